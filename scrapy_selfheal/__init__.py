@@ -1,0 +1,1 @@
+"""Self-healing extraction for Scrapy."""
