@@ -1,0 +1,164 @@
+"""A store in Redis. Each key is one hash, so that a document and its blobs are written, and evicted, together."""
+
+import random
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import redis
+
+from scrapy_selfheal.store.base import KEY, WRITE_TIMEOUT, Change, Envelope, Store, checked_key, compressed_blobs
+from scrapy_selfheal.store.errors import StoreCorrupt, StoreUnavailable
+
+_NAMESPACE = "scrapy-selfheal"
+_SOCKET_TIMEOUT = 2.0
+_OPTIONS = ("prefix", "db", "username", "password", "socket_timeout", "socket_connect_timeout", "client_name")
+_JITTER = random.SystemRandom()  # leaves a spider's seeded random numbers alone
+
+
+class RedisStore(Store):
+    """`?prefix=name` in the URL keeps several stores apart in one database."""
+
+    def __init__(self, url: str, write_timeout: float = WRITE_TIMEOUT) -> None:
+        url, prefix = _split_prefix(url)
+        try:
+            # Untyped on purpose: redis-py's hints cover its sync and async clients at once, and differ by release.
+            self._client: Any = redis.Redis.from_url(
+                url, socket_timeout=_SOCKET_TIMEOUT, socket_connect_timeout=_SOCKET_TIMEOUT, protocol=2
+            )
+            pool = self._client.connection_pool
+            pool.connection_class(**pool.connection_kwargs)  # checks the options without connecting
+        except (ValueError, TypeError, redis.RedisError):
+            raise _malformed("one of its options has a wrong name or value") from None
+        self._write_timeout = write_timeout
+        self._prefix = f"{_NAMESPACE}:{prefix}:" if prefix else f"{_NAMESPACE}:"
+        parts = urlsplit(url)
+        address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/{pool.connection_kwargs.get('db', 0)}"
+        self.location = f"{address}?prefix={prefix}" if prefix else address
+
+    def keys(self) -> list[str]:
+        with self._server("list"):
+            names = set(self._client.scan_iter(match=f"{self._prefix}*", count=1000))
+        return sorted(filter(KEY.fullmatch, (name.decode("latin-1").removeprefix(self._prefix) for name in names)))
+
+    def revision(self, key: str) -> str | None:
+        with self._server(f"read {key} in"):
+            revision = self._client.hget(self._name(key), "revision")
+        return None if revision is None else str(revision, "latin-1")
+
+    def update(self, key: str, change: Callable[[bytes | None], Change | None]) -> None:
+        deadline = time.monotonic() + self._write_timeout
+        pause = 0.002
+        while not self._try_update(key, change):
+            if time.monotonic() > deadline:
+                raise StoreUnavailable(
+                    f"Cannot write {key} in {self.location}: "
+                    f"other writers kept changing it for {self._write_timeout:g} s"
+                )
+            time.sleep(_JITTER.uniform(0, pause))
+            pause = min(2 * pause, 0.1)
+
+    def delete(self, key: str) -> None:
+        with suppress(StoreCorrupt):
+            self._envelope(key)  # raises on a newer format
+        with self._server(f"delete {key} in"):
+            self._client.delete(self._name(key))
+
+    def close(self) -> None:
+        self._client.connection_pool.disconnect()
+
+    def _envelope(self, key: str) -> Envelope | None:
+        return self._envelope_through(self._client, key)
+
+    def _envelope_through(self, client: Any, key: str) -> Envelope | None:
+        with self._server(f"read {key} in"):
+            stored, revision = client.hmget(self._name(key), ["document", "revision"])
+        if stored is None and revision is not None:
+            raise StoreCorrupt(f"The document of {key} in {self.location} is missing")
+        return None if stored is None else Envelope.decode(stored, f"{key} in {self.location}")
+
+    def _compressed_blob(self, key: str, name: str) -> bytes | None:
+        with self._server(f"read {key} in"):
+            stored: bytes | None = self._client.hget(self._name(key), name)
+        return stored
+
+    def _try_update(self, key: str, change: Callable[[bytes | None], Change | None]) -> bool:
+        """False if another writer came first."""
+        name = self._name(key)
+        pipeline = self._client.pipeline()
+        try:
+            with self._server(f"write {key} in"):
+                pipeline.watch(name)
+            previous = self._envelope_through(pipeline, key)
+            wanted = change(bytes(previous.document) if previous else None)
+            if wanted is None:
+                return True
+            envelope = Envelope.around(wanted, previous)
+            fields = {"revision": envelope.revision, "document": envelope.encode(), **compressed_blobs(wanted)}
+            with self._server(f"write {key} in"):
+                pipeline.multi()
+                pipeline.hset(name, mapping=fields)
+                if previous and (dropped := set(previous.blobs).difference(envelope.blobs)):
+                    pipeline.hdel(name, *dropped)
+                return _commit(pipeline)
+        finally:
+            with suppress(redis.RedisError):
+                pipeline.reset()
+
+    def _name(self, key: str) -> str:
+        return self._prefix + checked_key(key)
+
+    @contextmanager
+    def _server(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except (redis.RedisError, OSError) as error:
+            # Servers and redis-py both quote the failed command, which may hold the password or a page.
+            cause = str(error).rpartition("caused error: ")[2].partition(", with args")[0]
+            if password := self._client.connection_pool.connection_kwargs.get("password"):
+                cause = cause.replace(password, "***")
+            kind = StoreCorrupt if cause.startswith("WRONGTYPE") else StoreUnavailable
+            raise kind(f"Cannot {action} {self.location}: {cause}") from None
+
+
+def _commit(pipeline: Any) -> bool:
+    try:
+        pipeline.execute()
+    except redis.WatchError as error:
+        # redis-py reports a lost connection as a conflict too. The server may have carried out
+        # that transaction, so trying again could apply the change twice.
+        if isinstance(error.__context__, redis.ConnectionError | redis.TimeoutError):
+            raise error.__context__ from None
+        return False
+    return True
+
+
+def _split_prefix(url: str) -> tuple[str, str]:
+    """Check a URL, more strictly than redis-py does, and take our own option out of it."""
+    try:
+        parts = urlsplit(url)
+        options = dict(parse_qsl(parts.query, keep_blank_values=True, strict_parsing=True))
+        has_address = parts.hostname and parts.hostname.encode("idna") and parts.port != 0
+    except ValueError:
+        raise _malformed("its host, port or options cannot be read") from None
+    if not has_address:
+        raise _malformed("it names no server")
+    if "#" in url or not re.fullmatch(r"/?|/[0-9]+/?", parts.path):
+        raise _malformed("only a database number may follow the port")
+    if not all(name in _OPTIONS or name.startswith("ssl_") for name in options):
+        raise _malformed(f"the known options are {', '.join(_OPTIONS)} and ssl_*")
+    prefix = options.pop("prefix", "")
+    if not re.fullmatch(r"[A-Za-z0-9_.-]*", prefix):
+        raise _malformed("its prefix may hold only letters, digits, '_', '.' and '-'")
+    return parts._replace(query=urlencode(options)).geturl(), prefix
+
+
+def _malformed(reason: str) -> ValueError:
+    # No part of the URL is quoted: in a malformed one, any part may be a piece of the password.
+    return ValueError(
+        f"The store's Redis URL is malformed: {reason}. "
+        "Write redis://[user:password@]host[:port][/db], with the password percent-encoded."
+    )
