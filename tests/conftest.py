@@ -1,0 +1,59 @@
+import os
+import shutil
+import socket
+import subprocess
+import time
+
+import pytest
+
+
+class RedisServer:
+    """A real redis-server on 127.0.0.1. It keeps its data and its port when it is stopped and started again."""
+
+    def __init__(self, directory):
+        self.directory = directory
+        self.process = None
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.port = probe.getsockname()[1]
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+
+    def start(self, *options):
+        """Options are redis-server's own, such as "--requirepass", "secret"."""
+        log = self.directory / "redis.log"
+        log.write_text("")
+        address = ["--bind", "127.0.0.1", "--port", str(self.port)]
+        files = ["--dir", str(self.directory), "--logfile", str(log), "--save", "", "--appendonly", "yes"]
+        self.process = subprocess.Popen(["redis-server", *address, *files, *options])
+        deadline = time.monotonic() + 30
+        while "ready to accept connections" not in log.read_text().lower():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                self.kill()
+                pytest.fail(f"redis-server did not start:\n{log.read_text()}")
+            time.sleep(0.005)
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(30)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait(30)
+
+
+@pytest.fixture
+def redis_server(tmp_path_factory):
+    """A running, empty server for this test alone."""
+    if not shutil.which("redis-server"):
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("redis-server is not installed, so the Redis store cannot be tested")
+    pytest.importorskip("redis")
+    server = RedisServer(tmp_path_factory.mktemp("redis"))
+    server.start()
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def redis_url(redis_server):
+    return redis_server.url
