@@ -1,6 +1,8 @@
 PYTHON ?= python3
 # Most installed modules are never imported, so compiling them all would only slow the set-up.
 INSTALL = -m pip install --quiet --disable-pip-version-check --no-compile
+# Without this, where the variable is set, every crawl would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: test test-oldest demo
 
