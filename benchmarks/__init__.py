@@ -1,0 +1,1 @@
+"""Benchmarks for scrapy-selfheal. They are not part of the installed package."""

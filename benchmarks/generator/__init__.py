@@ -1,0 +1,5 @@
+"""A seeded generator of made-up sites, each before and after a change, with selectors and expected items."""
+
+from .case import Case, Page, generate
+
+__all__ = ["Case", "Page", "generate"]
