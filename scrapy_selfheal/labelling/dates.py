@@ -1,0 +1,84 @@
+"""Dates as pages write them."""
+
+from __future__ import annotations
+
+import re
+from datetime import datetime
+from functools import lru_cache
+
+_MONTH = r"[^\W\d_]{3,12}\.?"
+_TIME = r"(?:(?:T|,? (?:at |- )?)\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp]\.?[Mm]\b\.?|Z|[+-]\d\d:?\d\d)?)?"
+_FORMS = (
+    r"(?P<year>\d{4})(?:[-/.]|[年년] ?)(?P<month>\d\d?)(?:[-/.]|[月월] ?)(?P<day>\d\d?)[日일]?",
+    r"(?P<one>\d\d?)(?P<mark>[-/.]) ?(?P<two>\d\d?)[-/.] ?(?P<year>\d{4}|\d\d)",
+    rf"(?P<day>\d\d?)(?:\.|st|nd|rd|th|er)?[ -](?:de |of )?(?P<name>{_MONTH}),?[ -](?:de )?(?P<year>\d{{4}})",
+    rf"(?P<name>{_MONTH}) (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{{4}})",
+)
+_PATTERNS = [re.compile(rf"(?<![\d.]){form}(?!\d)(?P<time>{_TIME})") for form in _FORMS]
+DATE = r"(?<![\d.])((?:{})(?!\d){})".format("|".join(re.sub(r"\?P<\w+>", "?:", form) for form in _FORMS), _TIME)
+_DATE = re.compile(DATE)
+_CLOCK = re.compile(r"(\d+):(\d+)(?::(\d+))?(?:\.\d+)? ?([AaPp])?")
+_ENGLISH = ("january february march april may june july august september october november december").split()  # noqa: SIM905
+
+
+def holds_date(text: str) -> bool:
+    return _DATE.search(text) is not None
+
+
+def read_date(text: str, day_first: bool | None = None) -> datetime | None:
+    """The only date in a text. '01/02/2024' is no date unless the order is given."""
+    if len(_DATE.findall(text)) != 1:
+        return None
+    found = next(filter(None, (pattern.search(text) for pattern in _PATTERNS)))
+    parts = found.groupdict()
+    try:
+        if "one" in parts:
+            one, two = int(parts["one"]), int(parts["two"])
+            order = True if one > 12 or one == two else False if two > 12 else day_first
+            if order is None and parts["mark"] != ".":  # with dots, the day comes first everywhere
+                return None
+            day, month = (two, one) if order is False else (one, two)
+        else:
+            day, month = int(parts["day"]), int(parts["month"]) if "month" in parts else _month(parts["name"])
+        year = int(parts["year"])
+        moment = datetime(year if year > 99 else year + (2000 if year < 69 else 1900), month, day)
+        return _with_time(moment, parts["time"])
+    except ValueError:
+        return None
+
+
+def shown_order(texts: list[str]) -> bool | None:
+    """Whether the day comes first, if any of the dates shows it."""
+    for found in filter(None, map(_PATTERNS[1].search, texts)):
+        if max(int(found["one"]), int(found["two"])) > 12:
+            return int(found["one"]) > 12
+    return None
+
+
+def numeric_mark(text: str) -> str:
+    """The separator of a date whose order of day and month is open to doubt."""
+    found = _PATTERNS[1].search(text)
+    return found["mark"] if found and not _PATTERNS[0].search(text) else ""
+
+
+def _with_time(moment: datetime, text: str) -> datetime:
+    clock = _CLOCK.search(text)
+    if not clock:
+        return moment
+    if re.search(r"(Z|[+-]\d\d:?\d\d|\.\d+)$", text):
+        return datetime.fromisoformat(f"{moment.date()}T{text[clock.start() :]}")
+    hour = int(clock[1]) % 12 + 12 * (clock[4] in "Pp") if clock[4] else int(clock[1])
+    return moment.replace(hour=hour, minute=int(clock[2]), second=int(clock[3] or 0))
+
+
+@lru_cache(maxsize=512)
+def _month(name: str) -> int:
+    """0 if the word names no month."""
+    word = name.lower().rstrip(".")
+    for number, english in enumerate(_ENGLISH, 1):
+        if english.startswith(word):
+            return number
+    import dateparser  # slow to import, and only other languages need it
+
+    parsed = dateparser.parse(f"15 {name} 2001", settings={"STRICT_PARSING": True, "PARSERS": ["absolute-time"]})
+    return int(parsed.month) if parsed and (parsed.day, parsed.year) == (15, 2001) else 0

@@ -1,0 +1,48 @@
+"""Numbers as pages write them: with currency signs, thousands separators and decimal commas."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from decimal import Decimal
+
+from price_parser.parser import parse_number
+
+NUMBER = r"(?:(?<![\w.,])[-−])?(?:\d{1,3}(?:[ '’]\d{3})+(?![\d])(?:[.,]\d+)?|\d+(?:[.,]\d+)*)"
+_NUMBER = re.compile(NUMBER)
+_AMBIGUOUS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+_ABBREVIATED = re.compile(r"\d ?([kKM])(?![^\W\d])")
+_MAGNITUDES = {"k": 1000, "K": 1000, "M": 1_000_000}
+_SIGNED_AMOUNT = re.compile(r"(?<!\w)[-−][^\w\s]\d")
+
+
+def numbers_in(text: str) -> list[re.Match[str]]:
+    return list(_NUMBER.finditer(text))
+
+
+def magnitude(text: str) -> int:
+    """1000 for '1.2K'."""
+    found = _ABBREVIATED.search(text)
+    return _MAGNITUDES[found[1]] if found else 1
+
+
+def read_number(text: str, decimal_mark: str = "") -> Decimal | None:
+    """The only number in a text. In '1.234' the dot parts thousands, unless it is the given decimal mark."""
+    found = _NUMBER.findall(text)
+    if len(found) != 1 or len(found[0]) > 40:
+        return None
+    digits = re.sub(r"[ '’−-]", "", found[0])
+    if not digits.isascii():
+        digits = "".join(str(unicodedata.decimal(char, char)) for char in digits)
+    marks = re.findall(r"[.,]", digits)
+    if ambiguous := _AMBIGUOUS.fullmatch(digits):
+        mark = ambiguous[1] if ambiguous[1] == decimal_mark else ",."[ambiguous[1] == ","]
+    elif marks and marks.count(marks[-1]) > 1:
+        if not re.fullmatch(r"\d{1,3}(?:[.,]\d{2,3})*[.,]\d{3}", digits):
+            return None  # a date or a version
+        mark = ",."[marks[-1] == ","]
+    else:
+        mark = marks[-1] if marks else "."
+    number: Decimal | None = parse_number(digits, decimal_separator=mark)
+    negative = found[0][0] in "-−" or _SIGNED_AMOUNT.search(text)
+    return -number if number and negative else number

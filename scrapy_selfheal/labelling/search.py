@@ -1,0 +1,198 @@
+"""Finds the places in a page that could have given a value."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import date, datetime
+from decimal import Decimal
+from functools import cached_property
+from itertools import accumulate, islice
+from typing import NamedTuple
+
+from ..page.records import Record
+from ..page.text import collapse, fold
+from ..page.tree import OWN, WHOLE, Page, Piece, parse, text_nodes
+from .conversions import Conversion
+from .dates import DATE, read_date
+from .numbers import magnitude, numbers_in, read_number
+
+_MOST_MATCHES = 80
+_ADDRESS_ATTRIBUTE = re.compile(r"@(href|action|poster|content|.*(src|url|link|href|image|original).*)$")
+
+
+class Match(NamedTuple):
+    piece: Piece
+    start: int
+    stop: int
+
+    @classmethod
+    def of(cls, piece: Piece) -> Match:
+        return cls(piece, 0, len(piece.text))
+
+    @property
+    def text(self) -> str:
+        return self.piece.text[self.start : self.stop]
+
+    @property
+    def exact(self) -> bool:
+        return self.stop - self.start == len(self.piece.text)
+
+
+class Search:
+    """Each method looks within one record, which may be the whole page."""
+
+    def __init__(self, page: Page) -> None:
+        self.page = page
+        self._folded = [fold(piece.text) for piece in page.texts]
+        self._joined = "".join(self._folded)
+        self._offsets = [0, *accumulate(map(len, self._folded))]
+        self._attributes = [piece for node in range(len(page.tags)) for piece in page.attributes(node)]
+        self._attribute_nodes = [piece.node for piece in self._attributes]
+
+    @cached_property
+    def _exact(self) -> dict[str, list[Piece]]:
+        page, index = self.page, defaultdict(list)
+        for node, (first, last) in enumerate(zip(page.first, page.last, strict=True)):
+            if 0 < last - first <= 30:
+                index[self._joined[self._offsets[first] : self._offsets[last]]].append(page.whole(node))
+            if last - first > 1 and (own := page.own.get(node, [])):
+                for at in own:
+                    index[self._folded[at]].append(page.texts[at])
+                if 1 < len(own) < last - first and (piece := page.piece(node, OWN)):
+                    index[fold(piece.text)].append(piece)
+        for piece in self._attributes:
+            index[fold(piece.text)].append(piece)
+        return _in_node_order(index)
+
+    @cached_property
+    def _addresses(self) -> dict[str, list[Piece]]:
+        index = defaultdict(list)
+        for piece in self._attributes:
+            if _ADDRESS_ATTRIBUTE.match(piece.how):
+                forms = (Conversion("url", quoted=q).apply(None, piece.text, False, self.page.base) for q in (False, True))
+                for address in set(forms):
+                    index[address].append(piece)
+        return index
+
+    def exact(self, value: str, record: Record) -> list[Match]:
+        return self._within(self._exact.get(fold(value), []), record)
+
+    def text(self, value: str, record: Record) -> list[Match]:
+        found = self.exact(value, record)
+        found += islice(self._in_texts(fold(value), record), _MOST_MATCHES)
+        if not any(match.exact for match in found):
+            for piece in self._attributes_of(record):
+                start = piece.text.find(value)
+                if start >= 0 and _stands_alone(piece.text, start, start + len(value)) and len(found) < _MOST_MATCHES:
+                    found.append(Match(piece, start, start + len(value)))
+        return list(dict.fromkeys(found))
+
+    def address(self, value: str, record: Record) -> list[Match]:
+        return self._within(self._addresses.get(value, []), record)
+
+    def number(self, value: Decimal, record: Record) -> list[Match]:
+        wanted, found = {value, value / 100}, []
+        for piece in self._short_pieces(record):
+            tokens = numbers_in(piece.text)
+            for token in tokens:
+                whole = len(tokens) == 1 and len(piece.text) <= 40
+                text = piece.text if whole else token[0]
+                read = {number for mark in ".," if (number := read_number(text, mark)) is not None}
+                if wanted & (read | {number * magnitude(text) for number in read}):
+                    found.append(Match.of(piece) if whole else Match(piece, *token.span()))
+        return found[:_MOST_MATCHES]
+
+    def date(self, value: date, record: Record) -> list[Match]:
+        day, found = value.date() if isinstance(value, datetime) else value, []
+        for piece in self._short_pieces(record):
+            for token in re.finditer(DATE, piece.text) if str(day.day) in piece.text else ():
+                if any((read := read_date(token[0], order)) and read.date() == day for order in (True, False)):
+                    found.append(Match(piece, *token.span()))
+        return found
+
+    def html(self, value: str, record: Record) -> list[Match]:
+        visible = fold("".join(text_nodes(parse(f"<div>{value}</div>"))))
+        found = [match.piece for match in self._in_texts(visible, record)] if visible else []
+        nodes = dict.fromkeys(node for piece in found for node in self.page.ancestors(piece.node, 5))
+        forms = [Conversion(kind, spacing="strip") for kind in ("outer html", "inner html")]
+        return [
+            Match.of(self.page.whole(node))
+            for node in nodes
+            if any(form.apply(self.page.elements[node], "", False, "") == value.strip() for form in forms)
+        ]
+
+    def _within(self, pieces: list[Piece], record: Record) -> list[Match]:
+        nodes, texts = record.nodes(self.page), record.texts(self.page)
+        low, high = (bisect_left(pieces, end, key=lambda piece: piece.node) for end in (nodes.start, nodes.stop))
+        found = pieces[low : min(high, low + _MOST_MATCHES)]
+        # Loose text between a record's elements belongs to their parent.
+        loose = (self.page.tail.get(node) for _, node in record.members if record.head)
+        wanted = fold(pieces[0].text) if pieces else None
+        found += [self.page.texts[at] for at in loose if at is not None and at in texts and self._folded[at] == wanted]
+        return [Match.of(piece) for piece in found]
+
+    def _attributes_of(self, record: Record) -> list[Piece]:
+        nodes = record.nodes(self.page)
+        low, high = (bisect_left(self._attribute_nodes, end) for end in (nodes.start, nodes.stop))
+        return self._attributes[low:high]
+
+    def _short_pieces(self, record: Record) -> Iterator[Piece]:
+        page = self.page
+        yield from (page.plainest(page.texts[at]) for at in record.texts(page) if len(page.texts[at].text) < 200)
+        for node in record.nodes(page):
+            if 1 < page.last[node] - page.first[node] <= 4 and len(page.whole(node).text) < 30:
+                yield page.whole(node)
+        yield from (piece for piece in self._attributes_of(record) if len(piece.text) < 200)
+
+    def _in_texts(self, folded: str, record: Record) -> Iterator[Match]:
+        page, texts = self.page, record.texts(self.page)
+        position, limit = self._offsets[texts.start], self._offsets[texts.stop]
+        for _ in range(2000):
+            position = self._joined.find(folded, position, limit) if folded else -1
+            if position < 0:
+                return
+            first = bisect_right(self._offsets, position) - 1
+            last = bisect_right(self._offsets, position + len(folded) - 1) - 1
+            piece = page.plainest(page.texts[first])
+            if last > first:
+                piece = page.whole(page.common_ancestor(piece.node, page.texts[last].node))
+            if last == first or len(piece.text) < 2 * len(folded) + 60:
+                match = _match_at(piece, position - self._offsets[piece.at], folded)
+                if match and _stands_alone(piece.text, match.start, match.stop):
+                    yield match
+            position += 1
+
+
+def _in_node_order(index: dict[str, list[Piece]]) -> dict[str, list[Piece]]:
+    for pieces in index.values():
+        pieces.sort(key=lambda piece: piece.node)
+    return index
+
+
+def _match_at(piece: Piece, offset: int, folded: str) -> Match | None:
+    """The span of a piece that begins at an offset into its folded text."""
+    if fold(piece.text) == folded:
+        return Match.of(piece)
+    ends = list(accumulate(len(fold(char)) for char in piece.text))
+    start, stop = bisect_right(ends, offset), bisect_left(ends, offset + len(folded)) + 1
+    return Match(piece, start, stop) if fold(collapse(piece.text[start:stop])) == folded else None
+
+
+def _stands_alone(text: str, start: int, stop: int) -> bool:
+    """Whether a span splits no word or number. Scripts without case have no spaces to go by."""
+
+    def joined(at: int) -> bool:
+        if not 0 < at < len(text):
+            return False
+        left, right = text[at - 1], text[at]
+        cased = left.lower() != left.upper() and right.lower() != right.upper()
+        return cased or (left.isdigit() and right.isdigit())
+
+    return not joined(start) and not joined(stop)
+
+
+def is_visible(piece: Piece) -> bool:
+    return piece.how in (WHOLE, OWN) or piece.how[0] == "#"

@@ -1,0 +1,83 @@
+"""What stands around a string: its label, its column header, the names of its elements."""
+
+from __future__ import annotations
+
+from itertools import islice
+
+from .text import as_label, words
+from .tree import NAMING_ATTRIBUTES, Element, Page, Piece, text_nodes
+
+_HINTS = ("title", "aria-label", "data-label", "data-title", "data-th")
+_LABEL_TAGS = frozenset({"th", "dt", "label", "b", "strong", "h2", "h3", "h4", "h5", "h6", "legend", "caption"})
+
+
+def label_before(page: Page, piece: Piece, value: str) -> str:
+    """The words just before a value, within its own string if it was cut out of one."""
+    if value != piece.text and (inner := as_label(piece.text.partition(value)[0][-40:])):
+        return inner
+    return page.labels[piece.at]
+
+
+def label_after(page: Page, piece: Piece, value: str) -> str:
+    """The words just after a value. For an attribute, that is the text of its element."""
+    if value != piece.text and (inner := as_label(piece.text.partition(value)[2])):
+        return inner
+    at = page.span(piece).stop
+    following = page.texts[at : at + 2]
+    return next((label for text in following if (label := as_label(text.text))), following[0].text if following else "")
+
+
+def looks_like_label(page: Page, text: Piece) -> bool:
+    if len(text.text) > 40 or not as_label(text.text):
+        return False
+    colon_follows = text.at + 1 < len(page.texts) and page.texts[text.at + 1].text[0] in ":："
+    return text.text[-1] in ":：" or colon_follows or page.tags[text.node] in _LABEL_TAGS
+
+
+def names(element: Element) -> tuple[str, ...]:
+    """The words by which the mark-up names an element."""
+    said = [
+        value[:120] for name, value in element.items() if name == "class" or name in NAMING_ATTRIBUTES or name in _HINTS
+    ]
+    return words(" ".join(said)) if said else ()
+
+
+def column_header(element: Element) -> str:
+    """The heading of the table column that holds an element, or ''."""
+    for cell in (element, *islice(element.iterancestors(), 4)):
+        if cell.tag in ("td", "th"):
+            break
+    else:
+        return ""
+    row = cell.getparent()
+    table = next(cell.iterancestors("table"), None)
+    if table is None:
+        return ""
+    column = sum(map(_width, cell.itersiblings("td", "th", preceding=True)))
+    for heading in islice(table.iter("tr"), 4):
+        if heading is row:
+            break
+        cells = list(heading.iterchildren("td", "th"))
+        if len(cells) > 1 and _is_heading(heading, cells):
+            for candidate in cells:
+                column -= _width(candidate)
+                if column < 0:
+                    return as_label(" ".join("".join(text_nodes(candidate)).split()))
+            break
+    return ""
+
+
+def _is_heading(row: Element, cells: list[Element]) -> bool:
+    if row.getparent().tag == "thead" or all(cell.tag == "th" for cell in cells):
+        return True
+    # Older pages head a table with plain cells: short words, and no digits as data would have.
+    texts = ["".join(text_nodes(cell)).strip() for cell in cells]
+    plain = len(cells) > 2 and all(len(text) < 30 and not any(map(str.isdigit, text)) for text in texts)
+    following = row.getnext()
+    styled = row.find(".//b") is not None or row.find(".//strong") is not None
+    return plain and (styled or (following is not None and row.get("class") != following.get("class")))
+
+
+def _width(cell: Element) -> int:
+    span = cell.get("colspan", "1")
+    return int(span) if span.isdecimal() and len(span) < 4 else 1

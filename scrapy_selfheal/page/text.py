@@ -1,0 +1,81 @@
+"""Ways of comparing strings that hold in any script."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from functools import lru_cache
+from math import sqrt
+from zlib import crc32
+
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\xad"))
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_A-Za-z]+")
+_LETTERS = re.compile(r"[^\W\d_]+")
+_LETTER_RUNS = re.compile(r"a(?: a)+")
+_EDGES = re.compile(r"^\W+|\W+$")
+DIGITS = re.compile(r"\d+")
+
+
+def collapse(text: str) -> str:
+    return " ".join(text.split())
+
+
+def squeeze(text: str) -> str:
+    """The text without white space, invisible marks or a choice of Unicode form."""
+    text = "".join(text.split())
+    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_INVISIBLE)
+
+
+def fold(text: str) -> str:
+    return squeeze(text).lower()
+
+
+def digest(text: str, seed: int = 0) -> int:
+    """A hash that is the same in every process."""
+    return crc32(text.encode("utf-8", "replace"), seed)
+
+
+@lru_cache(maxsize=8192)
+def shape(text: str) -> str:
+    """'May 3, 2020' gives 'a 0, 0'. A run of words counts as one."""
+    return _LETTER_RUNS.sub("a", DIGITS.sub("0", _LETTERS.sub("a", text[:80])))[:16]
+
+
+@lru_cache(maxsize=8192)
+def words(name: str) -> tuple[str, ...]:
+    """The words of a class name, a field name or a label: 'salePrice_2' gives ('sale', 'price')."""
+    found = (word.lower() for word in _WORD.findall(name))
+    return tuple(dict.fromkeys(word[:-1] if len(word) > 3 and word[-1] == "s" else word for word in found if word[1:]))
+
+
+def as_label(text: str) -> str:
+    """Text reduced to what stays the same when it serves as a label."""
+    return DIGITS.sub("0", _EDGES.sub("", text[:200])).lower()[:40]
+
+
+@lru_cache(maxsize=4096)
+def trigrams(text: str) -> frozenset[str]:
+    padded = f"^{DIGITS.sub('0', text[:120].lower())}$"
+    return frozenset([padded[n : n + 3] for n in range(len(padded) - 2)])
+
+
+def likeness(one: str, other: str) -> float:
+    """From 0 to 1: how much of two short strings is the same."""
+    if one == other:
+        return 1.0
+    ours, theirs = trigrams(one), trigrams(other)
+    return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
+
+
+def cosine(one: Mapping[str, float], other: Mapping[str, float]) -> float:
+    shared = sum(one[key] * other[key] for key in sorted(one.keys() & other.keys()))
+    if not shared:
+        return 0.0
+    return shared / sqrt(sum(w * w for w in one.values()) * sum(w * w for w in other.values()))
+
+
+def printable(text: str, limit: int = 60) -> str:
+    """A page's text made safe for one log line or a terminal."""
+    text = text if len(text) <= limit else text[: limit - 1] + "…"
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

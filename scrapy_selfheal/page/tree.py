@@ -1,0 +1,288 @@
+"""An lxml tree flattened into arrays, so that later stages work on indexes and never recurse."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, TypeAlias
+from urllib.parse import urljoin
+
+from lxml import etree
+from parsel import Selector
+
+from .text import DIGITS, as_label, collapse, digest
+
+Element: TypeAlias = Any  # lxml.html.HtmlElement; the stubs of lxml do not describe it
+Source: TypeAlias = Any  # what an XPath gives: an element, or the string of a text node or attribute
+
+WHOLE, OWN = "text", "own"
+NOT_TEXT = frozenset({"script", "style"})
+_FURNITURE = frozenset({"nav", "footer", "aside", "select", "head"})
+_FURNITURE_ROLES = frozenset({"navigation", "contentinfo", "complementary", "menu", "dialog"})
+_UNSEEN_TAGS = frozenset({"template", "noscript"})
+_UNSEEN_CLASSES = frozenset({"hidden", "hide", "d-none", "sr-only", "visually-hidden", "is-hidden", "invisible"})
+_UNSEEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden")
+_RESPONSIVE = re.compile(r"\b(?:sm|md|lg|xl)[:-](?:block|flex|grid|inline|table)")
+NAMING_ATTRIBUTES = ("id", "itemprop", "data-testid", "data-test", "name", "property", "rel")
+
+
+class Piece(NamedTuple):
+    """A string of a page. `how` is WHOLE, OWN, '#n' (the node's nth own text) or '@name'."""
+
+    node: int
+    how: str
+    text: str
+    at: int  # the index of its first text node: its place in reading order
+
+
+def parse(html: str) -> Element:
+    """The same tree as a Scrapy response gives."""
+    try:
+        root = Selector(text=html, type="html").root
+    except (etree.LxmlError, ValueError):
+        root = None
+    return root if isinstance(root, etree._Element) else Selector(text="<html/>", type="html").root
+
+
+def base_url(root: Element, url: str) -> str:
+    base = root.find("head/base[@href]")
+    try:
+        return url if base is None else urljoin(url, str(base.get("href")).strip())
+    except ValueError:
+        return url
+
+
+@lru_cache(maxsize=4096)
+def _class_facts(tag: str, classes: str) -> tuple[str, str, bool]:
+    tokens = classes.split()
+    unseen = tag in _UNSEEN_TAGS or not (_UNSEEN_CLASSES.isdisjoint(tokens) or _RESPONSIVE.search(classes))
+    # The classes of <html> and <body> name the page, not the place.
+    style = tag if tag in ("html", "body") else f"{tag}.{DIGITS.sub('', ' '.join(tokens))}"
+    return " ".join(tokens), style, unseen
+
+
+def mark(element: Element) -> int:
+    """A hash of all that a selector could say about the way down to an element."""
+    parts = []
+    while element is not None and element.tag not in ("body", "html"):
+        parts.append(element.tag)
+        parts += [f"{name}={value}" for name, value in element.items() if name == "class" or name in NAMING_ATTRIBUTES]
+        element = element.getparent()
+    return digest(DIGITS.sub("", "/".join(parts)))
+
+
+class Page:
+    """Elements are numbered in document order, and so are the text nodes that are not blank."""
+
+    def __init__(self, root: Element, url: str) -> None:
+        self.root, self.url = root, url
+        self.elements: list[Element] = []
+        self.tags: list[str] = []
+        self.classes: list[str] = []
+        self.styles: list[str] = []  # tag and classes, without digits
+        self.parent: list[int] = []
+        self.depth: list[int] = []
+        self.nth: list[int] = []  # among siblings of the same tag, from 1
+        self.end: list[int] = []  # one past the last descendant
+        self.first: list[int] = []  # the element's text nodes are texts[first:last]
+        self.last: list[int] = []
+        self.route: list[int] = []  # a hash of the tags from the root
+        self.look: list[int] = []  # a hash of the tags and classes from the root
+        self.hidden: list[bool] = []
+        self.furniture: list[bool] = []
+        self.texts: list[Piece] = []
+        self.raw: list[str] = []
+        self.own: dict[int, list[int]] = {}
+        self.tail: dict[int, int] = {}  # the text node right after an element
+        self._spaced: list[str] = []
+        self._whole: dict[int, str] = {}
+        self._blank_before = False
+        self._walk()
+
+    def _walk(self) -> None:
+        open_nodes: list[tuple[int, dict[str, int]]] = []
+        # Mark-up after </html> becomes a sibling of the root.
+        for top in (self.root, *self.root.itersiblings(etree.Element)):
+            for event, element in etree.iterwalk(top, events=("start", "end", "comment", "pi")):
+                if event == "start":
+                    node = self._open(element, open_nodes)
+                    if (text := element.text) and element.tag not in NOT_TEXT:
+                        self._add_text(node, text)
+                    continue
+                node = -1
+                if event == "end":
+                    node = open_nodes[-1][0]
+                    self.end[node], self.last[node] = len(self.tags), len(self.texts)
+                    if node:
+                        open_nodes.pop()
+                if open_nodes and (text := element.tail) and self._add_text(open_nodes[-1][0], text) and node > 0:
+                    self.tail[node] = len(self.texts) - 1
+        self.end[0], self.last[0] = len(self.tags), len(self.texts)
+
+    def _open(self, element: Element, open_nodes: list[tuple[int, dict[str, int]]]) -> int:
+        node, tag = len(self.tags), element.tag
+        attributes = dict(element.items())
+        classes, style, unseen = _class_facts(tag, attributes.get("class", ""))
+        furniture = tag in _FURNITURE
+        if attributes:
+            furniture = furniture or attributes.get("role") in _FURNITURE_ROLES
+            unseen = unseen or "hidden" in attributes
+            unseen = unseen or ("style" in attributes and bool(_UNSEEN_STYLE.search(attributes["style"])))
+        parent, counts = open_nodes[-1] if open_nodes else (-1, {})
+        counts[tag] = nth = counts.get(tag, 0) + 1
+        self.elements.append(element)
+        self.tags.append(tag)
+        self.classes.append(classes)
+        self.styles.append(style)
+        self.parent.append(parent)
+        self.depth.append(len(open_nodes))
+        self.nth.append(nth)
+        self.end.append(0)
+        self.first.append(len(self.texts))
+        self.last.append(0)
+        self.route.append(digest(tag, self.route[parent] if node else 0))
+        self.look.append(digest(style, self.look[parent] if node else 0))
+        self.hidden.append(len(open_nodes) > 1 and (unseen or self.hidden[parent]))
+        self.furniture.append(node > 0 and (furniture or (self.furniture[parent] and tag not in ("body", "main"))))
+        open_nodes.append((node, {}))
+        return node
+
+    def _add_text(self, node: int, raw: str) -> bool:
+        if raw.isspace():
+            self._blank_before = True
+            return False
+        text, at, own = collapse(raw), len(self.texts), self.own.setdefault(node, [])
+        own.append(at)
+        self.texts.append(Piece(node, f"#{len(own)}", text, at))
+        self.raw.append(raw)
+        self._spaced.append(" " + text if self._blank_before or raw[0].isspace() else text)
+        self._blank_before = raw[-1].isspace()
+        return True
+
+    @cached_property
+    def base(self) -> str:
+        return base_url(self.root, self.url)
+
+    @cached_property
+    def index(self) -> dict[Element, int]:
+        return {element: node for node, element in enumerate(self.elements)}
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """For each place in reading order, the last words before it."""
+        found, latest = [""], ""
+        for piece in self.texts:
+            latest = as_label(piece.text) or latest
+            found.append(latest)
+        return found
+
+    def whole(self, node: int) -> Piece:
+        text = self._whole.get(node)
+        if text is None:
+            text = self._whole[node] = "".join(self._spaced[self.first[node] : self.last[node]]).lstrip()
+        return Piece(node, WHOLE, text, self.first[node])
+
+    def piece(self, node: int, how: str) -> Piece | None:
+        """The string at a place, or None if it is blank."""
+        own = self.own.get(node, ())
+        if how == WHOLE:
+            return self.whole(node) if self.last[node] > self.first[node] else None
+        if how == OWN:
+            return Piece(node, OWN, collapse("".join(self.raw[at] for at in own)), own[0]) if own else None
+        if how[0] == "#":
+            return self.texts[own[int(how[1:]) - 1]] if int(how[1:]) <= len(own) else None
+        text = collapse(self.attribute(node, how[1:]))
+        return Piece(node, how, text, self.first[node]) if text else None
+
+    def attribute(self, node: int, name: str) -> str:
+        try:
+            return str(self.elements[node].get(name, ""))
+        except ValueError:  # lxml refuses to look up some names that its parser accepts
+            return ""
+
+    def attributes(self, node: int) -> Iterator[Piece]:
+        for name, value in self.elements[node].items():
+            if name != "style" and len(value) < 2000 and (text := collapse(value)):
+                yield Piece(node, "@" + name, text, self.first[node])
+
+    def plainest(self, piece: Piece) -> Piece:
+        """A text node that is all its element holds, named as the element's whole text."""
+        if piece.how[0] == "#" and self.last[piece.node] - self.first[piece.node] == 1:
+            return Piece(piece.node, WHOLE, piece.text, piece.at)
+        return piece
+
+    def source(self, piece: Piece) -> Source:
+        if piece.how == WHOLE:
+            return self.elements[piece.node]
+        if piece.how == OWN:
+            return "".join(self.raw[at] for at in self.own[piece.node])
+        return self.raw[piece.at] if piece.how[0] == "#" else self.attribute(piece.node, piece.how[1:])
+
+    def locate(self, source: Source, own: bool = False) -> Piece | None:
+        """The piece that an XPath result stands for."""
+        if not isinstance(source, str):
+            return self.piece(self.index[source], OWN if own else WHOLE) if source in self.index else None
+        result: Any = source
+        holder = result.getparent()
+        node = self.index.get(holder.getparent() if result.is_tail else holder)
+        if node is None:
+            return None
+        if result.is_attribute:
+            return self.piece(node, "@" + result.attrname)
+        if result.is_tail and self.index.get(holder) in self.tail:
+            return self.texts[self.tail[self.index[holder]]]
+        return next((self.texts[at] for at in self.own.get(node, ()) if self.raw[at] == source), None)
+
+    def span(self, piece: Piece) -> range:
+        """The text nodes that a piece covers; none for an attribute."""
+        if piece.how == WHOLE:
+            return range(self.first[piece.node], self.last[piece.node])
+        return range(piece.at, piece.at + (piece.how[0] != "@"))
+
+    def ancestors(self, node: int, limit: int = 10_000) -> Iterator[int]:
+        """The node itself, then its ancestors."""
+        while node >= 0 and limit:
+            yield node
+            node, limit = self.parent[node], limit - 1
+
+    def children(self, node: int) -> Iterator[int]:
+        child = node + 1
+        while child < self.end[node]:
+            yield child
+            child = self.end[child]
+
+    def next_sibling(self, node: int) -> int | None:
+        return self.end[node] if node and self.end[node] < self.end[self.parent[node]] else None
+
+    def previous_sibling(self, node: int) -> int | None:
+        if node - 1 == self.parent[node]:
+            return None
+        return next(n for n in self.ancestors(node - 1) if self.parent[n] == self.parent[node])
+
+    def holds(self, node: int, other: int) -> bool:
+        return node <= other < self.end[node]
+
+    def common_ancestor(self, node: int, other: int) -> int:
+        while not node <= other < self.end[node]:
+            node = self.parent[node]
+        return node
+
+    def distance(self, node: int, other: int) -> int:
+        return self.depth[node] + self.depth[other] - 2 * self.depth[self.common_ancestor(node, other)]
+
+
+def text_nodes(source: Source) -> list[str]:
+    """The raw strings that a reader sees in an XPath result."""
+    if isinstance(source, str):
+        return [source]
+    if not len(source):
+        return [source.text or ""]
+    return list(_VISIBLE_TEXT(source))
+
+
+def own_text(element: Element) -> str:
+    return "".join(text for text in (element.text, *(child.tail for child in element)) if text and text.strip())
+
+
+_VISIBLE_TEXT: Any = etree.XPath("descendant::text()[not(parent::script or parent::style)]", smart_strings=False)

@@ -1,0 +1,146 @@
+"""What a field's values look like, wherever they stand."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from math import log1p, sqrt
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from ..labelling.dates import holds_date
+from ..labelling.numbers import read_number
+from ..page.text import shape, trigrams
+
+_MOST_VALUES = 150
+_LONGEST = 300
+_URL = re.compile(r"(?:https?:)?//\S|[./#?]\S*[/.=\w]\S*$|[^\s/]+/\S+$|\S+\.\w{2,4}$")
+_DIGIT, _LETTER = re.compile(r"\d"), re.compile(r"[^\W\d_]")
+_WORDS = re.compile(r"[^\W\d_]{2,}|[^\w\s]")
+
+
+class Measures(NamedTuple):
+    length: float
+    words: float
+    digits: float
+    letters: float
+    capitals: float
+    marks: float
+    titled: float
+    is_date: float
+    is_url: float
+    is_number: float
+    closed: float  # ends as a sentence does
+
+
+@lru_cache(maxsize=16384)
+def measure(text: str) -> Measures:
+    head = text[:_LONGEST]
+    parts, size = head.split(), len(head) or 1
+    digits, letters = sum(map(str.isdigit, head)), sum(map(str.isalpha, head))
+    return Measures(
+        log1p(len(text)),
+        log1p(text.count(" ")),
+        digits / size,
+        letters / size,
+        sum(map(str.isupper, head)) / (letters or 1),
+        (size - digits - letters - head.count(" ")) / size,
+        sum(part[0].isupper() for part in parts) / (len(parts) or 1),
+        float(digits > 3 and size < 60 and holds_date(head)),
+        float(letters > 0 and bool(_URL.match(head))),
+        float(digits > 0 and letters <= 3),
+        float(text[-1:] in ".!?…。"),
+    )
+
+
+class Texture:
+    """A summary of some strings, for comparing one column with another."""
+
+    def __init__(self, values: Sequence[str]) -> None:
+        self.values = values
+        self._columns = list(zip(*map(measure, values), strict=True))
+        self.mean = Measures(*[sum(column) / len(values) for column in self._columns])
+        self.shapes = Counter(map(shape, values))
+
+    @cached_property
+    def spread(self) -> float:
+        return sqrt(sum((length - self.mean.length) ** 2 for length in self._columns[0]) / len(self.values))
+
+    @cached_property
+    def grams(self) -> dict[str, float]:
+        return _shares([trigrams(value) for value in self.values])
+
+    @cached_property
+    def words(self) -> dict[str, float]:
+        return _shares([frozenset(_WORDS.findall(value[:_LONGEST].lower())) for value in self.values])
+
+    @cached_property
+    def weight(self) -> float:
+        return sqrt(sum(self.grams[gram] ** 2 for gram in sorted(self.grams)))
+
+    @cached_property
+    def regularity(self) -> float:
+        """The chance that the next value has a shape seen before."""
+        once = sum(count == 1 for count in self.shapes.values())
+        return 1 - (once + 0.5) / (len(self.values) + 1)
+
+    @cached_property
+    def magnitude(self) -> float | None:
+        """The typical size of the numbers, on a log scale."""
+        numbers = sorted(abs(n) for value in self.values[:15] if len(value) < 40 and (n := read_number(value)) is not None)
+        return log1p(min(numbers[len(numbers) // 2], 10**15)) if len(numbers) * 2 > len(self.values[:15]) else None
+
+
+def _shares(sets: list[frozenset[str]]) -> dict[str, float]:
+    if len(sets) == 1:
+        return dict.fromkeys(sets[0], 1.0)
+    counts: Counter[str] = Counter()
+    for each in sets:
+        counts.update(each)
+    return {key: count / len(sets) for key, count in counts.items()}
+
+
+class Content(Struct, frozen=True, dict=True):
+    values: list[str]  # an even sample, repeats included
+    records: int
+    fill: float  # the share of records that have the field
+    per_record: float
+    variety: float  # distinct values as a share of all
+
+    @classmethod
+    def of(cls, columns: Sequence[Sequence[str]]) -> Content:
+        """From the texts of each record."""
+        values = [text for texts in columns for text in texts]
+        filled = sum(map(bool, columns))
+        count = min(len(values), _MOST_VALUES)
+        sample = [values[n * len(values) // count][:2000] for n in range(count)]
+        variety = len(set(sample[:: max(count // 30, 1)])) / (len(sample[:: max(count // 30, 1)]) or 1)
+        return cls(sample, len(columns), filled / (len(columns) or 1), len(values) / (filled or 1), variety)
+
+    @cached_property
+    def texture(self) -> Texture:
+        return Texture(self.values)
+
+    @cached_property
+    def known(self) -> frozenset[str]:
+        return frozenset(value.lower() for value in self.values)
+
+    @cached_property
+    def _bounds(self) -> tuple[frozenset[str], bool, float, float, bool, bool]:
+        shapes = Counter(map(shape, self.values))
+        regular = len(self.values) >= 5 and sum(count == 1 for count in shapes.values()) <= 0.03 * len(self.values)
+        lengths = list(map(len, self.values))
+        always = [all(map(pattern.search, self.values)) for pattern in (_DIGIT, _LETTER)]
+        return frozenset(shapes), regular and "0" in "".join(shapes), min(lengths) / 4, max(lengths) * 5, *always  # type: ignore[return-value]
+
+    def is_odd(self, text: str) -> bool:
+        """A quick test: is the text unlike every value seen?"""
+        shapes, regular, shortest, longest, digits, letters = self._bounds
+        if not shortest <= len(text) <= longest + 10:
+            return True
+        if regular:
+            return shape(text) not in shapes
+        return (digits and not _DIGIT.search(text)) or (letters and not _LETTER.search(text))

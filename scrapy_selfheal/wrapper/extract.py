@@ -1,0 +1,115 @@
+"""Applies a wrapper's path rules to a page, and judges whether the page still has the wrapper's layout."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..labelling.schema import Cell, Row
+from ..page.context import column_header
+from ..page.tree import Element, Page, Source, mark
+from .model import FieldModel, Wrapper
+
+_JUDGED = 3  # records whose values are looked at closely
+
+
+def read_field(model: FieldModel, scope: Element) -> list[Cell]:
+    many = model.field.many
+    for rule in model.rules:
+        if cells := rule.read(scope, many):
+            return cells
+    return []
+
+
+def element_of(source: Source) -> Element:
+    if not isinstance(source, str):
+        return source
+    result: Source = source
+    return result.getparent().getparent() if result.is_tail else result.getparent()
+
+
+@dataclass
+class Extraction:
+    wrapper: Wrapper
+    heads: list[Element]
+    rows: list[Row]
+
+    def _first(self, model: FieldModel, count: int) -> list[Cell]:
+        found = []
+        for row in self.rows:
+            if cells := row.get(model.name):
+                found.append(cells[0])
+                if len(found) == count:
+                    break
+        return found
+
+    @cached_property
+    def lacking(self) -> list[str]:
+        """Required fields that many records lack."""
+        return [
+            model.name
+            for model in self.wrapper.present
+            if model.required and sum(row.get(model.name) == [] for row in self.rows) > 0.3 * len(self.rows)
+        ]
+
+    @cached_property
+    def odd(self) -> list[str]:
+        """Fields whose values are unlike all that this layout has shown."""
+        return [
+            model.name
+            for model in self.wrapper.present
+            if (cells := self._first(model, _JUDGED)) and all(model.form.is_odd(cell.text) for cell in cells)
+        ]
+
+    @cached_property
+    def misheaded(self) -> list[str]:
+        """Fields whose column has another heading than it had."""
+        return [
+            model.name
+            for model in self.wrapper.present
+            if model.header
+            for cell in self._first(model, 1)
+            if column_header(element_of(cell.source)) != model.header
+        ]
+
+    @cached_property
+    def places(self) -> dict[str, bool]:
+        """For each field found, whether it stands in mark-up that is known to the letter."""
+        return {
+            model.name: any(mark(element_of(cell.source)) in model.marks for cell in cells)
+            for model in self.wrapper.present
+            if (cells := self._first(model, 2))
+        }
+
+    @property
+    def familiarity(self) -> float:
+        return sum(self.places.values()) / (len(self.places) or 1)
+
+    @property
+    def fits(self) -> bool:
+        return bool(self.rows) and not (self.lacking or self.misheaded)
+
+    def located(self, page: Page) -> list[Row]:
+        """The rows with each cell's piece."""
+        return [
+            {
+                name: [cell._replace(piece=page.locate(cell.source, own=cell.cut == "(.+)")) for cell in cells]
+                for name, cells in row.items()
+            }
+            for row in self.rows
+        ]
+
+
+def extract(wrapper: Wrapper, root: Element, models: Iterable[FieldModel] | None = None) -> Extraction:
+    models = wrapper.present if models is None else list(models)
+    # A selector that starts at the root gives every record the same value.
+    shared = {m.name: read_field(m, root) for m in models if all(rule.xpath[0] == "/" for rule in m.rules)}
+    own = [model for model in models if model.name not in shared]
+    found = Extraction(wrapper, [], [])
+    for head in wrapper.records.select(root) if wrapper.records else [root]:
+        row = {model.name: read_field(model, head) for model in own}
+        if any(row.values()) or (not own and any(shared.values())):
+            found.heads.append(head)
+            found.rows.append(row | shared)
+    return found

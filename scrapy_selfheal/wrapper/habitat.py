@@ -1,0 +1,200 @@
+"""Where a field lives: the labels, tags, names and metadata around its values."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from math import sqrt
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from ..labelling.schema import Cell
+from ..page.addresses import is_next_address
+from ..page.context import column_header, label_after, label_before, looks_like_label, names
+from ..page.metadata import Metadata
+from ..page.records import Record
+from ..page.slots import link_family
+from ..page.text import words
+from ..page.tree import Page, Piece
+
+Shares = dict[str, float]
+
+_HEADINGS = {"h1": 1.0, "h2": 0.7, "h3": 0.5, "h4": 0.4, "h5": 0.3, "h6": 0.3}
+_NEAR = (1.0, 0.8, 0.6, 0.45, 0.3, 0.2)
+_SUCCESSION = "succession"
+
+
+class Traits(NamedTuple):
+    place: float  # from 0 to 1, through the record
+    hidden: float
+    furniture: float
+    linked: float
+    heading: float
+    compound: float  # spans several text nodes
+    partial: float  # shares its element with other text
+    cut: float
+    labelled: float  # the text before it looks like a label
+    is_label: float
+    offset: float  # in which of the record's siblings
+
+
+class Surroundings(NamedTuple):
+    """What stands around one value."""
+
+    label: str
+    after: str
+    header: str
+    lead: str  # the first words of the block around it
+    tags: tuple[str, ...]  # from the inside out
+    how: str
+    family: str
+    own_words: Shares
+    near_words: Shares
+    echoes: list[str]
+    traits: Traits
+
+
+class Survey:
+    """Describes the places of one page, each once."""
+
+    def __init__(self, page: Page) -> None:
+        self.page = page
+        self._names: dict[int, Shares] = {}
+        self._near: dict[int, Shares] = {}
+        self._seen: dict[tuple[Piece, str, int], Surroundings] = {}
+
+    @cached_property
+    def metadata(self) -> Metadata:
+        return Metadata(self.page)
+
+    @cached_property
+    def _commonness(self) -> Counter[str]:
+        return Counter(word for classes in set(self.page.classes) for word in words(classes[:120]))
+
+    def names(self, node: int) -> Shares:
+        """An element's own words; those that name many kinds of element count less."""
+        if node not in self._names:
+            said = names(self.page.elements[node]) if self.page.depth[node] > 1 else ()
+            self._names[node] = {word: 1 / sqrt(1 + self._commonness[word] / 3) for word in said}
+        return self._names[node]
+
+    def near_words(self, node: int) -> Shares:
+        if node not in self._near:
+            found = self._near[node] = {}
+            for weight, holder in zip(_NEAR, self.page.ancestors(node), strict=False):
+                for word, share in self.names(holder).items():
+                    found.setdefault(word, weight * share)
+        return self._near[node]
+
+    def around(self, piece: Piece, text: str, record: Record) -> Surroundings:
+        key = (piece, text, record.head)
+        if key not in self._seen:
+            self._seen[key] = self._describe(piece, text, record)
+        return self._seen[key]
+
+    def _describe(self, piece: Piece, text: str, record: Record) -> Surroundings:
+        page, node = self.page, piece.node
+        chain = list(page.ancestors(node, 6))
+        tags = tuple(page.tags[n] for n in chain)
+        size = page.last[node] - page.first[node]
+        # Elements that hold nothing but the value are all its own.
+        wraps = [n for n in chain[:4] if page.last[n] - page.first[n] == size]
+        inner = page.texts[piece.at].node if size == 1 and piece.how[0] != "@" else node
+        wraps += list(page.ancestors(inner, max(page.depth[inner] - page.depth[node], 0)))
+        link = next((n for n in (*wraps, *chain[:3]) if page.tags[n] == "a"), None)
+        block = next((n for n in chain if page.first[n] < piece.at), node)
+        texts = record.texts(page)
+        own_words = {word: share for n in wraps for word, share in self.names(n).items()}
+        traits = Traits(
+            min(max((piece.at - texts.start) / (len(texts) or 1), 0.0), 1.0),
+            float(page.hidden[node]),
+            float(page.furniture[node]),
+            float(link is not None),
+            max(_HEADINGS.get(page.tags[n], 0.0) for n in (*chain[:3], inner)),
+            float(piece.how[0] not in "#@" and size > 1),
+            float(piece.how[0] == "#" and size > 1),
+            float(text != piece.text),
+            float(piece.at > 0 and looks_like_label(page, page.texts[piece.at - 1])),
+            float(piece.how[0] != "@" and (text[-1] in ":：" or page.tags[inner] in ("th", "dt", "label", "button"))),
+            float(next((offset for offset, member in record.members if page.holds(member, node)), 0)),
+        )
+        return Surroundings(
+            label_before(page, piece, text),
+            label_after(page, piece, text),
+            column_header(page.elements[node]) if record.head else "",
+            page.labels[min(page.first[block] + 1, piece.at)],
+            tags,
+            piece.how if piece.how[0] == "@" else "text",
+            link_family(page.attribute(link, "href")) if link is not None else "",
+            own_words,
+            self.near_words(inner),
+            [] if record.head else self.metadata.keys_of(text) + [_SUCCESSION] * _follows(page, piece),
+            traits,
+        )
+
+
+def _follows(page: Page, piece: Piece) -> bool:
+    return piece.how == "@href" and is_next_address(page.url, page.base, piece.text)
+
+
+class Habitat(Struct, frozen=True):
+    """Surroundings averaged over a field's values: each dict gives the share of values with each key."""
+
+    count: int
+    labels: Shares
+    afters: Shares
+    headers: Shares
+    leads: Shares
+    routes: Shares  # tags from the inside out, joined by spaces
+    hows: Shares
+    families: Shares
+    own_words: Shares
+    near_words: Shares
+    echoes: Shares
+    traits: Traits
+
+    @classmethod
+    def of(cls, seen: Sequence[Surroundings]) -> Habitat:
+        count = len(seen)
+
+        def shares(keys: Iterable[str]) -> Shares:
+            if count == 1:
+                return {key: 1.0 for key in keys if key}
+            return {key: n / count for key, n in Counter(filter(None, keys)).most_common(12)}
+
+        def mean(weights: list[Shares]) -> Shares:
+            if all(each == weights[0] for each in weights):
+                return weights[0]
+            total: Shares = {}
+            for each in weights:
+                for word, weight in each.items():
+                    total[word] = total.get(word, 0.0) + weight / count
+            return dict(sorted(total.items(), key=lambda pair: -pair[1])[:40])
+
+        labels, afters, headers, leads, tags, hows, families, own, near, echoes, traits = zip(*seen, strict=True)
+        return cls(
+            count,
+            shares(labels),
+            shares(afters),
+            shares(headers),
+            shares(leads),
+            shares(map(" ".join, tags)),
+            shares(hows),
+            shares(families),
+            mean(list(own)),
+            mean(list(near)),
+            shares(key for keys in echoes for key in dict.fromkeys(keys)),
+            Traits(*[sum(column) / count for column in zip(*traits, strict=True)]),
+        )
+
+    @property
+    def leads_on(self) -> bool:
+        """Whether the field is the address of the next page."""
+        return self.echoes.get(_SUCCESSION, 0) > 0.9
+
+
+def surroundings(survey: Survey, cells: Sequence[Cell], record: Record) -> Surroundings:
+    assert cells[0].piece is not None
+    return survey.around(cells[0].piece, cells[0].text, record)

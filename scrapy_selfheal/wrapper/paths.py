@@ -1,0 +1,265 @@
+"""Proposes selectors for a place in a page. The cost of each says how likely it is to break, or to mislead."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from ..page.context import looks_like_label
+from ..page.slots import link_family
+from ..page.text import words
+from ..page.tree import NAMING_ATTRIBUTES, OWN, WHOLE, Page, Piece
+from .rules import has_class
+
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
+_PLAIN_VALUE = re.compile(r"[\w ./:?=-]{1,50}")
+_GENERATED = re.compile(r"^(sc|css|jsx|svelte|ng)-|[a-zA-Z]\d+[a-zA-Z]|\d{3}|^_|^(?![A-Za-z][a-z]{2,}([A-Z][a-z]+)?$)[A-Za-z]{5,7}$")
+_MODULE = re.compile(r"([A-Za-z]+[_-][A-Za-z_-]+?)_{1,3}[\w-]{5,6}")
+_UTILITY = re.compile(
+    r"\d|^.{1,3}$|^..?-..?$|^(col|[mp][xytblr]?|[whd]|text|font|bg|flex|grid|row|items|justify|align|float|border|btn|u|is|has"
+    r"|active|odd|even|first|last|clearfix|container|block|inline|relative|rounded|shadow|gap|bold|small)(-|$)"
+)
+_TELLING_TAGS = frozenset({"h1", "title", "time", "address", "article", "main", "cite", "blockquote", "h2", "h3"})
+_LEVELS = 6
+_POSITION = 1.5
+
+
+class Path(NamedTuple):
+    cost: float
+    xpath: str
+    css: str | None
+
+    def then(self, axis: str, step: Path) -> Path:
+        joint = {"/": " > ", "//": " "}[axis] if self.css else ""
+        # CSS cannot start at a child of the record without also matching deeper down.
+        sayable = self.css is not None and step.css is not None and bool(self.css or axis == "//")
+        css = f"{self.css}{joint}{step.css}" if sayable else None
+        return Path(self.cost + step.cost, self.xpath + axis + step.xpath, css)
+
+
+PAGE = Path(0, "", "")
+RECORD = Path(0, ".", "")
+
+
+def quoted(text: str) -> str:
+    """An XPath string literal for any text."""
+    if "'" not in text:
+        return f"'{text}'"
+    return f'"{text}"' if '"' not in text else "concat('" + "', \"'\", '".join(text.split("'")) + "')"
+
+
+def paths_to_piece(page: Page, piece: Piece, head: int, name: str, many: bool) -> Iterator[tuple[Path, bool]]:
+    """Selectors for a string, from its record's head (0 for the page), each with whether it reads own text."""
+    for path in _by_label(page, piece, head, many):
+        yield path, piece.how == OWN
+    if piece.how[0] == "#":
+        yield from ((path, False) for path in _by_previous_element(page, piece, head, name))
+        if head and piece.node == page.parent[head]:
+            return
+    for path in paths_to_node(page, piece.node, head, name, many):
+        for ending in _endings(page, piece):
+            css = None if path.css is None or ending.css is None else path.css + ending.css
+            yield Path(path.cost + ending.cost, path.xpath + ending.xpath, css), piece.how == OWN
+        if piece.how == WHOLE and piece.node in page.own:
+            yield Path(path.cost + 2.5, path.xpath + "/text()", path.css and path.css + "::text"), False
+        elif piece.how[0] == "#":
+            yield Path(path.cost + 1.5, path.xpath, path.css), False
+
+
+def paths_to_node(page: Page, node: int, head: int, name: str = "", many: bool = False) -> Iterator[Path]:
+    if not head or page.holds(head, node):
+        yield from _downward(page, RECORD if head else PAGE, head, node, name, many)
+        return
+    common = page.common_ancestor(head, node)
+    if common == node:
+        yield Path(1, "/".join([".."] * (page.depth[head] - page.depth[node])), None)
+        return
+    ours, theirs = _chain(page, common, head)[0], _chain(page, common, node)[0]
+    up = "../" * (page.depth[head] - page.depth[ours])
+    axis = f"{up}{'following' if theirs > ours else 'preceding'}-sibling::"
+    siblings = list(page.children(common))
+    apart = abs(siblings.index(theirs) - siblings.index(ours))
+    starts = [Path(0.2 * apart + len(up), f"{axis}*[{apart}]/self::{_tag(page, theirs).xpath}", None)] * (apart <= 8)
+    starts += [Path(1.5 + step.cost / 2, f"{axis}{step.xpath}[1]", None) for step in _steps(page, theirs, name)[:3]]
+    for start in starts:
+        yield from _downward(page, start, theirs, node, name, many)
+    for path in _downward(page, PAGE, 0, node, name, many):
+        yield Path(path.cost + 1, path.xpath, None)
+
+
+def _chain(page: Page, top: int, node: int) -> list[int]:
+    """The way down from below `top` to a node."""
+    return list(page.ancestors(node, page.depth[node] - page.depth[top]))[::-1]
+
+
+def _downward(page: Page, start: Path, top: int, node: int, name: str, many: bool) -> Iterator[Path]:
+    chain = _chain(page, top, node)
+    if not chain:
+        yield start if start.xpath else Path(0, "/*", None)
+        return
+    steps = _steps(page, node, name)
+    yield from (start.then("//", step) for step in steps)
+    root = start if start.xpath else Path(0, "/*", "html")
+    yield from _descents(page, root._replace(cost=root.cost + 1 + 0.3 * len(chain)), chain, steps, many)
+    for level, holder in enumerate(chain[-2::-1], 1):
+        for step in _steps(page, holder, name)[: 3 if level <= _LEVELS else 1]:
+            if level <= _LEVELS or step.cost < 2:
+                anchor = start.then("//", step._replace(cost=step.cost + 0.15 * min(level, 10)))
+                yield from _descents(page, anchor, chain[-level:], steps, many)
+
+
+def _descents(page: Page, start: Path, chain: list[int], steps: list[Path], many: bool) -> Iterator[Path]:
+    """Ways down from an anchor: by any depth, by tags, and by tags with positions."""
+    above = [_tag(page, node) for node in chain[:-1]]
+    placed = [_placed(page, node) for node in chain[:-1]]
+    middles = [above, placed, placed[:1] + above[1:]] if above != placed else [above]
+    lasts = [step._replace(cost=step.cost * 0.3) for step in steps[:4]] + [_tag(page, chain[-1])._replace(cost=0.5)]
+    if above:
+        yield from (start.then("//", last._replace(cost=last.cost + 0.35)) for last in lasts)
+        yield from (start.then("/", placed[0]).then("//", last._replace(cost=last.cost + 0.35)) for last in lasts)
+    if not many:
+        tag = _tag(page, chain[-1])
+        lasts.append(_placed(page, chain[-1], always=True))
+        if page.nth[chain[-1]] > 1:
+            lasts.append(Path(_POSITION + 0.2, f"{tag.xpath}[last()]", tag.css and f"{tag.css}:last-of-type"))
+    for middle in middles:
+        path = start
+        for step in middle:
+            path = path.then("/", step._replace(cost=step.cost + 0.15))
+        yield from (path.then("/", last) for last in lasts)
+
+
+def _tag(page: Page, node: int) -> Path:
+    tag = page.tags[node]
+    return Path(0, tag, tag) if _NAME.fullmatch(tag) else Path(0, "*", "*")
+
+
+def _placed(page: Page, node: int, always: bool = False) -> Path:
+    tag, following = _tag(page, node), page.next_sibling(node)
+    for _ in range(8):
+        if following is None or page.tags[following] == page.tags[node]:
+            break
+        following = page.next_sibling(following)
+    if tag.xpath == "*" or (page.nth[node] == 1 and following is None and not always):
+        return tag
+    return Path(_POSITION, f"{tag.xpath}[{page.nth[node]}]", f"{tag.css}:nth-of-type({page.nth[node]})")
+
+
+def _steps(page: Page, node: int, name: str) -> list[Path]:
+    """Ways to name one element, the most lasting first."""
+    tag = _tag(page, node)
+    found = [tag._replace(cost=1.4 if page.tags[node] in _TELLING_TAGS else 4)]
+
+    def add(cost: float, text: str, test: str, css: str) -> None:
+        named = not set(words(text)).isdisjoint(words(name))
+        found.append(Path(cost - 0.5 * named + 0.01 * len(found), f"{tag.xpath}[{test}]", f"{tag.css}{css}"))
+
+    for key, value in page.elements[node].items() if page.tags[node] not in ("html", "body") else ():
+        if key in ("class", "style", "href", "src") or not _NAME.fullmatch(key) or not _PLAIN_VALUE.fullmatch(value):
+            continue
+        if key in NAMING_ATTRIBUTES:
+            css = f"#{value}" if key == "id" and _NAME.fullmatch(value) else f'[{key}="{value}"]'
+            add(6 if _GENERATED.search(value) or re.search(r"\d", value) else 1, value, f"@{key}='{value}'", css)
+            if stem := re.match(r"[A-Za-z_-]{3,}(?=\d)", value):
+                add(2.5, value, f"starts-with(@{key}, '{stem[0]}')", f'[{key}^="{stem[0]}"]')
+        elif key.startswith("data-") or key in ("role", "title", "aria-label", "summary", "headers"):
+            add(3.2 + 3 * bool(re.search(r"\d| .* ", value)), value, f"@{key}='{value}'", f'[{key}="{value}"]')
+            add(3.4, key, f"@{key}", f"[{key}]")
+    tokens = [token for token in page.classes[node].split() if _NAME.fullmatch(token)][:8]
+    for token in tokens if page.tags[node] not in ("html", "body") else ():
+        module = _MODULE.fullmatch(token) if "__" in token and re.search(r"[A-Z\d]", token[-6:]) else None
+        if module:
+            add(2, module[1], f"contains(@class, '{module[1]}_')", f'[class*="{module[1]}_"]')
+        cost = 5.5 if module or _GENERATED.search(token) else 3.3 if _UTILITY.search(token) else 1.5
+        add(cost, token, has_class(token), f".{token}")
+    for one, other in pairwise(tokens[:4]):
+        add(5, "", f"{has_class(one)}][{has_class(other)}", f".{one}.{other}")
+    family = link_family(page.attribute(node, "href"))
+    if _PLAIN_VALUE.fullmatch(family) and not re.search(r"\d", family):
+        add(2.8, family, f"contains(@href, '{family}')", f'[href*="{family}"]')
+    if not tokens and page.tags[node] not in _TELLING_TAGS:
+        add(5, "", "not(@class)", ":not([class])")
+    return sorted(found)
+
+
+def _endings(page: Page, piece: Piece) -> Iterator[Path]:
+    if piece.how in (WHOLE, OWN):
+        yield Path(0, "", "")
+    elif piece.how[0] == "@":
+        name = piece.how[1:]
+        if _NAME.fullmatch(name):
+            yield Path(0, f"/@{name}", f"::attr({name})")
+        else:
+            yield Path(0, f"/@*[name()={quoted(name)}]", None)
+    else:
+        yield Path(0, "/text()", "::text")
+        yield Path(0.3, f"/text()[normalize-space()][{piece.how[1:]}]", None)
+        if page.own[piece.node][-1] == piece.at:
+            yield Path(0.6, "/text()[normalize-space()][last()]", None)
+
+
+def _by_previous_element(page: Page, piece: Piece, head: int, name: str) -> Iterator[Path]:
+    """Loose text, as what follows an element."""
+    loose = bool(head) and piece.node == page.parent[head]
+    near = range(max(head - 8, 0), min(head + 200, len(page.tags))) if loose else page.children(piece.node)
+    for node in near:
+        if page.tail.get(node) == piece.at:
+            for path in paths_to_node(page, node, head, name):
+                yield Path(path.cost + 1.5, path.xpath + "/following-sibling::node()[1]/self::text()", None)
+
+
+def _by_label(page: Page, piece: Piece, head: int, many: bool) -> Iterator[Path]:
+    """Selectors that start at the words before a value. For a link, its own words serve too."""
+    ending = next(_endings(page, piece))
+    if piece.how[0] == "@" and 0 < page.last[piece.node] - page.first[piece.node] <= 3 and not many:
+        for cost, test in _label_tests(page.whole(piece.node).text):
+            yield Path(3 + cost, f"{'.' * bool(head)}//{_tag(page, piece.node).xpath}[{test}]{ending.xpath}", None)
+    for back in range(1, min(piece.at, 3) + 1):
+        text = page.texts[piece.at - back]
+        common = page.common_ancestor(piece.node, text.node)
+        if (head and not page.holds(head, common)) or page.distance(piece.node, text.node) > 8:
+            continue
+        base = (0.7 if looks_like_label(page, text) else 3.1) + 0.5 * (back - 1)
+        chain, label_chain = _chain(page, common, piece.node), _chain(page, common, text.node)
+        holder = label_chain[0] if label_chain else common
+        if page.first[holder] != text.at or (label_chain and len(page.whole(holder).text) > 40):
+            continue
+        # Words that come with a value of their own label that value, not ours.
+        base += 3 * bool(label_chain and re.search(r"[:：]\s*\S", page.whole(holder).text))
+        for cost, test in _label_tests(page.whole(holder).text if label_chain else text.text):
+            test = test if label_chain else f"text()[{test}]"
+            axis = "self::" if holder == head else f"{'.' * bool(head)}//"
+            start = Path(base + cost, f"{axis}{_tag(page, holder).xpath}[{test}]", None)
+            starts = [start]
+            if not label_chain and not chain:
+                continue
+            if not chain:
+                yield Path(start.cost, start.xpath + "/following-sibling::text()[normalize-space()][1]", None)
+                yield Path(start.cost + 0.4, start.xpath + ("/.." if piece.how == OWN else "/../text()"), None)
+                continue
+            if label_chain:
+                sibling = f"{start.xpath}/following-sibling::{_tag(page, chain[0]).xpath}"
+                starts = [Path(start.cost + 0.1 * many, sibling + "[1]", None)] + [Path(start.cost, sibling, None)] * many
+                for step in _steps(page, chain[0], "")[:3] if many and len(chain) == 1 else ():
+                    starts.append(Path(start.cost + step.cost / 4, f"{start.xpath}/following-sibling::{step.xpath}", None))
+                if many:
+                    nearest = f"[preceding-sibling::{_tag(page, holder).xpath}[1][{test}]]"
+                    starts.append(Path(start.cost + 0.8, sibling + nearest, None))
+            rest = chain[1:] if label_chain else chain
+            for each in starts:
+                for path in _descents(page, each, rest, _steps(page, piece.node, ""), many) if rest else [each]:
+                    for end in _endings(page, piece):
+                        yield Path(each.cost + (path.cost - each.cost) / 2 + end.cost, path.xpath + end.xpath, None)
+
+
+def _label_tests(text: str) -> Iterator[tuple[float, str]]:
+    if len(text) > 40 or not text.isprintable() or not any(map(str.isalpha, text)):
+        return
+    # A label changes with the number of its values: 'Author:', 'Authors:'.
+    stem = re.split(r"s?\s*[:：]|\s*\(|\s\d", text)[0]
+    if len(stem) > 3 and stem != text:
+        yield 0, f"starts-with(normalize-space(), {quoted(stem)})"
+    yield 0.05, f"normalize-space()={quoted(text)}"
+    yield 0.5, f"contains(., {quoted(max(text.split(), key=len).rstrip('s:'))})"
