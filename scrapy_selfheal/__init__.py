@@ -1,1 +1,22 @@
-"""Self-healing extraction for Scrapy."""
+"""A Scrapy add-on that notices when a site changes, keeps the items coming, and repairs itself."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .crawl.addon import Addon
+    from .crawl.middleware import SelfHealMiddleware
+    from .crawl.pipeline import RelabelPipeline
+
+__all__ = ["Addon", "RelabelPipeline", "SelfHealMiddleware"]
+
+_HOMES = {"Addon": ".crawl.addon", "RelabelPipeline": ".crawl.pipeline", "SelfHealMiddleware": ".crawl.middleware"}
+
+
+def __getattr__(name: str) -> Any:
+    # Every `scrapy` command imports this package, so it loads nothing until asked.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)

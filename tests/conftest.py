@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from tests.harness import Reactor, Site
+
 
 class RedisServer:
     """A real redis-server on 127.0.0.1. It keeps its data and its port when it is stopped and started again."""
@@ -57,3 +59,37 @@ def redis_server(tmp_path_factory):
 @pytest.fixture
 def redis_url(redis_server):
     return redis_server.url
+
+
+@pytest.fixture
+def site():
+    site = Site()
+    yield site
+    site.close()
+
+
+@pytest.fixture(scope="session")
+def reactor():
+    reactor = Reactor()
+    yield reactor
+    reactor.close()
+
+
+@pytest.fixture
+def store_path(tmp_path):
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def crawl(reactor, store_path):
+    """Runs a spider with the add-on, and fails on any error of ours unless `errors` are expected."""
+
+    def run(spider, settings=None, *, addon=True, errors=False, connect=None, **arguments):
+        ours = {"ADDONS": {"scrapy_selfheal.Addon": 100} if addon else {}, "SELFHEAL_STORE": str(store_path)}
+        result = reactor.crawl(spider, ours | (settings or {}), connect, **arguments)
+        for record in result.records:
+            if record.name.startswith("scrapy_selfheal") and record.exc_info and not errors:
+                raise record.exc_info[1]
+        return result
+
+    return run

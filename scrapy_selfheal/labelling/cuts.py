@@ -110,7 +110,10 @@ def _left_anchors(befores: Sequence[str]) -> list[str]:
         return [""]
     if len(filled) < len(befores):
         return [f"^(?:.*?{literal(anchor)})?", ""]
-    return [("^" if all(before == anchor for before in filled) and not anchor[0].isalpha() else "") + literal(anchor), ""]
+    return [
+        ("^" if all(before == anchor for before in filled) and not anchor[0].isalpha() else "") + literal(anchor),
+        "",
+    ]
 
 
 def _right_anchors(afters: Sequence[str]) -> list[str]:

@@ -13,7 +13,13 @@ from .schema import Field
 from .values import pack, type_name
 from .voting import Entry
 
-_URL_CUTS = (r"([^/?#]+)/?(?:[?#]|$)", r"([^/?#]+)\.\w+(?:[?#]|$)", r"(\d+)\D*$", r"^\w+://([^/]+)", r"([^/]+)/[^/]+/?$")
+_URL_CUTS = (
+    r"([^/?#]+)/?(?:[?#]|$)",
+    r"([^/?#]+)\.\w+(?:[?#]|$)",
+    r"(\d+)\D*$",
+    r"^\w+://([^/]+)",
+    r"([^/]+)/[^/]+/?$",
+)
 
 
 def from_request(field: Field, entries: Sequence[Entry]) -> Field | None:
@@ -27,6 +33,10 @@ def from_request(field: Field, entries: Sequence[Entry]) -> Field | None:
             telling = any(isinstance(value, str) for values in given for value in values)
             if telling or key.rpartition(".")[2] == field.name or (len({pack(v[0]) for v in given if v}) > 1):
                 return candidate
+        counter = replace(candidate, context_step=1)
+        known = [(counter.from_context(entry.context), values) for entry, values in pairs if key in entry.context]
+        if key == field.name and all(ours == values for ours, values in known):
+            return counter
     return None
 
 
@@ -47,7 +57,11 @@ def from_url(field: Field, entries: Sequence[Entry]) -> Field | None:
 def stated_constant(field: Field, entries: Sequence[Entry], stated: Collection[str]) -> Field | None:
     """The field as a value that the spider's code spells out."""
     value = _only_value(field, entries)
-    if value is None or pack(value) not in stated or (isinstance(value, bool) and pack(not value) in stated):
+    # Where the code has both True and False, it may choose between them. A request's settings do not vary so.
+    chosen = isinstance(value, bool) and pack(not value) in stated
+    if value is None or not (
+        (pack(value) in stated and not chosen) or (field.path[0] == "meta" and isinstance(value, int))
+    ):
         return None
     return replace(field, origin="constant", constant=pack(value))
 

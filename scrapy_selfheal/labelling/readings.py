@@ -101,7 +101,9 @@ def _dates(pairs: Pairs) -> Iterator[Conversion]:
     offset = moment.utcoffset() if isinstance(moment, datetime) else None
     seconds = None if offset is None else int(offset.total_seconds())
     for order, form in product((None, True, False), _DATE_FORMATS if isinstance(value, str) else ("",)):
-        conversion = Conversion("date", type_name(value), format=form, day_first=order, date_mark=mark, utc_offset=seconds)
+        conversion = Conversion(
+            "date", type_name(value), format=form, day_first=order, date_mark=mark, utc_offset=seconds
+        )
         yield conversion.adapted([text for _, text in pairs]) if order is None else conversion
 
 

@@ -37,6 +37,7 @@ class Field(Struct, frozen=True, omit_defaults=True):
     constant: str = ""
     context: str = ""  # a key of the request's context, such as 'url' or 'cb_kwargs.category'
     context_cut: str = ""
+    context_step: int = 0  # a counter, such as a page number, that each request raises
 
     @property
     def many(self) -> bool:
@@ -58,6 +59,8 @@ class Field(Struct, frozen=True, omit_defaults=True):
         if self.origin == "constant":
             return [unpack(self.constant)]
         value = context.get(self.context) if self.origin == "context" else None
+        if self.context_step:
+            return [value + self.context_step] if type(value) is int else []
         if value is not None and self.context_cut:
             return self.convert([Cell(text, text, self.context_cut) for text in cut(self.context_cut, str(value))], "")
         return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]

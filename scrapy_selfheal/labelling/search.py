@@ -72,7 +72,9 @@ class Search:
         index = defaultdict(list)
         for piece in self._attributes:
             if _ADDRESS_ATTRIBUTE.match(piece.how):
-                forms = (Conversion("url", quoted=q).apply(None, piece.text, False, self.page.base) for q in (False, True))
+                forms = (
+                    Conversion("url", quoted=q).apply(None, piece.text, False, self.page.base) for q in (False, True)
+                )
                 for address in set(forms):
                     index[address].append(piece)
         return index

@@ -7,6 +7,8 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
+from ..page.addresses import without_credentials
+
 Item = dict[str, Any]
 Path = tuple[str, ...]
 
@@ -50,7 +52,7 @@ def type_name(value: object) -> str:
 def pack(value: object) -> str:
     name = type_name(value)
     text = value.isoformat() if isinstance(value, date) else "" if name in ("none", "list", "other") else str(value)
-    return f"{name}:{text.encode('utf-8', 'replace').decode()}"
+    return f"{name}:{without_credentials(text.encode('utf-8', 'replace').decode())}"
 
 
 def unpack(packed: str) -> Any:

@@ -109,5 +109,7 @@ def _prior(name: str, entry: Entry, match: Match) -> float:
     if head and not page.holds(head, node):  # shared by records: the nearest one above
         return score + (0.3 * piece.at / (page.first[head] + 1) if piece.at <= page.first[head] else -0.1)
     if not head and (others := [other for other in entry.landmarks if other != node]):
-        score += 0.6 * sum(page.depth[page.common_ancestor(node, n)] / (page.depth[n] or 1) for n in others) / len(others)
+        score += (
+            0.6 * sum(page.depth[page.common_ancestor(node, n)] / (page.depth[n] or 1) for n in others) / len(others)
+        )
     return score - 0.1 * piece.at / (len(page.texts) + 1)

@@ -9,7 +9,7 @@ _NUMBER = re.compile(r"\d{1,9}")
 
 
 def without_credentials(url: str) -> str:
-    return re.sub(r"^(\w+://)[^/?#]*@", r"\1", url)
+    return re.sub(r"(?<=\w://)[^/?#\s]*@", "", url) if "@" in url else url
 
 
 def url_kind(url: str) -> str:

@@ -56,7 +56,9 @@ def _json_ld(text: str) -> Iterator[tuple[str, str]]:
     while pending:
         path, value = pending.pop()
         if isinstance(value, dict):
-            pending += [(path if key[:1] == "@" else (*path, key), held) for key, held in value.items() if key != "@type"]
+            pending += [
+                (path if key[:1] == "@" else (*path, key), held) for key, held in value.items() if key != "@type"
+            ]
         elif isinstance(value, list):
             pending += [(path, held) for held in value]
         elif path and value is not None:

@@ -48,7 +48,9 @@ def slots_of(page: Page, records: Sequence[Record], wanted: Callable[[str], bool
                 cells[number].append(piece)
             if cells:
                 # Of slots with the same strings the last is kept: it has the innermost elements.
-                slots[tuple([(n, p.at, p.text, p.how if p.how[0] == "@" else "") for n, p in pieces])] = Slot(dict(cells))
+                slots[tuple([(n, p.at, p.text, p.how if p.how[0] == "@" else "") for n, p in pieces])] = Slot(
+                    dict(cells)
+                )
     return list(slots.values())
 
 

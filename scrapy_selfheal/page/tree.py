@@ -62,12 +62,19 @@ def _class_facts(tag: str, classes: str) -> tuple[str, str, bool]:
     return " ".join(tokens), style, unseen
 
 
-def mark(element: Element) -> int:
-    """A hash of all that a selector could say about the way down to an element."""
-    parts = []
+def style_of(element: Element) -> str:
+    return _class_facts(element.tag, element.get("class", ""))[1]
+
+
+_MARKED = (frozenset(), frozenset({"class"}), frozenset({"class", *NAMING_ATTRIBUTES}))
+
+
+def mark(element: Element, detail: int = 2) -> int:
+    """A hash of what a selector could say about the way down to an element: tags (0), classes (1), names (2)."""
+    parts, wanted = [], _MARKED[detail]
     while element is not None and element.tag not in ("body", "html"):
         parts.append(element.tag)
-        parts += [f"{name}={value}" for name, value in element.items() if name == "class" or name in NAMING_ATTRIBUTES]
+        parts += [f"{name}={value}" for name, value in element.items() if name in wanted]
         element = element.getparent()
     return digest(DIGITS.sub("", "/".join(parts)))
 

@@ -20,7 +20,7 @@ class Tree(Struct, frozen=True):
     threshold: list[float]
     left: list[int]
     right: list[int]
-    confidence: dict[int, dict[str, float]]  # for each leaf
+    confidence: list[dict[str, float]]  # for each node; empty unless it is a leaf
 
     def leaf(self, row: Sequence[float]) -> int:
         node = 0
@@ -75,14 +75,14 @@ def _grow(training: list[tuple[str, str]], held_out: list[tuple[str, str]]) -> T
         arrays.threshold.round(6).tolist(),
         arrays.children_left.tolist(),
         arrays.children_right.tolist(),
-        {node: {} for node in range(arrays.node_count) if arrays.children_left[node] < 0},
+        [{} for _ in range(arrays.node_count)],
     )
-    grown: dict[int, list[str]] = {leaf: [] for leaf in tree.confidence}
-    tried: dict[int, list[str]] = {leaf: [] for leaf in tree.confidence}
+    grown: list[list[str]] = [[] for _ in tree.left]
+    tried: list[list[str]] = [[] for _ in tree.left]
     for labels, pairs in ((grown, training), (tried, held_out)):
         for text, label in pairs:
             labels[tree.leaf(features(text))].append(label)
-    for leaf, confidence in tree.confidence.items():
+    for leaf, confidence in enumerate(tree.confidence):
         # An unpruned leaf is always pure. So all its training strings count as one observation, and a leaf that
         # few held-out strings reach stays unsure.
         for label in sorted({*grown[leaf], *tried[leaf]}):

@@ -90,7 +90,9 @@ class Texture:
     @cached_property
     def magnitude(self) -> float | None:
         """The typical size of the numbers, on a log scale."""
-        numbers = sorted(abs(n) for value in self.values[:15] if len(value) < 40 and (n := read_number(value)) is not None)
+        numbers = sorted(
+            abs(n) for value in self.values[:15] if len(value) < 40 and (n := read_number(value)) is not None
+        )
         return log1p(min(numbers[len(numbers) // 2], 10**15)) if len(numbers) * 2 > len(self.values[:15]) else None
 
 

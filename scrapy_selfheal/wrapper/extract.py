@@ -8,7 +8,7 @@ from functools import cached_property
 
 from ..labelling.schema import Cell, Row
 from ..page.context import column_header
-from ..page.tree import Element, Page, Source, mark
+from ..page.tree import Element, Page, Source
 from .model import FieldModel, Wrapper
 
 _JUDGED = 3  # records whose values are looked at closely
@@ -77,7 +77,7 @@ class Extraction:
     def places(self) -> dict[str, bool]:
         """For each field found, whether it stands in mark-up that is known to the letter."""
         return {
-            model.name: any(mark(element_of(cell.source)) in model.marks for cell in cells)
+            model.name: any(model.knows_place(element_of(cell.source)) for cell in cells)
             for model in self.wrapper.present
             if (cells := self._first(model, 2))
         }
@@ -89,6 +89,18 @@ class Extraction:
     @property
     def fits(self) -> bool:
         return bool(self.rows) and not (self.lacking or self.misheaded)
+
+    def is_valid(self, threshold: float) -> bool:
+        """Whether the content classifier accepts the values of every field."""
+        judge = self.wrapper.classifier.confidence
+        return not self.odd and all(
+            not cells
+            or model.cuts
+            or model.habitat.traits.compound
+            or any(judge(c.text, model.name) >= threshold for c in cells)
+            for model in self.wrapper.present
+            for cells in [self._first(model, 10)]
+        )
 
     def located(self, page: Page) -> list[Row]:
         """The rows with each cell's piece."""

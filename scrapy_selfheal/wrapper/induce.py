@@ -17,9 +17,10 @@ from ..page.text import digest
 from ..page.tree import Piece, mark
 from .classifier import NONE, train_classifier
 from .content import Content
+from .extract import element_of
 from .field_rules import induce_field_rules
 from .habitat import Habitat, Survey, surroundings
-from .model import FieldModel, Relation, Wrapper, skeleton_of
+from .model import FieldModel, Relation, Wrapper, class_digests, skeleton_of
 from .record_rules import induce_record_rule
 from .scan_rules import Stream, induce_scan_rules
 
@@ -51,6 +52,7 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
     jobs.append(delayed(lambda: parent.classifier if parent else train_classifier(strings))())
     forward, backward, classifier = Parallel(n_jobs=2, prefer="threads")(jobs)
     required = [m.rules[0].xpath for m in models if m.required and len(m.rules) == 1 and m.rules[0].xpath[0] != "/"]
+    required = [xpath for xpath in required if xpath not in (".", "..")]
     rule, spare = induce_record_rule(pages, required) if labelling.is_list else (None, 0.0)
     template, idle_looks = _background(pages)
     return Wrapper(
@@ -64,6 +66,7 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
         template=template,
         idle_looks=idle_looks,
         spare_styles=_spare_styles(pages),
+        classes=class_digests({text for each in pages for text in each.page.classes}),
         url_kinds=frozenset(url_kind(each.page.url) for each in pages) | (parent.url_kinds if parent else frozenset()),
         remembered=parent.remembered if parent else _remembered(pages),
         attributes=attributes,
@@ -104,10 +107,14 @@ def _field_model(
                 median(abs(ours.at - theirs.at) for _, ours, theirs in pairs if theirs),
             )
     # What the rules select may be an element above or below the labelled one, so both are known places.
-    marks = {mark(survey.page.elements[piece.node]) for survey, _, _, piece in places[:: len(places) // 400 + 1]}
-    for survey, record, _, _ in sample:
-        found = next(filter(None, (rule.read(survey.page.elements[record.head], False) for rule in rules)), [])
-        marks |= {mark(survey.page.elements[p.node]) for cell in found if (p := survey.page.locate(cell.source))}
+    labelled = [survey.page.elements[piece.node] for survey, _, _, piece in places[:: len(places) // 400 + 1]]
+    selected = [
+        element_of(cell.source)
+        for survey, record, _, _ in sample
+        for rule in rules
+        for cell in rule.read(survey.page.elements[record.head], False)
+    ]
+    detail = next((n for n in (2, 1) if len({mark(e, n) for e in labelled}) <= max(2, 0.4 * len(labelled))), 0)
     inside = [p.node in record.nodes(s.page) or p.at in record.texts(s.page) for s, record, _, p in sample]
     return FieldModel(
         field=replace(field, conversion=field.conversion.adapted(form.values)),
@@ -117,7 +124,8 @@ def _field_model(
         habitat=Habitat.of([surroundings(survey, row[field.name], record) for survey, record, row, _ in sample]),
         relations=relations,
         cuts=[rule.cut for rule in rules if rule.cut],
-        marks=frozenset(sorted(marks)[:400]),
+        marks=frozenset(mark(element, detail) for element in labelled + selected),
+        detail=detail,
         looks=frozenset(survey.page.look[piece.node] for survey, _, _, piece in sample),
         header=headers.pop() if len(headers) == 1 else "",
         outside=mean(inside) < 0.5,
@@ -149,7 +157,9 @@ def _background(pages: Sequence[Labelled]) -> tuple[frozenset[int], frozenset[in
         idle |= {page.look[text.node] for text in others}
         short = Counter(text.text.lower() for text in others if len(text.text) < 80)
         counts.update({text: 1 + (count > 2) for text, count in short.items()})
-        counts.update({text.text.lower() for text in others if looks_like_label(page, text) or page.furniture[text.node]})
+        counts.update(
+            {text.text.lower() for text in others if looks_like_label(page, text) or page.furniture[text.node]}
+        )
     least = max(min(2, len(pages)), len(pages) // 2)
     template = [digest(text) for text, count in counts.most_common(3000) if count >= least and text not in values]
     return frozenset(template), frozenset(sorted(idle - used)[:3000])
@@ -159,7 +169,8 @@ def _spare_styles(pages: Sequence[Labelled]) -> frozenset[str]:
     styles = set()
     for each in pages:
         page, heads = each.page, set(each.heads) - {0}
-        for parent in {page.parent[head] for head in heads}:
+        grandparents = {max(page.parent[page.parent[head]], 0) for head in heads}
+        for parent in {page.parent[head] for head in heads}.union(*map(page.children, grandparents)):
             styles |= {page.styles[node] for node in page.children(parent) if node not in heads}
     return frozenset(styles)
 
@@ -167,7 +178,8 @@ def _spare_styles(pages: Sequence[Labelled]) -> frozenset[str]:
 def _remembered(pages: Sequence[Labelled]) -> dict[str, dict[str, list[str]]]:
     return {
         without_credentials(each.page.url): {
-            name: [cell.text[:200] for row in each.rows[:20] for cell in row.get(name, ())][:40] for name in each.rows[0]
+            name: [cell.text[:200] for row in each.rows[:20] for cell in row.get(name, ())][:40]
+            for name in each.rows[0]
         }
         for each in pages
     }

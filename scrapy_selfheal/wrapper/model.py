@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 from msgspec import Struct
 
 from ..labelling.schema import Field
-from ..page.text import digest
-from ..page.tree import Page
+from ..page.text import DIGITS, digest
+from ..page.tree import Element, Page, mark, style_of
 from .classifier import Classifier
 from .content import Content
 from .habitat import Habitat
-from .rules import Rule
+from .rules import Rule, compiled
 from .scan_rules import ScanRules
 
 
@@ -37,11 +39,15 @@ class FieldModel(Struct, frozen=True):
     marks: frozenset[int]
     looks: frozenset[int]
     header: str = ""  # the heading of its column, if it always had the same
+    detail: int = 2  # of its marks; less where ids or classes differ from record to record
     outside: bool = False  # it stands outside the records that share it
 
     @property
     def name(self) -> str:
         return self.field.name
+
+    def knows_place(self, element: Element) -> bool:
+        return mark(element, self.detail) in self.marks
 
     @property
     def required(self) -> bool:
@@ -58,7 +64,8 @@ class Wrapper(Struct, frozen=True, dict=True):
     skeleton: frozenset[int]  # the tags and classes of its pages
     template: frozenset[int]  # texts that are no values
     idle_looks: frozenset[int]  # places that held no value
-    spare_styles: frozenset[str]  # elements among the records that are no records
+    spare_styles: frozenset[str]  # elements near the records that are no records
+    classes: frozenset[int]  # the class names of its pages
     url_kinds: frozenset[str]
     remembered: dict[str, dict[str, list[str]]]  # by URL: the texts of each field
     attributes: frozenset[tuple[str, str]]
@@ -74,6 +81,34 @@ class Wrapper(Struct, frozen=True, dict=True):
     def present(self) -> list[FieldModel]:
         return [model for model in self.fields if model.rules]
 
+    @cached_property
+    def plain_text(self) -> list[FieldModel]:
+        """The fields whose values are the page's text as it stands."""
+        return [model for model in self.present if model.field.conversion.kind == "text" and model.field.join is None]
+
+    @cached_property
+    def uses_context(self) -> bool:
+        return any(field.origin == "context" for field in self.schema)
+
+    @cached_property
+    def unmade_keys(self) -> frozenset[str]:
+        """The keys of an item that hold nothing we can explain."""
+        return frozenset(f.path[0] for f in self.schema) - {f.path[0] for f in self.schema if f.origin != "unknown"}
+
+    @cached_property
+    def headings(self) -> Any:
+        """A compiled XPath for the text of the row that heads the records' table, if there is one."""
+        if self.records is None or not any(model.header for model in self.present):
+            return None
+        return compiled(f"normalize-space(({self.records.xpath})[1]/ancestor-or-self::table[1]/descendant::tr[1])")
+
+    def knows(self, element: Element) -> bool:
+        """Whether elements like this one stood near the records without being any."""
+        return style_of(element) in self.spare_styles
+
+    def knows_classes(self, text: str) -> bool:
+        return self.classes.issuperset(class_digests([text]))
+
     @property
     def gone(self) -> list[str]:
         return [model.name for model in self.fields if not model.rules]
@@ -81,6 +116,10 @@ class Wrapper(Struct, frozen=True, dict=True):
     @property
     def unexplained(self) -> list[str]:
         return [field.name for field in self.schema if field.origin == "unknown"]
+
+
+def class_digests(attributes: Iterable[str]) -> frozenset[int]:
+    return frozenset(digest(name) for text in attributes for name in DIGITS.sub("", text).split())
 
 
 def skeleton_of(page: Page) -> frozenset[int]:

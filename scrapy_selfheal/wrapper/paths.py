@@ -15,7 +15,9 @@ from .rules import has_class
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
 _PLAIN_VALUE = re.compile(r"[\w ./:?=-]{1,50}")
-_GENERATED = re.compile(r"^(sc|css|jsx|svelte|ng)-|[a-zA-Z]\d+[a-zA-Z]|\d{3}|^_|^(?![A-Za-z][a-z]{2,}([A-Z][a-z]+)?$)[A-Za-z]{5,7}$")
+_GENERATED = re.compile(
+    r"^(sc|css|jsx|svelte|ng)-|[a-zA-Z]\d+[a-zA-Z]|\d{3}|^_|^(?![A-Za-z][a-z]{2,}([A-Z][a-z]+)?$)[A-Za-z]{5,7}$"
+)
 _MODULE = re.compile(r"([A-Za-z]+[_-][A-Za-z_-]+?)_{1,3}[\w-]{5,6}")
 _UTILITY = re.compile(
     r"\d|^.{1,3}$|^..?-..?$|^(col|[mp][xytblr]?|[whd]|text|font|bg|flex|grid|row|items|justify|align|float|border|btn|u|is|has"
@@ -241,9 +243,13 @@ def _by_label(page: Page, piece: Piece, head: int, many: bool) -> Iterator[Path]
                 continue
             if label_chain:
                 sibling = f"{start.xpath}/following-sibling::{_tag(page, chain[0]).xpath}"
-                starts = [Path(start.cost + 0.1 * many, sibling + "[1]", None)] + [Path(start.cost, sibling, None)] * many
+                starts = [Path(start.cost + 0.1 * many, sibling + "[1]", None)] + [
+                    Path(start.cost, sibling, None)
+                ] * many
                 for step in _steps(page, chain[0], "")[:3] if many and len(chain) == 1 else ():
-                    starts.append(Path(start.cost + step.cost / 4, f"{start.xpath}/following-sibling::{step.xpath}", None))
+                    starts.append(
+                        Path(start.cost + step.cost / 4, f"{start.xpath}/following-sibling::{step.xpath}", None)
+                    )
                 if many:
                     nearest = f"[preceding-sibling::{_tag(page, holder).xpath}[1][{test}]]"
                     starts.append(Path(start.cost + 0.8, sibling + nearest, None))

@@ -126,7 +126,9 @@ def _decided_by_tags(contexts: _Contexts, depth: int) -> bool:
     """Whether tag names and labels alone will tell the strings apart, or at least detail does not help here."""
     meanings: dict[tuple[str, ...], str] = {}
     reach = max(_PLAIN, depth + 1)
-    if all(meanings.setdefault(tuple(t.plain for t in tokens[depth:reach]), label) == label for tokens, label in contexts):
+    if all(
+        meanings.setdefault(tuple(t.plain for t in tokens[depth:reach]), label) == label for tokens, label in contexts
+    ):
         return True
     plain, detailed = defaultdict(set), defaultdict(set)
     for tokens, label in contexts:

@@ -1,0 +1,125 @@
+"""Turns a case into training data: the evidence for every column and guess, with how right each is."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import numpy as np
+
+from scrapy_selfheal.labelling.label import Example, label
+from scrapy_selfheal.page.records import WHOLE_PAGE, Record
+from scrapy_selfheal.page.text import squeeze
+from scrapy_selfheal.page.tree import Page, parse
+from scrapy_selfheal.recovery.clues import Clues, Experience
+from scrapy_selfheal.recovery.columns import Column
+from scrapy_selfheal.recovery.guesses import guess_lone_record, guess_records
+from scrapy_selfheal.recovery.joint import Options
+from scrapy_selfheal.recovery.matching import layout_evidence, options_of, weigh
+from scrapy_selfheal.recovery.scoring import Array
+from scrapy_selfheal.wrapper.induce import induce
+from scrapy_selfheal.wrapper.model import Wrapper
+
+from ..cases import html_of, read_case, spider_items
+from ..generator import Case, generate
+from .damage import Damage
+
+Items = list[dict[str, Any]]
+
+
+@dataclass
+class JudgedGuess:
+    options: dict[str, Options]
+    quality: dict[str, Array]  # the F1 of each column
+    layout: dict[str, float]
+
+
+@dataclass
+class Trial:
+    """One wrapper on one page."""
+
+    case: str
+    kind: str
+    weight: float
+    is_list: bool
+    names: list[str]
+    fills: list[float]
+    wanted: dict[str, int]
+    guesses: list[JudgedGuess]
+
+
+def trials_of(source: Path | int) -> list[Trial]:
+    """From a case's folder, or from the seed of a generated case."""
+    real = isinstance(source, Path)
+    case = read_case(source) if isinstance(source, Path) else generate(source)
+    rng, trials = Random(case.name), []
+    directions = [("before", "after"), ("after", "before")] if case.pages["after"] else [("before", "steady")]
+    for old, new in directions if real else directions[:1]:
+        taught = case.pages[old][: None if old == "before" else rng.choice([1, 2, 3, 10])]
+        examples = [Example(Page(parse(html_of(page)), page.url), page.items) for page in taught]
+        wrapper = induce(label(examples))
+        for kind, weight, url, html, items, experience in _pages(case, old, new, rng, real):
+            given = spider_items(case, old, html) if kind == "changed" else []
+            clues = Clues(wrapper, Page(parse(html), url), given, experience)
+            trials.append(_trial(case.name, kind, weight * (1 if old == "before" else 0.7), clues, items))
+            if experience is not None:
+                experience.note_page(clues.page)
+    return trials
+
+
+def _pages(
+    case: Case, old: str, new: str, rng: Random, real: bool
+) -> Iterator[tuple[str, float, str, str, Items, Experience | None]]:
+    pages, experience = case.pages[new][: 4 if real else 2], Experience()
+    for page in pages:
+        yield "changed", 1 / len(pages), page.url, html_of(page), page.items, experience
+    yield "blind", 0.4, pages[-1].url, html_of(pages[-1]), pages[-1].items, None
+    unseen = [(page, new) for page in case.pages[new][-2:]]
+    unseen += [(page, old) for page in case.pages["steady"][:2] if old == "before"]
+    unseen = [(page, "before" if side == "steady" else side) for page, side in unseen]
+
+    def damage() -> Damage:
+        page, side = rng.choice(unseen)
+        return Damage(html_of(page), page.items, case.info["selectors"][side], rng)
+
+    damaged = [("emptied", damage().empty()), ("field lost", damage().drop_field())]
+    if real:
+        damaged += [("restyled", damage().restyle()), ("restyled", damage().restyle())]
+        damaged += [("field lost", damage().drop_field().restyle()), ("field lost", damage().drop_field())]
+        damaged += [("emptied", damage().empty().restyle())]
+    if case.info["shape"] == "list":
+        damaged += [("one record", damage().keep_one_record())]
+    for kind, each in damaged:
+        yield kind, 0.25, "https://example.com/other", each.html, each.items, None
+
+
+def _trial(name: str, kind: str, weight: float, clues: Clues, items: Items) -> Trial:
+    wrapper: Wrapper = clues.wrapper
+    wanted = {
+        model.name: Counter(squeeze(v) for item in items for v in model.field.given(item)) for model in wrapper.fields
+    }
+    candidates: list[list[Record]] = [[WHOLE_PAGE]]
+    if wrapper.records:
+        candidates = guess_records(clues) + (guess_lone_record(clues) if len(items) < 2 else [])
+    trial = Trial(name, kind, weight, bool(wrapper.records), [], [m.taught.fill for m in wrapper.fields], {}, [])
+    for records in candidates:
+        guess = weigh(clues, records[:150], sampled=False)
+        rows = [row for found in guess.evidence.values() for row in found]
+        if rows:
+            trial.names = list(rows[0])
+            options = options_of(clues, guess, trial.names)
+            share = len(guess.records) / len(records)
+            quality = {n: np.array([_f1(c, wanted[n], share) for c in found]) for n, found in guess.columns.items()}
+            compact = {n: replace(each, evidence=each.evidence.astype(np.float32)) for n, each in options.items()}
+            trial.guesses.append(JudgedGuess(compact, quality, layout_evidence(clues, guess.records, len(records))))
+    trial.wanted = {name: values.total() for name, values in wanted.items()}
+    return trial
+
+
+def _f1(column: Column, wanted: Counter[str], share: float) -> float:
+    given = Counter(squeeze(cell.text) for number in column.slot.cells for cell in column.cells(number))
+    return 2 * (given & wanted).total() / (given.total() + share * wanted.total())

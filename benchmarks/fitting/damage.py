@@ -1,0 +1,116 @@
+"""Further changes to real pages, so that the fit sees more redesigns, lost fields and empty pages than a corpus has."""
+
+from __future__ import annotations
+
+from random import Random
+from typing import Any
+
+from lxml import html as lxml_html
+
+from scrapy_selfheal.page.tree import Element, parse
+
+from ..cases import xpath_of
+
+_SWAPS = {"p": "div", "b": "span", "strong": "span", "ul": "div", "li": "div", "em": "span", "h3": "div", "dd": "div"}
+_TABLE = ("table", "tbody", "thead", "tr", "td", "th")
+
+
+class Damage:
+    def __init__(self, html: str, items: list[dict[str, Any]], selectors: dict[str, Any], rng: Random) -> None:
+        self.root, self.items, self.rng = parse(html), items, rng
+        self.records = self.root.xpath(selectors["record"])
+        self.sources = {
+            name: [record.xpath(xpath_of(spec)) for record in self.records]
+            for name, spec in selectors["fields"].items()
+        }
+
+    @property
+    def html(self) -> str:
+        return str(lxml_html.tostring(self.root, encoding="unicode"))
+
+    def restyle(self) -> Damage:
+        """New names for all classes and ids; often new tags and wrappers, and no metadata."""
+        salt, retag, untable, silent = self.rng.random(), *(self.rng.random() < p for p in (0.6, 0.3, 0.5))
+        for element in list(self.root.iter("*")):
+            chooser = Random(f"{salt}{element.tag}{element.get('class')}")
+            for name in ("class", "id", "itemprop", "data-testid", "data-test"):
+                if element.attrib.pop(name, None) and name == "class":
+                    element.set(name, f"x{chooser.randrange(10**6)}")
+            if silent and element.tag in ("meta", "script"):
+                element.clear(keep_tail=True)
+            if retag and chooser.random() < 0.6:
+                element.tag = _SWAPS.get(element.tag, element.tag)
+            if untable and element.tag in _TABLE:
+                element.tag = "div"
+            if element.tag == "div" and len(element) and chooser.random() < 0.25:
+                wrapper = element.makeelement("div")
+                wrapper.text, element.text = element.text, None
+                wrapper.extend(list(element))
+                element.append(wrapper)
+        return self
+
+    def drop_field(self) -> Damage:
+        """Its values are still expected, since a copy elsewhere on the page is no wrong value."""
+        name = self.rng.choice(sorted(self.sources))
+        with_label = self.rng.random() < 0.7
+        for source in (source for found in self.sources[name] for source in found):
+            holder = None if isinstance(source, str) else source.getparent()
+            if with_label and holder is not None and len(holder.text_content()) < len(source.text_content()) + 25:
+                others = (s for n, f in self.sources.items() if n != name for each in f[:3] for s in each)
+                shared = any(holder is e for s in others for e in (_element(s), *_element(s).iterancestors()))
+                source = source if shared or len(self.records) > 1 else holder
+            _erase(source)
+        return self
+
+    def keep_one_record(self) -> Damage:
+        for n, record in list(enumerate(self.records))[1:]:
+            self._erase_record(n, record)
+        self.items = self.items[:1]
+        return self
+
+    def empty(self) -> Damage:
+        """The page's frame without its records, as an empty result or a soft 404 has it."""
+        if self.records and self.records[0] is not self.root:
+            for n, record in enumerate(self.records):
+                self._erase_record(n, record)
+        else:
+            elements = [_element(s) for found in self.sources.values() for each in found for s in each]
+            chains = [[*e.iterancestors()][::-1] + [e] for e in elements if e.xpath("ancestor::body")]
+            shared = [level[0] for level in zip(*chains, strict=False) if len(set(level)) == 1]
+            for block in shared[-1:]:
+                block.clear(keep_tail=True)
+                notice = block.makeelement(self.rng.choice(["h1", "h2", "p"]))
+                notice.text = self.rng.choice(["Sorry, this is no longer here", "No matches", "Please try again later"])
+                block.append(notice)
+        for element in self.root.xpath("//head/*"):
+            _erase(element)
+        for element in self.root.xpath("//script | //meta"):
+            _erase(element)
+        self.items = []
+        return self
+
+    def _erase_record(self, n: int, record: Element) -> None:
+        for found in self.sources.values():
+            for source in found[n]:
+                if source not in found[0] or not n:
+                    _erase(source)
+        _erase(record)
+
+
+def _element(source: Any) -> Element:
+    if not isinstance(source, str):
+        return source
+    holder = source.getparent()  # type: ignore[attr-defined]
+    return holder.getparent() if source.is_tail and holder.getparent() is not None else holder  # type: ignore[attr-defined]
+
+
+def _erase(source: Any) -> None:
+    if not isinstance(source, str):
+        if source.getparent() is not None:
+            source.drop_tree()
+        return
+    result: Any = source
+    if result.is_attribute:
+        result.getparent().attrib.pop(result.attrname, None)
+    else:
+        setattr(result.getparent(), "tail" if result.is_tail else "text", None)

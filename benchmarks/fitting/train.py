@@ -1,0 +1,173 @@
+"""Fits choice models: among some options, or none, which is right?"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from scrapy_selfheal.recovery.joint import JOINT, joint_evidence, judge
+from scrapy_selfheal.recovery.matching import field_evidence
+from scrapy_selfheal.recovery.scoring import Array, Scorer, Weights, chances
+
+from .collect import JudgedGuess, Trial
+
+# With few sites to learn from, each piece of evidence may only count in the direction that sense gives it.
+_FOR = (
+    *(
+        "letters",
+        "addresses",
+        "words alike",
+        "same ",
+        "both ",
+        "seen before",
+        "recalled",
+        "label became",
+        "label names",
+    ),
+    *("name became", "named after", "near field", "metadata names", "in metadata", "scans", "order kept", "beside"),
+    *("still shares", "support", "best ", "coverage", "fields found", "mean score", "second score", "sure fields"),
+)
+_FOR_EXACTLY = ("stored rule", "stored rule, all of it", "spider", "spider, all of it", "log records")
+_EITHER = (
+    "bias",
+    "is optional",
+    "few examples",
+    "few records",
+    "values",
+    "page resemblance",
+    "fields",
+    "new cut by form",
+)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    decay: float = 0.15
+    specific_decay: float = 0.6  # for the weights that list pages and single pages do not share
+    hidden: int = 0
+    hidden_decay: float = 1.0
+
+
+@dataclass
+class Choice:
+    table: Array
+    right: Array  # of bools; none if the right answer is "none"
+    weight: float
+    is_list: bool
+
+
+def fit(trials: Sequence[Trial], tuning: Tuning) -> dict[str, Weights]:
+    names = next(trial.names for trial in trials if trial.names)
+    usable = [(trial, guess, share) for trial in trials for guess, share in _teaching(trial)]
+    tables = [{name: options.evidence for name, options in guess.options.items()} for _, guess, _ in usable]
+    alone = _fit(_field_choices(usable, tables), names, Tuning(tuning.decay, tuning.specific_decay))
+    tables = [
+        joint_evidence(
+            guess.options, {n: chances(alone[trial.is_list].scores(o.evidence)) for n, o in guess.options.items()}
+        )
+        for trial, guess, _ in usable
+    ]
+    together = _fit(_field_choices(usable, tables), [*names, *JOINT], tuning)
+    weights = {is_list: Weights(alone[is_list], together[is_list], alone[is_list]) for is_list in (False, True)}
+    choices, record_names = [], []
+    for trial in trials:
+        if trial.guesses:
+            rows, results = zip(*(judged(trial, guess, weights[trial.is_list]) for guess in trial.guesses), strict=True)
+            record_names, f1 = list(rows[0]), np.array([result.f1 for result in results])
+            table = np.array([list(row.values()) for row in rows])
+            choices.append(Choice(table, (f1 >= max(f1.max() - 0.02, 0.3)), trial.weight * 3, trial.is_list))
+    records = _fit(choices, record_names, Tuning(tuning.decay / 2, tuning.specific_decay / 4))
+    return {kind: Weights(alone[n], together[n], records[n]) for n, kind in enumerate(("single", "list"))}
+
+
+def _teaching(trial: Trial) -> list[tuple[JudgedGuess, float]]:
+    """The best guess at the records teaches what fields look like; the plainly wrong ones what they do not."""
+    worth = [np.mean([quality.max(initial=0) for quality in guess.quality.values()]) for guess in trial.guesses]
+    wrong = [guess for guess, each in zip(trial.guesses, worth, strict=True) if each < 0.1]
+    best = [(trial.guesses[int(np.argmax(worth))], 1.0)] if worth and max(worth) >= 0.1 else []
+    return best + [(guess, 0.3 / len(wrong[:2])) for guess in wrong[:2]]
+
+
+def _field_choices(usable: list[tuple[Trial, JudgedGuess, float]], tables: list[dict[str, Array]]) -> list[Choice]:
+    return [
+        Choice(own[name], quality >= max(quality.max() - 0.015, 0.55), trial.weight * share, trial.is_list)
+        for (trial, guess, share), own in zip(usable, tables, strict=True)
+        for name, quality in guess.quality.items()
+        if len(quality)
+    ]
+
+
+@dataclass
+class Result:
+    f1: float
+    picks: dict[str, tuple[float, float]]  # for each field: the confidence and the quality of the best column
+
+
+def judged(trial: Trial, guess: JudgedGuess, weights: Weights) -> tuple[dict[str, float], Result]:
+    scores, picks = judge(weights, guess.options), {}
+    for name, own in scores.items():
+        if len(own):
+            quality = guess.quality[name]
+            best = quality[own.argmax()]
+            picks[name] = (
+                float(chances(own)[np.abs(quality - best) < 0.02].sum() if best else chances(own).max()),
+                best,
+            )
+    right = sum(quality * trial.wanted[name] for name, (sure, quality) in picks.items() if sure > 0.4)
+    tables = [options.evidence for options in guess.options.values()]
+    row = guess.layout | field_evidence(trial.fills, list(scores.values()), tables, trial.names)
+    return row, Result(right / (sum(trial.wanted.values()) or 1), picks)
+
+
+def _fit(choices: list[Choice], names: list[str], tuning: Tuning) -> list[Scorer]:
+    """One scorer for single pages and one for lists, drawn towards each other."""
+    table = np.vstack([choice.table for choice in choices]).astype(np.float32)
+    sizes = np.array([len(choice.table) for choice in choices])
+    starts, group = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), sizes)
+    right = np.concatenate([choice.right for choice in choices]).astype(float)
+    none_right = np.add.reduceat(right, starts) == 0
+    weight = np.array([choice.weight for choice in choices])
+    is_list = np.array([choice.is_list for choice in choices])[group]
+    width, units = len(names), tuning.hidden
+
+    def split(flat: Array) -> tuple[Array, Array, Array]:
+        return (
+            flat[: 2 * width].reshape(2, width),
+            flat[2 * width + units :].reshape(units, width),
+            flat[2 * width :][:units],
+        )
+
+    def loss(flat: Array) -> tuple[float, Array]:
+        linear, hidden, output = split(flat)
+        projected = table @ np.vstack([linear, hidden]).T.astype(np.float32)
+        active = np.tanh(projected[:, 2:])
+        odds = np.exp(np.clip(np.where(is_list, projected[:, 1], projected[:, 0]) + active @ output, -60, 60))
+        total, wanted = np.add.reduceat(odds, starts) + 1, np.add.reduceat(odds * right, starts) + none_right
+        pull = (weight[group] * odds * (1 / total[group] - right / wanted[group])).astype(np.float32)
+        back = np.column_stack([pull * ~is_list, pull * is_list, pull[:, None] * (1 - active**2) * output])
+        slope = (back.astype(np.float32).T @ table).astype(float)
+        apart = linear - linear[::-1]
+        penalty = tuning.decay * (linear**2).sum() / 2 + tuning.specific_decay * (apart[0] ** 2).sum()
+        penalty += tuning.hidden_decay * ((hidden**2).sum() + (output**2).sum() / 4)
+        slopes = (
+            slope[:2] + tuning.decay * linear + 2 * tuning.specific_decay * apart,
+            pull @ active + tuning.hidden_decay * output / 2,
+            slope[2:] + 2 * tuning.hidden_decay * hidden,
+        )
+        return float(weight @ np.log(total / wanted) + penalty), np.concatenate([each.ravel() for each in slopes])
+
+    start = np.concatenate([np.zeros(2 * width), np.random.default_rng(0).normal(0, 0.15, units * (width + 1))])
+    bounds = [*map(_bound, names)] * 2 + [(None, None)] * (units * (width + 1))
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 250})
+    linear, hidden, output = (part.round(3).tolist() for part in split(best.x))
+    return [Scorer(names, own, hidden, output) for own in linear]
+
+
+def _bound(name: str) -> tuple[float | None, float | None]:
+    if name in _EITHER:
+        return None, None
+    speaks_for = name in _FOR_EXACTLY or name.startswith(_FOR)
+    return (0, None) if speaks_for else (None, 0)

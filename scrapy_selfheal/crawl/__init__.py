@@ -1,0 +1,1 @@
+"""The Scrapy components. They adapt Scrapy to the core, and hold no extraction logic."""

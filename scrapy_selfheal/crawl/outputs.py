@@ -1,0 +1,133 @@
+"""Names the things that a callback yields, and applies the core's edits to them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from itemadapter import ItemAdapter
+from scrapy import Request, Spider
+from scrapy.http import Response
+
+from ..healing.merge import Edit
+from ..healing.state import Output
+from ..healing.verdicts import Review
+from ..labelling.values import Item, is_blank
+from .items import CannotMake, Classes, accepts, build, classes_in, patched, snapshot
+from .requests import make_request, output_name, patched_request, request_recipe, request_values
+from .source import SpiderSource
+
+_SAME_DICT = 0.6  # the share of keys that two dicts of one kind have in common
+_CONTAINERS = {"tuple": tuple, "set": set}
+
+
+@dataclass(slots=True)
+class Yielded:
+    """One thing that a callback yielded."""
+
+    thing: Any
+    output: str | None  # None for what we do not track
+    values: Item
+    index: int = 0  # among those of its output
+    before: list[Any] = field(default_factory=list)  # what we add around it
+    after: list[Any] = field(default_factory=list)
+
+
+class Outputs:
+    """For one page type."""
+
+    def __init__(self, spider: Spider, source: SpiderSource, provenance_field: str | None) -> None:
+        self._spider, self._source, self._provenance_field = spider, source, provenance_field
+        self._dict_names: dict[tuple[str, ...], str] = {}
+        self._dict_keys: dict[str, set[str]] = {}
+        self._live_requests: dict[str, Request] = {}
+
+    def read(self, thing: Any, response: Response, callback: str, known: Mapping[str, Output]) -> Yielded:
+        if type(thing) is dict:
+            values = snapshot(thing)
+            return Yielded(thing, self._dict_names.get(tuple(values)) or self._name_dict(tuple(values), known), values)
+        if isinstance(thing, Request):
+            name = output_name(thing, response, self._spider, callback)
+            self._live_requests[name] = thing
+            return Yielded(thing, name, request_values(thing))
+        if ItemAdapter.is_item(thing):
+            return Yielded(thing, f"item:{type(thing).__name__}", snapshot(thing))
+        return Yielded(thing, None, {})
+
+    def _name_dict(self, keys: tuple[str, ...], known: Mapping[str, Output]) -> str:
+        """Dicts have no class to tell their kinds apart, only their keys."""
+        kinds = {name: set(output.recipe["keys"]) for name, output in known.items() if "keys" in output.recipe}
+        for name, seen in self._dict_keys.items():
+            kinds[name] = kinds.get(name, set()) | seen
+        shares = {name: len(own.intersection(keys)) / (min(len(own), len(keys)) or 1) for name, own in kinds.items()}
+        name = max(shares, key=shares.__getitem__, default="item:dict")
+        if keys and shares and shares[name] < _SAME_DICT:
+            name = (
+                f"item:dict({next(key for key in (*keys, keys[0]) if key not in kinds[name] or key == keys[-1])[:30]})"
+            )
+        if len(self._dict_names) < 500:
+            self._dict_names[keys] = name
+            self._dict_keys.setdefault(name, set()).update(keys)
+        return name
+
+    def recipe(self, model: Yielded) -> dict[str, Any]:
+        """What it takes to make another like it, as JSON data."""
+        if isinstance(model.thing, Request):
+            return request_recipe(model.thing, self._spider, self._source.note_class)
+        recipe: dict[str, Any] = {"classes": classes_in(model.thing, self._source.note_class)}
+        if type(model.thing) is dict:
+            recipe["keys"] = sorted(self._dict_keys.get(model.output or "", model.values))[:100]
+        return recipe
+
+    def classes(self, output: Output) -> Classes:
+        found = {}
+        for path, name in output.recipe.get("classes", {}).items():
+            found[path] = _CONTAINERS.get(name) or self._source.item_class(name)
+            if found[path] is None:
+                raise CannotMake(f"the running project has no item class {name!r}")
+        return found
+
+    def create(self, edit: Edit, review: Review, output: Output, classes: Classes, response: Response) -> Any:
+        if output.kind == "request":
+            models = [each for each in (self._live_requests.get(review.output), response.request) if each]
+            return make_request(edit.values, output.recipe, classes, self._spider, models)
+        values = edit.values
+        if self._source.uses_loader:  # a loader sets no field that it found nothing for
+            values = {key: value for key, value in values.items() if not is_blank(value)}
+        return self._with_provenance(build(values, classes), edit, review)
+
+    def change(self, thing: Any, edit: Edit, review: Review, classes: Classes) -> Any:
+        if isinstance(thing, Request):
+            return patched_request(thing, edit.values, classes)
+        values = {key: build(value, classes, f"/{key}") for key, value in edit.values.items() if accepts(thing, key)}
+        return self._with_provenance(patched(thing, values, edit.deleted), edit, review)
+
+    def _with_provenance(self, item: Any, edit: Edit, review: Review) -> Any:
+        name = self._provenance_field
+        if name is None or not accepts(item, name):
+            return item
+        note = {
+            "status": "extracted" if review.incident is None else review.verdict.value,
+            "confidence": round(review.confidence, 3),
+            "fields": edit.fields,
+            "version": review.version.number if review.version else None,
+        }
+        return patched(item, {name: note})
+
+
+def as_yielded(held: Yielded) -> Any:
+    """The item as it was when it was yielded: the very object, unless the callback has refilled it since."""
+    if held.output is None or isinstance(held.thing, Request):
+        return held.thing
+    current = snapshot(held.thing)
+    stale = {key: value for key, value in held.values.items() if key not in current or not _same(current[key], value)}
+    added = [key for key in current if key not in held.values]
+    return patched(held.thing, stale, added) if stale or added else held.thing
+
+
+def _same(one: Any, other: Any) -> bool:
+    try:
+        return one is other or bool(one == other)
+    except (TypeError, ValueError):  # arrays, for one, do not compare as a whole
+        return True

@@ -1,0 +1,117 @@
+"""Reads what a spider's code spells out: its literals, its names, and the item classes that it can reach."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from hashlib import sha256
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from itemadapter import ItemAdapter
+from scrapy import Spider
+from scrapy.spiders import Rule
+
+from ..healing.visit import Code
+from ..labelling.values import pack, type_name
+
+_NOT_EXTRACTION = frozenset({"start_urls", "allowed_domains", "custom_settings", "sitemap_urls", "name"})
+_MOST_MEMBERS = 200
+
+
+def class_path(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__qualname__}"
+
+
+class SpiderSource:
+    def __init__(self, spider: Spider) -> None:
+        bases = [base for base in type(spider).__mro__ if _package(base.__module__) not in ("scrapy", "builtins")]
+        self._packages = {_package(base.__module__) for base in bases}
+        self._classes: dict[str, type] = {}
+        self._literals: set[str] = set()
+        self._names: set[str] = set()
+        self._seen: set[int] = set()
+        for base in bases:
+            self._read_class(base)
+        spelt = sorted(text for text in self._literals | self._names if "://" not in text)
+        words = self._names | {text[4:] for text in self._literals if text.startswith("str:")}
+        fingerprint = sha256("\0".join(spelt).encode("utf-8", "replace")).hexdigest()[:12]
+        self.code = Code(fingerprint, frozenset(self._literals), frozenset(words))
+        self.uses_loader = "load_item" in self._names
+
+    def note_class(self, cls: type) -> str:
+        """Remember a class that the running spider has yielded."""
+        self._classes[class_path(cls)] = cls
+        return class_path(cls)
+
+    def item_class(self, path: str) -> type | None:
+        """A class of the running project. A name from a store is only ever looked up, never imported."""
+        if path in self._classes:
+            return self._classes[path]
+        module, _, name = path.rpartition(".")
+        found = vars(sys.modules[module]).get(name) if module in sys.modules else None
+        ours = _package(module) in self._packages or name in self._names
+        if ours and isinstance(found, type) and ItemAdapter.is_item_class(found):
+            return found
+        moved = [cls for cls in self._classes.values() if cls.__name__ == name]
+        return moved[0] if len(moved) == 1 else None
+
+    def _read_class(self, cls: type) -> None:
+        for name, value in vars(cls).items():
+            if not name.startswith(("__", "_abc")) and name not in _NOT_EXTRACTION:
+                self._read(getattr(value, "__func__", value))
+
+    def _read(self, value: Any) -> None:
+        if type_name(value) not in ("other", "none", "list"):
+            self._literals.add(pack(value))
+            return
+        if id(value) in self._seen:
+            return
+        self._seen.add(id(value))
+        if isinstance(value, CodeType):
+            self._names.update(value.co_names)
+            for constant in value.co_consts:
+                self._read(constant)
+        elif isinstance(value, FunctionType) and _package(value.__module__ or "") in self._packages:
+            self._read_function(value)
+        elif isinstance(value, type):
+            self._read_referenced_class(value)
+        elif isinstance(value, Rule):
+            self._literals.update(pack(each) for each in getattr(value.link_extractor, "restrict_xpaths", ()))
+        elif isinstance(value, dict | list | tuple | frozenset | set) and len(value) <= _MOST_MEMBERS:
+            for member in (*value, *(value.values() if isinstance(value, dict) else ())):
+                self._read(member)
+
+    def _read_function(self, function: FunctionType) -> None:
+        self._read(function.__code__)
+        names = list(_names_in(function.__code__))
+        for name in names:
+            value = function.__globals__.get(name)
+            if isinstance(value, ModuleType) and _package(value.__name__) in self._packages:
+                for attribute in names:
+                    self._read(vars(value).get(attribute))
+            elif not isinstance(value, dict | list | set) or name.isupper():  # others may be the crawl's own state
+                self._read(value)
+        for cell in function.__closure__ or ():
+            try:
+                if isinstance(cell.cell_contents, type | FunctionType):
+                    self._read(cell.cell_contents)
+            except ValueError:  # not bound yet
+                continue
+
+    def _read_referenced_class(self, cls: type) -> None:
+        if ItemAdapter.is_item_class(cls) and cls is not dict:
+            self.note_class(cls)
+        elif _package(cls.__module__) in self._packages:
+            self._read_class(cls)
+
+
+def _package(module: str) -> str:
+    return module.partition(".")[0]
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)

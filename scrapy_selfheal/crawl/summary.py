@@ -1,0 +1,51 @@
+"""The extension that logs a closing summary."""
+
+from __future__ import annotations
+
+from typing import Self
+
+from scrapy.crawler import Crawler
+
+from ..healing.state import State
+from ..healing.verdicts import Verdict
+from ..page.text import printable
+from .announcer import logger
+from .messages import output_title, reference
+
+crawl_finished = object()  # sent by the middleware, once all is learned and stored
+_MOST_LISTED = 10
+
+
+class Summary:
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        crawler.signals.connect(self._log, crawl_finished)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    @classmethod
+    def unless_listed(cls, crawler: Crawler) -> Self | None:
+        """A project that lists the middleware by hand gets a summary too."""
+        listed = any(key is cls or str(key).endswith(f"{__name__}.Summary") for key in crawler.settings["EXTENSIONS"])
+        return None if listed else cls(crawler)
+
+    def _log(self, states: list[State]) -> None:
+        stats = self._crawler.stats
+        assert stats is not None
+        counts = {verdict: stats.get_value(f"selfheal/pages/{verdict.value}", 0) for verdict in Verdict}
+        if not any(counts.values()):
+            return
+        pages = ", ".join(f"{count} {verdict.value.replace('_', ' ')}" for verdict, count in counts.items() if count)
+        repairs = stats.get_value("selfheal/repairs/promoted", 0)
+        lines = [f"Summary of pages: {pages}." + (f" Repairs: {repairs}." if repairs else "")]
+        waiting = [(state, incident) for state in states for incident in state.incidents if incident.needs_person]
+        lines += [
+            f"  Needs a person: {output_title(incident.output)} of {printable(state.name, 200)} ({incident.kind}, "
+            f"{incident.status}). See: scrapy selfheal show {reference(state, incident)}"
+            for state, incident in waiting[:_MOST_LISTED]
+        ]
+        if len(waiting) > _MOST_LISTED:
+            lines.append(f"  And {len(waiting) - _MOST_LISTED} more. See: scrapy selfheal status")
+        logger.info("%s", "\n".join(lines), extra={"spider": self._crawler.spider})

@@ -1,0 +1,140 @@
+"""Compares the spider's items with our records, and works out the changes to make."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ..labelling.values import Item
+from ..recovery.clues import value_key
+from ..wrapper.model import Wrapper
+from .items import Values
+
+_COMMON = 50  # a value that more records share cannot tell them apart
+
+
+@dataclass
+class Edit:
+    """New values for the top-level keys of one of the spider's items, or a new item to put after one."""
+
+    index: int  # of the spider's item; for a new item, of the one before it, or -1
+    values: Item
+    fields: list[str]
+    is_new: bool = False
+    deleted: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Difference:
+    """The rows in which we and the spider differ on one field."""
+
+    blank: list[int] = field(default_factory=list)  # we have a value, the spider has none
+    other: list[int] = field(default_factory=list)
+    unmatched: list[int] = field(default_factory=list)  # the spider has a value, we have none
+    agreed: list[int] = field(default_factory=list)
+
+
+def _keys(values: Sequence[Any]) -> list[Any]:
+    flat = [each for value in values for each in (value if isinstance(value, list) else [value])]
+    return [value_key(value) for value in flat if value is not None and isinstance(value, Hashable)]
+
+
+class Comparison:
+    def __init__(self, wrapper: Wrapper, items: Sequence[Item], ours: Sequence[Values]) -> None:
+        self.wrapper, self.items, self.ours = wrapper, items, ours
+        self.theirs = [{model.name: model.field.given(item) for model in wrapper.fields} for item in items]
+        self.pairs: dict[int, int] = self._align() if items and ours else {}  # row -> item
+
+    @cached_property
+    def differences(self) -> dict[str, Difference]:
+        found: dict[str, Difference] = defaultdict(Difference)
+        for row, index in self.pairs.items():
+            for name, theirs in self.theirs[index].items():
+                ours = self.ours[row].get(name)
+                if ours and theirs:
+                    same = ours == theirs or _keys(ours) == _keys(theirs)
+                    (found[name].agreed if same else found[name].other).append(row)
+                elif ours or theirs:
+                    (found[name].blank if ours else found[name].unmatched).append(row)
+        return found
+
+    @property
+    def extra_rows(self) -> list[int]:
+        return [row for row in range(len(self.ours)) if row not in self.pairs]
+
+    @property
+    def same(self) -> bool:
+        differs = any(each.blank or each.other or each.unmatched for each in self.differences.values())
+        return not differs and len(self.pairs) == len(self.items) == len(self.ours)
+
+    def borrowed(self, name: str) -> str | None:
+        """The other field whose values the spider now gives for this one."""
+        given = [(row, keys) for row, index in self.pairs.items() if (keys := _keys(self.theirs[index][name]))]
+        for model in self.wrapper.fields if given else ():
+            twins = not model.taught.known.isdisjoint(self.wrapper.by_name[name].taught.known) and len(given) < 3
+            if model.name != name and not twins:
+                shared = sum(keys == _keys(self.ours[row].get(model.name, ())) for row, keys in given)
+                if shared >= 0.8 * len(given):
+                    return model.name
+        return None
+
+    def edits(self, changes: Mapping[str, Collection[int]], created: Mapping[int, Item]) -> list[Edit]:
+        """`changes` are the rows whose value of each field we impose; `created` the rows that become new items."""
+        by_row: dict[int, list[str]] = defaultdict(list)
+        for name, rows in changes.items():
+            for row in rows:
+                by_row[row].append(name)
+        edits, previous = [], -1
+        for row, values in enumerate(self.ours):
+            previous = self.pairs.get(row, previous)
+            if row in created:
+                edits.append(
+                    Edit(previous, created[row], [name for name, found in values.items() if found], is_new=True)
+                )
+            elif row in by_row:
+                fields = [self.wrapper.by_name[name].field for name in by_row[row]]
+                item, keys = self.items[previous], [each.path[0] for each in fields]
+                patch = {key: deepcopy(item[key]) if item[key] else item[key] for key in keys if key in item}
+                for each in fields:
+                    each.put(patch, values.get(each.name, ()))
+                edits.append(Edit(previous, patch, by_row[row], deleted=[key for key in keys if key not in patch]))
+        return edits
+
+    def _align(self) -> dict[int, int]:
+        """Records pair up by the values they share, in whatever field the spider put them."""
+        if self.wrapper.records is None:
+            return {0: 0}
+        if len(self.ours) == len(self.items):
+            for name in self.ours[0]:
+                column = [row.get(name) for row in self.ours]
+                if column == [item[name] for item in self.theirs] and len(set(map(str, column))) * 2 > len(column):
+                    return {n: n for n in range(len(column))}
+        holders: dict[Any, list[int]] = defaultdict(list)
+        shown = [{key for values in row.values() for key in _keys(values)} for row in self.ours]
+        for row, keys in enumerate(shown):
+            for key in keys:
+                holders[key].append(row)
+        pairs: dict[int, int] = {}
+        loose, expected = [], 0
+        for index, item in enumerate(self.theirs):
+            keys = {key for values in item.values() for key in _keys(values)} & holders.keys()
+            near = {row for key in keys if len(holders[key]) <= _COMMON for row in holders[key]} | {expected}
+            scores = {row: len(keys & shown[row]) for row in near if row not in pairs and row < len(shown)}
+            best = min(scores, key=lambda row: (-scores[row], row < expected, row), default=None)
+            telling = any(len(holders[key]) == 1 for key in keys) or len(self.ours) == len(self.items)
+            if best is not None and scores[best] and (telling or scores[best] == len(keys) > 1):
+                pairs[best], expected = index, best + 1
+            else:
+                loose.append(index)
+        free = [row for row in range(len(self.ours)) if row not in pairs]
+        blank = [index for index in loose if not any(self.theirs[index].values())]
+        # Items that share nothing with any record can only be placed by their order.
+        pairs.update(zip(free, loose if len(loose) == len(free) else blank, strict=False))
+        self.strays = [index for index in loose if index not in pairs.values() and index not in blank]
+        return dict(sorted(pairs.items()))
+
+    strays: Sequence[int] = ()  # the spider's items that are none of our records

@@ -1,0 +1,21 @@
+"""The choices that a user can make about healing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..recovery.scans import Thresholds
+
+RECOVERY_LEVELS = ("off", "basic", "content", "multiscan", "full")
+
+
+@dataclass(frozen=True)
+class Policy:
+    recovery: str = "full"
+    least_confidence: float = 0.7
+    thresholds: Thresholds = Thresholds()  # noqa: RUF009 (frozen)
+    approve_repairs: bool = False
+    most_bytes: int = 20_000_000
+    most_nodes: int = 300_000
+    most_depth: int = 400
+    most_seconds: float = 60.0

@@ -1,0 +1,110 @@
+"""The review of a page that no stored wrapper accounts for: recover its records, and judge the spider by them."""
+
+from __future__ import annotations
+
+from time import monotonic
+
+from ..page.limits import PageTooLarge
+from ..recovery.clues import Clues
+from ..recovery.links import find_next_link
+from ..recovery.matching import match
+from ..recovery.outcome import Recovered
+from ..recovery.scans import Scan
+from ..repair.samples import SAME_LAYOUT
+from ..wrapper.model import Wrapper, resemblance
+from .blocks import has_room_for_records, obstacle
+from .judgement import Judgement
+from .review import Case, with_our_layout
+from .verdicts import Review, Verdict
+from .watch import Layout
+
+NEXT_PAGE = ":next"  # ends the name of an output that leads to the next page
+
+
+def review_by_recovery(case: Case) -> Review:
+    visit, watch = case.visit, case.watch
+    try:
+        visit.check_size(case.policy)
+        if not case.items and _is_other_kind_of_page(case):
+            return case.healthy()
+        layout = case.layout if case.layout and case.layout.version.is_repair else _nearest(case)
+        blocked = obstacle(visit.page) if resemblance(layout.wrapper.skeleton, visit.skeleton) < 0.9 else None
+        if blocked and not (case.layout and case.items):
+            return Review(case.name, Verdict.NO_DATA, incident="no data", detail=blocked)
+        stored = _stored(case)
+        template = (case.name, hash(frozenset(visit.classes)), len(visit.page.tags) // 5)
+        hopeless = not case.items and template in watch.hopeless and not watch.fruitless.allows(template)
+        recovered = Recovered() if hopeless else _recover(case, layout.wrapper, stored is not None)
+    except PageTooLarge as error:
+        return Review(case.name, Verdict.FAILED, incident="failure", detail=str(error))
+    if recovered.rows:
+        return Judgement(case, layout, recovered).review()
+    if stored and (review := with_our_layout(case, stored, visit.extraction(stored.wrapper))):
+        return review
+    watch.hopeless.append(template)
+    return _nothing_found(case, layout)
+
+
+def _is_other_kind_of_page(case: Case) -> bool:
+    skeleton = case.visit.skeleton
+    ours = max(resemblance(each.wrapper.skeleton, skeleton) for each in case.watch.layouts)
+    bare = max((resemblance(each, skeleton) for each in case.output.bare_skeletons), default=0)
+    return bare > max(ours, 0.9) and not case.visit.raised
+
+
+def _nearest(case: Case) -> Layout:
+    """A repair rests on our own guesses, so it must be clearly nearer than what a spider or person taught."""
+    return max(
+        case.watch.layouts,
+        key=lambda each: (
+            resemblance(each.wrapper.skeleton, case.visit.skeleton) - 0.1 * (each.version.origin == "repair"),
+            each.version.number,
+        ),
+    )
+
+
+def _stored(case: Case) -> Layout | None:
+    """A stored wrapper that still applies, though the mark-up is not all as it knows it."""
+    for layout in [case.layout] if case.layout else case.watch.layouts:
+        found = case.visit.extraction(layout.wrapper)
+        ours = layout.version.origin != "spider"
+        if (
+            found.rows
+            and not found.misheaded
+            and (found.familiarity >= 0.5 if ours else case.policy.recovery != "full")
+        ):
+            whole = not found.lacking or (case.policy.recovery == "off" and len(found.lacking) * 2 < len(found.places))
+            if whole and (found.familiarity == 1 or found.is_valid(case.policy.thresholds.validate)):
+                return layout
+    return None
+
+
+def _recover(case: Case, wrapper: Wrapper, has_stored: bool) -> Recovered:
+    policy, page = case.policy, case.visit.page
+    if policy.recovery == "full":
+        if case.name.endswith(NEXT_PAGE) and (link := wrapper.by_name.get("url")) and len(wrapper.fields) == 1:
+            found = find_next_link(link, page)
+            return found if found.confidence >= policy.least_confidence else Recovered()
+        clues = Clues(wrapper, page, case.items, case.watch.experience, monotonic() + policy.most_seconds)
+        return match(clues, policy.least_confidence)
+    if has_stored or policy.recovery == "off":
+        return Recovered()
+    return Scan(wrapper, page, policy.recovery, policy.thresholds).recovered()
+
+
+def _nothing_found(case: Case, layout: Layout) -> Review:
+    visit, wrapper = case.visit, layout.wrapper
+    given = [model for model in wrapper.fields if any(map(model.field.given, case.items))]
+    if len(given) * 2 >= len(wrapper.present) and case.items:
+        # The spider has most of its fields, and we have nothing to set against them.
+        return Judgement(case, layout, Recovered()).review()
+    alike = resemblance(wrapper.skeleton, visit.skeleton) >= SAME_LAYOUT
+    others_fine = not case.silent and not case.items and (alike or case.output.kind == "request")
+    if others_fine or case.name.endswith(NEXT_PAGE):
+        return case.healthy()
+    if not any(visit.kind in each.wrapper.url_kinds for each in case.watch.layouts) and case.watch.worked:
+        return case.healthy()
+    if not has_room_for_records(wrapper, visit.page):
+        return Review(case.name, Verdict.NO_DATA, incident="no data", detail="an empty page")
+    detail = "recovery is off" if case.policy.recovery == "off" else "no part of the page looks enough like its records"
+    return Review(case.name, Verdict.FAILED, incident="failure", detail=detail, version=layout.version)

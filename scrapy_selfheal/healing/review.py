@@ -1,0 +1,233 @@
+"""The review of one output of one page by its stored wrappers. Most pages that fail the cheap check end here."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..labelling.values import Item
+from ..page.tree import Element
+from ..wrapper.extract import Extraction, extract
+from ..wrapper.model import FieldModel, Wrapper
+from .items import Values, convert_rows, make_item
+from .merge import Comparison, Edit
+from .policy import Policy
+from .reports import describe, examples
+from .state import FieldReport, Output
+from .verdicts import Review, Verdict
+from .visit import Visit
+from .watch import Check, Layout, Watch, odd_fields
+
+PROVEN = 5  # records that show a field to be always there
+LONG_RUN = 12  # pages in a row without a field that was always there
+_STORED = "the stored wrapper finds it where it was learned"
+
+
+@dataclass
+class Case:
+    """One output of one page, under review."""
+
+    name: str
+    output: Output
+    watch: Watch
+    visit: Visit
+    policy: Policy
+    check: Check | None
+    layout: Layout | None = None  # the stored layout that the page is most like, if any fits
+
+    @cached_property
+    def items(self) -> list[Item]:
+        return self.visit.outputs.get(self.name, [])
+
+    @cached_property
+    def dropped(self) -> set[str]:
+        """Keys that the developer has taken out of the spider."""
+        if self.visit.code.fingerprint == self.output.code:
+            return set()
+        return {
+            key
+            for key in self.output.named
+            if key not in self.visit.code.words and not any(key in i for i in self.items)
+        }
+
+    @property
+    def silent(self) -> bool:
+        """Whether the callback raised, or gave nothing of any kind."""
+        return self.visit.raised or not self.visit.outputs
+
+    def fields(self, wrapper: Wrapper) -> list[FieldModel]:
+        return [model for model in wrapper.fields if model.field.path[0] not in self.dropped]
+
+    def absent(self, wrapper: Wrapper) -> list[FieldModel]:
+        return [model for model in self.fields(wrapper) if not any(map(model.field.given, self.items))]
+
+    def edits(self, comparison: Comparison, changes: dict[str, list[int]], new_rows: Collection[int]) -> list[Edit]:
+        wrapper = comparison.wrapper
+        context = self.visit.context if new_rows and wrapper.uses_context else {}
+        created = {
+            row: make_item(wrapper, comparison.ours[row], self.output.blank, context, self.dropped) for row in new_rows
+        }
+        changes = {
+            name: rows for name, rows in changes.items() if wrapper.by_name[name].field.path[0] not in self.dropped
+        }
+        return comparison.edits(changes, created) if created or changes else []
+
+    def healthy(self, teaches: bool = False) -> Review:
+        return Review(self.name, teaches=teaches and bool(self.items) and not self.visit.raised)
+
+
+def review_by_wrappers(case: Case) -> Review | None:
+    """None if the page needs recovery."""
+    watch, visit = case.watch, case.visit
+    if not watch.layouts:
+        return case.healthy(teaches=True)
+    if case.check and not visit.raised and case.check.passed():
+        return Review(case.name, passed_check=case.check.seen)
+    if not case.items and visit.kind in case.output.bare_kinds:
+        if not any(visit.kind in each.wrapper.url_kinds for each in watch.layouts):
+            return case.healthy()
+    layout, found = _best_layout(case)
+    if layout is None or found is None:
+        return None
+    case.layout = layout
+    taught = layout.version.origin == "spider"
+    if found.familiarity < (1 if taught else 0.5) or (_needs_audit(case, layout, found) and not taught):
+        return None
+    watch.prefer(layout)
+    return _with_spiders_layout(case, layout, found) if taught else with_our_layout(case, layout, found)
+
+
+def _best_layout(case: Case) -> tuple[Layout | None, Extraction | None]:
+    best: tuple[tuple[bool, float], Layout, Extraction] | None = None
+    for layout in case.watch.layouts:
+        found = _extraction(case, layout)
+        if found.fits:
+            rank = (not found.odd, found.familiarity)
+            if best is None or rank > best[0]:
+                best = (rank, layout, found)
+            if rank == (True, 1):
+                break
+    return best[1:] if best else (None, None)
+
+
+def _extraction(case: Case, layout: Layout) -> Extraction:
+    """Of a repaired layout, read only what the spider no longer gives, and one field to pair the records by."""
+    version, wrapper, items = layout.version, layout.wrapper, case.items
+    if version.is_repair and items and not version.adds_records and not case.visit.raised:
+        intact = [model for model in wrapper.present if model.required and model.name not in version.healed]
+        if intact and all(model.field.given(items[-1]) for model in intact):
+            anchor = max(intact, key=lambda model: model.form.variety)
+            wanted = [m for m in wrapper.present if m not in intact or (m is anchor and wrapper.records)]
+            found = extract(wrapper, case.visit.root, wanted)
+            if len(found.rows) == len(items):
+                return found
+    return case.visit.extraction(wrapper)
+
+
+def _needs_audit(case: Case, layout: Layout, found: Extraction) -> bool:
+    """A wrapper learned from a few pages may not have met every field, or every way of writing one."""
+    if case.policy.recovery != "full":
+        return False
+    wrapper = layout.wrapper
+    unseen = any(not any(row.get(model.name, True) for row in found.rows) for model in wrapper.present)
+    gone = wrapper.pages * wrapper.records_per_page < 20 and any(not model.rules for model in wrapper.fields)
+    if found.odd or found.familiarity < 1 or gone:
+        return case.watch.fruitless.allows(("audit", layout.version.wrapper, *found.odd))
+    if unseen and case.watch.fruitless.allows(("unseen", layout.version.wrapper)):
+        return case.watch.has_new_classes(case.visit)
+    return False
+
+
+def _with_spiders_layout(case: Case, layout: Layout, found: Extraction) -> Review | None:
+    """The mark-up is as the spider knows it, so what the spider leaves out is usually its own choice."""
+    wrapper, watch = layout.wrapper, case.watch
+    if case.silent:
+        if case.output.skips or wrapper.selective or (watch.worked and not case.visit.raised):
+            watch.skipped += not case.visit.raised
+            return case.healthy()
+        return with_our_layout(case, layout, found)
+    if not case.items:
+        watch.skipped += 1
+        return case.healthy()
+    absent = case.absent(wrapper)
+    never_absent = [model for model in absent if model.required and model.taught.records >= PROVEN]
+    if any(model.name not in watch.given for model in never_absent):
+        return None
+    if odd_fields(wrapper, case.items[:5]) or _has_look_alikes(wrapper, found):
+        return None if watch.fruitless.allows("odd") else case.healthy()
+    if absent and watch.has_new_classes(case.visit):
+        return None
+    comparison = Comparison(wrapper, case.items, convert_rows(wrapper, found.rows, case.visit.base))
+    if any(len(each.other) > len(each.agreed) for each in comparison.differences.values()):
+        return None if watch.fruitless.allows("differs") else case.healthy()
+    new_keys = not case.items[0].keys() <= {each.path[0] for each in wrapper.schema} | case.output.blank.keys()
+    review = case.healthy(teaches=wrapper.pages < 10 or not comparison.same or new_keys or bool(case.dropped))
+    review.provisional = bool(never_absent) and not case.dropped
+    return None if any(watch.absences[model.name] >= LONG_RUN for model in never_absent) else review
+
+
+def _has_look_alikes(wrapper: Wrapper, found: Extraction) -> bool:
+    """Whether new elements stand among the records, about as large: the spider may be getting only some of them."""
+    heads = set(found.heads) if wrapper.records else set()
+    if not heads:
+        return False
+    size = min(map(_size, found.heads[:3]))
+    for parent in {head.getparent() for head in heads}:
+        cousins = [uncle for uncle in (*parent.itersiblings("*"), *parent.itersiblings("*", preceding=True))]
+        for element in (
+            *parent.iterchildren("*"),
+            *(c for u in cousins[:20] if u.tag == parent.tag for c in u.iterchildren("*")),
+        ):
+            if element not in heads and not wrapper.knows(element) and 0.5 * size <= _size(element) <= 3 * size + 3:
+                return True
+    return False
+
+
+def _size(element: Element) -> int:
+    return sum(1 for _ in element.iter("*"))
+
+
+def with_our_layout(case: Case, layout: Layout, found: Extraction) -> Review | None:
+    """Heal from a stored wrapper. None if the spider now differs from it in a way that only recovery can judge."""
+    version, wrapper = layout.version, layout.wrapper
+    ours = convert_rows(wrapper, found.rows, case.visit.base)
+    comparison = Comparison(wrapper, case.items, ours)
+    changes = {name: each.blank for name, each in comparison.differences.items() if each.blank}
+    wrong = [name for name in version.overrides if (each := comparison.differences[name]).other or each.unmatched]
+    if wrong and version.code != case.visit.code.fingerprint:
+        if case.policy.recovery == "full":
+            return None
+        wrong = []
+    for name in wrong:
+        each = comparison.differences[name]
+        changes[name] = each.blank + each.other + each.unmatched
+    adds = (
+        case.silent or not case.items or version.adds_records or version.origin == "examples"
+    ) and not comparison.strays
+    new_rows = comparison.extra_rows if adds and not wrapper.selective and not case.output.skips else []
+    edits = case.edits(comparison, changes, new_rows)
+    if version.origin == "examples" or (version.is_repair and case.watch.from_examples):
+        return Review(case.name, Verdict.HEALTHY, edits, version)
+    if not edits and case.items:
+        # The spider has been fixed, if it agrees with us on something that it once lacked.
+        fixed = any(
+            comparison.differences[name].agreed or comparison.differences[name].other for name in version.healed
+        )
+        return case.healthy(teaches=True) if fixed or version.adds_records else Review(case.name, version=version)
+    if not edits:
+        return Review(case.name, Verdict.FAILED, incident="failure", detail="the spider picks among these records")
+    review = Review(case.name, Verdict.HEALED, edits, version, incident="change", known_incident=version.incident)
+    if not version.is_repair:
+        review.fields = _stored_reports(wrapper, ours, edits)
+        review.detail = describe(case.visit, case.items)
+    return review
+
+
+def _stored_reports(wrapper: Wrapper, ours: list[Values], edits: list[Edit]) -> dict[str, FieldReport]:
+    healed = {name for edit in edits for name in edit.fields}
+    return {
+        model.name: FieldReport("filled", examples(model.taught.values), examples(ours, model.name), 1.0, _STORED)
+        for model in wrapper.fields
+        if model.name in healed
+    }

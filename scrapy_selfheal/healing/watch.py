@@ -1,0 +1,210 @@
+"""What one crawl has seen of one output: the cheap check, and when to look closer."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+from ..labelling.values import Item, is_blank
+from ..recovery.clues import Experience
+from ..wrapper.model import FieldModel, Wrapper
+from .state import Version
+from .verdicts import Review, Verdict
+from .visit import Visit
+
+_LONGEST_GAP = 64
+_FIRST_PAGES, _FIRST_PAGES_WHILE_YOUNG = 2, 12
+_MATURE = 10  # pages
+_JUDGED = 2  # items of a page whose values are checked
+
+
+@dataclass(frozen=True)
+class Layout:
+    version: Version
+    wrapper: Wrapper
+
+
+class Backoff:
+    """Allows the first few tries of each kind, then ever fewer."""
+
+    def __init__(self, free: int) -> None:
+        self._free = free
+        self._counts: Counter[Hashable] = Counter()
+
+    def allows(self, kind: Hashable) -> bool:
+        if len(self._counts) > 200:
+            self._counts.clear()
+        self._counts[kind] += 1
+        beyond = self._counts[kind] - self._free
+        return beyond <= 0 or beyond % _LONGEST_GAP == 0 or (beyond > 1 and beyond & (beyond - 1) == 0)
+
+    def reset(self, kind: Hashable) -> None:
+        self._counts.pop(kind, None)
+
+
+class Watch:
+    def __init__(self) -> None:
+        self.layouts: list[Layout] = []  # the last used first
+        self.rejected: list[Layout] = []  # repairs that were rolled back or wait for approval
+        self.experience = Experience()
+        self.fruitless = Backoff(free=4)
+        self.pages = 0
+        self.worked = 0  # pages on which the spider gave this output rightly
+        self.given: set[str] = set()  # the fields that it has given
+        self.absences: Counter[str] = Counter()  # for each field: on how many pages in a row it has not
+        self.oddities: Counter[str] = Counter()  # for each field: how many values in a row were odd
+        self.barren = 0  # pages in a row without this output
+        self.skipped = 0  # pages since the last good one whose records the spider passed over
+        self.cleared: set[str] = set()  # the classes of pages whose missing fields were simply absent
+        self.headings: deque[str] = deque(maxlen=8)  # rows of table headings that were found in order
+        self.hopeless: deque[Hashable] = deque(maxlen=16)  # templates of pages on which recovery found nothing
+        self.from_examples = False
+        self._always: set[str] | None = None  # the keys that every page has filled, until there is a wrapper
+        self._inspections = Backoff(free=_FIRST_PAGES)
+        self._taught: list[Wrapper] = []
+        self._wary = self._young = False
+
+    def use(self, layouts: list[Layout], rejected: list[Layout]) -> None:
+        self.layouts, self.rejected = layouts, rejected
+        self._taught = [each.wrapper for each in layouts if each.version.origin == "spider"]
+        # Where a spider was seen to give wrong values that look right, only the page can tell.
+        self._wary = any(each.version.overrides or each.version.adds_records for each in layouts)
+        self.from_examples = not self._taught and any(each.version.origin == "examples" for each in layouts)
+        self._young = bool(self._taught) and self._taught[0].pages < _MATURE
+
+    def prefer(self, layout: Layout) -> None:
+        if self.layouts[0] is not layout:
+            self.layouts = [layout, *(each for each in self.layouts if each is not layout)]
+
+    def has_new_classes(self, visit: Visit) -> bool:
+        unknown = visit.classes - self.cleared
+        return any(not any(each.wrapper.knows_classes(text) for each in self.layouts) for text in unknown)
+
+    def note(self, review: Review, items: Sequence[Item]) -> None:
+        self.barren = 0 if review.verdict not in (Verdict.NO_DATA, Verdict.FAILED) else self.barren + 1
+        if not items:
+            return
+        sound = review.incident is None and review.version is None
+        self.worked += sound
+        if not self.layouts:
+            filled = filled_keys(items)
+            self._always = filled if self._always is None else self._always & filled
+        elif review.passed_check:
+            self.absences.clear()
+            self.oddities.clear()
+            self.given.update(review.passed_check)
+        elif not review.known_incident:
+            for model in self.layouts[0].wrapper.fields:
+                if any(map(model.field.given, items)):
+                    self.given.add(model.name)
+                    self.absences[model.name] = 0
+                else:
+                    self.absences[model.name] += 1
+            if sound and not review.provisional:
+                self.oddities.clear()
+
+    def looks_broken(self, visit: Visit, name: str) -> bool:
+        """The only check there is before the first wrapper."""
+        items = visit.outputs.get(name)
+        if items is None:
+            return visit.raised or not visit.outputs
+        return visit.raised or (self.worked >= 3 and not (self._always or set()) <= filled_keys(items))
+
+    def lacks_usual(self, item: Item) -> bool:
+        return self.worked >= 3 and any(is_blank(item.get(key)) for key in self._always or ())
+
+    def begin(self, visit: Visit) -> Check:
+        self.pages += 1
+        due = self._inspections.allows(None) or (self._young and self.pages <= _FIRST_PAGES_WHILE_YOUNG)
+        return Check(self, visit, self._taught, due or self._wary)
+
+
+class Check:
+    """The cheap check of one page's items, as they arrive."""
+
+    def __init__(self, watch: Watch, visit: Visit, taught: Sequence[Wrapper], due: bool) -> None:
+        self.watch, self.visit, self.due = watch, visit, due
+        self._taught = taught
+        self._wrapper: Wrapper | None = None
+        self._unseen: list[FieldModel] = []
+        self._required: list[FieldModel] = []
+        self._count = 0
+        self.doubtful = False
+
+    def add(self, item: Item) -> None:
+        self._count += 1
+        if not self.watch.layouts:
+            self.doubtful = self.doubtful or (self._count == 1 and self.watch.lacks_usual(item))
+            return
+        if self.doubtful:
+            return
+        if self._count == 1:
+            self._start(item)
+        if self._unseen:
+            self._unseen = [model for model in self._unseen if not model.field.given(item)]
+        for model in self._required:
+            if not item.get(model.name) and not model.field.given(item):
+                self.doubtful = True
+        if self._count <= _JUDGED and self._wrapper and odd_fields(self._wrapper, [item]):
+            self.doubtful = True
+
+    def _start(self, item: Item) -> None:
+        if self.due:
+            fitting = (w for w in self._taught if (found := self.visit.extraction(w)).fits and found.familiarity == 1)
+        else:
+            fitting = (w for w in self._taught if all(m.field.given(item) for m in w.present if m.required))
+        self._wrapper = wrapper = next((w for w in fitting if self.due or self._in_order(w)), None)
+        self.doubtful = wrapper is None
+        if wrapper:
+            self._required = [model for model in wrapper.present if model.required]
+            self._unseen = [model for model in wrapper.present if not model.required]
+
+    def _in_order(self, wrapper: Wrapper) -> bool:
+        """Columns that swap places give values that look right. Only their headings tell."""
+        if wrapper.headings is None:
+            return True
+        headings = str(wrapper.headings(self.visit.root))
+        if headings not in self.watch.headings:
+            if not self.visit.extraction(wrapper).fits:
+                return False
+            self.watch.headings.append(headings)
+        return True
+
+    @property
+    def clear(self) -> bool:
+        """Whether the items so far may go on."""
+        return not self.doubtful and not self._unseen
+
+    def passed(self) -> bool:
+        """After the last item: whether the page needs no closer look."""
+        watch, wrapper = self.watch, self._wrapper
+        if self.due or self.doubtful or wrapper is None:
+            return False
+        if wrapper.records and self._count < 0.8 * wrapper.records_per_page and watch.fruitless.allows("few records"):
+            return False
+        if not self._unseen:
+            return True
+        return len(watch.layouts) == len(self._taught) and (
+            not watch.fruitless.allows(("absent", *(model.name for model in self._unseen)))
+            or not watch.has_new_classes(self.visit)
+        )
+
+    @property
+    def seen(self) -> list[str]:
+        """The fields that the page is known to have."""
+        return [model.name for model in self._required]
+
+
+def filled_keys(items: Sequence[Item]) -> set[str]:
+    return {key for item in items for key, value in item.items() if not is_blank(value)}
+
+
+def odd_fields(wrapper: Wrapper, items: Sequence[Item]) -> list[str]:
+    """The text fields whose values in these items are all unlike those seen."""
+    found = []
+    for model in wrapper.plain_text:
+        texts = [value for item in items for value in model.field.given(item)[:1] if isinstance(value, str)]
+        if texts and all(model.form.is_odd(" ".join(text.split())) for text in texts):
+            found.append(model.name)
+    return found

@@ -1,0 +1,114 @@
+"""What is known about a changed page before its slots are judged."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import inf
+from time import monotonic
+from typing import Any
+
+from ..labelling.values import Item
+from ..page.addresses import without_credentials
+from ..page.limits import PageTooLarge
+from ..page.text import fold
+from ..page.tree import Page, Piece
+from ..wrapper.extract import Extraction, extract
+from ..wrapper.habitat import Survey
+from ..wrapper.model import FieldModel, Wrapper, resemblance, skeleton_of
+from .scans import Scan, Thresholds
+
+_REMEMBERED_PAGES = 5
+
+
+@dataclass
+class Experience:
+    """What earlier pages of a changed layout showed."""
+
+    pages: deque[tuple[str, frozenset[int]]] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_PAGES))
+    choices: deque[dict[tuple[str, Hashable], float]] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_PAGES))
+
+    def note_page(self, page: Page) -> None:
+        texts = frozenset(hash((page.look[text.node], text.text)) for text in page.texts[:5000])
+        if all(url != page.url and texts != earlier for url, earlier in self.pages):
+            self.pages.append((page.url, texts))
+
+    def steadiness(self, page: Page, piece: Piece) -> float:
+        """The share of other pages that had the same text at the same place."""
+        others = [texts for url, texts in self.pages if url != page.url]
+        if not others or piece.how[0] == "@" or piece.at >= len(page.texts):
+            return 0.0
+        text = page.texts[piece.at]
+        return sum(hash((page.look[text.node], text.text)) in texts for texts in others) / (len(others) + 0.5)
+
+    def endorsement(self, name: str, signature: Hashable) -> float:
+        return sum(chosen.get((name, signature), 0.0) for chosen in self.choices) / (len(self.choices) + 1.5)
+
+
+def value_key(value: Any) -> Any:
+    return fold(value) if isinstance(value, str) else value
+
+
+class Clues:
+    def __init__(
+        self,
+        wrapper: Wrapper,
+        page: Page,
+        items: Sequence[Item] = (),
+        experience: Experience | None = None,
+        deadline: float = inf,
+    ) -> None:
+        self._deadline = deadline
+        self.wrapper, self.page = wrapper, page
+        self.survey = Survey(page)
+        self.experience = experience or Experience()
+        self.given: dict[str, Counter[Any]] = {
+            model.name: Counter(
+                value_key(v) for item in items for v in model.field.given(item) if isinstance(v, Hashable)
+            )
+            for model in wrapper.fields
+        }
+        self.recalled: Mapping[str, list[str]] = wrapper.remembered.get(without_credentials(page.url), {})
+
+    def check_time(self) -> None:
+        if monotonic() > self._deadline:
+            raise PageTooLarge("recovery ran out of time")
+
+    @cached_property
+    def extraction(self) -> Extraction:
+        return extract(self.wrapper, self.page.root)
+
+    @cached_property
+    def ruled(self) -> dict[str, dict[tuple[int, str], tuple[Piece, str]]]:
+        """For each field, what its stored path rules still select, and with which cut."""
+        found: dict[str, dict[tuple[int, str], tuple[Piece, str]]] = defaultdict(dict)
+        for row in self.extraction.located(self.page):
+            for name, cells in row.items():
+                found[name].update({(c.piece.at, c.text): (c.piece, c.cut) for c in cells if c.piece})
+        return found
+
+    @cached_property
+    def votes(self) -> dict[str, set[tuple[int, bool]]]:
+        """For each field, the strings that the forward and backward rules give it."""
+        found = defaultdict(set)
+        for _, model, piece in Scan(self.wrapper, self.page, "votes", Thresholds(validate=0)).labelled():
+            found[model.name].add((piece.at, piece.how[0] == "@"))
+        return found
+
+    @cached_property
+    def labels(self) -> frozenset[str]:
+        return frozenset(self.page.labels)
+
+    @cached_property
+    def _looks(self) -> frozenset[int]:
+        return frozenset(self.page.look)
+
+    def still_has(self, model: FieldModel) -> bool:
+        """Whether the page has an element just like those that held a field."""
+        return not model.looks.isdisjoint(self._looks)
+
+    @cached_property
+    def resemblance(self) -> float:
+        return resemblance(self.wrapper.skeleton, skeleton_of(self.page))

@@ -1,0 +1,156 @@
+"""Columns: a slot read through a cut, which is what a field is matched to."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from os.path import commonprefix
+from typing import TypeVar
+
+from ..labelling.cuts import SEPARATORS, cut, literal, shape_pattern, split_at
+from ..labelling.dates import DATE
+from ..labelling.numbers import NUMBER
+from ..labelling.schema import Cell
+from ..page.records import Record
+from ..page.slots import Slot
+from ..page.text import shape
+from ..page.tree import Piece
+from ..wrapper.content import Texture
+from ..wrapper.habitat import Habitat, Survey
+from ..wrapper.model import FieldModel
+
+_SAMPLED = 16
+_DESCRIBED = 4
+_PARTING = re.compile(r" [-–—|·•/] |, |; | \(")
+_AFTER_LABEL = r"^[^:\d]{0,30}: ?(.+)"
+_TRIMMED = r"^[\s,:;|·•(\[–—-]*(.*?)[\s,:;|·•)\]–—-]*$"
+_EDGE_MARKS = ",:;|·•()[]–—-"
+
+T = TypeVar("T")
+
+
+def spread(members: Sequence[T], count: int) -> Sequence[T]:
+    """An even sample."""
+    if len(members) <= count:
+        return members
+    return [members[(2 * n + 1) * len(members) // (2 * count)] for n in range(count)]
+
+
+class Column:
+    def __init__(self, survey: Survey, records: Sequence[Record], slot: Slot, pattern: str, many: bool) -> None:
+        self.survey, self.records, self.slot, self.cut, self.many = survey, records, slot, pattern, many
+        self.scale = 1.0  # the page's records for each of ours, where ours are a sample
+        tried = spread(list(slot.cells), _SAMPLED)
+        self.sample = {number: found for number in tried if (found := self._read(number))}
+        self.success = len(self.sample) / len(tried)
+        self.texts = [text for found in self.sample.values() for _, text in found[:8]]
+
+    def _read(self, number: int) -> list[tuple[Piece, str]]:
+        found = []
+        for piece in self.slot.cells[number]:
+            found += [(piece, text) for text in cut(self.cut, piece.text, self.many)]
+            if found and not self.many:
+                break
+        return found
+
+    def cells(self, number: int) -> list[Cell]:
+        found = (self.sample.get(number) or self._read(number)) if number in self.slot.cells else []
+        source = self.survey.page.source
+        return [Cell(text, source(piece), self.cut if text != piece.text else "", piece) for piece, text in found]
+
+    @property
+    def coverage(self) -> float:
+        return self.success * len(self.slot.cells) / len(self.records)
+
+    @cached_property
+    def identity(self) -> Hashable:
+        return len(self.slot.cells), tuple(
+            [(p.at, p.how[0] == "@" and p.how, t) for f in self.sample.values() for p, t in f]
+        )
+
+    @cached_property
+    def texture(self) -> Texture:
+        return Texture(self.texts)
+
+    @cached_property
+    def firsts(self) -> list[tuple[int, Piece, str]]:
+        return [(number, *found[0]) for number, found in self.sample.items()]
+
+    @cached_property
+    def habitat(self) -> Habitat:
+        described = spread(self.firsts, _DESCRIBED)
+        return Habitat.of([self.survey.around(piece, text, self.records[number]) for number, piece, text in described])
+
+    @cached_property
+    def signature(self) -> Hashable:
+        """What a column has in common with the same column on another page."""
+        piece = self.firsts[len(self.firsts) // 2][1]
+        page = self.survey.page
+        labelled = self.habitat.traits.labelled > 0.5
+        return page.look[piece.node], piece.how, self.cut, page.labels[piece.at] if labelled else page.nth[piece.node]
+
+
+def field_cuts(model: FieldModel) -> list[str]:
+    """The cuts that could take this field out of any text."""
+    kind, mean = model.field.conversion.kind, model.taught.texture.mean
+    if kind == "lookup":
+        return model.cuts
+    if kind.endswith("html") or mean.is_url > 0.5:
+        return ["", *model.cuts]
+    cuts = ["", *model.cuts, *(pattern.lstrip("^").removesuffix("$") for pattern in model.cuts if ".+" not in pattern)]
+    cuts.append(_shape_cut(tuple(spread(model.taught.values, 40))))
+    if kind == "date" or mean.is_date > 0.5:
+        cuts.append(DATE)
+    elif kind == "number" or (mean.is_number > 0.8 and mean.letters < 0.1):
+        cuts.append(f"({NUMBER})")
+    if model.field.many:
+        cuts += [split_at(separator) for separator in SEPARATORS[:5]] + [r"(?:^[^:]*:)?([^,]+)"]
+    return list(dict.fromkeys(cuts))
+
+
+@lru_cache(maxsize=256)
+def _shape_cut(values: tuple[str, ...]) -> str:
+    return shape_pattern(values)
+
+
+def text_cuts(texts: Sequence[str]) -> Iterator[str]:
+    """The cuts that a slot's own texts suggest: a label in front, marks around, or several values in one."""
+    half = len(texts) / 2
+    if sum(": " in text[:32] or text[0] == ":" for text in texts) > half:
+        yield _AFTER_LABEL
+    if sum(len(text) > 1 and (text[0] in _EDGE_MARKS or text[-1] in _EDGE_MARKS[:5]) for text in texts) > half:
+        yield _TRIMMED
+    partings = [_PARTING.findall(text) if len(text) < 200 else [] for text in texts]
+    for parting in dict.fromkeys(partings[len(texts) // 2]):
+        counts = sorted(found.count(parting) for found in partings)
+        if counts[len(texts) // 4] and counts[-1] <= 5 and (parting != ", " or len(texts[0]) < 80):
+            mark = literal(parting)
+            yield f"^(.+?)(?:{mark}|$)"
+            yield rf"^.*{mark}(.+?)\)" if parting == " (" else f"^.*{mark}(.+)"
+            if counts[-1] > 1:
+                yield f"^.+?{mark}(.+?)(?:{mark}|$)"
+                yield f"^(.+){mark}"
+    if len(set(texts)) > 2:
+        yield from _column_cuts(texts)
+    elif len(texts) == 1 and len(texts[0]) < 40 and (lead := re.match(r"[^\W\d_]{1,12}\.? (?=.)", texts[0])):
+        if lead[0][0].islower() or len(lead[0]) <= 4:  # 'by Ann Lee'
+            yield f"^{literal(lead[0])}(.+)"
+
+
+def _column_cuts(texts: Sequence[str]) -> Iterator[str]:
+    tokens = [text.split(" ") for text in texts]
+    before = " ".join(commonprefix(tokens))  # type: ignore[arg-type]
+    after = " ".join(commonprefix([parts[::-1] for parts in tokens])[::-1])  # type: ignore[arg-type]
+    if before or after:
+        yield f"^{literal(before)}(.+){literal(after)}$"
+    # Columns of plain text: leading tokens of a steady form, then the rest.
+    steady = 0
+    while steady < 4 and all(len(parts) > steady for parts in tokens):
+        forms = [shape(parts[steady]) for parts in tokens]
+        if sum("0" in form for form in forms) < 0.7 * len(forms):
+            break
+        steady += 1
+    if steady and any(len(parts) > steady for parts in tokens):
+        yield from (rf"^(?:\S+ ){{{skipped}}}(\S+)" for skipped in range(steady))
+        yield rf"^(?:\S+ ){{{steady}}}(.+)"

@@ -1,0 +1,287 @@
+"""The evidence that a column is a field, as named numbers of about 0 to 1. Their weights are fitted."""
+
+from __future__ import annotations
+
+from collections import Counter
+from math import log, sqrt
+
+from ..labelling.schema import Cell
+from ..page.text import as_label, cosine, digest, likeness, words
+from ..wrapper.content import Texture
+from ..wrapper.habitat import Habitat, Shares
+from ..wrapper.model import FieldModel
+from .clues import Clues, value_key
+from .columns import Column, spread
+
+Evidence = dict[str, float]
+
+
+def evidence(clues: Clues, model: FieldModel, column: Column) -> Evidence:
+    return {
+        **_content(model, column),
+        **_memory(clues, model, column),
+        **_counts(clues, model, column),
+        **_captions(clues, model, column),
+        **_markup(clues, model, column),
+        **_votes(clues, model, column),
+    }
+
+
+def _content(model: FieldModel, column: Column) -> Evidence:
+    new = column.texture
+    old = model.taught.texture
+    if model.form is not model.taught and _shaped(model.form.texture, new) > _shaped(old, new):
+        old = model.form.texture
+    shared = sorted(old.grams.keys() & new.grams.keys())
+    grams = sum([old.grams[gram] * new.grams[gram] for gram in shared]) / (old.weight * new.weight or 1)
+    shaped, apart = _shaped(old, new), new.mean.length - old.mean.length
+    stretch = min(abs(apart) / (old.spread + 0.2 + 0.4 / sqrt(len(old.values))), 5) / 3
+    numeric = old.mean.digits > 0.15 and old.magnitude is not None and new.magnitude is not None
+    both_dates = min(old.mean.is_date, new.mean.is_date)
+    edges = {char for value in old.values[:40] for char in (value[0], value[-1])}
+    found = {
+        "letters alike": grams,
+        "letters alike, long": grams * min(old.mean.length / 4, 1) * (1 - old.mean.is_url),
+        "addresses alike": grams * old.mean.is_url,
+        "letters known": sum([new.grams[gram] for gram in shared]) / (sum(new.grams.values()) or 1),
+        "words alike": cosine(old.words, new.words),
+        "same shape": shaped,
+        "same fixed shape": shaped * old.regularity * min(len(next(iter(new.shapes))) / 4, 1),
+        "breaks fixed shape": (1 - shaped) * old.regularity * (1 - both_dates),
+        "shorter": stretch * (apart < 0) * (1 - both_dates),
+        "longer": stretch * (apart > 0) * (1 - both_dates),
+        "other length": min(abs(apart), 3) / 2,
+        "both dates": both_dates,
+        "both numbers": float(numeric),
+        "other magnitude": min(abs((old.magnitude or 0) - (new.magnitude or 0)) / 3, 1.5) if numeric else 0.0,
+        "digits lost": float(old.mean.digits > 0.12 and not new.mean.digits),
+        "stray marks": sum(any(not c.isalnum() and c not in edges for c in (t[0], t[-1])) for t in new.values)
+        / len(new.values),
+        "mixed shapes": (1 - max(new.shapes.values()) / len(new.values)) * max(old.shapes.values()) / len(old.values),
+        "mixed lengths": min(max(new.spread - old.spread, 0), 1),
+    }
+    for name, ours, theirs in zip(old.mean._fields[1:], old.mean[1:], new.mean[1:], strict=True):
+        found[f"other {name}"] = min(abs(ours - theirs), 1.5)
+    return found
+
+
+def _shaped(old: Texture, new: Texture) -> float:
+    return sum(count for form, count in new.shapes.items() if form in old.shapes) / len(new.values)
+
+
+def _memory(clues: Clues, model: FieldModel, column: Column) -> Evidence:
+    texts, taught, size = [text.lower() for text in column.texts], model.taught, len(column.texts)
+    seen = sum(text in taught.known for text in texts) / size
+    closed = (1 - taught.variety) * min(len(taught.values) / 6, 1)
+    others = [other.taught.known for other in clues.wrapper.fields if other is not model]
+    recalled = clues.recalled.get(model.name, ())
+    again = sum(text[:200] in recalled for text in column.texts) / size
+    steady = [clues.experience.steadiness(clues.page, piece) for _, piece, _ in column.firsts]
+    return {
+        "seen before": seen,
+        "seen before, rare": seen * min(column.texture.mean.length / 3, 1) * taught.variety,
+        "outside its few values": (1 - seen) * closed,
+        "seen in another field": max((sum(text in known for text in texts) / size for known in others), default=0)
+        * (1 - seen),
+        "recalled": again,
+        "template": sum(digest(text) in clues.wrapper.template for text in texts) / size,
+        "on every page": sum(steady) / len(steady) * taught.variety * (1 - seen),
+    }
+
+
+def _counts(clues: Clues, model: FieldModel, column: Column) -> Evidence:
+    taught, page, size = model.taught, clues.page, len(column.texts)
+    is_list = clues.wrapper.records is not None
+    pieces = [piece for found in column.sample.values() for piece, _ in found[:8]]
+    variety = len(set(column.texts)) / size
+    per_record = sum(map(len, column.sample.values())) / len(column.sample)
+    choices = sum(len(column.slot.cells[number]) for number in column.sample) / len(column.sample)
+    looks = Counter(page.styles[piece.node] + page.styles[page.parent[piece.node]] for piece in pieces)
+    return {
+        "bias": 1.0,
+        "is optional": 1 - taught.fill,
+        "was gone": float(not model.rules),
+        "few examples": 1 / sqrt(len(taught.values)),
+        "in fewer records": max(taught.fill - column.coverage, 0) * is_list,
+        "in some fewer records": min(max(taught.fill - column.coverage, 0) * 6, 1) * is_list,
+        "in more records": max(column.coverage - taught.fill, 0) * is_list,
+        "coverage": column.coverage * is_list,
+        "constant": float(size > 2 and variety == 1 / size) * min(taught.variety * 3, 1) * (not column.slot.outside),
+        "less varied": max(taught.variety - variety, 0) * (size > 2),
+        "more varied": max(variety - taught.variety - 0.15, 0) * (size > 4),
+        "fewer values": min(max(log(taught.per_record / per_record), 0), 2),
+        "more values": min(max(log(per_record / taught.per_record), 0), 2),
+        "values": min(log(per_record), 2),
+        "first of several": min(choices - 1, 1) * (not column.many),
+        "mixed places": 1 - max(looks.values()) / len(pieces),
+        "cut often fails": 1 - column.success,
+        "outside records": float(column.slot.outside != model.outside),
+        "few records": is_list / sqrt(len(column.records)),
+    }
+
+
+def _steady(shares: Shares, count: int) -> Shares:
+    """Only the captions that recur."""
+    return {text: share for text, share in shares.items() if share >= 0.25 and (count == 1 or share * count > 1.5)}
+
+
+def _caption_likeness(old: Shares, new: Shares) -> float:
+    total = sum(ours * theirs * _alike(a, b) for a, ours in old.items() for b, theirs in new.items())
+    return min(total / (sum(old.values()) or 1), 1.0)
+
+
+def _alike(one: str, other: str) -> float:
+    if one == other:
+        return 1.0
+    ours, theirs = {word[:5] for word in words(one)}, {word[:5] for word in words(other)}
+    shared = len(ours & theirs) / (max(len(ours), len(theirs)) or 1)
+    return max(0.9 * sqrt(shared), score if (score := likeness(one, other)) > 0.45 else 0.0)
+
+
+def _labels(habitat: Habitat) -> tuple[Shares, float]:
+    """A field's labels, and how far they can be trusted to be labels."""
+    labels = _steady(habitat.labels, habitat.count)
+    proof = 0.3 if habitat.count == 1 else 0.75
+    return labels, min(sum(labels.values()), 1) * max(habitat.traits.labelled, proof)
+
+
+def _captions(clues: Clues, model: FieldModel, column: Column) -> Evidence:
+    old, new = model.habitat, column.habitat
+    (labels, trust), (new_labels, new_trust) = _labels(old), _labels(new)
+    label, header = _caption_likeness(labels, new.labels), _caption_likeness(old.headers, new.headers)
+    crossed = max(_caption_likeness(labels, new.headers) * trust, _caption_likeness(old.headers, new_labels))
+    ours = max(label, header, crossed)
+    theirs = 0.0
+    for other in clues.wrapper.fields:
+        if other is not model:
+            other_labels, other_trust = _labels(other.habitat)
+            theirs = max(
+                theirs,
+                _caption_likeness(other_labels, new.labels) * other_trust,
+                _caption_likeness(other.habitat.headers, new.headers or new_labels),
+            )
+    name = {" ".join(words(model.name)): 1.0}
+    afters = _steady(old.afters, old.count)
+    captions = {word for text in (*labels, *old.headers) for word in words(text)}
+    known = [
+        text for text in (*new_labels, *new.headers) if {digest(text), digest(text + ":")} & clues.wrapper.template
+    ]
+    spelt = as_label(column.texts[0][:40])
+    return {
+        "same label": label * trust,
+        "same text before": label,
+        "same header": header,
+        "label became header": crossed,
+        "label lost": (1 - ours) * trust,
+        "other label": (1 - ours) * trust * new_trust * new.traits.labelled,
+        "other header": (1 - ours) * bool(old.headers and new.headers),
+        "label is elsewhere": (1 - ours) * trust * any(text in clues.labels for text in labels),
+        "header is elsewhere": (1 - ours) * any(text in clues.labels for text in old.headers),
+        "another field's label": max(theirs - ours, 0),
+        "an old label of something else": (1 - ours) * bool(known) * max(new.traits.labelled, bool(new.headers)),
+        "newly labelled": new.traits.labelled * (1 - old.traits.labelled) * (not old.headers),
+        "mixed labels": trust * (1 - max(new.labels.values(), default=0)),
+        "label names field": max(_caption_likeness(name, new_labels), _caption_likeness(name, new.headers)),
+        "same text after": _caption_likeness(afters, new.afters) * min(sum(afters.values()), 1),
+        "same block": _caption_likeness(_steady(old.leads, old.count), new.leads),
+        "label became name": max((share for word, share in new.near_words.items() if word in captions), default=0),
+        "name became label": max(
+            (old.own_words.get(w, 0) for t in (*new_labels, *new.headers) for w in words(t)), default=0
+        ),
+        "holds its label": trust * any(spelt.startswith(text[:6]) for text in labels),
+        "is a label": max(new.traits.is_label - old.traits.is_label, 0),
+    }
+
+
+def _route_likeness(old: Shares, new: Shares) -> tuple[float, float]:
+    """Whether the innermost tags agree, and how far outwards."""
+    same = depth = 0.0
+    for one, ours in old.items():
+        for other, theirs in new.items():
+            agreeing = [a == b for a, b in zip(one.split(), other.split(), strict=False)]
+            same += ours * theirs * agreeing[0]
+            depth = max(depth, theirs * [*agreeing, False].index(False) / 6)
+    return same, depth
+
+
+def _markup(clues: Clues, model: FieldModel, column: Column) -> Evidence:
+    old, new, page = model.habitat, column.habitat, clues.page
+    was, now = old.traits, new.traits
+    same_tag, same_route = _route_likeness(old.routes, new.routes)
+    name, size = set(words(model.name)), len(column.firsts)
+    inner = [page.texts[p.at].node if p.how == "text" else p.node for _, p, _ in column.firsts]
+    known = sum(page.look[piece.node] in model.looks for _, piece, _ in column.firsts) / size
+    others = [cosine(other.habitat.own_words, new.own_words) for other in clues.wrapper.fields if other is not model]
+    own = cosine(old.own_words, new.own_words)
+    keys = {key: share for key, share in old.echoes.items() if share > 0.4}
+    offered = clues.survey.metadata.values if keys else {}
+    expected = [key for key in keys if key.rstrip("~^") in offered]
+    echoed = sum(key in new.echoes for key in keys)
+    first = column.firsts[0][1]
+    return {
+        "same tag": same_tag,
+        "same tags above": same_route,
+        "same place": known,
+        "place of something else": sum(page.look[node] in clues.wrapper.idle_looks for node in inner)
+        / size
+        * ("text" in new.hows)
+        * (1 - known),
+        "old place still there": (1 - known) * clues.still_has(model),
+        "same names": own,
+        "another field's names": max(max(others, default=0) - own, 0),
+        "same names nearby": cosine(old.near_words, new.near_words),
+        "named after field": sum(word in new.own_words for word in name) / (len(name) or 1),
+        "near field's name": max((new.near_words.get(word, 0) for word in name), default=0),
+        "other attribute": 1 - sum(share for how, share in new.hows.items() if how in old.hows),
+        "same kind of link": cosine(old.families, new.families),
+        "link lost": max(was.linked - now.linked, 0),
+        "link gained": max(now.linked - was.linked, 0),
+        "both headings": min(was.heading, now.heading),
+        "heading lost": max(was.heading - now.heading, 0),
+        "heading gained": max(now.heading - was.heading, 0),
+        "hidden": max(now.hidden - was.hidden, 0),
+        "in menus": max(now.furniture - was.furniture, 0),
+        "in the head": float(page.tags[first.node] in ("title", "meta", "option")),
+        "moved": abs(now.place - was.place),
+        "later": now.place,
+        "now compound": max(now.compound - was.compound, 0),
+        "now partial": max(now.partial - was.partial, 0),
+        "no longer partial": was.partial * now.compound,
+        "new cut": float(bool(column.cut) and column.cut not in model.cuts) * now.cut,
+        "new cut by form": float(column.cut[:4] == "(?<!" and column.cut not in model.cuts) * now.cut,
+        "same cut": float(column.cut in model.cuts),
+        "cut discards much": min(log(len(first.text) / len(column.firsts[0][2]) or 1), 3) / 2 if first.text else 0.0,
+        "same metadata": min(echoed, 2) / 2,
+        "same exact metadata": float(any(key in new.echoes for key in keys if key[-1] not in "~^")),
+        "metadata differs": (1 - sum(key in new.echoes for key in expected) / len(expected)) if expected else 0.0,
+        "metadata names field": float(any(name.intersection(words(key)) for key in new.echoes if key[-1] != "~")),
+        "in metadata": float(bool(new.echoes)),
+        "newly in title": float(not keys and any("title" in key for key in new.echoes)),
+        "page resemblance": clues.resemblance,
+    }
+
+
+def _votes(clues: Clues, model: FieldModel, column: Column) -> Evidence:
+    page, size = clues.page, len(column.firsts)
+    found = [pair for pairs in column.sample.values() for pair in pairs]
+    ruled, votes, given = clues.ruled[model.name], clues.votes[model.name], clues.given[model.name]
+    by_rule = sum((piece.at, text) in ruled for piece, text in found) / len(found)
+    by_scan = sum((piece.at, piece.how[0] == "@") in votes for _, piece, _ in column.firsts) / size
+    total = len(found) * len(column.slot.cells) * column.success / size
+    agreed = covered = 0.0
+    if given:
+        rows = spread(list(column.sample.values()), 8)
+        cells = [[Cell(text, page.source(piece), column.cut, piece) for piece, text in row] for row in rows]
+        values = [value for row in cells for value in model.field.convert(row, page.base)]
+        agreed = sum(value_key(value) in given for value in values) / (len(values) or 1)
+        covered = min(agreed * total * column.scale / given.total(), 1.0)
+    return {
+        "stored rule": by_rule,
+        "stored rule, all of it": by_rule * min(total * column.scale / (len(ruled) or 1), 1.0),
+        "stored rule says otherwise": (1 - by_rule) * bool(ruled),
+        "scans": by_scan,
+        "scans, alone": by_scan * min(total * column.scale / (len(votes) or 1), 1.0),
+        "spider": agreed,
+        "spider, all of it": covered,
+        "spider says otherwise": (1 - covered) * bool(given),
+    }

@@ -1,0 +1,134 @@
+"""Judges all fields together: a column gains from standing where the others lead us to expect it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import log1p
+from typing import NamedTuple
+
+import numpy as np
+
+from ..page.tree import Page
+from ..wrapper.model import Relation
+from .columns import Column
+from .scoring import Array, Weights, chances
+
+JOINT = (
+    *("order kept", "order broken", "same distance", "further apart", "other gap", "beside another field"),
+    *("far from the others", "still shares a place", "no longer shares a place", "taken", "support", "best support"),
+)
+_RIVALS = 2  # the likeliest columns of each field
+
+
+class Spot(NamedTuple):
+    start: int
+    stop: int
+    attribute: str
+    text: str
+    path: frozenset[int]  # its element and all above
+
+    def overlaps(self, other: Spot) -> bool:
+        if self.attribute or other.attribute:
+            return self[2:] == other[2:]
+        meet = self.start < other.stop and other.start < self.stop
+        return meet and (self.text in other.text or other.text in self.text)
+
+
+def spots_of(page: Page, column: Column, numbers: list[int]) -> dict[int, Spot]:
+    spots = {}
+    for number in numbers + [column.firsts[0][0]]:
+        if cells := column.cells(number):
+            first, last = cells[0].piece, cells[-1].piece
+            assert first and last
+            how = first.how if first.how[0] == "@" else ""
+            spots[number] = Spot(
+                first.at, page.span(last).stop, how, cells[0].text, frozenset(page.ancestors(first.node))
+            )
+    return spots
+
+
+@dataclass
+class Options:
+    """The columns that one field may be."""
+
+    relations: Mapping[str, Relation]
+    evidence: Array
+    spots: list[dict[int, Spot]]
+
+
+def judge(weights: Weights, fields: Mapping[str, Options]) -> dict[str, Array]:
+    """For each field, the score of each of its columns."""
+    scores = {name: weights.alone.scores(options.evidence) for name, options in fields.items()}
+    tables = joint_evidence(fields, {name: chances(own) for name, own in scores.items()})
+    return {name: weights.together.scores(table) for name, table in tables.items()}
+
+
+def joint_evidence(fields: Mapping[str, Options], likely: Mapping[str, Array]) -> dict[str, Array]:
+    """Each field's evidence, with the JOINT columns added."""
+    leaders = {
+        name: [(float(likely[name][n]), options.spots[n]) for n in np.argsort(-likely[name], kind="stable")[:_RIVALS]]
+        for name, options in fields.items()
+    }
+    tables = {}
+    for name, options in fields.items():
+        others = [
+            (chance, spots, options.relations.get(other))
+            for other in fields
+            if other != name
+            for chance, spots in leaders[other]
+            if chance > 0.05
+        ]
+        found = [float(likely[other].sum()) for other in fields if other != name] or [0.7]
+        rows = [
+            [*_company(spots, others, float(own)), sum(found) / len(found), max(found)]
+            for spots, own in zip(options.spots, likely[name], strict=True)
+        ]
+        tables[name] = np.hstack([options.evidence, np.array(rows).reshape(-1, len(JOINT))])
+    return tables
+
+
+def _company(
+    spots: dict[int, Spot], others: list[tuple[float, dict[int, Spot], Relation | None]], own: float
+) -> list[float]:
+    kept = broken = same = further = gap = beside = shares = parted = taken = weights = 0.0
+    nearest = []
+    for chance, theirs, relation in others:
+        pairs = [(spot, theirs[number]) for number, spot in spots.items() if number in theirs]
+        for ours, other in pairs:
+            weight = chance / len(pairs)
+            between = max(other.start - ours.stop, ours.start - other.stop, 0)
+            twins = relation is not None and relation.gap == 0
+            taken += weight * (ours.overlaps(other) and not (twins and ours.text != other.text)) * (1.2 - own * 0.6)
+            if chance > 0.3:
+                nearest.append(between)
+            if relation is None:
+                continue
+            order = ((ours.start < other.start) - (ours.start > other.start)) * relation.before
+            distance = len(ours.path ^ other.path)
+            # Close neighbours tell more than fields at the other end of the page.
+            weight /= 1 + log1p(relation.gap) / 2
+            weights += weight
+            kept += weight * max(order, 0)
+            broken += weight * max(-order, 0)
+            same += weight / (1 + abs(distance - relation.distance))
+            further += weight * min(max(log1p(distance) - log1p(relation.distance), 0), 1.5)
+            gap += weight * min(abs(log1p(abs(ours.start - other.start)) - log1p(relation.gap)), 4) / 2
+            beside += weight * (relation.gap <= 2 and between <= 1 and order > 0)
+            if twins and relation.distance <= 2:
+                shares += weight * (ours.start == other.start)
+                parted += weight * (ours.start != other.start)
+    scale = weights + 0.3
+    far = min(log1p(min(nearest)), 6) / 3 if nearest else 0.5
+    return [
+        kept / scale,
+        broken / scale,
+        same / scale,
+        further / scale,
+        gap / scale,
+        min(beside, 1),
+        far,
+        shares,
+        parted,
+        taken,
+    ]

@@ -1,0 +1,28 @@
+"""What recovery makes of a page."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..labelling.schema import Row
+
+
+@dataclass(frozen=True)
+class Finding:
+    """How sure we are of a field's values, and why."""
+
+    confidence: float
+    reason: str
+
+
+@dataclass
+class Recovered:
+    heads: list[int] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+    findings: dict[str, Finding] = field(default_factory=dict)  # the fields that were found
+    doubtful: dict[str, float] = field(default_factory=dict)  # where we abstain: the chance that the field is there
+    support: dict[str, float] = field(default_factory=dict)  # for each field, the chance that the spider is right
+    confidence: float = 0.0  # that these are the page's records
+
+    def chance(self, name: str) -> float:
+        return self.findings[name].confidence if name in self.findings else self.doubtful.get(name, 0.0)

@@ -1,0 +1,55 @@
+"""The fitted models that turn evidence into probabilities. `benchmarks/fit.py` writes their weights."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+
+class Scorer(msgspec.Struct, dict=True):
+    """A linear score with one small hidden layer, for the pieces of evidence that only count together."""
+
+    names: list[str]
+    linear: list[float]
+    hidden: list[list[float]] = []
+    output: list[float] = []
+
+    @cached_property
+    def _arrays(self) -> tuple[Array, Array, Array]:
+        return np.array(self.linear), np.array(self.hidden).reshape(-1, len(self.names)).T, np.array(self.output)
+
+    def table(self, rows: Sequence[Mapping[str, float]]) -> Array:
+        return np.array([[row[name] for name in self.names] for row in rows]).reshape(-1, len(self.names))
+
+    def scores(self, table: Array) -> Array:
+        linear, hidden, output = self._arrays
+        return table @ linear + np.tanh(table @ hidden) @ output
+
+
+class Weights(msgspec.Struct):
+    alone: Scorer  # a column for a field, by itself
+    together: Scorer  # the same, given the other fields' columns
+    records: Scorer  # a guess at the page's records
+
+
+@cache
+def shipped() -> Mapping[str, Weights]:
+    """For 'list' pages and for 'single' ones."""
+    return msgspec.json.decode(files(__package__).joinpath("weights.json").read_bytes(), type=dict[str, Weights])
+
+
+def chances(scores: Any) -> Array:
+    """The probability of each choice. What is left of 1 is the probability of none."""
+    if not len(scores):
+        return np.zeros(0)
+    top = max(float(np.max(scores)), 0.0)
+    odds = np.exp(np.asarray(scores) - top)
+    return odds / (odds.sum() + np.exp(-top))  # type: ignore[no-any-return]

@@ -1,0 +1,123 @@
+"""Real crawls against a real server, inside the test process."""
+
+import asyncio
+import logging
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from itemadapter import ItemAdapter
+from scrapy import signals
+from scrapy.crawler import CrawlerRunner
+from scrapy.utils.reactor import install_reactor
+
+QUIET = {
+    "TELNETCONSOLE_ENABLED": False,
+    "REMOTE_CONTROL_ENABLED": False,
+    "LOG_ENABLED": False,
+    "ROBOTSTXT_OBEY": False,
+    "RETRY_ENABLED": False,
+    "CONCURRENT_REQUESTS": 1,
+    "DOWNLOAD_DELAY": 0,
+}
+
+
+class Site:
+    """Serves `pages`: by path, a body, or (status, content type, body), or a function that gives either."""
+
+    def __init__(self):
+        self.pages = {}
+        self.requested = []
+        site = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                site.requested.append(self.path)
+                page = site.pages.get(self.path, (404, "text/html", "<h1>Not found</h1>"))
+                page = page() if callable(page) else page
+                status, kind, body = page if isinstance(page, tuple) else (200, "text/html; charset=utf-8", page)
+                body = body.encode() if isinstance(body, str) else body
+                self.send_response(status)
+                self.send_header("Content-Type", kind)
+                self.send_header("Content-Length", str(len(body)))
+                self.end_headers()
+                self.wfile.write(body)
+
+            do_POST = do_GET
+
+            def log_message(self, *arguments):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def urls(self):
+        return [self.url + path for path in self.pages]
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+@dataclass
+class Result:
+    items: list = field(default_factory=list)
+    records: list = field(default_factory=list)  # of every logger
+    stats: dict = field(default_factory=dict)
+
+    @property
+    def dicts(self):
+        return [ItemAdapter(item).asdict() for item in self.items]
+
+    def messages(self, level=logging.INFO):
+        """What the add-on logged, at a level or above."""
+        ours = (record for record in self.records if record.name.startswith("scrapy_selfheal"))
+        return [record.getMessage() for record in ours if record.levelno >= level]
+
+    @property
+    def warnings(self):
+        return self.messages(logging.WARNING)
+
+
+class Reactor:
+    """Twisted cannot start twice, so one reactor serves every test, and runs only while a crawl does."""
+
+    def __init__(self):
+        self.loop = asyncio.new_event_loop()
+        asyncio.set_event_loop(self.loop)
+        install_reactor("twisted.internet.asyncioreactor.AsyncioSelectorReactor")
+        from twisted.internet import reactor
+
+        self._reactor = reactor
+        reactor.startRunning(installSignalHandlers=False)
+
+    def crawl(self, spider, settings, connect=None, **arguments):
+        result = Result()
+        handler = logging.Handler()
+        handler.emit = result.records.append
+
+        def keep(item):
+            result.items.append(item)
+
+        async def run():
+            runner = CrawlerRunner({**QUIET, **settings})
+            crawler = runner.create_crawler(spider)
+            crawler.signals.connect(keep, signals.item_scraped)
+            for signal, receiver in (connect or {}).items():
+                crawler.signals.connect(receiver, signal)
+            await asyncio.wait_for(runner.crawl(crawler, **arguments).asFuture(self.loop), 240)
+            result.stats = crawler.stats.get_stats()
+
+        logging.getLogger("scrapy_selfheal").setLevel(logging.INFO)
+        logging.root.addHandler(handler)
+        asyncio.set_event_loop(self.loop)
+        try:
+            self.loop.run_until_complete(run())
+        finally:
+            logging.root.removeHandler(handler)
+        return result
+
+    def close(self):
+        if self._reactor.threadpool:
+            self._reactor.threadpool.stop()
