@@ -174,8 +174,7 @@ class Judgement:
             return True
         if refuted and (
             borrowed
-            or (misheaded
-            and not self.ours[0].get(name))
+            or (misheaded and not self.ours[0].get(name))
             or (finding and finding.confidence >= _STRONG and not self.calm)
         ):
             self.reports[name] = self._report(model, "unsure", why or "the spider's value may be wrong, and was left")
@@ -238,7 +237,8 @@ class Judgement:
             and (
                 lost
                 or (
-                    mark(page.elements[heads[row]], 1) not in reached and not self.wrapper.knows(page.elements[heads[row]])
+                    mark(page.elements[heads[row]], 1) not in reached
+                    and not self.wrapper.knows(page.elements[heads[row]])
                 )
             )
         ]

@@ -71,7 +71,7 @@ def _stored(case: Case) -> Layout | None:
         if (
             found.rows
             and not found.misheaded
-            and (found.familiarity >= 0.5 if ours else case.policy.recovery != "full")
+            and (found.familiarity >= 0.5 if ours else not case.items or case.policy.recovery != "full")
         ):
             whole = not found.lacking or (case.policy.recovery == "off" and len(found.lacking) * 2 < len(found.places))
             if whole and (found.familiarity == 1 or found.is_valid(case.policy.thresholds.validate)):

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from ..page.records import WHOLE_PAGE, exclusive_chains, head_like, heads_around
-from ..page.tree import Page, Piece
+from ..page.tree import WHOLE, Page, Piece
 from .readings import readings_for
 from .search import Search
 
@@ -51,8 +51,8 @@ def _options(search: Search, columns: Columns) -> dict[Hashable, tuple[Any, list
             groups: dict[Hashable, dict[int, list[Piece]]] = defaultdict(lambda: defaultdict(list))
             for n, pieces in enumerate(found):
                 for piece in pieces:
-                    groups[name, "look", page.look[piece.node], piece.how][n].append(piece)
-                    groups[name, "route", page.route[piece.node], piece.how][n].append(piece)
+                    groups[name, "look", page.look[piece.node], _kind(piece)][n].append(piece)
+                    groups[name, "route", page.route[piece.node], _kind(piece)][n].append(piece)
             variety = len(set(map(str, values))) / len(values)
             for key in sorted(groups, key=lambda key: -len(groups[key]))[:6]:
                 score, nodes = _assign(page, groups[key], found)
@@ -60,6 +60,11 @@ def _options(search: Search, columns: Columns) -> dict[Hashable, tuple[Any, list
         if any(None not in nodes and score > 1.1 for score, nodes in options.values()):
             break
     return options
+
+
+def _kind(piece: Piece) -> str:
+    """An element's whole text and its first text are one place: many records have nothing else in it."""
+    return WHOLE if piece.how == "#1" else piece.how
 
 
 def _places(search: Search, values: list[Any], thorough: bool) -> list[list[Piece]]:
@@ -83,7 +88,7 @@ def _assign(page: Page, group: dict[int, list[Piece]], found: list[list[Piece]])
     nodes: list[int | None] = []
     previous, score = -1, 0.0
     for n, anywhere in enumerate(found):
-        alike = [p for p in anywhere if p.how == model.how and page.tags[p.node] == page.tags[model.node]]
+        alike = [p for p in anywhere if _kind(p) == _kind(model) and page.tags[p.node] == page.tags[model.node]]
         free = [p.node for p in group.get(n, ()) if p.node not in used] or [p.node for p in alike if p.node not in used]
         node = next((node for node in free if node > previous), free[0] if free else None)
         nodes.append(node)

@@ -100,19 +100,19 @@ def label(examples: Sequence[Example]) -> Labelling:
 
 def tighten_heads(pages: Sequence[Labelled]) -> None:
     """Move each record's head down to the innermost kind of element that holds the fields of every record."""
-    chains = []
+    chains, spilling = [], 0
     for each in pages:
         page = each.page
         for head, row in zip(each.heads, each.rows, strict=True):
             nodes = [cell.piece.node for cells in row.values() for cell in cells if cell.piece]
-            if not nodes or not all(page.holds(head, node) for node in nodes):
-                return
-            lowest = page.common_ancestor(min(nodes), max(nodes))
+            held = [node for node in nodes if page.holds(head, node)] or [head]
+            spilling += held != nodes
+            lowest = page.common_ancestor(min(held), max(held))
             steps = page.ancestors(lowest, page.depth[lowest] - page.depth[head] + 1)
             named = [node for node in steps if page.classes[node] or page.tags[node] in _RECORD_TAGS]
             chains.append({(page.tags[node], page.classes[node].partition(" ")[0]): node for node in named})
     kinds = [kind for kind in (chains[0] if chains else ()) if all(kind in chain for chain in chains)]
-    if kinds:
+    if kinds and spilling < 0.2 * len(chains):
         kind = next((kind for kind in kinds if kind[0] in _RECORD_TAGS), kinds[0])
         tightened = (chain[kind] for chain in chains)
         for each in pages:

@@ -24,7 +24,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "str": str,
     "none": lambda _: None,
     "list": lambda _: [],
-    "other": lambda _: OPAQUE,
+    "other": lambda _: _Opaque(),
 }
 _TYPES = ((bool, "bool"), (int, "int"), (float, "float"), (Decimal, "decimal"), (datetime, "datetime"), (date, "date"))
 
@@ -34,9 +34,6 @@ class _Opaque:
 
     def __repr__(self) -> str:
         return "<object>"
-
-
-OPAQUE = _Opaque()
 
 
 def type_name(value: object) -> str:

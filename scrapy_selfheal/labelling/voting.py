@@ -10,7 +10,7 @@ from typing import Any
 from ..page.context import label_before, looks_like_label, names
 from ..page.records import Record
 from ..page.text import words
-from ..page.tree import Page
+from ..page.tree import WHOLE, Page
 from .search import Match, Search, is_visible
 
 _LINK_NAMES = frozenset({"link", "url", "href", "uri"})
@@ -62,6 +62,8 @@ def choose(name: str, entries: Sequence[Entry], candidates: Sequence[Candidates]
 
 def _keys(entry: Entry, match: Match) -> list[Hashable]:
     page, (node, how, _, _) = entry.page, match.piece
+    if how == WHOLE and page.own.get(node) == [match.piece.at] and page.last[node] - page.first[node] == 1:
+        how = "#1"
     head = entry.record.head
     top = next(((offset, n) for offset, n in entry.record.members if page.holds(n, node)), None)
     if top is None and node == page.parent[head]:
