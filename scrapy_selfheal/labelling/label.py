@@ -16,6 +16,7 @@ from ..page.tree import Page
 from .anchors import find_heads
 from .conversions import Conversion
 from .cuts import learn_cuts
+from .labelled import Labelled, tighten_heads
 from .lookups import learn_lookup
 from .origins import from_request, from_url, stated_constant, steady_constant
 from .readings import Reading, readings_for
@@ -27,7 +28,6 @@ from .voting import Entry, choose
 _MOST_FIELDS = 100
 _CONVINCING = 0.95  # the share of values that ends the search for a better reading
 _EXPLAINED = 0.6
-_RECORD_TAGS = ("tr", "li", "article")
 
 
 @dataclass(frozen=True)
@@ -38,16 +38,6 @@ class Example:
     items: list[Item]
     context: dict[str, Any] = dataclasses.field(default_factory=dict)
     stated: Collection[str] = ()  # packed values that the spider's code spells out
-
-
-@dataclass
-class Labelled:
-    """A page whose records are known. A field that a row leaves out is unknown; an empty one is absent."""
-
-    page: Page
-    heads: list[int]
-    rows: list[Row]
-    complete: bool = True  # every record of the page is among them
 
 
 @dataclass
@@ -96,27 +86,6 @@ def label(examples: Sequence[Example]) -> Labelling:
     if is_list:
         tighten_heads(labelling.pages)
     return labelling
-
-
-def tighten_heads(pages: Sequence[Labelled]) -> None:
-    """Move each record's head down to the innermost kind of element that holds the fields of every record."""
-    chains, spilling = [], 0
-    for each in pages:
-        page = each.page
-        for head, row in zip(each.heads, each.rows, strict=True):
-            nodes = [cell.piece.node for cells in row.values() for cell in cells if cell.piece]
-            held = [node for node in nodes if page.holds(head, node)] or [head]
-            spilling += held != nodes
-            lowest = page.common_ancestor(min(held), max(held))
-            steps = page.ancestors(lowest, page.depth[lowest] - page.depth[head] + 1)
-            named = [node for node in steps if page.classes[node] or page.tags[node] in _RECORD_TAGS]
-            chains.append({(page.tags[node], page.classes[node].partition(" ")[0]): node for node in named})
-    kinds = [kind for kind in (chains[0] if chains else ()) if all(kind in chain for chain in chains)]
-    if kinds and spilling < 0.2 * len(chains):
-        kind = next((kind for kind in kinds if kind[0] in _RECORD_TAGS), kinds[0])
-        tightened = (chain[kind] for chain in chains)
-        for each in pages:
-            each.heads = [next(tightened) for _ in each.heads]
 
 
 def _cell(page: Page, match: Match, cut: str) -> Cell:

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..labelling.label import Labelled, Labelling, label, tighten_heads
+from ..labelling.label import Labelling, label
+from ..labelling.labelled import Labelled, tighten_heads
 from ..labelling.schema import Row
 from ..page.text import squeeze
 from ..wrapper.extract import extract

@@ -9,7 +9,8 @@ from typing import Any
 
 import msgspec
 
-from ..labelling.label import Example, Labelled
+from ..labelling.label import Example
+from ..labelling.labelled import Labelled
 from ..labelling.schema import Cell, Row
 from ..labelling.values import Item, leaves, pack, pack_item, unpack_item
 from ..page.addresses import without_credentials

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from ..labelling.label import Labelled
+from ..labelling.labelled import Labelled
 from ..labelling.schema import Cell, Field
 from ..page.text import squeeze
 from ..page.tree import Page

@@ -8,7 +8,8 @@ from statistics import mean, median
 
 from msgspec.structs import replace
 
-from ..labelling.label import Labelled, Labelling
+from ..labelling.label import Labelling
+from ..labelling.labelled import Labelled
 from ..labelling.schema import Cell, Field
 from ..page.addresses import url_kind, without_credentials
 from ..page.context import column_header, looks_like_label

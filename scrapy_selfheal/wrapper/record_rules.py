@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from lxml import etree
 
-from ..labelling.label import Labelled
+from ..labelling.labelled import Labelled
 from ..page.tree import Element, text_nodes
 from .paths import Path, paths_to_node, quoted
 from .rules import Rule, compiled, has_class
