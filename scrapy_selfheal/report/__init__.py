@@ -1,0 +1,1 @@
+"""The HTML report: one file that shows a store to a person."""
