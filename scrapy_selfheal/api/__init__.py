@@ -1,0 +1,1 @@
+"""Learning, extracting and correcting outside a crawl: the `Extractor` class, and the work behind the command."""
