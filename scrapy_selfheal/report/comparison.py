@@ -1,0 +1,67 @@
+"""An incident's page before and after the change."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from ..healing.reports import examples
+from ..healing.state import Incident, SampleRef, State, Version
+from ..labelling.schema import Row
+from ..page.tree import Page
+from ..store import StoreError
+from ..store.archive import Archive
+from .highlights import Highlights, rows_of
+from .inert import InertPage, inert_page
+
+
+@dataclass
+class Side:
+    url: str = ""
+    values: dict[str, list[str]] = field(default_factory=dict)  # a few of each field
+    records: int = 0
+    page: InertPage | None = None
+    problem: str = ""  # why there is no page
+
+
+@dataclass
+class Comparison:
+    before: Side
+    after: Side
+    hues: dict[str, int]
+
+
+def hues_for(names: Sequence[str]) -> dict[str, int]:
+    """Steps of the golden angle keep any number of colours apart."""
+    return {name: round(255 + 137.5 * n) % 360 for n, name in enumerate(dict.fromkeys(names))}
+
+
+def compare(archive: Archive, state: State, incident: Incident) -> Comparison:
+    old, repair = state.version(incident.old_version), state.version(incident.repair)
+    # The same address shows the same values, which leaves only the change to see.
+    before = next((each for each in old.samples if each.url == incident.url), None) if old else None
+    found = [
+        _read(archive, before or incident.before, old),
+        _read(archive, incident.sample, repair if repair and repair.status in ("active", "pending") else None),
+    ]
+    hues = hues_for([*(name for side, _, _ in found for name in side.values), *incident.fields])
+    for side, page, rows in found:
+        side.page = inert_page(page, Highlights(page, rows), hues) if page else None
+    return Comparison(found[0][0], found[1][0], hues)
+
+
+def _read(archive: Archive, ref: SampleRef | None, version: Version | None) -> tuple[Side, Page | None, list[Row]]:
+    if ref is None:
+        return Side(problem="No page was saved."), None, []
+    try:
+        sample = archive.sample(ref)
+    except StoreError as error:
+        return Side(ref.url, problem=f"The saved page cannot be read: {error}"), None, []
+    wrapper = None
+    with suppress(StoreError):  # the sample's own labels will do
+        wrapper = archive.wrapper(version) if version else None
+    rows = rows_of(sample, wrapper)
+    names = dict.fromkeys(name for row in rows for name, cells in row.items() if cells)
+    values = {name: examples([cell.text for row in rows for cell in row.get(name, ())]) for name in names}
+    return Side(ref.url, values, len(rows)), sample.page, rows

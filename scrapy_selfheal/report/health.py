@@ -1,0 +1,68 @@
+"""Health over crawls, as the bars of a chart."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..healing.state import CrawlRecord
+from ..healing.verdicts import Verdict
+
+_MOST_BARS = 50
+_THINNEST = 0.04  # of the chart's height, so that one failed page among thousands still shows
+
+VERDICTS = {
+    Verdict.HEALTHY.value: "healthy",
+    Verdict.HEALED.value: "healed",
+    Verdict.PARTLY_HEALED.value: "partly healed",
+    Verdict.FAILED.value: "failed",
+    Verdict.NO_DATA.value: "without data",
+}
+
+
+class Segment(NamedTuple):
+    verdict: str
+    top: float  # in per cent of the chart's height, from above
+    height: float
+
+
+@dataclass
+class Bar:
+    started: str
+    pages: dict[str, int]
+    segments: list[Segment]
+
+    @property
+    def summary(self) -> str:
+        return ", ".join(f"{count:,} {VERDICTS[verdict]}" for verdict, count in self.pages.items()) or "no pages"
+
+
+@dataclass
+class Chart:
+    bars: list[Bar]  # the oldest first
+    most_pages: int
+
+
+def chart_of(crawls: Iterable[CrawlRecord]) -> Chart:
+    """One bar for each crawl, whichever page types it met."""
+    started: dict[str, str] = {}
+    pages: dict[str, Counter[str]] = {}
+    for crawl in crawls:
+        started.setdefault(crawl.id, crawl.started)
+        pages.setdefault(crawl.id, Counter()).update(crawl.pages)
+    latest = sorted(started, key=started.__getitem__)[-_MOST_BARS:]
+    counts = [{verdict: pages[crawl][verdict] for verdict in VERDICTS if pages[crawl][verdict] > 0} for crawl in latest]
+    most = max((sum(each.values()) for each in counts), default=0)
+    return Chart([Bar(started[c], own, _stack(own, most)) for c, own in zip(latest, counts, strict=True)], most)
+
+
+def _stack(pages: dict[str, int], most: int) -> list[Segment]:
+    heights = {verdict: max(count / most, _THINNEST) for verdict, count in pages.items()}
+    scale = 100 / max(sum(heights.values()), 1)
+    segments, top = [], 100.0
+    for verdict, height in heights.items():
+        top -= height * scale
+        segments.append(Segment(verdict, round(max(top, 0), 1), round(height * scale, 1)))
+    return segments

@@ -1,0 +1,88 @@
+"""Where a saved page shows each field, down to the characters."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..labelling.label import label
+from ..labelling.schema import Cell, Row
+from ..page.tree import OWN, Page, Piece
+from ..repair.samples import Sample
+from ..wrapper.extract import extract
+from ..wrapper.model import Wrapper
+
+_MOST_RECORDS = 50
+
+
+@dataclass(frozen=True)
+class Highlight:
+    field: str
+    text: str
+    named: bool  # the field's name is written beside it; once a page is enough
+
+
+class Stretch(NamedTuple):
+    start: int
+    stop: int
+    highlight: Highlight
+
+
+def rows_of(sample: Sample, wrapper: Wrapper | None) -> list[Row]:
+    """The page's records: as a wrapper reads them, or else as recovery or the spider found them."""
+    page = sample.page
+    if wrapper and (found := extract(wrapper, page.root)).fits:
+        return found.located(page)
+    if sample.labels.places:
+        labelled = sample.labelled()
+        return labelled.rows if labelled else []
+    return [row for each in label([sample.example()]).pages for row in each.rows] if sample.labels.items else []
+
+
+class Highlights:
+    def __init__(self, page: Page, rows: Sequence[Row]) -> None:
+        self._page = page
+        self.first: dict[str, Highlight] = {}  # by field
+        self.texts: dict[int, list[Stretch]] = defaultdict(list)  # by text node
+        self.elements: dict[int, list[Highlight]] = defaultdict(list)  # whose attribute is the value
+        self.nodes: set[int] = set()
+        for row in rows[:_MOST_RECORDS]:
+            for name, cells in row.items():
+                for cell in cells:
+                    self._add(name, cell)
+
+    def _add(self, name: str, cell: Cell) -> None:
+        piece = cell.piece
+        if piece is None:
+            return
+        highlight = Highlight(name, cell.text, named=name not in self.first)
+        self.first.setdefault(name, highlight)
+        self.nodes.add(piece.node)
+        if not piece.how.startswith("@"):
+            self._add_text(piece, highlight)
+        elif all(each.field != name for each in self.elements[piece.node]):
+            self.elements[piece.node].append(highlight)
+
+    def _add_text(self, piece: Piece, highlight: Highlight) -> None:
+        page = self._page
+        covered = page.own[piece.node] if piece.how == OWN else page.span(piece)
+        # A value's white space is collapsed, so it is sought among the other characters.
+        places = [(at, n) for at in covered for n, char in enumerate(page.raw[at]) if not char.isspace()]
+        text, wanted = "".join(page.raw[at][n] for at, n in places), "".join(highlight.text.split())
+        start = text.find(wanted) if wanted else -1
+        # Equal values that are cut from one text stand one after the other.
+        while start >= 0 and self._is_taken(*places[start]) and (later := text.find(wanted, start + 1)) >= 0:
+            start = later
+        offsets: dict[int, list[int]] = defaultdict(list)
+        for at, n in places[start : start + len(wanted)] if start >= 0 else places:
+            offsets[at].append(n)
+        for at, found in offsets.items():
+            own = Highlight(highlight.field, highlight.text, highlight.named and at == max(offsets))
+            if all((each.start, each.highlight.field) != (found[0], own.field) for each in self.texts[at]):
+                self.texts[at].append(Stretch(found[0], found[-1] + 1, own))
+            self.nodes.add(page.texts[at].node)
+
+    def _is_taken(self, at: int, offset: int) -> bool:
+        return any(each.start <= offset < each.stop for each in self.texts.get(at, ()))

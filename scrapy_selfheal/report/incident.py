@@ -1,0 +1,137 @@
+"""What the report says about one incident."""
+
+from __future__ import annotations
+
+import keyword
+import re
+import shlex
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..crawl.messages import output_title
+from ..healing.state import FieldReport, Incident, State, Version
+from ..repair.selectors import RECORDS, as_code
+from .comparison import Comparison, hues_for
+
+_HEADLINES = {
+    "change": "the site changed",
+    "failure": "pages could not be healed",
+    "content": "the values changed",
+    "no data": "pages came without data",
+}
+_SHIFTS = {"context": "mark-up", "structure": "fields", "content": "values"}
+# The words, and the tone in which they are shown.
+_ACTIONS = {
+    "filled": ("Recovered", "healed"),
+    "replaced": ("Wrong value replaced", "healed"),
+    "removed": ("Wrong value removed", "waiting"),
+    "gone": ("Gone from the page", "waiting"),
+    "unsure": ("Not healed", "failed"),
+    "kept": ("Kept", "quiet"),
+}
+STATUSES = {
+    "open": ("Needs a person", "failed"),
+    "awaiting approval": ("Awaiting approval", "waiting"),
+    "repaired": ("Repaired", "healed"),
+    "closed": ("Closed", "quiet"),
+}
+
+
+class FieldRow(NamedTuple):
+    name: str
+    old: list[str]
+    new: list[str]
+    action: str
+    tone: str
+    confidence: float | None = None
+    reason: str = ""
+
+
+class Advice(NamedTuple):
+    text: str
+    command: str = ""
+
+
+@dataclass
+class IncidentView:
+    state: State
+    incident: Incident
+    comparison: Comparison | None = None  # none if its pages are left out
+
+    @property
+    def headline(self) -> str:
+        what = output_title(self.incident.output)
+        return f"{what[:1].upper()}{what[1:]}: {_HEADLINES[self.incident.kind]}"
+
+    @property
+    def shifts(self) -> list[str]:
+        return [_SHIFTS.get(each, each) for each in self.incident.shifts]
+
+    @property
+    def repair(self) -> Version | None:
+        version = self.state.version(self.incident.repair)
+        return version if version and version.status != "rolled back" else None
+
+    @property
+    def hues(self) -> dict[str, int]:
+        return self.comparison.hues if self.comparison else hues_for(list(self.incident.fields))
+
+    @property
+    def rows(self) -> list[FieldRow]:
+        return [self._row(name, self.incident.fields.get(name)) for name in self.hues]
+
+    def _row(self, name: str, report: FieldReport | None) -> FieldRow:
+        sides = self.comparison
+        old, new = (sides.before.values.get(name, []), sides.after.values.get(name, [])) if sides else ([], [])
+        if new and self.repair and name in self.repair.healed and not (report and report.new):
+            return FieldRow(name, old, new, "Found by the repair", "healed")
+        if report is None and self.repair and name in self.repair.gone:
+            return FieldRow(name, old, [], *_ACTIONS["gone"])
+        if report is None:
+            return FieldRow(name, old, new, "Not affected" if new else "No value here", "quiet")
+        words, tone = _ACTIONS[report.action]
+        # The values of the pages on show are easier to follow than the first ones that the crawl met.
+        shown = new if new and report.new else report.new
+        return FieldRow(name, old or report.old, shown, words, tone, report.confidence, report.reason)
+
+    @property
+    def selectors(self) -> dict[str, str]:
+        return as_code(self.repair.selectors) if self.repair else {}
+
+    @property
+    def snippet(self) -> str:
+        """All the selectors as statements of a callback."""
+        selectors = self.selectors
+        loop = [selectors.pop(RECORDS)] if RECORDS in selectors else []
+        lines = [f"{'    ' * len(loop)}{_variable(name)} = {code}" for name, code in selectors.items()]
+        return "\n".join([*loop, *lines])
+
+    @property
+    def advice(self) -> Advice:
+        incident, name, repair = self.incident, self.state.name, self.repair
+        if incident.status == "closed":
+            return Advice(f"Nothing is left to do: {incident.resolution or 'the incident was closed'}.")
+        if incident.status == "awaiting approval" and repair:
+            text = f"Wrapper version {repair.number} repairs this. Check the values below, then approve it."
+            return Advice(text, command("approve", name, repair.number))
+        if incident.status == "repaired" and repair:
+            fix = "Paste the selectors below into the spider" if repair.selectors else "Update the spider's selectors"
+            return Advice(f"Wrapper version {repair.number} heals these pages. {fix} to fix it for good.")
+        if incident.kind == "no data":
+            return Advice("Nothing was extracted or learned from them. Check whether the site is blocking the crawl.")
+        if incident.kind == "content":
+            text = "The spider's values were kept. If they are right, learn from them:"
+            return Advice(text, command("relearn", name))
+        text = "No repair is in use. Fix the spider's selectors, or give the right values for this page:"
+        return Advice(text, command("label", name, incident.number))
+
+
+def command(*arguments: object) -> str:
+    return shlex.join(["scrapy", "selfheal", *map(str, arguments)])
+
+
+def _variable(field: str) -> str:
+    name = re.sub(r"\W+", "_", field.removeprefix("cb_kwargs.")).strip("_")
+    if not name.isidentifier():
+        return "field_" + re.sub(r"\W", "", name, flags=re.ASCII)
+    return name + "_" * (keyword.iskeyword(name) or name in ("record", "response"))
