@@ -9,10 +9,11 @@ from typing import Any
 
 import msgspec
 
+from ..labelling.hints import needed_code, needed_context
 from ..labelling.label import Example
 from ..labelling.labelled import Labelled
 from ..labelling.schema import Cell, Row
-from ..labelling.values import Item, leaves, pack, pack_item, unpack_item
+from ..labelling.values import Item, pack_item, unpack_item
 from ..page.addresses import without_credentials
 from ..page.text import digest
 from ..page.tree import Page, parse
@@ -48,16 +49,11 @@ class Sample:
     def of_items(
         cls, html: str, url: str, items: Sequence[Item], context: Mapping[str, Any], stated: Collection[str] = ()
     ) -> Sample:
-        """Of the request and the spider's code, keep only what the items or the page show anyway."""
-        shown = {pack(value) for item in items for _, value in leaves(item)}
-        counted = {pack(value - 1) for item in items for _, value in leaves(item) if type(value) is int}
-        needed = {
-            key: pack_item(value)
-            for key, value in context.items()
-            if key == "url" or any(pack(held) in shown | counted for _, held in leaves(value) if held is not None)
-        }
-        words = [text for text in stated if text in shown or text[:5] == "bool:" or _on_page(text, html)]
-        return cls(html, Labels(without_credentials(url), [pack_item(item) for item in items], needed, sorted(words)))
+        packed = [pack_item(item) for item in items]
+        labels = Labels(
+            without_credentials(url), packed, needed_context(items, context), needed_code(items, html, stated)
+        )
+        return cls(html, labels)
 
     @classmethod
     def of_rows(cls, html: str, url: str, heads: Sequence[int], rows: Sequence[Row]) -> Sample:
@@ -108,11 +104,6 @@ class Sample:
                 row[name].append(Cell(place.text, page.source(piece), place.cut, piece))
             rows.append(row)
         return Labelled(page, list(self.labels.heads), rows)
-
-
-def _on_page(packed: str, html: str) -> bool:
-    word = packed[4:].rpartition(".")[2].partition("::")[0]
-    return packed[:4] == "str:" and 1 < len(word) < 40 and (word in html or word.capitalize() in html)
 
 
 def by_layout(samples: Sequence[Sample]) -> list[list[Sample]]:
