@@ -43,7 +43,13 @@ def compare(archive: Archive, state: State, incident: Incident) -> Comparison:
     before = next((each for each in old.samples if each.url == incident.url), None) if old else None
     found = [
         _read(archive, before or incident.before, old),
-        _read(archive, incident.sample, repair if repair and repair.status in ("active", "pending") else None),
+        _read(
+            archive,
+            incident.sample,
+            repair if repair and repair.status != "rolled back" else None,
+            # Where recovery had no work to do, the old wrapper is what read the changed page.
+            unless_recovered=old if incident.kind != "failure" else None,
+        ),
     ]
     hues = hues_for([*(name for side, _, _ in found for name in side.values), *incident.fields])
     for side, page, rows in found:
@@ -51,14 +57,16 @@ def compare(archive: Archive, state: State, incident: Incident) -> Comparison:
     return Comparison(found[0][0], found[1][0], hues)
 
 
-def _read(archive: Archive, ref: SampleRef | None, version: Version | None) -> tuple[Side, Page | None, list[Row]]:
+def _read(
+    archive: Archive, ref: SampleRef | None, version: Version | None, unless_recovered: Version | None = None
+) -> tuple[Side, Page | None, list[Row]]:
     if ref is None:
-        return Side(problem="No page was saved."), None, []
+        return Side(problem="No page is stored."), None, []
     try:
         sample = archive.sample(ref)
     except StoreError as error:
         return Side(ref.url, problem=f"The saved page cannot be read: {error}"), None, []
-    wrapper = None
+    wrapper, version = None, version or (None if sample.labels.places else unless_recovered)
     with suppress(StoreError):  # the sample's own labels will do
         wrapper = archive.wrapper(version) if version else None
     rows = rows_of(sample, wrapper)
