@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from scrapy_selfheal.labelling.label import Example, label
-from scrapy_selfheal.page.records import WHOLE_PAGE, Record
+from scrapy_selfheal.page.records import WHOLE_PAGE, Record, records_at
 from scrapy_selfheal.page.text import squeeze
 from scrapy_selfheal.page.tree import Page, parse
 from scrapy_selfheal.recovery.clues import Clues, Experience
 from scrapy_selfheal.recovery.columns import Column
 from scrapy_selfheal.recovery.guesses import guess_lone_record, guess_records
 from scrapy_selfheal.recovery.joint import Options
-from scrapy_selfheal.recovery.matching import layout_evidence, options_of, weigh
 from scrapy_selfheal.recovery.scoring import Array
+from scrapy_selfheal.recovery.weighing import layout_evidence, options_of, weigh
 from scrapy_selfheal.wrapper.induce import induce
 from scrapy_selfheal.wrapper.model import Wrapper
 
@@ -88,7 +88,8 @@ def _pages(
 
     damaged = [("emptied", damage().empty()), ("field lost", damage().drop_field())]
     if real:
-        damaged += [("restyled", damage().restyle()), ("restyled", damage().restyle())]
+        damaged += [("restyled", damage().restyle()), ("restyled", damage().rework())]
+        damaged += [("restyled", damage().rework().restyle()) for _ in range(2)]
         damaged += [("field lost", damage().drop_field().restyle()), ("field lost", damage().drop_field())]
         damaged += [("emptied", damage().empty().restyle())]
     if case.info["shape"] == "list":
@@ -104,22 +105,25 @@ def _trial(name: str, kind: str, weight: float, clues: Clues, items: Items) -> T
     }
     candidates: list[list[Record]] = [[WHOLE_PAGE]]
     if wrapper.records:
-        candidates = guess_records(clues) + (guess_lone_record(clues) if len(items) < 2 else [])
+        candidates = [records_at(clues.page, proposal.heads) for proposal in guess_records(clues)]
+        candidates += guess_lone_record(clues) if len(items) < 2 else []
     trial = Trial(name, kind, weight, bool(wrapper.records), [], [m.taught.fill for m in wrapper.fields], {}, [])
     for records in candidates:
-        guess = weigh(clues, records[:150], sampled=False)
+        guess = weigh(clues, records)
         rows = [row for found in guess.evidence.values() for row in found]
         if rows:
             trial.names = list(rows[0])
             options = options_of(clues, guess, trial.names)
-            share = len(guess.records) / len(records)
+            share = len(guess.read) / len(records)
             quality = {n: np.array([_f1(c, wanted[n], share) for c in found]) for n, found in guess.columns.items()}
             compact = {n: replace(each, evidence=each.evidence.astype(np.float32)) for n, each in options.items()}
-            trial.guesses.append(JudgedGuess(compact, quality, layout_evidence(clues, guess.records, len(records))))
+            trial.guesses.append(JudgedGuess(compact, quality, layout_evidence(clues, records)))
     trial.wanted = {name: values.total() for name, values in wanted.items()}
     return trial
 
 
 def _f1(column: Column, wanted: Counter[str], share: float) -> float:
+    """Estimated from the share of the records that the column covers."""
     given = Counter(squeeze(cell.text) for number in column.slot.cells for cell in column.cells(number))
-    return 2 * (given & wanted).total() / (given.total() + share * wanted.total())
+    right = (given & wanted).total()
+    return right and 2 * right / (given.total() + max(share * wanted.total(), right))

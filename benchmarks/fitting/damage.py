@@ -12,6 +12,9 @@ from scrapy_selfheal.page.tree import Element, parse
 from ..cases import xpath_of
 
 _SWAPS = {"p": "div", "b": "span", "strong": "span", "ul": "div", "li": "div", "em": "span", "h3": "div", "dd": "div"}
+_HEADINGS = {"h1": "h2", "h2": "h1", "h3": "p", "h4": "h2", "div": "p", "span": "strong"}
+_LABELS = ("th", "dt", "b", "strong", "span", "h4", "h5")
+_CAPTIONS = ("Details:", "Info", "Now", "About this", "More:")
 _TABLE = ("table", "tbody", "thead", "tr", "td", "th")
 
 
@@ -43,11 +46,35 @@ class Damage:
             if untable and element.tag in _TABLE:
                 element.tag = "div"
             if element.tag == "div" and len(element) and chooser.random() < 0.25:
-                wrapper = element.makeelement("div")
-                wrapper.text, element.text = element.text, None
-                wrapper.extend(list(element))
-                element.append(wrapper)
+                _wrap_content(element, element.makeelement("div"))
         return self
+
+    def rework(self) -> Damage:
+        """Some fields gain or lose a link, a label or a heading, or move behind their neighbour."""
+        linked = {_element(s) for found in self.sources.values() for each in found for s in each if isinstance(s, str)}
+        for found in self.sources.values():
+            change = self.rng.choice(["link", "unlink", "caption", "reword", "heading", "move", None])
+            caption = self.rng.choice(_CAPTIONS)
+            for n, element in ((n, s) for each in found for n, s in enumerate(each) if not isinstance(s, str)):
+                if change == "link" and element.tag != "a":
+                    _wrap_content(element, element.makeelement("a", href=f"/to/{self.rng.randrange(999)}"))
+                elif change == "unlink" and element.tag == "a" and element not in linked:
+                    element.tag = "span"
+                    element.attrib.pop("href", None)
+                elif change == "caption" and not n and element.tag not in _TABLE and element not in self.records:
+                    element.addprevious(label := element.makeelement("span"))
+                    label.text = caption
+                elif change == "reword" and not n and (label := element.getprevious()) is not None:
+                    if label.tag in _LABELS and not len(label) and not self._holds_value(label):
+                        label.text = caption
+                elif change == "heading" and element.tag in _HEADINGS:
+                    element.tag = _HEADINGS[element.tag]
+                elif change == "move" and len(self.records) == 1 and not n:
+                    _swap_with_next(element.getparent())
+        return self
+
+    def _holds_value(self, element: Element) -> bool:
+        return any(_element(s) is element for found in self.sources.values() for each in found for s in each)
 
     def drop_field(self) -> Damage:
         """Its values are still expected, since a copy elsewhere on the page is no wrong value."""
@@ -95,6 +122,17 @@ class Damage:
                 if source not in found[0] or not n:
                     _erase(source)
         _erase(record)
+
+
+def _wrap_content(element: Element, wrapper: Element) -> None:
+    wrapper.text, element.text = element.text, None
+    wrapper.extend(list(element))
+    element.append(wrapper)
+
+
+def _swap_with_next(element: Element) -> None:
+    if element is not None and (following := element.getnext()) is not None:
+        element.addprevious(following)
 
 
 def _element(source: Any) -> Element:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
 
 from scrapy_selfheal.recovery.joint import JOINT, joint_evidence, judge
-from scrapy_selfheal.recovery.matching import field_evidence
 from scrapy_selfheal.recovery.scoring import Array, Scorer, Weights, chances
+from scrapy_selfheal.recovery.weighing import field_evidence
 
 from .collect import JudgedGuess, Trial
 
@@ -47,6 +47,7 @@ _EITHER = (
 class Tuning:
     decay: float = 0.15
     specific_decay: float = 0.6  # for the weights that list pages and single pages do not share
+    prior: float = 0.0  # decay draws each weight towards this much, in its direction
     hidden: int = 0
     hidden_decay: float = 1.0
 
@@ -63,7 +64,7 @@ def fit(trials: Sequence[Trial], tuning: Tuning) -> dict[str, Weights]:
     names = next(trial.names for trial in trials if trial.names)
     usable = [(trial, guess, share) for trial in trials for guess, share in _teaching(trial)]
     tables = [{name: options.evidence for name, options in guess.options.items()} for _, guess, _ in usable]
-    alone = _fit(_field_choices(usable, tables), names, Tuning(tuning.decay, tuning.specific_decay))
+    alone = _fit(_field_choices(usable, tables), names, replace(tuning, hidden=0))
     tables = [
         joint_evidence(
             guess.options, {n: chances(alone[trial.is_list].scores(o.evidence)) for n, o in guess.options.items()}
@@ -132,6 +133,7 @@ def _fit(choices: list[Choice], names: list[str], tuning: Tuning) -> list[Scorer
     weight = np.array([choice.weight for choice in choices])
     is_list = np.array([choice.is_list for choice in choices])[group]
     width, units = len(names), tuning.hidden
+    prior = tuning.prior * np.array([(high is None) - (low is None) for low, high in map(_bound, names)])
 
     def split(flat: Array) -> tuple[Array, Array, Array]:
         return (
@@ -150,10 +152,10 @@ def _fit(choices: list[Choice], names: list[str], tuning: Tuning) -> list[Scorer
         back = np.column_stack([pull * ~is_list, pull * is_list, pull[:, None] * (1 - active**2) * output])
         slope = (back.astype(np.float32).T @ table).astype(float)
         apart = linear - linear[::-1]
-        penalty = tuning.decay * (linear**2).sum() / 2 + tuning.specific_decay * (apart[0] ** 2).sum()
+        penalty = tuning.decay * ((linear - prior) ** 2).sum() / 2 + tuning.specific_decay * (apart[0] ** 2).sum()
         penalty += tuning.hidden_decay * ((hidden**2).sum() + (output**2).sum() / 4)
         slopes = (
-            slope[:2] + tuning.decay * linear + 2 * tuning.specific_decay * apart,
+            slope[:2] + tuning.decay * (linear - prior) + 2 * tuning.specific_decay * apart,
             pull @ active + tuning.hidden_decay * output / 2,
             slope[2:] + 2 * tuning.hidden_decay * hidden,
         )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import islice
+from collections.abc import Sequence
+from itertools import islice, pairwise
 
 from .text import as_label, words
 from .tree import NAMING_ATTRIBUTES, Element, Page, Piece, text_nodes
@@ -32,6 +33,11 @@ def looks_like_label(page: Page, text: Piece) -> bool:
         return False
     colon_follows = text.at + 1 < len(page.texts) and page.texts[text.at + 1].text[0] in ":："
     return text.text[-1] in ":：" or colon_follows or page.tags[text.node] in _LABEL_TAGS
+
+
+def widest_gap(page: Page, pieces: Sequence[Piece]) -> int:
+    """The most text nodes that stand between two neighbours in a run of strings."""
+    return max([0, *(second.at - page.span(first).stop for first, second in pairwise(pieces))])
 
 
 def names(element: Element) -> tuple[str, ...]:

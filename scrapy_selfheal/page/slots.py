@@ -5,14 +5,17 @@ No one notion of "the same place" fits every page, so slots overlap: by position
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
 
+from .context import looks_like_label
 from .records import Record
 from .tree import OWN, WHOLE, Page, Piece
 
 _LARGEST_RECORD = 600  # elements
+_LONGEST_GROUP = 300
 _STEM = 5  # letters of a label that stay the same in its plural
 
 Members = tuple[tuple[int, int], ...]  # (record, node)
@@ -22,35 +25,39 @@ Members = tuple[tuple[int, int], ...]  # (record, node)
 class Slot:
     cells: dict[int, list[Piece]]  # by the record's number
     outside: bool = False
+    places: list[tuple[Hashable, str]] = field(default_factory=list)  # each place and reading that gives it
 
     @property
     def how(self) -> str:
         return next(iter(self.cells.values()))[0].how
 
 
-def slots_of(page: Page, records: Sequence[Record], wanted: Callable[[str], bool]) -> list[Slot]:
-    """All distinct slots of text, and of the attributes whose '@name' is wanted."""
-    groups: dict[Hashable, list[tuple[int, int]]] = defaultdict(list)
+def slots_of(
+    page: Page, records: Sequence[Record], wanted: Callable[[str], bool], only: Container[Hashable] | None = None
+) -> list[Slot]:
+    """All distinct slots of text, and of the attributes whose '@name' is wanted; or those at some places only."""
+    groups: dict[tuple[Hashable, ...], list[tuple[int, int]]] = defaultdict(list)
     for number, record in enumerate(records):
-        for key, node in _places(page, record):
-            groups[key].append((number, node))
-    least = 1 if len(records) < 4 else 2
-    distinct = dict.fromkeys(
-        tuple(members)
-        for key, members in groups.items()
-        if members[0][0] != members[-1][0] or least == 1 or key[0] == "class"  # type: ignore[index]
-    )
+        for node, places in _places(page, record, wanted):
+            for place in places:
+                if only is None or place in only:
+                    groups[place].append((number, node))
+    distinct: dict[Members, list[Hashable]] = defaultdict(list)
+    for place, found in groups.items():
+        if found[0][0] != found[-1][0] or len(records) < 4 or place[0] == "class" or only is not None:
+            distinct[tuple(found)].append(place)
     slots: dict[Hashable, Slot] = {}
-    for members in distinct:
-        for pieces in _readings(page, members, wanted):
-            cells: dict[int, list[Piece]] = defaultdict(list)
+    for members, shared in distinct.items():
+        for reading, pieces in _readings(page, members, wanted):
+            if not pieces:
+                continue
+            strings = (reading[0] == "@" and reading, *[(n, piece.at, piece.text) for n, piece in pieces])
+            cells: dict[int, list[Piece]] = {}
             for number, piece in pieces:
-                cells[number].append(piece)
-            if cells:
-                # Of slots with the same strings the last is kept: it has the innermost elements.
-                slots[tuple([(n, p.at, p.text, p.how if p.how[0] == "@" else "") for n, p in pieces])] = Slot(
-                    dict(cells)
-                )
+                cells.setdefault(number, []).append(piece)
+            # Of slots with the same strings the last is kept: it has the innermost elements.
+            earlier = slots[strings].places if strings in slots else []
+            slots[strings] = Slot(cells, places=earlier + [(place, reading) for place in shared])
     return list(slots.values())
 
 
@@ -62,7 +69,7 @@ def slots_outside(page: Page, records: Sequence[Record]) -> list[Slot]:
         if text.at not in inside:
             groups[page.look[text.node], text.how].append(page.plainest(text))
     slots = []
-    for pieces in groups.values():
+    for place, pieces in groups.items():
         cells, n = {}, 0
         for number, record in enumerate(records):
             while n + 1 < len(pieces) and pieces[n + 1].at < page.first[record.head]:
@@ -70,51 +77,49 @@ def slots_outside(page: Page, records: Sequence[Record]) -> list[Slot]:
             if pieces[n].at < page.first[record.head] or len(pieces) == 1:
                 cells[number] = [pieces[n]]
         if cells:
-            slots.append(Slot(cells, outside=True))
+            slots.append(Slot(cells, outside=True, places=[(place, "outside")]))
     return slots
 
 
-def _places(page: Page, record: Record) -> Iterator[tuple[Hashable, int]]:
-    tags, parent, first, texts = page.tags, page.parent, page.first, page.texts
+def _places(
+    page: Page, record: Record, wanted: Callable[[str], bool]
+) -> Iterator[tuple[int, list[tuple[Hashable, ...]]]]:
+    tags, parent, first, last, texts, styles = page.tags, page.parent, page.first, page.last, page.texts, page.styles
     for offset, top in record.members:
-        paths: dict[int, tuple[str, str, str]] = {}
-        for node in range(top, min(page.end[top], top + _LARGEST_RECORD)):
-            tag = tags[node]
-            if node == top:
-                exact = loose = cell = f"{offset}"
-                paths[node] = (exact, loose, cell)
-                yield ("top", offset), node
-                yield ("class", "", page.styles[node]), node
-                continue
-            above = parent[node]
+        paths = {top: (f"{offset}",) * 3}
+        yield top, [("top", offset), ("class", "", styles[top])]
+        for node in range(top + 1, min(page.end[top], top + _LARGEST_RECORD)):
+            tag, above, nth = tags[node], parent[node], page.nth[node]
             exact, loose, cell = paths[above]
-            if tag == "path" or tag == "br":
-                paths[node] = (exact, loose, cell)
-                if tag == "path":
-                    continue
-            step = f"/{tag}{page.nth[node]}"
+            step = f"/{tag}{nth}"
             paths[node] = (exact + step, f"{loose}/{tag}", cell + step if above == top else cell)
-            yield ("position", exact + step), node
-            yield ("siblings", exact, tag), node
-            yield ("tags", loose, tag), node
-            yield ("styled", loose, page.styles[above], page.styles[node]), node
-            yield ("cell", cell, tag), node
-            if page.end[node] == page.end[above] and page.nth[node] > 1:
-                yield ("last", loose, tag), node
-            for token in page.classes[node].split()[:4]:
-                yield ("class", tag, token), node
+            bare = last[node] == first[node] and node not in page.tail
+            if bare and not any(wanted("@" + name) for name in page.attrs[node]):
+                continue
+            places: list[tuple[Hashable, ...]] = [
+                ("position", exact + step),
+                ("siblings", exact, tag),
+                ("tags", loose, tag),
+                ("styled", loose, styles[above], styles[node]),
+                ("cell", cell, tag),
+            ]
+            if page.end[node] == page.end[above] and nth > 1:
+                places.append(("last", loose, tag))
+            if page.classes[node]:
+                places += [("class", tag, token) for token in page.classes[node].split()[:4]]
             if page.classes[above]:
-                yield ("child", page.styles[above], tag, page.nth[node]), node
+                places.append(("child", styles[above], tag, nth))
             if first[node] > first[top]:
-                yield ("label", page.labels[first[node]][:_STEM], tag), node
+                places.append(("label", page.labels[first[node]][:_STEM], tag))
                 # The label may open an element further up, as it does before a run of links.
                 holder = above if first[above] < first[node] else parent[above]
                 if holder > top and first[holder] < first[node]:
-                    yield ("labelled", texts[first[holder]].text[:_STEM], loose, tag), node
-            if node in page.tail and page.last[node] > first[node]:
-                yield ("before tail", texts[first[node]].text[:_STEM]), node
-            if tag == "a" and (href := page.elements[node].get("href", "")):
-                yield ("link", link_family(href)), node
+                    places.append(("labelled", texts[first[holder]].text[:_STEM], loose, tag))
+            if node in page.tail and last[node] > first[node]:
+                places.append(("before tail", texts[first[node]].text[:_STEM]))
+            if tag == "a" and (href := page.attrs[node].get("href")):
+                places.append(("link", link_family(href)))
+            yield node, places
 
 
 def link_family(href: str) -> str:
@@ -124,39 +129,56 @@ def link_family(href: str) -> str:
     return head if head != path else ""
 
 
-def _readings(page: Page, members: Members, wanted: Callable[[str], bool]) -> Iterator[list[tuple[int, Piece]]]:
+def _readings(
+    page: Page, members: Members, wanted: Callable[[str], bool]
+) -> Iterator[tuple[str, list[tuple[int, Piece]]]]:
+    """Each way of taking strings from some elements, by name."""
     first, last, own, texts = page.first, page.last, page.own, page.texts
-    yield [(n, page.whole(node)) for n, node in members if last[node] > first[node]]
+    yield WHOLE, [(n, page.whole(node)) for n, node in members if last[node] > first[node]]
     if any(node in own and last[node] - first[node] > 1 for _, node in members):
         most = max(len(own.get(node, ())) for _, node in members)
         for k in range(min(most, 4)):
-            yield [(n, texts[own[node][k]]) for n, node in members if len(own.get(node, ())) > k]
+            yield f"#{k}", [(n, texts[own[node][k]]) for n, node in members if len(own.get(node, ())) > k]
         if most > 1:
-            yield [(n, texts[own[node][-1]]) for n, node in members if node in own]
-            yield [(n, texts[at]) for n, node in members for at in own.get(node, ())]
-            yield [(n, piece) for n, node in members if (piece := page.piece(node, OWN))]
-    yield [(n, texts[page.tail[node]]) for n, node in members if node in page.tail]
-    sample = members[:3] + members[-1:]
-    for how in dict.fromkeys("@" + name for _, node in sample for name in page.elements[node].attrib):
-        if wanted(how):
-            yield [(n, piece) for n, node in members if (piece := page.piece(node, how))]
+            yield "last", [(n, texts[own[node][-1]]) for n, node in members if node in own]
+            yield "each", [(n, texts[at]) for n, node in members for at in own.get(node, ())]
+            yield OWN, [(n, piece) for n, node in members if (piece := page.piece(node, OWN))]
+    yield "tail", [(n, texts[page.tail[node]]) for n, node in members if node in page.tail]
+    for name in dict.fromkeys(name for _, node in members[:3] + members[-1:] for name in page.attrs[node]):
+        if wanted(how := "@" + name):
+            yield how, [(n, piece) for n, node in members if (piece := page.piece(node, how))]
 
 
-def group_around(page: Page, seed: Piece) -> Iterator[list[Piece]]:
+def groups_around(page: Page, seed: Piece) -> Iterator[list[Piece]]:
     """On a page with one record: the runs of like strings that a string may be part of."""
     if seed.how[0] == "#":
         yield [page.texts[at] for at in page.own[seed.node]]
     how = seed.how if seed.how[0] != "#" else WHOLE
-    node, seen = seed.node, set()
+    node, alike, seen = seed.node, page.by_route[page.route[seed.node]], set()
     family = link_family(page.attribute(node, "href"))
     for holder in page.ancestors(node, 6):
-        if page.end[holder] - holder > 3000:
+        same = alike[bisect_left(alike, holder) : bisect_left(alike, page.end[holder])]
+        if len(same) > _LONGEST_GROUP:
             break
-        same = [n for n in range(holder, page.end[holder]) if page.route[n] == page.route[node]]
+        if tuple(same) in seen:
+            continue
         styled = [n for n in same if page.look[n] == page.look[node]]
         linked = [n for n in same if link_family(page.attribute(n, "href")) == family] if family else same
-        for nodes in (same, styled, linked):
+        for nodes in (same, styled, linked, _between_labels(page, linked, node)):
             if tuple(nodes) not in seen:
                 seen.add(tuple(nodes))
                 if pieces := [piece for n in nodes if (piece := page.piece(n, how))]:
                     yield pieces
+
+
+def _between_labels(page: Page, nodes: list[int], seed: int) -> list[int]:
+    """The nodes that no label parts from the seed."""
+    run: list[int] = []
+    for node in nodes:
+        between = page.texts[page.last[run[-1]] : page.first[node]] if run else []
+        if any(looks_like_label(page, text) for text in between[-3:]):
+            if node > seed:
+                break
+            run = []
+        run.append(node)
+    return run

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from functools import lru_cache
-from math import sqrt
+from math import fsum, hypot
 from zlib import crc32
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\xad"))
@@ -51,7 +51,12 @@ def words(name: str) -> tuple[str, ...]:
 
 def as_label(text: str) -> str:
     """Text reduced to what stays the same when it serves as a label."""
-    return DIGITS.sub("0", _EDGES.sub("", text[:200])).lower()[:40]
+    return _label(text[:60])
+
+
+@lru_cache(maxsize=8192)
+def _label(text: str) -> str:
+    return DIGITS.sub("0", _EDGES.sub("", text)).lower()[:40]
 
 
 @lru_cache(maxsize=4096)
@@ -69,10 +74,9 @@ def likeness(one: str, other: str) -> float:
 
 
 def cosine(one: Mapping[str, float], other: Mapping[str, float]) -> float:
-    shared = sum(one[key] * other[key] for key in sorted(one.keys() & other.keys()))
-    if not shared:
-        return 0.0
-    return shared / sqrt(sum(w * w for w in one.values()) * sum(w * w for w in other.values()))
+    """Summed exactly, so that the order of a set cannot change the result."""
+    shared = fsum([one[key] * other[key] for key in one.keys() & other.keys()])
+    return shared and shared / (hypot(*one.values()) * hypot(*other.values()))
 
 
 def printable(text: str, limit: int = 60) -> str:

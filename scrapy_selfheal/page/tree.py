@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import urljoin
@@ -62,6 +62,9 @@ def _class_facts(tag: str, classes: str) -> tuple[str, str, bool]:
     return " ".join(tokens), style, unseen
 
 
+_step = lru_cache(maxsize=8192)(digest)
+
+
 def style_of(element: Element) -> str:
     return _class_facts(element.tag, element.get("class", ""))[1]
 
@@ -86,6 +89,7 @@ class Page:
         self.root, self.url = root, url
         self.elements: list[Element] = []
         self.tags: list[str] = []
+        self.attrs: list[dict[str, str]] = []
         self.classes: list[str] = []
         self.styles: list[str] = []  # tag and classes, without digits
         self.parent: list[int] = []
@@ -140,6 +144,7 @@ class Page:
         counts[tag] = nth = counts.get(tag, 0) + 1
         self.elements.append(element)
         self.tags.append(tag)
+        self.attrs.append(attributes)
         self.classes.append(classes)
         self.styles.append(style)
         self.parent.append(parent)
@@ -148,8 +153,8 @@ class Page:
         self.end.append(0)
         self.first.append(len(self.texts))
         self.last.append(0)
-        self.route.append(digest(tag, self.route[parent] if node else 0))
-        self.look.append(digest(style, self.look[parent] if node else 0))
+        self.route.append(_step(tag, self.route[parent] if node else 0))
+        self.look.append(_step(style, self.look[parent] if node else 0))
         self.hidden.append(len(open_nodes) > 1 and (unseen or self.hidden[parent]))
         self.furniture.append(node > 0 and (furniture or (self.furniture[parent] and tag not in ("body", "main"))))
         open_nodes.append((node, {}))
@@ -174,6 +179,23 @@ class Page:
     @cached_property
     def index(self) -> dict[Element, int]:
         return {element: node for node, element in enumerate(self.elements)}
+
+    @cached_property
+    def by_route(self) -> dict[int, list[int]]:
+        found: dict[int, list[int]] = {}
+        for node, route in enumerate(self.route):
+            found.setdefault(route, []).append(node)
+        return found
+
+    def attribute_pieces(self, wanted: Callable[[str], bool]) -> list[Piece]:
+        """The attributes whose '@name' is wanted."""
+        names = {name for name in {name for attrs in self.attrs for name in attrs} if wanted("@" + name)}
+        return [
+            piece
+            for node, attrs in enumerate(self.attrs if names else ())
+            for name in attrs
+            if name in names and (piece := self.piece(node, "@" + name))
+        ]
 
     @cached_property
     def labels(self) -> list[str]:
@@ -203,13 +225,10 @@ class Page:
         return Piece(node, how, text, self.first[node]) if text else None
 
     def attribute(self, node: int, name: str) -> str:
-        try:
-            return str(self.elements[node].get(name, ""))
-        except ValueError:  # lxml refuses to look up some names that its parser accepts
-            return ""
+        return self.attrs[node].get(name, "")
 
     def attributes(self, node: int) -> Iterator[Piece]:
-        for name, value in self.elements[node].items():
+        for name, value in self.attrs[node].items():
             if name != "style" and len(value) < 2000 and (text := collapse(value)):
                 yield Piece(node, "@" + name, text, self.first[node])
 
@@ -286,6 +305,12 @@ def text_nodes(source: Source) -> list[str]:
     if not len(source):
         return [source.text or ""]
     return list(_VISIBLE_TEXT(source))
+
+
+def whole_text(source: Source) -> str:
+    if isinstance(source, str):
+        return source
+    return "".join(_VISIBLE_TEXT(source)) if len(source) else source.text or ""
 
 
 def own_text(element: Element) -> str:

@@ -13,11 +13,13 @@ from typing import Any
 from ..labelling.values import Item
 from ..page.addresses import without_credentials
 from ..page.limits import PageTooLarge
-from ..page.text import fold
+from ..page.text import fold, words
 from ..page.tree import Page, Piece
 from ..wrapper.extract import Extraction, extract
 from ..wrapper.habitat import Survey
 from ..wrapper.model import FieldModel, Wrapper, resemblance, skeleton_of
+from .captions import Captions
+from .columns import field_cuts
 from .scans import Scan, Thresholds
 
 _REMEMBERED_PAGES = 5
@@ -100,6 +102,28 @@ class Clues:
     @cached_property
     def labels(self) -> frozenset[str]:
         return frozenset(self.page.labels)
+
+    @cached_property
+    def _labels_by_stem(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for label in self.labels:
+            for word in words(label) if len(label) < 40 else ():
+                found[word[:5]].append(label)
+        return found
+
+    def labels_for(self, model: FieldModel) -> set[str]:
+        """The page's labels that share a word with a field's name, or with its old label or header."""
+        shares = (*model.habitat.labels.items(), *model.habitat.headers.items())
+        captions = [model.name, *(text for text, share in shares if share >= 0.25)]
+        return {label for text in captions for word in words(text) for label in self._labels_by_stem.get(word[:5], ())}
+
+    @cached_property
+    def cuts(self) -> dict[str, list[str]]:
+        return {model.name: field_cuts(model) for model in self.wrapper.fields}
+
+    @cached_property
+    def captions(self) -> dict[str, Captions]:
+        return {model.name: Captions.of(model.habitat) for model in self.wrapper.fields}
 
     @cached_property
     def _looks(self) -> frozenset[int]:

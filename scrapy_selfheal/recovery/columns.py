@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from os.path import commonprefix
 from typing import TypeVar
@@ -19,13 +19,16 @@ from ..page.tree import Piece
 from ..wrapper.content import Texture
 from ..wrapper.habitat import Habitat, Survey
 from ..wrapper.model import FieldModel
+from .captions import Captions
 
-_SAMPLED = 16
-_DESCRIBED = 4
+_SAMPLED = 12
+_DESCRIBED = 3
 _PARTING = re.compile(r" [-–—|·•/] |, |; | \(")
 _AFTER_LABEL = r"^[^:\d]{0,30}: ?(.+)"
 _TRIMMED = r"^[\s,:;|·•(\[–—-]*(.*?)[\s,:;|·•)\]–—-]*$"
 _EDGE_MARKS = ",:;|·•()[]–—-"
+_ANY_MARK = re.compile(f"[{re.escape(_EDGE_MARKS)}/]")
+_LEAD = re.compile(r"[^\W\d_]{1,12}\.? (?=.)")
 
 T = TypeVar("T")
 
@@ -47,6 +50,8 @@ class Column:
         self.texts = [text for found in self.sample.values() for _, text in found[:8]]
 
     def _read(self, number: int) -> list[tuple[Piece, str]]:
+        if not self.cut:
+            return [(piece, piece.text) for piece in self.slot.cells[number][: None if self.many else 1]]
         found = []
         for piece in self.slot.cells[number]:
             found += [(piece, text) for text in cut(self.cut, piece.text, self.many)]
@@ -81,6 +86,10 @@ class Column:
     def habitat(self) -> Habitat:
         described = spread(self.firsts, _DESCRIBED)
         return Habitat.of([self.survey.around(piece, text, self.records[number]) for number, piece, text in described])
+
+    @cached_property
+    def captions(self) -> Captions:
+        return Captions.of(self.habitat)
 
     @cached_property
     def signature(self) -> Hashable:
@@ -133,9 +142,19 @@ def text_cuts(texts: Sequence[str]) -> Iterator[str]:
                 yield f"^(.+){mark}"
     if len(set(texts)) > 2:
         yield from _column_cuts(texts)
-    elif len(texts) == 1 and len(texts[0]) < 40 and (lead := re.match(r"[^\W\d_]{1,12}\.? (?=.)", texts[0])):
-        if lead[0][0].islower() or len(lead[0]) <= 4:  # 'by Ann Lee'
-            yield f"^{literal(lead[0])}(.+)"
+    elif len(texts) == 1:
+        yield from _lead_cut(texts[0])
+
+
+def lone_cuts(text: str) -> Iterable[str]:
+    """The same for one text, which mostly suggests none."""
+    return text_cuts([text]) if _ANY_MARK.search(text) else _lead_cut(text)
+
+
+def _lead_cut(text: str) -> list[str]:
+    """For 'by Ann Lee'."""
+    lead = _LEAD.match(text) if len(text) < 40 else None
+    return [f"^{literal(lead[0])}(.+)"] if lead and (text[0].islower() or len(lead[0]) <= 3) else []
 
 
 def _column_cuts(texts: Sequence[str]) -> Iterator[str]:

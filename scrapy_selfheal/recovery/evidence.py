@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from math import log, sqrt
+from itertools import pairwise
+from math import fsum, log, log1p, sqrt
+from operator import mul
 
 from ..labelling.schema import Cell
-from ..page.text import as_label, cosine, digest, likeness, words
+from ..page.context import looks_like_label, widest_gap
+from ..page.text import as_label, cosine, digest, words
 from ..wrapper.content import Texture
-from ..wrapper.habitat import Habitat, Shares
+from ..wrapper.habitat import Shares
 from ..wrapper.model import FieldModel
+from .captions import caption_likeness
 from .clues import Clues, value_key
 from .columns import Column, spread
 
@@ -21,6 +25,7 @@ def evidence(clues: Clues, model: FieldModel, column: Column) -> Evidence:
         **_content(model, column),
         **_memory(clues, model, column),
         **_counts(clues, model, column),
+        **_run(clues, model, column),
         **_captions(clues, model, column),
         **_markup(clues, model, column),
         **_votes(clues, model, column),
@@ -32,18 +37,18 @@ def _content(model: FieldModel, column: Column) -> Evidence:
     old = model.taught.texture
     if model.form is not model.taught and _shaped(model.form.texture, new) > _shaped(old, new):
         old = model.form.texture
-    shared = sorted(old.grams.keys() & new.grams.keys())
-    grams = sum([old.grams[gram] * new.grams[gram] for gram in shared]) / (old.weight * new.weight or 1)
+    shared = old.grams.keys() & new.grams.keys()
+    shares = list(map(new.grams.__getitem__, shared))
+    grams = fsum(map(mul, map(old.grams.__getitem__, shared), shares)) / (old.weight * new.weight or 1)
     shaped, apart = _shaped(old, new), new.mean.length - old.mean.length
     stretch = min(abs(apart) / (old.spread + 0.2 + 0.4 / sqrt(len(old.values))), 5) / 3
     numeric = old.mean.digits > 0.15 and old.magnitude is not None and new.magnitude is not None
     both_dates = min(old.mean.is_date, new.mean.is_date)
-    edges = {char for value in old.values[:40] for char in (value[0], value[-1])}
     found = {
         "letters alike": grams,
         "letters alike, long": grams * min(old.mean.length / 4, 1) * (1 - old.mean.is_url),
         "addresses alike": grams * old.mean.is_url,
-        "letters known": sum([new.grams[gram] for gram in shared]) / (sum(new.grams.values()) or 1),
+        "letters known": fsum(shares) / (fsum(new.grams.values()) or 1),
         "words alike": cosine(old.words, new.words),
         "same shape": shaped,
         "same fixed shape": shaped * old.regularity * min(len(next(iter(new.shapes))) / 4, 1),
@@ -55,7 +60,7 @@ def _content(model: FieldModel, column: Column) -> Evidence:
         "both numbers": float(numeric),
         "other magnitude": min(abs((old.magnitude or 0) - (new.magnitude or 0)) / 3, 1.5) if numeric else 0.0,
         "digits lost": float(old.mean.digits > 0.12 and not new.mean.digits),
-        "stray marks": sum(any(not c.isalnum() and c not in edges for c in (t[0], t[-1])) for t in new.values)
+        "stray marks": sum(any(not c.isalnum() and c not in old.edges for c in (t[0], t[-1])) for t in new.values)
         / len(new.values),
         "mixed shapes": (1 - max(new.shapes.values()) / len(new.values)) * max(old.shapes.values()) / len(old.values),
         "mixed lengths": min(max(new.spread - old.spread, 0), 1),
@@ -73,10 +78,14 @@ def _memory(clues: Clues, model: FieldModel, column: Column) -> Evidence:
     texts, taught, size = [text.lower() for text in column.texts], model.taught, len(column.texts)
     seen = sum(text in taught.known for text in texts) / size
     closed = (1 - taught.variety) * min(len(taught.values) / 6, 1)
-    others = [other.taught.known for other in clues.wrapper.fields if other is not model]
+    others = [
+        each.taught.known
+        for each in clues.wrapper.fields
+        if each is not model and not each.taught.known.isdisjoint(texts)
+    ]
     recalled = clues.recalled.get(model.name, ())
     again = sum(text[:200] in recalled for text in column.texts) / size
-    steady = [clues.experience.steadiness(clues.page, piece) for _, piece, _ in column.firsts]
+    steady = [clues.experience.steadiness(clues.page, piece) for _, piece, _ in spread(column.firsts, 4)]
     return {
         "seen before": seen,
         "seen before, rare": seen * min(column.texture.mean.length / 3, 1) * taught.variety,
@@ -120,48 +129,34 @@ def _counts(clues: Clues, model: FieldModel, column: Column) -> Evidence:
     }
 
 
-def _steady(shares: Shares, count: int) -> Shares:
-    """Only the captions that recur."""
-    return {text: share for text, share in shares.items() if share >= 0.25 and (count == 1 or share * count > 1.5)}
-
-
-def _caption_likeness(old: Shares, new: Shares) -> float:
-    total = sum(ours * theirs * _alike(a, b) for a, ours in old.items() for b, theirs in new.items())
-    return min(total / (sum(old.values()) or 1), 1.0)
-
-
-def _alike(one: str, other: str) -> float:
-    if one == other:
-        return 1.0
-    ours, theirs = {word[:5] for word in words(one)}, {word[:5] for word in words(other)}
-    shared = len(ours & theirs) / (max(len(ours), len(theirs)) or 1)
-    return max(0.9 * sqrt(shared), score if (score := likeness(one, other)) > 0.45 else 0.0)
-
-
-def _labels(habitat: Habitat) -> tuple[Shares, float]:
-    """A field's labels, and how far they can be trusted to be labels."""
-    labels = _steady(habitat.labels, habitat.count)
-    proof = 0.3 if habitat.count == 1 else 0.75
-    return labels, min(sum(labels.values()), 1) * max(habitat.traits.labelled, proof)
+def _run(clues: Clues, model: FieldModel, column: Column) -> Evidence:
+    """Whether the values of a list hang together, and are all of their kind."""
+    page, gap, parted, cut_short = clues.page, 0.0, 0.0, 0.0
+    rows = spread(list(column.sample.values()), 3) if column.many else []
+    for pieces in ([piece for piece, _ in row] for row in rows):
+        gap += max(log1p(widest_gap(page, pieces)) - log1p(model.gap), 0) / len(rows)
+        between = (page.texts[b.at - 1] for a, b in pairwise(pieces) if b.at > page.span(a).stop)
+        parted += any(looks_like_label(page, text) for text in between) / len(rows)
+        edges = (pieces[0].at - 2, pieces[0].at - 1, pieces[-1].at + 1, pieces[-1].at + 2)
+        own = {page.look[page.texts[piece.at].node] for piece in pieces if piece.how == "text"}
+        beside = [page.texts[at] for at in edges if 0 <= at < len(page.texts)]
+        twins = [text for text in beside if page.look[text.node] in own and as_label(text.text)]
+        cut_short += any(page.distance(text.node, pieces[0].node) <= 4 for text in twins) / len(rows)
+    return {"values far apart": min(gap, 2), "label between values": parted, "leaves out its like": cut_short}
 
 
 def _captions(clues: Clues, model: FieldModel, column: Column) -> Evidence:
     old, new = model.habitat, column.habitat
-    (labels, trust), (new_labels, new_trust) = _labels(old), _labels(new)
-    label, header = _caption_likeness(labels, new.labels), _caption_likeness(old.headers, new.headers)
-    crossed = max(_caption_likeness(labels, new.headers) * trust, _caption_likeness(old.headers, new_labels))
-    ours = max(label, header, crossed)
-    theirs = 0.0
-    for other in clues.wrapper.fields:
-        if other is not model:
-            other_labels, other_trust = _labels(other.habitat)
-            theirs = max(
-                theirs,
-                _caption_likeness(other_labels, new.labels) * other_trust,
-                _caption_likeness(other.habitat.headers, new.headers or new_labels),
-            )
+    labels, trust, _, afters, leads = clues.captions[model.name]
+    new_labels, new_trust = column.captions[:2]
+    label, header = caption_likeness(labels, new.labels), caption_likeness(old.headers, new.headers)
+    crossed = max(caption_likeness(labels, new.headers) * trust, caption_likeness(old.headers, new_labels))
+    ours, theirs = max(label, header, crossed), 0.0
+    for owner, other in clues.captions.items() if new_labels or new.headers else ():
+        if owner != model.name:
+            as_labelled = caption_likeness(other.labels, new_labels) * other.trust
+            theirs = max(theirs, as_labelled, caption_likeness(other.headers, new.headers or new_labels))
     name = {" ".join(words(model.name)): 1.0}
-    afters = _steady(old.afters, old.count)
     captions = {word for text in (*labels, *old.headers) for word in words(text)}
     known = [
         text for text in (*new_labels, *new.headers) if {digest(text), digest(text + ":")} & clues.wrapper.template
@@ -181,9 +176,9 @@ def _captions(clues: Clues, model: FieldModel, column: Column) -> Evidence:
         "an old label of something else": (1 - ours) * bool(known) * max(new.traits.labelled, bool(new.headers)),
         "newly labelled": new.traits.labelled * (1 - old.traits.labelled) * (not old.headers),
         "mixed labels": trust * (1 - max(new.labels.values(), default=0)),
-        "label names field": max(_caption_likeness(name, new_labels), _caption_likeness(name, new.headers)),
-        "same text after": _caption_likeness(afters, new.afters) * min(sum(afters.values()), 1),
-        "same block": _caption_likeness(_steady(old.leads, old.count), new.leads),
+        "label names field": max(caption_likeness(name, new_labels), caption_likeness(name, new.headers)),
+        "same text after": caption_likeness(afters, new.afters) * min(sum(afters.values()), 1),
+        "same block": caption_likeness(leads, new.leads),
         "label became name": max((share for word, share in new.near_words.items() if word in captions), default=0),
         "name became label": max(
             (old.own_words.get(w, 0) for t in (*new_labels, *new.headers) for w in words(t)), default=0
@@ -211,8 +206,9 @@ def _markup(clues: Clues, model: FieldModel, column: Column) -> Evidence:
     name, size = set(words(model.name)), len(column.firsts)
     inner = [page.texts[p.at].node if p.how == "text" else p.node for _, p, _ in column.firsts]
     known = sum(page.look[piece.node] in model.looks for _, piece, _ in column.firsts) / size
-    others = [cosine(other.habitat.own_words, new.own_words) for other in clues.wrapper.fields if other is not model]
-    own = cosine(old.own_words, new.own_words)
+    rivals = [other for other in clues.wrapper.fields if other is not model] if new.own_words else []
+    others = [cosine(other.habitat.own_words, new.own_words) for other in rivals]
+    own, nearby = cosine(old.own_words, new.own_words), cosine(old.near_words, new.near_words)
     keys = {key: share for key, share in old.echoes.items() if share > 0.4}
     offered = clues.survey.metadata.values if keys else {}
     expected = [key for key in keys if key.rstrip("~^") in offered]
@@ -222,6 +218,7 @@ def _markup(clues: Clues, model: FieldModel, column: Column) -> Evidence:
         "same tag": same_tag,
         "same tags above": same_route,
         "same place": known,
+        "same route": sum(page.route[piece.node] in model.routes for _, piece, _ in column.firsts) / size,
         "place of something else": sum(page.look[node] in clues.wrapper.idle_looks for node in inner)
         / size
         * ("text" in new.hows)
@@ -229,7 +226,10 @@ def _markup(clues: Clues, model: FieldModel, column: Column) -> Evidence:
         "old place still there": (1 - known) * clues.still_has(model),
         "same names": own,
         "another field's names": max(max(others, default=0) - own, 0),
-        "same names nearby": cosine(old.near_words, new.near_words),
+        "same rare names": min(sum([min(new.near_words.get(w, 0), share) for w, share in old.near_words.items()]), 3)
+        / 2,
+        "names lost": (1 - nearby) * clues.resemblance * bool(old.near_words),
+        "same names nearby": nearby,
         "named after field": sum(word in new.own_words for word in name) / (len(name) or 1),
         "near field's name": max((new.near_words.get(word, 0) for word in name), default=0),
         "other attribute": 1 - sum(share for how, share in new.hows.items() if how in old.hows),

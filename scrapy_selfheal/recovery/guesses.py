@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from math import log
+from typing import NamedTuple
+
+import numpy as np
 
 from ..labelling.cuts import cut
 from ..page.records import Record, heads_around, records_at
 from ..page.text import fold
 from ..page.tree import Piece
-from ..wrapper.content import Texture
 from ..wrapper.model import FieldModel
 from .clues import Clues
-from .columns import field_cuts, spread
-from .shortlist import content_fit, reads, wanted_attributes
+from .columns import spread
+from .rough import Samples, among, reads, wanted_attributes
 
 _MOST_GUESSES = 5
 _ANCHORS = 3  # for each field
@@ -24,23 +26,47 @@ Heads = tuple[int, ...]
 Runs = dict[str, list[tuple[float, list[int]]]]  # for each field: the fit and the nodes of each run of like strings
 
 
-def guess_records(clues: Clues) -> list[list[Record]]:
-    """Each guess takes a run of like strings as one field, and gives each string a record."""
+class Proposal(NamedTuple):
+    heads: Heads
+    promise: float  # a rough score; only that of other proposals on the page compares with it
+
+
+def guess_records(clues: Clues) -> list[Proposal]:
+    """Each guess takes a run of like strings as one field, and gives each string a record. The likeliest come first."""
     page, runs = clues.page, _runs(clues, least=2)
     guesses: dict[Heads, None] = {}
     stored = tuple(page.index[head] for head in clues.extraction.heads if head in page.index)
     anchors = [nodes for model in _anchor_fields(clues) for _, nodes in runs[model.name][:_ANCHORS]]
-    for nodes in dict.fromkeys(map(tuple, anchors)):
-        heads = tuple(sorted(set(heads_around(page, nodes))))
+    for heads in dict.fromkeys(tuple(sorted(set(heads_around(page, n)))) for n in dict.fromkeys(map(tuple, anchors))):
         guesses.update(dict.fromkeys(_variations(clues, heads)))
-    ranked = sorted(guesses, key=lambda heads: -_promise(clues, heads, runs))
-    chosen: list[Heads] = [stored] if stored else []
-    for heads in ranked:
+    ranked = sorted(
+        (Proposal(heads, _promise(clues, heads, runs)) for heads in guesses), key=lambda each: -each.promise
+    )
+    chosen = [Proposal(stored, _promise(clues, stored, runs))] if stored else []
+    for proposal in ranked:
         # Variations of one list must not crowd out another list.
-        kin = sum(not set(heads).isdisjoint(other) for other in chosen)
-        if heads not in chosen and kin < 3 and len(chosen) < _MOST_GUESSES:
-            chosen.append(heads)
-    return [records_at(page, heads) for heads in chosen]
+        heads = set(proposal.heads)
+        kin = sum(not heads.isdisjoint(other.heads) for other in chosen)
+        if proposal.heads != stored and kin < 3 and len(chosen) < _MOST_GUESSES:
+            chosen.append(proposal)
+    return chosen
+
+
+def left_out(clues: Clues, records: Sequence[Record]) -> list[int]:
+    """The elements that stand among some records, look like them, and belong to none."""
+    page, heads = clues.page, [record.head for record in records]
+    top = page.parent[heads[0]] if len(heads) == 1 else page.common_ancestor(heads[0], heads[-1])
+    taken = {node for record in records for node in record.nodes(page)}.union(*map(page.ancestors, heads))
+    places = {(page.route[head], page.look[page.parent[head]]) for head in heads}
+    styles = {page.styles[head] for head in heads if page.classes[head]}
+    found: list[int] = []
+    for node in range(top + 1, page.end[top]):
+        if node in taken or (found and node < page.end[found[-1]]) or page.last[node] == page.first[node]:
+            continue
+        placed = len(records[0].members) == 1 and (page.route[node], page.look[page.parent[node]]) in places
+        if (placed or page.styles[node] in styles) and page.hidden[node] <= page.hidden[heads[0]]:
+            found.append(node)
+    return found
 
 
 def guess_lone_record(clues: Clues) -> list[list[Record]]:
@@ -68,48 +94,58 @@ def _anchor_fields(clues: Clues) -> list[FieldModel]:
 
 
 def _runs(clues: Clues, least: int) -> Runs:
-    page, wanted = clues.page, wanted_attributes(clues.wrapper)
-    pieces = list(page.texts)
-    for node, element in enumerate(page.elements):
-        pieces += [p for name in element.keys() if wanted("@" + name) and (p := page.piece(node, "@" + name))]  # noqa: SIM118
+    page, found = clues.page, [run for run in _like_strings(clues) if len(run) >= least]
+    texts = [[piece.text for piece in spread(run, 4)] for run in found]
+    samples, firsts = Samples(texts), [run[0] for run in found]
+    worth = 1 + np.array(
+        [
+            0.3 * log(min(len(run), 30)) - 0.7 * page.furniture[p.node] - 0.4 * page.hidden[p.node]
+            for run, p in zip(found, firsts, strict=True)
+        ]
+    )
+    constant = np.array([len(each) > 2 and len(set(each)) == 1 for each in texts])
+    names, hows = [clues.survey.names(piece.node).keys() for piece in firsts], [piece.how for piece in firsts]
+    runs: Runs = {}
+    for model in clues.wrapper.fields:
+        readable = among(hows, {how for how in set(hows) if reads(model, how)})
+        fits = samples.fits(model)
+        for pattern in filter(None, clues.cuts[model.name][:3]):
+            parts = {n: _cut_all(pattern, texts[n]) for n in np.flatnonzero(readable * (fits < 1.5)).tolist()}
+            whole = [n for n, each in parts.items() if each]
+            fits[whole] = np.maximum(fits[whole], Samples([parts[n] for n in whole]).fits(model) - 0.7)
+        if given := clues.given[model.name]:
+            fits += 2 * samples.mean(among(map(fold, samples.texts), given))
+        fits += 0.7 * np.array([not said.isdisjoint(model.habitat.own_words) for said in names])
+        fits = (fits + worth - 1.5 * constant * (model.taught.variety > 0.3)) * readable
+        ranked = np.argsort(-fits, kind="stable")[: 10 if least > 1 else None].tolist()
+        runs[model.name] = [(float(fits[n]), [piece.node for piece in found[n]]) for n in ranked if fits[n] > 0]
+    return runs
+
+
+def _cut_all(pattern: str, texts: list[str]) -> list[str]:
+    """What a cut takes from each text; nothing if it fails on any."""
+    parts = []
+    for text in texts:
+        if not (found := cut(pattern, text)):
+            return []
+        parts += found
+    return parts
+
+
+def _like_strings(clues: Clues) -> Iterable[list[Piece]]:
+    page = clues.page
     cell = [0] * len(page.tags)  # the column, inside a table
-    for node, tag in enumerate(page.tags):
+    for node, tag in enumerate(page.tags if "td" in page.tags else ()):
         cell[node] = page.nth[node] if tag in ("td", "th") else cell[page.parent[node]] if node else 0
     groups: dict[Hashable, list[Piece]] = defaultdict(list)
-    for piece in pieces:
+    for piece in page.texts + page.attribute_pieces(wanted_attributes(clues.wrapper)):
         node, how = piece.node, piece.how
         groups[page.route[node], cell[node], page.styles[node], how].append(piece)
         groups[page.route[node], cell[node], page.nth[node], how].append(piece)
         groups[page.look[node], cell[node], how].append(piece)
         if page.classes[node]:  # records may be nested at any depth
             groups[page.styles[node], page.styles[page.parent[node]], how].append(piece)
-    distinct = {(run[0], run[-1], len(run)): run for run in groups.values() if len(run) >= least}
-    runs: Runs = {model.name: [] for model in clues.wrapper.fields}
-    cuts = {model.name: [pattern for pattern in field_cuts(model)[:3] if pattern] for model in clues.wrapper.fields}
-    for run in distinct.values():
-        sample, nodes = spread(run, 5), [piece.node for piece in run]
-        texts = [piece.text for piece in sample]
-        texture = Texture(texts)
-        penalty = 0.7 * page.furniture[nodes[0]] + 0.4 * page.hidden[nodes[0]] - 0.3 * log(min(len(run), 30))
-        for model in clues.wrapper.fields:
-            if not reads(model, run[0].how):
-                continue
-            fit = content_fit(model, texture)
-            for pattern in cuts[model.name] if fit < 1.5 else ():
-                if len(parts := [part for text in texts for part in cut(pattern, text)]) == len(texts):
-                    fit = max(fit, content_fit(model, Texture(parts)) - 0.7)
-            fit += (
-                2 * sum(fold(text) in clues.given[model.name] for text in texts) / len(texts)
-                if clues.given[model.name]
-                else 0
-            )
-            fit += 0.7 * (not clues.survey.names(nodes[0]).keys().isdisjoint(model.habitat.own_words))
-            fit -= 1.5 * (len(texts) > 2 and len(set(texts)) == 1 and model.taught.variety > 0.3)
-            if fit - penalty > -1:
-                runs[model.name].append((fit - penalty + 1, nodes))
-    for found in runs.values():
-        found.sort(key=lambda run: -run[0])
-    return runs
+    return {(run[0], run[-1], len(run)): run for run in groups.values()}.values()
 
 
 def _variations(clues: Clues, heads: Heads) -> Iterator[Heads]:
@@ -119,9 +155,7 @@ def _variations(clues: Clues, heads: Heads) -> Iterator[Heads]:
     routes, parents = {page.route[head] for head in heads}, {page.look[page.parent[head]] for head in heads}
     styles = {page.styles[head] for head in heads}
     spaced = len(records_at(page, heads[:12])[0].members) > 1
-    alike = [
-        node for node, route in enumerate(page.route) if route in routes and page.look[page.parent[node]] in parents
-    ]
+    alike = [node for route in routes for node in page.by_route[route] if page.look[page.parent[node]] in parents]
     yield tuple(sorted({*heads, *(node for node in alike if page.styles[node] in styles)}))
     if not spaced or len(alike) < 2 * len(heads) - 1:
         yield tuple(sorted({*heads, *alike}))
@@ -140,7 +174,7 @@ def _promise(clues: Clues, heads: Heads, runs: Runs) -> float:
     total = 0.0
     for model in clues.wrapper.fields:
         best = 0.0
-        for fit, nodes in runs[model.name][:10]:
+        for fit, nodes in runs[model.name]:
             if fit > best and nodes[-1] >= start and nodes[0] < limit:
                 covered = len({bisect_right(heads, node) for node in nodes if start <= node < limit})
                 explained = 1.0 if model.field.many else min(covered / len(nodes) + 0.2, 1.0)

@@ -37,7 +37,7 @@ class Spot(NamedTuple):
 
 def spots_of(page: Page, column: Column, numbers: list[int]) -> dict[int, Spot]:
     spots = {}
-    for number in numbers + [column.firsts[0][0]]:
+    for number in dict.fromkeys([*numbers, column.firsts[0][0]]):
         if cells := column.cells(number):
             first, last = cells[0].piece, cells[-1].piece
             assert first and last

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from importlib.resources import files
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -26,9 +28,6 @@ class Scorer(msgspec.Struct, dict=True):
     def _arrays(self) -> tuple[Array, Array, Array]:
         return np.array(self.linear), np.array(self.hidden).reshape(-1, len(self.names)).T, np.array(self.output)
 
-    def table(self, rows: Sequence[Mapping[str, float]]) -> Array:
-        return np.array([[row[name] for name in self.names] for row in rows]).reshape(-1, len(self.names))
-
     def scores(self, table: Array) -> Array:
         linear, hidden, output = self._arrays
         return table @ linear + np.tanh(table @ hidden) @ output
@@ -44,6 +43,10 @@ class Weights(msgspec.Struct):
 def shipped() -> Mapping[str, Weights]:
     """For 'list' pages and for 'single' ones."""
     return msgspec.json.decode(files(__package__).joinpath("weights.json").read_bytes(), type=dict[str, Weights])
+
+
+def table_of(rows: Sequence[Mapping[str, float]], names: Sequence[str]) -> Array:
+    return np.fromiter(chain.from_iterable(map(itemgetter(*names), rows)), float).reshape(-1, len(names))
 
 
 def chances(scores: Any) -> Array:

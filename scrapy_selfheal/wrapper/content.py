@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
+import string
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from math import log1p, sqrt
+from itertools import chain
+from math import fsum, log1p, sqrt
+from operator import mul
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -20,6 +23,8 @@ _LONGEST = 300
 _URL = re.compile(r"(?:https?:)?//\S|[./#?]\S*[/.=\w]\S*$|[^\s/]+/\S+$|\S+\.\w{2,4}$")
 _DIGIT, _LETTER = re.compile(r"\d"), re.compile(r"[^\W\d_]")
 _WORDS = re.compile(r"[^\W\d_]{2,}|[^\w\s]")
+
+_KINDS = bytes.maketrans((string.digits + string.ascii_letters).encode(), b"0" * 10 + b"a" * 26 + b"A" * 26)
 
 
 class Measures(NamedTuple):
@@ -40,20 +45,29 @@ class Measures(NamedTuple):
 def measure(text: str) -> Measures:
     head = text[:_LONGEST]
     parts, size = head.split(), len(head) or 1
-    digits, letters = sum(map(str.isdigit, head)), sum(map(str.isalpha, head))
+    digits, letters, capitals = _count_characters(head)
     return Measures(
         log1p(len(text)),
         log1p(text.count(" ")),
         digits / size,
         letters / size,
-        sum(map(str.isupper, head)) / (letters or 1),
+        capitals / (letters or 1),
         (size - digits - letters - head.count(" ")) / size,
-        sum(part[0].isupper() for part in parts) / (len(parts) or 1),
+        len([part for part in parts if part[0].isupper()]) / (len(parts) or 1),
         float(digits > 3 and size < 60 and holds_date(head)),
         float(letters > 0 and bool(_URL.match(head))),
         float(digits > 0 and letters <= 3),
         float(text[-1:] in ".!?…。"),
     )
+
+
+def _count_characters(text: str) -> tuple[int, int, int]:
+    """Digits, letters and capitals."""
+    if not text.isascii():
+        return sum(map(str.isdigit, text)), sum(map(str.isalpha, text)), sum(map(str.isupper, text))
+    kinds = text.encode().translate(_KINDS)
+    capitals = kinds.count(b"A")
+    return kinds.count(b"0"), kinds.count(b"a") + capitals, capitals
 
 
 class Texture:
@@ -79,7 +93,12 @@ class Texture:
 
     @cached_property
     def weight(self) -> float:
-        return sqrt(sum(self.grams[gram] ** 2 for gram in sorted(self.grams)))
+        return sqrt(fsum(map(mul, self.grams.values(), self.grams.values())))
+
+    @cached_property
+    def edges(self) -> frozenset[str]:
+        """The characters that values open or close with."""
+        return frozenset(char for value in self.values[:40] for char in (value[0], value[-1]))
 
     @cached_property
     def regularity(self) -> float:
@@ -99,10 +118,8 @@ class Texture:
 def _shares(sets: list[frozenset[str]]) -> dict[str, float]:
     if len(sets) == 1:
         return dict.fromkeys(sets[0], 1.0)
-    counts: Counter[str] = Counter()
-    for each in sets:
-        counts.update(each)
-    return {key: count / len(sets) for key, count in counts.items()}
+    size = len(sets)
+    return {key: count / size for key, count in Counter(chain.from_iterable(sets)).items()}
 
 
 class Content(Struct, frozen=True, dict=True):

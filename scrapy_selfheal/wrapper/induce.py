@@ -12,7 +12,7 @@ from ..labelling.label import Labelling
 from ..labelling.labelled import Labelled
 from ..labelling.schema import Cell, Field
 from ..page.addresses import url_kind, without_credentials
-from ..page.context import column_header, looks_like_label
+from ..page.context import column_header, looks_like_label, widest_gap
 from ..page.records import WHOLE_PAGE, Record, records_at
 from ..page.text import digest
 from ..page.tree import Piece, mark
@@ -128,6 +128,8 @@ def _field_model(
         marks=frozenset(mark(element, detail) for element in labelled + selected),
         detail=detail,
         looks=frozenset(survey.page.look[piece.node] for survey, _, _, piece in sample),
+        routes=frozenset(survey.page.route[piece.node] for survey, _, _, piece in sample),
+        gap=mean(widest_gap(s.page, [c.piece for c in row[field.name] if c.piece]) for s, _, row, _ in sample),
         header=headers.pop() if len(headers) == 1 else "",
         outside=mean(inside) < 0.5,
     )

@@ -38,6 +38,8 @@ class FieldModel(Struct, frozen=True):
     cuts: list[str]
     marks: frozenset[int]
     looks: frozenset[int]
+    routes: frozenset[int] = frozenset()
+    gap: float = 0.0  # the text nodes that part two values of one record, at most
     header: str = ""  # the heading of its column, if it always had the same
     detail: int = 2  # of its marks; less where ids or classes differ from record to record
     outside: bool = False  # it stands outside the records that share it

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ..labelling.cuts import cut
 from ..labelling.schema import Cell
-from ..page.tree import Element, own_text, text_nodes
+from ..page.tree import Element, own_text, whole_text
 
 _CLASS_TEST = re.compile(r"\[contains\(concat\(' ', normalize-space\(@class\), ' '\), ' ([\w-]+) '\)\]")
 
@@ -41,10 +41,7 @@ class Rule(Struct, frozen=True, omit_defaults=True):
     def read(self, scope: Element, many: bool) -> list[Cell]:
         cells = []
         for source in compiled(self.xpath)(scope):
-            if isinstance(source, str):
-                raw = source
-            else:
-                raw = own_text(source) if self.own else "".join(text_nodes(source))
+            raw = own_text(source) if self.own and not isinstance(source, str) else whole_text(source)
             text = " ".join(raw.split())
             if self.cut:
                 cells += [Cell(part, source, self.cut) for part in cut(self.cut, text, many)]

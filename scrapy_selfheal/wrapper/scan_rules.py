@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -19,6 +20,16 @@ _PLAIN = 5  # how far tag names alone may reach before a rule turns to classes a
 class Token(NamedTuple):
     plain: str
     detailed: str
+
+
+@lru_cache(maxsize=4096)
+def _opening(tag: str, style: str) -> Token:
+    return Token(f"<{tag}>", f"<{style}>")
+
+
+@lru_cache(maxsize=256)
+def _closing(tag: str) -> Token:
+    return Token(f"</{tag}>", f"</{tag}>")
 
 
 class Stream:
@@ -42,7 +53,7 @@ class Stream:
             self._close(open_nodes, page.parent[node] if node < len(page.tags) else 0)
             if node < len(page.tags):
                 open_nodes.append(node)
-                self._tokens.append(Token(f"<{page.tags[node]}>", f"<{page.styles[node]}>"))
+                self._tokens.append(_opening(page.tags[node], page.styles[node]))
                 for how in wanted.get(page.tags[node], ()):
                     if piece := page.piece(node, how):
                         self._add(piece)
@@ -53,8 +64,7 @@ class Stream:
 
     def _close(self, open_nodes: list[int], until: int) -> None:
         while open_nodes[-1] != until:
-            closing = f"</{self.page.tags[open_nodes.pop()]}>"
-            self._tokens.append(Token(closing, closing))
+            self._tokens.append(_closing(self.page.tags[open_nodes.pop()]))
 
     def context(self, number: int, labels: Sequence[str | None], forward: bool) -> Iterator[Token]:
         """A string's prefix or suffix, nearest token first. It ends at a string that was skipped."""
