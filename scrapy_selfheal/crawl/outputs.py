@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,12 +15,12 @@ from ..healing.merge import Edit
 from ..healing.state import Output
 from ..healing.verdicts import Review
 from ..labelling.values import Item, is_blank
-from .items import CannotMake, Classes, accepts, build, classes_in, patched, snapshot
+from .items import CONTAINERS, CannotMake, Classes, accepts, build, classes_in, classes_of, patched, snapshot
 from .requests import make_request, output_name, patched_request, request_recipe, request_values
 from .source import SpiderSource
 
 _SAME_DICT = 0.6  # the share of keys that two dicts of one kind have in common
-_CONTAINERS = {"tuple": tuple, "set": set}
+_EXAMINED = 100  # items of each class: an optional nested item may be in none of the first
 
 
 @dataclass(slots=True)
@@ -41,31 +42,46 @@ class Outputs:
         self._spider, self._source, self._provenance_field = spider, source, provenance_field
         self._dict_names: dict[tuple[str, ...], str] = {}
         self._dict_keys: dict[str, set[str]] = {}
+        self._nested: dict[str, dict[str, str]] = defaultdict(dict)  # the classes seen in each output's items
+        self._examined: Counter[str] = Counter()
         self._live_requests: dict[str, Request] = {}
 
     def read(self, thing: Any, response: Response, callback: str, known: Mapping[str, Output]) -> Yielded:
         if type(thing) is dict:
             values = snapshot(thing)
-            return Yielded(thing, self._dict_names.get(tuple(values)) or self._name_dict(tuple(values), known), values)
+            return self._item(
+                thing, self._dict_names.get(tuple(values)) or self._name_dict(values, known), values, known
+            )
         if isinstance(thing, Request):
             name = output_name(thing, response, self._spider, callback)
             self._live_requests[name] = thing
             return Yielded(thing, name, request_values(thing))
         if ItemAdapter.is_item(thing):
-            return Yielded(thing, f"item:{type(thing).__name__}", snapshot(thing))
+            return self._item(thing, f"item:{type(thing).__name__}", snapshot(thing), known)
         return Yielded(thing, None, {})
 
-    def _name_dict(self, keys: tuple[str, ...], known: Mapping[str, Output]) -> str:
-        """Dicts have no class to tell their kinds apart, only their keys."""
+    def _item(self, thing: Any, name: str, values: Item, known: Mapping[str, Output]) -> Yielded:
+        if self._examined[name] < _EXAMINED:
+            if not self._examined[name] and name in known and known[name].code == self._source.code.fingerprint:
+                self._nested[name] |= known[name].recipe.get("classes", {})
+            self._examined[name] += 1
+            self._nested[name] |= classes_in(thing, self._source.note_class)
+        return Yielded(thing, name, values)
+
+    def _name_dict(self, values: Item, known: Mapping[str, Output]) -> str:
+        """Dicts have no class to tell their kinds apart: only their keys, or a 'type' that the code fixes."""
+        keys, tags = tuple(values), self._source.assignments.kinds
         kinds = {name: set(output.recipe["keys"]) for name, output in known.items() if "keys" in output.recipe}
         for name, seen in self._dict_keys.items():
             kinds[name] = kinds.get(name, set()) | seen
         shares = {name: len(own.intersection(keys)) / (min(len(own), len(keys)) or 1) for name, own in kinds.items()}
         name = max(shares, key=shares.__getitem__, default="item:dict")
-        if keys and shares and shares[name] < _SAME_DICT:
-            name = (
-                f"item:dict({next(key for key in (*keys, keys[0]) if key not in kinds[name] or key == keys[-1])[:30]})"
-            )
+        if tag := next(
+            (value for key, value in values.items() if isinstance(value, str) and value in tags.get(key, ())), ""
+        ):
+            name = f"item:dict({tag[:30]})"
+        elif keys and shares and shares[name] < _SAME_DICT:
+            name = f"item:dict({next((key for key in keys if key not in kinds[name]), keys[-1])[:30]})"
         if len(self._dict_names) < 500:
             self._dict_names[keys] = name
             self._dict_keys.setdefault(name, set()).update(keys)
@@ -75,7 +91,9 @@ class Outputs:
         """What it takes to make another like it, as JSON data."""
         if isinstance(model.thing, Request):
             return request_recipe(model.thing, self._spider, self._source.note_class)
-        recipe: dict[str, Any] = {"classes": classes_in(model.thing, self._source.note_class)}
+        recipe: dict[str, Any] = {
+            "classes": self._nested[model.output or ""] | classes_in(model.thing, self._source.note_class)
+        }
         if type(model.thing) is dict:
             recipe["keys"] = sorted(self._dict_keys.get(model.output or "", model.values))[:100]
         return recipe
@@ -83,7 +101,7 @@ class Outputs:
     def classes(self, output: Output) -> Classes:
         found = {}
         for path, name in output.recipe.get("classes", {}).items():
-            found[path] = _CONTAINERS.get(name) or self._source.item_class(name)
+            found[path] = CONTAINERS.get(name) or self._source.item_class(name)
             if found[path] is None:
                 raise CannotMake(f"the running project has no item class {name!r}")
         return found
@@ -94,7 +112,8 @@ class Outputs:
             return make_request(edit.values, output.recipe, classes, self._spider, models)
         values = edit.values
         if self._source.uses_loader:  # a loader sets no field that it found nothing for
-            values = {key: value for key, value in values.items() if not is_blank(value)}
+            direct = self._source.assignments.set_directly
+            values = {key: value for key, value in values.items() if key in direct or not is_blank(value)}
         return self._with_provenance(build(values, classes), edit, review)
 
     def change(self, thing: Any, edit: Edit, review: Review, classes: Classes) -> Any:
@@ -123,7 +142,10 @@ def as_yielded(held: Yielded) -> Any:
     current = snapshot(held.thing)
     stale = {key: value for key, value in held.values.items() if key not in current or not _same(current[key], value)}
     added = [key for key in current if key not in held.values]
-    return patched(held.thing, stale, added) if stale or added else held.thing
+    if not stale and not added:
+        return held.thing
+    classes = classes_of(held.thing)
+    return patched(held.thing, {key: build(value, classes, f"/{key}") for key, value in stale.items()}, added)
 
 
 def _same(one: Any, other: Any) -> bool:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
+from enum import Enum
 from hashlib import sha256
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeGuard, get_args, get_type_hints
 
 from itemadapter import ItemAdapter
 from scrapy import Spider
@@ -14,6 +16,7 @@ from scrapy.spiders import Rule
 
 from ..healing.visit import Code
 from ..labelling.values import pack, type_name
+from .assignments import Assignments
 
 _NOT_EXTRACTION = frozenset({"start_urls", "allowed_domains", "custom_settings", "sitemap_urls", "name"})
 _MOST_MEMBERS = 200
@@ -31,12 +34,15 @@ class SpiderSource:
         self._literals: set[str] = set()
         self._names: set[str] = set()
         self._seen: set[int] = set()
+        self._functions: list[FunctionType] = []
         for base in bases:
             self._read_class(base)
+        self.assignments = Assignments(self._functions, type(spider), list(self._classes.values()))
+        hints = {hint.packed() for hint in self.assignments.hints.values()}
         spelt = sorted(text for text in self._literals | self._names if "://" not in text)
         words = self._names | {text[4:] for text in self._literals if text.startswith("str:")}
         fingerprint = sha256("\0".join(spelt).encode("utf-8", "replace")).hexdigest()[:12]
-        self.code = Code(fingerprint, frozenset(self._literals), frozenset(words))
+        self.code = Code(fingerprint, frozenset(self._literals | hints), frozenset(words))
         self.uses_loader = "load_item" in self._names
 
     def note_class(self, cls: type) -> str:
@@ -50,8 +56,8 @@ class SpiderSource:
             return self._classes[path]
         module, _, name = path.rpartition(".")
         found = vars(sys.modules[module]).get(name) if module in sys.modules else None
-        ours = _package(module) in self._packages or name in self._names
-        if ours and isinstance(found, type) and ItemAdapter.is_item_class(found):
+        imported = module in self._names and name in self._names  # inside a function
+        if (_package(module) in self._packages or imported) and _is_makeable(found):
             return found
         moved = [cls for cls in self._classes.values() if cls.__name__ == name]
         return moved[0] if len(moved) == 1 else None
@@ -83,13 +89,15 @@ class SpiderSource:
                 self._read(member)
 
     def _read_function(self, function: FunctionType) -> None:
+        self._functions.append(function)
         self._read(function.__code__)
         names = list(_names_in(function.__code__))
         for name in names:
             value = function.__globals__.get(name)
-            if isinstance(value, ModuleType) and _package(value.__name__) in self._packages:
-                for attribute in names:
-                    self._read(vars(value).get(attribute))
+            if isinstance(value, ModuleType):
+                ours = _package(value.__name__) in self._packages
+                for member in map(vars(value).get, names):
+                    self._read(member if ours or _is_makeable(member) else None)
             elif not isinstance(value, dict | list | set) or name.isupper():  # others may be the crawl's own state
                 self._read(value)
         for cell in function.__closure__ or ():
@@ -100,10 +108,22 @@ class SpiderSource:
                 continue
 
     def _read_referenced_class(self, cls: type) -> None:
-        if ItemAdapter.is_item_class(cls) and cls is not dict:
+        if _is_makeable(cls):
             self.note_class(cls)
+            with suppress(Exception):  # an annotation may name what is not there at run time
+                for nested in _classes_named(*get_type_hints(cls).values()):
+                    self._read(nested)
         elif _package(cls.__module__) in self._packages:
             self._read_class(cls)
+
+
+def _is_makeable(cls: Any) -> TypeGuard[type]:
+    return isinstance(cls, type) and cls is not dict and (ItemAdapter.is_item_class(cls) or issubclass(cls, Enum))
+
+
+def _classes_named(*annotations: Any) -> Iterator[type]:
+    for annotation in annotations:
+        yield from [annotation] if _is_makeable(annotation) else _classes_named(*get_args(annotation))
 
 
 def _package(module: str) -> str:

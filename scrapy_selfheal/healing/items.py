@@ -7,8 +7,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..labelling.schema import Cell, Field, Row
-from ..labelling.values import EACH, Item, unpack_item
+from ..labelling.schema import OMITTED, Cell, Field, Row
+from ..labelling.shapes import merged_order
+from ..labelling.values import EACH, Item, Path, is_blank, unpack, unpack_item
 from ..page.tree import Page
 from ..wrapper.extract import element_of
 from ..wrapper.model import Wrapper
@@ -16,47 +17,71 @@ from ..wrapper.model import Wrapper
 Values = dict[str, list[Any]]
 
 
+class _Unreadable(list[Any]):
+    """No values, though the page has text for the field: it is not absent, so no default may stand for it."""
+
+
 def convert_rows(wrapper: Wrapper, rows: Sequence[Row], base: str, page: Page | None = None) -> list[Values]:
     """Each row's values by field. A field that a row leaves out stays out."""
     fields = {model.name: _adapted(model.field, rows) for model in wrapper.fields}
-    converted = [{name: fields[name].convert(cells, base) for name, cells in row.items()} for row in rows]
-    nested = [field for field in fields.values() if EACH in field.path[:-1]]
-    for holder in {field.path[: field.path.index(EACH)] for field in nested}:
-        members = [field for field in nested if field.path[: len(holder)] == holder]
+    converted = [
+        {name: (fields[name].convert(cells, base) or _Unreadable()) if cells else [] for name, cells in row.items()}
+        for row in rows
+    ]
+    for holder in {field.members for field in fields.values()} - {None}:
+        members = [field for field in fields.values() if field.members == holder]
         for row, values in zip(rows, converted, strict=True):
             _line_up(members, row, values, base, page)
     return converted
 
 
 def _adapted(field: Field, rows: Sequence[Row]) -> Field:
-    if field.conversion.kind != "date":
+    if field.conversion.kind not in ("date", "number"):
         return field
-    return replace(
-        field, conversion=field.conversion.adapted([c.text for row in rows for c in row.get(field.name, ())])
-    )
+    texts = [cell.text for row in rows for cell in row.get(field.name, ())]
+    return replace(field, conversion=field.conversion.adapted(texts))
 
 
 def _line_up(members: list[Field], row: Row, values: Values, base: str, page: Page | None) -> None:
     """In a list of dicts, a member that lacks a value must not take its neighbour's."""
     plain = [field for field in members if field.path[-1] != EACH] or members
     leads = max((row.get(field.name, []) for field in plain), key=len)
-    for field in members:
+    owners = _owners(leads, page) if leads else {}
+    for field in members if leads else ():
         cells = row.get(field.name, [])
-        if leads and field.name in row and (len(values[field.name]) != len(leads) or field.path[-1] == EACH):
+        if values.get(field.name) and (len(values[field.name]) != len(leads) or field.path[-1] == EACH):
             groups: list[list[Cell]] = [[] for _ in leads]
             for n, cell in enumerate(cells):
-                groups[n if cells is leads else _nearest(cell, leads, page)].append(cell)
+                number = n if cells is leads else _member_of(cell, leads, owners, page)
+                if number is not None:
+                    groups[number].append(cell)
             made = [field.convert(group, base) for group in groups]
             values[field.name] = [each if field.path[-1] == EACH else each[0] if each else None for each in made]
 
 
-def _nearest(cell: Cell, leads: list[Cell], page: Page | None) -> int:
-    def above(each: Cell) -> set[Any]:
-        element = page.elements[each.piece.node] if page and each.piece else element_of(each.source)
-        return {element, *element.iterancestors()}
+def _element(cell: Cell, page: Page | None) -> Any:
+    return page.elements[cell.piece.node] if page and cell.piece else element_of(cell.source)
 
-    ours = above(cell)
-    return max(range(len(leads)), key=lambda n: len(ours & above(leads[n])))
+
+def _owners(leads: list[Cell], page: Page | None) -> dict[Any, int | None]:
+    """For each element above the leads, the one lead that it holds; None if it holds several."""
+    owners: dict[Any, int | None] = {}
+    for n, lead in enumerate(leads):
+        element = _element(lead, page)
+        for holder in (element, *element.iterancestors()):
+            owners[holder] = None if holder in owners else n
+    return owners
+
+
+def _member_of(cell: Cell, leads: list[Cell], owners: dict[Any, int | None], page: Page | None) -> int | None:
+    """Where members have no element of their own, as in a <dl>, a value belongs to the lead before it."""
+    element = _element(cell, page)
+    while element not in owners and element.getparent() not in owners and element.getparent() is not None:
+        element = element.getparent()
+    for holder in (element, element.getparent()):
+        if owners.get(holder) is not None:
+            return owners[holder]
+    return next((owners[each] for each in element.itersiblings(preceding=True) if each in owners), None)
 
 
 def make_item(
@@ -68,9 +93,46 @@ def make_item(
 ) -> Item:
     """A field that we cannot explain is left out, never invented."""
     item: Item = {key: unpack_item(packed) for key, packed in blank.items()}
-    for field in wrapper.schema:
-        if field.origin == "page":
-            field.put(item, values.get(field.name, ()))
-        elif field.origin != "unknown":
-            field.put(item, field.from_context(context))
-    return {key: value for key, value in item.items() if key not in wrapper.unmade_keys and key not in dropped}
+    fill(item, wrapper, wrapper.schema, values, context)
+    keys = list(dict.fromkeys(field.path[0] for field in wrapper.schema))
+    # A key that was blank in every sample may still come filled in an item that the request carries.
+    carriers = [f.context.removesuffix(f.name) for f in wrapper.schema if f.context.endswith(f".{f.name}")]
+    for name in (carrier + key for key in blank if key not in keys for carrier in carriers if carrier != "spider."):
+        if not is_blank(context.get(name)):
+            item[name.rpartition(".")[2]] = context[name]
+    left_out = wrapper.unmade_keys.union(dropped)
+    return {key: item[key] for key in merged_order([keys, list(blank)]) if key in item and key not in left_out}
+
+
+def fill(item: Item, wrapper: Wrapper, fields: Sequence[Field], values: Values, context: Mapping[str, Any]) -> None:
+    """Write fields into an item, each absent one in the form that the spider gives it."""
+    found = {field.name: values.get(field.name, []) if field.origin == "page" else [] for field in fields}
+    found |= {field.name: field.from_context(context) for field in fields if field.origin == "context"}
+    sizes: dict[Path | None, int] = {}
+    for field in fields:
+        sizes[field.members] = max(sizes.get(field.members, 0), len(found[field.name]))
+    for field in fields:
+        own, size = found[field.name], sizes[field.members]
+        if field.origin == "constant":
+            own = field.from_context(context) * (1 if field.members is None else size)
+        if field.origin == "unknown":
+            continue
+        if field.members is not None:
+            field.put(item, [*own, *[None] * (size - len(own))])
+        elif own or field.origin != "page":
+            field.put(item, own)
+        else:
+            _absent_form(field, values.get(field.name), wrapper).put(item, [])
+    for path, form in {(field.path[: field.hollow[0]], field.hollow[1]) for field in fields if field.hollow}:
+        if not any(found[field.name] for field in fields if field.path[: len(path)] == path):
+            Field("", path, empty=form).put(item, [])
+
+
+def _absent_form(field: Field, found: list[Any] | None, wrapper: Wrapper) -> Field:
+    """A default such as 0 or False is a claim about the page, so it needs the field to be known as absent."""
+    # A record without a look-up key that we know may have one that we do not.
+    form = field.empty if field.conversion.kind == "lookup" else field.fallback or field.empty
+    # A list page without the field in any record has more likely hidden it from us than dropped it.
+    doubtful = isinstance(found, _Unreadable) or (found is None and wrapper.records is not None)
+    claims = form != OMITTED and isinstance(unpack(form), int | float)
+    return replace(field, empty="none:" if doubtful and claims else form)

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from ..labelling.values import Item
+from msgspec.structs import replace
+
+from ..labelling.schema import Field
+from ..labelling.values import Item, unpack
 from ..recovery.clues import value_key
 from ..wrapper.model import Wrapper
-from .items import Values
+from .items import Values, fill
 
 _COMMON = 50  # a value that more records share cannot tell them apart
 
@@ -43,18 +45,47 @@ def _keys(values: Sequence[Any]) -> list[Any]:
     return [value_key(value) for value in flat if value is not None and isinstance(value, Hashable)]
 
 
+def _copied(value: Any) -> Any:
+    """Only dicts and lists are copied: whatever else the spider put there stays the object that it was."""
+    if isinstance(value, dict):
+        return {key: _copied(held) for key, held in value.items()}
+    return list(map(_copied, value)) if isinstance(value, list) else value
+
+
+def _beyond_default(field: Field, ours: list[Any], theirs: list[Any]) -> tuple[list[Any], list[Any]]:
+    """The spider's default on one side and nothing on the other make the same item."""
+    default = [unpack(field.fallback or field.empty)]
+    ours = field.without_stand_in(ours)
+    return ([], []) if [each for each in (ours, theirs) if each] == [default] else (ours, theirs)
+
+
 class Comparison:
     def __init__(self, wrapper: Wrapper, items: Sequence[Item], ours: Sequence[Values]) -> None:
         self.wrapper, self.items, self.ours = wrapper, items, ours
         self.theirs = [{model.name: model.field.given(item) for model in wrapper.fields} for item in items]
+        for model in wrapper.fields:
+            self._discount_fallback(model.field)
         self.pairs: dict[int, int] = self._align() if items and ours else {}  # row -> item
+
+    def _discount_fallback(self, field: Field) -> None:
+        """A column of nothing but 0 or False is what a dead selector gives, if the page shows anything else."""
+        if field.fallback:
+            name, default = field.name, [unpack(field.fallback)]
+            if all(item[name] == default for item in self.theirs) and any(
+                row.get(name, []) not in ([], default) for row in self.ours
+            ):
+                for item in self.theirs:
+                    item[name] = []
 
     @cached_property
     def differences(self) -> dict[str, Difference]:
         found: dict[str, Difference] = defaultdict(Difference)
+        defaulted = {m.name: m.field for m in self.wrapper.fields if m.field.fallback or m.field.has_stand_in}
         for row, index in self.pairs.items():
             for name, theirs in self.theirs[index].items():
                 ours = self.ours[row].get(name)
+                if name in defaulted and (ours or theirs):
+                    ours, theirs = _beyond_default(defaulted[name], ours or [], theirs)
                 if ours and theirs:
                     same = ours == theirs or _keys(ours) == _keys(theirs)
                     (found[name].agreed if same else found[name].other).append(row)
@@ -96,13 +127,19 @@ class Comparison:
                     Edit(previous, created[row], [name for name, found in values.items() if found], is_new=True)
                 )
             elif row in by_row:
-                fields = [self.wrapper.by_name[name].field for name in by_row[row]]
-                item, keys = self.items[previous], [each.path[0] for each in fields]
-                patch = {key: deepcopy(item[key]) if item[key] else item[key] for key in keys if key in item}
-                for each in fields:
-                    each.put(patch, values.get(each.name, ()))
-                edits.append(Edit(previous, patch, by_row[row], deleted=[key for key in keys if key not in patch]))
+                edits.append(self._correction(previous, values, by_row[row]))
         return edits
+
+    def _correction(self, index: int, values: Values, names: list[str]) -> Edit:
+        item = self.items[index]
+        keys = list(dict.fromkeys(self.wrapper.by_name[name].field.path[0] for name in names))
+        patch = {key: _copied(item[key]) for key in keys if key in item}
+        # A nested value that the spider lost altogether is made whole, with its constants and blank keys.
+        lost = {key for key in keys if not item.get(key)}
+        fields = [each for each in self.wrapper.schema if each.name in names or each.path[0] in lost]
+        fields = [each if each.path[0] in lost else replace(each, hollow=None) for each in fields]
+        fill(patch, self.wrapper, fields, values, {})
+        return Edit(index, patch, names, deleted=[key for key in keys if key not in patch])
 
     def _align(self) -> dict[int, int]:
         """Records pair up by the values they share, in whatever field the spider put them."""

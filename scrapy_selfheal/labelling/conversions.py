@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from w3lib.url import safe_url_string
 
 from ..page.text import collapse, fold
-from ..page.tree import Source, text_nodes
-from .dates import numeric_mark, read_date, shown_order
-from .numbers import magnitude, read_number
+from ..page.tree import Source, own_text, text_nodes
+from .dates import holds_time, numeric_mark, read_date, shown_order
+from .numbers import magnitude, read_number, settled_mark
 from .values import unpack
 
 SPACINGS: dict[str, Callable[[list[str]], str]] = {
@@ -26,6 +26,7 @@ SPACINGS: dict[str, Callable[[list[str]], str]] = {
     "spaced-strip": lambda parts: " ".join(parts).strip(),
     "spaced-raw": " ".join,
     "stripped-spaced": lambda parts: " ".join(map(str.strip, parts)),
+    "filled-spaced": lambda parts: " ".join(filter(None, map(str.strip, parts))),
     "packed": lambda parts: "".join(map(str.strip, parts)),
     "lines": lambda parts: "\n".join(filter(None, map(str.strip, parts))),
     "lines-raw": "\n".join,
@@ -45,13 +46,17 @@ class Conversion(Struct, frozen=True, omit_defaults=True):
     spacing: str = "collapse"
     case: str = ""
     quoted: bool = False  # URLs
-    decimal_mark: str = ""  # numbers: what '1.234' means
+    bare: bool = False  # URLs: without query and fragment
+    decimal_mark: str = ""  # numbers: the marks that are decimal in '1.234' and '1,234'
     scale: int = 1
     abbreviations: Literal["unseen", "ignored", "expanded"] = "unseen"  # the K of '78K'
     format: str = ""  # dates and numbers given as strings
     day_first: bool | None = None
     date_mark: str = ""  # the separator that day_first was learned with
     utc_offset: int | None = None  # seconds
+    timed: bool = False  # dates: a text without the time of day will not do
+    unescaped: bool = False  # inner HTML: its own text as it reads, as joining `node()` gives
+    opens: str = ""  # HTML: the tag of the element's first child, if it was always the same
     table: tuple[tuple[str, str], ...] = ()  # look-ups: folded text, packed value
 
     def apply(self, source: Source, text: str, was_cut: bool, base: str) -> Any:
@@ -63,6 +68,7 @@ class Conversion(Struct, frozen=True, omit_defaults=True):
         if self.kind == "url":
             try:
                 url = urljoin(base, text)
+                url = url.partition("#")[0].partition("?")[0] if self.bare else url
                 return safe_url_string(url) if self.quoted else url
             except ValueError:
                 return None
@@ -77,6 +83,9 @@ class Conversion(Struct, frozen=True, omit_defaults=True):
 
     def adapted(self, texts: list[str]) -> Conversion:
         """The conversion for a layout that writes the field as in these texts."""
+        if self.kind == "number" and self.type != "int":
+            mark = settled_mark(texts, self.decimal_mark)
+            return self if mark == self.decimal_mark else replace(self, decimal_mark=mark)
         if self.kind != "date":
             return self
         mark, order = next(filter(None, map(numeric_mark, texts)), ""), shown_order(texts)
@@ -99,16 +108,32 @@ class Conversion(Struct, frozen=True, omit_defaults=True):
 
     def _date(self, text: str) -> Any:
         moment = read_date(text, self.day_first if numeric_mark(text) == self.date_mark else None)
-        if moment is None:
+        if moment is None or (self.timed and not holds_time(text)):
             return None
-        if self.utc_offset is not None and moment.tzinfo is None:
-            moment = moment.replace(tzinfo=timezone(timedelta(seconds=self.utc_offset)))
+        if self.utc_offset is None:
+            moment = moment.replace(tzinfo=None)
+        else:
+            zone = timezone(timedelta(seconds=self.utc_offset))
+            # A format of the spider's may spell the zone out, as in '%H:%M:%SZ'.
+            fixed = moment.tzinfo and self.format and "%z" not in self.format
+            moment = moment.astimezone(zone) if fixed else moment if moment.tzinfo else moment.replace(tzinfo=zone)
         if self.type == "str":
             return moment.strftime(self.format) if self.format else moment.isoformat()
         return moment.date() if self.type == "date" else moment
 
     def _html(self, element: Source) -> str:
-        html: str = etree.tostring(element, method="html", encoding="unicode", with_tail=False)
-        if self.kind == "inner html":
+        # The text of a lone paragraph is also that of the element around it, which is the one that the spider took.
+        parent = element.getparent()
+        if self.opens and element.tag == self.opens and parent is not None and len(parent) == 1:
+            element = element if own_text(parent) else parent
+        html = _serialized(element)
+        if self.unescaped:
+            parts = (part for child in element for part in (_serialized(child), child.tail or ""))
+            html = "".join((element.text or "", *parts))
+        elif self.kind == "inner html":
             html = html[html.find(">") + 1 : html.rfind("<")]
         return html.strip() if self.spacing == "strip" else html
+
+
+def _serialized(element: Source) -> str:
+    return etree.tostring(element, method="html", encoding="unicode", with_tail=False)

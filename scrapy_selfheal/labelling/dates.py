@@ -25,6 +25,10 @@ def holds_date(text: str) -> bool:
     return _DATE.search(text) is not None
 
 
+def holds_time(text: str) -> bool:
+    return _CLOCK.search(text) is not None
+
+
 def read_date(text: str, day_first: bool | None = None) -> datetime | None:
     """The only date in a text. '01/02/2024' is no date unless the order is given."""
     if len(_DATE.findall(text)) != 1:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -11,14 +11,20 @@ from ..page.text import fold
 from ..page.tree import Piece
 from .conversions import Conversion
 from .cuts import literal
+from .hints import Hint, Table
 from .search import Match
 from .voting import Entry
 
 _LARGEST_TABLE = 12
+_REPEATS = 5  # records that must bear out a table which the code does not
 _PHRASE = re.compile(r"[^\d(]*[^\d\W]|[^\w(]+$")
 _FALSY = ("bool:False", "int:0", "none:")
+# A key may end a longer name, as in 'rating--three'; but 'not-in-stock' and 'stars-3-5' are other keys.
+_CLASS_CUT = r"(?i)(?<![^\W_])(?<!\bno[-_ ])(?<!\bno[nt][-_ ])({})(?![^\W_]|[-_.]\d|[-_]half)"
+# A count may follow a phrase. More words make another phrase: 'Available' is not 'Available soon'.
+_PHRASE_CUT = r"(?i)^(?:[^:]{{0,30}}: ?)??[^\w(]*?({})(?=[^\w(]*(?:[\d(]|$))"
 
-Tokens = dict[str, Match]
+Tokens = dict[str, Match]  # by folded text
 
 
 @dataclass(frozen=True)
@@ -29,20 +35,41 @@ class Lookup:
     matches: list[Match | None]
 
 
-def learn_lookup(entries: Sequence[Entry], values: Sequence[str], stated: Collection[str]) -> Lookup | None:
+@dataclass
+class _Candidate:
+    table: dict[str, str]
+    default: str | None
+    matches: list[Match | None]
+    score: float = 0.0
+    believed: bool = False
+
+    @property
+    def in_class(self) -> bool:
+        return next(match for match in self.matches if match).piece.how == "@class"
+
+    @property
+    def nodes(self) -> list[int | None]:
+        return [match.piece.node if match else None for match in self.matches]
+
+
+def learn_lookup(entries: Sequence[Entry], values: Sequence[str], stated: Collection[str], hint: Hint) -> Lookup | None:
     """`values` are packed. A key that the spider's code states needs fewer repeats to be believed."""
-    if len(set(values)) > _LARGEST_TABLE:
+    # Long numbers are times and ids, which a few pages may share by chance.
+    if len(set(values)) > _LARGEST_TABLE or any(re.search(r"\d{4}|^other:", value) for value in set(values)):
         return None
     places: dict[Hashable, dict[int, Tokens]] = defaultdict(lambda: defaultdict(dict))
     for n, entry in enumerate(entries):
         for place, match in _tokens(entry):
             places[place][n].setdefault(fold(match.text), match)
     named = {fold(word) for text in stated if text[:4] == "str:" for word in (text[4:], *re.split(r"[ .:]", text[4:]))}
-    best: tuple[float, Lookup] | None = None
-    for shown in places.values():
-        if (found := _table(shown, values, named)) and (best is None or found[0] > best[0]):
-            best = found
-    return best[1] if best else None
+    coded = {(fold(text), value) for table in hint.tables for text, value in table}
+    candidates = [found for shown in places.values() if (found := _candidate(shown, values, named, coded, hint))]
+    best = max((each for each in candidates if each.believed), key=lambda each: each.score, default=None)
+    if best is None:
+        return None
+    # Class names change with every redesign, and the words in the same elements seldom do.
+    worded = (each for each in candidates if not each.in_class and len(each.table) == len(best.table))
+    return _lookup(next((each for each in worded if best.in_class and each.nodes == best.nodes), best), hint)
 
 
 def _tokens(entry: Entry) -> Iterator[tuple[Hashable, Match]]:
@@ -59,32 +86,54 @@ def _tokens(entry: Entry) -> Iterator[tuple[Hashable, Match]]:
                 yield (page.route[node], "@class"), Match(piece, *token.span())
 
 
-def _table(shown: dict[int, Tokens], values: Sequence[str], named: set[str]) -> tuple[float, Lookup] | None:
+def _candidate(
+    shown: dict[int, Tokens], values: Sequence[str], named: set[str], coded: set[tuple[str, str]], hint: Hint
+) -> _Candidate | None:
     meanings: dict[str, set[str]] = defaultdict(set)
-    uses: dict[str, int] = defaultdict(int)
+    uses: Counter[str] = Counter()
     for n, tokens in shown.items():
         for token in tokens:
             meanings[token].add(values[n])
             uses[token] += 1
-    keys: list[str | None] = []
-    for n in range(len(values)):
-        telling = [token for token in shown.get(n, ()) if len(meanings[token]) == 1]
-        keys.append(max(telling, key=lambda token: (token in named, uses[token]), default=None))
-    table = {key: value for key, value in zip(keys, values, strict=True) if key is not None}
-    defaults = {value for key, value in zip(keys, values, strict=True) if key is None}
-    if not table or len(table) > _LARGEST_TABLE or len(defaults) > 1 or not defaults <= set(_FALSY):
+    keys: dict[int, str] = {}
+    for n, tokens in shown.items():
+        if telling := [token for token in tokens if len(meanings[token]) == 1]:
+            keys[n] = max(telling, key=lambda token: ((token, values[n]) in coded, token in named, uses[token]))
+    table = {key: values[n] for n, key in keys.items()}
+    if not table or len(table) > _LARGEST_TABLE:
+        return None
+    defaults = {value for n, value in enumerate(values) if n not in keys}
+    if len(defaults) > 1 or not defaults <= {*_FALSY, hint.absent}:
         return None
     if defaults & set(table.values()) and not named & set(table):
         return None
-    repeats = len(values) - len(table) - len(defaults)
-    backed = sum(key in named for key in table) / len(table)
-    if not backed and (len(set(values)) < 2 or repeats < 5):
-        return None
-    matches = [None if key is None else shown[n][key] for n, key in enumerate(keys)]
-    texts = sorted({match.text for match in matches if match}, key=lambda text: (-len(text), text))
-    in_class = next(match for match in matches if match).piece.how == "@class"
-    choice = "|".join(map(literal, texts))
-    cut = rf"(?i)(?<![^\W_])({choice})(?![^\W_])" if in_class else rf"(?i)^({choice})(?![^\W\d])"
-    conversion = Conversion("lookup", table=tuple(sorted(table.items())))
-    score = 4 * backed + repeats - 0.5 * in_class + 1.2 * (not defaults)
-    return score, Lookup(conversion, cut, next(iter(defaults), None), matches)
+    found = _Candidate(table, next(iter(defaults), None), [None] * len(values))
+    for n, key in keys.items():
+        found.matches[n] = shown[n][key]
+    kinds, repeats = len(set(values)), len(values) - len(table) - len(defaults)
+    spelt, backed = len(coded & table.items()), sum(key in named for key in table)
+    # With one value, anything that all records share would do as its key. Only the code can say which it is.
+    found.believed = spelt == len(table) or (kinds > 1 and (repeats >= _REPEATS or backed >= kinds - 1))
+    found.score = 4 * (spelt + backed) / len(table) + repeats - 0.5 * found.in_class + 1.2 * (not defaults)
+    return found
+
+
+def _lookup(found: _Candidate, hint: Hint) -> Lookup:
+    coded = _coded_table(found.table, hint.tables)
+    table = found.table | {fold(text): value for text, value in coded}
+    texts = {match.text for match in found.matches if match} | {text for text, _ in coded}
+    choice = "|".join(map(literal, sorted(texts, key=lambda text: (-len(text), text))))
+    # A record without a key may hold one that we have not seen, unless a key only says yes or the code lists all.
+    closed = len(coded) > 1 or len(set(table.values()) - {found.default}) == 1
+    return Lookup(
+        Conversion("lookup", table=tuple(sorted(table.items()))),
+        (_CLASS_CUT if found.in_class else _PHRASE_CUT).format(choice),
+        found.default if closed else None,
+        found.matches,
+    )
+
+
+def _coded_table(learned: dict[str, str], tables: Sequence[Table]) -> Table:
+    """The table of the spider's code that the pages have shown a part of."""
+    fitting = (table for table in tables if learned.items() <= {(fold(text), value) for text, value in table})
+    return tuple(pair for pair in max(fitting, key=len, default=()) if pair[0].strip())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 from price_parser.parser import parse_number
@@ -11,6 +12,8 @@ from price_parser.parser import parse_number
 NUMBER = r"(?:(?<![\w.,])[-−])?(?:\d{1,3}(?:[ '’]\d{3})+(?![\d])(?:[.,]\d+)?|\d+(?:[.,]\d+)*)"
 _NUMBER = re.compile(NUMBER)
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:(?:,\d{2,3})*,\d{3}|(?:\.\d{3})+)")
+_FRACTION = re.compile(r"([.,])(\d+)$")
 _ABBREVIATED = re.compile(r"\d ?([kKM])(?![^\W\d])")
 _MAGNITUDES = {"k": 1000, "K": 1000, "M": 1_000_000}
 _SIGNED_AMOUNT = re.compile(r"(?<!\w)[-−][^\w\s]\d")
@@ -26,8 +29,27 @@ def magnitude(text: str) -> int:
     return _MAGNITUDES[found[1]] if found else 1
 
 
+def fractions(texts: Iterable[str]) -> list[tuple[str, str]]:
+    """The last mark of each text's number, and the digits after it."""
+    found = (_FRACTION.search(number[0]) for number in map(_NUMBER.search, texts) if number)
+    return [(fraction[1], fraction[2]) for fraction in found if fraction]
+
+
+def settled_mark(texts: Sequence[str], decimal_mark: str) -> str:
+    """The decimal marks to read a column by: '12,50' in it shows what its '1,250' means."""
+    numbers = [found[0] for found in map(_NUMBER.search, texts[:200]) if found]
+    doubtful = {found[1] for found in map(_AMBIGUOUS.fullmatch, numbers) if found}
+    if not doubtful:
+        return decimal_mark
+    plain = (number for number in numbers if not _GROUPED.fullmatch(number))
+    shown = {mark for mark, _ in fractions(plain)}
+    if len(shown) != 1 or doubtful & set(decimal_mark) == doubtful & shown:
+        return decimal_mark
+    return "".join(doubtful & shown)
+
+
 def read_number(text: str, decimal_mark: str = "") -> Decimal | None:
-    """The only number in a text. In '1.234' the dot parts thousands, unless it is the given decimal mark."""
+    """The only number in a text. In '1.234' the dot parts thousands, unless it is a given decimal mark."""
     found = _NUMBER.findall(text)
     if len(found) != 1 or len(found[0]) > 40:
         return None
@@ -36,7 +58,7 @@ def read_number(text: str, decimal_mark: str = "") -> Decimal | None:
         digits = "".join(str(unicodedata.decimal(char, char)) for char in digits)
     marks = re.findall(r"[.,]", digits)
     if ambiguous := _AMBIGUOUS.fullmatch(digits):
-        mark = ambiguous[1] if ambiguous[1] == decimal_mark else ",."[ambiguous[1] == ","]
+        mark = ambiguous[1] if ambiguous[1] in decimal_mark else ",."[ambiguous[1] == ","]
     elif marks and marks.count(marks[-1]) > 1:
         if not re.fullmatch(r"\d{1,3}(?:[.,]\d{2,3})*[.,]\d{3}", digits):
             return None  # a date or a version

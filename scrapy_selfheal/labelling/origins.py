@@ -3,79 +3,143 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import product
 from typing import Any
 
 from msgspec.structs import replace
 
-from .conversions import Conversion
+from .conversions import CASES, Conversion
+from .cuts import literal
+from .hints import Hint
 from .schema import Field
-from .values import pack, type_name
+from .values import is_blank, pack, type_name
 from .voting import Entry
 
+_WHOLE = r"(?s)(.+)"
 _URL_CUTS = (
-    r"([^/?#]+)/?(?:[?#]|$)",
-    r"([^/?#]+)\.\w+(?:[?#]|$)",
+    r"^[^?#]*/([^/?#]+)/?(?:[?#]|$)",
+    r"^[^?#]*/([^/?#]+)\.\w+(?:[?#]|$)",
     r"(\d+)\D*$",
-    r"^\w+://([^/]+)",
-    r"([^/]+)/[^/]+/?$",
+    r"^\w+://([^/?#]+)",
+    r"^\w+://([^/?#:]+)",
+    r"^[^?#]*/([^/?#]+)/[^/?#]+/?(?:[?#]|$)",
+    *(rf"^\w+://[^/]+(?:/[^/?#]*){{{skipped}}}/([^/?#]+)" for skipped in range(4)),
+    r"^[^?#]*[-_]([^-_/?#.]+)(?:\.\w+|/)?(?:[?#]|$)",
+    r"^\w+://[^/]+/\D*(\d+)",
+    r"^\w+://[^/]+(/[^?#]*)",
+    r"^([^?#]+)",
 )
 
 
 def from_request(field: Field, entries: Sequence[Entry]) -> Field | None:
-    """The field as a copy of the URL, a callback argument, a meta key or an attribute of the spider."""
+    """The field as a copy of the URL, a callback argument or a meta key."""
+    return _copied(field, entries, [key for key in _keys(field, entries) if not key.startswith("spider.")])
+
+
+def from_spider(field: Field, entries: Sequence[Entry]) -> Field | None:
+    """The field as a copy of an attribute of the spider."""
+    return _copied(field, entries, [key for key in _keys(field, entries) if key.startswith("spider.")])
+
+
+def _keys(field: Field, entries: Sequence[Entry]) -> list[str]:
+    keys = dict.fromkeys(key for entry in entries for key in entry.context)
+    return sorted(keys, key=lambda key: key != "url" and not _is_namesake(key, field))
+
+
+def _is_namesake(key: str, field: Field) -> bool:
+    return key.rpartition(".")[2] == (field.members or (field.name,))[-1].rpartition(".")[2]
+
+
+def _copied(field: Field, entries: Sequence[Entry], keys: list[str]) -> Field | None:
     given = [field.given(entry.item) for entry in entries]
-    pairs = list(zip(entries, given, strict=True))
-    for key in dict.fromkeys(key for entry in entries for key in entry.context):
+    first = next(values[0] for values in given if values)
+    # A count or a flag equals some argument or attribute by chance too often.
+    telling = isinstance(first, str) or len({pack(values[0]) for values in given if values}) > 1
+    for key in keys:
         candidate = replace(field, origin="context", context=key)
-        if all(list(map(pack, candidate.from_context(e.context))) == list(map(pack, values)) for e, values in pairs):
-            # A count or a flag equals some attribute of the spider by chance too often.
-            telling = any(isinstance(value, str) for values in given for value in values)
-            if telling or key.rpartition(".")[2] == field.name or (len({pack(v[0]) for v in given if v}) > 1):
-                return candidate
+        if (telling or _is_namesake(key, field)) and _reproduces(candidate, entries, given):
+            return candidate
         counter = replace(candidate, context_step=1)
-        known = [(counter.from_context(entry.context), values) for entry, values in pairs if key in entry.context]
-        if key == field.name and all(ours == values for ours, values in known):
+        if key == field.name and all(
+            counter.from_context(entry.context) == values
+            for entry, values in zip(entries, given, strict=True)
+            if key in entry.context
+        ):
             return counter
-    return None
-
-
-def from_url(field: Field, entries: Sequence[Entry]) -> Field | None:
-    """The field as a part of the URL."""
-    kind = next(type_name(value) for entry in entries for value in field.given(entry.item))
-    if kind not in ("str", "int") or field.many:
-        return None
-    parameters = re.findall(r"[?&](\w+)=", str(entries[0].context.get("url", "")))
-    for pattern in (*(f"[?&]{name}=([^&#]*)" for name in parameters), *_URL_CUTS):
-        conversion = Conversion("number", "int") if kind == "int" else Conversion()
-        candidate = replace(field, origin="context", context="url", context_cut=pattern, conversion=conversion)
-        if all(candidate.from_context(entry.context) == field.given(entry.item) for entry in entries):
+    for key, conversion in product(keys, _conversions(first)) if not field.many else ():
+        candidate = replace(field, origin="context", context=key, context_cut=_WHOLE, conversion=conversion)
+        if (telling or _is_namesake(key, field)) and _reproduces(candidate, entries, given):
             return candidate
     return None
 
 
-def stated_constant(field: Field, entries: Sequence[Entry], stated: Collection[str]) -> Field | None:
-    """The field as a value that the spider's code spells out."""
-    value = _only_value(field, entries)
-    # Where the code has both True and False, it may choose between them. A request's settings do not vary so.
-    chosen = isinstance(value, bool) and pack(not value) in stated
-    if value is None or not (
-        (pack(value) in stated and not chosen) or (field.path[0] == "meta" and isinstance(value, int))
-    ):
-        return None
-    return replace(field, origin="constant", constant=pack(value))
+def _conversions(value: Any) -> Iterator[Conversion]:
+    if type_name(value) == "int":
+        yield Conversion("number", "int")
+    elif isinstance(value, str):
+        yield from (Conversion(case=case) for case in CASES)
 
 
-def steady_constant(field: Field, entries: Sequence[Entry]) -> Field | None:
-    """The field as words that never vary. Digits may be the day or the id of one crawl, so they do not count."""
-    value = _only_value(field, entries)
-    if not isinstance(value, str) or re.search(r"\d{2}", value) or len({id(entry.search) for entry in entries}) < 2:
-        return None
-    return replace(field, origin="constant", constant=pack(value))
+def _reproduces(field: Field, entries: Sequence[Entry], given: Sequence[list[Any]]) -> bool:
+    for entry, values in zip(entries, given, strict=True):
+        ours = [each for value in field.from_context(entry.context) for each in _members(value) if not is_blank(each)]
+        if list(map(pack, ours)) != list(map(pack, values)) or "other" in map(type_name, ours):
+            return False
+    return True
 
 
-def _only_value(field: Field, entries: Sequence[Entry]) -> Any:
+def _members(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def from_url(field: Field, entries: Sequence[Entry]) -> Field | None:
+    """The field as a part of the URL."""
     given = [field.given(entry.item) for entry in entries]
-    if any(len(values) != 1 for values in given) or len({pack(values[0]) for values in given}) > 1:
+    url, value = next((str(e.context.get("url", "")), v[0]) for e, v in zip(entries, given, strict=True) if v)
+    patterns = [f"[?&]{name}=([^&#]*)" for name in re.findall(r"[?&](\w+)=", url)] + list(_URL_CUTS)
+    for lead in re.findall(rf"(/[^\W\d]+[-_/=]?){re.escape(str(value))}", url):
+        patterns += [literal(lead) + r"(\d+)", literal(lead) + r"([^/?#]+)"]
+    for unquoted, conversion, pattern in product((False, True), _conversions(value), patterns):
+        candidate = replace(
+            field,
+            origin="context",
+            context="url",
+            context_cut=pattern,
+            conversion=conversion,
+            context_unquoted=unquoted,
+        )
+        if _reproduces(candidate, entries, given):
+            return candidate
+    return None
+
+
+def fixed_constant(field: Field, entries: Sequence[Entry], hint: Hint) -> Field | None:
+    """The field as a literal that the spider's code gives to its key."""
+    packed = _only_values(field, entries)
+    return replace(field, origin="constant", constant=packed) if packed and set(packed) <= set(hint.fixed) else None
+
+
+def stated_constant(field: Field, entries: Sequence[Entry], stated: Collection[str]) -> Field | None:
+    """Where we cannot see what the code assigns: a text that it spells out, and that no page gave."""
+    packed = _only_values(field, entries)
+    spelt = all(text in stated and text.startswith("str:") for text in packed)
+    return replace(field, origin="constant", constant=packed) if packed and spelt else None
+
+
+def request_setting(field: Field, entries: Sequence[Entry], stated: Collection[str]) -> Field | None:
+    """A meta key or fixed address that is the same in every request. Digits in a text may be those of one crawl."""
+    packed = _only_values(field, entries)
+    if len(packed) != 1 or not (field.path[0] == "meta" or ("://" in packed[0] and packed[0] in stated)):
         return None
-    return None if type_name(given[0][0]) == "other" else given[0][0]
+    steady = packed[0] in stated or not packed[0].startswith("str:") or not re.search(r"\d{2}", packed[0])
+    return replace(field, origin="constant", constant=packed) if steady else None
+
+
+def _only_values(field: Field, entries: Sequence[Entry]) -> tuple[str, ...]:
+    """The packed values that every item has. In a list of dicts, the one value that every member has."""
+    found = {tuple(map(pack, field.given(entry.item))) for entry in entries}
+    if field.members is not None:
+        found = {(packed,) for values in found for packed in values}
+    only = found.pop() if len(found) == 1 else ()
+    return () if "other:" in only else only

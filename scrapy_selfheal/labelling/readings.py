@@ -4,23 +4,28 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import datetime, time
 from decimal import Decimal
-from itertools import product
+from functools import partial
+from itertools import chain, product
 from typing import Any
 
 from ..page.records import Record
 from .conversions import CASES, SPACINGS, Conversion
-from .dates import numeric_mark, read_date
-from .numbers import magnitude
-from .search import Match, Search
+from .dates import holds_time, numeric_mark, read_date
+from .hints import Hint
+from .numbers import fractions, magnitude
+from .search import ADDRESS_FORMS, Match, Search
 from .values import type_name
 
 _JOINS = (", ", " | ", "; ", " / ", " > ", "\n\n", "\n", ",", "|", ";", "/", " ")
 _DATE_FORMATS = ("%Y-%m-%d", "", "%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%SZ", "%Y/%m/%d", "%Y%m%d")
-_DATE_FORMATS += ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%d %B %Y", "%d %b %Y", "%B %d, %Y", "%b %d, %Y")
+_WORDED_FORMATS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%d %B %Y", "%d %b %Y", "%B %d, %Y", "%b %d, %Y")
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_TAG = re.compile(r"\s*<(\w+)")
+_HTML_KINDS: tuple[tuple[Any, bool], ...] = (("outer html", False), ("inner html", False), ("inner html", True))
 
 Pairs = Sequence[tuple[Any, str]]  # a value, and the text of the page that gave it
 
@@ -37,26 +42,41 @@ class Reading:
         return [part for value in values for part in value.split(self.join) if part.strip()]
 
 
-def readings_for(values: Sequence[Any], many: bool) -> Iterator[Reading]:
-    """The simplest first."""
-    kinds = {type_name(value) for value in values}
+def readings_for(values: Sequence[Any], many: bool, hint: Hint | None = None) -> Iterator[Reading]:
+    """The simplest first, unless the spider's code is seen to do more."""
+    kinds, hint = {type_name(value) for value in values}, hint or Hint("")
     if kinds <= {"int", "float", "decimal"}:
         yield Reading(_find_number, _numbers)
     elif kinds <= {"date", "datetime"}:
-        yield Reading(Search.date, _dates)
+        yield Reading(Search.date, partial(_dates, ("",)))
     elif kinds == {"str"}:
-        if all("://" in value[:12] for value in values):
-            yield ADDRESS
-        yield TEXT
-        if any("<" in value and ">" in value for value in values):
-            yield Reading(Search.html, _html)
-        if all(_PLAIN_NUMBER.fullmatch(value) for value in values):
-            yield Reading(_find_number, _numbers)
-        if all(len(value) < 40 and _as_date(value) for value in values):
-            yield Reading(lambda search, value, record: search.date(_as_date(value) or date.min, record), _dates)
+        yield from _string_readings(values, hint)
         for join in () if many else _JOINS:
             if any(join in value for value in values) and (join != " " or max(map(len, values)) < 5000):
-                yield Reading(Search.exact, _texts, join)
+                yield Reading(Search.exact, partial(_texts, hint), join)
+
+
+def _string_readings(values: Sequence[str], hint: Hint) -> Iterator[Reading]:
+    def numbers() -> Iterator[Reading]:
+        if all(_PLAIN_NUMBER.fullmatch(value) for value in values):
+            yield Reading(_find_number, _numbers)
+
+    def dates() -> Iterator[Reading]:
+        if all(len(value) < 40 and _as_dates(value, hint.date_formats) for value in values):
+            formats = (*_DATE_FORMATS, *_WORDED_FORMATS, *hint.date_formats)
+            yield Reading(partial(_find_date, hint.date_formats), partial(_dates, formats))
+
+    # A string that the spider parsed and wrote anew must keep its form, though the old page happened to share it.
+    parsed = "date" in hint.uses or ("number" in hint.uses and any("." in value for value in values))
+    if all("://" in value[:12] for value in values):
+        yield ADDRESS
+    if parsed:
+        yield from chain(dates(), numbers())
+    yield Reading(Search.text, partial(_texts, hint))
+    if any("<" in value and ">" in value for value in values):
+        yield Reading(Search.html, _html)
+    if not parsed:
+        yield from chain(numbers(), dates())
 
 
 def _find_number(search: Search, value: Any, record: Record) -> list[Match]:
@@ -64,48 +84,67 @@ def _find_number(search: Search, value: Any, record: Record) -> list[Match]:
     return search.number(number, record) if number.is_finite() else []
 
 
-def _as_date(value: str) -> datetime | None:
+def _find_date(formats: Sequence[str], search: Search, value: str, record: Record) -> list[Match]:
+    return list(dict.fromkeys(match for moment in _as_dates(value, formats) for match in search.date(moment, record)))
+
+
+def _as_dates(value: str, formats: Sequence[str] = ()) -> list[datetime]:
+    """The dates that a spider may have meant by a string."""
+    for form in formats:
+        with suppress(ValueError, re.error):
+            return [datetime.strptime(value, form), *_as_dates(value)]
     if re.fullmatch(r"(19|20)\d{6}", value):
         value = f"{value[:4]}-{value[4:6]}-{value[6:]}"
-    return read_date(value, day_first=True)
+    return [moment for order in (True, False) if (moment := read_date(value, order))]
 
 
-def _texts(pairs: Pairs) -> Iterator[Conversion]:
-    for case, spacing in product(CASES, SPACINGS):
+def _texts(hint: Hint, pairs: Pairs) -> Iterator[Conversion]:
+    for case, spacing in product(sorted(CASES, key=lambda case: case not in hint.uses), SPACINGS):
         yield Conversion(spacing=spacing, case=case)
 
 
-def _addresses(pairs: Pairs) -> Iterator[Conversion]:
-    yield from (Conversion("url"), Conversion("url", quoted=True))
-
-
 def _html(pairs: Pairs) -> Iterator[Conversion]:
-    for spacing in ("raw", "strip"):
-        yield from (Conversion("outer html", spacing=spacing), Conversion("inner html", spacing=spacing))
+    for spacing, (kind, unescaped) in product(("raw", "strip"), _HTML_KINDS):
+        tags = [_TAG.match(value, value.find(">") + 1 if kind == "outer html" else 0) for value, _ in pairs]
+        first = {tag[1] if tag else "" for tag in tags}
+        yield Conversion(kind, spacing=spacing, unescaped=unescaped, opens=first.pop() if len(first) == 1 else "")
 
 
 def _numbers(pairs: Pairs) -> Iterator[Conversion]:
     kinds = {type_name(value) for value, _ in pairs}
     kind = next(name for name in ("str", "decimal", "float", "int") if name in kinds)
-    formats = ("", ".2f", ".1f") if kind == "str" else ("",)
+    formats: Sequence[str] = ("", ".2f", ".1f") if kind == "str" else ("",)
+    if kind == "str" and all(value[-3:-2] == "." for value, _ in pairs):
+        formats = (".2f", "")  # '12.50' stays so when the page comes to say '12.5'
     abbreviated = any(magnitude(text) > 1 for _, text in pairs)
-    for scale, mark, form in product((1, 100), ("", ".", ","), formats):
+    marks = dict.fromkeys((_likely_mark(pairs) if kind != "int" else "", "", ".", ","))
+    for scale, mark, form in product((1, 100), marks, formats):
         for abbreviations in ("ignored", "expanded") if abbreviated else ("unseen",):
             yield Conversion("number", kind, decimal_mark=mark, scale=scale, format=form, abbreviations=abbreviations)
 
 
-def _dates(pairs: Pairs) -> Iterator[Conversion]:
-    value = pairs[0][0]
-    mark = next(filter(None, (numeric_mark(text) for _, text in pairs)), "")
-    moment = _as_date(value) if isinstance(value, str) else value
-    offset = moment.utcoffset() if isinstance(moment, datetime) else None
+def _likely_mark(pairs: Pairs) -> str:
+    """What a '1.234' would mean. Money never has three decimals; a measure may."""
+    found = fractions(text for value, text in pairs if abs(float(value)) < 1000)
+    lengths, marks = {len(digits) for _, digits in found}, {mark for mark, _ in found}
+    if 3 in lengths and all(abs(float(value)) < 1000 for value, _ in pairs):
+        return ".,"
+    return marks.pop() if len(marks) == 1 and lengths != {2} else ""
+
+
+def _dates(formats: Sequence[str], pairs: Pairs) -> Iterator[Conversion]:
+    kind, texts = type_name(pairs[0][0]), [text for _, text in pairs]
+    mark = next(filter(None, map(numeric_mark, texts)), "")
+    moments = [each for value, _ in pairs for each in (_as_dates(value)[:1] if kind == "str" else [value])]
+    times = [each for each in moments if isinstance(each, datetime)]
+    offset = times[0].utcoffset() if times else None
     seconds = None if offset is None else int(offset.total_seconds())
-    for order, form in product((None, True, False), _DATE_FORMATS if isinstance(value, str) else ("",)):
+    timed = any(each.time() != time() for each in times) and all(map(holds_time, texts))
+    for order, form in product((None, True, False), formats):
         conversion = Conversion(
-            "date", type_name(value), format=form, day_first=order, date_mark=mark, utc_offset=seconds
+            "date", kind, format=form, day_first=order, date_mark=mark, utc_offset=seconds, timed=timed
         )
-        yield conversion.adapted([text for _, text in pairs]) if order is None else conversion
+        yield conversion.adapted(texts) if order is None else conversion
 
 
-TEXT = Reading(Search.text, _texts)
-ADDRESS = Reading(Search.address, _addresses)
+ADDRESS = Reading(Search.address, lambda _: iter(ADDRESS_FORMS))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
+from urllib.parse import unquote_plus
 
 from msgspec import Struct
 
 from ..page.tree import Piece, Source
 from .conversions import Conversion
 from .cuts import cut
-from .values import EACH, Item, Path, unpack, values_at
+from .values import EACH, Item, Path, is_blank, unpack, values_at
 
 OMITTED = "omitted"
 
@@ -33,42 +34,65 @@ class Field(Struct, frozen=True, omit_defaults=True):
     origin: Literal["page", "constant", "context", "unknown"] = "page"
     conversion: Conversion = Conversion()
     join: str | None = None  # the page holds a list, and the item one string
+    sorts: bool = False  # the item holds the page's list sorted
     empty: str = "none:"  # the packed value that stands for absence, or OMITTED
-    constant: str = ""
+    fallback: str = ""  # the packed value, such as 0 or False, that is a true value but also what a dead selector gives
+    hollow: tuple[int, str] | None = None  # how many steps of the path lead to an optional holder, and its `empty`
+    constant: tuple[str, ...] = ()  # packed
     context: str = ""  # a key of the request's context, such as 'url' or 'cb_kwargs.category'
     context_cut: str = ""
+    context_unquoted: bool = False
     context_step: int = 0  # a counter, such as a page number, that each request raises
 
     @property
     def many(self) -> bool:
         return self.join is not None or EACH in self.path
 
+    @property
+    def members(self) -> Path | None:
+        """The path of the list of dicts that the field is in, if any."""
+        return self.path[: self.path.index(EACH)] if EACH in self.path[:-1] else None
+
+    @property
+    def has_stand_in(self) -> bool:
+        """Whether the spider gives a value, such as 'N/A' or 0, where the page has none."""
+        return self.empty not in (OMITTED, "none:", "list:", "str:")
+
     def given(self, item: Item) -> list[Any]:
-        """The field's values in an item; none if it only holds the spider's stand-in for absence."""
+        """The field's values in an item, without the spider's stand-in for absence."""
         found = values_at(item, self.path)
-        if len(found) == 1 and self.empty not in (OMITTED, "none:", "list:") and found[0] == unpack(self.empty):
-            return []
-        return found
+        return self.without_stand_in(found) if found and self.empty != "none:" else found
+
+    def without_stand_in(self, values: list[Any]) -> list[Any]:
+        if not self.has_stand_in:
+            return values
+        stand_in = unpack(self.empty)
+        return [value for value in values if value != stand_in]
 
     def convert(self, cells: Sequence[Cell], base: str) -> list[Any]:
         apply = self.conversion.apply
         found = [value for cell in cells if (value := apply(cell.source, cell.text, bool(cell.cut), base)) is not None]
+        if self.sorts:
+            found.sort()
         return [self.join.join(found)] if found and self.join is not None else found
 
     def from_context(self, context: Mapping[str, Any]) -> list[Any]:
         if self.origin == "constant":
-            return [unpack(self.constant)]
+            return [unpack(packed) for packed in self.constant]
         value = context.get(self.context) if self.origin == "context" else None
         if self.context_step:
             return [value + self.context_step] if type(value) is int else []
         if value is not None and self.context_cut:
-            return self.convert([Cell(text, text, self.context_cut) for text in cut(self.context_cut, str(value))], "")
-        return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+            texts = cut(self.context_cut, str(value))
+            texts = [unquote_plus(text) for text in texts] if self.context_unquoted else texts
+            return self.convert([Cell(text, text, self.context_cut) for text in texts], "")
+        if isinstance(value, list | tuple) and self.members is not None:
+            found = [values_at(member, self.path[len(self.members) + 1 :]) for member in value]
+            return found if self.path[-1] == EACH else [next(iter(each), None) for each in found]
+        return list(value) if isinstance(value, list | tuple) else [] if is_blank(value) else [value]
 
     def put(self, item: Item, values: Sequence[Any]) -> None:
         """Write values into an item. In a list of dicts, the nth value goes to the nth dict and None leaves a gap."""
-        if not values and self.empty == OMITTED and not values_at(item, self.path):
-            return
         split = self.path.index(EACH) if EACH in self.path else len(self.path)
         (*parents, key), rest = self.path[:split], self.path[split + 1 :]
         for step in parents:
@@ -79,7 +103,7 @@ class Field(Struct, frozen=True, omit_defaults=True):
             members = item[key] = [each for each in item.get(key) or () if isinstance(each, dict)]
             members += [{} for _ in range(len(values) - len(members))]
             inner = Field(self.name, rest, empty=self.empty)
-            for member, value in zip(members, values, strict=False):
+            for member, value in zip(members, [*values, *[None] * len(members)], strict=False):
                 inner.put(member, [] if value is None else value if isinstance(value, list) else [value])
         elif values:
             item[key] = list(values) if split < len(self.path) else values[0]

@@ -21,6 +21,7 @@ from .numbers import magnitude, numbers_in, read_number
 
 _MOST_MATCHES = 80
 _ADDRESS_ATTRIBUTE = re.compile(r"@(href|action|poster|content|.*(src|url|link|href|image|original).*)$")
+ADDRESS_FORMS = (Conversion("url"), Conversion("url", quoted=True), Conversion("url", bare=True))
 
 
 class Match(NamedTuple):
@@ -51,6 +52,8 @@ class Search:
         self._offsets = [0, *accumulate(map(len, self._folded))]
         self._attributes = [piece for node in range(len(page.tags)) for piece in page.attributes(node)]
         self._attribute_nodes = [piece.node for piece in self._attributes]
+        self._numbers: dict[int, dict[Decimal, list[tuple[int, Match]]]] = {}  # by the record's head
+        self._dates: dict[int, dict[date, list[Match]]] = {}
 
     @cached_property
     def _exact(self) -> dict[str, list[Piece]]:
@@ -72,10 +75,8 @@ class Search:
         index = defaultdict(list)
         for piece in self._attributes:
             if _ADDRESS_ATTRIBUTE.match(piece.how):
-                forms = (
-                    Conversion("url", quoted=q).apply(None, piece.text, False, self.page.base) for q in (False, True)
-                )
-                for address in set(forms):
+                forms = ADDRESS_FORMS[: 3 if "?" in piece.text or "#" in piece.text else 2]
+                for address in {form.apply(None, piece.text, False, self.page.base) for form in forms}:
                     index[address].append(piece)
         return index
 
@@ -96,30 +97,29 @@ class Search:
         return self._within(self._addresses.get(value, []), record)
 
     def number(self, value: Decimal, record: Record) -> list[Match]:
-        wanted, found = {value, value / 100}, []
-        for piece in self._short_pieces(record):
-            tokens = numbers_in(piece.text)
-            for token in tokens:
-                whole = len(tokens) == 1 and len(piece.text) <= 40
-                text = piece.text if whole else token[0]
-                read = {number for mark in ".," if (number := read_number(text, mark)) is not None}
-                if wanted & (read | {number * magnitude(text) for number in read}):
-                    found.append(Match.of(piece) if whole else Match(piece, *token.span()))
-        return found[:_MOST_MATCHES]
+        if record.head not in self._numbers:
+            self._numbers[record.head] = index = defaultdict(list)
+            for n, (number, match) in enumerate(pair for p in self._short_pieces(record) for pair in _numbers_of(p)):
+                index[number].append((n, match))
+        places = self._numbers[record.head]
+        found = [pair for wanted in {value, value / 100} for pair in places.get(wanted, [])[:_MOST_MATCHES]]
+        return list(dict.fromkeys(match for _, match in sorted(found)))[:_MOST_MATCHES]
 
     def date(self, value: date, record: Record) -> list[Match]:
-        day, found = value.date() if isinstance(value, datetime) else value, []
-        for piece in self._short_pieces(record):
-            for token in re.finditer(DATE, piece.text) if str(day.day) in piece.text else ():
-                if any((read := read_date(token[0], order)) and read.date() == day for order in (True, False)):
-                    found.append(Match(piece, *token.span()))
-        return found
+        if record.head not in self._dates:
+            index = self._dates[record.head] = defaultdict(list)
+            for piece in self._short_pieces(record):
+                for token in re.finditer(DATE, piece.text):
+                    for day in {read.date() for order in (True, False) if (read := read_date(token[0], order))}:
+                        index[day].append(Match(piece, *token.span()))
+        return self._dates[record.head].get(value.date() if isinstance(value, datetime) else value, [])[:_MOST_MATCHES]
 
     def html(self, value: str, record: Record) -> list[Match]:
         visible = fold("".join(text_nodes(parse(f"<div>{value}</div>"))))
         found = [match.piece for match in self._in_texts(visible, record)] if visible else []
         nodes = dict.fromkeys(node for piece in found for node in self.page.ancestors(piece.node, 5))
         forms = [Conversion(kind, spacing="strip") for kind in ("outer html", "inner html")]
+        forms.append(Conversion("inner html", spacing="strip", unescaped=True))
         return [
             Match.of(self.page.whole(node))
             for node in nodes
@@ -166,6 +166,17 @@ class Search:
                 if match and _stands_alone(piece.text, match.start, match.stop):
                     yield match
             position += 1
+
+
+def _numbers_of(piece: Piece) -> Iterator[tuple[Decimal, Match]]:
+    """Every number that a string can be read to hold."""
+    tokens = numbers_in(piece.text)
+    for token in tokens:
+        whole = len(tokens) == 1 and len(piece.text) <= 40
+        text, match = (piece.text, Match.of(piece)) if whole else (token[0], Match(piece, *token.span()))
+        marks = (".", ",") if "." in token[0] or "," in token[0] else ("",)
+        read = {number for mark in marks if (number := read_number(text, mark)) is not None}
+        yield from ((number, match) for number in read | {number * magnitude(text) for number in read})
 
 
 def _in_node_order(index: dict[str, list[Piece]]) -> dict[str, list[Piece]]:

@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from ..page.addresses import without_credentials
+from ..page.text import squeeze
 
 Item = dict[str, Any]
 Path = tuple[str, ...]
@@ -78,6 +79,11 @@ def is_blank(value: object) -> bool:
     if isinstance(value, dict):
         return all(map(is_blank, value.values()))
     return value is None or (isinstance(value, list | tuple | set) and all(map(is_blank, value)))
+
+
+def same_value(one: Any, other: Any) -> bool:
+    """Equal, white space and Unicode form aside."""
+    return bool(one == other) or (isinstance(one, str) and isinstance(other, str) and squeeze(one) == squeeze(other))
 
 
 def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:

@@ -1,0 +1,71 @@
+"""What a spider's code says about a field. Pages cannot show that a value is fixed, nor a default never needed."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+import msgspec
+
+from ..page.text import fold
+from .values import EACH, Item, Path, leaves, pack, pack_item
+
+Use = Literal["computed", "page", "url", "clock", "date", "number", "lower", "upper", "title", "capitalize"]
+Table = tuple[tuple[str, str], ...]  # text, packed value
+
+_PREFIX = "hint:"
+
+
+class Hint(msgspec.Struct, frozen=True, omit_defaults=True):
+    """All that the code assigns to keys of one name. It only chooses among explanations that the pages bear out."""
+
+    key: str
+    fixed: tuple[str, ...] = ()  # packed literals that it is given unconditionally
+    absent: str = ""  # the packed value that it takes where the page has nothing, or OMITTED
+    uses: tuple[Use, ...] = ()
+    tables: tuple[Table, ...] = ()
+    date_formats: tuple[str, ...] = ()
+
+    def packed(self) -> str:
+        return _PREFIX + msgspec.json.encode(self).decode()
+
+
+def hints_in(stated: Iterable[str]) -> dict[str, Hint]:
+    """By key. Of two hints for one key the later counts."""
+    found = (msgspec.json.decode(text[len(_PREFIX) :], type=Hint) for text in stated if text.startswith(_PREFIX))
+    return {hint.key: hint for hint in found}
+
+
+def last_key(path: Path) -> str:
+    return next((step for step in reversed(path) if step != EACH), "")
+
+
+def needed_code(items: Sequence[Item], html: str, stated: Collection[str]) -> list[str]:
+    """What a sample keeps of the spider's code: only what bears on its items."""
+    found = [leaf for item in items for leaf in leaves(item)]
+    shown, keys = {pack(value) for _, value in found}, {last_key(path) for path, _ in found}
+    kept = [text for text in stated if text in shown or text[:5] == "bool:" or _on_page(text, html)]
+    for key, hint in hints_in(stated).items():
+        if key in keys:
+            tables = tuple(table for table in hint.tables if any(value in shown for _, value in table))
+            fixed = tuple(value for value in hint.fixed if value in shown)
+            kept.append(msgspec.structs.replace(hint, fixed=fixed, tables=tables).packed())
+    return sorted(kept)
+
+
+def _on_page(packed: str, html: str) -> bool:
+    word = packed[4:].rpartition(".")[2].partition("::")[0]
+    return packed[:4] == "str:" and 1 < len(word) < 40 and (word in html or word.capitalize() in html)
+
+
+def needed_context(items: Sequence[Item], context: Mapping[str, Any]) -> dict[str, Any]:
+    """What a sample keeps of its request, packed: only what the items show anyway."""
+    values = [value for item in items for _, value in leaves(item) if value is not None]
+    shown = {fold(pack(value).partition(":")[2]) for value in values}
+    shown |= {str(value - 1) for value in values if type(value) is int}  # a counter that each request raises
+    return {
+        key: pack_item(value)
+        for key, value in context.items()
+        if key == "url"
+        or any(fold(pack(held).partition(":")[2]) in shown for _, held in leaves(value) if held is not None)
+    }
