@@ -6,13 +6,12 @@ import logging
 from typing import Any
 
 from scrapy.crawler import Crawler
-from scrapy.http import Response
 
 from .. import signals
 from ..healing.lessons import Learned
 from ..healing.state import Incident, State, Version
-from ..healing.tracker import Conclusion, Tracker
-from ..healing.verdicts import Verdict
+from ..healing.tracker import Tracker
+from ..healing.verdicts import Conclusion, Review, Verdict
 from ..page.text import printable
 from ..repair.selectors import as_code
 from ..store import StoreError
@@ -30,7 +29,15 @@ class Announcer:
     def __init__(self, crawler: Crawler, options: Options) -> None:
         self._crawler, self._options = crawler, options
         self._said: set[object] = set()
+        self._causes: set[object] = set()
+        self._flagged: set[tuple[str, str]] = set()
+        self._undecided: set[Tracker] = set()  # those with pages whose verdict waits for the next page
         self._failures = 0
+        self._closing = False
+
+    @property
+    def has_flagged(self) -> bool:
+        return bool(self._flagged)
 
     def count(self, name: str, by: int = 1) -> None:
         if by and self._crawler.stats:
@@ -39,48 +46,82 @@ class Announcer:
     def log(self, level: int, message: str, error: BaseException | None = None) -> None:
         logger.log(level, "%s", message, exc_info=error, extra={"spider": self._crawler.spider})
 
-    def once(self, key: object, level: int, message: str, error: BaseException | None = None) -> None:
+    def once(self, key: object, level: int, message: str) -> None:
         if key not in self._said and len(self._said) < _MOST_REMARKS:
             self._said.add(key)
-            self.log(level, message, error)
+            self.log(level, message)
 
     def error(self, error: Exception, doing: str) -> None:
         """Something of ours went wrong. Each cause is named once."""
-        if isinstance(error, StoreError):
-            self.count("store_errors")
-            message = f"The store cannot be used ({doing}): {printable(str(error), 500)}. The crawl goes on."
-            self.once(type(error), logging.WARNING, message)
+        in_store = isinstance(error, StoreError)
+        self.count("store_errors" if in_store else "errors")
+        cause = (type(error), None if in_store else doing)
+        if cause in self._causes:
+            return
+        self._causes.add(cause)
+        if in_store:
+            problem = printable(str(error), 500).rstrip(".")
+            self.log(logging.WARNING, f"The store cannot be used ({doing}): {problem}. The crawl goes on.")
         else:
-            self.count("errors")
             message = f"scrapy-selfheal failed while {doing}; the spider's own output is not affected."
-            self.once((type(error), doing), logging.ERROR, message, error)
+            self.log(logging.ERROR, message, error)
 
     def _send(self, signal: object, state: State, **arguments: Any) -> None:
         self._crawler.signals.send_catch_log(signal, spider=self._crawler.spider, page_type=state.name, **arguments)
 
-    def page(self, tracker: Tracker, conclusion: Conclusion, response: Response) -> None:
-        verdict, state = conclusion.verdict, tracker.state
-        self.count(f"pages/{verdict.value}")
-        for incident, review in conclusion.flagged:
-            wrapper = tracker.wrappers.get(review.version.wrapper) if review.version else None
-            unexplained = wrapper.unexplained if wrapper else []
-            self.log(logging.WARNING, messages.flag(state, incident, review, self._options.heals, unexplained))
-            self.count("incidents/known" if incident.status == "repaired" else "incidents/open")
-            facts = {"incident": incident.number, "kind": incident.kind, "fields": list(incident.fields)}
-            self._send(signals.change_detected, state, response=response, **facts)
-        if verdict == Verdict.HEALTHY:
+    def pages(self, tracker: Tracker, settled: list[Conclusion]) -> None:
+        """`settled` are the pages whose verdict has become final."""
+        if tracker.flags.is_undecided:
+            self._undecided.add(tracker)
+        elif self._undecided:
+            self._undecided.discard(tracker)
+        for page in settled:
+            for incident, review in page.flagged:
+                self._flag(tracker, page, incident, review)
+            self._page(tracker.state, page)
+        if len(self._undecided) > self._options.policy.most_page_types:
+            self._settle(next(each for each in self._undecided if each is not tracker))
+
+    def settle_last_pages(self) -> None:
+        self._closing = True
+        for tracker in list(self._undecided):
+            self._settle(tracker)
+
+    def _settle(self, tracker: Tracker) -> None:
+        self.pages(tracker, tracker.flags.finish())
+
+    def _flag(self, tracker: Tracker, page: Conclusion, incident: Incident, review: Review) -> None:
+        state = tracker.state
+        if (state.name, incident.key) in self._flagged:
             return
-        if healed := [review for review in conclusion.reviews if review.edits and review.incident]:
-            fields = list(dict.fromkeys(name for review in healed for edit in review.edits for name in edit.fields))
-            confidence = min(review.confidence for review in healed)
+        self._flagged.add((state.name, incident.key))
+        wrapper = tracker.wrappers.get(review.version.wrapper) if review.version else None
+        unexplained = wrapper.unexplained if wrapper else []
+        self.log(logging.WARNING, messages.flag(state, incident, review, self._options.heals, unexplained))
+        self.count("incidents/known" if incident.status == "repaired" else "incidents/open")
+        facts = {"incident": incident.number, "kind": incident.kind, "fields": list(incident.fields)}
+        self._send(signals.change_detected, state, response=page.visit.response, **facts)
+
+    def _page(self, state: State, page: Conclusion) -> None:
+        verdict, response = page.verdict, page.visit.response
+        healed = verdict in (Verdict.HEALED, Verdict.PARTLY_HEALED)
+        self.count("pages/healable" if healed and not self._options.heals else f"pages/{verdict.value}")
+        if healed and self._options.heals:
+            reviews = [review for review in page.reviews if review.edits]
+            fields = list(dict.fromkeys(name for review in reviews for edit in review.edits for name in edit.fields))
+            confidence = min(review.confidence for review in reviews)
             self._send(signals.page_healed, state, response=response, fields=fields, confidence=confidence)
-        if verdict == Verdict.FAILED:
-            reason = next(review.detail for review in conclusion.reviews if review.verdict == verdict)
-            self._send(signals.healing_failed, state, response=response, reason=reason or "fields are missing")
+        elif verdict == Verdict.FAILED:
+            self._send(signals.healing_failed, state, response=response, reason=messages.failure_reason(page.worst))
             self._failures += 1
-            if self._failures == self._options.close_after_failures:
+            if self._failures == self._options.close_after_failures and not self._closing:
                 self.log(logging.ERROR, f"Closing the spider: {self._failures} pages could not be healed.")
                 close_spider(self._crawler, CLOSE_REASON)
+
+    def finished(self, states: list[State]) -> None:
+        if self._crawler.stats:
+            waiting = sum(incident.needs_person for state in states for incident in state.incidents)
+            self._crawler.stats.set_value("selfheal/incidents/needing_person", waiting)
 
     def promoted(self, state: State, learned: Learned, version: Version) -> None:
         assert learned.candidate is not None
@@ -95,7 +136,11 @@ class Announcer:
                 message = f"{name}: cannot tell where '{printable(field)}' comes from, so it will never be filled in."
                 self.once((state.name, version.output, field), logging.INFO, message)
             return
-        self.log(logging.INFO, messages.repaired(state, version, len(learned.samples)))
+        earlier = next((each for each in learned.replaces if each.is_repair), None)
+        self.log(logging.INFO, messages.repaired(state, version, len(learned.samples), earlier))
+        if earlier:
+            self.count("repairs/refined")
+            return
         self.count("repairs/pending" if version.status == "pending" else "repairs/promoted")
         if version.status == "active":
             incident = state.incident(version.incident)

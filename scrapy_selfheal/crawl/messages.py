@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from shlex import quote
+
+from ..healing.blocks import BLOCKS
 from ..healing.state import FieldReport, Incident, State, Version
 from ..healing.verdicts import Review, Verdict
 from ..page.text import printable
 from ..repair.selectors import as_code
 
-_SHIFTS = {"context": "context (mark-up)", "structure": "structural (fields)", "content": "content (values)"}
+_SHIFTS = {
+    "context": "context shift (mark-up)",
+    "structure": "structural shift (fields)",
+    "content": "content shift (values)",
+}
 _ACTIONS = {
     "filled": "recovered",
     "replaced": "wrong value replaced",
@@ -27,54 +34,74 @@ def output_title(name: str) -> str:
     return printable("the next-page link" if variant == "next" else f"{variant or 'links'} to {callback}")
 
 
-def reference(state: State, incident: Incident) -> str:
-    """How the command line names an incident."""
-    return f"{printable(state.name, 200)} {incident.number}"
+def command(action: str, state: State, number: int | None = None) -> str:
+    """A line to paste into a shell."""
+    return f"scrapy selfheal {action} {quote(printable(state.name, 200))}" + (f" {number}" if number else "")
 
 
 def flag(state: State, incident: Incident, review: Review, heals: bool, unexplained: list[str]) -> str:
     name, what, url = printable(state.name, 200), output_title(incident.output), printable(incident.url, 200)
-    show = f"scrapy selfheal show {reference(state, incident)}"
+    show = command("show", state, incident.number)
     if incident.status == "repaired":
-        verb = "heals" if heals else "would heal"
-        return f"{name}: known incident {incident.number}; wrapper version {incident.repair} {verb} {what}. Selectors: {show}"
+        does = f"wrapper version {incident.repair} {'heals' if heals else 'would heal'} {what}"
+        return f"{name}: known incident {incident.number}; {does}. Selectors: {show}"
     if incident.kind == "no data":
+        advice = "the site is blocking the crawl" if review.detail in BLOCKS else "these pages should have records"
         return (
-            f"{name}: a run of pages has no data, and looks like {review.detail} (e.g. {url}). This is no change of "
-            "layout: nothing was extracted or learned. Check whether the site is blocking the crawl."
+            f"{name}: pages give no data, and look like {printable(review.detail, 200)} (incident {incident.number}, "
+            f"e.g. {url}). Nothing was extracted or learned from them. Check whether {advice}."
         )
-    shifts = " and ".join(_SHIFTS[shift] for shift in incident.shifts)
-    lines = [
-        f"{name}: the site has changed for {what}{f': {shifts} shift' if shifts else ''} (incident {incident.number})"
-    ]
-    lines.append(f"  Example: {url}" + (f" ({review.detail})" if review.detail else ""))
+    lines = [f"{name}: {_headline(incident, what)} (incident {incident.number})"]
+    lines.append(f"  Example: {url}" + (f" ({printable(review.detail, 300)})" if review.detail else ""))
     lines += [f"  {printable(field)}: {_field_line(report)}" for field, report in incident.fields.items()]
     if unexplained and any(edit.is_new for edit in review.edits):
         lines.append(f"  Left empty, as we cannot tell where they come from: {printable(', '.join(unexplained), 200)}")
-    done, following = _steps(state, incident, review, heals)
-    return "\n".join([*lines, f"  Done: {done}", f"  Next: {following} Details: {show}"])
+    lines += [f"  Done: {_done(review, heals)}", f"  Next: {_next_step(state, incident, review)} Details: {show}"]
+    return "\n".join(lines)
 
 
-def _steps(state: State, incident: Incident, review: Review, heals: bool) -> tuple[str, str]:
-    label = f"scrapy selfheal label {reference(state, incident)}"
-    if incident.kind == "content":
-        relearn = f"scrapy selfheal relearn {printable(state.name, 200)}"
-        return "the spider's values were kept.", f"check that they are right; if so, run `{relearn}`."
-    if review.verdict == Verdict.FAILED:
-        return (
-            "nothing; the spider's output went on as it was.",
-            f"a person is needed: fix the selectors, or run `{label}`.",
-        )
+def _headline(incident: Incident, what: str) -> str:
+    if incident.shifts:
+        return f"the site has changed for {what}: {', '.join(_SHIFTS[shift] for shift in incident.shifts)}"
+    return f"{what} cannot be healed" if incident.kind == "failure" else f"the spider no longer gives {what} rightly"
+
+
+def _done(review: Review, heals: bool) -> str:
+    if review.incident == "content":
+        return "the spider's values were kept."
+    if not review.edits:
+        return "nothing; the spider's output went on as it was."
     made = sum(edit.is_new for edit in review.edits)
-    parts = [
-        f"{count} {verb}" for count, verb in ((made, "re-created"), (len(review.edits) - made, "corrected")) if count
-    ]
-    done = (
-        f"{' and '.join(parts)} on this page." if heals else f"nothing (report mode); would be {' and '.join(parts)}."
-    )
+    counts = ((made, "re-created"), (len(review.edits) - made, "corrected"))
+    edits = " and ".join(f"{count} {verb}" for count, verb in counts if count)
+    return f"{edits} on this page." if heals else f"nothing (report mode); would be {edits} on this page."
+
+
+def _next_step(state: State, incident: Incident, review: Review) -> str:
+    if incident.kind == "content":
+        return f"check that they are right; if so, run `{command('relearn', state)}`."
+    if incident.status == "awaiting approval":
+        return f"check the repair, then run `{command('approve', state, incident.repair)}`."
+    if review.refused:
+        return "a person is needed: fix the selectors."
+    by_hand = f"a person is needed: fix the selectors, or run `{command('label', state, incident.number)}`."
+    if review.verdict == Verdict.FAILED:
+        return by_hand
     if review.verdict == Verdict.PARTLY_HEALED or (review.sample and not review.trusted):
-        return done, f"recovery is incomplete, so a person is needed: fix the selectors, or run `{label}`."
-    return done, "update the spider's selectors when you can."
+        return f"recovery is incomplete, so {by_hand}"
+    return "update the spider's selectors when you can."
+
+
+def failure_reason(review: Review) -> str:
+    fields = (f"{name}: {_ACTIONS[report.action]}" for name, report in review.fields.items())
+    return "; ".join(filter(None, (review.detail, *fields)))
+
+
+def rejected(state: State, count: int, items: int, usual: float) -> str:
+    return (
+        f"{printable(state.name, 200)}: the pipelines rejected {count} of {items} healed items, against the usual "
+        f"{usual:.0%}, so no repair is learned from them. A person is needed: {command('show', state)}"
+    )
 
 
 def _field_line(report: FieldReport) -> str:
@@ -89,12 +116,16 @@ def _field_line(report: FieldReport) -> str:
     return f"{line} ({why})" if why else line
 
 
-def repaired(state: State, version: Version, pages: int) -> str:
+def repaired(state: State, version: Version, pages: int, earlier: Version | None) -> str:
+    """Of a repair that refines an `earlier` one, only the selectors that differ are shown."""
     name, what = printable(state.name, 200), output_title(version.output)
-    head = f"{name}: repaired {what} as wrapper version {version.number}, from {pages} page{'s' * (pages != 1)}."
-    if version.status == "pending":
-        head += f" It waits for: scrapy selfheal approve {name} {version.number}"
+    did = f"refined the repair of {what}" if earlier else f"repaired {what}"
+    head = f"{name}: {did} as wrapper version {version.number}, from {pages} page{'s' * (pages != 1)}."
     if version.gone:
         head += f" Not found in this layout: {printable(', '.join(version.gone), 200)}."
-    lines = [f"  {printable(field)}: {printable(code, 500)}" for field, code in as_code(version.selectors).items()]
+    if version.status == "pending":
+        head += f" It waits for `{command('approve', state, version.number)}`."
+    shown = as_code(earlier.selectors) if earlier else {}
+    selectors = {field: code for field, code in as_code(version.selectors).items() if code != shown.get(field)}
+    lines = [f"  {printable(field)}: {printable(code, 500)}" for field, code in selectors.items()]
     return "\n".join([head + " Selectors to paste:" * bool(lines), *lines])

@@ -2,62 +2,89 @@
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from functools import partial
+from time import monotonic
 from typing import Any
 
-from scrapy import Request
+from scrapy import Request, Spider
 from scrapy.http import HtmlResponse
 
-from ..healing.tracker import Conclusion, Examination
-from ..healing.verdicts import Review
+from ..healing.examination import Examination
+from ..healing.merge import Edit
+from ..healing.verdicts import NEXT_PAGE, Review
 from ..healing.visit import Code, Visit
-from ..page.text import printable
+from ..page.tree import Element, parse
 from .announcer import Announcer
+from .carried import carried_recipe
 from .items import CannotMake
-from .messages import output_title
 from .outputs import Yielded, as_yielded
 from .page_types import PageType
+from .requests import callback_name, carries_objects, request_context, spider_context
+
+# How long output is held while an async callback awaits something: for an optional field, and for a real doubt.
+_HOLD, _HOLD_IN_DOUBT = 0.5, 5.0
+_TREE_EDITS = frozenset(
+    {"drop", "remove", "drop_tree", "drop_tag", "strip_elements", "strip_tags", "make_links_absolute", "clean_html"}
+)
 
 
 class Passage:
-    def __init__(
-        self,
-        page_type: PageType,
-        response: HtmlResponse,
-        callback: str,
-        context: Callable[[], Mapping[str, Any]],
-        code: Code,
-        heals: bool,
-    ) -> None:
-        self.page_type, self.response, self._callback, self._heals = page_type, response, callback, heals
-        self.visit = Visit(response.url, lambda: response.text, lambda: response.selector.root, context, code)
+    def __init__(self, page_type: PageType, response: HtmlResponse, spider: Spider, code: Code, heals: bool) -> None:
+        request = response.request
+        assert request is not None
+        self.page_type, self.response, self.heals = page_type, response, heals
+        self._callback = callback_name(request, spider)
+        # Taken now, as the callback may fill in an item that came with the request.
+        carried = request_context(request) if carries_objects(request) else None
+        context = partial(_context, request, spider, carried)
+        self.visit = Visit(response.url, lambda: response.text, partial(_tree, response, code), context, code)
+        self.visit.response = response
         self.examination = Examination(page_type.tracker, self.visit)
+        self.abandoned = False  # nothing more is done to this page
         self.items = 0  # how many go on to the pipelines
         self._held: list[Yielded] = []
-        self._models: dict[str, Yielded] = {}
-        self._urls: set[tuple[str, str]] = set()
+        self._held_since = 0.0
+        self._first: dict[str, Yielded] = {}
+        self._last_requests: dict[str, Request] = {}
+        self._next_pages: set[str] = set()
+
+    @property
+    def holds_output(self) -> bool:
+        return bool(self._held)
+
+    def patience(self) -> float | None:
+        """For how many more seconds what is held may wait for the rest of the page."""
+        if not self._held:
+            return None
+        return self._held_since + (_HOLD_IN_DOUBT if self.examination.doubtful else _HOLD) - monotonic()
 
     def feed(self, thing: Any) -> list[Any]:
         """Take one output of the callback. Returns what may go on now."""
-        page_type = self.page_type
-        found = page_type.outputs.read(thing, self.response, self._callback, page_type.tracker.state.outputs)
-        clear, name = not self._held, found.output
-        if name is not None and isinstance(thing, Request):
-            if (name, thing.url) in self._urls and name.endswith(":next"):  # a page often has its next link twice
-                name = found.output = None
-            else:
-                self._urls.add((name, thing.url))
-        elif name is not None:
+        known = self.examination.tracker.state.outputs
+        found = self.page_type.outputs.read(thing, self.response, self._callback, known)
+        if found.output and isinstance(thing, Request):
+            self._note_request(found, found.output)
+        elif found.output:
             self.items += 1
+        clear, name = not self._held, found.output
         if name is not None:
-            self._models.setdefault(name, found)
+            self._first.setdefault(name, found)
             clear = self.examination.add(name, found.values)
             found.index = len(self.visit.outputs[name]) - 1
-        if clear or not self._heals:
+        if clear or not self.heals:
             return [*self.release(), thing] if self._held else [thing]
+        if not self._held:
+            self._held_since = monotonic()
         self._held.append(found)
         return []
+
+    def _note_request(self, found: Yielded, name: str) -> None:
+        self._last_requests[name] = found.thing
+        if name.endswith(NEXT_PAGE):
+            if found.thing.url in self._next_pages:  # a page often has its next link twice
+                found.output = None
+            self._next_pages.add(found.thing.url)
 
     def release(self) -> list[Any]:
         """What is held, as the callback gave it."""
@@ -67,52 +94,64 @@ class Passage:
         except Exception:
             return [each.thing for each in held]
 
-    def conclude(self) -> Conclusion:
-        return self.examination.conclude(lambda name: self.page_type.outputs.recipe(self._models[name]))
+    def recipe(self, name: str) -> dict[str, Any]:
+        first = self._first[name]
+        recipe = self.page_type.outputs.recipe(first)
+        if name in self._last_requests and self.response.request:
+            return carried_recipe(first.thing, self._last_requests[name], self.response.request) | recipe
+        return recipe
 
-    def healed(self, conclusion: Conclusion, announcer: Announcer) -> list[Any]:
+    def healed(self, announcer: Announcer) -> list[Any]:
         """What is held, with the edits made."""
-        reviews = [review for review in conclusion.reviews if review.edits]
-        if not reviews or not self._heals:
-            announcer.count("would_heal", sum(len(review.edits) for review in reviews))
+        reviews = self.examination.decide()
+        if not reviews or not self.heals:
+            for review in reviews:
+                announcer.count(f"{review.output.partition(':')[0]}s/healable", len(review.edits))
             return self.release()
         # Work on copies, so that the spider's own output is still there if an edit fails.
         held = [Yielded(as_yielded(each), each.output, each.values, each.index) for each in self._held]
         last: list[Any] = []
         # As a callback would: items, then the links of records, then the next page.
-        for review in sorted(
-            reviews, key=lambda each: (each.output.startswith("request"), each.output.endswith(":next"))
-        ):
-            try:
-                self._apply(review, held, last, announcer)
-            except CannotMake as error:
-                self._refuse(review, error, announcer)
+        reviews.sort(key=lambda each: (each.output.startswith("request"), each.output.endswith(NEXT_PAGE)))
+        for review in reviews:
+            self._apply(review, {each.index: each for each in held if each.output == review.output}, last)
         self._held = []
+        for review in reviews:
+            kind, made = review.output.partition(":")[0], sum(edit.is_new for edit in review.edits)
+            announcer.count(f"{kind}s/{'created' if review.incident else 'extracted'}", made)
+            announcer.count(f"{kind}s/corrected", len(review.edits) - made)
+            self.items += made * (kind == "item")
         return [thing for each in held for thing in (*each.before, each.thing, *each.after)] + last
 
-    def _apply(self, review: Review, held: list[Yielded], last: list[Any], announcer: Announcer) -> None:
-        outputs, output = self.page_type.outputs, self.page_type.tracker.state.outputs[review.output]
-        own = {each.index: each for each in held if each.output == review.output}
-        classes = outputs.classes(output)
+    def _apply(self, review: Review, own: dict[int, Yielded], last: list[Any]) -> None:
+        outputs, output = self.page_type.outputs, self.examination.tracker.state.outputs[review.output]
+        try:
+            classes = outputs.classes(output)
+        except CannotMake as error:
+            review.refuse(review.edits, f"not re-created: {error}")
+            return
+        refused: list[Edit] = []
+        reason = ""
         for edit in review.edits:
             try:
                 if edit.is_new:
                     made = outputs.create(edit, review, output, classes, self.response)
-                    following = own.get(edit.index + 1)
-                    (following.before if following else own[edit.index].after if edit.index in own else last).append(
-                        made
-                    )
-                    self.items += output.kind == "item"
-                    announcer.count(f"{output.kind}s/{'created' if review.incident else 'extracted'}")
+                    following, preceding = own.get(edit.index + 1), own.get(edit.index)
+                    (following.before if following else preceding.after if preceding else last).append(made)
                 elif edit.index in own:
                     own[edit.index].thing = outputs.change(own[edit.index].thing, edit, review, classes)
-                    announcer.count(f"{output.kind}s/corrected")
+                else:
+                    raise CannotMake("it had gone on before the rest of its page was seen")
             except CannotMake as error:
-                self._refuse(review, error, announcer)
+                refused.append(edit)
+                reason = f"not {'re-created' if edit.is_new else 'corrected'}: {error}"
+        review.refuse(refused, reason)
 
-    def _refuse(self, review: Review, error: CannotMake, announcer: Announcer) -> None:
-        review.trusted = False
-        name = printable(self.page_type.tracker.state.name, 200)
-        message = f"{name}: cannot re-create {output_title(review.output)}: {printable(str(error), 200)}."
-        announcer.count("cannot_create")
-        announcer.once((name, review.output, "cannot"), logging.WARNING, message)
+
+def _context(request: Request, spider: Spider, carried: dict[str, Any] | None) -> Mapping[str, Any]:
+    return (carried or request_context(request)) | spider_context(spider)
+
+
+def _tree(response: HtmlResponse, code: Code) -> Element:
+    """The callback's own tree saves a parse, unless the callback may have cut something out of it."""
+    return response.selector.root if _TREE_EDITS.isdisjoint(code.words) else parse(response.text)

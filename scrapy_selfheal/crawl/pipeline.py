@@ -3,24 +3,42 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from math import sqrt
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
 
-from scrapy import signals
+from scrapy import Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
+from scrapy.utils.defer import deferred_from_coro
 
-from ..healing.tracker import Conclusion
-from ..healing.verdicts import Review, Verdict
-from ..page.text import printable
+from ..healing.verdicts import Conclusion, Review, Verdict
+from . import messages
 from .announcer import Announcer
+from .compat import HAS_ASYNC_API
 from .page_types import PageType
 
 if TYPE_CHECKING:
     from .passage import Passage
 
-_MARGIN = 0.3  # how far above the usual share of rejected items a page may be
+_MARGIN = 0.3  # how far above the usual share of rejected items healed ones may be
+_FEWEST_REJECTED = 3  # that make a pattern
+_MOST_WAITING = 100
+
+
+@dataclass
+class _Tally:
+    items: int = 0
+    rejected: int = 0
+
+    def exceeds(self, usual: float) -> bool:
+        return self.rejected > (usual + _MARGIN) * self.items
+
+    def clearly_exceeds(self, usual: float) -> bool:
+        by_chance = self.items * usual + 3 * sqrt(self.items * usual * (1 - usual))
+        return self.rejected >= _FEWEST_REJECTED and self.rejected > by_chance and self.exceeds(usual)
 
 
 @dataclass
@@ -29,18 +47,19 @@ class _Waiting:
     reviews: list[Review]
     code: str
     announcer: Announcer
-    items: int
-    settled: int = 0
-    rejected: int = 0
+    expected: int
+    tally: _Tally
 
 
 class RelabelPipeline:
-    """Changes no item. It follows items by signals, as those alone tell what other pipelines did, and for which page."""
+    """Changes no item. It follows items by signals: those alone tell what other pipelines did, and for which page."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
+        self.on_close: Callable[[], Awaitable[None]] | None = None
         self._healthy: WeakKeyDictionary[Response, PageType] = WeakKeyDictionary()
-        self._waiting: WeakKeyDictionary[Response, _Waiting] = WeakKeyDictionary()
+        self._waiting: dict[Response, _Waiting] = {}
+        self._healed: WeakKeyDictionary[PageType, _Tally] = WeakKeyDictionary()
         self._listening = False
         crawler.signals.connect(self._rejected, signals.item_dropped)
         crawler.signals.connect(self._rejected, signals.item_error)
@@ -49,24 +68,34 @@ class RelabelPipeline:
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
+    def close_spider(self, spider: Spider | None = None) -> Any:
+        return self._close() if HAS_ASYNC_API else deferred_from_coro(self._close())
+
+    async def _close(self) -> None:
+        while self._waiting:
+            self._decide(next(iter(self._waiting)))
+        if self.on_close:
+            await self.on_close()
+
     def follow(self, response: Response, page_type: PageType) -> None:
         """Count the items of this page that other pipelines reject."""
         self._healthy[response] = page_type
 
     def expect(self, passage: Passage, conclusion: Conclusion, outgoing: int, announcer: Announcer) -> None:
         """Note a page whose last `outgoing` items are about to enter the pipelines."""
-        page_type = passage.page_type
+        page_type, response = passage.page_type, passage.response
         if conclusion.verdict == Verdict.HEALTHY:
             page_type.healthy_items += passage.items
             return
-        self._healthy.pop(passage.response, None)
+        self._healthy.pop(response, None)
         if trusted := [review for review in conclusion.reviews if review.trusted]:
-            waiting = _Waiting(page_type, trusted, passage.visit.code.fingerprint, announcer, outgoing)
-            if outgoing:
-                self._waiting[passage.response] = waiting
-                self._listen(True)
-            else:
-                self._decide(waiting)
+            code = passage.visit.code.fingerprint
+            self._waiting[response] = _Waiting(page_type, trusted, code, announcer, outgoing, _Tally())
+            self._listen(True)
+            if not outgoing or not passage.heals:  # in report mode the pipelines see no healed item
+                self._decide(response)
+            elif len(self._waiting) > _MOST_WAITING:  # a middleware may swallow items, and then no signal comes
+                self._decide(next(iter(self._waiting)))
 
     def _listen(self, wanted: bool) -> None:
         """A handler for every item has a cost, which a healthy crawl should not pay."""
@@ -80,27 +109,42 @@ class RelabelPipeline:
             if page_type := self._healthy.get(response):
                 page_type.rejected_items += 1
             elif waiting := self._waiting.get(response):
-                waiting.rejected += 1
+                waiting.tally.rejected += 1
                 self._settled(response)
 
     def _settled(self, response: Any) -> None:
-        waiting = self._waiting.get(response) if isinstance(response, Response) else None
-        if waiting:
-            waiting.settled += 1
-            if waiting.settled >= waiting.items:
-                del self._waiting[response]
-                self._listen(bool(self._waiting))
-                self._decide(waiting)
+        if isinstance(response, Response) and (waiting := self._waiting.get(response)):
+            waiting.tally.items += 1
+            if waiting.tally.items >= waiting.expected:
+                self._decide(response)
 
-    def _decide(self, waiting: _Waiting) -> None:
-        page_type, state = waiting.page_type, waiting.page_type.tracker.state
-        usual = (state.rejected_items + page_type.rejected_items) / (state.healthy_items + page_type.healthy_items or 1)
-        if waiting.rejected > min(usual + _MARGIN, 1) * waiting.items:
-            waiting.announcer.count("pages/rejected_by_pipelines")
-            name = printable(state.name, 200)
-            message = f"{name}: the pipelines reject healed items far more often than usual, so no repair is learned from them."
-            waiting.announcer.once((name, "rejected"), logging.WARNING, message)
+    def _decide(self, response: Response) -> None:
+        waiting = self._waiting.pop(response)
+        self._listen(bool(self._waiting))
+        try:
+            self._pass_on(waiting)
+        except Exception as error:
+            waiting.announcer.error(error, "relabelling a page")
+
+    def _pass_on(self, waiting: _Waiting) -> None:
+        page_type, announcer = waiting.page_type, waiting.announcer
+        tracker, state = page_type.tracker, page_type.tracker.state
+        rejected, healthy = (
+            state.rejected_items + page_type.rejected_items,
+            state.healthy_items + page_type.healthy_items,
+        )
+        usual = min(rejected / (healthy or 1), 1)
+        total = self._healed.setdefault(page_type, _Tally())
+        total.items += waiting.tally.items
+        total.rejected += waiting.tally.rejected
+        if suspect := total.clearly_exceeds(usual):
+            # The items that did get through were healed in the same way.
+            tracker.syllabus.withdraw_repairs()
+            message = messages.rejected(state, total.rejected, total.items, usual)
+            announcer.once((state.name, "rejected"), logging.WARNING, message)
+        if suspect or waiting.tally.exceeds(usual):
+            announcer.count("pages/rejected_by_pipelines")
             return
         for review in waiting.reviews:
-            page_type.tracker.relabelled(review, waiting.code)
+            tracker.syllabus.add_relabelled(review, waiting.code)
         page_type.nudge()

@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping
 from inspect import isfunction, ismethod
 from typing import Any
 
-from scrapy import Request, Spider
+from scrapy import FormRequest, Request, Spider
 from scrapy.http import Response
 
-from ..healing.recover import NEXT_PAGE
-from ..labelling.values import Item, leaves, type_name
-from ..page.addresses import is_next_address
+from ..healing.verdicts import NEXT_PAGE
+from ..labelling.values import Item, type_name
+from .carried import carry, is_private, stored_meta
 from .items import CannotMake, Classes, build, classes_in, snapshot
+from .pagination import leads_on
 
-# Scrapy sets these on its own for each request.
-_BOOKKEEPING = re.compile(
-    r"_|depth$|download_(latency|slot)$|redirect_|retry_times$|is_start_request$|playwright_page$"
-)
-_PRIVATE = re.compile(r"proxy|cookie|auth|token|secret|pass|key|header|session|context|zyte|http_", re.IGNORECASE)
 _SCRAPY_CALLBACKS = ("parse", "_callback", "_errback", "_parse_sitemap")
 
 
@@ -30,10 +25,15 @@ def callable_name(function: Any) -> str:
 def callback_name(request: Request, spider: Spider) -> str:
     """All the rules of a CrawlSpider share one callback, so they go by what they stand for."""
     name = callable_name(request.callback)
-    rules, number = getattr(spider, "_rules", ()), request.meta.get("rule") if name == "_callback" else None
-    if isinstance(number, int) and 0 <= number < len(rules):
-        return callable_name(rules[number].callback) if rules[number].callback else f"rule{number}"
-    return name
+    if name != "_callback":
+        return name
+    rules, number = _rule_names(spider), request.meta.get("rule")
+    return rules[number] if isinstance(number, int) and 0 <= number < len(rules) else name
+
+
+def _rule_names(spider: Spider) -> list[str]:
+    rules = enumerate(getattr(spider, "_rules", ()))
+    return [callable_name(rule.callback) if rule.callback else f"rule{number}" for number, rule in rules]
 
 
 def output_name(request: Request, response: Response, spider: Spider, page_callback: str) -> str:
@@ -41,12 +41,7 @@ def output_name(request: Request, response: Response, spider: Spider, page_callb
     if request.method != "GET":
         return f"request:{name}:{request.method}"
     own = name == page_callback or name.startswith("rule")
-    return f"request:{name}" + NEXT_PAGE * (own and is_next_address(response.url, response.url, request.url))
-
-
-def _is_storable(key: str, value: Any) -> bool:
-    plain = snapshot({key: value})
-    return not _PRIVATE.search(key) and all(type_name(leaf) != "other" for _, leaf in leaves(plain))
+    return f"request:{name}" + NEXT_PAGE * (own and leads_on(response, request.url))
 
 
 def request_values(request: Request) -> Item:
@@ -54,8 +49,7 @@ def request_values(request: Request) -> Item:
     values: Item = {"url": request.url}
     if request.cb_kwargs:
         values["cb_kwargs"] = snapshot(request.cb_kwargs)
-    meta = {k: v for k, v in request.meta.items() if not _BOOKKEEPING.match(str(k)) and _is_storable(str(k), v)}
-    if meta:
+    if meta := stored_meta(request):
         values["meta"] = snapshot(meta)
     return values
 
@@ -83,22 +77,20 @@ def spider_context(spider: Spider) -> dict[str, Any]:
     return {
         f"spider.{name}": value
         for name, value in found.items()
-        if name[0] != "_" and not _PRIVATE.search(name) and type_name(value) not in ("other", "none", "list")
+        if name[0] != "_" and not is_private(name) and type_name(value) not in ("other", "none", "list")
     }
 
 
 def request_recipe(request: Request, spider: Spider, note: Callable[[type], str]) -> dict[str, Any]:
-    stored = request_values(request).get("meta", {})
     recipe: dict[str, Any] = {
         "priority": request.priority,
         "dont_filter": request.dont_filter,
-        # Only the names: the values come from a request of the running crawl.
-        "carried_meta": sorted(str(k) for k in request.meta if k not in stored and not _BOOKKEEPING.match(str(k))),
-        "carried_headers": sorted(name.decode("latin-1") for name in request.headers if name != b"Referer"),
-        "classes": classes_in(
-            {"cb_kwargs": request.cb_kwargs, "meta": {k: request.meta[k] for k in request.meta if k in stored}}, note
-        ),
+        "classes": classes_in({"cb_kwargs": request.cb_kwargs, "meta": stored_meta(request)}, note),
     }
+    if callable_name(request.callback) == "_callback":
+        recipe["rule"] = callback_name(request, spider)
+    if type(request) not in (Request, FormRequest):
+        recipe["request_class"] = type(request).__name__
     for role in ("callback", "errback"):
         function = getattr(request, role)
         recipe[role] = callable_name(function) if function else None
@@ -129,23 +121,37 @@ def make_request(
     if not isinstance(url, str) or not url.startswith(("http://", "https://")):
         raise CannotMake("its link is not an http or https address")
     built = build(values, classes)
-    meta, headers = {key: value for key, value in (built.get("meta") or {}).items() if not _PRIVATE.search(key)}, {}
-    for model in reversed(models):
-        meta |= {key: model.meta[key] for key in recipe.get("carried_meta", ()) if key in model.meta}
-        if url.split("/")[:3] == model.url.split("/")[:3]:
-            headers |= {
-                name: model.headers.getlist(name) for name in recipe.get("carried_headers", ()) if name in model.headers
-            }
-    return Request(
-        url,
-        callback=_method(spider, recipe.get("callback")),
-        errback=_method(spider, recipe.get("errback")),
-        priority=int(recipe.get("priority", 0)),
-        dont_filter=bool(recipe.get("dont_filter")),
-        cb_kwargs=built.get("cb_kwargs"),
-        meta=meta,
-        headers=headers,
-    )
+    arguments = carry(recipe, url, models)
+    stored = {key: value for key, value in (built.get("meta") or {}).items() if not is_private(key)}
+    meta = arguments["meta"] = stored | arguments["meta"]
+    if "rule" in recipe:
+        rules = _rule_names(spider)
+        if recipe["rule"] not in rules:
+            raise CannotMake(f"the spider has no rule for {recipe['rule']!r}")
+        if not any(number == meta.get("rule") and name == recipe["rule"] for number, name in enumerate(rules)):
+            meta["rule"] = rules.index(recipe["rule"])
+    arguments |= {
+        "url": url,
+        "callback": _method(spider, recipe.get("callback")),
+        "errback": _method(spider, recipe.get("errback")),
+        "priority": int(recipe.get("priority", 0)),
+        "dont_filter": bool(recipe.get("dont_filter")),
+        "cb_kwargs": built.get("cb_kwargs") or {},
+    }
+    make = _model(recipe["request_class"], models).replace if "request_class" in recipe else Request
+    try:
+        request: Request = make(**arguments)
+    except (TypeError, ValueError) as error:
+        raise CannotMake(f"its link makes no valid request ({type(error).__name__})") from error
+    return request
+
+
+def _model(name: str, models: list[Request]) -> Request:
+    """A subclass of Request may have options that we know nothing of, so it is copied from one of its kind."""
+    for model in models:
+        if type(model).__name__ == name and model.method == "GET":
+            return model
+    raise CannotMake(f"it is a {name}, and this crawl has none to copy")
 
 
 def patched_request(request: Request, values: Item, classes: Classes) -> Request:

@@ -10,7 +10,7 @@ from ..healing.state import State
 from ..healing.verdicts import Verdict
 from ..page.text import printable
 from .announcer import logger
-from .messages import output_title, reference
+from .messages import command, output_title
 
 crawl_finished = object()  # sent by the middleware, once all is learned and stored
 _MOST_LISTED = 10
@@ -28,22 +28,24 @@ class Summary:
     @classmethod
     def unless_listed(cls, crawler: Crawler) -> Self | None:
         """A project that lists the middleware by hand gets a summary too."""
-        listed = any(key is cls or str(key).endswith(f"{__name__}.Summary") for key in crawler.settings["EXTENSIONS"])
+        listed = any(key in (cls, f"{__name__}.Summary") for key in crawler.settings["EXTENSIONS"])
         return None if listed else cls(crawler)
 
-    def _log(self, states: list[State]) -> None:
+    def _log(self, states: list[State], heals: bool) -> None:
         stats = self._crawler.stats
         assert stats is not None
-        counts = {verdict: stats.get_value(f"selfheal/pages/{verdict.value}", 0) for verdict in Verdict}
+        counts = {name: stats.get_value(f"selfheal/pages/{name}", 0) for name in (*Verdict, "healable")}
         if not any(counts.values()):
             return
-        pages = ", ".join(f"{count} {verdict.value.replace('_', ' ')}" for verdict, count in counts.items() if count)
+        pages = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in counts.items() if count)
         repairs = stats.get_value("selfheal/repairs/promoted", 0)
         lines = [f"Summary of pages: {pages}." + (f" Repairs: {repairs}." if repairs else "")]
+        if not heals:
+            lines[0] += " Report mode: no output was changed."
         waiting = [(state, incident) for state in states for incident in state.incidents if incident.needs_person]
         lines += [
             f"  Needs a person: {output_title(incident.output)} of {printable(state.name, 200)} ({incident.kind}, "
-            f"{incident.status}). See: scrapy selfheal show {reference(state, incident)}"
+            f"{incident.status}). See: {command('show', state, incident.number)}"
             for state, incident in waiting[:_MOST_LISTED]
         ]
         if len(waiting) > _MOST_LISTED:

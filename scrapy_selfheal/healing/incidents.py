@@ -7,11 +7,11 @@ from ..page.text import digest
 from .state import Incident, SampleRef, State, now
 from .verdicts import Review
 
+_SHIFTS = ("context", "structure", "content")
+
 
 def incident_key(state: State, review: Review) -> str:
     """An output has one open incident of each kind. A change after a repair is a new one."""
-    if review.known_incident:
-        return review.known_incident
     for incident in state.incidents:
         if (incident.output, incident.kind) == (review.output, review.incident) and incident.needs_person:
             return incident.key
@@ -19,18 +19,25 @@ def incident_key(state: State, review: Review) -> str:
     return f"{digest(f'{review.output} {review.incident} {max(repairs, default=0)}'):08x}"
 
 
-def record(state: State, key: str, review: Review, url: str, sample: SampleRef | None) -> Incident:
-    incident = state.incident(key)
+def record(state: State, key: str, review: Review, url: str, samples: list[SampleRef]) -> Incident:
     assert review.incident is not None
+    incident = state.incident(key)
+    repairs = [each for each in state.versions if each.incident == key and each.status in ("active", "pending")]
     if incident is None:
         state.last_incident += 1
-        incident = Incident(state.last_incident, key, review.output, review.incident, "open", "", now(), now())
+        incident = Incident(state.last_incident, key, review.output, review.incident, "closed", "", now(), now())
         state.incidents.append(incident)
     if incident.status == "closed":
-        repair = state.version(incident.repair)
-        incident.status, incident.resolution = "repaired" if repair and repair.status == "active" else "open", ""
+        incident.resolution = ""
+        if repairs:
+            incident.status = "repaired" if repairs[-1].status == "active" else "awaiting approval"
+            incident.repair = repairs[-1].number
+        else:  # this time it may be another change
+            incident.status, incident.repair = "open", None
+            incident.fields, incident.shifts, incident.sample, incident.opened = {}, [], None, now()
     if incident.sample is None:
-        incident.url, incident.sample, incident.detail = without_credentials(url), sample, review.detail
+        incident.url, incident.detail = without_credentials(url), review.detail
+        incident.sample = samples[0] if samples else None
         taught = [each for each in state.active(review.output) if not each.is_repair]
         if old := (review.version if review.version and not review.known_incident else next(iter(taught), None)):
             stored = state.version(old.number)
@@ -38,13 +45,28 @@ def record(state: State, key: str, review: Review, url: str, sample: SampleRef |
     for name, report in review.fields.items():
         if name not in incident.fields or (incident.fields[name].action in ("gone", "unsure") and report.confidence):
             incident.fields[name] = report
-    incident.shifts = [each for each in ("context", "structure", "content") if each in incident.shifts + review.shifts]
+    incident.shifts = [each for each in _SHIFTS if each in incident.shifts + review.shifts]
     incident.seen = now()
     return incident
 
 
-def close_all(state: State, output: str, resolution: str) -> list[Incident]:
-    closed = [each for each in state.incidents if each.output == output and each.status != "closed"]
+def sighting(incident: Incident) -> tuple[str, str, int]:
+    """Changes whenever a crawl meets the incident."""
+    return incident.key, incident.seen, incident.pages
+
+
+def close(last: tuple[str, str, int], resolution: str, state: State, _: list[SampleRef]) -> list[Incident]:
+    """Close an incident, unless another worker has met it since its `last` sighting."""
+    closed = [each for each in state.incidents if sighting(each) == last and each.status != "closed"]
     for incident in closed:
         incident.status, incident.resolution = "closed", resolution
     return closed
+
+
+def retire(output: str, state: State, _: list[SampleRef]) -> None:
+    """The spider no longer gives an output."""
+    for version in state.active(output):
+        version.status = "retired"
+    for incident in state.incidents:
+        if incident.output == output:
+            close(sighting(incident), "the spider no longer gives this output", state, [])

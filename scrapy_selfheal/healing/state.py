@@ -12,6 +12,7 @@ from ..repair.selectors import Suggestion
 
 Origin = Literal["spider", "examples", "repair", "label"]
 IncidentKind = Literal["change", "failure", "content", "no data"]
+Action = Literal["filled", "replaced", "removed", "gone", "unsure", "kept"]
 
 _MOST_ACTIVE = 8  # for each output
 _MOST_INACTIVE = 6
@@ -69,7 +70,7 @@ class Version(Struct, omit_defaults=True):
 
 
 class FieldReport(Struct, omit_defaults=True):
-    action: Literal["filled", "replaced", "removed", "gone", "unsure", "kept"]
+    action: Action
     old: list[str] = []
     new: list[str] = []
     confidence: float | None = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ from ..labelling.values import Item
 from ..page.addresses import url_kind
 from ..page.limits import PageTooLarge
 from ..page.tree import Element, Page, base_url
+from ..repair.samples import Sample
 from ..wrapper.extract import Extraction, extract
 from ..wrapper.model import Wrapper, skeleton_of
 from ..wrapper.rules import compiled
@@ -46,6 +47,7 @@ class Visit:
         self._html, self._root, self._context = html, root, context
         self.outputs: dict[str, list[Item]] = {}
         self.raised = False
+        self.response: Any = None  # the caller's own object for the page
         self._extractions: dict[int, Extraction] = {}
 
     @cached_property
@@ -94,6 +96,14 @@ class Visit:
         except PageTooLarge:
             return False
         return True
+
+    def sample(self, items: Sequence[Item]) -> Sample:
+        return Sample.of_items(self.html, self.url, items, self.context, self.code.stated)
+
+    def has_layout(self, wrapper: Wrapper) -> bool:
+        """Whether every value stands in mark-up that a wrapper knows to the letter."""
+        found = self.extraction(wrapper)
+        return found.fits and found.familiarity == 1
 
     def extraction(self, wrapper: Wrapper) -> Extraction:
         if id(wrapper) not in self._extractions:

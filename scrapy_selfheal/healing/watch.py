@@ -51,10 +51,12 @@ class Watch:
         self.fruitless = Backoff(free=4)
         self.pages = 0
         self.worked = 0  # pages on which the spider gave this output rightly
+        self.served = 0  # the same, with those on which we did
+        self.broken = False  # the spider needed healing on some page
+        self.most_filled = 0  # the keys of the fullest page, until there is a wrapper
         self.given: set[str] = set()  # the fields that it has given
         self.absences: Counter[str] = Counter()  # for each field: on how many pages in a row it has not
         self.oddities: Counter[str] = Counter()  # for each field: how many values in a row were odd
-        self.barren = 0  # pages in a row without this output
         self.skipped = 0  # pages since the last good one whose records the spider passed over
         self.cleared: set[str] = set()  # the classes of pages whose missing fields were simply absent
         self.headings: deque[str] = deque(maxlen=8)  # rows of table headings that were found in order
@@ -63,7 +65,7 @@ class Watch:
         self._always: set[str] | None = None  # the keys that every page has filled, until there is a wrapper
         self._inspections = Backoff(free=_FIRST_PAGES)
         self._taught: list[Wrapper] = []
-        self._wary = self._young = False
+        self._wary = self._misled = self._young = False
 
     def use(self, layouts: list[Layout], rejected: list[Layout]) -> None:
         self.layouts, self.rejected = layouts, rejected
@@ -82,27 +84,33 @@ class Watch:
         return any(not any(each.wrapper.knows_classes(text) for each in self.layouts) for text in unknown)
 
     def note(self, review: Review, items: Sequence[Item]) -> None:
-        self.barren = 0 if review.verdict not in (Verdict.NO_DATA, Verdict.FAILED) else self.barren + 1
+        self.broken = self.broken or (review.incident == "change")
+        sound = review.incident is None and (review.version is None or self.from_examples)
+        if review.edits or (items and review.verdict == Verdict.HEALTHY):
+            self.served += 1
+            self.worked += sound
         if not items:
             return
-        sound = review.incident is None and review.version is None
-        self.worked += sound
         if not self.layouts:
             filled = filled_keys(items)
+            self.most_filled = max(self.most_filled, len(filled))
             self._always = filled if self._always is None else self._always & filled
         elif review.passed_check:
             self.absences.clear()
             self.oddities.clear()
             self.given.update(review.passed_check)
-        elif not review.known_incident:
+        elif not (review.known_incident and review.version and review.version.is_repair):
             for model in self.layouts[0].wrapper.fields:
                 if any(map(model.field.given, items)):
                     self.given.add(model.name)
                     self.absences[model.name] = 0
                 else:
                     self.absences[model.name] += 1
-            if sound and not review.provisional:
+            if sound and not review.provisional and not odd_fields(self.layouts[0].wrapper, items[:5]):
                 self.oddities.clear()
+            # Until a repair says so, only this crawl knows that wrong values may look right.
+            overruled = any(report.action in ("replaced", "removed") for report in review.fields.values())
+            self._misled = self._misled or overruled or review.adds_records
 
     def looks_broken(self, visit: Visit, name: str) -> bool:
         """The only check there is before the first wrapper."""
@@ -117,7 +125,7 @@ class Watch:
     def begin(self, visit: Visit) -> Check:
         self.pages += 1
         due = self._inspections.allows(None) or (self._young and self.pages <= _FIRST_PAGES_WHILE_YOUNG)
-        return Check(self, visit, self._taught, due or self._wary)
+        return Check(self, visit, self._taught, due or self._wary or self._misled)
 
 
 class Check:
@@ -151,7 +159,7 @@ class Check:
 
     def _start(self, item: Item) -> None:
         if self.due:
-            fitting = (w for w in self._taught if (found := self.visit.extraction(w)).fits and found.familiarity == 1)
+            fitting = (w for w in self._taught if self.visit.has_layout(w))
         else:
             fitting = (w for w in self._taught if all(m.field.given(item) for m in w.present if m.required))
         self._wrapper = wrapper = next((w for w in fitting if self.due or self._in_order(w)), None)

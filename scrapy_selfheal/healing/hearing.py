@@ -1,0 +1,53 @@
+"""The facts on which a page is judged: the spider's items, what recovery found, and what the old rules still select."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..labelling.schema import Row
+from ..page.tree import mark
+from ..recovery.outcome import Recovered
+from ..wrapper.model import FieldModel
+from .items import convert_rows
+from .merge import Comparison
+from .review import PROVEN, Case
+from .watch import Layout, odd_fields
+
+STRONG = 0.85  # the confidence needed to overrule a spider, or to add to one whose page is otherwise unchanged
+
+
+class Hearing:
+    def __init__(self, case: Case, layout: Layout, recovered: Recovered) -> None:
+        self.case, self.layout, self.wrapper, self.recovered = case, layout, layout.wrapper, recovered
+        visit = case.visit
+        self.ours = convert_rows(self.wrapper, recovered.rows, visit.base, visit.page)
+        self.comparison = Comparison(self.wrapper, case.items, self.ours)
+        self.taught = [each.wrapper for each in case.watch.layouts if each.version.origin == "spider"]
+        nearest = self.wrapper if layout.version.origin == "spider" or not self.taught else self.taught[0]
+        self.old = visit.extraction(nearest)
+        self.odd = odd_fields(self.wrapper, case.items[:12])
+        self.full = case.policy.recovery == "full"
+        self.rewritten = visit.code.fingerprint != case.output.code
+        # The spider works here as ever, apart from what is in question.
+        self.calm = bool(case.items) and not visit.raised and self.old.familiarity == 1 and not self.old.misheaded
+
+    @property
+    def is_unchanged(self) -> bool:
+        """Whether the records stand just where the spider used to take them from."""
+        return self.old.fits and self.old.familiarity == 1
+
+    def is_proven(self, name: str) -> bool:
+        """Whether enough values of a field were seen to tell an odd one."""
+        return len(self.wrapper.by_name[name].taught.values) >= PROVEN
+
+    def is_new_place(self, model: FieldModel, rows: Sequence[Row]) -> bool:
+        elements = self.case.visit.page.elements
+        known = [each.by_name[model.name] for each in self.taught or [self.wrapper] if model.name in each.by_name]
+        pieces = [cell.piece for row in rows for cell in row.get(model.name, ())[:1] if cell.piece]
+        return any(not any(each.knows_place(elements[piece.node]) for each in known) for piece in pieces)
+
+    def place(self, model: FieldModel, row: int) -> int | None:
+        """The mark-up around a field's value in a recovered row."""
+        cells = self.recovered.rows[row].get(model.name)
+        piece = cells[0].piece if cells else None
+        return mark(self.case.visit.page.elements[piece.node], model.detail) if piece else None
