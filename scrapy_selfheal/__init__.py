@@ -6,13 +6,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .api.errors import ExampleError, ExtractionError
+    from .api.extractor import Extractor
     from .crawl.addon import Addon
     from .crawl.middleware import SelfHealMiddleware
     from .crawl.pipeline import RelabelPipeline
 
-__all__ = ["Addon", "RelabelPipeline", "SelfHealMiddleware"]
+__all__ = ["Addon", "ExampleError", "ExtractionError", "Extractor", "RelabelPipeline", "SelfHealMiddleware"]
 
-_HOMES = {"Addon": ".crawl.addon", "RelabelPipeline": ".crawl.pipeline", "SelfHealMiddleware": ".crawl.middleware"}
+_HOMES = {
+    "Addon": ".crawl.addon",
+    "ExampleError": ".api.errors",
+    "ExtractionError": ".api.errors",
+    "Extractor": ".api.extractor",
+    "RelabelPipeline": ".crawl.pipeline",
+    "SelfHealMiddleware": ".crawl.middleware",
+}
 
 
 def __getattr__(name: str) -> Any:
@@ -20,3 +29,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_HOMES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,1 +1,31 @@
-class Command: ...
+"""`scrapy selfheal`. Every `scrapy` call imports this module, so the rest is imported only when it runs."""
+
+from __future__ import annotations
+
+import argparse
+
+from scrapy.commands import ScrapyCommand
+
+
+class Command(ScrapyCommand):
+    requires_crawler_process = False
+    default_settings = {"LOG_ENABLED": False}
+
+    def syntax(self) -> str:
+        return "SUBCOMMAND [options]"
+
+    def short_desc(self) -> str:
+        return "Review changed sites and manage self-healing wrappers"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        from .parser import describe_subcommands
+
+        super().add_options(parser)
+        describe_subcommands(parser)
+
+    def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        from .main import main
+
+        assert self.settings is not None
+        # `args` are the options before the subcommand that Scrapy does not know.
+        self.exitcode = main([*opts.words[:1], *args, *opts.words[1:]], self.settings)

@@ -1,0 +1,136 @@
+"""The public face of learning from examples."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from ..healing.decisions import Refused
+from ..healing.policy import Policy
+from ..healing.watch import Layout
+from ..page.text import printable
+from ..store import Store, StoreError, StoreUnavailable, open_store
+from .documents import Document, Shown, clean, is_url
+from .errors import ExampleError, ExtractionError
+from .listing import archive_for_examples, find
+from .reading import read
+from .saved import from_archive, from_file, to_file
+from .storing import store_examples
+from .teaching import Teaching, teach
+
+logger = logging.getLogger("scrapy_selfheal")
+
+PageLike = Any  # HTML as str or bytes, a Path, or a response with `text` and `url`
+
+
+class Extractor:
+    """Extracts items from pages that are like some examples, and goes on doing so after a redesign.
+
+    Make one with `learn` or `load`. A page is HTML as `str` or `bytes`, a `pathlib.Path`, or a response of Scrapy,
+    Requests or HTTPX.
+    """
+
+    _teaching: Teaching
+
+    def __init__(self) -> None:
+        raise TypeError("Make an Extractor with Extractor.learn(examples) or Extractor.load(path).")
+
+    @classmethod
+    def _of(cls, teaching: Teaching) -> Self:
+        extractor = object.__new__(cls)
+        extractor._teaching = teaching
+        return extractor
+
+    @classmethod
+    def learn(cls, examples: Iterable[tuple[PageLike, Any] | tuple[PageLike, Any, str]]) -> Self:
+        """Each example is `(page, items)` or `(page, items, url)`, with one item or a list of the page's items.
+
+        Raises an `ExampleError` unless what is learned gives every value back.
+        """
+        return cls._of(teach([_shown(number, each) for number, each in enumerate(examples, 1)], Policy()))
+
+    def extract(self, page: PageLike, url: str = "") -> list[dict[str, Any]]:
+        """The page's items. `url` makes its links absolute.
+
+        A changed page is recovered, with a warning in the log. If that fails, it raises an `ExtractionError`.
+        """
+        document = _document(page, url, "the page")
+        layouts = [Layout(each.version, each.wrapper) for each in self._teaching.drafts[::-1]]
+        reading = read(document, self._teaching.output, layouts, Policy())
+        name = printable(document.url or document.name, 200)
+        if reading.outcome == "failed":
+            raise ExtractionError(f"Cannot extract from {name}: {reading.detail or 'no field is sure enough'}.")
+        if reading.outcome.endswith("recovered"):
+            logger.warning("%s is unlike the examples; its items were %s.", name, reading.outcome)
+        elif reading.detail:
+            logger.warning("%s has no items: it looks like %s.", name, reading.detail)
+        return reading.items
+
+    def save(self, location: str | os.PathLike[str], page_type: str | None = None) -> None:
+        """To a JSON file; or, with a page type such as 'shop/parse', to the store that a crawl uses."""
+        if page_type is None:
+            to_file(Path(location), self._teaching)
+            return
+        with _opened(location) as store:
+            urls = [each.document.url for each, _ in self._teaching.found]
+            store_examples(archive_for_examples(store, page_type, urls), self._teaching, Policy())
+
+    @classmethod
+    def load(cls, location: str | os.PathLike[str], page_type: str | None = None) -> Self:
+        """From a file that `save` wrote; or, with a page type, from a store, with the repairs that crawls have made."""
+        if page_type is None:
+            return cls._of(from_file(Path(location)))
+        with _opened(location) as store:
+            return cls._of(from_archive(find(store, page_type).archive(store)))
+
+
+@contextmanager
+def _opened(location: str | os.PathLike[str]) -> Iterator[Store]:
+    """Our own errors are not public, so they leave as built-in ones."""
+    try:
+        with closing(open_store(os.fspath(location))) as store:
+            yield store
+    except StoreUnavailable as error:
+        raise OSError(str(error)) from error
+    except (StoreError, Refused) as error:
+        raise ValueError(str(error)) from error
+
+
+def _shown(number: int, example: Any) -> Shown:
+    name = f"example {number}"
+    if not isinstance(example, tuple | list) or len(example) not in (2, 3):
+        raise ExampleError(f"{name} must be (page, items) or (page, items, url).")
+    page, given, url = (*example, "")[:3]
+    items = [clean(_as_dict(item, name)) for item in (given if isinstance(given, list | tuple) else [given])]
+    return Shown(_document(page, url, name, items), items)
+
+
+def _as_dict(item: Any, name: str) -> dict[str, Any]:
+    if isinstance(item, dict):
+        return item
+    from itemadapter import ItemAdapter  # it imports Scrapy
+
+    if not ItemAdapter.is_item(item):
+        raise ExampleError(f"{name}: an item is a dict or of an item class, not {type(item).__name__}.")
+    return ItemAdapter(item).asdict()
+
+
+def _document(page: PageLike, url: str, name: str, items: Sequence[dict[str, Any]] = ()) -> Document:
+    if url and not is_url(url):
+        raise ValueError(f"The URL of {name} must start with http:// or https://; it is '{printable(url)}'.")
+    if isinstance(page, os.PathLike):
+        return Document.of(Path(page).name, Path(page).read_bytes(), url, items)
+    if isinstance(page, str) and page.strip() and "<" not in page:
+        raise ValueError(f"'{printable(page)}' is not HTML. Give a file as a Path, and download a URL first.")
+    if isinstance(page, str | bytes):
+        return Document.of(name, page, url, items)
+    if isinstance(getattr(page, "text", None), str):
+        # The bytes of Requests, whose own guess at their encoding ignores <meta charset>.
+        guessed = "charset" not in str(getattr(page, "headers", {}).get("content-type", "")).lower()
+        content = getattr(page, "content", page.text) if guessed else page.text
+        return Document.of(name, content, url or str(getattr(page, "url", "")), items)
+    raise TypeError(f"A page is a str, bytes, a Path or a response, not {type(page).__name__}.")

@@ -1,0 +1,115 @@
+"""Finds page types in a store by their names."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from urllib.parse import urlsplit
+
+from ..healing.decisions import Refused
+from ..healing.state import State
+from ..healing.watch import Layout
+from ..page.text import fold, printable
+from ..store import Store, StoreCorrupt, StoreError, StoreTooNew
+from ..store.archive import Archive
+from ..wrapper.model import Wrapper
+
+_MOST_NAMED = 10
+
+
+@dataclass
+class Listed:
+    key: str
+    content: State | StoreError  # the error, if it cannot be read
+
+    @property
+    def name(self) -> str:
+        return self.content.name if isinstance(self.content, State) else self.key
+
+    @property
+    def state(self) -> State:
+        if isinstance(self.content, StoreError):
+            raise self.content
+        return self.content
+
+    def archive(self, store: Store) -> Archive:
+        return Archive(store, self.state.spider, self.state.callback, self.state.site)
+
+
+def page_types(store: Store) -> list[Listed]:
+    found = []
+    for key in store.keys():  # noqa: SIM118 (no dict)
+        try:
+            archive = Archive.at(store, key)
+            if state := archive.state() if archive else None:
+                found.append(Listed(key, state))
+        except (StoreCorrupt, StoreTooNew) as error:
+            found.append(Listed(key, error))
+    return sorted(found, key=lambda each: each.name)
+
+
+def matching(store: Store, text: str) -> list[Listed]:
+    """The page type with this name or key; or else those with this name before the site; or else with it as a part."""
+    listed = page_types(store)
+    for found in (
+        [each for each in listed if text in (each.name, each.key, printable(each.name, 200))],
+        [each for each in listed if text == each.name.rpartition("@")[0]],
+        [each for each in listed if fold(text) and fold(text) in fold(each.name)],
+    ):
+        if found:
+            return found
+    if not listed:
+        raise Refused(f"The store at {store.location} is empty: crawl first, or name another store with --store.")
+    for each in listed:
+        # A page type that cannot be read has lost its name, but its key starts with the name's words.
+        if isinstance(each.content, StoreError) and _letters(text) and _letters(text) in _letters(each.key):
+            return [each]
+    names = [each.name for each in listed]
+    near = get_close_matches(text, names, 3, 0.5)
+    raise Refused(
+        f"No page type matches '{text}'. {'The nearest' if near else 'The store has'}: {_some(near or names)}."
+    )
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.lower()))
+
+
+def find(store: Store, text: str) -> Listed:
+    found = matching(store, text)
+    if len(found) > 1:
+        raise Refused(f"'{text}' matches {len(found)} page types: {_some([each.name for each in found])}.")
+    return found[0]
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + ", ..." * (len(names) > _MOST_NAMED)
+
+
+def archive_for_examples(store: Store, name: str, urls: Collection[str]) -> Archive:
+    """The page type `spider[/callback][@site]`, which need not exist yet. `urls` are those of the example pages."""
+    start, at, site = name.partition("@")
+    spider, _, callback = start.rpartition("/") if "/" in start else (start, "", "parse")
+    if not spider or not callback or (at and not site) or "/" in site or "://" in name:
+        raise Refused(f"'{name}' is no page type: write SPIDER/CALLBACK, or SPIDER/CALLBACK@SITE for one site only.")
+    if site:
+        return Archive(store, spider, callback, site_of(site.lower().partition(":")[0]))
+    # A site that has a page type of its own never looks at the one that serves all sites.
+    states = [each.content for each in page_types(store) if isinstance(each.content, State)]
+    known = [each.site for each in states if (each.spider, each.callback) == (spider, callback)]
+    sites = {site_of(urlsplit(url).hostname or "") for url in urls if url}
+    meant = [each for each in known if each in sites] or ([""] if "" in known or not known else known)
+    if len(meant) > 1:
+        raise Refused(f"{spider}/{callback} has crawled several sites; add one of: {_some(['@' + s for s in meant])}.")
+    return Archive(store, spider, callback, meant[0])
+
+
+def site_of(host: str) -> str:
+    return host.removeprefix("www.")
+
+
+def layouts_of(state: State, wrappers: Mapping[str, Wrapper], output: str, *statuses: str) -> list[Layout]:
+    """The newest first."""
+    versions = [each for each in state.versions[::-1] if each.output == output and each.status in statuses]
+    return [Layout(each, wrappers[each.wrapper]) for each in versions if each.wrapper in wrappers]

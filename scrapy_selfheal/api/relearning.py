@@ -1,0 +1,99 @@
+"""Induces a page type's wrappers again, from their stored pages and from those whose values looked odd."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal, cast
+
+from msgspec.structs import replace
+
+from ..healing import decisions
+from ..healing.policy import Policy
+from ..healing.state import Incident, State, Version
+from ..repair.learn import Candidate, learn, relearn
+from ..repair.samples import SAME_LAYOUT, Sample, most_telling
+from ..repair.selectors import Suggestion, suggest
+from ..store.archive import Archive
+from ..wrapper.model import Wrapper, resemblance
+from .storing import addition, decided
+from .teaching import Draft
+
+
+@dataclass
+class Relearned:
+    old: Version
+    outcome: Literal["replaced", "unchanged", "kept"]
+    detail: str = ""
+    new: Version | None = None
+
+
+@dataclass
+class Relearning:
+    versions: list[Relearned] = field(default_factory=list)
+    closed: list[Incident] = field(default_factory=list)
+    left: list[Incident] = field(default_factory=list)  # about odd values that could not be learned
+
+
+def relearn_all(archive: Archive, policy: Policy, progress: Callable[[], None]) -> Relearning:
+    """`progress` is called after each version in use."""
+    snapshot, result = archive.snapshot(), Relearning()
+    state, changes = snapshot.state, []
+    accepted: set[int] = set()
+    shifted = [each for each in state.incidents if each.kind == "content" and each.status == "open"]
+    pages = {each.number: archive.sample(each.sample) for each in shifted if each.sample}
+    for version in state.active():
+        samples = archive.samples(version)
+        own = [each.number for each in shifted if each.output == version.output and not version.is_repair]
+        news = {n: pages[n] for n in own if n in pages and _shares_layout(pages[n], samples)}
+        samples = most_telling([*samples, *news.values()]) if news else samples
+        candidate = _induce(version, samples, state, snapshot.wrappers) if samples else None
+        if candidate is None or not (candidate.reproduces or candidate.agreement >= version.agreement - 0.001):
+            why = "no new wrapper reproduces its pages" if samples else "it has no stored pages"
+            result.versions.append(Relearned(version, "kept", why))
+        else:
+            accepted |= news.keys()
+            draft = _successor(version, candidate, samples)
+            same = draft.version.wrapper == version.wrapper and version.wrapper in snapshot.wrappers
+            result.versions.append(Relearned(version, "unchanged" if same else "replaced"))
+            changes += [] if same else [addition(draft, partial(decisions.add_version, replaces=[version.number]))]
+        progress()
+    changes.append(decided(lambda state: decisions.accept_values(state, accepted)))
+    *added, closed = archive.commit(changes, most_pages=policy.most_stored_pages)
+    for each, new in zip((each for each in result.versions if each.outcome == "replaced"), added, strict=True):
+        each.new = cast(Version, new)
+    result.closed = cast(list[Incident], closed)
+    result.left = [each for each in shifted if each.number not in accepted]
+    return result
+
+
+def selectors_for(archive: Archive, state: State, incident: Incident) -> dict[str, Suggestion]:
+    """For an incident with no repair: selectors for as much as was recovered of its page."""
+    parent = state.version(incident.old_version) or next(reversed(state.active(incident.output)), None)
+    rejected = any(each.incident == incident.key and each.status == "rolled back" for each in state.versions)
+    if incident.sample is None or parent is None or rejected or incident.kind == "content":
+        return {}
+    samples = [archive.sample(incident.sample)]
+    candidate = relearn(samples, archive.wrapper(parent)) if samples[0].labels.places else None
+    return suggest(candidate.wrapper, samples) if candidate and candidate.reproduces else {}
+
+
+def _shares_layout(sample: Sample, samples: list[Sample]) -> bool:
+    return bool(sample.items) and any(resemblance(sample.skeleton, each.skeleton) >= SAME_LAYOUT for each in samples)
+
+
+def _induce(version: Version, samples: list[Sample], state: State, wrappers: Mapping[str, Wrapper]) -> Candidate | None:
+    if not version.is_repair:
+        return learn(samples)
+    # A repair's own wrapper holds what the spider taught. If it is damaged, one of the same output will do.
+    kin = [version, *state.active(version.output)[::-1]]
+    parent = next((wrappers[each.wrapper] for each in kin if each.wrapper in wrappers), None)
+    return relearn(samples, parent) if parent else None
+
+
+def _successor(version: Version, candidate: Candidate, samples: list[Sample]) -> Draft:
+    draft = Draft.of(candidate, samples, version.output, version.origin)
+    learned = {name: getattr(draft.version, name) for name in ("wrapper", "fields", "agreement", "gone", "selectors")}
+    draft.version = replace(version, **learned)
+    return draft

@@ -1,0 +1,75 @@
+"""Makes a person's decisions and drafts last."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar, cast
+
+from ..healing import decisions
+from ..healing.policy import Policy
+from ..healing.state import Incident, SampleRef, State, Version
+from ..healing.tracker import Change
+from ..store.archive import Archive, encode
+from ..wrapper.extract import extract
+from ..wrapper.model import Wrapper
+from .teaching import DICTS, Draft, Teaching
+
+T = TypeVar("T")
+
+
+@dataclass
+class Stored:
+    versions: list[Version]
+    is_new: bool
+    retired: Sequence[Version] = ()
+    closed: Sequence[Incident] = ()
+
+
+def decide(archive: Archive, decision: Callable[[State], T]) -> tuple[State, T]:
+    """The state after the decision, and what the decision returned."""
+    return cast(tuple[State, T], archive.commit([decided(lambda state: (state, decision(state)))])[0])
+
+
+def decided(decision: Callable[[State], object]) -> Change:
+    return Change(lambda state, _: decision(state))
+
+
+def addition(draft: Draft, add: Callable[[State, Version, list[SampleRef]], Version]) -> Change:
+    blobs = {draft.version.wrapper: encode(draft.wrapper)}
+    return Change(lambda state, refs: add(state, draft.version, refs), draft.samples, blobs)
+
+
+def store_examples(archive: Archive, teaching: Teaching, policy: Policy) -> Stored:
+    """The examples take the place of earlier ones. The same examples again change nothing, so repairs stay."""
+    snapshot = archive.snapshot()
+    state, drafts = snapshot.state, teaching.drafts
+    items = [
+        each for each in state.versions if each.output.startswith("item:") and each.status in ("active", "pending")
+    ]
+    taught = [each for each in items if not each.is_repair]
+    same = {each.wrapper for each in taught} == {draft.version.wrapper for draft in drafts}
+    if same and not snapshot.damage and state.output(DICTS).bare_skeletons == teaching.output.bare_skeletons:
+        return Stored(taught, False)
+    outdated = [each for each in items if not _still_serves(each, snapshot.wrappers.get(each.wrapper), drafts)]
+    earlier = [each.number for each in taught if each.output == DICTS]
+    changes = [addition(draft, partial(decisions.add_version, replaces=earlier)) for draft in drafts]
+    numbers = [each.number for each in outdated]
+    changes.append(decided(lambda state: decisions.accept_examples(state, DICTS, teaching.output, numbers)))
+    *versions, closed = archive.commit(changes, most_pages=policy.most_stored_pages)
+    return Stored(cast(list[Version], versions), True, outdated, cast(list[Incident], closed))
+
+
+def _still_serves(version: Version, wrapper: Wrapper | None, drafts: Sequence[Draft]) -> bool:
+    """A repair stays if it reads the same fields from a layout that the examples do not show."""
+    if not version.is_repair or version.output != DICTS or wrapper is None:
+        return False
+    return all(
+        _shape(draft.wrapper) == _shape(wrapper) and not any(extract(wrapper, s.page.root).fits for s in draft.samples)
+        for draft in drafts
+    )
+
+
+def _shape(wrapper: Wrapper) -> set[tuple[str, str]]:
+    return {(field.name, field.conversion.type) for field in wrapper.schema}

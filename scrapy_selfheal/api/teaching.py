@@ -1,0 +1,148 @@
+"""Learns wrappers from a person's examples. They must give every value back, or nothing is learned."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+from ..healing.items import convert_rows, make_item
+from ..healing.policy import Policy
+from ..healing.state import Origin, Output, Version
+from ..labelling.label import label
+from ..labelling.schema import Row
+from ..labelling.values import Item, is_blank, pack
+from ..page.addresses import url_kind
+from ..page.tree import Page
+from ..repair.learn import Candidate, learn
+from ..repair.samples import Sample, by_layout, most_telling
+from ..repair.selectors import suggest
+from ..store import blob_name
+from ..store.archive import encode
+from ..wrapper.extract import extract
+from ..wrapper.induce import induce
+from ..wrapper.model import Wrapper
+from .documents import Shown
+from .errors import ExampleError
+from .faults import Fault, faults_of, paths_in, refuse
+from .siblings import other_records, rows_at
+
+DICTS = "item:dict"  # the output that examples teach
+
+
+@dataclass
+class Draft:
+    """A version that is not in a store yet."""
+
+    version: Version
+    wrapper: Wrapper
+    samples: list[Sample]
+
+    @classmethod
+    def of(cls, candidate: Candidate, samples: list[Sample], output: str, origin: Origin) -> Draft:
+        wrapper = candidate.wrapper
+        version = Version(
+            number=0,
+            output=output,
+            origin=origin,
+            status="active",
+            wrapper=blob_name(encode(wrapper), "json"),
+            samples=[],
+            created="",
+            fields=[model.name for model in wrapper.present],
+            agreement=round(candidate.agreement, 3),
+            gone=wrapper.gone,
+            selectors=suggest(wrapper, samples) if origin != "spider" else {},
+        )
+        return cls(version, wrapper, samples)
+
+
+@dataclass
+class Teaching:
+    output: Output
+    drafts: list[Draft]  # one for each layout
+    found: list[tuple[Shown, int]] = field(default_factory=list)  # each example page, and how many items it gives
+
+
+def teach(examples: Sequence[Shown], policy: Policy, progress: Callable[[int], None] = lambda pages: None) -> Teaching:
+    """`progress` is told how many more pages are done."""
+    for each in examples:
+        each.document.check_size(policy)
+    filled = [each for each in examples if paths_in(each.items)]
+    if not filled:
+        raise ExampleError("The examples hold no values: give at least one page with an item.")
+    teaching = Teaching(_output(examples, filled), [])
+    shown = {id(sample): (each, sample) for each in filled for sample in [_sample(each, each.items)]}
+    faults: list[Fault] = []
+    for group in by_layout([sample for _, sample in shown.values()]):
+        pairs = [shown[id(sample)] for sample in group]
+        samples = most_telling(_completed(pairs))
+        candidate = learn(samples)
+        paths = paths_in([item for each, _ in pairs for item in each.items])
+        for each, sample in pairs:
+            made = _read_back(candidate.wrapper, sample) if candidate else []
+            faults += faults_of(each, sample.page, made, paths)
+            teaching.found.append((each, len(made)))
+        if candidate and not faults:
+            teaching.drafts.append(Draft.of(candidate, samples, DICTS, "examples"))
+        progress(len(group))
+    if faults:
+        refuse(faults)
+    return teaching
+
+
+def _sample(shown: Shown, items: Sequence[Item]) -> Sample:
+    document = shown.document
+    return Sample.of_items(document.html, document.address, items, {"url": document.url} if document.url else {})
+
+
+def _completed(pairs: Sequence[tuple[Shown, Sample]]) -> list[Sample]:
+    """The samples, with the records that the person left out."""
+    samples = [sample for _, sample in pairs]
+    if all(len(shown.items) == 1 for shown, _ in pairs):
+        return samples
+    labelling = label([sample.example() for sample in samples])
+    if not labelling.pages or not labelling.cuts:
+        return samples
+    wrapper, labelled = induce(labelling), {id(each.page): each for each in labelling.pages}
+    completed = []
+    for shown, sample in pairs:
+        own = labelled.get(id(sample.page))
+        others = other_records(wrapper, sample.page, own.heads) if own and own.complete else []
+        if own and others:
+            rows = rows_at(wrapper, sample.page, sorted([*own.heads, *others]))
+            sample = _sample(shown, _items(wrapper, rows, sample.page, sample.context))
+        completed.append(sample)
+    return completed
+
+
+def _items(wrapper: Wrapper, rows: Sequence[Row], page: Page, context: dict[str, Any]) -> list[Item]:
+    return [make_item(wrapper, values, {}, context) for values in convert_rows(wrapper, rows, page.base, page)]
+
+
+def _read_back(wrapper: Wrapper, sample: Sample) -> list[Item]:
+    """A value that never varies passes for a constant of a spider's. Of examples, it is one that the page lacks."""
+    items = _items(wrapper, extract(wrapper, sample.page.root).rows, sample.page, sample.context)
+    for item in items:
+        for each in wrapper.schema:
+            if each.origin == "constant":
+                each.put(item, [])
+    return items
+
+
+def _output(examples: Sequence[Shown], filled: Sequence[Shown]) -> Output:
+    items = [item for each in filled for item in each.items]
+    blank = {key: _blank_form(items, key) for key in items[0] if all(key in item for item in items)}
+    output = Output("item", {"classes": {}, "keys": sorted(set(chain(*items)))}, blank)
+    for each in examples:
+        if not paths_in(each.items):
+            output.bare_skeletons.append(_sample(each, []).skeleton)
+            if each.document.url and all(other.document.url for other in filled):
+                output.bare_kinds.append(url_kind(each.document.url))
+    return output
+
+
+def _blank_form(items: Sequence[Item], key: str) -> str:
+    blanks = [item[key] for item in items if is_blank(item[key]) and not isinstance(item[key], dict)]
+    return pack(blanks[0] if blanks else [] if isinstance(items[0][key], list) else None)

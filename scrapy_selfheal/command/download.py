@@ -1,0 +1,72 @@
+"""Downloads pages as the project's spiders would: with its headers, proxies and downloader middlewares."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from typing import Any
+
+from scrapy import Request, Spider
+from scrapy.crawler import CrawlerProcess
+from scrapy.http import HtmlResponse, Response
+from scrapy.settings import SETTINGS_PRIORITIES, Settings, default_settings
+
+from ..api.documents import Document
+from ..page.addresses import without_credentials
+from .exits import BadInput
+
+# What belongs to a real crawl, and must not see this one: feeds, queues, monitors and limits.
+_RESET = ["FEEDS", "JOBDIR", "ITEM_PIPELINES", "SPIDER_MIDDLEWARES", "EXTENSIONS", "SCHEDULER", "DUPEFILTER_CLASS"]
+_RESET += ["STATS_CLASS", "CLOSESPIDER_PAGECOUNT", "CLOSESPIDER_ERRORCOUNT", "TWISTED_REACTOR_ENABLED"]
+_QUIET = {"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False, "LOG_FILE": None}
+
+
+class _Downloader(Spider):
+    name = "selfheal"
+    dont_selfheal = True
+
+    urls: Sequence[str]
+    done: Callable[[str, Response | str], None]
+
+    async def start(self) -> AsyncIterator[Request]:
+        for url in self.urls:
+            yield Request(url, self._received, errback=self._failed, dont_filter=True, cb_kwargs={"url": url})
+
+    def _received(self, response: Response, url: str) -> None:
+        self.done(url, response)
+
+    def _failed(self, failure: Any) -> None:
+        self.done(failure.request.cb_kwargs["url"], getattr(failure.value, "response", None) or str(failure.value))
+
+
+def download(urls: Sequence[str], project: Settings, advance: Callable[[], None]) -> dict[str, Document]:
+    """It runs the reactor, and so works once in a process."""
+    settings = project.copy()
+    for name, value in {**{name: getattr(default_settings, name, None) for name in _RESET}, **_QUIET}.items():
+        settings.pop(name, None)  # setting a dict would merge with the project's
+        settings.set(name, value, "cmdline")
+    answers: dict[str, Response | str] = {}
+
+    def done(url: str, answer: Response | str) -> None:
+        answers[url] = answer
+        advance()
+
+    asked_for_log = settings.getpriority("LOG_LEVEL") == SETTINGS_PRIORITIES["cmdline"]
+    process = CrawlerProcess(settings, install_root_handler=asked_for_log)
+    failures: list[Any] = []
+    process.crawl(_Downloader, urls=urls, done=done).addErrback(failures.append)
+    if not failures:
+        process.start()
+    if failures:
+        raise BadInput(f"Cannot start Scrapy's downloader: {failures[0].value}")
+    return {url: _document(url, answers.get(url, "the download was stopped")) for url in urls}
+
+
+def _document(url: str, answer: Response | str) -> Document:
+    name = without_credentials(url)
+    if isinstance(answer, str):
+        raise BadInput(f"Cannot download {name}: {answer}")
+    if answer.status != 200:
+        raise BadInput(f"Cannot download {name}: the answer has status {answer.status}.")
+    if not isinstance(answer, HtmlResponse):
+        raise BadInput(f"{name} is not an HTML page.")
+    return Document(name, answer.text, answer.url)

@@ -1,0 +1,73 @@
+"""Runs a subcommand, and turns its failure into a message and an exit code."""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+from scrapy.settings import Settings
+
+from ..api.errors import ExampleError
+from ..healing.decisions import Refused
+from ..store import StoreError
+from . import deciding, extracting, labelling, learning, reviewing, stores
+from .exits import BadInput, Exit
+from .parser import overview, parser_for
+from .session import Session
+from .terminal import Terminal
+
+_HANDLERS: dict[str, Callable[[Session, Namespace], Exit]] = {
+    "status": reviewing.status,
+    "show": reviewing.show,
+    "history": reviewing.history,
+    "extract": extracting.extract,
+    "label": labelling.label,
+    "learn": learning.learn,
+    "relearn": learning.relearn,
+    "approve": deciding.approve,
+    "rollback": deciding.rollback,
+    "forget": deciding.forget,
+    "copy": stores.copy,
+    "report": stores.report,
+}
+
+
+def main(words: Sequence[str], settings: Settings) -> Exit:
+    terminal = Terminal("--json" in words, words)
+    try:
+        if not words:
+            raise BadInput(f"Name a subcommand.\n\n{overview()}")
+        options = parser_for(words[0]).parse_intermixed_args(words[1:])
+        _override(settings, options)
+        with closing(Session(settings, terminal)) as session:
+            code = _HANDLERS[words[0]](session, options)
+        sys.stdout.flush()
+    except (BadInput, ExampleError, Refused) as error:
+        terminal.fail(str(error))
+        return Exit.BAD_INPUT
+    except StoreError as error:
+        terminal.fail(f"The store cannot be used: {error}")
+        return Exit.STORE_FAILED
+    except KeyboardInterrupt:
+        terminal.note("Interrupted.")
+        return Exit.INTERRUPTED
+    except BrokenPipeError:  # as under `head`; Python would complain again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.DONE
+    return code
+
+
+def _override(settings: Settings, options: Namespace) -> None:
+    if not all("=" in each for each in options.set):
+        raise BadInput("-s takes NAME=VALUE.")
+    given = dict(each.split("=", 1) for each in options.set)
+    if options.store is not None:
+        if not options.store.strip():
+            raise BadInput("--store is empty: give a directory or a redis:// URL.")
+        given["SELFHEAL_STORE"] = options.store
+    if options.loglevel:
+        given |= {"LOG_ENABLED": True, "LOG_LEVEL": options.loglevel}
+    settings.setdict(given, priority="cmdline")

@@ -1,0 +1,206 @@
+"""The subcommands, their arguments and their help."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+from .exits import BadInput
+
+_EXITS = "exit codes: 0 done, 1 a person is needed, 2 bad input, 3 the store cannot be used"
+_A_PART = "as the log names it (spider/callback@site), or a part of that"
+
+
+class Argument(NamedTuple):
+    names: tuple[str, ...]
+    options: dict[str, Any]
+
+
+class Subcommand(NamedTuple):
+    summary: str
+    arguments: list[Argument]
+    examples: list[str]
+    details: str = ""
+
+
+def _argument(*names: str, **options: Any) -> Argument:
+    return Argument(names, options)
+
+
+def _number(text: str) -> int:
+    if not re.fullmatch(r"[vV#]?[0-9]{1,9}", text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number")
+    return int(text.lstrip("vV#"))
+
+
+def _numbered(name: str, default: str) -> Argument:
+    return _argument(name, metavar=name.upper(), nargs="?", type=_number, help=f"its number (default: {default})")
+
+
+_PAGE_TYPE = _argument("page_type", metavar="PAGE_TYPE", help=_A_PART)
+_PAGE_TYPES = _argument("page_types", metavar="PAGE_TYPE", nargs="*", help=f"{_A_PART} (default: all)")
+_INCIDENT = _numbered("incident", "the newest that needs a person, or else the newest")
+_URL = _argument("--url", default="", help="the address of a saved page, to make its links absolute")
+
+COMMON = [
+    _argument("--json", action="store_true", help="print JSON, not tables"),
+    _argument("--store", metavar="LOCATION", help="a directory or a redis:// URL (default: SELFHEAL_STORE)"),
+    _argument("-s", "--set", metavar="NAME=VALUE", action="append", default=[], help="override a Scrapy setting"),
+]
+
+SUBCOMMANDS = {
+    "status": Subcommand(
+        "List each page type's health, fields, versions and open incidents",
+        [_PAGE_TYPES],
+        ["status", "status shop --json"],
+        "Exits with 1 when an incident is open or a repair waits for approval.",
+    ),
+    "show": Subcommand(
+        "Show an incident: what changed, the values before and after, and selectors to paste",
+        [_PAGE_TYPE, _INCIDENT],
+        ["show shop/parse_product@example.com 2", "show product"],
+    ),
+    "extract": Subcommand(
+        "Run a page type's wrappers on a file or URL, and explain each value",
+        [
+            _PAGE_TYPE,
+            _argument("page", metavar="PAGE", help="a saved page, or a URL"),
+            _URL,
+            _argument("--version", type=_number, metavar="N", help="use only this version, even if it is not in use"),
+        ],
+        ["extract product https://example.com/product/tent", "extract product saved.html --version 3 --json"],
+        "Changes nothing in the store. Exits with 1 when it finds nothing, or only some of the fields.",
+    ),
+    "label": Subcommand(
+        "Correct or supply the values of a page that failed, and repair from it",
+        [
+            _PAGE_TYPE,
+            _argument("incident", metavar="INCIDENT", type=_number, help="its number"),
+            _argument(
+                "values",
+                metavar="[N:]FIELD=VALUE",
+                nargs="*",
+                help="a value of record N (default: 1). Repeat it for a list; leave it empty if the page has none",
+            ),
+            _argument(
+                "--items", type=Path, metavar="FILE", help="take the page's items from a JSON or JSON Lines file"
+            ),
+            _argument("--draft", action="store_true", help="print the recovered values as JSON, to edit for --items"),
+            _argument("--page", help="label this saved page or URL, not the incident's own"),
+            _URL,
+        ],
+        [
+            "label product 2",
+            "label product 2 'price=$12.50' tags=light tags=blue warranty=",
+            "label listing 3 1:title='First book' 2:title='Second book'",
+            "label product 2 --draft > values.json",
+            "label product 2 --items values.json",
+        ],
+        "With no values and no --items, it asks for each field.",
+    ),
+    "learn": Subcommand(
+        "Learn a wrapper from example items, for a spider that has no selectors",
+        [
+            _argument("page_type", metavar="PAGE_TYPE", help="SPIDER/CALLBACK, or SPIDER/CALLBACK@SITE for one site"),
+            _argument("items", metavar="ITEMS", nargs="+", type=Path, help="a JSON or JSON Lines file of items"),
+            _argument("--page", help='the saved page or URL of the items that have no "_page"'),
+        ],
+        ["learn shop/parse examples/items.jsonl", "learn books/parse books.json --page https://example.com/books"],
+        'Each item names its page in "_page": a URL, or a file relative to the items file:\n'
+        '  {"_page": "tent.html", "name": "Moonlit Tent", "price": 1041.99}',
+    ),
+    "relearn": Subcommand(
+        "Learn again from the stored pages, and accept values that were flagged as odd",
+        [_PAGE_TYPE],
+        ["relearn product"],
+    ),
+    "history": Subcommand("List a page type's versions, incidents and crawls", [_PAGE_TYPE], ["history product"]),
+    "approve": Subcommand(
+        "Put a repair to use that waits for approval, or was rolled back",
+        [_PAGE_TYPE, _numbered("version", "all that wait")],
+        ["approve product 4"],
+        "Repairs wait when SELFHEAL_REQUIRE_APPROVAL is True.",
+    ),
+    "rollback": Subcommand(
+        "Take a version out of use, or turn down a repair that waits",
+        [_PAGE_TYPE, _numbered("version", "the newest repair")],
+        ["rollback product", "rollback product 4"],
+        "Crawls do not make the same repair again. `approve` undoes a rollback.",
+    ),
+    "forget": Subcommand(
+        "Delete a page type or its stored pages, or dismiss an incident",
+        [
+            _argument("page_type", metavar="PAGE_TYPE", nargs="?", help=f"{_A_PART}, or its key in the store"),
+            _argument("--incident", type=_number, metavar="N", help="only close this incident"),
+            _argument("--pages", action="store_true", help="only delete stored pages (default: of all page types)"),
+            _argument("--all", action="store_true", help="delete every page type"),
+            _argument("-y", "--yes", action="store_true", help="do not ask"),
+        ],
+        ["forget product", "forget product --incident 3", "forget --pages --yes"],
+    ),
+    "copy": Subcommand(
+        "Copy a store, between directories and Redis",
+        [
+            _argument("source", metavar="SOURCE", nargs="?", help="a directory or a redis:// URL (default: the store)"),
+            _argument("target", metavar="TARGET", help="a directory or a redis:// URL"),
+        ],
+        ["copy redis://localhost:6379/0", "copy redis://localhost:6379/0 backup/"],
+        "Nothing is copied if the target holds another state of one of the page types.",
+    ),
+    "report": Subcommand(
+        "Write one HTML file with each page type's health and incidents",
+        [
+            _PAGE_TYPES,
+            _argument(
+                "-o", "--output", type=Path, default="selfheal-report.html", metavar="FILE", help="default: %(default)s"
+            ),
+        ],
+        ["report", "report shop -o shop.html"],
+    ),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise BadInput(f"{message[0].upper()}{message[1:]}. See `{self.prog} -h`.")
+
+
+def _examples(lines: list[str]) -> str:
+    return "\n".join(["examples:", *(f"  scrapy selfheal {line}" for line in lines)])
+
+
+def overview() -> str:
+    listed = [f"  {name:<10}{each.summary}" for name, each in SUBCOMMANDS.items()]
+    examples = [SUBCOMMANDS[name].examples[0] for name in ("status", "show", "label", "learn", "report")]
+    more = "`scrapy selfheal SUBCOMMAND -h` tells more. Each takes --json, --store LOCATION and -s NAME=VALUE."
+    return "\n\n".join(["\n".join(["subcommands:", *listed]), _examples(examples), more, _EXITS])
+
+
+def describe_subcommands(parser: argparse.ArgumentParser) -> None:
+    """Scrapy's parser hands us all from the subcommand on, as its own sub-parsers could not mix options and values."""
+    parser.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.description = f"{parser.description}.\n\n{overview()}"
+
+
+def parser_for(name: str) -> argparse.ArgumentParser:
+    if name not in SUBCOMMANDS:
+        near = "".join(f" Did you mean {each}?" for each in get_close_matches(name, SUBCOMMANDS, 1))
+        raise BadInput(f"'{name}' is no subcommand.{near} The first word must be one of {', '.join(SUBCOMMANDS)}.")
+    subcommand = SUBCOMMANDS[name]
+    parser = _Parser(
+        prog=f"scrapy selfheal {name}",
+        description=f"{subcommand.summary}.\n{subcommand.details}",
+        epilog=f"{_examples(subcommand.examples)}\n\n{_EXITS}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    for argument in (*subcommand.arguments, *COMMON):
+        parser.add_argument(*argument.names, **argument.options)
+    # Options of Scrapy's own, which people put last.
+    parser.add_argument("-L", "--loglevel", help=argparse.SUPPRESS)
+    parser.add_argument("--nolog", action="store_true", help=argparse.SUPPRESS)
+    return parser

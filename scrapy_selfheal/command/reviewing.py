@@ -1,0 +1,166 @@
+"""`status`, `show` and `history`, which only look."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from ..api.listing import Listed
+from ..api.relearning import selectors_for
+from ..crawl.messages import output_title
+from ..healing.decisions import incident_numbered
+from ..healing.state import CrawlRecord, Incident, State
+from .exits import Exit
+from .facts import Facts, command_for, health_of, incident_facts, next_steps, selector_facts, version_facts
+from .session import Session
+from .terminal import Status, Terminal, counted, shown
+from .views import moment, print_selectors, print_versions
+
+_KINDS = {
+    "change": "the site changed",
+    "failure": "pages could not be healed",
+    "content": "the values look different",
+    "no data": "pages have no data",
+}
+_SHIFTS = {"context": "the mark-up", "structure": "the set or order of fields", "content": "the form of values"}
+_ACTIONS = {"filled": "recovered", "unsure": "not healed"}
+
+
+def status(session: Session, options: Namespace) -> Exit:
+    terminal, listed = session.terminal, session.selection(options.page_types)
+    states = [each.content for each in listed if isinstance(each.content, State)]
+    waiting = [(state, each) for state in states for each in state.incidents if each.needs_person]
+    facts = [_status_facts(each) for each in listed]
+    needs_person = bool(waiting) or len(states) < len(listed)
+    terminal.result({"store": session.store.location, "needs_person": needs_person, "page_types": facts})
+    terminal.line(f"Store: {session.store.location}")
+    terminal.table(["Page type", "Health", "Fields", "Versions", "Last crawl"], map(_status_row, listed))
+    for state in states:
+        for each in (each for each in state.incidents if each.status != "closed"):
+            terminal.line(f"Incident {each.number} is ", Status(each.status), f": {_summary(each)}.")
+            terminal.line(f"    {command_for(state, 'show', each.number)}")
+    for damaged in (each for each in listed if not isinstance(each.content, State)):
+        terminal.line(f"{damaged.content}")
+    if not listed:
+        terminal.line("It is empty. Crawl with the add-on, or run `scrapy selfheal learn`.")
+    elif not needs_person:
+        terminal.line("Nothing needs a person.")
+    return Exit.STORE_FAILED if len(states) < len(listed) else Exit.PERSON_NEEDED if waiting else Exit.DONE
+
+
+def _summary(incident: Incident) -> str:
+    return f"{_KINDS[incident.kind]} ({output_title(incident.output)})"
+
+
+def _status_facts(listed: Listed) -> Facts:
+    state = listed.content
+    if not isinstance(state, State):
+        return {"name": listed.name, "key": listed.key, "health": "unreadable", "error": str(state)}
+    return {
+        "name": state.name,
+        "key": listed.key,
+        "health": health_of(state),
+        "fields": _fields(state),
+        "versions": [each.number for each in state.active()],
+        "pending": [each.number for each in state.versions if each.status == "pending"],
+        "incidents": [incident_facts(state, each) for each in state.incidents if each.status != "closed"],
+        "last_crawl": _crawl_facts(state.crawls[-1]) if state.crawls else None,
+    }
+
+
+def _fields(state: State) -> dict[str, list[str]]:
+    outputs = {name: versions for name in state.outputs if (versions := state.active(name))}
+    return {
+        name: list(dict.fromkeys(f for each in versions for f in each.fields)) for name, versions in outputs.items()
+    }
+
+
+def _crawl_facts(crawl: CrawlRecord) -> Facts:
+    return {"started": crawl.started, "pages": crawl.pages}
+
+
+def _pages(crawl: CrawlRecord) -> list[str]:
+    return [f"{count} {verdict.replace('_', ' ')}" for verdict, count in crawl.pages.items()]
+
+
+def _status_row(listed: Listed) -> list[object]:
+    state = listed.content
+    if not isinstance(state, State):
+        return [listed.name, Status("unreadable")]
+    fields = [f"{output_title(output)}: {', '.join(names)}" for output, names in _fields(state).items()]
+    versions = [", ".join(str(each.number) for each in state.active())]
+    versions += [f"{each.number} waits" for each in state.versions if each.status == "pending"]
+    crawl = [moment(state.crawls[-1].started)[:10], *_pages(state.crawls[-1])] if state.crawls else "none yet"
+    return [state.name, Status(health_of(state)), fields, versions, crawl]
+
+
+def show(session: Session, options: Namespace) -> Exit:
+    terminal, archive = session.terminal, session.archive(options.page_type)
+    state = archive.state() or archive.empty()
+    incident = incident_numbered(state, options.incident)
+    repair = state.version(incident.repair)
+    if repair:
+        selectors, fields, source = repair.selectors, repair.fields, f" (version {repair.number})"
+    else:
+        with terminal.progress("Looking for selectors"):
+            selectors, fields, source = selectors_for(archive, state, incident), [], " (checked on one page only)"
+    terminal.result(
+        {"page_type": state.name, **incident_facts(state, incident), "selectors": selector_facts(selectors)}
+    )
+    _print_incident(terminal, state, incident)
+    print_selectors(terminal, selectors, fields, source)
+    if steps := next_steps(state, incident):
+        terminal.line()
+    for when, command in steps:
+        terminal.line(f"{when}: {command}")
+    return Exit.DONE
+
+
+def _print_incident(terminal: Terminal, state: State, incident: Incident) -> None:
+    terminal.heading(f"{state.name}, incident {incident.number}: {_summary(incident)}")
+    repair = state.version(incident.repair)
+    by = f"version {repair.number}" + (", from your labels" if repair.origin == "label" else "") if repair else ""
+    aside = incident.resolution or by
+    terminal.line("Status:   ", Status(incident.status), f" ({aside})" if aside else "")
+    pages = f", on {counted(incident.pages, 'page')}" if incident.pages else ""
+    terminal.line(f"Seen:     {moment(incident.opened)} to {moment(incident.seen)} UTC{pages}")
+    terminal.line(f"Example:  {incident.url}", f" ({incident.detail})" if incident.detail else "")
+    if incident.shifts:
+        terminal.line(f"Changed:  {'; '.join(_SHIFTS.get(each, each) for each in incident.shifts)}")
+    rows = (
+        [
+            name,
+            Status(_ACTIONS.get(each.action, each.action)),
+            shown(each.old[:2], 40),
+            shown(each.new[:2], 40),
+            None if each.confidence is None else f"{each.confidence:.2f}",
+            each.reason,
+        ]
+        for name, each in incident.fields.items()
+    )
+    terminal.table(["Field", "Result", "Before", "After", "Sure", "Why"], rows)
+
+
+def history(session: Session, options: Namespace) -> Exit:
+    terminal, archive = session.terminal, session.archive(options.page_type)
+    state = archive.state() or archive.empty()
+    terminal.result(
+        {
+            "page_type": state.name,
+            "versions": [version_facts(state, each) for each in state.versions],
+            "incidents": [incident_facts(state, each) for each in state.incidents],
+            "crawls": [_crawl_facts(each) for each in state.crawls],
+        }
+    )
+    terminal.heading(state.name)
+    print_versions(terminal, state, state.versions)
+    incidents = (
+        [each.number, Status(each.status), _summary(each), moment(each.opened), each.pages, _outcome(each)]
+        for each in state.incidents
+    )
+    terminal.table(["Incident", "Status", "What", "Opened", "Pages", "Outcome"], incidents)
+    terminal.table(["Crawl (UTC)", "Pages"], ([moment(c.started), ", ".join(_pages(c))] for c in state.crawls[-10:]))
+    return Exit.DONE
+
+
+def _outcome(incident: Incident) -> str:
+    return incident.resolution or (f"version {incident.repair}" if incident.repair else "")

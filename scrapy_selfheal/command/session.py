@@ -1,0 +1,66 @@
+"""What every subcommand works with."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+from scrapy.settings import Settings
+
+from ..api.documents import Document, is_url
+from ..api.example_files import open_page
+from ..api.listing import Listed, find, matching, page_types
+from ..crawl.options import Options, store_location
+from ..healing.policy import Policy
+from ..store import Store, open_store
+from ..store.archive import Archive
+from .exits import BadInput
+from .terminal import Terminal
+
+
+class Session:
+    def __init__(self, settings: Settings, terminal: Terminal) -> None:
+        self.settings, self.terminal = settings, terminal
+        self._opened: list[Store] = []
+
+    @cached_property
+    def store(self) -> Store:
+        return self.open(None)
+
+    def open(self, location: str | None) -> Store:
+        try:
+            self._opened.append(open_store(store_location(self.settings) if location is None else location))
+        except ValueError as error:
+            raise BadInput(str(error)) from None
+        return self._opened[-1]
+
+    @cached_property
+    def policy(self) -> Policy:
+        try:
+            return Options.from_settings(self.settings).policy
+        except ValueError as error:
+            raise BadInput(str(error)) from None
+
+    def archive(self, name: str) -> Archive:
+        return find(self.store, name).archive(self.store)
+
+    def selection(self, names: Sequence[str]) -> list[Listed]:
+        """All the page types that any of the names matches; with no name, all."""
+        if not names:
+            return page_types(self.store)
+        return list({each.key: each for name in names for each in matching(self.store, name)}.values())
+
+    def page(self, page: str, url: str) -> Document:
+        if url and not is_url(url):
+            raise BadInput("--url must start with http:// or https://.")
+        return open_page(page, self.download, url)
+
+    def download(self, urls: Sequence[str]) -> Mapping[str, Document]:
+        from .download import download
+
+        with self.terminal.progress("Downloading", len(urls)) as advance:
+            return download(urls, self.settings, advance)
+
+    def close(self) -> None:
+        for store in self._opened:
+            store.close()

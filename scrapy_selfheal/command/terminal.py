@@ -1,0 +1,139 @@
+"""All that the command prints. Any of it may come from a page, so it goes out as plain, printable text."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+from typing import Any, TextIO
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ..page.text import printable
+from .exits import BadInput
+
+_PIPED_WIDTH = 160
+_LONGEST = 2000
+_STORE_SECRETS = re.compile(r"(?is)rediss?:/*(.*)@|[?&]password=([^&]+)")
+_COLOURS = {
+    "green": ("healthy", "active", "extracted", "replaced"),
+    "yellow": ("repaired", "recovered", "pending", "awaiting approval", "partly recovered", "rolled back"),
+    "red": ("open", "needs a person", "unreadable", "failed", "not healed"),
+    "dim": ("retired", "closed"),
+}
+
+
+class Status(str):
+    """One of our own words, which gets a colour."""
+
+
+class Terminal:
+    """Results go to stdout; notes, questions, errors and progress to stderr."""
+
+    def __init__(self, as_json: bool, words: Sequence[str]) -> None:
+        self.as_json = as_json
+        # A message may quote an argument, and that may be a store's URL in the wrong place.
+        self._secrets = [found[1] or found[2] for word in words for found in _STORE_SECRETS.finditer(word)]
+        self._out, self._err = _console(sys.stdout), _console(sys.stderr)
+
+    def _text(self, text: object, style: str = "") -> Text:
+        if isinstance(text, Status):
+            style = next((colour for colour, words in _COLOURS.items() if text in words), "")
+        return Text(printable(str(text), _LONGEST), style)
+
+    def line(self, *parts: object, style: str = "") -> None:
+        """Never wrapped, so that commands and selectors can be pasted."""
+        if not self.as_json:
+            self._out.print(Text.assemble(*(self._text(part, style) for part in parts)), soft_wrap=True)
+
+    def heading(self, *parts: object) -> None:
+        self.line(*parts, style="bold")
+
+    def table(self, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        """A cell that is a list takes a line for each member."""
+        table = Table(box=box.ROUNDED)
+        for column in columns:
+            table.add_column(self._text(column), overflow="fold")
+        for row in rows:
+            lines = ([] if cell is None else cell if isinstance(cell, list) else [cell] for cell in row)
+            table.add_row(*(Text("\n").join(map(self._text, cell)) for cell in lines))
+        if table.row_count and not self.as_json:
+            self._out.print(table)
+
+    def result(self, data: object) -> None:
+        if self.as_json:
+            self.json(data)
+
+    def json(self, data: object) -> None:
+        is_unicode = self._out.encoding.startswith("utf")
+        text = json.dumps(data, indent=2, ensure_ascii=not is_unicode, default=_as_json)
+        # JSON lets some control characters through, and a terminal would obey them.
+        print(re.sub(r"[^\n -~]", lambda c: c[0] if c[0].isprintable() else json.dumps(c[0])[1:-1], text))
+
+    def note(self, message: str, style: str = "") -> None:
+        for line in self._discreet(message).split("\n"):
+            self._err.print(self._text(line, style), soft_wrap=True)
+
+    def fail(self, message: str) -> None:
+        self.note(message, "red" if "\n\n" not in message else "")
+        self.result({"error": self._discreet(message)})
+
+    def _discreet(self, message: str) -> str:
+        for secret in filter(None, self._secrets):
+            for form in (secret, repr(secret)[1:-1], re.sub("/+", "/", secret)):
+                message = message.replace(f"{form}@", "***@").replace(f"password={form}", "password=***")
+        return message
+
+    def ask(self, question: str, otherwise: str) -> str:
+        """`otherwise` says what to do where nobody can answer."""
+        self._err.print(self._text(question), end=" ", soft_wrap=True)
+        answer = sys.stdin.readline() if sys.stdin else ""
+        if not (answer and sys.stdin.isatty()):
+            self._err.print()
+        if not answer:
+            raise BadInput(f"There was no answer, so nothing was changed. {otherwise}")
+        return answer.strip()
+
+    @contextmanager
+    def progress(self, title: str, total: int | None = None) -> Iterator[Callable[..., None]]:
+        """Gives a function to call for each step, or with a number of steps."""
+        if not sys.stderr.isatty():
+            yield lambda steps=1: None
+            return
+        from rich.progress import Progress
+
+        with Progress(console=self._err, transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(title, total=total)
+            yield lambda steps=1: bar.advance(task, steps)
+
+
+def _console(stream: TextIO) -> Console:
+    if hasattr(stream, "reconfigure"):
+        stream.reconfigure(errors="backslashreplace")  # a page may be in any script, and a terminal in few
+    console = Console(file=stream, markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = max(console.width, _PIPED_WIDTH)
+    return console
+
+
+def _as_json(value: Any) -> Any:
+    return value.isoformat() if isinstance(value, date) else str(value)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def shown(value: Any, limit: int = 200) -> Any:
+    """An item's value for a table."""
+    if isinstance(value, list):
+        return [shown(each, limit) for each in value[:8]] + [f"({len(value) - 8} more)"] * (len(value) > 8)
+    if isinstance(value, dict):
+        value = json.dumps(value, ensure_ascii=False, default=_as_json)
+    return None if value is None else printable(str(value), limit)

@@ -1,0 +1,65 @@
+"""Tables and passages that several subcommands print."""
+
+from __future__ import annotations
+
+import keyword
+import re
+from collections.abc import Sequence
+
+from ..crawl.messages import output_title
+from ..healing.state import State, Version
+from ..labelling.values import Item
+from ..repair.selectors import RECORDS, Suggestion
+from .facts import selector_facts
+from .terminal import Status, Terminal, shown
+
+_MOST_ROWS = 10
+_ORIGINS = {"spider": "the spider", "examples": "examples", "repair": "a repair", "label": "your labels"}
+
+
+def moment(timestamp: str) -> str:
+    return timestamp[:16].replace("T", " ")
+
+
+def print_selectors(
+    terminal: Terminal, selectors: dict[str, Suggestion], fields: Sequence[str], note: str = ""
+) -> None:
+    """As Python that can be pasted into a callback."""
+    if not selectors:
+        return
+    terminal.line()
+    terminal.heading(f"Selectors to paste{note}:")
+    indent = "    " * (1 + (RECORDS in selectors))
+    for name, facts in selector_facts(selectors).items():
+        terminal.line(f"    {facts['code']}" if name == RECORDS else f"{indent}{_variable(name)} = {facts['code']}")
+    if lacking := [name for name in fields if name not in selectors]:
+        terminal.line(f"{indent}# No selector passed the check for: {', '.join(lacking)}")
+
+
+def _variable(field: str) -> str:
+    name = re.sub(r"\W+", "_", field).strip("_")
+    usable = name.isidentifier() and not keyword.iskeyword(name) and name not in ("record", "response")
+    return name if usable else f"field_{name}"
+
+
+def print_versions(terminal: Terminal, state: State, versions: Sequence[Version]) -> None:
+    rows = []
+    for each in versions:
+        incident = state.incident(each.incident)
+        origin = _ORIGINS[each.origin] + (f" (incident {incident.number})" if incident else "")
+        fields = [", ".join(each.fields)] + [f"gone: {', '.join(each.gone)}"] * bool(each.gone)
+        rows.append(
+            [each.number, Status(each.status), output_title(each.output), [origin, moment(each.created)], fields]
+        )
+    terminal.table(["Version", "Status", "Gives", "From", "Fields"], rows)
+
+
+def print_items(terminal: Terminal, items: Sequence[Item]) -> None:
+    if len(items) == 1:
+        terminal.table(["Field", "Value"], ([name, shown(value)] for name, value in items[0].items()))
+        return
+    names = list(dict.fromkeys(name for item in items for name in item))
+    rows = ([n, *(shown(item.get(name), 60) for name in names)] for n, item in enumerate(items[:_MOST_ROWS], 1))
+    terminal.table(["#", *names], rows)
+    if len(items) > _MOST_ROWS:
+        terminal.line(f"And {len(items) - _MOST_ROWS} more; --json prints all.")
