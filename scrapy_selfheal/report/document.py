@@ -14,14 +14,13 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from ..crawl.messages import output_title
+from ..crawl.messages import command, output_title
 from ..healing.state import Incident, State, now
 from ..page.text import printable
 from ..store import Store, StoreError
 from ..store.archive import Archive
-from .comparison import compare
 from .health import VERDICTS, Chart, chart_of
-from .incident import STATUSES, IncidentView, command
+from .incident import STATUSES, IncidentView
 
 # A browser builds every saved page when the report opens, so the most pressing incidents get theirs first.
 MOST_COMPARISONS = 40
@@ -78,7 +77,7 @@ def write_report(
     for key in keys:
         for page_type, view in with_pages[:MOST_COMPARISONS]:
             if page_type.key == key:
-                view.comparison = compare(page_type.archive, page_type.state, view.incident)
+                view.read_pages(page_type.archive)
         if progress:
             progress(key)
     html = _render(

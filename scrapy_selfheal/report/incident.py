@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-import keyword
-import re
-import shlex
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..crawl.messages import output_title
+from ..api.relearning import selectors_for
+from ..crawl.messages import command, output_title
+from ..healing.blocks import BLOCKS
 from ..healing.state import FieldReport, Incident, State, Version
-from ..repair.selectors import RECORDS, as_code
-from .comparison import Comparison, hues_for
+from ..repair.selectors import Suggestion, as_code
+from ..repair.snippet import as_statements
+from ..store import StoreError
+from ..store.archive import Archive
+from .comparison import Comparison, compare, hues_for
 
 _HEADLINES = {
     "change": "the site changed",
@@ -57,6 +60,13 @@ class IncidentView:
     state: State
     incident: Incident
     comparison: Comparison | None = None  # none if its pages are left out
+    tentative: dict[str, Suggestion] = field(default_factory=dict)  # without a repair: selectors for its one page
+
+    def read_pages(self, archive: Archive) -> None:
+        self.comparison = compare(archive, self.state, self.incident)
+        if self.incident.needs_person and not self.repair:
+            with suppress(StoreError):  # the comparison says which page is lost
+                self.tentative = selectors_for(archive, self.state, self.incident)
 
     @property
     def headline(self) -> str:
@@ -96,42 +106,32 @@ class IncidentView:
 
     @property
     def selectors(self) -> dict[str, str]:
-        return as_code(self.repair.selectors) if self.repair else {}
+        return as_code(self.repair.selectors if self.repair else self.tentative)
 
     @property
     def snippet(self) -> str:
-        """All the selectors as statements of a callback."""
-        selectors = self.selectors
-        loop = [selectors.pop(RECORDS)] if RECORDS in selectors else []
-        lines = [f"{'    ' * len(loop)}{_variable(name)} = {code}" for name, code in selectors.items()]
-        return "\n".join([*loop, *lines])
+        return "\n".join(as_statements(self.repair.selectors if self.repair else self.tentative))
+
+    @property
+    def without_selector(self) -> list[str]:
+        return [name for name in self.repair.fields if name not in self.repair.selectors] if self.repair else []
 
     @property
     def advice(self) -> Advice:
-        incident, name, repair = self.incident, self.state.name, self.repair
+        incident, state, repair = self.incident, self.state, self.repair
         if incident.status == "closed":
             return Advice(f"Nothing is left to do: {incident.resolution or 'the incident was closed'}.")
         if incident.status == "awaiting approval" and repair:
             text = f"Wrapper version {repair.number} repairs this. Check the values below, then approve it."
-            return Advice(text, command("approve", name, repair.number))
+            return Advice(text, command("approve", state, repair.number))
         if incident.status == "repaired" and repair:
             fix = "Paste the selectors below into the spider" if repair.selectors else "Update the spider's selectors"
             return Advice(f"Wrapper version {repair.number} heals these pages. {fix} to fix it for good.")
         if incident.kind == "no data":
-            return Advice("Nothing was extracted or learned from them. Check whether the site is blocking the crawl.")
+            doubt = "the site is blocking the crawl" if incident.detail in BLOCKS else "they should have records"
+            return Advice(f"Nothing was extracted or learned from them. Check whether {doubt}.")
         if incident.kind == "content":
             text = "The spider's values were kept. If they are right, learn from them:"
-            return Advice(text, command("relearn", name))
+            return Advice(text, command("relearn", state))
         text = "No repair is in use. Fix the spider's selectors, or give the right values for this page:"
-        return Advice(text, command("label", name, incident.number))
-
-
-def command(*arguments: object) -> str:
-    return shlex.join(["scrapy", "selfheal", *map(str, arguments)])
-
-
-def _variable(field: str) -> str:
-    name = re.sub(r"\W+", "_", field.removeprefix("cb_kwargs.")).strip("_")
-    if not name.isidentifier():
-        return "field_" + re.sub(r"\W", "", name, flags=re.ASCII)
-    return name + "_" * (keyword.iskeyword(name) or name in ("record", "response"))
+        return Advice(text, command("label", state, incident.number))

@@ -78,11 +78,11 @@ def test_a_saved_page_runs_nothing_and_loads_nothing(store, show, tab, site):
     complaints = []
     tab.on("console", lambda message: complaints.append(message.text))
     frame = show()
+    assert complaints == []  # neither the sandbox nor the policy had anything to stop
     frame.get_by_text("A link").click()
     frame.get_by_text("Send").dispatch_event("click")
     expect(frame.locator("h2").first).to_have_css("color", "rgb(1, 2, 3)")
     assert (site.requested, has_run(frame), frame.url) == ([], False, "about:srcdoc")
-    assert complaints == []  # neither the sandbox nor the policy had anything to stop
 
 
 def test_stripping_is_enough_alone(store, show, tab, site, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 import scrapy
 from parsel import Selector
 
+from scrapy_selfheal import SelfHealMiddleware
 from scrapy_selfheal.healing.state import CrawlRecord, FieldReport
 from scrapy_selfheal.healing.tracker import Change
 from scrapy_selfheal.report import document, write_report
@@ -39,6 +40,13 @@ def marks(report, field):
     return [page.css(f"selfheal-mark[data-selfheal-field={field}]::text").getall() for page in pages]
 
 
+def pasted(report, html):
+    """What the code behind "Copy all" reads from the last record of a page."""
+    names = {"response": Selector(html)}
+    exec(report.css(".selectors header .copy::attr(data-copy)").get(), names)
+    return {"name": names["name"], "price": names["price"]}
+
+
 class TeaSpider(scrapy.Spider):
     name = "teas"
 
@@ -63,9 +71,17 @@ def test_a_healed_crawl_is_shown_and_its_selectors_work(crawl, site, report):
     teas = shelves[after.removeprefix(site.url)]
     for field in ("name", "price"):
         assert marks(page, field) == [[tea[field] for tea in teas]] * 2
-    names = {"response": Selector(new_page(teas))}
-    exec(page.css(".selectors header .copy::attr(data-copy)").get(), names)
-    assert (names["name"], names["price"]) == (teas[-1]["name"], teas[-1]["price"])
+    assert pasted(page, new_page(teas)) == teas[-1]
+
+
+def test_a_change_without_a_repair_gets_selectors_from_its_page(crawl, site, report):
+    for page in (old_page(), new_page()):
+        site.pages["/"] = page
+        crawl(TeaSpider, {"ADDONS": {}, "SPIDER_MIDDLEWARES": {SelfHealMiddleware: 950}}, start_urls=site.urls())
+    page = report()
+    assert texts(page, ".incident .pill") == ["Needs a person"]
+    assert "this page only" in texts(page, ".selectors header")[0]
+    assert pasted(page, new_page()) == TEAS[-1]
 
 
 def test_the_table_gives_values_confidence_and_reasons(store, report):

@@ -83,7 +83,8 @@ async function copy(button) {
 function filter(words) {
   const pageTypes = all(document, ".page-type");
   for (const each of pageTypes) each.hidden = !each.dataset.name.toLowerCase().includes(words.trim().toLowerCase());
-  for (const spider of all(document, ".spider")) spider.hidden = !spider.querySelector(".page-type:not([hidden])");
+  for (const each of all(document, ".spider, .calm")) each.hidden = !each.querySelector(".page-type:not([hidden])");
+  for (const each of all(document, ".calm")) each.open = Boolean(words);
   const shown = pageTypes.filter((each) => !each.hidden).length;
   document.querySelector(".filter output").textContent = words ? `${shown} of ${pageTypes.length} page types` : "";
 }
