@@ -1,0 +1,189 @@
+"""Crawl the example shop, redesign it, and watch the unchanged spider heal. Everything stays on 127.0.0.1."""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+from sites import SiteServer
+from sites.data import PRODUCTS
+
+PROJECT = Path(__file__).resolve().parent
+SPIDER = "shop"
+
+console = Console(highlight=False, markup=False, emoji=False)
+
+
+class BrokenStory(Exception):
+    """A step did not go as the demo says it does."""
+
+
+@dataclass
+class Crawl:
+    items: dict[str, dict[str, Any]]  # by URL
+    count: int
+    seconds: float
+    log: Path
+
+    def messages(self, level: str) -> list[str]:
+        """What the add-on logged."""
+        entries = re.split(r"^(?=[A-Z]+ \[)", self.log.read_text("utf-8"), flags=re.MULTILINE)
+        return [each.partition("] ")[2].rstrip() for each in entries if each.startswith(f"{level} [scrapy_selfheal")]
+
+    def matching(self, other: "Crawl") -> int:
+        return sum(item == other.items.get(url) for url, item in self.items.items())
+
+
+class Project:
+    """Runs `scrapy` in the example project, with a store of the demo's own."""
+
+    def __init__(self, folder: Path, base_url: str) -> None:
+        self.folder, self.store = folder, folder / "store"
+        self._settings = ["-s", f"BASE_URL={base_url}", "-s", f"SELFHEAL_STORE={self.store}"]
+        folder.mkdir(parents=True, exist_ok=True)
+        if self.store.exists():
+            shutil.rmtree(self.store)
+
+    def scrapy(self, *arguments: str) -> str:
+        # The shop is on this machine, so no proxy may stand between.
+        environment = os.environ | {"SCRAPY_SETTINGS_MODULE": "catalog.settings", "no_proxy": "127.0.0.1"}
+        command = [sys.executable, "-m", "scrapy", *arguments, *self._settings]
+        done = subprocess.run(command, cwd=PROJECT, env=environment, capture_output=True, text=True)
+        if done.returncode:
+            raise BrokenStory(
+                f"`scrapy {' '.join(arguments)}` ended with {done.returncode}\n{done.stdout}{done.stderr}"
+            )
+        return done.stdout
+
+    def crawl(self, name: str, *settings: str) -> Crawl:
+        feed, log = self.folder / f"{name}.jsonl", self.folder / f"{name}.log"
+        # As a URI, a path may hold ':' and '%'.
+        feeds = json.dumps({feed.as_uri().replace("%", "%%"): {"format": "jsonlines", "overwrite": True}})
+        logging = (f"LOG_FILE={log}", "LOG_FILE_APPEND=0", "LOG_FORMAT=%(levelname)s [%(name)s] %(message)s")
+        options = [word for each in (*settings, *logging, f"FEEDS={feeds}") for word in ("-s", each)]
+        started = time.monotonic()
+        with console.status("Crawling"):
+            self.scrapy("crawl", SPIDER, "-L", "INFO", *options)
+        items = [json.loads(line) for line in feed.read_text("utf-8").splitlines()]
+        return Crawl({item["url"]: item for item in items}, len(items), time.monotonic() - started, log)
+
+
+def step(title: str) -> None:
+    console.print()
+    console.print(title, style="bold")
+
+
+def say(text: str, style: str = "", indent: int = 3) -> None:
+    console.print(Padding(Text(text, style), (0, 0, 0, indent), expand=False))
+
+
+def check(holds: bool, finding: str, crawl: Crawl, style: str = "green") -> None:
+    if not holds:
+        raise BrokenStory(f"{finding} See {crawl.log}")
+    say(finding, style)
+
+
+def check_feed(crawl: Crawl, normal: Crawl) -> None:
+    same = crawl.matching(normal)
+    finding = f"{crawl.count} items in {crawl.seconds:.1f} s; {same} equal the first crawl's in every field."
+    check(same == crawl.count == normal.count, finding, crawl)
+
+
+def crawl_normally(project: Project) -> Crawl:
+    step("1. A normal crawl. The add-on learns from the spider's own items.")
+    normal = project.crawl("1-normal")
+    warnings = len(normal.messages("WARNING"))
+    finding = f"{normal.count} items of {len(PRODUCTS)} products in {normal.seconds:.1f} s, with {warnings} warnings."
+    check(normal.count == len(PRODUCTS) and not warnings, finding, normal)
+    item = normal.items[min(normal.items)]
+    say("One of them: " + ", ".join(f"{key}={item[key]!r}" for key in ("name", "price", "stock")) + ", ...", "dim")
+    return normal
+
+
+def crawl_plainly(project: Project, normal: Crawl) -> None:
+    step("3. The spider without the add-on.")
+    plain = project.crawl("3-plain", "ADDONS={}")
+    check(not plain.matching(normal), f"{plain.count} items, where there were {normal.count}.", plain, "red")
+
+
+def crawl_healed(project: Project, normal: Crawl) -> None:
+    step("4. The same spider with the add-on.")
+    healed = project.crawl("4-healed")
+    check_feed(healed, normal)
+    warnings = healed.messages("WARNING")
+    check(bool(warnings), f"{len(warnings)} warnings in its log say what changed:", healed, "")
+    for warning in warnings:
+        say(warning.partition("\n")[0], "yellow", indent=5)
+
+
+def crawl_repaired(project: Project, normal: Crawl) -> list[tuple[str, int]]:
+    """Returns the page type and number of each incident."""
+    step("5. The repair. With recovery turned off, the repaired wrappers alone do the work.")
+    repaired = project.crawl("5-repaired", "SELFHEAL_RECOVERY=off")
+    check_feed(repaired, normal)
+    page_types = json.loads(project.scrapy("selfheal", "status", "--json"))["page_types"]
+    incidents = [(each["name"], incident) for each in page_types for incident in each["incidents"]]
+    done = sum(incident["status"] == "repaired" for _, incident in incidents)
+    check(0 < done == len(incidents), f"{done} of {len(incidents)} incidents are repaired.", repaired)
+    return [(name, incident["number"]) for name, incident in incidents]
+
+
+def print_selectors(project: Project, incidents: list[tuple[str, int]]) -> None:
+    step("6. Selectors to paste, to fix the spider for good.")
+    for page_type, number in incidents:
+        incident = json.loads(project.scrapy("selfheal", "show", page_type, str(number), "--json"))
+        selectors = incident["selectors"]
+        if lacking := [name for name in incident["fields"] if name not in selectors]:
+            raise BrokenStory(f"Incident {number} of {page_type} has no selector for {', '.join(lacking)}.")
+        say(f"{page_type}, incident {number}", "dim")
+        width = max(map(len, selectors), default=0)
+        for name, selector in selectors.items():
+            # Unwrapped, so that a line can be copied.
+            console.print(Text.assemble(f"     {name:{width}}  ", (selector["code"], "cyan")), soft_wrap=True)
+
+
+def tell_story(folder: Path) -> None:
+    with SiteServer() as server:
+        project = Project(folder, server.url)
+        console.print(f"Shop:   {server.url}/shop/\nSpider: {PROJECT / f'catalog/spiders/{SPIDER}.py'}", soft_wrap=True)
+        normal = crawl_normally(project)
+        step("2. The shop is redesigned.")
+        server.layout = "redesign"
+        say("Its tags, classes, labels and formats change. The spider stays as it is.")
+        crawl_plainly(project, normal)
+        crawl_healed(project, normal)
+        incidents = crawl_repaired(project, normal)
+    print_selectors(project, incidents)
+    report = folder / "report.html"
+    project.scrapy("selfheal", "report", "-o", str(report))
+    console.print(f"\nFeeds and logs: {folder}", style="dim", soft_wrap=True)
+    console.print(f"Report: {report}", style="bold", soft_wrap=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--output",
+        type=Path,
+        default=PROJECT / ".scrapy",
+        metavar="DIR",
+        help="the store, feeds, logs and report go to DIR/demo, in place of an earlier run's (default: %(default)s)",
+    )
+    try:
+        tell_story(parser.parse_args().output.resolve() / "demo")
+    except (BrokenStory, OSError) as error:
+        sys.exit(f"\nThe demo failed: {error}")
+
+
+if __name__ == "__main__":
+    main()
