@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+import sys
 from dataclasses import dataclass
 from difflib import get_close_matches
 from math import inf
@@ -31,6 +33,8 @@ DEFAULTS: dict[str, Any] = {
     "SELFHEAL_MAX_PAGE_NODES": _POLICY.most_nodes,
     "SELFHEAL_MAX_PAGE_DEPTH": _POLICY.most_depth,
     "SELFHEAL_MAX_RECOVERY_SECONDS": _POLICY.most_seconds,
+    "SELFHEAL_MAX_STORED_PAGES": _POLICY.most_stored_pages,
+    "SELFHEAL_MAX_PAGE_TYPES_IN_MEMORY": _POLICY.most_page_types,
 }
 
 
@@ -46,8 +50,8 @@ class Options:
     def from_settings(cls, settings: BaseSettings) -> Options:
         """Raises a ValueError that names the bad setting."""
         for name in settings:
-            if isinstance(name, str) and name.startswith("SELFHEAL_") and name not in DEFAULTS:
-                hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name, DEFAULTS, 1))
+            if isinstance(name, str) and name not in DEFAULTS and _is_meant_for_us(name):
+                hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name.upper(), DEFAULTS, 1))
                 raise ValueError(f"{name} is not a setting of scrapy-selfheal.{hint}")
         provenance = settings.get("SELFHEAL_PROVENANCE_FIELD")
         if provenance is not None and not isinstance(provenance, str):
@@ -60,16 +64,18 @@ class Options:
                 _number(settings, "SELFHEAL_RECOVERY_THRESHOLD", 0, 1),
             ),
             approve_repairs=_flag(settings, "SELFHEAL_REQUIRE_APPROVAL"),
-            most_bytes=int(_number(settings, "SELFHEAL_MAX_PAGE_SIZE", 1, 100_000_000)),
-            most_nodes=int(_number(settings, "SELFHEAL_MAX_PAGE_NODES", 1)),
-            most_depth=int(_number(settings, "SELFHEAL_MAX_PAGE_DEPTH", 1, 2000)),
+            most_bytes=_count(settings, "SELFHEAL_MAX_PAGE_SIZE", 1, 100_000_000),
+            most_nodes=_count(settings, "SELFHEAL_MAX_PAGE_NODES", 1),
+            most_depth=_count(settings, "SELFHEAL_MAX_PAGE_DEPTH", 1, 2000),
             most_seconds=_number(settings, "SELFHEAL_MAX_RECOVERY_SECONDS", 0),
+            most_stored_pages=_count(settings, "SELFHEAL_MAX_STORED_PAGES", 0),
+            most_page_types=_count(settings, "SELFHEAL_MAX_PAGE_TYPES_IN_MEMORY", 1),
         )
         return cls(
             store=store_location(settings),
             heals=_choice(settings, "SELFHEAL_MODE", ("heal", "report")) == "heal",
             provenance_field=provenance or None,
-            close_after_failures=int(_number(settings, "SELFHEAL_CLOSE_AFTER_FAILURES", 0)),
+            close_after_failures=_count(settings, "SELFHEAL_CLOSE_AFTER_FAILURES", 0),
             policy=policy,
         )
 
@@ -80,10 +86,27 @@ def store_location(settings: BaseSettings) -> str:
         raise ValueError(f"SELFHEAL_STORE must be a directory or a redis:// URL, not a {type(given).__name__}")
     if given:
         return os.fspath(given)
+    under_scrapyd = "scrapyd" in sys.modules and "SCRAPY_PROJECT" in os.environ
     try:
-        return str(data_path("selfheal"))
-    except NotConfigured:  # an egg under Scrapyd has no scrapy.cfg, and shares its directory with other projects
-        return str(Path(".scrapy", "selfheal", os.environ.get("SCRAPY_PROJECT") or settings.get("BOT_NAME")).absolute())
+        location = Path(data_path("selfheal"))
+    except NotConfigured:  # an egg has no scrapy.cfg
+        location, under_scrapyd = Path(".scrapy", "selfheal"), True
+    except OSError as error:  # a read-only project: the crawl goes on, and the store will name the cause
+        location = Path(error.filename or ".scrapy", "selfheal")
+    if under_scrapyd:  # all its projects share one directory, and their spiders may share names
+        project = os.environ.get("SCRAPY_PROJECT") or str(settings.get("BOT_NAME"))
+        location /= re.sub(r"[^\w.-]|^\.", "_", project)
+    return str(location.absolute())
+
+
+def _is_meant_for_us(name: str) -> bool:
+    """Our prefix in any case, or one of our names with a slip in its prefix."""
+    name = name.upper()
+    slipped = (known for known in DEFAULTS if name.endswith(known.removeprefix("SELFHEAL")))
+    return name.startswith(("SELFHEAL_", "SELF_HEAL_")) or any(
+        get_close_matches(name.removesuffix(known.removeprefix("SELFHEAL")), ["SELFHEAL", "SCRAPY_SELFHEAL"], 1, 0.8)
+        for known in slipped
+    )
 
 
 def _choice(settings: BaseSettings, name: str, choices: tuple[str, ...]) -> str:
@@ -96,12 +119,19 @@ def _choice(settings: BaseSettings, name: str, choices: tuple[str, ...]) -> str:
 def _number(settings: BaseSettings, name: str, least: float, most: float = inf) -> float:
     value = settings.get(name, DEFAULTS[name])
     try:
-        if least <= float(value) <= most and float(value) < inf:
+        if least <= float(value) <= most and float(value) < inf and not isinstance(value, bool):
             return float(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         pass
     bounds = f"of {least} or more" if most == inf else f"from {least} to {most}"
     raise ValueError(f"{name} must be a number {bounds}; it is {value!r}")
+
+
+def _count(settings: BaseSettings, name: str, least: int, most: float = inf) -> int:
+    number = _number(settings, name, least, most)
+    if not number.is_integer():
+        raise ValueError(f"{name} must be a whole number; it is {settings.get(name)!r}")
+    return int(number)
 
 
 def _flag(settings: BaseSettings, name: str) -> bool:

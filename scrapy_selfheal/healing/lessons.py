@@ -37,6 +37,7 @@ class Learned:
     replaces: list[Version]
     selectors: dict[str, Suggestion] = field(default_factory=dict)
     skips: bool = False
+    beside: set[str] = field(default_factory=set)  # wrappers, unknown to the lesson, that do not make it needless
 
     @property
     def usable(self) -> bool:
@@ -56,8 +57,12 @@ def study(lesson: Lesson, load: Callable[[Version], list[Sample]]) -> Iterator[L
             and reproduces(own[0].wrapper, group)
         ):
             continue
-        earlier = [sample for each in own if _still_holds(lesson, each, group) for sample in load(each.version)]
+        holding = [each for each in own if _still_holds(lesson, each, group)]
+        earlier = [sample for each in holding for sample in load(each.version)]
         samples = most_telling(earlier + group)
+        if any(len(earlier) < each.wrapper.pages for each in holding):
+            # Its pages were cleared or cannot be read, so a wrapper gives way only to one that has seen as many.
+            own = [each for each in kin if each.version.origin == lesson.origin and each.wrapper.pages <= len(samples)]
         candidate = _induce(lesson, samples)
         if earlier and (candidate is None or not candidate.reproduces):
             # They may be two layouts after all: keep the old wrapper beside the new.
@@ -93,7 +98,9 @@ def _resembles(layout: Layout, group: list[Sample]) -> bool:
 def _outranks(lesson: Lesson, layout: Layout, group: list[Sample]) -> bool:
     """What a spider or a person says of a page retires our own guess at it."""
     found = extract(layout.wrapper, group[0].page.root)
-    return lesson.origin not in ("repair", layout.version.origin) and found.fits and found.familiarity >= 0.5
+    # An unchanged spider still works on the old layout, which may be served beside a slightly different new one.
+    least = 1 if lesson.origin == "spider" and layout.version.code == lesson.code else 0.5
+    return lesson.origin not in ("repair", layout.version.origin) and found.fits and found.familiarity >= least
 
 
 def _still_holds(lesson: Lesson, layout: Layout, group: list[Sample]) -> bool:
@@ -119,7 +126,7 @@ def promote(state: State, learned: Learned, wrapper: str, samples: list[SampleRe
     """Add the version, unless another worker has learned the same first. With `hold`, a repair waits for approval."""
     lesson, candidate = learned.lesson, learned.candidate
     assert candidate is not None
-    known = {each.version.wrapper for each in lesson.layouts}
+    known = {each.version.wrapper for each in lesson.layouts} | learned.beside
     rivals = [each for each in state.versions if each.output == lesson.output and each.status in ("active", "pending")]
     if any(each.wrapper == wrapper and each.code == lesson.code for each in rivals):
         return None
@@ -158,8 +165,9 @@ def promote(state: State, learned: Learned, wrapper: str, samples: list[SampleRe
         selectors=learned.selectors,
     )
     state.versions.append(version)
+    state.output(lesson.output)  # the page type may have been forgotten meanwhile
     if version.is_repair and (incident := state.incident(lesson.incident)):
         incident.status, incident.repair = "awaiting approval" if pending else "repaired", version.number
-    if learned.skips and lesson.output in state.outputs:
+    if learned.skips:
         state.outputs[lesson.output].skips = True
     return version

@@ -19,3 +19,5 @@ class Policy:
     most_nodes: int = 300_000
     most_depth: int = 400
     most_seconds: float = 60.0
+    most_stored_pages: int = 50  # of one page type
+    most_page_types: int = 200  # in memory

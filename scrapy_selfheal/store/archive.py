@@ -4,17 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from itertools import chain, zip_longest
+from typing import TypeVar
 
 import msgspec
 
+from ..healing.ledger import Change as StateChange
 from ..healing.lessons import Learned, promote
-from ..healing.state import SampleRef, State, Version
-from ..healing.tracker import Change as StateChange
+from ..healing.state import Incident, SampleRef, State, Version
 from ..repair.samples import Labels, Sample
 from ..wrapper.model import Wrapper
 from .base import Change, Store, blob_name, key_for
+from .checks import check_wrapper
+from .codec import decode, encode
 from .errors import StoreCorrupt, StoreError
+from .privacy import without_secrets
+
+__all__ = ["Archive", "Promotion", "Snapshot", "encode", "promotion"]
 
 T = TypeVar("T")
 
@@ -27,25 +33,26 @@ class Snapshot:
     damage: list[StoreError] = field(default_factory=list)  # why some wrappers are missing
 
 
-def encode(value: object) -> bytes:
-    # The same wrapper must give the same bytes, and so the same blob name. Elsewhere the order of keys is an item's.
-    order: Literal["deterministic"] | None = "deterministic" if isinstance(value, Wrapper) else None
-    return msgspec.json.encode(value, enc_hook=_unsupported, order=order)
+class Promotion(StateChange):
+    """The change that makes a version of what was learned. With `hold`, a repair waits for approval."""
 
+    def __init__(self, learned: Learned, hold: bool = False) -> None:
+        assert learned.candidate is not None
+        self.learned, self.wrapper = learned, learned.candidate.wrapper
+        check_wrapper(self.wrapper)  # never write what would not be read
+        blob = encode(self.wrapper)
+        self.name = name = blob_name(blob, "json")
+        super().__init__(lambda state, refs: promote(state, learned, name, refs, hold), learned.samples, {name: blob})
 
-def _unsupported(value: object) -> object:
-    if isinstance(value, str):  # lxml's strings, which know their element
-        return str(value)
-    raise TypeError(f"Cannot store a {type(value).__name__}")
+    def forget_pages(self) -> None:
+        """Free the memory of one that was replaced before it could be stored."""
+        self.samples = self.learned.samples = self.learned.lesson.samples = []
 
 
 def promotion(learned: Learned, hold: bool = False) -> tuple[str, StateChange]:
     """The blob name of what was learned, and the change that makes it a version."""
-    assert learned.candidate is not None
-    blob = encode(learned.candidate.wrapper)
-    name = blob_name(blob, "json")
-    change = StateChange(lambda state, refs: promote(state, learned, name, refs, hold), learned.samples, {name: blob})
-    return name, change
+    change = Promotion(learned, hold)
+    return change.name, change
 
 
 class Archive:
@@ -61,15 +68,20 @@ class Archive:
         document = store.read(key)
         if document is None:
             return None
-        state = _decode(document, State, f"{key} in {store.location}")
+        state = _state_under(key, document, store)
         return cls(store, state.spider, state.callback, state.site)
+
+    def serving(self) -> Archive:
+        """Examples given as files may name no site, and then serve every site that has nothing of its own."""
+        general = Archive(self.store, *self._names[:2], "")
+        return general if self.store.revision(self.key) is None and self.store.revision(general.key) else self
 
     def empty(self) -> State:
         return State(*self._names)
 
     def state(self) -> State | None:
         document = self.store.read(self.key)
-        return None if document is None else self._decode(document, State, "The state")
+        return None if document is None else _state_under(self.key, document, self.store)
 
     def snapshot(self, loaded: Mapping[str, Wrapper] | None = None) -> Snapshot:
         """`loaded` are wrappers that need not be read again."""
@@ -87,47 +99,94 @@ class Archive:
                 return found
 
     def wrapper(self, version: Version) -> Wrapper:
-        return self._decode(self.store.blob(self.key, version.wrapper), Wrapper, f"Version {version.number}")
+        return self._decode(version.wrapper, Wrapper, f"Version {version.number}")
 
     def sample(self, ref: SampleRef) -> Sample:
-        labels = self._decode(self.store.blob(self.key, ref.labels), Labels, "A sample")
-        return Sample(self.store.blob(self.key, ref.page).decode("utf-8", "replace"), labels)
+        labels = self._decode(ref.labels, Labels, "A sample")
+        sample = Sample(self.store.blob(self.key, ref.page).decode("utf-8", "replace"), labels)
+        try:
+            _ = sample.items, sample.context
+        except (KeyError, ValueError, ArithmeticError, AttributeError, RecursionError):
+            raise StoreCorrupt(f"{self._place(ref.labels, 'A sample')} holds a value of no known type") from None
+        if not all(0 <= head < len(sample.page.tags) for head in labels.heads):
+            raise StoreCorrupt(f"{self._place(ref.labels, 'A sample')} points outside its page")
+        return sample
 
     def samples(self, version: Version) -> list[Sample]:
         return [self.sample(ref) for ref in version.samples]
 
-    def commit(self, changes: Sequence[StateChange]) -> list[object]:
+    def commit(self, changes: Sequence[StateChange], most_pages: int | None = None) -> list[object]:
         """Make the changes on the stored state, all or none. Returns what each returned."""
         blobs: dict[str, bytes] = {}
         refs = [[_add_sample(blobs, sample) for sample in change.samples] for change in changes]
-        for change in changes:
-            blobs.update(change.blobs)
+        wrappers = {name: blob for change in changes for name, blob in change.blobs.items()}
         results: list[object] = []
 
         def update(document: bytes | None) -> Change | None:
-            state = self.empty() if document is None else self._decode(document, State, "The state")
-            before = encode(state)
+            state = self.empty() if document is None else _state_under(self.key, document, self.store)
+            before, stored = encode(state), state.blobs()
             results[:] = [change.apply(state, own) for change, own in zip(changes, refs, strict=True)]
             state.trim()
+            if most_pages is not None:
+                _limit_pages(state, most_pages)
             after = encode(state)
-            return None if after == before else Change(msgspec.json.format(after, indent=1), blobs, state.blobs())
+            # A wrapper that was learned again may be one whose file is missing.
+            if after == before and stored.isdisjoint(wrappers):
+                return None
+            msgspec.json.decode(after, type=State)  # never write what would not be read
+            return Change(msgspec.json.format(after, indent=1), blobs | wrappers, state.blobs())
 
         self.store.update(self.key, update)
         return results
 
-    def _decode(self, data: bytes, kind: type[T], what: str) -> T:
-        return _decode(data, kind, f"{what} of {self.key} in {self.store.location}")
+    def clear_pages(self) -> int:
+        """Remove the stored pages and their labels. Returns how many there were."""
+        (count,) = self.commit([StateChange(lambda state, _: len(_pages(state)))], most_pages=0)
+        assert isinstance(count, int)
+        return count
+
+    def _decode(self, name: str, kind: type[T], what: str) -> T:
+        return decode(self.store.blob(self.key, name), kind, self._place(name, what))
+
+    def _place(self, name: str, what: str) -> str:
+        return f"{what} ({name}) of {self.key} in {self.store.location}"
 
 
-def _decode(data: bytes, kind: type[T], place: str) -> T:
-    try:
-        return msgspec.json.decode(data, type=kind)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise StoreCorrupt(f"{place} cannot be read: {error}") from error
+def _state_under(key: str, document: bytes, store: Store) -> State:
+    place = f"The state of {key} in {store.location}"
+    state = decode(document, State, place)
+    if key_for(state.spider, state.callback, state.site) != key:
+        raise StoreCorrupt(f"{place} belongs to another page type")
+    return state
 
 
 def _add_sample(blobs: dict[str, bytes], sample: Sample) -> SampleRef:
-    page, labels = sample.html.encode("utf-8", "replace"), encode(sample.labels)
+    page, labels = without_secrets(sample.html.encode("utf-8", "replace")), encode(sample.labels)
     ref = SampleRef(sample.labels.url, blob_name(page, "html"), blob_name(labels, "json"), sample.identity)
     blobs.update({ref.page: page, ref.labels: labels})
     return ref
+
+
+def _pages(state: State) -> list[str]:
+    """The stored pages, the most useful first: those that a person must look at, then those of wrappers in use."""
+
+    def shown(incidents: list[Incident]) -> list[SampleRef | None]:
+        return [ref for each in reversed(incidents) for ref in (each.sample, each.before)]
+
+    def in_turn(versions: list[Version]) -> list[SampleRef | None]:
+        return list(chain.from_iterable(zip_longest(*(each.samples[::-1] for each in reversed(versions)))))
+
+    refs = shown([each for each in state.incidents if each.needs_person])
+    refs += in_turn([each for each in state.versions if each.status in ("active", "pending")])
+    refs += shown(state.incidents) + in_turn(state.versions)
+    return list(dict.fromkeys(ref.page for ref in refs if ref))
+
+
+def _limit_pages(state: State, most: int) -> None:
+    kept = set(_pages(state)[:most])
+    for version in state.versions:
+        version.samples = [ref for ref in version.samples if ref.page in kept]
+    for incident in state.incidents:
+        incident.sample, incident.before = (
+            ref if ref and ref.page in kept else None for ref in (incident.sample, incident.before)
+        )

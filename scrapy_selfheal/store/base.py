@@ -60,7 +60,7 @@ class Change:
     document: bytes
     """A JSON object. It is stored as it is written, so indent it if people are to read it."""
     blobs: Mapping[str, bytes]
-    """New blobs, uncompressed, by `blob_name`."""
+    """New blobs, uncompressed, by `blob_name`. One that is stored already stays as it is, even if damaged."""
     keep: Collection[str]
     """Every blob that the document refers to, old or new. All others are removed."""
 
@@ -94,7 +94,7 @@ class Envelope(_Header):
             if len(content) > MAX_BYTES:
                 raise ValueError(f"A blob of {len(content)} bytes is over the store's limit of {MAX_BYTES}")
         if unknown := set(change.keep).difference(change.blobs, previous.blobs if previous else ()):
-            raise ValueError(f"Cannot keep blobs that are neither stored nor given: {sorted(unknown)}")
+            raise StoreCorrupt(f"A document refers to blobs that are neither stored nor given: {sorted(unknown)[:3]}")
         blobs = sorted(set(change.keep))
         return cls(FORMAT, secrets.token_hex(8), _checksum(document, blobs), blobs, msgspec.Raw(document))
 
@@ -127,8 +127,9 @@ def _checksum(document: bytes, blobs: list[str]) -> str:
     return _digest(msgspec.json.format(document, indent=-1) + " ".join(blobs).encode())
 
 
-def compressed_blobs(change: Change) -> dict[str, bytes]:
-    keep = set(change.keep)
+def compressed_blobs(change: Change, stored: Collection[str]) -> dict[str, bytes]:
+    """Those that have to be written."""
+    keep = set(change.keep).difference(stored)
     return {name: gzip.compress(blob, compresslevel=3, mtime=0) for name, blob in change.blobs.items() if name in keep}
 
 
@@ -182,6 +183,13 @@ class Store(ABC):
     @abstractmethod
     def delete(self, key: str) -> None:
         """Remove a document and its blobs, even a corrupt one. One in a newer format raises and stays."""
+
+    def has_lost(self, key: str) -> bool:
+        """Of a key that was there and is gone: whether that happened without anyone asking for it."""
+        return False
+
+    def retry(self) -> None:  # noqa: B027 (most stores never give up)
+        """Make the next call try in earnest, even if the store has just failed to answer."""
 
     @abstractmethod
     def close(self) -> None:

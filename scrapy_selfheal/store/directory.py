@@ -105,7 +105,7 @@ class DirectoryStore(Store):
                 folder.mkdir(exist_ok=True)
                 _sync(self._root)
             try:
-                if blobs := compressed_blobs(change):
+                if blobs := compressed_blobs(change, set(os.listdir(folder)) & set(previous.blobs if previous else ())):
                     for name, content in blobs.items():
                         _replace(folder / name, content)
                     _sync(folder)  # after a power cut, no document may refer to a blob that was lost

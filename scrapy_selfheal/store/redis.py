@@ -15,6 +15,8 @@ from scrapy_selfheal.store.errors import StoreCorrupt, StoreUnavailable
 
 _NAMESPACE = "scrapy-selfheal"
 _SOCKET_TIMEOUT = 2.0
+_REST_SECONDS = 15.0  # after a timeout
+_NOTE_SECONDS = 7 * 24 * 3600
 _OPTIONS = ("prefix", "db", "username", "password", "socket_timeout", "socket_connect_timeout", "client_name")
 _JITTER = random.SystemRandom()  # leaves a spider's seeded random numbers alone
 
@@ -34,6 +36,7 @@ class RedisStore(Store):
         except (ValueError, TypeError, redis.RedisError):
             raise _malformed("one of its options has a wrong name or value") from None
         self._write_timeout = write_timeout
+        self._silent_until = 0.0
         self._prefix = f"{_NAMESPACE}:{prefix}:" if prefix else f"{_NAMESPACE}:"
         parts = urlsplit(url)
         address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/{pool.connection_kwargs.get('db', 0)}"
@@ -65,7 +68,18 @@ class RedisStore(Store):
         with suppress(StoreCorrupt):
             self._envelope(key)  # raises on a newer format
         with self._server(f"delete {key} in"):
-            self._client.delete(self._name(key))
+            # The note tells running workers not to put the key back. It comes second, as a full server refuses it.
+            pipeline = self._client.pipeline(transaction=False)
+            deleted, _ = pipeline.delete(self._name(key)).set(self._note(key), 1, ex=_NOTE_SECONDS).execute(False)
+            if isinstance(deleted, Exception):
+                raise deleted
+
+    def has_lost(self, key: str) -> bool:
+        with self._server(f"read {key} in"):
+            return not self._client.exists(self._note(key))
+
+    def retry(self) -> None:
+        self._silent_until = 0.0
 
     def close(self) -> None:
         self._client.connection_pool.disconnect()
@@ -97,8 +111,10 @@ class RedisStore(Store):
             if wanted is None:
                 return True
             envelope = Envelope.around(wanted, previous)
-            fields = {"revision": envelope.revision, "document": envelope.encode(), **compressed_blobs(wanted)}
             with self._server(f"write {key} in"):
+                stored = [field.decode("latin-1") for field in pipeline.hkeys(name)] if wanted.blobs else []
+                fields = {"revision": envelope.revision, "document": envelope.encode()}
+                fields |= compressed_blobs(wanted, stored)
                 pipeline.multi()
                 pipeline.hset(name, mapping=fields)
                 if previous and (dropped := set(previous.blobs).difference(envelope.blobs)):
@@ -111,11 +127,19 @@ class RedisStore(Store):
     def _name(self, key: str) -> str:
         return self._prefix + checked_key(key)
 
+    def _note(self, key: str) -> str:
+        return f"{self._name(key)}:deleted:"
+
     @contextmanager
     def _server(self, action: str) -> Iterator[None]:
+        # Otherwise every page type would wait out the timeout in turn.
+        if time.monotonic() < self._silent_until:
+            raise StoreUnavailable(f"Cannot {action} {self.location}: Timeout a moment ago")
         try:
             yield
         except (redis.RedisError, OSError) as error:
+            if isinstance(error, redis.TimeoutError):
+                self._silent_until = time.monotonic() + _REST_SECONDS
             # Servers and redis-py both quote the failed command, which may hold the password or a page.
             cause = str(error).rpartition("caused error: ")[2].partition(", with args")[0]
             if password := self._client.connection_pool.connection_kwargs.get("password"):

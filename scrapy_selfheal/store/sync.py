@@ -1,17 +1,23 @@
-"""One round of a page type's background work: learn, write, and read what other workers wrote."""
+"""Keeps a tracker in step with the store: learn, write, and read what other workers wrote."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from ..healing.ledger import Change
 from ..healing.lessons import Learned, study
-from ..healing.state import Version
-from ..healing.tracker import Change, Tracker
-from ..repair.samples import Sample
-from .archive import Archive, Snapshot, promotion
-from .errors import StoreError
+from ..healing.policy import Policy
+from ..healing.state import SampleRef, State, Version
+from ..healing.tracker import Tracker
+from ..repair.samples import SAME_LAYOUT, Sample
+from ..wrapper.model import Wrapper, resemblance
+from .archive import Archive, Promotion, Snapshot
+from .base import blob_name
+from .codec import decode, encode
+from .errors import StoreCorrupt, StoreError
 
-_MOST_UNSAVED = 40  # changes kept for one page type while the store is away
+_MOST_UNSAVED = 200  # changes kept for one page type while the store is away
 
 
 @dataclass
@@ -19,19 +25,43 @@ class Outcome:
     promoted: list[tuple[Learned, Version]] = field(default_factory=list)
     refused: list[Learned] = field(default_factory=list)
     errors: list[Exception] = field(default_factory=list)
+    reached: bool = False  # the store took the changes
+
+
+class Replica:
+    """A page type in memory. Making one reads the store; where that fails, it starts with nothing."""
+
+    def __init__(self, archive: Archive, policy: Policy) -> None:
+        self.blind = False  # the store has not been read yet
+        try:
+            self.archive = archive.serving()
+            snapshot = self.archive.snapshot()
+        except StoreError as error:
+            self.archive, self.blind = archive, True
+            snapshot = Snapshot(archive.empty(), damage=[error])
+        self.damage = snapshot.damage
+        self.revision, self.stored = snapshot.revision, encode(snapshot.state)
+        self.tracker = Tracker(snapshot.state, snapshot.wrappers, policy)
+
+    def may_be_outdated(self) -> bool:
+        try:
+            return self.archive.store.revision(self.archive.key) != self.revision
+        except StoreError:
+            return True
 
 
 class Round:
     """Made and finished where the tracker lives. `run` touches no tracker, and so may run in a thread."""
 
-    def __init__(self, archive: Archive, tracker: Tracker, revision: str | None, everything: bool) -> None:
-        self.archive, self.tracker, self.revision = archive, tracker, revision
+    def __init__(self, replica: Replica, everything: bool) -> None:
+        tracker = replica.tracker
+        self._replica, self._archive, self._policy = replica, replica.archive, tracker.policy
         self._lessons, self._changes = tracker.take_lessons(everything), list(tracker.changes)
-        self._wrappers = dict(tracker.wrappers)
-        self._promotions: list[tuple[Learned, str, Change]] = []
+        self._versions, self._wrappers = list(tracker.state.versions), dict(tracker.wrappers)
+        self._promotions: list[Promotion] = []
         self._outcome = Outcome()
-        self._saved = False
         self._snapshot: Snapshot | None = None
+        self._written = self._starts_over = False
 
     def run(self) -> None:
         for lesson in self._lessons:
@@ -40,58 +70,141 @@ class Round:
                     self._consider(learned)
             except Exception as error:  # a lesson that fails must not hold up the others
                 self._outcome.errors.append(error)
-        changes = self._changes + [change for _, _, change in self._promotions]
+        self._tell_from_rivals(self._versions, self._wrappers)
         try:
-            if changes:
-                self.archive.commit(changes)
-            self._saved = True
-            if changes or self.archive.store.revision(self.archive.key) != self.revision:
-                self._snapshot = self.archive.snapshot(self._wrappers)
+            self._exchange()
+            self._outcome.reached = True
         except StoreError as error:
             self._outcome.errors.append(error)
 
-    def _samples(self, version: Version) -> list[Sample]:
+    def _exchange(self) -> None:
+        replica, changes = self._replica, [*self._changes, *self._promotions]
+        archive = self._archive = self._archive.serving() if replica.blind else self._archive
+        found = None
+        if replica.blind or archive.store.revision(archive.key) != replica.revision:
+            found = archive.snapshot(self._wrappers)
+            # With nothing to check pages against, we may have taken a broken spider's items for good ones.
+            self._starts_over = replica.blind and bool(found.state.active())
+            if replica.revision and found.revision is None and archive.store.has_lost(archive.key):
+                changes.insert(0, _restoration(decode(replica.stored, State, archive.key), self._wrappers))
+            self._wrappers |= found.wrappers
+            self._tell_from_rivals(found.state.versions, found.wrappers)
+        if changes and not self._starts_over:
+            self._commit(changes)
+            self._written = True
+            found = archive.snapshot(self._wrappers)
+        self._snapshot = found
+
+    def _commit(self, changes: list[Change]) -> None:
         try:
-            return self.archive.samples(version)
-        except StoreError:  # the new samples alone will do, and the write reports the cause
-            return []
+            self._archive.commit(changes, self._policy.most_stored_pages)
+        except StoreError:
+            raise
+        except Exception as error:  # a change that cannot be made must not block the others for good
+            if len(changes) == 1:
+                self._outcome.errors.append(error)
+                return
+            for change in changes:
+                self._commit([change])
+
+    def _samples(self, version: Version) -> list[Sample]:
+        for change in self._changes:
+            if isinstance(change, Promotion) and change.name == version.wrapper:
+                return change.samples
+        samples = []
+        for ref in version.samples:
+            try:
+                samples.append(self._archive.sample(ref))
+            except StoreError as error:
+                if not self._replica.may_be_outdated():  # or else another worker has dropped it
+                    self._outcome.errors.append(error)
+                if not isinstance(error, StoreCorrupt):
+                    break
+        return samples
 
     def _consider(self, learned: Learned) -> None:
-        if learned.candidate and learned.usable:
-            name, change = promotion(learned, self.tracker.policy.approve_repairs)
-            self._wrappers[name] = learned.candidate.wrapper
-            self._promotions.append((learned, name, change))
+        if learned.usable:
+            self._promotions.append(promotion := Promotion(learned, self._policy.approve_repairs))
+            self._wrappers[promotion.name] = promotion.wrapper
         else:
             self._outcome.refused.append(learned)
 
+    def _tell_from_rivals(self, versions: list[Version], wrappers: Mapping[str, Wrapper]) -> None:
+        """The first worker to learn a layout wins. A damaged wrapper, or one for another layout, wins nothing."""
+        for change in (*self._changes, *self._promotions):
+            if isinstance(change, Promotion):
+                ours = change.wrapper
+                for version in versions:
+                    theirs = wrappers.get(version.wrapper)
+                    if theirs is None or _is_another_layout(ours, theirs):
+                        change.learned.beside.add(version.wrapper)
+        # One lesson may show several layouts.
+        for promotion in self._promotions:
+            promotion.learned.beside.update(each.name for each in self._promotions)
+
     def finish(self) -> Outcome:
         """What could not be stored still serves this crawl, and is written when the store is back."""
-        tracker = self.tracker
+        replica, tracker, snapshot = self._replica, self._replica.tracker, self._snapshot
         before = {version.wrapper for version in tracker.state.versions if version.status != "retired"}
-        if self._saved:
+        if self._written:
             del tracker.changes[: len(self._changes)]
-        if self._snapshot:
-            self.revision = self._snapshot.revision
-            self._outcome.errors += self._snapshot.damage
-            tracker.adopt(self._snapshot.state, self._snapshot.wrappers)
+        if snapshot is None:
+            self._promote_in_memory(tracker)
         else:
-            for _, _, change in self._promotions:
-                change.apply(tracker.state, [])
-                tracker.changes += [change] * (not self._saved)
-            del tracker.changes[:-_MOST_UNSAVED]
-            if self._promotions:
-                tracker.state.trim()
-                tracker.use(
-                    {
-                        v.wrapper: self._wrappers[v.wrapper]
-                        for v in tracker.state.versions
-                        if v.wrapper in self._wrappers
-                    }
-                )
-        for learned, name, _ in self._promotions:
-            own = [
-                each for each in tracker.state.versions if each.wrapper == name and each.status in ("active", "pending")
-            ]
-            if own and name not in before:
-                self._outcome.promoted.append((learned, own[-1]))
+            replica.archive, replica.blind = self._archive, False
+            replica.revision, replica.stored = snapshot.revision, encode(snapshot.state)
+            self._outcome.errors += snapshot.damage
+            if self._starts_over:
+                replica.tracker = Tracker(snapshot.state, snapshot.wrappers, tracker.policy)
+                replica.tracker.pages.update(tracker.pages)
+                return self._outcome
+            tracker.adopt(snapshot.state, self._in_use(snapshot.state))
+        in_use = {each.wrapper: each for each in tracker.state.versions if each.status in ("active", "pending")}
+        for promotion in self._promotions:
+            if promotion.name in in_use.keys() - before:
+                self._outcome.promoted.append((promotion.learned, in_use[promotion.name]))
         return self._outcome
+
+    def _in_use(self, state: State) -> dict[str, Wrapper]:
+        names = {version.wrapper for version in state.versions if version.status != "retired"}
+        wrappers = self._wrappers | (self._snapshot.wrappers if self._snapshot else {})
+        return {name: wrapper for name, wrapper in wrappers.items() if name in names}
+
+    def _promote_in_memory(self, tracker: Tracker) -> None:
+        for promotion in self._promotions:
+            promotion.apply(tracker.state, [])
+        if not self._written:
+            tracker.changes += self._promotions
+        # The earliest changes are the ones that later ones build on.
+        del tracker.changes[_MOST_UNSAVED:]
+        if self._promotions:
+            tracker.state.trim()
+            tracker.use(self._in_use(tracker.state))
+            for change in tracker.changes:
+                if isinstance(change, Promotion) and change.name not in tracker.wrappers:
+                    change.forget_pages()
+
+
+def _is_another_layout(ours: Wrapper, theirs: Wrapper) -> bool:
+    """One that lacks fields does not count: it may have been learned from a broken spider."""
+    whole = {model.name for model in ours.present} >= {model.name for model in theirs.present}
+    return whole and resemblance(ours.skeleton, theirs.skeleton) < SAME_LAYOUT
+
+
+def _restoration(stored: State, wrappers: Mapping[str, Wrapper]) -> Change:
+    """Puts back what a Redis that restarted empty has lost, as far as it is in memory: all but the pages."""
+    blobs = {blob_name(blob, "json"): blob for blob in map(encode, wrappers.values())}
+    stored.versions = [each for each in stored.versions if each.wrapper in blobs]
+    for version in stored.versions:
+        version.samples = []
+    for incident in stored.incidents:
+        incident.sample = incident.before = None
+    document = encode(stored)
+
+    def apply(state: State, _: list[SampleRef]) -> None:
+        if not state.versions:  # or another worker was quicker
+            copy = decode(document, State, state.name)
+            for name in copy.__struct_fields__:
+                setattr(state, name, getattr(copy, name))
+
+    return Change(apply, [], blobs)

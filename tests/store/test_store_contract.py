@@ -105,12 +105,13 @@ def test_a_bad_change_is_refused(store, raw, monkeypatch):
         *((Change(text, {}, []), "JSON object") for text in (b"", b"[]", b'{}, "x": {}', b'{"a": "\xff"}')),
         (Change(b"{}", {name(2): page(3)}, [name(2)]), "blob_name"),
         (Change(b"{}", {"../page": b""}, ["../page"]), "blob_name"),
-        (Change(b"{}", {}, [name(2)]), "neither stored nor given"),
         (Change(b'{"a": "%s"}' % long, {}, []), "limit"),
         (Change(b"{}", {blob_name(long, "html"): long}, [blob_name(long, "html")]), "limit"),
     ]:
         with pytest.raises(ValueError, match=message):
             store.update(KEY, lambda _, change=change: change)
+    with pytest.raises(StoreCorrupt, match="neither stored nor given"):
+        store.update(KEY, lambda _: Change(b"{}", {}, [name(2)]))
     assert raw.all() == before
 
 
@@ -268,7 +269,7 @@ def test_converted_line_endings_are_no_damage(store, raw):
     ],
     ids=["missing", "truncated", "scrambled", "unpacked", "swapped", "oversized"],
 )
-def test_a_damaged_blob_is_reported_and_can_be_written_again(store, raw, monkeypatch, content, message):
+def test_a_damaged_blob_is_reported_and_written_again_only_once_it_is_gone(store, raw, monkeypatch, content, message):
     monkeypatch.setattr(base, "MAX_BYTES", 1000)
     store.update(KEY, advance)
     if content is None:
@@ -278,5 +279,9 @@ def test_a_damaged_blob_is_reported_and_can_be_written_again(store, raw, monkeyp
     store.update(KEY, lambda document: Change(document, {}, [name(1)]))
     with pytest.raises(StoreCorrupt, match=f"{name(1)}.*{message}"):
         store.blob(KEY, name(1))
+    if content is not None:
+        store.update(KEY, lambda _: version(1))
+        assert raw.all()[name(1)] == content
+        raw.remove(name(1))
     store.update(KEY, lambda _: version(1))
     assert whole_version(store) == 1

@@ -108,7 +108,7 @@ def test_a_linked_blob_is_neither_read_nor_written_through(store, location, tmp_
     with pytest.raises(StoreCorrupt, match="symbolic link"):
         store.blob(KEY, name(1))
     store.update(KEY, lambda _: version(1))
-    assert (whole_version(store), outside.read_text()) == (1, "mine")
+    assert outside.read_text() == "mine"
 
 
 def test_the_store_itself_may_be_a_link(store, location, tmp_path):

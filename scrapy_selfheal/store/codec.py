@@ -1,0 +1,49 @@
+"""States, wrappers and labels as JSON, and back."""
+
+from __future__ import annotations
+
+from typing import Literal, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from ..wrapper.model import Wrapper
+from .checks import check_wrapper
+from .errors import StoreCorrupt
+from .privacy import without_secrets
+
+T = TypeVar("T")
+
+
+def encode(value: object) -> bytes:
+    """JSON with no credentials in its URLs."""
+    if not isinstance(value, Wrapper):
+        return without_secrets(_json(value))
+    # Of a wrapper only the sample values are masked. Its rules and constants make items, and must stay exact.
+    masked = msgspec.json.decode(without_secrets(_json(value)), type=Wrapper)
+    fields = [
+        replace(model, field=exact.field, rules=exact.rules, cuts=exact.cuts)
+        for model, exact in zip(masked.fields, value.fields, strict=True)
+    ]
+    # The same wrapper must give the same bytes, and so the same blob name. Elsewhere the order of keys is an item's.
+    return _json(replace(masked, schema=value.schema, fields=fields, records=value.records), "deterministic")
+
+
+def decode(data: bytes, kind: type[T], place: str) -> T:
+    try:
+        value = msgspec.json.decode(data, type=kind)
+        if isinstance(value, Wrapper):
+            check_wrapper(value)
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise StoreCorrupt(f"{place} cannot be read: {error}") from error
+    return value
+
+
+def _json(value: object, order: Literal["deterministic"] | None = None) -> bytes:
+    return msgspec.json.encode(value, enc_hook=_unsupported, order=order)
+
+
+def _unsupported(value: object) -> object:
+    if isinstance(value, str):  # lxml's strings, which know their element
+        return str(value)
+    raise TypeError(f"Cannot store a {type(value).__name__}")
