@@ -16,7 +16,7 @@ from ..labelling.hints import Hint, Use
 from ..labelling.schema import OMITTED
 from ..labelling.values import pack
 from .building import defaults_of
-from .expressions import UNKNOWN, Scope, called, is_plain
+from .expressions import GETTERS, UNKNOWN, Scope, called, is_plain
 
 _LOADER_VALUES = ("add_value", "replace_value")
 _LOADER_SELECTORS = ("add_css", "add_xpath", "replace_css", "replace_xpath")
@@ -179,7 +179,7 @@ def _passed(scope: Scope, call: ast.Call, branch: ast.AST | None) -> Iterator[As
         found = [each for argument in call.args for each in _assignments(scope, argument, None)]
         found += [Assignment(scope, key, value) for key, value in keywords]
         yield from (replace(each, holder=None, conditional=_may_be_skipped(owner, branch)) for each in found)
-    else:
+    elif name not in GETTERS:
         made = scope.outer(call.func)
         if isinstance(made, type) and ItemAdapter.is_item_class(made):
             keywords += zip(ItemAdapter.get_field_names_from_class(made) or (), call.args, strict=False)

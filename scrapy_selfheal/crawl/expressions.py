@@ -17,7 +17,7 @@ from ..labelling.values import pack, type_name
 
 UNKNOWN: Any = object()
 
-_GETTERS = ("get", "extract_first", "re_first")
+GETTERS = ("get", "extract_first", "re_first")
 _TIDYING = ("strip", "lstrip", "rstrip", "lower", "upper", "title", "capitalize")
 _NUMBERS: dict[str, Any] = {"int": int, "float": float}
 _LARGEST_TABLE = 30
@@ -125,7 +125,7 @@ class Scope:
 
     def _fallback_of_call(self, node: ast.Call, depth: int) -> Any:
         name, owner = called(node), getattr(node.func, "value", None)
-        if name in _GETTERS and owner:
+        if name in GETTERS and owner:
             selects = name == "extract_first" or called(owner) in ("css", "xpath")
             positional = node.args[0 if selects and name != "re_first" else 1 :]
             defaults = [each.value for each in node.keywords if each.arg == "default"] + positional

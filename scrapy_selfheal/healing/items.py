@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ..labelling.schema import OMITTED, Cell, Field, Row
 from ..labelling.shapes import merged_order
 from ..labelling.values import EACH, Item, Path, is_blank, unpack, unpack_item
+from ..page.text import DIGITS
 from ..page.tree import Page
 from ..wrapper.extract import element_of
 from ..wrapper.model import Wrapper
@@ -18,21 +19,24 @@ Values = dict[str, list[Any]]
 
 
 class _Unreadable(list[Any]):
-    """No values, though the page has text for the field: it is not absent, so no default may stand for it."""
+    """No values, though the page has a figure for the field: it is not absent, so no default may stand for it."""
 
 
 def convert_rows(wrapper: Wrapper, rows: Sequence[Row], base: str, page: Page | None = None) -> list[Values]:
     """Each row's values by field. A field that a row leaves out stays out."""
     fields = {model.name: _adapted(model.field, rows) for model in wrapper.fields}
     converted = [
-        {name: (fields[name].convert(cells, base) or _Unreadable()) if cells else [] for name, cells in row.items()}
-        for row in rows
+        {name: fields[name].convert(cells, base) or _nothing(cells) for name, cells in row.items()} for row in rows
     ]
     for holder in {field.members for field in fields.values()} - {None}:
         members = [field for field in fields.values() if field.members == holder]
         for row, values in zip(rows, converted, strict=True):
             _line_up(members, row, values, base, page)
     return converted
+
+
+def _nothing(cells: list[Cell]) -> list[Any]:
+    return _Unreadable() if any(DIGITS.search(cell.text) for cell in cells) else []
 
 
 def _adapted(field: Field, rows: Sequence[Row]) -> Field:

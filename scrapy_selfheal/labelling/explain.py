@@ -11,7 +11,7 @@ from .hints import Hint
 from .lookups import learn_lookup
 from .origins import fixed_constant, from_request, from_spider, from_url, request_setting, stated_constant
 from .schema import OMITTED, Field
-from .trials import CONVINCING, Explanation, is_contradicted, read, shows_stand_in
+from .trials import CONVINCING, Explanation, is_contradicted, narrowed, read, shows_stand_in
 from .values import is_blank, pack, type_name, unpack, values_at
 from .voting import Entry
 
@@ -65,7 +65,7 @@ def _from_page(field: Field, entries: Sequence[Entry], stated: Collection[str], 
     if _EXPLAINED <= best.share < CONVINCING and is_contradicted(best, entries):
         return Explanation(field)
     best.field = _with_default(best.field, hint)
-    return best
+    return narrowed(best, entries)
 
 
 def _may_be_in_url(field: Field, entries: Sequence[Entry], found: Explanation, hint: Hint) -> bool:
@@ -95,7 +95,9 @@ def _stand_in(
     else:  # values of several types have no reading
         odd = {packed for packed in counts if packed.startswith("str:")}
     only = odd.pop() if len(odd) == 1 else None
-    return only if only and only != "other:" and (only in stated or counts[only] > 1) else None
+    if only is None or only == "other:":
+        return None
+    return only if only in stated or (counts[only] > 1 and not is_contradicted(found, entries)) else None
 
 
 def _with_default(field: Field, hint: Hint) -> Field:

@@ -20,9 +20,9 @@ _REPEATS = 5  # records that must bear out a table which the code does not
 _PHRASE = re.compile(r"[^\d(]*[^\d\W]|[^\w(]+$")
 _FALSY = ("bool:False", "int:0", "none:")
 # A key may end a longer name, as in 'rating--three'; but 'not-in-stock' and 'stars-3-5' are other keys.
-_CLASS_CUT = r"(?i)(?<![^\W_])(?<!\bno[-_ ])(?<!\bno[nt][-_ ])({})(?![^\W_]|[-_.]\d|[-_]half)"
+_CLASS_CUT = r"(?i)(?<![^\W_])(?<!\bno.)(?<!\bno[nt].)({})(?![^\W_]|[-_.]\d|[-_]half)"
 # A count may follow a phrase. More words make another phrase: 'Available' is not 'Available soon'.
-_PHRASE_CUT = r"(?i)^(?:[^:]{{0,30}}: ?)??[^\w(]*?({})(?=[^\w(]*(?:[\d(]|$))"
+_PHRASE_CUT = r"(?i)(?:^|:)\W*?({})[^\w(]*(?:[\d(]|$)"
 
 Tokens = dict[str, Match]  # by folded text
 

@@ -13,7 +13,7 @@ from .conversions import CASES, Conversion
 from .cuts import literal
 from .hints import Hint
 from .schema import Field
-from .values import is_blank, pack, type_name
+from .values import is_blank, pack, type_name, values_at
 from .voting import Entry
 
 _WHOLE = r"(?s)(.+)"
@@ -138,7 +138,8 @@ def request_setting(field: Field, entries: Sequence[Entry], stated: Collection[s
 
 def _only_values(field: Field, entries: Sequence[Entry]) -> tuple[str, ...]:
     """The packed values that every item has. In a list of dicts, the one value that every member has."""
-    found = {tuple(map(pack, field.given(entry.item))) for entry in entries}
+    holder = field.path[: field.hollow[0] if field.hollow else 0]
+    found = {tuple(map(pack, field.given(entry.item))) for entry in entries if values_at(entry.item, holder)}
     if field.members is not None:
         found = {(packed,) for values in found for packed in values}
     only = found.pop() if len(found) == 1 else ()

@@ -53,7 +53,7 @@ def readings_for(values: Sequence[Any], many: bool, hint: Hint | None = None) ->
         yield from _string_readings(values, hint)
         for join in () if many else _JOINS:
             if any(join in value for value in values) and (join != " " or max(map(len, values)) < 5000):
-                yield Reading(Search.exact, partial(_texts, hint), join)
+                yield Reading(Search.exact if join.isspace() else _find_member, partial(_texts, hint), join)
 
 
 def _string_readings(values: Sequence[str], hint: Hint) -> Iterator[Reading]:
@@ -77,6 +77,10 @@ def _string_readings(values: Sequence[str], hint: Hint) -> Iterator[Reading]:
         yield Reading(Search.html, _html)
     if not parsed:
         yield from chain(numbers(), dates())
+
+
+def _find_member(search: Search, value: str, record: Record) -> list[Match]:
+    return search.exact(value, record) or (search.text(value, record) if len(value) < 40 else [])
 
 
 def _find_number(search: Search, value: Any, record: Record) -> list[Match]:

@@ -16,6 +16,7 @@ from ..page.tree import Page, Piece
 from .conversions import Conversion
 from .cuts import cut, learn_cuts
 from .hints import Hint
+from .numbers import numbers_in
 from .readings import Reading, readings_for
 from .schema import Field
 from .search import Match
@@ -91,10 +92,29 @@ def _try(
         for picks in matches:
             picks.sort(key=lambda match: _position(match) if match else (0, 0, 0))
     explained = replace(field, conversion=conversion, join=reading.join, sorts=sorts)
-    kept = [match for picks in matches for match in picks if match]
-    around = [(match.piece.text[: match.start], match.text, match.piece.text[match.stop :]) for match in kept]
     share = sum(None not in picks for picks in matches if picks) / (sum(map(bool, matches)) or 1)
-    return Explanation(explained, share, matches, learn_cuts(around, explained.many))
+    return Explanation(explained, share, matches, _cuts(matches, explained.many))
+
+
+def _cuts(matches: list[list[Match | None]], many: bool) -> list[str]:
+    kept = [match for picks in matches for match in picks if match]
+    return learn_cuts([(m.piece.text[: m.start], m.text, m.piece.text[m.stop :]) for m in kept], many)
+
+
+def narrowed(found: Explanation, entries: Sequence[Entry]) -> Explanation:
+    """Cut a number out of its text if records without one have words in its place: '3 left', 'Sold out'."""
+    conversion, places = found.field.conversion, _at_usual_place(found, entries)
+    if conversion.kind != "number" or conversion.abbreviations == "expanded" or found.cuts[:1] != [""]:
+        return found
+    if any(not matches and any(pieces) for matches, pieces in zip(found.matches, places, strict=True)):
+        for picks in found.matches:
+            picks[:] = [_number_in(match) if match and match.exact else match for match in picks]
+        found.cuts = _cuts(found.matches, found.field.many)
+    return found
+
+
+def _number_in(match: Match) -> Match:
+    return Match(match.piece, *numbers_in(match.text)[0].span())
 
 
 def _position(match: Match) -> tuple[int, int, int]:
@@ -137,7 +157,7 @@ def shows_stand_in(found: Explanation, entries: Sequence[Entry]) -> Explanation:
 
 def is_contradicted(found: Explanation, entries: Sequence[Entry]) -> bool:
     """Whether the spider does something more to many values, so that our conversion would give them wrongly."""
-    if found.field.many:
+    if found.field.many or not found.cuts:
         return False
     wrong = 0
     for entry, matches, pieces in zip(entries, found.matches, _at_usual_place(found, entries), strict=True):
