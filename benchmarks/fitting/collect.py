@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from scrapy_selfheal.labelling.label import Example, label
+from scrapy_selfheal.labelling.numbers import magnitude, read_number
 from scrapy_selfheal.page.records import WHOLE_PAGE, Record, records_at
 from scrapy_selfheal.page.text import squeeze
 from scrapy_selfheal.page.tree import Page, parse
@@ -21,8 +22,9 @@ from scrapy_selfheal.recovery.guesses import guess_lone_record, guess_records
 from scrapy_selfheal.recovery.joint import Options
 from scrapy_selfheal.recovery.scoring import Array
 from scrapy_selfheal.recovery.weighing import layout_evidence, options_of, weigh
+from scrapy_selfheal.wrapper.content import bare_number, measure
 from scrapy_selfheal.wrapper.induce import induce
-from scrapy_selfheal.wrapper.model import Wrapper
+from scrapy_selfheal.wrapper.model import FieldModel, Wrapper
 
 from ..cases import html_of, read_case, spider_items
 from ..generator import Case, generate
@@ -60,15 +62,34 @@ def trials_of(source: Path | int) -> list[Trial]:
     directions = [("before", "after"), ("after", "before")] if case.pages["after"] else [("before", "steady")]
     for old, new in directions if real else directions[:1]:
         taught = case.pages[old][: None if old == "before" else rng.choice([1, 2, 3, 10])]
-        examples = [Example(Page(parse(html_of(page)), page.url), page.items) for page in taught]
+        numeric = _numeric_fields(case) if rng.random() < 0.45 else set()
+        examples = [Example(Page(parse(html_of(page)), page.url), _typed(page.items, numeric)) for page in taught]
         wrapper = induce(label(examples))
         for kind, weight, url, html, items, experience in _pages(case, old, new, rng, real):
-            given = spider_items(case, old, html) if kind == "changed" else []
+            given = _typed(spider_items(case, old, html), numeric) if kind == "changed" else []
             clues = Clues(wrapper, Page(parse(html), url), given, experience)
             trials.append(_trial(case.name, kind, weight * (1 if old == "before" else 0.7), clues, items))
             if experience is not None:
                 experience.note_page(clues.page)
     return trials
+
+
+def _numeric_fields(case: Case) -> set[str]:
+    """The fields that a spider could have made numbers of."""
+    items = [item for pages in case.pages.values() for page in pages for item in page.items]
+    return {
+        name
+        for name in items[0]
+        if (values := [item[name] for item in items if item.get(name)])
+        and all(
+            isinstance(v, str) and len(v) < 25 and measure(v).letters < 0.7 and not measure(v).is_url for v in values
+        )
+        and all(read_number(v) is not None and magnitude(v) == 1 and v[0] != "0" for v in values)
+    }
+
+
+def _typed(items: Items, numeric: set[str]) -> Items:
+    return [{name: v and read_number(v) if name in numeric else v for name, v in item.items()} for item in items]
 
 
 def _pages(
@@ -100,12 +121,10 @@ def _pages(
 
 def _trial(name: str, kind: str, weight: float, clues: Clues, items: Items) -> Trial:
     wrapper: Wrapper = clues.wrapper
-    wanted = {
-        model.name: Counter(squeeze(v) for item in items for v in model.field.given(item)) for model in wrapper.fields
-    }
+    wanted = {m.name: Counter(_key(m, v) for item in items for v in m.field.given(item)) for m in wrapper.fields}
     candidates: list[list[Record]] = [[WHOLE_PAGE]]
     if wrapper.records:
-        candidates = [records_at(clues.page, proposal.heads) for proposal in guess_records(clues)]
+        candidates = [records_at(clues.page, proposal.heads) for proposal in guess_records(clues)[:4]]
         candidates += guess_lone_record(clues) if len(items) < 2 else []
     trial = Trial(name, kind, weight, bool(wrapper.records), [], [m.taught.fill for m in wrapper.fields], {}, [])
     for records in candidates:
@@ -115,15 +134,22 @@ def _trial(name: str, kind: str, weight: float, clues: Clues, items: Items) -> T
             trial.names = list(rows[0])
             options = options_of(clues, guess, trial.names)
             share = len(guess.read) / len(records)
-            quality = {n: np.array([_f1(c, wanted[n], share) for c in found]) for n, found in guess.columns.items()}
+            quality = {
+                m.name: np.array([_f1(m, c, wanted[m.name], share) for c in guess.columns[m.name]])
+                for m in wrapper.fields
+            }
             compact = {n: replace(each, evidence=each.evidence.astype(np.float32)) for n, each in options.items()}
             trial.guesses.append(JudgedGuess(compact, quality, layout_evidence(clues, records)))
     trial.wanted = {name: values.total() for name, values in wanted.items()}
     return trial
 
 
-def _f1(column: Column, wanted: Counter[str], share: float) -> float:
+def _key(model: FieldModel, text: str) -> str:
+    return bare_number(text) if model.field.conversion.kind == "number" else squeeze(text)
+
+
+def _f1(model: FieldModel, column: Column, wanted: Counter[str], share: float) -> float:
     """Estimated from the share of the records that the column covers."""
-    given = Counter(squeeze(cell.text) for number in column.slot.cells for cell in column.cells(number))
+    given = Counter(_key(model, cell.text) for number in column.slot.cells for cell in column.cells(number))
     right = (given & wanted).total()
     return right and 2 * right / (given.total() + max(share * wanted.total(), right))

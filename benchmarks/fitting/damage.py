@@ -102,7 +102,7 @@ class Damage:
                 self._erase_record(n, record)
         else:
             elements = [_element(s) for found in self.sources.values() for each in found for s in each]
-            chains = [[*e.iterancestors()][::-1] + [e] for e in elements if e.xpath("ancestor::body")]
+            chains = [[e, *e.iterancestors()][::-1] for e in elements if e.xpath("ancestor::body")]
             shared = [level[0] for level in zip(*chains, strict=False) if len(set(level)) == 1]
             for block in shared[-1:]:
                 block.clear(keep_tail=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
@@ -40,16 +40,15 @@ _EITHER = (
     "page resemblance",
     "fields",
     "new cut by form",
+    "is a number",
 )
 
 
 @dataclass(frozen=True)
 class Tuning:
-    decay: float = 0.15
+    decay: float = 0.3
     specific_decay: float = 0.6  # for the weights that list pages and single pages do not share
-    prior: float = 0.0  # decay draws each weight towards this much, in its direction
-    hidden: int = 0
-    hidden_decay: float = 1.0
+    prior: float = 0.5  # decay draws each weight towards this much, in its direction
 
 
 @dataclass
@@ -64,7 +63,7 @@ def fit(trials: Sequence[Trial], tuning: Tuning) -> dict[str, Weights]:
     names = next(trial.names for trial in trials if trial.names)
     usable = [(trial, guess, share) for trial in trials for guess, share in _teaching(trial)]
     tables = [{name: options.evidence for name, options in guess.options.items()} for _, guess, _ in usable]
-    alone = _fit(_field_choices(usable, tables), names, replace(tuning, hidden=0))
+    alone = _fit(_field_choices(usable, tables), names, tuning)
     tables = [
         joint_evidence(
             guess.options, {n: chances(alone[trial.is_list].scores(o.evidence)) for n, o in guess.options.items()}
@@ -80,7 +79,7 @@ def fit(trials: Sequence[Trial], tuning: Tuning) -> dict[str, Weights]:
             record_names, f1 = list(rows[0]), np.array([result.f1 for result in results])
             table = np.array([list(row.values()) for row in rows])
             choices.append(Choice(table, (f1 >= max(f1.max() - 0.02, 0.3)), trial.weight * 3, trial.is_list))
-    records = _fit(choices, record_names, Tuning(tuning.decay / 2, tuning.specific_decay / 4))
+    records = _fit(choices, record_names, Tuning(tuning.decay / 3, tuning.specific_decay / 4, tuning.prior))
     return {kind: Weights(alone[n], together[n], records[n]) for n, kind in enumerate(("single", "list"))}
 
 
@@ -132,44 +131,26 @@ def _fit(choices: list[Choice], names: list[str], tuning: Tuning) -> list[Scorer
     none_right = np.add.reduceat(right, starts) == 0
     weight = np.array([choice.weight for choice in choices])
     is_list = np.array([choice.is_list for choice in choices])[group]
-    width, units = len(names), tuning.hidden
-    prior = tuning.prior * np.array([(high is None) - (low is None) for low, high in map(_bound, names)])
-
-    def split(flat: Array) -> tuple[Array, Array, Array]:
-        return (
-            flat[: 2 * width].reshape(2, width),
-            flat[2 * width + units :].reshape(units, width),
-            flat[2 * width :][:units],
-        )
+    signs = np.array([*map(_sign, names)])
 
     def loss(flat: Array) -> tuple[float, Array]:
-        linear, hidden, output = split(flat)
-        projected = table @ np.vstack([linear, hidden]).T.astype(np.float32)
-        active = np.tanh(projected[:, 2:])
-        odds = np.exp(np.clip(np.where(is_list, projected[:, 1], projected[:, 0]) + active @ output, -60, 60))
+        weights = flat.reshape(2, -1)
+        scores = table @ weights.T.astype(np.float32)
+        odds = np.exp(np.clip(np.where(is_list, scores[:, 1], scores[:, 0]).astype(float), -60, 60))
         total, wanted = np.add.reduceat(odds, starts) + 1, np.add.reduceat(odds * right, starts) + none_right
-        pull = (weight[group] * odds * (1 / total[group] - right / wanted[group])).astype(np.float32)
-        back = np.column_stack([pull * ~is_list, pull * is_list, pull[:, None] * (1 - active**2) * output])
-        slope = (back.astype(np.float32).T @ table).astype(float)
-        apart = linear - linear[::-1]
-        penalty = tuning.decay * ((linear - prior) ** 2).sum() / 2 + tuning.specific_decay * (apart[0] ** 2).sum()
-        penalty += tuning.hidden_decay * ((hidden**2).sum() + (output**2).sum() / 4)
-        slopes = (
-            slope[:2] + tuning.decay * (linear - prior) + 2 * tuning.specific_decay * apart,
-            pull @ active + tuning.hidden_decay * output / 2,
-            slope[2:] + 2 * tuning.hidden_decay * hidden,
-        )
-        return float(weight @ np.log(total / wanted) + penalty), np.concatenate([each.ravel() for each in slopes])
+        pull = weight[group] * odds * (1 / total[group] - right / wanted[group])
+        slope = np.array([pull * ~is_list, pull * is_list], np.float32) @ table
+        drift, apart = weights - tuning.prior * signs, weights - weights[::-1]
+        penalty = tuning.decay * (drift**2).sum() / 2 + tuning.specific_decay * (apart[0] ** 2).sum()
+        slope = slope + tuning.decay * drift + 2 * tuning.specific_decay * apart
+        return float(weight @ np.log(total / wanted) + penalty), slope.ravel()
 
-    start = np.concatenate([np.zeros(2 * width), np.random.default_rng(0).normal(0, 0.15, units * (width + 1))])
-    bounds = [*map(_bound, names)] * 2 + [(None, None)] * (units * (width + 1))
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 250})
-    linear, hidden, output = (part.round(3).tolist() for part in split(best.x))
-    return [Scorer(names, own, hidden, output) for own in linear]
+    bounds = [{1: (0, None), -1: (None, 0), 0: (None, None)}[sign] for sign in signs] * 2
+    best = minimize(
+        loss, np.zeros(2 * len(names)), jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 200}
+    )
+    return [Scorer(names, own) for own in best.x.reshape(2, -1).round(2).tolist()]
 
 
-def _bound(name: str) -> tuple[float | None, float | None]:
-    if name in _EITHER:
-        return None, None
-    speaks_for = name in _FOR_EXACTLY or name.startswith(_FOR)
-    return (0, None) if speaks_for else (None, 0)
+def _sign(name: str) -> int:
+    return 0 if name in _EITHER else 1 if name in _FOR_EXACTLY or name.startswith(_FOR) else -1

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from ..page.records import WHOLE_PAGE, exclusive_chains, head_like, heads_around
+from ..page.records import WHOLE_PAGE, exclusive_chains, head_like, heads_around, widest_record
 from ..page.tree import WHOLE, Page, Piece
 from .readings import readings_for
 from .search import Search
@@ -17,9 +17,10 @@ Columns = dict[str, list[Any]]  # for each field, each item's value or None
 def find_heads(searches: Sequence[Search], columns: Sequence[Columns]) -> list[list[int | None]]:
     """For each page, the element of each of its items, where it could be found."""
     options = [_options(search, page_columns) for search, page_columns in zip(searches, columns, strict=True)]
-    votes: Counter[Hashable] = Counter()
+    votes: dict[Hashable, float] = defaultdict(float)
     for page_options in options:
-        votes.update({key: score for key, (score, _) in page_options.items()})
+        for key, (score, _) in page_options.items():
+            votes[key] += score
     anchors = [
         max(found.items(), key=lambda option: (round(option[1][0], 1), votes[option[0]]))[1][1] if found else []
         for found in options
@@ -43,11 +44,13 @@ def find_heads(searches: Sequence[Search], columns: Sequence[Columns]) -> list[l
     return heads
 
 
-def _options(search: Search, columns: Columns) -> dict[Hashable, tuple[Any, list[int | None]]]:
-    page, options = search.page, {}
+def _options(search: Search, columns: Columns) -> dict[Hashable, tuple[float, list[int | None]]]:
+    page = search.page
+    options: dict[Hashable, tuple[float, list[int | None]]] = {}
+    places: dict[str, list[list[Piece]]] = {}
     for thorough in (False, True):
         for name, values in columns.items():
-            found = _places(search, values, thorough)
+            found = places[name] = _places(search, values, thorough)
             groups: dict[Hashable, dict[int, list[Piece]]] = defaultdict(lambda: defaultdict(list))
             for n, pieces in enumerate(found):
                 for piece in pieces:
@@ -59,7 +62,23 @@ def _options(search: Search, columns: Columns) -> dict[Hashable, tuple[Any, list
                 options[key] = (score + 0.3 * variety, nodes)
         if any(None not in nodes and score > 1.1 for score, nodes in options.values()):
             break
-    return options
+    best = sorted(options, key=lambda key: -options[key][0])[:8]
+    company = {nodes: _company(page, nodes, places) for nodes in {tuple(options[key][1]) for key in best}}
+    return {key: (score + company.get(tuple(nodes), 0), nodes) for key, (score, nodes) in options.items()}
+
+
+def _company(page: Page, anchors: Sequence[int | None], places: dict[str, list[list[Piece]]]) -> float:
+    """How many of the items' other values stand with the anchors. A table of contents repeats only one field."""
+    found = [(n, node) for n, node in enumerate(anchors) if node is not None]
+    if len(found) < 2:
+        return 0.0
+    heads = heads_around(page, [node for _, node in found])
+    known, near = set(heads), []
+    for (n, _), head in list(zip(found, heads, strict=True))[:: len(found) // 6 + 1]:
+        record = widest_record(page, head, known)
+        nodes, texts = record.nodes(page), record.texts(page)
+        near += [any(p.node in nodes or p.at in texts for p in own[n]) for own in places.values() if own[n]]
+    return 0.6 * sum(near) / len(near)
 
 
 def _kind(piece: Piece) -> str:

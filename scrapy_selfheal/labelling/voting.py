@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -86,9 +87,15 @@ def _togetherness(page: Page, found: Candidates) -> dict[Match, float]:
         for match in matches:
             for holder in page.ancestors(match.piece.node, 5):
                 holders[holder, page.route[match.piece.node]].add(n)
+    scores = {}
+    for (holder, route), members in holders.items():
+        alike = page.by_route[route]
+        count = bisect_left(alike, page.end[holder]) - bisect_left(alike, holder)
+        # A menu may hold the same words among many others.
+        scores[holder, route] = len(members) / len(found) * (2 + 0.7 * min(len(members) / count, 1))
     return {
         match: max(
-            2.5 * len(holders[holder, page.route[match.piece.node]]) / len(found) - 0.05 * level
+            scores[holder, page.route[match.piece.node]] - 0.05 * level
             for level, holder in enumerate(page.ancestors(match.piece.node, 5))
         )
         for matches in found

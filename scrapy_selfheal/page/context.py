@@ -35,6 +35,13 @@ def looks_like_label(page: Page, text: Piece) -> bool:
     return text.text[-1] in ":：" or colon_follows or page.tags[text.node] in _LABEL_TAGS
 
 
+def is_embedded(page: Page, piece: Piece) -> bool:
+    """Whether a string is only a stretch of a running text, as a link in a sentence is."""
+    around = [page.texts[at] for at in (piece.at - 1, page.span(piece).stop) if 0 <= at < len(page.texts)]
+    holders = set(page.ancestors(piece.node, 3))
+    return any(text.node in holders and text.text[-1] not in ":：,|·•" for text in around)
+
+
 def widest_gap(page: Page, pieces: Sequence[Piece]) -> int:
     """The most text nodes that stand between two neighbours in a run of strings."""
     return max([0, *(second.at - page.span(first).stop for first, second in pairwise(pieces))])

@@ -200,9 +200,14 @@ class Page:
     @cached_property
     def labels(self) -> list[str]:
         """For each place in reading order, the last words before it."""
-        found, latest = [""], ""
+        found, latest, text, after_elements = [""], "", "", set(self.tail.values())
         for piece in self.texts:
-            latest = as_label(piece.text) or latest
+            # Only a comment parts two such texts, as when a framework marks the seams of its template.
+            joined = (
+                piece.at not in after_elements and piece.how != "#1" and self.texts[piece.at - 1].node == piece.node
+            )
+            text = text[:60] + self._spaced[piece.at] if joined else piece.text
+            latest = as_label(text) or latest
             found.append(latest)
         return found
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Hashable
 from statistics import median
 
 import numpy as np
@@ -29,7 +30,7 @@ def assign(clues: Clues, guess: Guess, least_confidence: float) -> Recovered:
         name, likely = model.name, guess.likely[model.name]
         ranked = [int(n) for n in np.argsort(-likely, kind="stable") if likely[n] > NEGLIGIBLE]
         columns = [(float(likely[n]), guess.columns[name][n]) for n in ranked]
-        choices = [_agreed(columns, number) for number in range(len(rows))]
+        choices = [_agreed(clues, model, columns, number) for number in range(len(rows))]
         confidences = [confidence for confidence, cells in choices if cells]
         result.support[name] = _support(clues, model, columns)
         confidence = median(confidences) if confidences else 0.0
@@ -50,12 +51,16 @@ def assign(clues: Clues, guess: Guess, least_confidence: float) -> Recovered:
     return result
 
 
-def _agreed(columns: list[tuple[float, Column]], number: int) -> tuple[float, list[Cell]]:
-    votes: dict[tuple[str, ...], float] = defaultdict(float)
-    cells: dict[tuple[str, ...], list[Cell]] = {}
+def _agreed(
+    clues: Clues, model: FieldModel, columns: list[tuple[float, Column]], number: int
+) -> tuple[float, list[Cell]]:
+    votes: dict[tuple[Hashable, ...], float] = defaultdict(float)
+    cells: dict[tuple[Hashable, ...], list[Cell]] = {}
+    converts = len(columns) > 1 and model.field.conversion.kind in ("number", "date", "lookup", "url")
     for chance, column in columns:
         found = column.cells(number)
-        key = tuple([squeeze(cell.text) for cell in found])
+        values = model.field.convert(found, clues.page.base) if converts else None
+        key = tuple(values or [squeeze(cell.text) for cell in found])
         votes[key] += chance
         cells.setdefault(key, found)
     best = max(votes, key=votes.__getitem__, default=())

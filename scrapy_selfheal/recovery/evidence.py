@@ -10,7 +10,7 @@ from operator import mul
 from ..labelling.schema import Cell
 from ..page.context import looks_like_label, widest_gap
 from ..page.text import as_label, cosine, digest, words
-from ..wrapper.content import Texture
+from ..wrapper.content import CURRENCY, Texture
 from ..wrapper.habitat import Shares
 from ..wrapper.model import FieldModel
 from .captions import caption_likeness
@@ -23,6 +23,7 @@ Evidence = dict[str, float]
 def evidence(clues: Clues, model: FieldModel, column: Column) -> Evidence:
     return {
         **_content(model, column),
+        **_units(model, column),
         **_memory(clues, model, column),
         **_counts(clues, model, column),
         **_run(clues, model, column),
@@ -37,6 +38,8 @@ def _content(model: FieldModel, column: Column) -> Evidence:
     old = model.taught.texture
     if model.form is not model.taught and _shaped(model.form.texture, new) > _shaped(old, new):
         old = model.form.texture
+    if model.field.conversion.kind == "number":
+        old, new = old.numbers, new.numbers
     shared = old.grams.keys() & new.grams.keys()
     shares = list(map(new.grams.__getitem__, shared))
     grams = fsum(map(mul, map(old.grams.__getitem__, shared), shares)) / (old.weight * new.weight or 1)
@@ -70,6 +73,30 @@ def _content(model: FieldModel, column: Column) -> Evidence:
     return found
 
 
+def _units(model: FieldModel, column: Column) -> Evidence:
+    """A field that is a number is known less by its digits than by what they count."""
+    old, new = model.habitat.units, column.habitat.units
+    typed = float(model.field.conversion.kind == "number")
+    numeric = typed or model.taught.texture.mean.is_number
+    same = min(sum(min(share, new.get(word, 0)) for word, share in old.items() if share > 0.4), 1.0)
+    steady = [share for share in old.values() if share > 0.4]
+    named = {word[:5] for text in (model.name, *model.habitat.labels, *model.habitat.headers) for word in words(text)}
+    return {
+        "is a number": typed,
+        "same unit": same * numeric,
+        "same unit, number": same * typed,
+        "other unit": (1 - same) * bool(steady and new) * numeric,
+        "currency lost": max(old.get(CURRENCY, 0) - new.get(CURRENCY, 0), 0) * numeric,
+        "currency gained": max(new.get(CURRENCY, 0) - old.get(CURRENCY, 0), 0) * numeric,
+        "label became unit": float(not named.isdisjoint(new)) * numeric,
+        "fraction changed": typed * abs(_fractional(model.taught.texture) - _fractional(column.texture)),
+    }
+
+
+def _fractional(texture: Texture) -> float:
+    return sum(count for form, count in texture.numbers.shapes.items() if "." in form) / len(texture.values)
+
+
 def _shaped(old: Texture, new: Texture) -> float:
     return sum(count for form, count in new.shapes.items() if form in old.shapes) / len(new.values)
 
@@ -77,6 +104,8 @@ def _shaped(old: Texture, new: Texture) -> float:
 def _memory(clues: Clues, model: FieldModel, column: Column) -> Evidence:
     texts, taught, size = [text.lower() for text in column.texts], model.taught, len(column.texts)
     seen = sum(text in taught.known for text in texts) / size
+    if model.field.conversion.kind == "lookup":
+        seen = sum(model.field.conversion.apply(text, text, True, "") is not None for text in column.texts) / size
     closed = (1 - taught.variety) * min(len(taught.values) / 6, 1)
     others = [
         each.taught.known
@@ -113,6 +142,7 @@ def _counts(clues: Clues, model: FieldModel, column: Column) -> Evidence:
         "few examples": 1 / sqrt(len(taught.values)),
         "in fewer records": max(taught.fill - column.coverage, 0) * is_list,
         "in some fewer records": min(max(taught.fill - column.coverage, 0) * 6, 1) * is_list,
+        "in a few fewer records": min(max(taught.fill - column.coverage, 0) * 6, 1) * is_list * (taught.fill > 0.97),
         "in more records": max(column.coverage - taught.fill, 0) * is_list,
         "coverage": column.coverage * is_list,
         "constant": float(size > 2 and variety == 1 / size) * min(taught.variety * 3, 1) * (not column.slot.outside),
@@ -213,7 +243,7 @@ def _markup(clues: Clues, model: FieldModel, column: Column) -> Evidence:
     offered = clues.survey.metadata.values if keys else {}
     expected = [key for key in keys if key.rstrip("~^") in offered]
     echoed = sum(key in new.echoes for key in keys)
-    first = column.firsts[0][1]
+    first, typed = column.firsts[0][1], model.field.conversion.kind in ("number", "date")
     return {
         "same tag": same_tag,
         "same tags above": same_route,
@@ -246,10 +276,13 @@ def _markup(clues: Clues, model: FieldModel, column: Column) -> Evidence:
         "later": now.place,
         "now compound": max(now.compound - was.compound, 0),
         "now partial": max(now.partial - was.partial, 0),
+        "now embedded": max(now.embedded - was.embedded, 0),
         "no longer partial": was.partial * now.compound,
         "new cut": float(bool(column.cut) and column.cut not in model.cuts) * now.cut,
+        "old cut unused": float(bool(model.cuts) and column.cut not in model.cuts and not typed),
         "new cut by form": float(column.cut[:4] == "(?<!" and column.cut not in model.cuts) * now.cut,
         "same cut": float(column.cut in model.cuts),
+        "tags changed on a familiar page": (1 - same_tag) * clues.resemblance,
         "cut discards much": min(log(len(first.text) / len(column.firsts[0][2]) or 1), 3) / 2 if first.text else 0.0,
         "same metadata": min(echoed, 2) / 2,
         "same exact metadata": float(any(key in new.echoes for key in keys if key[-1] not in "~^")),

@@ -36,17 +36,25 @@ def extend(clues: Clues, guess: Guess, weights: Weights) -> Guess:
         records = sorted(records + added, key=lambda record: record.head)
     if len(guess.read) == len(records):
         return guess
-    extended = Guess(records, records, {}, {})
-    carrier = _Carrier(clues, guess, records)
-    for model in clues.wrapper.fields:
-        carrier.carry(model, extended, weights)
-    rare = [m.name for m in clues.wrapper.fields if m.taught.fill < _RARE and extended.likely[m.name].sum() < 0.9]
+    extended = carried(clues, guess, records, weights)
+    sparse = [model for model in clues.wrapper.fields if model.taught.fill < _RARE or added]
+    rare = [model.name for model in sparse if extended.likely[model.name].sum() < 0.9]
     if rare:
         again = weigh(clues, records, {name: found[:2] for name, found in extended.columns.items() if name not in rare})
         score(clues, again, weights)
         for name in rare:
             extended.columns[name], extended.evidence[name] = again.columns[name], again.evidence[name]
             extended.scores[name], extended.likely[name] = again.scores[name], again.likely[name]
+    return extended
+
+
+def carried(clues: Clues, guess: Guess, records: Sequence[Record], weights: Weights) -> Guess:
+    """The guess with its likely columns running through all of `records`."""
+    if len(guess.read) == len(records):
+        return guess
+    extended, carrier = Guess(records, records, {}, {}), _Carrier(clues, guess, records)
+    for model in clues.wrapper.fields:
+        carrier.carry(model, extended, weights)
     return extended
 
 
@@ -96,7 +104,7 @@ def _whole_records(clues: Clues, guess: Guess, candidates: list[Record]) -> list
     usual = [
         m for m in clues.wrapper.fields if m.taught.fill > 0.9 and not m.outside and guess.likely[m.name].sum() > 0.7
     ]
-    if not candidates or len(usual) < 2:
+    if not candidates or not usual:
         return []
     carrier, counts = _Carrier(clues, guess, candidates), [0] * len(candidates)
     for model in usual:
@@ -104,7 +112,12 @@ def _whole_records(clues: Clues, guess: Guess, candidates: list[Record]) -> list
         for number in range(len(candidates)):
             texts = [cells[0].text for column in columns if (cells := column.cells(number))]
             counts[number] += any(_is_usual(clues, model, text) for text in texts)
-    return [record for record, count in zip(candidates, counts, strict=True) if count >= max(2, 0.7 * len(usual))]
+    styles = {clues.page.styles[record.head] for record in guess.records if clues.page.classes[record.head]}
+    return [
+        record
+        for record, count in zip(candidates, counts, strict=True)
+        if count >= max(1 if clues.page.styles[record.head] in styles else 2, 0.7 * len(usual))
+    ]
 
 
 def _is_usual(clues: Clues, model: FieldModel, text: str) -> bool:

@@ -180,4 +180,4 @@ def _promise(clues: Clues, heads: Heads, runs: Runs) -> float:
                 explained = 1.0 if model.field.many else min(covered / len(nodes) + 0.2, 1.0)
                 best = max(best, fit * min(covered / len(heads) / model.taught.fill, 1.0) * explained)
         total += best * model.taught.fill
-    return total - 0.5 * page.hidden[heads[0]]
+    return total * (1 + 0.08 * log(min(len(heads), 100))) - 0.5 * page.hidden[heads[0]]

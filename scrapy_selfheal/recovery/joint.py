@@ -16,7 +16,9 @@ from .scoring import Array, Weights, chances
 
 JOINT = (
     *("order kept", "order broken", "same distance", "further apart", "other gap", "beside another field"),
-    *("far from the others", "still shares a place", "no longer shares a place", "taken", "support", "best support"),
+    *("far from the others", "still shares a place", "no longer shares a place", "taken"),
+    *("order broken on a familiar page", "further apart on a familiar page", "other gap on a familiar page"),
+    *("support", "best support"),
 )
 _RIVALS = 2  # the likeliest columns of each field
 
@@ -55,6 +57,7 @@ class Options:
     relations: Mapping[str, Relation]
     evidence: Array
     spots: list[dict[int, Spot]]
+    resemblance: float  # of the page to those that the field was learned on
 
 
 def judge(weights: Weights, fields: Mapping[str, Options]) -> dict[str, Array]:
@@ -81,7 +84,7 @@ def joint_evidence(fields: Mapping[str, Options], likely: Mapping[str, Array]) -
         ]
         found = [float(likely[other].sum()) for other in fields if other != name] or [0.7]
         rows = [
-            [*_company(spots, others, float(own)), sum(found) / len(found), max(found)]
+            [*_company(spots, others, float(own), options.resemblance), sum(found) / len(found), max(found)]
             for spots, own in zip(options.spots, likely[name], strict=True)
         ]
         tables[name] = np.hstack([options.evidence, np.array(rows).reshape(-1, len(JOINT))])
@@ -89,7 +92,7 @@ def joint_evidence(fields: Mapping[str, Options], likely: Mapping[str, Array]) -
 
 
 def _company(
-    spots: dict[int, Spot], others: list[tuple[float, dict[int, Spot], Relation | None]], own: float
+    spots: dict[int, Spot], others: list[tuple[float, dict[int, Spot], Relation | None]], own: float, resemblance: float
 ) -> list[float]:
     kept = broken = same = further = gap = beside = shares = parted = taken = weights = 0.0
     nearest = []
@@ -131,4 +134,5 @@ def _company(
         shares,
         parted,
         taken,
+        *[resemblance * change / scale for change in (broken, further, gap)],
     ]

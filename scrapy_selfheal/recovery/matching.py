@@ -10,7 +10,7 @@ import numpy as np
 from ..page.records import WHOLE_PAGE, Record, records_at
 from .assignment import assign
 from .clues import Clues
-from .extension import extend
+from .extension import carried, extend
 from .guesses import guess_lone_record, guess_records
 from .outcome import Recovered
 from .scoring import Weights, chances, shipped
@@ -18,6 +18,7 @@ from .weighing import Guess, records_signature, score, weigh
 
 _CLEAR = 3.0  # the score of a guess that only an equally promising one has a chance against
 _BEHIND = 0.8  # the share of its promise that such a rival needs
+_MOST_TRIMMED = 200  # records; among more, a few strays do no harm
 
 Scored = list[tuple[float, Guess]]
 
@@ -27,6 +28,8 @@ def match(clues: Clues, least_confidence: float, weights: Weights | None = None)
     weights = weights or shipped()["list" if is_list else "single"]
     scored = list(_lists(clues, weights)) if is_list else _scored(clues, [[WHOLE_PAGE]], weights)
     guess, confidence = _choose(clues, scored)
+    if guess and is_list and (trimmed := _without_strays(clues, guess, confidence, weights)):
+        guess, confidence = _choose(clues, scored + _scored(clues, [trimmed], weights))
     if is_list and confidence < 0.9:
         lone, sure = _choose(clues, _scored(clues, guess_lone_record(clues), weights))
         guess, confidence = (lone, sure) if sure > max(confidence, 0.5) + 0.2 else (guess, confidence)
@@ -45,18 +48,31 @@ def _scored(clues: Clues, options: Iterable[Sequence[Record]], weights: Weights)
 
 def _lists(clues: Clues, weights: Weights) -> Iterator[tuple[float, Guess]]:
     """Weighing is most of the cost, so guesses that cannot beat a clear one are left out."""
-    best, promise, covered = -inf, 0.0, set[int]()
+    best, promise, count, covered = -inf, 0.0, 0, set[int]()
     for proposal in guess_records(clues):
         records = records_at(clues.page, proposal.heads)
         nodes = {node for record in records for node in record.nodes(clues.page)}
         # The chosen guess is later widened to the like elements that it left out.
-        same_list = len(nodes & covered) >= 0.9 * len(covered)
-        if best > _CLEAR and (proposal.promise < _BEHIND * promise or (same_list and proposal.promise <= promise)):
+        shared = len(nodes & covered)
+        finer = shared >= 0.7 * len(covered) and len(records) > 1.3 * count and proposal.promise > 0.6 * promise
+        rival = shared < 0.9 * len(nodes) and shared < 0.9 * len(covered) and proposal.promise > _BEHIND * promise
+        part = shared < 0.9 * len(covered) and shared >= 0.9 * len(nodes) and proposal.promise > 0.93 * promise
+        if best > _CLEAR and not (finer or rival or part or proposal.promise > promise):
             continue
         [(own, guess)] = _scored(clues, [records], weights)
         if own > best:
-            best, promise, covered = own, proposal.promise, nodes
+            best, promise, count, covered = own, proposal.promise, len(records), nodes
         yield own, guess
+
+
+def _without_strays(clues: Clues, guess: Guess, confidence: float, weights: Weights) -> list[Record]:
+    """Heading and closing rows make every field look patchy. In doubt, the guess is tried again without them."""
+    doubtful = confidence < 0.9 or any(0.05 < likely.sum() < 0.9 for likely in guess.likely.values())
+    if not doubtful or confidence < 0.2 or len(guess.records) > _MOST_TRIMMED:
+        return []
+    kept = set(assign(clues, carried(clues, guess, guess.records, weights), 0.15).heads)
+    records = [record for record in guess.records if record.head in kept]
+    return records if 1 < len(records) < 0.95 * len(guess.records) else []
 
 
 def _choose(clues: Clues, scored: Scored) -> tuple[Guess | None, float]:

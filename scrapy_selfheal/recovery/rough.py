@@ -7,12 +7,13 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from functools import cache, cached_property
 from itertools import chain
+from math import log1p
 
 import numpy as np
 
 from ..page.text import fold, shape, words
 from ..page.tree import Piece
-from ..wrapper.content import Measures, measure
+from ..wrapper.content import Measures, bare_number, measure, units
 from ..wrapper.model import FieldModel, Wrapper
 from .clues import Clues, value_key
 from .scoring import Array
@@ -66,7 +67,19 @@ class Samples:
         old = model.form.texture
         apart = np.abs(self._means - np.array(old.mean))
         familiar = self.mean(among(self._shapes, old.shapes) + among(self._lowered, model.taught.known))
-        return 1 + familiar - apart @ _WEIGHTS - apart[:, 0] / (old.spread + 0.7)  # type: ignore[no-any-return]
+        fits: Array = 1 + familiar - apart @ _WEIGHTS - apart[:, 0] / (old.spread + 0.7)
+        if model.field.conversion.kind == "number" and old.magnitude is not None:
+            fits = np.maximum(fits, 1.5 - np.abs(self._magnitudes - old.magnitude) / 2 - 0.3 * self._means[:, 1])
+        return fits
+
+    @cached_property
+    def _magnitudes(self) -> Array:
+        """Far from any, for texts that are not one number."""
+        numbers = [
+            bare_number(text).lstrip("-") if "0" in form else ""
+            for text, form in zip(self.texts, self._shapes, strict=True)
+        ]
+        return self.mean(np.array([log1p(float(n)) if n.replace(".", "", 1).isdecimal() else 99.0 for n in numbers]))
 
 
 class Hints:
@@ -116,6 +129,15 @@ class Hints:
         score += 1.5 * among(self._looks, model.looks) + 0.7 * among(self._routes, model.routes)
         score += 1.5 * among(self._afters, {text for text, share in habitat.afters.items() if share > 0.5 and text})
         score += self._naming(self._named, own, 1.5) + self._naming(self._named_above, own | set(habitat.near_words), 1)
+        if steady := {
+            word for word, share in habitat.units.items() if share > 0.5 and model.field.conversion.kind == "number"
+        }:
+            score += 1.5 * np.array(
+                [
+                    fit > -1 and not steady.isdisjoint(units(piece.text))
+                    for fit, (piece, _) in zip(fits.tolist(), self._strings, strict=True)
+                ]
+            )
         if ruled := clues.ruled[model.name]:
             score += 2.5 * among(self._places, ruled)
         if recalled := clues.recalled.get(model.name):

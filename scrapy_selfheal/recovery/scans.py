@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import mean
@@ -76,6 +77,10 @@ class Scan:
         rows = self._records(found) if self.wrapper.records else self._only_record(found)
         kept = {id(cell) for row in rows for cells in row.values() for cell in cells}
         result = Recovered(self._heads(rows), rows, confidence=float(bool(rows)))
+        # Several fields of a record that did not come together: the page holds more than we have.
+        stray = Counter(model.name for model, cells, _ in found if id(cells[0]) not in kept and self._amid(cells, rows))
+        if len(stray) > 1 or (stray and len(self.wrapper.present) < 3):
+            result.doubtful = dict.fromkeys(stray, 1.0)
         for model in self.wrapper.present:
             used = [n for each, cells, n in found if each is model and id(cells[0]) in kept]
             if used:
@@ -84,6 +89,15 @@ class Scan:
                 means = sorted({self.means[n] for n in used})
                 result.findings[model.name] = Finding(confidence, ", or ".join(_REASONS[each] for each in means))
         return result
+
+    def _amid(self, cells: list[Cell], rows: list[Row]) -> bool:
+        """Whether a string stands in mark-up just like that of the records' values."""
+        looks = {
+            self.page.look[cell.piece.node] for row in rows[:3] for own in row.values() for cell in own if cell.piece
+        }
+        return self.wrapper.records is not None and any(
+            c.piece and self.page.look[c.piece.node] in looks for c in cells
+        )
 
     def _read(self, model: FieldModel, piece: Piece) -> list[Cell]:
         page = self.page

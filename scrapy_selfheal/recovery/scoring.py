@@ -1,9 +1,9 @@
-"""The fitted models that turn evidence into probabilities. `benchmarks/fit.py` writes their weights."""
+"""The fitted models that turn evidence into probabilities. `benchmarks.fitting` writes their weights."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache
 from importlib.resources import files
 from itertools import chain
 from operator import itemgetter
@@ -16,21 +16,14 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 
 
-class Scorer(msgspec.Struct, dict=True):
-    """A linear score with one small hidden layer, for the pieces of evidence that only count together."""
+class Scorer(msgspec.Struct):
+    """A weight for each piece of evidence."""
 
     names: list[str]
-    linear: list[float]
-    hidden: list[list[float]] = []
-    output: list[float] = []
-
-    @cached_property
-    def _arrays(self) -> tuple[Array, Array, Array]:
-        return np.array(self.linear), np.array(self.hidden).reshape(-1, len(self.names)).T, np.array(self.output)
+    weights: list[float]
 
     def scores(self, table: Array) -> Array:
-        linear, hidden, output = self._arrays
-        return table @ linear + np.tanh(table @ hidden) @ output
+        return table @ np.array(self.weights)
 
 
 class Weights(msgspec.Struct):

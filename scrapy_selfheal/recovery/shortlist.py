@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -20,9 +21,11 @@ from .scoring import Array
 
 _MOST = 7  # columns for each field, by all the rough evidence
 _BY_CONTENT = 2  # and by content alone, in case the rest misleads
-_MARGIN = 4.0  # how far a column's rough score may be behind the best
+_MARGIN = 4.5  # how far a column's rough score may be behind the best
 _LEAST = 3  # columns kept whatever their score
-_UNLIKE = -6.0
+_UNLIKE = -6.0  # a fit below which content rules a string out
+_LIKELY = 4.0
+_COPIES = 2  # columns with the same texts
 _LONGEST_CUT = 120  # on a page that is one record, longer texts are only cut as they were before
 _UNCUT_KINDS = ("lookup", "outer html", "inner html")
 
@@ -44,13 +47,16 @@ def list_columns(clues: Clues, records: Sequence[Record], models: Sequence[Field
     if any(model.outside for model in models):
         slots += slots_outside(page, records)
     cuts_for = cache(lambda how: [*dict.fromkeys(c for m in models if reads(m, how) for c in clues.cuts[m.name])])
+    known = {"", *(c for m in models for c in clues.cuts[m.name] if m.field.many or c in m.cuts)}
     offers = []
     for n, slot in enumerate(slots):
         cells, how = list(slot.cells.values()), slot.how
         suggested = [] if how[0] == "@" else list(text_cuts([each[0].text for each in spread(cells, 8)]))
         tried, share = spread(cells, 4), len(cells) / len(records)
         for pattern in dict.fromkeys(cuts_for(how) + suggested):
-            if found := _read(tried, pattern):
+            found = _read(tried, pattern)
+            # A new cut that leaves most texts whole would only spoil the others.
+            if found and (pattern in known or 2 * sum(text != piece.text for piece, text in found) > len(found)):
                 texts = [text for _, text in found]
                 offers.append(
                     _Offer(n, pattern, found[0][0], texts, share * len(found) / len(tried), pattern in suggested)
@@ -92,17 +98,28 @@ def page_columns(clues: Clues) -> dict[str, list[Column]]:
     for pattern in dict.fromkeys(pattern for model in models for pattern in clues.cuts[model.name] if pattern):
         users = [model for model in models if pattern in clues.cuts[model.name]]
         hows = {how for how in {piece.how for piece in pieces} if any(reads(model, how) for model in users)}
-        for piece in pieces if any(pattern in model.cuts for model in users) else short:
-            if piece.how in hows and (texts := cut(pattern, piece.text)):
+        known = any(pattern in model.cuts for model in users)
+        for piece in pieces if known else short:
+            if piece.how in hows and (texts := cut(pattern, piece.text)) and (known or texts[0] != piece.text):
                 offers.append(_Offer(0, pattern, piece, texts))
     for model in models:
         ruled = list(clues.ruled[model.name].items())[:3]
         offers += [_Offer(0, pattern, piece, [text], suggested=True) for (_, text), (piece, pattern) in ruled]
     uncut = np.array([not offer.pattern for offer in offers])
+    scored = [(model, fits + 0.7 * uncut, hints) for model, fits, hints in _scored(clues, offers, models)]
+    nearness = _nearness(np.array([offer.piece.at for offer in offers]), [fits + hints for _, fits, hints in scored])
     return {
-        model.name: _best(model, fits + 0.4 * uncut, hints, lambda n, model=model: _groups(clues, model, offers[n]))
-        for model, fits, hints in _scored(clues, offers, models)
+        model.name: _best(model, fits, hints + near, lambda n, model=model: _groups(clues, model, offers[n]))
+        for (model, fits, hints), near in zip(scored, nearness, strict=True)
     }
+
+
+def _nearness(places: Array, scores: list[Array]) -> Iterator[Array]:
+    """For each field, a bonus for standing close to the likeliest strings of the others."""
+    found = {n: places[own.argmax()] for n, own in enumerate(scores) if own.max(initial=0) > _LIKELY}
+    for n in range(len(scores)):
+        gaps = [np.abs(places - place) for other, place in found.items() if other != n]
+        yield 2.5 / (1 + np.min(gaps, axis=0) / 8) if gaps else np.zeros(len(places))
 
 
 def _pieces(clues: Clues) -> list[Piece]:
@@ -151,24 +168,32 @@ def _scored(
 
 def _best(model: FieldModel, fits: Array, hints: Array, columns_at: Callable[..., Iterable[Column]]) -> list[Column]:
     chosen: dict[Hashable, Column] = {}
+    copies: Counter[tuple[str, ...]] = Counter()
     most = _MOST * (2 if model.field.many else 1)
     for scores, count, margin in ((fits + hints, most, _MARGIN), (fits, _BY_CONTENT, 0.5)):
-        best, limit = -np.inf, len(chosen) + count
+        best, limit = -np.inf if scores is not fits else fits.max(initial=-np.inf), len(chosen) + count
         for n in np.argsort(np.where(fits > _UNLIKE, -scores, np.inf), kind="stable")[: 4 * _MOST].tolist():
             behind = scores[n] < best - margin and len(chosen) >= _LEAST
             if len(chosen) >= limit or behind or fits[n] <= _UNLIKE:
                 break
             for column in columns_at(n):
-                if column.texts and _converts(model, column):
-                    best = max(best, scores[n])
-                    chosen.setdefault(column.identity, column)
+                texts = tuple(column.texts)
+                if texts and column.identity not in chosen and copies[texts] < _COPIES and _is_usable(model, column):
+                    best, chosen[column.identity] = max(best, scores[n]), column
+                    copies[texts] += 1
     return list(chosen.values())
 
 
-def _converts(model: FieldModel, column: Column) -> bool:
+def _is_usable(model: FieldModel, column: Column) -> bool:
+    page = column.survey.page
+    if column.slot.how == OWN and not any(rule.own for rule in model.rules):
+        # Without the words of the elements inside it, a running text has holes.
+        own = page.own[column.firsts[0][1].node]
+        if own[-1] - own[0] >= len(own):
+            return False
     if model.field.conversion.kind == "text":
         return True
-    conversion, page = model.field.conversion.adapted(column.texts), column.survey.page
+    conversion = model.field.conversion.adapted(column.texts)
     tried = spread(column.firsts, 4)
     made = [conversion.apply(page.source(piece), text, text != piece.text, page.base) for _, piece, text in tried]
     return made.count(None) * 2 <= len(made) - 1

@@ -62,6 +62,7 @@ def options_of(clues: Clues, guess: Guess, names: list[str]) -> dict[str, Option
             model.relations,
             table_of(guess.evidence[model.name], names),
             [spots_of(clues.page, column, numbers) for column in guess.columns[model.name]],
+            clues.resemblance,
         )
         for model in clues.wrapper.fields
     }

@@ -13,6 +13,7 @@ from operator import mul
 from typing import NamedTuple
 
 from msgspec import Struct
+from price_parser import Price
 
 from ..labelling.dates import holds_date
 from ..labelling.numbers import read_number
@@ -20,6 +21,8 @@ from ..page.text import shape, trigrams
 
 _MOST_VALUES = 150
 _LONGEST = 300
+CURRENCY = "¤"
+_UNITS = re.compile(r"[^\W\d_]{2,}|[%/★]")
 _URL = re.compile(r"(?:https?:)?//\S|[./#?]\S*[/.=\w]\S*$|[^\s/]+/\S+$|\S+\.\w{2,4}$")
 _DIGIT, _LETTER = re.compile(r"\d"), re.compile(r"[^\W\d_]")
 _WORDS = re.compile(r"[^\W\d_]{2,}|[^\w\s]")
@@ -107,12 +110,34 @@ class Texture:
         return 1 - (once + 0.5) / (len(self.values) + 1)
 
     @cached_property
+    def numbers(self) -> Texture:
+        """The same values as bare numbers, for a field that keeps nothing else of them."""
+        return Texture([bare_number(value) for value in self.values])
+
+    @cached_property
     def magnitude(self) -> float | None:
         """The typical size of the numbers, on a log scale."""
         numbers = sorted(
             abs(n) for value in self.values[:15] if len(value) < 40 and (n := read_number(value)) is not None
         )
         return log1p(min(numbers[len(numbers) // 2], 10**15)) if len(numbers) * 2 > len(self.values[:15]) else None
+
+
+@lru_cache(maxsize=4096)
+def bare_number(text: str) -> str:
+    """'1.226,50 €' gives '1226.50'. A text that is not one number stays as it is."""
+    number = read_number(text) if len(text) < 60 and _DIGIT.search(text) else None
+    return text if number is None else format(number, "f")
+
+
+@lru_cache(maxsize=4096)
+def units(text: str) -> tuple[str, ...]:
+    """The words and signs that come with the number in a short text. All currencies are one."""
+    if len(text) > 50 or not _DIGIT.search(text):
+        return ()
+    currency = Price.fromstring(text).currency if measure(text).digits + measure(text).letters < 1 else None
+    said = [word[:5] for word in _UNITS.findall(text.replace(currency or "\0", " ").lower())]
+    return tuple(dict.fromkeys([CURRENCY] * bool(currency) + said))
 
 
 def _shares(sets: list[frozenset[str]]) -> dict[str, float]:

@@ -12,12 +12,13 @@ from msgspec import Struct
 
 from ..labelling.schema import Cell
 from ..page.addresses import is_next_address
-from ..page.context import column_header, label_after, label_before, looks_like_label, names
+from ..page.context import column_header, is_embedded, label_after, label_before, looks_like_label, names
 from ..page.metadata import Metadata
 from ..page.records import Record
 from ..page.slots import link_family
 from ..page.text import words
 from ..page.tree import Page, Piece
+from .content import units
 
 Shares = dict[str, float]
 
@@ -38,6 +39,7 @@ class Traits(NamedTuple):
     labelled: float  # the text before it looks like a label
     is_label: float
     offset: float  # in which of the record's siblings
+    embedded: float = 0.0  # loose text runs up to its element
 
 
 class Surroundings(NamedTuple):
@@ -53,6 +55,7 @@ class Surroundings(NamedTuple):
     own_words: Shares
     near_words: Shares
     echoes: list[str]
+    units: tuple[str, ...]
     traits: Traits
 
 
@@ -119,6 +122,7 @@ class Survey:
             float(piece.at > 0 and looks_like_label(page, page.texts[piece.at - 1])),
             float(piece.how[0] != "@" and (text[-1] in ":：" or page.tags[inner] in ("th", "dt", "label", "button"))),
             float(next((offset for offset, member in record.members if page.holds(member, node)), 0)),
+            float(piece.how[0] != "@" and is_embedded(page, piece)),
         )
         return Surroundings(
             label_before(page, piece, text),
@@ -131,8 +135,16 @@ class Survey:
             own_words,
             self.near_words(inner),
             [] if record.head else self.metadata.keys_of(text) + [_SUCCESSION] * _follows(page, piece),
+            () if piece.how[0] == "@" else units(_with_unit(page, piece)),
             traits,
         )
+
+
+def _with_unit(page: Page, piece: Piece) -> str:
+    """A number's sign or unit may have an element of its own."""
+    holder = piece.node if piece.how[0] == "#" else max(page.parent[piece.node], 0)
+    bare = piece.text.replace(",", "").replace(".", "").isdigit()
+    return page.whole(holder).text if bare and page.last[holder] - page.first[holder] <= 3 else piece.text
 
 
 def _follows(page: Page, piece: Piece) -> bool:
@@ -154,6 +166,7 @@ class Habitat(Struct, frozen=True):
     near_words: Shares
     echoes: Shares
     traits: Traits
+    units: Shares = {}
 
     @classmethod
     def of(cls, seen: Sequence[Surroundings]) -> Habitat:
@@ -173,7 +186,9 @@ class Habitat(Struct, frozen=True):
                     total[word] = total.get(word, 0.0) + weight / count
             return dict(sorted(total.items(), key=lambda pair: -pair[1])[:40])
 
-        labels, afters, headers, leads, tags, hows, families, own, near, echoes, traits = zip(*seen, strict=True)
+        labels, afters, headers, leads, tags, hows, families, own, near, echoes, unit_words, traits = zip(
+            *seen, strict=True
+        )
         return cls(
             count,
             shares(labels),
@@ -187,6 +202,7 @@ class Habitat(Struct, frozen=True):
             mean(list(near)),
             shares(key for keys in echoes for key in dict.fromkeys(keys)),
             Traits(*[sum(column) / count for column in zip(*traits, strict=True)]),
+            shares(word for said in unit_words for word in said),
         )
 
     @property

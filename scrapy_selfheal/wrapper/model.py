@@ -53,7 +53,7 @@ class FieldModel(Struct, frozen=True):
 
     @property
     def required(self) -> bool:
-        return bool(self.rules) and self.form.fill > 0.97
+        return bool(self.rules) and min(self.form.fill, self.taught.fill) > 0.97
 
 
 class Wrapper(Struct, frozen=True, dict=True):

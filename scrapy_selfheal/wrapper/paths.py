@@ -24,6 +24,7 @@ _UTILITY = re.compile(
     r"|active|odd|even|first|last|clearfix|container|block|inline|relative|rounded|shadow|gap|bold|small)(-|$)"
 )
 _TELLING_TAGS = frozenset({"h1", "title", "time", "address", "article", "main", "cite", "blockquote", "h2", "h3"})
+_FOLDER = re.compile(r"(?<=[^/]/)[A-Za-z_-]{2,20}(?=/)|(?<=^/)[A-Za-z_-]{2,20}(?=/)")
 _LEVELS = 6
 _POSITION = 1.5
 
@@ -126,6 +127,12 @@ def _descents(page: Page, start: Path, chain: list[int], steps: list[Path], many
         lasts.append(_placed(page, chain[-1], always=True))
         if page.nth[chain[-1]] > 1:
             lasts.append(Path(_POSITION + 0.2, f"{tag.xpath}[last()]", tag.css and f"{tag.css}:last-of-type"))
+    else:
+        tag = _tag(page, chain[-1])
+        lasts.append(
+            Path(2 * _POSITION, f"{tag.xpath}[position() < last()]", tag.css and f"{tag.css}:not(:last-of-type)")
+        )
+        lasts.append(Path(2 * _POSITION, f"{tag.xpath}[position() > 1]", tag.css and f"{tag.css}:not(:first-of-type)"))
     for middle in middles:
         path = start
         for step in middle:
@@ -181,6 +188,8 @@ def _steps(page: Page, node: int, name: str) -> list[Path]:
     family = link_family(page.attribute(node, "href"))
     if _PLAIN_VALUE.fullmatch(family) and not re.search(r"\d", family):
         add(2.8, family, f"contains(@href, '{family}')", f'[href*="{family}"]')
+    for folder in _FOLDER.findall(page.attribute(node, "href"))[1:3]:
+        add(3, folder, f"contains(@href, '/{folder}/')", f'[href*="/{folder}/"]')
     if not tokens and page.tags[node] not in _TELLING_TAGS:
         add(5, "", "not(@class)", ":not([class])")
     return sorted(found)
