@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from ..repair.learn import Candidate, learn, relearn, reproduces
-from ..repair.samples import SAME_LAYOUT, Sample, by_layout, most_telling
+from ..repair.samples import MOST_SAMPLES, SAME_LAYOUT, Sample, by_layout, most_telling
 from ..repair.selectors import Suggestion, suggest
 from ..wrapper.extract import extract
 from ..wrapper.model import resemblance
 from .state import Origin, SampleRef, State, Version, now
 from .watch import Layout
+
+_MOST_TAGS = 300_000  # in the pages of one lesson; learning takes over a kilobyte for each
 
 
 @dataclass
@@ -47,7 +50,7 @@ class Learned:
 
 def study(lesson: Lesson, load: Callable[[Version], list[Sample]]) -> Iterator[Learned]:
     """One result for each layout among the samples. Earlier samples of the same layout are learned from again."""
-    for group in by_layout(lesson.samples):
+    for group in by_layout(_affordable(lesson.samples)):
         kin = [each for each in lesson.layouts if _same_layout(lesson, each, group)]
         own = [each for each in kin if each.version.origin == lesson.origin][:1]
         if (
@@ -59,7 +62,9 @@ def study(lesson: Lesson, load: Callable[[Version], list[Sample]]) -> Iterator[L
             continue
         holding = [each for each in own if _still_holds(lesson, each, group)]
         earlier = [sample for each in holding for sample in load(each.version)]
-        samples = most_telling(earlier + group)
+        samples = most_telling(_affordable(earlier + group))
+        if len(samples) <= len(earlier) < MOST_SAMPLES and _is_sated(lesson, holding[0], earlier, group):
+            continue
         if any(len(earlier) < each.wrapper.pages for each in holding):
             # Its pages were cleared or cannot be read, so a wrapper gives way only to one that has seen as many.
             own = [each for each in kin if each.version.origin == lesson.origin and each.wrapper.pages <= len(samples)]
@@ -76,6 +81,22 @@ def study(lesson: Lesson, load: Callable[[Version], list[Sample]]) -> Iterator[L
             skipped = (extract(candidate.wrapper, sample.page.root) for sample in lesson.bare)
             learned.skips = any(found.fits and found.familiarity == 1 for found in skipped)
         yield learned
+
+
+def _affordable(samples: Sequence[Sample]) -> list[Sample]:
+    """The newest that fit in memory together, and at least one."""
+    totals = accumulate(sample.html.count("<") for sample in reversed(samples))
+    return list(samples[-max(sum(total <= _MOST_TAGS for total in totals), 1) :])
+
+
+def _is_sated(lesson: Lesson, layout: Layout, earlier: list[Sample], group: list[Sample]) -> bool:
+    """Whether huge pages would only replace others like them, at great cost."""
+    if layout.version.code != lesson.code or lesson.origin != "spider":
+        return False
+    if len(_affordable(earlier + group[-1:])) > len(earlier):
+        return False
+    found = extract(layout.wrapper, group[-1].page.root)
+    return found.fits and found.familiarity == 1 and not found.odd
 
 
 def _induce(lesson: Lesson, samples: Sequence[Sample]) -> Candidate | None:

@@ -44,9 +44,11 @@ class Promotion(StateChange):
         self.name = name = blob_name(blob, "json")
         super().__init__(lambda state, refs: promote(state, learned, name, refs, hold), learned.samples, {name: blob})
 
-    def forget_pages(self) -> None:
-        """Free the memory of one that was replaced before it could be stored."""
-        self.samples = self.learned.samples = self.learned.lesson.samples = []
+    def shrink(self, keep_pages: bool) -> None:
+        """Free the parsed pages of one that has to wait for the store."""
+        samples = [Sample(each.html, each.labels) for each in self.samples if keep_pages]
+        self.samples = self.learned.samples = samples
+        self.learned.lesson.samples = self.learned.lesson.bare = []
 
 
 def promotion(learned: Learned, hold: bool = False) -> tuple[str, StateChange]:
@@ -59,6 +61,10 @@ class Archive:
     """One page type in a store. Methods raise a `StoreError`."""
 
     def __init__(self, store: Store, spider: str, callback: str, site: str) -> None:
+        # JSON cannot hold the lone surrogates that stand for undecodable bytes.
+        spider, callback, site = (
+            name.encode("utf-8", "backslashreplace").decode() for name in (spider, callback, site)
+        )
         self.store, self.key = store, key_for(spider, callback, site)
         self._names = (spider, callback, site)
 

@@ -34,12 +34,12 @@ def check_wrapper(wrapper: Wrapper) -> None:
     rules = [rule for model in wrapper.fields for rule in model.rules] + [wrapper.records] * bool(wrapper.records)
     for rule in filter(None, rules):
         _check_xpath(rule.xpath)
-        _check_pattern(rule.cut)
+        check_pattern(rule.cut)
     for field in wrapper.schema + [model.field for model in wrapper.fields]:
         _check_field(field)
     for model in wrapper.fields:
         for pattern in model.cuts:
-            _check_pattern(pattern)
+            check_pattern(pattern)
         if not (model.taught.values and model.form.values and 0 <= model.detail <= 2):
             raise ValueError(f"the field {model.name[:80]!r} has no content model")
     for tree in wrapper.classifier.trees:
@@ -48,7 +48,7 @@ def check_wrapper(wrapper: Wrapper) -> None:
 
 def _check_field(field: Field) -> None:
     conversion = field.conversion
-    _check_pattern(field.context_cut)
+    check_pattern(field.context_cut)
     known = field.path and conversion.spacing in SPACINGS and conversion.case in CASES
     if not known or re.search(r"\d{4}", conversion.format if conversion.kind == "number" else ""):
         raise ValueError(f"the field {field.name[:80]!r} has an unknown path or conversion")
@@ -85,7 +85,7 @@ def _check_xpath(xpath: str) -> None:
 
 
 @lru_cache(maxsize=1024)
-def _check_pattern(pattern: str) -> None:
+def check_pattern(pattern: str) -> None:
     try:
         if len(pattern) > _LONGEST or _explodes(_parser.parse(pattern), string.printable + "é" + pattern):
             raise ValueError(f"the pattern {pattern[:80]!r} is too costly")
@@ -117,7 +117,7 @@ def _explodes(pattern: Any, alphabet: str) -> bool:
 def _delimits(edge: Any, rest: Any, alphabet: str) -> bool:
     if str(edge[0][0]) not in _CHARACTER or any(name == "BRANCH" for name, _ in _parts(rest)):
         return False
-    own = "".join(_compiler.compile(edge).findall(alphabet))
+    own = "".join(found[0] for found in _compiler.compile(edge).finditer(alphabet))
     others = (_parser.SubPattern(rest.state, [part]) for part in _items(rest) if str(part[0]) in _CHARACTER)
     return not any(_compiler.compile(other).search(own) for other in others)
 

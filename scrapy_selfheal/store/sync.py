@@ -181,8 +181,8 @@ class Round:
             tracker.state.trim()
             tracker.use(self._in_use(tracker.state))
             for change in tracker.changes:
-                if isinstance(change, Promotion) and change.name not in tracker.wrappers:
-                    change.forget_pages()
+                if isinstance(change, Promotion):
+                    change.shrink(keep_pages=change.name in tracker.wrappers)
 
 
 def _is_another_layout(ours: Wrapper, theirs: Wrapper) -> bool:

@@ -1,0 +1,159 @@
+"""Seeded properties of whole crawls."""
+
+import shutil
+from html import escape
+
+import pytest
+import scrapy
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+from parsel import Selector
+
+from tests.fleet import NEW, OLD, Wares, page, parse_wares, serve, wares
+
+
+def examples(count):
+    checks = {"suppress_health_check": list(HealthCheck), "phases": [Phase.generate]}
+    return settings(max_examples=count, derandomize=True, database=None, deadline=None, **checks)
+
+
+@pytest.fixture
+def afresh(crawl, site, store_path, tmp_path):
+    """Crawls bodies with a store that has learned the shop, or with an empty one."""
+    crawl(Wares, start_urls=serve(site, range(4)))
+
+    def run(spider, bodies, taught=True, kind="text/html", **options):
+        store = tmp_path / "copy"
+        shutil.rmtree(store, ignore_errors=True)
+        if taught:
+            shutil.copytree(store_path, store)
+        site.pages = {f"/shelf/{100 + n}": (200, kind, body) for n, body in enumerate(bodies)}
+        return crawl(spider, {"SELFHEAL_STORE": str(store)}, start_urls=site.urls(), **options)
+
+    return run
+
+
+TOKENS = [
+    *(f"<{end}{tag}>" for tag in ("li", "ul", "table", "td", "html", "h3", "b", "script", "o:p") for end in ("", "/")),
+    *("<!--", "<![CDATA[", "<?x ?>", "&#0;", "&#xD800;", "\0", "\ufeff", "\u202e", '"', "'", "<base href='//['>"),
+    *(
+        '<li class="ware">',
+        '<span class="price">',
+        "<a href='http://[x'>",
+        "<meta charset=utf-16>",
+        "$1e999",
+        "9" * 5000,
+    ),
+    *('<script type="application/ld+json">[[{"name":', '<p class="a\'b&quot;]" @x=1>', "<div>" * 300),
+]
+noise = st.one_of(st.binary(max_size=40), st.sampled_from(TOKENS).map(str.encode))
+
+
+@st.composite
+def mangled(draw):
+    body = page(draw(st.integers(10, 99)), draw(st.sampled_from([OLD, NEW]))).encode()
+    for _ in range(draw(st.integers(1, 6))):
+        at = draw(st.integers(0, 1000)) * 7919 % (len(body) + 1)
+        body = body[:at] + draw(noise) + body[at + draw(st.sampled_from([0, 0, 3, 60, 2000])) :]
+    return body
+
+
+any_bytes = st.one_of(st.binary(max_size=300), st.lists(noise, max_size=30).map(b"".join), mangled(), mangled())
+
+
+@examples(12)
+@given(bodies=st.lists(any_bytes, min_size=10, max_size=10), taught=st.booleans())
+def test_any_bytes_as_a_page_raise_nothing_and_cost_no_item(afresh, bodies, taught):
+    ours, plain = (afresh(Wares, bodies, taught, addon=addon) for addon in (True, False))
+    assert not {"selfheal/errors", "selfheal/store_errors"} & ours.stats.keys()
+    assert ours.stats.get("spider_exceptions/count") == plain.stats.get("spider_exceptions/count")
+    assert len(ours.items) >= len(plain.items)
+
+
+words = st.text(st.characters(categories=["L", "N", "P", "S", "Zs"]), min_size=1, max_size=25)
+records = st.lists(st.fixed_dictionaries({"name": words, "price": st.none() | words, "code": words}), max_size=6)
+
+
+def render(items, layout=OLD):
+    rows = (
+        (layout if item["price"] else layout.replace('<span class="price">{price}</span>', "")).format(
+            **{key: escape(value or "") for key, value in item.items()}
+        )
+        for item in items
+    )
+    return f"<html><body><h1>Our wares</h1><ul class='wares'>{''.join(rows)}</ul></body></html>".encode()
+
+
+class Remembering(Wares):
+    def parse(self, response):
+        for item in parse_wares(response):
+            self._yielded.append((item, dict(item)))
+            yield item
+
+
+@examples(12)
+@given(pages=st.lists(records, min_size=6, max_size=10), taught=st.booleans())
+def test_a_working_spiders_output_is_the_same_objects_in_the_same_order(afresh, pages, taught):
+    bodies, yielded, kind = list(map(render, pages)), [], "text/html; charset=utf-8"
+    ours = afresh(Remembering, bodies, taught, kind, _yielded=yielded)
+    assert [(id(item), item) for item in ours.items] == [(id(item), values) for item, values in yielded]
+    assert ours.items == afresh(Remembering, bodies, taught, kind, addon=False, _yielded=[]).items
+
+
+@st.composite
+def layouts(draw):
+    """A record with its fields in any order and any mark-up; some may be gone, and others new."""
+    tags = st.sampled_from(["div", "span", "p", "strong", "h4"])
+    classes = st.sampled_from(["", "title", "cost", "ref", "x1", "price"])
+    parts = draw(st.permutations(["{name}", "{price}", "Ref: {code}", "Only 3 left", "Was $12.00"]))
+    parts = parts[: draw(st.integers(3, 5))]
+    cells = [f'<{(tag := draw(tags))} class="{draw(classes)}">{part}</{tag}>' for part in parts]
+    return f'<li class="{draw(st.sampled_from(["ware", "card"]))}">{"".join(cells)}</li>'
+
+
+def test_a_healed_value_comes_from_its_own_page(afresh):
+    healed = []
+
+    @examples(15)
+    @given(st.lists(layouts(), min_size=1, max_size=2))
+    def check(chosen):
+        def scraped(item, response):
+            text = "\n".join(Selector(response.text).css("li ::text").getall())
+            found.extend((value, text) for value in item.values() if value is not None)
+
+        found, bodies = [], [page(100 + n, chosen[n % len(chosen)]) for n in range(7)]
+        result = afresh(Wares, bodies, connect={scrapy.signals.item_scraped: scraped})
+        assert [value for value, text in found if value not in text] == []
+        healed.append(result.stats.get("selfheal/pages/healed", 0))
+
+    check()
+    assert sum(healed) > 10
+
+
+class Carrying(scrapy.Spider):
+    name = "carrying"
+
+    async def start(self):
+        for url, section in zip(self.start_urls, self._sections, strict=True):
+            yield scrapy.Request(url, cb_kwargs={"section": section})
+
+    def parse(self, response, section):
+        for item in parse_wares(response):
+            yield item | {"section": section, "page": response.url}
+
+
+def test_a_healed_value_that_is_not_on_the_page_comes_from_its_own_request(crawl, site):
+    crawl(Carrying, start_urls=serve(site, range(3)), _sections=["Garden", "Kitchen", "Attic"])
+
+    @examples(5)
+    @given(st.lists(words.filter(str.strip), min_size=3, max_size=3, unique=True))
+    def check(sections):
+        urls = serve(site, range(10, 13), NEW.replace('"ware"', '"card"'))
+        result = crawl(Carrying, start_urls=urls, _sections=sections)
+        assert sorted(result.items, key=lambda item: item["code"]) == [
+            item | {"section": section, "page": url}
+            for number, url, section in zip(range(10, 13), urls, sections, strict=True)
+            for item in wares(number)
+        ]
+
+    check()

@@ -1,0 +1,119 @@
+"""Several crawls at once on one store, and many page types in one crawl."""
+
+import pytest
+import scrapy
+
+from scrapy_selfheal.crawl import page_types
+from scrapy_selfheal.store import StoreUnavailable, open_store
+from scrapy_selfheal.store.archive import Archive
+from scrapy_selfheal.store.directory import DirectoryStore
+from tests.fleet import NEW, Wares, Worker, archive, by_code, parse_wares, right, serve, stored_versions, wait_until
+
+
+def test_processes_share_a_directory(site, store_path):
+    def together(first, layout):
+        shares = [range(first + 10 * n, first + 10 * n + 6) for n in range(3)]
+        settings = {"SELFHEAL_STORE": str(store_path)}
+        workers = [Worker(Wares, settings, start_urls=serve(site, share, *layout)) for share in shares]
+        for worker, share in zip(workers, shares, strict=True):
+            assert by_code(worker.finish().items) == right(share)
+            assert not {"selfheal/errors", "selfheal/store_errors"} & worker.stats.keys()
+        return workers
+
+    assert not any(worker.warnings for worker in together(0, []))
+    assert sum(worker.stats.get("selfheal/repairs/promoted", 0) for worker in together(100, [NEW])) == 1
+    stored = archive(store_path)
+    state = stored.state()
+    assert sorted(each.origin for each in state.active()) == ["repair", "spider"]
+    assert all(stored.samples(each) for each in state.active())
+    assert [(each.status, each.pages) for each in state.incidents] == [("repaired", 18)]
+    assert [sum(record.pages.values()) for record in state.crawls] == [6] * 6
+    assert {path.name for path in (store_path / stored.key).iterdir()} == {"document.json", *state.blobs()}
+
+
+def meanwhile(store_path, urls):
+    """Another worker's whole crawl."""
+    return lambda: Worker(Wares, {"SELFHEAL_STORE": str(store_path)}, start_urls=urls).finish()
+
+
+def test_a_worker_that_has_seen_one_page_heals_with_what_another_learned(crawl, site, store_path):
+    events = {0: meanwhile(store_path, serve(site, range(1, 4)))}
+    result = crawl(Wares, start_urls=serve(site, [0]) + serve(site, [10], NEW), events=events)
+    assert by_code(result.items) == right([0, 10])
+
+
+def test_a_worker_that_saw_only_old_pages_leaves_anothers_incident_open(crawl, site, store_path):
+    crawl(Wares, start_urls=serve(site, range(3)))
+    crawl(Wares, start_urls=serve(site, range(3)), events={1: meanwhile(store_path, serve(site, [10], NEW))})
+    assert [each.status for each in archive(store_path).state().incidents] == ["repaired"]
+
+
+class Waiting(Wares):
+    """Stays open without requests, as the workers of a queue do, until its repair is stored."""
+
+    def parse(self, response):
+        yield from parse_wares(response)
+
+    @classmethod
+    def from_crawler(cls, crawler, **arguments):
+        spider = super().from_crawler(crawler, **arguments)
+        crawler.signals.connect(spider.wait, scrapy.signals.spider_idle)
+        return spider
+
+    def wait(self):
+        self.crawler.stats.inc_value("idle")
+        if self._until and not self._until() and self.crawler.stats.get_value("idle") < 20:
+            raise scrapy.exceptions.DontCloseSpider
+
+
+def test_an_idle_worker_stores_what_it_has(crawl, site, store_path, monkeypatch):
+    monkeypatch.setattr(page_types, "POLL", 0)
+    result = crawl(Waiting, start_urls=serve(site, [0]), _until=lambda: stored_versions(store_path))
+    assert result.stats["idle"] < 20
+
+
+class BySection(Wares):
+    """A page type for each ten pages."""
+
+    async def start(self):
+        for url in self.start_urls:
+            yield scrapy.Request(url, meta={"selfheal_page_type": f"part{int(url.rpartition('/')[2]) // 10}"})
+
+
+def states(store_path):
+    store = open_store(str(store_path))
+    return [Archive.at(store, key).state() for key in store.keys()]  # noqa: SIM118 (not a dict)
+
+
+FEW_IN_MEMORY = {"SELFHEAL_MAX_PAGE_TYPES_IN_MEMORY": 1}
+
+
+def test_page_types_that_leave_memory_lose_nothing(crawl, site, store_path):
+    old, new = ([10 * part + n for n in laps for part in range(3)] for laps in (range(3), range(5, 7)))
+    assert by_code(crawl(BySection, FEW_IN_MEMORY, start_urls=serve(site, old)).items) == right(old)
+    result = crawl(BySection, FEW_IN_MEMORY, start_urls=serve(site, new, NEW))
+    assert by_code(result.items) == right(new)
+    assert len(result.warnings) == 3
+    for state in states(store_path):
+        assert [record.pages for record in state.crawls] == [{"healthy": 3}, {"healed": 2}]
+        assert [each.status for each in state.incidents] == ["repaired"]
+    crawl(BySection, FEW_IN_MEMORY, start_urls=serve(site, [1, 11, 21]))
+    assert len(states(store_path)) == 3
+
+
+def test_a_page_type_that_leaves_memory_during_an_outage_is_stored_after_it(crawl, site, store_path, monkeypatch):
+    def refuse_once_asked(*arguments):
+        refused.append(True)
+        raise StoreUnavailable("No space left")
+
+    def end_outage():
+        wait_until(lambda: refused, "a write has failed")
+        outage.undo()
+
+    refused, outage = [], pytest.MonkeyPatch()
+    outage.setattr(DirectoryStore, "update", refuse_once_asked)
+    try:
+        crawl(BySection, FEW_IN_MEMORY, start_urls=serve(site, [0, 10, 11, 12]), events={12: end_outage})
+    finally:
+        outage.undo()
+    assert [bool(state.active()) for state in states(store_path)] == [True, True]

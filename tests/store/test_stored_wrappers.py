@@ -1,0 +1,72 @@
+"""Wrappers as bytes: the same from the same input, and refused only if they could not have been learned."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks.generator import generate
+from scrapy_selfheal.labelling.cuts import learn_cuts
+from scrapy_selfheal.repair.learn import learn, relearn
+from scrapy_selfheal.repair.samples import Sample
+from scrapy_selfheal.store import blob_name
+from scrapy_selfheal.store.checks import check_pattern
+from scrapy_selfheal.store.codec import decode, encode
+from scrapy_selfheal.wrapper.extract import extract
+from scrapy_selfheal.wrapper.model import Wrapper
+
+SEEDS = range(4)
+
+
+def wrappers(seed):
+    """One learned from a generated site's items, and one from places, as a repair is."""
+    pages = generate(seed).pages["before"][:3]
+    samples = [Sample.of_items(page.body.decode(), page.url, page.items, {"url": page.url}) for page in pages]
+    taught, placed = learn(samples).wrapper, []
+    for sample in samples:
+        found, page = extract(taught, sample.page.root), sample.page
+        heads = [page.elements.index(head) for head in found.heads]
+        placed.append(Sample.of_rows(sample.html, page.url, heads, found.located(page)))
+    return [taught, relearn(placed, taught).wrapper]
+
+
+def names():
+    return [blob_name(encode(wrapper), "json") for seed in SEEDS for wrapper in wrappers(seed)]
+
+
+@settings(max_examples=4, derandomize=True, database=None, deadline=None)
+@given(st.integers(10, 10_000))
+def test_the_same_input_learns_the_same_wrapper_and_it_reads_back(seed):
+    for one, other in zip(wrappers(seed), wrappers(seed), strict=True):
+        stored = encode(one)
+        assert stored == encode(other) == encode(decode(stored, Wrapper, "It"))
+
+
+def test_the_hash_seed_does_not_matter():
+    other = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
+    paths = os.pathsep.join(str(Path(__file__).parents[n]) for n in (0, 2))
+    command = [sys.executable, "-c", f"import {Path(__file__).stem} as tests; print(*tests.names())"]
+    printed = subprocess.check_output(
+        command, env=os.environ | {"PYTHONHASHSEED": other, "PYTHONPATH": paths}, text=True
+    )
+    assert printed.split() == names()
+
+
+texts = st.text("ab1 2,.:/|()[]*+$é-", max_size=12)
+
+
+@settings(max_examples=150, derandomize=True, database=None, deadline=None)
+@given(st.lists(st.tuples(texts, texts.filter(str.strip), texts), min_size=1, max_size=3), st.booleans())
+def test_no_cut_that_can_be_learned_is_refused(examples, many):
+    for pattern in learn_cuts(examples, many):
+        assert check_pattern(pattern) is None
+
+
+@pytest.mark.parametrize("pattern", [r"(a+)+$", r"(a|aa)*b", r"((?:\d+\d)+)x", r"(.*,)*x", r"(?:(a*)b?){1,99}c"])
+def test_patterns_that_may_never_end_are_refused(pattern):
+    with pytest.raises(ValueError, match="too costly"):
+        check_pattern(pattern)
