@@ -6,10 +6,10 @@ change_detected = object()
 """Once a crawl for each incident. Arguments: response, incident (its number), kind, fields."""
 
 page_healed = object()
-"""For each page that was healed in whole or in part. Arguments: response, fields, confidence."""
+"""For each page that was healed in whole or in part; never in report mode. Arguments: response, fields, confidence."""
 
 healing_failed = object()
 """For each page that is broken and could not be healed. Arguments: response, reason."""
 
 wrapper_repaired = object()
-"""When a repair is promoted. Arguments: version, incident, selectors."""
+"""When a repair is promoted, but not when it is refined later. Arguments: version, incident, selectors."""

@@ -9,15 +9,16 @@ from typing import Any
 from scrapy import Request
 
 from ..labelling.values import leaves, type_name
-from .items import CannotMake, snapshot
+from .building import CannotMake
+from .items import snapshot
 
 # Scrapy and its plug-ins set these on their own for each request.
 _BOOKKEEPING = re.compile(
     r"_|depth$|download_(latency|slot)$|redirect_|retry_times$|is_start_request$|playwright_page$"
 )
 _PRIVATE = re.compile(
-    r"proxy|cookie|auth(?!ors?(?![a-z]))|token|secret|passw|pass(?![a-z])|pwd|key(?!word)|header|session|context|zyte"
-    r"|http_|credential",
+    r"proxy|cookie|auth(?!or)|authori[sz]ation|token|secret|passw|passphrase|credential|header|session|zyte|http_"
+    r"|(pass|pwd|keys?)(?![a-z])|playwright_context_kwargs",
     re.IGNORECASE,
 )
 
@@ -49,15 +50,23 @@ def _parts(request: Request) -> dict[str, Any]:
     return parts | ({"cookies ": request.cookies} if request.cookies else {})
 
 
-def carried_recipe(first: Request, last: Request, parent: Request) -> dict[str, Any]:
-    """From the first and last request that a page gave, and the request for that page."""
-    parts, others, parents = _parts(first), _parts(last), _parts(parent)
+class Draft:
+    """A request as its callback gave it. Scrapy goes on to change its priority, meta and headers in place."""
+
+    def __init__(self, request: Request) -> None:
+        self.priority, self.parts = request.priority, _parts(request)
+
+
+def carried_recipe(drafts: Sequence[Draft], parent: Request) -> dict[str, Any]:
+    """From the first requests that a page gave, and the request for that page."""
+    parts, parents = drafts[0].parts, _parts(parent)
     recipe: dict[str, Any] = {
+        "priority": drafts[0].priority,
         "carried": sorted(parts),
         "inherited": sorted(name for name, value in parts.items() if _alike(value, parents.get(name))),
     }
     for name, value in parts.items():
-        if name.startswith("meta ") and not _alike(value, others.get(name)):
+        if name.startswith("meta ") and not _alike(value, drafts[-1].parts.get(name)):
             recipe["unsupported"] = f"its {name} differs from link to link, and is not something we can store"
     return recipe
 

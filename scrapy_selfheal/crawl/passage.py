@@ -16,11 +16,11 @@ from ..healing.verdicts import NEXT_PAGE, Review
 from ..healing.visit import Code, Visit
 from ..page.tree import Element, parse
 from .announcer import Announcer
-from .carried import carried_recipe
-from .items import CannotMake
+from .building import CannotMake
+from .carried import Draft, carried_recipe
 from .outputs import Yielded, as_yielded
 from .page_types import PageType
-from .requests import callback_name, carries_objects, request_context, spider_context
+from .requests import callback_name, carries_objects, default_arguments, request_context, spider_context
 
 # How long output is held while an async callback awaits something: for an optional field, and for a real doubt.
 _HOLD, _HOLD_IN_DOUBT = 0.5, 5.0
@@ -46,7 +46,7 @@ class Passage:
         self._held: list[Yielded] = []
         self._held_since = 0.0
         self._first: dict[str, Yielded] = {}
-        self._last_requests: dict[str, Request] = {}
+        self._drafts: dict[str, list[Draft]] = {}
         self._next_pages: set[str] = set()
 
     @property
@@ -80,7 +80,8 @@ class Passage:
         return []
 
     def _note_request(self, found: Yielded, name: str) -> None:
-        self._last_requests[name] = found.thing
+        if len(drafts := self._drafts.setdefault(name, [])) < 2:
+            drafts.append(Draft(found.thing))
         if name.endswith(NEXT_PAGE):
             if found.thing.url in self._next_pages:  # a page often has its next link twice
                 found.output = None
@@ -95,10 +96,9 @@ class Passage:
             return [each.thing for each in held]
 
     def recipe(self, name: str) -> dict[str, Any]:
-        first = self._first[name]
-        recipe = self.page_type.outputs.recipe(first)
-        if name in self._last_requests and self.response.request:
-            return carried_recipe(first.thing, self._last_requests[name], self.response.request) | recipe
+        recipe = self.page_type.outputs.recipe(self._first[name])
+        if name in self._drafts and self.response.request:
+            return carried_recipe(self._drafts[name], self.response.request) | recipe
         return recipe
 
     def healed(self, announcer: Announcer) -> list[Any]:
@@ -149,7 +149,7 @@ class Passage:
 
 
 def _context(request: Request, spider: Spider, carried: dict[str, Any] | None) -> Mapping[str, Any]:
-    return (carried or request_context(request)) | spider_context(spider)
+    return default_arguments(request, spider) | (carried or request_context(request)) | spider_context(spider)
 
 
 def _tree(response: HtmlResponse, code: Code) -> Element:

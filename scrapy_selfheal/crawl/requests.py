@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from inspect import isfunction, ismethod
+from inspect import isfunction, ismethod, signature
 from typing import Any
 
 from scrapy import FormRequest, Request, Spider
@@ -67,6 +67,16 @@ def request_context(request: Request) -> dict[str, Any]:
     return flat
 
 
+def default_arguments(request: Request, spider: Spider) -> dict[str, Any]:
+    """What a callback takes where its request sends nothing, such as `page=1`."""
+    try:
+        parameters = signature(request.callback or spider.parse).parameters.values()
+    except (TypeError, ValueError):
+        return {}
+    plain = (each for each in parameters if type_name(each.default) not in ("other", "none", "list"))
+    return {f"cb_kwargs.{each.name}": each.default for each in plain}
+
+
 def carries_objects(request: Request) -> bool:
     return any(type_name(value) == "other" for value in (*request.cb_kwargs.values(), *request.meta.values()))
 
@@ -83,7 +93,6 @@ def spider_context(spider: Spider) -> dict[str, Any]:
 
 def request_recipe(request: Request, spider: Spider, note: Callable[[type], str]) -> dict[str, Any]:
     recipe: dict[str, Any] = {
-        "priority": request.priority,
         "dont_filter": request.dont_filter,
         "classes": classes_in({"cb_kwargs": request.cb_kwargs, "meta": stored_meta(request)}, note),
     }
@@ -163,4 +172,5 @@ def patched_request(request: Request, values: Item, classes: Classes) -> Request
             changes[part] = own | {
                 k: build(v, classes, f"/{part}/{k}") for k, v in values[part].items() if v != was.get(k)
             }
-    return request.replace(**changes)
+    patched: Request = request.replace(**changes)
+    return patched

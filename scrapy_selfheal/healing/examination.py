@@ -6,6 +6,7 @@ from functools import partial
 
 from ..labelling.values import Item
 from ..repair.samples import MOST_SAMPLES, Sample
+from ..wrapper.model import Wrapper
 from . import incidents
 from .recover import review_by_recovery
 from .review import Case, review_by_wrappers
@@ -45,7 +46,8 @@ class Examination:
         if visit.outputs or visit.raised or tracker.incident_pages or any(w.worked for w in tracker.watches.values()):
             return False
         layouts = (each for watch in tracker.watches.values() for each in watch.layouts)
-        return any(each.version.origin == "spider" and visit.has_layout(each.wrapper) for each in layouts)
+        taught = (each.wrapper for each in layouts if each.version.origin == "spider")
+        return any(visit.extraction(wrapper).familiarity == 1 for wrapper in taught)
 
     def review(self) -> bool:
         """The quick part. Returns whether `recover` has work to do."""
@@ -112,6 +114,9 @@ class Examination:
                 tracker.teaching.broke(review.output)
             elif items and not review.edits and review.version is None:
                 tracker.teaching.worked(visit, review, recipes)
+                self._checks[review.output].confirm()
+            elif review.edits:
+                tracker.teaching.extracted(visit, review)
         if page.verdict == Verdict.HEALTHY and not visit.raised and not page.has_edits:
             tracker.teaching.lacked(visit)
         return page, settled
@@ -124,7 +129,7 @@ class Examination:
         kind = case.name.partition(":")[0]
         if all(name in tracker.learned for name in visit.outputs if name.startswith(kind)):
             return False
-        if visit.kind in {each for layout in case.watch.layouts for each in layout.wrapper.url_kinds}:
+        if case.watch.knows_address(visit):
             tracker.change(partial(incidents.retire, case.name))
             tracker.use(tracker.wrappers)
         return True
@@ -143,11 +148,16 @@ class Examination:
         for name, output in tracker.state.outputs.items():
             own = next((review for review in self._reviews if review.output == name), None)
             wrapper = tracker.wrappers.get(own.version.wrapper) if own and own.version else None
-            unknown = [each for each in wrapper.unexplained if each != "meta.link_text"] if wrapper else []
+            unknown = self._unknown_fields(wrapper) if wrapper and output.kind == "request" else []
             reason = output.recipe.get("unsupported")
-            if unknown and output.kind == "request":
+            if unknown:
                 reason = f"we cannot tell where {', '.join(unknown)} comes from"
             if reason and own:
                 own.refuse([edit for edit in own.edits if edit.is_new], f"not re-created: {reason}")
             elif reason and name not in visit.outputs and visit.kind not in output.bare_kinds:
                 self._reviews.append(Review.failure(name, f"not re-created: {reason}"))
+
+    def _unknown_fields(self, wrapper: Wrapper) -> list[str]:
+        """What a request would lack. A CrawlSpider's link text is the one thing that it does well without."""
+        lost = [each.name for each in wrapper.schema if each.context_step and not each.from_context(self.visit.context)]
+        return [name for name in wrapper.unexplained if name != "meta.link_text"] + lost

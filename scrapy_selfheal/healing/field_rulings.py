@@ -37,6 +37,8 @@ class FieldRulings:
         if finding and difference.blank and (rows := self._fillable(model, finding, difference.blank)):
             self.changes[name] = rows
             self.report(model, "filled")
+        elif difference.agreed and (other := hearing.heading_of_another(model)):
+            self.report(model, "unsure", f"its column now has the heading that {other} had, and its values were left")
         elif name in hearing.odd and not hearing.rewritten and self._content_shifted(name):
             self.report(model, "kept", "the values look different, but come from the same place")
 

@@ -81,8 +81,7 @@ class Flags:
         return any(url in each.wrapper.remembered for each in self._ledger.watch(page.worst.output).layouts)
 
     def _is_usual_address(self, page: Conclusion) -> bool:
-        layouts = self._ledger.watch(page.worst.output).layouts
-        return any(page.visit.kind in each.wrapper.url_kinds for each in layouts)
+        return self._ledger.watch(page.worst.output).knows_address(page.visit)
 
     def _settle_blank(self, flag: bool) -> list[Conclusion]:
         pages, self._blank, self._in_run = self._blank, [], flag

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..labelling.schema import Row
+from ..page.context import column_header
 from ..page.tree import mark
 from ..recovery.outcome import Recovered
+from ..wrapper.extract import element_of
 from ..wrapper.model import FieldModel
 from .items import convert_rows
 from .merge import Comparison
@@ -27,14 +29,28 @@ class Hearing:
         self.old = visit.extraction(nearest)
         self.odd = odd_fields(self.wrapper, case.items[:12])
         self.full = case.policy.recovery == "full"
-        self.rewritten = visit.code.fingerprint != case.output.code
+        self.rewritten = visit.code.fingerprint != layout.version.code and bool(layout.version.code)
         # The spider works here as ever, apart from what is in question.
         self.calm = bool(case.items) and not visit.raised and self.old.familiarity == 1 and not self.old.misheaded
 
     @property
     def is_unchanged(self) -> bool:
-        """Whether the records stand just where the spider used to take them from."""
-        return self.old.fits and self.old.familiarity == 1
+        """Whether the values stand just where the spider used to take them from. Some may be absent."""
+        old, recovered = self.old, self.recovered
+        if old.familiarity < 1 or old.misheaded:
+            return False
+        return not any(name in recovered.findings or name in recovered.doubtful for name in old.lacking)
+
+    def heading_of_another(self, model: FieldModel) -> str | None:
+        """The field under whose heading the spider now reads this one."""
+        cells = next((row[model.name] for row in self.old.rows if row.get(model.name)), None)
+        if self.rewritten or not cells or model.name not in self.old.misheaded or not self.case.items:
+            return None
+        given = model.field.convert(cells, self.case.visit.base)
+        if not any(model.field.given(item) == given for item in self.case.items):
+            return None  # the spider goes by the headings, where our rule counts columns
+        heading = column_header(element_of(cells[0].source))
+        return next((each.name for each in self.old.wrapper.fields if heading and each.header == heading), None)
 
     def is_proven(self, name: str) -> bool:
         """Whether enough values of a field were seen to tell an odd one."""

@@ -9,7 +9,7 @@ from . import record_rulings
 from .field_rulings import FieldRulings
 from .hearing import Hearing
 from .reports import describe, shifts_of
-from .review import PROVEN, Case, with_our_layout
+from .review import PICKS, PROVEN, Case
 from .verdicts import Review, Verdict
 from .watch import Layout
 
@@ -23,9 +23,9 @@ class Judgement:
         self._hearing = Hearing(case, layout, recovered)
 
     def review(self) -> Review:
-        if settled := self._as_a_person_said():
-            return settled
         case, hearing = self._case, self._hearing
+        if hearing.rewritten and hearing.calm and hearing.old.fits and not self._layout.version.is_repair:
+            return case.healthy(teaches=True)  # the spider has changed and the page has not, so the spider is right
         models, rulings = case.fields(hearing.wrapper), FieldRulings(hearing)
         for model in models:
             rulings.judge_values(model)
@@ -35,8 +35,7 @@ class Judgement:
                 rulings.report(model, "filled")
         edits = case.edits(hearing.comparison, rulings.changes, new_rows)
         if not case.items and not edits:
-            detail = "the spider picks among these records, by a rule that we cannot tell"
-            return case.healthy() if hearing.is_unchanged else Review.failure(case.name, detail)
+            return case.healthy() if hearing.is_unchanged else Review.failure(case.name, PICKS)
         for model in models:
             rulings.judge_absence(model, broken=bool(edits))
         if not rulings.reports:
@@ -44,13 +43,6 @@ class Judgement:
         review = Review(case.name, edits=edits, version=self._layout.version, fields=rulings.reports)
         review.adds_records = bool(new_rows and case.items)
         return self._incident(review)
-
-    def _as_a_person_said(self) -> Review | None:
-        layout = self._case.layout
-        if layout is None or layout.version.origin != "label":
-            return None
-        found = self._case.visit.extraction(layout.wrapper)
-        return with_our_layout(self._case, layout, found) if found.familiarity == 1 else None
 
     def _healthy(self) -> Review:
         case, hearing = self._case, self._hearing

@@ -14,11 +14,9 @@ from ..repair.samples import SAME_LAYOUT
 from ..wrapper.model import Wrapper, resemblance
 from .blocks import has_room_for_records, obstacle
 from .judgement import Judgement
-from .review import Case, with_our_layout
-from .verdicts import Review, Verdict
+from .review import LONG_RUN, Case, with_our_layout
+from .verdicts import NEXT_PAGE, Review, Verdict
 from .watch import Layout
-
-NEXT_PAGE = ":next"  # ends the name of an output that leads to the next page
 
 
 def review_by_recovery(case: Case) -> Review:
@@ -37,12 +35,29 @@ def review_by_recovery(case: Case) -> Review:
         recovered = Recovered() if hopeless else _recover(case, layout.wrapper, stored is not None)
     except PageTooLarge as error:
         return Review(case.name, Verdict.FAILED, incident="failure", detail=str(error))
-    if recovered.rows:
+    if _is_as_a_person_said(case, layout, recovered):
+        stored = layout
+    elif recovered.rows:
         return Judgement(case, layout, recovered).review()
-    if stored and (review := with_our_layout(case, stored, visit.extraction(stored.wrapper))):
+    review = with_our_layout(case, stored, visit.extraction(stored.wrapper)) if stored else None
+    # The spider's own wrapper agrees with a spider that has lost a field, which settles nothing.
+    if stored and review and (review.edits or stored.version.origin != "spider"):
         return review
     watch.hopeless.append(template)
     return _nothing_found(case, layout)
+
+
+def _is_as_a_person_said(case: Case, layout: Layout, recovered: Recovered) -> bool:
+    """A person's labels are the last word. Their examples are too few for an absent field to mean much."""
+    found = case.visit.extraction(layout.wrapper)
+    if found.familiarity < 1 or found.misheaded:
+        return False
+    if layout.version.origin == "label" and found.fits:
+        return True
+    unread = (model.name for model in layout.wrapper.fields if not any(row.get(model.name) for row in found.rows))
+    moved = any(name in recovered.findings for name in (*unread, *found.lacking))
+    gone = any(case.watch.absences[name] >= LONG_RUN for name in found.lacking)
+    return case.watch.from_examples and not moved and not gone
 
 
 def _is_other_kind_of_page(case: Case) -> bool:
@@ -102,7 +117,7 @@ def _nothing_found(case: Case, layout: Layout) -> Review:
     others_fine = not case.silent and not case.items and (alike or case.output.kind == "request")
     if others_fine or case.name.endswith(NEXT_PAGE):
         return case.healthy()
-    if not any(visit.kind in each.wrapper.url_kinds for each in case.watch.layouts) and case.watch.worked:
+    if case.watch.worked and not case.watch.knows_address(visit):
         return case.healthy()
     if not has_room_for_records(wrapper, visit.page):
         return Review(case.name, Verdict.NO_DATA, incident="no data", detail="an empty page")

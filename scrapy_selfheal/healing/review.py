@@ -6,9 +6,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
+from ..labelling.schema import Row
 from ..labelling.values import Item
 from ..page.tree import Element
-from ..wrapper.extract import Extraction, extract
+from ..wrapper.extract import Extraction, element_of, extract
 from ..wrapper.model import FieldModel, Wrapper
 from .items import Values, convert_rows, make_item
 from .merge import Comparison, Edit
@@ -21,6 +22,7 @@ from .watch import Check, Layout, Watch, odd_fields
 
 PROVEN = 5  # records that show a field to be always there
 LONG_RUN = 12  # pages in a row without a field that was always there
+PICKS = "the spider picks among these records, by a rule that we cannot tell"
 _STORED = "the stored wrapper finds it where it was learned"
 
 
@@ -43,13 +45,8 @@ class Case:
     @cached_property
     def dropped(self) -> set[str]:
         """Keys that the developer has taken out of the spider."""
-        if self.visit.code.fingerprint == self.output.code:
-            return set()
-        return {
-            key
-            for key in self.output.named
-            if key not in self.visit.code.words and not any(key in i for i in self.items)
-        }
+        unspelt = (key for key in self.output.named if key not in self.visit.code.words)
+        return {key for key in unspelt if not any(key in item for item in self.items)}
 
     @property
     def silent(self) -> bool:
@@ -84,9 +81,8 @@ def review_by_wrappers(case: Case) -> Review | None:
         return case.healthy(teaches=True)
     if case.check and not visit.raised and case.check.passed():
         return Review(case.name, passed_check=case.check.seen)
-    if not case.items and visit.kind in case.output.bare_kinds:
-        if not any(visit.kind in each.wrapper.url_kinds for each in watch.layouts):
-            return case.healthy()
+    if not case.items and visit.kind in case.output.bare_kinds and not watch.knows_address(visit):
+        return case.healthy()
     layout, found = _best_layout(case)
     if layout is None or found is None:
         return None
@@ -146,7 +142,9 @@ def _with_spiders_layout(case: Case, layout: Layout, found: Extraction) -> Revie
         if case.output.skips or wrapper.selective or (watch.worked and not case.visit.raised):
             watch.skipped += not case.visit.raised
             return case.healthy()
-        return with_our_layout(case, layout, found)
+        # The record that made the callback raise may be the one whose mark-up differs.
+        gaps = any(not row.get(model.name) for model in wrapper.present if model.required for row in found.rows)
+        return None if gaps and case.policy.recovery == "full" else with_our_layout(case, layout, found)
     if not case.items:
         watch.skipped += 1
         return case.healthy()
@@ -161,10 +159,18 @@ def _with_spiders_layout(case: Case, layout: Layout, found: Extraction) -> Revie
     comparison = Comparison(wrapper, case.items, convert_rows(wrapper, found.rows, case.visit.base))
     if any(len(each.other) > len(each.agreed) for each in comparison.differences.values()):
         return None if watch.fruitless.allows("differs") else case.healthy()
+    if _stand_apart(wrapper, [found.rows[row] for row in comparison.extra_rows[:20]]):
+        return None if watch.fruitless.allows("missed") else case.healthy()
     new_keys = not case.items[0].keys() <= {each.path[0] for each in wrapper.schema} | case.output.blank.keys()
     review = case.healthy(teaches=wrapper.pages < 10 or not comparison.same or new_keys or bool(case.dropped))
     review.provisional = bool(never_absent) and not case.dropped
     return None if any(watch.absences[model.name] >= LONG_RUN for model in never_absent) else review
+
+
+def _stand_apart(wrapper: Wrapper, missed: list[Row]) -> bool:
+    """Whether records that the spider left out are in new mark-up: our rule for them may be wider than its own."""
+    firsts = ((wrapper.by_name[name], cells[0]) for row in missed for name, cells in row.items() if cells)
+    return any(not model.knows_place(element_of(cell.source)) for model, cell in firsts)
 
 
 def _has_look_alikes(wrapper: Wrapper, found: Extraction) -> bool:
@@ -174,7 +180,7 @@ def _has_look_alikes(wrapper: Wrapper, found: Extraction) -> bool:
         return False
     size = min(map(_size, found.heads[:3]))
     for parent in {head.getparent() for head in heads}:
-        cousins = [uncle for uncle in (*parent.itersiblings("*"), *parent.itersiblings("*", preceding=True))]
+        cousins = [*parent.itersiblings("*"), *parent.itersiblings("*", preceding=True)]
         for element in (
             *parent.iterchildren("*"),
             *(c for u in cousins[:20] if u.tag == parent.tag for c in u.iterchildren("*")),
@@ -216,7 +222,7 @@ def with_our_layout(case: Case, layout: Layout, found: Extraction) -> Review | N
         )
         return case.healthy(teaches=True) if fixed or version.adds_records else Review(case.name, version=version)
     if not edits:
-        return Review(case.name, Verdict.FAILED, incident="failure", detail="the spider picks among these records")
+        return Review.failure(case.name, PICKS)
     review = Review(case.name, Verdict.HEALED, edits, version, incident="change", known_incident=version.incident)
     if not version.is_repair:
         review.fields = _stored_reports(wrapper, ours, edits)

@@ -10,6 +10,7 @@ from ..wrapper.model import resemblance
 from .ledger import Ledger
 from .lessons import Lesson
 from .verdicts import Review
+from .watch import Backoff
 
 _FIRST_LESSON = 3  # samples; later lessons wait for more
 _REPAIR_PAGES, _REPAIR_RECORDS = 5, 30  # either is enough for a repair
@@ -28,6 +29,7 @@ class Syllabus:
         self._ledger = ledger
         self._lessons: dict[_Topic, Lesson] = {}
         self._rounds: Counter[_Topic] = Counter()
+        self._tiring = Backoff(free=4)
         self._skeletons: list[frozenset[int]] = []
         self.has_ready = False
 
@@ -51,6 +53,18 @@ class Syllabus:
     def add_bare(self, name: str, sample: Sample, code: str) -> None:
         lesson = self._taught(name, code)
         lesson.bare = [*lesson.bare[-3:], sample]
+
+    def wants_example(self, name: str, learned_from: int) -> bool:
+        """The person's own examples must never be crowded out."""
+        topic = _Topic(name, layout=-1)
+        waiting = len(self._lessons[topic].samples) if topic in self._lessons else 0
+        return learned_from + waiting < MOST_SAMPLES and not self._rounds[topic]
+
+    def add_example(self, name: str, sample: Sample, code: str) -> None:
+        self._lessons.setdefault(_Topic(name, layout=-1), Lesson(name, "examples", [], code=code)).samples.append(
+            sample
+        )
+        self._update()
 
     def add_relabelled(self, review: Review, code: str) -> None:
         """Take a trusted page to repair from."""
@@ -82,15 +96,23 @@ class Syllabus:
                 watch = self._ledger.watch(lesson.output)
                 lesson.layouts = watch.layouts + [each for each in watch.rejected if each.version.status == "pending"]
                 self._rounds[topic] += 1
-                taken.append(self._lessons.pop(topic))
+                del self._lessons[topic]
+                taken += [] if self._drops_a_field(lesson) else [lesson]
         self._update()
         return taken
+
+    def _drops_a_field(self, lesson: Lesson) -> bool:
+        """Whether a repair would call a field gone of which most pages show a trace. That recovery is incomplete."""
+        sightings = self._ledger.watch(lesson.output).sightings
+        rows = [row for sample in lesson.samples for row in sample.labels.places]
+        usual = (model.name for model in lesson.parent.wrapper.present if model.required) if lesson.parent else ()
+        return any(sightings[name] > len(lesson.samples) and not any(row.get(name) for row in rows) for name in usual)
 
     def _taught(self, name: str, code: str) -> Lesson:
         return self._lessons.setdefault(_Topic(name), Lesson(name, "spider", [], code=code))
 
     def _is_eager(self, topic: _Topic) -> bool:
-        return self._rounds[topic] <= _EAGER_ROUNDS or self._ledger.watch(topic.output).fruitless.allows(topic)
+        return self._rounds[topic] <= _EAGER_ROUNDS or self._tiring.allows(topic)
 
     def _layout_of(self, sample: Sample) -> int:
         """Layouts that are served side by side each get a full lesson."""
@@ -106,7 +128,8 @@ class Syllabus:
     def _is_ready(self, topic: _Topic, lesson: Lesson) -> bool:
         count = len(lesson.samples)
         if lesson.parent is None:
-            return count >= (MOST_SAMPLES - _FIRST_LESSON if self._rounds[topic] else _FIRST_LESSON)
+            first = lesson.origin == "spider" and not self._rounds[topic]
+            return count >= (_FIRST_LESSON if first else MOST_SAMPLES - _FIRST_LESSON)
         rows = [row for sample in lesson.samples for row in sample.labels.places]
         enough = count >= _REPAIR_PAGES or (count >= _FIRST_LESSON and len(rows) >= _REPAIR_RECORDS)
         # A repair that has not met an optional field would have to be made again when it does.

@@ -40,7 +40,15 @@ class Teaching:
         while self._bare and not review.provisional:
             self._confirm_bare(self._bare.popleft())
         held = self._provisional[name]
-        if review.teaches and self._syllabus.wants_taught(name) and self._may_learn(visit, name, watch):
+        # New code may take other values in ways that no check notices.
+        rewritten = not review.passed_check and all(
+            each.version.code != visit.code.fingerprint for each in watch.layouts
+        )
+        if (
+            (review.teaches or (rewritten and not visit.raised))
+            and self._syllabus.wants_taught(name)
+            and self._may_learn(visit, name, watch)
+        ):
             self._describe(visit, name, recipes(name))
             held.append(visit.sample(visit.outputs[name]))
         while held and not review.provisional:
@@ -48,6 +56,19 @@ class Teaching:
             if not self._is_known(sample) or self._is_news(visit, name):
                 self._offered.add(sample.identity)
                 self._syllabus.add_taught(name, sample, visit.code.fingerprint)
+
+    def extracted(self, visit: Visit, review: Review) -> None:
+        """A wrapper from a few examples grows on the pages that it knows to the letter, as one from a spider does."""
+        version = review.version
+        if version is None or version.origin != "examples" or review.output in visit.outputs:
+            return
+        wrapper = self._ledger.wrappers.get(version.wrapper)
+        wanted = wrapper and self._syllabus.wants_example(review.output, wrapper.pages)
+        if wrapper and wanted and visit.has_layout(wrapper) and visit.is_within(self._ledger.policy):
+            sample = visit.sample([edit.values for edit in review.edits])
+            if not self._is_known(sample) and all(sample.labels.url != ref.url for ref in version.samples):
+                self._offered.add(sample.identity)
+                self._syllabus.add_example(review.output, sample, version.code)
 
     def broke(self, name: str) -> None:
         """The pages that we were unsure of were the first of an incident."""
@@ -78,6 +99,8 @@ class Teaching:
             return True
         # On a page that stands in for the content, a spider often gets the heading and little else.
         sparse = len(filled) * 2 <= max(len(items[0]), watch.most_filled) and len(filled) < watch.most_filled
+        shown = [key for key in filled if items[0].get(key) != visit.url]
+        sparse = sparse or (len(shown) <= 1 and len(items[0]) - len(filled) >= 2)
         return not obstacle(visit.page) and not (sparse and is_thin(visit.page))
 
     def _is_still_broken(self, visit: Visit, watch: Watch) -> bool:
@@ -109,18 +132,20 @@ class Teaching:
         items, code = visit.outputs[name], visit.code.fingerprint
         old = self._ledger.state.outputs.get(name)
         blank = {key: _blank_form(items, key) for key in items[0] if all(key in item for item in items)}
+        # A key that the developer has dropped is remembered for as long as a wrapper could bring it back.
+        wrapped = {field.path[0] for each in self._ledger.watch(name).layouts for field in each.wrapper.schema}
+        earlier = {key for key in (old.named if old else ()) if key in wrapped or key in visit.code.words}
+        named = sorted(earlier | ({key for item in items for key in item} & visit.code.words))
         if old and old.code == code:
             blank = {key: form for key, form in old.blank.items() if key in blank}
-            if (old.blank, old.recipe) == (blank, recipe):
+            if (old.blank, old.recipe, old.named) == (blank, recipe, named):
                 return
-        named = {key for item in items for key in item} & visit.code.words
 
         def apply(state: State, _: list[SampleRef]) -> None:
             output = state.output(name)
             if output.code and output.code != code:
-                output.skips, output.named = False, []
-            output.recipe, output.blank, output.code = recipe, blank, code
-            output.named = sorted({*output.named, *named})
+                output.skips = False
+            output.recipe, output.blank, output.code, output.named = recipe, blank, code, named
 
         self._ledger.change(apply)
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter, deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 
 from ..labelling.values import Item, is_blank
+from ..page.text import DIGITS
 from ..recovery.clues import Experience
 from ..wrapper.model import FieldModel, Wrapper
 from .state import Version
@@ -16,6 +17,7 @@ from .visit import Visit
 _LONGEST_GAP = 64
 _FIRST_PAGES, _FIRST_PAGES_WHILE_YOUNG = 2, 12
 _MATURE = 10  # pages
+_MOST_SHORTFALLS = 30
 _JUDGED = 2  # items of a page whose values are checked
 
 
@@ -39,8 +41,8 @@ class Backoff:
         beyond = self._counts[kind] - self._free
         return beyond <= 0 or beyond % _LONGEST_GAP == 0 or (beyond > 1 and beyond & (beyond - 1) == 0)
 
-    def reset(self, kind: Hashable) -> None:
-        self._counts.pop(kind, None)
+    def reset(self) -> None:
+        self._counts.clear()
 
 
 class Watch:
@@ -57,27 +59,36 @@ class Watch:
         self.given: set[str] = set()  # the fields that it has given
         self.absences: Counter[str] = Counter()  # for each field: on how many pages in a row it has not
         self.oddities: Counter[str] = Counter()  # for each field: how many values in a row were odd
+        self.sightings: Counter[str] = Counter()  # for each field: on how many pages recovery saw a trace of it
         self.skipped = 0  # pages since the last good one whose records the spider passed over
         self.cleared: set[str] = set()  # the classes of pages whose missing fields were simply absent
-        self.headings: deque[str] = deque(maxlen=8)  # rows of table headings that were found in order
+        self.headings: deque[str] = deque(maxlen=8)  # rows of table headings under which the spider was right
         self.hopeless: deque[Hashable] = deque(maxlen=16)  # templates of pages on which recovery found nothing
         self.from_examples = False
         self._always: set[str] | None = None  # the keys that every page has filled, until there is a wrapper
         self._inspections = Backoff(free=_FIRST_PAGES)
         self._taught: list[Wrapper] = []
+        self._shortfalls = 0
         self._wary = self._misled = self._young = False
 
     def use(self, layouts: list[Layout], rejected: list[Layout]) -> None:
         self.layouts, self.rejected = layouts, rejected
         self._taught = [each.wrapper for each in layouts if each.version.origin == "spider"]
         # Where a spider was seen to give wrong values that look right, only the page can tell.
-        self._wary = any(each.version.overrides or each.version.adds_records for each in layouts)
+        self._wary = any(
+            each.version.overrides or each.version.adds_records or _masks(each.wrapper, each.version.healed)
+            for each in layouts
+        )
         self.from_examples = not self._taught and any(each.version.origin == "examples" for each in layouts)
         self._young = bool(self._taught) and self._taught[0].pages < _MATURE
 
     def prefer(self, layout: Layout) -> None:
         if self.layouts[0] is not layout:
             self.layouts = [layout, *(each for each in self.layouts if each is not layout)]
+
+    def knows_address(self, visit: Visit) -> bool:
+        """Whether pages at such URLs have had this output."""
+        return any(visit.kind in each.wrapper.url_kinds for each in self.layouts)
 
     def has_new_classes(self, visit: Visit) -> bool:
         unknown = visit.classes - self.cleared
@@ -89,6 +100,10 @@ class Watch:
         if review.edits or (items and review.verdict == Verdict.HEALTHY):
             self.served += 1
             self.worked += sound
+        if review.edits and review.sample:
+            self._note_recovery(review)
+        if self.from_examples and not items:
+            items = [edit.values for edit in review.edits]
         if not items:
             return
         if not self.layouts:
@@ -108,9 +123,19 @@ class Watch:
                     self.absences[model.name] += 1
             if sound and not review.provisional and not odd_fields(self.layouts[0].wrapper, items[:5]):
                 self.oddities.clear()
-            # Until a repair says so, only this crawl knows that wrong values may look right.
-            overruled = any(report.action in ("replaced", "removed") for report in review.fields.values())
-            self._misled = self._misled or overruled or review.adds_records
+
+    def _note_recovery(self, review: Review) -> None:
+        # Until a repair says so, only this crawl knows that wrong values may look right.
+        overruled = any(report.action in ("replaced", "removed") for report in review.fields.values())
+        self.sightings.update(name for name, report in review.fields.items() if report.action != "gone")
+        masked = any(_masks(each.wrapper, review.fields) for each in self.layouts)
+        self._misled = self._misled or overruled or masked or review.adds_records
+        # A closer look was worth it. But where a repair keeps falling short, it may never do better.
+        self._shortfalls += review.trusted and bool(review.version and review.version.is_repair)
+        if not (review.version and review.version.is_repair) or (
+            review.trusted and self._shortfalls < _MOST_SHORTFALLS
+        ):
+            self.fruitless.reset()
 
     def looks_broken(self, visit: Visit, name: str) -> bool:
         """The only check there is before the first wrapper."""
@@ -139,6 +164,7 @@ class Check:
         self._required: list[FieldModel] = []
         self._count = 0
         self.doubtful = False
+        self.headings: str | None = None
 
     def add(self, item: Item) -> None:
         self._count += 1
@@ -159,25 +185,21 @@ class Check:
 
     def _start(self, item: Item) -> None:
         if self.due:
-            fitting = (w for w in self._taught if self.visit.has_layout(w))
+            fitting = (each for each in self._taught if self.visit.has_layout(each))
         else:
-            fitting = (w for w in self._taught if all(m.field.given(item) for m in w.present if m.required))
-        self._wrapper = wrapper = next((w for w in fitting if self.due or self._in_order(w)), None)
-        self.doubtful = wrapper is None
+            fitting = (each for each in self._taught if all(m.field.given(item) for m in each.present if m.required))
+        self._wrapper = wrapper = next(fitting, None)
+        self.doubtful = wrapper is None or not self._has_usual_headings(wrapper)
         if wrapper:
             self._required = [model for model in wrapper.present if model.required]
             self._unseen = [model for model in wrapper.present if not model.required]
 
-    def _in_order(self, wrapper: Wrapper) -> bool:
+    def _has_usual_headings(self, wrapper: Wrapper) -> bool:
         """Columns that swap places give values that look right. Only their headings tell."""
         if wrapper.headings is None:
             return True
-        headings = str(wrapper.headings(self.visit.root))
-        if headings not in self.watch.headings:
-            if not self.visit.extraction(wrapper).fits:
-                return False
-            self.watch.headings.append(headings)
-        return True
+        self.headings = DIGITS.sub("", str(wrapper.headings(self.visit.root)))
+        return self.headings in self.watch.headings
 
     @property
     def clear(self) -> bool:
@@ -198,10 +220,20 @@ class Check:
             or not watch.has_new_classes(self.visit)
         )
 
+    def confirm(self) -> None:
+        """The page turned out to be healthy."""
+        if self.headings is not None and self.headings not in self.watch.headings:
+            self.watch.headings.append(self.headings)
+
     @property
     def seen(self) -> list[str]:
         """The fields that the page is known to have."""
         return [model.name for model in self._required]
+
+
+def _masks(wrapper: Wrapper, names: Collection[str]) -> bool:
+    """Whether a dead selector of one of these fields gives a value that could be real, such as 0."""
+    return any(model.field.fallback for model in wrapper.fields if model.name in names)
 
 
 def filled_keys(items: Sequence[Item]) -> set[str]:
