@@ -96,6 +96,9 @@ def check(holds: bool, finding: str, crawl: Crawl, style: str = "green") -> None
 def check_feed(crawl: Crawl, normal: Crawl) -> None:
     same = crawl.matching(normal)
     finding = f"{crawl.count} items in {crawl.seconds:.1f} s; {same} equal the first crawl's in every field."
+    pairs = [(item, crawl.items[url]) for url, item in normal.items.items() if url in crawl.items]
+    if differing := sorted({key for old, new in pairs for key in old if old[key] != new.get(key)}):
+        finding += f" The others differ in {', '.join(differing)}."
     check(same == crawl.count == normal.count, finding, crawl)
 
 

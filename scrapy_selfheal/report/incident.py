@@ -93,8 +93,9 @@ class IncidentView:
     def _row(self, name: str, report: FieldReport | None) -> FieldRow:
         sides = self.comparison
         old, new = (sides.before.values.get(name, []), sides.after.values.get(name, [])) if sides else ([], [])
-        if new and self.repair and name in self.repair.healed and not (report and report.new):
-            return FieldRow(name, old, new, "Found by the repair", "healed")
+        missed = report.action in ("gone", "unsure") if report else bool(self.repair and name in self.repair.healed)
+        if missed and self.repair and name in self.repair.fields:
+            return FieldRow(name, old or (report.old if report else []), new, "Read by the repair", "healed")
         if report is None and self.repair and name in self.repair.gone:
             return FieldRow(name, old, [], *_ACTIONS["gone"])
         if report is None:

@@ -136,6 +136,8 @@ class _Writer:
                 kept[name] = inert_declarations(value[:_MOST_CSS])
             elif name in _ATTRIBUTES or (not self._plain and (name in _LOOKS or _is_style_hook(name, value))):
                 kept[name] = value
+        if tag == "img":
+            kept["alt"] = ""  # or a browser draws it as broken
         if tag in ("button", "input", "summary"):
             kept["tabindex"] = "-1"
         if node in self._holders:

@@ -94,6 +94,11 @@ def test_the_table_gives_values_confidence_and_reasons(store, report):
     ]
 
 
+def test_a_field_is_not_called_gone_when_the_repair_reads_it(store, report):
+    add_page_type(store, fields={"price": FieldReport("gone", ["1.00"]), "stock": FieldReport("gone", ["4"])})
+    assert texts(report(), ".outcome") == ["Not affected", "Read by the repair", "Gone from the page"]
+
+
 def test_an_empty_store_says_what_to_do(report, store_path):
     page = report()
     assert texts(page, "h1") == ["Nothing has been learned yet"]
