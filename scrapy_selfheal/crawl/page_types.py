@@ -161,6 +161,7 @@ class PageTypes:
         self._leaving: dict[Name, list[Deferred[None]]] = {}  # those being saved, with who waits for that
         self._unsaved: dict[Name, PageType] = {}  # those that left while the store was away
         self._troubled: dict[Name, State] = {}  # of those that left, for the summary
+        self._has_evicted = False
         self._threads = DeferredSemaphore(_THREADS)
         self._crawl, self._started = secrets.token_hex(4), now()
 
@@ -195,14 +196,12 @@ class PageTypes:
         return page_type
 
     def _evict(self, name: Name, page_type: PageType) -> None:
-        self._leaving[name] = []
+        self._leaving[name], self._has_evicted = [], True
         deferred_from_coro(self._leave(name, page_type))
 
     async def _leave(self, name: Name, page_type: PageType) -> None:
         try:
-            # It may have been in memory before, so what it saw this time says nothing of this crawl's incidents.
-            settles = all(each.seen < self._started for each in page_type.tracker.state.incidents)
-            await page_type.save(self._crawl, self._started, settles)
+            await self._save(page_type)
             tracker = page_type.tracker
             if len(self._unsaved) < self._policy.most_page_types and page_type.failed_to_save:
                 self._unsaved[name] = page_type
@@ -213,6 +212,11 @@ class PageTypes:
         finally:
             for waiter in self._leaving.pop(name):
                 waiter.callback(None)
+
+    async def _save(self, page_type: PageType) -> None:
+        # One that was in memory before has forgotten the broken pages that it saw then.
+        recent = any(each.seen > self._started for each in page_type.tracker.state.incidents)
+        await page_type.save(self._crawl, self._started, settles=not (self._has_evicted and recent))
 
     async def _until_gone(self, name: Name) -> None:
         waiter: Deferred[None] = Deferred()
@@ -230,7 +234,7 @@ class PageTypes:
         self._store.retry()
         page_types = [*self._open.values(), *self._unsaved.values()]
         for page_type in page_types:
-            await page_type.save(self._crawl, self._started, settles=True)
+            await self._save(page_type)
         for page_type in page_types:
             await page_type.rest()
         self._store.close()

@@ -7,7 +7,7 @@ import re
 # No pattern crosses a quote, a bracket or a backslash, so HTML and JSON keep their structure.
 _USER = re.compile(rb"""://[^/?#\s"'<>\\]{0,500}@""")
 _SECRET = re.compile(
-    rb"""([?&;](?:[\w-]{0,20}(?:token|secret|password|passwd|signature|credential|sessionid|sessid|api[_-]?key)"""
+    rb"""([?&;](?=[\w-]{3,30}=)(?:[\w-]{0,20}(?:token|secret|password|passwd|signature|credential|sessionid|sessid|api[_-]?key)"""
     rb"""|auth|pwd|sig|sid)=)([^&#;\s"'<>\\]+)""",
     re.IGNORECASE,
 )

@@ -117,7 +117,9 @@ class RedisStore(Store):
                 fields |= compressed_blobs(wanted, stored)
                 pipeline.multi()
                 pipeline.hset(name, mapping=fields)
-                if previous and (dropped := set(previous.blobs).difference(envelope.blobs)):
+                if previous is None:
+                    pipeline.delete(self._note(key))
+                elif dropped := set(previous.blobs).difference(envelope.blobs):
                     pipeline.hdel(name, *dropped)
                 return _commit(pipeline)
         finally:

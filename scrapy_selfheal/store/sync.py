@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 
 from ..healing.ledger import Change
@@ -14,8 +15,8 @@ from ..repair.samples import SAME_LAYOUT, Sample
 from ..wrapper.model import Wrapper, resemblance
 from .archive import Archive, Promotion, Snapshot
 from .base import blob_name
-from .codec import decode, encode
-from .errors import StoreCorrupt, StoreError
+from .codec import encode
+from .errors import StoreCorrupt, StoreError, StoreUnavailable
 
 _MOST_UNSAVED = 200  # changes kept for one page type while the store is away
 
@@ -40,7 +41,7 @@ class Replica:
             self.archive, self.blind = archive, True
             snapshot = Snapshot(archive.empty(), damage=[error])
         self.damage = snapshot.damage
-        self.revision, self.stored = snapshot.revision, encode(snapshot.state)
+        self.revision, self.stored = snapshot.revision, deepcopy(snapshot.state)
         self.tracker = Tracker(snapshot.state, snapshot.wrappers, policy)
 
     def may_be_outdated(self) -> bool:
@@ -80,32 +81,42 @@ class Round:
     def _exchange(self) -> None:
         replica, changes = self._replica, [*self._changes, *self._promotions]
         archive = self._archive = self._archive.serving() if replica.blind else self._archive
-        found = None
+        found = restoration = None
         if replica.blind or archive.store.revision(archive.key) != replica.revision:
             found = archive.snapshot(self._wrappers)
             # With nothing to check pages against, we may have taken a broken spider's items for good ones.
             self._starts_over = replica.blind and bool(found.state.active())
-            if replica.revision and found.revision is None and archive.store.has_lost(archive.key):
-                changes.insert(0, _restoration(decode(replica.stored, State, archive.key), self._wrappers))
+            if self._is_lost(found.state):
+                restoration = _restoration(deepcopy(replica.stored), self._wrappers)
             self._wrappers |= found.wrappers
             self._tell_from_rivals(found.state.versions, found.wrappers)
-        if changes and not self._starts_over:
-            self._commit(changes)
+        if (changes or restoration) and not self._starts_over:
+            self._commit(restoration or Change(lambda state, _: self._refuse_if_lost(state)), changes)
             self._written = True
             found = archive.snapshot(self._wrappers)
+            self._refuse_if_lost(found.state)
         self._snapshot = found
 
-    def _commit(self, changes: list[Change]) -> None:
+    def _is_lost(self, state: State) -> bool:
+        emptied = state.last_version == 0 < self._replica.stored.last_version
+        return emptied and self._archive.store.has_lost(self._archive.key)
+
+    def _refuse_if_lost(self, state: State) -> None:
+        """It went in the middle of this round. The next one puts it back."""
+        if self._is_lost(state):
+            raise StoreUnavailable(f"{self._archive.store.location} has lost {self._archive.key}")
+
+    def _commit(self, first: Change, changes: list[Change]) -> None:
         try:
-            self._archive.commit(changes, self._policy.most_stored_pages)
+            self._archive.commit([first, *changes], self._policy.most_stored_pages)
         except StoreError:
             raise
         except Exception as error:  # a change that cannot be made must not block the others for good
-            if len(changes) == 1:
+            if len(changes) <= 1:
                 self._outcome.errors.append(error)
                 return
             for change in changes:
-                self._commit([change])
+                self._commit(first, [change])
 
     def _samples(self, version: Version) -> list[Sample]:
         for change in self._changes:
@@ -133,11 +144,8 @@ class Round:
         """The first worker to learn a layout wins. A damaged wrapper, or one for another layout, wins nothing."""
         for change in (*self._changes, *self._promotions):
             if isinstance(change, Promotion):
-                ours = change.wrapper
-                for version in versions:
-                    theirs = wrappers.get(version.wrapper)
-                    if theirs is None or _is_another_layout(ours, theirs):
-                        change.learned.beside.add(version.wrapper)
+                others = (each for each in versions if _leaves_room(each, wrappers.get(each.wrapper), change))
+                change.learned.beside.update(each.wrapper for each in others)
         # One lesson may show several layouts.
         for promotion in self._promotions:
             promotion.learned.beside.update(each.name for each in self._promotions)
@@ -152,7 +160,7 @@ class Round:
             self._promote_in_memory(tracker)
         else:
             replica.archive, replica.blind = self._archive, False
-            replica.revision, replica.stored = snapshot.revision, encode(snapshot.state)
+            replica.revision, replica.stored = snapshot.revision, deepcopy(snapshot.state)
             self._outcome.errors += snapshot.damage
             if self._starts_over:
                 replica.tracker = Tracker(snapshot.state, snapshot.wrappers, tracker.policy)
@@ -185,10 +193,12 @@ class Round:
                     change.shrink(keep_pages=change.name in tracker.wrappers)
 
 
-def _is_another_layout(ours: Wrapper, theirs: Wrapper) -> bool:
-    """One that lacks fields does not count: it may have been learned from a broken spider."""
-    whole = {model.name for model in ours.present} >= {model.name for model in theirs.present}
-    return whole and resemblance(ours.skeleton, theirs.skeleton) < SAME_LAYOUT
+def _leaves_room(version: Version, theirs: Wrapper | None, ours: Promotion) -> bool:
+    # The same spider with fewer fields may be a broken one, which we had no wrapper to tell.
+    fields = {model.name for model in ours.wrapper.present}
+    if version.code == ours.learned.lesson.code and not fields.issuperset(version.fields):
+        return False
+    return theirs is None or resemblance(ours.wrapper.skeleton, theirs.skeleton) < SAME_LAYOUT
 
 
 def _restoration(stored: State, wrappers: Mapping[str, Wrapper]) -> Change:
@@ -199,11 +209,10 @@ def _restoration(stored: State, wrappers: Mapping[str, Wrapper]) -> Change:
         version.samples = []
     for incident in stored.incidents:
         incident.sample = incident.before = None
-    document = encode(stored)
 
     def apply(state: State, _: list[SampleRef]) -> None:
-        if not state.versions:  # or another worker was quicker
-            copy = decode(document, State, state.name)
+        if not state.last_version:  # or another worker was quicker
+            copy = deepcopy(stored)
             for name in copy.__struct_fields__:
                 setattr(state, name, getattr(copy, name))
 

@@ -7,7 +7,19 @@ from scrapy_selfheal.crawl import page_types
 from scrapy_selfheal.store import StoreUnavailable, open_store
 from scrapy_selfheal.store.archive import Archive
 from scrapy_selfheal.store.directory import DirectoryStore
-from tests.fleet import NEW, Wares, Worker, archive, by_code, parse_wares, right, serve, stored_versions, wait_until
+from tests.fleet import (
+    NEW,
+    Wares,
+    Worker,
+    archive,
+    by_code,
+    page,
+    parse_wares,
+    right,
+    serve,
+    stored_versions,
+    wait_until,
+)
 
 
 def test_processes_share_a_directory(site, store_path):
@@ -37,8 +49,9 @@ def meanwhile(store_path, urls):
 
 
 def test_a_worker_that_has_seen_one_page_heals_with_what_another_learned(crawl, site, store_path):
-    events = {0: meanwhile(store_path, serve(site, range(1, 4)))}
-    result = crawl(Wares, start_urls=serve(site, [0]) + serve(site, [10], NEW), events=events)
+    urls, other = serve(site, [0, 10]), meanwhile(store_path, serve(site, range(1, 4)))
+    site.pages["/shelf/10"] = lambda: other() and page(10, NEW)
+    result = crawl(Wares, start_urls=urls)
     assert by_code(result.items) == right([0, 10])
 
 
@@ -98,7 +111,7 @@ def test_page_types_that_leave_memory_lose_nothing(crawl, site, store_path):
         assert [record.pages for record in state.crawls] == [{"healthy": 3}, {"healed": 2}]
         assert [each.status for each in state.incidents] == ["repaired"]
     crawl(BySection, FEW_IN_MEMORY, start_urls=serve(site, [1, 11, 21]))
-    assert len(states(store_path)) == 3
+    assert [each.status for state in states(store_path) for each in state.incidents] == ["closed"] * 3
 
 
 def test_a_page_type_that_leaves_memory_during_an_outage_is_stored_after_it(crawl, site, store_path, monkeypatch):

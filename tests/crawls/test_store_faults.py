@@ -214,6 +214,16 @@ def test_a_damaged_wrapper_stays_and_another_is_learned_beside_it(crawl, site, s
     assert path.read_bytes() == damaged
 
 
+def test_broken_pages_teach_nothing_while_the_wrapper_is_damaged(crawl, site, store_path, folder):
+    path = folder / stored_versions(store_path)[0].wrapper
+    whole = path.read_bytes()
+    path.write_bytes(whole[:100])
+    assert by_code(crawl(Wares, start_urls=serve(site, LATER, NEW)).items) == unhealed(LATER)
+    assert len(stored_versions(store_path)) == 1
+    path.write_bytes(whole)
+    assert by_code(crawl(Wares, start_urls=serve(site, LATER, NEW)).items) == right(LATER)
+
+
 def test_damaged_samples_cost_no_wrapper(crawl, site, store_path, folder):
     (first,) = stored_versions(store_path)
     for ref in first.samples:

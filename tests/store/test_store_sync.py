@@ -1,0 +1,88 @@
+"""Workers' rounds in a chosen order, which real crawls cannot arrange."""
+
+import pytest
+
+from scrapy_selfheal.healing.lessons import Lesson
+from scrapy_selfheal.healing.policy import Policy
+from scrapy_selfheal.healing.state import CrawlRecord
+from scrapy_selfheal.repair.samples import Sample
+from scrapy_selfheal.store import StoreUnavailable
+from scrapy_selfheal.store.archive import Archive
+from scrapy_selfheal.store.sync import Replica, Round
+from tests.fleet import page, wares
+
+TABLE = "<tr class='row'><td class='a'>{name}</td><td class='b'>{price}</td><td class='c'>{code}</td></tr>"
+
+
+def in_a_table(number):
+    rows = "".join(TABLE.format(**item) for item in wares(number))
+    return f"<html><body><div id='x'><section><table class='grid'>{rows}</table></section></div></body></html>"
+
+
+@pytest.fixture
+def worker(store):
+    return lambda: Replica(Archive(store, "wares", "parse", "shop.example"), Policy())
+
+
+def begin(replica, numbers=(), render=page, fields=("name", "price", "code")):
+    """A round that learns from these pages."""
+    samples = [
+        Sample.of_items(
+            render(n), f"https://shop.example/{n}", [{key: item[key] for key in fields} for item in wares(n)], {}
+        )
+        for n in numbers
+    ]
+    replica.tracker.take_lessons = lambda _: [Lesson("item:dict", "spider", samples)] if samples else []
+    return Round(replica, everything=True)
+
+
+def run(work):
+    work.run()
+    return work.finish()
+
+
+@pytest.mark.parametrize(
+    ("render", "fields", "kept"),
+    [
+        (page, ("name", "price", "code"), False),
+        (in_a_table, ("name", "price", "code"), True),
+        (in_a_table, ("name",), False),
+    ],
+    ids=["the same layout", "another layout", "another layout that lacks fields"],
+)
+def test_the_first_worker_to_learn_a_layout_wins(worker, render, fields, kept):
+    first, second = worker(), worker()
+    rounds = begin(first, [1, 2]), begin(second, [3, 4], render, fields)
+    assert [len(run(work).promoted) for work in rounds] == [1, kept]
+    assert len(second.tracker.wrappers) == len(second.archive.state().active()) == 1 + kept
+    assert first.tracker.wrappers.keys() <= second.tracker.wrappers.keys()
+
+
+def test_one_lesson_may_teach_two_layouts(worker):
+    outcome = run(begin(worker(), range(4), lambda number: (page if number % 2 else in_a_table)(number)))
+    assert [version.number for _, version in outcome.promoted] == [1, 2]
+
+
+def test_a_change_that_cannot_be_stored_holds_up_no_other(worker):
+    replica = worker()
+    replica.tracker.change(lambda state, _: setattr(state, "healthy_items", object()))
+    outcome = run(begin(replica, [1, 2]))
+    assert ([type(error) for error in outcome.errors], replica.tracker.changes) == ([TypeError], [])
+    assert len(replica.archive.state().active()) == 1
+
+
+@pytest.mark.parametrize("location", ["redis"], indirect=True)
+def test_a_key_that_redis_loses_just_before_a_write_is_put_back(worker, store, redis_client, monkeypatch):
+    def lose_then_update(key, change):
+        monkeypatch.undo()
+        redis_client.flushdb()
+        store.update(key, change)
+
+    replica = worker()
+    run(begin(replica, [1, 2]))
+    replica.tracker.change(lambda state, _: state.add_crawl(CrawlRecord("a", "", {"healthy": 2})))
+    monkeypatch.setattr(store, "update", lose_then_update)
+    assert [type(error) for error in run(begin(replica)).errors] == [StoreUnavailable]
+    assert run(begin(replica)).errors == []
+    found = replica.archive.snapshot()
+    assert (len(found.wrappers), [record.pages for record in found.state.crawls]) == (1, [{"healthy": 2}])
