@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import partial
@@ -21,11 +21,11 @@ from ..labelling.values import Item, is_blank, leaves, unpack, values_at
 from ..page.text import printable
 from ..page.tree import Page
 from ..repair.learn import Candidate, relearn
-from ..repair.samples import Sample, most_telling
+from ..repair.samples import SAME_LAYOUT, Sample, most_telling
 from ..store import StoreCorrupt
 from ..store.archive import Archive
 from ..wrapper.extract import extract
-from ..wrapper.model import FieldModel
+from ..wrapper.model import FieldModel, resemblance
 from .documents import Document, Shown, clean
 from .errors import ExampleError
 from .faults import Fault, faults_of, paths_in, refuse
@@ -40,7 +40,8 @@ from .typed import typed
 @dataclass
 class _Edits:
     by_record: dict[int, set[str]] = field(default_factory=dict)
-    disputed: set[str] = field(default_factory=set)  # fields that had a value, and a wrong one
+    changed: set[str] = field(default_factory=set)
+    disputed: set[str] = field(default_factory=set)  # those of them that had a value, and a wrong one
 
 
 class Correction:
@@ -62,6 +63,8 @@ class Correction:
         self._parent = next((each for each in taught if each.version.number == incident.old_version), taught[0])
         self.fields: Mapping[str, FieldModel] = self._parent.wrapper.by_name
         self.is_list = self._parent.wrapper.records is not None
+        self._own = [each for each in self._layouts if each.version.incident == incident.key]
+        self._repair: Version | None = None  # the one that the draft comes from
         self.records = self._recovered()
         self._edits = _Edits()
 
@@ -72,9 +75,9 @@ class Correction:
 
     def _recovered(self) -> list[Values]:
         page, stored = self._page, self._stored
-        repaired = (extract(e.wrapper, page.root) for e in self._layouts if e.version.number == self.incident.repair)
-        if found := next((each for each in repaired if each.fits), None):
-            records = convert_rows(found.wrapper, found.rows, page.base, page)
+        if repair := next((each for each in self._own if extract(each.wrapper, page.root).fits), None):
+            self._repair = repair.version
+            records = convert_rows(repair.wrapper, extract(repair.wrapper, page.root).rows, page.base, page)
         elif stored and (labelled := stored.labelled()) and labelled.rows:
             records = convert_rows(self._parent.wrapper, labelled.rows, page.base, labelled.page)
         else:
@@ -110,8 +113,9 @@ class Correction:
             values = [model.field.join.join(values)]
         if index == len(self.records):
             self.records.append({name: [] for name in self.fields})
-        if self.records[index][name] not in ([], values):
-            self._edits.disputed.add(name)
+        if (before := self.records[index][name]) != values:
+            self._edits.changed.add(name)
+            self._edits.disputed.update([name] if before else [])
         self.records[index][name] = values
         self._edits.by_record.setdefault(index, set()).add(name)
 
@@ -147,17 +151,21 @@ class Correction:
         records = self._settled()
         parent, heads, rows = place(self._parent.wrapper, self._page, records)
         sample = Sample.of_rows(self.document.html, self.document.address, heads, rows)
-        samples = most_telling([*self._earlier_samples(), sample])
-        candidate = relearn(samples, parent)
-        if len(samples) > 1 and (candidate is None or candidate.agreement < 1):
-            samples, candidate = [sample], relearn([sample], parent)
-        found = self._read_back(candidate, records)
-        assert candidate is not None
+        for earlier in self._earlier_samples():
+            samples = most_telling([*earlier, sample])
+            candidate = relearn(samples, parent)
+            found, faults = self._read_back(candidate, records)
+            if candidate and not faults and (candidate.agreement == 1 or not earlier):
+                break
+        else:
+            refuse(faults)
         draft = Draft.of(candidate, samples, self.incident.output, "label")
         draft.version = self._described(draft.version, rows)
-        add = partial(
-            decisions.add_label, serves=[each.key for each in self.state.incidents if self._serves(draft, each)]
-        )
+        serves = [each.key for each in self.state.incidents if self._serves(draft, each)]
+        # An incident may span several layouts, each with a repair of its own.
+        alike = [each for each in self._own if resemblance(each.wrapper.skeleton, sample.skeleton) >= SAME_LAYOUT]
+        replaces = [each.version.number for each in alike] + ([self._repair.number] if self._repair else [])
+        add = partial(decisions.add_label, replaces=replaces, serves=serves)
         added = self._archive.commit([addition(draft, add)], most_pages=self._policy.most_stored_pages)
         return cast(Version, added[0]), found
 
@@ -176,25 +184,27 @@ class Correction:
             raise ExampleError("This page type has many records a page: give the values of at least two.")
         return records
 
-    def _earlier_samples(self) -> list[Sample]:
-        """The other pages that were labelled for this incident."""
-        own = [each.version for each in self._layouts if each.version.origin == "label"]
-        samples = [s for each in own if each.incident == self.incident.key for s in self._archive.samples(each)]
-        return [each for each in samples if each.html != self.document.html]
+    def _earlier_samples(self) -> Iterator[list[Sample]]:
+        """Pages of the incident's repair that may join this one, the most first. One page shows no optional field."""
+        if self._repair:
+            samples = [each for each in self._archive.samples(self._repair) if each.html != self.document.html]
+            if samples and self._repair.origin == "label":
+                yield samples
+            if samples:
+                yield [_without(each, self._edits.changed) for each in samples]
+        yield []
 
-    def _read_back(self, candidate: Candidate | None, records: list[Values]) -> list[Item]:
+    def _read_back(self, candidate: Candidate | None, records: list[Values]) -> tuple[list[Item], list[Fault]]:
         page, found = self._page, []
         if candidate:
             found = convert_rows(candidate.wrapper, extract(candidate.wrapper, page.root).rows, page.base, page)
-        made = [flat_item(self._parent.wrapper, values) for values in found]
+        made = [flat_item(self._parent.wrapper, {name: [] for name in self.fields} | values) for values in found]
         paths = paths_in([*made, *(flat_item(self._parent.wrapper, record) for record in records)])
         faults: list[Fault] = []
         for number, record in enumerate(records, 1):
             shown = Shown(self.document, [flat_item(self._parent.wrapper, record)], [f"Record {number}"] * self.is_list)
             faults += faults_of(shown, page, made, [path for path in paths if path[0] in record])
-        if faults:
-            refuse(faults)
-        return made
+        return made, faults
 
     def _described(self, version: Version, rows: list[Row]) -> Version:
         """Say where the person's values overrule the spider's."""
@@ -204,6 +214,7 @@ class Correction:
         wrong |= {name for name, report in incident.fields.items() if report.action == "unsure" and report.new}
         edited = {name for names in self._edits.by_record.values() for name in names}
         overrides = wrong.union(self._edits.disputed, *(each.overrides for each in earlier))
+        settled = edited.union(version.fields, *(each.overrides for each in earlier if each.origin == "label"))
         lost = {name for name, report in incident.fields.items() if report.action == "filled"}
         return replace(
             version,
@@ -211,7 +222,7 @@ class Correction:
             incident=incident.key,
             code=earlier[-1].code if earlier else self.state.output(incident.output).code,
             healed=sorted(overrides.union(edited, lost, *(each.healed for each in earlier))),
-            overrides=sorted(overrides & (edited | set(version.fields))),
+            overrides=sorted(overrides & settled),
             adds_records=any(each.adds_records for each in earlier) or 0 < len(given) < len(rows),
         )
 
@@ -225,6 +236,11 @@ class Correction:
             )
         except StoreCorrupt:
             return False
+
+
+def _without(sample: Sample, names: Collection[str]) -> Sample:
+    places = [{name: found for name, found in row.items() if name not in names} for row in sample.labels.places]
+    return Sample(sample.html, replace(sample.labels, places=places))
 
 
 def _is_stand_in(model: FieldModel, value: Any) -> bool:

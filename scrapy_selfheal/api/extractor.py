@@ -30,8 +30,8 @@ PageLike = Any  # HTML as str or bytes, a Path, or a response with `text` and `u
 class Extractor:
     """Extracts items from pages that are like some examples, and goes on doing so after a redesign.
 
-    Make one with `learn` or `load`. A page is HTML as `str` or `bytes`, a `pathlib.Path`, or a response of Scrapy,
-    Requests or HTTPX.
+    Make one with `learn` or `load`. A page is HTML as `str` or `bytes`, a `pathlib.Path`, or a response of Scrapy
+    or Requests.
     """
 
     _teaching: Teaching

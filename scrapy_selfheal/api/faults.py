@@ -12,11 +12,10 @@ from heapq import nlargest
 from typing import Any, NamedTuple, NoReturn
 
 from ..labelling.dates import DATE, read_date
-from ..labelling.label import same_value
 from ..labelling.numbers import numbers_in, read_number
 from ..labelling.readings import readings_for
 from ..labelling.search import Search
-from ..labelling.values import Item, Path, field_name, is_blank, leaves, values_at
+from ..labelling.values import Item, Path, field_name, is_blank, leaves, same_value, values_at
 from ..page.records import WHOLE_PAGE
 from ..page.text import fold, likeness, printable
 from ..page.tree import Page
@@ -62,6 +61,7 @@ def refuse(faults: Sequence[Fault]) -> NoReturn:
         lines[_MOST_LINES:] = [f"And {len(lines) - _MOST_LINES} more."]
     if not any(each.off_page for each in faults):
         lines.append("Take each field from the same place on every page, written in the same way.")
+        lines.append("On a page with many records, it can help to give all of them.")
     raise ExampleError("\n".join(lines))
 
 
@@ -110,7 +110,8 @@ def _by_distance(value: Any, texts: list[str]) -> str:
     """Numbers and dates are near by their value, however the page writes them."""
     found: list[tuple[Any, str]] = []
     if isinstance(value, int | float | Decimal) and (number := Decimal(str(value))).is_finite():
-        read = ((read_number(token[0], ""), text) for text in texts for token in numbers_in(text))
+        undated = (text for text in texts if not re.search(DATE, text))
+        read = ((read_number(token[0], ""), text) for text in undated for token in numbers_in(text))
         found = [(abs(each - number), text) for each, text in read if each is not None]
     elif isinstance(value, str | date):
         with suppress(ValueError):

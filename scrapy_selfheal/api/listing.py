@@ -36,6 +36,17 @@ class Listed:
     def archive(self, store: Store) -> Archive:
         return Archive(store, self.state.spider, self.state.callback, self.state.site)
 
+    def damage(self, store: Store) -> StoreError | None:
+        """Why the state, or a wrapper that is in use, cannot be read."""
+        try:
+            for version in self.state.active():
+                store.blob(self.key, version.wrapper)
+        except (StoreCorrupt, StoreTooNew) as error:
+            # A crawl may just have replaced the wrapper.
+            is_stale = isinstance(self.content, State) and self.archive(store).state() != self.content
+            return None if is_stale else error
+        return None
+
 
 def page_types(store: Store) -> list[Listed]:
     found = []

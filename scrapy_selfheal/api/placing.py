@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ..healing.items import Values
-from ..labelling.label import Example, Labelling, label, same_value
+from ..labelling.label import Example, Labelling, label
 from ..labelling.labelled import Labelled
 from ..labelling.schema import Field, Row
-from ..labelling.values import EACH, Item, is_blank, leaves
+from ..labelling.values import EACH, Item, is_blank, leaves, same_value
 from ..page.records import WHOLE_PAGE, records_at
 from ..page.tree import Page
 from ..wrapper.induce import induce

@@ -21,7 +21,7 @@ from ..labelling.schema import Field, Row
 from ..labelling.values import Item
 from ..page.limits import PageTooLarge
 from ..store.archive import Archive
-from ..wrapper.model import Wrapper
+from ..wrapper.model import FieldModel
 from .documents import Document
 from .listing import layouts_of
 
@@ -86,11 +86,14 @@ def read(
         return Reading("failed", detail=str(error))
     for layout in layouts:
         found = visit.extraction(layout.wrapper)
-        if found.fits and found.familiarity == 1:
+        # A few examples make every field look required. Where no mark-up is new, a missing one is simply absent.
+        known = layout.version.origin == "examples" and found.lacking and visit.skeleton <= layout.wrapper.skeleton
+        if found.familiarity == 1 and (found.fits or (known and not found.misheaded)):
             return _reading("extracted", layout, found.rows, output, visit, {})
     watch = Watch()
     watch.use(list(layouts), list(rejected))
-    case = Case(layouts[0].version.output, replace(output, skips=False), watch, visit, policy, None)
+    # There is no spider here, to pass over the page or to have dropped a field.
+    case = Case(layouts[0].version.output, replace(output, skips=False, named=[]), watch, visit, policy, None)
     return _reviewed(review_by_wrappers(case) or review_by_recovery(case), layouts, output, visit)
 
 
@@ -123,18 +126,15 @@ def _reading(
         elif not texts:
             reading.fields[each.name] = Explanation(report.reason if report and report.reason else "not on this page")
         else:
-            reason = report.reason if report else _rule(wrapper, each.name)
+            reason = report.reason if report else f"at {describe_rules(wrapper.by_name[each.name])}"
             reason = "; ".join(filter(None, (reason, _CONVERSIONS.get(each.conversion.kind))))
             reading.fields[each.name] = Explanation(reason, report.confidence if report else None, texts)
     return reading
 
 
-def _rule(wrapper: Wrapper, name: str) -> str:
-    rules = wrapper.by_name[name].rules
-    if not rules:
-        return "recovered"
-    cuts = [rule.cut for rule in rules if rule.cut]
-    return "at " + " or ".join(rule.css or rule.xpath for rule in rules) + (f"; cut by {cuts[0]}" if cuts else "")
+def describe_rules(model: FieldModel) -> str:
+    places = " or ".join(rule.css or rule.xpath for rule in model.rules)
+    return places + "".join(f"; cut by {pattern}" for pattern in dict.fromkeys(model.cuts))
 
 
 def _not_from_page(each: Field, visit: Visit) -> str:

@@ -15,6 +15,7 @@ from ..healing.state import Incident, State, Version
 from ..repair.learn import Candidate, learn, relearn
 from ..repair.samples import SAME_LAYOUT, Sample, most_telling
 from ..repair.selectors import Suggestion, suggest
+from ..store import StoreCorrupt
 from ..store.archive import Archive
 from ..wrapper.model import Wrapper, resemblance
 from .storing import addition, decided
@@ -43,18 +44,20 @@ def relearn_all(archive: Archive, policy: Policy, progress: Callable[[], None]) 
     accepted: set[int] = set()
     shifted = [each for each in state.incidents if each.kind == "content" and each.status == "open"]
     pages = {each.number: archive.sample(each.sample) for each in shifted if each.sample}
-    for version in state.active():
+    wrappers = dict(snapshot.wrappers)
+    for version in sorted(state.active(), key=lambda each: each.is_repair):
         samples = archive.samples(version)
         own = [each.number for each in shifted if each.output == version.output and not version.is_repair]
         news = {n: pages[n] for n in own if n in pages and _shares_layout(pages[n], samples)}
         samples = most_telling([*samples, *news.values()]) if news else samples
-        candidate = _induce(version, samples, state, snapshot.wrappers) if samples else None
+        candidate = _induce(version, samples, state, wrappers) if samples else None
         if candidate is None or not (candidate.reproduces or candidate.agreement >= version.agreement - 0.001):
             why = "no new wrapper reproduces its pages" if samples else "it has no stored pages"
             result.versions.append(Relearned(version, "kept", why))
         else:
             accepted |= news.keys()
             draft = _successor(version, candidate, samples)
+            wrappers.setdefault(version.wrapper, candidate.wrapper)
             same = draft.version.wrapper == version.wrapper and version.wrapper in snapshot.wrappers
             result.versions.append(Relearned(version, "unchanged" if same else "replaced"))
             changes += [] if same else [addition(draft, partial(decisions.add_version, replaces=[version.number]))]
@@ -64,6 +67,8 @@ def relearn_all(archive: Archive, policy: Policy, progress: Callable[[], None]) 
     for each, new in zip((each for each in result.versions if each.outcome == "replaced"), added, strict=True):
         each.new = cast(Version, new)
     result.closed = cast(list[Incident], closed)
+    if damage := archive.snapshot(snapshot.wrappers).damage if snapshot.damage else None:
+        raise StoreCorrupt(f"{damage[0]}. A file that cannot be read is never overwritten: delete it, and relearn.")
     result.left = [each for each in shifted if each.number not in accepted]
     return result
 

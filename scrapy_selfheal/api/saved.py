@@ -10,7 +10,10 @@ import msgspec
 from msgspec.structs import replace
 
 from ..healing.state import Output, Version
-from ..store.archive import Archive, encode
+from ..page.text import digest
+from ..store import StoreCorrupt
+from ..store.archive import Archive
+from ..store.codec import decode, encode
 from ..wrapper.model import Wrapper
 from .listing import layouts_of
 from .teaching import DICTS, Draft, Teaching
@@ -34,7 +37,7 @@ def to_file(path: Path, teaching: Teaching) -> None:
     layouts = [(each.version, msgspec.Raw(encode(each.wrapper))) for each in teaching.drafts]
     scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
-        scratch.write_bytes(encode(_Written(_FORMAT, teaching.output, layouts)) + b"\n")
+        scratch.write_bytes(msgspec.json.encode(_Written(_FORMAT, teaching.output, layouts)) + b"\n")
         os.replace(scratch, path)
     except OSError as error:
         raise type(error)(error.errno, error.strerror, str(path)) from None
@@ -50,8 +53,8 @@ def from_file(path: Path) -> Teaching:
         if (written_in := msgspec.json.decode(data, type=_Header).scrapy_selfheal_format) > _FORMAT:
             raise ValueError(f"{path} is in format {written_in}, and this release reads up to {_FORMAT}: upgrade it.")
         written = msgspec.json.decode(data, type=_Written)
-        drafts = [Draft(version, msgspec.json.decode(raw, type=Wrapper), []) for version, raw in written.layouts]
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        drafts = [Draft(version, decode(bytes(raw), Wrapper, "a wrapper"), []) for version, raw in written.layouts]
+    except (msgspec.DecodeError, StoreCorrupt, UnicodeError, RecursionError) as error:
         raise ValueError(f"{path} is not a saved Extractor, or is damaged: {error}") from error
     if not drafts:
         raise ValueError(f"{path} is damaged: it holds no wrapper.")
@@ -69,12 +72,13 @@ def from_archive(archive: Archive) -> Teaching:
         raise ValueError(f"{state.name} gives {len(names) or 'no'} kinds of item, and an Extractor gives one.")
     layouts, output = layouts_of(state, snapshot.wrappers, names[0], "active")[::-1], state.outputs[names[0]]
     keys = sorted({field.path[0] for each in layouts for field in each.wrapper.schema})
+    code = f"{digest(' '.join(each.version.wrapper for each in layouts)):08x}"
     return Teaching(
         Output("item", {"classes": {}, "keys": keys}, output.blank, bare_skeletons=output.bare_skeletons),
-        [Draft(_as_examples(each.version), each.wrapper, []) for each in layouts],
+        [Draft(_as_examples(each.version, code), each.wrapper, []) for each in layouts],
     )
 
 
-def _as_examples(version: Version) -> Version:
-    plain = replace(version, output=DICTS, origin="examples", samples=[], parent=None, incident="", code="")
+def _as_examples(version: Version, code: str) -> Version:
+    plain = replace(version, output=DICTS, origin="examples", samples=[], parent=None, incident="", code=code)
     return replace(plain, healed=[], overrides=[], adds_records=False)

@@ -8,10 +8,11 @@ from functools import partial
 from typing import TypeVar, cast
 
 from ..healing import decisions
+from ..healing.ledger import Change
 from ..healing.policy import Policy
 from ..healing.state import Incident, SampleRef, State, Version
-from ..healing.tracker import Change
-from ..store.archive import Archive, encode
+from ..store.archive import Archive
+from ..store.codec import encode
 from ..wrapper.extract import extract
 from ..wrapper.model import Wrapper
 from .teaching import DICTS, Draft, Teaching
@@ -49,8 +50,8 @@ def store_examples(archive: Archive, teaching: Teaching, policy: Policy) -> Stor
         each for each in state.versions if each.output.startswith("item:") and each.status in ("active", "pending")
     ]
     taught = [each for each in items if not each.is_repair]
-    same = {each.wrapper for each in taught} == {draft.version.wrapper for draft in drafts}
-    if same and not snapshot.damage and state.output(DICTS).bare_skeletons == teaching.output.bare_skeletons:
+    same = {(each.origin, each.code) for each in taught} == {("examples", draft.version.code) for draft in drafts}
+    if same and not snapshot.damage:
         return Stored(taught, False)
     outdated = [each for each in items if not _still_serves(each, snapshot.wrappers.get(each.wrapper), drafts)]
     earlier = [each.number for each in taught if each.output == DICTS]

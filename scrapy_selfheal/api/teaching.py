@@ -14,12 +14,13 @@ from ..labelling.label import label
 from ..labelling.schema import Row
 from ..labelling.values import Item, is_blank, pack
 from ..page.addresses import url_kind
+from ..page.text import digest
 from ..page.tree import Page
 from ..repair.learn import Candidate, learn
 from ..repair.samples import Sample, by_layout, most_telling
 from ..repair.selectors import suggest
 from ..store import blob_name
-from ..store.archive import encode
+from ..store.codec import encode
 from ..wrapper.extract import extract
 from ..wrapper.induce import induce
 from ..wrapper.model import Wrapper
@@ -89,7 +90,15 @@ def teach(examples: Sequence[Shown], policy: Policy, progress: Callable[[int], N
         progress(len(group))
     if faults:
         refuse(faults)
+    # Crawls go on to learn from more pages. This tells which examples a version began with.
+    code = digest(" ".join(draft.version.wrapper for draft in teaching.drafts) + str(_bare(teaching.output)))
+    for draft in teaching.drafts:
+        draft.version.code = f"{code:08x}"
     return teaching
+
+
+def _bare(output: Output) -> list[list[int]]:
+    return [sorted(skeleton) for skeleton in output.bare_skeletons]
 
 
 def _sample(shown: Shown, items: Sequence[Item]) -> Sample:

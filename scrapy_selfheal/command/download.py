@@ -50,8 +50,8 @@ def download(urls: Sequence[str], project: Settings, advance: Callable[[], None]
         answers[url] = answer
         advance()
 
-    asked_for_log = settings.getpriority("LOG_LEVEL") == SETTINGS_PRIORITIES["cmdline"]
-    process = CrawlerProcess(settings, install_root_handler=asked_for_log)
+    settings.set("LOG_ENABLED", settings.getpriority("LOG_LEVEL") == SETTINGS_PRIORITIES["cmdline"], "cmdline")
+    process = CrawlerProcess(settings)
     failures: list[Any] = []
     process.crawl(_Downloader, urls=urls, done=done).addErrback(failures.append)
     if not failures:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import shlex
 from typing import Any
 
+from ..crawl.messages import command
 from ..healing.state import Incident, State, Version
 from ..repair.selectors import RECORDS, Suggestion, as_code
 
@@ -12,7 +12,7 @@ Facts = dict[str, Any]
 
 
 def command_for(state: State, subcommand: str, *arguments: object) -> str:
-    return shlex.join(["scrapy", "selfheal", subcommand, state.name, *map(str, arguments)])
+    return " ".join([command(subcommand, state), *map(str, arguments)])
 
 
 def health_of(state: State) -> str:

@@ -10,6 +10,7 @@ from scrapy.spiderloader import get_spider_loader
 
 from ..api.example_files import read_examples
 from ..api.listing import archive_for_examples
+from ..api.reading import describe_rules
 from ..api.relearning import relearn_all
 from ..api.storing import store_examples
 from ..api.teaching import teach
@@ -44,8 +45,8 @@ def learn(session: Session, options: Namespace) -> Exit:
     terminal.table(["Page", "Items given", "Items it reads"], (list(each.values()) for each in pages))
     for draft in teaching.drafts:
         fields = draft.wrapper.present
-        rows = ([each.name, [rule.css or rule.xpath for rule in each.rules], each.cuts] for each in fields)
-        terminal.table(["Field", "Read at", "Cut by"], rows)
+        rows = ([each.name, describe_rules(each)] for each in fields)
+        terminal.table(["Field", "Read at"], rows)
     if stored.retired:
         terminal.line(f"Retired: version {', '.join(str(each.number) for each in stored.retired)}.")
     for incident in stored.closed:

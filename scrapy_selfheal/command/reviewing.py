@@ -9,6 +9,7 @@ from ..api.relearning import selectors_for
 from ..crawl.messages import output_title
 from ..healing.decisions import incident_numbered
 from ..healing.state import CrawlRecord, Incident, State
+from ..store import StoreCorrupt, StoreError
 from .exits import Exit
 from .facts import Facts, command_for, health_of, incident_facts, next_steps, selector_facts, version_facts
 from .session import Session
@@ -26,35 +27,45 @@ _ACTIONS = {"filled": "recovered", "unsure": "not healed"}
 
 
 def status(session: Session, options: Namespace) -> Exit:
-    terminal, listed = session.terminal, session.selection(options.page_types)
-    states = [each.content for each in listed if isinstance(each.content, State)]
-    waiting = [(state, each) for state in states for each in state.incidents if each.needs_person]
-    facts = [_status_facts(each) for each in listed]
-    needs_person = bool(waiting) or len(states) < len(listed)
-    terminal.result({"store": session.store.location, "needs_person": needs_person, "page_types": facts})
-    terminal.line(f"Store: {session.store.location}")
-    terminal.table(["Page type", "Health", "Fields", "Versions", "Last crawl"], map(_status_row, listed))
-    for state in states:
-        for each in (each for each in state.incidents if each.status != "closed"):
-            terminal.line(f"Incident {each.number} is ", Status(each.status), f": {_summary(each)}.")
-            terminal.line(f"    {command_for(state, 'show', each.number)}")
-    for damaged in (each for each in listed if not isinstance(each.content, State)):
-        terminal.line(f"{damaged.content}")
+    terminal, store, listed = session.terminal, session.store, session.selection(options.page_types)
+    damage = {each.key: error for each in listed if (error := each.damage(store))}
+    states = [each.state for each in listed if each.key not in damage]
+    waiting = any(each.needs_person for state in states for each in state.incidents)
+    facts = [_status_facts(each, damage.get(each.key)) for each in listed]
+    terminal.result({"store": store.location, "needs_person": waiting or bool(damage), "page_types": facts})
+    terminal.line(f"Store: {store.location}")
+    rows = ([each.name, Status("unreadable")] if each.key in damage else _status_row(each.state) for each in listed)
+    terminal.table(["Page type", "Health", "Fields", "Versions", "Last crawl"], rows)
+    incidents = [(state, each) for state in states for each in state.incidents if each.status != "closed"]
+    for state, each in sorted(incidents, key=lambda pair: pair[1].needs_person):  # the end stays on the screen
+        terminal.line(f"Incident {each.number} is ", Status(each.status), f": {_summary(each)}.", _lacking(state, each))
+        terminal.line(f"    {command_for(state, 'show', each.number)}")
+    for damaged in (each for each in listed if each.key in damage):
+        terminal.line(damage[damaged.key])
+        if isinstance(damaged.content, State):
+            terminal.line(f"    {command_for(damaged.state, 'relearn')}")
+        elif isinstance(damaged.content, StoreCorrupt):
+            terminal.line(f"    Restore it from a copy, or start anew: scrapy selfheal forget {damaged.key}")
     if not listed:
         terminal.line("It is empty. Crawl with the add-on, or run `scrapy selfheal learn`.")
-    elif not needs_person:
+    elif not waiting and not damage:
         terminal.line("Nothing needs a person.")
-    return Exit.STORE_FAILED if len(states) < len(listed) else Exit.PERSON_NEEDED if waiting else Exit.DONE
+    return Exit.STORE_FAILED if damage else Exit.PERSON_NEEDED if waiting else Exit.DONE
+
+
+def _lacking(state: State, incident: Incident) -> str:
+    repair = state.version(incident.repair)
+    return f" Version {repair.number} does not find: {', '.join(repair.gone)}." if repair and repair.gone else ""
 
 
 def _summary(incident: Incident) -> str:
     return f"{_KINDS[incident.kind]} ({output_title(incident.output)})"
 
 
-def _status_facts(listed: Listed) -> Facts:
-    state = listed.content
-    if not isinstance(state, State):
-        return {"name": listed.name, "key": listed.key, "health": "unreadable", "error": str(state)}
+def _status_facts(listed: Listed, damage: StoreError | None) -> Facts:
+    if damage:
+        return {"name": listed.name, "key": listed.key, "health": "unreadable", "error": str(damage)}
+    state = listed.state
     return {
         "name": state.name,
         "key": listed.key,
@@ -82,10 +93,7 @@ def _pages(crawl: CrawlRecord) -> list[str]:
     return [f"{count} {verdict.replace('_', ' ')}" for verdict, count in crawl.pages.items()]
 
 
-def _status_row(listed: Listed) -> list[object]:
-    state = listed.content
-    if not isinstance(state, State):
-        return [listed.name, Status("unreadable")]
+def _status_row(state: State) -> list[object]:
     fields = [f"{output_title(output)}: {', '.join(names)}" for output, names in _fields(state).items()]
     versions = [", ".join(str(each.number) for each in state.active())]
     versions += [f"{each.number} waits" for each in state.versions if each.status == "pending"]
@@ -120,7 +128,7 @@ def _print_incident(terminal: Terminal, state: State, incident: Incident) -> Non
     repair = state.version(incident.repair)
     by = f"version {repair.number}" + (", from your labels" if repair.origin == "label" else "") if repair else ""
     aside = incident.resolution or by
-    terminal.line("Status:   ", Status(incident.status), f" ({aside})" if aside else "")
+    terminal.line("Status:   ", Status(incident.status), f" ({aside})." if aside else ".", _lacking(state, incident))
     pages = f", on {counted(incident.pages, 'page')}" if incident.pages else ""
     terminal.line(f"Seen:     {moment(incident.opened)} to {moment(incident.seen)} UTC{pages}")
     terminal.line(f"Example:  {incident.url}", f" ({incident.detail})" if incident.detail else "")
@@ -133,11 +141,16 @@ def _print_incident(terminal: Terminal, state: State, incident: Incident) -> Non
             shown(each.old[:2], 40),
             shown(each.new[:2], 40),
             None if each.confidence is None else f"{each.confidence:.2f}",
-            each.reason,
         ]
         for name, each in incident.fields.items()
     )
-    terminal.table(["Field", "Result", "Before", "After", "Sure", "Why"], rows)
+    terminal.table(["Field", "Result", "Before", "After", "Confidence"], rows)
+    reasons: dict[str, list[str]] = {}
+    for name, each in incident.fields.items():
+        reasons.setdefault(each.reason, []).append(name)
+    for reason, names in reasons.items():
+        if reason:
+            terminal.line(f"  {', '.join(names)}: {reason}")
 
 
 def history(session: Session, options: Namespace) -> Exit:

@@ -106,9 +106,10 @@ class Terminal:
         if not sys.stderr.isatty():
             yield lambda steps=1: None
             return
-        from rich.progress import Progress
+        from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TimeElapsedColumn
 
-        with Progress(console=self._err, transient=True, redirect_stdout=False) as bar:
+        columns = (SpinnerColumn(), title, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+        with Progress(*columns, console=self._err, transient=True, redirect_stdout=False) as bar:
             task = bar.add_task(title, total=total)
             yield lambda steps=1: bar.advance(task, steps)
 

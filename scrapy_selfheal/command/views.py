@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import keyword
-import re
 from collections.abc import Sequence
 
 from ..crawl.messages import output_title
 from ..healing.state import State, Version
 from ..labelling.values import Item
-from ..repair.selectors import RECORDS, Suggestion
-from .facts import selector_facts
+from ..repair.selectors import Suggestion
+from ..repair.snippet import as_statements
 from .terminal import Status, Terminal, shown
 
 _MOST_ROWS = 10
@@ -29,17 +27,10 @@ def print_selectors(
         return
     terminal.line()
     terminal.heading(f"Selectors to paste{note}:")
-    indent = "    " * (1 + (RECORDS in selectors))
-    for name, facts in selector_facts(selectors).items():
-        terminal.line(f"    {facts['code']}" if name == RECORDS else f"{indent}{_variable(name)} = {facts['code']}")
+    for statement in as_statements(selectors):
+        terminal.line(f"    {statement}")
     if lacking := [name for name in fields if name not in selectors]:
-        terminal.line(f"{indent}# No selector passed the check for: {', '.join(lacking)}")
-
-
-def _variable(field: str) -> str:
-    name = re.sub(r"\W+", "_", field).strip("_")
-    usable = name.isidentifier() and not keyword.iskeyword(name) and name not in ("record", "response")
-    return name if usable else f"field_{name}"
+        terminal.line(f"    # No selector passed the check for: {', '.join(lacking)}")
 
 
 def print_versions(terminal: Terminal, state: State, versions: Sequence[Version]) -> None:

@@ -135,9 +135,10 @@ def add_version(state: State, draft: Version, samples: list[SampleRef], replaces
     return version
 
 
-def add_label(state: State, draft: Version, samples: list[SampleRef], serves: Collection[str]) -> Version:
+def add_label(
+    state: State, draft: Version, samples: list[SampleRef], replaces: Collection[int], serves: Collection[str]
+) -> Version:
     """A repair from a person's values. `serves` are the keys of the incidents whose pages it reads."""
-    replaces = [each.number for each in state.versions if each.is_repair and each.incident == draft.incident]
     version = add_version(state, draft, samples, replaces)
     for key in {draft.incident, *serves}:
         _mark_repaired(state, version, key)
