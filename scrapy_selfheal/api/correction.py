@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from difflib import get_close_matches
+from collections.abc import Collection, Iterator
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
 from msgspec.structs import replace
 
@@ -16,36 +14,26 @@ from ..healing.items import Values, convert_rows
 from ..healing.policy import Policy
 from ..healing.state import Incident, Version
 from ..labelling.schema import Row
-from ..labelling.search import Search
-from ..labelling.values import Item, is_blank, leaves, unpack, values_at
-from ..page.text import printable
+from ..labelling.values import Item
 from ..page.tree import Page
 from ..repair.learn import Candidate, relearn
 from ..repair.samples import SAME_LAYOUT, Sample, most_telling
 from ..store import StoreCorrupt
 from ..store.archive import Archive
 from ..wrapper.extract import extract
-from ..wrapper.model import FieldModel, resemblance
-from .documents import Document, Shown, clean
-from .errors import ExampleError
+from ..wrapper.model import resemblance
+from .documents import Document, Shown
 from .faults import Fault, faults_of, paths_in, refuse
 from .listing import layouts_of
 from .placing import flat_item, place
 from .reading import read
 from .storing import addition
 from .teaching import Draft
-from .typed import typed
-
-
-@dataclass
-class _Edits:
-    by_record: dict[int, set[str]] = field(default_factory=dict)
-    changed: set[str] = field(default_factory=set)
-    disputed: set[str] = field(default_factory=set)  # those of them that had a value, and a wrong one
+from .worksheet import Worksheet
 
 
 class Correction:
-    """`records` start as our best draft. Each holds the values of the fields that are read from the page."""
+    """`sheet` starts with our best guess at the page's values."""
 
     def __init__(self, archive: Archive, number: int | None, policy: Policy, document: Document | None = None) -> None:
         self._archive, self._policy, self._snapshot = archive, policy, archive.snapshot()
@@ -58,15 +46,12 @@ class Correction:
         self.document = document or self._stored_page()
         self.document.check_size(policy)
         self._page = Page(self.document.root, self.document.address)
-        self._search = Search(self._page)
         taught = [each for each in self._layouts if not each.version.is_repair] or self._layouts
         self._parent = next((each for each in taught if each.version.number == incident.old_version), taught[0])
-        self.fields: Mapping[str, FieldModel] = self._parent.wrapper.by_name
-        self.is_list = self._parent.wrapper.records is not None
         self._own = [each for each in self._layouts if each.version.incident == incident.key]
         self._repair: Version | None = None  # the one that the draft comes from
-        self.records = self._recovered()
-        self._edits = _Edits()
+        keys = state.output(incident.output).blank
+        self.sheet = Worksheet(self._parent.wrapper, self._page, self._recovered(), keys)
 
     def _stored_page(self) -> Document:
         if self._stored is None:
@@ -83,72 +68,12 @@ class Correction:
         else:
             output = self.state.output(self.incident.output)
             items = stored.items if stored else read(self.document, output, self._layouts, self._policy).items
-            records = [{name: model.field.given(item) for name, model in self.fields.items()} for item in items]
-        flat = [
-            {name: [value for _, value in leaves(each.get(name)) if not is_blank(value)] for name in self.fields}
-            for each in records
-        ]
-        return [each for each in flat if any(each.values())][: None if self.is_list else 1]
-
-    def draft(self) -> list[Item]:
-        """The records for a person to edit, with blank ones where too few were recovered."""
-        blank: Values = {name: [] for name in self.fields}
-        padding = [blank] * (1 + self.is_list - len(self.records))
-        return [flat_item(self._parent.wrapper, record) for record in self.records + padding]
-
-    def set(self, index: int, name: str, given: Sequence[Any]) -> None:
-        """With no values: the record lacks the field."""
-        model = self._model(name)
-        if index and not self.is_list:
-            raise ExampleError(
-                f"{printable(self.state.name, 200)} gives one record a page, so it has no record {index + 1}."
-            )
-        if index > len(self.records):
-            raise ExampleError(f"Give record {len(self.records) + 1} before record {index + 1}.")
-        given = [each for each in map(clean, given) if not is_blank(each) and not _is_stand_in(model, each)]
-        if len(given) > 1 and not model.field.many:
-            raise ExampleError(f"{printable(name)} holds one value, not {len(given)}.")
-        values = [typed(model, each, self._search) for each in given]
-        if values and model.field.join is not None:
-            values = [model.field.join.join(values)]
-        if index == len(self.records):
-            self.records.append({name: [] for name in self.fields})
-        if (before := self.records[index][name]) != values:
-            self._edits.changed.add(name)
-            self._edits.disputed.update([name] if before else [])
-        self.records[index][name] = values
-        self._edits.by_record.setdefault(index, set()).add(name)
-
-    def _model(self, name: str) -> FieldModel:
-        if name not in self.fields:
-            near = "".join(f" Did you mean {each}?" for each in get_close_matches(name, self.fields, 1))
-            listed = f"These are: {', '.join(self.fields)}.{near}"
-            raise ExampleError(
-                f"'{printable(name)}' is not a field that is read from the page. {printable(listed, 999)}"
-            )
-        return self.fields[name]
-
-    def replace_all(self, items: Sequence[Item]) -> None:
-        """Items may be flat, as in the draft, or as the spider makes them. What is not from the page is ignored."""
-        known = {each.path[0] for each in self._parent.wrapper.schema} | self.state.output(
-            self.incident.output
-        ).blank.keys()
-        del self.records[len(items) :]
-        for index, item in enumerate(items):
-            for key in item.keys() - known:
-                self._model(key)
-            for name, model in self.fields.items():
-                given = (
-                    [value for _, value in leaves(item[name])] if name in item else values_at(item, model.field.path)
-                )
-                try:
-                    self.set(index, name, given)
-                except ExampleError as error:
-                    raise ExampleError(f"Item {index + 1}: {error}") from None
+            records = [{each.name: each.field.given(item) for each in self._parent.wrapper.fields} for item in items]
+        return records
 
     def repair(self) -> tuple[Version, list[Item]]:
         """Learn a wrapper that gives the records as they now stand, and put it to use. Also returns what it reads."""
-        records = self._settled()
+        records = self.sheet.settled()
         parent, heads, rows = place(self._parent.wrapper, self._page, records)
         sample = Sample.of_rows(self.document.html, self.document.address, heads, rows)
         for earlier in self._earlier_samples():
@@ -169,21 +94,6 @@ class Correction:
         added = self._archive.commit([addition(draft, add)], most_pages=self._policy.most_stored_pages)
         return cast(Version, added[0]), found
 
-    def _settled(self) -> list[Values]:
-        """A field that was corrected in some records is unknown in the others."""
-        edits = self._edits.by_record
-        corrected = {name for names in edits.values() for name in names}
-        records = [
-            {name: values for name, values in record.items() if name not in corrected or name in edits.get(n, ())}
-            for n, record in enumerate(self.records)
-        ]
-        records = [record for record in records if any(record.values())]
-        if not records:
-            raise ExampleError("No value was given, and none was recovered, so there is nothing to repair from.")
-        if self.is_list and len(records) < 2:
-            raise ExampleError("This page type has many records a page: give the values of at least two.")
-        return records
-
     def _earlier_samples(self) -> Iterator[list[Sample]]:
         """Pages of the incident's repair that may join this one, the most first. One page shows no optional field."""
         if self._repair:
@@ -191,14 +101,14 @@ class Correction:
             if samples and self._repair.origin == "label":
                 yield samples
             if samples:
-                yield [_without(each, self._edits.changed) for each in samples]
+                yield [_without(each, self.sheet.changed) for each in samples]
         yield []
 
     def _read_back(self, candidate: Candidate | None, records: list[Values]) -> tuple[list[Item], list[Fault]]:
         page, found = self._page, []
         if candidate:
             found = convert_rows(candidate.wrapper, extract(candidate.wrapper, page.root).rows, page.base, page)
-        made = [flat_item(self._parent.wrapper, {name: [] for name in self.fields} | values) for values in found]
+        made = [flat_item(self._parent.wrapper, self.sheet.blank() | values) for values in found]
         paths = paths_in([*made, *(flat_item(self._parent.wrapper, record) for record in records)])
         faults: list[Fault] = []
         for number, record in enumerate(records, 1):
@@ -212,8 +122,8 @@ class Correction:
         earlier = [each for each in self.state.versions if each.is_repair and each.incident == incident.key]
         wrong = {name for name, report in incident.fields.items() if report.action in ("replaced", "removed")}
         wrong |= {name for name, report in incident.fields.items() if report.action == "unsure" and report.new}
-        edited = {name for names in self._edits.by_record.values() for name in names}
-        overrides = wrong.union(self._edits.disputed, *(each.overrides for each in earlier))
+        edited = self.sheet.given
+        overrides = wrong.union(self.sheet.disputed, *(each.overrides for each in earlier))
         settled = edited.union(version.fields, *(each.overrides for each in earlier if each.origin == "label"))
         lost = {name for name, report in incident.fields.items() if report.action == "filled"}
         return replace(
@@ -228,22 +138,15 @@ class Correction:
 
     def _serves(self, draft: Draft, incident: Incident) -> bool:
         """One change of the site can be behind several incidents."""
-        if incident.output != self.incident.output or not incident.needs_person or incident.kind == "content":
+        if incident.output != self.incident.output or incident.status != "open" or incident.sample is None:
             return False
         try:
-            return bool(
-                incident.sample and extract(draft.wrapper, self._archive.sample(incident.sample).page.root).fits
-            )
+            root = self._archive.sample(incident.sample).page.root
         except StoreCorrupt:
             return False
+        return extract(draft.wrapper, root).fits
 
 
 def _without(sample: Sample, names: Collection[str]) -> Sample:
     places = [{name: found for name, found in row.items() if name not in names} for row in sample.labels.places]
     return Sample(sample.html, replace(sample.labels, places=places))
-
-
-def _is_stand_in(model: FieldModel, value: Any) -> bool:
-    """Whether this is what the spider gives where the page has nothing, such as 'N/A' or False."""
-    empty = model.field.empty
-    return ":" in empty and empty not in ("none:", "list:") and str(value).lower() == str(unpack(empty)).lower()

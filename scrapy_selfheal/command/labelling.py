@@ -8,6 +8,7 @@ from argparse import Namespace
 from ..api.correction import Correction
 from ..api.errors import ExampleError
 from ..api.example_files import read_items
+from ..api.worksheet import Worksheet
 from .exits import BadInput, Exit
 from .facts import command_for, version_facts
 from .session import Session
@@ -26,11 +27,11 @@ def label(session: Session, options: Namespace) -> Exit:
     with terminal.progress("Reading the page"):
         correction = Correction(archive, options.incident, session.policy, document)
     if options.items:
-        correction.replace_all(read_items(options.items, correction.document.html))
+        correction.sheet.enter_items(read_items(options.items, correction.document.html))
     for (index, name), given in assignments.items():
-        correction.set(index, name, given)
+        correction.sheet.enter(index, name, given)
     if options.draft:
-        terminal.json(correction.draft())
+        terminal.json(correction.sheet.draft())
         return Exit.DONE
     if not options.items and not assignments:
         _interview(terminal, correction)
@@ -62,17 +63,18 @@ def _parsed(words: list[str]) -> dict[tuple[int, str], list[str]]:
 def _interview(terminal: Terminal, correction: Correction) -> None:
     terminal.note(f"{correction.state.name}, incident {correction.incident.number}: {correction.document.name}", "bold")
     terminal.note(f"Type each value as the page shows it. Enter keeps the one in brackets; {_ABSENT} means none.")
-    for index in range(_ASKED_RECORDS if correction.is_list else 1):
-        if correction.is_list:
+    sheet = correction.sheet
+    for index in range(_ASKED_RECORDS if sheet.is_list else 1):
+        if sheet.is_list:
             terminal.note(f"Record {index + 1}:", "bold")
-        for name in correction.fields:
-            while not _answered(terminal, correction, index, name):
+        for name in sheet.fields:
+            while not _answered(terminal, sheet, index, name):
                 pass
 
 
-def _answered(terminal: Terminal, correction: Correction, index: int, name: str) -> bool:
-    model = correction.fields[name]
-    current = correction.records[index][name] if index < len(correction.records) else []
+def _answered(terminal: Terminal, sheet: Worksheet, index: int, name: str) -> bool:
+    model = sheet.fields[name]
+    current = sheet.records[index][name] if index < len(sheet.records) else []
     hint = f" ({_BETWEEN} between values)" if model.field.many else ""
     if not current and model.taught.values:
         hint += f" (e.g. {shown(model.taught.values[0], 30)})"
@@ -80,7 +82,7 @@ def _answered(terminal: Terminal, correction: Correction, index: int, name: str)
     try:
         if answer:
             given = [] if answer == _ABSENT else answer.split(_BETWEEN) if model.field.many else [answer]
-            correction.set(index, name, given)
+            sheet.enter(index, name, given)
     except ExampleError as error:
         terminal.note(f"  {error}", "red")
         return False
