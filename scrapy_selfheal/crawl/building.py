@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping, MutableMapping
 from enum import Enum
+from functools import lru_cache
 from typing import Annotated, Any, NamedTuple
 
 from itemadapter import ItemAdapter
@@ -136,7 +137,7 @@ def _model(cls: Any, values: Item) -> Any:
         parsing = _parsed_fields(cls)
         if not parsing or not refused <= parsing:
             raise
-        return cls.model_construct(**{_alias(cls, name): typed(cls, name, value) for name, value in given.items()})
+        return cls.model_construct(**{_alias(cls, name): _typed(cls, name, value) for name, value in given.items()})
     altered = (name for name, value in given.items() if value is not None and _is_altered(getattr(item, name), value))
     return item.model_copy(update={name: given[name] for name in altered})
 
@@ -161,21 +162,28 @@ def _parsed_fields(cls: Any) -> set[str]:
     return set(fields) if "*" in names else names
 
 
-def typed(cls: Any, name: str, value: Any) -> Any:
+def _typed(cls: Any, name: str, value: Any) -> Any:
     """A value checked against the type and constraints of a pydantic field, without the model's own validators."""
-    from pydantic import TypeAdapter  # the project uses it
+    adapter = _adapter(cls, name)
+    return adapter.validate_python(value) if adapter else value
 
-    field = cls.model_fields.get(name)
-    if field is None or (ItemAdapter.is_item(value) and not isinstance(value, dict)):
-        return value
-    constraints = [each for each in field.metadata if not hasattr(each, "func")]
-    annotation: Any = Annotated[field.annotation, None, *constraints]
-    return TypeAdapter(annotation).validate_python(value)
+
+@lru_cache(maxsize=512)
+def _adapter(cls: Any, name: str) -> Any:
+    from pydantic import PydanticUserError, TypeAdapter  # the project uses it
+
+    if (field := cls.model_fields.get(name)) is None:
+        return None
+    annotation: Any = Annotated[field.annotation, None, *(each for each in field.metadata if not hasattr(each, "func"))]
+    try:
+        return TypeAdapter(annotation)
+    except PydanticUserError:  # a type that only the model's own settings allow
+        return None
 
 
 def _takes(cls: Any, name: str, value: Any) -> bool:
     try:
-        typed(cls, name, value)
+        _typed(cls, name, value)
     except ValueError:
         return False
     return True
@@ -193,7 +201,7 @@ def updated_model(item: Any, values: Mapping[str, Any]) -> Any:
     """A copy of a pydantic model with some fields changed. A value that its field cannot hold is refused."""
     cls = type(item)
     try:
-        return item.model_copy(update={name: typed(cls, name, value) for name, value in values.items()})
+        return item.model_copy(update={name: _typed(cls, name, value) for name, value in values.items()})
     except ValueError as error:
         raise CannotMake(
             f"{cls.__name__} refuses the values of {', '.join(values)} ({type(error).__name__})"

@@ -90,7 +90,7 @@ def build(value: Any, classes: Classes, path: str = "") -> Any:
 def patched(item: Any, values: Mapping[str, Any], deleted: Iterable[str] = ()) -> Any:
     """A copy of an item, of the same class, with some fields changed. The spider's own object stays as it was."""
     if isinstance(item, MutableMapping):
-        changed = item.copy() if hasattr(item, "copy") else copy.copy(item)
+        changed = item.copy() if hasattr(item, "copy") and not isinstance(item, dict) else copy.copy(item)
         changed.update(values)
         for key in deleted:
             changed.pop(key, None)

@@ -15,7 +15,8 @@ from ..healing.merge import Edit
 from ..healing.state import Output
 from ..healing.verdicts import Review
 from ..labelling.values import Item, is_blank
-from .items import CONTAINERS, CannotMake, Classes, accepts, build, classes_in, classes_of, patched, snapshot
+from .building import CannotMake
+from .items import CONTAINERS, Classes, accepts, build, classes_in, classes_of, patched, snapshot
 from .requests import make_request, output_name, patched_request, request_recipe, request_values
 from .source import SpiderSource
 
@@ -132,7 +133,10 @@ class Outputs:
             "fields": edit.fields,
             "version": review.version.number if review.version else None,
         }
-        return patched(item, {name: note})
+        try:
+            return patched(item, {name: note})
+        except CannotMake:  # the field is of another type, which must not cost the item
+            return item
 
 
 def as_yielded(held: Yielded) -> Any:

@@ -38,7 +38,10 @@ class SpiderSource:
         for base in bases:
             self._read_class(base)
         self.assignments = Assignments(self._functions, type(spider), list(self._classes.values()))
-        hints = {hint.packed() for hint in self.assignments.hints.values()}
+        hints = set()
+        for hint in self.assignments.hints.values():
+            with suppress(UnicodeError):  # a lone surrogate in a literal
+                hints.add(hint.packed())
         spelt = sorted(text for text in self._literals | self._names if "://" not in text)
         words = self._names | {text[4:] for text in self._literals if text.startswith("str:")}
         fingerprint = sha256("\0".join(spelt).encode("utf-8", "replace")).hexdigest()[:12]

@@ -34,7 +34,10 @@ def explain(field: Field, entries: Sequence[Entry], stated: Collection[str], hin
         known = from_spider(field, entries) or stated_constant(field, entries, stated)
     elif all(text.startswith("str:") for text in hint.fixed):
         known = fixed_constant(field, entries, hint)  # another callback computes a key of this name
-    return Explanation(known or request_setting(field, entries, stated) or unknown)
+    setting = request_setting(field, entries, stated)
+    # A number that the code computes is more likely a counter, seen on one page.
+    counts = hint is not None and setting is not None and setting.constant[0].startswith("int:")
+    return Explanation(known or (None if counts else setting) or unknown)
 
 
 def _from_code(field: Field, entries: Sequence[Entry], hint: Hint | None) -> Field | None:

@@ -17,7 +17,6 @@ from .schema import Cell, Field, Row
 from .search import Match, Search
 from .shapes import Shape
 from .values import Item, values_at
-from .values import same_value as same_value
 from .voting import Entry
 
 

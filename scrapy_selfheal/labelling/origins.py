@@ -60,13 +60,14 @@ def _copied(field: Field, entries: Sequence[Entry], keys: list[str]) -> Field | 
         candidate = replace(field, origin="context", context=key)
         if (telling or _is_namesake(key, field)) and _reproduces(candidate, entries, given):
             return candidate
-        counter = replace(candidate, context_step=1)
-        if key == field.name and all(
-            counter.from_context(entry.context) == values
-            for entry, values in zip(entries, given, strict=True)
-            if key in entry.context
-        ):
-            return counter
+        if not _is_namesake(key, field) or field.many:
+            continue
+        # As in `response.meta.get("page", 1)`.
+        unasked = {pack(v[0]) for entry, v in zip(entries, given, strict=True) if v and key not in entry.context}
+        default = unasked.pop() if len(unasked) == 1 else ""
+        for step in (0, 1) if type(first) is int else (0,):
+            if _reproduces(stepped := replace(candidate, context_step=step, context_default=default), entries, given):
+                return stepped
     for key, conversion in product(keys, _conversions(first)) if not field.many else ():
         candidate = replace(field, origin="context", context=key, context_cut=_WHOLE, conversion=conversion)
         if (telling or _is_namesake(key, field)) and _reproduces(candidate, entries, given):

@@ -42,6 +42,7 @@ class Field(Struct, frozen=True, omit_defaults=True):
     context: str = ""  # a key of the request's context, such as 'url' or 'cb_kwargs.category'
     context_cut: str = ""
     context_unquoted: bool = False
+    context_default: str = ""  # the packed value for a request without that key, as the first often is
     context_step: int = 0  # a counter, such as a page number, that each request raises
 
     @property
@@ -80,6 +81,8 @@ class Field(Struct, frozen=True, omit_defaults=True):
         if self.origin == "constant":
             return [unpack(packed) for packed in self.constant]
         value = context.get(self.context) if self.origin == "context" else None
+        if value is None and self.context_default:
+            return [unpack(self.context_default)]
         if self.context_step:
             return [value + self.context_step] if type(value) is int else []
         if value is not None and self.context_cut:

@@ -117,7 +117,9 @@ class Search:
     def html(self, value: str, record: Record) -> list[Match]:
         visible = fold("".join(text_nodes(parse(f"<div>{value}</div>"))))
         found = [match.piece for match in self._in_texts(visible, record)] if visible else []
-        nodes = dict.fromkeys(node for piece in found for node in self.page.ancestors(piece.node, 5))
+        page, offsets = self.page, self._offsets
+        above = dict.fromkeys(node for piece in found for node in page.ancestors(piece.node, 5))
+        nodes = [node for node in above if offsets[page.last[node]] - offsets[page.first[node]] == len(visible)]
         forms = [Conversion(kind, spacing="strip") for kind in ("outer html", "inner html")]
         forms.append(Conversion("inner html", spacing="strip", unescaped=True))
         return [

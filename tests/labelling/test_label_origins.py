@@ -43,6 +43,12 @@ def test_a_query_parameter_is_unquoted_if_the_spider_does_so():
     assert field.from_context({"url": "http://shop.test/?q=caf%C3%A9"}) == ["café"]
 
 
+@pytest.mark.parametrize("step", [0, 1])
+def test_a_counter_has_a_default_where_the_first_request_lacks_it(step):
+    field = origin_of([({}, 1 + step), ({"meta.it": 2}, 2 + step), ({"meta.it": 3}, 3 + step)])
+    assert [field.from_context(context) for context in ({}, {"meta.it": 8})] == [[1 + step], [8 + step]]
+
+
 def test_one_number_that_equals_an_argument_of_another_name_is_chance():
     assert origin_of([({"cb_kwargs.depth": 1}, 1)] * 2).origin == "unknown"
     assert origin_of([({"cb_kwargs.it": 1}, 1)] * 2).origin == "context"
