@@ -5,14 +5,35 @@ from __future__ import annotations
 import gzip
 import json
 import re
-from collections.abc import Iterator
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
 from parsel import Selector
 from w3lib.encoding import html_to_unicode
 
-from .generator import Case, Page
+from .generator import Case, Page, generate
+
+
+def parser_for(module: str, description: str | None, seeds: int) -> ArgumentParser:
+    """A command line that chooses cases."""
+    parser = ArgumentParser(prog=f"python -m benchmarks.{module}", description=description)
+    parser.add_argument("corpus", nargs="?", type=Path, help="a folder of cases (default: generated sites)")
+    parser.add_argument("--only", nargs="*", default=["*"], metavar="GLOB", help="names of cases")
+    parser.add_argument("--seeds", type=int, default=seeds, metavar="N", help="generated sites (default: %(default)s)")
+    return parser
+
+
+def changed_cases(options: Namespace) -> list[Case]:
+    """The chosen cases that have pages from after a change."""
+    found = map(read_case, case_folders(options.corpus)) if options.corpus else map(generate, range(options.seeds))
+    cases = [case for case in found if case.pages["after"] and any(fnmatch(case.name, glob) for glob in options.only)]
+    if not cases:
+        raise SystemExit("No case with a change was found")
+    return cases
 
 
 def read_case(folder: Path) -> Case:
@@ -35,9 +56,13 @@ def html_of(page: Page) -> str:
 
 
 def spider_items(case: Case, side: str, html: str) -> list[dict[str, Any]]:
+    return select_items(case, side, Selector(text=html, type="html"))
+
+
+def select_items(case: Case, side: str, page: Selector) -> list[dict[str, Any]]:
     """What a spider with the selectors of one side makes of a page."""
     selectors, items = case.info["selectors"][side], []
-    for record in Selector(text=html, type="html").xpath(selectors["record"]):
+    for record in page.xpath(selectors["record"]):
         found = {name: list(_texts(record, spec)) for name, spec in selectors["fields"].items()}
         if any(found.values()) or case.info["shape"] == "single":
             many = case.info.get("many", ())
@@ -45,6 +70,12 @@ def spider_items(case: Case, side: str, html: str) -> list[dict[str, Any]]:
                 {name: texts if name in many else texts[0] if texts else None for name, texts in found.items()}
             )
     return items
+
+
+def values_in(items: Iterable[dict[str, Any]]) -> Counter[tuple[str, str]]:
+    """Each field's values, without white space."""
+    held = ((name, value if isinstance(value, list) else [value]) for item in items for name, value in item.items())
+    return Counter((name, "".join(value.split())) for name, values in held for value in values if value)
 
 
 def xpath_of(spec: str | dict[str, str]) -> str:

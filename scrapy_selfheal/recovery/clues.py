@@ -66,12 +66,7 @@ class Clues:
         self.wrapper, self.page = wrapper, page
         self.survey = Survey(page)
         self.experience = experience or Experience()
-        self.given: dict[str, Counter[Any]] = {
-            model.name: Counter(
-                value_key(v) for item in items for v in model.field.given(item) if isinstance(v, Hashable)
-            )
-            for model in wrapper.fields
-        }
+        self._items = items
         self.recalled: Mapping[str, list[str]] = wrapper.remembered.get(without_credentials(page.url), {})
 
     def check_time(self) -> None:
@@ -83,12 +78,27 @@ class Clues:
         return extract(self.wrapper, self.page.root)
 
     @cached_property
+    def given(self) -> dict[str, Counter[Any]]:
+        """For each field, the spider's values; none if its selector now points into a column with another heading."""
+        return {
+            model.name: Counter(
+                value_key(value)
+                for item in (() if model.name in self.extraction.misheaded else self._items)
+                for value in model.field.given(item)
+                if isinstance(value, Hashable)
+            )
+            for model in self.wrapper.fields
+        }
+
+    @cached_property
     def ruled(self) -> dict[str, dict[tuple[int, str], tuple[Piece, str]]]:
         """For each field, what its stored path rules still select, and with which cut."""
         found: dict[str, dict[tuple[int, str], tuple[Piece, str]]] = defaultdict(dict)
         for row in self.extraction.located(self.page):
             for name, cells in row.items():
                 found[name].update({(c.piece.at, c.text): (c.piece, c.cut) for c in cells if c.piece})
+        for name in self.extraction.misheaded:
+            found[name].clear()
         return found
 
     @cached_property

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lxml import etree
 
 from ..labelling.labelled import Labelled
-from ..labelling.schema import Cell, Field
+from ..labelling.schema import Cell, Field, Row
 from ..page.text import squeeze
 from ..page.tree import Page
 from .paths import paths_to_piece
@@ -26,12 +26,13 @@ class _Case(NamedTuple):
     head: int
     cells: list[Cell]
     wanted: list[str]
+    row: Row
 
 
 def induce_field_rules(field: Field, pages: Sequence[Labelled], cuts: Sequence[str]) -> tuple[list[Rule], float]:
     """The rules in the order in which they apply, and the share of filled records that they reproduce."""
     cases = [
-        _Case(each.page, head, row[field.name], [squeeze(cell.text) for cell in row[field.name]])
+        _Case(each.page, head, row[field.name], [squeeze(cell.text) for cell in row[field.name]], row)
         for each in pages
         for head, row in zip(each.heads, each.rows, strict=True)
         if field.name in row
@@ -75,7 +76,10 @@ def _proposals(field: Field, cases: list[_Case], cuts: Sequence[str]) -> list[tu
             models.setdefault((case.page.look[piece.node], piece.how, len(case.cells) > 1), (case, piece))
     costs: dict[Rule, float] = {}
     for case, piece in list(models.values())[:4]:
-        for path, own in paths_to_piece(case.page, piece, case.head, field.name, field.many):
+        values = {
+            at for cells in case.row.values() for c in cells if c.piece and not c.cut for at in case.page.span(c.piece)
+        }
+        for path, own in paths_to_piece(case.page, piece, case.head, field.name, field.many, values):
             for rank, cut in enumerate(cuts):
                 rule = Rule(path.xpath, path.css or "", own, cut)
                 costs[rule] = min(costs.get(rule, 99), path.cost + 0.7 * rank + 0.002 * len(path.xpath))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -53,9 +53,14 @@ def quoted(text: str) -> str:
     return f'"{text}"' if '"' not in text else "concat('" + "', \"'\", '".join(text.split("'")) + "')"
 
 
-def paths_to_piece(page: Page, piece: Piece, head: int, name: str, many: bool) -> Iterator[tuple[Path, bool]]:
-    """Selectors for a string, from its record's head (0 for the page), each with whether it reads own text."""
-    for path in _by_label(page, piece, head, many):
+def paths_to_piece(
+    page: Page, piece: Piece, head: int, name: str, many: bool, values: Container[int]
+) -> Iterator[tuple[Path, bool]]:
+    """Selectors for a string, from its record's head (0 for the page), each with whether it reads own text.
+
+    `values` are the text nodes that hold a value: they change from page to page, so no selector may quote them.
+    """
+    for path in _by_label(page, piece, head, many, values):
         yield path, piece.how == OWN
     if piece.how[0] == "#":
         yield from ((path, False) for path in _by_previous_element(page, piece, head, name))
@@ -221,14 +226,21 @@ def _by_previous_element(page: Page, piece: Piece, head: int, name: str) -> Iter
                 yield Path(path.cost + 1.5, path.xpath + "/following-sibling::node()[1]/self::text()", None)
 
 
-def _by_label(page: Page, piece: Piece, head: int, many: bool) -> Iterator[Path]:
+def _by_label(page: Page, piece: Piece, head: int, many: bool, values: Container[int]) -> Iterator[Path]:
     """Selectors that start at the words before a value. For a link, its own words serve too."""
     ending = next(_endings(page, piece))
-    if piece.how[0] == "@" and 0 < page.last[piece.node] - page.first[piece.node] <= 3 and not many:
+    if (
+        piece.how[0] == "@"
+        and 0 < page.last[piece.node] - page.first[piece.node] <= 3
+        and not many
+        and piece.at not in values
+    ):
         for cost, test in _label_tests(page.whole(piece.node).text):
             yield Path(3 + cost, f"{'.' * bool(head)}//{_tag(page, piece.node).xpath}[{test}]{ending.xpath}", None)
     for back in range(1, min(piece.at, 3) + 1):
         text = page.texts[piece.at - back]
+        if text.at in values:
+            continue
         common = page.common_ancestor(piece.node, text.node)
         if (head and not page.holds(head, common)) or page.distance(piece.node, text.node) > 8:
             continue
@@ -237,6 +249,7 @@ def _by_label(page: Page, piece: Piece, head: int, many: bool) -> Iterator[Path]
         holder = label_chain[0] if label_chain else common
         if page.first[holder] != text.at or (label_chain and len(page.whole(holder).text) > 40):
             continue
+        base += 3 * any(map(str.isdigit, text.text))
         # Words that come with a value of their own label that value, not ours.
         base += 3 * bool(label_chain and re.search(r"[:：]\s*\S", page.whole(holder).text))
         for cost, test in _label_tests(page.whole(holder).text if label_chain else text.text):
