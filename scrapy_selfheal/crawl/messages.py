@@ -87,7 +87,7 @@ def _next_step(state: State, incident: Incident, review: Review) -> str:
     by_hand = f"a person is needed: fix the selectors, or run `{command('label', state, incident.number)}`."
     if review.verdict == Verdict.FAILED:
         return by_hand
-    if review.verdict == Verdict.PARTLY_HEALED or (review.sample and not review.trusted):
+    if review.verdict == Verdict.PARTLY_HEALED:
         return f"recovery is incomplete, so {by_hand}"
     return "update the spider's selectors when you can."
 

@@ -6,7 +6,7 @@ import logging
 from collections.abc import AsyncIterator
 from inspect import isasyncgenfunction, unwrap
 from typing import Any, Self
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from scrapy import Spider, signals
 from scrapy.crawler import Crawler
@@ -47,6 +47,7 @@ class SelfHealMiddleware:
         self._announcer = Announcer(crawler, self._options)
         # None for a response that we leave alone, or are done with.
         self._passages: WeakKeyDictionary[Response, Passage | None] = WeakKeyDictionary()
+        self._admitted: WeakSet[Response] = WeakSet()
         self._line = Line()
         self._page_types: PageTypes | None = None
         self._pipeline: RelabelPipeline | None = None
@@ -92,6 +93,10 @@ class SelfHealMiddleware:
         except Exception as error:
             self._announcer.error(error, "closing")
 
+    def process_spider_input(self, response: Response, spider: Spider | None = None) -> None:
+        # A response that an earlier middleware refuses never reaches its callback, though an errback's output comes by.
+        self._admitted.add(response)
+
     async def process_spider_output(
         self, response: Response, result: AsyncIterator[Any], spider: Spider | None = None
     ) -> AsyncIterator[Any]:
@@ -134,7 +139,7 @@ class SelfHealMiddleware:
         spider, request = self._crawler.spider, response.request
         if not isinstance(response, HtmlResponse) or response.status != 200 or not request or not spider:
             return None
-        if request.meta.get(OPT_OUT, getattr(spider, OPT_OUT, False)):
+        if response not in self._admitted or request.meta.get(OPT_OUT, getattr(spider, OPT_OUT, False)):
             return None
         if named := request.meta.get(PAGE_TYPE, getattr(spider, PAGE_TYPE, None)):
             return spider.name, str(named), ""

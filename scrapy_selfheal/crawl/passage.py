@@ -24,6 +24,7 @@ from .requests import callback_name, carries_objects, default_arguments, request
 
 # How long output is held while an async callback awaits something: for an optional field, and for a real doubt.
 _HOLD, _HOLD_IN_DOUBT = 0.5, 5.0
+MOST_OUTPUT = 100_000  # items and requests of one page
 _TREE_EDITS = frozenset(
     {"drop", "remove", "drop_tree", "drop_tag", "strip_elements", "strip_tags", "make_links_absolute", "clean_html"}
 )
@@ -45,6 +46,7 @@ class Passage:
         self.items = 0  # how many go on to the pipelines
         self._held: list[Yielded] = []
         self._held_since = 0.0
+        self._fed = 0
         self._first: dict[str, Yielded] = {}
         self._drafts: dict[str, list[Draft]] = {}
         self._next_pages: set[str] = set()
@@ -61,6 +63,10 @@ class Passage:
 
     def feed(self, thing: Any) -> list[Any]:
         """Take one output of the callback. Returns what may go on now."""
+        self._fed += 1
+        if self._fed > MOST_OUTPUT:  # such a callback may never end, and we keep a copy of all that it gives
+            self.abandoned = True
+            return [*self.release(), thing]
         known = self.examination.tracker.state.outputs
         found = self.page_type.outputs.read(thing, self.response, self._callback, known)
         if found.output and isinstance(thing, Request):

@@ -8,6 +8,7 @@ from ..labelling.values import Item
 from ..repair.samples import MOST_SAMPLES, Sample
 from ..wrapper.model import Wrapper
 from . import incidents
+from .check import Check
 from .recover import review_by_recovery
 from .review import Case, review_by_wrappers
 from .state import Output
@@ -15,7 +16,6 @@ from .teaching import Recipes
 from .tracker import Tracker
 from .verdicts import Conclusion, Review, Verdict
 from .visit import Visit
-from .watch import Check
 
 
 class Examination:
@@ -29,7 +29,7 @@ class Examination:
         """Note one of the callback's outputs. Returns whether all so far may go on unchanged."""
         check = self._checks.get(name)
         if check is None:
-            check = self._checks[name] = self.tracker.watch(name).begin(self.visit)
+            check = self._checks[name] = Check(self.tracker.watch(name), self.visit)
             self.visit.outputs[name] = []
         self.visit.outputs[name].append(item)
         check.add(item)
@@ -45,7 +45,8 @@ class Examination:
         tracker, visit = self.tracker, self.visit
         if visit.outputs or visit.raised or tracker.incident_pages or any(w.worked for w in tracker.watches.values()):
             return False
-        layouts = (each for watch in tracker.watches.values() for each in watch.layouts)
+        unsure = (name for name, output in tracker.state.outputs.items() if not output.skips)
+        layouts = (each for name in unsure for each in tracker.watch(name).layouts)
         taught = (each.wrapper for each in layouts if each.version.origin == "spider")
         return any(visit.extraction(wrapper).familiarity == 1 for wrapper in taught)
 

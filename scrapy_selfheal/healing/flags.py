@@ -105,7 +105,7 @@ class Flags:
         self.incident_pages[key] += 1
         self._met[review.output].add(review.incident)
         incident = None
-        if is_new or not known or not review.fields.keys() <= known.fields.keys():
+        if is_new or not known or incidents.news(known, review):
             # The change may wait long for the store, so it must not keep the page's items alive.
             facts, url = replace(review, edits=[], sample=None), visit.url
             wanted = review.incident != "no data" and not (known and known.sample) and visit.is_within(ledger.policy)

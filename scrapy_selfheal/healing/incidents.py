@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..page.addresses import without_credentials
 from ..page.text import digest
-from .state import Incident, SampleRef, State, now
+from .state import FieldReport, Incident, SampleRef, State, now
 from .verdicts import Review
 
 _SHIFTS = ("context", "structure", "content")
@@ -42,12 +42,19 @@ def record(state: State, key: str, review: Review, url: str, samples: list[Sampl
         if old := (review.version if review.version and not review.known_incident else next(iter(taught), None)):
             stored = state.version(old.number)
             incident.old_version, incident.before = old.number, next(iter(stored.samples), None) if stored else None
-    for name, report in review.fields.items():
-        if name not in incident.fields or (incident.fields[name].action in ("gone", "unsure") and report.confidence):
-            incident.fields[name] = report
+    incident.fields.update(news(incident, review))
     incident.shifts = [each for each in _SHIFTS if each in incident.shifts + review.shifts]
     incident.seen = now()
     return incident
+
+
+def news(incident: Incident, review: Review) -> dict[str, FieldReport]:
+    """What a page adds to an incident. A field that one page lacked may be found on the next."""
+    missing = {name for name, report in incident.fields.items() if report.action in ("gone", "unsure")}
+    reports = review.fields.items()
+    return {
+        name: each for name, each in reports if name not in incident.fields or (name in missing and each.confidence)
+    }
 
 
 def sighting(incident: Incident) -> tuple[str, str, int]:

@@ -65,7 +65,7 @@ class Judgement:
         if twin := record_rulings.rolled_back_twin(hearing):
             detail = f"recovery gives the same values as version {twin.version.number}, which was rolled back"
             return Review.failure(case.name, detail)
-        whole = "unsure" not in actions and not hearing.comparison.strays
+        whole = "unsure" not in actions and not hearing.comparison.strays and record_rulings.are_whole(hearing)
         review.verdict = Verdict.FAILED if not review.edits else Verdict.HEALED if whole else Verdict.PARTLY_HEALED
         review.incident = "change" if review.edits else "failure"
         review.confidence = min((each.confidence for each in reports if each.confidence and each.new), default=0.0)
@@ -75,7 +75,7 @@ class Judgement:
         if recovered.rows:
             review.sample = Sample.of_rows(visit.html, visit.url, recovered.heads, recovered.rows)
             review.sample.skeleton = visit.skeleton  # or it would parse the page again, on the reactor
-            review.trusted = whole and bool(review.edits) and record_rulings.are_whole(hearing)
+            review.trusted = whole and bool(review.edits)
         self._tie_to_repair(review)
         return review
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from time import monotonic
 
 from ..page.limits import PageTooLarge
@@ -11,10 +12,11 @@ from ..recovery.matching import match
 from ..recovery.outcome import Recovered
 from ..recovery.scans import Scan
 from ..repair.samples import SAME_LAYOUT
+from ..wrapper.extract import Extraction
 from ..wrapper.model import Wrapper, resemblance
 from .blocks import has_room_for_records, obstacle
 from .judgement import Judgement
-from .review import LONG_RUN, Case, with_our_layout
+from .review import LONG_RUN, Case, unsettled_fields, with_our_layout
 from .verdicts import NEXT_PAGE, Review, Verdict
 from .watch import Layout
 
@@ -36,10 +38,12 @@ def review_by_recovery(case: Case) -> Review:
     except PageTooLarge as error:
         return Review(case.name, Verdict.FAILED, incident="failure", detail=str(error))
     if _is_as_a_person_said(case, layout, recovered):
-        stored = layout
+        stored, found = layout, _completed(visit.extraction(layout.wrapper), layout, recovered)
     elif recovered.rows:
         return Judgement(case, layout, recovered).review()
-    review = with_our_layout(case, stored, visit.extraction(stored.wrapper)) if stored else None
+    else:
+        found = visit.extraction((stored or layout).wrapper)
+    review = with_our_layout(case, stored, found) if stored else None
     # The spider's own wrapper agrees with a spider that has lost a field, which settles nothing.
     if stored and review and (review.edits or stored.version.origin != "spider"):
         return review
@@ -58,6 +62,15 @@ def _is_as_a_person_said(case: Case, layout: Layout, recovered: Recovered) -> bo
     moved = any(name in recovered.findings for name in (*unread, *found.lacking))
     gone = any(case.watch.absences[name] >= LONG_RUN for name in found.lacking)
     return case.watch.from_examples and not moved and not gone
+
+
+def _completed(found: Extraction, layout: Layout, recovered: Recovered) -> Extraction:
+    """What a person's labels give, with the fields that they left open."""
+    names = [name for name in unsettled_fields(layout) if name in recovered.findings]
+    if not names or len(found.rows) != len(recovered.rows):
+        return found
+    pairs = zip(found.rows, recovered.rows, strict=True)
+    return replace(found, rows=[row | {name: more.get(name, []) for name in names} for row, more in pairs])
 
 
 def _is_other_kind_of_page(case: Case) -> bool:
@@ -80,6 +93,8 @@ def _nearest(case: Case) -> Layout:
 
 def _stored(case: Case) -> Layout | None:
     """A stored wrapper that still applies, though the mark-up is not all as it knows it."""
+    if case.name.endswith(NEXT_PAGE) and case.layout is None:
+        return None  # on the last page, a loose rule selects the link to the one before
     for layout in [case.layout] if case.layout else case.watch.layouts:
         found = case.visit.extraction(layout.wrapper)
         ours = layout.version.origin != "spider"
@@ -95,11 +110,24 @@ def _stored(case: Case) -> Layout | None:
 
 
 def _recover(case: Case, wrapper: Wrapper, has_stored: bool) -> Recovered:
+    if not case.name.endswith(NEXT_PAGE) or "url" not in wrapper.by_name or case.policy.recovery == "off":
+        return _recover_records(case, wrapper, has_stored)
+    link = _next_link(case, wrapper)
+    if link.rows and len(wrapper.fields) > 1:  # the request also takes something from the page
+        rest = _recover_records(case, wrapper, has_stored=False)
+        link.findings, link.doubtful = rest.findings | link.findings, rest.doubtful
+        link.rows = [(rest.rows[0] if rest.rows else {}) | link.rows[0]]
+    return link
+
+
+def _next_link(case: Case, wrapper: Wrapper) -> Recovered:
+    found = find_next_link(wrapper.by_name["url"], case.visit.page)
+    return found if found.confidence >= case.policy.least_confidence else Recovered()
+
+
+def _recover_records(case: Case, wrapper: Wrapper, has_stored: bool) -> Recovered:
     policy, page = case.policy, case.visit.page
     if policy.recovery == "full":
-        if case.name.endswith(NEXT_PAGE) and (link := wrapper.by_name.get("url")) and len(wrapper.fields) == 1:
-            found = find_next_link(link, page)
-            return found if found.confidence >= policy.least_confidence else Recovered()
         clues = Clues(wrapper, page, case.items, case.watch.experience, monotonic() + policy.most_seconds)
         return match(clues, policy.least_confidence)
     if has_stored or policy.recovery == "off":
@@ -115,7 +143,10 @@ def _nothing_found(case: Case, layout: Layout) -> Review:
         return Judgement(case, layout, Recovered()).review()
     alike = resemblance(wrapper.skeleton, visit.skeleton) >= SAME_LAYOUT
     others_fine = not case.silent and not case.items and (alike or case.output.kind == "request")
-    if others_fine or case.name.endswith(NEXT_PAGE):
+    if case.name.endswith(NEXT_PAGE):
+        lost = not case.items and not case.output.skips and "url" in wrapper.by_name and _next_link(case, wrapper).rows
+        return Review.failure(case.name, "recovery is off") if lost else case.healthy()
+    if others_fine:
         return case.healthy()
     if case.watch.worked and not case.watch.knows_address(visit):
         return case.healthy()

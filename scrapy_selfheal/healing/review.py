@@ -8,17 +8,19 @@ from functools import cached_property
 
 from ..labelling.schema import Row
 from ..labelling.values import Item
+from ..page.addresses import is_next_address
 from ..page.tree import Element
 from ..wrapper.extract import Extraction, element_of, extract
 from ..wrapper.model import FieldModel, Wrapper
+from .check import Check
 from .items import Values, convert_rows, make_item
 from .merge import Comparison, Edit
 from .policy import Policy
 from .reports import describe, examples
 from .state import FieldReport, Output
-from .verdicts import Review, Verdict
+from .verdicts import NEXT_PAGE, Review, Verdict
 from .visit import Visit
-from .watch import Check, Layout, Watch, odd_fields
+from .watch import Layout, Watch, odd_fields
 
 PROVEN = 5  # records that show a field to be always there
 LONG_RUN = 12  # pages in a row without a field that was always there
@@ -98,13 +100,20 @@ def _best_layout(case: Case) -> tuple[Layout | None, Extraction | None]:
     best: tuple[tuple[bool, float], Layout, Extraction] | None = None
     for layout in case.watch.layouts:
         found = _extraction(case, layout)
-        if found.fits:
+        if found.fits and not _leads_back(case, found):
             rank = (not found.odd, found.familiarity)
             if best is None or rank > best[0]:
                 best = (rank, layout, found)
             if rank == (True, 1):
                 break
     return best[1:] if best else (None, None)
+
+
+def _leads_back(case: Case, found: Extraction) -> bool:
+    """On the last page, another link may stand just where the one to the next page did."""
+    link = found.wrapper.by_name.get("url") if case.name.endswith(NEXT_PAGE) and not case.items else None
+    cells = found.rows[0].get("url") if link and link.habitat.leads_on else None
+    return bool(cells and not is_next_address(case.visit.url, case.visit.base, cells[0].text))
 
 
 def _extraction(case: Case, layout: Layout) -> Extraction:
@@ -128,11 +137,20 @@ def _needs_audit(case: Case, layout: Layout, found: Extraction) -> bool:
     wrapper = layout.wrapper
     unseen = any(not any(row.get(model.name, True) for row in found.rows) for model in wrapper.present)
     gone = wrapper.pages * wrapper.records_per_page < 20 and any(not model.rules for model in wrapper.fields)
+    if unsettled_fields(layout):
+        return True
     if found.odd or found.familiarity < 1 or gone:
         return case.watch.fruitless.allows(("audit", layout.version.wrapper, *found.odd))
     if unseen and case.watch.fruitless.allows(("unseen", layout.version.wrapper)):
         return case.watch.has_new_classes(case.visit)
     return False
+
+
+def unsettled_fields(layout: Layout) -> list[str]:
+    """The optional fields that a person's pages happened not to show, and that the person did not strike out."""
+    version = layout.version
+    unread = (model for model in layout.wrapper.fields if not model.rules) if version.origin == "label" else ()
+    return [model.name for model in unread if model.taught.fill < 1 and model.name not in version.overrides]
 
 
 def _with_spiders_layout(case: Case, layout: Layout, found: Extraction) -> Review | None:

@@ -56,6 +56,8 @@ class Teaching:
             if not self._is_known(sample) or self._is_news(visit, name):
                 self._offered.add(sample.identity)
                 self._syllabus.add_taught(name, sample, visit.code.fingerprint)
+            else:
+                watch.mature()
 
     def extracted(self, visit: Visit, review: Review) -> None:
         """A wrapper from a few examples grows on the pages that it knows to the letter, as one from a spider does."""

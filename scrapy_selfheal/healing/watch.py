@@ -1,4 +1,4 @@
-"""What one crawl has seen of one output: the cheap check, and when to look closer."""
+"""What one crawl has seen of one output: its layouts, its record so far, and when to look closer."""
 
 from __future__ import annotations
 
@@ -7,9 +7,8 @@ from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 
 from ..labelling.values import Item, is_blank
-from ..page.text import DIGITS
 from ..recovery.clues import Experience
-from ..wrapper.model import FieldModel, Wrapper
+from ..wrapper.model import Wrapper
 from .state import Version
 from .verdicts import Review, Verdict
 from .visit import Visit
@@ -18,7 +17,6 @@ _LONGEST_GAP = 64
 _FIRST_PAGES, _FIRST_PAGES_WHILE_YOUNG = 2, 12
 _MATURE = 10  # pages
 _MOST_SHORTFALLS = 30
-_JUDGED = 2  # items of a page whose values are checked
 
 
 @dataclass(frozen=True)
@@ -67,20 +65,24 @@ class Watch:
         self.from_examples = False
         self._always: set[str] | None = None  # the keys that every page has filled, until there is a wrapper
         self._inspections = Backoff(free=_FIRST_PAGES)
-        self._taught: list[Wrapper] = []
+        self.taught: list[Wrapper] = []
         self._shortfalls = 0
         self._wary = self._misled = self._young = False
 
     def use(self, layouts: list[Layout], rejected: list[Layout]) -> None:
         self.layouts, self.rejected = layouts, rejected
-        self._taught = [each.wrapper for each in layouts if each.version.origin == "spider"]
+        self.taught = [each.wrapper for each in layouts if each.version.origin == "spider"]
         # Where a spider was seen to give wrong values that look right, only the page can tell.
         self._wary = any(
             each.version.overrides or each.version.adds_records or _masks(each.wrapper, each.version.healed)
             for each in layouts
         )
-        self.from_examples = not self._taught and any(each.version.origin == "examples" for each in layouts)
-        self._young = bool(self._taught) and self._taught[0].pages < _MATURE
+        self.from_examples = not self.taught and any(each.version.origin == "examples" for each in layouts)
+        self._young = bool(self.taught) and self.taught[0].pages < _MATURE
+
+    def mature(self) -> None:
+        """Pages have stopped teaching anything new, so a young wrapper need not be shown so many."""
+        self._young = False
 
     def prefer(self, layout: Layout) -> None:
         if self.layouts[0] is not layout:
@@ -108,6 +110,7 @@ class Watch:
             return
         if not self.layouts:
             filled = filled_keys(items)
+            self.given |= filled
             self.most_filled = max(self.most_filled, len(filled))
             self._always = filled if self._always is None else self._always & filled
         elif review.passed_check:
@@ -147,88 +150,11 @@ class Watch:
     def lacks_usual(self, item: Item) -> bool:
         return self.worked >= 3 and any(is_blank(item.get(key)) for key in self._always or ())
 
-    def begin(self, visit: Visit) -> Check:
+    def next_is_due(self) -> bool:
+        """Whether a page gets a closer look whatever its items are like."""
         self.pages += 1
         due = self._inspections.allows(None) or (self._young and self.pages <= _FIRST_PAGES_WHILE_YOUNG)
-        return Check(self, visit, self._taught, due or self._wary or self._misled)
-
-
-class Check:
-    """The cheap check of one page's items, as they arrive."""
-
-    def __init__(self, watch: Watch, visit: Visit, taught: Sequence[Wrapper], due: bool) -> None:
-        self.watch, self.visit, self.due = watch, visit, due
-        self._taught = taught
-        self._wrapper: Wrapper | None = None
-        self._unseen: list[FieldModel] = []
-        self._required: list[FieldModel] = []
-        self._count = 0
-        self.doubtful = False
-        self.headings: str | None = None
-
-    def add(self, item: Item) -> None:
-        self._count += 1
-        if not self.watch.layouts:
-            self.doubtful = self.doubtful or (self._count == 1 and self.watch.lacks_usual(item))
-            return
-        if self.doubtful:
-            return
-        if self._count == 1:
-            self._start(item)
-        if self._unseen:
-            self._unseen = [model for model in self._unseen if not model.field.given(item)]
-        for model in self._required:
-            if not item.get(model.name) and not model.field.given(item):
-                self.doubtful = True
-        if self._count <= _JUDGED and self._wrapper and odd_fields(self._wrapper, [item]):
-            self.doubtful = True
-
-    def _start(self, item: Item) -> None:
-        if self.due:
-            fitting = (each for each in self._taught if self.visit.has_layout(each))
-        else:
-            fitting = (each for each in self._taught if all(m.field.given(item) for m in each.present if m.required))
-        self._wrapper = wrapper = next(fitting, None)
-        self.doubtful = wrapper is None or not self._has_usual_headings(wrapper)
-        if wrapper:
-            self._required = [model for model in wrapper.present if model.required]
-            self._unseen = [model for model in wrapper.present if not model.required]
-
-    def _has_usual_headings(self, wrapper: Wrapper) -> bool:
-        """Columns that swap places give values that look right. Only their headings tell."""
-        if wrapper.headings is None:
-            return True
-        self.headings = DIGITS.sub("", str(wrapper.headings(self.visit.root)))
-        return self.headings in self.watch.headings
-
-    @property
-    def clear(self) -> bool:
-        """Whether the items so far may go on."""
-        return not self.doubtful and not self._unseen
-
-    def passed(self) -> bool:
-        """After the last item: whether the page needs no closer look."""
-        watch, wrapper = self.watch, self._wrapper
-        if self.due or self.doubtful or wrapper is None:
-            return False
-        if wrapper.records and self._count < 0.8 * wrapper.records_per_page and watch.fruitless.allows("few records"):
-            return False
-        if not self._unseen:
-            return True
-        return len(watch.layouts) == len(self._taught) and (
-            not watch.fruitless.allows(("absent", *(model.name for model in self._unseen)))
-            or not watch.has_new_classes(self.visit)
-        )
-
-    def confirm(self) -> None:
-        """The page turned out to be healthy."""
-        if self.headings is not None and self.headings not in self.watch.headings:
-            self.watch.headings.append(self.headings)
-
-    @property
-    def seen(self) -> list[str]:
-        """The fields that the page is known to have."""
-        return [model.name for model in self._required]
+        return due or self._wary or self._misled
 
 
 def _masks(wrapper: Wrapper, names: Collection[str]) -> bool:
