@@ -14,7 +14,7 @@ from w3lib.url import safe_url_string
 
 from ..page.text import collapse, fold
 from ..page.tree import Source, own_text, text_nodes
-from .dates import holds_time, numeric_mark, read_date, shown_order
+from .dates import holds_time, numeric_mark, read_as, read_date, shown_order
 from .numbers import magnitude, read_number, settled_mark
 from .values import unpack
 
@@ -51,6 +51,7 @@ class Conversion(Struct, frozen=True, omit_defaults=True):
     scale: int = 1
     abbreviations: Literal["unseen", "ignored", "expanded"] = "unseen"  # the K of '78K'
     format: str = ""  # dates and numbers given as strings
+    written: str = ""  # dates: the spider's strptime format, for a page that writes them in no usual way
     day_first: bool | None = None
     date_mark: str = ""  # the separator that day_first was learned with
     utc_offset: int | None = None  # seconds
@@ -103,11 +104,16 @@ class Conversion(Struct, frozen=True, omit_defaults=True):
         if self.type == "int":
             return int(number) if number == int(number) else None
         if self.type == "str":
-            return format(number, self.format or "f")
+            return str(float(number)) if self.format == "float" else format(number, self.format or "f")
         return float(number) if self.type == "float" else number
 
     def _date(self, text: str) -> Any:
         moment = read_date(text, self.day_first if numeric_mark(text) == self.date_mark else None)
+        if self.written:
+            # A spider that read only months gave their first days.
+            moment = read_as(text, self.written) or (
+                moment if "%d" in self.written or not moment else moment.replace(day=1)
+            )
         if moment is None or (self.timed and not holds_time(text)):
             return None
         if self.utc_offset is None:

@@ -51,6 +51,13 @@ def read_date(text: str, day_first: bool | None = None) -> datetime | None:
         return None
 
 
+def read_as(text: str, form: str) -> datetime | None:
+    try:
+        return datetime.strptime(text, form)
+    except (ValueError, re.error):
+        return None
+
+
 def shown_order(texts: list[str]) -> bool | None:
     """Whether the day comes first, if any of the dates shows it."""
     for found in filter(None, map(_PATTERNS[1].search, texts)):

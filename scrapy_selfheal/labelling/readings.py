@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, time
 from decimal import Decimal
@@ -14,7 +13,7 @@ from typing import Any
 
 from ..page.records import Record
 from .conversions import CASES, SPACINGS, Conversion
-from .dates import holds_time, numeric_mark, read_date
+from .dates import holds_time, numeric_mark, read_as, read_date
 from .hints import Hint
 from .numbers import fractions, magnitude
 from .search import ADDRESS_FORMS, Match, Search
@@ -48,7 +47,7 @@ def readings_for(values: Sequence[Any], many: bool, hint: Hint | None = None) ->
     if kinds <= {"int", "float", "decimal"}:
         yield Reading(_find_number, _numbers)
     elif kinds <= {"date", "datetime"}:
-        yield Reading(Search.date, partial(_dates, ("",)))
+        yield from _date_readings(("",), hint)
     elif kinds == {"str"}:
         yield from _string_readings(values, hint)
         for join in () if many else _JOINS:
@@ -63,8 +62,7 @@ def _string_readings(values: Sequence[str], hint: Hint) -> Iterator[Reading]:
 
     def dates() -> Iterator[Reading]:
         if all(len(value) < 40 and _as_dates(value, hint.date_formats) for value in values):
-            formats = (*_DATE_FORMATS, *_WORDED_FORMATS, *hint.date_formats)
-            yield Reading(partial(_find_date, hint.date_formats), partial(_dates, formats))
+            yield from _date_readings((*_DATE_FORMATS, *_WORDED_FORMATS, *hint.date_formats), hint)
 
     # A string that the spider parsed and wrote anew must keep its form, though the old page happened to share it.
     parsed = "date" in hint.uses or ("number" in hint.uses and any("." in value for value in values))
@@ -88,15 +86,21 @@ def _find_number(search: Search, value: Any, record: Record) -> list[Match]:
     return search.number(number, record) if number.is_finite() else []
 
 
-def _find_date(formats: Sequence[str], search: Search, value: str, record: Record) -> list[Match]:
-    return list(dict.fromkeys(match for moment in _as_dates(value, formats) for match in search.date(moment, record)))
+def _date_readings(formats: Sequence[str], hint: Hint) -> Iterator[Reading]:
+    for written in ("", *hint.date_formats):
+        yield Reading(partial(_find_date, hint.date_formats, written), partial(_dates, formats, written))
+
+
+def _find_date(formats: Sequence[str], written: str, search: Search, value: Any, record: Record) -> list[Match]:
+    days = _as_dates(value, formats) if isinstance(value, str) else [value]
+    found = (search.written_date(day, written, record) if written else search.date(day, record) for day in days)
+    return list(dict.fromkeys(chain.from_iterable(found)))
 
 
 def _as_dates(value: str, formats: Sequence[str] = ()) -> list[datetime]:
     """The dates that a spider may have meant by a string."""
-    for form in formats:
-        with suppress(ValueError, re.error):
-            return [datetime.strptime(value, form), *_as_dates(value)]
+    if stated := [moment for form in formats if (moment := read_as(value, form))]:
+        return stated + _as_dates(value)
     if re.fullmatch(r"(19|20)\d{6}", value):
         value = f"{value[:4]}-{value[4:6]}-{value[6:]}"
     return [moment for order in (True, False) if (moment := read_date(value, order))]
@@ -117,7 +121,7 @@ def _html(pairs: Pairs) -> Iterator[Conversion]:
 def _numbers(pairs: Pairs) -> Iterator[Conversion]:
     kinds = {type_name(value) for value, _ in pairs}
     kind = next(name for name in ("str", "decimal", "float", "int") if name in kinds)
-    formats: Sequence[str] = ("", ".2f", ".1f") if kind == "str" else ("",)
+    formats: Sequence[str] = ("", ".2f", ".1f", "float") if kind == "str" else ("",)
     if kind == "str" and all(value[-3:-2] == "." for value, _ in pairs):
         formats = (".2f", "")  # '12.50' stays so when the page comes to say '12.5'
     abbreviated = any(magnitude(text) > 1 for _, text in pairs)
@@ -136,7 +140,7 @@ def _likely_mark(pairs: Pairs) -> str:
     return marks.pop() if len(marks) == 1 and lengths != {2} else ""
 
 
-def _dates(formats: Sequence[str], pairs: Pairs) -> Iterator[Conversion]:
+def _dates(formats: Sequence[str], written: str, pairs: Pairs) -> Iterator[Conversion]:
     kind, texts = type_name(pairs[0][0]), [text for _, text in pairs]
     mark = next(filter(None, map(numeric_mark, texts)), "")
     moments = [each for value, _ in pairs for each in (_as_dates(value)[:1] if kind == "str" else [value])]
@@ -146,7 +150,7 @@ def _dates(formats: Sequence[str], pairs: Pairs) -> Iterator[Conversion]:
     timed = any(each.time() != time() for each in times) and all(map(holds_time, texts))
     for order, form in product((None, True, False), formats):
         conversion = Conversion(
-            "date", kind, format=form, day_first=order, date_mark=mark, utc_offset=seconds, timed=timed
+            "date", kind, format=form, written=written, day_first=order, date_mark=mark, utc_offset=seconds, timed=timed
         )
         yield conversion.adapted(texts) if order is None else conversion
 

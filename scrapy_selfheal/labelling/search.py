@@ -16,7 +16,7 @@ from ..page.records import Record
 from ..page.text import collapse, fold
 from ..page.tree import OWN, WHOLE, Page, Piece, parse, text_nodes
 from .conversions import Conversion
-from .dates import DATE, read_date
+from .dates import DATE, read_as, read_date
 from .numbers import magnitude, numbers_in, read_number
 
 _MOST_MATCHES = 80
@@ -98,12 +98,23 @@ class Search:
 
     def number(self, value: Decimal, record: Record) -> list[Match]:
         if record.head not in self._numbers:
-            self._numbers[record.head] = index = defaultdict(list)
-            for n, (number, match) in enumerate(pair for p in self._short_pieces(record) for pair in _numbers_of(p)):
-                index[number].append((n, match))
+            self._numbers[record.head] = self._index_numbers(record)
         places = self._numbers[record.head]
         found = [pair for wanted in {value, value / 100} for pair in places.get(wanted, [])[:_MOST_MATCHES]]
         return list(dict.fromkeys(match for _, match in sorted(found)))[:_MOST_MATCHES]
+
+    def _index_numbers(self, record: Record) -> dict[Decimal, list[tuple[int, Match]]]:
+        """An element of several texts counts only for a number that none holds alone, as in 12<sup>.50</sup>."""
+        index: dict[Decimal, list[tuple[int, Match]]] = defaultdict(list)
+        alone: set[tuple[int, Decimal]] = set()
+        for n, piece in enumerate(self._short_pieces(record)):
+            span = self.page.span(piece)
+            for number, match in _numbers_of(piece):
+                if len(span) == 1:
+                    alone.add((piece.at, number))
+                if len(span) < 2 or not any((at, number) in alone for at in span):
+                    index[number].append((n, match))
+        return index
 
     def date(self, value: date, record: Record) -> list[Match]:
         if record.head not in self._dates:
@@ -113,6 +124,16 @@ class Search:
                     for day in {read.date() for order in (True, False) if (read := read_date(token[0], order))}:
                         index[day].append(Match(piece, *token.span()))
         return self._dates[record.head].get(value.date() if isinstance(value, datetime) else value, [])[:_MOST_MATCHES]
+
+    def written_date(self, value: date, form: str, record: Record) -> list[Match]:
+        """The strings that give a day in a strptime format, whole or after a label."""
+        found = []
+        for piece in self._short_pieces(record):
+            for start in {0, piece.text.find(": ") + 2} - {1} if f"{value:%y}" in piece.text else ():
+                read = read_as(piece.text[start:], form)
+                if read and read.timetuple()[:3] == value.timetuple()[:3]:
+                    found.append(Match(piece, start, len(piece.text)))
+        return found[:_MOST_MATCHES]
 
     def html(self, value: str, record: Record) -> list[Match]:
         visible = fold("".join(text_nodes(parse(f"<div>{value}</div>"))))

@@ -52,6 +52,7 @@ def converted(pairs, text, hint=None):
         ([("1.2K", 1200), ("840", 840)], "3M", 3_000_000),
         ([("1204", 1204), ("840", 840)], "1.2K", None),
         ([("4 of 5", 4), ("2 of 5", 2)], "3 of 5", 3),
+        ([("$7.25", "7.25"), ("$16.70", "16.7"), ("$3.00", "3.0")], "$9.50", "9.5"),
         ([("£1,204.50", "1204.50"), ("£7.00", "7.00")], "9,5 £", "9.50"),
         ([("3 May 2021", date(2021, 5, 3)), ("14 June 2020", date(2020, 6, 14))], "2019-02-01", date(2019, 2, 1)),
         ([("3 May 2021", "2021-05-03"), ("14 June 2020", "2020-06-14")], "Feb 1st, 2019", "2019-02-01"),
@@ -75,6 +76,19 @@ def test_a_date_that_the_spider_parses_keeps_its_format_though_the_page_had_the_
     pairs = [("2021-05-03", "2021-05-03"), ("2020-06-14", "2020-06-14")]
     assert converted(pairs, "1 Feb 2019", Hint("it", uses=("date",))) == "2019-02-01"
     assert converted(pairs, "1 Feb 2019") == "1 Feb 2019"
+
+
+def test_the_spiders_own_format_reads_unusual_dates():
+    months, hint = (
+        [("May 2021", date(2021, 5, 1)), ("June 2020", date(2020, 6, 1))],
+        Hint("it", date_formats=("%B %Y",)),
+    )
+    assert converted(months, "March 2019", hint) == converted(months, "12 March 2019", hint) == date(2019, 3, 1)
+    days, hint = (
+        [("Due: 03-May-21", "2021-05-03"), ("Due: 14-Jun-20", "2020-06-14")],
+        Hint("it", date_formats=("%d-%b-%y",)),
+    )
+    assert converted(days, "Due: 01-Feb-19", hint) == "2019-02-01"
 
 
 def test_a_column_shows_what_its_doubtful_numbers_and_dates_mean():

@@ -52,6 +52,13 @@ def test_text_nodes_inline_tags_parts_and_attributes():
     }
 
 
+def test_a_number_is_taken_from_the_smallest_element_that_holds_it():
+    body = '<p class="price">£12<sup>.50</sup></p><p class="size"><b>Large</b> <i class="pages">320 pages</i></p>'
+    found = labelled((body, [{"price": 12.5, "pages": 320}]))
+    assert places(found, "price") == [[("price", "£12.50")]]
+    assert places(found, "pages") == [[("pages", "320 pages")]]
+
+
 def test_lists_of_elements_and_of_parts_of_one_text():
     body = '<h1>Stew</h1><ul><li>leek</li><li>barley</li></ul><p class="diets">vegan, nut free, cheap</p>'
     found = labelled((body, [{"name": "Stew", "needs": ["leek", "barley"], "diets": ["vegan", "nut free", "cheap"]}]))
