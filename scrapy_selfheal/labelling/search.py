@@ -116,15 +116,6 @@ class Search:
                     index[number].append((n, match))
         return index
 
-    def date(self, value: date, record: Record) -> list[Match]:
-        if record.head not in self._dates:
-            index = self._dates[record.head] = defaultdict(list)
-            for piece in self._short_pieces(record):
-                for token in re.finditer(DATE, piece.text):
-                    for day in {read.date() for order in (True, False) if (read := read_date(token[0], order))}:
-                        index[day].append(Match(piece, *token.span()))
-        return self._dates[record.head].get(value.date() if isinstance(value, datetime) else value, [])[:_MOST_MATCHES]
-
     def written_date(self, value: date, form: str, record: Record) -> list[Match]:
         """The strings that give a day in a strptime format, whole or after a label."""
         found = []
@@ -134,6 +125,15 @@ class Search:
                 if read and read.timetuple()[:3] == value.timetuple()[:3]:
                     found.append(Match(piece, start, len(piece.text)))
         return found[:_MOST_MATCHES]
+
+    def date(self, value: date, record: Record) -> list[Match]:
+        if record.head not in self._dates:
+            index = self._dates[record.head] = defaultdict(list)
+            for piece in self._short_pieces(record):
+                for token in re.finditer(DATE, piece.text):
+                    for day in {read.date() for order in (True, False) if (read := read_date(token[0], order))}:
+                        index[day].append(Match(piece, *token.span()))
+        return self._dates[record.head].get(value.date() if isinstance(value, datetime) else value, [])[:_MOST_MATCHES]
 
     def html(self, value: str, record: Record) -> list[Match]:
         visible = fold("".join(text_nodes(parse(f"<div>{value}</div>"))))
