@@ -112,7 +112,9 @@ class Correction:
         paths = paths_in([*made, *(flat_item(self._parent.wrapper, record) for record in records)])
         faults: list[Fault] = []
         for number, record in enumerate(records, 1):
-            shown = Shown(self.document, [flat_item(self._parent.wrapper, record)], [f"Record {number}"] * self.is_list)
+            shown = Shown(
+                self.document, [flat_item(self._parent.wrapper, record)], [f"Record {number}"] * self.sheet.is_list
+            )
             faults += faults_of(shown, page, made, [path for path in paths if path[0] in record])
         return made, faults
 
