@@ -53,8 +53,8 @@ def _check_field(field: Field) -> None:
     if not known or re.search(r"\d{4}", conversion.format if conversion.kind == "number" else ""):
         raise ValueError(f"the field {field.name[:80]!r} has an unknown path or conversion")
     packed = [value for _, value in conversion.table]
-    forms = (field.empty, field.fallback or OMITTED, field.hollow[1] if field.hollow else OMITTED)
-    packed += [*field.constant, *(form for form in forms if form != OMITTED)]
+    forms = (field.empty, field.fallback, field.context_default, field.hollow[1] if field.hollow else "")
+    packed += [*field.constant, *(form for form in forms if form not in ("", OMITTED))]
     try:
         for value in packed:
             unpack(value)
