@@ -39,22 +39,24 @@ def hues_for(names: Sequence[str]) -> dict[str, int]:
 
 def compare(archive: Archive, state: State, incident: Incident) -> Comparison:
     old, repair = state.version(incident.old_version), state.version(incident.repair)
-    # The same address shows the same values, which leaves only the change to see.
-    before = next((each for each in old.samples if each.url == incident.url), None) if old else None
-    found = [
-        _read(archive, before or incident.before, old),
-        _read(
-            archive,
-            incident.sample,
-            repair if repair and repair.status != "rolled back" else None,
-            # Where recovery had no work to do, the old wrapper is what read the changed page.
-            unless_recovered=old if incident.kind != "failure" else None,
-        ),
-    ]
+    repair = repair if repair and repair.status != "rolled back" else None
+    before, after = _pair(incident, old, repair)
+    # Where recovery had no work to do, the old wrapper is what read the changed page.
+    unless_recovered = old if incident.kind != "failure" else None
+    found = [_read(archive, before, old), _read(archive, after, repair, unless_recovered)]
     hues = hues_for([*(name for side, _, _ in found for name in side.values), *incident.fields])
     for side, page, rows in found:
         side.page = inert_page(page, Highlights(page, rows), hues) if page else None
     return Comparison(found[0][0], found[1][0], hues)
+
+
+def _pair(incident: Incident, old: Version | None, repair: Version | None) -> tuple[SampleRef | None, SampleRef | None]:
+    """The same address twice if it can be: equal values leave only the change to see."""
+    earlier = {each.url: each for each in old.samples} if old else {}
+    for later in filter(None, [incident.sample, *(repair.samples if repair else ())]):
+        if later.url in earlier:
+            return earlier[later.url], later
+    return incident.before, incident.sample
 
 
 def _read(
