@@ -61,6 +61,13 @@ def test_the_example_shop_without_selectors_through_two_redesigns(selfheal, craw
         facts = sorted((each.name, each.sku, float(each.price), each.released.isoformat()) for each in PRODUCTS)
         assert [(each["name"], each["sku"], each["price"], each["released"]) for each in right] == facts
         for server.layout in ("redesign", "second_redesign"):
+            # Until the repair is made, recovery may abstain. It may never give a wrong value.
+            during = feed()[0]
+            expected = {item["name"]: item for item in right}
+            assert len(during) >= 0.9 * len(right)
+            assert all(
+                value in (expected[item["name"]][key], None, []) for item in during for key, value in item.items()
+            )
             assert feed()[0] == right
             selfheal("status")
 
