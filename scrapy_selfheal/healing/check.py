@@ -16,6 +16,7 @@ class Check:
 
     def __init__(self, watch: Watch, visit: Visit) -> None:
         self.watch, self.visit, self.due = watch, visit, watch.next_is_due()
+        self.number = watch.pages
         self._taught = watch.taught
         self._wrapper: Wrapper | None = None
         self._unseen: list[FieldModel] = []

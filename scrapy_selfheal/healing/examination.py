@@ -110,12 +110,15 @@ class Examination:
                 tracker.teaching.lacked(each.visit)
         for review in self._reviews:
             items = visit.outputs.get(review.output, [])
-            tracker.watch(review.output).note(review, items)
+            watch, check = tracker.watch(review.output), self._checks.get(review.output)
+            if check and check.number < watch.last_sound:
+                review.provisional = False  # the spider has already worked on a later page
+            watch.note(review, items, check.number if check else None)
             if review.incident:
                 tracker.teaching.broke(review.output)
-            elif items and not review.edits and review.version is None:
+            elif check and not review.edits and review.version is None:
                 tracker.teaching.worked(visit, review, recipes)
-                self._checks[review.output].confirm()
+                check.confirm()
             elif review.edits:
                 tracker.teaching.extracted(visit, review)
         if page.verdict == Verdict.HEALTHY and not visit.raised and not page.has_edits:

@@ -50,6 +50,8 @@ class Teaching:
             and self._may_learn(visit, name, watch)
         ):
             self._describe(visit, name, recipes(name))
+            if not watch.layouts:
+                watch.vocabulary |= visit.vocabulary
             held.append(visit.sample(visit.outputs[name]))
         while held and not review.provisional:
             sample = held.popleft()

@@ -12,6 +12,7 @@ from lxml import etree
 from ..labelling.values import Item
 from ..page.addresses import url_kind
 from ..page.limits import PageTooLarge
+from ..page.text import DIGITS
 from ..page.tree import Element, Page, base_url
 from ..repair.samples import Sample
 from ..wrapper.extract import Extraction, extract
@@ -81,6 +82,11 @@ class Visit:
     @cached_property
     def classes(self) -> set[str]:
         return set(_CLASSES(self.root))
+
+    @cached_property
+    def vocabulary(self) -> set[str]:
+        """Its tags and class names: a far cheaper sign of new mark-up than the skeleton."""
+        return {element.tag for element in self.root.iter("*")}.union(DIGITS.sub("", " ".join(self.classes)).split())
 
     def check_size(self, policy: Policy) -> None:
         if len(self.html) > policy.most_bytes:

@@ -51,10 +51,11 @@ class Watch:
         self.fruitless = Backoff(free=4)
         self.pages = 0
         self.worked = 0  # pages on which the spider gave this output rightly
-        self.served = 0  # the same, with those on which we did
+        self.last_sound = 0  # the number of the latest such page
+        self.served = 0  # pages on which the spider or we gave it
         self.broken = False  # the spider needed healing on some page
         self.most_filled = 0  # the keys of the fullest page, until there is a wrapper
-        self.given: set[str] = set()  # the fields that it has given
+        self.given: dict[str, int] = {}  # the fields that it has given, each with the number of its latest page
         self.absences: Counter[str] = Counter()  # for each field: on how many pages in a row it has not
         self.oddities: Counter[str] = Counter()  # for each field: how many values in a row were odd
         self.sightings: Counter[str] = Counter()  # for each field: on how many pages recovery saw a trace of it
@@ -62,6 +63,7 @@ class Watch:
         self.cleared: set[str] = set()  # the classes of pages whose missing fields were simply absent
         self.headings: deque[str] = deque(maxlen=8)  # rows of table headings under which the spider was right
         self.hopeless: deque[Hashable] = deque(maxlen=16)  # templates of pages on which recovery found nothing
+        self.vocabulary: set[str] = set()  # of the pages that wait to teach the first wrapper
         self.from_examples = False
         self._always: set[str] | None = None  # the keys that every page has filled, until there is a wrapper
         self._inspections = Backoff(free=_FIRST_PAGES)
@@ -96,8 +98,9 @@ class Watch:
         unknown = visit.classes - self.cleared
         return any(not any(each.wrapper.knows_classes(text) for each in self.layouts) for text in unknown)
 
-    def note(self, review: Review, items: Sequence[Item]) -> None:
-        self.broken = self.broken or (review.incident == "change")
+    def note(self, review: Review, items: Sequence[Item], number: int | None) -> None:
+        """A page that needed a thread may be noted after later ones, so runs go by its `number` among the pages."""
+        self.broken = self.broken or review.incident == "change"
         sound = review.incident is None and (review.version is None or self.from_examples)
         if review.edits or (items and review.verdict == Verdict.HEALTHY):
             self.served += 1
@@ -106,26 +109,31 @@ class Watch:
             self._note_recovery(review)
         if self.from_examples and not items:
             items = [edit.values for edit in review.edits]
-        if not items:
+        if not items or (review.known_incident and review.version and review.version.is_repair):
             return
-        if not self.layouts:
+        number = self.pages if number is None else number
+        if review.passed_check:
+            self._note_fields(review.passed_check, (), number)
+            self.oddities.clear()
+        elif not self.layouts:
             filled = filled_keys(items)
-            self.given |= filled
+            self._note_fields(filled, (), number)
             self.most_filled = max(self.most_filled, len(filled))
             self._always = filled if self._always is None else self._always & filled
-        elif review.passed_check:
-            self.absences.clear()
-            self.oddities.clear()
-            self.given.update(review.passed_check)
-        elif not (review.known_incident and review.version and review.version.is_repair):
-            for model in self.layouts[0].wrapper.fields:
-                if any(map(model.field.given, items)):
-                    self.given.add(model.name)
-                    self.absences[model.name] = 0
-                else:
-                    self.absences[model.name] += 1
-            if sound and not review.provisional and not odd_fields(self.layouts[0].wrapper, items[:5]):
+        else:
+            wrapper = self.layouts[0].wrapper
+            present = {model.name for model in wrapper.fields if any(map(model.field.given, items))}
+            self._note_fields(present, wrapper.by_name.keys() - present, number)
+            if sound and not review.provisional and not odd_fields(wrapper, items[:5]):
                 self.oddities.clear()
+        if sound and not review.provisional:
+            self.last_sound = max(self.last_sound, number)
+
+    def _note_fields(self, present: Collection[str], absent: Collection[str], number: int) -> None:
+        for name in present:
+            if number >= self.given.get(name, 0):
+                self.given[name], self.absences[name] = number, 0
+        self.absences.update(name for name in absent if number >= self.given.get(name, 0))
 
     def _note_recovery(self, review: Review) -> None:
         # Until a repair says so, only this crawl knows that wrong values may look right.
@@ -145,7 +153,9 @@ class Watch:
         items = visit.outputs.get(name)
         if items is None:
             return visit.raised or not visit.outputs
-        return visit.raised or (self.worked >= 3 and not (self._always or set()) <= filled_keys(items))
+        lacking = self.worked >= 3 and not (self._always or set()) <= filled_keys(items)
+        # In mark-up that has nothing new, the field is simply optional.
+        return visit.raised or (lacking and not visit.vocabulary <= self.vocabulary)
 
     def lacks_usual(self, item: Item) -> bool:
         return self.worked >= 3 and any(is_blank(item.get(key)) for key in self._always or ())
