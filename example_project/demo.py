@@ -57,8 +57,8 @@ class Project:
     def scrapy(self, *arguments: str) -> str:
         # The shop is on this machine, so no proxy may stand between.
         environment = os.environ | {"SCRAPY_SETTINGS_MODULE": "catalog.settings", "no_proxy": "127.0.0.1"}
-        command = [sys.executable, "-m", "scrapy", *arguments, *self._settings]
-        done = subprocess.run(command, cwd=PROJECT, env=environment, capture_output=True, text=True)
+        command = [sys.executable, "-X", "utf8", "-m", "scrapy", *arguments, *self._settings]
+        done = subprocess.run(command, cwd=PROJECT, env=environment, capture_output=True, encoding="utf-8")
         if done.returncode:
             raise BrokenStory(
                 f"`scrapy {' '.join(arguments)}` ended with {done.returncode}\n{done.stdout}{done.stderr}"
@@ -67,14 +67,14 @@ class Project:
 
     def crawl(self, name: str, *settings: str) -> Crawl:
         feed, log = self.folder / f"{name}.jsonl", self.folder / f"{name}.log"
-        # As a URI, a path may hold ':' and '%'.
-        feeds = json.dumps({feed.as_uri().replace("%", "%%"): {"format": "jsonlines", "overwrite": True}})
         logging = (f"LOG_FILE={log}", "LOG_FILE_APPEND=0", "LOG_FORMAT=%(levelname)s [%(name)s] %(message)s")
-        options = [word for each in (*settings, *logging, f"FEEDS={feeds}") for word in ("-s", each)]
+        options = [word for each in (*settings, *logging) for word in ("-s", each)]
         started = time.monotonic()
         with console.status("Crawling"):
-            self.scrapy("crawl", SPIDER, "-L", "INFO", *options)
-        items = [json.loads(line) for line in feed.read_text("utf-8").splitlines()]
+            # Through standard output, as Scrapy would read a ':' or '%' in the folder's name as part of a feed URI.
+            lines = self.scrapy("crawl", SPIDER, "-L", "INFO", "--output=-:jsonlines", *options)
+        feed.write_text(lines, "utf-8")
+        items = [json.loads(line) for line in lines.splitlines()]
         return Crawl({item["url"]: item for item in items}, len(items), time.monotonic() - started, log)
 
 
@@ -131,7 +131,7 @@ def crawl_healed(project: Project, normal: Crawl) -> None:
 
 def crawl_repaired(project: Project, normal: Crawl) -> list[tuple[str, int]]:
     """Returns the page type and number of each incident."""
-    step("5. The repair. With recovery turned off, the repaired wrappers alone do the work.")
+    step("5. The repair. With recovery turned off, the new wrappers do the work alone.")
     repaired = project.crawl("5-repaired", "SELFHEAL_RECOVERY=off")
     check_feed(repaired, normal)
     page_types = json.loads(project.scrapy("selfheal", "status", "--json"))["page_types"]
