@@ -115,8 +115,11 @@ def _pages(
         damaged += [("emptied", damage().empty().restyle())]
     if case.info["shape"] == "list":
         damaged += [("one record", damage().keep_one_record())]
+    else:
+        damaged += [("restyled", damage().shuffle().rework().restyle()) for _ in range(2)]
     for kind, each in damaged:
-        yield kind, 0.25, "https://example.com/other", each.html, each.items, None
+        if kind != "emptied" or not each.shows_a_copy:
+            yield kind, 0.25, "https://example.com/other", each.html, each.items, None
 
 
 def _trial(name: str, kind: str, weight: float, clues: Clues, items: Items) -> Trial:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import combinations
 from random import Random
 from typing import Any
 
@@ -9,7 +10,7 @@ from lxml import html as lxml_html
 
 from scrapy_selfheal.page.tree import Element, parse
 
-from ..cases import xpath_of
+from ..cases import values_in, xpath_of
 
 _SWAPS = {"p": "div", "b": "span", "strong": "span", "ul": "div", "li": "div", "em": "span", "h3": "div", "dd": "div"}
 _HEADINGS = {"h1": "h2", "h2": "h1", "h3": "p", "h4": "h2", "div": "p", "span": "strong"}
@@ -21,6 +22,7 @@ _TABLE = ("table", "tbody", "thead", "tr", "td", "th")
 class Damage:
     def __init__(self, html: str, items: list[dict[str, Any]], selectors: dict[str, Any], rng: Random) -> None:
         self.root, self.items, self.rng = parse(html), items, rng
+        self._values = [value for _, value in values_in(items) if len(value) > 8]
         self.records = self.root.xpath(selectors["record"])
         self.sources = {
             name: [record.xpath(xpath_of(spec)) for record in self.records]
@@ -30,6 +32,12 @@ class Damage:
     @property
     def html(self) -> str:
         return str(lxml_html.tostring(self.root, encoding="unicode"))
+
+    @property
+    def shows_a_copy(self) -> bool:
+        """Whether the values that were taken out are still to be read elsewhere on the page."""
+        text = "".join(self.root.text_content().split())
+        return sum(value in text for value in self._values) > 0.2 * len(self._values)
 
     def restyle(self) -> Damage:
         """New names for all classes and ids; often new tags and wrappers, and no metadata."""
@@ -71,6 +79,19 @@ class Damage:
                     element.tag = _HEADINGS[element.tag]
                 elif change == "move" and len(self.records) == 1 and not n:
                     _swap_with_next(element.getparent())
+        return self
+
+    def shuffle(self) -> Damage:
+        """The blocks that hold the fields of a page with one record come in another order."""
+        elements = [_element(s) for found in self.sources.values() for s in found[0][:1]] if self.records else []
+        chains = [[e, *e.iterancestors()][::-1] for e in elements if e.xpath("ancestor::body")]
+        holders = dict.fromkeys(_fork(one, other) for one, other in combinations(chains, 2))
+        for holder in holders:
+            blocks = list(holder)
+            # Where labels are siblings of their values, moving would part them.
+            if not any((block.tail or "").strip() or block.tag in (*_LABELS, "h2", "h3") for block in blocks):
+                self.rng.shuffle(blocks)
+                holder.extend(blocks)
         return self
 
     def _holds_value(self, element: Element) -> bool:
@@ -122,6 +143,10 @@ class Damage:
                 if source not in found[0] or not n:
                     _erase(source)
         _erase(record)
+
+
+def _fork(one: list[Element], other: list[Element]) -> Element:
+    return [a for a, b in zip(one, other, strict=False) if a is b][-1]
 
 
 def _wrap_content(element: Element, wrapper: Element) -> None:

@@ -28,7 +28,17 @@ _FOR = (
         "label names",
     ),
     *("name became", "named after", "near field", "metadata names", "in metadata", "scans", "order kept", "beside"),
-    *("still shares", "support", "best ", "coverage", "fields found", "mean score", "second score", "sure fields"),
+    *(
+        "fits ",
+        "still shares",
+        "support",
+        "best ",
+        "coverage",
+        "fields found",
+        "mean score",
+        "second score",
+        "sure fields",
+    ),
 )
 _FOR_EXACTLY = ("stored rule", "stored rule, all of it", "spider", "spider, all of it", "log records")
 _EITHER = (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import string
 import unicodedata
 from collections.abc import Mapping
 from functools import lru_cache
@@ -14,6 +15,7 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_A-Za-z]+")
 _LETTERS = re.compile(r"[^\W\d_]+")
 _LETTER_RUNS = re.compile(r"a(?: a)+")
 _EDGES = re.compile(r"^\W+|\W+$")
+_MASKS = str.maketrans(string.digits + string.ascii_letters, "0" * 10 + "a" * 26 + "A" * 26)
 DIGITS = re.compile(r"\d+")
 
 
@@ -40,6 +42,11 @@ def digest(text: str, seed: int = 0) -> int:
 def shape(text: str) -> str:
     """'May 3, 2020' gives 'a 0, 0'. A run of words counts as one."""
     return _LETTER_RUNS.sub("a", DIGITS.sub("0", _LETTERS.sub("a", text[:80])))[:16]
+
+
+def mask(text: str) -> str:
+    """A stricter shape, as codes have: 'KIT-45' gives 'AAA-00'."""
+    return text[:40].translate(_MASKS)
 
 
 @lru_cache(maxsize=8192)

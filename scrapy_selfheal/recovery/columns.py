@@ -44,6 +44,7 @@ class Column:
     def __init__(self, survey: Survey, records: Sequence[Record], slot: Slot, pattern: str, many: bool) -> None:
         self.survey, self.records, self.slot, self.cut, self.many = survey, records, slot, pattern, many
         self.scale = 1.0  # the page's records for each of ours, where ours are a sample
+        self.standing: dict[str, tuple[float, int]] = {}  # by field: its rough fit, and how many strings fit as well
         tried = spread(list(slot.cells), _SAMPLED)
         self.sample = {number: found for number in tried if (found := self._read(number))}
         self.success = len(self.sample) / len(tried)

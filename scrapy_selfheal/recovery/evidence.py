@@ -19,6 +19,8 @@ from .columns import Column, spread
 
 Evidence = dict[str, float]
 
+_ANY_DATE = Texture(["2001-01-01"] * 5)  # a spider that parses a date does not care how it is written
+
 
 def evidence(clues: Clues, model: FieldModel, column: Column) -> Evidence:
     return {
@@ -40,12 +42,17 @@ def _content(model: FieldModel, column: Column) -> Evidence:
         old = model.form.texture
     if model.field.conversion.kind == "number":
         old, new = old.numbers, new.numbers
+    elif model.field.conversion.kind == "date":
+        old = new = _ANY_DATE
+    fit, rivals = column.standing.get(model.name, (0.0, 1))
+    masked = sum(count for form, count in new.masks.items() if old.masks[form] > 1) / len(new.values)
     shared = old.grams.keys() & new.grams.keys()
     shares = list(map(new.grams.__getitem__, shared))
     grams = fsum(map(mul, map(old.grams.__getitem__, shared), shares)) / (old.weight * new.weight or 1)
     shaped, apart = _shaped(old, new), new.mean.length - old.mean.length
     stretch = min(abs(apart) / (old.spread + 0.2 + 0.4 / sqrt(len(old.values))), 5) / 3
-    numeric = old.mean.digits > 0.15 and old.magnitude is not None and new.magnitude is not None
+    is_code = old.mean.is_url > 0.5 or next(iter(old.shapes))[:2] in ("a-", "a0")
+    numeric = old.mean.digits > 0.15 and not is_code and old.magnitude is not None and new.magnitude is not None
     both_dates = min(old.mean.is_date, new.mean.is_date)
     found = {
         "letters alike": grams,
@@ -54,6 +61,10 @@ def _content(model: FieldModel, column: Column) -> Evidence:
         "letters known": fsum(shares) / (fsum(new.grams.values()) or 1),
         "words alike": cosine(old.words, new.words),
         "same shape": shaped,
+        "same mask": masked * min(old.mean.length / 2.2, 1) ** 2 * (old.mean.digits > 0),
+        "fits roughly": min(max(fit, -2), 2) / 2,
+        "fits as few others do": min(max(fit + 0.5, 0), 1.5) / sqrt(rivals) / 1.5,
+        "crowded": log(rivals) / 4,
         "same fixed shape": shaped * old.regularity * min(len(next(iter(new.shapes))) / 4, 1),
         "breaks fixed shape": (1 - shaped) * old.regularity * (1 - both_dates),
         "shorter": stretch * (apart < 0) * (1 - both_dates),

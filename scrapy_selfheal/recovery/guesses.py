@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from math import log
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from ..labelling.cuts import cut
 from ..page.records import Record, heads_around, records_at
-from ..page.text import fold
+from ..page.text import fold, shape
 from ..page.tree import Piece
 from ..wrapper.model import FieldModel
 from .clues import Clues
@@ -132,7 +132,7 @@ def _cut_all(pattern: str, texts: list[str]) -> list[str]:
     return parts
 
 
-def _like_strings(clues: Clues) -> Iterable[list[Piece]]:
+def _like_strings(clues: Clues) -> list[list[Piece]]:
     page = clues.page
     cell = [0] * len(page.tags)  # the column, inside a table
     for node, tag in enumerate(page.tags if "td" in page.tags else ()):
@@ -145,7 +145,19 @@ def _like_strings(clues: Clues) -> Iterable[list[Piece]]:
         groups[page.look[node], cell[node], how].append(piece)
         if page.classes[node]:  # records may be nested at any depth
             groups[page.styles[node], page.styles[page.parent[node]], how].append(piece)
-    return {(run[0], run[-1], len(run)): run for run in groups.values()}.values()
+    runs = list({(run[0], run[-1], len(run)): run for run in groups.values()}.values())
+    return runs + [strand for run in runs if len(run) >= 6 for strand in _strands(run)]
+
+
+def _strands(run: list[Piece]) -> list[list[Piece]]:
+    """Where the rows of a record look alike, several fields take turns in one run."""
+    shapes = [shape(piece.text)[:3] for piece in run[:13]]
+
+    def repeats(step: int) -> float:
+        return sum(map(str.__eq__, shapes, shapes[step:])) / (len(shapes) - step)
+
+    step = next((step for step in (2, 3) if repeats(1) < 0.45 and repeats(step) >= 0.75), 0)
+    return [run[start::step] for start in range(step)]
 
 
 def _variations(clues: Clues, heads: Heads) -> Iterator[Heads]:

@@ -19,6 +19,7 @@ from .clues import Clues, value_key
 from .scoring import Array
 
 _ADDRESSES = re.compile(r"@(href|src|poster|data-[\w-]*(src|href|url|original|image|link))$")
+_WORDS, _IS_DATE = map(Measures._fields.index, ("words", "is_date"))
 _WEIGHTS = np.array(Measures(0.0, 0.35, 2.0, 1.5, 0.7, 1.5, 0.3, 1.0, 2.0, 0.5, 0.2))
 
 
@@ -69,7 +70,9 @@ class Samples:
         familiar = self.mean(among(self._shapes, old.shapes) + among(self._lowered, model.taught.known))
         fits: Array = 1 + familiar - apart @ _WEIGHTS - apart[:, 0] / (old.spread + 0.7)
         if model.field.conversion.kind == "number" and old.magnitude is not None:
-            fits = np.maximum(fits, 1.5 - np.abs(self._magnitudes - old.magnitude) / 2 - 0.3 * self._means[:, 1])
+            fits = np.maximum(fits, 1.5 - np.abs(self._magnitudes - old.magnitude) / 2 - 0.3 * self._means[:, _WORDS])
+        if model.field.conversion.kind == "date":
+            fits = np.maximum(fits, 4 * self._means[:, _IS_DATE] - 2 - 0.3 * self._means[:, _WORDS])
         return fits
 
     @cached_property

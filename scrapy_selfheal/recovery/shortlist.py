@@ -181,6 +181,7 @@ def _best(model: FieldModel, fits: Array, hints: Array, columns_at: Callable[...
                 if texts and column.identity not in chosen and copies[texts] < _COPIES and _is_usable(model, column):
                     best, chosen[column.identity] = max(best, scores[n]), column
                     copies[texts] += 1
+                    column.standing[model.name] = (fits[n], len(np.unique(fits[fits > fits[n] - 0.6].round(4))))
     return list(chosen.values())
 
 

@@ -121,6 +121,7 @@ def field_evidence(fills: list[float], scores: list[Array], tables: list[Array],
     summed = sum(w * chances(own) @ table for w, own, table in zip(weights, scores, tables, strict=True))
     return {
         "fields found": float(weights @ found),
+        "fields found, in number": log(1 + float(found.sum())),
         "mean score": float(weights @ best),
         "best score": float(best.max()),
         "second score": float(np.sort(best)[-2:][0]),

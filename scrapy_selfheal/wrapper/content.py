@@ -17,7 +17,7 @@ from price_parser import Price
 
 from ..labelling.dates import holds_date
 from ..labelling.numbers import read_number
-from ..page.text import shape, trigrams
+from ..page.text import mask, shape, trigrams
 
 _MOST_VALUES = 150
 _LONGEST = 300
@@ -108,6 +108,10 @@ class Texture:
         """The chance that the next value has a shape seen before."""
         once = sum(count == 1 for count in self.shapes.values())
         return 1 - (once + 0.5) / (len(self.values) + 1)
+
+    @cached_property
+    def masks(self) -> Counter[str]:
+        return Counter(map(mask, self.values))
 
     @cached_property
     def numbers(self) -> Texture:
