@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from time import monotonic
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.utils.defer import maybe_deferred_to_future
-from twisted.internet.defer import DeferredLock, DeferredSemaphore
+from twisted.internet.defer import Deferred, DeferredLock, DeferredSemaphore
 
 from .announcer import Announcer
-from .compat import in_thread, pages_under_way
+from .compat import in_thread
 from .page_types import PageType
 from .passage import Passage
 from .pipeline import RelabelPipeline
-from .waiting import Gate, Turn
+from .suspense import Suspense
+from .waiting import Turn
 
 # How long later pages wait for one that is in a thread. Order matters most while the crawl may be a healthy one.
 PATIENCE, PATIENCE_WHILE_HEALTHY = 1.0, 10.0
 _THREADS = 3  # with the two that learn, half of the pool that also resolves host names
-_MOST_SUSPENDED, _LONGEST_SUSPENSE, _GLANCE = 16, 30.0, 0.02
 
 
 class Healer:
@@ -29,7 +30,7 @@ class Healer:
         self._crawler, self._announcer, self._pipeline = crawler, announcer, pipeline
         self._threads = DeferredSemaphore(_THREADS)
         self._locks: WeakKeyDictionary[PageType, DeferredLock] = WeakKeyDictionary()
-        self._suspended: list[Passage] = []
+        self._suspense = Suspense(crawler)
 
     @property
     def patience(self) -> float:
@@ -57,45 +58,38 @@ class Healer:
 
     async def _examine(self, passage: Passage, turn: Turn) -> None:
         page_type, examination = passage.page_type, passage.examination
-        patience = self.patience if passage.holds_output else PATIENCE
-        if examination.tracker.teaching.is_behind(passage.visit) and (
-            page_type.busy or examination.tracker.waiting_samples
-        ):
+        tracker, patience = examination.tracker, self.patience if passage.holds_output else PATIENCE
+        if tracker.teaching.is_behind(passage.visit) and (page_type.busy or tracker.waiting_samples):
             await turn.take(patience)
             await page_type.catch_up()
         if examination.may_be_skipped():
             turn.leave()
-            await self._suspend(passage)
+            await self._suspense.wait(lambda: not examination.may_be_skipped())
             await turn.take(patience)
-        if examination.review():
-            versions = examination.tracker.state.last_version
-            await turn.take(patience)
-            lock = self._locks.setdefault(page_type, DeferredLock())
-            await maybe_deferred_to_future(lock.acquire())
-            try:
-                # A repair may have come while we waited.
-                if examination.tracker.state.last_version == versions or examination.review():
-                    await self._recover(passage)
-            finally:
-                lock.release()
+        if not examination.review():
+            return
+        await turn.take(patience)
+        await self._recover(passage)
+        if examination.may_do_better_later():
+            turn.leave()
+            await self._suspense.wait(lambda: examination.is_outdated, lambda: page_type.busy)
+            if examination.reopen():
+                await self._recover(passage)
 
     async def _recover(self, passage: Passage) -> None:
-        await maybe_deferred_to_future(self._threads.acquire())
-        try:
-            await in_thread(passage.examination.recover)
-        finally:
-            self._threads.release()
+        examination, lock = passage.examination, self._locks.setdefault(passage.page_type, DeferredLock())
+        async with _held(lock):
+            # A repair may have come while we waited.
+            if not examination.is_outdated or examination.review():
+                async with _held(self._threads):
+                    await in_thread(examination.recover)
 
-    async def _suspend(self, passage: Passage) -> None:
-        """Wait until the callback works on another page, or too many fail, or no other page is coming."""
-        suspended, deadline, idle = self._suspended, monotonic() + _LONGEST_SUSPENSE, 0
-        suspended.append(passage)
-        try:
-            while True:
-                await Gate().wait(_GLANCE)
-                idle = idle + 1 if pages_under_way(self._crawler) <= len(suspended) else 0
-                enough = idle > 1 or len(suspended) >= _MOST_SUSPENDED or monotonic() > deadline
-                if suspended[0] is passage and (enough or not passage.examination.may_be_skipped()):
-                    return
-        finally:
-            suspended.remove(passage)
+
+@asynccontextmanager
+async def _held(lock: DeferredLock | DeferredSemaphore) -> AsyncIterator[None]:
+    acquired: Deferred[Any] = lock.acquire()
+    await maybe_deferred_to_future(acquired)
+    try:
+        yield
+    finally:
+        lock.release()

@@ -17,6 +17,9 @@ from .tracker import Tracker
 from .verdicts import Conclusion, Review, Verdict
 from .visit import Visit
 
+_EARLY_RECOVERIES = 30
+_NEW_EVIDENCE = 2  # pages
+
 
 class Examination:
     def __init__(self, tracker: Tracker, visit: Visit) -> None:
@@ -24,6 +27,7 @@ class Examination:
         self._checks: dict[str, Check] = {}
         self._reviews: list[Review] = []
         self._open: list[Case] = []
+        self._last_version = self._recoveries = 0  # the tracker's, when this page was reviewed and recovered
 
     def add(self, name: str, item: Item) -> bool:
         """Note one of the callback's outputs. Returns whether all so far may go on unchanged."""
@@ -53,6 +57,7 @@ class Examination:
     def review(self) -> bool:
         """The quick part. Returns whether `recover` has work to do."""
         tracker, self._reviews, self._open = self.tracker, [], []
+        self._last_version = tracker.state.last_version
         for name in {**self.visit.outputs, **tracker.learned}:
             output = tracker.state.outputs.get(name) or Output("item")
             case = Case(name, output, tracker.watch(name), self.visit, tracker.policy, self._checks.get(name))
@@ -69,6 +74,24 @@ class Examination:
         self._reviews += [review_by_recovery(case) for case in self._open]
         for review in filter(self._needs_labels, self._reviews):
             self._label(review)
+        self._recoveries = self.tracker.recoveries = self.tracker.recoveries + 1
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether a wrapper has been learned since the review."""
+        return self.tracker.state.last_version != self._last_version
+
+    def may_do_better_later(self) -> bool:
+        """The first pages of a new layout are recovered with the least evidence. Links are never kept waiting."""
+        tracker, outputs = self.tracker, {*self.visit.outputs, *(each.output for each in self._reviews if each.edits)}
+        if tracker.policy.recovery != "full" or tracker.recoveries > _EARLY_RECOVERIES:
+            return False
+        unsure = any(_is_unsure(review, tracker.watch(review.output).broken) for review in self._reviews)
+        return unsure and all(name.startswith("item:") for name in outputs)
+
+    def reopen(self) -> bool:
+        """Review the page again if more is known by now. Returns whether `recover` has work to do."""
+        return (self.is_outdated or self.tracker.recoveries >= self._recoveries + _NEW_EVIDENCE) and self.review()
 
     def _needs_labels(self, review: Review) -> bool:
         """The spider's own wrapper may outlive the spider's selectors. A repair from it gives new ones to paste."""
@@ -165,3 +188,9 @@ class Examination:
         """What a request would lack. A CrawlSpider's link text is the one thing that it does well without."""
         lost = [each.name for each in wrapper.schema if each.context_step and not each.from_context(self.visit.context)]
         return [name for name in wrapper.unexplained if name != "meta.link_text"] + lost
+
+
+def _is_unsure(review: Review, site_has_changed: bool) -> bool:
+    if review.verdict == Verdict.FAILED and not review.fields:
+        return site_has_changed and not review.refused
+    return any(report.action == "unsure" for report in review.fields.values())

@@ -23,6 +23,7 @@ class Tracker(Ledger):
         self.syllabus = Syllabus(self)
         self.teaching = Teaching(self, self.syllabus)
         self.flags = Flags(self)
+        self.recoveries = 0  # pages
 
     @property
     def pages(self) -> Counter[str]:
