@@ -28,4 +28,5 @@ class Command(ScrapyCommand):
 
         assert self.settings is not None
         # `args` are the options before the subcommand that Scrapy does not know.
-        self.exitcode = main([*opts.words[:1], *args, *opts.words[1:]], self.settings)
+        store = [] if opts.store is None else ["--store", opts.store]
+        self.exitcode = main([*opts.words[:1], *args, *store, *opts.words[1:]], self.settings)

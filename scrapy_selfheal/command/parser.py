@@ -83,6 +83,7 @@ SUBCOMMANDS = {
                 "values",
                 metavar="[N:]FIELD=VALUE",
                 nargs="*",
+                default=[],
                 help="a value of record N (default: 1). Repeat it for a list; leave it empty if the page has none",
             ),
             _argument(
@@ -181,6 +182,7 @@ def overview() -> str:
 
 def describe_subcommands(parser: argparse.ArgumentParser) -> None:
     """Scrapy's parser hands us all from the subcommand on, as its own sub-parsers could not mix options and values."""
+    parser.add_argument("--store", help=argparse.SUPPRESS)  # or its value would pass for the subcommand
     parser.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.description = f"{parser.description}.\n\n{overview()}"

@@ -94,9 +94,7 @@ def test_a_terminal_gets_a_progress_bar_and_a_word_on_a_mistyped_spider(scrapy, 
 
 def test_the_exit_code_and_options_before_the_subcommand(scrapy, failed, store_path):
     env = os.environ | {"PYTHONIOENCODING": "ascii"}
-    assert (
-        "needs a person" in scrapy("selfheal", "-s", f"SELFHEAL_STORE={store_path}", "status", code=1, env=env).stdout
-    )
+    assert "needs a person" in scrapy("selfheal", "--store", store_path, "status", code=1, env=env).stdout
 
 
 def test_help_has_examples(scrapy):

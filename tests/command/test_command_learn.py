@@ -52,7 +52,7 @@ def test_the_example_shop_without_selectors_through_two_redesigns(selfheal, craw
 
     def feed():
         result = crawl(ShopExamplesSpider, base_url=server.url)
-        return sorted(result.items, key=lambda item: item["name"]), result.warnings
+        return sorted(result.items, key=lambda item: item["name"] or ""), result.warnings
 
     selfheal("learn", "shop_examples/parse", EXAMPLE_PROJECT / "examples/items.jsonl")
     with SiteServer() as server:
@@ -63,11 +63,9 @@ def test_the_example_shop_without_selectors_through_two_redesigns(selfheal, craw
         for server.layout in ("redesign", "second_redesign"):
             # Until the repair is made, recovery may abstain. It may never give a wrong value.
             during = feed()[0]
-            expected = {item["name"]: item for item in right}
             assert len(during) >= 0.9 * len(right)
-            assert all(
-                value in (expected[item["name"]][key], None, []) for item in during for key, value in item.items()
-            )
+            given = [{key: value for key, value in item.items() if value} for item in during]
+            assert [item for item in given if not any(item.items() <= each.items() for each in right)] == []
             assert feed()[0] == right
             selfheal("status")
 
