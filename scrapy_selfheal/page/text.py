@@ -56,6 +56,12 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(word[:-1] if len(word) > 3 and word[-1] == "s" else word for word in found if word[1:]))
 
 
+def affixes(text: str) -> tuple[str, ...]:
+    """The first and the last word of a short phrase, marked so that no text equals them."""
+    parts = text.lower().split(" ", 5)
+    return tuple(filter(_LETTERS.search, (f"{parts[0]}\0", f"\0{parts[-1]}"))) if 1 < len(parts) < 6 else ()
+
+
 def as_label(text: str) -> str:
     """Text reduced to what stays the same when it serves as a label."""
     return _label(text[:60])

@@ -7,12 +7,11 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
-from time import monotonic
 from typing import Any
 
 from ..labelling.values import Item
 from ..page.addresses import without_credentials
-from ..page.limits import PageTooLarge
+from ..page.limits import check_time
 from ..page.text import fold, words
 from ..page.tree import Page, Piece
 from ..wrapper.extract import Extraction, extract
@@ -70,8 +69,7 @@ class Clues:
         self.recalled: Mapping[str, list[str]] = wrapper.remembered.get(without_credentials(page.url), {})
 
     def check_time(self) -> None:
-        if monotonic() > self._deadline:
-            raise PageTooLarge("recovery ran out of time")
+        check_time(self._deadline)
 
     @cached_property
     def extraction(self) -> Extraction:
@@ -134,6 +132,12 @@ class Clues:
     @cached_property
     def captions(self) -> dict[str, Captions]:
         return {model.name: Captions.of(model.habitat) for model in self.wrapper.fields}
+
+    @cached_property
+    def labels_kept(self) -> float:
+        """The share of the fields' old labels that the page still has."""
+        kept = [not self.labels.isdisjoint(each.labels) for each in self.captions.values() if each.trust > 0.8]
+        return sum(kept) / (len(kept) + 0.5)
 
     @cached_property
     def _looks(self) -> frozenset[int]:

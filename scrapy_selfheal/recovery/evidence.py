@@ -9,7 +9,7 @@ from operator import mul
 
 from ..labelling.schema import Cell
 from ..page.context import looks_like_label, widest_gap
-from ..page.text import as_label, cosine, digest, words
+from ..page.text import affixes, as_label, cosine, digest, words
 from ..wrapper.content import CURRENCY, Texture
 from ..wrapper.habitat import Shares
 from ..wrapper.model import FieldModel
@@ -49,7 +49,8 @@ def _content(model: FieldModel, column: Column) -> Evidence:
     shared = old.grams.keys() & new.grams.keys()
     shares = list(map(new.grams.__getitem__, shared))
     grams = fsum(map(mul, map(old.grams.__getitem__, shared), shares)) / (old.weight * new.weight or 1)
-    shaped, apart = _shaped(old, new), new.mean.length - old.mean.length
+    # The length of a number says no more than its size.
+    shaped, apart = _shaped(old, new), (new.mean.length - old.mean.length) * (model.field.conversion.kind != "number")
     stretch = min(abs(apart) / (old.spread + 0.2 + 0.4 / sqrt(len(old.values))), 5) / 3
     is_code = old.mean.is_url > 0.5 or next(iter(old.shapes))[:2] in ("a-", "a0")
     numeric = old.mean.digits > 0.15 and not is_code and old.magnitude is not None and new.magnitude is not None
@@ -72,7 +73,9 @@ def _content(model: FieldModel, column: Column) -> Evidence:
         "other length": min(abs(apart), 3) / 2,
         "both dates": both_dates,
         "both numbers": float(numeric),
-        "other magnitude": min(abs((old.magnitude or 0) - (new.magnitude or 0)) / 3, 1.5) if numeric else 0.0,
+        "other magnitude": _other_magnitude(old, new) if numeric else 0.0,
+        "out of range": _out_of_range(old, new) if numeric else 0.0,
+        "lacks its usual word": float(any(word not in new.words for word in old.usual_words)) * (1 - both_dates),
         "digits lost": float(old.mean.digits > 0.12 and not new.mean.digits),
         "stray marks": sum(any(not c.isalnum() and c not in old.edges for c in (t[0], t[-1])) for t in new.values)
         / len(new.values),
@@ -82,6 +85,17 @@ def _content(model: FieldModel, column: Column) -> Evidence:
     for name, ours, theirs in zip(old.mean._fields[1:], old.mean[1:], new.mean[1:], strict=True):
         found[f"other {name}"] = min(abs(ours - theirs), 1.5)
     return found
+
+
+def _other_magnitude(old: Texture, new: Texture) -> float:
+    width = old.magnitudes[-1] - old.magnitudes[0]
+    return min(abs((old.magnitude or 0) - (new.magnitude or 0)) / (2 + width), 1.5)
+
+
+def _out_of_range(old: Texture, new: Texture) -> float:
+    """A few examples show little of a field's range."""
+    size, low, high = new.magnitude or 0, old.magnitudes[0], old.magnitudes[-1]
+    return min(max(low - size, size - high, 0) / (1 + (high - low) / 2 + 4 / len(old.magnitudes)), 1.5)
 
 
 def _units(model: FieldModel, column: Column) -> Evidence:
@@ -134,6 +148,12 @@ def _memory(clues: Clues, model: FieldModel, column: Column) -> Evidence:
         * (1 - seen),
         "recalled": again,
         "template": sum(digest(text) in clues.wrapper.template for text in texts) / size,
+        "affix of something else": sum(
+            any(digest(affix) in clues.wrapper.template for affix in affixes(piece.text))
+            for _, piece, _ in column.firsts
+        )
+        / len(column.firsts)
+        * (1 - seen),
         "on every page": sum(steady) / len(steady) * taught.variety * (1 - seen),
     }
 
@@ -209,6 +229,8 @@ def _captions(clues: Clues, model: FieldModel, column: Column) -> Evidence:
         "same header": header,
         "label became header": crossed,
         "label lost": (1 - ours) * trust,
+        "label lost, others kept": (1 - ours) * trust * clues.labels_kept,
+        "label lost, and optional": (1 - ours) * trust * (model.taught.fill < 0.97),
         "other label": (1 - ours) * trust * new_trust * new.traits.labelled,
         "other header": (1 - ours) * bool(old.headers and new.headers),
         "label is elsewhere": (1 - ours) * trust * any(text in clues.labels for text in labels),

@@ -34,6 +34,8 @@ def extend(clues: Clues, guess: Guess, weights: Weights) -> Guess:
         added = [Record(head, [(0, head)]) for head in others]
     if added := _whole_records(clues, guess, added):
         records = sorted(records + added, key=lambda record: record.head)
+        if len(guess.records[0].members) > 1:
+            records = records_at(page, [record.head for record in records])
     if len(guess.read) == len(records):
         return guess
     extended = carried(clues, guess, records, weights)
@@ -112,11 +114,12 @@ def _whole_records(clues: Clues, guess: Guess, candidates: list[Record]) -> list
         for number in range(len(candidates)):
             texts = [cells[0].text for column in columns if (cells := column.cells(number))]
             counts[number] += any(_is_usual(clues, model, text) for text in texts)
-    styles = {clues.page.styles[record.head] for record in guess.records if clues.page.classes[record.head]}
+    page = clues.page
+    twins = {page.look[record.head] for record in guess.records if page.classes[record.head]}
     return [
         record
         for record, count in zip(candidates, counts, strict=True)
-        if count >= max(1 if clues.page.styles[record.head] in styles else 2, 0.7 * len(usual))
+        if count >= (max(1, 0.5 * len(usual)) if page.look[record.head] in twins else max(2, 0.7 * len(usual)))
     ]
 
 

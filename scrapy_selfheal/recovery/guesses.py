@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import pairwise
 from math import log
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ import numpy as np
 from ..labelling.cuts import cut
 from ..page.records import Record, heads_around, records_at
 from ..page.text import fold, shape
-from ..page.tree import Piece
+from ..page.tree import Page, Piece
 from ..wrapper.model import FieldModel
 from .clues import Clues
 from .columns import spread
@@ -57,6 +58,13 @@ def left_out(clues: Clues, records: Sequence[Record]) -> list[int]:
     page, heads = clues.page, [record.head for record in records]
     top = page.parent[heads[0]] if len(heads) == 1 else page.common_ancestor(heads[0], heads[-1])
     taken = {node for record in records for node in record.nodes(page)}.union(*map(page.ancestors, heads))
+    # A record of several siblings runs on to the next known head, and so may have swallowed one.
+    taken -= {
+        n
+        for r in records
+        for offset, n in r.members
+        if offset and page.styles[n] == page.styles[r.head] and page.classes[n]
+    }
     places = {(page.route[head], page.look[page.parent[head]]) for head in heads}
     styles = {page.styles[head] for head in heads if page.classes[head]}
     found: list[int] = []
@@ -192,4 +200,11 @@ def _promise(clues: Clues, heads: Heads, runs: Runs) -> float:
                 explained = 1.0 if model.field.many else min(covered / len(nodes) + 0.2, 1.0)
                 best = max(best, fit * min(covered / len(heads) / model.taught.fill, 1.0) * explained)
         total += best * model.taught.fill
-    return total * (1 + 0.08 * log(min(len(heads), 100))) - 0.5 * page.hidden[heads[0]]
+    return total * (1 + 0.08 * log(min(len(heads), 100)) - 0.3 * unevenness(page, heads)) - 0.5 * page.hidden[heads[0]]
+
+
+def unevenness(page: Page, heads: Sequence[int]) -> float:
+    """The share of neighbouring heads that are not the usual number of siblings apart."""
+    pairs = [(one, other) for one, other in pairwise(heads) if page.parent[one] == page.parent[other]]
+    steps = Counter(page.nth[other] - page.nth[one] for one, other in pairs)
+    return 1 - max(steps.values()) / len(pairs) if pairs else 0.0

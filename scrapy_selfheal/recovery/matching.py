@@ -31,7 +31,10 @@ def match(clues: Clues, least_confidence: float, weights: Weights | None = None)
     if guess and is_list and (trimmed := _without_strays(clues, guess, confidence, weights)):
         guess, confidence = _choose(clues, scored + _scored(clues, [trimmed], weights))
     if is_list and confidence < 0.9:
-        lone, sure = _choose(clues, _scored(clues, guess_lone_record(clues), weights))
+        # An element around a plausible list is no record.
+        heads = [record.head for record in guess.records] if guess and confidence > 0.25 else []
+        alone = [each for each in guess_lone_record(clues) if sum(h in each[0].nodes(clues.page) for h in heads) < 2]
+        lone, sure = _choose(clues, _scored(clues, alone, weights))
         guess, confidence = (lone, sure) if sure > max(confidence, 0.5) + 0.2 else (guess, confidence)
     if guess is None or confidence < least_confidence:
         return Recovered(confidence=confidence)

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import inf
 from statistics import mean
 
 from ..labelling.cuts import cut
 from ..labelling.schema import Cell, Row
+from ..page.limits import check_time
 from ..page.records import heads_around
 from ..page.tree import Page, Piece
 from ..wrapper.model import FieldModel, Wrapper
@@ -32,7 +34,8 @@ class Thresholds:
 class Scan:
     """The labels of a page's strings. None is a string that was skipped."""
 
-    def __init__(self, wrapper: Wrapper, page: Page, level: str, thresholds: Thresholds) -> None:
+    def __init__(self, wrapper: Wrapper, page: Page, level: str, thresholds: Thresholds, deadline: float = inf) -> None:
+        self._deadline = deadline
         self.wrapper, self.page = wrapper, page
         self.stream = Stream(page, wrapper.attributes)
         self.labels: list[str | None] = [None] * len(self.stream.strings)
@@ -46,6 +49,7 @@ class Scan:
 
     def _scan(self, forward: bool, recover: float | None) -> bool:
         """Try each unlabelled string once. Returns whether any got a label."""
+        check_time(self._deadline)
         rules, classifier = self.wrapper.forward if forward else self.wrapper.backward, self.wrapper.classifier
         numbers = range(len(self.labels))
         progress = False

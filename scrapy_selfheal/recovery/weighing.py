@@ -12,13 +12,13 @@ from ..page.records import Record
 from .clues import Clues
 from .columns import Column, spread
 from .evidence import Evidence, evidence
-from .guesses import left_out
+from .guesses import left_out, unevenness
 from .joint import Options, judge, spots_of
 from .scoring import Array, Weights, chances, table_of
 from .shortlist import list_columns, page_columns
 
 _COMPARED = 12  # records of each guess that are read to choose among guesses
-_ENDORSEMENT = 2.5  # the score that a column gains from being chosen on all earlier pages
+_ENDORSEMENT = 3.5  # the score that a column gains from being chosen on all earlier pages
 _SUMMED = (
     "in fewer records",
     "place of something else",
@@ -104,6 +104,7 @@ def layout_evidence(clues: Clues, records: Sequence[Record]) -> Evidence:
         "fewer records": min(max(-ratio, 0), 3) / 2,
         "more records": min(max(ratio, 0), 3) / 2,
         "leaves out its like": others / (others + total),
+        "uneven": unevenness(page, heads),
         "hidden": sum(page.hidden[head] for head in heads) / total,
         "in menus": sum(page.furniture[head] for head in heads) / total,
         "stored rule": sum(head in stored for head in heads) / total,

@@ -119,12 +119,24 @@ class Texture:
         return Texture([bare_number(value) for value in self.values])
 
     @cached_property
+    def magnitudes(self) -> list[float]:
+        """The sizes of the numbers, on a log scale and in order; none unless most values are numbers."""
+        tried = self.values[:: len(self.values) // 30 + 1]
+        numbers = sorted(abs(n) for value in tried if len(value) < 40 and (n := read_number(value)) is not None)
+        return [log1p(min(number, 10**15)) for number in numbers] if len(numbers) * 2 > len(tried) else []
+
+    @property
     def magnitude(self) -> float | None:
-        """The typical size of the numbers, on a log scale."""
-        numbers = sorted(
-            abs(n) for value in self.values[:15] if len(value) < 40 and (n := read_number(value)) is not None
+        return self.magnitudes[len(self.magnitudes) // 2] if self.magnitudes else None
+
+    @cached_property
+    def usual_words(self) -> list[str]:
+        """Those that nearly every value has."""
+        return (
+            [word for word, share in self.words.items() if share > 0.9 and word[1:]]
+            if len(set(self.values)) > 2
+            else []
         )
-        return log1p(min(numbers[len(numbers) // 2], 10**15)) if len(numbers) * 2 > len(self.values[:15]) else None
 
 
 @lru_cache(maxsize=4096)

@@ -79,7 +79,8 @@ def _proposals(field: Field, cases: list[_Case], cuts: Sequence[str]) -> list[tu
         values = {
             at for cells in case.row.values() for c in cells if c.piece and not c.cut for at in case.page.span(c.piece)
         }
-        for path, own in paths_to_piece(case.page, piece, case.head, field.name, field.many, values):
+        shown = {cell.text for cells in case.row.values() for cell in cells}
+        for path, own in paths_to_piece(case.page, piece, case.head, field.name, field.many, values, shown):
             for rank, cut in enumerate(cuts):
                 rule = Rule(path.xpath, path.css or "", own, cut)
                 costs[rule] = min(costs.get(rule, 99), path.cost + 0.7 * rank + 0.002 * len(path.xpath))

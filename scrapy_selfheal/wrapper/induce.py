@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import mean, median
 
@@ -14,8 +14,8 @@ from ..labelling.schema import Cell, Field
 from ..page.addresses import url_kind, without_credentials
 from ..page.context import column_header, looks_like_label, widest_gap
 from ..page.records import WHOLE_PAGE, Record, records_at
-from ..page.text import digest
-from ..page.tree import Piece, mark
+from ..page.text import affixes, digest
+from ..page.tree import CLASSES, NAMES, NEAREST_CLASSES, TAGS, Piece, mark
 from .classifier import NONE, train_classifier
 from .content import Content
 from .extract import element_of
@@ -115,7 +115,12 @@ def _field_model(
         for rule in rules
         for cell in rule.read(survey.page.elements[record.head], False)
     ]
-    detail = next((n for n in (2, 1) if len({mark(e, n) for e in labelled}) <= max(2, 0.4 * len(labelled))), 0)
+    steady = (
+        n
+        for n in (NAMES, CLASSES, NEAREST_CLASSES)
+        if len({mark(e, n) for e in labelled}) <= max(2, 0.4 * len(labelled))
+    )
+    detail = next(steady, TAGS)
     inside = [p.node in record.nodes(s.page) or p.at in record.texts(s.page) for s, record, _, p in sample]
     return FieldModel(
         field=replace(field, conversion=field.conversion.adapted(form.values)),
@@ -150,20 +155,27 @@ def _streams(pages: Sequence[Labelled], attributes: frozenset[tuple[str, str]]) 
 def _background(pages: Sequence[Labelled]) -> tuple[frozenset[int], frozenset[int]]:
     """The texts that the layout repeats around its values, and the places that never held a value."""
     counts: Counter[str] = Counter()
+    around: dict[str, set[str]] = defaultdict(set)
     values, used, idle = set(), set(), set()
     for each in pages:
         page = each.page
         taken = {at for _, piece in _pieces(each) for at in page.span(piece)}
         values |= {page.texts[at].text.lower() for at in taken}
+        values |= {affix for at in taken for affix in affixes(page.texts[at].text)}
         used |= {page.look[piece.node] for _, piece in _pieces(each)} | {page.look[page.texts[at].node] for at in taken}
         others = [text for text in page.texts if text.at not in taken]
         idle |= {page.look[text.node] for text in others}
         short = Counter(text.text.lower() for text in others if len(text.text) < 80)
         counts.update({text: 1 + (count > 2) for text, count in short.items()})
+        # Words that open or close many different texts, as 'by' and 'pages' do, belong to a field of their own.
+        for text in short:
+            for affix in affixes(text):
+                around[affix].add(text)
         counts.update(
             {text.text.lower() for text in others if looks_like_label(page, text) or page.furniture[text.node]}
         )
     least = max(min(2, len(pages)), len(pages) // 2)
+    counts.update({affix: len(texts) for affix, texts in around.items() if len(texts) > 2})
     template = [digest(text) for text, count in counts.most_common(3000) if count >= least and text not in values]
     return frozenset(template), frozenset(sorted(idle - used)[:3000])
 

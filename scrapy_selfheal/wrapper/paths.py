@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -54,13 +54,13 @@ def quoted(text: str) -> str:
 
 
 def paths_to_piece(
-    page: Page, piece: Piece, head: int, name: str, many: bool, values: Container[int]
+    page: Page, piece: Piece, head: int, name: str, many: bool, values: Container[int], shown: Collection[str]
 ) -> Iterator[tuple[Path, bool]]:
     """Selectors for a string, from its record's head (0 for the page), each with whether it reads own text.
 
     `values` are the text nodes that hold a value: they change from page to page, so no selector may quote them.
     """
-    for path in _by_label(page, piece, head, many, values):
+    for path in _by_label(page, piece, head, many, values, shown):
         yield path, piece.how == OWN
     if piece.how[0] == "#":
         yield from ((path, False) for path in _by_previous_element(page, piece, head, name))
@@ -91,6 +91,8 @@ def paths_to_node(page: Page, node: int, head: int, name: str = "", many: bool =
     apart = abs(siblings.index(theirs) - siblings.index(ours))
     starts = [Path(0.2 * apart + len(up), f"{axis}*[{apart}]/self::{_tag(page, theirs).xpath}", None)] * (apart <= 8)
     starts += [Path(1.5 + step.cost / 2, f"{axis}{step.xpath}[1]", None) for step in _steps(page, theirs, name)[:3]]
+    if inner := next(page.children(theirs), None):  # a heading row is known by what it holds
+        starts.append(Path(2.5, f"{axis}{_tag(page, theirs).xpath}[{_steps(page, inner, name)[0].xpath}][1]", None))
     for start in starts:
         yield from _downward(page, start, theirs, node, name, many)
     for path in _downward(page, PAGE, 0, node, name, many):
@@ -226,7 +228,9 @@ def _by_previous_element(page: Page, piece: Piece, head: int, name: str) -> Iter
                 yield Path(path.cost + 1.5, path.xpath + "/following-sibling::node()[1]/self::text()", None)
 
 
-def _by_label(page: Page, piece: Piece, head: int, many: bool, values: Container[int]) -> Iterator[Path]:
+def _by_label(
+    page: Page, piece: Piece, head: int, many: bool, values: Container[int], shown: Collection[str]
+) -> Iterator[Path]:
     """Selectors that start at the words before a value. For a link, its own words serve too."""
     ending = next(_endings(page, piece))
     if (
@@ -252,7 +256,10 @@ def _by_label(page: Page, piece: Piece, head: int, many: bool, values: Container
         base += 3 * any(map(str.isdigit, text.text))
         # Words that come with a value of their own label that value, not ours.
         base += 3 * bool(label_chain and re.search(r"[:：]\s*\S", page.whole(holder).text))
-        for cost, test in _label_tests(page.whole(holder).text if label_chain else text.text):
+        label = page.whole(holder).text if label_chain else text.text
+        for cost, test in _label_tests(_before_any(label, shown)):
+            if cost == _EXACT and _before_any(label, shown) != label:
+                test = f"starts-with(normalize-space(), {quoted(_before_any(label, shown))})"
             test = test if label_chain else f"text()[{test}]"
             axis = "self::" if holder == head else f"{'.' * bool(head)}//"
             start = Path(base + cost, f"{axis}{_tag(page, holder).xpath}[{test}]", None)
@@ -282,6 +289,15 @@ def _by_label(page: Page, piece: Piece, head: int, many: bool, values: Container
                         yield Path(each.cost + (path.cost - each.cost) / 2 + end.cost, path.xpath + end.xpath, None)
 
 
+_EXACT = 0.05
+
+
+def _before_any(label: str, shown: Collection[str]) -> str:
+    """The words of a label that come before any value in it."""
+    starts = [label.index(text) for text in shown if len(text) > 2 and text in label]
+    return label[: min(starts, default=len(label))].strip()
+
+
 def _label_tests(text: str) -> Iterator[tuple[float, str]]:
     if len(text) > 40 or not text.isprintable() or not any(map(str.isalpha, text)):
         return
@@ -289,5 +305,5 @@ def _label_tests(text: str) -> Iterator[tuple[float, str]]:
     stem = re.split(r"s?\s*[:：]|\s*\(|\s\d", text)[0]
     if len(stem) > 3 and stem != text:
         yield 0, f"starts-with(normalize-space(), {quoted(stem)})"
-    yield 0.05, f"normalize-space()={quoted(text)}"
+    yield _EXACT, f"normalize-space()={quoted(text)}"
     yield 0.5, f"contains(., {quoted(max(text.split(), key=len).rstrip('s:'))})"
