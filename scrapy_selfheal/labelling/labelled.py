@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..page.records import exclusive_chains, head_like, heads_around, records_at
 from ..page.tree import Page
 from .schema import Row
 
@@ -20,6 +21,25 @@ class Labelled:
     heads: list[int]
     rows: list[Row]
     complete: bool = True  # every record of the page is among them
+
+
+def align_heads(pages: Sequence[Labelled]) -> None:
+    """Where a record is several siblings, recovery may take any of them for its head. Take the same on every page."""
+    rows = [row for each in pages for row in each.rows]
+    routes = {each.page.route[head] for each in pages for head in each.heads}
+    spread = any(len(records_at(each.page, each.heads[:12])[0].members) > 1 for each in pages if each.heads)
+    if not rows or (len(routes) == 1 and not spread):
+        return
+    for name in [name for name in rows[0] if all(row.get(name) for row in rows)]:
+        anchors = [[piece.node for row in each.rows if (piece := row[name][0].piece)] for each in pages]
+        if all(len(set(nodes)) == len(each.rows) for nodes, each in zip(anchors, pages, strict=True)):
+            fullest = max(range(len(pages)), key=lambda n: len(anchors[n]))
+            model = pages[fullest].page
+            usual = heads_around(model, anchors[fullest])[-1]
+            for nodes, each in zip(anchors, pages, strict=True):
+                chains = exclusive_chains(each.page, nodes)
+                each.heads = [head_like(each.page, chain, model.route[usual], model.styles[usual]) for chain in chains]
+            return
 
 
 def tighten_heads(pages: Sequence[Labelled]) -> None:

@@ -90,18 +90,36 @@ def widest_record(page: Page, head: int, heads: set[int]) -> Record:
 
 
 def _trailing_count(page: Page, after: dict[int, list[int]], heads: set[int], gap: int) -> int:
-    """How many of the siblings between two heads belong to the first: as many as also follow the last head."""
-    inner = [run for head, run in after.items() if page.next_sibling((run or [head])[-1]) in heads and len(run) == gap]
-    final = [run for head, run in after.items() if page.next_sibling((run or [head])[-1]) not in heads]
-    count = 0
-    while count < gap:
-        tags = {page.tags[run[count]] for run in inner}
-        if sum(len(run) > count and page.tags[run[count]] in tags for run in final) * 2 < len(final):
-            break
-        count += 1
-    first = min(after)
-    room_before = len(list(_run(page, first, heads, forward=False)))
-    return max(count, gap - room_before)
+    """How many of the siblings between two heads belong to the first.
+
+    Those that do are also found after the last head; the others are also found before the first.
+    """
+    closed = {head for head, run in after.items() if page.next_sibling((run or [head])[-1]) in heads}
+    followers = {page.next_sibling((after[head] or [head])[-1]) for head in closed}
+    inner = [after[head] for head in sorted(closed) if len(after[head]) == gap][:5]
+    usual = [[_make_up(page, run[n]) for run in inner] for n in range(gap)]
+    finals = [after[head] for head in sorted(heads - closed)[:10]]
+    initials = [list(_run(page, head, heads, forward=False)) for head in sorted(heads - followers)[:10]]
+
+    def likeness(runs: list[list[int]], step: int, position: int) -> float:
+        found = [_make_up(page, run[step]) for run in runs if step < len(run)]
+        return sum(max(len(own & other) / len(own | other) for other in usual[position]) for own in found) / len(runs)
+
+    def fit(count: int) -> float:
+        following = sum(likeness(finals, n, n) + 0.05 for n in range(count))
+        return following + sum(likeness(initials, gap - 1 - n, n) for n in range(count, gap))
+
+    return max(range(gap + 1), key=fit)
+
+
+def _make_up(page: Page, node: int) -> set[str]:
+    """What an element is made of."""
+    has_text = page.last[node] > page.first[node]
+    return {
+        *page.styles[node : min(page.end[node], node + 40)],
+        f"is {page.tags[node]}",
+        "text" if has_text else "bare",
+    }
 
 
 def _run(page: Page, head: int, heads: set[int], forward: bool) -> Iterator[int]:

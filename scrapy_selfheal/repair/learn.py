@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..labelling.label import Labelling, label
-from ..labelling.labelled import Labelled, tighten_heads
+from ..labelling.labelled import Labelled, align_heads, tighten_heads
 from ..labelling.schema import Row
 from ..page.text import squeeze
 from ..wrapper.extract import extract
@@ -16,6 +16,7 @@ from ..wrapper.model import Wrapper
 from .samples import Sample
 
 _REPRODUCED = 0.95
+_SOUND = 0.85
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,18 @@ def learn(samples: Sequence[Sample]) -> Candidate | None:
 def relearn(samples: Sequence[Sample], parent: Wrapper) -> Candidate | None:
     """From pages that recovery labelled."""
     pages = [page for sample in samples if (page := sample.labelled())]
+    if parent.records:
+        align_heads(pages)
+    candidate = _from_labels(pages, parent)
+    if candidate and not candidate.reproduces:
+        # Recovery may have erred on a page or two. The wrapper must then reproduce a clear majority.
+        sound = [page for page in pages if _agreement(candidate.wrapper, [page]) >= _SOUND]
+        if 0.6 * len(pages) <= len(sound) < len(pages):
+            return _from_labels(sound, parent)
+    return candidate
+
+
+def _from_labels(pages: list[Labelled], parent: Wrapper) -> Candidate | None:
     if not pages:
         return None
     cuts = {}
