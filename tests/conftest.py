@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.harness import Reactor, Site
+from tests.harness import Reactor, Site, documented_stats
 
 
 class RedisServer:
@@ -90,6 +90,7 @@ def crawl(reactor, store_path):
         for record in result.records:
             if record.name.startswith("scrapy_selfheal") and record.exc_info and not errors:
                 raise record.exc_info[1]
+        assert {name for name in result.stats if name.startswith("selfheal/")} <= documented_stats()
         return result
 
     return run

@@ -2,9 +2,12 @@
 
 import asyncio
 import logging
+import re
 import threading
 from dataclasses import dataclass, field
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 from itemadapter import ItemAdapter
 from scrapy import signals
@@ -20,6 +23,13 @@ QUIET = {
     "CONCURRENT_REQUESTS": 1,
     "DOWNLOAD_DELAY": 0,
 }
+
+
+@cache
+def documented_stats():
+    section = (Path(__file__).parents[1] / "docs/alerts.md").read_text("utf-8").split("\n## Stats")[1].split("\n## ")[0]
+    cells = re.findall(r"(?m)^\| (`[^|]*)\|", section)
+    return {f"selfheal/{name}" for cell in cells for name in re.findall(r"`(.*?)`", cell)}
 
 
 class Site:
