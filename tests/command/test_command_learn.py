@@ -54,6 +54,10 @@ def test_the_example_shop_without_selectors_through_two_redesigns(selfheal, craw
         result = crawl(ShopExamplesSpider, base_url=server.url)
         return sorted(result.items, key=lambda item: item["name"] or ""), result.warnings
 
+    def wrong_values(item):
+        differing = ({key: value for key, value in item.items() if value and value != each[key]} for each in right)
+        return min(differing, key=len)
+
     selfheal("learn", "shop_examples/parse", EXAMPLE_PROJECT / "examples/items.jsonl")
     with SiteServer() as server:
         right, warnings = feed()
@@ -64,8 +68,7 @@ def test_the_example_shop_without_selectors_through_two_redesigns(selfheal, craw
             # Until the repair is made, recovery may abstain. It may never give a wrong value.
             during = feed()[0]
             assert len(during) >= 0.9 * len(right)
-            given = [{key: value for key, value in item.items() if value} for item in during]
-            assert [item for item in given if not any(item.items() <= each.items() for each in right)] == []
+            assert [wrong for item in during if (wrong := wrong_values(item))] == [], server.layout
             assert feed()[0] == right
             selfheal("status")
 
