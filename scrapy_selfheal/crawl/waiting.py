@@ -86,21 +86,18 @@ class Turn(Gate):
         super().__init__()
         self.patience = 0.0
         self._line = line
-        self._taken = False
 
     async def take(self, patience: float) -> None:
         line, self.patience = self._line, patience
-        if not self._taken:
-            self._taken = True
+        if line.turns and line.turns[0] is self:
+            line.admit()
+        else:
+            self.is_open = False
             line.join(self)
             await self.wait()
-        elif line.turns and line.turns[0] is self:
-            line.admit()
 
     def leave(self) -> None:
-        if self._taken:
-            self._taken = self.is_open = False
-            self._line.leave(self)
+        self._line.leave(self)
 
 
 PAUSE = object()

@@ -71,7 +71,8 @@ class Judgement:
         review.confidence = min((each.confidence for each in reports if each.confidence and each.new), default=0.0)
         review.detail = describe(visit, case.items)
         moved = any(hearing.is_new_place(hearing.wrapper.by_name[n], recovered.rows[:1]) for n in recovered.findings)
-        review.shifts = shifts_of(hearing.wrapper, recovered.rows, review.fields, moved or not hearing.old.rows)
+        moved = moved or review.adds_records or not hearing.old.rows
+        review.shifts = shifts_of(hearing.wrapper, recovered.rows, review.fields, moved)
         if recovered.rows:
             review.sample = Sample.of_rows(visit.html, visit.url, recovered.heads, recovered.rows)
             review.sample.skeleton = visit.skeleton  # or it would parse the page again, on the reactor

@@ -8,6 +8,7 @@ from .items import Values, convert_rows
 from .watch import Layout
 
 _MOST_GAPS = 0.02
+_MOST_ADVERTS = 0.25  # as a share of the records
 
 
 def new_rows(hearing: Hearing) -> list[int]:
@@ -34,6 +35,9 @@ def _out_of_reach(hearing: Hearing) -> list[int]:
     whole = [row for row in comparison.extra_rows if all(map(recovered.rows[row].get, required))]
     if any(each.blank and not each.agreed for each in comparison.differences.values()):
         return whole
+    given = len(comparison.pairs)
+    if hearing.calm and given >= wrapper.records_per_page and len(whole) <= _MOST_ADVERTS * given:
+        return []  # a few that come on top of a full page are more likely adverts
     reached = {mark(heads[row], 1) for row in comparison.pairs}
     return [row for row in whole if mark(heads[row], 1) not in reached and not wrapper.knows(heads[row])]
 

@@ -8,7 +8,6 @@ from time import monotonic
 from ..page.limits import PageTooLarge
 from ..recovery.clues import Clues
 from ..recovery.links import find_next_link
-from ..recovery.matching import match
 from ..recovery.outcome import Recovered
 from ..recovery.scans import Scan
 from ..repair.samples import SAME_LAYOUT
@@ -16,6 +15,7 @@ from ..wrapper.extract import Extraction
 from ..wrapper.model import Wrapper, resemblance
 from .blocks import has_room_for_records, obstacle
 from .judgement import Judgement
+from .look_alikes import with_look_alikes
 from .review import LONG_RUN, Case, unsettled_fields, with_our_layout
 from .verdicts import NEXT_PAGE, Review, Verdict
 from .watch import Layout
@@ -36,7 +36,9 @@ def review_by_recovery(case: Case) -> Review:
         hopeless = not case.items and template in watch.hopeless and not watch.fruitless.allows(template)
         recovered = Recovered() if hopeless else _recover(case, layout.wrapper, stored is not None)
     except PageTooLarge as error:
-        return Review(case.name, Verdict.FAILED, incident="failure", detail=str(error))
+        ours = case.layout if case.layout and case.layout.version.origin != "spider" else None
+        review = with_our_layout(case, ours, visit.extraction(ours.wrapper)) if ours else None
+        return review or Review(case.name, Verdict.FAILED, incident="failure", detail=str(error))
     if _is_as_a_person_said(case, layout, recovered):
         stored, found = layout, _completed(visit.extraction(layout.wrapper), layout, recovered)
     elif recovered.rows:
@@ -126,13 +128,18 @@ def _next_link(case: Case, wrapper: Wrapper) -> Recovered:
 
 
 def _recover_records(case: Case, wrapper: Wrapper, has_stored: bool) -> Recovered:
-    policy, page = case.policy, case.visit.page
-    if policy.recovery == "full":
-        clues = Clues(wrapper, page, case.items, case.watch.experience, monotonic() + policy.most_seconds)
-        return match(clues, policy.least_confidence)
-    if has_stored or policy.recovery == "off":
+    policy, visit = case.policy, case.visit
+    deadline = monotonic() + policy.most_seconds
+    if policy.recovery == "off" or (has_stored and policy.recovery != "full"):
         return Recovered()
-    return Scan(wrapper, page, policy.recovery, policy.thresholds).recovered()
+    if policy.recovery != "full":
+        return Scan(wrapper, visit.page, policy.recovery, policy.thresholds, deadline).recovered()
+    from ..recovery.matching import match  # it needs NumPy, which a healthy crawl should not have to load
+
+    recovered = match(Clues(wrapper, visit.page, case.items, case.watch.experience, deadline), policy.least_confidence)
+    found = visit.extraction(wrapper)
+    same_records = case.items and found.heads == [visit.page.elements[head] for head in recovered.heads]
+    return with_look_alikes(recovered, found, visit.page) if same_records else recovered
 
 
 def _nothing_found(case: Case, layout: Layout) -> Review:
@@ -141,13 +148,13 @@ def _nothing_found(case: Case, layout: Layout) -> Review:
     if len(given) * 2 >= len(wrapper.present) and case.items:
         # The spider has most of its fields, and we have nothing to set against them.
         return Judgement(case, layout, Recovered()).review()
-    alike = resemblance(wrapper.skeleton, visit.skeleton) >= SAME_LAYOUT
-    others_fine = not case.silent and not case.items and (alike or case.output.kind == "request")
     if case.name.endswith(NEXT_PAGE):
         lost = not case.items and not case.output.skips and "url" in wrapper.by_name and _next_link(case, wrapper).rows
         return Review.failure(case.name, "recovery is off") if lost else case.healthy()
-    if others_fine:
-        return case.healthy()
+    alike = resemblance(wrapper.skeleton, visit.skeleton) >= SAME_LAYOUT
+    optional = case.output.kind == "request" and visit.kind in case.output.bare_kinds
+    if not case.silent and not case.items and (alike or optional):
+        return case.healthy()  # the callback gave its other outputs
     if case.watch.worked and not case.watch.knows_address(visit):
         return case.healthy()
     if not has_room_for_records(wrapper, visit.page):

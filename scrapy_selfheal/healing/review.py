@@ -9,11 +9,11 @@ from functools import cached_property
 from ..labelling.schema import Row
 from ..labelling.values import Item
 from ..page.addresses import is_next_address
-from ..page.tree import Element
 from ..wrapper.extract import Extraction, element_of, extract
 from ..wrapper.model import FieldModel, Wrapper
 from .check import Check
 from .items import Values, convert_rows, make_item
+from .look_alikes import look_alikes
 from .merge import Comparison, Edit
 from .policy import Policy
 from .reports import describe, examples
@@ -170,7 +170,7 @@ def _with_spiders_layout(case: Case, layout: Layout, found: Extraction) -> Revie
     never_absent = [model for model in absent if model.required and model.taught.records >= PROVEN]
     if any(model.name not in watch.given for model in never_absent):
         return None
-    if odd_fields(wrapper, case.items[:5]) or _has_look_alikes(wrapper, found):
+    if odd_fields(wrapper, case.items[:5]) or next(look_alikes(found), None) is not None:
         return None if watch.fruitless.allows("odd") else case.healthy()
     if absent and watch.has_new_classes(case.visit):
         return None
@@ -189,27 +189,6 @@ def _stand_apart(wrapper: Wrapper, missed: list[Row]) -> bool:
     """Whether records that the spider left out are in new mark-up: our rule for them may be wider than its own."""
     firsts = ((wrapper.by_name[name], cells[0]) for row in missed for name, cells in row.items() if cells)
     return any(not model.knows_place(element_of(cell.source)) for model, cell in firsts)
-
-
-def _has_look_alikes(wrapper: Wrapper, found: Extraction) -> bool:
-    """Whether new elements stand among the records, about as large: the spider may be getting only some of them."""
-    heads = set(found.heads) if wrapper.records else set()
-    if not heads:
-        return False
-    size = min(map(_size, found.heads[:3]))
-    for parent in {head.getparent() for head in heads}:
-        cousins = [*parent.itersiblings("*"), *parent.itersiblings("*", preceding=True)]
-        for element in (
-            *parent.iterchildren("*"),
-            *(c for u in cousins[:20] if u.tag == parent.tag for c in u.iterchildren("*")),
-        ):
-            if element not in heads and not wrapper.knows(element) and 0.5 * size <= _size(element) <= 3 * size + 3:
-                return True
-    return False
-
-
-def _size(element: Element) -> int:
-    return sum(1 for _ in element.iter("*"))
 
 
 def with_our_layout(case: Case, layout: Layout, found: Extraction) -> Review | None:

@@ -1,0 +1,49 @@
+"""New elements among a list's records. They may be adverts, or records that the spider no longer reaches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..page.tree import Element, Page
+from ..recovery.outcome import Recovered
+from ..wrapper.extract import Extraction, read_field
+
+_MOST_UNCLES = 20
+_USUAL = (0.9, 1.1)  # a full page, as a share of the usual number of records
+
+
+def look_alikes(found: Extraction) -> Iterator[Element]:
+    """Unknown elements that stand beside the records, and are about as large."""
+    wrapper = found.wrapper
+    heads = set(found.heads) if wrapper.records else set()
+    size = min(map(_size, found.heads[:3])) if heads else 0
+    for parent in dict.fromkeys(head.getparent() for head in found.heads) if heads else ():
+        uncles = [*parent.itersiblings("*"), *parent.itersiblings("*", preceding=True)][:_MOST_UNCLES]
+        for holder in (parent, *(uncle for uncle in uncles if uncle.tag == parent.tag)):
+            for element in holder.iterchildren("*"):
+                if element not in heads and not wrapper.knows(element) and 0.5 * size <= _size(element) <= 3 * size + 3:
+                    yield element
+
+
+def _size(element: Element) -> int:
+    return sum(1 for _ in element.iter("*"))
+
+
+def with_look_alikes(recovered: Recovered, found: Extraction, page: Page) -> Recovered:
+    """Add those that hold every usual field and bring a short page back to its usual length. Adverts come on top."""
+    wrapper = found.wrapper
+    required = [model for model in wrapper.present if model.required and not model.outside]
+    if len(required) < 2 or len(recovered.heads) >= _USUAL[0] * wrapper.records_per_page:
+        return recovered
+    more = Extraction(wrapper, [], [])
+    for head in dict.fromkeys(look_alikes(found)):
+        row = {model.name: read_field(model, head) for model in wrapper.present if model.name in recovered.findings}
+        if all(row.get(model.name) and not model.form.is_odd(row[model.name][0].text) for model in required):
+            more.heads.append(head)
+            more.rows.append(row)
+    rows = dict(zip((page.index[head] for head in more.heads), more.located(page), strict=True))
+    rows |= dict(zip(recovered.heads, recovered.rows, strict=True))
+    if not _USUAL[0] <= len(rows) / wrapper.records_per_page <= _USUAL[1]:
+        return recovered
+    return replace(recovered, heads=sorted(rows), rows=[rows[head] for head in sorted(rows)])
