@@ -5,13 +5,13 @@ import signal
 
 import pytest
 
-from scrapy_selfheal.crawl import page_types
+from scrapy_selfheal.crawl import page_type
 from tests.fleet import NEW, Wares, archive, by_code, right, serve, stored_versions, unhealed
 
 
 @pytest.fixture
 def settings(redis_server, monkeypatch):
-    monkeypatch.setattr(page_types, "POLL", 0)  # every page looks at the store
+    monkeypatch.setattr(page_type, "POLL", 0)  # every page looks at the store
     return {"SELFHEAL_STORE": redis_server.url}
 
 

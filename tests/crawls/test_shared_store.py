@@ -1,12 +1,15 @@
 """Several crawls at once on one store, and many page types in one crawl."""
 
+import threading
+
 import pytest
 import scrapy
 
-from scrapy_selfheal.crawl import page_types
+from scrapy_selfheal.crawl import page_type, page_types
 from scrapy_selfheal.store import StoreUnavailable, open_store
 from scrapy_selfheal.store.archive import Archive
 from scrapy_selfheal.store.directory import DirectoryStore
+from scrapy_selfheal.store.sync import Round
 from tests.fleet import (
     NEW,
     Wares,
@@ -80,7 +83,7 @@ class Waiting(Wares):
 
 
 def test_an_idle_worker_stores_what_it_has(crawl, site, store_path, monkeypatch):
-    monkeypatch.setattr(page_types, "POLL", 0)
+    monkeypatch.setattr(page_type, "POLL", 0)
     result = crawl(Waiting, start_urls=serve(site, [0]), _until=lambda: stored_versions(store_path))
     assert result.stats["idle"] < 20
 
@@ -130,3 +133,27 @@ def test_a_page_type_that_leaves_memory_during_an_outage_is_stored_after_it(craw
     finally:
         outage.undo()
     assert [bool(state.active()) for state in states(store_path)] == [True, True]
+
+
+def test_no_page_waits_for_learning_that_falls_behind(crawl, site, store_path, monkeypatch):
+    def item_scraped():
+        scraped.append(True)
+        if len(scraped) == len(right(numbers)):
+            all_scraped.set()
+
+    numbers, scraped, all_scraped, run = (
+        [10 * part + n for part in range(9) for n in (0, 1)],
+        [],
+        threading.Event(),
+        Round.run,
+    )
+    monkeypatch.setattr(Round, "run", lambda self: all_scraped.wait(200) and run(self))
+    monkeypatch.setattr(page_types, "_LEAST_ROOM", 1)
+    connect = {scrapy.signals.item_scraped: item_scraped}
+    result = crawl(BySection, FEW_IN_MEMORY, connect=connect, start_urls=serve(site, numbers))
+    assert (by_code(result.items), result.warnings) == (right(numbers), [])
+    learned, unsaved = (
+        sum(bool(state.active()) for state in states(store_path)),
+        result.stats["selfheal/page_types/unsaved"],
+    )
+    assert (learned, unsaved) == (6, 3)
