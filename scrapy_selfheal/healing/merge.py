@@ -17,6 +17,7 @@ from ..wrapper.model import Wrapper
 from .items import Values, fill
 
 _COMMON = 50  # a value that more records share cannot tell them apart
+_SHIFTED = 3  # records that show a field to be one row off
 
 
 @dataclass
@@ -65,7 +66,21 @@ class Comparison:
         self.theirs = [{model.name: model.field.given(item) for model in wrapper.fields} for item in items]
         for model in wrapper.fields:
             self._discount_fallback(model.field)
+        self.strays: Sequence[int] = ()  # the spider's items that are none of our records
         self.pairs: dict[int, int] = self._align() if items and ours else {}  # row -> item
+        self._misframed = any(map(self._is_one_row_off, wrapper.by_name))
+        if self._misframed:
+            self.pairs, self.strays = {}, range(len(items))
+
+    def _is_one_row_off(self, name: str) -> bool:
+        """Whether our records join one record's fields with the next one's, so that edits would go to wrong items."""
+        given = [(row, theirs) for row, index in self.pairs.items() if (theirs := self.theirs[index][name])]
+        differing = [(row, _keys(theirs)) for row, theirs in given if theirs != self.ours[row].get(name)]
+        if len(differing) < _SHIFTED:
+            return False
+        column = {row: _keys(values.get(name, ())) for row, values in enumerate(self.ours)}
+        shifted = max(sum(column.get(row + step) == keys != column[row] for row, keys in differing) for step in (-1, 1))
+        return shifted >= _SHIFTED and shifted * 2 > len(given)
 
     def _discount_fallback(self, field: Field) -> None:
         """A column of nothing but 0 or False is what a dead selector gives, if the page shows anything else."""
@@ -95,7 +110,7 @@ class Comparison:
 
     @property
     def extra_rows(self) -> list[int]:
-        return [row for row in range(len(self.ours)) if row not in self.pairs]
+        return [row for row in range(len(self.ours)) if row not in self.pairs and not self._misframed]
 
     @property
     def same(self) -> bool:
@@ -173,5 +188,3 @@ class Comparison:
         pairs.update(zip(free, loose if len(loose) == len(free) else blank, strict=False))
         self.strays = [index for index in loose if index not in pairs.values() and index not in blank]
         return dict(sorted(pairs.items()))
-
-    strays: Sequence[int] = ()  # the spider's items that are none of our records
