@@ -82,7 +82,7 @@ def _next_step(state: State, incident: Incident, review: Review) -> str:
         return f"check that they are right; if so, run `{command('relearn', state)}`."
     if incident.status == "awaiting approval":
         return f"check the repair, then run `{command('approve', state, incident.repair)}`."
-    if review.refused:
+    if review.refused and review.output.startswith("request:"):
         return "a person is needed: fix the selectors."
     by_hand = f"a person is needed: fix the selectors, or run `{command('label', state, incident.number)}`."
     if review.verdict == Verdict.FAILED:

@@ -11,8 +11,9 @@ from scrapy.http import Response
 
 from ..healing.verdicts import NEXT_PAGE
 from ..labelling.values import Item, type_name
+from .building import CannotMake
 from .carried import carry, is_private, stored_meta
-from .items import CannotMake, Classes, build, classes_in, snapshot
+from .items import Classes, build, classes_in, snapshot
 from .pagination import leads_on
 
 _SCRAPY_CALLBACKS = ("parse", "_callback", "_errback", "_parse_sitemap")

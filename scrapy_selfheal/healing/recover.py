@@ -6,6 +6,7 @@ from dataclasses import replace
 from time import monotonic
 
 from ..page.limits import PageTooLarge
+from ..page.tree import Page
 from ..recovery.clues import Clues
 from ..recovery.links import find_next_link
 from ..recovery.outcome import Recovered
@@ -138,8 +139,25 @@ def _recover_records(case: Case, wrapper: Wrapper, has_stored: bool) -> Recovere
 
     recovered = match(Clues(wrapper, visit.page, case.items, case.watch.experience, deadline), policy.least_confidence)
     found = visit.extraction(wrapper)
+    if case.layout and case.layout.version.origin != "spider" and visit.has_layout(wrapper):
+        _leave_absent(recovered, found, visit.page)
     same_records = case.items and found.heads == [visit.page.elements[head] for head in recovered.heads]
     return with_look_alikes(recovered, found, visit.page) if same_records else recovered
+
+
+def _leave_absent(recovered: Recovered, found: Extraction, page: Page) -> None:
+    """On a page of a known layout, an optional field that its rule does not find can only be in new mark-up.
+
+    Anything else is a neighbour that the rule was made to pass over, such as the next row of a table of facts.
+    """
+    wrapper = found.wrapper
+    for model in (each for each in wrapper.present if not any(row.get(each.name) for row in found.rows)):
+        pieces = [cell.piece for row in recovered.rows for cell in row.get(model.name, ()) if cell.piece]
+        if all(page.look[piece.node] in model.looks or page.look[piece.node] in wrapper.idle_looks for piece in pieces):
+            recovered.findings.pop(model.name, None)
+            recovered.doubtful.pop(model.name, None)
+            for row in recovered.rows:
+                row[model.name] = []
 
 
 def _nothing_found(case: Case, layout: Layout) -> Review:

@@ -48,7 +48,7 @@ class Review:
     sample: Sample | None = None  # the page as recovery labelled it
     trusted: bool = False  # a repair may be learned from the sample
     adds_records: bool = False
-    refused: bool = False  # records were found, but could not be made into items or requests
+    refused: bool = False  # records were found, but were not made into items or requests
 
     @classmethod
     def failure(cls, output: str, detail: str) -> Review:
