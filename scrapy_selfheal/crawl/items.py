@@ -13,7 +13,6 @@ from typing import Any
 from itemadapter import ItemAdapter
 
 from ..labelling.values import EACH, Item
-from .building import CannotMake as CannotMake
 from .building import construct, is_address, member_of, updated_model
 
 _PLAIN = frozenset({str, int, float, bool, type(None), Decimal, date})

@@ -51,11 +51,14 @@ def make_book(number):
         copies=0 if number % 3 == 0 else rng.randint(2, 40),
         rating=RATINGS[number % 5],
         tags=rng.sample(TAGS, (2, 3, 0, 1, 2)[number % 5]),
-        blurb=tuple(" ".join(rng.sample(WORDS, size)) for size in (6, 2, 5)),
+        blurb=tuple(" ".join(rng.sample(WORDS, size)) for size in (4, 6, 3)),
         publisher=None if number % 4 == 1 else f"{rng.choice(WORDS).title()} Press",
         reviews=0 if number % 4 == 2 else rng.randint(3, 2500),
         on_sale=number % 3 == 1,
-        editions=[(each, rng.randint(120, 900), "Signed" if rng.random() < 0.4 else None) for each in bindings],
+        editions=[
+            (each, rng.randint(120, 900), "Signed" if n == 1 and number % 3 else None)
+            for n, each in enumerate(bindings)
+        ],
     )
 
 
@@ -102,28 +105,30 @@ def new_record(book, heading):
     """Other tags and classes, another order, decimal commas, and dates the American way."""
     price = f"{book.price:,.2f}".translate(str.maketrans(",.", ".,"))
     editions = "".join(
-        f'<div class="format"><b>{binding}</b> <i>{pages} pages</i>{f" <u>{note}</u>" if note else ""}</div>'
+        f'<div class="format"><b>{binding}</b> <i class="format-pages">{pages} pages</i>'
+        + (f' <u class="format-note">{note}</u>' if note else "")
+        + "</div>"
         for binding, pages, note in book.editions
     )
     return f"""<section class="tile" data-isbn="978-{book.id * 7919}">
       <header>
         <{heading} class="tile-name"><a href="{book.path}">{escape(book.title)}</a></{heading}>
-        <span class="tile-by">by {book.author}</span>
+        <span class="tile-author">by {book.author}</span>
         <span class="stars {book.rating}"></span>
       </header>
       <figure><img src="/media/covers/{book.id}.jpg?w=320" alt=""></figure>
       <div class="tile-text"><p>{blurb(book, "strong")}</p></div>
       <div class="buy">
-        <strong class="amount">{price} £</strong>
+        <strong class="tile-price">{price} £</strong>
         {'<mark class="ribbon">Sale</mark>' * book.on_sale}
-        <span class="supply">{stock(book)}</span>
+        <span class="tile-stock">{stock(book)}</span>
       </div>
       <dl>
         <dt>Published</dt><dd class="when">{book.published:%b} {book.published.day}, {book.published.year}</dd>
-        {f'<dt>Publisher</dt><dd class="house">{book.publisher}</dd>' if book.publisher else ""}
+        {f'<dt>Publisher</dt><dd class="tile-publisher">{book.publisher}</dd>' if book.publisher else ""}
       </dl>
-      {f'<small class="opinions">{book.reviews} reviews</small>' if book.reviews else ""}
-      <div class="topics">{" ".join(f'<a href="/tag/{tag}">{tag}</a>' for tag in book.tags)}</div>
+      {f'<small class="tile-reviews">{book.reviews} reviews</small>' if book.reviews else ""}
+      <div class="tile-tags">{" ".join(f'<a href="/tag/{tag}">{tag}</a>' for tag in book.tags)}</div>
       <div class="formats">{editions}</div>
     </section>"""
 

@@ -1,5 +1,7 @@
 """Our records against the spider's items: an edit must never reach another record's item."""
 
+from itertools import pairwise
+
 import pytest
 
 from scrapy_selfheal.healing.merge import Comparison
@@ -39,6 +41,6 @@ def test_items_pair_with_their_records_though_the_spider_lacks_some(wrapper):
 @pytest.mark.parametrize("step", [1, -1])
 def test_records_that_are_framed_one_row_off_pair_with_nothing(wrapper, step):
     stories = STORIES[::step]
-    misframed = [own | {"title": other["title"]} for own, other in zip(stories, stories[1:], strict=False)][::step]
+    misframed = [own | {"title": other["title"]} for own, other in pairwise(stories)][::step]
     comparison = Comparison(wrapper, WITHOUT_TOWNS, rows_of(misframed))
     assert (comparison.pairs, comparison.extra_rows, list(comparison.strays)) == ({}, [], [0, 1, 2, 3, 4])
