@@ -51,7 +51,7 @@ def show(store, tab, tmp_path):
 
     def show():
         write_report(store, tmp_path / "report.html")
-        tab.goto((tmp_path / "report.html").as_uri(), wait_until="networkidle")
+        tab.goto((tmp_path / "report.html").as_uri())
         return tab.locator("iframe").last.element_handle().content_frame()
 
     return show
@@ -61,15 +61,25 @@ def has_run(frame):
     return frame.locator("html").get_attribute("data-ran") is not None
 
 
+def eventually(tab, holds):
+    for _ in range(PATIENCE // 100):
+        if holds():
+            return True
+        tab.wait_for_timeout(100)
+    return False
+
+
+def requests_to(site, tab):
+    """Prefetches and refreshes come after a page has loaded, so they get a moment to show."""
+    tab.wait_for_timeout(700)
+    return site.requested
+
+
 def test_the_busy_page_is_busy_when_nothing_stops_it(tab, site):
     site.pages["/"] = busy_page(site.url).replace("http-equiv", "name")
     tab.goto(site.url)
     wanted = {"/script", "/srcset", "/escaped", "/font", "/iframe", "/svg-image", "/preload"}
-    for _ in range(PATIENCE // 100):
-        if wanted <= set(site.requested):
-            break
-        tab.wait_for_timeout(100)
-    assert wanted <= set(site.requested)
+    assert eventually(tab, lambda: wanted <= set(site.requested))
     assert has_run(tab)
 
 
@@ -82,7 +92,7 @@ def test_a_saved_page_runs_nothing_and_loads_nothing(store, show, tab, site):
     frame.get_by_text("A link").click()
     frame.get_by_text("Send").dispatch_event("click")
     expect(frame.locator("h2").first).to_have_css("color", "rgb(1, 2, 3)")
-    assert (site.requested, has_run(frame), frame.url) == ([], False, "about:srcdoc")
+    assert (requests_to(site, tab), has_run(frame), frame.url) == ([], False, "about:srcdoc")
 
 
 def test_stripping_is_enough_alone(store, show, tab, site, tmp_path):
@@ -90,18 +100,18 @@ def test_stripping_is_enough_alone(store, show, tab, site, tmp_path):
     show()
     stripped = tab.locator("iframe").last.get_attribute("srcdoc").replace("Content-Security-Policy", "Nothing")
     (tmp_path / "stripped.html").write_text(stripped)
-    tab.goto((tmp_path / "stripped.html").as_uri(), wait_until="networkidle")
+    tab.goto((tmp_path / "stripped.html").as_uri())
     expect(tab.get_by_text("Smoked oolong")).to_be_visible()
-    assert (site.requested, has_run(tab)) == ([], False)
+    assert (requests_to(site, tab), has_run(tab)) == ([], False)
 
 
-def test_the_sandbox_and_the_policy_are_enough_alone(store, show, site, monkeypatch):
+def test_the_sandbox_and_the_policy_are_enough_alone(store, show, tab, site, monkeypatch):
     whole = busy_page(site.url) + f"<link rel=stylesheet href={site.url}/sheet><style>@import '{site.url}/in';</style>"
     monkeypatch.setattr(comparison, "inert_page", lambda *_: InertPage("", whole, False, False, False, set(), []))
     add_page_type(store)
     frame = show()
     assert frame.locator("script[src]").count() == 1
-    assert (site.requested, has_run(frame)) == ([], False)
+    assert (requests_to(site, tab), has_run(frame)) == ([], False)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +129,7 @@ def test_fields_far_down_a_page_are_brought_into_view(store, show, tab, head):
     mark = frame.locator("selfheal-mark").first
     expect(mark).to_be_visible()
     expect(mark).to_have_text("Smoked oolong")
-    assert mark.evaluate(IN_VIEW)
+    assert eventually(tab, lambda: mark.evaluate(IN_VIEW))
     assert tab.evaluate("scrollY") == 0
 
 
