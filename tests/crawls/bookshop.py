@@ -48,7 +48,7 @@ def make_book(number):
         author=f"{rng.choice(FIRST_NAMES)} {rng.choice(LAST_NAMES)}",
         price=rng.randint(500, 9000) / 100 + 1200 * (number % 4 == 0),
         published=datetime(2019, 1, 13, 8, 5) + timedelta(days=rng.randint(0, 1500), minutes=rng.randint(0, 600)),
-        copies=0 if number % 3 == 0 else rng.randint(2, 40),
+        copies=0 if number % 3 == 0 else rng.randint(12, 50),
         rating=RATINGS[number % 5],
         tags=rng.sample(TAGS, (2, 3, 0, 1, 2)[number % 5]),
         blurb=tuple(" ".join(rng.sample(WORDS, size)) for size in (4, 6, 3)),
