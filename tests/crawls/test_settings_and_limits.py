@@ -85,7 +85,7 @@ def test_a_page_past_a_limit_passes_through_unstudied(crawl, site, store_path, f
     assert len(list(store_path.rglob("*.html.gz"))) == 3
 
 
-@pytest.mark.parametrize("recovery", ["full"])
+@pytest.mark.parametrize("recovery", ["full", "multiscan"])
 def test_a_page_that_takes_too_long_to_recover_passes_through(crawl, site, recovery):
     crawl(Wares, start_urls=serve(site, range(3)))
     settings = {"SELFHEAL_MAX_RECOVERY_SECONDS": 1e-9, "SELFHEAL_RECOVERY": recovery}
