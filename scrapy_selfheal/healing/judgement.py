@@ -94,9 +94,11 @@ class Judgement:
     def _has_changed_since(self, repair: Layout, review: Review) -> bool:
         """Whether a field that a repair reads has moved or gone. A repair may also misfit for what it has not met."""
         elements, rows = self._case.visit.page.elements, self._hearing.recovered.rows[:3]
+        found = self._case.visit.extraction(repair.wrapper)
         for model in repair.wrapper.present:
             pieces = [cell.piece for row in rows for cell in row.get(model.name, ())[:1] if cell.piece]
             moved = pieces and not any(model.knows_place(elements[piece.node]) for piece in pieces)
-            if moved or (model.name in review.fields and review.fields[model.name].action == "gone"):
+            gone = model.name in review.fields and review.fields[model.name].action == "gone"
+            if moved or (gone and not self._case.watch.is_optional_here(found, model.name)):
                 return True
-        return bool(self._case.visit.extraction(repair.wrapper).misheaded)
+        return bool(found.misheaded)

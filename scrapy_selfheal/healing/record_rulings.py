@@ -56,8 +56,9 @@ def are_whole(hearing: Hearing) -> bool:
 def gives_the_same(hearing: Hearing, layout: Layout) -> bool:
     """Whether a stored wrapper reads from this page just what recovery found."""
     visit = hearing.case.visit
-    stored = convert_rows(layout.wrapper, visit.extraction(layout.wrapper).rows, visit.base)
-    return list(map(_filled, stored)) == list(map(_filled, hearing.ours))
+    found = visit.extraction(layout.wrapper)
+    stored = convert_rows(layout.wrapper, found.rows, visit.base)
+    return not found.lacking and list(map(_filled, stored)) == list(map(_filled, hearing.ours))
 
 
 def rolled_back_twin(hearing: Hearing) -> Layout | None:

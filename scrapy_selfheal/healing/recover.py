@@ -139,7 +139,9 @@ def _recover_records(case: Case, wrapper: Wrapper, has_stored: bool) -> Recovere
 
     recovered = match(Clues(wrapper, visit.page, case.items, case.watch.experience, deadline), policy.least_confidence)
     found = visit.extraction(wrapper)
-    if case.layout and case.layout.version.origin != "spider" and visit.has_layout(wrapper):
+    ours = any(each.wrapper is wrapper and each.version.origin != "spider" for each in case.watch.layouts)
+    known = found.familiarity == 1 and not found.misheaded
+    if ours and known and all(case.watch.is_optional_here(found, name) for name in found.lacking):
         _leave_absent(recovered, found, visit.page)
     same_records = case.items and found.heads == [visit.page.elements[head] for head in recovered.heads]
     return with_look_alikes(recovered, found, visit.page) if same_records else recovered

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections import Counter, deque
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
+from math import inf
 
 from ..labelling.values import Item, is_blank
 from ..recovery.clues import Experience
+from ..wrapper.extract import Extraction
 from ..wrapper.model import Wrapper
 from .state import Version
 from .verdicts import Review, Verdict
@@ -17,6 +19,7 @@ _LONGEST_GAP = 64
 _FIRST_PAGES, _FIRST_PAGES_WHILE_YOUNG = 2, 12
 _MATURE = 10  # pages
 _MOST_SHORTFALLS = 30
+_RECENT = 12  # pages
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ class Watch:
         self.absences: Counter[str] = Counter()  # for each field: on how many pages in a row it has not
         self.oddities: Counter[str] = Counter()  # for each field: how many values in a row were odd
         self.sightings: Counter[str] = Counter()  # for each field: on how many pages recovery saw a trace of it
+        self.last_read: dict[str, int] = {}  # for each field: the latest page on which a wrapper of ours found it
         self.skipped = 0  # pages since the last good one whose records the spider passed over
         self.cleared: set[str] = set()  # the classes of pages whose missing fields were simply absent
         self.headings: deque[str] = deque(maxlen=8)  # rows of table headings under which the spider was right
@@ -90,6 +94,10 @@ class Watch:
         if self.layouts[0] is not layout:
             self.layouts = [layout, *(each for each in self.layouts if each is not layout)]
 
+    def is_optional_here(self, found: Extraction, name: str) -> bool:
+        """Whether a field that our wrapper misses in known mark-up is only absent: it has just found it on others."""
+        return found.familiarity == 1 and len(found.rows) < 3 and self.served - self.last_read.get(name, -inf) < _RECENT
+
     def knows_address(self, visit: Visit) -> bool:
         """Whether pages at such URLs have had this output."""
         return any(visit.kind in each.wrapper.url_kinds for each in self.layouts)
@@ -105,6 +113,8 @@ class Watch:
         if review.edits or (items and review.verdict == Verdict.HEALTHY):
             self.served += 1
             self.worked += sound
+        if review.edits and self.layouts:
+            self.last_read.update(dict.fromkeys(review.edits[0].fields, self.served))
         if review.edits and review.sample:
             self._note_recovery(review)
         if self.from_examples and not items:

@@ -118,7 +118,7 @@ def _places(
             if node in page.tail and last[node] > first[node]:
                 places.append(("before tail", texts[first[node]].text[:_STEM]))
             if tag == "a" and (href := page.attrs[node].get("href")):
-                places.append(("link", link_family(href)))
+                places += [("link", link_family(href)), ("folder", href.rstrip("/").rpartition("/")[0])]
             yield node, places
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeAlias
@@ -189,6 +190,10 @@ class Page:
         for node, route in enumerate(self.route):
             found.setdefault(route, []).append(node)
         return found
+
+    @cached_property
+    def look_counts(self) -> Counter[int]:
+        return Counter(self.look)
 
     def attribute_pieces(self, wanted: Callable[[str], bool]) -> list[Piece]:
         """The attributes whose '@name' is wanted."""

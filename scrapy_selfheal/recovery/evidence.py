@@ -131,6 +131,8 @@ def _memory(clues: Clues, model: FieldModel, column: Column) -> Evidence:
     seen = sum(text in taught.known for text in texts) / size
     if model.field.conversion.kind == "lookup":
         seen = sum(model.field.conversion.apply(text, text, True, "") is not None for text in column.texts) / size
+    # On a page with one record, the values of other pages turn up in boxes of related ones.
+    related = column.habitat.traits.repeated * (1 - model.habitat.traits.repeated) * (not column.many)
     closed = (1 - taught.variety) * min(len(taught.values) / 6, 1)
     others = [
         each.taught.known
@@ -141,8 +143,8 @@ def _memory(clues: Clues, model: FieldModel, column: Column) -> Evidence:
     again = sum(text[:200] in recalled for text in column.texts) / size
     steady = [clues.experience.steadiness(clues.page, piece) for _, piece, _ in spread(column.firsts, 4)]
     return {
-        "seen before": seen,
-        "seen before, rare": seen * min(column.texture.mean.length / 3, 1) * taught.variety,
+        "seen before": seen * (1 - related),
+        "seen before, rare": seen * (1 - related) * min(column.texture.mean.length / 3, 1) * taught.variety,
         "outside its few values": (1 - seen) * closed,
         "seen in another field": max((sum(text in known for text in texts) / size for known in others), default=0)
         * (1 - seen),
@@ -203,6 +205,10 @@ def _run(clues: Clues, model: FieldModel, column: Column) -> Evidence:
         beside = [page.texts[at] for at in edges if 0 <= at < len(page.texts)]
         twins = [text for text in beside if page.look[text.node] in own and as_label(text.text)]
         cut_short += any(page.distance(text.node, pieces[0].node) <= 4 for text in twins) / len(rows)
+    # Its like may be another field, as it was before.
+    cut_short *= cut_short and all(
+        other is model or other.looks.isdisjoint(model.looks) for other in clues.wrapper.fields
+    )
     return {"values far apart": min(gap, 2), "label between values": parted, "leaves out its like": cut_short}
 
 
@@ -241,6 +247,9 @@ def _captions(clues: Clues, model: FieldModel, column: Column) -> Evidence:
         "mixed labels": trust * (1 - max(new.labels.values(), default=0)),
         "label names field": max(caption_likeness(name, new_labels), caption_likeness(name, new.headers)),
         "same text after": caption_likeness(afters, new.afters) * min(sum(afters.values()), 1),
+        "link's words lost": ("@href" in old.hows)
+        * min(sum(afters.values()), 1)
+        * (1 - caption_likeness(afters, new.afters)),
         "same block": caption_likeness(leads, new.leads),
         "label became name": max((share for word, share in new.near_words.items() if word in captions), default=0),
         "name became label": max(
@@ -272,6 +281,7 @@ def _markup(clues: Clues, model: FieldModel, column: Column) -> Evidence:
     rivals = [other for other in clues.wrapper.fields if other is not model] if new.own_words else []
     others = [cosine(other.habitat.own_words, new.own_words) for other in rivals]
     own, nearby = cosine(old.own_words, new.own_words), cosine(old.near_words, new.near_words)
+    family = cosine(old.families, new.families)
     keys = {key: share for key, share in old.echoes.items() if share > 0.4}
     offered = clues.survey.metadata.values if keys else {}
     expected = [key for key in keys if key.rstrip("~^") in offered]
@@ -296,7 +306,18 @@ def _markup(clues: Clues, model: FieldModel, column: Column) -> Evidence:
         "named after field": sum(word in new.own_words for word in name) / (len(name) or 1),
         "near field's name": max((new.near_words.get(word, 0) for word in name), default=0),
         "other attribute": 1 - sum(share for how, share in new.hows.items() if how in old.hows),
-        "same kind of link": cosine(old.families, new.families),
+        "same kind of link": family,
+        "another field's kind of link": max(
+            max(
+                (cosine(other.habitat.families, new.families) for other in clues.wrapper.fields if other is not model),
+                default=0,
+            )
+            - family,
+            0,
+        )
+        if new.families
+        else 0.0,
+        "other kind of link": (1 - family) * bool(new.families) * max(old.families.values(), default=0),
         "link lost": max(was.linked - now.linked, 0),
         "link gained": max(now.linked - was.linked, 0),
         "both headings": min(was.heading, now.heading),
@@ -310,6 +331,7 @@ def _markup(clues: Clues, model: FieldModel, column: Column) -> Evidence:
         "now compound": max(now.compound - was.compound, 0),
         "now partial": max(now.partial - was.partial, 0),
         "now embedded": max(now.embedded - was.embedded, 0),
+        "now one of many": max(now.repeated - was.repeated, 0) * (not column.many),
         "no longer partial": was.partial * now.compound,
         "new cut": float(bool(column.cut) and column.cut not in model.cuts) * now.cut,
         "old cut unused": float(bool(model.cuts) and column.cut not in model.cuts and not typed),

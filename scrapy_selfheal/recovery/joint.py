@@ -16,7 +16,7 @@ from .scoring import Array, Weights, chances
 
 JOINT = (
     *("order kept", "order broken", "same distance", "further apart", "other gap", "beside another field"),
-    *("far from the others", "still shares a place", "no longer shares a place", "taken"),
+    *("far from the others", "still shares a place", "no longer shares a place", "newly shares an element", "taken"),
     *("order broken on a familiar page", "further apart on a familiar page", "other gap on a familiar page"),
     *("support", "best support"),
 )
@@ -45,7 +45,11 @@ def spots_of(page: Page, column: Column, numbers: list[int]) -> dict[int, Spot]:
             assert first and last
             how = first.how if first.how[0] == "@" else ""
             spots[number] = Spot(
-                first.at, page.span(last).stop, how, cells[0].text, frozenset(page.ancestors(first.node))
+                first.at,
+                page.span(last).stop,
+                how,
+                " ".join([cell.text for cell in cells[:20]]),
+                frozenset(page.ancestors(first.node)),
             )
     return spots
 
@@ -94,7 +98,7 @@ def joint_evidence(fields: Mapping[str, Options], likely: Mapping[str, Array]) -
 def _company(
     spots: dict[int, Spot], others: list[tuple[float, dict[int, Spot], Relation | None]], own: float, resemblance: float
 ) -> list[float]:
-    kept = broken = same = further = gap = beside = shares = parted = taken = weights = 0.0
+    kept = broken = same = further = gap = beside = shares = parted = joined = taken = weights = 0.0
     nearest = []
     for chance, theirs, relation in others:
         pairs = [(spot, theirs[number]) for number, spot in spots.items() if number in theirs]
@@ -118,6 +122,7 @@ def _company(
             further += weight * min(max(log1p(distance) - log1p(relation.distance), 0), 1.5)
             gap += weight * min(abs(log1p(abs(ours.start - other.start)) - log1p(relation.gap)), 4) / 2
             beside += weight * (relation.gap <= 2 and between <= 1 and order > 0)
+            joined += chance / len(pairs) * (bool(ours.attribute) and ours.start == other.start and relation.gap > 0)
             if twins and relation.distance <= 2:
                 shares += weight * (ours.start == other.start)
                 parted += weight * (ours.start != other.start)
@@ -133,6 +138,7 @@ def _company(
         far,
         shares,
         parted,
+        min(joined, 1),
         taken,
         *[resemblance * change / scale for change in (broken, further, gap)],
     ]

@@ -68,7 +68,8 @@ def _from_labels(pages: list[Labelled], parent: Wrapper) -> Candidate | None:
 
 def reproduces(wrapper: Wrapper, samples: Sequence[Sample]) -> bool:
     """Whether a wrapper already gives exactly what recovery found on these pages."""
-    return _agreement(wrapper, [page for sample in samples if (page := sample.labelled())]) == 1
+    pages = [page for sample in samples if (page := sample.labelled())]
+    return _agreement(wrapper, pages) == 1 and all(extract(wrapper, each.page.root).fits for each in pages)
 
 
 def _agreement(wrapper: Wrapper, pages: Sequence[Labelled]) -> float:

@@ -40,6 +40,7 @@ class Traits(NamedTuple):
     is_label: float
     offset: float  # in which of the record's siblings
     embedded: float = 0.0  # loose text runs up to its element
+    repeated: float = 0.0  # the page has many such elements, and no label tells this one from them
 
 
 class Surroundings(NamedTuple):
@@ -110,6 +111,7 @@ class Survey:
         block = next((n for n in chain if page.first[n] < piece.at), node)
         texts = record.texts(page)
         own_words = {word: share for n in wraps for word, share in self.names(n).items()}
+        labelled = piece.at > 0 and looks_like_label(page, page.texts[piece.at - 1])
         traits = Traits(
             min(max((piece.at - texts.start) / (len(texts) or 1), 0.0), 1.0),
             float(page.hidden[node]),
@@ -119,10 +121,11 @@ class Survey:
             float(piece.how[0] not in "#@" and size > 1),
             float(piece.how[0] == "#" and size > 1),
             float(text != piece.text),
-            float(piece.at > 0 and looks_like_label(page, page.texts[piece.at - 1])),
+            float(labelled),
             float(piece.how[0] != "@" and (text[-1] in ":：" or page.tags[inner] in ("th", "dt", "label", "button"))),
             float(next((offset for offset, member in record.members if page.holds(member, node)), 0)),
             float(piece.how[0] != "@" and is_embedded(page, piece)),
+            float(not record.head and not labelled and page.look_counts[page.look[node]] > 2),
         )
         return Surroundings(
             label_before(page, piece, text),

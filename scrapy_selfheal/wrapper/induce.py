@@ -95,6 +95,8 @@ def _field_model(
             if field.name in row:
                 columns.append(cells := row[field.name])
                 places += [(survey, record, row, cells[0].piece)] if cells and cells[0].piece else []
+            elif not any(rule.read(each.page.elements[record.head], False) for rule in rules):
+                columns.append([])  # neither the labels nor the rules have it here, so the field is optional
     form = Content.of([[cell.text for cell in cells] for cells in columns])
     sample = places[:: len(places) // 60 + 1]
     headers = {column_header(survey.page.elements[piece.node]) for survey, _, _, piece in sample if labelling.is_list}
