@@ -2,6 +2,7 @@
 
 import shutil
 from html import escape
+from operator import itemgetter
 
 import pytest
 import scrapy
@@ -87,17 +88,27 @@ def render(items, layout=OLD):
 class Remembering(Wares):
     def parse(self, response):
         for item in parse_wares(response):
-            self._yielded.append((item, dict(item)))
+            self._yielded.append((response.url, item, dict(item)))
             yield item
 
 
 @examples(12)
 @given(pages=st.lists(records, min_size=6, max_size=10), taught=st.booleans())
 def test_a_working_spiders_output_is_the_same_objects_in_the_same_order(afresh, pages, taught):
-    bodies, yielded, kind = list(map(render, pages)), [], "text/html; charset=utf-8"
-    ours = afresh(Remembering, bodies, taught, kind, _yielded=yielded)
-    assert [(id(item), item) for item in ours.items] == [(id(item), values) for item, values in yielded]
-    assert ours.items == afresh(Remembering, bodies, taught, kind, addon=False, _yielded=[]).items
+    def by_page(addon):
+        """Scrapy itself interleaves the items of different pages as timing has it."""
+
+        def keep(item, response):
+            scraped.append((response.url, id(item), item))
+
+        yielded, scraped = [], []
+        options = {"addon": addon, "connect": {scrapy.signals.item_scraped: keep}, "_yielded": yielded}
+        afresh(Remembering, list(map(render, pages)), taught, "text/html; charset=utf-8", **options)
+        scraped.sort(key=itemgetter(0))
+        assert scraped == sorted(((url, id(item), values) for url, item, values in yielded), key=itemgetter(0))
+        return [(url, item) for url, _, item in scraped]
+
+    assert by_page(addon=True) == by_page(addon=False)
 
 
 @st.composite
