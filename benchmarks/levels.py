@@ -82,7 +82,8 @@ def main() -> None:
         wrapper = wrapper_of(case)
         results.setdefault(case.info["size"], []).append(own := errors(case, wrapper))
         _print_row(case.name, *("✓" * shown for shown in shifts(case, wrapper)), *_cells([own]))
-    for size, group in {**results, "all": [own for group in results.values() for own in group]}.items():
+    results["all"] = [own for each in results.values() for own in each]
+    for size, group in results.items():
         _print_row(f"**Mean, {size} ({len(group)})**", "", "", *_cells(group))
 
 

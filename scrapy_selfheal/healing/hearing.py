@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..labelling.schema import Row
 from ..page.context import column_header
-from ..page.tree import mark
+from ..page.marks import mark
 from ..recovery.outcome import Recovered
 from ..wrapper.extract import element_of
 from ..wrapper.model import FieldModel

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -88,28 +88,46 @@ def _member_of(cell: Cell, leads: list[Cell], owners: dict[Any, int | None], pag
     return next((owners[each] for each in element.itersiblings(preceding=True) if each in owners), None)
 
 
-def make_item(
+def make_item(wrapper: Wrapper, values: Values, blank: Mapping[str, Any], context: Mapping[str, Any]) -> Item:
+    return next(make_items(wrapper, [values], blank, context))
+
+
+def make_items(
     wrapper: Wrapper,
-    values: Values,
+    rows: Iterable[Values],
     blank: Mapping[str, Any],
     context: Mapping[str, Any],
     dropped: Collection[str] = (),
-) -> Item:
+) -> Iterator[Item]:
     """A field that we cannot explain is left out, never invented."""
-    item: Item = {key: unpack_item(packed) for key, packed in blank.items()}
-    fill(item, wrapper, wrapper.schema, values, context)
     keys = list(dict.fromkeys(field.path[0] for field in wrapper.schema))
+    left_out = wrapper.unmade_keys.union(dropped)
+    order = [key for key in merged_order([keys, list(blank)]) if key not in left_out]
     # A key that was blank in every sample may still come filled in an item that the request carries.
     carriers = [f.context.removesuffix(f.name) for f in wrapper.schema if f.context.endswith(f".{f.name}")]
-    for name in (carrier + key for key in blank if key not in keys for carrier in carriers if carrier != "spider."):
-        if not is_blank(context.get(name)):
-            item[name.rpartition(".")[2]] = context[name]
-    left_out = wrapper.unmade_keys.union(dropped)
-    return {key: item[key] for key in merged_order([keys, list(blank)]) if key in item and key not in left_out}
+    names = (carrier + key for key in blank if key not in keys for carrier in carriers if carrier != "spider.")
+    carried = {name.rpartition(".")[2]: context[name] for name in names if not is_blank(context.get(name))}
+    flat = {field.path[0] for field in wrapper.schema if field.is_flat}
+    blanks = [(key, packed) for key, packed in blank.items() if key not in flat]
+    for values in rows:
+        item: Item = {key: unpack_item(packed) for key, packed in blanks}
+        fill(item, wrapper, wrapper.schema, values, context)
+        item.update(carried)
+        yield {key: item[key] for key in order if key in item}
 
 
 def fill(item: Item, wrapper: Wrapper, fields: Sequence[Field], values: Values, context: Mapping[str, Any]) -> None:
     """Write fields into an item, each absent one in the form that the spider gives it."""
+    for field in fields:
+        if field.is_flat and (own := values.get(field.name)):
+            item[field.path[0]] = list(own) if field.path[1:] else own[0]
+        elif field.is_flat:
+            field.put(item, [])
+    if others := [field for field in fields if not field.is_flat]:
+        _fill_shaped(item, wrapper, others, values, context)
+
+
+def _fill_shaped(item: Item, wrapper: Wrapper, fields: list[Field], values: Values, context: Mapping[str, Any]) -> None:
     found = {field.name: values.get(field.name, []) if field.origin == "page" else [] for field in fields}
     found |= {field.name: field.from_context(context) for field in fields if field.origin == "context"}
     sizes: dict[Path | None, int] = {}

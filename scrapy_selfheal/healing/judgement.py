@@ -11,10 +11,9 @@ from .hearing import Hearing
 from .reports import describe, shifts_of
 from .review import PICKS, PROVEN, Case
 from .verdicts import Review, Verdict
-from .watch import Layout
+from .watch import MOST_CLEARED, Layout
 
 _AS_REPAIRED = 0.7  # how like a repair's pages a page must be to belong to its incident
-_MOST_CLEARED = 5000
 
 
 class Judgement:
@@ -46,7 +45,7 @@ class Judgement:
 
     def _healthy(self) -> Review:
         case, hearing = self._case, self._hearing
-        if len(case.watch.cleared) < _MOST_CLEARED:
+        if len(case.watch.cleared) < MOST_CLEARED:
             case.watch.cleared.update(case.visit.classes)
         lacking = any(model.required and model.taught.records >= PROVEN for model in case.absent(hearing.wrapper))
         review = case.healthy(teaches=True)

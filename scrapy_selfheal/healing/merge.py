@@ -68,7 +68,7 @@ class Comparison:
             self._discount_fallback(model.field)
         self.strays: Sequence[int] = ()  # the spider's items that are none of our records
         self.pairs: dict[int, int] = self._align() if items and ours else {}  # row -> item
-        self._misframed = any(map(self._is_one_row_off, wrapper.by_name))
+        self._misframed = len(self.pairs) >= _SHIFTED and any(map(self._is_one_row_off, ours[0]))
         if self._misframed:
             self.pairs, self.strays = {}, range(len(items))
 
@@ -147,6 +147,11 @@ class Comparison:
 
     def _correction(self, index: int, values: Values, names: list[str]) -> Edit:
         item = self.items[index]
+        flat = [field for name in names if (field := self.wrapper.by_name[name].field).is_flat]
+        if len(flat) == len(names) and all(map(values.get, names)):
+            edit = Edit(index, {}, names)
+            fill(edit.values, self.wrapper, flat, values, {})
+            return edit
         keys = list(dict.fromkeys(self.wrapper.by_name[name].field.path[0] for name in names))
         patch = {key: _copied(item[key]) for key in keys if key in item}
         # A nested value that the spider lost altogether is made whole, with its constants and blank keys.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..page.tree import mark
+from ..page.marks import CLASSES, mark
 from .hearing import STRONG, Hearing
 from .items import Values, convert_rows
 from .watch import Layout
@@ -38,8 +38,8 @@ def _out_of_reach(hearing: Hearing) -> list[int]:
     given = len(comparison.pairs)
     if hearing.calm and given >= wrapper.records_per_page and len(whole) <= _MOST_ADVERTS * given:
         return []  # a few that come on top of a full page are more likely adverts
-    reached = {mark(heads[row], 1) for row in comparison.pairs}
-    return [row for row in whole if mark(heads[row], 1) not in reached and not wrapper.knows(heads[row])]
+    reached = {mark(heads[row], CLASSES) for row in comparison.pairs}
+    return [row for row in whole if mark(heads[row], CLASSES) not in reached and not wrapper.knows(heads[row])]
 
 
 def are_whole(hearing: Hearing) -> bool:
@@ -54,11 +54,11 @@ def are_whole(hearing: Hearing) -> bool:
 
 
 def gives_the_same(hearing: Hearing, layout: Layout) -> bool:
-    """Whether a stored wrapper reads from this page just what recovery found."""
+    """Whether a stored wrapper reads from this page just what recovery found, and is surprised by nothing."""
     visit = hearing.case.visit
     found = visit.extraction(layout.wrapper)
     stored = convert_rows(layout.wrapper, found.rows, visit.base)
-    return not found.lacking and list(map(_filled, stored)) == list(map(_filled, hearing.ours))
+    return not (found.lacking or found.odd) and list(map(_filled, stored)) == list(map(_filled, hearing.ours))
 
 
 def rolled_back_twin(hearing: Hearing) -> Layout | None:

@@ -12,7 +12,7 @@ from ..page.addresses import is_next_address
 from ..wrapper.extract import Extraction, element_of, extract
 from ..wrapper.model import FieldModel, Wrapper
 from .check import Check
-from .items import Values, convert_rows, make_item
+from .items import Values, convert_rows, make_items
 from .look_alikes import look_alikes
 from .merge import Comparison, Edit
 from .policy import Policy
@@ -24,6 +24,7 @@ from .watch import Layout, Watch, odd_fields
 
 PROVEN = 5  # records that show a field to be always there
 LONG_RUN = 12  # pages in a row without a field that was always there
+_AUDIT_GAP = 128  # pages between two searches for a field that a settled repair has lost
 PICKS = "the spider picks among these records, by a rule that we cannot tell"
 _STORED = "the stored wrapper finds it where it was learned"
 
@@ -64,9 +65,9 @@ class Case:
     def edits(self, comparison: Comparison, changes: dict[str, list[int]], new_rows: Collection[int]) -> list[Edit]:
         wrapper = comparison.wrapper
         context = self.visit.context if new_rows and wrapper.uses_context else {}
-        created = {
-            row: make_item(wrapper, comparison.ours[row], self.output.blank, context, self.dropped) for row in new_rows
-        }
+        rows = [comparison.ours[row] for row in new_rows]
+        made = make_items(wrapper, rows, self.output.blank, context, self.dropped) if rows else ()
+        created = dict(zip(new_rows, made, strict=True))
         changes = {
             name: rows for name, rows in changes.items() if wrapper.by_name[name].field.path[0] not in self.dropped
         }
@@ -139,9 +140,11 @@ def _needs_audit(case: Case, layout: Layout, found: Extraction) -> bool:
     gone = wrapper.pages * wrapper.records_per_page < 20 and any(not model.rules for model in wrapper.fields)
     if unsettled_fields(layout):
         return True
-    if found.odd or found.familiarity < 1 or gone:
+    if found.odd or found.familiarity < 1 or (gone and not case.watch.is_settled(layout)):
         return case.watch.fruitless.allows(("audit", layout.version.wrapper, *found.odd))
-    if unseen and case.watch.fruitless.allows(("unseen", layout.version.wrapper)):
+    if gone and case.watch.served % _AUDIT_GAP == _AUDIT_GAP - 1:
+        return True
+    if (unseen or gone) and case.watch.fruitless.allows(("unseen", layout.version.wrapper)):
         return case.watch.has_new_classes(case.visit)
     return False
 

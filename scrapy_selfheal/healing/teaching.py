@@ -99,7 +99,7 @@ class Teaching:
             return False
         if not visit.is_within(self._ledger.policy) or self._is_still_broken(visit, watch):
             return False
-        if len(filled) >= max(len(items[0]), 3):
+        if len(filled) >= max(len(items[0]), 3) or any(visit.has_layout(wrapper) for wrapper in watch.taught[:1]):
             return True
         # On a page that stands in for the content, a spider often gets the heading and little else.
         sparse = len(filled) * 2 <= max(len(items[0]), watch.most_filled) and len(filled) < watch.most_filled

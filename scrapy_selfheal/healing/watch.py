@@ -19,6 +19,7 @@ _LONGEST_GAP = 64
 _FIRST_PAGES, _FIRST_PAGES_WHILE_YOUNG = 2, 12
 _MATURE = 10  # pages
 _MOST_SHORTFALLS = 30
+MOST_CLEARED = 5000
 _RECENT = 12  # pages
 
 
@@ -73,10 +74,13 @@ class Watch:
         self._inspections = Backoff(free=_FIRST_PAGES)
         self.taught: list[Wrapper] = []
         self._shortfalls = 0
+        self._inherited: set[str] = set()  # the wrappers that were there before this crawl
         self._wary = self._misled = self._young = False
 
     def use(self, layouts: list[Layout], rejected: list[Layout]) -> None:
         self.layouts, self.rejected = layouts, rejected
+        if not self.served:
+            self._inherited = {each.version.wrapper for each in layouts}
         self.taught = [each.wrapper for each in layouts if each.version.origin == "spider"]
         # Where a spider was seen to give wrong values that look right, only the page can tell.
         self._wary = any(
@@ -98,13 +102,21 @@ class Watch:
         """Whether a field that our wrapper misses in known mark-up is only absent: it has just found it on others."""
         return found.familiarity == 1 and len(found.rows) < 3 and self.served - self.last_read.get(name, -inf) < _RECENT
 
+    def is_settled(self, layout: Layout) -> bool:
+        """Whether an earlier crawl has already tried a wrapper on many pages."""
+        return layout.version.wrapper in self._inherited and layout.wrapper.pages >= _MATURE // 2
+
     def knows_address(self, visit: Visit) -> bool:
         """Whether pages at such URLs have had this output."""
         return any(visit.kind in each.wrapper.url_kinds for each in self.layouts)
 
     def has_new_classes(self, visit: Visit) -> bool:
-        unknown = visit.classes - self.cleared
-        return any(not any(each.wrapper.knows_classes(text) for each in self.layouts) for text in unknown)
+        for text in visit.classes - self.cleared:
+            if not any(each.wrapper.knows_classes(text) for each in self.layouts):
+                return True
+            if len(self.cleared) < MOST_CLEARED:
+                self.cleared.add(text)
+        return False
 
     def note(self, review: Review, items: Sequence[Item], number: int | None) -> None:
         """A page that needed a thread may be noted after later ones, so runs go by its `number` among the pages."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote_plus
 
@@ -28,7 +29,7 @@ class Cell(NamedTuple):
 Row = dict[str, list[Cell]]
 
 
-class Field(Struct, frozen=True, omit_defaults=True):
+class Field(Struct, frozen=True, omit_defaults=True, dict=True):
     name: str
     path: Path
     origin: Literal["page", "constant", "context", "unknown"] = "page"
@@ -45,22 +46,32 @@ class Field(Struct, frozen=True, omit_defaults=True):
     context_default: str = ""  # the packed value for a request without that key, as the first often is
     context_step: int = 0  # a counter, such as a page number, that each request raises
 
-    @property
+    @cached_property
     def many(self) -> bool:
         return self.join is not None or EACH in self.path
 
-    @property
+    @cached_property
+    def is_flat(self) -> bool:
+        """Whether it is the page's value, or list of them, under a key of its own, with no default to weigh."""
+        plain = self.origin == "page" and not (self.hollow or self.fallback or self.has_stand_in)
+        return plain and self.path[1:] in ((), (EACH,))
+
+    @cached_property
     def members(self) -> Path | None:
         """The path of the list of dicts that the field is in, if any."""
         return self.path[: self.path.index(EACH)] if EACH in self.path[:-1] else None
 
-    @property
+    @cached_property
     def has_stand_in(self) -> bool:
         """Whether the spider gives a value, such as 'N/A' or 0, where the page has none."""
         return self.empty not in (OMITTED, "none:", "list:", "str:")
 
     def given(self, item: Item) -> list[Any]:
         """The field's values in an item, without the spider's stand-in for absence."""
+        if len(self.path) == 1 and self.is_flat:  # the check of every item comes by here
+            value = item.get(self.path[0])
+            if value is None or type(value) is str:
+                return [value] if value and not value.isspace() else []
         found = values_at(item, self.path)
         return self.without_stand_in(found) if found and self.empty != "none:" else found
 

@@ -27,7 +27,7 @@ class Metadata:
     def keys_of(self, text: str) -> list[str]:
         """The keys under which the page repeats a text. 'key~' holds it among other words, 'key^' opens with it."""
         folded = fold(text[:3000])
-        keys = list(self._keys.get(folded) or self._openings.get(folded[:50], ()))
+        keys = list(self._keys.get(folded) or self._openings.get(folded[:50], []))
         if len(folded) > 2:
             for key, title in self._titles:
                 if folded in title:

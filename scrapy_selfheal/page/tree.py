@@ -70,22 +70,6 @@ def style_of(element: Element) -> str:
     return _class_facts(element.tag, element.get("class", ""))[1]
 
 
-TAGS, CLASSES, NAMES, NEAREST_CLASSES = range(4)  # how much detail a mark has
-_MARKED = (frozenset(), frozenset({"class"}), frozenset({"class", *NAMING_ATTRIBUTES}), frozenset({"class"}))
-
-
-def mark(element: Element, detail: int = NAMES) -> int:
-    """A hash of what a selector could say about the way down to an element."""
-    parts, wanted, levels = [], _MARKED[detail], 2 if detail == NEAREST_CLASSES else -1
-    while element is not None and element.tag not in ("body", "html"):
-        parts.append(element.tag)
-        if levels:
-            parts += [f"{name}={value}" for name, value in element.items() if name in wanted]
-            levels -= 1
-        element = element.getparent()
-    return digest(DIGITS.sub("", "/".join(parts)))
-
-
 class Page:
     """Elements are numbered in document order, and so are the text nodes that are not blank."""
 

@@ -160,8 +160,8 @@ def _lead_cut(text: str) -> list[str]:
 
 def _column_cuts(texts: Sequence[str]) -> Iterator[str]:
     tokens = [text.split(" ") for text in texts]
-    before = " ".join(commonprefix(tokens))  # type: ignore[arg-type]
-    after = " ".join(commonprefix([parts[::-1] for parts in tokens])[::-1])  # type: ignore[arg-type]
+    before = " ".join(commonprefix(tokens))
+    after = " ".join(commonprefix([parts[::-1] for parts in tokens])[::-1])
     if before or after:
         yield f"^{literal(before)}(.+){literal(after)}$"
     # Columns of plain text: leading tokens of a steady form, then the rest.

@@ -46,8 +46,8 @@ def guess_records(clues: Clues) -> list[Proposal]:
     chosen = [Proposal(stored, _promise(clues, stored, runs))] if stored else []
     for proposal in ranked:
         # Variations of one list must not crowd out another list.
-        heads = set(proposal.heads)
-        kin = sum(not heads.isdisjoint(other.heads) for other in chosen)
+        own = set(proposal.heads)
+        kin = sum(not own.isdisjoint(other.heads) for other in chosen)
         if proposal.heads != stored and kin < 3 and len(chosen) < _MOST_GUESSES:
             chosen.append(proposal)
     return chosen

@@ -153,7 +153,7 @@ class Hints:
             score += 2 * (
                 among(self._folded, given) if model.field.conversion.kind == "text" else self._gives(model, fits)
             )
-        return score
+        return np.asarray(score)
 
     def _echoed(self, model: FieldModel) -> str:
         """What the page's metadata holds under the keys that repeated the field."""

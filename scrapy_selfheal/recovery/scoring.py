@@ -23,7 +23,7 @@ class Scorer(msgspec.Struct):
     weights: list[float]
 
     def scores(self, table: Array) -> Array:
-        return table @ np.array(self.weights)
+        return np.asarray(table @ np.array(self.weights))
 
 
 class Weights(msgspec.Struct):

@@ -69,7 +69,8 @@ def _from_labels(pages: list[Labelled], parent: Wrapper) -> Candidate | None:
 def reproduces(wrapper: Wrapper, samples: Sequence[Sample]) -> bool:
     """Whether a wrapper already gives exactly what recovery found on these pages."""
     pages = [page for sample in samples if (page := sample.labelled())]
-    return _agreement(wrapper, pages) == 1 and all(extract(wrapper, each.page.root).fits for each in pages)
+    found = (extract(wrapper, each.page.root) for each in pages)
+    return _agreement(wrapper, pages) == 1 and all(each.fits and not each.odd for each in found)
 
 
 def _agreement(wrapper: Wrapper, pages: Sequence[Labelled]) -> float:

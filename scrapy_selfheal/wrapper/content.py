@@ -123,7 +123,7 @@ class Texture:
         """The sizes of the numbers, on a log scale and in order; none unless most values are numbers."""
         tried = self.values[:: len(self.values) // 30 + 1]
         numbers = sorted(abs(n) for value in tried if len(value) < 40 and (n := read_number(value)) is not None)
-        return [log1p(min(number, 10**15)) for number in numbers] if len(numbers) * 2 > len(tried) else []
+        return [log1p(min(float(number), 1e15)) for number in numbers] if len(numbers) * 2 > len(tried) else []
 
     @property
     def magnitude(self) -> float | None:

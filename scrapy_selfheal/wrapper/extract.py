@@ -8,6 +8,7 @@ from functools import cached_property
 
 from ..labelling.schema import Cell, Row
 from ..page.context import column_header
+from ..page.marks import Known
 from ..page.tree import Element, Page, Source
 from .model import FieldModel, Wrapper
 
@@ -76,13 +77,14 @@ class Extraction:
     @cached_property
     def places(self) -> dict[str, bool]:
         """For each field found, whether it stands in mark-up that is known to the letter."""
+        known: Known = {}
         return {
-            model.name: any(model.knows_place(element_of(cell.source)) for cell in cells)
+            model.name: any(model.knows_place(element_of(cell.source), known) for cell in cells)
             for model in self.wrapper.present
             if (cells := self._first(model, 2))
         }
 
-    @property
+    @cached_property
     def familiarity(self) -> float:
         return sum(self.places.values()) / (len(self.places) or 1)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from lxml import etree
@@ -10,7 +10,7 @@ from lxml import etree
 from ..labelling.labelled import Labelled
 from ..labelling.schema import Cell, Field, Row
 from ..page.text import squeeze
-from ..page.tree import Page
+from ..page.tree import Page, Piece
 from .paths import paths_to_piece
 from .rules import Rule
 
@@ -70,7 +70,7 @@ def _best_rule(field: Field, cases: list[_Case], cuts: Sequence[str]) -> Rule | 
 
 
 def _proposals(field: Field, cases: list[_Case], cuts: Sequence[str]) -> list[tuple[Rule, float]]:
-    models = {}
+    models: dict[Hashable, tuple[_Case, Piece]] = {}
     for case in cases:
         if case.cells and (piece := case.cells[0].piece):
             models.setdefault((case.page.look[piece.node], piece.how, len(case.cells) > 1), (case, piece))

@@ -13,9 +13,10 @@ from ..labelling.labelled import Labelled
 from ..labelling.schema import Cell, Field
 from ..page.addresses import url_kind, without_credentials
 from ..page.context import column_header, looks_like_label, widest_gap
+from ..page.marks import CLASSES, NAMES, NEAREST_CLASSES, TAGS, mark
 from ..page.records import WHOLE_PAGE, Record, records_at
 from ..page.text import affixes, digest
-from ..page.tree import CLASSES, NAMES, NEAREST_CLASSES, TAGS, Piece, mark
+from ..page.tree import Piece
 from .classifier import NONE, train_classifier
 from .content import Content
 from .extract import element_of

@@ -9,8 +9,9 @@ from typing import Any
 from msgspec import Struct
 
 from ..labelling.schema import Field
+from ..page.marks import NAMES, Known, mark
 from ..page.text import DIGITS, digest
-from ..page.tree import Element, Page, mark, style_of
+from ..page.tree import Element, Page, style_of
 from .classifier import Classifier
 from .content import Content
 from .habitat import Habitat
@@ -41,15 +42,15 @@ class FieldModel(Struct, frozen=True):
     routes: frozenset[int] = frozenset()
     gap: float = 0.0  # the text nodes that part two values of one record, at most
     header: str = ""  # the heading of its column, if it always had the same
-    detail: int = 2  # of its marks; less where ids or classes differ from record to record
+    detail: int = NAMES  # of its marks; less where ids or classes differ from record to record
     outside: bool = False  # it stands outside the records that share it
 
     @property
     def name(self) -> str:
         return self.field.name
 
-    def knows_place(self, element: Element) -> bool:
-        return mark(element, self.detail) in self.marks
+    def knows_place(self, element: Element, known: Known | None = None) -> bool:
+        return mark(element, self.detail, known) in self.marks
 
     @property
     def required(self) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from lxml import etree
 
 from ..labelling.labelled import Labelled
-from ..page.tree import Element, text_nodes
+from ..page.tree import Element, Page, text_nodes
 from .paths import Path, paths_to_node, quoted
 from .rules import Rule, compiled, has_class
 
@@ -18,7 +18,8 @@ _MISSED = 3  # against 1 for an element too many
 def induce_record_rule(pages: Sequence[Labelled], required: Sequence[str]) -> tuple[Rule, float]:
     """The rule, and the share of its matches that are no records. `required` are paths that every record has."""
     wanted = {each.page.elements[head] for each in pages for head in each.heads}
-    left, paths = set(wanted), []
+    left = set(wanted)
+    paths: list[Path] = []
     while left and len(paths) < 3:
         path = _best_path(pages, wanted, left, required)
         if path is None:
@@ -43,7 +44,7 @@ def _select(path: Path, pages: Sequence[Labelled]) -> list[Element]:
 def _best_path(
     pages: Sequence[Labelled], wanted: set[Element], left: set[Element], required: Sequence[str]
 ) -> Path | None:
-    models = {}
+    models: dict[int, tuple[Page, int]] = {}
     for each in pages:
         for head in each.heads:
             if each.page.elements[head] in left:

@@ -10,7 +10,8 @@ from scrapy_selfheal.wrapper.induce import induce
 
 _SYLLABLES = ["bar", "del", "fin", "gor", "hal", "kas", "lim", "mon", "nar", "pel", "ros", "sun", "tam", "vir"]
 _WORDS = (
-    "amber basket copper dune ember fern garden harbour island juniper kettle lantern meadow needle orchard".split()
+    ["amber", "basket", "copper", "dune", "ember", "fern", "garden", "harbour", "island", "juniper", "kettle"]
+_WORDS += ["lantern", "meadow", "needle", "orchard"]
 )
 
 

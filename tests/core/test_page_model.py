@@ -47,7 +47,8 @@ def test_a_column_header_counts_spanning_cells():
 
 def test_metadata_names_the_keys_that_repeat_a_text():
     page = page_of(
-        '<title>Fern Lamp | Shop</title><meta property="og:title" content="Fern Lamp"><meta itemprop="sku" content="A1">'
+        '<title>Fern Lamp | Shop</title><meta property="og:title" content="Fern Lamp">'
+        '<meta itemprop="sku" content="A1">'
         '<script type="application/ld+json">{"offers": {"price": 12.5}}</script>'
         '<script type="application/ld+json">{broken</script>'
     )

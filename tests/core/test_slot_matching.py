@@ -130,7 +130,8 @@ def detail_wrapper(convert=dict):
 
 def test_one_record_is_told_from_related_ones_and_the_visible_value_is_given():
     lamp = RECORDS[0]
-    body = "<article><h2>{name}</h2><div>{price}</div><dl><dt>Maker</dt><dd>{maker}</dd><dt>Added</dt><dd>{added}</dd></dl></article>"
+    body = "<article><h2>{name}</h2><div>{price}</div>"
+    body += "<dl><dt>Maker</dt><dd>{maker}</dd><dt>Added</dt><dd>{added}</dd></dl></article>"
     related = f"<h3>Also seen</h3><section>{each(CARD, RECORDS[1:5])}</section>"
     page = page_of(body.format(**lamp) + related, head=f"<title>{lamp['name']} | Lamps</title>")
     (row,) = recover(detail_wrapper(), page).rows

@@ -113,7 +113,8 @@ def test_selectors_rest_on_what_lasts_and_run_in_plain_parsel():
     card = (
         '<div class="css-1x9k2f" data-testid="lamp"><h3 class="sc-aXZVg">{name}</h3>'
         '<p class="mt-2 text-sm"><b>Maker:</b> <span>{maker}</span></p>'
-        '<p class="mt-2 text-sm"><b>Added:</b> <span>{added}</span></p><i class="kQpWz" itemprop="price">{price}</i></div>'
+        '<p class="mt-2 text-sm"><b>Added:</b> <span>{added}</span></p>'
+        '<i class="kQpWz" itemprop="price">{price}</i></div>'
     )
     wrapper = learn_from((page_of(each(card, lamps(1))), lamps(1)))
     lines = as_code(suggest(wrapper, [relabelled(wrapper, each(card, lamps(1)))]))
