@@ -14,7 +14,7 @@ from lxml import etree
 from ..labelling.conversions import CASES, SPACINGS
 from ..labelling.schema import OMITTED, Field
 from ..labelling.values import unpack
-from ..page.tree import NEAREST_CLASSES, TAGS, parse
+from ..page.tree import parse
 from ..wrapper.classifier import Tree
 from ..wrapper.features import features
 from ..wrapper.model import Wrapper
@@ -40,7 +40,7 @@ def check_wrapper(wrapper: Wrapper) -> None:
     for model in wrapper.fields:
         for pattern in model.cuts:
             check_pattern(pattern)
-        if not (model.taught.values and model.form.values and TAGS <= model.detail <= NEAREST_CLASSES):
+        if not (model.taught.values and model.form.values):
             raise ValueError(f"the field {model.name[:80]!r} has no content model")
     for tree in wrapper.classifier.trees:
         _check_tree(tree)
