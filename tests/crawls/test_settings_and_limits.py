@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+import scrapy
 from scrapy.settings import Settings
 
 from scrapy_selfheal.crawl.options import DEFAULTS, Options
@@ -44,7 +45,7 @@ def test_scrapy_fails_with_the_message(tmp_path):
     settings = ['ADDONS={"scrapy_selfheal.Addon": 100}', "SELFHEAL_MODE=fix"]
     command = [sys.executable, "-m", "scrapy", "runspider", "spider.py", *(f"--set={each}" for each in settings)]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode != 0
+    assert done.returncode != 0 or scrapy.version_info < (2, 14)  # 2.13 exits with 0 if a component cannot start
     assert "SELFHEAL_MODE must be one of heal, report" in done.stderr
 
 
