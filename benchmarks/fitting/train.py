@@ -56,7 +56,7 @@ _EITHER = (
 _DECISIVE = {
     **dict.fromkeys(("same header", "other header", "same label", "same unit", "hidden"), 0.8),
     **dict.fromkeys(("same names", "same mask", "order kept", "label became unit"), 0.4),
-    **dict.fromkeys(("other unit", "affix of something else"), 1.8),
+    **dict.fromkeys(("other unit", "affix of something else", "in a section of something else"), 1.8),
 }
 
 
@@ -65,7 +65,6 @@ class Tuning:
     decay: float = 0.3
     specific_decay: float = 0.6  # for the weights that list pages and single pages do not share
     prior: float = 0.5  # decay draws each weight towards this much, in its direction
-    floor: float = 1.0  # scales the least weights
 
 
 @dataclass
@@ -96,7 +95,7 @@ def fit(trials: Sequence[Trial], tuning: Tuning) -> dict[str, Weights]:
             record_names, f1 = list(rows[0]), np.array([result.f1 for result in results])
             table = np.array([list(row.values()) for row in rows])
             choices.append(Choice(table, (f1 >= max(f1.max() - 0.02, 0.3)), trial.weight * 3, trial.is_list))
-    records = _fit(choices, record_names, Tuning(tuning.decay / 3, tuning.specific_decay / 4, tuning.prior, 0))
+    records = _fit(choices, record_names, Tuning(tuning.decay / 3, tuning.specific_decay / 4, tuning.prior))
     return {kind: Weights(alone[n], together[n], records[n]) for n, kind in enumerate(("single", "list"))}
 
 
@@ -162,7 +161,7 @@ def _fit(choices: list[Choice], names: list[str], tuning: Tuning) -> list[Scorer
         slope = slope + tuning.decay * drift + 2 * tuning.specific_decay * apart
         return float(weight @ np.log(total / wanted) + penalty), slope.ravel()
 
-    least = [tuning.floor * _DECISIVE.get(name, 0) for name in names]
+    least = [_DECISIVE.get(name, 0) for name in names]
     bounds = [
         {1: (low, None), -1: (None, -low), 0: (None, None)}[sign] for sign, low in zip(signs, least, strict=True)
     ] * 2

@@ -47,8 +47,7 @@ class FieldRulings:
         if case.visit.raised or not hearing.taught:
             return rows
         agreed = hearing.comparison.differences[model.name].agreed
-        proven = model.required and model.taught.records >= PROVEN
-        lost = proven and not agreed and model.name not in case.watch.given
+        lost = case.is_missed(model) and not agreed and model.name not in case.watch.given
         if hearing.calm:
             weak = hearing.full and finding.confidence < STRONG and not lost
             optional = not model.required and (bool(agreed) or not hearing.full)

@@ -164,7 +164,8 @@ class Comparison:
     def _align(self) -> dict[int, int]:
         """Records pair up by the values they share, in whatever field the spider put them."""
         if self.wrapper.records is None:
-            return {0: 0}
+            self.strays = range(len(self.items)) if len(self.items) > 1 else ()
+            return {} if self.strays else {0: 0}
         if len(self.ours) == len(self.items):
             for name in self.ours[0]:
                 column = [row.get(name) for row in self.ours]

@@ -12,7 +12,7 @@ RECOVERY_LEVELS = ("off", "basic", "content", "multiscan", "full")
 @dataclass(frozen=True)
 class Policy:
     recovery: str = "full"
-    least_confidence: float = 0.6
+    least_confidence: float = 0.7
     thresholds: Thresholds = Thresholds()  # noqa: RUF009 (frozen)
     approve_repairs: bool = False
     most_bytes: int = 20_000_000

@@ -25,6 +25,7 @@ from .watch import Layout, Watch, odd_fields
 PROVEN = 5  # records that show a field to be always there
 LONG_RUN = 12  # pages in a row without a field that was always there
 _AUDIT_GAP = 128  # pages between two searches for a field that a settled repair has lost
+_CHANCE = 0.005
 PICKS = "the spider picks among these records, by a rule that we cannot tell"
 _STORED = "the stored wrapper finds it where it was learned"
 
@@ -62,6 +63,12 @@ class Case:
     def absent(self, wrapper: Wrapper) -> list[FieldModel]:
         return [model for model in self.fields(wrapper) if not any(map(model.field.given, self.items))]
 
+    def is_missed(self, model: FieldModel) -> bool:
+        """Whether it is too much for chance that none of the page's items has a field."""
+        if model.required:
+            return model.taught.records >= PROVEN
+        return model.taught.records >= 2 * PROVEN and (1 - model.taught.fill) ** len(self.items) < _CHANCE
+
     def edits(self, comparison: Comparison, changes: dict[str, list[int]], new_rows: Collection[int]) -> list[Edit]:
         wrapper = comparison.wrapper
         context = self.visit.context if new_rows and wrapper.uses_context else {}
@@ -84,6 +91,9 @@ def review_by_wrappers(case: Case) -> Review | None:
         return case.healthy(teaches=True)
     if case.check and not visit.raised and case.check.passed():
         return Review(case.name, passed_check=case.check.seen)
+    if len(case.items) > 1 and not any(each.wrapper.records for each in watch.layouts):
+        # The pages seen so far were lists of one record.
+        return case.healthy(teaches=not any(model.required for model in case.absent(watch.layouts[0].wrapper)))
     if not case.items and visit.kind in case.output.bare_kinds and not watch.knows_address(visit):
         return case.healthy()
     layout, found = _best_layout(case)
@@ -171,7 +181,7 @@ def _with_spiders_layout(case: Case, layout: Layout, found: Extraction) -> Revie
         return case.healthy()
     absent = case.absent(wrapper)
     never_absent = [model for model in absent if model.required and model.taught.records >= PROVEN]
-    if any(model.name not in watch.given for model in never_absent):
+    if any(model.name not in watch.given and case.is_missed(model) for model in absent):
         return None
     if odd_fields(wrapper, case.items[:5]) or next(look_alikes(found), None) is not None:
         return None if watch.fruitless.allows("odd") else case.healthy()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 
 from .text import as_label, words
@@ -33,6 +34,21 @@ def looks_like_label(page: Page, text: Piece) -> bool:
         return False
     colon_follows = text.at + 1 < len(page.texts) and page.texts[text.at + 1].text[0] in ":："
     return text.text[-1] in ":：" or colon_follows or page.tags[text.node] in _LABEL_TAGS
+
+
+def headings_over(page: Page, node: int) -> Iterator[int]:
+    """The headings of the sections that an element is in, from the innermost."""
+    rank, end = "h7", bisect_right(page.headings, node)
+    for heading in page.headings[max(end - 25, 0) : end][::-1]:
+        if page.tags[heading] < rank:
+            rank = page.tags[heading]
+            if any(page.holds(holder, node) for holder in page.ancestors(heading, 3)):
+                yield heading
+
+
+def section_name(page: Page, heading: int) -> str:
+    """A heading's words, marked so that no text equals them."""
+    return "\1" + as_label(page.whole(heading).text)
 
 
 def is_embedded(page: Page, piece: Piece) -> bool:

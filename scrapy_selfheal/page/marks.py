@@ -36,6 +36,17 @@ def mark(element: Element, detail: int = NAMES, known: Known | None = None) -> i
     return found
 
 
+def innermost(element: Element) -> Element:
+    """The last of the elements that only wrap one another. A selector may name any of them."""
+    while len(element) == 1 and isinstance(element[0].tag, str) and not _has_own_text(element):
+        element = element[0]
+    return element
+
+
+def _has_own_text(element: Element) -> bool:
+    return bool(((element.text or "") + (element[0].tail or "")).strip())
+
+
 @lru_cache(maxsize=8192)
 def _step(above: int, *said: tuple[str, str] | str | bool | None) -> int:
     text = " ".join("=".join(each) if isinstance(each, tuple) else str(each) for each in said if each)

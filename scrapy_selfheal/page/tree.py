@@ -19,6 +19,7 @@ Source: TypeAlias = Any  # what an XPath gives: an element, or the string of a t
 
 WHOLE, OWN = "text", "own"
 NOT_TEXT = frozenset({"script", "style"})
+_HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 _FURNITURE = frozenset({"nav", "footer", "aside", "select", "head"})
 _FURNITURE_ROLES = frozenset({"navigation", "contentinfo", "complementary", "menu", "dialog"})
 _UNSEEN_TAGS = frozenset({"template", "noscript"})
@@ -178,6 +179,10 @@ class Page:
     @cached_property
     def look_counts(self) -> Counter[int]:
         return Counter(self.look)
+
+    @cached_property
+    def headings(self) -> list[int]:
+        return [node for node, tag in enumerate(self.tags) if tag in _HEADINGS and self.last[node] > self.first[node]]
 
     def attribute_pieces(self, wanted: Callable[[str], bool]) -> list[Piece]:
         """The attributes whose '@name' is wanted."""

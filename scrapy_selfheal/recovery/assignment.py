@@ -44,8 +44,15 @@ def assign(clues: Clues, guess: Guess, least_confidence: float) -> Recovered:
         for row, (sure, cells) in zip(rows, choices, strict=True):
             if not cells or sure >= min(least_confidence, 0.6):
                 row[name] = cells
+    used: set[tuple[int, bool, str]] = set()
     for record, row in zip(guess.records, rows, strict=True):
-        if any(row.values()) and (not record.head or _is_record(clues, row, rows, result)):
+        # Records may overlap, but no string of theirs gives two items.
+        strings = {
+            _string(cells[0]) for name, cells in row.items() if cells and not clues.wrapper.by_name[name].outside
+        }
+        fresh = 2 * len(strings & used) <= len(strings)
+        if any(row.values()) and fresh and (not record.head or _is_record(clues, row, rows, result)):
+            used |= strings
             result.heads.append(record.head)
             result.rows.append(row)
     return result

@@ -8,7 +8,7 @@ from math import fsum, log, log1p, sqrt
 from operator import mul
 
 from ..labelling.schema import Cell
-from ..page.context import looks_like_label, widest_gap
+from ..page.context import headings_over, looks_like_label, section_name, widest_gap
 from ..page.text import affixes, as_label, cosine, digest, words
 from ..wrapper.content import CURRENCY, Texture
 from ..wrapper.habitat import Shares
@@ -156,6 +156,12 @@ def _memory(clues: Clues, model: FieldModel, column: Column) -> Evidence:
         )
         / len(column.firsts)
         * (1 - seen),
+        "in a section of something else": float(
+            any(
+                digest(section_name(clues.page, n)) in clues.wrapper.template
+                for n in headings_over(clues.page, column.firsts[0][1].node)
+            )
+        ),
         "on every page": sum(steady) / len(steady) * taught.variety * (1 - seen),
     }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import compress
 from math import inf
 
 import numpy as np
@@ -11,13 +12,14 @@ from ..page.records import WHOLE_PAGE, Record, records_at
 from .assignment import assign
 from .clues import Clues
 from .extension import carried, extend
-from .guesses import guess_lone_record, guess_records
+from .guesses import guess_lone_record, guess_records, left_out
 from .outcome import Recovered
 from .scoring import Weights, chances, shipped
 from .weighing import Guess, records_signature, score, weigh
 
 _CLEAR = 3.0  # the score of a guess that only an equally promising one has a chance against
 _BEHIND = 0.8  # the share of its promise that such a rival needs
+_SURE = 0.85
 _MOST_TRIMMED = 200  # records; among more, a few strays do no harm
 
 Scored = list[tuple[float, Guess]]
@@ -42,6 +44,8 @@ def match(clues: Clues, least_confidence: float, weights: Weights | None = None)
     result.confidence = confidence
     if result.rows:
         _remember(clues, guess, confidence)
+    if result.rows and is_list:
+        _add_other_design(clues, guess, result, least_confidence, weights)
     return result
 
 
@@ -63,9 +67,19 @@ def _lists(clues: Clues, weights: Weights) -> Iterator[tuple[float, Guess]]:
         if best > _CLEAR and not (finer or rival or part or proposal.promise > promise):
             continue
         [(own, guess)] = _scored(clues, [records], weights)
+        if _is_something_else(guess):
+            continue
         if own > best:
             best, promise, count, covered = own, proposal.promise, len(records), nodes
         yield own, guess
+
+
+def _is_something_else(guess: Guess) -> bool:
+    """Whether every value stands just where old pages had text that was no value, as in a box of related items."""
+    found = [name for name, likely in guess.likely.items() if likely.sum() > 0.5]
+    tops = [(guess.columns[name][n], guess.evidence[name][n]) for name in found for n in [guess.likely[name].argmax()]]
+    idle = [evidence["place of something else"] > 0.9 for column, evidence in tops if column.slot.how[0] != "@"]
+    return bool(idle) and all(idle) and not any(evidence["same place"] for _, evidence in tops)
 
 
 def _without_strays(clues: Clues, guess: Guess, confidence: float, weights: Weights) -> list[Record]:
@@ -76,6 +90,30 @@ def _without_strays(clues: Clues, guess: Guess, confidence: float, weights: Weig
     kept = set(assign(clues, carried(clues, guess, guess.records, weights), 0.15).heads)
     records = [record for record in guess.records if record.head in kept]
     return records if 1 < len(records) < 0.95 * len(guess.records) else []
+
+
+def _add_other_design(clues: Clues, guess: Guess, result: Recovered, least_confidence: float, weights: Weights) -> None:
+    """Some records of a list, such as featured ones, may have other mark-up. They get columns of their own."""
+    page, rows = clues.page, dict(zip(result.heads, result.rows, strict=True))
+    usual = [model.name for model in clues.wrapper.fields if model.required and model.name in result.findings]
+    candidates = [*guess.records, *(Record(head, [(0, head)]) for head in left_out(clues, guess.records))]
+    size = min(page.last[head] - page.first[head] for head in result.heads)
+    poor = [
+        record
+        for record in sorted(candidates, key=lambda record: record.head)
+        if 2 * sum(bool(rows.get(record.head, {}).get(name)) for name in usual) <= len(usual)
+        and 2 * len(record.texts(page)) >= size
+    ]
+    if len(usual) < 2 or not poor:
+        return
+    other, confidence = _choose(clues, _scored(clues, [poor], weights))
+    if other and confidence > _SURE:
+        more = assign(clues, carried(clues, other, poor, weights), max(least_confidence, _SURE))
+        whole = [sum(bool(row.get(name)) for name in usual) >= max(2, 0.75 * len(usual)) for row in more.rows]
+        for head, row in compress(zip(more.heads, more.rows, strict=True), whole):
+            rows[head] = {name: cells for name, cells in row.items() if name in result.findings}
+        result.heads = sorted(rows)
+        result.rows = [rows[head] for head in result.heads]
 
 
 def _choose(clues: Clues, scored: Scored) -> tuple[Guess | None, float]:

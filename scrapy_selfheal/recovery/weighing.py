@@ -22,6 +22,7 @@ _ENDORSEMENT = 3.5  # the score that a column gains from being chosen on all ear
 _SUMMED = (
     "in fewer records",
     "place of something else",
+    "in a section of something else",
     "template",
     "spider, all of it",
     "first of several",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from statistics import mean, median
 
 from msgspec.structs import replace
@@ -12,8 +13,8 @@ from ..labelling.label import Labelling
 from ..labelling.labelled import Labelled
 from ..labelling.schema import Cell, Field
 from ..page.addresses import url_kind, without_credentials
-from ..page.context import column_header, looks_like_label, widest_gap
-from ..page.marks import CLASSES, NAMES, NEAREST_CLASSES, TAGS, mark
+from ..page.context import column_header, headings_over, looks_like_label, section_name, widest_gap
+from ..page.marks import CLASSES, NAMES, NEAREST_CLASSES, TAGS, innermost, mark
 from ..page.records import WHOLE_PAGE, Record, records_at
 from ..page.text import affixes, digest
 from ..page.tree import Piece
@@ -121,7 +122,7 @@ def _field_model(
     steady = (
         n
         for n in (NAMES, CLASSES, NEAREST_CLASSES)
-        if len({mark(e, n) for e in labelled}) <= max(2, 0.4 * len(labelled))
+        if len({mark(innermost(e), n) for e in labelled}) <= max(2, 0.4 * len(labelled))
     )
     detail = next(steady, TAGS)
     inside = [p.node in record.nodes(s.page) or p.at in record.texts(s.page) for s, record, _, p in sample]
@@ -133,7 +134,7 @@ def _field_model(
         habitat=Habitat.of([surroundings(survey, row[field.name], record) for survey, record, row, _ in sample]),
         relations=relations,
         cuts=[rule.cut for rule in rules if rule.cut],
-        marks=frozenset(mark(element, detail) for element in labelled + selected),
+        marks=frozenset(mark(innermost(element), detail) for element in labelled + selected),
         detail=detail,
         looks=frozenset(survey.page.look[piece.node] for survey, _, _, piece in sample),
         routes=frozenset(survey.page.route[piece.node] for survey, _, _, piece in sample),
@@ -156,7 +157,7 @@ def _streams(pages: Sequence[Labelled], attributes: frozenset[tuple[str, str]]) 
 
 
 def _background(pages: Sequence[Labelled]) -> tuple[frozenset[int], frozenset[int]]:
-    """The texts that the layout repeats around its values, and the places that never held a value."""
+    """The texts, affixes and sections that the layout repeats around its values, and places that never held one."""
     counts: Counter[str] = Counter()
     around: dict[str, set[str]] = defaultdict(set)
     values, used, idle = set(), set(), set()
@@ -166,6 +167,9 @@ def _background(pages: Sequence[Labelled]) -> tuple[frozenset[int], frozenset[in
         values |= {page.texts[at].text.lower() for at in taken}
         values |= {affix for at in taken for affix in affixes(page.texts[at].text)}
         used |= {page.look[piece.node] for _, piece in _pieces(each)} | {page.look[page.texts[at].node] for at in taken}
+        holders = {piece.node for _, piece in islice(_pieces(each), 400)}
+        values |= {section_name(page, heading) for node in holders for heading in headings_over(page, node)}
+        counts.update({section_name(page, heading) for heading in page.headings if page.tags[heading] != "h1"})
         others = [text for text in page.texts if text.at not in taken]
         idle |= {page.look[text.node] for text in others}
         short = Counter(text.text.lower() for text in others if len(text.text) < 80)

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from ..labelling.schema import Field
-from ..page.marks import NAMES, Known, mark
+from ..page.marks import NAMES, Known, innermost, mark
 from ..page.text import DIGITS, digest
 from ..page.tree import Element, Page, style_of
 from .classifier import Classifier
@@ -50,7 +50,7 @@ class FieldModel(Struct, frozen=True):
         return self.field.name
 
     def knows_place(self, element: Element, known: Known | None = None) -> bool:
-        return mark(element, self.detail, known) in self.marks
+        return mark(innermost(element), self.detail, known) in self.marks
 
     @property
     def required(self) -> bool:

@@ -9,10 +9,8 @@ from scrapy_selfheal.recovery.matching import match
 from scrapy_selfheal.wrapper.induce import induce
 
 _SYLLABLES = ["bar", "del", "fin", "gor", "hal", "kas", "lim", "mon", "nar", "pel", "ros", "sun", "tam", "vir"]
-_WORDS = (
-    ["amber", "basket", "copper", "dune", "ember", "fern", "garden", "harbour", "island", "juniper", "kettle"]
+_WORDS = ["amber", "basket", "copper", "dune", "ember", "fern", "garden", "harbour", "island", "juniper", "kettle"]
 _WORDS += ["lantern", "meadow", "needle", "orchard"]
-)
 
 
 def page_of(body, url="https://example.com/list", head=""):
@@ -54,5 +52,5 @@ def texts(rows):
     ]
 
 
-def recover(wrapper, page, items=(), experience=None, least=0.6):
+def recover(wrapper, page, items=(), experience=None, least=0.7):
     return match(Clues(wrapper, page, items, experience), least)

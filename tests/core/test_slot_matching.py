@@ -72,7 +72,7 @@ def test_a_field_that_is_gone_stays_absent(wrapper):
 def test_every_field_has_a_confidence_and_a_reason(wrapper):
     findings = recover(wrapper, page_of(LAYOUTS["a table with a heading row"])).findings
     assert findings.keys() == RECORDS[0].keys()
-    assert all(0.6 <= finding.confidence <= 1 for finding in findings.values())
+    assert all(0.7 <= finding.confidence <= 1 for finding in findings.values())
     assert "headed 'price'" in findings["price"].reason
 
 
