@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 
+from ..page.text import digest
 from ..page.tree import Page
+from ..recovery.outcome import Recovered
 from ..wrapper.model import Wrapper
 
 ROBOT_CHECK, LOGIN_FORM, NOT_FOUND, NO_RESULTS = (
@@ -50,6 +52,17 @@ def obstacle(page: Page) -> str | None:
     if len(texts) < 20 and any(each.get("type") == "password" for each in inputs):
         return LOGIN_FORM
     return NOT_FOUND if len(texts) < _THIN_PAGE and any(map(_NOT_FOUND.search, headlines[:3])) else None
+
+
+def offers_suggestions(wrapper: Wrapper, page: Page, recovered: Recovered) -> bool:
+    """Whether a page says that it has no results, and what we found on it falls short of its usual records."""
+    whole = all(model.name in recovered.findings for model in wrapper.present if model.required)
+    if wrapper.records is None or (whole and len(recovered.rows) >= 0.6 * wrapper.records_per_page):
+        return False
+    shown = (text for text in page.texts if not page.hidden[text.node] and not page.furniture[text.node])
+    notices = (text.text for text in shown if len(text.text) < _LONGEST_HEADING and _NO_RESULTS.search(text.text))
+    # A page may always hold the notice, for a script to show.
+    return any(digest(notice.lower()) not in wrapper.template for notice in notices)
 
 
 def is_thin(page: Page) -> bool:

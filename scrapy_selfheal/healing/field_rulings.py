@@ -125,6 +125,6 @@ class FieldRulings:
         moved = not hearing.calm and (in_question or redesigned or proven)
         if moved or min(len(case.items), model.taught.records) >= _RUN:
             return not given or run >= _RUN
-        if in_question and not given and case.watch.has_new_classes(case.visit):
+        if in_question and not given and (run >= _RUN or case.watch.has_new_classes(case.visit)):
             return hearing.recovered.chance(model.name) > 0.6 and model.looks.isdisjoint(case.visit.page.look)
         return proven and run >= (LONG_RUN if given else _RUN)

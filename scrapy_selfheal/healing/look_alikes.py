@@ -37,7 +37,8 @@ def with_look_alikes(recovered: Recovered, found: Extraction, page: Page) -> Rec
     if len(required) < 2 or len(recovered.heads) >= _USUAL[0] * wrapper.records_per_page:
         return recovered
     more = Extraction(wrapper, [], [])
-    for head in dict.fromkeys(look_alikes(found)):
+    holders = {node for head in recovered.heads for node in page.ancestors(head)}
+    for head in (each for each in dict.fromkeys(look_alikes(found)) if page.index[each] not in holders):
         row = {model.name: read_field(model, head) for model in wrapper.present if model.name in recovered.findings}
         if all(row.get(model.name) and not model.form.is_odd(row[model.name][0].text) for model in required):
             more.heads.append(head)

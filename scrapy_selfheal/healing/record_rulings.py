@@ -33,11 +33,14 @@ def _out_of_reach(hearing: Hearing) -> list[int]:
     heads = [hearing.case.visit.page.elements[head] for head in recovered.heads]
     required = [model.name for model in wrapper.present if model.required and model.name in recovered.findings]
     whole = [row for row in comparison.extra_rows if all(map(recovered.rows[row].get, required))]
-    if any(each.blank and not each.agreed for each in comparison.differences.values()):
+    had = {str([item[name] for name in required]) for item in comparison.theirs}
+    whole = [row for row in whole if str([hearing.ours[row][name] for name in required]) not in had]
+    if any((each := comparison.differences[name]).blank and not each.agreed for name in required):
         return whole
-    given = len(comparison.pairs)
-    if hearing.calm and given >= wrapper.records_per_page and len(whole) <= _MOST_ADVERTS * given:
-        return []  # a few that come on top of a full page are more likely adverts
+    given, usual = len(comparison.pairs), wrapper.records_per_page
+    completes = given < 0.9 * usual <= given + len(whole) <= 1.1 * usual
+    if hearing.calm and not completes and len(whole) <= _MOST_ADVERTS * given:
+        return []  # a few that do not fill a gap in the page are more likely adverts
     reached = {mark(heads[row], CLASSES) for row in comparison.pairs}
     return [row for row in whole if mark(heads[row], CLASSES) not in reached and not wrapper.knows(heads[row])]
 

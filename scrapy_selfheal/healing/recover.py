@@ -14,7 +14,7 @@ from ..recovery.scans import Scan
 from ..repair.samples import SAME_LAYOUT
 from ..wrapper.extract import Extraction
 from ..wrapper.model import Wrapper, resemblance
-from .blocks import has_room_for_records, obstacle
+from .blocks import NO_RESULTS, has_room_for_records, obstacle, offers_suggestions
 from .judgement import Judgement
 from .look_alikes import with_look_alikes
 from .review import LONG_RUN, Case, unsettled_fields, with_our_layout
@@ -40,6 +40,8 @@ def review_by_recovery(case: Case) -> Review:
         ours = case.layout if case.layout and case.layout.version.origin != "spider" else None
         review = with_our_layout(case, ours, visit.extraction(ours.wrapper)) if ours else None
         return review or Review(case.name, Verdict.FAILED, incident="failure", detail=str(error))
+    if recovered.rows and not visit.outputs and offers_suggestions(layout.wrapper, visit.page, recovered):
+        return Review(case.name, Verdict.NO_DATA, incident="no data", detail=NO_RESULTS)
     if _is_as_a_person_said(case, layout, recovered):
         stored, found = layout, _completed(visit.extraction(layout.wrapper), layout, recovered)
     elif recovered.rows:

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 
-from .text import as_label, words
+from .text import as_label, shape, words
 from .tree import NAMING_ATTRIBUTES, Element, Page, Piece, text_nodes
 
 _HINTS = ("title", "aria-label", "data-label", "data-title", "data-th")
@@ -49,6 +49,13 @@ def headings_over(page: Page, node: int) -> Iterator[int]:
 def section_name(page: Page, heading: int) -> str:
     """A heading's words, marked so that no text equals them."""
     return "\1" + as_label(page.whole(heading).text)
+
+
+def has_twins(page: Page, piece: Piece) -> bool:
+    """Whether like elements hold other strings of the same shape, as the cards of a list do."""
+    alike = page.by_look[page.look[piece.node]][:12]
+    texts = {each.text for node in alike if (each := page.piece(node, piece.how))} if len(alike) > 2 else set()
+    return sum(shape(text)[:5] == shape(piece.text)[:5] for text in texts) >= max(3, 0.7 * len(texts))
 
 
 def is_embedded(page: Page, piece: Piece) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeAlias
@@ -177,8 +176,11 @@ class Page:
         return found
 
     @cached_property
-    def look_counts(self) -> Counter[int]:
-        return Counter(self.look)
+    def by_look(self) -> dict[int, list[int]]:
+        found: dict[int, list[int]] = {}
+        for node, look in enumerate(self.look):
+            found.setdefault(look, []).append(node)
+        return found
 
     @cached_property
     def headings(self) -> list[int]:

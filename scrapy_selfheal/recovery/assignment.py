@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable
-from statistics import median
+from statistics import median, mode
 
 import numpy as np
 
@@ -36,13 +36,20 @@ def assign(clues: Clues, guess: Guess, least_confidence: float) -> Recovered:
         confidence = median(confidences) if confidences else 0.0
         filled = [(row, cells) for row, (_, cells) in zip(rows, choices, strict=True) if cells]
         clashes = sum(_clashes(clues, model, row, cells) for row, cells in filled) * 2 > len(filled)
-        if confidence < least_confidence or clashes:
+        if confidence < least_confidence or clashes or not filled:
             if likely.sum() > 0.5 and not clashes:
                 result.doubtful[name] = float(likely.sum())
             continue
         result.findings[name] = Finding(confidence, reason(guess.evidence[name][ranked[0]], columns[0][1]))
+        usual = mode(_style(clues, cells) for _, cells in filled)
         for row, (sure, cells) in zip(rows, choices, strict=True):
-            if not cells or sure >= min(least_confidence, 0.6):
+            # In a record with other mark-up, something else may stand at the column's place.
+            stray = (
+                cells
+                and _style(clues, cells) != usual
+                and (model.form.is_odd(cells[0].text) or _clashes(clues, model, row, cells))
+            )
+            if not cells or (sure >= min(least_confidence, 0.6) and not stray):
                 row[name] = cells
     used: set[tuple[int, bool, str]] = set()
     for record, row in zip(guess.records, rows, strict=True):
@@ -92,6 +99,11 @@ def _clashes(clues: Clues, model: FieldModel, row: Row, cells: list[Cell]) -> bo
         if (relation is None or relation.gap > 0) and ours in map(_string, taken):
             return True
     return False
+
+
+def _style(clues: Clues, cells: list[Cell]) -> str:
+    assert cells[0].piece
+    return clues.page.styles[cells[0].piece.node]
 
 
 def _string(cell: Cell) -> tuple[int, bool, str]:

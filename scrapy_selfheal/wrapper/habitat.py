@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from ..labelling.schema import Cell
 from ..page.addresses import is_next_address
-from ..page.context import column_header, is_embedded, label_after, label_before, looks_like_label, names
+from ..page.context import column_header, has_twins, is_embedded, label_after, label_before, looks_like_label, names
 from ..page.metadata import Metadata
 from ..page.records import Record
 from ..page.slots import link_family
@@ -40,7 +40,7 @@ class Traits(NamedTuple):
     is_label: float
     offset: float  # in which of the record's siblings
     embedded: float = 0.0  # loose text runs up to its element
-    repeated: float = 0.0  # the page has many such elements, and no label tells this one from them
+    repeated: float = 0.0  # the page has many such strings, and no label tells this one from them
 
 
 class Surroundings(NamedTuple):
@@ -125,7 +125,7 @@ class Survey:
             float(piece.how[0] != "@" and (text[-1] in ":：" or page.tags[inner] in ("th", "dt", "label", "button"))),
             float(next((offset for offset, member in record.members if page.holds(member, node)), 0)),
             float(piece.how[0] != "@" and is_embedded(page, piece)),
-            float(not record.head and not labelled and page.look_counts[page.look[node]] > 2),
+            float(not record.head and not labelled and has_twins(page, piece)),
         )
         return Surroundings(
             label_before(page, piece, text),

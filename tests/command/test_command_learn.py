@@ -72,8 +72,6 @@ def test_the_example_shop_without_selectors_through_two_redesigns(selfheal, craw
             wrong += [(server.layout, *pair) for item in during for pair in wrong_values(item).items()]
             assert feed()[0] == right
             selfheal("status")
-    if [each[:2] for each in wrong] == [("second_redesign", "price")]:
-        pytest.xfail("before the repair, recovery can take a related product's price for the page's own")
     assert wrong == []
 
 

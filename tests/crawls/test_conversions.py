@@ -330,7 +330,6 @@ class Sparse(Shop):
         }
 
 
-@pytest.mark.xfail(strict=True, reason="slot matching takes '785 pages' for the reviews of a book that has none")
 def test_an_absent_field_is_not_taken_from_something_like_it(story):
     story.learn(Sparse, detail_pages("old"))
     healed = story.crawl(Sparse, detail_pages("new", first=40))
