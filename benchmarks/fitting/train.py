@@ -56,9 +56,8 @@ _EITHER = (
 _DECISIVE = {
     **dict.fromkeys(("same header", "other header", "same label", "same unit", "hidden"), 0.8),
     **dict.fromkeys(("same names", "same mask", "order kept", "label became unit"), 0.4),
-    **dict.fromkeys(
-        ("other unit", "affix of something else", "in a section of something else", "now one of many"), 1.8
-    ),
+    **dict.fromkeys(("other unit", "affix of something else", "in a section of something else", "wordier"), 1.8),
+    "now one of many": 3.0,
 }
 
 

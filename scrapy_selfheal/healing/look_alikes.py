@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ..labelling.schema import Cell
 from ..page.tree import Element, Page
 from ..recovery.outcome import Recovered
 from ..wrapper.extract import Extraction, read_field
+from ..wrapper.model import Wrapper
 
 _MOST_UNCLES = 20
 _USUAL = (0.9, 1.1)  # a full page, as a share of the usual number of records
@@ -28,6 +30,22 @@ def look_alikes(found: Extraction) -> Iterator[Element]:
 
 def _size(element: Element) -> int:
     return sum(1 for _ in element.iter("*"))
+
+
+def with_stored_insides(recovered: Recovered, wrapper: Wrapper, page: Page) -> Recovered:
+    """Where only a record's own element has changed, the stored rules still read the fields that recovery left open."""
+    unsettled = [model for model in wrapper.present if model.name not in recovered.findings and not model.outside]
+    usual = [model for model in wrapper.present if model.required]
+    for head, row in zip(recovered.heads, recovered.rows, strict=True) if unsettled and len(usual) > 1 else ():
+        element = page.elements[head]
+        if all(row.get(m.name) and _texts(read_field(m, element)) == _texts(row[m.name]) for m in usual):
+            more = Extraction(wrapper, [element], [{model.name: read_field(model, element) for model in unsettled}])
+            row.update(more.located(page)[0])
+    return recovered
+
+
+def _texts(cells: list[Cell]) -> list[str]:
+    return [cell.text for cell in cells]
 
 
 def with_look_alikes(recovered: Recovered, found: Extraction, page: Page) -> Recovered:

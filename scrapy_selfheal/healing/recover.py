@@ -16,7 +16,7 @@ from ..wrapper.extract import Extraction
 from ..wrapper.model import Wrapper, resemblance
 from .blocks import NO_RESULTS, has_room_for_records, obstacle, offers_suggestions
 from .judgement import Judgement
-from .look_alikes import with_look_alikes
+from .look_alikes import with_look_alikes, with_stored_insides
 from .review import LONG_RUN, Case, unsettled_fields, with_our_layout
 from .verdicts import NEXT_PAGE, Review, Verdict
 from .watch import Layout
@@ -146,7 +146,10 @@ def _recover_records(case: Case, wrapper: Wrapper, has_stored: bool) -> Recovere
     if ours and known and all(case.watch.is_optional_here(found, name) for name in found.lacking):
         _leave_absent(recovered, found, visit.page)
     same_records = case.items and found.heads == [visit.page.elements[head] for head in recovered.heads]
-    return with_look_alikes(recovered, found, visit.page) if same_records else recovered
+    if same_records:
+        return with_look_alikes(recovered, found, visit.page)
+    widened = case.items and found.fits and found.familiarity == 1
+    return with_stored_insides(recovered, wrapper, visit.page) if widened else recovered
 
 
 def _leave_absent(recovered: Recovered, found: Extraction, page: Page) -> None:

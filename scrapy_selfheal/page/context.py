@@ -55,6 +55,8 @@ def has_twins(page: Page, piece: Piece) -> bool:
     """Whether like elements hold other strings of the same shape, as the cards of a list do."""
     alike = page.by_look[page.look[piece.node]][:12]
     texts = {each.text for node in alike if (each := page.piece(node, piece.how))} if len(alike) > 2 else set()
+    if len(texts) > 2 and len(page.span(piece)) > 1 and "a" in page.tags[piece.node : page.end[piece.node]]:
+        return True  # a whole card
     return sum(shape(text)[:5] == shape(piece.text)[:5] for text in texts) >= max(3, 0.7 * len(texts))
 
 

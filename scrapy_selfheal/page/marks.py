@@ -16,7 +16,8 @@ Known = dict[tuple[Element, int], int]
 def mark(element: Element, detail: int = NAMES, known: Known | None = None) -> int:
     """`known` keeps the marks of one page's elements, as fields share most of their way down."""
     known = {} if known is None else known
-    way, found = [], 0
+    way: list[Element] = []
+    found = 0
     while element is not None and element.tag not in ("body", "html"):
         if detail == NEAREST_CLASSES and len(way) == 2:
             found = mark(element, TAGS, known)

@@ -114,6 +114,8 @@ def _units(model: FieldModel, column: Column) -> Evidence:
         "currency lost": max(old.get(CURRENCY, 0) - new.get(CURRENCY, 0), 0) * numeric,
         "currency gained": max(new.get(CURRENCY, 0) - old.get(CURRENCY, 0), 0) * numeric,
         "label became unit": float(not named.isdisjoint(new)) * numeric,
+        "wordier": typed
+        * min(max(log1p(column.firsts[0][1].text.count(" ")) - model.taught.texture.mean.words - 1, 0), 2),
         "fraction changed": typed * abs(_fractional(model.taught.texture) - _fractional(column.texture)),
     }
 

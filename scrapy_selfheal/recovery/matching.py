@@ -56,6 +56,7 @@ def _scored(clues: Clues, options: Iterable[Sequence[Record]], weights: Weights)
 def _lists(clues: Clues, weights: Weights) -> Iterator[tuple[float, Guess]]:
     """Weighing is most of the cost, so guesses that cannot beat a clear one are left out."""
     best, promise, count, covered = -inf, 0.0, 0, set[int]()
+    whole = False
     for proposal in guess_records(clues):
         records = records_at(clues.page, proposal.heads)
         nodes = {node for record in records for node in record.nodes(clues.page)}
@@ -64,13 +65,15 @@ def _lists(clues: Clues, weights: Weights) -> Iterator[tuple[float, Guess]]:
         finer = shared >= 0.7 * len(covered) and len(records) > 1.3 * count and proposal.promise > 0.6 * promise
         rival = shared < 0.9 * len(nodes) and shared < 0.9 * len(covered) and proposal.promise > _BEHIND * promise
         part = shared < 0.9 * len(covered) and shared >= 0.9 * len(nodes) and proposal.promise > 0.93 * promise
-        if best > _CLEAR and not (finer or rival or part or proposal.promise > promise):
+        patchy = not whole and len(records) < count and proposal.promise > 0.9 * promise
+        if best > _CLEAR and not (finer or rival or part or patchy or proposal.promise > promise):
             continue
         [(own, guess)] = _scored(clues, [records], weights)
         if _is_something_else(guess):
             continue
         if own > best:
             best, promise, count, covered = own, proposal.promise, len(records), nodes
+            whole = all(guess.likely[model.name].sum() > 0.8 for model in clues.wrapper.fields if model.required)
         yield own, guess
 
 

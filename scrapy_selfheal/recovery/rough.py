@@ -70,7 +70,7 @@ class Samples:
         familiar = self.mean(among(self._shapes, old.shapes) + among(self._lowered, model.taught.known))
         fits: Array = 1 + familiar - apart @ _WEIGHTS - apart[:, 0] / (old.spread + 0.7)
         if model.field.conversion.kind == "number" and old.magnitude is not None:
-            fits = np.maximum(fits, 1.5 - np.abs(self._magnitudes - old.magnitude) / 2 - 0.3 * self._means[:, _WORDS])
+            fits = np.maximum(fits, 1.7 - np.abs(self._magnitudes - old.magnitude) / 4 - 0.4 * self._means[:, _WORDS])
         if model.field.conversion.kind == "date":
             fits = np.maximum(fits, 4 * self._means[:, _IS_DATE] - 2 - 0.3 * self._means[:, _WORDS])
         return fits

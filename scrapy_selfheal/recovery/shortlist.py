@@ -168,21 +168,32 @@ def _scored(
 
 def _best(model: FieldModel, fits: Array, hints: Array, columns_at: Callable[..., Iterable[Column]]) -> list[Column]:
     chosen: dict[Hashable, Column] = {}
-    copies: Counter[tuple[str, ...]] = Counter()
+    copies: Counter[Hashable] = Counter()
     most = _MOST * (2 if model.field.many else 1)
     for scores, count, margin in ((fits + hints, most, _MARGIN), (fits, _BY_CONTENT, 0.5)):
         best, limit = -np.inf if scores is not fits else fits.max(initial=-np.inf), len(chosen) + count
-        for n in np.argsort(np.where(fits > _UNLIKE, -scores, np.inf), kind="stable")[: 4 * _MOST].tolist():
+        for n in np.argsort(np.where(fits > _UNLIKE, -scores, np.inf), kind="stable")[: 6 * _MOST].tolist():
             behind = scores[n] < best - margin and len(chosen) >= _LEAST
             if len(chosen) >= limit or behind or fits[n] <= _UNLIKE:
                 break
             for column in columns_at(n):
-                texts = tuple(column.texts)
-                if texts and column.identity not in chosen and copies[texts] < _COPIES and _is_usable(model, column):
-                    best, chosen[column.identity] = max(best, scores[n]), column
-                    copies[texts] += 1
+                if not column.texts or column.identity in chosen:
+                    continue
+                kinds = _kinds(model, column)
+                if all(copies[kind] < _COPIES for kind in kinds) and _is_usable(model, column):
+                    best, chosen[column.identity] = max(best, scores[n] - _MARGIN * (len(kinds) > 1)), column
+                    copies.update(kinds)
                     column.standing[model.name] = (fits[n], len(np.unique(fits[fits > fits[n] - 0.6].round(4))))
     return list(chosen.values())
+
+
+def _kinds(model: FieldModel, column: Column) -> list[Hashable]:
+    """What a column is a copy of. The strings of a box of related items must not crowd out the page's own."""
+    in_a_box = (
+        not (model.field.many or model.habitat.traits.repeated or column.records[0].head)
+        and column.habitat.traits.repeated
+    )
+    return [tuple(column.texts), *["repeated"] * bool(in_a_box)]
 
 
 def _is_usable(model: FieldModel, column: Column) -> bool:
