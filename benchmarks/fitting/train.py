@@ -82,9 +82,7 @@ def fit(trials: Sequence[Trial], tuning: Tuning) -> dict[str, Weights]:
     tables = [{name: options.evidence for name, options in guess.options.items()} for _, guess, _ in usable]
     alone = _fit(_field_choices(usable, tables), names, tuning)
     tables = [
-        joint_evidence(
-            guess.options, {n: chances(alone[trial.is_list].scores(o.evidence)) for n, o in guess.options.items()}
-        )
+        joint_evidence(guess.options, {n: alone[trial.is_list].scores(o.evidence) for n, o in guess.options.items()})
         for trial, guess, _ in usable
     ]
     together = _fit(_field_choices(usable, tables), [*names, *JOINT], tuning)

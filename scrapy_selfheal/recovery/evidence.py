@@ -102,7 +102,7 @@ def _units(model: FieldModel, column: Column) -> Evidence:
     """A field that is a number is known less by its digits than by what they count."""
     old, new = model.habitat.units, column.habitat.units
     typed = float(model.field.conversion.kind == "number")
-    numeric = typed or model.taught.texture.mean.is_number
+    numeric = typed or model.taught.texture.mean.is_number * (1 - model.taught.texture.mean.is_date)
     same = min(sum(min(share, new.get(word, 0)) for word, share in old.items() if share > 0.4), 1.0)
     steady = [share for share in old.values() if share > 0.4]
     named = {word[:5] for text in (model.name, *model.habitat.labels, *model.habitat.headers) for word in words(text)}
@@ -116,7 +116,7 @@ def _units(model: FieldModel, column: Column) -> Evidence:
         "label became unit": float(not named.isdisjoint(new)) * numeric,
         "wordier": typed
         * min(max(log1p(column.firsts[0][1].text.count(" ")) - model.taught.texture.mean.words - 1, 0), 2),
-        "fraction changed": typed * abs(_fractional(model.taught.texture) - _fractional(column.texture)),
+        "fraction changed": typed and abs(_fractional(model.taught.texture) - _fractional(column.texture)),
     }
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from ..page.tree import Page
 from ..wrapper.model import Relation
 from .columns import Column
-from .scoring import Array, Weights, chances
+from .scoring import Array, Weights
 
 JOINT = (
     *("order kept", "order broken", "same distance", "further apart", "other gap", "beside another field"),
@@ -20,6 +20,7 @@ JOINT = (
     *("order broken on a familiar page", "further apart on a familiar page", "other gap on a familiar page"),
     *("support", "best support"),
 )
+_CLAIMS, _ROUNDS = 3, 4
 _RIVALS = 2  # the likeliest columns of each field
 
 
@@ -67,12 +68,44 @@ class Options:
 def judge(weights: Weights, fields: Mapping[str, Options]) -> dict[str, Array]:
     """For each field, the score of each of its columns."""
     scores = {name: weights.alone.scores(options.evidence) for name, options in fields.items()}
-    tables = joint_evidence(fields, {name: chances(own) for name, own in scores.items()})
+    tables = joint_evidence(fields, scores)
     return {name: weights.together.scores(table) for name, table in tables.items()}
 
 
-def joint_evidence(fields: Mapping[str, Options], likely: Mapping[str, Array]) -> dict[str, Array]:
+def shared_out(fields: Mapping[str, Options], scores: Mapping[str, Array]) -> dict[str, Array]:
+    """The chance of each column, given that no two fields have the same string.
+
+    This is belief propagation over assignments: a field with a good second choice gives way to one without.
+    """
+    odds = {name: np.exp(np.minimum(own, 30)) for name, own in scores.items()}
+    tops = [
+        (name, int(n)) for name, own in scores.items() for n in np.argsort(-own, kind="stable")[:_CLAIMS] if own[n] > -3
+    ]
+    rivals = {top: [other for other in tops if _collide(fields, top, other)] for top in tops}
+    left = {name: own.copy() for name, own in odds.items()}
+    for _ in range(_ROUNDS if any(rivals.values()) else 0):
+        for (name, n), others in rivals.items():
+            claims = sum(odds[other][k] / (1 + left[other].sum() - left[other][k]) for other, k in others)
+            left[name][n] = odds[name][n] / (1 + claims)
+    return {name: own / (1 + own.sum()) for name, own in left.items()}
+
+
+def _collide(fields: Mapping[str, Options], one: tuple[str, int], other: tuple[str, int]) -> bool:
+    if one[0] == other[0]:
+        return False
+    ours, theirs = fields[one[0]].spots[one[1]], fields[other[0]].spots[other[1]]
+    number = next((number for number in ours if number in theirs), None)
+    return number is not None and _is_taken(ours[number], theirs[number], fields[one[0]].relations.get(other[0]))
+
+
+def _is_taken(ours: Spot, other: Spot, relation: Relation | None) -> bool:
+    """Fields that were cut from one string may still be."""
+    return ours.overlaps(other) and not (relation is not None and relation.gap == 0 and ours.text != other.text)
+
+
+def joint_evidence(fields: Mapping[str, Options], scores: Mapping[str, Array]) -> dict[str, Array]:
     """Each field's evidence, with the JOINT columns added."""
+    likely = shared_out(fields, scores)
     leaders = {
         name: [(float(likely[name][n]), options.spots[n]) for n in np.argsort(-likely[name], kind="stable")[:_RIVALS]]
         for name, options in fields.items()
@@ -106,7 +139,7 @@ def _company(
             weight = chance / len(pairs)
             between = max(other.start - ours.stop, ours.start - other.stop, 0)
             twins = relation is not None and relation.gap == 0
-            taken += weight * (ours.overlaps(other) and not (twins and ours.text != other.text)) * (1.2 - own * 0.6)
+            taken += weight * _is_taken(ours, other, relation) * (1.2 - own * 0.6)
             if chance > 0.3:
                 nearest.append(between)
             if relation is None:
