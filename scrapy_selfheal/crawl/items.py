@@ -42,6 +42,11 @@ def _plain(value: Any, depth: int) -> Any:
     return snapshot(value, depth) if ItemAdapter.is_item(value) else value
 
 
+def is_simple(value: Any) -> bool:
+    """Whether a value has no class worth noting."""
+    return type(value) in _PLAIN or (type(value) is list and _PLAIN.issuperset(map(type, value)))
+
+
 def classes_in(value: Any, note: Callable[[type], str], path: str = "") -> dict[str, str]:
     """The name of each class in an item that is not a plain dict or list, by its path."""
     found: dict[str, str] = {}

@@ -102,6 +102,8 @@ def store_location(settings: BaseSettings) -> str:
 def _is_meant_for_us(name: str) -> bool:
     """Our prefix in any case, or one of our names with a slip in its prefix."""
     name = name.upper()
+    if "SELF" not in name and "HEAL" not in name:  # no one slip spoils both
+        return False
     slipped = (known for known in DEFAULTS if name.endswith(known.removeprefix("SELFHEAL")))
     return name.startswith(("SELFHEAL_", "SELF_HEAL_")) or any(
         get_close_matches(name.removesuffix(known.removeprefix("SELFHEAL")), ["SELFHEAL", "SCRAPY_SELFHEAL"], 1, 0.8)

@@ -16,7 +16,7 @@ from ..healing.state import Output
 from ..healing.verdicts import Review
 from ..labelling.values import Item, is_blank
 from .building import CannotMake
-from .items import CONTAINERS, Classes, accepts, build, classes_in, classes_of, patched, snapshot
+from .items import CONTAINERS, Classes, accepts, build, classes_in, classes_of, is_simple, patched, snapshot
 from .requests import make_request, output_name, patched_request, request_recipe, request_values
 from .source import SpiderSource
 
@@ -66,7 +66,8 @@ class Outputs:
             if not self._examined[name] and name in known and known[name].code == self._source.code.fingerprint:
                 self._nested[name] |= known[name].recipe.get("classes", {})
             self._examined[name] += 1
-            self._nested[name] |= classes_in(thing, self._source.note_class)
+            if type(thing) is not dict or not all(map(is_simple, thing.values())):
+                self._nested[name] |= classes_in(thing, self._source.note_class)
         return Yielded(thing, name, values)
 
     def _name_dict(self, values: Item, known: Mapping[str, Output]) -> str:

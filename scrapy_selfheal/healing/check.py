@@ -6,9 +6,17 @@ from ..labelling.values import Item
 from ..page.text import DIGITS
 from ..wrapper.model import FieldModel, Wrapper
 from .visit import Visit
-from .watch import Watch, odd_fields
+from .watch import Watch
 
 _JUDGED = 2  # items of a page whose values are checked
+
+
+def _has_odd_value(wrapper: Wrapper, item: Item) -> bool:
+    for model in wrapper.plain_text:
+        values = model.field.given(item)
+        if values and isinstance(values[0], str) and model.form.is_odd(" ".join(values[0].split())):
+            return True
+    return False
 
 
 class Check:
@@ -39,16 +47,16 @@ class Check:
         for model in self._required:
             if not item.get(model.name) and not model.field.given(item):
                 self.doubtful = True
-        if self._count <= _JUDGED and self._wrapper and odd_fields(self._wrapper, [item]):
+        if self._count <= _JUDGED and self._wrapper and _has_odd_value(self._wrapper, item):
             self.doubtful = True
 
     def _start(self, item: Item) -> None:
-        fitting = (each for each in self._taught if all(m.field.given(item) for m in each.present if m.required))
+        fitting = (each for each in self._taught if all(model.field.given(item) for model in each.required))
         self._wrapper = wrapper = next(fitting, None)
         self.doubtful = wrapper is None or not self._has_usual_headings(wrapper)
         if wrapper:
-            self._required = [model for model in wrapper.present if model.required]
-            self._unseen = [model for model in wrapper.present if not model.required]
+            self._required = wrapper.required
+            self._unseen = wrapper.optional
 
     def _has_usual_headings(self, wrapper: Wrapper) -> bool:
         """Columns that swap places give values that look right. Only their headings tell."""

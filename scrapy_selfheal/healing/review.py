@@ -111,13 +111,20 @@ def _best_layout(case: Case) -> tuple[Layout | None, Extraction | None]:
     best: tuple[tuple[bool, float], Layout, Extraction] | None = None
     for layout in case.watch.layouts:
         found = _extraction(case, layout)
-        if found.fits and not _leads_back(case, found):
+        if _fits(case, layout, found) and not _leads_back(case, found):
             rank = (not found.odd, found.familiarity)
             if best is None or rank > best[0]:
                 best = (rank, layout, found)
             if rank == (True, 1):
                 break
     return best[1:] if best else (None, None)
+
+
+def _fits(case: Case, layout: Layout, found: Extraction) -> bool:
+    """A repair from a few pages may take a field for required that is only usual."""
+    if found.fits or not layout.version.is_repair or not found.rows or found.misheaded:
+        return found.fits
+    return all(case.watch.is_optional_here(found, name) for name in found.lacking)
 
 
 def _leads_back(case: Case, found: Extraction) -> bool:

@@ -72,6 +72,8 @@ class Field(Struct, frozen=True, omit_defaults=True, dict=True):
             value = item.get(self.path[0])
             if value is None or type(value) is str:
                 return [value] if value and not value.isspace() else []
+        elif self.is_flat and type(held := item.get(self.path[0])) is list:
+            return [value for value in held if not is_blank(value)]
         found = values_at(item, self.path)
         return self.without_stand_in(found) if found and self.empty != "none:" else found
 

@@ -72,8 +72,8 @@ def widest_gap(page: Page, pieces: Sequence[Piece]) -> int:
     return max([0, *(second.at - page.span(first).stop for first, second in pairwise(pieces))])
 
 
-def names(element: Element) -> tuple[str, ...]:
-    """The words by which the mark-up names an element."""
+def names(element: Element | dict[str, str]) -> tuple[str, ...]:
+    """The words by which the mark-up names an element, given it or its attributes."""
     said = [
         value[:120] for name, value in element.items() if name == "class" or name in NAMING_ATTRIBUTES or name in _HINTS
     ]

@@ -143,6 +143,10 @@ class Clues:
     def _looks(self) -> frozenset[int]:
         return frozenset(self.page.look)
 
+    def is_intact(self, model: FieldModel) -> bool:
+        """Whether the spider and the stored rule both still give a field, from mark-up known to the letter."""
+        return bool(self.given[model.name]) and self.extraction.places.get(model.name, False)
+
     def still_has(self, model: FieldModel) -> bool:
         """Whether the page has an element just like those that held a field."""
         return not model.looks.isdisjoint(self._looks)

@@ -106,6 +106,7 @@ def _add_other_design(clues: Clues, guess: Guess, result: Recovered, least_confi
         for record in sorted(candidates, key=lambda record: record.head)
         if 2 * sum(bool(rows.get(record.head, {}).get(name)) for name in usual) <= len(usual)
         and 2 * len(record.texts(page)) >= size
+        and not _is_heading(clues, record)
     ]
     if len(usual) < 2 or not poor:
         return
@@ -117,6 +118,14 @@ def _add_other_design(clues: Clues, guess: Guess, result: Recovered, least_confi
             rows[head] = {name: cells for name, cells in row.items() if name in result.findings}
         result.heads = sorted(rows)
         result.rows = [rows[head] for head in result.heads]
+
+
+def _is_heading(clues: Clues, record: Record) -> bool:
+    page = clues.page
+    return (
+        "th" in page.tags[record.head : page.end[record.head]]
+        and "td" not in page.tags[record.head : page.end[record.head]]
+    )
 
 
 def _choose(clues: Clues, scored: Scored) -> tuple[Guess | None, float]:

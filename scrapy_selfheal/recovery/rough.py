@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from functools import cache, cached_property
 from itertools import chain
@@ -14,6 +13,7 @@ import numpy as np
 from ..page.text import fold, shape, words
 from ..page.tree import Piece
 from ..wrapper.content import Measures, bare_number, measure, units
+from ..wrapper.habitat import Shares
 from ..wrapper.model import FieldModel, Wrapper
 from .clues import Clues, value_key
 from .scoring import Array
@@ -97,22 +97,20 @@ class Hints:
         self._afters = [page.labels[min(p.at + 1 + (p.how[0] != "@"), len(page.texts))] for p, _ in strings]
         self._looks, self._routes = [page.look[node] for node in nodes], [page.route[node] for node in nodes]
         self._unseen = np.array([page.furniture[node] + 0.5 * page.hidden[node] for node in nodes])
-        self._named = self._by_word(nodes)
-        self._named_above = self._by_word([page.parent[node] if node else 0 for node in nodes])
+        self._named = self._by_name(nodes)
+        self._named_above = self._by_name([page.parent[node] if node else 0 for node in nodes])
 
-    def _by_word(self, nodes: list[int]) -> dict[str, list[tuple[int, float]]]:
-        found = defaultdict(list)
-        for n, said in enumerate(map(self._clues.survey.names, nodes)):
-            for word, share in said.items():
-                found[word].append((n, share))
-        return found
+    def _by_name(self, nodes: list[int]) -> tuple[list[Shares], list[int]]:
+        """The distinct sets of words that name some elements, and the number of each element's."""
+        said = list(map(self._clues.survey.names, nodes))
+        distinct = {id(each): each for each in said}
+        numbers = {key: n for n, key in enumerate(distinct)}
+        return list(distinct.values()), [numbers[id(each)] for each in said]
 
-    def _naming(self, index: dict[str, list[tuple[int, float]]], wanted: set[str], most: float) -> Array:
-        total = [0.0] * len(self._texts)
-        for word in sorted(wanted.intersection(index)):
-            for n, share in index[word]:
-                total[n] += share
-        return np.minimum(total, most)
+    @staticmethod
+    def _naming(named: tuple[list[Shares], list[int]], wanted: set[str], most: float) -> Array:
+        totals = [0.0 if wanted.isdisjoint(said) else sum([said[w] for w in said if w in wanted]) for said in named[0]]
+        return np.minimum(totals, most)[named[1]]
 
     @cached_property
     def _folded(self) -> list[str]:

@@ -25,6 +25,7 @@ _MARGIN = 4.5  # how far a column's rough score may be behind the best
 _LEAST = 3  # columns kept whatever their score
 _UNLIKE = -6.0  # a fit below which content rules a string out
 _LIKELY = 4.0
+_INTACT = 6.0  # hints that only a string has which the stored rule and the spider still take from its old place
 _COPIES = 2  # columns with the same texts
 _LONGEST_CUT = 120  # on a page that is one record, longer texts are only cut as they were before
 _UNCUT_KINDS = ("lookup", "outer html", "inner html")
@@ -68,7 +69,11 @@ def list_columns(clues: Clues, records: Sequence[Record], models: Sequence[Field
     for model, fits, hints in _scored(clues, offers, models):
         fits = np.where(outside & (not model.outside), -np.inf, fits - 1.5 * np.abs(coverage - model.taught.fill))
         found_columns[model.name] = _best(
-            model, fits, hints, lambda n, many=model.field.many: [make(offers[n].slot, offers[n].pattern, many)]
+            model,
+            fits,
+            hints,
+            lambda n, many=model.field.many: [make(offers[n].slot, offers[n].pattern, many)],
+            clues.is_intact(model),
         )
     return found_columns
 
@@ -109,7 +114,9 @@ def page_columns(clues: Clues) -> dict[str, list[Column]]:
     scored = [(model, fits + 0.7 * uncut, hints) for model, fits, hints in _scored(clues, offers, models)]
     nearness = _nearness(np.array([offer.piece.at for offer in offers]), [fits + hints for _, fits, hints in scored])
     return {
-        model.name: _best(model, fits, hints + near, lambda n, model=model: _groups(clues, model, offers[n]))
+        model.name: _best(
+            model, fits, hints + near, lambda n, model=model: _groups(clues, model, offers[n]), clues.is_intact(model)
+        )
         for (model, fits, hints), near in zip(scored, nearness, strict=True)
     }
 
@@ -166,11 +173,16 @@ def _scored(
         yield model, fits, hints.scores(model, fits)
 
 
-def _best(model: FieldModel, fits: Array, hints: Array, columns_at: Callable[..., Iterable[Column]]) -> list[Column]:
+def _best(
+    model: FieldModel, fits: Array, hints: Array, columns_at: Callable[..., Iterable[Column]], intact: bool
+) -> list[Column]:
     chosen: dict[Hashable, Column] = {}
     copies: Counter[Hashable] = Counter()
     most = _MOST * (2 if model.field.many else 1)
-    for scores, count, margin in ((fits + hints, most, _MARGIN), (fits, _BY_CONTENT, 0.5)):
+    passes = [(fits + hints, most, _MARGIN), (fits, _BY_CONTENT, 0.5)]
+    if intact and np.any((hints >= _INTACT) & (fits > 0.8)):
+        passes = [(fits + hints, 1 + 3 * model.field.many, _MARGIN), (fits, 1, 0.5)]
+    for scores, count, margin in passes:
         best, limit = -np.inf if scores is not fits else fits.max(initial=-np.inf), len(chosen) + count
         for n in np.argsort(np.where(fits > _UNLIKE, -scores, np.inf), kind="stable")[: 6 * _MOST].tolist():
             behind = scores[n] < best - margin and len(chosen) >= _LEAST

@@ -20,6 +20,7 @@ from ..labelling.numbers import read_number
 from ..page.text import mask, shape, trigrams
 
 _MOST_VALUES = 150
+_TEXTURED = 40  # values that are enough to compare columns by
 _LONGEST = 300
 CURRENCY = "¤"
 _UNITS = re.compile(r"[^\W\d_]{2,}|[%/★]")
@@ -163,6 +164,9 @@ def _shares(sets: list[frozenset[str]]) -> dict[str, float]:
     return {key: count / size for key, count in Counter(chain.from_iterable(sets)).items()}
 
 
+_texture = lru_cache(maxsize=64)(Texture)  # what was taught and a layout's own form are mostly the same values
+
+
 class Content(Struct, frozen=True, dict=True):
     values: list[str]  # an even sample, repeats included
     records: int
@@ -182,7 +186,7 @@ class Content(Struct, frozen=True, dict=True):
 
     @cached_property
     def texture(self) -> Texture:
-        return Texture(self.values)
+        return _texture(tuple(self.values[:: len(self.values) // _TEXTURED + 1]))
 
     @cached_property
     def known(self) -> frozenset[str]:

@@ -50,8 +50,8 @@ class Extraction:
         """Required fields that many records lack."""
         return [
             model.name
-            for model in self.wrapper.present
-            if model.required and sum(row.get(model.name) == [] for row in self.rows) > 0.3 * len(self.rows)
+            for model in self.wrapper.required
+            if sum(row.get(model.name) == [] for row in self.rows) > 0.3 * len(self.rows)
         ]
 
     @cached_property

@@ -66,6 +66,7 @@ class Survey:
     def __init__(self, page: Page) -> None:
         self.page = page
         self._names: dict[int, Shares] = {}
+        self._shares: dict[tuple[str, ...], Shares] = {}
         self._near: dict[int, Shares] = {}
         self._seen: dict[tuple[Piece, str, int], Surroundings] = {}
 
@@ -80,8 +81,10 @@ class Survey:
     def names(self, node: int) -> Shares:
         """An element's own words; those that name many kinds of element count less."""
         if node not in self._names:
-            said = names(self.page.elements[node]) if self.page.depth[node] > 1 else ()
-            self._names[node] = {word: 1 / sqrt(1 + self._commonness[word] / 3) for word in said}
+            said = names(self.page.attrs[node]) if self.page.depth[node] > 1 else ()
+            if said not in self._shares:
+                self._shares[said] = {word: 1 / sqrt(1 + self._commonness[word] / 3) for word in said}
+            self._names[node] = self._shares[said]
         return self._names[node]
 
     def near_words(self, node: int) -> Shares:

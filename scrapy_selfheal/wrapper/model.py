@@ -85,6 +85,14 @@ class Wrapper(Struct, frozen=True, dict=True):
         return [model for model in self.fields if model.rules]
 
     @cached_property
+    def required(self) -> list[FieldModel]:
+        return [model for model in self.present if model.required]
+
+    @cached_property
+    def optional(self) -> list[FieldModel]:
+        return [model for model in self.present if not model.required]
+
+    @cached_property
     def plain_text(self) -> list[FieldModel]:
         """The fields whose values are the page's text as it stands."""
         return [model for model in self.present if model.field.conversion.kind == "text" and model.field.join is None]
