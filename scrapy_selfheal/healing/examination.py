@@ -86,7 +86,7 @@ class Examination:
         tracker, outputs = self.tracker, {*self.visit.outputs, *(each.output for each in self._reviews if each.edits)}
         if tracker.policy.recovery != "full" or tracker.recoveries > _EARLY_RECOVERIES:
             return False
-        unsure = any(_is_unsure(review, tracker.watch(review.output).broken) for review in self._reviews)
+        unsure = any(each.glimpsed or _is_unsure(each, tracker.watch(each.output).broken) for each in self._reviews)
         return unsure and all(name.startswith("item:") for name in outputs)
 
     def reopen(self) -> bool:

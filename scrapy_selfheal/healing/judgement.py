@@ -68,7 +68,7 @@ class Judgement:
         review.verdict = Verdict.FAILED if not review.edits else Verdict.HEALED if whole else Verdict.PARTLY_HEALED
         review.incident = "change" if review.edits else "failure"
         review.confidence = min((each.confidence for each in reports if each.confidence and each.new), default=0.0)
-        review.detail = describe(visit, case.items)
+        review.detail, review.glimpsed = describe(visit, case.items), recovered.glimpsed and bool(review.edits)
         moved = any(hearing.is_new_place(hearing.wrapper.by_name[n], recovered.rows[:1]) for n in recovered.findings)
         moved = moved or review.adds_records or not hearing.old.rows
         review.shifts = shifts_of(hearing.wrapper, recovered.rows, review.fields, moved)

@@ -145,6 +145,7 @@ def _recover_records(case: Case, wrapper: Wrapper, has_stored: bool) -> Recovere
     known = found.familiarity == 1 and not found.misheaded
     if ours and known and all(case.watch.is_optional_here(found, name) for name in found.lacking):
         _leave_absent(recovered, found, visit.page)
+        case.watch.found_absent.update(name for name in found.lacking if name not in recovered.findings)
     same_records = case.items and found.heads == [visit.page.elements[head] for head in recovered.heads]
     if same_records:
         return with_look_alikes(recovered, found, visit.page)

@@ -124,7 +124,9 @@ def _fits(case: Case, layout: Layout, found: Extraction) -> bool:
     """A repair from a few pages may take a field for required that is only usual."""
     if found.fits or not layout.version.is_repair or not found.rows or found.misheaded:
         return found.fits
-    return all(case.watch.is_optional_here(found, name) for name in found.lacking)
+    watch = case.watch
+    optional = all(name in watch.found_absent and watch.is_optional_here(found, name) for name in found.lacking)
+    return optional and len(found.lacking) == 1 and not watch.has_new_classes(case.visit)
 
 
 def _leads_back(case: Case, found: Extraction) -> bool:

@@ -48,6 +48,7 @@ class Review:
     sample: Sample | None = None  # the page as recovery labelled it
     trusted: bool = False  # a repair may be learned from the sample
     adds_records: bool = False
+    glimpsed: bool = False  # more pages may show a field that recovery left out
     refused: bool = False  # records were found, but were not made into items or requests
 
     @classmethod

@@ -64,6 +64,7 @@ class Watch:
         self.oddities: Counter[str] = Counter()  # for each field: how many values in a row were odd
         self.sightings: Counter[str] = Counter()  # for each field: on how many pages recovery saw a trace of it
         self.last_read: dict[str, int] = {}  # for each field: the latest page on which a wrapper of ours found it
+        self.found_absent: set[str] = set()  # fields that a repair requires, and recovery could not find either
         self.skipped = 0  # pages since the last good one whose records the spider passed over
         self.cleared: set[str] = set()  # the classes of pages whose missing fields were simply absent
         self.headings: deque[str] = deque(maxlen=8)  # rows of table headings under which the spider was right

@@ -19,6 +19,7 @@ from .reasons import reason
 from .weighing import Guess
 
 NEGLIGIBLE = 0.02
+_GLIMPSE = 0.15
 
 
 def assign(clues: Clues, guess: Guess, least_confidence: float) -> Recovered:
@@ -37,6 +38,7 @@ def assign(clues: Clues, guess: Guess, least_confidence: float) -> Recovered:
         filled = [(row, cells) for row, (_, cells) in zip(rows, choices, strict=True) if cells]
         clashes = sum(_clashes(clues, model, row, cells) for row, cells in filled) * 2 > len(filled)
         if confidence < least_confidence or clashes or not filled:
+            result.glimpsed = result.glimpsed or (bool(likely.sum() > _GLIMPSE) and not clashes)
             if likely.sum() > 0.5 and not clashes:
                 result.doubtful[name] = float(likely.sum())
             continue

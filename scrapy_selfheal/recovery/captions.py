@@ -24,6 +24,7 @@ class Captions(NamedTuple):
         labels, afters, leads = (
             _steady(each, habitat.count) for each in (habitat.labels, habitat.afters, habitat.leads)
         )
+        labels = {text: share for text, share in labels.items() if any(map(str.isalpha, text))}
         proof = 0.3 if habitat.count == 1 else 0.75
         trust = min(sum(labels.values()), 1) * max(habitat.traits.labelled, proof)
         return cls(labels, trust, habitat.headers, afters, leads)

@@ -53,7 +53,7 @@ def test_the_feed_holds_with_two_layouts_at_once_and_a_robot_check_in_mid_crawl(
         server.robot_check = set()
         wanted = by_hand(crawl, server, layouts[1])
         server.layout, server.robot_check = layouts, {product.path for product in blocked}
-        healed = crawl(ShopSpider, {"CONCURRENT_REQUESTS": 8}, base_url=server.url)
+        healed = crawl(ShopSpider, base_url=server.url)
         assert feed(healed) == [each for each in wanted if each.url.removeprefix(server.url) not in server.robot_check]
         assert healed.stats["selfheal/pages/no_data"] == len(blocked)
         assert "selfheal/pages/failed" not in healed.stats
