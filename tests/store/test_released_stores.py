@@ -1,0 +1,51 @@
+"""Stores that releases wrote. Every later release must open them whole, and heal from them. Never rewrite one."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from example_project.sites import SiteServer
+from example_project.sites.data import PRODUCTS
+from scrapy_selfheal.store import FORMAT, open_store
+from scrapy_selfheal.store.archive import Archive
+
+RELEASED = sorted((Path(__file__).parent / "released").iterdir())
+sys.path.insert(0, str(Path(__file__).parents[2] / "example_project"))
+
+
+def test_the_current_format_has_a_store():
+    assert f"format-{FORMAT}" in [folder.name for folder in RELEASED]
+
+
+@pytest.fixture(params=RELEASED, ids=lambda folder: folder.name)
+def released(request, store_path):
+    """The example shop: learned on its original layout, and repaired after its first redesign."""
+    return open_store(str(shutil.copytree(request.param, store_path)))
+
+
+def test_every_version_and_page_is_read(released):
+    archives = [Archive.at(released, key) for key in released.keys()]  # noqa: SIM118
+    assert len(archives) == 2
+    for archive in archives:
+        snapshot = archive.snapshot()
+        assert snapshot.damage == []
+        assert {version.origin for version in snapshot.state.active()} == {"spider", "repair"}
+        assert {incident.status for incident in snapshot.state.incidents} == {"repaired"}
+        samples = [sample for version in snapshot.state.versions for sample in archive.samples(version)]
+        assert samples
+        assert all(sample.items or sample.labelled() for sample in samples)
+
+
+@pytest.mark.parametrize(("layout", "recovery", "known"), [("original", "full", 0), ("redesign", "off", 3)])
+def test_its_wrappers_still_know_their_layouts(released, crawl, layout, recovery, known):
+    from catalog.spiders.shop import ShopSpider
+
+    with SiteServer() as server:
+        server.layout = layout
+        result = crawl(ShopSpider, {"SELFHEAL_RECOVERY": recovery}, base_url=server.url)
+    assert {(each.name, each.price, each.released) for each in result.items} == {
+        (each.name, each.price, each.released) for each in PRODUCTS
+    }
+    assert ["known incident" in warning for warning in result.warnings] == [True] * known
