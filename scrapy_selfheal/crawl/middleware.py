@@ -59,7 +59,7 @@ class SelfHealMiddleware:
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
-    def _opened(self, spider: Spider) -> None:
+    async def _opened(self, spider: Spider) -> None:
         crawler, announcer, provenance = self._crawler, self._announcer, self._options.provenance_field
         try:
             self._pipeline = crawler.get_item_pipeline(RelabelPipeline)
@@ -69,6 +69,7 @@ class SelfHealMiddleware:
             self._page_types = PageTypes(
                 self._store, self._options.policy, announcer, lambda: Outputs(spider, source, provenance)
             )
+            await self._page_types.read_ahead(spider.name)
         except Exception as error:
             announcer.error(error, "starting")
         if self._pipeline:

@@ -6,6 +6,7 @@ import logging
 import secrets
 from collections import OrderedDict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic
 
@@ -14,19 +15,20 @@ from twisted.internet.defer import Deferred, DeferredSemaphore
 
 from ..healing.policy import Policy
 from ..healing.state import State, now
-from ..store import Store
+from ..store import Store, StoreError, key_for
 from ..store.archive import Archive
 from ..store.sync import Replica
 from .announcer import Announcer
 from .compat import in_thread
 from .outputs import Outputs
-from .page_type import PageType
+from .page_type import POLL, PageType
 
 __all__ = ["Name", "PageType", "PageTypes"]
 
 _THREADS = 2  # the reactor's thread pool also resolves host names, so most of it must stay free
 # For each page type that fits in memory: how many more may wait to be saved, and with how many pages.
 _LEAVING, _LEAVING_PAGES, _LEAST_ROOM = 5, 10, 10
+_MOST_AHEAD = 12
 _MOST_REPORTED = 1000
 _CROWDED = (
     "New page types come faster than they can be learned, so some are left to a later crawl. "
@@ -60,12 +62,34 @@ class PageTypes:
         self._leaving_pages = 0
         self._unsaved: dict[Name, PageType] = {}  # those that left while the store was away
         self._troubled: dict[Name, State] = {}  # of those that left, for the summary
+        self._ahead: dict[Name, Replica] = {}
+        self._ahead_until = 0.0
         self._has_evicted = False
         self._threads = DeferredSemaphore(_THREADS)
         self._crawl, self._started = secrets.token_hex(4), now()
 
+    async def read_ahead(self, spider: str) -> None:
+        """Read a spider's page types before its first page. Responses would pile up while that waited for the store."""
+        self._ahead = await in_thread(lambda: self._replicas_of(spider))
+        self._ahead_until = monotonic() + 2 * POLL
+
+    def _replicas_of(self, spider: str) -> dict[Name, Replica]:
+        prefix, found = key_for(spider).rpartition("-")[0], {}
+        with suppress(StoreError):  # the first page will meet it again, and report it
+            keys = [key for key in self._store.keys() if key.startswith(prefix)]  # noqa: SIM118
+            for key in keys if len(keys) <= min(_MOST_AHEAD, self._policy.most_page_types) else ():
+                archive = Archive.at(self._store, key)
+                if archive and (state := archive.empty()).spider == spider:
+                    replica = Replica(archive, self._policy)
+                    if not (replica.damage or replica.blind):
+                        found[spider, state.callback, state.site] = replica
+        return found
+
     def get(self, name: Name) -> PageType | None:
         """None if it has to be loaded."""
+        replica = self._ahead.pop(name, None)
+        if replica and monotonic() < self._ahead_until and len(self._open) < self._policy.most_page_types:
+            self._open[name] = PageType(replica, self._outputs(), self._announcer, self._threads)
         page_type = self._open.get(name)
         if page_type is None or page_type.is_stale:
             return None
