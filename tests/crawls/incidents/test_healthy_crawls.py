@@ -229,7 +229,7 @@ def test_a_streaming_callback_is_not_kept_waiting_for_its_own_items(library):
 @pytest.mark.parametrize(
     ("owner", "method"),
     [
-        (PageTypes, "load"),
+        (PageTypes, "get"),
         (Outputs, "read"),
         (Outputs, "change"),
         (Examination, "add"),
