@@ -67,7 +67,8 @@ def test_the_very_objects_come_out_in_order(library):
 
     for pages in (lists(range(5)), lists(range(5, 10))):
         made.clear()
-        result = library.visit(Keeping, pages)
+        # On a busy machine, Scrapy itself interleaves the items of two responses that it has at once.
+        result = library.visit(Keeping, pages, {"SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1})
         assert len(made) == 25
         assert list(map(id, result.items)) == list(map(id, made))
         assert stat(result, "pages/healthy") == 5
