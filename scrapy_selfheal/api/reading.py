@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from ..healing.decisions import Refused, version_numbered
-from ..healing.items import convert_rows, make_item
+from ..healing.items import convert_rows, make_items
 from ..healing.policy import Policy
 from ..healing.recover import review_by_recovery
 from ..healing.review import Case, review_by_wrappers
@@ -117,7 +117,7 @@ def _reading(
 ) -> Reading:
     wrapper, context = layout.wrapper, {"url": visit.url} if visit.url else {}
     values = convert_rows(wrapper, rows, visit.base)
-    reading = Reading(outcome, layout, [make_item(wrapper, each, output.blank, context) for each in values])
+    reading = Reading(outcome, layout, list(make_items(wrapper, values, output.blank, context)))
     for each in wrapper.schema:
         texts = next(([cell.text for cell in row[each.name]] for row in rows if row.get(each.name)), [])
         report = reports.get(each.name)

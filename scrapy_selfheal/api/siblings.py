@@ -23,7 +23,7 @@ def other_records(wrapper: Wrapper, page: Page, heads: Sequence[int]) -> list[in
         for node, route in enumerate(page.route)
         if route in shared and node not in heads and not page.hidden[node] and shared[route] <= _names(page, node)
     ]
-    usual = [model for model in wrapper.present if model.required and not model.outside]
+    usual = [model for model in wrapper.required if not model.outside]
     found = [n for n in alike if 2 * sum(bool(read_field(model, page.elements[n])) for model in usual) > len(usual)]
     styles = {page.styles[head] for head in heads}
     return found if any(page.styles[node] in styles for node in found) else []

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
-from ..healing.items import convert_rows, make_item
+from ..healing.items import convert_rows, make_items
 from ..healing.policy import Policy
 from ..healing.state import Origin, Output, Version
 from ..labelling.label import label
@@ -127,7 +127,7 @@ def _completed(pairs: Sequence[tuple[Shown, Sample]]) -> list[Sample]:
 
 
 def _items(wrapper: Wrapper, rows: Sequence[Row], page: Page, context: dict[str, Any]) -> list[Item]:
-    return [make_item(wrapper, values, {}, context) for values in convert_rows(wrapper, rows, page.base, page)]
+    return list(make_items(wrapper, convert_rows(wrapper, rows, page.base, page), {}, context))
 
 
 def _read_back(wrapper: Wrapper, sample: Sample) -> list[Item]:

@@ -56,7 +56,7 @@ def obstacle(page: Page) -> str | None:
 
 def offers_suggestions(wrapper: Wrapper, page: Page, recovered: Recovered) -> bool:
     """Whether a page says that it has no results, and what we found on it falls short of its usual records."""
-    whole = all(model.name in recovered.findings for model in wrapper.present if model.required)
+    whole = all(model.name in recovered.findings for model in wrapper.required)
     if wrapper.records is None or (whole and len(recovered.rows) >= 0.6 * wrapper.records_per_page):
         return False
     shown = (text for text in page.texts if not page.hidden[text.node] and not page.furniture[text.node])

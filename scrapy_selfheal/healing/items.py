@@ -88,10 +88,6 @@ def _member_of(cell: Cell, leads: list[Cell], owners: dict[Any, int | None], pag
     return next((owners[each] for each in element.itersiblings(preceding=True) if each in owners), None)
 
 
-def make_item(wrapper: Wrapper, values: Values, blank: Mapping[str, Any], context: Mapping[str, Any]) -> Item:
-    return next(make_items(wrapper, [values], blank, context))
-
-
 def make_items(
     wrapper: Wrapper,
     rows: Iterable[Values],

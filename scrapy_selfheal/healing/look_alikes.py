@@ -35,7 +35,7 @@ def _size(element: Element) -> int:
 def with_stored_insides(recovered: Recovered, wrapper: Wrapper, page: Page) -> Recovered:
     """Where only a record's own element has changed, the stored rules still read the fields that recovery left open."""
     unsettled = [model for model in wrapper.present if model.name not in recovered.findings and not model.outside]
-    usual = [model for model in wrapper.present if model.required]
+    usual = wrapper.required
     for head, row in zip(recovered.heads, recovered.rows, strict=True) if unsettled and len(usual) > 1 else ():
         element = page.elements[head]
         if all(row.get(m.name) and _texts(read_field(m, element)) == _texts(row[m.name]) for m in usual):
@@ -51,7 +51,7 @@ def _texts(cells: list[Cell]) -> list[str]:
 def with_look_alikes(recovered: Recovered, found: Extraction, page: Page) -> Recovered:
     """Add those that hold every usual field and bring a short page back to its usual length. Adverts come on top."""
     wrapper = found.wrapper
-    required = [model for model in wrapper.present if model.required and not model.outside]
+    required = [model for model in wrapper.required if not model.outside]
     if len(required) < 2 or len(recovered.heads) >= _USUAL[0] * wrapper.records_per_page:
         return recovered
     more = Extraction(wrapper, [], [])

@@ -31,7 +31,7 @@ def _out_of_reach(hearing: Hearing) -> list[int]:
     """Whole records whose mark-up differs from those that the spider reached."""
     wrapper, recovered, comparison = hearing.wrapper, hearing.recovered, hearing.comparison
     heads = [hearing.case.visit.page.elements[head] for head in recovered.heads]
-    required = [model.name for model in wrapper.present if model.required and model.name in recovered.findings]
+    required = [model.name for model in wrapper.required if model.name in recovered.findings]
     whole = [row for row in comparison.extra_rows if all(map(recovered.rows[row].get, required))]
     had = {str([item[name] for name in required]) for item in comparison.theirs}
     whole = [row for row in whole if str([hearing.ours[row][name] for name in required]) not in had]

@@ -140,7 +140,7 @@ def _extraction(case: Case, layout: Layout) -> Extraction:
     """Of a repaired layout, read only what the spider no longer gives, and one field to pair the records by."""
     version, wrapper, items = layout.version, layout.wrapper, case.items
     if version.is_repair and items and not version.adds_records and not case.visit.raised:
-        intact = [model for model in wrapper.present if model.required and model.name not in version.healed]
+        intact = [model for model in wrapper.required if model.name not in version.healed]
         if intact and all(model.field.given(items[-1]) for model in intact):
             anchor = max(intact, key=lambda model: model.form.variety)
             wanted = [m for m in wrapper.present if m not in intact or (m is anchor and wrapper.records)]
@@ -183,7 +183,7 @@ def _with_spiders_layout(case: Case, layout: Layout, found: Extraction) -> Revie
             watch.skipped += not case.visit.raised
             return case.healthy()
         # The record that made the callback raise may be the one whose mark-up differs.
-        gaps = any(not row.get(model.name) for model in wrapper.present if model.required for row in found.rows)
+        gaps = any(not row.get(model.name) for model in wrapper.required for row in found.rows)
         return None if gaps and case.policy.recovery == "full" else with_our_layout(case, layout, found)
     if not case.items:
         watch.skipped += 1

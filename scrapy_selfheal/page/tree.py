@@ -70,6 +70,13 @@ def style_of(element: Element) -> str:
     return _class_facts(element.tag, element.get("class", ""))[1]
 
 
+def _nodes_by(keys: list[int]) -> dict[int, list[int]]:
+    found: dict[int, list[int]] = {}
+    for node, key in enumerate(keys):
+        found.setdefault(key, []).append(node)
+    return found
+
+
 class Page:
     """Elements are numbered in document order, and so are the text nodes that are not blank."""
 
@@ -170,17 +177,11 @@ class Page:
 
     @cached_property
     def by_route(self) -> dict[int, list[int]]:
-        found: dict[int, list[int]] = {}
-        for node, route in enumerate(self.route):
-            found.setdefault(route, []).append(node)
-        return found
+        return _nodes_by(self.route)
 
     @cached_property
     def by_look(self) -> dict[int, list[int]]:
-        found: dict[int, list[int]] = {}
-        for node, look in enumerate(self.look):
-            found.setdefault(look, []).append(node)
-        return found
+        return _nodes_by(self.look)
 
     @cached_property
     def headings(self) -> list[int]:

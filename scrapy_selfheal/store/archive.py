@@ -20,7 +20,7 @@ from .codec import decode, encode
 from .errors import StoreCorrupt, StoreError
 from .privacy import without_secrets
 
-__all__ = ["Archive", "Promotion", "Snapshot", "encode", "promotion"]
+__all__ = ["Archive", "Promotion", "Snapshot", "encode"]
 
 T = TypeVar("T")
 
@@ -49,12 +49,6 @@ class Promotion(StateChange):
         samples = [Sample(each.html, each.labels) for each in self.samples if keep_pages]
         self.samples = self.learned.samples = samples
         self.learned.lesson.samples = self.learned.lesson.bare = []
-
-
-def promotion(learned: Learned, hold: bool = False) -> tuple[str, StateChange]:
-    """The blob name of what was learned, and the change that makes it a version."""
-    change = Promotion(learned, hold)
-    return change.name, change
 
 
 class Archive:

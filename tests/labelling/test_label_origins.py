@@ -2,7 +2,7 @@
 
 import pytest
 
-from scrapy_selfheal.healing.items import convert_rows, make_item
+from scrapy_selfheal.healing.items import convert_rows, make_items
 from scrapy_selfheal.labelling.hints import Hint, needed_code, needed_context
 from scrapy_selfheal.labelling.label import Example, label
 from scrapy_selfheal.page.tree import Page, parse
@@ -83,7 +83,7 @@ def remade(pages, html, stated=()):
     examples = [Example(Page(parse(body), "http://shop.test/"), [item], stated=stated) for body, item in pages]
     wrapper = induce(label(examples))
     (values,) = convert_rows(wrapper, extract(wrapper, parse(html)).rows, "")
-    return make_item(wrapper, values, {}, {})
+    return next(make_items(wrapper, [values], {}, {}))
 
 
 FULL = (
