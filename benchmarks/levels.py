@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from statistics import mean
 
-from scrapy_selfheal.healing.policy import Policy
 from scrapy_selfheal.labelling.label import Example, label
-from scrapy_selfheal.labelling.schema import Row
 from scrapy_selfheal.page.tree import Page, parse
-from scrapy_selfheal.recovery.clues import Clues, Experience
-from scrapy_selfheal.recovery.matching import match
+from scrapy_selfheal.policy import Policy
+from scrapy_selfheal.recovery.inputs import MatchHistory, MatchInput
+from scrapy_selfheal.recovery.matcher import match
 from scrapy_selfheal.recovery.scans import Scan
+from scrapy_selfheal.values.fields import Row
 from scrapy_selfheal.wrapper.extract import extract
 from scrapy_selfheal.wrapper.induce import induce
 from scrapy_selfheal.wrapper.model import Wrapper
@@ -30,12 +30,12 @@ def wrapper_of(case: Case, side: str = "before") -> Wrapper:
 def errors(case: Case, wrapper: Wrapper) -> dict[tuple[str, str], float]:
     """In percent, by level and kind. The spider gives nothing, so every value is recovery's own."""
     counts: Counter[tuple[str, str]] = Counter()
-    policy, experience = Policy(), Experience()
+    policy, experience = Policy(), MatchHistory()
     for each in case.pages["after"][:_PAGES]:
         page, wanted = Page(parse(html_of(each)), each.url), values_in(each.items)
         for level in LEVELS:
             if level == "full":
-                rows = match(Clues(wrapper, page, experience=experience), policy.least_confidence).rows
+                rows = match(MatchInput(wrapper, page, experience=experience), policy.least_confidence).rows
             else:
                 scan = Scan(wrapper, page, level, policy.thresholds)
                 rows = scan.recovered().rows
@@ -67,7 +67,7 @@ def shifts(case: Case, old: Wrapper) -> tuple[bool, bool]:
         for name, relation in old.by_name[model.name].relations.items()
         if name in model.relations
     )
-    return not found.fits or found.familiarity < 1, bool(lost) or reordered
+    return not found.fits or found.known_place_share < 1, bool(lost) or reordered
 
 
 def main() -> None:

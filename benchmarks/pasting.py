@@ -9,9 +9,9 @@ from typing import Any
 
 from parsel import Selector
 
-from scrapy_selfheal.repair.selectors import RECORDS, as_code
 from scrapy_selfheal.store import open_store
-from scrapy_selfheal.store.archive import Archive
+from scrapy_selfheal.store.page_types import PageTypeStore
+from scrapy_selfheal.wrapper.suggestions import RECORDS, as_code
 
 from .cases import changed_cases, html_of, parser_for, spider_items, values_in
 from .crawling import crawl, run
@@ -23,7 +23,7 @@ _PAGES = 6
 def offered(folder: str) -> list[dict[str, str]]:
     """The lines of Python that a developer is shown, for each new layout."""
     store = open_store(folder)
-    states = [archive.state() for key in store.keys() if (archive := Archive.at(store, key))]  # noqa: SIM118
+    states = [archive.state() for key in store.keys() if (archive := PageTypeStore.at(store, key))]  # noqa: SIM118
     return [as_code(each.selectors) for state in states if state for each in state.active() if each.selectors]
 
 

@@ -9,7 +9,7 @@ import scrapy
 from scrapy import signals
 
 from scrapy_selfheal.store import open_store
-from scrapy_selfheal.store.archive import Archive
+from scrapy_selfheal.store.page_types import PageTypeStore
 from tests.harness import QUIET
 
 ADJECTIVES = ["Amber", "Brisk", "Cosy", "Dusty", "Elder", "Frosted", "Gilded", "Hollow", "Ivory", "Jolly", "Keen"]
@@ -78,16 +78,16 @@ class Wares(scrapy.Spider):
 
 
 def archive(location):
-    return Archive(open_store(str(location)), "wares", "parse", "127.0.0.1")
+    return PageTypeStore(open_store(str(location)), "wares", "parse", "127.0.0.1")
 
 
-def stored_versions(location, origin=None):
+def stored_versions(location, learned_from=None):
     stored = archive(location)
     try:
         state = stored.state()
     finally:
         stored.store.close()
-    return [each for each in (state.versions if state else []) if origin in (None, each.origin)]
+    return [each for each in (state.versions if state else []) if learned_from in (None, each.learned_from)]
 
 
 def files(root):

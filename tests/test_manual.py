@@ -13,8 +13,8 @@ import pytest
 import scrapy_selfheal
 from example_project.sites import SiteServer
 from scrapy_selfheal import signals
-from scrapy_selfheal.crawl.options import DEFAULTS
-from scrapy_selfheal.wrapper.features import NAMES
+from scrapy_selfheal.crawl.settings import DEFAULTS
+from scrapy_selfheal.wrapper.classifier import NAMES
 from tests.harness import documented_stats
 
 ROOT = Path(__file__).parents[1]

@@ -12,19 +12,19 @@ from typing import Any
 import numpy as np
 
 from scrapy_selfheal.labelling.label import Example, label
-from scrapy_selfheal.labelling.numbers import magnitude, read_number
 from scrapy_selfheal.page.records import WHOLE_PAGE, Record, records_at
 from scrapy_selfheal.page.text import squeeze
 from scrapy_selfheal.page.tree import Page, parse
-from scrapy_selfheal.recovery.clues import Clues, Experience
 from scrapy_selfheal.recovery.columns import Column
-from scrapy_selfheal.recovery.guesses import guess_lone_record, guess_records
-from scrapy_selfheal.recovery.joint import Options
+from scrapy_selfheal.recovery.inputs import MatchHistory, MatchInput
+from scrapy_selfheal.recovery.joint import FieldChoices
+from scrapy_selfheal.recovery.records import propose_lone_record, propose_records
 from scrapy_selfheal.recovery.scoring import Array
-from scrapy_selfheal.recovery.weighing import layout_evidence, options_of, weigh
-from scrapy_selfheal.wrapper.content import bare_number, measure
+from scrapy_selfheal.recovery.weighing import choices_of, layout_evidence, weigh
+from scrapy_selfheal.values.numbers import magnitude, read_number
 from scrapy_selfheal.wrapper.induce import induce
 from scrapy_selfheal.wrapper.model import FieldModel, Wrapper
+from scrapy_selfheal.wrapper.value_profile import bare_number, measure
 
 from ..cases import html_of, read_case, spider_items
 from ..generator import Case, generate
@@ -35,7 +35,7 @@ Items = list[dict[str, Any]]
 
 @dataclass
 class JudgedGuess:
-    options: dict[str, Options]
+    options: dict[str, FieldChoices]
     quality: dict[str, Array]  # the F1 of each column
     layout: dict[str, float]
 
@@ -51,7 +51,7 @@ class Trial:
     names: list[str]
     fills: list[float]
     wanted: dict[str, int]
-    guesses: list[JudgedGuess]
+    candidates: list[JudgedGuess]
 
 
 def trials_of(source: Path | int) -> list[Trial]:
@@ -65,12 +65,12 @@ def trials_of(source: Path | int) -> list[Trial]:
         numeric = _numeric_fields(case) if rng.random() < 0.45 else set()
         examples = [Example(Page(parse(html_of(page)), page.url), _typed(page.items, numeric)) for page in taught]
         wrapper = induce(label(examples))
-        for kind, weight, url, html, items, experience in _pages(case, old, new, rng, real):
+        for kind, weight, url, html, items, history in _pages(case, old, new, rng, real):
             given = _typed(spider_items(case, old, html), numeric) if kind == "changed" else []
-            clues = Clues(wrapper, Page(parse(html), url), given, experience)
-            trials.append(_trial(case.name, kind, weight * (1 if old == "before" else 0.7), clues, items))
-            if experience is not None:
-                experience.note_page(clues.page)
+            inputs = MatchInput(wrapper, Page(parse(html), url), given, history)
+            trials.append(_trial(case.name, kind, weight * (1 if old == "before" else 0.7), inputs, items))
+            if history is not None:
+                history.note_page(inputs.page)
     return trials
 
 
@@ -94,10 +94,10 @@ def _typed(items: Items, numeric: set[str]) -> Items:
 
 def _pages(
     case: Case, old: str, new: str, rng: Random, real: bool
-) -> Iterator[tuple[str, float, str, str, Items, Experience | None]]:
-    pages, experience = case.pages[new][: 4 if real else 2], Experience()
+) -> Iterator[tuple[str, float, str, str, Items, MatchHistory | None]]:
+    pages, history = case.pages[new][: 4 if real else 2], MatchHistory()
     for page in pages:
-        yield "changed", 1 / len(pages), page.url, html_of(page), page.items, experience
+        yield "changed", 1 / len(pages), page.url, html_of(page), page.items, history
     yield "blind", 0.4, pages[-1].url, html_of(pages[-1]), pages[-1].items, None
     unseen = [(page, new) for page in case.pages[new][-2:]]
     unseen += [(page, old) for page in case.pages["steady"][:2] if old == "before"]
@@ -122,27 +122,29 @@ def _pages(
             yield kind, 0.25, "https://example.com/other", each.html, each.items, None
 
 
-def _trial(name: str, kind: str, weight: float, clues: Clues, items: Items) -> Trial:
-    wrapper: Wrapper = clues.wrapper
+def _trial(name: str, kind: str, weight: float, inputs: MatchInput, items: Items) -> Trial:
+    wrapper: Wrapper = inputs.wrapper
     wanted = {m.name: Counter(_key(m, v) for item in items for v in m.field.given(item)) for m in wrapper.fields}
     candidates: list[list[Record]] = [[WHOLE_PAGE]]
     if wrapper.records:
-        candidates = [records_at(clues.page, proposal.heads) for proposal in guess_records(clues)[:4]]
-        candidates += guess_lone_record(clues) if len(items) < 2 else []
-    trial = Trial(name, kind, weight, bool(wrapper.records), [], [m.taught.fill for m in wrapper.fields], {}, [])
+        candidates = [records_at(inputs.page, proposal.heads) for proposal in propose_records(inputs)[:4]]
+        candidates += propose_lone_record(inputs) if len(items) < 2 else []
+    trial = Trial(
+        name, kind, weight, bool(wrapper.records), [], [m.original_values.fill for m in wrapper.fields], {}, []
+    )
     for records in candidates:
-        guess = weigh(clues, records)
-        rows = [row for found in guess.evidence.values() for row in found]
+        candidate = weigh(inputs, records)
+        rows = [row for found in candidate.evidence.values() for row in found]
         if rows:
             trial.names = list(rows[0])
-            options = options_of(clues, guess, trial.names)
-            share = len(guess.read) / len(records)
+            options = choices_of(inputs, candidate, trial.names)
+            share = len(candidate.read) / len(records)
             quality = {
-                m.name: np.array([_f1(m, c, wanted[m.name], share) for c in guess.columns[m.name]])
+                m.name: np.array([_f1(m, c, wanted[m.name], share) for c in candidate.columns[m.name]])
                 for m in wrapper.fields
             }
             compact = {n: replace(each, evidence=each.evidence.astype(np.float32)) for n, each in options.items()}
-            trial.guesses.append(JudgedGuess(compact, quality, layout_evidence(clues, records)))
+            trial.candidates.append(JudgedGuess(compact, quality, layout_evidence(inputs, records)))
     trial.wanted = {name: values.total() for name, values in wanted.items()}
     return trial
 

@@ -78,19 +78,23 @@ class Choice:
 
 def fit(trials: Sequence[Trial], tuning: Tuning) -> dict[str, Weights]:
     names = next(trial.names for trial in trials if trial.names)
-    usable = [(trial, guess, share) for trial in trials for guess, share in _teaching(trial)]
-    tables = [{name: options.evidence for name, options in guess.options.items()} for _, guess, _ in usable]
+    usable = [(trial, candidate, share) for trial in trials for candidate, share in _teaching(trial)]
+    tables = [{name: options.evidence for name, options in candidate.options.items()} for _, candidate, _ in usable]
     alone = _fit(_field_choices(usable, tables), names, tuning)
     tables = [
-        joint_evidence(guess.options, {n: alone[trial.is_list].scores(o.evidence) for n, o in guess.options.items()})
-        for trial, guess, _ in usable
+        joint_evidence(
+            candidate.options, {n: alone[trial.is_list].scores(o.evidence) for n, o in candidate.options.items()}
+        )
+        for trial, candidate, _ in usable
     ]
     together = _fit(_field_choices(usable, tables), [*names, *JOINT], tuning)
     weights = {is_list: Weights(alone[is_list], together[is_list], alone[is_list]) for is_list in (False, True)}
     choices, record_names = [], []
     for trial in trials:
-        if trial.guesses:
-            rows, results = zip(*(judged(trial, guess, weights[trial.is_list]) for guess in trial.guesses), strict=True)
+        if trial.candidates:
+            rows, results = zip(
+                *(judged(trial, candidate, weights[trial.is_list]) for candidate in trial.candidates), strict=True
+            )
             record_names, f1 = list(rows[0]), np.array([result.f1 for result in results])
             table = np.array([list(row.values()) for row in rows])
             choices.append(Choice(table, (f1 >= max(f1.max() - 0.02, 0.3)), trial.weight * 3, trial.is_list))
@@ -100,17 +104,19 @@ def fit(trials: Sequence[Trial], tuning: Tuning) -> dict[str, Weights]:
 
 def _teaching(trial: Trial) -> list[tuple[JudgedGuess, float]]:
     """The best guess at the records teaches what fields look like; the plainly wrong ones what they do not."""
-    worth = [np.mean([quality.max(initial=0) for quality in guess.quality.values()]) for guess in trial.guesses]
-    wrong = [guess for guess, each in zip(trial.guesses, worth, strict=True) if each < 0.1]
-    best = [(trial.guesses[int(np.argmax(worth))], 1.0)] if worth and max(worth) >= 0.1 else []
-    return best + [(guess, 0.3 / len(wrong[:2])) for guess in wrong[:2]]
+    worth = [
+        np.mean([quality.max(initial=0) for quality in candidate.quality.values()]) for candidate in trial.candidates
+    ]
+    wrong = [candidate for candidate, each in zip(trial.candidates, worth, strict=True) if each < 0.1]
+    best = [(trial.candidates[int(np.argmax(worth))], 1.0)] if worth and max(worth) >= 0.1 else []
+    return best + [(candidate, 0.3 / len(wrong[:2])) for candidate in wrong[:2]]
 
 
 def _field_choices(usable: list[tuple[Trial, JudgedGuess, float]], tables: list[dict[str, Array]]) -> list[Choice]:
     return [
         Choice(own[name], quality >= max(quality.max() - 0.015, 0.55), trial.weight * share, trial.is_list)
-        for (trial, guess, share), own in zip(usable, tables, strict=True)
-        for name, quality in guess.quality.items()
+        for (trial, candidate, share), own in zip(usable, tables, strict=True)
+        for name, quality in candidate.quality.items()
         if len(quality)
     ]
 
@@ -121,19 +127,19 @@ class Result:
     picks: dict[str, tuple[float, float]]  # for each field: the confidence and the quality of the best column
 
 
-def judged(trial: Trial, guess: JudgedGuess, weights: Weights) -> tuple[dict[str, float], Result]:
-    scores, picks = judge(weights, guess.options), {}
+def judged(trial: Trial, candidate: JudgedGuess, weights: Weights) -> tuple[dict[str, float], Result]:
+    scores, picks = judge(weights, candidate.options), {}
     for name, own in scores.items():
         if len(own):
-            quality = guess.quality[name]
+            quality = candidate.quality[name]
             best = quality[own.argmax()]
             picks[name] = (
                 float(chances(own)[np.abs(quality - best) < 0.02].sum() if best else chances(own).max()),
                 best,
             )
     right = sum(quality * trial.wanted[name] for name, (sure, quality) in picks.items() if sure > 0.4)
-    tables = [options.evidence for options in guess.options.values()]
-    row = guess.layout | field_evidence(trial.fills, list(scores.values()), tables, trial.names)
+    tables = [options.evidence for options in candidate.options.values()]
+    row = candidate.layout | field_evidence(trial.fills, list(scores.values()), tables, trial.names)
     return row, Result(right / (sum(trial.wanted.values()) or 1), picks)
 
 

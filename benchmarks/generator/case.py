@@ -10,7 +10,7 @@ from random import Random
 from typing import Any
 
 from .changes import change
-from .content import LIST_KINDS, Content, Record
+from .content import LIST_KINDS, Record, ValueProfile
 from .design import Design, random_design
 from .furniture import page_html
 from .layouts import Renderer
@@ -52,7 +52,7 @@ class Case:
 def generate(seed: int) -> Case:
     """Make up a site and a change to it. The same seed gives the same case."""
     rng = Random(f"case {seed}")
-    content = Content(rng)
+    content = ValueProfile(rng)
     old = random_design(content, rng)
     size = rng.choice(["small", "medium", "redesign"])
     new, changes = change(old, content, size, rng)
@@ -102,12 +102,12 @@ def generate(seed: int) -> Case:
     return Case(info, sides)
 
 
-def _selectors(design: Design, content: Content, scraped: list[str]) -> dict[str, Any]:
+def _selectors(design: Design, content: ValueProfile, scraped: list[str]) -> dict[str, Any]:
     record, fields = Renderer(design, content).selectors()
     return {"record": record, "fields": {name: fields[name] for name in scraped if name in fields}}
 
 
-def _items(design: Design, content: Content, records: list[Record], scraped: list[str]) -> list[Item]:
+def _items(design: Design, content: ValueProfile, records: list[Record], scraped: list[str]) -> list[Item]:
     """The expected items, made from the data and not from the page, so that they can check the selectors."""
     shown = design.shown()
     if group := design.group:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import TypeVar
 
-from .content import FORMATS, FORMATTED_KINDS, LIST_KINDS, Content
+from .content import FORMATS, FORMATTED_KINDS, LIST_KINDS, ValueProfile
 from .design import INLINE_TAGS, LIST_LAYOUTS, SINGLE_LAYOUTS, Design, Naming, add_affix, new_cell, outer_tags
 
 T = TypeVar("T")
@@ -17,7 +17,7 @@ T = TypeVar("T")
 @dataclass
 class Editor:
     design: Design
-    content: Content
+    content: ValueProfile
     rng: Random
     reach: float
     """The share of candidates that a change touches."""
@@ -193,7 +193,7 @@ _FIELDS: list[Change] = [
 ]
 
 
-def change(design: Design, content: Content, size: str, rng: Random) -> tuple[Design, list[str]]:
+def change(design: Design, content: ValueProfile, size: str, rng: Random) -> tuple[Design, list[str]]:
     """Return a changed copy of the design, and what changed."""
     editor = Editor(deepcopy(design), content, rng, {"small": 0.3, "medium": 0.6, "redesign": 1}[size])
     done: list[str] = []

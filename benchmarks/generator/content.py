@@ -35,7 +35,7 @@ class Field:
     presence: float
 
 
-class Content:
+class ValueProfile:
     def __init__(self, rng: Random) -> None:
         self.domain: str = rng.choice(list(VOCABULARY["domains"]))
         self.language: str = rng.choice(["en"] * 4 + LANGUAGES)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from random import Random
 
-from .content import FORMATS, LIST_KINDS, MARKUP_KINDS, Content, Field
+from .content import FORMATS, LIST_KINDS, MARKUP_KINDS, Field, ValueProfile
 
 LIST_LAYOUTS = ["table", "table", "cards", "cards", "cards", "dl", "sibling rows", "flat", "lines", "label rows"]
 SINGLE_LAYOUTS = ["cards", "cards", "dl", "label rows", "lines"]
@@ -133,7 +133,7 @@ def new_cell(design: Design, shown: Field, rng: Random) -> Cell:
     return Cell(shown, nodes, rng.choice(shown.labels), labelled, style)
 
 
-def add_affix(cell: Cell, content: Content, rng: Random) -> None:
+def add_affix(cell: Cell, content: ValueProfile, rng: Random) -> None:
     """Put the value inside a longer text."""
     choice = rng.randrange(4)
     if choice == 0:
@@ -145,7 +145,7 @@ def add_affix(cell: Cell, content: Content, rng: Random) -> None:
         cell.suffix = rng.choice(content.phrases("units")) if choice == 3 or not cell.prefix else ""
 
 
-def random_design(content: Content, rng: Random) -> Design:
+def random_design(content: ValueProfile, rng: Random) -> Design:
     single, naming = rng.random() < 0.4, Naming.random(rng)
     design = Design(
         single=single,

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from html import escape
 from random import Random
 
-from .content import MARKUP_KINDS, Content, Record
+from .content import MARKUP_KINDS, Record, ValueProfile
 from .design import Design, Node
 from .layouts import Renderer, element
 
 _SCHEMA_KEYS = {"author": "author", "code": "sku", "date": "datePublished", "image": "image", "summary": "description"}
 
 
-def page_html(design: Design, content: Content, records: list[Record], number: int, rng: Random) -> str:
+def page_html(design: Design, content: ValueProfile, records: list[Record], number: int, rng: Random) -> str:
     """A whole page. Choices made with `rng` differ from page to page; the rest follow the design."""
     return _Page(design, content, records, number, rng).html()
 
@@ -22,7 +22,7 @@ def page_html(design: Design, content: Content, records: list[Record], number: i
 @dataclass
 class _Page:
     design: Design
-    content: Content
+    content: ValueProfile
     records: list[Record]
     number: int
     rng: Random

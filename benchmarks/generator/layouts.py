@@ -7,32 +7,32 @@ from dataclasses import dataclass, field
 from html import escape
 from itertools import groupby
 
-from .content import LIST_KINDS, Content, Record
+from .content import LIST_KINDS, Record, ValueProfile
 from .design import Cell, Design, Node
 
 Selector = str | dict[str, str]
 
 
 @dataclass
-class Piece:
+class TextRef:
     html: str
     paths: dict[str, str] = field(default_factory=dict)
     """For each field, an XPath suffix that starts at the parent of this mark-up."""
 
-    def under(self, step: str) -> Piece:
-        return Piece(self.html, {name: step + path for name, path in self.paths.items()})
+    def under(self, step: str) -> TextRef:
+        return TextRef(self.html, {name: step + path for name, path in self.paths.items()})
 
 
 def element(tag: str, css: str, inner: str) -> str:
     return f'<{tag} class="{css}">{inner}</{tag}>' if css else f"<{tag}>{inner}</{tag}>"
 
 
-def _wrap(node: Node, piece: Piece, position: int = 1) -> Piece:
+def _wrap(node: Node, piece: TextRef, position: int = 1) -> TextRef:
     step = f'/{node.tag}[@class="{node.css}"]' if node.css else f"/*[{position}][self::{node.tag}]"
-    return Piece(element(node.tag, node.css, piece.html), piece.under(step).paths)
+    return TextRef(element(node.tag, node.css, piece.html), piece.under(step).paths)
 
 
-def _nest(nodes: list[Node], piece: Piece, position: int = 1) -> Piece:
+def _nest(nodes: list[Node], piece: TextRef, position: int = 1) -> TextRef:
     for depth, node in reversed(list(enumerate(nodes))):
         piece = _wrap(node, piece, 1 if depth else position)
     return piece
@@ -46,7 +46,7 @@ def is_featured(record: Record) -> bool:
 @dataclass
 class Renderer:
     design: Design
-    content: Content
+    content: ValueProfile
 
     def html(self, records: list[Record]) -> str:
         """The records, inside the design's container."""
@@ -111,16 +111,16 @@ class Renderer:
         featured = Renderer(self.design.featured or self.design, self.content)
         return self.design.gap.join((featured if is_featured(r) else self)._record(r).html for r in records)
 
-    def _record(self, record: Record) -> Piece:
+    def _record(self, record: Record) -> TextRef:
         design = self.design
         if design.layout == "table":
             row = self._columns(design.cells, record)
-            return Piece(element("tr", design.record.css, row.html), row.paths)
+            return TextRef(element("tr", design.record.css, row.html), row.paths)
         if design.layout == "sibling rows":
             split = min(design.section_size, (len(design.cells) + 1) // 2)
             top, below = self._columns(design.cells[:split], record), self._parts(design.cells[split:], record)
             html = element("tr", design.record.css, top.html) + f'<tr><td colspan="{split}">{below.html}</td></tr>'
-            return Piece(html, top.paths | below.under("/following-sibling::tr[1]/td").paths)
+            return TextRef(html, top.paths | below.under("/following-sibling::tr[1]/td").paths)
         headline = _nest(design.cells[0].nodes, self._value(design.cells[0], record))
         sections = self._sections(design.cells[1:], record)
         if design.layout == "flat":
@@ -130,11 +130,11 @@ class Renderer:
                 for name, path in piece.paths.items():
                     tests = re.sub(r"^/(\*\[\d+\]|(\w+))", lambda m: f"[self::{m[2]}]" if m[2] else "", path)
                     paths[name] = f"/following-sibling::*[{position}]{tests}"
-            return Piece("<hr>" + self._join(pieces).html, paths)
+            return TextRef("<hr>" + self._join(pieces).html, paths)
         body = _nest(design.wrappers, self._join([headline, *sections]))
-        return body if design.single else Piece(element(design.record.tag, design.record.css, body.html), body.paths)
+        return body if design.single else TextRef(element(design.record.tag, design.record.css, body.html), body.paths)
 
-    def _sections(self, cells: list[Cell], record: Record) -> list[Piece]:
+    def _sections(self, cells: list[Cell], record: Record) -> list[TextRef]:
         design = self.design
         if design.layout in ("dl", "label rows", "lines"):
             tag = {"dl": "dl", "label rows": "table", "lines": "div"}[design.layout]
@@ -144,7 +144,7 @@ class Renderer:
         chunks = [self._parts(cells[start : start + design.section_size], record) for start in starts]
         return [_wrap(design.section, chunk, position) for position, chunk in enumerate(chunks, 2)]
 
-    def _pair(self, cell: Cell, record: Record) -> Piece:
+    def _pair(self, cell: Cell, record: Record) -> TextRef:
         """A label and its value, which is found by the label's text."""
         design, label, value = self.design, cell.label + self.design.colon, self._value(cell, record)
         inner, css = _nest(cell.nodes[1:], value), cell.nodes[0].css
@@ -159,37 +159,37 @@ class Renderer:
             if cell.is_plain:
                 piece = value.under(step + "text()[1]")
             else:
-                piece = Piece(element("div", css, inner.html), inner.under(step + "*[1]").paths)
+                piece = TextRef(element("div", css, inner.html), inner.under(step + "*[1]").paths)
             html = f"<b>{escape(label)}</b> {piece.html}<br>"
-        return Piece(html if value.html else "", piece.paths)
+        return TextRef(html if value.html else "", piece.paths)
 
-    def _columns(self, cells: list[Cell], record: Record) -> Piece:
+    def _columns(self, cells: list[Cell], record: Record) -> TextRef:
         columns = []
         for position, cell in enumerate(cells, 1):
             value = self._value(cell, record)
             inner = _nest(cell.nodes[1:], value).under(f"/td[{position}]")
-            columns.append(Piece(element("td", cell.nodes[0].css, inner.html if value.html else ""), inner.paths))
+            columns.append(TextRef(element("td", cell.nodes[0].css, inner.html if value.html else ""), inner.paths))
         return self._join(columns)
 
-    def _parts(self, cells: list[Cell], record: Record) -> Piece:
+    def _parts(self, cells: list[Cell], record: Record) -> TextRef:
         design, parts = self.design, []
         for position, cell in enumerate(cells, 1):
             value = self._value(cell, record)
             if cell.labelled:
                 inner = _nest(cell.nodes, value, 2)
                 label = element(design.label.tag, design.label.css, escape(cell.label + design.colon))
-                part = _wrap(design.row, Piece(f"{label} {inner.html}", inner.paths), position)
+                part = _wrap(design.row, TextRef(f"{label} {inner.html}", inner.paths), position)
             else:
                 part = _nest(cell.nodes, value, position)
             # Without classes, fields are found by position, so an empty one keeps its place.
-            parts.append(part if value.html or design.bare else Piece("", part.paths))
+            parts.append(part if value.html or design.bare else TextRef("", part.paths))
         return self._join(parts)
 
-    def _join(self, pieces: list[Piece]) -> Piece:
+    def _join(self, pieces: list[TextRef]) -> TextRef:
         paths = {name: path for piece in pieces for name, path in piece.paths.items()}
-        return Piece(self.design.gap.join(piece.html for piece in pieces), paths)
+        return TextRef(self.design.gap.join(piece.html for piece in pieces), paths)
 
-    def _value(self, cell: Cell, record: Record) -> Piece:
+    def _value(self, cell: Cell, record: Record) -> TextRef:
         name, kind, value = cell.field.name, cell.field.kind, record[cell.field.name]
         if kind in LIST_KINDS:
             texts = [escape(text) for text in value or []]
@@ -215,7 +215,7 @@ class Renderer:
             if cell.link:
                 html = f'<a href="{record[cell.link.name]}">{html}</a>'
                 paths = {name: "/a", cell.link.name: "/a/@href"}
-        return Piece("" if value is None else html, paths)
+        return TextRef("" if value is None else html, paths)
 
     def _phrase(self, cell: Cell, record: Record) -> str:
         value = record[cell.field.name]

@@ -8,34 +8,36 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from ..healing import decisions
-from ..healing.decisions import Refused
-from ..healing.items import Values, convert_rows
-from ..healing.policy import Policy
-from ..healing.state import Incident, Version
-from ..labelling.schema import Row
-from ..labelling.values import Item
+from ..page.fingerprints import resemblance
 from ..page.tree import Page
-from ..repair.learn import Candidate, relearn
-from ..repair.samples import SAME_LAYOUT, Sample, most_telling
+from ..policy import Policy
 from ..store import StoreCorrupt
-from ..store.archive import Archive
+from ..store import transitions as decisions
+from ..store.page_types import PageTypeStore
+from ..store.state import Incident, Version
+from ..store.transitions import Refused
+from ..values.fields import Row
+from ..values.packing import Item
 from ..wrapper.extract import extract
-from ..wrapper.model import resemblance
-from .documents import Document, Shown
-from .faults import Fault, faults_of, paths_in, refuse
+from ..wrapper.induce import Candidate, relearn
+from ..wrapper.items import Values, convert_rows
+from ..wrapper.samples import SAME_LAYOUT, Sample, most_telling
+from .diagnostics import Fault, faults_of, paths_in, refuse
+from .documents import Document, ExamplePage
+from .examples import UnsavedVersion
+from .extraction import read
 from .listing import layouts_of
 from .placing import flat_item, place
-from .reading import read
 from .storing import addition
-from .teaching import Draft
 from .worksheet import Worksheet
 
 
 class Correction:
     """`sheet` starts with our best guess at the page's values."""
 
-    def __init__(self, archive: Archive, number: int | None, policy: Policy, document: Document | None = None) -> None:
+    def __init__(
+        self, archive: PageTypeStore, number: int | None, policy: Policy, document: Document | None = None
+    ) -> None:
         self._archive, self._policy, self._snapshot = archive, policy, archive.snapshot()
         self.state = state = self._snapshot.state
         self.incident = incident = decisions.incident_numbered(state, number)
@@ -84,7 +86,7 @@ class Correction:
                 break
         else:
             refuse(faults)
-        draft = Draft.of(candidate, samples, self.incident.output, "label")
+        draft = UnsavedVersion.of(candidate, samples, self.incident.output, "label")
         draft.version = self._described(draft.version, rows)
         serves = [each.key for each in self.state.incidents if self._serves(draft, each)]
         # An incident may span several layouts, each with a repair of its own.
@@ -98,7 +100,7 @@ class Correction:
         """Pages of the incident's repair that may join this one, the most first. One page shows no optional field."""
         if self._repair:
             samples = [each for each in self._archive.samples(self._repair) if each.html != self.document.html]
-            if samples and self._repair.origin == "label":
+            if samples and self._repair.learned_from == "label":
                 yield samples
             if samples:
                 yield [_without(each, self.sheet.changed) for each in samples]
@@ -112,7 +114,7 @@ class Correction:
         paths = paths_in([*made, *(flat_item(self._parent.wrapper, record) for record in records)])
         faults: list[Fault] = []
         for number, record in enumerate(records, 1):
-            shown = Shown(
+            shown = ExamplePage(
                 self.document, [flat_item(self._parent.wrapper, record)], [f"Record {number}"] * self.sheet.is_list
             )
             faults += faults_of(shown, page, made, [path for path in paths if path[0] in record])
@@ -126,7 +128,7 @@ class Correction:
         wrong |= {name for name, report in incident.fields.items() if report.action == "unsure" and report.new}
         edited = self.sheet.given
         overrides = wrong.union(self.sheet.disputed, *(each.overrides for each in earlier))
-        settled = edited.union(version.fields, *(each.overrides for each in earlier if each.origin == "label"))
+        settled = edited.union(version.fields, *(each.overrides for each in earlier if each.learned_from == "label"))
         lost = {name for name, report in incident.fields.items() if report.action == "filled"}
         return replace(
             version,
@@ -138,7 +140,7 @@ class Correction:
             adds_records=any(each.adds_records for each in earlier) or 0 < len(given) < len(rows),
         )
 
-    def _serves(self, draft: Draft, incident: Incident) -> bool:
+    def _serves(self, draft: UnsavedVersion, incident: Incident) -> bool:
         """One change of the site can be behind several incidents."""
         if incident.output != self.incident.output or incident.status != "open" or incident.sample is None:
             return False

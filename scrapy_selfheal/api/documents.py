@@ -9,19 +9,18 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from ..healing.policy import Policy
 from ..healing.visit import Visit
-from ..labelling.values import Item, leaves
-from ..page.addresses import without_credentials
 from ..page.limits import PageTooLarge
 from ..page.text import printable
 from ..page.tree import Element, parse
+from ..policy import Policy
+from ..privacy import without_credentials
+from ..values.packing import DEEPEST, Item, leaves
 from .decoding import decode_page, plain_spaces, tidy
 from .errors import ExampleError
 
 _SAVED_FROM = re.compile(r"<!--\s*saved from url=\(\d+\)(\S+)")  # browsers write this when they save a page
 _OWN_ADDRESS = "//link[@rel='canonical']/@href | //meta[@property='og:url']/@content"
-_DEEPEST = 6
 
 
 def is_url(text: str) -> bool:
@@ -71,7 +70,7 @@ class Document:
 
 
 @dataclass
-class Shown:
+class ExamplePage:
     """A page with the items that a person says it gives."""
 
     document: Document
@@ -93,8 +92,8 @@ def clean(value: Any, depth: int = 0) -> Any:
     """An example's value, without what typing and pasting add."""
     if isinstance(value, str):
         return plain_spaces(tidy(value.encode("utf-8", "replace").decode())).strip()
-    if depth > _DEEPEST:
-        raise ExampleError(f"An example item is nested over {_DEEPEST} levels deep.")
+    if depth > DEEPEST:
+        raise ExampleError(f"An example item is nested over {DEEPEST} levels deep.")
     if isinstance(value, dict):
         return {clean(str(key)): clean(held, depth + 1) for key, held in value.items()}
     return [clean(held, depth + 1) for held in value] if isinstance(value, list | tuple) else value

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..labelling.values import Item
 from ..page.text import printable, squeeze
+from ..values.packing import Item
 from .decoding import count_shown, decode_page, decodings, plain_spaces
-from .documents import Document, Shown, clean, is_url
+from .documents import Document, ExamplePage, clean, is_url
 from .errors import ExampleError
 
 PAGE, URL = "_page", "_url"
@@ -56,7 +56,7 @@ def read_items(path: Path, html: str) -> list[Item]:
     return [{key: value for key, value in item.items() if key not in (PAGE, URL)} for _, item in _items(text, path)]
 
 
-def read_examples(paths: Sequence[Path], download: Download, default_page: str | None = None) -> list[Shown]:
+def read_examples(paths: Sequence[Path], download: Download, default_page: str | None = None) -> list[ExamplePage]:
     """Items that name the same page are its records. A line with no values names a page that has none."""
     texts = {path: list(decodings(read_file(path))) for path in paths}
     files = {path: _entries(found[0], path, default_page) for path, found in texts.items()}
@@ -83,14 +83,14 @@ def _readable(page: str | Path, downloaded: Mapping[str, Document]) -> str:
         return ""
 
 
-def _shown(page: str | Path, entries: list[_Entry], downloaded: Mapping[str, Document]) -> Shown:
+def _shown(page: str | Path, entries: list[_Entry], downloaded: Mapping[str, Document]) -> ExamplePage:
     filled = [each for each in entries if each.item]
     items, url = [each.item for each in filled], next((each.url for each in entries if each.url), "")
     try:
         document = downloaded[page] if isinstance(page, str) else Document.of(page.name, read_file(page), url, items)
     except ExampleError as error:
         raise ExampleError(f"{entries[0].place}: {error}") from None
-    return Shown(document, items, [each.place for each in filled])
+    return ExamplePage(document, items, [each.place for each in filled])
 
 
 def _entries(text: str, path: Path, default_page: str | None) -> list[_Entry]:

@@ -9,18 +9,18 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from ..healing.decisions import Refused
-from ..healing.policy import Policy
 from ..healing.watch import Layout
 from ..page.text import printable
+from ..policy import Policy
 from ..store import Store, StoreError, StoreUnavailable, open_store
-from .documents import Document, Shown, clean, is_url
+from ..store.transitions import Refused
+from .documents import Document, ExamplePage, clean, is_url
 from .errors import ExampleError, ExtractionError
+from .examples import LearnedExamples, learn_examples
+from .extraction import read
 from .listing import archive_for_examples, find
-from .reading import read
 from .saved import from_archive, from_file, to_file
 from .storing import store_examples
-from .teaching import Teaching, teach
 
 logger = logging.getLogger("scrapy_selfheal")
 
@@ -34,15 +34,15 @@ class Extractor:
     or Requests.
     """
 
-    _teaching: Teaching
+    _learned: LearnedExamples
 
     def __init__(self) -> None:
         raise TypeError("Make an Extractor with Extractor.learn(examples) or Extractor.load(path).")
 
     @classmethod
-    def _of(cls, teaching: Teaching) -> Self:
+    def _of(cls, learned: LearnedExamples) -> Self:
         extractor = object.__new__(cls)
-        extractor._teaching = teaching
+        extractor._learned = learned
         return extractor
 
     @classmethod
@@ -51,7 +51,7 @@ class Extractor:
 
         Raises an `ExampleError` unless what is learned gives every value back.
         """
-        return cls._of(teach([_shown(number, each) for number, each in enumerate(examples, 1)], Policy()))
+        return cls._of(learn_examples([_shown(number, each) for number, each in enumerate(examples, 1)], Policy()))
 
     def extract(self, page: PageLike, url: str = "") -> list[dict[str, Any]]:
         """The page's items. `url` makes its links absolute.
@@ -59,8 +59,8 @@ class Extractor:
         A changed page is recovered, with a warning in the log. If that fails, it raises an `ExtractionError`.
         """
         document = _document(page, url, "the page")
-        layouts = [Layout(each.version, each.wrapper) for each in self._teaching.drafts[::-1]]
-        reading = read(document, self._teaching.output, layouts, Policy())
+        layouts = [Layout(each.version, each.wrapper) for each in self._learned.drafts[::-1]]
+        reading = read(document, self._learned.output, layouts, Policy())
         name = printable(document.url or document.name, 200)
         if reading.outcome == "failed":
             raise ExtractionError(f"Cannot extract from {name}: {reading.detail or 'no field is sure enough'}.")
@@ -73,11 +73,11 @@ class Extractor:
     def save(self, location: str | os.PathLike[str], page_type: str | None = None) -> None:
         """To a JSON file; or, with a page type such as 'shop/parse', to the store that a crawl uses."""
         if page_type is None:
-            to_file(Path(location), self._teaching)
+            to_file(Path(location), self._learned)
             return
         with _opened(location) as store:
-            urls = [each.document.url for each, _ in self._teaching.found]
-            store_examples(archive_for_examples(store, page_type, urls), self._teaching, Policy())
+            urls = [each.document.url for each, _ in self._learned.found]
+            store_examples(archive_for_examples(store, page_type, urls), self._learned, Policy())
 
     @classmethod
     def load(cls, location: str | os.PathLike[str], page_type: str | None = None) -> Self:
@@ -100,13 +100,13 @@ def _opened(location: str | os.PathLike[str]) -> Iterator[Store]:
         raise ValueError(str(error)) from error
 
 
-def _shown(number: int, example: Any) -> Shown:
+def _shown(number: int, example: Any) -> ExamplePage:
     name = f"example {number}"
     if not isinstance(example, tuple | list) or len(example) not in (2, 3):
         raise ExampleError(f"{name} must be (page, items) or (page, items, url).")
     page, given, url = (*example, "")[:3]
     items = [clean(_as_dict(item, name)) for item in (given if isinstance(given, list | tuple) else [given])]
-    return Shown(_document(page, url, name, items), items)
+    return ExamplePage(_document(page, url, name, items), items)
 
 
 def _as_dict(item: Any, name: str) -> dict[str, Any]:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from urllib.parse import urlsplit
 
-from ..healing.decisions import Refused
-from ..healing.state import State
 from ..healing.watch import Layout
 from ..page.text import fold, printable
 from ..store import Store, StoreCorrupt, StoreError, StoreTooNew
-from ..store.archive import Archive
+from ..store.page_types import PageTypeStore
+from ..store.state import State
+from ..store.transitions import Refused
 from ..wrapper.model import Wrapper
 
 _MOST_NAMED = 10
@@ -33,8 +33,8 @@ class Listed:
             raise self.content
         return self.content
 
-    def archive(self, store: Store) -> Archive:
-        return Archive(store, self.state.spider, self.state.callback, self.state.site)
+    def archive(self, store: Store) -> PageTypeStore:
+        return PageTypeStore(store, self.state.spider, self.state.callback, self.state.site)
 
     def damage(self, store: Store) -> StoreError | None:
         """Why the state, or a wrapper that is in use, cannot be read."""
@@ -52,7 +52,7 @@ def page_types(store: Store) -> list[Listed]:
     found = []
     for key in store.keys():  # noqa: SIM118 (no dict)
         try:
-            archive = Archive.at(store, key)
+            archive = PageTypeStore.at(store, key)
             if state := archive.state() if archive else None:
                 found.append(Listed(key, state))
         except (StoreCorrupt, StoreTooNew) as error:
@@ -98,14 +98,14 @@ def _some(names: list[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + ", ..." * (len(names) > _MOST_NAMED)
 
 
-def archive_for_examples(store: Store, name: str, urls: Collection[str]) -> Archive:
+def archive_for_examples(store: Store, name: str, urls: Collection[str]) -> PageTypeStore:
     """The page type `spider[/callback][@site]`, which need not exist yet. `urls` are those of the example pages."""
     start, at, site = name.partition("@")
     spider, _, callback = start.rpartition("/") if "/" in start else (start, "", "parse")
     if not spider or not callback or (at and not site) or "/" in site or "://" in name:
         raise Refused(f"'{name}' is no page type: write SPIDER/CALLBACK, or SPIDER/CALLBACK@SITE for one site only.")
     if site:
-        return Archive(store, spider, callback, site_of(site.lower().partition(":")[0]))
+        return PageTypeStore(store, spider, callback, site_of(site.lower().partition(":")[0]))
     # A site that has a page type of its own never looks at the one that serves all sites.
     states = [each.content for each in page_types(store) if isinstance(each.content, State)]
     known = [each.site for each in states if (each.spider, each.callback) == (spider, callback)]
@@ -113,7 +113,7 @@ def archive_for_examples(store: Store, name: str, urls: Collection[str]) -> Arch
     meant = [each for each in known if each in sites] or ([""] if "" in known or not known else known)
     if len(meant) > 1:
         raise Refused(f"{spider}/{callback} has crawled several sites; add one of: {_some(['@' + s for s in meant])}.")
-    return Archive(store, spider, callback, meant[0])
+    return PageTypeStore(store, spider, callback, meant[0])
 
 
 def site_of(host: str) -> str:

@@ -9,17 +9,18 @@ from typing import Literal, cast
 
 from msgspec.structs import replace
 
-from ..healing import decisions
-from ..healing.policy import Policy
-from ..healing.state import Incident, State, Version
-from ..repair.learn import Candidate, learn, relearn
-from ..repair.samples import SAME_LAYOUT, Sample, most_telling
-from ..repair.selectors import Suggestion, suggest
+from ..page.fingerprints import resemblance
+from ..policy import Policy
 from ..store import StoreCorrupt
-from ..store.archive import Archive
-from ..wrapper.model import Wrapper, resemblance
+from ..store import transitions as decisions
+from ..store.page_types import PageTypeStore
+from ..store.state import Incident, State, Version
+from ..wrapper.induce import Candidate, learn, relearn
+from ..wrapper.model import Wrapper
+from ..wrapper.samples import SAME_LAYOUT, Sample, most_telling
+from ..wrapper.suggestions import Suggestion, suggest
+from .examples import UnsavedVersion
 from .storing import addition, decided
-from .teaching import Draft
 
 
 @dataclass
@@ -37,7 +38,7 @@ class Relearning:
     left: list[Incident] = field(default_factory=list)  # about odd values that could not be learned
 
 
-def relearn_all(archive: Archive, policy: Policy, progress: Callable[[], None]) -> Relearning:
+def relearn_all(archive: PageTypeStore, policy: Policy, progress: Callable[[], None]) -> Relearning:
     """`progress` is called after each version in use."""
     snapshot, result = archive.snapshot(), Relearning()
     state, changes = snapshot.state, []
@@ -73,7 +74,7 @@ def relearn_all(archive: Archive, policy: Policy, progress: Callable[[], None]) 
     return result
 
 
-def selectors_for(archive: Archive, state: State, incident: Incident) -> dict[str, Suggestion]:
+def selectors_for(archive: PageTypeStore, state: State, incident: Incident) -> dict[str, Suggestion]:
     """For an incident with no repair: selectors for as much as was recovered of its page."""
     parent = state.version(incident.old_version) or next(reversed(state.active(incident.output)), None)
     rejected = any(each.incident == incident.key and each.status == "rolled back" for each in state.versions)
@@ -97,8 +98,8 @@ def _induce(version: Version, samples: list[Sample], state: State, wrappers: Map
     return relearn(samples, parent) if parent else None
 
 
-def _successor(version: Version, candidate: Candidate, samples: list[Sample]) -> Draft:
-    draft = Draft.of(candidate, samples, version.output, version.origin)
+def _successor(version: Version, candidate: Candidate, samples: list[Sample]) -> UnsavedVersion:
+    draft = UnsavedVersion.of(candidate, samples, version.output, version.learned_from)
     learned = {name: getattr(draft.version, name) for name in ("wrapper", "fields", "agreement", "gone", "selectors")}
     draft.version = replace(version, **learned)
     return draft

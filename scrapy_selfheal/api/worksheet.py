@@ -6,16 +6,15 @@ from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 from typing import Any
 
-from ..healing.items import Values
 from ..labelling.search import Search
-from ..labelling.values import Item, is_blank, leaves, unpack, values_at
 from ..page.text import printable
 from ..page.tree import Page
+from ..values.packing import Item, is_blank, leaves, unpack, values_at
+from ..wrapper.items import Values
 from ..wrapper.model import FieldModel, Wrapper
 from .documents import clean
 from .errors import ExampleError
-from .placing import flat_item
-from .typed import typed
+from .placing import flat_item, typed
 
 
 class Worksheet:

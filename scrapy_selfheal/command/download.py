@@ -11,7 +11,7 @@ from scrapy.http import HtmlResponse, Response
 from scrapy.settings import SETTINGS_PRIORITIES, Settings, default_settings
 
 from ..api.documents import Document
-from ..page.addresses import without_credentials
+from ..privacy import without_credentials
 from .exits import BadInput
 
 # What belongs to a real crawl, and must not see this one: feeds, queues, monitors and limits.

@@ -1,5 +1,7 @@
 """The command's exit codes."""
 
+from __future__ import annotations
+
 from enum import IntEnum
 
 

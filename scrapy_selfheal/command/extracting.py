@@ -5,9 +5,9 @@ from __future__ import annotations
 from argparse import Namespace
 from dataclasses import asdict
 
-from ..api.reading import Reading, read_stored
+from ..api.extraction import ExtractedPage, read_stored
 from ..crawl.messages import output_title
-from ..labelling.values import values_at
+from ..values.packing import values_at
 from .exits import Exit
 from .facts import Facts
 from .session import Session
@@ -29,7 +29,7 @@ def extract(session: Session, options: Namespace) -> Exit:
     return Exit.DONE if whole and any(each.items for each in readings.values()) else Exit.PERSON_NEEDED
 
 
-def _facts(output: str, reading: Reading) -> Facts:
+def _facts(output: str, reading: ExtractedPage) -> Facts:
     return {
         "output": output,
         "outcome": reading.outcome,
@@ -40,7 +40,7 @@ def _facts(output: str, reading: Reading) -> Facts:
     }
 
 
-def _print(terminal: Terminal, output: str, reading: Reading) -> None:
+def _print(terminal: Terminal, output: str, reading: ExtractedPage) -> None:
     title = output_title(output)
     if reading.layout is None:
         terminal.line(f"{title}: ", Status(reading.outcome), f" ({reading.detail})" if reading.detail else "")

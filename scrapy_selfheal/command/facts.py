@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ..crawl.messages import command
-from ..healing.state import Incident, State, Version
-from ..repair.selectors import RECORDS, Suggestion, as_code
+from ..store.state import Incident, State, Version
+from ..wrapper.suggestions import RECORDS, Suggestion, as_code
 
 Facts = dict[str, Any]
 
@@ -27,7 +27,7 @@ def version_facts(state: State, version: Version) -> Facts:
     return {
         "number": version.number,
         "output": version.output,
-        "origin": version.origin,
+        "origin": version.learned_from,
         "status": version.status,
         "created": version.created,
         "fields": version.fields,

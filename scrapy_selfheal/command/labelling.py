@@ -76,8 +76,8 @@ def _answered(terminal: Terminal, sheet: Worksheet, index: int, name: str) -> bo
     model = sheet.fields[name]
     current = sheet.records[index][name] if index < len(sheet.records) else []
     hint = f" ({_BETWEEN} between values)" if model.field.many else ""
-    if not current and model.taught.values:
-        hint += f" (e.g. {shown(model.taught.values[0], 30)})"
+    if not current and model.original_values.values:
+        hint += f" (e.g. {shown(model.original_values.values[0], 30)})"
     answer = terminal.ask(f"  {name}{hint} [{f' {_BETWEEN} '.join(shown(current, 60)) or _ABSENT}]:", _UNATTENDED)
     try:
         if answer:

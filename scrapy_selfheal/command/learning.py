@@ -9,13 +9,13 @@ from scrapy.settings import Settings
 from scrapy.spiderloader import get_spider_loader
 
 from ..api.example_files import read_examples
+from ..api.examples import learn_examples
+from ..api.extraction import describe_rules
 from ..api.listing import archive_for_examples
-from ..api.reading import describe_rules
 from ..api.relearning import relearn_all
 from ..api.storing import store_examples
-from ..api.teaching import teach
 from ..crawl.messages import output_title
-from ..healing.state import State
+from ..store.state import State
 from .exits import Exit
 from .facts import version_facts
 from .session import Session
@@ -27,10 +27,10 @@ def learn(session: Session, options: Namespace) -> Exit:
     examples = read_examples(options.items, session.download, options.page)
     archive = archive_for_examples(session.store, options.page_type, [each.document.url for each in examples])
     with terminal.progress("Learning", len(examples)) as advance:
-        teaching = teach(examples, policy, advance)
-    stored = store_examples(archive, teaching, policy)
+        learned = learn_examples(examples, policy, advance)
+    stored = store_examples(archive, learned, policy)
     state = archive.state() or archive.empty()
-    pages = [{"page": each.document.name, "given": len(each.items), "items": count} for each, count in teaching.found]
+    pages = [{"page": each.document.name, "given": len(each.items), "items": count} for each, count in learned.found]
     terminal.result(
         {
             "page_type": state.name,
@@ -43,7 +43,7 @@ def learn(session: Session, options: Namespace) -> Exit:
     numbers = " and ".join(f"version {each.number}" for each in stored.versions)
     terminal.heading(f"{state.name}: {'learned' if stored.is_new else 'nothing new; the examples are'} {numbers}.")
     terminal.table(["Page", "Items given", "Items it reads"], (list(each.values()) for each in pages))
-    for draft in teaching.drafts:
+    for draft in learned.drafts:
         fields = draft.wrapper.present
         rows = ([each.name, describe_rules(each)] for each in fields)
         terminal.table(["Field", "Read at"], rows)

@@ -11,9 +11,9 @@ from contextlib import closing
 from scrapy.settings import Settings
 
 from ..api.errors import ExampleError
-from ..healing.decisions import Refused
 from ..store import StoreError
-from . import deciding, extracting, labelling, learning, reviewing, stores
+from ..store.transitions import Refused
+from . import extracting, labelling, learning, manage, reviewing
 from .exits import BadInput, Exit
 from .parser import overview, parser_for
 from .session import Session
@@ -27,11 +27,11 @@ _HANDLERS: dict[str, Callable[[Session, Namespace], Exit]] = {
     "label": labelling.label,
     "learn": learning.learn,
     "relearn": learning.relearn,
-    "approve": deciding.approve,
-    "rollback": deciding.rollback,
-    "forget": deciding.forget,
-    "copy": stores.copy,
-    "report": stores.report,
+    "approve": manage.approve,
+    "rollback": manage.rollback,
+    "forget": manage.forget,
+    "copy": manage.copy,
+    "report": manage.report,
 }
 
 

@@ -7,9 +7,9 @@ from argparse import Namespace
 from ..api.listing import Listed
 from ..api.relearning import selectors_for
 from ..crawl.messages import output_title
-from ..healing.decisions import incident_numbered
-from ..healing.state import CrawlRecord, Incident, State
 from ..store import StoreCorrupt, StoreError
+from ..store.state import CrawlRecord, Incident, State
+from ..store.transitions import incident_numbered
 from .exits import Exit
 from .facts import Facts, command_for, health_of, incident_facts, next_steps, selector_facts, version_facts
 from .session import Session
@@ -126,7 +126,7 @@ def show(session: Session, options: Namespace) -> Exit:
 def _print_incident(terminal: Terminal, state: State, incident: Incident) -> None:
     terminal.heading(f"{state.name}, incident {incident.number}: {_summary(incident)}")
     repair = state.version(incident.repair)
-    by = f"version {repair.number}" + (", from your labels" if repair.origin == "label" else "") if repair else ""
+    by = f"version {repair.number}" + (", from your labels" if repair.learned_from == "label" else "") if repair else ""
     aside = incident.resolution or by
     terminal.line("Status:   ", Status(incident.status), f" ({aside})." if aside else ".", _lacking(state, incident))
     pages = f", on {counted(incident.pages, 'page')}" if incident.pages else ""

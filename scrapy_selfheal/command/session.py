@@ -1,4 +1,4 @@
-"""What every subcommand works with."""
+"""What the subcommands share: the settings, the store and the terminal."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from scrapy.settings import Settings
 from ..api.documents import Document, is_url
 from ..api.example_files import open_page
 from ..api.listing import Listed, find, matching, page_types
-from ..crawl.options import Options, store_location
-from ..healing.policy import Policy
+from ..crawl.settings import Options, store_location
+from ..policy import Policy
 from ..store import Store, open_store
-from ..store.archive import Archive
+from ..store.page_types import PageTypeStore
 from .exits import BadInput
 from .terminal import Terminal
 
@@ -41,7 +41,7 @@ class Session:
         except ValueError as error:
             raise BadInput(str(error)) from None
 
-    def archive(self, name: str) -> Archive:
+    def archive(self, name: str) -> PageTypeStore:
         return find(self.store, name).archive(self.store)
 
     def selection(self, names: Sequence[str]) -> list[Listed]:

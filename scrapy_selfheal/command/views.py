@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..crawl.messages import output_title
-from ..healing.state import State, Version
-from ..labelling.values import Item
-from ..repair.selectors import Suggestion
-from ..repair.snippet import as_statements
+from ..store.state import State, Version
+from ..values.packing import Item
+from ..wrapper.suggestions import Suggestion, as_statements
 from .terminal import Status, Terminal, shown
 
 _MOST_ROWS = 10
@@ -37,10 +36,10 @@ def print_versions(terminal: Terminal, state: State, versions: Sequence[Version]
     rows = []
     for each in versions:
         incident = state.incident(each.incident)
-        origin = _ORIGINS[each.origin] + (f" (incident {incident.number})" if incident else "")
+        learned_from = _ORIGINS[each.learned_from] + (f" (incident {incident.number})" if incident else "")
         fields = [", ".join(each.fields)] + [f"gone: {', '.join(each.gone)}"] * bool(each.gone)
         rows.append(
-            [each.number, Status(each.status), output_title(each.output), [origin, moment(each.created)], fields]
+            [each.number, Status(each.status), output_title(each.output), [learned_from, moment(each.created)], fields]
         )
     terminal.table(["Version", "Status", "Gives", "From", "Fields"], rows)
 

@@ -9,15 +9,15 @@ from scrapy.crawler import Crawler
 
 from .. import signals
 from ..healing.lessons import Learned
-from ..healing.state import Incident, State, Version
 from ..healing.tracker import Tracker
 from ..healing.verdicts import Conclusion, Review, Verdict
 from ..page.text import printable
-from ..repair.selectors import as_code
 from ..store import StoreError
+from ..store.state import Incident, State, Version
+from ..wrapper.suggestions import as_code
 from . import messages
 from .compat import close_spider
-from .options import Options
+from .settings import Options
 
 logger = logging.getLogger("scrapy_selfheal")
 
@@ -126,7 +126,7 @@ class Announcer:
     def promoted(self, state: State, learned: Learned, version: Version) -> None:
         assert learned.candidate is not None
         name, what = printable(state.name, 200), messages.output_title(version.output)
-        if version.origin != "repair":
+        if version.learned_from != "repair":
             self.count("wrappers/learned")
             level = logging.DEBUG if learned.replaces else logging.INFO
             self.log(
@@ -149,12 +149,12 @@ class Announcer:
 
     def refused(self, state: State, learned: Learned) -> None:
         name, what = printable(state.name, 200), messages.output_title(learned.lesson.output)
-        if learned.lesson.origin == "repair":
+        if learned.lesson.learned_from == "repair":
             self.count("repairs/rejected")
             message = f"{name}: no wrapper reproduces the recovered {what} yet, so each page is recovered by itself."
         else:
             message = f"{name}: found no value of {what} on its pages, so there is nothing to heal them from."
-        self.once((state.name, learned.lesson.output, learned.lesson.origin), logging.INFO, message)
+        self.once((state.name, learned.lesson.output, learned.lesson.learned_from), logging.INFO, message)
 
     def closed(self, state: State, incident: Incident) -> None:
         self.count("incidents/closed")

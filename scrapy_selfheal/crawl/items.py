@@ -12,11 +12,10 @@ from typing import Any
 
 from itemadapter import ItemAdapter
 
-from ..labelling.values import EACH, Item
-from .building import construct, is_address, member_of, updated_model
+from ..values.packing import DEEPEST, EACH, Item
+from .item_classes import construct, is_address, member_of, updated_model
 
 _PLAIN = frozenset({str, int, float, bool, type(None), Decimal, date})
-_DEEPEST = 6
 CONTAINERS = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
 Classes = Mapping[str, Any]  # by path, such as '' or 'offers/[]': the class to make there
@@ -29,7 +28,7 @@ def snapshot(item: Any, depth: int = 0) -> Item:
 
 
 def _plain(value: Any, depth: int) -> Any:
-    if type(value) in _PLAIN or depth > _DEEPEST:
+    if type(value) in _PLAIN or depth > DEEPEST:
         return value
     if isinstance(value, Enum):
         return value.value
@@ -61,7 +60,7 @@ def classes_in(value: Any, note: Callable[[type], str], path: str = "") -> dict[
     elif ItemAdapter.is_item(value):
         found = {} if type(value) is dict else {path: note(type(value))}
         members = ItemAdapter(value).items()
-    for key, member in members if path.count("/") < _DEEPEST else ():
+    for key, member in members if path.count("/") < DEEPEST else ():
         found |= classes_in(member, note, f"{path}/{key}")
     return found
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from shlex import quote
 
 from ..healing.blocks import BLOCKS
-from ..healing.state import FieldReport, Incident, State, Version
 from ..healing.verdicts import Review, Verdict
 from ..page.text import printable
-from ..repair.selectors import as_code
+from ..store.state import FieldReport, Incident, State, Version
+from ..wrapper.suggestions import as_code
 
 _SHIFTS = {
     "context": "context shift (mark-up)",

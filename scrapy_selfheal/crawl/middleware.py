@@ -17,12 +17,12 @@ from scrapy.utils.httpobj import urlparse_cached
 from ..store import open_store
 from .announcer import Announcer
 from .healer import Healer
-from .options import Options
 from .outputs import Outputs
 from .page_types import Name, PageTypes
 from .passage import Passage
 from .pipeline import RelabelPipeline
 from .requests import callback_name
+from .settings import Options
 from .source import SpiderSource
 from .summary import Summary, crawl_finished
 from .waiting import PAUSE, Line, Turn, with_pauses

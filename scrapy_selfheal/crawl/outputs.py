@@ -12,10 +12,10 @@ from scrapy import Request, Spider
 from scrapy.http import Response
 
 from ..healing.merge import Edit
-from ..healing.state import Output
 from ..healing.verdicts import Review
-from ..labelling.values import Item, is_blank
-from .building import CannotMake
+from ..store.state import Output
+from ..values.packing import Item, is_blank
+from .item_classes import CannotMake
 from .items import CONTAINERS, Classes, accepts, build, classes_in, classes_of, is_simple, patched, snapshot
 from .requests import make_request, output_name, patched_request, request_recipe, request_values
 from .source import SpiderSource

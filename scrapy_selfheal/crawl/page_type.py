@@ -7,12 +7,12 @@ from time import monotonic
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from twisted.internet.defer import CancelledError, Deferred, DeferredSemaphore
 
-from ..healing.state import CrawlRecord, SampleRef, State
 from ..healing.tracker import Tracker
-from ..store.sync import Replica, Round
+from ..store.state import CrawlRecord, SampleRef, State
 from .announcer import Announcer
 from .compat import in_thread
 from .outputs import Outputs
+from .sync import Replica, Round
 
 POLL = 2.0  # seconds between looks at what other workers have stored
 _LONGEST_WAIT = 8  # polls between tries of a store that fails

@@ -13,15 +13,15 @@ from time import monotonic
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from twisted.internet.defer import Deferred, DeferredSemaphore
 
-from ..healing.policy import Policy
-from ..healing.state import State, now
+from ..policy import Policy
 from ..store import Store, StoreError, key_for
-from ..store.archive import Archive
-from ..store.sync import Replica
+from ..store.page_types import PageTypeStore
+from ..store.state import State, now
 from .announcer import Announcer
 from .compat import in_thread
 from .outputs import Outputs
 from .page_type import POLL, PageType
+from .sync import Replica
 
 __all__ = ["Name", "PageType", "PageTypes"]
 
@@ -78,7 +78,7 @@ class PageTypes:
         with suppress(StoreError):  # the first page will meet it again, and report it
             keys = [key for key in self._store.keys() if key.startswith(prefix)]  # noqa: SIM118
             for key in keys if len(keys) <= min(_MOST_AHEAD, self._policy.most_page_types) else ():
-                archive = Archive.at(self._store, key)
+                archive = PageTypeStore.at(self._store, key)
                 if archive and (state := archive.empty()).spider == spider:
                     replica = Replica(archive, self._policy)
                     if not (replica.damage or replica.blind):
@@ -103,7 +103,7 @@ class PageTypes:
         if page_type and page_type.is_stale:
             await page_type.refresh()
         elif page_type is None:
-            replica = await in_thread(lambda: Replica(Archive(self._store, *name), self._policy))
+            replica = await in_thread(lambda: Replica(PageTypeStore(self._store, *name), self._policy))
             for error in replica.damage:
                 self._announcer.error(error, "reading")
             page_type = self._open.get(name) or PageType(replica, self._outputs(), self._announcer, self._threads)

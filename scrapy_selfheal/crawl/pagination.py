@@ -10,8 +10,8 @@ from lxml import etree
 from scrapy.http import HtmlResponse, Response
 from w3lib.url import safe_url_string
 
-from ..page.addresses import is_next_address
 from ..page.tree import base_url
+from ..page.urls import is_next_address
 
 _ONWARD: Any = etree.XPath(
     "(/descendant::a | /*/head/link)[contains(@rel, 'next') or contains(@class, 'next') or contains(@id, 'next')"

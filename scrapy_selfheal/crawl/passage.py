@@ -16,11 +16,18 @@ from ..healing.verdicts import NEXT_PAGE, Review
 from ..healing.visit import Code, Visit
 from ..page.tree import Element, parse
 from .announcer import Announcer
-from .building import CannotMake
-from .carried import Draft, carried_recipe
+from .item_classes import CannotMake
 from .outputs import Yielded, as_yielded
 from .page_types import PageType
-from .requests import callback_name, carries_objects, default_arguments, request_context, spider_context
+from .requests import (
+    RequestParts,
+    callback_name,
+    carried_recipe,
+    carries_objects,
+    default_arguments,
+    request_context,
+    spider_context,
+)
 
 # How long output is held while an async callback awaits something: for an optional field, and for a real doubt.
 _HOLD, _HOLD_IN_DOUBT = 0.5, 5.0
@@ -48,7 +55,7 @@ class Passage:
         self._held_since = 0.0
         self._fed = 0
         self._first: dict[str, Yielded] = {}
-        self._drafts: dict[str, list[Draft]] = {}
+        self._drafts: dict[str, list[RequestParts]] = {}
         self._next_pages: set[str] = set()
 
     @property
@@ -87,7 +94,7 @@ class Passage:
 
     def _note_request(self, found: Yielded, name: str) -> None:
         if len(drafts := self._drafts.setdefault(name, [])) < 2:
-            drafts.append(Draft(found.thing))
+            drafts.append(RequestParts(found.thing))
         if name.endswith(NEXT_PAGE):
             if found.thing.url in self._next_pages:  # a page often has its next link twice
                 found.output = None

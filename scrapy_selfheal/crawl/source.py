@@ -15,14 +15,14 @@ from scrapy import Spider
 from scrapy.spiders import Rule
 
 from ..healing.visit import Code
-from ..labelling.values import pack, type_name
-from .assignments import Assignments
+from ..values.packing import pack, type_name
+from .source_hints import Assignments
 
 _NOT_EXTRACTION = frozenset({"start_urls", "allowed_domains", "custom_settings", "sitemap_urls", "name"})
 _MOST_MEMBERS = 200
 
 
-def class_path(cls: type) -> str:
+def qualified_name(cls: type) -> str:
     return f"{cls.__module__}.{cls.__qualname__}"
 
 
@@ -50,8 +50,8 @@ class SpiderSource:
 
     def note_class(self, cls: type) -> str:
         """Remember a class that the running spider has yielded."""
-        self._classes[class_path(cls)] = cls
-        return class_path(cls)
+        self._classes[qualified_name(cls)] = cls
+        return qualified_name(cls)
 
     def item_class(self, path: str) -> type | None:
         """A class of the running project. A name from a store is only ever looked up, never imported."""

@@ -6,9 +6,9 @@ from typing import Self
 
 from scrapy.crawler import Crawler
 
-from ..healing.state import State
 from ..healing.verdicts import Verdict
 from ..page.text import printable
+from ..store.state import State
 from .announcer import logger
 from .messages import command, output_title
 

@@ -48,7 +48,9 @@ def obstacle(page: Page) -> str | None:
     headlines = [text.text for text in page.texts if page.tags[text.node] in ("title", "h1", "h2", "p", "label")][:6]
     if any(map(_CHALLENGE.search, headlines)) or any(map(_CHALLENGE_MARKUP.search, set(page.classes))):
         return ROBOT_CHECK
-    inputs = (page.elements[node] for node, tag in enumerate(page.tags) if tag == "input" and not page.furniture[node])
+    inputs = (
+        page.elements[node] for node, tag in enumerate(page.tags) if tag == "input" and not page.boilerplate[node]
+    )
     if len(texts) < 20 and any(each.get("type") == "password" for each in inputs):
         return LOGIN_FORM
     return NOT_FOUND if len(texts) < _THIN_PAGE and any(map(_NOT_FOUND.search, headlines[:3])) else None
@@ -59,7 +61,7 @@ def offers_suggestions(wrapper: Wrapper, page: Page, recovered: Recovered) -> bo
     whole = all(model.name in recovered.findings for model in wrapper.required)
     if wrapper.records is None or (whole and len(recovered.rows) >= 0.6 * wrapper.records_per_page):
         return False
-    shown = (text for text in page.texts if not page.hidden[text.node] and not page.furniture[text.node])
+    shown = (text for text in page.texts if not page.hidden[text.node] and not page.boilerplate[text.node])
     notices = (text.text for text in shown if len(text.text) < _LONGEST_HEADING and _NO_RESULTS.search(text.text))
     # A page may always hold the notice, for a script to show.
     return any(digest(notice.lower()) not in wrapper.template for notice in notices)
@@ -70,13 +72,15 @@ def is_thin(page: Page) -> bool:
 
 
 def _content(page: Page) -> list[str]:
-    return [text.text for text in page.texts if not page.furniture[text.node] or page.tags[text.node] == "title"]
+    return [text.text for text in page.texts if not page.boilerplate[text.node] or page.tags[text.node] == "title"]
 
 
 def has_room_for_records(wrapper: Wrapper, page: Page) -> bool:
     """Whether a page has enough text outside the known frame that its records could be hiding in it."""
     unknown = sum(
-        page.look[text.node] not in wrapper.idle_looks and not page.furniture[text.node] and not page.hidden[text.node]
+        page.class_path[text.node] not in wrapper.idle_paths
+        and not page.boilerplate[text.node]
+        and not page.hidden[text.node]
         for text in page.texts
     )
     return unknown > max(6, min(len(wrapper.present) * wrapper.records_per_page / 2, 20))

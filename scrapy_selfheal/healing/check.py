@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..labelling.values import Item
 from ..page.text import DIGITS
+from ..values.packing import Item
 from ..wrapper.model import FieldModel, Wrapper
 from .visit import Visit
 from .watch import Watch
@@ -14,7 +14,7 @@ _JUDGED = 2  # items of a page whose values are checked
 def _has_odd_value(wrapper: Wrapper, item: Item) -> bool:
     for model in wrapper.plain_text:
         values = model.field.given(item)
-        if values and isinstance(values[0], str) and model.form.is_odd(" ".join(values[0].split())):
+        if values and isinstance(values[0], str) and model.layout_values.is_odd(" ".join(values[0].split())):
             return True
     return False
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from functools import partial
 
-from ..labelling.values import Item
-from ..repair.samples import MOST_SAMPLES, Sample
+from ..store.state import Output
+from ..values.packing import Item
 from ..wrapper.model import Wrapper
+from ..wrapper.samples import MOST_SAMPLES, Sample
 from . import incidents
 from .check import Check
 from .recover import review_by_recovery
 from .review import Case, review_by_wrappers
-from .state import Output
 from .teaching import Recipes
 from .tracker import Tracker
 from .verdicts import Conclusion, Review, Verdict
@@ -51,8 +51,8 @@ class Examination:
             return False
         unsure = (name for name, output in tracker.state.outputs.items() if not output.skips)
         layouts = (each for name in unsure for each in tracker.watch(name).layouts)
-        taught = (each.wrapper for each in layouts if each.version.origin == "spider")
-        return any(visit.extraction(wrapper).familiarity == 1 for wrapper in taught)
+        taught = (each.wrapper for each in layouts if each.version.learned_from == "spider")
+        return any(visit.extraction(wrapper).known_place_share == 1 for wrapper in taught)
 
     def review(self) -> bool:
         """The quick part. Returns whether `recover` has work to do."""
@@ -86,7 +86,9 @@ class Examination:
         tracker, outputs = self.tracker, {*self.visit.outputs, *(each.output for each in self._reviews if each.edits)}
         if tracker.policy.recovery != "full" or tracker.recoveries > _EARLY_RECOVERIES:
             return False
-        unsure = any(each.glimpsed or _is_unsure(each, tracker.watch(each.output).broken) for each in self._reviews)
+        unsure = any(
+            each.weak_evidence or _is_unsure(each, tracker.watch(each.output).broken) for each in self._reviews
+        )
         return unsure and all(name.startswith("item:") for name in outputs)
 
     def reopen(self) -> bool:
@@ -95,7 +97,12 @@ class Examination:
 
     def _needs_labels(self, review: Review) -> bool:
         """The spider's own wrapper may outlive the spider's selectors. A repair from it gives new ones to paste."""
-        if review.incident != "change" or review.sample or not review.version or review.version.origin != "spider":
+        if (
+            review.incident != "change"
+            or review.sample
+            or not review.version
+            or review.version.learned_from != "spider"
+        ):
             return False
         watch = self.tracker.watch(review.output)
         wanted = self.tracker.policy.recovery != "off" and not watch.worked and watch.served < MOST_SAMPLES
@@ -108,7 +115,7 @@ class Examination:
             heads = [page.index[head] for head in found.heads]
             review.sample = Sample.of_rows(visit.html, visit.url, heads, found.located(page))
             review.sample.skeleton, review.trusted = visit.skeleton, not found.lacking
-            review.shifts = ["context"] if found.familiarity < 1 or not visit.skeleton <= wrapper.skeleton else []
+            review.shifts = ["context"] if found.known_place_share < 1 or not visit.skeleton <= wrapper.skeleton else []
 
     def decide(self) -> list[Review]:
         """Weigh the outputs' reviews against each other. Returns those that have edits to make."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from ..page.fingerprints import resemblance
 from ..recovery.outcome import Finding
-from ..repair.samples import SAME_LAYOUT
-from ..wrapper.model import FieldModel, resemblance
+from ..store.state import Action, FieldReport
+from ..wrapper.model import FieldModel
+from ..wrapper.samples import SAME_LAYOUT
 from .hearing import STRONG, Hearing
 from .reports import examples
 from .review import LONG_RUN, PROVEN
-from .state import Action, FieldReport
 
 _REFUTED = 0.12  # the most that may speak for a value that we overrule
 _RUN = 3  # values or pages in a row that make a pattern
@@ -26,7 +27,7 @@ class FieldRulings:
         new = examples(hearing.comparison.theirs if action in ("kept", "unsure") else hearing.ours, model.name)
         reason = "; ".join(filter(None, (why, finding.reason if finding else "")))
         confidence = round(finding.confidence, 3) if finding else None
-        self.reports[model.name] = FieldReport(action, examples(model.taught.values), new, confidence, reason)
+        self.reports[model.name] = FieldReport(action, examples(model.original_values.values), new, confidence, reason)
 
     def judge_values(self, model: FieldModel) -> None:
         hearing, name = self._hearing, model.name
@@ -62,9 +63,9 @@ class FieldRulings:
     def _was_never_taken(self, model: FieldModel, rows: list[int]) -> bool:
         """Whether the spider always had this place in front of it, and left it."""
         hearing = self._hearing
-        looks, idle = hearing.case.visit.page.look, hearing.wrapper.idle_looks
-        pieces = (hearing.recovered.rows[row][model.name][0].piece for row in rows)
-        return all(piece and piece.how[0] != "@" and looks[piece.node] in idle for piece in pieces)
+        class_paths, idle = hearing.case.visit.page.class_path, hearing.wrapper.idle_paths
+        refs = (hearing.recovered.rows[row][model.name][0].ref for row in rows)
+        return all(ref and ref.accessor[0] != "@" and class_paths[ref.node] in idle for ref in refs)
 
     def _overrule(self, model: FieldModel, finding: Finding | None) -> bool:
         """Replace or remove a value that the spider gave, on strong evidence. Returns whether the field is settled."""
@@ -110,9 +111,9 @@ class FieldRulings:
         if name in recovered.findings and not hearing.comparison.differences[name].blank:
             return
         in_question = name in recovered.doubtful or name in recovered.findings
-        if broken and in_question and model.taught.fill > 0.3:
+        if broken and in_question and model.original_values.fill > 0.3:
             self.report(model, "unsure", "it may be on the page, but no place is sure enough")
-        elif model.taught.fill > 0.97 and (broken or self._absence_lasts(model, in_question)):
+        elif model.original_values.fill > 0.97 and (broken or self._absence_lasts(model, in_question)):
             self.report(model, "unsure" if in_question else "gone")
 
     def _absence_lasts(self, model: FieldModel, in_question: bool) -> bool:
@@ -120,11 +121,13 @@ class FieldRulings:
         if not model.rules or not hearing.taught:
             return False
         run, given = case.watch.absences[model.name] + 1, model.name in case.watch.given
-        proven = model.taught.records >= PROVEN
+        proven = model.original_values.records >= PROVEN
         redesigned = resemblance(hearing.wrapper.skeleton, case.visit.skeleton) < SAME_LAYOUT
         moved = not hearing.calm and (in_question or redesigned or proven)
-        if moved or min(len(case.items), model.taught.records) >= _RUN:
+        if moved or min(len(case.items), model.original_values.records) >= _RUN:
             return not given or run >= _RUN
         if in_question and not given and (run >= _RUN or case.watch.has_new_classes(case.visit)):
-            return hearing.recovered.chance(model.name) > 0.6 and model.looks.isdisjoint(case.visit.page.look)
+            return hearing.recovered.chance(model.name) > 0.6 and model.class_paths.isdisjoint(
+                case.visit.page.class_path
+            )
         return proven and run >= (LONG_RUN if given else _RUN)

@@ -6,13 +6,13 @@ from collections import Counter, defaultdict, deque
 from dataclasses import replace
 from functools import partial
 
-from ..page.addresses import without_credentials
-from ..repair.samples import SAME_LAYOUT
-from ..wrapper.model import resemblance
+from ..page.fingerprints import resemblance
+from ..privacy import without_credentials
+from ..store.state import Incident, IncidentKind
+from ..wrapper.samples import SAME_LAYOUT
 from . import incidents
 from .blocks import BLOCKS
 from .ledger import Ledger
-from .state import Incident, IncidentKind
 from .verdicts import NEXT_PAGE, Conclusion, Review, Verdict
 from .visit import Visit
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..labelling.schema import Row
 from ..page.context import column_header
-from ..page.marks import mark
+from ..page.fingerprints import place_hash
+from ..page.tree import element_of
 from ..recovery.outcome import Recovered
-from ..wrapper.extract import element_of
+from ..values.fields import Row
+from ..wrapper.items import convert_rows
 from ..wrapper.model import FieldModel
-from .items import convert_rows
 from .merge import Comparison
 from .review import PROVEN, Case
 from .watch import Layout, odd_fields
@@ -24,20 +24,20 @@ class Hearing:
         visit = case.visit
         self.ours = convert_rows(self.wrapper, recovered.rows, visit.base, visit.page)
         self.comparison = Comparison(self.wrapper, case.items, self.ours)
-        self.taught = [each.wrapper for each in case.watch.layouts if each.version.origin == "spider"]
-        nearest = self.wrapper if layout.version.origin == "spider" or not self.taught else self.taught[0]
+        self.taught = [each.wrapper for each in case.watch.layouts if each.version.learned_from == "spider"]
+        nearest = self.wrapper if layout.version.learned_from == "spider" or not self.taught else self.taught[0]
         self.old = visit.extraction(nearest)
         self.odd = odd_fields(self.wrapper, case.items[:12])
         self.full = case.policy.recovery == "full"
         self.rewritten = visit.code.fingerprint != layout.version.code and bool(layout.version.code)
         # The spider works here as ever, apart from what is in question.
-        self.calm = bool(case.items) and not visit.raised and self.old.familiarity == 1 and not self.old.misheaded
+        self.calm = bool(case.items) and not visit.raised and self.old.known_place_share == 1 and not self.old.misheaded
 
     @property
     def is_unchanged(self) -> bool:
         """Whether the values stand just where the spider used to take them from. Some may be absent."""
         old, recovered = self.old, self.recovered
-        if old.familiarity < 1 or old.misheaded:
+        if old.known_place_share < 1 or old.misheaded:
             return False
         return not any(name in recovered.findings or name in recovered.doubtful for name in old.lacking)
 
@@ -54,16 +54,16 @@ class Hearing:
 
     def is_proven(self, name: str) -> bool:
         """Whether enough values of a field were seen to tell an odd one."""
-        return len(self.wrapper.by_name[name].taught.values) >= PROVEN
+        return len(self.wrapper.by_name[name].original_values.values) >= PROVEN
 
     def is_new_place(self, model: FieldModel, rows: Sequence[Row]) -> bool:
         elements = self.case.visit.page.elements
         known = [each.by_name[model.name] for each in self.taught or [self.wrapper] if model.name in each.by_name]
-        pieces = [cell.piece for row in rows for cell in row.get(model.name, ())[:1] if cell.piece]
-        return any(not any(each.knows_place(elements[piece.node]) for each in known) for piece in pieces)
+        refs = [cell.ref for row in rows for cell in row.get(model.name, ())[:1] if cell.ref]
+        return any(not any(each.knows_place(elements[ref.node]) for each in known) for ref in refs)
 
     def place(self, model: FieldModel, row: int) -> int | None:
         """The mark-up around a field's value in a recovered row."""
         cells = self.recovered.rows[row].get(model.name)
-        piece = cells[0].piece if cells else None
-        return mark(self.case.visit.page.elements[piece.node], model.detail) if piece else None
+        ref = cells[0].ref if cells else None
+        return place_hash(self.case.visit.page.elements[ref.node], model.detail) if ref else None

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..page.addresses import without_credentials
 from ..page.text import digest
-from .state import FieldReport, Incident, SampleRef, State, now
+from ..privacy import without_credentials
+from ..store.state import FieldReport, Incident, SampleRef, State, now
 from .verdicts import Review
 
 _SHIFTS = ("context", "structure", "content")

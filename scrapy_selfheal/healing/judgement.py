@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ..page.fingerprints import resemblance
 from ..recovery.outcome import Recovered
-from ..repair.samples import Sample
-from ..wrapper.model import resemblance
+from ..wrapper.samples import Sample
 from . import record_rulings
 from .field_rulings import FieldRulings
 from .hearing import Hearing
@@ -47,7 +47,9 @@ class Judgement:
         case, hearing = self._case, self._hearing
         if len(case.watch.cleared) < MOST_CLEARED:
             case.watch.cleared.update(case.visit.classes)
-        lacking = any(model.required and model.taught.records >= PROVEN for model in case.absent(hearing.wrapper))
+        lacking = any(
+            model.required and model.original_values.records >= PROVEN for model in case.absent(hearing.wrapper)
+        )
         review = case.healthy(teaches=True)
         # One such page proves nothing yet. It teaches only once the spider is seen to work again.
         review.provisional = lacking or (not hearing.rewritten and any(map(hearing.is_proven, hearing.odd)))
@@ -68,7 +70,10 @@ class Judgement:
         review.verdict = Verdict.FAILED if not review.edits else Verdict.HEALED if whole else Verdict.PARTLY_HEALED
         review.incident = "change" if review.edits else "failure"
         review.confidence = min((each.confidence for each in reports if each.confidence and each.new), default=0.0)
-        review.detail, review.glimpsed = describe(visit, case.items), recovered.glimpsed and bool(review.edits)
+        review.detail, review.weak_evidence = (
+            describe(visit, case.items),
+            recovered.weak_evidence and bool(review.edits),
+        )
         moved = any(hearing.is_new_place(hearing.wrapper.by_name[n], recovered.rows[:1]) for n in recovered.findings)
         moved = moved or review.adds_records or not hearing.old.rows
         review.shifts = shifts_of(hearing.wrapper, recovered.rows, review.fields, moved)
@@ -95,8 +100,8 @@ class Judgement:
         elements, rows = self._case.visit.page.elements, self._hearing.recovered.rows[:3]
         found = self._case.visit.extraction(repair.wrapper)
         for model in repair.wrapper.present:
-            pieces = [cell.piece for row in rows for cell in row.get(model.name, ())[:1] if cell.piece]
-            moved = pieces and not any(model.knows_place(elements[piece.node]) for piece in pieces)
+            refs = [cell.ref for row in rows for cell in row.get(model.name, ())[:1] if cell.ref]
+            moved = refs and not any(model.knows_place(elements[ref.node]) for ref in refs)
             gone = model.name in review.fields and review.fields[model.name].action == "gone"
             if moved or (gone and not self._case.watch.is_optional_here(found, model.name)):
                 return True

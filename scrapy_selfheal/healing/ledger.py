@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from ..repair.samples import Sample
+from ..policy import Policy
+from ..store.state import SampleRef, State
 from ..wrapper.model import Wrapper
-from .policy import Policy
-from .state import SampleRef, State
+from ..wrapper.samples import Sample
 from .watch import Layout, Watch
 
 T = TypeVar("T")

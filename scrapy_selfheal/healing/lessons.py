@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from ..repair.learn import Candidate, learn, relearn, reproduces
-from ..repair.samples import MOST_SAMPLES, SAME_LAYOUT, Sample, by_layout, most_telling
-from ..repair.selectors import Suggestion, suggest
+from ..page.fingerprints import resemblance
+from ..store.state import LearnedFrom, SampleRef, State, Version, now
 from ..wrapper.extract import extract
-from ..wrapper.model import resemblance
-from .state import Origin, SampleRef, State, Version, now
+from ..wrapper.induce import Candidate, learn, relearn, reproduces
+from ..wrapper.samples import MOST_SAMPLES, SAME_LAYOUT, Sample, by_layout, most_telling
+from ..wrapper.suggestions import Suggestion, suggest
 from .watch import Layout
 
 _MOST_TAGS = 300_000  # in the pages of one lesson; learning takes over a kilobyte for each
@@ -20,7 +20,7 @@ _MOST_TAGS = 300_000  # in the pages of one lesson; learning takes over a kiloby
 @dataclass
 class Lesson:
     output: str
-    origin: Origin
+    learned_from: LearnedFrom
     samples: list[Sample]
     layouts: list[Layout] = field(default_factory=list)  # the output's active and pending ones
     code: str = ""
@@ -45,17 +45,17 @@ class Learned:
     @property
     def usable(self) -> bool:
         """A repair must reproduce its pages. What a spider taught is used as far as it goes."""
-        return self.candidate is not None and (self.candidate.reproduces or self.lesson.origin != "repair")
+        return self.candidate is not None and (self.candidate.reproduces or self.lesson.learned_from != "repair")
 
 
 def study(lesson: Lesson, load: Callable[[Version], list[Sample]]) -> Iterator[Learned]:
     """One result for each layout among the samples. Earlier samples of the same layout are learned from again."""
     for group in by_layout(_affordable(lesson.samples)):
         kin = [each for each in lesson.layouts if _same_layout(lesson, each, group)]
-        own = [each for each in kin if each.version.origin == lesson.origin][:1]
+        own = [each for each in kin if each.version.learned_from == lesson.learned_from][:1]
         if (
             own
-            and lesson.origin == "repair"
+            and lesson.learned_from == "repair"
             and own[0].version.code == lesson.code
             and reproduces(own[0].wrapper, group)
         ):
@@ -67,7 +67,11 @@ def study(lesson: Lesson, load: Callable[[Version], list[Sample]]) -> Iterator[L
             continue
         if any(len(earlier) < each.wrapper.pages for each in holding):
             # Its pages were cleared or cannot be read, so a wrapper gives way only to one that has seen as many.
-            own = [each for each in kin if each.version.origin == lesson.origin and each.wrapper.pages <= len(samples)]
+            own = [
+                each
+                for each in kin
+                if each.version.learned_from == lesson.learned_from and each.wrapper.pages <= len(samples)
+            ]
         candidate = _induce(lesson, samples)
         if earlier and (candidate is None or not candidate.reproduces):
             # They may be two layouts after all: keep the old wrapper beside the new.
@@ -77,9 +81,9 @@ def study(lesson: Lesson, load: Callable[[Version], list[Sample]]) -> Iterator[L
         replaced = own + [each for each in kin if each.version.is_repair and _outranks(lesson, each, group)]
         learned = Learned(lesson, samples, candidate, [each.version for each in replaced])
         if candidate and learned.usable:
-            learned.selectors = suggest(candidate.wrapper, samples) if lesson.origin != "spider" else {}
+            learned.selectors = suggest(candidate.wrapper, samples) if lesson.learned_from != "spider" else {}
             skipped = (extract(candidate.wrapper, sample.page.root) for sample in lesson.bare)
-            learned.skips = any(found.fits and found.familiarity == 1 for found in skipped)
+            learned.skips = any(found.fits and found.known_place_share == 1 for found in skipped)
         yield learned
 
 
@@ -91,23 +95,23 @@ def _affordable(samples: Sequence[Sample]) -> list[Sample]:
 
 def _is_sated(lesson: Lesson, layout: Layout, earlier: list[Sample], group: list[Sample]) -> bool:
     """Whether huge pages would only replace others like them, at great cost."""
-    if layout.version.code != lesson.code or lesson.origin != "spider":
+    if layout.version.code != lesson.code or lesson.learned_from != "spider":
         return False
     if len(_affordable(earlier + group[-1:])) > len(earlier):
         return False
     found = extract(layout.wrapper, group[-1].page.root)
-    return found.fits and found.familiarity == 1 and not found.odd
+    return found.fits and found.known_place_share == 1 and not found.odd
 
 
 def _induce(lesson: Lesson, samples: Sequence[Sample]) -> Candidate | None:
-    if lesson.origin != "repair":
+    if lesson.learned_from != "repair":
         return learn(samples)
     assert lesson.parent is not None
     return relearn(samples, lesson.parent.wrapper)
 
 
 def _same_layout(lesson: Lesson, layout: Layout, group: list[Sample]) -> bool:
-    if lesson.origin == "repair":
+    if lesson.learned_from == "repair":
         return layout.version.incident == lesson.incident and _resembles(layout, group)
     return _resembles(layout, group)
 
@@ -120,13 +124,17 @@ def _outranks(lesson: Lesson, layout: Layout, group: list[Sample]) -> bool:
     """What a spider or a person says of a page retires our own guess at it."""
     found = extract(layout.wrapper, group[0].page.root)
     # An unchanged spider still works on the old layout, which may be served beside a slightly different new one.
-    least = 1 if lesson.origin == "spider" and layout.version.code == lesson.code else 0.5
-    return lesson.origin not in ("repair", layout.version.origin) and found.fits and found.familiarity >= least
+    least = 1 if lesson.learned_from == "spider" and layout.version.code == lesson.code else 0.5
+    return (
+        lesson.learned_from not in ("repair", layout.version.learned_from)
+        and found.fits
+        and found.known_place_share >= least
+    )
 
 
 def _still_holds(lesson: Lesson, layout: Layout, group: list[Sample]) -> bool:
     """Old items stop being labels once the developer has changed what the spider takes."""
-    if lesson.origin != "spider" or layout.version.code == lesson.code:
+    if lesson.learned_from != "spider" or layout.version.code == lesson.code:
         return True
     fresh = learn(group)
     if fresh is None:
@@ -151,25 +159,25 @@ def promote(state: State, learned: Learned, wrapper: str, samples: list[SampleRe
     rivals = [each for each in state.versions if each.output == lesson.output and each.status in ("active", "pending")]
     if any(each.wrapper == wrapper and each.code == lesson.code for each in rivals):
         return None
-    news = [each for each in rivals if each.wrapper not in known and each.origin == lesson.origin]
+    news = [each for each in rivals if each.wrapper not in known and each.learned_from == lesson.learned_from]
     if any(each.incident == lesson.incident for each in news):
         return None
     if (
         any(each.wrapper == wrapper and each.status == "rolled back" for each in state.versions)
-        and lesson.origin == "repair"
+        and lesson.learned_from == "repair"
     ):
         return None
-    pending = hold and lesson.origin == "repair"
+    pending = hold and lesson.learned_from == "repair"
     replaced = [each for each in rivals if each.wrapper in {old.wrapper for old in learned.replaces}]
     for old in replaced:
         if not pending or old.status == "pending":
             old.status = "retired"
     state.last_version += 1
-    inherited = [each for each in replaced if each.origin == lesson.origin and each.code == lesson.code]
+    inherited = [each for each in replaced if each.learned_from == lesson.learned_from and each.code == lesson.code]
     version = Version(
         number=state.last_version,
         output=lesson.output,
-        origin=lesson.origin,
+        learned_from=lesson.learned_from,
         status="pending" if pending else "active",
         wrapper=wrapper,
         samples=samples,

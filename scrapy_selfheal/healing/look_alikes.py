@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..labelling.schema import Cell
 from ..page.tree import Element, Page
 from ..recovery.outcome import Recovered
+from ..values.fields import Cell
 from ..wrapper.extract import Extraction, read_field
 from ..wrapper.model import Wrapper
 
@@ -58,7 +58,7 @@ def with_look_alikes(recovered: Recovered, found: Extraction, page: Page) -> Rec
     holders = {node for head in recovered.heads for node in page.ancestors(head)}
     for head in (each for each in dict.fromkeys(look_alikes(found)) if page.index[each] not in holders):
         row = {model.name: read_field(model, head) for model in wrapper.present if model.name in recovered.findings}
-        if all(row.get(model.name) and not model.form.is_odd(row[model.name][0].text) for model in required):
+        if all(row.get(model.name) and not model.layout_values.is_odd(row[model.name][0].text) for model in required):
             more.heads.append(head)
             more.rows.append(row)
     rows = dict(zip((page.index[head] for head in more.heads), more.located(page), strict=True))

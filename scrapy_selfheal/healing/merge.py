@@ -10,11 +10,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..labelling.schema import Field
-from ..labelling.values import Item, unpack
-from ..recovery.clues import value_key
+from ..recovery.inputs import value_key
+from ..values.fields import Field
+from ..values.packing import Item, unpack
+from ..wrapper.items import Values, fill
 from ..wrapper.model import Wrapper
-from .items import Values, fill
 
 _COMMON = 50  # a value that more records share cannot tell them apart
 _SHIFTED = 3  # records that show a field to be one row off
@@ -121,7 +121,10 @@ class Comparison:
         """The other field whose values the spider now gives for this one."""
         given = [(row, keys) for row, index in self.pairs.items() if (keys := _keys(self.theirs[index][name]))]
         for model in self.wrapper.fields if given else ():
-            twins = not model.taught.known.isdisjoint(self.wrapper.by_name[name].taught.known) and len(given) < 3
+            twins = (
+                not model.original_values.known.isdisjoint(self.wrapper.by_name[name].original_values.known)
+                and len(given) < 3
+            )
             if model.name != name and not twins:
                 shared = sum(keys == _keys(self.ours[row].get(model.name, ())) for row, keys in given)
                 if shared >= 0.8 * len(given):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..page.marks import CLASSES, mark
+from ..page.fingerprints import CLASSES, place_hash
+from ..wrapper.items import Values, convert_rows
 from .hearing import STRONG, Hearing
-from .items import Values, convert_rows
 from .watch import Layout
 
 _MOST_GAPS = 0.02
@@ -41,8 +41,8 @@ def _out_of_reach(hearing: Hearing) -> list[int]:
     completes = given < 0.9 * usual <= given + len(whole) <= 1.1 * usual
     if hearing.calm and not completes and len(whole) <= _MOST_ADVERTS * given:
         return []  # a few that do not fill a gap in the page are more likely adverts
-    reached = {mark(heads[row], CLASSES) for row in comparison.pairs}
-    return [row for row in whole if mark(heads[row], CLASSES) not in reached and not wrapper.knows(heads[row])]
+    reached = {place_hash(heads[row], CLASSES) for row in comparison.pairs}
+    return [row for row in whole if place_hash(heads[row], CLASSES) not in reached and not wrapper.knows(heads[row])]
 
 
 def are_whole(hearing: Hearing) -> bool:

@@ -5,15 +5,16 @@ from __future__ import annotations
 from dataclasses import replace
 from time import monotonic
 
+from ..page.fingerprints import resemblance
 from ..page.limits import PageTooLarge
 from ..page.tree import Page
-from ..recovery.clues import Clues
-from ..recovery.links import find_next_link
+from ..recovery.inputs import MatchInput
+from ..recovery.next_link import find_next_link
 from ..recovery.outcome import Recovered
 from ..recovery.scans import Scan
-from ..repair.samples import SAME_LAYOUT
 from ..wrapper.extract import Extraction
-from ..wrapper.model import Wrapper, resemblance
+from ..wrapper.model import Wrapper
+from ..wrapper.samples import SAME_LAYOUT
 from .blocks import NO_RESULTS, has_room_for_records, obstacle, offers_suggestions
 from .judgement import Judgement
 from .look_alikes import with_look_alikes, with_stored_insides
@@ -37,7 +38,7 @@ def review_by_recovery(case: Case) -> Review:
         hopeless = not case.items and template in watch.hopeless and not watch.fruitless.allows(template)
         recovered = Recovered() if hopeless else _recover(case, layout.wrapper, stored is not None)
     except PageTooLarge as error:
-        ours = case.layout if case.layout and case.layout.version.origin != "spider" else None
+        ours = case.layout if case.layout and case.layout.version.learned_from != "spider" else None
         review = with_our_layout(case, ours, visit.extraction(ours.wrapper)) if ours else None
         return review or Review(case.name, Verdict.FAILED, incident="failure", detail=str(error))
     if recovered.rows and not visit.outputs and offers_suggestions(layout.wrapper, visit.page, recovered):
@@ -50,7 +51,7 @@ def review_by_recovery(case: Case) -> Review:
         found = visit.extraction((stored or layout).wrapper)
     review = with_our_layout(case, stored, found) if stored else None
     # The spider's own wrapper agrees with a spider that has lost a field, which settles nothing.
-    if stored and review and (review.edits or stored.version.origin != "spider"):
+    if stored and review and (review.edits or stored.version.learned_from != "spider"):
         return review
     watch.hopeless.append(template)
     return _nothing_found(case, layout)
@@ -59,9 +60,9 @@ def review_by_recovery(case: Case) -> Review:
 def _is_as_a_person_said(case: Case, layout: Layout, recovered: Recovered) -> bool:
     """A person's labels are the last word. Their examples are too few for an absent field to mean much."""
     found = case.visit.extraction(layout.wrapper)
-    if found.familiarity < 1 or found.misheaded:
+    if found.known_place_share < 1 or found.misheaded:
         return False
-    if layout.version.origin == "label" and found.fits:
+    if layout.version.learned_from == "label" and found.fits:
         return True
     unread = (model.name for model in layout.wrapper.fields if not any(row.get(model.name) for row in found.rows))
     moved = any(name in recovered.findings for name in (*unread, *found.lacking))
@@ -90,7 +91,7 @@ def _nearest(case: Case) -> Layout:
     return max(
         case.watch.layouts,
         key=lambda each: (
-            resemblance(each.wrapper.skeleton, case.visit.skeleton) - 0.1 * (each.version.origin == "repair"),
+            resemblance(each.wrapper.skeleton, case.visit.skeleton) - 0.1 * (each.version.learned_from == "repair"),
             each.version.number,
         ),
     )
@@ -102,14 +103,14 @@ def _stored(case: Case) -> Layout | None:
         return None  # on the last page, a loose rule selects the link to the one before
     for layout in [case.layout] if case.layout else case.watch.layouts:
         found = case.visit.extraction(layout.wrapper)
-        ours = layout.version.origin != "spider"
+        ours = layout.version.learned_from != "spider"
         if (
             found.rows
             and not found.misheaded
-            and (found.familiarity >= 0.5 if ours else not case.items or case.policy.recovery != "full")
+            and (found.known_place_share >= 0.5 if ours else not case.items or case.policy.recovery != "full")
         ):
             whole = not found.lacking or (case.policy.recovery == "off" and len(found.lacking) * 2 < len(found.places))
-            if whole and (found.familiarity == 1 or found.is_valid(case.policy.thresholds.validate)):
+            if whole and (found.known_place_share == 1 or found.is_valid(case.policy.thresholds.validate)):
                 return layout
     return None
 
@@ -137,19 +138,21 @@ def _recover_records(case: Case, wrapper: Wrapper, has_stored: bool) -> Recovere
         return Recovered()
     if policy.recovery != "full":
         return Scan(wrapper, visit.page, policy.recovery, policy.thresholds, deadline).recovered()
-    from ..recovery.matching import match  # it needs NumPy, which a healthy crawl should not have to load
+    from ..recovery.matcher import match  # it needs NumPy, which a healthy crawl should not have to load
 
-    recovered = match(Clues(wrapper, visit.page, case.items, case.watch.experience, deadline), policy.least_confidence)
+    recovered = match(
+        MatchInput(wrapper, visit.page, case.items, case.watch.history, deadline), policy.least_confidence
+    )
     found = visit.extraction(wrapper)
-    ours = any(each.wrapper is wrapper and each.version.origin != "spider" for each in case.watch.layouts)
-    known = found.familiarity == 1 and not found.misheaded
+    ours = any(each.wrapper is wrapper and each.version.learned_from != "spider" for each in case.watch.layouts)
+    known = found.known_place_share == 1 and not found.misheaded
     if ours and known and all(case.watch.is_optional_here(found, name) for name in found.lacking):
         _leave_absent(recovered, found, visit.page)
         case.watch.found_absent.update(name for name in found.lacking if name not in recovered.findings)
     same_records = case.items and found.heads == [visit.page.elements[head] for head in recovered.heads]
     if same_records:
         return with_look_alikes(recovered, found, visit.page)
-    widened = case.items and found.fits and found.familiarity == 1
+    widened = case.items and found.fits and found.known_place_share == 1
     return with_stored_insides(recovered, wrapper, visit.page) if widened else recovered
 
 
@@ -160,8 +163,11 @@ def _leave_absent(recovered: Recovered, found: Extraction, page: Page) -> None:
     """
     wrapper = found.wrapper
     for model in (each for each in wrapper.present if not any(row.get(each.name) for row in found.rows)):
-        pieces = [cell.piece for row in recovered.rows for cell in row.get(model.name, ()) if cell.piece]
-        if all(page.look[piece.node] in model.looks or page.look[piece.node] in wrapper.idle_looks for piece in pieces):
+        refs = [cell.ref for row in recovered.rows for cell in row.get(model.name, ()) if cell.ref]
+        if all(
+            page.class_path[ref.node] in model.class_paths or page.class_path[ref.node] in wrapper.idle_paths
+            for ref in refs
+        ):
             recovered.findings.pop(model.name, None)
             recovered.doubtful.pop(model.name, None)
             for row in recovered.rows:

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-from ..labelling.schema import Row
-from ..labelling.values import Item
-from ..page.addresses import without_credentials
+from ..privacy import without_credentials
+from ..store.state import FieldReport
+from ..values.fields import Row
+from ..values.packing import Item
 from ..wrapper.model import Wrapper
-from .state import FieldReport
 from .visit import Visit
 
 
@@ -28,19 +28,15 @@ def shifts_of(wrapper: Wrapper, rows: Sequence[Row], reports: dict[str, FieldRep
     """The paper's three kinds of change: in the mark-up, in the set or order of fields, in the values themselves."""
     first = {name: cells[0] for row in rows[:1] for name, cells in row.items() if cells}
     reordered = any(
-        relation.before > 0.9
-        and ours.piece
-        and (other := first.get(name))
-        and other.piece
-        and other.piece.at < ours.piece.at
+        relation.before > 0.9 and ours.ref and (other := first.get(name)) and other.ref and other.ref.at < ours.ref.at
         for model in wrapper.fields
         if (ours := first.get(model.name))
         for name, relation in model.relations.items()
     )
     reworded = any(
         (texts := [row[model.name][0].text for row in rows[:5] if row.get(model.name)])
-        and len(model.taught.values) >= 5
-        and all(map(model.taught.is_odd, texts))
+        and len(model.original_values.values) >= 5
+        and all(map(model.original_values.is_odd, texts))
         for model in wrapper.fields
     )
     lost = any(report.action in ("gone", "removed") for report in reports.values())

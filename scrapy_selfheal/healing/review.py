@@ -6,18 +6,19 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..labelling.schema import Row
-from ..labelling.values import Item
-from ..page.addresses import is_next_address
-from ..wrapper.extract import Extraction, element_of, extract
+from ..page.tree import element_of
+from ..page.urls import is_next_address
+from ..policy import Policy
+from ..store.state import FieldReport, Output
+from ..values.fields import Row
+from ..values.packing import Item
+from ..wrapper.extract import Extraction, extract
+from ..wrapper.items import Values, convert_rows, make_items
 from ..wrapper.model import FieldModel, Wrapper
 from .check import Check
-from .items import Values, convert_rows, make_items
 from .look_alikes import look_alikes
 from .merge import Comparison, Edit
-from .policy import Policy
 from .reports import describe, examples
-from .state import FieldReport, Output
 from .verdicts import NEXT_PAGE, Review, Verdict
 from .visit import Visit
 from .watch import Layout, Watch, odd_fields
@@ -66,8 +67,11 @@ class Case:
     def is_missed(self, model: FieldModel) -> bool:
         """Whether it is too much for chance that none of the page's items has a field."""
         if model.required:
-            return model.taught.records >= PROVEN
-        return model.taught.records >= 2 * PROVEN and (1 - model.taught.fill) ** len(self.items) < _CHANCE
+            return model.original_values.records >= PROVEN
+        return (
+            model.original_values.records >= 2 * PROVEN
+            and (1 - model.original_values.fill) ** len(self.items) < _CHANCE
+        )
 
     def edits(self, comparison: Comparison, changes: dict[str, list[int]], new_rows: Collection[int]) -> list[Edit]:
         wrapper = comparison.wrapper
@@ -100,8 +104,8 @@ def review_by_wrappers(case: Case) -> Review | None:
     if layout is None or found is None:
         return None
     case.layout = layout
-    taught = layout.version.origin == "spider"
-    if found.familiarity < (1 if taught else 0.5) or (_needs_audit(case, layout, found) and not taught):
+    taught = layout.version.learned_from == "spider"
+    if found.known_place_share < (1 if taught else 0.5) or (_needs_audit(case, layout, found) and not taught):
         return None
     watch.prefer(layout)
     return _with_spiders_layout(case, layout, found) if taught else with_our_layout(case, layout, found)
@@ -112,7 +116,7 @@ def _best_layout(case: Case) -> tuple[Layout | None, Extraction | None]:
     for layout in case.watch.layouts:
         found = _extraction(case, layout)
         if _fits(case, layout, found) and not _leads_back(case, found):
-            rank = (not found.odd, found.familiarity)
+            rank = (not found.odd, found.known_place_share)
             if best is None or rank > best[0]:
                 best = (rank, layout, found)
             if rank == (True, 1):
@@ -132,7 +136,7 @@ def _fits(case: Case, layout: Layout, found: Extraction) -> bool:
 def _leads_back(case: Case, found: Extraction) -> bool:
     """On the last page, another link may stand just where the one to the next page did."""
     link = found.wrapper.by_name.get("url") if case.name.endswith(NEXT_PAGE) and not case.items else None
-    cells = found.rows[0].get("url") if link and link.habitat.leads_on else None
+    cells = found.rows[0].get("url") if link and link.context.leads_on else None
     return bool(cells and not is_next_address(case.visit.url, case.visit.base, cells[0].text))
 
 
@@ -142,7 +146,7 @@ def _extraction(case: Case, layout: Layout) -> Extraction:
     if version.is_repair and items and not version.adds_records and not case.visit.raised:
         intact = [model for model in wrapper.required if model.name not in version.healed]
         if intact and all(model.field.given(items[-1]) for model in intact):
-            anchor = max(intact, key=lambda model: model.form.variety)
+            anchor = max(intact, key=lambda model: model.layout_values.variety)
             wanted = [m for m in wrapper.present if m not in intact or (m is anchor and wrapper.records)]
             found = extract(wrapper, case.visit.root, wanted)
             if len(found.rows) == len(items):
@@ -159,7 +163,7 @@ def _needs_audit(case: Case, layout: Layout, found: Extraction) -> bool:
     gone = wrapper.pages * wrapper.records_per_page < 20 and any(not model.rules for model in wrapper.fields)
     if unsettled_fields(layout):
         return True
-    if found.odd or found.familiarity < 1 or (gone and not case.watch.is_settled(layout)):
+    if found.odd or found.known_place_share < 1 or (gone and not case.watch.is_settled(layout)):
         return case.watch.fruitless.allows(("audit", layout.version.wrapper, *found.odd))
     if gone and case.watch.served % _AUDIT_GAP == _AUDIT_GAP - 1:
         return True
@@ -171,8 +175,8 @@ def _needs_audit(case: Case, layout: Layout, found: Extraction) -> bool:
 def unsettled_fields(layout: Layout) -> list[str]:
     """The optional fields that a person's pages happened not to show, and that the person did not strike out."""
     version = layout.version
-    unread = (model for model in layout.wrapper.fields if not model.rules) if version.origin == "label" else ()
-    return [model.name for model in unread if model.taught.fill < 1 and model.name not in version.overrides]
+    unread = (model for model in layout.wrapper.fields if not model.rules) if version.learned_from == "label" else ()
+    return [model.name for model in unread if model.original_values.fill < 1 and model.name not in version.overrides]
 
 
 def _with_spiders_layout(case: Case, layout: Layout, found: Extraction) -> Review | None:
@@ -189,7 +193,7 @@ def _with_spiders_layout(case: Case, layout: Layout, found: Extraction) -> Revie
         watch.skipped += 1
         return case.healthy()
     absent = case.absent(wrapper)
-    never_absent = [model for model in absent if model.required and model.taught.records >= PROVEN]
+    never_absent = [model for model in absent if model.required and model.original_values.records >= PROVEN]
     if any(model.name not in watch.given and case.is_missed(model) for model in absent):
         return None
     if odd_fields(wrapper, case.items[:5]) or next(look_alikes(found), None) is not None:
@@ -228,11 +232,11 @@ def with_our_layout(case: Case, layout: Layout, found: Extraction) -> Review | N
         each = comparison.differences[name]
         changes[name] = each.blank + each.other + each.unmatched
     adds = (
-        case.silent or not case.items or version.adds_records or version.origin == "examples"
+        case.silent or not case.items or version.adds_records or version.learned_from == "examples"
     ) and not comparison.strays
     new_rows = comparison.extra_rows if adds and not wrapper.selective and not case.output.skips else []
     edits = case.edits(comparison, changes, new_rows)
-    if version.origin == "examples" or (version.is_repair and case.watch.from_examples):
+    if version.learned_from == "examples" or (version.is_repair and case.watch.from_examples):
         return Review(case.name, Verdict.HEALTHY, edits, version)
     if not edits and case.items:
         # The spider has been fixed, if it agrees with us on something that it once lacked.
@@ -252,7 +256,9 @@ def with_our_layout(case: Case, layout: Layout, found: Extraction) -> Review | N
 def _stored_reports(wrapper: Wrapper, ours: list[Values], edits: list[Edit]) -> dict[str, FieldReport]:
     healed = {name for edit in edits for name in edit.fields}
     return {
-        model.name: FieldReport("filled", examples(model.taught.values), examples(ours, model.name), 1.0, _STORED)
+        model.name: FieldReport(
+            "filled", examples(model.original_values.values), examples(ours, model.name), 1.0, _STORED
+        )
         for model in wrapper.fields
         if model.name in healed
     }

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple
 
-from ..repair.samples import MOST_SAMPLES, SAME_LAYOUT, Sample
-from ..wrapper.model import resemblance
+from ..page.fingerprints import resemblance
+from ..wrapper.samples import MOST_SAMPLES, SAME_LAYOUT, Sample
 from .ledger import Ledger
 from .lessons import Lesson
 from .verdicts import Review
@@ -85,7 +85,7 @@ class Syllabus:
         self._update()
 
     def withdraw_repairs(self) -> None:
-        self._lessons = {topic: lesson for topic, lesson in self._lessons.items() if lesson.origin != "repair"}
+        self._lessons = {topic: lesson for topic, lesson in self._lessons.items() if lesson.learned_from != "repair"}
         self._update()
 
     def take(self, everything: bool) -> list[Lesson]:
@@ -128,7 +128,7 @@ class Syllabus:
     def _is_ready(self, topic: _Topic, lesson: Lesson) -> bool:
         count = len(lesson.samples)
         if lesson.parent is None:
-            first = lesson.origin == "spider" and not self._rounds[topic]
+            first = lesson.learned_from == "spider" and not self._rounds[topic]
             return count >= (_FIRST_LESSON if first else MOST_SAMPLES - _FIRST_LESSON)
         rows = [row for sample in lesson.samples for row in sample.labels.places]
         enough = count >= _REPAIR_PAGES or (count >= _FIRST_LESSON and len(rows) >= _REPAIR_RECORDS)

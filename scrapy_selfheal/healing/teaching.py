@@ -7,11 +7,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ..labelling.values import Item, is_blank, pack
-from ..repair.samples import Sample
+from ..store.state import MOST_OUTPUTS, SampleRef, State
+from ..values.packing import Item, is_blank, pack
+from ..wrapper.samples import Sample
 from .blocks import is_thin, obstacle
 from .ledger import Ledger
-from .state import MOST_OUTPUTS, SampleRef, State
 from .syllabus import Syllabus
 from .verdicts import Review
 from .visit import Visit
@@ -64,7 +64,7 @@ class Teaching:
     def extracted(self, visit: Visit, review: Review) -> None:
         """A wrapper from a few examples grows on the pages that it knows to the letter, as one from a spider does."""
         version = review.version
-        if version is None or version.origin != "examples" or review.output in visit.outputs:
+        if version is None or version.learned_from != "examples" or review.output in visit.outputs:
             return
         wrapper = self._ledger.wrappers.get(version.wrapper)
         wanted = wrapper and self._syllabus.wants_example(review.output, wrapper.pages)
@@ -128,7 +128,7 @@ class Teaching:
             return False
         layouts = self._ledger.watch(name).layouts
         exact = [each.version for each in layouts if visit.has_layout(each.wrapper)]
-        taught = any(each.origin == "spider" and each.code == visit.code.fingerprint for each in exact)
+        taught = any(each.learned_from == "spider" and each.code == visit.code.fingerprint for each in exact)
         return not taught or any(each.is_repair for each in exact)
 
     def _describe(self, visit: Visit, name: str, recipe: dict[str, Any]) -> None:

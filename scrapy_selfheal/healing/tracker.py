@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 
+from ..policy import Policy
+from ..store.state import Incident, State
 from ..wrapper.model import Wrapper
 from .flags import Flags
 from .ledger import Change, Ledger
 from .lessons import Lesson
-from .policy import Policy
-from .state import Incident, State
 from .syllabus import Syllabus
 from .teaching import Teaching
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from ..labelling.values import is_blank
-from ..repair.samples import Sample
+from ..store.state import FieldReport, Incident, IncidentKind, Version
+from ..values.packing import is_blank
+from ..wrapper.samples import Sample
 from .merge import Edit
-from .state import FieldReport, Incident, IncidentKind, Version
 from .visit import Visit
 
 NEXT_PAGE = ":next"  # ends the name of an output that leads to the next page
@@ -48,7 +48,7 @@ class Review:
     sample: Sample | None = None  # the page as recovery labelled it
     trusted: bool = False  # a repair may be learned from the sample
     adds_records: bool = False
-    glimpsed: bool = False  # more pages may show a field that recovery left out
+    weak_evidence: bool = False  # more pages may show a field that recovery left out
     refused: bool = False  # records were found, but were not made into items or requests
 
     @classmethod

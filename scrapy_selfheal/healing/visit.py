@@ -9,16 +9,17 @@ from typing import Any
 
 from lxml import etree
 
-from ..labelling.values import Item
-from ..page.addresses import url_kind
+from ..page.fingerprints import skeleton_of
 from ..page.limits import PageTooLarge
 from ..page.text import DIGITS
 from ..page.tree import Element, Page, base_url
-from ..repair.samples import Sample
+from ..page.urls import url_kind
+from ..policy import Policy
+from ..values.packing import Item
 from ..wrapper.extract import Extraction, extract
-from ..wrapper.model import Wrapper, skeleton_of
+from ..wrapper.model import Wrapper
 from ..wrapper.rules import compiled
-from .policy import Policy
+from ..wrapper.samples import Sample
 
 _CLASSES: Any = etree.XPath("/descendant::*/@class", smart_strings=False)
 _NODES: Any = etree.XPath("count(/descendant::*)")
@@ -109,7 +110,7 @@ class Visit:
     def has_layout(self, wrapper: Wrapper) -> bool:
         """Whether every value stands in mark-up that a wrapper knows to the letter."""
         found = self.extraction(wrapper)
-        return found.fits and found.familiarity == 1
+        return found.fits and found.known_place_share == 1
 
     def extraction(self, wrapper: Wrapper) -> Extraction:
         if id(wrapper) not in self._extractions:

@@ -7,11 +7,11 @@ from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from math import inf
 
-from ..labelling.values import Item, is_blank
-from ..recovery.clues import Experience
+from ..recovery.inputs import MatchHistory
+from ..store.state import Version
+from ..values.packing import Item, is_blank
 from ..wrapper.extract import Extraction
 from ..wrapper.model import Wrapper
-from .state import Version
 from .verdicts import Review, Verdict
 from .visit import Visit
 
@@ -51,7 +51,7 @@ class Watch:
     def __init__(self) -> None:
         self.layouts: list[Layout] = []  # the last used first
         self.rejected: list[Layout] = []  # repairs that were rolled back or wait for approval
-        self.experience = Experience()
+        self.history = MatchHistory()
         self.fruitless = Backoff(free=4)
         self.pages = 0
         self.worked = 0  # pages on which the spider gave this output rightly
@@ -82,13 +82,13 @@ class Watch:
         self.layouts, self.rejected = layouts, rejected
         if not self.served:
             self._inherited = {each.version.wrapper for each in layouts}
-        self.taught = [each.wrapper for each in layouts if each.version.origin == "spider"]
+        self.taught = [each.wrapper for each in layouts if each.version.learned_from == "spider"]
         # Where a spider was seen to give wrong values that look right, only the page can tell.
         self._wary = any(
             each.version.overrides or each.version.adds_records or _masks(each.wrapper, each.version.healed)
             for each in layouts
         )
-        self.from_examples = not self.taught and any(each.version.origin == "examples" for each in layouts)
+        self.from_examples = not self.taught and any(each.version.learned_from == "examples" for each in layouts)
         self._young = bool(self.taught) and self.taught[0].pages < _MATURE
 
     def mature(self) -> None:
@@ -101,7 +101,11 @@ class Watch:
 
     def is_optional_here(self, found: Extraction, name: str) -> bool:
         """Whether a field that our wrapper misses in known mark-up is only absent: it has just found it on others."""
-        return found.familiarity == 1 and len(found.rows) < 3 and self.served - self.last_read.get(name, -inf) < _RECENT
+        return (
+            found.known_place_share == 1
+            and len(found.rows) < 3
+            and self.served - self.last_read.get(name, -inf) < _RECENT
+        )
 
     def is_settled(self, layout: Layout) -> bool:
         """Whether an earlier crawl has already tried a wrapper on many pages."""
@@ -204,6 +208,6 @@ def odd_fields(wrapper: Wrapper, items: Sequence[Item]) -> list[str]:
     found = []
     for model in wrapper.plain_text:
         texts = [value for item in items for value in model.field.given(item)[:1] if isinstance(value, str)]
-        if texts and all(model.form.is_odd(" ".join(text.split())) for text in texts):
+        if texts and all(model.layout_values.is_odd(" ".join(text.split())) for text in texts):
             found.append(model.name)
     return found

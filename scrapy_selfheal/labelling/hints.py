@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 from ..page.text import fold
-from .values import EACH, Item, Path, leaves, pack, pack_item
+from ..values.packing import EACH, Item, Path, leaves, pack, pack_item
 
 Use = Literal["computed", "page", "url", "clock", "date", "number", "lower", "upper", "title", "capitalize"]
 Table = tuple[tuple[str, str], ...]  # text, packed value

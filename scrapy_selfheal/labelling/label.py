@@ -1,23 +1,78 @@
-"""Labels pages from their items."""
+"""Labels pages from their items: finds each record's element, and each value's place."""
 
 from __future__ import annotations
 
 import dataclasses
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..page.records import WHOLE_PAGE, widest_record
+from ..page.records import WHOLE_PAGE, exclusive_chains, head_like, heads_around, records_at, widest_record
 from ..page.tree import Page
-from .anchors import find_heads
-from .explain import explain
+from ..values.fields import Cell, Field, Row
+from ..values.packing import Item, values_at
 from .hints import hints_in, last_key
-from .labelled import Labelled, tighten_heads
-from .schema import Cell, Field, Row
+from .infer import explain
+from .locate import Entry, find_heads
 from .search import Match, Search
 from .shapes import Shape
-from .values import Item, values_at
-from .voting import Entry
+
+_RECORD_TAGS = ("tr", "li", "article")
+
+
+@dataclass
+class LabelledPage:
+    """A field that a row leaves out is unknown; an empty one is absent."""
+
+    page: Page
+    heads: list[int]
+    rows: list[Row]
+    complete: bool = True  # every record of the page is among them
+
+
+def align_heads(pages: Sequence[LabelledPage]) -> None:
+    """Where a record is several siblings, recovery may take any of them for its head. Take the same on every page."""
+    rows = [row for each in pages for row in each.rows]
+    tag_paths = {each.page.tag_path[head] for each in pages for head in each.heads}
+    spread = any(len(records_at(each.page, each.heads[:12])[0].members) > 1 for each in pages if each.heads)
+    if not rows or (len(tag_paths) == 1 and not spread):
+        return
+    for name in [name for name in rows[0] if all(row.get(name) for row in rows)]:
+        anchors = [[ref.node for row in each.rows if (ref := row[name][0].ref)] for each in pages]
+        if all(len(set(nodes)) == len(each.rows) for nodes, each in zip(anchors, pages, strict=True)):
+            fullest = max(range(len(pages)), key=lambda n: len(anchors[n]))
+            model = pages[fullest].page
+            usual = heads_around(model, anchors[fullest])[-1]
+            for nodes, each in zip(anchors, pages, strict=True):
+                chains = exclusive_chains(each.page, nodes)
+                each.heads = [
+                    head_like(each.page, chain, model.tag_path[usual], model.styles[usual]) for chain in chains
+                ]
+            return
+
+
+def tighten_heads(pages: Sequence[LabelledPage]) -> None:
+    """Move each record's head down to the innermost kind of element that holds the fields of nearly every record."""
+    votes: Counter[tuple[str, str]] = Counter()
+    choices = []
+    for each in pages:
+        page = each.page
+        for head, row in zip(each.heads, each.rows, strict=True):
+            nodes = [cell.ref.node for cells in row.values() for cell in cells if cell.ref]
+            held = [node for node in nodes if page.holds(head, node)] or [head]
+            above = [page.ancestors(node, page.depth[node] - page.depth[head] + 1) for node in held[:1] + held[-1:]]
+            named = [node for chain in above for node in chain if page.classes[node] or page.tags[node] in _RECORD_TAGS]
+            kinds = {(page.tags[node], page.classes[node].partition(" ")[0]): node for node in named}
+            votes.update(kind for kind, node in kinds.items() if all(page.holds(node, other) for other in nodes))
+            choices.append(kinds)
+    usual = [kind for kind, count in votes.items() if count >= 0.9 * len(choices)]
+    usual = [kind for kind in usual if all(kind in kinds for kinds in choices)]
+    if usual:
+        kind = next((kind for kind in usual if kind[0] in _RECORD_TAGS), usual[0])
+        tightened = (kinds[kind] for kinds in choices)
+        for each in pages:
+            each.heads = [next(tightened) for _ in each.heads]
 
 
 @dataclass(frozen=True)
@@ -34,7 +89,7 @@ class Example:
 class Labelling:
     fields: list[Field]
     is_list: bool
-    pages: list[Labelled]
+    pages: list[LabelledPage]
     cuts: dict[str, list[str]]  # for each field, the cuts that may explain it, the best first
 
 
@@ -53,7 +108,7 @@ def label(examples: Sequence[Example]) -> Labelling:
     for each in fields:
         found = explain(each, entries, stated, hints.get(last_key(each.path)))
         labelling.fields.append(found.field)
-        if found.field.origin != "page":
+        if found.field.source != "page":
             continue
         labelling.cuts[each.name] = found.cuts
         for entry, row, matches in zip(entries, rows, found.matches, strict=True):
@@ -67,14 +122,16 @@ def label(examples: Sequence[Example]) -> Labelling:
         own.sort(key=lambda pair: pair[0])
         if own:
             heads, own_rows = zip(*own, strict=True)
-            labelling.pages.append(Labelled(example.page, list(heads), list(own_rows), len(own) == len(example.items)))
+            labelling.pages.append(
+                LabelledPage(example.page, list(heads), list(own_rows), len(own) == len(example.items))
+            )
     if is_list:
         tighten_heads(labelling.pages)
     return labelling
 
 
 def _cell(page: Page, match: Match, cut: str) -> Cell:
-    return Cell(match.text, page.source(match.piece), "" if match.exact else cut, match.piece)
+    return Cell(match.text, page.source(match.ref), "" if match.exact else cut, match.ref)
 
 
 def _entries(examples: Sequence[Example], fields: list[Field], is_list: bool) -> list[Entry]:
@@ -100,6 +157,6 @@ def _set_landmarks(entries: list[Entry], fields: list[Field]) -> None:
         for each in fields:
             for value in each.given(entry.item)[:1]:
                 found = entry.search.exact(value, WHOLE_PAGE) if isinstance(value, str) else []
-                shown = [m.piece for m in found if not entry.page.furniture[m.piece.node] and m.piece.how[0] != "@"]
-                if len({piece.at for piece in shown}) == 1:
+                shown = [m.ref for m in found if not entry.page.boilerplate[m.ref.node] and m.ref.accessor[0] != "@"]
+                if len({ref.at for ref in shown}) == 1:
                     entry.landmarks.append(shown[-1].node)

@@ -8,12 +8,12 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..page.text import fold
-from ..page.tree import Piece
-from .conversions import Conversion
-from .cuts import literal
+from ..page.tree import TextRef
+from ..values.conversions import Conversion
+from ..values.patterns import literal
 from .hints import Hint, Table
+from .locate import Entry
 from .search import Match
-from .voting import Entry
 
 _LARGEST_TABLE = 12
 _REPEATS = 5  # records that must bear out a table which the code does not
@@ -45,11 +45,11 @@ class _Candidate:
 
     @property
     def in_class(self) -> bool:
-        return next(match for match in self.matches if match).piece.how == "@class"
+        return next(match for match in self.matches if match).ref.accessor == "@class"
 
     @property
     def nodes(self) -> list[int | None]:
-        return [match.piece.node if match else None for match in self.matches]
+        return [match.ref.node if match else None for match in self.matches]
 
 
 def learn_lookup(entries: Sequence[Entry], values: Sequence[str], stated: Collection[str], hint: Hint) -> Lookup | None:
@@ -75,15 +75,15 @@ def learn_lookup(entries: Sequence[Entry], values: Sequence[str], stated: Collec
 def _tokens(entry: Entry) -> Iterator[tuple[Hashable, Match]]:
     page = entry.page
     for at in entry.record.texts(page):
-        piece = page.plainest(page.texts[at])
-        if len(piece.text) < 60 and (phrase := _PHRASE.match(piece.text)):
-            for name in (page.nth[piece.node], *page.classes[piece.node].split()):
-                yield (page.route[piece.node], piece.how, name), Match(piece, *phrase.span())
+        ref = page.plainest(page.texts[at])
+        if len(ref.text) < 60 and (phrase := _PHRASE.match(ref.text)):
+            for name in (page.nth[ref.node], *page.classes[ref.node].split()):
+                yield (page.tag_path[ref.node], ref.accessor, name), Match(ref, *phrase.span())
     for node in entry.record.nodes(page):
         if page.classes[node]:
-            piece = Piece(node, "@class", page.classes[node], page.first[node])
-            for token in re.finditer(r"\S+", piece.text):
-                yield (page.route[node], "@class"), Match(piece, *token.span())
+            ref = TextRef(node, "@class", page.classes[node], page.first[node])
+            for token in re.finditer(r"\S+", ref.text):
+                yield (page.tag_path[node], "@class"), Match(ref, *token.span())
 
 
 def _candidate(

@@ -9,12 +9,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from .conversions import CASES, Conversion
-from .cuts import literal
+from ..values.conversions import CASES, Conversion
+from ..values.fields import Field
+from ..values.packing import is_blank, pack, type_name, values_at
+from ..values.patterns import literal
 from .hints import Hint
-from .schema import Field
-from .values import is_blank, pack, type_name, values_at
-from .voting import Entry
+from .locate import Entry
 
 _WHOLE = r"(?s)(.+)"
 _URL_CUTS = (
@@ -57,7 +57,7 @@ def _copied(field: Field, entries: Sequence[Entry], keys: list[str]) -> Field | 
     # A count or a flag equals some argument or attribute by chance too often.
     telling = isinstance(first, str) or len({pack(values[0]) for values in given if values}) > 1
     for key in keys:
-        candidate = replace(field, origin="context", context=key)
+        candidate = replace(field, source="context", context=key)
         if (telling or _is_namesake(key, field)) and _reproduces(candidate, entries, given):
             return candidate
         if not _is_namesake(key, field) or field.many:
@@ -69,7 +69,7 @@ def _copied(field: Field, entries: Sequence[Entry], keys: list[str]) -> Field | 
             if _reproduces(stepped := replace(candidate, context_step=step, context_default=default), entries, given):
                 return stepped
     for key, conversion in product(keys, _conversions(first)) if not field.many else ():
-        candidate = replace(field, origin="context", context=key, context_cut=_WHOLE, conversion=conversion)
+        candidate = replace(field, source="context", context=key, context_cut=_WHOLE, conversion=conversion)
         if (telling or _is_namesake(key, field)) and _reproduces(candidate, entries, given):
             return candidate
     return None
@@ -104,7 +104,7 @@ def from_url(field: Field, entries: Sequence[Entry]) -> Field | None:
     for unquoted, conversion, pattern in product((False, True), _conversions(value), patterns):
         candidate = replace(
             field,
-            origin="context",
+            source="context",
             context="url",
             context_cut=pattern,
             conversion=conversion,
@@ -118,14 +118,14 @@ def from_url(field: Field, entries: Sequence[Entry]) -> Field | None:
 def fixed_constant(field: Field, entries: Sequence[Entry], hint: Hint) -> Field | None:
     """The field as a literal that the spider's code gives to its key."""
     packed = _only_values(field, entries)
-    return replace(field, origin="constant", constant=packed) if packed and set(packed) <= set(hint.fixed) else None
+    return replace(field, source="constant", constant=packed) if packed and set(packed) <= set(hint.fixed) else None
 
 
 def stated_constant(field: Field, entries: Sequence[Entry], stated: Collection[str]) -> Field | None:
     """Where we cannot see what the code assigns: a text that it spells out, and that no page gave."""
     packed = _only_values(field, entries)
     spelt = all(text in stated and text.startswith("str:") for text in packed)
-    return replace(field, origin="constant", constant=packed) if packed and spelt else None
+    return replace(field, source="constant", constant=packed) if packed and spelt else None
 
 
 def request_setting(field: Field, entries: Sequence[Entry], stated: Collection[str]) -> Field | None:
@@ -134,7 +134,7 @@ def request_setting(field: Field, entries: Sequence[Entry], stated: Collection[s
     if len(packed) != 1 or not (field.path[0] == "meta" or ("://" in packed[0] and packed[0] in stated)):
         return None
     steady = packed[0] in stated or not packed[0].startswith("str:") or not re.search(r"\d{2}", packed[0])
-    return replace(field, origin="constant", constant=packed) if steady else None
+    return replace(field, source="constant", constant=packed) if steady else None
 
 
 def _only_values(field: Field, entries: Sequence[Entry]) -> tuple[str, ...]:

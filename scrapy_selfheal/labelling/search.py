@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from ..page.records import Record
 from ..page.text import collapse, fold
-from ..page.tree import OWN, WHOLE, Page, Piece, parse, text_nodes
-from .conversions import Conversion
-from .dates import DATE, read_as, read_date
-from .numbers import magnitude, numbers_in, read_number
+from ..page.tree import OWN, WHOLE, Page, TextRef, parse, text_nodes
+from ..values.conversions import Conversion
+from ..values.dates import DATE, read_as, read_date
+from ..values.numbers import magnitude, numbers_in, read_number
 
 _MOST_MATCHES = 80
 _ADDRESS_ATTRIBUTE = re.compile(r"@(href|action|poster|content|.*(src|url|link|href|image|original).*)$")
@@ -25,21 +25,21 @@ ADDRESS_FORMS = (Conversion("url"), Conversion("url", quoted=True), Conversion("
 
 
 class Match(NamedTuple):
-    piece: Piece
+    ref: TextRef
     start: int
     stop: int
 
     @classmethod
-    def of(cls, piece: Piece) -> Match:
-        return cls(piece, 0, len(piece.text))
+    def of(cls, ref: TextRef) -> Match:
+        return cls(ref, 0, len(ref.text))
 
     @property
     def text(self) -> str:
-        return self.piece.text[self.start : self.stop]
+        return self.ref.text[self.start : self.stop]
 
     @property
     def exact(self) -> bool:
-        return self.stop - self.start == len(self.piece.text)
+        return self.stop - self.start == len(self.ref.text)
 
 
 class Search:
@@ -47,16 +47,16 @@ class Search:
 
     def __init__(self, page: Page) -> None:
         self.page = page
-        self._folded = [fold(piece.text) for piece in page.texts]
+        self._folded = [fold(ref.text) for ref in page.texts]
         self._joined = "".join(self._folded)
         self._offsets = [0, *accumulate(map(len, self._folded))]
-        self._attributes = [piece for node in range(len(page.tags)) for piece in page.attributes(node)]
-        self._attribute_nodes = [piece.node for piece in self._attributes]
+        self._attributes = [ref for node in range(len(page.tags)) for ref in page.attributes(node)]
+        self._attribute_nodes = [ref.node for ref in self._attributes]
         self._numbers: dict[int, dict[Decimal, list[tuple[int, Match]]]] = {}  # by the record's head
         self._dates: dict[int, dict[date, list[Match]]] = {}
 
     @cached_property
-    def _exact(self) -> dict[str, list[Piece]]:
+    def _exact(self) -> dict[str, list[TextRef]]:
         page, index = self.page, defaultdict(list)
         for node, (first, last) in enumerate(zip(page.first, page.last, strict=True)):
             if 0 < last - first <= 30:
@@ -64,20 +64,20 @@ class Search:
             if last - first > 1 and (own := page.own.get(node, [])):
                 for at in own:
                     index[self._folded[at]].append(page.texts[at])
-                if 1 < len(own) < last - first and (piece := page.piece(node, OWN)):
-                    index[fold(piece.text)].append(piece)
-        for piece in self._attributes:
-            index[fold(piece.text)].append(piece)
+                if 1 < len(own) < last - first and (ref := page.ref(node, OWN)):
+                    index[fold(ref.text)].append(ref)
+        for ref in self._attributes:
+            index[fold(ref.text)].append(ref)
         return _in_node_order(index)
 
     @cached_property
-    def _addresses(self) -> dict[str, list[Piece]]:
+    def _addresses(self) -> dict[str, list[TextRef]]:
         index = defaultdict(list)
-        for piece in self._attributes:
-            if _ADDRESS_ATTRIBUTE.match(piece.how):
-                forms = ADDRESS_FORMS[: 3 if "?" in piece.text or "#" in piece.text else 2]
-                for address in {form.apply(None, piece.text, False, self.page.base) for form in forms}:
-                    index[address].append(piece)
+        for ref in self._attributes:
+            if _ADDRESS_ATTRIBUTE.match(ref.accessor):
+                forms = ADDRESS_FORMS[: 3 if "?" in ref.text or "#" in ref.text else 2]
+                for address in {form.apply(None, ref.text, False, self.page.base) for form in forms}:
+                    index[address].append(ref)
         return index
 
     def exact(self, value: str, record: Record) -> list[Match]:
@@ -87,10 +87,10 @@ class Search:
         found = self.exact(value, record)
         found += islice(self._in_texts(fold(value), record), _MOST_MATCHES)
         if not any(match.exact for match in found):
-            for piece in self._attributes_of(record):
-                start = piece.text.find(value)
-                if start >= 0 and _stands_alone(piece.text, start, start + len(value)) and len(found) < _MOST_MATCHES:
-                    found.append(Match(piece, start, start + len(value)))
+            for ref in self._attributes_of(record):
+                start = ref.text.find(value)
+                if start >= 0 and _stands_alone(ref.text, start, start + len(value)) and len(found) < _MOST_MATCHES:
+                    found.append(Match(ref, start, start + len(value)))
         return list(dict.fromkeys(found))
 
     def address(self, value: str, record: Record) -> list[Match]:
@@ -107,11 +107,11 @@ class Search:
         """An element of several texts counts only for a number that none holds alone, as in 12<sup>.50</sup>."""
         index: dict[Decimal, list[tuple[int, Match]]] = defaultdict(list)
         alone: set[tuple[int, Decimal]] = set()
-        for n, piece in enumerate(self._short_pieces(record)):
-            span = self.page.span(piece)
-            for number, match in _numbers_of(piece):
+        for n, ref in enumerate(self._short_refs(record)):
+            span = self.page.span(ref)
+            for number, match in _numbers_of(ref):
                 if len(span) == 1:
-                    alone.add((piece.at, number))
+                    alone.add((ref.at, number))
                 if len(span) < 2 or not any((at, number) in alone for at in span):
                     index[number].append((n, match))
         return index
@@ -119,27 +119,27 @@ class Search:
     def written_date(self, value: date, form: str, record: Record) -> list[Match]:
         """The strings that give a day in a strptime format, whole or after a label."""
         found = []
-        for piece in self._short_pieces(record):
-            for start in {0, piece.text.find(": ") + 2} - {1} if f"{value:%y}" in piece.text else ():
-                read = read_as(piece.text[start:], form)
+        for ref in self._short_refs(record):
+            for start in {0, ref.text.find(": ") + 2} - {1} if f"{value:%y}" in ref.text else ():
+                read = read_as(ref.text[start:], form)
                 if read and read.timetuple()[:3] == value.timetuple()[:3]:
-                    found.append(Match(piece, start, len(piece.text)))
+                    found.append(Match(ref, start, len(ref.text)))
         return found[:_MOST_MATCHES]
 
     def date(self, value: date, record: Record) -> list[Match]:
         if record.head not in self._dates:
             index = self._dates[record.head] = defaultdict(list)
-            for piece in self._short_pieces(record):
-                for token in re.finditer(DATE, piece.text):
+            for ref in self._short_refs(record):
+                for token in re.finditer(DATE, ref.text):
                     for day in {read.date() for order in (True, False) if (read := read_date(token[0], order))}:
-                        index[day].append(Match(piece, *token.span()))
+                        index[day].append(Match(ref, *token.span()))
         return self._dates[record.head].get(value.date() if isinstance(value, datetime) else value, [])[:_MOST_MATCHES]
 
     def html(self, value: str, record: Record) -> list[Match]:
         visible = fold("".join(text_nodes(parse(f"<div>{value}</div>"))))
-        found = [match.piece for match in self._in_texts(visible, record)] if visible else []
+        found = [match.ref for match in self._in_texts(visible, record)] if visible else []
         page, offsets = self.page, self._offsets
-        above = dict.fromkeys(node for piece in found for node in page.ancestors(piece.node, 5))
+        above = dict.fromkeys(node for ref in found for node in page.ancestors(ref.node, 5))
         nodes = [node for node in above if offsets[page.last[node]] - offsets[page.first[node]] == len(visible)]
         forms = [Conversion(kind, spacing="strip") for kind in ("outer html", "inner html")]
         forms.append(Conversion("inner html", spacing="strip", unescaped=True))
@@ -149,28 +149,28 @@ class Search:
             if any(form.apply(self.page.elements[node], "", False, "") == value.strip() for form in forms)
         ]
 
-    def _within(self, pieces: list[Piece], record: Record) -> list[Match]:
+    def _within(self, refs: list[TextRef], record: Record) -> list[Match]:
         nodes, texts = record.nodes(self.page), record.texts(self.page)
-        low, high = (bisect_left(pieces, end, key=lambda piece: piece.node) for end in (nodes.start, nodes.stop))
-        found = pieces[low : min(high, low + _MOST_MATCHES)]
+        low, high = (bisect_left(refs, end, key=lambda ref: ref.node) for end in (nodes.start, nodes.stop))
+        found = refs[low : min(high, low + _MOST_MATCHES)]
         # Loose text between a record's elements belongs to their parent.
         loose = (self.page.tail.get(node) for _, node in record.members if record.head)
-        wanted = fold(pieces[0].text) if pieces else None
+        wanted = fold(refs[0].text) if refs else None
         found += [self.page.texts[at] for at in loose if at is not None and at in texts and self._folded[at] == wanted]
-        return [Match.of(piece) for piece in found]
+        return [Match.of(ref) for ref in found]
 
-    def _attributes_of(self, record: Record) -> list[Piece]:
+    def _attributes_of(self, record: Record) -> list[TextRef]:
         nodes = record.nodes(self.page)
         low, high = (bisect_left(self._attribute_nodes, end) for end in (nodes.start, nodes.stop))
         return self._attributes[low:high]
 
-    def _short_pieces(self, record: Record) -> Iterator[Piece]:
+    def _short_refs(self, record: Record) -> Iterator[TextRef]:
         page = self.page
         yield from (page.plainest(page.texts[at]) for at in record.texts(page) if len(page.texts[at].text) < 200)
         for node in record.nodes(page):
             if 1 < page.last[node] - page.first[node] <= 4 and len(page.whole(node).text) < 30:
                 yield page.whole(node)
-        yield from (piece for piece in self._attributes_of(record) if len(piece.text) < 200)
+        yield from (ref for ref in self._attributes_of(record) if len(ref.text) < 200)
 
     def _in_texts(self, folded: str, record: Record) -> Iterator[Match]:
         page, texts = self.page, record.texts(self.page)
@@ -181,40 +181,40 @@ class Search:
                 return
             first = bisect_right(self._offsets, position) - 1
             last = bisect_right(self._offsets, position + len(folded) - 1) - 1
-            piece = page.plainest(page.texts[first])
+            ref = page.plainest(page.texts[first])
             if last > first:
-                piece = page.whole(page.common_ancestor(piece.node, page.texts[last].node))
-            if last == first or len(piece.text) < 2 * len(folded) + 60:
-                match = _match_at(piece, position - self._offsets[piece.at], folded)
-                if match and _stands_alone(piece.text, match.start, match.stop):
+                ref = page.whole(page.common_ancestor(ref.node, page.texts[last].node))
+            if last == first or len(ref.text) < 2 * len(folded) + 60:
+                match = _match_at(ref, position - self._offsets[ref.at], folded)
+                if match and _stands_alone(ref.text, match.start, match.stop):
                     yield match
             position += 1
 
 
-def _numbers_of(piece: Piece) -> Iterator[tuple[Decimal, Match]]:
+def _numbers_of(ref: TextRef) -> Iterator[tuple[Decimal, Match]]:
     """Every number that a string can be read to hold."""
-    tokens = numbers_in(piece.text)
+    tokens = numbers_in(ref.text)
     for token in tokens:
-        whole = len(tokens) == 1 and len(piece.text) <= 40
-        text, match = (piece.text, Match.of(piece)) if whole else (token[0], Match(piece, *token.span()))
+        whole = len(tokens) == 1 and len(ref.text) <= 40
+        text, match = (ref.text, Match.of(ref)) if whole else (token[0], Match(ref, *token.span()))
         marks = (".", ",") if "." in token[0] or "," in token[0] else ("",)
         read = {number for mark in marks if (number := read_number(text, mark)) is not None}
         yield from ((number, match) for number in read | {number * magnitude(text) for number in read})
 
 
-def _in_node_order(index: dict[str, list[Piece]]) -> dict[str, list[Piece]]:
-    for pieces in index.values():
-        pieces.sort(key=lambda piece: piece.node)
+def _in_node_order(index: dict[str, list[TextRef]]) -> dict[str, list[TextRef]]:
+    for refs in index.values():
+        refs.sort(key=lambda ref: ref.node)
     return index
 
 
-def _match_at(piece: Piece, offset: int, folded: str) -> Match | None:
+def _match_at(ref: TextRef, offset: int, folded: str) -> Match | None:
     """The span of a piece that begins at an offset into its folded text."""
-    if fold(piece.text) == folded:
-        return Match.of(piece)
-    ends = list(accumulate(len(fold(char)) for char in piece.text))
+    if fold(ref.text) == folded:
+        return Match.of(ref)
+    ends = list(accumulate(len(fold(char)) for char in ref.text))
     start, stop = bisect_right(ends, offset), bisect_left(ends, offset + len(folded)) + 1
-    return Match(piece, start, stop) if fold(collapse(piece.text[start:stop])) == folded else None
+    return Match(ref, start, stop) if fold(collapse(ref.text[start:stop])) == folded else None
 
 
 def _stands_alone(text: str, start: int, stop: int) -> bool:
@@ -230,5 +230,5 @@ def _stands_alone(text: str, start: int, stop: int) -> bool:
     return not joined(start) and not joined(stop)
 
 
-def is_visible(piece: Piece) -> bool:
-    return piece.how in (WHOLE, OWN) or piece.how[0] == "#"
+def is_visible(ref: TextRef) -> bool:
+    return ref.accessor in (WHOLE, OWN) or ref.accessor[0] == "#"

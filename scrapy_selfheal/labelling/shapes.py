@@ -6,26 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from ..values.fields import OMITTED, Field
+from ..values.packing import EACH, MOST_FIELDS, Item, Path, field_name, is_blank, leaves, merged_order, pack
 from .hints import Hint, last_key
-from .schema import OMITTED, Field
-from .values import EACH, Item, Path, field_name, is_blank, leaves, pack
 
-_MOST_FIELDS = 100
 _BLANK_FORMS = ("none:", "str:", "list:", OMITTED)
-
-
-def merged_order(orders: Iterable[Sequence[Any]]) -> list[Any]:
-    """One order of all members. A member that only some orders have follows its neighbour in them."""
-    merged: list[Any] = []
-    for order in dict.fromkeys(map(tuple, orders)):
-        at = 0
-        for member in order:
-            if member in merged:
-                at = merged.index(member) + 1
-            elif len(merged) < 3 * _MOST_FIELDS:
-                merged.insert(at, member)
-                at += 1
-    return merged
 
 
 class Shape:
@@ -55,7 +40,7 @@ class Shape:
     def fields(self) -> list[Field]:
         """Those that hold a value somewhere."""
         fields: dict[str, Field] = {}
-        for path in list(self._filled)[:_MOST_FIELDS]:
+        for path in list(self._filled)[:MOST_FIELDS]:
             if path:
                 fields.setdefault(field_name(path), self._field(path))
         return list(fields.values())
@@ -64,14 +49,14 @@ class Shape:
         """In the order of the spider's keys, with the nested keys that were blank in every item."""
         used = {path[:n] for path in self._filled for n in range(len(path) + 1)}
         idle = [path for path in self._blanks if len(path) > 1 and path not in used and path[:-1] in used]
-        blank = [self._field(path, "constant") for path in idle[:_MOST_FIELDS] if path[-1] != EACH]
+        blank = [self._field(path, "constant") for path in idle[:MOST_FIELDS] if path[-1] != EACH]
         return sorted([*fields, *blank], key=lambda field: self._rank(field.path))
 
     def _rank(self, path: Path) -> list[int]:
         orders = (self._orders.get(path[:n], []) for n in range(len(path)))
         return [order.index(key) if key in order else len(order) for key, order in zip(path, orders, strict=True)]
 
-    def _field(self, path: Path, origin: Any = "page") -> Field:
+    def _field(self, path: Path, source: Any = "page") -> Field:
         holder = path[:-1] if path[-1] == EACH else path
         hint = self._hints.get(last_key(path))
         empty = self._absence(holder) or self._likely_absence(path, hint)
@@ -79,7 +64,7 @@ class Shape:
         hollow = next(((len(parent), form) for parent in parents if (form := self._absence(parent))), None)
         if hollow is None and parents and (outer := self._hints.get(path[0])) and outer.absent in ("none:", OMITTED):
             hollow = (1, outer.absent)
-        return Field(field_name(path), path, origin, empty=empty, hollow=hollow)
+        return Field(field_name(path), path, source, empty=empty, hollow=hollow)
 
     def _absence(self, path: Path) -> str:
         """How the items say that they have nothing at a path; '' if none does."""

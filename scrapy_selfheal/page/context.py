@@ -1,4 +1,4 @@
-"""What stands around a string: its label, its column header, the names of its elements."""
+"""What stands around a string: its caption, its column header, the names of its elements."""
 
 from __future__ import annotations
 
@@ -7,29 +7,29 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 
 from .text import as_label, shape, words
-from .tree import NAMING_ATTRIBUTES, Element, Page, Piece, text_nodes
+from .tree import NAMING_ATTRIBUTES, Element, Page, TextRef, text_nodes
 
 _HINTS = ("title", "aria-label", "data-label", "data-title", "data-th")
 _LABEL_TAGS = frozenset({"th", "dt", "label", "b", "strong", "h2", "h3", "h4", "h5", "h6", "legend", "caption"})
 
 
-def label_before(page: Page, piece: Piece, value: str) -> str:
+def label_before(page: Page, ref: TextRef, value: str) -> str:
     """The words just before a value, within its own string if it was cut out of one."""
-    if value != piece.text and (inner := as_label(piece.text.partition(value)[0][-40:])):
+    if value != ref.text and (inner := as_label(ref.text.partition(value)[0][-40:])):
         return inner
-    return page.labels[piece.at]
+    return page.labels[ref.at]
 
 
-def label_after(page: Page, piece: Piece, value: str) -> str:
+def label_after(page: Page, ref: TextRef, value: str) -> str:
     """The words just after a value. For an attribute, that is the text of its element."""
-    if value != piece.text and (inner := as_label(piece.text.partition(value)[2])):
+    if value != ref.text and (inner := as_label(ref.text.partition(value)[2])):
         return inner
-    at = page.span(piece).stop
+    at = page.span(ref).stop
     following = page.texts[at : at + 2]
     return next((label for text in following if (label := as_label(text.text))), following[0].text if following else "")
 
 
-def looks_like_label(page: Page, text: Piece) -> bool:
+def looks_like_label(page: Page, text: TextRef) -> bool:
     if len(text.text) > 40 or not as_label(text.text):
         return False
     colon_follows = text.at + 1 < len(page.texts) and page.texts[text.at + 1].text[0] in ":："
@@ -51,25 +51,25 @@ def section_name(page: Page, heading: int) -> str:
     return "\1" + as_label(page.whole(heading).text)
 
 
-def has_twins(page: Page, piece: Piece) -> bool:
+def has_twins(page: Page, ref: TextRef) -> bool:
     """Whether like elements hold other strings of the same shape, as the cards of a list do."""
-    alike = page.by_look[page.look[piece.node]][:12]
-    texts = {each.text for node in alike if (each := page.piece(node, piece.how))} if len(alike) > 2 else set()
-    if len(texts) > 2 and len(page.span(piece)) > 1 and "a" in page.tags[piece.node : page.end[piece.node]]:
+    alike = page.by_class_path[page.class_path[ref.node]][:12]
+    texts = {each.text for node in alike if (each := page.ref(node, ref.accessor))} if len(alike) > 2 else set()
+    if len(texts) > 2 and len(page.span(ref)) > 1 and "a" in page.tags[ref.node : page.end[ref.node]]:
         return True  # a whole card
-    return sum(shape(text)[:5] == shape(piece.text)[:5] for text in texts) >= max(3, 0.7 * len(texts))
+    return sum(shape(text)[:5] == shape(ref.text)[:5] for text in texts) >= max(3, 0.7 * len(texts))
 
 
-def is_embedded(page: Page, piece: Piece) -> bool:
+def is_embedded(page: Page, ref: TextRef) -> bool:
     """Whether a string is only a stretch of a running text, as a link in a sentence is."""
-    around = [page.texts[at] for at in (piece.at - 1, page.span(piece).stop) if 0 <= at < len(page.texts)]
-    holders = set(page.ancestors(piece.node, 3))
+    around = [page.texts[at] for at in (ref.at - 1, page.span(ref).stop) if 0 <= at < len(page.texts)]
+    holders = set(page.ancestors(ref.node, 3))
     return any(text.node in holders and text.text[-1] not in ":：,|·•" for text in around)
 
 
-def widest_gap(page: Page, pieces: Sequence[Piece]) -> int:
+def widest_gap(page: Page, refs: Sequence[TextRef]) -> int:
     """The most text nodes that stand between two neighbours in a run of strings."""
-    return max([0, *(second.at - page.span(first).stop for first, second in pairwise(pieces))])
+    return max([0, *(second.at - page.span(first).stop for first, second in pairwise(refs))])
 
 
 def names(element: Element | dict[str, str]) -> tuple[str, ...]:

@@ -48,18 +48,18 @@ def heads_around(page: Page, anchors: Sequence[int]) -> list[int]:
     """The element of each anchor's record. A record alone in its section gets the same level as the others."""
     chains = exclusive_chains(page, anchors)
     tops = Counter(chain[-1] for chain in chains)
-    routes = Counter(page.route[top] for top in tops)
-    shared = Counter(route for chain in chains for route in {page.route[node] for node in chain})
+    tag_paths = Counter(page.tag_path[top] for top in tops)
+    shared = Counter(tag_path for chain in chains for tag_path in {page.tag_path[node] for node in chain})
     # The lowest level at which a fair share of records meet a neighbour is the records' own.
     usual = max(
-        (top for top in tops if routes[page.route[top]] >= min(0.25 * len(tops), max(routes.values()))),
-        key=lambda top: (shared[page.route[top]] >= 0.6 * len(chains), page.depth[top], -top),
+        (top for top in tops if tag_paths[page.tag_path[top]] >= min(0.25 * len(tops), max(tag_paths.values()))),
+        key=lambda top: (shared[page.tag_path[top]] >= 0.6 * len(chains), page.depth[top], -top),
     )
-    return [head_like(page, chain, page.route[usual], page.styles[usual]) for chain in chains]
+    return [head_like(page, chain, page.tag_path[usual], page.styles[usual]) for chain in chains]
 
 
-def head_like(page: Page, chain: list[int], route: int, style: str) -> int:
-    same = [node for node in chain if page.route[node] == route]
+def head_like(page: Page, chain: list[int], tag_path: int, style: str) -> int:
+    same = [node for node in chain if page.tag_path[node] == tag_path]
     return (same or [node for node in chain if page.styles[node] == style] or chain)[-1]
 
 

@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 
 from .context import looks_like_label
 from .records import Record
-from .tree import OWN, WHOLE, Page, Piece
+from .tree import OWN, WHOLE, Page, TextRef
+from .urls import link_family
 
 _LARGEST_RECORD = 600  # elements
 _LONGEST_GROUP = 300
@@ -23,13 +24,13 @@ Members = tuple[tuple[int, int], ...]  # (record, node)
 
 @dataclass
 class Slot:
-    cells: dict[int, list[Piece]]  # by the record's number
+    cells: dict[int, list[TextRef]]  # by the record's number
     outside: bool = False
     places: list[tuple[Hashable, str]] = field(default_factory=list)  # each place and reading that gives it
 
     @property
-    def how(self) -> str:
-        return next(iter(self.cells.values()))[0].how
+    def accessor(self) -> str:
+        return next(iter(self.cells.values()))[0].accessor
 
 
 def slots_of(
@@ -48,13 +49,13 @@ def slots_of(
             distinct[tuple(found)].append(place)
     slots: dict[Hashable, Slot] = {}
     for members, shared in distinct.items():
-        for reading, pieces in _readings(page, members, wanted):
-            if not pieces:
+        for reading, refs in _readings(page, members, wanted):
+            if not refs:
                 continue
-            strings = (reading[0] == "@" and reading, *[(n, piece.at, piece.text) for n, piece in pieces])
-            cells: dict[int, list[Piece]] = {}
-            for number, piece in pieces:
-                cells.setdefault(number, []).append(piece)
+            strings = (reading[0] == "@" and reading, *[(n, ref.at, ref.text) for n, ref in refs])
+            cells: dict[int, list[TextRef]] = {}
+            for number, ref in refs:
+                cells.setdefault(number, []).append(ref)
             # Of slots with the same strings the last is kept: it has the innermost elements.
             earlier = slots[strings].places if strings in slots else []
             slots[strings] = Slot(cells, places=earlier + [(place, reading) for place in shared])
@@ -64,18 +65,18 @@ def slots_of(
 def slots_outside(page: Page, records: Sequence[Record]) -> list[Slot]:
     """Strings that records share: a heading of the page, or the nearest heading above each."""
     inside = {at for record in records for at in record.texts(page)}
-    groups: dict[tuple[int, str], list[Piece]] = defaultdict(list)
+    groups: dict[tuple[int, str], list[TextRef]] = defaultdict(list)
     for text in page.texts:
         if text.at not in inside:
-            groups[page.look[text.node], text.how].append(page.plainest(text))
+            groups[page.class_path[text.node], text.accessor].append(page.plainest(text))
     slots = []
-    for place, pieces in groups.items():
+    for place, refs in groups.items():
         cells, n = {}, 0
         for number, record in enumerate(records):
-            while n + 1 < len(pieces) and pieces[n + 1].at < page.first[record.head]:
+            while n + 1 < len(refs) and refs[n + 1].at < page.first[record.head]:
                 n += 1
-            if pieces[n].at < page.first[record.head] or len(pieces) == 1:
-                cells[number] = [pieces[n]]
+            if refs[n].at < page.first[record.head] or len(refs) == 1:
+                cells[number] = [refs[n]]
         if cells:
             slots.append(Slot(cells, outside=True, places=[(place, "outside")]))
     return slots
@@ -122,16 +123,9 @@ def _places(
             yield node, places
 
 
-def link_family(href: str) -> str:
-    """The start of an address, which links of one kind share."""
-    path = href.split("/", 3)[-1] if "//" in href[:8] else href.lstrip("./")
-    head = path.split("/")[0].split("=")[0]
-    return head if head != path else ""
-
-
 def _readings(
     page: Page, members: Members, wanted: Callable[[str], bool]
-) -> Iterator[tuple[str, list[tuple[int, Piece]]]]:
+) -> Iterator[tuple[str, list[tuple[int, TextRef]]]]:
     """Each way of taking strings from some elements, by name."""
     first, last, own, texts = page.first, page.last, page.own, page.texts
     yield WHOLE, [(n, page.whole(node)) for n, node in members if last[node] > first[node]]
@@ -142,19 +136,19 @@ def _readings(
         if most > 1:
             yield "last", [(n, texts[own[node][-1]]) for n, node in members if node in own]
             yield "each", [(n, texts[at]) for n, node in members for at in own.get(node, ())]
-            yield OWN, [(n, piece) for n, node in members if (piece := page.piece(node, OWN))]
+            yield OWN, [(n, ref) for n, node in members if (ref := page.ref(node, OWN))]
     yield "tail", [(n, texts[page.tail[node]]) for n, node in members if node in page.tail]
     for name in dict.fromkeys(name for _, node in members[:3] + members[-1:] for name in page.attrs[node]):
-        if wanted(how := "@" + name):
-            yield how, [(n, piece) for n, node in members if (piece := page.piece(node, how))]
+        if wanted(accessor := "@" + name):
+            yield accessor, [(n, ref) for n, node in members if (ref := page.ref(node, accessor))]
 
 
-def groups_around(page: Page, seed: Piece) -> Iterator[list[Piece]]:
+def groups_around(page: Page, seed: TextRef) -> Iterator[list[TextRef]]:
     """On a page with one record: the runs of like strings that a string may be part of."""
-    if seed.how[0] == "#":
+    if seed.accessor[0] == "#":
         yield [page.texts[at] for at in page.own[seed.node]]
-    how = seed.how if seed.how[0] != "#" else WHOLE
-    node, alike, seen = seed.node, page.by_route[page.route[seed.node]], set()
+    accessor = seed.accessor if seed.accessor[0] != "#" else WHOLE
+    node, alike, seen = seed.node, page.by_tag_path[page.tag_path[seed.node]], set()
     family = link_family(page.attribute(node, "href"))
     for holder in page.ancestors(node, 6):
         same = alike[bisect_left(alike, holder) : bisect_left(alike, page.end[holder])]
@@ -162,13 +156,13 @@ def groups_around(page: Page, seed: Piece) -> Iterator[list[Piece]]:
             break
         if tuple(same) in seen:
             continue
-        styled = [n for n in same if page.look[n] == page.look[node]]
+        styled = [n for n in same if page.class_path[n] == page.class_path[node]]
         linked = [n for n in same if link_family(page.attribute(n, "href")) == family] if family else same
         for nodes in (same, styled, linked, _between_labels(page, linked, node)):
             if tuple(nodes) not in seen:
                 seen.add(tuple(nodes))
-                if pieces := [piece for n in nodes if (piece := page.piece(n, how))]:
-                    yield pieces
+                if refs := [ref for n in nodes if (ref := page.ref(n, accessor))]:
+                    yield refs
 
 
 def _between_labels(page: Page, nodes: list[int], seed: int) -> list[int]:

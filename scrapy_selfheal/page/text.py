@@ -5,10 +5,13 @@ from __future__ import annotations
 import re
 import string
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from math import fsum, hypot
+from typing import TypeVar
 from zlib import crc32
+
+T = TypeVar("T")
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\xad"))
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_A-Za-z]+")
@@ -96,3 +99,10 @@ def printable(text: str, limit: int = 60) -> str:
     """A page's text made safe for one log line or a terminal."""
     text = text if len(text) <= limit else text[: limit - 1] + "…"
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def spread(members: Sequence[T], count: int) -> Sequence[T]:
+    """An even sample."""
+    if len(members) <= count:
+        return members
+    return [members[(2 * n + 1) * len(members) // (2 * count)] for n in range(count)]

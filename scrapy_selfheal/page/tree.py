@@ -19,8 +19,8 @@ Source: TypeAlias = Any  # what an XPath gives: an element, or the string of a t
 WHOLE, OWN = "text", "own"
 NOT_TEXT = frozenset({"script", "style"})
 _HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
-_FURNITURE = frozenset({"nav", "footer", "aside", "select", "head"})
-_FURNITURE_ROLES = frozenset({"navigation", "contentinfo", "complementary", "menu", "dialog"})
+_BOILERPLATE = frozenset({"nav", "footer", "aside", "select", "head"})
+_BOILERPLATE_ROLES = frozenset({"navigation", "contentinfo", "complementary", "menu", "dialog"})
 _UNSEEN_TAGS = frozenset({"template", "noscript"})
 _UNSEEN_CLASSES = frozenset({"hidden", "hide", "d-none", "sr-only", "visually-hidden", "is-hidden", "invisible"})
 _UNSEEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden")
@@ -28,11 +28,11 @@ _RESPONSIVE = re.compile(r"\b(?:sm|md|lg|xl)[:-](?:block|flex|grid|inline|table)
 NAMING_ATTRIBUTES = ("id", "itemprop", "data-testid", "data-test", "name", "property", "rel")
 
 
-class Piece(NamedTuple):
+class TextRef(NamedTuple):
     """A string of a page. `how` is WHOLE, OWN, '#n' (the node's nth own text) or '@name'."""
 
     node: int
-    how: str
+    accessor: str
     text: str
     at: int  # the index of its first text node: its place in reading order
 
@@ -93,11 +93,11 @@ class Page:
         self.end: list[int] = []  # one past the last descendant
         self.first: list[int] = []  # the element's text nodes are texts[first:last]
         self.last: list[int] = []
-        self.route: list[int] = []  # a hash of the tags from the root
-        self.look: list[int] = []  # a hash of the tags and classes from the root
+        self.tag_path: list[int] = []  # a hash of the tags from the root
+        self.class_path: list[int] = []  # a hash of the tags and classes from the root
         self.hidden: list[bool] = []
-        self.furniture: list[bool] = []
-        self.texts: list[Piece] = []
+        self.boilerplate: list[bool] = []
+        self.texts: list[TextRef] = []
         self.raw: list[str] = []
         self.own: dict[int, list[int]] = {}
         self.tail: dict[int, int] = {}  # the text node right after an element
@@ -130,9 +130,9 @@ class Page:
         node, tag = len(self.tags), element.tag
         attributes = dict(element.items())
         classes, style, unseen = _class_facts(tag, attributes.get("class", ""))
-        furniture = tag in _FURNITURE
+        boilerplate = tag in _BOILERPLATE
         if attributes:
-            furniture = furniture or attributes.get("role") in _FURNITURE_ROLES
+            boilerplate = boilerplate or attributes.get("role") in _BOILERPLATE_ROLES
             unseen = unseen or "hidden" in attributes
             unseen = unseen or ("style" in attributes and bool(_UNSEEN_STYLE.search(attributes["style"])))
         parent, counts = open_nodes[-1] if open_nodes else (-1, {})
@@ -148,10 +148,12 @@ class Page:
         self.end.append(0)
         self.first.append(len(self.texts))
         self.last.append(0)
-        self.route.append(_step(tag, self.route[parent] if node else 0))
-        self.look.append(_step(style, self.look[parent] if node else 0))
+        self.tag_path.append(_step(tag, self.tag_path[parent] if node else 0))
+        self.class_path.append(_step(style, self.class_path[parent] if node else 0))
         self.hidden.append(len(open_nodes) > 1 and (unseen or self.hidden[parent]))
-        self.furniture.append(node > 0 and (furniture or (self.furniture[parent] and tag not in ("body", "main"))))
+        self.boilerplate.append(
+            node > 0 and (boilerplate or (self.boilerplate[parent] and tag not in ("body", "main")))
+        )
         open_nodes.append((node, {}))
         return node
 
@@ -161,7 +163,7 @@ class Page:
             return False
         text, at, own = collapse(raw), len(self.texts), self.own.setdefault(node, [])
         own.append(at)
-        self.texts.append(Piece(node, f"#{len(own)}", text, at))
+        self.texts.append(TextRef(node, f"#{len(own)}", text, at))
         self.raw.append(raw)
         self._spaced.append(" " + text if self._blank_before or raw[0].isspace() else text)
         self._blank_before = raw[-1].isspace()
@@ -176,100 +178,98 @@ class Page:
         return {element: node for node, element in enumerate(self.elements)}
 
     @cached_property
-    def by_route(self) -> dict[int, list[int]]:
-        return _nodes_by(self.route)
+    def by_tag_path(self) -> dict[int, list[int]]:
+        return _nodes_by(self.tag_path)
 
     @cached_property
-    def by_look(self) -> dict[int, list[int]]:
-        return _nodes_by(self.look)
+    def by_class_path(self) -> dict[int, list[int]]:
+        return _nodes_by(self.class_path)
 
     @cached_property
     def headings(self) -> list[int]:
         return [node for node, tag in enumerate(self.tags) if tag in _HEADINGS and self.last[node] > self.first[node]]
 
-    def attribute_pieces(self, wanted: Callable[[str], bool]) -> list[Piece]:
+    def attribute_refs(self, wanted: Callable[[str], bool]) -> list[TextRef]:
         """The attributes whose '@name' is wanted."""
         names = {name for name in {name for attrs in self.attrs for name in attrs} if wanted("@" + name)}
         return [
-            piece
+            ref
             for node, attrs in enumerate(self.attrs if names else ())
             for name in attrs
-            if name in names and (piece := self.piece(node, "@" + name))
+            if name in names and (ref := self.ref(node, "@" + name))
         ]
 
     @cached_property
     def labels(self) -> list[str]:
         """For each place in reading order, the last words before it."""
         found, latest, text, after_elements = [""], "", "", set(self.tail.values())
-        for piece in self.texts:
+        for ref in self.texts:
             # Only a comment parts two such texts, as when a framework marks the seams of its template.
-            joined = (
-                piece.at not in after_elements and piece.how != "#1" and self.texts[piece.at - 1].node == piece.node
-            )
-            text = text[:60] + self._spaced[piece.at] if joined else piece.text
+            joined = ref.at not in after_elements and ref.accessor != "#1" and self.texts[ref.at - 1].node == ref.node
+            text = text[:60] + self._spaced[ref.at] if joined else ref.text
             latest = as_label(text) or latest
             found.append(latest)
         return found
 
-    def whole(self, node: int) -> Piece:
+    def whole(self, node: int) -> TextRef:
         text = self._whole.get(node)
         if text is None:
             text = self._whole[node] = "".join(self._spaced[self.first[node] : self.last[node]]).lstrip()
-        return Piece(node, WHOLE, text, self.first[node])
+        return TextRef(node, WHOLE, text, self.first[node])
 
-    def piece(self, node: int, how: str) -> Piece | None:
+    def ref(self, node: int, accessor: str) -> TextRef | None:
         """The string at a place, or None if it is blank."""
         own = self.own.get(node, ())
-        if how == WHOLE:
+        if accessor == WHOLE:
             return self.whole(node) if self.last[node] > self.first[node] else None
-        if how == OWN:
-            return Piece(node, OWN, collapse("".join(self.raw[at] for at in own)), own[0]) if own else None
-        if how[0] == "#":
-            return self.texts[own[int(how[1:]) - 1]] if int(how[1:]) <= len(own) else None
-        text = collapse(self.attribute(node, how[1:]))
-        return Piece(node, how, text, self.first[node]) if text else None
+        if accessor == OWN:
+            return TextRef(node, OWN, collapse("".join(self.raw[at] for at in own)), own[0]) if own else None
+        if accessor[0] == "#":
+            return self.texts[own[int(accessor[1:]) - 1]] if int(accessor[1:]) <= len(own) else None
+        text = collapse(self.attribute(node, accessor[1:]))
+        return TextRef(node, accessor, text, self.first[node]) if text else None
 
     def attribute(self, node: int, name: str) -> str:
         return self.attrs[node].get(name, "")
 
-    def attributes(self, node: int) -> Iterator[Piece]:
+    def attributes(self, node: int) -> Iterator[TextRef]:
         for name, value in self.attrs[node].items():
             if name != "style" and len(value) < 2000 and (text := collapse(value)):
-                yield Piece(node, "@" + name, text, self.first[node])
+                yield TextRef(node, "@" + name, text, self.first[node])
 
-    def plainest(self, piece: Piece) -> Piece:
+    def plainest(self, ref: TextRef) -> TextRef:
         """A text node that is all its element holds, named as the element's whole text."""
-        if piece.how[0] == "#" and self.last[piece.node] - self.first[piece.node] == 1:
-            return Piece(piece.node, WHOLE, piece.text, piece.at)
-        return piece
+        if ref.accessor[0] == "#" and self.last[ref.node] - self.first[ref.node] == 1:
+            return TextRef(ref.node, WHOLE, ref.text, ref.at)
+        return ref
 
-    def source(self, piece: Piece) -> Source:
-        if piece.how == WHOLE:
-            return self.elements[piece.node]
-        if piece.how == OWN:
-            return "".join(self.raw[at] for at in self.own[piece.node])
-        return self.raw[piece.at] if piece.how[0] == "#" else self.attribute(piece.node, piece.how[1:])
+    def source(self, ref: TextRef) -> Source:
+        if ref.accessor == WHOLE:
+            return self.elements[ref.node]
+        if ref.accessor == OWN:
+            return "".join(self.raw[at] for at in self.own[ref.node])
+        return self.raw[ref.at] if ref.accessor[0] == "#" else self.attribute(ref.node, ref.accessor[1:])
 
-    def locate(self, source: Source, own: bool = False) -> Piece | None:
+    def locate(self, source: Source, own: bool = False) -> TextRef | None:
         """The piece that an XPath result stands for."""
         if not isinstance(source, str):
-            return self.piece(self.index[source], OWN if own else WHOLE) if source in self.index else None
+            return self.ref(self.index[source], OWN if own else WHOLE) if source in self.index else None
         result: Any = source
         holder = result.getparent()
         node = self.index.get(holder.getparent() if result.is_tail else holder)
         if node is None:
             return None
         if result.is_attribute:
-            return self.piece(node, "@" + result.attrname)
+            return self.ref(node, "@" + result.attrname)
         if result.is_tail and self.index.get(holder) in self.tail:
             return self.texts[self.tail[self.index[holder]]]
         return next((self.texts[at] for at in self.own.get(node, ()) if self.raw[at] == source), None)
 
-    def span(self, piece: Piece) -> range:
+    def span(self, ref: TextRef) -> range:
         """The text nodes that a piece covers; none for an attribute."""
-        if piece.how == WHOLE:
-            return range(self.first[piece.node], self.last[piece.node])
-        return range(piece.at, piece.at + (piece.how[0] != "@"))
+        if ref.accessor == WHOLE:
+            return range(self.first[ref.node], self.last[ref.node])
+        return range(ref.at, ref.at + (ref.accessor[0] != "@"))
 
     def ancestors(self, node: int, limit: int = 10_000) -> Iterator[int]:
         """The node itself, then its ancestors."""
@@ -323,3 +323,10 @@ def own_text(element: Element) -> str:
 
 
 _VISIBLE_TEXT: Any = etree.XPath("descendant::text()[not(parent::script or parent::style)]", smart_strings=False)
+
+
+def element_of(source: Source) -> Element:
+    if not isinstance(source, str):
+        return source
+    result: Source = source
+    return result.getparent().getparent() if result.is_tail else result.getparent()

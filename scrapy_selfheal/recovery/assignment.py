@@ -3,64 +3,81 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from statistics import median, mode
 
 import numpy as np
 
-from ..labelling.schema import Cell, Row
-from ..page.text import digest, squeeze
-from ..wrapper.content import measure
+from ..page.text import digest, printable, spread, squeeze
+from ..values.fields import Cell, Row
 from ..wrapper.model import FieldModel
-from .clues import Clues, value_key
-from .columns import Column, spread
+from ..wrapper.value_profile import measure
+from .columns import Column
+from .inputs import MatchInput, value_key
 from .outcome import Finding, Recovered
-from .reasons import reason
-from .weighing import Guess
+from .weighing import RecordCandidate
 
 NEGLIGIBLE = 0.02
 _GLIMPSE = 0.15
 
+# Each reason, and the pieces of evidence that speak for it.
+_REASONS = {
+    "it follows the label '{label}'": ("same label", "label became header", "label names field"),
+    "the text before it is still '{before}'": ("same label",),
+    "its column is headed '{header}'": ("same header", "label became header", "label names field"),
+    "this URL had the same value before": ("recalled",),
+    "the spider's selector gives the same": ("spider",),
+    "the page's metadata repeats it, as before": ("same exact metadata", "same metadata", "metadata names field"),
+    "the stored selector still finds it": ("stored rule",),
+    "earlier crawls had the same values": ("seen before",),
+    "it has the same form as before": ("same fixed shape", "both dates"),
+    "it has the same unit as before": ("same unit",),
+    "its text resembles the old values": ("letters alike", "words alike", "same shape"),
+    "the mark-up around it has similar names": ("same names", "same names nearby", "named after field"),
+    "it is a heading, as before": ("both headings",),
+    "the tags next to it are unchanged": ("scans",),
+}
 
-def assign(clues: Clues, guess: Guess, least_confidence: float) -> Recovered:
+
+def assign(inputs: MatchInput, candidate: RecordCandidate, least_confidence: float) -> Recovered:
     """The surest field goes first. A value's confidence adds up the columns that agree on it."""
     result = Recovered()
-    rows: list[Row] = [{} for _ in guess.records]
-    order = sorted(clues.wrapper.fields, key=lambda model: -guess.scores[model.name].max(initial=-99))
+    rows: list[Row] = [{} for _ in candidate.records]
+    order = sorted(inputs.wrapper.fields, key=lambda model: -candidate.scores[model.name].max(initial=-99))
     for model in order:
-        name, likely = model.name, guess.likely[model.name]
+        name, likely = model.name, candidate.likely[model.name]
         ranked = [int(n) for n in np.argsort(-likely, kind="stable") if likely[n] > NEGLIGIBLE]
-        columns = [(float(likely[n]), guess.columns[name][n]) for n in ranked]
-        choices = [_agreed(clues, model, columns, number) for number in range(len(rows))]
+        columns = [(float(likely[n]), candidate.columns[name][n]) for n in ranked]
+        choices = [_agreed(inputs, model, columns, number) for number in range(len(rows))]
         confidences = [confidence for confidence, cells in choices if cells]
-        result.support[name] = _support(clues, model, columns)
+        result.support[name] = _support(inputs, model, columns)
         confidence = median(confidences) if confidences else 0.0
         filled = [(row, cells) for row, (_, cells) in zip(rows, choices, strict=True) if cells]
-        clashes = sum(_clashes(clues, model, row, cells) for row, cells in filled) * 2 > len(filled)
+        clashes = sum(_clashes(inputs, model, row, cells) for row, cells in filled) * 2 > len(filled)
         if confidence < least_confidence or clashes or not filled:
-            result.glimpsed = result.glimpsed or (bool(likely.sum() > _GLIMPSE) and not clashes)
+            result.weak_evidence = result.weak_evidence or (bool(likely.sum() > _GLIMPSE) and not clashes)
             if likely.sum() > 0.5 and not clashes:
                 result.doubtful[name] = float(likely.sum())
             continue
-        result.findings[name] = Finding(confidence, reason(guess.evidence[name][ranked[0]], columns[0][1]))
-        usual = mode(_style(clues, cells) for _, cells in filled)
+        result.findings[name] = Finding(confidence, reason(candidate.evidence[name][ranked[0]], columns[0][1]))
+        usual = mode(_style(inputs, cells) for _, cells in filled)
         for row, (sure, cells) in zip(rows, choices, strict=True):
             # In a record with other mark-up, something else may stand at the column's place.
             stray = (
                 cells
-                and _style(clues, cells) != usual
-                and (model.form.is_odd(cells[0].text) or _clashes(clues, model, row, cells))
+                and _style(inputs, cells) != usual
+                and (model.layout_values.is_odd(cells[0].text) or _clashes(inputs, model, row, cells))
             )
             if not cells or (sure >= min(least_confidence, 0.6) and not stray):
                 row[name] = cells
     used: set[tuple[int, bool, str]] = set()
-    for record, row in zip(guess.records, rows, strict=True):
+    for record, row in zip(candidate.records, rows, strict=True):
         # Records may overlap, but no string of theirs gives two items.
         strings = {
-            _string(cells[0]) for name, cells in row.items() if cells and not clues.wrapper.by_name[name].outside
+            _string(cells[0]) for name, cells in row.items() if cells and not inputs.wrapper.by_name[name].outside
         }
         fresh = 2 * len(strings & used) <= len(strings)
-        if any(row.values()) and fresh and (not record.head or _is_record(clues, row, rows, result)):
+        if any(row.values()) and fresh and (not record.head or _is_record(inputs, row, rows, result)):
             used |= strings
             result.heads.append(record.head)
             result.rows.append(row)
@@ -68,14 +85,14 @@ def assign(clues: Clues, guess: Guess, least_confidence: float) -> Recovered:
 
 
 def _agreed(
-    clues: Clues, model: FieldModel, columns: list[tuple[float, Column]], number: int
+    inputs: MatchInput, model: FieldModel, columns: list[tuple[float, Column]], number: int
 ) -> tuple[float, list[Cell]]:
     votes: dict[tuple[Hashable, ...], float] = defaultdict(float)
     cells: dict[tuple[Hashable, ...], list[Cell]] = {}
     converts = len(columns) > 1 and model.field.conversion.kind in ("number", "date", "lookup", "url")
     for chance, column in columns:
         found = column.cells(number)
-        values = model.field.convert(found, clues.page.base) if converts else None
+        values = model.field.convert(found, inputs.page.base) if converts else None
         key = tuple(values or [squeeze(cell.text) for cell in found])
         votes[key] += chance
         cells.setdefault(key, found)
@@ -83,17 +100,17 @@ def _agreed(
     return votes[best], cells.get(best, [])
 
 
-def _support(clues: Clues, model: FieldModel, columns: list[tuple[float, Column]]) -> float:
-    given, total = clues.given[model.name], 0.0
+def _support(inputs: MatchInput, model: FieldModel, columns: list[tuple[float, Column]]) -> float:
+    given, total = inputs.given[model.name], 0.0
     for chance, column in columns if given else ():
         values = {
-            value_key(v) for n in column.slot.cells for v in model.field.convert(column.cells(n), clues.page.base)
+            value_key(v) for n in column.slot.cells for v in model.field.convert(column.cells(n), inputs.page.base)
         }
         total += chance * sum(count for value, count in given.items() if value in values) / given.total()
     return total
 
 
-def _clashes(clues: Clues, model: FieldModel, row: Row, cells: list[Cell]) -> bool:
+def _clashes(inputs: MatchInput, model: FieldModel, row: Row, cells: list[Cell]) -> bool:
     """Whether a surer field has these very strings, though the two never shared any."""
     ours = _string(cells[0])
     for name, taken in row.items():
@@ -103,32 +120,48 @@ def _clashes(clues: Clues, model: FieldModel, row: Row, cells: list[Cell]) -> bo
     return False
 
 
-def _style(clues: Clues, cells: list[Cell]) -> str:
-    assert cells[0].piece
-    return clues.page.styles[cells[0].piece.node]
+def _style(inputs: MatchInput, cells: list[Cell]) -> str:
+    assert cells[0].ref
+    return inputs.page.styles[cells[0].ref.node]
 
 
 def _string(cell: Cell) -> tuple[int, bool, str]:
-    assert cell.piece
-    return cell.piece.at, cell.piece.how[0] == "@", cell.text
+    assert cell.ref
+    return cell.ref.at, cell.ref.accessor[0] == "@", cell.text
 
 
-def _is_record(clues: Clues, row: Row, rows: list[Row], result: Recovered) -> bool:
+def _is_record(inputs: MatchInput, row: Row, rows: list[Row], result: Recovered) -> bool:
     """Headings, adverts and 'more' rows stand among records, but lack their fields or hold fixed words."""
-    models = [clues.wrapper.by_name[name] for name in result.findings]
+    models = [inputs.wrapper.by_name[name] for name in result.findings]
     sample = spread(rows, 20)
     usual = [
         m
         for m in models
-        if m.taught.fill > 0.9 and not m.outside and sum(bool(r.get(m.name)) for r in sample) * 2 > len(sample)
+        if m.original_values.fill > 0.9 and not m.outside and sum(bool(r.get(m.name)) for r in sample) * 2 > len(sample)
     ]
     faults = lacking = 0.0
     for model in usual:
         cells = row.get(model.name)
         if not cells:
             lacking += 1
-        elif cells[0].text.lower() not in model.taught.known:
-            numeric = model.taught.texture.mean.digits > 0.3 and not measure(cells[0].text).digits
-            fixed = digest(cells[0].text.lower()) in clues.wrapper.template
+        elif cells[0].text.lower() not in model.original_values.known:
+            numeric = model.original_values.stats.mean.digits > 0.3 and not measure(cells[0].text).digits
+            fixed = digest(cells[0].text.lower()) in inputs.wrapper.template
             faults += 1.0 if fixed else 0.7 * numeric
     return lacking <= len(usual) / 2 and faults + 0.4 * lacking <= 0.34 * len(usual)
+
+
+def reason(evidence: Mapping[str, float], column: Column) -> str:
+    label, header = (
+        printable(next(iter(shares), ""), 30) for shares in (column.context.labels, column.context.headers)
+    )
+    # Text that merely stands before a value is no label, and the value before it is not even steady.
+    label, before = (label, "") if column.context.features.labelled > 0.5 else ("", label)
+    found = [
+        text.format(label=label, header=header, before=before)
+        for text, names in _REASONS.items()
+        if max(evidence[name] for name in names) >= 0.45 and ("{header}" not in text or header)
+        if "{before}" not in text or (before and not header)
+        if "{label}" not in text or (label and (not header or evidence["same label"] > 0.45))
+    ]
+    return "; ".join(found[:3]) or "it is the only text that fits, beside the other fields"

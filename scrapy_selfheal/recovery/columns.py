@@ -1,25 +1,25 @@
-"""Columns: a slot read through a cut, which is what a field is matched to."""
+"""Columns: a slot read through a pattern, which is what a field is matched to; and the captions that name them."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from math import sqrt
 from os.path import commonprefix
-from typing import TypeVar
+from typing import NamedTuple
 
-from ..labelling.cuts import SEPARATORS, cut, literal, shape_pattern, split_at
-from ..labelling.dates import DATE
-from ..labelling.numbers import NUMBER
-from ..labelling.schema import Cell
 from ..page.records import Record
 from ..page.slots import Slot
-from ..page.text import shape
-from ..page.tree import Piece
-from ..wrapper.content import Texture
-from ..wrapper.habitat import Habitat, Survey
+from ..page.text import likeness, shape, spread, words
+from ..page.tree import TextRef
+from ..values.dates import DATE
+from ..values.fields import Cell
+from ..values.numbers import NUMBER
+from ..values.patterns import SEPARATORS, cut, literal, shape_pattern, split_at
+from ..wrapper.context_profile import ContextCache, ContextProfile, Shares
 from ..wrapper.model import FieldModel
-from .captions import Captions
+from ..wrapper.value_profile import ValueStats
 
 _SAMPLED = 12
 _DESCRIBED = 3
@@ -27,22 +27,65 @@ _PARTING = re.compile(r" [-–—|·•/] |, |; | \(")
 _AFTER_LABEL = r"^[^:\d]{0,30}: ?(.+)"
 _TRIMMED = r"^[\s,:;|·•(\[–—-]*(.*?)[\s,:;|·•)\]–—-]*$"
 _EDGE_MARKS = ",:;|·•()[]–—-"
-_ANY_MARK = re.compile(f"[{re.escape(_EDGE_MARKS)}/]")
 _LEAD = re.compile(r"[^\W\d_]{1,12}\.? (?=.)")
 
-T = TypeVar("T")
+
+class Captions(NamedTuple):
+    """Those that recur around a field or a column."""
+
+    labels: Shares
+    trust: float  # that the labels are labels, and not just the text that happens to come before
+    headers: Shares
+    afters: Shares
+    leads: Shares
+
+    @classmethod
+    def of(cls, context: ContextProfile) -> Captions:
+        labels, afters, leads = (
+            _steady(each, context.count) for each in (context.labels, context.afters, context.leads)
+        )
+        labels = {text: share for text, share in labels.items() if any(map(str.isalpha, text))}
+        proof = 0.3 if context.count == 1 else 0.75
+        trust = min(sum(labels.values()), 1) * max(context.features.labelled, proof)
+        return cls(labels, trust, context.headers, afters, leads)
 
 
-def spread(members: Sequence[T], count: int) -> Sequence[T]:
-    """An even sample."""
-    if len(members) <= count:
-        return members
-    return [members[(2 * n + 1) * len(members) // (2 * count)] for n in range(count)]
+def _steady(shares: Shares, count: int) -> Shares:
+    if count == 1:
+        return shares
+    return {text: share for text, share in shares.items() if share >= 0.25 and share * count > 1.5}
+
+
+def caption_likeness(old: Shares, new: Shares) -> float:
+    if not old or not new:
+        return 0.0
+    total = 0.0
+    for one, ours in old.items():
+        for other, theirs in new.items():
+            total += ours * theirs * _alike(one, other)
+    return total and min(total / sum(old.values()), 1.0)
+
+
+@lru_cache(maxsize=8192)
+def _alike(one: str, other: str) -> float:
+    if one == other:
+        return 1.0
+    ours, theirs = _stems(one), _stems(other)
+    shared = len(ours & theirs) / (max(len(ours), len(theirs)) or 1)
+    return max(0.9 * sqrt(shared), score if (score := likeness(one, other)) > 0.45 else 0.0)
+
+
+@lru_cache(maxsize=4096)
+def _stems(text: str) -> frozenset[str]:
+    return frozenset(word[:5] for word in words(text))
+
+
+_ANY_MARK = re.compile(f"[{re.escape(_EDGE_MARKS)}/]")
 
 
 class Column:
-    def __init__(self, survey: Survey, records: Sequence[Record], slot: Slot, pattern: str, many: bool) -> None:
-        self.survey, self.records, self.slot, self.cut, self.many = survey, records, slot, pattern, many
+    def __init__(self, contexts: ContextCache, records: Sequence[Record], slot: Slot, pattern: str, many: bool) -> None:
+        self.contexts, self.records, self.slot, self.cut, self.many = contexts, records, slot, pattern, many
         self.scale = 1.0  # the page's records for each of ours, where ours are a sample
         self.standing: dict[str, tuple[float, int]] = {}  # by field: its rough fit, and how many strings fit as well
         tried = spread(list(slot.cells), _SAMPLED)
@@ -50,20 +93,20 @@ class Column:
         self.success = len(self.sample) / len(tried)
         self.texts = [text for found in self.sample.values() for _, text in found[:8]]
 
-    def _read(self, number: int) -> list[tuple[Piece, str]]:
+    def _read(self, number: int) -> list[tuple[TextRef, str]]:
         if not self.cut:
-            return [(piece, piece.text) for piece in self.slot.cells[number][: None if self.many else 1]]
+            return [(ref, ref.text) for ref in self.slot.cells[number][: None if self.many else 1]]
         found = []
-        for piece in self.slot.cells[number]:
-            found += [(piece, text) for text in cut(self.cut, piece.text, self.many)]
+        for ref in self.slot.cells[number]:
+            found += [(ref, text) for text in cut(self.cut, ref.text, self.many)]
             if found and not self.many:
                 break
         return found
 
     def cells(self, number: int) -> list[Cell]:
         found = (self.sample.get(number) or self._read(number)) if number in self.slot.cells else []
-        source = self.survey.page.source
-        return [Cell(text, source(piece), self.cut if text != piece.text else "", piece) for piece, text in found]
+        source = self.contexts.page.source
+        return [Cell(text, source(ref), self.cut if text != ref.text else "", ref) for ref, text in found]
 
     @property
     def coverage(self) -> float:
@@ -72,44 +115,51 @@ class Column:
     @cached_property
     def identity(self) -> Hashable:
         return len(self.slot.cells), tuple(
-            [(p.at, p.how[0] == "@" and p.how, t) for f in self.sample.values() for p, t in f]
+            [(p.at, p.accessor[0] == "@" and p.accessor, t) for f in self.sample.values() for p, t in f]
         )
 
     @cached_property
-    def texture(self) -> Texture:
-        return Texture(self.texts)
+    def stats(self) -> ValueStats:
+        return ValueStats(self.texts)
 
     @cached_property
-    def firsts(self) -> list[tuple[int, Piece, str]]:
+    def firsts(self) -> list[tuple[int, TextRef, str]]:
         return [(number, *found[0]) for number, found in self.sample.items()]
 
     @cached_property
-    def habitat(self) -> Habitat:
+    def context(self) -> ContextProfile:
         described = spread(self.firsts, _DESCRIBED)
-        return Habitat.of([self.survey.around(piece, text, self.records[number]) for number, piece, text in described])
+        return ContextProfile.of(
+            [self.contexts.around(ref, text, self.records[number]) for number, ref, text in described]
+        )
 
     @cached_property
     def captions(self) -> Captions:
-        return Captions.of(self.habitat)
+        return Captions.of(self.context)
 
     @cached_property
     def signature(self) -> Hashable:
         """What a column has in common with the same column on another page."""
-        piece = self.firsts[len(self.firsts) // 2][1]
-        page = self.survey.page
-        labelled = self.habitat.traits.labelled > 0.5
-        return page.look[piece.node], piece.how, self.cut, page.labels[piece.at] if labelled else page.nth[piece.node]
+        ref = self.firsts[len(self.firsts) // 2][1]
+        page = self.contexts.page
+        labelled = self.context.features.labelled > 0.5
+        return (
+            page.class_path[ref.node],
+            ref.accessor,
+            self.cut,
+            page.labels[ref.at] if labelled else page.nth[ref.node],
+        )
 
 
 def field_cuts(model: FieldModel) -> list[str]:
     """The cuts that could take this field out of any text."""
-    kind, mean = model.field.conversion.kind, model.taught.texture.mean
+    kind, mean = model.field.conversion.kind, model.original_values.stats.mean
     if kind == "lookup":
         return model.cuts
     if kind.endswith("html") or mean.is_url > 0.5:
         return ["", *model.cuts]
     cuts = ["", *model.cuts, *(pattern.lstrip("^").removesuffix("$") for pattern in model.cuts if ".+" not in pattern)]
-    cuts.append(_shape_cut(tuple(spread(model.taught.values, 40))))
+    cuts.append(_shape_cut(tuple(spread(model.original_values.values, 40))))
     if kind == "date" or mean.is_date > 0.5:
         cuts.append(DATE)
     elif kind == "number" or (mean.is_number > 0.8 and mean.letters < 0.1):

@@ -42,13 +42,13 @@ def spots_of(page: Page, column: Column, numbers: list[int]) -> dict[int, Spot]:
     spots = {}
     for number in dict.fromkeys([*numbers, column.firsts[0][0]]):
         if cells := column.cells(number):
-            first, last = cells[0].piece, cells[-1].piece
+            first, last = cells[0].ref, cells[-1].ref
             assert first and last
-            how = first.how if first.how[0] == "@" else ""
+            accessor = first.accessor if first.accessor[0] == "@" else ""
             spots[number] = Spot(
                 first.at,
                 page.span(last).stop,
-                how,
+                accessor,
                 " ".join([cell.text for cell in cells[:20]]),
                 frozenset(page.ancestors(first.node)),
             )
@@ -56,7 +56,7 @@ def spots_of(page: Page, column: Column, numbers: list[int]) -> dict[int, Spot]:
 
 
 @dataclass
-class Options:
+class FieldChoices:
     """The columns that one field may be."""
 
     relations: Mapping[str, Relation]
@@ -65,14 +65,14 @@ class Options:
     resemblance: float  # of the page to those that the field was learned on
 
 
-def judge(weights: Weights, fields: Mapping[str, Options]) -> dict[str, Array]:
+def judge(weights: Weights, fields: Mapping[str, FieldChoices]) -> dict[str, Array]:
     """For each field, the score of each of its columns."""
     scores = {name: weights.alone.scores(options.evidence) for name, options in fields.items()}
     tables = joint_evidence(fields, scores)
     return {name: weights.together.scores(table) for name, table in tables.items()}
 
 
-def shared_out(fields: Mapping[str, Options], scores: Mapping[str, Array]) -> dict[str, Array]:
+def shared_out(fields: Mapping[str, FieldChoices], scores: Mapping[str, Array]) -> dict[str, Array]:
     """The chance of each column, given that no two fields have the same string.
 
     This is belief propagation over assignments: a field with a good second choice gives way to one without.
@@ -90,7 +90,7 @@ def shared_out(fields: Mapping[str, Options], scores: Mapping[str, Array]) -> di
     return {name: own / (1 + own.sum()) for name, own in left.items()}
 
 
-def _collide(fields: Mapping[str, Options], one: tuple[str, int], other: tuple[str, int]) -> bool:
+def _collide(fields: Mapping[str, FieldChoices], one: tuple[str, int], other: tuple[str, int]) -> bool:
     if one[0] == other[0]:
         return False
     ours, theirs = fields[one[0]].spots[one[1]], fields[other[0]].spots[other[1]]
@@ -103,7 +103,7 @@ def _is_taken(ours: Spot, other: Spot, relation: Relation | None) -> bool:
     return ours.overlaps(other) and not (relation is not None and relation.gap == 0 and ours.text != other.text)
 
 
-def joint_evidence(fields: Mapping[str, Options], scores: Mapping[str, Array]) -> dict[str, Array]:
+def joint_evidence(fields: Mapping[str, FieldChoices], scores: Mapping[str, Array]) -> dict[str, Array]:
     """Each field's evidence, with the JOINT columns added."""
     likely = shared_out(fields, scores)
     leaders = {

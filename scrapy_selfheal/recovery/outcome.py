@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ..labelling.schema import Row
+from ..values.fields import Row
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Recovered:
     rows: list[Row] = field(default_factory=list)
     findings: dict[str, Finding] = field(default_factory=dict)  # the fields that were found
     doubtful: dict[str, float] = field(default_factory=dict)  # where we abstain: the chance that the field is there
-    glimpsed: bool = False  # a field that we leave out has some chance of being there
+    weak_evidence: bool = False  # a field that we leave out has some chance of being there
     support: dict[str, float] = field(default_factory=dict)  # for each field, the chance that the spider is right
     confidence: float = 0.0  # that these are the page's records
 

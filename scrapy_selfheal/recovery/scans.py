@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from math import inf
 from statistics import mean
 
-from ..labelling.cuts import cut
-from ..labelling.schema import Cell, Row
 from ..page.limits import check_time
 from ..page.records import heads_around
-from ..page.tree import Page, Piece
+from ..page.tree import Page, TextRef
+from ..policy import Thresholds
+from ..values.fields import Cell, Row
+from ..values.patterns import cut
 from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.scan_rules import Stream
 from .outcome import Finding, Recovered
@@ -23,12 +23,6 @@ _REASONS = {
     "content": "its text can only be this field",
     "backward": "the mark-up after it is unchanged",
 }
-
-
-@dataclass(frozen=True)
-class Thresholds:
-    validate: float = 0.03
-    recover: float = 0.8
 
 
 class Scan:
@@ -70,14 +64,14 @@ class Scan:
                 self.labels[n], self.means[n], progress = label, means, True
         return progress
 
-    def labelled(self) -> Iterator[tuple[int, FieldModel, Piece]]:
-        for n, (piece, label) in enumerate(zip(self.stream.strings, self.labels, strict=True)):
+    def labelled(self) -> Iterator[tuple[int, FieldModel, TextRef]]:
+        for n, (ref, label) in enumerate(zip(self.stream.strings, self.labels, strict=True)):
             model = self.wrapper.by_name.get(label or "")
-            if model and (piece.how if piece.how[0] == "@" else "text") in model.habitat.hows:
-                yield n, model, piece
+            if model and (ref.accessor if ref.accessor[0] == "@" else "text") in model.context.accessors:
+                yield n, model, ref
 
     def recovered(self) -> Recovered:
-        found = [(model, cells, n) for n, model, piece in self.labelled() if (cells := self._read(model, piece))]
+        found = [(model, cells, n) for n, model, ref in self.labelled() if (cells := self._read(model, ref))]
         rows = self._records(found) if self.wrapper.records else self._only_record(found)
         kept = {id(cell) for row in rows for cells in row.values() for cell in cells}
         result = Recovered(self._heads(rows), rows, confidence=float(bool(rows)))
@@ -96,23 +90,23 @@ class Scan:
 
     def _amid(self, cells: list[Cell], rows: list[Row]) -> bool:
         """Whether a string stands in mark-up just like that of the records' values."""
-        looks = {
-            self.page.look[cell.piece.node] for row in rows[:3] for own in row.values() for cell in own if cell.piece
+        class_paths = {
+            self.page.class_path[cell.ref.node] for row in rows[:3] for own in row.values() for cell in own if cell.ref
         }
         return self.wrapper.records is not None and any(
-            c.piece and self.page.look[c.piece.node] in looks for c in cells
+            c.ref and self.page.class_path[c.ref.node] in class_paths for c in cells
         )
 
-    def _read(self, model: FieldModel, piece: Piece) -> list[Cell]:
+    def _read(self, model: FieldModel, ref: TextRef) -> list[Cell]:
         page = self.page
-        if piece.how[0] != "@" and model.habitat.traits.compound:
-            tags = {route.partition(" ")[0] for route in model.habitat.routes}
-            holders = [n for n in page.ancestors(piece.node, 3) if page.tags[n] in tags and page.first[n] == piece.at]
-            piece = page.whole(holders[0]) if holders else piece
-        piece = page.plainest(piece)
+        if ref.accessor[0] != "@" and model.context.features.compound:
+            tags = {tag_path.partition(" ")[0] for tag_path in model.context.tag_paths}
+            holders = [n for n in page.ancestors(ref.node, 3) if page.tags[n] in tags and page.first[n] == ref.at]
+            ref = page.whole(holders[0]) if holders else ref
+        ref = page.plainest(ref)
         for pattern in model.cuts or [""]:
-            if texts := cut(pattern, piece.text, model.field.many):
-                return [Cell(text, page.source(piece), pattern, piece) for text in texts]
+            if texts := cut(pattern, ref.text, model.field.many):
+                return [Cell(text, page.source(ref), pattern, ref) for text in texts]
         return []
 
     def _records(self, found: list[tuple[FieldModel, list[Cell], int]]) -> list[Row]:
@@ -138,16 +132,17 @@ class Scan:
         for model in self.wrapper.present:
             own = [(cells, n) for each, cells, n in found if each is model]
             if own and model.field.many:
-                start = own[0][0][0].piece
-                near = [cells for cells, _ in own if start and cells[0].piece and self._near(start, cells[0].piece)]
+                start = own[0][0][0].ref
+                near = [cells for cells, _ in own if start and cells[0].ref and self._near(start, cells[0].ref)]
                 row[model.name] = [cell for cells in near for cell in cells]
             elif own:
                 row[model.name] = min(own, key=lambda pair: self.means[pair[1]] == "content")[0]
         return [row] if len(row) >= max(min(2, len(self.wrapper.present)), 0.4 * len(self.wrapper.present)) else []
 
-    def _near(self, one: Piece, other: Piece) -> bool:
+    def _near(self, one: TextRef, other: TextRef) -> bool:
         return (
-            self.page.route[one.node] == self.page.route[other.node] and self.page.distance(one.node, other.node) <= 6
+            self.page.tag_path[one.node] == self.page.tag_path[other.node]
+            and self.page.distance(one.node, other.node) <= 6
         )
 
     def _heads(self, rows: list[Row]) -> list[int]:
@@ -157,5 +152,5 @@ class Scan:
         anchor = max(
             names, key=lambda name: (sum(name in row for row in rows), not self.wrapper.by_name[name].field.many)
         )
-        pieces = [(row.get(anchor) or next(iter(row.values())))[0].piece for row in rows]
-        return heads_around(self.page, [piece.node for piece in pieces if piece])
+        refs = [(row.get(anchor) or next(iter(row.values())))[0].ref for row in rows]
+        return heads_around(self.page, [ref.node for ref in refs if ref])

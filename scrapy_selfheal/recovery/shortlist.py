@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..labelling.cuts import cut
 from ..page.records import WHOLE_PAGE, Record
 from ..page.slots import Slot, groups_around, slots_of, slots_outside
-from ..page.tree import OWN, Piece
+from ..page.text import spread
+from ..page.tree import OWN, TextRef
+from ..values.patterns import cut
 from ..wrapper.model import FieldModel
-from .clues import Clues
-from .columns import Column, lone_cuts, spread, text_cuts
-from .rough import Hints, Samples, among, reads, wanted_attributes
+from .columns import Column, lone_cuts, text_cuts
+from .inputs import MatchInput
+from .rough import RoughEvidence, RoughScorer, among, reads, wanted_attributes
 from .scoring import Array
 
 _MOST = 7  # columns for each field, by all the rough evidence
@@ -36,86 +37,94 @@ class _Offer(NamedTuple):
 
     slot: int
     pattern: str
-    piece: Piece
+    ref: TextRef
     texts: list[str]
     coverage: float = 1.0
     suggested: bool = False  # the slot's texts suggest the cut, so it is open to any field
 
 
-def list_columns(clues: Clues, records: Sequence[Record], models: Sequence[FieldModel]) -> dict[str, list[Column]]:
-    page, wrapper = clues.page, clues.wrapper
+def list_columns(
+    inputs: MatchInput, records: Sequence[Record], models: Sequence[FieldModel]
+) -> dict[str, list[Column]]:
+    page, wrapper = inputs.page, inputs.wrapper
     slots = slots_of(page, records, wanted_attributes(wrapper))
     if any(model.outside for model in models):
         slots += slots_outside(page, records)
-    cuts_for = cache(lambda how: [*dict.fromkeys(c for m in models if reads(m, how) for c in clues.cuts[m.name])])
-    known = {"", *(c for m in models for c in clues.cuts[m.name] if m.field.many or c in m.cuts)}
+    cuts_for = cache(
+        lambda accessor: [*dict.fromkeys(c for m in models if reads(m, accessor) for c in inputs.cuts[m.name])]
+    )
+    known = {"", *(c for m in models for c in inputs.cuts[m.name] if m.field.many or c in m.cuts)}
     offers = []
     for n, slot in enumerate(slots):
-        cells, how = list(slot.cells.values()), slot.how
-        suggested = [] if how[0] == "@" else list(text_cuts([each[0].text for each in spread(cells, 8)]))
+        cells, accessor = list(slot.cells.values()), slot.accessor
+        suggested = [] if accessor[0] == "@" else list(text_cuts([each[0].text for each in spread(cells, 8)]))
         tried, share = spread(cells, 4), len(cells) / len(records)
-        for pattern in dict.fromkeys(cuts_for(how) + suggested):
+        for pattern in dict.fromkeys(cuts_for(accessor) + suggested):
             found = _read(tried, pattern)
             # A new cut that leaves most texts whole would only spoil the others.
-            if found and (pattern in known or 2 * sum(text != piece.text for piece, text in found) > len(found)):
+            if found and (pattern in known or 2 * sum(text != ref.text for ref, text in found) > len(found)):
                 texts = [text for _, text in found]
                 offers.append(
                     _Offer(n, pattern, found[0][0], texts, share * len(found) / len(tried), pattern in suggested)
                 )
-    make = cache(lambda n, pattern, many: Column(clues.survey, records, slots[n], pattern, many))
+    make = cache(lambda n, pattern, many: Column(inputs.contexts, records, slots[n], pattern, many))
     coverage = np.array([offer.coverage for offer in offers])
     outside = np.array([slots[offer.slot].outside for offer in offers], bool)
     found_columns = {}
-    for model, fits, hints in _scored(clues, offers, models):
-        fits = np.where(outside & (not model.outside), -np.inf, fits - 1.5 * np.abs(coverage - model.taught.fill))
+    for model, fits, hints in _scored(inputs, offers, models):
+        fits = np.where(
+            outside & (not model.outside), -np.inf, fits - 1.5 * np.abs(coverage - model.original_values.fill)
+        )
         found_columns[model.name] = _best(
             model,
             fits,
             hints,
             lambda n, many=model.field.many: [make(offers[n].slot, offers[n].pattern, many)],
-            clues.is_intact(model),
+            inputs.is_intact(model),
         )
     return found_columns
 
 
-def _read(cells: Sequence[list[Piece]], pattern: str) -> list[tuple[Piece, str]]:
+def _read(cells: Sequence[list[TextRef]], pattern: str) -> list[tuple[TextRef, str]]:
     """The first value of each cell."""
     if not pattern:
-        return [(pieces[0], pieces[0].text) for pieces in cells]
+        return [(refs[0], refs[0].text) for refs in cells]
     found = []
-    for pieces in cells:
-        for piece in pieces[:6]:
-            if texts := cut(pattern, piece.text):
-                found.append((piece, texts[0]))
+    for refs in cells:
+        for ref in refs[:6]:
+            if texts := cut(pattern, ref.text):
+                found.append((ref, texts[0]))
                 break
     return found
 
 
-def page_columns(clues: Clues) -> dict[str, list[Column]]:
+def page_columns(inputs: MatchInput) -> dict[str, list[Column]]:
     """On a page that is one record, every string is a slot."""
-    page, models = clues.page, clues.wrapper.fields
-    pieces = _pieces(clues)
-    offers = [_Offer(0, "", piece, [piece.text]) for piece in pieces]
-    short = [piece for piece in pieces if len(piece.text) < _LONGEST_CUT and not page.furniture[piece.node]]
-    for piece in short:
-        for pattern in lone_cuts(piece.text) if piece.how[0] != "@" else ():
-            offers += [_Offer(0, pattern, piece, [text], suggested=True) for text in cut(pattern, piece.text)]
-    for pattern in dict.fromkeys(pattern for model in models for pattern in clues.cuts[model.name] if pattern):
-        users = [model for model in models if pattern in clues.cuts[model.name]]
-        hows = {how for how in {piece.how for piece in pieces} if any(reads(model, how) for model in users)}
+    page, models = inputs.page, inputs.wrapper.fields
+    refs = _refs(inputs)
+    offers = [_Offer(0, "", ref, [ref.text]) for ref in refs]
+    short = [ref for ref in refs if len(ref.text) < _LONGEST_CUT and not page.boilerplate[ref.node]]
+    for ref in short:
+        for pattern in lone_cuts(ref.text) if ref.accessor[0] != "@" else ():
+            offers += [_Offer(0, pattern, ref, [text], suggested=True) for text in cut(pattern, ref.text)]
+    for pattern in dict.fromkeys(pattern for model in models for pattern in inputs.cuts[model.name] if pattern):
+        users = [model for model in models if pattern in inputs.cuts[model.name]]
+        accessors = {
+            accessor for accessor in {ref.accessor for ref in refs} if any(reads(model, accessor) for model in users)
+        }
         known = any(pattern in model.cuts for model in users)
-        for piece in pieces if known else short:
-            if piece.how in hows and (texts := cut(pattern, piece.text)) and (known or texts[0] != piece.text):
-                offers.append(_Offer(0, pattern, piece, texts))
+        for ref in refs if known else short:
+            if ref.accessor in accessors and (texts := cut(pattern, ref.text)) and (known or texts[0] != ref.text):
+                offers.append(_Offer(0, pattern, ref, texts))
     for model in models:
-        ruled = list(clues.ruled[model.name].items())[:3]
-        offers += [_Offer(0, pattern, piece, [text], suggested=True) for (_, text), (piece, pattern) in ruled]
+        ruled = list(inputs.ruled[model.name].items())[:3]
+        offers += [_Offer(0, pattern, ref, [text], suggested=True) for (_, text), (ref, pattern) in ruled]
     uncut = np.array([not offer.pattern for offer in offers])
-    scored = [(model, fits + 0.7 * uncut, hints) for model, fits, hints in _scored(clues, offers, models)]
-    nearness = _nearness(np.array([offer.piece.at for offer in offers]), [fits + hints for _, fits, hints in scored])
+    scored = [(model, fits + 0.7 * uncut, hints) for model, fits, hints in _scored(inputs, offers, models)]
+    nearness = _nearness(np.array([offer.ref.at for offer in offers]), [fits + hints for _, fits, hints in scored])
     return {
         model.name: _best(
-            model, fits, hints + near, lambda n, model=model: _groups(clues, model, offers[n]), clues.is_intact(model)
+            model, fits, hints + near, lambda n, model=model: _groups(inputs, model, offers[n]), inputs.is_intact(model)
         )
         for (model, fits, hints), near in zip(scored, nearness, strict=True)
     }
@@ -129,46 +138,48 @@ def _nearness(places: Array, scores: list[Array]) -> Iterator[Array]:
         yield 2.5 / (1 + np.min(gaps, axis=0) / 8) if gaps else np.zeros(len(places))
 
 
-def _pieces(clues: Clues) -> list[Piece]:
-    page = clues.page
-    pieces = [page.plainest(text) for text in page.texts]
-    longest = max((len(value) for model in clues.wrapper.fields for value in model.taught.values), default=0)
+def _refs(inputs: MatchInput) -> list[TextRef]:
+    page = inputs.page
+    refs = [page.plainest(text) for text in page.texts]
+    longest = max((len(value) for model in inputs.wrapper.fields for value in model.original_values.values), default=0)
     for node, (first, last) in enumerate(zip(page.first, page.last, strict=True)):
         if 1 < last - first <= 8 + longest // 25:
             only_wraps = node + 1 < page.end[node] and (page.first[node + 1], page.last[node + 1]) == (first, last)
             if not only_wraps:
-                pieces.append(page.whole(node))
-                if 1 < len(page.own.get(node, ())) < last - first and (own := page.piece(node, OWN)):
-                    pieces.append(own)
-    return pieces + page.attribute_pieces(wanted_attributes(clues.wrapper))
+                refs.append(page.whole(node))
+                if 1 < len(page.own.get(node, ())) < last - first and (own := page.ref(node, OWN)):
+                    refs.append(own)
+    return refs + page.attribute_refs(wanted_attributes(inputs.wrapper))
 
 
-def _groups(clues: Clues, model: FieldModel, offer: _Offer) -> Iterator[Column]:
+def _groups(inputs: MatchInput, model: FieldModel, offer: _Offer) -> Iterator[Column]:
     """A string alone and, for a field with many values, with those like it."""
-    groups = [[offer.piece]]
+    groups = [[offer.ref]]
     if model.field.many:
-        ruled = clues.ruled[model.name]
-        if (offer.piece.at, offer.texts[0]) in ruled:
-            groups.append(list(dict.fromkeys(piece for piece, _ in ruled.values())))
-        groups += groups_around(clues.page, offer.piece)
-        groups = [group for group in groups if len(group) <= 4 * model.taught.per_record + 8]
-    return (Column(clues.survey, [WHOLE_PAGE], Slot({0: group}), offer.pattern, model.field.many) for group in groups)
+        ruled = inputs.ruled[model.name]
+        if (offer.ref.at, offer.texts[0]) in ruled:
+            groups.append(list(dict.fromkeys(ref for ref, _ in ruled.values())))
+        groups += groups_around(inputs.page, offer.ref)
+        groups = [group for group in groups if len(group) <= 4 * model.original_values.per_record + 8]
+    return (
+        Column(inputs.contexts, [WHOLE_PAGE], Slot({0: group}), offer.pattern, model.field.many) for group in groups
+    )
 
 
 def _scored(
-    clues: Clues, offers: list[_Offer], models: Sequence[FieldModel]
+    inputs: MatchInput, offers: list[_Offer], models: Sequence[FieldModel]
 ) -> Iterator[tuple[FieldModel, Array, Array]]:
     """For each field, how well each offer fits by content (-inf if it is not open to the field), and by the rest."""
-    samples = Samples([offer.texts for offer in offers])
-    hints = Hints(clues, [(offer.piece, offer.texts[0]) for offer in offers])
-    hows, patterns = [offer.piece.how for offer in offers], [offer.pattern for offer in offers]
+    samples = RoughScorer([offer.texts for offer in offers])
+    hints = RoughEvidence(inputs, [(offer.ref, offer.texts[0]) for offer in offers])
+    accessors, patterns = [offer.ref.accessor for offer in offers], [offer.pattern for offer in offers]
     suggested = np.array([offer.suggested for offer in offers])
     for model in models:
-        clues.check_time()
-        open_cuts = among(patterns, set(clues.cuts[model.name])) + suggested * (
+        inputs.check_time()
+        open_cuts = among(patterns, set(inputs.cuts[model.name])) + suggested * (
             model.field.conversion.kind not in _UNCUT_KINDS
         )
-        readable = among(hows, {how for how in set(hows) if reads(model, how)})
+        readable = among(accessors, {accessor for accessor in set(accessors) if reads(model, accessor)})
         fits = np.where(open_cuts * readable, samples.fits(model), -np.inf)
         yield model, fits, hints.scores(model, fits)
 
@@ -202,15 +213,15 @@ def _best(
 def _kinds(model: FieldModel, column: Column) -> list[Hashable]:
     """What a column is a copy of. The strings of a box of related items must not crowd out the page's own."""
     in_a_box = (
-        not (model.field.many or model.habitat.traits.repeated or column.records[0].head)
-        and column.habitat.traits.repeated
+        not (model.field.many or model.context.features.repeated or column.records[0].head)
+        and column.context.features.repeated
     )
     return [tuple(column.texts), *["repeated"] * bool(in_a_box)]
 
 
 def _is_usable(model: FieldModel, column: Column) -> bool:
-    page = column.survey.page
-    if column.slot.how == OWN and not any(rule.own for rule in model.rules):
+    page = column.contexts.page
+    if column.slot.accessor == OWN and not any(rule.own for rule in model.rules):
         # Without the words of the elements inside it, a running text has holes.
         own = page.own[column.firsts[0][1].node]
         if own[-1] - own[0] >= len(own):
@@ -219,5 +230,5 @@ def _is_usable(model: FieldModel, column: Column) -> bool:
         return True
     conversion = model.field.conversion.adapted(column.texts)
     tried = spread(column.firsts, 4)
-    made = [conversion.apply(page.source(piece), text, text != piece.text, page.base) for _, piece, text in tried]
+    made = [conversion.apply(page.source(ref), text, text != ref.text, page.base) for _, ref, text in tried]
     return made.count(None) * 2 <= len(made) - 1

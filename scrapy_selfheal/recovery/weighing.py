@@ -9,11 +9,12 @@ from math import log
 import numpy as np
 
 from ..page.records import Record
-from .clues import Clues
-from .columns import Column, spread
-from .evidence import Evidence, evidence
-from .guesses import left_out, unevenness
-from .joint import Options, judge, spots_of
+from ..page.text import spread
+from .columns import Column
+from .features import Evidence, evidence
+from .inputs import MatchInput
+from .joint import FieldChoices, judge, spots_of
+from .records import left_out, unevenness
 from .scoring import Array, Weights, chances, table_of
 from .shortlist import list_columns, page_columns
 
@@ -31,7 +32,7 @@ _SUMMED = (
 
 
 @dataclass
-class Guess:
+class RecordCandidate:
     """One guess at the records, with the columns that each field may be."""
 
     records: Sequence[Record]
@@ -42,61 +43,64 @@ class Guess:
     likely: dict[str, Array] = field(default_factory=dict)  # with what earlier pages showed
 
 
-def weigh(clues: Clues, records: Sequence[Record], settled: Mapping[str, list[Column]] | None = None) -> Guess:
+def weigh(
+    inputs: MatchInput, records: Sequence[Record], settled: Mapping[str, list[Column]] | None = None
+) -> RecordCandidate:
     """Read a sample of the records; or all of them, given the columns of the fields that a sample settled."""
-    clues.check_time()
+    inputs.check_time()
     read = spread(records, _COMPARED) if settled is None else records
-    sought = [model for model in clues.wrapper.fields if model.name not in (settled or ())]
-    columns = (list_columns(clues, read, sought) if clues.wrapper.records else page_columns(clues)) | dict(
+    sought = [model for model in inputs.wrapper.fields if model.name not in (settled or ())]
+    columns = (list_columns(inputs, read, sought) if inputs.wrapper.records else page_columns(inputs)) | dict(
         settled or {}
     )
     for column in (column for found in columns.values() for column in found):
         column.scale = len(records) / len(read)
-    found = {m.name: [evidence(clues, m, column) for column in columns[m.name]] for m in clues.wrapper.fields}
-    return Guess(records, read, columns, found)
+    found = {m.name: [evidence(inputs, m, column) for column in columns[m.name]] for m in inputs.wrapper.fields}
+    return RecordCandidate(records, read, columns, found)
 
 
-def options_of(clues: Clues, guess: Guess, names: list[str]) -> dict[str, Options]:
-    numbers = list(spread(range(len(guess.read)), 2))
+def choices_of(inputs: MatchInput, candidate: RecordCandidate, names: list[str]) -> dict[str, FieldChoices]:
+    numbers = list(spread(range(len(candidate.read)), 2))
     return {
-        model.name: Options(
+        model.name: FieldChoices(
             model.relations,
-            table_of(guess.evidence[model.name], names),
-            [spots_of(clues.page, column, numbers) for column in guess.columns[model.name]],
-            clues.resemblance,
+            table_of(candidate.evidence[model.name], names),
+            [spots_of(inputs.page, column, numbers) for column in candidate.columns[model.name]],
+            inputs.resemblance,
         )
-        for model in clues.wrapper.fields
+        for model in inputs.wrapper.fields
     }
 
 
-def score(clues: Clues, guess: Guess, weights: Weights) -> float:
+def score(inputs: MatchInput, candidate: RecordCandidate, weights: Weights) -> float:
     """Fill in the scores of the columns. Returns that of the guess."""
-    options = options_of(clues, guess, weights.alone.names)
-    guess.scores = judge(weights, options)
-    for name, columns in guess.columns.items():
-        endorsed = [
-            clues.experience.endorsement(name, column.signature) for column in columns if clues.experience.choices
-        ]
-        guess.likely[name] = chances(guess.scores[name] + _ENDORSEMENT * np.array(endorsed or 0))
-    fills, tables = [model.taught.fill for model in clues.wrapper.fields], [each.evidence for each in options.values()]
-    row = layout_evidence(clues, guess.records)
-    row |= field_evidence(fills, list(guess.scores.values()), tables, weights.alone.names)
-    endorsed_records = _ENDORSEMENT * clues.experience.endorsement("", records_signature(clues, guess.records))
+    options = choices_of(inputs, candidate, weights.alone.names)
+    candidate.scores = judge(weights, options)
+    for name, columns in candidate.columns.items():
+        endorsed = [inputs.history.endorsement(name, column.signature) for column in columns if inputs.history.choices]
+        candidate.likely[name] = chances(candidate.scores[name] + _ENDORSEMENT * np.array(endorsed or 0))
+    fills, tables = (
+        [model.original_values.fill for model in inputs.wrapper.fields],
+        [each.evidence for each in options.values()],
+    )
+    row = layout_evidence(inputs, candidate.records)
+    row |= field_evidence(fills, list(candidate.scores.values()), tables, weights.alone.names)
+    endorsed_records = _ENDORSEMENT * inputs.history.endorsement("", records_signature(inputs, candidate.records))
     return float(weights.records.scores(table_of([row], weights.records.names))[0]) + endorsed_records
 
 
-def records_signature(clues: Clues, records: Sequence[Record]) -> tuple[int, int, int]:
+def records_signature(inputs: MatchInput, records: Sequence[Record]) -> tuple[int, int, int]:
     """What a page's records have in common with the same records on another page."""
-    page, record = clues.page, records[len(records) // 2]
-    return page.route[record.head], page.look[page.parent[record.head]], len(record.members)
+    page, record = inputs.page, records[len(records) // 2]
+    return page.tag_path[record.head], page.class_path[page.parent[record.head]], len(record.members)
 
 
-def layout_evidence(clues: Clues, records: Sequence[Record]) -> Evidence:
+def layout_evidence(inputs: MatchInput, records: Sequence[Record]) -> Evidence:
     """The evidence for a guess at the records that does not depend on the fields' scores."""
-    page, wrapper, total = clues.page, clues.wrapper, len(records)
+    page, wrapper, total = inputs.page, inputs.wrapper, len(records)
     heads = [record.head for record in records]
-    stored = {page.index.get(head) for head in clues.extraction.heads}
-    others = len(left_out(clues, records)) if heads[0] else 0
+    stored = {page.index.get(head) for head in inputs.extraction.heads}
+    others = len(left_out(inputs, records)) if heads[0] else 0
     ratio = log(total / wrapper.records_per_page)
     return {
         "bias": 1.0,
@@ -107,10 +111,10 @@ def layout_evidence(clues: Clues, records: Sequence[Record]) -> Evidence:
         "leaves out its like": others / (others + total),
         "uneven": unevenness(page, heads),
         "hidden": sum(page.hidden[head] for head in heads) / total,
-        "in menus": sum(page.furniture[head] for head in heads) / total,
+        "in menus": sum(page.boilerplate[head] for head in heads) / total,
         "stored rule": sum(head in stored for head in heads) / total,
-        "mixed heads": 1 - 1 / len({page.look[page.parent[head]] for head in heads}),
-        "page resemblance": clues.resemblance,
+        "mixed heads": 1 - 1 / len({page.class_path[page.parent[head]] for head in heads}),
+        "page resemblance": inputs.resemblance,
         "fields": log(len(wrapper.fields)) / 2,
     }
 

@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ..healing.reports import examples
-from ..healing.state import Incident, SampleRef, State, Version
-from ..labelling.schema import Row
 from ..page.tree import Page
 from ..store import StoreError
-from ..store.archive import Archive
+from ..store.page_types import PageTypeStore
+from ..store.state import Incident, SampleRef, State, Version
+from ..values.fields import Row
 from .highlights import Highlights, rows_of
-from .inert import InertPage, inert_page
+from .sanitize import InertPage, inert_page
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Side:
 
 
 @dataclass
-class Comparison:
+class PagePair:
     before: Side
     after: Side
     hues: dict[str, int]
@@ -37,7 +37,7 @@ def hues_for(names: Sequence[str]) -> dict[str, int]:
     return {name: round(255 + 137.5 * n) % 360 for n, name in enumerate(dict.fromkeys(names))}
 
 
-def compare(archive: Archive, state: State, incident: Incident) -> Comparison:
+def compare(archive: PageTypeStore, state: State, incident: Incident) -> PagePair:
     old, repair = state.version(incident.old_version), state.version(incident.repair)
     repair = repair if repair and repair.status != "rolled back" else None
     before, after = _pair(incident, old, repair)
@@ -47,7 +47,7 @@ def compare(archive: Archive, state: State, incident: Incident) -> Comparison:
     hues = hues_for([*(name for side, _, _ in found for name in side.values), *incident.fields])
     for side, page, rows in found:
         side.page = inert_page(page, Highlights(page, rows), hues) if page else None
-    return Comparison(found[0][0], found[1][0], hues)
+    return PagePair(found[0][0], found[1][0], hues)
 
 
 def _pair(incident: Incident, old: Version | None, repair: Version | None) -> tuple[SampleRef | None, SampleRef | None]:
@@ -60,7 +60,7 @@ def _pair(incident: Incident, old: Version | None, repair: Version | None) -> tu
 
 
 def _read(
-    archive: Archive, ref: SampleRef | None, version: Version | None, unless_recovered: Version | None = None
+    archive: PageTypeStore, ref: SampleRef | None, version: Version | None, unless_recovered: Version | None = None
 ) -> tuple[Side, Page | None, list[Row]]:
     if ref is None:
         return Side(problem="No page is stored."), None, []

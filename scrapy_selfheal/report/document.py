@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import Any
 
 from ..crawl.messages import command, output_title
-from ..healing.state import Incident, State, now
 from ..page.text import printable
 from ..store import Store, StoreError
-from ..store.archive import Archive
+from ..store.page_types import PageTypeStore
+from ..store.state import Incident, State, now
 from .health import VERDICTS, Chart, chart_of
 from .incident import STATUSES, IncidentView
 
@@ -29,7 +29,7 @@ MOST_COMPARISONS = 40
 @dataclass
 class PageType:
     key: str
-    archive: Archive
+    archive: PageTypeStore
     state: State
 
     @cached_property
@@ -95,7 +95,7 @@ def _read(store: Store, keys: Sequence[str]) -> tuple[dict[str, PageType], dict[
     page_types, unreadable = {}, {}
     for key in keys:
         try:
-            if (archive := Archive.at(store, key)) and (state := archive.state()):
+            if (archive := PageTypeStore.at(store, key)) and (state := archive.state()):
                 page_types[key] = PageType(key, archive, state)
         except StoreError as error:
             unreadable[key] = str(error)

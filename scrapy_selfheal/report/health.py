@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..healing.state import CrawlRecord
 from ..healing.verdicts import Verdict
+from ..store.state import CrawlRecord
 
 _MOST_BARS = 50
 _THINNEST = 0.04  # of the chart's height, so that one failed page among thousands still shows

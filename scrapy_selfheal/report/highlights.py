@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..labelling.label import label
-from ..labelling.schema import Cell, Row
-from ..page.tree import OWN, Page, Piece
-from ..repair.samples import Sample
+from ..page.tree import OWN, Page, TextRef
+from ..values.fields import Cell, Row
 from ..wrapper.extract import extract
 from ..wrapper.model import Wrapper
+from ..wrapper.samples import Sample
 
 _MOST_RECORDS = 50
 
@@ -54,20 +54,20 @@ class Highlights:
                     self._add(name, cell)
 
     def _add(self, name: str, cell: Cell) -> None:
-        piece = cell.piece
-        if piece is None:
+        ref = cell.ref
+        if ref is None:
             return
         highlight = Highlight(name, cell.text, named=name not in self.first)
         self.first.setdefault(name, highlight)
-        self.nodes.add(piece.node)
-        if not piece.how.startswith("@"):
-            self._add_text(piece, highlight)
-        elif all(each.field != name for each in self.elements[piece.node]):
-            self.elements[piece.node].append(highlight)
+        self.nodes.add(ref.node)
+        if not ref.accessor.startswith("@"):
+            self._add_text(ref, highlight)
+        elif all(each.field != name for each in self.elements[ref.node]):
+            self.elements[ref.node].append(highlight)
 
-    def _add_text(self, piece: Piece, highlight: Highlight) -> None:
+    def _add_text(self, ref: TextRef, highlight: Highlight) -> None:
         page = self._page
-        covered = page.own[piece.node] if piece.how == OWN else page.span(piece)
+        covered = page.own[ref.node] if ref.accessor == OWN else page.span(ref)
         # A value's white space is collapsed, so it is sought among the other characters.
         places = [(at, n) for at in covered for n, char in enumerate(page.raw[at]) if not char.isspace()]
         text, wanted = "".join(page.raw[at][n] for at, n in places), "".join(highlight.text.split())

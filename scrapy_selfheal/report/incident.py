@@ -9,12 +9,11 @@ from typing import NamedTuple
 from ..api.relearning import selectors_for
 from ..crawl.messages import command, output_title
 from ..healing.blocks import BLOCKS
-from ..healing.state import FieldReport, Incident, State, Version
-from ..repair.selectors import Suggestion, as_code
-from ..repair.snippet import as_statements
 from ..store import StoreError
-from ..store.archive import Archive
-from .comparison import Comparison, compare, hues_for
+from ..store.page_types import PageTypeStore
+from ..store.state import FieldReport, Incident, State, Version
+from ..wrapper.suggestions import Suggestion, as_code, as_statements
+from .comparison import PagePair, compare, hues_for
 
 _HEADLINES = {
     "change": "the site changed",
@@ -59,10 +58,10 @@ class Advice(NamedTuple):
 class IncidentView:
     state: State
     incident: Incident
-    comparison: Comparison | None = None  # none if its pages are left out
+    comparison: PagePair | None = None  # none if its pages are left out
     tentative: dict[str, Suggestion] = field(default_factory=dict)  # without a repair: selectors for its one page
 
-    def read_pages(self, archive: Archive) -> None:
+    def read_pages(self, archive: PageTypeStore) -> None:
         self.comparison = compare(archive, self.state, self.incident)
         if self.incident.needs_person and not self.repair:
             with suppress(StoreError):  # the comparison says which page is lost

@@ -54,7 +54,7 @@ def _digest(content: bytes) -> str:
 
 
 @dataclass(frozen=True)
-class Change:
+class DocumentWrite:
     """A key's next version."""
 
     document: bytes
@@ -80,7 +80,7 @@ class Envelope(_Header):
     document: msgspec.Raw
 
     @classmethod
-    def around(cls, change: Change, previous: "Envelope | None") -> "Envelope":
+    def around(cls, change: DocumentWrite, previous: "Envelope | None") -> "Envelope":
         document = change.document.strip()
         if len(document) > MAX_BYTES:
             raise ValueError(f"A document of {len(document)} bytes is over the store's limit of {MAX_BYTES}")
@@ -127,7 +127,7 @@ def _checksum(document: bytes, blobs: list[str]) -> str:
     return _digest(msgspec.json.format(document, indent=-1) + " ".join(blobs).encode())
 
 
-def compressed_blobs(change: Change, stored: Collection[str]) -> dict[str, bytes]:
+def compressed_blobs(change: DocumentWrite, stored: Collection[str]) -> dict[str, bytes]:
     """Those that have to be written."""
     keep = set(change.keep).difference(stored)
     return {name: gzip.compress(blob, compresslevel=3, mtime=0) for name, blob in change.blobs.items() if name in keep}
@@ -173,7 +173,7 @@ class Store(ABC):
         return content
 
     @abstractmethod
-    def update(self, key: str, change: Callable[[bytes | None], Change | None]) -> None:
+    def update(self, key: str, change: Callable[[bytes | None], DocumentWrite | None]) -> None:
         """Replace a document with what `change` makes of it, atomically across threads, processes and machines.
 
         `change` may be called again after a conflict. If it returns None or raises, nothing is written.
@@ -231,7 +231,7 @@ def _refusal(keys: list[str], target: Store) -> StoreError:
     return StoreError(f"Will not overwrite other content in {target.location}: {', '.join(keys)}")
 
 
-def _snapshot(source: Store, key: str) -> Change | None:
+def _snapshot(source: Store, key: str) -> DocumentWrite | None:
     while envelope := source._envelope(key):
         try:
             blobs = {name: source.blob(key, name) for name in envelope.blobs}
@@ -240,12 +240,12 @@ def _snapshot(source: Store, key: str) -> Change | None:
             if source._envelope(key) == envelope:
                 raise
         else:
-            return Change(bytes(envelope.document), blobs, envelope.blobs)
+            return DocumentWrite(bytes(envelope.document), blobs, envelope.blobs)
     return None
 
 
-def _add(target: Store, key: str, snapshot: Change) -> None:
-    def unless_taken(document: bytes | None) -> Change:
+def _add(target: Store, key: str, snapshot: DocumentWrite) -> None:
+    def unless_taken(document: bytes | None) -> DocumentWrite:
         if _clash(snapshot.document, document):
             raise _refusal([key], target)
         return snapshot

@@ -7,10 +7,10 @@ from typing import Literal, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from ..privacy import without_secrets
 from ..wrapper.model import Wrapper
-from .checks import check_wrapper
 from .errors import StoreCorrupt
-from .privacy import without_secrets
+from .validation import check_wrapper
 
 T = TypeVar("T")
 

@@ -24,7 +24,7 @@ from scrapy_selfheal.store.base import (
     KEY,
     MAX_BYTES,
     WRITE_TIMEOUT,
-    Change,
+    DocumentWrite,
     Envelope,
     Store,
     checked_key,
@@ -60,7 +60,7 @@ class DirectoryStore(Store):
             head = _read(path, _HEAD_BYTES)
         return None if head is None else f"{zlib.crc32(head):x}-{status.st_mtime_ns:x}-{status.st_size:x}"
 
-    def update(self, key: str, change: Callable[[bytes | None], Change | None]) -> None:
+    def update(self, key: str, change: Callable[[bytes | None], DocumentWrite | None]) -> None:
         first = None
         # Locking creates files, so a key that may never be written is asked about first.
         if self.revision(key) is None and (first := change(None)) is None:
@@ -97,7 +97,7 @@ class DirectoryStore(Store):
         with self._disk(f"read {key} in"):
             return _read_whole(self._folder(key) / name)
 
-    def _write(self, key: str, change: Change, previous: Envelope | None) -> None:
+    def _write(self, key: str, change: DocumentWrite, previous: Envelope | None) -> None:
         envelope = Envelope.around(change, previous)
         with self._disk(f"write {key} in"):
             folder = self._folder(key)

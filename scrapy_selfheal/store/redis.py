@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import redis
 
-from scrapy_selfheal.store.base import KEY, WRITE_TIMEOUT, Change, Envelope, Store, checked_key, compressed_blobs
+from scrapy_selfheal.store.base import KEY, WRITE_TIMEOUT, DocumentWrite, Envelope, Store, checked_key, compressed_blobs
 from scrapy_selfheal.store.errors import StoreCorrupt, StoreUnavailable
 
 _NAMESPACE = "scrapy-selfheal"
@@ -52,7 +52,7 @@ class RedisStore(Store):
             revision = self._client.hget(self._name(key), "revision")
         return None if revision is None else str(revision, "latin-1")
 
-    def update(self, key: str, change: Callable[[bytes | None], Change | None]) -> None:
+    def update(self, key: str, change: Callable[[bytes | None], DocumentWrite | None]) -> None:
         deadline = time.monotonic() + self._write_timeout
         pause = 0.002
         while not self._try_update(key, change):
@@ -99,7 +99,7 @@ class RedisStore(Store):
             stored: bytes | None = self._client.hget(self._name(key), name)
         return stored
 
-    def _try_update(self, key: str, change: Callable[[bytes | None], Change | None]) -> bool:
+    def _try_update(self, key: str, change: Callable[[bytes | None], DocumentWrite | None]) -> bool:
         """False if another writer came first."""
         name = self._name(key)
         pipeline = self._client.pipeline()

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..labelling.schema import Cell, Row
 from ..page.context import column_header
-from ..page.marks import Known
-from ..page.tree import Element, Page, Source
+from ..page.fingerprints import Known
+from ..page.tree import Element, Page, element_of
+from ..values.fields import Cell, Row
 from .model import FieldModel, Wrapper
 
 _JUDGED = 3  # records whose values are looked at closely
@@ -21,13 +21,6 @@ def read_field(model: FieldModel, scope: Element) -> list[Cell]:
         if cells := rule.read(scope, many):
             return cells
     return []
-
-
-def element_of(source: Source) -> Element:
-    if not isinstance(source, str):
-        return source
-    result: Source = source
-    return result.getparent().getparent() if result.is_tail else result.getparent()
 
 
 @dataclass
@@ -60,7 +53,7 @@ class Extraction:
         return [
             model.name
             for model in self.wrapper.present
-            if (cells := self._first(model, _JUDGED)) and all(model.form.is_odd(cell.text) for cell in cells)
+            if (cells := self._first(model, _JUDGED)) and all(model.layout_values.is_odd(cell.text) for cell in cells)
         ]
 
     @cached_property
@@ -85,7 +78,7 @@ class Extraction:
         }
 
     @cached_property
-    def familiarity(self) -> float:
+    def known_place_share(self) -> float:
         return sum(self.places.values()) / (len(self.places) or 1)
 
     @property
@@ -98,7 +91,7 @@ class Extraction:
         return not self.odd and all(
             not cells
             or model.cuts
-            or model.habitat.traits.compound
+            or model.context.features.compound
             or any(judge(c.text, model.name) >= threshold for c in cells)
             for model in self.wrapper.present
             for cells in [self._first(model, 10)]
@@ -108,7 +101,7 @@ class Extraction:
         """The rows with each cell's piece."""
         return [
             {
-                name: [cell._replace(piece=page.locate(cell.source, own=cell.cut == "(.+)")) for cell in cells]
+                name: [cell._replace(ref=page.locate(cell.source, own=cell.cut == "(.+)")) for cell in cells]
                 for name, cells in row.items()
             }
             for row in self.rows

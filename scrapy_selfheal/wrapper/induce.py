@@ -1,34 +1,111 @@
-"""Induces a wrapper from labelled pages."""
+"""Induces a wrapper from samples, and tries it on them."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from statistics import mean, median
 
 from msgspec.structs import replace
 
-from ..labelling.label import Labelling
-from ..labelling.labelled import Labelled
-from ..labelling.schema import Cell, Field
-from ..page.addresses import url_kind, without_credentials
+from ..labelling.label import LabelledPage, Labelling, align_heads, label, tighten_heads
 from ..page.context import column_header, headings_over, looks_like_label, section_name, widest_gap
-from ..page.marks import CLASSES, NAMES, NEAREST_CLASSES, TAGS, innermost, mark
+from ..page.fingerprints import CLASSES, NAMES, NEAREST_CLASSES, TAGS, class_digests, innermost, place_hash, skeleton_of
 from ..page.records import WHOLE_PAGE, Record, records_at
-from ..page.text import affixes, digest
-from ..page.tree import Piece
+from ..page.text import affixes, digest, squeeze
+from ..page.tree import TextRef, element_of
+from ..page.urls import url_kind
+from ..privacy import without_credentials
+from ..values.fields import Cell, Field, Row
 from .classifier import NONE, train_classifier
-from .content import Content
-from .extract import element_of
-from .field_rules import induce_field_rules
-from .habitat import Habitat, Survey, surroundings
-from .model import FieldModel, Relation, Wrapper, class_digests, skeleton_of
-from .record_rules import induce_record_rule
+from .context_profile import ContextCache, ContextProfile, surroundings
+from .extract import extract
+from .model import FieldModel, Relation, Wrapper
+from .path_rules import induce_field_rules, induce_record_rule
+from .samples import Sample
 from .scan_rules import Stream, induce_scan_rules
+from .value_profile import ValueProfile
+
+_REPRODUCED = 0.95
+_SOUND = 0.85
 
 _RELIABLE = 0.5  # a field whose rules reproduce less of it was matched by chance
 _SCANNED_STRINGS = 8000
+
+
+@dataclass(frozen=True)
+class Candidate:
+    wrapper: Wrapper
+    agreement: float  # the F1 of its values against the samples' labels
+
+    @property
+    def reproduces(self) -> bool:
+        return self.agreement >= _REPRODUCED
+
+
+def learn(samples: Sequence[Sample]) -> Candidate | None:
+    """From the items of a spider or a person. None if no value could be found on the pages."""
+    labelling = label([sample.example() for sample in samples])
+    if not labelling.pages or not labelling.cuts:
+        return None
+    wrapper = induce(labelling)
+    return Candidate(wrapper, _agreement(wrapper, labelling.pages)) if wrapper.fields else None
+
+
+def relearn(samples: Sequence[Sample], parent: Wrapper) -> Candidate | None:
+    """From pages that recovery labelled."""
+    pages = [page for sample in samples if (page := sample.labelled())]
+    if parent.records:
+        align_heads(pages)
+    candidate = _from_labels(pages, parent)
+    if candidate and not candidate.reproduces:
+        # Recovery may have erred on a page or two. The wrapper must then reproduce a clear majority.
+        sound = [page for page in pages if _agreement(candidate.wrapper, [page]) >= _SOUND]
+        if 0.6 * len(pages) <= len(sound) < len(pages):
+            return _from_labels(sound, parent)
+    return candidate
+
+
+def _from_labels(pages: list[LabelledPage], parent: Wrapper) -> Candidate | None:
+    if not pages:
+        return None
+    cuts = {}
+    for model in parent.fields:
+        used = Counter(cell.cut for page in pages for row in page.rows for cell in row.get(model.name, ()))
+        cuts[model.name] = [cut for cut, _ in used.most_common(3)] or [""]
+    if parent.records:
+        tighten_heads(pages)
+    labelling = Labelling(parent.schema, parent.records is not None, pages, cuts)
+    wrapper = induce(labelling, parent)
+    return Candidate(wrapper, _agreement(wrapper, pages)) if wrapper.present else None
+
+
+def reproduces(wrapper: Wrapper, samples: Sequence[Sample]) -> bool:
+    """Whether a wrapper already gives exactly what recovery found on these pages."""
+    pages = [page for sample in samples if (page := sample.labelled())]
+    found = (extract(wrapper, each.page.root) for each in pages)
+    return _agreement(wrapper, pages) == 1 and all(each.fits and not each.odd for each in found)
+
+
+def _agreement(wrapper: Wrapper, pages: Sequence[LabelledPage]) -> float:
+    right = total = 0
+    for each in pages:
+        found = extract(wrapper, each.page.root)
+        rows = dict(zip(found.heads, found.rows, strict=True))
+        for head, labelled in zip(each.heads, each.rows, strict=True):
+            ours = {name: cells for name, cells in rows.pop(each.page.elements[head], {}).items() if name in labelled}
+            given, wanted = _values(ours), _values(labelled)
+            right += 2 * (given & wanted).total()
+            total += given.total() + wanted.total()
+        if each.complete and not wrapper.selective:
+            total += sum(_values(row).total() for row in rows.values())
+    return right / (total or 1)
+
+
+def _values(row: Row) -> Counter[tuple[str, str]]:
+    return Counter((name, squeeze(cell.text)) for name, cells in row.items() for cell in cells)
 
 
 def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
@@ -36,18 +113,18 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
     from joblib import Parallel, delayed
 
     pages = labelling.pages
-    surveys = [Survey(each.page) for each in pages]
+    caches = [ContextCache(each.page) for each in pages]
     records = [records_at(each.page, each.heads) if labelling.is_list else [WHOLE_PAGE] for each in pages]
     schema, models = [], []
     for field in labelling.fields:
-        model = _field_model(field, labelling, surveys, records) if field.origin == "page" else None
+        model = _field_model(field, labelling, caches, records) if field.source == "page" else None
         if parent and (old := parent.by_name.get(field.name)):
-            model = replace(model, taught=old.taught) if model else replace(old, rules=[])
+            model = replace(model, original_values=old.original_values) if model else replace(old, rules=[])
         if model:
             models.append(model)
-        schema.append(model.field if model else replace(field, origin="unknown") if field.origin == "page" else field)
+        schema.append(model.field if model else replace(field, source="unknown") if field.source == "page" else field)
     attributes = frozenset(
-        (each.page.tags[piece.node], piece.how) for each in pages for _, piece in _pieces(each) if piece.how[0] == "@"
+        (each.page.tags[ref.node], ref.accessor) for each in pages for _, ref in _refs(each) if ref.accessor[0] == "@"
     )
     streams = list(_streams(pages, attributes))
     strings = [(s.text, label) for stream, labels in streams for s, label in zip(stream.strings, labels, strict=True)]
@@ -57,7 +134,7 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
     required = [m.rules[0].xpath for m in models if m.required and len(m.rules) == 1 and m.rules[0].xpath[0] != "/"]
     required = [xpath for xpath in required if xpath not in (".", "..")]
     rule, spare = induce_record_rule(pages, required) if labelling.is_list else (None, 0.0)
-    template, idle_looks = _background(pages)
+    template, idle_paths = _background(pages)
     return Wrapper(
         schema=schema,
         fields=models,
@@ -67,7 +144,7 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
         selective=parent.selective if parent else spare > 0.08,
         skeleton=frozenset().union(*(skeleton_of(each.page) for each in pages)),
         template=template,
-        idle_looks=idle_looks,
+        idle_paths=idle_paths,
         spare_styles=_spare_styles(pages),
         classes=class_digests({text for each in pages for text in each.page.classes}),
         url_kinds=frozenset(url_kind(each.page.url) for each in pages) | (parent.url_kinds if parent else frozenset()),
@@ -79,32 +156,32 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
     )
 
 
-def _pieces(each: Labelled) -> Iterator[tuple[str, Piece]]:
+def _refs(each: LabelledPage) -> Iterator[tuple[str, TextRef]]:
     for row in each.rows:
-        yield from ((name, cell.piece) for name, cells in row.items() for cell in cells if cell.piece)
+        yield from ((name, cell.ref) for name, cells in row.items() for cell in cells if cell.ref)
 
 
 def _field_model(
-    field: Field, labelling: Labelling, surveys: list[Survey], records: list[list[Record]]
+    field: Field, labelling: Labelling, caches: list[ContextCache], records: list[list[Record]]
 ) -> FieldModel | None:
     rules, accuracy = induce_field_rules(field, labelling.pages, labelling.cuts.get(field.name, [""]))
     if accuracy < _RELIABLE:
         return None
     columns: list[list[Cell]] = []
     places = []
-    for each, survey, own_records in zip(labelling.pages, surveys, records, strict=True):
+    for each, contexts, own_records in zip(labelling.pages, caches, records, strict=True):
         for record, row in zip(own_records, each.rows, strict=True):
             if field.name in row:
                 columns.append(cells := row[field.name])
-                places += [(survey, record, row, cells[0].piece)] if cells and cells[0].piece else []
+                places += [(contexts, record, row, cells[0].ref)] if cells and cells[0].ref else []
             elif not any(rule.read(each.page.elements[record.head], False) for rule in rules):
                 columns.append([])  # neither the labels nor the rules have it here, so the field is optional
-    form = Content.of([[cell.text for cell in cells] for cells in columns])
+    form = ValueProfile.of([[cell.text for cell in cells] for cells in columns])
     sample = places[:: len(places) // 60 + 1]
-    headers = {column_header(survey.page.elements[piece.node]) for survey, _, _, piece in sample if labelling.is_list}
+    headers = {column_header(contexts.page.elements[ref.node]) for contexts, _, _, ref in sample if labelling.is_list}
     relations = {}
     for other in labelling.fields:
-        pairs = [(s.page, ours, row[other.name][0].piece) for s, _, row, ours in sample if row.get(other.name)]
+        pairs = [(s.page, ours, row[other.name][0].ref) for s, _, row, ours in sample if row.get(other.name)]
         if pairs and other is not field:
             relations[other.name] = Relation(
                 mean((ours.at < theirs.at) - (ours.at > theirs.at) for _, ours, theirs in pairs if theirs),
@@ -112,66 +189,72 @@ def _field_model(
                 median(abs(ours.at - theirs.at) for _, ours, theirs in pairs if theirs),
             )
     # What the rules select may be an element above or below the labelled one, so both are known places.
-    labelled = [survey.page.elements[piece.node] for survey, _, _, piece in places[:: len(places) // 400 + 1]]
+    labelled = [contexts.page.elements[ref.node] for contexts, _, _, ref in places[:: len(places) // 400 + 1]]
     selected = [
         element_of(cell.source)
-        for survey, record, _, _ in sample
+        for contexts, record, _, _ in sample
         for rule in rules
-        for cell in rule.read(survey.page.elements[record.head], False)
+        for cell in rule.read(contexts.page.elements[record.head], False)
     ]
     steady = (
         n
         for n in (NAMES, CLASSES, NEAREST_CLASSES)
-        if len({mark(innermost(e), n) for e in labelled}) <= max(2, 0.4 * len(labelled))
+        if len({place_hash(innermost(e), n) for e in labelled}) <= max(2, 0.4 * len(labelled))
     )
     detail = next(steady, TAGS)
     inside = [p.node in record.nodes(s.page) or p.at in record.texts(s.page) for s, record, _, p in sample]
     return FieldModel(
         field=replace(field, conversion=field.conversion.adapted(form.values)),
         rules=rules,
-        taught=form,
-        form=form,
-        habitat=Habitat.of([surroundings(survey, row[field.name], record) for survey, record, row, _ in sample]),
+        original_values=form,
+        layout_values=form,
+        context=ContextProfile.of(
+            [surroundings(contexts, row[field.name], record) for contexts, record, row, _ in sample]
+        ),
         relations=relations,
         cuts=[rule.cut for rule in rules if rule.cut],
-        marks=frozenset(mark(innermost(element), detail) for element in labelled + selected),
+        place_hashes=frozenset(place_hash(innermost(element), detail) for element in labelled + selected),
         detail=detail,
-        looks=frozenset(survey.page.look[piece.node] for survey, _, _, piece in sample),
-        routes=frozenset(survey.page.route[piece.node] for survey, _, _, piece in sample),
-        gap=mean(widest_gap(s.page, [c.piece for c in row[field.name] if c.piece]) for s, _, row, _ in sample),
+        class_paths=frozenset(contexts.page.class_path[ref.node] for contexts, _, _, ref in sample),
+        tag_paths=frozenset(contexts.page.tag_path[ref.node] for contexts, _, _, ref in sample),
+        gap=mean(widest_gap(s.page, [c.ref for c in row[field.name] if c.ref]) for s, _, row, _ in sample),
         header=headers.pop() if len(headers) == 1 else "",
         outside=mean(inside) < 0.5,
     )
 
 
-def _streams(pages: Sequence[Labelled], attributes: frozenset[tuple[str, str]]) -> Iterator[tuple[Stream, list[str]]]:
+def _streams(
+    pages: Sequence[LabelledPage], attributes: frozenset[tuple[str, str]]
+) -> Iterator[tuple[Stream, list[str]]]:
     """Each page's strings with their labels. Text across inline tags is labelled at its first string."""
     total = 0
     for each in pages:
-        labels = {(piece.node, piece.how) if piece.how[0] == "@" else piece.at: name for name, piece in _pieces(each)}
+        labels = {(ref.node, ref.accessor) if ref.accessor[0] == "@" else ref.at: name for name, ref in _refs(each)}
         stream = Stream(each.page, attributes)
-        yield stream, [labels.get((s.node, s.how) if s.how[0] == "@" else s.at, NONE) for s in stream.strings]
+        yield stream, [labels.get((s.node, s.accessor) if s.accessor[0] == "@" else s.at, NONE) for s in stream.strings]
         total += len(stream.strings)
         if total > _SCANNED_STRINGS:
             return
 
 
-def _background(pages: Sequence[Labelled]) -> tuple[frozenset[int], frozenset[int]]:
+def _background(pages: Sequence[LabelledPage]) -> tuple[frozenset[int], frozenset[int]]:
     """The texts, affixes and sections that the layout repeats around its values, and places that never held one."""
     counts: Counter[str] = Counter()
     around: dict[str, set[str]] = defaultdict(set)
     values, used, idle = set(), set(), set()
     for each in pages:
         page = each.page
-        taken = {at for _, piece in _pieces(each) for at in page.span(piece)}
+        taken = {at for _, ref in _refs(each) for at in page.span(ref)}
         values |= {page.texts[at].text.lower() for at in taken}
         values |= {affix for at in taken for affix in affixes(page.texts[at].text)}
-        used |= {page.look[piece.node] for _, piece in _pieces(each)} | {page.look[page.texts[at].node] for at in taken}
-        holders = {piece.node for _, piece in islice(_pieces(each), 400)}
+        used |= {page.class_path[ref.node] for _, ref in _refs(each)} | {
+            page.class_path[page.texts[at].node] for at in taken
+        }
+        holders = {ref.node for _, ref in islice(_refs(each), 400)}
         values |= {section_name(page, heading) for node in holders for heading in headings_over(page, node)}
         counts.update({section_name(page, heading) for heading in page.headings if page.tags[heading] != "h1"})
         others = [text for text in page.texts if text.at not in taken]
-        idle |= {page.look[text.node] for text in others}
+        idle |= {page.class_path[text.node] for text in others}
         short = Counter(text.text.lower() for text in others if len(text.text) < 80)
         counts.update({text: 1 + (count > 2) for text, count in short.items()})
         # Words that open or close many different texts, as 'by' and 'pages' do, belong to a field of their own.
@@ -179,7 +262,7 @@ def _background(pages: Sequence[Labelled]) -> tuple[frozenset[int], frozenset[in
             for affix in affixes(text):
                 around[affix].add(text)
         counts.update(
-            {text.text.lower() for text in others if looks_like_label(page, text) or page.furniture[text.node]}
+            {text.text.lower() for text in others if looks_like_label(page, text) or page.boilerplate[text.node]}
         )
     least = max(min(2, len(pages)), len(pages) // 2)
     counts.update({affix: len(texts) for affix, texts in around.items() if len(texts) > 2})
@@ -187,7 +270,7 @@ def _background(pages: Sequence[Labelled]) -> tuple[frozenset[int], frozenset[in
     return frozenset(template), frozenset(sorted(idle - used)[:3000])
 
 
-def _spare_styles(pages: Sequence[Labelled]) -> frozenset[str]:
+def _spare_styles(pages: Sequence[LabelledPage]) -> frozenset[str]:
     styles = set()
     for each in pages:
         page, heads = each.page, set(each.heads) - {0}
@@ -197,7 +280,7 @@ def _spare_styles(pages: Sequence[Labelled]) -> frozenset[str]:
     return frozenset(styles)
 
 
-def _remembered(pages: Sequence[Labelled]) -> dict[str, dict[str, list[str]]]:
+def _remembered(pages: Sequence[LabelledPage]) -> dict[str, dict[str, list[str]]]:
     return {
         without_credentials(each.page.url): {
             name: [cell.text[:200] for row in each.rows[:20] for cell in row.get(name, ())][:40]

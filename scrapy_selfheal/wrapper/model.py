@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
 
-from ..labelling.schema import Field
-from ..page.marks import NAMES, Known, innermost, mark
-from ..page.text import DIGITS, digest
-from ..page.tree import Element, Page, style_of
+from ..page.fingerprints import NAMES, Known, class_digests, innermost, place_hash
+from ..page.tree import Element, style_of
+from ..values.fields import Field
 from .classifier import Classifier
-from .content import Content
-from .habitat import Habitat
+from .context_profile import ContextProfile
 from .rules import Rule, compiled
 from .scan_rules import ScanRules
+from .value_profile import ValueProfile
 
 
 class Relation(Struct, frozen=True, array_like=True):
@@ -27,19 +25,30 @@ class Relation(Struct, frozen=True, array_like=True):
     gap: float  # text nodes between them
 
 
-class FieldModel(Struct, frozen=True):
+_STORED_AS = {
+    "original_values": "taught",
+    "layout_values": "form",
+    "context": "habitat",
+    "place_hashes": "marks",
+    "class_paths": "looks",
+    "tag_paths": "routes",
+    "idle_paths": "idle_looks",
+}
+
+
+class FieldModel(Struct, frozen=True, rename=_STORED_AS):
     """A field that is read from the page."""
 
     field: Field
     rules: list[Rule]  # none if this layout lacks the field
-    taught: Content  # as the spider's own selectors gave it; repairs never change this
-    form: Content  # as this layout writes it
-    habitat: Habitat
+    original_values: ValueProfile  # as the spider's own selectors gave it; repairs never change this
+    layout_values: ValueProfile  # as this layout writes it
+    context: ContextProfile
     relations: dict[str, Relation]
     cuts: list[str]
-    marks: frozenset[int]
-    looks: frozenset[int]
-    routes: frozenset[int] = frozenset()
+    place_hashes: frozenset[int]
+    class_paths: frozenset[int]
+    tag_paths: frozenset[int] = frozenset()
     gap: float = 0.0  # the text nodes that part two values of one record, at most
     header: str = ""  # the heading of its column, if it always had the same
     detail: int = NAMES  # of its marks; less where ids or classes differ from record to record
@@ -50,14 +59,14 @@ class FieldModel(Struct, frozen=True):
         return self.field.name
 
     def knows_place(self, element: Element, known: Known | None = None) -> bool:
-        return mark(innermost(element), self.detail, known) in self.marks
+        return place_hash(innermost(element), self.detail, known) in self.place_hashes
 
     @property
     def required(self) -> bool:
-        return bool(self.rules) and min(self.form.fill, self.taught.fill) > 0.97
+        return bool(self.rules) and min(self.layout_values.fill, self.original_values.fill) > 0.97
 
 
-class Wrapper(Struct, frozen=True, dict=True):
+class Wrapper(Struct, frozen=True, dict=True, rename=_STORED_AS):
     schema: list[Field]
     fields: list[FieldModel]
     records: Rule | None  # None if a page is one record
@@ -66,7 +75,7 @@ class Wrapper(Struct, frozen=True, dict=True):
     selective: bool  # the spider leaves out records that no rule tells from the others
     skeleton: frozenset[int]  # the tags and classes of its pages
     template: frozenset[int]  # texts that are no values
-    idle_looks: frozenset[int]  # places that held no value
+    idle_paths: frozenset[int]  # places that held no value
     spare_styles: frozenset[str]  # elements near the records that are no records
     classes: frozenset[int]  # the class names of its pages
     url_kinds: frozenset[str]
@@ -99,12 +108,12 @@ class Wrapper(Struct, frozen=True, dict=True):
 
     @cached_property
     def uses_context(self) -> bool:
-        return any(field.origin == "context" for field in self.schema)
+        return any(field.source == "context" for field in self.schema)
 
     @cached_property
     def unmade_keys(self) -> frozenset[str]:
         """The keys of an item that hold nothing we can explain."""
-        return frozenset(f.path[0] for f in self.schema) - {f.path[0] for f in self.schema if f.origin != "unknown"}
+        return frozenset(f.path[0] for f in self.schema) - {f.path[0] for f in self.schema if f.source != "unknown"}
 
     @cached_property
     def headings(self) -> Any:
@@ -126,19 +135,4 @@ class Wrapper(Struct, frozen=True, dict=True):
 
     @property
     def unexplained(self) -> list[str]:
-        return [field.name for field in self.schema if field.origin == "unknown"]
-
-
-def class_digests(attributes: Iterable[str]) -> frozenset[int]:
-    return frozenset(digest(name) for text in attributes for name in DIGITS.sub("", text).split())
-
-
-def skeleton_of(page: Page) -> frozenset[int]:
-    pairs = set(zip([page.styles[parent] for parent in page.parent[1:]], page.styles[1:], strict=True))
-    return frozenset(digest(f"{above}>{style}") for above, style in pairs)
-
-
-def resemblance(one: frozenset[int], other: frozenset[int]) -> float:
-    """From 0 to 1: how much of the smaller skeleton is in the other, with a discount for a gap in size."""
-    shared = len(one & other)
-    return 0.5 * shared / (min(len(one), len(other)) or 1) + 0.5 * shared / (len(one | other) or 1)
+        return [field.name for field in self.schema if field.source == "unknown"]

@@ -8,9 +8,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ..page.context import looks_like_label
-from ..page.slots import link_family
 from ..page.text import words
-from ..page.tree import NAMING_ATTRIBUTES, OWN, WHOLE, Page, Piece
+from ..page.tree import NAMING_ATTRIBUTES, OWN, WHOLE, Page, TextRef
+from ..page.urls import link_family
 from .rules import has_class
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
@@ -53,26 +53,26 @@ def quoted(text: str) -> str:
     return f'"{text}"' if '"' not in text else "concat('" + "', \"'\", '".join(text.split("'")) + "')"
 
 
-def paths_to_piece(
-    page: Page, piece: Piece, head: int, name: str, many: bool, values: Container[int], shown: Collection[str]
+def paths_to_ref(
+    page: Page, ref: TextRef, head: int, name: str, many: bool, values: Container[int], shown: Collection[str]
 ) -> Iterator[tuple[Path, bool]]:
     """Selectors for a string, from its record's head (0 for the page), each with whether it reads own text.
 
     `values` are the text nodes that hold a value: they change from page to page, so no selector may quote them.
     """
-    for path in _by_label(page, piece, head, many, values, shown):
-        yield path, piece.how == OWN
-    if piece.how[0] == "#":
-        yield from ((path, False) for path in _by_previous_element(page, piece, head, name))
-        if head and piece.node == page.parent[head]:
+    for path in _by_label(page, ref, head, many, values, shown):
+        yield path, ref.accessor == OWN
+    if ref.accessor[0] == "#":
+        yield from ((path, False) for path in _by_previous_element(page, ref, head, name))
+        if head and ref.node == page.parent[head]:
             return
-    for path in paths_to_node(page, piece.node, head, name, many):
-        for ending in _endings(page, piece):
+    for path in paths_to_node(page, ref.node, head, name, many):
+        for ending in _endings(page, ref):
             css = None if path.css is None or ending.css is None else path.css + ending.css
-            yield Path(path.cost + ending.cost, path.xpath + ending.xpath, css), piece.how == OWN
-        if piece.how == WHOLE and piece.node in page.own:
+            yield Path(path.cost + ending.cost, path.xpath + ending.xpath, css), ref.accessor == OWN
+        if ref.accessor == WHOLE and ref.node in page.own:
             yield Path(path.cost + 2.5, path.xpath + "/text()", path.css and path.css + "::text"), False
-        elif piece.how[0] == "#":
+        elif ref.accessor[0] == "#":
             yield Path(path.cost + 1.5, path.xpath, path.css), False
 
 
@@ -202,54 +202,54 @@ def _steps(page: Page, node: int, name: str) -> list[Path]:
     return sorted(found)
 
 
-def _endings(page: Page, piece: Piece) -> Iterator[Path]:
-    if piece.how in (WHOLE, OWN):
+def _endings(page: Page, ref: TextRef) -> Iterator[Path]:
+    if ref.accessor in (WHOLE, OWN):
         yield Path(0, "", "")
-    elif piece.how[0] == "@":
-        name = piece.how[1:]
+    elif ref.accessor[0] == "@":
+        name = ref.accessor[1:]
         if _NAME.fullmatch(name):
             yield Path(0, f"/@{name}", f"::attr({name})")
         else:
             yield Path(0, f"/@*[name()={quoted(name)}]", None)
     else:
         yield Path(0, "/text()", "::text")
-        yield Path(0.3, f"/text()[normalize-space()][{piece.how[1:]}]", None)
-        if page.own[piece.node][-1] == piece.at:
+        yield Path(0.3, f"/text()[normalize-space()][{ref.accessor[1:]}]", None)
+        if page.own[ref.node][-1] == ref.at:
             yield Path(0.6, "/text()[normalize-space()][last()]", None)
 
 
-def _by_previous_element(page: Page, piece: Piece, head: int, name: str) -> Iterator[Path]:
+def _by_previous_element(page: Page, ref: TextRef, head: int, name: str) -> Iterator[Path]:
     """Loose text, as what follows an element."""
-    loose = bool(head) and piece.node == page.parent[head]
-    near = range(max(head - 8, 0), min(head + 200, len(page.tags))) if loose else page.children(piece.node)
+    loose = bool(head) and ref.node == page.parent[head]
+    near = range(max(head - 8, 0), min(head + 200, len(page.tags))) if loose else page.children(ref.node)
     for node in near:
-        if page.tail.get(node) == piece.at:
+        if page.tail.get(node) == ref.at:
             for path in paths_to_node(page, node, head, name):
                 yield Path(path.cost + 1.5, path.xpath + "/following-sibling::node()[1]/self::text()", None)
 
 
 def _by_label(
-    page: Page, piece: Piece, head: int, many: bool, values: Container[int], shown: Collection[str]
+    page: Page, ref: TextRef, head: int, many: bool, values: Container[int], shown: Collection[str]
 ) -> Iterator[Path]:
     """Selectors that start at the words before a value. For a link, its own words serve too."""
-    ending = next(_endings(page, piece))
+    ending = next(_endings(page, ref))
     if (
-        piece.how[0] == "@"
-        and 0 < page.last[piece.node] - page.first[piece.node] <= 3
+        ref.accessor[0] == "@"
+        and 0 < page.last[ref.node] - page.first[ref.node] <= 3
         and not many
-        and piece.at not in values
+        and ref.at not in values
     ):
-        for cost, test in _label_tests(page.whole(piece.node).text):
-            yield Path(3 + cost, f"{'.' * bool(head)}//{_tag(page, piece.node).xpath}[{test}]{ending.xpath}", None)
-    for back in range(1, min(piece.at, 3) + 1):
-        text = page.texts[piece.at - back]
+        for cost, test in _label_tests(page.whole(ref.node).text):
+            yield Path(3 + cost, f"{'.' * bool(head)}//{_tag(page, ref.node).xpath}[{test}]{ending.xpath}", None)
+    for back in range(1, min(ref.at, 3) + 1):
+        text = page.texts[ref.at - back]
         if text.at in values:
             continue
-        common = page.common_ancestor(piece.node, text.node)
-        if (head and not page.holds(head, common)) or page.distance(piece.node, text.node) > 8:
+        common = page.common_ancestor(ref.node, text.node)
+        if (head and not page.holds(head, common)) or page.distance(ref.node, text.node) > 8:
             continue
         base = (0.7 if looks_like_label(page, text) else 3.1) + 0.5 * (back - 1)
-        chain, label_chain = _chain(page, common, piece.node), _chain(page, common, text.node)
+        chain, label_chain = _chain(page, common, ref.node), _chain(page, common, text.node)
         holder = label_chain[0] if label_chain else common
         if page.first[holder] != text.at or (label_chain and len(page.whole(holder).text) > 40):
             continue
@@ -268,7 +268,7 @@ def _by_label(
                 continue
             if not chain:
                 yield Path(start.cost, start.xpath + "/following-sibling::text()[normalize-space()][1]", None)
-                yield Path(start.cost + 0.4, start.xpath + ("/.." if piece.how == OWN else "/../text()"), None)
+                yield Path(start.cost + 0.4, start.xpath + ("/.." if ref.accessor == OWN else "/../text()"), None)
                 continue
             if label_chain:
                 sibling = f"{start.xpath}/following-sibling::{_tag(page, chain[0]).xpath}"
@@ -284,8 +284,8 @@ def _by_label(
                     starts.append(Path(start.cost + 0.8, sibling + nearest, None))
             rest = chain[1:] if label_chain else chain
             for each in starts:
-                for path in _descents(page, each, rest, _steps(page, piece.node, ""), many) if rest else [each]:
-                    for end in _endings(page, piece):
+                for path in _descents(page, each, rest, _steps(page, ref.node, ""), many) if rest else [each]:
+                    for end in _endings(page, ref):
                         yield Path(each.cost + (path.cost - each.cost) / 2 + end.cost, path.xpath + end.xpath, None)
 
 

@@ -9,9 +9,9 @@ from typing import Any
 from lxml import etree
 from msgspec import Struct
 
-from ..labelling.cuts import cut
-from ..labelling.schema import Cell
 from ..page.tree import Element, own_text, whole_text
+from ..values.fields import Cell
+from ..values.patterns import cut
 
 _CLASS_TEST = re.compile(r"\[contains\(concat\(' ', normalize-space\(@class\), ' '\), ' ([\w-]+) '\)\]")
 

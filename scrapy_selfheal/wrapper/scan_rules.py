@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ..page.text import as_label
-from ..page.tree import Page, Piece
+from ..page.tree import Page, TextRef
 
 _LONGEST = 10  # tokens in a rule
 _PLAIN = 5  # how far tag names alone may reach before a rule turns to classes and label text
@@ -37,12 +37,12 @@ class Stream:
 
     def __init__(self, page: Page, attributes: Collection[tuple[str, str]]) -> None:
         self.page = page
-        self.strings: list[Piece] = []
+        self.strings: list[TextRef] = []
         self._tokens: list[Token | int] = []  # an int is a string, which a rule sees by its label
         self._positions: list[int] = []
         wanted = defaultdict(list)
-        for tag, how in sorted(attributes):
-            wanted[tag].append(how)
+        for tag, accessor in sorted(attributes):
+            wanted[tag].append(accessor)
         open_nodes, at = [0], 0
         for node in range(1, len(page.tags) + 1):
             while at < (page.first[node] if node < len(page.tags) else len(page.texts)):
@@ -54,12 +54,12 @@ class Stream:
             if node < len(page.tags):
                 open_nodes.append(node)
                 self._tokens.append(_opening(page.tags[node], page.styles[node]))
-                for how in wanted.get(page.tags[node], ()):
-                    if piece := page.piece(node, how):
-                        self._add(piece)
+                for accessor in wanted.get(page.tags[node], ()):
+                    if ref := page.ref(node, accessor):
+                        self._add(ref)
 
-    def _add(self, piece: Piece) -> None:
-        self.strings.append(piece)
+    def _add(self, ref: TextRef) -> None:
+        self.strings.append(ref)
         self._positions.append(len(self._tokens))
 
     def _close(self, open_nodes: list[int], until: int) -> None:
@@ -68,11 +68,11 @@ class Stream:
 
     def context(self, number: int, labels: Sequence[str | None], forward: bool) -> Iterator[Token]:
         """A string's prefix or suffix, nearest token first. It ends at a string that was skipped."""
-        piece, position = self.strings[number], self._positions[number]
+        ref, position = self.strings[number], self._positions[number]
         # Separators stand where values do, so a rule may ask whether its string holds any word at all.
-        kind = piece.how if piece.how[0] == "@" else "text" if self._words(piece) else "punctuation"
+        kind = ref.accessor if ref.accessor[0] == "@" else "text" if self._words(ref) else "punctuation"
         yield Token(kind, kind)
-        onward = range(position + (piece.how[0] != "@"), len(self._tokens))
+        onward = range(position + (ref.accessor[0] != "@"), len(self._tokens))
         for n in range(position - 1, -1, -1) if forward else onward:
             token = self._tokens[n]
             if isinstance(token, int):
@@ -84,8 +84,8 @@ class Stream:
         yield Token("edge", "edge")
 
     @staticmethod
-    def _words(piece: Piece) -> str:
-        return piece.text[:1] if len(piece.text) > 40 else as_label(piece.text)
+    def _words(ref: TextRef) -> str:
+        return ref.text[:1] if len(ref.text) > 40 else as_label(ref.text)
 
 
 class ScanRules(Struct, frozen=True, omit_defaults=True):

@@ -7,8 +7,8 @@ import pytest
 
 from scrapy_selfheal import ExampleError
 from scrapy_selfheal.api.example_files import read_examples
-from scrapy_selfheal.api.teaching import teach
-from scrapy_selfheal.healing.policy import Policy
+from scrapy_selfheal.api.examples import learn_examples
+from scrapy_selfheal.policy import Policy
 from tests.api.bookshop import BOOKS, detail
 
 CHOSEN = {"café.html": BOOKS[0], "señoras.html": BOOKS[3]}
@@ -42,7 +42,7 @@ def learned(folder, items=None, save_page=str.encode):
     (folder / "items.jsonl").write_bytes(LINES.encode() if items is None else items)
     examples = read_examples([folder / "items.jsonl"], download=None)
     assert [each.items for each in examples] == [[book] for book in CHOSEN.values()]
-    return [draft.version.wrapper for draft in teach(examples, Policy()).drafts]
+    return [draft.version.wrapper for draft in learn_examples(examples, Policy()).drafts]
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +106,7 @@ def test_a_saved_page_takes_its_address_from_the_example(tmp_path):
     item = {"_page": "a.html", "title": "Tent", "image": "https://shop.test/tent.png"}
     (tmp_path / "items.json").write_text(json.dumps(item))
     with pytest.raises(ExampleError, match=r"nearest text is '\.\./tent\.png'.*the page's own URL"):
-        teach(read_examples([tmp_path / "items.json"], download=None), Policy())
+        learn_examples(read_examples([tmp_path / "items.json"], download=None), Policy())
     (tmp_path / "items.json").write_text(json.dumps(item | {"_url": "https://shop.test/p/tent"}))
-    [draft] = teach(read_examples([tmp_path / "items.json"], download=None), Policy()).drafts
+    [draft] = learn_examples(read_examples([tmp_path / "items.json"], download=None), Policy()).drafts
     assert draft.version.fields == ["title", "image"]

@@ -3,7 +3,7 @@
 import pytest
 
 from scrapy_selfheal.store import open_store
-from scrapy_selfheal.store.archive import Archive
+from scrapy_selfheal.store.page_types import PageTypeStore
 from tests.api.bookshop import BOOKS, pages
 from tests.command.book_spiders import PAGE_TYPE, by_title, printed
 
@@ -121,7 +121,7 @@ def test_relearn_settles(selfheal, repaired):
 
 
 def test_relearn_rebuilds_wrappers_that_were_lost(selfheal, repaired, store_path, visit):
-    state = Archive(open_store(str(store_path)), "books", "parse", "127.0.0.1").state()
+    state = PageTypeStore(open_store(str(store_path)), "books", "parse", "127.0.0.1").state()
     taught, repair = (next(store_path.rglob(version.wrapper)) for version in state.active())
     repair.unlink()
     taught.write_bytes(b"cut off")

@@ -4,8 +4,8 @@ import pytest
 
 from scrapy_selfheal.api.storing import decide
 from scrapy_selfheal.store import open_store
-from scrapy_selfheal.store.archive import Archive
 from scrapy_selfheal.store.base import key_for
+from scrapy_selfheal.store.page_types import PageTypeStore
 from tests.api.bookshop import BOOKS, pages
 from tests.command.book_spiders import PAGE_TYPE, Books, by_title, printed
 
@@ -62,7 +62,7 @@ def test_report(selfheal, repaired, tmp_path):
 @pytest.fixture
 def named(store_path):
     for name in [("shop", "parse", "a.com"), ("shop", "parse_item", "a.com"), ("shop", "parse_item", "b.com")]:
-        decide(Archive(open_store(str(store_path)), *name), lambda state: state.output("item:dict"))
+        decide(PageTypeStore(open_store(str(store_path)), *name), lambda state: state.output("item:dict"))
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ from random import Random
 
 from scrapy_selfheal.labelling.label import Example, label
 from scrapy_selfheal.page.tree import Page, parse
-from scrapy_selfheal.recovery.clues import Clues
-from scrapy_selfheal.recovery.matching import match
+from scrapy_selfheal.recovery.inputs import MatchInput
+from scrapy_selfheal.recovery.matcher import match
 from scrapy_selfheal.wrapper.induce import induce
 
 _SYLLABLES = ["bar", "del", "fin", "gor", "hal", "kas", "lim", "mon", "nar", "pel", "ros", "sun", "tam", "vir"]
@@ -52,5 +52,5 @@ def texts(rows):
     ]
 
 
-def recover(wrapper, page, items=(), experience=None, least=0.7):
-    return match(Clues(wrapper, page, items, experience), least)
+def recover(wrapper, page, items=(), history=None, least=0.7):
+    return match(MatchInput(wrapper, page, items, history), least)

@@ -6,10 +6,11 @@ import pytest
 from core_helpers import learn_from, page_of, texts
 
 from scrapy_selfheal.page.tree import Page, parse
-from scrapy_selfheal.recovery.scans import Scan, Thresholds
-from scrapy_selfheal.repair.learn import relearn
-from scrapy_selfheal.repair.samples import Sample
+from scrapy_selfheal.policy import Thresholds
+from scrapy_selfheal.recovery.scans import Scan
 from scrapy_selfheal.wrapper.extract import extract
+from scrapy_selfheal.wrapper.induce import relearn
+from scrapy_selfheal.wrapper.samples import Sample
 
 FIRST = ["Ada", "Bruno", "Chiara", "Dmitri", "Elif", "Farid", "Greta", "Hugo", "Ines", "Jonas"]
 LAST = ["Quillfeather", "Marrowby", "Oakenhurst", "Pellucid", "Ravensworth", "Sablewood", "Tinderly", "Underbough"]

@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 from core_helpers import each, lamps, learn_from, page_of, recover, texts
 
-from scrapy_selfheal.recovery.clues import Experience
+from scrapy_selfheal.recovery.inputs import MatchHistory
 
 OLD = '<li class="lamp"><h3>{name}</h3><p class="by">{maker}</p><b class="cost">{price}</b><i>{added}</i></li>'
 CARD = '<div class="c1"><div class="c2">{name}</div><div><span>{maker}</span><em>{added}</em></div><u>{price}</u></div>'
@@ -105,11 +105,11 @@ def test_headers_tell_reordered_look_alike_columns_apart():
 
 
 def test_earlier_pages_make_a_later_one_surer(wrapper):
-    experience = Experience()
+    history = MatchHistory()
     for seed in (5, 6, 7):
-        recover(wrapper, page_of(each(CARD, lamps(seed)), f"https://example.com/{seed}"), experience=experience)
+        recover(wrapper, page_of(each(CARD, lamps(seed)), f"https://example.com/{seed}"), history=history)
     page = page_of(each(CARD, RECORDS))
-    alone, helped = (recover(wrapper, page, experience=own).findings for own in (None, experience))
+    alone, helped = (recover(wrapper, page, history=own).findings for own in (None, history))
     assert all(helped[name].confidence > alone[name].confidence for name in alone)
 
 
@@ -136,7 +136,7 @@ def test_one_record_is_told_from_related_ones_and_the_visible_value_is_given():
     page = page_of(body.format(**lamp) + related, head=f"<title>{lamp['name']} | Lamps</title>")
     (row,) = recover(detail_wrapper(), page).rows
     assert texts([row]) == [lamp]
-    assert page.tags[row["name"][0].piece.node] == "h2"
+    assert page.tags[row["name"][0].ref.node] == "h2"
 
 
 def test_a_number_is_followed_into_another_format():

@@ -5,25 +5,24 @@ from core_helpers import each, lamps, learn_from, page_of, texts
 from parsel import Selector
 
 from scrapy_selfheal.page.tree import parse
-from scrapy_selfheal.repair.learn import relearn
-from scrapy_selfheal.repair.samples import Sample
-from scrapy_selfheal.repair.selectors import as_code, suggest
-from scrapy_selfheal.wrapper.classifier import NONE, train_classifier
+from scrapy_selfheal.wrapper.classifier import NAMES, NONE, features, train_classifier
 from scrapy_selfheal.wrapper.extract import extract
-from scrapy_selfheal.wrapper.features import NAMES, features
+from scrapy_selfheal.wrapper.induce import relearn
+from scrapy_selfheal.wrapper.samples import Sample
 from scrapy_selfheal.wrapper.scan_rules import Stream, induce_scan_rules
+from scrapy_selfheal.wrapper.suggestions import as_code, suggest
 
 ROW = '<li class="lamp"><h3>{name}</h3><p class="by">{maker}</p><b class="cost">{price}</b><i>{added}</i></li>'
 
 
 def rules_of(body, labels, forward=True):
     stream = Stream(page_of(body), ())
-    every = [labels.get(piece.text, NONE) for piece in stream.strings]
+    every = [labels.get(ref.text, NONE) for ref in stream.strings]
     return stream, every, induce_scan_rules([(stream, every)], forward)
 
 
 def tokens_needed(rules, stream, labels, text, forward=True):
-    number = [piece.text for piece in stream.strings].index(text)
+    number = [ref.text for ref in stream.strings].index(text)
     return next(n for n in range(1, 12) if rules.label(islice(stream.context(number, labels, forward), n)) is not None)
 
 
@@ -131,5 +130,5 @@ def test_a_repair_keeps_the_content_model_that_the_spider_taught():
     html = "<ul>{}</ul>".format(each(ROW, [{**record, "price": "ask us"} for record in lamps(2)]))
     repaired = relearn([relabelled(taught, html)], taught).wrapper
     assert texts(extract(repaired, parse(html)).rows)[0]["price"] == "ask us"
-    assert repaired.by_name["price"].taught == taught.by_name["price"].taught
+    assert repaired.by_name["price"].original_values == taught.by_name["price"].original_values
     assert repaired.classifier == taught.classifier

@@ -8,7 +8,7 @@ from typing import ClassVar
 from scrapy import Request, Spider, signals
 
 from scrapy_selfheal.store import open_store
-from scrapy_selfheal.store.archive import Archive
+from scrapy_selfheal.store.page_types import PageTypeStore
 
 _WORDS = "Silent Amber Winter Hollow Distant Copper Gentle Broken Northern Hidden Quiet Last".split()  # noqa: SIM905
 _NOUNS = "Harbour Orchard Lantern River Letter Garden Mountain Bridge Voyage Kitchen Island".split()  # noqa: SIM905
@@ -181,7 +181,7 @@ class Library:
         return result
 
     def archive(self, callback="parse", site="127.0.0.1"):
-        return Archive(open_store(str(self._store_path)), "library", callback, site)
+        return PageTypeStore(open_store(str(self._store_path)), "library", callback, site)
 
     def state(self, *name):
         return self.archive(*name).state()

@@ -16,7 +16,7 @@ from itemadapter import ItemAdapter
 from itemloaders.processors import Identity, MapCompose, TakeFirst
 from scrapy.loader import ItemLoader
 
-from scrapy_selfheal.crawl.building import CannotMake
+from scrapy_selfheal.crawl.item_classes import CannotMake
 from scrapy_selfheal.crawl.items import build, patched
 from scrapy_selfheal.crawl.source import SpiderSource
 from tests.crawls.bookshop import Shop, detail_pages, list_pages, old_record

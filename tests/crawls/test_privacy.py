@@ -5,7 +5,7 @@ import gzip
 import pytest
 import scrapy
 
-from scrapy_selfheal.store.privacy import without_secrets
+from scrapy_selfheal.privacy import without_secrets
 from tests.fleet import NEW, OLD, Wares, archive, by_code, files, page, parse_wares, right, serve, stored_versions
 
 LINKED = '<a class="more" href="/ware/{code}?lang=en&amp;access_token=SECRETlink7">More</a></li>'
@@ -67,7 +67,7 @@ def test_no_cookie_header_or_credential_is_stored(crawl, site, store_path):
     assert [item["price"] for item in by_code(healed.items)] == [item["price"] for item in right(range(10, 13))]
     assert all(item["link"].endswith("=SECRETlink7") for item in healed.items)
     state = archive(store_path).state()
-    assert {each.origin for each in state.active()} == {"spider", "repair"} and len(state.outputs) == 2
+    assert {each.learned_from for each in state.active()} == {"spider", "repair"} and len(state.outputs) == 2
     assert all("link" in each.fields for each in state.active("item:dict"))
     assert b"WR-0010-0" in stored_text(store_path)
     assert b"SECRET" not in stored_text(store_path)

@@ -28,7 +28,7 @@ def test_what_is_learned_while_redis_is_away_is_stored_later(crawl, site, redis_
     assert "refused" in warning
     stored = archive(redis_server.url)
     state = stored.state()
-    assert sorted(each.origin for each in state.active()) == ["repair", "spider"]
+    assert sorted(each.learned_from for each in state.active()) == ["repair", "spider"]
     assert all(len(stored.samples(each)) >= 3 for each in state.active())
     assert [each.status for each in state.incidents] == ["repaired"]
     later = crawl(Wares, settings, start_urls=serve(site, [20], NEW))
@@ -43,7 +43,7 @@ def test_a_repair_made_during_an_outage_is_stored_after_it(crawl, site, redis_se
     )
     assert by_code(result.items) == right(numbers)
     assert len(about_the_store(result)) == 1
-    assert [each.origin for each in stored_versions(redis_server.url)] == ["spider", "repair"]
+    assert [each.learned_from for each in stored_versions(redis_server.url)] == ["spider", "repair"]
 
 
 def test_broken_pages_seen_during_an_outage_teach_nothing(crawl, site, redis_server, settings):

@@ -7,7 +7,7 @@ import pytest
 import scrapy
 from scrapy.settings import Settings
 
-from scrapy_selfheal.crawl.options import DEFAULTS, Options
+from scrapy_selfheal.crawl.settings import DEFAULTS, Options
 from scrapy_selfheal.healing import lessons
 from scrapy_selfheal.page.tree import Page
 from tests.fleet import NEW, OLD, Wares, by_code, page, right, serve, stored_versions, unhealed

@@ -6,10 +6,10 @@ import pytest
 import scrapy
 
 from scrapy_selfheal.crawl import page_type, page_types
+from scrapy_selfheal.crawl.sync import Round
 from scrapy_selfheal.store import StoreUnavailable, open_store
-from scrapy_selfheal.store.archive import Archive
 from scrapy_selfheal.store.directory import DirectoryStore
-from scrapy_selfheal.store.sync import Round
+from scrapy_selfheal.store.page_types import PageTypeStore
 from tests.fleet import (
     NEW,
     Wares,
@@ -39,7 +39,7 @@ def test_processes_share_a_directory(site, store_path):
     assert sum(worker.stats.get("selfheal/repairs/promoted", 0) for worker in together(100, [NEW])) == 1
     stored = archive(store_path)
     state = stored.state()
-    assert sorted(each.origin for each in state.active()) == ["repair", "spider"]
+    assert sorted(each.learned_from for each in state.active()) == ["repair", "spider"]
     assert all(stored.samples(each) for each in state.active())
     assert [(each.status, each.pages) for each in state.incidents] == [("repaired", 18)]
     assert [sum(record.pages.values()) for record in state.crawls] == [6] * 6
@@ -98,7 +98,7 @@ class BySection(Wares):
 
 def states(store_path):
     store = open_store(str(store_path))
-    return [Archive.at(store, key).state() for key in store.keys()]  # noqa: SIM118 (not a dict)
+    return [PageTypeStore.at(store, key).state() for key in store.keys()]  # noqa: SIM118 (not a dict)
 
 
 FEW_IN_MEMORY = {"SELFHEAL_MAX_PAGE_TYPES_IN_MEMORY": 1}

@@ -12,7 +12,7 @@ import sys
 
 import pytest
 
-from scrapy_selfheal.store import Change, blob_name
+from scrapy_selfheal.store import DocumentWrite, blob_name
 from tests.fleet import NEW, Wares, Worker, archive, by_code, files, right, serve, stored_versions, unhealed
 
 FIRST, LATER = range(3), range(10, 13)
@@ -143,7 +143,7 @@ def forge(store_path, edit_state=None, edit_wrapper=None):
         blobs[version["wrapper"]] = content
     if edit_state:
         edit_state(state)
-    stored.store.update(stored.key, lambda _: Change(json.dumps(state).encode(), blobs, keep | set(blobs)))
+    stored.store.update(stored.key, lambda _: DocumentWrite(json.dumps(state).encode(), blobs, keep | set(blobs)))
 
 
 def tree(**arrays):

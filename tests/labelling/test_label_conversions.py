@@ -5,13 +5,13 @@ from decimal import Decimal
 
 import pytest
 
-from scrapy_selfheal.labelling.cuts import cut
-from scrapy_selfheal.labelling.dates import read_date
 from scrapy_selfheal.labelling.hints import Hint
 from scrapy_selfheal.labelling.label import Example, label
-from scrapy_selfheal.labelling.numbers import read_number
-from scrapy_selfheal.labelling.schema import Cell
 from scrapy_selfheal.page.tree import Page, parse
+from scrapy_selfheal.values.dates import read_date
+from scrapy_selfheal.values.fields import Cell
+from scrapy_selfheal.values.numbers import read_number
+from scrapy_selfheal.values.patterns import cut
 
 NAMES = ("Alder", "Birch", "Cedar", "Damson", "Elm", "Fir", "Gorse", "Hazel", "Ivy", "Juniper")
 
@@ -28,7 +28,7 @@ def learn(pairs, hint=None):
 
 def converted(pairs, text, hint=None):
     field, pattern = learn(pairs, hint)
-    assert field.origin == "page"
+    assert field.source == "page"
     values = field.convert([Cell(part, text, pattern) for part in cut(pattern, text, field.many)], "")
     return values if field.path[-1] == "[]" else next(iter(values), None)
 
@@ -139,7 +139,7 @@ def test_the_codes_own_table_knows_keys_that_the_pages_did_not_show():
     ids=["too few for a table", "one value", "arithmetic", "some values reworded"],
 )
 def test_what_no_conversion_explains_stays_unknown(pairs):
-    assert learn(pairs)[0].origin == "unknown"
+    assert learn(pairs)[0].source == "unknown"
 
 
 def test_a_default_of_another_type_stands_for_absence():

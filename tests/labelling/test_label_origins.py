@@ -2,12 +2,12 @@
 
 import pytest
 
-from scrapy_selfheal.healing.items import convert_rows, make_items
 from scrapy_selfheal.labelling.hints import Hint, needed_code, needed_context
 from scrapy_selfheal.labelling.label import Example, label
 from scrapy_selfheal.page.tree import Page, parse
 from scrapy_selfheal.wrapper.extract import extract
 from scrapy_selfheal.wrapper.induce import induce
+from scrapy_selfheal.wrapper.items import convert_rows, make_items
 
 
 def origin_of(cases, stated=()):
@@ -50,9 +50,9 @@ def test_a_counter_has_a_default_where_the_first_request_lacks_it(step):
 
 
 def test_one_number_that_equals_an_argument_of_another_name_is_chance():
-    assert origin_of([({"cb_kwargs.depth": 1}, 1)] * 2).origin == "unknown"
-    assert origin_of([({"cb_kwargs.it": 1}, 1)] * 2).origin == "context"
-    assert origin_of([({"cb_kwargs.depth": 1}, 1), ({"cb_kwargs.depth": 4}, 4)]).origin == "context"
+    assert origin_of([({"cb_kwargs.depth": 1}, 1)] * 2).source == "unknown"
+    assert origin_of([({"cb_kwargs.it": 1}, 1)] * 2).source == "context"
+    assert origin_of([({"cb_kwargs.depth": 1}, 1), ({"cb_kwargs.depth": 4}, 4)]).source == "context"
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_one_number_that_equals_an_argument_of_another_name_is_chance():
     ids=["assigned", "computed", "spelt out, no source", "only steady"],
 )
 def test_a_steady_value_is_a_constant_only_if_the_code_says_so(stated, origin):
-    assert origin_of([({}, "new")] * 3, stated).origin == origin
+    assert origin_of([({}, "new")] * 3, stated).source == origin
 
 
 def test_a_sample_keeps_only_what_its_items_show_of_the_request_and_the_code():

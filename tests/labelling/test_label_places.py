@@ -18,14 +18,14 @@ def places(labelling, name, page=0):
     each = labelling.pages[page]
 
     def place(cell):
-        node, how = cell.piece.node, cell.piece.how
-        return (each.page.classes[node] or each.page.tags[node]) + how * how.startswith("@"), cell.text
+        node, accessor = cell.ref.node, cell.ref.accessor
+        return (each.page.classes[node] or each.page.tags[node]) + accessor * accessor.startswith("@"), cell.text
 
     return [[place(cell) for cell in row[name]] for row in each.rows]
 
 
 def nodes(labelling, name):
-    return [cell.piece.node for row in labelling.pages[0].rows for cell in row[name]]
+    return [cell.ref.node for row in labelling.pages[0].rows for cell in row[name]]
 
 
 def test_text_nodes_inline_tags_parts_and_attributes():
@@ -149,7 +149,7 @@ def test_a_heading_that_records_share():
 
 def test_a_value_is_not_taken_from_the_middle_of_a_word_or_number():
     found = labelled(("<h1>Cartwheel</h1><p>Model 1204</p>", [{"name": "Cartwheel", "topic": "art", "size": "20"}]))
-    assert [field.origin for field in found.fields] == ["page", "unknown", "unknown"]
+    assert [field.source for field in found.fields] == ["page", "unknown", "unknown"]
 
 
 def test_white_space_and_unicode_form_do_not_hide_a_value():

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from scrapy_selfheal.report import comparison, write_report
-from scrapy_selfheal.report.inert import InertPage
+from scrapy_selfheal.report.sanitize import InertPage
 from scrapy_selfheal.store import open_store
 from tests.report_stores import add_page_type, busy_page, new_page
 

@@ -47,7 +47,7 @@ def test_one_repair_serves_every_worker_and_no_item_is_lost_or_doubled(site, red
 
     def repairs():
         state = stored.state()
-        return [each for each in state.versions if each.origin == "repair"] if state else []
+        return [each for each in state.versions if each.learned_from == "repair"] if state else []
 
     def all_use_the_repair():
         used = [{item["healing"]["version"] for item in worker.items if "healing" in item} for worker in workers]

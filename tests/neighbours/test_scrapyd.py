@@ -12,7 +12,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
-from scrapy_selfheal.crawl.options import store_location
+from scrapy_selfheal.crawl.settings import store_location
 from tests.fleet import NEW, by_code, parse_wares, right, serve, stored_versions, wait_until
 from tests.harness import QUIET
 
@@ -112,12 +112,12 @@ def test_an_egg_heals_and_keeps_its_default_store_across_a_deployment(scrapyd, s
     scrapyd.call("addversion.json", project="shop", version="2", egg=egg(2))
     assert scrapyd.crawl(serve(site, range(10, 16), NEW)) == right(range(10, 16))
     store = scrapyd.folder / ".scrapy/selfheal/shop"
-    assert [each.origin for each in stored_versions(store) if each.status == "active"] == ["spider", "repair"]
+    assert [each.learned_from for each in stored_versions(store) if each.status == "active"] == ["spider", "repair"]
 
 
 def test_a_job_can_name_its_store(scrapyd, site, store_path):
     assert scrapyd.crawl(serve(site, [0]), setting=f"SELFHEAL_STORE={store_path}") == right([0])
-    assert [each.origin for each in stored_versions(store_path)] == ["spider"]
+    assert [each.learned_from for each in stored_versions(store_path)] == ["spider"]
 
 
 @pytest.mark.parametrize(("project", "folder"), [("shop", "shop"), ("../../up", "_._.._up"), ("..", "_.")])

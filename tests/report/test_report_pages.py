@@ -5,12 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from parsel import Selector
 
-from scrapy_selfheal.labelling.schema import Cell
 from scrapy_selfheal.page.tree import Page, parse
 from scrapy_selfheal.report.comparison import hues_for
-from scrapy_selfheal.report.css import inert_declarations, inert_sheet
 from scrapy_selfheal.report.highlights import Highlights
-from scrapy_selfheal.report.inert import inert_page
+from scrapy_selfheal.report.sanitize import inert_declarations, inert_page, inert_sheet
+from scrapy_selfheal.values.fields import Cell
 from tests.report_stores import busy_page
 
 

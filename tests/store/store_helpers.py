@@ -1,7 +1,7 @@
 import json
 import multiprocessing
 
-from scrapy_selfheal.store import Change, blob_name, key_for
+from scrapy_selfheal.store import DocumentWrite, blob_name, key_for
 
 KEY = key_for("books", "parse", "shop.example")
 PROCESSES = multiprocessing.get_context("fork")
@@ -17,7 +17,7 @@ def name(number):
 
 def version(number):
     """Every version drops the page of the one before it."""
-    return Change(json.dumps({"number": number}).encode(), {name(number): page(number)}, [name(number)])
+    return DocumentWrite(json.dumps({"number": number}).encode(), {name(number): page(number)}, [name(number)])
 
 
 def advance(document):

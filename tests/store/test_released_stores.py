@@ -8,8 +8,9 @@ import pytest
 
 from example_project.sites import SiteServer
 from example_project.sites.data import PRODUCTS
-from scrapy_selfheal.store import FORMAT, open_store
-from scrapy_selfheal.store.archive import Archive
+from scrapy_selfheal.store import FORMAT, blob_name, open_store
+from scrapy_selfheal.store.codec import encode
+from scrapy_selfheal.store.page_types import PageTypeStore
 
 RELEASED = sorted((Path(__file__).parent / "released").iterdir())
 sys.path.insert(0, str(Path(__file__).parents[2] / "example_project"))
@@ -26,12 +27,12 @@ def released(request, store_path):
 
 
 def test_every_version_and_page_is_read(released):
-    archives = [Archive.at(released, key) for key in released.keys()]  # noqa: SIM118
+    archives = [PageTypeStore.at(released, key) for key in released.keys()]  # noqa: SIM118
     assert len(archives) == 2
     for archive in archives:
         snapshot = archive.snapshot()
         assert snapshot.damage == []
-        assert {version.origin for version in snapshot.state.active()} == {"spider", "repair"}
+        assert {version.learned_from for version in snapshot.state.active()} == {"spider", "repair"}
         assert {incident.status for incident in snapshot.state.incidents} == {"repaired"}
         samples = [sample for version in snapshot.state.versions for sample in archive.samples(version)]
         assert samples
@@ -49,3 +50,10 @@ def test_its_wrappers_still_know_their_layouts(released, crawl, layout, recovery
         (each.name, each.price, each.released) for each in PRODUCTS
     }
     assert ["known incident" in warning for warning in result.warnings] == [True] * known
+
+
+def test_its_wrappers_encode_to_the_bytes_that_name_them(released):
+    archives = [PageTypeStore.at(released, key) for key in released.keys()]  # noqa: SIM118
+    stored = [(version.wrapper, each.wrapper(version)) for each in archives for version in each.state().versions]
+    assert stored
+    assert [blob_name(encode(wrapper), "json") for _, wrapper in stored] == [name for name, _ in stored]

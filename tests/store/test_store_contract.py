@@ -13,7 +13,7 @@ from store_helpers import KEY, PROCESSES, advance, exit_code_of, name, page, ver
 
 from scrapy_selfheal.store import (
     FORMAT,
-    Change,
+    DocumentWrite,
     StoreCorrupt,
     StoreTooNew,
     StoreUnavailable,
@@ -33,7 +33,7 @@ def test_a_new_store_is_empty(store):
 def test_another_worker_reads_exactly_what_was_written(store, opened, location):
     document = '{"title": "Café \\u2028",\n "big": 123456789012345678901234567890, "price": 1.10}'.encode()
     blobs = {blob_name(b"\xff\0", "html"): b"\xff\0", blob_name(b"", "json"): b""}
-    store.update(KEY, lambda _: Change(document, blobs, blobs))
+    store.update(KEY, lambda _: DocumentWrite(document, blobs, blobs))
     other = opened(location)
     assert other.keys() == [KEY]
     assert other.read(KEY) == document
@@ -49,8 +49,8 @@ def test_stored_data_is_plain_json_and_gzip(store, raw):
 
 
 def test_only_kept_blobs_stay(store, raw):
-    store.update(KEY, lambda _: Change(b"{}", {name(1): page(1), name(2): page(2)}, [name(1), name(2)]))
-    store.update(KEY, lambda _: Change(b"{}", {name(3): page(3), name(4): page(4)}, [name(2), name(3)]))
+    store.update(KEY, lambda _: DocumentWrite(b"{}", {name(1): page(1), name(2): page(2)}, [name(1), name(2)]))
+    store.update(KEY, lambda _: DocumentWrite(b"{}", {name(3): page(3), name(4): page(4)}, [name(2), name(3)]))
     assert set(raw.all()) == {"document", name(2), name(3)}
     assert store.blob(KEY, name(2)) == page(2)
 
@@ -102,16 +102,16 @@ def test_a_bad_change_is_refused(store, raw, monkeypatch):
     before = raw.all()
     long = b"x" * 101
     for change, message in [
-        *((Change(text, {}, []), "JSON object") for text in (b"", b"[]", b'{}, "x": {}', b'{"a": "\xff"}')),
-        (Change(b"{}", {name(2): page(3)}, [name(2)]), "blob_name"),
-        (Change(b"{}", {"../page": b""}, ["../page"]), "blob_name"),
-        (Change(b'{"a": "%s"}' % long, {}, []), "limit"),
-        (Change(b"{}", {blob_name(long, "html"): long}, [blob_name(long, "html")]), "limit"),
+        *((DocumentWrite(text, {}, []), "JSON object") for text in (b"", b"[]", b'{}, "x": {}', b'{"a": "\xff"}')),
+        (DocumentWrite(b"{}", {name(2): page(3)}, [name(2)]), "blob_name"),
+        (DocumentWrite(b"{}", {"../page": b""}, ["../page"]), "blob_name"),
+        (DocumentWrite(b'{"a": "%s"}' % long, {}, []), "limit"),
+        (DocumentWrite(b"{}", {blob_name(long, "html"): long}, [blob_name(long, "html")]), "limit"),
     ]:
         with pytest.raises(ValueError, match=message):
             store.update(KEY, lambda _, change=change: change)
     with pytest.raises(StoreCorrupt, match="neither stored nor given"):
-        store.update(KEY, lambda _: Change(b"{}", {}, [name(2)]))
+        store.update(KEY, lambda _: DocumentWrite(b"{}", {}, [name(2)]))
     assert raw.all() == before
 
 
@@ -252,7 +252,7 @@ def test_a_newer_format_is_left_alone(store, raw):
 
 
 def test_converted_line_endings_are_no_damage(store, raw):
-    store.update(KEY, lambda _: Change(b'{\n  "a": 1\n}', {}, []))
+    store.update(KEY, lambda _: DocumentWrite(b'{\n  "a": 1\n}', {}, []))
     raw.put("document", raw.all()["document"].replace(b"\n", b"\r\n"))
     assert json.loads(store.read(KEY)) == {"a": 1}
 
@@ -276,7 +276,7 @@ def test_a_damaged_blob_is_reported_and_written_again_only_once_it_is_gone(store
         raw.remove(name(1))
     else:
         raw.put(name(1), content)
-    store.update(KEY, lambda document: Change(document, {}, [name(1)]))
+    store.update(KEY, lambda document: DocumentWrite(document, {}, [name(1)]))
     with pytest.raises(StoreCorrupt, match=f"{name(1)}.*{message}"):
         store.blob(KEY, name(1))
     if content is not None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from store_helpers import KEY, advance, exit_code_of, name, page, version, whole_version
 
-from scrapy_selfheal.store import Change, StoreCorrupt, StoreUnavailable, blob_name, open_store
+from scrapy_selfheal.store import DocumentWrite, StoreCorrupt, StoreUnavailable, blob_name, open_store
 
 NOBODY = 65534
 
@@ -34,7 +34,7 @@ def test_nothing_is_created_before_the_first_write(tmp_path):
 def test_a_write_that_does_not_fit_changes_nothing(store, location, too_big):
     big = os.urandom(20_000).hex().encode()
     blobs = {name(2): page(2)} | ({blob_name(big, "html"): big} if too_big == "blob" else {})
-    change = Change(b'{"a": "%s"}' % (big if too_big == "document" else b""), blobs, blobs)
+    change = DocumentWrite(b'{"a": "%s"}' % (big if too_big == "document" else b""), blobs, blobs)
 
     def write_with_little_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))

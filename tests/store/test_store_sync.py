@@ -2,13 +2,13 @@
 
 import pytest
 
+from scrapy_selfheal.crawl.sync import Replica, Round
 from scrapy_selfheal.healing.lessons import Lesson
-from scrapy_selfheal.healing.policy import Policy
-from scrapy_selfheal.healing.state import CrawlRecord
-from scrapy_selfheal.repair.samples import Sample
+from scrapy_selfheal.policy import Policy
 from scrapy_selfheal.store import StoreUnavailable
-from scrapy_selfheal.store.archive import Archive
-from scrapy_selfheal.store.sync import Replica, Round
+from scrapy_selfheal.store.page_types import PageTypeStore
+from scrapy_selfheal.store.state import CrawlRecord
+from scrapy_selfheal.wrapper.samples import Sample
 from tests.fleet import page, wares
 
 TABLE = "<tr class='row'><td class='a'>{name}</td><td class='b'>{price}</td><td class='c'>{code}</td></tr>"
@@ -21,7 +21,7 @@ def in_a_table(number):
 
 @pytest.fixture
 def worker(store):
-    return lambda: Replica(Archive(store, "wares", "parse", "shop.example"), Policy())
+    return lambda: Replica(PageTypeStore(store, "wares", "parse", "shop.example"), Policy())
 
 
 def begin(replica, numbers=(), render=page, fields=("name", "price", "code")):

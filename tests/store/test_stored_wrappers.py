@@ -10,14 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.generator import generate
-from scrapy_selfheal.labelling.cuts import learn_cuts
-from scrapy_selfheal.repair.learn import learn, relearn
-from scrapy_selfheal.repair.samples import Sample
 from scrapy_selfheal.store import blob_name
-from scrapy_selfheal.store.checks import check_pattern
 from scrapy_selfheal.store.codec import decode, encode
+from scrapy_selfheal.store.validation import check_pattern
+from scrapy_selfheal.values.patterns import learn_cuts
 from scrapy_selfheal.wrapper.extract import extract
+from scrapy_selfheal.wrapper.induce import learn, relearn
 from scrapy_selfheal.wrapper.model import Wrapper
+from scrapy_selfheal.wrapper.samples import Sample
 
 SEEDS = range(4)
 

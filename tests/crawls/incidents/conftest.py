@@ -1,7 +1,7 @@
 import pytest
 
 from scrapy_selfheal.crawl import healer
-from scrapy_selfheal.recovery import matching
+from scrapy_selfheal.recovery import matcher as matching
 from tests.crawls.library import Library
 
 

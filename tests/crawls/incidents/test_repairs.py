@@ -108,7 +108,7 @@ def test_a_second_change_is_a_new_incident_and_our_guesses_never_move_the_conten
     assert "the site has changed" in warning
     assert statuses(library) == ["repaired", "repaired"]
     for repair in map(library.archive().wrapper, library.repairs()):
-        assert [model.taught for model in repair.fields] == [model.taught for model in taught.fields]
+        assert [model.original_values for model in repair.fields] == [model.original_values for model in taught.fields]
         assert repair.classifier == taught.classifier
 
 
@@ -149,7 +149,7 @@ def test_when_the_developer_fixes_the_selectors_we_learn_again_and_close_the_inc
     fixed = library.teach(Fixed, details(range(10, 18), "new"))
     assert fixed.items == books(range(10, 18))
     assert statuses(library) == ["closed"]
-    assert all(version.origin == "spider" for version in library.state().active())
+    assert all(version.learned_from == "spider" for version in library.state().active())
     assert library.visit(Fixed, details(range(20, 23), "newer")).items == books(range(20, 23))
 
 

@@ -3,8 +3,8 @@
 import threading
 
 from scrapy_selfheal.crawl import healer
+from scrapy_selfheal.crawl.sync import Round
 from scrapy_selfheal.healing.examination import Examination
-from scrapy_selfheal.store.sync import Round
 from tests.crawls.library import Details, Visitor, books, details, lists, read_book, renaming
 
 

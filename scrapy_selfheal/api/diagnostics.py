@@ -1,0 +1,122 @@
+"""Says why a wrapper does not give a person's values."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import date
+from decimal import Decimal
+from difflib import SequenceMatcher
+from heapq import nlargest
+from typing import Any, NamedTuple, NoReturn
+
+from ..labelling.candidates import theories_for
+from ..labelling.search import Search
+from ..page.records import WHOLE_PAGE
+from ..page.text import fold, likeness, printable
+from ..page.tree import Page
+from ..values.dates import DATE, read_date
+from ..values.numbers import numbers_in, read_number
+from ..values.packing import Item, Path, field_name, is_blank, leaves, same_value, values_at
+from .documents import ExamplePage, is_url
+from .errors import ExampleError
+
+_MOST_LINES = 10
+
+
+class Fault(NamedTuple):
+    message: str
+    off_page: bool
+
+
+def faults_of(shown: ExamplePage, page: Page, made: Sequence[Item], paths: Sequence[Path]) -> Iterator[Fault]:
+    """Where the items that a wrapper made differ from those shown, in the fields at `paths`."""
+    search = Search(page)
+    for index, item in enumerate(shown.items):
+        ours = min(made, key=lambda other: len(_differing(item, other, paths)), default={})
+        for path in _differing(item, ours, paths):
+            start = f"{shown.place(index)}: {printable(field_name(path))}:"
+            lost = [value for value in values_at(item, path) if not is_on_page(search, value)]
+            for value in lost:
+                yield Fault(f"{start} {not_on_page(value, page)}", True)
+            if not lost:
+                wanted, found = _listed(values_at(item, path)), _listed(values_at(ours, path))
+                yield Fault(f"{start} the example has {wanted}, but the rule that fits best gives {found}.", False)
+
+
+def paths_in(items: Sequence[Item]) -> list[Path]:
+    return list(dict.fromkeys(path for item in items for path, value in leaves(item) if not is_blank(value)))
+
+
+def _differing(item: Item, other: Item, paths: Sequence[Path]) -> list[Path]:
+    pairs = ((path, values_at(item, path), values_at(other, path)) for path in paths)
+    return [path for path, one, two in pairs if len(one) != len(two) or not all(map(same_value, one, two))]
+
+
+def refuse(faults: Sequence[Fault]) -> NoReturn:
+    """A value that is not on its page spoils its field on the other pages too, so those come first."""
+    lines = [each.message for each in faults if each.off_page] or [each.message for each in faults]
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES:] = [f"And {len(lines) - _MOST_LINES} more."]
+    if not any(each.off_page for each in faults):
+        lines.append("Take each field from the same place on every page, written in the same way.")
+        lines.append("On a page with many records, it can help to give all of them.")
+    raise ExampleError("\n".join(lines))
+
+
+def is_on_page(search: Search, value: Any) -> bool:
+    return any(
+        all(theory.find(search, part, WHOLE_PAGE) for part in theory.parts([value]))
+        for theory in theories_for([value], False)
+    )
+
+
+def not_on_page(value: Any, page: Page) -> str:
+    message = f"{_listed([value])} is not on the page."
+    if isinstance(value, bool):
+        return f"{message} Give the words that the page shows, not true or false."
+    nearest = nearest_text(value, page)
+    message += f" The nearest text is '{printable(nearest, 200)}'." if nearest else " The page has no text."
+    if isinstance(value, str) and is_url(value) and not is_url(page.url):
+        message += " A link can be made absolute only if the page's own URL is given."
+    return message
+
+
+def _listed(values: Sequence[Any]) -> str:
+    return (
+        ", ".join(printable(f"'{each}'" if isinstance(each, str) else str(each), 200) for each in values) or "nothing"
+    )
+
+
+def nearest_text(value: Any, page: Page) -> str:
+    texts = [ref.text for ref in page.texts]
+    texts += [page.whole(node).text for node in range(len(page.tags)) if 1 < page.last[node] - page.first[node] <= 8]
+    if near := _by_distance(value, [text for text in dict.fromkeys(texts) if len(text) < 200]):
+        return near
+    texts += [ref.text for node in range(len(page.tags)) for ref in page.attributes(node) if ref.accessor != "@class"]
+    wanted = str(value)
+    shortlist = nlargest(60, dict.fromkeys(texts), key=lambda text: likeness(wanted, text))
+    return max(shortlist, key=lambda text: _similarity(fold(wanted)[:500], fold(text)[:500]), default="")
+
+
+def _similarity(wanted: str, text: str) -> float:
+    """Also counts how much of the value is in the text, as it may be a part of a longer one."""
+    matcher = SequenceMatcher(None, wanted, text, autojunk=False)
+    return matcher.ratio() + matcher.find_longest_match().size / (len(wanted) or 1)
+
+
+def _by_distance(value: Any, texts: list[str]) -> str:
+    """Numbers and dates are near by their value, however the page writes them."""
+    found: list[tuple[Any, str]] = []
+    if isinstance(value, int | float | Decimal) and (number := Decimal(str(value))).is_finite():
+        undated = (text for text in texts if not re.search(DATE, text))
+        read = ((read_number(token[0], ""), text) for text in undated for token in numbers_in(text))
+        found = [(abs(each - number), text) for each, text in read if each is not None]
+    elif isinstance(value, str | date):
+        with suppress(ValueError):
+            day = date.fromisoformat(str(value)[:10])
+            dated = [(token[0], text) for text in texts for token in re.finditer(DATE, text)][:200]
+            moments = ((read_date(token, None), text) for token, text in dated)
+            found = [(abs(each.date() - day), text) for each, text in moments if each]
+    return min(found, key=lambda pair: pair[0], default=(0, ""))[1]

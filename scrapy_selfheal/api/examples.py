@@ -1,0 +1,192 @@
+"""Learns wrappers from a person's examples. They must give every value back, or nothing is learned."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+from ..labelling.label import label
+from ..page.text import DIGITS, digest
+from ..page.tree import Page
+from ..page.urls import url_kind
+from ..policy import Policy
+from ..store import blob_name
+from ..store.codec import encode
+from ..store.state import LearnedFrom, Output, Version
+from ..values.fields import Row
+from ..values.packing import Item, is_blank, pack
+from ..wrapper.extract import Extraction, extract, read_field
+from ..wrapper.induce import Candidate, induce, learn
+from ..wrapper.items import convert_rows, make_items
+from ..wrapper.model import Wrapper
+from ..wrapper.samples import Sample, by_layout, most_telling
+from ..wrapper.suggestions import suggest
+from .diagnostics import Fault, faults_of, paths_in, refuse
+from .documents import ExamplePage
+from .errors import ExampleError
+
+DICTS = "item:dict"  # the output that examples teach
+
+
+@dataclass
+class UnsavedVersion:
+    """A version that is not in a store yet."""
+
+    version: Version
+    wrapper: Wrapper
+    samples: list[Sample]
+
+    @classmethod
+    def of(cls, candidate: Candidate, samples: list[Sample], output: str, learned_from: LearnedFrom) -> UnsavedVersion:
+        wrapper = candidate.wrapper
+        version = Version(
+            number=0,
+            output=output,
+            learned_from=learned_from,
+            status="active",
+            wrapper=blob_name(encode(wrapper), "json"),
+            samples=[],
+            created="",
+            fields=[model.name for model in wrapper.present],
+            agreement=round(candidate.agreement, 3),
+            gone=wrapper.gone,
+            selectors=suggest(wrapper, samples) if learned_from != "spider" else {},
+        )
+        return cls(version, wrapper, samples)
+
+
+@dataclass
+class LearnedExamples:
+    output: Output
+    drafts: list[UnsavedVersion]  # one for each layout
+    found: list[tuple[ExamplePage, int]] = field(default_factory=list)  # each example page, and how many items it gives
+
+
+def learn_examples(
+    examples: Sequence[ExamplePage], policy: Policy, progress: Callable[[int], None] = lambda pages: None
+) -> LearnedExamples:
+    """`progress` is told how many more pages are done."""
+    for each in examples:
+        each.document.check_size(policy)
+    filled = [each for each in examples if paths_in(each.items)]
+    if not filled:
+        raise ExampleError("The examples hold no values: give at least one page with an item.")
+    learned = LearnedExamples(_output(examples, filled), [])
+    shown = {id(sample): (each, sample) for each in filled for sample in [_sample(each, each.items)]}
+    faults: list[Fault] = []
+    for group in by_layout([sample for _, sample in shown.values()]):
+        pairs = [shown[id(sample)] for sample in group]
+        samples = most_telling(_completed(pairs))
+        candidate = learn(samples)
+        paths = paths_in([item for each, _ in pairs for item in each.items])
+        for each, sample in pairs:
+            made = _read_back(candidate.wrapper, sample) if candidate else []
+            faults += faults_of(each, sample.page, made, paths)
+            learned.found.append((each, len(made)))
+        if candidate and not faults:
+            learned.drafts.append(UnsavedVersion.of(candidate, samples, DICTS, "examples"))
+        progress(len(group))
+    if faults:
+        refuse(faults)
+    # Crawls go on to learn from more pages. This tells which examples a version began with.
+    code = digest(" ".join(draft.version.wrapper for draft in learned.drafts) + str(_bare(learned.output)))
+    for draft in learned.drafts:
+        draft.version.code = f"{code:08x}"
+    return learned
+
+
+def _bare(output: Output) -> list[list[int]]:
+    return [sorted(skeleton) for skeleton in output.bare_skeletons]
+
+
+def _sample(shown: ExamplePage, items: Sequence[Item]) -> Sample:
+    document = shown.document
+    return Sample.of_items(document.html, document.address, items, {"url": document.url} if document.url else {})
+
+
+def _completed(pairs: Sequence[tuple[ExamplePage, Sample]]) -> list[Sample]:
+    """The samples, with the records that the person left out."""
+    samples = [sample for _, sample in pairs]
+    if all(len(shown.items) == 1 for shown, _ in pairs):
+        return samples
+    labelling = label([sample.example() for sample in samples])
+    if not labelling.pages or not labelling.cuts:
+        return samples
+    wrapper, labelled = induce(labelling), {id(each.page): each for each in labelling.pages}
+    completed = []
+    for shown, sample in pairs:
+        own = labelled.get(id(sample.page))
+        others = other_records(wrapper, sample.page, own.heads) if own and own.complete else []
+        if own and others:
+            rows = rows_at(wrapper, sample.page, sorted([*own.heads, *others]))
+            sample = _sample(shown, _items(wrapper, rows, sample.page, sample.context))
+        completed.append(sample)
+    return completed
+
+
+def _items(wrapper: Wrapper, rows: Sequence[Row], page: Page, context: dict[str, Any]) -> list[Item]:
+    return list(make_items(wrapper, convert_rows(wrapper, rows, page.base, page), {}, context))
+
+
+def _read_back(wrapper: Wrapper, sample: Sample) -> list[Item]:
+    """A value that never varies passes for a constant of a spider's. Of examples, it is one that the page lacks."""
+    items = _items(wrapper, extract(wrapper, sample.page.root).rows, sample.page, sample.context)
+    for item in items:
+        for each in wrapper.schema:
+            if each.source == "constant":
+                each.put(item, [])
+    return items
+
+
+def _output(examples: Sequence[ExamplePage], filled: Sequence[ExamplePage]) -> Output:
+    items = [item for each in filled for item in each.items]
+    blank = {key: _blank_form(items, key) for key in items[0] if all(key in item for item in items)}
+    output = Output("item", {"classes": {}, "keys": sorted(set(chain(*items)))}, blank)
+    for each in examples:
+        if not paths_in(each.items):
+            output.bare_skeletons.append(_sample(each, []).skeleton)
+            if each.document.url and all(other.document.url for other in filled):
+                output.bare_kinds.append(url_kind(each.document.url))
+    return output
+
+
+def _blank_form(items: Sequence[Item], key: str) -> str:
+    blanks = [item[key] for item in items if is_blank(item[key]) and not isinstance(item[key], dict)]
+    return pack(blanks[0] if blanks else [] if isinstance(items[0][key], list) else None)
+
+
+def other_records(wrapper: Wrapper, page: Page, heads: Sequence[int]) -> list[int]:
+    """The records that stand as the given ones do. None if the mark-up tells all of them from the given ones."""
+    names = [_names(page, head) for head in heads]
+    shared = {
+        tag_path: set.intersection(
+            *(own for head, own in zip(heads, names, strict=True) if page.tag_path[head] == tag_path)
+        )
+        for tag_path in {page.tag_path[head] for head in heads}
+    }
+    alike = [
+        node
+        for node, tag_path in enumerate(page.tag_path)
+        if tag_path in shared and node not in heads and not page.hidden[node] and shared[tag_path] <= _names(page, node)
+    ]
+    usual = [model for model in wrapper.required if not model.outside]
+    found = [n for n in alike if 2 * sum(bool(read_field(model, page.elements[n])) for model in usual) > len(usual)]
+    styles = {page.styles[head] for head in heads}
+    return found if any(page.styles[node] in styles for node in found) else []
+
+
+def _names(page: Page, node: int) -> set[tuple[int, str]]:
+    """The classes and ids on the way down to an element, by depth."""
+    return {
+        (page.depth[each], DIGITS.sub("", name))
+        for each in page.ancestors(node)
+        for name in (*page.classes[each].split(), "#" + page.attribute(each, "id"))
+    }
+
+
+def rows_at(wrapper: Wrapper, page: Page, heads: Sequence[int]) -> list[Row]:
+    elements = [page.elements[head] for head in heads]
+    rows = [{model.name: read_field(model, element) for model in wrapper.present} for element in elements]
+    return Extraction(wrapper, elements, rows).located(page)

@@ -1,0 +1,142 @@
+"""Reads and checks the SELFHEAL_ settings."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from dataclasses import dataclass
+from difflib import get_close_matches
+from math import inf
+from pathlib import Path
+from typing import Any
+
+from scrapy.exceptions import NotConfigured
+from scrapy.settings import BaseSettings
+from scrapy.utils.project import data_path
+
+from ..policy import RECOVERY_LEVELS, Policy, Thresholds
+
+_POLICY = Policy()
+DEFAULTS: dict[str, Any] = {
+    "SELFHEAL_STORE": None,
+    "SELFHEAL_MODE": "heal",
+    "SELFHEAL_RECOVERY": _POLICY.recovery,
+    "SELFHEAL_MIN_CONFIDENCE": _POLICY.least_confidence,
+    "SELFHEAL_VALIDATION_THRESHOLD": _POLICY.thresholds.validate,
+    "SELFHEAL_RECOVERY_THRESHOLD": _POLICY.thresholds.recover,
+    "SELFHEAL_REQUIRE_APPROVAL": _POLICY.approve_repairs,
+    "SELFHEAL_PROVENANCE_FIELD": None,
+    "SELFHEAL_CLOSE_AFTER_FAILURES": 0,
+    "SELFHEAL_MAX_PAGE_SIZE": _POLICY.most_bytes,
+    "SELFHEAL_MAX_PAGE_NODES": _POLICY.most_nodes,
+    "SELFHEAL_MAX_PAGE_DEPTH": _POLICY.most_depth,
+    "SELFHEAL_MAX_RECOVERY_SECONDS": _POLICY.most_seconds,
+    "SELFHEAL_MAX_STORED_PAGES": _POLICY.most_stored_pages,
+    "SELFHEAL_MAX_PAGE_TYPES_IN_MEMORY": _POLICY.most_page_types,
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    store: str
+    heals: bool
+    provenance_field: str | None
+    close_after_failures: int
+    policy: Policy
+
+    @classmethod
+    def from_settings(cls, settings: BaseSettings) -> Options:
+        """Raises a ValueError that names the bad setting."""
+        for name in settings:
+            if isinstance(name, str) and name not in DEFAULTS and _is_meant_for_us(name):
+                hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name.upper(), DEFAULTS, 1))
+                raise ValueError(f"{name} is not a setting of scrapy-selfheal.{hint}")
+        provenance = settings.get("SELFHEAL_PROVENANCE_FIELD")
+        if provenance is not None and not isinstance(provenance, str):
+            raise ValueError(f"SELFHEAL_PROVENANCE_FIELD must be the name of a field, not {provenance!r}")
+        policy = Policy(
+            recovery=_choice(settings, "SELFHEAL_RECOVERY", RECOVERY_LEVELS),
+            least_confidence=_number(settings, "SELFHEAL_MIN_CONFIDENCE", 0, 1),
+            thresholds=Thresholds(
+                _number(settings, "SELFHEAL_VALIDATION_THRESHOLD", 0, 1),
+                _number(settings, "SELFHEAL_RECOVERY_THRESHOLD", 0, 1),
+            ),
+            approve_repairs=_flag(settings, "SELFHEAL_REQUIRE_APPROVAL"),
+            most_bytes=_count(settings, "SELFHEAL_MAX_PAGE_SIZE", 1, 100_000_000),
+            most_nodes=_count(settings, "SELFHEAL_MAX_PAGE_NODES", 1),
+            most_depth=_count(settings, "SELFHEAL_MAX_PAGE_DEPTH", 1, 2000),
+            most_seconds=_number(settings, "SELFHEAL_MAX_RECOVERY_SECONDS", 0),
+            most_stored_pages=_count(settings, "SELFHEAL_MAX_STORED_PAGES", 0),
+            most_page_types=_count(settings, "SELFHEAL_MAX_PAGE_TYPES_IN_MEMORY", 1),
+        )
+        return cls(
+            store=store_location(settings),
+            heals=_choice(settings, "SELFHEAL_MODE", ("heal", "report")) == "heal",
+            provenance_field=provenance or None,
+            close_after_failures=_count(settings, "SELFHEAL_CLOSE_AFTER_FAILURES", 0),
+            policy=policy,
+        )
+
+
+def store_location(settings: BaseSettings) -> str:
+    given = settings.get("SELFHEAL_STORE")
+    if given is not None and not isinstance(given, str | os.PathLike):
+        raise ValueError(f"SELFHEAL_STORE must be a directory or a redis:// URL, not a {type(given).__name__}")
+    if given:
+        return os.fspath(given)
+    under_scrapyd = "scrapyd" in sys.modules and "SCRAPY_PROJECT" in os.environ
+    try:
+        location = Path(data_path("selfheal"))
+    except NotConfigured:  # an egg has no scrapy.cfg
+        location, under_scrapyd = Path(".scrapy", "selfheal"), True
+    except OSError as error:  # a read-only project: the crawl goes on, and the store will name the cause
+        location = Path(error.filename or ".scrapy", "selfheal")
+    if under_scrapyd:  # all its projects share one directory, and their spiders may share names
+        project = os.environ.get("SCRAPY_PROJECT") or str(settings.get("BOT_NAME"))
+        location /= re.sub(r"[^\w.-]|^\.", "_", project)
+    return str(location.absolute())
+
+
+def _is_meant_for_us(name: str) -> bool:
+    """Our prefix in any case, or one of our names with a slip in its prefix."""
+    name = name.upper()
+    if "SELF" not in name and "HEAL" not in name:  # no one slip spoils both
+        return False
+    slipped = (known for known in DEFAULTS if name.endswith(known.removeprefix("SELFHEAL")))
+    return name.startswith(("SELFHEAL_", "SELF_HEAL_")) or any(
+        get_close_matches(name.removesuffix(known.removeprefix("SELFHEAL")), ["SELFHEAL", "SCRAPY_SELFHEAL"], 1, 0.8)
+        for known in slipped
+    )
+
+
+def _choice(settings: BaseSettings, name: str, choices: tuple[str, ...]) -> str:
+    value = settings.get(name, DEFAULTS[name])
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}; it is {value!r}")
+    return str(value)
+
+
+def _number(settings: BaseSettings, name: str, least: float, most: float = inf) -> float:
+    value = settings.get(name, DEFAULTS[name])
+    try:
+        if least <= float(value) <= most and float(value) < inf and not isinstance(value, bool):
+            return float(value)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    bounds = f"of {least} or more" if most == inf else f"from {least} to {most}"
+    raise ValueError(f"{name} must be a number {bounds}; it is {value!r}")
+
+
+def _count(settings: BaseSettings, name: str, least: int, most: float = inf) -> int:
+    number = _number(settings, name, least, most)
+    if not number.is_integer():
+        raise ValueError(f"{name} must be a whole number; it is {settings.get(name)!r}")
+    return int(number)
+
+
+def _flag(settings: BaseSettings, name: str) -> bool:
+    try:
+        return settings.getbool(name, DEFAULTS[name])
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be True or False; it is {settings.get(name)!r}") from None

@@ -1,0 +1,234 @@
+"""Finds the element of each item on a list, and chooses among the places that show the same value."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..page.context import label_before, looks_like_label, names
+from ..page.records import WHOLE_PAGE, Record, exclusive_chains, head_like, heads_around, widest_record
+from ..page.text import words
+from ..page.tree import WHOLE, Page, TextRef
+from .candidates import theories_for
+from .search import Match, Search, is_visible
+
+_LINK_NAMES = frozenset({"link", "url", "href", "uri"})
+
+Columns = dict[str, list[Any]]  # for each field, each item's value or None
+
+
+@dataclass
+class Entry:
+    """One item, and the part of its page in which its values are sought."""
+
+    search: Search
+    record: Record
+    item: dict[str, Any]
+    context: dict[str, Any]
+    landmarks: list[int] = field(default_factory=list)  # the elements of its values that were beyond doubt
+    taken: set[Hashable] = field(default_factory=set)  # places that other fields have
+
+    def take(self, match: Match) -> None:
+        self.taken.add((match.ref.at, match.text, is_visible(match.ref) or match.ref.accessor))
+
+    @property
+    def page(self) -> Page:
+        return self.search.page
+
+
+Candidates = list[list[Match]]  # for each value of one record
+
+
+def choose(name: str, entries: Sequence[Entry], candidates: Sequence[Candidates]) -> list[list[Match | None]]:
+    keys = [
+        {match: _keys(entry, match) for matches in found for match in matches}
+        for entry, found in zip(entries, candidates, strict=True)
+    ]
+    votes = Counter(key for known in keys for key in {key for each in known.values() for key in each})
+    voters = sum(map(bool, candidates)) or 1
+    chosen = []
+    for entry, found, known in zip(entries, candidates, keys, strict=True):
+        together = _togetherness(entry.page, found) if len(found) > 1 else {}
+        picks: list[Match | None] = []
+        for matches in found:
+            free = [match for match in matches if match not in picks]
+            scores = [
+                sum(votes[key] for key in known[match]) / voters + together.get(match, 0) + _prior(name, entry, match)
+                for match in free
+            ]
+            picks.append(free[scores.index(max(scores))] if free else None)
+        chosen.append(picks)
+    return chosen
+
+
+def _keys(entry: Entry, match: Match) -> list[Hashable]:
+    page, (node, accessor, _, _) = entry.page, match.ref
+    if accessor == WHOLE and page.own.get(node) == [match.ref.at] and page.last[node] - page.first[node] == 1:
+        accessor = "#1"
+    head = entry.record.head
+    top = next(((offset, n) for offset, n in entry.record.members if page.holds(n, node)), None)
+    if top is None and node == page.parent[head]:
+        accessor = "loose"
+    steps = page.depth[node] - page.depth[top[1]] if top else 0
+    position = (top and top[0], *((page.tags[n], page.nth[n]) for n in page.ancestors(node, steps)))
+    label = label_before(page, match.ref, match.text)
+    return [
+        ("look", page.class_path[node], accessor, match.exact),
+        ("route", page.tag_path[node], accessor, top and top[0]),
+        ("position", position, accessor),
+        ("label", label, page.tags[node], is_visible(match.ref)),
+    ]
+
+
+def _togetherness(page: Page, found: Candidates) -> dict[Match, float]:
+    """The members of a list stand close to each other."""
+    holders: dict[tuple[int, int], set[int]] = defaultdict(set)
+    for n, matches in enumerate(found):
+        for match in matches:
+            for holder in page.ancestors(match.ref.node, 5):
+                holders[holder, page.tag_path[match.ref.node]].add(n)
+    scores = {}
+    for (holder, tag_path), members in holders.items():
+        alike = page.by_tag_path[tag_path]
+        count = bisect_left(alike, page.end[holder]) - bisect_left(alike, holder)
+        # A menu may hold the same words among many others.
+        scores[holder, tag_path] = len(members) / len(found) * (2 + 0.7 * min(len(members) / count, 1))
+    return {
+        match: max(
+            scores[holder, page.tag_path[match.ref.node]] - 0.05 * level
+            for level, holder in enumerate(page.ancestors(match.ref.node, 5))
+        )
+        for matches in found
+        for match in matches
+    }
+
+
+def _prior(name: str, entry: Entry, match: Match) -> float:
+    page, ref = entry.page, match.ref
+    node, head = ref.node, entry.record.head
+    score = 0.7 * match.exact + 0.3 * len(match.text) / len(ref.text) + 0.6 * is_visible(ref)
+    score -= 0.5 * page.hidden[node] + 0.5 * page.boilerplate[node] + (page.tags[node] in ("title", "meta"))
+    score += 0.3 * any(page.tags[n] == "h1" for n in page.ancestors(node, 3))
+    score += 0.2 * (ref.at > 0 and looks_like_label(page, page.texts[ref.at - 1]))
+    said = {word for n in page.ancestors(node, 2) for word in names(page.elements[n])}
+    score += 0.3 * (not said.isdisjoint(words(name))) + 0.4 * (words(page.labels[ref.at]) == words(name))
+    score += ref.accessor == "@href" and not _LINK_NAMES.isdisjoint(words(name))
+    score -= 0.7 * ((ref.at, match.text, is_visible(ref) or ref.accessor) in entry.taken)
+    score += 0.02 * (page.end[node] == node + 1 or node in page.own)
+    if head and not page.holds(head, node):  # shared by records: the nearest one above
+        return score + (0.3 * ref.at / (page.first[head] + 1) if ref.at <= page.first[head] else -0.1)
+    if not head and (others := [other for other in entry.landmarks if other != node]):
+        score += (
+            0.6 * sum(page.depth[page.common_ancestor(node, n)] / (page.depth[n] or 1) for n in others) / len(others)
+        )
+    return score - 0.1 * ref.at / (len(page.texts) + 1)
+
+
+def find_heads(searches: Sequence[Search], columns: Sequence[Columns]) -> list[list[int | None]]:
+    """For each page, the element of each of its items, where it could be found."""
+    options = [_options(search, page_columns) for search, page_columns in zip(searches, columns, strict=True)]
+    votes: dict[Hashable, float] = defaultdict(float)
+    for page_options in options:
+        for key, (score, _) in page_options.items():
+            votes[key] += score
+    anchors = [
+        max(found.items(), key=lambda option: (round(option[1][0], 1), votes[option[0]]))[1][1] if found else []
+        for found in options
+    ]
+    heads: list[list[int | None]] = [[] for _ in searches]
+    usual: tuple[int, str] | None = None
+    # The fullest page shows best how far a record reaches; a page with one record cannot show it at all.
+    for n in sorted(range(len(searches)), key=lambda n: -len(anchors[n])):
+        page, nodes = searches[n].page, [node for node in anchors[n] if node is not None]
+        if not nodes:
+            continue
+        chains = exclusive_chains(page, nodes)
+        if usual and all(any(page.tag_path[node] == usual[0] for node in chain) for chain in chains):
+            found = [head_like(page, chain, *usual) for chain in chains]
+        else:
+            found = heads_around(page, nodes) if len(nodes) > 1 or not usual else [head_like(page, chains[0], *usual)]
+            commonest = Counter(page.tag_path[head] for head in found).most_common(1)[0][0]
+            usual = usual or next((commonest, page.styles[head]) for head in found if page.tag_path[head] == commonest)
+        remaining = iter(found)
+        heads[n] = [None if node is None else next(remaining) for node in anchors[n]]
+    return heads
+
+
+def _options(search: Search, columns: Columns) -> dict[Hashable, tuple[float, list[int | None]]]:
+    page = search.page
+    options: dict[Hashable, tuple[float, list[int | None]]] = {}
+    places: dict[str, list[list[TextRef]]] = {}
+    for thorough in (False, True):
+        for name, values in columns.items():
+            found = places[name] = _places(search, values, thorough)
+            groups: dict[Hashable, dict[int, list[TextRef]]] = defaultdict(lambda: defaultdict(list))
+            for n, refs in enumerate(found):
+                for ref in refs:
+                    groups[name, "look", page.class_path[ref.node], _kind(ref)][n].append(ref)
+                    groups[name, "route", page.tag_path[ref.node], _kind(ref)][n].append(ref)
+            variety = len(set(map(str, values))) / len(values)
+            for key in sorted(groups, key=lambda key: -len(groups[key]))[:6]:
+                score, nodes = _assign(page, groups[key], found)
+                options[key] = (score + 0.3 * variety, nodes)
+        if any(None not in nodes and score > 1.1 for score, nodes in options.values()):
+            break
+    best = sorted(options, key=lambda key: -options[key][0])[:8]
+    company = {nodes: _company(page, nodes, places) for nodes in {tuple(options[key][1]) for key in best}}
+    return {key: (score + company.get(tuple(nodes), 0), nodes) for key, (score, nodes) in options.items()}
+
+
+def _company(page: Page, anchors: Sequence[int | None], places: dict[str, list[list[TextRef]]]) -> float:
+    """How many of the items' other values stand with the anchors. A table of contents repeats only one field."""
+    found = [(n, node) for n, node in enumerate(anchors) if node is not None]
+    if len(found) < 2:
+        return 0.0
+    heads = heads_around(page, [node for _, node in found])
+    known, near = set(heads), []
+    for (n, _), head in list(zip(found, heads, strict=True))[:: len(found) // 6 + 1]:
+        record = widest_record(page, head, known)
+        nodes, texts = record.nodes(page), record.texts(page)
+        near += [any(p.node in nodes or p.at in texts for p in own[n]) for own in places.values() if own[n]]
+    return 0.6 * sum(near) / len(near)
+
+
+def _kind(ref: TextRef) -> str:
+    """An element's whole text and its first text are one place: many records have nothing else in it."""
+    return WHOLE if ref.accessor == "#1" else ref.accessor
+
+
+def _places(search: Search, values: list[Any], thorough: bool) -> list[list[TextRef]]:
+    given = [value for value in values if value is not None]
+    find = Search.exact
+    if given and (thorough or all(isinstance(value, str) and "://" in value[:12] for value in given)):
+        theory = next(theories_for(given, many=True), None)
+        if theory is None or (thorough and len(given) > 300):
+            return [[] for _ in values]
+        find = theory.find  # type: ignore[assignment]
+    elif not all(isinstance(value, str) for value in given):
+        return [[] for _ in values]
+    known = {value: [match.ref for match in find(search, value, WHOLE_PAGE)] for value in set(given)}
+    return [known.get(value, []) for value in values]
+
+
+def _assign(page: Page, group: dict[int, list[TextRef]], found: list[list[TextRef]]) -> tuple[float, list[int | None]]:
+    """Give each item a place of its own, in page order where equal values leave a choice."""
+    model = next(iter(group.values()))[0]
+    used: set[int] = set()
+    nodes: list[int | None] = []
+    previous, score = -1, 0.0
+    for n, anywhere in enumerate(found):
+        alike = [p for p in anywhere if _kind(p) == _kind(model) and page.tags[p.node] == page.tags[model.node]]
+        free = [p.node for p in group.get(n, ()) if p.node not in used] or [p.node for p in alike if p.node not in used]
+        node = next((node for node in free if node > previous), free[0] if free else None)
+        nodes.append(node)
+        if node is not None:
+            unseen = page.hidden[node] or page.boilerplate[node]
+            score += 1 - 0.2 * (n not in group) - 0.1 * (node < previous) - 0.15 * unseen
+            used.add(node)
+            previous = node
+    score -= 3 * nodes.count(None) / 4 + 0.1 * len(found) * (None in nodes)
+    spare = len({ref.node for refs in group.values() for ref in refs} - used)
+    return (score - 0.05 * min(spare, len(found))) / len(found), nodes

@@ -1,0 +1,70 @@
+"""Hashes of mark-up, by which a place or a page is known again. They are part of the store's format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from .text import DIGITS, digest
+from .tree import NAMING_ATTRIBUTES, Element, Page
+
+TAGS, CLASSES, NAMES, NEAREST_CLASSES = range(4)  # how much detail a mark has
+_NAMING = frozenset({"class", *NAMING_ATTRIBUTES})
+
+Known = dict[tuple[Element, int], int]
+
+
+def place_hash(element: Element, detail: int = NAMES, known: Known | None = None) -> int:
+    """`known` keeps the marks of one page's elements, as fields share most of their way down."""
+    known = {} if known is None else known
+    way: list[Element] = []
+    found = 0
+    while element is not None and element.tag not in ("body", "html"):
+        if detail == NEAREST_CLASSES and len(way) == 2:
+            found = place_hash(element, TAGS, known)
+            break
+        if (element, detail) in known:
+            found = known[element, detail]
+            break
+        way.append(element)
+        element = element.getparent()
+    for element in reversed(way):
+        if detail == NAMES:
+            found = _step(found, element.tag, *[pair for pair in element.items() if pair[0] in _NAMING])
+        else:
+            found = _step(found, element.tag, detail != TAGS and element.get("class"))
+        if detail != NEAREST_CLASSES:
+            known[element, detail] = found
+    return found
+
+
+def innermost(element: Element) -> Element:
+    """The last of the elements that only wrap one another. A selector may name any of them."""
+    while len(element) == 1 and isinstance(element[0].tag, str) and not _has_own_text(element):
+        element = element[0]
+    return element
+
+
+def _has_own_text(element: Element) -> bool:
+    return bool(((element.text or "") + (element[0].tail or "")).strip())
+
+
+@lru_cache(maxsize=8192)
+def _step(above: int, *said: tuple[str, str] | str | bool | None) -> int:
+    text = " ".join("=".join(each) if isinstance(each, tuple) else str(each) for each in said if each)
+    return digest(DIGITS.sub("", text), above)
+
+
+def class_digests(attributes: Iterable[str]) -> frozenset[int]:
+    return frozenset(digest(name) for text in attributes for name in DIGITS.sub("", text).split())
+
+
+def skeleton_of(page: Page) -> frozenset[int]:
+    pairs = set(zip([page.styles[parent] for parent in page.parent[1:]], page.styles[1:], strict=True))
+    return frozenset(digest(f"{above}>{style}") for above, style in pairs)
+
+
+def resemblance(one: frozenset[int], other: frozenset[int]) -> float:
+    """From 0 to 1: how much of the smaller skeleton is in the other, with a discount for a gap in size."""
+    shared = len(one & other)
+    return 0.5 * shared / (min(len(one), len(other)) or 1) + 0.5 * shared / (len(one | other) or 1)

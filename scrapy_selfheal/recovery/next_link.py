@@ -1,0 +1,46 @@
+"""Finds the link to the next page. Its neighbours look just like it, so content alone cannot tell."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+
+from ..page.context import names
+from ..page.text import as_label
+from ..page.tree import Page, TextRef
+from ..page.urls import is_next_address
+from ..values.fields import Cell
+from ..wrapper.model import FieldModel
+from .outcome import Finding, Recovered
+
+_FORWARD = re.compile(r"^\W*(next|older|more)\b|^[›»→>]$", re.IGNORECASE)
+
+
+def find_next_link(model: FieldModel, page: Page) -> Recovered:
+    """Nothing, on the last page."""
+    learned = {text for text, share in model.context.afters.items() if share > 0.5 and text != "0"}
+    found: dict[str, list[tuple[float, str, TextRef]]] = defaultdict(list)
+    for node, tag in enumerate(page.tags):
+        if tag in ("a", "link") and (ref := page.ref(node, "@href")) and not ref.text.startswith(("#", "javascript:")):
+            text, said = page.whole(node).text, {*names(page.elements[node]), *names(page.elements[page.parent[node]])}
+            if "disabled" in said or "prev" in said or "previou" in said:
+                continue
+            follows = is_next_address(page.url, page.base, ref.text)
+            reasons = {
+                "its address is this page's, one further": 0.8 * follows,
+                "it is marked as the next page": 0.75 * ("next" in page.attribute(node, "rel").split()),
+                "its mark-up calls it 'next'": 0.5 * ("next" in said),
+                "it has the same words as before": 0.6 * (as_label(text) in learned),
+                "its words point onward": 0.4 * bool(_FORWARD.search(text)),
+            }
+            doubt = 1.0
+            for chance in reasons.values():
+                doubt *= 1 - chance * (1 if follows or not model.context.leads_on else 0.8)
+            if doubt < 1:
+                why = "; ".join(reason for reason, chance in reasons.items() if chance)
+                found[ref.text].append((1 - doubt - 0.01 * (tag == "link"), why, ref))
+    if not found:
+        return Recovered()
+    confidence, why, ref = max(max(links) for links in found.values())
+    row = {model.name: [Cell(ref.text, page.source(ref), "", ref)]}
+    return Recovered([0], [row], {model.name: Finding(confidence, why)}, confidence=confidence)

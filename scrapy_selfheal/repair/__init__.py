@@ -1,1 +1,0 @@
-"""Chooses samples, induces a wrapper from them, and tries it before it may be promoted."""

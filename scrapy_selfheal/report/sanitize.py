@@ -1,0 +1,246 @@
+"""Makes a stored page safe to show: no script runs, and nothing is fetched."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from html import escape
+from itertools import pairwise
+from typing import Any
+
+import tinycss2
+from tinycss2.ast import IdentToken
+
+from ..page.text import printable
+from ..page.tree import Page
+from .highlights import Highlight, Highlights
+
+_GROUPING_RULES = frozenset({"media", "supports", "layer", "container"})
+_LOADING_FUNCTIONS = frozenset({"url", "src", "image", "image-set", "-webkit-image-set", "expression"})
+
+
+def inert_sheet(css: str) -> str:
+    """Fit to stand inside a <style> element."""
+    # An escape such as '\3c /style>' is written back as the plain character.
+    return _text(tinycss2.parse_stylesheet(css, skip_comments=True)).replace("</", r"<\/")
+
+
+def inert_declarations(css: str) -> str:
+    """For a style attribute."""
+    return _text(tinycss2.parse_blocks_contents(css, skip_comments=True))
+
+
+def _text(nodes: Iterable[Any]) -> str:
+    try:
+        return "".join(_rules(nodes))
+    except RecursionError:
+        return ""
+
+
+def _rules(nodes: Iterable[Any]) -> Iterator[str]:
+    for node in nodes:
+        if node.type == "declaration":
+            value = tinycss2.serialize(_inert(node.value)).strip()
+            # Banners and dialogs would stay on top of the fields, with no script to close them.
+            if node.lower_name != "position" or value.lower() not in ("fixed", "sticky"):
+                yield f"{tinycss2.serialize_identifier(node.name)}:{value}{'!important' * node.important};"
+        elif node.type == "qualified-rule":
+            yield from _block("", node)
+        elif node.type == "at-rule" and node.lower_at_keyword in _GROUPING_RULES and node.content is not None:
+            yield from _block(f"@{node.lower_at_keyword}", node)
+
+
+def _block(keyword: str, rule: Any) -> Iterator[str]:
+    yield f"{keyword}{tinycss2.serialize(_inert(rule.prelude))}{{"
+    yield from _rules(tinycss2.parse_blocks_contents(rule.content))
+    yield "}"
+
+
+def _inert(tokens: Iterable[Any]) -> list[Any]:
+    kept = []
+    for token in tokens:
+        loads = token.type == "url" or (token.type == "function" and token.lower_name in _LOADING_FUNCTIONS)
+        if loads or token.type in ("error", "at-keyword"):
+            token = IdentToken(token.source_line, token.source_column, "none")
+        elif token.type == "function":
+            token.arguments = _inert(token.arguments)
+        elif token.type.endswith("block"):
+            token.content = _inert(token.content)
+        kept.append(token)
+    return kept
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_VOID = _names("br col hr img input")
+_TAGS = _VOID | _names(
+    """a abbr address article aside b bdi big blockquote button caption center cite code colgroup data dd del details
+    dfn div dl dt em fieldset figcaption figure font footer h1 h2 h3 h4 h5 h6 header hgroup i ins kbd label legend li
+    main mark menu nav ol p picture pre q s samp section small span strike strong sub summary sup table tbody td tfoot
+    th thead time tr tt u ul var"""
+)
+_STAND_INS = {"form": "div", "dialog": "div", "xmp": "pre", "textarea": "pre"}
+_CUSTOM_TAG = re.compile(r"(?!selfheal)[a-z][a-z0-9]*(-[a-z0-9]+)+")
+# These go with all that they hold. Any other tag goes alone: the parser puts a page's content inside some, as <source>.
+_DROPPED = _names("script style title iframe svg math audio video canvas noembed noframes")
+_UNSEEN = _names("select datalist template noscript dialog")  # dropped unless a field is inside
+_ATTRIBUTES = _names("colspan rowspan dir lang start type value placeholder")
+_LOOKS = _names("class id role hidden width height align valign bgcolor border cellpadding cellspacing color size")
+_DATA_ATTRIBUTE = re.compile(r"data-(?!selfheal)[a-z0-9_-]+")
+
+_MOST_ELEMENTS = 4000
+_LEAD = 300  # elements kept before the first field of a longer page
+_MOST_CHARACTERS = 20_000  # of a text without a field
+_MOST_CSS = 200_000
+
+
+@dataclass
+class InertPage:
+    css: str
+    body: str
+    plain: bool  # it is shown in our style
+    restyled: bool  # in place of one of its own
+    shortened: bool
+    shown: set[str]  # the fields that are highlighted
+    unseen: list[Highlight]  # values that stand where no reader sees them, such as in <meta>
+
+
+def inert_page(page: Page, highlights: Highlights, hues: Mapping[str, int]) -> InertPage:
+    css = _own_css(page)
+    writer = _Writer(page, highlights, hues, plain=not css)
+    body = writer.write()
+    unseen = [each for name, each in highlights.first.items() if name not in writer.shown]
+    return InertPage(inert_sheet(css or ""), body, not css, css is None, writer.shortened, writer.shown, unseen)
+
+
+def _own_css(page: Page) -> str | None:
+    """None unless the page holds all of its styles: half of a design reads worse than none."""
+    sheets = []
+    for node, tag in enumerate(page.tags):
+        if tag == "link" and "stylesheet" in page.attribute(node, "rel").lower():
+            return None
+        if tag == "style" and not page.hidden[node] and page.attribute(node, "media") != "print":
+            sheets.append(page.elements[node].text or "")
+    css = "\n".join(sheets).strip()
+    return css if len(css) <= _MOST_CSS and "@import" not in css.lower() else None
+
+
+class _Writer:
+    def __init__(self, page: Page, highlights: Highlights, hues: Mapping[str, int], plain: bool) -> None:
+        self._page, self._highlights, self._hues, self._plain = page, highlights, hues, plain
+        self._holders = {above for node in highlights.nodes for above in page.ancestors(node)}
+        first = min((node for node in highlights.nodes if not page.boilerplate[node]), default=0)
+        start = max(min(first - _LEAD, len(page.tags) - _MOST_ELEMENTS), 0)
+        self._window = range(start, start + _MOST_ELEMENTS)
+        self.shortened = len(page.tags) > _MOST_ELEMENTS
+        self.shown: set[str] = set()
+
+    def write(self) -> str:
+        # A stack of its own, as pages nest deeper than Python recurses.
+        parts, stack = [], [self._element(0)]
+        while stack:
+            part = next(stack[-1], None)
+            if part is None:
+                stack.pop()
+            elif isinstance(part, str):
+                parts.append(part)
+            elif self._is_kept(part):
+                stack.append(self._element(part))
+        return "".join(parts)
+
+    def _is_kept(self, node: int) -> bool:
+        page, tag = self._page, self._page.tags[node]
+        if tag in _DROPPED or (tag == "input" and page.attribute(node, "type").lower() in ("hidden", "image")):
+            return False
+        unseen = tag in _UNSEEN or (self._plain and page.hidden[node])
+        near = node < self._window.stop and page.end[node] > self._window.start
+        return node in self._holders or (near and not unseen)
+
+    def _element(self, node: int) -> Iterator[str | int]:
+        """Its mark-up, with a number in the place of each child."""
+        page, element = self._page, self._page.elements[node]
+        tag = _STAND_INS.get(page.tags[node], page.tags[node])
+        written = tag in _TAGS or tag == "body" or bool(_CUSTOM_TAG.fullmatch(tag))
+        outlined = self._highlights.elements.get(node, []) if written else []
+        names = "".join(self._name(each) for each in outlined)
+        if tag in _VOID and names:
+            yield f"<selfheal-corner>{names}</selfheal-corner>"
+        if written:
+            yield f"<{tag}{self._attributes(node, tag, outlined)}>"
+        texts = iter(page.own.get(node, ()))
+        yield self._text(element.text, texts)
+        for child in element:
+            if child in page.index:
+                yield page.index[child]
+            yield self._text(child.tail, texts)
+        if node == 0:
+            # Mark-up after </html>.
+            yield from (page.index[each] for each in element.itersiblings() if each in page.index)
+        if written and tag not in _VOID:
+            yield f"{names}</{tag}>"
+
+    def _attributes(self, node: int, tag: str, outlined: list[Highlight]) -> str:
+        kept = {}
+        for name, value in self._page.elements[node].items():
+            if name == "style" and not self._plain:
+                kept[name] = inert_declarations(value[:_MOST_CSS])
+            elif name in _ATTRIBUTES or (not self._plain and (name in _LOOKS or _is_style_hook(name, value))):
+                kept[name] = value
+        if tag == "img":
+            kept["alt"] = ""  # or a browser draws it as broken
+        if tag in ("button", "input", "summary"):
+            kept["tabindex"] = "-1"
+        if node in self._holders:
+            kept["data-selfheal-holder"] = ""
+            if tag == "details":
+                kept["open"] = ""
+        elif self._plain and self._page.boilerplate[node]:
+            kept["data-selfheal-furniture"] = ""
+        for highlight in outlined[:1]:
+            kept |= self._marks(highlight)
+            kept["style"] = f"{kept.get('style', '')}--selfheal-hue:{self._hues[highlight.field]}"
+        return _written(kept)
+
+    def _text(self, raw: str | None, texts: Iterator[int]) -> str:
+        if not raw or raw.isspace():
+            return raw or ""
+        stretches = self._highlights.texts.get(next(texts), [])
+        if not stretches:
+            self.shortened |= len(raw) > _MOST_CHARACTERS
+            return escape(raw[:_MOST_CHARACTERS])
+        parts = []
+        for start, stop in pairwise(sorted({0, len(raw), *(edge for each in stretches for edge in each[:2])})):
+            # Where fields overlap, the narrowest gives the colour.
+            over = sorted((s for s in stretches if s.start <= start < s.stop), key=lambda s: s.stop - s.start)
+            text = escape(raw[start:stop])
+            if over:
+                names = "".join(self._name(each.highlight) for each in over if each.stop == stop)
+                marks = self._marks(over[0].highlight) | self._colour(over[0].highlight)
+                text = f"<selfheal-mark{_written(marks)}>{text}</selfheal-mark>{names}"
+            parts.append(text)
+        return "".join(parts)
+
+    def _marks(self, highlight: Highlight) -> dict[str, str]:
+        return {"data-selfheal-field": highlight.field, "title": f"{highlight.field}: {highlight.text[:200]}"}
+
+    def _colour(self, highlight: Highlight) -> dict[str, str]:
+        return {"style": f"--selfheal-hue:{self._hues[highlight.field]}"}
+
+    def _name(self, highlight: Highlight) -> str:
+        self.shown.add(highlight.field)
+        if not highlight.named:
+            return ""
+        attributes = _written({"data-selfheal-field": highlight.field} | self._colour(highlight))
+        return f"<selfheal-name{attributes}>{escape(printable(highlight.field, 30))}</selfheal-name>"
+
+
+def _is_style_hook(name: str, value: str) -> bool:
+    """Style sheets select by data attributes that hold a word at most."""
+    return bool(_DATA_ATTRIBUTE.fullmatch(name) and re.fullmatch(r"[\w-]{0,40}", value))
+
+
+def _written(attributes: Mapping[str, str]) -> str:
+    return "".join(f' {name}="{escape(value)}"' for name, value in attributes.items())

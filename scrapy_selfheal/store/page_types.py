@@ -1,0 +1,192 @@
+"""Page types, wrappers and samples in a store."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, zip_longest
+from typing import TypeVar
+
+import msgspec
+
+from ..healing.ledger import Change as StateChange
+from ..healing.lessons import Learned, promote
+from ..privacy import without_secrets
+from ..wrapper.model import Wrapper
+from ..wrapper.samples import Sample, SampleLabels
+from .base import DocumentWrite, Store, blob_name, key_for
+from .codec import decode, encode
+from .errors import StoreCorrupt, StoreError
+from .state import Incident, SampleRef, State, Version
+from .validation import check_wrapper
+
+__all__ = ["PageTypeStore", "Promotion", "Snapshot", "encode"]
+
+T = TypeVar("T")
+
+
+@dataclass
+class Snapshot:
+    state: State
+    revision: str | None = None
+    wrappers: dict[str, Wrapper] = field(default_factory=dict)  # by blob name: all but the retired ones
+    damage: list[StoreError] = field(default_factory=list)  # why some wrappers are missing
+
+
+class Promotion(StateChange):
+    """The change that makes a version of what was learned. With `hold`, a repair waits for approval."""
+
+    def __init__(self, learned: Learned, hold: bool = False) -> None:
+        assert learned.candidate is not None
+        self.learned, self.wrapper = learned, learned.candidate.wrapper
+        check_wrapper(self.wrapper)  # never write what would not be read
+        blob = encode(self.wrapper)
+        self.name = name = blob_name(blob, "json")
+        super().__init__(lambda state, refs: promote(state, learned, name, refs, hold), learned.samples, {name: blob})
+
+    def shrink(self, keep_pages: bool) -> None:
+        """Free the parsed pages of one that has to wait for the store."""
+        samples = [Sample(each.html, each.labels) for each in self.samples if keep_pages]
+        self.samples = self.learned.samples = samples
+        self.learned.lesson.samples = self.learned.lesson.bare = []
+
+
+class PageTypeStore:
+    """One page type in a store. Methods raise a `StoreError`."""
+
+    def __init__(self, store: Store, spider: str, callback: str, site: str) -> None:
+        # JSON cannot hold the lone surrogates that stand for undecodable bytes.
+        spider, callback, site = (
+            name.encode("utf-8", "backslashreplace").decode() for name in (spider, callback, site)
+        )
+        self.store, self.key = store, key_for(spider, callback, site)
+        self._names = (spider, callback, site)
+
+    @classmethod
+    def at(cls, store: Store, key: str) -> PageTypeStore | None:
+        """The page type under a key of the store."""
+        document = store.read(key)
+        if document is None:
+            return None
+        state = _state_under(key, document, store)
+        return cls(store, state.spider, state.callback, state.site)
+
+    def serving(self) -> PageTypeStore:
+        """Examples given as files may name no site, and then serve every site that has nothing of its own."""
+        general = PageTypeStore(self.store, *self._names[:2], "")
+        return general if self.store.revision(self.key) is None and self.store.revision(general.key) else self
+
+    def empty(self) -> State:
+        return State(*self._names)
+
+    def state(self) -> State | None:
+        document = self.store.read(self.key)
+        return None if document is None else _state_under(self.key, document, self.store)
+
+    def snapshot(self, loaded: Mapping[str, Wrapper] | None = None) -> Snapshot:
+        """`loaded` are wrappers that need not be read again."""
+        while True:
+            revision = self.store.revision(self.key)
+            found = Snapshot(self.state() or self.empty(), revision)
+            for version in found.state.versions:
+                try:
+                    if version.status != "retired":
+                        found.wrappers[version.wrapper] = (loaded or {}).get(version.wrapper) or self.wrapper(version)
+                except StoreCorrupt as error:
+                    found.damage.append(error)
+            # Another worker may have dropped a blob just after we read its name.
+            if not found.damage or self.store.revision(self.key) == revision:
+                return found
+
+    def wrapper(self, version: Version) -> Wrapper:
+        return self._decode(version.wrapper, Wrapper, f"Version {version.number}")
+
+    def sample(self, ref: SampleRef) -> Sample:
+        labels = self._decode(ref.labels, SampleLabels, "A sample")
+        sample = Sample(self.store.blob(self.key, ref.page).decode("utf-8", "replace"), labels)
+        try:
+            _ = sample.items, sample.context
+        except (KeyError, ValueError, ArithmeticError, AttributeError, RecursionError):
+            raise StoreCorrupt(f"{self._place(ref.labels, 'A sample')} holds a value of no known type") from None
+        if not all(0 <= head < len(sample.page.tags) for head in labels.heads):
+            raise StoreCorrupt(f"{self._place(ref.labels, 'A sample')} points outside its page")
+        return sample
+
+    def samples(self, version: Version) -> list[Sample]:
+        return [self.sample(ref) for ref in version.samples]
+
+    def commit(self, changes: Sequence[StateChange], most_pages: int | None = None) -> list[object]:
+        """Make the changes on the stored state, all or none. Returns what each returned."""
+        blobs: dict[str, bytes] = {}
+        refs = [[_add_sample(blobs, sample) for sample in change.samples] for change in changes]
+        wrappers = {name: blob for change in changes for name, blob in change.blobs.items()}
+        results: list[object] = []
+
+        def update(document: bytes | None) -> DocumentWrite | None:
+            state = self.empty() if document is None else _state_under(self.key, document, self.store)
+            before, stored = encode(state), state.blobs()
+            results[:] = [change.apply(state, own) for change, own in zip(changes, refs, strict=True)]
+            state.trim()
+            if most_pages is not None:
+                _limit_pages(state, most_pages)
+            after = encode(state)
+            # A wrapper that was learned again may be one whose file is missing.
+            if after == before and stored.isdisjoint(wrappers):
+                return None
+            msgspec.json.decode(after, type=State)  # never write what would not be read
+            return DocumentWrite(msgspec.json.format(after, indent=1), blobs | wrappers, state.blobs())
+
+        self.store.update(self.key, update)
+        return results
+
+    def clear_pages(self) -> int:
+        """Remove the stored pages and their labels. Returns how many there were."""
+        (count,) = self.commit([StateChange(lambda state, _: len(_pages(state)))], most_pages=0)
+        assert isinstance(count, int)
+        return count
+
+    def _decode(self, name: str, kind: type[T], what: str) -> T:
+        return decode(self.store.blob(self.key, name), kind, self._place(name, what))
+
+    def _place(self, name: str, what: str) -> str:
+        return f"{what} ({name}) of {self.key} in {self.store.location}"
+
+
+def _state_under(key: str, document: bytes, store: Store) -> State:
+    place = f"The state of {key} in {store.location}"
+    state = decode(document, State, place)
+    if key_for(state.spider, state.callback, state.site) != key:
+        raise StoreCorrupt(f"{place} belongs to another page type")
+    return state
+
+
+def _add_sample(blobs: dict[str, bytes], sample: Sample) -> SampleRef:
+    page, labels = without_secrets(sample.html.encode("utf-8", "replace")), encode(sample.labels)
+    ref = SampleRef(sample.labels.url, blob_name(page, "html"), blob_name(labels, "json"), sample.identity)
+    blobs.update({ref.page: page, ref.labels: labels})
+    return ref
+
+
+def _pages(state: State) -> list[str]:
+    """The stored pages, the most useful first: those that a person must look at, then those of wrappers in use."""
+
+    def shown(incidents: list[Incident]) -> list[SampleRef | None]:
+        return [ref for each in reversed(incidents) for ref in (each.sample, each.before)]
+
+    def in_turn(versions: list[Version]) -> list[SampleRef | None]:
+        return list(chain.from_iterable(zip_longest(*(each.samples[::-1] for each in reversed(versions)))))
+
+    refs = shown([each for each in state.incidents if each.needs_person])
+    refs += in_turn([each for each in state.versions if each.status in ("active", "pending")])
+    refs += shown(state.incidents) + in_turn(state.versions)
+    return list(dict.fromkeys(ref.page for ref in refs if ref))
+
+
+def _limit_pages(state: State, most: int) -> None:
+    kept = set(_pages(state)[:most])
+    for version in state.versions:
+        version.samples = [ref for ref in version.samples if ref.page in kept]
+    for incident in state.incidents:
+        incident.sample, incident.before = (
+            ref if ref and ref.page in kept else None for ref in (incident.sample, incident.before)
+        )

@@ -1,0 +1,145 @@
+"""How a spider turns the text of a page into a value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from datetime import timedelta, timezone
+from typing import Any, Literal
+from urllib.parse import urljoin
+
+from lxml import etree
+from msgspec import Struct
+from msgspec.structs import replace
+from w3lib.url import safe_url_string
+
+from ..page.text import collapse, fold
+from ..page.tree import Source, own_text, text_nodes
+from .dates import holds_time, numeric_mark, read_as, read_date, shown_order
+from .numbers import magnitude, read_number, settled_mark
+from .packing import unpack
+
+SPACINGS: dict[str, Callable[[list[str]], str]] = {
+    "collapse": lambda parts: collapse("".join(parts)),
+    "strip": lambda parts: "".join(parts).strip(),
+    "raw": "".join,
+    "spaced": lambda parts: collapse(" ".join(parts)),
+    "spaced-strip": lambda parts: " ".join(parts).strip(),
+    "spaced-raw": " ".join,
+    "stripped-spaced": lambda parts: " ".join(map(str.strip, parts)),
+    "filled-spaced": lambda parts: " ".join(filter(None, map(str.strip, parts))),
+    "packed": lambda parts: "".join(map(str.strip, parts)),
+    "lines": lambda parts: "\n".join(filter(None, map(str.strip, parts))),
+    "lines-raw": "\n".join,
+}
+CASES: dict[str, Callable[[str], str]] = {
+    "": str,
+    "lower": str.lower,
+    "upper": str.upper,
+    "title": str.title,
+    "capitalize": str.capitalize,
+}
+
+
+class Conversion(Struct, frozen=True, omit_defaults=True):
+    kind: Literal["text", "url", "number", "date", "outer html", "inner html", "lookup"] = "text"
+    type: str = "str"
+    spacing: str = "collapse"
+    case: str = ""
+    quoted: bool = False  # URLs
+    bare: bool = False  # URLs: without query and fragment
+    decimal_mark: str = ""  # numbers: the marks that are decimal in '1.234' and '1,234'
+    scale: int = 1
+    abbreviations: Literal["unseen", "ignored", "expanded"] = "unseen"  # the K of '78K'
+    format: str = ""  # dates and numbers given as strings
+    written: str = ""  # dates: the spider's strptime format, for a page that writes them in no usual way
+    day_first: bool | None = None
+    date_mark: str = ""  # the separator that day_first was learned with
+    utc_offset: int | None = None  # seconds
+    timed: bool = False  # dates: a text without the time of day will not do
+    unescaped: bool = False  # inner HTML: its own text as it reads, as joining `node()` gives
+    opens: str = ""  # HTML: the tag of the element's first child, if it was always the same
+    table: tuple[tuple[str, str], ...] = ()  # look-ups: folded text, packed value
+
+    def apply(self, source: Source, text: str, was_cut: bool, base: str) -> Any:
+        """The value for a string of a page, or None if it has none. `text` is collapsed, and cut if `was_cut`."""
+        if self.kind == "text":
+            if not was_cut and self.spacing != "collapse":
+                text = SPACINGS[self.spacing](text_nodes(source))
+            return CASES[self.case](text) if self.case else text
+        if self.kind == "url":
+            try:
+                url = urljoin(base, text)
+                url = url.partition("#")[0].partition("?")[0] if self.bare else url
+                return safe_url_string(url) if self.quoted else url
+            except ValueError:
+                return None
+        if self.kind == "number":
+            return self._number(text)
+        if self.kind == "date":
+            return self._date(text)
+        if self.kind == "lookup":
+            packed = dict(self.table).get(fold(text))
+            return None if packed is None else unpack(packed)
+        return None if isinstance(source, str) else self._html(source)
+
+    def adapted(self, texts: list[str]) -> Conversion:
+        """The conversion for a layout that writes the field as in these texts."""
+        if self.kind == "number" and self.type != "int":
+            mark = settled_mark(texts, self.decimal_mark)
+            return self if mark == self.decimal_mark else replace(self, decimal_mark=mark)
+        if self.kind != "date":
+            return self
+        mark, order = next(filter(None, map(numeric_mark, texts)), ""), shown_order(texts)
+        return self if order is None else replace(self, day_first=order, date_mark=mark)
+
+    def _number(self, text: str) -> Any:
+        number = read_number(text, self.decimal_mark)
+        if number is None:
+            return None
+        if (factor := magnitude(text)) > 1 and self.abbreviations != "ignored":
+            if self.abbreviations == "unseen":
+                return None  # a rounded figure is not the number
+            number *= factor
+        number *= self.scale
+        if self.type == "int":
+            return int(number) if number == int(number) else None
+        if self.type == "str":
+            return str(float(number)) if self.format == "float" else format(number, self.format or "f")
+        return float(number) if self.type == "float" else number
+
+    def _date(self, text: str) -> Any:
+        moment = read_date(text, self.day_first if numeric_mark(text) == self.date_mark else None)
+        if self.written:
+            # A spider that read only months gave their first days.
+            moment = read_as(text, self.written) or (
+                moment if "%d" in self.written or not moment else moment.replace(day=1)
+            )
+        if moment is None or (self.timed and not holds_time(text)):
+            return None
+        if self.utc_offset is None:
+            moment = moment.replace(tzinfo=None)
+        else:
+            zone = timezone(timedelta(seconds=self.utc_offset))
+            # A format of the spider's may spell the zone out, as in '%H:%M:%SZ'.
+            fixed = moment.tzinfo and self.format and "%z" not in self.format
+            moment = moment.astimezone(zone) if fixed else moment if moment.tzinfo else moment.replace(tzinfo=zone)
+        if self.type == "str":
+            return moment.strftime(self.format) if self.format else moment.isoformat()
+        return moment.date() if self.type == "date" else moment
+
+    def _html(self, element: Source) -> str:
+        # The text of a lone paragraph is also that of the element around it, which is the one that the spider took.
+        parent = element.getparent()
+        if self.opens and element.tag == self.opens and parent is not None and len(parent) == 1:
+            element = element if own_text(parent) else parent
+        html = _serialized(element)
+        if self.unescaped:
+            parts = (part for child in element for part in (_serialized(child), child.tail or ""))
+            html = "".join((element.text or "", *parts))
+        elif self.kind == "inner html":
+            html = html[html.find(">") + 1 : html.rfind("<")]
+        return html.strip() if self.spacing == "strip" else html
+
+
+def _serialized(element: Source) -> str:
+    return etree.tostring(element, method="html", encoding="unicode", with_tail=False)

@@ -1,0 +1,129 @@
+"""The fields of a spider's records: where each comes from, and how values go back into an item."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+from urllib.parse import unquote_plus
+
+from msgspec import Struct
+
+from ..page.tree import Source, TextRef
+from .conversions import Conversion
+from .packing import EACH, Item, Path, is_blank, unpack, values_at
+from .patterns import cut
+
+OMITTED = "omitted"
+
+
+class Cell(NamedTuple):
+    """A field's text, and where it was read."""
+
+    text: str
+    source: Source
+    cut: str = ""
+    ref: TextRef | None = None  # known only where the page was flattened
+
+
+Row = dict[str, list[Cell]]
+
+
+class Field(Struct, frozen=True, omit_defaults=True, dict=True, rename={"source": "origin"}):
+    name: str
+    path: Path
+    source: Literal["page", "constant", "context", "unknown"] = "page"
+    conversion: Conversion = Conversion()
+    join: str | None = None  # the page holds a list, and the item one string
+    sorts: bool = False  # the item holds the page's list sorted
+    empty: str = "none:"  # the packed value that stands for absence, or OMITTED
+    fallback: str = ""  # the packed value, such as 0 or False, that is a true value but also what a dead selector gives
+    hollow: tuple[int, str] | None = None  # how many steps of the path lead to an optional holder, and its `empty`
+    constant: tuple[str, ...] = ()  # packed
+    context: str = ""  # a key of the request's context, such as 'url' or 'cb_kwargs.category'
+    context_cut: str = ""
+    context_unquoted: bool = False
+    context_default: str = ""  # the packed value for a request without that key, as the first often is
+    context_step: int = 0  # a counter, such as a page number, that each request raises
+
+    @cached_property
+    def many(self) -> bool:
+        return self.join is not None or EACH in self.path
+
+    @cached_property
+    def is_flat(self) -> bool:
+        """Whether it is the page's value, or list of them, under a key of its own, with no default to weigh."""
+        plain = self.source == "page" and not (self.hollow or self.fallback or self.has_stand_in)
+        return plain and self.path[1:] in ((), (EACH,))
+
+    @cached_property
+    def members(self) -> Path | None:
+        """The path of the list of dicts that the field is in, if any."""
+        return self.path[: self.path.index(EACH)] if EACH in self.path[:-1] else None
+
+    @cached_property
+    def has_stand_in(self) -> bool:
+        """Whether the spider gives a value, such as 'N/A' or 0, where the page has none."""
+        return self.empty not in (OMITTED, "none:", "list:", "str:")
+
+    def given(self, item: Item) -> list[Any]:
+        """The field's values in an item, without the spider's stand-in for absence."""
+        if len(self.path) == 1 and self.is_flat:  # the check of every item comes by here
+            value = item.get(self.path[0])
+            if value is None or type(value) is str:
+                return [value] if value and not value.isspace() else []
+        elif self.is_flat and type(held := item.get(self.path[0])) is list:
+            return [value for value in held if not is_blank(value)]
+        found = values_at(item, self.path)
+        return self.without_stand_in(found) if found and self.empty != "none:" else found
+
+    def without_stand_in(self, values: list[Any]) -> list[Any]:
+        if not self.has_stand_in:
+            return values
+        stand_in = unpack(self.empty)
+        return [value for value in values if value != stand_in]
+
+    def convert(self, cells: Sequence[Cell], base: str) -> list[Any]:
+        apply = self.conversion.apply
+        found = [value for cell in cells if (value := apply(cell.source, cell.text, bool(cell.cut), base)) is not None]
+        if self.sorts:
+            found.sort()
+        return [self.join.join(found)] if found and self.join is not None else found
+
+    def from_context(self, context: Mapping[str, Any]) -> list[Any]:
+        if self.source == "constant":
+            return [unpack(packed) for packed in self.constant]
+        value = context.get(self.context) if self.source == "context" else None
+        if value is None and self.context_default:
+            return [unpack(self.context_default)]
+        if self.context_step:
+            return [value + self.context_step] if type(value) is int else []
+        if value is not None and self.context_cut:
+            texts = cut(self.context_cut, str(value))
+            texts = [unquote_plus(text) for text in texts] if self.context_unquoted else texts
+            return self.convert([Cell(text, text, self.context_cut) for text in texts], "")
+        if isinstance(value, list | tuple) and self.members is not None:
+            found = [values_at(member, self.path[len(self.members) + 1 :]) for member in value]
+            return found if self.path[-1] == EACH else [next(iter(each), None) for each in found]
+        return list(value) if isinstance(value, list | tuple) else [] if is_blank(value) else [value]
+
+    def put(self, item: Item, values: Sequence[Any]) -> None:
+        """Write values into an item. In a list of dicts, the nth value goes to the nth dict and None leaves a gap."""
+        split = self.path.index(EACH) if EACH in self.path else len(self.path)
+        (*parents, key), rest = self.path[:split], self.path[split + 1 :]
+        for step in parents:
+            if not isinstance(item.get(step), dict):
+                item[step] = {}
+            item = item[step]
+        if rest:
+            members = item[key] = [each for each in item.get(key) or () if isinstance(each, dict)]
+            members += [{} for _ in range(len(values) - len(members))]
+            inner = Field(self.name, rest, empty=self.empty)
+            for member, value in zip(members, [*values, *[None] * len(members)], strict=False):
+                inner.put(member, [] if value is None else value if isinstance(value, list) else [value])
+        elif values:
+            item[key] = list(values) if split < len(self.path) else values[0]
+        elif self.empty == OMITTED:
+            item.pop(key, None)
+        else:
+            item[key] = unpack(self.empty)

@@ -1,0 +1,130 @@
+"""Records as flat columns of plain values, and those values as text for the store."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+
+from ..page.text import squeeze
+from ..privacy import without_credentials
+
+Item = dict[str, Any]
+Path = tuple[str, ...]
+
+EACH = "[]"  # in a path: every member of a list
+DEEPEST = 6  # levels of an item that we look into
+MOST_FIELDS = 100
+_READERS: dict[str, Callable[[str], Any]] = {
+    "bool": lambda text: text == "True",
+    "int": int,
+    "float": float,
+    "decimal": Decimal,
+    "datetime": datetime.fromisoformat,
+    "date": date.fromisoformat,
+    "str": str,
+    "none": lambda _: None,
+    "list": lambda _: [],
+    "other": lambda _: _Opaque(),
+}
+_TYPES = ((bool, "bool"), (int, "int"), (float, "float"), (Decimal, "decimal"), (datetime, "datetime"), (date, "date"))
+
+
+class _Opaque:
+    """Stands for a value that no page could have given."""
+
+    def __repr__(self) -> str:
+        return "<object>"
+
+
+def type_name(value: object) -> str:
+    if isinstance(value, str):
+        return "str"
+    if value is None:
+        return "none"
+    if isinstance(value, list | tuple | set) and not value:
+        return "list"
+    return next((name for kind, name in _TYPES if isinstance(value, kind)), "other")
+
+
+def pack(value: object) -> str:
+    name = type_name(value)
+    text = value.isoformat() if isinstance(value, date) else "" if name in ("none", "list", "other") else str(value)
+    return f"{name}:{without_credentials(text.encode('utf-8', 'replace').decode())}"
+
+
+def unpack(packed: str) -> Any:
+    name, _, text = packed.partition(":")
+    return _READERS[name](text)
+
+
+def pack_item(value: Any, depth: int = 0) -> Any:
+    """An item as JSON data that keeps the types of its values."""
+    if isinstance(value, Mapping) and depth < DEEPEST:
+        return {str(key): pack_item(held, depth + 1) for key, held in value.items()}
+    if isinstance(value, list | tuple | set) and depth < DEEPEST:
+        return [pack_item(held, depth + 1) for held in value]
+    return pack(value)
+
+
+def unpack_item(packed: Any) -> Any:
+    if isinstance(packed, dict):
+        return {key: unpack_item(held) for key, held in packed.items()}
+    return [unpack_item(held) for held in packed] if isinstance(packed, list) else unpack(packed)
+
+
+def is_blank(value: object) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    if isinstance(value, dict):
+        return all(map(is_blank, value.values()))
+    return value is None or (isinstance(value, list | tuple | set) and all(map(is_blank, value)))
+
+
+def same_value(one: Any, other: Any) -> bool:
+    """Equal, white space and Unicode form aside."""
+    return bool(one == other) or (isinstance(one, str) and isinstance(other, str) and squeeze(one) == squeeze(other))
+
+
+def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Every plain value of an item with its path, blank ones too."""
+    if isinstance(value, dict) and len(path) < DEEPEST:
+        for key, held in value.items():
+            yield from leaves(held, (*path, key))
+    elif isinstance(value, list | tuple | set) and value and len(path) < DEEPEST:
+        for held in value:
+            yield from leaves(held, (*path, EACH))
+    else:
+        yield path, value
+
+
+def values_at(value: Any, path: Path) -> list[Any]:
+    """The values at a path that are not blank."""
+    found = [value]
+    for step in path:
+        if step == EACH:
+            found = [held for each in found if isinstance(each, list | tuple | set) for held in each]
+        else:
+            found = [each.get(step) for each in found if isinstance(each, dict)]
+    return [each for each in found if not is_blank(each)]
+
+
+def field_name(path: Path) -> str:
+    """('tags', EACH) is 'tags'; ('offers', EACH, 'price') is 'offers[].price'."""
+    steps = path[:-1] if path[-1] == EACH else path
+    return ".".join(steps).replace(f".{EACH}", EACH)
+
+
+def merged_order(orders: Iterable[Sequence[Any]]) -> list[Any]:
+    """One order of all members. A member that only some orders have follows its neighbour in them."""
+    merged: list[Any] = []
+    for order in dict.fromkeys(map(tuple, orders)):
+        at = 0
+        for member in order:
+            if member in merged:
+                at = merged.index(member) + 1
+            elif len(merged) < 3 * MOST_FIELDS:
+                merged.insert(at, member)
+                at += 1
+    return merged

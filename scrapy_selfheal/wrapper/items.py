@@ -1,0 +1,154 @@
+"""Turns rows of page text into the items that the callback would have made."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from ..page.text import DIGITS
+from ..page.tree import Page, element_of
+from ..values.fields import OMITTED, Cell, Field, Row
+from ..values.packing import EACH, Item, Path, is_blank, merged_order, unpack, unpack_item
+from .model import Wrapper
+
+Values = dict[str, list[Any]]
+
+
+class _Unreadable(list[Any]):
+    """No values, though the page has a figure for the field: it is not absent, so no default may stand for it."""
+
+
+def convert_rows(wrapper: Wrapper, rows: Sequence[Row], base: str, page: Page | None = None) -> list[Values]:
+    """Each row's values by field. A field that a row leaves out stays out."""
+    fields = {model.name: _adapted(model.field, rows) for model in wrapper.fields}
+    converted = [
+        {name: fields[name].convert(cells, base) or _nothing(cells) for name, cells in row.items()} for row in rows
+    ]
+    for holder in {field.members for field in fields.values()} - {None}:
+        members = [field for field in fields.values() if field.members == holder]
+        for row, values in zip(rows, converted, strict=True):
+            _line_up(members, row, values, base, page)
+    return converted
+
+
+def _nothing(cells: list[Cell]) -> list[Any]:
+    return _Unreadable() if any(DIGITS.search(cell.text) for cell in cells) else []
+
+
+def _adapted(field: Field, rows: Sequence[Row]) -> Field:
+    if field.conversion.kind not in ("date", "number"):
+        return field
+    texts = [cell.text for row in rows for cell in row.get(field.name, ())]
+    return replace(field, conversion=field.conversion.adapted(texts))
+
+
+def _line_up(members: list[Field], row: Row, values: Values, base: str, page: Page | None) -> None:
+    """In a list of dicts, a member that lacks a value must not take its neighbour's."""
+    plain = [field for field in members if field.path[-1] != EACH] or members
+    leads = max((row.get(field.name, []) for field in plain), key=len)
+    owners = _owners(leads, page) if leads else {}
+    for field in members if leads else ():
+        cells = row.get(field.name, [])
+        if values.get(field.name) and (len(values[field.name]) != len(leads) or field.path[-1] == EACH):
+            groups: list[list[Cell]] = [[] for _ in leads]
+            for n, cell in enumerate(cells):
+                number = n if cells is leads else _member_of(cell, leads, owners, page)
+                if number is not None:
+                    groups[number].append(cell)
+            made = [field.convert(group, base) for group in groups]
+            values[field.name] = [each if field.path[-1] == EACH else each[0] if each else None for each in made]
+
+
+def _element(cell: Cell, page: Page | None) -> Any:
+    return page.elements[cell.ref.node] if page and cell.ref else element_of(cell.source)
+
+
+def _owners(leads: list[Cell], page: Page | None) -> dict[Any, int | None]:
+    """For each element above the leads, the one lead that it holds; None if it holds several."""
+    owners: dict[Any, int | None] = {}
+    for n, lead in enumerate(leads):
+        element = _element(lead, page)
+        for holder in (element, *element.iterancestors()):
+            owners[holder] = None if holder in owners else n
+    return owners
+
+
+def _member_of(cell: Cell, leads: list[Cell], owners: dict[Any, int | None], page: Page | None) -> int | None:
+    """Where members have no element of their own, as in a <dl>, a value belongs to the lead before it."""
+    element = _element(cell, page)
+    while element not in owners and element.getparent() not in owners and element.getparent() is not None:
+        element = element.getparent()
+    for holder in (element, element.getparent()):
+        if owners.get(holder) is not None:
+            return owners[holder]
+    return next((owners[each] for each in element.itersiblings(preceding=True) if each in owners), None)
+
+
+def make_items(
+    wrapper: Wrapper,
+    rows: Iterable[Values],
+    blank: Mapping[str, Any],
+    context: Mapping[str, Any],
+    dropped: Collection[str] = (),
+) -> Iterator[Item]:
+    """A field that we cannot explain is left out, never invented."""
+    keys = list(dict.fromkeys(field.path[0] for field in wrapper.schema))
+    left_out = wrapper.unmade_keys.union(dropped)
+    order = [key for key in merged_order([keys, list(blank)]) if key not in left_out]
+    # A key that was blank in every sample may still come filled in an item that the request carries.
+    carriers = [f.context.removesuffix(f.name) for f in wrapper.schema if f.context.endswith(f".{f.name}")]
+    names = (carrier + key for key in blank if key not in keys for carrier in carriers if carrier != "spider.")
+    carried = {name.rpartition(".")[2]: context[name] for name in names if not is_blank(context.get(name))}
+    flat = {field.path[0] for field in wrapper.schema if field.is_flat}
+    blanks = [(key, packed) for key, packed in blank.items() if key not in flat]
+    for values in rows:
+        item: Item = {key: unpack_item(packed) for key, packed in blanks}
+        fill(item, wrapper, wrapper.schema, values, context)
+        item.update(carried)
+        yield {key: item[key] for key in order if key in item}
+
+
+def fill(item: Item, wrapper: Wrapper, fields: Sequence[Field], values: Values, context: Mapping[str, Any]) -> None:
+    """Write fields into an item, each absent one in the form that the spider gives it."""
+    for field in fields:
+        if field.is_flat and (own := values.get(field.name)):
+            item[field.path[0]] = list(own) if field.path[1:] else own[0]
+        elif field.is_flat:
+            field.put(item, [])
+    if others := [field for field in fields if not field.is_flat]:
+        _fill_shaped(item, wrapper, others, values, context)
+
+
+def _fill_shaped(item: Item, wrapper: Wrapper, fields: list[Field], values: Values, context: Mapping[str, Any]) -> None:
+    found = {field.name: values.get(field.name, []) if field.source == "page" else [] for field in fields}
+    found |= {field.name: field.from_context(context) for field in fields if field.source == "context"}
+    sizes: dict[Path | None, int] = {}
+    for field in fields:
+        sizes[field.members] = max(sizes.get(field.members, 0), len(found[field.name]))
+    for field in fields:
+        own, size = found[field.name], sizes[field.members]
+        if field.source == "constant":
+            own = field.from_context(context) * (1 if field.members is None else size)
+        if field.source == "unknown":
+            continue
+        if field.members is not None:
+            field.put(item, [*own, *[None] * (size - len(own))])
+        elif own or field.source != "page":
+            field.put(item, own)
+        else:
+            _absent_form(field, values.get(field.name), wrapper).put(item, [])
+    for path, form in {(field.path[: field.hollow[0]], field.hollow[1]) for field in fields if field.hollow}:
+        if not any(found[field.name] for field in fields if field.path[: len(path)] == path):
+            Field("", path, empty=form).put(item, [])
+
+
+def _absent_form(field: Field, found: list[Any] | None, wrapper: Wrapper) -> Field:
+    """A default such as 0 or False is a claim about the page, so it needs the field to be known as absent."""
+    # A record without a look-up key that we know may have one that we do not.
+    form = field.empty if field.conversion.kind == "lookup" else field.fallback or field.empty
+    # A list page without the field in any record has more likely hidden it from us than dropped it.
+    doubtful = isinstance(found, _Unreadable) or (found is None and wrapper.records is not None)
+    claims = form != OMITTED and isinstance(unpack(form), int | float)
+    return replace(field, empty="none:" if doubtful and claims else form)

@@ -1,0 +1,138 @@
+"""Samples: pages kept with their labels, to learn from and to show."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from ..labelling.hints import needed_code, needed_context
+from ..labelling.label import Example, LabelledPage
+from ..page.fingerprints import resemblance, skeleton_of
+from ..page.text import digest
+from ..page.tree import Page, parse
+from ..privacy import without_credentials
+from ..values.fields import Cell, Row
+from ..values.packing import Item, pack_item, unpack_item
+
+MOST_SAMPLES = 10
+SAME_LAYOUT = 0.55
+
+
+class Place(msgspec.Struct, array_like=True, frozen=True):
+    node: int  # the element's number in document order
+    accessor: str
+    cut: str
+    text: str
+
+
+class SampleLabels(msgspec.Struct, omit_defaults=True):
+    """Either the items that a page gave, or the places that recovery found."""
+
+    url: str
+    items: list[dict[str, Any]] = []  # packed
+    context: dict[str, Any] = {}  # packed
+    stated: list[str] = []
+    heads: list[int] = []
+    places: list[dict[str, list[Place]]] = []
+
+
+class Sample:
+    def __init__(self, html: str, labels: SampleLabels) -> None:
+        self.html, self.labels = html, labels
+
+    @classmethod
+    def of_items(
+        cls, html: str, url: str, items: Sequence[Item], context: Mapping[str, Any], stated: Collection[str] = ()
+    ) -> Sample:
+        packed = [pack_item(item) for item in items]
+        labels = SampleLabels(
+            without_credentials(url), packed, needed_context(items, context), needed_code(items, html, stated)
+        )
+        return cls(html, labels)
+
+    @classmethod
+    def of_rows(cls, html: str, url: str, heads: Sequence[int], rows: Sequence[Row]) -> Sample:
+        places = [
+            {
+                name: [Place(cell.ref.node, cell.ref.accessor, cell.cut, cell.text) for cell in cells if cell.ref]
+                for name, cells in row.items()
+            }
+            for row in rows
+        ]
+        return cls(html, SampleLabels(without_credentials(url), heads=list(heads), places=places))
+
+    @cached_property
+    def page(self) -> Page:
+        return Page(parse(self.html), self.labels.url)
+
+    @cached_property
+    def skeleton(self) -> frozenset[int]:
+        return skeleton_of(self.page)
+
+    @cached_property
+    def identity(self) -> int:
+        """Pages that show the same values teach the same."""
+        texts = [[place.text for place in places] for row in self.labels.places for places in row.values()]
+        items = [{k: v for k, v in item.items() if v != "str:" + self.labels.url} for item in self.labels.items]
+        return digest(msgspec.json.encode([items, texts]).decode())
+
+    @property
+    def items(self) -> list[Item]:
+        return [unpack_item(item) for item in self.labels.items]
+
+    @property
+    def context(self) -> dict[str, Any]:
+        return {key: unpack_item(value) for key, value in self.labels.context.items()}
+
+    def example(self) -> Example:
+        return Example(self.page, self.items, self.context, self.labels.stated)
+
+    def labelled(self) -> LabelledPage | None:
+        """None if the page no longer parses to the tree that was labelled."""
+        page, rows = self.page, []
+        for places in self.labels.places:
+            row: Row = {name: [] for name in places}
+            for name, place in ((name, place) for name, found in places.items() for place in found):
+                ref = page.ref(place.node, place.accessor) if 0 <= place.node < len(page.tags) else None
+                if ref is None or place.text not in ref.text:
+                    return None
+                row[name].append(Cell(place.text, page.source(ref), place.cut, ref))
+            rows.append(row)
+        return LabelledPage(page, list(self.labels.heads), rows)
+
+
+def by_layout(samples: Sequence[Sample]) -> list[list[Sample]]:
+    groups: list[list[Sample]] = []
+    for sample in samples:
+        alike = [max(resemblance(sample.skeleton, other.skeleton) for other in group) for group in groups]
+        if alike and max(alike) >= SAME_LAYOUT:
+            groups[alike.index(max(alike))].append(sample)
+        else:
+            groups.append([sample])
+    return groups
+
+
+def most_telling(samples: Sequence[Sample]) -> list[Sample]:
+    """At most MOST_SAMPLES, oldest first. Those that show something no other does stay longest."""
+    kept = list({sample.identity: sample for sample in samples}.values())
+    while len(kept) > MOST_SAMPLES:
+        traits = [_traits(sample) for sample in kept]
+        counts = Counter(trait for own in traits for trait in own)
+        rarity = [sum(counts[trait] == 1 for trait in own) for own in traits[:-1]]
+        del kept[rarity.index(min(rarity))]
+    return kept
+
+
+def _traits(sample: Sample) -> set[object]:
+    filled = {tuple(key for key, value in item.items() if value not in ("none:", [])) for item in sample.labels.items}
+    few = {
+        (key, value)
+        for item in sample.labels.items
+        for key, value in item.items()
+        if str(value)[:4] in ("bool", "int:") and len(value) < 11
+    }
+    return {*filled, *few, *(tuple(name for name, found in row.items() if found) for row in sample.labels.places)}

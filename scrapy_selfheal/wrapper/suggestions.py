@@ -1,0 +1,150 @@
+"""Selectors for a developer to paste, checked with parsel on the pages that they were learned from."""
+
+from __future__ import annotations
+
+import keyword
+import re
+from collections.abc import Iterator, Sequence
+
+from cssselect import SelectorError
+from msgspec import Struct
+from parsel import Selector
+
+from ..page.text import collapse, squeeze
+from ..page.tree import Element, text_nodes
+from ..values.patterns import cut
+from .extract import Extraction, extract
+from .model import FieldModel, Wrapper
+from .rules import Rule
+from .samples import Sample
+
+RECORDS = "(records)"
+_CLASS_TEST = re.compile(r"contains\(concat\(' ', normalize-space\(@class\), ' '\), ' ([\w-]+) '\)")
+_ENDS_IN_STRING = re.compile(r"(/@[^/]+|text\(\)(\[[^/]*\])*)$")
+
+
+class Suggestion(Struct, frozen=True, omit_defaults=True):
+    """A field's selector starts at its record. With `whole`, the value is all the text of the element."""
+
+    kind: str  # 'css' or 'xpath'
+    query: str
+    pattern: str = ""
+    many: bool = False
+    whole: bool = False
+
+    def select(self, scope: Selector) -> list[str]:
+        """What `code` gives, with white space collapsed."""
+        found = getattr(scope, self.kind)(self.query)
+        texts = (found.xpath("normalize-space()") if self.whole else found).getall()
+        if self.pattern:
+            texts = [part for text in texts for part in cut(self.pattern, text, self.many)]
+        return [collapse(text) for text in (texts if self.many else texts[:1]) if text.strip()]
+
+    def code(self, scope: str) -> str:
+        """Python that reads the value from a selector named `scope`."""
+        call = f"{scope}.{self.kind}({self.query!r})" + (".xpath('normalize-space()')" if self.whole else "")
+        if self.pattern:
+            return f"{call}.{'re' if self.many else 're_first'}({self.pattern!r})"
+        return f"{call}.{'getall' if self.many else 'get'}()"
+
+
+def as_code(suggestions: dict[str, Suggestion]) -> dict[str, str]:
+    """Each suggestion as a line of Python."""
+    records = suggestions.get(RECORDS)
+    lines = {name: each.code("record" if records else "response") for name, each in suggestions.items()}
+    if records:
+        lines[RECORDS] = f"for record in response.{records.kind}({records.query!r}):"
+    return lines
+
+
+def suggest(wrapper: Wrapper, samples: Sequence[Sample]) -> dict[str, Suggestion]:
+    """Only selectors that give the wrapper's own values on every page."""
+    found = [extract(wrapper, sample.page.root) for sample in samples]
+    suggestions = {}
+    if wrapper.records:
+        for kind, query in _queries([wrapper.records]):
+            if all(_selects_records(kind, query, s.page.root, wrapper) for s in samples):
+                suggestions[RECORDS] = Suggestion(kind, query, many=True)
+                break
+        else:
+            return {}
+    for model in wrapper.present:
+        if best := next((each for each in _forms(model) if _reproduces(each, model, found)), None):
+            suggestions[model.name] = best
+    return suggestions
+
+
+def _queries(rules: Sequence[Rule]) -> Iterator[tuple[str, str]]:
+    if all(rule.css for rule in rules):
+        yield "css", ", ".join(rule.css for rule in rules)
+    xpath = " | ".join(rule.xpath for rule in rules)
+    yield "xpath", _CLASS_TEST.sub(r"has-class('\1')", xpath)
+
+
+def _selects_records(kind: str, query: str, root: Element, wrapper: Wrapper) -> bool:
+    assert wrapper.records
+    try:
+        return [each.root for each in getattr(Selector(root=root), kind)(query)] == wrapper.records.select(root)
+    except (SelectorError, ValueError):
+        return False
+
+
+def _forms(model: FieldModel) -> Iterator[Suggestion]:
+    """The shortest first."""
+    many, html = model.field.many, model.field.conversion.kind.endswith("html")
+    for rules in ([model.rules[0]], model.rules, *([rule] for rule in model.rules[1:])):
+        texts = [r if html or _ENDS_IN_STRING.search(r.xpath) else _own_text(r) for r in rules]
+        filled = [Rule(rule.xpath + "[normalize-space()]") for rule in texts]
+        for pattern in dict.fromkeys(rule.cut for rule in rules):
+            for kind, query in _queries(texts):
+                yield Suggestion(kind, query, pattern, many)
+            for kind, query in _queries(rules):
+                yield Suggestion(kind, query, pattern, many, whole=True)
+            for kind, query in _queries(filled):
+                yield Suggestion(kind, query, pattern, many)
+                yield Suggestion(kind, query, pattern.replace("^", r"^\s*", 1) if pattern[:1] == "^" else pattern, many)
+            for kind, query in _queries([Rule(rule.xpath + "[normalize-space()]") for rule in rules]):
+                yield Suggestion(kind, query, pattern, many, whole=True)
+            if not many and len(rules) == 1:
+                parts = ", ".join(f"({texts[0].xpath})[{n}]" for n in (1, 2, 3))
+                for kind, query in _queries(
+                    [
+                        Rule(f"normalize-space({filled[0].xpath})"),
+                    ]
+                ):
+                    yield Suggestion(kind, query, pattern)
+                for kind, query in _queries([Rule(f"normalize-space(concat({parts}))")]):
+                    yield Suggestion(kind, query, pattern)
+
+
+def _own_text(rule: Rule) -> Rule:
+    return Rule(rule.xpath + "/text()", rule.css and rule.css + "::text")
+
+
+def _reproduces(suggestion: Suggestion, model: FieldModel, pages: list[Extraction]) -> bool:
+    html = model.field.conversion.kind.endswith("html")
+    try:
+        for found in pages:
+            for head, row in list(zip(found.heads, found.rows, strict=True))[:200]:
+                texts = suggestion.select(Selector(root=head))
+                if html:
+                    texts = ["".join(text_nodes(Selector(text=text).root)) for text in texts]
+                if list(map(squeeze, texts)) != [squeeze(cell.text) for cell in row[model.name]]:
+                    return False
+    except (SelectorError, ValueError):
+        return False
+    return True
+
+
+def as_statements(suggestions: dict[str, Suggestion]) -> list[str]:
+    """Lines of Python that give each field a variable, inside the loop over the records if there is one."""
+    code = as_code(suggestions)
+    loop = [code.pop(RECORDS)] if RECORDS in code else []
+    return [*loop, *(f"{'    ' * len(loop)}{_variable(field)} = {value}" for field, value in code.items())]
+
+
+def _variable(field: str) -> str:
+    name = re.sub(r"\W+", "_", field).strip("_")
+    if not name.isidentifier():
+        return "field_" + re.sub(r"\W", "", name, flags=re.ASCII)
+    return name + "_" * (keyword.iskeyword(name) or name in ("record", "response"))
