@@ -1,13 +1,9 @@
-"""Checks what JSON types cannot: that a stored wrapper can be applied, and that applying it ends."""
+"""Checks what JSON types cannot: that a stored wrapper's XPaths, patterns, values and trees are valid."""
 
 from __future__ import annotations
 
 import re
-import string
-from collections.abc import Iterator
 from functools import lru_cache
-from re import _compiler, _parser  # type: ignore[attr-defined]
-from typing import Any
 
 from lxml import etree
 
@@ -21,11 +17,9 @@ from ..wrapper.rules import compiled
 
 _LONGEST = 10_000  # characters of an XPath or a pattern
 _MOST_SWEEPS = 12  # steps of an XPath that each visit a whole subtree
-_FEW = 3  # repetitions whose combinations are too few to matter
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 _SWEEP = re.compile(r"//|(?:descendant|descendant-or-self|following|preceding)\s*::")
 _RESTART = re.compile(r"\[(?:[^\[\]]*[(|,=<>])?\s*/")  # a predicate that goes back to the root
-_CHARACTER = ("LITERAL", "NOT_LITERAL", "IN", "ANY")
 
 
 def check_wrapper(wrapper: Wrapper) -> None:
@@ -85,52 +79,12 @@ def _check_xpath(xpath: str) -> None:
 
 @lru_cache(maxsize=1024)
 def check_pattern(pattern: str) -> None:
+    """Raises a ValueError if a pattern is too long, does not compile or has no group. Matching time is not bounded."""
+    if len(pattern) > _LONGEST:
+        raise ValueError(f"the pattern {pattern[:80]!r} is too costly")
     try:
-        if len(pattern) > _LONGEST or _explodes(_parser.parse(pattern), string.printable + "é" + pattern):
-            raise ValueError(f"the pattern {pattern[:80]!r} is too costly")
         valid = not pattern or re.compile(pattern).groups > 0
     except (re.error, OverflowError, RecursionError):
         valid = False
     if not valid:
         raise ValueError(f"{pattern[:80]!r} is not a pattern with a group")
-
-
-def _explodes(pattern: Any, alphabet: str) -> bool:
-    """Whether an open-ended repetition can split one text in many ways, as `(a+)+` can: matching may then never end.
-
-    It cannot if each turn starts or ends with a character that nothing else in the turn matches, as in `(,\\d+)*`.
-    """
-    for name, value in _parts(pattern):
-        if name in ("MAX_REPEAT", "MIN_REPEAT") and value[1] - value[0] > _FEW:
-            turn = value[2]
-            while len(turn) == 1 and str(turn[0][0]) == "SUBPATTERN":
-                turn = turn[0][1][3]
-            varies = any(n == "BRANCH" or (n.endswith("REPEAT") and v[0] != v[1]) for n, v in _parts(turn))
-            if varies and not any(
-                _delimits(*split, alphabet) for split in ((turn[:1], turn[1:]), (turn[-1:], turn[:-1]))
-            ):
-                return True
-    return False
-
-
-def _delimits(edge: Any, rest: Any, alphabet: str) -> bool:
-    if str(edge[0][0]) not in _CHARACTER or any(name == "BRANCH" for name, _ in _parts(rest)):
-        return False
-    own = "".join(found[0] for found in _compiler.compile(edge).finditer(alphabet))
-    others = (_parser.SubPattern(rest.state, [part]) for part in _items(rest) if str(part[0]) in _CHARACTER)
-    return not any(_compiler.compile(other).search(own) for other in others)
-
-
-def _parts(pattern: Any) -> Iterator[tuple[str, Any]]:
-    return ((str(operation), value) for operation, value in _items(pattern))
-
-
-def _items(value: Any) -> Iterator[tuple[Any, Any]]:
-    """Every element of a parsed pattern, at any depth."""
-    if isinstance(value, _parser.SubPattern):
-        for item in value.data:
-            yield item
-            yield from _items(item[1])
-    elif isinstance(value, list | tuple):
-        for each in value:
-            yield from _items(each)
