@@ -7,8 +7,6 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
-from price_parser.parser import parse_number
-
 NUMBER = r"(?:(?<![\w.,])[-−])?(?:\d{1,3}(?:[ '’]\d{3})+(?![\d])(?:[.,]\d+)?|\d+(?:[.,]\d+)*)"
 _NUMBER = re.compile(NUMBER)
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
@@ -16,6 +14,7 @@ _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:(?:,\d{2,3})*,\d{3}|(?:\.\d{3})+)")
 _FRACTION = re.compile(r"([.,])(\d+)$")
 _ABBREVIATED = re.compile(r"\d ?([kKM])(?![^\W\d])")
 _MAGNITUDES = {"k": 1000, "K": 1000, "M": 1_000_000}
+_OTHER_MARK = {".": ",", ",": "."}
 _SIGNED_AMOUNT = re.compile(r"(?<!\w)[-−][^\w\s]\d")
 
 
@@ -58,13 +57,15 @@ def read_number(text: str, decimal_mark: str = "") -> Decimal | None:
         digits = "".join(str(unicodedata.decimal(char, char)) for char in digits)
     marks = re.findall(r"[.,]", digits)
     if ambiguous := _AMBIGUOUS.fullmatch(digits):
-        mark = ambiguous[1] if ambiguous[1] in decimal_mark else ",."[ambiguous[1] == ","]
+        mark = ambiguous[1] if ambiguous[1] in decimal_mark else _OTHER_MARK[ambiguous[1]]
     elif marks and marks.count(marks[-1]) > 1:
         if not re.fullmatch(r"\d{1,3}(?:[.,]\d{2,3})*[.,]\d{3}", digits):
             return None  # a date or a version
-        mark = ",."[marks[-1] == ","]
+        mark = _OTHER_MARK[marks[-1]]
     else:
         mark = marks[-1] if marks else "."
-    number: Decimal | None = parse_number(digits, decimal_separator=mark)
+    if digits.count(mark) > 1:
+        return None
+    number = Decimal(digits.replace(_OTHER_MARK[mark], "").replace(mark, "."))
     negative = found[0][0] in "-−" or _SIGNED_AMOUNT.search(text)
     return -number if number and negative else number
