@@ -10,6 +10,7 @@ from urllib.parse import urljoin
 
 from lxml import etree
 from parsel import Selector
+from w3lib.url import safe_url_string
 
 from .text import DIGITS, as_label, collapse, digest
 
@@ -47,11 +48,13 @@ def parse(html: str) -> Element:
 
 
 def base_url(root: Element, url: str) -> str:
-    base = root.find("head/base[@href]")
+    """The URL that a page's links are relative to, as in Scrapy's `response.urljoin`."""
+    base = root.find(".//base[@href]")  # libxml2 ends <head> at the first tag that does not belong there
     try:
-        return url if base is None else urljoin(url, str(base.get("href")).strip())
+        joined = url if base is None else safe_url_string(urljoin(url, base.get("href").strip()))
     except ValueError:
         return url
+    return url if joined.startswith(("data:", "javascript:")) else joined
 
 
 @lru_cache(maxsize=4096)
