@@ -63,7 +63,6 @@ def _content(model: FieldModel, column: Column) -> Evidence:
         "same shape": shaped,
         "same mask": masked * min(old.mean.length / 2.2, 1) ** 2 * (old.mean.digits > 0),
         "fits roughly": min(max(fit, -2), 2) / 2,
-        "fits as few others do": min(max(fit + 0.5, 0), 1.5) / sqrt(rivals) / 1.5,
         "crowded": log(rivals) / 4,
         "same fixed shape": shaped * old.regularity * min(len(next(iter(new.shapes))) / 4, 1),
         "breaks fixed shape": (1 - shaped) * old.regularity * (1 - both_dates),
@@ -71,18 +70,15 @@ def _content(model: FieldModel, column: Column) -> Evidence:
         "longer": stretch * (apart > 0) * (1 - both_dates),
         "other length": min(abs(apart), 3) / 2,
         "both dates": both_dates,
-        "both numbers": float(numeric),
         "other magnitude": _other_magnitude(old, new) if numeric else 0.0,
         "out of range": _out_of_range(old, new) if numeric else 0.0,
         "lacks its usual word": float(any(word not in new.words for word in old.usual_words)) * (1 - both_dates),
         "digits lost": float(old.mean.digits > 0.12 and not new.mean.digits),
-        "stray marks": sum(any(not c.isalnum() and c not in old.edges for c in (t[0], t[-1])) for t in new.values)
-        / len(new.values),
-        "mixed shapes": (1 - max(new.shapes.values()) / len(new.values)) * max(old.shapes.values()) / len(old.values),
         "mixed lengths": min(max(new.spread - old.spread, 0), 1),
     }
-    for name, ours, theirs in zip(old.mean._fields[1:], old.mean[1:], new.mean[1:], strict=True):
-        found[f"other {name}"] = min(abs(ours - theirs), 1.5)
+    for name, ours, theirs in zip(old.mean._fields, old.mean, new.mean, strict=True):
+        if name not in ("length", "marks"):
+            found[f"other {name}"] = min(abs(ours - theirs), 1.5)
     return found
 
 
@@ -108,7 +104,6 @@ def _units(model: FieldModel, column: Column) -> Evidence:
     return {
         "is a number": typed,
         "same unit": same * numeric,
-        "same unit, number": same * typed,
         "other unit": (1 - same) * bool(steady and new) * numeric,
         "currency lost": max(old.get(CURRENCY, 0) - new.get(CURRENCY, 0), 0) * numeric,
         "currency gained": max(new.get(CURRENCY, 0) - old.get(CURRENCY, 0), 0) * numeric,
@@ -245,11 +240,9 @@ def _captions(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence
         "label lost, and optional": (1 - ours) * trust * (model.original_values.fill < 0.97),
         "other label": (1 - ours) * trust * new_trust * new.features.labelled,
         "other header": (1 - ours) * bool(old.headers and new.headers),
-        "label is elsewhere": (1 - ours) * trust * any(text in inputs.labels for text in labels),
         "header is elsewhere": (1 - ours) * any(text in inputs.labels for text in old.headers),
         "another field's label": max(theirs - ours, 0),
         "an old label of something else": (1 - ours) * bool(known) * max(new.features.labelled, bool(new.headers)),
-        "newly labelled": new.features.labelled * (1 - old.features.labelled) * (not old.headers),
         "mixed labels": trust * (1 - max(new.labels.values(), default=0)),
         "label names field": max(caption_likeness(name, new_labels), caption_likeness(name, new.headers)),
         "same text after": caption_likeness(afters, new.afters) * min(sum(afters.values()), 1),
@@ -297,7 +290,6 @@ def _markup(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
         "same tag": same_tag,
         "same tags above": same_tag_path,
         "same place": known,
-        "same route": sum(page.tag_path[ref.node] in model.tag_paths for _, ref, _ in column.firsts) / size,
         "place of something else": sum(page.class_path[node] in inputs.wrapper.idle_paths for node in inner)
         / size
         * ("text" in new.accessors)
@@ -343,8 +335,6 @@ def _markup(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
         "old cut unused": float(bool(model.cuts) and column.cut not in model.cuts and not typed),
         "new cut by form": float(column.cut[:4] == "(?<!" and column.cut not in model.cuts) * now.cut,
         "same cut": float(column.cut in model.cuts),
-        "tags changed on a familiar page": (1 - same_tag) * inputs.resemblance,
-        "cut discards much": min(log(len(first.text) / len(column.firsts[0][2]) or 1), 3) / 2 if first.text else 0.0,
         "same metadata": min(echoed, 2) / 2,
         "same exact metadata": float(any(key in new.metadata_keys for key in keys if key[-1] not in "~^")),
         "metadata differs": (1 - sum(key in new.metadata_keys for key in expected) / len(expected))
