@@ -31,18 +31,6 @@ _TYPED = {
     "ellipsis": r"\.\.\.|…",
 }
 _PATTERNS = [re.compile(pattern) for pattern in _TYPED.values()]
-
-NAMES = (
-    *("length", "words", "mean word length", "longest word", "numbers", "distinct characters"),
-    *(f"count of {category}" for category in _CATEGORIES[:4]),
-    *(f"density of {category}" for category in _CATEGORIES),
-    *(f"count of {delimiter}" for delimiter in _DELIMITERS),
-    *("density of punctuation", "non-ASCII", "kind of first character", "kind of last character"),
-    *("proper names", "share of capitalised words", "abbreviations", "short lower-case words", "noun phrases", "date"),
-    *_TYPED,
-)
-
-
 NONE = ""  # the label of strings that are not extracted
 _FOLDS = 3
 _MOST_PER_LABEL = 400
@@ -50,6 +38,7 @@ _MOST_PER_LABEL = 400
 
 @lru_cache(maxsize=8192)
 def features(text: str) -> tuple[float, ...]:
+    """A string as numbers. Stored trees refer to them by index, so their order is part of the store's format."""
     head = text[:200]
     size, parts = len(head) or 1, head.split() or [""]
     kinds = Counter(map(unicodedata.category, head))
@@ -68,9 +57,9 @@ def features(text: str) -> tuple[float, ...]:
         not head.isascii(),
         _kind(text[:1]),
         _kind(text[-1:]),
-        len(re.findall("CC+", cases)),
+        len(re.findall("CC+", cases)),  # proper names
         cases.count("C") / len(parts),
-        sum(len(part) > 1 and part.isupper() for part in parts),
+        sum(len(part) > 1 and part.isupper() for part in parts),  # abbreviations
         cases.count("s"),
         len(re.findall("[Cl]{2,}", cases)),  # runs of content words, between the short words of grammar
         kinds["Nd"] > 3 and holds_date(head),
