@@ -110,8 +110,6 @@ def _values(row: Row) -> Counter[tuple[str, str]]:
 
 def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
     """With a parent, the labels are our own: the content model and the fields that are gone stay the parent's."""
-    from joblib import Parallel, delayed
-
     pages = labelling.pages
     caches = [ContextCache(each.page) for each in pages]
     records = [records_at(each.page, each.heads) if labelling.is_list else [WHOLE_PAGE] for each in pages]
@@ -128,9 +126,6 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
     )
     streams = list(_streams(pages, attributes))
     strings = [(s.text, label) for stream, labels in streams for s, label in zip(stream.strings, labels, strict=True)]
-    jobs = [delayed(induce_scan_rules)(streams, forward) for forward in (True, False)]
-    jobs.append(delayed(lambda: parent.classifier if parent else train_classifier(strings))())
-    forward, backward, classifier = Parallel(n_jobs=2, prefer="threads")(jobs)
     required = [m.rules[0].xpath for m in models if m.required and len(m.rules) == 1 and m.rules[0].xpath[0] != "/"]
     required = [xpath for xpath in required if xpath not in (".", "..")]
     rule, spare = induce_record_rule(pages, required) if labelling.is_list else (None, 0.0)
@@ -150,9 +145,9 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
         url_kinds=frozenset(url_kind(each.page.url) for each in pages) | (parent.url_kinds if parent else frozenset()),
         remembered=parent.remembered if parent else _remembered(pages),
         attributes=attributes,
-        forward=forward,
-        backward=backward,
-        classifier=classifier,
+        forward=induce_scan_rules(streams, forward=True),
+        backward=induce_scan_rules(streams, forward=False),
+        classifier=parent.classifier if parent else train_classifier(strings),
     )
 
 
