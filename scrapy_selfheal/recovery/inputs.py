@@ -104,7 +104,7 @@ class MatchInput:
     def votes(self) -> dict[str, set[tuple[int, bool]]]:
         """For each field, the strings that the forward and backward rules give it."""
         found = defaultdict(set)
-        for _, model, ref in Scan(self.wrapper, self.page, "votes", Thresholds(validate=0)).labelled():
+        for _, model, ref in Scan(self.wrapper, self.page, "basic", Thresholds(), both_ways=True).labelled():
             found[model.name].add((ref.at, ref.accessor[0] == "@"))
         return found
 

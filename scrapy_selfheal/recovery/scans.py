@@ -28,7 +28,17 @@ _REASONS = {
 class Scan:
     """The labels of a page's strings. None is a string that was skipped."""
 
-    def __init__(self, wrapper: Wrapper, page: Page, level: str, thresholds: Thresholds, deadline: float = inf) -> None:
+    def __init__(
+        self,
+        wrapper: Wrapper,
+        page: Page,
+        level: str,
+        thresholds: Thresholds,
+        deadline: float = inf,
+        *,
+        both_ways: bool = False,
+    ) -> None:
+        """`level` is 'basic', 'content' or 'multiscan'. `both_ways` adds one backward scan to the first two."""
         self._deadline = deadline
         self.wrapper, self.page = wrapper, page
         self.stream = Stream(page, wrapper.attributes)
@@ -36,10 +46,12 @@ class Scan:
         self.means: dict[int, str] = {}
         self._validate = 0.0 if level == "basic" else thresholds.validate
         self._scan(forward=True, recover=thresholds.recover if level in ("content", "multiscan") else None)
-        if level in ("multiscan", "votes"):
-            for turn in range(_MOST_SCANS if level == "multiscan" else 1):
+        if level == "multiscan":
+            for turn in range(_MOST_SCANS):
                 if not self._scan(forward=turn % 2 == 1, recover=None):
                     break
+        elif both_ways:
+            self._scan(forward=False, recover=None)
 
     def _scan(self, forward: bool, recover: float | None) -> bool:
         """Try each unlabelled string once. Returns whether any got a label."""
