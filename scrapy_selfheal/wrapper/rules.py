@@ -13,7 +13,8 @@ from ..page.tree import Element, own_text, whole_text
 from ..values.fields import Cell
 from ..values.patterns import cut
 
-_CLASS_TEST = re.compile(r"\[contains\(concat\(' ', normalize-space\(@class\), ' '\), ' ([\w-]+) '\)\]")
+CLASS_TEST = re.compile(r"contains\(concat\(' ', normalize-space\(@class\), ' '\), ' ([\w-]+) '\)")  # of `has_class`
+_CLASS_PREDICATE = re.compile(rf"\[{CLASS_TEST.pattern}\]")
 
 
 def has_class(token: str) -> str:
@@ -23,7 +24,7 @@ def has_class(token: str) -> str:
 @lru_cache(maxsize=2048)
 def compiled(xpath: str) -> Any:
     # The exact test for a class is slow, so a cheap one goes first; and '//' would visit every text node too.
-    fast = _CLASS_TEST.sub(lambda found: f"[contains(@class, '{found[1]}')]{found[0]}", xpath)
+    fast = _CLASS_PREDICATE.sub(lambda found: f"[contains(@class, '{found[1]}')]{found[0]}", xpath)
     if fast.startswith("//") and not re.search(r"\[(\d|last|position)", fast.split("/")[2]):
         fast = "/descendant::" + fast[2:]
     return etree.XPath(fast, regexp=False)

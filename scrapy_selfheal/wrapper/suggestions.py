@@ -15,11 +15,10 @@ from ..page.tree import Element, text_nodes
 from ..values.patterns import cut
 from .extract import Extraction, extract
 from .model import FieldModel, Wrapper
-from .rules import Rule
+from .rules import CLASS_TEST, Rule
 from .samples import Sample
 
 RECORDS = "(records)"
-_CLASS_TEST = re.compile(r"contains\(concat\(' ', normalize-space\(@class\), ' '\), ' ([\w-]+) '\)")
 _ENDS_IN_STRING = re.compile(r"(/@[^/]+|text\(\)(\[[^/]*\])*)$")
 
 
@@ -78,7 +77,7 @@ def _queries(rules: Sequence[Rule]) -> Iterator[tuple[str, str]]:
     if all(rule.css for rule in rules):
         yield "css", ", ".join(rule.css for rule in rules)
     xpath = " | ".join(rule.xpath for rule in rules)
-    yield "xpath", _CLASS_TEST.sub(r"has-class('\1')", xpath)
+    yield "xpath", CLASS_TEST.sub(r"has-class('\1')", xpath)
 
 
 def _selects_records(kind: str, query: str, root: Element, wrapper: Wrapper) -> bool:
