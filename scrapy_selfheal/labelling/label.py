@@ -157,6 +157,6 @@ def _set_landmarks(entries: list[Entry], fields: list[Field]) -> None:
         for each in fields:
             for value in each.given(entry.item)[:1]:
                 found = entry.search.exact(value, WHOLE_PAGE) if isinstance(value, str) else []
-                shown = [m.ref for m in found if not entry.page.boilerplate[m.ref.node] and m.ref.accessor[0] != "@"]
+                shown = [m.ref for m in found if not entry.page.boilerplate[m.ref.node] and not m.ref.is_attribute]
                 if len({ref.at for ref in shown}) == 1:
                     entry.landmarks.append(shown[-1].node)

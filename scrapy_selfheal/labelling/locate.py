@@ -13,7 +13,7 @@ from ..page.records import WHOLE_PAGE, Record, exclusive_chains, head_like, head
 from ..page.text import words
 from ..page.tree import WHOLE, Page, TextRef
 from .candidates import theories_for
-from .search import Match, Search, is_visible
+from .search import Match, Search
 
 _LINK_NAMES = frozenset({"link", "url", "href", "uri"})
 
@@ -32,7 +32,7 @@ class Entry:
     taken: set[Hashable] = field(default_factory=set)  # places that other fields have
 
     def take(self, match: Match) -> None:
-        self.taken.add((match.ref.at, match.text, is_visible(match.ref) or match.ref.accessor))
+        self.taken.add((match.ref.at, match.text, match.ref.attribute))
 
     @property
     def page(self) -> Page:
@@ -79,7 +79,7 @@ def _keys(entry: Entry, match: Match) -> list[Hashable]:
         ("look", page.class_path[node], accessor, match.exact),
         ("route", page.tag_path[node], accessor, top and top[0]),
         ("position", position, accessor),
-        ("label", label, page.tags[node], is_visible(match.ref)),
+        ("label", label, page.tags[node], match.ref.is_attribute),
     ]
 
 
@@ -109,14 +109,14 @@ def _togetherness(page: Page, found: Candidates) -> dict[Match, float]:
 def _prior(name: str, entry: Entry, match: Match) -> float:
     page, ref = entry.page, match.ref
     node, head = ref.node, entry.record.head
-    score = 0.7 * match.exact + 0.3 * len(match.text) / len(ref.text) + 0.6 * is_visible(ref)
+    score = 0.7 * match.exact + 0.3 * len(match.text) / len(ref.text) + 0.6 * (not ref.is_attribute)
     score -= 0.5 * page.hidden[node] + 0.5 * page.boilerplate[node] + (page.tags[node] in ("title", "meta"))
     score += 0.3 * any(page.tags[n] == "h1" for n in page.ancestors(node, 3))
     score += 0.2 * (ref.at > 0 and looks_like_label(page, page.texts[ref.at - 1]))
     said = {word for n in page.ancestors(node, 2) for word in names(page.elements[n])}
     score += 0.3 * (not said.isdisjoint(words(name))) + 0.4 * (words(page.labels[ref.at]) == words(name))
     score += ref.accessor == "@href" and not _LINK_NAMES.isdisjoint(words(name))
-    score -= 0.7 * ((ref.at, match.text, is_visible(ref) or ref.accessor) in entry.taken)
+    score -= 0.7 * ((ref.at, match.text, ref.attribute) in entry.taken)
     score += 0.02 * (page.end[node] == node + 1 or node in page.own)
     if head and not page.holds(head, node):  # shared by records: the nearest one above
         return score + (0.3 * ref.at / (page.first[head] + 1) if ref.at <= page.first[head] else -0.1)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ..page.records import Record
 from ..page.text import collapse, fold
-from ..page.tree import OWN, WHOLE, Page, TextRef, parse, text_nodes
+from ..page.tree import OWN, Page, TextRef, parse, text_nodes
 from ..values.conversions import Conversion
 from ..values.dates import DATE, read_as, read_date
 from ..values.numbers import magnitude, numbers_in, read_number
@@ -228,7 +228,3 @@ def _stands_alone(text: str, start: int, stop: int) -> bool:
         return cased or (left.isdigit() and right.isdigit())
 
     return not joined(start) and not joined(stop)
-
-
-def is_visible(ref: TextRef) -> bool:
-    return ref.accessor in (WHOLE, OWN) or ref.accessor[0] == "#"

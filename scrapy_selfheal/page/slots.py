@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from .context import looks_like_label
 from .records import Record
-from .tree import OWN, WHOLE, Page, TextRef
+from .tree import OWN, WHOLE, Page, TextRef, reads_attribute
 from .urls import link_family
 
 _LARGEST_RECORD = 600  # elements
@@ -52,7 +52,7 @@ def slots_of(
         for reading, refs in _readings(page, members, wanted):
             if not refs:
                 continue
-            strings = (reading[0] == "@" and reading, *[(n, ref.at, ref.text) for n, ref in refs])
+            strings = (reads_attribute(reading) and reading, *[(n, ref.at, ref.text) for n, ref in refs])
             cells: dict[int, list[TextRef]] = {}
             for number, ref in refs:
                 cells.setdefault(number, []).append(ref)
@@ -145,9 +145,9 @@ def _readings(
 
 def groups_around(page: Page, seed: TextRef) -> Iterator[list[TextRef]]:
     """On a page with one record: the runs of like strings that a string may be part of."""
-    if seed.accessor[0] == "#":
+    if seed.is_text_node:
         yield [page.texts[at] for at in page.own[seed.node]]
-    accessor = seed.accessor if seed.accessor[0] != "#" else WHOLE
+    accessor = WHOLE if seed.is_text_node else seed.accessor
     node, alike, seen = seed.node, page.by_tag_path[page.tag_path[seed.node]], set()
     family = link_family(page.attribute(node, "href"))
     for holder in page.ancestors(node, 6):

@@ -37,6 +37,23 @@ class TextRef(NamedTuple):
     text: str
     at: int  # the index of its first text node: its place in reading order
 
+    @property
+    def is_attribute(self) -> bool:
+        return self.accessor[0] == "@"
+
+    @property
+    def is_text_node(self) -> bool:
+        return self.accessor[0] == "#"
+
+    @property
+    def attribute(self) -> str:
+        """'@name' for an attribute, '' for text."""
+        return self.accessor if self.accessor[0] == "@" else ""
+
+
+def reads_attribute(accessor: str) -> bool:
+    return accessor[0] == "@"
+
 
 def parse(html: str) -> Element:
     """The same tree as a Scrapy response gives."""
@@ -227,7 +244,7 @@ class Page:
             return self.whole(node) if self.last[node] > self.first[node] else None
         if accessor == OWN:
             return TextRef(node, OWN, collapse("".join(self.raw[at] for at in own)), own[0]) if own else None
-        if accessor[0] == "#":
+        if not reads_attribute(accessor):
             return self.texts[own[int(accessor[1:]) - 1]] if int(accessor[1:]) <= len(own) else None
         text = collapse(self.attribute(node, accessor[1:]))
         return TextRef(node, accessor, text, self.first[node]) if text else None
@@ -242,7 +259,7 @@ class Page:
 
     def plainest(self, ref: TextRef) -> TextRef:
         """A text node that is all its element holds, named as the element's whole text."""
-        if ref.accessor[0] == "#" and self.last[ref.node] - self.first[ref.node] == 1:
+        if ref.is_text_node and self.last[ref.node] - self.first[ref.node] == 1:
             return TextRef(ref.node, WHOLE, ref.text, ref.at)
         return ref
 
@@ -251,7 +268,7 @@ class Page:
             return self.elements[ref.node]
         if ref.accessor == OWN:
             return "".join(self.raw[at] for at in self.own[ref.node])
-        return self.raw[ref.at] if ref.accessor[0] == "#" else self.attribute(ref.node, ref.accessor[1:])
+        return self.raw[ref.at] if ref.is_text_node else self.attribute(ref.node, ref.accessor[1:])
 
     def locate(self, source: Source, own: bool = False) -> TextRef | None:
         """The piece that an XPath result stands for."""
@@ -272,7 +289,7 @@ class Page:
         """The text nodes that a piece covers; none for an attribute."""
         if ref.accessor == WHOLE:
             return range(self.first[ref.node], self.last[ref.node])
-        return range(ref.at, ref.at + (ref.accessor[0] != "@"))
+        return range(ref.at, ref.at if ref.is_attribute else ref.at + 1)
 
     def ancestors(self, node: int, limit: int = 10_000) -> Iterator[int]:
         """The node itself, then its ancestors."""

@@ -127,7 +127,7 @@ def _style(inputs: MatchInput, cells: list[Cell]) -> str:
 
 def _string(cell: Cell) -> tuple[int, bool, str]:
     assert cell.ref
-    return cell.ref.at, cell.ref.accessor[0] == "@", cell.text
+    return cell.ref.at, cell.ref.is_attribute, cell.text
 
 
 def _is_record(inputs: MatchInput, row: Row, rows: list[Row], result: Recovered) -> bool:

@@ -114,9 +114,8 @@ class Column:
 
     @cached_property
     def identity(self) -> Hashable:
-        return len(self.slot.cells), tuple(
-            [(p.at, p.accessor[0] == "@" and p.accessor, t) for f in self.sample.values() for p, t in f]
-        )
+        strings = [(ref.at, ref.attribute, text) for pairs in self.sample.values() for ref, text in pairs]
+        return len(self.slot.cells), tuple(strings)
 
     @cached_property
     def stats(self) -> ValueStats:

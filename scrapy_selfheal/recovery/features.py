@@ -9,6 +9,7 @@ from operator import mul
 
 from ..page.context import headings_over, looks_like_label, section_name, widest_gap
 from ..page.text import affixes, as_label, cosine, digest, spread, words
+from ..page.tree import WHOLE
 from ..values.fields import Cell
 from ..wrapper.context_profile import Shares
 from ..wrapper.model import FieldModel
@@ -202,7 +203,7 @@ def _run(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
         between = (page.texts[b.at - 1] for a, b in pairwise(refs) if b.at > page.span(a).stop)
         parted += any(looks_like_label(page, text) for text in between) / len(rows)
         edges = (refs[0].at - 2, refs[0].at - 1, refs[-1].at + 1, refs[-1].at + 2)
-        own = {page.class_path[page.texts[ref.at].node] for ref in refs if ref.accessor == "text"}
+        own = {page.class_path[page.texts[ref.at].node] for ref in refs if ref.accessor == WHOLE}
         beside = [page.texts[at] for at in edges if 0 <= at < len(page.texts)]
         twins = [text for text in beside if page.class_path[text.node] in own and as_label(text.text)]
         cut_short += any(page.distance(text.node, refs[0].node) <= 4 for text in twins) / len(rows)
@@ -275,7 +276,7 @@ def _markup(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
     was, now = old.features, new.features
     same_tag, same_tag_path = _tag_path_likeness(old.tag_paths, new.tag_paths)
     name, size = set(words(model.name)), len(column.firsts)
-    inner = [page.texts[p.at].node if p.accessor == "text" else p.node for _, p, _ in column.firsts]
+    inner = [page.texts[ref.at].node if ref.accessor == WHOLE else ref.node for _, ref, _ in column.firsts]
     known = sum(page.class_path[ref.node] in model.class_paths for _, ref, _ in column.firsts) / size
     rivals = [other for other in inputs.wrapper.fields if other is not model] if new.own_words else []
     others = [cosine(other.context.own_words, new.own_words) for other in rivals]
@@ -354,7 +355,7 @@ def _votes(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
     found = [pair for pairs in column.sample.values() for pair in pairs]
     ruled, votes, given = inputs.ruled[model.name], inputs.votes[model.name], inputs.given[model.name]
     by_rule = sum((ref.at, text) in ruled for ref, text in found) / len(found)
-    by_scan = sum((ref.at, ref.accessor[0] == "@") in votes for _, ref, _ in column.firsts) / size
+    by_scan = sum((ref.at, ref.is_attribute) in votes for _, ref, _ in column.firsts) / size
     total = len(found) * len(column.slot.cells) * column.success / size
     agreed = covered = 0.0
     if given:

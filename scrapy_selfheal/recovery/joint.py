@@ -44,11 +44,10 @@ def spots_of(page: Page, column: Column, numbers: list[int]) -> dict[int, Spot]:
         if cells := column.cells(number):
             first, last = cells[0].ref, cells[-1].ref
             assert first and last
-            accessor = first.accessor if first.accessor[0] == "@" else ""
             spots[number] = Spot(
                 first.at,
                 page.span(last).stop,
-                accessor,
+                first.attribute,
                 " ".join([cell.text for cell in cells[:20]]),
                 frozenset(page.ancestors(first.node)),
             )

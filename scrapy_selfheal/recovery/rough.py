@@ -11,7 +11,7 @@ from math import log1p
 import numpy as np
 
 from ..page.text import fold, shape, words
-from ..page.tree import TextRef
+from ..page.tree import TextRef, reads_attribute
 from ..wrapper.context_profile import Shares
 from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.value_profile import Measures, bare_number, measure, units
@@ -27,8 +27,8 @@ def reads(model: FieldModel, accessor: str) -> bool:
     """Whether a field may come from text, or from this attribute. We give what a reader sees, where we can."""
     accessors, kind = model.context.accessors, model.field.conversion.kind
     if kind == "lookup":
-        return accessor[0] != "@" or accessor == "@class" or accessor in accessors
-    if accessor[0] != "@":
+        return not reads_attribute(accessor) or accessor == "@class" or accessor in accessors
+    if not reads_attribute(accessor):
         return "text" in accessors or not (kind == "url" or any(map(_ADDRESSES.match, accessors)))
     if kind == "url" or any(map(_ADDRESSES.match, accessors)):
         return accessor in accessors or bool(_ADDRESSES.match(accessor))
@@ -99,7 +99,9 @@ class RoughEvidence:
         self._texts = [text for _, text in strings]
         self._places = [(ref.at, text) for ref, text in strings]
         self._labels = [page.labels[ref.at] for ref, _ in strings]
-        self._afters = [page.labels[min(p.at + 1 + (p.accessor[0] != "@"), len(page.texts))] for p, _ in strings]
+        self._afters = [
+            page.labels[min(ref.at + (1 if ref.is_attribute else 2), len(page.texts))] for ref, _ in strings
+        ]
         self._class_paths, self._tag_paths = (
             [page.class_path[node] for node in nodes],
             [page.tag_path[node] for node in nodes],

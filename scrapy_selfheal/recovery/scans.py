@@ -79,7 +79,7 @@ class Scan:
     def labelled(self) -> Iterator[tuple[int, FieldModel, TextRef]]:
         for n, (ref, label) in enumerate(zip(self.stream.strings, self.labels, strict=True)):
             model = self.wrapper.by_name.get(label or "")
-            if model and (ref.accessor if ref.accessor[0] == "@" else "text") in model.context.accessors:
+            if model and (ref.attribute or "text") in model.context.accessors:
                 yield n, model, ref
 
     def recovered(self) -> Recovered:
@@ -111,7 +111,7 @@ class Scan:
 
     def _read(self, model: FieldModel, ref: TextRef) -> list[Cell]:
         page = self.page
-        if ref.accessor[0] != "@" and model.context.features.compound:
+        if not ref.is_attribute and model.context.features.compound:
             tags = {tag_path.partition(" ")[0] for tag_path in model.context.tag_paths}
             holders = [n for n in page.ancestors(ref.node, 3) if page.tags[n] in tags and page.first[n] == ref.at]
             ref = page.whole(holders[0]) if holders else ref

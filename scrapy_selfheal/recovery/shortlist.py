@@ -12,7 +12,7 @@ import numpy as np
 from ..page.records import WHOLE_PAGE, Record
 from ..page.slots import Slot, groups_around, slots_of, slots_outside
 from ..page.text import spread
-from ..page.tree import OWN, TextRef
+from ..page.tree import OWN, TextRef, reads_attribute
 from ..values.patterns import cut
 from ..wrapper.model import FieldModel
 from .columns import Column, lone_cuts, text_cuts
@@ -57,7 +57,7 @@ def list_columns(
     offers = []
     for n, slot in enumerate(slots):
         cells, accessor = list(slot.cells.values()), slot.accessor
-        suggested = [] if accessor[0] == "@" else list(text_cuts([each[0].text for each in spread(cells, 8)]))
+        suggested = [] if reads_attribute(accessor) else list(text_cuts([refs[0].text for refs in spread(cells, 8)]))
         tried, share = spread(cells, 4), len(cells) / len(records)
         for pattern in dict.fromkeys(cuts_for(accessor) + suggested):
             found = _read(tried, pattern)
@@ -105,7 +105,7 @@ def page_columns(inputs: MatchInput) -> dict[str, list[Column]]:
     offers = [_Offer(0, "", ref, [ref.text]) for ref in refs]
     short = [ref for ref in refs if len(ref.text) < _LONGEST_CUT and not page.boilerplate[ref.node]]
     for ref in short:
-        for pattern in lone_cuts(ref.text) if ref.accessor[0] != "@" else ():
+        for pattern in lone_cuts(ref.text) if not ref.is_attribute else ():
             offers += [_Offer(0, pattern, ref, [text], suggested=True) for text in cut(pattern, ref.text)]
     for pattern in dict.fromkeys(pattern for model in models for pattern in inputs.cuts[model.name] if pattern):
         users = [model for model in models if pattern in inputs.cuts[model.name]]

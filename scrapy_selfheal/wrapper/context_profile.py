@@ -14,7 +14,7 @@ from ..page.context import column_header, has_twins, is_embedded, label_after, l
 from ..page.metadata import Metadata
 from ..page.records import Record
 from ..page.text import words
-from ..page.tree import Page, TextRef
+from ..page.tree import OWN, WHOLE, Page, TextRef
 from ..page.urls import is_next_address, link_family
 from ..values.fields import Cell
 from .value_profile import units
@@ -107,7 +107,7 @@ class ContextCache:
         size = page.last[node] - page.first[node]
         # Elements that hold nothing but the value are all its own.
         wraps = [n for n in chain[:4] if page.last[n] - page.first[n] == size]
-        inner = page.texts[ref.at].node if size == 1 and ref.accessor[0] != "@" else node
+        inner = page.texts[ref.at].node if size == 1 and not ref.is_attribute else node
         wraps += list(page.ancestors(inner, max(page.depth[inner] - page.depth[node], 0)))
         link = next((n for n in (*wraps, *chain[:3]) if page.tags[n] == "a"), None)
         block = next((n for n in chain if page.first[n] < ref.at), node)
@@ -120,15 +120,13 @@ class ContextCache:
             float(page.boilerplate[node]),
             float(link is not None),
             max(_HEADINGS.get(page.tags[n], 0.0) for n in (*chain[:3], inner)),
-            float(ref.accessor[0] not in "#@" and size > 1),
-            float(ref.accessor[0] == "#" and size > 1),
+            float(ref.accessor in (WHOLE, OWN) and size > 1),
+            float(ref.is_text_node and size > 1),
             float(text != ref.text),
             float(labelled),
-            float(
-                ref.accessor[0] != "@" and (text[-1] in ":：" or page.tags[inner] in ("th", "dt", "label", "button"))
-            ),
+            float(not ref.is_attribute and (text[-1] in ":：" or page.tags[inner] in ("th", "dt", "label", "button"))),
             float(next((offset for offset, member in record.members if page.holds(member, node)), 0)),
-            float(ref.accessor[0] != "@" and is_embedded(page, ref)),
+            float(not ref.is_attribute and is_embedded(page, ref)),
             float(not record.head and not labelled and has_twins(page, ref)),
         )
         return Surroundings(
@@ -137,19 +135,19 @@ class ContextCache:
             column_header(page.elements[node]) if record.head else "",
             page.labels[min(page.first[block] + 1, ref.at)],
             tags,
-            ref.accessor if ref.accessor[0] == "@" else "text",
+            ref.attribute or "text",
             link_family(page.attribute(link, "href")) if link is not None else "",
             own_words,
             self.near_words(inner),
             [] if record.head else self.metadata.keys_of(text) + [_SUCCESSION] * _follows(page, ref),
-            () if ref.accessor[0] == "@" else units(_with_unit(page, ref)),
+            () if ref.is_attribute else units(_with_unit(page, ref)),
             features,
         )
 
 
 def _with_unit(page: Page, ref: TextRef) -> str:
     """A number's sign or unit may have an element of its own."""
-    holder = ref.node if ref.accessor[0] == "#" else max(page.parent[ref.node], 0)
+    holder = ref.node if ref.is_text_node else max(page.parent[ref.node], 0)
     bare = ref.text.replace(",", "").replace(".", "").isdigit()
     return page.whole(holder).text if bare and page.last[holder] - page.first[holder] <= 3 else ref.text
 

@@ -122,7 +122,7 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
             models.append(model)
         schema.append(model.field if model else replace(field, source="unknown") if field.source == "page" else field)
     attributes = frozenset(
-        (each.page.tags[ref.node], ref.accessor) for each in pages for _, ref in _refs(each) if ref.accessor[0] == "@"
+        (each.page.tags[ref.node], ref.accessor) for each in pages for _, ref in _refs(each) if ref.is_attribute
     )
     streams = list(_streams(pages, attributes))
     strings = [(s.text, label) for stream, labels in streams for s, label in zip(stream.strings, labels, strict=True)]
@@ -224,9 +224,9 @@ def _streams(
     """Each page's strings with their labels. Text across inline tags is labelled at its first string."""
     total = 0
     for each in pages:
-        labels = {(ref.node, ref.accessor) if ref.accessor[0] == "@" else ref.at: name for name, ref in _refs(each)}
+        labels = {(ref.node, ref.accessor) if ref.is_attribute else ref.at: name for name, ref in _refs(each)}
         stream = Stream(each.page, attributes)
-        yield stream, [labels.get((s.node, s.accessor) if s.accessor[0] == "@" else s.at, NONE) for s in stream.strings]
+        yield stream, [labels.get((s.node, s.accessor) if s.is_attribute else s.at, NONE) for s in stream.strings]
         total += len(stream.strings)
         if total > _SCANNED_STRINGS:
             return

@@ -62,7 +62,7 @@ def paths_to_ref(
     """
     for path in _by_label(page, ref, head, many, values, shown):
         yield path, ref.accessor == OWN
-    if ref.accessor[0] == "#":
+    if ref.is_text_node:
         yield from ((path, False) for path in _by_previous_element(page, ref, head, name))
         if head and ref.node == page.parent[head]:
             return
@@ -72,7 +72,7 @@ def paths_to_ref(
             yield Path(path.cost + ending.cost, path.xpath + ending.xpath, css), ref.accessor == OWN
         if ref.accessor == WHOLE and ref.node in page.own:
             yield Path(path.cost + 2.5, path.xpath + "/text()", path.css and path.css + "::text"), False
-        elif ref.accessor[0] == "#":
+        elif ref.is_text_node:
             yield Path(path.cost + 1.5, path.xpath, path.css), False
 
 
@@ -205,7 +205,7 @@ def _steps(page: Page, node: int, name: str) -> list[Path]:
 def _endings(page: Page, ref: TextRef) -> Iterator[Path]:
     if ref.accessor in (WHOLE, OWN):
         yield Path(0, "", "")
-    elif ref.accessor[0] == "@":
+    elif ref.is_attribute:
         name = ref.accessor[1:]
         if _NAME.fullmatch(name):
             yield Path(0, f"/@{name}", f"::attr({name})")
@@ -233,12 +233,7 @@ def _by_label(
 ) -> Iterator[Path]:
     """Selectors that start at the words before a value. For a link, its own words serve too."""
     ending = next(_endings(page, ref))
-    if (
-        ref.accessor[0] == "@"
-        and 0 < page.last[ref.node] - page.first[ref.node] <= 3
-        and not many
-        and ref.at not in values
-    ):
+    if ref.is_attribute and 0 < page.last[ref.node] - page.first[ref.node] <= 3 and not many and ref.at not in values:
         for cost, test in _label_tests(page.whole(ref.node).text):
             yield Path(3 + cost, f"{'.' * bool(head)}//{_tag(page, ref.node).xpath}[{test}]{ending.xpath}", None)
     for back in range(1, min(ref.at, 3) + 1):

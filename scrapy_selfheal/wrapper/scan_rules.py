@@ -70,9 +70,9 @@ class Stream:
         """A string's prefix or suffix, nearest token first. It ends at a string that was skipped."""
         ref, position = self.strings[number], self._positions[number]
         # Separators stand where values do, so a rule may ask whether its string holds any word at all.
-        kind = ref.accessor if ref.accessor[0] == "@" else "text" if self._words(ref) else "punctuation"
+        kind = ref.attribute or ("text" if self._words(ref) else "punctuation")
         yield Token(kind, kind)
-        onward = range(position + (ref.accessor[0] != "@"), len(self._tokens))
+        onward = range(position if ref.is_attribute else position + 1, len(self._tokens))
         for n in range(position - 1, -1, -1) if forward else onward:
             token = self._tokens[n]
             if isinstance(token, int):
