@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..page.records import WHOLE_PAGE
-from ..page.text import likeness
+from ..page.text import likeness, strided
 from ..page.tree import Page, TextRef
 from ..values.conversions import Conversion
 from ..values.fields import OMITTED, Field
@@ -84,7 +84,7 @@ def _try(field: Field, theory: Theory, entries: Sequence[Entry], given: list[lis
     ]
     if not triples:
         return Explanation(field, 0.0, matches)
-    conversion = _best_conversion(theory, triples[:: len(triples) // 150 + 1])
+    conversion = _best_conversion(theory, strided(triples, 150))
     for entry, values, picks in zip(entries, given, matches, strict=True):
         for n, (value, match) in enumerate(zip(values, picks, strict=True)):
             if match and not same_value(_convert(conversion, entry.page, match), value):
@@ -136,7 +136,7 @@ def _convert(conversion: Conversion, page: Page, match: Match) -> Any:
     return conversion.apply(page.source(match.ref), match.text, not match.exact, page.base)
 
 
-def _best_conversion(theory: Theory, triples: list[tuple[Page, Any, Match]]) -> Conversion:
+def _best_conversion(theory: Theory, triples: Sequence[tuple[Page, Any, Match]]) -> Conversion:
     best, best_score = Conversion(), -1.0
     for conversion in theory.conversions([(value, match.text) for _, value, match in triples]):
         made = [(_convert(conversion, page, match), value) for page, value, match in triples]

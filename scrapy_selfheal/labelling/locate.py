@@ -10,7 +10,7 @@ from typing import Any
 
 from ..page.context import label_before, looks_like_label, names
 from ..page.records import WHOLE_PAGE, Record, exclusive_chains, head_like, heads_around, widest_record
-from ..page.text import words
+from ..page.text import strided, words
 from ..page.tree import WHOLE, Page, TextRef
 from .candidates import theories_for
 from .search import Match, Search
@@ -187,7 +187,7 @@ def _company(page: Page, anchors: Sequence[int | None], places: dict[str, list[l
         return 0.0
     heads = heads_around(page, [node for _, node in found])
     known, near = set(heads), []
-    for (n, _), head in list(zip(found, heads, strict=True))[:: len(found) // 6 + 1]:
+    for (n, _), head in strided(list(zip(found, heads, strict=True)), 6):
         record = widest_record(page, head, known)
         nodes, texts = record.nodes(page), record.texts(page)
         near += [any(p.node in nodes or p.at in texts for p in own[n]) for own in places.values() if own[n]]

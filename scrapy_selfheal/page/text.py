@@ -101,8 +101,13 @@ def printable(text: str, limit: int = 60) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
+def strided(members: Sequence[T], most: int) -> Sequence[T]:
+    """Every nth member from the first, at most `most`. Learning samples this way, so stored wrappers depend on it."""
+    return members[:: len(members) // most + 1]
+
+
 def spread(members: Sequence[T], count: int) -> Sequence[T]:
-    """An even sample."""
+    """`count` evenly spaced members, or all if there are no more."""
     if len(members) <= count:
         return members
     return [members[(2 * n + 1) * len(members) // (2 * count)] for n in range(count)]

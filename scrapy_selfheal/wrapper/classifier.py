@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from ..page.text import strided
 from ..values.dates import holds_date
 
 _DELIMITERS = ",;:.-/()'\"%#&@_?!=+|"
@@ -117,7 +118,7 @@ def train_classifier(strings: Sequence[tuple[str, str]]) -> Classifier:
         # A menu that every page repeats is one string; a value that recurs is fresh evidence each time.
         texts = list(dict.fromkeys(texts)) if label == NONE else texts
         most = _MOST_PER_LABEL * (2 if label == NONE else 1)
-        for n, text in enumerate(texts[:: len(texts) // most + 1]):
+        for n, text in enumerate(strided(texts, most)):
             folds[n % _FOLDS].append((text, label))
     grown = [[pair for other in folds if other is not fold for pair in other] for fold in folds]
     return Classifier([_grow(training, held) for training, held in zip(grown, folds, strict=True) if training])

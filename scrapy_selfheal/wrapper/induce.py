@@ -14,7 +14,7 @@ from ..labelling.label import LabelledPage, Labelling, align_heads, label, tight
 from ..page.context import column_header, headings_over, looks_like_label, section_name, widest_gap
 from ..page.fingerprints import CLASSES, NAMES, NEAREST_CLASSES, TAGS, class_digests, innermost, place_hash, skeleton_of
 from ..page.records import WHOLE_PAGE, Record, records_at
-from ..page.text import affixes, digest, squeeze
+from ..page.text import affixes, digest, squeeze, strided
 from ..page.tree import TextRef, element_of
 from ..page.urls import url_kind
 from ..privacy import without_credentials
@@ -172,7 +172,7 @@ def _field_model(
             elif not any(rule.read(each.page.elements[record.head], False) for rule in rules):
                 columns.append([])  # neither the labels nor the rules have it here, so the field is optional
     form = ValueProfile.of([[cell.text for cell in cells] for cells in columns])
-    sample = places[:: len(places) // 60 + 1]
+    sample = strided(places, 60)
     headers = {column_header(contexts.page.elements[ref.node]) for contexts, _, _, ref in sample if labelling.is_list}
     relations = {}
     for other in labelling.fields:
@@ -184,7 +184,7 @@ def _field_model(
                 median(abs(ours.at - theirs.at) for _, ours, theirs in pairs if theirs),
             )
     # What the rules select may be an element above or below the labelled one, so both are known places.
-    labelled = [contexts.page.elements[ref.node] for contexts, _, _, ref in places[:: len(places) // 400 + 1]]
+    labelled = [contexts.page.elements[ref.node] for contexts, _, _, ref in strided(places, 400)]
     selected = [
         element_of(cell.source)
         for contexts, record, _, _ in sample

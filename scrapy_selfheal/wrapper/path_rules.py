@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lxml import etree
 
 from ..labelling.label import LabelledPage
-from ..page.text import squeeze
+from ..page.text import squeeze, strided
 from ..page.tree import Element, Page, TextRef, text_nodes
 from ..values.fields import Cell, Field, Row
 from .paths import Path, paths_to_node, paths_to_ref, quoted
@@ -41,7 +41,7 @@ def induce_field_rules(field: Field, pages: Sequence[LabelledPage], cuts: Sequen
         if field.name in row
     ]
     filled, empty = [case for case in cases if case.cells], [case for case in cases if not case.cells]
-    cases = filled[:: len(filled) // _MOST_CASES + 1] + empty[:: len(empty) // _MOST_CASES + 1]
+    cases = [*strided(filled, _MOST_CASES), *strided(empty, _MOST_CASES)]
     total, right = sum(bool(case.cells) for case in cases), 0
     rules: list[Rule] = []
     while len(rules) < _MOST_RULES and (rule := _best_rule(field, cases, cuts)):
