@@ -50,7 +50,9 @@ def theories_for(values: Sequence[Any], many: bool, hint: Hint | None = None) ->
         yield from _date_theories(("",), hint)
     elif kinds == {"str"}:
         yield from _string_theories(values, hint)
-        for join in () if many else _JOINS:
+        if many:
+            return
+        for join in _JOINS:
             if any(join in value for value in values) and (join != " " or max(map(len, values)) < 5000):
                 yield Theory(Search.exact if join.isspace() else _find_member, partial(_texts, hint), join)
 

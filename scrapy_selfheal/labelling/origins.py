@@ -68,7 +68,9 @@ def _copied(field: Field, entries: Sequence[Entry], keys: list[str]) -> Field | 
         for step in (0, 1) if type(first) is int else (0,):
             if _reproduces(stepped := replace(candidate, context_step=step, context_default=default), entries, given):
                 return stepped
-    for key, conversion in product(keys, _conversions(first)) if not field.many else ():
+    if field.many:
+        return None
+    for key, conversion in product(keys, _conversions(first)):
         candidate = replace(field, source="context", context=key, context_cut=_WHOLE, conversion=conversion)
         if (telling or _is_namesake(key, field)) and _reproduces(candidate, entries, given):
             return candidate

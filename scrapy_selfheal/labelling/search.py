@@ -120,7 +120,9 @@ class Search:
         """The strings that give a day in a strptime format, whole or after a label."""
         found = []
         for ref in self._short_refs(record):
-            for start in {0, ref.text.find(": ") + 2} - {1} if f"{value:%y}" in ref.text else ():
+            if f"{value:%y}" not in ref.text:
+                continue
+            for start in {0, ref.text.find(": ") + 2} - {1}:
                 read = read_as(ref.text[start:], form)
                 if read and read.timetuple()[:3] == value.timetuple()[:3]:
                     found.append(Match(ref, start, len(ref.text)))

@@ -212,9 +212,11 @@ class Page:
     def attribute_refs(self, wanted: Callable[[str], bool]) -> list[TextRef]:
         """The attributes whose '@name' is wanted."""
         names = {name for name in {name for attrs in self.attrs for name in attrs} if wanted("@" + name)}
+        if not names:
+            return []
         return [
             ref
-            for node, attrs in enumerate(self.attrs if names else ())
+            for node, attrs in enumerate(self.attrs)
             for name in attrs
             if name in names and (ref := self.ref(node, "@" + name))
         ]

@@ -102,7 +102,9 @@ def _agreed(
 
 def _support(inputs: MatchInput, model: FieldModel, columns: list[tuple[float, Column]]) -> float:
     given, total = inputs.given[model.name], 0.0
-    for chance, column in columns if given else ():
+    if not given:
+        return total
+    for chance, column in columns:
         values = {
             value_key(v) for n in column.slot.cells for v in model.field.convert(column.cells(n), inputs.page.base)
         }

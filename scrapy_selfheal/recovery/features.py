@@ -221,8 +221,8 @@ def _captions(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence
     label, header = caption_likeness(labels, new.labels), caption_likeness(old.headers, new.headers)
     crossed = max(caption_likeness(labels, new.headers) * trust, caption_likeness(old.headers, new_labels))
     ours, theirs = max(label, header, crossed), 0.0
-    for owner, other in inputs.captions.items() if new_labels or new.headers else ():
-        if owner != model.name:
+    for owner, other in inputs.captions.items():
+        if owner != model.name and (new_labels or new.headers):
             as_labelled = caption_likeness(other.labels, new_labels) * other.trust
             theirs = max(theirs, as_labelled, caption_likeness(other.headers, new.headers or new_labels))
     name = {" ".join(words(model.name)): 1.0}
@@ -278,8 +278,9 @@ def _markup(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
     name, size = set(words(model.name)), len(column.firsts)
     inner = [page.texts[ref.at].node if ref.accessor == WHOLE else ref.node for _, ref, _ in column.firsts]
     known = sum(page.class_path[ref.node] in model.class_paths for _, ref, _ in column.firsts) / size
-    rivals = [other for other in inputs.wrapper.fields if other is not model] if new.own_words else []
-    others = [cosine(other.context.own_words, new.own_words) for other in rivals]
+    rivals = [other.context for other in inputs.wrapper.fields if other is not model]
+    other_names = [cosine(rival.own_words, new.own_words) for rival in rivals] if new.own_words else []
+    other_families = [cosine(rival.families, new.families) for rival in rivals] if new.families else []
     own, nearby = cosine(old.own_words, new.own_words), cosine(old.near_words, new.near_words)
     family = cosine(old.families, new.families)
     keys = {key: share for key, share in old.metadata_keys.items() if share > 0.4}
@@ -297,7 +298,7 @@ def _markup(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
         * (1 - known),
         "old place still there": (1 - known) * inputs.still_has(model),
         "same names": own,
-        "another field's names": max(max(others, default=0) - own, 0),
+        "another field's names": max(max(other_names, default=0) - own, 0),
         "same rare names": min(sum([min(new.near_words.get(w, 0), share) for w, share in old.near_words.items()]), 3)
         / 2,
         "names lost": (1 - nearby) * inputs.resemblance * bool(old.near_words),
@@ -306,16 +307,7 @@ def _markup(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
         "near field's name": max((new.near_words.get(word, 0) for word in name), default=0),
         "other attribute": 1 - sum(share for accessor, share in new.accessors.items() if accessor in old.accessors),
         "same kind of link": family,
-        "another field's kind of link": max(
-            max(
-                (cosine(other.context.families, new.families) for other in inputs.wrapper.fields if other is not model),
-                default=0,
-            )
-            - family,
-            0,
-        )
-        if new.families
-        else 0.0,
+        "another field's kind of link": max(max(other_families, default=0) - family, 0),
         "other kind of link": (1 - family) * bool(new.families) * max(old.families.values(), default=0),
         "link lost": max(was.linked - now.linked, 0),
         "link gained": max(now.linked - was.linked, 0),

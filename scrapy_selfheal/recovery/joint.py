@@ -82,7 +82,8 @@ def shared_out(fields: Mapping[str, FieldChoices], scores: Mapping[str, Array]) 
     ]
     rivals = {top: [other for other in tops if _collide(fields, top, other)] for top in tops}
     left = {name: own.copy() for name, own in odds.items()}
-    for _ in range(_ROUNDS if any(rivals.values()) else 0):
+    rounds = _ROUNDS if any(rivals.values()) else 0
+    for _ in range(rounds):
         for (name, n), others in rivals.items():
             claims = sum(odds[other][k] / (1 + left[other].sum() - left[other][k]) for other, k in others)
             left[name][n] = odds[name][n] / (1 + claims)

@@ -102,10 +102,8 @@ class RoughEvidence:
         self._afters = [
             page.labels[min(ref.at + (1 if ref.is_attribute else 2), len(page.texts))] for ref, _ in strings
         ]
-        self._class_paths, self._tag_paths = (
-            [page.class_path[node] for node in nodes],
-            [page.tag_path[node] for node in nodes],
-        )
+        self._class_paths = [page.class_path[node] for node in nodes]
+        self._tag_paths = [page.tag_path[node] for node in nodes]
         self._unseen = np.array([page.boilerplate[node] + 0.5 * page.hidden[node] for node in nodes])
         self._named = self._by_name(nodes)
         self._named_above = self._by_name([page.parent[node] if node else 0 for node in nodes])
@@ -140,15 +138,10 @@ class RoughEvidence:
         score += 1.5 * among(self._class_paths, model.class_paths) + 0.7 * among(self._tag_paths, model.tag_paths)
         score += 1.5 * among(self._afters, {text for text, share in context.afters.items() if share > 0.5 and text})
         score += self._naming(self._named, own, 1.5) + self._naming(self._named_above, own | set(context.near_words), 1)
-        if steady := {
-            word for word, share in context.units.items() if share > 0.5 and model.field.conversion.kind == "number"
-        }:
-            score += 1.5 * np.array(
-                [
-                    fit > -1 and not steady.isdisjoint(units(ref.text))
-                    for fit, (ref, _) in zip(fits.tolist(), self._strings, strict=True)
-                ]
-            )
+        steady = {word for word, share in context.units.items() if share > 0.5}
+        if steady and model.field.conversion.kind == "number":
+            pairs = zip(fits.tolist(), self._strings, strict=True)
+            score += 1.5 * np.array([fit > -1 and not steady.isdisjoint(units(ref.text)) for fit, (ref, _) in pairs])
         if ruled := inputs.ruled[model.name]:
             score += 2.5 * among(self._places, ruled)
         if recalled := inputs.recalled.get(model.name):

@@ -63,10 +63,8 @@ class Scan:
             if self.labels[n] is not None:
                 continue
             text = self.stream.strings[n].text
-            label, means = (
-                rules.label(self.stream.context(n, self.labels, forward)),
-                "forward" if forward else "backward",
-            )
+            label = rules.label(self.stream.context(n, self.labels, forward))
+            means = "forward" if forward else "backward"
             if label is None and recover is not None:
                 (label, accuracy), means = classifier.best(text), "content"
                 label = label if accuracy >= recover else None

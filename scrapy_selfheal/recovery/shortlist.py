@@ -105,8 +105,9 @@ def page_columns(inputs: MatchInput) -> dict[str, list[Column]]:
     offers = [_Offer(0, "", ref, [ref.text]) for ref in refs]
     short = [ref for ref in refs if len(ref.text) < _LONGEST_CUT and not page.boilerplate[ref.node]]
     for ref in short:
-        for pattern in lone_cuts(ref.text) if not ref.is_attribute else ():
-            offers += [_Offer(0, pattern, ref, [text], suggested=True) for text in cut(pattern, ref.text)]
+        if not ref.is_attribute:
+            for pattern in lone_cuts(ref.text):
+                offers += [_Offer(0, pattern, ref, [text], suggested=True) for text in cut(pattern, ref.text)]
     for pattern in dict.fromkeys(pattern for model in models for pattern in inputs.cuts[model.name] if pattern):
         users = [model for model in models if pattern in inputs.cuts[model.name]]
         accessors = {
@@ -216,7 +217,7 @@ def _kinds(model: FieldModel, column: Column) -> list[Hashable]:
         not (model.field.many or model.context.features.repeated or column.records[0].head)
         and column.context.features.repeated
     )
-    return [tuple(column.texts), *["repeated"] * bool(in_a_box)]
+    return [tuple(column.texts), "repeated"] if in_a_box else [tuple(column.texts)]
 
 
 def _is_usable(model: FieldModel, column: Column) -> bool:

@@ -50,9 +50,8 @@ def weigh(
     inputs.check_time()
     read = spread(records, _COMPARED) if settled is None else records
     sought = [model for model in inputs.wrapper.fields if model.name not in (settled or ())]
-    columns = (list_columns(inputs, read, sought) if inputs.wrapper.records else page_columns(inputs)) | dict(
-        settled or {}
-    )
+    columns = list_columns(inputs, read, sought) if inputs.wrapper.records else page_columns(inputs)
+    columns.update(settled or {})
     for column in (column for found in columns.values() for column in found):
         column.scale = len(records) / len(read)
     found = {m.name: [evidence(inputs, m, column) for column in columns[m.name]] for m in inputs.wrapper.fields}
@@ -79,10 +78,8 @@ def score(inputs: MatchInput, candidate: RecordCandidate, weights: Weights) -> f
     for name, columns in candidate.columns.items():
         endorsed = [inputs.history.endorsement(name, column.signature) for column in columns if inputs.history.choices]
         candidate.likely[name] = chances(candidate.scores[name] + _ENDORSEMENT * np.array(endorsed or 0))
-    fills, tables = (
-        [model.original_values.fill for model in inputs.wrapper.fields],
-        [each.evidence for each in options.values()],
-    )
+    fills = [model.original_values.fill for model in inputs.wrapper.fields]
+    tables = [choices.evidence for choices in options.values()]
     row = layout_evidence(inputs, candidate.records)
     row |= field_evidence(fills, list(candidate.scores.values()), tables, weights.alone.names)
     endorsed_records = _ENDORSEMENT * inputs.history.endorsement("", records_signature(inputs, candidate.records))

@@ -24,8 +24,8 @@ _RESTART = re.compile(r"\[(?:[^\[\]]*[(|,=<>])?\s*/")  # a predicate that goes b
 
 def check_wrapper(wrapper: Wrapper) -> None:
     """Raises a ValueError that says what is wrong."""
-    rules = [rule for model in wrapper.fields for rule in model.rules] + [wrapper.records] * bool(wrapper.records)
-    for rule in filter(None, rules):
+    rules = [rule for model in wrapper.fields for rule in model.rules]
+    for rule in filter(None, [*rules, wrapper.records]):
         _check_xpath(rule.xpath)
         check_pattern(rule.cut)
     for field in wrapper.schema + [model.field for model in wrapper.fields]:

@@ -80,7 +80,8 @@ def _proposals(examples: Sequence[Around], many: bool) -> Iterator[str]:
     numeric = all(re.fullmatch(NUMBER, value) for value in values)
     # A long number is a code, and may hold a letter some day.
     bodies = [r"\d+(?:[.,]\d+)*", NUMBER] if numeric and not re.fullmatch(r"\d{9,}", values[0]) else []
-    for body in (*bodies, ".+?", *[r"\S+"] * (not any(" " in value for value in values))):
+    bodies += [".+?"] if any(" " in value for value in values) else [".+?", r"\S+"]
+    for body in bodies:
         for left in lefts:
             for right in rights:
                 if body != ".+?" or (left and right):
@@ -110,10 +111,8 @@ def _left_anchors(befores: Sequence[str]) -> list[str]:
         return [""]
     if len(filled) < len(befores):
         return [f"^(?:.*?{literal(anchor)})?", ""]
-    return [
-        ("^" if all(before == anchor for before in filled) and not anchor[0].isalpha() else "") + literal(anchor),
-        "",
-    ]
+    opens = all(before == anchor for before in filled) and not anchor[0].isalpha()
+    return ["^" + literal(anchor) if opens else literal(anchor), ""]
 
 
 def _right_anchors(afters: Sequence[str]) -> list[str]:
@@ -128,4 +127,4 @@ def _right_anchors(afters: Sequence[str]) -> list[str]:
     if len(filled) < len(afters):
         return [f"(?:{pattern}|$)", ""]
     closes = all(after == anchor for after in filled) and not anchor[-1].isalpha()
-    return [pattern + "$" * closes, ""]
+    return [pattern + "$" if closes else pattern, ""]

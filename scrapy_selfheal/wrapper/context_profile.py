@@ -139,7 +139,7 @@ class ContextCache:
             link_family(page.attribute(link, "href")) if link is not None else "",
             own_words,
             self.near_words(inner),
-            [] if record.head else self.metadata.keys_of(text) + [_SUCCESSION] * _follows(page, ref),
+            [] if record.head else self.metadata.keys_of(text) + _succession_keys(page, ref),
             () if ref.is_attribute else units(_with_unit(page, ref)),
             features,
         )
@@ -152,8 +152,8 @@ def _with_unit(page: Page, ref: TextRef) -> str:
     return page.whole(holder).text if bare and page.last[holder] - page.first[holder] <= 3 else ref.text
 
 
-def _follows(page: Page, ref: TextRef) -> bool:
-    return ref.accessor == "@href" and is_next_address(page.url, page.base, ref.text)
+def _succession_keys(page: Page, ref: TextRef) -> list[str]:
+    return [_SUCCESSION] if ref.accessor == "@href" and is_next_address(page.url, page.base, ref.text) else []
 
 
 _STORED_AS = {"tag_paths": "routes", "accessors": "hows", "metadata_keys": "echoes", "features": "traits"}

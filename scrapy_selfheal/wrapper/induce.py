@@ -242,9 +242,8 @@ def _background(pages: Sequence[LabelledPage]) -> tuple[frozenset[int], frozense
         taken = {at for _, ref in _refs(each) for at in page.span(ref)}
         values |= {page.texts[at].text.lower() for at in taken}
         values |= {affix for at in taken for affix in affixes(page.texts[at].text)}
-        used |= {page.class_path[ref.node] for _, ref in _refs(each)} | {
-            page.class_path[page.texts[at].node] for at in taken
-        }
+        used |= {page.class_path[ref.node] for _, ref in _refs(each)}
+        used |= {page.class_path[page.texts[at].node] for at in taken}
         holders = {ref.node for _, ref in islice(_refs(each), 400)}
         values |= {section_name(page, heading) for node in holders for heading in headings_over(page, node)}
         counts.update({section_name(page, heading) for heading in page.headings if page.tags[heading] != "h1"})

@@ -89,7 +89,9 @@ def paths_to_node(page: Page, node: int, head: int, name: str = "", many: bool =
     axis = f"{up}{'following' if theirs > ours else 'preceding'}-sibling::"
     siblings = list(page.children(common))
     apart = abs(siblings.index(theirs) - siblings.index(ours))
-    starts = [Path(0.2 * apart + len(up), f"{axis}*[{apart}]/self::{_tag(page, theirs).xpath}", None)] * (apart <= 8)
+    starts = (
+        [Path(0.2 * apart + len(up), f"{axis}*[{apart}]/self::{_tag(page, theirs).xpath}", None)] if apart <= 8 else []
+    )
     starts += [Path(1.5 + step.cost / 2, f"{axis}{step.xpath}[1]", None) for step in _steps(page, theirs, name)[:3]]
     if inner := next(page.children(theirs), None):  # a heading row is known by what it holds
         starts.append(Path(2.5, f"{axis}{_tag(page, theirs).xpath}[{_steps(page, inner, name)[0].xpath}][1]", None))
@@ -129,17 +131,14 @@ def _descents(page: Page, start: Path, chain: list[int], steps: list[Path], many
     if above:
         yield from (start.then("//", last._replace(cost=last.cost + 0.35)) for last in lasts)
         yield from (start.then("/", placed[0]).then("//", last._replace(cost=last.cost + 0.35)) for last in lasts)
+    tag = _tag(page, chain[-1])
     if not many:
-        tag = _tag(page, chain[-1])
         lasts.append(_placed(page, chain[-1], always=True))
         if page.nth[chain[-1]] > 1:
             lasts.append(Path(_POSITION + 0.2, f"{tag.xpath}[last()]", tag.css and f"{tag.css}:last-of-type"))
     else:
-        tag = _tag(page, chain[-1])
-        lasts.append(
-            Path(2 * _POSITION, f"{tag.xpath}[position() < last()]", tag.css and f"{tag.css}:not(:last-of-type)")
-        )
-        lasts.append(Path(2 * _POSITION, f"{tag.xpath}[position() > 1]", tag.css and f"{tag.css}:not(:first-of-type)"))
+        for test, css in (("position() < last()", ":not(:last-of-type)"), ("position() > 1", ":not(:first-of-type)")):
+            lasts.append(Path(2 * _POSITION, f"{tag.xpath}[{test}]", tag.css and tag.css + css))
     for middle in middles:
         path = start
         for step in middle:
@@ -172,7 +171,9 @@ def _steps(page: Page, node: int, name: str) -> list[Path]:
         named = not set(words(text)).isdisjoint(words(name))
         found.append(Path(cost - 0.5 * named + 0.01 * len(found), f"{tag.xpath}[{test}]", f"{tag.css}{css}"))
 
-    for key, value in page.elements[node].items() if page.tags[node] not in ("html", "body") else ():
+    names_page = page.tags[node] in ("html", "body")  # their attributes differ from page to page
+    attributes = {} if names_page else page.attrs[node]
+    for key, value in attributes.items():
         if key in ("class", "style", "href", "src") or not _NAME.fullmatch(key) or not _PLAIN_VALUE.fullmatch(value):
             continue
         if key in NAMING_ATTRIBUTES:
@@ -184,7 +185,8 @@ def _steps(page: Page, node: int, name: str) -> list[Path]:
             add(3.2 + 3 * bool(re.search(r"\d| .* ", value)), value, f"@{key}='{value}'", f'[{key}="{value}"]')
             add(3.4, key, f"@{key}", f"[{key}]")
     tokens = [token for token in page.classes[node].split() if _NAME.fullmatch(token)][:8]
-    for token in tokens if page.tags[node] not in ("html", "body") else ():
+    single_classes = [] if names_page else tokens
+    for token in single_classes:
         module = _MODULE.fullmatch(token) if "__" in token and re.search(r"[A-Z\d]", token[-6:]) else None
         if module:
             add(2, module[1], f"contains(@class, '{module[1]}_')", f'[class*="{module[1]}_"]')
@@ -232,10 +234,10 @@ def _by_label(
     page: Page, ref: TextRef, head: int, many: bool, values: Container[int], shown: Collection[str]
 ) -> Iterator[Path]:
     """Selectors that start at the words before a value. For a link, its own words serve too."""
-    ending = next(_endings(page, ref))
+    ending, anywhere = next(_endings(page, ref)), ".//" if head else "//"
     if ref.is_attribute and 0 < page.last[ref.node] - page.first[ref.node] <= 3 and not many and ref.at not in values:
         for cost, test in _label_tests(page.whole(ref.node).text):
-            yield Path(3 + cost, f"{'.' * bool(head)}//{_tag(page, ref.node).xpath}[{test}]{ending.xpath}", None)
+            yield Path(3 + cost, f"{anywhere}{_tag(page, ref.node).xpath}[{test}]{ending.xpath}", None)
     for back in range(1, min(ref.at, 3) + 1):
         text = page.texts[ref.at - back]
         if text.at in values:
@@ -256,7 +258,7 @@ def _by_label(
             if cost == _EXACT and _before_any(label, shown) != label:
                 test = f"starts-with(normalize-space(), {quoted(_before_any(label, shown))})"
             test = test if label_chain else f"text()[{test}]"
-            axis = "self::" if holder == head else f"{'.' * bool(head)}//"
+            axis = "self::" if holder == head else anywhere
             start = Path(base + cost, f"{axis}{_tag(page, holder).xpath}[{test}]", None)
             starts = [start]
             if not label_chain and not chain:
@@ -267,14 +269,13 @@ def _by_label(
                 continue
             if label_chain:
                 sibling = f"{start.xpath}/following-sibling::{_tag(page, chain[0]).xpath}"
-                starts = [Path(start.cost + 0.1 * many, sibling + "[1]", None)] + [
-                    Path(start.cost, sibling, None)
-                ] * many
-                for step in _steps(page, chain[0], "")[:3] if many and len(chain) == 1 else ():
-                    starts.append(
-                        Path(start.cost + step.cost / 4, f"{start.xpath}/following-sibling::{step.xpath}", None)
-                    )
+                starts = [Path(start.cost + 0.1 * many, sibling + "[1]", None)]
                 if many:
+                    starts.append(Path(start.cost, sibling, None))
+                    if len(chain) == 1:
+                        for step in _steps(page, chain[0], "")[:3]:
+                            xpath = f"{start.xpath}/following-sibling::{step.xpath}"
+                            starts.append(Path(start.cost + step.cost / 4, xpath, None))
                     nearest = f"[preceding-sibling::{_tag(page, holder).xpath}[1][{test}]]"
                     starts.append(Path(start.cost + 0.8, sibling + nearest, None))
             rest = chain[1:] if label_chain else chain

@@ -106,14 +106,9 @@ def _forms(model: FieldModel) -> Iterator[Suggestion]:
                 yield Suggestion(kind, query, pattern, many, whole=True)
             if not many and len(rules) == 1:
                 parts = ", ".join(f"({texts[0].xpath})[{n}]" for n in (1, 2, 3))
-                for kind, query in _queries(
-                    [
-                        Rule(f"normalize-space({filled[0].xpath})"),
-                    ]
-                ):
-                    yield Suggestion(kind, query, pattern)
-                for kind, query in _queries([Rule(f"normalize-space(concat({parts}))")]):
-                    yield Suggestion(kind, query, pattern)
+                for text in (filled[0].xpath, f"concat({parts})"):
+                    for kind, query in _queries([Rule(f"normalize-space({text})")]):
+                        yield Suggestion(kind, query, pattern)
 
 
 def _own_text(rule: Rule) -> Rule:
@@ -139,11 +134,12 @@ def as_statements(suggestions: dict[str, Suggestion]) -> list[str]:
     """Lines of Python that give each field a variable, inside the loop over the records if there is one."""
     code = as_code(suggestions)
     loop = [code.pop(RECORDS)] if RECORDS in code else []
-    return [*loop, *(f"{'    ' * len(loop)}{_variable(field)} = {value}" for field, value in code.items())]
+    indent = "    " if loop else ""
+    return [*loop, *(f"{indent}{_variable(field)} = {value}" for field, value in code.items())]
 
 
 def _variable(field: str) -> str:
     name = re.sub(r"\W+", "_", field).strip("_")
     if not name.isidentifier():
         return "field_" + re.sub(r"\W", "", name, flags=re.ASCII)
-    return name + "_" * (keyword.iskeyword(name) or name in ("record", "response"))
+    return name + "_" if keyword.iskeyword(name) or name in ("record", "response") else name
