@@ -34,7 +34,7 @@ Items = list[dict[str, Any]]
 
 
 @dataclass
-class JudgedGuess:
+class JudgedCandidate:
     options: dict[str, FieldChoices]
     quality: dict[str, Array]  # the F1 of each column
     layout: dict[str, float]
@@ -51,7 +51,7 @@ class Trial:
     names: list[str]
     fills: list[float]
     wanted: dict[str, int]
-    candidates: list[JudgedGuess]
+    candidates: list[JudgedCandidate]
 
 
 def trials_of(source: Path | int) -> list[Trial]:
@@ -61,9 +61,9 @@ def trials_of(source: Path | int) -> list[Trial]:
     rng, trials = Random(case.name), []
     directions = [("before", "after"), ("after", "before")] if case.pages["after"] else [("before", "steady")]
     for old, new in directions if real else directions[:1]:
-        taught = case.pages[old][: None if old == "before" else rng.choice([1, 2, 3, 10])]
+        learned_from = case.pages[old][: None if old == "before" else rng.choice([1, 2, 3, 10])]
         numeric = _numeric_fields(case) if rng.random() < 0.45 else set()
-        examples = [Example(Page(parse(html_of(page)), page.url), _typed(page.items, numeric)) for page in taught]
+        examples = [Example(Page(parse(html_of(page)), page.url), _typed(page.items, numeric)) for page in learned_from]
         wrapper = induce(label(examples))
         for kind, weight, url, html, items, history in _pages(case, old, new, rng, real):
             given = _typed(spider_items(case, old, html), numeric) if kind == "changed" else []
@@ -117,9 +117,9 @@ def _pages(
         damaged += [("one record", damage().keep_one_record())]
     else:
         damaged += [("restyled", damage().shuffle().rework().restyle()) for _ in range(2)]
-    for kind, each in damaged:
-        if kind != "emptied" or not each.shows_a_copy:
-            yield kind, 0.25, "https://example.com/other", each.html, each.items, None
+    for kind, variant in damaged:
+        if kind != "emptied" or not variant.shows_a_copy:
+            yield kind, 0.25, "https://example.com/other", variant.html, variant.items, None
 
 
 def _trial(name: str, kind: str, weight: float, inputs: MatchInput, items: Items) -> Trial:
@@ -134,7 +134,7 @@ def _trial(name: str, kind: str, weight: float, inputs: MatchInput, items: Items
     )
     for records in candidates:
         candidate = weigh(inputs, records)
-        rows = [row for found in candidate.evidence.values() for row in found]
+        rows = [row for per_column in candidate.evidence.values() for row in per_column]
         if rows:
             trial.names = list(rows[0])
             options = choices_of(inputs, candidate, trial.names)
@@ -143,8 +143,10 @@ def _trial(name: str, kind: str, weight: float, inputs: MatchInput, items: Items
                 m.name: np.array([_f1(m, c, wanted[m.name], share) for c in candidate.columns[m.name]])
                 for m in wrapper.fields
             }
-            compact = {n: replace(each, evidence=each.evidence.astype(np.float32)) for n, each in options.items()}
-            trial.candidates.append(JudgedGuess(compact, quality, layout_evidence(inputs, records)))
+            compact = {
+                n: replace(choices, evidence=choices.evidence.astype(np.float32)) for n, choices in options.items()
+            }
+            trial.candidates.append(JudgedCandidate(compact, quality, layout_evidence(inputs, records)))
     trial.wanted = {name: values.total() for name, values in wanted.items()}
     return trial
 

@@ -59,11 +59,19 @@ class Damage:
 
     def rework(self) -> Damage:
         """Some fields gain or lose a link, a label or a heading, or move behind their neighbour."""
-        linked = {_element(s) for found in self.sources.values() for each in found for s in each if isinstance(s, str)}
-        for found in self.sources.values():
+        linked = {
+            _element(s)
+            for per_record in self.sources.values()
+            for sources in per_record
+            for s in sources
+            if isinstance(s, str)
+        }
+        for per_record in self.sources.values():
             change = self.rng.choice(["link", "unlink", "caption", "reword", "heading", "move", None])
             caption = self.rng.choice(_CAPTIONS)
-            for n, element in ((n, s) for each in found for n, s in enumerate(each) if not isinstance(s, str)):
+            for n, element in (
+                (n, s) for sources in per_record for n, s in enumerate(sources) if not isinstance(s, str)
+            ):
                 if change == "link" and element.tag != "a":
                     _wrap_content(element, element.makeelement("a", href=f"/to/{self.rng.randrange(999)}"))
                 elif change == "unlink" and element.tag == "a" and element not in linked:
@@ -83,7 +91,9 @@ class Damage:
 
     def shuffle(self) -> Damage:
         """The blocks that hold the fields of a page with one record come in another order."""
-        elements = [_element(s) for found in self.sources.values() for s in found[0][:1]] if self.records else []
+        elements = (
+            [_element(s) for per_record in self.sources.values() for s in per_record[0][:1]] if self.records else []
+        )
         chains = [[e, *e.iterancestors()][::-1] for e in elements if e.xpath("ancestor::body")]
         holders = dict.fromkeys(_fork(one, other) for one, other in combinations(chains, 2))
         for holder in holders:
@@ -95,16 +105,18 @@ class Damage:
         return self
 
     def _holds_value(self, element: Element) -> bool:
-        return any(_element(s) is element for found in self.sources.values() for each in found for s in each)
+        return any(
+            _element(s) is element for per_record in self.sources.values() for sources in per_record for s in sources
+        )
 
     def drop_field(self) -> Damage:
         """Its values are still expected, since a copy elsewhere on the page is no wrong value."""
         name = self.rng.choice(sorted(self.sources))
         with_label = self.rng.random() < 0.7
-        for source in (source for found in self.sources[name] for source in found):
+        for source in (source for per_record in self.sources[name] for source in per_record):
             holder = None if isinstance(source, str) else source.getparent()
             if with_label and holder is not None and len(holder.text_content()) < len(source.text_content()) + 25:
-                others = (s for n, f in self.sources.items() if n != name for each in f[:3] for s in each)
+                others = (s for n, f in self.sources.items() if n != name for sources in f[:3] for s in sources)
                 shared = any(holder is e for s in others for e in (_element(s), *_element(s).iterancestors()))
                 source = source if shared or len(self.records) > 1 else holder
             _erase(source)
@@ -122,7 +134,7 @@ class Damage:
             for n, record in enumerate(self.records):
                 self._erase_record(n, record)
         else:
-            elements = [_element(s) for found in self.sources.values() for each in found for s in each]
+            elements = [_element(s) for per_record in self.sources.values() for sources in per_record for s in sources]
             chains = [[e, *e.iterancestors()][::-1] for e in elements if e.xpath("ancestor::body")]
             shared = [level[0] for level in zip(*chains, strict=False) if len(set(level)) == 1]
             for block in shared[-1:]:
@@ -138,9 +150,9 @@ class Damage:
         return self
 
     def _erase_record(self, n: int, record: Element) -> None:
-        for found in self.sources.values():
-            for source in found[n]:
-                if source not in found[0] or not n:
+        for per_record in self.sources.values():
+            for source in per_record[n]:
+                if source not in per_record[0] or not n:
                     _erase(source)
         _erase(record)
 

@@ -12,7 +12,7 @@ from scrapy_selfheal.recovery.joint import JOINT, joint_evidence, judge
 from scrapy_selfheal.recovery.scoring import Array, Scorer, Weights, chances
 from scrapy_selfheal.recovery.weighing import field_evidence
 
-from .collect import JudgedGuess, Trial
+from .collect import JudgedCandidate, Trial
 
 # With few sites to learn from, each piece of evidence may only count in the direction that sense gives it.
 _FOR = (
@@ -78,7 +78,7 @@ class Choice:
 
 def fit(trials: Sequence[Trial], tuning: Tuning) -> dict[str, Weights]:
     names = next(trial.names for trial in trials if trial.names)
-    usable = [(trial, candidate, share) for trial in trials for candidate, share in _teaching(trial)]
+    usable = [(trial, candidate, share) for trial in trials for candidate, share in _training_candidates(trial)]
     tables = [{name: options.evidence for name, options in candidate.options.items()} for _, candidate, _ in usable]
     alone = _fit(_field_choices(usable, tables), names, tuning)
     tables = [
@@ -102,17 +102,17 @@ def fit(trials: Sequence[Trial], tuning: Tuning) -> dict[str, Weights]:
     return {kind: Weights(alone[n], together[n], records[n]) for n, kind in enumerate(("single", "list"))}
 
 
-def _teaching(trial: Trial) -> list[tuple[JudgedGuess, float]]:
+def _training_candidates(trial: Trial) -> list[tuple[JudgedCandidate, float]]:
     """The best guess at the records teaches what fields look like; the plainly wrong ones what they do not."""
     worth = [
         np.mean([quality.max(initial=0) for quality in candidate.quality.values()]) for candidate in trial.candidates
     ]
-    wrong = [candidate for candidate, each in zip(trial.candidates, worth, strict=True) if each < 0.1]
+    wrong = [candidate for candidate, score in zip(trial.candidates, worth, strict=True) if score < 0.1]
     best = [(trial.candidates[int(np.argmax(worth))], 1.0)] if worth and max(worth) >= 0.1 else []
     return best + [(candidate, 0.3 / len(wrong[:2])) for candidate in wrong[:2]]
 
 
-def _field_choices(usable: list[tuple[Trial, JudgedGuess, float]], tables: list[dict[str, Array]]) -> list[Choice]:
+def _field_choices(usable: list[tuple[Trial, JudgedCandidate, float]], tables: list[dict[str, Array]]) -> list[Choice]:
     return [
         Choice(own[name], quality >= max(quality.max() - 0.015, 0.55), trial.weight * share, trial.is_list)
         for (trial, candidate, share), own in zip(usable, tables, strict=True)
@@ -127,7 +127,7 @@ class Result:
     picks: dict[str, tuple[float, float]]  # for each field: the confidence and the quality of the best column
 
 
-def judged(trial: Trial, candidate: JudgedGuess, weights: Weights) -> tuple[dict[str, float], Result]:
+def judged(trial: Trial, candidate: JudgedCandidate, weights: Weights) -> tuple[dict[str, float], Result]:
     scores, picks = judge(weights, candidate.options), {}
     for name, own in scores.items():
         if len(own):

@@ -95,8 +95,8 @@ def _date_theories(formats: Sequence[str], hint: Hint) -> Iterator[Theory]:
 
 def _find_date(formats: Sequence[str], written: str, search: Search, value: Any, record: Record) -> list[Match]:
     days = _as_dates(value, formats) if isinstance(value, str) else [value]
-    found = (search.written_date(day, written, record) if written else search.date(day, record) for day in days)
-    return list(dict.fromkeys(chain.from_iterable(found)))
+    matches = (search.written_date(day, written, record) if written else search.date(day, record) for day in days)
+    return list(dict.fromkeys(chain.from_iterable(matches)))
 
 
 def _as_dates(value: str, formats: Sequence[str] = ()) -> list[datetime]:
@@ -135,8 +135,8 @@ def _numbers(pairs: Pairs) -> Iterator[Conversion]:
 
 def _likely_mark(pairs: Pairs) -> str:
     """What a '1.234' would mean. Money never has three decimals; a measure may."""
-    found = fractions(text for value, text in pairs if abs(float(value)) < 1000)
-    lengths, marks = {len(digits) for _, digits in found}, {mark for mark, _ in found}
+    endings = fractions(text for value, text in pairs if abs(float(value)) < 1000)
+    lengths, marks = {len(digits) for _, digits in endings}, {mark for mark, _ in endings}
     if 3 in lengths and all(abs(float(value)) < 1000 for value, _ in pairs):
         return ".,"
     return marks.pop() if len(marks) == 1 and lengths != {2} else ""
@@ -145,11 +145,11 @@ def _likely_mark(pairs: Pairs) -> str:
 def _dates(formats: Sequence[str], written: str, pairs: Pairs) -> Iterator[Conversion]:
     kind, texts = type_name(pairs[0][0]), [text for _, text in pairs]
     mark = next(filter(None, map(numeric_mark, texts)), "")
-    moments = [each for value, _ in pairs for each in (_as_dates(value)[:1] if kind == "str" else [value])]
-    times = [each for each in moments if isinstance(each, datetime)]
+    moments = [moment for value, _ in pairs for moment in (_as_dates(value)[:1] if kind == "str" else [value])]
+    times = [moment for moment in moments if isinstance(moment, datetime)]
     offset = times[0].utcoffset() if times else None
     seconds = None if offset is None else int(offset.total_seconds())
-    timed = any(each.time() != time() for each in times) and all(map(holds_time, texts))
+    timed = any(moment.time() != time() for moment in times) and all(map(holds_time, texts))
     for order, form in product((None, True, False), formats):
         conversion = Conversion(
             "date", kind, format=form, written=written, day_first=order, date_mark=mark, utc_offset=seconds, timed=timed

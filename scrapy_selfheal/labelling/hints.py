@@ -32,8 +32,8 @@ class Hint(msgspec.Struct, frozen=True, omit_defaults=True):
 
 def hints_in(stated: Iterable[str]) -> dict[str, Hint]:
     """By key. Of two hints for one key the later counts."""
-    found = (msgspec.json.decode(text[len(_PREFIX) :], type=Hint) for text in stated if text.startswith(_PREFIX))
-    return {hint.key: hint for hint in found}
+    hints = (msgspec.json.decode(text[len(_PREFIX) :], type=Hint) for text in stated if text.startswith(_PREFIX))
+    return {hint.key: hint for hint in hints}
 
 
 def last_key(path: Path) -> str:
@@ -42,8 +42,8 @@ def last_key(path: Path) -> str:
 
 def needed_code(items: Sequence[Item], html: str, stated: Collection[str]) -> list[str]:
     """What a sample keeps of the spider's code: only what bears on its items."""
-    found = [leaf for item in items for leaf in leaves(item)]
-    shown, keys = {pack(value) for _, value in found}, {last_key(path) for path, _ in found}
+    item_leaves = [leaf for item in items for leaf in leaves(item)]
+    shown, keys = {pack(value) for _, value in item_leaves}, {last_key(path) for path, _ in item_leaves}
     kept = [text for text in stated if text in shown or text[:5] == "bool:" or _on_page(text, html)]
     for key, hint in hints_in(stated).items():
         if key in keys:

@@ -50,9 +50,9 @@ def read(field: Field, entries: Sequence[Entry], hint: Hint, outside: bool = Fal
     for theory in theories_for(values, EACH in field.path, hint):
         if best.share >= CONVINCING and theory.join is not None:
             break
-        found = _try(field, theory, entries, [theory.parts(values) for values in given], outside)
-        if found.share > best.share + (0.02 if theory.join is not None else 0) or not best.matches:
-            best = found
+        attempt = _try(field, theory, entries, [theory.parts(values) for values in given], outside)
+        if attempt.share > best.share + (0.02 if theory.join is not None else 0) or not best.matches:
+            best = attempt
         if best.share == 1:
             break
     return best
@@ -103,16 +103,16 @@ def _cuts(matches: list[list[Match | None]], many: bool) -> list[str]:
     return learn_cuts([(m.ref.text[: m.start], m.text, m.ref.text[m.stop :]) for m in kept], many)
 
 
-def narrowed(found: Explanation, entries: Sequence[Entry]) -> Explanation:
+def narrowed(explanation: Explanation, entries: Sequence[Entry]) -> Explanation:
     """Cut a number out of its text if records without one have words in its place: '3 left', 'Sold out'."""
-    conversion, places = found.field.conversion, _at_usual_place(found, entries)
-    if conversion.kind != "number" or conversion.abbreviations == "expanded" or found.cuts[:1] != [""]:
-        return found
-    if any(not matches and any(refs) for matches, refs in zip(found.matches, places, strict=True)):
-        for picks in found.matches:
+    conversion, places = explanation.field.conversion, _at_usual_place(explanation, entries)
+    if conversion.kind != "number" or conversion.abbreviations == "expanded" or explanation.cuts[:1] != [""]:
+        return explanation
+    if any(not matches and any(refs) for matches, refs in zip(explanation.matches, places, strict=True)):
+        for picks in explanation.matches:
             picks[:] = [_number_in(match) if match and match.exact else match for match in picks]
-        found.cuts = _cuts(found.matches, found.field.many)
-    return found
+        explanation.cuts = _cuts(explanation.matches, explanation.field.many)
+    return explanation
 
 
 def _number_in(match: Match) -> Match:
@@ -148,33 +148,33 @@ def _best_conversion(theory: Theory, triples: Sequence[tuple[Page, Any, Match]])
     return best
 
 
-def shows_stand_in(found: Explanation, entries: Sequence[Entry]) -> Explanation:
+def shows_stand_in(explanation: Explanation, entries: Sequence[Entry]) -> Explanation:
     """A 0 may be the spider's default or the page's own word. Where the page has it, the field is not absent."""
-    for n, (entry, refs) in enumerate(zip(entries, _at_usual_place(found, entries), strict=True)):
-        given = values_at(entry.item, found.field.path)
-        if given and not found.matches[n] and given[0] in (_value_of(found, entry, ref) for ref in refs):
-            found.matches[n] = [None]
-    return found
+    for n, (entry, refs) in enumerate(zip(entries, _at_usual_place(explanation, entries), strict=True)):
+        given = values_at(entry.item, explanation.field.path)
+        if given and not explanation.matches[n] and given[0] in (_value_of(explanation, entry, ref) for ref in refs):
+            explanation.matches[n] = [None]
+    return explanation
 
 
-def is_contradicted(found: Explanation, entries: Sequence[Entry]) -> bool:
+def is_contradicted(explanation: Explanation, entries: Sequence[Entry]) -> bool:
     """Whether the spider does something more to many values, so that our conversion would give them wrongly."""
-    if found.field.many or not found.cuts:
+    if explanation.field.many or not explanation.cuts:
         return False
     wrong = 0
-    for entry, matches, refs in zip(entries, found.matches, _at_usual_place(found, entries), strict=True):
-        if None in matches and (given := found.field.given(entry.item)):
-            made = [value for ref in refs if (value := _value_of(found, entry, ref)) is not None]
+    for entry, matches, refs in zip(entries, explanation.matches, _at_usual_place(explanation, entries), strict=True):
+        if None in matches and (given := explanation.field.given(entry.item)):
+            made = [value for ref in refs if (value := _value_of(explanation, entry, ref)) is not None]
             alike = [value for value in made if not isinstance(value, str) or likeness(value, str(given[0])) > 0.5]
             wrong += bool(alike) and not any(same_value(value, given[0]) for value in made)
-    return wrong > _CONTRADICTED * sum(map(bool, found.matches))
+    return wrong > _CONTRADICTED * sum(map(bool, explanation.matches))
 
 
-def _at_usual_place(found: Explanation, entries: Sequence[Entry]) -> Iterator[Iterator[TextRef]]:
+def _at_usual_place(explanation: Explanation, entries: Sequence[Entry]) -> Iterator[Iterator[TextRef]]:
     """For each record, its strings in mark-up like that of most of the values found."""
     places = Counter(
         (entry.page.class_path[match.ref.node], match.ref.accessor)
-        for entry, matches in zip(entries, found.matches, strict=True)
+        for entry, matches in zip(entries, explanation.matches, strict=True)
         for match in filter(None, matches)
     )
     class_path, accessor = max(places, key=places.__getitem__, default=(None, ""))
@@ -184,10 +184,10 @@ def _at_usual_place(found: Explanation, entries: Sequence[Entry]) -> Iterator[It
         yield (ref for node in nodes if page.class_path[node] == class_path and (ref := page.ref(node, accessor)))
 
 
-def _value_of(found: Explanation, entry: Entry, ref: TextRef) -> Any:
-    texts = cut(found.cuts[0], ref.text)
+def _value_of(explanation: Explanation, entry: Entry, ref: TextRef) -> Any:
+    texts = cut(explanation.cuts[0], ref.text)
     source, base = entry.page.source(ref), entry.page.base
-    return found.field.conversion.apply(source, texts[0], texts[0] != ref.text, base) if texts else None
+    return explanation.field.conversion.apply(source, texts[0], texts[0] != ref.text, base) if texts else None
 
 
 def explain(field: Field, entries: Sequence[Entry], stated: Collection[str], hint: Hint | None) -> Explanation:
@@ -199,9 +199,9 @@ def explain(field: Field, entries: Sequence[Entry], stated: Collection[str], hin
         return Explanation(known)
     if "clock" in uses and "page" not in uses:
         return Explanation(unknown)
-    found = _from_page(field, entries, stated, hint or Hint(field.name))
-    if found.share >= _EXPLAINED:
-        return found
+    explanation = _from_page(field, entries, stated, hint or Hint(field.name))
+    if explanation.share >= _EXPLAINED:
+        return explanation
     if hint is None:
         known = from_spider(field, entries) or stated_constant(field, entries, stated)
     elif all(text.startswith("str:") for text in hint.fixed):
@@ -232,7 +232,7 @@ def _from_page(field: Field, entries: Sequence[Entry], stated: Collection[str], 
         with_stand_in = read(replace(field, empty=stand_in), entries, hint)
         best = shows_stand_in(with_stand_in, entries) if with_stand_in.share > best.share else best
     if best.share < CONVINCING and entries[0].record.head:
-        best = max(best, read(best.field, entries, hint, outside=True), key=lambda found: found.share)
+        best = max(best, read(best.field, entries, hint, outside=True), key=lambda explanation: explanation.share)
     if _may_be_in_url(field, entries, best, hint) and (known := from_url(field, entries)):
         return Explanation(known, 1.0)
     if best.share < CONVINCING and not field.many and (looked_up := _look_up(field, entries, stated, hint)):
@@ -243,19 +243,19 @@ def _from_page(field: Field, entries: Sequence[Entry], stated: Collection[str], 
     return narrowed(best, entries)
 
 
-def _may_be_in_url(field: Field, entries: Sequence[Entry], found: Explanation, hint: Hint) -> bool:
+def _may_be_in_url(field: Field, entries: Sequence[Entry], explanation: Explanation, hint: Hint) -> bool:
     if field.many or ("page" in hint.uses and "url" not in hint.uses):
         return False
-    if found.share < CONVINCING:
+    if explanation.share < CONVINCING:
         return True
     # One small number is in some part of the URL by chance too often.
     values = {str(value) for entry in entries for value in field.given(entry.item)}
     telling = len(values) > 1 or len(values.pop()) > 2
-    return telling and not all(match and match.exact for matches in found.matches for match in matches)
+    return telling and not all(match and match.exact for matches in explanation.matches for match in matches)
 
 
 def _stand_in(
-    field: Field, entries: Sequence[Entry], found: Explanation, stated: Collection[str], hint: Hint
+    field: Field, entries: Sequence[Entry], explanation: Explanation, stated: Collection[str], hint: Hint
 ) -> str | None:
     """The default, such as 'N/A' or 0, that the spider gives where the page has nothing."""
     given = [field.given(entry.item) for entry in entries]
@@ -264,15 +264,15 @@ def _stand_in(
         return None
     if hint.absent in counts:
         return hint.absent
-    if found.matches and found.field.join is None:
-        pairs = (pair for both in zip(given, found.matches, strict=True) for pair in zip(*both, strict=True))
+    if explanation.matches and explanation.field.join is None:
+        pairs = (pair for both in zip(given, explanation.matches, strict=True) for pair in zip(*both, strict=True))
         odd = {pack(value) for value, match in pairs if match is None}
     else:  # values of several types have no reading
         odd = {packed for packed in counts if packed.startswith("str:")}
     only = odd.pop() if len(odd) == 1 else None
     if only is None or only == "other:":
         return None
-    return only if only in stated or (counts[only] > 1 and not is_contradicted(found, entries)) else None
+    return only if only in stated or (counts[only] > 1 and not is_contradicted(explanation, entries)) else None
 
 
 def _with_default(field: Field, hint: Hint) -> Field:

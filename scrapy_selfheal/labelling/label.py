@@ -33,21 +33,23 @@ class LabelledPage:
 
 def align_heads(pages: Sequence[LabelledPage]) -> None:
     """Where a record is several siblings, recovery may take any of them for its head. Take the same on every page."""
-    rows = [row for each in pages for row in each.rows]
-    tag_paths = {each.page.tag_path[head] for each in pages for head in each.heads}
-    spread = any(len(records_at(each.page, each.heads[:12])[0].members) > 1 for each in pages if each.heads)
+    rows = [row for labelled in pages for row in labelled.rows]
+    tag_paths = {labelled.page.tag_path[head] for labelled in pages for head in labelled.heads}
+    spread = any(
+        len(records_at(labelled.page, labelled.heads[:12])[0].members) > 1 for labelled in pages if labelled.heads
+    )
     if not rows or (len(tag_paths) == 1 and not spread):
         return
     for name in [name for name in rows[0] if all(row.get(name) for row in rows)]:
-        anchors = [[ref.node for row in each.rows if (ref := row[name][0].ref)] for each in pages]
-        if all(len(set(nodes)) == len(each.rows) for nodes, each in zip(anchors, pages, strict=True)):
+        anchors = [[ref.node for row in labelled.rows if (ref := row[name][0].ref)] for labelled in pages]
+        if all(len(set(nodes)) == len(labelled.rows) for nodes, labelled in zip(anchors, pages, strict=True)):
             fullest = max(range(len(pages)), key=lambda n: len(anchors[n]))
             model = pages[fullest].page
             usual = heads_around(model, anchors[fullest])[-1]
-            for nodes, each in zip(anchors, pages, strict=True):
-                chains = exclusive_chains(each.page, nodes)
-                each.heads = [
-                    head_like(each.page, chain, model.tag_path[usual], model.styles[usual]) for chain in chains
+            for nodes, labelled in zip(anchors, pages, strict=True):
+                chains = exclusive_chains(labelled.page, nodes)
+                labelled.heads = [
+                    head_like(labelled.page, chain, model.tag_path[usual], model.styles[usual]) for chain in chains
                 ]
             return
 
@@ -56,9 +58,9 @@ def tighten_heads(pages: Sequence[LabelledPage]) -> None:
     """Move each record's head down to the innermost kind of element that holds the fields of nearly every record."""
     votes: Counter[tuple[str, str]] = Counter()
     choices = []
-    for each in pages:
-        page = each.page
-        for head, row in zip(each.heads, each.rows, strict=True):
+    for labelled in pages:
+        page = labelled.page
+        for head, row in zip(labelled.heads, labelled.rows, strict=True):
             nodes = [cell.ref.node for cells in row.values() for cell in cells if cell.ref]
             held = [node for node in nodes if page.holds(head, node)] or [head]
             above = [page.ancestors(node, page.depth[node] - page.depth[head] + 1) for node in held[:1] + held[-1:]]
@@ -71,8 +73,8 @@ def tighten_heads(pages: Sequence[LabelledPage]) -> None:
     if usual:
         kind = next((kind for kind in usual if kind[0] in _RECORD_TAGS), usual[0])
         tightened = (kinds[kind] for kinds in choices)
-        for each in pages:
-            each.heads = [next(tightened) for _ in each.heads]
+        for labelled in pages:
+            labelled.heads = [next(tightened) for _ in labelled.heads]
 
 
 @dataclass(frozen=True)
@@ -105,15 +107,15 @@ def label(examples: Sequence[Example]) -> Labelling:
         _set_landmarks(entries, fields)
     rows: list[Row] = [{} for _ in entries]
     labelling = Labelling([], is_list, [], {})
-    for each in fields:
-        found = explain(each, entries, stated, hints.get(last_key(each.path)))
-        labelling.fields.append(found.field)
-        if found.field.source != "page":
+    for field in fields:
+        explanation = explain(field, entries, stated, hints.get(last_key(field.path)))
+        labelling.fields.append(explanation.field)
+        if explanation.field.source != "page":
             continue
-        labelling.cuts[each.name] = found.cuts
-        for entry, row, matches in zip(entries, rows, found.matches, strict=True):
+        labelling.cuts[field.name] = explanation.cuts
+        for entry, row, matches in zip(entries, rows, explanation.matches, strict=True):
             if None not in matches:
-                row[each.name] = [_cell(entry.page, match, found.cuts[0]) for match in matches if match]
+                row[field.name] = [_cell(entry.page, match, explanation.cuts[0]) for match in matches if match]
                 for match in filter(None, matches):
                     entry.take(match)
     labelling.fields = shape.ordered(labelling.fields)
@@ -130,8 +132,8 @@ def label(examples: Sequence[Example]) -> Labelling:
     return labelling
 
 
-def _cell(page: Page, match: Match, cut: str) -> Cell:
-    return Cell(match.text, page.source(match.ref), "" if match.exact else cut, match.ref)
+def _cell(page: Page, match: Match, pattern: str) -> Cell:
+    return Cell(match.text, page.source(match.ref), "" if match.exact else pattern, match.ref)
 
 
 def _entries(examples: Sequence[Example], fields: list[Field], is_list: bool) -> list[Entry]:
@@ -140,7 +142,7 @@ def _entries(examples: Sequence[Example], fields: list[Field], is_list: bool) ->
     if not is_list:
         return [Entry(search, WHOLE_PAGE, item, example.context) for search, example in pairs for item in example.items]
     columns = [
-        {each.name: [next(iter(values_at(item, each.path)), None) for item in example.items] for each in fields}
+        {field.name: [next(iter(values_at(item, field.path)), None) for item in example.items] for field in fields}
         for example in examples
     ]
     entries = []
@@ -154,9 +156,9 @@ def _entries(examples: Sequence[Example], fields: list[Field], is_list: bool) ->
 
 def _set_landmarks(entries: list[Entry], fields: list[Field]) -> None:
     for entry in entries:
-        for each in fields:
-            for value in each.given(entry.item)[:1]:
-                found = entry.search.exact(value, WHOLE_PAGE) if isinstance(value, str) else []
-                shown = [m.ref for m in found if not entry.page.boilerplate[m.ref.node] and not m.ref.is_attribute]
+        for field in fields:
+            for value in field.given(entry.item)[:1]:
+                matches = entry.search.exact(value, WHOLE_PAGE) if isinstance(value, str) else []
+                shown = [m.ref for m in matches if not entry.page.boilerplate[m.ref.node] and not m.ref.is_attribute]
                 if len({ref.at for ref in shown}) == 1:
                     entry.landmarks.append(shown[-1].node)

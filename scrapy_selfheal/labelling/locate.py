@@ -44,16 +44,16 @@ Candidates = list[list[Match]]  # for each value of one record
 
 def choose(name: str, entries: Sequence[Entry], candidates: Sequence[Candidates]) -> list[list[Match | None]]:
     keys = [
-        {match: _keys(entry, match) for matches in found for match in matches}
-        for entry, found in zip(entries, candidates, strict=True)
+        {match: _keys(entry, match) for matches in per_value for match in matches}
+        for entry, per_value in zip(entries, candidates, strict=True)
     ]
-    votes = Counter(key for known in keys for key in {key for each in known.values() for key in each})
+    votes = Counter(key for known in keys for key in {key for match_keys in known.values() for key in match_keys})
     voters = sum(map(bool, candidates)) or 1
     chosen = []
-    for entry, found, known in zip(entries, candidates, keys, strict=True):
-        together = _togetherness(entry.page, found) if len(found) > 1 else {}
+    for entry, per_value, known in zip(entries, candidates, keys, strict=True):
+        together = _togetherness(entry.page, per_value) if len(per_value) > 1 else {}
         picks: list[Match | None] = []
-        for matches in found:
+        for matches in per_value:
             free = [match for match in matches if match not in picks]
             scores = [
                 sum(votes[key] for key in known[match]) / voters + together.get(match, 0) + _prior(name, entry, match)
@@ -76,17 +76,17 @@ def _keys(entry: Entry, match: Match) -> list[Hashable]:
     position = (top and top[0], *((page.tags[n], page.nth[n]) for n in page.ancestors(node, steps)))
     label = label_before(page, match.ref, match.text)
     return [
-        ("look", page.class_path[node], accessor, match.exact),
-        ("route", page.tag_path[node], accessor, top and top[0]),
+        ("class path", page.class_path[node], accessor, match.exact),
+        ("tag path", page.tag_path[node], accessor, top and top[0]),
         ("position", position, accessor),
         ("label", label, page.tags[node], match.ref.is_attribute),
     ]
 
 
-def _togetherness(page: Page, found: Candidates) -> dict[Match, float]:
+def _togetherness(page: Page, per_value: Candidates) -> dict[Match, float]:
     """The members of a list stand close to each other."""
     holders: dict[tuple[int, int], set[int]] = defaultdict(set)
-    for n, matches in enumerate(found):
+    for n, matches in enumerate(per_value):
         for match in matches:
             for holder in page.ancestors(match.ref.node, 5):
                 holders[holder, page.tag_path[match.ref.node]].add(n)
@@ -95,13 +95,13 @@ def _togetherness(page: Page, found: Candidates) -> dict[Match, float]:
         alike = page.by_tag_path[tag_path]
         count = bisect_left(alike, page.end[holder]) - bisect_left(alike, holder)
         # A menu may hold the same words among many others.
-        scores[holder, tag_path] = len(members) / len(found) * (2 + 0.7 * min(len(members) / count, 1))
+        scores[holder, tag_path] = len(members) / len(per_value) * (2 + 0.7 * min(len(members) / count, 1))
     return {
         match: max(
             scores[holder, page.tag_path[match.ref.node]] - 0.05 * level
             for level, holder in enumerate(page.ancestors(match.ref.node, 5))
         )
-        for matches in found
+        for matches in per_value
         for match in matches
     }
 
@@ -135,8 +135,8 @@ def find_heads(searches: Sequence[Search], columns: Sequence[Columns]) -> list[l
         for key, (score, _) in page_options.items():
             votes[key] += score
     anchors = [
-        max(found.items(), key=lambda option: (round(option[1][0], 1), votes[option[0]]))[1][1] if found else []
-        for found in options
+        max(offered.items(), key=lambda option: (round(option[1][0], 1), votes[option[0]]))[1][1] if offered else []
+        for offered in options
     ]
     heads: list[list[int | None]] = [[] for _ in searches]
     usual: tuple[int, str] | None = None
@@ -147,12 +147,14 @@ def find_heads(searches: Sequence[Search], columns: Sequence[Columns]) -> list[l
             continue
         chains = exclusive_chains(page, nodes)
         if usual and all(any(page.tag_path[node] == usual[0] for node in chain) for chain in chains):
-            found = [head_like(page, chain, *usual) for chain in chains]
+            located = [head_like(page, chain, *usual) for chain in chains]
         else:
-            found = heads_around(page, nodes) if len(nodes) > 1 or not usual else [head_like(page, chains[0], *usual)]
-            commonest = Counter(page.tag_path[head] for head in found).most_common(1)[0][0]
-            usual = usual or next((commonest, page.styles[head]) for head in found if page.tag_path[head] == commonest)
-        remaining = iter(found)
+            located = heads_around(page, nodes) if len(nodes) > 1 or not usual else [head_like(page, chains[0], *usual)]
+            commonest = Counter(page.tag_path[head] for head in located).most_common(1)[0][0]
+            usual = usual or next(
+                (commonest, page.styles[head]) for head in located if page.tag_path[head] == commonest
+            )
+        remaining = iter(located)
         heads[n] = [None if node is None else next(remaining) for node in anchors[n]]
     return heads
 
@@ -163,15 +165,15 @@ def _options(search: Search, columns: Columns) -> dict[Hashable, tuple[float, li
     places: dict[str, list[list[TextRef]]] = {}
     for thorough in (False, True):
         for name, values in columns.items():
-            found = places[name] = _places(search, values, thorough)
+            per_item = places[name] = _places(search, values, thorough)
             groups: dict[Hashable, dict[int, list[TextRef]]] = defaultdict(lambda: defaultdict(list))
-            for n, refs in enumerate(found):
+            for n, refs in enumerate(per_item):
                 for ref in refs:
-                    groups[name, "look", page.class_path[ref.node], _kind(ref)][n].append(ref)
-                    groups[name, "route", page.tag_path[ref.node], _kind(ref)][n].append(ref)
+                    groups[name, "class path", page.class_path[ref.node], _kind(ref)][n].append(ref)
+                    groups[name, "tag path", page.tag_path[ref.node], _kind(ref)][n].append(ref)
             variety = len(set(map(str, values))) / len(values)
             for key in sorted(groups, key=lambda key: -len(groups[key]))[:6]:
-                score, nodes = _assign(page, groups[key], found)
+                score, nodes = _assign(page, groups[key], per_item)
                 options[key] = (score + 0.3 * variety, nodes)
         if any(None not in nodes and score > 1.1 for score, nodes in options.values()):
             break
@@ -182,15 +184,15 @@ def _options(search: Search, columns: Columns) -> dict[Hashable, tuple[float, li
 
 def _company(page: Page, anchors: Sequence[int | None], places: dict[str, list[list[TextRef]]]) -> float:
     """How many of the items' other values stand with the anchors. A table of contents repeats only one field."""
-    found = [(n, node) for n, node in enumerate(anchors) if node is not None]
-    if len(found) < 2:
+    anchored = [(n, node) for n, node in enumerate(anchors) if node is not None]
+    if len(anchored) < 2:
         return 0.0
-    heads = heads_around(page, [node for _, node in found])
+    heads = heads_around(page, [node for _, node in anchored])
     known, near = set(heads), []
-    for (n, _), head in strided(list(zip(found, heads, strict=True)), 6):
+    for (n, _), head in strided(list(zip(anchored, heads, strict=True)), 6):
         record = widest_record(page, head, known)
         nodes, texts = record.nodes(page), record.texts(page)
-        near += [any(p.node in nodes or p.at in texts for p in own[n]) for own in places.values() if own[n]]
+        near += [any(ref.node in nodes or ref.at in texts for ref in own[n]) for own in places.values() if own[n]]
     return 0.6 * sum(near) / len(near)
 
 
@@ -213,15 +215,19 @@ def _places(search: Search, values: list[Any], thorough: bool) -> list[list[Text
     return [known.get(value, []) for value in values]
 
 
-def _assign(page: Page, group: dict[int, list[TextRef]], found: list[list[TextRef]]) -> tuple[float, list[int | None]]:
+def _assign(
+    page: Page, group: dict[int, list[TextRef]], per_item: list[list[TextRef]]
+) -> tuple[float, list[int | None]]:
     """Give each item a place of its own, in page order where equal values leave a choice."""
     model = next(iter(group.values()))[0]
     used: set[int] = set()
     nodes: list[int | None] = []
     previous, score = -1, 0.0
-    for n, anywhere in enumerate(found):
-        alike = [p for p in anywhere if _kind(p) == _kind(model) and page.tags[p.node] == page.tags[model.node]]
-        free = [p.node for p in group.get(n, ()) if p.node not in used] or [p.node for p in alike if p.node not in used]
+    for n, anywhere in enumerate(per_item):
+        alike = [ref for ref in anywhere if _kind(ref) == _kind(model) and page.tags[ref.node] == page.tags[model.node]]
+        free = [ref.node for ref in group.get(n, ()) if ref.node not in used] or [
+            ref.node for ref in alike if ref.node not in used
+        ]
         node = next((node for node in free if node > previous), free[0] if free else None)
         nodes.append(node)
         if node is not None:
@@ -229,6 +235,6 @@ def _assign(page: Page, group: dict[int, list[TextRef]], found: list[list[TextRe
             score += 1 - 0.2 * (n not in group) - 0.1 * (node < previous) - 0.15 * unseen
             used.add(node)
             previous = node
-    score -= 3 * nodes.count(None) / 4 + 0.1 * len(found) * (None in nodes)
+    score -= 3 * nodes.count(None) / 4 + 0.1 * len(per_item) * (None in nodes)
     spare = len({ref.node for refs in group.values() for ref in refs} - used)
-    return (score - 0.05 * min(spare, len(found))) / len(found), nodes
+    return (score - 0.05 * min(spare, len(per_item))) / len(per_item), nodes

@@ -63,13 +63,23 @@ def learn_lookup(entries: Sequence[Entry], values: Sequence[str], stated: Collec
             places[place][n].setdefault(fold(match.text), match)
     named = {fold(word) for text in stated if text[:4] == "str:" for word in (text[4:], *re.split(r"[ .:]", text[4:]))}
     coded = {(fold(text), value) for table in hint.tables for text, value in table}
-    candidates = [found for shown in places.values() if (found := _candidate(shown, values, named, coded, hint))]
-    best = max((each for each in candidates if each.believed), key=lambda each: each.score, default=None)
+    candidates = [
+        candidate for shown in places.values() if (candidate := _candidate(shown, values, named, coded, hint))
+    ]
+    best = max(
+        (candidate for candidate in candidates if candidate.believed),
+        key=lambda candidate: candidate.score,
+        default=None,
+    )
     if best is None:
         return None
     # Class names change with every redesign, and the words in the same elements seldom do.
-    worded = (each for each in candidates if not each.in_class and len(each.table) == len(best.table))
-    return _lookup(next((each for each in worded if best.in_class and each.nodes == best.nodes), best), hint)
+    worded = (
+        candidate for candidate in candidates if not candidate.in_class and len(candidate.table) == len(best.table)
+    )
+    return _lookup(
+        next((candidate for candidate in worded if best.in_class and candidate.nodes == best.nodes), best), hint
+    )
 
 
 def _tokens(entry: Entry) -> Iterator[tuple[Hashable, Match]]:
@@ -107,29 +117,29 @@ def _candidate(
         return None
     if defaults & set(table.values()) and not named & set(table):
         return None
-    found = _Candidate(table, next(iter(defaults), None), [None] * len(values))
+    candidate = _Candidate(table, next(iter(defaults), None), [None] * len(values))
     for n, key in keys.items():
-        found.matches[n] = shown[n][key]
+        candidate.matches[n] = shown[n][key]
     kinds, repeats = len(set(values)), len(values) - len(table) - len(defaults)
     spelt, backed = len(coded & table.items()), sum(key in named for key in table)
     # With one value, anything that all records share would do as its key. Only the code can say which it is.
-    found.believed = spelt == len(table) or (kinds > 1 and (repeats >= _REPEATS or backed >= kinds - 1))
-    found.score = 4 * (spelt + backed) / len(table) + repeats - 0.5 * found.in_class + 1.2 * (not defaults)
-    return found
+    candidate.believed = spelt == len(table) or (kinds > 1 and (repeats >= _REPEATS or backed >= kinds - 1))
+    candidate.score = 4 * (spelt + backed) / len(table) + repeats - 0.5 * candidate.in_class + 1.2 * (not defaults)
+    return candidate
 
 
-def _lookup(found: _Candidate, hint: Hint) -> Lookup:
-    coded = _coded_table(found.table, hint.tables)
-    table = found.table | {fold(text): value for text, value in coded}
-    texts = {match.text for match in found.matches if match} | {text for text, _ in coded}
+def _lookup(candidate: _Candidate, hint: Hint) -> Lookup:
+    coded = _coded_table(candidate.table, hint.tables)
+    table = candidate.table | {fold(text): value for text, value in coded}
+    texts = {match.text for match in candidate.matches if match} | {text for text, _ in coded}
     choice = "|".join(map(literal, sorted(texts, key=lambda text: (-len(text), text))))
     # A record without a key may hold one that we have not seen, unless a key only says yes or the code lists all.
-    closed = len(coded) > 1 or len(set(table.values()) - {found.default}) == 1
+    closed = len(coded) > 1 or len(set(table.values()) - {candidate.default}) == 1
     return Lookup(
         Conversion("lookup", table=tuple(sorted(table.items()))),
-        (_CLASS_CUT if found.in_class else _PHRASE_CUT).format(choice),
-        found.default if closed else None,
-        found.matches,
+        (_CLASS_CUT if candidate.in_class else _PHRASE_CUT).format(choice),
+        candidate.default if closed else None,
+        candidate.matches,
     )
 
 

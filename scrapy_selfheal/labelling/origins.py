@@ -86,7 +86,9 @@ def _conversions(value: Any) -> Iterator[Conversion]:
 
 def _reproduces(field: Field, entries: Sequence[Entry], given: Sequence[list[Any]]) -> bool:
     for entry, values in zip(entries, given, strict=True):
-        ours = [each for value in field.from_context(entry.context) for each in _members(value) if not is_blank(each)]
+        ours = [
+            member for value in field.from_context(entry.context) for member in _members(value) if not is_blank(member)
+        ]
         if list(map(pack, ours)) != list(map(pack, values)) or "other" in map(type_name, ours):
             return False
     return True
@@ -142,8 +144,8 @@ def request_setting(field: Field, entries: Sequence[Entry], stated: Collection[s
 def _only_values(field: Field, entries: Sequence[Entry]) -> tuple[str, ...]:
     """The packed values that every item has. In a list of dicts, the one value that every member has."""
     holder = field.path[: field.hollow[0] if field.hollow else 0]
-    found = {tuple(map(pack, field.given(entry.item))) for entry in entries if values_at(entry.item, holder)}
+    distinct = {tuple(map(pack, field.given(entry.item))) for entry in entries if values_at(entry.item, holder)}
     if field.members is not None:
-        found = {(packed,) for values in found for packed in values}
-    only = found.pop() if len(found) == 1 else ()
+        distinct = {(packed,) for values in distinct for packed in values}
+    only = distinct.pop() if len(distinct) == 1 else ()
     return () if "other:" in only else only

@@ -84,14 +84,14 @@ class Search:
         return self._within(self._exact.get(fold(value), []), record)
 
     def text(self, value: str, record: Record) -> list[Match]:
-        found = self.exact(value, record)
-        found += islice(self._in_texts(fold(value), record), _MOST_MATCHES)
-        if not any(match.exact for match in found):
+        matches = self.exact(value, record)
+        matches += islice(self._in_texts(fold(value), record), _MOST_MATCHES)
+        if not any(match.exact for match in matches):
             for ref in self._attributes_of(record):
                 start = ref.text.find(value)
-                if start >= 0 and _stands_alone(ref.text, start, start + len(value)) and len(found) < _MOST_MATCHES:
-                    found.append(Match(ref, start, start + len(value)))
-        return list(dict.fromkeys(found))
+                if start >= 0 and _stands_alone(ref.text, start, start + len(value)) and len(matches) < _MOST_MATCHES:
+                    matches.append(Match(ref, start, start + len(value)))
+        return list(dict.fromkeys(matches))
 
     def address(self, value: str, record: Record) -> list[Match]:
         return self._within(self._addresses.get(value, []), record)
@@ -100,8 +100,8 @@ class Search:
         if record.head not in self._numbers:
             self._numbers[record.head] = self._index_numbers(record)
         places = self._numbers[record.head]
-        found = [pair for wanted in {value, value / 100} for pair in places.get(wanted, [])[:_MOST_MATCHES]]
-        return list(dict.fromkeys(match for _, match in sorted(found)))[:_MOST_MATCHES]
+        ranked = [pair for wanted in {value, value / 100} for pair in places.get(wanted, [])[:_MOST_MATCHES]]
+        return list(dict.fromkeys(match for _, match in sorted(ranked)))[:_MOST_MATCHES]
 
     def _index_numbers(self, record: Record) -> dict[Decimal, list[tuple[int, Match]]]:
         """An element of several texts counts only for a number that none holds alone, as in 12<sup>.50</sup>."""
@@ -118,15 +118,15 @@ class Search:
 
     def written_date(self, value: date, form: str, record: Record) -> list[Match]:
         """The strings that give a day in a strptime format, whole or after a label."""
-        found = []
+        matches = []
         for ref in self._short_refs(record):
             if f"{value:%y}" not in ref.text:
                 continue
             for start in {0, ref.text.find(": ") + 2} - {1}:
                 read = read_as(ref.text[start:], form)
                 if read and read.timetuple()[:3] == value.timetuple()[:3]:
-                    found.append(Match(ref, start, len(ref.text)))
-        return found[:_MOST_MATCHES]
+                    matches.append(Match(ref, start, len(ref.text)))
+        return matches[:_MOST_MATCHES]
 
     def date(self, value: date, record: Record) -> list[Match]:
         if record.head not in self._dates:
@@ -139,9 +139,9 @@ class Search:
 
     def html(self, value: str, record: Record) -> list[Match]:
         visible = fold("".join(text_nodes(parse(f"<div>{value}</div>"))))
-        found = [match.ref for match in self._in_texts(visible, record)] if visible else []
+        refs = [match.ref for match in self._in_texts(visible, record)] if visible else []
         page, offsets = self.page, self._offsets
-        above = dict.fromkeys(node for ref in found for node in page.ancestors(ref.node, 5))
+        above = dict.fromkeys(node for ref in refs for node in page.ancestors(ref.node, 5))
         nodes = [node for node in above if offsets[page.last[node]] - offsets[page.first[node]] == len(visible)]
         forms = [Conversion(kind, spacing="strip") for kind in ("outer html", "inner html")]
         forms.append(Conversion("inner html", spacing="strip", unescaped=True))
@@ -154,12 +154,12 @@ class Search:
     def _within(self, refs: list[TextRef], record: Record) -> list[Match]:
         nodes, texts = record.nodes(self.page), record.texts(self.page)
         low, high = (bisect_left(refs, end, key=lambda ref: ref.node) for end in (nodes.start, nodes.stop))
-        found = refs[low : min(high, low + _MOST_MATCHES)]
+        inside = refs[low : min(high, low + _MOST_MATCHES)]
         # Loose text between a record's elements belongs to their parent.
         loose = (self.page.tail.get(node) for _, node in record.members if record.head)
         wanted = fold(refs[0].text) if refs else None
-        found += [self.page.texts[at] for at in loose if at is not None and at in texts and self._folded[at] == wanted]
-        return [Match.of(ref) for ref in found]
+        inside += [self.page.texts[at] for at in loose if at is not None and at in texts and self._folded[at] == wanted]
+        return [Match.of(ref) for ref in inside]
 
     def _attributes_of(self, record: Record) -> list[TextRef]:
         nodes = record.nodes(self.page)

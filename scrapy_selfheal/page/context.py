@@ -54,7 +54,7 @@ def section_name(page: Page, heading: int) -> str:
 def has_twins(page: Page, ref: TextRef) -> bool:
     """Whether like elements hold other strings of the same shape, as the cards of a list do."""
     alike = page.by_class_path[page.class_path[ref.node]][:12]
-    texts = {each.text for node in alike if (each := page.ref(node, ref.accessor))} if len(alike) > 2 else set()
+    texts = {twin.text for node in alike if (twin := page.ref(node, ref.accessor))} if len(alike) > 2 else set()
     if len(texts) > 2 and len(page.span(ref)) > 1 and "a" in page.tags[ref.node : page.end[ref.node]]:
         return True  # a whole card
     return sum(shape(text)[:5] == shape(ref.text)[:5] for text in texts) >= max(3, 0.7 * len(texts))

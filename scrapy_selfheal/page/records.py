@@ -102,8 +102,10 @@ def _trailing_count(page: Page, after: dict[int, list[int]], heads: set[int], ga
     initials = [list(_run(page, head, heads, forward=False)) for head in sorted(heads - followers)[:10]]
 
     def likeness(runs: list[list[int]], step: int, position: int) -> float:
-        found = [_make_up(page, run[step]) for run in runs if step < len(run)]
-        return sum(max(len(own & other) / len(own | other) for other in usual[position]) for own in found) / len(runs)
+        make_ups = [_make_up(page, run[step]) for run in runs if step < len(run)]
+        return sum(max(len(own & other) / len(own | other) for other in usual[position]) for own in make_ups) / len(
+            runs
+        )
 
     def fit(count: int) -> float:
         following = sum(likeness(finals, n, n) + 0.05 for n in range(count))

@@ -44,9 +44,9 @@ def slots_of(
                 if only is None or place in only:
                     groups[place].append((number, node))
     distinct: dict[Members, list[Hashable]] = defaultdict(list)
-    for place, found in groups.items():
-        if found[0][0] != found[-1][0] or len(records) < 4 or place[0] == "class" or only is not None:
-            distinct[tuple(found)].append(place)
+    for place, group in groups.items():
+        if group[0][0] != group[-1][0] or len(records) < 4 or place[0] == "class" or only is not None:
+            distinct[tuple(group)].append(place)
     slots: dict[Hashable, Slot] = {}
     for members, shared in distinct.items():
         for reading, refs in _readings(page, members, wanted):

@@ -55,8 +55,10 @@ def mask(text: str) -> str:
 @lru_cache(maxsize=8192)
 def words(name: str) -> tuple[str, ...]:
     """The words of a class name, a field name or a label: 'salePrice_2' gives ('sale', 'price')."""
-    found = (word.lower() for word in _WORD.findall(name))
-    return tuple(dict.fromkeys(word[:-1] if len(word) > 3 and word[-1] == "s" else word for word in found if word[1:]))
+    lowered = (word.lower() for word in _WORD.findall(name))
+    return tuple(
+        dict.fromkeys(word[:-1] if len(word) > 3 and word[-1] == "s" else word for word in lowered if word[1:])
+    )
 
 
 def affixes(text: str) -> tuple[str, ...]:

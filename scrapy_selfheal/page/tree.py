@@ -91,10 +91,10 @@ def style_of(element: Element) -> str:
 
 
 def _nodes_by(keys: list[int]) -> dict[int, list[int]]:
-    found: dict[int, list[int]] = {}
+    nodes: dict[int, list[int]] = {}
     for node, key in enumerate(keys):
-        found.setdefault(key, []).append(node)
-    return found
+        nodes.setdefault(key, []).append(node)
+    return nodes
 
 
 class Page:
@@ -224,14 +224,14 @@ class Page:
     @cached_property
     def labels(self) -> list[str]:
         """For each place in reading order, the last words before it."""
-        found, latest, text, after_elements = [""], "", "", set(self.tail.values())
+        captions, latest, text, after_elements = [""], "", "", set(self.tail.values())
         for ref in self.texts:
             # Only a comment parts two such texts, as when a framework marks the seams of its template.
             joined = ref.at not in after_elements and ref.accessor != "#1" and self.texts[ref.at - 1].node == ref.node
             text = text[:60] + self._spaced[ref.at] if joined else ref.text
             latest = as_label(text) or latest
-            found.append(latest)
-        return found
+            captions.append(latest)
+        return captions
 
     def whole(self, node: int) -> TextRef:
         text = self._whole.get(node)

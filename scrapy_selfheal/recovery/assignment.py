@@ -18,7 +18,7 @@ from .outcome import Finding, Recovered
 from .weighing import RecordCandidate
 
 NEGLIGIBLE = 0.02
-_GLIMPSE = 0.15
+_WEAK_EVIDENCE = 0.15
 
 # Each reason, and the pieces of evidence that speak for it.
 _REASONS = {
@@ -55,7 +55,7 @@ def assign(inputs: MatchInput, candidate: RecordCandidate, least_confidence: flo
         filled = [(row, cells) for row, (_, cells) in zip(rows, choices, strict=True) if cells]
         clashes = sum(_clashes(inputs, model, row, cells) for row, cells in filled) * 2 > len(filled)
         if confidence < least_confidence or clashes or not filled:
-            result.weak_evidence = result.weak_evidence or (bool(likely.sum() > _GLIMPSE) and not clashes)
+            result.weak_evidence = result.weak_evidence or (bool(likely.sum() > _WEAK_EVIDENCE) and not clashes)
             if likely.sum() > 0.5 and not clashes:
                 result.doubtful[name] = float(likely.sum())
             continue
@@ -91,11 +91,11 @@ def _agreed(
     cells: dict[tuple[Hashable, ...], list[Cell]] = {}
     converts = len(columns) > 1 and model.field.conversion.kind in ("number", "date", "lookup", "url")
     for chance, column in columns:
-        found = column.cells(number)
-        values = model.field.convert(found, inputs.page.base) if converts else None
-        key = tuple(values or [squeeze(cell.text) for cell in found])
+        column_cells = column.cells(number)
+        values = model.field.convert(column_cells, inputs.page.base) if converts else None
+        key = tuple(values or [squeeze(cell.text) for cell in column_cells])
         votes[key] += chance
-        cells.setdefault(key, found)
+        cells.setdefault(key, column_cells)
     best = max(votes, key=votes.__getitem__, default=())
     return votes[best], cells.get(best, [])
 
@@ -159,11 +159,11 @@ def reason(evidence: Mapping[str, float], column: Column) -> str:
     )
     # Text that merely stands before a value is no label, and the value before it is not even steady.
     label, before = (label, "") if column.context.features.labelled > 0.5 else ("", label)
-    found = [
+    reasons = [
         text.format(label=label, header=header, before=before)
         for text, names in _REASONS.items()
         if max(evidence[name] for name in names) >= 0.45 and ("{header}" not in text or header)
         if "{before}" not in text or (before and not header)
         if "{label}" not in text or (label and (not header or evidence["same label"] > 0.45))
     ]
-    return "; ".join(found[:3]) or "it is the only text that fits, beside the other fields"
+    return "; ".join(reasons[:3]) or "it is the only text that fits, beside the other fields"

@@ -42,7 +42,7 @@ class Captions(NamedTuple):
     @classmethod
     def of(cls, context: ContextProfile) -> Captions:
         labels, afters, leads = (
-            _steady(each, context.count) for each in (context.labels, context.afters, context.leads)
+            _steady(shares, context.count) for shares in (context.labels, context.afters, context.leads)
         )
         labels = {text: share for text, share in labels.items() if any(map(str.isalpha, text))}
         proof = 0.3 if context.count == 1 else 0.75
@@ -89,24 +89,24 @@ class Column:
         self.scale = 1.0  # the page's records for each of ours, where ours are a sample
         self.standing: dict[str, tuple[float, int]] = {}  # by field: its rough fit, and how many strings fit as well
         tried = spread(list(slot.cells), _SAMPLED)
-        self.sample = {number: found for number in tried if (found := self._read(number))}
+        self.sample = {number: pairs for number in tried if (pairs := self._read(number))}
         self.success = len(self.sample) / len(tried)
-        self.texts = [text for found in self.sample.values() for _, text in found[:8]]
+        self.texts = [text for pairs in self.sample.values() for _, text in pairs[:8]]
 
     def _read(self, number: int) -> list[tuple[TextRef, str]]:
         if not self.cut:
             return [(ref, ref.text) for ref in self.slot.cells[number][: None if self.many else 1]]
-        found = []
+        pairs = []
         for ref in self.slot.cells[number]:
-            found += [(ref, text) for text in cut(self.cut, ref.text, self.many)]
-            if found and not self.many:
+            pairs += [(ref, text) for text in cut(self.cut, ref.text, self.many)]
+            if pairs and not self.many:
                 break
-        return found
+        return pairs
 
     def cells(self, number: int) -> list[Cell]:
-        found = (self.sample.get(number) or self._read(number)) if number in self.slot.cells else []
+        pairs = (self.sample.get(number) or self._read(number)) if number in self.slot.cells else []
         source = self.contexts.page.source
-        return [Cell(text, source(ref), self.cut if text != ref.text else "", ref) for ref, text in found]
+        return [Cell(text, source(ref), self.cut if text != ref.text else "", ref) for ref, text in pairs]
 
     @property
     def coverage(self) -> float:
@@ -123,7 +123,7 @@ class Column:
 
     @cached_property
     def firsts(self) -> list[tuple[int, TextRef, str]]:
-        return [(number, *found[0]) for number, found in self.sample.items()]
+        return [(number, *pairs[0]) for number, pairs in self.sample.items()]
 
     @cached_property
     def context(self) -> ContextProfile:
@@ -182,7 +182,7 @@ def text_cuts(texts: Sequence[str]) -> Iterator[str]:
         yield _TRIMMED
     partings = [_PARTING.findall(text) if len(text) < 200 else [] for text in texts]
     for parting in dict.fromkeys(partings[len(texts) // 2]):
-        counts = sorted(found.count(parting) for found in partings)
+        counts = sorted(marks.count(parting) for marks in partings)
         if counts[len(texts) // 4] and counts[-1] <= 5 and (parting != ", " or len(texts[0]) < 80):
             mark = literal(parting)
             yield f"^(.+?)(?:{mark}|$)"

@@ -55,7 +55,7 @@ def _content(model: FieldModel, column: Column) -> Evidence:
     is_code = old.mean.is_url > 0.5 or next(iter(old.shapes))[:2] in ("a-", "a0")
     numeric = old.mean.digits > 0.15 and not is_code and old.magnitude is not None and new.magnitude is not None
     both_dates = min(old.mean.is_date, new.mean.is_date)
-    found = {
+    features = {
         "letters alike": grams,
         "letters alike, long": grams * min(old.mean.length / 4, 1) * (1 - old.mean.is_url),
         "addresses alike": grams * old.mean.is_url,
@@ -79,8 +79,8 @@ def _content(model: FieldModel, column: Column) -> Evidence:
     }
     for name, ours, theirs in zip(old.mean._fields, old.mean, new.mean, strict=True):
         if name not in ("length", "marks"):
-            found[f"other {name}"] = min(abs(ours - theirs), 1.5)
-    return found
+            features[f"other {name}"] = min(abs(ours - theirs), 1.5)
+    return features
 
 
 def _other_magnitude(old: ValueStats, new: ValueStats) -> float:
@@ -124,24 +124,24 @@ def _shaped(old: ValueStats, new: ValueStats) -> float:
 
 
 def _memory(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
-    texts, taught, size = [text.lower() for text in column.texts], model.original_values, len(column.texts)
-    seen = sum(text in taught.known for text in texts) / size
+    texts, original, size = [text.lower() for text in column.texts], model.original_values, len(column.texts)
+    seen = sum(text in original.known for text in texts) / size
     if model.field.conversion.kind == "lookup":
         seen = sum(model.field.conversion.apply(text, text, True, "") is not None for text in column.texts) / size
     # On a page with one record, the values of other pages turn up in boxes of related ones.
     related = column.context.features.repeated * (1 - model.context.features.repeated) * (not column.many)
-    closed = (1 - taught.variety) * min(len(taught.values) / 6, 1)
+    closed = (1 - original.variety) * min(len(original.values) / 6, 1)
     others = [
-        each.original_values.known
-        for each in inputs.wrapper.fields
-        if each is not model and not each.original_values.known.isdisjoint(texts)
+        other.original_values.known
+        for other in inputs.wrapper.fields
+        if other is not model and not other.original_values.known.isdisjoint(texts)
     ]
     recalled = inputs.recalled.get(model.name, ())
     again = sum(text[:200] in recalled for text in column.texts) / size
     steady = [inputs.history.steadiness(inputs.page, ref) for _, ref, _ in spread(column.firsts, 4)]
     return {
         "seen before": seen * (1 - related),
-        "seen before, rare": seen * (1 - related) * min(column.stats.mean.length / 3, 1) * taught.variety,
+        "seen before, rare": seen * (1 - related) * min(column.stats.mean.length / 3, 1) * original.variety,
         "outside its few values": (1 - seen) * closed,
         "seen in another field": max((sum(text in known for text in texts) / size for known in others), default=0)
         * (1 - seen),
@@ -158,36 +158,38 @@ def _memory(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
                 for n in headings_over(inputs.page, column.firsts[0][1].node)
             )
         ),
-        "on every page": sum(steady) / len(steady) * taught.variety * (1 - seen),
+        "on every page": sum(steady) / len(steady) * original.variety * (1 - seen),
     }
 
 
 def _counts(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
-    taught, page, size = model.original_values, inputs.page, len(column.texts)
+    original, page, size = model.original_values, inputs.page, len(column.texts)
     is_list = inputs.wrapper.records is not None
-    refs = [ref for found in column.sample.values() for ref, _ in found[:8]]
+    refs = [ref for pairs in column.sample.values() for ref, _ in pairs[:8]]
     variety = len(set(column.texts)) / size
     per_record = sum(map(len, column.sample.values())) / len(column.sample)
     choices = sum(len(column.slot.cells[number]) for number in column.sample) / len(column.sample)
-    class_paths = Counter(page.styles[ref.node] + page.styles[page.parent[ref.node]] for ref in refs)
+    styles = Counter(page.styles[ref.node] + page.styles[page.parent[ref.node]] for ref in refs)
     return {
         "bias": 1.0,
-        "is optional": 1 - taught.fill,
+        "is optional": 1 - original.fill,
         "was gone": float(not model.rules),
-        "few examples": 1 / sqrt(len(taught.values)),
-        "in fewer records": max(taught.fill - column.coverage, 0) * is_list,
-        "in some fewer records": min(max(taught.fill - column.coverage, 0) * 6, 1) * is_list,
-        "in a few fewer records": min(max(taught.fill - column.coverage, 0) * 6, 1) * is_list * (taught.fill > 0.97),
-        "in more records": max(column.coverage - taught.fill, 0) * is_list,
+        "few examples": 1 / sqrt(len(original.values)),
+        "in fewer records": max(original.fill - column.coverage, 0) * is_list,
+        "in some fewer records": min(max(original.fill - column.coverage, 0) * 6, 1) * is_list,
+        "in a few fewer records": min(max(original.fill - column.coverage, 0) * 6, 1)
+        * is_list
+        * (original.fill > 0.97),
+        "in more records": max(column.coverage - original.fill, 0) * is_list,
         "coverage": column.coverage * is_list,
-        "constant": float(size > 2 and variety == 1 / size) * min(taught.variety * 3, 1) * (not column.slot.outside),
-        "less varied": max(taught.variety - variety, 0) * (size > 2),
-        "more varied": max(variety - taught.variety - 0.15, 0) * (size > 4),
-        "fewer values": min(max(log(taught.per_record / per_record), 0), 2),
-        "more values": min(max(log(per_record / taught.per_record), 0), 2),
+        "constant": float(size > 2 and variety == 1 / size) * min(original.variety * 3, 1) * (not column.slot.outside),
+        "less varied": max(original.variety - variety, 0) * (size > 2),
+        "more varied": max(variety - original.variety - 0.15, 0) * (size > 4),
+        "fewer values": min(max(log(original.per_record / per_record), 0), 2),
+        "more values": min(max(log(per_record / original.per_record), 0), 2),
         "values": min(log(per_record), 2),
         "first of several": min(choices - 1, 1) * (not column.many),
-        "mixed places": 1 - max(class_paths.values()) / len(refs),
+        "mixed places": 1 - max(styles.values()) / len(refs),
         "cut often fails": 1 - column.success,
         "outside records": float(column.slot.outside != model.outside),
         "few records": is_list / sqrt(len(column.records)),
@@ -344,11 +346,11 @@ def _markup(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
 
 def _votes(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
     page, size = inputs.page, len(column.firsts)
-    found = [pair for pairs in column.sample.values() for pair in pairs]
+    strings = [pair for pairs in column.sample.values() for pair in pairs]
     ruled, votes, given = inputs.ruled[model.name], inputs.votes[model.name], inputs.given[model.name]
-    by_rule = sum((ref.at, text) in ruled for ref, text in found) / len(found)
+    by_rule = sum((ref.at, text) in ruled for ref, text in strings) / len(strings)
     by_scan = sum((ref.at, ref.is_attribute) in votes for _, ref, _ in column.firsts) / size
-    total = len(found) * len(column.slot.cells) * column.success / size
+    total = len(strings) * len(column.slot.cells) * column.success / size
     agreed = covered = 0.0
     if given:
         rows = spread(list(column.sample.values()), 8)

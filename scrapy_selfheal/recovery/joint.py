@@ -119,9 +119,9 @@ def joint_evidence(fields: Mapping[str, FieldChoices], scores: Mapping[str, Arra
             for chance, spots in leaders[other]
             if chance > 0.05
         ]
-        found = [float(likely[other].sum()) for other in fields if other != name] or [0.7]
+        support = [float(likely[other].sum()) for other in fields if other != name] or [0.7]
         rows = [
-            [*_company(spots, others, float(own), options.resemblance), sum(found) / len(found), max(found)]
+            [*_company(spots, others, float(own), options.resemblance), sum(support) / len(support), max(support)]
             for spots, own in zip(options.spots, likely[name], strict=True)
         ]
         tables[name] = np.hstack([options.evidence, np.array(rows).reshape(-1, len(JOINT))])

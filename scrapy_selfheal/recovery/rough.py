@@ -111,9 +111,9 @@ class RoughEvidence:
     def _by_name(self, nodes: list[int]) -> tuple[list[Shares], list[int]]:
         """The distinct sets of words that name some elements, and the number of each element's."""
         said = list(map(self._inputs.contexts.names, nodes))
-        distinct = {id(each): each for each in said}
+        distinct = {id(shares): shares for shares in said}
         numbers = {key: n for n, key in enumerate(distinct)}
-        return list(distinct.values()), [numbers[id(each)] for each in said]
+        return list(distinct.values()), [numbers[id(shares)] for shares in said]
 
     @staticmethod
     def _naming(named: tuple[list[Shares], list[int]], wanted: set[str], most: float) -> Array:
@@ -148,23 +148,23 @@ class RoughEvidence:
             score += 2 * among(self._texts, set(recalled))
         if context.features.heading > 0.5:
             score += 2 * self._headings
-        if echoed := self._echoed(model):
-            score += 2.5 * np.array([len(text) > 2 and text in echoed for text in self._folded])
+        if repeated := self._metadata_values(model):
+            score += 2.5 * np.array([len(text) > 2 and text in repeated for text in self._folded])
         if given := inputs.given[model.name]:
             score += 2 * (
                 among(self._folded, given) if model.field.conversion.kind == "text" else self._gives(model, fits)
             )
         return np.asarray(score)
 
-    def _echoed(self, model: FieldModel) -> str:
+    def _metadata_values(self, model: FieldModel) -> str:
         """What the page's metadata holds under the keys that repeated the field."""
         keys = [key.rstrip("~^") for key, share in model.context.metadata_keys.items() if share > 0.3]
         return "\0".join([value for key in keys for value in self._inputs.contexts.metadata.values.get(key, ())][:12])
 
     def _gives(self, model: FieldModel, fits: Array) -> Array:
         apply, base, given = model.field.conversion.apply, self._inputs.page.base, self._inputs.given[model.name]
-        found = np.zeros(len(fits))
+        agrees = np.zeros(len(fits))
         for n in np.argsort(-fits, kind="stable")[:40]:
             text = self._texts[n]
-            found[n] = len(text) < 300 and value_key(apply(text, text, True, base)) in given
-        return found
+            agrees[n] = len(text) < 300 and value_key(apply(text, text, True, base)) in given
+        return agrees

@@ -81,21 +81,23 @@ class Scan:
                 yield n, model, ref
 
     def recovered(self) -> Recovered:
-        found = [(model, cells, n) for n, model, ref in self.labelled() if (cells := self._read(model, ref))]
-        rows = self._records(found) if self.wrapper.records else self._only_record(found)
+        readings = [(model, cells, n) for n, model, ref in self.labelled() if (cells := self._read(model, ref))]
+        rows = self._records(readings) if self.wrapper.records else self._only_record(readings)
         kept = {id(cell) for row in rows for cells in row.values() for cell in cells}
         result = Recovered(self._heads(rows), rows, confidence=float(bool(rows)))
         # Several fields of a record that did not come together: the page holds more than we have.
-        stray = Counter(model.name for model, cells, _ in found if id(cells[0]) not in kept and self._amid(cells, rows))
+        stray = Counter(
+            model.name for model, cells, _ in readings if id(cells[0]) not in kept and self._amid(cells, rows)
+        )
         if len(stray) > 1 or (stray and len(self.wrapper.present) < 3):
             result.doubtful = dict.fromkeys(stray, 1.0)
         for model in self.wrapper.present:
-            used = [n for each, cells, n in found if each is model and id(cells[0]) in kept]
+            used = [n for owner, cells, n in readings if owner is model and id(cells[0]) in kept]
             if used:
                 texts = [self.stream.strings[n].text for n in used[:30]]
                 confidence = mean(self.wrapper.classifier.confidence(text, model.name) for text in texts)
                 means = sorted({self.means[n] for n in used})
-                result.findings[model.name] = Finding(confidence, ", or ".join(_REASONS[each] for each in means))
+                result.findings[model.name] = Finding(confidence, ", or ".join(_REASONS[way] for way in means))
         return result
 
     def _amid(self, cells: list[Cell], rows: list[Row]) -> bool:
@@ -119,10 +121,10 @@ class Scan:
                 return [Cell(text, page.source(ref), pattern, ref) for text in texts]
         return []
 
-    def _records(self, found: list[tuple[FieldModel, list[Cell], int]]) -> list[Row]:
+    def _records(self, readings: list[tuple[FieldModel, list[Cell], int]]) -> list[Row]:
         """Group by the record schema: a record ends where a field repeats, or the order of fields starts again."""
         rows: list[Row] = []
-        for model, cells, _ in found:
+        for model, cells, _ in readings:
             row = rows[-1] if rows else None
             again = row is not None and model.name in row and not model.field.many
             behind = row is not None and any(
@@ -137,10 +139,10 @@ class Scan:
         least = max(min(2, len(required)), 0.6 * len(expected), 0.34 * len(required))
         return [row for row in rows if sum(name in row for name in required or seen) >= least]
 
-    def _only_record(self, found: list[tuple[FieldModel, list[Cell], int]]) -> list[Row]:
+    def _only_record(self, readings: list[tuple[FieldModel, list[Cell], int]]) -> list[Row]:
         row: Row = {}
         for model in self.wrapper.present:
-            own = [(cells, n) for each, cells, n in found if each is model]
+            own = [(cells, n) for owner, cells, n in readings if owner is model]
             if own and model.field.many:
                 start = own[0][0][0].ref
                 near = [cells for cells, _ in own if start and cells[0].ref and self._near(start, cells[0].ref)]

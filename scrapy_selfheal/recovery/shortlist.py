@@ -60,42 +60,42 @@ def list_columns(
         suggested = [] if reads_attribute(accessor) else list(text_cuts([refs[0].text for refs in spread(cells, 8)]))
         tried, share = spread(cells, 4), len(cells) / len(records)
         for pattern in dict.fromkeys(cuts_for(accessor) + suggested):
-            found = _read(tried, pattern)
+            firsts = _read(tried, pattern)
             # A new cut that leaves most texts whole would only spoil the others.
-            if found and (pattern in known or 2 * sum(text != ref.text for ref, text in found) > len(found)):
-                texts = [text for _, text in found]
+            if firsts and (pattern in known or 2 * sum(text != ref.text for ref, text in firsts) > len(firsts)):
+                texts = [text for _, text in firsts]
                 offers.append(
-                    _Offer(n, pattern, found[0][0], texts, share * len(found) / len(tried), pattern in suggested)
+                    _Offer(n, pattern, firsts[0][0], texts, share * len(firsts) / len(tried), pattern in suggested)
                 )
     make = cache(lambda n, pattern, many: Column(inputs.contexts, records, slots[n], pattern, many))
     coverage = np.array([offer.coverage for offer in offers])
     outside = np.array([slots[offer.slot].outside for offer in offers], bool)
-    found_columns = {}
+    columns = {}
     for model, fits, hints in _scored(inputs, offers, models):
         fits = np.where(
             outside & (not model.outside), -np.inf, fits - 1.5 * np.abs(coverage - model.original_values.fill)
         )
-        found_columns[model.name] = _best(
+        columns[model.name] = _best(
             model,
             fits,
             hints,
             lambda n, many=model.field.many: [make(offers[n].slot, offers[n].pattern, many)],
             inputs.is_intact(model),
         )
-    return found_columns
+    return columns
 
 
 def _read(cells: Sequence[list[TextRef]], pattern: str) -> list[tuple[TextRef, str]]:
     """The first value of each cell."""
     if not pattern:
         return [(refs[0], refs[0].text) for refs in cells]
-    found = []
+    firsts = []
     for refs in cells:
         for ref in refs[:6]:
             if texts := cut(pattern, ref.text):
-                found.append((ref, texts[0]))
+                firsts.append((ref, texts[0]))
                 break
-    return found
+    return firsts
 
 
 def page_columns(inputs: MatchInput) -> dict[str, list[Column]]:
@@ -133,9 +133,9 @@ def page_columns(inputs: MatchInput) -> dict[str, list[Column]]:
 
 def _nearness(places: Array, scores: list[Array]) -> Iterator[Array]:
     """For each field, a bonus for standing close to the likeliest strings of the others."""
-    found = {n: places[own.argmax()] for n, own in enumerate(scores) if own.max(initial=0) > _LIKELY}
+    likeliest = {n: places[own.argmax()] for n, own in enumerate(scores) if own.max(initial=0) > _LIKELY}
     for n in range(len(scores)):
-        gaps = [np.abs(places - place) for other, place in found.items() if other != n]
+        gaps = [np.abs(places - place) for other, place in likeliest.items() if other != n]
         yield 2.5 / (1 + np.min(gaps, axis=0) / 8) if gaps else np.zeros(len(places))
 
 

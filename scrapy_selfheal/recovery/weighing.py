@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from math import log
 
 import numpy as np
@@ -52,10 +53,10 @@ def weigh(
     sought = [model for model in inputs.wrapper.fields if model.name not in (settled or ())]
     columns = list_columns(inputs, read, sought) if inputs.wrapper.records else page_columns(inputs)
     columns.update(settled or {})
-    for column in (column for found in columns.values() for column in found):
+    for column in chain.from_iterable(columns.values()):
         column.scale = len(records) / len(read)
-    found = {m.name: [evidence(inputs, m, column) for column in columns[m.name]] for m in inputs.wrapper.fields}
-    return RecordCandidate(records, read, columns, found)
+    features = {m.name: [evidence(inputs, m, column) for column in columns[m.name]] for m in inputs.wrapper.fields}
+    return RecordCandidate(records, read, columns, features)
 
 
 def choices_of(inputs: MatchInput, candidate: RecordCandidate, names: list[str]) -> dict[str, FieldChoices]:
@@ -118,16 +119,16 @@ def layout_evidence(inputs: MatchInput, records: Sequence[Record]) -> Evidence:
 
 def field_evidence(fills: list[float], scores: list[Array], tables: list[Array], names: list[str]) -> Evidence:
     """The evidence for a guess at the records that its fields give."""
-    found = np.array([chances(own).sum() for own in scores])
+    presence = np.array([chances(own).sum() for own in scores])
     best = np.array([np.clip(own.max(initial=-6), -6, 10) for own in scores]) / 4
     weights = np.array(fills) / sum(fills)
     summed = sum(w * chances(own) @ table for w, own, table in zip(weights, scores, tables, strict=True))
     return {
-        "fields found": float(weights @ found),
-        "fields found, in number": log(1 + float(found.sum())),
+        "fields found": float(weights @ presence),
+        "fields found, in number": log(1 + float(presence.sum())),
         "mean score": float(weights @ best),
         "best score": float(best.max()),
         "second score": float(np.sort(best)[-2:][0]),
-        "sure fields": min(float((found > 0.8).sum()), 4) / 2,
+        "sure fields": min(float((presence > 0.8).sum()), 4) / 2,
         **{name: float(summed[names.index(name)]) for name in _SUMMED},  # type: ignore[index]
     }

@@ -33,8 +33,8 @@ def read_date(text: str, day_first: bool | None = None) -> datetime | None:
     """The only date in a text. '01/02/2024' is no date unless the order is given."""
     if len(_DATE.findall(text)) != 1:
         return None
-    found = next(filter(None, (pattern.search(text) for pattern in _PATTERNS)))
-    parts = found.groupdict()
+    match = next(filter(None, (pattern.search(text) for pattern in _PATTERNS)))
+    parts = match.groupdict()
     try:
         if "one" in parts:
             one, two = int(parts["one"]), int(parts["two"])
@@ -60,16 +60,16 @@ def read_as(text: str, form: str) -> datetime | None:
 
 def shown_order(texts: list[str]) -> bool | None:
     """Whether the day comes first, if any of the dates shows it."""
-    for found in filter(None, map(_PATTERNS[1].search, texts)):
-        if max(int(found["one"]), int(found["two"])) > 12:
-            return int(found["one"]) > 12
+    for match in filter(None, map(_PATTERNS[1].search, texts)):
+        if max(int(match["one"]), int(match["two"])) > 12:
+            return int(match["one"]) > 12
     return None
 
 
 def numeric_mark(text: str) -> str:
     """The separator of a date whose order of day and month is open to doubt."""
-    found = _PATTERNS[1].search(text)
-    return found["mark"] if found and not _PATTERNS[0].search(text) else ""
+    match = _PATTERNS[1].search(text)
+    return match["mark"] if match and not _PATTERNS[0].search(text) else ""
 
 
 def _with_time(moment: datetime, text: str) -> datetime:

@@ -74,8 +74,8 @@ class Field(Struct, frozen=True, omit_defaults=True, dict=True, rename={"source"
                 return [value] if value and not value.isspace() else []
         elif self.is_flat and type(held := item.get(self.path[0])) is list:
             return [value for value in held if not is_blank(value)]
-        found = values_at(item, self.path)
-        return self.without_stand_in(found) if found and self.empty != "none:" else found
+        values = values_at(item, self.path)
+        return self.without_stand_in(values) if values and self.empty != "none:" else values
 
     def without_stand_in(self, values: list[Any]) -> list[Any]:
         if not self.has_stand_in:
@@ -85,10 +85,10 @@ class Field(Struct, frozen=True, omit_defaults=True, dict=True, rename={"source"
 
     def convert(self, cells: Sequence[Cell], base: str) -> list[Any]:
         apply = self.conversion.apply
-        found = [value for cell in cells if (value := apply(cell.source, cell.text, bool(cell.cut), base)) is not None]
+        values = [value for cell in cells if (value := apply(cell.source, cell.text, bool(cell.cut), base)) is not None]
         if self.sorts:
-            found.sort()
-        return [self.join.join(found)] if found and self.join is not None else found
+            values.sort()
+        return [self.join.join(values)] if values and self.join is not None else values
 
     def from_context(self, context: Mapping[str, Any]) -> list[Any]:
         if self.source == "constant":
@@ -103,8 +103,8 @@ class Field(Struct, frozen=True, omit_defaults=True, dict=True, rename={"source"
             texts = [unquote_plus(text) for text in texts] if self.context_unquoted else texts
             return self.convert([Cell(text, text, self.context_cut) for text in texts], "")
         if isinstance(value, list | tuple) and self.members is not None:
-            found = [values_at(member, self.path[len(self.members) + 1 :]) for member in value]
-            return found if self.path[-1] == EACH else [next(iter(each), None) for each in found]
+            per_member = [values_at(member, self.path[len(self.members) + 1 :]) for member in value]
+            return per_member if self.path[-1] == EACH else [next(iter(held), None) for held in per_member]
         return list(value) if isinstance(value, list | tuple) else [] if is_blank(value) else [value]
 
     def put(self, item: Item, values: Sequence[Any]) -> None:
@@ -116,7 +116,7 @@ class Field(Struct, frozen=True, omit_defaults=True, dict=True, rename={"source"
                 item[step] = {}
             item = item[step]
         if rest:
-            members = item[key] = [each for each in item.get(key) or () if isinstance(each, dict)]
+            members = item[key] = [member for member in item.get(key) or () if isinstance(member, dict)]
             members += [{} for _ in range(len(values) - len(members))]
             inner = Field(self.name, rest, empty=self.empty)
             for member, value in zip(members, [*values, *[None] * len(members)], strict=False):

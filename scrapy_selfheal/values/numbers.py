@@ -24,20 +24,20 @@ def numbers_in(text: str) -> list[re.Match[str]]:
 
 def magnitude(text: str) -> int:
     """1000 for '1.2K'."""
-    found = _ABBREVIATED.search(text)
-    return _MAGNITUDES[found[1]] if found else 1
+    match = _ABBREVIATED.search(text)
+    return _MAGNITUDES[match[1]] if match else 1
 
 
 def fractions(texts: Iterable[str]) -> list[tuple[str, str]]:
     """The last mark of each text's number, and the digits after it."""
-    found = (_FRACTION.search(number[0]) for number in map(_NUMBER.search, texts) if number)
-    return [(fraction[1], fraction[2]) for fraction in found if fraction]
+    matches = (_FRACTION.search(number[0]) for number in map(_NUMBER.search, texts) if number)
+    return [(fraction[1], fraction[2]) for fraction in matches if fraction]
 
 
 def settled_mark(texts: Sequence[str], decimal_mark: str) -> str:
     """The decimal marks to read a column by: '12,50' in it shows what its '1,250' means."""
-    numbers = [found[0] for found in map(_NUMBER.search, texts[:200]) if found]
-    doubtful = {found[1] for found in map(_AMBIGUOUS.fullmatch, numbers) if found}
+    numbers = [match[0] for match in map(_NUMBER.search, texts[:200]) if match]
+    doubtful = {match[1] for match in map(_AMBIGUOUS.fullmatch, numbers) if match}
     if not doubtful:
         return decimal_mark
     plain = (number for number in numbers if not _GROUPED.fullmatch(number))
@@ -49,10 +49,10 @@ def settled_mark(texts: Sequence[str], decimal_mark: str) -> str:
 
 def read_number(text: str, decimal_mark: str = "") -> Decimal | None:
     """The only number in a text. In '1.234' the dot parts thousands, unless it is a given decimal mark."""
-    found = _NUMBER.findall(text)
-    if len(found) != 1 or len(found[0]) > 40:
+    numbers = _NUMBER.findall(text)
+    if len(numbers) != 1 or len(numbers[0]) > 40:
         return None
-    digits = re.sub(r"[ '’−-]", "", found[0])
+    digits = re.sub(r"[ '’−-]", "", numbers[0])
     if not digits.isascii():
         digits = "".join(str(unicodedata.decimal(char, char)) for char in digits)
     marks = re.findall(r"[.,]", digits)
@@ -67,5 +67,5 @@ def read_number(text: str, decimal_mark: str = "") -> Decimal | None:
     if digits.count(mark) > 1:
         return None
     number = Decimal(digits.replace(_OTHER_MARK[mark], "").replace(mark, "."))
-    negative = found[0][0] in "-−" or _SIGNED_AMOUNT.search(text)
+    negative = numbers[0][0] in "-−" or _SIGNED_AMOUNT.search(text)
     return -number if number and negative else number

@@ -101,13 +101,13 @@ def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
 
 def values_at(value: Any, path: Path) -> list[Any]:
     """The values at a path that are not blank."""
-    found = [value]
+    level = [value]
     for step in path:
         if step == EACH:
-            found = [held for each in found if isinstance(each, list | tuple | set) for held in each]
+            level = [held for node in level if isinstance(node, list | tuple | set) for held in node]
         else:
-            found = [each.get(step) for each in found if isinstance(each, dict)]
-    return [each for each in found if not is_blank(each)]
+            level = [node.get(step) for node in level if isinstance(node, dict)]
+    return [node for node in level if not is_blank(node)]
 
 
 def field_name(path: Path) -> str:

@@ -29,7 +29,7 @@ def cut(pattern: str, text: str, many: bool = False) -> list[str]:
     if not pattern:
         return [text] if text else []
     if many:
-        return [part for found in _compiled(pattern).finditer(text) if (part := found[1].strip())]
+        return [part for match in _compiled(pattern).finditer(text) if (part := match[1].strip())]
     first = _compiled(pattern).search(text)
     return [part] if first and (part := first[1].strip()) else []
 

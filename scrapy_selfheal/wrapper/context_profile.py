@@ -88,10 +88,10 @@ class ContextCache:
 
     def near_words(self, node: int) -> Shares:
         if node not in self._near:
-            found = self._near[node] = {}
+            weights = self._near[node] = {}
             for weight, holder in zip(_NEAR, self.page.ancestors(node), strict=False):
                 for word, share in self.names(holder).items():
-                    found.setdefault(word, weight * share)
+                    weights.setdefault(word, weight * share)
         return self._near[node]
 
     def around(self, ref: TextRef, text: str, record: Record) -> Surroundings:
@@ -186,11 +186,11 @@ class ContextProfile(Struct, frozen=True, rename=_STORED_AS):
             return {key: n / count for key, n in Counter(filter(None, keys)).most_common(12)}
 
         def mean(weights: list[Shares]) -> Shares:
-            if all(each == weights[0] for each in weights):
+            if all(word_weights == weights[0] for word_weights in weights):
                 return weights[0]
             total: Shares = {}
-            for each in weights:
-                for word, weight in each.items():
+            for word_weights in weights:
+                for word, weight in word_weights.items():
                     total[word] = total.get(word, 0.0) + weight / count
             return dict(sorted(total.items(), key=lambda pair: -pair[1])[:40])
 

@@ -71,13 +71,13 @@ def relearn(samples: Sequence[Sample], parent: Wrapper) -> Candidate | None:
 def _from_labels(pages: list[LabelledPage], parent: Wrapper) -> Candidate | None:
     if not pages:
         return None
-    cuts = {}
+    patterns = {}
     for model in parent.fields:
         used = Counter(cell.cut for page in pages for row in page.rows for cell in row.get(model.name, ()))
-        cuts[model.name] = [cut for cut, _ in used.most_common(3)] or [""]
+        patterns[model.name] = [pattern for pattern, _ in used.most_common(3)] or [""]
     if parent.records:
         tighten_heads(pages)
-    labelling = Labelling(parent.schema, parent.records is not None, pages, cuts)
+    labelling = Labelling(parent.schema, parent.records is not None, pages, patterns)
     wrapper = induce(labelling, parent)
     return Candidate(wrapper, _agreement(wrapper, pages)) if wrapper.present else None
 
@@ -85,21 +85,23 @@ def _from_labels(pages: list[LabelledPage], parent: Wrapper) -> Candidate | None
 def reproduces(wrapper: Wrapper, samples: Sequence[Sample]) -> bool:
     """Whether a wrapper already gives exactly what recovery found on these pages."""
     pages = [page for sample in samples if (page := sample.labelled())]
-    found = (extract(wrapper, each.page.root) for each in pages)
-    return _agreement(wrapper, pages) == 1 and all(each.fits and not each.odd for each in found)
+    extractions = (extract(wrapper, labelled.page.root) for labelled in pages)
+    return _agreement(wrapper, pages) == 1 and all(extraction.fits and not extraction.odd for extraction in extractions)
 
 
 def _agreement(wrapper: Wrapper, pages: Sequence[LabelledPage]) -> float:
     right = total = 0
-    for each in pages:
-        found = extract(wrapper, each.page.root)
-        rows = dict(zip(found.heads, found.rows, strict=True))
-        for head, labelled in zip(each.heads, each.rows, strict=True):
-            ours = {name: cells for name, cells in rows.pop(each.page.elements[head], {}).items() if name in labelled}
-            given, wanted = _values(ours), _values(labelled)
+    for labelled in pages:
+        extraction = extract(wrapper, labelled.page.root)
+        rows = dict(zip(extraction.heads, extraction.rows, strict=True))
+        for head, expected in zip(labelled.heads, labelled.rows, strict=True):
+            ours = {
+                name: cells for name, cells in rows.pop(labelled.page.elements[head], {}).items() if name in expected
+            }
+            given, wanted = _values(ours), _values(expected)
             right += 2 * (given & wanted).total()
             total += given.total() + wanted.total()
-        if each.complete and not wrapper.selective:
+        if labelled.complete and not wrapper.selective:
             total += sum(_values(row).total() for row in rows.values())
     return right / (total or 1)
 
@@ -111,8 +113,8 @@ def _values(row: Row) -> Counter[tuple[str, str]]:
 def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
     """With a parent, the labels are our own: the content model and the fields that are gone stay the parent's."""
     pages = labelling.pages
-    caches = [ContextCache(each.page) for each in pages]
-    records = [records_at(each.page, each.heads) if labelling.is_list else [WHOLE_PAGE] for each in pages]
+    caches = [ContextCache(labelled.page) for labelled in pages]
+    records = [records_at(labelled.page, labelled.heads) if labelling.is_list else [WHOLE_PAGE] for labelled in pages]
     schema, models = [], []
     for field in labelling.fields:
         model = _field_model(field, labelling, caches, records) if field.source == "page" else None
@@ -122,7 +124,10 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
             models.append(model)
         schema.append(model.field if model else replace(field, source="unknown") if field.source == "page" else field)
     attributes = frozenset(
-        (each.page.tags[ref.node], ref.accessor) for each in pages for _, ref in _refs(each) if ref.is_attribute
+        (labelled.page.tags[ref.node], ref.accessor)
+        for labelled in pages
+        for _, ref in _refs(labelled)
+        if ref.is_attribute
     )
     streams = list(_streams(pages, attributes))
     strings = [(s.text, label) for stream, labels in streams for s, label in zip(stream.strings, labels, strict=True)]
@@ -135,14 +140,15 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
         fields=models,
         records=rule,
         pages=len(pages),
-        records_per_page=mean(len(each.heads) for each in pages) if pages else 0,
+        records_per_page=mean(len(labelled.heads) for labelled in pages) if pages else 0,
         selective=parent.selective if parent else spare > 0.08,
-        skeleton=frozenset().union(*(skeleton_of(each.page) for each in pages)),
+        skeleton=frozenset().union(*(skeleton_of(labelled.page) for labelled in pages)),
         template=template,
         idle_paths=idle_paths,
         spare_styles=_spare_styles(pages),
-        classes=class_digests({text for each in pages for text in each.page.classes}),
-        url_kinds=frozenset(url_kind(each.page.url) for each in pages) | (parent.url_kinds if parent else frozenset()),
+        classes=class_digests({text for labelled in pages for text in labelled.page.classes}),
+        url_kinds=frozenset(url_kind(labelled.page.url) for labelled in pages)
+        | (parent.url_kinds if parent else frozenset()),
         remembered=parent.remembered if parent else _remembered(pages),
         attributes=attributes,
         forward=induce_scan_rules(streams, forward=True),
@@ -151,8 +157,8 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
     )
 
 
-def _refs(each: LabelledPage) -> Iterator[tuple[str, TextRef]]:
-    for row in each.rows:
+def _refs(labelled: LabelledPage) -> Iterator[tuple[str, TextRef]]:
+    for row in labelled.rows:
         yield from ((name, cell.ref) for name, cells in row.items() for cell in cells if cell.ref)
 
 
@@ -164,19 +170,19 @@ def _field_model(
         return None
     columns: list[list[Cell]] = []
     places = []
-    for each, contexts, own_records in zip(labelling.pages, caches, records, strict=True):
-        for record, row in zip(own_records, each.rows, strict=True):
+    for labelled, contexts, own_records in zip(labelling.pages, caches, records, strict=True):
+        for record, row in zip(own_records, labelled.rows, strict=True):
             if field.name in row:
                 columns.append(cells := row[field.name])
                 places += [(contexts, record, row, cells[0].ref)] if cells and cells[0].ref else []
-            elif not any(rule.read(each.page.elements[record.head], False) for rule in rules):
+            elif not any(rule.read(labelled.page.elements[record.head], False) for rule in rules):
                 columns.append([])  # neither the labels nor the rules have it here, so the field is optional
-    form = ValueProfile.of([[cell.text for cell in cells] for cells in columns])
+    profile = ValueProfile.of([[cell.text for cell in cells] for cells in columns])
     sample = strided(places, 60)
     headers = {column_header(contexts.page.elements[ref.node]) for contexts, _, _, ref in sample if labelling.is_list}
     relations = {}
     for other in labelling.fields:
-        pairs = [(s.page, ours, row[other.name][0].ref) for s, _, row, ours in sample if row.get(other.name)]
+        pairs = [(cache.page, ours, row[other.name][0].ref) for cache, _, row, ours in sample if row.get(other.name)]
         if pairs and other is not field:
             relations[other.name] = Relation(
                 mean((ours.at < theirs.at) - (ours.at > theirs.at) for _, ours, theirs in pairs if theirs),
@@ -184,7 +190,7 @@ def _field_model(
                 median(abs(ours.at - theirs.at) for _, ours, theirs in pairs if theirs),
             )
     # What the rules select may be an element above or below the labelled one, so both are known places.
-    labelled = [contexts.page.elements[ref.node] for contexts, _, _, ref in strided(places, 400)]
+    elements = [contexts.page.elements[ref.node] for contexts, _, _, ref in strided(places, 400)]
     selected = [
         element_of(cell.source)
         for contexts, record, _, _ in sample
@@ -194,25 +200,27 @@ def _field_model(
     steady = (
         n
         for n in (NAMES, CLASSES, NEAREST_CLASSES)
-        if len({place_hash(innermost(e), n) for e in labelled}) <= max(2, 0.4 * len(labelled))
+        if len({place_hash(innermost(e), n) for e in elements}) <= max(2, 0.4 * len(elements))
     )
     detail = next(steady, TAGS)
-    inside = [p.node in record.nodes(s.page) or p.at in record.texts(s.page) for s, record, _, p in sample]
+    inside = [
+        ref.node in record.nodes(cache.page) or ref.at in record.texts(cache.page) for cache, record, _, ref in sample
+    ]
     return FieldModel(
-        field=replace(field, conversion=field.conversion.adapted(form.values)),
+        field=replace(field, conversion=field.conversion.adapted(profile.values)),
         rules=rules,
-        original_values=form,
-        layout_values=form,
+        original_values=profile,
+        layout_values=profile,
         context=ContextProfile.of(
             [surroundings(contexts, row[field.name], record) for contexts, record, row, _ in sample]
         ),
         relations=relations,
         cuts=[rule.cut for rule in rules if rule.cut],
-        place_hashes=frozenset(place_hash(innermost(element), detail) for element in labelled + selected),
+        place_hashes=frozenset(place_hash(innermost(element), detail) for element in elements + selected),
         detail=detail,
         class_paths=frozenset(contexts.page.class_path[ref.node] for contexts, _, _, ref in sample),
         tag_paths=frozenset(contexts.page.tag_path[ref.node] for contexts, _, _, ref in sample),
-        gap=mean(widest_gap(s.page, [c.ref for c in row[field.name] if c.ref]) for s, _, row, _ in sample),
+        gap=mean(widest_gap(cache.page, [c.ref for c in row[field.name] if c.ref]) for cache, _, row, _ in sample),
         header=headers.pop() if len(headers) == 1 else "",
         outside=mean(inside) < 0.5,
     )
@@ -223,9 +231,9 @@ def _streams(
 ) -> Iterator[tuple[Stream, list[str]]]:
     """Each page's strings with their labels. Text across inline tags is labelled at its first string."""
     total = 0
-    for each in pages:
-        labels = {(ref.node, ref.accessor) if ref.is_attribute else ref.at: name for name, ref in _refs(each)}
-        stream = Stream(each.page, attributes)
+    for labelled in pages:
+        labels = {(ref.node, ref.accessor) if ref.is_attribute else ref.at: name for name, ref in _refs(labelled)}
+        stream = Stream(labelled.page, attributes)
         yield stream, [labels.get((s.node, s.accessor) if s.is_attribute else s.at, NONE) for s in stream.strings]
         total += len(stream.strings)
         if total > _SCANNED_STRINGS:
@@ -237,14 +245,14 @@ def _background(pages: Sequence[LabelledPage]) -> tuple[frozenset[int], frozense
     counts: Counter[str] = Counter()
     around: dict[str, set[str]] = defaultdict(set)
     values, used, idle = set(), set(), set()
-    for each in pages:
-        page = each.page
-        taken = {at for _, ref in _refs(each) for at in page.span(ref)}
+    for labelled in pages:
+        page = labelled.page
+        taken = {at for _, ref in _refs(labelled) for at in page.span(ref)}
         values |= {page.texts[at].text.lower() for at in taken}
         values |= {affix for at in taken for affix in affixes(page.texts[at].text)}
-        used |= {page.class_path[ref.node] for _, ref in _refs(each)}
+        used |= {page.class_path[ref.node] for _, ref in _refs(labelled)}
         used |= {page.class_path[page.texts[at].node] for at in taken}
-        holders = {ref.node for _, ref in islice(_refs(each), 400)}
+        holders = {ref.node for _, ref in islice(_refs(labelled), 400)}
         values |= {section_name(page, heading) for node in holders for heading in headings_over(page, node)}
         counts.update({section_name(page, heading) for heading in page.headings if page.tags[heading] != "h1"})
         others = [text for text in page.texts if text.at not in taken]
@@ -266,8 +274,8 @@ def _background(pages: Sequence[LabelledPage]) -> tuple[frozenset[int], frozense
 
 def _spare_styles(pages: Sequence[LabelledPage]) -> frozenset[str]:
     styles = set()
-    for each in pages:
-        page, heads = each.page, set(each.heads) - {0}
+    for labelled in pages:
+        page, heads = labelled.page, set(labelled.heads) - {0}
         grandparents = {max(page.parent[page.parent[head]], 0) for head in heads}
         for parent in {page.parent[head] for head in heads}.union(*map(page.children, grandparents)):
             styles |= {page.styles[node] for node in page.children(parent) if node not in heads}
@@ -276,9 +284,9 @@ def _spare_styles(pages: Sequence[LabelledPage]) -> frozenset[str]:
 
 def _remembered(pages: Sequence[LabelledPage]) -> dict[str, dict[str, list[str]]]:
     return {
-        without_credentials(each.page.url): {
-            name: [cell.text[:200] for row in each.rows[:20] for cell in row.get(name, ())][:40]
-            for name in each.rows[0]
+        without_credentials(labelled.page.url): {
+            name: [cell.text[:200] for row in labelled.rows[:20] for cell in row.get(name, ())][:40]
+            for name in labelled.rows[0]
         }
-        for each in pages
+        for labelled in pages
     }

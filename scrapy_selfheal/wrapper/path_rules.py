@@ -35,9 +35,9 @@ class _Case(NamedTuple):
 def induce_field_rules(field: Field, pages: Sequence[LabelledPage], cuts: Sequence[str]) -> tuple[list[Rule], float]:
     """The rules in the order in which they apply, and the share of filled records that they reproduce."""
     cases = [
-        _Case(each.page, head, row[field.name], [squeeze(cell.text) for cell in row[field.name]], row)
-        for each in pages
-        for head, row in zip(each.heads, each.rows, strict=True)
+        _Case(labelled.page, head, row[field.name], [squeeze(cell.text) for cell in row[field.name]], row)
+        for labelled in pages
+        for head, row in zip(labelled.heads, labelled.rows, strict=True)
         if field.name in row
     ]
     filled, empty = [case for case in cases if case.cells], [case for case in cases if not case.cells]
@@ -98,13 +98,13 @@ def _loss(rule: Rule, many: bool, cases: list[_Case], limit: float) -> tuple[flo
         key = id(case.page) if rule.xpath[0] == "/" else id(case)
         if key not in shared:
             shared[key] = _texts(rule.read(case.page.elements[case.head], many or not rule.cut))
-        found = shared[key]
+        texts = shared[key]
         if not many:
-            ambiguous = ambiguous or len(set(found)) > 1
-            found = found[:1]
-        if found != case.wanted:
-            overlap = len(set(found) & set(case.wanted)) / max(len(found), len(case.wanted))
-            loss += max(_WRONG * (1 - overlap), 0.5) if found else 1
+            ambiguous = ambiguous or len(set(texts)) > 1
+            texts = texts[:1]
+        if texts != case.wanted:
+            overlap = len(set(texts) & set(case.wanted)) / max(len(texts), len(case.wanted))
+            loss += max(_WRONG * (1 - overlap), 0.5) if texts else 1
             if loss > limit:
                 break
     return loss, ambiguous
@@ -112,7 +112,7 @@ def _loss(rule: Rule, many: bool, cases: list[_Case], limit: float) -> tuple[flo
 
 def induce_record_rule(pages: Sequence[LabelledPage], required: Sequence[str]) -> tuple[Rule, float]:
     """The rule, and the share of its matches that are no records. `required` are paths that every record has."""
-    wanted = {each.page.elements[head] for each in pages for head in each.heads}
+    wanted = {labelled.page.elements[head] for labelled in pages for head in labelled.heads}
     left = set(wanted)
     paths: list[Path] = []
     while left and len(paths) < 3:
@@ -125,13 +125,13 @@ def induce_record_rule(pages: Sequence[LabelledPage], required: Sequence[str]) -
         return Rule("/self::*"), 0.0
     css = [path.css for path in paths if path.css]
     rule = Rule(" | ".join(path.xpath for path in paths), ", ".join(css) if len(css) == len(paths) else "")
-    found = [element for each in pages if each.complete for element in rule.select(each.page.root)]
-    return rule, sum(element not in wanted for element in found) / (len(found) or 1)
+    selected = [element for labelled in pages if labelled.complete for element in rule.select(labelled.page.root)]
+    return rule, sum(element not in wanted for element in selected) / (len(selected) or 1)
 
 
 def _select(path: Path, pages: Sequence[LabelledPage]) -> list[Element]:
     try:
-        return [element for each in pages for element in compiled(path.xpath)(each.page.root)]
+        return [element for labelled in pages for element in compiled(path.xpath)(labelled.page.root)]
     except etree.XPathError:
         return []
 
@@ -140,21 +140,21 @@ def _best_path(
     pages: Sequence[LabelledPage], wanted: set[Element], left: set[Element], required: Sequence[str]
 ) -> Path | None:
     models: dict[int, tuple[Page, int]] = {}
-    for each in pages:
-        for head in each.heads:
-            if each.page.elements[head] in left:
-                models.setdefault(each.page.tag_path[head], (each.page, head))
+    for labelled in pages:
+        for head in labelled.heads:
+            if labelled.page.elements[head] in left:
+                models.setdefault(labelled.page.tag_path[head], (labelled.page, head))
     proposals = {path for page, head in list(models.values())[:3] for path in paths_to_node(page, head, 0, many=True)}
-    whole = [each for each in pages if each.complete] or pages
+    whole = [labelled for labelled in pages if labelled.complete] or pages
     best, best_score = None, (float(_MISSED * len(left)), 0.0)
     for path in sorted(proposals, key=lambda path: (path.cost, path.xpath))[:_MOST_RECORD_TRIES]:
         if best_score[0] == 0 and path.cost >= best_score[1]:
             break
-        found = _select(path, pages)
-        missed = _MISSED * len(left.difference(found))
+        selected = _select(path, pages)
+        missed = _MISSED * len(left.difference(selected))
         if missed > best_score[0]:
             continue
-        records, extras = [e for e in found if e in wanted], [e for e in _select(path, whole) if e not in wanted]
+        records, extras = [e for e in selected if e in wanted], [e for e in _select(path, whole) if e not in wanted]
         path, spare = _narrowed(path, records, extras, required) if records and extras else (path, len(extras))
         if (score := (float(missed + spare), path.cost)) < best_score:
             best, best_score = path, score

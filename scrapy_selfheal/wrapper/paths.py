@@ -60,7 +60,7 @@ def paths_to_ref(
 
     `values` are the text nodes that hold a value: they change from page to page, so no selector may quote them.
     """
-    for path in _by_label(page, ref, head, many, values, shown):
+    for path in _by_caption(page, ref, head, many, values, shown):
         yield path, ref.accessor == OWN
     if ref.is_text_node:
         yield from ((path, False) for path in _by_previous_element(page, ref, head, name))
@@ -165,11 +165,11 @@ def _placed(page: Page, node: int, always: bool = False) -> Path:
 def _steps(page: Page, node: int, name: str) -> list[Path]:
     """Ways to name one element, the most lasting first."""
     tag = _tag(page, node)
-    found = [tag._replace(cost=1.4 if page.tags[node] in _TELLING_TAGS else 4)]
+    steps = [tag._replace(cost=1.4 if page.tags[node] in _TELLING_TAGS else 4)]
 
     def add(cost: float, text: str, test: str, css: str) -> None:
         named = not set(words(text)).isdisjoint(words(name))
-        found.append(Path(cost - 0.5 * named + 0.01 * len(found), f"{tag.xpath}[{test}]", f"{tag.css}{css}"))
+        steps.append(Path(cost - 0.5 * named + 0.01 * len(steps), f"{tag.xpath}[{test}]", f"{tag.css}{css}"))
 
     names_page = page.tags[node] in ("html", "body")  # their attributes differ from page to page
     attributes = {} if names_page else page.attrs[node]
@@ -201,7 +201,7 @@ def _steps(page: Page, node: int, name: str) -> list[Path]:
         add(3, folder, f"contains(@href, '/{folder}/')", f'[href*="/{folder}/"]')
     if not tokens and page.tags[node] not in _TELLING_TAGS:
         add(5, "", "not(@class)", ":not([class])")
-    return sorted(found)
+    return sorted(steps)
 
 
 def _endings(page: Page, ref: TextRef) -> Iterator[Path]:
@@ -230,13 +230,13 @@ def _by_previous_element(page: Page, ref: TextRef, head: int, name: str) -> Iter
                 yield Path(path.cost + 1.5, path.xpath + "/following-sibling::node()[1]/self::text()", None)
 
 
-def _by_label(
+def _by_caption(
     page: Page, ref: TextRef, head: int, many: bool, values: Container[int], shown: Collection[str]
 ) -> Iterator[Path]:
     """Selectors that start at the words before a value. For a link, its own words serve too."""
     ending, anywhere = next(_endings(page, ref)), ".//" if head else "//"
     if ref.is_attribute and 0 < page.last[ref.node] - page.first[ref.node] <= 3 and not many and ref.at not in values:
-        for cost, test in _label_tests(page.whole(ref.node).text):
+        for cost, test in _caption_tests(page.whole(ref.node).text):
             yield Path(3 + cost, f"{anywhere}{_tag(page, ref.node).xpath}[{test}]{ending.xpath}", None)
     for back in range(1, min(ref.at, 3) + 1):
         text = page.texts[ref.at - back]
@@ -246,28 +246,28 @@ def _by_label(
         if (head and not page.holds(head, common)) or page.distance(ref.node, text.node) > 8:
             continue
         base = (0.7 if looks_like_label(page, text) else 3.1) + 0.5 * (back - 1)
-        chain, label_chain = _chain(page, common, ref.node), _chain(page, common, text.node)
-        holder = label_chain[0] if label_chain else common
-        if page.first[holder] != text.at or (label_chain and len(page.whole(holder).text) > 40):
+        chain, caption_chain = _chain(page, common, ref.node), _chain(page, common, text.node)
+        holder = caption_chain[0] if caption_chain else common
+        if page.first[holder] != text.at or (caption_chain and len(page.whole(holder).text) > 40):
             continue
         base += 3 * any(map(str.isdigit, text.text))
         # Words that come with a value of their own label that value, not ours.
-        base += 3 * bool(label_chain and re.search(r"[:：]\s*\S", page.whole(holder).text))
-        label = page.whole(holder).text if label_chain else text.text
-        for cost, test in _label_tests(_before_any(label, shown)):
-            if cost == _EXACT and _before_any(label, shown) != label:
-                test = f"starts-with(normalize-space(), {quoted(_before_any(label, shown))})"
-            test = test if label_chain else f"text()[{test}]"
+        base += 3 * bool(caption_chain and re.search(r"[:：]\s*\S", page.whole(holder).text))
+        caption = page.whole(holder).text if caption_chain else text.text
+        for cost, test in _caption_tests(_before_any(caption, shown)):
+            if cost == _EXACT and _before_any(caption, shown) != caption:
+                test = f"starts-with(normalize-space(), {quoted(_before_any(caption, shown))})"
+            test = test if caption_chain else f"text()[{test}]"
             axis = "self::" if holder == head else anywhere
             start = Path(base + cost, f"{axis}{_tag(page, holder).xpath}[{test}]", None)
             starts = [start]
-            if not label_chain and not chain:
+            if not caption_chain and not chain:
                 continue
             if not chain:
                 yield Path(start.cost, start.xpath + "/following-sibling::text()[normalize-space()][1]", None)
                 yield Path(start.cost + 0.4, start.xpath + ("/.." if ref.accessor == OWN else "/../text()"), None)
                 continue
-            if label_chain:
+            if caption_chain:
                 sibling = f"{start.xpath}/following-sibling::{_tag(page, chain[0]).xpath}"
                 starts = [Path(start.cost + 0.1 * many, sibling + "[1]", None)]
                 if many:
@@ -278,23 +278,23 @@ def _by_label(
                             starts.append(Path(start.cost + step.cost / 4, xpath, None))
                     nearest = f"[preceding-sibling::{_tag(page, holder).xpath}[1][{test}]]"
                     starts.append(Path(start.cost + 0.8, sibling + nearest, None))
-            rest = chain[1:] if label_chain else chain
-            for each in starts:
-                for path in _descents(page, each, rest, _steps(page, ref.node, ""), many) if rest else [each]:
+            rest = chain[1:] if caption_chain else chain
+            for origin in starts:
+                for path in _descents(page, origin, rest, _steps(page, ref.node, ""), many) if rest else [origin]:
                     for end in _endings(page, ref):
-                        yield Path(each.cost + (path.cost - each.cost) / 2 + end.cost, path.xpath + end.xpath, None)
+                        yield Path(origin.cost + (path.cost - origin.cost) / 2 + end.cost, path.xpath + end.xpath, None)
 
 
 _EXACT = 0.05
 
 
-def _before_any(label: str, shown: Collection[str]) -> str:
+def _before_any(caption: str, shown: Collection[str]) -> str:
     """The words of a label that come before any value in it."""
-    starts = [label.index(text) for text in shown if len(text) > 2 and text in label]
-    return label[: min(starts, default=len(label))].strip()
+    starts = [caption.index(text) for text in shown if len(text) > 2 and text in caption]
+    return caption[: min(starts, default=len(caption))].strip()
 
 
-def _label_tests(text: str) -> Iterator[tuple[float, str]]:
+def _caption_tests(text: str) -> Iterator[tuple[float, str]]:
     if len(text) > 40 or not text.isprintable() or not any(map(str.isalpha, text)):
         return
     # A label changes with the number of its values: 'Author:', 'Authors:'.

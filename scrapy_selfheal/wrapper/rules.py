@@ -24,7 +24,7 @@ def has_class(token: str) -> str:
 @lru_cache(maxsize=2048)
 def compiled(xpath: str) -> Any:
     # The exact test for a class is slow, so a cheap one goes first; and '//' would visit every text node too.
-    fast = _CLASS_PREDICATE.sub(lambda found: f"[contains(@class, '{found[1]}')]{found[0]}", xpath)
+    fast = _CLASS_PREDICATE.sub(lambda match: f"[contains(@class, '{match[1]}')]{match[0]}", xpath)
     if fast.startswith("//") and not re.search(r"\[(\d|last|position)", fast.split("/")[2]):
         fast = "/descendant::" + fast[2:]
     return etree.XPath(fast, regexp=False)

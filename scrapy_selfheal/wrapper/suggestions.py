@@ -33,8 +33,8 @@ class Suggestion(Struct, frozen=True, omit_defaults=True):
 
     def select(self, scope: Selector) -> list[str]:
         """What `code` gives, with white space collapsed."""
-        found = getattr(scope, self.kind)(self.query)
-        texts = (found.xpath("normalize-space()") if self.whole else found).getall()
+        selected = getattr(scope, self.kind)(self.query)
+        texts = (selected.xpath("normalize-space()") if self.whole else selected).getall()
         if self.pattern:
             texts = [part for text in texts for part in cut(self.pattern, text, self.many)]
         return [collapse(text) for text in (texts if self.many else texts[:1]) if text.strip()]
@@ -50,7 +50,7 @@ class Suggestion(Struct, frozen=True, omit_defaults=True):
 def as_code(suggestions: dict[str, Suggestion]) -> dict[str, str]:
     """Each suggestion as a line of Python."""
     records = suggestions.get(RECORDS)
-    lines = {name: each.code("record" if records else "response") for name, each in suggestions.items()}
+    lines = {name: suggestion.code("record" if records else "response") for name, suggestion in suggestions.items()}
     if records:
         lines[RECORDS] = f"for record in response.{records.kind}({records.query!r}):"
     return lines
@@ -58,7 +58,7 @@ def as_code(suggestions: dict[str, Suggestion]) -> dict[str, str]:
 
 def suggest(wrapper: Wrapper, samples: Sequence[Sample]) -> dict[str, Suggestion]:
     """Only selectors that give the wrapper's own values on every page."""
-    found = [extract(wrapper, sample.page.root) for sample in samples]
+    extractions = [extract(wrapper, sample.page.root) for sample in samples]
     suggestions = {}
     if wrapper.records:
         for kind, query in _queries([wrapper.records]):
@@ -68,7 +68,7 @@ def suggest(wrapper: Wrapper, samples: Sequence[Sample]) -> dict[str, Suggestion
         else:
             return {}
     for model in wrapper.present:
-        if best := next((each for each in _forms(model) if _reproduces(each, model, found)), None):
+        if best := next((form for form in _forms(model) if _reproduces(form, model, extractions)), None):
             suggestions[model.name] = best
     return suggestions
 
@@ -83,7 +83,7 @@ def _queries(rules: Sequence[Rule]) -> Iterator[tuple[str, str]]:
 def _selects_records(kind: str, query: str, root: Element, wrapper: Wrapper) -> bool:
     assert wrapper.records
     try:
-        return [each.root for each in getattr(Selector(root=root), kind)(query)] == wrapper.records.select(root)
+        return [selector.root for selector in getattr(Selector(root=root), kind)(query)] == wrapper.records.select(root)
     except (SelectorError, ValueError):
         return False
 
@@ -118,8 +118,8 @@ def _own_text(rule: Rule) -> Rule:
 def _reproduces(suggestion: Suggestion, model: FieldModel, pages: list[Extraction]) -> bool:
     html = model.field.conversion.kind.endswith("html")
     try:
-        for found in pages:
-            for head, row in list(zip(found.heads, found.rows, strict=True))[:200]:
+        for extraction in pages:
+            for head, row in list(zip(extraction.heads, extraction.rows, strict=True))[:200]:
                 texts = suggestion.select(Selector(root=head))
                 if html:
                     texts = ["".join(text_nodes(Selector(text=text).root)) for text in texts]
