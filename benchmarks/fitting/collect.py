@@ -1,4 +1,4 @@
-"""Turns a case into training data: the evidence for every column and guess, with how right each is."""
+"""Turns a case into training data: the features of every column and record candidate, with how right each is."""
 
 from __future__ import annotations
 
@@ -156,7 +156,7 @@ def _key(model: FieldModel, text: str) -> str:
 
 
 def _f1(model: FieldModel, column: Column, wanted: Counter[str], share: float) -> float:
-    """Estimated from the share of the records that the column covers."""
+    """A column's F1, estimated from the share of the records that the column covers."""
     given = Counter(_key(model, cell.text) for number in column.slot.cells for cell in column.cells(number))
     right = (given & wanted).total()
     return right and 2 * right / (given.total() + max(share * wanted.total(), right))

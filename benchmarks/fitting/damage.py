@@ -14,7 +14,7 @@ from ..cases import values_in, xpath_of
 
 _SWAPS = {"p": "div", "b": "span", "strong": "span", "ul": "div", "li": "div", "em": "span", "h3": "div", "dd": "div"}
 _HEADINGS = {"h1": "h2", "h2": "h1", "h3": "p", "h4": "h2", "div": "p", "span": "strong"}
-_LABELS = ("th", "dt", "b", "strong", "span", "h4", "h5")
+_CAPTION_TAGS = ("th", "dt", "b", "strong", "span", "h4", "h5")
 _CAPTIONS = ("Details:", "Info", "Now", "About this", "More:")
 _TABLE = ("table", "tbody", "thead", "tr", "td", "th")
 
@@ -58,7 +58,7 @@ class Damage:
         return self
 
     def rework(self) -> Damage:
-        """Some fields gain or lose a link, a label or a heading, or move behind their neighbour."""
+        """Some fields gain or lose a link, a caption or a heading, or move behind their neighbour."""
         linked = {
             _element(s)
             for per_record in self.sources.values()
@@ -81,7 +81,7 @@ class Damage:
                     element.addprevious(label := element.makeelement("span"))
                     label.text = caption
                 elif change == "reword" and not n and (label := element.getprevious()) is not None:
-                    if label.tag in _LABELS and not len(label) and not self._holds_value(label):
+                    if label.tag in _CAPTION_TAGS and not len(label) and not self._holds_value(label):
                         label.text = caption
                 elif change == "heading" and element.tag in _HEADINGS:
                     element.tag = _HEADINGS[element.tag]
@@ -98,8 +98,8 @@ class Damage:
         holders = dict.fromkeys(_fork(one, other) for one, other in combinations(chains, 2))
         for holder in holders:
             blocks = list(holder)
-            # Where labels are siblings of their values, moving would part them.
-            if not any((block.tail or "").strip() or block.tag in (*_LABELS, "h2", "h3") for block in blocks):
+            # Where captions are siblings of their values, moving would part them.
+            if not any((block.tail or "").strip() or block.tag in (*_CAPTION_TAGS, "h2", "h3") for block in blocks):
                 self.rng.shuffle(blocks)
                 holder.extend(blocks)
         return self
@@ -110,7 +110,7 @@ class Damage:
         )
 
     def drop_field(self) -> Damage:
-        """Its values are still expected, since a copy elsewhere on the page is no wrong value."""
+        """Erase one field. Its values are still expected, since a copy elsewhere on the page is no wrong value."""
         name = self.rng.choice(sorted(self.sources))
         with_label = self.rng.random() < 0.7
         for source in (source for per_record in self.sources[name] for source in per_record):

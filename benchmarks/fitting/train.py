@@ -1,4 +1,4 @@
-"""Fits choice models: among some options, or none, which is right?"""
+"""Fits the choice models, each of which picks one of several options, or none."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from scrapy_selfheal.recovery.weighing import field_evidence
 
 from .collect import JudgedCandidate, Trial
 
-# With few sites to learn from, each piece of evidence may only count in the direction that sense gives it.
+# With few sites to learn from, each weight's sign is fixed: positive for these, free for _EITHER, else negative.
 _FOR = (
     *(
         "letters",
@@ -52,7 +52,7 @@ _EITHER = (
     "new cut by form",
     "is a number",
 )
-# Evidence that seldom matters in the training cases, but is all there is when it does, has a least weight.
+# Least weights, for features that seldom matter in the training cases but then decide alone.
 _DECISIVE = {
     **dict.fromkeys(("same header", "other header", "same label", "same unit", "hidden"), 0.8),
     **dict.fromkeys(("same names", "same mask", "order kept", "label became unit"), 0.4),
@@ -103,7 +103,7 @@ def fit(trials: Sequence[Trial], tuning: Tuning) -> dict[str, Weights]:
 
 
 def _training_candidates(trial: Trial) -> list[tuple[JudgedCandidate, float]]:
-    """The best guess at the records teaches what fields look like; the plainly wrong ones what they do not."""
+    """The best record candidate and up to two plainly wrong ones, each with its weight in the fit."""
     worth = [
         np.mean([quality.max(initial=0) for quality in candidate.quality.values()]) for candidate in trial.candidates
     ]

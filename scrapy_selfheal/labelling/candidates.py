@@ -42,7 +42,7 @@ class Theory:
 
 
 def theories_for(values: Sequence[Any], many: bool, hint: Hint | None = None) -> Iterator[Theory]:
-    """The simplest first, unless the spider's code is seen to do more."""
+    """The theories that fit the values' type: the simplest first, unless the hint names a conversion."""
     kinds, hint = {type_name(value) for value in values}, hint or Hint("")
     if kinds <= {"int", "float", "decimal"}:
         yield Theory(_find_number, _numbers)
@@ -134,7 +134,7 @@ def _numbers(pairs: Pairs) -> Iterator[Conversion]:
 
 
 def _likely_mark(pairs: Pairs) -> str:
-    """What a '1.234' would mean. Money never has three decimals; a measure may."""
+    """The marks to take as decimal in '1.234'. Two decimals suggest money, which never has three."""
     endings = fractions(text for value, text in pairs if abs(float(value)) < 1000)
     lengths, marks = {len(digits) for _, digits in endings}, {mark for mark, _ in endings}
     if 3 in lengths and all(abs(float(value)) < 1000 for value, _ in pairs):

@@ -1,4 +1,4 @@
-"""What a spider's code says about a field. Pages cannot show that a value is fixed, nor a default never needed."""
+"""What a spider's code says about a field and pages cannot show, such as a fixed value or an unused default."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _PREFIX = "hint:"
 
 
 class Hint(msgspec.Struct, frozen=True, omit_defaults=True):
-    """All that the code assigns to keys of one name. It only chooses among explanations that the pages bear out."""
+    """All that the code assigns to keys of one name. It only chooses among explanations that fit the pages."""
 
     key: str
     fixed: tuple[str, ...] = ()  # packed literals that it is given unconditionally
@@ -31,7 +31,7 @@ class Hint(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def hints_in(stated: Iterable[str]) -> dict[str, Hint]:
-    """By key. Of two hints for one key the later counts."""
+    """The hints among packed literals, by key. Of two for one key the later counts."""
     hints = (msgspec.json.decode(text[len(_PREFIX) :], type=Hint) for text in stated if text.startswith(_PREFIX))
     return {hint.key: hint for hint in hints}
 

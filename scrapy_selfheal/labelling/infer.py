@@ -25,11 +25,10 @@ from .lookups import learn_lookup
 from .origins import fixed_constant, from_request, from_spider, from_url, request_setting, stated_constant
 from .search import Match
 
-CONVINCING = 0.95  # the share of records that ends the search for a better reading
+CONVINCING = 0.95  # the share of records that ends the search for a better explanation
+_EXPLAINED = 0.6  # the least share of records that an explanation must give
 _CONTRADICTED = 0.1
 _MOST_SHARED_VALUES = 200  # of one page: each is sought in all of it
-
-_EXPLAINED = 0.6
 
 
 @dataclass
@@ -41,7 +40,7 @@ class Explanation:
 
 
 def read(field: Field, entries: Sequence[Entry], hint: Hint, outside: bool = False) -> Explanation:
-    """The best reading. With `outside`, of a value that the records of a page share."""
+    """The best explanation from the page. With `outside`, values that records share are sought in the whole page."""
     given = [field.given(entry.item) for entry in entries]
     best = Explanation(field)
     values = [value for values in given for value in values]
@@ -104,7 +103,7 @@ def _cuts(matches: list[list[Match | None]], many: bool) -> list[str]:
 
 
 def narrowed(explanation: Explanation, entries: Sequence[Entry]) -> Explanation:
-    """Cut a number out of its text if records without one have words in its place: '3 left', 'Sold out'."""
+    """Take a number out with a pattern if records without one have words in its place: '3 left', 'Sold out'."""
     conversion, places = explanation.field.conversion, _at_usual_place(explanation, entries)
     if conversion.kind != "number" or conversion.abbreviations == "expanded" or explanation.cuts[:1] != [""]:
         return explanation
@@ -149,7 +148,7 @@ def _best_conversion(theory: Theory, triples: Sequence[tuple[Page, Any, Match]])
 
 
 def shows_stand_in(explanation: Explanation, entries: Sequence[Entry]) -> Explanation:
-    """A 0 may be the spider's default or the page's own word. Where the page has it, the field is not absent."""
+    """Mark a field as unknown, not absent, in records whose page itself shows the spider's default, such as 0."""
     for n, (entry, refs) in enumerate(zip(entries, _at_usual_place(explanation, entries), strict=True)):
         given = values_at(entry.item, explanation.field.path)
         if given and not explanation.matches[n] and given[0] in (_value_of(explanation, entry, ref) for ref in refs):
@@ -191,7 +190,7 @@ def _value_of(explanation: Explanation, entry: Entry, ref: TextRef) -> Any:
 
 
 def explain(field: Field, entries: Sequence[Entry], stated: Collection[str], hint: Hint | None) -> Explanation:
-    """`hint` is None where we cannot see what the spider's code gives this key."""
+    """Where a field's values come from. `hint` is None if the spider's code says nothing of this key."""
     unknown, uses = replace(field, source="unknown"), hint.uses if hint else ()
     if not any(field.given(entry.item) for entry in entries):
         return Explanation(unknown)
@@ -267,7 +266,7 @@ def _stand_in(
     if explanation.matches and explanation.field.join is None:
         pairs = (pair for both in zip(given, explanation.matches, strict=True) for pair in zip(*both, strict=True))
         odd = {pack(value) for value, match in pairs if match is None}
-    else:  # values of several types have no reading
+    else:  # values of several types fit no theory
         odd = {packed for packed in counts if packed.startswith("str:")}
     only = odd.pop() if len(odd) == 1 else None
     if only is None or only == "other:":
@@ -276,7 +275,7 @@ def _stand_in(
 
 
 def _with_default(field: Field, hint: Hint) -> Field:
-    """The field with a default of the spider's code that no page has called for."""
+    """The field with a default of the spider's code that no sample has needed."""
     if field.has_stand_in or field.members is not None or hint.absent in ("", OMITTED):
         return field
     value = unpack(hint.absent)
@@ -293,7 +292,7 @@ def _look_up(field: Field, entries: Sequence[Entry], stated: Collection[str], hi
     if lookup is None:
         return None
     empty = lookup.default if lookup.default not in (None, "none:") else field.empty
-    # A test for a phrase gives False when its selector dies.
+    # A test for a phrase gives False when its selector breaks.
     falsy = "bool:False" if any(value.startswith("bool:") for value in values) else hint.absent
     fallback = falsy if falsy not in (empty, OMITTED, "none:", "str:") else ""
     explained = replace(field, conversion=lookup.conversion, empty=empty, fallback=fallback)

@@ -32,7 +32,7 @@ class LabelledPage:
 
 
 def align_heads(pages: Sequence[LabelledPage]) -> None:
-    """Where a record is several siblings, recovery may take any of them for its head. Take the same on every page."""
+    """Make the same sibling the head on every page, as recovery may choose any of a record's siblings."""
     rows = [row for labelled in pages for row in labelled.rows]
     tag_paths = {labelled.page.tag_path[head] for labelled in pages for head in labelled.heads}
     spread = any(
@@ -92,7 +92,7 @@ class Labelling:
     fields: list[Field]
     is_list: bool
     pages: list[LabelledPage]
-    cuts: dict[str, list[str]]  # for each field, the cuts that may explain it, the best first
+    cuts: dict[str, list[str]]  # for each field, the patterns that may explain it, the best first
 
 
 def label(examples: Sequence[Example]) -> Labelling:

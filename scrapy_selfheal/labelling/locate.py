@@ -28,7 +28,7 @@ class Entry:
     record: Record
     item: dict[str, Any]
     context: dict[str, Any]
-    landmarks: list[int] = field(default_factory=list)  # the elements of its values that were beyond doubt
+    landmarks: list[int] = field(default_factory=list)  # the elements of its values that the page shows only once
     taken: set[Hashable] = field(default_factory=set)  # places that other fields have
 
     def take(self, match: Match) -> None:
@@ -51,7 +51,7 @@ def choose(name: str, entries: Sequence[Entry], candidates: Sequence[Candidates]
     voters = sum(map(bool, candidates)) or 1
     chosen = []
     for entry, per_value, known in zip(entries, candidates, keys, strict=True):
-        together = _togetherness(entry.page, per_value) if len(per_value) > 1 else {}
+        together = _closeness(entry.page, per_value) if len(per_value) > 1 else {}
         picks: list[Match | None] = []
         for matches in per_value:
             free = [match for match in matches if match not in picks]
@@ -83,8 +83,8 @@ def _keys(entry: Entry, match: Match) -> list[Hashable]:
     ]
 
 
-def _togetherness(page: Page, per_value: Candidates) -> dict[Match, float]:
-    """The members of a list stand close to each other."""
+def _closeness(page: Page, per_value: Candidates) -> dict[Match, float]:
+    """A bonus for each match that stands near matches of the list's other values."""
     holders: dict[tuple[int, int], set[int]] = defaultdict(set)
     for n, matches in enumerate(per_value):
         for match in matches:
@@ -178,12 +178,12 @@ def _options(search: Search, columns: Columns) -> dict[Hashable, tuple[float, li
         if any(None not in nodes and score > 1.1 for score, nodes in options.values()):
             break
     best = sorted(options, key=lambda key: -options[key][0])[:8]
-    company = {nodes: _company(page, nodes, places) for nodes in {tuple(options[key][1]) for key in best}}
+    company = {nodes: _share_nearby(page, nodes, places) for nodes in {tuple(options[key][1]) for key in best}}
     return {key: (score + company.get(tuple(nodes), 0), nodes) for key, (score, nodes) in options.items()}
 
 
-def _company(page: Page, anchors: Sequence[int | None], places: dict[str, list[list[TextRef]]]) -> float:
-    """How many of the items' other values stand with the anchors. A table of contents repeats only one field."""
+def _share_nearby(page: Page, anchors: Sequence[int | None], places: dict[str, list[list[TextRef]]]) -> float:
+    """A bonus for anchors that have the items' other values nearby, as a table of contents has not."""
     anchored = [(n, node) for n, node in enumerate(anchors) if node is not None]
     if len(anchored) < 2:
         return 0.0
@@ -197,7 +197,7 @@ def _company(page: Page, anchors: Sequence[int | None], places: dict[str, list[l
 
 
 def _kind(ref: TextRef) -> str:
-    """An element's whole text and its first text are one place: many records have nothing else in it."""
+    """The accessor, with the first text node counted as WHOLE: in many records the two are the same."""
     return WHOLE if ref.accessor == "#1" else ref.accessor
 
 

@@ -16,13 +16,13 @@ from .locate import Entry
 from .search import Match
 
 _LARGEST_TABLE = 12
-_REPEATS = 5  # records that must bear out a table which the code does not
+_REPEATS = 5  # records that must confirm a table which is not in the spider's code
 _PHRASE = re.compile(r"[^\d(]*[^\d\W]|[^\w(]+$")
 _FALSY = ("bool:False", "int:0", "none:")
 # A key may end a longer name, as in 'rating--three'; but 'not-in-stock' and 'stars-3-5' are other keys.
-_CLASS_CUT = r"(?i)(?<![^\W_])(?<!\bno.)(?<!\bno[nt].)({})(?![^\W_]|[-_.]\d|[-_]half)"
+_CLASS_PATTERN = r"(?i)(?<![^\W_])(?<!\bno.)(?<!\bno[nt].)({})(?![^\W_]|[-_.]\d|[-_]half)"
 # A count may follow a phrase. More words make another phrase: 'Available' is not 'Available soon'.
-_PHRASE_CUT = r"(?i)(?:^|:)\W*?({})[^\w(]*(?:[\d(]|$)"
+_PHRASE_PATTERN = r"(?i)(?:^|:)\W*?({})[^\w(]*(?:[\d(]|$)"
 
 Tokens = dict[str, Match]  # by folded text
 
@@ -53,7 +53,7 @@ class _Candidate:
 
 
 def learn_lookup(entries: Sequence[Entry], values: Sequence[str], stated: Collection[str], hint: Hint) -> Lookup | None:
-    """`values` are packed. A key that the spider's code states needs fewer repeats to be believed."""
+    """A table from texts or class names to the packed `values`. Keys in the spider's code need fewer repeats."""
     # Long numbers are times and ids, which a few pages may share by chance.
     if len(set(values)) > _LARGEST_TABLE or any(re.search(r"\d{4}|^other:", value) for value in set(values)):
         return None
@@ -137,7 +137,7 @@ def _lookup(candidate: _Candidate, hint: Hint) -> Lookup:
     closed = len(coded) > 1 or len(set(table.values()) - {candidate.default}) == 1
     return Lookup(
         Conversion("lookup", table=tuple(sorted(table.items()))),
-        (_CLASS_CUT if candidate.in_class else _PHRASE_CUT).format(choice),
+        (_CLASS_PATTERN if candidate.in_class else _PHRASE_PATTERN).format(choice),
         candidate.default if closed else None,
         candidate.matches,
     )

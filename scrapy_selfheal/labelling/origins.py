@@ -126,14 +126,14 @@ def fixed_constant(field: Field, entries: Sequence[Entry], hint: Hint) -> Field 
 
 
 def stated_constant(field: Field, entries: Sequence[Entry], stated: Collection[str]) -> Field | None:
-    """Where we cannot see what the code assigns: a text that it spells out, and that no page gave."""
+    """The field as a string literal from anywhere in the spider's code, for keys that have no hint."""
     packed = _only_values(field, entries)
     spelt = all(text in stated and text.startswith("str:") for text in packed)
     return replace(field, source="constant", constant=packed) if packed and spelt else None
 
 
 def request_setting(field: Field, entries: Sequence[Entry], stated: Collection[str]) -> Field | None:
-    """A meta key or fixed address that is the same in every request. Digits in a text may be those of one crawl."""
+    """The field as a meta key or URL that is the same in every request, unless its digits may vary by crawl."""
     packed = _only_values(field, entries)
     if len(packed) != 1 or not (field.path[0] == "meta" or ("://" in packed[0] and packed[0] in stated)):
         return None

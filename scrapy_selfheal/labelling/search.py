@@ -20,6 +20,7 @@ from ..values.dates import DATE, read_as, read_date
 from ..values.numbers import magnitude, numbers_in, read_number
 
 _MOST_MATCHES = 80
+# Wider than recovery's pattern: here the item's URL confirms a match.
 _ADDRESS_ATTRIBUTE = re.compile(r"@(href|action|poster|content|.*(src|url|link|href|image|original).*)$")
 ADDRESS_FORMS = (Conversion("url"), Conversion("url", quoted=True), Conversion("url", bare=True))
 
@@ -117,7 +118,7 @@ class Search:
         return index
 
     def written_date(self, value: date, form: str, record: Record) -> list[Match]:
-        """The strings that give a day in a strptime format, whole or after a label."""
+        """The strings that give a day in a strptime format, whole or after a caption."""
         matches = []
         for ref in self._short_refs(record):
             if f"{value:%y}" not in ref.text:
@@ -211,7 +212,7 @@ def _in_node_order(index: dict[str, list[TextRef]]) -> dict[str, list[TextRef]]:
 
 
 def _match_at(ref: TextRef, offset: int, folded: str) -> Match | None:
-    """The span of a piece that begins at an offset into its folded text."""
+    """The span of a reference that begins at an offset into its folded text."""
     if fold(ref.text) == folded:
         return Match.of(ref)
     ends = list(accumulate(len(fold(char)) for char in ref.text))

@@ -38,7 +38,7 @@ class Shape:
                 self._note_keys(held, (*path, EACH))
 
     def fields(self) -> list[Field]:
-        """Those that hold a value somewhere."""
+        """The fields that hold a value in some item."""
         fields: dict[str, Field] = {}
         for path in list(self._filled)[:MOST_FIELDS]:
             if path:
@@ -77,5 +77,5 @@ class Shape:
             return hint.absent
         if path[-1] == EACH:
             return "list:"
-        # A nested key that the code never names is a label of the page, as in a table of details.
+        # A nested key that the code never names is a caption on the page, as in a table of details.
         return OMITTED if self._hints and hint is None and len(path) > 1 else "none:"

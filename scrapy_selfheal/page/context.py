@@ -10,11 +10,11 @@ from .text import as_label, shape, words
 from .tree import NAMING_ATTRIBUTES, Element, Page, TextRef, text_nodes
 
 _HINTS = ("title", "aria-label", "data-label", "data-title", "data-th")
-_LABEL_TAGS = frozenset({"th", "dt", "label", "b", "strong", "h2", "h3", "h4", "h5", "h6", "legend", "caption"})
+_CAPTION_TAGS = frozenset({"th", "dt", "label", "b", "strong", "h2", "h3", "h4", "h5", "h6", "legend", "caption"})
 
 
 def label_before(page: Page, ref: TextRef, value: str) -> str:
-    """The words just before a value, within its own string if it was cut out of one."""
+    """A value's caption: the words just before it, within its own string if a pattern took it out of one."""
     if value != ref.text and (inner := as_label(ref.text.partition(value)[0][-40:])):
         return inner
     return page.labels[ref.at]
@@ -33,7 +33,7 @@ def looks_like_label(page: Page, text: TextRef) -> bool:
     if len(text.text) > 40 or not as_label(text.text):
         return False
     colon_follows = text.at + 1 < len(page.texts) and page.texts[text.at + 1].text[0] in ":："
-    return text.text[-1] in ":：" or colon_follows or page.tags[text.node] in _LABEL_TAGS
+    return text.text[-1] in ":：" or colon_follows or page.tags[text.node] in _CAPTION_TAGS
 
 
 def headings_over(page: Page, node: int) -> Iterator[int]:
@@ -52,7 +52,7 @@ def section_name(page: Page, heading: int) -> str:
 
 
 def has_twins(page: Page, ref: TextRef) -> bool:
-    """Whether like elements hold other strings of the same shape, as the cards of a list do."""
+    """Whether elements with the same class path hold other strings of the same shape, as the cards of a list do."""
     alike = page.by_class_path[page.class_path[ref.node]][:12]
     texts = {twin.text for node in alike if (twin := page.ref(node, ref.accessor))} if len(alike) > 2 else set()
     if len(texts) > 2 and len(page.span(ref)) > 1 and "a" in page.tags[ref.node : page.end[ref.node]]:

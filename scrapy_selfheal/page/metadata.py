@@ -1,4 +1,4 @@
-"""What a page says about itself for machines: its title, meta tags, JSON-LD and microdata."""
+"""A page's machine-readable metadata: its title, meta tags, JSON-LD and microdata."""
 
 from __future__ import annotations
 

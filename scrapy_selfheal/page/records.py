@@ -115,7 +115,7 @@ def _trailing_count(page: Page, after: dict[int, list[int]], heads: set[int], ga
 
 
 def _make_up(page: Page, node: int) -> set[str]:
-    """What an element is made of."""
+    """The styles in an element, its tag, and whether it holds text."""
     has_text = page.last[node] > page.first[node]
     return {
         *page.styles[node : min(page.end[node], node + 40)],

@@ -1,6 +1,6 @@
 """Slots: the strings that stand at the same place in each record.
 
-No one notion of "the same place" fits every page, so slots overlap: by position, by class, by label.
+No one notion of "the same place" fits every page, so slots overlap: by position, by class, by caption.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from .urls import link_family
 
 _LARGEST_RECORD = 600  # elements
 _LONGEST_GROUP = 300
-_STEM = 5  # letters of a label that stay the same in its plural
+_STEM = 5  # letters of a caption that stay the same in its plural
 
 Members = tuple[tuple[int, int], ...]  # (record, node)
 
@@ -112,7 +112,7 @@ def _places(
                 places.append(("child", styles[above], tag, nth))
             if first[node] > first[top]:
                 places.append(("label", page.labels[first[node]][:_STEM], tag))
-                # The label may open an element further up, as it does before a run of links.
+                # The caption may open an element further up, as it does before a run of links.
                 holder = above if first[above] < first[node] else parent[above]
                 if holder > top and first[holder] < first[node]:
                     places.append(("labelled", texts[first[holder]].text[:_STEM], loose, tag))
@@ -144,7 +144,7 @@ def _readings(
 
 
 def groups_around(page: Page, seed: TextRef) -> Iterator[list[TextRef]]:
-    """On a page with one record: the runs of like strings that a string may be part of."""
+    """On a page with one record: the groups of similar strings that `seed` may belong to."""
     if seed.is_text_node:
         yield [page.texts[at] for at in page.own[seed.node]]
     accessor = WHOLE if seed.is_text_node else seed.accessor
@@ -158,15 +158,15 @@ def groups_around(page: Page, seed: TextRef) -> Iterator[list[TextRef]]:
             continue
         styled = [n for n in same if page.class_path[n] == page.class_path[node]]
         linked = [n for n in same if link_family(page.attribute(n, "href")) == family] if family else same
-        for nodes in (same, styled, linked, _between_labels(page, linked, node)):
+        for nodes in (same, styled, linked, _between_captions(page, linked, node)):
             if tuple(nodes) not in seen:
                 seen.add(tuple(nodes))
                 if refs := [ref for n in nodes if (ref := page.ref(n, accessor))]:
                     yield refs
 
 
-def _between_labels(page: Page, nodes: list[int], seed: int) -> list[int]:
-    """The nodes that no label parts from the seed."""
+def _between_captions(page: Page, nodes: list[int], seed: int) -> list[int]:
+    """The nodes that no caption separates from the seed."""
     run: list[int] = []
     for node in nodes:
         between = page.texts[page.last[run[-1]] : page.first[node]] if run else []

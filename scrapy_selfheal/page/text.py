@@ -54,7 +54,7 @@ def mask(text: str) -> str:
 
 @lru_cache(maxsize=8192)
 def words(name: str) -> tuple[str, ...]:
-    """The words of a class name, a field name or a label: 'salePrice_2' gives ('sale', 'price')."""
+    """The words of a class name, a field name or a caption: 'salePrice_2' gives ('sale', 'price')."""
     lowered = (word.lower() for word in _WORD.findall(name))
     return tuple(
         dict.fromkeys(word[:-1] if len(word) > 3 and word[-1] == "s" else word for word in lowered if word[1:])
@@ -68,7 +68,7 @@ def affixes(text: str) -> tuple[str, ...]:
 
 
 def as_label(text: str) -> str:
-    """Text reduced to what stays the same when it serves as a label."""
+    """Text normalised as a caption: in lower case, with 0 for each number, and without punctuation at its ends."""
     return _label(text[:60])
 
 
@@ -92,7 +92,7 @@ def likeness(one: str, other: str) -> float:
 
 
 def cosine(one: Mapping[str, float], other: Mapping[str, float]) -> float:
-    """Summed exactly, so that the order of a set cannot change the result."""
+    """Cosine similarity. The sum is exact, so that the order of a set cannot change the result."""
     shared = fsum([one[key] * other[key] for key in one.keys() & other.keys()])
     return shared and shared / (hypot(*one.values()) * hypot(*other.values()))
 

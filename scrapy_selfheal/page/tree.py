@@ -19,6 +19,7 @@ Source: TypeAlias = Any  # what an XPath gives: an element, or the string of a t
 
 WHOLE, OWN = "text", "own"
 NOT_TEXT = frozenset({"script", "style"})
+NAMING_ATTRIBUTES = ("id", "itemprop", "data-testid", "data-test", "name", "property", "rel")
 _HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 _BOILERPLATE = frozenset({"nav", "footer", "aside", "select", "head"})
 _BOILERPLATE_ROLES = frozenset({"navigation", "contentinfo", "complementary", "menu", "dialog"})
@@ -26,11 +27,11 @@ _UNSEEN_TAGS = frozenset({"template", "noscript"})
 _UNSEEN_CLASSES = frozenset({"hidden", "hide", "d-none", "sr-only", "visually-hidden", "is-hidden", "invisible"})
 _UNSEEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden")
 _RESPONSIVE = re.compile(r"\b(?:sm|md|lg|xl)[:-](?:block|flex|grid|inline|table)")
-NAMING_ATTRIBUTES = ("id", "itemprop", "data-testid", "data-test", "name", "property", "rel")
+_VISIBLE_TEXT: Any = etree.XPath("descendant::text()[not(parent::script or parent::style)]", smart_strings=False)
 
 
 class TextRef(NamedTuple):
-    """A string of a page. `how` is WHOLE, OWN, '#n' (the node's nth own text) or '@name'."""
+    """A reference to a string of a page. `accessor` is WHOLE, OWN, '#n' (the node's nth own text) or '@name'."""
 
     node: int
     accessor: str
@@ -223,10 +224,10 @@ class Page:
 
     @cached_property
     def labels(self) -> list[str]:
-        """For each place in reading order, the last words before it."""
+        """For each place in reading order, its caption: the last words before it."""
         captions, latest, text, after_elements = [""], "", "", set(self.tail.values())
         for ref in self.texts:
-            # Only a comment parts two such texts, as when a framework marks the seams of its template.
+            # Texts that only a comment separates are one caption: frameworks put comments around inserted values.
             joined = ref.at not in after_elements and ref.accessor != "#1" and self.texts[ref.at - 1].node == ref.node
             text = text[:60] + self._spaced[ref.at] if joined else ref.text
             latest = as_label(text) or latest
@@ -260,7 +261,7 @@ class Page:
                 yield TextRef(node, "@" + name, text, self.first[node])
 
     def plainest(self, ref: TextRef) -> TextRef:
-        """A text node that is all its element holds, named as the element's whole text."""
+        """The same reference, with the accessor WHOLE if it is the only text node in its element."""
         if ref.is_text_node and self.last[ref.node] - self.first[ref.node] == 1:
             return TextRef(ref.node, WHOLE, ref.text, ref.at)
         return ref
@@ -273,7 +274,7 @@ class Page:
         return self.raw[ref.at] if ref.is_text_node else self.attribute(ref.node, ref.accessor[1:])
 
     def locate(self, source: Source, own: bool = False) -> TextRef | None:
-        """The piece that an XPath result stands for."""
+        """The reference for an XPath result, or None if it is blank or not of this page."""
         if not isinstance(source, str):
             return self.ref(self.index[source], OWN if own else WHOLE) if source in self.index else None
         result: Any = source
@@ -288,7 +289,7 @@ class Page:
         return next((self.texts[at] for at in self.own.get(node, ()) if self.raw[at] == source), None)
 
     def span(self, ref: TextRef) -> range:
-        """The text nodes that a piece covers; none for an attribute."""
+        """The text nodes that a reference covers; none for an attribute."""
         if ref.accessor == WHOLE:
             return range(self.first[ref.node], self.last[ref.node])
         return range(ref.at, ref.at if ref.is_attribute else ref.at + 1)
@@ -326,7 +327,7 @@ class Page:
 
 
 def text_nodes(source: Source) -> list[str]:
-    """The raw strings that a reader sees in an XPath result."""
+    """The raw text nodes of an XPath result, without those of scripts and styles."""
     if isinstance(source, str):
         return [source]
     if not len(source):
@@ -342,9 +343,6 @@ def whole_text(source: Source) -> str:
 
 def own_text(element: Element) -> str:
     return "".join(text for text in (element.text, *(child.tail for child in element)) if text and text.strip())
-
-
-_VISIBLE_TEXT: Any = etree.XPath("descendant::text()[not(parent::script or parent::style)]", smart_strings=False)
 
 
 def element_of(source: Source) -> Element:

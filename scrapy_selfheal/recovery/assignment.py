@@ -20,7 +20,7 @@ from .weighing import RecordCandidate
 NEGLIGIBLE = 0.02
 _WEAK_EVIDENCE = 0.15
 
-# Each reason, and the pieces of evidence that speak for it.
+# Each reason, and the features that support it.
 _REASONS = {
     "it follows the label '{label}'": ("same label", "label became header", "label names field"),
     "the text before it is still '{before}'": ("same label",),
@@ -40,7 +40,7 @@ _REASONS = {
 
 
 def assign(inputs: MatchInput, candidate: RecordCandidate, least_confidence: float) -> Recovered:
-    """The surest field goes first. A value's confidence adds up the columns that agree on it."""
+    """Fill the rows, the best-scored field first. A value's confidence is the sum over the columns that give it."""
     result = Recovered()
     rows: list[Row] = [{} for _ in candidate.records]
     order = sorted(inputs.wrapper.fields, key=lambda model: -candidate.scores[model.name].max(initial=-99))
@@ -133,7 +133,7 @@ def _string(cell: Cell) -> tuple[int, bool, str]:
 
 
 def _is_record(inputs: MatchInput, row: Row, rows: list[Row], result: Recovered) -> bool:
-    """Headings, adverts and 'more' rows stand among records, but lack their fields or hold fixed words."""
+    """False for headings, adverts and 'more' rows, which lack the usual fields or hold the layout's fixed texts."""
     models = [inputs.wrapper.by_name[name] for name in result.findings]
     sample = spread(rows, 20)
     usual = [
@@ -157,7 +157,7 @@ def reason(evidence: Mapping[str, float], column: Column) -> str:
     label, header = (
         printable(next(iter(shares), ""), 30) for shares in (column.context.labels, column.context.headers)
     )
-    # Text that merely stands before a value is no label, and the value before it is not even steady.
+    # Text that merely stands before a value is not reported as its caption.
     label, before = (label, "") if column.context.features.labelled > 0.5 else ("", label)
     reasons = [
         text.format(label=label, header=header, before=before)

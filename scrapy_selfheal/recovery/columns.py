@@ -24,17 +24,18 @@ from ..wrapper.value_profile import ValueStats
 _SAMPLED = 12
 _DESCRIBED = 3
 _PARTING = re.compile(r" [-–—|·•/] |, |; | \(")
-_AFTER_LABEL = r"^[^:\d]{0,30}: ?(.+)"
+_AFTER_CAPTION = r"^[^:\d]{0,30}: ?(.+)"
 _TRIMMED = r"^[\s,:;|·•(\[–—-]*(.*?)[\s,:;|·•)\]–—-]*$"
 _EDGE_MARKS = ",:;|·•()[]–—-"
+_ANY_MARK = re.compile(f"[{re.escape(_EDGE_MARKS)}/]")
 _LEAD = re.compile(r"[^\W\d_]{1,12}\.? (?=.)")
 
 
 class Captions(NamedTuple):
-    """Those that recur around a field or a column."""
+    """The texts that recur around a field or a column."""
 
     labels: Shares
-    trust: float  # that the labels are labels, and not just the text that happens to come before
+    trust: float  # that `labels` are captions, and not just the text that happens to come before
     headers: Shares
     afters: Shares
     leads: Shares
@@ -78,9 +79,6 @@ def _alike(one: str, other: str) -> float:
 @lru_cache(maxsize=4096)
 def _stems(text: str) -> frozenset[str]:
     return frozenset(word[:5] for word in words(text))
-
-
-_ANY_MARK = re.compile(f"[{re.escape(_EDGE_MARKS)}/]")
 
 
 class Column:
@@ -151,7 +149,7 @@ class Column:
 
 
 def field_cuts(model: FieldModel) -> list[str]:
-    """The cuts that could take this field out of any text."""
+    """The patterns that could take this field out of any text."""
     kind, mean = model.field.conversion.kind, model.original_values.stats.mean
     if kind == "lookup":
         return model.cuts
@@ -174,10 +172,10 @@ def _shape_cut(values: tuple[str, ...]) -> str:
 
 
 def text_cuts(texts: Sequence[str]) -> Iterator[str]:
-    """The cuts that a slot's own texts suggest: a label in front, marks around, or several values in one."""
+    """The patterns that a slot's own texts suggest: a caption in front, marks around, or several values in one."""
     half = len(texts) / 2
     if sum(": " in text[:32] or text[0] == ":" for text in texts) > half:
-        yield _AFTER_LABEL
+        yield _AFTER_CAPTION
     if sum(len(text) > 1 and (text[0] in _EDGE_MARKS or text[-1] in _EDGE_MARKS[:5]) for text in texts) > half:
         yield _TRIMMED
     partings = [_PARTING.findall(text) if len(text) < 200 else [] for text in texts]
@@ -197,12 +195,12 @@ def text_cuts(texts: Sequence[str]) -> Iterator[str]:
 
 
 def lone_cuts(text: str) -> Iterable[str]:
-    """The same for one text, which mostly suggests none."""
+    """`text_cuts` for one text, with a fast path for those without punctuation."""
     return text_cuts([text]) if _ANY_MARK.search(text) else _lead_cut(text)
 
 
 def _lead_cut(text: str) -> list[str]:
-    """For 'by Ann Lee'."""
+    """A pattern that drops a short first word, as in 'by Ann Lee'."""
     lead = _LEAD.match(text) if len(text) < 40 else None
     return [f"^{literal(lead[0])}(.+)"] if lead and (text[0].islower() or len(lead[0]) <= 3) else []
 

@@ -1,4 +1,4 @@
-"""The evidence that a column is a field, as named numbers of about 0 to 1. Their weights are fitted."""
+"""The features of a column for a field: numbers of about 0 to 1, named as in weights.json."""
 
 from __future__ import annotations
 
@@ -89,13 +89,13 @@ def _other_magnitude(old: ValueStats, new: ValueStats) -> float:
 
 
 def _out_of_range(old: ValueStats, new: ValueStats) -> float:
-    """A few examples show little of a field's range."""
+    """How far the numbers lie outside the field's range; less if few examples showed that range."""
     size, low, high = new.magnitude or 0, old.magnitudes[0], old.magnitudes[-1]
     return min(max(low - size, size - high, 0) / (1 + (high - low) / 2 + 4 / len(old.magnitudes)), 1.5)
 
 
 def _units(model: FieldModel, column: Column) -> Evidence:
-    """A field that is a number is known less by its digits than by what they count."""
+    """Features of the units and currency signs, which tell numeric fields apart better than digits do."""
     old, new = model.context.units, column.context.units
     typed = float(model.field.conversion.kind == "number")
     numeric = typed or model.original_values.stats.mean.is_number * (1 - model.original_values.stats.mean.is_date)
@@ -197,7 +197,7 @@ def _counts(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
 
 
 def _run(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
-    """Whether the values of a list hang together, and are all of their kind."""
+    """Features of a field with many values: whether they stand together, and whether similar ones are left out."""
     page, gap, parted, cut_short = inputs.page, 0.0, 0.0, 0.0
     rows = spread(list(column.sample.values()), 3) if column.many else []
     for refs in ([ref for ref, _ in row] for row in rows):
@@ -209,7 +209,7 @@ def _run(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
         beside = [page.texts[at] for at in edges if 0 <= at < len(page.texts)]
         twins = [text for text in beside if page.class_path[text.node] in own and as_label(text.text)]
         cut_short += any(page.distance(text.node, refs[0].node) <= 4 for text in twins) / len(rows)
-    # Its like may be another field, as it was before.
+    # Similar strings may belong to another field that shared this one's class path.
     cut_short *= cut_short and all(
         other is model or other.class_paths.isdisjoint(model.class_paths) for other in inputs.wrapper.fields
     )

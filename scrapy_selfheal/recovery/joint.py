@@ -1,4 +1,4 @@
-"""Judges all fields together: a column gains from standing where the others lead us to expect it."""
+"""Scores the columns of all fields together, by how well they keep the fields' old relative positions."""
 
 from __future__ import annotations
 
@@ -74,7 +74,7 @@ def judge(weights: Weights, fields: Mapping[str, FieldChoices]) -> dict[str, Arr
 def shared_out(fields: Mapping[str, FieldChoices], scores: Mapping[str, Array]) -> dict[str, Array]:
     """The chance of each column, given that no two fields have the same string.
 
-    This is belief propagation over assignments: a field with a good second choice gives way to one without.
+    This is belief propagation over assignments: a contested string goes to the field with no good second choice.
     """
     odds = {name: np.exp(np.minimum(own, 30)) for name, own in scores.items()}
     tops = [
@@ -99,7 +99,7 @@ def _collide(fields: Mapping[str, FieldChoices], one: tuple[str, int], other: tu
 
 
 def _is_taken(ours: Spot, other: Spot, relation: Relation | None) -> bool:
-    """Fields that were cut from one string may still be."""
+    """Whether two fields claim the same text. Those that shared a string before may take different parts of one."""
     return ours.overlaps(other) and not (relation is not None and relation.gap == 0 and ours.text != other.text)
 
 
@@ -121,14 +121,18 @@ def joint_evidence(fields: Mapping[str, FieldChoices], scores: Mapping[str, Arra
         ]
         support = [float(likely[other].sum()) for other in fields if other != name] or [0.7]
         rows = [
-            [*_company(spots, others, float(own), options.resemblance), sum(support) / len(support), max(support)]
+            [
+                *_relative_features(spots, others, float(own), options.resemblance),
+                sum(support) / len(support),
+                max(support),
+            ]
             for spots, own in zip(options.spots, likely[name], strict=True)
         ]
         tables[name] = np.hstack([options.evidence, np.array(rows).reshape(-1, len(JOINT))])
     return tables
 
 
-def _company(
+def _relative_features(
     spots: dict[int, Spot], others: list[tuple[float, dict[int, Spot], Relation | None]], own: float, resemblance: float
 ) -> list[float]:
     kept = broken = same = further = gap = beside = shares = parted = joined = taken = weights = 0.0

@@ -1,4 +1,4 @@
-"""Rough and quick scores for many strings at once. They decide what is worth a close look."""
+"""Cheap scores for many strings at once, by which the shortlist is chosen."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _WEIGHTS = np.array(Measures(0.0, 0.35, 2.0, 1.5, 0.7, 1.5, 0.3, 1.0, 2.0, 0.5, 
 
 
 def reads(model: FieldModel, accessor: str) -> bool:
-    """Whether a field may come from text, or from this attribute. We give what a reader sees, where we can."""
+    """Whether a field may be read through an accessor. Visible text is preferred to attributes."""
     accessors, kind = model.context.accessors, model.field.conversion.kind
     if kind == "lookup":
         return not reads_attribute(accessor) or accessor == "@class" or accessor in accessors
@@ -50,7 +50,7 @@ def among(members: Iterable[Hashable], group: Container[Hashable]) -> Array:
 
 
 class RoughScorer:
-    """A few texts from each of many candidates."""
+    """Scores the content of many candidates, from a few texts of each."""
 
     def __init__(self, samples: Sequence[Sequence[str]]) -> None:
         numbers: dict[str, int] = {}
@@ -63,13 +63,13 @@ class RoughScorer:
         self._means = self.mean(measures)
 
     def mean(self, values: Array) -> Array:
-        """For each candidate, from a value or a row for each of `texts`."""
+        """Each candidate's mean, given a value or a row for each of `texts`."""
         if not self._members:
             return values
         return (np.add.reduceat(values[self._members], self._starts).T / self._sizes).T  # type: ignore[no-any-return]
 
     def fits(self, model: FieldModel) -> Array:
-        """About 2 for the field's own values, below 0 for unlike ones."""
+        """Each candidate's fit: about 2 for the field's own values, below 0 for unlike ones."""
         old = model.layout_values.stats
         apart = np.abs(self._means - np.array(old.mean))
         familiar = self.mean(among(self._shapes, old.shapes) + among(self._lowered, model.original_values.known))
@@ -82,7 +82,7 @@ class RoughScorer:
 
     @cached_property
     def _magnitudes(self) -> Array:
-        """Far from any, for texts that are not one number."""
+        """Each candidate's mean size on a log scale. A text that is not one number counts as 99."""
         numbers = [
             bare_number(text).lstrip("-") if "0" in form else ""
             for text, form in zip(self.texts, self._shapes, strict=True)

@@ -85,7 +85,7 @@ class Scan:
         rows = self._records(readings) if self.wrapper.records else self._only_record(readings)
         kept = {id(cell) for row in rows for cells in row.values() for cell in cells}
         result = Recovered(self._heads(rows), rows, confidence=float(bool(rows)))
-        # Several fields of a record that did not come together: the page holds more than we have.
+        # Values that joined no record suggest that records were missed.
         stray = Counter(
             model.name for model, cells, _ in readings if id(cells[0]) not in kept and self._amid(cells, rows)
         )
@@ -101,7 +101,7 @@ class Scan:
         return result
 
     def _amid(self, cells: list[Cell], rows: list[Row]) -> bool:
-        """Whether a string stands in mark-up just like that of the records' values."""
+        """Whether a string has the class path of one of the records' values."""
         class_paths = {
             self.page.class_path[cell.ref.node] for row in rows[:3] for own in row.values() for cell in own if cell.ref
         }

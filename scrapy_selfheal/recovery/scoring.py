@@ -17,7 +17,7 @@ Array = NDArray[np.float64]
 
 
 class Scorer(msgspec.Struct):
-    """A weight for each piece of evidence."""
+    """A linear model: a weight for each feature."""
 
     names: list[str]
     weights: list[float]
@@ -29,7 +29,7 @@ class Scorer(msgspec.Struct):
 class Weights(msgspec.Struct):
     alone: Scorer  # a column for a field, by itself
     together: Scorer  # the same, given the other fields' columns
-    records: Scorer  # a guess at the page's records
+    records: Scorer  # a record candidate
 
 
 @cache

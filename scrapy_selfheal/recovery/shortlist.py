@@ -26,21 +26,21 @@ _MARGIN = 4.5  # how far a column's rough score may be behind the best
 _LEAST = 3  # columns kept whatever their score
 _UNLIKE = -6.0  # a fit below which content rules a string out
 _LIKELY = 4.0
-_INTACT = 6.0  # hints that only a string has which the stored rule and the spider still take from its old place
+_INTACT = 6.0  # the rough evidence of a string that the stored rule and the spider still take from its old place
 _COPIES = 2  # columns with the same texts
-_LONGEST_CUT = 120  # on a page that is one record, longer texts are only cut as they were before
+_LONGEST_CUT = 120  # on a page that is one record, longer texts get only the stored patterns
 _UNCUT_KINDS = ("lookup", "outer html", "inner html")
 
 
 class _Offer(NamedTuple):
-    """A slot read through a cut, as far as a rough score needs it."""
+    """A slot read through a pattern, as far as a rough score needs it."""
 
     slot: int
     pattern: str
     ref: TextRef
     texts: list[str]
     coverage: float = 1.0
-    suggested: bool = False  # the slot's texts suggest the cut, so it is open to any field
+    suggested: bool = False  # the slot's texts suggest the pattern, so it is open to any field
 
 
 def list_columns(
@@ -61,7 +61,7 @@ def list_columns(
         tried, share = spread(cells, 4), len(cells) / len(records)
         for pattern in dict.fromkeys(cuts_for(accessor) + suggested):
             firsts = _read(tried, pattern)
-            # A new cut that leaves most texts whole would only spoil the others.
+            # A new pattern that leaves most texts whole would only spoil the others.
             if firsts and (pattern in known or 2 * sum(text != ref.text for ref, text in firsts) > len(firsts)):
                 texts = [text for _, text in firsts]
                 offers.append(
@@ -99,7 +99,7 @@ def _read(cells: Sequence[list[TextRef]], pattern: str) -> list[tuple[TextRef, s
 
 
 def page_columns(inputs: MatchInput) -> dict[str, list[Column]]:
-    """On a page that is one record, every string is a slot."""
+    """The shortlist for each field on a page that is one record, where every string is a slot."""
     page, models = inputs.page, inputs.wrapper.fields
     refs = _refs(inputs)
     offers = [_Offer(0, "", ref, [ref.text]) for ref in refs]
@@ -154,7 +154,7 @@ def _refs(inputs: MatchInput) -> list[TextRef]:
 
 
 def _groups(inputs: MatchInput, model: FieldModel, offer: _Offer) -> Iterator[Column]:
-    """A string alone and, for a field with many values, with those like it."""
+    """A string alone and, for a field with many values, with similar strings."""
     groups = [[offer.ref]]
     if model.field.many:
         ruled = inputs.ruled[model.name]
@@ -212,7 +212,7 @@ def _best(
 
 
 def _kinds(model: FieldModel, column: Column) -> list[Hashable]:
-    """What a column is a copy of. The strings of a box of related items must not crowd out the page's own."""
+    """The groups that a column counts towards `_COPIES` in, so that related items cannot fill the shortlist."""
     in_a_box = (
         not (model.field.many or model.context.features.repeated or column.records[0].head)
         and column.context.features.repeated
@@ -223,7 +223,7 @@ def _kinds(model: FieldModel, column: Column) -> list[Hashable]:
 def _is_usable(model: FieldModel, column: Column) -> bool:
     page = column.contexts.page
     if column.slot.accessor == OWN and not any(rule.own for rule in model.rules):
-        # Without the words of the elements inside it, a running text has holes.
+        # Without the words of the elements inside it, a running text is incomplete.
         own = page.own[column.firsts[0][1].node]
         if own[-1] - own[0] >= len(own):
             return False

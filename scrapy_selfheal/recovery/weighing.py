@@ -1,4 +1,4 @@
-"""Weighs one guess at the records: how likely each column is for each field, and how likely the guess is."""
+"""Scores a record candidate: how likely each column is for each field, and how likely the candidate is."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from .records import left_out, unevenness
 from .scoring import Array, Weights, chances, table_of
 from .shortlist import list_columns, page_columns
 
-_COMPARED = 12  # records of each guess that are read to choose among guesses
+_COMPARED = 12  # records of each candidate that are read to choose among candidates
 _ENDORSEMENT = 3.5  # the score that a column gains from being chosen on all earlier pages
 _SUMMED = (
     "in fewer records",
@@ -34,7 +34,7 @@ _SUMMED = (
 
 @dataclass
 class RecordCandidate:
-    """One guess at the records, with the columns that each field may be."""
+    """One way to divide a page into records, with the columns that each field may be."""
 
     records: Sequence[Record]
     read: Sequence[Record]  # the sample of them that the columns cover
@@ -73,7 +73,7 @@ def choices_of(inputs: MatchInput, candidate: RecordCandidate, names: list[str])
 
 
 def score(inputs: MatchInput, candidate: RecordCandidate, weights: Weights) -> float:
-    """Fill in the scores of the columns. Returns that of the guess."""
+    """Fill in the scores of the columns. Returns that of the candidate."""
     options = choices_of(inputs, candidate, weights.alone.names)
     candidate.scores = judge(weights, options)
     for name, columns in candidate.columns.items():
@@ -94,7 +94,7 @@ def records_signature(inputs: MatchInput, records: Sequence[Record]) -> tuple[in
 
 
 def layout_evidence(inputs: MatchInput, records: Sequence[Record]) -> Evidence:
-    """The evidence for a guess at the records that does not depend on the fields' scores."""
+    """The features of a record candidate that do not depend on the fields' scores."""
     page, wrapper, total = inputs.page, inputs.wrapper, len(records)
     heads = [record.head for record in records]
     stored = {page.index.get(head) for head in inputs.extraction.heads}
@@ -118,7 +118,7 @@ def layout_evidence(inputs: MatchInput, records: Sequence[Record]) -> Evidence:
 
 
 def field_evidence(fills: list[float], scores: list[Array], tables: list[Array], names: list[str]) -> Evidence:
-    """The evidence for a guess at the records that its fields give."""
+    """The features of a record candidate that come from its fields' scores."""
     presence = np.array([chances(own).sum() for own in scores])
     best = np.array([np.clip(own.max(initial=-6), -6, 10) for own in scores]) / 4
     weights = np.array(fills) / sum(fills)

@@ -61,7 +61,7 @@ class Conversion(Struct, frozen=True, omit_defaults=True):
     table: tuple[tuple[str, str], ...] = ()  # look-ups: folded text, packed value
 
     def apply(self, source: Source, text: str, was_cut: bool, base: str) -> Any:
-        """The value for a string of a page, or None if it has none. `text` is collapsed, and cut if `was_cut`."""
+        """The value for a string of a page, or None if it has none. `was_cut`: a pattern gave `text`."""
         if self.kind == "text":
             if not was_cut and self.spacing != "collapse":
                 text = SPACINGS[self.spacing](text_nodes(source))

@@ -1,4 +1,4 @@
-"""Dates as pages write them."""
+"""Finds and parses dates in a page's text. An ambiguous date gives None."""
 
 from __future__ import annotations
 
@@ -67,7 +67,7 @@ def shown_order(texts: list[str]) -> bool | None:
 
 
 def numeric_mark(text: str) -> str:
-    """The separator of a date whose order of day and month is open to doubt."""
+    """The separator of a date that may have its day or its month first, else ''."""
     match = _PATTERNS[1].search(text)
     return match["mark"] if match and not _PATTERNS[0].search(text) else ""
 

@@ -37,7 +37,9 @@ class Field(Struct, frozen=True, omit_defaults=True, dict=True, rename={"source"
     join: str | None = None  # the page holds a list, and the item one string
     sorts: bool = False  # the item holds the page's list sorted
     empty: str = "none:"  # the packed value that stands for absence, or OMITTED
-    fallback: str = ""  # the packed value, such as 0 or False, that is a true value but also what a dead selector gives
+    fallback: str = (
+        ""  # the packed value, such as 0 or False, that is a true value but also what a broken selector gives
+    )
     hollow: tuple[int, str] | None = None  # how many steps of the path lead to an optional holder, and its `empty`
     constant: tuple[str, ...] = ()  # packed
     context: str = ""  # a key of the request's context, such as 'url' or 'cb_kwargs.category'
@@ -52,7 +54,7 @@ class Field(Struct, frozen=True, omit_defaults=True, dict=True, rename={"source"
 
     @cached_property
     def is_flat(self) -> bool:
-        """Whether it is the page's value, or list of them, under a key of its own, with no default to weigh."""
+        """Whether it is the page's value, or list of them, under a key of its own, with no default."""
         plain = self.source == "page" and not (self.hollow or self.fallback or self.has_stand_in)
         return plain and self.path[1:] in ((), (EACH,))
 
@@ -67,8 +69,8 @@ class Field(Struct, frozen=True, omit_defaults=True, dict=True, rename={"source"
         return self.empty not in (OMITTED, "none:", "list:", "str:")
 
     def given(self, item: Item) -> list[Any]:
-        """The field's values in an item, without the spider's stand-in for absence."""
-        if len(self.path) == 1 and self.is_flat:  # the check of every item comes by here
+        """The field's values in an item, without the spider's default for an absent value."""
+        if len(self.path) == 1 and self.is_flat:  # fast path: every item is checked through here
             value = item.get(self.path[0])
             if value is None or type(value) is str:
                 return [value] if value and not value.isspace() else []

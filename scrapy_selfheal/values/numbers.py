@@ -1,4 +1,4 @@
-"""Numbers as pages write them: with currency signs, thousands separators and decimal commas."""
+"""Finds and parses numbers in a page's text, with currency signs, thousands separators and decimal commas."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def settled_mark(texts: Sequence[str], decimal_mark: str) -> str:
 
 
 def read_number(text: str, decimal_mark: str = "") -> Decimal | None:
-    """The only number in a text. In '1.234' the dot parts thousands, unless it is a given decimal mark."""
+    """The only number in a text. In '1.234' the dot separates thousands, unless it is a given decimal mark."""
     numbers = _NUMBER.findall(text)
     if len(numbers) != 1 or len(numbers[0]) > 40:
         return None

@@ -32,7 +32,7 @@ _TYPES = ((bool, "bool"), (int, "int"), (float, "float"), (Decimal, "decimal"), 
 
 
 class _Opaque:
-    """Stands for a value that no page could have given."""
+    """Stands for a value of a type that cannot be packed."""
 
     def __repr__(self) -> str:
         return "<object>"
@@ -83,7 +83,7 @@ def is_blank(value: object) -> bool:
 
 
 def same_value(one: Any, other: Any) -> bool:
-    """Equal, white space and Unicode form aside."""
+    """Whether two values are equal, ignoring white space and Unicode form."""
     return bool(one == other) or (isinstance(one, str) and isinstance(other, str) and squeeze(one) == squeeze(other))
 
 

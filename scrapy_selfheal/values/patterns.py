@@ -1,4 +1,4 @@
-"""Cuts: regular expressions whose first group takes a value out of a longer text."""
+"""Patterns: regular expressions whose first group takes a value out of a longer text."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 
 def cut(pattern: str, text: str, many: bool = False) -> list[str]:
-    """What a cut takes from a text; the empty cut takes it all."""
+    """The first value that a pattern takes from a text, or all with `many`. The empty pattern takes the whole text."""
     if not pattern:
         return [text] if text else []
     if many:
@@ -60,7 +60,7 @@ def _form(value: str) -> str:
 
 
 def learn_cuts(examples: Sequence[Around], many: bool = False) -> list[str]:
-    """The cuts that reproduce most of the examples, the strictest first."""
+    """Up to three patterns that reproduce the most examples; the strictest first among equals."""
     if not any(before or after for before, _, after in examples):
         return [""]
     examples = examples[:200]
@@ -78,7 +78,7 @@ def _proposals(examples: Sequence[Around], many: bool) -> Iterator[str]:
         yield from (rf"(?:^[^:]*:)?([^{separator}]+)" for separator in SEPARATORS)
     lefts, rights = _left_anchors(befores), _right_anchors(afters)
     numeric = all(re.fullmatch(NUMBER, value) for value in values)
-    # A long number is a code, and may hold a letter some day.
+    # A long number is a code, and other codes may hold letters.
     bodies = [r"\d+(?:[.,]\d+)*", NUMBER] if numeric and not re.fullmatch(r"\d{9,}", values[0]) else []
     bodies += [".+?"] if any(" " in value for value in values) else [".+?", r"\S+"]
     for body in bodies:

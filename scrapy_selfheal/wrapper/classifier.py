@@ -13,6 +13,9 @@ from msgspec import Struct
 from ..page.text import strided
 from ..values.dates import holds_date
 
+NONE = ""  # the label of strings that are not extracted
+_FOLDS = 3
+_MOST_PER_LABEL = 400
 _DELIMITERS = ",;:.-/()'\"%#&@_?!=+|"
 _CATEGORIES = ("Lu", "Ll", "Lo", "Nd", "Zs", "Sc", "Sm", "So", "Mn")
 _TYPED = {
@@ -32,9 +35,6 @@ _TYPED = {
     "ellipsis": r"\.\.\.|…",
 }
 _PATTERNS = [re.compile(pattern) for pattern in _TYPED.values()]
-NONE = ""  # the label of strings that are not extracted
-_FOLDS = 3
-_MOST_PER_LABEL = 400
 
 
 @lru_cache(maxsize=8192)
@@ -109,7 +109,7 @@ class Classifier(Struct, frozen=True):
 
 
 def train_classifier(strings: Sequence[tuple[str, str]]) -> Classifier:
-    """From (text, label) pairs. Each tree's leaves are judged by strings that it was not grown on."""
+    """Train on (text, label) pairs. A leaf's confidence comes from strings that its tree was not grown on."""
     by_label: dict[str, list[str]] = {}
     for text, label in strings:
         by_label.setdefault(label, []).append(text)

@@ -23,7 +23,8 @@ Shares = dict[str, float]
 
 _HEADINGS = {"h1": 1.0, "h2": 0.7, "h3": 0.5, "h4": 0.4, "h5": 0.3, "h6": 0.3}
 _NEAR = (1.0, 0.8, 0.6, 0.45, 0.3, 0.2)
-_SUCCESSION = "succession"
+_SUCCESSION = "succession"  # a metadata key of our own, for the address of the next page
+_STORED_AS = {"tag_paths": "routes", "accessors": "hows", "metadata_keys": "echoes", "features": "traits"}
 
 
 class ContextFeatures(NamedTuple):
@@ -34,12 +35,12 @@ class ContextFeatures(NamedTuple):
     heading: float
     compound: float  # spans several text nodes
     partial: float  # shares its element with other text
-    cut: float
-    labelled: float  # the text before it looks like a label
+    cut: float  # a pattern took it out of a longer text
+    labelled: float  # the text before it looks like a caption
     is_label: float
     offset: float  # in which of the record's siblings
     embedded: float = 0.0  # loose text runs up to its element
-    repeated: float = 0.0  # the page has many such strings, and no label tells this one from them
+    repeated: float = 0.0  # the page has many such strings, and no caption tells this one from them
 
 
 class Surroundings(NamedTuple):
@@ -146,7 +147,7 @@ class ContextCache:
 
 
 def _with_unit(page: Page, ref: TextRef) -> str:
-    """A number's sign or unit may have an element of its own."""
+    """A reference's text; for a bare number, that of its parent, which may hold the currency sign or unit."""
     holder = ref.node if ref.is_text_node else max(page.parent[ref.node], 0)
     bare = ref.text.replace(",", "").replace(".", "").isdigit()
     return page.whole(holder).text if bare and page.last[holder] - page.first[holder] <= 3 else ref.text
@@ -154,9 +155,6 @@ def _with_unit(page: Page, ref: TextRef) -> str:
 
 def _succession_keys(page: Page, ref: TextRef) -> list[str]:
     return [_SUCCESSION] if ref.accessor == "@href" and is_next_address(page.url, page.base, ref.text) else []
-
-
-_STORED_AS = {"tag_paths": "routes", "accessors": "hows", "metadata_keys": "echoes", "features": "traits"}
 
 
 class ContextProfile(Struct, frozen=True, rename=_STORED_AS):

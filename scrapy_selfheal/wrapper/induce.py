@@ -28,9 +28,8 @@ from .samples import Sample
 from .scan_rules import Stream, induce_scan_rules
 from .value_profile import ValueProfile
 
-_REPRODUCED = 0.95
-_SOUND = 0.85
-
+_REPRODUCED = 0.95  # the least agreement of a wrapper with all its samples
+_SOUND = 0.85  # a page with less agreement is taken to be mislabelled
 _RELIABLE = 0.5  # a field whose rules reproduce less of it was matched by chance
 _SCANNED_STRINGS = 8000
 
@@ -46,7 +45,7 @@ class Candidate:
 
 
 def learn(samples: Sequence[Sample]) -> Candidate | None:
-    """From the items of a spider or a person. None if no value could be found on the pages."""
+    """Learn a wrapper from the items of a spider or a person. None if no value is found on the pages."""
     labelling = label([sample.example() for sample in samples])
     if not labelling.pages or not labelling.cuts:
         return None
@@ -55,7 +54,7 @@ def learn(samples: Sequence[Sample]) -> Candidate | None:
 
 
 def relearn(samples: Sequence[Sample], parent: Wrapper) -> Candidate | None:
-    """From pages that recovery labelled."""
+    """Learn a repair of `parent` from pages that recovery labelled. None if no field gets a rule."""
     pages = [page for sample in samples if (page := sample.labelled())]
     if parent.records:
         align_heads(pages)
@@ -111,7 +110,7 @@ def _values(row: Row) -> Counter[tuple[str, str]]:
 
 
 def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
-    """With a parent, the labels are our own: the content model and the fields that are gone stay the parent's."""
+    """Build a wrapper. A repair keeps its parent's original values, classifier and fields that are gone."""
     pages = labelling.pages
     caches = [ContextCache(labelled.page) for labelled in pages]
     records = [records_at(labelled.page, labelled.heads) if labelling.is_list else [WHOLE_PAGE] for labelled in pages]
@@ -241,7 +240,7 @@ def _streams(
 
 
 def _background(pages: Sequence[LabelledPage]) -> tuple[frozenset[int], frozenset[int]]:
-    """The texts, affixes and sections that the layout repeats around its values, and places that never held one."""
+    """The texts, affixes and sections that the layout repeats around its values, and class paths that held none."""
     counts: Counter[str] = Counter()
     around: dict[str, set[str]] = defaultdict(set)
     values, used, idle = set(), set(), set()

@@ -16,11 +16,10 @@ from .rules import Rule, compiled, has_class
 
 _MOST_RULES = 3
 _MOST_TRIES = 220
+_MOST_RECORD_TRIES = 40
 _MOST_CASES = 240
 _WRONG = 2.5  # against 1 for a missing value
-_AMBIGUOUS = 2.2
-
-_MOST_RECORD_TRIES = 40
+_AMBIGUOUS = 2.2  # the cost of selecting other values after the right one
 _MISSED = 3  # against 1 for an element too many
 
 
@@ -91,7 +90,7 @@ def _proposals(field: Field, cases: list[_Case], cuts: Sequence[str]) -> list[tu
 
 
 def _loss(rule: Rule, many: bool, cases: list[_Case], limit: float) -> tuple[float, bool]:
-    """Also whether the rule is right only because the right value happens to come first."""
+    """A rule's errors, counted until they pass `limit`, and whether it selects several values for a single one."""
     loss, ambiguous = 0.0, False
     shared: dict[int, list[str]] = {}
     for case in cases:

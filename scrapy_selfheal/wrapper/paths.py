@@ -26,7 +26,8 @@ _UTILITY = re.compile(
 _TELLING_TAGS = frozenset({"h1", "title", "time", "address", "article", "main", "cite", "blockquote", "h2", "h3"})
 _FOLDER = re.compile(r"(?<=[^/]/)[A-Za-z_-]{2,20}(?=/)|(?<=^/)[A-Za-z_-]{2,20}(?=/)")
 _LEVELS = 6
-_POSITION = 1.5
+_POSITION = 1.5  # the cost of a step by position
+_EXACT = 0.05  # the cost of quoting a whole caption
 
 
 class Path(NamedTuple):
@@ -221,7 +222,7 @@ def _endings(page: Page, ref: TextRef) -> Iterator[Path]:
 
 
 def _by_previous_element(page: Page, ref: TextRef, head: int, name: str) -> Iterator[Path]:
-    """Loose text, as what follows an element."""
+    """Selectors for a text node as the sibling that follows an element."""
     loose = bool(head) and ref.node == page.parent[head]
     near = range(max(head - 8, 0), min(head + 200, len(page.tags))) if loose else page.children(ref.node)
     for node in near:
@@ -233,7 +234,7 @@ def _by_previous_element(page: Page, ref: TextRef, head: int, name: str) -> Iter
 def _by_caption(
     page: Page, ref: TextRef, head: int, many: bool, values: Container[int], shown: Collection[str]
 ) -> Iterator[Path]:
-    """Selectors that start at the words before a value. For a link, its own words serve too."""
+    """Selectors that start at a value's caption. For a link, its own words serve too."""
     ending, anywhere = next(_endings(page, ref)), ".//" if head else "//"
     if ref.is_attribute and 0 < page.last[ref.node] - page.first[ref.node] <= 3 and not many and ref.at not in values:
         for cost, test in _caption_tests(page.whole(ref.node).text):
@@ -251,7 +252,7 @@ def _by_caption(
         if page.first[holder] != text.at or (caption_chain and len(page.whole(holder).text) > 40):
             continue
         base += 3 * any(map(str.isdigit, text.text))
-        # Words that come with a value of their own label that value, not ours.
+        # A caption whose element also holds a value belongs to that value.
         base += 3 * bool(caption_chain and re.search(r"[:：]\s*\S", page.whole(holder).text))
         caption = page.whole(holder).text if caption_chain else text.text
         for cost, test in _caption_tests(_before_any(caption, shown)):
@@ -285,11 +286,8 @@ def _by_caption(
                         yield Path(origin.cost + (path.cost - origin.cost) / 2 + end.cost, path.xpath + end.xpath, None)
 
 
-_EXACT = 0.05
-
-
 def _before_any(caption: str, shown: Collection[str]) -> str:
-    """The words of a label that come before any value in it."""
+    """The words of a caption that come before any value in it."""
     starts = [caption.index(text) for text in shown if len(text) > 2 and text in caption]
     return caption[: min(starts, default=len(caption))].strip()
 
@@ -297,7 +295,7 @@ def _before_any(caption: str, shown: Collection[str]) -> str:
 def _caption_tests(text: str) -> Iterator[tuple[float, str]]:
     if len(text) > 40 or not text.isprintable() or not any(map(str.isalpha, text)):
         return
-    # A label changes with the number of its values: 'Author:', 'Authors:'.
+    # A caption changes with the number of its values: 'Author:', 'Authors:'.
     stem = re.split(r"s?\s*[:：]|\s*\(|\s\d", text)[0]
     if len(stem) > 3 and stem != text:
         yield 0, f"starts-with(normalize-space(), {quoted(stem)})"

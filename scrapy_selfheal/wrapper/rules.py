@@ -47,7 +47,7 @@ class Rule(Struct, frozen=True, omit_defaults=True):
             if self.cut:
                 cells += [Cell(part, source, self.cut) for part in cut(self.cut, text, many)]
             elif text:
-                # Own text counts as cut: the rest of the element must not reach the value.
+                # Marked with a pattern, so that the conversion does not read the element's whole text again.
                 cells.append(Cell(text, source, "(.+)" if self.own else ""))
             if cells and not many:
                 break

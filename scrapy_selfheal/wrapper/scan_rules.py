@@ -14,7 +14,7 @@ from ..page.text import as_label
 from ..page.tree import Page, TextRef
 
 _LONGEST = 10  # tokens in a rule
-_PLAIN = 5  # how far tag names alone may reach before a rule turns to classes and label text
+_PLAIN = 5  # how far tag names alone may reach before a rule uses classes and captions
 
 
 class Token(NamedTuple):
@@ -33,7 +33,7 @@ def _closing(tag: str) -> Token:
 
 
 class Stream:
-    """A page as the paper sees it: tags and strings. Attributes that hold a field count as strings too."""
+    """A page as a sequence of tags and strings. Attributes that hold a field count as strings too."""
 
     def __init__(self, page: Page, attributes: Collection[tuple[str, str]]) -> None:
         self.page = page

@@ -57,7 +57,7 @@ def as_code(suggestions: dict[str, Suggestion]) -> dict[str, str]:
 
 
 def suggest(wrapper: Wrapper, samples: Sequence[Sample]) -> dict[str, Suggestion]:
-    """Only selectors that give the wrapper's own values on every page."""
+    """A selector for the records and for each field, where one gives the wrapper's values on every sample."""
     extractions = [extract(wrapper, sample.page.root) for sample in samples]
     suggestions = {}
     if wrapper.records:
@@ -89,7 +89,7 @@ def _selects_records(kind: str, query: str, root: Element, wrapper: Wrapper) -> 
 
 
 def _forms(model: FieldModel) -> Iterator[Suggestion]:
-    """The shortest first."""
+    """The selectors that may read a field, the shortest first."""
     many, html = model.field.many, model.field.conversion.kind.endswith("html")
     for rules in ([model.rules[0]], model.rules, *([rule] for rule in model.rules[1:])):
         texts = [r if html or _ENDS_IN_STRING.search(r.xpath) else _own_text(r) for r in rules]
