@@ -14,7 +14,7 @@ test: .venv/.installed
 	PATH="$(CURDIR)/.venv/bin:$$PATH" .venv/bin/pytest -n 2
 
 test-oldest: .venv-oldest/.installed
-	PATH="$(CURDIR)/.venv-oldest/bin:$$PATH" .venv-oldest/bin/pytest tests/crawls -n 2
+	PATH="$(CURDIR)/.venv-oldest/bin:$$PATH" .venv-oldest/bin/pytest tests/crawl tests/e2e -n 2
 
 demo: .venv-demo/.installed
 	PATH="$(CURDIR)/.venv-demo/bin:$$PATH" .venv-demo/bin/python example_project/demo.py

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from scrapy_selfheal.store import open_store
 from tests.harness import Reactor, Site, documented_stats
 
 
@@ -94,3 +95,35 @@ def crawl(reactor, store_path):
         return result
 
     return run
+
+
+@pytest.fixture(params=["directory", "redis"])
+def location(request, tmp_path):
+    return str(tmp_path / "store") if request.param == "directory" else request.getfixturevalue("redis_url")
+
+
+@pytest.fixture
+def opened():
+    """Like open_store, and closes the stores after the test."""
+    stores = []
+
+    def open_and_remember(location):
+        stores.append(open_store(str(location)))
+        return stores[-1]
+
+    yield open_and_remember
+    for store in stores:
+        store.close()
+
+
+@pytest.fixture
+def store(opened, location):
+    return opened(location)
+
+
+@pytest.fixture
+def redis_client(redis_url):
+    import redis
+
+    with redis.Redis.from_url(redis_url) as client:
+        yield client

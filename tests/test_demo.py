@@ -33,7 +33,6 @@ def test_the_demo_tells_its_story_and_ends_with_selectors_and_the_report(tmp_pat
 
 
 def test_the_demo_fails_when_its_story_does_not_hold(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(PROJECT)
     import demo
 
     monkeypatch.setattr(demo, "SPIDER", "shop_redesign")  # finds nothing in the original shop

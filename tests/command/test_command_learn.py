@@ -1,10 +1,10 @@
 """learn, and crawls of a spider that has no selectors."""
 
 import json
-import sys
 from pathlib import Path
 
 import pytest
+from catalog.spiders.shop_examples import ShopExamplesSpider
 
 from example_project.sites import SiteServer
 from example_project.sites.data import PRODUCTS
@@ -47,9 +47,6 @@ def test_a_spider_that_only_fetches_is_served_healed_and_repaired(selfheal, exam
 
 
 def test_the_example_shop_without_selectors_through_two_redesigns(selfheal, crawl):
-    sys.path.insert(0, str(EXAMPLE_PROJECT))
-    from catalog.spiders.shop_examples import ShopExamplesSpider
-
     def feed():
         result = crawl(ShopExamplesSpider, base_url=server.url)
         return sorted(result.items, key=lambda item: item["name"] or ""), result.warnings

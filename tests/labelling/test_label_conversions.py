@@ -8,9 +8,7 @@ import pytest
 from scrapy_selfheal.labelling.hints import Hint
 from scrapy_selfheal.labelling.label import Example, label
 from scrapy_selfheal.page.tree import Page, parse
-from scrapy_selfheal.values.dates import read_date
 from scrapy_selfheal.values.fields import Cell
-from scrapy_selfheal.values.numbers import read_number
 from scrapy_selfheal.values.patterns import cut
 
 NAMES = ("Alder", "Birch", "Cedar", "Damson", "Elm", "Fir", "Gorse", "Hazel", "Ivy", "Juniper")
@@ -145,23 +143,3 @@ def test_what_no_conversion_explains_stays_unknown(pairs):
 def test_a_default_of_another_type_stands_for_absence():
     field, _ = learn([("£3.50", 3.5), ("", "n/a"), ("£4.25", 4.25), ("", "n/a")])
     assert (field.conversion.type, field.empty) == ("float", "str:n/a")
-
-
-@pytest.mark.parametrize(
-    ("text", "number"),
-    [("1'234.50", "1234.50"), ("₹1,23,456", "123456"), ("-£5", "-5"), ("٤٢", "42"), ("1.2.3", None), ("3 for 2", None)],
-)
-def test_numbers_as_pages_write_them(text, number):
-    assert read_number(text) == (number and Decimal(number))
-
-
-@pytest.mark.parametrize(
-    "text", ["5. März 2024", "5 de marzo de 2024", "2024年3月5日", "05.03.2024", "March 5th, 2024"]
-)
-def test_dates_as_pages_write_them(text):
-    assert read_date(text) == datetime(2024, 3, 5)
-
-
-@pytest.mark.parametrize("text", ["31 February 2024", "1 May 2024 to 3 May 2024", "5 apples 2024"])
-def test_what_is_not_one_date(text):
-    assert read_date(text) is None

@@ -1,7 +1,6 @@
 import pytest
-from store_helpers import KEY
 
-from scrapy_selfheal.store import open_store
+from tests.store.store_helpers import KEY
 
 
 class Files:
@@ -38,38 +37,6 @@ class Fields:
 
     def remove(self, name):
         self.client.hdel(self.hash, name)
-
-
-@pytest.fixture(params=["directory", "redis"])
-def location(request, tmp_path):
-    return str(tmp_path / "store") if request.param == "directory" else request.getfixturevalue("redis_url")
-
-
-@pytest.fixture
-def opened():
-    """Like open_store, and closes the stores after the test."""
-    stores = []
-
-    def open_and_remember(location):
-        stores.append(open_store(str(location)))
-        return stores[-1]
-
-    yield open_and_remember
-    for store in stores:
-        store.close()
-
-
-@pytest.fixture
-def store(opened, location):
-    return opened(location)
-
-
-@pytest.fixture
-def redis_client(redis_url):
-    import redis
-
-    with redis.Redis.from_url(redis_url) as client:
-        yield client
 
 
 @pytest.fixture

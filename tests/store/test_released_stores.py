@@ -1,10 +1,10 @@
 """Stores that releases wrote. Every later release must open them whole, and heal from them. Never rewrite one."""
 
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
+from catalog.spiders.shop import ShopSpider
 
 from example_project.sites import SiteServer
 from example_project.sites.data import PRODUCTS
@@ -13,7 +13,6 @@ from scrapy_selfheal.store.codec import encode
 from scrapy_selfheal.store.page_types import PageTypeStore
 
 RELEASED = sorted((Path(__file__).parent / "released").iterdir())
-sys.path.insert(0, str(Path(__file__).parents[2] / "example_project"))
 
 
 def test_the_current_format_has_a_store():
@@ -41,8 +40,6 @@ def test_every_version_and_page_is_read(released):
 
 @pytest.mark.parametrize(("layout", "recovery", "known"), [("original", "full", 0), ("redesign", "off", 3)])
 def test_its_wrappers_still_know_their_layouts(released, crawl, layout, recovery, known):
-    from catalog.spiders.shop import ShopSpider
-
     with SiteServer() as server:
         server.layout = layout
         result = crawl(ShopSpider, {"SELFHEAL_RECOVERY": recovery}, base_url=server.url)

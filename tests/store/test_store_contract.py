@@ -9,7 +9,6 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from store_helpers import KEY, PROCESSES, advance, exit_code_of, name, page, version, whole_version
 
 from scrapy_selfheal.store import (
     FORMAT,
@@ -22,6 +21,7 @@ from scrapy_selfheal.store import (
     key_for,
     open_store,
 )
+from tests.store.store_helpers import KEY, PROCESSES, advance, exit_code_of, name, page, version, whole_version
 
 
 def test_a_new_store_is_empty(store):

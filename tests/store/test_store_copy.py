@@ -1,7 +1,7 @@
 import pytest
-from store_helpers import KEY, advance, name, version, whole_version
 
 from scrapy_selfheal.store import StoreCorrupt, StoreError, copy_store
+from tests.store.store_helpers import KEY, advance, name, version, whole_version
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from store_helpers import KEY, advance, exit_code_of, name, page, version, whole_version
 
 from scrapy_selfheal.store import DocumentWrite, StoreCorrupt, StoreUnavailable, blob_name, open_store
+from tests.store.store_helpers import KEY, advance, exit_code_of, name, page, version, whole_version
 
 NOBODY = 65534
 

@@ -2,9 +2,9 @@ import signal
 import traceback
 
 import pytest
-from store_helpers import KEY, advance, version, whole_version
 
 from scrapy_selfheal.store import StoreCorrupt, StoreUnavailable
+from tests.store.store_helpers import KEY, advance, version, whole_version
 
 PASSWORD = "open-sesame"
 

@@ -48,10 +48,10 @@ def test_the_same_input_learns_the_same_wrapper_and_it_reads_back(seed):
 
 def test_the_hash_seed_does_not_matter():
     other = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
-    paths = os.pathsep.join(str(Path(__file__).parents[n]) for n in (0, 2))
-    command = [sys.executable, "-c", f"import {Path(__file__).stem} as tests; print(*tests.names())"]
+    root = str(Path(__file__).parents[2])
+    command = [sys.executable, "-c", f"import {__name__} as tests; print(*tests.names())"]
     printed = subprocess.check_output(
-        command, env=os.environ | {"PYTHONHASHSEED": other, "PYTHONPATH": paths}, text=True
+        command, env=os.environ | {"PYTHONHASHSEED": other, "PYTHONPATH": root}, text=True
     )
     assert printed.split() == names()
 

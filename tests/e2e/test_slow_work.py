@@ -1,0 +1,65 @@
+"""Learning and recovery run off the reactor, and the crawl goes on meanwhile."""
+
+import threading
+
+from scrapy_selfheal.crawl import healer
+from scrapy_selfheal.crawl.sync import Round
+from scrapy_selfheal.healing.examination import Examination
+from tests.e2e.library import Details, Visitor, books, details, lists, read_book, renaming
+
+
+class Pager(Visitor):
+    """Each page is known only from the one before, so any wait for output stops the downloads."""
+
+    def parse(self, response):
+        yield from response.follow_all(css="a.next")
+        yield from map(read_book, response.css("li.book"))
+
+
+def hold_until_requested(library, monkeypatch, owner, method, pages, path):
+    """Makes a method last until the site has been asked for a path. Returns whether it was, for each call."""
+    requested, outcomes, real, page = threading.Event(), [], getattr(owner, method), pages[path]
+
+    def slow(self):
+        outcomes.append(threading.current_thread() is not threading.main_thread() and requested.wait(60))
+        return real(self)
+
+    pages[path] = lambda: requested.set() or page
+    monkeypatch.setattr(owner, method, slow)
+    return outcomes
+
+
+def test_learning_does_not_stall_downloads(library, monkeypatch):
+    pages = lists(range(13))
+    outcomes = hold_until_requested(library, monkeypatch, Round, "run", pages, "/list/13")
+    result = library.visit(Pager, pages, start=["/list/1"])
+    assert len(result.items) == 65
+    assert outcomes
+    assert all(outcomes)
+
+
+def test_a_long_recovery_does_not_stall_downloads(library, monkeypatch):
+    library.teach(Pager, lists(range(4)), start=["/list/1"])
+    monkeypatch.setattr(healer, "PATIENCE_WHILE_HEALTHY", 0.05)
+    monkeypatch.setattr(healer, "PATIENCE", 0.05)
+    pages = lists([20], change=renaming("price", "cost")) | lists(range(10))
+    outcomes = hold_until_requested(library, monkeypatch, Examination, "recover", pages, "/list/10")
+    result = library.visit(Pager, pages, start=["/list/21", "/list/1"])
+    assert sorted(result.items, key=str) == sorted(books([*range(50), *range(100, 105)]), key=str)
+    assert outcomes
+    assert all(outcomes)
+
+
+def test_pages_that_are_overtaken_while_they_wait_make_no_run(library, monkeypatch):
+    """Only the pages without an award need a thread, so they all come last, though no two of them follow each other."""
+    with_award, without = range(0, 120, 3), range(1, 120, 3)
+    library.teach(Details, details(with_award[:10]))
+    monkeypatch.setattr(healer, "PATIENCE_WHILE_HEALTHY", 0.01)
+    numbers = [number for pair in zip(without[:14], with_award[10:24], strict=True) for number in pair] + [117]
+    pages = details(
+        numbers, change=lambda html: html if "Award" in html else html.replace("</h1>", '</h1><hr class="x">')
+    )
+    outcomes = hold_until_requested(library, monkeypatch, Examination, "recover", pages, "/book/117")
+    result = library.visit(Details, pages)
+    assert len(outcomes) > 1
+    assert (len(result.items), result.warnings) == (29, [])
