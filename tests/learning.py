@@ -1,38 +1,15 @@
 """Learning and recovery without a crawl."""
 
-from random import Random
-
 from scrapy_selfheal.labelling.label import Example, label
 from scrapy_selfheal.page.tree import Page, parse
 from scrapy_selfheal.recovery.inputs import MatchInput
 from scrapy_selfheal.recovery.matcher import match
 from scrapy_selfheal.wrapper.induce import induce
-
-_SYLLABLES = ["bar", "del", "fin", "gor", "hal", "kas", "lim", "mon", "nar", "pel", "ros", "sun", "tam", "vir"]
-_WORDS = ["amber", "basket", "copper", "dune", "ember", "fern", "garden", "harbour", "island", "juniper", "kettle"]
-_WORDS += ["lantern", "meadow", "needle", "orchard"]
+from tests.sites import framed
 
 
 def page_of(body, url="https://example.com/list", head=""):
-    menu = "<nav><a href='/'>Home</a> <a href='/help'>Help</a> <a href='/contact'>Contact</a></nav>"
-    return Page(parse(f"<html><head>{head}</head><body>{menu}{body}<footer>All made up.</footer></body></html>"), url)
-
-
-def lamps(seed, count=8):
-    rng = Random(seed)
-
-    def name():
-        return "".join(rng.sample(_SYLLABLES, 2)).capitalize()
-
-    return [
-        {
-            "name": " ".join(rng.sample(_WORDS, 3)).title(),
-            "maker": f"{name()} {name()}",
-            "price": f"${rng.randint(12, 480)}.{rng.randint(10, 99)}",
-            "added": f"2023-{rng.randint(1, 12):02}-{rng.randint(13, 28)}",
-        }
-        for _ in range(count)
-    ]
+    return Page(parse(framed(body, head=head)), url)
 
 
 def each(template, records):

@@ -9,7 +9,7 @@ from scrapy_selfheal import ExampleError
 from scrapy_selfheal.api.example_files import read_examples
 from scrapy_selfheal.api.examples import learn_examples
 from scrapy_selfheal.policy import Policy
-from tests.api.bookshop import BOOKS, detail
+from tests.sites.classics import BOOKS, detail
 
 CHOSEN = {"café.html": BOOKS[0], "señoras.html": BOOKS[3]}
 ITEMS = [{"_page": name, **book} for name, book in CHOSEN.items()]

@@ -10,8 +10,8 @@ import requests
 from scrapy.http import HtmlResponse
 
 from scrapy_selfheal import ExampleError, ExtractionError, Extractor
-from tests.api.bookshop import BOOKS, detail, listing, pages, row
-from tests.command.book_spiders import Books, Fetcher, by_title
+from tests.sites import by_title
+from tests.sites.classics import BOOKS, Books, Fetcher, detail, listing, pages, row
 
 EXAMPLES = [(detail(book), book) for book in BOOKS[:3]]
 
@@ -109,7 +109,7 @@ def test_examples_of_two_layouts(caplog):
         ({"tags": ["history", "poems"]}, "tags: 'poems' is not on the page. The nearest text is 'poetry'."),
         ({"maker": {"name": "Tom Ask"}}, "maker.name: 'Tom Ask' is not on the page. The nearest text is 'Tom Ash'."),
         ({"in_stock": True}, "in_stock: True is not on the page. Give the words that the page shows"),
-        ({"author": "About us"}, "author: the example has 'About us', but the rule that fits best gives 'Tom Ash'."),
+        ({"author": "About"}, "author: the example has 'About', but the rule that fits best gives 'Tom Ash'."),
     ],
 )
 def test_an_error_names_the_example_the_field_and_the_nearest_text(change, said):

@@ -7,9 +7,9 @@ import pytest
 from scrapy.settings import Settings
 
 from scrapy_selfheal.command.main import main
-from tests.api import bookshop
-from tests.command.book_spiders import Books
 from tests.harness import Site
+from tests.sites import classics
+from tests.sites.classics import Books
 
 
 @dataclass
@@ -39,7 +39,7 @@ def selfheal(store_path, capsys, monkeypatch):
 
 @pytest.fixture(scope="session")
 def stores(reactor, tmp_path_factory):
-    """The store after crawls of the bookshop in some layouts. Each is made once."""
+    """The store after crawls of the classics in some layouts. Each is made once."""
     made = {}
 
     def after(*layouts):
@@ -47,7 +47,7 @@ def stores(reactor, tmp_path_factory):
             path, site = tmp_path_factory.mktemp("stores") / "store", Site()
             if layouts[:-1]:
                 shutil.copytree(after(*layouts[:-1]), path)
-            site.pages = bookshop.pages(layouts[-1])
+            site.pages = classics.pages(layouts[-1])
             settings = {"ADDONS": {"scrapy_selfheal.Addon": 100}, "SELFHEAL_STORE": str(path)}
             settings["SELFHEAL_RECOVERY"] = "off" if layouts[-1] == "alien" else "full"
             reactor.crawl(Books, settings, start_urls=site.urls())

@@ -4,8 +4,9 @@ import pytest
 
 from scrapy_selfheal.store import open_store
 from scrapy_selfheal.store.page_types import PageTypeStore
-from tests.api.bookshop import BOOKS, pages
-from tests.command.book_spiders import PAGE_TYPE, by_title, printed
+from tests.command.printed import printed
+from tests.sites import by_title
+from tests.sites.classics import BOOKS, PAGE_TYPE, pages
 
 HOLD = {"SELFHEAL_REQUIRE_APPROVAL": True}
 

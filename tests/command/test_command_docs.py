@@ -9,7 +9,7 @@ import pytest
 
 from scrapy_selfheal.command.exits import Exit
 from scrapy_selfheal.command.parser import COMMON, SUBCOMMANDS, parser_for
-from tests.api.bookshop import BOOKS, detail
+from tests.sites.classics import BOOKS, detail
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/commands.md").read_text("utf-8")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.api.bookshop import BOOKS, detail, pages
-from tests.command.book_spiders import by_title
+from tests.sites import by_title
+from tests.sites.classics import BOOKS, detail, pages
 
 SCRAPY = str(Path(sys.executable).with_name("scrapy"))
 SPIDER = """

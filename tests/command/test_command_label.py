@@ -6,8 +6,9 @@ from decimal import Decimal
 import pytest
 from scrapy import Spider
 
-from tests.api.bookshop import BOOKS, detail, list_pages, pages, row
-from tests.command.book_spiders import Books, Shelves, by_title, printed
+from tests.command.printed import printed
+from tests.sites import by_title
+from tests.sites.classics import BOOKS, Books, Shelves, detail, list_pages, pages, row
 
 OFF = {"SELFHEAL_RECOVERY": "off"}
 FIRST = ["title=The Café at Dawn", "author=Zoé Marchand", "price=$7.25", "code=BK-4100", "tags=travel", "tags=history"]
@@ -126,7 +127,7 @@ def test_a_look_up_is_labelled_by_its_word_or_its_value(selfheal, visit):
     def rated(layout, markup):
         words = ["one", "two", "three"] * 4
         return {
-            path: html.replace("<footer>", markup.format(word) + "<footer>")
+            path: html.replace("<footer", markup.format(word) + "<footer")
             for word, (path, html) in zip(words, pages(layout).items(), strict=True)
         }
 

@@ -8,8 +8,8 @@ from catalog.spiders.shop_examples import ShopExamplesSpider
 
 from example_project.sites import SiteServer
 from example_project.sites.data import PRODUCTS
-from tests.api.bookshop import BOOKS, detail, list_pages, listing, pages, row
-from tests.command.book_spiders import Fetcher, by_title
+from tests.sites import by_title
+from tests.sites.classics import BOOKS, Fetcher, detail, list_pages, listing, pages, row
 
 EXAMPLE_PROJECT = Path(__file__).parents[2] / "example_project"
 

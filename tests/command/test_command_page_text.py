@@ -2,8 +2,7 @@
 
 import json
 
-from tests.api.bookshop import BOOKS, detail, pages
-from tests.command.book_spiders import PAGE_TYPE
+from tests.sites.classics import BOOKS, PAGE_TYPE, detail, pages
 
 MARKUP = "[/b] [link=x]y[/link] :smile:"
 ESCAPES = "\x1b[2J\x9b1m\u202e"

@@ -3,8 +3,8 @@
 import pytest
 from parsel import Selector
 
-from tests.api.bookshop import BOOKS, detail, list_pages, listing, pages, row
-from tests.command.book_spiders import PAGE_TYPE, Shelves, printed
+from tests.command.printed import printed
+from tests.sites.classics import BOOKS, PAGE_TYPE, Shelves, detail, list_pages, listing, pages, row
 
 
 def test_status_of_an_empty_store_says_so_and_creates_nothing(selfheal, store_path):

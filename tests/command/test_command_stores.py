@@ -6,8 +6,9 @@ from scrapy_selfheal.api.storing import decide
 from scrapy_selfheal.store import open_store
 from scrapy_selfheal.store.base import key_for
 from scrapy_selfheal.store.page_types import PageTypeStore
-from tests.api.bookshop import BOOKS, pages
-from tests.command.book_spiders import PAGE_TYPE, Books, by_title, printed
+from tests.command.printed import printed
+from tests.sites import by_title
+from tests.sites.classics import BOOKS, PAGE_TYPE, Books, pages
 
 
 def test_a_copy_through_redis_and_back_heals_as_the_original(selfheal, repaired, redis_url, tmp_path, visit):

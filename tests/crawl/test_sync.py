@@ -9,26 +9,26 @@ from scrapy_selfheal.store import StoreUnavailable
 from scrapy_selfheal.store.page_types import PageTypeStore
 from scrapy_selfheal.store.state import CrawlRecord
 from scrapy_selfheal.wrapper.samples import Sample
-from tests.fleet import page, wares
+from tests.sites.shelves import page, shelf
 
-TABLE = "<tr class='row'><td class='a'>{name}</td><td class='b'>{price}</td><td class='c'>{code}</td></tr>"
+TABLE = "<tr class='row'><td class='a'>{title}</td><td class='b'>{price}</td><td class='c'>{code}</td></tr>"
 
 
 def in_a_table(number):
-    rows = "".join(TABLE.format(**item) for item in wares(number))
+    rows = "".join(TABLE.format(**item) for item in shelf(number))
     return f"<html><body><div id='x'><section><table class='grid'>{rows}</table></section></div></body></html>"
 
 
 @pytest.fixture
 def worker(store):
-    return lambda: Replica(PageTypeStore(store, "wares", "parse", "shop.example"), Policy())
+    return lambda: Replica(PageTypeStore(store, "shelves", "parse", "shop.example"), Policy())
 
 
-def begin(replica, numbers=(), render=page, fields=("name", "price", "code")):
+def begin(replica, numbers=(), render=page, fields=("title", "price", "code")):
     """A round that learns from these pages."""
     samples = [
         Sample.of_items(
-            render(n), f"https://shop.example/{n}", [{key: item[key] for key in fields} for item in wares(n)], {}
+            render(n), f"https://shop.example/{n}", [{key: item[key] for key in fields} for item in shelf(n)], {}
         )
         for n in numbers
     ]
@@ -44,9 +44,9 @@ def run(work):
 @pytest.mark.parametrize(
     ("render", "fields", "kept"),
     [
-        (page, ("name", "price", "code"), False),
-        (in_a_table, ("name", "price", "code"), True),
-        (in_a_table, ("name",), False),
+        (page, ("title", "price", "code"), False),
+        (in_a_table, ("title", "price", "code"), True),
+        (in_a_table, ("title",), False),
     ],
     ids=["the same layout", "another layout", "another layout that lacks fields"],
 )

@@ -2,7 +2,7 @@ import pytest
 
 from scrapy_selfheal.crawl import healer
 from scrapy_selfheal.recovery import matcher as matching
-from tests.e2e.library import Library
+from tests.sites import Library
 
 
 def feed(result):

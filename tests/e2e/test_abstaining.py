@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.e2e.library import BOOKS, Books, Details, Visitor, books, details, framed, listing, lists, stat
+from tests.sites import BOOKS, Books, Details, Visitor, books, details, framed, listing, lists, stat
 
 SUGGESTIONS = "".join(
     f'<div class="tip"><a href="/book/{n}">{book["title"]}</a> <i>{book["author"]}</i> <b>{book["price"]}</b></div>'

@@ -8,7 +8,8 @@ from urllib.parse import parse_qs, urlparse
 import pytest
 import scrapy
 
-from tests.e2e.bookshop import Shop, books, detail_pages, list_pages
+from tests.sites.catalogue import stock
+from tests.sites.shop import Shop, detail_pages, list_pages
 
 STARS = {"One": 1, "Two": 2, "Three": 3, "Four": 4, "Five": 5}
 SOURCE = "quill"
@@ -333,7 +334,7 @@ class Sparse(Shop):
 def test_an_absent_field_is_not_taken_from_something_like_it(story):
     story.learn(Sparse, detail_pages("old"))
     healed = story.crawl(Sparse, detail_pages("new", first=40))
-    shown = {book.title: book for book in books(40, 10)}
+    shown = {book.title: book for book in stock(40, 10)}
     assert len(healed.items) == 10
     for item in healed.items:
         assert item["publisher"] in (None, shown[item["title"]].publisher)

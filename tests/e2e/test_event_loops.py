@@ -8,22 +8,22 @@ from pathlib import Path
 import pytest
 import scrapy
 
-from tests.e2e.library import Books, books, lists, renaming
 from tests.harness import QUIET
+from tests.sites import Books, books, lists, renaming
 
 SPIDER = """
 from scrapy.utils.defer import maybe_deferred_to_future
 from twisted.internet.defer import succeed
 
-from tests.e2e import library
+from tests.sites import Visitor, read_book
 
 
-class Streaming(library.Visitor):
+class Streaming(Visitor):
     urls = {urls}
 
     async def parse(self, response):
         for book in response.css(".book"):
-            yield await maybe_deferred_to_future(succeed(library.read_book(book)))
+            yield await maybe_deferred_to_future(succeed(read_book(book)))
 """
 LOOPS = {
     "twisted": {"TWISTED_REACTOR": "twisted.internet.selectreactor.SelectReactor", "FORCE_CRAWLER_PROCESS": True},

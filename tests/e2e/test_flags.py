@@ -7,7 +7,7 @@ import shlex
 import pytest
 from parsel import Selector
 
-from tests.e2e.library import BOOKS, Books, Details, books, detail, details, lists, renaming, stat
+from tests.sites import BOOKS, Books, Details, books, detail, details, lists, renaming, stat
 
 NAME = "library/parse@127.0.0.1"
 ESSAY = "".join(f"<p>This is paragraph {word} of a text that holds no book.</p>" for word in "abcdefghijkl")

@@ -7,7 +7,7 @@ import pytest
 from scrapy import signals
 
 from scrapy_selfheal import signals as ours
-from tests.e2e.library import BOOKS, Books, Details, Visitor, books, details, lists, read_book, renaming, stat
+from tests.sites import BOOKS, Books, Details, Visitor, books, details, lists, read_book, renaming, stat
 
 
 def strictly(scope):

@@ -14,7 +14,7 @@ from scrapy_selfheal.crawl.announcer import Announcer
 from scrapy_selfheal.crawl.outputs import Outputs
 from scrapy_selfheal.crawl.page_types import PageTypes
 from scrapy_selfheal.healing.examination import Examination
-from tests.e2e.library import (
+from tests.sites import (
     BOOKS,
     Books,
     Details,

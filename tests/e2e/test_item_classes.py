@@ -16,7 +16,7 @@ from itemloaders.processors import Identity, MapCompose, TakeFirst
 from scrapy.loader import ItemLoader
 
 from scrapy_selfheal.crawl.source import SpiderSource
-from tests.e2e.bookshop import Shop, detail_pages, list_pages, old_record
+from tests.sites.shop import Shop, detail_pages, list_pages, old_record
 
 # Where the two layouts keep things: a spider is rewritten by giving it the other table.
 OLD = {

@@ -5,11 +5,7 @@ from scrapy import Request
 from scrapy.linkextractors import LinkExtractor
 from scrapy.spiders import CrawlSpider, Rule, SitemapSpider
 
-from tests.e2e.library import Books, Visitor, books, details, lists, read_book, stat
-
-
-def by_title(items):
-    return sorted(items, key=lambda item: item["title"])
+from tests.sites import Books, Visitor, books, by_title, details, lists, read_book, stat
 
 
 def catalogue(pages, layout="old"):

@@ -5,7 +5,7 @@ import re
 import pytest
 from scrapy import FormRequest, Request, signals
 
-from tests.e2e.library import BOOKS, Visitor, books, details, lists, read_book, renaming, stat
+from tests.sites import BOOKS, Visitor, books, details, lists, read_book, renaming, stat
 
 FIRST = ["/list/1"]
 

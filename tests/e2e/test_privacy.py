@@ -6,9 +6,10 @@ import pytest
 import scrapy
 
 from scrapy_selfheal.privacy import without_secrets
-from tests.fleet import NEW, OLD, Wares, archive, by_code, files, page, parse_wares, right, serve, stored_versions
+from tests.sites.shelves import NEW, OLD, Shelves, by_code, page, read_shelf, right, serve
+from tests.workers import archive, files, stored_versions
 
-LINKED = '<a class="more" href="/ware/{code}?lang=en&amp;access_token=SECRETlink7">More</a></li>'
+LINKED = '<a class="more" href="/book/{code}?lang=en&amp;access_token=SECRETlink7">More</a></li>'
 
 
 def stored_text(store_path):
@@ -25,7 +26,7 @@ class WithUser:
 
 
 class SignedIn(scrapy.Spider):
-    name = "wares"
+    name = "shelves"
     custom_settings = {"DOWNLOADER_MIDDLEWARES": {WithUser: 1}}
     api_token = "SECRET-attribute"
 
@@ -43,11 +44,11 @@ class SignedIn(scrapy.Spider):
         )
 
     def parse(self, response):
-        for item, link in zip(parse_wares(response), response.css("a.more::attr(href)").getall(), strict=True):
+        for item, link in zip(read_shelf(response), response.css("a.more::attr(href)").getall(), strict=True):
             yield item | {"page": response.url, "link": response.urljoin(link)}
-            yield self.request(response.urljoin(link), self.parse_ware)
+            yield self.request(response.urljoin(link), self.parse_book)
 
-    def parse_ware(self, response):
+    def parse_book(self, response):
         pass
 
 
@@ -69,7 +70,7 @@ def test_no_cookie_header_or_credential_is_stored(crawl, site, store_path):
     state = archive(store_path).state()
     assert {each.learned_from for each in state.active()} == {"spider", "repair"} and len(state.outputs) == 2
     assert all("link" in each.fields for each in state.active("item:dict"))
-    assert b"WR-0010-0" in stored_text(store_path)
+    assert b"BK-0010-0" in stored_text(store_path)
     assert b"SECRET" not in stored_text(store_path)
     assert "SECRETword" not in "".join(healed.messages())
 
@@ -89,7 +90,7 @@ def test_only_credentials_are_masked(given, stored):
 
 @pytest.mark.parametrize("name", ["../../escape", "/etc/escape", "..\\..\\con", "a\0b\nc", "é" * 2000, "\udc80"])
 def test_no_name_reaches_outside_the_store(crawl, site, tmp_path, name):
-    class Odd(Wares):
+    class Odd(Shelves):
         selfheal_page_type = name
 
     Odd.name, store = name, tmp_path / "a" / "b" / "store"
@@ -107,14 +108,14 @@ def pages_in(store_path):
 def test_stored_pages_can_be_limited(crawl, site, store_path, most):
     settings = {"SELFHEAL_MAX_STORED_PAGES": most}
     for numbers, layout in [(range(5), OLD), ([6], OLD), (range(10, 16), NEW), ([20], NEW)]:
-        result = crawl(Wares, settings, start_urls=serve(site, numbers, layout))
+        result = crawl(Shelves, settings, start_urls=serve(site, numbers, layout))
         assert (by_code(result.items), pages_in(store_path)) == (right(numbers), most)
     assert len(stored_versions(store_path, "repair")) == 1
 
 
 def test_stored_pages_can_be_cleared(crawl, site, store_path):
-    crawl(Wares, start_urls=serve(site, range(3)) + serve(site, [10], NEW))
+    crawl(Shelves, start_urls=serve(site, range(3)) + serve(site, [10], NEW))
     stored, before = archive(store_path), pages_in(store_path)
     assert (stored.clear_pages(), pages_in(store_path)) == (before, 0) and before >= 4
-    assert b"Open daily</footer>" not in stored_text(store_path)
-    assert crawl(Wares, start_urls=serve(site, [11], NEW)).items == right([11])
+    assert b"Open every day</p></footer>" not in stored_text(store_path)
+    assert crawl(Shelves, start_urls=serve(site, [11], NEW)).items == right([11])

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from parsel import Selector
 
-from tests.fleet import NEW, OLD, Wares, page, parse_wares, serve, wares
+from tests.sites.shelves import NEW, OLD, Shelves, page, read_shelf, serve, shelf
 
 
 def examples(count):
@@ -21,7 +21,7 @@ def examples(count):
 @pytest.fixture
 def afresh(crawl, site, store_path, tmp_path):
     """Crawls bodies with a store that has learned the shop, or with an empty one."""
-    crawl(Wares, start_urls=serve(site, range(4)))
+    crawl(Shelves, start_urls=serve(site, range(4)))
 
     def run(spider, bodies, taught=True, kind="text/html", **options):
         store = tmp_path / "copy"
@@ -38,7 +38,7 @@ TOKENS = [
     *(f"<{end}{tag}>" for tag in ("li", "ul", "table", "td", "html", "h3", "b", "script", "o:p") for end in ("", "/")),
     *("<!--", "<![CDATA[", "<?x ?>", "&#0;", "&#xD800;", "\0", "\ufeff", "\u202e", '"', "'", "<base href='//['>"),
     *(
-        '<li class="ware">',
+        '<li class="book">',
         '<span class="price">',
         "<a href='http://[x'>",
         "<meta charset=utf-16>",
@@ -65,14 +65,14 @@ any_bytes = st.one_of(st.binary(max_size=300), st.lists(noise, max_size=30).map(
 @examples(12)
 @given(bodies=st.lists(any_bytes, min_size=10, max_size=10), taught=st.booleans())
 def test_any_bytes_as_a_page_raise_nothing_and_cost_no_item(afresh, bodies, taught):
-    ours, plain = (afresh(Wares, bodies, taught, addon=addon) for addon in (True, False))
+    ours, plain = (afresh(Shelves, bodies, taught, addon=addon) for addon in (True, False))
     assert not {"selfheal/errors", "selfheal/store_errors"} & ours.stats.keys()
     assert ours.stats.get("spider_exceptions/count") == plain.stats.get("spider_exceptions/count")
     assert len(ours.items) >= len(plain.items)
 
 
 words = st.text(st.characters(categories=["L", "N", "P", "S", "Zs"]), min_size=1, max_size=25)
-records = st.lists(st.fixed_dictionaries({"name": words, "price": st.none() | words, "code": words}), max_size=6)
+records = st.lists(st.fixed_dictionaries({"title": words, "price": st.none() | words, "code": words}), max_size=6)
 
 
 def render(items, layout=OLD):
@@ -82,12 +82,12 @@ def render(items, layout=OLD):
         )
         for item in items
     )
-    return f"<html><body><h1>Our wares</h1><ul class='wares'>{''.join(rows)}</ul></body></html>".encode()
+    return f"<html><body><h1>Our books</h1><ul class='books'>{''.join(rows)}</ul></body></html>".encode()
 
 
-class Remembering(Wares):
+class Remembering(Shelves):
     def parse(self, response):
-        for item in parse_wares(response):
+        for item in read_shelf(response):
             self._yielded.append((response.url, item, dict(item)))
             yield item
 
@@ -116,10 +116,10 @@ def layouts(draw):
     """A record with its fields in any order and any mark-up; some may be gone, and others new."""
     tags = st.sampled_from(["div", "span", "p", "strong", "h4"])
     classes = st.sampled_from(["", "title", "cost", "ref", "x1", "price"])
-    parts = draw(st.permutations(["{name}", "{price}", "Ref: {code}", "Only 3 left", "Was $12.00"]))
+    parts = draw(st.permutations(["{title}", "{price}", "Ref: {code}", "Only 3 left", "Was $12.00"]))
     parts = parts[: draw(st.integers(3, 5))]
     cells = [f'<{(tag := draw(tags))} class="{draw(classes)}">{part}</{tag}>' for part in parts]
-    return f'<li class="{draw(st.sampled_from(["ware", "card"]))}">{"".join(cells)}</li>'
+    return f'<li class="{draw(st.sampled_from(["book", "card"]))}">{"".join(cells)}</li>'
 
 
 def test_a_healed_value_comes_from_its_own_page(afresh):
@@ -133,7 +133,7 @@ def test_a_healed_value_comes_from_its_own_page(afresh):
             found.extend((value, text) for value in item.values() if value is not None)
 
         found, bodies = [], [page(100 + n, chosen[n % len(chosen)]) for n in range(7)]
-        result = afresh(Wares, bodies, connect={scrapy.signals.item_scraped: scraped})
+        result = afresh(Shelves, bodies, connect={scrapy.signals.item_scraped: scraped})
         assert [value for value, text in found if value not in text] == []
         healed.append(result.stats.get("selfheal/pages/healed", 0))
 
@@ -149,7 +149,7 @@ class Carrying(scrapy.Spider):
             yield scrapy.Request(url, cb_kwargs={"section": section})
 
     def parse(self, response, section):
-        for item in parse_wares(response):
+        for item in read_shelf(response):
             yield item | {"section": section, "page": response.url}
 
 
@@ -159,12 +159,12 @@ def test_a_healed_value_that_is_not_on_the_page_comes_from_its_own_request(crawl
     @examples(5)
     @given(st.lists(words.filter(str.strip), min_size=3, max_size=3, unique=True))
     def check(sections):
-        urls = serve(site, range(10, 13), NEW.replace('"ware"', '"card"'))
+        urls = serve(site, range(10, 13), NEW.replace('"book"', '"card"'))
         result = crawl(Carrying, start_urls=urls, _sections=sections)
         assert sorted(result.items, key=lambda item: item["code"]) == [
             item | {"section": section, "page": url}
             for number, url, section in zip(range(10, 13), urls, sections, strict=True)
-            for item in wares(number)
+            for item in shelf(number)
         ]
 
     check()

@@ -6,7 +6,8 @@ import signal
 import pytest
 
 from scrapy_selfheal.crawl import page_type
-from tests.fleet import NEW, Wares, archive, by_code, right, serve, stored_versions, unhealed
+from tests.sites.shelves import NEW, Shelves, by_code, right, serve, unhealed
+from tests.workers import archive, stored_versions
 
 
 @pytest.fixture
@@ -22,7 +23,7 @@ def about_the_store(result):
 def test_what_is_learned_while_redis_is_away_is_stored_later(crawl, site, redis_server, settings):
     redis_server.stop()
     urls = serve(site, range(5)) + serve(site, range(10, 16), NEW)
-    result = crawl(Wares, settings, start_urls=urls, events={15: redis_server.start})
+    result = crawl(Shelves, settings, start_urls=urls, events={15: redis_server.start})
     assert by_code(result.items) == right([*range(5), *range(10, 16)])
     (warning,) = about_the_store(result)
     assert "refused" in warning
@@ -31,15 +32,15 @@ def test_what_is_learned_while_redis_is_away_is_stored_later(crawl, site, redis_
     assert sorted(each.learned_from for each in state.active()) == ["repair", "spider"]
     assert all(len(stored.samples(each)) >= 3 for each in state.active())
     assert [each.status for each in state.incidents] == ["repaired"]
-    later = crawl(Wares, settings, start_urls=serve(site, [20], NEW))
+    later = crawl(Shelves, settings, start_urls=serve(site, [20], NEW))
     assert (later.items, later.stats.get("selfheal/repairs/promoted")) == (right([20]), None)
 
 
 def test_a_repair_made_during_an_outage_is_stored_after_it(crawl, site, redis_server, settings):
-    crawl(Wares, settings, start_urls=serve(site, range(3)))
+    crawl(Shelves, settings, start_urls=serve(site, range(3)))
     numbers = range(10, 20)
     result = crawl(
-        Wares, settings, start_urls=serve(site, numbers, NEW), events={12: redis_server.kill, 19: redis_server.start}
+        Shelves, settings, start_urls=serve(site, numbers, NEW), events={12: redis_server.kill, 19: redis_server.start}
     )
     assert by_code(result.items) == right(numbers)
     assert len(about_the_store(result)) == 1
@@ -47,13 +48,13 @@ def test_a_repair_made_during_an_outage_is_stored_after_it(crawl, site, redis_se
 
 
 def test_broken_pages_seen_during_an_outage_teach_nothing(crawl, site, redis_server, settings):
-    crawl(Wares, settings, start_urls=serve(site, range(3)))
+    crawl(Shelves, settings, start_urls=serve(site, range(3)))
     taught = stored_versions(redis_server.url)
     redis_server.stop()
-    result = crawl(Wares, settings, start_urls=serve(site, range(10, 16), NEW), events={15: redis_server.start})
+    result = crawl(Shelves, settings, start_urls=serve(site, range(10, 16), NEW), events={15: redis_server.start})
     assert by_code(result.items)[:20] == unhealed(range(10, 14))
     assert stored_versions(redis_server.url, "spider") == taught
-    assert crawl(Wares, settings, start_urls=serve(site, [20], NEW)).items == right([20])
+    assert crawl(Shelves, settings, start_urls=serve(site, [20], NEW)).items == right([20])
 
 
 def test_a_redis_that_comes_back_empty_gets_the_wrappers_back(crawl, site, redis_server, settings):
@@ -63,22 +64,22 @@ def test_a_redis_that_comes_back_empty_gets_the_wrappers_back(crawl, site, redis
         redis_server.directory.mkdir()
         redis_server.start()
 
-    crawl(Wares, settings, start_urls=serve(site, range(3)))
+    crawl(Shelves, settings, start_urls=serve(site, range(3)))
     (taught,) = stored_versions(redis_server.url)
-    result = crawl(Wares, settings, start_urls=serve(site, range(10, 16), NEW), events={13: restart_empty})
+    result = crawl(Shelves, settings, start_urls=serve(site, range(10, 16), NEW), events={13: restart_empty})
     assert by_code(result.items) == right(range(10, 16))
     assert [each.wrapper for each in stored_versions(redis_server.url, "spider")] == [taught.wrapper]
 
 
 def test_a_page_type_that_is_forgotten_on_purpose_is_not_put_back(crawl, site, redis_server, settings):
-    crawl(Wares, settings, start_urls=serve(site, range(3)))
+    crawl(Shelves, settings, start_urls=serve(site, range(3)))
     stored = archive(redis_server.url)
-    crawl(Wares, settings, start_urls=serve(site, [0]), events={0: lambda: stored.store.delete(stored.key)})
+    crawl(Shelves, settings, start_urls=serve(site, [0]), events={0: lambda: stored.store.delete(stored.key)})
     assert stored_versions(redis_server.url) == []
 
 
 def test_a_frozen_redis_is_waited_for_once_not_for_each_page_type(crawl, site, redis_server):
-    class ByShelf(Wares):
+    class ByShelf(Shelves):
         async def start(self):
             async for request in super().start():
                 yield request.replace(meta={"selfheal_page_type": request.url.rpartition("/")[2]})
@@ -100,7 +101,7 @@ def test_the_password_is_never_logged(crawl, site, redis_server, password):
     redis_server.start("--requirepass", "s3cret-right")
     url = redis_server.url.replace("//", f"//:{password}@")
     urls = serve(site, range(4)) + serve(site, [10], NEW)
-    result = crawl(Wares, {"SELFHEAL_STORE": url}, start_urls=urls)
+    result = crawl(Shelves, {"SELFHEAL_STORE": url}, start_urls=urls)
     assert by_code(result.items) == right([*range(4), 10])
     assert len(about_the_store(result)) == (password == "s3cret-wrong")
     assert "s3cret" not in repr([vars(record) for record in result.records] + [result.stats])

@@ -6,13 +6,9 @@ from dataclasses import make_dataclass
 import pytest
 from scrapy.exceptions import DropItem
 
-from tests.e2e.library import BOOKS, Books, Details, Visitor, books, details, lists, read_book, renaming, stat
+from tests.sites import BOOKS, Books, Details, Visitor, books, by_title, details, lists, read_book, renaming, stat
 
 OFF = {"SELFHEAL_RECOVERY": "off"}
-
-
-def by_title(items):
-    return sorted(items, key=lambda item: item["title"])
 
 
 def statuses(library):

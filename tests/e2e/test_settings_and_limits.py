@@ -10,7 +10,8 @@ from scrapy.settings import Settings
 from scrapy_selfheal.crawl.settings import DEFAULTS, Options
 from scrapy_selfheal.healing import lessons
 from scrapy_selfheal.page.tree import Page
-from tests.fleet import NEW, OLD, Wares, by_code, page, right, serve, stored_versions, unhealed
+from tests.sites.shelves import NEW, OLD, Shelves, by_code, page, right, serve, unhealed
+from tests.workers import stored_versions
 
 BAD = [
     ("SELFHEAL_MODE", "fix", "SELFHEAL_MODE must be one of heal, report; it is 'fix'"),
@@ -36,7 +37,7 @@ BAD = [
 @pytest.mark.parametrize(("name", "value", "message"), BAD)
 def test_a_bad_setting_stops_the_crawl_before_any_request(crawl, site, name, value, message):
     with pytest.raises(ValueError, match=message) as raised:
-        crawl(Wares, {name: value}, start_urls=serve(site, [0]))
+        crawl(Shelves, {name: value}, start_urls=serve(site, [0]))
     assert (site.requested, "s3cret" in str(raised.value)) == ([], False)
 
 
@@ -74,12 +75,12 @@ def flattened(monkeypatch):
 @pytest.mark.parametrize("limit", LIMITS)
 def test_a_page_past_a_limit_passes_through_unstudied(crawl, site, store_path, flattened, limit):
     settings, excess, message = LIMITS[limit]
-    crawl(Wares, settings, start_urls=serve(site, range(3)))
+    crawl(Shelves, settings, start_urls=serve(site, range(3)))
     taught, numbers = stored_versions(store_path), range(10, 14)
     flattened.clear()
     for layout, expected in ((OLD, right), (NEW, unhealed)):
         site.pages = {f"/shelf/{number}": page(number, layout, excess) for number in numbers}
-        result = crawl(Wares, settings, start_urls=site.urls())
+        result = crawl(Shelves, settings, start_urls=site.urls())
         assert by_code(result.items) == expected(numbers)
         assert [message in each for each in result.warnings] == [True] * (layout == NEW)
     assert (flattened, stored_versions(store_path)) == ([], taught)
@@ -88,9 +89,9 @@ def test_a_page_past_a_limit_passes_through_unstudied(crawl, site, store_path, f
 
 @pytest.mark.parametrize("recovery", ["full", "multiscan"])
 def test_a_page_that_takes_too_long_to_recover_passes_through(crawl, site, recovery):
-    crawl(Wares, start_urls=serve(site, range(3)))
+    crawl(Shelves, start_urls=serve(site, range(3)))
     settings = {"SELFHEAL_MAX_RECOVERY_SECONDS": 1e-9, "SELFHEAL_RECOVERY": recovery}
-    result = crawl(Wares, settings, start_urls=serve(site, range(10, 14), NEW))
+    result = crawl(Shelves, settings, start_urls=serve(site, range(10, 14), NEW))
     assert by_code(result.items) == unhealed(range(10, 14))
     (warning,) = result.warnings
     assert "ran out of time" in warning
@@ -98,9 +99,9 @@ def test_a_page_that_takes_too_long_to_recover_passes_through(crawl, site, recov
 
 def test_huge_pages_are_learned_from_a_few_at_a_time_and_only_once(crawl, site, store_path, monkeypatch):
     monkeypatch.setattr(lessons, "_MOST_TAGS", 2 * page(0).count("<"))
-    crawl(Wares, start_urls=serve(site, range(3)))
+    crawl(Shelves, start_urls=serve(site, range(3)))
     (version,) = stored_versions(store_path)
     assert len(version.samples) == 2
-    crawl(Wares, start_urls=serve(site, range(3, 6)))
+    crawl(Shelves, start_urls=serve(site, range(3, 6)))
     assert stored_versions(store_path) == [version]
-    assert crawl(Wares, start_urls=serve(site, [10], NEW)).items == right([10])
+    assert crawl(Shelves, start_urls=serve(site, [10], NEW)).items == right([10])

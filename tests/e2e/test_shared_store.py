@@ -10,26 +10,15 @@ from scrapy_selfheal.crawl.sync import Round
 from scrapy_selfheal.store import StoreUnavailable, open_store
 from scrapy_selfheal.store.directory import DirectoryStore
 from scrapy_selfheal.store.page_types import PageTypeStore
-from tests.fleet import (
-    NEW,
-    Wares,
-    Worker,
-    archive,
-    by_code,
-    page,
-    parse_wares,
-    right,
-    serve,
-    stored_versions,
-    wait_until,
-)
+from tests.sites.shelves import NEW, Shelves, by_code, page, read_shelf, right, serve
+from tests.workers import Worker, archive, stored_versions, wait_until
 
 
 def test_processes_share_a_directory(site, store_path):
     def together(first, layout):
         shares = [range(first + 10 * n, first + 10 * n + 6) for n in range(3)]
         settings = {"SELFHEAL_STORE": str(store_path)}
-        workers = [Worker(Wares, settings, start_urls=serve(site, share, *layout)) for share in shares]
+        workers = [Worker(Shelves, settings, start_urls=serve(site, share, *layout)) for share in shares]
         for worker, share in zip(workers, shares, strict=True):
             assert by_code(worker.finish().items) == right(share)
             assert not {"selfheal/errors", "selfheal/store_errors"} & worker.stats.keys()
@@ -48,27 +37,27 @@ def test_processes_share_a_directory(site, store_path):
 
 def meanwhile(store_path, urls):
     """Another worker's whole crawl."""
-    return lambda: Worker(Wares, {"SELFHEAL_STORE": str(store_path)}, start_urls=urls).finish()
+    return lambda: Worker(Shelves, {"SELFHEAL_STORE": str(store_path)}, start_urls=urls).finish()
 
 
 def test_a_worker_that_has_seen_one_page_heals_with_what_another_learned(crawl, site, store_path):
     urls, other = serve(site, [0, 10]), meanwhile(store_path, serve(site, range(1, 4)))
     site.pages["/shelf/10"] = lambda: other() and page(10, NEW)
-    result = crawl(Wares, start_urls=urls)
+    result = crawl(Shelves, start_urls=urls)
     assert by_code(result.items) == right([0, 10])
 
 
 def test_a_worker_that_saw_only_old_pages_leaves_anothers_incident_open(crawl, site, store_path):
-    crawl(Wares, start_urls=serve(site, range(3)))
-    crawl(Wares, start_urls=serve(site, range(3)), events={1: meanwhile(store_path, serve(site, [10], NEW))})
+    crawl(Shelves, start_urls=serve(site, range(3)))
+    crawl(Shelves, start_urls=serve(site, range(3)), events={1: meanwhile(store_path, serve(site, [10], NEW))})
     assert [each.status for each in archive(store_path).state().incidents] == ["repaired"]
 
 
-class Waiting(Wares):
+class Waiting(Shelves):
     """Stays open without requests, as the workers of a queue do, until its repair is stored."""
 
     def parse(self, response):
-        yield from parse_wares(response)
+        yield from read_shelf(response)
 
     @classmethod
     def from_crawler(cls, crawler, **arguments):
@@ -88,7 +77,7 @@ def test_an_idle_worker_stores_what_it_has(crawl, site, store_path, monkeypatch)
     assert result.stats["idle"] < 20
 
 
-class BySection(Wares):
+class BySection(Shelves):
     """A page type for each ten pages."""
 
     async def start(self):

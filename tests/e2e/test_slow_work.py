@@ -5,7 +5,7 @@ import threading
 from scrapy_selfheal.crawl import healer
 from scrapy_selfheal.crawl.sync import Round
 from scrapy_selfheal.healing.examination import Examination
-from tests.e2e.library import Details, Visitor, books, details, lists, read_book, renaming
+from tests.sites import Details, Visitor, books, details, lists, read_book, renaming
 
 
 class Pager(Visitor):

@@ -13,7 +13,8 @@ import sys
 import pytest
 
 from scrapy_selfheal.store import DocumentWrite, blob_name
-from tests.fleet import NEW, Wares, Worker, archive, by_code, files, right, serve, stored_versions, unhealed
+from tests.sites.shelves import NEW, Shelves, by_code, right, serve, unhealed
+from tests.workers import Worker, archive, files, stored_versions
 
 FIRST, LATER = range(3), range(10, 13)
 _learned = {}
@@ -23,7 +24,7 @@ _learned = {}
 def folder(crawl, site, store_path):
     """The folder of a page type that has been learned."""
     if not _learned:
-        crawl(Wares, start_urls=serve(site, FIRST))
+        crawl(Shelves, start_urls=serve(site, FIRST))
         _learned.update({path.relative_to(store_path): content for path, content in files(store_path).items()})
     for path, content in _learned.items():
         (store_path / path).parent.mkdir(parents=True, exist_ok=True)
@@ -54,14 +55,14 @@ def test_a_kill_at_any_step_of_a_write_leaves_a_store_that_heals(crawl, site, st
     for step in itertools.count():
         copy = shutil.copytree(store_path, tmp_path / f"killed-{step}")
         settings = {"SELFHEAL_STORE": str(copy)}
-        worker = Worker(Wares, settings, (die_at, step, str(copy)), start_urls=serve(site, [5])).finish()
+        worker = Worker(Shelves, settings, (die_at, step, str(copy)), start_urls=serve(site, [5])).finish()
         assert worker.items == right([5])
         stored = archive(copy)
         snapshot = stored.snapshot()
         (active,) = snapshot.state.active()
         assert (snapshot.damage, len(stored.samples(active))) == ([], 3 if active == first else 4)
         outcomes.append(active.number)
-        healed = crawl(Wares, settings, start_urls=serve(site, [10], NEW))
+        healed = crawl(Shelves, settings, start_urls=serve(site, [10], NEW))
         assert (healed.items, healed.stats.get("selfheal/store_errors")) == (right([10]), None)
         assert set(os.listdir(copy / stored.key)) == {"document.json", *stored.state().blobs()}
         if worker.process.exitcode != -signal.SIGKILL:
@@ -90,7 +91,9 @@ def test_a_store_that_cannot_be_written_still_heals_and_repairs(site, store_path
     before, numbers = files(store_path), range(10, 18)
     if fault is obey_permissions:
         make_read_only(store_path)
-    worker = Worker(Wares, {"SELFHEAL_STORE": str(store_path)}, (fault,), start_urls=serve(site, numbers, NEW)).finish()
+    worker = Worker(
+        Shelves, {"SELFHEAL_STORE": str(store_path)}, (fault,), start_urls=serve(site, numbers, NEW)
+    ).finish()
     assert by_code(worker.items) == right(numbers)
     assert message in cause(worker)
     assert worker.stats["selfheal/repairs/promoted"] == 1
@@ -105,7 +108,7 @@ def enter_read_only_project(project):
 def test_a_read_only_project_crawls_with_the_default_store(site, tmp_path):
     (tmp_path / "scrapy.cfg").write_text("[settings]\n")
     make_read_only(tmp_path)
-    worker = Worker(Wares, {}, (enter_read_only_project, tmp_path), start_urls=serve(site, FIRST)).finish()
+    worker = Worker(Shelves, {}, (enter_read_only_project, tmp_path), start_urls=serve(site, FIRST)).finish()
     assert by_code(worker.items) == right(FIRST)
     assert f"{tmp_path}/.scrapy/selfheal: Permission denied" in cause(worker)
 
@@ -123,7 +126,7 @@ def test_an_unreadable_document_stays_and_the_crawl_learns_for_itself(crawl, sit
     document = folder / "document.json"
     document.write_text(edit(document.read_text()))
     before = files(store_path)
-    result = crawl(Wares, start_urls=serve(site, range(4)) + serve(site, LATER, NEW))
+    result = crawl(Shelves, start_urls=serve(site, range(4)) + serve(site, LATER, NEW))
     assert by_code(result.items) == right([*range(4), *LATER])
     assert message in cause(result) and str(document) in cause(result)
     assert files(store_path) == before
@@ -180,7 +183,7 @@ def test_a_well_formed_wrapper_with_wrong_contents_is_not_used(crawl, site, stor
     path = folder / stored_versions(store_path)[0].wrapper
     before = path.read_bytes()
     site.pages["/shelf/0"] = "<p>Nothing to learn here</p>"
-    result = crawl(Wares, start_urls=[f"{site.url}/shelf/0"])
+    result = crawl(Shelves, start_urls=[f"{site.url}/shelf/0"])
     assert message in cause(result) and path.name in cause(result)
     assert path.read_bytes() == before
 
@@ -198,7 +201,7 @@ def test_a_well_formed_state_with_wrong_contents_stays(crawl, site, store_path, 
     forge(store_path, edit_state=edit)
     (store_path.parent / "secret.json.gz").write_bytes(gzip.compress(b"{}"))
     before = files(store_path.parent)
-    result = crawl(Wares, start_urls=serve(site, [10], NEW))
+    result = crawl(Shelves, start_urls=serve(site, [10], NEW))
     assert result.items == unhealed([10])
     assert message in cause(result)
     assert files(store_path.parent) == before
@@ -207,10 +210,10 @@ def test_a_well_formed_state_with_wrong_contents_stays(crawl, site, store_path, 
 def test_a_damaged_wrapper_stays_and_another_is_learned_beside_it(crawl, site, store_path, folder):
     path = folder / stored_versions(store_path)[0].wrapper
     path.write_bytes(damaged := path.read_bytes()[:100])
-    learning = crawl(Wares, start_urls=serve(site, range(4, 7)))
+    learning = crawl(Shelves, start_urls=serve(site, range(4, 7)))
     assert by_code(learning.items) == right(range(4, 7))
     assert path.name in cause(learning)
-    assert by_code(crawl(Wares, start_urls=serve(site, LATER, NEW)).items) == right(LATER)
+    assert by_code(crawl(Shelves, start_urls=serve(site, LATER, NEW)).items) == right(LATER)
     assert path.read_bytes() == damaged
 
 
@@ -218,17 +221,17 @@ def test_broken_pages_teach_nothing_while_the_wrapper_is_damaged(crawl, site, st
     path = folder / stored_versions(store_path)[0].wrapper
     whole = path.read_bytes()
     path.write_bytes(whole[:100])
-    assert by_code(crawl(Wares, start_urls=serve(site, LATER, NEW)).items) == unhealed(LATER)
+    assert by_code(crawl(Shelves, start_urls=serve(site, LATER, NEW)).items) == unhealed(LATER)
     assert len(stored_versions(store_path)) == 1
     path.write_bytes(whole)
-    assert by_code(crawl(Wares, start_urls=serve(site, LATER, NEW)).items) == right(LATER)
+    assert by_code(crawl(Shelves, start_urls=serve(site, LATER, NEW)).items) == right(LATER)
 
 
 def test_damaged_samples_cost_no_wrapper(crawl, site, store_path, folder):
     (first,) = stored_versions(store_path)
     for ref in first.samples:
         (folder / ref.page).write_bytes(b"lost")
-    result = crawl(Wares, start_urls=serve(site, [5]))
+    result = crawl(Shelves, start_urls=serve(site, [5]))
     assert result.items == right([5])
     assert "truncated or was edited" in cause(result)
     assert stored_versions(store_path)[0] == first

@@ -3,7 +3,8 @@
 from datetime import UTC, datetime
 from hashlib import md5
 
-from tests.e2e.bookshop import Shop, books, detail_pages, list_pages, new_record, old_record
+from tests.sites.catalogue import stock
+from tests.sites.shop import Shop, detail_pages, list_pages, new_record, old_record
 
 TITLE = "h3 a::text, h1 a::text"
 
@@ -76,7 +77,7 @@ def test_a_look_up_gives_nothing_for_a_key_that_it_has_not_seen(story):
         return html.replace("stars One", "stars Six").replace("In stock", "In stock soon") if book.id == 4140 else html
 
     story.learn(Graded, list_pages("old"))
-    right = {book.title: (grade(book.rating), book.copies > 0) for book in books(40, 18)}
+    right = {book.title: (grade(book.rating), book.copies > 0) for book in stock(40, 18)}
     right["Juniper Willow"] = (None, None)
     # Recovery may doubt a whole column for its odd key. The repaired wrapper gives every key that it knows.
     for item in story.crawl(Graded, list_pages("new", first=40, record=record)).items:

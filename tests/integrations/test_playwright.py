@@ -7,7 +7,7 @@ import shutil
 import pytest
 from scrapy_playwright.page import PageMethod
 
-from tests.e2e.library import Library, Visitor, books, details, lists, read_book
+from tests.sites import Library, Visitor, books, details, lists, read_book
 
 
 def scripted(pages):

@@ -5,17 +5,18 @@ import json
 
 import pytest
 
-from tests.fleet import NEW, OLD, RECORDS, Worker, archive, by_code, parse_wares, right, serve, wait_until
+from tests.sites.shelves import NEW, OLD, RECORDS, by_code, read_shelf, right, serve
+from tests.workers import Worker, archive, wait_until
 
 spiders = pytest.importorskip("scrapy_redis.spiders")
 redis = pytest.importorskip("redis")
 
 
-class SharedWares(spiders.RedisSpider):
-    name = "wares"
+class SharedShelves(spiders.RedisSpider):
+    name = "shelves"
 
     def parse(self, response):
-        yield from parse_wares(response)
+        yield from read_shelf(response)
 
 
 def test_one_repair_serves_every_worker_and_no_item_is_lost_or_doubled(site, redis_url):
@@ -30,7 +31,7 @@ def test_one_repair_serves_every_worker_and_no_item_is_lost_or_doubled(site, red
         "SELFHEAL_PROVENANCE_FIELD": "healing",
     }
     queue, stored = redis.Redis.from_url(redis_url), archive(redis_url)
-    workers = [Worker(SharedWares, settings) for _ in range(3)]
+    workers = [Worker(SharedShelves, settings) for _ in range(3)]
     numbers, sent = itertools.count(), []
 
     def crawl_until(condition, layout, what):
@@ -38,9 +39,9 @@ def test_one_repair_serves_every_worker_and_no_item_is_lost_or_doubled(site, red
             assert all([worker.read() for worker in workers]), "A worker has ended"  # noqa: C419 (reads them all)
             if condition():
                 return True
-            if layout and queue.llen("wares:start_urls") < 4:
+            if layout and queue.llen("shelves:start_urls") < 4:
                 sent.extend(batch := list(itertools.islice(numbers, 4)))
-                queue.rpush("wares:start_urls", *(json.dumps({"url": url}) for url in serve(site, batch, layout)))
+                queue.rpush("shelves:start_urls", *(json.dumps({"url": url}) for url in serve(site, batch, layout)))
             return False
 
         wait_until(step, what)

@@ -13,8 +13,9 @@ from urllib.request import ProxyHandler, Request, build_opener
 import pytest
 
 from scrapy_selfheal.crawl.settings import store_location
-from tests.fleet import NEW, by_code, parse_wares, right, serve, stored_versions, wait_until
 from tests.harness import QUIET
+from tests.sites.shelves import NEW, by_code, read_shelf, right, serve
+from tests.workers import stored_versions, wait_until
 
 pytest.importorskip("scrapyd")
 
@@ -23,23 +24,23 @@ import dataclasses
 import scrapy
 
 @dataclasses.dataclass
-class Ware:
-    name: str
+class Book:
+    title: str
     price: str
     code: str
 
-{inspect.getsource(parse_wares)}
+{inspect.getsource(read_shelf)}
 
-class Wares(scrapy.Spider):
-    name = "wares"
+class Shelves(scrapy.Spider):
+    name = "shelves"
 
     async def start(self):
         for url in self.urls.split():
             yield scrapy.Request(url)
 
     def parse(self, response):
-        for values in parse_wares(response):
-            yield Ware(**values)
+        for values in read_shelf(response):
+            yield Book(**values)
 """
 
 
@@ -87,11 +88,11 @@ class Scrapyd:
         return answer
 
     def crawl(self, urls, **fields):
-        job = self.call("schedule.json", project="shop", spider="wares", urls=" ".join(urls), **fields)["jobid"]
+        job = self.call("schedule.json", project="shop", spider="shelves", urls=" ".join(urls), **fields)["jobid"]
         wait_until(lambda: self.call(f"status.json?job={job}")["currstate"] == "finished", "the job is done")
-        log = (self.folder / "logs/shop/wares" / f"{job}.log").read_text()
+        log = (self.folder / "logs/shop/shelves" / f"{job}.log").read_text()
         assert "selfheal/errors" not in log and "selfheal/store_errors" not in log, log
-        lines = (self.folder / "items/shop/wares" / f"{job}.jl").read_text().splitlines()
+        lines = (self.folder / "items/shop/shelves" / f"{job}.jl").read_text().splitlines()
         return by_code(map(json.loads, lines))
 
 

@@ -8,7 +8,7 @@ from types import ModuleType
 import pytest
 from spidermon.core.actions import Action
 
-from tests.e2e.library import Books, Library, details
+from tests.sites import Books, Library, details
 
 ESSAY = "".join(f"<p>This is paragraph {word} of a text that holds no book.</p>" for word in "abcdefghijkl")
 

@@ -3,16 +3,19 @@ from decimal import Decimal
 import pytest
 
 from scrapy_selfheal.recovery.inputs import MatchHistory
-from tests.learning import each, lamps, learn_from, page_of, recover, texts
+from tests.learning import each, learn_from, page_of, recover, texts
+from tests.sites.catalogue import entries
 
-OLD = '<li class="lamp"><h3>{name}</h3><p class="by">{maker}</p><b class="cost">{price}</b><i>{added}</i></li>'
-CARD = '<div class="c1"><div class="c2">{name}</div><div><span>{maker}</span><em>{added}</em></div><u>{price}</u></div>'
-RECORDS = lamps(9)
+OLD = '<li class="book"><h3>{title}</h3><p class="by">{editor}</p><b class="cost">{price}</b><i>{added}</i></li>'
+CARD = (
+    '<div class="c1"><div class="c2">{title}</div><div><span>{editor}</span><em>{added}</em></div><u>{price}</u></div>'
+)
+RECORDS = entries(9)
 
 
 @pytest.fixture(scope="module")
 def wrapper():
-    return learn_from(*((page_of(f"<ul>{each(OLD, lamps(seed))}</ul>"), lamps(seed)) for seed in range(3)))
+    return learn_from(*((page_of(f"<ul>{each(OLD, entries(seed))}</ul>"), entries(seed)) for seed in range(3)))
 
 
 def table(columns, records, headings=None):
@@ -23,20 +26,20 @@ def table(columns, records, headings=None):
 
 LAYOUTS = {
     "cards": f"<main>{each(CARD, RECORDS)}</main>",
-    "a table with a heading row": table(["added", "name", "price", "maker"], RECORDS),
+    "a table with a heading row": table(["added", "title", "price", "editor"], RECORDS),
     "two rows a record": "<table>{}</table>".format(
-        each("<tr><td>{name}</td><td>{price}</td></tr><tr><td>{maker}</td><td>{added}</td></tr>", RECORDS)
+        each("<tr><td>{title}</td><td>{price}</td></tr><tr><td>{editor}</td><td>{added}</td></tr>", RECORDS)
     ),
     "no element for a record": "<div>{}</div>".format(
-        each("<h4>{name}</h4><p>{maker}</p><p><b>{price}</b></p><small>{added}</small>", RECORDS)
+        each("<h4>{title}</h4><p>{editor}</p><p><b>{price}</b></p><small>{added}</small>", RECORDS)
     ),
-    "beside a look-alike table": table(["name", "maker", "price", "added"], RECORDS)
+    "beside a look-alike table": table(["title", "editor", "price", "added"], RECORDS)
     + "<h2>Opening hours</h2><table>"
     + each("<tr><td>{day}</td><td>9:00</td><td>17:30</td></tr>", [{"day": f"Day {n}"} for n in range(7)])
     + "</table>",
     "with a hidden copy": f"<div hidden>{each(CARD, RECORDS[:5])}</div><main>{each(CARD, RECORDS)}</main>",
     "values inside longer texts": "<ol>{}</ol>".format(
-        each("<li><a>{name}</a><p>Made by: {maker}</p><p>{price} · {added}</p></li>", RECORDS)
+        each("<li><a>{title}</a><p>Edited by: {editor}</p><p>{price} · {added}</p></li>", RECORDS)
     ),
     "with a closing row": f'<main>{each(CARD, RECORDS)}<div class="c1"><div class="c2">Show more</div></div></main>',
 }
@@ -48,7 +51,7 @@ def test_records_are_found_in(wrapper, layout):
 
 
 def test_a_long_list_is_read_beyond_the_sample_that_chose_its_columns(wrapper):
-    records = lamps(11, 70)
+    records = entries(11, 70)
     assert texts(recover(wrapper, page_of(f"<main>{each(CARD, records)}</main>")).rows) == records
 
 
@@ -57,16 +60,16 @@ def test_a_list_of_one_record_is_still_a_list(wrapper):
 
 
 def test_a_blank_never_shifts_a_row(wrapper):
-    records = [dict(record) for record in lamps(9, 12)]
-    records[3]["maker"] = ""
-    found = texts(recover(wrapper, page_of(table(["name", "maker", "price", "added"], records))).rows)
+    records = [dict(record) for record in entries(9, 12)]
+    records[3]["editor"] = ""
+    found = texts(recover(wrapper, page_of(table(["title", "editor", "price", "added"], records))).rows)
     assert found == [{name: text for name, text in record.items() if text} for record in records]
 
 
 def test_a_field_that_is_gone_stays_absent(wrapper):
-    found = recover(wrapper, page_of(table(["name", "price", "added"], RECORDS)))
-    assert texts(found.rows) == [{name: record[name] for name in ("name", "price", "added")} for record in RECORDS]
-    assert "maker" not in found.findings
+    found = recover(wrapper, page_of(table(["title", "price", "added"], RECORDS)))
+    assert texts(found.rows) == [{name: record[name] for name in ("title", "price", "added")} for record in RECORDS]
+    assert "editor" not in found.findings
 
 
 def test_every_field_has_a_confidence_and_a_reason(wrapper):
@@ -83,7 +86,7 @@ def test_nothing_is_given_below_the_least_confidence(wrapper):
 @pytest.mark.parametrize(
     "body",
     [
-        "<main><h1>Lamps</h1><p>No lamp matches your search.</p></main>",
+        "<main><h1>Books</h1><p>No book matches your search.</p></main>",
         "<h1>One moment</h1><ul><li>Allow cookies</li><li>Allow scripts</li><li>Then reload this page</li></ul>",
         "",
     ],
@@ -95,10 +98,11 @@ def test_a_page_without_records_gives_none(wrapper, body):
 def test_headers_tell_reordered_look_alike_columns_apart():
     def sizes(seed):
         return [
-            {"name": lamp["name"], "width": lamp["price"][-2:], "height": lamp["added"][-2:]} for lamp in lamps(seed)
+            {"title": book["title"], "width": book["price"][-2:], "height": book["added"][-2:]}
+            for book in entries(seed)
         ]
 
-    old, new = ["name", "width", "height"], ["name", "height", "width"]
+    old, new = ["title", "width", "height"], ["title", "height", "width"]
     wrapper = learn_from(*((page_of(table(old, sizes(seed))), sizes(seed)) for seed in range(3)))
     swapped = [{**size, "width": size["height"], "height": size["width"]} for size in sizes(9)]
     assert texts(recover(wrapper, page_of(table(new, sizes(9))), swapped).rows) == sizes(9)
@@ -107,41 +111,43 @@ def test_headers_tell_reordered_look_alike_columns_apart():
 def test_earlier_pages_make_a_later_one_surer(wrapper):
     history = MatchHistory()
     for seed in (5, 6, 7):
-        recover(wrapper, page_of(each(CARD, lamps(seed)), f"https://example.com/{seed}"), history=history)
+        recover(wrapper, page_of(each(CARD, entries(seed)), f"https://example.com/{seed}"), history=history)
     page = page_of(each(CARD, RECORDS))
     alone, helped = (recover(wrapper, page, history=own).findings for own in (None, history))
     assert all(helped[name].confidence > alone[name].confidence for name in alone)
 
 
 DETAIL = (
-    "<h1>{name}</h1><table><tr><th>Maker</th><td>{maker}</td></tr><tr><th>Added</th><td>{added}</td></tr></table>"
+    "<h1>{title}</h1><table><tr><th>Editor</th><td>{editor}</td></tr><tr><th>Added</th><td>{added}</td></tr></table>"
     '<p class="cost">{price}</p>'
 )
 
 
 def detail_wrapper(convert=dict):
-    records = lamps(1)
+    records = entries(1)
     pages = [
-        page_of(DETAIL.format(**r), f"https://example.com/{n}", f"<title>{r['name']}</title>")
+        page_of(DETAIL.format(**r), f"https://example.com/{n}", f"<title>{r['title']}</title>")
         for n, r in enumerate(records)
     ]
     return learn_from(*((page, [convert(record)]) for page, record in zip(pages, records, strict=True)))
 
 
 def test_one_record_is_told_from_related_ones_and_the_visible_value_is_given():
-    lamp = RECORDS[0]
-    body = "<article><h2>{name}</h2><div>{price}</div>"
-    body += "<dl><dt>Maker</dt><dd>{maker}</dd><dt>Added</dt><dd>{added}</dd></dl></article>"
+    book = RECORDS[0]
+    body = "<article><h2>{title}</h2><div>{price}</div>"
+    body += "<dl><dt>Editor</dt><dd>{editor}</dd><dt>Added</dt><dd>{added}</dd></dl></article>"
     related = f"<h3>Also seen</h3><section>{each(CARD, RECORDS[1:5])}</section>"
-    page = page_of(body.format(**lamp) + related, head=f"<title>{lamp['name']} | Lamps</title>")
+    page = page_of(body.format(**book) + related, head=f"<title>{book['title']} | Books</title>")
     (row,) = recover(detail_wrapper(), page).rows
-    assert texts([row]) == [lamp]
-    assert page.tags[row["name"][0].ref.node] == "h2"
+    assert texts([row]) == [book]
+    assert page.tags[row["title"][0].ref.node] == "h2"
 
 
 def test_a_number_is_followed_into_another_format():
     wrapper = detail_wrapper(lambda record: {**record, "price": Decimal(record["price"][1:])})
-    body = "<h1>Fern Kettle Dune</h1><p>Maker: Dellim Sunvir</p><p>Added: 2023-04-19</p><p>37 sold</p><b>126,50 USD</b>"
-    page = page_of(body, head="<title>Fern Kettle Dune</title>")
+    body = (
+        "<h1>Fjord Pebble Dawn</h1><p>Editor: Dellim Sunvir</p><p>Added: 2023-04-19</p><p>37 sold</p><b>126,50 USD</b>"
+    )
+    page = page_of(body, head="<title>Fjord Pebble Dawn</title>")
     (row,) = recover(wrapper, page).rows
     assert wrapper.by_name["price"].field.convert(row["price"], page.base) == [Decimal("126.50")]

@@ -1,84 +1,18 @@
-"""A small shop in two layouts, its spider, and crawls in processes of their own."""
+"""Crawls of the shelves in processes of their own, and what they leave in a store."""
 
 import json
 import multiprocessing
-import random
 import time
 
-import scrapy
 from scrapy import signals
 
 from scrapy_selfheal.store import open_store
 from scrapy_selfheal.store.page_types import PageTypeStore
 from tests.harness import QUIET
 
-ADJECTIVES = ["Amber", "Brisk", "Cosy", "Dusty", "Elder", "Frosted", "Gilded", "Hollow", "Ivory", "Jolly", "Keen"]
-THINGS = ["kettle", "lantern", "mitten", "notebook", "oar", "pillow", "quill", "rucksack", "saucer", "trowel"]
-OLD = '<li class="ware"><h3>{name}</h3><span class="price">{price}</span><small>Ref: <b>{code}</b></small></li>'
-NEW = '<li class="ware"><h3>{name}</h3><em class="cost">{price}</em><small>Ref: <b>{code}</b></small></li>'
-RECORDS = 5
-
-
-def wares(number, count=RECORDS):
-    """The right items of a page."""
-    chance = random.Random(number)
-    return [
-        {
-            "name": f"{chance.choice(ADJECTIVES)} {chance.choice(THINGS)}",
-            "price": f"${chance.randrange(5, 400)}.{chance.randrange(10, 99)}",
-            "code": f"WR-{number:04}-{n}",
-        }
-        for n in range(count)
-    ]
-
-
-def right(numbers):
-    return by_code(item for number in numbers for item in wares(number))
-
-
-def unhealed(numbers):
-    """What the spider itself gets from the new layout."""
-    return [item | {"price": None} for item in right(numbers)]
-
-
-def by_code(items):
-    return sorted(items, key=lambda item: item["code"])
-
-
-def page(number, layout=OLD, extra=""):
-    records = "".join(layout.format(**item) for item in wares(number))
-    return (
-        f"<html><head><title>Wares, shelf {number}</title></head><body><nav><a href='/'>Home</a></nav>"
-        f"<h1>Our wares</h1><ul class='wares'>{records}</ul><footer>Open daily{extra}</footer></body></html>"
-    )
-
-
-def serve(site, numbers, layout=OLD):
-    """Returns the pages' URLs."""
-    site.pages.update({f"/shelf/{number}": page(number, layout) for number in numbers})
-    return [f"{site.url}/shelf/{number}" for number in numbers]
-
-
-def parse_wares(response):
-    for ware in response.css("li.ware"):
-        yield {
-            "name": ware.css("h3::text").get(),
-            "price": ware.css(".price::text").get(),
-            "code": ware.css("b::text").get(),
-        }
-
-
-class Wares(scrapy.Spider):
-    name = "wares"
-    events = {}  # by a page's number: what happens when its callback starts
-
-    def parse(self, response):
-        self.events.get(int(response.url.partition("?")[0].rpartition("/")[2]), lambda: None)()
-        yield from parse_wares(response)
-
 
 def archive(location):
-    return PageTypeStore(open_store(str(location)), "wares", "parse", "127.0.0.1")
+    return PageTypeStore(open_store(str(location)), "shelves", "parse", "127.0.0.1")
 
 
 def stored_versions(location, learned_from=None):
@@ -104,7 +38,7 @@ def wait_until(condition, what):
 # Forked from a server that has imported what takes seconds, but has no reactor yet.
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
-    ["tests.fleet", "scrapy_selfheal.crawl.addon", "scrapy.core.engine", "sklearn.tree", "scipy.optimize", "joblib"]
+    ["tests.workers", "scrapy_selfheal.crawl.addon", "scrapy.core.engine", "sklearn.tree", "scipy.optimize", "joblib"]
 )
 
 

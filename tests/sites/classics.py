@@ -1,31 +1,14 @@
-"""A small bookshop in three layouts: `old`, `new` (renamed and moved), and `alien`, with a decoy for each value."""
+"""The classics in three layouts: `old`, `new` (renamed and moved), and `alien`, with a decoy for each value."""
 
 from html import escape
 
-TITLES = ["The Café at Dawn", "Winter Ledger", "A Map of Small Rivers", "Salt and Señoras", "Night Trains North"]
-TITLES += ["Gardens Under Glass", "The Ninth Lighthouse", "Paper Boats", "Letters from the Moor", "Übermorgen"]
-TITLES += ["An Orchard in March", "The Quiet Forge"]
-AUTHORS = ["Zoé Marchand", "Tom Ash", "Ingrid Holm", "Raúl Peña", "Mary Okafor", "Li Wen"]
-TAGS = ["travel", "history", "poetry", "crime", "nature"]
-BOOKS = [
-    {
-        "title": title,
-        "author": AUTHORS[n % 6],
-        "price": round(7.25 + n * 3.15, 2),
-        "code": f"BK-{4100 + n * 37}",
-        "tags": [TAGS[(n + k) % 5] for k in range(2 + n % 2)],
-    }
-    for n, title in enumerate(TITLES)
-]
+from scrapy import Spider
 
-_FRAME = """<!DOCTYPE html>
-<html><head><meta charset="utf-8"><title>{title}</title></head>
-<body>
-<nav><a href="/">Home</a> <a href="/about">About us</a></nav>
-{body}
-<footer>Open all week</footer>
-</body></html>
-"""
+from .catalogue import CLASSICS as BOOKS
+from .layouts import framed
+
+PAGE_TYPE = "books/parse@127.0.0.1"
+
 _DETAIL = {
     "old": """<div class="book">
 <h1 class="title">{title}</h1>
@@ -58,18 +41,23 @@ _ROW = {
 }
 
 
+def _page(body, title="Books"):
+    """The frame is the same in every layout, so it does not tell them apart."""
+    return "<!DOCTYPE html>\n" + framed(body, head=f'<meta charset="utf-8"><title>{title}</title>')
+
+
 def detail(book, layout="old"):
     values = {key: escape(value) if isinstance(value, str) else value for key, value in book.items()}
     values["tags"] = "".join(f"<li>{tag}</li>" for tag in book["tags"])
     if layout == "alien":
         other = BOOKS[(BOOKS.index(book) + 5) % len(BOOKS)]
-        return _FRAME.format(title="Books", body=_ALIEN.format(other=other, **values))
-    return _FRAME.format(title=f"{values['title']} | Books", body=_DETAIL[layout].format(**values))
+        return _page(_ALIEN.format(other=other, **values))
+    return _page(_DETAIL[layout].format(**values), f"{values['title']} | Books")
 
 
 def listing(books, layout="old"):
     rows = "\n".join(_ROW[layout].format(n=BOOKS.index(book), was=book["price"] + 2, **book) for book in books)
-    return _FRAME.format(title="Books", body=f'<h1>All books</h1>\n<ul class="{layout}-shelf">\n{rows}\n</ul>')
+    return _page(f'<h1>All books</h1>\n<ul class="{layout}-shelf">\n{rows}\n</ul>')
 
 
 def row(book):
@@ -82,3 +70,36 @@ def pages(layout, books=BOOKS):
 
 def list_pages(layout):
     return {f"/shelf/{n}": listing(BOOKS[n * 4 : n * 4 + 4], layout) for n in range(3)}
+
+
+class Books(Spider):
+    name = "books"
+
+    def parse(self, response):
+        for book in response.css("div.book"):
+            yield {
+                "title": book.css("h1.title::text").get(),
+                "author": book.css("span.author::text").get(),
+                "price": float(book.css("td.price::text").get().lstrip("$")),
+                "code": book.css("td.code::text").get(),
+                "tags": book.css("ul.tags li::text").getall(),
+            }
+
+
+class Shelves(Spider):
+    name = "shelves"
+
+    def parse(self, response):
+        for book in response.css("li.book"):
+            yield {
+                "title": book.css("h3 a::text").get(),
+                "author": book.css("span.author::text").get(),
+                "price": float(book.css("span.price::text").get().lstrip("$")),
+            }
+
+
+class Fetcher(Spider):
+    name = "fetcher"
+
+    def parse(self, response):
+        pass
