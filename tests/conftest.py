@@ -8,6 +8,7 @@ import pytest
 
 from scrapy_selfheal.store import open_store
 from tests.harness import Reactor, Site, documented_stats
+from tests.sites import Library
 
 
 class RedisServer:
@@ -127,3 +128,8 @@ def redis_client(redis_url):
 
     with redis.Redis.from_url(redis_url) as client:
         yield client
+
+
+@pytest.fixture
+def library(site, crawl, store_path):
+    return Library(site, crawl, store_path)

@@ -20,7 +20,6 @@ QUIET = {
     "LOG_ENABLED": False,
     "ROBOTSTXT_OBEY": False,
     "RETRY_ENABLED": False,
-    "CONCURRENT_REQUESTS": 1,
     "DOWNLOAD_DELAY": 0,
 }
 
@@ -30,6 +29,10 @@ def documented_stats():
     section = (Path(__file__).parents[1] / "docs/alerts.md").read_text("utf-8").split("\n## Stats")[1].split("\n## ")[0]
     cells = re.findall(r"(?m)^\| (`[^|]*)\|", section)
     return {f"selfheal/{name}" for cell in cells for name in re.findall(r"`(.*?)`", cell)}
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128  # a connection that does not fit is tried again only after a second
 
 
 class Site:
@@ -58,7 +61,7 @@ class Site:
             def log_message(self, *arguments):
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server = _Server(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -70,9 +73,35 @@ class Site:
         self._server.server_close()
 
 
+class InTurn:
+    """A spider middleware that makes each start request once the one before is answered, as a chain of links would."""
+
+    def __init__(self, crawler):
+        self._url, self._answered = None, asyncio.Event()
+        crawler.signals.connect(self._note, signals.response_received)
+        crawler.signals.connect(self._note, signals.request_dropped)
+
+    @classmethod
+    def from_crawler(cls, crawler):
+        return cls(crawler)
+
+    def _note(self, request):
+        if request.url == self._url:
+            self._answered.set()
+
+    async def process_start(self, start):
+        async for request in start:
+            if self._url:
+                await self._answered.wait()
+            self._url = request.url
+            self._answered.clear()
+            yield request
+
+
 @dataclass
 class Result:
     items: list = field(default_factory=list)
+    urls: list = field(default_factory=list)  # of each item's response
     records: list = field(default_factory=list)  # of every logger
     stats: dict = field(default_factory=dict)
 
@@ -102,13 +131,17 @@ class Reactor:
         self._reactor = reactor
         reactor.startRunning(installSignalHandlers=False)
 
-    def crawl(self, spider, settings, connect=None, **arguments):
+    def crawl(self, spider, settings, connect=None, in_turn=False, **arguments):
+        """Pages arrive in any order, unless they are asked for `in_turn`."""
+        if in_turn:
+            settings = settings | {"SPIDER_MIDDLEWARES": settings.get("SPIDER_MIDDLEWARES", {}) | {InTurn: 1}}
         result = Result()
         handler = logging.Handler()
         handler.emit = result.records.append
 
-        def keep(item):
+        def keep(item, response):
             result.items.append(item)
+            result.urls.append(getattr(response, "url", None))
 
         async def run():
             runner = CrawlerRunner({**QUIET, **settings})

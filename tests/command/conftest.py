@@ -39,7 +39,7 @@ def selfheal(store_path, capsys, monkeypatch):
 
 @pytest.fixture(scope="session")
 def stores(reactor, tmp_path_factory):
-    """The store after crawls of the classics in some layouts. Each is made once."""
+    """The store after crawls of the classics in some layouts. Each is made once, from the first book on."""
     made = {}
 
     def after(*layouts):
@@ -50,7 +50,7 @@ def stores(reactor, tmp_path_factory):
             site.pages = classics.pages(layouts[-1])
             settings = {"ADDONS": {"scrapy_selfheal.Addon": 100}, "SELFHEAL_STORE": str(path)}
             settings["SELFHEAL_RECOVERY"] = "off" if layouts[-1] == "alien" else "full"
-            reactor.crawl(Books, settings, start_urls=site.urls())
+            reactor.crawl(Books, settings, in_turn=True, start_urls=site.urls())
             site.close()
             made[layouts] = path
         return made[layouts]
@@ -76,8 +76,8 @@ def failed(stores, store_path):
 
 @pytest.fixture
 def visit(crawl, site):
-    def run(pages, settings=None, spider=Books):
+    def run(pages, settings=None, spider=Books, **options):
         site.pages = pages
-        return crawl(spider, settings, start_urls=site.urls())
+        return crawl(spider, settings, start_urls=site.urls(), **options)
 
     return run

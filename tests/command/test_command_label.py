@@ -25,7 +25,7 @@ def test_values_as_arguments_repair_every_page(selfheal, failed, visit):
 
 
 def test_the_logs_command_asks_for_each_field_until_it_is_right(selfheal, learned, visit):
-    words = printed("label", *visit(pages("alien"), OFF).warnings)
+    words = printed("label", *visit(pages("alien"), OFF, in_turn=True).warnings)
     asked = selfheal(*words, typed="The Café at Dawn\nZoé Marchant\nZoé Marchand\n7.25\nBK-4100\ntravel | history\n")
     assert "author: 'Zoé Marchant' is not on the page. The nearest text is 'Zoé Marchand'" in asked.err
     assert by_title(visit(pages("alien"), OFF).items) == by_title(BOOKS)
@@ -73,7 +73,7 @@ def test_a_persons_value_overrules_a_selector_that_still_matches(selfheal, learn
 def test_an_optional_field_that_the_labelled_page_lacks_is_not_lost(selfheal, visit, recovery):
     books = [book | {"tags": []} if n % 4 == 0 else book for n, book in enumerate(BOOKS)]
     visit(pages("old", books))
-    visit(pages("new", books), {"SELFHEAL_RECOVERY": recovery})
+    visit(pages("new", books), {"SELFHEAL_RECOVERY": recovery}, in_turn=True)
     assert selfheal("label", "books", 1, *FIRST[:4], "--json").json["items"] == books[:1]
     assert by_title(visit(pages("new", books)).items) == by_title(books)
 
@@ -107,7 +107,7 @@ def test_another_page_can_be_labelled(selfheal, failed, tmp_path):
 
 def test_two_records_stand_for_a_whole_list(selfheal, visit):
     visit(list_pages("old"), spider=Shelves)
-    visit(list_pages("new"), OFF, Shelves)
+    visit(list_pages("new"), OFF, Shelves, in_turn=True)
     values = [f"{n}:{key}={value}" for n in (1, 2) for key, value in row(BOOKS[n - 1]).items()]
     assert "at least two" in selfheal("label", "shelves", 1, *values[:3], code=2).err
     assert selfheal("label", "shelves", 1, *values, "--json").json["items"] == list(map(row, BOOKS[:4]))
@@ -132,7 +132,7 @@ def test_a_look_up_is_labelled_by_its_word_or_its_value(selfheal, visit):
         }
 
     visit(rated("old", '<p class="stars">{}</p>'), spider=Stock)
-    visit(rated("alien", "<u>{}</u>"), OFF, Stock)
+    visit(rated("alien", "<u>{}</u>"), OFF, Stock, in_turn=True)
     assert "The spider knows 'one' for 1" in selfheal("label", "books", 1, "stars=2", code=2).err
     assert selfheal("label", "books", 1, "stars=one", "--draft").json[0]["stars"] == 1
     selfheal("label", "books", 1, *FIRST, "stars=1")

@@ -1,8 +1,6 @@
 import pytest
 
-from scrapy_selfheal.crawl import healer
 from scrapy_selfheal.recovery import matcher as matching
-from tests.sites import Library
 
 
 def feed(result):
@@ -41,14 +39,6 @@ class Story:
 @pytest.fixture
 def story(site, crawl):
     return Story(site, crawl)
-
-
-@pytest.fixture
-def library(site, crawl, store_path, monkeypatch):
-    # On a busy machine, no page may lose its place in the line.
-    monkeypatch.setattr(healer, "PATIENCE", 200)
-    monkeypatch.setattr(healer, "PATIENCE_WHILE_HEALTHY", 200)
-    return Library(site, crawl, store_path)
 
 
 @pytest.fixture

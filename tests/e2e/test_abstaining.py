@@ -36,7 +36,7 @@ def test_a_run_of_pages_without_records_is_flagged_as_that(library, kind):
 def test_one_such_page_among_good_ones_is_no_incident(library):
     library.teach(Books, lists(range(3)))
     pages = {"/list/a": STAND_INS["a robot check"]} | lists([3]) | {"/list/b": listing([])}
-    result = library.visit(Books, pages)
+    result = library.visit(Books, pages, in_turn=True)
     assert (result.items, result.warnings) == (books(range(15, 20)), [])
     assert stat(result, "pages/no_data") == 2
 
@@ -57,7 +57,7 @@ def test_what_a_spider_picks_up_from_such_pages_teaches_nothing_and_gains_nothin
         | details(range(2, 7))
         | {"/book/y": STAND_INS[kind]}
     )
-    assert library.visit(Details, pages).items == library.visit(Details, pages, addon=False).items
+    assert library.visit(Details, pages, in_turn=True).items == library.visit(Details, pages, addon=False).items
     urls = [sample.url for version in library.state().versions for sample in version.samples]
     assert urls
     assert all(url[-1].isdigit() for url in urls)
@@ -86,11 +86,11 @@ def tables(pages, columns=COLUMNS):
 def test_columns_that_swap_places_in_mid_crawl_are_put_back(library, order):
     library.teach(Columns, tables(range(3)))
     expected = [{name: book[name] for name in COLUMNS} for book in BOOKS]
-    result = library.visit(Columns, tables(range(3, 8)) | tables(range(8, 14), order))
+    result = library.visit(Columns, tables(range(3, 8)) | tables(range(8, 14), order), in_turn=True)
     assert result.items == expected[18:84]
     [warning] = result.warnings
     assert "wrong value replaced" in warning
-    later = library.visit(Columns, tables([14, 15], order) | tables([16]), {"SELFHEAL_RECOVERY": "off"})
+    later = library.visit(Columns, tables([14, 15], order) | tables([16]), {"SELFHEAL_RECOVERY": "off"}, in_turn=True)
     assert later.items == expected[84:102]
 
 

@@ -15,7 +15,7 @@ ESSAY = "".join(f"<p>This is paragraph {word} of a text that holds no book.</p>"
 
 def test_one_warning_for_an_incident_says_all_that_a_developer_needs(library):
     library.teach(Details, details(range(7)))
-    result = library.visit(Details, details(range(10, 22), change=renaming("price", "cost")))
+    result = library.visit(Details, details(range(10, 22), change=renaming("price", "cost")), in_turn=True)
     [warning] = result.warnings
     headline, example, field, done, following = warning.split("\n")
     assert headline == f"{NAME}: the site has changed for items: context shift (mark-up) (incident 1)"
@@ -91,7 +91,9 @@ def test_a_page_that_cannot_be_healed_is_flagged_even_if_it_is_the_only_one(libr
 def test_too_many_failures_close_the_spider(library):
     library.teach(Books, details(range(7)))
     pages = {f"/book/{number}": ESSAY for number in range(200)}
-    result = library.visit(Books, pages, {"SELFHEAL_CLOSE_AFTER_FAILURES": 3, "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1})
+    result = library.visit(
+        Books, pages, {"SELFHEAL_CLOSE_AFTER_FAILURES": 3, "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1}, in_turn=True
+    )
     assert result.stats["finish_reason"] == "selfheal_too_many_failures"
     assert 3 <= stat(result, "pages/failed") == len(library.site.requested) < 20
     assert result.messages(logging.ERROR) == ["Closing the spider: 3 pages could not be healed."]
@@ -107,7 +109,7 @@ def test_healed_pages_do_not_close_the_spider(library):
 def test_report_mode_shows_what_would_be_healed_and_changes_nothing(library, spider):
     library.teach(spider, details(range(7)))
     pages = details(range(10, 14), "new")
-    result = library.visit(spider, pages, {"SELFHEAL_MODE": "report"})
+    result = library.visit(spider, pages, {"SELFHEAL_MODE": "report"}, in_turn=True)
     assert result.items == library.visit(spider, pages, addon=False).items
     [warning] = result.warnings
     assert "Done: nothing (report mode); would be 1 " in warning

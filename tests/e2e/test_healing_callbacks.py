@@ -183,7 +183,7 @@ def test_signals_tell_of_the_change_each_heal_the_failure_and_the_repair(library
         ours.wrapper_repaired: repaired,
     }
     essay = "".join(f"<p>This is paragraph {word} of a text that holds no book.</p>" for word in "abcdefghijkl")
-    library.visit(Books, details([10], "new") | {"/book/1": essay}, connect=receivers)
+    library.visit(Books, details([10], "new") | {"/book/1": essay}, connect=receivers, in_turn=True)
     name, url = "library/parse@127.0.0.1", library.site.url
     assert seen == [
         ("change", name, f"{url}/book/10", 1, "change", True),

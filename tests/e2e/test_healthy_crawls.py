@@ -33,7 +33,7 @@ from tests.sites import (
 class Recorder:
     """A spider middleware next to the engine. It keeps what passes, as it is at that moment.
 
-    Scrapy itself interleaves the output of pages that overlap, so the order is that of each page, and of their starts.
+    Scrapy itself interleaves the output of pages that overlap, and order is promised only within each.
     """
 
     async def process_spider_output(self, response, result, spider=None):
@@ -48,8 +48,8 @@ def assert_untouched(library, spider, *crawls, **options):
         for addon in (False, True):
             Recorder.passed = {}
             result = library.visit(spider, pages, {"SPIDER_MIDDLEWARES": {Recorder: 10}}, addon=addon, **options)
-            outputs.append(list(Recorder.passed.items()))
-        assert outputs[1] == outputs[0] != []
+            outputs.append(Recorder.passed)
+        assert outputs[1] == outputs[0] != {}
         assert result.warnings == []
         assert not any(stat(result, f"pages/{name}") for name in ("healed", "partly_healed", "failed"))
     assert library.state().active()
@@ -57,20 +57,19 @@ def assert_untouched(library, spider, *crawls, **options):
 
 
 def test_the_very_objects_come_out_in_order(library):
-    made = []
+    made = {}
 
     class Keeping(Books):
         def parse(self, response):
             for item in super().parse(response):
-                made.append(item)
+                made.setdefault(response.url, []).append(item)
                 yield item
 
     for pages in (lists(range(5)), lists(range(5, 10))):
         made.clear()
-        # On a busy machine, Scrapy itself interleaves the items of two responses that it has at once.
-        result = library.visit(Keeping, pages, {"SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1})
-        assert len(made) == 25
-        assert list(map(id, result.items)) == list(map(id, made))
+        result = library.visit(Keeping, pages)
+        assert len(result.items) == 25
+        assert list(map(id, result.items)) == [id(item) for url in library.site.urls() for item in made[url]]
         assert stat(result, "pages/healthy") == 5
 
 
@@ -126,13 +125,13 @@ def test_a_callback_that_passes_over_pages_that_lack_a_field(library):
             yield from (book for book in super().parse(response) if book["price"])
 
     unpriced = details([20, 21], change=lambda html: re.sub("<p><b>Price.*?</p>", "", html))
-    assert_untouched(library, Priced, details(range(7)), unpriced | details([8, 9]))
+    assert_untouched(library, Priced, details(range(7)), unpriced | details([8, 9]), in_turn=True)
 
 
 def test_the_first_pages_of_a_crawl_may_be_the_first_that_it_ever_passes_over(library):
     cheap = [number for number, book in enumerate(BOOKS) if is_cheap(book)]
     dear = [number for number in range(30) if number not in cheap]
-    assert_untouched(library, Filtering, details(cheap[:7]), details(dear[:4] + cheap[7:10]))
+    assert_untouched(library, Filtering, details(cheap[:7]), details(dear[:4] + cheap[7:10]), in_turn=True)
 
 
 def test_pages_of_other_kinds_among_the_records(library):
@@ -142,7 +141,7 @@ def test_pages_of_other_kinds_among_the_records(library):
     others = {f"/book/{topic}": essay(topic) for topic in ("lending", "hours", "history", "rooms")}
     first = details(range(8)) | others | details([8])
     second = {"/events/today": essay("events")} | details(range(10, 14)) | others | details([14])
-    assert_untouched(library, Books, first, second)
+    assert_untouched(library, Books, first, second, in_turn=True)
 
 
 def test_an_advert_that_looks_like_a_record(library):
@@ -153,11 +152,13 @@ def test_an_advert_that_looks_like_a_record(library):
 
 def test_optional_fields_come_and_go(library):
     with_award, without = range(0, 60, 3), [number for number in range(40) if number % 3]
-    assert_untouched(library, Details, details([*with_award[:4], *without[:4]]), details([*without[4:20], 57]))
+    assert_untouched(
+        library, Details, details([*with_award[:4], *without[:4]]), details([*without[4:20], 57]), in_turn=True
+    )
 
 
 def test_a_field_that_the_first_pages_all_had_may_still_be_optional(library):
-    assert_untouched(library, Details, details([0, 3, 6, 9, 12, 1, 2, 4, 5, 15]))
+    assert_untouched(library, Details, details([0, 3, 6, 9, 12, 1, 2, 4, 5, 15]), in_turn=True)
 
 
 def test_a_callback_that_never_ends_is_let_go(library, monkeypatch):

@@ -23,7 +23,7 @@ def about_the_store(result):
 def test_what_is_learned_while_redis_is_away_is_stored_later(crawl, site, redis_server, settings):
     redis_server.stop()
     urls = serve(site, range(5)) + serve(site, range(10, 16), NEW)
-    result = crawl(Shelves, settings, start_urls=urls, events={15: redis_server.start})
+    result = crawl(Shelves, settings, start_urls=urls, events={15: redis_server.start}, in_turn=True)
     assert by_code(result.items) == right([*range(5), *range(10, 16)])
     (warning,) = about_the_store(result)
     assert "refused" in warning
@@ -40,7 +40,11 @@ def test_a_repair_made_during_an_outage_is_stored_after_it(crawl, site, redis_se
     crawl(Shelves, settings, start_urls=serve(site, range(3)))
     numbers = range(10, 20)
     result = crawl(
-        Shelves, settings, start_urls=serve(site, numbers, NEW), events={12: redis_server.kill, 19: redis_server.start}
+        Shelves,
+        settings,
+        start_urls=serve(site, numbers, NEW),
+        events={12: redis_server.kill, 19: redis_server.start},
+        in_turn=True,
     )
     assert by_code(result.items) == right(numbers)
     assert len(about_the_store(result)) == 1
@@ -51,7 +55,9 @@ def test_broken_pages_seen_during_an_outage_teach_nothing(crawl, site, redis_ser
     crawl(Shelves, settings, start_urls=serve(site, range(3)))
     taught = stored_versions(redis_server.url)
     redis_server.stop()
-    result = crawl(Shelves, settings, start_urls=serve(site, range(10, 16), NEW), events={15: redis_server.start})
+    result = crawl(
+        Shelves, settings, start_urls=serve(site, range(10, 16), NEW), events={15: redis_server.start}, in_turn=True
+    )
     assert by_code(result.items)[:20] == unhealed(range(10, 14))
     assert stored_versions(redis_server.url, "spider") == taught
     assert crawl(Shelves, settings, start_urls=serve(site, [20], NEW)).items == right([20])
@@ -66,7 +72,9 @@ def test_a_redis_that_comes_back_empty_gets_the_wrappers_back(crawl, site, redis
 
     crawl(Shelves, settings, start_urls=serve(site, range(3)))
     (taught,) = stored_versions(redis_server.url)
-    result = crawl(Shelves, settings, start_urls=serve(site, range(10, 16), NEW), events={13: restart_empty})
+    result = crawl(
+        Shelves, settings, start_urls=serve(site, range(10, 16), NEW), events={13: restart_empty}, in_turn=True
+    )
     assert by_code(result.items) == right(range(10, 16))
     assert [each.wrapper for each in stored_versions(redis_server.url, "spider")] == [taught.wrapper]
 
@@ -101,7 +109,7 @@ def test_the_password_is_never_logged(crawl, site, redis_server, password):
     redis_server.start("--requirepass", "s3cret-right")
     url = redis_server.url.replace("//", f"//:{password}@")
     urls = serve(site, range(4)) + serve(site, [10], NEW)
-    result = crawl(Shelves, {"SELFHEAL_STORE": url}, start_urls=urls)
+    result = crawl(Shelves, {"SELFHEAL_STORE": url}, start_urls=urls, in_turn=True)
     assert by_code(result.items) == right([*range(4), 10])
     assert len(about_the_store(result)) == (password == "s3cret-wrong")
     assert "s3cret" not in repr([vars(record) for record in result.records] + [result.stats])

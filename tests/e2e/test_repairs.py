@@ -17,7 +17,7 @@ def statuses(library):
 
 def test_one_change_gives_one_repair_even_with_many_pages_at_once(library):
     library.teach(Books, details(range(12)))
-    result = library.visit(Books, details(range(20, 60), "new"), {"CONCURRENT_REQUESTS": 16})
+    result = library.visit(Books, details(range(20, 60), "new"))
     assert by_title(result.items) == by_title(books(range(20, 60)))
     assert len(result.warnings) == len(library.repairs()) == stat(result, "repairs/promoted") == 1
     assert library.visit(Books, details(range(60, 66), "new"), OFF).items == books(range(60, 66))
@@ -34,7 +34,7 @@ def test_a_field_that_a_repair_has_not_met_refines_it_without_a_new_incident(lib
 
 
 def test_a_change_in_the_middle_of_the_first_crawl(library):
-    result = library.visit(Books, lists(range(2)) | lists(range(2, 5), "new"))
+    result = library.visit(Books, lists(range(2)) | lists(range(2, 5), "new"), in_turn=True)
     assert result.items == books(range(25))
     assert len(result.warnings) == len(library.repairs()) == 1
 
@@ -59,14 +59,16 @@ def test_layouts_live_side_by_side_without_thrashing(library, others):
 
 
 def test_a_field_that_breaks_before_the_first_wrapper_is_learned(library):
-    result = library.visit(Details, details(range(5)) | details(range(5, 9), change=renaming("price", "cost")))
+    result = library.visit(
+        Details, details(range(5)) | details(range(5, 9), change=renaming("price", "cost")), in_turn=True
+    )
     assert result.items == books(range(9))
 
 
 def test_a_page_that_recovery_was_unsure_of_gains_from_the_pages_after_it(library, hesitate):
     library.teach(Books, details(range(7)))
     hesitate("isbn", lambda url: url.endswith("/10"))
-    result = library.visit(Books, details(range(10, 18), "new"))
+    result = library.visit(Books, details(range(10, 18), "new"), in_turn=True)
     assert by_title(result.items) == by_title(books(range(10, 18)))
     assert stat(result, "pages/healed") == 8
 
@@ -75,7 +77,7 @@ def test_a_few_pages_that_lack_a_field_do_not_repair_it_away(library, hesitate):
     library.teach(Books, details(range(7)))
     hesitate("isbn", lambda url: int(url[-2:]) >= 12)
     without = details([10, 11], "new", lambda html: re.sub("<dt>ISBN.*?</dd>", "", html))
-    library.visit(Books, without | details(range(12, 17), "new"))
+    library.visit(Books, without | details(range(12, 17), "new"), in_turn=True)
     assert (library.repairs(), statuses(library)) == ([], ["open"])
 
 
@@ -211,7 +213,7 @@ def rejecting(numbers):
 
 def test_healed_items_that_the_pipelines_reject_are_not_trained_on(library):
     library.teach(Books, details(range(7)))
-    result = library.visit(Books, details(range(10, 20), "new"), rejecting(range(11, 19)))
+    result = library.visit(Books, details(range(10, 20), "new"), rejecting(range(11, 19)), in_turn=True)
     assert library.repairs() == []
     assert "the pipelines rejected 3 of 4 healed items, against the usual 0%" in result.warnings[1]
     assert len(result.warnings) == 2

@@ -43,7 +43,7 @@ def meanwhile(store_path, urls):
 def test_a_worker_that_has_seen_one_page_heals_with_what_another_learned(crawl, site, store_path):
     urls, other = serve(site, [0, 10]), meanwhile(store_path, serve(site, range(1, 4)))
     site.pages["/shelf/10"] = lambda: other() and page(10, NEW)
-    result = crawl(Shelves, start_urls=urls)
+    result = crawl(Shelves, start_urls=urls, in_turn=True)
     assert by_code(result.items) == right([0, 10])
 
 
@@ -95,8 +95,8 @@ FEW_IN_MEMORY = {"SELFHEAL_MAX_PAGE_TYPES_IN_MEMORY": 1}
 
 def test_page_types_that_leave_memory_lose_nothing(crawl, site, store_path):
     old, new = ([10 * part + n for n in laps for part in range(3)] for laps in (range(3), range(5, 7)))
-    assert by_code(crawl(BySection, FEW_IN_MEMORY, start_urls=serve(site, old)).items) == right(old)
-    result = crawl(BySection, FEW_IN_MEMORY, start_urls=serve(site, new, NEW))
+    assert by_code(crawl(BySection, FEW_IN_MEMORY, start_urls=serve(site, old), in_turn=True).items) == right(old)
+    result = crawl(BySection, FEW_IN_MEMORY, start_urls=serve(site, new, NEW), in_turn=True)
     assert by_code(result.items) == right(new)
     assert len(result.warnings) == 3
     for state in states(store_path):
@@ -118,7 +118,7 @@ def test_a_page_type_that_leaves_memory_during_an_outage_is_stored_after_it(craw
     refused, outage = [], pytest.MonkeyPatch()
     outage.setattr(DirectoryStore, "update", refuse_once_asked)
     try:
-        crawl(BySection, FEW_IN_MEMORY, start_urls=serve(site, [0, 10, 11, 12]), events={12: end_outage})
+        crawl(BySection, FEW_IN_MEMORY, start_urls=serve(site, [0, 10, 11, 12]), events={12: end_outage}, in_turn=True)
     finally:
         outage.undo()
     assert [bool(state.active()) for state in states(store_path)] == [True, True]
@@ -139,7 +139,7 @@ def test_no_page_waits_for_learning_that_falls_behind(crawl, site, store_path, m
     monkeypatch.setattr(Round, "run", lambda self: all_scraped.wait(200) and run(self))
     monkeypatch.setattr(page_types, "_LEAST_ROOM", 1)
     connect = {scrapy.signals.item_scraped: item_scraped}
-    result = crawl(BySection, FEW_IN_MEMORY, connect=connect, start_urls=serve(site, numbers))
+    result = crawl(BySection, FEW_IN_MEMORY, connect=connect, start_urls=serve(site, numbers), in_turn=True)
     assert (by_code(result.items), result.warnings) == (right(numbers), [])
     learned, unsaved = (
         sum(bool(state.active()) for state in states(store_path)),

@@ -2,7 +2,6 @@
 
 import threading
 
-from scrapy_selfheal.crawl import healer
 from scrapy_selfheal.crawl.sync import Round
 from scrapy_selfheal.healing.examination import Examination
 from tests.sites import Details, Visitor, books, details, lists, read_book, renaming
@@ -40,8 +39,6 @@ def test_learning_does_not_stall_downloads(library, monkeypatch):
 
 def test_a_long_recovery_does_not_stall_downloads(library, monkeypatch):
     library.teach(Pager, lists(range(4)), start=["/list/1"])
-    monkeypatch.setattr(healer, "PATIENCE_WHILE_HEALTHY", 0.05)
-    monkeypatch.setattr(healer, "PATIENCE", 0.05)
     pages = lists([20], change=renaming("price", "cost")) | lists(range(10))
     outcomes = hold_until_requested(library, monkeypatch, Examination, "recover", pages, "/list/10")
     result = library.visit(Pager, pages, start=["/list/21", "/list/1"])
@@ -54,12 +51,11 @@ def test_pages_that_are_overtaken_while_they_wait_make_no_run(library, monkeypat
     """Only the pages without an award need a thread, so they all come last, though no two of them follow each other."""
     with_award, without = range(0, 120, 3), range(1, 120, 3)
     library.teach(Details, details(with_award[:10]))
-    monkeypatch.setattr(healer, "PATIENCE_WHILE_HEALTHY", 0.01)
     numbers = [number for pair in zip(without[:14], with_award[10:24], strict=True) for number in pair] + [117]
     pages = details(
         numbers, change=lambda html: html if "Award" in html else html.replace("</h1>", '</h1><hr class="x">')
     )
     outcomes = hold_until_requested(library, monkeypatch, Examination, "recover", pages, "/book/117")
-    result = library.visit(Details, pages)
+    result = library.visit(Details, pages, in_turn=True)
     assert len(outcomes) > 1
     assert (len(result.items), result.warnings) == (29, [])

@@ -126,7 +126,7 @@ def test_an_unreadable_document_stays_and_the_crawl_learns_for_itself(crawl, sit
     document = folder / "document.json"
     document.write_text(edit(document.read_text()))
     before = files(store_path)
-    result = crawl(Shelves, start_urls=serve(site, range(4)) + serve(site, LATER, NEW))
+    result = crawl(Shelves, start_urls=serve(site, range(4)) + serve(site, LATER, NEW), in_turn=True)
     assert by_code(result.items) == right([*range(4), *LATER])
     assert message in cause(result) and str(document) in cause(result)
     assert files(store_path) == before

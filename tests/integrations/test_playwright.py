@@ -7,7 +7,7 @@ import shutil
 import pytest
 from scrapy_playwright.page import PageMethod
 
-from tests.sites import Library, Visitor, books, details, lists, read_book
+from tests.sites import Visitor, books, details, lists, read_book
 
 
 def scripted(pages):
@@ -43,8 +43,7 @@ def browser_settings():
     }
 
 
-def test_rendered_pages_are_healed_and_new_requests_are_rendered_too(site, crawl, store_path, browser_settings):
-    library = Library(site, crawl, store_path)
+def test_rendered_pages_are_healed_and_new_requests_are_rendered_too(library, browser_settings):
     library.teach(Rendering, scripted(lists([0]) | details(range(5))), browser_settings, start=["/list/1"])
     pages = scripted(lists([0], "new") | details(range(5), "new"))
     healed = library.visit(Rendering, pages, browser_settings, start=["/list/1"])

@@ -8,7 +8,7 @@ from types import ModuleType
 import pytest
 from spidermon.core.actions import Action
 
-from tests.sites import Books, Library, details
+from tests.sites import Books, details
 
 ESSAY = "".join(f"<p>This is paragraph {word} of a text that holds no book.</p>" for word in "abcdefghijkl")
 
@@ -19,7 +19,7 @@ def printed(file_name):
 
 
 @pytest.fixture
-def alarms(site, crawl, store_path, monkeypatch):
+def alarms(library, monkeypatch):
     """Crawls some pages, and returns the monitors that failed."""
     monitors, settings, failed = ModuleType("myproject.monitors"), {}, []
     exec(printed("myproject/monitors.py"), vars(monitors))
@@ -34,7 +34,7 @@ def alarms(site, crawl, store_path, monkeypatch):
     monitors.SelfHealSuite.monitors_finished_actions = [Note]
 
     def run(pages):
-        Library(site, crawl, store_path).visit(Books, pages, settings)
+        library.visit(Books, pages, settings)
         return failed.pop()
 
     return run

@@ -25,10 +25,10 @@ def make_book(number):
         author=f"{rng.choice(_FIRST)} {rng.choice(_LAST)}",
         price=rng.randint(500, 9000) / 100 + 1200 * (number % 4 == 0),
         published=datetime(2019, 1, 13, 8, 5) + timedelta(days=rng.randint(0, 1500), minutes=rng.randint(0, 600)),
-        copies=0 if number % 3 == 0 else rng.randint(12, 50),
+        copies=0 if number % 3 == 0 else rng.randint(2, 40),
         rating=("One", "Two", "Three", "Four", "Five")[number % 5],
         tags=rng.sample(_TAGS, (2, 3, 0, 1, 2)[number % 5]),
-        blurb=[" ".join(rng.sample(_WORDS, size)) for size in (4, 6, 3)],  # before, in and after its emphasis
+        blurb=[" ".join(rng.sample(_WORDS, size)) for size in (6, 2, 5)],  # before, in and after its emphasis
         publisher=None if number % 4 == 1 else f"{rng.choice(_WORDS).title()} Press",
         reviews=0 if number % 4 == 2 else rng.randint(3, 2500),
         on_sale=number % 3 == 1,

@@ -1,7 +1,3 @@
-from collections import defaultdict
-
-from scrapy import signals
-
 from scrapy_selfheal.store import open_store
 from scrapy_selfheal.store.page_types import PageTypeStore
 
@@ -13,20 +9,16 @@ class Library:
         self.site, self._crawl, self._store_path = site, crawl, store_path
 
     def visit(self, spider, pages, settings=None, start=None, **options):
+        """Crawls all `pages`, or from the paths in `start`. With `in_turn=True` they arrive in the given order.
+
+        Order is promised only within a response, so the items are grouped by page, each page's in their own order.
+        """
         self.site.pages, self.site.requested = pages, []
         urls = self.site.urls() if start is None else [self.site.url + path for path in start]
-        by_page = defaultdict(list)
-
-        def scraped(item, response):
-            by_page[response].append(item)
-
-        connect = options.pop("connect", {})
-        result = self._crawl(spider, settings, urls=urls, connect={signals.item_scraped: scraped} | connect, **options)
-        if by_page:
-            # Scrapy interleaves the items of pages that overlap, which a busy machine makes likely.
-            asked = {self.site.url + path: number for number, path in enumerate(self.site.requested)}
-            pages = sorted(by_page, key=lambda response: asked.get(response.url, 0))
-            result.items = [item for response in pages for item in by_page[response]]
+        result = self._crawl(spider, settings, urls=urls, **options)
+        places = {url: place for place, url in enumerate(self.site.urls())}
+        scraped = sorted(zip(result.urls, result.items, strict=True), key=lambda pair: places.get(pair[0], len(places)))
+        result.urls, result.items = [url for url, _ in scraped], [item for _, item in scraped]
         return result
 
     def teach(self, spider, pages, settings=None, **options):
