@@ -6,12 +6,12 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from ..api.extraction import ExtractedPage, read_stored
-from ..crawl.messages import output_title
 from ..values.packing import values_at
+from ..wording import output_title, plural
 from .exits import Exit
 from .facts import Facts
 from .session import Session
-from .terminal import Status, Terminal, counted, shown
+from .terminal import Status, Terminal, shown
 from .views import print_items
 
 
@@ -45,7 +45,7 @@ def _print(terminal: Terminal, output: str, reading: ExtractedPage) -> None:
     if reading.layout is None:
         terminal.line(f"{title}: ", Status(reading.outcome), f" ({reading.detail})" if reading.detail else "")
         return
-    count, version = counted(len(reading.items), "record"), reading.layout.version.number
+    count, version = plural(len(reading.items), "record"), reading.layout.version.number
     terminal.line(f"{title}: {count} ", Status(reading.outcome), f" with version {version}")
     if len(reading.items) > 1:
         print_items(terminal, reading.items)

@@ -4,15 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..crawl.messages import command
 from ..store.state import Incident, State, Version
+from ..wording import choices
 from ..wrapper.suggestions import RECORDS, Suggestion, as_code
 
 Facts = dict[str, Any]
-
-
-def command_for(state: State, subcommand: str, *arguments: object) -> str:
-    return " ".join([command(subcommand, state), *map(str, arguments)])
 
 
 def health_of(state: State) -> str:
@@ -64,6 +60,7 @@ def incident_facts(state: State, incident: Incident) -> Facts:
         "detail": incident.detail,
         "resolution": incident.resolution,
         "repair": incident.repair,
+        "lacking": incident.lacking,
         "fields": {
             name: {
                 "action": each.action,
@@ -71,25 +68,9 @@ def incident_facts(state: State, incident: Incident) -> Facts:
                 "after": each.new,
                 "confidence": each.confidence,
                 "reason": each.reason,
+                "change": each.change,
             }
             for name, each in incident.fields.items()
         },
-        "next": [{"when": when, "command": command} for when, command in next_steps(state, incident)],
+        "next": [{"when": when, "command": command} for when, command in choices(state, incident)],
     }
-
-
-def next_steps(state: State, incident: Incident) -> list[tuple[str, str]]:
-    """Each command that may help, after when it does."""
-    label = command_for(state, "label", incident.number)
-    dismiss = command_for(state, "forget", "--incident", incident.number)
-    if incident.status == "closed":
-        return []
-    if incident.status != "open":
-        approve = [("If the values are right", command_for(state, "approve", incident.repair))]
-        undo = [("If a value is wrong", label), ("To drop the repair", command_for(state, "rollback", incident.repair))]
-        return approve * (incident.status == "awaiting approval") + undo
-    if incident.kind == "content":
-        return [("If the values are right", command_for(state, "relearn")), ("If not, fix the spider or", label)]
-    if incident.kind == "no data":
-        return [("Once the site serves its pages again", dismiss)]
-    return [("Fix the spider, or give the right values", label), ("If nothing is wrong", dismiss)]

@@ -9,10 +9,11 @@ from ..api.correction import Correction
 from ..api.errors import ExampleError
 from ..api.example_files import read_items
 from ..api.worksheet import Worksheet
+from ..wording import command, plural
 from .exits import BadInput, Exit
-from .facts import command_for, version_facts
+from .facts import version_facts
 from .session import Session
-from .terminal import Terminal, counted, shown
+from .terminal import Terminal, shown
 from .views import print_items, print_selectors
 
 _ASSIGNMENT = re.compile(r"(?:([1-9][0-9]{0,5}):)?([^=]+)=(.*)", re.DOTALL)
@@ -42,11 +43,11 @@ def label(session: Session, options: Namespace) -> Exit:
         {"page_type": state.name, "incident": number, "version": version_facts(state, version), "items": items}
     )
     terminal.heading(f"{state.name}: incident {number} is repaired by version {version.number}.")
-    terminal.line(f"It reads {counted(len(items), 'record')} from the page:")
+    terminal.line(f"It reads {plural(len(items), 'record')} from the page:")
     print_items(terminal, items)
     print_selectors(terminal, version.selectors, version.fields)
     terminal.line()
-    terminal.line(f"To undo: {command_for(state, 'rollback', version.number)}")
+    terminal.line(f"To undo: {command('rollback', state, version.number)}")
     return Exit.DONE
 
 

@@ -14,12 +14,12 @@ from ..api.extraction import describe_rules
 from ..api.listing import archive_for_examples
 from ..api.relearning import relearn_all
 from ..api.storing import store_examples
-from ..crawl.messages import output_title
 from ..store.state import State
+from ..wording import output_title, plural
 from .exits import Exit
 from .facts import version_facts
 from .session import Session
-from .terminal import Status, counted
+from .terminal import Status
 
 
 def learn(session: Session, options: Namespace) -> Exit:
@@ -88,7 +88,7 @@ def relearn(session: Session, options: Namespace) -> Exit:
             each.old.number,
             output_title(each.old.output),
             Status(each.outcome),
-            f"by version {each.new.number}, from {counted(len(each.new.samples), 'page')}" if each.new else each.detail,
+            f"by version {each.new.number}, from {plural(len(each.new.samples), 'page')}" if each.new else each.detail,
         ]
         for each in done.versions
     )

@@ -8,10 +8,10 @@ from ..api.listing import find
 from ..api.storing import decide
 from ..store import copy_store
 from ..store import transitions as decisions
+from ..wording import command, plural
 from .exits import BadInput, Exit
-from .facts import command_for, version_facts
+from .facts import version_facts
 from .session import Session
-from .terminal import counted
 
 
 def approve(session: Session, options: Namespace) -> Exit:
@@ -41,8 +41,8 @@ def rollback(session: Session, options: Namespace) -> Exit:
     terminal.line(f"{state.name}: version {version.number} is rolled back. In use: version {in_use}.")
     if reopened:
         terminal.line(f"Incident {reopened.number} is open again, and crawls will not repeat this repair.")
-        terminal.line(f"Fix the spider, or give the right values: {command_for(state, 'label', reopened.number)}")
-    terminal.line(f"To undo: {command_for(state, 'approve', version.number)}")
+        terminal.line(f"Fix the spider, or give the right values: {command('label', state, reopened.number)}")
+    terminal.line(f"To undo: {command('approve', state, version.number)}")
     return Exit.DONE
 
 
@@ -58,7 +58,7 @@ def forget(session: Session, options: Namespace) -> Exit:
     if options.all == (name is not None) and not (options.pages and name is None):
         raise BadInput("Name one PAGE_TYPE, or give --all.")
     chosen = [find(store, name)] if name is not None else session.selection([])
-    whose = chosen[0].name if len(chosen) == 1 else f"{counted(len(chosen), 'page type')} in {store.location}"
+    whose = chosen[0].name if len(chosen) == 1 else f"{plural(len(chosen), 'page type')} in {store.location}"
     what = f"the stored pages of {whose}" if options.pages else f"all that was learned about {whose}"
     if chosen and not options.yes:
         answer = terminal.ask(f"Delete {what}? [y/N]", "Give --yes to delete without being asked.")
@@ -88,7 +88,7 @@ def copy(session: Session, options: Namespace) -> Exit:
     with terminal.progress("Copying", total) as advance:
         keys = copy_store(source, target, lambda key: advance())
     terminal.result({"source": source.location, "target": target.location, "keys": keys})
-    terminal.line(f"Copied {counted(len(keys), 'page type')} from {source.location} to {target.location}.")
+    terminal.line(f"Copied {plural(len(keys), 'page type')} from {source.location} to {target.location}.")
     return Exit.DONE
 
 
@@ -102,5 +102,5 @@ def report(session: Session, options: Namespace) -> Exit:
     except OSError as error:
         raise BadInput(f"Cannot write {path}: {error.strerror or error}.") from None
     terminal.result({"path": str(path), "page_types": [each.name for each in chosen]})
-    terminal.line(f"Wrote the report on {counted(len(chosen), 'page type')} to {path}")
+    terminal.line(f"Wrote the report on {plural(len(chosen), 'page type')} to {path}")
     return Exit.DONE

@@ -6,24 +6,15 @@ from argparse import Namespace
 
 from ..api.listing import Listed
 from ..api.relearning import selectors_for
-from ..crawl.messages import output_title
 from ..store import StoreCorrupt, StoreError
 from ..store.state import CrawlRecord, Incident, State
 from ..store.transitions import incident_numbered
+from ..wording import ACTIONS, KINDS, SHIFTS, choices, command, output_title, partly_healed, plural
 from .exits import Exit
-from .facts import Facts, command_for, health_of, incident_facts, next_steps, selector_facts, version_facts
+from .facts import Facts, health_of, incident_facts, selector_facts, version_facts
 from .session import Session
-from .terminal import Status, Terminal, counted, shown
+from .terminal import Status, Terminal, shown
 from .views import moment, print_selectors, print_versions
-
-_KINDS = {
-    "change": "the site changed",
-    "failure": "pages could not be healed",
-    "content": "the values look different",
-    "no data": "pages have no data",
-}
-_SHIFTS = {"context": "the mark-up", "structure": "the set or order of fields", "content": "the form of values"}
-_ACTIONS = {"filled": "recovered", "unsure": "not healed"}
 
 
 def status(session: Session, options: Namespace) -> Exit:
@@ -39,11 +30,11 @@ def status(session: Session, options: Namespace) -> Exit:
     incidents = [(state, each) for state in states for each in state.incidents if each.status != "closed"]
     for state, each in sorted(incidents, key=lambda pair: pair[1].needs_person):  # the end stays on the screen
         terminal.line(f"Incident {each.number} is ", Status(each.status), f": {_summary(each)}.", _lacking(state, each))
-        terminal.line(f"    {command_for(state, 'show', each.number)}")
+        terminal.line(f"    {command('show', state, each.number)}")
     for damaged in (each for each in listed if each.key in damage):
         terminal.line(damage[damaged.key])
         if isinstance(damaged.content, State):
-            terminal.line(f"    {command_for(damaged.state, 'relearn')}")
+            terminal.line(f"    {command('relearn', damaged.state)}")
         elif isinstance(damaged.content, StoreCorrupt):
             terminal.line(f"    Restore it from a copy, or start anew: scrapy selfheal forget {damaged.key}")
     if not listed:
@@ -54,12 +45,14 @@ def status(session: Session, options: Namespace) -> Exit:
 
 
 def _lacking(state: State, incident: Incident) -> str:
+    if partly := partly_healed(incident):
+        return f" Its {partly}, so a person is needed."
     repair = state.version(incident.repair)
     return f" Version {repair.number} does not find: {', '.join(repair.gone)}." if repair and repair.gone else ""
 
 
 def _summary(incident: Incident) -> str:
-    return f"{_KINDS[incident.kind]} ({output_title(incident.output)})"
+    return f"{KINDS[incident.kind]} ({output_title(incident.output)})"
 
 
 def _status_facts(listed: Listed, damage: StoreError | None) -> Facts:
@@ -116,10 +109,10 @@ def show(session: Session, options: Namespace) -> Exit:
     )
     _print_incident(terminal, state, incident)
     print_selectors(terminal, selectors, fields, source)
-    if steps := next_steps(state, incident):
+    if steps := choices(state, incident):
         terminal.line()
-    for when, command in steps:
-        terminal.line(f"{when}: {command}")
+    for when, line in steps:
+        terminal.line(f"{when}: {line}")
     return Exit.DONE
 
 
@@ -129,15 +122,15 @@ def _print_incident(terminal: Terminal, state: State, incident: Incident) -> Non
     by = f"version {repair.number}" + (", from your labels" if repair.learned_from == "label" else "") if repair else ""
     aside = incident.resolution or by
     terminal.line("Status:   ", Status(incident.status), f" ({aside})." if aside else ".", _lacking(state, incident))
-    pages = f", on {counted(incident.pages, 'page')}" if incident.pages else ""
+    pages = f", on {plural(incident.pages, 'page')}" if incident.pages else ""
     terminal.line(f"Seen:     {moment(incident.opened)} to {moment(incident.seen)} UTC{pages}")
     terminal.line(f"Example:  {incident.url}", f" ({incident.detail})" if incident.detail else "")
     if incident.shifts:
-        terminal.line(f"Changed:  {'; '.join(_SHIFTS.get(each, each) for each in incident.shifts)}")
+        terminal.line(f"Changed:  {'; '.join(SHIFTS.get(each, each) for each in incident.shifts)}")
     rows = (
         [
             name,
-            Status(_ACTIONS.get(each.action, each.action)),
+            Status(ACTIONS[each.action]),
             shown(each.old[:2], 40),
             shown(each.new[:2], 40),
             None if each.confidence is None else f"{each.confidence:.2f}",
@@ -151,6 +144,9 @@ def _print_incident(terminal: Terminal, state: State, incident: Incident) -> Non
     for reason, names in reasons.items():
         if reason:
             terminal.line(f"  {', '.join(names)}: {reason}")
+    for name, report in incident.fields.items():
+        if report.change:
+            terminal.line(f"  {name}, what changed: {report.change}")
 
 
 def history(session: Session, options: Namespace) -> Exit:

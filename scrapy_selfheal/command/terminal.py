@@ -16,15 +16,16 @@ from rich.table import Table
 from rich.text import Text
 
 from ..page.text import printable
+from ..wording import ACTIONS
 from .exits import BadInput
 
 _PIPED_WIDTH = 160
 _LONGEST = 2000
 _STORE_SECRETS = re.compile(r"(?is)rediss?:/*(.*)@|[?&]password=([^&]+)")
 _COLOURS = {
-    "green": ("healthy", "active", "extracted", "replaced"),
+    "green": ("healthy", "active", "extracted", "replaced", ACTIONS["replaced"]),
     "yellow": ("repaired", "recovered", "pending", "awaiting approval", "partly recovered", "rolled back"),
-    "red": ("open", "needs a person", "unreadable", "failed", "not healed"),
+    "red": ("open", "needs a person", "unreadable", "failed", ACTIONS["unsure"]),
     "dim": ("retired", "closed"),
 }
 
@@ -125,10 +126,6 @@ def _console(stream: TextIO) -> Console:
 
 def _as_json(value: Any) -> Any:
     return value.isoformat() if isinstance(value, date) else str(value)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def shown(value: Any, limit: int = 200) -> Any:

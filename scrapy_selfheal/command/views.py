@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..crawl.messages import output_title
 from ..store.state import State, Version
 from ..values.packing import Item
+from ..wording import LEARNED_FROM, output_title
 from ..wrapper.suggestions import Suggestion, as_statements
 from .terminal import Status, Terminal, shown
 
 _MOST_ROWS = 10
-_ORIGINS = {"spider": "the spider", "examples": "examples", "repair": "a repair", "label": "your labels"}
 
 
 def moment(timestamp: str) -> str:
@@ -36,7 +35,7 @@ def print_versions(terminal: Terminal, state: State, versions: Sequence[Version]
     rows = []
     for each in versions:
         incident = state.incident(each.incident)
-        learned_from = _ORIGINS[each.learned_from] + (f" (incident {incident.number})" if incident else "")
+        learned_from = LEARNED_FROM[each.learned_from] + (f" (incident {incident.number})" if incident else "")
         fields = [", ".join(each.fields)] + [f"gone: {', '.join(each.gone)}"] * bool(each.gone)
         rows.append(
             [each.number, Status(each.status), output_title(each.output), [learned_from, moment(each.created)], fields]

@@ -2,41 +2,13 @@
 
 from __future__ import annotations
 
-from shlex import quote
-
-from ..healing.blocks import BLOCKS
 from ..healing.verdicts import Review, Verdict
 from ..page.text import printable
 from ..store.state import FieldReport, Incident, State, Version
+from ..wording import ACTIONS, BLOCKS, SHIFTS
+from ..wording import command as command
+from ..wording import output_title as output_title
 from ..wrapper.suggestions import as_code
-
-_SHIFTS = {
-    "context": "context shift (mark-up)",
-    "structure": "structural shift (fields)",
-    "content": "content shift (values)",
-}
-_ACTIONS = {
-    "filled": "recovered",
-    "replaced": "wrong value replaced",
-    "removed": "wrong value removed",
-    "gone": "gone from the page",
-    "unsure": "not healed",
-    "kept": "kept",
-}
-
-
-def output_title(name: str) -> str:
-    """'item:Product' reads 'Product items'."""
-    kind, _, rest = name.partition(":")
-    callback, _, variant = rest.partition(":")
-    if kind == "item":
-        return printable("items" if rest == "dict" else f"{rest} items")
-    return printable("the next-page link" if variant == "next" else f"{variant or 'links'} to {callback}")
-
-
-def command(action: str, state: State, number: int | None = None) -> str:
-    """A line to paste into a shell."""
-    return f"scrapy selfheal {action} {quote(printable(state.name, 200))}" + (f" {number}" if number else "")
 
 
 def flag(state: State, incident: Incident, review: Review, heals: bool, unexplained: list[str]) -> str:
@@ -62,7 +34,7 @@ def flag(state: State, incident: Incident, review: Review, heals: bool, unexplai
 
 def _headline(incident: Incident, what: str) -> str:
     if incident.shifts:
-        return f"the site has changed for {what}: {', '.join(_SHIFTS[shift] for shift in incident.shifts)}"
+        return f"the site has changed for {what}: {', '.join(SHIFTS[shift] for shift in incident.shifts)}"
     return f"{what} cannot be healed" if incident.kind == "failure" else f"the spider no longer gives {what} rightly"
 
 
@@ -93,7 +65,7 @@ def _next_step(state: State, incident: Incident, review: Review) -> str:
 
 
 def failure_reason(review: Review) -> str:
-    fields = (f"{name}: {_ACTIONS[report.action]}" for name, report in review.fields.items())
+    fields = (f"{name}: {ACTIONS[report.action]}" for name, report in review.fields.items())
     return "; ".join(filter(None, (review.detail, *fields)))
 
 
@@ -108,9 +80,7 @@ def _field_line(report: FieldReport) -> str:
     def values(texts: list[str]) -> str:
         return ", ".join(f"'{printable(text, 40)}'" for text in texts[:2])
 
-    line = f"{_ACTIONS[report.action]}; was {values(report.old)}" + (
-        f"; now {values(report.new)}" if report.new else ""
-    )
+    line = f"{ACTIONS[report.action]}; was {values(report.old)}" + (f"; now {values(report.new)}" if report.new else "")
     sure = f"confidence {report.confidence:.2f}" if report.confidence is not None else ""
     why = ": ".join(filter(None, (sure, printable(report.reason, 300))))
     return f"{line} ({why})" if why else line

@@ -7,15 +7,10 @@ import re
 from ..page.text import digest
 from ..page.tree import Page
 from ..recovery.outcome import Recovered
+from ..wording import BLOCKS as BLOCKS
+from ..wording import LOGIN_FORM, NOT_FOUND, ROBOT_CHECK
+from ..wording import NO_RESULTS as NO_RESULTS
 from ..wrapper.model import Wrapper
-
-ROBOT_CHECK, LOGIN_FORM, NOT_FOUND, NO_RESULTS = (
-    "a robot check",
-    "a login form",
-    "a 'not found' page",
-    "an empty result",
-)
-BLOCKS = (ROBOT_CHECK, LOGIN_FORM)
 
 _CHALLENGE = re.compile(
     r"captcha|(are|not) (you )?a (ro)?bot|you are (a )?(human|person)|checking your browser|just a moment"

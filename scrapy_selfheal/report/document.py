@@ -14,11 +14,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from ..crawl.messages import command, output_title
 from ..page.text import printable
 from ..store import Store, StoreError
 from ..store.page_types import PageTypeStore
 from ..store.state import Incident, State, now
+from ..wording import LEARNED_FROM, command, output_title
 from .health import VERDICTS, Chart, chart_of
 from .incident import STATUSES, IncidentView
 
@@ -130,7 +130,9 @@ def _render(**values: Any) -> str:
     environment.filters.update(moment=_moment, printable=printable, output_title=output_title)
     environment.tests.update(with_pages=_has_pages)
     script = _asset("report.js")
-    environment.globals.update(VERDICTS=VERDICTS, STATUSES=STATUSES, command=command, page_css=_asset("page.css"))
+    environment.globals.update(
+        VERDICTS=VERDICTS, STATUSES=STATUSES, LEARNED_FROM=LEARNED_FROM, command=command, page_css=_asset("page.css")
+    )
     return environment.get_template("report.html").render(
         values,
         written=now(),

@@ -7,30 +7,22 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..api.relearning import selectors_for
-from ..crawl.messages import command, output_title
-from ..healing.blocks import BLOCKS
 from ..store import StoreError
 from ..store.page_types import PageTypeStore
 from ..store.state import FieldReport, Incident, State, Version
+from ..wording import ACTIONS, KINDS, SHIFTS, Advice, advice, command, output_title
 from ..wrapper.suggestions import Suggestion, as_code, as_statements
 from .comparison import PagePair, compare, hues_for
 
-_HEADLINES = {
-    "change": "the site changed",
-    "failure": "pages could not be healed",
-    "content": "the values changed",
-    "no data": "pages came without data",
+_TONES = {
+    "filled": "healed",
+    "replaced": "healed",
+    "removed": "waiting",
+    "gone": "waiting",
+    "unsure": "failed",
+    "kept": "quiet",
 }
-_SHIFTS = {"context": "mark-up", "structure": "fields", "content": "values"}
-# The words, and the tone in which they are shown.
-_ACTIONS = {
-    "filled": ("Recovered", "healed"),
-    "replaced": ("Wrong value replaced", "healed"),
-    "removed": ("Wrong value removed", "waiting"),
-    "gone": ("Gone from the page", "waiting"),
-    "unsure": ("Not healed", "failed"),
-    "kept": ("Kept", "quiet"),
-}
+# The words for an incident's status, and their tone.
 STATUSES = {
     "open": ("Needs a person", "failed"),
     "awaiting approval": ("Awaiting approval", "waiting"),
@@ -47,11 +39,7 @@ class FieldRow(NamedTuple):
     tone: str
     confidence: float | None = None
     reason: str = ""
-
-
-class Advice(NamedTuple):
-    text: str
-    command: str = ""
+    change: str = ""
 
 
 @dataclass
@@ -69,12 +57,11 @@ class IncidentView:
 
     @property
     def headline(self) -> str:
-        what = output_title(self.incident.output)
-        return f"{what[:1].upper()}{what[1:]}: {_HEADLINES[self.incident.kind]}"
+        return f"{_capitalised(output_title(self.incident.output))}: {KINDS[self.incident.kind]}"
 
     @property
     def shifts(self) -> list[str]:
-        return [_SHIFTS.get(each, each) for each in self.incident.shifts]
+        return [SHIFTS.get(each, each) for each in self.incident.shifts]
 
     @property
     def repair(self) -> Version | None:
@@ -92,17 +79,21 @@ class IncidentView:
     def _row(self, name: str, report: FieldReport | None) -> FieldRow:
         sides = self.comparison
         old, new = (sides.before.values.get(name, []), sides.after.values.get(name, [])) if sides else ([], [])
+        change = report.change if report else ""
         missed = report.action in ("gone", "unsure") if report else bool(self.repair and name in self.repair.healed)
-        if missed and self.repair and name in self.repair.fields:
-            return FieldRow(name, old or (report.old if report else []), new, "Read by the repair", "healed")
+        if missed and self.repair and name in self.repair.fields and name not in self.incident.lacking:
+            old = old or (report.old if report else [])
+            return FieldRow(name, old, new, "Read by the repair", "healed", change=change)
         if report is None and self.repair and name in self.repair.gone:
-            return FieldRow(name, old, [], *_ACTIONS["gone"])
+            return FieldRow(name, old, [], *_outcome("gone"))
+        if report is None and name in self.incident.lacking:
+            return FieldRow(name, old, [], *_outcome("unsure"))
         if report is None:
             return FieldRow(name, old, new, "Not affected" if new else "No value here", "quiet")
-        words, tone = _ACTIONS[report.action]
+        words, tone = _outcome(report.action)
         # The values of the pages on show are easier to follow than the first ones that the crawl met.
         shown = new if new and report.new else report.new
-        return FieldRow(name, old or report.old, shown, words, tone, report.confidence, report.reason)
+        return FieldRow(name, old or report.old, shown, words, tone, report.confidence, report.reason, report.change)
 
     @property
     def selectors(self) -> dict[str, str]:
@@ -118,20 +109,28 @@ class IncidentView:
 
     @property
     def advice(self) -> Advice:
-        incident, state, repair = self.incident, self.state, self.repair
-        if incident.status == "closed":
-            return Advice(f"Nothing is left to do: {incident.resolution or 'the incident was closed'}.")
-        if incident.status == "awaiting approval" and repair:
-            text = f"Wrapper version {repair.number} repairs this. Check the values below, then approve it."
-            return Advice(text, command("approve", state, repair.number))
-        if incident.status == "repaired" and repair:
-            fix = "Paste the selectors below into the spider" if repair.selectors else "Update the spider's selectors"
-            return Advice(f"Wrapper version {repair.number} heals these pages. {fix} to fix it for good.")
-        if incident.kind == "no data":
-            doubt = "the site is blocking the crawl" if incident.detail in BLOCKS else "they should have records"
-            return Advice(f"Nothing was extracted or learned from them. Check whether {doubt}.")
-        if incident.kind == "content":
-            text = "The spider's values were kept. If they are right, learn from them:"
-            return Advice(text, command("relearn", state))
-        text = "No repair is in use. Fix the spider's selectors, or give the right values for this page:"
-        return Advice(text, command("label", state, incident.number))
+        incident = self.incident
+        text, line = advice(self.state, incident)
+        if not line and incident.status == "open" and incident.kind != "no data":
+            text, line = f"{text}, or run", command("label", self.state, incident.number)
+        return Advice(f"{self._situation} {_capitalised(text)}{':' if line else '.'}".lstrip(), line)
+
+    @property
+    def _situation(self) -> str:
+        if self.incident.status == "closed":
+            return ""
+        if self.repair:
+            does = "is in use" if self.repair.status == "active" else "repairs this"
+            return f"Wrapper version {self.repair.number} {does}."
+        if self.incident.kind == "no data":
+            return "Nothing was extracted or learned from them."
+        return "The spider's values were kept." if self.incident.kind == "content" else "No repair is in use."
+
+
+def _outcome(action: str) -> tuple[str, str]:
+    """The words for what was done to a field, and their tone."""
+    return _capitalised(ACTIONS[action]), _TONES[action]
+
+
+def _capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]

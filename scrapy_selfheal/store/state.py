@@ -75,6 +75,7 @@ class FieldReport(Struct, omit_defaults=True):
     new: list[str] = []
     confidence: float | None = None
     reason: str = ""
+    change: str = ""  # the change in the page that explains the edit
 
 
 class Incident(Struct, omit_defaults=True):
@@ -95,6 +96,7 @@ class Incident(Struct, omit_defaults=True):
     old_version: int | None = None
     repair: int | None = None
     resolution: str = ""
+    lacking: list[str] = []  # fields that healthy items always had, and healed ones do not
 
     @property
     def needs_person(self) -> bool:

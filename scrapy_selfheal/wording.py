@@ -1,0 +1,121 @@
+"""The words that the log, the command and the report share."""
+
+from __future__ import annotations
+
+from shlex import quote
+from typing import NamedTuple
+
+from .page.text import printable
+from .store.state import Incident, State
+
+KINDS = {
+    "change": "the site has changed",
+    "failure": "pages could not be healed",
+    "content": "the values look different",
+    "no data": "pages give no data",
+}
+SHIFTS = {
+    "context": "context shift (mark-up)",
+    "structure": "structural shift (fields)",
+    "content": "content shift (values)",
+}
+ACTIONS = {
+    "filled": "recovered",
+    "replaced": "wrong value replaced",
+    "removed": "wrong value removed",
+    "gone": "gone from the page",
+    "unsure": "not healed",
+    "kept": "kept",
+}
+LEARNED_FROM = {"spider": "the spider", "examples": "examples", "repair": "a repair", "label": "your labels"}
+
+# What a page without data looks like. These are stored, as an incident's detail.
+ROBOT_CHECK = "a robot check"
+LOGIN_FORM = "a login form"
+NOT_FOUND = "a 'not found' page"
+NO_RESULTS = "an empty result"
+BLOCKS = (ROBOT_CHECK, LOGIN_FORM)
+
+
+class Advice(NamedTuple):
+    text: str  # without a full stop; it leads up to the command, if there is one
+    command: str = ""
+
+
+def plural(count: int, noun: str) -> str:
+    """(2, 'page') gives '2 pages'."""
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def output_title(name: str) -> str:
+    """'item:Product' gives 'Product items'."""
+    kind, _, rest = name.partition(":")
+    callback, _, variant = rest.partition(":")
+    if kind == "item":
+        return printable("items" if rest == "dict" else f"{rest} items")
+    return printable("the next-page link" if variant == "next" else f"{variant or 'links'} to {callback}")
+
+
+def command(action: str, state: State, number: int | None = None) -> str:
+    """A line to paste into a shell."""
+    return f"scrapy selfheal {action} {quote(printable(state.name, 200))}" + (f" {number}" if number else "")
+
+
+def partly_healed(incident: Incident) -> str:
+    """A clause that names the fields that healed items lack. Empty if they lack none, or the incident is closed."""
+    if not incident.lacking or incident.status == "closed":
+        return ""
+    return f"pages are only partly healed (items lack {printable(', '.join(incident.lacking), 200)})"
+
+
+def advice(state: State, incident: Incident) -> Advice:
+    """The one thing that a person should do next about an incident."""
+    if incident.status == "closed":
+        return Advice(f"nothing is left to do: {printable(incident.resolution, 200) or 'the incident was closed'}")
+    if incident.kind == "no data":
+        doubt = "the site is blocking the crawl" if incident.detail in BLOCKS else "these pages should have records"
+        return Advice(f"check whether {doubt}")
+    if incident.kind == "content" and incident.status == "open":
+        return Advice("check that they are right; if so, run", command("relearn", state))
+    partly = partly_healed(incident)
+    if incident.status == "awaiting approval":
+        lead = f"{partly}; " if partly else ""
+        return Advice(f"{lead}check the repair, then run", command("approve", state, incident.repair))
+    by_hand, label = "a person is needed: fix the selectors", command("label", state, incident.number)
+    if partly:
+        return Advice(f"{partly}, so {by_hand}, or run", label)
+    if incident.status == "open":
+        if incident.kind == "failure":
+            # With no field at fault, the requests could not be built, and labels would not change that.
+            is_unbuilt = incident.output.startswith("request:") and not incident.fields
+            return Advice(by_hand) if is_unbuilt else Advice(f"{by_hand}, or run", label)
+        if any(report.action == "unsure" for report in incident.fields.values()):
+            return Advice(f"recovery is incomplete, so {by_hand}, or run", label)
+    return Advice("update the spider's selectors when you can")
+
+
+def next_step(state: State, incident: Incident) -> str:
+    """`advice` as one sentence, to follow 'Next:'."""
+    text, line = advice(state, incident)
+    return f"{text} `{line}`." if line else f"{text}."
+
+
+def choices(state: State, incident: Incident) -> list[Advice]:
+    """Every command that may help with an incident, each with the case in which it does."""
+    if incident.status == "closed":
+        return []
+    label = command("label", state, incident.number)
+    dismiss = f"{command('forget', state)} --incident {incident.number}"
+    drop = Advice("To drop the repair", command("rollback", state, incident.repair))
+    if incident.status == "repaired":
+        return [Advice("If a value is wrong", label), drop]
+    if incident.status == "awaiting approval":
+        approve = Advice("If the values are right", command("approve", state, incident.repair))
+        return [approve, Advice("If a value is wrong", label), drop]
+    if incident.kind == "content":
+        relearn = Advice("If the values are right", command("relearn", state))
+        return [relearn, Advice("If not, fix the spider or", label)]
+    if incident.kind == "no data":
+        return [Advice("Once the site serves its pages again", dismiss)]
+    by_hand = [Advice("Fix the spider, or give the right values", label), Advice("If nothing is wrong", dismiss)]
+    return [*by_hand, drop] if incident.repair else by_hand
