@@ -16,7 +16,7 @@ from ..store import blob_name
 from ..store.codec import encode
 from ..store.state import LearnedFrom, Output, Version
 from ..values.fields import Row
-from ..values.packing import Item, is_blank, pack
+from ..values.packing import Item, blank_form
 from ..wrapper.extract import Extraction, extract, read_field
 from ..wrapper.induce import Candidate, induce, learn
 from ..wrapper.items import convert_rows, make_items
@@ -142,7 +142,7 @@ def _read_back(wrapper: Wrapper, sample: Sample) -> list[Item]:
 
 def _output(examples: Sequence[ExamplePage], filled: Sequence[ExamplePage]) -> Output:
     items = [item for each in filled for item in each.items]
-    blank = {key: _blank_form(items, key) for key in items[0] if all(key in item for item in items)}
+    blank = {key: blank_form(items, key) for key in items[0] if all(key in item for item in items)}
     output = Output("item", {"classes": {}, "keys": sorted(set(chain(*items)))}, blank)
     for each in examples:
         if not paths_in(each.items):
@@ -150,11 +150,6 @@ def _output(examples: Sequence[ExamplePage], filled: Sequence[ExamplePage]) -> O
             if each.document.url and all(other.document.url for other in filled):
                 output.bare_kinds.append(url_kind(each.document.url))
     return output
-
-
-def _blank_form(items: Sequence[Item], key: str) -> str:
-    blanks = [item[key] for item in items if is_blank(item[key]) and not isinstance(item[key], dict)]
-    return pack(blanks[0] if blanks else [] if isinstance(items[0][key], list) else None)
 
 
 def other_records(wrapper: Wrapper, page: Page, heads: Sequence[int]) -> list[int]:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from ..healing.watch import Layout
 from ..page.text import fold, printable
+from ..page.urls import site_of
 from ..store import Store, StoreCorrupt, StoreError, StoreTooNew
 from ..store.page_types import PageTypeStore
 from ..store.state import State
@@ -109,15 +110,11 @@ def archive_for_examples(store: Store, name: str, urls: Collection[str]) -> Page
     # A site that has a page type of its own never looks at the one that serves all sites.
     states = [each.content for each in page_types(store) if isinstance(each.content, State)]
     known = [each.site for each in states if (each.spider, each.callback) == (spider, callback)]
-    sites = {site_of(urlsplit(url).hostname or "") for url in urls if url}
+    sites = {site_of(urlsplit(url).hostname) for url in urls if url}
     meant = [each for each in known if each in sites] or ([""] if "" in known or not known else known)
     if len(meant) > 1:
         raise Refused(f"{spider}/{callback} has crawled several sites; add one of: {_some(['@' + s for s in meant])}.")
     return PageTypeStore(store, spider, callback, meant[0])
-
-
-def site_of(host: str) -> str:
-    return host.removeprefix("www.")
 
 
 def layouts_of(state: State, wrappers: Mapping[str, Wrapper], output: str, *statuses: str) -> list[Layout]:

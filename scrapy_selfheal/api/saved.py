@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import secrets
 from pathlib import Path
 
 import msgspec
@@ -11,6 +9,7 @@ from msgspec.structs import replace
 
 from ..page.text import digest
 from ..store import StoreCorrupt
+from ..store.base import write_atomically
 from ..store.codec import decode, encode
 from ..store.page_types import PageTypeStore
 from ..store.state import Output, Version
@@ -35,14 +34,10 @@ class _Written(_FileHeader):
 def to_file(path: Path, learned: LearnedExamples) -> None:
     """The example pages stay out. An earlier file is replaced only by a whole one."""
     layouts = [(each.version, msgspec.Raw(encode(each.wrapper))) for each in learned.drafts]
-    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
-        scratch.write_bytes(msgspec.json.encode(_Written(_FORMAT, learned.output, layouts)) + b"\n")
-        os.replace(scratch, path)
+        write_atomically(path, msgspec.json.encode(_Written(_FORMAT, learned.output, layouts)) + b"\n")
     except OSError as error:
         raise type(error)(error.errno, error.strerror, str(path)) from None
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 def from_file(path: Path) -> LearnedExamples:

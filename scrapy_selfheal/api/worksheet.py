@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from difflib import get_close_matches
 from typing import Any
 
 from ..labelling.search import Search
-from ..page.text import printable
+from ..page.text import did_you_mean, printable
 from ..page.tree import Page
 from ..values.packing import Item, is_blank, leaves, unpack, values_at
 from ..wrapper.items import Values
@@ -92,8 +91,7 @@ class Worksheet:
 
     def _model(self, name: str) -> FieldModel:
         if name not in self.fields:
-            near = "".join(f" Did you mean {each}?" for each in get_close_matches(name, self.fields, 1))
-            listed = printable(f"These are: {', '.join(self.fields)}.{near}", 1000)
+            listed = printable(f"These are: {', '.join(self.fields)}.{did_you_mean(name, self.fields)}", 1000)
             raise ExampleError(f"'{printable(name)}' is not a field that is read from the page. {listed}")
         return self.fields[name]
 

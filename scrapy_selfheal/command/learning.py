@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from difflib import get_close_matches
 
 from scrapy.settings import Settings
 from scrapy.spiderloader import get_spider_loader
@@ -14,6 +13,7 @@ from ..api.extraction import describe_rules
 from ..api.listing import archive_for_examples
 from ..api.relearning import relearn_all
 from ..api.storing import store_examples
+from ..page.text import did_you_mean
 from ..store.state import State
 from ..wording import output_title, plural
 from .exits import Exit
@@ -65,7 +65,7 @@ def _doubt(settings: Settings, state: State) -> str | None:
     except Exception:  # the project's own code; `scrapy list` will show what is wrong with it
         return None
     if spider is None and names:
-        near = "".join(f" Did you mean {each}?" for each in get_close_matches(state.spider, names, 1))
+        near = did_you_mean(state.spider, names)
         return f"This project has no spider named '{state.spider}', so no crawl may use the wrapper.{near}"
     if spider and not hasattr(spider, state.callback) and getattr(spider, "selfheal_page_type", None) != state.callback:
         return f"{state.spider} has no callback '{state.callback}': only requests that name this page type will use it."

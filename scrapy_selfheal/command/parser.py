@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 import re
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
+from ..page.text import did_you_mean
 from .exits import BadInput
 
 _EXITS = "exit codes: 0 done, 1 a person is needed, 2 bad input, 3 the store cannot be used"
@@ -190,7 +190,7 @@ def describe_subcommands(parser: argparse.ArgumentParser) -> None:
 
 def parser_for(name: str) -> argparse.ArgumentParser:
     if name not in SUBCOMMANDS:
-        near = "".join(f" Did you mean {each}?" for each in get_close_matches(name, SUBCOMMANDS, 1))
+        near = did_you_mean(name, SUBCOMMANDS)
         raise BadInput(f"'{name}' is no subcommand.{near} The first word must be one of {', '.join(SUBCOMMANDS)}.")
     subcommand = SUBCOMMANDS[name]
     parser = _Parser(

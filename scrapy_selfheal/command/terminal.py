@@ -16,12 +16,12 @@ from rich.table import Table
 from rich.text import Text
 
 from ..page.text import printable
+from ..privacy import without_redis_secrets
 from ..wording import ACTIONS
 from .exits import BadInput
 
 _PIPED_WIDTH = 160
 _LONGEST = 2000
-_STORE_SECRETS = re.compile(r"(?is)rediss?:/*(.*)@|[?&]password=([^&]+)")
 _COLOURS = {
     "green": ("healthy", "active", "extracted", "replaced", ACTIONS["replaced"]),
     "yellow": ("repaired", "recovered", "pending", "awaiting approval", "partly recovered", "rolled back"),
@@ -40,7 +40,7 @@ class Terminal:
     def __init__(self, as_json: bool, words: Sequence[str]) -> None:
         self.as_json = as_json
         # A message may quote an argument, and that may be a store's URL in the wrong place.
-        self._secrets = [found[1] or found[2] for word in words for found in _STORE_SECRETS.finditer(word)]
+        self._words = words
         self._out, self._err = _console(sys.stdout), _console(sys.stderr)
 
     def _text(self, text: object, style: str = "") -> Text:
@@ -78,18 +78,12 @@ class Terminal:
         print(re.sub(r"[^\n -~]", lambda c: c[0] if c[0].isprintable() else json.dumps(c[0])[1:-1], text))
 
     def note(self, message: str, style: str = "") -> None:
-        for line in self._discreet(message).split("\n"):
+        for line in without_redis_secrets(message, self._words).split("\n"):
             self._err.print(self._text(line, style), soft_wrap=True)
 
     def fail(self, message: str) -> None:
         self.note(message, "red" if "\n\n" not in message else "")
-        self.result({"error": self._discreet(message)})
-
-    def _discreet(self, message: str) -> str:
-        for secret in filter(None, self._secrets):
-            for form in (secret, repr(secret)[1:-1], re.sub("/+", "/", secret)):
-                message = message.replace(f"{form}@", "***@").replace(f"password={form}", "password=***")
-        return message
+        self.result({"error": without_redis_secrets(message, self._words)})
 
     def ask(self, question: str, otherwise: str) -> str:
         """`otherwise` says what to do where nobody can answer."""

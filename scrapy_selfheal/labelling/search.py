@@ -15,13 +15,12 @@ from typing import NamedTuple
 from ..page.records import Record
 from ..page.text import collapse, fold
 from ..page.tree import OWN, Page, TextRef, parse, text_nodes
+from ..page.urls import is_link_attribute
 from ..values.conversions import Conversion
 from ..values.dates import DATE, read_as, read_date
 from ..values.numbers import magnitude, numbers_in, read_number
 
 _MOST_MATCHES = 80
-# Wider than recovery's pattern: here the item's URL confirms a match.
-_ADDRESS_ATTRIBUTE = re.compile(r"@(href|action|poster|content|.*(src|url|link|href|image|original).*)$")
 ADDRESS_FORMS = (Conversion("url"), Conversion("url", quoted=True), Conversion("url", bare=True))
 
 
@@ -75,7 +74,7 @@ class Search:
     def _addresses(self) -> dict[str, list[TextRef]]:
         index = defaultdict(list)
         for ref in self._attributes:
-            if _ADDRESS_ATTRIBUTE.match(ref.accessor):
+            if is_link_attribute(ref.accessor, loosely=True):  # the item's URL confirms a match
                 forms = ADDRESS_FORMS[: 3 if "?" in ref.text or "#" in ref.text else 2]
                 for address in {form.apply(None, ref.text, False, self.page.base) for form in forms}:
                     index[address].append(ref)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 import string
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
 from functools import lru_cache
 from math import fsum, hypot
 from typing import TypeVar
@@ -101,6 +102,12 @@ def printable(text: str, limit: int = 60) -> str:
     """A page's text made safe for one log line or a terminal."""
     text = text if len(text) <= limit else text[: limit - 1] + "…"
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """' Did you mean X?', with its leading space, or '' if no choice is near."""
+    near = get_close_matches(word, list(choices), 1)
+    return f" Did you mean {near[0]}?" if near else ""
 
 
 def strided(members: Sequence[T], most: int) -> Sequence[T]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from functools import cache, cached_property
 from itertools import chain
@@ -12,13 +11,13 @@ import numpy as np
 
 from ..page.text import fold, shape, words
 from ..page.tree import TextRef, reads_attribute
+from ..page.urls import is_link_attribute
 from ..wrapper.context_profile import Shares
 from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.value_profile import Measures, bare_number, measure, units
 from .inputs import MatchInput, value_key
 from .scoring import Array
 
-_ADDRESSES = re.compile(r"@(href|src|poster|data-[\w-]*(src|href|url|original|image|link))$")
 _WORDS, _IS_DATE = map(Measures._fields.index, ("words", "is_date"))
 _WEIGHTS = np.array(Measures(0.0, 0.35, 2.0, 1.5, 0.7, 1.5, 0.3, 1.0, 2.0, 0.5, 0.2))
 
@@ -29,9 +28,9 @@ def reads(model: FieldModel, accessor: str) -> bool:
     if kind == "lookup":
         return not reads_attribute(accessor) or accessor == "@class" or accessor in accessors
     if not reads_attribute(accessor):
-        return "text" in accessors or not (kind == "url" or any(map(_ADDRESSES.match, accessors)))
-    if kind == "url" or any(map(_ADDRESSES.match, accessors)):
-        return accessor in accessors or bool(_ADDRESSES.match(accessor))
+        return "text" in accessors or not (kind == "url" or any(map(is_link_attribute, accessors)))
+    if kind == "url" or any(map(is_link_attribute, accessors)):
+        return accessor in accessors or is_link_attribute(accessor)
     typed = kind in ("number", "date") and accessor in ("@datetime", "@content")
     return (
         accessor in accessors

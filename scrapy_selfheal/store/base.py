@@ -6,13 +6,16 @@ A store maps keys to JSON documents. Each document owns some blobs, which are na
 import gzip
 import hashlib
 import io
+import os
 import re
 import secrets
 import unicodedata
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import msgspec
@@ -27,6 +30,7 @@ WRITE_TIMEOUT = 10.0  # seconds that an update waits for other writers
 # Lower case only, as some file systems ignore case. Windows keeps the excluded names for devices.
 KEY = re.compile(r"(?!(?:con|prn|aux|nul|com[0-9]|lpt[0-9])\Z)[a-z0-9][a-z0-9_-]{0,99}")
 BLOB_NAME = re.compile(r"[0-9a-f]{32}\.(?:html|json)\.gz")
+TEMPORARY_NAME = re.compile(r"\.[0-9a-f]{16}\.tmp")  # what `write_atomically` leaves if it is killed
 
 
 def key_for(*parts: str) -> str:
@@ -47,6 +51,21 @@ def checked_key(key: str) -> str:
     if not KEY.fullmatch(key):
         raise ValueError(f"{key[:120]!r} is not a store key: make one with key_for()")
     return key
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Readers see the earlier file or the whole new one, even after a power cut."""
+    temporary = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        with temporary.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, path)
+    except BaseException:
+        with suppress(OSError):
+            temporary.unlink()
+        raise
 
 
 def _digest(content: bytes) -> str:
@@ -134,7 +153,7 @@ def compressed_blobs(change: DocumentWrite, stored: Collection[str]) -> dict[str
 
 
 class Store(ABC):
-    """Safe to share between threads. Methods raise a `StoreError`, or `ValueError` for a bad key or `Change`."""
+    """Safe to share between threads. Methods raise a `StoreError`, or `ValueError` for a bad key or write."""
 
     location: str
     """Where the store is, for logs. It holds no credentials."""

@@ -9,8 +9,6 @@ Writers take the key's lock. Readers need none, because files only ever appear w
 
 import errno
 import os
-import re
-import secrets
 import stat
 import zlib
 from collections.abc import Callable, Collection, Iterator
@@ -23,17 +21,18 @@ from scrapy_selfheal.store.base import (
     BLOB_NAME,
     KEY,
     MAX_BYTES,
+    TEMPORARY_NAME,
     WRITE_TIMEOUT,
     DocumentWrite,
     Envelope,
     Store,
     checked_key,
     compressed_blobs,
+    write_atomically,
 )
 from scrapy_selfheal.store.errors import StoreCorrupt, StoreUnavailable
 
 _DOCUMENT = "document.json"
-_TEMPORARY = re.compile(r"\.[0-9a-f]{16}\.tmp")
 _HEAD_BYTES = 128  # reaches past the envelope's revision
 _MAX_FILE_BYTES = 2 * MAX_BYTES  # leaves room for an envelope, and for content that gzip enlarges
 
@@ -107,9 +106,9 @@ class DirectoryStore(Store):
             try:
                 if blobs := compressed_blobs(change, set(os.listdir(folder)) & set(previous.blobs if previous else ())):
                     for name, content in blobs.items():
-                        _replace(folder / name, content)
+                        write_atomically(folder / name, content)
                     _sync(folder)  # after a power cut, no document may refer to a blob that was lost
-                _replace(folder / _DOCUMENT, envelope.encode())
+                write_atomically(folder / _DOCUMENT, envelope.encode())
             except OSError:
                 _sweep(folder, keep=previous.blobs if previous else ())
                 raise
@@ -182,15 +181,6 @@ def _read_whole(path: Path) -> bytes | None:
     return _read(path)
 
 
-def _replace(path: Path, content: bytes) -> None:
-    temporary = path.with_name(f".{secrets.token_hex(8)}.tmp")
-    with temporary.open("xb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    os.replace(temporary, path)
-
-
 def _sync(folder: Path) -> None:
     if os.name == "nt":  # cannot open a directory
         return
@@ -208,6 +198,6 @@ def _sweep(folder: Path, keep: Collection[str]) -> None:
     """Remove unwanted blobs and what killed writers left. What will not go now is tried again on the next write."""
     with suppress(OSError):
         for name in set(os.listdir(folder)).difference(keep):
-            if BLOB_NAME.fullmatch(name) or _TEMPORARY.fullmatch(name):
+            if BLOB_NAME.fullmatch(name) or TEMPORARY_NAME.fullmatch(name):
                 with suppress(OSError):
                     os.unlink(folder / name)

@@ -82,6 +82,14 @@ def is_blank(value: object) -> bool:
     return value is None or (isinstance(value, list | tuple | set) and all(map(is_blank, value)))
 
 
+def blank_form(items: Sequence[Item], key: str) -> str:
+    """The packed value that items have for an empty `key`: the first blank among them, or else [] or None."""
+    for item in items:
+        if is_blank(item[key]) and not isinstance(item[key], dict):
+            return pack(item[key])
+    return pack([] if isinstance(items[0][key], list) else None)
+
+
 def same_value(one: Any, other: Any) -> bool:
     """Whether two values are equal, ignoring white space and Unicode form."""
     return bool(one == other) or (isinstance(one, str) and isinstance(other, str) and squeeze(one) == squeeze(other))

@@ -15,12 +15,12 @@ from typing import NamedTuple
 from msgspec import Struct
 from price_parser import Price
 
-from ..page.text import mask, shape, trigrams
+from ..page.text import mask, shape, strided, trigrams
 from ..values.dates import holds_date
 from ..values.numbers import read_number
 
 _MOST_VALUES = 150
-_TEXTURED = 40  # values that are enough to compare columns by
+_MOST_COMPARED = 40  # values that are enough to compare columns by
 _LONGEST = 300
 CURRENCY = "¤"
 _UNITS = re.compile(r"[^\W\d_]{2,}|[%/★]")
@@ -122,7 +122,7 @@ class ValueStats:
     @cached_property
     def magnitudes(self) -> list[float]:
         """The sizes of the numbers, on a log scale and in order; none unless most values are numbers."""
-        tried = self.values[:: len(self.values) // 30 + 1]
+        tried = strided(self.values, 30)
         numbers = sorted(abs(n) for value in tried if len(value) < 40 and (n := read_number(value)) is not None)
         return [log1p(min(float(number), 1e15)) for number in numbers] if len(numbers) * 2 > len(tried) else []
 
@@ -154,7 +154,7 @@ def units(text: str) -> tuple[str, ...]:
         return ()
     currency = Price.fromstring(text).currency if measure(text).digits + measure(text).letters < 1 else None
     said = [word[:5] for word in _UNITS.findall(text.replace(currency or "\0", " ").lower())]
-    return tuple(dict.fromkeys([CURRENCY] * bool(currency) + said))
+    return tuple(dict.fromkeys([CURRENCY, *said] if currency else said))
 
 
 def _shares(sets: list[frozenset[str]]) -> dict[str, float]:
@@ -181,12 +181,13 @@ class ValueProfile(Struct, frozen=True, dict=True):
         filled = sum(map(bool, columns))
         count = min(len(values), _MOST_VALUES)
         sample = [values[n * len(values) // count][:2000] for n in range(count)]
-        variety = len(set(sample[:: max(count // 30, 1)])) / (len(sample[:: max(count // 30, 1)]) or 1)
+        tried = sample[:: max(count // 30, 1)]
+        variety = len(set(tried)) / (len(tried) or 1)
         return cls(sample, len(columns), filled / (len(columns) or 1), len(values) / (filled or 1), variety)
 
     @cached_property
     def stats(self) -> ValueStats:
-        return _stats(tuple(self.values[:: len(self.values) // _TEXTURED + 1]))
+        return _stats(tuple(strided(self.values, _MOST_COMPARED)))
 
     @cached_property
     def known(self) -> frozenset[str]:
