@@ -21,7 +21,7 @@ from scrapy_selfheal.recovery.joint import FieldChoices
 from scrapy_selfheal.recovery.records import propose_lone_record, propose_records
 from scrapy_selfheal.recovery.scoring import Array
 from scrapy_selfheal.recovery.weighing import choices_of, layout_evidence, weigh
-from scrapy_selfheal.values.numbers import magnitude, read_number
+from scrapy_selfheal.values.parsing import magnitude, read_number
 from scrapy_selfheal.wrapper.induce import induce
 from scrapy_selfheal.wrapper.model import FieldModel, Wrapper
 from scrapy_selfheal.wrapper.value_profile import bare_number, measure

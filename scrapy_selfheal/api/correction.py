@@ -1,35 +1,39 @@
-"""The hand-over to a person: they correct or supply the values of a page, and we repair from it."""
+"""Repairs an incident from the values that a person corrects or supplies for one page."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 from msgspec.structs import replace
 
+from ..labelling.label import Example, LabelledPage, Labelling, label
+from ..labelling.search import Search
 from ..page.fingerprints import resemblance
-from ..page.tree import Page
+from ..page.records import WHOLE_PAGE, Record, records_at
+from ..page.text import did_you_mean, fold, printable
+from ..page.tree import Page, TextRef
 from ..policy import Policy
 from ..store import StoreCorrupt
 from ..store import transitions as decisions
 from ..store.page_types import PageTypeStore
 from ..store.state import Incident, Version
 from ..store.transitions import Refused
-from ..values.fields import Row
-from ..values.packing import Item
+from ..values.fields import Cell, Field, Row
+from ..values.packing import EACH, Item, is_blank, leaves, same_value, unpack, values_at
+from ..values.patterns import cut
 from ..wrapper.extract import extract
-from ..wrapper.induce import Candidate, relearn
+from ..wrapper.induce import Candidate, induce, relearn
 from ..wrapper.items import Values, convert_rows
+from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.samples import SAME_LAYOUT, Sample, most_telling
-from .diagnostics import Fault, faults_of, paths_in, refuse
-from .documents import Document, ExamplePage
-from .examples import UnsavedVersion
+from .diagnostics import Fault, faults_of, is_on_page, not_on_page, paths_in, refuse
+from .documents import Document, ExamplePage, clean
+from .errors import ExampleError
+from .examples import UnsavedVersion, addition, other_records, rows_at
 from .extraction import read
 from .listing import layouts_of
-from .placing import flat_item, place
-from .storing import addition
-from .worksheet import Worksheet
 
 
 class Correction:
@@ -154,3 +158,202 @@ class Correction:
 def _without(sample: Sample, names: Collection[str]) -> Sample:
     places = [{name: found for name, found in row.items() if name not in names} for row in sample.labels.places]
     return Sample(sample.html, replace(sample.labels, places=places))
+
+
+class Worksheet:
+    """Each record holds the values of the fields that are read from the page. Mistakes raise an ExampleError."""
+
+    def __init__(self, wrapper: Wrapper, page: Page, recovered: Sequence[Values], keys: Collection[str]) -> None:
+        """`keys` are those of the spider's items."""
+        self._wrapper, self._search = wrapper, Search(page)
+        self._keys = {*keys, *(field.path[0] for field in wrapper.schema)}
+        self.fields, self.is_list = wrapper.by_name, wrapper.records is not None
+        flat = [{name: _filled(record.get(name)) for name in self.fields} for record in recovered]
+        self.records = [record for record in flat if any(record.values())][: None if self.is_list else 1]
+        self._given: dict[int, set[str]] = {}  # by record
+        self.changed: set[str] = set()
+        self.disputed: set[str] = set()  # the changed fields that had a value, and so a wrong one
+
+    @property
+    def given(self) -> set[str]:
+        return {name for names in self._given.values() for name in names}
+
+    def blank(self) -> Values:
+        return {name: [] for name in self.fields}
+
+    def draft(self) -> list[Item]:
+        """The records for a person to edit, with blank ones where too few were recovered."""
+        padding = [self.blank()] * (1 + self.is_list - len(self.records))
+        return [flat_item(self._wrapper, record) for record in self.records + padding]
+
+    def enter(self, index: int, name: str, given: Sequence[Any]) -> None:
+        """With no values: the record lacks the field."""
+        model = self._model(name)
+        if index and not self.is_list:
+            raise ExampleError(f"This page type has one record a page, so there is no record {index + 1}.")
+        if index > len(self.records):
+            raise ExampleError(f"Give record {len(self.records) + 1} before record {index + 1}.")
+        given = [each for each in map(clean, given) if not is_blank(each) and not _is_stand_in(model, each)]
+        if len(given) > 1 and not model.field.many:
+            raise ExampleError(f"{printable(name)} holds one value, not {len(given)}.")
+        values = [typed(model, each, self._search) for each in given]
+        if values and model.field.join is not None:
+            values = [model.field.join.join(values)]
+        if index == len(self.records):
+            self.records.append(self.blank())
+        if (before := self.records[index][name]) != values:
+            self.changed.add(name)
+            self.disputed.update([name] if before else [])
+        self.records[index][name] = values
+        self._given.setdefault(index, set()).add(name)
+
+    def enter_items(self, items: Sequence[Item]) -> None:
+        """Items may be flat, as in the draft, or as the spider makes them. What is not from the page is ignored."""
+        del self.records[len(items) :]
+        for index, item in enumerate(items):
+            try:
+                for key in item.keys() - self._keys:
+                    self._model(key)
+                for name, model in self.fields.items():
+                    self.enter(index, name, _filled(item[name]) if name in item else values_at(item, model.field.path))
+            except ExampleError as error:
+                raise ExampleError(f"Item {index + 1}: {error}") from None
+
+    def settled(self) -> list[Values]:
+        """The records to learn from. A field that was given in some records is unknown in the others."""
+        given = self.given
+        records = [
+            {name: values for name, values in record.items() if name not in given or name in self._given.get(n, ())}
+            for n, record in enumerate(self.records)
+        ]
+        records = [record for record in records if any(record.values())]
+        if not records:
+            raise ExampleError("No value was given, and none was recovered, so there is nothing to repair from.")
+        if self.is_list and len(records) < 2:
+            raise ExampleError("This page type has many records a page: give the values of at least two.")
+        return records
+
+    def _model(self, name: str) -> FieldModel:
+        if name not in self.fields:
+            listed = printable(f"These are: {', '.join(self.fields)}.{did_you_mean(name, self.fields)}", 1000)
+            raise ExampleError(f"'{printable(name)}' is not a field that is read from the page. {listed}")
+        return self.fields[name]
+
+
+def _filled(value: Any) -> list[Any]:
+    return [each for _, each in leaves(value) if not is_blank(each)]
+
+
+def _is_stand_in(model: FieldModel, value: Any) -> bool:
+    """Whether this is what the spider gives where the page has nothing, such as 'N/A' or False."""
+    empty = model.field.empty
+    return ":" in empty and empty not in ("none:", "list:") and str(value).lower() == str(unpack(empty)).lower()
+
+
+def flat_item(wrapper: Wrapper, values: Values) -> Item:
+    """An item with each field under its own name, however deep it lies in the spider's."""
+    item: Item = {}
+    for name, found in values.items():
+        flat = [value for _, value in leaves(found) if not is_blank(value)]
+        item[name] = flat if EACH in wrapper.by_name[name].field.path else flat[0] if flat else None
+    return item
+
+
+def place(parent: Wrapper, page: Page, records: Sequence[Values]) -> tuple[Wrapper, list[int], list[Row]]:
+    """The heads and rows of all the page's records, and the parent with the conversions that they need.
+
+    A field that a record leaves out is unknown there.
+    """
+    looked_up = [model for model in parent.fields if model.field.conversion.kind == "lookup"]
+    plain = [{k: v for k, v in record.items() if parent.by_name[k] not in looked_up} for record in records]
+    labelling = label([Example(page, [flat_item(parent, record) for record in plain])])
+    if not labelling.pages:
+        raise ExampleError("The records cannot be told apart on the page: give values that differ between them.")
+    found = labelling.pages[0]
+    owners = [max(records, key=lambda record: _shared(labelling, row, record, page)) for row in found.rows]
+    areas = records_at(page, found.heads) if labelling.is_list else [WHOLE_PAGE]
+    for row, record, area in zip(found.rows, owners, areas, strict=True):
+        for model in looked_up:
+            cells = [looked_up_cell(model, value, page, area) for value in record.get(model.name, ())]
+            row[model.name] = [cell for cell in cells if cell]
+        for name in row.keys() - record.keys():
+            del row[name]
+    schema = [_converting(each, labelling, found, owners) for each in parent.schema]
+    parent = replace(parent, schema=schema)
+    if not labelling.is_list:
+        return parent, found.heads, found.rows
+    cuts = labelling.cuts | {model.name: model.cuts or [""] for model in looked_up}
+    wrapper = induce(Labelling(schema, True, [found], cuts), parent)
+    heads = sorted([*found.heads, *other_records(wrapper, page, found.heads)])
+    return parent, heads, rows_at(wrapper, page, heads)
+
+
+def _shared(labelling: Labelling, row: Row, record: Values, page: Page) -> int:
+    return sum(_gives(each, row, record, page) for each in labelling.fields if row.get(each.name))
+
+
+def _gives(field: Field, row: Row, record: Values, page: Page) -> bool:
+    ours, theirs = field.convert(row[field.name], page.base), record.get(field.name, [])
+    return len(ours) == len(theirs) and all(map(same_value, ours, theirs))
+
+
+def _converting(field: Field, labelling: Labelling, found: LabelledPage, records: Sequence[Values]) -> Field:
+    """The spider's own conversion stays, unless the page now writes the values in a way that it misreads."""
+    pairs = [(row, record) for row, record in zip(found.rows, records, strict=True) if row.get(field.name)]
+    fresh = next((each for each in labelling.fields if each.name == field.name and each.source == "page"), None)
+    if fresh is None or all(_gives(field, row, record, found.page) for row, record in pairs):
+        return field
+    return replace(field, conversion=fresh.conversion, join=fresh.join)
+
+
+def typed(model: FieldModel, given: Any, search: Search) -> Any:
+    """Raises an ExampleError that names the field, if the page does not show the value."""
+    field, page = model.field, search.page
+    if field.conversion.kind == "lookup":
+        return _looked_up(model, given, page)
+    candidates = [each for each in _interpretations(field, given, search) if each is not None]
+    for value in candidates:
+        if is_on_page(search, value):
+            return value
+    if not candidates:
+        kind = "whole number" if field.conversion.type == "int" else field.conversion.kind
+        raise ExampleError(f"{printable(field.name)}: '{printable(str(given), 200)}' is not a {kind}.")
+    raise ExampleError(f"{printable(field.name)}: {not_on_page(candidates[0], page)}")
+
+
+def _interpretations(field: Field, given: Any, search: Search) -> Iterator[Any]:
+    conversion, text, page = field.conversion, str(given), search.page
+    if conversion.kind.endswith("html"):
+        yield from (conversion.apply(page.source(m.ref), "", False, "") for m in search.exact(text, WHOLE_PAGE))
+        yield text
+    elif conversion.kind == "number":
+        as_shown = [replace(conversion, decimal_mark=mark) for mark in (conversion.decimal_mark, ".", ",")]
+        as_held = [replace(conversion, decimal_mark=".", scale=1)]
+        order = as_shown + as_held if isinstance(given, str) else as_held
+        yield from (each.apply(text, text, True, "") for each in order)
+    else:
+        yield conversion.apply(text, text, True, page.base)
+
+
+def _looked_up(model: FieldModel, given: Any, page: Page) -> Any:
+    table = {key: unpack(packed) for key, packed in model.field.conversion.table}
+    for key, value in table.items():
+        if fold(str(given)) in (key, fold(str(value))) and looked_up_cell(model, value, page, WHOLE_PAGE):
+            return value
+    known = ", ".join(f"'{key}' for {value}" for key, value in table.items())
+    raise ExampleError(
+        f"{printable(model.name)}: the page has no word that stands for '{printable(str(given))}'. "
+        f"The spider knows {printable(known, 300)}."
+    )
+
+
+def looked_up_cell(model: FieldModel, value: Any, page: Page, record: Record) -> Cell | None:
+    """The first word or class name in a record that the field's table turns into the value."""
+    refs = [page.plainest(page.texts[at]) for at in record.texts(page)]
+    refs += [TextRef(n, "@class", page.classes[n], page.first[n]) for n in record.nodes(page) if page.classes[n]]
+    for ref in sorted(refs, key=lambda ref: (page.boilerplate[ref.node], ref.at)):
+        for pattern in model.cuts or [""]:
+            for text in cut(pattern, ref.text) if pattern else [ref.text]:
+                if model.field.conversion.apply(text, text, True, "") == value:
+                    return Cell(text, page.source(ref), pattern, ref)
+    return None

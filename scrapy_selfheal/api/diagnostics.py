@@ -16,9 +16,8 @@ from ..labelling.search import Search
 from ..page.records import WHOLE_PAGE
 from ..page.text import fold, likeness, printable
 from ..page.tree import Page
-from ..values.dates import DATE, read_date
-from ..values.numbers import numbers_in, read_number
 from ..values.packing import Item, Path, field_name, is_blank, leaves, same_value, values_at
+from ..values.parsing import DATE, numbers_in, read_date, read_number
 from .documents import ExamplePage, is_url
 from .errors import ExampleError
 

@@ -1,20 +1,24 @@
-"""Learns wrappers from a person's examples. They must give every value back, or nothing is learned."""
+"""Learns wrappers from a person's examples, and stores them. A wrapper must reproduce every example value."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar, cast
 
+from ..healing.ledger import Change
 from ..labelling.label import label
 from ..page.text import DIGITS, digest
 from ..page.tree import Page
 from ..page.urls import url_kind
 from ..policy import Policy
 from ..store import blob_name
+from ..store import transitions as decisions
 from ..store.codec import encode
-from ..store.state import LearnedFrom, Output, Version
+from ..store.page_types import PageTypeStore
+from ..store.state import Incident, LearnedFrom, Output, SampleRef, State, Version
 from ..values.fields import Row
 from ..values.packing import Item, blank_form
 from ..wrapper.extract import Extraction, extract, read_field
@@ -28,6 +32,8 @@ from .documents import ExamplePage
 from .errors import ExampleError
 
 DICTS = "item:dict"  # the output that examples teach
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -185,3 +191,59 @@ def rows_at(wrapper: Wrapper, page: Page, heads: Sequence[int]) -> list[Row]:
     elements = [page.elements[head] for head in heads]
     rows = [{model.name: read_field(model, element) for model in wrapper.present} for element in elements]
     return Extraction(wrapper, elements, rows).located(page)
+
+
+@dataclass
+class Stored:
+    versions: list[Version]
+    is_new: bool
+    retired: Sequence[Version] = ()
+    closed: Sequence[Incident] = ()
+
+
+def decide(archive: PageTypeStore, decision: Callable[[State], T]) -> tuple[State, T]:
+    """The state after the decision, and what the decision returned."""
+    return cast(tuple[State, T], archive.commit([decided(lambda state: (state, decision(state)))])[0])
+
+
+def decided(decision: Callable[[State], object]) -> Change:
+    return Change(lambda state, _: decision(state))
+
+
+def addition(draft: UnsavedVersion, add: Callable[[State, Version, list[SampleRef]], Version]) -> Change:
+    blobs = {draft.version.wrapper: encode(draft.wrapper)}
+    return Change(lambda state, refs: add(state, draft.version, refs), draft.samples, blobs)
+
+
+def store_examples(archive: PageTypeStore, learned: LearnedExamples, policy: Policy) -> Stored:
+    """The examples take the place of earlier ones. The same examples again change nothing, so repairs stay."""
+    snapshot = archive.snapshot()
+    state, drafts = snapshot.state, learned.drafts
+    items = [
+        each for each in state.versions if each.output.startswith("item:") and each.status in ("active", "pending")
+    ]
+    taught = [each for each in items if not each.is_repair]
+    same = {(each.learned_from, each.code) for each in taught} == {("examples", draft.version.code) for draft in drafts}
+    if same and not snapshot.damage:
+        return Stored(taught, False)
+    outdated = [each for each in items if not _still_serves(each, snapshot.wrappers.get(each.wrapper), drafts)]
+    earlier = [each.number for each in taught if each.output == DICTS]
+    changes = [addition(draft, partial(decisions.add_version, replaces=earlier)) for draft in drafts]
+    numbers = [each.number for each in outdated]
+    changes.append(decided(lambda state: decisions.accept_examples(state, DICTS, learned.output, numbers)))
+    *versions, closed = archive.commit(changes, most_pages=policy.most_stored_pages)
+    return Stored(cast(list[Version], versions), True, outdated, cast(list[Incident], closed))
+
+
+def _still_serves(version: Version, wrapper: Wrapper | None, drafts: Sequence[UnsavedVersion]) -> bool:
+    """A repair stays if it reads the same fields from a layout that the examples do not show."""
+    if not version.is_repair or version.output != DICTS or wrapper is None:
+        return False
+    return all(
+        _shape(draft.wrapper) == _shape(wrapper) and not any(extract(wrapper, s.page.root).fits for s in draft.samples)
+        for draft in drafts
+    )
+
+
+def _shape(wrapper: Wrapper) -> set[tuple[str, str]]:
+    return {(field.name, field.conversion.type) for field in wrapper.schema}

@@ -1,4 +1,4 @@
-"""The public face of learning from examples."""
+"""The `Extractor` class, and how it is saved and loaded."""
 
 from __future__ import annotations
 
@@ -9,22 +9,30 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
+from msgspec.structs import replace
+
 from ..healing.watch import Layout
-from ..page.text import printable
+from ..page.text import digest, printable
 from ..policy import Policy
-from ..store import Store, StoreError, StoreUnavailable, open_store
+from ..store import Store, StoreCorrupt, StoreError, StoreUnavailable, open_store
+from ..store.base import write_atomically
+from ..store.codec import decode, encode
+from ..store.page_types import PageTypeStore
+from ..store.state import Output, Version
 from ..store.transitions import Refused
+from ..wrapper.model import Wrapper
 from .documents import Document, ExamplePage, clean, is_url
 from .errors import ExampleError, ExtractionError
-from .examples import LearnedExamples, learn_examples
+from .examples import DICTS, LearnedExamples, UnsavedVersion, learn_examples, store_examples
 from .extraction import read
-from .listing import archive_for_examples, find
-from .saved import from_archive, from_file, to_file
-from .storing import store_examples
+from .listing import archive_for_examples, find, layouts_of
 
 logger = logging.getLogger("scrapy_selfheal")
 
 PageLike = Any  # HTML as str or bytes, a Path, or a response with `text` and `url`
+
+_FORMAT = 1
 
 
 class Extractor:
@@ -73,7 +81,7 @@ class Extractor:
     def save(self, location: str | os.PathLike[str], page_type: str | None = None) -> None:
         """To a JSON file; or, with a page type such as 'shop/parse', to the store that a crawl uses."""
         if page_type is None:
-            to_file(Path(location), self._learned)
+            _to_file(Path(location), self._learned)
             return
         with _opened(location) as store:
             urls = [each.document.url for each, _ in self._learned.found]
@@ -83,9 +91,9 @@ class Extractor:
     def load(cls, location: str | os.PathLike[str], page_type: str | None = None) -> Self:
         """From a file that `save` wrote; or, with a page type, from a store, with the repairs that crawls have made."""
         if page_type is None:
-            return cls._of(from_file(Path(location)))
+            return cls._of(_from_file(Path(location)))
         with _opened(location) as store:
-            return cls._of(from_archive(find(store, page_type).archive(store)))
+            return cls._of(_from_archive(find(store, page_type).archive(store)))
 
 
 @contextmanager
@@ -134,3 +142,64 @@ def _document(page: PageLike, url: str, name: str, items: Sequence[dict[str, Any
         content = getattr(page, "content", page.text) if guessed else page.text
         return Document.of(name, content, url or str(getattr(page, "url", "")), items)
     raise TypeError(f"A page is a str, bytes, a Path or a response, not {type(page).__name__}.")
+
+
+class _FileHeader(msgspec.Struct):
+    """The part that every later format has to keep."""
+
+    scrapy_selfheal_format: int
+
+
+class _Written(_FileHeader):
+    output: Output
+    layouts: list[tuple[Version, msgspec.Raw]]
+
+
+def _to_file(path: Path, learned: LearnedExamples) -> None:
+    """The example pages stay out. An earlier file is replaced only by a whole one."""
+    layouts = [(each.version, msgspec.Raw(encode(each.wrapper))) for each in learned.drafts]
+    try:
+        write_atomically(path, msgspec.json.encode(_Written(_FORMAT, learned.output, layouts)) + b"\n")
+    except OSError as error:
+        raise type(error)(error.errno, error.strerror, str(path)) from None
+
+
+def _from_file(path: Path) -> LearnedExamples:
+    if path.is_dir():
+        raise ValueError(f"{path} is a directory. To load from a store, also give the page type.")
+    data = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    try:
+        if (written_in := msgspec.json.decode(data, type=_FileHeader).scrapy_selfheal_format) > _FORMAT:
+            raise ValueError(f"{path} is in format {written_in}, and this release reads up to {_FORMAT}: upgrade it.")
+        written = msgspec.json.decode(data, type=_Written)
+        drafts = [
+            UnsavedVersion(version, decode(bytes(raw), Wrapper, "a wrapper"), []) for version, raw in written.layouts
+        ]
+    except (msgspec.DecodeError, StoreCorrupt, UnicodeError, RecursionError) as error:
+        raise ValueError(f"{path} is not a saved Extractor, or is damaged: {error}") from error
+    if not drafts:
+        raise ValueError(f"{path} is damaged: it holds no wrapper.")
+    return LearnedExamples(written.output, drafts)
+
+
+def _from_archive(archive: PageTypeStore) -> LearnedExamples:
+    """Whoever taught the wrappers, an Extractor holds them as examples, and makes dicts."""
+    snapshot = archive.snapshot()
+    state = snapshot.state
+    if snapshot.damage:
+        raise snapshot.damage[0]
+    names = [name for name, output in state.outputs.items() if output.kind == "item" and state.active(name)]
+    if len(names) != 1:
+        raise ValueError(f"{state.name} gives {len(names) or 'no'} kinds of item, and an Extractor gives one.")
+    layouts, output = layouts_of(state, snapshot.wrappers, names[0], "active")[::-1], state.outputs[names[0]]
+    keys = sorted({field.path[0] for each in layouts for field in each.wrapper.schema})
+    code = f"{digest(' '.join(each.version.wrapper for each in layouts)):08x}"
+    return LearnedExamples(
+        Output("item", {"classes": {}, "keys": keys}, output.blank, bare_skeletons=output.bare_skeletons),
+        [UnsavedVersion(_as_examples(each.version, code), each.wrapper, []) for each in layouts],
+    )
+
+
+def _as_examples(version: Version, code: str) -> Version:
+    plain = replace(version, output=DICTS, learned_from="examples", samples=[], parent=None, incident="", code=code)
+    return replace(plain, healed=[], overrides=[], adds_records=False)

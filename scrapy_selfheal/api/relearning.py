@@ -19,8 +19,7 @@ from ..wrapper.induce import Candidate, learn, relearn
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import SAME_LAYOUT, Sample, most_telling
 from ..wrapper.suggestions import Suggestion, suggest
-from .examples import UnsavedVersion
-from .storing import addition, decided
+from .examples import UnsavedVersion, addition, decided
 
 
 @dataclass

@@ -12,7 +12,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, Settings, default_settings
 
 from ..api.documents import Document
 from ..privacy import without_credentials
-from .exits import BadInput
+from .parser import BadInput
 
 # What belongs to a real crawl, and must not see this one: feeds, queues, monitors and limits.
 _RESET = ["FEEDS", "JOBDIR", "ITEM_PIPELINES", "SPIDER_MIDDLEWARES", "EXTENSIONS", "SCHEDULER", "DUPEFILTER_CLASS"]

@@ -13,25 +13,24 @@ from scrapy.settings import Settings
 from ..api.errors import ExampleError
 from ..store import StoreError
 from ..store.transitions import Refused
-from . import extracting, labelling, learning, manage, reviewing
-from .exits import BadInput, Exit
-from .parser import overview, parser_for
+from . import read, write
+from .parser import BadInput, Exit, overview, parser_for
 from .session import Session
 from .terminal import Terminal
 
 _HANDLERS: dict[str, Callable[[Session, Namespace], Exit]] = {
-    "status": reviewing.status,
-    "show": reviewing.show,
-    "history": reviewing.history,
-    "extract": extracting.extract,
-    "label": labelling.label,
-    "learn": learning.learn,
-    "relearn": learning.relearn,
-    "approve": manage.approve,
-    "rollback": manage.rollback,
-    "forget": manage.forget,
-    "copy": manage.copy,
-    "report": manage.report,
+    "status": read.status,
+    "show": read.show,
+    "history": read.history,
+    "extract": read.extract,
+    "label": write.label,
+    "learn": write.learn,
+    "relearn": write.relearn,
+    "approve": write.approve,
+    "rollback": write.rollback,
+    "forget": write.forget,
+    "copy": write.copy,
+    "report": write.report,
 }
 
 

@@ -1,17 +1,29 @@
-"""The subcommands, their arguments and their help."""
+"""The subcommands, their arguments, their help and the exit codes."""
 
 from __future__ import annotations
 
 import argparse
 import re
+from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from ..page.text import did_you_mean
-from .exits import BadInput
 
 _EXITS = "exit codes: 0 done, 1 a person is needed, 2 bad input, 3 the store cannot be used"
 _A_PART = "as the log names it (spider/callback@site), or a part of that"
+
+
+class Exit(IntEnum):
+    DONE = 0
+    PERSON_NEEDED = 1
+    BAD_INPUT = 2  # as argparse and Scrapy have it
+    STORE_FAILED = 3
+    INTERRUPTED = 130
+
+
+class BadInput(Exception):
+    """The message names the cause."""
 
 
 class Argument(NamedTuple):

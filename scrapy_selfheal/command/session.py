@@ -14,7 +14,7 @@ from ..crawl.settings import Options, store_location
 from ..policy import Policy
 from ..store import Store, open_store
 from ..store.page_types import PageTypeStore
-from .exits import BadInput
+from .parser import BadInput
 from .terminal import Terminal
 
 

@@ -18,7 +18,7 @@ from rich.text import Text
 from ..page.text import printable
 from ..privacy import without_redis_secrets
 from ..wording import ACTIONS
-from .exits import BadInput
+from .parser import BadInput
 
 _PIPED_WIDTH = 160
 _LONGEST = 2000

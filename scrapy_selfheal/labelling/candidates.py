@@ -13,9 +13,8 @@ from typing import Any
 
 from ..page.records import Record
 from ..values.conversions import CASES, SPACINGS, Conversion
-from ..values.dates import holds_time, numeric_mark, read_as, read_date
-from ..values.numbers import fractions, magnitude
 from ..values.packing import type_name
+from ..values.parsing import fractions, holds_time, magnitude, numeric_mark, read_as, read_date
 from .hints import Hint
 from .search import ADDRESS_FORMS, Match, Search
 

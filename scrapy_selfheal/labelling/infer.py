@@ -15,8 +15,8 @@ from ..page.text import likeness, strided
 from ..page.tree import Page, TextRef
 from ..values.conversions import Conversion
 from ..values.fields import OMITTED, Field
-from ..values.numbers import numbers_in
 from ..values.packing import EACH, is_blank, pack, same_value, type_name, unpack, values_at
+from ..values.parsing import numbers_in
 from ..values.patterns import cut, learn_cuts
 from .candidates import Theory, theories_for
 from .hints import Hint

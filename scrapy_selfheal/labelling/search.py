@@ -17,8 +17,7 @@ from ..page.text import collapse, fold
 from ..page.tree import OWN, Page, TextRef, parse, text_nodes
 from ..page.urls import is_link_attribute
 from ..values.conversions import Conversion
-from ..values.dates import DATE, read_as, read_date
-from ..values.numbers import magnitude, numbers_in, read_number
+from ..values.parsing import DATE, magnitude, numbers_in, read_as, read_date, read_number
 
 _MOST_MATCHES = 80
 ADDRESS_FORMS = (Conversion("url"), Conversion("url", quoted=True), Conversion("url", bare=True))

@@ -13,9 +13,8 @@ from ..page.records import Record
 from ..page.slots import Slot
 from ..page.text import likeness, shape, spread, words
 from ..page.tree import TextRef
-from ..values.dates import DATE
 from ..values.fields import Cell
-from ..values.numbers import NUMBER
+from ..values.parsing import DATE, NUMBER
 from ..values.patterns import SEPARATORS, cut, literal, shape_pattern, split_at
 from ..wrapper.context_profile import ContextCache, ContextProfile, Shares
 from ..wrapper.model import FieldModel

@@ -1,10 +1,10 @@
-"""Reads a store and writes the report."""
+"""Reads a store and writes the report, with its charts of health over crawls."""
 
 from __future__ import annotations
 
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -12,18 +12,75 @@ from hashlib import sha256
 from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..healing.verdicts import Verdict
 from ..page.text import printable
 from ..store import Store, StoreError
 from ..store.page_types import PageTypeStore
-from ..store.state import Incident, State, now
+from ..store.state import CrawlRecord, Incident, State, now
 from ..wording import LEARNED_FROM, command, output_title
-from .health import VERDICTS, Chart, chart_of
 from .incident import STATUSES, IncidentView
+
+_MOST_BARS = 50
+_THINNEST = 0.04  # of the chart's height, so that one failed page among thousands still shows
+
+VERDICTS = {
+    Verdict.HEALTHY.value: "healthy",
+    Verdict.HEALED.value: "healed",
+    Verdict.PARTLY_HEALED.value: "partly healed",
+    Verdict.FAILED.value: "failed",
+    Verdict.NO_DATA.value: "without data",
+}
 
 # A browser builds every saved page when the report opens, so the most pressing incidents get theirs first.
 MOST_COMPARISONS = 40
+
+
+class Segment(NamedTuple):
+    verdict: str
+    top: float  # in per cent of the chart's height, from above
+    height: float
+
+
+@dataclass
+class Bar:
+    started: str
+    pages: dict[str, int]
+    segments: list[Segment]
+
+    @property
+    def summary(self) -> str:
+        return ", ".join(f"{count:,} {VERDICTS[verdict]}" for verdict, count in self.pages.items()) or "no pages"
+
+
+@dataclass
+class Chart:
+    bars: list[Bar]  # the oldest first
+    most_pages: int
+
+
+def chart_of(crawls: Iterable[CrawlRecord]) -> Chart:
+    """One bar for each crawl, whichever page types it met."""
+    started: dict[str, str] = {}
+    pages: dict[str, Counter[str]] = {}
+    for crawl in crawls:
+        started.setdefault(crawl.id, crawl.started)
+        pages.setdefault(crawl.id, Counter()).update(crawl.pages)
+    latest = sorted(started, key=started.__getitem__)[-_MOST_BARS:]
+    counts = [{verdict: pages[crawl][verdict] for verdict in VERDICTS if pages[crawl][verdict] > 0} for crawl in latest]
+    most = max((sum(each.values()) for each in counts), default=0)
+    return Chart([Bar(started[c], own, _stack(own, most)) for c, own in zip(latest, counts, strict=True)], most)
+
+
+def _stack(pages: dict[str, int], most: int) -> list[Segment]:
+    heights = {verdict: max(count / most, _THINNEST) for verdict, count in pages.items()}
+    scale = 100 / max(sum(heights.values()), 1)
+    segments, top = [], 100.0
+    for verdict, height in heights.items():
+        top -= height * scale
+        segments.append(Segment(verdict, round(max(top, 0), 1), round(height * scale, 1)))
+    return segments
 
 
 @dataclass

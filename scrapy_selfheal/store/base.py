@@ -20,7 +20,7 @@ from typing import Literal
 
 import msgspec
 
-from scrapy_selfheal.store.errors import StoreCorrupt, StoreError, StoreTooNew
+from .errors import StoreCorrupt, StoreError, StoreTooNew
 
 FORMAT = 1
 

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from scrapy_selfheal.store.base import (
+from .base import (
     BLOB_NAME,
     KEY,
     MAX_BYTES,
@@ -30,7 +30,7 @@ from scrapy_selfheal.store.base import (
     compressed_blobs,
     write_atomically,
 )
-from scrapy_selfheal.store.errors import StoreCorrupt, StoreUnavailable
+from .errors import StoreCorrupt, StoreUnavailable
 
 _DOCUMENT = "document.json"
 _HEAD_BYTES = 128  # reaches past the envelope's revision

@@ -10,8 +10,8 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import redis
 
-from scrapy_selfheal.store.base import KEY, WRITE_TIMEOUT, DocumentWrite, Envelope, Store, checked_key, compressed_blobs
-from scrapy_selfheal.store.errors import StoreCorrupt, StoreUnavailable
+from .base import KEY, WRITE_TIMEOUT, DocumentWrite, Envelope, Store, checked_key, compressed_blobs
+from .errors import StoreCorrupt, StoreUnavailable
 
 _NAMESPACE = "scrapy-selfheal"
 _SOCKET_TIMEOUT = 2.0

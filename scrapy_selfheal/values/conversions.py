@@ -14,9 +14,8 @@ from w3lib.url import safe_url_string
 
 from ..page.text import collapse, fold
 from ..page.tree import Source, own_text, text_nodes
-from .dates import holds_time, numeric_mark, read_as, read_date, shown_order
-from .numbers import magnitude, read_number, settled_mark
 from .packing import unpack
+from .parsing import holds_time, magnitude, numeric_mark, read_as, read_date, read_number, settled_mark, shown_order
 
 SPACINGS: dict[str, Callable[[list[str]], str]] = {
     "collapse": lambda parts: collapse("".join(parts)),

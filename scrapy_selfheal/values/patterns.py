@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from os.path import commonprefix
 
-from .dates import DATE
-from .numbers import NUMBER
+from .parsing import DATE, NUMBER
 
 SEPARATORS = (",", "/", "|", "·", "•", ";", "›", ">")
 _RUNS = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+|.")

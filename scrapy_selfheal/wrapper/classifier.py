@@ -11,7 +11,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from ..page.text import strided
-from ..values.dates import holds_date
+from ..values.parsing import holds_date
 
 NONE = ""  # the label of strings that are not extracted
 _FOLDS = 3

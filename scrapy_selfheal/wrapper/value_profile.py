@@ -16,8 +16,7 @@ from msgspec import Struct
 from price_parser import Price
 
 from ..page.text import mask, shape, strided, trigrams
-from ..values.dates import holds_date
-from ..values.numbers import read_number
+from ..values.parsing import holds_date, read_number
 
 _MOST_VALUES = 150
 _MOST_COMPARED = 40  # values that are enough to compare columns by

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from scrapy_selfheal.command.exits import Exit
-from scrapy_selfheal.command.parser import COMMON, SUBCOMMANDS, parser_for
+from scrapy_selfheal.command.parser import COMMON, SUBCOMMANDS, Exit, parser_for
 from tests.sites.classics import BOOKS, detail
 
 ROOT = Path(__file__).parents[2]

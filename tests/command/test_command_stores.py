@@ -2,7 +2,7 @@
 
 import pytest
 
-from scrapy_selfheal.api.storing import decide
+from scrapy_selfheal.api.examples import decide
 from scrapy_selfheal.store import open_store
 from scrapy_selfheal.store.base import key_for
 from scrapy_selfheal.store.page_types import PageTypeStore

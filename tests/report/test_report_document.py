@@ -9,7 +9,7 @@ from parsel import Selector
 from scrapy_selfheal import SelfHealMiddleware
 from scrapy_selfheal.healing.tracker import Change
 from scrapy_selfheal.report import document, write_report
-from scrapy_selfheal.report.health import chart_of
+from scrapy_selfheal.report.document import chart_of
 from scrapy_selfheal.store import open_store
 from scrapy_selfheal.store.state import CrawlRecord, FieldReport
 from tests.report_stores import TEAS, add_page_type, new_page, old_page

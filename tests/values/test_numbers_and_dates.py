@@ -3,8 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from scrapy_selfheal.values.dates import read_date
-from scrapy_selfheal.values.numbers import read_number
+from scrapy_selfheal.values.parsing import read_date, read_number
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,32 @@
-"""`status`, `show` and `history`, which only look."""
+"""The subcommands that leave the store as it is: `status`, `show`, `history` and `extract`."""
 
 from __future__ import annotations
 
 from argparse import Namespace
+from dataclasses import asdict
 
+from ..api.extraction import ExtractedPage, read_stored
 from ..api.listing import Listed
 from ..api.relearning import selectors_for
 from ..store import StoreCorrupt, StoreError
 from ..store.state import CrawlRecord, Incident, State
 from ..store.transitions import incident_numbered
+from ..values.packing import values_at
 from ..wording import ACTIONS, KINDS, SHIFTS, choices, command, output_title, partly_healed, plural
-from .exits import Exit
-from .facts import Facts, health_of, incident_facts, selector_facts, version_facts
+from .parser import Exit
 from .session import Session
 from .terminal import Status, Terminal, shown
-from .views import moment, print_selectors, print_versions
+from .views import (
+    Facts,
+    health_of,
+    incident_facts,
+    moment,
+    print_items,
+    print_selectors,
+    print_versions,
+    selector_facts,
+    version_facts,
+)
 
 
 def status(session: Session, options: Namespace) -> Exit:
@@ -173,3 +185,48 @@ def history(session: Session, options: Namespace) -> Exit:
 
 def _outcome(incident: Incident) -> str:
     return incident.resolution or (f"version {incident.repair}" if incident.repair else "")
+
+
+def extract(session: Session, options: Namespace) -> Exit:
+    terminal, archive, policy = session.terminal, session.archive(options.page_type), session.policy
+    document = session.page(options.page, options.url)
+    with terminal.progress("Extracting"):
+        state, readings = read_stored(archive, document, policy, options.version)
+    outputs = [_extracted_facts(name, reading) for name, reading in readings.items()]
+    terminal.result({"page_type": state.name, "url": document.url or None, "outputs": outputs})
+    terminal.heading(f"{state.name} on {document.name}")
+    for name, reading in readings.items():
+        _print_extracted(terminal, name, reading)
+    whole = all(each.outcome not in ("failed", "partly recovered") for each in readings.values())
+    return Exit.DONE if whole and any(each.items for each in readings.values()) else Exit.PERSON_NEEDED
+
+
+def _extracted_facts(output: str, reading: ExtractedPage) -> Facts:
+    return {
+        "output": output,
+        "outcome": reading.outcome,
+        "detail": reading.detail,
+        "version": reading.layout.version.number if reading.layout else None,
+        "items": reading.items,
+        "fields": {name: asdict(each) for name, each in reading.fields.items()},
+    }
+
+
+def _print_extracted(terminal: Terminal, output: str, reading: ExtractedPage) -> None:
+    title = output_title(output)
+    if reading.layout is None:
+        terminal.line(f"{title}: ", Status(reading.outcome), f" ({reading.detail})" if reading.detail else "")
+        return
+    count, version = plural(len(reading.items), "record"), reading.layout.version.number
+    terminal.line(f"{title}: {count} ", Status(reading.outcome), f" with version {version}")
+    if len(reading.items) > 1:
+        print_items(terminal, reading.items)
+    rows = []
+    for field in reading.layout.wrapper.schema:
+        why = reading.fields[field.name]
+        values = shown(next(filter(None, (values_at(item, field.path) for item in reading.items)), []), 120)
+        reason = [f"{why.confidence:.2f} sure: {why.reason}" if why.confidence else why.reason]
+        if why.text and shown(why.text, 120) != values:
+            reason.append(f"the page shows '{shown(why.text[0], 60)}'")
+        rows.append([field.name, values, reason])
+    terminal.table(["Field", "Value" if len(reading.items) == 1 else "First value", "Why"], rows)
