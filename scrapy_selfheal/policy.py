@@ -1,10 +1,34 @@
-"""The choices that a user can make about healing."""
+"""The choices that a user can make about healing, and every threshold that decides a verdict."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
 RECOVERY_LEVELS = ("off", "basic", "content", "multiscan", "full")
+
+# Fields
+REQUIRED = 0.97  # the share of records that have a required field: a few labels of any sample are missed
+PROVEN = 5  # records after which "always there" or "always of this form" is more than chance
+CHANCE = 0.005  # the odds below which a whole page without an optional field is no accident
+UNSEEN_EVENTS = 3  # what n records never showed may still happen to 3 in n of the next (the rule of three)
+
+# Overruling a spider
+STRONG = 0.85  # the confidence needed to replace a value, or to add one to a page that is otherwise unchanged
+REFUTED = 0.12  # the most that may speak for a value that we replace
+SHORT_PAGE = 0.9  # below this share of its usual records, a page may have lost some
+LONG_PAGE = 1.1  # above this share, the surplus is more likely adverts
+MOST_ADVERTS = 0.25  # as a share of a page's records
+
+# Pages in a row
+RUN = 3  # make a pattern: sites have single empty results and odd values
+LONG_RUN = 12  # the same, where they may well be of a kind that the spider has no use for
+SETTLED = 20  # that a repair heals, before a page that it does not fit counts as a new change
+
+# Mark-up, as the resemblance of two skeletons
+SAME_LAYOUT = 0.55  # pages of one layout differ in their optional parts
+SAME_REPAIR = 0.7  # a second change often keeps the frame of the first, so belonging to a repair takes more
+SAME_PAGE = 0.9  # nothing but the content differs
+KNOWN_PLACES = 0.5  # the share of fields in known mark-up, below which a wrapper of ours is of another layout
 
 
 @dataclass(frozen=True)
@@ -19,9 +43,19 @@ class Policy:
     least_confidence: float = 0.7
     thresholds: Thresholds = Thresholds()
     approve_repairs: bool = False
-    most_bytes: int = 20_000_000
+    required_fields: frozenset[str] = frozenset()
+    most_characters: int = 20_000_000
     most_nodes: int = 300_000
     most_depth: int = 400
     most_seconds: float = 60.0
     most_stored_pages: int = 50  # of one page type
     most_page_types: int = 200  # in memory
+
+    @property
+    def recovers(self) -> bool:
+        return self.recovery != "off"
+
+    @property
+    def matches_slots(self) -> bool:
+        """Only slot matching gives the confidence that overruling a spider needs."""
+        return self.recovery == "full"

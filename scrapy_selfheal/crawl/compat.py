@@ -1,11 +1,16 @@
-"""The differences between the versions of Scrapy that we support."""
+"""The differences between the versions of Scrapy that we support, and every private name of Scrapy that we use."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
+from threading import main_thread
 from typing import Any, Protocol, TypeVar
 
-from scrapy import version_info
+from scrapy import Spider, version_info
+from scrapy.http import Response
+from scrapy.spiders import Rule
+from twisted.internet.defer import DeferredSemaphore
 from scrapy.crawler import Crawler
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from twisted.internet.threads import deferToThread
@@ -14,6 +19,10 @@ T = TypeVar("T")
 
 HAS_ASYNC_API = version_info >= (2, 14)  # coroutines in place of Deferreds, and timers for any event loop
 HAS_RUN_IN_THREAD = version_info >= (2, 15)
+
+RULE_CALLBACK = "_callback"  # all the rules of a CrawlSpider share it
+OWN_CALLBACKS = ("parse", RULE_CALLBACK, "_errback", "_parse_sitemap")
+_TRIAL_COMMANDS = frozenset(f"scrapy.commands.{name}" for name in ("check", "parse", "shell", "fetch"))
 
 
 class Timer(Protocol):
@@ -33,7 +42,13 @@ def call_later(seconds: float, function: Callable[[], object]) -> Timer:
     return timer
 
 
-async def in_thread(work: Callable[[], T]) -> T:
+async def in_thread(work: Callable[[], T], limit: DeferredSemaphore | None = None) -> T:
+    if limit:
+        await maybe_deferred_to_future(limit.acquire())
+        try:
+            return await in_thread(work)
+        finally:
+            limit.release()
     if HAS_RUN_IN_THREAD:
         from scrapy.utils.asyncio import run_in_thread
 
@@ -49,7 +64,27 @@ def close_spider(crawler: Crawler, reason: str) -> None:
         engine.close_spider(crawler.spider, reason)
 
 
-def pages_under_way(crawler: Crawler) -> int:
-    """Those that are being downloaded, or are with their callback."""
-    engine: Any = crawler.engine
-    return len(engine.downloader.active) + len(engine.scraper.slot.active) + len(engine.scraper.slot.queue)
+def compiled_rules(spider: Spider) -> list[Rule]:
+    """Those of a CrawlSpider, in the order that `meta["rule"]` counts in."""
+    return list(getattr(spider, "_rules", ()))
+
+
+def is_trial_command() -> bool:
+    """Whether a developer is trying a spider out. Scrapy does not say which command runs, but its stack does."""
+    frame = sys._current_frames().get(main_thread().ident or 0)
+    while frame:
+        command = frame.f_locals.get("self") if frame.f_code.co_name == "run" else None
+        if any(base.__module__ in _TRIAL_COMMANDS for base in type(command).__mro__):
+            return True
+        frame = frame.f_back
+    return False
+
+
+def asks_for_retry(exception: Exception, response: Response, crawler: Crawler) -> bool:
+    """Whether a page object has asked for its page again, and scrapy-poet has a try left to give it."""
+    retry = getattr(sys.modules.get("web_poet.exceptions"), "Retry", ())
+    if not isinstance(exception, retry) or response.request is None:
+        return False
+    meta = response.request.meta
+    most = getattr(exception, "max_retries", None) or meta.get("max_retry_times", crawler.settings.getint("RETRY_TIMES"))
+    return bool(meta.get("retry_times", 0) < most)

@@ -1,37 +1,41 @@
-"""The spider middleware: sees each page with what its callback made of it."""
+"""The spider middleware: sees each page with what its callback made of it, and takes it through `healing.process`."""
 
 from __future__ import annotations
 
 import logging
 from collections.abc import AsyncIterator
+from functools import partial
 from inspect import isasyncgenfunction, unwrap
 from typing import Any, Self
-from weakref import WeakKeyDictionary, WeakSet
+from weakref import WeakKeyDictionary
 
-from scrapy import Spider, signals
+from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import CloseSpider, IgnoreRequest
+from scrapy.exceptions import CloseSpider, IgnoreRequest, NotConfigured
 from scrapy.http import HtmlResponse, Response
 from scrapy.utils.httpobj import urlparse_cached
+from twisted.internet.defer import DeferredSemaphore
 
+from ..healing import process
+from ..healing.result import PageResult
+from ..page.urls import site_of
+from ..reads.recorder import Recording
 from ..store import open_store
-from .announcer import Announcer
-from .healer import Healer
+from .buffer import OutputBuffer
+from .compat import asks_for_retry, in_thread, is_trial_command
 from .outputs import Outputs
-from .page_types import Name, PageTypes
-from .passage import Passage
 from .pipeline import RelabelPipeline
+from .registry import Name, PageTypeRegistry
+from .reporter import Reporter
 from .requests import callback_name
 from .settings import Options
 from .source import SpiderSource
 from .summary import Summary, crawl_finished
-from .waiting import PAUSE, Line, Turn, with_pauses
+from .waiting import PAUSE, with_pauses
 
 OPT_OUT, PAGE_TYPE = "dont_selfheal", "selfheal_page_type"  # meta keys, and attributes of a spider
-
-
-def site_of(host: str | None) -> str:
-    return (host or "").removeprefix("www.")
+_THREADS = 3  # that recover; with the two that learn, half of the pool that also resolves host names
+_MOST_UNRECORDED = 200  # healthy pages that are kept in memory until a slow one before them is done
 
 
 class SelfHealMiddleware:
@@ -40,16 +44,18 @@ class SelfHealMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._options = Options.from_settings(crawler.settings)
+        if is_trial_command():
+            raise NotConfigured
         try:
             self._store = open_store(self._options.store)
         except ValueError as error:
             raise ValueError(f"SELFHEAL_STORE: {error}") from None
-        self._announcer = Announcer(crawler, self._options)
-        # None for a response that we leave alone, or are done with.
-        self._passages: WeakKeyDictionary[Response, Passage | None] = WeakKeyDictionary()
-        self._admitted: WeakSet[Response] = WeakSet()
-        self._line = Line()
-        self._page_types: PageTypes | None = None
+        self._reporter = Reporter(crawler, self._options)
+        self._names: WeakKeyDictionary[Response, Name] = WeakKeyDictionary()  # of the responses that we look at
+        self._recordings: dict[Response, Recording] = {}
+        self._buffers: WeakKeyDictionary[Response, OutputBuffer] = WeakKeyDictionary()
+        self._threads = DeferredSemaphore(_THREADS)
+        self._registry: PageTypeRegistry | None = None
         self._pipeline: RelabelPipeline | None = None
         crawler.signals.connect(self._opened, signals.spider_opened)
         crawler.signals.connect(self._idle, signals.spider_idle)
@@ -60,87 +66,92 @@ class SelfHealMiddleware:
         return cls(crawler)
 
     async def _opened(self, spider: Spider) -> None:
-        crawler, announcer, provenance = self._crawler, self._announcer, self._options.provenance_field
+        crawler, reporter = self._crawler, self._reporter
         try:
             self._pipeline = crawler.get_item_pipeline(RelabelPipeline)
-            self._healer = Healer(crawler, announcer, self._pipeline)
             self._summary = Summary.unless_listed(crawler)
-            self._source = source = SpiderSource(spider)
-            self._page_types = PageTypes(
-                self._store, self._options.policy, announcer, lambda: Outputs(spider, source, provenance)
-            )
-            await self._page_types.read_ahead(spider.name)
+            self._source = SpiderSource(spider)
+            outputs = partial(Outputs, spider, self._source, self._options.provenance_field)
+            self._registry = PageTypeRegistry(self._store, self._options.policy, reporter, outputs)
+            await self._registry.read_ahead(spider.name)
         except Exception as error:
-            announcer.error(error, "starting")
+            reporter.error(error, "starting")
         if self._pipeline:
             # Pipelines close first, so monitors that run on spider_closed see our final stats.
             self._pipeline.on_close = self._close
         else:
             message = "Pages are healed, but repairs need scrapy_selfheal.RelabelPipeline in ITEM_PIPELINES."
-            announcer.log(logging.INFO, message)
+            reporter.log(logging.INFO, message)
 
     def _idle(self) -> None:
-        if self._page_types:
-            self._page_types.idle()
+        if self._registry:
+            self._registry.idle()
 
     async def _close(self) -> None:
-        page_types, self._page_types = self._page_types, None
+        registry, self._registry = self._registry, None
+        for response in list(self._recordings):
+            self._stop_recording(response)
         try:
-            if page_types:
-                self._announcer.settle_last_pages()
-                states = await page_types.close()
-                self._announcer.finished(states)
+            if registry:
+                self._reporter.settle_last_pages()
+                states = await registry.close()
+                self._reporter.finished(states)
                 self._crawler.signals.send_catch_log(crawl_finished, states=states, heals=self._options.heals)
         except Exception as error:
-            self._announcer.error(error, "closing")
+            self._reporter.error(error, "closing")
 
     def process_spider_input(self, response: Response, spider: Spider | None = None) -> None:
         # A response that an earlier middleware refuses never reaches its callback, though an errback's output comes by.
-        self._admitted.add(response)
+        try:
+            if self._registry and isinstance(response, HtmlResponse) and (name := self._name(response)):
+                self._names[response] = name
+                if self._registry.samples_next_page(name, self._source.code):
+                    self._recordings[response] = Recording(response, lambda: response.text)
+        except Exception as error:
+            self._reporter.error(error, "looking up a page type")
 
     async def process_spider_output(
         self, response: Response, result: AsyncIterator[Any], spider: Spider | None = None
     ) -> AsyncIterator[Any]:
-        turn = Turn(self._line)
         try:
-            passage = await self._begin(response, turn)
-            if self._streams(response):
-                turn.leave()
-                result = with_pauses(result, passage.patience) if passage else result
+            buffer = await self._begin(response)
+            if buffer and self._streams(response):
+                result = with_pauses(result, buffer.timeout)
             try:
                 async for thing in result:
-                    for each in self._take(passage, thing) if passage else (thing,):
-                        yield each
+                    for passed in self._take(buffer, thing) if buffer else (thing,):
+                        yield passed
             except Exception as error:
-                if passage:
-                    _note(passage, error)
-                    for each in await self._finish(passage, turn):
-                        yield each
+                if buffer:
+                    self._note(buffer, error)
+                    for passed in await self._finish(buffer):
+                        yield passed
                 raise
-            for each in await self._finish(passage, turn) if passage else ():
-                yield each
+            if buffer:
+                for passed in await self._finish(buffer):
+                    yield passed
         finally:
-            self._passages[response] = None
-            turn.leave()
+            self._stop_recording(response)
+            self._buffers.pop(response, None)
 
     def process_spider_exception(
         self, response: Response, exception: Exception, spider: Spider | None = None
     ) -> AsyncIterator[Any] | None:
-        if response in self._passages:
-            # A generator raised. Its output loop is still open, and will heal the page.
-            if passage := self._passages[response]:
-                _note(passage, exception)
-            return None
-        if _is_deliberate(exception) or self._name(response) is None:
-            return None
-        return self.process_spider_output(response, _raising(exception))
+        if buffer := self._buffers.get(response):
+            self._note(buffer, exception)  # a generator raised; its output loop is still open, and will heal the page
+        elif response in self._names and not self._is_deliberate(exception, response):
+            return self.process_spider_output(response, _raising(exception))
+        else:
+            self._names.pop(response, None)
+            self._stop_recording(response)
+        return None
 
-    def _name(self, response: Response) -> Name | None:
+    def _name(self, response: HtmlResponse) -> Name | None:
         """The page type of a response, or None if it is none of our business."""
         spider, request = self._crawler.spider, response.request
-        if not isinstance(response, HtmlResponse) or response.status != 200 or not request or not spider:
+        if response.status != 200 or not request or not spider:
             return None
-        if response not in self._admitted or request.meta.get(OPT_OUT, getattr(spider, OPT_OUT, False)):
+        if request.meta.get(OPT_OUT, getattr(spider, OPT_OUT, False)):
             return None
         if named := request.meta.get(PAGE_TYPE, getattr(spider, PAGE_TYPE, None)):
             return spider.name, str(named), ""
@@ -152,55 +163,90 @@ class SelfHealMiddleware:
         callback = (request.callback if request else None) or getattr(self._crawler.spider, "parse", None)
         return callback is not None and (isasyncgenfunction(callback) or isasyncgenfunction(unwrap(callback)))
 
-    async def _begin(self, response: Response, turn: Turn) -> Passage | None:
-        self._passages[response] = None
+    def _stop_recording(self, response: Response) -> Recording | None:
+        if recording := self._recordings.pop(response, None):
+            recording.close()
+        return recording
+
+    async def _begin(self, response: Response) -> OutputBuffer | None:
+        name, registry, spider = self._names.pop(response, None), self._registry, self._crawler.spider
+        if name is None or registry is None or spider is None:
+            return None
+        assert isinstance(response, HtmlResponse)
         try:
-            page_types, spider = self._page_types, self._crawler.spider
-            if page_types is None or spider is None:
-                return None
-            if self._line.turns:
-                await turn.take(self._healer.patience)
-            name = self._name(response)
-            if name is None:
-                return None
-            page_type = page_types.get(name)
-            if page_type is None:
-                await turn.take(self._healer.patience)
-                page_type = await page_types.load(name)
-            assert isinstance(response, HtmlResponse)
-            self._passages[response] = passage = Passage(
-                page_type, response, spider, self._source.code, self._options.heals
-            )
+            page_type = registry.get(name) or await registry.load(name)
+            # While an earlier page is in question, what it will show is not known yet.
+            look_closer = response in self._recordings or page_type.turns.is_taken
+            buffer = OutputBuffer(page_type, response, spider, self._source.code, self._options.heals, look_closer)
             if self._pipeline:
                 self._pipeline.follow(response, page_type)
         except Exception as error:
-            self._announcer.error(error, "looking up a page type")
+            self._reporter.error(error, "looking up a page type")
             return None
-        return passage
+        self._buffers[response] = buffer
+        return buffer
 
-    def _take(self, passage: Passage, thing: Any) -> list[Any]:
+    def _take(self, buffer: OutputBuffer, thing: Any) -> list[Any]:
         """What may go on, now that the callback has given this."""
         if thing is PAUSE:
-            return passage.release()
-        if not passage.abandoned:
+            return buffer.release()
+        if not buffer.is_abandoned:
             try:
-                return passage.feed(thing)
+                return buffer.feed(thing)
             except Exception as error:
-                self._announcer.error(error, "reading the spider's output")
-                passage.abandoned = True
-        return [*passage.release(), thing]
+                self._reporter.error(error, "reading the spider's output")
+                buffer.is_abandoned = True
+        return [*buffer.release(), thing]
 
-    async def _finish(self, passage: Passage, turn: Turn) -> list[Any]:
-        return passage.release() if passage.abandoned else await self._healer.finish(passage, turn)
+    def _note(self, buffer: OutputBuffer, exception: Exception) -> None:
+        buffer.page.raised = True
+        buffer.is_abandoned |= self._is_deliberate(exception, buffer.response)
 
+    def _is_deliberate(self, exception: Exception, response: Response) -> bool:
+        is_retried = asks_for_retry(exception, response, self._crawler)
+        return is_retried or isinstance(exception, CloseSpider | IgnoreRequest)
 
-def _is_deliberate(exception: Exception) -> bool:
-    return isinstance(exception, CloseSpider | IgnoreRequest)
+    async def _finish(self, buffer: OutputBuffer) -> list[Any]:
+        """What is left of a page's output, healed if need be. Never raises."""
+        page, page_type = buffer.page, buffer.page_type
+        if recording := self._stop_recording(buffer.response):
+            page.reads = recording.reads
+        if buffer.is_abandoned or buffer.is_retried:
+            return buffer.release()
+        try:
+            judgement = process.judge(page_type.tracker, page, buffer.check)
+            is_healthy = judgement.is_plainly_healthy and not process.lacks_a_wrapper(page_type.tracker, page)
+            if is_healthy and len(page_type.turns) < _MOST_UNRECORDED:
+                page_type.turns.run(partial(self._record, buffer, process.conclude(judgement), 0))
+                return buffer.release()
+            # A page in question is judged on all that the pages before it showed, however long they take.
+            is_outdated = page_type.turns.is_taken
+            async with page_type.turns:
+                if process.lacks_a_wrapper(page_type.tracker, page):
+                    page_type.tracker.samples.flush(repairs=False)
+                if await page_type.wait_for_learning() or is_outdated:
+                    judgement = process.judge(page_type.tracker, page, buffer.check)
+                if judgement.unsettled:
+                    judgement = await in_thread(partial(process.recover, judgement, buffer.check), self._threads)
+                outcome, output = buffer.healed(process.conclude(judgement), self._reporter)
+                self._record(buffer, outcome, sum(thing is not None and not isinstance(thing, Request) for thing in output))
+                return output
+        except Exception as error:
+            self._reporter.error(error, "healing a page")
+            return buffer.release()
 
-
-def _note(passage: Passage, exception: Exception) -> None:
-    passage.visit.raised = True
-    passage.abandoned = passage.abandoned or _is_deliberate(exception)
+    def _record(self, buffer: OutputBuffer, outcome: PageResult, outgoing: int) -> None:
+        """`outgoing` items of the page have yet to enter the pipelines."""
+        page_type = buffer.page_type
+        try:
+            settled = process.record(page_type.tracker, outcome, buffer.recipe)
+            self._reporter.pages(page_type.tracker, settled)
+            if self._pipeline:
+                final = next((page.outcome for page in settled if page.outcome.page is outcome.page), outcome)
+                self._pipeline.expect(buffer, final, outgoing, self._reporter)
+            page_type.schedule_sync()
+        except Exception as error:
+            self._reporter.error(error, "reporting a page")
 
 
 async def _raising(exception: Exception) -> AsyncIterator[Any]:

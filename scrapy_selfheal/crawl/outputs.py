@@ -11,13 +11,13 @@ from itemadapter import ItemAdapter
 from scrapy import Request, Spider
 from scrapy.http import Response
 
-from ..healing.merge import Edit
-from ..healing.verdicts import Review
+from ..healing.compare import Edit
+from ..healing.result import OutputResult
 from ..store.state import Output
 from ..values.packing import Item, is_blank
 from .item_classes import CannotMake
 from .items import CONTAINERS, Classes, accepts, build, classes_in, classes_of, is_simple, patched, snapshot
-from .requests import make_request, output_name, patched_request, request_recipe, request_values
+from .requests import SourcePage, make_request, patched_request, request_recipe, request_values
 from .source import SpiderSource
 
 _SAME_DICT = 0.6  # the share of keys that two dicts of one kind have in common
@@ -47,14 +47,14 @@ class Outputs:
         self._examined: Counter[str] = Counter()
         self._live_requests: dict[str, Request] = {}
 
-    def read(self, thing: Any, response: Response, callback: str, known: Mapping[str, Output]) -> Yielded:
+    def read(self, thing: Any, page: SourcePage, known: Mapping[str, Output]) -> Yielded:
         if type(thing) is dict:
             values = snapshot(thing)
             return self._item(
                 thing, self._dict_names.get(tuple(values)) or self._name_dict(values, known), values, known
             )
         if isinstance(thing, Request):
-            name = output_name(thing, response, self._spider, callback)
+            name = page.output_name(thing)
             self._live_requests[name] = thing
             return Yielded(thing, name, request_values(thing))
         if ItemAdapter.is_item(thing):
@@ -108,31 +108,31 @@ class Outputs:
                 raise CannotMake(f"the running project has no item class {name!r}")
         return found
 
-    def create(self, edit: Edit, review: Review, output: Output, classes: Classes, response: Response) -> Any:
+    def create(self, edit: Edit, result: OutputResult, output: Output, classes: Classes, response: Response) -> Any:
         if output.kind == "request":
-            models = [each for each in (self._live_requests.get(review.output), response.request) if each]
+            models = [each for each in (self._live_requests.get(result.output), response.request) if each]
             return make_request(edit.values, output.recipe, classes, self._spider, models)
         values = edit.values
         if self._source.uses_loader:  # a loader sets no field that it found nothing for
             direct = self._source.assignments.set_directly
             values = {key: value for key, value in values.items() if key in direct or not is_blank(value)}
-        return self._with_provenance(build(values, classes), edit, review)
+        return self._with_provenance(build(values, classes), edit, result)
 
-    def change(self, thing: Any, edit: Edit, review: Review, classes: Classes) -> Any:
+    def change(self, thing: Any, edit: Edit, result: OutputResult, classes: Classes) -> Any:
         if isinstance(thing, Request):
             return patched_request(thing, edit.values, classes)
         values = {key: build(value, classes, f"/{key}") for key, value in edit.values.items() if accepts(thing, key)}
-        return self._with_provenance(patched(thing, values, edit.deleted), edit, review)
+        return self._with_provenance(patched(thing, values, edit.deleted), edit, result)
 
-    def _with_provenance(self, item: Any, edit: Edit, review: Review) -> Any:
+    def _with_provenance(self, item: Any, edit: Edit, result: OutputResult) -> Any:
         name = self._provenance_field
         if name is None or not accepts(item, name):
             return item
         note = {
-            "status": "extracted" if review.incident is None else review.verdict.value,
-            "confidence": round(review.confidence, 3),
+            "status": "extracted" if result.is_extracted else result.verdict.value,
+            "confidence": round(result.confidence, 3),
             "fields": edit.fields,
-            "version": review.version.number if review.version else None,
+            "version": result.version.number if result.version else None,
         }
         try:
             return patched(item, {name: note})

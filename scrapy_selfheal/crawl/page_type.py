@@ -5,14 +5,15 @@ from __future__ import annotations
 from time import monotonic
 
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
-from twisted.internet.defer import CancelledError, Deferred, DeferredSemaphore
+from twisted.internet.defer import DeferredSemaphore
 
 from ..healing.tracker import Tracker
 from ..store.state import CrawlRecord, SampleRef, State
-from .announcer import Announcer
 from .compat import in_thread
 from .outputs import Outputs
-from .sync import Replica, Round
+from .reporter import Reporter
+from .sync import SyncedState, SyncJob
+from .waiting import Event, Turns
 
 POLL = 2.0  # seconds between looks at what other workers have stored
 _LONGEST_WAIT = 8  # polls between tries of a store that fails
@@ -20,25 +21,22 @@ _QUIET = 5  # polls without a page, after which we learn from the few samples th
 _FIRST_PAGES = 20
 
 
-class PageType:
-    """One round of background work runs at a time."""
+class LivePageType:
+    """One sync runs at a time: it learns from full batches, writes our updates, and reads those of other workers."""
 
-    def __init__(self, replica: Replica, outputs: Outputs, announcer: Announcer, threads: DeferredSemaphore) -> None:
-        self.outputs, self._replica, self._announcer, self._threads = outputs, replica, announcer, threads
-        self.healthy_items = self.rejected_items = 0
+    def __init__(self, synced: SyncedState, outputs: Outputs, reporter: Reporter, threads: DeferredSemaphore) -> None:
+        self.outputs, self._synced, self._reporter, self._threads = outputs, synced, reporter, threads
+        self.turns = Turns()
+        self.arrivals = self.healthy_items = self.rejected_items = 0
         self.last_used = monotonic()
         self._next_poll = monotonic() + POLL
-        self._failures = int(replica.blind)  # rounds in a row
-        self._waiters: list[Deferred[None]] | None = None  # not None while a round runs
-        self._queued: Deferred[DeferredSemaphore] | None = None
+        self._failures = int(synced.is_unread)  # syncs in a row
+        self._running: Event | None = None
+        self._is_learning = self._is_abandoned = False
 
     @property
     def tracker(self) -> Tracker:
-        return self._replica.tracker
-
-    @property
-    def busy(self) -> bool:
-        return self._waiters is not None
+        return self._synced.tracker
 
     @property
     def failed_to_save(self) -> bool:
@@ -47,101 +45,97 @@ class PageType:
     @property
     def is_stale(self) -> bool:
         """Whether the next page should wait for a look at the store, as other workers may know much more by now."""
-        tracker = self.tracker
-        ignorant = not tracker.learned and tracker.pages.total() < _FIRST_PAGES
-        return not self.busy and not self._failures and (ignorant or monotonic() > self._next_poll + POLL)
+        knows_nothing = not self.tracker.learned and self.tracker.incidents.pages.total() < _FIRST_PAGES
+        return not self._running and not self._failures and (knows_nothing or monotonic() > self._next_poll + POLL)
 
     async def refresh(self) -> None:
-        if await in_thread(self._replica.may_be_outdated):
-            await self.catch_up(everything=False)
+        if await in_thread(self._synced.may_be_outdated):
+            await self.sync()
         else:
             self._next_poll = monotonic() + POLL
 
-    def nudge(self) -> None:
-        """Start a round if there is something to learn or write, or it is time to look at the store."""
+    def schedule_sync(self) -> None:
+        """Start one if there is something to learn or write, or it is time to look at the store."""
         if self._has_work or monotonic() > self._next_poll:
-            self._start(everything=False)
+            self._start()
 
     def idle(self) -> None:
         """No page may come for a long time."""
-        now, tracker = monotonic(), self.tracker
-        quiet = now > self.last_used + _QUIET * POLL
-        if (quiet and tracker.waiting_samples) or (tracker.changes and now > self._next_poll):
-            self._start(everything=quiet)
+        if monotonic() > self.last_used + _QUIET * POLL:
+            self.tracker.samples.flush()
+        if self.tracker.samples.has_full or (self.tracker.updates and monotonic() > self._next_poll):
+            self._start()
 
     @property
     def _has_work(self) -> bool:
-        return self.tracker.has_lessons or bool(self.tracker.changes and not self._failures)
+        return self.tracker.samples.has_full or bool(self.tracker.updates and not self._failures)
 
-    def _start(self, everything: bool) -> None:
-        if not self.busy:
-            self._waiters = []
-            deferred_from_coro(self._round(everything))
+    async def wait_for_learning(self) -> bool:
+        """Until every full batch has been learned from. Returns whether there was any."""
+        waited = False
+        while self._is_learning or self.tracker.samples.has_full:
+            waited = True
+            await self._start().wait()
+        return waited
 
-    async def catch_up(self, everything: bool = True) -> None:
-        """Learn and store all that waits."""
-        await self.rest()
-        self._waiters = []
-        await self._round(everything)
+    async def sync(self) -> None:
+        """Learn from the full batches, and store all that waits."""
+        await self.wait_for_sync()
+        await self._start().wait()
 
-    async def rest(self) -> None:
-        """Wait until no round runs."""
-        while self._waiters is not None:
-            waiter: Deferred[None] = Deferred()
-            self._waiters.append(waiter)
-            await maybe_deferred_to_future(waiter)
+    async def wait_for_sync(self) -> None:
+        while self._running:
+            await self._running.wait()
 
-    async def _round(self, everything: bool) -> None:
-        announcer, reached = self._announcer, False
-        self._queued = self._threads.acquire()
+    def _start(self) -> Event:
+        """Returns the end of the sync that runs now."""
+        done = self._running
+        if done is None:
+            done = self._running = Event()
+            deferred_from_coro(self._sync(done))
+        return done
+
+    async def _sync(self, done: Event) -> None:
+        reporter, reached = self._reporter, False
+        await maybe_deferred_to_future(self._threads.acquire())
         try:
-            await maybe_deferred_to_future(self._queued)
-        except CancelledError:
-            self._end_round()
-            return
-        try:
-            work = Round(self._replica, everything)
-            await in_thread(work.run)
-            outcome = work.finish()
-            reached = outcome.reached
-            for error in outcome.errors:
-                announcer.error(error, "learning or saving")
-            for learned, version in outcome.promoted:
-                announcer.promoted(self.tracker.state, learned, version)
-            for learned in outcome.refused:
-                announcer.refused(self.tracker.state, learned)
+            if not self._is_abandoned:
+                self._is_learning = self.tracker.samples.has_full
+                job = SyncJob(self._synced)
+                await in_thread(job.run)
+                outcome = job.finish()
+                reached = outcome.reached
+                reporter.synced(self.tracker.state, outcome)
         except Exception as error:
-            announcer.error(error, "learning or saving")
+            reporter.error(error, "learning or saving")
         finally:
             self._failures = 0 if reached else self._failures + 1
             self._next_poll = monotonic() + POLL * min(self._failures or 1, _LONGEST_WAIT)
+            self._running, self._is_learning = None, False
             self._threads.release()
-            self._end_round()
-        if reached and self._has_work:  # it came during the round, perhaps with the last page
-            self._start(everything=False)
-
-    def _end_round(self) -> None:
-        waiters, self._waiters = self._waiters or [], None
-        for waiter in waiters:
-            waiter.callback(None)
+            done.set()
+        if self._is_abandoned:
+            self.tracker.samples.clear()
+        elif self._has_work:  # it came meanwhile, perhaps with the last page
+            self._start()
 
     def abandon(self) -> None:
         """Give up what waits to be learned and stored."""
-        self.tracker.take_lessons(everything=True)
-        if self._queued and not self._queued.called:
-            self._queued.cancel()
+        self.tracker.samples.clear()
+        self._is_abandoned = True
 
     async def save(self, crawl: str, started: str, settles: bool) -> None:
         """Add this crawl's figures, and store all that waits. With `settles`, close the incidents that are over."""
-        if self._replica.blind:  # first see what is there, as that may replace the tracker
-            await self.catch_up()
-        tracker = self.tracker
-        for incident in tracker.close_incidents() if settles else ():
-            self._announcer.closed(tracker.state, incident)
-        pages = {str(verdict): count for verdict, count in tracker.pages.items()}
-        by_incident, items = dict(tracker.incident_pages), (self.healthy_items, self.rejected_items)
-        tracker.pages.clear()
-        tracker.incident_pages.clear()
+        if self._synced.is_unread:  # first see what is there, as that may replace the tracker
+            await self.sync()
+        tracker, incidents = self.tracker, self.tracker.incidents
+        if settles:
+            for incident in incidents.close_incidents():
+                self._reporter.closed(tracker.state, incident)
+        pages = {str(verdict): count for verdict, count in incidents.pages.items()}
+        by_incident, items = dict(incidents.incident_pages), (self.healthy_items, self.rejected_items)
+        incidents.pages.clear()
+        incidents.incident_pages.clear()
         self.healthy_items = self.rejected_items = 0
 
         def record(state: State, _: list[SampleRef]) -> None:
@@ -152,5 +146,7 @@ class PageType:
                 if incident := state.incident(key):
                     incident.pages += count
 
-        tracker.change(record)
-        await self.catch_up()
+        tracker.update(record)
+        tracker.samples.flush()
+        await self.sync()
+        await self.wait_for_sync()

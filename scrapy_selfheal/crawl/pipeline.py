@@ -1,4 +1,4 @@
-"""The item pipeline: passes relabelled pages on for repair, once the project's pipelines have judged their items."""
+"""The item pipeline: queues healed pages for repair, once the project's pipelines have judged their items."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.utils.defer import deferred_from_coro
 
-from ..healing.verdicts import Conclusion, Review, Verdict
+from ..healing.result import PageResult, OutputResult, Verdict
 from . import messages
-from .announcer import Announcer
+from .reporter import Reporter
 from .compat import HAS_ASYNC_API
-from .page_types import PageType
+from .page_type import LivePageType
 
 if TYPE_CHECKING:
-    from .passage import Passage
+    from .buffer import OutputBuffer
 
 _MARGIN = 0.3  # how far above the usual share of rejected items healed ones may be
 _FEWEST_REJECTED = 3  # that make a pattern
@@ -43,23 +43,28 @@ class _Tally:
 
 @dataclass
 class _Waiting:
-    page_type: PageType
-    reviews: list[Review]
+    page_type: LivePageType
+    results: list[OutputResult]
     code: str
-    announcer: Announcer
+    given: frozenset[str]  # the outputs of which the spider gave some by itself
+    reporter: Reporter
     expected: int
     tally: _Tally
 
 
 class RelabelPipeline:
-    """Changes no item. It follows items by signals: those alone tell what other pipelines did, and for which page."""
+    """Changes no item, and so has no `process_item`.
+
+    It follows items by signals, which alone tell what other pipelines did and for which page, and it closes the
+    middleware's work before monitors read the stats.
+    """
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self.on_close: Callable[[], Awaitable[None]] | None = None
-        self._healthy: WeakKeyDictionary[Response, PageType] = WeakKeyDictionary()
+        self._healthy: WeakKeyDictionary[Response, LivePageType] = WeakKeyDictionary()
         self._waiting: dict[Response, _Waiting] = {}
-        self._healed: WeakKeyDictionary[PageType, _Tally] = WeakKeyDictionary()
+        self._healed: WeakKeyDictionary[LivePageType, _Tally] = WeakKeyDictionary()
         self._listening = False
         crawler.signals.connect(self._rejected, signals.item_dropped)
         crawler.signals.connect(self._rejected, signals.item_error)
@@ -77,22 +82,22 @@ class RelabelPipeline:
         if self.on_close:
             await self.on_close()
 
-    def follow(self, response: Response, page_type: PageType) -> None:
+    def follow(self, response: Response, page_type: LivePageType) -> None:
         """Count the items of this page that other pipelines reject."""
         self._healthy[response] = page_type
 
-    def expect(self, passage: Passage, conclusion: Conclusion, outgoing: int, announcer: Announcer) -> None:
+    def expect(self, buffer: OutputBuffer, outcome: PageResult, outgoing: int, reporter: Reporter) -> None:
         """Note a page whose last `outgoing` items are about to enter the pipelines."""
-        page_type, response = passage.page_type, passage.response
-        if conclusion.verdict == Verdict.HEALTHY:
-            page_type.healthy_items += passage.items
+        page_type, response = buffer.page_type, buffer.response
+        if outcome.verdict == Verdict.HEALTHY or outcome.worst.doubt:
+            page_type.healthy_items += buffer.items
             return
         self._healthy.pop(response, None)
-        if trusted := [review for review in conclusion.reviews if review.trusted]:
-            code = passage.visit.code.fingerprint
-            self._waiting[response] = _Waiting(page_type, trusted, code, announcer, outgoing, _Tally())
+        if trusted := [result for result in outcome.results if result.trusted]:
+            code, given = buffer.page.code.fingerprint, frozenset(buffer.page.outputs)
+            self._waiting[response] = _Waiting(page_type, trusted, code, given, reporter, outgoing, _Tally())
             self._listen(True)
-            if not outgoing or not passage.heals:  # in report mode the pipelines see no healed item
+            if not outgoing or not buffer.heals:  # in report mode the pipelines see no healed item
                 self._decide(response)
             elif len(self._waiting) > _MOST_WAITING:  # a middleware may swallow items, and then no signal comes
                 self._decide(next(iter(self._waiting)))
@@ -124,10 +129,10 @@ class RelabelPipeline:
         try:
             self._pass_on(waiting)
         except Exception as error:
-            waiting.announcer.error(error, "relabelling a page")
+            waiting.reporter.error(error, "relabelling a page")
 
     def _pass_on(self, waiting: _Waiting) -> None:
-        page_type, announcer = waiting.page_type, waiting.announcer
+        page_type, reporter = waiting.page_type, waiting.reporter
         tracker, state = page_type.tracker, page_type.tracker.state
         rejected, healthy = (
             state.rejected_items + page_type.rejected_items,
@@ -139,12 +144,12 @@ class RelabelPipeline:
         total.rejected += waiting.tally.rejected
         if suspect := total.clearly_exceeds(usual):
             # The items that did get through were healed in the same way.
-            tracker.syllabus.withdraw_repairs()
+            tracker.samples.withdraw_repairs()
             message = messages.rejected(state, total.rejected, total.items, usual)
-            announcer.once((state.name, "rejected"), logging.WARNING, message)
+            reporter.once((state.name, "rejected"), logging.WARNING, message)
         if suspect or waiting.tally.exceeds(usual):
-            announcer.count("pages/rejected_by_pipelines")
+            reporter.count("pages/rejected_by_pipelines")
             return
-        for review in waiting.reviews:
-            tracker.syllabus.add_relabelled(review, waiting.code)
-        page_type.nudge()
+        for result in waiting.results:
+            tracker.samples.add_relabelled(result, waiting.code, result.output in waiting.given)
+        page_type.schedule_sync()

@@ -8,16 +8,17 @@ from inspect import isfunction, ismethod, signature
 from typing import Any
 
 from scrapy import FormRequest, Request, Spider
-from scrapy.http import Response
+from scrapy.http import HtmlResponse
 
-from ..healing.verdicts import NEXT_PAGE
+from ..page.urls import is_next_address
+from ..recovery.next_link import onward_links
+from ..store.state import NEXT_PAGE
+from .compat import OWN_CALLBACKS, RULE_CALLBACK, compiled_rules
+from functools import cached_property
 from ..privacy import is_private
 from ..values.packing import Item, leaves, type_name
 from .item_classes import CannotMake
 from .items import Classes, build, classes_in, snapshot
-from .pagination import leads_on
-
-_SCRAPY_CALLBACKS = ("parse", "_callback", "_errback", "_parse_sitemap")
 
 # Scrapy and its plug-ins set these on their own for each request.
 _BOOKKEEPING = re.compile(
@@ -32,23 +33,52 @@ def callable_name(function: Any) -> str:
 def callback_name(request: Request, spider: Spider) -> str:
     """All the rules of a CrawlSpider share one callback, so they go by what they stand for."""
     name = callable_name(request.callback)
-    if name != "_callback":
+    if name != RULE_CALLBACK:
         return name
     rules, number = _rule_names(spider), request.meta.get("rule")
     return rules[number] if isinstance(number, int) and 0 <= number < len(rules) else name
 
 
 def _rule_names(spider: Spider) -> list[str]:
-    rules = enumerate(getattr(spider, "_rules", ()))
+    rules = enumerate(compiled_rules(spider))
     return [callable_name(rule.callback) if rule.callback else f"rule{number}" for number, rule in rules]
 
 
-def output_name(request: Request, response: Response, spider: Spider, page_callback: str) -> str:
-    name = callback_name(request, spider)
-    if request.method != "GET":
-        return f"request:{name}:{request.method}"
-    own = name == page_callback or name.startswith("rule")
-    return f"request:{name}" + NEXT_PAGE * (own and leads_on(response, request.url))
+class SourcePage:
+    """The page whose callback yields some requests."""
+
+    def __init__(self, response: HtmlResponse, spider: Spider) -> None:
+        assert response.request is not None
+        self._response, self._request, self._spider = response, response.request, spider
+
+    @cached_property
+    def _callback(self) -> str:
+        return callback_name(self._request, self._spider)
+
+    def output_name(self, request: Request) -> str:
+        name = callback_name(request, self._spider)
+        if request.method != "GET":
+            return f"request:{name}:{request.method}"
+        is_next = (name == self._callback or name.startswith("rule")) and self._leads_on(request.url)
+        return f"request:{name}{NEXT_PAGE if is_next else ''}"
+
+    def is_repeated_by(self, request: Request) -> bool:
+        own = self._request
+        if not request.dont_filter or request.url not in (own.url, self._response.url, *own.meta.get("redirect_urls", ())):
+            return False
+        return (request.method, request.body, callback_name(request, self._spider)) == (own.method, own.body, self._callback)
+
+    def _leads_on(self, url: str) -> bool:
+        here = self._response.url
+        if is_next_address(here, here, url):
+            return True
+        # An offset or a cursor says nothing by itself, so the page has to.
+        is_same_place = url.partition("?")[0].rstrip("/0123456789") == here.partition("?")[0].rstrip("/0123456789")
+        return is_same_place and url in self._onward_links
+
+    @cached_property
+    def _onward_links(self) -> frozenset[str]:
+        return onward_links(self._response.selector.root, self._response.url, self._response.encoding)
 
 
 def request_values(request: Request) -> Item:
@@ -103,7 +133,7 @@ def request_recipe(request: Request, spider: Spider, note: Callable[[type], str]
         "dont_filter": request.dont_filter,
         "classes": classes_in({"cb_kwargs": request.cb_kwargs, "meta": stored_meta(request)}, note),
     }
-    if callable_name(request.callback) == "_callback":
+    if callable_name(request.callback) == RULE_CALLBACK:
         recipe["rule"] = callback_name(request, spider)
     if type(request) not in (Request, FormRequest):
         recipe["request_class"] = type(request).__name__
@@ -124,7 +154,7 @@ def _method(spider: Spider, name: Any) -> Any:
     owner = next((base for base in type(spider).__mro__ if name in vars(base)), None) if isinstance(name, str) else None
     function = vars(owner)[name] if owner else None
     ours = owner is not None and not owner.__module__.startswith("scrapy.") and not hasattr(Spider, name)
-    if not isfunction(function) or not (ours or name in _SCRAPY_CALLBACKS) or name in ("closed", "start_requests"):
+    if not isfunction(function) or not (ours or name in OWN_CALLBACKS) or name in ("closed", "start_requests"):
         raise CannotMake(f"the spider has no callback named {name!r}")
     return getattr(spider, name)
 
@@ -213,16 +243,16 @@ class RequestParts:
         self.priority, self.parts = request.priority, _parts(request)
 
 
-def carried_recipe(drafts: Sequence[RequestParts], parent: Request) -> dict[str, Any]:
+def carried_recipe(first: Sequence[RequestParts], parent: Request) -> dict[str, Any]:
     """From the first requests that a page gave, and the request for that page."""
-    parts, parents = drafts[0].parts, _parts(parent)
+    parts, parents = first[0].parts, _parts(parent)
     recipe: dict[str, Any] = {
-        "priority": drafts[0].priority,
+        "priority": first[0].priority,
         "carried": sorted(parts),
         "inherited": sorted(name for name, value in parts.items() if _alike(value, parents.get(name))),
     }
     for name, value in parts.items():
-        if name.startswith("meta ") and not _alike(value, drafts[-1].parts.get(name)):
+        if name.startswith("meta ") and not _alike(value, first[-1].parts.get(name)):
             recipe["unsupported"] = f"its {name} differs from link to link, and is not something we can store"
     return recipe
 

@@ -15,6 +15,7 @@ from scrapy.exceptions import NotConfigured
 from scrapy.settings import BaseSettings
 from scrapy.utils.project import data_path
 
+from ..page.text import did_you_mean
 from ..policy import RECOVERY_LEVELS, Policy, Thresholds
 
 _POLICY = Policy()
@@ -26,9 +27,10 @@ DEFAULTS: dict[str, Any] = {
     "SELFHEAL_VALIDATION_THRESHOLD": _POLICY.thresholds.validate,
     "SELFHEAL_RECOVERY_THRESHOLD": _POLICY.thresholds.recover,
     "SELFHEAL_REQUIRE_APPROVAL": _POLICY.approve_repairs,
+    "SELFHEAL_REQUIRED_FIELDS": [],
     "SELFHEAL_PROVENANCE_FIELD": None,
     "SELFHEAL_CLOSE_AFTER_FAILURES": 0,
-    "SELFHEAL_MAX_PAGE_SIZE": _POLICY.most_bytes,
+    "SELFHEAL_MAX_PAGE_SIZE": _POLICY.most_characters,
     "SELFHEAL_MAX_PAGE_NODES": _POLICY.most_nodes,
     "SELFHEAL_MAX_PAGE_DEPTH": _POLICY.most_depth,
     "SELFHEAL_MAX_RECOVERY_SECONDS": _POLICY.most_seconds,
@@ -49,9 +51,8 @@ class Options:
     def from_settings(cls, settings: BaseSettings) -> Options:
         """Raises a ValueError that names the bad setting."""
         for name in settings:
-            if isinstance(name, str) and name not in DEFAULTS and _is_meant_for_us(name):
-                hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name.upper(), DEFAULTS, 1))
-                raise ValueError(f"{name} is not a setting of scrapy-selfheal.{hint}")
+            if isinstance(name, str) and name not in DEFAULTS and name.upper().startswith(("SELFHEAL_", "SELF_HEAL_")):
+                raise ValueError(f"{name} is not a setting of scrapy-selfheal.{did_you_mean(name.upper(), DEFAULTS)}")
         provenance = settings.get("SELFHEAL_PROVENANCE_FIELD")
         if provenance is not None and not isinstance(provenance, str):
             raise ValueError(f"SELFHEAL_PROVENANCE_FIELD must be the name of a field, not {provenance!r}")
@@ -63,7 +64,8 @@ class Options:
                 _number(settings, "SELFHEAL_RECOVERY_THRESHOLD", 0, 1),
             ),
             approve_repairs=_flag(settings, "SELFHEAL_REQUIRE_APPROVAL"),
-            most_bytes=_count(settings, "SELFHEAL_MAX_PAGE_SIZE", 1, 100_000_000),
+            required_fields=_names(settings, "SELFHEAL_REQUIRED_FIELDS"),
+            most_characters=_count(settings, "SELFHEAL_MAX_PAGE_SIZE", 1, 100_000_000),
             most_nodes=_count(settings, "SELFHEAL_MAX_PAGE_NODES", 1),
             most_depth=_count(settings, "SELFHEAL_MAX_PAGE_DEPTH", 1, 2000),
             most_seconds=_number(settings, "SELFHEAL_MAX_RECOVERY_SECONDS", 0),
@@ -98,16 +100,12 @@ def store_location(settings: BaseSettings) -> str:
     return str(location.absolute())
 
 
-def _is_meant_for_us(name: str) -> bool:
-    """Our prefix in any case, or one of our names with a slip in its prefix."""
-    name = name.upper()
-    if "SELF" not in name and "HEAL" not in name:  # no one slip spoils both
-        return False
-    slipped = (known for known in DEFAULTS if name.endswith(known.removeprefix("SELFHEAL")))
-    return name.startswith(("SELFHEAL_", "SELF_HEAL_")) or any(
-        get_close_matches(name.removesuffix(known.removeprefix("SELFHEAL")), ["SELFHEAL", "SCRAPY_SELFHEAL"], 1, 0.8)
-        for known in slipped
-    )
+def _names(settings: BaseSettings, name: str) -> frozenset[str]:
+    value = settings.get(name)
+    names = settings.getlist(name) if isinstance(value, str | list | tuple | set | frozenset | None) else [value]
+    if not all(isinstance(field, str) for field in names):
+        raise ValueError(f"{name} must be a list of field names; it is {value!r}")
+    return frozenset(filter(None, map(str.strip, names)))
 
 
 def _choice(settings: BaseSettings, name: str, choices: tuple[str, ...]) -> str:

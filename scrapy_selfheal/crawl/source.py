@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,7 +15,8 @@ from itemadapter import ItemAdapter
 from scrapy import Spider
 from scrapy.spiders import Rule
 
-from ..healing.visit import Code
+from ..healing.page import SpiderCode
+from ..privacy import is_private
 from ..values.packing import pack, type_name
 from .source_hints import Assignments
 
@@ -45,7 +47,7 @@ class SpiderSource:
         spelt = sorted(text for text in self._literals | self._names if "://" not in text)
         words = self._names | {text[4:] for text in self._literals if text.startswith("str:")}
         fingerprint = sha256("\0".join(spelt).encode("utf-8", "replace")).hexdigest()[:12]
-        self.code = Code(fingerprint, frozenset(self._literals | hints), frozenset(words))
+        self.code = SpiderCode(fingerprint, frozenset(self._literals | hints), frozenset(words), _arguments(spider))
         self.uses_loader = "load_item" in self._names
 
     def note_class(self, cls: type) -> str:
@@ -68,7 +70,7 @@ class SpiderSource:
     def _read_class(self, cls: type) -> None:
         for name, value in vars(cls).items():
             if not name.startswith(("__", "_abc")) and name not in _NOT_EXTRACTION:
-                self._read(getattr(value, "__func__", value))
+                self._read(_function_of(value))
 
     def _read(self, value: Any) -> None:
         if type_name(value) not in ("other", "none", "list"):
@@ -94,6 +96,10 @@ class SpiderSource:
     def _read_function(self, function: FunctionType) -> None:
         self._functions.append(function)
         self._read(function.__code__)
+        with suppress(Exception):  # an annotation may name what is not there at run time
+            for annotation in get_type_hints(function).values():
+                if isinstance(annotation, type) and not _is_makeable(annotation):
+                    self._read_page_object(annotation)
         names = list(_names_in(function.__code__))
         for name in names:
             value = function.__globals__.get(name)
@@ -110,6 +116,13 @@ class SpiderSource:
             except ValueError:  # not bound yet
                 continue
 
+    def _read_page_object(self, cls: type) -> None:
+        """A class that a callback is handed an instance of. Its code is as much the spider's as the callback's."""
+        for base in cls.__mro__:
+            if id(base) not in self._seen and _package(base.__module__) in self._packages:
+                self._seen.add(id(base))
+                self._read_class(base)
+
     def _read_referenced_class(self, cls: type) -> None:
         if _is_makeable(cls):
             self.note_class(cls)
@@ -118,6 +131,18 @@ class SpiderSource:
                     self._read(nested)
         elif _package(cls.__module__) in self._packages:
             self._read_class(cls)
+
+
+def _arguments(spider: Spider) -> str:
+    """A digest of the arguments that may choose another kind of page, such as a currency. Dates and addresses do not."""
+    plain = {name: value for name, value in vars(spider).items() if isinstance(value, str | bool) and name[0] != "_"}
+    chosen = sorted((name, value) for name, value in plain.items() if not re.search(r"\d|://", str(value)) and not is_private(name))
+    return sha256(repr(chosen).encode("utf-8", "replace")).hexdigest()[:8]
+
+
+def _function_of(member: Any) -> Any:
+    """The function behind a static or class method, or behind a field of a page object."""
+    return getattr(member, "__func__", None) or getattr(member, "original_method", member)
 
 
 def _is_makeable(cls: Any) -> TypeGuard[type]:

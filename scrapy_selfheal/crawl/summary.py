@@ -6,11 +6,11 @@ from typing import Self
 
 from scrapy.crawler import Crawler
 
-from ..healing.verdicts import Verdict
+from ..healing.result import Verdict
 from ..page.text import printable
 from ..store.state import State
-from .announcer import logger
-from .messages import command, output_title
+from ..wording import command, output_title
+from .reporter import logger
 
 crawl_finished = object()  # sent by the middleware, once all is learned and stored
 _MOST_LISTED = 10

@@ -6,40 +6,39 @@ from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 
-from ..healing.ledger import Change
-from ..healing.lessons import Learned, study
+from ..healing.learning import Learned, Promotion, learn_batch
 from ..healing.tracker import Tracker
 from ..page.fingerprints import resemblance
-from ..policy import Policy
+from ..policy import SAME_LAYOUT, Policy
 from ..store.base import blob_name
 from ..store.codec import encode
 from ..store.errors import StoreCorrupt, StoreError, StoreUnavailable
-from ..store.page_types import PageTypeStore, Promotion, Snapshot
+from ..store.page_types import PageTypeStore, Snapshot, StateUpdate
 from ..store.state import SampleRef, State, Version
 from ..wrapper.model import Wrapper
-from ..wrapper.samples import SAME_LAYOUT, Sample
+from ..wrapper.samples import Sample
 
-_MOST_UNSAVED = 200  # changes kept for one page type while the store is away
+_MOST_UNSAVED = 200  # updates kept for one page type while the store is away
 
 
 @dataclass
-class Outcome:
+class SyncOutcome:
     promoted: list[tuple[Learned, Version]] = field(default_factory=list)
     refused: list[Learned] = field(default_factory=list)
     errors: list[Exception] = field(default_factory=list)
-    reached: bool = False  # the store took the changes
+    reached: bool = False  # the store took the updates
 
 
-class Replica:
+class SyncedState:
     """A page type in memory. Making one reads the store; where that fails, it starts with nothing."""
 
     def __init__(self, archive: PageTypeStore, policy: Policy) -> None:
-        self.blind = False  # the store has not been read yet
+        self.is_unread = False  # the store has not been read yet
         try:
             self.archive = archive.serving()
             snapshot = self.archive.snapshot()
         except StoreError as error:
-            self.archive, self.blind = archive, True
+            self.archive, self.is_unread = archive, True
             snapshot = Snapshot(archive.empty(), damage=[error])
         self.damage = snapshot.damage
         self.revision, self.stored = snapshot.revision, deepcopy(snapshot.state)
@@ -52,25 +51,25 @@ class Replica:
             return True
 
 
-class Round:
+class SyncJob:
     """Made and finished where the tracker lives. `run` touches no tracker, and so may run in a thread."""
 
-    def __init__(self, replica: Replica, everything: bool) -> None:
-        tracker = replica.tracker
-        self._replica, self._archive, self._policy = replica, replica.archive, tracker.policy
-        self._lessons, self._changes = tracker.take_lessons(everything), list(tracker.changes)
+    def __init__(self, synced: SyncedState) -> None:
+        tracker = synced.tracker
+        self._synced, self._archive, self._policy = synced, synced.archive, tracker.policy
+        self._batches, self._updates = tracker.samples.take(), list(tracker.updates)
         self._versions, self._wrappers = list(tracker.state.versions), dict(tracker.wrappers)
         self._promotions: list[Promotion] = []
-        self._outcome = Outcome()
+        self._outcome = SyncOutcome()
         self._snapshot: Snapshot | None = None
         self._written = self._starts_over = False
 
     def run(self) -> None:
-        for lesson in self._lessons:
+        for batch in self._batches:
             try:
-                for learned in study(lesson, self._samples):
+                for learned in learn_batch(batch, self._samples):
                     self._consider(learned)
-            except Exception as error:  # a lesson that fails must not hold up the others
+            except Exception as error:  # a batch that fails must not hold up the others
                 self._outcome.errors.append(error)
         self._tell_from_rivals(self._versions, self._wrappers)
         try:
@@ -80,55 +79,55 @@ class Round:
             self._outcome.errors.append(error)
 
     def _exchange(self) -> None:
-        replica, changes = self._replica, [*self._changes, *self._promotions]
-        archive = self._archive = self._archive.serving() if replica.blind else self._archive
+        synced, updates = self._synced, [*self._updates, *self._promotions]
+        archive = self._archive = self._archive.serving() if synced.is_unread else self._archive
         found = restoration = None
-        if replica.blind or archive.store.revision(archive.key) != replica.revision:
+        if synced.is_unread or archive.store.revision(archive.key) != synced.revision:
             found = archive.snapshot(self._wrappers)
             # With nothing to check pages against, we may have taken a broken spider's items for good ones.
-            self._starts_over = replica.blind and bool(found.state.active())
+            self._starts_over = synced.is_unread and bool(found.state.active())
             if self._is_lost(found.state):
-                restoration = _restoration(deepcopy(replica.stored), self._wrappers)
+                restoration = _restoration(deepcopy(synced.stored), self._wrappers)
             self._wrappers |= found.wrappers
             self._tell_from_rivals(found.state.versions, found.wrappers)
-        if (changes or restoration) and not self._starts_over:
-            self._commit(restoration or Change(lambda state, _: self._refuse_if_lost(state)), changes)
+        if (updates or restoration) and not self._starts_over:
+            self._commit(restoration or StateUpdate(lambda state, _: self._refuse_if_lost(state)), updates)
             self._written = True
             found = archive.snapshot(self._wrappers)
             self._refuse_if_lost(found.state)
         self._snapshot = found
 
     def _is_lost(self, state: State) -> bool:
-        emptied = state.last_version == 0 < self._replica.stored.last_version
+        emptied = state.last_version == 0 < self._synced.stored.last_version
         return emptied and self._archive.store.has_lost(self._archive.key)
 
     def _refuse_if_lost(self, state: State) -> None:
-        """It went in the middle of this round. The next one puts it back."""
+        """It went in the middle of this sync. The next one puts it back."""
         if self._is_lost(state):
             raise StoreUnavailable(f"{self._archive.store.location} has lost {self._archive.key}")
 
-    def _commit(self, first: Change, changes: list[Change]) -> None:
+    def _commit(self, first: StateUpdate, updates: list[StateUpdate]) -> None:
         try:
-            self._archive.commit([first, *changes], self._policy.most_stored_pages)
+            self._archive.commit([first, *updates], self._policy.most_stored_pages)
         except StoreError:
             raise
         except Exception as error:  # a change that cannot be made must not block the others for good
-            if len(changes) <= 1:
+            if len(updates) <= 1:
                 self._outcome.errors.append(error)
                 return
-            for change in changes:
-                self._commit(first, [change])
+            for update in updates:
+                self._commit(first, [update])
 
     def _samples(self, version: Version) -> list[Sample]:
-        for change in self._changes:
-            if isinstance(change, Promotion) and change.name == version.wrapper:
-                return change.samples
+        for update in self._updates:
+            if isinstance(update, Promotion) and update.name == version.wrapper:
+                return update.samples
         samples = []
         for ref in version.samples:
             try:
                 samples.append(self._archive.sample(ref))
             except StoreError as error:
-                if not self._replica.may_be_outdated():  # or else another worker has dropped it
+                if not self._synced.may_be_outdated():  # or else another worker has dropped it
                     self._outcome.errors.append(error)
                 if not isinstance(error, StoreCorrupt):
                     break
@@ -143,29 +142,29 @@ class Round:
 
     def _tell_from_rivals(self, versions: list[Version], wrappers: Mapping[str, Wrapper]) -> None:
         """The first worker to learn a layout wins. A damaged wrapper, or one for another layout, wins nothing."""
-        for change in (*self._changes, *self._promotions):
-            if isinstance(change, Promotion):
-                others = (each for each in versions if _leaves_room(each, wrappers.get(each.wrapper), change))
-                change.learned.beside.update(each.wrapper for each in others)
-        # One lesson may show several layouts.
+        for update in (*self._updates, *self._promotions):
+            if isinstance(update, Promotion):
+                others = (each for each in versions if _leaves_room(each, wrappers.get(each.wrapper), update))
+                update.learned.beside.update(each.wrapper for each in others)
+        # One batch may show several layouts.
         for promotion in self._promotions:
             promotion.learned.beside.update(each.name for each in self._promotions)
 
-    def finish(self) -> Outcome:
+    def finish(self) -> SyncOutcome:
         """What could not be stored still serves this crawl, and is written when the store is back."""
-        replica, tracker, snapshot = self._replica, self._replica.tracker, self._snapshot
+        synced, tracker, snapshot = self._synced, self._synced.tracker, self._snapshot
         before = {version.wrapper for version in tracker.state.versions if version.status != "retired"}
         if self._written:
-            del tracker.changes[: len(self._changes)]
+            del tracker.updates[: len(self._updates)]
         if snapshot is None:
             self._promote_in_memory(tracker)
         else:
-            replica.archive, replica.blind = self._archive, False
-            replica.revision, replica.stored = snapshot.revision, deepcopy(snapshot.state)
+            synced.archive, synced.is_unread = self._archive, False
+            synced.revision, synced.stored = snapshot.revision, deepcopy(snapshot.state)
             self._outcome.errors += snapshot.damage
             if self._starts_over:
-                replica.tracker = Tracker(snapshot.state, snapshot.wrappers, tracker.policy)
-                replica.tracker.pages.update(tracker.pages)
+                synced.tracker = Tracker(snapshot.state, snapshot.wrappers, tracker.policy)
+                synced.tracker.incidents.pages.update(tracker.incidents.pages)
                 return self._outcome
             tracker.adopt(snapshot.state, self._in_use(snapshot.state))
         in_use = {each.wrapper: each for each in tracker.state.versions if each.status in ("active", "pending")}
@@ -183,26 +182,26 @@ class Round:
         for promotion in self._promotions:
             promotion.apply(tracker.state, [])
         if not self._written:
-            tracker.changes += self._promotions
-        # The earliest changes are the ones that later ones build on.
-        del tracker.changes[_MOST_UNSAVED:]
+            tracker.updates += self._promotions
+        # The earliest updates are the ones that later ones build on.
+        del tracker.updates[_MOST_UNSAVED:]
         if self._promotions:
             tracker.state.trim()
             tracker.use(self._in_use(tracker.state))
-            for change in tracker.changes:
-                if isinstance(change, Promotion):
-                    change.shrink(keep_pages=change.name in tracker.wrappers)
+            for update in tracker.updates:
+                if isinstance(update, Promotion):
+                    update.shrink(keep_pages=update.name in tracker.wrappers)
 
 
 def _leaves_room(version: Version, theirs: Wrapper | None, ours: Promotion) -> bool:
     # The same spider with fewer fields may be a broken one, which we had no wrapper to tell.
     fields = {model.name for model in ours.wrapper.present}
-    if version.code == ours.learned.lesson.code and not fields.issuperset(version.fields):
+    if version.code == ours.learned.batch.code and not fields.issuperset(version.fields):
         return False
     return theirs is None or resemblance(ours.wrapper.skeleton, theirs.skeleton) < SAME_LAYOUT
 
 
-def _restoration(stored: State, wrappers: Mapping[str, Wrapper]) -> Change:
+def _restoration(stored: State, wrappers: Mapping[str, Wrapper]) -> StateUpdate:
     """Puts back what a Redis that restarted empty has lost, as far as it is in memory: all but the pages."""
     blobs = {blob_name(blob, "json"): blob for blob in map(encode, wrappers.values())}
     stored.versions = [each for each in stored.versions if each.wrapper in blobs]
@@ -217,4 +216,4 @@ def _restoration(stored: State, wrappers: Mapping[str, Wrapper]) -> Change:
             for name in copy.__struct_fields__:
                 setattr(state, name, getattr(copy, name))
 
-    return Change(apply, [], blobs)
+    return StateUpdate(apply, [], blobs)

@@ -1,79 +1,213 @@
-"""Opens, updates and closes incidents. Each function changes a State, and may run again on a newer one."""
+"""Turns the results of a crawl's pages into incidents: which page is worth one, which one, and when it is over."""
 
 from __future__ import annotations
 
-from ..page.text import digest
+from collections import Counter, defaultdict, deque
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ..page.fingerprints import resemblance
+from ..policy import SAME_LAYOUT, SETTLED
 from ..privacy import without_credentials
-from ..store.state import FieldReport, Incident, SampleRef, State, now
-from .verdicts import Review
+from ..store import transitions
+from ..store.state import Incident, IncidentKind
+from ..store.transitions import Sighting
+from ..wrapper.samples import layout_of
+from .page import CrawledPage
+from .result import OutputResult, PageResult, Verdict
+from .sampling import Recipes
 
-_SHIFTS = ("context", "structure", "content")
+if TYPE_CHECKING:
+    from .tracker import Tracker
 
-
-def incident_key(state: State, review: Review) -> str:
-    """An output has one open incident of each kind. A change after a repair is a new one."""
-    for incident in state.incidents:
-        if (incident.output, incident.kind) == (review.output, review.incident) and incident.needs_person:
-            return incident.key
-    repairs = [each.number for each in state.versions if each.output == review.output and each.is_repair]
-    return f"{digest(f'{review.output} {review.incident} {max(repairs, default=0)}'):08x}"
-
-
-def record(state: State, key: str, review: Review, url: str, samples: list[SampleRef]) -> Incident:
-    assert review.incident is not None
-    incident = state.incident(key)
-    repairs = [each for each in state.versions if each.incident == key and each.status in ("active", "pending")]
-    if incident is None:
-        state.last_incident += 1
-        incident = Incident(state.last_incident, key, review.output, review.incident, "closed", "", now(), now())
-        state.incidents.append(incident)
-    if incident.status == "closed":
-        incident.resolution = ""
-        if repairs:
-            incident.status = "repaired" if repairs[-1].status == "active" else "awaiting approval"
-            incident.repair = repairs[-1].number
-        else:  # this time it may be another change
-            incident.status, incident.repair = "open", None
-            incident.fields, incident.shifts, incident.sample, incident.opened = {}, [], None, now()
-    if incident.sample is None:
-        incident.url, incident.detail = without_credentials(url), review.detail
-        incident.sample = samples[0] if samples else None
-        taught = [each for each in state.active(review.output) if not each.is_repair]
-        if old := (review.version if review.version and not review.known_incident else next(iter(taught), None)):
-            stored = state.version(old.number)
-            incident.old_version, incident.before = old.number, next(iter(stored.samples), None) if stored else None
-    incident.fields.update(news(incident, review))
-    incident.shifts = [each for each in _SHIFTS if each in incident.shifts + review.shifts]
-    incident.seen = now()
-    return incident
+_RECENT_CHANGES = 8
 
 
-def news(incident: Incident, review: Review) -> dict[str, FieldReport]:
-    """What a page adds to an incident. A field that one page lacked may be found on the next."""
-    missing = {name for name, report in incident.fields.items() if report.action in ("gone", "unsure")}
-    reports = review.fields.items()
-    return {
-        name: each for name, each in reports if name not in incident.fields or (name in missing and each.confidence)
-    }
+@dataclass(frozen=True)
+class Settled:
+    """A page whose verdict is final. Each result with an incident has that incident's key."""
+
+    outcome: PageResult
+    recipes: Recipes
+    flagged: tuple[tuple[Incident, OutputResult], ...] = ()  # the incidents that this crawl had not met before
 
 
-def sighting(incident: Incident) -> tuple[str, str, int]:
-    """Changes whenever a crawl meets the incident."""
-    return incident.key, incident.seen, incident.pages
+class IncidentDetector:
+    """A page with a doubt is undecided until the pages that follow it end the doubt, or make a run."""
+
+    def __init__(self, tracker: Tracker) -> None:
+        self._tracker = tracker
+        self.pages: Counter[str] = Counter()  # by verdict
+        self.incident_pages: Counter[str] = Counter()  # by an incident's key
+        self._undecided: list[Settled] = []
+        self._runs: list[OutputResult] = []  # a doubt of each run that has been flagged, and has not ended
+        self._met: dict[str, set[IncidentKind]] = defaultdict(set)  # by output
+        self._changes: dict[str, deque[tuple[str, frozenset[int]]]] = defaultdict(partial(deque, maxlen=_RECENT_CHANGES))
+        self._repaired_pages: Counter[str] = Counter()
+        self._gaps: dict[str, defaultdict[str, float]] = defaultdict(partial(defaultdict, float))  # by key and field
+        self._lacking: dict[str, list[str]] = {}
+        self._inherited = {transitions.last_seen(incident) for incident in tracker.state.incidents}
+
+    @property
+    def is_undecided(self) -> bool:
+        return bool(self._undecided)
+
+    def has_met(self, output: str) -> bool:
+        return bool(self._met.get(output))
+
+    def admit(self, outcome: PageResult, recipes: Recipes) -> list[Settled]:
+        """Returns the pages whose verdict is now final, in their order."""
+        settled = self._end_runs(outcome) if self._undecided or self._runs else []
+        page, doubt = Settled(outcome, recipes), _doubt_of(outcome)
+        if doubt is None or any(_is_same_trouble(doubt, run) for run in self._runs):
+            return [*settled, self._settle(page)]
+        self._undecided.append(page)
+        assert doubt.doubt is not None
+        if len(run := self._run_of(doubt)) >= doubt.doubt.pages:
+            self._runs.append(doubt)
+            settled += self._decide(run, is_trouble=True)
+        return settled
+
+    def finish(self) -> list[Settled]:
+        """At the end of a crawl, settle the pages that nothing followed."""
+        settled = []
+        while self._undecided:
+            run = self._run_of(_doubt_of(self._undecided[0].outcome))
+            doubts = (result.doubt for page in run for result in page.outcome.results if result.doubt)
+            settled += self._decide(run, is_trouble=any(0 < doubt.at_close <= len(run) for doubt in doubts))
+        return settled
+
+    def _run_of(self, doubt: OutputResult | None) -> list[Settled]:
+        return [page for page in self._undecided if _is_same_trouble(_doubt_of(page.outcome), doubt)]
+
+    def _end_runs(self, outcome: PageResult) -> list[Settled]:
+        self._runs = [run for run in self._runs if not _ends(outcome, run)]
+        ended = [page for page in self._undecided if _ends(outcome, _doubt_of(page.outcome))]
+        return self._decide(ended, is_trouble=False)
+
+    def _decide(self, pages: list[Settled], is_trouble: bool) -> list[Settled]:
+        self._undecided = [page for page in self._undecided if all(page is not other for other in pages)]
+        if not is_trouble:
+            pages = [replace(page, outcome=_without_doubt(page.outcome)) for page in pages]
+        return [self._settle(page) for page in pages]
+
+    def _settle(self, page: Settled) -> Settled:
+        outcome = page.outcome
+        self.pages[outcome.verdict] += 1
+        if not any(result.incident for result in outcome.results):
+            return page
+        results, flagged = [], []
+        for result in outcome.results:
+            if result.incident:
+                result = replace(result, known_incident=self._key(outcome.page, result))
+                if incident := self._record(outcome.page, result):
+                    flagged.append((incident, result))
+            results.append(result)
+        return Settled(replace(outcome, results=tuple(results)), page.recipes, tuple(flagged))
+
+    def _key(self, page: CrawledPage, result: OutputResult) -> str:
+        """A repair learned from a few pages may not fit the next one. That is still the same change."""
+        assert result.incident is not None
+        if result.known_incident:
+            self._repaired_pages[result.known_incident] += 1
+            return result.known_incident
+        key = transitions.incident_key(self._tracker.state, result.output, result.incident)
+        if result.incident != "change" or result.sample is None:
+            return key
+        recent = [change for change in self._changes[result.output] if self._repaired_pages[change[0]] < SETTLED]
+        index = layout_of(page.skeleton, [[skeleton] for _, skeleton in recent])
+        if index is not None:
+            return recent[index][0]
+        self._changes[result.output].append((key, page.skeleton))
+        return key
+
+    def _record(self, page: CrawledPage, result: OutputResult) -> Incident | None:
+        """Returns the incident if this crawl has not met it before."""
+        assert result.incident is not None
+        tracker, key = self._tracker, result.known_incident
+        known, is_new = tracker.state.incident(key), key not in self.incident_pages
+        self.incident_pages[key] += 1
+        self._met[result.output].add(result.incident)
+        sighting = Sighting(
+            key=key,
+            output=result.output,
+            kind=result.incident,
+            url=without_credentials(page.url),
+            detail=result.detail,
+            fields=dict(result.fields),
+            shifts=result.shifts,
+            lacking=self._count_gaps(key, result),
+            broken=result.version.number if result.version and not result.version.is_repair else None,
+        )
+        if not is_new and known and not transitions.is_news(known, sighting):
+            return None
+        is_shown = result.incident != "no data" and not (known and known.sample) and page.is_within(tracker.policy)
+        shown = [result.sample or page.sample(page.outputs.get(result.output, []))] if is_shown else []
+        incident = tracker.update(partial(transitions.record, sighting), shown)
+        return incident if is_new else None
+
+    def _count_gaps(self, key: str, result: OutputResult) -> list[str]:
+        """The fields that the incident's items have lacked so far, more often than chance allows."""
+        gaps = self._gaps[key]
+        for name, share in result.lacking.items():
+            gaps[name] += share
+        if result.incident == "change":
+            self._lacking[key] = [name for name, total in gaps.items() if total > result.tolerated * self.incident_pages[key]]
+        return self._lacking.get(key, [])
+
+    def close_incidents(self) -> list[Incident]:
+        """At the end of a crawl: close those that no page showed, here or in another worker."""
+        tracker, closed = self._tracker, []
+        for incident in tracker.state.incidents:
+            last = transitions.last_seen(incident)
+            if self._lacking.get(incident.key, incident.lacking) != incident.lacking:
+                tracker.update(partial(transitions.set_lacking, incident.key, self._lacking[incident.key]))
+            elif last in self._inherited and incident.status != "closed" and (resolution := self._resolution(incident)):
+                closed += tracker.update(partial(transitions.close_unless_seen, last, resolution))
+        return closed
+
+    def _resolution(self, incident: Incident) -> str | None:
+        history, met = self._tracker.history(incident.output), self._met[incident.output]
+        missing = {name for name, report in incident.fields.items() if report.action in ("gone", "unsure")}
+        if incident.kind in met or not history.pages:
+            return None
+        is_whole = history.given.issuperset(incident.lacking) or self._tracker.sampler.has_met_new_code
+        if history.worked and is_whole and not met & {"change", "failure"}:
+            return "the wrapper works again" if history.from_examples else "the spider works again"
+        is_served = incident.kind in ("no data", "failure") and all(map(missing.isdisjoint, self._lacking.values()))
+        return "its pages give data again" if is_served else None
 
 
-def close(last: tuple[str, str, int], resolution: str, state: State, _: list[SampleRef]) -> list[Incident]:
-    """Close an incident, unless another worker has met it since its `last` sighting."""
-    closed = [each for each in state.incidents if sighting(each) == last and each.status != "closed"]
-    for incident in closed:
-        incident.status, incident.resolution = "closed", resolution
-    return closed
+def _doubt_of(outcome: PageResult) -> OutputResult | None:
+    """The result that keeps a page undecided. None does if the page has trouble that is certain."""
+    troubles = [result for result in outcome.results if result.incident]
+    if not troubles or not all(result.doubt for result in troubles):
+        return None
+    return min(troubles, key=lambda result: result.doubt.pages if result.doubt else 0)
 
 
-def retire(output: str, state: State, _: list[SampleRef]) -> None:
-    """The spider no longer gives an output."""
-    for version in state.active(output):
-        version.status = "retired"
-    for incident in state.incidents:
-        if incident.output == output:
-            close(sighting(incident), "the spider no longer gives this output", state, [])
+def _is_same_trouble(one: OutputResult | None, other: OutputResult | None) -> bool:
+    assert one and other and one.doubt and other.doubt
+    if not one.doubt.fields and not other.doubt.fields:
+        return True  # robot checks and pages without records make one run, whichever output they were meant to give
+    return one.output == other.output and not one.doubt.fields.isdisjoint(other.doubt.fields)
+
+
+def _ends(outcome: PageResult, doubt: OutputResult | None) -> bool:
+    """Whether a page shows that the spider can still give what was in doubt."""
+    assert doubt and doubt.doubt
+    given = [r for r in outcome.results if r.edits or (r.output in outcome.page.outputs and not (r.doubt and not r.fields))]
+    if doubt.doubt.fields:
+        return any(r.output == doubt.output and not doubt.doubt.fields.isdisjoint(r.sound) for r in given)
+    return any(doubt.verdict == Verdict.NO_DATA or result.output == doubt.output for result in given)
+
+
+def _without_doubt(outcome: PageResult) -> PageResult:
+    def cleared(result: OutputResult) -> OutputResult:
+        is_blank = not result.fields and not result.refused
+        verdict = Verdict.NO_DATA if is_blank else Verdict.HEALTHY
+        version = result.version if result.edits else None
+        return replace(result, verdict=verdict, incident=None, doubt=None, version=version, fields={})
+
+    return replace(outcome, results=tuple(cleared(result) if result.doubt else result for result in outcome.results))

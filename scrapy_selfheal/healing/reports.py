@@ -2,44 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from ..policy import PROVEN
 from ..privacy import without_credentials
 from ..store.state import FieldReport
 from ..values.fields import Row
-from ..values.packing import Item
 from ..wrapper.model import Wrapper
-from .visit import Visit
+from .decide_fields import FieldDecision
+from .locate import Located
+
+_ALWAYS_BEFORE = 0.9
 
 
 def examples(values: Sequence[Any], name: str | None = None) -> list[str]:
     """A few distinct values as text; with a name, from rows of values."""
-    found = values if name is None else (value for row in values[:30] for value in row.get(name, ()))
-    return list(islice(dict.fromkeys(without_credentials(str(value))[:200] for value in found if value is not None), 3))
+    given = values if name is None else (value for row in values[:30] for value in row.get(name, ()))
+    texts = dict.fromkeys(str(value) for value in islice(given, 30) if value is not None)
+    return [without_credentials(text)[:200] for text in islice(texts, 3)]
 
 
-def describe(visit: Visit, items: Sequence[Item]) -> str:
-    return "the callback raised" if visit.raised else "" if items else "the callback gave none"
+def field_report(located: Located, name: str, decision: FieldDecision, change: str) -> FieldReport:
+    """Our values are shown only if they go into items: one that the spider withholds must not reach the log."""
+    is_ours = decision.action in ("filled", "replaced")
+    finding = located.recovered.findings.get(name) if is_ours else None
+    is_withheld = name in located.context.output.withheld and not is_ours
+    return FieldReport(
+        decision.action,
+        old=[] if is_withheld else examples(located.layout.wrapper.by_name[name].original_values.values),
+        new=[] if decision.action == "removed" else examples(located.values if is_ours else located.comparison.theirs, name),
+        confidence=round(finding.confidence, 3) if finding else None,
+        reason="; ".join(filter(None, (decision.why, finding.reason if finding else ""))),
+        change=change if decision.action != "kept" else "",
+    )
 
 
-def shifts_of(wrapper: Wrapper, rows: Sequence[Row], reports: dict[str, FieldReport], moved: bool) -> list[str]:
+def shifts_of(wrapper: Wrapper, rows: Sequence[Row], reports: Mapping[str, FieldReport], moved: bool) -> tuple[str, ...]:
     """The paper's three kinds of change: in the mark-up, in the set or order of fields, in the values themselves."""
-    first = {name: cells[0] for row in rows[:1] for name, cells in row.items() if cells}
+    first = {name: cells[0].ref for row in rows[:1] for name, cells in row.items() if cells}
     reordered = any(
-        relation.before > 0.9 and ours.ref and (other := first.get(name)) and other.ref and other.ref.at < ours.ref.at
+        relation.before > _ALWAYS_BEFORE and (other := first.get(name)) and other.at < ours.at
         for model in wrapper.fields
         if (ours := first.get(model.name))
         for name, relation in model.relations.items()
     )
     reworded = any(
         (texts := [row[model.name][0].text for row in rows[:5] if row.get(model.name)])
-        and len(model.original_values.values) >= 5
+        and len(model.original_values.values) >= PROVEN
         and all(map(model.original_values.is_odd, texts))
         for model in wrapper.fields
     )
     lost = any(report.action in ("gone", "removed") for report in reports.values())
-    return [
-        name for name, shown in (("context", moved), ("structure", lost or reordered), ("content", reworded)) if shown
-    ]
+    shown = {"context": moved, "structure": lost or reordered, "content": reworded}
+    return tuple(name for name, is_shown in shown.items() if is_shown)

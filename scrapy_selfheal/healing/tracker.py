@@ -1,49 +1,65 @@
-"""One page type during a crawl: gathers what should be learned, stored and said."""
+"""What a crawl knows of one page type: its stored state, each output's history, and what waits to be stored."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 from ..policy import Policy
-from ..store.state import Incident, State
+from ..store.page_types import StateUpdate
+from ..store.state import Output, SampleRef, State, output_kind
 from ..wrapper.model import Wrapper
-from .flags import Flags
-from .ledger import Change, Ledger
-from .lessons import Lesson
-from .syllabus import Syllabus
-from .teaching import Teaching
+from ..wrapper.samples import Sample
+from .history import OutputContext, OutputHistory, StoredWrapper
+from .incidents import IncidentDetector
+from .page import CrawledPage
+from .sample_queue import SampleQueue
+from .sampling import Sampler
 
-__all__ = ["Change", "Tracker"]
+T = TypeVar("T")
+_NO_HISTORY = OutputHistory()
 
 
-class Tracker(Ledger):
+def layouts_of(state: State, wrappers: Mapping[str, Wrapper], output: str, *statuses: str) -> list[StoredWrapper]:
+    """The newest first, without those that could not be read."""
+    versions = (version for version in state.versions[::-1] if version.output == output and version.status in statuses)
+    return [StoredWrapper(version, wrappers[version.wrapper]) for version in versions if version.wrapper in wrappers]
+
+
+class Tracker:
     def __init__(self, state: State, wrappers: Mapping[str, Wrapper], policy: Policy) -> None:
-        super().__init__(state, wrappers, policy)
-        self.syllabus = Syllabus(self)
-        self.teaching = Teaching(self, self.syllabus)
-        self.flags = Flags(self)
-        self.recoveries = 0  # pages
+        self.policy = policy
+        self.updates: list[StateUpdate] = []  # made here, and not yet in the store
+        self.histories: dict[str, OutputHistory] = {}
+        self.adopt(state, wrappers)
+        self.samples = SampleQueue(self)
+        self.sampler = Sampler(self)
+        self.incidents = IncidentDetector(self)
 
-    @property
-    def pages(self) -> Counter[str]:
-        """By verdict."""
-        return self.flags.pages
+    def adopt(self, state: State, wrappers: Mapping[str, Wrapper]) -> None:
+        """Go on with a state from the store, keeping the updates that have not reached it yet."""
+        for update in self.updates:
+            update.apply(state, [])
+        self.state = state
+        self.use(wrappers)
 
-    @property
-    def incident_pages(self) -> Counter[str]:
-        return self.flags.incident_pages
+    def use(self, wrappers: Mapping[str, Wrapper]) -> None:
+        """Take up the versions that the state now has."""
+        state, self.wrappers = self.state, wrappers
+        # The outputs that have a wrapper.
+        self.learned = dict.fromkeys(version.output for version in state.active() if version.wrapper in wrappers)
+        for name in {**self.histories, **state.outputs}:
+            active, rejected = (layouts_of(state, wrappers, name, *kinds) for kinds in (["active"], ["pending", "rolled back"]))
+            self.histories[name] = self.history(name).using(active, rejected)
 
-    @property
-    def has_lessons(self) -> bool:
-        return self.syllabus.has_ready
+    def history(self, name: str) -> OutputHistory:
+        return self.histories.get(name, _NO_HISTORY)
 
-    @property
-    def waiting_samples(self) -> int:
-        return self.syllabus.waiting_samples
+    def context(self, name: str, page: CrawledPage) -> OutputContext:
+        output = self.state.outputs.get(name) or Output(output_kind(name))
+        return OutputContext(name, page, self.history(name), output, self.state, self.policy)
 
-    def take_lessons(self, everything: bool = False) -> list[Lesson]:
-        return self.syllabus.take(everything)
-
-    def close_incidents(self) -> list[Incident]:
-        return self.flags.close_incidents()
+    def update(self, apply: Callable[[State, list[SampleRef]], T], samples: list[Sample] | None = None) -> T:
+        """Change the state here at once, and in the store with the next sync."""
+        self.updates.append(StateUpdate(apply, samples or []))
+        return apply(self.state, [])

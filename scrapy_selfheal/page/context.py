@@ -80,6 +80,19 @@ def names(element: Element | dict[str, str]) -> tuple[str, ...]:
     return words(" ".join(said)) if said else ()
 
 
+def caption_of(element: Element) -> str:
+    """The column header over an element, or the caption in an element just before it. '' if it has neither."""
+    if header := column_header(element):
+        return header
+    for holder in (element, *islice(element.iterancestors(), 1)):
+        before = holder.getprevious()
+        if before is not None and isinstance(before.tag, str):
+            text = " ".join("".join(islice(before.itertext(), 4)).split())
+            is_caption = before.tag in ("th", "dt", "label") or text.endswith((":", "："))
+            return as_label(text) if is_caption and len(text) <= 40 else ""
+    return ""
+
+
 def column_header(element: Element) -> str:
     """The heading of the table column that holds an element, or ''."""
     for cell in (element, *islice(element.iterancestors(), 4)):

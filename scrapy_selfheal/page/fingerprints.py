@@ -56,7 +56,13 @@ def _step(above: int, *said: tuple[str, str] | str | bool | None) -> int:
 
 
 def class_digests(attributes: Iterable[str]) -> frozenset[int]:
-    return frozenset(digest(name) for text in attributes for name in DIGITS.sub("", text).split())
+    """The digests of the names in some class attributes."""
+    return frozenset[int]().union(*map(_name_digests, attributes))
+
+
+@lru_cache(maxsize=8192)
+def _name_digests(attribute: str) -> tuple[int, ...]:
+    return tuple(map(digest, DIGITS.sub("", attribute).split()))
 
 
 def skeleton_of(page: Page) -> frozenset[int]:
@@ -66,5 +72,7 @@ def skeleton_of(page: Page) -> frozenset[int]:
 
 def resemblance(one: frozenset[int], other: frozenset[int]) -> float:
     """From 0 to 1: how much of the smaller skeleton is in the other, with a discount for a gap in size."""
+    if one == other:
+        return 1.0
     shared = len(one & other)
     return 0.5 * shared / (min(len(one), len(other)) or 1) + 0.5 * shared / (len(one | other) or 1)

@@ -32,6 +32,9 @@ class MatchHistory:
     pages: deque[tuple[str, frozenset[int]]] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_PAGES))
     choices: deque[dict[tuple[str, Hashable], float]] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_PAGES))
 
+    def copy(self) -> MatchHistory:
+        return MatchHistory(self.pages.copy(), self.choices.copy())
+
     def note_page(self, page: Page) -> None:
         texts = frozenset(hash((page.class_path[text.node], text.text)) for text in page.texts[:5000])
         if all(url != page.url and texts != earlier for url, earlier in self.pages):

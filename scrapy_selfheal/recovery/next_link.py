@@ -7,7 +7,11 @@ from collections import defaultdict
 
 from ..page.context import names
 from ..page.text import as_label
-from ..page.tree import Page, TextRef
+from contextlib import suppress
+from urllib.parse import urljoin
+from lxml import etree
+from w3lib.url import safe_url_string
+from ..page.tree import Element, Page, TextRef, base_url
 from ..page.urls import is_next_address
 from ..values.fields import Cell
 from ..wrapper.model import FieldModel
@@ -16,13 +20,28 @@ from .outcome import Finding, Recovered
 _FORWARD = re.compile(r"^\W*(next|older|more)\b|^[›»→>]$", re.IGNORECASE)
 
 
+def onward_links(root: Element, url: str, encoding: str) -> frozenset[str]:
+    """The addresses of the links whose mark-up or words say that they lead to the next page."""
+    links = set()
+    for link in root.iter("a", "link") if etree.iselement(root) else []:
+        if link.get("href") and ("next" in _said(link) or _FORWARD.search(link.text_content().strip())):
+            with suppress(ValueError):
+                links.add(safe_url_string(urljoin(base_url(root, url), link.get("href").strip()), encoding))
+    return frozenset(links)
+
+
+def _said(link: Element) -> set[str]:
+    """The words by which the mark-up names a link."""
+    return {*names(link), *names(link.getparent())}
+
+
 def find_next_link(model: FieldModel, page: Page) -> Recovered:
     """Nothing, on the last page."""
     learned = {text for text, share in model.context.afters.items() if share > 0.5 and text != "0"}
     found: dict[str, list[tuple[float, str, TextRef]]] = defaultdict(list)
     for node, tag in enumerate(page.tags):
         if tag in ("a", "link") and (ref := page.ref(node, "@href")) and not ref.text.startswith(("#", "javascript:")):
-            text, said = page.whole(node).text, {*names(page.elements[node]), *names(page.elements[page.parent[node]])}
+            text, said = page.whole(node).text, _said(page.elements[node])
             if "disabled" in said or "prev" in said or "previou" in said:
                 continue
             follows = is_next_address(page.url, page.base, ref.text)

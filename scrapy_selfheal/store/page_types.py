@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 from typing import TypeVar
 
 import msgspec
 
-from ..healing.ledger import Change as StateChange
-from ..healing.lessons import Learned, promote
 from ..privacy import without_secrets
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import Sample, SampleLabels
@@ -20,7 +18,6 @@ from .errors import StoreCorrupt, StoreError
 from .state import Incident, SampleRef, State, Version
 from .validation import check_wrapper
 
-__all__ = ["PageTypeStore", "Promotion", "Snapshot", "encode"]
 
 T = TypeVar("T")
 
@@ -33,22 +30,13 @@ class Snapshot:
     damage: list[StoreError] = field(default_factory=list)  # why some wrappers are missing
 
 
-class Promotion(StateChange):
-    """The change that makes a version of what was learned. With `hold`, a repair waits for approval."""
+@dataclass
+class StateUpdate:
+    """A function that changes a state, to be run again on the stored one, with the samples that it refers to."""
 
-    def __init__(self, learned: Learned, hold: bool = False) -> None:
-        assert learned.candidate is not None
-        self.learned, self.wrapper = learned, learned.candidate.wrapper
-        check_wrapper(self.wrapper)  # never write what would not be read
-        blob = encode(self.wrapper)
-        self.name = name = blob_name(blob, "json")
-        super().__init__(lambda state, refs: promote(state, learned, name, refs, hold), learned.samples, {name: blob})
-
-    def shrink(self, keep_pages: bool) -> None:
-        """Free the parsed pages of one that has to wait for the store."""
-        samples = [Sample(each.html, each.labels) for each in self.samples if keep_pages]
-        self.samples = self.learned.samples = samples
-        self.learned.lesson.samples = self.learned.lesson.bare = []
+    apply: Callable[[State, list[SampleRef]], object]
+    samples: list[Sample] = field(default_factory=list)
+    blobs: dict[str, bytes] = field(default_factory=dict)
 
 
 class PageTypeStore:
@@ -115,7 +103,7 @@ class PageTypeStore:
     def samples(self, version: Version) -> list[Sample]:
         return [self.sample(ref) for ref in version.samples]
 
-    def commit(self, changes: Sequence[StateChange], most_pages: int | None = None) -> list[object]:
+    def commit(self, changes: Sequence[StateUpdate], most_pages: int | None = None) -> list[object]:
         """Make the changes on the stored state, all or none. Returns what each returned."""
         blobs: dict[str, bytes] = {}
         refs = [[_add_sample(blobs, sample) for sample in change.samples] for change in changes]
@@ -141,7 +129,7 @@ class PageTypeStore:
 
     def clear_pages(self) -> int:
         """Remove the stored pages and their labels. Returns how many there were."""
-        (count,) = self.commit([StateChange(lambda state, _: len(_pages(state)))], most_pages=0)
+        (count,) = self.commit([StateUpdate(lambda state, _: len(_pages(state)))], most_pages=0)
         assert isinstance(count, int)
         return count
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from ..reads.model import ReadProfile
 from ..wrapper.suggestions import Suggestion
 
 LearnedFrom = Literal["spider", "examples", "repair", "label"]
@@ -18,7 +19,17 @@ _MOST_ACTIVE = 8  # for each output
 _MOST_INACTIVE = 6
 _MOST_INCIDENTS = 20
 _MOST_CRAWLS = 50
+_MOST_PROFILES = 8
 MOST_OUTPUTS = 16
+NEXT_PAGE = ":next"  # ends the name of an output that leads to the next page
+
+
+def output_kind(name: str) -> Literal["item", "request"]:
+    return "request" if name.startswith("request:") else "item"
+
+
+def is_next_page(name: str) -> bool:
+    return name.endswith(NEXT_PAGE)
 
 
 def now() -> str:
@@ -43,6 +54,10 @@ class Output(Struct, omit_defaults=True):
     skips: bool = False  # the spider passes over pages that have such records
     bare_kinds: list[str] = []  # kinds of URL that have none
     bare_skeletons: list[frozenset[int]] = []
+    url_patterns: list[str] = []  # of pages that had it
+    optional: list[str] = []  # the keys that a healthy item has lacked
+    withheld: list[str] = []  # the fields that the spider has left out where it could read them
+    arguments: list[str] = []  # digests of the spider's arguments in the crawls that taught it
 
 
 class Version(Struct, omit_defaults=True, rename={"learned_from": "origin"}):
@@ -63,6 +78,8 @@ class Version(Struct, omit_defaults=True, rename={"learned_from": "origin"}):
     overrides: list[str] = []  # those of them for which it gives a wrong value
     adds_records: bool = False
     selectors: dict[str, Suggestion] = {}
+    sources: dict[str, list[int]] = {}  # for each field, the keys of the spider's reads that give it
+    keeps_records: bool = False  # the spider still gives every record of this layout by itself
 
     @property
     def is_repair(self) -> bool:
@@ -121,13 +138,14 @@ class State(Struct):
     last_incident: int = 0
     healthy_items: int = 0
     rejected_items: int = 0  # of the healthy ones, by the project's pipelines
+    profiles: list[ReadProfile] = []  # the one that changed last comes last
 
     @property
     def name(self) -> str:
         return f"{self.spider}/{self.callback}" + (f"@{self.site}" if self.site else "")
 
     def output(self, name: str) -> Output:
-        return self.outputs.setdefault(name, Output("request" if name.startswith("request:") else "item"))
+        return self.outputs.setdefault(name, Output(output_kind(name)))
 
     def active(self, output: str | None = None) -> list[Version]:
         return [each for each in self.versions if each.status == "active" and output in (None, each.output)]
@@ -171,3 +189,4 @@ class State(Struct):
         ranked = sorted(self.incidents, key=lambda each: (each.status != "closed", each.number))
         self.incidents = sorted(ranked[-_MOST_INCIDENTS:], key=lambda each: each.number)
         self.crawls = self.crawls[-_MOST_CRAWLS:]
+        self.profiles = self.profiles[-_MOST_PROFILES:]

@@ -6,10 +6,12 @@ Each function changes a State, and may run again on a newer one.
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from .state import Incident, Output, SampleRef, State, Version, now
+from ..page.text import digest
+from .state import FieldReport, Incident, IncidentKind, Output, SampleRef, State, Version, now
 
 
 class Refused(Exception):
@@ -72,7 +74,16 @@ def _close_failures_since(state: State, version: Version) -> None:
 
 def _mark_repaired(state: State, version: Version, key: str) -> None:
     if version.is_repair and (incident := state.incident(key)) and incident.status != "closed":
-        incident.status, incident.repair, incident.resolution = "repaired", version.number, ""
+        _set_repair(incident, version)
+
+
+def _set_repair(incident: Incident, repair: Version | None) -> None:
+    """An incident is repaired only while a repair is in use, and gives whole items."""
+    incident.repair, incident.resolution = repair and repair.number, ""
+    if repair and repair.status == "pending":
+        incident.status = "awaiting approval"
+    else:
+        incident.status = "repaired" if repair and not incident.lacking else "open"
 
 
 def roll_back(state: State, number: int | None) -> tuple[Version, Version | None]:
@@ -92,10 +103,8 @@ def roll_back(state: State, number: int | None) -> tuple[Version, Version | None
     standing = [each for each in state.active(version.output) if each.is_repair and each.incident == version.incident]
     for incident in state.incidents:
         if incident.repair == version.number and incident.status != "closed":
-            if standing:
-                incident.status, incident.repair = "repaired", standing[-1].number
-            else:
-                incident.status, incident.repair = "open", None
+            _set_repair(incident, standing[-1] if standing else None)
+            if not standing:
                 incident.resolution = f"version {version.number} was rolled back"
     return version, restored
 
@@ -138,12 +147,50 @@ def add_version(state: State, draft: Version, samples: list[SampleRef], replaces
     return version
 
 
+def promote(state: State, draft: Version, known: Collection[str], replaces: Collection[str]) -> Version | None:
+    """Add a version that a crawl has learned, unless another worker was first.
+
+    `known` and `replaces` name wrappers: those that do not make this one needless, and those whose place it takes.
+    """
+    rivals = [old for old in state.versions if old.output == draft.output and old.status in ("active", "pending")]
+    if same := [old for old in rivals if old.wrapper == draft.wrapper and old.code == draft.code]:
+        same[0].sources = draft.sources or same[0].sources
+        return None
+    kin = [old for old in rivals if old.learned_from == draft.learned_from]
+    is_refused = any(old.wrapper == draft.wrapper and old.status == "rolled back" for old in state.versions)
+    if (is_refused and draft.is_repair) or any(old.wrapper not in known and old.incident == draft.incident for old in kin):
+        return None
+    replaced = [old for old in rivals if old.wrapper in replaces]
+    inherited = [draft, *(old for old in kin if old.wrapper in replaces and old.code == draft.code)]
+    for old in replaced:
+        if draft.status == "active" or old.status == "pending":
+            old.status = "retired"
+    state.last_version += 1
+    version = replace(
+        draft,
+        number=state.last_version,
+        created=now(),
+        parent=replaced[0].number if replaced else draft.parent,
+        healed=sorted({name for old in inherited for name in old.healed}),
+        overrides=sorted({name for old in inherited for name in old.overrides}),
+        adds_records=any(old.adds_records for old in inherited),
+        keeps_records=all(old.keeps_records for old in inherited),
+    )
+    state.versions.append(version)
+    state.output(draft.output)  # the page type may have been forgotten meanwhile
+    if version.is_repair and (incident := state.incident(draft.incident)):
+        _set_repair(incident, version)
+    return version
+
+
 def add_label(
     state: State, draft: Version, samples: list[SampleRef], replaces: Collection[int], serves: Collection[str]
 ) -> Version:
     """A repair from a person's values. `serves` are the keys of the incidents whose pages it reads."""
     version = add_version(state, draft, samples, replaces)
     for key in {draft.incident, *serves}:
+        if incident := state.incident(key):
+            incident.lacking = [name for name in incident.lacking if name not in (*draft.fields, *draft.overrides)]
         _mark_repaired(state, version, key)
     return version
 
@@ -163,3 +210,92 @@ def accept_values(state: State, numbers: Collection[int]) -> list[Incident]:
     """Close the incidents about values that looked odd, now that they are learned."""
     odd = [each for each in state.incidents if each.number in numbers and each.status == "open"]
     return [close(each, "a person accepted the new values") for each in odd]
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What one page shows of an incident."""
+
+    key: str
+    output: str
+    kind: IncidentKind
+    url: str
+    detail: str
+    fields: dict[str, FieldReport]
+    shifts: Sequence[str]
+    lacking: list[str]
+    broken: int | None  # the number of the version whose layout has changed
+
+
+def incident_key(state: State, output: str, kind: IncidentKind) -> str:
+    """An output has one incident of each kind without a repair. A change after a repair is a new one."""
+    for incident in state.incidents:
+        is_unrepaired = incident.status == "awaiting approval" or (incident.status == "open" and not incident.repair)
+        if (incident.output, incident.kind) == (output, kind) and is_unrepaired:
+            return incident.key
+    repairs = [version.number for version in state.versions if version.output == output and version.is_repair]
+    return f"{digest(f'{output} {kind} {max(repairs, default=0)}'):08x}"
+
+
+def record(sighting: Sighting, state: State, samples: list[SampleRef]) -> Incident:
+    """Open an incident, open it again, or add to it."""
+    incident = state.incident(sighting.key)
+    if incident is None:
+        state.last_incident += 1
+        incident = Incident(state.last_incident, sighting.key, sighting.output, sighting.kind, "closed", "", now(), now())
+        state.incidents.append(incident)
+    if incident.status == "closed":
+        repairs = [old for old in state.versions if old.incident == incident.key and old.status in ("active", "pending")]
+        incident.lacking = []
+        _set_repair(incident, repairs[-1] if repairs else None)
+        if not repairs:  # this time it may be another change
+            incident.fields, incident.shifts, incident.sample, incident.opened = {}, [], None, now()
+    if incident.sample is None:
+        incident.url, incident.detail, incident.sample = sighting.url, sighting.detail, next(iter(samples), None)
+        taught = (version for version in state.active(incident.output) if not version.is_repair)
+        if old := state.version(sighting.broken) or next(taught, None):
+            incident.old_version, incident.before = old.number, next(iter(old.samples), None)
+    incident.fields.update(_new_reports(incident, sighting))
+    incident.shifts = [shift for shift in ("context", "structure", "content") if shift in (*incident.shifts, *sighting.shifts)]
+    incident.seen = now()
+    set_lacking(incident.key, sorted({*incident.lacking, *sighting.lacking}), state, [])
+    return incident
+
+
+def is_news(incident: Incident, sighting: Sighting) -> bool:
+    return bool(_new_reports(incident, sighting)) or not set(incident.lacking).issuperset(sighting.lacking)
+
+
+def _new_reports(incident: Incident, sighting: Sighting) -> dict[str, FieldReport]:
+    """A field that one page lacked may be found on the next."""
+    missing = {name for name, report in incident.fields.items() if report.action in ("gone", "unsure")}
+    reports = sighting.fields.items()
+    return {name: new for name, new in reports if name not in incident.fields or (name in missing and new.confidence)}
+
+
+def set_lacking(key: str, lacking: list[str], state: State, _: list[SampleRef]) -> None:
+    incident = state.incident(key)
+    if incident and incident.status != "closed" and incident.lacking != lacking:
+        incident.lacking = lacking
+        if repair := state.version(incident.repair):
+            _set_repair(incident, repair)
+
+
+def last_seen(incident: Incident) -> tuple[str, str, int]:
+    """Changes whenever a crawl meets the incident."""
+    return incident.key, incident.seen, incident.pages
+
+
+def close_unless_seen(last: tuple[str, str, int], resolution: str, state: State, _: list[SampleRef]) -> list[Incident]:
+    """Close an incident, unless another worker has met it since `last`."""
+    unseen = [incident for incident in state.incidents if last_seen(incident) == last and incident.status != "closed"]
+    return [close(incident, resolution) for incident in unseen]
+
+
+def retire(output: str, state: State, _: list[SampleRef]) -> None:
+    """The spider no longer gives an output."""
+    for version in state.active(output):
+        version.status = "retired"
+    for incident in state.incidents:
+        if incident.output == output and incident.status != "closed":
+            close(incident, "the spider no longer gives this output")

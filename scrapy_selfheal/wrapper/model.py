@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from ..page.fingerprints import NAMES, Known, class_digests, innermost, place_hash
 from ..page.tree import Element, style_of
+from ..policy import REQUIRED
 from ..values.fields import Field
 from .classifier import Classifier
 from .context_profile import ContextProfile
@@ -63,7 +64,7 @@ class FieldModel(Struct, frozen=True, rename=_STORED_AS):
 
     @property
     def required(self) -> bool:
-        return bool(self.rules) and min(self.layout_values.fill, self.original_values.fill) > 0.97
+        return bool(self.rules) and min(self.layout_values.fill, self.original_values.fill) > REQUIRED
 
 
 class Wrapper(Struct, frozen=True, dict=True, rename=_STORED_AS):
@@ -98,6 +99,10 @@ class Wrapper(Struct, frozen=True, dict=True, rename=_STORED_AS):
         return [model for model in self.present if model.required]
 
     @cached_property
+    def required_names(self) -> frozenset[str]:
+        return frozenset(model.name for model in self.required)
+
+    @cached_property
     def optional(self) -> list[FieldModel]:
         return [model for model in self.present if not model.required]
 
@@ -126,8 +131,16 @@ class Wrapper(Struct, frozen=True, dict=True, rename=_STORED_AS):
         """Whether elements like this one stood near the records without being any."""
         return style_of(element) in self.spare_styles
 
-    def knows_classes(self, text: str) -> bool:
-        return self.classes.issuperset(class_digests([text]))
+    @cached_property
+    def varying(self) -> frozenset[str]:
+        """The fields that tell one record from another. With a single record seen, any may."""
+        return frozenset(
+            model.name
+            for model in self.fields
+            if model.original_values.records < 2
+            or self.records_per_page <= 1 and not self.unexplained
+            or (len(model.original_values.known) > 1 and not (model.outside and self.records))
+        )
 
     @property
     def gone(self) -> list[str]:

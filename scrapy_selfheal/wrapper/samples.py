@@ -14,12 +14,12 @@ from ..labelling.label import Example, LabelledPage
 from ..page.fingerprints import resemblance, skeleton_of
 from ..page.text import digest
 from ..page.tree import Page, parse
+from ..policy import SAME_LAYOUT
 from ..privacy import without_credentials
 from ..values.fields import Cell, Row
 from ..values.packing import Item, pack_item, unpack_item
 
 MOST_SAMPLES = 10
-SAME_LAYOUT = 0.55
 
 
 class Place(msgspec.Struct, array_like=True, frozen=True):
@@ -105,14 +105,20 @@ class Sample:
         return LabelledPage(page, list(self.labels.heads), rows)
 
 
+def layout_of(markup: frozenset[int], layouts: Sequence[Sequence[frozenset[int]]]) -> int | None:
+    """The index of the layout that a page belongs to, if any. Each is given as the mark-up of some of its pages."""
+    alike = [max(resemblance(markup, other) for other in layout) for layout in layouts]
+    return alike.index(max(alike)) if alike and max(alike) >= SAME_LAYOUT else None
+
+
 def by_layout(samples: Sequence[Sample]) -> list[list[Sample]]:
     groups: list[list[Sample]] = []
     for sample in samples:
-        alike = [max(resemblance(sample.skeleton, other.skeleton) for other in group) for group in groups]
-        if alike and max(alike) >= SAME_LAYOUT:
-            groups[alike.index(max(alike))].append(sample)
-        else:
+        index = layout_of(sample.skeleton, [[other.skeleton for other in group] for group in groups])
+        if index is None:
             groups.append([sample])
+        else:
+            groups[index].append(sample)
     return groups
 
 

@@ -8,9 +8,12 @@ from typing import Any
 from scrapy.crawler import Crawler
 
 from .. import signals
-from ..healing.lessons import Learned
+from ..healing.incidents import Settled
+from ..healing.learning import Learned
+from ..wording import output_title
+from .sync import SyncOutcome
 from ..healing.tracker import Tracker
-from ..healing.verdicts import Conclusion, Review, Verdict
+from ..healing.result import PageResult, OutputResult, Verdict
 from ..page.text import printable
 from ..store import StoreError
 from ..store.state import Incident, State, Version
@@ -25,7 +28,7 @@ CLOSE_REASON = "selfheal_too_many_failures"
 _MOST_REMARKS = 5000
 
 
-class Announcer:
+class Reporter:
     def __init__(self, crawler: Crawler, options: Options) -> None:
         self._crawler, self._options = crawler, options
         self._said: set[object] = set()
@@ -34,10 +37,6 @@ class Announcer:
         self._undecided: set[Tracker] = set()  # those with pages whose verdict waits for the next page
         self._failures = 0
         self._closing = False
-
-    @property
-    def has_flagged(self) -> bool:
-        return bool(self._flagged)
 
     def count(self, name: str, by: int = 1) -> None:
         if by and self._crawler.stats:
@@ -69,16 +68,16 @@ class Announcer:
     def _send(self, signal: object, state: State, **arguments: Any) -> None:
         self._crawler.signals.send_catch_log(signal, spider=self._crawler.spider, page_type=state.name, **arguments)
 
-    def pages(self, tracker: Tracker, settled: list[Conclusion]) -> None:
+    def pages(self, tracker: Tracker, settled: list[Settled]) -> None:
         """`settled` are the pages whose verdict has become final."""
-        if tracker.flags.is_undecided:
+        if tracker.incidents.is_undecided:
             self._undecided.add(tracker)
         elif self._undecided:
             self._undecided.discard(tracker)
         for page in settled:
-            for incident, review in page.flagged:
-                self._flag(tracker, page, incident, review)
-            self._page(tracker.state, page)
+            for incident, result in page.flagged:
+                self._flag(tracker, page.outcome, incident, result)
+            self._page(tracker.state, page.outcome)
         if len(self._undecided) > self._options.policy.most_page_types:
             self._settle(next(each for each in self._undecided if each is not tracker))
 
@@ -88,31 +87,31 @@ class Announcer:
             self._settle(tracker)
 
     def _settle(self, tracker: Tracker) -> None:
-        self.pages(tracker, tracker.flags.finish())
+        self.pages(tracker, tracker.incidents.finish())
 
-    def _flag(self, tracker: Tracker, page: Conclusion, incident: Incident, review: Review) -> None:
+    def _flag(self, tracker: Tracker, outcome: PageResult, incident: Incident, result: OutputResult) -> None:
         state = tracker.state
         if (state.name, incident.key) in self._flagged:
             return
         self._flagged.add((state.name, incident.key))
-        wrapper = tracker.wrappers.get(review.version.wrapper) if review.version else None
+        wrapper = tracker.wrappers.get(result.version.wrapper) if result.version else None
         unexplained = wrapper.unexplained if wrapper else []
-        self.log(logging.WARNING, messages.flag(state, incident, review, self._options.heals, unexplained))
+        self.log(logging.WARNING, messages.flag(state, incident, result, self._options.heals, unexplained))
         self.count("incidents/known" if incident.status == "repaired" else "incidents/open")
         facts = {"incident": incident.number, "kind": incident.kind, "fields": list(incident.fields)}
-        self._send(signals.change_detected, state, response=page.visit.response, **facts)
+        self._send(signals.change_detected, state, response=outcome.page.response, **facts)
 
-    def _page(self, state: State, page: Conclusion) -> None:
-        verdict, response = page.verdict, page.visit.response
+    def _page(self, state: State, outcome: PageResult) -> None:
+        verdict, response = outcome.verdict, outcome.page.response
         healed = verdict in (Verdict.HEALED, Verdict.PARTLY_HEALED)
         self.count("pages/healable" if healed and not self._options.heals else f"pages/{verdict.value}")
         if healed and self._options.heals:
-            reviews = [review for review in page.reviews if review.edits]
-            fields = list(dict.fromkeys(name for review in reviews for edit in review.edits for name in edit.fields))
-            confidence = min(review.confidence for review in reviews)
+            results = [result for result in outcome.results if result.edits]
+            fields = list(dict.fromkeys(name for result in results for edit in result.edits for name in edit.fields))
+            confidence = min(result.confidence for result in results)
             self._send(signals.page_healed, state, response=response, fields=fields, confidence=confidence)
         elif verdict == Verdict.FAILED:
-            self._send(signals.healing_failed, state, response=response, reason=messages.failure_reason(page.worst))
+            self._send(signals.healing_failed, state, response=response, reason=messages.failure_reason(outcome.worst))
             self._failures += 1
             if self._failures == self._options.close_after_failures and not self._closing:
                 self.log(logging.ERROR, f"Closing the spider: {self._failures} pages could not be healed.")
@@ -123,9 +122,17 @@ class Announcer:
             waiting = sum(incident.needs_person for state in states for incident in state.incidents)
             self._crawler.stats.set_value("selfheal/incidents/needing_person", waiting)
 
-    def promoted(self, state: State, learned: Learned, version: Version) -> None:
+    def synced(self, state: State, outcome: SyncOutcome) -> None:
+        for error in outcome.errors:
+            self.error(error, "learning or saving")
+        for learned, version in outcome.promoted:
+            self._promoted(state, learned, version)
+        for learned in outcome.refused:
+            self._refused(state, learned)
+
+    def _promoted(self, state: State, learned: Learned, version: Version) -> None:
         assert learned.candidate is not None
-        name, what = printable(state.name, 200), messages.output_title(version.output)
+        name, what = printable(state.name, 200), output_title(version.output)
         if version.learned_from != "repair":
             self.count("wrappers/learned")
             level = logging.DEBUG if learned.replaces else logging.INFO
@@ -147,14 +154,14 @@ class Announcer:
             facts = {"version": version.number, "incident": incident and incident.number}
             self._send(signals.wrapper_repaired, state, selectors=as_code(version.selectors), **facts)
 
-    def refused(self, state: State, learned: Learned) -> None:
-        name, what = printable(state.name, 200), messages.output_title(learned.lesson.output)
-        if learned.lesson.learned_from == "repair":
+    def _refused(self, state: State, learned: Learned) -> None:
+        name, what = printable(state.name, 200), output_title(learned.batch.output)
+        if learned.batch.learned_from == "repair":
             self.count("repairs/rejected")
             message = f"{name}: no wrapper reproduces the recovered {what} yet, so each page is recovered by itself."
         else:
             message = f"{name}: found no value of {what} on its pages, so there is nothing to heal them from."
-        self.once((state.name, learned.lesson.output, learned.lesson.learned_from), logging.INFO, message)
+        self.once((state.name, learned.batch.output, learned.batch.learned_from), logging.INFO, message)
 
     def closed(self, state: State, incident: Incident) -> None:
         self.count("incidents/closed")

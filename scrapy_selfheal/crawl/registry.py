@@ -13,17 +13,17 @@ from time import monotonic
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from twisted.internet.defer import Deferred, DeferredSemaphore
 
+from ..healing.page import SpiderCode
 from ..policy import Policy
 from ..store import Store, StoreError, key_for
 from ..store.page_types import PageTypeStore
 from ..store.state import State, now
-from .announcer import Announcer
+from .reporter import Reporter
 from .compat import in_thread
 from .outputs import Outputs
-from .page_type import POLL, PageType
-from .sync import Replica
-
-__all__ = ["Name", "PageType", "PageTypes"]
+from .page_type import POLL, LivePageType
+from .sync import SyncedState
+from .waiting import Event
 
 _THREADS = 2  # the reactor's thread pool also resolves host names, so most of it must stay free
 # For each page type that fits in memory: how many more may wait to be saved, and with how many pages.
@@ -43,26 +43,22 @@ class _Leaving:
     """A page type that is being saved, to leave memory."""
 
     name: Name
-    page_type: PageType
+    page_type: LivePageType
     pages: int
-    waiters: list[Deferred[None]] = field(default_factory=list)
-
-    async def wait(self) -> None:
-        self.waiters.append(Deferred())
-        await maybe_deferred_to_future(self.waiters[-1])
+    saved: Event = field(default_factory=Event)
 
 
-class PageTypes:
+class PageTypeRegistry:
     """Keeps the page types that were used last in memory."""
 
-    def __init__(self, store: Store, policy: Policy, announcer: Announcer, outputs: Callable[[], Outputs]) -> None:
-        self._store, self._policy, self._announcer, self._outputs = store, policy, announcer, outputs
-        self._open: OrderedDict[Name, PageType] = OrderedDict()
+    def __init__(self, store: Store, policy: Policy, reporter: Reporter, outputs: Callable[[], Outputs]) -> None:
+        self._store, self._policy, self._reporter, self._outputs = store, policy, reporter, outputs
+        self._open: OrderedDict[Name, LivePageType] = OrderedDict()
         self._leaving: list[_Leaving] = []
         self._leaving_pages = 0
-        self._unsaved: dict[Name, PageType] = {}  # those that left while the store was away
+        self._unsaved: dict[Name, LivePageType] = {}  # those that left while the store was away
         self._troubled: dict[Name, State] = {}  # of those that left, for the summary
-        self._ahead: dict[Name, Replica] = {}
+        self._ahead: dict[Name, SyncedState] = {}
         self._ahead_until = 0.0
         self._has_evicted = False
         self._threads = DeferredSemaphore(_THREADS)
@@ -70,43 +66,54 @@ class PageTypes:
 
     async def read_ahead(self, spider: str) -> None:
         """Read a spider's page types before its first page. Responses would pile up while that waited for the store."""
-        self._ahead = await in_thread(lambda: self._replicas_of(spider))
+        self._ahead = await in_thread(lambda: self._states_of(spider))
         self._ahead_until = monotonic() + 2 * POLL
 
-    def _replicas_of(self, spider: str) -> dict[Name, Replica]:
+    def _states_of(self, spider: str) -> dict[Name, SyncedState]:
         prefix, found = key_for(spider).rpartition("-")[0], {}
         with suppress(StoreError):  # the first page will meet it again, and report it
             keys = [key for key in self._store.keys() if key.startswith(prefix)]  # noqa: SIM118
             for key in keys if len(keys) <= min(_MOST_AHEAD, self._policy.most_page_types) else ():
                 archive = PageTypeStore.at(self._store, key)
                 if archive and (state := archive.empty()).spider == spider:
-                    replica = Replica(archive, self._policy)
-                    if not (replica.damage or replica.blind):
-                        found[spider, state.callback, state.site] = replica
+                    synced = SyncedState(archive, self._policy)
+                    if not (synced.damage or synced.is_unread):
+                        found[spider, state.callback, state.site] = synced
         return found
 
-    def get(self, name: Name) -> PageType | None:
+    def _in_memory(self, name: Name) -> LivePageType | None:
+        synced = self._ahead.pop(name, None)
+        if synced and monotonic() < self._ahead_until and len(self._open) < self._policy.most_page_types:
+            self._open[name] = LivePageType(synced, self._outputs(), self._reporter, self._threads)
+        return self._open.get(name)
+
+    def samples_next_page(self, name: Name, code: SpiderCode) -> bool:
+        """Count a page that is about to reach its callback. Returns whether it is sampled, as the first ones are."""
+        page_type = self._in_memory(name)
+        if page_type is None:
+            return True
+        page_type.arrivals += 1
+        return page_type.tracker.sampler.wants(page_type.arrivals, code)
+
+    def get(self, name: Name) -> LivePageType | None:
         """None if it has to be loaded."""
-        replica = self._ahead.pop(name, None)
-        if replica and monotonic() < self._ahead_until and len(self._open) < self._policy.most_page_types:
-            self._open[name] = PageType(replica, self._outputs(), self._announcer, self._threads)
-        page_type = self._open.get(name)
+        page_type = self._in_memory(name)
         if page_type is None or page_type.is_stale:
             return None
         self._open.move_to_end(name)
         page_type.last_used = monotonic()
         return page_type
 
-    async def load(self, name: Name) -> PageType:
+    async def load(self, name: Name) -> LivePageType:
         leaving = (each.page_type for each in self._leaving if each.name == name)
         page_type = self._open.get(name) or self._unsaved.pop(name, None) or next(leaving, None)
         if page_type and page_type.is_stale:
             await page_type.refresh()
         elif page_type is None:
-            replica = await in_thread(lambda: Replica(PageTypeStore(self._store, *name), self._policy))
-            for error in replica.damage:
-                self._announcer.error(error, "reading")
-            page_type = self._open.get(name) or PageType(replica, self._outputs(), self._announcer, self._threads)
+            synced = await in_thread(lambda: SyncedState(PageTypeStore(self._store, *name), self._policy))
+            for error in synced.damage:
+                self._reporter.error(error, "reading")
+            page_type = self._open.get(name) or LivePageType(synced, self._outputs(), self._reporter, self._threads)
         self._open[name] = page_type
         self._open.move_to_end(name)
         self._troubled.pop(name, None)
@@ -115,21 +122,21 @@ class PageTypes:
             await self._evict(*self._open.popitem(last=False))
         return page_type
 
-    async def _evict(self, name: Name, page_type: PageType) -> None:
+    async def _evict(self, name: Name, page_type: LivePageType) -> None:
         """Pages never wait for a healthy page type to be learned: a later crawl can do that."""
         self._has_evicted, room = True, max(self._policy.most_page_types, _LEAST_ROOM)
         crowded = len(self._leaving) >= _LEAVING * room or self._leaving_pages >= _LEAVING_PAGES * room
-        if crowded and not page_type.tracker.incident_pages:
+        if crowded and not page_type.tracker.incidents.incident_pages:
             page_type.abandon()
-            self._announcer.count("page_types/unsaved")
-            self._announcer.once("crowded", logging.INFO, _CROWDED)
+            self._reporter.count("page_types/unsaved")
+            self._reporter.once("crowded", logging.INFO, _CROWDED)
             return
-        leaving = _Leaving(name, page_type, page_type.tracker.waiting_samples)
+        leaving = _Leaving(name, page_type, len(page_type.tracker.samples))
         self._leaving.append(leaving)
         self._leaving_pages += leaving.pages
         deferred_from_coro(self._leave(leaving))
         if crowded and self._leaving:
-            await self._leaving[0].wait()
+            await self._leaving[0].saved.wait()
 
     async def _leave(self, leaving: _Leaving) -> None:
         name, page_type = leaving.name, leaving.page_type
@@ -143,14 +150,13 @@ class PageTypes:
             elif len(self._troubled) < _MOST_REPORTED and any(each.needs_person for each in incidents):
                 self._troubled[name] = State(*name, incidents=incidents)
         except Exception as error:
-            self._announcer.error(error, "learning or saving")
+            self._reporter.error(error, "learning or saving")
         finally:
             self._leaving.remove(leaving)
             self._leaving_pages -= leaving.pages
-            for waiter in leaving.waiters:
-                waiter.callback(None)
+            leaving.saved.set()
 
-    async def _save(self, page_type: PageType) -> None:
+    async def _save(self, page_type: LivePageType) -> None:
         # One that was in memory before has forgotten the broken pages that it saw then.
         recent = any(each.seen > self._started for each in page_type.tracker.state.incidents)
         await page_type.save(self._crawl, self._started, settles=not (self._has_evicted and recent))
@@ -162,12 +168,10 @@ class PageTypes:
 
     async def close(self) -> list[State]:
         while self._leaving:
-            await self._leaving[0].wait()
+            await self._leaving[0].saved.wait()
         self._store.retry()
         page_types = [*self._open.values(), *self._unsaved.values()]
         for page_type in page_types:
             await self._save(page_type)
-        for page_type in page_types:
-            await page_type.rest()
         self._store.close()
         return [*(page_type.tracker.state for page_type in page_types), *self._troubled.values()]

@@ -1,7 +1,8 @@
-"""One page on its way through, and what its callback made of it."""
+"""One page, and what its callback made of it."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,12 +10,13 @@ from typing import Any
 
 from lxml import etree
 
-from ..page.fingerprints import skeleton_of
+from ..page.fingerprints import class_digests, skeleton_of
 from ..page.limits import PageTooLarge
-from ..page.text import DIGITS
-from ..page.tree import Element, Page, base_url
-from ..page.urls import url_kind
+from ..page.tree import Element, Page, base_url, element_of
+from ..page.urls import url_kind, url_pattern
 from ..policy import Policy
+from ..reads.model import Read
+from ..values.fields import Cell
 from ..values.packing import Item
 from ..wrapper.extract import Extraction, extract
 from ..wrapper.model import Wrapper
@@ -26,16 +28,22 @@ _NODES: Any = etree.XPath("count(/descendant::*)")
 
 
 @dataclass(frozen=True)
-class Code:
-    """What we can tell of a spider's source."""
+class SpiderCode:
+    """What we can tell of the running spider."""
 
     fingerprint: str = ""
-    stated: frozenset[str] = frozenset()  # its literals, packed
-    words: frozenset[str] = frozenset()  # its strings and names
+    literals: frozenset[str] = frozenset()  # packed
+    names: frozenset[str] = frozenset()  # its strings and identifiers
+    arguments: str = ""  # a digest of those that it was started with
+
+    @cached_property
+    def classes(self) -> frozenset[int]:
+        """The digests of the words in its strings, any of which may be a class name that it tests for."""
+        return class_digests(re.sub(r"[^\w-]+", " ", text[4:]) for text in self.literals if text.startswith("str:"))
 
 
-class Visit:
-    """Everything costly is worked out only when asked for: most pages need none of it."""
+class CrawledPage:
+    """Everything costly is worked out when it is first asked for: most pages need none of it."""
 
     def __init__(
         self,
@@ -43,14 +51,20 @@ class Visit:
         html: Callable[[], str],
         root: Callable[[], Element],
         context: Callable[[], Mapping[str, Any]] = dict,
-        code: Code | None = None,
+        code: SpiderCode | None = None,
     ) -> None:
-        self.url, self.code = url, code or Code()
+        self.url, self.code = url, code or SpiderCode()
         self._html, self._root, self._context = html, root, context
         self.outputs: dict[str, list[Item]] = {}
         self.raised = False
+        self.reads: Mapping[int, Read] | None = None  # by key; None unless the page is sampled
         self.response: Any = None  # the caller's own object for the page
         self._extractions: dict[int, Extraction] = {}
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether the callback raised, or gave nothing of any kind."""
+        return self.raised or not self.outputs
 
     @cached_property
     def html(self) -> str:
@@ -65,7 +79,7 @@ class Visit:
         return {"url": self.url, **self._context()}
 
     @cached_property
-    def page(self) -> Page:
+    def tree(self) -> Page:
         return Page(self.root, self.url)
 
     @cached_property
@@ -73,25 +87,30 @@ class Visit:
         return base_url(self.root, self.url)
 
     @cached_property
-    def kind(self) -> str:
+    def url_kind(self) -> str:
         return url_kind(self.url)
 
     @cached_property
+    def url_pattern(self) -> str:
+        return url_pattern(self.url)
+
+    @cached_property
+    def classes(self) -> frozenset[int]:
+        """The digests of its class names: the cheap test for new mark-up."""
+        return class_digests(set(_CLASSES(self.root)))
+
+    @cached_property
     def skeleton(self) -> frozenset[int]:
-        return skeleton_of(self.page)
+        """Its pairs of parent and child: the exact test for new mark-up."""
+        return skeleton_of(self.tree)
 
-    @cached_property
-    def classes(self) -> set[str]:
-        return set(_CLASSES(self.root))
-
-    @cached_property
-    def vocabulary(self) -> set[str]:
-        """Its tags and class names: a far cheaper sign of new mark-up than the skeleton."""
-        return {element.tag for element in self.root.iter("*")}.union(DIGITS.sub("", " ".join(self.classes)).split())
+    def element(self, cell: Cell) -> Element:
+        return self.tree.elements[cell.ref.node] if cell.ref else element_of(cell.source)
 
     def check_size(self, policy: Policy) -> None:
-        if len(self.html) > policy.most_bytes:
-            raise PageTooLarge(f"the page is over {policy.most_bytes:,} bytes")
+        """Raises `PageTooLarge`."""
+        if len(self.html) > policy.most_characters:
+            raise PageTooLarge(f"the page is over {policy.most_characters:,} characters")
         if _NODES(self.root) > policy.most_nodes:
             raise PageTooLarge(f"the page has over {policy.most_nodes:,} elements")
         if compiled("/*" * (policy.most_depth + 1))(self.root):
@@ -105,12 +124,12 @@ class Visit:
         return True
 
     def sample(self, items: Sequence[Item]) -> Sample:
-        return Sample.of_items(self.html, self.url, items, self.context, self.code.stated)
+        return Sample.of_items(self.html, self.url, items, self.context, self.code.literals)
 
     def has_layout(self, wrapper: Wrapper) -> bool:
-        """Whether every value stands in mark-up that a wrapper knows to the letter."""
-        found = self.extraction(wrapper)
-        return found.fits and found.known_place_share == 1
+        """Whether a wrapper finds all that it needs, in mark-up that it knows to the letter."""
+        extraction = self.extraction(wrapper)
+        return extraction.fits and extraction.known_place_share == 1
 
     def extraction(self, wrapper: Wrapper) -> Extraction:
         if id(wrapper) not in self._extractions:

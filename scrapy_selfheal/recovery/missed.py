@@ -6,21 +6,33 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..page.tree import Element, Page
-from ..recovery.outcome import Recovered
+from ..policy import LONG_PAGE, SHORT_PAGE
 from ..values.fields import Cell
 from ..wrapper.extract import Extraction, read_field
 from ..wrapper.model import Wrapper
+from .outcome import Recovered
 
 _MOST_UNCLES = 20
-_USUAL = (0.9, 1.1)  # a full page, as a share of the usual number of records
 
 
-def look_alikes(found: Extraction) -> Iterator[Element]:
+def has_look_alikes(extraction: Extraction) -> bool:
+    return next(_look_alikes(extraction), None) is not None
+
+
+def with_missed_records(recovered: Recovered, extraction: Extraction, page: Page) -> Recovered:
+    """Complete what slot matching found with what the stored rules can still read."""
+    if extraction.heads == [page.elements[head] for head in recovered.heads]:
+        return _with_look_alikes(recovered, extraction, page)
+    is_widened = extraction.fits and extraction.known_place_share == 1
+    return _with_stored_insides(recovered, extraction.wrapper, page) if is_widened else recovered
+
+
+def _look_alikes(extraction: Extraction) -> Iterator[Element]:
     """Unknown elements that stand beside the records, and are about as large."""
-    wrapper = found.wrapper
-    heads = set(found.heads) if wrapper.records else set()
-    size = min(map(_size, found.heads[:3])) if heads else 0
-    for parent in dict.fromkeys(head.getparent() for head in found.heads) if heads else ():
+    wrapper = extraction.wrapper
+    heads = set(extraction.heads) if wrapper.records else set()
+    size = min(map(_size, extraction.heads[:3])) if heads else 0
+    for parent in dict.fromkeys(head.getparent() for head in extraction.heads) if heads else ():
         uncles = [*parent.itersiblings("*"), *parent.itersiblings("*", preceding=True)][:_MOST_UNCLES]
         for holder in (parent, *(uncle for uncle in uncles if uncle.tag == parent.tag)):
             for element in holder.iterchildren("*"):
@@ -32,7 +44,7 @@ def _size(element: Element) -> int:
     return sum(1 for _ in element.iter("*"))
 
 
-def with_stored_insides(recovered: Recovered, wrapper: Wrapper, page: Page) -> Recovered:
+def _with_stored_insides(recovered: Recovered, wrapper: Wrapper, page: Page) -> Recovered:
     """Where only a record's own element has changed, the stored rules still read the fields that recovery left open."""
     unsettled = [model for model in wrapper.present if model.name not in recovered.findings and not model.outside]
     usual = wrapper.required
@@ -48,21 +60,21 @@ def _texts(cells: list[Cell]) -> list[str]:
     return [cell.text for cell in cells]
 
 
-def with_look_alikes(recovered: Recovered, found: Extraction, page: Page) -> Recovered:
+def _with_look_alikes(recovered: Recovered, extraction: Extraction, page: Page) -> Recovered:
     """Add those that hold every usual field and bring a short page back to its usual length. Adverts come on top."""
-    wrapper = found.wrapper
+    wrapper = extraction.wrapper
     required = [model for model in wrapper.required if not model.outside]
-    if len(required) < 2 or len(recovered.heads) >= _USUAL[0] * wrapper.records_per_page:
+    if len(required) < 2 or len(recovered.heads) >= SHORT_PAGE * wrapper.records_per_page:
         return recovered
     more = Extraction(wrapper, [], [])
     holders = {node for head in recovered.heads for node in page.ancestors(head)}
-    for head in (each for each in dict.fromkeys(look_alikes(found)) if page.index[each] not in holders):
+    for head in (each for each in dict.fromkeys(_look_alikes(extraction)) if page.index[each] not in holders):
         row = {model.name: read_field(model, head) for model in wrapper.present if model.name in recovered.findings}
         if all(row.get(model.name) and not model.layout_values.is_odd(row[model.name][0].text) for model in required):
             more.heads.append(head)
             more.rows.append(row)
     rows = dict(zip((page.index[head] for head in more.heads), more.located(page), strict=True))
     rows |= dict(zip(recovered.heads, recovered.rows, strict=True))
-    if not _USUAL[0] <= len(rows) / wrapper.records_per_page <= _USUAL[1]:
+    if not SHORT_PAGE <= len(rows) / wrapper.records_per_page <= LONG_PAGE:
         return recovered
     return replace(recovered, heads=sorted(rows), rows=[rows[head] for head in sorted(rows)])

@@ -20,13 +20,14 @@ _COMMON = 50  # a value that more records share cannot tell them apart
 _SHIFTED = 3  # records that show a field to be one row off
 
 
-@dataclass
+@dataclass(frozen=True)
 class Edit:
     """New values for the top-level keys of one of the spider's items, or a new item to put after one."""
 
     index: int  # of the spider's item; for a new item, of the one before it, or -1
     values: Item
     fields: list[str]
+    change: str  # what has changed in the page, that explains the edit
     is_new: bool = False
     deleted: list[str] = field(default_factory=list)
 
@@ -131,28 +132,29 @@ class Comparison:
                     return model.name
         return None
 
-    def edits(self, changes: Mapping[str, Collection[int]], created: Mapping[int, Item]) -> list[Edit]:
-        """`changes` are the rows whose value of each field we impose; `created` the rows that become new items."""
+    def edits(
+        self, imposed: Mapping[str, Collection[int]], changes: Mapping[str, str], created: Mapping[int, tuple[Item, str]]
+    ) -> list[Edit]:
+        """`imposed` and `changes` give, by field, the rows that take our value and why; `created` the new items and why."""
         by_row: dict[int, list[str]] = defaultdict(list)
-        for name, rows in changes.items():
+        for name, rows in imposed.items():
             for row in rows:
                 by_row[row].append(name)
         edits, previous = [], -1
         for row, values in enumerate(self.ours):
             previous = self.pairs.get(row, previous)
             if row in created:
-                edits.append(
-                    Edit(previous, created[row], [name for name, found in values.items() if found], is_new=True)
-                )
+                item, change = created[row]
+                edits.append(Edit(previous, item, [name for name, held in values.items() if held], change, is_new=True))
             elif row in by_row:
-                edits.append(self._correction(previous, values, by_row[row]))
+                edits.append(self._correction(previous, values, by_row[row], changes[by_row[row][0]]))
         return edits
 
-    def _correction(self, index: int, values: Values, names: list[str]) -> Edit:
+    def _correction(self, index: int, values: Values, names: list[str], change: str) -> Edit:
         item = self.items[index]
         flat = [field for name in names if (field := self.wrapper.by_name[name].field).is_flat]
         if len(flat) == len(names) and all(map(values.get, names)):
-            edit = Edit(index, {}, names)
+            edit = Edit(index, {}, names, change)
             fill(edit.values, self.wrapper, flat, values, {})
             return edit
         keys = list(dict.fromkeys(self.wrapper.by_name[name].field.path[0] for name in names))
@@ -162,7 +164,7 @@ class Comparison:
         fields = [each for each in self.wrapper.schema if each.name in names or each.path[0] in lost]
         fields = [each if each.path[0] in lost else replace(each, hollow=None) for each in fields]
         fill(patch, self.wrapper, fields, values, {})
-        return Edit(index, patch, names, deleted=[key for key in keys if key not in patch])
+        return Edit(index, patch, names, change, deleted=[key for key in keys if key not in patch])
 
     def _align(self) -> dict[int, int]:
         """Records pair up by the values they share, in whatever field the spider put them."""

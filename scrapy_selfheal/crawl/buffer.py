@@ -1,0 +1,185 @@
+"""The output of one callback on its way through: passed on while it looks right, held from the first doubt."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from time import monotonic
+from typing import Any
+
+from scrapy import Request, Spider
+from scrapy.http import HtmlResponse
+
+from ..healing.compare import Edit
+from ..healing.page import CrawledPage, SpiderCode
+from ..healing.process import PageCheck
+from ..healing.result import OutputResult, PageResult
+from ..page.tree import Element, parse
+from ..store.state import is_next_page, output_kind
+from .item_classes import CannotMake
+from .outputs import Outputs, Yielded, as_yielded
+from .page_type import LivePageType
+from .reporter import Reporter
+from .requests import (
+    RequestParts,
+    SourcePage,
+    carried_recipe,
+    carries_objects,
+    default_arguments,
+    request_context,
+    spider_context,
+)
+
+# How long output is held while an async callback awaits something: for an optional field, and for a real doubt.
+_HOLD, _HOLD_IN_DOUBT = 0.5, 5.0
+MOST_OUTPUT = 100_000  # items and requests of one page
+_TREE_EDITS = frozenset(
+    {"drop", "remove", "drop_tree", "drop_tag", "strip_elements", "strip_tags", "make_links_absolute", "clean_html"}
+)
+
+
+class OutputBuffer:
+    def __init__(
+        self,
+        page_type: LivePageType,
+        response: HtmlResponse,
+        spider: Spider,
+        code: SpiderCode,
+        heals: bool,
+        look_closer: bool,
+    ) -> None:
+        request = response.request
+        assert request is not None
+        self.page_type, self.response, self.heals = page_type, response, heals
+        self._source = SourcePage(response, spider)
+        # Taken now, as the callback may fill in an item that came with the request.
+        carried = request_context(request) if carries_objects(request) else None
+        context = partial(_context, request, spider, carried)
+        self.page = CrawledPage(response.url, lambda: response.text, partial(_tree, response, code), context, code)
+        self.page.response = response
+        self.check = PageCheck(page_type.tracker, self.page, look_closer)
+        self.is_abandoned = False  # nothing more is done to this page
+        self.items = 0  # how many go on to the pipelines
+        self._held: list[Yielded] = []
+        self._held_since = 0.0
+        self._fed = 0
+        self._asks_again = False
+        self._first: dict[str, Yielded] = {}
+        self._requests: dict[str, list[RequestParts]] = {}
+        self._next_pages: set[str] = set()
+
+    @property
+    def is_retried(self) -> bool:
+        """Whether the callback has asked for this page again in place of its items. The last try is judged."""
+        return self._asks_again and not self.items
+
+    def timeout(self) -> float | None:
+        """For how many more seconds what is held may wait for the rest of the page."""
+        if not self._held:
+            return None
+        return self._held_since + (_HOLD_IN_DOUBT if self.check.is_doubtful else _HOLD) - monotonic()
+
+    def feed(self, thing: Any) -> list[Any]:
+        """Take one output of the callback. Returns what may go on now."""
+        self._fed += 1
+        if self._fed > MOST_OUTPUT:  # such a callback may never end, and we keep a copy of all that it gives
+            self.is_abandoned = True
+            return [*self.release(), thing]
+        yielded = self.page_type.outputs.read(thing, self._source, self.page_type.tracker.state.outputs)
+        if yielded.output and isinstance(thing, Request):
+            self._note_request(yielded, yielded.output)
+        elif yielded.output:
+            self.items += 1
+        is_clear, name = not self._held, yielded.output
+        if name is not None:
+            self._first.setdefault(name, yielded)
+            is_clear = self.check.add(name, yielded.values)
+            yielded.index = len(self.page.outputs[name]) - 1
+        if is_clear or not self.heals:
+            return [*self.release(), thing] if self._held else [thing]
+        if not self._held:
+            self._held_since = monotonic()
+        self._held.append(yielded)
+        return []
+
+    def _note_request(self, yielded: Yielded, name: str) -> None:
+        request = yielded.thing
+        if self._source.is_repeated_by(request):
+            self._asks_again, yielded.output = True, None
+            return
+        if len(first := self._requests.setdefault(name, [])) < 2:
+            first.append(RequestParts(request))
+        if is_next_page(name):
+            if request.url in self._next_pages:  # a page often has its next link twice
+                yielded.output = None
+            self._next_pages.add(request.url)
+
+    def release(self) -> list[Any]:
+        """What is held, as the callback gave it."""
+        held, self._held = self._held, []
+        try:
+            return [as_yielded(yielded) for yielded in held]
+        except Exception:
+            return [yielded.thing for yielded in held]
+
+    def recipe(self, name: str) -> dict[str, Any]:
+        recipe = self.page_type.outputs.recipe(self._first[name])
+        if name in self._requests and self.response.request:
+            return carried_recipe(self._requests[name], self.response.request) | recipe
+        return recipe
+
+    def healed(self, outcome: PageResult, reporter: Reporter) -> tuple[PageResult, list[Any]]:
+        """The result without the edits that could not be made, and what is held, with the others made."""
+        if not outcome.has_edits or not self.heals:
+            for result in outcome.results:
+                reporter.count(f"{output_kind(result.output)}s/healable", len(result.edits))
+            return outcome, self.release()
+        # Work on copies, so that the spider's own output is still there if an edit fails.
+        held = [Yielded(as_yielded(old), old.output, old.values, old.index) for old in self._held]
+        last: list[Any] = []
+        # As a callback would: items, then the links of records, then the next page.
+        ordered = sorted(outcome.results, key=lambda result: (output_kind(result.output), is_next_page(result.output)))
+        results = [self._apply(result, held, last) if result.edits else result for result in ordered]
+        self._held = []
+        for result in results:
+            kind = output_kind(result.output)
+            reporter.count(f"{kind}s/{'extracted' if result.is_extracted else 'created'}", result.created)
+            reporter.count(f"{kind}s/corrected", len(result.edits) - result.created)
+            self.items += result.created if kind == "item" else 0
+        output = [thing for yielded in held for thing in (*yielded.before, yielded.thing, *yielded.after)]
+        return replace(outcome, results=tuple(results)), output + last
+
+    def _apply(self, result: OutputResult, held: list[Yielded], last: list[Any]) -> OutputResult:
+        outputs: Outputs = self.page_type.outputs
+        output = self.page_type.tracker.state.outputs[result.output]
+        own = {yielded.index: yielded for yielded in held if yielded.output == result.output}
+        try:
+            classes = outputs.classes(output)
+        except CannotMake as error:
+            return result.without(result.edits, f"not re-created: {error}")
+        refused: list[Edit] = []
+        reason = ""
+        for edit in result.edits:
+            try:
+                if edit.is_new:
+                    made = outputs.create(edit, result, output, classes, self.response)
+                    following, preceding = own.get(edit.index + 1), own.get(edit.index)
+                    (following.before if following else preceding.after if preceding else last).append(made)
+                elif edit.index in own:
+                    own[edit.index].thing = outputs.change(own[edit.index].thing, edit, result, classes)
+                else:
+                    raise CannotMake("it had gone on before the rest of its page was seen")
+            except CannotMake as error:
+                refused.append(edit)
+                reason = f"not {'re-created' if edit.is_new else 'corrected'}: {error}"
+        return result.without(refused, reason)
+
+
+def _context(request: Request, spider: Spider, carried: dict[str, Any] | None) -> Mapping[str, Any]:
+    return default_arguments(request, spider) | (carried or request_context(request)) | spider_context(spider)
+
+
+def _tree(response: HtmlResponse, code: SpiderCode) -> Element:
+    """The callback's own tree saves a parse, unless the callback may have cut something out of it."""
+    return response.selector.root if _TREE_EDITS.isdisjoint(code.names) else parse(response.text)

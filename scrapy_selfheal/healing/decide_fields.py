@@ -1,0 +1,116 @@
+"""The rules for one field: fill, replace, remove, keep, or say that it is missing. They see nothing but facts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..policy import LONG_RUN, RUN, STRONG
+from ..store.state import Action
+
+
+class FieldDecision(NamedTuple):
+    action: Action
+    why: str = ""
+    pages: int = 1  # how many in a row must show it before it is an incident
+    at_close: int = 0  # the same, if the crawl ends on them; 0 if none are enough
+
+
+@dataclass(frozen=True)
+class ValueFacts:
+    """Of one field, in the records that both the spider and we have."""
+
+    change: str = ""  # the change in the page that explains why the spider's value is not ours
+    confidence: float = 0.0  # in our values; 0 if we have none
+    is_vouched: bool = False  # a stored repair or a person says that the spider has lost this field
+    is_calm: bool = False  # the spider works here as ever, apart from this field
+    is_required: bool = False
+    is_missed: bool = False  # no item has it, and that is too much for chance
+    agreed: bool = False  # in some record we give the same
+    # The spider has no value
+    blank: bool = False
+    is_taken: bool = False  # our value is that of another field, and the two never were the same
+    is_withheld: bool = False  # on pages that it could read, the spider has left this field out
+    # The spider has another value
+    disputed: bool = False  # in most records
+    is_refuted: bool = False  # recovery finds next to nothing that speaks for the spider's value
+    is_part: bool = False  # the spider's list is a part of ours
+    is_own: bool = False  # it comes from a script, or from code that was edited
+    is_odd: bool = False  # it is unlike the values seen
+    is_misheaded: bool = False  # its column has another heading
+    borrowed: str = ""  # the field whose values it gives
+    heading_of: str = ""  # the field whose heading its column has
+    odd_pages: int = 0  # how many pages of odd values are a content shift; 0 if odd values mean nothing here
+
+
+def decide_value(facts: ValueFacts) -> FieldDecision | None:
+    """None if the spider's values stand, and there is nothing to say."""
+    if facts.disputed and facts.change and not facts.is_own and (decision := _overrule(facts)):
+        return decision
+    if facts.blank and facts.change and (decision := _fill(facts)):
+        return decision
+    if facts.agreed and facts.heading_of and not facts.is_own:
+        why = f"its column now has the heading that {facts.heading_of} had, and its values were left"
+        return FieldDecision("unsure", why)
+    if facts.is_odd and facts.odd_pages:
+        return FieldDecision("kept", "the values look different, but come from the same place", facts.odd_pages)
+    return None
+
+
+def _overrule(facts: ValueFacts) -> FieldDecision | None:
+    why = f"the spider's selector now gives the values of {facts.borrowed}" if facts.borrowed else ""
+    is_sure = facts.confidence >= STRONG
+    if facts.is_vouched or (is_sure and (facts.is_refuted or facts.is_part)):
+        return FieldDecision("replaced" if facts.confidence else "removed", why)
+    if not facts.is_refuted:
+        return None
+    if facts.borrowed and not facts.confidence and (facts.is_misheaded or facts.is_odd or not facts.is_calm):
+        return FieldDecision("removed", why)
+    if facts.borrowed or (facts.is_misheaded and not facts.confidence):
+        return FieldDecision("unsure", why or "the spider's value may be wrong, and was left")
+    return None
+
+
+def _fill(facts: ValueFacts) -> FieldDecision | None:
+    if facts.is_taken or not facts.confidence:
+        return None
+    if facts.is_withheld:
+        return FieldDecision("unsure", "the spider leaves it out on some pages, by a rule that we cannot tell")
+    is_weak = facts.confidence < STRONG or (facts.agreed and not facts.is_required)
+    return None if facts.is_calm and is_weak and not (facts.is_missed or facts.is_vouched) else FieldDecision("filled")
+
+
+@dataclass(frozen=True)
+class AbsenceFacts:
+    """Of a field that no item has, after our edits."""
+
+    is_required: bool = False  # healthy items nearly always had it
+    is_common: bool = False  # many had it
+    is_chosen: bool = False  # the spider could read it, or the page is of a kind that has none
+    is_possible: bool = False  # recovery has a place for it, but is not sure enough
+    has_room: bool = False  # the page holds some text that could be it
+    is_healed: bool = False  # other fields or records were, or a repair has lost the field
+    is_proven: bool = False  # enough healthy items were seen for "always" to mean something
+    has_moved: bool = False  # the mark-up of other fields, or the place of this one, is new
+    has_new_classes: bool = False
+    is_many: bool = False  # the page has several items
+    was_given: bool = False  # on an earlier page of this crawl
+
+
+def decide_absence(facts: AbsenceFacts) -> FieldDecision | None:
+    """None if absent is the right answer."""
+    if facts.is_chosen or not (facts.is_required or (facts.is_healed and facts.is_possible and facts.is_common)):
+        return None
+    if facts.is_possible:
+        decision = FieldDecision("unsure", "it may be on the page, but no place is sure enough")
+    else:
+        decision = FieldDecision("unsure", "it was not found") if facts.has_room else FieldDecision("gone")
+    if facts.is_healed:
+        return decision
+    if facts.is_many or (facts.has_moved and (facts.is_proven or facts.is_possible)):
+        return decision._replace(pages=RUN if facts.was_given else 1)
+    if not facts.is_proven:
+        return None
+    if facts.was_given:
+        return decision._replace(pages=LONG_RUN)
+    return decision._replace(pages=RUN if facts.has_new_classes else LONG_RUN, at_close=RUN)

@@ -1,0 +1,279 @@
+"""Sets located records beside the spider's items, and states the facts that the rules for fields and records need."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from math import ceil
+
+from ..page.context import column_header
+from ..page.fingerprints import resemblance
+from ..page.text import digest, fold
+from ..policy import PROVEN, REFUTED, REQUIRED, RUN, SAME_LAYOUT, STRONG
+from ..values.dates import holds_date
+from ..wrapper.model import FieldModel
+from .changes import Changes
+from .check import odd_fields
+from .decide_fields import AbsenceFacts, ValueFacts
+from .decide_records import RecordFacts
+from .history import filled_keys
+from .locate import Located, is_missed
+
+BY_EXAMPLES, BY_LABELS = "the spider was given examples in place of selectors", "a person has labelled this layout"
+_COMMON = 0.3  # the share of records with a field, from which a trace of it is worth a word
+_JUDGED_ITEMS = 12
+
+
+class Facts:
+    def __init__(self, located: Located, changes: Changes) -> None:
+        self._located, self._changes, self._comparison = located, changes, located.comparison
+        self._context, self._wrapper, self._version = located.context, located.layout.wrapper, located.layout.version
+        self.models = self._context.fields(self._wrapper)
+        self.odd = odd_fields(self._wrapper, self._context.items[:_JUDGED_ITEMS])
+        self._is_same_spider = self._version.code in ("", self._context.page.code.fingerprint)
+
+    @cached_property
+    def _exception(self) -> str:
+        """Why no change in the page is needed, if it is not."""
+        if self._located.layout.from_examples or not self._context.history.taught:
+            return BY_EXAMPLES
+        is_labelled = self._located.layout.from_labels and self._is_same_spider
+        return BY_LABELS if is_labelled and (not self._changes.none or self._changes.of_guards()) else ""
+
+    def value(self, model: FieldModel) -> tuple[ValueFacts, list[int]]:
+        """The facts of a field, and the rows in which a change explains that the spider has no value."""
+        name, context, changes = model.name, self._context, self._changes
+        difference, recovered = self._comparison.differences[name], self._located.recovered
+        is_override = name in self._version.overrides and not self._located.by_recovery
+        wrong = difference.other + difference.unmatched
+        disputed = bool(wrong) if is_override else len(wrong) > len(difference.agreed) and self._located.by_recovery
+        if not (disputed or difference.blank or name in self.odd or (changes.old and name in changes.old.misheaded)):
+            return ValueFacts(), []
+        causes = {row: self._change(model, row) for row in difference.blank}
+        change = next(filter(None, causes.values()), "")
+        if disputed:
+            change = BY_LABELS if is_override and self._located.layout.from_labels else self._dispute(model) or change
+        is_lost = not difference.agreed and name not in context.history.given
+        facts = ValueFacts(
+            change=change,
+            confidence=recovered.findings[name].confidence if name in recovered.findings else 0.0,
+            is_vouched=is_override if disputed else name in self._version.healed or bool(self._exception),
+            is_calm=changes.is_calm,
+            is_required=model.required,
+            is_missed=is_lost and is_missed(model, len(context.items)),
+            agreed=bool(difference.agreed),
+            blank=any(causes.values()),
+            is_taken=bool(difference.blank) and self._is_taken(model, difference.blank),
+            is_withheld=name in context.output.withheld and not self._located.layout.from_labels,
+            disputed=disputed and (is_override or context.policy.matches_slots),
+            is_refuted=recovered.support.get(name, 1.0) <= REFUTED,
+            is_part=disputed and self._is_part(model),
+            is_own=self._is_own(model, disputed),
+            is_odd=name in self.odd,
+            is_misheaded=changes.old is not None and name in changes.old.misheaded,
+            borrowed=(disputed and self._comparison.borrowed(name)) or "",
+            heading_of=self._heading_of(model),
+            odd_pages=self._odd_pages(model),
+        )
+        return facts, [row for row, cause in causes.items() if cause]
+
+    def _change(self, model: FieldModel, row: int) -> str:
+        return self._exception or self._changes.of_value(model, self._located.rows[row][model.name])
+
+    def _dispute(self, model: FieldModel) -> str:
+        """The change that explains most of the spider's differing values."""
+        changes, rows = self._changes, self._comparison.differences[model.name].other[:_JUDGED_ITEMS]
+        if not rows:  # we have no value to point at
+            misheaded = changes.old is not None and model.name in changes.old.misheaded
+            source = changes.of_source(model)
+            return source if source is not None else "the columns of its table have changed" if misheaded else ""
+        causes = [cause for row in rows if (cause := self._change(model, row))]
+        return causes[0] if len(causes) * 2 > len(rows) else ""
+
+    def _theirs(self, model: FieldModel) -> list[object]:
+        return [value for item in self._comparison.theirs[:_JUDGED_ITEMS] for value in item[model.name]]
+
+    def _old_values(self, model: FieldModel) -> list[object]:
+        """What the spider would give if it still went by the old rule."""
+        old = self._changes.old
+        rows = old.rows[:_JUDGED_ITEMS] if old else []
+        return [value for row in rows for value in model.field.convert(row.get(model.name, []), self._context.page.base)]
+
+    def _is_own(self, model: FieldModel, disputed: bool) -> bool:
+        is_edited = self._changes.is_edited if self._located.layout.from_spider else not self._is_same_spider
+        if is_edited and not self._context.history.from_examples:
+            return self._changes.none or self._theirs(model)[:RUN] != self._old_values(model)[:RUN]
+        is_unlinked = disputed and self._changes.of_source(model) is None
+        return is_unlinked and self._changes.is_in_a_script(self._theirs(model))
+
+    def _is_taken(self, model: FieldModel, rows: Sequence[int]) -> bool:
+        """Whether the spider gives our values under another key, which healthy items did not."""
+        key, comparison = model.field.path[0], self._comparison
+        shared = {other.field.path[0] for other in self.models if _were_alike(model, other)}
+        disputed = {name for name, difference in comparison.differences.items() if difference.other or difference.unmatched}
+        others = self._context.output.blank.keys() - {f.path[0] for f in self._wrapper.schema if f.source != "page"}
+        others -= shared | {key} | (disputed if self._located.by_recovery else set(self._version.overrides))
+        return all(
+            any(
+                isinstance(held := comparison.items[comparison.pairs[row]].get(other), str)
+                and fold(held) == fold(self._located.rows[row][model.name][0].text)
+                for other in others
+            )
+            for row in rows[:_JUDGED_ITEMS]
+        )
+
+    def _is_part(self, model: FieldModel) -> bool:
+        comparison, name = self._comparison, model.name
+        rows = comparison.differences[name].other
+        sizes = ((len(comparison.ours[row][name]), len(comparison.theirs[comparison.pairs[row]][name])) for row in rows)
+        return model.field.many and bool(rows) and all(ours > theirs for ours, theirs in sizes)
+
+    def _heading_of(self, model: FieldModel) -> str:
+        old = self._changes.old
+        if old is None or model.name not in old.misheaded or self._theirs(model)[:1] != self._old_values(model)[:1]:
+            return ""  # the spider may go by the headings, where our rule counts columns
+        cell = next(row[model.name][0] for row in old.rows if row.get(model.name))
+        heading = column_header(self._context.page.element(cell))
+        return next((other.name for other in old.wrapper.fields if heading and other.header == heading), "")
+
+    def _odd_pages(self, model: FieldModel) -> int:
+        context = self._context
+        is_proven = len(model.original_values.values) >= PROVEN
+        if not is_proven or not context.items or self._changes.is_edited or context.has_other_arguments:
+            return 0
+        return ceil(RUN / len(context.items))
+
+    def withheld(self) -> tuple[str, ...]:
+        """The fields that the spider could read here, and left out."""
+        differences, rows = self._comparison.differences, self._located.rows
+        blanks = ((model, row) for model in self.models for row in differences[model.name].blank[:RUN])
+        return tuple({m.name: None for m, row in blanks if self._changes.is_withheld(m, rows[row][m.name])})
+
+    def records(self) -> tuple[RecordFacts, dict[int, str]]:
+        """The facts of the records that the spider did not give, and the rows that would be added, each with its change."""
+        context, comparison, located = self._context, self._comparison, self._located
+        rows, raised = comparison.extra_rows, context.page.raised
+        if raised:
+            rows = [row for row in rows if row > max(comparison.pairs, default=-1)]
+        elif context.items:
+            rows = self._whole_and_new(rows)
+        if not self._exception:
+            rows = [row for row in rows if not self._changes.is_filtered(self.models, located.heads[row], located.rows[row])]
+        tolerated = self._tolerated() if rows else ()
+        causes = {row: self._exception or self._changes.of_record(self.models, located.rows[row], tolerated) for row in rows}
+        explained = {row: cause for row, cause in causes.items() if cause}
+        is_sure = located.recovered.confidence >= STRONG and context.policy.matches_slots
+        is_vouched = self._exception == BY_EXAMPLES or (self._version.adds_records and not located.by_recovery)
+        facts = RecordFacts(
+            given=len(context.items),
+            missing=len(rows),
+            explained=len(explained),
+            usual=self._wrapper.records_per_page,
+            raised=raised,
+            is_calm=self._changes.is_calm and not is_vouched and not self._has_lost_a_field(),
+            is_sure=is_vouched or (is_sure and located.by_recovery and not self._changes.is_edited),
+            has_strays=bool(comparison.strays),
+            is_selective=self._wrapper.selective or context.output.skips,
+            varies=not self._wrapper.varying.isdisjoint(located.recovered.findings),
+        )
+        if context.items and not raised:
+            return facts, explained
+        return facts, {row: cause or next(iter(explained.values()), "") for row, cause in causes.items()}
+
+    def _has_lost_a_field(self) -> bool:
+        differences = (self._comparison.differences[model.name] for model in self._wrapper.required)
+        return any(difference.blank and not difference.agreed for difference in differences)
+
+    def _whole_and_new(self, rows: Sequence[int]) -> list[int]:
+        located, comparison = self._located, self._comparison
+        required = [model.name for model in self._wrapper.required if model.name in located.recovered.findings]
+        had = {str([item[name] for name in required]) for item in comparison.theirs} if rows and required else set()
+        whole = (row for row in rows if all(map(located.rows[row].get, required)))
+        return [row for row in whole if str([located.values[row][name] for name in required]) not in had]
+
+    def _tolerated(self) -> set[str]:
+        """The fields without which the spider still gives an item."""
+        if self._context.page.raised:
+            return set()
+        blank = {model.name for model in self.models if not all(item[model.name] for item in self._comparison.theirs)}
+        return blank.union(self._version.healed) if self._version.keeps_records else blank
+
+    def absence(self, model: FieldModel, is_healed: bool) -> AbsenceFacts:
+        context, changes, recovered = self._context, self._changes, self._located.recovered
+        values, name = model.original_values, model.name
+        if values.fill <= REQUIRED and not (is_healed and recovered.chance(name)):
+            return AbsenceFacts()
+        is_healed = is_healed or (self._version.is_repair and not model.rules)
+        is_possible = name in recovered.findings or name in recovered.doubtful
+        return AbsenceFacts(
+            is_required=values.fill > REQUIRED,
+            is_common=values.fill > _COMMON,
+            is_chosen=self._is_chosen(model, is_healed),
+            is_possible=is_possible,
+            has_room=not is_possible and self._has_room(model),
+            is_healed=is_healed,
+            is_proven=values.records >= PROVEN or self._exception == BY_EXAMPLES,
+            has_moved=self._has_moved(model),
+            has_new_classes=bool(changes.new_classes),
+            is_many=min(len(context.items), values.records) >= RUN,
+            was_given=name in context.history.given or self._exception == BY_EXAMPLES,
+        )
+
+    def _is_chosen(self, model: FieldModel, is_healed: bool) -> bool:
+        context, changes, name = self._context, self._changes, model.name
+        if self._located.layout.from_labels and name in self._version.overrides:
+            return True  # a person has struck it out
+        if self._exception or not context.items:
+            return False
+        blank = self._comparison.differences[name].blank
+        if blank and (changes.was_read(model, self._located.rows[blank[0]][name]) or self._is_taken(model, blank)):
+            return not self._change(model, blank[0]) or self._is_taken(model, blank)
+        if is_healed:
+            return False
+        if changes.of_source(model) == "" or (changes.is_edited and not changes.new_classes):
+            return True
+        # Another kind of page has other fields, and so may one that other arguments lead to.
+        known = {field.path[0] for field in self._wrapper.schema}
+        is_other_kind = context.has_other_arguments or not filled_keys(context.items) <= known
+        return is_other_kind and changes.is_calm
+
+    def _has_moved(self, model: FieldModel) -> bool:
+        page, changes = self._context.page, self._changes
+        if self._exception == BY_EXAMPLES:
+            return False
+        if not changes.is_calm:
+            return model.original_values.records >= PROVEN or self._located.recovered.chance(model.name) > 0 or (
+                resemblance(self._wrapper.skeleton, page.skeleton) < SAME_LAYOUT
+            )
+        is_likely = self._located.recovered.chance(model.name) > 1 - _COMMON
+        return is_likely and bool(changes.new_classes) and model.class_paths.isdisjoint(page.tree.class_path)
+
+    def _has_room(self, model: FieldModel) -> bool:
+        """Whether some string of the records could be a field's value, or hold it. If none could, the field is gone."""
+        located, page = self._located, self._context.page
+        values = model.original_values.values
+        if not located.rows or not page.is_within(self._context.policy):
+            return True
+        if any(len(value) > 2 * PROVEN and value in page.html for value in values[:_JUDGED_ITEMS]):
+            return True
+        tree, is_date = page.tree, model.field.conversion.kind == "date" or all(map(holds_date, values[:RUN]))
+        needs_digits = all(any(map(str.isdigit, value)) for value in values)
+        is_attribute = any(accessor.startswith("@") for accessor in model.context.accessors)
+        for head, row in zip(located.heads[:RUN], located.rows, strict=False):
+            node, taken = tree.index.get(head, 0), {fold(cell.text) for cells in row.values() for cell in cells}
+            refs = [ref for ref in tree.texts[tree.first[node] : tree.last[node]] if not tree.boilerplate[ref.node]]
+            if is_date and any(holds_date(ref.text) for ref in refs):
+                return True
+            attributes = (value for element in head.iter("*") for key, value in element.items() if key != "class")
+            for text in (*(ref.text for ref in refs), *(attributes if is_attribute else ())):
+                is_fixed = digest(text.lower()) in self._wrapper.template or text.endswith(":")
+                is_free = not is_fixed and not any(fold(text) in value for value in taken)
+                if is_free and any(map(str.isdigit if needs_digits else str.isalnum, text)):
+                    return True
+        return False
+
+
+def _were_alike(model: FieldModel, other: FieldModel) -> bool:
+    """Whether two fields had the same values on healthy pages."""
+    ours, theirs = model.original_values.known, other.original_values.known
+    return 2 * len(ours & theirs) >= min(len(ours), len(theirs)) > 0

@@ -1,0 +1,258 @@
+"""Finds a page's records: with a stored wrapper where one fits, and by recovery where there is reason to doubt it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from time import monotonic
+
+from ..page.fingerprints import resemblance
+from ..page.limits import PageTooLarge
+from ..page.tree import Element
+from ..page.urls import is_next_address
+from ..policy import CHANCE, KNOWN_PLACES, PROVEN, RUN, SAME_PAGE, SETTLED
+from ..recovery.inputs import MatchHistory, MatchInput
+from ..recovery.missed import has_look_alikes, with_missed_records
+from ..recovery.next_link import find_next_link
+from ..recovery.outcome import Finding, Recovered
+from ..recovery.scans import Scan
+from ..store.state import is_next_page
+from ..values.fields import Row
+from ..wording import NO_RESULTS
+from ..wrapper.extract import Extraction
+from ..wrapper.items import Values, convert_rows
+from ..wrapper.model import FieldModel, Wrapper
+from .changes import Changes
+from .check import new_classes, odd_fields
+from .compare import Comparison
+from .history import OutputContext, StoredWrapper
+from .no_data import is_like_a_bare_page, obstacle, offers_suggestions
+
+_STORED = Finding(1.0, "the stored wrapper finds it where it was learned")
+_GUESS_PENALTY = 0.1  # a repair rests on our own guesses, so it must be clearly nearer than what was taught
+
+
+@dataclass(frozen=True)
+class Located:
+    """A page's records, or why it has none."""
+
+    context: OutputContext
+    layout: StoredWrapper  # the wrapper that gave them, or that recovery worked from
+    heads: Sequence[Element] = ()
+    recovered: Recovered = field(default_factory=Recovered)
+    by_recovery: bool = False
+    no_data: str = ""  # what the page is, if it stands in for the content
+    is_other_kind: bool = False  # it is like the pages for which the spider rightly gives none
+    error: str = ""
+    tried: Hashable = None  # the reason for recovery, whether or not it ran
+    matches: MatchHistory | None = None
+
+    @property
+    def rows(self) -> list[Row]:
+        return self.recovered.rows
+
+    @cached_property
+    def values(self) -> list[Values]:
+        page = self.context.page
+        return convert_rows(self.layout.wrapper, self.rows, page.base, page.tree if self.by_recovery else None)
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        return Comparison(self.layout.wrapper, self.context.items, self.values)
+
+
+def extract(context: OutputContext, changes: Changes) -> tuple[Located, bool]:
+    """What the best stored wrapper gives, and whether `recover` should look at the page."""
+    layout = best_layout(context)
+    located = _stored(context, layout) if layout else Located(context, context.history.layouts[0])
+    reason = None if changes.none and not (layout and layout.from_labels) else _doubt(located, changes)
+    # A page that gives nothing may be a robot check, which only `recover` tells.
+    is_wanted = reason is not None and (not context.items or context.history.is_worth_trying(reason))
+    return replace(located, tried=reason) if reason else located, is_wanted
+
+
+def best_layout(context: OutputContext) -> StoredWrapper | None:
+    """The stored wrapper that knows the page best, if any reads it."""
+    best: tuple[tuple[bool, bool, float, bool], StoredWrapper] | None = None
+    for layout in context.history.layouts:
+        extraction = context.page.extraction(layout.wrapper)
+        if _reads_page(context, layout, extraction):
+            rank = (not extraction.lacking, not extraction.odd, extraction.known_place_share, layout.from_labels)
+            best = (rank, layout) if best is None or rank > best[0] else best
+            if rank[:3] == (True, True, 1):
+                break
+    return best[1] if best else None
+
+
+def _reads_page(context: OutputContext, layout: StoredWrapper, extraction: Extraction) -> bool:
+    share = extraction.known_place_share
+    if not extraction.rows or extraction.misheaded:
+        return False
+    if is_next_page(context.name) and not context.items and (share < KNOWN_PLACES or _leads_back(context, extraction)):
+        return False  # on the last page, a loose rule selects the link to the one before
+    # A few examples make every field look required.
+    if len(extraction.lacking) * 2 >= len(extraction.places) and not (layout.from_examples and share == 1):
+        return False
+    is_near = layout.from_spider or share >= KNOWN_PLACES
+    return share == 1 or (is_near and extraction.is_valid(context.policy.thresholds.validate))
+
+
+def _leads_back(context: OutputContext, extraction: Extraction) -> bool:
+    link, cells = extraction.wrapper.by_name.get("url"), extraction.rows[0].get("url")
+    page = context.page
+    return bool(link and link.context.leads_on and cells and not is_next_address(page.url, page.base, cells[0].text))
+
+
+def _stored(context: OutputContext, layout: StoredWrapper) -> Located:
+    extraction = context.page.extraction(layout.wrapper)
+    findings = dict.fromkeys(extraction.places, _STORED)
+    return Located(context, layout, extraction.heads, Recovered(rows=extraction.rows, findings=findings, confidence=1))
+
+
+def _doubt(located: Located, changes: Changes) -> Hashable:
+    """Why the stored wrapper's word is not enough, or None. Pages with the same reason share a backoff."""
+    context, layout = located.context, located.layout
+    extraction, unmet = context.page.extraction(layout.wrapper), new_classes(context.page, context.history)
+    if not located.rows or extraction.lacking:
+        return "unread", *extraction.lacking, hash(unmet)
+    if extraction.odd or extraction.known_place_share < 1:
+        return "unfamiliar", layout.version.wrapper, *extraction.odd
+    unseen = [model for model in context.absent(layout.wrapper) if model.name not in extraction.places]
+    if unseen and (unmet or any(_may_have_moved(context, layout, model) for model in unseen)):
+        return "unseen", layout.version.wrapper, bool(unmet), *(model.name for model in unseen)
+    if not layout.from_spider:
+        is_same_spider = layout.version.code == context.page.code.fingerprint or not context.items
+        return None if is_same_spider or not layout.version.overrides else "edited"
+    if not context.items:
+        lost = any(changes.of_record(layout.wrapper.present, row, ()) for row in located.rows[:SETTLED])
+        return ("lost", hash(unmet)) if lost or context.page.raised else None
+    differences = located.comparison.differences.values()
+    if odd_fields(layout.wrapper, context.items[:5]) or any(len(d.other) > len(d.agreed) for d in differences):
+        return "differs"
+    if any(difference.blank for difference in differences) or located.comparison.extra_rows:
+        return "gave less", hash(unmet)
+    return "look-alikes" if has_look_alikes(extraction) else None
+
+
+def _may_have_moved(context: OutputContext, layout: StoredWrapper, model: FieldModel) -> bool:
+    """Whether a field that nobody finds is worth a search, though the page has no new class."""
+    if layout.from_spider:
+        return model.name not in context.history.given and is_missed(model, len(context.items))
+    # A wrapper from a few pages may not have met the field.
+    return not model.rules and (layout.from_labels or layout.wrapper.pages * layout.wrapper.records_per_page < SETTLED)
+
+
+def is_missed(model: FieldModel, items: int) -> bool:
+    """Whether it is too much for chance that none of so many items has a field."""
+    values = model.original_values
+    if model.required:
+        return values.records >= PROVEN
+    return values.records >= 2 * PROVEN and (1 - values.fill) ** items < CHANCE
+
+
+def recover(stored: Located) -> Located:
+    """The slow search for the records of a page that `extract` has doubts about."""
+    context, page = stored.context, stored.context.page
+    try:
+        page.check_size(context.policy)
+        if not context.items and is_like_a_bare_page(context):
+            return Located(context, stored.layout, is_other_kind=True)
+        layout = stored.layout if stored.rows and not stored.layout.from_spider else _nearest(context)
+        is_other_page = resemblance(layout.wrapper.skeleton, page.skeleton) < SAME_PAGE
+        if is_other_page and not (stored.rows and context.items) and (blocked := obstacle(page.tree)):
+            return Located(context, layout, no_data=blocked)
+        matches = context.history.matches.copy()
+        recovered = _search(stored, layout, matches) if context.history.is_worth_trying(stored.tried) else Recovered()
+    except PageTooLarge as error:
+        return replace(stored, error=str(error))
+    if recovered.rows and not page.outputs and offers_suggestions(layout.wrapper, page.tree, recovered):
+        return Located(context, layout, no_data=NO_RESULTS)
+    if not recovered.rows:
+        return replace(stored, layout=stored.layout if stored.rows else layout, matches=matches)
+    if _is_as_a_person_said(stored, recovered):
+        return replace(stored, recovered=_completed(stored, recovered), matches=matches)
+    heads = [page.tree.elements[head] for head in recovered.heads]
+    return Located(context, layout, heads, recovered, by_recovery=True, tried=stored.tried, matches=matches)
+
+
+def _nearest(context: OutputContext) -> StoredWrapper:
+    def nearness(layout: StoredWrapper) -> tuple[float, int]:
+        penalty = _GUESS_PENALTY if layout.version.learned_from == "repair" else 0
+        return resemblance(layout.wrapper.skeleton, context.page.skeleton) - penalty, layout.version.number
+
+    return max(context.history.layouts, key=nearness)
+
+
+def _search(stored: Located, layout: StoredWrapper, matches: MatchHistory) -> Recovered:
+    context, wrapper = stored.context, layout.wrapper
+    if not context.policy.recovers:
+        return Recovered()
+    if not is_next_page(context.name) or "url" not in wrapper.by_name:
+        is_whole = stored.rows and not context.page.extraction(stored.layout.wrapper).lacking
+        return Recovered() if is_whole and not context.policy.matches_slots else _records(context, layout, matches)
+    link = next_link(context, wrapper)
+    if link.rows and len(wrapper.fields) > 1:  # the request also takes something from the page
+        rest = _records(context, layout, matches)
+        rows = [(rest.rows[0] if rest.rows else {}) | link.rows[0]]
+        return replace(link, rows=rows, findings=rest.findings | link.findings, doubtful=rest.doubtful)
+    return link
+
+
+def next_link(context: OutputContext, wrapper: Wrapper) -> Recovered:
+    link = find_next_link(wrapper.by_name["url"], context.page.tree)
+    return link if link.confidence >= context.policy.least_confidence else Recovered()
+
+
+def _records(context: OutputContext, layout: StoredWrapper, matches: MatchHistory) -> Recovered:
+    policy, page, wrapper = context.policy, context.page, layout.wrapper
+    deadline = monotonic() + policy.most_seconds
+    if not policy.matches_slots:
+        return Scan(wrapper, page.tree, policy.recovery, policy.thresholds, deadline).recovered()
+    from ..recovery import matcher  # it needs NumPy, which a healthy crawl should not have to load
+
+    inputs = MatchInput(wrapper, page.tree, context.items, matches, deadline)
+    recovered, extraction = matcher.match(inputs, policy.least_confidence), page.extraction(wrapper)
+    is_known = extraction.known_place_share == 1 and not extraction.misheaded
+    if is_known and not layout.from_spider and (not extraction.lacking or len(extraction.rows) < RUN):
+        _leave_absent(recovered, extraction, context)
+    return with_missed_records(recovered, extraction, page.tree) if context.items else recovered
+
+
+def _leave_absent(recovered: Recovered, extraction: Extraction, context: OutputContext) -> None:
+    """On a page of a known layout, a field that its rule does not find can only be in new mark-up.
+
+    Anything else is a neighbour that the rule was made to pass over, such as the next row of a table of facts.
+    """
+    wrapper, tree = extraction.wrapper, context.page.tree
+    for model in wrapper.present:
+        paths = {tree.class_path[c.ref.node] for row in recovered.rows for c in row.get(model.name, ()) if c.ref}
+        if model.name not in extraction.places and paths <= model.class_paths | wrapper.idle_paths:
+            recovered.findings.pop(model.name, None)
+            recovered.doubtful.pop(model.name, None)
+            for row in recovered.rows:
+                row[model.name] = []
+
+
+def _is_as_a_person_said(stored: Located, recovered: Recovered) -> bool:
+    """A person's labels are the last word. So are their examples, unless a field has moved."""
+    extraction = stored.context.page.extraction(stored.layout.wrapper)
+    if not stored.rows or extraction.known_place_share < 1:
+        return False
+    if stored.layout.from_labels and extraction.fits:
+        return True
+    unread = {*extraction.lacking, *(stored.layout.wrapper.by_name.keys() - extraction.places.keys())}
+    return stored.context.history.from_examples and unread.isdisjoint(recovered.findings)
+
+
+def _completed(stored: Located, recovered: Recovered) -> Recovered:
+    """A person's labels, with the optional fields that their pages happened not to show and they did not strike out."""
+    version = stored.layout.version
+    unread = (model for model in stored.layout.wrapper.fields if not model.rules and model.original_values.fill < 1)
+    names = {model.name for model in unread}.difference(version.overrides).intersection(recovered.findings)
+    if not stored.layout.from_labels or len(stored.rows) != len(recovered.rows):
+        return stored.recovered
+    pairs = zip(stored.rows, recovered.rows, strict=True)
+    rows = [row | {name: more.get(name, []) for name in names} for row, more in pairs]
+    findings = stored.recovered.findings | {name: recovered.findings[name] for name in names}
+    return replace(stored.recovered, rows=rows, findings=findings)

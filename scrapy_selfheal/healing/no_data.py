@@ -1,0 +1,149 @@
+"""Pages without records: those that stand in for the content, those of other kinds, and those that we cannot read."""
+
+from __future__ import annotations
+
+import re
+
+from ..page.fingerprints import resemblance
+from ..page.text import digest
+from ..page.tree import Page
+from ..policy import LONG_RUN, RUN, SAME_LAYOUT, SAME_PAGE
+from ..privacy import without_credentials
+from ..recovery.outcome import Recovered
+from ..store.state import is_next_page
+from ..values.packing import is_blank
+from ..wording import BLOCKS, LOGIN_FORM, NO_RESULTS, NOT_FOUND, ROBOT_CHECK
+from ..wrapper.model import Wrapper
+from .history import OutputContext, StoredWrapper
+from .result import Doubt, OutputResult, Verdict
+
+_CHALLENGE = re.compile(
+    r"captcha|(are|not) (you )?a (ro)?bot|you are (a )?(human|person)|checking your browser|just a moment"
+    r"|unusual traffic|access denied|too many requests|enable (javascript|cookies)",
+    re.IGNORECASE,
+)
+_CHALLENGE_MARKUP = re.compile(r"captcha|cf-chl|challenge-(form|platform)|turnstile", re.IGNORECASE)
+_NOT_FOUND = re.compile(
+    r"^\W*(error\W*)?404(\W*error)?\W*$|^\W*(\w+\W+){0,3}not found\W*$|\b(could|can)(n.t| ?not) (find|be found)\b"
+    r"|\b(no longer|does(n.t| not)) exists?\b|\bis no longer available\b",
+    re.IGNORECASE,
+)
+_NO_RESULTS = re.compile(r"^\W*(sorry\W+)?((no|0) (results|matches)\b|nothing (was )?found)", re.IGNORECASE)
+_SHORT_PAGE = 1200  # characters of text
+_THIN_PAGE = 12  # strings
+_LONGEST_HEADING = 80
+
+
+def obstacle(page: Page) -> str | None:
+    """What a page is, if it stands in for the content."""
+    # These two often come with suggestions that look just like records, so their length says nothing.
+    heading = next((page.whole(node).text for node, tag in enumerate(page.tags) if tag == "h1"), "")
+    if len(heading) < _LONGEST_HEADING and _NOT_FOUND.search(heading):
+        return NOT_FOUND
+    if _NO_RESULTS.search(heading):
+        return NO_RESULTS
+    texts = _content(page)
+    if sum(map(len, texts)) > _SHORT_PAGE:
+        return None
+    headlines = [text.text for text in page.texts if page.tags[text.node] in ("title", "h1", "h2", "p", "label")][:6]
+    if any(map(_CHALLENGE.search, headlines)) or any(map(_CHALLENGE_MARKUP.search, set(page.classes))):
+        return ROBOT_CHECK
+    inputs = (
+        page.elements[node] for node, tag in enumerate(page.tags) if tag == "input" and not page.boilerplate[node]
+    )
+    if len(texts) < 20 and any(each.get("type") == "password" for each in inputs):
+        return LOGIN_FORM
+    return NOT_FOUND if len(texts) < _THIN_PAGE and any(map(_NOT_FOUND.search, headlines[:3])) else None
+
+
+def offers_suggestions(wrapper: Wrapper, page: Page, recovered: Recovered) -> bool:
+    """Whether a page says that it has no results, and what we found on it falls short of its usual records."""
+    whole = all(model.name in recovered.findings for model in wrapper.required)
+    if wrapper.records is None or (whole and len(recovered.rows) >= 0.6 * wrapper.records_per_page):
+        return False
+    shown = (text for text in page.texts if not page.hidden[text.node] and not page.boilerplate[text.node])
+    notices = (text.text for text in shown if len(text.text) < _LONGEST_HEADING and _NO_RESULTS.search(text.text))
+    # A page may always hold the notice, for a script to show.
+    return any(digest(notice.lower()) not in wrapper.template for notice in notices)
+
+
+def is_thin(page: Page) -> bool:
+    return len(_content(page)) < _THIN_PAGE
+
+
+def _content(page: Page) -> list[str]:
+    return [text.text for text in page.texts if not page.boilerplate[text.node] or page.tags[text.node] == "title"]
+
+
+def _has_room_for_records(wrapper: Wrapper, page: Page) -> bool:
+    """Whether a page has enough text outside the known frame that its records could be hiding in it."""
+    unknown = sum(
+        page.class_path[text.node] not in wrapper.idle_paths
+        and not page.boilerplate[text.node]
+        and not page.hidden[text.node]
+        for text in page.texts
+    )
+    return unknown > max(6, min(len(wrapper.present) * wrapper.records_per_page / 2, 20))
+
+
+def has_other_address(context: OutputContext) -> bool:
+    """Whether a page's URL is of a kind for which the spider rightly gives none of an output."""
+    page, output, history = context.page, context.output, context.history
+    if not history.knows_address(page) and page.url_kind in output.bare_kinds:
+        return True
+    is_unknown = bool(output.url_patterns) and page.url_pattern not in output.url_patterns
+    # The callback is known to serve several kinds of page, and this output still works on its own kind.
+    return is_unknown and not page.raised and history.worked > 0 and bool(page.outputs or output.bare_kinds)
+
+
+def is_like_a_bare_page(context: OutputContext) -> bool:
+    """Whether a page's mark-up is that of one for which the spider rightly gave none of an output."""
+    skeleton = context.page.skeleton
+    ours = max(resemblance(layout.wrapper.skeleton, skeleton) for layout in context.history.layouts)
+    bare = max((resemblance(other, skeleton) for other in context.output.bare_skeletons), default=0)
+    return bare > max(ours, SAME_PAGE) and not context.page.raised
+
+
+def without_data(context: OutputContext, kind: str) -> OutputResult:
+    """The result for a page that stands in for the content. `kind` says what it looks like."""
+    if kind in BLOCKS:
+        is_costly = _has_cost_the_crawl(context)
+    else:
+        layouts = context.history.layouts
+        is_changed = all(resemblance(old.wrapper.skeleton, context.page.skeleton) < SAME_LAYOUT for old in layouts)
+        is_costly = not context.history.pages and (is_changed or _had_records(context))
+    return OutputResult(context.name, Verdict.NO_DATA, incident="no data", doubt=Doubt(RUN, int(is_costly)), detail=kind)
+
+
+def nothing_found(context: OutputContext, layout: StoredWrapper) -> OutputResult:
+    """The result for a page on which neither the spider nor we find the records."""
+    page, history = context.page, context.history
+    is_alike = resemblance(layout.wrapper.skeleton, page.skeleton) >= SAME_LAYOUT
+    is_optional = context.output.kind == "request" and page.url_kind in context.output.bare_kinds
+    if not page.is_silent and not context.items and (is_alike or is_optional):
+        return OutputResult(context.name)  # the callback gave its other outputs
+    if history.worked and not history.knows_address(page):
+        return OutputResult(context.name)
+    if not _has_room_for_records(layout.wrapper, page.tree):
+        return without_data(context, "an empty page")
+    is_usual = history.knows_address(page) and bool(context.state.crawls)
+    is_certain = _had_records(context) or not all(map(is_blank, context.items))
+    return OutputResult(
+        context.name,
+        Verdict.FAILED,
+        version=layout.version,
+        incident="failure",
+        doubt=None if is_certain else Doubt(RUN if is_usual else LONG_RUN, int(_has_cost_the_crawl(context))),
+        detail="no part of the page looks enough like its records" if context.policy.recovers else "recovery is off",
+    )
+
+
+def _had_records(context: OutputContext) -> bool:
+    url = without_credentials(context.page.url)
+    return any(url in layout.wrapper.remembered for layout in context.history.layouts)
+
+
+def _has_cost_the_crawl(context: OutputContext) -> bool:
+    """Whether a crawl that ends on this page is left without any data, or without the rest of a list."""
+    is_paginated = any(is_next_page(version.output) for version in context.state.active())
+    return not context.history.pages or (is_paginated and context.history.knows_address(context.page))

@@ -1,0 +1,179 @@
+"""A page's way, from top to bottom: check, locate, decide, record.
+
+The steps before `record` read the page and a frozen history, and return frozen results. Only `record` changes state.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ..policy import RUN
+from ..store.state import Output, output_kind
+from ..values.packing import Item
+from ..wrapper.model import Wrapper
+from . import locate
+from .changes import Changes
+from .check import OutputCheck
+from .decide import decide
+from .history import OutputContext, filled_keys
+from .incidents import Settled
+from .no_data import has_other_address
+from .page import CrawledPage
+from .result import OutputResult, PageResult, Verdict
+from .sampling import Recipes
+from .tracker import Tracker
+
+
+class PageCheck:
+    """Step 1. Takes a callback's outputs as they arrive, and says whether they may go on unchanged."""
+
+    def __init__(self, tracker: Tracker, page: CrawledPage, look_closer: bool) -> None:
+        self._tracker, self._page, self._look_closer = tracker, page, look_closer
+        self.outputs: dict[str, OutputCheck] = {}
+
+    def add(self, name: str, item: Item) -> bool:
+        check = self.outputs.get(name)
+        if check is None:
+            check = self.outputs[name] = OutputCheck(name, self._tracker.history(name), self._page, self._look_closer)
+            self._page.outputs[name] = []
+        self._page.outputs[name].append(item)
+        check.add(item)
+        return check.is_clear and (len(self.outputs) == 1 or all(other.is_clear for other in self.outputs.values()))
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether something looks wrong so far, beyond an optional field that has not shown up yet."""
+        return any(check.is_doubtful for check in self.outputs.values())
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """The results of a page's outputs, and the outputs that only recovery can settle."""
+
+    page: CrawledPage
+    contexts: Mapping[str, OutputContext]
+    results: tuple[OutputResult, ...]
+    unsettled: tuple[tuple[locate.Located, Changes], ...]
+
+    @property
+    def is_plainly_healthy(self) -> bool:
+        """Whether nothing that earlier pages may yet show could change the verdict."""
+        return not self.unsettled and not any(result.incident or result.edits for result in self.results)
+
+
+def lacks_a_wrapper(tracker: Tracker, page: CrawledPage) -> bool:
+    """Whether a page looks broken while the samples that could heal it have not been learned from."""
+    for name, history in tracker.histories.items():
+        if not history.layouts and tracker.samples.has_begun(name):
+            items = page.outputs.get(name)
+            lacks_a_key = items is not None and history.worked >= RUN and not history.usual_keys <= filled_keys(items)
+            if page.is_silent or lacks_a_key:
+                return True
+    return False
+
+
+def judge(tracker: Tracker, page: CrawledPage, check: PageCheck) -> Judgement:
+    """Steps 2 and 3 where they are quick: locate the records with a stored wrapper, and decide."""
+    contexts = {name: tracker.context(name, page) for name in {**page.outputs, **tracker.learned}}
+    results, unsettled = [], []
+    for name, context in contexts.items():
+        own = check.outputs.get(name)
+        result = (own.result() if own else None) or _without_a_look(context, tracker.learned)
+        if result is None:
+            changes = Changes(context)
+            located, needs_recovery = locate.extract(context, changes)
+            if needs_recovery:
+                unsettled.append((located, changes))
+                continue
+            result = _with_check(decide(located, changes), own)
+        results.append(result)
+    return Judgement(page, contexts, tuple(results), tuple(unsettled))
+
+
+def recover(judgement: Judgement, check: PageCheck) -> Judgement:
+    """Steps 2 and 3 where they are slow. It may run in a thread."""
+    results = [
+        _with_check(decide(locate.recover(located), changes), check.outputs.get(located.context.name))
+        for located, changes in judgement.unsettled
+    ]
+    return replace(judgement, results=(*judgement.results, *results), unsettled=())
+
+
+def conclude(judgement: Judgement) -> PageResult:
+    """Step 4. Weighs the outputs' results against each other. The edits of its result are those to make."""
+    results: Sequence[OutputResult] = judgement.results
+    if any(result.incident for result in results):
+        if any(result.incident in ("change", "failure") and not result.doubt for result in results):
+            results = list(_that_can_be_made(judgement))
+        if any(result.edits and not result.doubt for result in results):
+            # A page that gave us something is not also an empty or failed page of another kind.
+            expected = (result for result in results if result.edits or _is_expected(judgement, result))
+            results = [replace(result, doubt=None) for result in expected]
+        # A page without data is one finding, however many outputs it lacks.
+        first = next((result for result in results if result.verdict == Verdict.NO_DATA), None)
+        results = [result for result in results if result.verdict != Verdict.NO_DATA or result is first]
+    return PageResult(judgement.page, tuple(results))
+
+
+def record(tracker: Tracker, outcome: PageResult, recipes: Recipes) -> list[Settled]:
+    """Step 5, once for each page and in their order. Returns the pages whose verdict is now final."""
+    for result in outcome.results:
+        tracker.histories[result.output] = tracker.history(result.output).after(outcome.page, result)
+    settled = tracker.incidents.admit(outcome, recipes)
+    for page in settled:
+        tracker.sampler.take(page.outcome, page.recipes)
+    return settled
+
+
+def _without_a_look(context: OutputContext, learned: Mapping[str, None]) -> OutputResult | None:
+    """The result of an output for which the page's mark-up does not matter."""
+    page, history, items = context.page, context.history, context.items
+    if not history.layouts:
+        return OutputResult(context.name, teaches=bool(items) and not page.raised)
+    if len(items) > 1 and not any(layout.wrapper.records for layout in history.layouts):
+        # The pages seen so far were lists of one record.
+        lacking = any(model.required for model in context.absent(history.layouts[0].wrapper))
+        return OutputResult(context.name, teaches=not lacking and not page.raised)
+    if items:
+        return None
+    is_edited = not page.raised and context.output.code not in ("", page.code.fingerprint)
+    if is_edited and any(name not in learned and output_kind(name) == context.output.kind for name in page.outputs):
+        return OutputResult(context.name, superseded=history.knows_address(page))
+    return OutputResult(context.name) if has_other_address(context) else None
+
+
+def _with_check(result: OutputResult, check: OutputCheck | None) -> OutputResult:
+    return replace(result, headings=check.headings, tried=result.tried + check.reasons) if check else result
+
+
+def _that_can_be_made(judgement: Judgement) -> Iterator[OutputResult]:
+    """The results without the new items and requests that we could not make exactly."""
+    page, results = judgement.page, {result.output: result for result in judgement.results}
+    state = next(iter(judgement.contexts.values())).state
+    for name in {**results, **state.outputs}:
+        output, result = state.outputs.get(name) or Output("item"), results.get(name)
+        reason = output.recipe.get("unsupported")
+        if result and result.created and output.kind == "request":
+            layouts = judgement.contexts[name].history.layouts
+            wrapper = next(layout.wrapper for layout in layouts if layout.version is result.version)
+            if unknown := _unknown_fields(wrapper, page):
+                reason = f"we cannot tell where {', '.join(unknown)} comes from"
+        if result:
+            yield result.without([edit for edit in result.edits if edit.is_new and reason], f"not re-created: {reason}")
+        elif reason and page.url_kind not in output.bare_kinds:
+            yield OutputResult.failure(name, f"not re-created: {reason}")
+
+
+def _unknown_fields(wrapper: Wrapper, page: CrawledPage) -> list[str]:
+    """What a request would lack. A CrawlSpider's link text is the one thing that it does well without."""
+    lost = [field.name for field in wrapper.schema if field.context_step and not field.from_context(page.context)]
+    return [name for name in wrapper.unexplained if name != "meta.link_text"] + lost
+
+
+def _is_expected(judgement: Judgement, result: OutputResult) -> bool:
+    """Whether an output that we could not find belongs beside the page's other outputs."""
+    if result.verdict == Verdict.HEALTHY or result.refused or result.fields:
+        return True
+    bare_kinds = judgement.contexts[result.output].output.bare_kinds
+    return result.verdict != Verdict.NO_DATA and judgement.page.url_kind not in bare_kinds

@@ -1,0 +1,46 @@
+"""Reads as they are stored. This is part of the store's format."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+DOCUMENT = 0  # the scope of a read that is made on the whole page
+MOST_READS = 200  # of one page; a callback that builds its queries at run time may make any number
+
+
+class Usual(Struct, frozen=True, array_like=True):
+    """What a read gave on healthy pages."""
+
+    least_fill: float = 0.0  # on any one page, the share of its scopes in which it gave something
+    results: int = 0  # on all pages together
+    widths: frozenset[int] = frozenset()  # how many results one scope gave
+    places: frozenset[int] = frozenset()  # place hashes
+    captions: frozenset[int] = frozenset()  # digests of a result's position with its caption
+    shapes: frozenset[str] = frozenset()  # of each scope's first text
+
+
+class Read(Struct, frozen=True, omit_defaults=True):
+    """One query of a callback."""
+
+    key: int  # a digest of its scope, its XPath and its variables
+    scope: int  # the key of the read on whose results it is made
+    xpath: str
+    variables: dict[str, str | float | bool] = {}
+    css: str = ""  # the query as it was written, if that was CSS
+    file: str = ""
+    line: int = 0
+    usual: Usual = Usual()
+
+    @property
+    def title(self) -> str:
+        return f"`{self.css or self.xpath}` ({self.file}:{self.line})"
+
+
+class ReadProfile(Struct, frozen=True):
+    """The reads of one version of a spider, on pages of one layout that gave the same outputs."""
+
+    code: str  # the spider's fingerprint
+    outputs: list[str]
+    pages: int
+    classes: frozenset[int]  # digests of the pages' class names
+    reads: list[Read]  # a scope comes before the reads in it; none if the callback does not use parsel

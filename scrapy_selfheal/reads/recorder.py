@@ -1,0 +1,110 @@
+"""Records the parsel queries that are made on chosen pages.
+
+`Selector.xpath` is wrapped only while a recording is open. A query is tied to its page by the tree that it is made on,
+and not by a context variable: Scrapy may call a callback from a timer, and callbacks of several pages take turns.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property, wraps
+from threading import get_ident
+from types import FrameType
+from typing import Any
+
+from lxml import etree
+from parsel import Selector
+
+from ..page.text import digest
+from ..page.tree import Element, parse
+from ..privacy import without_credentials
+from .model import DOCUMENT, MOST_READS, Read
+
+_LIBRARIES = frozenset({"parsel", "scrapy", "itemloaders", "web_poet", "scrapy_selfheal"})
+_CONTENT: Any = etree.XPath("concat(count(//*), ' ', count(//@*), ' ', string(/))", smart_strings=False)
+
+_open: list[Recording] = []
+_unwrapped: list[Callable[..., Any]] = []  # `Selector.xpath` as it was, while our wrapper is in its call chain
+
+
+class Recording:
+    """The reads that this thread makes on one page, from now until `close`."""
+
+    def __init__(self, response: object, html: Callable[[], str]) -> None:
+        self.reads: dict[int, Read] = {}  # by key, in the order in which they were first made
+        self._response, self._html, self._thread = response, html, get_ident()
+        # By a selector's id: the read that gave it, or None for another page's. The selector is kept, so its id stays.
+        self._scopes: dict[int, tuple[Selector, int | None]] = {}
+        _open.append(self)
+        if not _unwrapped:
+            _unwrapped.append(Selector.xpath)
+            Selector.xpath = _xpath  # type: ignore[method-assign]
+
+    def close(self) -> None:
+        """May be called more than once."""
+        if self in _open:
+            _open.remove(self)
+        self._scopes, self._response = {}, None
+        if not _open and Selector.xpath is _xpath:  # else someone has wrapped ours, and it stays, idle
+            Selector.xpath = _unwrapped.pop()  # type: ignore[method-assign]
+
+    def note(self, selector: Selector, xpath: str, variables: Mapping[str, Any], results: list[Selector]) -> None:
+        scope = self._scope_of(selector)
+        if scope is None:
+            return
+        key = digest(f"{xpath} {sorted(variables.items())}" if variables else xpath, scope) or 1
+        if key not in self.reads:
+            plain = all(isinstance(value, str | int | float) for value in variables.values())
+            if not plain or len(self.reads) >= MOST_READS:
+                return
+            stored = {name: without_credentials(held) if isinstance(held, str) else held for name, held in variables.items()}
+            self.reads[key] = Read(key, scope, xpath, stored, *_call_site())
+        self._scopes.update((id(result), (result, key)) for result in results if etree.iselement(result.root))
+
+    def _scope_of(self, selector: Selector) -> int | None:
+        if known := self._scopes.get(id(selector)):
+            return known[1]
+        root = selector.root
+        if get_ident() != self._thread or not etree.iselement(root) or root.getparent() is not None:
+            return None
+        # Item loaders make a selector of their own from the response, and page objects from its text.
+        response = getattr(selector, "response", None)
+        if response is not None and response is not self._response:
+            return None
+        scope = DOCUMENT if response is not None or _content(root) == self._content else None
+        self._scopes[id(selector)] = (selector, scope)
+        return scope
+
+    @cached_property
+    def _content(self) -> int:
+        return _content(parse(self._html()))
+
+
+def _content(root: Element) -> int:
+    return hash(_CONTENT(root))
+
+
+@wraps(Selector.xpath)
+def _xpath(self: Selector, query: str, namespaces: Mapping[str, str] | None = None, **variables: Any) -> Any:
+    results = _unwrapped[0](self, query, namespaces, **variables) if _unwrapped else self.xpath(query, namespaces, **variables)
+    for recording in tuple(_open):
+        with suppress(Exception):  # a fault of ours must not reach the callback
+            recording.note(self, query, variables, results)
+    return results
+
+
+def _call_site() -> tuple[str, str, int]:
+    """The CSS of the query that is being made, if any, and the file and line of the user's code that makes it."""
+    css = ""
+    frame: FrameType | None = sys._getframe()
+    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES:
+        if frame.f_code.co_name == "css" and isinstance(query := frame.f_locals.get("query"), str):
+            css = query
+        frame = frame.f_back
+    if frame is None:
+        return css, "", 0
+    path, project = frame.f_code.co_filename, os.getcwd() + os.sep
+    return css, path.removeprefix(project) if path.startswith(project) else os.path.basename(path), frame.f_lineno

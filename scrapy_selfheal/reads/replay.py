@@ -1,0 +1,239 @@
+"""Makes recorded reads again on a page: to learn what they usually give, and to tell how that has changed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from enum import Enum
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import Any, NamedTuple
+
+from lxml import etree
+from msgspec.structs import replace
+
+from ..page.context import caption_of
+from ..page.fingerprints import CLASSES, Known, place_hash
+from ..page.text import digest, fold, shape, spread
+from ..page.tree import Element, Source, element_of
+from ..policy import PROVEN, SHORT_PAGE
+from .model import DOCUMENT, MOST_READS, Read, ReadProfile, Usual
+
+_NAMESPACES = {"re": "http://exslt.org/regular-expressions", "set": "http://exslt.org/sets"}  # parsel's
+_LEARNED_SCOPES, _JUDGED_SCOPES = 30, 3
+_JUDGED_RESULTS = 12  # of one scope
+_MOST_KEPT = 64  # places, captions or widths of one read
+_MOST_SHAPES = 4  # texts with more shapes have no fixed form
+
+
+class Status(Enum):
+    """How a read's results differ from the usual ones. The value completes a sentence that starts with the read."""
+
+    LOST = "no longer matches"
+    FEWER = "matches less than it used to"
+    MOVED = "now matches in another place"
+    REORDERED = "now gives other texts, or in another order"
+    ABSENT = "does not match here"  # nor did it on all healthy pages
+    SAME = "gives what it used to"
+
+
+class Group(NamedTuple):
+    """What a read gives in one scope."""
+
+    scope: Element
+    results: list[Source]
+
+
+@lru_cache(maxsize=1024)
+def _compiled(xpath: str) -> Any:
+    return etree.XPath(xpath, namespaces=_NAMESPACES)
+
+
+def _evaluate(read: Read, scope: Element) -> list[Source]:
+    try:
+        given = _compiled(read.xpath)(scope, **read.variables)
+    except (etree.XPathError, ValueError):  # such as a prefix that only the callback's selector knows
+        return []
+    return given if isinstance(given, list) else [str(given)] if given else []
+
+
+def _element(result: Source) -> Element | None:
+    """None for what an XPath function gives."""
+    return element_of(result) if hasattr(result, "getparent") and (etree.iselement(result) or result.getparent() is not None) else None
+
+
+def _text(result: Source) -> str:
+    return str(result) if isinstance(result, str) else "".join(result.itertext()) if isinstance(result.tag, str) else ""
+
+
+class Replayed:
+    """One read on one page."""
+
+    def __init__(self, read: Read, scopes: Sequence[Element], known: Known) -> None:
+        self.read, self._known = read, known
+        shared = _evaluate(read, scopes[0]) if scopes and read.xpath.startswith("/") else None
+        self.groups = [Group(scope, _evaluate(read, scope) if shared is None else shared) for scope in scopes]
+        self._filled = [group for group in self.groups if group.results]
+
+    @cached_property
+    def elements(self) -> list[Element]:
+        """The scopes of the reads that are made on its results."""
+        results = (result for group in self._filled for result in group.results)
+        return list(dict.fromkeys(filter(etree.iselement, results)))
+
+    def observed(self, scopes: int = _LEARNED_SCOPES) -> Usual:
+        """What it gives here, with the details of a few scopes."""
+        groups = spread(self._filled, scopes)
+        placed = [
+            (position, element)
+            for group in groups
+            for position, result in enumerate(group.results[:_JUDGED_RESULTS])
+            if (element := _element(result)) is not None
+        ]
+        return Usual(
+            least_fill=len(self._filled) / len(self.groups) if self.groups else 0.0,
+            results=sum(len(group.results) for group in self._filled),
+            widths=frozenset(len(group.results) for group in groups),
+            places=frozenset(place_hash(element, CLASSES, self._known) for _, element in placed),
+            captions=frozenset(digest(caption, n) for n, element in placed if (caption := caption_of(element))),
+            shapes=frozenset(shape(first.strip()) for group in groups if isinstance(first := group.results[0], str)),
+        )
+
+    def status(self, pages: int) -> Status:
+        """`pages` is the number of pages on which the usual results were seen."""
+        usual = self.read.usual
+        if not self._filled:
+            return Status.LOST if usual.least_fill and self.groups else Status.ABSENT
+        here = self._judged
+        is_list = self.read.scope == DOCUMENT and usual.least_fill and min(usual.widths, default=0) > 1
+        if here.least_fill < SHORT_PAGE * usual.least_fill or (usual.least_fill == 1 > here.least_fill):
+            return Status.FEWER
+        if not _is_known(here.places, usual.places):
+            return Status.MOVED
+        if self.is_reordered:
+            return Status.REORDERED
+        if is_list and here.results < SHORT_PAGE * usual.results / pages:
+            return Status.FEWER
+        return Status.ABSENT if here.least_fill < 1 and usual.least_fill < 1 else Status.SAME
+
+    @cached_property
+    def _judged(self) -> Usual:
+        return self.observed(_JUDGED_SCOPES)
+
+    @cached_property
+    def is_reordered(self) -> bool:
+        """Whether a callback that takes its results by their position, or cuts them by their form, would now fail."""
+        here, usual = self._judged, self.read.usual
+        has_form = len(usual.shapes) < _MOST_SHAPES and usual.results >= PROVEN
+        return (
+            not _is_known(here.captions, usual.captions)
+            or (len(usual.widths) == 1 and not here.widths <= usual.widths)
+            or (has_form and not here.shapes <= usual.shapes)
+        )
+
+    @cached_property
+    def _texts(self) -> dict[Element, list[str]]:
+        """The folded text that it gives in each scope, by that scope and by the elements that hold the results."""
+        texts: dict[Element, list[str]] = {}
+        for group in self._filled:
+            attributes = [value for result in group.results if etree.iselement(result) for value in result.values()]
+            for text in filter(None, (fold("".join(map(_text, group.results))), *map(fold, attributes[:20]))):
+                for holder in {group.scope, *map(_element, group.results[:1] if attributes else group.results)}:
+                    texts.setdefault(holder, []).append(text)
+        return texts
+
+    def share_of(self, element: Element, text: str) -> float:
+        """How much of what it gives around an element is this text. 0 if it does not give the text there."""
+        wanted = fold(text)
+        around = (given for holder in (element, *element.iterancestors()) for given in self._texts.get(holder, ()))
+        return max((len(wanted) / len(given) for given in around if wanted in given), default=0.0)
+
+    def touches(self, element: Element) -> bool:
+        """Whether one of its results is in an element, or holds it."""
+        return element in self._ancestry or not self._holders.isdisjoint(element.iterancestors())
+
+    @cached_property
+    def _holders(self) -> set[Element]:
+        return {element for group in self._filled for result in group.results if (element := _element(result)) is not None}
+
+    @cached_property
+    def _ancestry(self) -> set[Element]:
+        return self._holders.union(*(islice(element.iterancestors(), 3) for element in self._holders))
+
+
+def _is_known(here: frozenset[int], usual: frozenset[int]) -> bool:
+    return len(usual) >= _MOST_KEPT or here <= usual
+
+
+class Replay:
+    """The reads of a profile on one page. Each is made when it is first asked for."""
+
+    def __init__(self, profile: ReadProfile, root: Element) -> None:
+        self.profile, self._root = profile, root
+        self.reads = {read.key: read for read in profile.reads}
+        self._replayed: dict[int, Replayed] = {}
+        self._statuses: dict[int, Status] = {}
+        self._known: Known = {}
+
+    def __getitem__(self, key: int) -> Replayed:
+        if key not in self._replayed:
+            for step in self.chain(key):
+                if step not in self._replayed:
+                    read = self.reads[step]
+                    outer = self._replayed.get(read.scope)
+                    self._replayed[step] = Replayed(read, outer.elements if outer else [self._root], self._known)
+        return self._replayed[key]
+
+    def status(self, key: int) -> Status:
+        if key not in self._statuses:
+            self._statuses[key] = self[key].status(max(self.profile.pages, 1))
+        return self._statuses[key]
+
+    def chain(self, key: int) -> list[int]:
+        """The keys of a read's scopes from the outermost, and then its own."""
+        keys: list[int] = []
+        while key in self.reads and key not in keys:
+            keys.append(key)
+            key = self.reads[key].scope
+        return keys[::-1]
+
+    def sources(self, element: Element, text: str) -> Iterator[int]:
+        """The keys of the reads that give a value most exactly. One that is made on its very element comes first."""
+        ranks = {
+            key: (self[key].touches(element), round(share, 1))
+            for key in self.reads
+            if (share := self[key].share_of(element, text))
+        }
+        best = [key for key, rank in ranks.items() if rank == max(ranks.values())]
+        scopes = {outer for key in best for outer in self.chain(key)[:-1]}
+        return (key for key in best if key not in scopes)
+
+
+def observe(earlier: ReadProfile | None, made: Iterable[Read], root: Element) -> list[Read]:
+    """The reads of a profile and those just made, each with what it gives on this one page."""
+    reads = {read.key: read for read in (earlier.reads if earlier else ())} | {read.key: read for read in made}
+    replay = Replay(ReadProfile("", [], 1, frozenset(), list(reads.values())[:MOST_READS]), root)
+    return [replace(read, usual=replay[key].observed()) for key, read in replay.reads.items()]
+
+
+def merged(profile: ReadProfile, page: ReadProfile) -> ReadProfile:
+    """A profile with the observations of one more page. A read that only one of the two has is optional."""
+    earlier, later = ({read.key: read for read in each.reads} for each in (profile, page))
+    reads = [
+        replace(read, usual=_both(*(side[key].usual if key in side else Usual() for side in (earlier, later))))
+        for key, read in (earlier | later).items()
+    ]
+    return replace(profile, pages=profile.pages + 1, classes=profile.classes | page.classes, reads=reads[:MOST_READS])
+
+
+def _both(one: Usual, other: Usual) -> Usual:
+    def union(ours: frozenset[Any], theirs: frozenset[Any], most: int = _MOST_KEPT) -> frozenset[Any]:
+        return ours if len(ours) >= most else ours | theirs
+
+    return Usual(
+        min(one.least_fill, other.least_fill),
+        one.results + other.results,
+        union(one.widths, other.widths),
+        union(one.places, other.places),
+        union(one.captions, other.captions),
+        union(one.shapes, other.shapes, _MOST_SHAPES),
+    )
