@@ -62,8 +62,8 @@ def command(action: str, state: State, number: int | None = None) -> str:
 
 
 def partly_healed(incident: Incident) -> str:
-    """A clause that names the fields that healed items lack. Empty if they lack none, or the incident is closed."""
-    if not incident.lacking or incident.status == "closed":
+    """A clause that names the fields that healed items lack. Empty if they lack none, or nobody is needed."""
+    if not incident.lacking or not incident.needs_person:
         return ""
     return f"pages are only partly healed (items lack {printable(', '.join(incident.lacking), 200)})"
 

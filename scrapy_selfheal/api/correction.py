@@ -37,24 +37,24 @@ from .listing import layouts_of
 
 
 class Correction:
-    """`sheet` starts with our best guess at the page's values."""
+    """One page of an incident. Edit `sheet`, which starts with the recovered values, then call `repair`."""
 
     def __init__(
-        self, archive: PageTypeStore, number: int | None, policy: Policy, document: Document | None = None
+        self, type_store: PageTypeStore, number: int | None, policy: Policy, document: Document | None = None
     ) -> None:
-        self._archive, self._policy, self._snapshot = archive, policy, archive.snapshot()
+        self._type_store, self._policy, self._snapshot = type_store, policy, type_store.snapshot()
         self.state = state = self._snapshot.state
         self.incident = incident = decisions.incident_numbered(state, number)
         self._layouts = layouts_of(state, self._snapshot.wrappers, incident.output, "active", "pending")
         if not self._layouts:
             raise self._snapshot.damage[0] if self._snapshot.damage else Refused("Its output has no wrapper to repair.")
-        self._stored = archive.sample(incident.sample) if incident.sample and document is None else None
+        self._stored = type_store.sample(incident.sample) if incident.sample and document is None else None
         self.document = document or self._stored_page()
         self.document.check_size(policy)
         self._page = Page(self.document.root, self.document.address)
-        taught = [each for each in self._layouts if not each.version.is_repair] or self._layouts
-        self._parent = next((each for each in taught if each.version.number == incident.old_version), taught[0])
-        self._own = [each for each in self._layouts if each.version.incident == incident.key]
+        originals = [layout for layout in self._layouts if not layout.version.is_repair] or self._layouts
+        self._parent = next((old for old in originals if old.version.number == incident.old_version), originals[0])
+        self._own = [layout for layout in self._layouts if layout.version.incident == incident.key]
         self._repair: Version | None = None  # the one that the draft comes from
         keys = state.output(incident.output).blank
         self.sheet = Worksheet(self._parent.wrapper, self._page, self._recovered(), keys)
@@ -66,7 +66,7 @@ class Correction:
 
     def _recovered(self) -> list[Values]:
         page, stored = self._page, self._stored
-        if repair := next((each for each in self._own if extract(each.wrapper, page.root).fits), None):
+        if repair := next((layout for layout in self._own if extract(layout.wrapper, page.root).fits), None):
             self._repair = repair.version
             records = convert_rows(repair.wrapper, extract(repair.wrapper, page.root).rows, page.base, page)
         elif stored and (labelled := stored.labelled()) and labelled.rows:
@@ -74,89 +74,88 @@ class Correction:
         else:
             output = self.state.output(self.incident.output)
             items = stored.items if stored else read(self.document, output, self._layouts, self._policy).items
-            records = [{each.name: each.field.given(item) for each in self._parent.wrapper.fields} for item in items]
+            records = [{model.name: model.field.given(item) for model in self._parent.wrapper.fields} for item in items]
         return records
 
     def repair(self) -> tuple[Version, list[Item]]:
         """Learn a wrapper that gives the records as they now stand, and put it to use. Also returns what it reads."""
-        records = self.sheet.settled()
-        parent, heads, rows = place(self._parent.wrapper, self._page, records)
+        records = self.sheet.to_learn()
+        parent, heads, rows = _locate(self._parent.wrapper, self._page, records)
         sample = Sample.of_rows(self.document.html, self.document.address, heads, rows)
         for earlier in self._earlier_samples():
             samples = most_telling([*earlier, sample])
             candidate = relearn(samples, parent)
-            found, faults = self._read_back(candidate, records)
+            items, faults = self._read_back(candidate, records)
             if candidate and not faults and (candidate.agreement == 1 or not earlier):
                 break
         else:
             refuse(faults)
         draft = UnsavedVersion.of(candidate, samples, self.incident.output, "label")
-        draft.version = self._described(draft.version, rows)
-        serves = [each.key for each in self.state.incidents if self._serves(draft, each)]
+        draft.version = self._as_repair(draft.version, rows)
+        serves = [other.key for other in self.state.incidents if self._fits_incident(draft, other)]
         # An incident may span several layouts, each with a repair of its own.
-        alike = [each for each in self._own if resemblance(each.wrapper.skeleton, sample.skeleton) >= SAME_LAYOUT]
-        replaces = [each.version.number for each in alike] + ([self._repair.number] if self._repair else [])
+        alike = [layout for layout in self._own if resemblance(layout.wrapper.skeleton, sample.skeleton) >= SAME_LAYOUT]
+        replaces = [layout.version.number for layout in alike] + ([self._repair.number] if self._repair else [])
         add = partial(decisions.add_label, replaces=replaces, serves=serves)
-        added = self._archive.commit([addition(draft, add)], most_pages=self._policy.most_stored_pages)
-        return cast(Version, added[0]), found
+        added = self._type_store.commit([addition(draft, add)], most_pages=self._policy.most_stored_pages)
+        return cast(Version, added[0]), items
 
     def _earlier_samples(self) -> Iterator[list[Sample]]:
-        """Pages of the incident's repair that may join this one, the most first. One page shows no optional field."""
+        """Sets of the repair's samples to learn from as well, the fullest first: one page shows no optional field."""
         if self._repair:
-            samples = [each for each in self._archive.samples(self._repair) if each.html != self.document.html]
+            samples = [sample for sample in self._type_store.samples(self._repair) if sample.html != self.document.html]
             if samples and self._repair.learned_from == "label":
                 yield samples
             if samples:
-                yield [_without(each, self.sheet.changed) for each in samples]
+                yield [_without(sample, self.sheet.changed) for sample in samples]
         yield []
 
     def _read_back(self, candidate: Candidate | None, records: list[Values]) -> tuple[list[Item], list[Fault]]:
-        page, found = self._page, []
+        page, extracted = self._page, []
         if candidate:
-            found = convert_rows(candidate.wrapper, extract(candidate.wrapper, page.root).rows, page.base, page)
-        made = [flat_item(self._parent.wrapper, self.sheet.blank() | values) for values in found]
-        paths = paths_in([*made, *(flat_item(self._parent.wrapper, record) for record in records)])
+            extracted = convert_rows(candidate.wrapper, extract(candidate.wrapper, page.root).rows, page.base, page)
+        made = [_flat_item(self._parent.wrapper, self.sheet.blank() | values) for values in extracted]
+        paths = paths_in([*made, *(_flat_item(self._parent.wrapper, record) for record in records)])
         faults: list[Fault] = []
         for number, record in enumerate(records, 1):
-            shown = ExamplePage(
-                self.document, [flat_item(self._parent.wrapper, record)], [f"Record {number}"] * self.sheet.is_list
-            )
-            faults += faults_of(shown, page, made, [path for path in paths if path[0] in record])
+            places = [f"Record {number}"] if self.sheet.is_list else []
+            example = ExamplePage(self.document, [_flat_item(self._parent.wrapper, record)], places)
+            faults += faults_of(example, page, made, [path for path in paths if path[0] in record])
         return made, faults
 
-    def _described(self, version: Version, rows: list[Row]) -> Version:
-        """Say where the person's values overrule the spider's."""
+    def _as_repair(self, version: Version, rows: list[Row]) -> Version:
+        """The version, tied to its incident, with the fields that it heals and those where it overrides the spider."""
         incident, given = self.incident, self._stored.items if self._stored else []
-        earlier = [each for each in self.state.versions if each.is_repair and each.incident == incident.key]
+        earlier = [repair for repair in self.state.versions if repair.is_repair and repair.incident == incident.key]
         wrong = {name for name, report in incident.fields.items() if report.action in ("replaced", "removed")}
         wrong |= {name for name, report in incident.fields.items() if report.action == "unsure" and report.new}
         edited = self.sheet.given
-        overrides = wrong.union(self.sheet.disputed, *(each.overrides for each in earlier))
-        settled = edited.union(version.fields, *(each.overrides for each in earlier if each.learned_from == "label"))
+        overrides = wrong.union(self.sheet.disputed, *(repair.overrides for repair in earlier))
+        settled = edited.union(version.fields, *(old.overrides for old in earlier if old.learned_from == "label"))
         lost = {name for name, report in incident.fields.items() if report.action == "filled"}
         return replace(
             version,
             parent=self._parent.version.number,
             incident=incident.key,
             code=earlier[-1].code if earlier else self.state.output(incident.output).code,
-            healed=sorted(overrides.union(edited, lost, *(each.healed for each in earlier))),
+            healed=sorted(overrides.union(edited, lost, *(repair.healed for repair in earlier))),
             overrides=sorted(overrides & settled),
-            adds_records=any(each.adds_records for each in earlier) or 0 < len(given) < len(rows),
+            adds_records=any(repair.adds_records for repair in earlier) or 0 < len(given) < len(rows),
         )
 
-    def _serves(self, draft: UnsavedVersion, incident: Incident) -> bool:
-        """One change of the site can be behind several incidents."""
+    def _fits_incident(self, draft: UnsavedVersion, incident: Incident) -> bool:
+        """Whether the new wrapper fits an open incident's page, as one change can cause several incidents."""
         if incident.output != self.incident.output or incident.status != "open" or incident.sample is None:
             return False
         try:
-            root = self._archive.sample(incident.sample).page.root
+            root = self._type_store.sample(incident.sample).page.root
         except StoreCorrupt:
             return False
         return extract(draft.wrapper, root).fits
 
 
 def _without(sample: Sample, names: Collection[str]) -> Sample:
-    places = [{name: found for name, found in row.items() if name not in names} for row in sample.labels.places]
+    places = [{name: refs for name, refs in row.items() if name not in names} for row in sample.labels.places]
     return Sample(sample.html, replace(sample.labels, places=places))
 
 
@@ -183,20 +182,20 @@ class Worksheet:
 
     def draft(self) -> list[Item]:
         """The records for a person to edit, with blank ones where too few were recovered."""
-        padding = [self.blank()] * (1 + self.is_list - len(self.records))
-        return [flat_item(self._wrapper, record) for record in self.records + padding]
+        padding = [self.blank()] * ((2 if self.is_list else 1) - len(self.records))
+        return [_flat_item(self._wrapper, record) for record in self.records + padding]
 
     def enter(self, index: int, name: str, given: Sequence[Any]) -> None:
-        """With no values: the record lacks the field."""
+        """Set a field of a record. No values means that the record lacks it."""
         model = self._model(name)
         if index and not self.is_list:
             raise ExampleError(f"This page type has one record a page, so there is no record {index + 1}.")
         if index > len(self.records):
             raise ExampleError(f"Give record {len(self.records) + 1} before record {index + 1}.")
-        given = [each for each in map(clean, given) if not is_blank(each) and not _is_stand_in(model, each)]
+        given = [value for value in map(clean, given) if not is_blank(value) and not _is_default(model, value)]
         if len(given) > 1 and not model.field.many:
             raise ExampleError(f"{printable(name)} holds one value, not {len(given)}.")
-        values = [typed(model, each, self._search) for each in given]
+        values = [_typed_value(model, value, self._search) for value in given]
         if values and model.field.join is not None:
             values = [model.field.join.join(values)]
         if index == len(self.records):
@@ -219,7 +218,7 @@ class Worksheet:
             except ExampleError as error:
                 raise ExampleError(f"Item {index + 1}: {error}") from None
 
-    def settled(self) -> list[Values]:
+    def to_learn(self) -> list[Values]:
         """The records to learn from. A field that was given in some records is unknown in the others."""
         given = self.given
         records = [
@@ -241,55 +240,54 @@ class Worksheet:
 
 
 def _filled(value: Any) -> list[Any]:
-    return [each for _, each in leaves(value) if not is_blank(each)]
+    return [leaf for _, leaf in leaves(value) if not is_blank(leaf)]
 
 
-def _is_stand_in(model: FieldModel, value: Any) -> bool:
+def _is_default(model: FieldModel, value: Any) -> bool:
     """Whether this is what the spider gives where the page has nothing, such as 'N/A' or False."""
-    empty = model.field.empty
-    return ":" in empty and empty not in ("none:", "list:") and str(value).lower() == str(unpack(empty)).lower()
+    return model.field.has_stand_in and str(value).lower() == str(unpack(model.field.empty)).lower()
 
 
-def flat_item(wrapper: Wrapper, values: Values) -> Item:
+def _flat_item(wrapper: Wrapper, values: Values) -> Item:
     """An item with each field under its own name, however deep it lies in the spider's."""
     item: Item = {}
-    for name, found in values.items():
-        flat = [value for _, value in leaves(found) if not is_blank(value)]
+    for name, held in values.items():
+        flat = [value for _, value in leaves(held) if not is_blank(value)]
         item[name] = flat if EACH in wrapper.by_name[name].field.path else flat[0] if flat else None
     return item
 
 
-def place(parent: Wrapper, page: Page, records: Sequence[Values]) -> tuple[Wrapper, list[int], list[Row]]:
+def _locate(parent: Wrapper, page: Page, records: Sequence[Values]) -> tuple[Wrapper, list[int], list[Row]]:
     """The heads and rows of all the page's records, and the parent with the conversions that they need.
 
     A field that a record leaves out is unknown there.
     """
     looked_up = [model for model in parent.fields if model.field.conversion.kind == "lookup"]
     plain = [{k: v for k, v in record.items() if parent.by_name[k] not in looked_up} for record in records]
-    labelling = label([Example(page, [flat_item(parent, record) for record in plain])])
+    labelling = label([Example(page, [_flat_item(parent, record) for record in plain])])
     if not labelling.pages:
         raise ExampleError("The records cannot be told apart on the page: give values that differ between them.")
-    found = labelling.pages[0]
-    owners = [max(records, key=lambda record: _shared(labelling, row, record, page)) for row in found.rows]
-    areas = records_at(page, found.heads) if labelling.is_list else [WHOLE_PAGE]
-    for row, record, area in zip(found.rows, owners, areas, strict=True):
+    labelled = labelling.pages[0]
+    owners = [max(records, key=lambda record: _shared(labelling, row, record, page)) for row in labelled.rows]
+    areas = records_at(page, labelled.heads) if labelling.is_list else [WHOLE_PAGE]
+    for row, record, area in zip(labelled.rows, owners, areas, strict=True):
         for model in looked_up:
-            cells = [looked_up_cell(model, value, page, area) for value in record.get(model.name, ())]
+            cells = [_looked_up_cell(model, value, page, area) for value in record.get(model.name, ())]
             row[model.name] = [cell for cell in cells if cell]
         for name in row.keys() - record.keys():
             del row[name]
-    schema = [_converting(each, labelling, found, owners) for each in parent.schema]
+    schema = [_with_conversion(field, labelling, labelled, owners) for field in parent.schema]
     parent = replace(parent, schema=schema)
     if not labelling.is_list:
-        return parent, found.heads, found.rows
+        return parent, labelled.heads, labelled.rows
     cuts = labelling.cuts | {model.name: model.cuts or [""] for model in looked_up}
-    wrapper = induce(Labelling(schema, True, [found], cuts), parent)
-    heads = sorted([*found.heads, *other_records(wrapper, page, found.heads)])
+    wrapper = induce(Labelling(schema, True, [labelled], cuts), parent)
+    heads = sorted([*labelled.heads, *other_records(wrapper, page, labelled.heads)])
     return parent, heads, rows_at(wrapper, page, heads)
 
 
 def _shared(labelling: Labelling, row: Row, record: Values, page: Page) -> int:
-    return sum(_gives(each, row, record, page) for each in labelling.fields if row.get(each.name))
+    return sum(_gives(field, row, record, page) for field in labelling.fields if row.get(field.name))
 
 
 def _gives(field: Field, row: Row, record: Values, page: Page) -> bool:
@@ -297,21 +295,21 @@ def _gives(field: Field, row: Row, record: Values, page: Page) -> bool:
     return len(ours) == len(theirs) and all(map(same_value, ours, theirs))
 
 
-def _converting(field: Field, labelling: Labelling, found: LabelledPage, records: Sequence[Values]) -> Field:
-    """The spider's own conversion stays, unless the page now writes the values in a way that it misreads."""
-    pairs = [(row, record) for row, record in zip(found.rows, records, strict=True) if row.get(field.name)]
-    fresh = next((each for each in labelling.fields if each.name == field.name and each.source == "page"), None)
-    if fresh is None or all(_gives(field, row, record, found.page) for row, record in pairs):
+def _with_conversion(field: Field, labelling: Labelling, labelled: LabelledPage, records: Sequence[Values]) -> Field:
+    """The field, with a newly learned conversion if its own misreads the values as the page now writes them."""
+    pairs = [(row, record) for row, record in zip(labelled.rows, records, strict=True) if row.get(field.name)]
+    fresh = next((other for other in labelling.fields if other.name == field.name and other.source == "page"), None)
+    if fresh is None or all(_gives(field, row, record, labelled.page) for row, record in pairs):
         return field
     return replace(field, conversion=fresh.conversion, join=fresh.join)
 
 
-def typed(model: FieldModel, given: Any, search: Search) -> Any:
-    """Raises an ExampleError that names the field, if the page does not show the value."""
+def _typed_value(model: FieldModel, given: Any, search: Search) -> Any:
+    """A typed value as the item holds it. Raises an ExampleError if the page does not show it."""
     field, page = model.field, search.page
     if field.conversion.kind == "lookup":
         return _looked_up(model, given, page)
-    candidates = [each for each in _interpretations(field, given, search) if each is not None]
+    candidates = [value for value in _interpretations(field, given, search) if value is not None]
     for value in candidates:
         if is_on_page(search, value):
             return value
@@ -330,7 +328,7 @@ def _interpretations(field: Field, given: Any, search: Search) -> Iterator[Any]:
         as_shown = [replace(conversion, decimal_mark=mark) for mark in (conversion.decimal_mark, ".", ",")]
         as_held = [replace(conversion, decimal_mark=".", scale=1)]
         order = as_shown + as_held if isinstance(given, str) else as_held
-        yield from (each.apply(text, text, True, "") for each in order)
+        yield from (form.apply(text, text, True, "") for form in order)
     else:
         yield conversion.apply(text, text, True, page.base)
 
@@ -338,7 +336,7 @@ def _interpretations(field: Field, given: Any, search: Search) -> Iterator[Any]:
 def _looked_up(model: FieldModel, given: Any, page: Page) -> Any:
     table = {key: unpack(packed) for key, packed in model.field.conversion.table}
     for key, value in table.items():
-        if fold(str(given)) in (key, fold(str(value))) and looked_up_cell(model, value, page, WHOLE_PAGE):
+        if fold(str(given)) in (key, fold(str(value))) and _looked_up_cell(model, value, page, WHOLE_PAGE):
             return value
     known = ", ".join(f"'{key}' for {value}" for key, value in table.items())
     raise ExampleError(
@@ -347,7 +345,7 @@ def _looked_up(model: FieldModel, given: Any, page: Page) -> Any:
     )
 
 
-def looked_up_cell(model: FieldModel, value: Any, page: Page, record: Record) -> Cell | None:
+def _looked_up_cell(model: FieldModel, value: Any, page: Page, record: Record) -> Cell | None:
     """The first word or class name in a record that the field's table turns into the value."""
     refs = [page.plainest(page.texts[at]) for at in record.texts(page)]
     refs += [TextRef(n, "@class", page.classes[n], page.first[n]) for n in record.nodes(page) if page.classes[n]]

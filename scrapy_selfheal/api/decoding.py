@@ -1,4 +1,4 @@
-"""Files as people save them, as clean text."""
+"""Decodes saved files, whatever their encoding, and normalises their text."""
 
 from __future__ import annotations
 
@@ -10,24 +10,15 @@ from contextlib import suppress
 from w3lib.encoding import html_body_declared_encoding
 
 _WESTERN = "cp1252"  # what a browser and Scrapy assume of a page that declares nothing
-_LEGACY: tuple[str, ...] = (
-    "cp1250",
-    "cp1251",
-    "cp932",
-    "gb18030",
-    "big5",
-    "cp949",
-    "euc_jp",
-    "koi8_r",
-    "mac_roman",
-    "cp850",
+_LEGACY = (
+    *("cp1250", "cp1251", "cp932", "gb18030", "big5", "cp949", "euc_jp", "koi8_r", "mac_roman", "cp850"),
+    *("iso8859_2", "iso8859_15", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
 )
-_LEGACY += ("iso8859_2", "iso8859_15", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874")
 _SPACES = dict.fromkeys(map(ord, "\xa0\u202f\u2007"), " ")
 
 
 def tidy(text: str) -> str:
-    """Without what an editor or a file system chose: the BOM, the line ends and the Unicode form."""
+    """The text in NFC, with Unix line ends and no BOM."""
     return unicodedata.normalize("NFC", text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
 
 
@@ -59,18 +50,19 @@ def decodings(data: bytes, declared: str | None = None) -> Iterator[str]:
 def _guesses(data: bytes) -> list[str]:
     from charset_normalizer import from_bytes
 
-    found = from_bytes(data, cp_isolation=[_WESTERN, *_LEGACY], preemptive_behaviour=False)
-    least = min((each.chaos for each in found), default=0)
+    matches = from_bytes(data, cp_isolation=[_WESTERN, *_LEGACY], preemptive_behaviour=False)
+    least = min((match.chaos for match in matches), default=0)
     # A few accents fit many code pages equally well.
-    western = any(_WESTERN in each.could_be_from_charset and each.chaos <= least + 0.02 for each in found)
-    return [_WESTERN] * western + [each.encoding for each in found]
+    western = any(_WESTERN in match.could_be_from_charset and match.chaos <= least + 0.02 for match in matches)
+    encodings = [match.encoding for match in matches]
+    return [_WESTERN, *encodings] if western else encodings
 
 
 def decode_page(data: bytes, shown: Sequence[str] = ()) -> str:
     """Where the encoding is in doubt, the one wins in which most of the `shown` texts are on the page."""
-    found = decodings(data, html_body_declared_encoding(data))
-    telling = [text for text in shown if not text.isascii()]
-    return max(found, key=lambda html: count_shown(telling, html)) if telling else next(found)
+    texts = decodings(data, html_body_declared_encoding(data))
+    non_ascii = [text for text in shown if not text.isascii()]
+    return max(texts, key=lambda html: count_shown(non_ascii, html)) if non_ascii else next(texts)
 
 
 def count_shown(texts: Sequence[str], html: str) -> int:

@@ -29,19 +29,19 @@ class Fault(NamedTuple):
     off_page: bool
 
 
-def faults_of(shown: ExamplePage, page: Page, made: Sequence[Item], paths: Sequence[Path]) -> Iterator[Fault]:
+def faults_of(example: ExamplePage, page: Page, made: Sequence[Item], paths: Sequence[Path]) -> Iterator[Fault]:
     """Where the items that a wrapper made differ from those shown, in the fields at `paths`."""
     search = Search(page)
-    for index, item in enumerate(shown.items):
+    for index, item in enumerate(example.items):
         ours = min(made, key=lambda other: len(_differing(item, other, paths)), default={})
         for path in _differing(item, ours, paths):
-            start = f"{shown.place(index)}: {printable(field_name(path))}:"
+            start = f"{example.place(index)}: {printable(field_name(path))}:"
             lost = [value for value in values_at(item, path) if not is_on_page(search, value)]
             for value in lost:
                 yield Fault(f"{start} {not_on_page(value, page)}", True)
             if not lost:
-                wanted, found = _listed(values_at(item, path)), _listed(values_at(ours, path))
-                yield Fault(f"{start} the example has {wanted}, but the rule that fits best gives {found}.", False)
+                wanted, given = _listed(values_at(item, path)), _listed(values_at(ours, path))
+                yield Fault(f"{start} the example has {wanted}, but the rule that fits best gives {given}.", False)
 
 
 def paths_in(items: Sequence[Item]) -> list[Path]:
@@ -54,11 +54,11 @@ def _differing(item: Item, other: Item, paths: Sequence[Path]) -> list[Path]:
 
 
 def refuse(faults: Sequence[Fault]) -> NoReturn:
-    """A value that is not on its page spoils its field on the other pages too, so those come first."""
-    lines = [each.message for each in faults if each.off_page] or [each.message for each in faults]
+    """Raise an ExampleError. If any value is not on its page, only those are named, as they cause other faults."""
+    lines = [fault.message for fault in faults if fault.off_page] or [fault.message for fault in faults]
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"And {len(lines) - _MOST_LINES} more."]
-    if not any(each.off_page for each in faults):
+    if not any(fault.off_page for fault in faults):
         lines.append("Take each field from the same place on every page, written in the same way.")
         lines.append("On a page with many records, it can help to give all of them.")
     raise ExampleError("\n".join(lines))
@@ -83,9 +83,8 @@ def not_on_page(value: Any, page: Page) -> str:
 
 
 def _listed(values: Sequence[Any]) -> str:
-    return (
-        ", ".join(printable(f"'{each}'" if isinstance(each, str) else str(each), 200) for each in values) or "nothing"
-    )
+    texts = (f"'{value}'" if isinstance(value, str) else str(value) for value in values)
+    return ", ".join(printable(text, 200) for text in texts) or "nothing"
 
 
 def nearest_text(value: Any, page: Page) -> str:
@@ -106,16 +105,16 @@ def _similarity(wanted: str, text: str) -> float:
 
 
 def _by_distance(value: Any, texts: list[str]) -> str:
-    """Numbers and dates are near by their value, however the page writes them."""
-    found: list[tuple[Any, str]] = []
+    """The text whose number or date is nearest to the value, in any notation; '' if there is none."""
+    distances: list[tuple[Any, str]] = []
     if isinstance(value, int | float | Decimal) and (number := Decimal(str(value))).is_finite():
         undated = (text for text in texts if not re.search(DATE, text))
         read = ((read_number(token[0], ""), text) for text in undated for token in numbers_in(text))
-        found = [(abs(each - number), text) for each, text in read if each is not None]
+        distances = [(abs(amount - number), text) for amount, text in read if amount is not None]
     elif isinstance(value, str | date):
         with suppress(ValueError):
             day = date.fromisoformat(str(value)[:10])
             dated = [(token[0], text) for text in texts for token in re.finditer(DATE, text)][:200]
             moments = ((read_date(token, None), text) for token, text in dated)
-            found = [(abs(each.date() - day), text) for each, text in moments if each]
-    return min(found, key=lambda pair: pair[0], default=(0, ""))[1]
+            distances = [(abs(moment.date() - day), text) for moment, text in moments if moment]
+    return min(distances, key=lambda pair: pair[0], default=(0, ""))[1]

@@ -23,7 +23,7 @@ Download = Callable[[Sequence[str]], Mapping[str, Document]]
 
 
 @dataclass
-class _Entry:
+class _WrittenItem:
     place: str
     item: Item
     page: str | Path  # a URL, or a file
@@ -42,7 +42,7 @@ def _on_disk(path: Path) -> Path:
     """A file's name may be in another Unicode form than the one that was typed."""
     if path.exists() or not path.parent.is_dir():
         return path
-    return next((each for each in path.parent.iterdir() if squeeze(each.name) == squeeze(path.name)), path)
+    return next((sibling for sibling in path.parent.iterdir() if squeeze(sibling.name) == squeeze(path.name)), path)
 
 
 def open_page(page: str, download: Download, url: str = "") -> Document:
@@ -59,17 +59,17 @@ def read_items(path: Path, html: str) -> list[Item]:
 def read_examples(paths: Sequence[Path], download: Download, default_page: str | None = None) -> list[ExamplePage]:
     """Items that name the same page are its records. A line with no values names a page that has none."""
     texts = {path: list(decodings(read_file(path))) for path in paths}
-    files = {path: _entries(found[0], path, default_page) for path, found in texts.items()}
-    urls = [each.page for entries in files.values() for each in entries if isinstance(each.page, str)]
+    files = {path: _entries(decoded[0], path, default_page) for path, decoded in texts.items()}
+    urls = [entry.page for entries in files.values() for entry in entries if isinstance(entry.page, str)]
     downloaded = download(list(dict.fromkeys(urls))) if urls else {}
-    pages: dict[str | Path, list[_Entry]] = {}
+    pages: dict[str | Path, list[_WrittenItem]] = {}
     for path, entries in files.items():
         if len(texts[path]) > 1:
-            html = " ".join(_readable(page, downloaded) for page in {each.page for each in entries})
+            html = " ".join(_readable(page, downloaded) for page in {entry.page for entry in entries})
             entries = _entries(max(texts[path], key=lambda text: count_shown(_words(text), html)), path, default_page)
         for entry in entries:
             pages.setdefault(entry.page, []).append(entry)
-    return [_shown(page, entries, downloaded) for page, entries in pages.items()]
+    return [_example_page(page, entries, downloaded) for page, entries in pages.items()]
 
 
 def _words(text: str) -> list[str]:
@@ -83,17 +83,17 @@ def _readable(page: str | Path, downloaded: Mapping[str, Document]) -> str:
         return ""
 
 
-def _shown(page: str | Path, entries: list[_Entry], downloaded: Mapping[str, Document]) -> ExamplePage:
-    filled = [each for each in entries if each.item]
-    items, url = [each.item for each in filled], next((each.url for each in entries if each.url), "")
+def _example_page(page: str | Path, entries: list[_WrittenItem], downloaded: Mapping[str, Document]) -> ExamplePage:
+    filled = [entry for entry in entries if entry.item]
+    items, url = [entry.item for entry in filled], next((entry.url for entry in entries if entry.url), "")
     try:
         document = downloaded[page] if isinstance(page, str) else Document.of(page.name, read_file(page), url, items)
     except ExampleError as error:
         raise ExampleError(f"{entries[0].place}: {error}") from None
-    return ExamplePage(document, items, [each.place for each in filled])
+    return ExamplePage(document, items, [entry.place for entry in filled])
 
 
-def _entries(text: str, path: Path, default_page: str | None) -> list[_Entry]:
+def _entries(text: str, path: Path, default_page: str | None) -> list[_WrittenItem]:
     entries = []
     for place, item in _items(text, path):
         page, url, folder = item.pop(PAGE, None), item.pop(URL, None) or "", path.parent
@@ -107,22 +107,22 @@ def _entries(text: str, path: Path, default_page: str | None) -> list[_Entry]:
             raise ExampleError(f'{place}: "{URL}" must be the address of the page, from http:// or https:// on.')
         # An example file that was written on Windows must work elsewhere too.
         file = Path(os.path.normpath(folder / os.path.expanduser(page.replace("\\", "/"))))
-        entries.append(_Entry(place, item, page if is_url(page) else file, url))
+        entries.append(_WrittenItem(place, item, page if is_url(page) else file, url))
     return entries
 
 
 def _items(text: str, path: Path) -> list[tuple[str, Item]]:
     """Each item, after the place where it is written."""
-    name, found = printable(path.name, 200), []
+    name, items = printable(path.name, 200), []
     for line, value in _values(plain_spaces(text), name):
         for number, item in enumerate(value, 1) if isinstance(value, list) else [(0, value)]:
             place = f"{name}, item {number}" if number else f"{name}, line {line}"
             if not isinstance(item, dict):
                 raise ExampleError(f"{place}: an item is a JSON object, not {printable(json.dumps(item))}.")
-            found.append((place, clean(item)))
-    if not found:
+            items.append((place, clean(item)))
+    if not items:
         raise ExampleError(f"{name} holds no items.")
-    return found
+    return items
 
 
 def _values(text: str, name: str) -> Iterator[tuple[int, Any]]:

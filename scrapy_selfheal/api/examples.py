@@ -31,7 +31,7 @@ from .diagnostics import Fault, faults_of, paths_in, refuse
 from .documents import ExamplePage
 from .errors import ExampleError
 
-DICTS = "item:dict"  # the output that examples teach
+DICTS = "item:dict"  # the output that is learned from examples
 
 T = TypeVar("T")
 
@@ -67,30 +67,31 @@ class UnsavedVersion:
 class LearnedExamples:
     output: Output
     drafts: list[UnsavedVersion]  # one for each layout
-    found: list[tuple[ExamplePage, int]] = field(default_factory=list)  # each example page, and how many items it gives
+    item_counts: list[tuple[ExamplePage, int]] = field(default_factory=list)  # what the wrappers read of each example
 
 
 def learn_examples(
     examples: Sequence[ExamplePage], policy: Policy, progress: Callable[[int], None] = lambda pages: None
 ) -> LearnedExamples:
     """`progress` is told how many more pages are done."""
-    for each in examples:
-        each.document.check_size(policy)
-    filled = [each for each in examples if paths_in(each.items)]
+    for example in examples:
+        example.document.check_size(policy)
+    filled = [example for example in examples if paths_in(example.items)]
     if not filled:
         raise ExampleError("The examples hold no values: give at least one page with an item.")
     learned = LearnedExamples(_output(examples, filled), [])
-    shown = {id(sample): (each, sample) for each in filled for sample in [_sample(each, each.items)]}
+    sampled = [(example, _sample(example, example.items)) for example in filled]
+    by_id = {id(sample): (example, sample) for example, sample in sampled}
     faults: list[Fault] = []
-    for group in by_layout([sample for _, sample in shown.values()]):
-        pairs = [shown[id(sample)] for sample in group]
+    for group in by_layout([sample for _, sample in sampled]):
+        pairs = [by_id[id(sample)] for sample in group]
         samples = most_telling(_completed(pairs))
         candidate = learn(samples)
-        paths = paths_in([item for each, _ in pairs for item in each.items])
-        for each, sample in pairs:
+        paths = paths_in([item for example, _ in pairs for item in example.items])
+        for example, sample in pairs:
             made = _read_back(candidate.wrapper, sample) if candidate else []
-            faults += faults_of(each, sample.page, made, paths)
-            learned.found.append((each, len(made)))
+            faults += faults_of(example, sample.page, made, paths)
+            learned.item_counts.append((example, len(made)))
         if candidate and not faults:
             learned.drafts.append(UnsavedVersion.of(candidate, samples, DICTS, "examples"))
         progress(len(group))
@@ -107,27 +108,27 @@ def _bare(output: Output) -> list[list[int]]:
     return [sorted(skeleton) for skeleton in output.bare_skeletons]
 
 
-def _sample(shown: ExamplePage, items: Sequence[Item]) -> Sample:
-    document = shown.document
+def _sample(example: ExamplePage, items: Sequence[Item]) -> Sample:
+    document = example.document
     return Sample.of_items(document.html, document.address, items, {"url": document.url} if document.url else {})
 
 
 def _completed(pairs: Sequence[tuple[ExamplePage, Sample]]) -> list[Sample]:
     """The samples, with the records that the person left out."""
     samples = [sample for _, sample in pairs]
-    if all(len(shown.items) == 1 for shown, _ in pairs):
+    if all(len(example.items) == 1 for example, _ in pairs):
         return samples
     labelling = label([sample.example() for sample in samples])
     if not labelling.pages or not labelling.cuts:
         return samples
-    wrapper, labelled = induce(labelling), {id(each.page): each for each in labelling.pages}
+    wrapper, labelled = induce(labelling), {id(page.page): page for page in labelling.pages}
     completed = []
-    for shown, sample in pairs:
+    for example, sample in pairs:
         own = labelled.get(id(sample.page))
         others = other_records(wrapper, sample.page, own.heads) if own and own.complete else []
         if own and others:
             rows = rows_at(wrapper, sample.page, sorted([*own.heads, *others]))
-            sample = _sample(shown, _items(wrapper, rows, sample.page, sample.context))
+            sample = _sample(example, _items(wrapper, rows, sample.page, sample.context))
         completed.append(sample)
     return completed
 
@@ -137,29 +138,29 @@ def _items(wrapper: Wrapper, rows: Sequence[Row], page: Page, context: dict[str,
 
 
 def _read_back(wrapper: Wrapper, sample: Sample) -> list[Item]:
-    """A value that never varies passes for a constant of a spider's. Of examples, it is one that the page lacks."""
+    """The items that a wrapper makes of a sample, without constants: an example's values must be on its page."""
     items = _items(wrapper, extract(wrapper, sample.page.root).rows, sample.page, sample.context)
     for item in items:
-        for each in wrapper.schema:
-            if each.source == "constant":
-                each.put(item, [])
+        for item_field in wrapper.schema:
+            if item_field.source == "constant":
+                item_field.put(item, [])
     return items
 
 
 def _output(examples: Sequence[ExamplePage], filled: Sequence[ExamplePage]) -> Output:
-    items = [item for each in filled for item in each.items]
+    items = [item for example in filled for item in example.items]
     blank = {key: blank_form(items, key) for key in items[0] if all(key in item for item in items)}
     output = Output("item", {"classes": {}, "keys": sorted(set(chain(*items)))}, blank)
-    for each in examples:
-        if not paths_in(each.items):
-            output.bare_skeletons.append(_sample(each, []).skeleton)
-            if each.document.url and all(other.document.url for other in filled):
-                output.bare_kinds.append(url_kind(each.document.url))
+    for example in examples:
+        if not paths_in(example.items):
+            output.bare_skeletons.append(_sample(example, []).skeleton)
+            if example.document.url and all(other.document.url for other in filled):
+                output.bare_kinds.append(url_kind(example.document.url))
     return output
 
 
 def other_records(wrapper: Wrapper, page: Page, heads: Sequence[int]) -> list[int]:
-    """The records that stand as the given ones do. None if the mark-up tells all of them from the given ones."""
+    """The heads of the other records at the same place as `heads`. Empty if none has the same classes as these."""
     names = [_names(page, head) for head in heads]
     shared = {
         tag_path: set.intersection(
@@ -173,17 +174,17 @@ def other_records(wrapper: Wrapper, page: Page, heads: Sequence[int]) -> list[in
         if tag_path in shared and node not in heads and not page.hidden[node] and shared[tag_path] <= _names(page, node)
     ]
     usual = [model for model in wrapper.required if not model.outside]
-    found = [n for n in alike if 2 * sum(bool(read_field(model, page.elements[n])) for model in usual) > len(usual)]
+    others = [n for n in alike if 2 * sum(bool(read_field(model, page.elements[n])) for model in usual) > len(usual)]
     styles = {page.styles[head] for head in heads}
-    return found if any(page.styles[node] in styles for node in found) else []
+    return others if any(page.styles[node] in styles for node in others) else []
 
 
 def _names(page: Page, node: int) -> set[tuple[int, str]]:
     """The classes and ids on the way down to an element, by depth."""
     return {
-        (page.depth[each], DIGITS.sub("", name))
-        for each in page.ancestors(node)
-        for name in (*page.classes[each].split(), "#" + page.attribute(each, "id"))
+        (page.depth[above], DIGITS.sub("", name))
+        for above in page.ancestors(node)
+        for name in (*page.classes[above].split(), "#" + page.attribute(above, "id"))
     }
 
 
@@ -201,9 +202,9 @@ class Stored:
     closed: Sequence[Incident] = ()
 
 
-def decide(archive: PageTypeStore, decision: Callable[[State], T]) -> tuple[State, T]:
+def decide(type_store: PageTypeStore, decision: Callable[[State], T]) -> tuple[State, T]:
     """The state after the decision, and what the decision returned."""
-    return cast(tuple[State, T], archive.commit([decided(lambda state: (state, decision(state)))])[0])
+    return cast(tuple[State, T], type_store.commit([decided(lambda state: (state, decision(state)))])[0])
 
 
 def decided(decision: Callable[[State], object]) -> Change:
@@ -215,28 +216,27 @@ def addition(draft: UnsavedVersion, add: Callable[[State, Version, list[SampleRe
     return Change(lambda state, refs: add(state, draft.version, refs), draft.samples, blobs)
 
 
-def store_examples(archive: PageTypeStore, learned: LearnedExamples, policy: Policy) -> Stored:
-    """The examples take the place of earlier ones. The same examples again change nothing, so repairs stay."""
-    snapshot = archive.snapshot()
+def store_examples(type_store: PageTypeStore, learned: LearnedExamples, policy: Policy) -> Stored:
+    """Replace the wrappers of items with those learned. The same examples again change nothing, so repairs stay."""
+    snapshot = type_store.snapshot()
     state, drafts = snapshot.state, learned.drafts
-    items = [
-        each for each in state.versions if each.output.startswith("item:") and each.status in ("active", "pending")
-    ]
-    taught = [each for each in items if not each.is_repair]
-    same = {(each.learned_from, each.code) for each in taught} == {("examples", draft.version.code) for draft in drafts}
-    if same and not snapshot.damage:
-        return Stored(taught, False)
-    outdated = [each for each in items if not _still_serves(each, snapshot.wrappers.get(each.wrapper), drafts)]
-    earlier = [each.number for each in taught if each.output == DICTS]
+    live = (version for version in state.versions if version.status in ("active", "pending"))
+    items = [version for version in live if version.output.startswith("item:")]
+    originals = [version for version in items if not version.is_repair]
+    sources = {(version.learned_from, version.code) for version in originals}
+    if sources == {("examples", draft.version.code) for draft in drafts} and not snapshot.damage:
+        return Stored(originals, False)
+    outdated = [old for old in items if not _still_serves(old, snapshot.wrappers.get(old.wrapper), drafts)]
+    earlier = [version.number for version in originals if version.output == DICTS]
     changes = [addition(draft, partial(decisions.add_version, replaces=earlier)) for draft in drafts]
-    numbers = [each.number for each in outdated]
+    numbers = [version.number for version in outdated]
     changes.append(decided(lambda state: decisions.accept_examples(state, DICTS, learned.output, numbers)))
-    *versions, closed = archive.commit(changes, most_pages=policy.most_stored_pages)
+    *versions, closed = type_store.commit(changes, most_pages=policy.most_stored_pages)
     return Stored(cast(list[Version], versions), True, outdated, cast(list[Incident], closed))
 
 
 def _still_serves(version: Version, wrapper: Wrapper | None, drafts: Sequence[UnsavedVersion]) -> bool:
-    """A repair stays if it reads the same fields from a layout that the examples do not show."""
+    """Whether a version is a repair that reads the same fields from a layout that the examples do not show."""
     if not version.is_repair or version.output != DICTS or wrapper is None:
         return False
     return all(

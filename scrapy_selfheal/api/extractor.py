@@ -26,7 +26,7 @@ from .documents import Document, ExamplePage, clean, is_url
 from .errors import ExampleError, ExtractionError
 from .examples import DICTS, LearnedExamples, UnsavedVersion, learn_examples, store_examples
 from .extraction import read
-from .listing import archive_for_examples, find, layouts_of
+from .listing import find, layouts_of, page_type_for_examples
 
 logger = logging.getLogger("scrapy_selfheal")
 
@@ -59,7 +59,8 @@ class Extractor:
 
         Raises an `ExampleError` unless what is learned gives every value back.
         """
-        return cls._of(learn_examples([_shown(number, each) for number, each in enumerate(examples, 1)], Policy()))
+        pages = [_example_page(number, example) for number, example in enumerate(examples, 1)]
+        return cls._of(learn_examples(pages, Policy()))
 
     def extract(self, page: PageLike, url: str = "") -> list[dict[str, Any]]:
         """The page's items. `url` makes its links absolute.
@@ -67,7 +68,7 @@ class Extractor:
         A changed page is recovered, with a warning in the log. If that fails, it raises an `ExtractionError`.
         """
         document = _document(page, url, "the page")
-        layouts = [Layout(each.version, each.wrapper) for each in self._learned.drafts[::-1]]
+        layouts = [Layout(draft.version, draft.wrapper) for draft in self._learned.drafts[::-1]]
         reading = read(document, self._learned.output, layouts, Policy())
         name = printable(document.url or document.name, 200)
         if reading.outcome == "failed":
@@ -84,8 +85,8 @@ class Extractor:
             _to_file(Path(location), self._learned)
             return
         with _opened(location) as store:
-            urls = [each.document.url for each, _ in self._learned.found]
-            store_examples(archive_for_examples(store, page_type, urls), self._learned, Policy())
+            urls = [example.document.url for example, _ in self._learned.item_counts]
+            store_examples(page_type_for_examples(store, page_type, urls), self._learned, Policy())
 
     @classmethod
     def load(cls, location: str | os.PathLike[str], page_type: str | None = None) -> Self:
@@ -93,12 +94,12 @@ class Extractor:
         if page_type is None:
             return cls._of(_from_file(Path(location)))
         with _opened(location) as store:
-            return cls._of(_from_archive(find(store, page_type).archive(store)))
+            return cls._of(_from_store(find(store, page_type).page_type_store(store)))
 
 
 @contextmanager
 def _opened(location: str | os.PathLike[str]) -> Iterator[Store]:
-    """Our own errors are not public, so they leave as built-in ones."""
+    """Open a store, and raise its errors, which are not public, as OSError or ValueError."""
     try:
         with closing(open_store(os.fspath(location))) as store:
             yield store
@@ -108,7 +109,7 @@ def _opened(location: str | os.PathLike[str]) -> Iterator[Store]:
         raise ValueError(str(error)) from error
 
 
-def _shown(number: int, example: Any) -> ExamplePage:
+def _example_page(number: int, example: Any) -> ExamplePage:
     name = f"example {number}"
     if not isinstance(example, tuple | list) or len(example) not in (2, 3):
         raise ExampleError(f"{name} must be (page, items) or (page, items, url).")
@@ -156,8 +157,8 @@ class _Written(_FileHeader):
 
 
 def _to_file(path: Path, learned: LearnedExamples) -> None:
-    """The example pages stay out. An earlier file is replaced only by a whole one."""
-    layouts = [(each.version, msgspec.Raw(encode(each.wrapper))) for each in learned.drafts]
+    """Write the wrappers, without the example pages."""
+    layouts = [(draft.version, msgspec.Raw(encode(draft.wrapper))) for draft in learned.drafts]
     try:
         write_atomically(path, msgspec.json.encode(_Written(_FORMAT, learned.output, layouts)) + b"\n")
     except OSError as error:
@@ -182,9 +183,9 @@ def _from_file(path: Path) -> LearnedExamples:
     return LearnedExamples(written.output, drafts)
 
 
-def _from_archive(archive: PageTypeStore) -> LearnedExamples:
-    """Whoever taught the wrappers, an Extractor holds them as examples, and makes dicts."""
-    snapshot = archive.snapshot()
+def _from_store(type_store: PageTypeStore) -> LearnedExamples:
+    """A page type's wrappers in use, as if they had been learned from examples and made dicts."""
+    snapshot = type_store.snapshot()
     state = snapshot.state
     if snapshot.damage:
         raise snapshot.damage[0]
@@ -192,11 +193,11 @@ def _from_archive(archive: PageTypeStore) -> LearnedExamples:
     if len(names) != 1:
         raise ValueError(f"{state.name} gives {len(names) or 'no'} kinds of item, and an Extractor gives one.")
     layouts, output = layouts_of(state, snapshot.wrappers, names[0], "active")[::-1], state.outputs[names[0]]
-    keys = sorted({field.path[0] for each in layouts for field in each.wrapper.schema})
-    code = f"{digest(' '.join(each.version.wrapper for each in layouts)):08x}"
+    keys = sorted({field.path[0] for layout in layouts for field in layout.wrapper.schema})
+    code = f"{digest(' '.join(layout.version.wrapper for layout in layouts)):08x}"
     return LearnedExamples(
         Output("item", {"classes": {}, "keys": keys}, output.blank, bare_skeletons=output.bare_skeletons),
-        [UnsavedVersion(_as_examples(each.version, code), each.wrapper, []) for each in layouts],
+        [UnsavedVersion(_as_examples(layout.version, code), layout.wrapper, []) for layout in layouts],
     )
 
 

@@ -34,7 +34,7 @@ class Listed:
             raise self.content
         return self.content
 
-    def archive(self, store: Store) -> PageTypeStore:
+    def page_type_store(self, store: Store) -> PageTypeStore:
         return PageTypeStore(store, self.state.spider, self.state.callback, self.state.site)
 
     def damage(self, store: Store) -> StoreError | None:
@@ -44,40 +44,40 @@ class Listed:
                 store.blob(self.key, version.wrapper)
         except (StoreCorrupt, StoreTooNew) as error:
             # A crawl may just have replaced the wrapper.
-            is_stale = isinstance(self.content, State) and self.archive(store).state() != self.content
+            is_stale = isinstance(self.content, State) and self.page_type_store(store).state() != self.content
             return None if is_stale else error
         return None
 
 
 def page_types(store: Store) -> list[Listed]:
-    found = []
+    listed = []
     for key in store.keys():  # noqa: SIM118 (no dict)
         try:
-            archive = PageTypeStore.at(store, key)
-            if state := archive.state() if archive else None:
-                found.append(Listed(key, state))
+            type_store = PageTypeStore.at(store, key)
+            if state := type_store.state() if type_store else None:
+                listed.append(Listed(key, state))
         except (StoreCorrupt, StoreTooNew) as error:
-            found.append(Listed(key, error))
-    return sorted(found, key=lambda each: each.name)
+            listed.append(Listed(key, error))
+    return sorted(listed, key=lambda entry: entry.name)
 
 
 def matching(store: Store, text: str) -> list[Listed]:
     """The page type with this name or key; or else those with this name before the site; or else with it as a part."""
     listed = page_types(store)
-    for found in (
-        [each for each in listed if text in (each.name, each.key, printable(each.name, 200))],
-        [each for each in listed if text == each.name.rpartition("@")[0]],
-        [each for each in listed if fold(text) and fold(text) in fold(each.name)],
+    for matches in (
+        [entry for entry in listed if text in (entry.name, entry.key, printable(entry.name, 200))],
+        [entry for entry in listed if text == entry.name.rpartition("@")[0]],
+        [entry for entry in listed if fold(text) and fold(text) in fold(entry.name)],
     ):
-        if found:
-            return found
+        if matches:
+            return matches
     if not listed:
         raise Refused(f"The store at {store.location} is empty: crawl first, or name another store with --store.")
-    for each in listed:
+    for entry in listed:
         # A page type that cannot be read has lost its name, but its key starts with the name's words.
-        if isinstance(each.content, StoreError) and _letters(text) and _letters(text) in _letters(each.key):
-            return [each]
-    names = [each.name for each in listed]
+        if isinstance(entry.content, StoreError) and _letters(text) and _letters(text) in _letters(entry.key):
+            return [entry]
+    names = [entry.name for entry in listed]
     near = get_close_matches(text, names, 3, 0.5)
     raise Refused(
         f"No page type matches '{text}'. {'The nearest' if near else 'The store has'}: {_some(near or names)}."
@@ -89,17 +89,17 @@ def _letters(text: str) -> str:
 
 
 def find(store: Store, text: str) -> Listed:
-    found = matching(store, text)
-    if len(found) > 1:
-        raise Refused(f"'{text}' matches {len(found)} page types: {_some([each.name for each in found])}.")
-    return found[0]
+    matches = matching(store, text)
+    if len(matches) > 1:
+        raise Refused(f"'{text}' matches {len(matches)} page types: {_some([entry.name for entry in matches])}.")
+    return matches[0]
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + ", ..." * (len(names) > _MOST_NAMED)
+    return ", ".join(names if len(names) <= _MOST_NAMED else [*names[:_MOST_NAMED], "..."])
 
 
-def archive_for_examples(store: Store, name: str, urls: Collection[str]) -> PageTypeStore:
+def page_type_for_examples(store: Store, name: str, urls: Collection[str]) -> PageTypeStore:
     """The page type `spider[/callback][@site]`, which need not exist yet. `urls` are those of the example pages."""
     start, at, site = name.partition("@")
     spider, _, callback = start.rpartition("/") if "/" in start else (start, "", "parse")
@@ -108,16 +108,16 @@ def archive_for_examples(store: Store, name: str, urls: Collection[str]) -> Page
     if site:
         return PageTypeStore(store, spider, callback, site_of(site.lower().partition(":")[0]))
     # A site that has a page type of its own never looks at the one that serves all sites.
-    states = [each.content for each in page_types(store) if isinstance(each.content, State)]
-    known = [each.site for each in states if (each.spider, each.callback) == (spider, callback)]
+    states = [entry.content for entry in page_types(store) if isinstance(entry.content, State)]
+    known = [other.site for other in states if (other.spider, other.callback) == (spider, callback)]
     sites = {site_of(urlsplit(url).hostname) for url in urls if url}
-    meant = [each for each in known if each in sites] or ([""] if "" in known or not known else known)
+    meant = [host for host in known if host in sites] or ([""] if "" in known or not known else known)
     if len(meant) > 1:
         raise Refused(f"{spider}/{callback} has crawled several sites; add one of: {_some(['@' + s for s in meant])}.")
     return PageTypeStore(store, spider, callback, meant[0])
 
 
 def layouts_of(state: State, wrappers: Mapping[str, Wrapper], output: str, *statuses: str) -> list[Layout]:
-    """The newest first."""
-    versions = [each for each in state.versions[::-1] if each.output == output and each.status in statuses]
-    return [Layout(each, wrappers[each.wrapper]) for each in versions if each.wrapper in wrappers]
+    """An output's wrappers that have one of the statuses and could be read, the newest first."""
+    versions = [version for version in state.versions[::-1] if version.output == output and version.status in statuses]
+    return [Layout(version, wrappers[version.wrapper]) for version in versions if version.wrapper in wrappers]

@@ -37,63 +37,64 @@ class Relearning:
     left: list[Incident] = field(default_factory=list)  # about odd values that could not be learned
 
 
-def relearn_all(archive: PageTypeStore, policy: Policy, progress: Callable[[], None]) -> Relearning:
+def relearn_all(type_store: PageTypeStore, policy: Policy, progress: Callable[[], None]) -> Relearning:
     """`progress` is called after each version in use."""
-    snapshot, result = archive.snapshot(), Relearning()
+    snapshot, result = type_store.snapshot(), Relearning()
     state, changes = snapshot.state, []
     accepted: set[int] = set()
-    shifted = [each for each in state.incidents if each.kind == "content" and each.status == "open"]
-    pages = {each.number: archive.sample(each.sample) for each in shifted if each.sample}
+    shifted = [incident for incident in state.incidents if incident.kind == "content" and incident.status == "open"]
+    pages = {incident.number: type_store.sample(incident.sample) for incident in shifted if incident.sample}
     wrappers = dict(snapshot.wrappers)
-    for version in sorted(state.active(), key=lambda each: each.is_repair):
-        samples = archive.samples(version)
-        own = [each.number for each in shifted if each.output == version.output and not version.is_repair]
-        news = {n: pages[n] for n in own if n in pages and _shares_layout(pages[n], samples)}
-        samples = most_telling([*samples, *news.values()]) if news else samples
+    for version in sorted(state.active(), key=lambda version: version.is_repair):
+        samples = type_store.samples(version)
+        own = [incident.number for incident in shifted if incident.output == version.output and not version.is_repair]
+        odd_pages = {n: pages[n] for n in own if n in pages and _shares_layout(pages[n], samples)}
+        samples = most_telling([*samples, *odd_pages.values()]) if odd_pages else samples
         candidate = _induce(version, samples, state, wrappers) if samples else None
         if candidate is None or not (candidate.reproduces or candidate.agreement >= version.agreement - 0.001):
             why = "no new wrapper reproduces its pages" if samples else "it has no stored pages"
             result.versions.append(Relearned(version, "kept", why))
         else:
-            accepted |= news.keys()
+            accepted |= odd_pages.keys()
             draft = _successor(version, candidate, samples)
             wrappers.setdefault(version.wrapper, candidate.wrapper)
             same = draft.version.wrapper == version.wrapper and version.wrapper in snapshot.wrappers
             result.versions.append(Relearned(version, "unchanged" if same else "replaced"))
-            changes += [] if same else [addition(draft, partial(decisions.add_version, replaces=[version.number]))]
+            if not same:
+                changes.append(addition(draft, partial(decisions.add_version, replaces=[version.number])))
         progress()
     changes.append(decided(lambda state: decisions.accept_values(state, accepted)))
-    *added, closed = archive.commit(changes, most_pages=policy.most_stored_pages)
-    for each, new in zip((each for each in result.versions if each.outcome == "replaced"), added, strict=True):
-        each.new = cast(Version, new)
+    *added, closed = type_store.commit(changes, most_pages=policy.most_stored_pages)
+    for entry, new in zip((entry for entry in result.versions if entry.outcome == "replaced"), added, strict=True):
+        entry.new = cast(Version, new)
     result.closed = cast(list[Incident], closed)
-    if damage := archive.snapshot(snapshot.wrappers).damage if snapshot.damage else None:
+    if damage := type_store.snapshot(snapshot.wrappers).damage if snapshot.damage else None:
         raise StoreCorrupt(f"{damage[0]}. A file that cannot be read is never overwritten: delete it, and relearn.")
-    result.left = [each for each in shifted if each.number not in accepted]
+    result.left = [incident for incident in shifted if incident.number not in accepted]
     return result
 
 
-def selectors_for(archive: PageTypeStore, state: State, incident: Incident) -> dict[str, Suggestion]:
+def selectors_for(type_store: PageTypeStore, state: State, incident: Incident) -> dict[str, Suggestion]:
     """For an incident with no repair: selectors for as much as was recovered of its page."""
     parent = state.version(incident.old_version) or next(reversed(state.active(incident.output)), None)
-    rejected = any(each.incident == incident.key and each.status == "rolled back" for each in state.versions)
+    rejected = any(version.incident == incident.key and version.status == "rolled back" for version in state.versions)
     if incident.sample is None or parent is None or rejected or incident.kind == "content":
         return {}
-    samples = [archive.sample(incident.sample)]
-    candidate = relearn(samples, archive.wrapper(parent)) if samples[0].labels.places else None
+    samples = [type_store.sample(incident.sample)]
+    candidate = relearn(samples, type_store.wrapper(parent)) if samples[0].labels.places else None
     return suggest(candidate.wrapper, samples) if candidate and candidate.reproduces else {}
 
 
 def _shares_layout(sample: Sample, samples: list[Sample]) -> bool:
-    return bool(sample.items) and any(resemblance(sample.skeleton, each.skeleton) >= SAME_LAYOUT for each in samples)
+    return bool(sample.items) and any(resemblance(sample.skeleton, other.skeleton) >= SAME_LAYOUT for other in samples)
 
 
 def _induce(version: Version, samples: list[Sample], state: State, wrappers: Mapping[str, Wrapper]) -> Candidate | None:
     if not version.is_repair:
         return learn(samples)
-    # A repair's own wrapper holds what the spider taught. If it is damaged, one of the same output will do.
-    kin = [version, *state.active(version.output)[::-1]]
-    parent = next((wrappers[each.wrapper] for each in kin if each.wrapper in wrappers), None)
+    # A repair's own wrapper holds what was learned from the spider. If it is damaged, one of the same output will do.
+    related = [version, *state.active(version.output)[::-1]]
+    parent = next((wrappers[other.wrapper] for other in related if other.wrapper in wrappers), None)
     return relearn(samples, parent) if parent else None
 
 

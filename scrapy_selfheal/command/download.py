@@ -39,7 +39,7 @@ class _Downloader(Spider):
 
 
 def download(urls: Sequence[str], project: Settings, advance: Callable[[], None]) -> dict[str, Document]:
-    """It runs the reactor, and so works once in a process."""
+    """The pages by URL, or BadInput. It runs the reactor, so it can be called only once in a process."""
     settings = project.copy()
     for name, value in {**{name: getattr(default_settings, name, None) for name in _RESET}, **_QUIET}.items():
         settings.pop(name, None)  # setting a dict would merge with the project's

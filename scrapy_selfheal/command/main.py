@@ -60,9 +60,9 @@ def main(words: Sequence[str], settings: Settings) -> Exit:
 
 
 def _override(settings: Settings, options: Namespace) -> None:
-    if not all("=" in each for each in options.set):
+    if not all("=" in setting for setting in options.set):
         raise BadInput("-s takes NAME=VALUE.")
-    given = dict(each.split("=", 1) for each in options.set)
+    given = dict(setting.split("=", 1) for setting in options.set)
     if options.store is not None:
         if not options.store.strip():
             raise BadInput("--store is empty: give a directory or a redis:// URL.")

@@ -186,7 +186,7 @@ def _examples(lines: list[str]) -> str:
 
 
 def overview() -> str:
-    listed = [f"  {name:<10}{each.summary}" for name, each in SUBCOMMANDS.items()]
+    listed = [f"  {name:<10}{subcommand.summary}" for name, subcommand in SUBCOMMANDS.items()]
     examples = [SUBCOMMANDS[name].examples[0] for name in ("status", "show", "label", "learn", "report")]
     more = "`scrapy selfheal SUBCOMMAND -h` tells more. Each takes --json, --store LOCATION and -s NAME=VALUE."
     return "\n\n".join(["\n".join(["subcommands:", *listed]), _examples(examples), more, _EXITS])

@@ -13,37 +13,29 @@ from ..store.state import CrawlRecord, Incident, State
 from ..store.transitions import incident_numbered
 from ..values.packing import values_at
 from ..wording import ACTIONS, KINDS, SHIFTS, choices, command, output_title, partly_healed, plural
+from . import views
 from .parser import Exit
 from .session import Session
 from .terminal import Status, Terminal, shown
-from .views import (
-    Facts,
-    health_of,
-    incident_facts,
-    moment,
-    print_items,
-    print_selectors,
-    print_versions,
-    selector_facts,
-    version_facts,
-)
+from .views import Facts
 
 
 def status(session: Session, options: Namespace) -> Exit:
     terminal, store, listed = session.terminal, session.store, session.selection(options.page_types)
-    damage = {each.key: error for each in listed if (error := each.damage(store))}
-    states = [each.state for each in listed if each.key not in damage]
-    waiting = any(each.needs_person for state in states for each in state.incidents)
-    facts = [_status_facts(each, damage.get(each.key)) for each in listed]
-    terminal.result({"store": store.location, "needs_person": waiting or bool(damage), "page_types": facts})
+    damage = {entry.key: error for entry in listed if (error := entry.damage(store))}
+    states = [entry.state for entry in listed if entry.key not in damage]
+    waiting = any(incident.needs_person for state in states for incident in state.incidents)
+    facts = [_status_facts(entry, damage.get(entry.key)) for entry in listed]
+    terminal.result(store=store.location, needs_person=waiting or bool(damage), page_types=facts)
     terminal.line(f"Store: {store.location}")
-    rows = ([each.name, Status("unreadable")] if each.key in damage else _status_row(each.state) for each in listed)
+    rows = ([entry.name, Status("unreadable")] if entry.key in damage else _status_row(entry.state) for entry in listed)
     terminal.table(["Page type", "Health", "Fields", "Versions", "Last crawl"], rows)
-    incidents = [(state, each) for state in states for each in state.incidents if each.status != "closed"]
-    for state, each in sorted(incidents, key=lambda pair: pair[1].needs_person):  # the end stays on the screen
-        terminal.line(f"Incident {each.number} is ", Status(each.status), f": {_summary(each)}.", _lacking(state, each))
-        terminal.line(f"    {command('show', state, each.number)}")
-    for damaged in (each for each in listed if each.key in damage):
+    incidents = [(state, incident) for state in states for incident in state.incidents if incident.status != "closed"]
+    for state, incident in sorted(incidents, key=lambda pair: pair[1].needs_person):  # the end stays on the screen
+        summary = f": {_summary(incident)}.{_lacking(state, incident)}"
+        terminal.line(f"Incident {incident.number} is ", Status(incident.status), summary)
+        terminal.line(f"    {command('show', state, incident.number)}")
+    for damaged in (entry for entry in listed if entry.key in damage):
         terminal.line(damage[damaged.key])
         if isinstance(damaged.content, State):
             terminal.line(f"    {command('relearn', damaged.state)}")
@@ -74,20 +66,20 @@ def _status_facts(listed: Listed, damage: StoreError | None) -> Facts:
     return {
         "name": state.name,
         "key": listed.key,
-        "health": health_of(state),
+        "health": views.health_of(state),
         "fields": _fields(state),
-        "versions": [each.number for each in state.active()],
-        "pending": [each.number for each in state.versions if each.status == "pending"],
-        "incidents": [incident_facts(state, each) for each in state.incidents if each.status != "closed"],
+        "versions": [version.number for version in state.active()],
+        "pending": [version.number for version in state.versions if version.status == "pending"],
+        "incidents": [
+            views.incident_facts(state, incident) for incident in state.incidents if incident.status != "closed"
+        ],
         "last_crawl": _crawl_facts(state.crawls[-1]) if state.crawls else None,
     }
 
 
 def _fields(state: State) -> dict[str, list[str]]:
-    outputs = {name: versions for name in state.outputs if (versions := state.active(name))}
-    return {
-        name: list(dict.fromkeys(f for each in versions for f in each.fields)) for name, versions in outputs.items()
-    }
+    fields = {output: [name for version in state.active(output) for name in version.fields] for output in state.outputs}
+    return {output: list(dict.fromkeys(names)) for output, names in fields.items() if state.active(output)}
 
 
 def _crawl_facts(crawl: CrawlRecord) -> Facts:
@@ -100,27 +92,27 @@ def _pages(crawl: CrawlRecord) -> list[str]:
 
 def _status_row(state: State) -> list[object]:
     fields = [f"{output_title(output)}: {', '.join(names)}" for output, names in _fields(state).items()]
-    versions = [", ".join(str(each.number) for each in state.active())]
-    versions += [f"{each.number} waits" for each in state.versions if each.status == "pending"]
-    crawl = [moment(state.crawls[-1].started)[:10], *_pages(state.crawls[-1])] if state.crawls else "none yet"
-    return [state.name, Status(health_of(state)), fields, versions, crawl]
+    versions = [", ".join(str(version.number) for version in state.active())]
+    versions += [f"{version.number} waits" for version in state.versions if version.status == "pending"]
+    crawl = [views.moment(state.crawls[-1].started)[:10], *_pages(state.crawls[-1])] if state.crawls else "none yet"
+    return [state.name, Status(views.health_of(state)), fields, versions, crawl]
 
 
 def show(session: Session, options: Namespace) -> Exit:
-    terminal, archive = session.terminal, session.archive(options.page_type)
-    state = archive.state() or archive.empty()
+    terminal, type_store = session.terminal, session.page_type(options.page_type)
+    state = type_store.state() or type_store.empty()
     incident = incident_numbered(state, options.incident)
     repair = state.version(incident.repair)
     if repair:
         selectors, fields, source = repair.selectors, repair.fields, f" (version {repair.number})"
     else:
         with terminal.progress("Looking for selectors"):
-            selectors, fields, source = selectors_for(archive, state, incident), [], " (checked on one page only)"
+            selectors, fields, source = selectors_for(type_store, state, incident), [], " (checked on one page only)"
     terminal.result(
-        {"page_type": state.name, **incident_facts(state, incident), "selectors": selector_facts(selectors)}
+        page_type=state.name, **views.incident_facts(state, incident), selectors=views.selector_facts(selectors)
     )
     _print_incident(terminal, state, incident)
-    print_selectors(terminal, selectors, fields, source)
+    views.print_selectors(terminal, selectors, fields, source)
     if steps := choices(state, incident):
         terminal.line()
     for when, line in steps:
@@ -135,24 +127,18 @@ def _print_incident(terminal: Terminal, state: State, incident: Incident) -> Non
     aside = incident.resolution or by
     terminal.line("Status:   ", Status(incident.status), f" ({aside})." if aside else ".", _lacking(state, incident))
     pages = f", on {plural(incident.pages, 'page')}" if incident.pages else ""
-    terminal.line(f"Seen:     {moment(incident.opened)} to {moment(incident.seen)} UTC{pages}")
+    terminal.line(f"Seen:     {views.moment(incident.opened)} to {views.moment(incident.seen)} UTC{pages}")
     terminal.line(f"Example:  {incident.url}", f" ({incident.detail})" if incident.detail else "")
     if incident.shifts:
-        terminal.line(f"Changed:  {'; '.join(SHIFTS.get(each, each) for each in incident.shifts)}")
-    rows = (
-        [
-            name,
-            Status(ACTIONS[each.action]),
-            shown(each.old[:2], 40),
-            shown(each.new[:2], 40),
-            None if each.confidence is None else f"{each.confidence:.2f}",
-        ]
-        for name, each in incident.fields.items()
-    )
-    terminal.table(["Field", "Result", "Before", "After", "Confidence"], rows)
+        terminal.line(f"Changed:  {'; '.join(SHIFTS.get(shift, shift) for shift in incident.shifts)}")
+    rows = []
     reasons: dict[str, list[str]] = {}
-    for name, each in incident.fields.items():
-        reasons.setdefault(each.reason, []).append(name)
+    for name, report in incident.fields.items():
+        confidence = None if report.confidence is None else f"{report.confidence:.2f}"
+        before, after = shown(report.old[:2], 40), shown(report.new[:2], 40)
+        rows.append([name, Status(ACTIONS[report.action]), before, after, confidence])
+        reasons.setdefault(report.reason, []).append(name)
+    terminal.table(["Field", "Result", "Before", "After", "Confidence"], rows)
     for reason, names in reasons.items():
         if reason:
             terminal.line(f"  {', '.join(names)}: {reason}")
@@ -162,71 +148,69 @@ def _print_incident(terminal: Terminal, state: State, incident: Incident) -> Non
 
 
 def history(session: Session, options: Namespace) -> Exit:
-    terminal, archive = session.terminal, session.archive(options.page_type)
-    state = archive.state() or archive.empty()
+    terminal, type_store = session.terminal, session.page_type(options.page_type)
+    state = type_store.state() or type_store.empty()
     terminal.result(
-        {
-            "page_type": state.name,
-            "versions": [version_facts(state, each) for each in state.versions],
-            "incidents": [incident_facts(state, each) for each in state.incidents],
-            "crawls": [_crawl_facts(each) for each in state.crawls],
-        }
+        page_type=state.name,
+        versions=[views.version_facts(state, version) for version in state.versions],
+        incidents=[views.incident_facts(state, incident) for incident in state.incidents],
+        crawls=[_crawl_facts(crawl) for crawl in state.crawls],
     )
     terminal.heading(state.name)
-    print_versions(terminal, state, state.versions)
-    incidents = (
-        [each.number, Status(each.status), _summary(each), moment(each.opened), each.pages, _outcome(each)]
-        for each in state.incidents
+    views.print_versions(terminal, state, state.versions)
+    terminal.table(["Incident", "Status", "What", "Opened", "Pages", "Outcome"], map(_history_row, state.incidents))
+    terminal.table(
+        ["Crawl (UTC)", "Pages"], ([views.moment(c.started), ", ".join(_pages(c))] for c in state.crawls[-10:])
     )
-    terminal.table(["Incident", "Status", "What", "Opened", "Pages", "Outcome"], incidents)
-    terminal.table(["Crawl (UTC)", "Pages"], ([moment(c.started), ", ".join(_pages(c))] for c in state.crawls[-10:]))
     return Exit.DONE
 
 
-def _outcome(incident: Incident) -> str:
-    return incident.resolution or (f"version {incident.repair}" if incident.repair else "")
+def _history_row(incident: Incident) -> list[object]:
+    outcome = incident.resolution or (f"version {incident.repair}" if incident.repair else "")
+    opened = views.moment(incident.opened)
+    return [incident.number, Status(incident.status), _summary(incident), opened, incident.pages, outcome]
 
 
 def extract(session: Session, options: Namespace) -> Exit:
-    terminal, archive, policy = session.terminal, session.archive(options.page_type), session.policy
+    terminal, type_store, policy = session.terminal, session.page_type(options.page_type), session.policy
     document = session.page(options.page, options.url)
     with terminal.progress("Extracting"):
-        state, readings = read_stored(archive, document, policy, options.version)
-    outputs = [_extracted_facts(name, reading) for name, reading in readings.items()]
-    terminal.result({"page_type": state.name, "url": document.url or None, "outputs": outputs})
+        state, by_output = read_stored(type_store, document, policy, options.version)
+    outputs = [_extracted_facts(name, extracted) for name, extracted in by_output.items()]
+    terminal.result(page_type=state.name, url=document.url or None, outputs=outputs)
     terminal.heading(f"{state.name} on {document.name}")
-    for name, reading in readings.items():
-        _print_extracted(terminal, name, reading)
-    whole = all(each.outcome not in ("failed", "partly recovered") for each in readings.values())
-    return Exit.DONE if whole and any(each.items for each in readings.values()) else Exit.PERSON_NEEDED
+    for name, extracted in by_output.items():
+        _print_extracted(terminal, name, extracted)
+    whole = all(extracted.outcome not in ("failed", "partly recovered") for extracted in by_output.values())
+    return Exit.DONE if whole and any(extracted.items for extracted in by_output.values()) else Exit.PERSON_NEEDED
 
 
-def _extracted_facts(output: str, reading: ExtractedPage) -> Facts:
+def _extracted_facts(output: str, extracted: ExtractedPage) -> Facts:
     return {
         "output": output,
-        "outcome": reading.outcome,
-        "detail": reading.detail,
-        "version": reading.layout.version.number if reading.layout else None,
-        "items": reading.items,
-        "fields": {name: asdict(each) for name, each in reading.fields.items()},
+        "outcome": extracted.outcome,
+        "detail": extracted.detail,
+        "version": extracted.layout.version.number if extracted.layout else None,
+        "items": extracted.items,
+        "fields": {name: asdict(account) for name, account in extracted.fields.items()},
     }
 
 
-def _print_extracted(terminal: Terminal, output: str, reading: ExtractedPage) -> None:
+def _print_extracted(terminal: Terminal, output: str, extracted: ExtractedPage) -> None:
     title = output_title(output)
-    if reading.layout is None:
-        terminal.line(f"{title}: ", Status(reading.outcome), f" ({reading.detail})" if reading.detail else "")
+    if extracted.layout is None:
+        terminal.line(f"{title}: ", Status(extracted.outcome), f" ({extracted.detail})" if extracted.detail else "")
         return
-    count, version = plural(len(reading.items), "record"), reading.layout.version.number
-    terminal.line(f"{title}: {count} ", Status(reading.outcome), f" with version {version}")
-    if len(reading.items) > 1:
-        print_items(terminal, reading.items)
+    count, version = plural(len(extracted.items), "record"), extracted.layout.version.number
+    terminal.line(f"{title}: {count} ", Status(extracted.outcome), f" with version {version}")
+    if len(extracted.items) > 1:
+        views.print_items(terminal, extracted.items)
     rows = []
-    for field in reading.layout.wrapper.schema:
-        why = reading.fields[field.name]
-        values = shown(next(filter(None, (values_at(item, field.path) for item in reading.items)), []), 120)
+    for field in extracted.layout.wrapper.schema:
+        why = extracted.fields[field.name]
+        values = shown(next(filter(None, (values_at(item, field.path) for item in extracted.items)), []), 120)
         reason = [f"{why.confidence:.2f} sure: {why.reason}" if why.confidence else why.reason]
         if why.text and shown(why.text, 120) != values:
             reason.append(f"the page shows '{shown(why.text[0], 60)}'")
         rows.append([field.name, values, reason])
-    terminal.table(["Field", "Value" if len(reading.items) == 1 else "First value", "Why"], rows)
+    terminal.table(["Field", "Value" if len(extracted.items) == 1 else "First value", "Why"], rows)

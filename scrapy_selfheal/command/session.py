@@ -41,14 +41,14 @@ class Session:
         except ValueError as error:
             raise BadInput(str(error)) from None
 
-    def archive(self, name: str) -> PageTypeStore:
-        return find(self.store, name).archive(self.store)
+    def page_type(self, name: str) -> PageTypeStore:
+        return find(self.store, name).page_type_store(self.store)
 
     def selection(self, names: Sequence[str]) -> list[Listed]:
         """All the page types that any of the names matches; with no name, all."""
         if not names:
             return page_types(self.store)
-        return list({each.key: each for name in names for each in matching(self.store, name)}.values())
+        return list({entry.key: entry for name in names for entry in matching(self.store, name)}.values())
 
     def page(self, page: str, url: str) -> Document:
         if url and not is_url(url):

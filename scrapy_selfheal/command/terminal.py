@@ -22,6 +22,7 @@ from .parser import BadInput
 
 _PIPED_WIDTH = 160
 _LONGEST = 2000
+_MOST_MEMBERS = 8  # of a list in a table
 _COLOURS = {
     "green": ("healthy", "active", "extracted", "replaced", ACTIONS["replaced"]),
     "yellow": ("repaired", "recovered", "pending", "awaiting approval", "partly recovered", "rolled back"),
@@ -49,7 +50,7 @@ class Terminal:
         return Text(printable(str(text), _LONGEST), style)
 
     def line(self, *parts: object, style: str = "") -> None:
-        """Never wrapped, so that commands and selectors can be pasted."""
+        """Print without wrapping, so that commands and selectors can be pasted."""
         if not self.as_json:
             self._out.print(Text.assemble(*(self._text(part, style) for part in parts)), soft_wrap=True)
 
@@ -67,9 +68,10 @@ class Terminal:
         if table.row_count and not self.as_json:
             self._out.print(table)
 
-    def result(self, data: object) -> None:
+    def result(self, **facts: object) -> None:
+        """Print one JSON object, if `--json` was given."""
         if self.as_json:
-            self.json(data)
+            self.json(facts)
 
     def json(self, data: object) -> None:
         is_unicode = self._out.encoding.startswith("utf")
@@ -83,7 +85,7 @@ class Terminal:
 
     def fail(self, message: str) -> None:
         self.note(message, "red" if "\n\n" not in message else "")
-        self.result({"error": without_redis_secrets(message, self._words)})
+        self.result(error=without_redis_secrets(message, self._words))
 
     def ask(self, question: str, otherwise: str) -> str:
         """`otherwise` says what to do where nobody can answer."""
@@ -125,7 +127,8 @@ def _as_json(value: Any) -> Any:
 def shown(value: Any, limit: int = 200) -> Any:
     """An item's value for a table."""
     if isinstance(value, list):
-        return [shown(each, limit) for each in value[:8]] + [f"({len(value) - 8} more)"] * (len(value) > 8)
+        members = [shown(member, limit) for member in value[:_MOST_MEMBERS]]
+        return members if len(value) <= _MOST_MEMBERS else [*members, f"({len(value) - _MOST_MEMBERS} more)"]
     if isinstance(value, dict):
         value = json.dumps(value, ensure_ascii=False, default=_as_json)
     return None if value is None else printable(str(value), limit)

@@ -17,7 +17,7 @@ _MOST_ROWS = 10
 
 
 def health_of(state: State) -> str:
-    statuses = {each.status for each in state.incidents}
+    statuses = {incident.status for incident in state.incidents}
     if "open" in statuses:
         return "needs a person"
     return next((status for status in ("awaiting approval", "repaired") if status in statuses), "healthy")
@@ -42,11 +42,11 @@ def version_facts(state: State, version: Version) -> Facts:
 
 
 def selector_facts(selectors: dict[str, Suggestion]) -> Facts:
-    """The loop over the records comes first."""
+    """By field, after the selector of the records."""
     code = as_code(selectors)
     return {
-        name: {"kind": each.kind, "query": each.query, "code": code[name]}
-        for name, each in sorted(selectors.items(), key=lambda pair: pair[0] != RECORDS)
+        name: {"kind": selector.kind, "query": selector.query, "code": code[name]}
+        for name, selector in sorted(selectors.items(), key=lambda pair: pair[0] != RECORDS)
     }
 
 
@@ -68,14 +68,14 @@ def incident_facts(state: State, incident: Incident) -> Facts:
         "lacking": incident.lacking,
         "fields": {
             name: {
-                "action": each.action,
-                "before": each.old,
-                "after": each.new,
-                "confidence": each.confidence,
-                "reason": each.reason,
-                "change": each.change,
+                "action": report.action,
+                "before": report.old,
+                "after": report.new,
+                "confidence": report.confidence,
+                "reason": report.reason,
+                "change": report.change,
             }
-            for name, each in incident.fields.items()
+            for name, report in incident.fields.items()
         },
         "next": [{"when": when, "command": command} for when, command in choices(state, incident)],
     }
@@ -101,13 +101,14 @@ def print_selectors(
 
 def print_versions(terminal: Terminal, state: State, versions: Sequence[Version]) -> None:
     rows = []
-    for each in versions:
-        incident = state.incident(each.incident)
-        learned_from = LEARNED_FROM[each.learned_from] + (f" (incident {incident.number})" if incident else "")
-        fields = [", ".join(each.fields)] + [f"gone: {', '.join(each.gone)}"] * bool(each.gone)
-        rows.append(
-            [each.number, Status(each.status), output_title(each.output), [learned_from, moment(each.created)], fields]
-        )
+    for version in versions:
+        incident = state.incident(version.incident)
+        learned_from = LEARNED_FROM[version.learned_from] + (f" (incident {incident.number})" if incident else "")
+        fields = [", ".join(version.fields)]
+        if version.gone:
+            fields.append(f"gone: {', '.join(version.gone)}")
+        made = [learned_from, moment(version.created)]
+        rows.append([version.number, Status(version.status), output_title(version.output), made, fields])
     terminal.table(["Version", "Status", "Gives", "From", "Fields"], rows)
 
 

@@ -13,7 +13,7 @@ from ..api.errors import ExampleError
 from ..api.example_files import read_examples, read_items
 from ..api.examples import decide, learn_examples, store_examples
 from ..api.extraction import describe_rules
-from ..api.listing import archive_for_examples, find
+from ..api.listing import find, page_type_for_examples
 from ..api.relearning import relearn_all
 from ..page.text import did_you_mean
 from ..store import copy_store
@@ -26,16 +26,20 @@ from .terminal import Status, Terminal, shown
 from .views import print_items, print_selectors, version_facts
 
 _ASSIGNMENT = re.compile(r"(?:([1-9][0-9]{0,5}):)?([^=]+)=(.*)", re.DOTALL)
-_ASKED_RECORDS = 2  # of a list; the rule that they teach finds the others
+_ASKED_RECORDS = 2  # of a list; the rule learned from them finds the others
 _ABSENT, _BETWEEN = "-", "|"
 _UNATTENDED = "Give the values as FIELD=VALUE, or edit what --draft prints and pass it to --items."
 
 
 def label(session: Session, options: Namespace) -> Exit:
-    terminal, archive, assignments = session.terminal, session.archive(options.page_type), _parsed(options.values)
+    terminal, type_store, assignments = (
+        session.terminal,
+        session.page_type(options.page_type),
+        _parsed(options.values),
+    )
     document = session.page(options.page, options.url) if options.page else None
     with terminal.progress("Reading the page"):
-        correction = Correction(archive, options.incident, session.policy, document)
+        correction = Correction(type_store, options.incident, session.policy, document)
     if options.items:
         correction.sheet.enter_items(read_items(options.items, correction.document.html))
     for (index, name), given in assignments.items():
@@ -44,13 +48,11 @@ def label(session: Session, options: Namespace) -> Exit:
         terminal.json(correction.sheet.draft())
         return Exit.DONE
     if not options.items and not assignments:
-        _interview(terminal, correction)
+        _ask_values(terminal, correction)
     with terminal.progress("Repairing"):
         version, items = correction.repair()
-    state, number = archive.state() or correction.state, correction.incident.number
-    terminal.result(
-        {"page_type": state.name, "incident": number, "version": version_facts(state, version), "items": items}
-    )
+    state, number = type_store.state() or correction.state, correction.incident.number
+    terminal.result(page_type=state.name, incident=number, version=version_facts(state, version), items=items)
     terminal.heading(f"{state.name}: incident {number} is repaired by version {version.number}.")
     terminal.line(f"It reads {plural(len(items), 'record')} from the page:")
     print_items(terminal, items)
@@ -64,13 +66,13 @@ def _parsed(words: list[str]) -> dict[tuple[int, str], list[str]]:
     """By the record's index and the field, in the order of the records."""
     assignments: dict[tuple[int, str], list[str]] = {}
     for word in words:
-        if not (found := _ASSIGNMENT.fullmatch(word)):
+        if not (match := _ASSIGNMENT.fullmatch(word)):
             raise BadInput(f"'{word}' is not FIELD=VALUE or N:FIELD=VALUE. Put a value that has spaces in quotes.")
-        assignments.setdefault((int(found[1] or 1) - 1, found[2].strip()), []).append(found[3])
+        assignments.setdefault((int(match[1] or 1) - 1, match[2].strip()), []).append(match[3])
     return dict(sorted(assignments.items(), key=lambda pair: pair[0][0]))
 
 
-def _interview(terminal: Terminal, correction: Correction) -> None:
+def _ask_values(terminal: Terminal, correction: Correction) -> None:
     terminal.note(f"{correction.state.name}, incident {correction.incident.number}: {correction.document.name}", "bold")
     terminal.note(f"Type each value as the page shows it. Enter keeps the one in brackets; {_ABSENT} means none.")
     sheet = correction.sheet
@@ -102,39 +104,36 @@ def _answered(terminal: Terminal, sheet: Worksheet, index: int, name: str) -> bo
 def learn(session: Session, options: Namespace) -> Exit:
     terminal, policy = session.terminal, session.policy
     examples = read_examples(options.items, session.download, options.page)
-    archive = archive_for_examples(session.store, options.page_type, [each.document.url for each in examples])
+    urls = [example.document.url for example in examples]
+    type_store = page_type_for_examples(session.store, options.page_type, urls)
     with terminal.progress("Learning", len(examples)) as advance:
         learned = learn_examples(examples, policy, advance)
-    stored = store_examples(archive, learned, policy)
-    state = archive.state() or archive.empty()
-    pages = [{"page": each.document.name, "given": len(each.items), "items": count} for each, count in learned.found]
+    stored = store_examples(type_store, learned, policy)
+    state = type_store.state() or type_store.empty()
+    pages = [{"page": page.document.name, "given": len(page.items), "items": n} for page, n in learned.item_counts]
     terminal.result(
-        {
-            "page_type": state.name,
-            "changed": stored.is_new,
-            "versions": [version_facts(state, each) for each in stored.versions],
-            "retired": [each.number for each in stored.retired],
-            "pages": pages,
-        }
+        page_type=state.name,
+        changed=stored.is_new,
+        versions=[version_facts(state, version) for version in stored.versions],
+        retired=[version.number for version in stored.retired],
+        pages=pages,
     )
-    numbers = " and ".join(f"version {each.number}" for each in stored.versions)
+    numbers = " and ".join(f"version {version.number}" for version in stored.versions)
     terminal.heading(f"{state.name}: {'learned' if stored.is_new else 'nothing new; the examples are'} {numbers}.")
-    terminal.table(["Page", "Items given", "Items it reads"], (list(each.values()) for each in pages))
+    terminal.table(["Page", "Items given", "Items it reads"], (list(page.values()) for page in pages))
     for draft in learned.drafts:
-        fields = draft.wrapper.present
-        rows = ([each.name, describe_rules(each)] for each in fields)
-        terminal.table(["Field", "Read at"], rows)
+        terminal.table(["Field", "Read at"], ([model.name, describe_rules(model)] for model in draft.wrapper.present))
     if stored.retired:
-        terminal.line(f"Retired: version {', '.join(str(each.number) for each in stored.retired)}.")
+        terminal.line(f"Retired: version {', '.join(str(version.number) for version in stored.retired)}.")
     for incident in stored.closed:
         terminal.line(f"Incident {incident.number} is closed.")
-    if stored.is_new and (doubt := _doubt(session.settings, state)):
-        terminal.note(doubt, "yellow")
+    if stored.is_new and (warning := _name_warning(session.settings, state)):
+        terminal.note(warning, "yellow")
     return Exit.DONE
 
 
-def _doubt(settings: Settings, state: State) -> str | None:
-    """A mistyped name is stored without an error, and then no crawl would ever use it."""
+def _name_warning(settings: Settings, state: State) -> str | None:
+    """A warning if the project has no such spider or callback, as no crawl would then use the wrapper."""
     try:
         loader = get_spider_loader(settings)
         names = loader.list()
@@ -150,58 +149,50 @@ def _doubt(settings: Settings, state: State) -> str | None:
 
 
 def relearn(session: Session, options: Namespace) -> Exit:
-    terminal, archive = session.terminal, session.archive(options.page_type)
-    state = archive.state() or archive.empty()
+    terminal, type_store = session.terminal, session.page_type(options.page_type)
+    state = type_store.state() or type_store.empty()
     with terminal.progress("Learning", len(state.active())) as advance:
-        done = relearn_all(archive, session.policy, advance)
-    versions = [
-        {"number": each.old.number, "outcome": each.outcome, "detail": each.detail, "new": each.new and each.new.number}
-        for each in done.versions
-    ]
-    terminal.result({"page_type": state.name, "versions": versions, "closed": [each.number for each in done.closed]})
+        done = relearn_all(type_store, session.policy, advance)
+    versions, rows = [], []
+    for entry in done.versions:
+        old, new, outcome = entry.old, entry.new, entry.outcome
+        versions.append({"number": old.number, "outcome": outcome, "detail": entry.detail, "new": new and new.number})
+        detail = f"by version {new.number}, from {plural(len(new.samples), 'page')}" if new else entry.detail
+        rows.append([old.number, output_title(old.output), Status(outcome), detail])
+    terminal.result(page_type=state.name, versions=versions, closed=[incident.number for incident in done.closed])
     terminal.heading(state.name)
-    rows = (
-        [
-            each.old.number,
-            output_title(each.old.output),
-            Status(each.outcome),
-            f"by version {each.new.number}, from {plural(len(each.new.samples), 'page')}" if each.new else each.detail,
-        ]
-        for each in done.versions
-    )
     terminal.table(["Version", "Gives", "Result", ""], rows)
     for incident in done.closed:
         terminal.line(f"Incident {incident.number} is closed: its values count as usual from now on.")
     for incident in done.left:
         terminal.line(f"Incident {incident.number} stays open: its page is not stored, or cannot be learned from.")
-    return Exit.PERSON_NEEDED if done.left or any(each.outcome == "kept" for each in done.versions) else Exit.DONE
+    return Exit.PERSON_NEEDED if done.left or any(entry.outcome == "kept" for entry in done.versions) else Exit.DONE
 
 
 def approve(session: Session, options: Namespace) -> Exit:
-    archive = session.archive(options.page_type)
-    state, versions = decide(archive, lambda state: decisions.approve(state, options.version))
-    session.terminal.result({"page_type": state.name, "approved": [version_facts(state, each) for each in versions]})
+    type_store = session.page_type(options.page_type)
+    state, versions = decide(type_store, lambda state: decisions.approve(state, options.version))
+    session.terminal.result(page_type=state.name, approved=[version_facts(state, version) for version in versions])
     for version in versions:
         session.terminal.line(f"{state.name}: version {version.number} is in use.")
     return Exit.DONE
 
 
 def rollback(session: Session, options: Namespace) -> Exit:
-    terminal, archive = session.terminal, session.archive(options.page_type)
-    state, (version, restored) = decide(archive, lambda state: decisions.roll_back(state, options.version))
+    terminal, type_store = session.terminal, session.page_type(options.page_type)
+    state, (version, restored) = decide(type_store, lambda state: decisions.roll_back(state, options.version))
     incident = state.incident(version.incident)
     reopened = incident if incident and incident.status == "open" else None
+    in_use = [other.number for other in state.active(version.output)]
     terminal.result(
-        {
-            "page_type": state.name,
-            "rolled_back": version_facts(state, version),
-            "restored": restored and restored.number,
-            "in_use": [each.number for each in state.active(version.output)],
-            "reopened": reopened and reopened.number,
-        }
+        page_type=state.name,
+        rolled_back=version_facts(state, version),
+        restored=restored and restored.number,
+        in_use=in_use,
+        reopened=reopened and reopened.number,
     )
-    in_use = ", ".join(str(each.number) for each in state.active(version.output))
-    terminal.line(f"{state.name}: version {version.number} is rolled back. In use: version {in_use}.")
+    numbers = ", ".join(map(str, in_use))
+    terminal.line(f"{state.name}: version {version.number} is rolled back. In use: version {numbers}.")
     if reopened:
         terminal.line(f"Incident {reopened.number} is open again, and crawls will not repeat this repair.")
         terminal.line(f"Fix the spider, or give the right values: {command('label', state, reopened.number)}")
@@ -214,8 +205,8 @@ def forget(session: Session, options: Namespace) -> Exit:
     if options.incident is not None:
         if name is None or options.pages or options.all:
             raise BadInput("--incident goes with a PAGE_TYPE, and with neither --pages nor --all.")
-        state, incident = decide(session.archive(name), lambda state: decisions.dismiss(state, options.incident))
-        terminal.result({"page_type": state.name, "closed": incident.number})
+        state, incident = decide(session.page_type(name), lambda state: decisions.dismiss(state, options.incident))
+        terminal.result(page_type=state.name, closed=incident.number)
         terminal.line(f"{state.name}: incident {incident.number} is closed. It opens again if a crawl meets it.")
         return Exit.DONE
     if options.all == (name is not None) and not (options.pages and name is None):
@@ -227,16 +218,16 @@ def forget(session: Session, options: Namespace) -> Exit:
         answer = terminal.ask(f"Delete {what}? [y/N]", "Give --yes to delete without being asked.")
         if answer.lower() not in ("y", "yes"):
             raise BadInput("Nothing was deleted.")
-    names, pages = [each.name for each in chosen], 0
+    names, pages = [entry.name for entry in chosen], 0
     with terminal.progress("Deleting", len(chosen)) as advance:
         # One that cannot be read raises, so those come last.
-        for each in sorted(chosen, key=lambda each: isinstance(each.content, Exception)):
+        for entry in sorted(chosen, key=lambda entry: isinstance(entry.content, Exception)):
             if options.pages:
-                pages += each.archive(store).clear_pages()
+                pages += entry.page_type_store(store).clear_pages()
             else:
-                store.delete(each.key)
+                store.delete(entry.key)
             advance()
-    terminal.result({"page_types": names, "pages": pages} if options.pages else {"page_types": names})
+    terminal.result(page_types=names, **({"pages": pages} if options.pages else {}))
     terminal.line(f"Deleted {what}.")
     return Exit.DONE
 
@@ -250,7 +241,7 @@ def copy(session: Session, options: Namespace) -> Exit:
         raise BadInput(f"The store at {source.location} is empty, so there is nothing to copy.")
     with terminal.progress("Copying", total) as advance:
         keys = copy_store(source, target, lambda key: advance())
-    terminal.result({"source": source.location, "target": target.location, "keys": keys})
+    terminal.result(source=source.location, target=target.location, keys=keys)
     terminal.line(f"Copied {plural(len(keys), 'page type')} from {source.location} to {target.location}.")
     return Exit.DONE
 
@@ -261,9 +252,9 @@ def report(session: Session, options: Namespace) -> Exit:
     terminal, chosen, path = session.terminal, session.selection(options.page_types), options.output.absolute()
     try:
         with terminal.progress("Writing the report", len(chosen)) as advance:
-            write_report(session.store, path, [each.key for each in chosen], lambda key: advance())
+            write_report(session.store, path, [entry.key for entry in chosen], lambda key: advance())
     except OSError as error:
         raise BadInput(f"Cannot write {path}: {error.strerror or error}.") from None
-    terminal.result({"path": str(path), "page_types": [each.name for each in chosen]})
+    terminal.result(path=str(path), page_types=[entry.name for entry in chosen])
     terminal.line(f"Wrote the report on {plural(len(chosen), 'page type')} to {path}")
     return Exit.DONE

@@ -21,13 +21,14 @@ class CannotMake(Exception):
     """An item or request cannot be made. The message says why, for the log."""
 
 
-class _Slot(NamedTuple):
+class _Attribute(NamedTuple):
     name: str
     argument: str | None  # None if __init__ does not take it
     default: Callable[[], Any] | None
 
 
 def construct(cls: Any, values: Item) -> Any:
+    """An item of the class, with those values that it has fields for. Raises CannotMake if it refuses them."""
     declared = ItemAdapter.get_field_names_from_class(cls)
     if declared is not None and getattr(cls, "model_config", {}).get("extra") != "allow":
         values = {key: value for key, value in values.items() if key in declared}
@@ -38,7 +39,7 @@ def construct(cls: Any, values: Item) -> Any:
     try:
         if hasattr(cls, "model_fields"):
             return _model(cls, values)
-        return _old_model(cls, values) if hasattr(cls, "__fields__") else _record(cls, values)
+        return _old_model(cls, values) if hasattr(cls, "__fields__") else _instance(cls, values)
     except Exception as error:
         raise _refusal(cls, error) from error
 
@@ -59,30 +60,31 @@ def member_of(cls: type[Enum], value: Any) -> Any:
         raise _refusal(cls, error) from error
 
 
-def _refusal(cls: type, error: Exception) -> CannotMake:
-    names = ", ".join(_refused_fields(error))
-    return CannotMake(f"{cls.__name__} refuses the values{f' of {names}' * bool(names)} ({type(error).__name__})")
+def _refusal(cls: type, error: Exception, fields: Iterable[str] = ()) -> CannotMake:
+    names = ", ".join(fields or _refused_fields(error))
+    values = f"the values of {names}" if names else "the values"
+    return CannotMake(f"{cls.__name__} refuses {values} ({type(error).__name__})")
 
 
 def _refused_fields(error: Exception) -> list[str]:
-    errors = getattr(error, "errors", None)
-    return list(dict.fromkeys(str(each["loc"][0]) for each in errors() if each["loc"])) if callable(errors) else []
+    details = errors() if callable(errors := getattr(error, "errors", None)) else []
+    return list(dict.fromkeys(str(detail["loc"][0]) for detail in details if detail["loc"]))
 
 
-def _record(cls: Any, values: Item) -> Any:
+def _instance(cls: Any, values: Item) -> Any:
     """A dataclass or an attrs class. A required field that we have no value for gets None."""
-    slots = list(_dataclass_slots(cls) if dataclasses.is_dataclass(cls) else _attrs_slots(cls))
-    given = {slot.name: values.get(slot.name) for slot in slots if slot.name in values or slot.default is None}
+    attributes = list(_dataclass_attributes(cls) if dataclasses.is_dataclass(cls) else _attrs_attributes(cls))
+    given = {attr.name: values.get(attr.name) for attr in attributes if attr.name in values or attr.default is None}
     try:
-        item = cls(**{slot.argument: given[slot.name] for slot in slots if slot.argument and slot.name in given})
+        item = cls(**{attr.argument: given[attr.name] for attr in attributes if attr.argument and attr.name in given})
     except Exception as error:
         converts = any(field.converter for field in getattr(cls, "__attrs_attrs__", ()))
         if not (converts or isinstance(error, TypeError | AttributeError)):
             raise
         # The class expects the page's text, and fails on the value that it once made of it.
         item = object.__new__(cls)
-        for slot in slots:
-            object.__setattr__(item, slot.name, given[slot.name] if slot.name in given else slot.default())  # type: ignore[misc]
+        for attr in attributes:
+            object.__setattr__(item, attr.name, given[attr.name] if attr.name in given else attr.default())  # type: ignore[misc]
         for field in getattr(cls, "__attrs_attrs__", ()):
             if field.validator:
                 field.validator(item, field, getattr(item, field.name))
@@ -92,19 +94,19 @@ def _record(cls: Any, values: Item) -> Any:
     return item
 
 
-def _dataclass_slots(cls: Any) -> Iterable[_Slot]:
+def _dataclass_attributes(cls: Any) -> Iterable[_Attribute]:
     for field in dataclasses.fields(cls):
         default = None if field.default is dataclasses.MISSING else _giving(field.default)
         factory = default if field.default_factory is dataclasses.MISSING else field.default_factory
-        yield _Slot(field.name, field.name if field.init else None, factory)
+        yield _Attribute(field.name, field.name if field.init else None, factory)
 
 
-def _attrs_slots(cls: Any) -> Iterable[_Slot]:
+def _attrs_attributes(cls: Any) -> Iterable[_Attribute]:
     import attrs  # Twisted depends on it
 
     for field in attrs.fields(cls):
         default = None if field.default is attrs.NOTHING else _giving(field.default)
-        yield _Slot(field.name, field.alias if field.init else None, getattr(field.default, "factory", default))
+        yield _Attribute(field.name, field.alias if field.init else None, getattr(field.default, "factory", default))
 
 
 def _giving(value: Any) -> Callable[[], Any]:
@@ -147,18 +149,18 @@ def _alias(cls: Any, name: str) -> str:
     if field is None or cls.model_config.get("validate_by_alias") is False:
         return name
     choices = getattr(field.validation_alias, "choices", [field.validation_alias])
-    return next((each for each in (*choices, field.alias) if isinstance(each, str)), name)
+    return next((alias for alias in (*choices, field.alias) if isinstance(alias, str)), name)
 
 
 def _parsed_fields(cls: Any) -> set[str]:
     """The fields with a validator that takes raw input, and so may fail on a final value."""
     decorators, fields = cls.__pydantic_decorators__, cls.model_fields
-    if any(each.info.mode != "after" for each in decorators.model_validators.values()):
+    if any(validator.info.mode != "after" for validator in decorators.model_validators.values()):
         return set(fields)
     validators = (*decorators.field_validators.values(), *decorators.validators.values())
-    names = {name for each in validators if each.info.mode != "after" for name in each.info.fields}
+    names = {name for validator in validators if validator.info.mode != "after" for name in validator.info.fields}
     raw = ("BeforeValidator", "WrapValidator", "PlainValidator")
-    names |= {name for name, field in fields.items() if any(type(each).__name__ in raw for each in field.metadata)}
+    names |= {name for name, field in fields.items() if any(type(marker).__name__ in raw for marker in field.metadata)}
     return set(fields) if "*" in names else names
 
 
@@ -174,7 +176,8 @@ def _adapter(cls: Any, name: str) -> Any:
 
     if (field := cls.model_fields.get(name)) is None:
         return None
-    annotation: Any = Annotated[field.annotation, None, *(each for each in field.metadata if not hasattr(each, "func"))]
+    constraints = (marker for marker in field.metadata if not hasattr(marker, "func"))
+    annotation: Any = Annotated[field.annotation, None, *constraints]
     try:
         return TypeAdapter(annotation)
     except PydanticUserError:  # a type that only the model's own settings allow
@@ -203,6 +206,4 @@ def updated_model(item: Any, values: Mapping[str, Any]) -> Any:
     try:
         return item.model_copy(update={name: _typed(cls, name, value) for name, value in values.items()})
     except ValueError as error:
-        raise CannotMake(
-            f"{cls.__name__} refuses the values of {', '.join(values)} ({type(error).__name__})"
-        ) from error
+        raise _refusal(cls, error, values) from error

@@ -35,9 +35,9 @@ def _plain(value: Any, depth: int) -> Any:
     if isinstance(value, str) or is_address(value):
         return str(value)
     if isinstance(value, set | frozenset):  # in an order that is the same in every process
-        return sorted((_plain(each, depth + 1) for each in value), key=str)
+        return sorted((_plain(member, depth + 1) for member in value), key=str)
     if isinstance(value, list | tuple):
-        return [each if type(each) is str else _plain(each, depth + 1) for each in value]
+        return [member if type(member) is str else _plain(member, depth + 1) for member in value]
     return snapshot(value, depth) if ItemAdapter.is_item(value) else value
 
 
@@ -48,21 +48,22 @@ def is_simple(value: Any) -> bool:
 
 def classes_in(value: Any, note: Callable[[type], str], path: str = "") -> dict[str, str]:
     """The name of each class in an item that is not a plain dict or list, by its path."""
-    found: dict[str, str] = {}
+    names: dict[str, str] = {}
     members: Iterable[tuple[str, Any]] = ()
     if type(value) in _PLAIN:
-        return found
+        return names
     if isinstance(value, list | tuple | set | frozenset):
-        found.update((path, name) for name, kind in CONTAINERS.items() if isinstance(value, kind))
-        members = [(EACH, each) for each in islice(value, 10)]
+        names.update((path, name) for name, kind in CONTAINERS.items() if isinstance(value, kind))
+        members = [(EACH, member) for member in islice(value, 10)]
     elif isinstance(value, Enum):
-        found = {path: note(type(value))}
+        names = {path: note(type(value))}
     elif ItemAdapter.is_item(value):
-        found = {} if type(value) is dict else {path: note(type(value))}
+        names = {} if type(value) is dict else {path: note(type(value))}
         members = ItemAdapter(value).items()
-    for key, member in members if path.count("/") < DEEPEST else ():
-        found |= classes_in(member, note, f"{path}/{key}")
-    return found
+    if path.count("/") < DEEPEST:
+        for key, member in members:
+            names |= classes_in(member, note, f"{path}/{key}")
+    return names
 
 
 def classes_of(item: Any) -> Classes:
@@ -80,7 +81,7 @@ def build(value: Any, classes: Classes, path: str = "") -> Any:
     """Plain values as the classes that the spider gave them in."""
     if isinstance(value, list):
         kind = classes[path] if classes.get(path) in CONTAINERS.values() else list
-        return kind([build(each, classes, f"{path}/{EACH}") for each in value])
+        return kind([build(member, classes, f"{path}/{EACH}") for member in value])
     if not classes or value is None:
         return value
     if not isinstance(value, dict):

@@ -91,8 +91,8 @@ class Scope:
             if isinstance(owner, type) and issubclass(owner, Enum):
                 return owner.__members__.get(node.attr, UNKNOWN)
             holders = owner.__mro__ if isinstance(owner, type) else (owner,)
-            found = next((vars(each)[node.attr] for each in holders if node.attr in vars(each)), UNKNOWN)
-            return found.__func__ if isinstance(found, staticmethod | classmethod) else found
+            member = next((vars(holder)[node.attr] for holder in holders if node.attr in vars(holder)), UNKNOWN)
+            return member.__func__ if isinstance(member, staticmethod | classmethod) else member
         return UNKNOWN
 
     def literal(self, node: ast.AST, depth: int = 0) -> Any:
@@ -137,7 +137,7 @@ class Scope:
         if name in GETTERS and owner:
             selects = name == "extract_first" or called(owner) in ("css", "xpath")
             positional = node.args[0 if selects and name != "re_first" else 1 :]
-            defaults = [each.value for each in node.keywords if each.arg == "default"] + positional
+            defaults = [keyword.value for keyword in node.keywords if keyword.arg == "default"] + positional
             return self.literal(defaults[0]) if defaults else None
         if name == "join" and owner and isinstance(self.literal(owner), str):
             return ""
@@ -218,48 +218,48 @@ class Assignments:
         self._scopes = {function: scope for function in functions if (scope := Scope.of(function, spider))}
         self._by_key: dict[str, list[Assignment]] = defaultdict(list)
         for scope in self._scopes.values():
-            for each in _assignments(scope, scope.tree, None):
-                self._by_key[each.key].append(each)
+            for entry in _assignments(scope, scope.tree, None):
+                self._by_key[entry.key].append(entry)
 
     @cached_property
     def hints(self) -> dict[str, Hint]:
         # What no code assigns keeps the default of its class.
         unset = {key: Hint(key, (pack(value),), uses=("computed",)) for key, value in self._defaults if is_plain(value)}
-        return unset | {key: self._hint(key, found) for key, found in self._by_key.items()}
+        return unset | {key: self._hint(key, assigned) for key, assigned in self._by_key.items()}
 
     @cached_property
     def set_directly(self) -> frozenset[str]:
         """The keys that the code sets without an item loader."""
-        return frozenset(key for key, found in self._by_key.items() if not any(each.by_loader for each in found))
+        return frozenset(key for key, own in self._by_key.items() if not any(entry.by_loader for entry in own))
 
     @cached_property
     def kinds(self) -> dict[str, frozenset[str]]:
         """Keys such as 'type', by which one function tells its dicts apart, with their values."""
         kinds = {}
-        for key, found in self._by_key.items():
-            for own in _by_function(found):
-                names = frozenset(each.literal for each in own if isinstance(each.literal, str))
-                if len(names) > 1 and all(_is_fixed(each, own) for each in own):
+        for key, assigned in self._by_key.items():
+            for own in _by_function(assigned):
+                names = frozenset(entry.literal for entry in own if isinstance(entry.literal, str))
+                if len(names) > 1 and all(_is_fixed(entry, own) for entry in own):
                     kinds[key] = names
         return kinds
 
-    def _hint(self, key: str, found: list[Assignment]) -> Hint:
-        groups = _by_function(found)
-        fixed = [each for own in groups for each in own if _is_fixed(each, own)]
-        if any(each.conditional for each in found):
+    def _hint(self, key: str, assigned: list[Assignment]) -> Hint:
+        groups = _by_function(assigned)
+        fixed = [entry for own in groups for entry in own if _is_fixed(entry, own)]
+        if any(entry.conditional for entry in assigned):
             fixed = []
-        absences = {_absent(own) for own in groups if not all(_is_fixed(each, own) for each in own)}
-        nodes = [pair for each in found for pair in self._reached(each.scope, each.value)]
+        absences = {_absent(own) for own in groups if not all(_is_fixed(entry, own) for entry in own)}
+        nodes = [pair for entry in assigned for pair in self._reached(entry.scope, entry.value)]
         uses = {_USES[name] for _, node in nodes if (name := called(node)) in _USES}
         if any(isinstance(node, ast.Attribute) and node.attr == "url" for _, node in nodes):
             uses.add("url")
-        if len(fixed) < len(found):
+        if len(fixed) < len(assigned):
             uses.add("computed")
         texts = [scope.literal(node) for scope, node in nodes if isinstance(node, ast.Constant | ast.Name)]
         formats = {text for text in texts if isinstance(text, str) and text.count("%") > 1 and "date" in uses}
         return Hint(
             key,
-            fixed=tuple(sorted({pack(value) for each in fixed for value in _members(each.literal)})),
+            fixed=tuple(sorted({pack(value) for entry in fixed for value in _members(entry.literal)})),
             absent=absences.pop() if len(absences) == 1 else "",
             uses=tuple(sorted(uses)),
             tables=tuple(dict.fromkeys(table for scope, node in nodes if (table := scope.table(node)))),
@@ -272,30 +272,31 @@ class Assignments:
             yield scope, node
             helper = scope.outer(node.func) if isinstance(node, ast.Call) else None
             if isinstance(helper, FunctionType) and (inner := self._scopes.get(helper)):
-                yield from ((inner, each) for each in ast.walk(inner.tree))
+                yield from ((inner, part) for part in ast.walk(inner.tree))
 
 
-def _by_function(found: Sequence[Assignment]) -> list[list[Assignment]]:
+def _by_function(assigned: Sequence[Assignment]) -> list[list[Assignment]]:
     groups: dict[Scope, list[Assignment]] = defaultdict(list)
-    for each in found:
-        groups[each.scope].append(each)
+    for entry in assigned:
+        groups[entry.scope].append(entry)
     return list(groups.values())
 
 
 def _is_fixed(one: Assignment, own: Sequence[Assignment]) -> bool:
     """Whether a literal is all that its function ever gives this key of this kind of item."""
-    rivals = [each for each in own if each.holder == one.holder or None in (each.holder, one.holder)]
-    return one.literal is not UNKNOWN and all(each.literal == one.literal and not each.conditional for each in rivals)
+    rivals = [entry for entry in own if entry.holder == one.holder or None in (entry.holder, one.holder)]
+    agree = (rival.literal == one.literal and not rival.conditional for rival in rivals)
+    return one.literal is not UNKNOWN and all(agree)
 
 
 def _absent(own: Sequence[Assignment]) -> str:
-    if any(each.by_loader for each in own):
+    if any(entry.by_loader for entry in own):
         return OMITTED
-    always = [each for each in own if not each.conditional]
+    always = [entry for entry in own if not entry.conditional]
     if always:
-        values = [each.scope.fallback(each.value) if each.literal is UNKNOWN else each.literal for each in always]
+        values = [entry.scope.fallback(entry.value) if entry.literal is UNKNOWN else entry.literal for entry in always]
     else:  # set in the branches of a condition, of which the last may give the default
-        values = [each.literal for each in own[1:][-1:]]
+        values = [entry.literal for entry in own[1:][-1:]]
     if not all(map(is_plain, values)) or len(forms := set(map(pack, values))) > 1:
         return ""
     return forms.pop() if forms else OMITTED
@@ -329,16 +330,16 @@ def _stored(scope: Scope, target: ast.expr, value: ast.AST, branch: ast.AST | No
 
 def _passed(scope: Scope, call: ast.Call, branch: ast.AST | None) -> Iterator[Assignment]:
     name, owner = called(call), getattr(call.func, "value", call.func)
-    keywords = [(each.arg, each.value) for each in call.keywords if each.arg]
+    keywords = [(keyword.arg, keyword.value) for keyword in call.keywords if keyword.arg]
     if name in (*_LOADER_VALUES, *_LOADER_SELECTORS, "setdefault"):
         if len(call.args) > 1 and isinstance(key := scope.literal(call.args[0]), str):
             value = call if name in _LOADER_SELECTORS else call.args[1]
             skipped = name == "setdefault" or _may_be_skipped(owner, branch)
             yield Assignment(scope, key, value, conditional=skipped, by_loader=name != "setdefault")
     elif name == "update":
-        found = [each for argument in call.args for each in _assignments(scope, argument, None)]
-        found += [Assignment(scope, key, value) for key, value in keywords]
-        yield from (replace(each, holder=None, conditional=_may_be_skipped(owner, branch)) for each in found)
+        updates = [entry for argument in call.args for entry in _assignments(scope, argument, None)]
+        updates += [Assignment(scope, key, value) for key, value in keywords]
+        yield from (replace(entry, holder=None, conditional=_may_be_skipped(owner, branch)) for entry in updates)
     elif name not in GETTERS:
         made = scope.outer(call.func)
         if isinstance(made, type) and ItemAdapter.is_item_class(made):

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 from ..page.text import fold
-from ..values.packing import EACH, Item, Path, leaves, pack, pack_item
+from ..values.packing import EACH, Item, Path, leaves, pack, pack_item, packed_type, unpack
 
 Use = Literal["computed", "page", "url", "clock", "date", "number", "lower", "upper", "title", "capitalize"]
 Table = tuple[tuple[str, str], ...]  # text, packed value
@@ -44,7 +44,7 @@ def needed_code(items: Sequence[Item], html: str, stated: Collection[str]) -> li
     """What a sample keeps of the spider's code: only what bears on its items."""
     item_leaves = [leaf for item in items for leaf in leaves(item)]
     shown, keys = {pack(value) for _, value in item_leaves}, {last_key(path) for path, _ in item_leaves}
-    kept = [text for text in stated if text in shown or text[:5] == "bool:" or _on_page(text, html)]
+    kept = [text for text in stated if text in shown or packed_type(text) == "bool" or _on_page(text, html)]
     for key, hint in hints_in(stated).items():
         if key in keys:
             tables = tuple(table for table in hint.tables if any(value in shown for _, value in table))
@@ -54,8 +54,10 @@ def needed_code(items: Sequence[Item], html: str, stated: Collection[str]) -> li
 
 
 def _on_page(packed: str, html: str) -> bool:
-    word = packed[4:].rpartition(".")[2].partition("::")[0]
-    return packed[:4] == "str:" and 1 < len(word) < 40 and (word in html or word.capitalize() in html)
+    if packed_type(packed) != "str":
+        return False
+    word = unpack(packed).rpartition(".")[2].partition("::")[0]
+    return 1 < len(word) < 40 and (word in html or word.capitalize() in html)
 
 
 def needed_context(items: Sequence[Item], context: Mapping[str, Any]) -> dict[str, Any]:

@@ -15,7 +15,19 @@ from ..page.text import likeness, strided
 from ..page.tree import Page, TextRef
 from ..values.conversions import Conversion
 from ..values.fields import OMITTED, Field
-from ..values.packing import EACH, is_blank, pack, same_value, type_name, unpack, values_at
+from ..values.packing import (
+    EACH,
+    PACKED_EMPTY_TEXT,
+    PACKED_FALSE,
+    PACKED_NONE,
+    is_blank,
+    pack,
+    packed_type,
+    same_value,
+    type_name,
+    unpack,
+    values_at,
+)
 from ..values.parsing import numbers_in
 from ..values.patterns import cut, learn_cuts
 from .candidates import Theory, theories_for
@@ -203,7 +215,7 @@ def explain(field: Field, entries: Sequence[Entry], stated: Collection[str], hin
         return explanation
     if hint is None:
         known = from_spider(field, entries) or stated_constant(field, entries, stated)
-    elif all(text.startswith("str:") for text in hint.fixed):
+    elif all(packed_type(text) == "str" for text in hint.fixed):
         known = fixed_constant(field, entries, hint)  # another callback computes a key of this name
     setting = request_setting(field, entries, stated)
     # A number that the code computes is more likely a counter, seen on one page.
@@ -267,7 +279,7 @@ def _stand_in(
         pairs = (pair for both in zip(given, explanation.matches, strict=True) for pair in zip(*both, strict=True))
         odd = {pack(value) for value, match in pairs if match is None}
     else:  # values of several types fit no theory
-        odd = {packed for packed in counts if packed.startswith("str:")}
+        odd = {packed for packed in counts if packed_type(packed) == "str"}
     only = odd.pop() if len(odd) == 1 else None
     if only is None or only == "other:":
         return None
@@ -279,7 +291,7 @@ def _with_default(field: Field, hint: Hint) -> Field:
     if field.has_stand_in or field.members is not None or hint.absent in ("", OMITTED):
         return field
     value = unpack(hint.absent)
-    if is_blank(value) or isinstance(value, bool) or field.empty != "none:":
+    if is_blank(value) or isinstance(value, bool) or field.empty != PACKED_NONE:
         return field
     # 'N/A' only ever means absence; a page may well say 0.
     words = type_name(value) == "str" and not any(map(str.isdigit, value))
@@ -291,9 +303,9 @@ def _look_up(field: Field, entries: Sequence[Entry], stated: Collection[str], hi
     lookup = learn_lookup(entries, values, stated, hint)
     if lookup is None:
         return None
-    empty = lookup.default if lookup.default not in (None, "none:") else field.empty
+    empty = lookup.default if lookup.default not in (None, PACKED_NONE) else field.empty
     # A test for a phrase gives False when its selector breaks.
-    falsy = "bool:False" if any(value.startswith("bool:") for value in values) else hint.absent
-    fallback = falsy if falsy not in (empty, OMITTED, "none:", "str:") else ""
+    falsy = PACKED_FALSE if any(packed_type(value) == "bool" for value in values) else hint.absent
+    fallback = falsy if falsy not in (empty, OMITTED, PACKED_NONE, PACKED_EMPTY_TEXT) else ""
     explained = replace(field, conversion=lookup.conversion, empty=empty, fallback=fallback)
     return Explanation(explained, 1.0, [[match] if match else [] for match in lookup.matches], [lookup.cut])

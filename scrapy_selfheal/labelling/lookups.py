@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from ..page.text import fold
 from ..page.tree import TextRef
 from ..values.conversions import Conversion
+from ..values.packing import PACKED_FALSE, PACKED_NONE, pack, packed_type, unpack
 from ..values.patterns import literal
 from .hints import Hint, Table
 from .locate import Entry
@@ -18,7 +19,7 @@ from .search import Match
 _LARGEST_TABLE = 12
 _REPEATS = 5  # records that must confirm a table which is not in the spider's code
 _PHRASE = re.compile(r"[^\d(]*[^\d\W]|[^\w(]+$")
-_FALSY = ("bool:False", "int:0", "none:")
+_FALSY = (PACKED_FALSE, pack(0), PACKED_NONE)
 # A key may end a longer name, as in 'rating--three'; but 'not-in-stock' and 'stars-3-5' are other keys.
 _CLASS_PATTERN = r"(?i)(?<![^\W_])(?<!\bno.)(?<!\bno[nt].)({})(?![^\W_]|[-_.]\d|[-_]half)"
 # A count may follow a phrase. More words make another phrase: 'Available' is not 'Available soon'.
@@ -36,7 +37,7 @@ class Lookup:
 
 
 @dataclass
-class _Candidate:
+class _TableCandidate:
     table: dict[str, str]
     default: str | None
     matches: list[Match | None]
@@ -61,7 +62,8 @@ def learn_lookup(entries: Sequence[Entry], values: Sequence[str], stated: Collec
     for n, entry in enumerate(entries):
         for place, match in _tokens(entry):
             places[place][n].setdefault(fold(match.text), match)
-    named = {fold(word) for text in stated if text[:4] == "str:" for word in (text[4:], *re.split(r"[ .:]", text[4:]))}
+    literals = (unpack(packed) for packed in stated if packed_type(packed) == "str")
+    named = {fold(word) for text in literals for word in (text, *re.split(r"[ .:]", text))}
     coded = {(fold(text), value) for table in hint.tables for text, value in table}
     candidates = [
         candidate for shown in places.values() if (candidate := _candidate(shown, values, named, coded, hint))
@@ -98,7 +100,7 @@ def _tokens(entry: Entry) -> Iterator[tuple[Hashable, Match]]:
 
 def _candidate(
     shown: dict[int, Tokens], values: Sequence[str], named: set[str], coded: set[tuple[str, str]], hint: Hint
-) -> _Candidate | None:
+) -> _TableCandidate | None:
     meanings: dict[str, set[str]] = defaultdict(set)
     uses: Counter[str] = Counter()
     for n, tokens in shown.items():
@@ -117,7 +119,7 @@ def _candidate(
         return None
     if defaults & set(table.values()) and not named & set(table):
         return None
-    candidate = _Candidate(table, next(iter(defaults), None), [None] * len(values))
+    candidate = _TableCandidate(table, next(iter(defaults), None), [None] * len(values))
     for n, key in keys.items():
         candidate.matches[n] = shown[n][key]
     kinds, repeats = len(set(values)), len(values) - len(table) - len(defaults)
@@ -128,7 +130,7 @@ def _candidate(
     return candidate
 
 
-def _lookup(candidate: _Candidate, hint: Hint) -> Lookup:
+def _lookup(candidate: _TableCandidate, hint: Hint) -> Lookup:
     coded = _coded_table(candidate.table, hint.tables)
     table = candidate.table | {fold(text): value for text, value in coded}
     texts = {match.text for match in candidate.matches if match} | {text for text, _ in coded}

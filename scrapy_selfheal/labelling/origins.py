@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ..values.conversions import CASES, Conversion
 from ..values.fields import Field
-from ..values.packing import is_blank, pack, type_name, values_at
+from ..values.packing import is_blank, pack, packed_type, type_name, values_at
 from ..values.patterns import literal
 from .hints import Hint
 from .locate import Entry
@@ -128,7 +128,7 @@ def fixed_constant(field: Field, entries: Sequence[Entry], hint: Hint) -> Field 
 def stated_constant(field: Field, entries: Sequence[Entry], stated: Collection[str]) -> Field | None:
     """The field as a string literal from anywhere in the spider's code, for keys that have no hint."""
     packed = _only_values(field, entries)
-    spelt = all(text in stated and text.startswith("str:") for text in packed)
+    spelt = all(text in stated and packed_type(text) == "str" for text in packed)
     return replace(field, source="constant", constant=packed) if packed and spelt else None
 
 
@@ -137,7 +137,7 @@ def request_setting(field: Field, entries: Sequence[Entry], stated: Collection[s
     packed = _only_values(field, entries)
     if len(packed) != 1 or not (field.path[0] == "meta" or ("://" in packed[0] and packed[0] in stated)):
         return None
-    steady = packed[0] in stated or not packed[0].startswith("str:") or not re.search(r"\d{2}", packed[0])
+    steady = packed[0] in stated or packed_type(packed[0]) != "str" or not re.search(r"\d{2}", packed[0])
     return replace(field, source="constant", constant=packed) if steady else None
 
 

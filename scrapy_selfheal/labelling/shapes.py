@@ -7,10 +7,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..values.fields import OMITTED, Field
-from ..values.packing import EACH, MOST_FIELDS, Item, Path, field_name, is_blank, leaves, merged_order, pack
+from ..values.packing import (
+    EACH,
+    MOST_FIELDS,
+    PACKED_BLANKS,
+    PACKED_EMPTY_LIST,
+    PACKED_NONE,
+    Item,
+    Path,
+    field_name,
+    is_blank,
+    leaves,
+    merged_order,
+    pack,
+)
 from .hints import Hint, last_key
 
-_BLANK_FORMS = ("none:", "str:", "list:", OMITTED)
+_BLANK_FORMS = (*PACKED_BLANKS, OMITTED)
 
 
 class Shape:
@@ -62,7 +75,8 @@ class Shape:
         empty = self._absence(holder) or self._likely_absence(path, hint)
         parents = [path[:n] for n in range(1, len(holder)) if EACH not in path[:n]]
         hollow = next(((len(parent), form) for parent in parents if (form := self._absence(parent))), None)
-        if hollow is None and parents and (outer := self._hints.get(path[0])) and outer.absent in ("none:", OMITTED):
+        outer = self._hints.get(path[0])
+        if hollow is None and parents and outer and outer.absent in (PACKED_NONE, OMITTED):
             hollow = (1, outer.absent)
         return Field(field_name(path), path, source, empty=empty, hollow=hollow)
 
@@ -76,6 +90,6 @@ class Shape:
         if hint and hint.absent in _BLANK_FORMS:
             return hint.absent
         if path[-1] == EACH:
-            return "list:"
+            return PACKED_EMPTY_LIST
         # A nested key that the code never names is a caption on the page, as in a table of details.
-        return OMITTED if self._hints and hint is None and len(path) > 1 else "none:"
+        return OMITTED if self._hints and hint is None and len(path) > 1 else PACKED_NONE

@@ -15,27 +15,27 @@ Known = dict[tuple[Element, int], int]
 
 
 def place_hash(element: Element, detail: int = NAMES, known: Known | None = None) -> int:
-    """`known` keeps the marks of one page's elements, as fields share most of their way down."""
+    """A hash of the path to an element. `known` caches one page's hashes, as fields share most of their path."""
     known = {} if known is None else known
     way: list[Element] = []
-    found = 0
+    hashed = 0
     while element is not None and element.tag not in ("body", "html"):
         if detail == NEAREST_CLASSES and len(way) == 2:
-            found = place_hash(element, TAGS, known)
+            hashed = place_hash(element, TAGS, known)
             break
         if (element, detail) in known:
-            found = known[element, detail]
+            hashed = known[element, detail]
             break
         way.append(element)
         element = element.getparent()
     for element in reversed(way):
         if detail == NAMES:
-            found = _step(found, element.tag, *[pair for pair in element.items() if pair[0] in _NAMING])
+            hashed = _step(hashed, element.tag, *[pair for pair in element.items() if pair[0] in _NAMING])
         else:
-            found = _step(found, element.tag, detail != TAGS and element.get("class"))
+            hashed = _step(hashed, element.tag, detail != TAGS and element.get("class"))
         if detail != NEAREST_CLASSES:
-            known[element, detail] = found
-    return found
+            known[element, detail] = hashed
+    return hashed
 
 
 def innermost(element: Element) -> Element:
@@ -51,7 +51,7 @@ def _has_own_text(element: Element) -> bool:
 
 @lru_cache(maxsize=8192)
 def _step(above: int, *said: tuple[str, str] | str | bool | None) -> int:
-    text = " ".join("=".join(each) if isinstance(each, tuple) else str(each) for each in said if each)
+    text = " ".join("=".join(part) if isinstance(part, tuple) else str(part) for part in said if part)
     return digest(DIGITS.sub("", text), above)
 
 

@@ -27,9 +27,8 @@ def extend(inputs: MatchInput, candidate: RecordCandidate, weights: Weights) -> 
     if not others and len(candidate.read) == len(records):
         return candidate
     if others and len(records[0].members) > 1:
-        added = [
-            each for each in records_at(page, sorted([*others, *(r.head for r in records)])) if each.head in others
-        ]
+        heads = sorted([*others, *(record.head for record in records)])
+        added = [record for record in records_at(page, heads) if record.head in others]
     else:
         added = [Record(head, [(0, head)]) for head in others]
     if added := _whole_records(inputs, candidate, added):
@@ -43,7 +42,7 @@ def extend(inputs: MatchInput, candidate: RecordCandidate, weights: Weights) -> 
     rare = [model.name for model in sparse if extended.likely[model.name].sum() < 0.9]
     if rare:
         again = weigh(
-            inputs, records, {name: found[:2] for name, found in extended.columns.items() if name not in rare}
+            inputs, records, {name: columns[:2] for name, columns in extended.columns.items() if name not in rare}
         )
         score(inputs, again, weights)
         for name in rare:
@@ -84,22 +83,22 @@ class _Carrier:
         places = set(column.slot.places)
         slots = [slot for slot in self._slots if not places.isdisjoint(slot.places)]
         columns = (Column(column.contexts, self._records, slot, column.cut, column.many) for slot in slots)
-        return [each for each in columns if each.texts]
+        return [other for other in columns if other.texts]
 
     def carry(self, model: FieldModel, extended: RecordCandidate, weights: Weights) -> None:
         """Places that agreed on the sample may part on other records. Each gets a share of the column's chance."""
         name, candidate = model.name, self._candidate
         columns, reasons, scores, likely = [], [], [], []
         for n, column in self.likely(name):
-            found = self.continuations(column)
-            own = np.zeros(len(found))
-            if len(found) > 1:
-                rows = [evidence(self._inputs, model, each) for each in found]
+            continued = self.continuations(column)
+            own = np.zeros(len(continued))
+            if len(continued) > 1:
+                rows = [evidence(self._inputs, model, other) for other in continued]
                 own = weights.alone.scores(table_of(rows, weights.alone.names))
             odds = np.exp(own - own.max(initial=-99))
-            columns += found
-            reasons += [candidate.evidence[name][n]] * len(found)
-            scores += [candidate.scores[name][n]] * len(found)
+            columns += continued
+            reasons += [candidate.evidence[name][n]] * len(continued)
+            scores += [candidate.scores[name][n]] * len(continued)
             likely += list(candidate.likely[name][n] * odds / odds.sum())
         extended.columns[name], extended.evidence[name] = columns, reasons
         extended.scores[name], extended.likely[name] = np.array(scores), np.array(likely)
@@ -116,7 +115,7 @@ def _whole_records(inputs: MatchInput, candidate: RecordCandidate, candidates: l
         return []
     carrier, counts = _Carrier(inputs, candidate, candidates), [0] * len(candidates)
     for model in usual:
-        columns = [each for _, column in carrier.likely(model.name)[:2] for each in carrier.continuations(column)]
+        columns = [other for _, column in carrier.likely(model.name)[:2] for other in carrier.continuations(column)]
         for number in range(len(candidates)):
             texts = [cells[0].text for column in columns if (cells := column.cells(number))]
             counts[number] += any(_is_usual(inputs, model, text) for text in texts)

@@ -69,7 +69,7 @@ def chart_of(crawls: Iterable[CrawlRecord]) -> Chart:
         pages.setdefault(crawl.id, Counter()).update(crawl.pages)
     latest = sorted(started, key=started.__getitem__)[-_MOST_BARS:]
     counts = [{verdict: pages[crawl][verdict] for verdict in VERDICTS if pages[crawl][verdict] > 0} for crawl in latest]
-    most = max((sum(each.values()) for each in counts), default=0)
+    most = max((sum(count.values()) for count in counts), default=0)
     return Chart([Bar(started[c], own, _stack(own, most)) for c, own in zip(latest, counts, strict=True)], most)
 
 
@@ -84,15 +84,15 @@ def _stack(pages: dict[str, int], most: int) -> list[Segment]:
 
 
 @dataclass
-class PageType:
+class PageTypeView:
     key: str
-    archive: PageTypeStore
+    type_store: PageTypeStore
     state: State
 
     @cached_property
     def incidents(self) -> list[IncidentView]:
-        ranked = sorted(self.state.incidents, key=lambda each: (_urgency(each), -each.number))
-        return [IncidentView(self.state, each) for each in ranked]
+        ranked = sorted(self.state.incidents, key=lambda incident: (_urgency(incident), -incident.number))
+        return [IncidentView(self.state, incident) for incident in ranked]
 
     @property
     def status(self) -> str:
@@ -109,13 +109,13 @@ class PageType:
 
 
 @dataclass
-class Spider:
+class SpiderView:
     name: str
-    page_types: list[PageType]  # the most pressing first
+    page_types: list[PageTypeView]  # the most pressing first
 
     @property
     def chart(self) -> Chart:
-        return chart_of(crawl for each in self.page_types for crawl in each.state.crawls)
+        return chart_of(crawl for page_type in self.page_types for crawl in page_type.state.crawls)
 
 
 def write_report(
@@ -127,33 +127,33 @@ def write_report(
     """
     keys = store.keys() if keys is None else list(dict.fromkeys(keys))
     page_types, unreadable = _read(store, keys)
-    incidents = [(each, view) for each in page_types.values() for view in each.incidents]
+    incidents = [(page_type, view) for page_type in page_types.values() for view in page_type.incidents]
     with_pages = [pair for pair in incidents if _has_pages(pair[1].incident)]
     with_pages.sort(key=lambda pair: pair[1].incident.seen, reverse=True)
     with_pages.sort(key=lambda pair: _urgency(pair[1].incident))
     for key in keys:
         for page_type, view in with_pages[:MOST_COMPARISONS]:
             if page_type.key == key:
-                view.read_pages(page_type.archive)
+                view.read_pages(page_type.type_store)
         if progress:
             progress(key)
     html = _render(
         location=store.location,
         spiders=_by_spider(list(page_types.values())),
         unreadable=unreadable,
-        page_types=Counter(each.status for each in page_types.values()),
+        page_types=Counter(page_type.status for page_type in page_types.values()),
         incidents=Counter(view.incident.status for _, view in incidents),
     )
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_text(html, "utf-8", "replace", newline="\n")
 
 
-def _read(store: Store, keys: Sequence[str]) -> tuple[dict[str, PageType], dict[str, str]]:
+def _read(store: Store, keys: Sequence[str]) -> tuple[dict[str, PageTypeView], dict[str, str]]:
     page_types, unreadable = {}, {}
     for key in keys:
         try:
-            if (archive := PageTypeStore.at(store, key)) and (state := archive.state()):
-                page_types[key] = PageType(key, archive, state)
+            if (type_store := PageTypeStore.at(store, key)) and (state := type_store.state()):
+                page_types[key] = PageTypeView(key, type_store, state)
         except StoreError as error:
             unreadable[key] = str(error)
     return page_types, unreadable
@@ -168,10 +168,10 @@ def _has_pages(incident: Incident) -> bool:
     return incident.kind != "no data" and bool(incident.sample or incident.before)
 
 
-def _by_spider(page_types: list[PageType]) -> list[Spider]:
-    page_types.sort(key=lambda each: (each.state.spider, each.urgency, each.state.name))
-    spiders = [Spider(name, list(own)) for name, own in groupby(page_types, lambda each: each.state.spider)]
-    return sorted(spiders, key=lambda each: each.page_types[0].urgency)
+def _by_spider(page_types: list[PageTypeView]) -> list[SpiderView]:
+    page_types.sort(key=lambda page_type: (page_type.state.spider, page_type.urgency, page_type.state.name))
+    spiders = [SpiderView(name, list(own)) for name, own in groupby(page_types, lambda view: view.state.spider)]
+    return sorted(spiders, key=lambda spider: spider.page_types[0].urgency)
 
 
 def _render(**values: Any) -> str:

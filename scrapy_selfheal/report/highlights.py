@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..labelling.label import label
-from ..page.tree import OWN, Page, TextRef
+from ..page.tree import OWN, Page, TextRef, reads_attribute
 from ..values.fields import Cell, Row
 from ..wrapper.extract import extract
 from ..wrapper.model import Wrapper
@@ -33,12 +33,12 @@ class Stretch(NamedTuple):
 def rows_of(sample: Sample, wrapper: Wrapper | None) -> list[Row]:
     """The page's records: as a wrapper reads them, or else as recovery or the spider found them."""
     page = sample.page
-    if wrapper and (found := extract(wrapper, page.root)).fits:
-        return found.located(page)
+    if wrapper and (extraction := extract(wrapper, page.root)).fits:
+        return extraction.located(page)
     if sample.labels.places:
         labelled = sample.labelled()
         return labelled.rows if labelled else []
-    return [row for each in label([sample.example()]).pages for row in each.rows] if sample.labels.items else []
+    return [row for labelled in label([sample.example()]).pages for row in labelled.rows] if sample.labels.items else []
 
 
 class Highlights:
@@ -60,9 +60,9 @@ class Highlights:
         highlight = Highlight(name, cell.text, named=name not in self.first)
         self.first.setdefault(name, highlight)
         self.nodes.add(ref.node)
-        if not ref.accessor.startswith("@"):
+        if not reads_attribute(ref.accessor):
             self._add_text(ref, highlight)
-        elif all(each.field != name for each in self.elements[ref.node]):
+        elif all(other.field != name for other in self.elements[ref.node]):
             self.elements[ref.node].append(highlight)
 
     def _add_text(self, ref: TextRef, highlight: Highlight) -> None:
@@ -76,13 +76,15 @@ class Highlights:
         while start >= 0 and self._is_taken(*places[start]) and (later := text.find(wanted, start + 1)) >= 0:
             start = later
         offsets: dict[int, list[int]] = defaultdict(list)
-        for at, n in places[start : start + len(wanted)] if start >= 0 else places:
+        if start >= 0:
+            places = places[start : start + len(wanted)]
+        for at, n in places:
             offsets[at].append(n)
-        for at, found in offsets.items():
+        for at, own_offsets in offsets.items():
             own = Highlight(highlight.field, highlight.text, highlight.named and at == max(offsets))
-            if all((each.start, each.highlight.field) != (found[0], own.field) for each in self.texts[at]):
-                self.texts[at].append(Stretch(found[0], found[-1] + 1, own))
+            if all((other.start, other.highlight.field) != (own_offsets[0], own.field) for other in self.texts[at]):
+                self.texts[at].append(Stretch(own_offsets[0], own_offsets[-1] + 1, own))
             self.nodes.add(page.texts[at].node)
 
     def _is_taken(self, at: int, offset: int) -> bool:
-        return any(each.start <= offset < each.stop for each in self.texts.get(at, ()))
+        return any(stretch.start <= offset < stretch.stop for stretch in self.texts.get(at, ()))

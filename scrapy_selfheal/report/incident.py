@@ -53,26 +53,26 @@ class PagePair:
 
 
 def hues_for(names: Sequence[str]) -> dict[str, int]:
-    """Steps of the golden angle keep any number of colours apart."""
+    """A hue for each field. Steps of the golden angle keep any number of them apart."""
     return {name: round(255 + 137.5 * n) % 360 for n, name in enumerate(dict.fromkeys(names))}
 
 
-def compare(archive: PageTypeStore, state: State, incident: Incident) -> PagePair:
+def compare(type_store: PageTypeStore, state: State, incident: Incident) -> PagePair:
     old, repair = state.version(incident.old_version), state.version(incident.repair)
     repair = repair if repair and repair.status != "rolled back" else None
     before, after = _pair(incident, old, repair)
     # Where recovery had no work to do, the old wrapper is what read the changed page.
     unless_recovered = old if incident.kind != "failure" else None
-    found = [_read(archive, before, old), _read(archive, after, repair, unless_recovered)]
-    hues = hues_for([*(name for side, _, _ in found for name in side.values), *incident.fields])
-    for side, page, rows in found:
+    sides = [_read(type_store, before, old), _read(type_store, after, repair, unless_recovered)]
+    hues = hues_for([*(name for side, _, _ in sides for name in side.values), *incident.fields])
+    for side, page, rows in sides:
         side.page = inert_page(page, Highlights(page, rows), hues) if page else None
-    return PagePair(found[0][0], found[1][0], hues)
+    return PagePair(sides[0][0], sides[1][0], hues)
 
 
 def _pair(incident: Incident, old: Version | None, repair: Version | None) -> tuple[SampleRef | None, SampleRef | None]:
-    """The same address twice if it can be: equal values leave only the change to see."""
-    earlier = {each.url: each for each in old.samples} if old else {}
+    """The samples before and after: of the same URL if possible, so that only the change differs."""
+    earlier = {ref.url: ref for ref in old.samples} if old else {}
     for later in filter(None, [incident.sample, *(repair.samples if repair else ())]):
         if later.url in earlier:
             return earlier[later.url], later
@@ -80,17 +80,17 @@ def _pair(incident: Incident, old: Version | None, repair: Version | None) -> tu
 
 
 def _read(
-    archive: PageTypeStore, ref: SampleRef | None, version: Version | None, unless_recovered: Version | None = None
+    type_store: PageTypeStore, ref: SampleRef | None, version: Version | None, unless_recovered: Version | None = None
 ) -> tuple[Side, Page | None, list[Row]]:
     if ref is None:
         return Side(problem="No page is stored."), None, []
     try:
-        sample = archive.sample(ref)
+        sample = type_store.sample(ref)
     except StoreError as error:
         return Side(ref.url, problem=f"The saved page cannot be read: {error}"), None, []
     wrapper, version = None, version or (None if sample.labels.places else unless_recovered)
     with suppress(StoreError):  # the sample's own labels will do
-        wrapper = archive.wrapper(version) if version else None
+        wrapper = type_store.wrapper(version) if version else None
     rows = rows_of(sample, wrapper)
     names = dict.fromkeys(name for row in rows for name, cells in row.items() if cells)
     values = {name: examples([cell.text for row in rows for cell in row.get(name, ())]) for name in names}
@@ -115,11 +115,11 @@ class IncidentView:
     comparison: PagePair | None = None  # none if its pages are left out
     tentative: dict[str, Suggestion] = field(default_factory=dict)  # without a repair: selectors for its one page
 
-    def read_pages(self, archive: PageTypeStore) -> None:
-        self.comparison = compare(archive, self.state, self.incident)
+    def read_pages(self, type_store: PageTypeStore) -> None:
+        self.comparison = compare(type_store, self.state, self.incident)
         if self.incident.needs_person and not self.repair:
             with suppress(StoreError):  # the comparison says which page is lost
-                self.tentative = selectors_for(archive, self.state, self.incident)
+                self.tentative = selectors_for(type_store, self.state, self.incident)
 
     @property
     def headline(self) -> str:
@@ -127,7 +127,7 @@ class IncidentView:
 
     @property
     def shifts(self) -> list[str]:
-        return [SHIFTS.get(each, each) for each in self.incident.shifts]
+        return [SHIFTS.get(shift, shift) for shift in self.incident.shifts]
 
     @property
     def repair(self) -> Version | None:

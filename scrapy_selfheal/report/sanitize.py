@@ -44,7 +44,7 @@ def _rules(nodes: Iterable[Any]) -> Iterator[str]:
             value = tinycss2.serialize(_inert(node.value)).strip()
             # Banners and dialogs would stay on top of the fields, with no script to close them.
             if node.lower_name != "position" or value.lower() not in ("fixed", "sticky"):
-                yield f"{tinycss2.serialize_identifier(node.name)}:{value}{'!important' * node.important};"
+                yield f"{tinycss2.serialize_identifier(node.name)}:{value}{'!important' if node.important else ''};"
         elif node.type == "qualified-rule":
             yield from _block("", node)
         elif node.type == "at-rule" and node.lower_at_keyword in _GROUPING_RULES and node.content is not None:
@@ -82,13 +82,13 @@ _TAGS = _VOID | _names(
     main mark menu nav ol p picture pre q s samp section small span strike strong sub summary sup table tbody td tfoot
     th thead time tr tt u ul var"""
 )
-_STAND_INS = {"form": "div", "dialog": "div", "xmp": "pre", "textarea": "pre"}
+_REPLACED_TAGS = {"form": "div", "dialog": "div", "xmp": "pre", "textarea": "pre"}
 _CUSTOM_TAG = re.compile(r"(?!selfheal)[a-z][a-z0-9]*(-[a-z0-9]+)+")
 # These go with all that they hold. Any other tag goes alone: the parser puts a page's content inside some, as <source>.
 _DROPPED = _names("script style title iframe svg math audio video canvas noembed noframes")
 _UNSEEN = _names("select datalist template noscript dialog")  # dropped unless a field is inside
 _ATTRIBUTES = _names("colspan rowspan dir lang start type value placeholder")
-_LOOKS = _names("class id role hidden width height align valign bgcolor border cellpadding cellspacing color size")
+_STYLING = _names("class id role hidden width height align valign bgcolor border cellpadding cellspacing color size")
 _DATA_ATTRIBUTE = re.compile(r"data-(?!selfheal)[a-z0-9_-]+")
 
 _MOST_ELEMENTS = 4000
@@ -112,12 +112,12 @@ def inert_page(page: Page, highlights: Highlights, hues: Mapping[str, int]) -> I
     css = _own_css(page)
     writer = _Writer(page, highlights, hues, plain=not css)
     body = writer.write()
-    unseen = [each for name, each in highlights.first.items() if name not in writer.shown]
+    unseen = [highlight for name, highlight in highlights.first.items() if name not in writer.shown]
     return InertPage(inert_sheet(css or ""), body, not css, css is None, writer.shortened, writer.shown, unseen)
 
 
 def _own_css(page: Page) -> str | None:
-    """None unless the page holds all of its styles: half of a design reads worse than none."""
+    """The page's style sheets; None if any is external, as a part of a design reads worse than a plain one."""
     sheets = []
     for node, tag in enumerate(page.tags):
         if tag == "link" and "stylesheet" in page.attribute(node, "rel").lower():
@@ -162,10 +162,10 @@ class _Writer:
     def _element(self, node: int) -> Iterator[str | int]:
         """Its mark-up, with a number in the place of each child."""
         page, element = self._page, self._page.elements[node]
-        tag = _STAND_INS.get(page.tags[node], page.tags[node])
+        tag = _REPLACED_TAGS.get(page.tags[node], page.tags[node])
         written = tag in _TAGS or tag == "body" or bool(_CUSTOM_TAG.fullmatch(tag))
         outlined = self._highlights.elements.get(node, []) if written else []
-        names = "".join(self._name(each) for each in outlined)
+        names = "".join(self._name(highlight) for highlight in outlined)
         if tag in _VOID and names:
             yield f"<selfheal-corner>{names}</selfheal-corner>"
         if written:
@@ -178,7 +178,7 @@ class _Writer:
             yield self._text(child.tail, texts)
         if node == 0:
             # Mark-up after </html>.
-            yield from (page.index[each] for each in element.itersiblings() if each in page.index)
+            yield from (page.index[sibling] for sibling in element.itersiblings() if sibling in page.index)
         if written and tag not in _VOID:
             yield f"{names}</{tag}>"
 
@@ -187,7 +187,7 @@ class _Writer:
         for name, value in self._page.elements[node].items():
             if name == "style" and not self._plain:
                 kept[name] = inert_declarations(value[:_MOST_CSS])
-            elif name in _ATTRIBUTES or (not self._plain and (name in _LOOKS or _is_style_hook(name, value))):
+            elif name in _ATTRIBUTES or (not self._plain and (name in _STYLING or _is_style_hook(name, value))):
                 kept[name] = value
         if tag == "img":
             kept["alt"] = ""  # or a browser draws it as broken
@@ -198,7 +198,7 @@ class _Writer:
             if tag == "details":
                 kept["open"] = ""
         elif self._plain and self._page.boilerplate[node]:
-            kept["data-selfheal-furniture"] = ""
+            kept["data-selfheal-boilerplate"] = ""
         for highlight in outlined[:1]:
             kept |= self._marks(highlight)
             kept["style"] = f"{kept.get('style', '')}--selfheal-hue:{self._hues[highlight.field]}"
@@ -212,12 +212,12 @@ class _Writer:
             self.shortened |= len(raw) > _MOST_CHARACTERS
             return escape(raw[:_MOST_CHARACTERS])
         parts = []
-        for start, stop in pairwise(sorted({0, len(raw), *(edge for each in stretches for edge in each[:2])})):
+        for start, stop in pairwise(sorted({0, len(raw), *(edge for stretch in stretches for edge in stretch[:2])})):
             # Where fields overlap, the narrowest gives the colour.
             over = sorted((s for s in stretches if s.start <= start < s.stop), key=lambda s: s.stop - s.start)
             text = escape(raw[start:stop])
             if over:
-                names = "".join(self._name(each.highlight) for each in over if each.stop == stop)
+                names = "".join(self._name(stretch.highlight) for stretch in over if stretch.stop == stop)
                 marks = self._marks(over[0].highlight) | self._colour(over[0].highlight)
                 text = f"<selfheal-mark{_written(marks)}>{text}</selfheal-mark>{names}"
             parts.append(text)

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ..page.tree import Source, TextRef
 from .conversions import Conversion
-from .packing import EACH, Item, Path, is_blank, unpack, values_at
+from .packing import EACH, PACKED_BLANKS, PACKED_NONE, Item, Path, is_blank, unpack, values_at
 from .patterns import cut
 
 OMITTED = "omitted"
@@ -36,10 +36,8 @@ class Field(Struct, frozen=True, omit_defaults=True, dict=True, rename={"source"
     conversion: Conversion = Conversion()
     join: str | None = None  # the page holds a list, and the item one string
     sorts: bool = False  # the item holds the page's list sorted
-    empty: str = "none:"  # the packed value that stands for absence, or OMITTED
-    fallback: str = (
-        ""  # the packed value, such as 0 or False, that is a true value but also what a broken selector gives
-    )
+    empty: str = PACKED_NONE  # the packed value that stands for absence, or OMITTED
+    fallback: str = ""  # packed: a true value, such as 0 or False, that a broken selector also gives
     hollow: tuple[int, str] | None = None  # how many steps of the path lead to an optional holder, and its `empty`
     constant: tuple[str, ...] = ()  # packed
     context: str = ""  # a key of the request's context, such as 'url' or 'cb_kwargs.category'
@@ -66,7 +64,7 @@ class Field(Struct, frozen=True, omit_defaults=True, dict=True, rename={"source"
     @cached_property
     def has_stand_in(self) -> bool:
         """Whether the spider gives a value, such as 'N/A' or 0, where the page has none."""
-        return self.empty not in (OMITTED, "none:", "list:", "str:")
+        return self.empty not in (OMITTED, *PACKED_BLANKS)
 
     def given(self, item: Item) -> list[Any]:
         """The field's values in an item, without the spider's default for an absent value."""
@@ -77,7 +75,7 @@ class Field(Struct, frozen=True, omit_defaults=True, dict=True, rename={"source"
         elif self.is_flat and type(held := item.get(self.path[0])) is list:
             return [value for value in held if not is_blank(value)]
         values = values_at(item, self.path)
-        return self.without_stand_in(values) if values and self.empty != "none:" else values
+        return self.without_stand_in(values) if values and self.empty != PACKED_NONE else values
 
     def without_stand_in(self, values: list[Any]) -> list[Any]:
         if not self.has_stand_in:

@@ -16,6 +16,9 @@ Path = tuple[str, ...]
 EACH = "[]"  # in a path: every member of a list
 DEEPEST = 6  # levels of an item that we look into
 MOST_FIELDS = 100
+# A packed value is 'type:text'.
+PACKED_NONE, PACKED_EMPTY_TEXT, PACKED_EMPTY_LIST, PACKED_FALSE = "none:", "str:", "list:", "bool:False"
+PACKED_BLANKS = (PACKED_NONE, PACKED_EMPTY_TEXT, PACKED_EMPTY_LIST)
 _READERS: dict[str, Callable[[str], Any]] = {
     "bool": lambda text: text == "True",
     "int": int,
@@ -57,6 +60,11 @@ def pack(value: object) -> str:
 def unpack(packed: str) -> Any:
     name, _, text = packed.partition(":")
     return _READERS[name](text)
+
+
+def packed_type(packed: str) -> str:
+    """The `type_name` of a packed value."""
+    return packed.partition(":")[0]
 
 
 def pack_item(value: Any, depth: int = 0) -> Any:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ..page.text import DIGITS
 from ..page.tree import Page, element_of
 from ..values.fields import OMITTED, Cell, Field, Row
-from ..values.packing import EACH, Item, Path, is_blank, merged_order, unpack, unpack_item
+from ..values.packing import EACH, PACKED_NONE, Item, Path, is_blank, merged_order, unpack, unpack_item
 from .model import Wrapper
 
 Values = dict[str, list[Any]]
@@ -48,8 +48,10 @@ def _line_up(members: list[Field], row: Row, values: Values, base: str, page: Pa
     """In a list of dicts, a member that lacks a value must not take its neighbour's."""
     plain = [field for field in members if field.path[-1] != EACH] or members
     leads = max((row.get(field.name, []) for field in plain), key=len)
-    owners = _owners(leads, page) if leads else {}
-    for field in members if leads else ():
+    if not leads:
+        return
+    owners = _owners(leads, page)
+    for field in members:
         cells = row.get(field.name, [])
         if values.get(field.name) and (len(values[field.name]) != len(leads) or field.path[-1] == EACH):
             groups: list[list[Cell]] = [[] for _ in leads]
@@ -58,7 +60,7 @@ def _line_up(members: list[Field], row: Row, values: Values, base: str, page: Pa
                 if number is not None:
                     groups[number].append(cell)
             made = [field.convert(group, base) for group in groups]
-            values[field.name] = [each if field.path[-1] == EACH else each[0] if each else None for each in made]
+            values[field.name] = [own if field.path[-1] == EACH else own[0] if own else None for own in made]
 
 
 def _element(cell: Cell, page: Page | None) -> Any:
@@ -83,7 +85,7 @@ def _member_of(cell: Cell, leads: list[Cell], owners: dict[Any, int | None], pag
     for holder in (element, element.getparent()):
         if owners.get(holder) is not None:
             return owners[holder]
-    return next((owners[each] for each in element.itersiblings(preceding=True) if each in owners), None)
+    return next((owners[sibling] for sibling in element.itersiblings(preceding=True) if sibling in owners), None)
 
 
 def make_items(
@@ -122,13 +124,13 @@ def fill(item: Item, wrapper: Wrapper, fields: Sequence[Field], values: Values, 
 
 
 def _fill_shaped(item: Item, wrapper: Wrapper, fields: list[Field], values: Values, context: Mapping[str, Any]) -> None:
-    found = {field.name: values.get(field.name, []) if field.source == "page" else [] for field in fields}
-    found |= {field.name: field.from_context(context) for field in fields if field.source == "context"}
+    by_field = {field.name: values.get(field.name, []) if field.source == "page" else [] for field in fields}
+    by_field |= {field.name: field.from_context(context) for field in fields if field.source == "context"}
     sizes: dict[Path | None, int] = {}
     for field in fields:
-        sizes[field.members] = max(sizes.get(field.members, 0), len(found[field.name]))
+        sizes[field.members] = max(sizes.get(field.members, 0), len(by_field[field.name]))
     for field in fields:
-        own, size = found[field.name], sizes[field.members]
+        own, size = by_field[field.name], sizes[field.members]
         if field.source == "constant":
             own = field.from_context(context) * (1 if field.members is None else size)
         if field.source == "unknown":
@@ -140,15 +142,15 @@ def _fill_shaped(item: Item, wrapper: Wrapper, fields: list[Field], values: Valu
         else:
             _absent_form(field, values.get(field.name), wrapper).put(item, [])
     for path, form in {(field.path[: field.hollow[0]], field.hollow[1]) for field in fields if field.hollow}:
-        if not any(found[field.name] for field in fields if field.path[: len(path)] == path):
+        if not any(by_field[field.name] for field in fields if field.path[: len(path)] == path):
             Field("", path, empty=form).put(item, [])
 
 
-def _absent_form(field: Field, found: list[Any] | None, wrapper: Wrapper) -> Field:
+def _absent_form(field: Field, converted: list[Any] | None, wrapper: Wrapper) -> Field:
     """A default such as 0 or False is a claim about the page, so it needs the field to be known as absent."""
     # A record without a look-up key that we know may have one that we do not.
     form = field.empty if field.conversion.kind == "lookup" else field.fallback or field.empty
     # A list page without the field in any record has more likely hidden it from us than dropped it.
-    doubtful = isinstance(found, _Unreadable) or (found is None and wrapper.records is not None)
+    doubtful = isinstance(converted, _Unreadable) or (converted is None and wrapper.records is not None)
     claims = form != OMITTED and isinstance(unpack(form), int | float)
-    return replace(field, empty="none:" if doubtful and claims else form)
+    return replace(field, empty=PACKED_NONE if doubtful and claims else form)

@@ -23,7 +23,7 @@ _AMBIGUOUS = 2.2  # the cost of selecting other values after the right one
 _MISSED = 3  # against 1 for an element too many
 
 
-class _Case(NamedTuple):
+class _RuleCase(NamedTuple):
     page: Page
     head: int
     cells: list[Cell]
@@ -34,7 +34,7 @@ class _Case(NamedTuple):
 def induce_field_rules(field: Field, pages: Sequence[LabelledPage], cuts: Sequence[str]) -> tuple[list[Rule], float]:
     """The rules in the order in which they apply, and the share of filled records that they reproduce."""
     cases = [
-        _Case(labelled.page, head, row[field.name], [squeeze(cell.text) for cell in row[field.name]], row)
+        _RuleCase(labelled.page, head, row[field.name], [squeeze(cell.text) for cell in row[field.name]], row)
         for labelled in pages
         for head, row in zip(labelled.heads, labelled.rows, strict=True)
         if field.name in row
@@ -55,7 +55,7 @@ def _texts(cells: list[Cell]) -> list[str]:
     return [squeeze(cell.text) for cell in cells]
 
 
-def _best_rule(field: Field, cases: list[_Case], cuts: Sequence[str]) -> Rule | None:
+def _best_rule(field: Field, cases: list[_RuleCase], cuts: Sequence[str]) -> Rule | None:
     nothing = float(sum(bool(case.cells) for case in cases))
     best, best_loss, best_cost = None, nothing, 0.0
     for rule, cost in _proposals(field, cases, cuts)[:_MOST_TRIES]:
@@ -71,8 +71,8 @@ def _best_rule(field: Field, cases: list[_Case], cuts: Sequence[str]) -> Rule | 
     return best
 
 
-def _proposals(field: Field, cases: list[_Case], cuts: Sequence[str]) -> list[tuple[Rule, float]]:
-    models: dict[Hashable, tuple[_Case, TextRef]] = {}
+def _proposals(field: Field, cases: list[_RuleCase], cuts: Sequence[str]) -> list[tuple[Rule, float]]:
+    models: dict[Hashable, tuple[_RuleCase, TextRef]] = {}
     for case in cases:
         if case.cells and (ref := case.cells[0].ref):
             models.setdefault((case.page.class_path[ref.node], ref.accessor, len(case.cells) > 1), (case, ref))
@@ -89,7 +89,7 @@ def _proposals(field: Field, cases: list[_Case], cuts: Sequence[str]) -> list[tu
     return sorted(costs.items(), key=lambda pair: (pair[1], pair[0].xpath))
 
 
-def _loss(rule: Rule, many: bool, cases: list[_Case], limit: float) -> tuple[float, bool]:
+def _loss(rule: Rule, many: bool, cases: list[_RuleCase], limit: float) -> tuple[float, bool]:
     """A rule's errors, counted until they pass `limit`, and whether it selects several values for a single one."""
     loss, ambiguous = 0.0, False
     shared: dict[int, list[str]] = {}

@@ -183,7 +183,7 @@ def _steps(page: Page, node: int, name: str) -> list[Path]:
             if stem := re.match(r"[A-Za-z_-]{3,}(?=\d)", value):
                 add(2.5, value, f"starts-with(@{key}, '{stem[0]}')", f'[{key}^="{stem[0]}"]')
         elif key.startswith("data-") or key in ("role", "title", "aria-label", "summary", "headers"):
-            add(3.2 + 3 * bool(re.search(r"\d| .* ", value)), value, f"@{key}='{value}'", f'[{key}="{value}"]')
+            add(3.2 + (3 if re.search(r"\d| .* ", value) else 0), value, f"@{key}='{value}'", f'[{key}="{value}"]')
             add(3.4, key, f"@{key}", f"[{key}]")
     tokens = [token for token in page.classes[node].split() if _NAME.fullmatch(token)][:8]
     single_classes = [] if names_page else tokens
@@ -253,7 +253,8 @@ def _by_caption(
             continue
         base += 3 * any(map(str.isdigit, text.text))
         # A caption whose element also holds a value belongs to that value.
-        base += 3 * bool(caption_chain and re.search(r"[:：]\s*\S", page.whole(holder).text))
+        if caption_chain and re.search(r"[:：]\s*\S", page.whole(holder).text):
+            base += 3
         caption = page.whole(holder).text if caption_chain else text.text
         for cost, test in _caption_tests(_before_any(caption, shown)):
             if cost == _EXACT and _before_any(caption, shown) != caption:
