@@ -101,8 +101,10 @@ def test_extract_explains_each_value(selfheal, learned, saved):
 def test_extract_recovers_a_changed_page_and_stores_nothing(selfheal, learned, saved):
     before = selfheal("history", "books", "--json").json
     page = saved(detail(BOOKS[3], "new"))
-    [output] = selfheal("extract", "books", page, "--url", "http://127.0.0.1/book/3", "--json").json["outputs"]
+    words = ["extract", "books", page, "--url", "http://127.0.0.1/book/3", "-s", "SELFHEAL_MIN_CONFIDENCE=0", "--json"]
+    [output] = selfheal(*words).json["outputs"]
     assert (output["outcome"], output["items"]) == ("recovered", [BOOKS[3]])
+    assert output["fields"].keys() == BOOKS[3].keys()
     assert all(each["confidence"] >= 0.7 and each["reason"] for each in output["fields"].values())
     assert selfheal("history", "books", "--json").json == before
 

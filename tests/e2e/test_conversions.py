@@ -334,8 +334,6 @@ class Sparse(Shop):
 def test_an_absent_field_is_not_taken_from_something_like_it(story):
     story.learn(Sparse, detail_pages("old"))
     healed = story.crawl(Sparse, detail_pages("new", first=40))
-    shown = {book.title: book for book in stock(40, 10)}
-    assert len(healed.items) == 10
-    for item in healed.items:
-        assert item["publisher"] in (None, shown[item["title"]].publisher)
-        assert item["reviews"] in (None, shown[item["title"]].reviews)
+    assert sorted((item["title"], item["publisher"], item["reviews"]) for item in healed.items) == sorted(
+        (book.title, book.publisher, book.reviews or None) for book in stock(40, 10)
+    )

@@ -1,6 +1,7 @@
 """Seeded properties of whole crawls."""
 
 import shutil
+from collections import Counter
 from html import escape
 from operator import itemgetter
 
@@ -10,7 +11,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from parsel import Selector
 
-from tests.sites.shelves import NEW, OLD, Shelves, page, read_shelf, serve, shelf
+from tests.sites.shelves import NEW, OLD, RECORDS, Shelves, page, read_shelf, serve, shelf
 
 
 def examples(count):
@@ -62,13 +63,25 @@ def mangled(draw):
 any_bytes = st.one_of(st.binary(max_size=300), st.lists(noise, max_size=30).map(b"".join), mangled(), mangled())
 
 
+def items_of(result, url):
+    return [item for item, source in zip(result.items, result.urls, strict=True) if source == url]
+
+
+def keeps(healed, item):
+    """Whether it has every value that the spider found."""
+    return all(healed[name] == value for name, value in item.items() if value is not None)
+
+
 @examples(12)
 @given(bodies=st.lists(any_bytes, min_size=10, max_size=10), taught=st.booleans())
 def test_any_bytes_as_a_page_raise_nothing_and_cost_no_item(afresh, bodies, taught):
     ours, plain = (afresh(Shelves, bodies, taught, addon=addon) for addon in (True, False))
     assert not {"selfheal/errors", "selfheal/store_errors"} & ours.stats.keys()
     assert ours.stats.get("spider_exceptions/count") == plain.stats.get("spider_exceptions/count")
-    assert len(ours.items) >= len(plain.items)
+    for url in set(plain.urls):
+        left = iter(items_of(ours, url))  # shared, so that one item cannot stand for two, and their order counts
+        lost = [item for item in items_of(plain, url) if not any(keeps(other, item) for other in left)]
+        assert lost == [], items_of(ours, url)
 
 
 words = st.text(st.characters(categories=["L", "N", "P", "S", "Zs"]), min_size=1, max_size=25)
@@ -122,23 +135,42 @@ def layouts(draw):
     return f'<li class="{draw(st.sampled_from(["book", "card"]))}">{"".join(cells)}</li>'
 
 
-def test_a_healed_value_comes_from_its_own_page(afresh):
-    healed = []
+def shows_only_a_former_price(layout):
+    return "Was $" in layout and "{price}" not in layout
+
+
+def heal_layouts(afresh, chosen):
+    """Fails on a value that is neither its record's nor the spider's own. Counts the right ones and those shown."""
+    layout_of = {100 + n: chosen[n % len(chosen)] for n in range(7)}
+    result = afresh(Shelves, [page(number, layout) for number, layout in layout_of.items()])
+    counts = Counter(shown=RECORDS * sum(layout.count("{") for layout in layout_of.values()))
+    for url in set(result.urls):
+        number = int(url.rpartition("/")[2])
+        spiders = list(read_shelf(Selector(page(number, layout_of[number])))) or [{}] * RECORDS
+        for item, right, own in zip(items_of(result, url), shelf(number), spiders, strict=True):
+            changed = {name: value for name, value in item.items() if value != own.get(name)}
+            assert changed == {name: right[name] for name in changed}
+            counts["right"] += len(item.items() & right.items())
+    return counts
+
+
+def test_a_healed_value_is_that_of_its_own_record_and_field(afresh):
+    counts = Counter()
 
     @examples(15)
-    @given(st.lists(layouts(), min_size=1, max_size=2))
+    @given(st.lists(layouts().filter(lambda layout: not shows_only_a_former_price(layout)), min_size=1, max_size=2))
     def check(chosen):
-        def scraped(item, response):
-            text = "\n".join(Selector(response.text).css("li ::text").getall())
-            found.extend((value, text) for value in item.values() if value is not None)
-
-        found, bodies = [], [page(100 + n, chosen[n % len(chosen)]) for n in range(7)]
-        result = afresh(Shelves, bodies, connect={scrapy.signals.item_scraped: scraped})
-        assert [value for value, text in found if value not in text] == []
-        healed.append(result.stats.get("selfheal/pages/healed", 0))
+        counts.update(heal_layouts(afresh, chosen))
 
     check()
-    assert sum(healed) > 10
+    assert counts["right"] >= 0.95 * counts["shown"]  # abstaining is never wrong, so it must not be enough to pass
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="The amount in 'Was $12.00' is given as the price")
+def test_a_former_price_does_not_stand_in_for_a_price_that_is_gone(afresh):
+    layout = '<li class="card"><h4>{title}</h4><p>Was $12.00</p><p>Ref: {code}</p></li>'
+    counts = heal_layouts(afresh, [layout])
+    assert counts["right"] == counts["shown"]
 
 
 class Carrying(scrapy.Spider):

@@ -73,10 +73,29 @@ def test_a_field_that_is_gone_stays_absent(wrapper):
 
 
 def test_every_field_has_a_confidence_and_a_reason(wrapper):
-    findings = recover(wrapper, page_of(LAYOUTS["a table with a heading row"])).findings
+    findings = recover(wrapper, page_of(LAYOUTS["a table with a heading row"]), least=0).findings
     assert findings.keys() == RECORDS[0].keys()
     assert all(0.7 <= finding.confidence <= 1 for finding in findings.values())
     assert "headed 'price'" in findings["price"].reason
+
+
+def unheaded(*columns):
+    """A table in which nothing tells `price` from `other`, the price of another book."""
+    records = [record | {"other": other["price"]} for record, other in zip(RECORDS, entries(10), strict=True)]
+    return page_of(table(["title", "editor", "added", *columns], records, [""] * (3 + len(columns))))
+
+
+def test_a_look_alike_column_lowers_the_confidence(wrapper):
+    alone, rivalled = (recover(wrapper, page, least=0) for page in (unheaded("price"), unheaded("price", "other")))
+    assert rivalled.findings["price"].confidence < alone.findings["price"].confidence
+
+
+GUESSES = pytest.mark.xfail(strict=True, raises=AssertionError, reason="One is taken, at a confidence above 0.7")
+
+
+@pytest.mark.parametrize("columns", ["other price", pytest.param("price other", marks=GUESSES)])
+def test_no_guess_is_made_between_columns_that_nothing_tells_apart(wrapper, columns):
+    assert recover(wrapper, unheaded(*columns.split())).findings.keys() == {"title", "editor", "added"}
 
 
 def test_nothing_is_given_below_the_least_confidence(wrapper):

@@ -15,6 +15,19 @@ from scrapy_selfheal.store.page_types import PageTypeStore
 RELEASED = sorted((Path(__file__).parent / "released").iterdir())
 
 
+def by_url(items):
+    return sorted(items, key=lambda item: item["url"])
+
+
+def products_at(base):
+    as_shown = ("name", "brand", "sku", "price", "stock", "released", "tags", "warranty")
+    return by_url(
+        {name: getattr(product, name) for name in as_shown}
+        | {"url": base + product.path, "image": base + product.image, "description": "".join(product.description)}
+        for product in PRODUCTS
+    )
+
+
 def test_the_current_format_has_a_store():
     assert f"format-{FORMAT}" in [folder.name for folder in RELEASED]
 
@@ -43,10 +56,21 @@ def test_its_wrappers_still_know_their_layouts(released, crawl, layout, recovery
     with SiteServer() as server:
         server.layout = layout
         result = crawl(ShopSpider, {"SELFHEAL_RECOVERY": recovery}, base_url=server.url)
-    assert {(each.name, each.price, each.released) for each in result.items} == {
-        (each.name, each.price, each.released) for each in PRODUCTS
-    }
+    assert by_url(map(vars, result.items)) == products_at(server.url)
     assert ["known incident" in warning for warning in result.warnings] == [True] * known
+
+
+def test_a_redesign_that_it_has_not_seen_is_recovered_and_repaired(released, crawl, store_path, tmp_path):
+    """No healthy crawl comes first, so all that recovery knows of the fields is what the release stored."""
+    spare = shutil.copytree(store_path, tmp_path / "spare")
+    with SiteServer() as server:
+        server.layout = "second_redesign"
+        unhealed = crawl(ShopSpider, {"SELFHEAL_RECOVERY": "off", "SELFHEAL_STORE": str(spare)}, base_url=server.url)
+        recovered = crawl(ShopSpider, base_url=server.url)
+        repaired = crawl(ShopSpider, {"SELFHEAL_RECOVERY": "off"}, base_url=server.url)
+    assert unhealed.items == []
+    assert by_url(map(vars, recovered.items)) == by_url(map(vars, repaired.items)) == products_at(server.url)
+    assert recovered.stats["selfheal/repairs/promoted"] == 3
 
 
 def test_its_wrappers_encode_to_the_bytes_that_name_them(released):
