@@ -2,12 +2,14 @@
 
 import os
 import shutil
+from contextlib import closing
 
 import pytest
 
 from scrapy_selfheal.report import comparison, write_report
 from scrapy_selfheal.report.sanitize import InertPage
 from scrapy_selfheal.store import open_store
+from tests.harness import Site
 from tests.report_stores import add_page_type, busy_page, new_page
 
 sync_api = pytest.importorskip("playwright.sync_api")
@@ -15,6 +17,10 @@ expect = sync_api.expect
 
 PATIENCE = 120_000  # milliseconds
 IN_VIEW = "each => { const box = each.getBoundingClientRect(); return box.top > 0 && box.bottom < innerHeight }"
+LATE = {
+    "/prefetch": '<link rel="prefetch" href="{}/prefetch">',
+    "/refresh": '<meta http-equiv="refresh" content="0; url={}/refresh">',
+}
 
 
 @pytest.fixture(scope="module")
@@ -70,9 +76,22 @@ def eventually(tab, holds):
 
 
 def requests_to(site, tab):
-    """Prefetches and refreshes come after a page has loaded, so they get a moment to show."""
-    tab.wait_for_timeout(700)
+    """Prefetches and refreshes come after a page has loaded, so this waits for those of pages that are opened later."""
+    with closing(Site()) as other:
+        other.pages = {f"{path}-page": markup.format(other.url) for path, markup in LATE.items()}
+        later = tab.context.new_page()
+        later.goto(f"{other.url}/prefetch-page")
+        assert eventually(later, lambda: "/prefetch" in other.requested)
+        later.goto(f"{other.url}/refresh-page", wait_until="commit")
+        expect(later.get_by_text("Not found")).to_be_visible()
     return site.requested
+
+
+@pytest.mark.parametrize("path", LATE)
+def test_a_late_request_is_seen(tab, site, tmp_path, path):
+    (tmp_path / "late.html").write_text(LATE[path].format(site.url))
+    tab.goto((tmp_path / "late.html").as_uri(), wait_until="commit")
+    assert path in requests_to(site, tab)
 
 
 def test_the_busy_page_is_busy_when_nothing_stops_it(tab, site):
