@@ -11,7 +11,7 @@ test: .venv/.installed
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 	.venv/bin/lint-imports
-	PATH="$(CURDIR)/.venv/bin:$$PATH" .venv/bin/pytest -n 2
+	PATH="$(CURDIR)/.venv/bin:$$PATH" .venv/bin/pytest -n 2 --durations=10
 
 test-oldest: .venv-oldest/.installed
 	PATH="$(CURDIR)/.venv-oldest/bin:$$PATH" .venv-oldest/bin/pytest tests/crawl tests/e2e -n 2
@@ -20,7 +20,7 @@ demo: .venv-demo/.installed
 	PATH="$(CURDIR)/.venv-demo/bin:$$PATH" .venv-demo/bin/python example_project/demo.py
 
 .venv/.installed: PACKAGES = -e '.[test]'
-.venv-oldest/.installed: PACKAGES = -e '.[redis]' 'scrapy==2.13.*' attrs hypothesis pydantic pytest pytest-xdist
+.venv-oldest/.installed: PACKAGES = -e '.[redis]' 'scrapy==2.13.*' attrs beautifulsoup4 hypothesis pydantic pytest pytest-xdist
 .venv-demo/.installed: PACKAGES = -e .
 
 %/.installed: setup.cfg pyproject.toml Makefile

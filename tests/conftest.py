@@ -2,13 +2,29 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import time
+from pathlib import Path
 
 import pytest
 
 from scrapy_selfheal.store import open_store
 from tests.harness import Reactor, Site, documented_stats
 from tests.sites import Library
+from tests.workers import Worker
+
+# What starts a process, Redis, Chromium or a wheel build.
+SLOW_PATHS = ("integrations", "test_demo.py", "test_wheel.py", "command/test_command_executable.py")
+SLOW_FIXTURES = {"redis_server", "python", "start_worker", "processes"}
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m deselects
+def pytest_collection_modifyitems(items):
+    paths = [Path(__file__).parent / path for path in SLOW_PATHS]
+    for item in items:
+        in_redis = hasattr(item, "callspec") and item.callspec.params.get("location") == "redis"
+        if in_redis or SLOW_FIXTURES & set(item.fixturenames) or any(map(item.path.is_relative_to, paths)):
+            item.add_marker(pytest.mark.slow)
 
 
 class RedisServer:
@@ -61,6 +77,31 @@ def redis_server(tmp_path_factory):
 @pytest.fixture
 def redis_url(redis_server):
     return redis_server.url
+
+
+@pytest.fixture(scope="session")
+def python():
+    """Runs Python in another process. Options are those of subprocess.run."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300, **options)
+
+    return run
+
+
+@pytest.fixture
+def start_worker():
+    """Like Worker, and ends those that a failed test leaves running."""
+    workers = []
+
+    def start(*arguments, **options):
+        workers.append(Worker(*arguments, **options))
+        return workers[-1]
+
+    yield start
+    for worker in workers:
+        worker.process.kill()
 
 
 @pytest.fixture

@@ -2,8 +2,6 @@
 
 import json
 import os
-import subprocess
-import sys
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
@@ -22,14 +20,17 @@ def site():
         yield server
 
 
-def crawl(site, spider):
-    """Return the feed and the log."""
-    command = [sys.executable, "-m", "scrapy.cmdline", "crawl", spider, "-a", f"base_url={site.url}"]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("SCRAPY_")}
-    command += ["-s", "ADDONS={}", "-o", "-:jsonlines"]
-    done = subprocess.run(command, cwd=PROJECT, env=environment, capture_output=True, encoding="utf-8", timeout=120)
-    assert done.returncode == 0, done.stderr
-    return [json.loads(line) for line in done.stdout.splitlines()], done.stderr
+@pytest.fixture
+def crawl(python):
+    def run(site, spider):
+        """Return the feed and the log."""
+        command = ["-m", "scrapy.cmdline", "crawl", spider, "-a", f"base_url={site.url}"]
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("SCRAPY_")}
+        done = python(*command, "-s", "ADDONS={}", "-o", "-:jsonlines", cwd=PROJECT, env=environment)
+        assert done.returncode == 0, done.stderr
+        return [json.loads(line) for line in done.stdout.splitlines()], done.stderr
+
+    return run
 
 
 def fetch(url):
@@ -65,7 +66,7 @@ def shop_feed(site, products=PRODUCTS):
     ("spider", "layout"),
     [("shop", "original"), ("shop_redesign", "redesign"), ("shop_second_redesign", "second_redesign")],
 )
-def test_each_shop_spider_gives_the_same_feed_on_its_own_layout(site, spider, layout):
+def test_each_shop_spider_gives_the_same_feed_on_its_own_layout(site, spider, layout, crawl):
     site.layout = layout
     items, _ = crawl(site, spider)
     assert len(items) == 40
@@ -75,14 +76,14 @@ def test_each_shop_spider_gives_the_same_feed_on_its_own_layout(site, spider, la
 @pytest.mark.parametrize(
     ("spider", "layout"), [("shop", "redesign"), ("shop", "second_redesign"), ("bibliography", "redesign")]
 )
-def test_a_redesign_breaks_the_original_spider(site, spider, layout):
+def test_a_redesign_breaks_the_original_spider(site, spider, layout, crawl):
     site.layout = layout
     items, log = crawl(site, spider)
     assert "Crawled (200)" in log
     assert items == []
 
 
-def test_the_bibliography_spider_reads_every_result_page(site):
+def test_the_bibliography_spider_reads_every_result_page(site, crawl):
     items, _ = crawl(site, "bibliography")
     expected = [{"number": str(number), **vars(paper)} for number, paper in enumerate(PAPERS, 1)]
     assert sorted(items, key=lambda item: int(item["number"])) == expected
@@ -96,7 +97,7 @@ def test_the_new_bibliography_keeps_citations_and_drops_editions(site):
     assert ">EE<" not in page
 
 
-def test_a_robot_check_hides_only_its_own_pages(site):
+def test_a_robot_check_hides_only_its_own_pages(site, crawl):
     site.robot_check = {PRODUCTS[0].path}
     assert "Are you a robot?" in fetch(site.url + PRODUCTS[0].path)
     items, _ = crawl(site, "shop")
@@ -112,7 +113,7 @@ def test_two_layouts_are_served_at_once_by_path(site):
         assert set(served) == {"original", "redesign"}
 
 
-def test_the_selector_free_spider_fetches_every_product_and_yields_nothing(site):
+def test_the_selector_free_spider_fetches_every_product_and_yields_nothing(site, crawl):
     items, log = crawl(site, "shop_examples")
     assert items == []
     assert all(f"Crawled (200) <GET {site.url}{product.path}>" in log for product in PRODUCTS)

@@ -2,8 +2,6 @@ import gzip
 import json
 import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -33,10 +31,14 @@ def select(case, side, page):
     return items
 
 
-def run(*arguments, hash_seed="0"):
-    command = [sys.executable, "-m", "benchmarks.generator", *map(str, arguments)]
-    environment = {**os.environ, "PYTHONHASHSEED": hash_seed}
-    return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+@pytest.fixture
+def run(python):
+    def run(*arguments, hash_seed="0"):
+        return python(
+            "-m", "benchmarks.generator", *arguments, cwd=ROOT, env=os.environ | {"PYTHONHASHSEED": hash_seed}
+        )
+
+    return run
 
 
 def files(folder):
@@ -75,7 +77,7 @@ def test_cases_cover_every_domain_language_layout_and_change(cases):
     assert [change for change in changes.split(",") if change not in said] == []
 
 
-def test_a_seed_gives_the_same_bytes_in_another_process(tmp_path):
+def test_a_seed_gives_the_same_bytes_in_another_process(tmp_path, run):
     for name in ("1", "2"):
         assert run(tmp_path / name, "--cases", 8, "--seed", 5, hash_seed=name).returncode == 0
     assert len(list((tmp_path / "1").iterdir())) == 8
@@ -91,7 +93,7 @@ def test_a_written_case_holds_its_pages_and_items(tmp_path):
         assert json.loads((folder / side / "01.json").read_bytes()) == {"url": pages[0].url, "items": pages[0].items}
 
 
-def test_the_command_refuses_a_folder_in_use(tmp_path):
+def test_the_command_refuses_a_folder_in_use(tmp_path, run):
     (tmp_path / "notes.txt").write_text("mine")
     result = run(tmp_path)
     assert result.returncode == 2

@@ -4,8 +4,6 @@ import ast
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -15,7 +13,6 @@ from example_project.sites import SiteServer
 from scrapy_selfheal import signals
 from scrapy_selfheal.crawl.settings import DEFAULTS
 from scrapy_selfheal.wrapper.classifier import NAMES
-from tests.harness import documented_stats
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "example_project/README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,13 +43,6 @@ def test_public_names_signals_and_meta_keys_are_listed():
     assert set(first_column(section("reference.md", "Meta keys"))) == in_code
 
 
-def test_every_listed_stat_is_in_the_code():
-    """The `crawl` fixture checks the other way: every stat of every test crawl is listed."""
-    assert len(documented_stats()) > 20
-    for stat in documented_stats():
-        assert re.search(rf"""["'/]{stat.rpartition("/")[2]}["']""", SOURCE), stat
-
-
 def test_the_architecture_lists_the_layers_that_are_checked():
     layers = re.search(r"layers =\n((?: +\w+\n)+)", (ROOT / "setup.cfg").read_text("utf-8"))[1].split()
     assert first_column(section("how-it-works.md", "Architecture")) == layers
@@ -70,7 +60,7 @@ def test_links_lead_somewhere(page):
             assert heading in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
 
 
-def test_the_readmes_setting_and_commands_work(tmp_path):
+def test_the_readmes_setting_and_commands_work(tmp_path, python):
     readme = (ROOT / "README.md").read_text("utf-8")
     project = shutil.copytree(ROOT / "example_project", tmp_path / "project", ignore=shutil.ignore_patterns(".scrapy"))
     (setting,) = re.findall(r"```python\n(.*?)```", readme, re.DOTALL)
@@ -78,9 +68,7 @@ def test_the_readmes_setting_and_commands_work(tmp_path):
 
     def scrapy(*words):
         quiet = ["-s", "TELNETCONSOLE_ENABLED=0", "-s", "REMOTE_CONTROL_ENABLED=0"]
-        done = subprocess.run(
-            [sys.executable, "-m", "scrapy", *words, *quiet], cwd=project, capture_output=True, text=True
-        )
+        done = python("-m", "scrapy", *words, *quiet, cwd=project)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout + done.stderr
 

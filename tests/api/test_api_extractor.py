@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -151,14 +149,14 @@ def test_examples_that_teach_nothing(examples, said):
         Extractor.learn(examples)
 
 
-def test_a_saved_extractor_works_without_scrapy_or_scikit_learn(extractor, tmp_path):
+def test_a_saved_extractor_works_without_scrapy_or_scikit_learn(extractor, tmp_path, python):
     extractor.save(tmp_path / "books.json")
     script = (
         "import json, sys; from scrapy_selfheal import Extractor; "
         "print(json.dumps([Extractor.load(sys.argv[1]).extract(sys.stdin.buffer.read()), list(sys.modules)]))"
     )
-    words = [sys.executable, "-c", script, tmp_path / "books.json"]
-    items, modules = json.loads(subprocess.check_output(words, input=detail(BOOKS[9]).encode()))
+    done = python("-c", script, tmp_path / "books.json", input=detail(BOOKS[9]), check=True)
+    items, modules = json.loads(done.stdout)
     assert items == [BOOKS[9]]
     assert not {"scrapy", "twisted", "sklearn"} & set(modules)
 

@@ -1,8 +1,6 @@
 """The other tests run under the asyncio reactor. Scrapy has two more ways to run."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -32,7 +30,7 @@ LOOPS = {
 
 
 @pytest.mark.parametrize("loop", LOOPS)
-def test_a_crawl_is_healed_and_repaired(library, loop, store_path, tmp_path):
+def test_a_crawl_is_healed_and_repaired(library, loop, store_path, tmp_path, python):
     if loop == "reactorless" and scrapy.version_info < (2, 15):
         pytest.skip("Scrapy runs without a reactor from 2.15")
     library.teach(Books, lists(range(3)))
@@ -41,8 +39,8 @@ def test_a_crawl_is_healed_and_repaired(library, loop, store_path, tmp_path):
     spider.write_text(SPIDER.format(urls=library.site.urls()))
     ours = {"ADDONS": json.dumps({"scrapy_selfheal.Addon": 100}), "SELFHEAL_STORE": store_path, "LOG_ENABLED": True}
     settings = [f"--set={name}={value}" for name, value in (QUIET | LOOPS[loop] | ours).items()]
-    command = [sys.executable, "-m", "scrapy", "runspider", str(spider), "-o", str(feed), "-L", "INFO", *settings]
-    log = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=True).stderr
+    command = ["-m", "scrapy", "runspider", spider, "-o", feed, "-L", "INFO", *settings]
+    log = python(*command, cwd=Path(__file__).parents[2], check=True).stderr
     assert "Traceback" not in log
     assert "DeprecationWarning: scrapy_selfheal" not in log
     assert sorted(json.loads(feed.read_text()), key=str) == sorted(books(range(15, 30)), key=str)

@@ -1,8 +1,5 @@
 """Bad settings stop a crawl at its start; pages past a limit pass through."""
 
-import subprocess
-import sys
-
 import pytest
 import scrapy
 from scrapy.settings import Settings
@@ -41,11 +38,10 @@ def test_a_bad_setting_stops_the_crawl_before_any_request(crawl, site, name, val
     assert (site.requested, "s3cret" in str(raised.value)) == ([], False)
 
 
-def test_scrapy_fails_with_the_message(tmp_path):
+def test_scrapy_fails_with_the_message(tmp_path, python):
     (tmp_path / "spider.py").write_text("import scrapy\nclass Empty(scrapy.Spider):\n    name = 'empty'\n")
     settings = ['ADDONS={"scrapy_selfheal.Addon": 100}', "SELFHEAL_MODE=fix"]
-    command = [sys.executable, "-m", "scrapy", "runspider", "spider.py", *(f"--set={each}" for each in settings)]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    done = python("-m", "scrapy", "runspider", "spider.py", *(f"--set={each}" for each in settings), cwd=tmp_path)
     assert done.returncode != 0 or scrapy.version_info < (2, 14)  # 2.13 exits with 0 if a component cannot start
     assert "SELFHEAL_MODE must be one of heal, report" in done.stderr
 

@@ -11,14 +11,14 @@ from scrapy_selfheal.store import StoreUnavailable, open_store
 from scrapy_selfheal.store.directory import DirectoryStore
 from scrapy_selfheal.store.page_types import PageTypeStore
 from tests.sites.shelves import NEW, Shelves, by_code, page, read_shelf, right, serve
-from tests.workers import Worker, archive, stored_versions, wait_until
+from tests.workers import archive, stored_versions, wait_until
 
 
-def test_processes_share_a_directory(site, store_path):
+def test_processes_share_a_directory(site, store_path, start_worker):
     def together(first, layout):
         shares = [range(first + 10 * n, first + 10 * n + 6) for n in range(3)]
         settings = {"SELFHEAL_STORE": str(store_path)}
-        workers = [Worker(Shelves, settings, start_urls=serve(site, share, *layout)) for share in shares]
+        workers = [start_worker(Shelves, settings, start_urls=serve(site, share, *layout)) for share in shares]
         for worker, share in zip(workers, shares, strict=True):
             assert by_code(worker.finish().items) == right(share)
             assert not {"selfheal/errors", "selfheal/store_errors"} & worker.stats.keys()
@@ -35,21 +35,22 @@ def test_processes_share_a_directory(site, store_path):
     assert {path.name for path in (store_path / stored.key).iterdir()} == {"document.json", *state.blobs()}
 
 
-def meanwhile(store_path, urls):
-    """Another worker's whole crawl."""
-    return lambda: Worker(Shelves, {"SELFHEAL_STORE": str(store_path)}, start_urls=urls).finish()
+@pytest.fixture
+def meanwhile(store_path, start_worker):
+    """Gives a function that runs another worker's whole crawl."""
+    return lambda urls: lambda: start_worker(Shelves, {"SELFHEAL_STORE": str(store_path)}, start_urls=urls).finish()
 
 
-def test_a_worker_that_has_seen_one_page_heals_with_what_another_learned(crawl, site, store_path):
-    urls, other = serve(site, [0, 10]), meanwhile(store_path, serve(site, range(1, 4)))
+def test_a_worker_that_has_seen_one_page_heals_with_what_another_learned(crawl, site, store_path, meanwhile):
+    urls, other = serve(site, [0, 10]), meanwhile(serve(site, range(1, 4)))
     site.pages["/shelf/10"] = lambda: other() and page(10, NEW)
     result = crawl(Shelves, start_urls=urls, in_turn=True)
     assert by_code(result.items) == right([0, 10])
 
 
-def test_a_worker_that_saw_only_old_pages_leaves_anothers_incident_open(crawl, site, store_path):
+def test_a_worker_that_saw_only_old_pages_leaves_anothers_incident_open(crawl, site, store_path, meanwhile):
     crawl(Shelves, start_urls=serve(site, range(3)))
-    crawl(Shelves, start_urls=serve(site, range(3)), events={1: meanwhile(store_path, serve(site, [10], NEW))})
+    crawl(Shelves, start_urls=serve(site, range(3)), events={1: meanwhile(serve(site, [10], NEW))})
     assert [each.status for each in archive(store_path).state().incidents] == ["repaired"]
 
 

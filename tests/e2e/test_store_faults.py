@@ -14,7 +14,7 @@ import pytest
 
 from scrapy_selfheal.store import DocumentWrite, blob_name
 from tests.sites.shelves import NEW, Shelves, by_code, right, serve, unhealed
-from tests.workers import Worker, archive, files, stored_versions
+from tests.workers import archive, files, stored_versions
 
 FIRST, LATER = range(3), range(10, 13)
 _learned = {}
@@ -49,13 +49,15 @@ def die_at(step, root):
     sys.addaudithook(audit)
 
 
-def test_a_kill_at_any_step_of_a_write_leaves_a_store_that_heals(crawl, site, store_path, folder, tmp_path):
+def test_a_kill_at_any_step_of_a_write_leaves_a_store_that_heals(
+    crawl, site, store_path, folder, tmp_path, start_worker
+):
     (first,) = stored_versions(store_path)
     outcomes = []
     for step in itertools.count():
         copy = shutil.copytree(store_path, tmp_path / f"killed-{step}")
         settings = {"SELFHEAL_STORE": str(copy)}
-        worker = Worker(Shelves, settings, (die_at, step, str(copy)), start_urls=serve(site, [5])).finish()
+        worker = start_worker(Shelves, settings, (die_at, step, str(copy)), start_urls=serve(site, [5])).finish()
         assert worker.items == right([5])
         stored = archive(copy)
         snapshot = stored.snapshot()
@@ -87,11 +89,11 @@ def make_read_only(root):
 
 
 @pytest.mark.parametrize(("fault", "message"), [(fill_the_disk, "too large"), (obey_permissions, "Permission denied")])
-def test_a_store_that_cannot_be_written_still_heals_and_repairs(site, store_path, folder, fault, message):
+def test_a_store_that_cannot_be_written_still_heals_and_repairs(site, store_path, folder, fault, message, start_worker):
     before, numbers = files(store_path), range(10, 18)
     if fault is obey_permissions:
         make_read_only(store_path)
-    worker = Worker(
+    worker = start_worker(
         Shelves, {"SELFHEAL_STORE": str(store_path)}, (fault,), start_urls=serve(site, numbers, NEW)
     ).finish()
     assert by_code(worker.items) == right(numbers)
@@ -105,10 +107,10 @@ def enter_read_only_project(project):
     obey_permissions()
 
 
-def test_a_read_only_project_crawls_with_the_default_store(site, tmp_path):
+def test_a_read_only_project_crawls_with_the_default_store(site, tmp_path, start_worker):
     (tmp_path / "scrapy.cfg").write_text("[settings]\n")
     make_read_only(tmp_path)
-    worker = Worker(Shelves, {}, (enter_read_only_project, tmp_path), start_urls=serve(site, FIRST)).finish()
+    worker = start_worker(Shelves, {}, (enter_read_only_project, tmp_path), start_urls=serve(site, FIRST)).finish()
     assert by_code(worker.items) == right(FIRST)
     assert f"{tmp_path}/.scrapy/selfheal: Permission denied" in cause(worker)
 

@@ -1,3 +1,5 @@
+import multiprocessing
+
 import pytest
 
 from tests.store.store_helpers import KEY
@@ -44,3 +46,19 @@ def raw(request, location, tmp_path):
     if location.startswith("redis://"):
         return Fields(request.getfixturevalue("redis_client"))
     return Files(tmp_path / "store")
+
+
+@pytest.fixture
+def processes():
+    return multiprocessing.get_context("fork")
+
+
+@pytest.fixture
+def exit_code_of(processes):
+    def run(function, *args):
+        process = processes.Process(target=function, args=args)
+        process.start()
+        process.join()
+        return process.exitcode
+
+    return run

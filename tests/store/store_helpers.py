@@ -1,10 +1,8 @@
 import json
-import multiprocessing
 
 from scrapy_selfheal.store import DocumentWrite, blob_name, key_for
 
 KEY = key_for("books", "parse", "shop.example")
-PROCESSES = multiprocessing.get_context("fork")
 
 
 def page(number):
@@ -29,10 +27,3 @@ def whole_version(store, key=KEY):
     number = json.loads(store.read(key))["number"]
     assert store.blob(key, name(number)) == page(number)
     return number
-
-
-def exit_code_of(function, *args):
-    process = PROCESSES.Process(target=function, args=args)
-    process.start()
-    process.join()
-    return process.exitcode

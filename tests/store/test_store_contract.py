@@ -21,7 +21,7 @@ from scrapy_selfheal.store import (
     key_for,
     open_store,
 )
-from tests.store.store_helpers import KEY, PROCESSES, advance, exit_code_of, name, page, version, whole_version
+from tests.store.store_helpers import KEY, advance, name, page, version, whole_version
 
 
 def test_a_new_store_is_empty(store):
@@ -142,8 +142,8 @@ def test_threads_lose_no_update(store):
     assert whole_version(store) == 60
 
 
-def test_processes_lose_no_update(store, location, raw):
-    start = PROCESSES.Barrier(4)
+def test_processes_lose_no_update(store, location, raw, processes):
+    start = processes.Barrier(4)
 
     def work():
         own = open_store(location)
@@ -152,7 +152,7 @@ def test_processes_lose_no_update(store, location, raw):
             own.update(KEY, advance)
             assert json.loads(own.read(KEY))["number"] > 0
 
-    workers = [PROCESSES.Process(target=work) for _ in range(4)]
+    workers = [processes.Process(target=work) for _ in range(4)]
     for worker in workers:
         worker.start()
     for worker in workers:
@@ -192,7 +192,7 @@ def update_until_killed(location, lines):
 
 
 @pytest.mark.parametrize("existing", [False, True], ids=["first write", "later write"])
-def test_a_kill_at_any_line_of_a_write_leaves_a_whole_version(store, location, raw, existing):
+def test_a_kill_at_any_line_of_a_write_leaves_a_whole_version(store, location, raw, existing, exit_code_of):
     outcomes = []
     for lines in itertools.count():
         store.delete(KEY)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from scrapy_selfheal.store import DocumentWrite, StoreCorrupt, StoreUnavailable, blob_name, open_store
-from tests.store.store_helpers import KEY, advance, exit_code_of, name, page, version, whole_version
+from tests.store.store_helpers import KEY, advance, name, page, version, whole_version
 
 NOBODY = 65534
 
@@ -31,7 +31,7 @@ def test_nothing_is_created_before_the_first_write(tmp_path):
 
 
 @pytest.mark.parametrize("too_big", ["blob", "document"])
-def test_a_write_that_does_not_fit_changes_nothing(store, location, too_big):
+def test_a_write_that_does_not_fit_changes_nothing(store, location, too_big, exit_code_of):
     big = os.urandom(20_000).hex().encode()
     blobs = {name(2): page(2)} | ({blob_name(big, "html"): big} if too_big == "blob" else {})
     change = DocumentWrite(b'{"a": "%s"}' % (big if too_big == "document" else b""), blobs, blobs)
@@ -49,7 +49,7 @@ def test_a_write_that_does_not_fit_changes_nothing(store, location, too_big):
     assert store.read(KEY) == change.document
 
 
-def test_a_read_only_store_can_be_read():
+def test_a_read_only_store_can_be_read(exit_code_of):
     def use_without_privileges():
         if os.geteuid() == 0:
             os.setuid(NOBODY)

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import traceback
 
 import pytest
@@ -72,7 +70,7 @@ def test_a_bad_location_is_explained_without_its_password(location, message):
     assert PASSWORD not in "".join(traceback.format_exception(raised.value))
 
 
-def test_only_a_redis_store_needs_the_extra(tmp_path):
+def test_only_a_redis_store_needs_the_extra(tmp_path, python):
     script = """
 import sys
 sys.modules["redis"] = None
@@ -80,6 +78,6 @@ from scrapy_selfheal.store import open_store
 print(open_store(sys.argv[1]).keys())
 open_store("redis://127.0.0.1")
 """
-    result = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True)
+    result = python("-c", script, tmp_path)
     assert result.stdout == "[]\n"
     assert result.stderr.endswith("install scrapy-selfheal[redis]\n")

@@ -1,8 +1,6 @@
 """Wrappers as bytes: the same from the same input, and refused only if they could not have been learned."""
 
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -46,13 +44,11 @@ def test_the_same_input_learns_the_same_wrapper_and_it_reads_back(seed):
         assert stored == encode(other) == encode(decode(stored, Wrapper, "It"))
 
 
-def test_the_hash_seed_does_not_matter():
+def test_the_hash_seed_does_not_matter(python):
     other = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
     root = str(Path(__file__).parents[2])
-    command = [sys.executable, "-c", f"import {__name__} as tests; print(*tests.names())"]
-    printed = subprocess.check_output(
-        command, env=os.environ | {"PYTHONHASHSEED": other, "PYTHONPATH": root}, text=True
-    )
+    script = f"import {__name__} as tests; print(*tests.names())"
+    printed = python("-c", script, env=os.environ | {"PYTHONHASHSEED": other, "PYTHONPATH": root}, check=True).stdout
     assert printed.split() == names()
 
 
