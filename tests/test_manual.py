@@ -12,7 +12,7 @@ import scrapy_selfheal
 from example_project.sites import SiteServer
 from scrapy_selfheal import signals
 from scrapy_selfheal.crawl.settings import DEFAULTS
-from scrapy_selfheal.wrapper.classifier import NAMES
+from scrapy_selfheal.wrapper.classifier import features
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "example_project/README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -47,7 +47,7 @@ def test_the_architecture_lists_the_layers_that_are_checked():
     layers = re.search(r"layers =\n((?: +\w+\n)+)", (ROOT / "setup.cfg").read_text("utf-8"))[1].split()
     assert first_column(section("how-it-works.md", "Architecture")) == layers
     assert set(layers) == {path.parent.name for path in (ROOT / "scrapy_selfheal").glob("*/__init__.py")}
-    assert f"over {len(NAMES)} features" in section("how-it-works.md", "Learning")
+    assert f"over {len(features(''))} features" in section("how-it-works.md", "Learning")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

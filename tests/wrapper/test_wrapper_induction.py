@@ -4,7 +4,7 @@ import pytest
 from parsel import Selector
 
 from scrapy_selfheal.page.tree import parse
-from scrapy_selfheal.wrapper.classifier import NAMES, NONE, features, train_classifier
+from scrapy_selfheal.wrapper.classifier import NONE, features, train_classifier
 from scrapy_selfheal.wrapper.extract import extract
 from scrapy_selfheal.wrapper.induce import relearn
 from scrapy_selfheal.wrapper.samples import Sample
@@ -51,10 +51,11 @@ def test_a_rule_may_depend_on_the_label_before_it():
 
 
 def test_there_are_more_features_than_the_paper_has_and_they_hold_in_any_script():
-    assert len(NAMES) == len(features("")) >= 45
+    proper_names, integer = 43, 54  # stored trees refer to features by index, so these never move
+    assert len(features("")) >= 45
     for text in ("Anna Berg", "Анна Берг", "Άννα Μπεργκ"):
-        assert dict(zip(NAMES, features(text), strict=True))["proper names"] == 1
-    assert dict(zip(NAMES, features("٢٠٢٣"), strict=True))["integer"]
+        assert (features(text)[proper_names], features(text.lower())[proper_names]) == (1, 0)
+    assert (features("٢٠٢٣")[integer], features("٢٠٢٣ م")[integer]) == (True, False)
 
 
 def test_the_classifier_is_sure_only_of_what_holds_on_unseen_strings():
