@@ -1,17 +1,29 @@
-"""The subcommands, their arguments and their help."""
+"""The subcommands, their arguments, their help and the exit codes."""
 
 from __future__ import annotations
 
 import argparse
 import re
-from difflib import get_close_matches
+from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
-from .exits import BadInput
+from ..page.text import did_you_mean
 
 _EXITS = "exit codes: 0 done, 1 a person is needed, 2 bad input, 3 the store cannot be used"
 _A_PART = "as the log names it (spider/callback@site), or a part of that"
+
+
+class Exit(IntEnum):
+    DONE = 0
+    PERSON_NEEDED = 1
+    BAD_INPUT = 2  # as argparse and Scrapy have it
+    STORE_FAILED = 3
+    INTERRUPTED = 130
+
+
+class BadInput(Exception):
+    """The message names the cause."""
 
 
 class Argument(NamedTuple):
@@ -190,7 +202,7 @@ def describe_subcommands(parser: argparse.ArgumentParser) -> None:
 
 def parser_for(name: str) -> argparse.ArgumentParser:
     if name not in SUBCOMMANDS:
-        near = "".join(f" Did you mean {each}?" for each in get_close_matches(name, SUBCOMMANDS, 1))
+        near = did_you_mean(name, SUBCOMMANDS)
         raise BadInput(f"'{name}' is no subcommand.{near} The first word must be one of {', '.join(SUBCOMMANDS)}.")
     subcommand = SUBCOMMANDS[name]
     parser = _Parser(

@@ -1,42 +1,100 @@
-"""What the report says about one incident."""
+"""What the report shows of one incident: its page before and after the change, its fields, and what to do."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..api.relearning import selectors_for
-from ..crawl.messages import command, output_title
-from ..healing.blocks import BLOCKS
+from ..healing.reports import examples
+from ..page.tree import Page
 from ..store import StoreError
 from ..store.page_types import PageTypeStore
-from ..store.state import FieldReport, Incident, State, Version
+from ..store.state import FieldReport, Incident, SampleRef, State, Version
+from ..values.fields import Row
+from ..wording import ACTIONS, KINDS, SHIFTS, Advice, advice, command, output_title
 from ..wrapper.suggestions import Suggestion, as_code, as_statements
-from .comparison import PagePair, compare, hues_for
+from .highlights import Highlights, rows_of
+from .sanitize import InertPage, inert_page
 
-_HEADLINES = {
-    "change": "the site changed",
-    "failure": "pages could not be healed",
-    "content": "the values changed",
-    "no data": "pages came without data",
+_TONES = {
+    "filled": "healed",
+    "replaced": "healed",
+    "removed": "waiting",
+    "gone": "waiting",
+    "unsure": "failed",
+    "kept": "quiet",
 }
-_SHIFTS = {"context": "mark-up", "structure": "fields", "content": "values"}
-# The words, and the tone in which they are shown.
-_ACTIONS = {
-    "filled": ("Recovered", "healed"),
-    "replaced": ("Wrong value replaced", "healed"),
-    "removed": ("Wrong value removed", "waiting"),
-    "gone": ("Gone from the page", "waiting"),
-    "unsure": ("Not healed", "failed"),
-    "kept": ("Kept", "quiet"),
-}
+# The words for an incident's status, and their tone.
 STATUSES = {
     "open": ("Needs a person", "failed"),
     "awaiting approval": ("Awaiting approval", "waiting"),
     "repaired": ("Repaired", "healed"),
     "closed": ("Closed", "quiet"),
 }
+
+
+@dataclass
+class Side:
+    url: str = ""
+    values: dict[str, list[str]] = field(default_factory=dict)  # a few of each field
+    records: int = 0
+    page: InertPage | None = None
+    problem: str = ""  # why there is no page
+
+
+@dataclass
+class PagePair:
+    before: Side
+    after: Side
+    hues: dict[str, int]
+
+
+def hues_for(names: Sequence[str]) -> dict[str, int]:
+    """Steps of the golden angle keep any number of colours apart."""
+    return {name: round(255 + 137.5 * n) % 360 for n, name in enumerate(dict.fromkeys(names))}
+
+
+def compare(archive: PageTypeStore, state: State, incident: Incident) -> PagePair:
+    old, repair = state.version(incident.old_version), state.version(incident.repair)
+    repair = repair if repair and repair.status != "rolled back" else None
+    before, after = _pair(incident, old, repair)
+    # Where recovery had no work to do, the old wrapper is what read the changed page.
+    unless_recovered = old if incident.kind != "failure" else None
+    found = [_read(archive, before, old), _read(archive, after, repair, unless_recovered)]
+    hues = hues_for([*(name for side, _, _ in found for name in side.values), *incident.fields])
+    for side, page, rows in found:
+        side.page = inert_page(page, Highlights(page, rows), hues) if page else None
+    return PagePair(found[0][0], found[1][0], hues)
+
+
+def _pair(incident: Incident, old: Version | None, repair: Version | None) -> tuple[SampleRef | None, SampleRef | None]:
+    """The same address twice if it can be: equal values leave only the change to see."""
+    earlier = {each.url: each for each in old.samples} if old else {}
+    for later in filter(None, [incident.sample, *(repair.samples if repair else ())]):
+        if later.url in earlier:
+            return earlier[later.url], later
+    return incident.before, incident.sample
+
+
+def _read(
+    archive: PageTypeStore, ref: SampleRef | None, version: Version | None, unless_recovered: Version | None = None
+) -> tuple[Side, Page | None, list[Row]]:
+    if ref is None:
+        return Side(problem="No page is stored."), None, []
+    try:
+        sample = archive.sample(ref)
+    except StoreError as error:
+        return Side(ref.url, problem=f"The saved page cannot be read: {error}"), None, []
+    wrapper, version = None, version or (None if sample.labels.places else unless_recovered)
+    with suppress(StoreError):  # the sample's own labels will do
+        wrapper = archive.wrapper(version) if version else None
+    rows = rows_of(sample, wrapper)
+    names = dict.fromkeys(name for row in rows for name, cells in row.items() if cells)
+    values = {name: examples([cell.text for row in rows for cell in row.get(name, ())]) for name in names}
+    return Side(ref.url, values, len(rows)), sample.page, rows
 
 
 class FieldRow(NamedTuple):
@@ -47,11 +105,7 @@ class FieldRow(NamedTuple):
     tone: str
     confidence: float | None = None
     reason: str = ""
-
-
-class Advice(NamedTuple):
-    text: str
-    command: str = ""
+    change: str = ""
 
 
 @dataclass
@@ -69,12 +123,11 @@ class IncidentView:
 
     @property
     def headline(self) -> str:
-        what = output_title(self.incident.output)
-        return f"{what[:1].upper()}{what[1:]}: {_HEADLINES[self.incident.kind]}"
+        return f"{_capitalised(output_title(self.incident.output))}: {KINDS[self.incident.kind]}"
 
     @property
     def shifts(self) -> list[str]:
-        return [_SHIFTS.get(each, each) for each in self.incident.shifts]
+        return [SHIFTS.get(each, each) for each in self.incident.shifts]
 
     @property
     def repair(self) -> Version | None:
@@ -92,17 +145,21 @@ class IncidentView:
     def _row(self, name: str, report: FieldReport | None) -> FieldRow:
         sides = self.comparison
         old, new = (sides.before.values.get(name, []), sides.after.values.get(name, [])) if sides else ([], [])
+        change = report.change if report else ""
         missed = report.action in ("gone", "unsure") if report else bool(self.repair and name in self.repair.healed)
-        if missed and self.repair and name in self.repair.fields:
-            return FieldRow(name, old or (report.old if report else []), new, "Read by the repair", "healed")
+        if missed and self.repair and name in self.repair.fields and name not in self.incident.lacking:
+            old = old or (report.old if report else [])
+            return FieldRow(name, old, new, "Read by the repair", "healed", change=change)
         if report is None and self.repair and name in self.repair.gone:
-            return FieldRow(name, old, [], *_ACTIONS["gone"])
+            return FieldRow(name, old, [], *_outcome("gone"))
+        if report is None and name in self.incident.lacking:
+            return FieldRow(name, old, [], *_outcome("unsure"))
         if report is None:
             return FieldRow(name, old, new, "Not affected" if new else "No value here", "quiet")
-        words, tone = _ACTIONS[report.action]
+        words, tone = _outcome(report.action)
         # The values of the pages on show are easier to follow than the first ones that the crawl met.
         shown = new if new and report.new else report.new
-        return FieldRow(name, old or report.old, shown, words, tone, report.confidence, report.reason)
+        return FieldRow(name, old or report.old, shown, words, tone, report.confidence, report.reason, report.change)
 
     @property
     def selectors(self) -> dict[str, str]:
@@ -118,20 +175,28 @@ class IncidentView:
 
     @property
     def advice(self) -> Advice:
-        incident, state, repair = self.incident, self.state, self.repair
-        if incident.status == "closed":
-            return Advice(f"Nothing is left to do: {incident.resolution or 'the incident was closed'}.")
-        if incident.status == "awaiting approval" and repair:
-            text = f"Wrapper version {repair.number} repairs this. Check the values below, then approve it."
-            return Advice(text, command("approve", state, repair.number))
-        if incident.status == "repaired" and repair:
-            fix = "Paste the selectors below into the spider" if repair.selectors else "Update the spider's selectors"
-            return Advice(f"Wrapper version {repair.number} heals these pages. {fix} to fix it for good.")
-        if incident.kind == "no data":
-            doubt = "the site is blocking the crawl" if incident.detail in BLOCKS else "they should have records"
-            return Advice(f"Nothing was extracted or learned from them. Check whether {doubt}.")
-        if incident.kind == "content":
-            text = "The spider's values were kept. If they are right, learn from them:"
-            return Advice(text, command("relearn", state))
-        text = "No repair is in use. Fix the spider's selectors, or give the right values for this page:"
-        return Advice(text, command("label", state, incident.number))
+        incident = self.incident
+        text, line = advice(self.state, incident)
+        if not line and incident.status == "open" and incident.kind != "no data":
+            text, line = f"{text}, or run", command("label", self.state, incident.number)
+        return Advice(f"{self._situation} {_capitalised(text)}{':' if line else '.'}".lstrip(), line)
+
+    @property
+    def _situation(self) -> str:
+        if self.incident.status == "closed":
+            return ""
+        if self.repair:
+            does = "is in use" if self.repair.status == "active" else "repairs this"
+            return f"Wrapper version {self.repair.number} {does}."
+        if self.incident.kind == "no data":
+            return "Nothing was extracted or learned from them."
+        return "The spider's values were kept." if self.incident.kind == "content" else "No repair is in use."
+
+
+def _outcome(action: str) -> tuple[str, str]:
+    """The words for what was done to a field, and their tone."""
+    return _capitalised(ACTIONS[action]), _TONES[action]
+
+
+def _capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,29 +1,32 @@
-"""`status`, `show` and `history`, which only look."""
+"""The subcommands that leave the store as it is: `status`, `show`, `history` and `extract`."""
 
 from __future__ import annotations
 
 from argparse import Namespace
+from dataclasses import asdict
 
+from ..api.extraction import ExtractedPage, read_stored
 from ..api.listing import Listed
 from ..api.relearning import selectors_for
-from ..crawl.messages import output_title
 from ..store import StoreCorrupt, StoreError
 from ..store.state import CrawlRecord, Incident, State
 from ..store.transitions import incident_numbered
-from .exits import Exit
-from .facts import Facts, command_for, health_of, incident_facts, next_steps, selector_facts, version_facts
+from ..values.packing import values_at
+from ..wording import ACTIONS, KINDS, SHIFTS, choices, command, output_title, partly_healed, plural
+from .parser import Exit
 from .session import Session
-from .terminal import Status, Terminal, counted, shown
-from .views import moment, print_selectors, print_versions
-
-_KINDS = {
-    "change": "the site changed",
-    "failure": "pages could not be healed",
-    "content": "the values look different",
-    "no data": "pages have no data",
-}
-_SHIFTS = {"context": "the mark-up", "structure": "the set or order of fields", "content": "the form of values"}
-_ACTIONS = {"filled": "recovered", "unsure": "not healed"}
+from .terminal import Status, Terminal, shown
+from .views import (
+    Facts,
+    health_of,
+    incident_facts,
+    moment,
+    print_items,
+    print_selectors,
+    print_versions,
+    selector_facts,
+    version_facts,
+)
 
 
 def status(session: Session, options: Namespace) -> Exit:
@@ -39,11 +42,11 @@ def status(session: Session, options: Namespace) -> Exit:
     incidents = [(state, each) for state in states for each in state.incidents if each.status != "closed"]
     for state, each in sorted(incidents, key=lambda pair: pair[1].needs_person):  # the end stays on the screen
         terminal.line(f"Incident {each.number} is ", Status(each.status), f": {_summary(each)}.", _lacking(state, each))
-        terminal.line(f"    {command_for(state, 'show', each.number)}")
+        terminal.line(f"    {command('show', state, each.number)}")
     for damaged in (each for each in listed if each.key in damage):
         terminal.line(damage[damaged.key])
         if isinstance(damaged.content, State):
-            terminal.line(f"    {command_for(damaged.state, 'relearn')}")
+            terminal.line(f"    {command('relearn', damaged.state)}")
         elif isinstance(damaged.content, StoreCorrupt):
             terminal.line(f"    Restore it from a copy, or start anew: scrapy selfheal forget {damaged.key}")
     if not listed:
@@ -54,12 +57,14 @@ def status(session: Session, options: Namespace) -> Exit:
 
 
 def _lacking(state: State, incident: Incident) -> str:
+    if partly := partly_healed(incident):
+        return f" Its {partly}, so a person is needed."
     repair = state.version(incident.repair)
     return f" Version {repair.number} does not find: {', '.join(repair.gone)}." if repair and repair.gone else ""
 
 
 def _summary(incident: Incident) -> str:
-    return f"{_KINDS[incident.kind]} ({output_title(incident.output)})"
+    return f"{KINDS[incident.kind]} ({output_title(incident.output)})"
 
 
 def _status_facts(listed: Listed, damage: StoreError | None) -> Facts:
@@ -116,10 +121,10 @@ def show(session: Session, options: Namespace) -> Exit:
     )
     _print_incident(terminal, state, incident)
     print_selectors(terminal, selectors, fields, source)
-    if steps := next_steps(state, incident):
+    if steps := choices(state, incident):
         terminal.line()
-    for when, command in steps:
-        terminal.line(f"{when}: {command}")
+    for when, line in steps:
+        terminal.line(f"{when}: {line}")
     return Exit.DONE
 
 
@@ -129,15 +134,15 @@ def _print_incident(terminal: Terminal, state: State, incident: Incident) -> Non
     by = f"version {repair.number}" + (", from your labels" if repair.learned_from == "label" else "") if repair else ""
     aside = incident.resolution or by
     terminal.line("Status:   ", Status(incident.status), f" ({aside})." if aside else ".", _lacking(state, incident))
-    pages = f", on {counted(incident.pages, 'page')}" if incident.pages else ""
+    pages = f", on {plural(incident.pages, 'page')}" if incident.pages else ""
     terminal.line(f"Seen:     {moment(incident.opened)} to {moment(incident.seen)} UTC{pages}")
     terminal.line(f"Example:  {incident.url}", f" ({incident.detail})" if incident.detail else "")
     if incident.shifts:
-        terminal.line(f"Changed:  {'; '.join(_SHIFTS.get(each, each) for each in incident.shifts)}")
+        terminal.line(f"Changed:  {'; '.join(SHIFTS.get(each, each) for each in incident.shifts)}")
     rows = (
         [
             name,
-            Status(_ACTIONS.get(each.action, each.action)),
+            Status(ACTIONS[each.action]),
             shown(each.old[:2], 40),
             shown(each.new[:2], 40),
             None if each.confidence is None else f"{each.confidence:.2f}",
@@ -151,6 +156,9 @@ def _print_incident(terminal: Terminal, state: State, incident: Incident) -> Non
     for reason, names in reasons.items():
         if reason:
             terminal.line(f"  {', '.join(names)}: {reason}")
+    for name, report in incident.fields.items():
+        if report.change:
+            terminal.line(f"  {name}, what changed: {report.change}")
 
 
 def history(session: Session, options: Namespace) -> Exit:
@@ -177,3 +185,48 @@ def history(session: Session, options: Namespace) -> Exit:
 
 def _outcome(incident: Incident) -> str:
     return incident.resolution or (f"version {incident.repair}" if incident.repair else "")
+
+
+def extract(session: Session, options: Namespace) -> Exit:
+    terminal, archive, policy = session.terminal, session.archive(options.page_type), session.policy
+    document = session.page(options.page, options.url)
+    with terminal.progress("Extracting"):
+        state, readings = read_stored(archive, document, policy, options.version)
+    outputs = [_extracted_facts(name, reading) for name, reading in readings.items()]
+    terminal.result({"page_type": state.name, "url": document.url or None, "outputs": outputs})
+    terminal.heading(f"{state.name} on {document.name}")
+    for name, reading in readings.items():
+        _print_extracted(terminal, name, reading)
+    whole = all(each.outcome not in ("failed", "partly recovered") for each in readings.values())
+    return Exit.DONE if whole and any(each.items for each in readings.values()) else Exit.PERSON_NEEDED
+
+
+def _extracted_facts(output: str, reading: ExtractedPage) -> Facts:
+    return {
+        "output": output,
+        "outcome": reading.outcome,
+        "detail": reading.detail,
+        "version": reading.layout.version.number if reading.layout else None,
+        "items": reading.items,
+        "fields": {name: asdict(each) for name, each in reading.fields.items()},
+    }
+
+
+def _print_extracted(terminal: Terminal, output: str, reading: ExtractedPage) -> None:
+    title = output_title(output)
+    if reading.layout is None:
+        terminal.line(f"{title}: ", Status(reading.outcome), f" ({reading.detail})" if reading.detail else "")
+        return
+    count, version = plural(len(reading.items), "record"), reading.layout.version.number
+    terminal.line(f"{title}: {count} ", Status(reading.outcome), f" with version {version}")
+    if len(reading.items) > 1:
+        print_items(terminal, reading.items)
+    rows = []
+    for field in reading.layout.wrapper.schema:
+        why = reading.fields[field.name]
+        values = shown(next(filter(None, (values_at(item, field.path) for item in reading.items)), []), 120)
+        reason = [f"{why.confidence:.2f} sure: {why.reason}" if why.confidence else why.reason]
+        if why.text and shown(why.text, 120) != values:
+            reason.append(f"the page shows '{shown(why.text[0], 60)}'")
+        rows.append([field.name, values, reason])
+    terminal.table(["Field", "Value" if len(reading.items) == 1 else "First value", "Why"], rows)
