@@ -1,7 +1,6 @@
 """Stores for the report's tests, made from given pages and items so that they do not depend on recovery."""
 
-from scrapy_selfheal.healing.tracker import Change
-from scrapy_selfheal.store.page_types import PageTypeStore
+from scrapy_selfheal.store.page_types import PageTypeStore, StateUpdate
 from scrapy_selfheal.store.state import CrawlRecord, FieldReport, Incident, Version
 from scrapy_selfheal.wrapper.samples import Sample
 from scrapy_selfheal.wrapper.suggestions import RECORDS, Suggestion
@@ -53,7 +52,7 @@ def add_page_type(store, spider="teas", callback="parse", site="teas.example", *
         state.crawls += [CrawlRecord(f"crawl {n}", f"2026-03-{n:02}T00:00:00Z", c) for n, c in enumerate(crawls, 1)]
 
     archive = PageTypeStore(store, spider, callback, site)
-    archive.commit([Change(apply, samples)])
+    archive.commit([StateUpdate(apply, samples)])
     return archive
 
 

@@ -8,13 +8,14 @@ from typing import Any, cast
 
 from msgspec.structs import replace
 
+from ..healing.tracker import layouts_of
 from ..labelling.label import Example, LabelledPage, Labelling, label
 from ..labelling.search import Search
 from ..page.fingerprints import resemblance
 from ..page.records import WHOLE_PAGE, Record, records_at
 from ..page.text import did_you_mean, fold, printable
 from ..page.tree import Page, TextRef
-from ..policy import Policy
+from ..policy import SAME_LAYOUT, Policy
 from ..store import StoreCorrupt
 from ..store import transitions as decisions
 from ..store.page_types import PageTypeStore
@@ -27,13 +28,12 @@ from ..wrapper.extract import extract
 from ..wrapper.induce import Candidate, induce, relearn
 from ..wrapper.items import Values, convert_rows
 from ..wrapper.model import FieldModel, Wrapper
-from ..wrapper.samples import SAME_LAYOUT, Sample, most_telling
+from ..wrapper.samples import Sample, most_telling
 from .diagnostics import Fault, faults_of, is_on_page, not_on_page, paths_in, refuse
 from .documents import Document, ExamplePage, clean
 from .errors import ExampleError
 from .examples import UnsavedVersion, addition, other_records, rows_at
 from .extraction import read
-from .listing import layouts_of
 
 
 class Correction:

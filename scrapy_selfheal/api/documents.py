@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from ..healing.visit import Visit
+from ..healing.page import CrawledPage
 from ..page.limits import PageTooLarge
 from ..page.text import printable
 from ..page.tree import Element, parse
@@ -54,8 +54,8 @@ class Document:
         stated = [*_SAVED_FROM.findall(self.html[:2000]), *self.root.xpath(_OWN_ADDRESS)]
         return without_credentials(next(filter(is_url, map(str.strip, stated)), ""))
 
-    def visit(self) -> Visit:
-        return Visit(self.url, lambda: self.html, lambda: self.root)
+    def page(self) -> CrawledPage:
+        return CrawledPage(self.url, lambda: self.html, lambda: self.root)
 
     @property
     def address(self) -> str:
@@ -64,7 +64,7 @@ class Document:
 
     def check_size(self, policy: Policy) -> None:
         try:
-            self.visit().check_size(policy)
+            self.page().check_size(policy)
         except PageTooLarge as error:
             raise ExampleError(f"{printable(self.name, 200)}: {error}.") from None
 

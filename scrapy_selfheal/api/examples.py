@@ -8,7 +8,6 @@ from functools import partial
 from itertools import chain
 from typing import Any, TypeVar, cast
 
-from ..healing.ledger import Change
 from ..labelling.label import label
 from ..page.text import DIGITS, digest
 from ..page.tree import Page
@@ -17,7 +16,7 @@ from ..policy import Policy
 from ..store import blob_name
 from ..store import transitions as decisions
 from ..store.codec import encode
-from ..store.page_types import PageTypeStore
+from ..store.page_types import PageTypeStore, StateUpdate
 from ..store.state import Incident, LearnedFrom, Output, SampleRef, State, Version
 from ..values.fields import Row
 from ..values.packing import Item, blank_form
@@ -207,13 +206,13 @@ def decide(type_store: PageTypeStore, decision: Callable[[State], T]) -> tuple[S
     return cast(tuple[State, T], type_store.commit([decided(lambda state: (state, decision(state)))])[0])
 
 
-def decided(decision: Callable[[State], object]) -> Change:
-    return Change(lambda state, _: decision(state))
+def decided(decision: Callable[[State], object]) -> StateUpdate:
+    return StateUpdate(lambda state, _: decision(state))
 
 
-def addition(draft: UnsavedVersion, add: Callable[[State, Version, list[SampleRef]], Version]) -> Change:
+def addition(draft: UnsavedVersion, add: Callable[[State, Version, list[SampleRef]], Version]) -> StateUpdate:
     blobs = {draft.version.wrapper: encode(draft.wrapper)}
-    return Change(lambda state, refs: add(state, draft.version, refs), draft.samples, blobs)
+    return StateUpdate(lambda state, refs: add(state, draft.version, refs), draft.samples, blobs)
 
 
 def store_examples(type_store: PageTypeStore, learned: LearnedExamples, policy: Policy) -> Stored:

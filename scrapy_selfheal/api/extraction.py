@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from msgspec.structs import replace
-
-from ..healing.recover import review_by_recovery
-from ..healing.review import Case, review_by_wrappers
-from ..healing.verdicts import Review, Verdict
-from ..healing.visit import Visit
-from ..healing.watch import Layout, Watch
+from ..healing import locate
+from ..healing.changes import Changes
+from ..healing.decide import decide
+from ..healing.history import OutputContext, OutputHistory, StoredWrapper
+from ..healing.page import CrawledPage
+from ..healing.result import Verdict
+from ..healing.tracker import layouts_of
 from ..page.limits import PageTooLarge
 from ..policy import Policy
 from ..store.page_types import PageTypeStore
@@ -23,7 +23,6 @@ from ..values.packing import Item
 from ..wrapper.items import convert_rows, make_items
 from ..wrapper.model import FieldModel
 from .documents import Document
-from .listing import layouts_of
 
 Outcome = Literal["extracted", "recovered", "partly recovered", "no data", "failed"]
 
@@ -47,7 +46,7 @@ class FieldAccount:
 @dataclass
 class ExtractedPage:
     outcome: Outcome
-    layout: Layout | None = None
+    layout: StoredWrapper | None = None
     items: list[Item] = field(default_factory=list)
     fields: dict[str, FieldAccount] = field(default_factory=dict)
     detail: str = ""
@@ -61,7 +60,7 @@ def read_stored(
     state, wrappers = snapshot.state, snapshot.wrappers
     if number is not None:
         version = version_numbered(state, number)
-        layout = Layout(version, archive.wrapper(version))
+        layout = StoredWrapper(version, archive.wrapper(version))
         return state, {version.output: read(document, state.output(version.output), [layout], policy)}
     if snapshot.damage:
         raise snapshot.damage[0]
@@ -76,61 +75,62 @@ def read_stored(
 
 
 def read(
-    document: Document, output: Output, layouts: Sequence[Layout], policy: Policy, rejected: Sequence[Layout] = ()
+    document: Document,
+    output: Output,
+    layouts: Sequence[StoredWrapper],
+    policy: Policy,
+    rejected: Sequence[StoredWrapper] = (),
 ) -> ExtractedPage:
     """`layouts` are those of one output, the newest first."""
-    visit = document.visit()
+    page, name = document.page(), layouts[0].version.output
     try:
-        visit.check_size(policy)
+        page.check_size(policy)
     except PageTooLarge as error:
         return ExtractedPage("failed", detail=str(error))
-    for layout in layouts:
-        found = visit.extraction(layout.wrapper)
-        # A few examples make every field look required. Where no mark-up is new, a missing one is simply absent.
-        known = (
-            layout.version.learned_from == "examples" and found.lacking and visit.skeleton <= layout.wrapper.skeleton
-        )
-        if found.known_place_share == 1 and (found.fits or (known and not found.misheaded)):
-            return _reading("extracted", layout, found.rows, output, visit, {})
-    watch = Watch()
-    watch.use(list(layouts), list(rejected))
-    # There is no spider here, to pass over the page or to have dropped a field.
-    case = Case(layouts[0].version.output, replace(output, skips=False, named=[]), watch, visit, policy, None)
-    return _reviewed(review_by_wrappers(case) or review_by_recovery(case), layouts, output, visit)
-
-
-def _reviewed(review: Review, layouts: Sequence[Layout], output: Output, visit: Visit) -> ExtractedPage:
-    layout = next((each for each in layouts if each.version is review.version), None)
-    if layout is None or not review.edits:
-        if review.verdict == Verdict.FAILED:
-            return ExtractedPage("failed", detail=review.detail)
-        return ExtractedPage("no data", detail=review.detail)
-    if labelled := review.sample.labelled() if review.sample else None:
-        outcome: Outcome = "partly recovered" if review.verdict == Verdict.PARTLY_HEALED else "recovered"
-        reading = _reading(outcome, layout, labelled.rows, output, visit, review.fields)
-    else:
-        reading = _reading("extracted", layout, visit.extraction(layout.wrapper).rows, output, visit, {})
-    reading.items = [edit.values for edit in review.edits]
+    # There is no spider here whose reads or choices would count: all that the wrappers find is wanted.
+    history = replace(OutputHistory().using(layouts, rejected), taught=())
+    wanted = Output(output.kind, output.recipe, output.blank, optional=output.optional)
+    wanted.bare_kinds, wanted.bare_skeletons = output.bare_kinds, output.bare_skeletons
+    context = OutputContext(name, page, history, wanted, State("", "", ""), policy)
+    changes = Changes(context)
+    located, needs_recovery = locate.extract(context, changes)
+    if located.rows and page.has_layout(located.layout.wrapper):
+        return _reading("extracted", located.layout, located.rows, output, page, {})
+    located = locate.recover(located) if needs_recovery else located
+    result = decide(located, changes)
+    if not result.edits:
+        return ExtractedPage("failed" if result.verdict == Verdict.FAILED else "no data", detail=result.detail)
+    outcome: Outcome = "recovered" if result.verdict == Verdict.HEALED else "partly recovered"
+    reports = result.fields if located.by_recovery else {}
+    reading = _reading(
+        outcome if located.by_recovery else "extracted", located.layout, located.rows, output, page, reports
+    )
+    reading.items = [edit.values for edit in result.edits]
     return reading
 
 
 def _reading(
-    outcome: Outcome, layout: Layout, rows: list[Row], output: Output, visit: Visit, reports: dict[str, FieldReport]
+    outcome: Outcome,
+    layout: StoredWrapper,
+    rows: list[Row],
+    output: Output,
+    page: CrawledPage,
+    reports: Mapping[str, FieldReport],
 ) -> ExtractedPage:
-    wrapper, context = layout.wrapper, {"url": visit.url} if visit.url else {}
-    values = convert_rows(wrapper, rows, visit.base)
+    wrapper, context = layout.wrapper, {"url": page.url} if page.url else {}
+    values = convert_rows(wrapper, rows, page.base, page.tree if reports else None)
     reading = ExtractedPage(outcome, layout, list(make_items(wrapper, values, output.blank, context)))
-    for each in wrapper.schema:
-        texts = next(([cell.text for cell in row[each.name]] for row in rows if row.get(each.name)), [])
-        report = reports.get(each.name)
-        if each.source != "page":
-            reading.fields[each.name] = FieldAccount(_not_from_page(each, visit))
+    for part in wrapper.schema:
+        texts = next(([cell.text for cell in row[part.name]] for row in rows if row.get(part.name)), [])
+        report = reports.get(part.name)
+        if part.source != "page":
+            reading.fields[part.name] = FieldAccount(_not_from_page(part, page))
         elif not texts:
-            reading.fields[each.name] = FieldAccount(report.reason if report and report.reason else "not on this page")
+            reading.fields[part.name] = FieldAccount(report.reason if report and report.reason else "not on this page")
         else:
-            reason = report.reason if report else f"at {describe_rules(wrapper.by_name[each.name])}"
-            reason = "; ".join(filter(None, (reason, _CONVERSIONS.get(each.conversion.kind))))
-            reading.fields[each.name] = FieldAccount(reason, report.confidence if report else None, texts)
+            reason = report.reason if report else f"at {describe_rules(wrapper.by_name[part.name])}"
+            reason = "; ".join(filter(None, (reason, _CONVERSIONS.get(part.conversion.kind))))
+            reading.fields[part.name] = FieldAccount(reason, report.confidence if report else None, texts)
     return reading
 
 
@@ -139,13 +139,11 @@ def describe_rules(model: FieldModel) -> str:
     return places + "".join(f"; cut by {pattern}" for pattern in dict.fromkeys(model.cuts))
 
 
-def _not_from_page(each: Field, visit: Visit) -> str:
-    if each.source == "constant":
+def _not_from_page(part: Field, page: CrawledPage) -> str:
+    if part.source == "constant":
         return "a constant of the spider"
-    if each.source == "unknown":
+    if part.source == "unknown":
         return "its source is unknown, so it is never filled in"
-    if each.context != "url":
-        return f"comes with the request ({each.context}), so only a crawl has it"
-    return (
-        ("a part of " if each.context_cut else "") + "the page's URL" + ("" if visit.url else ", which was not given")
-    )
+    if part.context != "url":
+        return f"comes with the request ({part.context}), so only a crawl has it"
+    return ("a part of " if part.context_cut else "") + "the page's URL" + ("" if page.url else ", which was not given")

@@ -12,7 +12,8 @@ from typing import Any, Self
 import msgspec
 from msgspec.structs import replace
 
-from ..healing.watch import Layout
+from ..healing.history import StoredWrapper
+from ..healing.tracker import layouts_of
 from ..page.text import digest, printable
 from ..policy import Policy
 from ..store import Store, StoreCorrupt, StoreError, StoreUnavailable, open_store
@@ -26,7 +27,7 @@ from .documents import Document, ExamplePage, clean, is_url
 from .errors import ExampleError, ExtractionError
 from .examples import DICTS, LearnedExamples, UnsavedVersion, learn_examples, store_examples
 from .extraction import read
-from .listing import find, layouts_of, page_type_for_examples
+from .listing import find, page_type_for_examples
 
 logger = logging.getLogger("scrapy_selfheal")
 
@@ -68,7 +69,7 @@ class Extractor:
         A changed page is recovered, with a warning in the log. If that fails, it raises an `ExtractionError`.
         """
         document = _document(page, url, "the page")
-        layouts = [Layout(draft.version, draft.wrapper) for draft in self._learned.drafts[::-1]]
+        layouts = [StoredWrapper(draft.version, draft.wrapper) for draft in self._learned.drafts[::-1]]
         reading = read(document, self._learned.output, layouts, Policy())
         name = printable(document.url or document.name, 200)
         if reading.outcome == "failed":

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
 from urllib.parse import urlsplit
 
-from ..healing.watch import Layout
 from ..page.text import fold, printable
 from ..page.urls import site_of
 from ..store import Store, StoreCorrupt, StoreError, StoreTooNew
 from ..store.page_types import PageTypeStore
 from ..store.state import State
 from ..store.transitions import Refused
-from ..wrapper.model import Wrapper
 
 _MOST_NAMED = 10
 
@@ -115,9 +113,3 @@ def page_type_for_examples(store: Store, name: str, urls: Collection[str]) -> Pa
     if len(meant) > 1:
         raise Refused(f"{spider}/{callback} has crawled several sites; add one of: {_some(['@' + s for s in meant])}.")
     return PageTypeStore(store, spider, callback, meant[0])
-
-
-def layouts_of(state: State, wrappers: Mapping[str, Wrapper], output: str, *statuses: str) -> list[Layout]:
-    """An output's wrappers that have one of the statuses and could be read, the newest first."""
-    versions = [version for version in state.versions[::-1] if version.output == output and version.status in statuses]
-    return [Layout(version, wrappers[version.wrapper]) for version in versions if version.wrapper in wrappers]

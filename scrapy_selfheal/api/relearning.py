@@ -10,14 +10,14 @@ from typing import Literal, cast
 from msgspec.structs import replace
 
 from ..page.fingerprints import resemblance
-from ..policy import Policy
+from ..policy import SAME_LAYOUT, Policy
 from ..store import StoreCorrupt
 from ..store import transitions as decisions
 from ..store.page_types import PageTypeStore
 from ..store.state import Incident, State, Version
 from ..wrapper.induce import Candidate, learn, relearn
 from ..wrapper.model import Wrapper
-from ..wrapper.samples import SAME_LAYOUT, Sample, most_telling
+from ..wrapper.samples import Sample, most_telling
 from ..wrapper.suggestions import Suggestion, suggest
 from .examples import UnsavedVersion, addition, decided
 

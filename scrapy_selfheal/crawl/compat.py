@@ -8,11 +8,11 @@ from threading import main_thread
 from typing import Any, Protocol, TypeVar
 
 from scrapy import Spider, version_info
+from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.spiders import Rule
-from twisted.internet.defer import DeferredSemaphore
-from scrapy.crawler import Crawler
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
+from twisted.internet.defer import DeferredSemaphore
 from twisted.internet.threads import deferToThread
 
 T = TypeVar("T")
@@ -86,5 +86,7 @@ def asks_for_retry(exception: Exception, response: Response, crawler: Crawler) -
     if not isinstance(exception, retry) or response.request is None:
         return False
     meta = response.request.meta
-    most = getattr(exception, "max_retries", None) or meta.get("max_retry_times", crawler.settings.getint("RETRY_TIMES"))
+    most = getattr(exception, "max_retries", None) or meta.get(
+        "max_retry_times", crawler.settings.getint("RETRY_TIMES")
+    )
     return bool(meta.get("retry_times", 0) < most)

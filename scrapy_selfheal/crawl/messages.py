@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..healing.result import OutputResult, Verdict
+from ..healing.result import OutputResult
 from ..page.text import printable
 from ..store.state import FieldReport, Incident, State, Version
 from ..wording import ACTIONS, SHIFTS, advice, command, next_step, output_title, plural
@@ -59,7 +59,9 @@ def rejected(state: State, count: int, items: int, usual: float) -> str:
 
 def _field_line(report: FieldReport) -> str:
     shown = (("was", report.old), ("now", report.new))
-    values = (f"{word} " + ", ".join(f"'{printable(text, 40)}'" for text in texts[:2]) for word, texts in shown if texts)
+    values = (
+        f"{word} " + ", ".join(f"'{printable(text, 40)}'" for text in texts[:2]) for word, texts in shown if texts
+    )
     line = "; ".join((ACTIONS[report.action], *values))
     sure = f"confidence {report.confidence:.2f}" if report.confidence is not None else ""
     why = ": ".join(filter(None, (sure, printable(report.reason, 300))))

@@ -229,7 +229,9 @@ class SelfHealMiddleware:
                 if judgement.unsettled:
                     judgement = await in_thread(partial(process.recover, judgement, buffer.check), self._threads)
                 outcome, output = buffer.healed(process.conclude(judgement), self._reporter)
-                self._record(buffer, outcome, sum(thing is not None and not isinstance(thing, Request) for thing in output))
+                self._record(
+                    buffer, outcome, sum(thing is not None and not isinstance(thing, Request) for thing in output)
+                )
                 return output
         except Exception as error:
             self._reporter.error(error, "healing a page")

@@ -14,11 +14,11 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.utils.defer import deferred_from_coro
 
-from ..healing.result import PageResult, OutputResult, Verdict
+from ..healing.result import OutputResult, PageResult, Verdict
 from . import messages
-from .reporter import Reporter
 from .compat import HAS_ASYNC_API
 from .page_type import LivePageType
+from .reporter import Reporter
 
 if TYPE_CHECKING:
     from .buffer import OutputBuffer

@@ -10,18 +10,18 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic
 
-from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
-from twisted.internet.defer import Deferred, DeferredSemaphore
+from scrapy.utils.defer import deferred_from_coro
+from twisted.internet.defer import DeferredSemaphore
 
 from ..healing.page import SpiderCode
 from ..policy import Policy
 from ..store import Store, StoreError, key_for
 from ..store.page_types import PageTypeStore
 from ..store.state import State, now
-from .reporter import Reporter
 from .compat import in_thread
 from .outputs import Outputs
 from .page_type import POLL, LivePageType
+from .reporter import Reporter
 from .sync import SyncedState
 from .waiting import Event
 

@@ -10,17 +10,17 @@ from scrapy.crawler import Crawler
 from .. import signals
 from ..healing.incidents import Settled
 from ..healing.learning import Learned
-from ..wording import output_title
-from .sync import SyncOutcome
+from ..healing.result import OutputResult, PageResult, Verdict
 from ..healing.tracker import Tracker
-from ..healing.result import PageResult, OutputResult, Verdict
 from ..page.text import printable
 from ..store import StoreError
 from ..store.state import Incident, State, Version
+from ..wording import output_title
 from ..wrapper.suggestions import as_code
 from . import messages
 from .compat import close_spider
 from .settings import Options
+from .sync import SyncOutcome
 
 logger = logging.getLogger("scrapy_selfheal")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from inspect import isfunction, ismethod, signature
 from typing import Any
 
@@ -11,12 +12,11 @@ from scrapy import FormRequest, Request, Spider
 from scrapy.http import HtmlResponse
 
 from ..page.urls import is_next_address
+from ..privacy import is_private
 from ..recovery.next_link import onward_links
 from ..store.state import NEXT_PAGE
-from .compat import OWN_CALLBACKS, RULE_CALLBACK, compiled_rules
-from functools import cached_property
-from ..privacy import is_private
 from ..values.packing import Item, leaves, type_name
+from .compat import OWN_CALLBACKS, RULE_CALLBACK, compiled_rules
 from .item_classes import CannotMake
 from .items import Classes, build, classes_in, snapshot
 
@@ -64,9 +64,17 @@ class SourcePage:
 
     def is_repeated_by(self, request: Request) -> bool:
         own = self._request
-        if not request.dont_filter or request.url not in (own.url, self._response.url, *own.meta.get("redirect_urls", ())):
+        if not request.dont_filter or request.url not in (
+            own.url,
+            self._response.url,
+            *own.meta.get("redirect_urls", ()),
+        ):
             return False
-        return (request.method, request.body, callback_name(request, self._spider)) == (own.method, own.body, self._callback)
+        return (request.method, request.body, callback_name(request, self._spider)) == (
+            own.method,
+            own.body,
+            self._callback,
+        )
 
     def _leads_on(self, url: str) -> bool:
         here = self._response.url
@@ -78,7 +86,9 @@ class SourcePage:
 
     @cached_property
     def _onward_links(self) -> frozenset[str]:
-        return onward_links(self._response.selector.root, self._response.url, self._response.encoding)
+        selector = self._response.selector
+        is_html = selector.type == "html"  # parsel takes a body that is JSON for JSON
+        return onward_links(selector.root, self._response.url, self._response.encoding) if is_html else frozenset()
 
 
 def request_values(request: Request) -> Item:

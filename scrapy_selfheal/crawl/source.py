@@ -134,9 +134,11 @@ class SpiderSource:
 
 
 def _arguments(spider: Spider) -> str:
-    """A digest of the arguments that may choose another kind of page, such as a currency. Dates and addresses do not."""
+    """A digest of the arguments that may choose another kind of page, such as a currency, but not a date."""
     plain = {name: value for name, value in vars(spider).items() if isinstance(value, str | bool) and name[0] != "_"}
-    chosen = sorted((name, value) for name, value in plain.items() if not re.search(r"\d|://", str(value)) and not is_private(name))
+    chosen = sorted(
+        (name, value) for name, value in plain.items() if not re.search(r"\d|://", str(value)) and not is_private(name)
+    )
     return sha256(repr(chosen).encode("utf-8", "replace")).hexdigest()[:8]
 
 

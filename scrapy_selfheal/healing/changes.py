@@ -172,14 +172,18 @@ class Changes:
     def _is_as_before(self, model: FieldModel, cell: Cell) -> bool:
         """Whether the old rule selects a value, in known mark-up and in a known form."""
         old, element = self.old, self._page.element(cell)
-        if old is None or model.name in old.misheaded or (element, fold(cell.text)) not in self._selected.get(model.name, ()):
+        if (
+            old is None
+            or model.name in old.misheaded
+            or (element, fold(cell.text)) not in self._selected.get(model.name, ())
+        ):
             return False
         values = old.wrapper.by_name[model.name].layout_values
         is_reworded = model.name in old.odd and values.is_odd(cell.text) and model.field.conversion.kind != "text"
         return old.places.get(model.name, False) and not is_reworded
 
     def has_other_caption(self, model: FieldModel, cell: Cell) -> bool:
-        """Whether a value stands in a field's mark-up under another caption, as another fact in a table of facts does."""
+        """Whether a value stands in a field's mark-up under another caption, as the rows of a table of facts do."""
         old = self.old.wrapper.by_name.get(model.name) if self.old else None
         if old is None or self.old is None or old.context.features.labelled <= _USUAL_CAPTION:
             return False

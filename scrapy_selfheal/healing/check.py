@@ -91,6 +91,9 @@ class OutputCheck:
             return None
         if self._unseen and len(history.layouts) > len(history.taught):
             return None  # a repair may know where the field is
-        if any(history.is_worth_trying(why) and (why == "few records" or new_classes(self._page, history)) for why in reasons):
+        if any(
+            history.is_worth_trying(why) and (why == "few records" or new_classes(self._page, history))
+            for why in reasons
+        ):
             return None
         return OutputResult(self._name, sound=wrapper.required_names, tried=reasons)

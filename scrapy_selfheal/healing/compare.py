@@ -133,9 +133,12 @@ class Comparison:
         return None
 
     def edits(
-        self, imposed: Mapping[str, Collection[int]], changes: Mapping[str, str], created: Mapping[int, tuple[Item, str]]
+        self,
+        imposed: Mapping[str, Collection[int]],
+        changes: Mapping[str, str],
+        created: Mapping[int, tuple[Item, str]],
     ) -> list[Edit]:
-        """`imposed` and `changes` give, by field, the rows that take our value and why; `created` the new items and why."""
+        """By field, the rows that take our value and the change that explains it; by row, new items with theirs."""
         by_row: dict[int, list[str]] = defaultdict(list)
         for name, rows in imposed.items():
             for row in rows:

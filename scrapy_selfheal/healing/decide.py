@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..page.fingerprints import resemblance
-from ..policy import LONG_RUN, SAME_LAYOUT, SAME_REPAIR, UNSEEN_EVENTS
+from ..policy import LONG_RUN, SAME_REPAIR, UNSEEN_EVENTS
 from ..store.state import FieldReport, is_next_page
 from ..values.packing import Item, is_blank, values_at
 from ..wrapper.items import Values, convert_rows, make_items
@@ -69,9 +69,10 @@ def _decide(located: Located, changes: Changes) -> OutputResult:
     for model in facts.models:
         if new_rows and model.name in located.recovered.findings:
             decisions.setdefault(model.name, FieldDecision("filled"))
-        elif model in absent and model.name not in decisions:
-            if decision := decide_absence(facts.absence(model, is_healed=bool(edits) and not is_extracted)):
-                decisions[model.name] = decision
+    for model in absent:
+        is_healed = bool(edits) and not is_extracted
+        if model.name not in decisions and (decision := decide_absence(facts.absence(model, is_healed))):
+            decisions[model.name] = decision
     troubles = {name: decision for name, decision in decisions.items() if decision.action != "filled"}
     result = _healthy(located, changes, facts, edits if is_extracted else ())
     if troubles or (edits and not is_extracted):
@@ -79,7 +80,9 @@ def _decide(located: Located, changes: Changes) -> OutputResult:
             name: field_report(located, name, decision, causes.get(name, "")) for name, decision in decisions.items()
         }
         result = replace(result, edits=edits, fields=reports, version=layout.version)
-        result = _healed(located, changes, result) if edits and not is_extracted else _flagged(located, result, troubles)
+        result = (
+            _healed(located, changes, result) if edits and not is_extracted else _flagged(located, result, troubles)
+        )
     return _with_required_fields(located, result)
 
 
@@ -90,7 +93,9 @@ def _edits(
         return ()
     context, wrapper = located.context, located.layout.wrapper
     request = context.page.context if new_rows and wrapper.uses_context else {}
-    made = make_items(wrapper, [located.values[row] for row in new_rows], context.output.blank, request, context.dropped)
+    made = make_items(
+        wrapper, [located.values[row] for row in new_rows], context.output.blank, request, context.dropped
+    )
     created = {row: (item, change) for (row, change), item in zip(new_rows.items(), made, strict=True)}
     return tuple(located.comparison.edits(imposed, causes, created))
 
@@ -191,7 +196,9 @@ def _healed(located: Located, changes: Changes, result: OutputResult) -> OutputR
     is_news = repair is None or repair.version.code != context.page.code.fingerprint or not _gives(located, repair)
     known = repair.version.incident if repair else ""
     traces = frozenset(recovered.findings | recovered.doubtful)
-    return replace(result, sample=_sample(located), traces=traces, trusted=is_complete and is_news, known_incident=known)
+    return replace(
+        result, sample=_sample(located), traces=traces, trusted=is_complete and is_news, known_incident=known
+    )
 
 
 def _with_required_fields(located: Located, result: OutputResult) -> OutputResult:
@@ -199,10 +206,18 @@ def _with_required_fields(located: Located, result: OutputResult) -> OutputResul
     context, names = located.context, located.context.policy.required_fields
     if not names or context.output.kind != "item":
         return result
-    paths = {key: (key,) for key in context.output.blank} | {f.path[0]: f.path[:1] for f in located.layout.wrapper.schema}
+    paths = {key: (key,) for key in context.output.blank} | {
+        f.path[0]: f.path[:1] for f in located.layout.wrapper.schema
+    }
     paths |= {field.name: field.path for field in located.layout.wrapper.schema}
     required = {name: path for name, path in paths.items() if name in names and path[0] not in context.dropped}
-    gaps = [(edit, name) for edit in result.edits if edit.is_new for name, path in required.items() if not values_at(edit.values, path)]
+    gaps = [
+        (edit, name)
+        for edit in result.edits
+        if edit.is_new
+        for name, path in required.items()
+        if not values_at(edit.values, path)
+    ]
     reason = f"not re-created: SELFHEAL_REQUIRED_FIELDS names {', '.join(sorted({name for _, name in gaps}))}"
     return result.without([edit for edit, _ in gaps], reason)
 
@@ -223,7 +238,9 @@ def _lacking(located: Located, edits: Sequence[Edit]) -> tuple[dict[str, float],
         if field.source == "unknown" and is_usual and context.output.kind == "item":
             gaps[field.name] = sum(is_blank(values_at(item, field.path)) for item in items)
     seen = max(model.original_values.records for model in wrapper.fields)
-    return {name: count / len(items) for name, count in gaps.items() if count}, min(UNSEEN_EVENTS / seen, _MOST_TOLERATED)
+    return {name: count / len(items) for name, count in gaps.items() if count}, min(
+        UNSEEN_EVENTS / seen, _MOST_TOLERATED
+    )
 
 
 def _is_complete(located: Located, reports: Mapping[str, FieldReport]) -> bool:
@@ -255,11 +272,13 @@ def _sample(located: Located) -> Sample:
 
 
 def _repair_of_layout(located: Located) -> StoredWrapper | None:
-    """The repair whose incident the page belongs to. A repair may misfit for what it has not met, but not for a move."""
+    """The repair whose incident the page belongs to: one that misfits, if at all, only for what it has not met."""
     page = located.context.page
     for layout in located.context.history.layouts:
         if layout.version.is_repair and resemblance(layout.wrapper.skeleton, page.skeleton) > SAME_REPAIR:
-            firsts = {m.name: [row[m.name][0] for row in located.rows[:3] if row.get(m.name)] for m in layout.wrapper.present}
+            firsts = {
+                m.name: [row[m.name][0] for row in located.rows[:3] if row.get(m.name)] for m in layout.wrapper.present
+            }
             moved = any(
                 cells and not any(layout.wrapper.by_name[name].knows_place(page.element(cell)) for cell in cells)
                 for name, cells in firsts.items()

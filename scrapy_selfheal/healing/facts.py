@@ -10,7 +10,7 @@ from ..page.context import column_header
 from ..page.fingerprints import resemblance
 from ..page.text import digest, fold
 from ..policy import PROVEN, REFUTED, REQUIRED, RUN, SAME_LAYOUT, STRONG
-from ..values.dates import holds_date
+from ..values.parsing import holds_date
 from ..wrapper.model import FieldModel
 from .changes import Changes
 from .check import odd_fields
@@ -97,7 +97,9 @@ class Facts:
         """What the spider would give if it still went by the old rule."""
         old = self._changes.old
         rows = old.rows[:_JUDGED_ITEMS] if old else []
-        return [value for row in rows for value in model.field.convert(row.get(model.name, []), self._context.page.base)]
+        return [
+            value for row in rows for value in model.field.convert(row.get(model.name, []), self._context.page.base)
+        ]
 
     def _is_own(self, model: FieldModel, disputed: bool) -> bool:
         is_edited = self._changes.is_edited if self._located.layout.from_spider else not self._is_same_spider
@@ -110,7 +112,9 @@ class Facts:
         """Whether the spider gives our values under another key, which healthy items did not."""
         key, comparison = model.field.path[0], self._comparison
         shared = {other.field.path[0] for other in self.models if _were_alike(model, other)}
-        disputed = {name for name, difference in comparison.differences.items() if difference.other or difference.unmatched}
+        disputed = {
+            name for name, difference in comparison.differences.items() if difference.other or difference.unmatched
+        }
         others = self._context.output.blank.keys() - {f.path[0] for f in self._wrapper.schema if f.source != "page"}
         others -= shared | {key} | (disputed if self._located.by_recovery else set(self._version.overrides))
         return all(
@@ -150,7 +154,7 @@ class Facts:
         return tuple({m.name: None for m, row in blanks if self._changes.is_withheld(m, rows[row][m.name])})
 
     def records(self) -> tuple[RecordFacts, dict[int, str]]:
-        """The facts of the records that the spider did not give, and the rows that would be added, each with its change."""
+        """The facts of the records that the spider did not give, and the rows that may be added, with their changes."""
         context, comparison, located = self._context, self._comparison, self._located
         rows, raised = comparison.extra_rows, context.page.raised
         if raised:
@@ -158,9 +162,13 @@ class Facts:
         elif context.items:
             rows = self._whole_and_new(rows)
         if not self._exception:
-            rows = [row for row in rows if not self._changes.is_filtered(self.models, located.heads[row], located.rows[row])]
+            rows = [
+                row for row in rows if not self._changes.is_filtered(self.models, located.heads[row], located.rows[row])
+            ]
         tolerated = self._tolerated() if rows else ()
-        causes = {row: self._exception or self._changes.of_record(self.models, located.rows[row], tolerated) for row in rows}
+        causes = {
+            row: self._exception or self._changes.of_record(self.models, located.rows[row], tolerated) for row in rows
+        }
         explained = {row: cause for row, cause in causes.items() if cause}
         is_sure = located.recovered.confidence >= STRONG and context.policy.matches_slots
         is_vouched = self._exception == BY_EXAMPLES or (self._version.adds_records and not located.by_recovery)
@@ -242,8 +250,10 @@ class Facts:
         if self._exception == BY_EXAMPLES:
             return False
         if not changes.is_calm:
-            return model.original_values.records >= PROVEN or self._located.recovered.chance(model.name) > 0 or (
-                resemblance(self._wrapper.skeleton, page.skeleton) < SAME_LAYOUT
+            return (
+                model.original_values.records >= PROVEN
+                or self._located.recovered.chance(model.name) > 0
+                or (resemblance(self._wrapper.skeleton, page.skeleton) < SAME_LAYOUT)
             )
         is_likely = self._located.recovered.chance(model.name) > 1 - _COMMON
         return is_likely and bool(changes.new_classes) and model.class_paths.isdisjoint(page.tree.class_path)

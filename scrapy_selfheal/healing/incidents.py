@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ..page.fingerprints import resemblance
-from ..policy import SAME_LAYOUT, SETTLED
+from ..policy import SETTLED
 from ..privacy import without_credentials
 from ..store import transitions
 from ..store.state import Incident, IncidentKind
@@ -43,7 +42,9 @@ class IncidentDetector:
         self._undecided: list[Settled] = []
         self._runs: list[OutputResult] = []  # a doubt of each run that has been flagged, and has not ended
         self._met: dict[str, set[IncidentKind]] = defaultdict(set)  # by output
-        self._changes: dict[str, deque[tuple[str, frozenset[int]]]] = defaultdict(partial(deque, maxlen=_RECENT_CHANGES))
+        self._changes: dict[str, deque[tuple[str, frozenset[int]]]] = defaultdict(
+            partial(deque, maxlen=_RECENT_CHANGES)
+        )
         self._repaired_pages: Counter[str] = Counter()
         self._gaps: dict[str, defaultdict[str, float]] = defaultdict(partial(defaultdict, float))  # by key and field
         self._lacking: dict[str, list[str]] = {}
@@ -153,7 +154,9 @@ class IncidentDetector:
         for name, share in result.lacking.items():
             gaps[name] += share
         if result.incident == "change":
-            self._lacking[key] = [name for name, total in gaps.items() if total > result.tolerated * self.incident_pages[key]]
+            self._lacking[key] = [
+                name for name, total in gaps.items() if total > result.tolerated * self.incident_pages[key]
+            ]
         return self._lacking.get(key, [])
 
     def close_incidents(self) -> list[Incident]:
@@ -197,7 +200,9 @@ def _is_same_trouble(one: OutputResult | None, other: OutputResult | None) -> bo
 def _ends(outcome: PageResult, doubt: OutputResult | None) -> bool:
     """Whether a page shows that the spider can still give what was in doubt."""
     assert doubt and doubt.doubt
-    given = [r for r in outcome.results if r.edits or (r.output in outcome.page.outputs and not (r.doubt and not r.fields))]
+    given = [
+        r for r in outcome.results if r.edits or (r.output in outcome.page.outputs and not (r.doubt and not r.fields))
+    ]
     if doubt.doubt.fields:
         return any(r.output == doubt.output and not doubt.doubt.fields.isdisjoint(r.sound) for r in given)
     return any(doubt.verdict == Verdict.NO_DATA or result.output == doubt.output for result in given)

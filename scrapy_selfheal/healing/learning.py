@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from collections import Counter
 from msgspec.structs import replace
+
 from ..page.fingerprints import resemblance
 from ..page.text import spread
 from ..page.tree import element_of
@@ -18,12 +19,12 @@ from ..store import transitions
 from ..store.base import blob_name
 from ..store.codec import encode
 from ..store.page_types import StateUpdate
+from ..store.state import LearnedFrom, SampleRef, State, Version
 from ..store.validation import check_wrapper
 from ..values.packing import values_at
-from ..wrapper.model import Wrapper
-from ..store.state import LearnedFrom, SampleRef, State, Version, now
 from ..wrapper.extract import extract
 from ..wrapper.induce import Candidate, learn, relearn, reproduces
+from ..wrapper.model import Wrapper
 from ..wrapper.samples import MOST_SAMPLES, Sample, by_layout, most_telling
 from ..wrapper.suggestions import Suggestion, suggest
 from .history import StoredWrapper
@@ -126,7 +127,11 @@ def _sources(wrapper: Wrapper, samples: Sequence[Sample], profiles: Sequence[Rea
                 values[name] += 1
                 counts.update(replay.sources(element_of(cell.source), cell.text))
     return {
-        name: sorted(key for key, count in counts.items() if count >= _LEAST_VOTES * values[name] and 2 * counts.total() > values[name])
+        name: sorted(
+            key
+            for key, count in counts.items()
+            if count >= _LEAST_VOTES * values[name] and 2 * counts.total() > values[name]
+        )
         for name, counts in votes.items()
     }
 

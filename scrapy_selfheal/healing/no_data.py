@@ -112,7 +112,9 @@ def without_data(context: OutputContext, kind: str) -> OutputResult:
         layouts = context.history.layouts
         is_changed = all(resemblance(old.wrapper.skeleton, context.page.skeleton) < SAME_LAYOUT for old in layouts)
         is_costly = not context.history.pages and (is_changed or _had_records(context))
-    return OutputResult(context.name, Verdict.NO_DATA, incident="no data", doubt=Doubt(RUN, int(is_costly)), detail=kind)
+    return OutputResult(
+        context.name, Verdict.NO_DATA, incident="no data", doubt=Doubt(RUN, int(is_costly)), detail=kind
+    )
 
 
 def nothing_found(context: OutputContext, layout: StoredWrapper) -> OutputResult:

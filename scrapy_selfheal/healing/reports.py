@@ -32,14 +32,18 @@ def field_report(located: Located, name: str, decision: FieldDecision, change: s
     return FieldReport(
         decision.action,
         old=[] if is_withheld else examples(located.layout.wrapper.by_name[name].original_values.values),
-        new=[] if decision.action == "removed" else examples(located.values if is_ours else located.comparison.theirs, name),
+        new=[]
+        if decision.action == "removed"
+        else examples(located.values if is_ours else located.comparison.theirs, name),
         confidence=round(finding.confidence, 3) if finding else None,
         reason="; ".join(filter(None, (decision.why, finding.reason if finding else ""))),
         change=change if decision.action != "kept" else "",
     )
 
 
-def shifts_of(wrapper: Wrapper, rows: Sequence[Row], reports: Mapping[str, FieldReport], moved: bool) -> tuple[str, ...]:
+def shifts_of(
+    wrapper: Wrapper, rows: Sequence[Row], reports: Mapping[str, FieldReport], moved: bool
+) -> tuple[str, ...]:
     """The paper's three kinds of change: in the mark-up, in the set or order of fields, in the values themselves."""
     first = {name: cells[0].ref for row in rows[:1] for name, cells in row.items() if cells}
     reordered = any(

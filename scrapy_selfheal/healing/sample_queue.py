@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..page.fingerprints import resemblance
-from ..policy import SAME_LAYOUT
 from ..wrapper.samples import MOST_SAMPLES, Sample, layout_of
 from .history import is_due
 from .learning import SampleBatch
@@ -78,13 +76,17 @@ class SampleQueue:
     def add_relabelled(self, result: OutputResult, code: str, spider_gave_some: bool) -> None:
         """Take a trusted page to repair from."""
         history, version = self._tracker.history(result.output), result.version
-        parent = next((layout for layout in history.layouts if version and layout.version.wrapper == version.wrapper), None)
+        parent = next(
+            (layout for layout in history.layouts if version and layout.version.wrapper == version.wrapper), None
+        )
         is_refused = any(layout.version.incident == result.known_incident for layout in history.rejected)
         if result.sample is None or parent is None or is_refused:
             return
         key = BatchKey(result.output, result.known_incident, self._layout_of(result.sample))
         if self._is_eager(key):
-            batch = self._open.setdefault(key, SampleBatch(key.output, "repair", code, parent=parent, incident=key.incident))
+            batch = self._open.setdefault(
+                key, SampleBatch(key.output, "repair", code, parent=parent, incident=key.incident)
+            )
             actions = {name: report.action for name, report in result.fields.items()}
             batch.healed |= {name for name, action in actions.items() if action in ("filled", "replaced", "removed")}
             batch.overrides |= {name for name, action in actions.items() if action in ("replaced", "removed")}

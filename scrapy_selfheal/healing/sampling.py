@@ -7,8 +7,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..page.fingerprints import resemblance
-from ..policy import SAME_LAYOUT
 from ..reads.model import ReadProfile
 from ..reads.replay import merged, observe
 from ..store import transitions
@@ -145,9 +143,9 @@ class Sampler:
         """A broken spider looks sound on a page that happens to lack the fields that it has lost."""
         for layout in self._tracker.history(name).layouts:
             lost = [model for model in layout.wrapper.fields if model.name in layout.version.healed]
-            if lost and layout.version.code == page.code.fingerprint and page.extraction(layout.wrapper).fits:
-                if not any(model.field.given(item) for model in lost for item in page.outputs[name]):
-                    return True
+            gives_none = lost and not any(model.field.given(item) for model in lost for item in page.outputs[name])
+            if gives_none and layout.version.code == page.code.fingerprint and page.extraction(layout.wrapper).fits:
+                return True
         return self._tracker.incidents.has_met(name)
 
     def _is_known(self, sample: Sample) -> bool:
@@ -199,7 +197,9 @@ class Sampler:
             if name not in tracker.learned:
                 tracker.samples.add_bare(name, page.sample([]), page.code.fingerprint)
             output, layouts = tracker.state.outputs.get(name), tracker.history(name).layouts
-            known = output and page.url_kind in output.bare_kinds and (not skeleton or skeleton in output.bare_skeletons)
+            known = (
+                output and page.url_kind in output.bare_kinds and (not skeleton or skeleton in output.bare_skeletons)
+            )
             if not known and not any(page.extraction(layout.wrapper).fits for layout in layouts):
                 tracker.update(partial(_note_bare, name, page.url_kind, skeleton))
 

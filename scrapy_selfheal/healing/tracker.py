@@ -49,7 +49,9 @@ class Tracker:
         # The outputs that have a wrapper.
         self.learned = dict.fromkeys(version.output for version in state.active() if version.wrapper in wrappers)
         for name in {**self.histories, **state.outputs}:
-            active, rejected = (layouts_of(state, wrappers, name, *kinds) for kinds in (["active"], ["pending", "rolled back"]))
+            active, rejected = (
+                layouts_of(state, wrappers, name, *kinds) for kinds in (["active"], ["pending", "rolled back"])
+            )
             self.histories[name] = self.history(name).using(active, rejected)
 
     def history(self, name: str) -> OutputHistory:

@@ -32,7 +32,9 @@ def url_kind(url: str) -> str:
 def url_pattern(url: str) -> str:
     """A finer `url_kind`: '/en/book/red-fox_12' gives 'en/book/*'."""
     steps = [step for step in urlsplit(url).path.split("/") if step]
-    return "/".join([step if re.fullmatch(r"[a-z]{1,20}", step) else "*" for step in steps[:-1]] + ["*"] * min(len(steps), 1))
+    return "/".join(
+        [step if re.fullmatch(r"[a-z]{1,20}", step) else "*" for step in steps[:-1]] + ["*"] * min(len(steps), 1)
+    )
 
 
 def is_next_address(url: str, base: str, href: str) -> bool:

@@ -60,7 +60,9 @@ class Recording:
             plain = all(isinstance(value, str | int | float) for value in variables.values())
             if not plain or len(self.reads) >= MOST_READS:
                 return
-            stored = {name: without_credentials(held) if isinstance(held, str) else held for name, held in variables.items()}
+            stored = {
+                name: without_credentials(held) if isinstance(held, str) else held for name, held in variables.items()
+            }
             self.reads[key] = Read(key, scope, xpath, stored, *_call_site())
         self._scopes.update((id(result), (result, key)) for result in results if etree.iselement(result.root))
 
@@ -89,7 +91,11 @@ def _content(root: Element) -> int:
 
 @wraps(Selector.xpath)
 def _xpath(self: Selector, query: str, namespaces: Mapping[str, str] | None = None, **variables: Any) -> Any:
-    results = _unwrapped[0](self, query, namespaces, **variables) if _unwrapped else self.xpath(query, namespaces, **variables)
+    results = (
+        _unwrapped[0](self, query, namespaces, **variables)
+        if _unwrapped
+        else self.xpath(query, namespaces, **variables)
+    )
     for recording in tuple(_open):
         with suppress(Exception):  # a fault of ours must not reach the callback
             recording.note(self, query, variables, results)

@@ -58,7 +58,11 @@ def _evaluate(read: Read, scope: Element) -> list[Source]:
 
 def _element(result: Source) -> Element | None:
     """None for what an XPath function gives."""
-    return element_of(result) if hasattr(result, "getparent") and (etree.iselement(result) or result.getparent() is not None) else None
+    return (
+        element_of(result)
+        if hasattr(result, "getparent") and (etree.iselement(result) or result.getparent() is not None)
+        else None
+    )
 
 
 def _text(result: Source) -> str:
@@ -135,7 +139,9 @@ class Replayed:
         """The folded text that it gives in each scope, by that scope and by the elements that hold the results."""
         texts: dict[Element, list[str]] = {}
         for group in self._filled:
-            attributes = [value for result in group.results if etree.iselement(result) for value in result.values()]
+            attributes = [
+                str(value) for result in group.results if etree.iselement(result) for value in result.values()
+            ]
             for text in filter(None, (fold("".join(map(_text, group.results))), *map(fold, attributes[:20]))):
                 for holder in {group.scope, *map(_element, group.results[:1] if attributes else group.results)}:
                     texts.setdefault(holder, []).append(text)
@@ -153,7 +159,9 @@ class Replayed:
 
     @cached_property
     def _holders(self) -> set[Element]:
-        return {element for group in self._filled for result in group.results if (element := _element(result)) is not None}
+        return {
+            element for group in self._filled for result in group.results if (element := _element(result)) is not None
+        }
 
     @cached_property
     def _ancestry(self) -> set[Element]:

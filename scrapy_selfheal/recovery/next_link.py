@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from contextlib import suppress
+from urllib.parse import urljoin
+
+from w3lib.url import safe_url_string
 
 from ..page.context import names
 from ..page.text import as_label
-from contextlib import suppress
-from urllib.parse import urljoin
-from lxml import etree
-from w3lib.url import safe_url_string
 from ..page.tree import Element, Page, TextRef, base_url
 from ..page.urls import is_next_address
 from ..values.fields import Cell
@@ -23,7 +23,7 @@ _FORWARD = re.compile(r"^\W*(next|older|more)\b|^[›»→>]$", re.IGNORECASE)
 def onward_links(root: Element, url: str, encoding: str) -> frozenset[str]:
     """The addresses of the links whose mark-up or words say that they lead to the next page."""
     links = set()
-    for link in root.iter("a", "link") if etree.iselement(root) else []:
+    for link in root.iter("a", "link"):
         if link.get("href") and ("next" in _said(link) or _FORWARD.search(link.text_content().strip())):
             with suppress(ValueError):
                 links.add(safe_url_string(urljoin(base_url(root, url), link.get("href").strip()), encoding))

@@ -14,7 +14,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..healing.verdicts import Verdict
+from ..healing.result import Verdict
 from ..page.text import printable
 from ..store import Store, StoreError
 from ..store.page_types import PageTypeStore

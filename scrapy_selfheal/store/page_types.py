@@ -16,8 +16,6 @@ from .base import DocumentWrite, Store, blob_name, key_for
 from .codec import decode, encode
 from .errors import StoreCorrupt, StoreError
 from .state import Incident, SampleRef, State, Version
-from .validation import check_wrapper
-
 
 T = TypeVar("T")
 

@@ -79,7 +79,7 @@ def _mark_repaired(state: State, version: Version, key: str) -> None:
 
 def _set_repair(incident: Incident, repair: Version | None) -> None:
     """An incident is repaired only while a repair is in use, and gives whole items."""
-    incident.repair, incident.resolution = repair and repair.number, ""
+    incident.repair, incident.resolution = repair.number if repair else None, ""
     if repair and repair.status == "pending":
         incident.status = "awaiting approval"
     else:
@@ -158,7 +158,9 @@ def promote(state: State, draft: Version, known: Collection[str], replaces: Coll
         return None
     kin = [old for old in rivals if old.learned_from == draft.learned_from]
     is_refused = any(old.wrapper == draft.wrapper and old.status == "rolled back" for old in state.versions)
-    if (is_refused and draft.is_repair) or any(old.wrapper not in known and old.incident == draft.incident for old in kin):
+    if (is_refused and draft.is_repair) or any(
+        old.wrapper not in known and old.incident == draft.incident for old in kin
+    ):
         return None
     replaced = [old for old in rivals if old.wrapper in replaces]
     inherited = [draft, *(old for old in kin if old.wrapper in replaces and old.code == draft.code)]
@@ -242,10 +244,14 @@ def record(sighting: Sighting, state: State, samples: list[SampleRef]) -> Incide
     incident = state.incident(sighting.key)
     if incident is None:
         state.last_incident += 1
-        incident = Incident(state.last_incident, sighting.key, sighting.output, sighting.kind, "closed", "", now(), now())
+        incident = Incident(
+            state.last_incident, sighting.key, sighting.output, sighting.kind, "closed", "", now(), now()
+        )
         state.incidents.append(incident)
     if incident.status == "closed":
-        repairs = [old for old in state.versions if old.incident == incident.key and old.status in ("active", "pending")]
+        repairs = [
+            old for old in state.versions if old.incident == incident.key and old.status in ("active", "pending")
+        ]
         incident.lacking = []
         _set_repair(incident, repairs[-1] if repairs else None)
         if not repairs:  # this time it may be another change
@@ -256,7 +262,9 @@ def record(sighting: Sighting, state: State, samples: list[SampleRef]) -> Incide
         if old := state.version(sighting.broken) or next(taught, None):
             incident.old_version, incident.before = old.number, next(iter(old.samples), None)
     incident.fields.update(_new_reports(incident, sighting))
-    incident.shifts = [shift for shift in ("context", "structure", "content") if shift in (*incident.shifts, *sighting.shifts)]
+    incident.shifts = [
+        shift for shift in ("context", "structure", "content") if shift in (*incident.shifts, *sighting.shifts)
+    ]
     incident.seen = now()
     set_lacking(incident.key, sorted({*incident.lacking, *sighting.lacking}), state, [])
     return incident

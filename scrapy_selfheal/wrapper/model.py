@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..page.fingerprints import NAMES, Known, class_digests, innermost, place_hash
+from ..page.fingerprints import NAMES, Known, innermost, place_hash
 from ..page.tree import Element, style_of
 from ..policy import REQUIRED
 from ..values.fields import Field
@@ -138,7 +138,7 @@ class Wrapper(Struct, frozen=True, dict=True, rename=_STORED_AS):
             model.name
             for model in self.fields
             if model.original_values.records < 2
-            or self.records_per_page <= 1 and not self.unexplained
+            or (self.records_per_page <= 1 and not self.unexplained)
             or (len(model.original_values.known) > 1 and not (model.outside and self.records))
         )
 

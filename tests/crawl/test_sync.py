@@ -1,9 +1,9 @@
-"""Workers' rounds in a chosen order, which real crawls cannot arrange."""
+"""Workers' syncs in a chosen order, which real crawls cannot arrange."""
 
 import pytest
 
-from scrapy_selfheal.crawl.sync import Replica, Round
-from scrapy_selfheal.healing.lessons import Lesson
+from scrapy_selfheal.crawl.sync import SyncedState, SyncJob
+from scrapy_selfheal.healing.learning import SampleBatch
 from scrapy_selfheal.policy import Policy
 from scrapy_selfheal.store import StoreUnavailable
 from scrapy_selfheal.store.page_types import PageTypeStore
@@ -21,19 +21,19 @@ def in_a_table(number):
 
 @pytest.fixture
 def worker(store):
-    return lambda: Replica(PageTypeStore(store, "shelves", "parse", "shop.example"), Policy())
+    return lambda: SyncedState(PageTypeStore(store, "shelves", "parse", "shop.example"), Policy())
 
 
-def begin(replica, numbers=(), render=page, fields=("title", "price", "code")):
-    """A round that learns from these pages."""
+def begin(synced, numbers=(), render=page, fields=("title", "price", "code")):
+    """A sync that learns from these pages."""
     samples = [
         Sample.of_items(
             render(n), f"https://shop.example/{n}", [{key: item[key] for key in fields} for item in shelf(n)], {}
         )
         for n in numbers
     ]
-    replica.tracker.take_lessons = lambda _: [Lesson("item:dict", "spider", samples)] if samples else []
-    return Round(replica, everything=True)
+    synced.tracker.samples.take = lambda: [SampleBatch("item:dict", "spider", samples=samples)] if samples else []
+    return SyncJob(synced)
 
 
 def run(work):
@@ -52,23 +52,23 @@ def run(work):
 )
 def test_the_first_worker_to_learn_a_layout_wins(worker, render, fields, kept):
     first, second = worker(), worker()
-    rounds = begin(first, [1, 2]), begin(second, [3, 4], render, fields)
-    assert [len(run(work).promoted) for work in rounds] == [1, kept]
+    jobs = begin(first, [1, 2]), begin(second, [3, 4], render, fields)
+    assert [len(run(work).promoted) for work in jobs] == [1, kept]
     assert len(second.tracker.wrappers) == len(second.archive.state().active()) == 1 + kept
     assert first.tracker.wrappers.keys() <= second.tracker.wrappers.keys()
 
 
-def test_one_lesson_may_teach_two_layouts(worker):
+def test_one_batch_may_teach_two_layouts(worker):
     outcome = run(begin(worker(), range(4), lambda number: (page if number % 2 else in_a_table)(number)))
     assert [version.number for _, version in outcome.promoted] == [1, 2]
 
 
 def test_a_change_that_cannot_be_stored_holds_up_no_other(worker):
-    replica = worker()
-    replica.tracker.change(lambda state, _: setattr(state, "healthy_items", object()))
-    outcome = run(begin(replica, [1, 2]))
-    assert ([type(error) for error in outcome.errors], replica.tracker.changes) == ([TypeError], [])
-    assert len(replica.archive.state().active()) == 1
+    synced = worker()
+    synced.tracker.update(lambda state, _: setattr(state, "healthy_items", object()))
+    outcome = run(begin(synced, [1, 2]))
+    assert ([type(error) for error in outcome.errors], synced.tracker.updates) == ([TypeError], [])
+    assert len(synced.archive.state().active()) == 1
 
 
 @pytest.mark.parametrize("location", ["redis"], indirect=True)
@@ -78,11 +78,11 @@ def test_a_key_that_redis_loses_just_before_a_write_is_put_back(worker, store, r
         redis_client.flushdb()
         store.update(key, change)
 
-    replica = worker()
-    run(begin(replica, [1, 2]))
-    replica.tracker.change(lambda state, _: state.add_crawl(CrawlRecord("a", "", {"healthy": 2})))
+    synced = worker()
+    run(begin(synced, [1, 2]))
+    synced.tracker.update(lambda state, _: state.add_crawl(CrawlRecord("a", "", {"healthy": 2})))
     monkeypatch.setattr(store, "update", lose_then_update)
-    assert [type(error) for error in run(begin(replica)).errors] == [StoreUnavailable]
-    assert run(begin(replica)).errors == []
-    found = replica.archive.snapshot()
+    assert [type(error) for error in run(begin(synced)).errors] == [StoreUnavailable]
+    assert run(begin(synced)).errors == []
+    found = synced.archive.snapshot()
     assert (len(found.wrappers), [record.pages for record in found.state.crawls]) == (1, [{"healthy": 2}])

@@ -9,11 +9,11 @@ import pytest
 from scrapy import Request, signals
 from scrapy.exceptions import CloseSpider
 
-from scrapy_selfheal.crawl import passage
-from scrapy_selfheal.crawl.announcer import Announcer
+from scrapy_selfheal.crawl import buffer
 from scrapy_selfheal.crawl.outputs import Outputs
-from scrapy_selfheal.crawl.page_types import PageTypes
-from scrapy_selfheal.healing.examination import Examination
+from scrapy_selfheal.crawl.registry import PageTypeRegistry
+from scrapy_selfheal.crawl.reporter import Reporter
+from scrapy_selfheal.healing import process
 from tests.sites import (
     BOOKS,
     Books,
@@ -172,7 +172,7 @@ def test_a_callback_that_never_ends_is_let_go(library, monkeypatch):
         spider.enough = True
 
     library.teach(Books, lists(range(2)))
-    monkeypatch.setattr(passage, "MOST_OUTPUT", 20)
+    monkeypatch.setattr(buffer, "MOST_OUTPUT", 20)
     result = library.visit(Endless, lists([3]), connect={signals.item_scraped: stop})
     assert (result.items[:20], result.warnings) == (books(range(15, 20)) * 4, [])
 
@@ -231,13 +231,13 @@ def test_a_streaming_callback_is_not_kept_waiting_for_its_own_items(library):
 @pytest.mark.parametrize(
     ("owner", "method"),
     [
-        (PageTypes, "get"),
+        (PageTypeRegistry, "get"),
         (Outputs, "read"),
         (Outputs, "change"),
-        (Examination, "add"),
-        (Examination, "review"),
-        (Examination, "recover"),
-        (Examination, "decide"),
+        (process.PageCheck, "add"),
+        (process, "judge"),
+        (process, "recover"),
+        (process, "conclude"),
     ],
 )
 def test_a_fault_of_ours_costs_no_output_and_is_named_once(library, monkeypatch, owner, method):
@@ -258,7 +258,7 @@ def test_a_fault_of_ours_costs_no_output_and_is_named_once(library, monkeypatch,
     assert stat(result, "errors") == 2
 
 
-@pytest.mark.parametrize(("owner", "method"), [(Examination, "conclude"), (Announcer, "pages"), (PageTypes, "close")])
+@pytest.mark.parametrize(("owner", "method"), [(process, "record"), (Reporter, "pages"), (PageTypeRegistry, "close")])
 def test_a_fault_after_healing_keeps_the_healed_items(library, monkeypatch, owner, method):
     library.teach(Books, lists(range(2)))
     monkeypatch.setattr(owner, method, None)

@@ -5,8 +5,8 @@ import threading
 import pytest
 import scrapy
 
-from scrapy_selfheal.crawl import page_type, page_types
-from scrapy_selfheal.crawl.sync import Round
+from scrapy_selfheal.crawl import page_type, registry
+from scrapy_selfheal.crawl.sync import SyncJob
 from scrapy_selfheal.store import StoreUnavailable, open_store
 from scrapy_selfheal.store.directory import DirectoryStore
 from scrapy_selfheal.store.page_types import PageTypeStore
@@ -135,10 +135,10 @@ def test_no_page_waits_for_learning_that_falls_behind(crawl, site, store_path, m
         [10 * part + n for part in range(9) for n in (0, 1)],
         [],
         threading.Event(),
-        Round.run,
+        SyncJob.run,
     )
-    monkeypatch.setattr(Round, "run", lambda self: all_scraped.wait(200) and run(self))
-    monkeypatch.setattr(page_types, "_LEAST_ROOM", 1)
+    monkeypatch.setattr(SyncJob, "run", lambda self: all_scraped.wait(200) and run(self))
+    monkeypatch.setattr(registry, "_LEAST_ROOM", 1)
     connect = {scrapy.signals.item_scraped: item_scraped}
     result = crawl(BySection, FEW_IN_MEMORY, connect=connect, start_urls=serve(site, numbers), in_turn=True)
     assert (by_code(result.items), result.warnings) == (right(numbers), [])

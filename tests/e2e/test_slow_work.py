@@ -2,8 +2,8 @@
 
 import threading
 
-from scrapy_selfheal.crawl.sync import Round
-from scrapy_selfheal.healing.examination import Examination
+from scrapy_selfheal.crawl.sync import SyncJob
+from scrapy_selfheal.healing import locate
 from tests.sites import Details, Visitor, books, details, lists, read_book, renaming
 
 
@@ -30,7 +30,7 @@ def hold_until_requested(library, monkeypatch, owner, method, pages, path):
 
 def test_learning_does_not_stall_downloads(library, monkeypatch):
     pages = lists(range(13))
-    outcomes = hold_until_requested(library, monkeypatch, Round, "run", pages, "/list/13")
+    outcomes = hold_until_requested(library, monkeypatch, SyncJob, "run", pages, "/list/13")
     result = library.visit(Pager, pages, start=["/list/1"])
     assert len(result.items) == 65
     assert outcomes
@@ -40,7 +40,7 @@ def test_learning_does_not_stall_downloads(library, monkeypatch):
 def test_a_long_recovery_does_not_stall_downloads(library, monkeypatch):
     library.teach(Pager, lists(range(4)), start=["/list/1"])
     pages = lists([20], change=renaming("price", "cost")) | lists(range(10))
-    outcomes = hold_until_requested(library, monkeypatch, Examination, "recover", pages, "/list/10")
+    outcomes = hold_until_requested(library, monkeypatch, locate, "recover", pages, "/list/10")
     result = library.visit(Pager, pages, start=["/list/21", "/list/1"])
     assert sorted(result.items, key=str) == sorted(books([*range(50), *range(100, 105)]), key=str)
     assert outcomes
@@ -55,7 +55,7 @@ def test_pages_that_are_overtaken_while_they_wait_make_no_run(library, monkeypat
     pages = details(
         numbers, change=lambda html: html if "Award" in html else html.replace("</h1>", '</h1><hr class="x">')
     )
-    outcomes = hold_until_requested(library, monkeypatch, Examination, "recover", pages, "/book/117")
+    outcomes = hold_until_requested(library, monkeypatch, locate, "recover", pages, "/book/117")
     result = library.visit(Details, pages, in_turn=True)
     assert len(outcomes) > 1
     assert (len(result.items), result.warnings) == (29, [])

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from scrapy_selfheal.healing.merge import Comparison
+from scrapy_selfheal.healing.compare import Comparison
 from scrapy_selfheal.labelling.label import Example, label
 from scrapy_selfheal.page.tree import Page, parse
 from scrapy_selfheal.wrapper.induce import induce

@@ -7,10 +7,10 @@ import scrapy
 from parsel import Selector
 
 from scrapy_selfheal import SelfHealMiddleware
-from scrapy_selfheal.healing.tracker import Change
 from scrapy_selfheal.report import document, write_report
 from scrapy_selfheal.report.document import chart_of
 from scrapy_selfheal.store import open_store
+from scrapy_selfheal.store.page_types import StateUpdate
 from scrapy_selfheal.store.state import CrawlRecord, FieldReport
 from tests.report_stores import TEAS, add_page_type, new_page, old_page
 
@@ -168,7 +168,7 @@ def test_a_block_is_not_called_a_change(store, report):
 
 def test_a_rolled_back_repair_offers_no_selectors(store, report):
     archive = add_page_type(store, status="open")
-    archive.commit([Change(lambda state, _: setattr(state.versions[0], "status", "rolled back"))])
+    archive.commit([StateUpdate(lambda state, _: setattr(state.versions[0], "status", "rolled back"))])
     assert not report().css(".selectors")
 
 
