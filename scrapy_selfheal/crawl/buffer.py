@@ -30,6 +30,7 @@ from .requests import (
     request_context,
     spider_context,
 )
+from .waiting import Event
 
 # How long output is held while an async callback awaits something: for an optional field, and for a real doubt.
 _HOLD, _HOLD_IN_DOUBT = 0.5, 5.0
@@ -59,6 +60,7 @@ class OutputBuffer:
         self.page = CrawledPage(response.url, lambda: response.text, partial(_tree, response, code), context, code)
         self.page.response = response
         self.check = PageCheck(page_type.tracker, self.page, look_closer)
+        self._done = Event()
         self.is_abandoned = False  # nothing more is done to this page
         self.items = 0  # how many go on to the pipelines
         self._held: list[Yielded] = []
@@ -68,6 +70,10 @@ class OutputBuffer:
         self._first: dict[str, Yielded] = {}
         self._requests: dict[str, list[RequestParts]] = {}
         self._next_pages: set[str] = set()
+        page_type.open_pages.add(self._done)
+
+    def close(self) -> None:
+        self.page_type.turns.run(partial(self.page_type.close_page, self._done))
 
     @property
     def is_retried(self) -> bool:

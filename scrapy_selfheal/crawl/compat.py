@@ -64,6 +64,12 @@ def close_spider(crawler: Crawler, reason: str) -> None:
         engine.close_spider(crawler.spider, reason)
 
 
+def pages_under_way(crawler: Crawler) -> int:
+    """Those that are being downloaded, or are with their callback."""
+    engine: Any = crawler.engine
+    return len(engine.downloader.active) + len(engine.scraper.slot.active) + len(engine.scraper.slot.queue)
+
+
 def compiled_rules(spider: Spider) -> list[Rule]:
     """Those of a CrawlSpider, in the order that `meta["rule"]` counts in."""
     return list(getattr(spider, "_rules", ()))

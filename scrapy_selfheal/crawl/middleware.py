@@ -22,7 +22,7 @@ from ..page.urls import site_of
 from ..reads.recorder import Recording
 from ..store import open_store
 from .buffer import OutputBuffer
-from .compat import asks_for_retry, in_thread, is_trial_command
+from .compat import asks_for_retry, in_thread, is_trial_command, pages_under_way
 from .outputs import Outputs
 from .pipeline import RelabelPipeline
 from .registry import Name, PageTypeRegistry
@@ -31,10 +31,11 @@ from .requests import callback_name
 from .settings import Options
 from .source import SpiderSource
 from .summary import Summary, crawl_finished
-from .waiting import PAUSE, with_pauses
+from .waiting import PAUSE, Turns, with_pauses
 
 OPT_OUT, PAGE_TYPE = "dont_selfheal", "selfheal_page_type"  # meta keys, and attributes of a spider
 _THREADS = 3  # that recover; with the two that learn, half of the pool that also resolves host names
+_LATER_PAGES = 8  # that an unsure page lets pass; five trusted ones make a repair
 _MOST_UNRECORDED = 200  # healthy pages that are kept in memory until a slow one before them is done
 
 
@@ -54,6 +55,7 @@ class SelfHealMiddleware:
         self._names: WeakKeyDictionary[Response, Name] = WeakKeyDictionary()  # of the responses that we look at
         self._recordings: dict[Response, Recording] = {}
         self._buffers: WeakKeyDictionary[Response, OutputBuffer] = WeakKeyDictionary()
+        self._postponed = 0  # pages that wait for later ones
         self._threads = DeferredSemaphore(_THREADS)
         self._registry: PageTypeRegistry | None = None
         self._pipeline: RelabelPipeline | None = None
@@ -132,7 +134,8 @@ class SelfHealMiddleware:
                     yield passed
         finally:
             self._stop_recording(response)
-            self._buffers.pop(response, None)
+            if buffer := self._buffers.pop(response, None):
+                buffer.close()
 
     def process_spider_exception(
         self, response: Response, exception: Exception, spider: Spider | None = None
@@ -224,10 +227,11 @@ class SelfHealMiddleware:
             async with page_type.turns:
                 if process.lacks_a_wrapper(page_type.tracker, page):
                     page_type.tracker.samples.flush(repairs=False)
-                if await page_type.wait_for_learning() or is_outdated:
-                    judgement = process.judge(page_type.tracker, page, buffer.check)
-                if judgement.unsettled:
-                    judgement = await in_thread(partial(process.recover, judgement, buffer.check), self._threads)
+                judgement = await self._judge(buffer, None if is_outdated else judgement)
+                if process.may_do_better_later(judgement):
+                    process.record_postponed(page_type.tracker, judgement)
+                    others_passed = await self._postpone(page_type.turns)
+                    judgement = await self._judge(buffer, None if others_passed else judgement)
                 outcome, output = buffer.healed(process.conclude(judgement), self._reporter)
                 self._record(
                     buffer, outcome, sum(thing is not None and not isinstance(thing, Request) for thing in output)
@@ -236,6 +240,22 @@ class SelfHealMiddleware:
         except Exception as error:
             self._reporter.error(error, "healing a page")
             return buffer.release()
+
+    async def _judge(self, buffer: OutputBuffer, judgement: process.Judgement | None) -> process.Judgement:
+        """A judgement with nothing unsettled. The one given is kept unless more has been learned since."""
+        await buffer.page_type.wait_for_learning()
+        if judgement is None or judgement.last_version != buffer.page_type.tracker.state.last_version:
+            judgement = process.judge(buffer.page_type.tracker, buffer.page, buffer.check)
+        if judgement.unsettled:
+            return await in_thread(partial(process.recover, judgement, buffer.check), self._threads)
+        return judgement
+
+    async def _postpone(self, turns: Turns) -> bool:
+        self._postponed += 1
+        try:
+            return await turns.let_others_pass(_LATER_PAGES, lambda: pages_under_way(self._crawler) <= self._postponed)
+        finally:
+            self._postponed -= 1
 
     def _record(self, buffer: OutputBuffer, outcome: PageResult, outgoing: int) -> None:
         """`outgoing` items of the page have yet to enter the pipelines."""

@@ -27,6 +27,7 @@ class LivePageType:
     def __init__(self, synced: SyncedState, outputs: Outputs, reporter: Reporter, threads: DeferredSemaphore) -> None:
         self.outputs, self._synced, self._reporter, self._threads = outputs, synced, reporter, threads
         self.turns = Turns()
+        self.open_pages: set[Event] = set()  # each is set when its page has been recorded
         self.arrivals = self.healthy_items = self.rejected_items = 0
         self.last_used = monotonic()
         self._next_poll = monotonic() + POLL
@@ -47,6 +48,10 @@ class LivePageType:
         """Whether the next page should wait for a look at the store, as other workers may know much more by now."""
         knows_nothing = not self.tracker.learned and self.tracker.incidents.pages.total() < _FIRST_PAGES
         return not self._running and not self._failures and (knows_nothing or monotonic() > self._next_poll + POLL)
+
+    def close_page(self, done: Event) -> None:
+        self.open_pages.discard(done)
+        done.set()
 
     async def refresh(self) -> None:
         if await in_thread(self._synced.may_be_outdated):
@@ -70,13 +75,10 @@ class LivePageType:
     def _has_work(self) -> bool:
         return self.tracker.samples.has_full or bool(self.tracker.updates and not self._failures)
 
-    async def wait_for_learning(self) -> bool:
-        """Until every full batch has been learned from. Returns whether there was any."""
-        waited = False
+    async def wait_for_learning(self) -> None:
+        """Until every full batch has been learned from."""
         while self._is_learning or self.tracker.samples.has_full:
-            waited = True
             await self._start().wait()
-        return waited
 
     async def sync(self) -> None:
         """Learn from the full batches, and store all that waits."""
@@ -126,6 +128,8 @@ class LivePageType:
 
     async def save(self, crawl: str, started: str, settles: bool) -> None:
         """Add this crawl's figures, and store all that waits. With `settles`, close the incidents that are over."""
+        while self.open_pages:
+            await next(iter(self.open_pages)).wait()
         if self._synced.is_unread:  # first see what is there, as that may replace the tracker
             await self.sync()
         tracker, incidents = self.tracker, self.tracker.incidents
@@ -147,6 +151,6 @@ class LivePageType:
                     incident.pages += count
 
         tracker.update(record)
-        tracker.samples.flush()
+        tracker.sampler.finish()
         await self.sync()
         await self.wait_for_sync()

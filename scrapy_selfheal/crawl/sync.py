@@ -63,6 +63,7 @@ class SyncJob:
         self._outcome = SyncOutcome()
         self._snapshot: Snapshot | None = None
         self._written = self._starts_over = False
+        self._last_version = synced.stored.last_version
 
     def run(self) -> None:
         for batch in self._batches:
@@ -88,6 +89,8 @@ class SyncJob:
             self._starts_over = synced.is_unread and bool(found.state.active())
             if self._is_lost(found.state):
                 restoration = _restoration(deepcopy(synced.stored), self._wrappers)
+            else:  # a write removes the store's note that a page type was forgotten on purpose
+                self._last_version = found.state.last_version
             self._wrappers |= found.wrappers
             self._tell_from_rivals(found.state.versions, found.wrappers)
         if (updates or restoration) and not self._starts_over:
@@ -98,7 +101,7 @@ class SyncJob:
         self._snapshot = found
 
     def _is_lost(self, state: State) -> bool:
-        emptied = state.last_version == 0 < self._synced.stored.last_version
+        emptied = state.last_version == 0 < self._last_version
         return emptied and self._archive.store.has_lost(self._archive.key)
 
     def _refuse_if_lost(self, state: State) -> None:

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import AsyncIterator, Callable
 from functools import partial
+from time import monotonic
 from typing import Any
 
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from twisted.internet.defer import Deferred
 
 from .compat import call_later
+
+_LONGEST_WAIT, _GLANCE = 30.0, 0.02  # seconds
 
 
 class Event:
@@ -33,6 +36,7 @@ class Event:
             timer = None if seconds is None else call_later(seconds, partial(_wake, waiter, timed_out=True))
             if not await maybe_deferred_to_future(waiter) and timer:
                 timer.cancel()
+            self._waiters.remove(waiter)
         return self.is_set
 
 
@@ -47,6 +51,8 @@ class Turns:
     def __init__(self) -> None:
         self.is_taken = False
         self._queue: deque[Event | Callable[[], None]] = deque()
+        self._count = 0  # of the turns asked for
+        self._postponed: deque[tuple[int, Event]] = deque()  # each with the count from which it is due
 
     def __len__(self) -> int:
         return len(self._queue)
@@ -63,8 +69,29 @@ class Turns:
             self._queue.append(turn := Event())
             await turn.wait()
         self.is_taken = True
+        self._count += 1
 
     async def __aexit__(self, *error: object) -> None:
+        self._pass_on()
+
+    async def let_others_pass(self, turns: int, is_over: Callable[[], bool]) -> bool:
+        """Give up the turn, and have it back after so many others, or once `is_over`. Returns whether any passed."""
+        count, deadline, idle = self._count, monotonic() + _LONGEST_WAIT, 0
+        self._postponed.append(entry := (count + turns, turn := Event()))
+        self._pass_on()
+        while not await turn.wait(_GLANCE):
+            # Between two downloads the engine is idle for a moment, so one glance is not enough.
+            idle = idle + 1 if is_over() else 0
+            if (idle > 1 or monotonic() > deadline) and not self.is_taken and self._postponed[0] is entry:
+                self._postponed.popleft()
+                self.is_taken = True
+                break
+        return self._count > count
+
+    def _pass_on(self) -> None:
+        if self._postponed and self._postponed[0][0] <= self._count:
+            self._postponed.popleft()[1].set()
+            return
         while self._queue:
             following = self._queue.popleft()
             if isinstance(following, Event):

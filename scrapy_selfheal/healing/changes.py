@@ -79,8 +79,9 @@ class Changes:
             return False
         sources = [self._sources(model.name) for model in layout.wrapper.present]
         statuses = {replay.status(step) for keys in sources for key in keys for step in replay.chain(key)}
-        harmless = {Status.SAME} if Status.ABSENT in statuses and self.new_classes else {Status.SAME, Status.ABSENT}
-        return all(sources) and statuses <= harmless
+        # An optional value may have moved into new mark-up. A next link is lost by as little as a new word.
+        may_be_lost = Status.ABSENT in statuses and (is_next_page(self._context.name) or self.new_classes)
+        return all(sources) and statuses <= {Status.SAME, Status.ABSENT} and not may_be_lost
 
     @cached_property
     def is_calm(self) -> bool:
@@ -109,25 +110,29 @@ class Changes:
         keys, replay = self._sources(model.name), self._replay
         if replay is None or not keys:
             return self._is_as_before(model, cells[0])
-        return any(replay[key].share_of(self._page.element(cells[0]), cells[0].text) for key in keys)
+        # A value that a page shows twice may be linked to two reads, and the spider may need the one that is lost.
+        is_given = any(replay[key].share_of(self._page.element(cells[0]), cells[0].text) for key in keys)
+        return is_given and all(replay.status(step) is not Status.LOST for key in keys for step in replay.chain(key))
 
     def is_withheld(self, model: FieldModel, cells: Sequence[Cell]) -> bool:
         """Whether the reads prove that it was."""
         proven = bool(self._sources(model.name)) and not self.is_edited and not self._page.raised
         return proven and self.was_read(model, cells) and self._is_as_before(model, cells[0])
 
-    def of_value(self, model: FieldModel, cells: Sequence[Cell]) -> str:
+    def of_value(self, model: FieldModel, cells: Sequence[Cell], gave_another: bool = False) -> str:
         """Why the spider did not give the value that stands in these cells."""
-        return next(filter(None, (self._of_cell(model, cell) for cell in cells[:_JUDGED_CELLS])), "")
+        return next(filter(None, (self._of_cell(model, cell, gave_another) for cell in cells[:_JUDGED_CELLS])), "")
 
-    def _of_cell(self, model: FieldModel, cell: Cell) -> str:
+    def _of_cell(self, model: FieldModel, cell: Cell, gave_another: bool) -> str:
         keys, replay = self._sources(model.name), self._replay
         if replay is None or not keys:
             return self._of_place(model, cell)
         keys = [key for key in keys if self._is_still_made(key)]
         if self.was_read(model, [cell]):
             reordered = next((key for key in keys if replay[key].is_reordered), None)
-            return self._describe(reordered, Status.REORDERED) if reordered and self._of_place(model, cell) else ""
+            if reordered and (gave_another or self._of_place(model, cell)):
+                return self._describe(reordered, Status.REORDERED)
+            return ""
         change = self._first_change(keys)
         if change is None:
             return ""
@@ -145,7 +150,10 @@ class Changes:
         if self.has_other_caption(model, cell) or self._is_as_before(model, cell):
             return ""
         is_selected = (element, fold(cell.text)) in self._selected.get(model.name, ())
-        return "its text has another form" if is_selected else "it stands at another position, or in another form"
+        if is_selected:
+            return "its text has another form"
+        # Where an optional field is absent, its neighbours are still there.
+        return "" if self.is_calm and not model.required else "it stands at another position, or in another form"
 
     def _knows_place(self, model: FieldModel, element: Element) -> bool:
         models = (old.wrapper.by_name.get(model.name) for old in self._taught)

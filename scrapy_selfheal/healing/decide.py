@@ -28,7 +28,15 @@ _MOST_TOLERATED = 0.5
 
 def decide(located: Located, changes: Changes) -> OutputResult:
     result = _decide(located, changes)
-    return replace(result, tried=(located.tried,) if located.tried else (), matches=located.matches)
+    recovered, is_broken = located.recovered, located.context.history.is_broken
+    is_unsure = recovered.weak_evidence if result.edits else is_broken and not result.refused
+    is_unsure |= not result.doubt and any(name in recovered.doubtful for name in result.fields)
+    return replace(
+        result,
+        tried=(located.tried,) if located.tried else (),
+        matches=located.matches,
+        is_tentative=is_unsure and located.matches is not None and result.incident in ("change", "failure"),
+    )
 
 
 def _decide(located: Located, changes: Changes) -> OutputResult:

@@ -8,8 +8,9 @@ from math import ceil
 
 from ..page.context import column_header
 from ..page.fingerprints import resemblance
-from ..page.text import digest, fold
+from ..page.text import digest, fold, spread
 from ..policy import PROVEN, REFUTED, REQUIRED, RUN, SAME_LAYOUT, STRONG
+from ..privacy import without_credentials
 from ..values.parsing import holds_date
 from ..wrapper.model import FieldModel
 from .changes import Changes
@@ -29,7 +30,7 @@ class Facts:
         self._located, self._changes, self._comparison = located, changes, located.comparison
         self._context, self._wrapper, self._version = located.context, located.layout.wrapper, located.layout.version
         self.models = self._context.fields(self._wrapper)
-        self.odd = odd_fields(self._wrapper, self._context.items[:_JUDGED_ITEMS])
+        self.odd = odd_fields(self._wrapper, spread(self._context.items, _JUDGED_ITEMS))
         self._is_same_spider = self._version.code in ("", self._context.page.code.fingerprint)
 
     @cached_property
@@ -60,7 +61,7 @@ class Facts:
             is_vouched=is_override if disputed else name in self._version.healed or bool(self._exception),
             is_calm=changes.is_calm,
             is_required=model.required,
-            is_missed=is_lost and is_missed(model, len(context.items)),
+            is_missed=is_lost and is_missed(self._wrapper, model, len(context.items)),
             agreed=bool(difference.agreed),
             blank=any(causes.values()),
             is_taken=bool(difference.blank) and self._is_taken(model, difference.blank),
@@ -77,8 +78,8 @@ class Facts:
         )
         return facts, [row for row, cause in causes.items() if cause]
 
-    def _change(self, model: FieldModel, row: int) -> str:
-        return self._exception or self._changes.of_value(model, self._located.rows[row][model.name])
+    def _change(self, model: FieldModel, row: int, gave_another: bool = False) -> str:
+        return self._exception or self._changes.of_value(model, self._located.rows[row][model.name], gave_another)
 
     def _dispute(self, model: FieldModel) -> str:
         """The change that explains most of the spider's differing values."""
@@ -87,8 +88,14 @@ class Facts:
             misheaded = changes.old is not None and model.name in changes.old.misheaded
             source = changes.of_source(model)
             return source if source is not None else "the columns of its table have changed" if misheaded else ""
-        causes = [cause for row in rows if (cause := self._change(model, row))]
-        return causes[0] if len(causes) * 2 > len(rows) else ""
+        causes = [cause for row in rows if (cause := self._change(model, row, gave_another=True))]
+        if len(causes) * 2 > len(rows):
+            return causes[0]
+        # Without reads we cannot see where the spider looks, only that what it took is not this field.
+        is_stray = changes.of_source(model) is None and (
+            model.name in self.odd or self._comparison.borrowed(model.name)
+        )
+        return "the page has new mark-up beside it" if is_stray and changes.new_classes else ""
 
     def _theirs(self, model: FieldModel) -> list[object]:
         return [value for item in self._comparison.theirs[:_JUDGED_ITEMS] for value in item[model.name]]
@@ -138,11 +145,14 @@ class Facts:
             return ""  # the spider may go by the headings, where our rule counts columns
         cell = next(row[model.name][0] for row in old.rows if row.get(model.name))
         heading = column_header(self._context.page.element(cell))
-        return next((other.name for other in old.wrapper.fields if heading and other.header == heading), "")
+        displaced = (other for other in old.wrapper.fields if other.name in old.misheaded or other.name in old.lacking)
+        return next((other.name for other in displaced if heading and other.header == heading), "")
 
     def _odd_pages(self, model: FieldModel) -> int:
         context = self._context
-        is_proven = len(model.original_values.values) >= PROVEN
+        # The values of one page are more alike than those of a site.
+        is_comparable = self._wrapper.pages >= RUN or without_credentials(context.page.url) in self._wrapper.remembered
+        is_proven = is_comparable and len(model.original_values.values) >= PROVEN
         if not is_proven or not context.items or self._changes.is_edited or context.has_other_arguments:
             return 0
         return ceil(RUN / len(context.items))

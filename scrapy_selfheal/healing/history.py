@@ -68,6 +68,7 @@ class OutputHistory:
     harmless_classes: frozenset[int] = frozenset()  # of pages on which recovery found nothing amiss
     headings: tuple[str, ...] = ()  # rows of table headings under which the spider was right
     fruitless: Mapping[Hashable, int] = field(default_factory=dict)  # by reason: closer looks that changed nothing
+    postponed: int = 0  # pages that were put off for a second look
     matches: MatchHistory = field(default_factory=MatchHistory)
 
     @property

@@ -85,7 +85,9 @@ class IncidentDetector:
     def _end_runs(self, outcome: PageResult) -> list[Settled]:
         self._runs = [run for run in self._runs if not _ends(outcome, run)]
         ended = [page for page in self._undecided if _ends(outcome, _doubt_of(page.outcome))]
-        return self._decide(ended, is_trouble=False)
+        settled = self._decide(ended, is_trouble=False)
+        proven = [page for page in self._undecided if _proves(outcome, _doubt_of(page.outcome))]
+        return settled + self._decide(proven, is_trouble=True)
 
     def _decide(self, pages: list[Settled], is_trouble: bool) -> list[Settled]:
         self._undecided = [page for page in self._undecided if all(page is not other for other in pages)]
@@ -206,6 +208,13 @@ def _ends(outcome: PageResult, doubt: OutputResult | None) -> bool:
     if doubt.doubt.fields:
         return any(r.output == doubt.output and not doubt.doubt.fields.isdisjoint(r.sound) for r in given)
     return any(doubt.verdict == Verdict.NO_DATA or result.output == doubt.output for result in given)
+
+
+def _proves(outcome: PageResult, doubt: OutputResult | None) -> bool:
+    """Whether a page has for certain the trouble that was in doubt."""
+    assert doubt
+    trouble = (doubt.output, doubt.incident, doubt.fields.keys())
+    return any(not r.doubt and (r.output, r.incident, r.fields.keys()) == trouble for r in outcome.results)
 
 
 def _without_doubt(outcome: PageResult) -> PageResult:

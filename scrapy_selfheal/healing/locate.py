@@ -138,17 +138,17 @@ def _doubt(located: Located, changes: Changes) -> Hashable:
 def _may_have_moved(context: OutputContext, layout: StoredWrapper, model: FieldModel) -> bool:
     """Whether a field that nobody finds is worth a search, though the page has no new class."""
     if layout.from_spider:
-        return model.name not in context.history.given and is_missed(model, len(context.items))
+        return model.name not in context.history.given and is_missed(layout.wrapper, model, len(context.items))
     # A wrapper from a few pages may not have met the field.
     return not model.rules and (layout.from_labels or layout.wrapper.pages * layout.wrapper.records_per_page < SETTLED)
 
 
-def is_missed(model: FieldModel, items: int) -> bool:
+def is_missed(wrapper: Wrapper, model: FieldModel, items: int) -> bool:
     """Whether it is too much for chance that none of so many items has a field."""
     values = model.original_values
     if model.required:
         return values.records >= PROVEN
-    return values.records >= 2 * PROVEN and (1 - values.fill) ** items < CHANCE
+    return wrapper.pages >= RUN and values.records >= 2 * PROVEN and (1 - values.fill) ** items < CHANCE
 
 
 def recover(stored: Located) -> Located:
@@ -171,7 +171,9 @@ def recover(stored: Located) -> Located:
     if not recovered.rows:
         return replace(stored, layout=stored.layout if stored.rows else layout, matches=matches)
     if _is_as_a_person_said(stored, recovered):
-        return replace(stored, recovered=_completed(stored, recovered), matches=matches)
+        completed = _completed(stored, recovered)
+        tried = stored.tried if completed.findings.keys() == stored.recovered.findings.keys() else None
+        return replace(stored, recovered=completed, tried=tried, matches=matches)
     heads = [page.tree.elements[head] for head in recovered.heads]
     return Located(context, layout, heads, recovered, by_recovery=True, tried=stored.tried, matches=matches)
 

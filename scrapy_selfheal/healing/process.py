@@ -24,6 +24,8 @@ from .result import OutputResult, PageResult, Verdict
 from .sampling import Recipes
 from .tracker import Tracker
 
+_MOST_POSTPONED = 30  # pages of one crawl; after these, more evidence is unlikely to help
+
 
 class PageCheck:
     """Step 1. Takes a callback's outputs as they arrive, and says whether they may go on unchanged."""
@@ -55,6 +57,7 @@ class Judgement:
     contexts: Mapping[str, OutputContext]
     results: tuple[OutputResult, ...]
     unsettled: tuple[tuple[locate.Located, Changes], ...]
+    last_version: int  # of the state that it was made on
 
     @property
     def is_plainly_healthy(self) -> bool:
@@ -88,7 +91,7 @@ def judge(tracker: Tracker, page: CrawledPage, check: PageCheck) -> Judgement:
                 continue
             result = _with_check(decide(located, changes), own)
         results.append(result)
-    return Judgement(page, contexts, tuple(results), tuple(unsettled))
+    return Judgement(page, contexts, tuple(results), tuple(unsettled), tracker.state.last_version)
 
 
 def recover(judgement: Judgement, check: PageCheck) -> Judgement:
@@ -98,6 +101,14 @@ def recover(judgement: Judgement, check: PageCheck) -> Judgement:
         for located, changes in judgement.unsettled
     ]
     return replace(judgement, results=(*judgement.results, *results), unsettled=())
+
+
+def may_do_better_later(judgement: Judgement) -> bool:
+    """The first pages of a new layout are recovered with the least evidence. Links are never kept waiting."""
+    contexts = [judgement.contexts[result.output] for result in judgement.results if result.is_tentative]
+    is_early = any(context.policy.matches_slots and context.history.postponed < _MOST_POSTPONED for context in contexts)
+    given = {*judgement.page.outputs, *(result.output for result in judgement.results if result.edits)}
+    return is_early and all(output_kind(name) == "item" for name in given)
 
 
 def conclude(judgement: Judgement) -> PageResult:
@@ -124,6 +135,14 @@ def record(tracker: Tracker, outcome: PageResult, recipes: Recipes) -> list[Sett
     for page in settled:
         tracker.sampler.take(page.outcome, page.recipes)
     return settled
+
+
+def record_postponed(tracker: Tracker, judgement: Judgement) -> None:
+    """Step 5 for a page that is put off: only what recovery saw on it counts for the next pages."""
+    for result in judgement.results:
+        history = tracker.history(result.output)
+        matches, postponed = result.matches or history.matches, history.postponed + result.is_tentative
+        tracker.histories[result.output] = replace(history, matches=matches, postponed=postponed)
 
 
 def _without_a_look(context: OutputContext, learned: Mapping[str, None]) -> OutputResult | None:

@@ -66,7 +66,8 @@ class OutputResult:
     # For the next pages
     headings: str | None = None  # the table headings under which the values stood
     tried: tuple[Hashable, ...] = ()  # the reasons for which the page got, or was spared, a closer look
-    matches: MatchHistory | None = None  # if slot matching ran
+    matches: MatchHistory | None = None  # if recovery ran
+    is_tentative: bool = False  # the pages that follow may show what recovery is unsure of
 
     @classmethod
     def failure(cls, output: str, detail: str) -> OutputResult:

@@ -35,6 +35,8 @@ class Sampler:
         self._offered: set[int] = set()  # the identities of samples
         self._bare: deque[CrawledPage] = deque(maxlen=_MOST_BARE_PAGES)  # until the spider is seen to work
         self._bare_kinds: Counter[str] = Counter()
+        self._arguments: dict[str, str] = {}  # by output that has worked
+        self._always_filled: dict[str, frozenset[str]] = {}  # by output: the keys that all its samples have
         self._is_first_crawl = not tracker.state.crawls
         self.has_met_new_code = False
 
@@ -72,6 +74,13 @@ class Sampler:
             if is_due(self._bare_kinds[page.url_kind]):
                 self._bare.append(page)
 
+    def finish(self) -> None:
+        """At the end of a crawl: from now on, the spider's arguments no longer excuse values that look different."""
+        for name, arguments in self._arguments.items():
+            if (output := self._tracker.state.outputs.get(name)) and arguments not in output.arguments:
+                self._tracker.update(partial(_note_arguments, name, arguments))
+        self._tracker.samples.flush()
+
     def _note_choices(self, page: CrawledPage, result: OutputResult) -> None:
         """What the spider leaves out where it can read a page, we must not add where it cannot."""
         name, withheld, skipped = result.output, result.withheld, result.skipped
@@ -87,14 +96,20 @@ class Sampler:
     def _worked(self, page: CrawledPage, result: OutputResult, recipes: Recipes) -> None:
         tracker, name = self._tracker, result.output
         history, output = tracker.history(name), tracker.state.outputs.get(name)
+        self._arguments[name] = page.code.arguments
         while self._bare:
             self._confirm_bare(self._bare.popleft())
         if output and page.url_pattern not in output.url_patterns and len(output.url_patterns) < _MOST_PATTERNS:
             tracker.update(partial(_note_pattern, name, page.url_pattern))
         is_unlinked = page.reads and any(not layout.version.sources for layout in history.taught[:1])
-        if not (result.teaches or is_unlinked) or not tracker.samples.wants_taught(name):
+        if not (result.teaches or is_unlinked):
+            return
+        # However many samples wait, a field is not "always there" once a page has done without it.
+        filled = filled_keys(page.outputs[name])
+        if not tracker.samples.wants_taught(name) and self._always_filled.get(name, filled) <= filled:
             return
         if self._may_learn(page, name) and not self._is_still_broken(page, name):
+            self._always_filled[name] = self._always_filled.get(name, filled) & filled
             self._describe(page, name, recipes(name))
             sample = page.sample(page.outputs[name])
             if not self._is_known(sample) or self._is_news(page, name):
@@ -173,7 +188,7 @@ class Sampler:
         self.has_met_new_code |= bool(old and old.code != code.fingerprint)
         if old and old.code == code.fingerprint:
             blank = {key: form for key, form in old.blank.items() if key in blank}
-            if (old.blank, old.recipe, old.named) == (blank, recipe, named) and code.arguments in old.arguments:
+            if (old.blank, old.recipe, old.named) == (blank, recipe, named):
                 return
 
         def apply(state: State, refs: list[SampleRef]) -> None:
@@ -181,7 +196,6 @@ class Sampler:
             if output.code and output.code != code.fingerprint:
                 output.skips, output.withheld = False, []
             output.recipe, output.blank, output.code, output.named = recipe, blank, code.fingerprint, named
-            output.arguments = _with_last(output.arguments, code.arguments, _MOST_ARGUMENTS)
             _note_pattern(name, pattern, state, refs)
 
         tracker.update(apply)
@@ -224,6 +238,11 @@ def _add_profile(page: ReadProfile, state: State, _: list[SampleRef]) -> None:
 def _note_pattern(name: str, pattern: str, state: State, _: list[SampleRef]) -> None:
     output = state.output(name)
     output.url_patterns = sorted({*output.url_patterns, pattern})[:_MOST_PATTERNS]
+
+
+def _note_arguments(name: str, arguments: str, state: State, _: list[SampleRef]) -> None:
+    if output := state.outputs.get(name):
+        output.arguments = _with_last(output.arguments, arguments, _MOST_ARGUMENTS)
 
 
 def _note_bare(name: str, kind: str, skeleton: frozenset[int], state: State, _: list[SampleRef]) -> None:

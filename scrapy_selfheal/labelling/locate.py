@@ -193,7 +193,7 @@ def _share_nearby(page: Page, anchors: Sequence[int | None], places: dict[str, l
         record = widest_record(page, head, known)
         nodes, texts = record.nodes(page), record.texts(page)
         near += [any(ref.node in nodes or ref.at in texts for ref in own[n]) for own in places.values() if own[n]]
-    return 0.6 * sum(near) / len(near)
+    return 0.6 * sum(near) / (len(near) or 1)
 
 
 def _kind(ref: TextRef) -> str:

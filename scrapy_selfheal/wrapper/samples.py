@@ -12,7 +12,7 @@ import msgspec
 from ..labelling.hints import needed_code, needed_context
 from ..labelling.label import Example, LabelledPage
 from ..page.fingerprints import resemblance, skeleton_of
-from ..page.text import digest
+from ..page.text import DIGITS, digest, shape
 from ..page.tree import Page, parse
 from ..policy import SAME_LAYOUT
 from ..privacy import without_credentials
@@ -141,4 +141,13 @@ def _traits(sample: Sample) -> set[object]:
         for key, value in item.items()
         if str(value)[:4] in ("bool", "int:") and len(value) < 11
     }
-    return {*filled, *few, *(tuple(name for name, found in row.items() if found) for row in sample.labels.places)}
+    figures = (
+        (key, value[4:]) for item in sample.labels.items[:3] for key, value in item.items() if str(value)[:4] == "str:"
+    )
+    forms = {(key, shape(text)) for key, text in figures if len(text) < 20 and DIGITS.search(text)}
+    return {
+        *filled,
+        *few,
+        *forms,
+        *(tuple(name for name, found in row.items() if found) for row in sample.labels.places),
+    }

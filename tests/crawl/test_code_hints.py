@@ -115,4 +115,4 @@ def test_a_spider_without_source_gives_no_hints():
     exec("class Typed(Spider):\n name = 'typed'\n def parse(self, response): yield {'shop': 'quill'}", namespace)
     source = SpiderSource(namespace["Typed"]())
     assert source.assignments.hints == {}
-    assert "str:quill" in source.code.stated
+    assert "str:quill" in source.code.literals

@@ -72,7 +72,7 @@ def test_an_incomplete_recovery_repairs_nothing_and_asks_for_a_person(library, h
     assert result.items == [book | {"price": None} for book in books(range(15, 30))]
     assert stat(result, "pages/partly_healed") == 3
     [warning] = result.warnings
-    assert "recovery is incomplete, so a person is needed" in warning
+    assert "pages are only partly healed (items lack price), so a person is needed" in warning
     assert library.repairs() == []
     assert stat(result, "incidents/needing_person") == 1
     assert f"Needs a person: items of {NAME}" in result.messages()[-1]

@@ -121,16 +121,17 @@ def test_a_repair_may_wait_for_approval(library):
     assert "scrapy selfheal approve" in second.warnings[0]
 
 
-def test_a_spider_that_breaks_where_its_wrapper_does_not_gets_selectors_too(library):
+def test_a_lost_test_of_the_spiders_cannot_be_told_from_its_choice_and_is_flagged(library):
     class ByFooter(Books):
         def parse(self, response):
             yield from super().parse(response) if response.css("footer.foot") else ()
 
     library.teach(ByFooter, details(range(7)))
     result = library.visit(ByFooter, details(range(10, 15), change=renaming("foot", "end")))
-    assert result.items == books(range(10, 15))
-    assert "price" in library.repairs()[0].selectors
-    assert statuses(library) == ["repaired"]
+    assert result.items == []
+    [warning] = result.warnings
+    assert "`footer.foot` (tests/e2e/test_repairs.py:" in warning
+    assert statuses(library) == ["open"]
 
 
 class Fixed(Visitor):

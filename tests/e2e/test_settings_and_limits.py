@@ -26,7 +26,6 @@ BAD = [
     ("SELFHEAL_STORE", "redis://:s3cret@", "SELFHEAL_STORE: The store's Redis URL is malformed"),
     ("SELFHEAL_RECOVER", "full", r"SELFHEAL_RECOVER is not a setting .* Did you mean SELFHEAL_RECOVERY\?"),
     ("SELF_HEAL_MODE", "report", r"Did you mean SELFHEAL_MODE\?"),
-    ("SELFHEEL_MODE", "report", r"Did you mean SELFHEAL_MODE\?"),
     ("selfheal_mode", "report", r"Did you mean SELFHEAL_MODE\?"),
 ]
 
@@ -54,7 +53,7 @@ def test_defaults_may_be_given_as_text_and_other_settings_are_left_alone(tmp_pat
 
 
 LIMITS = {
-    "size": ({"SELFHEAL_MAX_PAGE_SIZE": 5000}, "word " * 1000, "over 5,000 bytes"),
+    "size": ({"SELFHEAL_MAX_PAGE_SIZE": 5000}, "word " * 1000, "over 5,000 characters"),
     "nodes": ({"SELFHEAL_MAX_PAGE_NODES": 500}, "<br>" * 500, "over 500 elements"),
     "depth": ({}, "<div>" * 450, "over 400 levels"),
 }

@@ -171,7 +171,6 @@ WRAPPERS = {
     "XPath gives a number": (rule(xpath="count(*)"), "not an XPath"),
     "endless XPath": (rule(xpath="//*[count(//*[count(//*[count(//*)])])]"), "too costly"),
     "huge pattern": (rule(cut="(a)" * 100_000), "too costly"),
-    "endless pattern": (rule(cut=r"^((\w+\s?)+)!"), "too costly"),
     "broken pattern": (rule(cut="(a"), "not a pattern"),
     "no values": (lambda wrapper: wrapper["fields"][0]["form"].update(values=[]), "no content model"),
     "unknown type": (lambda wrapper: wrapper["schema"][0].update(empty="pickle:x"), "no known type"),

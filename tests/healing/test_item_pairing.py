@@ -34,7 +34,7 @@ def rows_of(stories):
 def test_items_pair_with_their_records_though_the_spider_lacks_some(wrapper):
     comparison = Comparison(wrapper, [WITHOUT_TOWNS[n] for n in (0, 2, 3)], rows_of(STORIES))
     assert (comparison.pairs, comparison.extra_rows) == ({0: 0, 2: 1, 3: 2}, [1, 4])
-    edits = comparison.edits({"town": comparison.differences["town"].blank}, {})
+    edits = comparison.edits({"town": comparison.differences["town"].blank}, {"town": "it has moved"}, {})
     assert [(edit.index, edit.values["town"]) for edit in edits] == [(0, "Leeds"), (1, "Turin"), (2, "Porto")]
 
 
