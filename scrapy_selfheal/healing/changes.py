@@ -144,7 +144,7 @@ class Changes:
     def _of_place(self, model: FieldModel, cell: Cell) -> str:
         old, element = self.old, self._page.element(cell)
         if old is None or not self._knows_place(model, element):
-            return "" if self._was_never_taken(cell) else NEW_MARKUP
+            return "" if self._was_never_taken(cell) or self.has_other_caption(model, cell) else NEW_MARKUP
         if model.name in old.misheaded:
             return "the columns of its table have changed"
         if self.has_other_caption(model, cell) or self._is_as_before(model, cell):
@@ -196,7 +196,9 @@ class Changes:
         if old is None or self.old is None or old.context.features.labelled <= _USUAL_CAPTION:
             return False
         captions = [caption for caption, share in old.context.labels.items() if share > _USUAL_CAPTION]
-        if not captions or self.old.known_place_share < 1 or not self._knows_place(model, self._page.element(cell)):
+        # While the field's own caption is still in use on other pages, new mark-up makes no difference.
+        is_comparable = model.name in self._context.history.given or self._knows_place(model, self._page.element(cell))
+        if not captions or self.old.known_place_share < 1 or not is_comparable:
             return False
         ref = cell.ref or self._page.tree.locate(cell.source)
         recalled = self.old.wrapper.remembered.get(without_credentials(self._page.url), {}).get(model.name, ())

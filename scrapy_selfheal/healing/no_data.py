@@ -92,8 +92,10 @@ def has_other_address(context: OutputContext) -> bool:
     if not history.knows_address(page) and page.url_kind in output.bare_kinds:
         return True
     is_unknown = bool(output.url_patterns) and page.url_pattern not in output.url_patterns
-    # The callback is known to serve several kinds of page, and this output still works on its own kind.
-    return is_unknown and not page.raised and history.worked > 0 and bool(page.outputs or output.bare_kinds)
+    # The callback may serve several kinds of page, and this output still works on its own kind.
+    has_one_address = len(output.url_patterns) == 1 and any(old.wrapper.pages >= RUN for old in history.taught)
+    is_shared = has_one_address or bool(page.outputs or output.bare_kinds)
+    return is_unknown and not page.raised and history.worked > 0 and is_shared
 
 
 def is_like_a_bare_page(context: OutputContext) -> bool:

@@ -149,7 +149,7 @@ def _without_a_look(context: OutputContext, learned: Mapping[str, None]) -> Outp
     """The result of an output for which the page's mark-up does not matter."""
     page, history, items = context.page, context.history, context.items
     if not history.layouts:
-        return OutputResult(context.name, teaches=bool(items) and not page.raised)
+        return OutputResult(context.name, sound=filled_keys(items), teaches=bool(items) and not page.raised)
     if len(items) > 1 and not any(layout.wrapper.records for layout in history.layouts):
         # The pages seen so far were lists of one record.
         lacking = any(model.required for model in context.absent(history.layouts[0].wrapper))
