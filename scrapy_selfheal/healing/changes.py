@@ -105,6 +105,11 @@ class Changes:
         keys = self._sources(model.name)
         return self._describe(*change) if (change := self._first_change(keys)) else "" if keys else None
 
+    def still_reads(self, model: FieldModel) -> bool:
+        """Whether a read that is known to give a field gives anything here."""
+        replay = self._replay
+        return replay is not None and any(replay[key].gives_any for key in self._sources(model.name))
+
     def was_read(self, model: FieldModel, cells: Sequence[Cell]) -> bool:
         """Whether the spider had a value in hand, so that leaving it out was its own choice."""
         keys, replay = self._sources(model.name), self._replay

@@ -112,8 +112,7 @@ class Facts:
         is_edited = self._changes.is_edited if self._located.layout.from_spider else not self._is_same_spider
         if is_edited and not self._context.history.from_examples:
             return self._changes.none or self._theirs(model)[:RUN] != self._old_values(model)[:RUN]
-        is_unlinked = disputed and self._changes.of_source(model) is None
-        return is_unlinked and self._changes.is_in_a_script(self._theirs(model))
+        return disputed and not self._changes.still_reads(model) and self._changes.is_in_a_script(self._theirs(model))
 
     def _is_taken(self, model: FieldModel, rows: Sequence[int]) -> bool:
         """Whether the spider gives our values under another key, which healthy items did not."""

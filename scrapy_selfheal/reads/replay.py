@@ -78,6 +78,10 @@ class Replayed:
         self.groups = [Group(scope, _evaluate(read, scope) if shared is None else shared) for scope in scopes]
         self._filled = [group for group in self.groups if group.results]
 
+    @property
+    def gives_any(self) -> bool:
+        return bool(self._filled)
+
     @cached_property
     def elements(self) -> list[Element]:
         """The scopes of the reads that are made on its results."""
