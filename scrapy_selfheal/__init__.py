@@ -11,8 +11,17 @@ if TYPE_CHECKING:
     from .crawl.addon import Addon
     from .crawl.middleware import SelfHealMiddleware
     from .crawl.pipeline import RelabelPipeline
+    from .crawl.restore_middleware import RestoreMiddleware
 
-__all__ = ["Addon", "ExampleError", "ExtractionError", "Extractor", "RelabelPipeline", "SelfHealMiddleware"]
+__all__ = [
+    "Addon",
+    "ExampleError",
+    "ExtractionError",
+    "Extractor",
+    "RelabelPipeline",
+    "RestoreMiddleware",
+    "SelfHealMiddleware",
+]
 
 _HOMES = {
     "Addon": ".crawl.addon",
@@ -20,6 +29,7 @@ _HOMES = {
     "ExtractionError": ".api.errors",
     "Extractor": ".api.extractor",
     "RelabelPipeline": ".crawl.pipeline",
+    "RestoreMiddleware": ".crawl.restore_middleware",
     "SelfHealMiddleware": ".crawl.middleware",
 }
 

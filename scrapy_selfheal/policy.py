@@ -11,6 +11,7 @@ REQUIRED = 0.97  # the share of records that have a required field: a few labels
 PROVEN = 5  # records after which "always there" or "always of this form" is more than chance
 CHANCE = 0.005  # the odds below which a whole page without an optional field is no accident
 UNSEEN_EVENTS = 3  # what n records never showed may still happen to 3 in n of the next (the rule of three)
+MOST_TOLERATED = 0.5  # the share of items that may lack a field by chance, however few healthy ones were seen
 
 # Overruling a spider
 STRONG = 0.85  # the confidence needed to replace a value, or to add one to a page that is otherwise unchanged
@@ -28,6 +29,7 @@ SETTLED = 20  # that a repair heals, before a page that it does not fit counts a
 SAME_LAYOUT = 0.55  # pages of one layout differ in their optional parts
 SAME_REPAIR = 0.7  # a second change often keeps the frame of the first, so belonging to a repair takes more
 SAME_PAGE = 0.9  # nothing but the content differs
+RESTYLED = 0.3  # the share of the usual names that is gone from a page whose names have all changed
 KNOWN_PLACES = 0.5  # the share of fields in known mark-up, below which a wrapper of ours is of another layout
 
 
@@ -43,6 +45,7 @@ class Policy:
     least_confidence: float = 0.7
     thresholds: Thresholds = Thresholds()
     approve_repairs: bool = False
+    restores: bool = True
     required_fields: frozenset[str] = frozenset()
     most_characters: int = 20_000_000
     most_nodes: int = 300_000

@@ -6,6 +6,7 @@ from shlex import quote
 from typing import NamedTuple
 
 from .page.text import printable
+from .restore.plan import served_output
 from .store.state import Incident, State
 
 KINDS = {
@@ -26,6 +27,11 @@ ACTIONS = {
     "gone": "gone from the page",
     "unsure": "not healed",
     "kept": "kept",
+}
+METHODS = {
+    "renamed": "its old names were put back",
+    "rebuilt": "its values were put into the old mark-up",
+    "rewritten": "its values were written in their old form",
 }
 LEARNED_FROM = {"spider": "the spider", "examples": "examples", "repair": "a repair", "label": "your labels"}
 
@@ -49,7 +55,7 @@ def plural(count: int, noun: str) -> str:
 
 def output_title(name: str) -> str:
     """'item:Product' gives 'Product items'."""
-    kind, _, rest = name.partition(":")
+    kind, _, rest = served_output(name).partition(":")
     callback, _, variant = rest.partition(":")
     if kind == "item":
         return printable("items" if rest == "dict" else f"{rest} items")

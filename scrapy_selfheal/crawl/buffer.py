@@ -14,8 +14,10 @@ from scrapy.http import HtmlResponse
 from ..healing.compare import Edit
 from ..healing.page import CrawledPage, SpiderCode
 from ..healing.process import PageCheck
-from ..healing.result import OutputResult, PageResult
+from ..healing.result import OutputResult, PageResult, Restoration, Verdict
+from ..healing.verify import edits_by_output, lacking_fields
 from ..page.tree import Element, parse
+from ..restore.plan import served_output
 from ..store.state import is_next_page, output_kind
 from .item_classes import CannotMake
 from .outputs import Outputs, Yielded, as_yielded
@@ -40,26 +42,35 @@ _TREE_EDITS = frozenset(
 )
 
 
+def crawled_page(response: HtmlResponse, request: Request, spider: Spider, code: SpiderCode) -> CrawledPage:
+    # Taken now, as the callback may fill in an item that came with the request.
+    carried = request_context(request) if carries_objects(request) else None
+    context = partial(_context, request, spider, carried)
+    return CrawledPage(response.url, lambda: response.text, partial(_tree, response, code), context, code)
+
+
 class OutputBuffer:
     def __init__(
         self,
         page_type: LivePageType,
         response: HtmlResponse,
         spider: Spider,
-        code: SpiderCode,
+        page: CrawledPage,
+        restoration: Restoration | None,
         heals: bool,
         look_closer: bool,
     ) -> None:
-        request = response.request
-        assert request is not None
-        self.page_type, self.response, self.heals = page_type, response, heals
+        """`page` is the real one, and `response` what the callback gets."""
+        self.page_type, self.response, self.page, self.restoration, self.heals = (
+            page_type,
+            response,
+            page,
+            restoration,
+            heals,
+        )
         self._source = SourcePage(response, spider)
-        # Taken now, as the callback may fill in an item that came with the request.
-        carried = request_context(request) if carries_objects(request) else None
-        context = partial(_context, request, spider, carried)
-        self.page = CrawledPage(response.url, lambda: response.text, partial(_tree, response, code), context, code)
-        self.page.response = response
-        self.check = PageCheck(page_type.tracker, self.page, look_closer)
+        page.response = response
+        self.check = PageCheck(page_type.tracker, page, look_closer)
         self._done = Event()
         self.is_abandoned = False  # nothing more is done to this page
         self.items = 0  # how many go on to the pipelines
@@ -73,6 +84,8 @@ class OutputBuffer:
         page_type.open_pages.add(self._done)
 
     def close(self) -> None:
+        if self.restoration and self.restoration.is_trial and self.page_type.trial:
+            self.page_type.turns.run(self.page_type.trial.set)
         self.page_type.turns.run(partial(self.page_type.close_page, self._done))
 
     @property
@@ -146,15 +159,51 @@ class OutputBuffer:
         last: list[Any] = []
         # As a callback would: items, then the links of records, then the next page.
         ordered = sorted(outcome.results, key=lambda result: (output_kind(result.output), is_next_page(result.output)))
-        results = [self._apply(result, held, last) if result.edits else result for result in ordered]
+        results = [
+            self._apply(result, held, last) if result.edits and not result.restored else result for result in ordered
+        ]
         self._held = []
-        for result in results:
+        if outcome.is_restored:
+            held = self._note_restored(results, held, reporter)
+        for result in (result for result in results if not result.restored):
             kind = output_kind(result.output)
             reporter.count(f"{kind}s/{'extracted' if result.is_extracted else 'created'}", result.created)
             reporter.count(f"{kind}s/corrected", len(result.edits) - result.created)
             self.items += result.created if kind == "item" else 0
         output = [thing for yielded in held for thing in (*yielded.before, yielded.thing, *yielded.after)]
         return replace(outcome, results=tuple(results)), output + last
+
+    def _note_restored(self, results: list[OutputResult], held: list[Yielded], reporter: Reporter) -> list[Yielded]:
+        """Count and mark what the callback owes to the edits of its page. Returns what goes on."""
+        required, dropped = self.page_type.tracker.policy.required_fields, set[int]()
+        for n, result in enumerate(results):
+            name = served_output(result.output)
+            if not result.restored or any(r.restored and served_output(r.output) == name for r in results[:n]):
+                continue
+            own = [yielded for yielded in held if yielded.output == name]
+            edits = edits_by_output(result, self.page.outputs.get(name, []))
+            for yielded, edit in ((yielded, edits[yielded.index]) for yielded in own):
+                if edit is None:
+                    continue
+                kind = output_kind(name)
+                if (
+                    kind == "item"
+                    and edit.is_new
+                    and (
+                        lacking := lacking_fields(
+                            yielded.values, required, self.page_type.tracker.state.outputs.get(name)
+                        )
+                    )
+                ):
+                    dropped.add(id(yielded))
+                    detail = f"not re-created: SELFHEAL_REQUIRED_FIELDS names {', '.join(lacking)}"
+                    results[n] = replace(result, verdict=Verdict.PARTLY_HEALED, detail=detail, trusted=False)
+                    continue
+                reporter.count(f"{kind}s/{'created' if edit.is_new else 'corrected'}")
+                if kind == "item":
+                    yielded.thing = self.page_type.outputs.with_provenance(yielded.thing, edit, result)
+        self.items -= len(dropped)
+        return [yielded for yielded in held if id(yielded) not in dropped]
 
     def _apply(self, result: OutputResult, held: list[Yielded], last: list[Any]) -> OutputResult:
         outputs: Outputs = self.page_type.outputs

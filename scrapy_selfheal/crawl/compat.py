@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from threading import main_thread
 from typing import Any, Protocol, TypeVar
 
@@ -68,6 +69,20 @@ def pages_under_way(crawler: Crawler) -> int:
     """Those that are being downloaded, or are with their callback."""
     engine: Any = crawler.engine
     return len(engine.downloader.active) + len(engine.scraper.slot.active) + len(engine.scraper.slot.queue)
+
+
+@contextmanager
+def extra_download(crawler: Crawler) -> Iterator[None]:
+    """A response that waits in a downloader middleware counts as a download. Let another one take its place."""
+    engine: Any = crawler.engine
+    step = int(engine.downloader.total_concurrency > 0)  # 0 is no limit
+    engine.downloader.total_concurrency += step
+    if engine._slot:
+        engine._slot.nextcall.schedule()
+    try:
+        yield
+    finally:
+        engine.downloader.total_concurrency -= step
 
 
 def compiled_rules(spider: Spider) -> list[Rule]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..healing.result import OutputResult
 from ..page.text import printable
 from ..store.state import FieldReport, Incident, State, Version
-from ..wording import ACTIONS, SHIFTS, advice, command, next_step, output_title, plural
+from ..wording import ACTIONS, METHODS, SHIFTS, advice, command, next_step, output_title, plural
 from ..wrapper.suggestions import as_code
 
 
@@ -40,6 +40,8 @@ def _done(result: OutputResult, heals: bool) -> str:
         return "the spider's values were kept."
     if not result.edits:
         return "nothing; the spider's output went on as it was."
+    if result.restored:
+        return f"the page was restored for the callback: {METHODS[result.restored]}."
     counts = ((result.created, "re-created"), (len(result.edits) - result.created, "corrected"))
     edits = " and ".join(f"{count} {verb}" for count, verb in counts if count)
     return f"{edits} on this page." if heals else f"nothing (report mode); would be {edits} on this page."

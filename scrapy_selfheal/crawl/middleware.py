@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import logging
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 from functools import partial
 from inspect import isasyncgenfunction, unwrap
+from itertools import takewhile
+from time import monotonic
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
@@ -17,26 +20,40 @@ from scrapy.utils.httpobj import urlparse_cached
 from twisted.internet.defer import DeferredSemaphore
 
 from ..healing import process
-from ..healing.result import PageResult
+from ..healing.page import CrawledPage
+from ..healing.result import PageResult, Restoration
 from ..page.urls import site_of
 from ..reads.recorder import Recording
 from ..store import open_store
-from .buffer import OutputBuffer
-from .compat import asks_for_retry, in_thread, is_trial_command, pages_under_way
+from .buffer import OutputBuffer, crawled_page
+from .compat import asks_for_retry, in_thread, is_trial_command
 from .outputs import Outputs
 from .pipeline import RelabelPipeline
 from .registry import Name, PageTypeRegistry
 from .reporter import Reporter
 from .requests import callback_name
+from .restorer import FLAG, Restorer, restored_response
 from .settings import Options
 from .source import SpiderSource
 from .summary import Summary, crawl_finished
-from .waiting import PAUSE, Turns, with_pauses
+from .waiting import PAUSE, with_pauses
 
 OPT_OUT, PAGE_TYPE = "dont_selfheal", "selfheal_page_type"  # meta keys, and attributes of a spider
 _THREADS = 3  # that recover; with the two that learn, half of the pool that also resolves host names
-_LATER_PAGES = 8  # that an unsure page lets pass; five trusted ones make a repair
+_LONGEST_WAY = 300.0  # seconds from the downloader to the spider; another middleware may drop a response
 _MOST_UNRECORDED = 200  # healthy pages that are kept in memory until a slow one before them is done
+
+
+@dataclass
+class _Visit:
+    """What is known of a response before its callback runs."""
+
+    name: Name
+    is_sampled: bool
+    page: CrawledPage | None = None
+    restoration: Restoration | None = None
+    recording: Recording | None = None
+    sent: float = 0.0
 
 
 class SelfHealMiddleware:
@@ -52,11 +69,12 @@ class SelfHealMiddleware:
         except ValueError as error:
             raise ValueError(f"SELFHEAL_STORE: {error}") from None
         self._reporter = Reporter(crawler, self._options)
-        self._names: WeakKeyDictionary[Response, Name] = WeakKeyDictionary()  # of the responses that we look at
-        self._recordings: dict[Response, Recording] = {}
+        self._visits: dict[Request, _Visit] = {}  # on their way to the spider
+        self._arrived: WeakKeyDictionary[Response, _Visit] = WeakKeyDictionary()  # with their callback
+        self._recordings: set[Recording] = set()
         self._buffers: WeakKeyDictionary[Response, OutputBuffer] = WeakKeyDictionary()
-        self._postponed = 0  # pages that wait for later ones
         self._threads = DeferredSemaphore(_THREADS)
+        self._restorer = Restorer(crawler, self._threads)
         self._registry: PageTypeRegistry | None = None
         self._pipeline: RelabelPipeline | None = None
         crawler.signals.connect(self._opened, signals.spider_opened)
@@ -91,8 +109,8 @@ class SelfHealMiddleware:
 
     async def _close(self) -> None:
         registry, self._registry = self._registry, None
-        for response in list(self._recordings):
-            self._stop_recording(response)
+        for recording in list(self._recordings):
+            self._stop_recording(recording)
         try:
             if registry:
                 self._reporter.settle_last_pages()
@@ -102,21 +120,60 @@ class SelfHealMiddleware:
         except Exception as error:
             self._reporter.error(error, "closing")
 
+    async def before_callback(self, request: Request, response: Response) -> Response:
+        """For `RestoreMiddleware`: the response that the callback is to get. Never raises."""
+        try:
+            name = self._name(request, response)
+            registry, spider, options = self._registry, self._crawler.spider, self._options
+            if not name or not registry or not spider or not isinstance(response, HtmlResponse):
+                return response
+            page_type = registry.get(name) or await registry.load(name)
+            visit = _Visit(name, registry.samples_next_page(name, self._source.code))
+            if options.heals and options.policy.restores and page_type.tracker.state.layouts:
+                page = crawled_page(response, request, spider, self._source.code)
+                visit.restoration = await self._restorer.restore(page_type, page, visit.is_sampled)
+                visit.page = page
+            if visit.restoration and visit.restoration.html:
+                response = restored_response(response, visit.restoration.html)
+            # scrapy-poet may run a page object before the response reaches the spider.
+            self._start_recording(visit, response)
+            self._send_on(request, visit)
+        except Exception as error:
+            self._reporter.error(error, "restoring a page")
+        return response
+
+    def _send_on(self, request: Request, visit: _Visit) -> None:
+        visit.sent = monotonic()
+        for earlier, old in list(
+            takewhile(lambda pair: pair[1].sent < visit.sent - _LONGEST_WAY, self._visits.items())
+        ):
+            self._stop_recording(old.recording)
+            del self._visits[earlier]
+        self._visits[request] = visit
+
     def process_spider_input(self, response: Response, spider: Spider | None = None) -> None:
         # A response that an earlier middleware refuses never reaches its callback, though an errback's output comes by.
         try:
-            if self._registry and isinstance(response, HtmlResponse) and (name := self._name(response)):
-                self._names[response] = name
-                if self._registry.samples_next_page(name, self._source.code):
-                    self._recordings[response] = Recording(response, lambda: response.text)
+            request = response.request
+            visit = self._visits.pop(request, None) if request else None
+            if visit and visit.restoration and visit.restoration.html and FLAG not in response.flags:
+                visit = None  # another middleware has put its own response in the place of ours
+            if not visit and request and self._registry and (name := self._name(request, response)):
+                assert isinstance(response, HtmlResponse)
+                visit = _Visit(name, self._registry.samples_next_page(name, self._source.code))
+                self._start_recording(visit, response)
+            if visit and isinstance(response, HtmlResponse):
+                self._arrived[response] = visit
         except Exception as error:
             self._reporter.error(error, "looking up a page type")
 
     async def process_spider_output(
         self, response: Response, result: AsyncIterator[Any], spider: Spider | None = None
     ) -> AsyncIterator[Any]:
+        visit = self._arrived.pop(response, None)
+        recording = visit.recording if visit else None
         try:
-            buffer = await self._begin(response)
+            buffer = await self._begin(response, visit)
             if buffer and self._streams(response):
                 result = with_pauses(result, buffer.timeout)
             try:
@@ -126,14 +183,14 @@ class SelfHealMiddleware:
             except Exception as error:
                 if buffer:
                     self._note(buffer, error)
-                    for passed in await self._finish(buffer):
+                    for passed in await self._finish(buffer, recording):
                         yield passed
                 raise
             if buffer:
-                for passed in await self._finish(buffer):
+                for passed in await self._finish(buffer, recording):
                     yield passed
         finally:
-            self._stop_recording(response)
+            self._stop_recording(recording)
             if buffer := self._buffers.pop(response, None):
                 buffer.close()
 
@@ -142,17 +199,16 @@ class SelfHealMiddleware:
     ) -> AsyncIterator[Any] | None:
         if buffer := self._buffers.get(response):
             self._note(buffer, exception)  # a generator raised; its output loop is still open, and will heal the page
-        elif response in self._names and not self._is_deliberate(exception, response):
+        elif response in self._arrived and not self._is_deliberate(exception, response):
             return self.process_spider_output(response, _raising(exception))
-        else:
-            self._names.pop(response, None)
-            self._stop_recording(response)
+        elif visit := self._arrived.pop(response, None):
+            self._stop_recording(visit.recording)
         return None
 
-    def _name(self, response: HtmlResponse) -> Name | None:
+    def _name(self, request: Request, response: Response) -> Name | None:
         """The page type of a response, or None if it is none of our business."""
-        spider, request = self._crawler.spider, response.request
-        if response.status != 200 or not request or not spider:
+        spider = self._crawler.spider
+        if response.status != 200 or not isinstance(response, HtmlResponse) or not spider:
             return None
         if request.meta.get(OPT_OUT, getattr(spider, OPT_OUT, False)):
             return None
@@ -166,21 +222,32 @@ class SelfHealMiddleware:
         callback = (request.callback if request else None) or getattr(self._crawler.spider, "parse", None)
         return callback is not None and (isasyncgenfunction(callback) or isasyncgenfunction(unwrap(callback)))
 
-    def _stop_recording(self, response: Response) -> Recording | None:
-        if recording := self._recordings.pop(response, None):
-            recording.close()
-        return recording
+    def _start_recording(self, visit: _Visit, response: HtmlResponse) -> None:
+        restoration = visit.restoration
+        if restoration.is_trial or (visit.is_sampled and not restoration.html) if restoration else visit.is_sampled:
+            visit.recording = Recording(response.url, partial(str, response.text))
+            self._recordings.add(visit.recording)
 
-    async def _begin(self, response: Response) -> OutputBuffer | None:
-        name, registry, spider = self._names.pop(response, None), self._registry, self._crawler.spider
-        if name is None or registry is None or spider is None:
+    def _stop_recording(self, recording: Recording | None) -> None:
+        if recording:
+            self._recordings.discard(recording)
+            recording.close()
+
+    async def _begin(self, response: Response, visit: _Visit | None) -> OutputBuffer | None:
+        registry, spider, request = self._registry, self._crawler.spider, response.request
+        if visit is None or registry is None or spider is None or request is None:
             return None
         assert isinstance(response, HtmlResponse)
         try:
-            page_type = registry.get(name) or await registry.load(name)
-            # While an earlier page is in question, what it will show is not known yet.
-            look_closer = response in self._recordings or page_type.turns.is_taken
-            buffer = OutputBuffer(page_type, response, spider, self._source.code, self._options.heals, look_closer)
+            page_type = registry.get(visit.name) or await registry.load(visit.name)
+            restoration, tracker = visit.restoration, page_type.tracker
+            is_ours = visit.page and (FLAG in response.flags or visit.page.html == response.text)
+            page = visit.page if visit.page and is_ours else crawled_page(response, request, spider, self._source.code)
+            # While an earlier page is in question or under way, what it will show is not known yet.
+            is_open = page_type.turns.is_taken or (bool(page_type.open_pages) and not tracker.learned)
+            is_picked = visit.is_sampled and bool(tracker.learned)
+            look_closer = is_open or is_picked or bool(restoration and restoration.html)
+            buffer = OutputBuffer(page_type, response, spider, page, restoration, self._options.heals, look_closer)
             if self._pipeline:
                 self._pipeline.follow(response, page_type)
         except Exception as error:
@@ -209,15 +276,16 @@ class SelfHealMiddleware:
         is_retried = asks_for_retry(exception, response, self._crawler)
         return is_retried or isinstance(exception, CloseSpider | IgnoreRequest)
 
-    async def _finish(self, buffer: OutputBuffer) -> list[Any]:
+    async def _finish(self, buffer: OutputBuffer, recording: Recording | None) -> list[Any]:
         """What is left of a page's output, healed if need be. Never raises."""
         page, page_type = buffer.page, buffer.page_type
-        if recording := self._stop_recording(buffer.response):
+        if recording:
+            self._stop_recording(recording)
             page.reads = recording.reads
         if buffer.is_abandoned or buffer.is_retried:
             return buffer.release()
         try:
-            judgement = process.judge(page_type.tracker, page, buffer.check)
+            judgement = process.judge(page_type.tracker, page, buffer.check, buffer.restoration)
             is_healthy = judgement.is_plainly_healthy and not process.lacks_a_wrapper(page_type.tracker, page)
             if is_healthy and len(page_type.turns) < _MOST_UNRECORDED:
                 page_type.turns.run(partial(self._record, buffer, process.conclude(judgement), 0))
@@ -230,7 +298,7 @@ class SelfHealMiddleware:
                 judgement = await self._judge(buffer, None if is_outdated else judgement)
                 if process.may_do_better_later(judgement):
                     process.record_postponed(page_type.tracker, judgement)
-                    others_passed = await self._postpone(page_type.turns)
+                    others_passed = await self._restorer.postpone(page_type.turns)
                     judgement = await self._judge(buffer, None if others_passed else judgement)
                 outcome, output = buffer.healed(process.conclude(judgement), self._reporter)
                 self._record(
@@ -245,17 +313,10 @@ class SelfHealMiddleware:
         """A judgement with nothing unsettled. The one given is kept unless more has been learned since."""
         await buffer.page_type.wait_for_learning()
         if judgement is None or judgement.last_version != buffer.page_type.tracker.state.last_version:
-            judgement = process.judge(buffer.page_type.tracker, buffer.page, buffer.check)
+            judgement = process.judge(buffer.page_type.tracker, buffer.page, buffer.check, buffer.restoration)
         if judgement.unsettled:
             return await in_thread(partial(process.recover, judgement, buffer.check), self._threads)
         return judgement
-
-    async def _postpone(self, turns: Turns) -> bool:
-        self._postponed += 1
-        try:
-            return await turns.let_others_pass(_LATER_PAGES, lambda: pages_under_way(self._crawler) <= self._postponed)
-        finally:
-            self._postponed -= 1
 
     def _record(self, buffer: OutputBuffer, outcome: PageResult, outgoing: int) -> None:
         """`outgoing` items of the page have yet to enter the pipelines."""

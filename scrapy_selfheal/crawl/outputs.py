@@ -116,24 +116,27 @@ class Outputs:
         if self._source.uses_loader:  # a loader sets no field that it found nothing for
             direct = self._source.assignments.set_directly
             values = {key: value for key, value in values.items() if key in direct or not is_blank(value)}
-        return self._with_provenance(build(values, classes), edit, result)
+        return self.with_provenance(build(values, classes), edit, result)
 
     def change(self, thing: Any, edit: Edit, result: OutputResult, classes: Classes) -> Any:
         if isinstance(thing, Request):
             return patched_request(thing, edit.values, classes)
         values = {key: build(value, classes, f"/{key}") for key, value in edit.values.items() if accepts(thing, key)}
-        return self._with_provenance(patched(thing, values, edit.deleted), edit, result)
+        return self.with_provenance(patched(thing, values, edit.deleted), edit, result)
 
-    def _with_provenance(self, item: Any, edit: Edit, result: OutputResult) -> Any:
+    def with_provenance(self, item: Any, edit: Edit, result: OutputResult) -> Any:
         name = self._provenance_field
         if name is None or not accepts(item, name):
             return item
-        note = {
+        note: dict[str, Any] = {
             "status": "extracted" if result.is_extracted else result.verdict.value,
             "confidence": round(result.confidence, 3),
             "fields": edit.fields,
-            "version": result.version.number if result.version else None,
+            "version": (result.version.number or None) if result.version else None,
         }
+        if result.restored:
+            changes = (edit.change, *(report.change for report in result.fields.values()))
+            note |= {"restored": result.restored, "changes": list(dict.fromkeys(filter(None, changes)))}
         try:
             return patched(item, {name: note})
         except CannotMake:  # the field is of another type, which must not cost the item

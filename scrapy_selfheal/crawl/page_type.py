@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from functools import cache, partial
 from time import monotonic
 
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from twisted.internet.defer import DeferredSemaphore
 
+from ..healing.history import OutputHistory
+from ..healing.layouts import Restoring, plan_for
 from ..healing.tracker import Tracker
-from ..store.state import CrawlRecord, SampleRef, State
+from ..restore.plan import Plan
+from ..store import StoreError
+from ..store.page_types import PageTypeStore, StateUpdate
+from ..store.state import CrawlRecord, OldLayout, SampleRef, State
+from ..wrapper.samples import MOST_SAMPLES, Sample
 from .compat import in_thread
 from .outputs import Outputs
 from .reporter import Reporter
@@ -26,7 +34,9 @@ class LivePageType:
 
     def __init__(self, synced: SyncedState, outputs: Outputs, reporter: Reporter, threads: DeferredSemaphore) -> None:
         self.outputs, self._synced, self._reporter, self._threads = outputs, synced, reporter, threads
-        self.turns = Turns()
+        self.turns, self.restoring_turns = Turns(), Turns()  # after the callback, and before it
+        self.trial: Event | None = None  # is set once an edited spider has been tried on a changed page
+        self._restoring: dict[str, Restoring] = {}  # by a layout's key
         self.open_pages: set[Event] = set()  # each is set when its page has been recorded
         self.arrivals = self.healthy_items = self.rejected_items = 0
         self.last_used = monotonic()
@@ -52,6 +62,27 @@ class LivePageType:
     def close_page(self, done: Event) -> None:
         self.open_pages.discard(done)
         done.set()
+
+    async def restoring(self, layout: OldLayout, names: frozenset[str]) -> Restoring:
+        """What restoring needs for a layout. Its plan is made when it is first asked for, and then stored."""
+        known = self._restoring.get(layout.key)
+        if known and 2 * known.pages > min(layout.pages, MOST_SAMPLES):
+            return known
+        if not layout.is_planned:  # the plan rests on this crawl's pages and wrappers too
+            self.tracker.samples.flush(repairs=False)
+            await self.wait_for_learning()
+            await (self.sync() if self.tracker.updates and not self._failures else self.wait_for_sync())
+            layout = next((old for old in self.tracker.state.layouts if old.key == layout.key), layout)
+        unstored = self.tracker.sampler.unstored.get(layout.key, [])
+        work = partial(_restoring, self._synced.archive, layout, unstored, dict(self.tracker.histories), names)
+        try:
+            known, updates = await in_thread(work, self._threads)
+            self.tracker.add(updates)
+        except Exception as error:  # items can still be filled in
+            self._reporter.error(error, "learning or saving")
+            known = Restoring(Plan(), list, layout.pages)
+        self._restoring[layout.key] = known
+        return known
 
     async def refresh(self) -> None:
         if await in_thread(self._synced.may_be_outdated):
@@ -153,4 +184,31 @@ class LivePageType:
         tracker.update(record)
         tracker.sampler.finish()
         await self.sync()
+        for layout in self.tracker.state.layouts:  # without stored pages, a plan cannot be made later
+            if layout.key in tracker.sampler.unstored and layout.reads and not layout.is_planned:
+                self._restoring.pop(layout.key, None)
+                await self.restoring(layout, tracker.sampler.code.names)
+                await self.sync()
         await self.wait_for_sync()
+
+
+def _restoring(
+    archive: PageTypeStore,
+    layout: OldLayout,
+    unstored: list[Sample],
+    histories: Mapping[str, OutputHistory],
+    names: frozenset[str],
+) -> tuple[Restoring, list[StateUpdate]]:
+    @cache
+    def old_pages() -> list[Sample]:
+        try:
+            return unstored or [archive.sample(ref) for ref in layout.samples]
+        except StoreError:  # it is reported where the wrappers' pages are read
+            return []
+
+    if layout.plan and (layout.is_planned or len(old_pages()) < layout.plan_pages):
+        return Restoring(archive.plan(layout), old_pages, layout.pages), []
+    if not layout.reads or not old_pages():
+        return Restoring(Plan(), old_pages, layout.pages), []
+    plan, updates = plan_for(layout, old_pages(), histories, names)
+    return Restoring(plan, old_pages, layout.pages), updates

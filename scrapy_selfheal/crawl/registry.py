@@ -23,7 +23,7 @@ from .outputs import Outputs
 from .page_type import POLL, LivePageType
 from .reporter import Reporter
 from .sync import SyncedState
-from .waiting import Event
+from .waiting import Event, Turns
 
 _THREADS = 2  # the reactor's thread pool also resolves host names, so most of it must stay free
 # For each page type that fits in memory: how many more may wait to be saved, and with how many pages.
@@ -59,6 +59,7 @@ class PageTypeRegistry:
         self._unsaved: dict[Name, LivePageType] = {}  # those that left while the store was away
         self._troubled: dict[Name, State] = {}  # of those that left, for the summary
         self._ahead: dict[Name, SyncedState] = {}
+        self._loading: dict[Name, Turns] = {}
         self._ahead_until = 0.0
         self._has_evicted = False
         self._threads = DeferredSemaphore(_THREADS)
@@ -98,13 +99,24 @@ class PageTypeRegistry:
     def get(self, name: Name) -> LivePageType | None:
         """None if it has to be loaded."""
         page_type = self._in_memory(name)
-        if page_type is None or page_type.is_stale:
+        if page_type is None or page_type.is_stale or name in self._loading:
             return None
         self._open.move_to_end(name)
         page_type.last_used = monotonic()
         return page_type
 
     async def load(self, name: Name) -> LivePageType:
+        """Pages that wait for the same page type go on in the order in which they came."""
+        turns = self._loading.setdefault(name, Turns())
+        is_first = not turns.is_taken
+        try:
+            async with turns:
+                return self._open[name] if not is_first and name in self._open else await self._load(name)
+        finally:
+            if not turns.is_taken:
+                self._loading.pop(name, None)
+
+    async def _load(self, name: Name) -> LivePageType:
         leaving = (each.page_type for each in self._leaving if each.name == name)
         page_type = self._open.get(name) or self._unsaved.pop(name, None) or next(leaving, None)
         if page_type and page_type.is_stale:

@@ -95,7 +95,7 @@ class Reporter:
             return
         self._flagged.add((state.name, incident.key))
         wrapper = tracker.wrappers.get(result.version.wrapper) if result.version else None
-        unexplained = wrapper.unexplained if wrapper else []
+        unexplained = wrapper.unexplained if wrapper and not result.restored else []
         self.log(logging.WARNING, messages.flag(state, incident, result, self._options.heals, unexplained))
         self.count("incidents/known" if incident.status == "repaired" else "incidents/open")
         facts = {"incident": incident.number, "kind": incident.kind, "fields": list(incident.fields)}
@@ -105,11 +105,13 @@ class Reporter:
         verdict, response = outcome.verdict, outcome.page.response
         healed = verdict in (Verdict.HEALED, Verdict.PARTLY_HEALED)
         self.count("pages/healable" if healed and not self._options.heals else f"pages/{verdict.value}")
+        self.count("pages/restored", outcome.is_restored)
         if healed and self._options.heals:
             results = [result for result in outcome.results if result.edits]
             fields = list(dict.fromkeys(name for result in results for edit in result.edits for name in edit.fields))
             confidence = min(result.confidence for result in results)
-            self._send(signals.page_healed, state, response=response, fields=fields, confidence=confidence)
+            facts = {"fields": fields, "confidence": confidence, "restored": outcome.is_restored}
+            self._send(signals.page_healed, state, response=response, **facts)
         elif verdict == Verdict.FAILED:
             self._send(signals.healing_failed, state, response=response, reason=messages.failure_reason(outcome.worst))
             self._failures += 1

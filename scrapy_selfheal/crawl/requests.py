@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from inspect import isfunction, ismethod, signature
 from typing import Any
 
@@ -27,7 +27,18 @@ _BOOKKEEPING = re.compile(
 
 
 def callable_name(function: Any) -> str:
-    return str(getattr(getattr(function, "func", function), "__name__", "callback")) if function else "parse"
+    """A method goes by the name that its class has it under, which for one from a factory is not its own."""
+    function = getattr(function, "func", function)
+    if ismethod(function):
+        return _attribute_name(type(function.__self__), function.__func__)  # type: ignore[arg-type]
+    return str(getattr(function, "__name__", "callback")) if function else "parse"
+
+
+@lru_cache(maxsize=256)
+def _attribute_name(owner: type, function: Any) -> str:
+    own = str(getattr(function, "__name__", "callback"))
+    names = [name for base in owner.__mro__ for name, member in vars(base).items() if member is function]
+    return own if own in names or not names else names[0]
 
 
 def callback_name(request: Request, spider: Spider) -> str:

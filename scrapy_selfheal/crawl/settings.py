@@ -21,6 +21,7 @@ _POLICY = Policy()
 DEFAULTS: dict[str, Any] = {
     "SELFHEAL_STORE": None,
     "SELFHEAL_MODE": "heal",
+    "SELFHEAL_RESTORE": _POLICY.restores,
     "SELFHEAL_RECOVERY": _POLICY.recovery,
     "SELFHEAL_MIN_CONFIDENCE": _POLICY.least_confidence,
     "SELFHEAL_VALIDATION_THRESHOLD": _POLICY.thresholds.validate,
@@ -63,6 +64,7 @@ class Options:
                 _number(settings, "SELFHEAL_RECOVERY_THRESHOLD", 0, 1),
             ),
             approve_repairs=_flag(settings, "SELFHEAL_REQUIRE_APPROVAL"),
+            restores=_flag(settings, "SELFHEAL_RESTORE"),
             required_fields=_names(settings, "SELFHEAL_REQUIRED_FIELDS"),
             most_characters=_count(settings, "SELFHEAL_MAX_PAGE_SIZE", 1, 100_000_000),
             most_nodes=_count(settings, "SELFHEAL_MAX_PAGE_NODES", 1),

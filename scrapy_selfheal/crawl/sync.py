@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from ..healing.learning import Learned, Promotion, learn_batch
 from ..healing.tracker import Tracker
 from ..page.fingerprints import resemblance
@@ -211,7 +213,8 @@ def _restoration(stored: State, wrappers: Mapping[str, Wrapper]) -> StateUpdate:
     for version in stored.versions:
         version.samples = []
     for incident in stored.incidents:
-        incident.sample = incident.before = None
+        incident.sample = incident.before = incident.restored_page = None
+    stored.layouts = [replace(old, samples=[], plan="", is_planned=False) for old in stored.layouts]
 
     def apply(state: State, _: list[SampleRef]) -> None:
         if not state.last_version:  # or another worker was quicker

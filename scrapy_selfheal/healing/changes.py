@@ -15,6 +15,7 @@ from ..page.text import fold, words
 from ..page.tree import Element
 from ..privacy import without_credentials
 from ..reads.replay import Replay, Status
+from ..restore.plan import served_output
 from ..store.state import is_next_page
 from ..values.fields import Cell, Row
 from ..wrapper.extract import Extraction
@@ -53,8 +54,8 @@ class Changes:
         name, code = self._context.name, self._layout.version.code if self._layout else None
         profiles = [
             profile
-            for profile in self._context.state.profiles
-            if profile.code == code and profile.reads and (name in profile.outputs or is_next_page(name))
+            for profile in self._context.state.layouts
+            if profile.code == code and profile.reads and (served_output(name) in profile.filled or is_next_page(name))
         ]
         if len(profiles) > 1:
             profiles.sort(key=lambda profile: resemblance(profile.classes, self._page.classes))

@@ -35,7 +35,7 @@ class OutputCheck:
 
     def __init__(self, name: str, history: OutputHistory, page: CrawledPage, look_closer: bool) -> None:
         self._name, self._history, self._page = name, history, page
-        self._looks_closer = bool(history.layouts) and (look_closer or history.always_compare)
+        self._looks_closer = look_closer or (bool(history.layouts) and history.always_compare)
         self._wrapper: Wrapper | None = None
         self._unseen: list[FieldModel] = []  # the optional fields that no item has had so far
         self._count = 0

@@ -30,6 +30,7 @@ class Edit:
     change: str  # what has changed in the page, that explains the edit
     is_new: bool = False
     deleted: list[str] = field(default_factory=list)
+    row: int = -1  # the located record that gives its values
 
 
 @dataclass
@@ -148,16 +149,18 @@ class Comparison:
             previous = self.pairs.get(row, previous)
             if row in created:
                 item, change = created[row]
-                edits.append(Edit(previous, item, [name for name, held in values.items() if held], change, is_new=True))
+                edits.append(
+                    Edit(previous, item, [name for name, held in values.items() if held], change, True, row=row)
+                )
             elif row in by_row:
-                edits.append(self._correction(previous, values, by_row[row], changes[by_row[row][0]]))
+                edits.append(self._correction(previous, row, by_row[row], changes[by_row[row][0]]))
         return edits
 
-    def _correction(self, index: int, values: Values, names: list[str], change: str) -> Edit:
-        item = self.items[index]
+    def _correction(self, index: int, row: int, names: list[str], change: str) -> Edit:
+        item, values = self.items[index], self.ours[row]
         flat = [field for name in names if (field := self.wrapper.by_name[name].field).is_flat]
         if len(flat) == len(names) and all(map(values.get, names)):
-            edit = Edit(index, {}, names, change)
+            edit = Edit(index, {}, names, change, row=row)
             fill(edit.values, self.wrapper, flat, values, {})
             return edit
         keys = list(dict.fromkeys(self.wrapper.by_name[name].field.path[0] for name in names))
@@ -167,7 +170,7 @@ class Comparison:
         fields = [each for each in self.wrapper.schema if each.name in names or each.path[0] in lost]
         fields = [each if each.path[0] in lost else replace(each, hollow=None) for each in fields]
         fill(patch, self.wrapper, fields, values, {})
-        return Edit(index, patch, names, change, deleted=[key for key in keys if key not in patch])
+        return Edit(index, patch, names, change, deleted=[key for key in keys if key not in patch], row=row)
 
     def _align(self) -> dict[int, int]:
         """Records pair up by the values they share, in whatever field the spider put them."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..page.fingerprints import resemblance
-from ..policy import LONG_RUN, SAME_REPAIR, UNSEEN_EVENTS
+from ..policy import LONG_RUN, MOST_TOLERATED, SAME_REPAIR, UNSEEN_EVENTS
 from ..store.state import FieldReport, is_next_page
 from ..values.packing import Item, is_blank, values_at
 from ..wrapper.items import Values, convert_rows, make_items
@@ -23,7 +23,6 @@ from .reports import field_report, shifts_of
 from .result import Doubt, OutputResult, Verdict
 
 _MOST_GAPS = 0.02  # the share of required values that the paper's scans may miss on a page that we learn from
-_MOST_TOLERATED = 0.5
 
 
 def decide(located: Located, changes: Changes) -> OutputResult:
@@ -247,7 +246,7 @@ def _lacking(located: Located, edits: Sequence[Edit]) -> tuple[dict[str, float],
             gaps[field.name] = sum(is_blank(values_at(item, field.path)) for item in items)
     seen = max(model.original_values.records for model in wrapper.fields)
     return {name: count / len(items) for name, count in gaps.items() if count}, min(
-        UNSEEN_EVENTS / seen, _MOST_TOLERATED
+        UNSEEN_EVENTS / seen, MOST_TOLERATED
     )
 
 

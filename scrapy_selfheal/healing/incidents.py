@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 from ..policy import SETTLED
 from ..privacy import without_credentials
+from ..restore.plan import is_reads, served_output
 from ..store import transitions
 from ..store.state import Incident, IncidentKind
 from ..store.transitions import Sighting
-from ..wrapper.samples import layout_of
+from ..wrapper.samples import Sample, layout_of
 from .page import CrawledPage
 from .result import OutputResult, PageResult, Verdict
 from .sampling import Recipes
@@ -55,7 +56,7 @@ class IncidentDetector:
         return bool(self._undecided)
 
     def has_met(self, output: str) -> bool:
-        return bool(self._met.get(output))
+        return any(kinds and served_output(name) == output for name, kinds in self._met.items())
 
     def admit(self, outcome: PageResult, recipes: Recipes) -> list[Settled]:
         """Returns the pages whose verdict is now final, in their order."""
@@ -104,7 +105,7 @@ class IncidentDetector:
         for result in outcome.results:
             if result.incident:
                 result = replace(result, known_incident=self._key(outcome.page, result))
-                if incident := self._record(outcome.page, result):
+                if incident := self._record(outcome, result):
                     flagged.append((incident, result))
             results.append(result)
         return Settled(replace(outcome, results=tuple(results)), page.recipes, tuple(flagged))
@@ -125,10 +126,10 @@ class IncidentDetector:
         self._changes[result.output].append((key, page.skeleton))
         return key
 
-    def _record(self, page: CrawledPage, result: OutputResult) -> Incident | None:
+    def _record(self, outcome: PageResult, result: OutputResult) -> Incident | None:
         """Returns the incident if this crawl has not met it before."""
         assert result.incident is not None
-        tracker, key = self._tracker, result.known_incident
+        page, tracker, key = outcome.page, self._tracker, result.known_incident
         known, is_new = tracker.state.incident(key), key not in self.incident_pages
         self.incident_pages[key] += 1
         self._met[result.output].add(result.incident)
@@ -142,11 +143,14 @@ class IncidentDetector:
             shifts=result.shifts,
             lacking=self._count_gaps(key, result),
             broken=result.version.number if result.version and not result.version.is_repair else None,
+            restored=result.restored or "",
         )
         if not is_new and known and not transitions.is_news(known, sighting):
             return None
         is_shown = result.incident != "no data" and not (known and known.sample) and page.is_within(tracker.policy)
         shown = [result.sample or page.sample(page.outputs.get(result.output, []))] if is_shown else []
+        if shown and outcome.restoration and outcome.is_restored:
+            shown.append(Sample.of_rows(outcome.restoration.html, page.url, [], []))
         incident = tracker.update(partial(transitions.record, sighting), shown)
         return incident if is_new else None
 
@@ -170,10 +174,12 @@ class IncidentDetector:
                 tracker.update(partial(transitions.set_lacking, incident.key, self._lacking[incident.key]))
             elif last in self._inherited and incident.status != "closed" and (resolution := self._resolution(incident)):
                 closed += tracker.update(partial(transitions.close_unless_seen, last, resolution))
+                if is_reads(incident.output) and tracker.sampler.has_met_new_code:
+                    tracker.update(partial(transitions.retire, incident.output))
         return closed
 
     def _resolution(self, incident: Incident) -> str | None:
-        history, met = self._tracker.history(incident.output), self._met[incident.output]
+        history, met = self._tracker.history(served_output(incident.output)), self._met[incident.output]
         missing = {name for name, report in incident.fields.items() if report.action in ("gone", "unsure")}
         if incident.kind in met or not history.pages:
             return None
@@ -205,9 +211,12 @@ def _ends(outcome: PageResult, doubt: OutputResult | None) -> bool:
     given = [
         r for r in outcome.results if r.edits or (r.output in outcome.page.outputs and not (r.doubt and not r.fields))
     ]
+    same = [result for result in given if served_output(result.output) == served_output(doubt.output)]
     if doubt.doubt.fields:
-        return any(r.output == doubt.output and not doubt.doubt.fields.isdisjoint(r.sound) for r in given)
-    return any(doubt.verdict == Verdict.NO_DATA or result.output == doubt.output for result in given)
+        # A page that the callback could read as it is has no result for its reads.
+        is_read = is_reads(doubt.output) and bool(same) and all(r.output != doubt.output for r in outcome.results)
+        return is_read or any(not doubt.doubt.fields.isdisjoint(result.sound) for result in same)
+    return bool(given if doubt.verdict == Verdict.NO_DATA else same)
 
 
 def _proves(outcome: PageResult, doubt: OutputResult | None) -> bool:

@@ -226,7 +226,7 @@ class Promotion(StateUpdate):
             fields=[model.name for model in self.wrapper.present],
             agreement=round(learned.candidate.agreement, 3),
             gone=self.wrapper.gone,
-            parent=batch.parent.version.number if batch.parent else None,
+            parent=(batch.parent.version.number or None) if batch.parent else None,
             incident=batch.incident,
             code=batch.code,
             healed=sorted(batch.healed),

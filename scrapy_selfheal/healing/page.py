@@ -24,6 +24,7 @@ from ..wrapper.rules import compiled
 from ..wrapper.samples import Sample
 
 _CLASSES: Any = etree.XPath("/descendant::*/@class", smart_strings=False)
+_IDS: Any = etree.XPath("/descendant::*/@id", smart_strings=False)
 _NODES: Any = etree.XPath("count(/descendant::*)")
 
 
@@ -98,6 +99,11 @@ class CrawledPage:
     def classes(self) -> frozenset[int]:
         """The digests of its class names: the cheap test for new mark-up."""
         return class_digests(set(_CLASSES(self.root)))
+
+    @cached_property
+    def names(self) -> frozenset[int]:
+        """The digests of its class names and ids."""
+        return self.classes | class_digests(_IDS(self.root))
 
     @cached_property
     def skeleton(self) -> frozenset[int]:

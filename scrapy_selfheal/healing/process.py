@@ -1,14 +1,20 @@
-"""A page's way, from top to bottom: check, locate, decide, record.
+"""A page's way, from top to bottom: suspect and restore; the callback; check, locate, decide and verify; record.
 
-The steps before `record` read the page and a frozen history, and return frozen results. Only `record` changes state.
+Each step reads the page and a frozen history, and returns a frozen result. Only the `record` functions change state.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+
+from msgspec.structs import replace as replace_fields
 
 from ..policy import RUN
+from ..reads.replay import Replay
+from ..restore.plan import is_reads, served_output
+from ..store import transitions
 from ..store.state import Output, output_kind
 from ..values.packing import Item
 from ..wrapper.model import Wrapper
@@ -16,19 +22,57 @@ from . import locate
 from .changes import Changes
 from .check import OutputCheck
 from .decide import decide
-from .history import OutputContext, filled_keys
+from .history import OutputContext, filled_keys, is_due
 from .incidents import Settled
+from .layouts import Suspicion, is_whole, suspicion
 from .no_data import has_other_address
 from .page import CrawledPage
-from .result import OutputResult, PageResult, Verdict
+from .result import OutputResult, PageResult, Restoration, Verdict
 from .sampling import Recipes
 from .tracker import Tracker
+from .verify import settled_outputs, verified
 
 _MOST_POSTPONED = 30  # pages of one crawl; after these, more evidence is unlikely to help
+_MOST_REASONS = 500
+
+
+def suspect(tracker: Tracker, page: CrawledPage, is_sampled: bool) -> Suspicion | None:
+    """Before the callback: whether it may be unable to read the page. `restoring.restore` is the step that follows."""
+    is_troubled = tracker.is_alert or any(incident.status != "closed" for incident in tracker.state.incidents)
+    return suspicion(tracker.state, tracker.histories, page, is_troubled, is_sampled)
+
+
+def is_worth_restoring(tracker: Tracker, suspicion: Suspicion) -> bool:
+    """Pages that look the same as others for which nothing could be done are tried ever more rarely."""
+    if is_due(tracker.fruitless[suspicion.reason] + 1):
+        return True
+    tracker.fruitless[suspicion.reason] += 1
+    return False
+
+
+def may_restore_better_later(tracker: Tracker, restoration: Restoration) -> bool:
+    """As `may_do_better_later`, before the callback."""
+    unsure = [result for result in restoration.tried if result.is_tentative]
+    is_early = any(tracker.history(result.output).postponed <= _MOST_POSTPONED for result in unsure)
+    return (
+        is_early
+        and tracker.policy.matches_slots
+        and all(output_kind(name) == "item" for name in restoration.layout.filled)
+    )
+
+
+def record_attempt(tracker: Tracker, suspicion: Suspicion, restoration: Restoration) -> None:
+    """What recovery saw on a page counts for the next ones, which may come before this one's callback has run."""
+    _record_matches(tracker, restoration.tried)
+    tracker.is_alert |= bool(restoration.html or suspicion.broken)
+    if len(tracker.fruitless) > _MOST_REASONS:
+        tracker.fruitless.clear()
+    is_fruitful = restoration.html or any(result.incident == "no data" for result in restoration.tried)
+    tracker.fruitless[suspicion.reason] = 0 if is_fruitful else tracker.fruitless[suspicion.reason] + 1
 
 
 class PageCheck:
-    """Step 1. Takes a callback's outputs as they arrive, and says whether they may go on unchanged."""
+    """Takes a callback's outputs as they arrive, and says whether they may go on unchanged."""
 
     def __init__(self, tracker: Tracker, page: CrawledPage, look_closer: bool) -> None:
         self._tracker, self._page, self._look_closer = tracker, page, look_closer
@@ -58,11 +102,17 @@ class Judgement:
     results: tuple[OutputResult, ...]
     unsettled: tuple[tuple[locate.Located, Changes], ...]
     last_version: int  # of the state that it was made on
+    outputs: Mapping[str, Output]
+    restoration: Restoration | None
 
     @property
     def is_plainly_healthy(self) -> bool:
         """Whether nothing that earlier pages may yet show could change the verdict."""
-        return not self.unsettled and not any(result.incident or result.edits for result in self.results)
+        return (
+            not self.unsettled
+            and not self.restoration
+            and not any(result.incident or result.edits for result in self.results)
+        )
 
 
 def lacks_a_wrapper(tracker: Tracker, page: CrawledPage) -> bool:
@@ -76,9 +126,11 @@ def lacks_a_wrapper(tracker: Tracker, page: CrawledPage) -> bool:
     return False
 
 
-def judge(tracker: Tracker, page: CrawledPage, check: PageCheck) -> Judgement:
-    """Steps 2 and 3 where they are quick: locate the records with a stored wrapper, and decide."""
-    contexts = {name: tracker.context(name, page) for name in {**page.outputs, **tracker.learned}}
+def judge(tracker: Tracker, page: CrawledPage, check: PageCheck, restoration: Restoration | None) -> Judgement:
+    """Locate the records with a stored wrapper, and decide, where that is quick."""
+    settled = settled_outputs(restoration, page) if restoration else ()
+    names = (name for name in {**page.outputs, **tracker.learned} if name not in settled)
+    contexts = {name: tracker.context(name, page) for name in names}
     results, unsettled = [], []
     for name, context in contexts.items():
         own = check.outputs.get(name)
@@ -91,11 +143,12 @@ def judge(tracker: Tracker, page: CrawledPage, check: PageCheck) -> Judgement:
                 continue
             result = _with_check(decide(located, changes), own)
         results.append(result)
-    return Judgement(page, contexts, tuple(results), tuple(unsettled), tracker.state.last_version)
+    state = tracker.state
+    return Judgement(page, contexts, tuple(results), tuple(unsettled), state.last_version, state.outputs, restoration)
 
 
 def recover(judgement: Judgement, check: PageCheck) -> Judgement:
-    """Steps 2 and 3 where they are slow. It may run in a thread."""
+    """The same where it is slow. It may run in a thread."""
     results = [
         _with_check(decide(locate.recover(located), changes), check.outputs.get(located.context.name))
         for located, changes in judgement.unsettled
@@ -108,11 +161,12 @@ def may_do_better_later(judgement: Judgement) -> bool:
     contexts = [judgement.contexts[result.output] for result in judgement.results if result.is_tentative]
     is_early = any(context.policy.matches_slots and context.history.postponed < _MOST_POSTPONED for context in contexts)
     given = {*judgement.page.outputs, *(result.output for result in judgement.results if result.edits)}
-    return is_early and all(output_kind(name) == "item" for name in given)
+    has_waited = judgement.restoration and judgement.restoration.tried
+    return is_early and not has_waited and all(output_kind(name) == "item" for name in given)
 
 
 def conclude(judgement: Judgement) -> PageResult:
-    """Step 4. Weighs the outputs' results against each other. The edits of its result are those to make."""
+    """Weighs the outputs' results against each other. The edits of its result are those to make."""
     results: Sequence[OutputResult] = judgement.results
     if any(result.incident for result in results):
         if any(result.incident in ("change", "failure") and not result.doubt for result in results):
@@ -124,13 +178,21 @@ def conclude(judgement: Judgement) -> PageResult:
         # A page without data is one finding, however many outputs it lacks.
         first = next((result for result in results if result.verdict == Verdict.NO_DATA), None)
         results = [result for result in results if result.verdict != Verdict.NO_DATA or result is first]
-    return PageResult(judgement.page, tuple(results))
+    if judgement.restoration:
+        results = verified(judgement.restoration, judgement.page, results, judgement.outputs)
+    return PageResult(judgement.page, tuple(results), judgement.restoration)
 
 
 def record(tracker: Tracker, outcome: PageResult, recipes: Recipes) -> list[Settled]:
-    """Step 5, once for each page and in their order. Returns the pages whose verdict is now final."""
+    """Once for each page and in their order. Returns the pages whose verdict is now final."""
     for result in outcome.results:
         tracker.histories[result.output] = tracker.history(result.output).after(outcome.page, result)
+        if is_reads(result.output) and result.edits:
+            served = tracker.history(served_output(result.output))
+            tracker.histories[served_output(result.output)] = replace(served, pages=served.pages + 1)
+    tracker.is_alert |= any(result.incident for result in outcome.results)
+    if outcome.restoration and outcome.restoration.is_trial:
+        _record_trial(tracker, outcome.restoration, outcome.page)
     settled = tracker.incidents.admit(outcome, recipes)
     for page in settled:
         tracker.sampler.take(page.outcome, page.recipes)
@@ -138,8 +200,28 @@ def record(tracker: Tracker, outcome: PageResult, recipes: Recipes) -> list[Sett
 
 
 def record_postponed(tracker: Tracker, judgement: Judgement) -> None:
-    """Step 5 for a page that is put off: only what recovery saw on it counts for the next pages."""
-    for result in judgement.results:
+    """Of a page that is put off, only what recovery saw on it counts for the next pages."""
+    _record_matches(tracker, judgement.results)
+
+
+def _record_trial(tracker: Tracker, trial: Restoration, page: CrawledPage) -> None:
+    """An edited spider that still makes the broken reads, and still fails, needs the old layout as before."""
+    old, made = trial.layout, page.reads or {}
+    if not is_whole(old, page) and (not made.keys().isdisjoint(trial.broken) or not (made or old.reads)):
+        known, replay = (
+            {read.key for read in old.reads},
+            Replay(replace_fields(old, reads=list(made.values())), page.root),
+        )
+        gained = {step for key in made.keys() - known if replay[key].gives_any for step in replay.chain(key)}
+        heirs = {
+            **dict(list(old.heirs.items())[-3:]),
+            page.code.fingerprint: [made[key] for key in made if key in gained],
+        }
+        tracker.update(partial(transitions.change_layout, old.key, heirs=heirs))
+
+
+def _record_matches(tracker: Tracker, results: Sequence[OutputResult]) -> None:
+    for result in results:
         history = tracker.history(result.output)
         matches, postponed = result.matches or history.matches, history.postponed + result.is_tentative
         tracker.histories[result.output] = replace(history, matches=matches, postponed=postponed)
@@ -169,9 +251,9 @@ def _with_check(result: OutputResult, check: OutputCheck | None) -> OutputResult
 def _that_can_be_made(judgement: Judgement) -> Iterator[OutputResult]:
     """The results without the new items and requests that we could not make exactly."""
     page, results = judgement.page, {result.output: result for result in judgement.results}
-    state = next(iter(judgement.contexts.values())).state
-    for name in {**results, **state.outputs}:
-        output, result = state.outputs.get(name) or Output("item"), results.get(name)
+    settled = settled_outputs(judgement.restoration, page) if judgement.restoration else ()
+    for name in {**results, **{name: None for name in judgement.outputs if name not in settled}}:
+        output, result = judgement.outputs.get(name) or Output("item"), results.get(name)
         reason = output.recipe.get("unsupported")
         if result and result.created and output.kind == "request":
             layouts = judgement.contexts[name].history.layouts

@@ -5,12 +5,18 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import TYPE_CHECKING, Literal
 
 from ..recovery.inputs import MatchHistory
-from ..store.state import FieldReport, IncidentKind, Version
+from ..store.state import FieldReport, IncidentKind, OldLayout, Version
 from ..wrapper.samples import Sample
 from .compare import Edit
 from .page import CrawledPage
+
+if TYPE_CHECKING:
+    from .history import StoredWrapper
+
+Method = Literal["renamed", "rebuilt", "rewritten"]  # how a page was restored
 
 
 class Verdict(StrEnum):
@@ -44,6 +50,8 @@ class OutputResult:
     edits: tuple[Edit, ...] = ()
     version: Version | None = None  # the wrapper that stood in for the spider, or tried to
     confidence: float = 1.0
+    restored: Method | None = None  # the edits were made to the page, and the callback gave the output
+    records: int = 0  # that a restored page has
     # For people
     incident: IncidentKind | None = None
     doubt: Doubt | None = None
@@ -63,6 +71,7 @@ class OutputResult:
     sample: Sample | None = None  # the page as recovery labelled it
     traces: frozenset[str] = frozenset()  # the fields that it found there, or was unsure of
     trusted: bool = False  # a repair may be learned from the sample
+    parent: StoredWrapper | None = None  # what the repair starts from, if no stored wrapper
     # For the next pages
     headings: str | None = None  # the table headings under which the values stood
     tried: tuple[Hashable, ...] = ()  # the reasons for which the page got, or was spared, a closer look
@@ -76,6 +85,11 @@ class OutputResult:
     @property
     def created(self) -> int:
         return sum(edit.is_new for edit in self.edits)
+
+    @property
+    def beside_others(self) -> bool:
+        """Whether its new records stand among some that the spider gives by itself."""
+        return any(edit.index >= 0 for edit in self.edits)
 
     @property
     def is_extracted(self) -> bool:
@@ -102,9 +116,29 @@ class OutputResult:
 
 
 @dataclass(frozen=True)
+class Restoration:
+    """What was done, before its callback ran, about a page that the callback may not be able to read."""
+
+    page: CrawledPage  # the real one
+    layout: OldLayout
+    html: str = ""  # what the callback gets in its place, if anything
+    results: tuple[OutputResult, ...] = ()
+    tried: tuple[OutputResult, ...] = ()  # the decisions, before any edit was made
+    is_complete: bool = False  # the callback's reads are proven to give all that was found
+    is_watched: bool = False  # a wrapper can judge the page's output
+    is_trial: bool = False  # the spider has been edited, and gets the real page
+    broken: tuple[int, ...] = ()  # the keys of the reads that give less than they did
+
+
+@dataclass(frozen=True)
 class PageResult:
     page: CrawledPage
     results: tuple[OutputResult, ...]
+    restoration: Restoration | None = None
+
+    @property
+    def is_restored(self) -> bool:
+        return self.restoration is not None and bool(self.restoration.html)
 
     @property
     def worst(self) -> OutputResult:

@@ -76,7 +76,8 @@ class SampleQueue:
     def add_relabelled(self, result: OutputResult, code: str, spider_gave_some: bool) -> None:
         """Take a trusted page to repair from."""
         history, version = self._tracker.history(result.output), result.version
-        parent = next(
+        spider_gave_some = result.beside_others if result.restored else spider_gave_some
+        parent = result.parent or next(
             (layout for layout in history.layouts if version and layout.version.wrapper == version.wrapper), None
         )
         is_refused = any(layout.version.incident == result.known_incident for layout in history.rejected)
@@ -111,7 +112,7 @@ class SampleQueue:
         for batch in taken.values():
             history = self._tracker.history(batch.output)
             batch.layouts = [*history.layouts, *(old for old in history.rejected if old.version.status == "pending")]
-            batch.profiles = [profile for profile in self._tracker.state.profiles if profile.code == batch.code]
+            batch.profiles = [profile for profile in self._tracker.state.layouts if profile.code == batch.code]
         return list(reversed(taken.values()))
 
     def clear(self) -> None:

@@ -7,13 +7,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..reads.model import ReadProfile
-from ..reads.replay import merged, observe
 from ..store import transitions
-from ..store.state import MOST_OUTPUTS, SampleRef, State, is_next_page
+from ..store.state import MOST_OUTPUTS, SampleRef, State
 from ..values.packing import blank_form
-from ..wrapper.samples import MOST_SAMPLES, Sample, layout_of
+from ..wrapper.samples import MOST_SAMPLES, Sample
 from .history import filled_keys, is_due
+from .layouts import healthy_page
 from .no_data import is_thin, obstacle
 from .page import CrawledPage, SpiderCode
 from .result import OutputResult, PageResult, Verdict
@@ -39,21 +38,29 @@ class Sampler:
         self._always_filled: dict[str, frozenset[str]] = {}  # by output: the keys that all its samples have
         self._is_first_crawl = not tracker.state.crawls
         self.has_met_new_code = False
+        self.unstored: dict[str, list[Sample]] = {}  # by a layout's key: its pages, where none may be stored
+        self.code = SpiderCode()  # that gave them
 
     def wants(self, number: int, code: SpiderCode) -> bool:
         """Whether the crawl's `number`th page of this type is sampled: its reads recorded, and given a closer look."""
         tracker = self._tracker
-        seen = sum(profile.pages for profile in tracker.state.profiles if profile.code == code.fingerprint)
-        if tracker.state.profiles and not seen:
+        seen = sum(profile.pages for profile in tracker.state.layouts if profile.code == code.fingerprint)
+        if (
+            tracker.state.layouts
+            and not seen
+            and not any(code.fingerprint in old.heirs for old in tracker.state.layouts)
+        ):
             return True  # only its reads tell what an edited spider still does
-        is_young = seen < MOST_SAMPLES or any(history.is_young for history in tracker.histories.values())
+        is_young = seen < MOST_SAMPLES or any(tracker.history(name).is_young for name in tracker.learned)
         return is_due(number, _FIRST_PAGES_WHILE_YOUNG if is_young else _FIRST_PAGES)
 
     def take(self, outcome: PageResult, recipes: Recipes) -> None:
         """Learn what a page with a final verdict has to teach."""
         page, tracker = outcome.page, self._tracker
         for result in outcome.results:
-            if result.superseded:
+            if outcome.is_restored:  # the spider's output says nothing of the real page
+                tracker.samples.note_traces(result)
+            elif result.superseded:
                 tracker.update(partial(transitions.retire, result.output))
                 tracker.use(tracker.wrappers)
             elif result.is_spiders_own and result.verdict == Verdict.HEALTHY:
@@ -64,12 +71,12 @@ class Sampler:
                 self._extracted(page, result)
             elif result.traces:
                 tracker.samples.note_traces(result)
-        if page.raised or not all(result.is_spiders_own for result in outcome.results):
+        if page.raised or outcome.is_restored or not all(result.is_spiders_own for result in outcome.results):
             return
         if outcome.verdict == Verdict.HEALTHY and page.reads is not None and page.outputs:
             self._learn_reads(page)
         may_be_bare = outcome.verdict == Verdict.HEALTHY or self._is_first_crawl
-        if may_be_bare and not (page.outputs and tracker.histories.keys() <= page.outputs.keys()):
+        if may_be_bare and not (page.outputs and page.outputs.keys() >= set(tracker.outputs)):
             self._bare_kinds[page.url_kind] += 1
             if is_due(self._bare_kinds[page.url_kind]):
                 self._bare.append(page)
@@ -133,11 +140,12 @@ class Sampler:
         assert page.reads is not None
         if not all(self._may_learn(page, name) and not self._is_still_broken(page, name) for name in page.outputs):
             return
-        outputs = sorted(name for name in page.outputs if not is_next_page(name))
-        profile = ReadProfile(page.code.fingerprint, outputs, 1, page.classes, [])
-        earlier = _profile_like(self._tracker.state, profile)
-        profile = ReadProfile(profile.code, outputs, 1, page.classes, observe(earlier, page.reads.values(), page.root))
-        self._tracker.update(partial(_add_profile, profile))
+        tracker = self._tracker
+        apply, layout, samples = healthy_page(tracker.state, page)
+        tracker.update(apply, samples)
+        if not tracker.policy.most_stored_pages:
+            self.unstored[layout.key] = [*self.unstored.get(layout.key, ()), *samples][:MOST_SAMPLES]
+            self.code = page.code
 
     def _may_learn(self, page: CrawledPage, name: str) -> bool:
         tracker, items = self._tracker, page.outputs[name]
@@ -203,7 +211,7 @@ class Sampler:
     def _confirm_bare(self, page: CrawledPage) -> None:
         """A page may rightly lack an output. That is known once the spider is seen to work on a later page."""
         tracker = self._tracker
-        lacking = [name for name in tracker.histories if name not in page.outputs]
+        lacking = [name for name in tracker.outputs if name not in page.outputs]
         if not lacking or not page.is_within(tracker.policy) or obstacle(page.tree):
             return
         skeleton = page.skeleton if len(page.skeleton) < _LARGEST_SKELETON else frozenset()
@@ -220,19 +228,6 @@ class Sampler:
 
 def _with_last(members: list[Any], last: object, most: int) -> list[Any]:
     return [*(member for member in members if member != last), last][-most:]
-
-
-def _profile_like(state: State, page: ReadProfile) -> ReadProfile | None:
-    """The stored profile of the same spider, outputs and layout."""
-    kin = [profile for profile in state.profiles if (profile.code, profile.outputs) == (page.code, page.outputs)]
-    index = layout_of(page.classes, [[profile.classes] for profile in kin])
-    return None if index is None else kin[index]
-
-
-def _add_profile(page: ReadProfile, state: State, _: list[SampleRef]) -> None:
-    earlier = _profile_like(state, page)
-    others = [profile for profile in state.profiles if profile is not earlier]
-    state.profiles = [*others, merged(earlier, page) if earlier else page]
 
 
 def _note_pattern(name: str, pattern: str, state: State, _: list[SampleRef]) -> None:

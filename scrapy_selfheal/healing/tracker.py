@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping
 from typing import TypeVar
 
 from ..policy import Policy
+from ..restore.plan import is_reads
 from ..store.page_types import StateUpdate
 from ..store.state import Output, SampleRef, State, output_kind
 from ..wrapper.model import Wrapper
@@ -31,6 +33,8 @@ class Tracker:
         self.policy = policy
         self.updates: list[StateUpdate] = []  # made here, and not yet in the store
         self.histories: dict[str, OutputHistory] = {}
+        self.is_alert = False  # a page of this crawl was not as the spider knows it, so every page is probed
+        self.fruitless: Counter[Hashable] = Counter()  # by reason: suspected pages that were not restored
         self.adopt(state, wrappers)
         self.samples = SampleQueue(self)
         self.sampler = Sampler(self)
@@ -45,14 +49,21 @@ class Tracker:
 
     def use(self, wrappers: Mapping[str, Wrapper]) -> None:
         """Take up the versions that the state now has."""
-        state, self.wrappers = self.state, wrappers
-        # The outputs that have a wrapper.
-        self.learned = dict.fromkeys(version.output for version in state.active() if version.wrapper in wrappers)
+        unsaved = {name: wrapper for update in self.updates for name, wrapper in update.wrappers.items()}
+        state, wrappers = self.state, {**wrappers, **unsaved}
+        self.wrappers = wrappers
+        # The callback's outputs that have a wrapper.
+        self.learned = {v.output: None for v in state.active() if v.wrapper in wrappers and not is_reads(v.output)}
         for name in {**self.histories, **state.outputs}:
             active, rejected = (
                 layouts_of(state, wrappers, name, *kinds) for kinds in (["active"], ["pending", "rolled back"])
             )
             self.histories[name] = self.history(name).using(active, rejected)
+
+    @property
+    def outputs(self) -> list[str]:
+        """Those that the callback is known to give."""
+        return [name for name in self.histories if not is_reads(name)]
 
     def history(self, name: str) -> OutputHistory:
         return self.histories.get(name, _NO_HISTORY)
@@ -65,3 +76,10 @@ class Tracker:
         """Change the state here at once, and in the store with the next sync."""
         self.updates.append(StateUpdate(apply, samples or []))
         return apply(self.state, [])
+
+    def add(self, updates: list[StateUpdate]) -> None:
+        """The same for updates that bring wrappers."""
+        self.updates += updates
+        for update in updates:
+            update.apply(self.state, [])
+        self.use(self.wrappers)

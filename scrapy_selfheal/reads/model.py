@@ -30,6 +30,10 @@ class Read(Struct, frozen=True, omit_defaults=True):
     file: str = ""
     line: int = 0
     usual: Usual = Usual()
+    # The positions of the first and the last of its results on which the callback made other reads; -1 if on none.
+    first_used: int = 0
+    last_used: int = -1
+    follows_links: bool = False  # a LinkExtractor makes it
 
     @property
     def title(self) -> str:

@@ -16,6 +16,7 @@ from types import FrameType
 from typing import Any
 
 from lxml import etree
+from msgspec.structs import replace
 from parsel import Selector
 
 from ..page.text import digest
@@ -33,11 +34,12 @@ _unwrapped: list[Callable[..., Any]] = []  # `Selector.xpath` as it was, while o
 class Recording:
     """The reads that this thread makes on one page, from now until `close`."""
 
-    def __init__(self, response: object, html: Callable[[], str]) -> None:
+    def __init__(self, url: str, html: Callable[[], str]) -> None:
         self.reads: dict[int, Read] = {}  # by key, in the order in which they were first made
-        self._response, self._html, self._thread = response, html, get_ident()
-        # By a selector's id: the read that gave it, or None for another page's. The selector is kept, so its id stays.
-        self._scopes: dict[int, tuple[Selector, int | None]] = {}
+        self._url, self._html, self._thread = url, html, get_ident()
+        # By a selector's id: the read that gave it (None for another page's), and its position among the results.
+        # The selector is kept, so its id stays.
+        self._scopes: dict[int, tuple[Selector, int | None, int]] = {}
         _open.append(self)
         if not _unwrapped:
             _unwrapped.append(Selector.xpath)
@@ -47,7 +49,7 @@ class Recording:
         """May be called more than once."""
         if self in _open:
             _open.remove(self)
-        self._scopes, self._response = {}, None
+        self._scopes = {}
         if not _open and Selector.xpath is _xpath:  # else someone has wrapped ours, and it stays, idle
             Selector.xpath = _unwrapped.pop()  # type: ignore[method-assign]
 
@@ -63,8 +65,13 @@ class Recording:
             stored = {
                 name: without_credentials(held) if isinstance(held, str) else held for name, held in variables.items()
             }
-            self.reads[key] = Read(key, scope, xpath, stored, *_call_site())
-        self._scopes.update((id(result), (result, key)) for result in results if etree.iselement(result.root))
+            self.reads[key] = _at_call_site(Read(key, scope, xpath, stored))
+        if outer := self.reads.get(scope):
+            position = self._scopes[id(selector)][2]
+            if position > outer.last_used or position < outer.first_used:
+                first = min(outer.first_used, position) if outer.last_used >= 0 else position
+                self.reads[scope] = replace(outer, first_used=first, last_used=max(outer.last_used, position))
+        self._scopes.update((id(own), (own, key, n)) for n, own in enumerate(results) if etree.iselement(own.root))
 
     def _scope_of(self, selector: Selector) -> int | None:
         if known := self._scopes.get(id(selector)):
@@ -74,10 +81,12 @@ class Recording:
             return None
         # Item loaders make a selector of their own from the response, and page objects from its text.
         response = getattr(selector, "response", None)
-        if response is not None and response is not self._response:
-            return None
-        scope = DOCUMENT if response is not None or _content(root) == self._content else None
-        self._scopes[id(selector)] = (selector, scope)
+        if response is None:
+            is_ours = _content(root) == self._content
+        else:
+            is_ours = getattr(response, "url", None) == self._url and response.text == self._html()
+        scope = DOCUMENT if is_ours else None
+        self._scopes[id(selector)] = (selector, scope, 0)
         return scope
 
     @cached_property
@@ -102,15 +111,17 @@ def _xpath(self: Selector, query: str, namespaces: Mapping[str, str] | None = No
     return results
 
 
-def _call_site() -> tuple[str, str, int]:
-    """The CSS of the query that is being made, if any, and the file and line of the user's code that makes it."""
-    css = ""
+def _at_call_site(read: Read) -> Read:
+    """The read that is being made, with its CSS, if any, and the file and line of the user's code that makes it."""
     frame: FrameType | None = sys._getframe()
     while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES:
         if frame.f_code.co_name == "css" and isinstance(query := frame.f_locals.get("query"), str):
-            css = query
+            read = replace(read, css=query)
+        elif frame.f_code.co_name == "extract_links":
+            read = replace(read, follows_links=True)
         frame = frame.f_back
     if frame is None:
-        return css, "", 0
+        return read
     path, project = frame.f_code.co_filename, os.getcwd() + os.sep
-    return css, path.removeprefix(project) if path.startswith(project) else os.path.basename(path), frame.f_lineno
+    file = path.removeprefix(project) if path.startswith(project) else os.path.basename(path)
+    return replace(read, file=file, line=frame.f_lineno)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 from functools import cached_property, lru_cache
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from lxml import etree
 from msgspec.structs import replace
@@ -17,6 +17,8 @@ from ..page.text import digest, fold, shape, spread
 from ..page.tree import Element, Source, element_of
 from ..policy import PROVEN, SHORT_PAGE
 from .model import DOCUMENT, MOST_READS, Read, ReadProfile, Usual
+
+Profile = TypeVar("Profile", bound=ReadProfile)
 
 _NAMESPACES = {"re": "http://exslt.org/regular-expressions", "set": "http://exslt.org/sets"}  # parsel's
 _LEARNED_SCOPES, _JUDGED_SCOPES = 30, 3
@@ -36,7 +38,7 @@ class Status(Enum):
     SAME = "gives what it used to"
 
 
-class Group(NamedTuple):
+class InScope(NamedTuple):
     """What a read gives in one scope."""
 
     scope: Element
@@ -48,7 +50,7 @@ def _compiled(xpath: str) -> Any:
     return etree.XPath(xpath, namespaces=_NAMESPACES)
 
 
-def _evaluate(read: Read, scope: Element) -> list[Source]:
+def evaluate(read: Read, scope: Element) -> list[Source]:
     try:
         given = _compiled(read.xpath)(scope, **read.variables)
     except (etree.XPathError, ValueError):  # such as a prefix that only the callback's selector knows
@@ -74,8 +76,8 @@ class Replayed:
 
     def __init__(self, read: Read, scopes: Sequence[Element], known: Known) -> None:
         self.read, self._known = read, known
-        shared = _evaluate(read, scopes[0]) if scopes and read.xpath.startswith("/") else None
-        self.groups = [Group(scope, _evaluate(read, scope) if shared is None else shared) for scope in scopes]
+        shared = evaluate(read, scopes[0]) if scopes and read.xpath.startswith("/") else None
+        self.groups = [InScope(scope, evaluate(read, scope) if shared is None else shared) for scope in scopes]
         self._filled = [group for group in self.groups if group.results]
 
     @property
@@ -179,8 +181,8 @@ def _is_known(here: frozenset[int], usual: frozenset[int]) -> bool:
 class Replay:
     """The reads of a profile on one page. Each is made when it is first asked for."""
 
-    def __init__(self, profile: ReadProfile, root: Element) -> None:
-        self.profile, self._root = profile, root
+    def __init__(self, profile: ReadProfile, root: Element, most_scopes: int | None = None) -> None:
+        self.profile, self._root, self._most_scopes = profile, root, most_scopes
         self.reads = {read.key: read for read in profile.reads}
         self._replayed: dict[int, Replayed] = {}
         self._statuses: dict[int, Status] = {}
@@ -192,7 +194,8 @@ class Replay:
                 if step not in self._replayed:
                     read = self.reads[step]
                     outer = self._replayed.get(read.scope)
-                    self._replayed[step] = Replayed(read, outer.elements if outer else [self._root], self._known)
+                    scopes = outer.elements if outer else [self._root]
+                    self._replayed[step] = Replayed(read, spread(scopes, self._most_scopes or len(scopes)), self._known)
         return self._replayed[key]
 
     def status(self, key: int) -> Status:
@@ -227,13 +230,19 @@ def observe(earlier: ReadProfile | None, made: Iterable[Read], root: Element) ->
     return [replace(read, usual=replay[key].observed()) for key, read in replay.reads.items()]
 
 
-def merged(profile: ReadProfile, page: ReadProfile) -> ReadProfile:
+def merged(profile: Profile, page: ReadProfile) -> Profile:
     """A profile with the observations of one more page. A read that only one of the two has is optional."""
     earlier, later = ({read.key: read for read in each.reads} for each in (profile, page))
     reads = [
         replace(read, usual=_both(*(side[key].usual if key in side else Usual() for side in (earlier, later))))
         for key, read in (earlier | later).items()
     ]
+    for n, read in enumerate(reads):
+        used = [side[read.key] for side in (earlier, later) if read.key in side and side[read.key].last_used >= 0]
+        if used:
+            reads[n] = replace(
+                read, first_used=min(r.first_used for r in used), last_used=max(r.last_used for r in used)
+            )
     return replace(profile, pages=profile.pages + 1, classes=profile.classes | page.classes, reads=reads[:MOST_READS])
 
 

@@ -8,14 +8,16 @@ from itertools import chain, zip_longest
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from ..privacy import without_secrets
+from ..restore.plan import Plan
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import Sample, SampleLabels
 from .base import DocumentWrite, Store, blob_name, key_for
 from .codec import decode, encode
 from .errors import StoreCorrupt, StoreError
-from .state import Incident, SampleRef, State, Version
+from .state import Incident, OldLayout, SampleRef, State, Version
 
 T = TypeVar("T")
 
@@ -35,6 +37,7 @@ class StateUpdate:
     apply: Callable[[State, list[SampleRef]], object]
     samples: list[Sample] = field(default_factory=list)
     blobs: dict[str, bytes] = field(default_factory=dict)
+    wrappers: dict[str, Wrapper] = field(default_factory=dict)  # those among the blobs that are in use at once
 
 
 class PageTypeStore:
@@ -86,6 +89,9 @@ class PageTypeStore:
 
     def wrapper(self, version: Version) -> Wrapper:
         return self._decode(version.wrapper, Wrapper, f"Version {version.number}")
+
+    def plan(self, layout: OldLayout) -> Plan:
+        return self._decode(layout.plan, Plan, "A plan")
 
     def sample(self, ref: SampleRef) -> Sample:
         labels = self._decode(ref.labels, SampleLabels, "A sample")
@@ -157,13 +163,13 @@ def _pages(state: State) -> list[str]:
     """The stored pages, the most useful first: those that a person must look at, then those of wrappers in use."""
 
     def shown(incidents: list[Incident]) -> list[SampleRef | None]:
-        return [ref for each in reversed(incidents) for ref in (each.sample, each.before)]
+        return [ref for each in reversed(incidents) for ref in (each.sample, each.before, each.restored_page)]
 
-    def in_turn(versions: list[Version]) -> list[SampleRef | None]:
+    def in_turn(versions: Sequence[Version | OldLayout]) -> list[SampleRef | None]:
         return list(chain.from_iterable(zip_longest(*(each.samples[::-1] for each in reversed(versions)))))
 
     refs = shown([each for each in state.incidents if each.needs_person])
-    refs += in_turn([each for each in state.versions if each.status in ("active", "pending")])
+    refs += in_turn([*state.layouts, *(each for each in state.versions if each.status in ("active", "pending"))])
     refs += shown(state.incidents) + in_turn(state.versions)
     return list(dict.fromkeys(ref.page for ref in refs if ref))
 
@@ -173,6 +179,6 @@ def _limit_pages(state: State, most: int) -> None:
     for version in state.versions:
         version.samples = [ref for ref in version.samples if ref.page in kept]
     for incident in state.incidents:
-        incident.sample, incident.before = (
-            ref if ref and ref.page in kept else None for ref in (incident.sample, incident.before)
-        )
+        refs = (incident.sample, incident.before, incident.restored_page)
+        incident.sample, incident.before, incident.restored_page = (r if r and r.page in kept else None for r in refs)
+    state.layouts = [replace(old, samples=[ref for ref in old.samples if ref.page in kept]) for old in state.layouts]

@@ -8,10 +8,12 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from ..reads.model import ReadProfile
+from ..reads.model import Read, ReadProfile
+from ..restore.plan import is_reads
 from ..wrapper.suggestions import Suggestion
 
 LearnedFrom = Literal["spider", "examples", "repair", "label"]
+OutputKind = Literal["item", "request", "reads"]
 IncidentKind = Literal["change", "failure", "content", "no data"]
 Action = Literal["filled", "replaced", "removed", "gone", "unsure", "kept"]
 
@@ -19,13 +21,13 @@ _MOST_ACTIVE = 8  # for each output
 _MOST_INACTIVE = 6
 _MOST_INCIDENTS = 20
 _MOST_CRAWLS = 50
-_MOST_PROFILES = 8
+_MOST_LAYOUTS = 8
 MOST_OUTPUTS = 16
 NEXT_PAGE = ":next"  # ends the name of an output that leads to the next page
 
 
-def output_kind(name: str) -> Literal["item", "request"]:
-    return "request" if name.startswith("request:") else "item"
+def output_kind(name: str) -> OutputKind:
+    return "request" if name.startswith("request:") else "reads" if is_reads(name) else "item"
 
 
 def is_next_page(name: str) -> bool:
@@ -43,10 +45,30 @@ class SampleRef(Struct, frozen=True):
     identity: int = 0
 
 
-class Output(Struct, omit_defaults=True):
-    """One kind of thing that a callback yields: items of a class, or requests for a callback."""
+class OldLayout(ReadProfile, frozen=True, omit_defaults=True):
+    """A layout on which one version of the spider worked."""
 
-    kind: Literal["item", "request"]
+    key: str = ""
+    names: frozenset[int] = frozenset()  # digests of its class names and ids
+    usual_names: frozenset[int] = frozenset()  # those that every page had
+    url_patterns: list[str] = []
+    filled: dict[str, list[str]] = {}  # by output, the keys that every item had
+    items: int = 0  # how many were seen
+    samples: list[SampleRef] = []
+    plan: str = ""  # a blob name; it is made when a page first needs it
+    plan_pages: int = 0
+    is_planned: bool = False  # no page has shown anything new since
+    # Later versions of the spider that still need this layout, each with the reads that it has gained.
+    heirs: dict[str, list[Read]] = {}
+
+
+class Output(Struct, omit_defaults=True):
+    """One kind of thing that a callback yields: items of a class, or requests for a callback.
+
+    Reads whose texts no item shows count as an output too, so that they have wrappers, incidents and repairs.
+    """
+
+    kind: OutputKind
     recipe: dict[str, Any] = {}  # what the Scrapy layer needs to make one
     blank: dict[str, Any] = {}  # its keys in order, packed, as they are when empty
     code: str = ""  # a hash of the spider's code that taught it
@@ -114,6 +136,8 @@ class Incident(Struct, omit_defaults=True):
     repair: int | None = None
     resolution: str = ""
     lacking: list[str] = []  # fields that healthy items always had, and healed ones do not
+    restored: str = ""  # how its example page was restored, if it was
+    restored_page: SampleRef | None = None  # that page as the callback got it
 
     @property
     def needs_person(self) -> bool:
@@ -138,7 +162,7 @@ class State(Struct):
     last_incident: int = 0
     healthy_items: int = 0
     rejected_items: int = 0  # of the healthy ones, by the project's pipelines
-    profiles: list[ReadProfile] = []  # the one that changed last comes last
+    layouts: list[OldLayout] = []  # the one that changed last comes last
 
     @property
     def name(self) -> str:
@@ -171,8 +195,10 @@ class State(Struct):
 
     def blobs(self) -> set[str]:
         samples = [sample for version in self.versions for sample in version.samples]
-        samples += [sample for each in self.incidents for sample in (each.sample, each.before) if sample]
-        return {version.wrapper for version in self.versions} | {name for s in samples for name in (s.page, s.labels)}
+        samples += [ref for each in self.incidents for ref in (each.sample, each.before, each.restored_page) if ref]
+        samples += [sample for layout in self.layouts for sample in layout.samples]
+        learned = {version.wrapper for version in self.versions} | {old.plan for old in self.layouts if old.plan}
+        return learned | {name for sample in samples for name in (sample.page, sample.labels)}
 
     def trim(self) -> None:
         """Keep the state, and so the store, bounded."""
@@ -189,4 +215,11 @@ class State(Struct):
         ranked = sorted(self.incidents, key=lambda each: (each.status != "closed", each.number))
         self.incidents = sorted(ranked[-_MOST_INCIDENTS:], key=lambda each: each.number)
         self.crawls = self.crawls[-_MOST_CRAWLS:]
-        self.profiles = self.profiles[-_MOST_PROFILES:]
+        self.layouts = self.layouts[-_MOST_LAYOUTS:]
+        for name in [name for name in self.outputs if is_reads(name)]:
+            own = [version for version in self.versions if version.output == name]
+            if {version.code for version in own}.isdisjoint(
+                code for old in self.layouts for code in (old.code, *old.heirs)
+            ):
+                self.versions = [version for version in self.versions if version.output != name]
+                del self.outputs[name]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -95,7 +96,7 @@ def roll_back(state: State, number: int | None) -> tuple[Version, Version | None
     # An earlier draft of the same automatic repair holds the same mistake.
     restores = parent and parent.status == "retired" and version.status == "active" and version.learned_from != "repair"
     restored = parent if restores else None
-    if not restored and state.active(version.output) == [version]:
+    if not restored and not version.is_repair and state.active(version.output) == [version]:
         raise Refused(f"Version {version.number} is all that {state.name} has for its output: `forget` it instead.")
     version.status = "rolled back"
     if restored:
@@ -227,6 +228,7 @@ class Sighting:
     shifts: Sequence[str]
     lacking: list[str]
     broken: int | None  # the number of the version whose layout has changed
+    restored: str = ""
 
 
 def incident_key(state: State, output: str, kind: IncidentKind) -> str:
@@ -261,6 +263,9 @@ def record(sighting: Sighting, state: State, samples: list[SampleRef]) -> Incide
         taught = (version for version in state.active(incident.output) if not version.is_repair)
         if old := state.version(sighting.broken) or next(taught, None):
             incident.old_version, incident.before = old.number, next(iter(old.samples), None)
+        else:
+            incident.before = next((ref for layout in state.layouts[::-1] for ref in layout.samples), None)
+        incident.restored, incident.restored_page = sighting.restored, next(iter(samples[1:]), None)
     incident.fields.update(_new_reports(incident, sighting))
     incident.shifts = [
         shift for shift in ("context", "structure", "content") if shift in (*incident.shifts, *sighting.shifts)
@@ -298,6 +303,10 @@ def close_unless_seen(last: tuple[str, str, int], resolution: str, state: State,
     """Close an incident, unless another worker has met it since `last`."""
     unseen = [incident for incident in state.incidents if last_seen(incident) == last and incident.status != "closed"]
     return [close(incident, resolution) for incident in unseen]
+
+
+def change_layout(key: str, state: State, _: list[SampleRef], **changes: Any) -> None:
+    state.layouts = [replace(old, **changes) if old.key == key else old for old in state.layouts]
 
 
 def retire(output: str, state: State, _: list[SampleRef]) -> None:

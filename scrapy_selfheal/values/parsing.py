@@ -31,7 +31,7 @@ _PATTERNS = [re.compile(rf"(?<![\d.]){form}(?!\d)(?P<time>{_TIME})") for form in
 DATE = r"(?<![\d.])((?:{})(?!\d){})".format("|".join(re.sub(r"\?P<\w+>", "?:", form) for form in _FORMS), _TIME)
 _DATE = re.compile(DATE)
 _CLOCK = re.compile(r"(\d+):(\d+)(?::(\d+))?(?:\.\d+)? ?([AaPp])?")
-_ENGLISH = ("january february march april may june july august september october november december").split()  # noqa: SIM905
+ENGLISH_MONTHS = ("january february march april may june july august september october november december").split()  # noqa: SIM905
 
 
 def numbers_in(text: str) -> list[re.Match[str]]:
@@ -109,7 +109,7 @@ def read_date(text: str, day_first: bool | None = None) -> datetime | None:
                 return None
             day, month = (two, one) if order is False else (one, two)
         else:
-            day, month = int(parts["day"]), int(parts["month"]) if "month" in parts else _month(parts["name"])
+            day, month = int(parts["day"]), int(parts["month"]) if "month" in parts else month_number(parts["name"])
         year = int(parts["year"])
         moment = datetime(year if year > 99 else year + (2000 if year < 69 else 1900), month, day)
         return _with_time(moment, parts["time"])
@@ -149,10 +149,10 @@ def _with_time(moment: datetime, text: str) -> datetime:
 
 
 @lru_cache(maxsize=512)
-def _month(name: str) -> int:
+def month_number(name: str) -> int:
     """0 if the word names no month."""
     word = name.lower().rstrip(".")
-    for number, english in enumerate(_ENGLISH, 1):
+    for number, english in enumerate(ENGLISH_MONTHS, 1):
         if english.startswith(word):
             return number
     import dateparser  # slow to import, and only other languages need it

@@ -14,6 +14,7 @@ from ..labelling.label import LabelledPage, Labelling, align_heads, label, tight
 from ..page.context import column_header, headings_over, looks_like_label, section_name, widest_gap
 from ..page.fingerprints import CLASSES, NAMES, NEAREST_CLASSES, TAGS, class_digests, innermost, place_hash, skeleton_of
 from ..page.records import WHOLE_PAGE, Record, records_at
+from ..page.renaming import Renaming
 from ..page.text import affixes, digest, squeeze, strided
 from ..page.tree import TextRef, element_of
 from ..page.urls import url_kind
@@ -55,6 +56,20 @@ def learn(samples: Sequence[Sample]) -> Candidate | None:
 
 def relearn(samples: Sequence[Sample], parent: Wrapper) -> Candidate | None:
     """Learn a repair of `parent` from pages that recovery labelled. None if no field gets a rule."""
+    candidate = _relearn(samples, parent) if parent.fields else Candidate(_without_fields(samples, parent), 1.0)
+    renamings = [sample.labels.renaming for sample in samples if sample.labels.renaming is not None]
+    if candidate is None or not renamings:
+        return candidate
+    return Candidate(replace(candidate.wrapper, renaming=Renaming.of_all(renamings)), candidate.agreement)
+
+
+def _without_fields(samples: Sequence[Sample], parent: Wrapper) -> Wrapper:
+    classes = class_digests({text for sample in samples for text in sample.page.classes})
+    skeleton = frozenset().union(*(sample.skeleton for sample in samples))
+    return replace(parent, pages=len(samples), classes=classes, skeleton=skeleton)
+
+
+def _relearn(samples: Sequence[Sample], parent: Wrapper) -> Candidate | None:
     pages = [page for sample in samples if (page := sample.labelled())]
     if parent.records:
         align_heads(pages)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from ..page.fingerprints import NAMES, Known, innermost, place_hash
+from ..page.renaming import Renaming
 from ..page.tree import Element, style_of
 from ..policy import REQUIRED
 from ..values.fields import Field
@@ -85,6 +86,7 @@ class Wrapper(Struct, frozen=True, dict=True, rename=_STORED_AS):
     forward: ScanRules
     backward: ScanRules
     classifier: Classifier
+    renaming: Renaming | UnsetType = UNSET  # of a repair: gives this layout the names of the one that the spider knows
 
     @cached_property
     def by_name(self) -> dict[str, FieldModel]:
@@ -149,3 +151,11 @@ class Wrapper(Struct, frozen=True, dict=True, rename=_STORED_AS):
     @property
     def unexplained(self) -> list[str]:
         return [field.name for field in self.schema if field.source == "unknown"]
+
+
+def blank_wrapper() -> Wrapper:
+    """One without any field, to carry a renaming."""
+    none: frozenset[Any] = frozenset()
+    return Wrapper(
+        [], [], None, 0, 0, False, none, none, none, none, none, none, {}, none, ScanRules(), ScanRules(), Classifier()
+    )

@@ -12,6 +12,7 @@ import msgspec
 from ..labelling.hints import needed_code, needed_context
 from ..labelling.label import Example, LabelledPage
 from ..page.fingerprints import resemblance, skeleton_of
+from ..page.renaming import Renaming
 from ..page.text import DIGITS, digest, shape
 from ..page.tree import Page, parse
 from ..policy import SAME_LAYOUT
@@ -38,6 +39,8 @@ class SampleLabels(msgspec.Struct, omit_defaults=True):
     stated: list[str] = []
     heads: list[int] = []
     places: list[dict[str, list[Place]]] = []
+    renaming: Renaming | None = None  # that the page was restored with
+    outputs: dict[str, int] = {}  # of an old layout's page: how many of each the callback gave; `items` are the first's
 
 
 class Sample:
@@ -78,7 +81,7 @@ class Sample:
         """Pages that show the same values teach the same."""
         texts = [[place.text for place in places] for row in self.labels.places for places in row.values()]
         items = [{k: v for k, v in item.items() if v != "str:" + self.labels.url} for item in self.labels.items]
-        return digest(msgspec.json.encode([items, texts]).decode())
+        return digest(msgspec.json.encode([items, texts] if items or texts else self.labels.url).decode())
 
     @property
     def items(self) -> list[Item]:

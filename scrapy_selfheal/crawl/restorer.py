@@ -1,0 +1,80 @@
+"""Takes a page through `healing.restoring`: in turn, in a thread, and after a trial if the spider has been edited."""
+
+from __future__ import annotations
+
+import codecs
+from functools import partial
+
+from scrapy.crawler import Crawler
+from scrapy.http import HtmlResponse
+from twisted.internet.defer import DeferredSemaphore
+
+from ..healing import process
+from ..healing.layouts import Suspicion
+from ..healing.page import CrawledPage
+from ..healing.restoring import restore
+from ..healing.result import Restoration
+from .compat import extra_download, in_thread, pages_under_way
+from .page_type import LivePageType
+from .waiting import Event, Turns
+
+FLAG = "restored"
+_LATER_PAGES = 8  # that an unsure page lets pass; five trusted ones make a repair
+_LONGEST_TRIAL = 10.0  # seconds that pages wait for the one on which an edited spider is tried
+
+
+class Restorer:
+    def __init__(self, crawler: Crawler, threads: DeferredSemaphore) -> None:
+        self._crawler, self._threads = crawler, threads
+        self._postponed = 0  # pages that wait for later ones
+
+    async def restore(self, page_type: LivePageType, page: CrawledPage, is_sampled: bool) -> Restoration | None:
+        """None if the callback can read the page as it is."""
+        suspicion = process.suspect(page_type.tracker, page, is_sampled)
+        if suspicion and _needs_trial(suspicion, page):
+            if page_type.trial is None:
+                page_type.trial = Event()
+                return Restoration(page, suspicion.layout, broken=suspicion.broken, is_trial=True)
+            if not await page_type.trial.wait(_LONGEST_TRIAL):
+                page_type.trial.set()
+            suspicion = process.suspect(page_type.tracker, page, is_sampled)
+        if suspicion is None or _needs_trial(suspicion, page):
+            return None
+        async with page_type.restoring_turns:
+            restoration = await self._attempt(page_type, page, suspicion)
+            if process.may_restore_better_later(page_type.tracker, restoration):
+                with extra_download(self._crawler):
+                    others_passed = await self.postpone(page_type.restoring_turns)
+                restoration = await self._attempt(page_type, page, suspicion) if others_passed else restoration
+            return restoration
+
+    async def _attempt(self, page_type: LivePageType, page: CrawledPage, suspicion: Suspicion) -> Restoration:
+        if not process.is_worth_restoring(page_type.tracker, suspicion):
+            return Restoration(page, suspicion.layout, is_watched=True)
+        restoring = await page_type.restoring(suspicion.layout, page.code.names)
+        await page_type.wait_for_learning()
+        tracker = page_type.tracker
+        work = partial(restore, page, suspicion, restoring, dict(tracker.histories), tracker.state, tracker.policy)
+        restoration = await in_thread(work, self._threads)
+        process.record_attempt(page_type.tracker, suspicion, restoration)
+        return restoration
+
+    async def postpone(self, turns: Turns) -> bool:
+        """Let later pages go first. Returns whether any did."""
+        self._postponed += 1
+        try:
+            return await turns.let_others_pass(_LATER_PAGES, lambda: pages_under_way(self._crawler) <= self._postponed)
+        finally:
+            self._postponed -= 1
+
+
+def _needs_trial(suspicion: Suspicion, page: CrawledPage) -> bool:
+    return page.code.fingerprint not in (suspicion.layout.code, *suspicion.layout.heirs)
+
+
+def restored_response(response: HtmlResponse, html: str) -> HtmlResponse:
+    """The same response with another body. Links are encoded in a page's encoding, so that stays too."""
+    has_mark = response.body.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    body = (("\ufeff" if has_mark else "") + html).encode(response.encoding, "xmlcharrefreplace")
+    restored: HtmlResponse = response.replace(body=body, flags=[*response.flags, FLAG])
+    return restored

@@ -1,0 +1,203 @@
+"""The layouts on which a spider was seen to work: whether a page is still of one, and the plan for restoring it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from msgspec.structs import replace
+
+from ..page.fingerprints import resemblance
+from ..policy import RESTYLED, RUN
+from ..reads.replay import Replay, Status, merged, observe
+from ..restore.outline import Outline
+from ..restore.plan import Plan
+from ..restore.planning import make_plan
+from ..store import transitions
+from ..store.base import blob_name
+from ..store.codec import encode
+from ..store.page_types import StateUpdate
+from ..store.state import OldLayout, SampleRef, State, Version, is_next_page, output_kind
+from ..store.validation import check_wrapper
+from ..values.packing import is_blank, pack_item
+from ..wrapper.model import Wrapper
+from ..wrapper.samples import MOST_SAMPLES, Sample, layout_of
+from .history import OutputHistory
+from .page import CrawledPage
+
+_PROBED_SCOPES = 5
+_MOST_PATTERNS = 50
+_MOST_ITEMS = 200  # of a stored page
+
+
+@dataclass(frozen=True)
+class Suspicion:
+    """Why a callback may no longer be able to read a page."""
+
+    layout: OldLayout
+    reason: Hashable  # pages with the same reason share a backoff
+    broken: tuple[int, ...] = ()  # the keys of the reads that give less than they did
+
+
+def suspicion(
+    state: State, histories: Mapping[str, OutputHistory], page: CrawledPage, is_alert: bool, is_sampled: bool
+) -> Suspicion | None:
+    """The cheap check before the callback. A page with just the usual class names passes, unless it is sampled."""
+    code = page.code.fingerprint
+    layouts = [old for old in state.layouts if state.crawls or old.pages >= RUN]
+    layouts = [old for old in layouts if page.url_pattern in old.url_patterns] or layouts
+    own = [old for old in layouts if code == old.code or code in old.heirs]
+    if len(candidates := own or layouts[::-1]) > 1:
+        candidates.sort(key=lambda old: (code != old.code, -resemblance(old.classes, page.classes)))
+    first = None
+    for old in candidates:
+        found = _of_reads(old, page, is_alert or is_sampled) if old.reads else _of_names(old, histories, page, is_alert)
+        if found is None:
+            return None
+        first = first or found
+    return first
+
+
+def _of_reads(old: OldLayout, page: CrawledPage, is_alert: bool) -> Suspicion | None:
+    unmet = page.classes - old.classes
+    if not is_alert and not unmet and old.usual_names & old.classes <= page.classes:
+        return None
+    replay = Replay(old, page.root, _PROBED_SCOPES)
+    harmless = (Status.SAME,) if unmet else (Status.SAME, Status.ABSENT)
+    changed = {key: status for key in replay.reads if (status := replay.status(key)) not in harmless}
+    broken = tuple(key for key, status in changed.items() if status in (Status.LOST, Status.FEWER))
+    return Suspicion(old, (tuple(changed.items()), unmet), broken) if changed else None
+
+
+def _of_names(
+    old: OldLayout, histories: Mapping[str, OutputHistory], page: CrawledPage, is_alert: bool
+) -> Suspicion | None:
+    """Without reads, the names that matter are those that the code spells out, or else those that every page had."""
+    gone, unmet = old.usual_names - page.names, page.names - old.names
+    is_restyled = len(gone) >= max(RESTYLED * len(old.usual_names), RUN)
+    if unmet and (is_restyled or not gone.isdisjoint(page.code.classes) or (gone and is_alert)):
+        return Suspicion(old, gone)
+    wrappers = (taught.wrapper for name in old.outputs if name in histories for taught in histories[name].taught[:1])
+    is_misheaded = any(wrapper.headings is not None and page.extraction(wrapper).misheaded for wrapper in wrappers)
+    return Suspicion(old, "columns") if is_misheaded else None
+
+
+def gaps(old: OldLayout, page: CrawledPage, name: str) -> dict[str, float]:
+    """For each key that healthy items of an output always had, the share of a page's items without it."""
+    items = page.outputs.get(name, ())
+    counts = {key: sum(is_blank(item.get(key)) for item in items) for key in old.filled.get(name, ())}
+    return {key: count / len(items) for key, count in counts.items() if count}
+
+
+def is_whole(old: OldLayout, page: CrawledPage) -> bool:
+    return not page.raised and all(name in page.outputs and not gaps(old, page, name) for name in old.outputs)
+
+
+def healthy_page(
+    state: State, page: CrawledPage
+) -> tuple[Callable[[State, list[SampleRef]], None], OldLayout, list[Sample]]:
+    """The update that adds a page with its reads to its layout; that layout; and the page, if it is worth keeping."""
+    assert page.reads is not None
+    outputs = sorted(name for name in page.outputs if not is_next_page(name))
+    filled = {
+        name: [key for key in items[0] if isinstance(key, str) and not any(is_blank(item.get(key)) for item in items)]
+        for name, items in page.outputs.items()
+    }
+    own = OldLayout(page.code.fingerprint, outputs, 1, page.classes, [], names=page.names, usual_names=page.names)
+    earlier = _layout_like(state, own)
+    own = replace(
+        own,
+        reads=observe(earlier, page.reads.values(), page.root),
+        key=earlier.key if earlier else f"{own.code}{hash((tuple(outputs), page.classes)) & 0xFFFFFFFF:08x}",
+        url_patterns=[page.url_pattern],
+        filled=filled,
+        items=sum(map(len, page.outputs.values())),
+    )
+    given = {read.key for read in earlier.reads if read.usual.results} if earlier else set()
+    is_news = earlier is None or any(read.usual.results and read.key not in given for read in own.reads)
+    if (
+        earlier
+        and not is_news
+        and earlier.pages >= MOST_SAMPLES
+        and page.classes <= earlier.classes
+        and earlier.samples
+    ):
+        return partial(_add_page, own, False), own, []
+    names = sorted(page.outputs, key=lambda name: (output_kind(name), is_next_page(name)))
+    sample = Sample.of_rows(page.html, page.url, [], [])
+    sample.labels.outputs = {name: len(page.outputs[name]) for name in names}
+    sample.labels.items = [pack_item(item) for item in page.outputs[names[0]][:_MOST_ITEMS]]
+    return partial(_add_page, own, is_news), own, [sample]
+
+
+def _layout_like(state: State, page: OldLayout) -> OldLayout | None:
+    """The stored one of the same spider, outputs and mark-up."""
+    kin = [old for old in state.layouts if (old.code, old.outputs) == (page.code, page.outputs)]
+    index = layout_of(page.classes, [[old.classes] for old in kin])
+    return None if index is None else kin[index]
+
+
+def _add_page(page: OldLayout, is_news: bool, state: State, refs: list[SampleRef]) -> None:
+    old = _layout_like(state, page)
+    layout = replace(page, samples=refs)
+    if old:
+        # The first pages stay, and those that first showed an optional value are the last to go.
+        kept = [ref for ref in old.samples if all(ref.identity != new.identity for new in refs)]
+        samples = [*refs, *kept][:MOST_SAMPLES] if is_news else [*kept[: MOST_SAMPLES - len(refs)], *refs]
+        layout = replace(
+            merged(old, page),
+            names=old.names | page.names,
+            usual_names=old.usual_names & page.names,
+            url_patterns=sorted({*old.url_patterns, *page.url_patterns})[:_MOST_PATTERNS],
+            filled=old.filled
+            | {n: [k for k in keys if k in old.filled.get(n, keys)] for n, keys in page.filled.items()},
+            items=old.items + page.items,
+            samples=samples,
+            is_planned=old.is_planned and not is_news and old.pages >= MOST_SAMPLES,
+        )
+    state.layouts = [*(other for other in state.layouts if other is not old), layout]
+
+
+class Restoring:
+    """What restoring the pages of one layout needs. The old pages are read when they are first asked for."""
+
+    def __init__(self, plan: Plan, old_pages: Callable[[], Sequence[Sample]], pages: int) -> None:
+        self.plan, self._old_pages = plan, old_pages
+        self.pages = pages  # that the layout had been seen on
+
+    @cached_property
+    def outline(self) -> Outline | None:
+        samples = self._old_pages()
+        return Outline(sample.page.root for sample in samples) if samples else None
+
+
+def plan_for(
+    old: OldLayout, samples: Sequence[Sample], histories: Mapping[str, OutputHistory], names: frozenset[str]
+) -> tuple[Plan, list[StateUpdate]]:
+    """A plan, and the updates that store it with its wrappers. It may run in a thread."""
+    outputs = {name for sample in samples for name in sample.labels.outputs if name in histories}
+    wrappers = {
+        name: max((own.wrapper for own in taught), key=lambda wrapper: resemblance(wrapper.classes, old.classes))
+        for name in outputs
+        if (taught := histories[name].taught)
+    }
+    planned, updates = make_plan(old.reads, samples, wrappers, names), []
+    for output, own in planned.wrappers.items():
+        check_wrapper(own.wrapper)
+        name = blob_name(blob := encode(own.wrapper), "json")
+        fields = [model.name for model in own.wrapper.present]
+        draft = Version(0, output, "spider", "active", name, [], "", fields, 1.0, code=old.code, sources=own.sources)
+        add = partial(_add_wrapper, draft, own.wrapper)
+        updates.append(StateUpdate(add, own.samples, {name: blob}, {name: own.wrapper}))
+    name = blob_name(blob := encode(planned.plan), "json")
+    change = partial(transitions.change_layout, old.key, plan=name, plan_pages=len(samples), is_planned=True)
+    return planned.plan, [*updates, StateUpdate(change, [], {name: blob})]
+
+
+def _add_wrapper(draft: Version, wrapper: Wrapper, state: State, refs: list[SampleRef]) -> None:
+    earlier = [old for old in state.active(draft.output) if not old.is_repair]
+    pages = {ref.page for ref in refs}
+    replaces = {old.wrapper for old in earlier if not old.samples or any(ref.page in pages for ref in old.samples)}
+    transitions.promote(state, replace(draft, samples=refs), {old.wrapper for old in earlier}, replaces)
+    state.output(draft.output).blank = {field.name: [] if field.many else "none:" for field in wrapper.schema}

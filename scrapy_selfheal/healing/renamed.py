@@ -1,0 +1,126 @@
+"""A page with its old names put back, and how far that can be trusted."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cached_property
+
+from ..page.renaming import Renaming, order_columns, rename
+from ..page.tree import Element, Source, element_of, parse
+from ..restore.align import align
+from ..restore.outline import Outline
+from ..restore.plan import Plan
+from ..restore.reading import PageReader, is_blank, on_page
+from ..restore.targets import literals_of
+from ..values.fields import Row
+from .page import CrawledPage
+
+_EXACT_CLASS = re.compile(r"@class\s*(?:[=!\]]|$)|(?:starts-with|not)\(@class|normalize-space\(@class\)\s*=")
+
+
+class RenamedPage:
+    def __init__(self, page: CrawledPage, plan: Plan, renaming: Renaming | None, tables: Sequence[list[str]]) -> None:
+        """Without a stored `renaming`, `align` finds one."""
+        self._page, self._plan = page, plan
+        self.root = parse(page.html)
+        self._origins = dict(zip(self.root.iter(), page.root.iter(), strict=False))
+        self._tables = order_columns(self.root, tables)
+        self._unsure: set[Element] = set()
+        self.is_stored = renaming is not None
+        self.is_broad = False
+        self.renaming = renaming or Renaming()
+        self.names: dict[str, str] = {}  # the old and new class or id of each kind of element that was renamed
+        if renaming:
+            self._apply(self.root)
+
+    def align(self, outline: Outline, check_time: Callable[[], None]) -> None:
+        alignment = align(outline, self.root, self._spelled, check_time)
+        self.renaming = Renaming.of(alignment.edits, self._tables)
+        self._unsure, self.is_broad = alignment.unsure, alignment.is_broad
+        self._apply(self.root)
+
+    def fresh(self) -> Element:
+        """Another such tree, to edit further."""
+        root = parse(self._page.html)
+        order_columns(root, self.renaming.tables)
+        self._apply(root)
+        return root
+
+    @cached_property
+    def _literals(self) -> set[str]:
+        texts = {text.strip() for read in self._plan.reads for text in literals_of(read)}
+        return texts.union(*map(str.split, texts))
+
+    @cached_property
+    def _spelled(self) -> set[str]:
+        names = self._page.code.names
+        return self._literals.union(names, *(re.findall(r"[\w-]+", name) for name in names if len(name) < 200))
+
+    def _apply(self, root: Element) -> None:
+        edits = self.renaming.edits_for(root)
+        before = {element: dict(element.attrib) for element in edits}
+        rename(edits, self._keeps_classes)
+        for element, edit in edits.items():
+            for name, value in edit.attributes:
+                if value and name in ("class", "id"):
+                    self.names.setdefault(value, before[element].get(name, ""))
+        # A class or id that the callback takes as a value must be the page's own, but for what the query looks for.
+        reader = PageReader(self._plan, root)
+        for target in self._plan.targets:
+            if re.search(r"@(class|id)\W*$", self._plan.by_key[target.read].xpath):
+                for result in reader.all(target.read, {}):
+                    element, name = element_of(result), getattr(result, "attrname", "")
+                    if name and element in before and result != (own := before[element].get(name, "")):
+                        sought = [word for word in result.split() if word in self._literals]
+                        gone = [word for word in result.split() if word not in own.split()]
+                        element.set(name, " ".join([*sought, *own.split()[len(set(gone) & set(sought)) :]]))
+
+    @cached_property
+    def _keeps_classes(self) -> bool:
+        """Whether the callback cannot tell if the new class names stay, so that a corrected one still finds them."""
+        plan = self._plan
+        sees_markup = any(not re.search(r"\)$|\]$|@[\w-]+$", plan.by_key[t.read].xpath) for t in plan.targets)
+        if not plan.reads or sees_markup or not {"text", "body", "attrib"}.isdisjoint(self._page.code.names):
+            return False
+        return not any(_EXACT_CLASS.search(read.xpath) for read in plan.reads)
+
+    @cached_property
+    def reader(self) -> PageReader:
+        return PageReader(self._plan, self.root)
+
+    def gains(self, real: PageReader) -> dict[int, list[Source]]:
+        """By read, what it gives here that it does not give on the real page."""
+        gains = {}
+        for read in self._plan.reads:
+            had = [element_of(result) for result in real.all(read.key, {}) if not is_blank(result)]
+            given = [result for result in self.reader.all(read.key, {}) if not is_blank(result)]
+            if given and [self._origins.get(element_of(result)) for result in given] != had:
+                known = set(had)
+                gains[read.key] = [r for r in given if self._origins.get(element_of(r)) not in known] or given
+        return gains
+
+    def is_sure_of(self, elements: Iterable[Element]) -> bool:
+        """Whether the names of these elements, of those around them and of their captions are right."""
+        for element in elements if self._unsure else ():
+            if not self._unsure.isdisjoint((element, *element.iterancestors())):
+                return False
+        return True
+
+    def holders_of(self, names: Collection[str]) -> list[Element]:
+        """The elements that got one of these class names or ids back."""
+        values = {value for value in self.names if not set(value.split()).isdisjoint(names)}
+        return [e for e in self.root.iter("*") if e.get("class") in values or e.get("id") in values]
+
+    def origin(self, element: Element) -> Element:
+        """The real page's element. For one that was added, that of its first child."""
+        while element not in self._origins and len(element):
+            element = element[0]
+        return self._origins.get(element, self._page.root)
+
+    def real_row(self, row: Row) -> Row:
+        tree = self._page.tree
+        return {
+            name: [own for cell in cells if (own := on_page(cell, self.origin(element_of(cell.source)), tree))]
+            for name, cells in row.items()
+        }

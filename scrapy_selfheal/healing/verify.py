@@ -1,0 +1,135 @@
+"""Sets what was done to a page before its callback beside what the callback then gave."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from ..policy import MOST_TOLERATED, RUN, UNSEEN_EVENTS
+from ..restore.plan import is_reads, served_output
+from ..store.state import Output
+from ..values.packing import Item, is_blank, values_at
+from .compare import Edit
+from .layouts import gaps, is_whole
+from .page import CrawledPage
+from .result import Doubt, OutputResult, Restoration, Verdict
+
+
+def settled_outputs(restoration: Restoration, page: CrawledPage) -> set[str]:
+    """The outputs for which the callback had all that it needs, so that nothing is filled in."""
+    if not restoration.html:
+        return set()
+    old = restoration.layout
+    whole = {name for name in page.outputs if not gaps(old, page, name) and not page.raised}
+    restored = {served_output(result.output) for result in restoration.results if result.restored}
+    if any(result.restored == "renamed" for result in restoration.results):
+        restored |= set(old.outputs)
+        if not old.reads and is_whole(old, page):
+            restored |= old.filled.keys()
+    is_read = restoration.is_complete or (not old.reads and is_whole(old, page))
+    # What it leaves out or raises on a page that it can read is its own choice.
+    return whole | {name for name in restored if is_read and not gaps(old, page, name)}
+
+
+def verified(
+    restoration: Restoration, page: CrawledPage, results: Sequence[OutputResult], outputs: Mapping[str, Output]
+) -> list[OutputResult]:
+    """`results` are those of the outputs that were not settled, from the real page."""
+    troubled = {result.output for result in results if result.incident}
+    failures = [
+        result
+        for result in restoration.results
+        if result.incident in ("failure", "no data") and is_reads(result.output)
+        if served_output(result.output) not in troubled
+    ]
+    if not restoration.html:
+        failures = failures or _unwatched_failure(restoration, page, results)
+        failed = {served_output(result.output) for result in failures}
+        return [*(result for result in results if result.output not in failed), *failures]
+    restored = {
+        result.output: _with_output(result, restoration, page, outputs)
+        for result in restoration.results
+        if result.restored
+    }
+    served = set(map(served_output, restored))
+    kept = []
+    for result in results:
+        # Beside what the callback gave on a restored page, a record that it left out may be one that it filters.
+        adds_to_items = result.created and result.output in page.outputs and not page.raised
+        if result.output not in served or (result.edits and not adds_to_items):
+            before = restored.pop(result.output, None)
+            kept.append(replace(result, teaches=False, fields={**(before.fields if before else {}), **result.fields}))
+    filled = {result.output for result in kept if result.edits and result.verdict == Verdict.HEALED}
+    restored = {
+        name: replace(result, verdict=Verdict.HEALED, lacking={})
+        if served_output(name) in filled and result.edits
+        else result
+        for name, result in restored.items()
+    }
+    return [*restored.values(), *kept, *(result for result in failures if result.verdict == Verdict.FAILED)]
+
+
+def _with_output(
+    result: OutputResult, restoration: Restoration, page: CrawledPage, outputs: Mapping[str, Output]
+) -> OutputResult:
+    old, served = restoration.layout, served_output(result.output)
+    if page.raised and not page.outputs:
+        return OutputResult.failure(result.output, "the page was restored, but the callback raised on it")
+    if not page.outputs and not old.reads:
+        return OutputResult.failure(result.output, "old names were put back, but the callback still gave nothing")
+    withheld = outputs[served].withheld if served in outputs else []
+    lacking = {
+        **result.lacking,
+        **{key: share for key, share in gaps(old, page, served).items() if key not in withheld},
+    }
+    return replace(
+        result,
+        verdict=Verdict.PARTLY_HEALED if lacking or page.raised else result.verdict,
+        lacking=lacking,
+        tolerated=result.tolerated or min(UNSEEN_EVENTS / max(old.items, 1), MOST_TOLERATED),
+        detail="the callback raised on the restored page" if page.raised else result.detail,
+        trusted=result.trusted and not page.raised,
+    )
+
+
+def _unwatched_failure(
+    restoration: Restoration, page: CrawledPage, results: Sequence[OutputResult]
+) -> list[OutputResult]:
+    """Where no wrapper can judge a changed page, the output alone tells of a break."""
+    old = restoration.layout
+    if restoration.is_watched or is_whole(old, page) or any(result.incident for result in results):
+        return []
+    name = next(iter(old.outputs or old.filled))
+    lacking = gaps(old, page, name)
+    loss = "raised" if page.raised else f"gave no {', '.join(lacking)}" if lacking else "gave nothing"
+    result = OutputResult.failure(name, f"the mark-up has changed, and the callback {loss}")
+    return [replace(result, doubt=Doubt(RUN, at_close=1, fields=frozenset(lacking)), lacking=lacking)]
+
+
+def edits_by_output(result: OutputResult, items: Sequence[Item]) -> list[Edit | None]:
+    """For each thing that a callback gave on a restored page, the edit that it owes something to."""
+    corrections = {edit.index: edit for edit in result.edits if not edit.is_new}
+    ordered: list[Edit | None] = []
+    for index in range(-1, len(items) - result.created):
+        ordered += [corrections.get(index)] if index >= 0 else []
+        ordered += [edit for edit in result.edits if edit.is_new and edit.index == index]
+    if len(ordered) != len(items) or result.records != len(items):  # the callback filters, splits or merges records
+        fields = list(dict.fromkeys(name for edit in result.edits for name in edit.fields))
+        ordered = [Edit(0, {}, fields, "", is_new=bool(result.created))] * len(items)
+    if not is_reads(result.output):
+        return ordered
+    # We do not see which fields the callback makes of a read, unless it has the name of one.
+    return [
+        edit
+        if edit is None or (not edit.is_new and edit.fields and item.keys() >= set(edit.fields))
+        else replace(edit, fields=[key for key, value in item.items() if not is_blank(value)])
+        for edit, item in zip(ordered, items, strict=True)
+    ]
+
+
+def lacking_fields(item: Item, required: Collection[str], output: Output | None) -> list[str]:
+    """Those of the fields that the user requires which such items have, and this one has not."""
+    keys = {*item, *(output.blank if output else ())}
+    return sorted(
+        name for name in required if name.split(".")[0] in keys and not values_at(item, tuple(name.split(".")))
+    )

@@ -1,0 +1,80 @@
+"""Edits a tree, and writes it as HTML that parses to the same tree again."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from lxml import etree
+
+from .tree import Element
+
+RAW_TEXT = frozenset({"script", "style", "xmp", "iframe", "noembed", "noframes"})  # their content is never escaped
+FRAME = frozenset({"html", "head", "body"})
+_VOID = frozenset(
+    {"area", "base", "br", "col", "embed", "frame", "hr", "img", "input", "link", "meta", "param", "source", "wbr"}
+)
+_DOCTYPE = re.compile(r"<!doctype[^>]*>", re.IGNORECASE)
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")  # lxml refuses to set these
+
+
+def to_html(root: Element, original: str) -> str:
+    """In the quotes and with the doctype of the original. lxml's own writer would percent-encode every link."""
+    quote, escaped = ("'", "&#39;") if original.count("='") > original.count('="') else ('"', "&quot;")
+    parts = _DOCTYPE.findall(original, 0, 1000)[:1]
+    for top in (root, *root.itersiblings(etree.Element)):
+        for event, element in etree.iterwalk(top, events=("start", "end", "comment")):
+            tag = element.tag
+            if event == "start":
+                parts.append(f"<{tag}")
+                for name, value in element.items():
+                    parts.append(f" {name}={quote}{value.replace('&', '&amp;').replace(quote, escaped)}{quote}")
+                text = element.text or ""
+                parts.append(">" + (text if tag in RAW_TEXT else _escaped(text)))
+                continue
+            if event == "comment":
+                parts.append(f"<!--{element.text or ''}-->")
+            elif tag not in _VOID or len(element) or element.text or tag in ("source", "wbr", "embed"):
+                parts.append(f"</{tag}>")
+            if element.tail:
+                parts.append(_escaped(element.tail))
+    return "".join(parts)
+
+
+def _escaped(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def settable(text: str) -> str:
+    return _NOT_XML.sub(" ", text)
+
+
+def elements_in(parent: Element) -> list[Element]:
+    """Its children, without comments."""
+    return list(parent.iterchildren(etree.Element))
+
+
+def insert(parent: Element, index: int, things: Iterable[Element | str]) -> None:
+    """Put elements and texts before the child with this index; at 0, before the parent's own text too."""
+    following = ""
+    if index == 0:
+        following, parent.text = parent.text or "", None
+    for thing in (*things, following):
+        if not isinstance(thing, str):
+            parent.insert(index, thing)
+            index += 1
+        elif thing and index:
+            parent[index - 1].tail = settable((parent[index - 1].tail or "") + thing)
+        elif thing:
+            parent.text = settable((parent.text or "") + thing)
+
+
+def take_out(element: Element, keep_content: bool) -> None:
+    """Remove an element, but not the text that follows it."""
+    parent = element.getparent()
+    index = parent.index(element)
+    things = [*((element.text or "", *element) if keep_content else ()), element.tail or ""]
+    parent.remove(element)
+    if index == 0:
+        things, parent.text = [parent.text or "", *things], None
+    insert(parent, index, things)

@@ -1,0 +1,189 @@
+"""The edits that give a changed layout its old names again. They hold no text of any record, and are stored."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+
+from lxml import etree
+from msgspec import Struct
+
+from .markup import elements_in, settable, take_out
+from .text import as_label, collapse, digest
+from .tree import Element
+
+_SERIAL = re.compile(r"(?<=[-_])\d{3,}\b")
+
+
+class Rename(Struct, frozen=True, omit_defaults=True):
+    """What is done to one element."""
+
+    tag: str = ""
+    attributes: tuple[tuple[str, str], ...] = ()  # the old value of each; '' if it had none
+    copies: tuple[tuple[str, str], ...] = ()  # an attribute's old name, and its new one
+    unwrap: bool = False  # it has been put around its content
+    wrappers: tuple[tuple[str, tuple[tuple[str, str], ...]], ...] = ()  # dropped from around it, the outermost first
+    wraps_each: bool = False  # each record had such wrappers of its own
+
+
+UNCHANGED = Rename()
+
+
+@lru_cache(maxsize=8192)
+def without_serials(name: str) -> str:
+    """'post-2245 big' gives 'post- big': the number names a record, and not its place."""
+    return _SERIAL.sub("", collapse(name))
+
+
+def _keys(element: Element, paths: dict[Element, int]) -> Iterator[int]:
+    """Ever finer ways to know an element again: by its class, its id, its path, and its position."""
+    yield (style := digest(f"{element.tag}.{without_serials(element.get('class', ''))}"))
+    yield digest("#" + without_serials(element.get("id", "")), style)
+    yield (path := _path(element, paths))
+    positions = (sum(1 for _ in step.itersiblings(step.tag, preceding=True)) for step in _last_steps(element))
+    yield digest(str(list(positions)), path)
+
+
+def _last_steps(element: Element) -> list[Element]:
+    is_cell = element.tag in ("td", "th") or element.getparent() is None
+    return [element] if is_cell else [element, element.getparent()]
+
+
+def _path(element: Element, paths: dict[Element, int]) -> int:
+    way = []
+    while element is not None and element not in paths:
+        way.append(element)
+        element = element.getparent()
+    path = paths.get(element, 1)
+    for step in reversed(way):
+        style = step.tag if step.tag in ("html", "body") else f"{step.tag}.{without_serials(step.get('class', ''))}"
+        path = paths[step] = digest(style, path)
+    return path
+
+
+class Renaming(Struct, frozen=True, omit_defaults=True):
+    edits: dict[str, Rename | None] = {}  # by an element's key; None where a finer key decides
+    tables: list[list[str]] = []  # the old headings, in their order, of tables whose columns have moved
+
+    @classmethod
+    def of(cls, edits: Mapping[Element, Rename], tables: list[list[str]]) -> Renaming:
+        """The rules that make these edits, each under the coarsest key at which all elements agree."""
+        paths: dict[Element, int] = {}
+        rules: dict[str, Rename | None] = {}
+        pending = [(_keys(element, paths), edit) for element, edit in edits.items()]
+        while pending:
+            groups = defaultdict(list)
+            for keys, edit in pending:
+                if (key := next(keys, None)) is not None:
+                    groups[key].append((keys, edit))
+            pending = []
+            for key, members in groups.items():
+                if len({edit for _, edit in members}) > 1:
+                    rules[f"{key:x}"] = None
+                    pending += members
+                elif members[0][1] != UNCHANGED:
+                    rules[f"{key:x}"] = members[0][1]
+        return cls(rules, tables)
+
+    @classmethod
+    def of_all(cls, renamings: Iterable[Renaming]) -> Renaming:
+        """Later pages add to earlier ones."""
+        edits: dict[str, Rename | None] = {}
+        tables: list[list[str]] = []
+        for renaming in renamings:
+            edits |= renaming.edits
+            tables += [table for table in renaming.tables if table not in tables]
+        return cls(edits, tables)
+
+    def edits_for(self, root: Element) -> dict[Element, Rename]:
+        """For a page whose columns are already in their old order."""
+        paths: dict[Element, int] = {}
+        edits = {}
+        for element in root.iter(etree.Element):
+            for key in _keys(element, paths):
+                if (edit := self.edits.get(f"{key:x}", UNCHANGED)) is not None:
+                    if edit is not UNCHANGED:
+                        edits[element] = edit
+                    break
+        return edits
+
+
+def rename(edits: Mapping[Element, Rename], keeps_classes: bool) -> None:
+    """Edit a tree in place. With `keeps_classes`, the new class names stay beside the old ones."""
+    for parent in {element.getparent() for element, edit in edits.items() if edit.wrappers}:
+        _wrap_children(parent, edits)
+    for element, edit in edits.items():
+        for old, new in edit.copies:
+            if new in element.attrib:
+                element.set(old, settable(element.get(new)))
+        for name, value in edit.attributes:
+            if name == "class" and keeps_classes:
+                value = " ".join(dict.fromkeys([*value.split(), *element.get(name, "").split()]))
+            if value:
+                element.set(name, settable(value))
+            else:
+                element.attrib.pop(name, None)
+        if edit.tag:
+            element.tag = edit.tag
+        if edit.unwrap:
+            take_out(element, keep_content=True)
+
+
+def _wrap_children(parent: Element, edits: Mapping[Element, Rename]) -> None:
+    inner, wrappers, held = None, UNCHANGED.wrappers, set[tuple[str, str]]()
+    for child in elements_in(parent):
+        edit, style = edits.get(child, UNCHANGED), (child.tag, child.get("class"))
+        if edit.wrappers and (edit.wrappers != wrappers or (edit.wraps_each and style in held)):
+            inner, held = None, set()
+            for tag, attributes in edit.wrappers:
+                wrapper = parent.makeelement(tag, dict(attributes))
+                (child.addprevious if inner is None else inner.append)(wrapper)
+                inner = wrapper
+        wrappers = edit.wrappers
+        if wrappers and inner is not None:
+            inner.append(child)
+            held.add(style)
+
+
+def headings_of(table: Element) -> list[str]:
+    """The words of a table's first row, if it could be a row of headings."""
+    row = next(table.iter("tr"), None)
+    cells = [] if row is None else list(row.iterchildren("td", "th"))
+    texts = [collapse("".join(cell.itertext())) for cell in cells]
+    is_heading = all(cell.tag == "th" for cell in cells) or not any(map(str.isdigit, "".join(texts)))
+    return [as_label(text) for text in texts] if is_heading and len(cells) > 1 else []
+
+
+def order_columns(root: Element, tables: Iterable[list[str]]) -> list[list[str]]:
+    """Give each table the order of columns that it had. Returns the old headings of those that were in another."""
+    moved = []
+    for table in list(root.iter("table")):
+        headings = headings_of(table)
+        old = max(tables, key=lambda old: len(set(old) & set(headings) - {""}), default=[])
+        if order := _order(old, headings):
+            moved.append(old)
+            for row in table.iter("tr"):
+                cells = list(row.iterchildren("td", "th"))
+                if len(cells) == len(headings) and next(row.iterancestors("table")) is table:
+                    row.extend(row.makeelement(cells[0].tag, {}) if n is None else cells[n] for n in order)
+    return moved
+
+
+def _order(old: list[str], new: list[str]) -> list[int | None]:
+    """The new index of each old column, or None if it is gone; then the added ones. Empty if none has moved."""
+    kept = [heading for heading in old if heading and new.count(heading) == old.count(heading) == 1]
+    if len(kept) < max(2, len(old) / 2) or all(old.index(heading) == new.index(heading) for heading in kept):
+        return []
+    # A column without a known heading is the same one only if nothing was added or dropped.
+    others = [n for n, heading in enumerate(new) if heading not in kept]
+    reworded = others[::-1] if len(new) == len(old) and len(others) == 1 else []
+    blank = [n for n in others[::-1] if not new[n]] if new.count("") == old.count("") else []
+    order = [
+        new.index(heading)
+        if heading in kept
+        else (pool.pop() if (pool := reworded or (not heading and blank)) else None)
+        for heading in old
+    ]
+    return [*order, *(n for n in others if n not in order)]

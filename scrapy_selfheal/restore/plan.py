@@ -1,0 +1,102 @@
+"""What it takes to rebuild pages for one callback. This is part of the store's format, and holds no value."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from msgspec import Struct
+
+from ..reads.model import DOCUMENT, Read
+from ..values.forms import Form
+
+READS = "reads:"  # starts the name of an output that stands for some reads of the callback
+
+
+def reads_output(served: str, mark: str) -> str:
+    return f"{READS}{served}#{mark}"
+
+
+def page_output(served: str) -> str:
+    """The output under which edits are kept that no wrapper has a part in."""
+    return reads_output(served, "page")
+
+
+def is_reads(name: str) -> bool:
+    return name.startswith(READS)
+
+
+def served_output(name: str) -> str:
+    """The output that the callback makes of some reads; any other output itself."""
+    return name.removeprefix(READS).rpartition("#")[0] if is_reads(name) else name
+
+
+class Part(Struct, frozen=True, omit_defaults=True):
+    """A field's value in a target's text."""
+
+    field: str
+    cut: str = ""  # takes it out of the text
+    before: str = ""  # the constant text that precedes it
+    form: Form | None = None  # None if the callback passes it on as it is
+    is_written: bool = True  # or it is only a piece of another part
+
+
+class Target(Struct, frozen=True, omit_defaults=True):
+    """A text that a read gives the callback for each record."""
+
+    read: int
+    position: int | None = None  # among the read's results, if each has a meaning of its own
+    joined: bool = False  # the results are the pieces of one text
+    member: int = DOCUMENT  # the read that makes it a list, if one does
+    output: str = ""  # whose wrapper locates it
+    parts: list[Part] = []
+    after: str = ""
+
+
+class Group(Struct, frozen=True, omit_defaults=True):
+    """The targets that one wrapper locates together."""
+
+    output: str
+    records: list[int] = []  # the reads whose nth results make the nth record; none if the page is one record
+    can_rebuild: bool = True
+
+
+class Node(Struct, omit_defaults=True):
+    """A piece of old mark-up: an element, a text (without a tag), or a run of nodes that `repeats`.
+
+    Its names and texts are only those that the reads spell out.
+    """
+
+    tag: str = ""
+    attributes: dict[str, str] = {}
+    text: str = ""
+    children: list[Node] = []
+    needs: frozenset[int] = frozenset()  # the reads that need it
+    holds: list[tuple[str, int]] = []  # an attribute's name or '', and the index of the target that goes there
+    gives: list[int] = []  # the reads whose result it is
+    repeats: list[int] = []  # the reads for each of whose results it is copied
+
+
+class Plan(Struct, frozen=True, dict=True, omit_defaults=True):
+    reads: list[Read] = []  # as queries for nodes
+    targets: list[Target] = []
+    groups: list[Group] = []
+    templates: dict[int, Node] = {}  # by a read that is made on the whole page: for it, and all that is read in it
+    containers: list[int] = []  # reads that only test for an element around the values
+    flags: list[int] = []  # reads that test for an optional element without any text
+    is_parsed: bool = False  # the callback turns texts into numbers, dates or parts
+
+    @cached_property
+    def by_key(self) -> dict[int, Read]:
+        return {read.key: read for read in self.reads}
+
+    def chain(self, key: int) -> list[int]:
+        """The keys of a read's scopes from the outermost, and then its own."""
+        keys = []
+        while key in self.by_key and key not in keys:
+            keys.append(key)
+            key = self.by_key[key].scope
+        return keys[::-1]
+
+    def targets_of(self, group: Group) -> dict[int, Target]:
+        """By index."""
+        return {n: target for n, target in enumerate(self.targets) if target.output == group.output}

@@ -1,0 +1,102 @@
+"""Writes a field's values as the text that the callback knew."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from ..page.markup import settable
+from ..page.text import collapse, squeeze
+from ..page.tree import Element, Source, whole_text
+from ..values.fields import Cell, Row
+from ..values.forms import in_frame
+from ..values.parsing import numbers_in
+from ..values.patterns import cut
+from .plan import Part, Plan, Target
+from .reading import Given, PageReader
+from .rebuild import Text
+
+_COLUMN = 200  # texts that settle the order of day and month, or the decimal mark
+
+
+class TargetWriter:
+    """For one target on one page."""
+
+    def __init__(self, plan: Plan, target: Target, rows: Sequence[Row], base: str) -> None:
+        self._target, self._base, self._is_parsed = target, base, plan.is_parsed
+        self._parts = [part for part in target.parts if part.is_written]
+        self._columns = {
+            part.field: [cell.text for row in rows[:_COLUMN] for cell in row.get(part.field, ())]
+            for part in self._parts
+        }
+
+    def texts(self, row: Row) -> list[Text]:
+        """Nothing where the old form cannot hold a value."""
+        columns = [row.get(part.field, [])[: None if self._target.member else 1] for part in self._parts]
+        if len(self._parts) == 1:
+            return [text for cell in columns[0] if (text := self._text(self._parts[0], cell))]
+        pairs = [(part, cells[0]) for part, cells in zip(self._parts, columns, strict=True) if cells]
+        written = [part.before + value for part, cell in pairs if (value := self._value(part, cell))]
+        return [Text("".join(written) + self._target.after)] if written else []
+
+    def _value(self, part: Part, cell: Cell) -> str | None:
+        if part.form is None:
+            return cell.text
+        written = part.form.write(cell.text, self._columns[part.field], self._base)
+        if written is None and part.form.kind == "number" and len(numbers := numbers_in(cell.text)) == 1:
+            # Words around a number are no unit.
+            is_worded = all(len(word) > 3 for word in cell.text.replace(numbers[0][0], " ").split() if word.isalpha())
+            is_plain = not any(not char.isalnum() and char not in " ().,:" for char in cell.text)
+            return part.form.write(numbers[0][0], [], self._base) if is_worded and is_plain else None
+        return written
+
+    def _text(self, part: Part, cell: Cell) -> Text | None:
+        value, after = self._value(part, cell), self._target.after
+        shown = collapse(whole_text(cell.source))
+        if value is None:
+            return None
+        if value == cell.text and squeeze(shown) == squeeze(part.before + value + after):
+            source = cell.source
+            return Text(str(source)) if isinstance(source, str) else Text(whole_text(source), source)
+        framed = in_frame(part.before, cell.text, after, shown if cell.text in shown else cell.text, self._is_parsed)
+        return Text(framed.replace(part.before + cell.text, part.before + value, 1)) if framed else None
+
+
+def out_of_form(reader: PageReader, base: str) -> Iterator[tuple[int, list[tuple[Given, str]]]]:
+    """The targets whose texts the page now all writes in another form, each text with what it would have been."""
+    plan = reader.plan
+    for group in plan.groups:
+        targets = {n: target for n, target in plan.targets_of(group).items() if _has_form(target)}
+        records = reader.records(group) if targets else []
+        for n, target in targets.items():
+            given, part = [text for record in records for text in record.texts[n]], target.parts[0]
+            rows = [{part.field: [_value_in(part, text)]} for text in given]
+            writer = TargetWriter(plan, target, rows, base)
+            written = [next(iter(writer.texts(row)), None) for row in rows]
+            pairs = [(old, new.text) for old, new in zip(given, written, strict=True) if new]
+            if 2 * len(pairs) > len(given) and all(squeeze(old.text) != squeeze(new) for old, new in pairs):
+                yield n, pairs
+
+
+def _has_form(target: Target) -> bool:
+    return len(target.parts) == 1 and target.parts[0].form is not None and target.parts[0].form.kind != "url"
+
+
+def _value_in(part: Part, given: Given) -> Cell:
+    return Cell(next(iter(cut(part.cut, given.text)), given.text), given.source)
+
+
+def put_in_form(changes: Mapping[int, Collection[tuple[Given, str]]]) -> None:
+    """Edit a tree in place, with what `out_of_form` found on it."""
+    for pairs in changes.values():
+        for given, text in pairs:
+            _set_text(given.source, settable(text))
+
+
+def _set_text(source: Source, text: str) -> None:
+    result: Element = source
+    if not isinstance(source, str):
+        result[:], result.text = [], text
+    elif result.is_attribute:
+        result.getparent().set(result.attrname, text)
+    else:
+        setattr(result.getparent(), "tail" if result.is_tail else "text", text)
