@@ -67,7 +67,7 @@ def read_stored(
     readings = {
         name: read(document, output, layouts, policy, layouts_of(state, wrappers, name, "pending", "rolled back"))
         for name, output in state.outputs.items()
-        if (layouts := layouts_of(state, wrappers, name, "active"))
+        if (layouts := layouts_of(state, wrappers, name, "active")) and layouts[0].wrapper.fields
     }
     if not readings:
         raise Refused(f"{state.name} has no wrapper in use.")

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ..page.fingerprints import resemblance
 from ..policy import SAME_LAYOUT, Policy
+from ..restore.plan import is_reads
 from ..store import StoreCorrupt
 from ..store import transitions as decisions
 from ..store.page_types import PageTypeStore
@@ -90,6 +91,8 @@ def _shares_layout(sample: Sample, samples: list[Sample]) -> bool:
 
 
 def _induce(version: Version, samples: list[Sample], state: State, wrappers: Mapping[str, Wrapper]) -> Candidate | None:
+    if not version.is_repair and is_reads(version.output):  # its labels are the reads, which do not change
+        return Candidate(wrappers[version.wrapper], version.agreement) if version.wrapper in wrappers else None
     if not version.is_repair:
         return learn(samples)
     # A repair's own wrapper holds what was learned from the spider. If it is damaged, one of the same output will do.

@@ -8,11 +8,12 @@ from dataclasses import asdict
 from ..api.extraction import ExtractedPage, read_stored
 from ..api.listing import Listed
 from ..api.relearning import selectors_for
+from ..restore.plan import is_reads
 from ..store import StoreCorrupt, StoreError
 from ..store.state import CrawlRecord, Incident, State
 from ..store.transitions import incident_numbered
 from ..values.packing import values_at
-from ..wording import ACTIONS, KINDS, SHIFTS, choices, command, output_title, partly_healed, plural
+from ..wording import ACTIONS, KINDS, METHODS, SHIFTS, choices, command, output_title, partly_healed, plural
 from . import views
 from .parser import Exit
 from .session import Session
@@ -79,7 +80,7 @@ def _status_facts(listed: Listed, damage: StoreError | None) -> Facts:
 
 def _fields(state: State) -> dict[str, list[str]]:
     fields = {output: [name for version in state.active(output) for name in version.fields] for output in state.outputs}
-    return {output: list(dict.fromkeys(names)) for output, names in fields.items() if state.active(output)}
+    return {output: list(dict.fromkeys(names)) for output, names in fields.items() if names}
 
 
 def _crawl_facts(crawl: CrawlRecord) -> Facts:
@@ -91,7 +92,8 @@ def _pages(crawl: CrawlRecord) -> list[str]:
 
 
 def _status_row(state: State) -> list[object]:
-    fields = [f"{output_title(output)}: {', '.join(names)}" for output, names in _fields(state).items()]
+    titles = {output: output_title(output) + (", as read" if is_reads(output) else "") for output in state.outputs}
+    fields = [f"{titles[output]}: {', '.join(names)}" for output, names in _fields(state).items()]
     versions = [", ".join(str(version.number) for version in state.active())]
     versions += [f"{version.number} waits" for version in state.versions if version.status == "pending"]
     crawl = [views.moment(state.crawls[-1].started)[:10], *_pages(state.crawls[-1])] if state.crawls else "none yet"
@@ -129,6 +131,8 @@ def _print_incident(terminal: Terminal, state: State, incident: Incident) -> Non
     pages = f", on {plural(incident.pages, 'page')}" if incident.pages else ""
     terminal.line(f"Seen:     {views.moment(incident.opened)} to {views.moment(incident.seen)} UTC{pages}")
     terminal.line(f"Example:  {incident.url}", f" ({incident.detail})" if incident.detail else "")
+    if incident.restored:
+        terminal.line(f"Restored: the callback got the page after {METHODS[incident.restored]}.")
     if incident.shifts:
         terminal.line(f"Changed:  {'; '.join(SHIFTS.get(shift, shift) for shift in incident.shifts)}")
     rows = []

@@ -65,6 +65,7 @@ def incident_facts(state: State, incident: Incident) -> Facts:
         "detail": incident.detail,
         "resolution": incident.resolution,
         "repair": incident.repair,
+        "restored": incident.restored,
         "lacking": incident.lacking,
         "fields": {
             name: {

@@ -31,6 +31,9 @@ class Restorer:
     async def restore(self, page_type: LivePageType, page: CrawledPage, is_sampled: bool) -> Restoration | None:
         """None if the callback can read the page as it is."""
         suspicion = process.suspect(page_type.tracker, page, is_sampled)
+        if suspicion and suspicion.is_weak:
+            is_watched = any(name in page_type.tracker.learned for name in suspicion.layout.outputs)
+            return None if is_watched or _needs_trial(suspicion, page) else Restoration(page, suspicion.layout)
         if suspicion and _needs_trial(suspicion, page):
             if page_type.trial is None:
                 page_type.trial = Event()

@@ -143,7 +143,7 @@ class IncidentDetector:
             shifts=result.shifts,
             lacking=self._count_gaps(key, result),
             broken=result.version.number if result.version and not result.version.is_repair else None,
-            restored=result.restored or "",
+            restored=result.restored,
         )
         if not is_new and known and not transitions.is_news(known, sighting):
             return None

@@ -38,6 +38,8 @@ class Suspicion:
     layout: OldLayout
     reason: Hashable  # pages with the same reason share a backoff
     broken: tuple[int, ...] = ()  # the keys of the reads that give less than they did
+    is_weak: bool = False  # only the callback's output can tell whether the change matters
+    has_failed: bool = False  # the callback has been in trouble, and has not worked since
 
 
 def suspicion(
@@ -55,6 +57,8 @@ def suspicion(
         found = _of_reads(old, page, is_alert or is_sampled) if old.reads else _of_names(old, histories, page, is_alert)
         if found is None:
             return None
+        if found.is_weak:
+            return found
         first = first or found
     return first
 
@@ -76,11 +80,12 @@ def _of_names(
     """Without reads, the names that matter are those that the code spells out, or else those that every page had."""
     gone, unmet = old.usual_names - page.names, page.names - old.names
     is_restyled = len(gone) >= max(RESTYLED * len(old.usual_names), RUN)
-    if unmet and (is_restyled or not gone.isdisjoint(page.code.classes) or (gone and is_alert)):
-        return Suspicion(old, gone)
+    has_failed = is_alert and not any(histories[name].worked for name in old.outputs if name in histories)
+    if unmet and (is_restyled or not gone.isdisjoint(page.code.classes) or (gone and has_failed)):
+        return Suspicion(old, (gone, has_failed), has_failed=has_failed)
     wrappers = (taught.wrapper for name in old.outputs if name in histories for taught in histories[name].taught[:1])
     is_misheaded = any(wrapper.headings is not None and page.extraction(wrapper).misheaded for wrapper in wrappers)
-    return Suspicion(old, "columns") if is_misheaded else None
+    return Suspicion(old, "columns", is_weak=not is_misheaded) if is_misheaded or (gone and unmet) else None
 
 
 def gaps(old: OldLayout, page: CrawledPage, name: str) -> dict[str, float]:

@@ -25,6 +25,7 @@ from ..wrapper.samples import Sample
 
 _CLASSES: Any = etree.XPath("/descendant::*/@class", smart_strings=False)
 _IDS: Any = etree.XPath("/descendant::*/@id", smart_strings=False)
+_TOPS: Any = etree.XPath("body/*[position() < 20] | body/*[position() < 20]/*[position() < 20]")
 _NODES: Any = etree.XPath("count(/descendant::*)")
 
 
@@ -102,8 +103,9 @@ class CrawledPage:
 
     @cached_property
     def names(self) -> frozenset[int]:
-        """The digests of its class names and ids."""
-        return self.classes | class_digests(_IDS(self.root))
+        """The digests of its class names, its ids, and the tag paths at the top of its body."""
+        tops = {"/".join(step.tag for step in (top, *top.iterancestors())) for top in _TOPS(self.root)}
+        return self.classes | class_digests(_IDS(self.root)) | class_digests(tops)
 
     @cached_property
     def skeleton(self) -> frozenset[int]:

@@ -25,16 +25,16 @@ from ..policy import PROVEN, SAME_LAYOUT, Policy
 from ..reads.model import ReadProfile
 from ..reads.replay import Replay
 from ..recovery.outcome import Finding, Recovered
-from ..restore.plan import Group, page_output, served_output
+from ..restore.plan import Group, is_reads, page_output, served_output
 from ..restore.planning import PARSING
 from ..restore.reading import PageReader, ReadRecord, row_of
 from ..restore.rebuild import Wanted, as_wanted, differing, rebuild
 from ..restore.writing import TargetWriter, out_of_form, put_in_form
-from ..store.state import FieldReport, Output, State, Version, is_next_page, output_kind
+from ..store.state import FieldReport, Method, Output, State, Version, is_next_page, output_kind
 from ..values.fields import Row
 from ..wrapper.extract import extract
 from ..wrapper.items import convert_rows, make_items
-from ..wrapper.model import blank_wrapper
+from ..wrapper.model import Wrapper, blank_wrapper
 from ..wrapper.samples import Sample
 from . import locate
 from .changes import Changes
@@ -47,9 +47,10 @@ from .no_data import has_other_address, obstacle
 from .page import CrawledPage
 from .renamed import RenamedPage
 from .reports import examples
-from .result import Method, OutputResult, Restoration, Verdict
+from .result import OutputResult, Restoration, Verdict
 
 _BY_NAMES = Finding(0.99, "it is what the spider's query gives once the old names are put back")
+_UNWRITTEN = "its values were found, but the spider's queries cannot be made to give them"
 _MOST_REPORTED = 8  # names of one page
 
 
@@ -93,6 +94,7 @@ class _Attempt:
     ) -> None:
         self._real, self._old, self._restoring, self._plan = page, suspicion.layout, restoring, restoring.plan
         self._histories, self._state, self._policy = histories, state, policy
+        self._has_failed = suspicion.has_failed
         self._deadline = monotonic() + policy.most_seconds
         self._reader = PageReader(self._plan, page.root)
         self._records = {group.output: self._reader.records(group) for group in self._plan.groups}
@@ -105,7 +107,9 @@ class _Attempt:
         contexts = [(group, self._context(group)) for group in groups if self._history(group.output).taught]
         decided = [found for group, context in contexts if (found := self._decide(group, context))]
         healed = [each for each in decided if each.is_healed]
-        others = tuple(each.result for each in decided if not each.is_healed)
+        others = tuple(
+            each.result.without(each.result.edits, _UNWRITTEN) if each.is_healed else each.result for each in decided
+        )
         tried = tuple(each.result for each in decided)
         root, method, failed = self._edited(healed)
         if root is None and self._may_rename_alone(decided, len(contexts) == len(groups)):
@@ -115,12 +119,20 @@ class _Attempt:
         root, rewritten = self._in_old_forms(root)
         if root is None or (html := self._proven(root)) is None:
             is_watched = bool(contexts) or any(self._history(name).layouts for name in self._old.outputs)
-            return Restoration(self._real, self._old, "", others, tried, is_watched=is_watched)
+            return Restoration(
+                self._real, self._old, "", others, tried, is_watched=is_watched, unsure=self._unsure(decided)
+            )
         method = method or "rewritten"
         results = [self._result(each, method, failed) for each in healed] or [self._page_result(method, rewritten)]
         is_complete = bool(self._plan.reads) and not failed and not any(result.lacking for result in results)
         unhealed = (each.result for each in decided if not each.is_healed and not (method == "renamed" and not healed))
         return Restoration(self._real, self._old, html, (*results, *unhealed), tried, is_complete)
+
+    def _unsure(self, decided: Sequence[_Decided]) -> frozenset[str]:
+        """The outputs that the callback computes from reads which we could not find again, or which it filters."""
+        found = {each.group.output for each in decided if each.is_healed}
+        own = (group for group in self._plan.groups if is_reads(group.output))
+        return frozenset(served_output(group.output) for group in own if group.output not in found or group.is_filtered)
 
     # What the callback would give
 
@@ -137,8 +149,7 @@ class _Attempt:
         output = msgspec.structs.replace(stored, skips=False, withheld=[], optional=wrapper.unexplained, named=[])
         output.blank = self._state.outputs.get(name, output).blank
         if self._plan.reads:
-            targets = self._plan.targets_of(group)
-            rows = [row_of(targets, record) for record in self._records[name]]
+            rows = self._rows(group, self._records[name], wrapper)
         else:
             found = self._real.extraction(wrapper)
             known = {field for field, is_known in found.places.items() if is_known and field not in found.misheaded}
@@ -148,6 +159,10 @@ class _Attempt:
         if items := list(make_items(wrapper, values, output.blank, request)):
             self._page.outputs[name] = items
         return OutputContext(name, self._page, history, output, self._state, self._policy)
+
+    def _rows(self, group: Group, records: Sequence[ReadRecord], wrapper: Wrapper) -> list[Row]:
+        rows = (row_of(self._plan.targets_of(group), record) for record in records)
+        return [{name: cells for name, cells in row.items() if name in wrapper.by_name} for row in rows]
 
     # Locate and decide
 
@@ -222,8 +237,7 @@ class _Attempt:
             return None
         layout = max(context.history.taught, key=lambda old: resemblance(old.wrapper.classes, self._old.classes))
         if self._plan.reads:
-            records, targets = renamed.reader.records(group), self._plan.targets_of(group)
-            rows = [row_of(targets, record) for record in records]
+            rows = self._rows(group, records := renamed.reader.records(group), layout.wrapper)
             anchors = [_anchor(group, record) for record in records]
         else:
             found = extract(layout.wrapper, renamed.root)
@@ -265,7 +279,9 @@ class _Attempt:
         if self._plan.reads:
             unwrapped = (t.read for t in self._plan.targets if not self._history(t.output).taught)
             return not self._gains.keys().isdisjoint(unwrapped) or (not self._plan.targets and not are_all_wrapped)
-        return bool(renamed.holders_of(self._real.code.names) or renamed.renaming.tables)
+        if renamed.holders_of(self._real.code.names) or renamed.renaming.tables:
+            return True
+        return self._has_failed and renamed.is_sure_of(renamed.root.iter())
 
     def _is_rolled_back(self, decided: Sequence[_Decided]) -> bool:
         names = [self._page_output, *(each.group.output for each in decided)]

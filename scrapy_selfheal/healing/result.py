@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from ..recovery.inputs import MatchHistory
-from ..store.state import FieldReport, IncidentKind, OldLayout, Version
+from ..store.state import FieldReport, IncidentKind, Method, OldLayout, Version
 from ..wrapper.samples import Sample
 from .compare import Edit
 from .page import CrawledPage
 
 if TYPE_CHECKING:
     from .history import StoredWrapper
-
-Method = Literal["renamed", "rebuilt", "rewritten"]  # how a page was restored
 
 
 class Verdict(StrEnum):
@@ -126,6 +124,7 @@ class Restoration:
     tried: tuple[OutputResult, ...] = ()  # the decisions, before any edit was made
     is_complete: bool = False  # the callback's reads are proven to give all that was found
     is_watched: bool = False  # a wrapper can judge the page's output
+    unsure: frozenset[str] = frozenset()  # outputs that the callback computes from records which we do not know
     is_trial: bool = False  # the spider has been edited, and gets the real page
     broken: tuple[int, ...] = ()  # the keys of the reads that give less than they did
 

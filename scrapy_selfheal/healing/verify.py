@@ -35,6 +35,7 @@ def verified(
     restoration: Restoration, page: CrawledPage, results: Sequence[OutputResult], outputs: Mapping[str, Output]
 ) -> list[OutputResult]:
     """`results` are those of the outputs that were not settled, from the real page."""
+    results = [_unless_guessed(result) if result.output in restoration.unsure else result for result in results]
     troubled = {result.output for result in results if result.incident}
     failures = [
         result
@@ -67,6 +68,13 @@ def verified(
         for name, result in restored.items()
     }
     return [*restored.values(), *kept, *(result for result in failures if result.verdict == Verdict.FAILED)]
+
+
+def _unless_guessed(result: OutputResult) -> OutputResult:
+    """Items that lack what the callback computes are worth making only of records that its reads agree on."""
+    is_partial = any(share == 1 and name not in result.fields for name, share in result.lacking.items())
+    new = [edit for edit in result.edits if edit.is_new and is_partial]
+    return result.without(new, "not re-created: the callback computes its items from texts that we cannot find again")
 
 
 def _with_output(

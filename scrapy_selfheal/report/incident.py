@@ -14,7 +14,7 @@ from ..store import StoreError
 from ..store.page_types import PageTypeStore
 from ..store.state import FieldReport, Incident, SampleRef, State, Version
 from ..values.fields import Row
-from ..wording import ACTIONS, KINDS, SHIFTS, Advice, advice, command, output_title
+from ..wording import ACTIONS, KINDS, METHODS, SHIFTS, Advice, advice, command, output_title
 from ..wrapper.suggestions import Suggestion, as_code, as_statements
 from .highlights import Highlights, rows_of
 from .sanitize import InertPage, inert_page
@@ -115,7 +115,12 @@ class IncidentView:
     comparison: PagePair | None = None  # none if its pages are left out
     tentative: dict[str, Suggestion] = field(default_factory=dict)  # without a repair: selectors for its one page
 
+    restored: Side | None = None  # the example page as the callback got it
+
     def read_pages(self, type_store: PageTypeStore) -> None:
+        if self.incident.restored_page:
+            self.restored, page, _ = _read(type_store, self.incident.restored_page, None)
+            self.restored.page = inert_page(page, Highlights(page, []), {}) if page else None
         self.comparison = compare(type_store, self.state, self.incident)
         if self.incident.needs_person and not self.repair:
             with suppress(StoreError):  # the comparison says which page is lost
@@ -124,6 +129,10 @@ class IncidentView:
     @property
     def headline(self) -> str:
         return f"{_capitalised(output_title(self.incident.output))}: {KINDS[self.incident.kind]}"
+
+    @property
+    def method(self) -> str:
+        return _capitalised(METHODS[self.incident.restored]) if self.incident.restored else ""
 
     @property
     def shifts(self) -> list[str]:

@@ -24,7 +24,7 @@ _MOST_RIVALS = 8
 _MOST_WRAPPERS = 3  # added at one place
 _TELLING_SIZE = 4  # elements whose arrangement alone identifies what holds them
 _BROAD = 5  # kinds of element that are renamed, from which no choice of a spider's can be the cause
-_COVERED = 0.8  # the share of a page's texts that must be aligned well for that
+_COVERED = 0.65  # the share of a page's texts that must be aligned well for that
 
 
 class _Old(NamedTuple):
@@ -292,7 +292,7 @@ def _deeper(direct: Sequence[_Old], node: OutlineNode) -> Iterator[_Old]:
 
 def _differs_in_state(node: OutlineNode, best: OutlineNode, other: OutlineNode) -> bool:
     """Whether two old elements are one thing with another class for its state, which no content tells apart."""
-    if best.tag != other.tag or set(best.classes).isdisjoint(other.classes):
+    if best.tag != other.tag or best.classes == other.classes or set(best.classes).isdisjoint(other.classes):
         return False
     are_alternatives = best.repeats or other.repeats or not _are_siblings(best, other)
     return are_alternatives and _share(node.content, best.content) - _share(node.content, other.content) < 0.15

@@ -58,6 +58,7 @@ class Group(Struct, frozen=True, omit_defaults=True):
     output: str
     records: list[int] = []  # the reads whose nth results make the nth record; none if the page is one record
     can_rebuild: bool = True
+    is_filtered: bool = False  # the callback did not give one item for each record
 
 
 class Node(Struct, omit_defaults=True):

@@ -25,7 +25,7 @@ from ..values.fields import Field, Row
 from ..values.forms import Form, form_of, frame_of, link_form
 from ..values.packing import EACH, Item, is_blank, leaves, type_name
 from ..values.parsing import read_date
-from ..values.patterns import learn_cuts
+from ..values.patterns import learn_cuts, literal
 from ..wrapper.extract import extract
 from ..wrapper.induce import induce
 from ..wrapper.model import FieldModel, Wrapper
@@ -100,6 +100,8 @@ class _Planner:
                 left = left if taken is None else [target for target in left if target not in (*taken, *needed)]
         if left:
             self._add_own(next(iter(self._samples[0].labels.outputs)), [], left)
+        if survey.built:  # what such a query would ask of a rebuilt page cannot be told
+            self._planned.plan.groups[:] = [replace(group, can_rebuild=False) for group in self._planned.plan.groups]
         plan = replace(self._planned.plan, containers=survey.containers, flags=survey.flags)
         self._planned.plan = replace(plan, templates=templates_for(plan, self._roots, survey.repeats))
         return self._planned
@@ -228,7 +230,7 @@ class _Planner:
             is_passed_on = 2 * sum(fold(text) in self._shown for text in texts) > len(texts)
             form = None if is_passed_on or not self._plan.is_parsed else form_of(values, self._formats)
             form = link_form(texts) if is_link and not is_passed_on else form
-            cuts[name] = learn_cuts([(before, value, after) for value in values])
+            cuts[name] = [_between(before, after)]
             targets[n] = replace(target, parts=[Part(name, cuts[name][0], before, form)], after=after)
             fields.append(Field(name, (name, EACH) if target.member else (name,), conversion=_conversion(form, values)))
         pages = list(self._labelled(keys, dict(enumerate(targets)), records))
@@ -237,7 +239,8 @@ class _Planner:
         wrapper = induce(Labelling(fields, bool(keys), pages, cuts)) if pages else None
         mark = digest(str([(target.read, target.position, name) for target, name in zip(targets, names, strict=True)]))
         output = reads_output(served, f"{mark:08x}")
-        self._add(Group(output, keys), targets)
+        counts = [sample.labels.outputs.get(served, 0) for sample in self._samples]
+        self._add(Group(output, keys, is_filtered=counts != list(map(len, records))), targets)
         if wrapper and wrapper.fields:
             own = {sample.page: sample for sample in self._samples}
             samples = [Sample.of_rows(own[p.page].html, p.page.url, p.heads, p.rows) for p in pages]
@@ -295,6 +298,12 @@ class _Planner:
                 used[name] += 1
                 names[n] = name if used[name] == 1 else f"{name} ({used[name]})"
         return [names[n] for n in range(len(targets))]
+
+
+def _between(before: str, after: str) -> str:
+    """The pattern for what stands in a frame. A word after it may have been seen only in the plural."""
+    end = literal(after.removesuffix("s")) if after[-1:].isalpha() else literal(after) + "$"
+    return f"^{literal(before)}(.+?){end}" if before or after else ""
 
 
 def _span(text: str, value: str) -> range:

@@ -36,9 +36,10 @@ class _Way(NamedTuple):
     in_place: bool  # into the elements that the callback still finds; or else into a copy of all its old mark-up
     at_end: bool = False
     whole: bool = False  # with the empty elements of absent values, which a position may count
+    first_only: bool = False  # a read that gave one result may give the right one first, and then another read's
 
 
-_WAYS = (_Way(True), _Way(True, at_end=True), _Way(False), _Way(False, whole=True))
+_WAYS = (_Way(True), _Way(True, at_end=True), _Way(False), _Way(False, whole=True), _Way(False, first_only=True))
 
 
 def as_wanted(record: ReadRecord) -> Wanted:
@@ -49,7 +50,7 @@ def as_wanted(record: ReadRecord) -> Wanted:
     }
 
 
-def differing(reader: PageReader, wanted: WantedRecords) -> set[int]:
+def differing(reader: PageReader, wanted: WantedRecords, first_only: bool = False) -> set[int]:
     """The targets for which a page does not give the wanted texts."""
     wrong: set[int] = set()
     for group in reader.plan.groups:
@@ -59,6 +60,8 @@ def differing(reader: PageReader, wanted: WantedRecords) -> set[int]:
             for n, target in targets.items():
                 ours = [squeeze(text) for text, _ in (given.texts[n] if given else ())]
                 right = [squeeze(settable(text)) for text, _ in (record.get(n, ()) if record else ())]
+                if first_only and not target.member and right:
+                    ours, right = ours[:1], right[:1]
                 if ours != right if target.member else set(ours) != set(right):
                     wrong.add(n)
     return wrong
@@ -82,7 +85,7 @@ def rebuild(plan: Plan, fresh: Callable[[], Element], wanted: WantedRecords) -> 
             for _ in range(2):  # a graft may disturb a read that worked, which then is written too
                 root = fresh()
                 _Graft(plan, root, kept, written, way).run()
-                wrong = differing(PageReader(plan, root), kept)
+                wrong = differing(PageReader(plan, root), kept, way.first_only)
                 if not wrong:
                     return Rebuilt(root, frozenset(failed))
                 if wrong <= written:
@@ -118,7 +121,7 @@ class _Graft:
     def run(self) -> None:
         plan, insertions, rebuilt = self._plan, [], []
         tops = dict.fromkeys(plan.chain(plan.targets[n].read)[0] for n in sorted(self._written))
-        for top in tops:
+        for top in sorted(tops, key=lambda top: sum(1 for _ in _nodes(plan.templates.get(top)))):  # the outer one first
             own = [n for n, target in enumerate(plan.targets) if plan.chain(target.read)[0] == top]
             written = [n for n in own if n in self._written]
             hosts = self._hosts(top, written) if self._way.in_place else None

@@ -11,9 +11,10 @@ from math import log
 from lxml import etree
 from msgspec.structs import replace
 
+from ..page.fingerprints import CLASSES, place_hash
 from ..page.markup import RAW_TEXT
 from ..page.text import collapse, digest, fold, shape, spread
-from ..page.tree import Element, Source, element_of, style_of, whole_text
+from ..page.tree import Element, Source, element_of, whole_text
 from ..policy import PROVEN
 from ..reads.model import DOCUMENT, Read
 from .plan import Plan, Target
@@ -91,6 +92,8 @@ class ReadSurvey:
         self._groups = cache(self._results_by_scope)
         scopes = {read.scope for read in plan.reads}
         leaves = [read for read in plan.reads if read.key not in scopes and not self._is_frame(read.key)]
+        self.built = self._built_at_run_time(leaves)
+        leaves = [read for read in leaves if self.built.isdisjoint(plan.chain(read.key))]
         self.containers = [read.key for read in leaves if self._is_container(read, leaves)]
         self.targets = [target for read in leaves if read.key not in self.containers for target in self._targets(read)]
         taken = {*self.containers, *(target.read for target in self.targets)}
@@ -99,6 +102,16 @@ class ReadSurvey:
     def _results_by_scope(self, key: int) -> list[list[Source]]:
         groups = (spread(reader.under(key, {}), _SEEN_SCOPES) for reader in self._readers)
         return [results for page in groups for results in page]
+
+    def _built_at_run_time(self, leaves: Sequence[Read]) -> set[int]:
+        """The reads that one line makes again and again, each with a text from the page in its query."""
+        results = (result for read in leaves for results in self._groups(read.key) for result in results)
+        texts = {result.strip() for result in results if isinstance(result, str)}
+        alike: dict[object, list[int]] = {}
+        for read in self._plan.reads:
+            if not texts.isdisjoint(map(str.strip, literals_of(read))):
+                alike.setdefault((read.file, read.line, _QUOTED.sub("", read.xpath)), []).append(read.key)
+        return {key for keys in alike.values() if len(keys) > 1 for key in keys}
 
     def _is_frame(self, key: int) -> bool:
         return all(getattr(result, "tag", "") == "html" for results in self._groups(key) for result in results)
@@ -128,7 +141,7 @@ class ReadSurvey:
         several = [results for results in filled if len(results) > 1]
         if _DEEP_TEXT.search(read.xpath) and all(map(_are_one_text, several)) and not self._are_used_apart(several):
             yield Target(read.key, joined=True)
-        elif not several or all(len({fold(whole_text(result)) for result in results}) == 1 for results in several):
+        elif 2 * sum(len({fold(whole_text(result)) for result in own}) == 1 for own in several) >= len(several):
             is_padded = len({len(results) for results in groups}) == 1 and all(is_blank(each[0]) for each in groups)
             yield Target(read.key, position=groups[0].index(filled[0][0]) if is_padded else None)
         elif self._has_positions(read, groups):
@@ -149,7 +162,9 @@ class ReadSurvey:
         if count < 0.9 * len(groups) or not 1 < width <= _MOST_POSITIONS or self._served(read.key)[0] < 0.1:
             return False
         first = next(results for results in groups if len(results) == width)
-        kinds = {(style_of(element_of(result)), "0" in shape(collapse(whole_text(result)))) for result in first}
+        kinds = {
+            (place_hash(element_of(result), CLASSES), "0" in shape(collapse(whole_text(result)))) for result in first
+        }
         return len(kinds) > 1 or element_of(first[0]).tag in ("td", "dd") or count >= 2 * PROVEN
 
     def repeats(self, key: int) -> bool:

@@ -50,7 +50,10 @@ class TargetWriter:
         return written
 
     def _text(self, part: Part, cell: Cell) -> Text | None:
-        value, after = self._value(part, cell), self._target.after
+        after = self._target.after
+        if (part.before or after) and (inner := cut(part.cut, cell.text)) and cell.text.startswith(part.before):
+            cell = cell._replace(text=inner[0])  # it was located with its frame
+        value = self._value(part, cell)
         shown = collapse(whole_text(cell.source))
         if value is None:
             return None

@@ -14,6 +14,7 @@ from ..wrapper.suggestions import Suggestion
 
 LearnedFrom = Literal["spider", "examples", "repair", "label"]
 OutputKind = Literal["item", "request", "reads"]
+Method = Literal["renamed", "rebuilt", "rewritten"]  # how a page was restored
 IncidentKind = Literal["change", "failure", "content", "no data"]
 Action = Literal["filled", "replaced", "removed", "gone", "unsure", "kept"]
 
@@ -136,7 +137,7 @@ class Incident(Struct, omit_defaults=True):
     repair: int | None = None
     resolution: str = ""
     lacking: list[str] = []  # fields that healthy items always had, and healed ones do not
-    restored: str = ""  # how its example page was restored, if it was
+    restored: Method | None = None  # how its example page was restored, if it was
     restored_page: SampleRef | None = None  # that page as the callback got it
 
     @property

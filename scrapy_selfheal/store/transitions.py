@@ -12,7 +12,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..page.text import digest
-from .state import FieldReport, Incident, IncidentKind, Output, SampleRef, State, Version, now
+from .state import FieldReport, Incident, IncidentKind, Method, Output, SampleRef, State, Version, now
 
 
 class Refused(Exception):
@@ -228,7 +228,7 @@ class Sighting:
     shifts: Sequence[str]
     lacking: list[str]
     broken: int | None  # the number of the version whose layout has changed
-    restored: str = ""
+    restored: Method | None = None
 
 
 def incident_key(state: State, output: str, kind: IncidentKind) -> str:

@@ -233,7 +233,8 @@ def frame_of(texts: Sequence[str], literals: Collection[str]) -> tuple[str, str]
     leads += [r"^[^:]{1,30}: ", r"^[a-z]{2,4} $"][: len(distinct) - 1]
     lead = next(filter(None, (re.match(pattern, before) for pattern in (*leads, r"^(?:: ?|[(\[])"))), None)
     before = lead[0] if lead else ""
-    after = {"(": ")", "[": "]"}.get(before[-1:], ":" if len(distinct) >= _VARIED else "")
+    tail = next((after[after.index(text) :] for text in literals if text.strip() and text in after), "")
+    after = tail or {"(": ")", "[": "]"}.get(before[-1:], ":" if len(distinct) >= _VARIED else "")
     after = after if all(text.endswith(after) for text in texts) else ""
     return (before, after) if all(len(text) > len(before + after) for text in texts) else ("", "")
 
