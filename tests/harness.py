@@ -46,6 +46,7 @@ class Site:
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
                 site.requested.append(self.path)
+                self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 page = site.pages.get(self.path, (404, "text/html", "<h1>Not found</h1>"))
                 page = page() if callable(page) else page
                 status, kind, body = page if isinstance(page, tuple) else (200, "text/html; charset=utf-8", page)
@@ -78,7 +79,7 @@ class InTurn:
 
     def __init__(self, crawler):
         self._url, self._answered = None, asyncio.Event()
-        crawler.signals.connect(self._note, signals.response_received)
+        crawler.signals.connect(self._note, signals.response_downloaded)
         crawler.signals.connect(self._note, signals.request_dropped)
 
     @classmethod

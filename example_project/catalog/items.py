@@ -11,6 +11,7 @@ class Product:
     sku: str
     price: Decimal
     stock: int
+    stock_value: Decimal  # computed: no page shows it
     released: date
     image: str
     description: str

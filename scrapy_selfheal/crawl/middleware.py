@@ -122,6 +122,7 @@ class SelfHealMiddleware:
 
     async def before_callback(self, request: Request, response: Response) -> Response:
         """For `RestoreMiddleware`: the response that the callback is to get. Never raises."""
+        doing = "looking up a page type"
         try:
             name = self._name(request, response)
             registry, spider, options = self._registry, self._crawler.spider, self._options
@@ -129,6 +130,7 @@ class SelfHealMiddleware:
                 return response
             page_type = registry.get(name) or await registry.load(name)
             visit = _Visit(name, registry.samples_next_page(name, self._source.code))
+            doing = "restoring a page"
             if options.heals and options.policy.restores and page_type.tracker.state.layouts:
                 page = crawled_page(response, request, spider, self._source.code)
                 visit.restoration = await self._restorer.restore(page_type, page, visit.is_sampled)
@@ -139,7 +141,7 @@ class SelfHealMiddleware:
             self._start_recording(visit, response)
             self._send_on(request, visit)
         except Exception as error:
-            self._reporter.error(error, "restoring a page")
+            self._reporter.error(error, doing)
         return response
 
     def _send_on(self, request: Request, visit: _Visit) -> None:
@@ -269,7 +271,7 @@ class SelfHealMiddleware:
         return [*buffer.release(), thing]
 
     def _note(self, buffer: OutputBuffer, exception: Exception) -> None:
-        buffer.page.raised = True
+        buffer.page.raised, buffer.page.raised_on_purpose = True, self._source.raised(exception)
         buffer.is_abandoned |= self._is_deliberate(exception, buffer.response)
 
     def _is_deliberate(self, exception: Exception, response: Response) -> bool:

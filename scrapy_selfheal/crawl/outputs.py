@@ -44,6 +44,7 @@ class Outputs:
         self._dict_names: dict[tuple[str, ...], str] = {}
         self._dict_keys: dict[str, set[str]] = {}
         self._nested: dict[str, dict[str, str]] = defaultdict(dict)  # the classes seen in each output's items
+        self._blanks: dict[str, set[str]] = defaultdict(set)  # the keys that an item has held without a value
         self._examined: Counter[str] = Counter()
         self._live_requests: dict[str, Request] = {}
 
@@ -66,23 +67,24 @@ class Outputs:
             if not self._examined[name] and name in known and known[name].code == self._source.code.fingerprint:
                 self._nested[name] |= known[name].recipe.get("classes", {})
             self._examined[name] += 1
+            self._blanks[name].update(str(key) for key, value in values.items() if is_blank(value))
             if type(thing) is not dict or not all(map(is_simple, thing.values())):
                 self._nested[name] |= classes_in(thing, self._source.note_class)
         return Yielded(thing, name, values)
 
     def _name_dict(self, values: Item, known: Mapping[str, Output]) -> str:
-        """Dicts have no class to tell their kinds apart: only their keys, or a 'type' that the code fixes."""
-        keys, tags = tuple(values), self._source.assignments.kinds
+        """Dicts have no class to tell their kinds apart, only their keys."""
+        keys = tuple(values)
+        # The first release also told them apart by a constant such as "type": "review".
+        tagged = (f"item:dict({value[:30]})" for value in values.values() if isinstance(value, str))
+        if name := next((name for name in tagged if name in known and name[10:-1] not in known[name].blank), ""):
+            return name
         kinds = {name: set(output.recipe["keys"]) for name, output in known.items() if "keys" in output.recipe}
         for name, seen in self._dict_keys.items():
             kinds[name] = kinds.get(name, set()) | seen
         shares = {name: len(own.intersection(keys)) / (min(len(own), len(keys)) or 1) for name, own in kinds.items()}
         name = max(shares, key=shares.__getitem__, default="item:dict")
-        if tag := next(
-            (value for key, value in values.items() if isinstance(value, str) and value in tags.get(key, ())), ""
-        ):
-            name = f"item:dict({tag[:30]})"
-        elif keys and shares and shares[name] < _SAME_DICT:
+        if keys and shares and shares[name] < _SAME_DICT:
             name = f"item:dict({next((key for key in keys if key not in kinds[name]), keys[-1])[:30]})"
         if len(self._dict_names) < 500:
             self._dict_names[keys] = name
@@ -96,6 +98,8 @@ class Outputs:
         recipe: dict[str, Any] = {
             "classes": self._nested[model.output or ""] | classes_in(model.thing, self._source.note_class)
         }
+        if self._source.uses_loader:
+            recipe["blanks"] = sorted(self._blanks[model.output or ""])
         if type(model.thing) is dict:
             recipe["keys"] = sorted(self._dict_keys.get(model.output or "", model.values))[:100]
         return recipe
@@ -114,8 +118,11 @@ class Outputs:
             return make_request(edit.values, output.recipe, classes, self._spider, models)
         values = edit.values
         if self._source.uses_loader:  # a loader sets no field that it found nothing for
-            direct = self._source.assignments.set_directly
-            values = {key: value for key, value in values.items() if key in direct or not is_blank(value)}
+            values = {
+                key: value
+                for key, value in values.items()
+                if not is_blank(value) or key in output.recipe.get("blanks", ())
+            }
         return self.with_provenance(build(values, classes), edit, result)
 
     def change(self, thing: Any, edit: Edit, result: OutputResult, classes: Classes) -> Any:

@@ -104,7 +104,9 @@ class LivePageType:
 
     @property
     def _has_work(self) -> bool:
-        return self.tracker.samples.has_full or bool(self.tracker.updates and not self._failures)
+        return self.tracker.samples.has_full or (
+            not self._failures and not all(update.may_wait for update in self.tracker.updates)
+        )
 
     async def wait_for_learning(self) -> None:
         """Until every full batch has been learned from."""

@@ -142,7 +142,9 @@ class Reporter:
                 level, f"{name}: learned {what} from {len(learned.samples)} of its pages (version {version.number})."
             )
             for field in learned.candidate.wrapper.unexplained:
-                message = f"{name}: cannot tell where '{printable(field)}' comes from, so it will never be filled in."
+                message = (
+                    f"{name}: cannot tell where '{printable(field)}' comes from, so only a restored page gives it."
+                )
                 self.once((state.name, version.output, field), logging.INFO, message)
             return
         earlier = next((each for each in learned.replaces if each.is_repair), None)

@@ -31,6 +31,8 @@ class Restorer:
     async def restore(self, page_type: LivePageType, page: CrawledPage, is_sampled: bool) -> Restoration | None:
         """None if the callback can read the page as it is."""
         suspicion = process.suspect(page_type.tracker, page, is_sampled)
+        if suspicion and not page.is_within(page_type.tracker.policy):
+            return None
         if suspicion and suspicion.is_weak:
             is_watched = any(name in page_type.tracker.learned for name in suspicion.layout.outputs)
             return None if is_watched or _needs_trial(suspicion, page) else Restoration(page, suspicion.layout)

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from dis import opname
 from enum import Enum
 from hashlib import sha256
 from types import CodeType, FunctionType, ModuleType
@@ -18,7 +19,6 @@ from scrapy.spiders import Rule
 from ..healing.page import SpiderCode
 from ..privacy import is_private
 from ..values.packing import pack, type_name
-from .source_hints import Assignments
 
 _NOT_EXTRACTION = frozenset({"start_urls", "allowed_domains", "custom_settings", "sitemap_urls", "name"})
 _MOST_MEMBERS = 200
@@ -36,19 +36,22 @@ class SpiderSource:
         self._literals: set[str] = set()
         self._names: set[str] = set()
         self._seen: set[int] = set()
-        self._functions: list[FunctionType] = []
         for base in bases:
             self._read_class(base)
-        self.assignments = Assignments(self._functions, type(spider), list(self._classes.values()))
-        hints = set()
-        for hint in self.assignments.hints.values():
-            with suppress(UnicodeError):  # a lone surrogate in a literal
-                hints.add(hint.packed())
         spelt = sorted(text for text in self._literals | self._names if "://" not in text)
         words = self._names | {text[4:] for text in self._literals if text.startswith("str:")}
         fingerprint = sha256("\0".join(spelt).encode("utf-8", "replace")).hexdigest()[:12]
-        self.code = SpiderCode(fingerprint, frozenset(self._literals | hints), frozenset(words), _arguments(spider))
+        self.code = SpiderCode(fingerprint, frozenset(self._literals), frozenset(words), _arguments(spider))
         self.uses_loader = "load_item" in self._names
+
+    def raised(self, exception: BaseException) -> bool:
+        """Whether an exception comes from a `raise` statement of the spider's own."""
+        last = exception.__traceback__
+        while last and last.tb_next:
+            last = last.tb_next
+        if last is None or _package(last.tb_frame.f_globals.get("__name__", "")) not in self._packages:
+            return False
+        return opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
 
     def note_class(self, cls: type) -> str:
         """Remember a class that the running spider has yielded."""
@@ -94,7 +97,6 @@ class SpiderSource:
                 self._read(member)
 
     def _read_function(self, function: FunctionType) -> None:
-        self._functions.append(function)
         self._read(function.__code__)
         with suppress(Exception):  # an annotation may name what is not there at run time
             for annotation in get_type_hints(function).values():

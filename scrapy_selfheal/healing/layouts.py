@@ -57,10 +57,22 @@ def suspicion(
         found = _of_reads(old, page, is_alert or is_sampled) if old.reads else _of_names(old, histories, page, is_alert)
         if found is None:
             return None
+        # Where the callback has worked and all of its items can be filled in, a small difference can wait for them.
+        if (
+            old.reads
+            and not found.broken
+            and not is_alert
+            and all(_can_fill_in(histories.get(name)) for name in old.filled)
+        ):
+            return None
         if found.is_weak:
             return found
         first = first or found
     return first
+
+
+def _can_fill_in(history: OutputHistory | None) -> bool:
+    return history is not None and history.worked > 0 and not any(old.wrapper.unexplained for old in history.taught)
 
 
 def _of_reads(old: OldLayout, page: CrawledPage, is_alert: bool) -> Suspicion | None:

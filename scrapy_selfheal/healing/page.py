@@ -58,7 +58,7 @@ class CrawledPage:
         self.url, self.code = url, code or SpiderCode()
         self._html, self._root, self._context = html, root, context
         self.outputs: dict[str, list[Item]] = {}
-        self.raised = False
+        self.raised = self.raised_on_purpose = False
         self.reads: Mapping[int, Read] | None = None  # by key; None unless the page is sampled
         self.response: Any = None  # the caller's own object for the page
         self._extractions: dict[int, Extraction] = {}

@@ -6,7 +6,7 @@ locate and decide. The edits are then made to the page, by putting names back or
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -14,7 +14,7 @@ from time import monotonic
 
 import msgspec
 
-from ..page.fingerprints import resemblance
+from ..page.fingerprints import class_digests, resemblance
 from ..page.limits import PageTooLarge, check_time
 from ..page.markup import to_html
 from ..page.records import heads_around
@@ -25,7 +25,7 @@ from ..policy import PROVEN, SAME_LAYOUT, Policy
 from ..reads.model import ReadProfile
 from ..reads.replay import Replay
 from ..recovery.outcome import Finding, Recovered
-from ..restore.plan import Group, is_reads, page_output, served_output
+from ..restore.plan import Group, Target, is_reads, page_output, served_output
 from ..restore.planning import PARSING
 from ..restore.reading import PageReader, ReadRecord, row_of
 from ..restore.rebuild import Wanted, as_wanted, differing, rebuild
@@ -168,7 +168,7 @@ class _Attempt:
 
     def _decide(self, group: Group, context: OutputContext) -> _Decided | None:
         changes = Changes(context)
-        if changes.none or (not context.items and has_other_address(context)):
+        if changes.none or has_other_address(replace(context, page=self._real)):
             return None
         located, needs_recovery = locate.extract(context, changes)
         if located.rows and located.layout.from_labels:  # a person's values are the last word, and are filled in
@@ -188,6 +188,8 @@ class _Attempt:
             if by_names is None:
                 return None
             located = by_names
+        if not (renamed and renamed.is_broad):
+            located = _without_other_words(located, self._plan.targets_of(group).values())
         is_by_names = by_names is not None and located.heads is by_names.heads
         return _Decided(group, located, decide(located, changes), is_by_names)
 
@@ -279,7 +281,13 @@ class _Attempt:
         if self._plan.reads:
             unwrapped = (t.read for t in self._plan.targets if not self._history(t.output).taught)
             return not self._gains.keys().isdisjoint(unwrapped) or (not self._plan.targets and not are_all_wrapped)
-        if renamed.holders_of(self._real.code.names) or renamed.renaming.tables:
+        wrappers = [self._history(name).taught[0].wrapper for name in self._old.outputs if self._history(name).taught]
+        if not all(
+            (found := extract(wrapper, renamed.root)).fits and found.known_place_share == 1 for wrapper in wrappers
+        ):
+            return False
+        sought = (self._old.usual_names - self._real.names) & self._real.code.classes
+        if (sought or renamed.renaming.tables) and sought <= class_digests(renamed.names):
             return True
         return self._has_failed and renamed.is_sure_of(renamed.root.iter())
 
@@ -343,7 +351,10 @@ class _Attempt:
     def _wanted(self, decided: _Decided) -> list[Wanted]:
         """The records that the callback is given anyway, with the decision's edits."""
         located, targets = decided.located, self._plan.targets_of(decided.group)
-        writers = {n: TargetWriter(self._plan, target, located.rows, self._real.base) for n, target in targets.items()}
+        writers = {
+            n: TargetWriter(self._plan, target, located.rows, self._real.base, self._real.element)
+            for n, target in targets.items()
+        }
         records = list(map(as_wanted, self._records[decided.group.output]))
         added: dict[int, list[Wanted]] = {}
         for edit in decided.result.edits:
@@ -472,6 +483,22 @@ def _anchor(group: Group, record: ReadRecord) -> Element:
     return element_of(own[0] if own else next(given.source for texts in record.texts.values() for given in texts))
 
 
+def _without_other_words(located: Located, targets: Iterable[Target]) -> Located:
+    """An element that always said 'In stock', and that the callback may only test for, must still say so."""
+    tested = (located.layout.wrapper.by_name.get(part.field) for t in targets if t.is_element for part in t.parts)
+    other = {
+        model.name
+        for model in tested
+        if model and len(known := model.original_values.known) == 1 and model.original_values.records > 1
+        if any(cell.text.lower() not in known for row in located.rows for cell in row.get(model.name, ()))
+    }
+    if not other:
+        return located
+    rows = [{name: cells for name, cells in row.items() if name not in other} for row in located.rows]
+    findings = {name: finding for name, finding in located.recovered.findings.items() if name not in other}
+    return replace(located, recovered=replace(located.recovered, rows=rows, findings=findings))
+
+
 def _cause(result: OutputResult) -> str:
     return next((edit.change for edit in result.edits if edit.is_new), "")
 
@@ -481,6 +508,12 @@ def _joined(by_names: Located | None, matched: Located) -> Located:
     if by_names is None or (matched.no_data or matched.is_other_kind):
         return matched
     ours, theirs = by_names.recovered, matched.recovered
+    if (
+        2 * len(by_names.layout.wrapper.required_names - {*ours.findings, *theirs.findings})
+        >= len(by_names.layout.wrapper.required_names)
+        > 0
+    ):
+        return matched  # a page of another kind has some mark-up in common with any other
     if len(ours.rows) != len(theirs.rows):
         is_poorer = len(ours.rows) * len(ours.findings) < len(theirs.rows) * len(theirs.findings)
         return matched if is_poorer else replace(by_names, tried=matched.tried)

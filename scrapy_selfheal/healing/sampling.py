@@ -142,7 +142,7 @@ class Sampler:
             return
         tracker = self._tracker
         apply, layout, samples = healthy_page(tracker.state, page)
-        tracker.update(apply, samples)
+        tracker.update(apply, samples, may_wait=True)
         if not tracker.policy.most_stored_pages:
             self.unstored[layout.key] = [*self.unstored.get(layout.key, ()), *samples][:MOST_SAMPLES]
             self.code = page.code

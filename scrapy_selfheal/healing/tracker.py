@@ -72,9 +72,11 @@ class Tracker:
         output = self.state.outputs.get(name) or Output(output_kind(name))
         return OutputContext(name, page, self.history(name), output, self.state, self.policy)
 
-    def update(self, apply: Callable[[State, list[SampleRef]], T], samples: list[Sample] | None = None) -> T:
+    def update(
+        self, apply: Callable[[State, list[SampleRef]], T], samples: list[Sample] | None = None, may_wait: bool = False
+    ) -> T:
         """Change the state here at once, and in the store with the next sync."""
-        self.updates.append(StateUpdate(apply, samples or []))
+        self.updates.append(StateUpdate(apply, samples or [], may_wait=may_wait))
         return apply(self.state, [])
 
     def add(self, updates: list[StateUpdate]) -> None:

@@ -26,7 +26,8 @@ def settled_outputs(restoration: Restoration, page: CrawledPage) -> set[str]:
         restored |= set(old.outputs)
         if not old.reads and is_whole(old, page):
             restored |= old.filled.keys()
-    is_read = restoration.is_complete or (not old.reads and is_whole(old, page))
+    has_failed = page.raised and not page.raised_on_purpose
+    is_read = (restoration.is_complete and not has_failed) or (not old.reads and is_whole(old, page))
     # What it leaves out or raises on a page that it can read is its own choice.
     return whole | {name for name in restored if is_read and not gaps(old, page, name)}
 
@@ -62,10 +63,9 @@ def verified(
             kept.append(replace(result, teaches=False, fields={**(before.fields if before else {}), **result.fields}))
     filled = {result.output for result in kept if result.edits and result.verdict == Verdict.HEALED}
     restored = {
-        name: replace(result, verdict=Verdict.HEALED, lacking={})
-        if served_output(name) in filled and result.edits
-        else result
+        name: replace(result, verdict=Verdict.HEALED, lacking={}) if served_output(name) in filled else result
         for name, result in restored.items()
+        if result.edits or served_output(name) not in filled
     }
     return [*restored.values(), *kept, *(result for result in failures if result.verdict == Verdict.FAILED)]
 
@@ -81,6 +81,8 @@ def _with_output(
     result: OutputResult, restoration: Restoration, page: CrawledPage, outputs: Mapping[str, Output]
 ) -> OutputResult:
     old, served = restoration.layout, served_output(result.output)
+    if page.raised_on_purpose and restoration.is_complete:
+        return result
     if page.raised and not page.outputs:
         return OutputResult.failure(result.output, "the page was restored, but the callback raised on it")
     if not page.outputs and not old.reads:

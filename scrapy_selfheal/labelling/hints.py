@@ -1,4 +1,4 @@
-"""What a spider's code says about a field and pages cannot show, such as a fixed value or an unused default."""
+"""What a sample keeps of its spider's code and its request. Only samples of the first release hold hints."""
 
 from __future__ import annotations
 
@@ -42,15 +42,8 @@ def last_key(path: Path) -> str:
 
 def needed_code(items: Sequence[Item], html: str, stated: Collection[str]) -> list[str]:
     """What a sample keeps of the spider's code: only what bears on its items."""
-    item_leaves = [leaf for item in items for leaf in leaves(item)]
-    shown, keys = {pack(value) for _, value in item_leaves}, {last_key(path) for path, _ in item_leaves}
-    kept = [text for text in stated if text in shown or packed_type(text) == "bool" or _on_page(text, html)]
-    for key, hint in hints_in(stated).items():
-        if key in keys:
-            tables = tuple(table for table in hint.tables if any(value in shown for _, value in table))
-            fixed = tuple(value for value in hint.fixed if value in shown)
-            kept.append(msgspec.structs.replace(hint, fixed=fixed, tables=tables).packed())
-    return sorted(kept)
+    shown = {pack(value) for item in items for _, value in leaves(item)}
+    return sorted(text for text in stated if text in shown or packed_type(text) == "bool" or _on_page(text, html))
 
 
 def _on_page(packed: str, html: str) -> bool:

@@ -38,6 +38,7 @@ class Part(Struct, frozen=True, omit_defaults=True):
     before: str = ""  # the constant text that precedes it
     form: Form | None = None  # None if the callback passes it on as it is
     is_written: bool = True  # or it is only a piece of another part
+    is_taken_alone: bool = True  # the items show that the callback takes it without its frame
 
 
 class Target(Struct, frozen=True, omit_defaults=True):
@@ -46,6 +47,7 @@ class Target(Struct, frozen=True, omit_defaults=True):
     read: int
     position: int | None = None  # among the read's results, if each has a meaning of its own
     joined: bool = False  # the results are the pieces of one text
+    is_element: bool = False  # the callback may only test whether it is there
     member: int = DOCUMENT  # the read that makes it a list, if one does
     output: str = ""  # whose wrapper locates it
     parts: list[Part] = []

@@ -22,10 +22,10 @@ from ..page.urls import is_link_attribute
 from ..reads.model import DOCUMENT, Read
 from ..values.conversions import Conversion
 from ..values.fields import Field, Row
-from ..values.forms import Form, form_of, frame_of, link_form
+from ..values.forms import CURRENCY, Form, form_of, frame_of, link_form
 from ..values.packing import EACH, Item, is_blank, leaves, type_name
-from ..values.parsing import read_date
-from ..values.patterns import learn_cuts, literal
+from ..values.parsing import DATE, NUMBER, read_date
+from ..values.patterns import cut, learn_cuts, literal
 from ..wrapper.extract import extract
 from ..wrapper.induce import induce
 from ..wrapper.model import FieldModel, Wrapper
@@ -75,8 +75,9 @@ class _Planner:
         self._formats = [name for name in names if "%" in name]
         is_typed = any(type_name(value) in ("int", "float", "decimal", "date", "datetime") for value in values)
         self._plan = Plan(node_reads(reads, self._roots, names), is_parsed=is_typed or not PARSING.isdisjoint(names))
-        self._shown = {fold(value) for value in values if isinstance(value, str)}
-        self._survey = ReadSurvey(self._plan, self._roots, [sample.labels.outputs for sample in samples], self._shown)
+        self._shown = {fold(str(value)) for value in values if type_name(value) in ("str", "int", "float", "decimal")}
+        self._texts = {fold(value) for value in values if isinstance(value, str)}
+        self._survey = ReadSurvey(self._plan, self._roots, [sample.labels.outputs for sample in samples], self._texts)
         self._readers = [PageReader(self._plan, root) for root in self._roots]
         self._planned = Planned(replace(self._plan, targets=[], groups=[]))
 
@@ -151,7 +152,9 @@ class _Planner:
             rows = extract(wrapper, sample.page.root).rows if name in sample.labels.outputs else []
             if rows and len(rows) != len(records):
                 return None
-            pairs += spread(list(zip(records, rows, strict=False)), 20)
+            pairs += [
+                (own, _converted_parts(row, wrapper)) for own, row in spread(list(zip(records, rows, strict=False)), 20)
+            ]
         bound = [
             self._bound(target, keys, [(r.texts[n], row) for r, row in pairs], wrapper)
             for n, target in enumerate(targets)
@@ -173,7 +176,8 @@ class _Planner:
         """The target with the fields that are parts of its text, and whether they and constant text are all of it."""
         texts = [([given.text for given in own], row) for own, row in pairs if own]
         models = [model for model in wrapper.present if _is_within(model, target, texts)]
-        if not models:
+        # A text without any field's value may be what another field is computed from.
+        if not models or (wrapper.unexplained and not all(any(row.get(m.name) for m in models) for _, row in texts)):
             return target, False
         models.sort(key=lambda model: -sum(len(cell.text) for _, row in texts for cell in row.get(model.name, ())))
         if models[0].field.many and all(len(row.get(models[0].name, ())) <= len(own) for own, row in texts):
@@ -227,11 +231,14 @@ class _Planner:
             before, after = ("", "") if is_link else frame_of(texts, literals_of(self._plan.by_key[target.read]))
             values = [text[len(before) : len(text) - len(after)] for text in texts]
             # A text that the items show is passed on, and so stays the page's own.
-            is_passed_on = 2 * sum(fold(text) in self._shown for text in texts) > len(texts)
+            is_passed_on = 2 * sum(fold(text) in self._texts for text in texts) > len(texts)
             form = None if is_passed_on or not self._plan.is_parsed else form_of(values, self._formats)
             form = link_form(texts) if is_link and not is_passed_on else form
+            is_alone = 2 * sum(fold(value) in self._shown for value in values) > len(values) and not is_passed_on
             cuts[name] = [_between(before, after)]
-            targets[n] = replace(target, parts=[Part(name, cuts[name][0], before, form)], after=after)
+            targets[n] = replace(
+                target, parts=[Part(name, cuts[name][0], before, form, is_taken_alone=is_alone)], after=after
+            )
             fields.append(Field(name, (name, EACH) if target.member else (name,), conversion=_conversion(form, values)))
         pages = list(self._labelled(keys, dict(enumerate(targets)), records))
         if keys and pages:
@@ -240,12 +247,21 @@ class _Planner:
         mark = digest(str([(target.read, target.position, name) for target, name in zip(targets, names, strict=True)]))
         output = reads_output(served, f"{mark:08x}")
         counts = [sample.labels.outputs.get(served, 0) for sample in self._samples]
-        self._add(Group(output, keys, is_filtered=counts != list(map(len, records))), targets)
+        self._add(Group(output, keys, not self._needs_markup(served), counts != list(map(len, records))), targets)
         if wrapper and wrapper.fields:
             own = {sample.page: sample for sample in self._samples}
             samples = [Sample.of_rows(own[p.page].html, p.page.url, p.heads, p.rows) for p in pages]
             sources = {name: [target.read] for target, name in zip(targets, names, strict=True)}
             self._planned.wrappers[output] = OwnWrapper(wrapper, samples, sources)
+
+    def _needs_markup(self, name: str) -> bool:
+        """Whether an output's wrapper can fill in all of its items, and from more of the page than its texts."""
+        wrapper = self._wrappers.get(name)
+        kinds = {model.field.conversion.kind for model in wrapper.fields} if wrapper else set()
+        is_whole = wrapper is not None and not wrapper.unexplained and not wrapper.selective
+        return is_whole and (
+            not kinds.isdisjoint(("outer html", "inner html")) or ("lookup" in kinds and bool(self._survey.flags))
+        )
 
     def _labelled(self, keys: list[int], targets: Mapping[int, Target], records: Records) -> Iterator[LabelledPage]:
         for sample, own in zip(self._samples, records, strict=True):
@@ -313,6 +329,22 @@ def _span(text: str, value: str) -> range:
     return range(len(text) if squeeze(text) == squeeze(value) else 0)
 
 
+def _converted_parts(row: Row, wrapper: Wrapper) -> Row:
+    """A row with the numbers and dates alone, where a conversion finds them in a longer text."""
+    patterns = {"number": f"((?:{CURRENCY} ?)?{NUMBER}(?: ?{CURRENCY})?)", "date": DATE}
+    return {
+        name: [
+            cell._replace(
+                text=next(
+                    iter(cut(patterns.get(wrapper.by_name[name].field.conversion.kind, ""), cell.text)), cell.text
+                )
+            )
+            for cell in cells
+        ]
+        for name, cells in row.items()
+    }
+
+
 def _is_within(model: FieldModel, target: Target, texts: Sequence[tuple[list[str], Row]]) -> bool:
     filled = [(own, cells) for own, row in texts if (cells := row.get(model.name))]
     within = [
@@ -323,7 +355,12 @@ def _is_within(model: FieldModel, target: Target, texts: Sequence[tuple[list[str
     ]
     is_whole = all(len(_span(own[0], cells[0].text)) == len(own[0]) for own, cells in within)
     # A short value is in some other text by chance, unless the field is known to be cut out of one.
-    is_likely = is_whole or bool(model.cuts) or all(len(cells[0].text) > 3 for _, cells in within)
+    is_likely = (
+        is_whole
+        or bool(model.cuts)
+        or model.field.conversion.kind == "number"
+        or all(len(cells[0].text) > 3 for _, cells in within)
+    )
     return is_likely and len(within) >= _BOUND * len(filled) and 2 * len(within) >= len(texts) > 0
 
 

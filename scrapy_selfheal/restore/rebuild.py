@@ -14,6 +14,8 @@ from ..page.markup import FRAME, insert, settable, take_out
 from ..page.text import squeeze
 from ..page.tree import Element, Source, element_of
 from ..reads.model import DOCUMENT
+from ..values.fields import Cell
+from ..wrapper.items import members_of
 from .plan import Node, Plan
 from .reading import PageReader, ReadRecord, is_blank
 
@@ -21,6 +23,7 @@ from .reading import PageReader, ReadRecord, is_blank
 class Text(NamedTuple):
     text: str
     markup: Element | None = None  # the element whose content it is, where the callback may look at that
+    place: Element | None = None  # where it stands on the page
 
 
 Wanted = dict[int, list[Text]]  # one record, by a target's index
@@ -45,7 +48,10 @@ _WAYS = (_Way(True), _Way(True, at_end=True), _Way(False), _Way(False, whole=Tru
 def as_wanted(record: ReadRecord) -> Wanted:
     """What the callback is given anyway."""
     return {
-        n: [Text(str(source)) if isinstance(source, str) else Text(text, source) for text, source in given]
+        n: [
+            Text(str(source), None, element_of(source)) if isinstance(source, str) else Text(text, source, source)
+            for text, source in given
+        ]
         for n, given in record.texts.items()
     }
 
@@ -59,7 +65,7 @@ def differing(reader: PageReader, wanted: WantedRecords, first_only: bool = Fals
         for given, record in zip_longest(records, theirs):
             for n, target in targets.items():
                 ours = [squeeze(text) for text, _ in (given.texts[n] if given else ())]
-                right = [squeeze(settable(text)) for text, _ in (record.get(n, ()) if record else ())]
+                right = [squeeze(settable(text)) for text, *_ in (record.get(n, ()) if record else ())]
                 if first_only and not target.member and right:
                     ours, right = ours[:1], right[:1]
                 if ours != right if target.member else set(ours) != set(right):
@@ -169,11 +175,15 @@ class _Graft:
                 copy.texts[n] = record[n][0]
                 copy.reads.update(self._plan.chain(target.read))
         for key, columns in lists.items():
-            size = max(len(record.get(n, ())) for n in columns)
-            # Of a shorter list, we cannot tell which members it belongs to.
-            whole = [n for n in columns if len(record.get(n, ())) == size]
-            reads = {step for n in whole for step in self._plan.chain(self._plan.targets[n].read)}
-            copy.add_loop(key, [_Copy({n: record[n][k] for n in whole}, {}, reads) for k in range(size)])
+            leads = max((record.get(n, []) for n in columns), key=len)
+            members = [_Copy() for _ in leads]
+            for n in columns:
+                texts = record.get(n, [])
+                for text, k in zip(texts, _positions(texts, leads), strict=True):
+                    if k is not None:
+                        members[k].texts.setdefault(n, text)
+                        members[k].reads.update(self._plan.chain(self._plan.targets[n].read))
+            copy.add_loop(key, members)
         return copy
 
     def _page_copy(self, top: int, targets: Collection[int]) -> _Copy:
@@ -205,7 +215,7 @@ class _Graft:
         if outermost == loop:
             return copies(loop, [self._copy(record, inner) for record in records])
         runs = []
-        for _, members in groupby(records, lambda record: [[text for text, _ in record.get(n, ())] for n in outer]):
+        for _, members in groupby(records, lambda record: [[text for text, *_ in record.get(n, ())] for n in outer]):
             run = list(members)
             runs.append(self._copy(run[0], outer))
             runs[-1].add_loop(loop, copies(loop, [self._copy(record, inner) for record in run]))
@@ -271,6 +281,14 @@ class _Graft:
                 _hide(result, step)
             if not others:
                 return
+
+
+def _positions(texts: list[Text], leads: list[Text]) -> Sequence[int | None]:
+    """Which member of a list each text belongs to."""
+    if len(texts) == len(leads):
+        return range(len(texts))
+    own, full = ([Cell(text.text, text.place) for text in column] for column in (texts, leads))
+    return members_of(own, full) if all(text.place is not None for text in (*texts, *leads)) else [None] * len(texts)
 
 
 def _apart(things: Iterator[Element | str], node: Node, parent: Node) -> Iterator[Element | str]:

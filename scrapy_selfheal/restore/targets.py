@@ -46,6 +46,7 @@ def node_reads(reads: Sequence[Read], roots: Sequence[Element], names: Collectio
     ]
     readers = [PageReader(Plan(plain), root) for root in roots]
     kept: list[Read] = []
+    scopes = {read.scope for read in plain}
     for read in plain:
         results = [result for reader in readers for result in spread(reader.all(read.key, {}), _SEEN_SCOPES)]
         if all(isinstance(result, str) and element_of(result).tag in RAW_TEXT for result in results):
@@ -53,6 +54,8 @@ def node_reads(reads: Sequence[Read], roots: Sequence[Element], names: Collectio
         kept.append(read)
         attributes = {str(name) for result in results if etree.iselement(result) for name in result.attrib}
         taken = sorted(attributes.intersection(names)) if not {"attrib", "root"}.isdisjoint(names) else []
+        if not {"follow", "follow_all"}.isdisjoint(names) and read.key not in scopes and "href" in attributes:
+            taken = sorted({*taken, "href"})
         queries = ["descendant-or-self::a/@href"] if read.follows_links else [f"@{name}" for name in taken]
         implied = (replace(read, key=digest(query, read.key), scope=read.key, xpath=query) for query in queries)
         keys = {other.key for other in plain}
@@ -143,7 +146,8 @@ class ReadSurvey:
             yield Target(read.key, joined=True)
         elif 2 * sum(len({fold(whole_text(result)) for result in own}) == 1 for own in several) >= len(several):
             is_padded = len({len(results) for results in groups}) == 1 and all(is_blank(each[0]) for each in groups)
-            yield Target(read.key, position=groups[0].index(filled[0][0]) if is_padded else None)
+            position = groups[0].index(filled[0][0]) if is_padded else None
+            yield Target(read.key, position, is_element=etree.iselement(filled[0][0]))
         elif self._has_positions(read, groups):
             width = Counter(map(len, groups)).most_common(1)[0][0]
             for n in range(width):
@@ -175,11 +179,14 @@ class ReadSurvey:
 
     def _served(self, key: int) -> tuple[float, str]:
         """The output that is most nearly one for each of a read's results, and how far it is from that."""
-        total = sum(sum(not is_blank(result) for result in reader.all(key, {})) for reader in self._readers)
-        names = {name for counts in self._counts for name, count in counts.items() if count > 1}
-        ratios = {name: total / sum(counts.get(name, 0) for counts in self._counts) for name in sorted(names)}
-        # A filter may drop many records, but one record seldom gives many items.
-        gaps = [(log(ratio) if ratio >= 1 else -3 * log(ratio), name) for name, ratio in ratios.items() if ratio]
+        sizes = [sum(not is_blank(result) for result in reader.all(key, {})) for reader in self._readers]
+        gaps = []
+        for name in sorted({name for counts in self._counts for name, count in counts.items() if count > 1}):
+            counts = [counts.get(name, 0) for counts in self._counts]
+            if any(sizes) and (len(set(counts)) > 1 or len(set(sizes)) == 1 or min(sizes) >= counts[0]):
+                # A filter may drop many records, but one record seldom gives many items.
+                gap = log(sum(sizes) / sum(counts))
+                gaps.append((gap if gap >= 0 else -3 * gap, name))
         return min(gaps, default=(float("inf"), ""))
 
     def loops(self) -> dict[int, str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from ..page.markup import settable
 from ..page.text import collapse, squeeze
@@ -21,7 +21,11 @@ _COLUMN = 200  # texts that settle the order of day and month, or the decimal ma
 class TargetWriter:
     """For one target on one page."""
 
-    def __init__(self, plan: Plan, target: Target, rows: Sequence[Row], base: str) -> None:
+    def __init__(
+        self, plan: Plan, target: Target, rows: Sequence[Row], base: str, place: Callable[[Cell], Element] | None
+    ) -> None:
+        """Without `place`, the texts stay where they are, and are changed only if they must be."""
+        self._place = place
         self._target, self._base, self._is_parsed = target, base, plan.is_parsed
         self._parts = [part for part in target.parts if part.is_written]
         self._columns = {
@@ -33,7 +37,8 @@ class TargetWriter:
         """Nothing where the old form cannot hold a value."""
         columns = [row.get(part.field, [])[: None if self._target.member else 1] for part in self._parts]
         if len(self._parts) == 1:
-            return [text for cell in columns[0] if (text := self._text(self._parts[0], cell))]
+            texts = ((self._text(self._parts[0], cell), cell) for cell in columns[0])
+            return [text._replace(place=self._place and self._place(cell)) for text, cell in texts if text]
         pairs = [(part, cells[0]) for part, cells in zip(self._parts, columns, strict=True) if cells]
         written = [part.before + value for part, cell in pairs if (value := self._value(part, cell))]
         return [Text("".join(written) + self._target.after)] if written else []
@@ -41,7 +46,7 @@ class TargetWriter:
     def _value(self, part: Part, cell: Cell) -> str | None:
         if part.form is None:
             return cell.text
-        written = part.form.write(cell.text, self._columns[part.field], self._base)
+        written = part.form.write(cell.text, self._columns[part.field], self._base, self._place is not None)
         if written is None and part.form.kind == "number" and len(numbers := numbers_in(cell.text)) == 1:
             # Words around a number are no unit.
             is_worded = all(len(word) > 3 for word in cell.text.replace(numbers[0][0], " ").split() if word.isalpha())
@@ -60,7 +65,14 @@ class TargetWriter:
         if value == cell.text and squeeze(shown) == squeeze(part.before + value + after):
             source = cell.source
             return Text(str(source)) if isinstance(source, str) else Text(whole_text(source), source)
-        framed = in_frame(part.before, cell.text, after, shown if cell.text in shown else cell.text, self._is_parsed)
+        framed = in_frame(
+            part.before,
+            cell.text,
+            after,
+            shown if cell.text in shown else cell.text,
+            self._is_parsed,
+            part.is_taken_alone,
+        )
         return Text(framed.replace(part.before + cell.text, part.before + value, 1)) if framed else None
 
 
@@ -73,7 +85,7 @@ def out_of_form(reader: PageReader, base: str) -> Iterator[tuple[int, list[tuple
         for n, target in targets.items():
             given, part = [text for record in records for text in record.texts[n]], target.parts[0]
             rows = [{part.field: [_value_in(part, text)]} for text in given]
-            writer = TargetWriter(plan, target, rows, base)
+            writer = TargetWriter(plan, target, rows, base, None)
             written = [next(iter(writer.texts(row)), None) for row in rows]
             pairs = [(old, new.text) for old, new in zip(given, written, strict=True) if new]
             if 2 * len(pairs) > len(given) and all(squeeze(old.text) != squeeze(new) for old, new in pairs):

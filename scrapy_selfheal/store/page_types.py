@@ -38,6 +38,7 @@ class StateUpdate:
     samples: list[Sample] = field(default_factory=list)
     blobs: dict[str, bytes] = field(default_factory=dict)
     wrappers: dict[str, Wrapper] = field(default_factory=dict)  # those among the blobs that are in use at once
+    may_wait: bool = False  # for the next regular look at the store
 
 
 class PageTypeStore:

@@ -30,8 +30,9 @@ _CLOCK = r"(?P<hour>\d\d?)(?=:\d\d| ?[AaPp]\.?[Mm]\b)(?::(?P<minute>\d\d)(?::(?P
 _HALF = r"(?P<half> ?[AaPp](?:\.[Mm]\.|[Mm]?\b))?"
 _MOMENT_TOKEN = re.compile(rf"{_CLOCK}{_HALF}|(?P<number>\d+)(?P<ordinal>st|nd|rd|th)?|(?P<word>[^\W\d_]+)|.")
 _AMOUNT = re.compile(rf"(\D{{0,5}}?)({NUMBER})(\D{{0,5}})")
-_CURRENCY = r"[$¢£¤¥\u20a0-\u20cf]"
-_TOKEN = re.compile(rf"{DATE}|{_CLOCK}{_HALF}|(?:{_CURRENCY} ?)?{NUMBER}(?: ?{_CURRENCY}|%|[^\W\d_]+)?|\w+|.")
+_GROUPING = r"\d(\D)(?=\d{3}(?!\d))"
+CURRENCY = r"[$¢£¤¥\u20a0-\u20cf]"
+_TOKEN = re.compile(rf"{DATE}|{_CLOCK}{_HALF}|(?:{CURRENCY} ?)?{NUMBER}(?: ?{CURRENCY}|%|[^\W\d_]+)?|\w+|.")
 _SIGNS = {"EUR": "€", "GBP": "£", "JPY": "¥", "CNY": "¥", "INR": "₹", "RUB": "₽", "KRW": "₩"}
 _LONGEST_FIGURE = 40
 _VARIED = 3  # distinct texts that share words by design, and not by chance
@@ -47,11 +48,14 @@ class Form(Struct, frozen=True, omit_defaults=True):
     thousands_mark: str = ""
     decimals: int | None = None  # if always the same
 
-    def write(self, text: str, column: Sequence[str], base: str) -> str | None:
-        """The same value in this form, or None if the form cannot hold it. `column` are the texts like this one."""
+    def write(self, text: str, column: Sequence[str], base: str, is_strict: bool = True) -> str | None:
+        """The same value in this form, or None if the form cannot hold it. `column` are the texts like this one.
+
+        Unless `is_strict`, a number may keep a mark for thousands that no old one was large enough to show.
+        """
         if self.kind == "url":
             return self._url(text, base)
-        return self._number(text, column) if self.kind == "number" else self._moment(text, column)
+        return self._number(text, column, is_strict) if self.kind == "number" else self._moment(text, column)
 
     def _url(self, text: str, base: str) -> str | None:
         try:
@@ -61,7 +65,7 @@ class Form(Struct, frozen=True, omit_defaults=True):
             return None
         return url.removeprefix(origin) if self.patterns == ("/",) and url.startswith(origin + "/") else url
 
-    def _number(self, text: str, column: Sequence[str]) -> str | None:
+    def _number(self, text: str, column: Sequence[str], is_strict: bool) -> str | None:
         amount, (before, _, after) = _AMOUNT.fullmatch(text), self.patterns[0].partition("{}")
         if amount is None or magnitude(text) > 1:
             return None
@@ -70,7 +74,9 @@ class Form(Struct, frozen=True, omit_defaults=True):
         if number is None or (unit and old_unit and unit != old_unit):
             return None
         fraction = re.search(r"([.,])\d\d?$", amount[2])
-        if (amount[1], amount[3]) == (before, after) and (not fraction or self.decimal_mark in ("", fraction[1])):
+        grouping = set(re.findall(_GROUPING, amount[2])) - {self.thousands_mark} if is_strict else ()
+        has_marks = not grouping and (not fraction or self.decimal_mark in ("", fraction[1]))
+        if (amount[1], amount[3]) == (before, after) and has_marks:
             return text
         marks: dict[int, str] = {ord(","): self.thousands_mark, ord("."): self.decimal_mark or "."}
         digits = format(number, ",f" if self.decimals is None else f",.{self.decimals}f").translate(marks)
@@ -117,7 +123,7 @@ def _number_form(texts: Sequence[str]) -> Form | None:
         return None
     fractions = [re.search(r"([.,])(\d\d?|\d{4,})$", amount[2]) for amount in amounts]
     marks, sizes = {f[1] for f in fractions if f}, {len(f[2]) if f else 0 for f in fractions}
-    grouping = {mark for amount in amounts for mark in re.findall(r"\d(\D)(?=\d{3}(?!\d))", amount[2])} - marks
+    grouping = {mark for amount in amounts for mark in re.findall(_GROUPING, amount[2])} - marks
     if len(marks) > 1 or len(grouping) > 1 or any(read_number(text) is None for text in texts):
         return None
     pattern, decimals = f"{amounts[0][1]}{{}}{amounts[0][3]}", sizes.pop() if len(sizes) == 1 else None
@@ -254,10 +260,11 @@ def _is_set_off(before: str, after: str) -> bool:
     return (not before or before[-1] in " (#") and (not after or after[0] in " ):")
 
 
-def in_frame(before: str, value: str, after: str, shown: str, is_parsed: bool) -> str | None:
+def in_frame(before: str, value: str, after: str, shown: str, is_parsed: bool, is_taken_alone: bool) -> str | None:
     """A value in its old frame. `shown` is the whole text in which the new page has it.
 
-    Other words around the value may belong to it, as a street or a unit does. Then that text is given as it is.
+    Other words around the value may belong to it, as a street or a unit does. Then that text is given as it is,
+    unless the callback is known to take the value alone.
     """
     lead, _, tail = shown.partition(value)
     if not (before or after) or not re.search(r"[^\W\d_]", lead + tail):
@@ -271,4 +278,5 @@ def in_frame(before: str, value: str, after: str, shown: str, is_parsed: bool) -
     units = [re.match(r" ?([^\W\d_]{1,3})\b", text) for text in (after, tail)]
     if units[0] and units[1] and units[0][1].lower() != units[1][1].lower():
         return None if is_parsed else shown
-    return before + value + after if is_parsed and tail == tail.lower() and len(old & new) < len(new) / 2 else shown
+    is_reworded = is_parsed and tail == tail.lower() and len(old & new) < len(new) / 2
+    return before + value + after if is_taken_alone or is_reworded else shown

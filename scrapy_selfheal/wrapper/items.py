@@ -63,6 +63,12 @@ def _line_up(members: list[Field], row: Row, values: Values, base: str, page: Pa
             values[field.name] = [own if field.path[-1] == EACH else own[0] if own else None for own in made]
 
 
+def members_of(cells: list[Cell], leads: list[Cell]) -> list[int | None]:
+    """For each cell of a list that some members lack, the index of its member in a full list."""
+    owners = _owners(leads, None)
+    return [_member_of(cell, leads, owners, None) for cell in cells]
+
+
 def _element(cell: Cell, page: Page | None) -> Any:
     return page.elements[cell.ref.node] if page and cell.ref else element_of(cell.source)
 

@@ -234,7 +234,8 @@ class NestedRewritten(Shop):
 )
 def test_conversions_survive_a_redesign(story, spider, rewritten, pages):
     learned, _ = story.heals(spider, rewritten, pages("old"), pages("new", first=40))
-    assert not [message for message in learned.messages() if "cannot tell" in message]
+    only_by_restoring = {Formatted: ["published"], Nested: ["editions[].medium"]}.get(spider, [])
+    assert set(re.findall("cannot tell where '(.*?)'", "".join(learned.messages()))) <= set(only_by_restoring)
 
 
 class Shelves(Shop):

@@ -7,7 +7,7 @@ import pytest
 from scrapy import signals
 
 from scrapy_selfheal import signals as ours
-from tests.sites import BOOKS, Books, Details, Visitor, books, details, lists, read_book, renaming, stat
+from tests.sites import BOOKS, FILL_IN, Books, Details, Visitor, books, details, lists, read_book, renaming, stat
 
 
 def strictly(scope):
@@ -44,7 +44,7 @@ def test_a_callback_that_raises_is_healed_and_its_exception_stays_visible(librar
     def failed(failure):
         failures.append(failure.type)
 
-    result = library.visit(spider, details(range(10, 14), "new"), connect={signals.spider_error: failed})
+    result = library.visit(spider, details(range(10, 14), "new"), FILL_IN, connect={signals.spider_error: failed})
     assert result.items == books(range(10, 14))
     assert failures == [AttributeError] * 4
     assert result.stats["spider_exceptions/AttributeError"] == 4
@@ -84,7 +84,7 @@ def test_a_generator_that_raises_halfway_gets_the_rest_of_its_page(library):
 
     library.teach(Strict, lists(range(3)))
     pages = lists([4], change=lambda html: html.replace('"price"', '"offer"').replace('"offer"', '"price"', 2))
-    result = library.visit(Strict, pages)
+    result = library.visit(Strict, pages, FILL_IN)
     assert result.items == books(range(20, 25))
     assert result.stats["spider_exceptions/AttributeError"] == 1
 
@@ -95,7 +95,7 @@ def test_an_exception_that_another_middleware_handles_is_healed_once(library):
             return [{"error": type(exception).__name__}]
 
     library.teach(Yields, details(range(7)))
-    result = library.visit(Yields, details([10], "new"), {"SPIDER_MIDDLEWARES": {Forgiving: 500}})
+    result = library.visit(Yields, details([10], "new"), FILL_IN | {"SPIDER_MIDDLEWARES": {Forgiving: 500}})
     assert result.items == [BOOKS[10], {"error": "AttributeError"}]
 
 

@@ -16,6 +16,7 @@ from scrapy_selfheal.crawl.reporter import Reporter
 from scrapy_selfheal.healing import process
 from tests.sites import (
     BOOKS,
+    FILL_IN,
     Books,
     Details,
     Visitor,
@@ -251,11 +252,11 @@ def test_a_fault_of_ours_costs_no_output_and_is_named_once(library, monkeypatch,
         raise RuntimeError("our fault")
 
     monkeypatch.setattr(owner, method, faulty)
-    result = library.visit(Books, lists([3, 4], change=renaming("price", "cost")), errors=True)
+    result = library.visit(Books, lists([3, 4], change=renaming("price", "cost")), FILL_IN, errors=True)
     assert result.items == [book | {"price": None} for book in books(range(15, 25))]
     assert len(result.warnings) == 1
     assert "the spider's own output is not affected" in result.warnings[0]
-    assert stat(result, "errors") == 2
+    assert stat(result, "errors") == (4 if method == "get" else 2)  # each middleware looks the page type up
 
 
 @pytest.mark.parametrize(("owner", "method"), [(process, "record"), (Reporter, "pages"), (PageTypeRegistry, "close")])

@@ -16,6 +16,7 @@ from itemloaders.processors import Identity, MapCompose, TakeFirst
 from scrapy.loader import ItemLoader
 
 from scrapy_selfheal.crawl.source import SpiderSource
+from tests.sites import FILL_IN
 from tests.sites.shop import Shop, detail_pages, list_pages, old_record
 
 # Where the two layouts keep things: a spider is rewritten by giving it the other table.
@@ -286,7 +287,7 @@ class Stamping(Books):
 
 def test_a_model_that_requires_what_we_cannot_know_is_not_made(story):
     story.learn(Stamping, list_pages("old"))
-    healed = story.crawl(Stamping, list_pages("new", first=40))
+    healed = story.crawl(Stamping, list_pages("new", first=40), FILL_IN)
     assert healed.items == []
     assert sum("StampedModel refuses the values of seen" in warning for warning in healed.warnings) == 1
 
@@ -297,7 +298,7 @@ def test_provenance_goes_only_into_the_field_that_the_user_names(story):
     healed = story.crawl(spider, list_pages("new", first=40), named)
     assert len(healed.items) == 18
     for item in healed.items:
-        assert list(item["origin"]) == ["status", "confidence", "fields", "version"]
+        assert list(item["origin"]) == ["status", "confidence", "fields", "version", "restored", "changes"]
         assert item["origin"]["status"] == "healed"
         assert 0 < item["origin"]["confidence"] <= 1
         assert {"title", "author"} <= set(item["origin"]["fields"])
@@ -324,7 +325,7 @@ def test_a_class_named_in_the_store_is_never_imported(story, tmp_path, monkeypat
     monkeypatch.syspath_prepend(tmp_path)
     story.learn(Importing, list_pages("old"))
     del sys.modules["outside_items"]
-    healed = story.crawl(Importing, list_pages("new", first=40))
+    healed = story.crawl(Importing, list_pages("new", first=40), FILL_IN)
     assert healed.items == []
     assert any("no item class 'outside_items.Book'" in warning for warning in healed.warnings)
     assert "outside_items" not in sys.modules

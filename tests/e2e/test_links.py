@@ -5,7 +5,7 @@ import re
 import pytest
 from scrapy import FormRequest, Request, signals
 
-from tests.sites import BOOKS, Visitor, books, details, lists, read_book, renaming, stat
+from tests.sites import BOOKS, FILL_IN, Visitor, books, details, lists, read_book, renaming, stat
 
 FIRST = ["/list/1"]
 
@@ -165,7 +165,7 @@ def test_a_post_request_is_flagged_and_never_made(library):
             yield read_book(response)
 
     library.teach(Poster, catalogue(1), start=FIRST)
-    result = library.visit(Poster, catalogue(1, "new"), start=FIRST)
+    result = library.visit(Poster, catalogue(1, "new"), FILL_IN, start=FIRST)
     assert library.site.requested == FIRST
     [warning] = result.warnings
     assert "it is a POST request, and only GET links are followed" in warning
@@ -197,7 +197,7 @@ def test_secrets_and_the_class_of_a_request_come_from_the_running_crawl_and_neve
     assert requests_of(library, Member, catalogue(1, "new"))[1] == wanted
     assert not any(b"hunter" in path.read_bytes() for path in store_path.rglob("*") if path.is_file())
 
-    result = library.visit(Member, catalogue(1, "new"), start=FIRST, starts_signed=False)
+    result = library.visit(Member, catalogue(1, "new"), FILL_IN, start=FIRST, starts_signed=False)
     assert library.site.requested == FIRST
     assert "no request of this crawl shows its meta proxy_pool" in result.warnings[0]
 
@@ -220,6 +220,6 @@ def test_a_request_that_we_cannot_make_exactly_is_flagged(library, more, reason)
             pass
 
     library.teach(Unusual, catalogue(1), start=FIRST)
-    result = library.visit(Unusual, catalogue(1, "new"), start=FIRST)
+    result = library.visit(Unusual, catalogue(1, "new"), FILL_IN, start=FIRST)
     assert library.site.requested == FIRST
     assert reason in result.warnings[0]

@@ -6,7 +6,20 @@ from dataclasses import make_dataclass
 import pytest
 from scrapy.exceptions import DropItem
 
-from tests.sites import BOOKS, Books, Details, Visitor, books, by_title, details, lists, read_book, renaming, stat
+from tests.sites import (
+    BOOKS,
+    FILL_IN,
+    Books,
+    Details,
+    Visitor,
+    books,
+    by_title,
+    details,
+    lists,
+    read_book,
+    renaming,
+    stat,
+)
 
 OFF = {"SELFHEAL_RECOVERY": "off"}
 
@@ -121,17 +134,23 @@ def test_a_repair_may_wait_for_approval(library):
     assert "scrapy selfheal approve" in second.warnings[0]
 
 
-def test_a_lost_test_of_the_spiders_cannot_be_told_from_its_choice_and_is_flagged(library):
+@pytest.mark.parametrize("settings", [{}, FILL_IN], ids=["restored", "filled in"])
+def test_an_element_that_the_spider_tests_for_must_say_the_same_to_be_put_back(library, settings):
     class ByFooter(Books):
         def parse(self, response):
             yield from super().parse(response) if response.css("footer.foot") else ()
 
+    def closed(html):
+        return renaming("foot", "end")(html).replace("Open every day", "Closed for good")
+
     library.teach(ByFooter, details(range(7)))
-    result = library.visit(ByFooter, details(range(10, 15), change=renaming("foot", "end")))
+    result = library.visit(ByFooter, details(range(10, 15), change=closed), settings)
     assert result.items == []
     [warning] = result.warnings
-    assert "`footer.foot` (tests/e2e/test_repairs.py:" in warning
+    assert "footer.foot" in warning
     assert statuses(library) == ["open"]
+    renamed = library.visit(ByFooter, details(range(10, 15), change=renaming("foot", "end")), settings)
+    assert renamed.items == ([] if settings else books(range(10, 15)))
 
 
 class Fixed(Visitor):

@@ -56,7 +56,7 @@ def a_healthy_site(library, request):
     return library.visit(Books, lists(range(3)))
 
 
-@counts({"pages/healed": 1, "items/created": 5, "incidents/open": 1, "repairs/promoted": 1})
+@counts({"pages/healed": 1, "pages/restored": 1, "items/created": 5, "incidents/open": 1, "repairs/promoted": 1})
 def a_redesign(library, request):
     return after_learning(library, lists([3], "new"))
 

@@ -13,6 +13,7 @@ import sys
 import pytest
 
 from scrapy_selfheal.store import DocumentWrite, blob_name
+from tests.sites import FILL_IN
 from tests.sites.shelves import NEW, Shelves, by_code, right, serve, unhealed
 from tests.workers import archive, files, stored_versions
 
@@ -202,7 +203,7 @@ def test_a_well_formed_state_with_wrong_contents_stays(crawl, site, store_path, 
     forge(store_path, edit_state=edit)
     (store_path.parent / "secret.json.gz").write_bytes(gzip.compress(b"{}"))
     before = files(store_path.parent)
-    result = crawl(Shelves, start_urls=serve(site, [10], NEW))
+    result = crawl(Shelves, FILL_IN, start_urls=serve(site, [10], NEW))
     assert result.items == unhealed([10])
     assert message in cause(result)
     assert files(store_path.parent) == before
@@ -222,7 +223,7 @@ def test_broken_pages_teach_nothing_while_the_wrapper_is_damaged(crawl, site, st
     path = folder / stored_versions(store_path)[0].wrapper
     whole = path.read_bytes()
     path.write_bytes(whole[:100])
-    assert by_code(crawl(Shelves, start_urls=serve(site, LATER, NEW)).items) == unhealed(LATER)
+    assert by_code(crawl(Shelves, FILL_IN, start_urls=serve(site, LATER, NEW)).items) == unhealed(LATER)
     assert len(stored_versions(store_path)) == 1
     path.write_bytes(whole)
     assert by_code(crawl(Shelves, start_urls=serve(site, LATER, NEW)).items) == right(LATER)

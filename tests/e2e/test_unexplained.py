@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from hashlib import md5
 
+from tests.sites import FILL_IN
 from tests.sites.catalogue import stock
 from tests.sites.shop import Shop, detail_pages, list_pages, new_record, old_record
 
@@ -32,7 +33,7 @@ def test_a_timestamp_or_hash_is_named_once_and_never_invented(story):
     learned = story.learn(Stamped, list_pages("old"))
     for name in ("seen_at", "seen_on", "digest"):
         assert sum(f"'{name}'" in message for message in learned.messages()) == 1
-    healed = story.crawl(Stamped, list_pages("new", first=40))
+    healed = story.crawl(Stamped, list_pages("new", first=40), FILL_IN)
     assert [list(item) for item in healed.items] == [["title", "author"]] * 18
 
 
@@ -51,10 +52,17 @@ class Steady(Shop):
             yield item
 
 
-def test_a_value_that_only_looked_constant_is_not_repeated(story):
+def test_a_value_that_only_looked_constant_is_the_callbacks_to_compute(story):
+    def worn(book, heading):
+        return old_record(book, heading).replace("</article>", '<i class="second-hand"></i></article>')
+
+    def renamed(book, heading):
+        return worn(book, heading).replace('class="book"', 'class="volume-card"')
+
     story.learn(Steady, list_pages("old"))
-    healed = story.crawl(Steady, list_pages("new", first=40))
-    assert [list(item) for item in healed.items] == [["title", "author"]] * 18
+    wanted = story.crawl(Steady, list_pages("old", first=40, record=worn), addon=False)
+    assert {item["state"] for item in wanted.items} == {"used"}
+    assert by_title(story.crawl(Steady, list_pages("old", first=40, record=renamed))) == by_title(wanted)
 
 
 def grade(name):

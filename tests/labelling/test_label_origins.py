@@ -73,9 +73,7 @@ def test_a_sample_keeps_only_what_its_items_show_of_the_request_and_the_code():
     items = [{"shelf": "fiction", "source": "shop"}]
     context = {"url": "http://shop.test/", "cb_kwargs.shelf": "Fiction", "meta.account": "ada"}
     assert list(needed_context(items, context)) == ["url", "cb_kwargs.shelf"]
-    hints = [Hint("source", fixed=("str:shop", "str:hunter2")), Hint("login", fixed=("str:hunter2",))]
-    kept = needed_code(items, "<p>", ["str:shop", "str:hunter2", *(hint.packed() for hint in hints)])
-    assert kept == [Hint("source", fixed=("str:shop",)).packed(), "str:shop"]
+    assert needed_code(items, "<p>", ["str:shop", "str:hunter2"]) == ["str:shop"]
 
 
 def remade(pages, html, stated=()):

@@ -7,11 +7,12 @@ examples and commands) and `shelves` (any number of small lists).
 
 from .catalogue import BOOKS, books, by_title
 from .layouts import detail, details, framed, listing, lists, renaming
-from .library import Library, stat
+from .library import FILL_IN, Library, stat
 from .spiders import Books, Details, Visitor, read_book
 
 __all__ = [
     "BOOKS",
+    "FILL_IN",
     "Books",
     "Details",
     "Library",

@@ -1,6 +1,8 @@
 from scrapy_selfheal.store import open_store
 from scrapy_selfheal.store.page_types import PageTypeStore
 
+FILL_IN = {"SELFHEAL_RESTORE": False}  # the callback gets the real page, and its output is healed
+
 
 class Library:
     """Serves pages and crawls them."""

@@ -25,13 +25,16 @@ class ShopSpider(Spider):
 
     def parse_product(self, response: Response, brand: str) -> Iterator[Product]:
         released = response.xpath("//th[.='Released']/following-sibling::td/text()").get("")
+        price = Decimal(response.css("div.product-main p.price::text").get("").lstrip("$").replace(",", ""))
+        stock = int(response.css("p.availability::text").re_first(r"\((\d+) available\)", ""))
         yield Product(
             url=response.url,
             name=response.css("div.product-main h1::text").get(""),
             brand=brand,
             sku=response.xpath("//th[.='SKU']/following-sibling::td/text()").get(""),
-            price=Decimal(response.css("div.product-main p.price::text").get("").lstrip("$").replace(",", "")),
-            stock=int(response.css("p.availability::text").re_first(r"\((\d+) available\)", "")),
+            price=price,
+            stock=stock,
+            stock_value=price * stock,
             released=datetime.strptime(released, "%B %d, %Y").date(),
             image=response.urljoin(response.css("div.gallery img").attrib["src"]),
             description="".join(response.css("#description p ::text").getall()),

@@ -26,13 +26,16 @@ class RedesignSpider(ShopSpider):
         def fact(label: str) -> str:
             return response.xpath("//dt[.=$label]/following-sibling::dd[1]/text()", label=label).get("")
 
+        price = Decimal(response.css(".buybox__amount::text").get("").removesuffix(" USD"))
+        stock = int(response.css(".buybox__stock::text").re_first(r"\d+", ""))
         yield Product(
             url=response.url,
             name=response.css("h1.pdp__title span::text").get(""),
             brand=brand,
             sku=fact("Item no."),
-            price=Decimal(response.css(".buybox__amount::text").get("").removesuffix(" USD")),
-            stock=int(response.css(".buybox__stock::text").re_first(r"\d+", "")),
+            price=price,
+            stock=stock,
+            stock_value=price * stock,
             released=datetime.strptime(fact("Release date"), "%d %b %Y").date(),
             image=response.urljoin(response.css("figure.pdp__media img").attrib["src"]),
             description="".join(response.css(".pdp__story ::text").getall()),
@@ -54,14 +57,16 @@ class SecondRedesignSpider(ShopSpider):
         def fact(label: str) -> str:
             return response.xpath("//li[small=$label]/b/text()", label=label).get("")
 
-        price = response.css("div.q2m8c strong::text").get("").removeprefix("US$ ")
+        price = Decimal(response.css("div.q2m8c strong::text").get("").removeprefix("US$ ").replace(",", ""))
+        stock = int(fact("Availability").split()[0])
         yield Product(
             url=response.url,
             name=response.css("h2.h4v0s::text").get(""),
             brand=brand,
             sku=fact("Product code"),
-            price=Decimal(price.replace(",", "")),
-            stock=int(fact("Availability").split()[0]),
+            price=price,
+            stock=stock,
+            stock_value=price * stock,
             released=date.fromisoformat(fact("On sale since")),
             image=response.urljoin(response.css("div.p9w3e img").attrib["src"]),
             description="".join(response.css("blockquote ::text").getall()),
