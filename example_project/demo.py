@@ -109,7 +109,9 @@ def crawl_normally(project: Project) -> Crawl:
     finding = f"{normal.count} items of {len(PRODUCTS)} products in {normal.seconds:.1f} s, with {warnings} warnings."
     check(normal.count == len(PRODUCTS) and not warnings, finding, normal)
     item = normal.items[min(normal.items)]
-    say("One of them: " + ", ".join(f"{key}={item[key]!r}" for key in ("name", "price", "stock")) + ", ...", "dim")
+    say(
+        "One of them: " + ", ".join(f"{key}={item[key]!r}" for key in ("name", "price", "stock_value")) + ", ...", "dim"
+    )
     return normal
 
 

@@ -54,6 +54,7 @@ class Site:
                 self.send_response(status)
                 self.send_header("Content-Type", kind)
                 self.send_header("Content-Length", str(len(body)))
+                self.send_header("Connection", "close")  # Twisted would reuse it, and retries only a GET
                 self.end_headers()
                 self.wfile.write(body)
 

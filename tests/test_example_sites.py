@@ -52,6 +52,7 @@ def shop_feed(site, products=PRODUCTS):
             "sku": product.sku,
             "price": str(product.price),
             "stock": product.stock,
+            "stock_value": str(product.price * product.stock),
             "released": product.released.isoformat(),
             "image": site.url + product.image,
             "description": "".join(product.description),

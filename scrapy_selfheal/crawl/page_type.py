@@ -38,7 +38,7 @@ class LivePageType:
         self.trial: Event | None = None  # is set once an edited spider has been tried on a changed page
         self._restoring: dict[str, Restoring] = {}  # by a layout's key
         self.open_pages: set[Event] = set()  # each is set when its page has been recorded
-        self.arrivals = self.healthy_items = self.rejected_items = 0
+        self.arrivals = self.unsuspected = self.healthy_items = self.rejected_items = 0
         self.last_used = monotonic()
         self._next_poll = monotonic() + POLL
         self._failures = int(synced.is_unread)  # syncs in a row

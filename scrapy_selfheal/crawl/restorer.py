@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+from dataclasses import replace
 from functools import partial
 
 from scrapy.crawler import Crawler
@@ -31,6 +32,8 @@ class Restorer:
     async def restore(self, page_type: LivePageType, page: CrawledPage, is_sampled: bool) -> Restoration | None:
         """None if the callback can read the page as it is."""
         suspicion = process.suspect(page_type.tracker, page, is_sampled)
+        page_type.unsuspected += suspicion is None
+        unsuspected = page_type.unsuspected
         if suspicion and not page.is_within(page_type.tracker.policy):
             return None
         if suspicion and suspicion.is_weak:
@@ -51,7 +54,7 @@ class Restorer:
                 with extra_download(self._crawler):
                     others_passed = await self.postpone(page_type.restoring_turns)
                 restoration = await self._attempt(page_type, page, suspicion) if others_passed else restoration
-            return restoration
+            return replace(restoration, is_overtaken=page_type.unsuspected > unsuspected)
 
     async def _attempt(self, page_type: LivePageType, page: CrawledPage, suspicion: Suspicion) -> Restoration:
         if not process.is_worth_restoring(page_type.tracker, suspicion):

@@ -62,6 +62,8 @@ class IncidentDetector:
         """Returns the pages whose verdict is now final, in their order."""
         settled = self._end_runs(outcome) if self._undecided or self._runs else []
         page, doubt = Settled(outcome, recipes), _doubt_of(outcome)
+        if doubt and outcome.restoration and outcome.restoration.is_overtaken:  # those pages would have ended its run
+            return [*settled, self._settle(Settled(_without_doubt(outcome), recipes))]
         if doubt is None or any(_is_same_trouble(doubt, run) for run in self._runs):
             return [*settled, self._settle(page)]
         self._undecided.append(page)

@@ -19,7 +19,7 @@ from ..page.limits import PageTooLarge, check_time
 from ..page.markup import to_html
 from ..page.records import heads_around
 from ..page.renaming import Renaming
-from ..page.text import collapse, squeeze
+from ..page.text import collapse, spread, squeeze
 from ..page.tree import Element, element_of, parse, whole_text
 from ..policy import PROVEN, SAME_LAYOUT, Policy
 from ..reads.model import ReadProfile
@@ -95,6 +95,8 @@ class _Attempt:
         self._real, self._old, self._restoring, self._plan = page, suspicion.layout, restoring, restoring.plan
         self._histories, self._state, self._policy = histories, state, policy
         self._has_failed = suspicion.has_failed
+        self._is_labelled = False  # a person has given the values of this layout, and they are the last word
+        self._unwritten: set[int] = set()  # the targets whose old form cannot hold a value
         self._deadline = monotonic() + policy.most_seconds
         self._reader = PageReader(self._plan, page.root)
         self._records = {group.output: self._reader.records(group) for group in self._plan.groups}
@@ -123,6 +125,7 @@ class _Attempt:
                 self._real, self._old, "", others, tried, is_watched=is_watched, unsure=self._unsure(decided)
             )
         method = method or "rewritten"
+        failed |= self._unwritten if method == "rebuilt" else set()
         results = [self._result(each, method, failed) for each in healed] or [self._page_result(method, rewritten)]
         is_complete = bool(self._plan.reads) and not failed and not any(result.lacking for result in results)
         unhealed = (each.result for each in decided if not each.is_healed and not (method == "renamed" and not healed))
@@ -171,9 +174,8 @@ class _Attempt:
         if changes.none or has_other_address(replace(context, page=self._real)):
             return None
         located, needs_recovery = locate.extract(context, changes)
-        if located.rows and located.layout.from_labels:  # a person's values are the last word, and are filled in
-            return None
-        by_names = self._by_names(group, context) if needs_recovery else None
+        self._is_labelled |= bool(located.rows) and located.layout.from_labels
+        by_names = self._by_names(group, context) if needs_recovery and not self._is_labelled else None
         renamed = self._renamed if by_names else None
         is_enough = by_names and renamed and (renamed.is_broad or renamed.is_stored or not self._plan.reads)
         if (
@@ -269,7 +271,7 @@ class _Attempt:
     def _may_rename_alone(self, decided: Sequence[_Decided], are_all_wrapped: bool) -> bool:
         """Whether names are put back although no wrapper asks for it: they all changed, or none can tell."""
         renamed = self._renamed
-        if renamed is None or not self._is_surely_renamed or self._is_rolled_back(decided):
+        if renamed is None or self._is_labelled or not self._is_surely_renamed or self._is_rolled_back(decided):
             return False
         if (
             self._history(served_output(self._page_output)).worked
@@ -303,7 +305,7 @@ class _Attempt:
         plan, nothing = self._plan, (None, None, frozenset[int]())
         if not healed:
             return nothing
-        renamed = self._renamed
+        renamed = None if self._is_labelled else self._renamed
         if not plan.reads:
             return (renamed.root, "renamed", frozenset()) if renamed and self._is_surely_renamed else nothing
         as_read = {name: list(map(as_wanted, records)) for name, records in self._records.items()}
@@ -367,6 +369,11 @@ class _Attempt:
             for n, target in targets.items():
                 if any(part.field in edit.fields and part.is_written for part in target.parts):
                     records[edit.index][n] = writers[n].texts(own)
+        for n, writer in writers.items():
+            fields = {part.field for part in targets[n].parts if part.is_written}
+            rows = (located.rows[edit.row] for edit in decided.result.edits if not fields.isdisjoint(edit.fields))
+            if any(any(map(row.get, fields)) and not writer.texts(row) for row in spread(list(rows), PROVEN)):
+                self._unwritten.add(n)
         following = ([record, *added.get(index, ())] for index, record in enumerate(records))
         return [*added.get(-1, ()), *(record for run in following for record in run)]
 

@@ -125,6 +125,7 @@ class Restoration:
     is_complete: bool = False  # the callback's reads are proven to give all that was found
     is_watched: bool = False  # a wrapper can judge the page's output
     unsure: frozenset[str] = frozenset()  # outputs that the callback computes from records which we do not know
+    is_overtaken: bool = False  # while it waited, pages that the callback can read went past it
     is_trial: bool = False  # the spider has been edited, and gets the real page
     broken: tuple[int, ...] = ()  # the keys of the reads that give less than they did
 

@@ -22,9 +22,9 @@ from ..page.urls import is_link_attribute
 from ..reads.model import DOCUMENT, Read
 from ..values.conversions import Conversion
 from ..values.fields import Field, Row
-from ..values.forms import CURRENCY, Form, form_of, frame_of, link_form
+from ..values.forms import FIGURES, Form, form_of, frame_of, link_form
 from ..values.packing import EACH, Item, is_blank, leaves, type_name
-from ..values.parsing import DATE, NUMBER, read_date
+from ..values.parsing import read_date
 from ..values.patterns import cut, learn_cuts, literal
 from ..wrapper.extract import extract
 from ..wrapper.induce import induce
@@ -331,13 +331,10 @@ def _span(text: str, value: str) -> range:
 
 def _converted_parts(row: Row, wrapper: Wrapper) -> Row:
     """A row with the numbers and dates alone, where a conversion finds them in a longer text."""
-    patterns = {"number": f"((?:{CURRENCY} ?)?{NUMBER}(?: ?{CURRENCY})?)", "date": DATE}
     return {
         name: [
             cell._replace(
-                text=next(
-                    iter(cut(patterns.get(wrapper.by_name[name].field.conversion.kind, ""), cell.text)), cell.text
-                )
+                text=next(iter(cut(FIGURES.get(wrapper.by_name[name].field.conversion.kind, ""), cell.text)), cell.text)
             )
             for cell in cells
         ]

@@ -8,8 +8,8 @@ from ..page.markup import settable
 from ..page.text import collapse, squeeze
 from ..page.tree import Element, Source, whole_text
 from ..values.fields import Cell, Row
-from ..values.forms import in_frame
-from ..values.parsing import numbers_in
+from ..values.forms import FIGURES, in_frame
+from ..values.parsing import magnitude
 from ..values.patterns import cut
 from .plan import Part, Plan, Target
 from .reading import Given, PageReader
@@ -35,7 +35,8 @@ class TargetWriter:
 
     def texts(self, row: Row) -> list[Text]:
         """Nothing where the old form cannot hold a value."""
-        columns = [row.get(part.field, [])[: None if self._target.member else 1] for part in self._parts]
+        most = None if self._target.member else 1
+        columns = [[_figure_in(part, cell) for cell in row.get(part.field, [])[:most]] for part in self._parts]
         if len(self._parts) == 1:
             texts = ((self._text(self._parts[0], cell), cell) for cell in columns[0])
             return [text._replace(place=self._place and self._place(cell)) for text, cell in texts if text]
@@ -46,13 +47,7 @@ class TargetWriter:
     def _value(self, part: Part, cell: Cell) -> str | None:
         if part.form is None:
             return cell.text
-        written = part.form.write(cell.text, self._columns[part.field], self._base, self._place is not None)
-        if written is None and part.form.kind == "number" and len(numbers := numbers_in(cell.text)) == 1:
-            # Words around a number are no unit.
-            is_worded = all(len(word) > 3 for word in cell.text.replace(numbers[0][0], " ").split() if word.isalpha())
-            is_plain = not any(not char.isalnum() and char not in " ().,:" for char in cell.text)
-            return part.form.write(numbers[0][0], [], self._base) if is_worded and is_plain else None
-        return written
+        return part.form.write(cell.text, self._columns[part.field], self._base, self._place is not None)
 
     def _text(self, part: Part, cell: Cell) -> Text | None:
         after = self._target.after
@@ -74,6 +69,13 @@ class TargetWriter:
             part.is_taken_alone,
         )
         return Text(framed.replace(part.before + cell.text, part.before + value, 1)) if framed else None
+
+
+def _figure_in(part: Part, cell: Cell) -> Cell:
+    """Of a number or a date that was located with words around it, the figure alone."""
+    kind = part.form.kind if part.form else ""
+    figures = cut(FIGURES[kind], cell.text, many=True) if kind in FIGURES else []
+    return cell._replace(text=figures[0]) if len(figures) == 1 and magnitude(cell.text) == 1 else cell
 
 
 def out_of_form(reader: PageReader, base: str) -> Iterator[tuple[int, list[tuple[Given, str]]]]:

@@ -31,8 +31,10 @@ _HALF = r"(?P<half> ?[AaPp](?:\.[Mm]\.|[Mm]?\b))?"
 _MOMENT_TOKEN = re.compile(rf"{_CLOCK}{_HALF}|(?P<number>\d+)(?P<ordinal>st|nd|rd|th)?|(?P<word>[^\W\d_]+)|.")
 _AMOUNT = re.compile(rf"(\D{{0,5}}?)({NUMBER})(\D{{0,5}})")
 _GROUPING = r"\d(\D)(?=\d{3}(?!\d))"
-CURRENCY = r"[$¢£¤¥\u20a0-\u20cf]"
-_TOKEN = re.compile(rf"{DATE}|{_CLOCK}{_HALF}|(?:{CURRENCY} ?)?{NUMBER}(?: ?{CURRENCY}|%|[^\W\d_]+)?|\w+|.")
+_CURRENCY = r"[$¢£¤¥\u20a0-\u20cf]"
+_TOKEN = re.compile(rf"{DATE}|{_CLOCK}{_HALF}|(?:{_CURRENCY} ?)?{NUMBER}(?: ?{_CURRENCY}|%|[^\W\d_]+)?|\w+|.")
+_UNIT = rf"(?:[A-Z]{{0,2}}{_CURRENCY}|\b[A-Z]{{3}}\b|%)"
+FIGURES = {"number": rf"((?:{_UNIT} ?)?{NUMBER}(?: ?{_UNIT})?)", "date": DATE}  # patterns, by the kind of a form
 _SIGNS = {"EUR": "€", "GBP": "£", "JPY": "¥", "CNY": "¥", "INR": "₹", "RUB": "₽", "KRW": "₩"}
 _LONGEST_FIGURE = 40
 _VARIED = 3  # distinct texts that share words by design, and not by chance

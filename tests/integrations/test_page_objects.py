@@ -38,6 +38,6 @@ def test_a_field_that_is_taken_out_of_a_page_object_is_not_put_back(library):
 
 def test_a_page_that_a_page_object_asks_for_again_gives_its_item_once(library):
     library.teach(WithPages, details(range(8)), POET)
-    loads = iter([detail(BOOKS[12]).replace('class="price"', 'class="loading"'), detail(BOOKS[12])])
+    loads = iter([detail(BOOKS[12]).replace(f'"price">{BOOKS[12]["price"]}', '"loading">…'), detail(BOOKS[12])])
     result = library.visit(WithPages, details(range(10, 16)) | {"/book/12": lambda: next(loads)}, POET)
     assert (result.items, result.warnings) == (books(range(10, 16)), [])

@@ -66,7 +66,8 @@ def test_a_healed_crawl_is_shown_and_its_selectors_work(crawl, site, report):
 
     assert texts(page, "h1") == ["1 change repaired, and no incident is open"]
     assert [each.partition("UTC: ")[2] for each in texts(page, ".plot title")] == ["3 healthy", "3 healed"]
-    before, after = texts(page, ".pane .address")
+    before, after, _ = texts(page, ".pane .address")
+    assert texts(page, ".restored summary") == ["The page that the callback got"]
     assert before == after
     teas = shelves[after.removeprefix(site.url)]
     for field in ("name", "price"):

@@ -16,7 +16,9 @@ RELEASED = sorted((Path(__file__).parent / "released").iterdir())
 
 
 def by_url(items):
-    return sorted(items, key=lambda item: item["url"])
+    """Without the field that the shop's spider has gained since."""
+    older = ({key: value for key, value in item.items() if key != "stock_value"} for item in items)
+    return sorted(older, key=lambda item: item["url"])
 
 
 def products_at(base):
