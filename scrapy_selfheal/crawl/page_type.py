@@ -36,6 +36,8 @@ class LivePageType:
         self.outputs, self._synced, self._reporter, self._threads = outputs, synced, reporter, threads
         self.turns, self.restoring_turns = Turns(), Turns()  # after the callback, and before it
         self.trial: Event | None = None  # is set once an edited spider has been tried on a changed page
+        self.last_restored = Event()  # is set once the page that was restored last has been recorded
+        self.last_restored_page: object = None
         self._restoring: dict[str, Restoring] = {}  # by a layout's key
         self.open_pages: set[Event] = set()  # each is set when its page has been recorded
         self.arrivals = self.unsuspected = self.healthy_items = self.rejected_items = 0

@@ -21,6 +21,7 @@ from .waiting import Event, Turns
 
 FLAG = "restored"
 _LATER_PAGES = 8  # that an unsure page lets pass; five trusted ones make a repair
+_LONGEST_CALLBACK = 2.0  # seconds that it then waits for their callbacks
 _LONGEST_TRIAL = 10.0  # seconds that pages wait for the one on which an edited spider is tried
 
 
@@ -53,7 +54,11 @@ class Restorer:
             if process.may_restore_better_later(page_type.tracker, restoration):
                 with extra_download(self._crawler):
                     others_passed = await self.postpone(page_type.restoring_turns)
-                restoration = await self._attempt(page_type, page, suspicion) if others_passed else restoration
+                if others_passed:
+                    await page_type.last_restored.wait(_LONGEST_CALLBACK)  # the repair is learned from their output
+                    restoration = await self._attempt(page_type, page, suspicion)
+            if restoration.html:
+                page_type.last_restored, page_type.last_restored_page = Event(), page
             return replace(restoration, is_overtaken=page_type.unsuspected > unsuspected)
 
     async def _attempt(self, page_type: LivePageType, page: CrawledPage, suspicion: Suspicion) -> Restoration:

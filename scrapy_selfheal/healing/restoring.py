@@ -191,7 +191,8 @@ class _Attempt:
                 return None
             located = by_names
         if not (renamed and renamed.is_broad):
-            located = _without_other_words(located, self._plan.targets_of(group).values())
+            targets = self._plan.targets_of(group).values()
+            located = _without_stand_ins(located, targets, is_calm=changes.is_calm and context.history.worked > 0)
         is_by_names = by_names is not None and located.heads is by_names.heads
         return _Decided(group, located, decide(located, changes), is_by_names)
 
@@ -490,15 +491,20 @@ def _anchor(group: Group, record: ReadRecord) -> Element:
     return element_of(own[0] if own else next(given.source for texts in record.texts.values() for given in texts))
 
 
-def _without_other_words(located: Located, targets: Iterable[Target]) -> Located:
-    """An element that always said 'In stock', and that the callback may only test for, must still say so."""
-    tested = (located.layout.wrapper.by_name.get(part.field) for t in targets if t.is_element for part in t.parts)
-    other = {
-        model.name
-        for model in tested
-        if model and len(known := model.original_values.known) == 1 and model.original_values.records > 1
-        if any(cell.text.lower() not in known for row in located.rows for cell in row.get(model.name, ()))
-    }
+def _without_stand_ins(located: Located, targets: Iterable[Target], is_calm: bool) -> Located:
+    """Leave out what may stand in a value's place to say that there is none, so that the callback sees it missing.
+
+    That is 'Sold out' for an element that always said 'In stock', or an odd text on a page that is otherwise as ever.
+    """
+    tested, other = {part.field for target in targets if target.is_element for part in target.parts}, set()
+    for model in located.layout.wrapper.fields:
+        texts, values = [cell.text for row in located.rows for cell in row.get(model.name, ())], model.original_values
+        is_constant = model.name in tested and len(values.known) == 1 < values.records
+        is_lone = is_calm and located.by_recovery and len(located.rows) == len(texts) == 1
+        if (is_constant and not values.known.issuperset(map(str.lower, texts))) or (
+            is_lone and values.is_odd(texts[0])
+        ):
+            other.add(model.name)
     if not other:
         return located
     rows = [{name: cells for name, cells in row.items() if name not in other} for row in located.rows]

@@ -12,7 +12,7 @@ from ..page.markup import FRAME, RAW_TEXT
 from ..page.renaming import UNCHANGED, Rename, without_serials
 from ..page.text import shape
 from ..page.tree import NAMING_ATTRIBUTES, Element
-from ..policy import PROVEN
+from ..policy import PROVEN, RESTYLED
 from .outline import NAMES, Outline, OutlineNode, constant
 
 _LEAST = 0.42  # the likeness below which two elements are not the same
@@ -81,7 +81,9 @@ class _Aligner:
                 renamed.add(edit)
                 if not self._is_sure(node, match):
                     alignment.unsure.update(node.elements)
-        alignment.is_broad = len(renamed) >= _BROAD and texts[True] >= _COVERED * texts.total()
+        unmet = self._new.classes - self._old.classes
+        is_widespread = len(renamed) >= _BROAD and len(unmet) >= RESTYLED * len(self._new.classes)
+        alignment.is_broad = is_widespread and texts[True] >= _COVERED * texts.total()
         if alignment.is_broad:
             weak = (node for node, match in self._matches.items() if match.likeness < _GOOD)
             alignment.unsure &= {element for node in weak for element in node.elements}

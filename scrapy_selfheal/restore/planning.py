@@ -318,8 +318,10 @@ class _Planner:
 
 def _between(before: str, after: str) -> str:
     """The pattern for what stands in a frame. A word after it may have been seen only in the plural."""
+    if not re.search(r"\w", before + after):  # marks alone come and go
+        return f"^(?:{literal(before)})?(.+?)(?:{literal(after)})?$" if before or after else ""
     end = literal(after.removesuffix("s")) if after[-1:].isalpha() else literal(after) + "$"
-    return f"^{literal(before)}(.+?){end}" if before or after else ""
+    return f"^{literal(before)}(.+?){end}"
 
 
 def _span(text: str, value: str) -> range:

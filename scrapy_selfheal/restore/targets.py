@@ -144,7 +144,7 @@ class ReadSurvey:
         several = [results for results in filled if len(results) > 1]
         if _DEEP_TEXT.search(read.xpath) and all(map(_are_one_text, several)) and not self._are_used_apart(several):
             yield Target(read.key, joined=True)
-        elif 2 * sum(len({fold(whole_text(result)) for result in own}) == 1 for own in several) >= len(several):
+        elif _are_copies(several):
             is_padded = len({len(results) for results in groups}) == 1 and all(is_blank(each[0]) for each in groups)
             position = groups[0].index(filled[0][0]) if is_padded else None
             yield Target(read.key, position, is_element=etree.iselement(filled[0][0]))
@@ -175,7 +175,8 @@ class ReadSurvey:
         """Whether a read is looped over, or gives a list."""
         if any(target.read == key for target in self.targets):
             return any(target.member == key for target in self.targets)
-        return any(len(results) > 1 for results in self._groups(key))
+        several = [results for results in self._groups(key) if len(results) > 1]
+        return not _are_copies(several)
 
     def _served(self, key: int) -> tuple[float, str]:
         """The output that is most nearly one for each of a read's results, and how far it is from that."""
@@ -210,6 +211,12 @@ class ReadSurvey:
         """Lines of one paragraph have not, and so are located as one list."""
         results = [result for reader in self._readers for result in reader.all(key, {}) if not is_blank(result)]
         return len(set(map(element_of, results))) >= 0.9 * len(results)
+
+
+def _are_copies(groups: Sequence[Sequence[Source]]) -> bool:
+    """Whether a read's results mostly say the same, as on a page with one view for phones and one for desks."""
+    texts = [{fold(whole_text(result)) for result in results} for results in groups]
+    return 2 * sum(len(own) == 1 and "" not in own for own in texts) >= len(texts)
 
 
 def _are_one_text(pieces: Sequence[Source]) -> bool:

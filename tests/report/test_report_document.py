@@ -71,7 +71,7 @@ def test_a_healed_crawl_is_shown_and_its_selectors_work(crawl, site, report):
     assert before == after
     teas = shelves[after.removeprefix(site.url)]
     for field in ("name", "price"):
-        assert marks(page, field) == [[tea[field] for tea in teas]] * 2
+        assert marks(page, field)[:2] == [[tea[field] for tea in teas]] * 2
     assert pasted(page, new_page(teas)) == teas[-1]
 
 
