@@ -6,7 +6,7 @@ locate and decide. The edits are then made to the page, by putting names back or
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -25,7 +25,7 @@ from ..policy import PROVEN, SAME_LAYOUT, Policy
 from ..reads.model import ReadProfile
 from ..reads.replay import Replay
 from ..recovery.outcome import Finding, Recovered
-from ..restore.plan import Group, Target, is_reads, page_output, served_output
+from ..restore.plan import Group, is_reads, page_output, served_output
 from ..restore.planning import PARSING
 from ..restore.reading import PageReader, ReadRecord, row_of
 from ..restore.rebuild import Wanted, as_wanted, differing, rebuild
@@ -37,6 +37,7 @@ from ..wrapper.items import convert_rows, make_items
 from ..wrapper.model import Wrapper, blank_wrapper
 from ..wrapper.samples import Sample
 from . import locate
+from .by_reads import joined, with_inner_reads, without_stand_ins
 from .changes import Changes
 from .compare import Edit
 from .decide import decide
@@ -185,14 +186,14 @@ class _Attempt:
         ):
             located = by_names
         elif needs_recovery and self._plan.reads:
-            located = _joined(by_names, locate.recover(located))
+            located = with_inner_reads(joined(by_names, locate.recover(located)), group, self._reader)
         elif needs_recovery:
             if by_names is None:
                 return None
             located = by_names
         if not (renamed and renamed.is_broad):
             targets = self._plan.targets_of(group).values()
-            located = _without_stand_ins(located, targets, is_calm=changes.is_calm and context.history.worked > 0)
+            located = without_stand_ins(located, targets, is_calm=changes.is_calm and context.history.worked > 0)
         is_by_names = by_names is not None and located.heads is by_names.heads
         return _Decided(group, located, decide(located, changes), is_by_names)
 
@@ -491,60 +492,5 @@ def _anchor(group: Group, record: ReadRecord) -> Element:
     return element_of(own[0] if own else next(given.source for texts in record.texts.values() for given in texts))
 
 
-def _without_stand_ins(located: Located, targets: Iterable[Target], is_calm: bool) -> Located:
-    """Leave out what may stand in a value's place to say that there is none, so that the callback sees it missing.
-
-    That is 'Sold out' for an element that always said 'In stock', or an odd text on a page that is otherwise as ever.
-    """
-    tested, other = {part.field for target in targets if target.is_element for part in target.parts}, set()
-    for model in located.layout.wrapper.fields:
-        texts, values = [cell.text for row in located.rows for cell in row.get(model.name, ())], model.original_values
-        is_constant = model.name in tested and len(values.known) == 1 < values.records
-        is_lone = is_calm and located.by_recovery and len(located.rows) == len(texts) == 1
-        if (is_constant and not values.known.issuperset(map(str.lower, texts))) or (
-            is_lone and values.is_odd(texts[0])
-        ):
-            other.add(model.name)
-    if not other:
-        return located
-    rows = [{name: cells for name, cells in row.items() if name not in other} for row in located.rows]
-    findings = {name: finding for name, finding in located.recovered.findings.items() if name not in other}
-    return replace(located, recovered=replace(located.recovered, rows=rows, findings=findings))
-
-
 def _cause(result: OutputResult) -> str:
     return next((edit.change for edit in result.edits if edit.is_new), "")
-
-
-def _joined(by_names: Located | None, matched: Located) -> Located:
-    """The records that putting names back gives, with the fields that only the matcher finds in them."""
-    if by_names is None or (matched.no_data or matched.is_other_kind):
-        return matched
-    ours, theirs = by_names.recovered, matched.recovered
-    if (
-        2 * len(by_names.layout.wrapper.required_names - {*ours.findings, *theirs.findings})
-        >= len(by_names.layout.wrapper.required_names)
-        > 0
-    ):
-        return matched  # a page of another kind has some mark-up in common with any other
-    if len(ours.rows) != len(theirs.rows):
-        is_poorer = len(ours.rows) * len(ours.findings) < len(theirs.rows) * len(theirs.findings)
-        return matched if is_poorer else replace(by_names, tried=matched.tried)
-
-    def count(rows: Sequence[Row], name: str) -> int:
-        return sum(bool(row.get(name)) for row in rows)
-
-    names = [name for name in theirs.findings if count(theirs.rows, name) > count(ours.rows, name)]
-    rows = [
-        own | {name: other.get(name, []) for name in names} for own, other in zip(ours.rows, theirs.rows, strict=True)
-    ]
-    recovered = replace(
-        theirs,
-        heads=ours.heads,
-        rows=rows,
-        findings=ours.findings | {name: theirs.findings[name] for name in names},
-        doubtful={name: chance for name, chance in theirs.doubtful.items() if name not in ours.findings},
-        support=theirs.support | {name: 0.0 for name in ours.findings if name not in names},
-        confidence=max(ours.confidence, theirs.confidence),
-    )
-    return replace(by_names, recovered=recovered, tried=matched.tried, matches=matched.matches or by_names.matches)

@@ -228,7 +228,9 @@ class _Planner:
             given = [given for page in records for record in page for given in record.texts[n]]
             texts = [text for text, _ in given]
             is_link = bool(given) and is_link_attribute("@" + (getattr(given[0].source, "attrname", None) or ""))
-            before, after = ("", "") if is_link else frame_of(texts, literals_of(self._plan.by_key[target.read]))
+            tests = self._plan.chain(target.read)[-2 if target.joined else -1 :]
+            literals = [text for key in tests for text in literals_of(self._plan.by_key[key])]
+            before, after = ("", "") if is_link else frame_of(texts, literals)
             values = [text[len(before) : len(text) - len(after)] for text in texts]
             # A text that the items show is passed on, and so stays the page's own.
             is_passed_on = 2 * sum(fold(text) in self._texts for text in texts) > len(texts)

@@ -209,7 +209,10 @@ class _Cutter:
         """What else a read needs, such as a caption or the cells before its own. None if nothing is enough."""
         near: list[_Piece] = []
         for holder in (None, *holders):
-            near += [piece for piece in (() if holder is None else _pieces_in(holder)) if piece not in kept]
+            for piece in () if holder is None else _pieces_in(holder):
+                # A caption may have been kept, without its text, for the read around this one.
+                is_beside = piece in kept and not piece.part and piece.element not in holders
+                near += [own for own in (_pieces_in(piece.element) if is_beside else [piece]) if own not in kept]
             if self._gives(key, kept | _with_content(near), exactly=False):
                 break
         else:

@@ -394,3 +394,28 @@ def test_no_value_of_an_old_page_reaches_an_item(library, seed):
     assert stat(healed, "pages/restored") == 3
     assert len(healed.items) >= 12
     assert "Qzx" not in str(healed.items)
+
+
+def test_a_query_that_still_works_in_the_new_records_gives_what_the_matcher_is_unsure_of(library, hesitate):
+    library.visit(Sealing, lists(range(3)))
+    hesitate("isbn", at=bool)
+    healed = library.visit(Sealing, lists(range(3, 6), "new", renaming("code", "isbn")))
+    assert healed.items == list(map(sealed, books(range(15, 30))))
+
+
+def test_captions_in_a_running_text_are_rebuilt_when_the_record_is_found_by_one_of_them(library):
+    class Notes(Visitor):
+        def parse(self, response):
+            for note in response.xpath("//td[b]"):
+                texts = (
+                    note.xpath(f"b[contains(., '{name}')]/following-sibling::text()[1]") for name in ("By", "ISBN")
+                )
+                yield sealed(dict(zip(("author", "isbn"), (text.get("").strip() for text in texts), strict=True)))
+
+    def notes(first, layout):
+        form = "<tr><td>{}</td></tr>" if layout == "old" else "<section><p>{}</p></section>"
+        rows = (f"<b>By</b> {book['author']}<br><b>ISBN</b> {book['isbn']}" for book in books(range(first, first + 6)))
+        rows = "".join(map(form.format, rows))
+        return framed(f"<table>{rows}</table>" if layout == "old" else rows, layout)
+
+    same_as_on_the_old_layout(library, Notes, lambda first, layout: notes(first // 2, layout))

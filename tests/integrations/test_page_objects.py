@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.sites import BOOKS, Visitor, books, detail, details, read_book
+from tests.sites import BOOKS, Visitor, books, detail, details, read_book, renaming
 
 web_poet = pytest.importorskip("web_poet")
 POET = {"ADDONS": {"scrapy_selfheal.Addon": 100, "scrapy_poet.Addon": 300}, "RETRY_ENABLED": True}
@@ -41,3 +41,18 @@ def test_a_page_that_a_page_object_asks_for_again_gives_its_item_once(library):
     loads = iter([detail(BOOKS[12]).replace(f'"price">{BOOKS[12]["price"]}', '"loading">…'), detail(BOOKS[12])])
     result = library.visit(WithPages, details(range(10, 16)) | {"/book/12": lambda: next(loads)}, POET)
     assert (result.items, result.warnings) == (books(range(10, 16)), [])
+
+
+@pytest.mark.parametrize("change", [{"layout": "new"}, {"change": renaming("price", "cost")}], ids=["redesign", "name"])
+def test_a_page_object_gets_the_restored_page(library, change):
+    class Computing(web_poet.WebPage):
+        def to_item(self):
+            return {"key": self.css(".title::text").get()[::-1] + self.css(".price::text").get()[::-1]}
+
+    class Injected(Visitor):
+        def parse(self, response, page: Computing):
+            yield page.to_item()
+
+    library.visit(Injected, details(range(8)), POET)
+    result = library.visit(Injected, details(range(10, 16), **change), POET)
+    assert result.items == [{"key": book["title"][::-1] + book["price"][::-1]} for book in books(range(10, 16))]
