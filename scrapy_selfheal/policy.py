@@ -11,6 +11,7 @@ REQUIRED = 0.97  # the share of records that have a required field: a few labels
 PROVEN = 5  # records after which "always there" or "always of this form" is more than chance
 CHANCE = 0.005  # the odds below which a whole page without an optional field is no accident
 UNSEEN_EVENTS = 3  # what n records never showed may still happen to 3 in n of the next (the rule of three)
+USUAL_CAPTION = 0.8  # the share of a field's values that had a caption, for it to be the field's own
 MOST_TOLERATED = 0.5  # the share of items that may lack a field by chance, however few healthy ones were seen
 
 # Overruling a spider
@@ -23,7 +24,15 @@ MOST_ADVERTS = 0.25  # as a share of a page's records
 # Pages in a row
 RUN = 3  # make a pattern: sites have single empty results and odd values
 LONG_RUN = 12  # the same, where they may well be of a kind that the spider has no use for
+LASTING = 50  # with unusual values: sales, sold-out runs and categories are shorter
+MOSTLY = 0.8  # the share of a crawl's pages with unusual values, from which they are no longer variety
 SETTLED = 20  # that a repair heals, before a page that it does not fit counts as a new change
+
+# A crawl as a whole
+WALLED = 0.25  # the share of pages that are all one page, from which they are more than a few dead links
+SHORT_LIST = 0.2  # the share of the fewest pages ever followed, up to which a list ends too soon
+SHORT_CHANGED_LIST = 0.5  # the same, where its last page has changed, or the next one failed
+FAILED_STARTS = 0.1  # the share of start URLs that may not give errors: long lists of them hold some dead ones
 
 # Mark-up, as the resemblance of two skeletons
 SAME_LAYOUT = 0.55  # pages of one layout differ in their optional parts

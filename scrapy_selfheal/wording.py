@@ -14,6 +14,7 @@ KINDS = {
     "failure": "pages could not be healed",
     "content": "the values look different",
     "no data": "pages give no data",
+    "crawl": "the crawl falls short",
 }
 SHIFTS = {
     "context": "context shift (mark-up)",
@@ -32,6 +33,7 @@ METHODS = {
     "renamed": "its old names were put back",
     "rebuilt": "its values were put into the old mark-up",
     "rewritten": "its values were written in their old form",
+    "corrected": "what misleads its queries was undone",
 }
 LEARNED_FROM = {"spider": "the spider", "examples": "examples", "repair": "a repair", "label": "your labels"}
 
@@ -40,7 +42,12 @@ ROBOT_CHECK = "a robot check"
 LOGIN_FORM = "a login form"
 NOT_FOUND = "a 'not found' page"
 NO_RESULTS = "an empty result"
-BLOCKS = (ROBOT_CHECK, LOGIN_FORM)
+EMPTY = "an empty page"
+EMPTY_OR_NOT_FOUND = f"{EMPTY} or {NOT_FOUND}"
+CONSENT_WALL = "a consent wall"
+CONSENT_OR_CHECK = f"{CONSENT_WALL} or {ROBOT_CHECK}"
+FILLED_BY_SCRIPT = "a page that a script fills in"
+BLOCKS = (ROBOT_CHECK, LOGIN_FORM, CONSENT_WALL, CONSENT_OR_CHECK)
 
 
 class Advice(NamedTuple):
@@ -67,6 +74,10 @@ def command(action: str, state: State, number: int | None = None) -> str:
     return f"scrapy selfheal {action} {quote(printable(state.name, 200))}" + (f" {number}" if number else "")
 
 
+def _dismissal(state: State, incident: Incident) -> str:
+    return f"{command('forget', state)} --incident {incident.number}"
+
+
 def partly_healed(incident: Incident) -> str:
     """A clause that names the fields that healed items lack. Empty if they lack none, or nobody is needed."""
     if not incident.lacking or not incident.needs_person:
@@ -79,8 +90,14 @@ def advice(state: State, incident: Incident) -> Advice:
     if incident.status == "closed":
         return Advice(f"nothing is left to do: {printable(incident.resolution, 200) or 'the incident was closed'}")
     if incident.kind == "no data":
-        doubt = "the site is blocking the crawl" if incident.detail in BLOCKS else "these pages should have records"
+        doubt = (
+            "the site is blocking the crawl"
+            if incident.detail.startswith(BLOCKS)
+            else "these pages should have records"
+        )
         return Advice(f"check whether {doubt}")
+    if incident.kind == "crawl":
+        return Advice("check the spider's addresses and links; if the site is right, run", _dismissal(state, incident))
     if incident.kind == "content" and incident.status == "open":
         return Advice("check that they are right; if so, run", command("relearn", state))
     partly = partly_healed(incident)
@@ -94,6 +111,7 @@ def advice(state: State, incident: Incident) -> Advice:
         if incident.kind == "failure":
             # With no field at fault, the requests could not be built, and labels would not change that.
             is_unbuilt = incident.output.startswith("request:") and not incident.fields
+            is_unbuilt |= not state.active(served_output(incident.output))  # nor would they without a wrapper
             return Advice(by_hand) if is_unbuilt else Advice(f"{by_hand}, or run", label)
         if any(report.action == "unsure" for report in incident.fields.values()):
             return Advice(f"recovery is incomplete, so {by_hand}, or run", label)
@@ -111,7 +129,7 @@ def choices(state: State, incident: Incident) -> list[Advice]:
     if incident.status == "closed":
         return []
     label = command("label", state, incident.number)
-    dismiss = f"{command('forget', state)} --incident {incident.number}"
+    dismiss = _dismissal(state, incident)
     drop = Advice("To drop the repair", command("rollback", state, incident.repair))
     if incident.status == "repaired":
         return [Advice("If a value is wrong", label), drop]
@@ -123,5 +141,7 @@ def choices(state: State, incident: Incident) -> list[Advice]:
         return [relearn, Advice("If not, fix the spider or", label)]
     if incident.kind == "no data":
         return [Advice("Once the site serves its pages again", dismiss)]
+    if incident.kind == "crawl":
+        return [Advice("If the site now has less", dismiss)]
     by_hand = [Advice("Fix the spider, or give the right values", label), Advice("If nothing is wrong", dismiss)]
     return [*by_hand, drop] if incident.repair else by_hand

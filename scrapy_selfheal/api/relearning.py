@@ -64,6 +64,9 @@ def relearn_all(type_store: PageTypeStore, policy: Policy, progress: Callable[[]
             if not same:
                 changes.append(addition(draft, partial(decisions.add_version, replaces=[version.number])))
         progress()
+    # Where no wrapper gives the values, there is nothing to learn but their profile.
+    located = {(version.output, name) for version in state.active() for name in version.fields}
+    accepted |= {own.number for own in shifted if located.isdisjoint((own.output, name) for name in own.fields)}
     changes.append(decided(lambda state: decisions.accept_values(state, accepted)))
     *added, closed = type_store.commit(changes, most_pages=policy.most_stored_pages)
     for entry, new in zip((entry for entry in result.versions if entry.outcome == "replaced"), added, strict=True):

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from collections.abc import Mapping
 from dataclasses import asdict
 
 from ..api.extraction import ExtractedPage, read_stored
 from ..api.listing import Listed
 from ..api.relearning import selectors_for
+from ..healing.reach import Reach, reaches
 from ..restore.plan import is_reads
 from ..store import StoreCorrupt, StoreError
 from ..store.state import CrawlRecord, Incident, State
@@ -26,11 +28,15 @@ def status(session: Session, options: Namespace) -> Exit:
     damage = {entry.key: error for entry in listed if (error := entry.damage(store))}
     states = [entry.state for entry in listed if entry.key not in damage]
     waiting = any(incident.needs_person for state in states for incident in state.incidents)
-    facts = [_status_facts(entry, damage.get(entry.key)) for entry in listed]
+    reach = {entry.key: _reaches(session, entry) for entry in listed if entry.key not in damage}
+    facts = [_status_facts(entry, damage.get(entry.key), reach.get(entry.key, {})) for entry in listed]
     terminal.result(store=store.location, needs_person=waiting or bool(damage), page_types=facts)
     terminal.line(f"Store: {store.location}")
     rows = ([entry.name, Status("unreadable")] if entry.key in damage else _status_row(entry.state) for entry in listed)
     terminal.table(["Page type", "Health", "Fields", "Versions", "Last crawl"], rows)
+    for entry in listed:
+        for output, own in reach.get(entry.key, {}).items():
+            terminal.line(f"{entry.name}: {output_title(output)} {own.text}.")
     incidents = [(state, incident) for state in states for incident in state.incidents if incident.status != "closed"]
     for state, incident in sorted(incidents, key=lambda pair: pair[1].needs_person):  # the end stays on the screen
         summary = f": {_summary(incident)}.{_lacking(state, incident)}"
@@ -60,7 +66,12 @@ def _summary(incident: Incident) -> str:
     return f"{KINDS[incident.kind]} ({output_title(incident.output)})"
 
 
-def _status_facts(listed: Listed, damage: StoreError | None) -> Facts:
+def _reaches(session: Session, listed: Listed) -> dict[str, Reach]:
+    snapshot = listed.page_type_store(session.store).snapshot()
+    return reaches(snapshot.state, snapshot.wrappers, session.policy.restores)
+
+
+def _status_facts(listed: Listed, damage: StoreError | None, reach: Mapping[str, Reach]) -> Facts:
     if damage:
         return {"name": listed.name, "key": listed.key, "health": "unreadable", "error": str(damage)}
     state = listed.state
@@ -69,6 +80,7 @@ def _status_facts(listed: Listed, damage: StoreError | None) -> Facts:
         "key": listed.key,
         "health": views.health_of(state),
         "fields": _fields(state),
+        "heals": {output: own.heals for output, own in reach.items()},
         "versions": [version.number for version in state.active()],
         "pending": [version.number for version in state.versions if version.status == "pending"],
         "incidents": [

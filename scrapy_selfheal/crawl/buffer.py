@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from time import monotonic
 from typing import Any
 
 from scrapy import Request, Spider
-from scrapy.http import HtmlResponse
+from scrapy.http import TextResponse
 
 from ..healing.compare import Edit
-from ..healing.page import CrawledPage, SpiderCode
+from ..healing.page import CrawledPage
 from ..healing.process import PageCheck
 from ..healing.result import OutputResult, PageResult, Restoration, Verdict
 from ..healing.verify import edits_by_output, lacking_fields
-from ..page.tree import Element, parse
 from ..restore.plan import served_output
 from ..store.state import is_next_page, output_kind
 from .item_classes import CannotMake
@@ -27,33 +25,19 @@ from .requests import (
     RequestParts,
     SourcePage,
     carried_recipe,
-    carries_objects,
-    default_arguments,
-    request_context,
-    spider_context,
 )
 from .waiting import Event
 
 # How long output is held while an async callback awaits something: for an optional field, and for a real doubt.
 _HOLD, _HOLD_IN_DOUBT = 0.5, 5.0
 MOST_OUTPUT = 100_000  # items and requests of one page
-_TREE_EDITS = frozenset(
-    {"drop", "remove", "drop_tree", "drop_tag", "strip_elements", "strip_tags", "make_links_absolute", "clean_html"}
-)
-
-
-def crawled_page(response: HtmlResponse, request: Request, spider: Spider, code: SpiderCode) -> CrawledPage:
-    # Taken now, as the callback may fill in an item that came with the request.
-    carried = request_context(request) if carries_objects(request) else None
-    context = partial(_context, request, spider, carried)
-    return CrawledPage(response.url, lambda: response.text, partial(_tree, response, code), context, code)
 
 
 class OutputBuffer:
     def __init__(
         self,
         page_type: LivePageType,
-        response: HtmlResponse,
+        response: TextResponse,
         spider: Spider,
         page: CrawledPage,
         restoration: Restoration | None,
@@ -232,12 +216,3 @@ class OutputBuffer:
                 refused.append(edit)
                 reason = f"not {'re-created' if edit.is_new else 'corrected'}: {error}"
         return result.without(refused, reason)
-
-
-def _context(request: Request, spider: Spider, carried: dict[str, Any] | None) -> Mapping[str, Any]:
-    return default_arguments(request, spider) | (carried or request_context(request)) | spider_context(spider)
-
-
-def _tree(response: HtmlResponse, code: SpiderCode) -> Element:
-    """The callback's own tree saves a parse, unless the callback may have cut something out of it."""
-    return response.selector.root if _TREE_EDITS.isdisjoint(code.names) else parse(response.text)

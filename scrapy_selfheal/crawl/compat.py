@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeVar
 from scrapy import Spider, version_info
 from scrapy.crawler import Crawler
 from scrapy.http import Response
+from scrapy.settings import BaseSettings, default_settings
 from scrapy.spiders import Rule
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from twisted.internet.defer import DeferredSemaphore
@@ -83,6 +84,11 @@ def extra_download(crawler: Crawler) -> Iterator[None]:
         yield
     finally:
         engine.downloader.total_concurrency -= step
+
+
+def keeps_its_requests(settings: BaseSettings) -> bool:
+    """A scheduler that stores its requests gives back other objects, and those of other crawls."""
+    return not settings.get("JOBDIR") and settings.get("SCHEDULER") == default_settings.SCHEDULER
 
 
 def compiled_rules(spider: Spider) -> list[Rule]:

@@ -20,6 +20,12 @@ def flag(state: State, incident: Incident, result: OutputResult, heals: bool, un
             f"{name}: pages give no data, and look like {printable(result.detail, 200)} (incident {incident.number}, "
             f"e.g. {url}). Nothing was extracted or learned from them. {advice(state, incident).text.capitalize()}."
         )
+    if incident.kind == "crawl":
+        return (
+            f"{name}: the crawl falls short (incident {incident.number})\n"
+            f"  Example: {url} ({printable(result.detail, 400)})\n"
+            f"  Next: {next_step(state, incident)}"
+        )
     lines = [f"{name}: {_headline(incident, what)} (incident {incident.number})"]
     lines.append(f"  Example: {url}" + (f" ({printable(result.detail, 400)})" if result.detail else ""))
     lines += [f"  {printable(field)}: {_field_line(report)}" for field, report in incident.fields.items()]

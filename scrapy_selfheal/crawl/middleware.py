@@ -15,30 +15,31 @@ from weakref import WeakKeyDictionary
 from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider, IgnoreRequest, NotConfigured
-from scrapy.http import HtmlResponse, Response
-from scrapy.utils.httpobj import urlparse_cached
+from scrapy.http import Response, TextResponse
 from twisted.internet.defer import DeferredSemaphore
 
 from ..healing import process
 from ..healing.page import CrawledPage
 from ..healing.result import PageResult, Restoration
-from ..page.urls import site_of
 from ..reads.recorder import Recording
 from ..store import open_store
-from .buffer import OutputBuffer, crawled_page
+from . import moves
+from .buffer import OutputBuffer
 from .compat import asks_for_retry, in_thread, is_trial_command
 from .outputs import Outputs
+from .page_type import LivePageType
 from .pipeline import RelabelPipeline
-from .registry import Name, PageTypeRegistry
+from .registry import PageTypeRegistry
 from .reporter import Reporter
-from .requests import callback_name
-from .restorer import FLAG, Restorer, restored_response
+from .responses import Name, crawled_page, page_type_name
+from .restorer import FLAG, Restorer, can_be_restored, restored_response
+from .review import review
 from .settings import Options
 from .source import SpiderSource
 from .summary import Summary, crawl_finished
+from .traffic import Traffic
 from .waiting import PAUSE, with_pauses
 
-OPT_OUT, PAGE_TYPE = "dont_selfheal", "selfheal_page_type"  # meta keys, and attributes of a spider
 _THREADS = 3  # that recover; with the two that learn, half of the pool that also resolves host names
 _LONGEST_WAY = 300.0  # seconds from the downloader to the spider; another middleware may drop a response
 _MOST_UNRECORDED = 200  # healthy pages that are kept in memory until a slow one before them is done
@@ -91,6 +92,7 @@ class SelfHealMiddleware:
             self._pipeline = crawler.get_item_pipeline(RelabelPipeline)
             self._summary = Summary.unless_listed(crawler)
             self._source = SpiderSource(spider)
+            self._traffic = Traffic(crawler, spider, self._source.code.fingerprint, reporter.error)
             outputs = partial(Outputs, spider, self._source, self._options.provenance_field)
             self._registry = PageTypeRegistry(self._store, self._options.policy, reporter, outputs)
             await self._registry.read_ahead(spider.name)
@@ -113,12 +115,34 @@ class SelfHealMiddleware:
             self._stop_recording(recording)
         try:
             if registry:
-                self._reporter.settle_last_pages()
-                states = await registry.close()
+                self._reporter.is_closing = True
+                await registry.settle()
+                states = await registry.close(await self._review(registry))
                 self._reporter.finished(states)
                 self._crawler.signals.send_catch_log(crawl_finished, states=states, heals=self._options.heals)
         except Exception as error:
             self._reporter.error(error, "closing")
+
+    async def _review(self, registry: PageTypeRegistry) -> str:
+        try:
+            return await review(registry, self._traffic, self._reporter)
+        except Exception as error:  # what was learned must still be stored
+            self._reporter.error(error, "judging the crawl")
+            return ""
+
+    def note_error(self, request: Request, exception: Exception) -> None:
+        """For `RestoreMiddleware`: a download has failed for good. Never raises."""
+        try:
+            if self._registry:
+                self._traffic.note_error(request, exception)
+        except Exception as error:
+            self._reporter.error(error, "following the crawl")
+
+    async def _page_type(self, registry: PageTypeRegistry, name: Name, page: CrawledPage) -> LivePageType:
+        page_type = registry.get(name) or await registry.load(name)
+        if moves.may_have_moved(page_type) or (page_type.moves_tried and not page_type.arrivals):
+            await moves.follow(name, page_type, page, registry, self._traffic, self._reporter)
+        return page_type
 
     async def before_callback(self, request: Request, response: Response) -> Response:
         """For `RestoreMiddleware`: the response that the callback is to get. Never raises."""
@@ -126,17 +150,17 @@ class SelfHealMiddleware:
         try:
             name = self._name(request, response)
             registry, spider, options = self._registry, self._crawler.spider, self._options
-            if not name or not registry or not spider or not isinstance(response, HtmlResponse):
+            if not name or not registry or not spider or not isinstance(response, TextResponse):
                 return response
-            page_type = registry.get(name) or await registry.load(name)
-            visit = _Visit(name, registry.samples_next_page(name, self._source.code))
+            self._traffic.note_redirect(request)
+            page = crawled_page(response, request, spider, self._source.code)
+            page_type = await self._page_type(registry, name, page)
+            visit = _Visit(name, registry.samples_next_page(name, self._source.code), page)
             doing = "restoring a page"
-            if options.heals and options.policy.restores and page_type.tracker.state.layouts:
-                page = crawled_page(response, request, spider, self._source.code)
-                visit.restoration = await self._restorer.restore(page_type, page, visit.is_sampled)
-                visit.page = page
+            may_edit = options.heals and options.policy.restores and can_be_restored(response)
+            visit.restoration = await self._restorer.restore(page_type, page, visit.is_sampled, may_edit)
             if visit.restoration and visit.restoration.html:
-                response = restored_response(response, visit.restoration.html)
+                response = restored_response(response, visit.restoration)
             # scrapy-poet may run a page object before the response reaches the spider.
             self._start_recording(visit, response)
             self._send_on(request, visit)
@@ -161,10 +185,10 @@ class SelfHealMiddleware:
             if visit and visit.restoration and visit.restoration.html and FLAG not in response.flags:
                 visit = None  # another middleware has put its own response in the place of ours
             if not visit and request and self._registry and (name := self._name(request, response)):
-                assert isinstance(response, HtmlResponse)
+                assert isinstance(response, TextResponse)
                 visit = _Visit(name, self._registry.samples_next_page(name, self._source.code))
                 self._start_recording(visit, response)
-            if visit and isinstance(response, HtmlResponse):
+            if visit and isinstance(response, TextResponse):
                 self._arrived[response] = visit
         except Exception as error:
             self._reporter.error(error, "looking up a page type")
@@ -210,13 +234,9 @@ class SelfHealMiddleware:
     def _name(self, request: Request, response: Response) -> Name | None:
         """The page type of a response, or None if it is none of our business."""
         spider = self._crawler.spider
-        if response.status != 200 or not isinstance(response, HtmlResponse) or not spider:
+        if response.status != 200 or not isinstance(response, TextResponse) or not spider:
             return None
-        if request.meta.get(OPT_OUT, getattr(spider, OPT_OUT, False)):
-            return None
-        if named := request.meta.get(PAGE_TYPE, getattr(spider, PAGE_TYPE, None)):
-            return spider.name, str(named), ""
-        return spider.name, callback_name(request, spider), site_of(urlparse_cached(response).hostname)
+        return page_type_name(request, response, spider)
 
     def _streams(self, response: Response) -> bool:
         """Whether the callback may await something between two of its outputs."""
@@ -224,7 +244,7 @@ class SelfHealMiddleware:
         callback = (request.callback if request else None) or getattr(self._crawler.spider, "parse", None)
         return callback is not None and (isasyncgenfunction(callback) or isasyncgenfunction(unwrap(callback)))
 
-    def _start_recording(self, visit: _Visit, response: HtmlResponse) -> None:
+    def _start_recording(self, visit: _Visit, response: TextResponse) -> None:
         restoration = visit.restoration
         if restoration.is_trial or (visit.is_sampled and not restoration.html) if restoration else visit.is_sampled:
             visit.recording = Recording(response.url, partial(str, response.text))
@@ -239,17 +259,20 @@ class SelfHealMiddleware:
         registry, spider, request = self._registry, self._crawler.spider, response.request
         if visit is None or registry is None or spider is None or request is None:
             return None
-        assert isinstance(response, HtmlResponse)
+        assert isinstance(response, TextResponse)
         try:
-            page_type = registry.get(visit.name) or await registry.load(visit.name)
-            restoration, tracker = visit.restoration, page_type.tracker
             is_ours = visit.page and (FLAG in response.flags or visit.page.html == response.text)
             page = visit.page if visit.page and is_ours else crawled_page(response, request, spider, self._source.code)
+            page_type = await self._page_type(registry, visit.name, page)
+            restoration, tracker = visit.restoration, page_type.tracker
+            if not is_ours:
+                restoration = await self._restorer.restore(page_type, page, visit.is_sampled, may_edit=False)
             # While an earlier page is in question or under way, what it will show is not known yet.
             is_open = page_type.turns.is_taken or (bool(page_type.open_pages) and not tracker.learned)
             is_picked = visit.is_sampled and bool(tracker.learned)
-            look_closer = is_open or is_picked or bool(restoration and restoration.html)
-            buffer = OutputBuffer(page_type, response, spider, page, restoration, self._options.heals, look_closer)
+            look_closer = is_open or is_picked or bool(restoration and (restoration.html or restoration.misled))
+            heals = self._options.heals and page.is_markup
+            buffer = OutputBuffer(page_type, response, spider, page, restoration, heals, look_closer)
             if self._pipeline:
                 self._pipeline.follow(response, page_type)
         except Exception as error:
@@ -283,7 +306,7 @@ class SelfHealMiddleware:
         page, page_type = buffer.page, buffer.page_type
         if recording:
             self._stop_recording(recording)
-            page.reads = recording.reads
+            page.reads = recording.reads if page.is_markup else {}
         if buffer.is_abandoned or buffer.is_retried:
             return buffer.release()
         try:

@@ -9,6 +9,7 @@ from time import monotonic
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from twisted.internet.defer import DeferredSemaphore
 
+from ..healing import process
 from ..healing.history import OutputHistory
 from ..healing.layouts import Restoring, plan_for
 from ..healing.tracker import Tracker
@@ -41,6 +42,7 @@ class LivePageType:
         self._restoring: dict[str, Restoring] = {}  # by a layout's key
         self.open_pages: set[Event] = set()  # each is set when its page has been recorded
         self.arrivals = self.unsuspected = self.healthy_items = self.rejected_items = 0
+        self.moves_tried = 0  # pages that were set beside what is known of the callback on another host
         self.last_used = monotonic()
         self._next_poll = monotonic() + POLL
         self._failures = int(synced.is_unread)  # syncs in a row
@@ -142,7 +144,7 @@ class LivePageType:
                 await in_thread(job.run)
                 outcome = job.finish()
                 reached = outcome.reached
-                reporter.synced(self.tracker.state, outcome)
+                reporter.synced(self.tracker, outcome)
         except Exception as error:
             reporter.error(error, "learning or saving")
         finally:
@@ -161,15 +163,20 @@ class LivePageType:
         self.tracker.samples.clear()
         self._is_abandoned = True
 
-    async def save(self, crawl: str, started: str, settles: bool) -> None:
-        """Add this crawl's figures, and store all that waits. With `settles`, close the incidents that are over."""
+    async def settle(self) -> None:
+        """Once no more pages come."""
         while self.open_pages:
             await next(iter(self.open_pages)).wait()
         if self._synced.is_unread:  # first see what is there, as that may replace the tracker
             await self.sync()
-        tracker, incidents = self.tracker, self.tracker.incidents
+        self._reporter.pages(self.tracker, process.record_end(self.tracker))
+
+    async def save(self, crawl: str, started: str, setup: str, settles: bool) -> None:
+        """Add this crawl's figures, and store all that waits. With `settles`, close the incidents that are over."""
+        await self.settle()
+        tracker, incidents, course = self.tracker, self.tracker.incidents, self.tracker.course
         if settles:
-            for incident in incidents.close_incidents():
+            for incident in incidents.close_incidents(is_complete=bool(setup)):
                 self._reporter.closed(tracker.state, incident)
         pages = {str(verdict): count for verdict, count in incidents.pages.items()}
         by_incident, items = dict(incidents.incident_pages), (self.healthy_items, self.rejected_items)
@@ -178,8 +185,8 @@ class LivePageType:
         self.healthy_items = self.rejected_items = 0
 
         def record(state: State, _: list[SampleRef]) -> None:
-            if state.outputs and pages:
-                state.add_crawl(CrawlRecord(crawl, started, pages))
+            if (state.outputs or state.layouts) and pages:
+                state.add_crawl(CrawlRecord(crawl, started, pages, setup, course.followed, course.records))
                 state.add_items(*items)
             for key, count in by_incident.items():
                 if incident := state.incident(key):

@@ -22,20 +22,19 @@ from .compat import in_thread
 from .outputs import Outputs
 from .page_type import POLL, LivePageType
 from .reporter import Reporter
+from .responses import Name
 from .sync import SyncedState
 from .waiting import Event, Turns
 
 _THREADS = 2  # the reactor's thread pool also resolves host names, so most of it must stay free
 # For each page type that fits in memory: how many more may wait to be saved, and with how many pages.
 _LEAVING, _LEAVING_PAGES, _LEAST_ROOM = 5, 10, 10
-_MOST_AHEAD = 12
+_MOST_AHEAD, _MOST_KNOWN = 12, 100
 _MOST_REPORTED = 1000
 _CROWDED = (
     "New page types come faster than they can be learned, so some are left to a later crawl. "
     "Raise SELFHEAL_MAX_PAGE_TYPES_IN_MEMORY to learn more of them now."
 )
-
-Name = tuple[str, str, str]  # spider, callback, site
 
 
 @dataclass(eq=False)
@@ -53,15 +52,16 @@ class PageTypeRegistry:
 
     def __init__(self, store: Store, policy: Policy, reporter: Reporter, outputs: Callable[[], Outputs]) -> None:
         self._store, self._policy, self._reporter, self._outputs = store, policy, reporter, outputs
-        self._open: OrderedDict[Name, LivePageType] = OrderedDict()
+        self.open: OrderedDict[Name, LivePageType] = OrderedDict()
         self._leaving: list[_Leaving] = []
         self._leaving_pages = 0
         self._unsaved: dict[Name, LivePageType] = {}  # those that left while the store was away
         self._troubled: dict[Name, State] = {}  # of those that left, for the summary
+        self.known: dict[Name, State] = {}  # the spider's, as they were at the start, unless it has very many
         self._ahead: dict[Name, SyncedState] = {}
         self._loading: dict[Name, Turns] = {}
         self._ahead_until = 0.0
-        self._has_evicted = False
+        self.has_evicted = False
         self._threads = DeferredSemaphore(_THREADS)
         self._crawl, self._started = secrets.token_hex(4), now()
 
@@ -71,22 +71,26 @@ class PageTypeRegistry:
         self._ahead_until = monotonic() + 2 * POLL
 
     def _states_of(self, spider: str) -> dict[Name, SyncedState]:
-        prefix, found = key_for(spider).rpartition("-")[0], {}
+        prefix, found = key_for(spider).rpartition("-")[0], dict[Name, SyncedState]()
         with suppress(StoreError):  # the first page will meet it again, and report it
             keys = [key for key in self._store.keys() if key.startswith(prefix)]  # noqa: SIM118
-            for key in keys if len(keys) <= min(_MOST_AHEAD, self._policy.most_page_types) else ():
+            for key in keys if len(keys) <= _MOST_KNOWN else ():
                 archive = PageTypeStore.at(self._store, key)
-                if archive and (state := archive.empty()).spider == spider:
-                    synced = SyncedState(archive, self._policy)
-                    if not (synced.damage or synced.is_unread):
-                        found[spider, state.callback, state.site] = synced
+                if archive and (state := archive.state()) and state.spider == spider:
+                    self.known[name := (spider, state.callback, state.site)] = state
+                    if len(keys) <= min(_MOST_AHEAD, self._policy.most_page_types):
+                        synced = SyncedState(archive, self._policy)
+                        found |= {} if synced.damage or synced.is_unread else {name: synced}
         return found
+
+    def archive(self, name: Name) -> PageTypeStore:
+        return PageTypeStore(self._store, *name)
 
     def _in_memory(self, name: Name) -> LivePageType | None:
         synced = self._ahead.pop(name, None)
-        if synced and monotonic() < self._ahead_until and len(self._open) < self._policy.most_page_types:
-            self._open[name] = LivePageType(synced, self._outputs(), self._reporter, self._threads)
-        return self._open.get(name)
+        if synced and monotonic() < self._ahead_until and len(self.open) < self._policy.most_page_types:
+            self.open[name] = LivePageType(synced, self._outputs(), self._reporter, self._threads)
+        return self.open.get(name)
 
     def samples_next_page(self, name: Name, code: SpiderCode) -> bool:
         """Count a page that is about to reach its callback. Returns whether it is sampled, as the first ones are."""
@@ -101,7 +105,7 @@ class PageTypeRegistry:
         page_type = self._in_memory(name)
         if page_type is None or page_type.is_stale or name in self._loading:
             return None
-        self._open.move_to_end(name)
+        self.open.move_to_end(name)
         page_type.last_used = monotonic()
         return page_type
 
@@ -111,32 +115,32 @@ class PageTypeRegistry:
         is_first = not turns.is_taken
         try:
             async with turns:
-                return self._open[name] if not is_first and name in self._open else await self._load(name)
+                return self.open[name] if not is_first and name in self.open else await self._load(name)
         finally:
             if not turns.is_taken:
                 self._loading.pop(name, None)
 
     async def _load(self, name: Name) -> LivePageType:
         leaving = (each.page_type for each in self._leaving if each.name == name)
-        page_type = self._open.get(name) or self._unsaved.pop(name, None) or next(leaving, None)
+        page_type = self.open.get(name) or self._unsaved.pop(name, None) or next(leaving, None)
         if page_type and page_type.is_stale:
             await page_type.refresh()
         elif page_type is None:
-            synced = await in_thread(lambda: SyncedState(PageTypeStore(self._store, *name), self._policy))
+            synced = await in_thread(lambda: SyncedState(self.archive(name), self._policy))
             for error in synced.damage:
                 self._reporter.error(error, "reading")
-            page_type = self._open.get(name) or LivePageType(synced, self._outputs(), self._reporter, self._threads)
-        self._open[name] = page_type
-        self._open.move_to_end(name)
+            page_type = self.open.get(name) or LivePageType(synced, self._outputs(), self._reporter, self._threads)
+        self.open[name] = page_type
+        self.open.move_to_end(name)
         self._troubled.pop(name, None)
         page_type.last_used = monotonic()
-        while len(self._open) > self._policy.most_page_types:
-            await self._evict(*self._open.popitem(last=False))
+        while len(self.open) > self._policy.most_page_types:
+            await self._evict(*self.open.popitem(last=False))
         return page_type
 
     async def _evict(self, name: Name, page_type: LivePageType) -> None:
         """Pages never wait for a healthy page type to be learned: a later crawl can do that."""
-        self._has_evicted, room = True, max(self._policy.most_page_types, _LEAST_ROOM)
+        self.has_evicted, room = True, max(self._policy.most_page_types, _LEAST_ROOM)
         crowded = len(self._leaving) >= _LEAVING * room or self._leaving_pages >= _LEAVING_PAGES * room
         if crowded and not page_type.tracker.incidents.incident_pages:
             page_type.abandon()
@@ -155,7 +159,7 @@ class PageTypeRegistry:
         try:
             await self._save(page_type)
             incidents = page_type.tracker.state.incidents
-            if name in self._open:
+            if name in self.open:
                 return
             if len(self._unsaved) < self._policy.most_page_types and page_type.failed_to_save:
                 self._unsaved[name] = page_type
@@ -168,22 +172,27 @@ class PageTypeRegistry:
             self._leaving_pages -= leaving.pages
             leaving.saved.set()
 
-    async def _save(self, page_type: LivePageType) -> None:
+    async def _save(self, page_type: LivePageType, setup: str = "") -> None:
         # One that was in memory before has forgotten the broken pages that it saw then.
         recent = any(each.seen > self._started for each in page_type.tracker.state.incidents)
-        await page_type.save(self._crawl, self._started, settles=not (self._has_evicted and recent))
+        await page_type.save(self._crawl, self._started, setup, settles=not (self.has_evicted and recent))
 
     def idle(self) -> None:
         """For a spider that waits for more requests, and may never close."""
-        for page_type in (*self._open.values(), *self._unsaved.values()):
+        for page_type in (*self.open.values(), *self._unsaved.values()):
             page_type.idle()
 
-    async def close(self) -> list[State]:
+    async def settle(self) -> None:
+        """Give every page its verdict, before the crawl is judged as a whole."""
+        for page_type in list(self.open.values()):
+            await page_type.settle()
+
+    async def close(self, setup: str) -> list[State]:
         while self._leaving:
             await self._leaving[0].saved.wait()
         self._store.retry()
-        page_types = [*self._open.values(), *self._unsaved.values()]
+        page_types = [*self.open.values(), *self._unsaved.values()]
         for page_type in page_types:
-            await self._save(page_type)
+            await self._save(page_type, setup)
         self._store.close()
         return [*(page_type.tracker.state for page_type in page_types), *self._troubled.values()]

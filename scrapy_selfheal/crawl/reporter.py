@@ -10,11 +10,13 @@ from scrapy.crawler import Crawler
 from .. import signals
 from ..healing.incidents import Settled
 from ..healing.learning import Learned
+from ..healing.process import record_last_pages
+from ..healing.reach import reaches
 from ..healing.result import OutputResult, PageResult, Verdict
 from ..healing.tracker import Tracker
 from ..page.text import printable
 from ..store import StoreError
-from ..store.state import Incident, State, Version
+from ..store.state import Incident, State, Version, output_kind
 from ..wording import output_title
 from ..wrapper.suggestions import as_code
 from . import messages
@@ -36,7 +38,7 @@ class Reporter:
         self._flagged: set[tuple[str, str]] = set()
         self._undecided: set[Tracker] = set()  # those with pages whose verdict waits for the next page
         self._failures = 0
-        self._closing = False
+        self.is_closing = False
 
     def count(self, name: str, by: int = 1) -> None:
         if by and self._crawler.stats:
@@ -70,24 +72,18 @@ class Reporter:
 
     def pages(self, tracker: Tracker, settled: list[Settled]) -> None:
         """`settled` are the pages whose verdict has become final."""
-        if tracker.incidents.is_undecided:
+        if tracker.is_undecided:
             self._undecided.add(tracker)
         elif self._undecided:
             self._undecided.discard(tracker)
         for page in settled:
             for incident, result in page.flagged:
                 self._flag(tracker, page.outcome, incident, result)
-            self._page(tracker.state, page.outcome)
+            if page.is_counted:
+                self._page(tracker.state, page.outcome)
         if len(self._undecided) > self._options.policy.most_page_types:
-            self._settle(next(each for each in self._undecided if each is not tracker))
-
-    def settle_last_pages(self) -> None:
-        self._closing = True
-        for tracker in list(self._undecided):
-            self._settle(tracker)
-
-    def _settle(self, tracker: Tracker) -> None:
-        self.pages(tracker, tracker.incidents.finish())
+            other = next(each for each in self._undecided if each is not tracker)
+            self.pages(other, record_last_pages(other))
 
     def _flag(self, tracker: Tracker, outcome: PageResult, incident: Incident, result: OutputResult) -> None:
         state = tracker.state
@@ -115,7 +111,7 @@ class Reporter:
         elif verdict == Verdict.FAILED:
             self._send(signals.healing_failed, state, response=response, reason=messages.failure_reason(outcome.worst))
             self._failures += 1
-            if self._failures == self._options.close_after_failures and not self._closing:
+            if self._failures == self._options.close_after_failures and not self.is_closing:
                 self.log(logging.ERROR, f"Closing the spider: {self._failures} pages could not be healed.")
                 close_spider(self._crawler, CLOSE_REASON)
 
@@ -124,13 +120,23 @@ class Reporter:
             waiting = sum(incident.needs_person for state in states for incident in state.incidents)
             self._crawler.stats.set_value("selfheal/incidents/needing_person", waiting)
 
-    def synced(self, state: State, outcome: SyncOutcome) -> None:
+    def synced(self, tracker: Tracker, outcome: SyncOutcome) -> None:
+        state = tracker.state
         for error in outcome.errors:
             self.error(error, "learning or saving")
         for learned, version in outcome.promoted:
             self._promoted(state, learned, version)
         for learned in outcome.refused:
             self._refused(state, learned)
+        taught = [learned for learned, _ in outcome.promoted if not learned.replaces] + outcome.refused
+        names = {learned.batch.output for learned in taught if learned.batch.learned_from == "spider"}
+        if not tracker.known_code:
+            names.update(name for old in state.layouts if not old.is_markup for name in old.outputs)
+        restores = self._options.heals and self._options.policy.restores
+        for name, reach in reaches(state, tracker.wrappers, restores).items() if names else ():
+            if name in names:
+                message = f"{printable(state.name, 200)}: {output_title(name)} {reach.text}."
+                self.once((state.name, name, "reach"), logging.INFO, message)
 
     def _promoted(self, state: State, learned: Learned, version: Version) -> None:
         assert learned.candidate is not None
@@ -141,11 +147,6 @@ class Reporter:
             self.log(
                 level, f"{name}: learned {what} from {len(learned.samples)} of its pages (version {version.number})."
             )
-            for field in learned.candidate.wrapper.unexplained:
-                message = (
-                    f"{name}: cannot tell where '{printable(field)}' comes from, so only a restored page gives it."
-                )
-                self.once((state.name, version.output, field), logging.INFO, message)
             return
         earlier = next((each for each in learned.replaces if each.is_repair), None)
         self.log(logging.INFO, messages.repaired(state, version, len(learned.samples), earlier))
@@ -163,6 +164,8 @@ class Reporter:
         if learned.batch.learned_from == "repair":
             self.count("repairs/rejected")
             message = f"{name}: no wrapper reproduces the recovered {what} yet, so each page is recovered by itself."
+        elif output_kind(learned.batch.output) == "item":
+            return  # the line on how far they can be healed says so
         else:
             message = f"{name}: found no value of {what} on its pages, so there is nothing to heal them from."
         self.once((state.name, learned.batch.output, learned.batch.learned_from), logging.INFO, message)

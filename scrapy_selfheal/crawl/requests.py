@@ -9,7 +9,7 @@ from inspect import isfunction, ismethod, signature
 from typing import Any
 
 from scrapy import FormRequest, Request, Spider
-from scrapy.http import HtmlResponse
+from scrapy.http import TextResponse
 
 from ..page.urls import is_next_address
 from ..privacy import is_private
@@ -58,7 +58,7 @@ def _rule_names(spider: Spider) -> list[str]:
 class SourcePage:
     """The page whose callback yields some requests."""
 
-    def __init__(self, response: HtmlResponse, spider: Spider) -> None:
+    def __init__(self, response: TextResponse, spider: Spider) -> None:
         assert response.request is not None
         self._response, self._request, self._spider = response, response.request, spider
 

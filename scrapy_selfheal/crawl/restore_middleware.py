@@ -10,9 +10,8 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
-from scrapy.settings import default_settings
 
-from .compat import is_trial_command
+from .compat import is_trial_command, keeps_its_requests
 from .middleware import SelfHealMiddleware
 
 
@@ -25,9 +24,7 @@ class RestoreMiddleware:
         self._crawler = crawler
         self._main: SelfHealMiddleware | None = None
         self._scheduled: WeakSet[Request] = WeakSet()
-        # A scheduler that stores its requests gives back other objects.
-        settings = crawler.settings
-        self._knows_requests = not settings.get("JOBDIR") and settings.get("SCHEDULER") == default_settings.SCHEDULER
+        self._knows_requests = keeps_its_requests(crawler.settings)
         crawler.signals.connect(self._opened, signals.spider_opened)
         crawler.signals.connect(self._note, signals.request_scheduled)
 
@@ -48,3 +45,7 @@ class RestoreMiddleware:
         if self._main is None or is_inline or request.callback is NO_CALLBACK:
             return response
         return await self._main.before_callback(request, response)
+
+    def process_exception(self, request: Request, exception: Exception, spider: Spider | None = None) -> None:
+        if self._main:
+            self._main.note_error(request, exception)

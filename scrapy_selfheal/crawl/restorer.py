@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from scrapy.crawler import Crawler
-from scrapy.http import HtmlResponse
+from scrapy.http import HtmlResponse, TextResponse
 from twisted.internet.defer import DeferredSemaphore
 
 from ..healing import process
@@ -30,23 +30,26 @@ class Restorer:
         self._crawler, self._threads = crawler, threads
         self._postponed = 0  # pages that wait for later ones
 
-    async def restore(self, page_type: LivePageType, page: CrawledPage, is_sampled: bool) -> Restoration | None:
+    async def restore(
+        self, page_type: LivePageType, page: CrawledPage, is_sampled: bool, may_edit: bool
+    ) -> Restoration | None:
         """None if the callback can read the page as it is."""
-        suspicion = process.suspect(page_type.tracker, page, is_sampled)
+        tracker, number = page_type.tracker, page_type.arrivals
+        suspicion = _suspect(page_type, page, is_sampled, number)
         page_type.unsuspected += suspicion is None
         unsuspected = page_type.unsuspected
-        if suspicion and not page.is_within(page_type.tracker.policy):
+        if suspicion is None or not page.is_within(tracker.policy):
             return None
-        if suspicion and suspicion.is_weak:
-            is_watched = any(name in page_type.tracker.learned for name in suspicion.layout.outputs)
-            return None if is_watched or _needs_trial(suspicion, page) else Restoration(page, suspicion.layout)
-        if suspicion and _needs_trial(suspicion, page):
+        if not may_edit or not (suspicion.is_changed or suspicion.misled.can_be_corrected):
+            return None if _needs_trial(suspicion, page) else process.unrestored(tracker, suspicion)
+        if _needs_trial(suspicion, page):
             if page_type.trial is None:
                 page_type.trial = Event()
-                return Restoration(page, suspicion.layout, broken=suspicion.broken, is_trial=True)
+                old, misled = suspicion.layout, suspicion.misled
+                return Restoration(old, is_watched=True, is_trial=True, broken=suspicion.broken, misled=misled)
             if not await page_type.trial.wait(_LONGEST_TRIAL):
                 page_type.trial.set()
-            suspicion = process.suspect(page_type.tracker, page, is_sampled)
+            suspicion = _suspect(page_type, page, is_sampled, number)
         if suspicion is None or _needs_trial(suspicion, page):
             return None
         async with page_type.restoring_turns:
@@ -63,7 +66,7 @@ class Restorer:
 
     async def _attempt(self, page_type: LivePageType, page: CrawledPage, suspicion: Suspicion) -> Restoration:
         if not process.is_worth_restoring(page_type.tracker, suspicion):
-            return Restoration(page, suspicion.layout, is_watched=True)
+            return Restoration(suspicion.layout, is_watched=True)
         restoring = await page_type.restoring(suspicion.layout, page.code.names)
         await page_type.wait_for_learning()
         tracker = page_type.tracker
@@ -81,13 +84,27 @@ class Restorer:
             self._postponed -= 1
 
 
+def _suspect(page_type: LivePageType, page: CrawledPage, is_sampled: bool, number: int) -> Suspicion | None:
+    suspicion = process.suspect(page_type.tracker, page, is_sampled, number)
+    return suspicion and process.record_suspicion(page_type.tracker, suspicion, number)
+
+
 def _needs_trial(suspicion: Suspicion, page: CrawledPage) -> bool:
     return page.code.fingerprint not in (suspicion.layout.code, *suspicion.layout.heirs)
 
 
-def restored_response(response: HtmlResponse, html: str) -> HtmlResponse:
-    """The same response with another body. Links are encoded in a page's encoding, so that stays too."""
+def restored_response(response: TextResponse, restoration: Restoration) -> TextResponse:
+    """The same response with another body. Links are encoded in a page's encoding, so that stays, if it is true."""
     has_mark = response.body.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    body = (("\ufeff" if has_mark else "") + html).encode(response.encoding, "xmlcharrefreplace")
-    restored: HtmlResponse = response.replace(body=body, flags=[*response.flags, FLAG])
+    encoding = "utf-8" if restoration.is_decoded_anew else response.encoding
+    body = (("\ufeff" if has_mark else "") + restoration.html).encode(encoding, "xmlcharrefreplace")
+    restored: TextResponse = response.replace(body=body, encoding=encoding, flags=[*response.flags, FLAG])
     return restored
+
+
+def can_be_restored(response: TextResponse) -> bool:
+    """A class that takes its body out of something else, as scrapy-splash's does out of JSON, cannot be given one."""
+    try:
+        return type(response) in (HtmlResponse, TextResponse) or response.replace(body=b"<p>").body == b"<p>"
+    except (TypeError, ValueError):
+        return False

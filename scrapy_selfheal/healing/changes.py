@@ -13,6 +13,7 @@ from ..page.context import label_before
 from ..page.fingerprints import Known, class_digests, resemblance
 from ..page.text import fold, words
 from ..page.tree import Element
+from ..policy import USUAL_CAPTION
 from ..privacy import without_credentials
 from ..reads.replay import Replay, Status
 from ..restore.plan import served_output
@@ -24,7 +25,6 @@ from .history import OutputContext, StoredWrapper
 
 NEW_MARKUP = "it stands in new mark-up"
 _JUDGED_CELLS = 20  # of one list of values
-_USUAL_CAPTION = 0.8  # the share of a field's values that had it
 _CLASS_TEST = re.compile(r"@class\), ' '\), ' ([\w-]+) '\)|contains\(@class, *['\"] *([\w-]+)|has-class\(['\"]([\w-]+)")
 _NEGATION = re.compile(r"\bnot\((.*)")
 _STRUCTURE = re.compile(r"contains\(concat\(.*?\), ' [\w-]+ '\)|@(?:class|id) *[=,] *(['\"]).*?\1|has-class\(.*?\)")
@@ -199,9 +199,9 @@ class Changes:
     def has_other_caption(self, model: FieldModel, cell: Cell) -> bool:
         """Whether a value stands in a field's mark-up under another caption, as the rows of a table of facts do."""
         old = self.old.wrapper.by_name.get(model.name) if self.old else None
-        if old is None or self.old is None or old.context.features.labelled <= _USUAL_CAPTION:
+        if old is None or self.old is None or old.context.features.labelled <= USUAL_CAPTION:
             return False
-        captions = [caption for caption, share in old.context.labels.items() if share > _USUAL_CAPTION]
+        captions = [caption for caption, share in old.context.labels.items() if share > USUAL_CAPTION]
         # While the field's own caption is still in use on other pages, new mark-up makes no difference.
         is_comparable = model.name in self._context.history.given or self._knows_place(model, self._page.element(cell))
         if not captions or self.old.known_place_share < 1 or not is_comparable:

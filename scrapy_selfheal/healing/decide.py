@@ -157,17 +157,16 @@ def _healthy(located: Located, changes: Changes, facts: Facts, extracted: tuple[
         or changes.is_edited
     )
     teaches = is_news and not context.page.raised and not withheld
-    return OutputResult(context.name, sound=sound, teaches=teaches, withheld=withheld)
+    result = OutputResult(context.name, sound=sound, teaches=teaches, withheld=withheld)
+    return replace(result, agreed=facts.agreed(), unexplained=facts.unexplained())
 
 
 def _flagged(located: Located, result: OutputResult, troubles: Mapping[str, FieldDecision]) -> OutputResult:
     """Something is wrong with the items, and we change nothing."""
-    context, layout = located.context, located.layout
+    layout = located.layout
     pages = min(decision.pages for decision in troubles.values())
     at_close = min((decision.at_close for decision in troubles.values() if decision.at_close), default=0)
     result = replace(result, doubt=Doubt(pages, at_close, frozenset(troubles)) if pages > 1 else None)
-    if all(decision.action == "kept" for decision in troubles.values()):
-        return replace(result, incident="content", shifts=("content",), sample=context.page.sample(context.items))
     lacking, tolerated = _lacking(located, result.edits)
     result = replace(result, verdict=Verdict.FAILED, lacking=lacking, tolerated=tolerated, detail=_detail(located, ()))
     if layout.version.is_repair and all(not layout.wrapper.by_name[name].rules for name in troubles):

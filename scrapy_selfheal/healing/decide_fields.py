@@ -1,4 +1,4 @@
-"""The rules for one field: fill, replace, remove, keep, or say that it is missing. They see nothing but facts."""
+"""The rules for one field: fill, replace, remove, or say that it is missing. They see nothing but facts."""
 
 from __future__ import annotations
 
@@ -40,7 +40,6 @@ class ValueFacts:
     is_misheaded: bool = False  # its column has another heading
     borrowed: str = ""  # the field whose values it gives
     heading_of: str = ""  # the field whose heading its column has
-    odd_pages: int = 0  # how many pages of odd values are a content shift; 0 if odd values mean nothing here
 
 
 def decide_value(facts: ValueFacts) -> FieldDecision | None:
@@ -52,8 +51,6 @@ def decide_value(facts: ValueFacts) -> FieldDecision | None:
     if facts.agreed and facts.heading_of and not facts.is_own:
         why = f"its column now has the heading that {facts.heading_of} had, and its values were left"
         return FieldDecision("unsure", why)
-    if facts.is_odd and facts.odd_pages:
-        return FieldDecision("kept", "the values look different, but come from the same place", facts.odd_pages)
     return None
 
 

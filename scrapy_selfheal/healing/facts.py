@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from math import ceil
 
 from ..page.context import column_header
 from ..page.fingerprints import resemblance
 from ..page.text import digest, fold, spread
 from ..policy import PROVEN, REFUTED, REQUIRED, RUN, SAME_LAYOUT, STRONG
-from ..privacy import without_credentials
 from ..values.parsing import holds_date
 from ..wrapper.model import FieldModel
 from .changes import Changes
@@ -47,7 +45,10 @@ class Facts:
         difference, recovered = self._comparison.differences[name], self._located.recovered
         is_override = name in self._version.overrides and not self._located.by_recovery
         wrong = difference.other + difference.unmatched
-        disputed = bool(wrong) if is_override else len(wrong) > len(difference.agreed) and self._located.by_recovery
+        # A repair knows where all fields are, also those that were still right on the pages that it was learned from.
+        is_repaired = self._version.is_repair and self._is_same_spider and not self._located.by_recovery
+        is_known = self._located.by_recovery or (is_repaired and bool(difference.other))
+        disputed = bool(wrong) if is_override else len(wrong) > len(difference.agreed) and is_known
         if not (disputed or difference.blank or name in self.odd or (changes.old and name in changes.old.misheaded)):
             return ValueFacts(), []
         causes = {row: self._change(model, row) for row in difference.blank}
@@ -58,7 +59,9 @@ class Facts:
         facts = ValueFacts(
             change=change,
             confidence=recovered.findings[name].confidence if name in recovered.findings else 0.0,
-            is_vouched=is_override if disputed else name in self._version.healed or bool(self._exception),
+            is_vouched=is_override or is_repaired
+            if disputed
+            else name in self._version.healed or bool(self._exception),
             is_calm=changes.is_calm,
             is_required=model.required,
             is_missed=is_lost and is_missed(self._wrapper, model, len(context.items)),
@@ -74,7 +77,6 @@ class Facts:
             is_misheaded=changes.old is not None and name in changes.old.misheaded,
             borrowed=(disputed and self._comparison.borrowed(name)) or "",
             heading_of=self._heading_of(model),
-            odd_pages=self._odd_pages(model),
         )
         return facts, [row for row, cause in causes.items() if cause]
 
@@ -147,14 +149,23 @@ class Facts:
         displaced = (other for other in old.wrapper.fields if other.name in old.misheaded or other.name in old.lacking)
         return next((other.name for other in displaced if heading and other.header == heading), "")
 
-    def _odd_pages(self, model: FieldModel) -> int:
-        context = self._context
-        # The values of one page are more alike than those of a site.
-        is_comparable = self._wrapper.pages >= RUN or without_credentials(context.page.url) in self._wrapper.remembered
-        is_proven = is_comparable and len(model.original_values.values) >= PROVEN
-        if not is_proven or not context.items or self._changes.is_edited or context.has_other_arguments:
-            return 0
-        return ceil(RUN / len(context.items))
+    def agreed(self) -> frozenset[str]:
+        differences = self._comparison.differences.items()
+        return frozenset(name for name, own in differences if len(own.agreed) > len(own.other) + len(own.unmatched))
+
+    def unexplained(self) -> frozenset[str]:
+        """The fields for which the same spider now gives what stands nowhere on the page."""
+        context, comparison, agreed = self._context, self._comparison, self.agreed()
+        if not self._located.layout.from_spider or not self._is_same_spider or context.has_other_arguments:
+            return frozenset()
+        names = set()
+        for model in self.models:
+            rows = comparison.differences[model.name].other[:RUN]
+            values = [value for row in rows for value in comparison.theirs[comparison.pairs[row]][model.name][:1]]
+            is_shown = all(context.page.shows(value) for row in rows for value in comparison.ours[row][model.name][:1])
+            if values and model.name not in agreed and is_shown and not any(map(context.page.shows, values)):
+                names.add(model.name)
+        return frozenset(names)
 
     def withheld(self) -> tuple[str, ...]:
         """The fields that the spider could read here, and left out."""

@@ -63,6 +63,7 @@ class OutputHistory:
     worked: int = 0  # those on which no healing was needed
     is_broken: bool = False  # some page was healed
     given: frozenset[str] = frozenset()  # the fields that the spider has given rightly
+    filled: frozenset[str] = frozenset()  # the keys under which it has given anything
     usual_keys: frozenset[str] = frozenset()  # until there is a wrapper: those that every page has filled
     most_keys: int = 0  # and how many the fullest page filled
     harmless_classes: frozenset[int] = frozenset()  # of pages on which recovery found nothing amiss
@@ -109,6 +110,7 @@ class OutputHistory:
             pages=self.pages + (is_sound or bool(result.edits)),
             worked=self.worked + (is_sound and (result.version is None or self.from_examples)),
             given=self.given | result.sound,
+            filled=self.filled | filled_keys(items[:1]),
             matches=result.matches or self.matches,
         )
         if result.tried:

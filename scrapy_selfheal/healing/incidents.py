@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict, deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,6 +15,7 @@ from ..store import transitions
 from ..store.state import Incident, IncidentKind
 from ..store.transitions import Sighting
 from ..wrapper.samples import Sample, layout_of
+from .history import filled_keys
 from .page import CrawledPage
 from .result import OutputResult, PageResult, Verdict
 from .sampling import Recipes
@@ -31,6 +33,7 @@ class Settled:
     outcome: PageResult
     recipes: Recipes
     flagged: tuple[tuple[Incident, OutputResult], ...] = ()  # the incidents that this crawl had not met before
+    is_counted: bool = True  # or else the page was settled before, or only stands for the crawl
 
 
 class IncidentDetector:
@@ -41,6 +44,7 @@ class IncidentDetector:
         self.pages: Counter[str] = Counter()  # by verdict
         self.incident_pages: Counter[str] = Counter()  # by an incident's key
         self._undecided: list[Settled] = []
+        self._retold: list[Settled] = []  # they go on with the next page
         self._runs: list[OutputResult] = []  # a doubt of each run that has been flagged, and has not ended
         self._met: dict[str, set[IncidentKind]] = defaultdict(set)  # by output
         self._changes: dict[str, deque[tuple[str, frozenset[int]]]] = defaultdict(
@@ -55,12 +59,28 @@ class IncidentDetector:
     def is_undecided(self) -> bool:
         return bool(self._undecided)
 
+    @property
+    def has_lost_pages(self) -> bool:
+        """Whether this crawl may have missed links."""
+        return any(kinds - {"change", "content"} for kinds in self._met.values()) or bool(self.pages["partly_healed"])
+
+    def flag(self, page: CrawledPage, result: OutputResult) -> Settled:
+        """Trouble that no one page shows. This page is its example."""
+        return self._settle(Settled(PageResult(page, (result,)), lambda _: {}, is_counted=False))
+
+    def retell(self, content: int, change: Callable[[Settled], Settled]) -> None:
+        """The undecided pages with this content have turned out to be something else."""
+        same = [page for page in self._undecided if page.outcome.page.content == content]
+        self._undecided = [page for page in self._undecided if all(page is not other for other in same)]
+        self._retold += map(change, same)
+
     def has_met(self, output: str) -> bool:
         return any(kinds and served_output(name) == output for name, kinds in self._met.items())
 
     def admit(self, outcome: PageResult, recipes: Recipes) -> list[Settled]:
         """Returns the pages whose verdict is now final, in their order."""
-        settled = self._end_runs(outcome) if self._undecided or self._runs else []
+        settled, self._retold = list(map(self._settle, self._retold)), []
+        settled += self._end_runs(outcome) if self._undecided or self._runs else []
         page, doubt = Settled(outcome, recipes), _doubt_of(outcome)
         if doubt and outcome.restoration and outcome.restoration.is_overtaken:  # those pages would have ended its run
             return [*settled, self._settle(Settled(_without_doubt(outcome), recipes))]
@@ -100,8 +120,9 @@ class IncidentDetector:
 
     def _settle(self, page: Settled) -> Settled:
         outcome = page.outcome
-        self.pages[outcome.verdict] += 1
-        if not any(result.incident for result in outcome.results):
+        if page.is_counted:
+            self.pages[outcome.verdict] += 1
+        if not outcome.has_incident:
             return page
         results, flagged = [], []
         for result in outcome.results:
@@ -110,7 +131,7 @@ class IncidentDetector:
                 if incident := self._record(outcome, result):
                     flagged.append((incident, result))
             results.append(result)
-        return Settled(replace(outcome, results=tuple(results)), page.recipes, tuple(flagged))
+        return replace(page, outcome=replace(outcome, results=tuple(results)), flagged=tuple(flagged))
 
     def _key(self, page: CrawledPage, result: OutputResult) -> str:
         """A repair learned from a few pages may not fit the next one. That is still the same change."""
@@ -149,7 +170,8 @@ class IncidentDetector:
         )
         if not is_new and known and not transitions.is_news(known, sighting):
             return None
-        is_shown = result.incident != "no data" and not (known and known.sample) and page.is_within(tracker.policy)
+        is_shown = result.incident not in ("no data", "crawl") and not (known and known.sample)
+        is_shown = is_shown and page.is_markup and page.is_within(tracker.policy)
         shown = [result.sample or page.sample(page.outputs.get(result.output, []))] if is_shown else []
         if shown and outcome.restoration and outcome.is_restored:
             shown.append(Sample.of_rows(outcome.restoration.html, page.url, [], []))
@@ -167,10 +189,15 @@ class IncidentDetector:
             ]
         return self._lacking.get(key, [])
 
-    def close_incidents(self) -> list[Incident]:
-        """At the end of a crawl: close those that no page showed, here or in another worker."""
+    def close_incidents(self, is_complete: bool) -> list[Incident]:
+        """At the end of a crawl: close those that no page showed, here or in another worker.
+
+        Only a crawl that `is_complete` shows that crawls no longer fall short.
+        """
         tracker, closed = self._tracker, []
         for incident in tracker.state.incidents:
+            if incident.kind == "crawl" and not is_complete:
+                continue
             last = transitions.last_seen(incident)
             if self._lacking.get(incident.key, incident.lacking) != incident.lacking:
                 tracker.update(partial(transitions.set_lacking, incident.key, self._lacking[incident.key]))
@@ -185,7 +212,11 @@ class IncidentDetector:
         missing = {name for name, report in incident.fields.items() if report.action in ("gone", "unsure")}
         if incident.kind in met or not history.pages:
             return None
-        is_whole = history.given.issuperset(incident.lacking) or self._tracker.sampler.has_met_new_code
+        if incident.kind == "crawl":
+            return "the crawl is whole again"
+        is_whole = (history.given | (set() if history.layouts else history.filled)).issuperset(
+            incident.lacking
+        ) or self._tracker.sampler.has_met_new_code
         if history.worked and is_whole and not met & {"change", "failure"}:
             return "the wrapper works again" if history.from_examples else "the spider works again"
         is_served = incident.kind in ("no data", "failure") and all(map(missing.isdisjoint, self._lacking.values()))
@@ -214,6 +245,8 @@ def _ends(outcome: PageResult, doubt: OutputResult | None) -> bool:
         r for r in outcome.results if r.edits or (r.output in outcome.page.outputs and not (r.doubt and not r.fields))
     ]
     same = [result for result in given if served_output(result.output) == served_output(doubt.output)]
+    if doubt.doubt.of_keys:
+        return not doubt.doubt.fields.isdisjoint(filled_keys(outcome.page.outputs.get(doubt.output, ())))
     if doubt.doubt.fields:
         # A page that the callback could read as it is has no result for its reads.
         is_read = is_reads(doubt.output) and bool(same) and all(r.output != doubt.output for r in outcome.results)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from msgspec.structs import replace
@@ -23,11 +23,12 @@ from ..store.validation import check_wrapper
 from ..values.packing import is_blank, pack_item
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import MOST_SAMPLES, Sample, layout_of
+from .correcting import Misled, devices_met
 from .history import OutputHistory
 from .page import CrawledPage
 
 _PROBED_SCOPES = 5
-_MOST_PATTERNS = 50
+_MOST_PATTERNS, _MOST_DIGESTS = 50, 1000
 _MOST_ITEMS = 200  # of a stored page
 
 
@@ -38,35 +39,40 @@ class Suspicion:
     layout: OldLayout
     reason: Hashable  # pages with the same reason share a backoff
     broken: tuple[int, ...] = ()  # the keys of the reads that give less than they did
-    is_weak: bool = False  # only the callback's output can tell whether the change matters
     has_failed: bool = False  # the callback has been in trouble, and has not worked since
+    misled: Misled = field(default_factory=Misled)
+    is_changed: bool = True  # or else it is only misled
 
 
-def suspicion(
-    state: State, histories: Mapping[str, OutputHistory], page: CrawledPage, is_alert: bool, is_sampled: bool
-) -> Suspicion | None:
-    """The cheap check before the callback. A page with just the usual class names passes, unless it is sampled."""
+def layouts_for(state: State, page: CrawledPage) -> list[OldLayout]:
+    """Those that a page may be of, the likeliest first. An edited spider has none of its own yet."""
     code = page.code.fingerprint
     layouts = [old for old in state.layouts if state.crawls or old.pages >= RUN]
+    layouts = [old for old in layouts if old.is_markup == page.is_markup] or layouts
     layouts = [old for old in layouts if page.url_pattern in old.url_patterns] or layouts
     own = [old for old in layouts if code == old.code or code in old.heirs]
     if len(candidates := own or layouts[::-1]) > 1:
         candidates.sort(key=lambda old: (code != old.code, -resemblance(old.classes, page.classes)))
+    return candidates
+
+
+def suspicion(
+    layouts: Sequence[OldLayout],
+    histories: Mapping[str, OutputHistory],
+    page: CrawledPage,
+    is_alert: bool,
+    is_sampled: bool,
+) -> Suspicion | None:
+    """The cheap check before the callback. A page with just the usual class names passes, unless it is sampled."""
     first = None
-    for old in candidates:
+    for old in layouts:
         found = _of_reads(old, page, is_alert or is_sampled) if old.reads else _of_names(old, histories, page, is_alert)
         if found is None:
             return None
         # Where the callback has worked and all of its items can be filled in, a small difference can wait for them.
-        if (
-            old.reads
-            and not found.broken
-            and not is_alert
-            and all(_can_fill_in(histories.get(name)) for name in old.filled)
-        ):
+        can_wait = old.reads and not found.broken and not is_alert
+        if can_wait and all(_can_fill_in(histories.get(name)) for name in old.filled):
             return None
-        if found.is_weak:
-            return found
         first = first or found
     return first
 
@@ -97,7 +103,7 @@ def _of_names(
         return Suspicion(old, (gone, has_failed), has_failed=has_failed)
     wrappers = (taught.wrapper for name in old.outputs if name in histories for taught in histories[name].taught[:1])
     is_misheaded = any(wrapper.headings is not None and page.extraction(wrapper).misheaded for wrapper in wrappers)
-    return Suspicion(old, "columns", is_weak=not is_misheaded) if is_misheaded or (gone and unmet) else None
+    return Suspicion(old, "columns") if is_misheaded else None
 
 
 def gaps(old: OldLayout, page: CrawledPage, name: str) -> dict[str, float]:
@@ -129,8 +135,16 @@ def healthy_page(
         key=earlier.key if earlier else f"{own.code}{hash((tuple(outputs), page.classes)) & 0xFFFFFFFF:08x}",
         url_patterns=[page.url_pattern],
         filled=filled,
-        items=sum(map(len, page.outputs.values())),
+        items=max(map(len, page.outputs.values())),
+        marks=page.marks,
+        captions=page.captions,
+        keys=page.keys,
+        usual_keys=page.keys,
+        is_markup=page.is_markup,
     )
+    own = replace(own, devices=devices_met(own, page, Replay(own, page.root)))
+    if not page.is_markup:
+        return partial(_add_page, own, False), own, []
     given = {read.key for read in earlier.reads if read.usual.results} if earlier else set()
     is_news = earlier is None or any(read.usual.results and read.key not in given for read in own.reads)
     if (
@@ -151,6 +165,7 @@ def healthy_page(
 def _layout_like(state: State, page: OldLayout) -> OldLayout | None:
     """The stored one of the same spider, outputs and mark-up."""
     kin = [old for old in state.layouts if (old.code, old.outputs) == (page.code, page.outputs)]
+    kin = [old for old in kin if old.is_markup == page.is_markup]
     index = layout_of(page.classes, [[old.classes] for old in kin])
     return None if index is None else kin[index]
 
@@ -166,6 +181,11 @@ def _add_page(page: OldLayout, is_news: bool, state: State, refs: list[SampleRef
             merged(old, page),
             names=old.names | page.names,
             usual_names=old.usual_names & page.names,
+            marks=old.marks | page.marks,
+            captions=_bounded(old.captions, page.captions),
+            keys=_bounded(old.keys, page.keys),
+            usual_keys=old.usual_keys & page.keys,
+            devices=old.devices | page.devices,
             url_patterns=sorted({*old.url_patterns, *page.url_patterns})[:_MOST_PATTERNS],
             filled=old.filled
             | {n: [k for k in keys if k in old.filled.get(n, keys)] for n, keys in page.filled.items()},
@@ -174,6 +194,10 @@ def _add_page(page: OldLayout, is_news: bool, state: State, refs: list[SampleRef
             is_planned=old.is_planned and not is_news and old.pages >= MOST_SAMPLES,
         )
     state.layouts = [*(other for other in state.layouts if other is not old), layout]
+
+
+def _bounded(old: frozenset[int], new: frozenset[int]) -> frozenset[int]:
+    return old if len(old) > _MOST_DIGESTS else old | new
 
 
 class Restoring:

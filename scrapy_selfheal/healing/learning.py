@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ..page.fingerprints import resemblance
 from ..page.text import spread
 from ..page.tree import element_of
-from ..policy import SAME_LAYOUT
+from ..policy import PROVEN, SAME_LAYOUT
 from ..reads.model import ReadProfile
 from ..reads.replay import Replay
 from ..store import transitions
@@ -99,6 +99,8 @@ def learn_batch(batch: SampleBatch, load: Callable[[Version], list[Sample]]) -> 
             alone = _induce(batch, most_telling(group))
             if alone and alone.reproduces:
                 candidate, samples, own = alone, most_telling(group), []
+        if candidate and any(_forgets(batch, candidate.wrapper, each) for each in kin):
+            continue
         replaced = own + [each for each in kin if each.version.is_repair and _outranks(batch, each, group)]
         learned = Learned(batch, samples, candidate, [each.version for each in replaced])
         if candidate and learned.usable:
@@ -106,10 +108,19 @@ def learn_batch(batch: SampleBatch, load: Callable[[Version], list[Sample]]) -> 
                 learned.sources = _sources(candidate.wrapper, samples, batch.profiles)
                 learned.optional = _optional(candidate.wrapper, samples)
             else:
-                learned.selectors = suggest(candidate.wrapper, samples)
+                selectors = suggest(candidate.wrapper, samples).items()
+                corrected = {name for sample in samples for name in sample.labels.corrected}
+                learned.selectors = {name: selector for name, selector in selectors if name not in corrected}
             skipped = (extract(candidate.wrapper, sample.page.root) for sample in batch.bare)
             learned.skips = any(found.fits and found.known_place_share == 1 for found in skipped)
         yield learned
+
+
+def _forgets(batch: SampleBatch, wrapper: Wrapper, old: StoredWrapper) -> bool:
+    """Whether the same spider's items now hold values that no longer come from where they did. That is a break."""
+    is_same = batch.learned_from == "spider" and old.from_spider and old.version.code == batch.code
+    proven = {model.name for model in old.wrapper.present if model.original_values.records >= PROVEN}
+    return is_same and old.wrapper.pages >= PROVEN and not proven.isdisjoint(wrapper.unexplained)
 
 
 def _sources(wrapper: Wrapper, samples: Sequence[Sample], profiles: Sequence[ReadProfile]) -> dict[str, list[int]]:

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from time import monotonic
 
+from ..page.context import looks_like_label
 from ..page.fingerprints import resemblance
 from ..page.limits import PageTooLarge
+from ..page.text import digest, words
 from ..page.tree import Element
 from ..page.urls import is_next_address
-from ..policy import CHANCE, KNOWN_PLACES, PROVEN, RUN, SAME_PAGE, SETTLED
+from ..policy import CHANCE, KNOWN_PLACES, PROVEN, RUN, SAME_PAGE, SETTLED, USUAL_CAPTION
 from ..recovery.inputs import MatchHistory, MatchInput
 from ..recovery.missed import has_look_alikes, with_missed_records
 from ..recovery.next_link import find_next_link
@@ -27,7 +29,7 @@ from .changes import Changes
 from .check import new_classes, odd_fields
 from .compare import Comparison
 from .history import OutputContext, StoredWrapper
-from .no_data import is_like_a_bare_page, obstacle, offers_suggestions
+from .no_data import is_like_a_bare_page, is_wall, offers_suggestions
 
 _STORED = Finding(1.0, "the stored wrapper finds it where it was learned")
 _GUESS_PENALTY = 0.1  # a repair rests on our own guesses, so it must be clearly nearer than what was taught
@@ -160,7 +162,7 @@ def recover(stored: Located) -> Located:
             return Located(context, stored.layout, is_other_kind=True)
         layout = stored.layout if stored.rows and not stored.layout.from_spider else _nearest(context)
         is_other_page = resemblance(layout.wrapper.skeleton, page.skeleton) < SAME_PAGE
-        if is_other_page and not (stored.rows and context.items) and (blocked := obstacle(page.tree)):
+        if is_other_page and not (stored.rows and context.items) and (blocked := is_wall(page, context.state)):
             return Located(context, layout, no_data=blocked)
         matches = context.history.matches.copy()
         recovered = _search(stored, layout, matches) if context.history.is_worth_trying(stored.tried) else Recovered()
@@ -215,10 +217,33 @@ def _records(context: OutputContext, layout: StoredWrapper, matches: MatchHistor
 
     inputs = MatchInput(wrapper, page.tree, context.items, matches, deadline)
     recovered, extraction = matcher.match(inputs, policy.least_confidence), page.extraction(wrapper)
+    _leave_to_other_captions(recovered, wrapper, context)
     is_known = extraction.known_place_share == 1 and not extraction.misheaded
     if is_known and not layout.from_spider and (not extraction.lacking or len(extraction.rows) < RUN):
         _leave_absent(recovered, extraction, context)
     return with_missed_records(recovered, extraction, page.tree) if context.items else recovered
+
+
+def _leave_to_other_captions(recovered: Recovered, wrapper: Wrapper, context: OutputContext) -> None:
+    """A value under a caption that stood for something else on the old pages, as 'Fax' did, is not the phone number."""
+    tree, known = context.page.tree, frozenset[int]().union(*(old.captions for old in context.state.layouts))
+    for model in wrapper.present:
+        own = {caption for caption, share in model.context.labels.items() if share > USUAL_CAPTION}
+        cells = [row[model.name][0] for row in recovered.rows[:PROVEN] if row.get(model.name)]
+        if model.context.features.labelled <= USUAL_CAPTION or known.isdisjoint(map(digest, own)) or not cells:
+            continue
+        refs = [cell.ref for cell in cells if cell.ref and cell.ref.at and not cell.ref.is_attribute]
+        captions = {tree.labels[ref.at] for ref in refs if looks_like_label(tree, tree.texts[ref.at - 1])}
+        is_other = captions.isdisjoint(model.context.labels) and known.issuperset(map(digest, captions))
+        if len(captions) == 1 and is_other and set(words(*captions)).isdisjoint(words(" ".join([*own, model.name]))):
+            _drop(recovered, model.name)
+
+
+def _drop(recovered: Recovered, name: str) -> None:
+    recovered.findings.pop(name, None)
+    recovered.doubtful.pop(name, None)
+    for row in recovered.rows:
+        row[name] = []
 
 
 def _leave_absent(recovered: Recovered, extraction: Extraction, context: OutputContext) -> None:
@@ -230,10 +255,7 @@ def _leave_absent(recovered: Recovered, extraction: Extraction, context: OutputC
     for model in wrapper.present:
         paths = {tree.class_path[c.ref.node] for row in recovered.rows for c in row.get(model.name, ()) if c.ref}
         if model.name not in extraction.places and paths <= model.class_paths | wrapper.idle_paths:
-            recovered.findings.pop(model.name, None)
-            recovered.doubtful.pop(model.name, None)
-            for row in recovered.rows:
-                row[model.name] = []
+            _drop(recovered, model.name)
 
 
 def _is_as_a_person_said(stored: Located, recovered: Recovered) -> bool:

@@ -3,18 +3,31 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from ..page.fingerprints import resemblance
 from ..page.text import digest
 from ..page.tree import Page
-from ..policy import LONG_RUN, RUN, SAME_LAYOUT, SAME_PAGE
+from ..policy import LASTING, LONG_RUN, RUN, SAME_LAYOUT, SAME_PAGE
 from ..privacy import without_credentials
 from ..recovery.outcome import Recovered
-from ..store.state import is_next_page
+from ..store.state import State, is_next_page
 from ..values.packing import is_blank
-from ..wording import BLOCKS, LOGIN_FORM, NO_RESULTS, NOT_FOUND, ROBOT_CHECK
+from ..wording import (
+    BLOCKS,
+    CONSENT_OR_CHECK,
+    CONSENT_WALL,
+    EMPTY,
+    EMPTY_OR_NOT_FOUND,
+    FILLED_BY_SCRIPT,
+    LOGIN_FORM,
+    NO_RESULTS,
+    NOT_FOUND,
+    ROBOT_CHECK,
+)
 from ..wrapper.model import Wrapper
 from .history import OutputContext, StoredWrapper
+from .page import CrawledPage
 from .result import Doubt, OutputResult, Verdict
 
 _CHALLENGE = re.compile(
@@ -23,6 +36,7 @@ _CHALLENGE = re.compile(
     re.IGNORECASE,
 )
 _CHALLENGE_MARKUP = re.compile(r"captcha|cf-chl|challenge-(form|platform)|turnstile", re.IGNORECASE)
+_CONSENT_MARKUP = re.compile(r"consent|cookie|gdpr|\bcmp\b", re.IGNORECASE)
 _NOT_FOUND = re.compile(
     r"^\W*(error\W*)?404(\W*error)?\W*$|^\W*(\w+\W+){0,3}not found\W*$|\b(could|can)(n.t| ?not) (find|be found)\b"
     r"|\b(no longer|does(n.t| not)) exists?\b|\bis no longer available\b",
@@ -32,6 +46,7 @@ _NO_RESULTS = re.compile(r"^\W*(sorry\W+)?((no|0) (results|matches)\b|nothing (w
 _SHORT_PAGE = 1200  # characters of text
 _THIN_PAGE = 12  # strings
 _LONGEST_HEADING = 80
+_NOTICE = 2  # pairs of parent and child
 
 
 def obstacle(page: Page) -> str | None:
@@ -56,6 +71,38 @@ def obstacle(page: Page) -> str | None:
     return NOT_FOUND if len(texts) < _THIN_PAGE and any(map(_NOT_FOUND.search, headlines[:3])) else None
 
 
+def is_wall(page: CrawledPage, state: State) -> str | None:
+    """The same, also by what earlier pages have shown."""
+    return obstacle(page.tree) or (wall_kind(page) if state.walls and page.content in state.walls else None)
+
+
+def wall_kind(page: CrawledPage) -> str:
+    """What a page is that many addresses give. Its words may be in any language, so its mark-up has to tell."""
+    tree, scripts = page.tree, sum(len(script.text or "") for script in page.root.iter("script"))
+    nodes = [node for node, is_boilerplate in enumerate(tree.boilerplate) if not is_boilerplate]
+    names = " ".join(tree.attribute(node, name) for node in nodes for name in ("class", "id", "action", "src"))
+    if kind := obstacle(tree):
+        return kind
+    if _CHALLENGE_MARKUP.search(names):
+        return ROBOT_CHECK
+    if _CONSENT_MARKUP.search(names + page.url):
+        return CONSENT_WALL
+    if any(tree.tags[node] in ("button", "iframe") or tree.attribute(node, "type") == "submit" for node in nodes):
+        return CONSENT_OR_CHECK
+    return FILLED_BY_SCRIPT if scripts > len(page.text) else EMPTY_OR_NOT_FOUND
+
+
+def is_empty_list(page: CrawledPage, wrappers: Iterable[Wrapper]) -> bool:
+    """Whether a page is a known list without any record: it has a usual title, and at most a notice that is new."""
+    titles = [page.tree.whole(node).text.lower() for node, tag in enumerate(page.tree.tags) if tag == "h1"]
+    return any(
+        wrapper.records is not None
+        and len(page.skeleton - wrapper.skeleton) <= _NOTICE
+        and (not titles or digest(titles[0]) in wrapper.template or page.skeleton <= wrapper.skeleton)
+        for wrapper in wrappers
+    )
+
+
 def offers_suggestions(wrapper: Wrapper, page: Page, recovered: Recovered) -> bool:
     """Whether a page says that it has no results, and what we found on it falls short of its usual records."""
     whole = all(model.name in recovered.findings for model in wrapper.required)
@@ -75,15 +122,14 @@ def _content(page: Page) -> list[str]:
     return [text.text for text in page.texts if not page.boilerplate[text.node] or page.tags[text.node] == "title"]
 
 
+def _unknown_texts(wrapper: Wrapper, page: Page) -> int:
+    shown = (text for text in page.texts if not page.boilerplate[text.node] and not page.hidden[text.node])
+    return sum(page.class_path[text.node] not in wrapper.idle_paths for text in shown)
+
+
 def _has_room_for_records(wrapper: Wrapper, page: Page) -> bool:
     """Whether a page has enough text outside the known frame that its records could be hiding in it."""
-    unknown = sum(
-        page.class_path[text.node] not in wrapper.idle_paths
-        and not page.boilerplate[text.node]
-        and not page.hidden[text.node]
-        for text in page.texts
-    )
-    return unknown > max(6, min(len(wrapper.present) * wrapper.records_per_page / 2, 20))
+    return _unknown_texts(wrapper, page) > max(6, min(len(wrapper.present) * wrapper.records_per_page / 2, 20))
 
 
 def has_other_address(context: OutputContext) -> bool:
@@ -108,15 +154,18 @@ def is_like_a_bare_page(context: OutputContext) -> bool:
 
 def without_data(context: OutputContext, kind: str) -> OutputResult:
     """The result for a page that stands in for the content. `kind` says what it looks like."""
+    page, history = context.page, context.history
+    wrappers = [layout.wrapper for layout in history.layouts]
     if kind in BLOCKS:
-        is_costly = _has_cost_the_crawl(context)
+        doubt = Doubt(RUN, int(_has_cost_the_crawl(context)))
+    elif kind in (EMPTY, NO_RESULTS) and is_empty_list(page, wrappers):
+        # Lists are empty on quiet days, and then mostly say so. It is odd only if all are.
+        has_notice = all(_unknown_texts(wrapper, page.tree) for wrapper in wrappers)
+        doubt = Doubt(LASTING, 0 if history.pages else 1 if _had_records(context) and not has_notice else RUN)
     else:
-        layouts = context.history.layouts
-        is_changed = all(resemblance(old.wrapper.skeleton, context.page.skeleton) < SAME_LAYOUT for old in layouts)
-        is_costly = not context.history.pages and (is_changed or _had_records(context))
-    return OutputResult(
-        context.name, Verdict.NO_DATA, incident="no data", doubt=Doubt(RUN, int(is_costly)), detail=kind
-    )
+        is_changed = all(resemblance(wrapper.skeleton, page.skeleton) < SAME_LAYOUT for wrapper in wrappers)
+        doubt = Doubt(RUN, int(not history.pages and (is_changed or _had_records(context))))
+    return OutputResult(context.name, Verdict.NO_DATA, incident="no data", doubt=doubt, detail=kind)
 
 
 def nothing_found(context: OutputContext, layout: StoredWrapper) -> OutputResult:
@@ -129,7 +178,7 @@ def nothing_found(context: OutputContext, layout: StoredWrapper) -> OutputResult
     if history.worked and not history.knows_address(page):
         return OutputResult(context.name)
     if not _has_room_for_records(layout.wrapper, page.tree):
-        return without_data(context, "an empty page")
+        return without_data(context, EMPTY)
     is_usual = history.knows_address(page) and bool(context.state.crawls)
     is_certain = _had_records(context) or not all(map(is_blank, context.items))
     return OutputResult(

@@ -5,24 +5,36 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
+from html import unescape
+from itertools import islice
 from typing import Any
 
 from lxml import etree
 
+from ..page.context import looks_like_label
 from ..page.fingerprints import class_digests, skeleton_of
 from ..page.limits import PageTooLarge
-from ..page.tree import Element, Page, base_url, element_of
+from ..page.surroundings import STRUCK_TAGS
+from ..page.text import as_label, digest, fold
+from ..page.tree import Element, Page, base_url, element_of, parse, style_of, text_nodes
 from ..page.urls import url_kind, url_pattern
 from ..policy import Policy
 from ..reads.model import Read
 from ..values.fields import Cell
 from ..values.packing import Item
+from ..values.parsing import numbers_in, read_number
 from ..wrapper.extract import Extraction, extract
 from ..wrapper.model import Wrapper
 from ..wrapper.rules import compiled
 from ..wrapper.samples import Sample
 
+MISDECLARED = "encoding"  # the device of a page that is not in the encoding which it declares
+_KEY = re.compile(r"""["']([A-Za-z_@$][\w@$-]{0,40})\\?["']\s*:|<([A-Za-z][\w:-]{0,40})[\s>]""")
+_SERIAL = re.compile(r"\S*[\d/]\S*")
+_MOST_DATA, _MOST_MARKS, _MOST_CAPTIONS = 50_000, 50, 200
+_SHORT_TEXT, _FEW_SERIALS = 6000, 12
 _CLASSES: Any = etree.XPath("/descendant::*/@class", smart_strings=False)
 _IDS: Any = etree.XPath("/descendant::*/@id", smart_strings=False)
 _TOPS: Any = etree.XPath("body/*[position() < 20] | body/*[position() < 20]/*[position() < 20]")
@@ -54,14 +66,20 @@ class CrawledPage:
         root: Callable[[], Element],
         context: Callable[[], Mapping[str, Any]] = dict,
         code: SpiderCode | None = None,
+        as_utf8: Callable[[], str] = str,
+        is_markup: bool = True,
     ) -> None:
-        self.url, self.code = url, code or SpiderCode()
-        self._html, self._root, self._context = html, root, context
+        """A response that is JSON, XML or plain text is no mark-up, and has an empty tree."""
+        self.url, self.code, self.is_markup = url, code or SpiderCode(), is_markup
+        self._html, self._root, self._context, self._as_utf8 = html, root, context, as_utf8
         self.outputs: dict[str, list[Item]] = {}
         self.raised = self.raised_on_purpose = False
         self.reads: Mapping[int, Read] | None = None  # by key; None unless the page is sampled
         self.response: Any = None  # the caller's own object for the page
         self._extractions: dict[int, Extraction] = {}
+
+    def with_html(self, html: str) -> CrawledPage:
+        return CrawledPage(self.url, lambda: html, lambda: parse(html), self._context, self.code)
 
     @property
     def is_silent(self) -> bool:
@@ -73,8 +91,13 @@ class CrawledPage:
         return self._html()
 
     @cached_property
+    def as_utf8(self) -> str:
+        """Its text, if it declares another encoding than the UTF-8 that it is in; or else ''."""
+        return self._as_utf8()
+
+    @cached_property
     def root(self) -> Element:
-        return self._root()
+        return self._root() if self.is_markup else parse("")
 
     @cached_property
     def context(self) -> Mapping[str, Any]:
@@ -106,6 +129,59 @@ class CrawledPage:
         """The digests of its class names, its ids, and the tag paths at the top of its body."""
         tops = {"/".join(step.tag for step in (top, *top.iterancestors())) for top in _TOPS(self.root)}
         return self.classes | class_digests(_IDS(self.root)) | class_digests(tops)
+
+    @cached_property
+    def marks(self) -> frozenset[int]:
+        """The cheap test for what may mislead a query, although every class name is known."""
+        rare = islice(self.root.iter(*STRUCK_TAGS, "sup"), _MOST_MARKS)
+        marks = {f"{style_of(element.getparent())}>{element.tag}" for element in rare}
+        marks |= {name for name, is_there in (("rowspan", "rowspan" in self.html), ("utf8", self.as_utf8)) if is_there}
+        return frozenset(map(digest, marks)) | self.classes
+
+    @cached_property
+    def keys(self) -> frozenset[int]:
+        """The digests of the names in its data: that of its scripts, or all of it if it is no mark-up."""
+        scripts = (script.text or "" for script in self.root.iter("script"))
+        texts = (text[:_MOST_DATA] for text in (scripts if self.is_markup else [self.html]))
+        return class_digests({key or tag for text in texts for key, tag in _KEY.findall(text)})
+
+    @cached_property
+    def captions(self) -> frozenset[int]:
+        tree = self.tree
+        texts = (text for text in tree.texts if not tree.boilerplate[text.node] and tree.tags[text.node][0] != "h")
+        captions = (as_label(text.text) for text in texts if looks_like_label(tree, text))
+        return frozenset(map(digest, islice(captions, _MOST_CAPTIONS)))
+
+    @cached_property
+    def text(self) -> str:
+        """What a person sees of it."""
+        body = self.root.find("body")
+        return " ".join(text_nodes(self.root if body is None else body)) if self.is_markup else self.html
+
+    @cached_property
+    def content(self) -> int:
+        """A digest of a short page's text, without the reference number or the address that it may quote; or 0."""
+        text = fold(self.text)
+        if len(text) > _SHORT_TEXT:
+            return 0
+        plain, serials = _SERIAL.subn("", self.text)
+        return digest(fold(plain) if serials <= _FEW_SERIALS and self.is_markup else text) or 1
+
+    def shows(self, value: object) -> bool:
+        """Whether a text or a number stands anywhere on the page."""
+        if isinstance(value, str):
+            return fold(value) in self._folded or all(fold(word) in self._folded for word in value.split())
+        return not isinstance(value, int | float | Decimal) or abs(float(value)) in self._numbers
+
+    @cached_property
+    def _folded(self) -> str:
+        return fold(unescape(self.html))
+
+    @cached_property
+    def _numbers(self) -> set[float]:
+        texts = {number[0] for text in (self.text, self.html) for number in numbers_in(text)}
+        numbers = (read_number(text, mark) for text in texts for mark in ".,")
+        return {abs(float(number)) for number in numbers if number is not None}
 
     @cached_property
     def skeleton(self) -> frozenset[int]:

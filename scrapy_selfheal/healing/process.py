@@ -15,16 +15,18 @@ from ..policy import RUN
 from ..reads.replay import Replay
 from ..restore.plan import is_reads, served_output
 from ..store import transitions
-from ..store.state import Output, output_kind
+from ..store.state import Output, State, output_kind
 from ..values.packing import Item
 from ..wrapper.model import Wrapper
 from . import locate
 from .changes import Changes
 from .check import OutputCheck
+from .correcting import CHANGES, Misled, probe
 from .decide import decide
-from .history import OutputContext, filled_keys, is_due
+from .history import OutputContext, OutputHistory, filled_keys, is_due
 from .incidents import Settled
-from .layouts import Suspicion, is_whole, suspicion
+from .layouts import Suspicion, is_whole, layouts_for, suspicion
+from .losses import loss
 from .no_data import has_other_address
 from .page import CrawledPage
 from .result import OutputResult, PageResult, Restoration, Verdict
@@ -34,12 +36,46 @@ from .verify import settled_outputs, verified
 
 _MOST_POSTPONED = 30  # pages of one crawl; after these, more evidence is unlikely to help
 _MOST_REASONS = 500
+_FIRST_CRAWL = 1000  # pages, after which one that never ends counts as a later one
 
 
-def suspect(tracker: Tracker, page: CrawledPage, is_sampled: bool) -> Suspicion | None:
-    """Before the callback: whether it may be unable to read the page. `restoring.restore` is the step that follows."""
-    is_troubled = tracker.is_alert or any(incident.status != "closed" for incident in tracker.state.incidents)
-    return suspicion(tracker.state, tracker.histories, page, is_troubled, is_sampled)
+def suspect(tracker: Tracker, page: CrawledPage, is_sampled: bool, number: int) -> Suspicion | None:
+    """Before the callback: whether it may be unable to read the page, or be misled by it. `restoring.restore` follows.
+
+    `number` counts the crawl's pages of this type.
+    """
+    state = tracker.state
+    layouts = [old for old in layouts_for(state, page) if old.is_markup] if page.is_markup else []
+    if not layouts:
+        return None
+    is_troubled = tracker.is_alert or any(incident.status != "closed" for incident in state.incidents)
+    found = suspicion(layouts, tracker.histories, page, is_troubled, is_sampled)
+    old = found.layout if found else layouts[0]
+    misled = probe(old, page, number, is_sampled or tracker.is_misled or found is not None, state.accepted)
+    if not misled:
+        return found
+    changes = frozenset({*misled.devices, *(own.change for own in misled.misreadings)})
+    return replace(found or Suspicion(old, changes, is_changed=False), misled=misled)
+
+
+def record_suspicion(tracker: Tracker, suspicion: Suspicion, number: int) -> Suspicion | None:
+    """What a first crawl meets is how the site is, and no change. Returns what is left of the suspicion."""
+    misled = suspicion.misled
+    if misled and not tracker.state.crawls and number < _FIRST_CRAWL:
+        changes = [*map(CHANGES.__getitem__, misled.devices), *(own.change for own in misled.misreadings)]
+        tracker.update(partial(transitions.accept, changes), may_wait=True)
+        return replace(suspicion, misled=Misled()) if suspicion.is_changed else None
+    tracker.is_misled |= bool(misled.misreadings or (misled.devices and suspicion.layout.reads))
+    return suspicion
+
+
+def unrestored(tracker: Tracker, suspicion: Suspicion) -> Restoration:
+    """For a page that is left as it is."""
+    old = suspicion.layout
+    is_lost = bool(suspicion.broken) if old.reads else suspicion.is_changed
+    wrappers = [own.wrapper for name in old.outputs for own in tracker.history(name).taught[:1]]
+    is_watched = not is_lost or (bool(wrappers) and not any(wrapper.unexplained for wrapper in wrappers))
+    return Restoration(old, is_watched=is_watched, misled=suspicion.misled)
 
 
 def is_worth_restoring(tracker: Tracker, suspicion: Suspicion) -> bool:
@@ -65,6 +101,10 @@ def record_attempt(tracker: Tracker, suspicion: Suspicion, restoration: Restorat
     """What recovery saw on a page counts for the next ones, which may come before this one's callback has run."""
     _record_matches(tracker, restoration.tried)
     tracker.is_alert |= bool(restoration.html or suspicion.broken)
+    for result in restoration.tried:
+        if result.edits and not restoration.html:  # its items are to be filled in
+            served = served_output(result.output)
+            tracker.histories[served] = replace(tracker.history(served), always_compare=True)
     if len(tracker.fruitless) > _MOST_REASONS:
         tracker.fruitless.clear()
     is_fruitful = restoration.html or any(result.incident == "no data" for result in restoration.tried)
@@ -102,7 +142,8 @@ class Judgement:
     results: tuple[OutputResult, ...]
     unsettled: tuple[tuple[locate.Located, Changes], ...]
     last_version: int  # of the state that it was made on
-    outputs: Mapping[str, Output]
+    state: State
+    histories: Mapping[str, OutputHistory]
     restoration: Restoration | None
 
     @property
@@ -128,6 +169,10 @@ def lacks_a_wrapper(tracker: Tracker, page: CrawledPage) -> bool:
 
 def judge(tracker: Tracker, page: CrawledPage, check: PageCheck, restoration: Restoration | None) -> Judgement:
     """Locate the records with a stored wrapper, and decide, where that is quick."""
+    state = tracker.state
+    if not page.is_markup:
+        own_results = tuple(OutputResult(name, sound=filled_keys(items[:1])) for name, items in page.outputs.items())
+        return Judgement(page, {}, own_results, (), state.last_version, state, tracker.histories, None)
     settled = settled_outputs(restoration, page) if restoration else ()
     names = (name for name in {**page.outputs, **tracker.learned} if name not in settled)
     contexts = {name: tracker.context(name, page) for name in names}
@@ -143,8 +188,8 @@ def judge(tracker: Tracker, page: CrawledPage, check: PageCheck, restoration: Re
                 continue
             result = _with_check(decide(located, changes), own)
         results.append(result)
-    state = tracker.state
-    return Judgement(page, contexts, tuple(results), tuple(unsettled), state.last_version, state.outputs, restoration)
+    version = state.last_version
+    return Judgement(page, contexts, tuple(results), tuple(unsettled), version, state, tracker.histories, restoration)
 
 
 def recover(judgement: Judgement, check: PageCheck) -> Judgement:
@@ -179,8 +224,12 @@ def conclude(judgement: Judgement) -> PageResult:
         first = next((result for result in results if result.verdict == Verdict.NO_DATA), None)
         results = [result for result in results if result.verdict != Verdict.NO_DATA or result is first]
     if judgement.restoration:
-        results = verified(judgement.restoration, judgement.page, results, judgement.outputs)
-    return PageResult(judgement.page, tuple(results), judgement.restoration)
+        results = verified(judgement.restoration, judgement.page, results, judgement.state.outputs)
+    outcome = PageResult(judgement.page, tuple(results), judgement.restoration)
+    if outcome.has_incident or outcome.has_edits:
+        return outcome
+    lost = loss(judgement.page, judgement.restoration, judgement.state, judgement.histories)
+    return outcome.with_result(lost) if lost else outcome
 
 
 def record(tracker: Tracker, outcome: PageResult, recipes: Recipes) -> list[Settled]:
@@ -193,10 +242,29 @@ def record(tracker: Tracker, outcome: PageResult, recipes: Recipes) -> list[Sett
     tracker.is_alert |= any(result.incident for result in outcome.results)
     if outcome.restoration and outcome.restoration.is_trial:
         _record_trial(tracker, outcome.restoration, outcome.page)
-    settled = tracker.incidents.admit(outcome, recipes)
-    for page in settled:
-        tracker.sampler.take(page.outcome, page.recipes)
+    tracker.course.note(outcome, tracker.state)
+    settled = _admitted(tracker, tracker.repeats.admit(Settled(outcome, recipes)))
+    for page in list(settled):
+        is_usual, findings = (True, []) if page.outcome.has_incident else tracker.values.admit(page.outcome)
+        settled += (tracker.incidents.flag(*finding) for finding in findings)
+        if is_usual:
+            tracker.sampler.take(page.outcome, page.recipes)
     return settled
+
+
+def _admitted(tracker: Tracker, pages: Sequence[Settled]) -> list[Settled]:
+    return [own for page in pages for own in tracker.incidents.admit(page.outcome, page.recipes)]
+
+
+def record_last_pages(tracker: Tracker) -> list[Settled]:
+    """Settle the pages that nothing followed."""
+    return [*_admitted(tracker, tracker.repeats.release()), *tracker.incidents.finish()]
+
+
+def record_end(tracker: Tracker) -> list[Settled]:
+    """What only all of a crawl's pages show."""
+    findings = (*tracker.values.finish(), *tracker.repeats.finish())
+    return [*record_last_pages(tracker), *(tracker.incidents.flag(*finding) for finding in findings)]
 
 
 def record_postponed(tracker: Tracker, judgement: Judgement) -> None:
@@ -207,7 +275,10 @@ def record_postponed(tracker: Tracker, judgement: Judgement) -> None:
 def _record_trial(tracker: Tracker, trial: Restoration, page: CrawledPage) -> None:
     """An edited spider that still makes the broken reads, and still fails, needs the old layout as before."""
     old, made = trial.layout, page.reads or {}
-    if not is_whole(old, page) and (not made.keys().isdisjoint(trial.broken) or not (made or old.reads)):
+    same = ((found.read, made.get(found.read.key)) for found in trial.misled.misreadings if found.fix)
+    is_misled = any(own and own.takes_first == read.takes_first for read, own in same)
+    is_misled |= bool(trial.misled.devices and old.reads) and made.keys() >= {read.key for read in old.reads}
+    if is_misled or (not is_whole(old, page) and (not made.keys().isdisjoint(trial.broken) or not (made or old.reads))):
         known, replay = (
             {read.key for read in old.reads},
             Replay(replace_fields(old, reads=list(made.values())), page.root),
@@ -252,8 +323,8 @@ def _that_can_be_made(judgement: Judgement) -> Iterator[OutputResult]:
     """The results without the new items and requests that we could not make exactly."""
     page, results = judgement.page, {result.output: result for result in judgement.results}
     settled = settled_outputs(judgement.restoration, page) if judgement.restoration else ()
-    for name in {**results, **{name: None for name in judgement.outputs if name not in settled}}:
-        output, result = judgement.outputs.get(name) or Output("item"), results.get(name)
+    for name in {**results, **{name: None for name in judgement.state.outputs if name not in settled}}:
+        output, result = judgement.state.outputs.get(name) or Output("item"), results.get(name)
         reason = output.recipe.get("unsupported")
         if result and result.created and output.kind == "request":
             layouts = judgement.contexts[name].history.layouts

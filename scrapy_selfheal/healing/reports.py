@@ -3,25 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from itertools import islice
-from typing import Any
 
 from ..policy import PROVEN
-from ..privacy import without_credentials
 from ..store.state import FieldReport
 from ..values.fields import Row
+from ..values.packing import examples
 from ..wrapper.model import Wrapper
 from .decide_fields import FieldDecision
 from .locate import Located
 
 _ALWAYS_BEFORE = 0.9
-
-
-def examples(values: Sequence[Any], name: str | None = None) -> list[str]:
-    """A few distinct values as text; with a name, from rows of values."""
-    given = values if name is None else (value for row in values[:30] for value in row.get(name, ()))
-    texts = dict.fromkeys(str(value) for value in islice(given, 30) if value is not None)
-    return [without_credentials(text)[:200] for text in islice(texts, 3)]
 
 
 def field_report(located: Located, name: str, decision: FieldDecision, change: str) -> FieldReport:
@@ -37,7 +28,7 @@ def field_report(located: Located, name: str, decision: FieldDecision, change: s
         else examples(located.values if is_ours else located.comparison.theirs, name),
         confidence=round(finding.confidence, 3) if finding else None,
         reason="; ".join(filter(None, (decision.why, finding.reason if finding else ""))),
-        change=change if decision.action != "kept" else "",
+        change=change,
     )
 
 

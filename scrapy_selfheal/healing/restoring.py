@@ -6,7 +6,7 @@ locate and decide. The edits are then made to the page, by putting names back or
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -19,19 +19,20 @@ from ..page.limits import PageTooLarge, check_time
 from ..page.markup import to_html
 from ..page.records import heads_around
 from ..page.renaming import Renaming
-from ..page.text import collapse, spread, squeeze
+from ..page.text import collapse, fold, spread, squeeze
 from ..page.tree import Element, element_of, parse, whole_text
 from ..policy import PROVEN, SAME_LAYOUT, Policy
 from ..reads.model import ReadProfile
 from ..reads.replay import Replay
 from ..recovery.outcome import Finding, Recovered
-from ..restore.plan import Group, is_reads, page_output, served_output
+from ..restore.plan import Group, Plan, is_reads, page_output, served_output
 from ..restore.planning import PARSING
 from ..restore.reading import PageReader, ReadRecord, row_of
 from ..restore.rebuild import Wanted, as_wanted, differing, rebuild
 from ..restore.writing import TargetWriter, out_of_form, put_in_form
-from ..store.state import FieldReport, Method, Output, State, Version, is_next_page, output_kind
+from ..store.state import FieldReport, Method, OldLayout, Output, State, Version, is_next_page, output_kind
 from ..values.fields import Row
+from ..values.packing import examples
 from ..wrapper.extract import extract
 from ..wrapper.items import convert_rows, make_items
 from ..wrapper.model import Wrapper, blank_wrapper
@@ -40,14 +41,14 @@ from . import locate
 from .by_reads import joined, with_inner_reads, without_stand_ins
 from .changes import Changes
 from .compare import Edit
+from .correcting import Corrected, Misled, correct
 from .decide import decide
 from .history import OutputContext, OutputHistory, StoredWrapper
 from .layouts import Restoring, Suspicion
 from .locate import Located
-from .no_data import has_other_address, obstacle
+from .no_data import has_other_address, is_wall
 from .page import CrawledPage
 from .renamed import RenamedPage
-from .reports import examples
 from .result import OutputResult, Restoration, Verdict
 
 _BY_NAMES = Finding(0.99, "it is what the spider's query gives once the old names are put back")
@@ -66,9 +67,27 @@ def restore(
     """It changes no state, and may run in a thread."""
     try:
         page.check_size(policy)
-        return _Attempt(page, suspicion, restoring, histories, state, policy).run()
+        old, corrected = suspicion.layout, None
+        if state.crawls or suspicion.misled:
+            wrappers = [own.wrapper for name in old.outputs if name in histories for own in histories[name].taught[:1]]
+            corrected = correct(page, old, wrappers, state.accepted)
+        if corrected and _is_rolled_back(histories, [page_output_of(old)], page):
+            corrected = None
+        restoration = _Attempt(page, corrected, suspicion, restoring, histories, state, policy).run()
+        left = Misled(tuple(found for found in suspicion.misled.misreadings if not found.fix))
+        return replace(restoration, misled=left, is_decoded_anew=bool(corrected and corrected.is_decoded_anew))
     except PageTooLarge:  # the check of the callback's output names the limit
-        return Restoration(page, suspicion.layout, is_watched=True)
+        return Restoration(suspicion.layout, is_watched=True)
+
+
+def page_output_of(old: OldLayout) -> str:
+    return page_output(next(iter(old.outputs or old.filled)))
+
+
+def _is_rolled_back(histories: Mapping[str, OutputHistory], names: Iterable[str], page: CrawledPage) -> bool:
+    rejected = (old for name in names if name in histories for old in histories[name].rejected)
+    refused = (old.wrapper for old in rejected if old.version.status == "rolled back")
+    return any(resemblance(wrapper.skeleton, page.skeleton) >= SAME_LAYOUT for wrapper in refused)
 
 
 @dataclass(frozen=True)
@@ -87,12 +106,15 @@ class _Attempt:
     def __init__(
         self,
         page: CrawledPage,
+        corrected: Corrected | None,
         suspicion: Suspicion,
         restoring: Restoring,
         histories: Mapping[str, OutputHistory],
         state: State,
         policy: Policy,
     ) -> None:
+        """All that follows is done to the corrected page, if there is one."""
+        self._corrected, page = corrected, corrected.page if corrected else page
         self._real, self._old, self._restoring, self._plan = page, suspicion.layout, restoring, restoring.plan
         self._histories, self._state, self._policy = histories, state, policy
         self._has_failed = suspicion.has_failed
@@ -103,7 +125,7 @@ class _Attempt:
         self._records = {group.output: self._reader.records(group) for group in self._plan.groups}
         self._page = copy(page)  # with the output that the callback would give
         self._page.outputs, self._page.code = {}, replace(page.code, fingerprint=self._old.code)
-        self._page_output = page_output(next(iter(self._old.outputs or self._old.filled)))
+        self._page_output = page_output_of(self._old)
 
     def run(self) -> Restoration:
         groups = self._plan.groups or [Group(name, can_rebuild=False) for name in self._old.filled]
@@ -119,18 +141,31 @@ class _Attempt:
             assert self._renamed
             root, method, healed = self._renamed.root, "renamed", []
         healed = [each for each in healed if root is not None and (each.group.can_rebuild or method == "renamed")]
+        corrections = self._corrections()
+        if root is None and corrections:
+            root, method = parse(self._real.html), "corrected"
         root, rewritten = self._in_old_forms(root)
         if root is None or (html := self._proven(root)) is None:
             is_watched = bool(contexts) or any(self._history(name).layouts for name in self._old.outputs)
-            return Restoration(
-                self._real, self._old, "", others, tried, is_watched=is_watched, unsure=self._unsure(decided)
-            )
+            return Restoration(self._old, "", others, tried, is_watched=is_watched, unsure=self._unsure(decided))
         method = method or "rewritten"
         failed |= self._unwritten if method == "rebuilt" else set()
-        results = [self._result(each, method, failed) for each in healed] or [self._page_result(method, rewritten)]
+        results = [self._result(each, method, failed) for each in healed]
+        results = results or [self._page_result(method, rewritten | corrections)]
+        results[0] = replace(results[0], fields={**corrections, **results[0].fields})
         is_complete = bool(self._plan.reads) and not failed and not any(result.lacking for result in results)
         unhealed = (each.result for each in decided if not each.is_healed and not (method == "renamed" and not healed))
-        return Restoration(self._real, self._old, html, (*results, *unhealed), tried, is_complete)
+        return Restoration(self._old, html, (*results, *unhealed), tried, is_complete)
+
+    def _corrections(self) -> dict[str, FieldReport]:
+        """By field where that can be told, and else by query."""
+        plan, reads = self._plan, {read.key: read for read in self._old.reads}
+        fields = {target.read: target.parts[0].field for target in plan.targets if target.parts}
+        fields = {plan.by_key[key].scope: name for key, name in fields.items() if _is_only_read(plan, key)} | fields
+        return {
+            key if isinstance(key, str) else fields.get(key) or reads[key].css or reads[key].xpath: report
+            for key, report in (self._corrected.reports if self._corrected else {}).items()
+        }
 
     def _unsure(self, decided: Sequence[_Decided]) -> frozenset[str]:
         """The outputs that the callback computes from reads which we could not find again, or which it filters."""
@@ -213,7 +248,7 @@ class _Attempt:
         if stored and (is_known or not self._policy.matches_slots):
             renaming = Renaming.of_all(stored[::-1])
             return RenamedPage(page, plan, renaming, renaming.tables)
-        if not self._policy.matches_slots or (repairs and not stored and plan.reads) or obstacle(page.tree):
+        if not self._policy.matches_slots or (repairs and not stored and plan.reads) or is_wall(page, self._state):
             return None
         if (outline := self._restoring.outline) is None:
             return None
@@ -297,8 +332,7 @@ class _Attempt:
 
     def _is_rolled_back(self, decided: Sequence[_Decided]) -> bool:
         names = [self._page_output, *(each.group.output for each in decided)]
-        refused = (old for name in names for old in self._history(name).rejected if old.version.status == "rolled back")
-        return any(resemblance(old.wrapper.skeleton, self._real.skeleton) >= SAME_LAYOUT for old in refused)
+        return _is_rolled_back(self._histories, names, self._real)
 
     # Edit and prove
 
@@ -444,6 +478,10 @@ class _Attempt:
         lacking = {**result.lacking, **{(read.css or read.xpath): 1.0 for read in unknown}}
         if result.sample and method == "renamed" and self._renamed:
             result.sample.labels.renaming = self._renamed.renaming
+        if result.sample and self._corrected:
+            cells = ((name, cell) for row in decided.located.rows[:PROVEN] for name, own in row.items() for cell in own)
+            edited = {name for name, cell in cells if fold(cell.text) in self._corrected.texts}
+            result.sample.labels.corrected = sorted(edited)
         verdict = Verdict.PARTLY_HEALED if lacking else result.verdict
         records = len(decided.located.context.items) + result.created
         result = replace(result, restored=method, records=records, detail=_cause(result))
@@ -479,12 +517,16 @@ class _Attempt:
             incident="change",
             known_incident=repair.version.incident if repair else "",
             fields=reports,
-            shifts=("context",) if renamed else ("content",),
+            shifts=("content",) if method == "rewritten" else ("context",),
             sample=sample,
             trusted=repair is None or bool(renamed and not renamed.is_stored),
             restored=method,
             parent=None if repair else StoredWrapper(unstored, blank_wrapper()),
         )
+
+
+def _is_only_read(plan: Plan, key: int) -> bool:
+    return sum(read.scope == plan.by_key[key].scope for read in plan.reads) == 1
 
 
 def _anchor(group: Group, record: ReadRecord) -> Element:

@@ -11,6 +11,7 @@ from ..recovery.inputs import MatchHistory
 from ..store.state import FieldReport, IncidentKind, Method, OldLayout, Version
 from ..wrapper.samples import Sample
 from .compare import Edit
+from .correcting import Misled
 from .page import CrawledPage
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class Doubt:
     pages: int  # in a row
     at_close: int = 0  # enough pages, if the crawl ends on them; 0 if none are
     fields: frozenset[str] = frozenset()  # a page that gives one rightly ends the run; without any, one with the output
+    of_keys: bool = False  # any value under such a key is right
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ class OutputResult:
     traces: frozenset[str] = frozenset()  # the fields that it found there, or was unsure of
     trusted: bool = False  # a repair may be learned from the sample
     parent: StoredWrapper | None = None  # what the repair starts from, if no stored wrapper
+    agreed: frozenset[str] = frozenset()  # the fields in which a closer look found just what the spider gave
+    unexplained: frozenset[str] = frozenset()  # those whose values used to stand on the page, and do not
     # For the next pages
     headings: str | None = None  # the table headings under which the values stood
     tried: tuple[Hashable, ...] = ()  # the reasons for which the page got, or was spared, a closer look
@@ -117,7 +121,6 @@ class OutputResult:
 class Restoration:
     """What was done, before its callback ran, about a page that the callback may not be able to read."""
 
-    page: CrawledPage  # the real one
     layout: OldLayout
     html: str = ""  # what the callback gets in its place, if anything
     results: tuple[OutputResult, ...] = ()
@@ -128,6 +131,8 @@ class Restoration:
     is_overtaken: bool = False  # while it waited, pages that the callback can read went past it
     is_trial: bool = False  # the spider has been edited, and gets the real page
     broken: tuple[int, ...] = ()  # the keys of the reads that give less than they did
+    misled: Misled = field(default_factory=Misled)  # what was not corrected
+    is_decoded_anew: bool = False  # its text is the body as UTF-8
 
 
 @dataclass(frozen=True)
@@ -135,6 +140,15 @@ class PageResult:
     page: CrawledPage
     results: tuple[OutputResult, ...]
     restoration: Restoration | None = None
+
+    def with_result(self, result: OutputResult) -> PageResult:
+        """In the place of its output's own."""
+        others = (own for own in self.results if own.output != result.output)
+        return replace(self, results=(*others, result))
+
+    @property
+    def has_incident(self) -> bool:
+        return any(result.incident for result in self.results)
 
     @property
     def is_restored(self) -> bool:

@@ -13,6 +13,7 @@ from ..values.packing import blank_form
 from ..wrapper.samples import MOST_SAMPLES, Sample
 from .history import filled_keys, is_due
 from .layouts import healthy_page
+from .losses import raises
 from .no_data import is_thin, obstacle
 from .page import CrawledPage, SpiderCode
 from .result import OutputResult, PageResult, Verdict
@@ -57,7 +58,10 @@ class Sampler:
     def take(self, outcome: PageResult, recipes: Recipes) -> None:
         """Learn what a page with a final verdict has to teach."""
         page, tracker = outcome.page, self._tracker
-        for result in outcome.results:
+        is_new_code = page.code.fingerprint not in tracker.known_code
+        if page.raised and is_new_code and raises(page) not in tracker.state.accepted and tracker.state.layouts:
+            tracker.update(partial(transitions.accept, [raises(page)]), may_wait=True)
+        for result in outcome.results if page.is_markup else ():
             if outcome.is_restored:  # the spider's output says nothing of the real page
                 tracker.samples.note_traces(result)
             elif result.superseded:
@@ -75,6 +79,8 @@ class Sampler:
             return
         if outcome.verdict == Verdict.HEALTHY and page.reads is not None and page.outputs:
             self._learn_reads(page)
+        if not page.is_markup:
+            return
         may_be_bare = outcome.verdict == Verdict.HEALTHY or self._is_first_crawl
         if may_be_bare and not (page.outputs and page.outputs.keys() >= set(tracker.outputs)):
             self._bare_kinds[page.url_kind] += 1
@@ -143,7 +149,7 @@ class Sampler:
         tracker = self._tracker
         apply, layout, samples = healthy_page(tracker.state, page)
         tracker.update(apply, samples, may_wait=True)
-        if not tracker.policy.most_stored_pages:
+        if not tracker.policy.most_stored_pages and page.is_markup:
             self.unstored[layout.key] = [*self.unstored.get(layout.key, ()), *samples][:MOST_SAMPLES]
             self.code = page.code
 
@@ -154,7 +160,9 @@ class Sampler:
             return False
         if not page.is_within(tracker.policy):
             return False
-        if len(filled) >= max(len(items[0]), 3) or any(page.has_layout(old.wrapper) for old in history.taught[:1]):
+        if not page.is_markup or len(filled) >= max(len(items[0]), 3):
+            return True
+        if any(page.has_layout(old.wrapper) for old in history.taught[:1]):
             return True
         # On a page that stands in for the content, a spider often gets the heading and little else.
         is_sparse = len(filled) * 2 <= max(len(items[0]), history.most_keys) and len(filled) < history.most_keys

@@ -15,8 +15,11 @@ from ..wrapper.samples import Sample
 from .history import OutputContext, OutputHistory, StoredWrapper
 from .incidents import IncidentDetector
 from .page import CrawledPage
+from .repeats import Repeats
 from .sample_queue import SampleQueue
 from .sampling import Sampler
+from .value_watch import ValueWatch
+from .whole_crawl import Course
 
 T = TypeVar("T")
 _NO_HISTORY = OutputHistory()
@@ -28,17 +31,25 @@ def layouts_of(state: State, wrappers: Mapping[str, Wrapper], output: str, *stat
     return [StoredWrapper(version, wrappers[version.wrapper]) for version in versions if version.wrapper in wrappers]
 
 
+def histories_of(state: State, wrappers: Mapping[str, Wrapper]) -> dict[str, OutputHistory]:
+    """As they are before a crawl's first page."""
+    return {name: _NO_HISTORY.using(layouts_of(state, wrappers, name, "active")) for name in state.outputs}
+
+
 class Tracker:
     def __init__(self, state: State, wrappers: Mapping[str, Wrapper], policy: Policy) -> None:
         self.policy = policy
         self.updates: list[StateUpdate] = []  # made here, and not yet in the store
         self.histories: dict[str, OutputHistory] = {}
         self.is_alert = False  # a page of this crawl was not as the spider knows it, so every page is probed
+        self.is_misled = False  # the same, for what may mislead it
         self.fruitless: Counter[Hashable] = Counter()  # by reason: suspected pages that were not restored
         self.adopt(state, wrappers)
         self.samples = SampleQueue(self)
         self.sampler = Sampler(self)
         self.incidents = IncidentDetector(self)
+        self.repeats, self.values, self.course = Repeats(self), ValueWatch(self), Course()
+        self.known_code = {code for old in state.layouts if state.crawls for code in (old.code, *old.heirs)}
 
     def adopt(self, state: State, wrappers: Mapping[str, Wrapper]) -> None:
         """Go on with a state from the store, keeping the updates that have not reached it yet."""
@@ -64,6 +75,11 @@ class Tracker:
     def outputs(self) -> list[str]:
         """Those that the callback is known to give."""
         return [name for name in self.histories if not is_reads(name)]
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether some page's verdict waits for the next page."""
+        return self.repeats.is_undecided or self.incidents.is_undecided
 
     def history(self, name: str) -> OutputHistory:
         return self.histories.get(name, _NO_HISTORY)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from ..policy import MOST_TOLERATED, RUN, UNSEEN_EVENTS
+from ..policy import MOST_TOLERATED, UNSEEN_EVENTS
 from ..restore.plan import is_reads, served_output
 from ..store.state import Output
 from ..values.packing import Item, is_blank, values_at
 from .compare import Edit
 from .layouts import gaps, is_whole
 from .page import CrawledPage
-from .result import Doubt, OutputResult, Restoration, Verdict
+from .result import OutputResult, Restoration, Verdict
 
 
 def settled_outputs(restoration: Restoration, page: CrawledPage) -> set[str]:
@@ -45,7 +45,6 @@ def verified(
         if served_output(result.output) not in troubled
     ]
     if not restoration.html:
-        failures = failures or _unwatched_failure(restoration, page, results)
         failed = {served_output(result.output) for result in failures}
         return [*(result for result in results if result.output not in failed), *failures]
     restored = {
@@ -100,20 +99,6 @@ def _with_output(
         detail="the callback raised on the restored page" if page.raised else result.detail,
         trusted=result.trusted and not page.raised,
     )
-
-
-def _unwatched_failure(
-    restoration: Restoration, page: CrawledPage, results: Sequence[OutputResult]
-) -> list[OutputResult]:
-    """Where no wrapper can judge a changed page, the output alone tells of a break."""
-    old = restoration.layout
-    if restoration.is_watched or is_whole(old, page) or any(result.incident for result in results):
-        return []
-    name = next(iter(old.outputs or old.filled))
-    lacking = gaps(old, page, name)
-    loss = "raised" if page.raised else f"gave no {', '.join(lacking)}" if lacking else "gave nothing"
-    result = OutputResult.failure(name, f"the mark-up has changed, and the callback {loss}")
-    return [replace(result, doubt=Doubt(RUN, at_close=1, fields=frozenset(lacking)), lacking=lacking)]
 
 
 def edits_by_output(result: OutputResult, items: Sequence[Item]) -> list[Edit | None]:

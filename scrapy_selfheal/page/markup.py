@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from lxml import etree
 
-from .tree import Element
+from .tree import Element, Source
 
 RAW_TEXT = frozenset({"script", "style", "xmp", "iframe", "noembed", "noframes"})  # their content is never escaped
 FRAME = frozenset({"html", "head", "body"})
@@ -78,3 +78,15 @@ def take_out(element: Element, keep_content: bool) -> None:
     if index == 0:
         things, parent.text = [parent.text or "", *things], None
     insert(parent, index, things)
+
+
+def set_text(source: Source, text: str) -> None:
+    """Put a text in the place of a query's result."""
+    result: Element = source
+    text = settable(text)
+    if not isinstance(source, str):
+        result[:], result.text = [], text
+    elif result.is_attribute:
+        result.getparent().set(result.attrname, text)
+    else:
+        setattr(result.getparent(), "tail" if result.is_tail else "text", text)

@@ -91,6 +91,16 @@ def style_of(element: Element) -> str:
     return _class_facts(element.tag, element.get("class", ""))[1]
 
 
+def is_unseen(element: Element) -> bool:
+    """Whether an element's own mark-up hides it."""
+    is_hidden = "hidden" in element.attrib or bool(_UNSEEN_STYLE.search(element.get("style", "")))
+    return is_hidden or _class_facts(element.tag, element.get("class", ""))[2]
+
+
+def is_boilerplate(element: Element) -> bool:
+    return element.tag in _BOILERPLATE or element.get("role") in _BOILERPLATE_ROLES
+
+
 def _nodes_by(keys: list[int]) -> dict[int, list[int]]:
     nodes: dict[int, list[int]] = {}
     for node, key in enumerate(keys):

@@ -19,6 +19,16 @@ class Usual(Struct, frozen=True, array_like=True):
     shapes: frozenset[str] = frozenset()  # of each scope's first text
 
 
+class Setting(Struct, frozen=True, omit_defaults=True):
+    """What stood around the results that a callback took of a read. Captions and headings are digests."""
+
+    traits: frozenset[str] = frozenset()  # that some result had
+    places: frozenset[int] = frozenset()
+    captions: tuple[int, ...] = ()  # of the first results, by position; 0 where they differed
+    headings: tuple[int, ...] = ()
+    heading: int = 0  # the one that was over all results
+
+
 class Read(Struct, frozen=True, omit_defaults=True):
     """One query of a callback."""
 
@@ -30,10 +40,13 @@ class Read(Struct, frozen=True, omit_defaults=True):
     file: str = ""
     line: int = 0
     usual: Usual = Usual()
+    setting: Setting | None = None  # None if it never gave anything
+    takes_first: bool = False  # the callback has no use for its other results
     # The positions of the first and the last of its results on which the callback made other reads; -1 if on none.
     first_used: int = 0
     last_used: int = -1
     follows_links: bool = False  # a LinkExtractor makes it
+    is_loaded: bool = False  # an item loader does
 
     @property
     def title(self) -> str:

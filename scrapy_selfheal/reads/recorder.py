@@ -10,9 +10,10 @@ import os
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cached_property, wraps
+from dis import get_instructions
+from functools import cached_property, lru_cache, wraps
 from threading import get_ident
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from lxml import etree
@@ -25,6 +26,7 @@ from ..privacy import without_credentials
 from .model import DOCUMENT, MOST_READS, Read
 
 _LIBRARIES = frozenset({"parsel", "scrapy", "itemloaders", "web_poet", "scrapy_selfheal"})
+_FIRST, _ALL = ("get", "extract_first", "re_first", "attrib", 0), ("getall", "extract", "re")
 _CONTENT: Any = etree.XPath("concat(count(//*), ' ', count(//@*), ' ', string(/))", smart_strings=False)
 
 _open: list[Recording] = []
@@ -119,9 +121,23 @@ def _at_call_site(read: Read) -> Read:
             read = replace(read, css=query)
         elif frame.f_code.co_name == "extract_links":
             read = replace(read, follows_links=True)
+        elif frame.f_globals["__name__"] == "itemloaders":
+            read = replace(read, is_loaded=True)
         frame = frame.f_back
     if frame is None:
         return read
     path, project = frame.f_code.co_filename, os.getcwd() + os.sep
     file = path.removeprefix(project) if path.startswith(project) else os.path.basename(path)
-    return replace(read, file=file, line=frame.f_lineno)
+    return replace(read, file=file, line=frame.f_lineno, takes_first=_takes_first(frame.f_code, frame.f_lasti))
+
+
+@lru_cache(maxsize=1024)
+def _takes_first(code: CodeType, call: int) -> bool:
+    """Whether the instructions after a query's call take only its first result, as `.get()` and `[0]` do."""
+    for step in get_instructions(code):
+        if step.offset > call and step.opname not in ("PRECALL", "CALL"):
+            if step.opname not in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_CONST", "LOAD_SMALL_INT"):
+                return False
+            if step.argval not in _ALL:
+                return step.argval in _FIRST
+    return False

@@ -16,7 +16,8 @@ from ..page.fingerprints import CLASSES, Known, place_hash
 from ..page.text import digest, fold, shape, spread
 from ..page.tree import Element, Source, element_of
 from ..policy import PROVEN, SHORT_PAGE
-from .model import DOCUMENT, MOST_READS, Read, ReadProfile, Usual
+from .model import DOCUMENT, MOST_READS, Read, ReadProfile, Setting, Usual
+from .setting import both, setting_of
 
 Profile = TypeVar("Profile", bound=ReadProfile)
 
@@ -107,6 +108,9 @@ class Replayed:
             captions=frozenset(digest(caption, n) for n, element in placed if (caption := caption_of(element))),
             shapes=frozenset(shape(first.strip()) for group in groups if isinstance(first := group.results[0], str)),
         )
+
+    def setting(self) -> Setting | None:
+        return setting_of(self.read, [group.results for group in self._filled], self._known)
 
     def status(self, pages: int) -> Status:
         """`pages` is the number of pages on which the usual results were seen."""
@@ -227,7 +231,7 @@ def observe(earlier: ReadProfile | None, made: Iterable[Read], root: Element) ->
     """The reads of a profile and those just made, each with what it gives on this one page."""
     reads = {read.key: read for read in (earlier.reads if earlier else ())} | {read.key: read for read in made}
     replay = Replay(ReadProfile("", [], 1, frozenset(), list(reads.values())[:MOST_READS]), root)
-    return [replace(read, usual=replay[key].observed()) for key, read in replay.reads.items()]
+    return [replace(r, usual=replay[key].observed(), setting=replay[key].setting()) for key, r in replay.reads.items()]
 
 
 def merged(profile: Profile, page: ReadProfile) -> Profile:
@@ -238,6 +242,8 @@ def merged(profile: Profile, page: ReadProfile) -> Profile:
         for key, read in (earlier | later).items()
     ]
     for n, read in enumerate(reads):
+        if read.key in earlier and read.key in later:
+            read = reads[n] = replace(read, setting=both(earlier[read.key].setting, read.setting))
         used = [side[read.key] for side in (earlier, later) if read.key in side and side[read.key].last_used >= 0]
         if used:
             reads[n] = replace(

@@ -11,13 +11,17 @@ from w3lib.url import safe_url_string
 
 from ..page.context import names
 from ..page.text import as_label
-from ..page.tree import Element, Page, TextRef, base_url
+from ..page.tree import Element, Page, base_url
 from ..page.urls import is_next_address
 from ..values.fields import Cell
+from ..values.patterns import cut
 from ..wrapper.model import FieldModel
 from .outcome import Finding, Recovered
 
-_FORWARD = re.compile(r"^\W*(next|older|more)\b|^[›»→>]$", re.IGNORECASE)
+_LINKS, _MEDIA = ("a", "link"), ("img", "script", "source", "iframe", "meta", "form", "option")
+_ADDRESS = r"(?:https?://|[/?])[^\s'\"<>]+"
+_QUOTED_ADDRESS = rf"['\"]({_ADDRESS})['\"]"
+_FORWARD = re.compile(r"^\W*(next|older|((load|show|view|see) )?more)\b|^[›»→>]$", re.IGNORECASE)
 
 
 def onward_links(root: Element, url: str, encoding: str) -> frozenset[str]:
@@ -38,28 +42,47 @@ def _said(link: Element) -> set[str]:
 def find_next_link(model: FieldModel, page: Page) -> Recovered:
     """Nothing, on the last page."""
     learned = {text for text, share in model.context.afters.items() if share > 0.5 and text != "0"}
-    found: dict[str, list[tuple[float, str, TextRef]]] = defaultdict(list)
+    found: dict[str, list[tuple[float, str, Cell]]] = defaultdict(list)
     for node, tag in enumerate(page.tags):
-        if tag in ("a", "link") and (ref := page.ref(node, "@href")) and not ref.text.startswith(("#", "javascript:")):
+        if cell := _address(page, node):
             text, said = page.whole(node).text, _said(page.elements[node])
-            if "disabled" in said or "prev" in said or "previou" in said:
+            if "disabled" in said or "prev" in said or "previou" in said or "disabled" in page.attrs[node]:
                 continue
-            follows = is_next_address(page.url, page.base, ref.text)
+            follows = is_next_address(page.url, page.base, cell.text)
             reasons = {
                 "its address is this page's, one further": 0.8 * follows,
                 "it is marked as the next page": 0.75 * ("next" in page.attribute(node, "rel").split()),
                 "its mark-up calls it 'next'": 0.5 * ("next" in said),
                 "it has the same words as before": 0.6 * (as_label(text) in learned),
                 "its words point onward": 0.4 * bool(_FORWARD.search(text)),
+                "it is this page's address with another query": 0.55
+                * (tag not in _LINKS and _is_same_path(page, cell)),
             }
             doubt = 1.0
             for chance in reasons.values():
                 doubt *= 1 - chance * (1 if follows or not model.context.leads_on else 0.8)
             if doubt < 1:
                 why = "; ".join(reason for reason, chance in reasons.items() if chance)
-                found[ref.text].append((1 - doubt - 0.01 * (tag == "link"), why, ref))
+                found[cell.text].append((1 - doubt - 0.01 * (tag != "a"), why, cell))
     if not found:
         return Recovered()
-    confidence, why, ref = max(max(links) for links in found.values())
-    row = {model.name: [Cell(ref.text, page.source(ref), "", ref)]}
-    return Recovered([0], [row], {model.name: Finding(confidence, why)}, confidence=confidence)
+    confidence, why, cell = max((link for links in found.values() for link in links), key=lambda link: link[0])
+    return Recovered([0], [{model.name: [cell]}], {model.name: Finding(confidence, why)}, confidence=confidence)
+
+
+def _address(page: Page, node: int) -> Cell | None:
+    """Where an element leads: as a link, or as a button whose script takes the address from an attribute."""
+    href = page.ref(node, "@href") if page.tags[node] in _LINKS else None
+    if href and not href.text.startswith(("#", "javascript:")):
+        return Cell(href.text, page.source(href), "", href)
+    for ref in page.attributes(node) if page.attrs[node] and page.tags[node] not in _MEDIA else ():
+        pattern = _QUOTED_ADDRESS if ref.accessor in ("@onclick", "@href") else ""
+        if (texts := cut(pattern, ref.text)) and re.fullmatch(_ADDRESS, texts[0]):
+            return Cell(texts[0], page.source(ref), pattern, ref)
+    return None
+
+
+def _is_same_path(page: Page, cell: Cell) -> bool:
+    """As an offset or a cursor has it."""
+    path, _, query = cell.text.partition("?")
+    return bool(query) and page.url.partition("?")[0].endswith(path) and not page.url.endswith(query)

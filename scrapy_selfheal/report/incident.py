@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..api.relearning import selectors_for
-from ..healing.reports import examples
 from ..page.tree import Page
 from ..store import StoreError
 from ..store.page_types import PageTypeStore
 from ..store.state import FieldReport, Incident, SampleRef, State, Version
 from ..values.fields import Row
+from ..values.packing import examples
 from ..wording import ACTIONS, KINDS, METHODS, SHIFTS, Advice, advice, command, output_title
 from ..wrapper.suggestions import Suggestion, as_code, as_statements
 from .highlights import Highlights, rows_of
@@ -186,13 +186,13 @@ class IncidentView:
     def advice(self) -> Advice:
         incident = self.incident
         text, line = advice(self.state, incident)
-        if not line and incident.status == "open" and incident.kind != "no data":
+        if not line and incident.status == "open" and incident.kind not in ("no data", "crawl"):
             text, line = f"{text}, or run", command("label", self.state, incident.number)
         return Advice(f"{self._situation} {_capitalised(text)}{':' if line else '.'}".lstrip(), line)
 
     @property
     def _situation(self) -> str:
-        if self.incident.status == "closed":
+        if self.incident.status == "closed" or self.incident.kind == "crawl":
             return ""
         if self.repair:
             does = "is in use" if self.repair.status == "active" else "repairs this"

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from ..page.markup import settable
+from ..page.markup import set_text
 from ..page.text import collapse, squeeze
-from ..page.tree import Element, Source, whole_text
+from ..page.tree import Element, whole_text
 from ..values.fields import Cell, Row
 from ..values.forms import FIGURES, in_frame
 from ..values.parsing import magnitude
@@ -106,14 +106,4 @@ def put_in_form(changes: Mapping[int, Collection[tuple[Given, str]]]) -> None:
     """Edit a tree in place, with what `out_of_form` found on it."""
     for pairs in changes.values():
         for given, text in pairs:
-            _set_text(given.source, settable(text))
-
-
-def _set_text(source: Source, text: str) -> None:
-    result: Element = source
-    if not isinstance(source, str):
-        result[:], result.text = [], text
-    elif result.is_attribute:
-        result.getparent().set(result.attrname, text)
-    else:
-        setattr(result.getparent(), "tail" if result.is_tail else "text", text)
+            set_text(given.source, text)

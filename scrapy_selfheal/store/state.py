@@ -10,12 +10,13 @@ from msgspec import Struct
 
 from ..reads.model import Read, ReadProfile
 from ..restore.plan import is_reads
+from ..values.profile import Profile
 from ..wrapper.suggestions import Suggestion
 
 LearnedFrom = Literal["spider", "examples", "repair", "label"]
 OutputKind = Literal["item", "request", "reads"]
-Method = Literal["renamed", "rebuilt", "rewritten"]  # how a page was restored
-IncidentKind = Literal["change", "failure", "content", "no data"]
+Method = Literal["renamed", "rebuilt", "rewritten", "corrected"]  # how a page was restored
+IncidentKind = Literal["change", "failure", "content", "no data", "crawl"]
 Action = Literal["filled", "replaced", "removed", "gone", "unsure", "kept"]
 
 _MOST_ACTIVE = 8  # for each output
@@ -23,6 +24,9 @@ _MOST_INACTIVE = 6
 _MOST_INCIDENTS = 20
 _MOST_CRAWLS = 50
 _MOST_LAYOUTS = 8
+_MOST_ACCEPTED, _MOST_WALLS = 100, 10
+MOST_PROFILES = 8
+MOST_STARTS = 200
 MOST_OUTPUTS = 16
 NEXT_PAGE = ":next"  # ends the name of an output that leads to the next page
 
@@ -52,6 +56,12 @@ class OldLayout(ReadProfile, frozen=True, omit_defaults=True):
     key: str = ""
     names: frozenset[int] = frozenset()  # digests of its class names and ids
     usual_names: frozenset[int] = frozenset()  # those that every page had
+    marks: frozenset[int] = frozenset()  # as `CrawledPage` has them
+    captions: frozenset[int] = frozenset()
+    keys: frozenset[int] = frozenset()
+    usual_keys: frozenset[int] = frozenset()
+    devices: frozenset[str] = frozenset()  # those that the spider's reads met
+    is_markup: bool = True
     url_patterns: list[str] = []
     filled: dict[str, list[str]] = {}  # by output, the keys that every item had
     items: int = 0  # how many were seen
@@ -149,6 +159,9 @@ class CrawlRecord(Struct):
     id: str
     started: str
     pages: dict[str, int]  # by verdict
+    setup: str = ""  # a digest of how it was started, if it ran to its end as a later one should
+    followed: int = 0  # pages that one of the same type led to
+    records: int = 0  # on its fullest page
 
 
 class State(Struct):
@@ -164,6 +177,11 @@ class State(Struct):
     healthy_items: int = 0
     rejected_items: int = 0  # of the healthy ones, by the project's pipelines
     layouts: list[OldLayout] = []  # the one that changed last comes last
+    # By the spider's code, its arguments and the pages' language; then by output and field.
+    profiles: dict[str, dict[str, Profile]] = {}
+    accepted: list[str] = []  # what would be trouble, had the first crawl not shown it or a person not accepted it
+    walls: list[int] = []  # the content digests of pages that stood in for many
+    starts: list[int] = []  # digests of the start URLs that have worked
 
     @property
     def name(self) -> str:
@@ -217,6 +235,9 @@ class State(Struct):
         self.incidents = sorted(ranked[-_MOST_INCIDENTS:], key=lambda each: each.number)
         self.crawls = self.crawls[-_MOST_CRAWLS:]
         self.layouts = self.layouts[-_MOST_LAYOUTS:]
+        self.profiles = dict(list(self.profiles.items())[-MOST_PROFILES:])
+        self.accepted, self.walls = self.accepted[-_MOST_ACCEPTED:], self.walls[-_MOST_WALLS:]
+        self.starts = self.starts[-MOST_STARTS:]
         for name in [name for name in self.outputs if is_reads(name)]:
             own = [version for version in self.versions if version.output == name]
             if {version.code for version in own}.isdisjoint(

@@ -6,6 +6,7 @@ Each function changes a State, and may run again on a newer one.
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -129,6 +130,10 @@ def dismiss(state: State, number: int) -> Incident:
         raise Refused(f"Incident {number} of {state.name} is already closed.")
     if incident.status == "awaiting approval":
         raise Refused(f"Incident {number} has a repair that waits: `approve` or `rollback` version {incident.repair}.")
+    if incident.kind == "crawl":  # crawls are what they are now
+        state.starts = []
+        for crawl in state.crawls:
+            crawl.setup = ""
     return close(incident, "a person dismissed it")
 
 
@@ -212,7 +217,35 @@ def accept_examples(state: State, name: str, output: Output, outdated: Collectio
 def accept_values(state: State, numbers: Collection[int]) -> list[Incident]:
     """Close the incidents about values that looked odd, now that they are learned."""
     odd = [each for each in state.incidents if each.number in numbers and each.status == "open"]
+    for incident in odd:
+        accept([report.change for report in incident.fields.values() if report.change], state, [])
+        names = {f"{incident.output} {name}" for name in incident.fields}
+        state.profiles = {
+            context: {name: profile for name, profile in profiles.items() if name not in names}
+            for context, profiles in state.profiles.items()
+        }
     return [close(each, "a person accepted the new values") for each in odd]
+
+
+def accept(troubles: Sequence[str], state: State, _: list[SampleRef]) -> None:
+    state.accepted = list(dict.fromkeys([*state.accepted, *troubles]))
+
+
+def add_wall(content: int, state: State, _: list[SampleRef]) -> None:
+    state.walls = list(dict.fromkeys([*state.walls, content]))
+
+
+def add_starts(urls: Collection[int], state: State, _: list[SampleRef]) -> None:
+    state.starts = [*(url for url in state.starts if url not in urls), *sorted(urls)]
+
+
+def take_over(old: State, state: State, _: list[SampleRef]) -> None:
+    """A site has moved here. Its new page type starts with all that is known of the old one."""
+    if not state.last_version and not state.layouts:  # or another worker was quicker
+        copy = deepcopy(old)
+        copy.incidents = [incident for incident in copy.incidents if incident.repair]
+        for name in set(copy.__struct_fields__) - {"spider", "callback", "site"}:
+            setattr(state, name, getattr(copy, name))
 
 
 @dataclass(frozen=True)

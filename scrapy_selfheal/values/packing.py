@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import islice
 from typing import Any
 
 from ..page.text import squeeze
@@ -144,3 +145,10 @@ def merged_order(orders: Iterable[Sequence[Any]]) -> list[Any]:
                 merged.insert(at, member)
                 at += 1
     return merged
+
+
+def examples(values: Sequence[Any], name: str | None = None) -> list[str]:
+    """A few distinct values as text; with a name, from rows of values."""
+    given = values if name is None else (value for row in values[:30] for value in row.get(name, ()))
+    texts = dict.fromkeys(str(value) for value in islice(given, 30) if value is not None)
+    return [without_credentials(text)[:200] for text in islice(texts, 3)]

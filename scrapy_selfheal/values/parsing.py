@@ -159,3 +159,11 @@ def month_number(name: str) -> int:
 
     parsed = dateparser.parse(f"15 {name} 2001", settings={"STRICT_PARSING": True, "PARSERS": ["absolute-time"]})
     return int(parsed.month) if parsed and (parsed.day, parsed.year) == (15, 2001) else 0
+
+
+@lru_cache(maxsize=512)
+def names_a_time(text: str) -> bool:
+    """Whether a short text is a month, a day of the week, 'today' or the like, in any language."""
+    import dateparser
+
+    return dateparser.parse(text) is not None

@@ -40,6 +40,7 @@ class SampleLabels(msgspec.Struct, omit_defaults=True):
     heads: list[int] = []
     places: list[dict[str, list[Place]]] = []
     renaming: Renaming | None = None  # that the page was restored with
+    corrected: list[str] = []  # fields whose values the real page does not have in these places
     outputs: dict[str, int] = {}  # of an old layout's page: how many of each the callback gave; `items` are the first's
 
 

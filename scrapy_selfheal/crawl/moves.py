@@ -1,0 +1,74 @@
+"""Follows a site to another host: the new page type starts with what is known of the old one."""
+
+from __future__ import annotations
+
+import logging
+from functools import partial
+
+from ..healing.moves import needs_old_site
+from ..healing.page import CrawledPage
+from ..page.text import printable
+from ..policy import PROVEN
+from ..store import transitions
+from ..store.page_types import PageTypeStore, StateUpdate
+from ..store.state import State
+from .compat import in_thread
+from .page_type import LivePageType
+from .registry import PageTypeRegistry
+from .reporter import Reporter
+from .responses import Name
+from .traffic import MOST_SITES, Traffic
+
+
+def may_have_moved(page_type: LivePageType) -> bool:
+    state = page_type.tracker.state
+    return not (state.last_version or state.layouts or page_type.tracker.incidents.pages["healthy"] >= PROVEN)
+
+
+async def follow(
+    name: Name,
+    page_type: LivePageType,
+    page: CrawledPage,
+    registry: PageTypeRegistry,
+    traffic: Traffic,
+    reporter: Reporter,
+) -> None:
+    """For the first pages of a page type of which nothing is known."""
+    redirected = traffic.moved_from.get(name[2])
+    site = redirected or _absent_site(name, registry, traffic)
+    if not site or not name[2]:
+        return
+    async with page_type.restoring_turns:
+        if not may_have_moved(page_type) or page_type.moves_tried >= PROVEN:
+            return
+        page_type.moves_tried += 1
+        archive = registry.archive((name[0], name[1], site))
+        if found := await in_thread(partial(_inheritance, archive, None if redirected else page, name[2])):
+            old, update = found
+            page_type.tracker.add([update])
+            await page_type.sync()
+            here = printable(page_type.tracker.state.name, 200)
+            reporter.log(
+                logging.INFO,
+                f"{here}: the site may have moved, so what is known of {printable(old.name, 200)} is tried.",
+            )
+
+
+def _absent_site(name: Name, registry: PageTypeRegistry, traffic: Traffic) -> str | None:
+    """The site that a callback read last, if it keeps to very few and this crawl does not ask for that one."""
+    known = [state for other, state in registry.known.items() if other[1] == name[1] and state.crawls and other[2]]
+    asked = traffic.sites.get(name[1], set())
+    if not known or len(known) >= MOST_SITES or len(asked) >= MOST_SITES:
+        return None
+    last = max(known, key=lambda state: state.crawls[-1].started)
+    return None if last.site in asked else last.site
+
+
+def _inheritance(archive: PageTypeStore, page: CrawledPage | None, site: str) -> tuple[State, StateUpdate] | None:
+    """With a `page`, only if that shows the need."""
+    snapshot = archive.snapshot()
+    old = snapshot.state
+    if not old.crawls or snapshot.damage or (page and not needs_old_site(old, snapshot.wrappers, page, site)):
+        return None
+    blobs = {blob: archive.store.blob(archive.key, blob) for blob in old.blobs()}
+    return old, StateUpdate(partial(transitions.take_over, old), [], blobs, snapshot.wrappers)

@@ -1,0 +1,67 @@
+"""Which responses are looked at, under which page type, and as what."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from scrapy import Request, Spider
+from scrapy.http import HtmlResponse, Response, TextResponse, XmlResponse
+from scrapy.utils.httpobj import urlparse_cached
+
+from ..healing.page import CrawledPage, SpiderCode
+from ..page.tree import Element, parse
+from ..page.urls import site_of
+from .requests import callback_name, carries_objects, default_arguments, request_context, spider_context
+
+OPT_OUT, PAGE_TYPE = "dont_selfheal", "selfheal_page_type"  # meta keys, and attributes of a spider
+_JSON = re.compile(r"\s*[{\[]")
+_HTML = re.compile(r"\s*<(?:!doctype html|!--|(?:html|head|body|div|section|article|table|tr|ul|li|p|a|h\d)\b)", re.I)
+_TREE_EDITS = frozenset(
+    {"drop", "remove", "drop_tree", "drop_tag", "strip_elements", "strip_tags", "make_links_absolute", "clean_html"}
+)
+
+Name = tuple[str, str, str]  # spider, callback, site
+
+
+def page_type_name(request: Request, address: Request | Response, spider: Spider) -> Name | None:
+    """The page type of a request that is answered at an address, or None if it has opted out."""
+    if request.meta.get(OPT_OUT, getattr(spider, OPT_OUT, False)):
+        return None
+    if named := request.meta.get(PAGE_TYPE, getattr(spider, PAGE_TYPE, None)):
+        return spider.name, str(named), ""
+    return spider.name, callback_name(request, spider), site_of(urlparse_cached(address).hostname)
+
+
+def holds_html(response: TextResponse) -> bool:
+    """A rendering service may give HTML in a response of any class, and a server may call JSON HTML."""
+    if isinstance(response, HtmlResponse):
+        return not _JSON.match(response.text) or response.selector.type == "html"
+    return not isinstance(response, XmlResponse) and bool(_HTML.match(response.text))
+
+
+def crawled_page(response: TextResponse, request: Request, spider: Spider, code: SpiderCode) -> CrawledPage:
+    # Taken now, as the callback may fill in an item that came with the request.
+    carried = request_context(request) if carries_objects(request) else None
+    context, tree = partial(_context, request, spider, carried), partial(_tree, response, code)
+    as_utf8 = partial(_as_utf8, response)
+    return CrawledPage(response.url, lambda: response.text, tree, context, code, as_utf8, holds_html(response))
+
+
+def _context(request: Request, spider: Spider, carried: dict[str, Any] | None) -> Mapping[str, Any]:
+    return default_arguments(request, spider) | (carried or request_context(request)) | spider_context(spider)
+
+
+def _tree(response: TextResponse, code: SpiderCode) -> Element:
+    """The callback's own tree saves a parse, unless the callback may have cut something out of it."""
+    return response.selector.root if _TREE_EDITS.isdisjoint(code.names) else parse(response.text)
+
+
+def _as_utf8(response: TextResponse) -> str:
+    if not response.encoding.lower().startswith("utf") and not response.body.isascii():
+        with suppress(UnicodeDecodeError):
+            return response.body.decode()
+    return ""

@@ -1,0 +1,135 @@
+"""What a crawl asked for, and what came of it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from hashlib import sha256
+from urllib.parse import urlsplit
+
+from scrapy import Request, Spider, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+from scrapy.http.request import NO_CALLBACK
+from scrapy.utils.url import url_is_from_any_domain
+
+from ..healing.whole_crawl import Failure
+from ..page.text import digest
+from ..page.urls import site_of
+from ..privacy import is_private, without_credentials
+from ..store.state import MOST_STARTS
+from .compat import keeps_its_requests
+from .responses import Name, page_type_name
+
+MOST_SITES = 3  # of one callback, beyond which a crawl is a broad one
+_MOST_NAMES = 1000
+
+
+class Traffic:
+    def __init__(self, crawler: Crawler, spider: Spider, code: str, on_error: Callable[[Exception, str], None]) -> None:
+        self._spider, self._on_error = spider, on_error
+        self._allowed_codes = crawler.settings.getlist("HTTPERROR_ALLOWED_CODES")
+        self._domains = [
+            domain.partition(":")[0] for domain in getattr(spider, "allowed_domains", None) or () if domain
+        ]
+        self.sites: dict[str, set[str]] = defaultdict(set)  # by callback, those that it was asked to read
+        self.moved_from: dict[str, str] = {}  # by site
+        self.failures: dict[str, Failure] = {}  # the first of each callback
+        self.worked_starts: dict[Name, set[int]] = defaultdict(set)
+        self.failed_starts: dict[Name, dict[int, Failure]] = defaultdict(dict)
+        self._is_idle, self._starts = False, 0
+        self._is_comparable = keeps_its_requests(crawler.settings)
+        given = sorted((name, repr(held)) for name, held in vars(spider).items() if _is_argument(name, held))
+        self._setup = repr((code, given, crawler.settings.getint("DEPTH_LIMIT")))
+        crawler.signals.connect(self._scheduled, signals.request_scheduled)
+        crawler.signals.connect(self._received, signals.response_received)
+        crawler.signals.connect(self._idle, signals.spider_idle)
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether the crawl ran out of requests, and was not stopped."""
+        return self._is_idle
+
+    @property
+    def setup(self) -> str:
+        """The same for crawls of the same code, arguments and start URLs. '' if this one cannot be compared."""
+        text = f"{self._setup} {self._starts}".encode("utf-8", "replace")
+        return sha256(text).hexdigest()[:12] if self.has_ended and self._is_comparable else ""
+
+    def _idle(self) -> None:
+        self._is_idle = True
+
+    def _name(self, request: Request) -> Name | None:
+        return None if request.callback is NO_CALLBACK else page_type_name(request, request, self._spider)
+
+    def _scheduled(self, request: Request) -> None:
+        self._is_idle = False
+        try:
+            if not (name := self._name(request)):
+                return
+            if len(sites := self.sites[name[1]]) <= MOST_SITES:
+                sites.add(name[2])
+            if request.meta.get("is_start_request") and "redirect_urls" not in request.meta:
+                self._starts += 0 if "retry_times" in request.meta else digest(request.url)
+            is_exempt = request.dont_filter or request.meta.get("allow_offsite") or name[1] in self.failures
+            if (
+                self._domains
+                and not is_exempt
+                and not url_is_from_any_domain(_without_port(request.url), self._domains)
+            ):
+                self._fail(request, name, "is outside the spider's allowed_domains")
+        except Exception as error:
+            self._on_error(error, "following the crawl")
+
+    def _received(self, response: Response, request: Request) -> None:
+        try:
+            if not (name := self._name(request)):
+                return
+            handled = request.meta.get("handle_httpstatus_list", getattr(self._spider, "handle_httpstatus_list", ()))
+            if response.status >= 400 and str(response.status) not in map(str, (*handled, *self._allowed_codes)):
+                self._fail(request, name, f"gives the status {response.status}", response.status)
+            elif request.meta.get("is_start_request") and len(self.worked_starts) < _MOST_NAMES:
+                urls = self.worked_starts[name]
+                urls.update([digest(_first_url(request))][: MOST_STARTS - len(urls)])
+            self.note_redirect(request)
+        except Exception as error:
+            self._on_error(error, "following the crawl")
+
+    def note_redirect(self, request: Request) -> None:
+        """One that leads to the same path on another host, or from a start URL, may be a site's move."""
+        if "redirect_urls" in request.meta and len(self.moved_from) < _MOST_NAMES:
+            first, last = urlsplit(_first_url(request)), urlsplit(request.url)
+            is_same_page = request.meta.get("is_start_request") or first.path.strip("/") == last.path.strip("/")
+            if is_same_page and site_of(first.hostname) != site_of(last.hostname):
+                self.moved_from[site_of(last.hostname)] = site_of(first.hostname)
+
+    def note_error(self, request: Request, error: BaseException) -> None:
+        """For a download that has failed for good. What a middleware ignores is the project's own choice."""
+        if (name := self._name(request)) and (not isinstance(error, IgnoreRequest) or "robots.txt" in str(error)):
+            is_forbidden = isinstance(error, IgnoreRequest)
+            self._fail(
+                request, name, "is forbidden by robots.txt" if is_forbidden else f"fails ({type(error).__name__})"
+            )
+
+    def _fail(self, request: Request, name: Name, cause: str, status: int = 0) -> None:
+        failure = Failure(without_credentials(request.url), cause, status)
+        self.failures.setdefault(name[1], failure)
+        if request.meta.get("is_start_request") and len(self.failed_starts) < _MOST_NAMES:
+            first = _first_url(request)
+            name = (name[0], name[1], name[2] and site_of(urlsplit(first).hostname))
+            if len(self.failed_starts[name]) < MOST_STARTS:
+                self.failed_starts[name][digest(first)] = failure
+
+
+def _first_url(request: Request) -> str:
+    return str(request.meta.get("redirect_urls", [request.url])[0])
+
+
+def _without_port(url: str) -> str:
+    return f"//{urlsplit(url).hostname}"
+
+
+def _is_argument(name: str, value: object) -> bool:
+    members = value if isinstance(value, list | tuple) else [value]
+    return name[0] != "_" and not is_private(name) and all(isinstance(member, str | int) for member in members)

@@ -1,0 +1,167 @@
+"""Whether a callback is misled by a page that it can still read, and the page without what misleads it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from ..page.devices import DEVICES
+from ..page.markup import to_html
+from ..page.text import collapse, fold
+from ..page.tree import Element, element_of, parse, whole_text
+from ..reads.replay import Replay
+from ..reads.setting import MOST_RESULTS, POSITIONS, nodes
+from ..restore.misreadings import Misreading, Misreadings, counts_on_captions
+from ..store.state import FieldReport, OldLayout
+from ..values.packing import examples
+from ..wrapper.extract import extract
+from ..wrapper.model import Wrapper
+from .page import MISDECLARED, CrawledPage
+
+# The work that each page earns, in characters times reads: every small page is probed, and a large one now and then.
+_ALLOWANCE = 40_000
+_PROBED_SCOPES = 5
+_WHY = "the page shows the right value"
+CHANGES = {name: f"the spider {device.what}" for name, device in DEVICES.items()}
+CHANGES[MISDECLARED] = "the page declares another encoding than the UTF-8 that it is in"
+
+
+@dataclass(frozen=True)
+class Misled:
+    """What a cheap look finds."""
+
+    misreadings: tuple[Misreading, ...] = ()
+    devices: frozenset[str] = frozenset()
+
+    def __bool__(self) -> bool:
+        return bool(self.misreadings or self.devices)
+
+    @property
+    def can_be_corrected(self) -> bool:
+        return bool(self.devices) or any(found.fix for found in self.misreadings)
+
+
+@dataclass(frozen=True)
+class Corrected:
+    page: CrawledPage
+    reports: Mapping[int | str, FieldReport]  # by the key of a read, or else by field
+    is_decoded_anew: bool = False
+    texts: str = ""  # folded: those that the real page does not have in their place
+
+
+def probe(old: OldLayout, page: CrawledPage, number: int, is_due: bool, accepted: Collection[str]) -> Misled:
+    """`number` counts the crawl's pages of this type. With `is_due`, the page gets a full look whatever that costs."""
+    is_due = is_due or not page.marks <= old.marks
+    is_due |= number % (len(page.html) * max(len(old.reads), 1) // _ALLOWANCE + 1) == 0
+    replay = Replay(old, page.root, MOST_RESULTS if is_due else _PROBED_SCOPES)
+    keys = [key for key in replay.reads if is_due or counts_on_captions(replay, key)]
+    finder = _finder(old, replay)
+    found = [own for key in keys for own in islice(finder.of(key), POSITIONS) if own.change not in accepted]
+    return Misled(tuple(found), devices_met(old, page, replay, accepted) if is_due else frozenset())
+
+
+def _finder(old: OldLayout, replay: Replay) -> Misreadings:
+    return Misreadings(replay, old.captions, has_records=old.items > 1.5 * old.pages)
+
+
+def _new_devices(old: OldLayout, page: CrawledPage, accepted: Collection[str]) -> list[str]:
+    """A callback that names one deals with it."""
+    known = old.devices | (page.code.names & DEVICES.keys())
+    return [name for name, change in CHANGES.items() if name not in known and change not in accepted]
+
+
+def devices_met(old: OldLayout, page: CrawledPage, replay: Replay, accepted: Collection[str] = ()) -> frozenset[str]:
+    """The devices, new to a layout, in what a page's reads give; without reads, anywhere on it."""
+    met, scopes = set(), {read.scope for read in old.reads}
+    leaves = [key for key in replay.reads if key not in scopes]
+    for name in _new_devices(old, page, accepted):
+        if name == MISDECLARED:
+            met |= {name} if page.as_utf8 else set()
+        elif found := set(DEVICES[name].find(page.root)):
+            results = (r for key in leaves for group in replay[key].groups for r in nodes(group.results))
+            if not old.reads or any(_is_near(element_of(result), found) for result in islice(results, 10_000)):
+                met.add(name)
+    return frozenset(met)
+
+
+def _is_near(element: Element, found: Collection[Element]) -> bool:
+    return any(own in found for own in (element, *islice(element.iterancestors(), 6), *islice(element, 6)))
+
+
+def correct(
+    page: CrawledPage, old: OldLayout, wrappers: Sequence[Wrapper], accepted: Collection[str]
+) -> Corrected | None:
+    """None if nothing misleads. A device is undone on the whole page, also where no read matches any longer."""
+    reports: dict[int | str, FieldReport] = {}
+    names, texts = _new_devices(old, page, accepted), list[str]()
+    is_decoded_anew = MISDECLARED in names and bool(page.as_utf8)
+    devices = [name for name in names if name in DEVICES and next(DEVICES[name].find(page.root), None) is not None]
+    finder = _finder(old, Replay(old, page.root))
+    if not (is_decoded_anew or devices or any(found.fix for read in old.reads for found in finder.of(read.key))):
+        return None
+    root, given = parse(page.as_utf8 if is_decoded_anew else page.html), _given(old, wrappers, page.root)
+    if is_decoded_anew:
+        given = _note(reports, old, given, _given(old, wrappers, root), MISDECLARED)
+    for name in devices:
+        for element in list(DEVICES[name].find(root)):
+            DEVICES[name].undo(element)
+            texts.append(fold(element.get("src") or whole_text(element)))
+        given = _note(reports, old, given, _given(old, wrappers, root), name)
+    for found in _fixed(old, root, accepted):
+        reports.setdefault(found.read.key, FieldReport("replaced", examples(found.texts), [], 1.0, _WHY, found.change))
+    final = _given(old, wrappers, root)
+    for key, report in reports.items():
+        report.new = report.new or examples(final.get(key, []))
+        report.action = "replaced" if report.new or key not in final else "removed"
+    return Corrected(page.with_html(to_html(root, page.html)), reports, is_decoded_anew, "\0".join(texts))
+
+
+def _fixed(old: OldLayout, root: Element, accepted: Collection[str]) -> Iterator[Misreading]:
+    """Read by read, as each edit may move what the next one gives."""
+    replay = Replay(old, root)
+    for read in old.reads:
+        for _ in range(POSITIONS):
+            found = [own for own in _finder(old, replay).of(read.key) if own.fix and own.change not in accepted]
+            if not found:
+                break
+            for misreading in {tuple(own.texts): own for own in found}.values() if read.xpath[0] == "/" else found:
+                assert misreading.fix
+                misreading.fix()
+            yield from found
+            replay = Replay(old, root)
+
+
+def _given(old: OldLayout, wrappers: Sequence[Wrapper], root: Element) -> dict[int | str, list[str]]:
+    """The texts that the callback gets, as far as its reads or else its wrappers show them."""
+    if not old.reads:
+        rows = [row for wrapper in wrappers for row in extract(wrapper, root).rows]
+        names = {name for row in rows for name in row}
+        return {name: [cell.text for row in rows for cell in row.get(name, ())] for name in names}
+    replay, scopes = Replay(old, root), {read.scope for read in old.reads}
+    return {
+        key: [collapse(whole_text(result)) for group in replay[key].groups for result in nodes(group.results)]
+        for key in replay.reads
+        if key not in scopes
+    }
+
+
+def _note(
+    reports: dict[int | str, FieldReport],
+    old: OldLayout,
+    before: dict[int | str, list[str]],
+    after: dict[int | str, list[str]],
+    device: str,
+) -> dict[int | str, list[str]]:
+    """Report what an edit has changed for the callback. Returns `after`."""
+    titles: dict[int | str, str] = {read.key: read.title for read in old.reads}
+    firsts = {read.key for read in old.reads if read.takes_first or read.usual.widths == {1}}
+    for key, texts in after.items():
+        had = before.get(key, [])
+        if fold("".join(texts)) != fold("".join(had)) or (key in firsts and texts[:1] != had[:1]):
+            change = CHANGES[device].replace("the spider", titles.get(key, "the spider"))
+            first = next((n for n, (one, other) in enumerate(zip(had, texts, strict=False)) if one != other), 0)
+            reports.setdefault(
+                key, FieldReport("replaced", examples(had[first:]), examples(texts[first:]), 1.0, _WHY, change)
+            )
+    return after

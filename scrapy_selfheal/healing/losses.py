@@ -1,0 +1,125 @@
+"""Trouble that no wrapper has judged, and that shows in a page's output alone. Nothing is edited for it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from decimal import Decimal
+
+from ..page.text import fold
+from ..policy import LONG_RUN, PROVEN, RUN
+from ..reads.setting import SCRIPT
+from ..restore.misreadings import Misreading
+from ..store.state import FieldReport, OldLayout, State, output_kind
+from ..values.packing import Item, examples, leaves
+from ..values.parsing import read_number
+from .correcting import CHANGES
+from .history import OutputHistory
+from .layouts import gaps, layouts_for
+from .page import CrawledPage
+from .result import Doubt, OutputResult, Restoration
+
+
+def raises(page: CrawledPage) -> str:
+    """How it is noted that a spider did so from the start."""
+    return f"raises {page.code.fingerprint}"
+
+
+def loss(
+    page: CrawledPage, restoration: Restoration | None, state: State, histories: Mapping[str, OutputHistory]
+) -> OutputResult | None:
+    """Of a page on which nothing else was found amiss."""
+    layouts = layouts_for(state, page)
+    if not layouts:
+        return None
+    old = next((old for old in layouts if page.outputs.keys() >= set(old.outputs)), layouts[0])
+    name = next(iter(sorted(old.outputs or old.filled, key=output_kind)))
+    if restoration and (reports := dict(_misread(restoration, page))):
+        sample = page.sample(page.outputs.get(name, []))
+        return OutputResult(name, incident="content", shifts=("context",), fields=reports, sample=sample)
+    if page.code.fingerprint not in (old.code, *old.heirs) or page.raised_on_purpose:
+        return None
+    history = histories.get(name) or OutputHistory()
+    if page.raised:
+        return _raised(name, page, history, is_usual=not state.crawls or raises(page) in state.accepted)
+    is_suspected = restoration is not None and not restoration.is_watched
+    if page.outputs:
+        return next(filter(None, (_lacking(own, old, page, histories, is_suspected) for own in page.outputs)), None)
+    if history.layouts or not (is_suspected or (_is_blind(old) and _has_lost_names(old, page))):
+        return None
+    result = OutputResult.failure(name, "the page has changed, and the callback gave nothing")
+    return replace(result, doubt=Doubt(RUN, at_close=1))
+
+
+def _raised(name: str, page: CrawledPage, history: OutputHistory, is_usual: bool) -> OutputResult | None:
+    if page.outputs:
+        given = sum(map(len, page.outputs.values()))
+        detail = f"the callback raised after {given} of its outputs, and the rest of the page is lost"
+        return None if is_usual else OutputResult.failure(name, detail)
+    if is_usual and history.worked:
+        return None
+    doubt = Doubt(LONG_RUN, at_close=0 if history.worked else RUN if is_usual else 1)
+    return replace(OutputResult.failure(name, "the callback raised"), doubt=doubt)
+
+
+def _lacking(
+    name: str, old: OldLayout, page: CrawledPage, histories: Mapping[str, OutputHistory], is_suspected: bool
+) -> OutputResult | None:
+    """Keys that every healthy item had and none of these has, where no wrapper knows what the spider reads for them."""
+    keys = [key for key, share in gaps(old, page, name).items() if share == 1]
+    if not keys or not (is_suspected or (old.items >= PROVEN and _is_blind(old))):
+        return None
+    history = histories.get(name) or OutputHistory()
+    if not is_suspected:
+        has_new_data = not page.keys <= old.keys or not old.usual_keys <= page.keys
+        taught = history.taught[:1]
+        read = {field.partition(".")[0] for own in taught for field, sources in own.version.sources.items() if sources}
+        located = {model.field.path[0] for own in taught for model in own.wrapper.present}
+        keys = [key for key in keys if key not in (read if has_new_data else located)]
+        if not keys or not (has_new_data or (old.usual_names - page.names and page.names - old.names)):
+            return None
+    was_given = not history.filled.isdisjoint(keys)
+    doubt = Doubt(LONG_RUN if was_given else RUN, int(not was_given), frozenset(keys), of_keys=True)
+    result = OutputResult.failure(name, f"the page has changed, and the callback gave no {', '.join(keys)}")
+    return replace(result, doubt=doubt, lacking=dict.fromkeys(keys, 1.0))
+
+
+def _is_blind(old: OldLayout) -> bool:
+    """Whether the callback takes something from a page in a way that its reads do not show."""
+    return not old.reads or any(read.setting and SCRIPT in read.setting.traits for read in old.reads)
+
+
+def _has_lost_names(old: OldLayout, page: CrawledPage) -> bool:
+    """An empty result loses names too, but gains none."""
+    has_new_keys = not (old.usual_keys - page.keys).isdisjoint(page.code.classes) and not page.keys <= old.keys
+    return has_new_keys or bool(old.usual_names - page.names and page.names - old.names and not old.reads)
+
+
+def _misread(restoration: Restoration, page: CrawledPage) -> Iterator[tuple[str, FieldReport]]:
+    """What misleads the callback and was left in the page, as far as it matters."""
+    old, why = restoration.layout, "the spider's values may be wrong"
+    for device in restoration.misled.devices if old.reads else ():
+        yield device, FieldReport("kept", reason=why, change=CHANGES[device])
+    for found in restoration.misled.misreadings:
+        if page.reads is None or found.read.key in page.reads:
+            items = ((item, old.filled.get(name, ())) for name, own in page.outputs.items() for item in own)
+            key = next((key for item, keys in items if (key := _holder(found, item, keys))), "")
+            if key or found.fix:
+                report = FieldReport("kept", new=examples(found.texts), reason=why, change=found.change)
+                yield key or found.read.css or found.read.xpath, report
+
+
+def _holder(found: Misreading, item: Item, keys: Collection[str]) -> str:
+    """The key, of those that items always have, under which an item has what a read should not have given."""
+    texts, numbers = set(map(fold, found.texts)), set(map(read_number, found.texts))
+    values = [(path[0], value) for path, value in leaves(item) if path and path[0] in keys]
+    for key, value in values:
+        if fold(value) in texts if isinstance(value, str) else _is_one_of(value, numbers):
+            return key
+    words: Sequence[str] = [fold(value) for _, value in values if isinstance(value, str) and "/" not in value]
+    is_record = len("".join(words)) > PROVEN and any(all(word in text for word in words) for text in texts)
+    return values[0][0] if is_record else ""
+
+
+def _is_one_of(value: object, numbers: Collection[Decimal | None]) -> bool:
+    return type(value) in (int, float, Decimal) and Decimal(str(value)) in numbers

@@ -1,0 +1,48 @@
+"""How far a page type's items can be healed, as far as is known before any change."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from ..page.text import printable
+from ..reads.setting import SCRIPT
+from ..store.state import State, output_kind
+from ..wrapper.model import Wrapper
+
+_CHECKED = "its output is only checked"
+
+
+class Reach(NamedTuple):
+    heals: Literal["whole", "partly", "no"]
+    text: str  # completes a sentence that starts with the output's title
+
+
+def reaches(state: State, wrappers: Mapping[str, Wrapper], restores: bool) -> dict[str, Reach]:
+    """By output, of items only."""
+    names = {**state.outputs, **{name: None for old in state.layouts for name in old.outputs}}
+    found = ((name, _reach(state, name, wrappers, restores)) for name in names if output_kind(name) == "item")
+    return {name: reach for name, reach in found if reach}
+
+
+def _reach(state: State, name: str, wrappers: Mapping[str, Wrapper], restores: bool) -> Reach | None:
+    own = [wrappers[old.wrapper] for old in state.active(name) if not old.is_repair and old.wrapper in wrappers][-1:]
+    layouts = [old for old in state.layouts if name in old.outputs][-1:]
+    if own and not own[0].unexplained and not own[0].selective:
+        return Reach("whole", "can be healed whole")
+    if not own and not layouts:
+        return None
+    if layouts and not layouts[0].is_markup:
+        return Reach("no", f"cannot be healed, as the responses are not HTML; {_CHECKED}")
+    settings = [read.setting for old in layouts for read in old.reads if read.setting]
+    in_scripts = [SCRIPT in setting.traits for setting in settings]
+    if restores and in_scripts and not any(in_scripts):
+        return Reach("whole", "can be healed whole, as the callback makes them of a restored page")
+    lead = (
+        "can be healed whole only where names change, and otherwise " if restores and layouts and not settings else ""
+    )
+    if not own:
+        return Reach("partly" if lead else "no", f"{lead}cannot be healed, as no value stands on the page; {_CHECKED}")
+    if own[0].selective:
+        return Reach("partly", f"{lead}can only be corrected, as the spider picks among the records")
+    return Reach("partly", f"{lead}can be healed only without {printable(', '.join(own[0].unexplained), 200)}")

@@ -1,0 +1,161 @@
+"""Many addresses that give one page: a wall in any language, or pagination that no longer turns the page."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ..page.text import DIGITS, digest
+from ..policy import LONG_RUN, PROVEN, RUN, WALLED
+from ..store import transitions
+from ..store.state import is_next_page, output_kind
+from .incidents import Settled
+from .no_data import is_empty_list, wall_kind
+from .page import CrawledPage
+from .result import OutputResult, PageResult, Verdict
+
+if TYPE_CHECKING:
+    from .tracker import Tracker
+
+_REPEATS = "repeats a page"  # among what is accepted
+_MOST_KEPT = 1000
+
+
+class Repeats:
+    """A page in trouble waits here for the next, which may show that it only stands in for the content."""
+
+    def __init__(self, tracker: Tracker) -> None:
+        self._tracker = tracker
+        self._held: list[Settled] = []
+        self._contents: Counter[int] = Counter()  # pages by content
+        self._items: Counter[tuple[int, int]] = Counter()  # pages by series and items
+        self._seen_items: set[int] = set()
+        self._firsts: dict[int, int] = {}  # by series, the items of its first page
+        self._urls: set[int] = set()  # of the pages that were counted by content
+        self._walls: set[int] = set()
+        self._pages = self._in_a_row = self._last = 0
+        self._example: CrawledPage | None = None  # of the last content
+
+    @property
+    def is_undecided(self) -> bool:
+        return bool(self._held)
+
+    def admit(self, page: Settled) -> list[Settled]:
+        """Returns the pages that may go on, in their order."""
+        outcome, tracker = page.outcome, self._tracker
+        self._pages += 1
+        for kept in (self._contents, self._items, self._seen_items, self._firsts, self._urls):
+            if len(kept) > _MOST_KEPT:
+                kept.clear()
+        items = self._digest_of_items(outcome.page)
+        content = self._content(outcome, is_repeated=items in self._seen_items)
+        self._seen_items |= {items} - {0}
+        passed = self.release() if content != self._last else []
+        self._in_a_row, self._last = self._in_a_row + 1 if content == self._last else 1, content
+        if not content:
+            return [*passed, self._unless_repeated(page, items)]
+        self._contents[content] += 1
+        self._example = outcome.page
+        if content not in self._walls and self._is_wall(content):
+            self._walls.add(content)
+            tracker.update(partial(transitions.add_wall, content))
+            tracker.incidents.retell(content, self._as_wall)
+        if content in self._walls:
+            return [*passed, *map(self._as_wall, (*self.release(), page))]
+        is_certain = any(result.incident and not result.doubt for result in outcome.results)
+        if self._held or (is_certain and not outcome.has_edits):
+            self._held.append(page)
+            return [*passed, *(self.release() if len(self._held) >= RUN else ())]
+        return [*passed, self._unless_repeated(page, items)]
+
+    def release(self) -> list[Settled]:
+        held, self._held = self._held, []
+        return held
+
+    def finish(self) -> list[tuple[CrawledPage, OutputResult]]:
+        """At the end of a first crawl: a page that came again and again is usual, unless no other did."""
+        tracker, page, self._example = self._tracker, self._example, None
+        if tracker.state.crawls or page is None:
+            return []
+        if self._in_a_row >= max(self._pages - 1, PROVEN) and not page.raised:
+            return [(page, self._wall_result(page))]
+        for content, count in self._contents.most_common(RUN):
+            if count > 1 and (tracker.state.outputs or tracker.state.layouts):
+                tracker.update(partial(transitions.accept, [f"page {content}"]))
+        return []
+
+    def _content(self, outcome: PageResult, is_repeated: bool) -> int:
+        """The digest of a page that may stand in for the content, or else 0."""
+        page, tracker = outcome.page, self._tracker
+        is_odd = outcome.has_incident or page.is_silent or is_repeated
+        if not is_odd or outcome.verdict == Verdict.HEALED or not page.is_markup or digest(page.url) in self._urls:
+            return 0
+        wrappers = [old.wrapper for name in tracker.learned for old in tracker.history(name).layouts]
+        if tracker.state.crawls and any(result.skipped for result in outcome.results):
+            return 0
+        if not page.is_within(tracker.policy) or not page.content or is_empty_list(page, wrappers):
+            return 0
+        if tracker.state.crawls and not outcome.has_incident:
+            is_known = any(page.names <= old.names and old.usual_names <= page.names for old in tracker.state.layouts)
+            if is_known or any(map(page.has_layout, wrappers)):
+                return 0
+        self._urls.add(digest(page.url))
+        return page.content
+
+    def _is_wall(self, content: int) -> bool:
+        state, count = self._tracker.state, self._contents[content]
+        if not state.crawls:
+            return False
+        if f"page {content}" in state.accepted:
+            return self._in_a_row >= max(self._pages, LONG_RUN)
+        return self._in_a_row >= RUN or count >= max(PROVEN, WALLED * self._pages)
+
+    def _as_wall(self, page: Settled) -> Settled:
+        outcome = page.outcome
+        if outcome.has_edits:
+            return page
+        return replace(page, outcome=PageResult(outcome.page, (self._wall_result(outcome.page),)))
+
+    def _wall_result(self, page: CrawledPage) -> OutputResult:
+        names = [*self._tracker.learned, *page.outputs, *self._tracker.outputs, "item:dict"]
+        output = min(names, key=lambda name: (output_kind(name), is_next_page(name)))
+        tree = page.tree
+        titles = [tree.whole(tree.tags.index(tag)).text for tag in ("h1", "h2", "title") if tag in tree.tags]
+        headed = next((f", headed '{title[:60]}'" for title in titles if title), "")
+        detail = f"{wall_kind(page)}: many addresses give one page{headed}"
+        return OutputResult(output, Verdict.NO_DATA, incident="no data", detail=detail)
+
+    def _digest_of_items(self, page: CrawledPage) -> int:
+        """Of what a page's first and last record say, apart from its address. 0 if it gave none."""
+        for name, items in page.outputs.items():
+            if not is_next_page(name):
+                wrappers = [old.wrapper for old in self._tracker.history(name).taught[:1]]
+                keys = {model.field.path[0] for wrapper in wrappers for model in wrapper.present} or items[0].keys()
+                texts = (item.get(key) for item in (items[0], items[-1]) for key in sorted(keys, key=str))
+                said = [text for text in texts if isinstance(text, str) and text != page.url]
+                return digest("\0".join(said)[:2000], len(items)) if said else 0
+        return 0
+
+    def _unless_repeated(self, page: Settled, items: int) -> Settled:
+        """A series is the addresses that differ only in their numbers."""
+        outcome, tracker, url = page.outcome, self._tracker, page.outcome.page.url
+        name = next((name for name, own in outcome.page.outputs.items() if len(own) > 1), None)
+        if not items or name is None or outcome.has_incident or _REPEATS in tracker.state.accepted:
+            return page
+        series = digest(DIGITS.sub("", url))
+        if series == digest(url) or digest(url, items) in self._urls:
+            return page
+        self._urls.add(digest(url, items))
+        self._items[series, items] += 1
+        # Past its end, a list may well give its last page again.
+        if self._items[series, items] < (RUN if self._firsts.setdefault(series, items) == items else LONG_RUN):
+            return page
+        if not tracker.state.crawls:
+            tracker.update(partial(transitions.accept, [_REPEATS]))
+            return page
+        detail = "addresses that differ only in a number give the same records: pagination repeats one page"
+        return replace(
+            page, outcome=outcome.with_result(OutputResult(name, Verdict.FAILED, incident="crawl", detail=detail))
+        )

@@ -1,0 +1,116 @@
+"""Devices of mark-up that show a person the same page, and give a query something else. Each can be undone."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from itertools import islice
+from typing import Any, NamedTuple
+
+from lxml import etree
+
+from .markup import settable
+from .tree import Element
+
+_FRACTIONS: Any = etree.XPath("//text()[string-length(normalize-space()) < 6][translate(., '0123456789', '') != .]")
+_SIGN = r"[A-Z]{0,2}[$¢£¤¥\u20a0-\u20cf]|[A-Z]{3}"
+# With '|' between the text nodes.
+_SPLIT_FIGURE = re.compile(
+    rf"[\s|]*(?P<before>{_SIGN})?(?P<space>[\s|]*)(?P<whole>\d+(?:[., ’']\d{{3}})*)(?P<gap>[\s|]*[.,]?[\s|]*)"
+    rf"(?<!\d)(?P<cents>\d\d?)(?P<after>[\s|]*(?:{_SIGN}))?[\s|]*"
+)
+_LATE_SOURCE = re.compile(r"data-(?:[\w-]*-)?(?:src|original|lazy|url)$")
+_STAND_IN = re.compile(r"^data:|^about:|^#?$|placeholder|spacer|blank\.|pixel\.|loading|lazy|transparent|1x1", re.I)
+_MOST_ROWS = 1000  # that one cell spans
+
+
+class Device(NamedTuple):
+    what: str  # completes a sentence that starts with a read
+    find: Callable[[Element], Iterator[Element]]
+    undo: Callable[[Element], None]
+
+
+def _split_figures(root: Element) -> Iterator[Element]:
+    found: set[Element] = set()
+    for text in _FRACTIONS(root):
+        holder = text.getparent()
+        for element in (holder, *islice(holder.iterancestors(), 2)):
+            if 0 < len(element) < 6 and element not in found and _joined(element):
+                if found.isdisjoint(element.iterdescendants()):
+                    found.add(element)
+                    yield element
+                break
+
+
+def _joined(element: Element) -> str:
+    """The one amount whose cents an element shows apart from the rest, or ''."""
+    figure = _SPLIT_FIGURE.fullmatch("|".join(islice(element.itertext(), 12)))
+    if figure is None or "|" not in figure["gap"] or element.tag in ("tr", "ul", "ol", "dl"):
+        return ""
+    before, space, whole, gap, cents, after = (part.replace("|", "") for part in figure.groups(""))
+    is_raised = next(element.iterdescendants("sup", "small"), None) is not None
+    if not gap.strip() and not ((before or after) and len(cents) == 2 and (is_raised or not gap)):
+        return ""
+    mark = gap.strip() or ("," if "." in whole or (after and "," not in whole) else ".")
+    return f"{before}{space if before else ''}{whole}{mark}{cents}{after}"
+
+
+def _join(element: Element) -> None:
+    element.text, element[:] = _joined(element), []
+
+
+def _late_images(root: Element) -> Iterator[Element]:
+    images = [image for image in root.iter("img") if _late_source(image)]
+    shared = Counter(source for source, _ in {(image.get("src"), _late_source(image)) for image in images})
+    return (image for image in images if shared[image.get("src")] > 1 or _STAND_IN.search(image.get("src")))
+
+
+def _late_source(image: Element) -> str:
+    """The address that a script is to put in the place of `src`."""
+    own = image.get("src")
+    others = (value for name, value in image.items() if _LATE_SOURCE.match(name) and value != own)
+    return "" if own is None else next((value for value in others if re.search(r"\w[/.]\w", value)), "")
+
+
+def _load(image: Element) -> None:
+    image.set("src", settable(_late_source(image)))
+
+
+def _merged_tables(root: Element) -> Iterator[Element]:
+    cells = (cell for cell in root.xpath("//@rowspan/..") if _span(cell, "rowspan") > 1)
+    # A heading that spans the rows of the head moves no cell of a record.
+    rows = (row for row in map(etree._Element.getparent, cells) if row is not None and row.find("td") is not None)
+    return iter(dict.fromkeys(table for row in rows for table in islice(row.iterancestors("table"), 1)))
+
+
+def _span(cell: Element, name: str) -> int:
+    span = cell.get(name, "").strip()
+    return min(max(int(span), 1), _MOST_ROWS) if span.isdecimal() and len(span) < 6 else 1
+
+
+def _repeat_cells(table: Element) -> None:
+    for section in (table, *table.iterchildren("thead", "tbody", "tfoot")):
+        above: dict[int, tuple[Element, int]] = {}  # by column: a cell, and how many more rows it spans
+        for row in section.iterchildren("tr"):
+            own, column, cells = list(row.iterchildren("td", "th"))[::-1], 0, []
+            while own or column in above:
+                if column in above:
+                    cell, rows = above.pop(column)
+                    cell = deepcopy(cell)
+                else:
+                    rows = _span(cell := own.pop(), "rowspan")
+                    cell.attrib.pop("rowspan", None)
+                if rows > 1:
+                    above[column] = (cell, rows - 1)
+                cells.append(cell)
+                column += _span(cell, "colspan")
+            row.extend(cells)
+
+
+DEVICES = {
+    "split figure": Device("now meets a figure that is split over elements", _split_figures, _join),
+    "late image": Device("now gives the placeholder of an image that loads later", _late_images, _load),
+    "rowspan": Device("now reads a table whose cells span rows", _merged_tables, _repeat_cells),
+}

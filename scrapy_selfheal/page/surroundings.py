@@ -1,0 +1,77 @@
+"""What a person sees around a query's result: its caption, its headings, and whether it is struck out or hidden."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from .text import as_label, collapse, digest, words
+from .tree import Element, Source, element_of, is_unseen
+
+STRUCK, HIDDEN = "struck out", "hidden"
+STRUCK_TAGS = ("del", "s", "strike")
+_STRUCK_WORDS = frozenset({"strike", "strikethrough", "struck", "crossed", "through"})
+_FORMER_WORDS = frozenset({"old", "was", "former", "previou", "original", "compare"})
+_HEADINGS = ("h2", "h3", "h4", "h5", "h6", "caption", "legend")
+_LONGEST = 40
+
+
+class Caption(NamedTuple):
+    text: str
+    element: Element  # that holds the text
+
+    @property
+    def key(self) -> int:
+        """0 for one that tells of a record, as '3 reviews' does, and not of a place."""
+        return 0 if any(map(str.isdigit, self.text)) else digest(as_label(self.text))
+
+
+def _holders(element: Element) -> Iterator[Element]:
+    return takewhile(lambda holder: holder.tag not in ("body", "html"), (element, *element.iterancestors()))
+
+
+def traits_of(result: Source) -> set[str]:
+    holders = list(_holders(element_of(result)))
+    traits = {STRUCK} if any(map(_is_struck, holders[:4])) else set()
+    return traits | {HIDDEN} if any(map(is_unseen, holders)) else traits
+
+
+def _is_struck(element: Element) -> bool:
+    said = words(element.get("class", ""))
+    is_named = not _STRUCK_WORDS.isdisjoint(said) or ("price" in said and not _FORMER_WORDS.isdisjoint(said))
+    return is_named or element.tag in STRUCK_TAGS or "line-through" in element.get("style", "")
+
+
+def own_caption(element: Element) -> Caption | None:
+    """What an element says, if that is short enough for a caption; of 'Width: 12 cm', the start."""
+    text = collapse("".join(islice(element.itertext(), 4))).partition(":")[0]
+    return Caption(text, element) if len(text) <= _LONGEST and any(map(str.isalpha, text)) else None
+
+
+def caption_before(result: Source) -> Caption | None:
+    """The short text just before a result, or at its start."""
+    element = element_of(result)
+    if getattr(result, "is_tail", False):
+        return own_caption(result.getparent()) if isinstance(result.getparent().tag, str) else None
+    if isinstance(result, str) and ": " in result[:_LONGEST] and not getattr(result, "is_attribute", False):
+        return own_caption(element)
+    for holder in islice(_holders(element), 3):
+        before, parent = next(holder.itersiblings("*", preceding=True), None), holder.getparent()
+        if parent is not None and (text := collapse((parent.text if before is None else before.tail) or "")).strip(":"):
+            return Caption(text.strip(": "), parent) if len(text) <= _LONGEST and as_label(text) else None
+        if before is not None:
+            return own_caption(before)
+    return None
+
+
+def headings_of(result: Source) -> Iterator[Caption]:
+    """The headings of the sections that a result is in, from the innermost. A page's title is none."""
+    rank, element = "h7", element_of(result)
+    if element.tag == "table" and (own := element.find("caption")) is not None and (caption := own_caption(own)):
+        yield caption
+    for holder in _holders(element):
+        for heading in islice(holder.itersiblings(*_HEADINGS, preceding=True), 20):
+            if not heading.tag.startswith("h") or heading.tag < rank:
+                rank = heading.tag if heading.tag.startswith("h") else rank
+                yield own_caption(heading) or Caption("0", heading)

@@ -1,0 +1,272 @@
+"""Finds the queries that still match and now give something else, most of them with the edit that sets them right."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from copy import deepcopy
+from functools import cached_property, partial
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from ..page.fingerprints import CLASSES, Known, place_hash
+from ..page.markup import FRAME, set_text, take_out
+from ..page.surroundings import HIDDEN, STRUCK, Caption, caption_before, headings_of, own_caption, traits_of
+from ..page.text import collapse, fold
+from ..page.tree import Element, Source, element_of, is_boilerplate, whole_text
+from ..policy import PROVEN, RUN
+from ..reads.model import Read, Setting
+from ..reads.replay import Replay
+from ..reads.setting import AMOUNT_WITH_CENTS, CENTS, MOST_PLACES, MOST_RESULTS, POSITIONS, heading_of, nodes
+from ..values.parsing import names_a_time, read_number
+from .reading import common_holder
+
+GAINS_CENTS = "now gives amounts with cents"
+_POSITIONAL = re.compile(r"\[\s*\d+\s*\]|position\(\)|last\(\)|count\((preceding|following)-sibling")
+_MOST_SEARCHED = 500  # elements that may hold a caption
+
+
+class Misreading(NamedTuple):
+    read: Read
+    what: str  # completes a sentence that starts with the read
+    texts: list[str]  # that it should not give
+    fix: Callable[[], None] | None = None  # edits the tree
+
+    @property
+    def change(self) -> str:
+        return f"{self.read.title} {self.what}"
+
+
+def counts_on_captions(replay: Replay, key: int) -> bool:
+    """Whether a read goes by position to what always had the same caption or heading."""
+    setting = replay.reads[key].setting
+    is_captioned = setting is not None and any((*setting.captions[:1], *setting.headings[:1]))
+    return is_captioned and any(_POSITIONAL.search(replay.reads[step].xpath) for step in replay.chain(key))
+
+
+class Misreadings:
+    """Of one page. `captions` are those of the old pages, and with `has_records` each gave several items."""
+
+    def __init__(self, replay: Replay, captions: Collection[int], has_records: bool) -> None:
+        self._replay, self._captions, self._has_records = replay, captions, has_records
+        self._known: Known = {}
+
+    def of(self, key: int) -> Iterator[Misreading]:
+        """At most one for each of a read's scopes."""
+        read = self._replay.reads[key]
+        if read.setting is None:
+            return
+        for group in self._replay[key].groups:
+            if results := list(islice(nodes(group.results), MOST_RESULTS)):
+                for rule in (self._misplaced, self._strays, self._former_price, self._with_cents):
+                    if found := rule(read, read.setting, results):
+                        yield found
+                        break
+
+    # Rows and tables that have changed places
+
+    def _misplaced(self, read: Read, usual: Setting, results: list[Source]) -> Misreading | None:
+        is_positional = counts_on_captions(self._replay, read.key)
+        is_indexed = len(results) > 1 and len(read.usual.widths) == 1
+        if self._replay.profile.pages < RUN or not (is_positional or is_indexed):
+            return None
+        for keys, find in ((usual.captions, caption_before), (usual.headings, heading_of)):
+            for key, result in zip(keys, results[:POSITIONS], strict=False):
+                if not key or (own := find(result)) is None or own.key == key or self._is_read(own.element):
+                    continue
+                what = f"now gives what stands under '{own.text}'"
+                if (right := _caption_like(own.element, key)) and (rows := _rows_apart(own.element, right.element)):
+                    # Days and months take turns at the top of a calendar.
+                    if not names_a_time(right.text) and _is_in(result, rows[0]) and _are_alike(*rows):
+                        return Misreading(read, what, [_text(result)], partial(_swap, *rows))
+                elif find is caption_before and own.key in self._captions and is_positional and len(results) == 1:
+                    return Misreading(read, what, [_text(result)], partial(_add_blank, _row_of(own.element, result)))
+        return None
+
+    def _is_read(self, caption: Element) -> bool:
+        """Whether the callback takes a caption too, and so can tell what it heads."""
+        return not self._read_elements.isdisjoint(caption.iter())
+
+    @cached_property
+    def _read_elements(self) -> set[Element]:
+        scopes = {read.scope for read in self._replay.reads.values()}
+        groups = (group for key in self._replay.reads.keys() - scopes for group in self._replay[key].groups)
+        results = (result for group in groups for result in islice(nodes(group.results), MOST_RESULTS))
+        return {element_of(result) for result in results if ": " not in whole_text(result)}
+
+    # Results that the read never had among its own
+
+    def _strays(self, read: Read, usual: Setting, results: list[Source]) -> Misreading | None:
+        if len(results) < 2:
+            return None
+        for what, strays in self._kinds_of_stray(read, usual, results):
+            if read.takes_first:
+                strays = list(takewhile(bool, strays))
+            wrong = [result for result, is_stray in zip(results, strays, strict=False) if is_stray]
+            rest = [result for n, result in enumerate(results) if n >= len(strays) or not strays[n]]
+            if not wrong or not rest or (read.takes_first and fold(_text(wrong[0])) == fold(_text(rest[0]))):
+                continue
+            if any(map(self._is_expected, wrong)):
+                return None
+            elements = list(dict.fromkeys(map(element_of, wrong)))
+            is_apart = not any(_is_in(result, elements) for result in rest)
+            fix = partial(_remove, elements) if is_apart and self._may_lose(read) else None
+            return Misreading(read, what, list(map(_text, wrong)), fix)
+        return None
+
+    def _kinds_of_stray(self, read: Read, usual: Setting, results: list[Source]) -> Iterator[tuple[str, list[bool]]]:
+        traits = [traits_of(result) - usual.traits for result in results]
+        yield "now also gives what is struck out", [STRUCK in own for own in traits]
+        # The end of a list that is longer than any before may only be folded away.
+        if any(HIDDEN in own for own in traits[: max(read.usual.widths, default=1)]) or len(results) <= _most(read):
+            yield "now also gives what is hidden", [HIDDEN in own for own in traits]
+        if read.takes_first and usual.captions[0] and read.usual.results >= PROVEN:
+            keys = [caption.key if caption else 0 for caption in map(caption_before, results[:POSITIONS])]
+            yield (
+                "now first gives what has another caption",
+                [n < _index(keys, usual.captions[0]) for n in range(POSITIONS)],
+            )
+        if self._replay.profile.pages >= RUN:
+            yield "now also gives members of another box", self._in_other_boxes(usual, results)
+
+    def _in_other_boxes(self, usual: Setting, results: list[Source]) -> list[bool]:
+        """A box is another one if it is at the page's side, or has a heading that the list never stood under."""
+        places = [place_hash(element_of(result), CLASSES, self._known) in usual.places for result in results]
+        is_at_home = [is_known or len(usual.places) >= MOST_PLACES for is_known in places]
+        headings = [list(headings_of(result)) for result in results]
+        if usual.heading:
+            is_under = [any(heading.key == usual.heading for heading in own) for own in headings]
+            if any(is_under) and not all(is_under):
+                return [not under and bool(own) for under, own in zip(is_under, headings, strict=True)]
+        home = [result for result, is_home in zip(results, is_at_home, strict=True) if is_home]
+        if not home or len(home) == len(results):
+            return []
+        holders = {holder for result in home for holder in (element_of(result), *element_of(result).iterancestors())}
+        inner = common_holder(home) if len(home) > 1 else element_of(home[0]).getparent()
+        strays = []
+        for result, own in zip(results, headings, strict=True):
+            element = element_of(result)
+            box = list(takewhile(lambda holder: holder not in holders, (element, *element.iterancestors())))
+            is_headed = bool(own and box) and _is_in(own[0].element, box[-1:]) and box[-1].getparent() is not inner
+            strays.append(is_headed or any(map(is_boilerplate, box)))
+        return strays
+
+    def _may_lose(self, read: Read) -> bool:
+        """Whether a result can be taken from a read at no cost of an item, a link, or a value that it chooses among."""
+        if read.takes_first or (read.is_loaded and _most(read) == 1):
+            return True
+        is_inner = any(_most(self._replay.reads[key]) > 1 for key in self._replay.chain(read.key)[:-1])
+        return _most(read) > 1 and not read.follows_links and (is_inner or not self._has_records)
+
+    def _is_expected(self, result: Source) -> bool:
+        """Whether the callback has a query for this very case, which matched on no old page."""
+        waiting = (key for key, read in self._replay.reads.items() if read.setting is None)
+        return any(self._replay[key].touches(element_of(result)) for key in waiting)
+
+    # Amounts
+
+    def _former_price(self, read: Read, usual: Setting, results: list[Source]) -> Misreading | None:
+        """The read's element is struck out, and the price stands beside it in another."""
+        result, text = results[0], _text(results[0])
+        if len(results) > 1 or STRUCK in usual.traits or STRUCK not in traits_of(result) or read_number(text) is None:
+            return None
+        for holder in islice(element_of(result).iterancestors(), 3):
+            others = [own for own in holder.xpath(".//text()") if _unit(own) == _unit(text) and not traits_of(own)]
+            if others:
+                is_ours = len(others) == 1 and _unit(text) != "0" and element_of(others[0]) not in self._read_elements
+                fix = partial(set_text, result, _text(others[0]))
+                is_news = is_ours and not self._is_expected(result) and _text(others[0]) != text
+                return Misreading(read, "now gives a price that is struck out", [text], fix) if is_news else None
+        return None
+
+    def _with_cents(self, read: Read, usual: Setting, results: list[Source]) -> Misreading | None:
+        """It misleads only a callback that keeps nothing but the digits."""
+        if CENTS in usual.traits or read.usual.results < PROVEN or not any("0" in own for own in read.usual.shapes):
+            return None
+        amounts = [AMOUNT_WITH_CENTS.fullmatch(_text(result)) for result in results[:POSITIONS]]
+        digits = [re.sub(r"\D", "", amount[1]) for amount in amounts if amount]
+        return Misreading(read, GAINS_CENTS, digits) if digits else None
+
+
+def _most(read: Read) -> int:
+    return max(read.usual.widths, default=0)
+
+
+def _index(keys: list[int], key: int) -> int:
+    return keys.index(key) if key in keys else 0
+
+
+def _text(result: Source) -> str:
+    return collapse(whole_text(result))
+
+
+def _unit(text: str) -> str:
+    """'$1,204.50' gives '$0'."""
+    return re.sub(r"\d[\d.,]*", "0", fold(text))
+
+
+def _is_in(result: Source, elements: Sequence[Element]) -> bool:
+    if getattr(result, "is_tail", False) and result.getparent() in elements:
+        return True
+    return not {element_of(result), *element_of(result).iterancestors()}.isdisjoint(elements)
+
+
+def _caption_like(other: Element, key: int) -> Caption | None:
+    """The nearest caption with this key, in an element of the same kind as another caption."""
+    for holder in islice(other.iterancestors(), 4):
+        captions = map(own_caption, islice(holder.iter(other.tag), _MOST_SEARCHED))
+        if found := next((caption for caption in captions if caption and caption.key == key), None):
+            return found
+    return None
+
+
+def _run_from(start: Element) -> list[Element]:
+    """An element, and those after it up to the next of its kind: a `dt` with its `dd`, a heading with its table."""
+    return [start, *takewhile(lambda following: following.tag != start.tag, start.itersiblings())]
+
+
+def _rows_apart(one: Element, other: Element) -> tuple[list[Element], list[Element]] | None:
+    """The two runs of siblings that two captions head."""
+    holder = common_holder([one, other])
+    if holder in (one, other):
+        return None
+    ours, theirs = (next(e for e in (own, *own.iterancestors()) if e.getparent() is holder) for own in (one, other))
+    if ours.tag != theirs.tag:
+        return None
+    runs = [_run_from(start) if start is own else [start] for start, own in ((ours, one), (theirs, other))]
+    size = min(map(len, runs))  # the last row is followed by whatever ends the list
+    return runs[0][:size], runs[1][:size]
+
+
+def _are_alike(one: list[Element], other: list[Element]) -> bool:
+    return [element.tag for element in one] == [element.tag for element in other]
+
+
+def _row_of(caption: Element, result: Source) -> list[Element]:
+    holder = common_holder([caption, element_of(result)])
+    start = next((e for e in (caption, *caption.iterancestors()) if e.getparent() is holder), holder)
+    is_flat = start.tag in ("dt", "b", "strong", "label") and len(holder.findall(start.tag)) > 1
+    return _run_from(start) if is_flat or holder.tag in FRAME else [holder]
+
+
+def _swap(one: list[Element], other: list[Element]) -> None:
+    parent = one[0].getparent()
+    partners = dict(zip(one, other, strict=True)) | dict(zip(other, one, strict=True))
+    parent[:] = [partners.get(child, child) for child in parent]
+
+
+def _add_blank(row: list[Element]) -> None:
+    """Before a row, put one like it without any text."""
+    for element in row:
+        blank = deepcopy(element)
+        for inner in blank.iter():
+            inner.text = inner.tail = None
+            for name in {"href", "src", "content"}.intersection(inner.keys()):
+                del inner.attrib[name]
+        row[0].addprevious(blank)
+
+
+def _remove(elements: Sequence[Element]) -> None:
+    for element in elements:
+        if element.getparent() is not None:
+            take_out(element, keep_content=False)
