@@ -20,7 +20,7 @@ demo: .venv-demo/.installed
 	PATH="$(CURDIR)/.venv-demo/bin:$$PATH" .venv-demo/bin/python example_project/demo.py
 
 .venv/.installed: PACKAGES = -e '.[test]'
-.venv-oldest/.installed: PACKAGES = -e '.[redis]' 'scrapy==2.13.*' attrs beautifulsoup4 hypothesis pydantic pytest pytest-xdist
+.venv-oldest/.installed: PACKAGES = -e '.[redis]' 'scrapy==2.13.*' attrs beautifulsoup4 hypothesis pydantic pytest pytest-xdist scrapy-splash
 .venv-demo/.installed: PACKAGES = -e .
 
 %/.installed: setup.cfg pyproject.toml Makefile

@@ -17,6 +17,8 @@ from scrapy.utils.reactor import install_reactor
 from .cases import select_items
 from .generator import Case, Page
 
+QUIET = dict.fromkeys(("LOG_ENABLED", "METAREFRESH_ENABLED", "TELNETCONSOLE_ENABLED", "REMOTE_CONTROL_ENABLED"), False)
+
 
 @dataclass
 class Crawled:
@@ -60,9 +62,7 @@ async def crawl(case: Case, pages: Sequence[Page], store: str | None, side: str 
             "SELFHEAL_STORE": store,
             "DOWNLOADER_MIDDLEWARES": {Memory: 1},
             "CONCURRENT_REQUESTS": 1,
-            **dict.fromkeys(
-                ("LOG_ENABLED", "METAREFRESH_ENABLED", "TELNETCONSOLE_ENABLED", "REMOTE_CONTROL_ENABLED"), False
-            ),
+            **QUIET,
             **settings,
         }
     )

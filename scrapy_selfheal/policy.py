@@ -30,7 +30,7 @@ SETTLED = 20  # that a repair heals, before a page that it does not fit counts a
 
 # A crawl as a whole
 WALLED = 0.25  # the share of pages that are all one page, from which they are more than a few dead links
-SHORT_LIST = 0.2  # the share of the fewest pages ever followed, up to which a list ends too soon
+SHORT_LIST = 1 / 3  # the share of the fewest pages that a list ever had, up to which it ends too soon
 SHORT_CHANGED_LIST = 0.5  # the same, where its last page has changed, or the next one failed
 FAILED_STARTS = 0.1  # the share of start URLs that may not give errors: long lists of them hold some dead ones
 

@@ -36,7 +36,10 @@ class _Server(ThreadingHTTPServer):
 
 
 class Site:
-    """Serves `pages`: by path, a body, or (status, content type, body), or a function that gives either."""
+    """Serves `pages`: by path, a body, or (status, content type, body), or a function that gives either.
+
+    The body of a redirect is its address.
+    """
 
     def __init__(self):
         self.pages = {}
@@ -50,8 +53,10 @@ class Site:
                 page = site.pages.get(self.path, (404, "text/html", "<h1>Not found</h1>"))
                 page = page() if callable(page) else page
                 status, kind, body = page if isinstance(page, tuple) else (200, "text/html; charset=utf-8", page)
-                body = body.encode() if isinstance(body, str) else body
                 self.send_response(status)
+                if status in (301, 302):
+                    self.send_header("Location", body)
+                body = body.encode() if isinstance(body, str) else body
                 self.send_header("Content-Type", kind)
                 self.send_header("Content-Length", str(len(body)))
                 self.send_header("Connection", "close")  # Twisted would reuse it, and retries only a GET

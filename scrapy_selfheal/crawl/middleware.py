@@ -31,7 +31,7 @@ from .page_type import LivePageType
 from .pipeline import RelabelPipeline
 from .registry import PageTypeRegistry
 from .reporter import Reporter
-from .responses import Name, crawled_page, page_type_name
+from .responses import Name, crawled_page, is_text, page_type_name
 from .restorer import FLAG, Restorer, can_be_restored, restored_response
 from .review import review
 from .settings import Options
@@ -150,7 +150,7 @@ class SelfHealMiddleware:
         try:
             name = self._name(request, response)
             registry, spider, options = self._registry, self._crawler.spider, self._options
-            if not name or not registry or not spider or not isinstance(response, TextResponse):
+            if not name or not registry or not spider or not is_text(response):
                 return response
             self._traffic.note_redirect(request)
             page = crawled_page(response, request, spider, self._source.code)
@@ -185,10 +185,10 @@ class SelfHealMiddleware:
             if visit and visit.restoration and visit.restoration.html and FLAG not in response.flags:
                 visit = None  # another middleware has put its own response in the place of ours
             if not visit and request and self._registry and (name := self._name(request, response)):
-                assert isinstance(response, TextResponse)
+                assert is_text(response)
                 visit = _Visit(name, self._registry.samples_next_page(name, self._source.code))
                 self._start_recording(visit, response)
-            if visit and isinstance(response, TextResponse):
+            if visit and is_text(response):
                 self._arrived[response] = visit
         except Exception as error:
             self._reporter.error(error, "looking up a page type")
@@ -234,7 +234,7 @@ class SelfHealMiddleware:
     def _name(self, request: Request, response: Response) -> Name | None:
         """The page type of a response, or None if it is none of our business."""
         spider = self._crawler.spider
-        if response.status != 200 or not isinstance(response, TextResponse) or not spider:
+        if response.status != 200 or not is_text(response) or not spider:
             return None
         return page_type_name(request, response, spider)
 
@@ -259,7 +259,7 @@ class SelfHealMiddleware:
         registry, spider, request = self._registry, self._crawler.spider, response.request
         if visit is None or registry is None or spider is None or request is None:
             return None
-        assert isinstance(response, TextResponse)
+        assert is_text(response)
         try:
             is_ours = visit.page and (FLAG in response.flags or visit.page.html == response.text)
             page = visit.page if visit.page and is_ours else crawled_page(response, request, spider, self._source.code)

@@ -169,7 +169,8 @@ class LivePageType:
             await next(iter(self.open_pages)).wait()
         if self._synced.is_unread:  # first see what is there, as that may replace the tracker
             await self.sync()
-        self._reporter.pages(self.tracker, process.record_end(self.tracker))
+        if settled := process.record_end(self.tracker):
+            self._reporter.pages(self.tracker, settled)
 
     async def save(self, crawl: str, started: str, setup: str, settles: bool) -> None:
         """Add this crawl's figures, and store all that waits. With `settles`, close the incidents that are over."""

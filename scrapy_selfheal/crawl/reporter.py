@@ -79,7 +79,7 @@ class Reporter:
         for page in settled:
             for incident, result in page.flagged:
                 self._flag(tracker, page.outcome, incident, result)
-            if page.is_counted:
+            if page.is_counted and (page.outcome.page.is_markup or page.outcome.has_incident):
                 self._page(tracker.state, page.outcome)
         if len(self._undecided) > self._options.policy.most_page_types:
             other = next(each for each in self._undecided if each is not tracker)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeGuard
 
 from scrapy import Request, Spider
 from scrapy.http import HtmlResponse, Response, TextResponse, XmlResponse
@@ -34,6 +34,11 @@ def page_type_name(request: Request, address: Request | Response, spider: Spider
     if named := request.meta.get(PAGE_TYPE, getattr(spider, PAGE_TYPE, None)):
         return spider.name, str(named), ""
     return spider.name, callback_name(request, spider), site_of(urlparse_cached(address).hostname)
+
+
+def is_text(response: Response) -> TypeGuard[TextResponse]:
+    """scrapy-splash has a class that works as a text response does, and is none."""
+    return isinstance(response, TextResponse) or hasattr(type(response), "selector")
 
 
 def holds_html(response: TextResponse) -> bool:

@@ -13,7 +13,7 @@ from ..page.tree import Element, element_of, parse, whole_text
 from ..reads.replay import Replay
 from ..reads.setting import MOST_RESULTS, POSITIONS, nodes
 from ..restore.misreadings import Misreading, Misreadings, counts_on_captions
-from ..store.state import FieldReport, OldLayout
+from ..store.state import Action, FieldReport, OldLayout
 from ..values.packing import examples
 from ..wrapper.extract import extract
 from ..wrapper.model import Wrapper
@@ -108,12 +108,14 @@ def correct(
             DEVICES[name].undo(element)
             texts.append(fold(element.get("src") or whole_text(element)))
         given = _note(reports, old, given, _given(old, wrappers, root), name)
-    for found in _fixed(old, root, accepted):
-        reports.setdefault(found.read.key, FieldReport("replaced", examples(found.texts), [], 1.0, _WHY, found.change))
-    final = _given(old, wrappers, root)
-    for key, report in reports.items():
-        report.new = report.new or examples(final.get(key, []))
-        report.action = "replaced" if report.new or key not in final else "removed"
+    fixed = {found.read.key: found for found in reversed(list(_fixed(old, root, accepted)))}
+    final = _given(old, wrappers, root) if fixed else given
+    for key, found in reversed(fixed.items()):
+        had, has = given.get(key, found.texts), final.get(key, [])
+        wrong = examples([text for text in had if text not in has] or had)
+        if had != has:
+            action: Action = "removed" if key in final and not has else "replaced"
+            reports.setdefault(key, FieldReport(action, wrong, examples(has), 1.0, _WHY, found.change))
     return Corrected(page.with_html(to_html(root, page.html)), reports, is_decoded_anew, "\0".join(texts))
 
 

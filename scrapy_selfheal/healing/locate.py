@@ -10,7 +10,7 @@ from time import monotonic
 from ..page.context import looks_like_label
 from ..page.fingerprints import resemblance
 from ..page.limits import PageTooLarge
-from ..page.text import digest, words
+from ..page.text import as_label, digest, words
 from ..page.tree import Element
 from ..page.urls import is_next_address
 from ..policy import CHANCE, KNOWN_PLACES, PROVEN, RUN, SAME_PAGE, SETTLED, USUAL_CAPTION
@@ -217,17 +217,18 @@ def _records(context: OutputContext, layout: StoredWrapper, matches: MatchHistor
 
     inputs = MatchInput(wrapper, page.tree, context.items, matches, deadline)
     recovered, extraction = matcher.match(inputs, policy.least_confidence), page.extraction(wrapper)
-    _leave_to_other_captions(recovered, wrapper, context)
+    _leave_to_other_captions(recovered, context)
+    _leave_other_links(recovered, context)
     is_known = extraction.known_place_share == 1 and not extraction.misheaded
     if is_known and not layout.from_spider and (not extraction.lacking or len(extraction.rows) < RUN):
         _leave_absent(recovered, extraction, context)
     return with_missed_records(recovered, extraction, page.tree) if context.items else recovered
 
 
-def _leave_to_other_captions(recovered: Recovered, wrapper: Wrapper, context: OutputContext) -> None:
+def _leave_to_other_captions(recovered: Recovered, context: OutputContext) -> None:
     """A value under a caption that stood for something else on the old pages, as 'Fax' did, is not the phone number."""
     tree, known = context.page.tree, frozenset[int]().union(*(old.captions for old in context.state.layouts))
-    for model in wrapper.present:
+    for model in (model for layout in context.history.taught[:1] for model in layout.wrapper.present):
         own = {caption for caption, share in model.context.labels.items() if share > USUAL_CAPTION}
         cells = [row[model.name][0] for row in recovered.rows[:PROVEN] if row.get(model.name)]
         if model.context.features.labelled <= USUAL_CAPTION or known.isdisjoint(map(digest, own)) or not cells:
@@ -237,6 +238,22 @@ def _leave_to_other_captions(recovered: Recovered, wrapper: Wrapper, context: Ou
         is_other = captions.isdisjoint(model.context.labels) and known.issuperset(map(digest, captions))
         if len(captions) == 1 and is_other and set(words(*captions)).isdisjoint(words(" ".join([*own, model.name]))):
             _drop(recovered, model.name)
+
+
+def _leave_other_links(recovered: Recovered, context: OutputContext) -> None:
+    """Nor is a link that the old pages had too, under words of its own, the one that always said something else."""
+    tree = context.page.tree
+    for wrapper in (layout.wrapper for layout in context.history.taught[:1] if layout.wrapper.records is None):
+        for model in wrapper.present:
+            own = {text for text, share in model.context.afters.items() if share > USUAL_CAPTION}
+            ref = next((cell.ref for row in recovered.rows for cell in row.get(model.name, ())), None)
+            if own and ref and ref.accessor == "@href" and ref.text.lower() not in model.original_values.known:
+                text = tree.whole(ref.node).text
+                if as_label(text) not in own and digest(text.lower()) in wrapper.template:
+                    _drop(recovered, model.name)
+    if not any(any(row.values()) for row in recovered.rows):
+        recovered.rows.clear()
+        recovered.heads.clear()
 
 
 def _drop(recovered: Recovered, name: str) -> None:

@@ -73,7 +73,9 @@ def _lacking(
     if not is_suspected:
         has_new_data = not page.keys <= old.keys or not old.usual_keys <= page.keys
         taught = history.taught[:1]
-        read = {field.partition(".")[0] for own in taught for field, sources in own.version.sources.items() if sources}
+        plain = {read.key for read in old.reads if read.setting and SCRIPT not in read.setting.traits}
+        sources = (pair for own in taught for pair in own.version.sources.items())
+        read = {field.partition(".")[0] for field, own in sources if plain.intersection(own)}
         located = {model.field.path[0] for own in taught for model in own.wrapper.present}
         keys = [key for key in keys if key not in (read if has_new_data else located)]
         if not keys or not (has_new_data or (old.usual_names - page.names and page.names - old.names)):

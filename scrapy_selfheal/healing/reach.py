@@ -36,13 +36,15 @@ def _reach(state: State, name: str, wrappers: Mapping[str, Wrapper], restores: b
         return Reach("no", f"cannot be healed, as the responses are not HTML; {_CHECKED}")
     settings = [read.setting for old in layouts for read in old.reads if read.setting]
     in_scripts = [SCRIPT in setting.traits for setting in settings]
+    names = ", ".join(f"'{printable(name)}'" for name in own[0].unexplained) if own else ""
     if restores and in_scripts and not any(in_scripts):
-        return Reach("whole", "can be healed whole, as the callback makes them of a restored page")
+        only = f"; only that gives {names}" if names else ""
+        return Reach("whole", f"can be healed whole, as the callback makes them of a restored page{only}")
     lead = (
-        "can be healed whole only where names change, and otherwise " if restores and layouts and not settings else ""
+        "can be healed whole where only names change; otherwise they " if restores and layouts and not settings else ""
     )
     if not own:
         return Reach("partly" if lead else "no", f"{lead}cannot be healed, as no value stands on the page; {_CHECKED}")
     if own[0].selective:
         return Reach("partly", f"{lead}can only be corrected, as the spider picks among the records")
-    return Reach("partly", f"{lead}can be healed only without {printable(', '.join(own[0].unexplained), 200)}")
+    return Reach("partly", f"{lead}can be healed only without {names}")

@@ -116,7 +116,9 @@ class Repeats:
         outcome = page.outcome
         if outcome.has_edits:
             return page
-        return replace(page, outcome=PageResult(outcome.page, (self._wall_result(outcome.page),)))
+        verdict = Verdict.FAILED if outcome.verdict == Verdict.FAILED else Verdict.NO_DATA
+        result = replace(self._wall_result(outcome.page), verdict=verdict)
+        return replace(page, outcome=PageResult(outcome.page, (result,)))
 
     def _wall_result(self, page: CrawledPage) -> OutputResult:
         names = [*self._tracker.learned, *page.outputs, *self._tracker.outputs, "item:dict"]

@@ -17,7 +17,7 @@ from ..page.context import caption_of
 from ..page.surroundings import caption_before
 from ..page.text import collapse, digest, spread, words
 from ..page.tree import NOT_TEXT, element_of, whole_text
-from ..policy import LASTING, MOSTLY, PROVEN, RUN
+from ..policy import LASTING, LONG_RUN, MOSTLY, PROVEN, RUN
 from ..reads.model import ReadProfile
 from ..reads.replay import Replay
 from ..reads.setting import nodes
@@ -173,7 +173,10 @@ class ValueWatch:
         ]
 
     def _is_proven_at_close(self, key: Key) -> list[str]:
-        streak, pages = self._profile(key).streak, self._pages
+        """A crawl that is much shorter than the last may well have met nothing but one run."""
+        streak, pages, last = self._profile(key).streak, self._pages, self._tracker.state.crawls[-1:]
+        if not streak and pages < min(LONG_RUN, sum(sum(crawl.pages.values()) for crawl in last) / 2):
+            return []
         return [
             aspect
             for aspect, tally in self._tallies[key].items()

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..page.text import digest
-from ..policy import FAILED_STARTS, RUN, SHORT_CHANGED_LIST, SHORT_LIST, SHORT_PAGE
+from ..policy import FAILED_STARTS, PROVEN, RUN, SHORT_CHANGED_LIST, SHORT_LIST, SHORT_PAGE
 from ..store.state import State, is_next_page
 from ..wording import plural
 from .result import PageResult
@@ -69,10 +69,11 @@ class Course:
 
 def short_list(state: State, setup: str, course: Course, failure: Failure | None) -> Shortfall | None:
     fewest = min((crawl.followed for crawl in state.crawls if crawl.setup == setup), default=0)
-    if fewest < RUN or not course.last_url or course.passed_over:
+    share, least = (SHORT_CHANGED_LIST, RUN) if failure or course.has_changed else (SHORT_LIST, PROVEN)
+    if fewest < least or not course.last_url or course.passed_over:
         return None
-    share = SHORT_CHANGED_LIST if failure or course.has_changed else SHORT_LIST
-    if course.followed > share * fewest or (2 * course.short_pages >= course.others and not failure):
+    is_short = course.others + course.followed <= share * (course.others + fewest)
+    if not is_short or (2 * course.short_pages >= course.others and not failure):
         return None
     detail = f"pagination ended after {plural(course.followed, 'further page')}, where it had {fewest} or more"
     if failure:

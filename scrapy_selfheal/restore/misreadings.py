@@ -136,8 +136,9 @@ class Misreadings:
         headings = [list(headings_of(result)) for result in results]
         if usual.heading:
             is_under = [any(heading.key == usual.heading for heading in own) for own in headings]
-            if any(is_under) and not all(is_under):
-                return [not under and bool(own) for under, own in zip(is_under, headings, strict=True)]
+            is_beside = [not under and bool(own) for under, own in zip(is_under, headings, strict=True)]
+            if any(is_under) and any(is_beside):
+                return is_beside
         home = [result for result, is_home in zip(results, is_at_home, strict=True) if is_home]
         if not home or len(home) == len(results):
             return []

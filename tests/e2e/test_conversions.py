@@ -235,7 +235,8 @@ class NestedRewritten(Shop):
 def test_conversions_survive_a_redesign(story, spider, rewritten, pages):
     learned, _ = story.heals(spider, rewritten, pages("old"), pages("new", first=40))
     only_by_restoring = {Formatted: ["published"], Nested: ["editions[].medium"]}.get(spider, [])
-    assert set(re.findall("cannot tell where '(.*?)'", "".join(learned.messages()))) <= set(only_by_restoring)
+    [reach] = [message for message in learned.messages() if "can be healed" in message]
+    assert set(re.findall("'(.*?)'", reach)) <= set(only_by_restoring)
 
 
 class Shelves(Shop):

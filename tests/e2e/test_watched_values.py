@@ -1,0 +1,176 @@
+"""What cannot be healed is said: values that have changed, callbacks that raise, and outputs without a wrapper."""
+
+import json
+import re
+
+import pytest
+from scrapy.settings import Settings
+
+from scrapy_selfheal.command.main import main
+from tests.sites import BOOKS, Books, Details, Visitor, books, detail, details, lists, read_book, stat
+
+
+def changed(numbers, change):
+    return {f"/book/{n}": detail(BOOKS[n] | change(BOOKS[n])) for n in numbers}
+
+
+SHIFTS = {
+    "another form": (lambda book: {"price": "Sign in for prices"}, "price", "another form"),
+    "one value for all": (lambda book: {"isbn": "978-000000-000"}, "isbn", "all the same"),
+    "much longer": (lambda book: {"title": f"{book['title']}, " * 12}, "title", "another length"),
+    "garbled": (lambda book: {"author": f"Zoë {book['author']}".encode().decode("cp1252")}, "author", "garbled"),
+}
+
+
+@pytest.mark.parametrize(("change", "field", "reason"), SHIFTS.values(), ids=SHIFTS)
+def test_a_shift_is_flagged_crawl_after_crawl_until_a_person_accepts_it(library, store_path, change, field, reason):
+    library.teach(Details, details(range(12)))
+    taught = library.state().versions
+    for first in (20, 30):
+        result = library.visit(Details, changed(range(first, first + 8), change))
+        assert result.items == [book | change(book) for book in books(range(first, first + 8))]
+        [warning] = result.warnings
+        assert re.search(f"{field}: kept.*{reason}", warning)
+    assert library.state().versions == taught
+    assert main(["relearn", "library"], Settings({"SELFHEAL_STORE": str(store_path)})) == 0
+    assert library.visit(Details, changed(range(40, 48), change)).warnings == []
+
+
+@pytest.mark.parametrize("run", [range(20, 34), range(28, 42), range(36, 50)], ids=["first", "amid", "last"])
+def test_a_run_of_unusual_values_among_usual_ones_is_variety(library, run):
+    library.teach(Details, details(range(12)))
+    pages = details(range(20, 50)) | changed(run, lambda book: {"price": "Sold out"})
+    assert library.visit(Details, pages, in_turn=True).warnings == []
+
+
+def test_another_currency_is_no_shift(library):
+    library.teach(Details, details(range(12)))
+    pages = changed(range(20, 30), lambda book: {"price": f"{book['price'][1:].replace('.', ',')} €"})
+    assert library.visit(Details, pages).warnings == []
+
+
+def test_crawls_of_one_page_add_up(library):
+    library.teach(Details, details(range(12)))
+    warned = [bool(library.visit(Details, changed([n], SHIFTS["another form"][0])).warnings) for n in range(20, 26)]
+    assert warned == [False] * 4 + [True] * 2
+
+
+def test_a_value_under_another_caption_is_flagged(library):
+    library.teach(Details, details(range(12)))
+    [warning] = library.visit(
+        Details, details(range(20, 28), change=lambda h: h.replace("Price:", "Deposit:"))
+    ).warnings
+    assert "now 'deposit' (they stand under another caption)" in warning
+
+
+def test_a_field_that_no_longer_comes_from_the_page_is_an_incident_and_stays_known(library):
+    class Converting(Visitor):
+        rates = {}
+
+        def parse(self, response):
+            book = read_book(response)
+            yield book | {"price": float(book["price"][1:]) * self.rates.get("dollar", 1)}
+
+    library.teach(Converting, details(range(12)))
+    for first in (20, 40):
+        [warning] = library.visit(Converting, details(range(first, first + 12)), rates={"dollar": 1.37}).warnings
+        assert "they no longer are what the page shows" in warning
+    assert all("price" in version.fields for version in library.state().active())
+
+
+class Dated(Visitor):
+    def parse(self, response):
+        for book in response.css(".book"):
+            yield {"key": int(book.css(".isbn::text").get()[-3:]) * 7}
+
+
+def test_a_callback_that_raises_part_of_the_way_is_flagged(library):
+    library.visit(Dated, lists(range(3)))
+    result = library.visit(Dated, lists([3], change=lambda html: html.replace(BOOKS[17]["isbn"], "to follow")))
+    assert len(result.items) == 2
+    [warning] = result.warnings
+    assert "the callback raised after 2 of its outputs" in warning
+    assert stat(result, "pages/failed") == 1
+
+
+def test_a_callback_that_always_raised_on_some_pages_is_not(library):
+    pages = lists(range(5), change=lambda html: html.replace(BOOKS[22]["isbn"], "to follow"))
+    assert [library.visit(Dated, pages, in_turn=True).warnings for _ in range(2)] == [[], []]
+
+
+class Api(Visitor):
+    def parse(self, response):
+        for book in response.json().get("books", []):
+            yield {"title": book.get("title"), "isbn": book.get("isbn")}
+
+
+def answers(pages, change=str):
+    texts = {f"/api/{page}": json.dumps({"books": books(range(5 * page, 5 * page + 5))}) for page in pages}
+    return {path: (200, "application/json", change(text)) for path, text in texts.items()}
+
+
+@pytest.mark.parametrize(("old", "new", "loss"), [('"isbn"', '"code"', "no isbn"), ('"books"', '"hits"', "nothing")])
+def test_json_is_not_healed_and_its_output_is_checked(library, old, new, loss):
+    first = library.visit(Api, answers(range(4)))
+    assert "items cannot be healed, as the responses are not HTML; its output is only checked" in first.messages()[0]
+    assert not library.state().blobs()
+    [warning] = library.visit(Api, answers(range(4, 8), lambda text: text.replace(old, new))).warnings
+    assert f"the callback gave {loss}" in warning
+    assert "incident 1 is closed" in library.visit(Api, answers(range(4))).messages()[0]
+
+
+def test_empty_json_results_and_new_keys_are_no_break(library):
+    library.visit(Api, answers(range(4)))
+    assert library.visit(Api, answers(range(4), lambda text: '{"books": []}')).warnings == []
+    assert library.visit(Api, answers(range(4), lambda text: text.replace('"award"', '"prize"'))).warnings == []
+
+
+class Scripted(Visitor):
+    def parse(self, response):
+        data = json.loads(response.css("script::text").get())
+        yield {"title": response.css("h1::text").get(), "shelf": data.get("shelf")}
+
+
+def scripted(numbers, key="shelf"):
+    return details(
+        numbers, change=lambda html: html.replace("<body>", f'<body><script>{{"{key}": {len(html)}}}</script>')
+    )
+
+
+def test_a_value_that_a_script_no_longer_gives_is_flagged(library):
+    library.teach(Scripted, scripted(range(8)))
+    [warning] = library.visit(Scripted, scripted(range(10, 14), "rack")).warnings
+    assert "the callback gave no shelf" in warning
+
+
+class Reversing(Visitor):
+    def parse(self, response):
+        yield {"key": response.css(".title::text").get()[::-1]}
+
+
+REACHES = {
+    "whole": (Books, details(range(6)), "items can be healed whole."),
+    "whole, restored": (Reversing, details(range(6)), "items can be healed whole, as the callback makes them"),
+    "partly": (Scripted, scripted(range(6)), "items can be healed only without 'shelf'."),
+    "no": (Api, answers(range(3)), "items cannot be healed"),
+}
+
+
+@pytest.mark.parametrize("reach", REACHES)
+def test_the_log_and_status_say_how_far_items_can_be_healed(library, store_path, capsys, reach):
+    spider, pages, words = REACHES[reach]
+    assert sum(words in message for message in library.visit(spider, pages).messages()) == 1
+    assert not any(words in message for message in library.visit(spider, pages).messages())
+    settings = Settings({"SELFHEAL_STORE": str(store_path)})
+    assert main(["status"], settings) == 0
+    assert words in " ".join(capsys.readouterr().out.split())
+    main(["status", "--json"], settings)
+    assert json.loads(capsys.readouterr().out)["page_types"][0]["heals"] == {"item:dict": reach.split(",")[0]}
+
+
+def test_html_is_looked_at_whatever_the_response_calls_it(library):
+    def as_text(html):
+        return 200, "text/plain; charset=utf-8", html
+
+    library.teach(Books, details(range(8), change=as_text))
+    assert library.visit(Books, details(range(10, 14), "new", as_text)).items == books(range(10, 14))
