@@ -129,7 +129,8 @@ class Reporter:
         for learned in outcome.refused:
             self._refused(state, learned)
         taught = [learned for learned, _ in outcome.promoted if not learned.replaces] + outcome.refused
-        names = {learned.batch.output for learned in taught if learned.batch.learned_from == "spider"}
+        batches = (learned.batch for learned in taught if learned.batch.code not in tracker.known_code)
+        names = {batch.output for batch in batches if batch.learned_from == "spider"}
         if not tracker.known_code:
             names.update(name for old in state.layouts if not old.is_markup for name in old.outputs)
         restores = self._options.heals and self._options.policy.restores

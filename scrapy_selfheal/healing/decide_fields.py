@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..policy import LONG_RUN, RUN, STRONG
+from ..policy import LASTING, LONG_RUN, RUN, STRONG
 from ..store.state import Action
 
 
@@ -89,7 +89,6 @@ class AbsenceFacts:
     is_healed: bool = False  # other fields or records were, or a repair has lost the field
     is_proven: bool = False  # enough healthy items were seen for "always" to mean something
     has_moved: bool = False  # the mark-up of other fields, or the place of this one, is new
-    has_new_classes: bool = False
     is_many: bool = False  # the page has several items
     was_given: bool = False  # on an earlier page of this crawl
 
@@ -104,10 +103,11 @@ def decide_absence(facts: AbsenceFacts) -> FieldDecision | None:
         decision = FieldDecision("unsure", "it was not found") if facts.has_room else FieldDecision("gone")
     if facts.is_healed:
         return decision
-    if facts.is_many or (facts.has_moved and (facts.is_proven or facts.is_possible)):
+    is_elsewhere = facts.is_possible and (facts.is_many or facts.has_moved)
+    if is_elsewhere or (facts.has_moved and (facts.is_many or facts.is_proven)):
         return decision._replace(pages=RUN if facts.was_given else 1)
-    if not facts.is_proven:
+    if not (facts.is_proven or facts.is_many):
         return None
-    if facts.was_given:
-        return decision._replace(pages=LONG_RUN)
-    return decision._replace(pages=RUN if facts.has_new_classes else LONG_RUN, at_close=RUN)
+    # Nothing has moved, and so it may be a run of things that are sold out.
+    pages = LONG_RUN if facts.is_many or facts.is_possible else LASTING
+    return decision._replace(pages=pages, at_close=0 if facts.was_given else 1 if facts.is_many else RUN)

@@ -227,7 +227,7 @@ class Facts:
         return blank.union(self._version.healed) if self._version.keeps_records else blank
 
     def absence(self, model: FieldModel, is_healed: bool) -> AbsenceFacts:
-        context, changes, recovered = self._context, self._changes, self._located.recovered
+        context, recovered = self._context, self._located.recovered
         values, name = model.original_values, model.name
         if values.fill <= REQUIRED and not (is_healed and recovered.chance(name)):
             return AbsenceFacts()
@@ -242,7 +242,6 @@ class Facts:
             is_healed=is_healed,
             is_proven=values.records >= PROVEN or self._exception == BY_EXAMPLES,
             has_moved=self._has_moved(model),
-            has_new_classes=bool(changes.new_classes),
             is_many=min(len(context.items), values.records) >= RUN,
             was_given=name in context.history.given or self._exception == BY_EXAMPLES,
         )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from decimal import Decimal
 
 from ..page.text import fold
 from ..policy import LONG_RUN, PROVEN, RUN
@@ -13,6 +12,7 @@ from ..restore.misreadings import Misreading
 from ..store.state import FieldReport, OldLayout, State, output_kind
 from ..values.packing import Item, examples, leaves
 from ..values.parsing import read_number
+from ..values.profile import size_of
 from .correcting import CHANGES
 from .history import OutputHistory
 from .layouts import gaps, layouts_for
@@ -107,21 +107,17 @@ def _misread(restoration: Restoration, page: CrawledPage) -> Iterator[tuple[str,
             items = ((item, old.filled.get(name, ())) for name, own in page.outputs.items() for item in own)
             key = next((key for item, keys in items if (key := _holder(found, item, keys))), "")
             if key or found.fix:
-                report = FieldReport("kept", new=examples(found.texts), reason=why, change=found.change)
+                report = FieldReport("kept", new=examples(found.texts) if key else [], reason=why, change=found.change)
                 yield key or found.read.css or found.read.xpath, report
 
 
 def _holder(found: Misreading, item: Item, keys: Collection[str]) -> str:
     """The key, of those that items always have, under which an item has what a read should not have given."""
-    texts, numbers = set(map(fold, found.texts)), set(map(read_number, found.texts))
+    texts, numbers = set(map(fold, found.texts)), {size_of(read_number(text)) for text in found.texts} - {None}
     values = [(path[0], value) for path, value in leaves(item) if path and path[0] in keys]
     for key, value in values:
-        if fold(value) in texts if isinstance(value, str) else _is_one_of(value, numbers):
+        if fold(value) in texts if isinstance(value, str) else size_of(value) in numbers:
             return key
     words: Sequence[str] = [fold(value) for _, value in values if isinstance(value, str) and "/" not in value]
     is_record = len("".join(words)) > PROVEN and any(all(word in text for word in words) for text in texts)
     return values[0][0] if is_record else ""
-
-
-def _is_one_of(value: object, numbers: Collection[Decimal | None]) -> bool:
-    return type(value) in (int, float, Decimal) and Decimal(str(value)) in numbers

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cached_property
 from html import unescape
 from itertools import islice
@@ -25,6 +24,7 @@ from ..reads.model import Read
 from ..values.fields import Cell
 from ..values.packing import Item
 from ..values.parsing import numbers_in, read_number
+from ..values.profile import size_of
 from ..wrapper.extract import Extraction, extract
 from ..wrapper.model import Wrapper
 from ..wrapper.rules import compiled
@@ -171,7 +171,7 @@ class CrawledPage:
         """Whether a text or a number stands anywhere on the page."""
         if isinstance(value, str):
             return fold(value) in self._folded or all(fold(word) in self._folded for word in value.split())
-        return not isinstance(value, int | float | Decimal) or abs(float(value)) in self._numbers
+        return size_of(value) is None or size_of(value) in self._numbers
 
     @cached_property
     def _folded(self) -> str:

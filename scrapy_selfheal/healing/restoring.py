@@ -6,7 +6,7 @@ locate and decide. The edits are then made to the page, by putting names back or
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -162,10 +162,12 @@ class _Attempt:
         plan, reads = self._plan, {read.key: read for read in self._old.reads}
         fields = {target.read: target.parts[0].field for target in plan.targets if target.parts}
         fields = {plan.by_key[key].scope: name for key, name in fields.items() if _is_only_read(plan, key)} | fields
-        return {
+        withheld = {name for output in self._state.outputs.values() for name in output.withheld}
+        reports = {
             key if isinstance(key, str) else fields.get(key) or reads[key].css or reads[key].xpath: report
             for key, report in (self._corrected.reports if self._corrected else {}).items()
         }
+        return _without_values(reports, withheld)
 
     def _unsure(self, decided: Sequence[_Decided]) -> frozenset[str]:
         """The outputs that the callback computes from reads which we could not find again, or which it filters."""
@@ -463,10 +465,7 @@ class _Attempt:
             if plan.chain(key)[0] in tops or not (decided.group.records or is_next_page(decided.group.output))
         ]
         withheld = self._state.outputs.get(served_output(result.output), Output("item")).withheld
-        reports = {
-            name: msgspec.structs.replace(report, old=[], new=[]) if name in withheld else report
-            for name, report in result.fields.items()
-        }
+        reports = _without_values(result.fields, withheld)
         why = "it was found, but the spider's query cannot be made to give it"
         reports |= {name: FieldReport("unsure", reason=why) for name in lost}
         reports |= {
@@ -523,6 +522,11 @@ class _Attempt:
             restored=method,
             parent=None if repair else StoredWrapper(unstored, blank_wrapper()),
         )
+
+
+def _without_values(reports: Mapping[str, FieldReport], withheld: Collection[str]) -> dict[str, FieldReport]:
+    blank = partial(msgspec.structs.replace, old=[], new=[])
+    return {name: blank(report) if name in withheld else report for name, report in reports.items()}
 
 
 def _is_only_read(plan: Plan, key: int) -> bool:

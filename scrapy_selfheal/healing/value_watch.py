@@ -151,7 +151,8 @@ class ValueWatch:
             tally.in_a_row = tally.in_a_row + 1 if is_unusual else 0
             if is_unusual:
                 tally.seen = tally.seen.merged(seen)
-                shown = sorted(column.captions) if aspect == "caption" else column.values
+                # What a read gives may be something that the spider masks.
+                shown = sorted(column.captions) if aspect == "caption" else [] if column.is_read else column.values
                 tally.example = tally.example or (page, examples(shown))
         if any(votes.values()):
             return False

@@ -22,6 +22,7 @@ _SPLIT_FIGURE = re.compile(
     rf"(?<!\d)(?P<cents>\d\d?)(?P<after>[\s|]*(?:{_SIGN}))?[\s|]*"
 )
 _LATE_SOURCE = re.compile(r"data-(?:[\w-]*-)?(?:src|original|lazy|url)$")
+_IMAGE = re.compile(r"(\S+\.(?:jpe?g|png|webp|avif|gif)(?:\?\S*)?)(?: \d+[wx])?", re.I)
 _STAND_IN = re.compile(r"^data:|^about:|^#?$|placeholder|spacer|blank\.|pixel\.|loading|lazy|transparent|1x1", re.I)
 _MOST_ROWS = 1000  # that one cell spans
 
@@ -69,9 +70,12 @@ def _late_images(root: Element) -> Iterator[Element]:
 
 def _late_source(image: Element) -> str:
     """The address that a script is to put in the place of `src`."""
-    own = image.get("src")
-    others = (value for name, value in image.items() if _LATE_SOURCE.match(name) and value != own)
-    return "" if own is None else next((value for value in others if re.search(r"\w[/.]\w", value)), "")
+    own, following = image.get("src"), image.getnext()
+    named = [value for name, value in image.items() if _LATE_SOURCE.match(name) and re.search(r"\w[/.]\w", value)]
+    others = [value for name, value in image.items() if name not in ("alt", "title")]
+    spare = following.xpath("img/@src") if following is not None and following.tag == "noscript" else []
+    addresses = (*named, *spare, *(found[1] for found in map(_IMAGE.fullmatch, others) if found))
+    return "" if own is None else next((address for address in addresses if address != own), "")
 
 
 def _load(image: Element) -> None:

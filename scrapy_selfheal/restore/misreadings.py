@@ -23,6 +23,7 @@ from .reading import common_holder
 
 GAINS_CENTS = "now gives amounts with cents"
 _POSITIONAL = re.compile(r"\[\s*\d+\s*\]|position\(\)|last\(\)|count\((preceding|following)-sibling")
+_CAPTION_TAGS = frozenset({"th", "dt", "label", "caption", "legend", "h2", "h3", "h4", "h5", "h6"})
 _MOST_SEARCHED = 500  # elements that may hold a caption
 
 
@@ -68,16 +69,19 @@ class Misreadings:
     def _misplaced(self, read: Read, usual: Setting, results: list[Source]) -> Misreading | None:
         is_positional = counts_on_captions(self._replay, read.key)
         is_indexed = len(results) > 1 and len(read.usual.widths) == 1
-        if self._replay.profile.pages < RUN or not (is_positional or is_indexed):
+        if not (is_positional or is_indexed):
             return None
         for keys, find in ((usual.captions, caption_before), (usual.headings, heading_of)):
             for key, result in zip(keys, results[:POSITIONS], strict=False):
                 if not key or (own := find(result)) is None or own.key == key or self._is_read(own.element):
                     continue
+                if self._replay.profile.pages < RUN and own.element.tag not in _CAPTION_TAGS:
+                    continue  # it may be a value that so few pages happened to share
                 what = f"now gives what stands under '{own.text}'"
-                if (right := _caption_like(own.element, key)) and (rows := _rows_apart(own.element, right.element)):
+                right = _caption_like(own.element, key)
+                if right and (rows := _rows_apart(result, own.element, right.element)):
                     # Days and months take turns at the top of a calendar.
-                    if not names_a_time(right.text) and _is_in(result, rows[0]) and _are_alike(*rows):
+                    if not names_a_time(right.text) and _is_in(result, rows[0]):
                         return Misreading(read, what, [_text(result)], partial(_swap, *rows))
                 elif find is caption_before and own.key in self._captions and is_positional and len(results) == 1:
                     return Misreading(read, what, [_text(result)], partial(_add_blank, _row_of(own.element, result)))
@@ -226,21 +230,15 @@ def _run_from(start: Element) -> list[Element]:
     return [start, *takewhile(lambda following: following.tag != start.tag, start.itersiblings())]
 
 
-def _rows_apart(one: Element, other: Element) -> tuple[list[Element], list[Element]] | None:
-    """The two runs of siblings that two captions head."""
+def _rows_apart(result: Source, one: Element, other: Element) -> tuple[list[Element], list[Element]] | None:
+    """The two runs of siblings that two captions head. The result stands under the first."""
     holder = common_holder([one, other])
     if holder in (one, other):
         return None
     ours, theirs = (next(e for e in (own, *own.iterancestors()) if e.getparent() is holder) for own in (one, other))
     if ours.tag != theirs.tag:
         return None
-    runs = [_run_from(start) if start is own else [start] for start, own in ((ours, one), (theirs, other))]
-    size = min(map(len, runs))  # the last row is followed by whatever ends the list
-    return runs[0][:size], runs[1][:size]
-
-
-def _are_alike(one: list[Element], other: list[Element]) -> bool:
-    return [element.tag for element in one] == [element.tag for element in other]
+    return (_run_from(ours), _run_from(theirs)) if ours is one or not _is_in(result, [ours]) else ([ours], [theirs])
 
 
 def _row_of(caption: Element, result: Source) -> list[Element]:
@@ -252,8 +250,8 @@ def _row_of(caption: Element, result: Source) -> list[Element]:
 
 def _swap(one: list[Element], other: list[Element]) -> None:
     parent = one[0].getparent()
-    partners = dict(zip(one, other, strict=True)) | dict(zip(other, one, strict=True))
-    parent[:] = [partners.get(child, child) for child in parent]
+    partners, moved = {one[0]: other, other[0]: one}, {*one, *other}
+    parent[:] = [own for child in parent for own in partners.get(child, () if child in moved else [child])]
 
 
 def _add_blank(row: list[Element]) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from datetime import date
+from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
 from itertools import pairwise
@@ -94,18 +94,17 @@ def profile_of(
 ) -> Profile:
     """Of one page. `before` is the last value of the page before, or None."""
     texts = [value for value in values if isinstance(value, str)]
-    numbers = [abs(float(value)) for value in values if type(value) in (int, float, Decimal)]  # type: ignore[arg-type]
     # Flags and dates are often all the same.
-    compared = [value for value in (before, *values) if value is not None and not isinstance(value, bool | date)]
+    compared = [value for value in (before, *values) if isinstance(value, str) or size_of(value) is not None]
     return Profile(
         1,
         len(values),
         frozenset(map(_form_of, values)),
         _range([len(text.strip()) for text in texts]),
-        _range([number for number in numbers if number and isfinite(number)]),
+        _range([size for size in map(size_of, values) if size]),
         _range(members),
         max(len(compared) - 1, 0),
-        sum((one == other) is True for one, other in pairwise(compared)),
+        sum(one == other for one, other in pairwise(compared)),
         captions,
         url,
     )
@@ -114,9 +113,16 @@ def profile_of(
 def _form_of(value: object) -> str:
     if isinstance(value, str):
         return _form_of_text(value.strip()[:200])
-    if type(value) in (int, float, Decimal):
-        return "number" if value else "zero"
-    return type(value).__name__
+    size = size_of(value)
+    return type(value).__name__ if size is None else "number" if size else "zero"
+
+
+def size_of(value: object) -> float | None:
+    """None for anything but a finite number."""
+    if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+        with suppress(OverflowError, ValueError):
+            return abs(float(value)) if isfinite(value) else None
+    return None
 
 
 @lru_cache(maxsize=1024)

@@ -63,6 +63,10 @@ CHANGES = {
     "another caption first": (editing("Our price", f"List price {OTHER} Our price"), "another caption"),
     "a hidden price first": (editing("<h1>", f"<div hidden>{OTHER}</div><h1>"), "hidden"),
     "placeholder": (editing('src="/covers', 'src="/grey.gif?lazy" data-src="/covers'), "placeholder"),
+    "placeholder with a spare": (
+        editing('<img class="cover" (src=".*?")>', r'<img class="cover" src="data:,"><noscript><img \1></noscript>'),
+        "placeholder",
+    ),
     "a row is added": (editing("<tr><th>Editor", "<tr><th>Translator</th><td>Li Wen</td></tr><tr><th>Editor"), "under"),
     "rows swap": (editing("(<tr><th>Author.*?</tr>)(<tr>.*?</tr>)", r"\2\1"), "stands under 'Editor'"),
     "tables swap": (editing("(<h2>In the shop.*?</table>)(<h2>.*?</table>)", r"\2\1"), "under 'In the store'"),
@@ -93,6 +97,21 @@ def test_the_callback_gets_the_right_value(library, change, cause):
     assert re.search(rf"test_misleading_pages.py:\d+\) now .*{cause}", warning)
     assert stat(healed, "pages/restored") == 8
     assert library.visit(Volumes, volumes(range(10, 18), change)).items == wanted
+
+
+def test_tables_change_back_for_a_spider_of_one_page(library):
+    swap = editing("(<h2>In the shop.*?</table>)(<h2>.*?</h2>)(.*?</table>)", r"\2<p>By order only.</p>\3\1")
+    library.teach(Volumes, volumes([0]))
+    assert library.visit(Volumes, volumes([1], swap)).items == right_items(library, Volumes, [1])
+
+
+def test_days_that_take_turns_at_the_top_stay_as_they_are(library):
+    def week(*days):
+        return lambda html: html.replace("In the shop", days[0]).replace("In the store", days[1])
+
+    library.teach(Volumes, volumes(range(8), week("Montag", "Dienstag")))
+    result = library.visit(Volumes, volumes(range(10, 14), week("Dienstag", "Montag")))
+    assert (result.items, result.warnings) == (right_items(library, Volumes, range(10, 14)), [])
 
 
 def test_a_row_that_is_gone_leaves_its_field_empty(library):
