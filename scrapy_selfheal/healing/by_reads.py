@@ -10,10 +10,11 @@ from ..page.tree import Element, element_of
 from ..policy import PROVEN
 from ..reads.model import Read
 from ..recovery.outcome import Finding
-from ..restore.plan import Group, Target
+from ..restore.plan import Group, Plan, Target
 from ..restore.reading import PageReader, ReadRecord, on_page, row_of
 from ..restore.targets import literals_of
 from ..values.fields import Row
+from ..wrapper.model import Wrapper
 from .locate import Located
 
 _BY_QUERY = Finding(0.95, "the spider's own query still finds it in each record")
@@ -143,3 +144,8 @@ def without_stand_ins(located: Located, targets: Iterable[Target], is_calm: bool
 
 def _says_anything(text: str) -> bool:
     return any(map(str.isalnum, text))
+
+
+def rows_of(plan: Plan, group: Group, records: Sequence[ReadRecord], wrapper: Wrapper) -> list[Row]:
+    rows = (row_of(plan.targets_of(group), record) for record in records)
+    return [{name: cells for name, cells in row.items() if name in wrapper.by_name} for row in rows]

@@ -6,54 +6,45 @@ locate and decide. The edits are then made to the page, by putting names back or
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from time import monotonic
+from dataclasses import replace
+from functools import partial
 
 import msgspec
 
-from ..page.fingerprints import class_digests, resemblance
-from ..page.limits import PageTooLarge, check_time
+from ..page.fingerprints import resemblance
+from ..page.limits import PageTooLarge
 from ..page.markup import to_html
-from ..page.records import heads_around
-from ..page.renaming import Renaming
-from ..page.text import collapse, fold, spread, squeeze
-from ..page.tree import Element, element_of, parse, whole_text
+from ..page.text import spread, squeeze
+from ..page.tree import Element, parse, whole_text
 from ..policy import PROVEN, SAME_LAYOUT, Policy
 from ..reads.model import ReadProfile
 from ..reads.replay import Replay
-from ..recovery.outcome import Finding, Recovered
-from ..restore.plan import Group, Plan, is_reads, page_output, served_output
+from ..restore.plan import Group, is_reads, served_output
 from ..restore.planning import PARSING
-from ..restore.reading import PageReader, ReadRecord, row_of
+from ..restore.reading import PageReader, row_of
 from ..restore.rebuild import Wanted, as_wanted, differing, rebuild
 from ..restore.writing import TargetWriter, out_of_form, put_in_form
-from ..store.state import FieldReport, Method, OldLayout, Output, State, Version, is_next_page, output_kind
+from ..store.state import FieldReport, Method, Output, State, output_kind
 from ..values.fields import Row
 from ..values.packing import examples
-from ..wrapper.extract import extract
 from ..wrapper.items import convert_rows, make_items
-from ..wrapper.model import Wrapper, blank_wrapper
-from ..wrapper.samples import Sample
 from . import locate
-from .by_reads import joined, with_inner_reads, without_stand_ins
+from .by_names import BY_NAMES, ByNames
+from .by_reads import joined, rows_of, with_inner_reads, without_stand_ins
 from .changes import Changes
-from .compare import Edit
 from .correcting import Corrected, Misled, correct
 from .decide import decide
-from .history import OutputContext, OutputHistory, StoredWrapper
+from .history import OutputContext, OutputHistory
 from .layouts import Restoring, Suspicion
-from .locate import Located
-from .no_data import has_other_address, is_wall
+from .no_data import has_other_address
 from .page import CrawledPage
 from .renamed import RenamedPage
-from .result import OutputResult, Restoration, Verdict
+from .restored_results import Decided, RestoredResults
+from .result import Restoration
 
-_BY_NAMES = Finding(0.99, "it is what the spider's query gives once the old names are put back")
 _UNWRITTEN = "its values were found, but the spider's queries cannot be made to give them"
-_MOST_REPORTED = 8  # names of one page
 
 
 def restore(
@@ -71,7 +62,7 @@ def restore(
         if state.crawls or suspicion.misled:
             wrappers = [own.wrapper for name in old.outputs if name in histories for own in histories[name].taught[:1]]
             corrected = correct(page, old, wrappers, state.accepted)
-        if corrected and _is_rolled_back(histories, [page_output_of(old)], page):
+        if corrected and _is_rolled_back(histories, [old.page_output], page):
             corrected = None
         restoration = _Attempt(page, corrected, suspicion, restoring, histories, state, policy).run()
         left = Misled(tuple(found for found in suspicion.misled.misreadings if not found.fix))
@@ -80,26 +71,10 @@ def restore(
         return Restoration(suspicion.layout, is_watched=True)
 
 
-def page_output_of(old: OldLayout) -> str:
-    return page_output(next(iter(old.outputs or old.filled)))
-
-
 def _is_rolled_back(histories: Mapping[str, OutputHistory], names: Iterable[str], page: CrawledPage) -> bool:
     rejected = (old for name in names if name in histories for old in histories[name].rejected)
     refused = (old.wrapper for old in rejected if old.version.status == "rolled back")
     return any(resemblance(wrapper.skeleton, page.skeleton) >= SAME_LAYOUT for wrapper in refused)
-
-
-@dataclass(frozen=True)
-class _Decided:
-    group: Group
-    located: Located
-    result: OutputResult
-    by_names: bool = False
-
-    @property
-    def is_healed(self) -> bool:
-        return bool(self.result.edits) and self.result.incident == "change" and not self.result.doubt
 
 
 class _Attempt:
@@ -114,18 +89,18 @@ class _Attempt:
         policy: Policy,
     ) -> None:
         """All that follows is done to the corrected page, if there is one."""
-        self._corrected, page = corrected, corrected.page if corrected else page
-        self._real, self._old, self._restoring, self._plan = page, suspicion.layout, restoring, restoring.plan
+        page = corrected.page if corrected else page
+        self._real, self._old, self._plan = page, suspicion.layout, restoring.plan
         self._histories, self._state, self._policy = histories, state, policy
-        self._has_failed = suspicion.has_failed
         self._is_labelled = False  # a person has given the values of this layout, and they are the last word
         self._unwritten: set[int] = set()  # the targets whose old form cannot hold a value
-        self._deadline = monotonic() + policy.most_seconds
         self._reader = PageReader(self._plan, page.root)
         self._records = {group.output: self._reader.records(group) for group in self._plan.groups}
         self._page = copy(page)  # with the output that the callback would give
         self._page.outputs, self._page.code = {}, replace(page.code, fingerprint=self._old.code)
-        self._page_output = page_output_of(self._old)
+        self._names = ByNames(page, suspicion, restoring, self._reader, histories, state, policy)
+        history = self._history(self._old.page_output)
+        self._results = RestoredResults(page, corrected, self._old, self._plan, self._names, history, state)
 
     def run(self) -> Restoration:
         groups = self._plan.groups or [Group(name, can_rebuild=False) for name in self._old.filled]
@@ -138,10 +113,10 @@ class _Attempt:
         tried = tuple(each.result for each in decided)
         root, method, failed = self._edited(healed)
         if root is None and self._may_rename_alone(decided, len(contexts) == len(groups)):
-            assert self._renamed
-            root, method, healed = self._renamed.root, "renamed", []
+            assert self._names.renamed
+            root, method, healed = self._names.renamed.root, "renamed", []
         healed = [each for each in healed if root is not None and (each.group.can_rebuild or method == "renamed")]
-        corrections = self._corrections()
+        corrections = self._results.corrections()
         if root is None and corrections:
             root, method = parse(self._real.html), "corrected"
         root, rewritten = self._in_old_forms(root)
@@ -150,26 +125,14 @@ class _Attempt:
             return Restoration(self._old, "", others, tried, is_watched=is_watched, unsure=self._unsure(decided))
         method = method or "rewritten"
         failed |= self._unwritten if method == "rebuilt" else set()
-        results = [self._result(each, method, failed) for each in healed]
-        results = results or [self._page_result(method, rewritten | corrections)]
+        results = [self._results.of_output(each, method, failed) for each in healed]
+        results = results or [self._results.of_page(method, rewritten | corrections)]
         results[0] = replace(results[0], fields={**corrections, **results[0].fields})
         is_complete = bool(self._plan.reads) and not failed and not any(result.lacking for result in results)
         unhealed = (each.result for each in decided if not each.is_healed and not (method == "renamed" and not healed))
         return Restoration(self._old, html, (*results, *unhealed), tried, is_complete)
 
-    def _corrections(self) -> dict[str, FieldReport]:
-        """By field where that can be told, and else by query."""
-        plan, reads = self._plan, {read.key: read for read in self._old.reads}
-        fields = {target.read: target.parts[0].field for target in plan.targets if target.parts}
-        fields = {plan.by_key[key].scope: name for key, name in fields.items() if _is_only_read(plan, key)} | fields
-        withheld = {name for output in self._state.outputs.values() for name in output.withheld}
-        reports = {
-            key if isinstance(key, str) else fields.get(key) or reads[key].css or reads[key].xpath: report
-            for key, report in (self._corrected.reports if self._corrected else {}).items()
-        }
-        return _without_values(reports, withheld)
-
-    def _unsure(self, decided: Sequence[_Decided]) -> frozenset[str]:
+    def _unsure(self, decided: Sequence[Decided]) -> frozenset[str]:
         """The outputs that the callback computes from reads which we could not find again, or which it filters."""
         found = {each.group.output for each in decided if each.is_healed}
         own = (group for group in self._plan.groups if is_reads(group.output))
@@ -190,7 +153,7 @@ class _Attempt:
         output = msgspec.structs.replace(stored, skips=False, withheld=[], optional=wrapper.unexplained, named=[])
         output.blank = self._state.outputs.get(name, output).blank
         if self._plan.reads:
-            rows = self._rows(group, self._records[name], wrapper)
+            rows = rows_of(self._plan, group, self._records[name], wrapper)
         else:
             found = self._real.extraction(wrapper)
             known = {field for field, is_known in found.places.items() if is_known and field not in found.misheaded}
@@ -201,20 +164,16 @@ class _Attempt:
             self._page.outputs[name] = items
         return OutputContext(name, self._page, history, output, self._state, self._policy)
 
-    def _rows(self, group: Group, records: Sequence[ReadRecord], wrapper: Wrapper) -> list[Row]:
-        rows = (row_of(self._plan.targets_of(group), record) for record in records)
-        return [{name: cells for name, cells in row.items() if name in wrapper.by_name} for row in rows]
-
     # Locate and decide
 
-    def _decide(self, group: Group, context: OutputContext) -> _Decided | None:
+    def _decide(self, group: Group, context: OutputContext) -> Decided | None:
         changes = Changes(context)
         if changes.none or has_other_address(replace(context, page=self._real)):
             return None
         located, needs_recovery = locate.extract(context, changes)
         self._is_labelled |= bool(located.rows) and located.layout.from_labels
-        by_names = self._by_names(group, context) if needs_recovery and not self._is_labelled else None
-        renamed = self._renamed if by_names else None
+        by_names = self._names.locate(group, context) if needs_recovery and not self._is_labelled else None
+        renamed = self._names.renamed if by_names else None
         is_enough = by_names and renamed and (renamed.is_broad or renamed.is_stored or not self._plan.reads)
         if (
             by_names
@@ -232,130 +191,36 @@ class _Attempt:
             targets = self._plan.targets_of(group).values()
             located = without_stand_ins(located, targets, is_calm=changes.is_calm and context.history.worked > 0)
         is_by_names = by_names is not None and located.heads is by_names.heads
-        return _Decided(group, located, decide(located, changes), is_by_names)
+        return Decided(group, located, decide(located, changes), is_by_names)
 
-    @cached_property
-    def _renamed(self) -> RenamedPage | None:
-        """With a repair's names if it knows the page; or else by alignment."""
-        page, plan = self._real, self._plan
-        repairs = [
-            layout.wrapper
-            for name, history in self._histories.items()
-            for layout in history.layouts
-            if layout.version.is_repair and (name == self._page_output or served_output(name) in self._old.filled)
-        ]
-        repairs = [wrapper for wrapper in repairs if resemblance(wrapper.classes, page.classes) >= SAME_LAYOUT]
-        stored = [wrapper.renaming for wrapper in repairs if wrapper.renaming]
-        is_known = bool(repairs) and not page.classes.difference(*(wrapper.classes for wrapper in repairs))
-        if stored and (is_known or not self._policy.matches_slots):
-            renaming = Renaming.of_all(stored[::-1])
-            return RenamedPage(page, plan, renaming, renaming.tables)
-        if not self._policy.matches_slots or (repairs and not stored and plan.reads) or is_wall(page, self._state):
-            return None
-        if (outline := self._restoring.outline) is None:
-            return None
-        renamed = RenamedPage(page, plan, None, outline.tables)
-        renamed.align(outline, partial(check_time, self._deadline))
-        return renamed if renamed.renaming != Renaming() else None
+    def _may_rename_alone(self, decided: Sequence[Decided], are_all_wrapped: bool) -> bool:
+        is_enough = self._names.is_enough_alone(are_all_wrapped, self._results.page_repair is not None)
+        return is_enough and not self._is_labelled and not self._is_rolled_back(decided)
 
-    @cached_property
-    def _gains(self) -> dict[int, list[Element]]:
-        gains = self._renamed.gains(self._reader) if self._renamed else {}
-        return {key: list(map(element_of, results)) for key, results in gains.items()}
-
-    @cached_property
-    def _is_surely_renamed(self) -> bool:
-        renamed = self._renamed
-        if renamed is None or (self._plan.reads and not self._gains):
-            return False
-        elements = [element for own in self._gains.values() for element in own] or renamed.holders_of(
-            self._real.code.names
-        )
-        return renamed.is_broad or renamed.is_stored or renamed.is_sure_of(elements)
-
-    def _by_names(self, group: Group, context: OutputContext) -> Located | None:
-        """The records as the callback finds them on the renamed page, with their places on the real one."""
-        renamed, tree = self._renamed, self._real.tree
-        if renamed is None or not self._is_surely_renamed:
-            return None
-        layout = max(context.history.taught, key=lambda old: resemblance(old.wrapper.classes, self._old.classes))
-        if self._plan.reads:
-            rows = self._rows(group, records := renamed.reader.records(group), layout.wrapper)
-            anchors = [_anchor(group, record) for record in records]
-        else:
-            found = extract(layout.wrapper, renamed.root)
-            rows, anchors = found.rows, found.heads
-            if found.known_place_share < 1 or not renamed.is_sure_of(
-                element_of(cells[0].source) for row in rows[:PROVEN] for cells in row.values() if cells
-            ):
-                return None
-        nodes = [tree.index.get(renamed.origin(anchor), 0) if layout.wrapper.records else 0 for anchor in anchors]
-        heads = heads_around(tree, nodes) if len(set(nodes)) > 1 else nodes
-        rows = [renamed.real_row(row) for row in rows]
-        findings = {}
-        for model in layout.wrapper.fields:
-            texts = [cells[0].text for row in rows[:PROVEN] if (cells := row.get(model.name))]
-            is_odd = bool(texts) and not renamed.is_broad and all(map(model.layout_values.is_odd, texts))
-            if any(row.get(model.name) for row in rows) and not is_odd:
-                findings[model.name] = _BY_NAMES
-        rows = [{name: row.get(name, []) for name in findings} for row in rows]
-        if not findings:
-            return None
-        recovered = Recovered(
-            heads, rows, findings, support=dict.fromkeys(findings, 0.0), confidence=_BY_NAMES.confidence
-        )
-        elements = [tree.elements[head] for head in heads]
-        return Located(context, layout, elements, recovered, by_recovery=True, matches=context.history.matches.copy())
-
-    def _may_rename_alone(self, decided: Sequence[_Decided], are_all_wrapped: bool) -> bool:
-        """Whether names are put back although no wrapper asks for it: they all changed, or none can tell."""
-        renamed = self._renamed
-        if renamed is None or self._is_labelled or not self._is_surely_renamed or self._is_rolled_back(decided):
-            return False
-        if (
-            self._history(served_output(self._page_output)).worked
-            and self._real.url_pattern not in self._old.url_patterns
-        ):
-            return False
-        if renamed.is_broad or (renamed.is_stored and self._page_repair):
-            return True
-        if self._plan.reads:
-            unwrapped = (t.read for t in self._plan.targets if not self._history(t.output).taught)
-            return not self._gains.keys().isdisjoint(unwrapped) or (not self._plan.targets and not are_all_wrapped)
-        wrappers = [self._history(name).taught[0].wrapper for name in self._old.outputs if self._history(name).taught]
-        if not all(
-            (found := extract(wrapper, renamed.root)).fits and found.known_place_share == 1 for wrapper in wrappers
-        ):
-            return False
-        sought = (self._old.usual_names - self._real.names) & self._real.code.classes
-        if (sought or renamed.renaming.tables) and sought <= class_digests(renamed.names):
-            return True
-        return self._has_failed and renamed.is_sure_of(renamed.root.iter())
-
-    def _is_rolled_back(self, decided: Sequence[_Decided]) -> bool:
-        names = [self._page_output, *(each.group.output for each in decided)]
+    def _is_rolled_back(self, decided: Sequence[Decided]) -> bool:
+        names = [self._old.page_output, *(each.group.output for each in decided)]
         return _is_rolled_back(self._histories, names, self._real)
 
     # Edit and prove
 
-    def _edited(self, healed: Sequence[_Decided]) -> tuple[Element | None, Method | None, frozenset[int]]:
+    def _edited(self, healed: Sequence[Decided]) -> tuple[Element | None, Method | None, frozenset[int]]:
         """The tree on which the callback finds what was decided; how it was made; the targets that are left out."""
         plan, nothing = self._plan, (None, None, frozenset[int]())
         if not healed:
             return nothing
-        renamed = None if self._is_labelled else self._renamed
+        renamed = None if self._is_labelled else self._names.renamed
         if not plan.reads:
-            return (renamed.root, "renamed", frozenset()) if renamed and self._is_surely_renamed else nothing
+            return (renamed.root, "renamed", frozenset()) if renamed and self._names.is_sure else nothing
         as_read = {name: list(map(as_wanted, records)) for name, records in self._records.items()}
         wanted = as_read | {each.group.output: self._wanted(each) for each in healed}
         fixed = {each.group.output for each in healed if not each.group.can_rebuild}
-        if renamed and self._gains:
+        if renamed and self._names.gains:
             wrong = differing(renamed.reader, wanted)
-            if self._is_surely_renamed and wrong:
+            if self._names.is_sure and wrong:
                 wanted, wrong = self._beyond_names(renamed, wanted, wrong, healed)
             if not wrong:
                 return renamed.root, "renamed", frozenset()
-            if self._is_surely_renamed:
+            if self._names.is_sure:
                 rebuilt = rebuild(plan, renamed.fresh, wanted)
                 return (
                     (rebuilt.root, "renamed", rebuilt.failed)
@@ -369,7 +234,7 @@ class _Attempt:
         return (rebuilt.root, "rebuilt", rebuilt.failed) if rebuilt else nothing
 
     def _beyond_names(
-        self, renamed: RenamedPage, wanted: Mapping[str, list[Wanted]], wrong: set[int], healed: Sequence[_Decided]
+        self, renamed: RenamedPage, wanted: Mapping[str, list[Wanted]], wrong: set[int], healed: Sequence[Decided]
     ) -> tuple[dict[str, list[Wanted]], set[int]]:
         """What the renamed page gives, with the values that only the matcher found; and the targets of those."""
         records = {group.output: list(map(as_wanted, renamed.reader.records(group))) for group in self._plan.groups}
@@ -379,7 +244,7 @@ class _Attempt:
             matched = [
                 n
                 for n in wrong & targets.keys()
-                if any(findings.get(p.field, _BY_NAMES) is not _BY_NAMES for p in targets[n].parts)
+                if any(findings.get(p.field, BY_NAMES) is not BY_NAMES for p in targets[n].parts)
             ]
             if each.group.can_rebuild and each.by_names and len(records[name]) == len(wanted[name]):
                 pairs = zip(records[name], wanted[name], strict=True)
@@ -388,7 +253,7 @@ class _Attempt:
                 records[name] = wanted[name]
         return records, differing(renamed.reader, records)
 
-    def _wanted(self, decided: _Decided) -> list[Wanted]:
+    def _wanted(self, decided: Decided) -> list[Wanted]:
         """The records that the callback is given anyway, with the decision's edits."""
         located, targets = decided.located, self._plan.targets_of(decided.group)
         writers = {
@@ -418,7 +283,7 @@ class _Attempt:
     def _in_old_forms(self, root: Element | None) -> tuple[Element | None, dict[str, FieldReport]]:
         """Write in the old form what the callback still finds. A tree that needs no other edit must prove the need."""
         page, plan = self._real, self._plan
-        has_worked = self._history(served_output(self._page_output)).worked and not self._page_repair
+        has_worked = self._history(served_output(self._old.page_output)).worked and not self._results.page_repair
         is_doubtful = has_worked or self._old.items < PROVEN or PARSING.isdisjoint(page.code.names)
         if root is None and (is_doubtful or self._is_rolled_back(()) or not any(out_of_form(self._reader, page.base))):
             return None, {}
@@ -451,92 +316,3 @@ class _Attempt:
             for replay in (Replay(profile, self._real.root), Replay(profile, parsed))
         )
         return html if before == after and not differing(PageReader(self._plan, parsed), wanted) else None
-
-    # Results
-
-    def _result(self, decided: _Decided, method: Method, failed: frozenset[int]) -> OutputResult:
-        result, plan = decided.result, self._plan
-        targets = plan.targets_of(decided.group)
-        lost = {part.field for n in failed & targets.keys() for part in targets[n].parts}
-        tops = {plan.chain(target.read)[0] for target in targets.values()}
-        unknown = [
-            plan.by_key[key]
-            for key in (plan.flags if method == "rebuilt" and result.created else ())
-            if plan.chain(key)[0] in tops or not (decided.group.records or is_next_page(decided.group.output))
-        ]
-        withheld = self._state.outputs.get(served_output(result.output), Output("item")).withheld
-        reports = _without_values(result.fields, withheld)
-        why = "it was found, but the spider's query cannot be made to give it"
-        reports |= {name: FieldReport("unsure", reason=why) for name in lost}
-        reports |= {
-            (read.css or read.xpath): FieldReport(
-                "unsure", reason="its element has no text to look for", change=read.title
-            )
-            for read in unknown
-        }
-        lacking = {**result.lacking, **{(read.css or read.xpath): 1.0 for read in unknown}}
-        if result.sample and method == "renamed" and self._renamed:
-            result.sample.labels.renaming = self._renamed.renaming
-        if result.sample and self._corrected:
-            cells = ((name, cell) for row in decided.located.rows[:PROVEN] for name, own in row.items() for cell in own)
-            edited = {name for name, cell in cells if fold(cell.text) in self._corrected.texts}
-            result.sample.labels.corrected = sorted(edited)
-        verdict = Verdict.PARTLY_HEALED if lacking else result.verdict
-        records = len(decided.located.context.items) + result.created
-        result = replace(result, restored=method, records=records, detail=_cause(result))
-        return replace(result, verdict=verdict, fields=reports, lacking=lacking)
-
-    @cached_property
-    def _page_repair(self) -> StoredWrapper | None:
-        repairs = self._history(self._page_output).layouts
-        return next(
-            (old for old in repairs if resemblance(old.wrapper.classes, self._real.classes) >= SAME_LAYOUT), None
-        )
-
-    def _page_result(self, method: Method, reports: dict[str, FieldReport]) -> OutputResult:
-        """For a page on which no wrapper has a value to tell of."""
-        renamed, repair, page = self._renamed if method == "renamed" else None, self._page_repair, self._real
-        for key, elements in list(self._gains.items())[:_MOST_REPORTED] if renamed else ():
-            read, texts = self._plan.by_key[key], [collapse(whole_text(element)) for element in elements[:3]]
-            change = f"{read.title} no longer matches"
-            reports[read.css or read.xpath] = FieldReport("filled", [], examples(texts), 0.99, _BY_NAMES.reason, change)
-        if renamed and not reports:
-            names = sorted(renamed.names.items(), key=lambda pair: page.code.names.isdisjoint(pair[0].split()))
-            reason = "the old name was put back"
-            reports = {old: FieldReport("filled", [old], [new], 0.99, reason) for old, new in names[:_MOST_REPORTED]}
-        sample = Sample.of_rows(page.html, page.url, [], [])
-        sample.labels.renaming, sample.skeleton = renamed.renaming if renamed else Renaming(), page.skeleton
-        unstored = Version(0, self._page_output, "spider", "active", "", [], "", [], 1.0)
-        return OutputResult(
-            self._page_output,
-            Verdict.HEALED,
-            (Edit(0, {}, list(reports), "", row=0),),
-            repair.version if repair else unstored,
-            confidence=_BY_NAMES.confidence,
-            incident="change",
-            known_incident=repair.version.incident if repair else "",
-            fields=reports,
-            shifts=("content",) if method == "rewritten" else ("context",),
-            sample=sample,
-            trusted=repair is None or bool(renamed and not renamed.is_stored),
-            restored=method,
-            parent=None if repair else StoredWrapper(unstored, blank_wrapper()),
-        )
-
-
-def _without_values(reports: Mapping[str, FieldReport], withheld: Collection[str]) -> dict[str, FieldReport]:
-    blank = partial(msgspec.structs.replace, old=[], new=[])
-    return {name: blank(report) if name in withheld else report for name, report in reports.items()}
-
-
-def _is_only_read(plan: Plan, key: int) -> bool:
-    return sum(read.scope == plan.by_key[key].scope for read in plan.reads) == 1
-
-
-def _anchor(group: Group, record: ReadRecord) -> Element:
-    own = [record.scopes[key] for key in group.records if record.scopes[key] != ""]
-    return element_of(own[0] if own else next(given.source for texts in record.texts.values() for given in texts))
-
-
-def _cause(result: OutputResult) -> str:
-    return next((edit.change for edit in result.edits if edit.is_new), "")

@@ -16,11 +16,6 @@ def reads_output(served: str, mark: str) -> str:
     return f"{READS}{served}#{mark}"
 
 
-def page_output(served: str) -> str:
-    """The output under which edits are kept that no wrapper has a part in."""
-    return reads_output(served, "page")
-
-
 def is_reads(name: str) -> bool:
     return name.startswith(READS)
 

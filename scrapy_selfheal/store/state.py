@@ -9,7 +9,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from ..reads.model import Read, ReadProfile
-from ..restore.plan import is_reads
+from ..restore.plan import is_reads, reads_output
 from ..values.profile import Profile
 from ..wrapper.suggestions import Suggestion
 
@@ -71,6 +71,11 @@ class OldLayout(ReadProfile, frozen=True, omit_defaults=True):
     is_planned: bool = False  # no page has shown anything new since
     # Later versions of the spider that still need this layout, each with the reads that it has gained.
     heirs: dict[str, list[Read]] = {}
+
+    @property
+    def page_output(self) -> str:
+        """The output under which edits are kept that no wrapper has a part in."""
+        return reads_output(next(iter(self.outputs or self.filled)), "page")
 
 
 class Output(Struct, omit_defaults=True):

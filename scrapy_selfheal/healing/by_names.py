@@ -1,0 +1,146 @@
+"""Locates a changed page's records by putting its old names back, and says how far that can be trusted."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property, partial
+from time import monotonic
+
+from ..page.fingerprints import class_digests, resemblance
+from ..page.limits import check_time
+from ..page.records import heads_around
+from ..page.renaming import Renaming
+from ..page.tree import Element, element_of
+from ..policy import PROVEN, SAME_LAYOUT, Policy
+from ..recovery.outcome import Finding, Recovered
+from ..restore.plan import Group, served_output
+from ..restore.reading import PageReader, ReadRecord
+from ..store.state import State
+from ..wrapper.extract import extract
+from .by_reads import rows_of
+from .history import OutputContext, OutputHistory
+from .layouts import Restoring, Suspicion
+from .locate import Located
+from .no_data import is_wall
+from .page import CrawledPage
+from .renamed import RenamedPage
+
+BY_NAMES = Finding(0.99, "it is what the spider's query gives once the old names are put back")
+
+
+class ByNames:
+    def __init__(
+        self,
+        page: CrawledPage,
+        suspicion: Suspicion,
+        restoring: Restoring,
+        reader: PageReader,
+        histories: Mapping[str, OutputHistory],
+        state: State,
+        policy: Policy,
+    ) -> None:
+        self._real, self._suspicion, self._restoring, self._reader = page, suspicion, restoring, reader
+        self._histories, self._state, self._policy = histories, state, policy
+        self._old, self._plan = suspicion.layout, restoring.plan
+        self._deadline = monotonic() + policy.most_seconds
+
+    def _history(self, name: str) -> OutputHistory:
+        return self._histories.get(name) or OutputHistory()
+
+    @cached_property
+    def renamed(self) -> RenamedPage | None:
+        """With a repair's names if it knows the page; or else by alignment."""
+        page, plan = self._real, self._plan
+        repairs = [
+            layout.wrapper
+            for name, history in self._histories.items()
+            for layout in history.layouts
+            if layout.version.is_repair and (name == self._old.page_output or served_output(name) in self._old.filled)
+        ]
+        repairs = [wrapper for wrapper in repairs if resemblance(wrapper.classes, page.classes) >= SAME_LAYOUT]
+        stored = [wrapper.renaming for wrapper in repairs if wrapper.renaming]
+        is_known = bool(repairs) and not page.classes.difference(*(wrapper.classes for wrapper in repairs))
+        if stored and (is_known or not self._policy.matches_slots):
+            renaming = Renaming.of_all(stored[::-1])
+            return RenamedPage(page, plan, renaming, renaming.tables)
+        if not self._policy.matches_slots or (repairs and not stored and plan.reads) or is_wall(page, self._state):
+            return None
+        if (outline := self._restoring.outline) is None:
+            return None
+        renamed = RenamedPage(page, plan, None, outline.tables)
+        renamed.align(outline, partial(check_time, self._deadline))
+        return renamed if renamed.renaming != Renaming() else None
+
+    @cached_property
+    def gains(self) -> dict[int, list[Element]]:
+        gains = self.renamed.gains(self._reader) if self.renamed else {}
+        return {key: list(map(element_of, results)) for key, results in gains.items()}
+
+    @cached_property
+    def is_sure(self) -> bool:
+        renamed = self.renamed
+        if renamed is None or (self._plan.reads and not self.gains):
+            return False
+        elements = [element for own in self.gains.values() for element in own] or renamed.holders_of(
+            self._real.code.names
+        )
+        return renamed.is_broad or renamed.is_stored or renamed.is_sure_of(elements)
+
+    def locate(self, group: Group, context: OutputContext) -> Located | None:
+        """The records as the callback finds them on the renamed page, with their places on the real one."""
+        renamed, tree = self.renamed, self._real.tree
+        if renamed is None or not self.is_sure:
+            return None
+        layout = max(context.history.taught, key=lambda old: resemblance(old.wrapper.classes, self._old.classes))
+        if self._plan.reads:
+            rows = rows_of(self._plan, group, records := renamed.reader.records(group), layout.wrapper)
+            anchors = [_anchor(group, record) for record in records]
+        else:
+            found = extract(layout.wrapper, renamed.root)
+            rows, anchors = found.rows, found.heads
+            if found.known_place_share < 1 or not renamed.is_sure_of(
+                element_of(cells[0].source) for row in rows[:PROVEN] for cells in row.values() if cells
+            ):
+                return None
+        nodes = [tree.index.get(renamed.origin(anchor), 0) if layout.wrapper.records else 0 for anchor in anchors]
+        heads = heads_around(tree, nodes) if len(set(nodes)) > 1 else nodes
+        rows = [renamed.real_row(row) for row in rows]
+        findings = {}
+        for model in layout.wrapper.fields:
+            texts = [cells[0].text for row in rows[:PROVEN] if (cells := row.get(model.name))]
+            is_odd = bool(texts) and not renamed.is_broad and all(map(model.layout_values.is_odd, texts))
+            if any(row.get(model.name) for row in rows) and not is_odd:
+                findings[model.name] = BY_NAMES
+        rows = [{name: row.get(name, []) for name in findings} for row in rows]
+        if not findings:
+            return None
+        recovered = Recovered(
+            heads, rows, findings, support=dict.fromkeys(findings, 0.0), confidence=BY_NAMES.confidence
+        )
+        elements = [tree.elements[head] for head in heads]
+        return Located(context, layout, elements, recovered, by_recovery=True, matches=context.history.matches.copy())
+
+    def is_enough_alone(self, are_all_wrapped: bool, has_repair: bool) -> bool:
+        """Whether names are put back although no wrapper asks for it: they all changed, or none can tell."""
+        renamed, worked = self.renamed, self._history(served_output(self._old.page_output)).worked
+        if renamed is None or not self.is_sure or (worked and self._real.url_pattern not in self._old.url_patterns):
+            return False
+        if renamed.is_broad or (renamed.is_stored and has_repair):
+            return True
+        if self._plan.reads:
+            unwrapped = (t.read for t in self._plan.targets if not self._history(t.output).taught)
+            return not self.gains.keys().isdisjoint(unwrapped) or (not self._plan.targets and not are_all_wrapped)
+        wrappers = [self._history(name).taught[0].wrapper for name in self._old.outputs if self._history(name).taught]
+        if not all(
+            (found := extract(wrapper, renamed.root)).fits and found.known_place_share == 1 for wrapper in wrappers
+        ):
+            return False
+        sought = (self._old.usual_names - self._real.names) & self._real.code.classes
+        if (sought or renamed.renaming.tables) and sought <= class_digests(renamed.names):
+            return True
+        return self._suspicion.has_failed and renamed.is_sure_of(renamed.root.iter())
+
+
+def _anchor(group: Group, record: ReadRecord) -> Element:
+    own = [record.scopes[key] for key in group.records if record.scopes[key] != ""]
+    return element_of(own[0] if own else next(given.source for texts in record.texts.values() for given in texts))

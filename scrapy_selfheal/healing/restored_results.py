@@ -1,0 +1,145 @@
+"""Tells what was done to a restored page: by field where that can be told, and else by query or by name."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import msgspec
+
+from ..page.fingerprints import resemblance
+from ..page.renaming import Renaming
+from ..page.text import collapse, fold
+from ..page.tree import whole_text
+from ..policy import PROVEN, SAME_LAYOUT
+from ..restore.plan import Group, Plan, served_output
+from ..store.state import FieldReport, Method, OldLayout, Output, State, Version, is_next_page
+from ..values.packing import examples
+from ..wrapper.model import blank_wrapper
+from ..wrapper.samples import Sample
+from .by_names import BY_NAMES, ByNames
+from .compare import Edit
+from .correcting import Corrected
+from .history import OutputHistory, StoredWrapper
+from .locate import Located
+from .page import CrawledPage
+from .result import OutputResult, Verdict
+
+_MOST_REPORTED = 8  # names of one page
+
+
+@dataclass(frozen=True)
+class Decided:
+    group: Group
+    located: Located
+    result: OutputResult
+    by_names: bool = False
+
+    @property
+    def is_healed(self) -> bool:
+        return bool(self.result.edits) and self.result.incident == "change" and not self.result.doubt
+
+
+@dataclass
+class RestoredResults:
+    _real: CrawledPage
+    _corrected: Corrected | None
+    _old: OldLayout
+    _plan: Plan
+    _names: ByNames
+    _history: OutputHistory  # of the layout's page output
+    _state: State
+
+    def corrections(self) -> dict[str, FieldReport]:
+        plan, reads = self._plan, {read.key: read for read in self._old.reads}
+        fields = {target.read: target.parts[0].field for target in plan.targets if target.parts}
+        fields = {plan.by_key[key].scope: name for key, name in fields.items() if _is_only_read(plan, key)} | fields
+        withheld = {name for output in self._state.outputs.values() for name in output.withheld}
+        reports = {
+            key if isinstance(key, str) else fields.get(key) or reads[key].css or reads[key].xpath: report
+            for key, report in (self._corrected.reports if self._corrected else {}).items()
+        }
+        return _without_values(reports, withheld)
+
+    def of_output(self, decided: Decided, method: Method, failed: frozenset[int]) -> OutputResult:
+        result, plan = decided.result, self._plan
+        targets = plan.targets_of(decided.group)
+        lost = {part.field for n in failed & targets.keys() for part in targets[n].parts}
+        tops = {plan.chain(target.read)[0] for target in targets.values()}
+        unknown = [
+            plan.by_key[key]
+            for key in (plan.flags if method == "rebuilt" and result.created else ())
+            if plan.chain(key)[0] in tops or not (decided.group.records or is_next_page(decided.group.output))
+        ]
+        withheld = self._state.outputs.get(served_output(result.output), Output("item")).withheld
+        reports = _without_values(result.fields, withheld)
+        why = "it was found, but the spider's query cannot be made to give it"
+        reports |= {name: FieldReport("unsure", reason=why) for name in lost}
+        reports |= {
+            (read.css or read.xpath): FieldReport(
+                "unsure", reason="its element has no text to look for", change=read.title
+            )
+            for read in unknown
+        }
+        lacking = {**result.lacking, **{(read.css or read.xpath): 1.0 for read in unknown}}
+        if result.sample and method == "renamed" and self._names.renamed:
+            result.sample.labels.renaming = self._names.renamed.renaming
+        if result.sample and self._corrected:
+            cells = ((name, cell) for row in decided.located.rows[:PROVEN] for name, own in row.items() for cell in own)
+            edited = {name for name, cell in cells if fold(cell.text) in self._corrected.texts}
+            result.sample.labels.corrected = sorted(edited)
+        verdict = Verdict.PARTLY_HEALED if lacking else result.verdict
+        records = len(decided.located.context.items) + result.created
+        result = replace(result, restored=method, records=records, detail=_cause(result))
+        return replace(result, verdict=verdict, fields=reports, lacking=lacking)
+
+    @cached_property
+    def page_repair(self) -> StoredWrapper | None:
+        repairs = self._history.layouts
+        return next(
+            (old for old in repairs if resemblance(old.wrapper.classes, self._real.classes) >= SAME_LAYOUT), None
+        )
+
+    def of_page(self, method: Method, reports: dict[str, FieldReport]) -> OutputResult:
+        """For a page on which no wrapper has a value to tell of."""
+        renamed, repair, page = self._names.renamed if method == "renamed" else None, self.page_repair, self._real
+        for key, elements in list(self._names.gains.items())[:_MOST_REPORTED] if renamed else ():
+            read, texts = self._plan.by_key[key], [collapse(whole_text(element)) for element in elements[:3]]
+            change = f"{read.title} no longer matches"
+            reports[read.css or read.xpath] = FieldReport("filled", [], examples(texts), 0.99, BY_NAMES.reason, change)
+        if renamed and not reports:
+            names = sorted(renamed.names.items(), key=lambda pair: page.code.names.isdisjoint(pair[0].split()))
+            reason = "the old name was put back"
+            reports = {old: FieldReport("filled", [old], [new], 0.99, reason) for old, new in names[:_MOST_REPORTED]}
+        sample = Sample.of_rows(page.html, page.url, [], [])
+        sample.labels.renaming, sample.skeleton = renamed.renaming if renamed else Renaming(), page.skeleton
+        unstored = Version(0, self._old.page_output, "spider", "active", "", [], "", [], 1.0)
+        return OutputResult(
+            self._old.page_output,
+            Verdict.HEALED,
+            (Edit(0, {}, list(reports), "", row=0),),
+            repair.version if repair else unstored,
+            confidence=BY_NAMES.confidence,
+            incident="change",
+            known_incident=repair.version.incident if repair else "",
+            fields=reports,
+            shifts=("content",) if method == "rewritten" else ("context",),
+            sample=sample,
+            trusted=repair is None or bool(renamed and not renamed.is_stored),
+            restored=method,
+            parent=None if repair else StoredWrapper(unstored, blank_wrapper()),
+        )
+
+
+def _without_values(reports: Mapping[str, FieldReport], withheld: Collection[str]) -> dict[str, FieldReport]:
+    blank = partial(msgspec.structs.replace, old=[], new=[])
+    return {name: blank(report) if name in withheld else report for name, report in reports.items()}
+
+
+def _is_only_read(plan: Plan, key: int) -> bool:
+    return sum(read.scope == plan.by_key[key].scope for read in plan.reads) == 1
+
+
+def _cause(result: OutputResult) -> str:
+    return next((edit.change for edit in result.edits if edit.is_new), "")
