@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from hashlib import sha1
 from typing import Any
 
 from scrapy import Request, Spider, signals
@@ -17,12 +18,14 @@ from scrapy.utils.reactor import install_reactor
 from .cases import select_items
 from .generator import Case, Page
 
+PROVENANCE = "_healed"
 QUIET = dict.fromkeys(("LOG_ENABLED", "METAREFRESH_ENABLED", "TELNETCONSOLE_ENABLED", "REMOTE_CONTROL_ENABLED"), False)
 
 
 @dataclass
 class Crawled:
     items: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # by URL
+    provenance: dict[str, list[dict[str, Any] | None]] = field(default_factory=dict)  # of each of them
     seconds: float = 0.0  # of CPU, in all threads
 
 
@@ -31,13 +34,27 @@ class CaseSpider(Spider):
     case: Case
     pages: Sequence[Page]
     side: str
+    texts: dict[str, str] | None  # by token, for a spider that computes its values
 
     async def start(self) -> Any:
         for number, page in enumerate(self.pages):
             yield Request(page.url, priority=-number, dont_filter=True, meta={"number": number})
 
     def parse(self, response: Any) -> Any:
-        yield from select_items(self.case, self.side, response.selector)
+        for item in select_items(self.case, self.side, response.selector):
+            yield item if self.texts is None else _mapped(item, self._token)
+
+    def _token(self, text: str) -> str:
+        """What only the callback can make of a text."""
+        token = sha1(text.encode()).hexdigest()[:16]
+        self.texts[token] = text
+        return token
+
+
+def _mapped(item: dict[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+    return {
+        key: list(map(change, held)) if isinstance(held, list) else held and change(held) for key, held in item.items()
+    }
 
 
 class Memory:
@@ -54,7 +71,9 @@ class Memory:
         return HtmlResponse(request.url, body=self._crawler.spider.pages[request.meta["number"]].body, request=request)
 
 
-async def crawl(case: Case, pages: Sequence[Page], store: str | None, side: str = "before", **settings: Any) -> Crawled:
+async def crawl(
+    case: Case, pages: Sequence[Page], store: str | None, side: str = "before", computed: bool = False, **settings: Any
+) -> Crawled:
     """With the selectors of one side, and with the add-on if there is a store."""
     runner = CrawlerRunner(
         {
@@ -66,15 +85,17 @@ async def crawl(case: Case, pages: Sequence[Page], store: str | None, side: str 
             **settings,
         }
     )
-    result = Crawled()
+    result, texts = Crawled(), {} if computed else None
 
     def on_item(item: dict[str, Any], response: Any) -> None:
-        result.items.setdefault(response.url, []).append(item)
+        result.provenance.setdefault(response.url, []).append(item.pop(PROVENANCE, None))
+        values = _mapped(item, lambda token: texts.get(token, "not the callback's")) if computed else item
+        result.items.setdefault(response.url, []).append(values)
 
     crawler = runner.create_crawler(CaseSpider)
     crawler.signals.connect(on_item, signals.item_scraped)
     started = time.process_time()
-    await maybe_deferred_to_future(runner.crawl(crawler, case=case, pages=pages, side=side))
+    await maybe_deferred_to_future(runner.crawl(crawler, case=case, pages=pages, side=side, texts=texts))
     result.seconds = time.process_time() - started
     return result
 

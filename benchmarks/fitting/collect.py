@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 from typing import Any
 
 import numpy as np
+from joblib import Parallel, delayed
 
 from scrapy_selfheal.labelling.label import Example, label
 from scrapy_selfheal.page.records import WHOLE_PAGE, Record, records_at
@@ -29,6 +30,9 @@ from scrapy_selfheal.wrapper.value_profile import bare_number, measure
 from ..cases import html_of, read_case, spider_items
 from ..generator import Case, generate
 from .damage import Damage
+
+GENERATED = 120  # sites in a fit
+_FIRST_SEED = 1000  # the benchmarks use lower seeds, so that they judge on sites that the fit has not seen
 
 Items = list[dict[str, Any]]
 
@@ -52,6 +56,11 @@ class Trial:
     fills: list[float]
     wanted: dict[str, int]
     candidates: list[JudgedCandidate]
+
+
+def all_trials(folders: Sequence[Path], generated: int) -> list[Trial]:
+    sources = (*folders, *range(_FIRST_SEED, _FIRST_SEED + generated))
+    return [trial for own in Parallel(n_jobs=-1, batch_size=1)(map(delayed(trials_of), sources)) for trial in own]
 
 
 def trials_of(source: Path | int) -> list[Trial]:

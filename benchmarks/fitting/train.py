@@ -68,6 +68,9 @@ class Tuning:
     prior: float = 0.5  # decay draws each weight towards this much, in its direction
 
 
+_TUNING = Tuning()
+
+
 @dataclass
 class Choice:
     table: Array
@@ -76,7 +79,7 @@ class Choice:
     is_list: bool
 
 
-def fit(trials: Sequence[Trial], tuning: Tuning) -> dict[str, Weights]:
+def fit(trials: Sequence[Trial], tuning: Tuning = _TUNING) -> dict[str, Weights]:
     names = next(trial.names for trial in trials if trial.names)
     usable = [(trial, candidate, share) for trial in trials for candidate, share in _training_candidates(trial)]
     tables = [{name: options.evidence for name, options in candidate.options.items()} for _, candidate, _ in usable]
