@@ -189,7 +189,7 @@ class _Attempt:
             located = by_names
         if not (renamed and renamed.is_broad):
             targets = self._plan.targets_of(group).values()
-            located = without_stand_ins(located, targets, is_calm=changes.is_calm and context.history.worked > 0)
+            located = without_stand_ins(located, targets, changes.is_calm, context.history.worked > 0)
         is_by_names = by_names is not None and located.heads is by_names.heads
         return Decided(group, located, decide(located, changes), is_by_names)
 

@@ -252,4 +252,5 @@ def _read_columns(page: CrawledPage, is_shown: bool) -> Iterator[tuple[str, _Col
                 column.captions.add(before.text if before and is_inline else caption_of(element_of(first)))
         if column.captions:
             steps = (replay.reads[key] for key in replay.chain(read.key)[-2:])
-            yield " ".join(step.css or step.xpath for step in steps)[-120:], column
+            parts = (*(step.css or step.xpath for step in steps), *map(str, read.variables.values()))
+            yield " ".join(parts)[-120:], column

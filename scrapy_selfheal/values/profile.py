@@ -24,6 +24,7 @@ _FIGURE = 40  # characters
 _ADDRESS = re.compile(r"(?:https?:)?//\S|/\S*$")
 _CURRENCY = re.compile(r"(?:[A-Z]{1,2})?[$¢£¤¥\u20a0-\u20cf円元]|\b[A-Z]{3}\b")
 _AMOUNT = re.compile(rf"[^\W\d]{{0,3}}\.?\s*{NUMBER}\s*(?:[.,]-|[^\W\d]{{0,3}}\.?)")
+_CODE = re.compile(r"(?=.*[A-Za-z])[A-Za-z\d_-]{8,}")
 _NUMBERS = re.compile(NUMBER)
 
 Range = tuple[float, float]
@@ -66,7 +67,7 @@ class Profile(Struct, frozen=True, omit_defaults=True):
         if self.values < PROVEN or (self.pages < RUN and self.first_page != page.first_page):
             return votes
         if page.forms - {GARBLED} and _MANY not in self.forms:
-            is_free = _WORDS in self.forms and any("a" in form for form in page.forms if "0" in form)
+            is_free = _WORDS in self.forms and any(form == "code" or {"a", "0"} <= set(form) for form in page.forms)
             votes["form"] = self.forms.isdisjoint(page.forms) and not is_free
         if self.lengths and page.lengths:
             votes["length"] = page.lengths[1] < self.lengths[0] / 4 or page.lengths[0] > 5 * self.lengths[1] + 10
@@ -139,5 +140,7 @@ def _form_of_text(text: str) -> str:
         return "address"
     if len(text) > _FIGURE or not any(map(str.isdigit, text)):
         return _WORDS if any(map(str.isalnum, text)) else "marks"
+    if _CODE.fullmatch(text):
+        return "code"
     bare = _CURRENCY.sub("", text).strip()
     return "0" if _AMOUNT.fullmatch(bare) else shape(_NUMBERS.sub("0", bare)).replace(" ", "")
