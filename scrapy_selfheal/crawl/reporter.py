@@ -10,6 +10,7 @@ from scrapy.crawler import Crawler
 from .. import signals
 from ..healing.incidents import Settled
 from ..healing.learning import Learned
+from ..healing.no_data import is_wall_by_repetition
 from ..healing.process import record_last_pages
 from ..healing.reach import reaches
 from ..healing.result import OutputResult, PageResult, Verdict
@@ -110,6 +111,7 @@ class Reporter:
             self._send(signals.page_healed, state, response=response, **facts)
         elif verdict == Verdict.FAILED:
             self._send(signals.healing_failed, state, response=response, reason=messages.failure_reason(outcome.worst))
+        if verdict == Verdict.FAILED or (verdict == Verdict.NO_DATA and is_wall_by_repetition(outcome.page, state)):
             self._failures += 1
             if self._failures == self._options.close_after_failures and not self.is_closing:
                 self.log(logging.ERROR, f"Closing the spider: {self._failures} pages could not be healed.")

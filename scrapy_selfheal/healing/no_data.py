@@ -73,7 +73,12 @@ def obstacle(page: Page) -> str | None:
 
 def is_wall(page: CrawledPage, state: State) -> str | None:
     """The same, also by what earlier pages have shown."""
-    return obstacle(page.tree) or (wall_kind(page) if state.walls and page.content in state.walls else None)
+    return obstacle(page.tree) or (wall_kind(page) if is_wall_by_repetition(page, state) else None)
+
+
+def is_wall_by_repetition(page: CrawledPage, state: State) -> bool:
+    """Whether only its repetition tells that a page is a wall. It may as well be a break that we cannot heal."""
+    return bool(state.walls) and page.content in state.walls and not obstacle(page.tree)
 
 
 def wall_kind(page: CrawledPage) -> str:

@@ -116,9 +116,7 @@ class Repeats:
         outcome = page.outcome
         if outcome.has_edits:
             return page
-        verdict = Verdict.FAILED if outcome.verdict == Verdict.FAILED else Verdict.NO_DATA
-        result = replace(self._wall_result(outcome.page), verdict=verdict)
-        return replace(page, outcome=PageResult(outcome.page, (result,)))
+        return replace(page, outcome=PageResult(outcome.page, (self._wall_result(outcome.page),)))
 
     def _wall_result(self, page: CrawledPage) -> OutputResult:
         names = [*self._tracker.learned, *page.outputs, *self._tracker.outputs, "item:dict"]

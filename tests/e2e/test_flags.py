@@ -3,6 +3,7 @@
 import logging
 import re
 import shlex
+from itertools import permutations
 
 import pytest
 from parsel import Selector
@@ -88,15 +89,19 @@ def test_a_page_that_cannot_be_healed_is_flagged_even_if_it_is_the_only_one(libr
     assert library.archive().sample(library.state().incidents[0].sample).html == ESSAY
 
 
-def test_too_many_failures_close_the_spider(library):
+@pytest.mark.parametrize("verdict", ["failed", "no_data"], ids=["unhealable pages", "a wall"])
+def test_too_many_failures_close_the_spider(library, verdict):
     library.teach(Books, details(range(7)))
-    pages = {f"/book/{number}": ESSAY for number in range(200)}
+    pages = {
+        f"/book/{number}": ESSAY if verdict == "no_data" else ESSAY.replace("</p>", f" {word}</p>")
+        for number, word in enumerate(map("".join, permutations("aeiou")))
+    }
     result = library.visit(
-        Books, pages, {"SELFHEAL_CLOSE_AFTER_FAILURES": 3, "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1}, in_turn=True
+        Books, pages, {"SELFHEAL_CLOSE_AFTER_FAILURES": 5, "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1}, in_turn=True
     )
     assert result.stats["finish_reason"] == "selfheal_too_many_failures"
-    assert 3 <= stat(result, "pages/failed") == len(library.site.requested) < 20
-    assert result.messages(logging.ERROR) == ["Closing the spider: 3 pages could not be healed."]
+    assert 5 <= stat(result, f"pages/{verdict}") == len(library.site.requested) < 20
+    assert result.messages(logging.ERROR) == ["Closing the spider: 5 pages could not be healed."]
 
 
 def test_healed_pages_do_not_close_the_spider(library):
