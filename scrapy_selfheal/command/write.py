@@ -6,7 +6,7 @@ import re
 from argparse import Namespace
 
 from scrapy.settings import Settings
-from scrapy.spiderloader import get_spider_loader
+from scrapy.utils.misc import load_object
 
 from ..api.correction import Correction, Worksheet
 from ..api.errors import ExampleError
@@ -135,7 +135,7 @@ def learn(session: Session, options: Namespace) -> Exit:
 def _name_warning(settings: Settings, state: State) -> str | None:
     """A warning if the project has no such spider or callback, as no crawl would then use the wrapper."""
     try:
-        loader = get_spider_loader(settings)
+        loader = load_object(settings["SPIDER_LOADER_CLASS"]).from_settings(settings.frozencopy())
         names = loader.list()
         spider = loader.load(state.spider) if state.spider in names else None
     except Exception:  # the project's own code; `scrapy list` will show what is wrong with it

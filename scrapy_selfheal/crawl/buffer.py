@@ -68,9 +68,8 @@ class OutputBuffer:
         page_type.open_pages.add(self._done)
 
     def close(self) -> None:
-        if self.page_type.last_restored_page is self.page:
-            self.page_type.last_restored_page = None
-            self.page_type.turns.run(self.page_type.last_restored.set)
+        if recorded := self.page_type.under_way.pop(self.page, None):
+            self.page_type.turns.run(recorded.set)
         if self.restoration and self.restoration.is_trial and self.page_type.trial:
             self.page_type.turns.run(self.page_type.trial.set)
         self.page_type.turns.run(partial(self.page_type.close_page, self._done))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cache, partial
 from time import monotonic
+from weakref import WeakKeyDictionary
 
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from twisted.internet.defer import DeferredSemaphore
@@ -12,6 +13,7 @@ from twisted.internet.defer import DeferredSemaphore
 from ..healing import process
 from ..healing.history import OutputHistory
 from ..healing.layouts import Restoring, plan_for
+from ..healing.page import CrawledPage
 from ..healing.tracker import Tracker
 from ..restore.plan import Plan
 from ..store import StoreError
@@ -37,8 +39,10 @@ class LivePageType:
         self.outputs, self._synced, self._reporter, self._threads = outputs, synced, reporter, threads
         self.turns, self.restoring_turns = Turns(), Turns()  # after the callback, and before it
         self.trial: Event | None = None  # is set once an edited spider has been tried on a changed page
-        self.last_restored = Event()  # is set once the page that was restored last has been recorded
-        self.last_restored_page: object = None
+        # Pages from the downloader until they are recorded, which sets their event.
+        self.under_way: WeakKeyDictionary[CrawledPage, Event] = WeakKeyDictionary()
+        self.first_readable: Event | None = None
+        self.last_restored = Event()
         self._restoring: dict[str, Restoring] = {}  # by a layout's key
         self.open_pages: set[Event] = set()  # each is set when its page has been recorded
         self.arrivals = self.unsuspected = self.healthy_items = self.rejected_items = 0

@@ -134,9 +134,14 @@ class PageTypeRegistry:
         self.open.move_to_end(name)
         self._troubled.pop(name, None)
         page_type.last_used = monotonic()
-        while len(self.open) > self._policy.most_page_types:
-            await self._evict(*self.open.popitem(last=False))
+        while len(self.open) > self._policy.most_page_types and (idle := self._longest_idle(page_type)):
+            await self._evict(idle, self.open.pop(idle))
         return page_type
+
+    def _longest_idle(self, wanted: LivePageType) -> Name | None:
+        """One with a page under way stays: read again, it would know nothing of what was done to that page."""
+        idle = (name for name, own in self.open.items() if not (own is wanted or own.under_way or own.open_pages))
+        return next(idle, None)
 
     async def _evict(self, name: Name, page_type: LivePageType) -> None:
         """Pages never wait for a healthy page type to be learned: a later crawl can do that."""

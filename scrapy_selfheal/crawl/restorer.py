@@ -21,7 +21,7 @@ from .waiting import Event, Turns
 
 FLAG = "restored"
 _LATER_PAGES = 8  # that an unsure page lets pass; five trusted ones make a repair
-_LONGEST_CALLBACK = 2.0  # seconds that it then waits for their callbacks
+_LONGEST_CALLBACK = 2.0  # seconds that a page waits for the callback of another
 _LONGEST_TRIAL = 10.0  # seconds that pages wait for the one on which an edited spider is tried
 
 
@@ -35,7 +35,15 @@ class Restorer:
     ) -> Restoration | None:
         """None if the callback can read the page as it is."""
         tracker, number = page_type.tracker, page_type.arrivals
+        recorded = page_type.under_way[page] = Event()
         suspicion = _suspect(page_type, page, is_sampled, number)
+        if suspicion is None and page_type.first_readable is None:
+            page_type.first_readable = recorded
+        elif suspicion and may_edit and (readable := page_type.first_readable) and not readable.is_set:
+            # That the spider works on other pages speaks against a change, however far the downloads are ahead.
+            await readable.wait(_LONGEST_CALLBACK)
+            readable.set()
+            suspicion = _suspect(page_type, page, is_sampled, number)
         page_type.unsuspected += suspicion is None
         unsuspected = page_type.unsuspected
         if suspicion is None or not page.is_within(tracker.policy):
@@ -61,7 +69,7 @@ class Restorer:
                     await page_type.last_restored.wait(_LONGEST_CALLBACK)  # the repair is learned from their output
                     restoration = await self._attempt(page_type, page, suspicion)
             if restoration.html:
-                page_type.last_restored, page_type.last_restored_page = Event(), page
+                page_type.last_restored = recorded
             return replace(restoration, is_overtaken=page_type.unsuspected > unsuspected)
 
     async def _attempt(self, page_type: LivePageType, page: CrawledPage, suspicion: Suspicion) -> Restoration:

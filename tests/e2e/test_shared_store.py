@@ -140,7 +140,10 @@ def test_no_page_waits_for_learning_that_falls_behind(crawl, site, store_path, m
     monkeypatch.setattr(SyncJob, "run", lambda self: all_scraped.wait(200) and run(self))
     monkeypatch.setattr(registry, "_LEAST_ROOM", 1)
     connect = {scrapy.signals.item_scraped: item_scraped}
-    result = crawl(BySection, FEW_IN_MEMORY, connect=connect, start_urls=serve(site, numbers), in_turn=True)
+    one_by_one = {"CONCURRENT_REQUESTS": 1, "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1}  # pages under way keep their types
+    result = crawl(
+        BySection, FEW_IN_MEMORY | one_by_one, connect=connect, start_urls=serve(site, numbers), in_turn=True
+    )
     assert (by_code(result.items), result.warnings) == (right(numbers), [])
     learned, unsaved = (
         sum(bool(state.active()) for state in states(store_path)),
