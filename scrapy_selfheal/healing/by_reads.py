@@ -124,14 +124,14 @@ def _agreed(rows: Sequence[Row], located: Located) -> set[str]:
 def without_stand_ins(located: Located, targets: Iterable[Target], is_calm: bool, has_worked: bool) -> Located:
     """Leave out what may stand in a value's place to say that there is none, so that the callback sees it missing.
 
-    That is 'Sold out' for an element that always said 'In stock', a bare '…' or '-', or an odd text on a
-    page that is otherwise as ever.
+    That is 'Sold out' for an element that always said 'In stock', or a bare '…' or an odd text on a page
+    that the callback can otherwise read.
     """
     tested, other = {part.field for target in targets if target.is_element for part in target.parts}, set()
     for model in located.layout.wrapper.fields:
         texts, values = [cell.text for row in located.rows for cell in row.get(model.name, ())], model.original_values
         is_constant = model.name in tested and len(values.known) == 1 < values.records
-        is_lone = located.by_recovery and len(located.rows) == len(texts) == 1
+        is_lone = bool(located.context.items) and located.by_recovery and len(located.rows) == len(texts) == 1
         is_filler = bool(texts) and not any(map(_says_anything, texts)) and all(map(_says_anything, values.values))
         is_other = is_constant and not values.known.issuperset(map(str.lower, texts))
         if is_other or (is_lone and (is_filler or (is_calm and has_worked and values.is_odd(texts[0])))):

@@ -8,6 +8,9 @@ from urllib.parse import parse_qs, urlparse
 import pytest
 import scrapy
 
+from scrapy_selfheal.healing.reach import reaches
+from scrapy_selfheal.store import open_store
+from scrapy_selfheal.store.page_types import PageTypeStore
 from tests.sites.catalogue import stock
 from tests.sites.shop import Shop, detail_pages, list_pages
 
@@ -232,11 +235,13 @@ class NestedRewritten(Shop):
     ],
     ids=lambda spider: spider.__name__.removesuffix("Rewritten"),
 )
-def test_conversions_survive_a_redesign(story, spider, rewritten, pages):
-    learned, _ = story.heals(spider, rewritten, pages("old"), pages("new", first=40))
+def test_conversions_survive_a_redesign(story, store_path, spider, rewritten, pages):
+    story.heals(spider, rewritten, pages("old"), pages("new", first=40))
     only_by_restoring = {Formatted: ["published"], Nested: ["editions[].medium"]}.get(spider, [])
-    [reach] = [message for message in learned.messages() if "can be healed" in message]
-    assert set(re.findall("'(.*?)'", reach)) <= set(only_by_restoring)
+    stored = PageTypeStore(open_store(str(store_path)), "books", "parse", "127.0.0.1").snapshot()
+    [reach] = reaches(stored.state, stored.wrappers, restores=True).values()
+    assert reach.heals == "whole"
+    assert set(re.findall("'(.*?)'", reach.text)) <= set(only_by_restoring)
 
 
 class Shelves(Shop):

@@ -114,7 +114,8 @@ def test_stored_pages_can_be_limited(crawl, site, store_path, most):
 
 
 def test_stored_pages_can_be_cleared(crawl, site, store_path):
-    crawl(Shelves, start_urls=serve(site, range(3)) + serve(site, [10], NEW), in_turn=True)
+    crawl(Shelves, start_urls=serve(site, range(3)))
+    crawl(Shelves, start_urls=serve(site, [10], NEW))
     stored, before = archive(store_path), pages_in(store_path)
     assert (stored.clear_pages(), pages_in(store_path)) == (before, 0) and before >= 4
     assert b"Open every day</p></footer>" not in stored_text(store_path)
