@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -84,7 +85,7 @@ class InTurn:
     """A spider middleware that makes each start request once the one before is answered, as a chain of links would."""
 
     def __init__(self, crawler):
-        self._url, self._answered = None, asyncio.Event()
+        self._url, self._answered, self._last = None, asyncio.Event(), None
         crawler.signals.connect(self._note, signals.response_downloaded)
         crawler.signals.connect(self._note, signals.request_dropped)
 
@@ -103,6 +104,20 @@ class InTurn:
             self._url = request.url
             self._answered.clear()
             yield request
+
+    async def process_spider_output(self, response, result, spider=None):
+        """Scrapy 2.13 runs several callbacks side by side. A page that the add-on holds back is not waited for."""
+        earlier, self._last = self._last, (started := asyncio.Event(), ended := asyncio.Event())
+        if earlier:
+            await earlier[0].wait()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(earlier[1].wait(), 0.5)
+        started.set()
+        try:
+            async for thing in result:
+                yield thing
+        finally:
+            ended.set()
 
 
 @dataclass

@@ -157,16 +157,24 @@ def is_like_a_bare_page(context: OutputContext) -> bool:
     return bare > max(ours, SAME_PAGE) and not context.page.raised
 
 
+def usual_page(content: int) -> str:
+    """How a state notes a page that many addresses gave in its first crawl."""
+    return f"page {content}"
+
+
 def without_data(context: OutputContext, kind: str) -> OutputResult:
     """The result for a page that stands in for the content. `kind` says what it looks like."""
     page, history = context.page, context.history
     wrappers = [layout.wrapper for layout in history.layouts]
+    is_usual = not context.state.crawls or usual_page(page.content) in context.state.accepted
     if kind in BLOCKS:
         doubt = Doubt(RUN, int(_has_cost_the_crawl(context)))
     elif kind in (EMPTY, NO_RESULTS) and is_empty_list(page, wrappers):
         # Lists are empty on quiet days, and then mostly say so. It is odd only if all are.
         has_notice = all(_unknown_texts(wrapper, page.tree) for wrapper in wrappers)
         doubt = Doubt(LASTING, 0 if history.pages else 1 if _had_records(context) and not has_notice else RUN)
+    elif history.worked and page.content and is_usual:
+        doubt = Doubt(LASTING, LONG_RUN)  # dead links, which the first crawl met too
     else:
         is_changed = all(resemblance(wrapper.skeleton, page.skeleton) < SAME_LAYOUT for wrapper in wrappers)
         doubt = Doubt(RUN, int(not history.pages and (is_changed or _had_records(context))))

@@ -12,7 +12,7 @@ from ..policy import LONG_RUN, PROVEN, RUN, WALLED
 from ..store import transitions
 from ..store.state import is_next_page, output_kind
 from .incidents import Settled
-from .no_data import is_empty_list, wall_kind
+from .no_data import is_empty_list, usual_page, wall_kind
 from .page import CrawledPage
 from .result import OutputResult, PageResult, Verdict
 
@@ -83,7 +83,7 @@ class Repeats:
             return [(page, self._wall_result(page))]
         for content, count in self._contents.most_common(RUN):
             if count > 1 and (tracker.state.outputs or tracker.state.layouts):
-                tracker.update(partial(transitions.accept, [f"page {content}"]))
+                tracker.update(partial(transitions.accept, [usual_page(content)]))
         return []
 
     def _content(self, outcome: PageResult, is_repeated: bool) -> int:
@@ -108,7 +108,7 @@ class Repeats:
         state, count = self._tracker.state, self._contents[content]
         if not state.crawls:
             return False
-        if f"page {content}" in state.accepted:
+        if usual_page(content) in state.accepted:
             return self._in_a_row >= max(self._pages, LONG_RUN)
         return self._in_a_row >= RUN or count >= max(PROVEN, WALLED * self._pages)
 
