@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -12,16 +13,21 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 
+from scrapy_selfheal.healing.page import CrawledPage
+from scrapy_selfheal.healing.renamed import RenamedPage
 from scrapy_selfheal.labelling.label import Example, label
 from scrapy_selfheal.page.records import WHOLE_PAGE, Record, records_at
+from scrapy_selfheal.page.renaming import Renaming
 from scrapy_selfheal.page.text import squeeze
 from scrapy_selfheal.page.tree import Page, parse
 from scrapy_selfheal.recovery.columns import Column
-from scrapy_selfheal.recovery.inputs import MatchHistory, MatchInput
+from scrapy_selfheal.recovery.inputs import Aligned, MatchHistory, MatchInput
 from scrapy_selfheal.recovery.joint import FieldChoices
 from scrapy_selfheal.recovery.records import propose_lone_record, propose_records
 from scrapy_selfheal.recovery.scoring import Array
 from scrapy_selfheal.recovery.weighing import choices_of, layout_evidence, weigh
+from scrapy_selfheal.restore.outline import Outline
+from scrapy_selfheal.restore.plan import Plan
 from scrapy_selfheal.values.parsing import magnitude, read_number
 from scrapy_selfheal.wrapper.induce import induce
 from scrapy_selfheal.wrapper.model import FieldModel, Wrapper
@@ -31,7 +37,8 @@ from ..cases import html_of, read_case, spider_items
 from ..generator import Case, generate
 from .damage import Damage
 
-GENERATED = 120  # sites in a fit
+_LARGE = 300_000  # bytes of a page, of which fewer damaged copies are made
+GENERATED = 40  # sites in a fit
 _FIRST_SEED = 1000  # the benchmarks use lower seeds, so that they judge on sites that the fit has not seen
 
 Items = list[dict[str, Any]]
@@ -56,6 +63,7 @@ class Trial:
     fills: list[float]
     wanted: dict[str, int]
     candidates: list[JudgedCandidate]
+    is_real: bool = True
 
 
 def all_trials(folders: Sequence[Path], generated: int) -> list[Trial]:
@@ -74,13 +82,25 @@ def trials_of(source: Path | int) -> list[Trial]:
         numeric = _numeric_fields(case) if rng.random() < 0.45 else set()
         examples = [Example(Page(parse(html_of(page)), page.url), _typed(page.items, numeric)) for page in learned_from]
         wrapper = induce(label(examples))
+        # Without stored pages there is no alignment.
+        outline = Outline(example.page.root for example in examples) if rng.random() < 0.85 else None
         for kind, weight, url, html, items, history in _pages(case, old, new, rng, real):
             given = _typed(spider_items(case, old, html), numeric) if kind == "changed" else []
-            inputs = MatchInput(wrapper, Page(parse(html), url), given, history)
+            page = CrawledPage(url, partial(str, html), partial(parse, html))
+            aligned = (
+                _aligned(page, outline, wrapper) if outline and (kind == "changed" or rng.random() < 0.6) else None
+            )
+            inputs = MatchInput(wrapper, page.tree, given, history, aligned=aligned)
             trials.append(_trial(case.name, kind, weight * (1 if old == "before" else 0.7), inputs, items))
             if history is not None:
                 history.note_page(inputs.page)
-    return trials
+    return [replace(trial, is_real=real) for trial in trials]
+
+
+def _aligned(page: CrawledPage, outline: Outline, wrapper: Wrapper) -> Aligned | None:
+    renamed = RenamedPage(page, Plan(), None, outline.tables)
+    renamed.align(outline, lambda: None)
+    return None if renamed.renaming == Renaming() else renamed.aligned(wrapper)
 
 
 def _numeric_fields(case: Case) -> set[str]:
@@ -121,12 +141,14 @@ def _pages(
         damaged += [("restyled", damage().restyle()), ("restyled", damage().rework())]
         damaged += [("restyled", damage().rework().restyle()) for _ in range(2)]
         damaged += [("field lost", damage().drop_field().restyle()), ("field lost", damage().drop_field())]
-        damaged += [("emptied", damage().empty().restyle())]
+        damaged += [("emptied", damage().empty().restyle()), ("restyled", damage().into_attribute().restyle())]
     if case.info["shape"] == "list":
         damaged += [("one record", damage().keep_one_record())]
+        damaged += [("restyled", damage().thin_field().rework().restyle()) for _ in range(2 * real)]
     else:
         damaged += [("restyled", damage().shuffle().rework().restyle()) for _ in range(2)]
-    for kind, variant in damaged:
+        damaged += [("restyled", damage().group_members().restyle()) for _ in range(2 * bool(case.info.get("many")))]
+    for kind, variant in damaged[:: 1 + len(case.pages[new][0].body) // _LARGE]:
         if kind != "emptied" or not variant.shows_a_copy:
             yield kind, 0.25, "https://example.com/other", variant.html, variant.items, None
 

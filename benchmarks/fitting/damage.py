@@ -8,6 +8,7 @@ from typing import Any
 
 from lxml import html as lxml_html
 
+from scrapy_selfheal.page.markup import settable
 from scrapy_selfheal.page.tree import Element, parse
 
 from ..cases import values_in, xpath_of
@@ -16,6 +17,7 @@ _SWAPS = {"p": "div", "b": "span", "strong": "span", "ul": "div", "li": "div", "
 _HEADINGS = {"h1": "h2", "h2": "h1", "h3": "p", "h4": "h2", "div": "p", "span": "strong"}
 _CAPTION_TAGS = ("th", "dt", "b", "strong", "span", "h4", "h5")
 _CAPTIONS = ("Details:", "Info", "Now", "About this", "More:")
+_GROUPS = ("And then", "Optional", "Part two", "To finish")
 _TABLE = ("table", "tbody", "thead", "tr", "td", "th")
 
 
@@ -120,6 +122,34 @@ class Damage:
                 shared = any(holder is e for s in others for e in (_element(s), *_element(s).iterancestors()))
                 source = source if shared or len(self.records) > 1 else holder
             _erase(source)
+        return self
+
+    def thin_field(self) -> Damage:
+        """Some records lack a field, as happens on pages with other content."""
+        per_record, share = self.sources[self.rng.choice(sorted(self.sources))], self.rng.uniform(0.1, 0.4)
+        for sources in per_record:
+            for source in sources if self.rng.random() < share else ():
+                _erase(source)
+        return self
+
+    def group_members(self) -> Damage:
+        """The later members of each list of values move into a group with a heading of its own."""
+        for members in (per_record[0] for per_record in self.sources.values() if len(per_record) == 1):
+            if len(members) > 3 and all(getattr(member, "tag", "") == "li" for member in members):
+                holder, later = members[-1].getparent(), members[self.rng.randint(2, len(members) - 2) :]
+                holder.addnext(group := holder.makeelement("div"))
+                group.extend([holder.makeelement("h6"), holder.makeelement(holder.tag, holder.attrib)])
+                group[0].text = self.rng.choice(_GROUPS)
+                group[1].extend(later)
+        return self
+
+    def into_attribute(self) -> Damage:
+        """One field's text moves into an attribute of its element."""
+        attribute = self.rng.choice(["title", "content", "aria-label"])
+        for sources in self.sources[self.rng.choice(sorted(self.sources))]:
+            if len(sources) == 1 and not isinstance(element := sources[0], str) and not len(element):
+                element.set(attribute, settable(element.text or ""))
+                element.text = None
         return self
 
     def keep_one_record(self) -> Damage:

@@ -3,42 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import lightgbm
 import numpy as np
 from scipy.optimize import minimize
 
 from scrapy_selfheal.recovery.joint import JOINT, joint_evidence, judge
-from scrapy_selfheal.recovery.scoring import Array, Scorer, Weights, chances
+from scrapy_selfheal.recovery.scoring import Array, Scorer, Trees, Weights, chances
 from scrapy_selfheal.recovery.weighing import field_evidence
 
 from .collect import JudgedCandidate, Trial
 
 # With few sites to learn from, each weight's sign is fixed: positive for these, free for _EITHER, else negative.
 _FOR = (
-    *(
-        "letters",
-        "addresses",
-        "words alike",
-        "same ",
-        "both ",
-        "seen before",
-        "recalled",
-        "label became",
-        "label names",
-    ),
-    *("name became", "named after", "near field", "metadata names", "in metadata", "scans", "order kept", "beside"),
-    *(
-        "fits ",
-        "still shares",
-        "support",
-        "best ",
-        "coverage",
-        "fields found",
-        "mean score",
-        "second score",
-        "sure fields",
-    ),
+    *("letters", "addresses", "words alike", "same ", "both ", "seen before", "recalled", "fits ", "coverage"),
+    *("label became", "label names", "name became", "named after", "metadata names", "in metadata"),
+    *("scans", "aligned", "order kept", "beside", "still shares", "support"),
+    *("best ", "fields found", "mean score", "second score", "sure fields"),
 )
 _FOR_EXACTLY = ("stored rule", "stored rule, all of it", "spider", "spider, all of it", "log records")
 _EITHER = (
@@ -54,18 +36,26 @@ _EITHER = (
 )
 # Least weights, for features that seldom matter in the training cases but then decide alone.
 _DECISIVE = {
+    **dict.fromkeys(("same caption exactly", "its caption is on another", "its section is another"), 1.5),
+    "gained a fixed part": 1.5,
+    **dict.fromkeys(("same kind", "same section", "new marks", "cuts a value of its kind", "leaves out a group"), 0.8),
     **dict.fromkeys(("same header", "other header", "same label", "same unit", "hidden"), 0.8),
     **dict.fromkeys(("same names", "same mask", "order kept", "label became unit"), 0.4),
     **dict.fromkeys(("other unit", "affix of something else", "in a section of something else", "wordier"), 1.8),
+    **dict.fromkeys(("struck out", "in metadata alone"), 1.8),
     "now one of many": 3.0,
 }
 
 
 @dataclass(frozen=True)
 class Tuning:
-    decay: float = 0.3
+    decay: float = 0.7
     specific_decay: float = 0.6  # for the weights that list pages and single pages do not share
-    prior: float = 0.5  # decay draws each weight towards this much, in its direction
+    prior: float = 0.7  # decay draws each weight towards this much, in its direction
+    trees: int = 100
+    depth: int = 3
+    rate: float = 0.1
+    generated: float = 0.5  # the weight of a generated site, beside a real one
 
 
 _TUNING = Tuning()
@@ -81,6 +71,7 @@ class Choice:
 
 def fit(trials: Sequence[Trial], tuning: Tuning = _TUNING) -> dict[str, Weights]:
     names = next(trial.names for trial in trials if trial.names)
+    trials = [own if own.is_real else replace(own, weight=own.weight * tuning.generated) for own in trials]
     usable = [(trial, candidate, share) for trial in trials for candidate, share in _training_candidates(trial)]
     tables = [{name: options.evidence for name, options in candidate.options.items()} for _, candidate, _ in usable]
     alone = _fit(_field_choices(usable, tables), names, tuning)
@@ -90,7 +81,11 @@ def fit(trials: Sequence[Trial], tuning: Tuning = _TUNING) -> dict[str, Weights]
         )
         for trial, candidate, _ in usable
     ]
-    together = _fit(_field_choices(usable, tables), [*names, *JOINT], tuning)
+    choices = _field_choices(usable, tables)
+    together = _fit(choices, [*names, *JOINT], tuning)
+    if tuning.trees:
+        trees = _boost(choices, together, tuning)
+        together = [Scorer(scorer.names, scorer.weights, trees) for scorer in together]
     weights = {is_list: Weights(alone[is_list], together[is_list], alone[is_list]) for is_list in (False, True)}
     choices, record_names = [], []
     for trial in trials:
@@ -146,28 +141,77 @@ def judged(trial: Trial, candidate: JudgedCandidate, weights: Weights) -> tuple[
     return row, Result(right / (sum(trial.wanted.values()) or 1), picks)
 
 
+class _Choices:
+    """All options in one table."""
+
+    def __init__(self, choices: list[Choice]) -> None:
+        self.table = np.vstack([choice.table for choice in choices]).astype(np.float32)
+        sizes = np.array([len(choice.table) for choice in choices])
+        self._starts, self._group = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), sizes)
+        self._right = np.concatenate([choice.right for choice in choices]).astype(float)
+        self._none_right = np.add.reduceat(self._right, self._starts) == 0
+        self._weight = np.array([choice.weight for choice in choices])
+        self.is_list = np.array([choice.is_list for choice in choices])[self._group]
+
+    def scores(self, weights: Array) -> Array:
+        scores = self.table @ weights.T.astype(np.float32)
+        return np.where(self.is_list, scores[:, 1], scores[:, 0]).astype(float)
+
+    def loss(self, scores: Array) -> tuple[float, Array, Array]:
+        """The negative log likelihood of the right options, with its slope and its curvature in each score."""
+        odds, starts, group = np.exp(np.clip(scores, -60, 60)), self._starts, self._group
+        total, wanted = (
+            np.add.reduceat(odds, starts) + 1,
+            np.add.reduceat(odds * self._right, starts) + self._none_right,
+        )
+        chance, weight = odds / total[group], self._weight[group]
+        slope = weight * (chance - odds * self._right / wanted[group])
+        return float(self._weight @ np.log(total / wanted)), slope, weight * (chance * (1 - chance) + 1e-4)
+
+
+def _boost(choices: list[Choice], linear: list[Scorer], tuning: Tuning) -> Trees:
+    """Trees on top of the linear scores. Each feature keeps its direction."""
+    data, names = _Choices(choices), linear[0].names
+    start = data.scores(np.array([scorer.weights for scorer in linear]))
+    settings = {
+        "objective": lambda scores, _: data.loss(start + scores)[1:],
+        "monotone_constraints": [*map(_sign, names)],
+        "max_depth": tuning.depth,
+        "learning_rate": tuning.rate,
+        "min_sum_hessian_in_leaf": 2,
+        "lambda_l2": 5,
+        "feature_fraction": 0.3,
+        "max_bin": 31,
+        "num_threads": 1,
+        "deterministic": True,
+        "verbosity": -1,
+    }
+    model = lightgbm.train(settings, lightgbm.Dataset(data.table, np.zeros(len(start))), tuning.trees)
+    trees = Trees([], [], [])
+    for tree in model.dump_model()["tree_info"]:
+        level, inner = [tree["tree_structure"]], []
+        for _ in range(tuning.depth):
+            inner += level
+            level = [node.get(side, node) for node in level for side in ("left_child", "right_child")]
+        trees.features.append([node.get("split_feature", 0) for node in inner])
+        trees.thresholds.append([round(node.get("threshold", 0), 3) for node in inner])
+        trees.leaves.append([round(node["leaf_value"], 3) for node in level])
+    return trees
+
+
 def _fit(choices: list[Choice], names: list[str], tuning: Tuning) -> list[Scorer]:
     """One scorer for single pages and one for lists, drawn towards each other."""
-    table = np.vstack([choice.table for choice in choices]).astype(np.float32)
-    sizes = np.array([len(choice.table) for choice in choices])
-    starts, group = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), sizes)
-    right = np.concatenate([choice.right for choice in choices]).astype(float)
-    none_right = np.add.reduceat(right, starts) == 0
-    weight = np.array([choice.weight for choice in choices])
-    is_list = np.array([choice.is_list for choice in choices])[group]
+    data = _Choices(choices)
     signs = np.array([*map(_sign, names)])
 
     def loss(flat: Array) -> tuple[float, Array]:
         weights = flat.reshape(2, -1)
-        scores = table @ weights.T.astype(np.float32)
-        odds = np.exp(np.clip(np.where(is_list, scores[:, 1], scores[:, 0]).astype(float), -60, 60))
-        total, wanted = np.add.reduceat(odds, starts) + 1, np.add.reduceat(odds * right, starts) + none_right
-        pull = weight[group] * odds * (1 / total[group] - right / wanted[group])
-        slope = np.array([pull * ~is_list, pull * is_list], np.float32) @ table
+        value, pull, _ = data.loss(data.scores(weights))
+        slope = np.array([pull * ~data.is_list, pull * data.is_list], np.float32) @ data.table
         drift, apart = weights - tuning.prior * signs, weights - weights[::-1]
         penalty = tuning.decay * (drift**2).sum() / 2 + tuning.specific_decay * (apart[0] ** 2).sum()
         slope = slope + tuning.decay * drift + 2 * tuning.specific_decay * apart
-        return float(weight @ np.log(total / wanted) + penalty), slope.ravel()
+        return value + float(penalty), slope.ravel()
 
     least = [_DECISIVE.get(name, 0) for name in names]
     bounds = [

@@ -108,7 +108,10 @@ class ByNames:
         findings = {}
         for model in layout.wrapper.fields:
             texts = [cells[0].text for row in rows[:PROVEN] if (cells := row.get(model.name))]
-            is_odd = bool(texts) and not renamed.is_broad and all(map(model.layout_values.is_odd, texts))
+            # An element that has kept its own name is no stand-in, whatever it now says.
+            refs = (cell.ref for row in rows[:1] for cell in row.get(model.name, [])[:1] if cell.ref)
+            is_kept = any(frozenset() < class_digests([tree.classes[ref.node]]) <= self._old.classes for ref in refs)
+            is_odd = bool(texts) and not (renamed.is_broad or is_kept) and all(map(model.layout_values.is_odd, texts))
             if any(row.get(model.name) for row in rows) and not is_odd:
                 findings[model.name] = BY_NAMES
         rows = [{name: row.get(name, []) for name in findings} for row in rows]

@@ -133,6 +133,18 @@ class Comparison:
                     return model.name
         return None
 
+    def merged(self, name: str) -> str | None:
+        """The other field whose value the spider now gives in one text with this one's, though they never met."""
+        model, rows = self.wrapper.by_name[name], self.differences[name].other
+        apart = (other for other, relation in model.relations.items() if relation.distance)
+
+        def is_joined(row: int, other: str) -> bool:
+            given = self.theirs[self.pairs[row]][name], self.ours[row][name], self.ours[row].get(other, ())
+            theirs, ours, added = ("".join(map(str, _keys(values))) for values in given)
+            return theirs in (ours + added, added + ours)
+
+        return next((other for other in apart if 2 * sum(is_joined(row, other) for row in rows) > len(rows)), None)
+
     def edits(
         self,
         imposed: Mapping[str, Collection[int]],

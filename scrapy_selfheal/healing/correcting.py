@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from ..page.devices import DEVICES
 from ..page.markup import to_html
+from ..page.metadata import show_json_ld
 from ..page.text import collapse, fold
 from ..page.tree import Element, element_of, parse, whole_text
+from ..policy import REQUIRED
 from ..reads.replay import Replay
 from ..reads.setting import MOST_RESULTS, POSITIONS, nodes
 from ..restore.misreadings import Misreading, Misreadings, counts_on_captions
@@ -117,6 +119,19 @@ def correct(
             action: Action = "removed" if key in final and not has else "replaced"
             reports.setdefault(key, FieldReport(action, wrong, examples(has), 1.0, _WHY, found.change))
     return Corrected(page.with_html(to_html(root, page.html)), reports, is_decoded_anew, "\0".join(texts))
+
+
+def with_metadata(page: CrawledPage, corrected: Corrected | None, wrappers: Iterable[Wrapper]) -> Corrected | None:
+    """For a page that has lost values: those that its JSON-LD repeated, and now has alone, can be located too."""
+    shares = (pair for wrapper in wrappers for model in wrapper.present for pair in model.context.metadata_keys.items())
+    keys = {key for key, share in shares if share > REQUIRED and key.startswith("ld:")}
+    if not keys or "ld+json" not in page.html:
+        return corrected
+    corrected = corrected or Corrected(page, {})
+    root, shown = parse(corrected.page.html), fold(page.text + "".join(page.root.xpath("//@content")))
+    values = show_json_ld(root, keys, lambda value: fold(value) in shown or "://" in value)
+    texts = "\0".join((corrected.texts, *map(fold, values)))
+    return replace(corrected, page=page.with_html(to_html(root, page.html)), texts=texts) if values else corrected
 
 
 def _fixed(old: OldLayout, root: Element, accepted: Collection[str]) -> Iterator[Misreading]:

@@ -93,6 +93,8 @@ class Facts:
         causes = [cause for row in rows if (cause := self._change(model, row, gave_another=True))]
         if len(causes) * 2 > len(rows):
             return causes[0]
+        if changes.new_classes and (other := self._comparison.merged(model.name)):
+            return f"its element now holds {other} too"
         # Without reads we cannot see where the spider looks, only that what it took is not this field.
         is_stray = changes.of_source(model) is None and (
             model.name in self.odd or self._comparison.borrowed(model.name)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from time import monotonic
@@ -14,7 +14,7 @@ from ..page.text import as_label, digest, words
 from ..page.tree import Element
 from ..page.urls import is_next_address
 from ..policy import CHANCE, KNOWN_PLACES, PROVEN, RUN, SAME_PAGE, SETTLED, USUAL_CAPTION
-from ..recovery.inputs import MatchHistory, MatchInput
+from ..recovery.inputs import Aligned, MatchHistory, MatchInput
 from ..recovery.missed import has_look_alikes, with_missed_records
 from ..recovery.next_link import find_next_link
 from ..recovery.outcome import Finding, Recovered
@@ -49,6 +49,7 @@ class Located:
     error: str = ""
     tried: Hashable = None  # the reason for recovery, whether or not it ran
     matches: MatchHistory | None = None
+    align: Callable[[Wrapper], Aligned] | None = None  # if the page has been aligned with old ones
 
     @property
     def rows(self) -> list[Row]:
@@ -194,10 +195,10 @@ def _search(stored: Located, layout: StoredWrapper, matches: MatchHistory) -> Re
         return Recovered()
     if not is_next_page(context.name) or "url" not in wrapper.by_name:
         is_whole = stored.rows and not context.page.extraction(stored.layout.wrapper).lacking
-        return Recovered() if is_whole and not context.policy.matches_slots else _records(context, layout, matches)
+        return Recovered() if is_whole and not context.policy.matches_slots else _records(stored, layout, matches)
     link = next_link(context, wrapper)
     if link.rows and len(wrapper.fields) > 1:  # the request also takes something from the page
-        rest = _records(context, layout, matches)
+        rest = _records(stored, layout, matches)
         rows = [(rest.rows[0] if rest.rows else {}) | link.rows[0]]
         return replace(link, rows=rows, findings=rest.findings | link.findings, doubtful=rest.doubtful)
     return link
@@ -208,14 +209,16 @@ def next_link(context: OutputContext, wrapper: Wrapper) -> Recovered:
     return link if link.confidence >= context.policy.least_confidence else Recovered()
 
 
-def _records(context: OutputContext, layout: StoredWrapper, matches: MatchHistory) -> Recovered:
+def _records(stored: Located, layout: StoredWrapper, matches: MatchHistory) -> Recovered:
+    context = stored.context
     policy, page, wrapper = context.policy, context.page, layout.wrapper
     deadline = monotonic() + policy.most_seconds
     if not policy.matches_slots:
         return Scan(wrapper, page.tree, policy.recovery, policy.thresholds, deadline).recovered()
     from ..recovery import matcher  # it needs NumPy, which a healthy crawl should not have to load
 
-    inputs = MatchInput(wrapper, page.tree, context.items, matches, deadline)
+    aligned = stored.align(wrapper) if stored.align and layout.from_spider else None
+    inputs = MatchInput(wrapper, page.tree, context.items, matches, deadline, aligned)
     recovered, extraction = matcher.match(inputs, policy.least_confidence), page.extraction(wrapper)
     _leave_to_other_captions(recovered, context)
     _leave_other_links(recovered, context)

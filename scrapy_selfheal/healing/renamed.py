@@ -8,12 +8,15 @@ from functools import cached_property
 
 from ..page.renaming import Renaming, order_columns, rename
 from ..page.tree import Element, Source, element_of, parse
+from ..recovery.inputs import Aligned
 from ..restore.align import align
 from ..restore.outline import Outline
 from ..restore.plan import Plan
 from ..restore.reading import PageReader, is_blank, on_page
 from ..restore.targets import literals_of
 from ..values.fields import Row
+from ..wrapper.extract import extract
+from ..wrapper.model import Wrapper
 from .page import CrawledPage
 
 _EXACT_CLASS = re.compile(r"@class\s*(?:[=!\]]|$)|(?:starts-with|not)\(@class|normalize-space\(@class\)\s*=")
@@ -117,6 +120,12 @@ class RenamedPage:
         while element not in self._origins and len(element):
             element = element[0]
         return self._origins.get(element, self._page.root)
+
+    def aligned(self, wrapper: Wrapper) -> Aligned:
+        """What a wrapper of the old pages selects here, with the places on the real page."""
+        found, tree = extract(wrapper, self.root), self._page.tree
+        heads = [tree.index.get(self.origin(head), 0) for head in found.heads] if wrapper.records else []
+        return Aligned(list(filter(None, heads)), list(map(self.real_row, found.rows)))
 
     def real_row(self, row: Row) -> Row:
         tree = self._page.tree

@@ -34,7 +34,7 @@ from . import locate
 from .by_names import BY_NAMES, ByNames
 from .by_reads import joined, rows_of, with_inner_reads, without_stand_ins
 from .changes import Changes
-from .correcting import Corrected, Misled, correct
+from .correcting import Corrected, Misled, correct, with_metadata
 from .decide import decide
 from .history import OutputContext, OutputHistory
 from .layouts import Restoring, Suspicion
@@ -64,6 +64,9 @@ def restore(
             corrected = correct(page, old, wrappers, state.accepted)
         if corrected and _is_rolled_back(histories, [old.page_output], page):
             corrected = None
+        if suspicion.broken:
+            taught = (own.wrapper for history in histories.values() for own in history.taught)
+            corrected = with_metadata(page, corrected, taught)
         restoration = _Attempt(page, corrected, suspicion, restoring, histories, state, policy).run()
         left = Misled(tuple(found for found in suspicion.misled.misreadings if not found.fix))
         return replace(restoration, misled=left, is_decoded_anew=bool(corrected and corrected.is_decoded_anew))
@@ -182,6 +185,8 @@ class _Attempt:
         ):
             located = by_names
         elif needs_recovery and self._plan.reads:
+            if not self._is_labelled and self._names.renamed:
+                located = replace(located, align=self._names.renamed.aligned)
             located = with_inner_reads(joined(by_names, locate.recover(located)), group, self._reader)
         elif needs_recovery:
             if by_names is None:

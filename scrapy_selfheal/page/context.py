@@ -6,9 +6,10 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 
-from .text import as_label, shape, words
+from .text import as_label, digest, shape, words
 from .tree import NAMING_ATTRIBUTES, Element, Page, TextRef, text_nodes
 
+_SMALL_BLOCK = 4  # texts
 _HINTS = ("title", "aria-label", "data-label", "data-title", "data-th")
 _CAPTION_TAGS = frozenset({"th", "dt", "label", "b", "strong", "h2", "h3", "h4", "h5", "h6", "legend", "caption"})
 
@@ -49,6 +50,32 @@ def headings_over(page: Page, node: int) -> Iterator[int]:
 def section_name(page: Page, heading: int) -> str:
     """A heading's words, marked so that no text equals them."""
     return "\1" + as_label(page.whole(heading).text)
+
+
+def sections_of(page: Page, head: int) -> frozenset[int]:
+    """Digests of the heading that a record stands under, and of the caption over its list."""
+    alike = page.by_tag_path[page.tag_path[head]]
+    # A heading in a like element is that record's own.
+    headings = (
+        heading
+        for heading in headings_over(page, max(head - 1, 0))
+        if not any(page.tag_path[holder] == page.tag_path[head] for holder in page.ancestors(heading, 6))
+    )
+    first = alike[bisect_right(alike, page.parent[head])] if head else 0
+    names = [*islice(headings, 1), *filter(None, [caption_over(page, first)])]
+    return frozenset(digest(section_name(page, node)) for node in names)
+
+
+def caption_over(page: Page, first: int) -> int:
+    """The element with the opening words of a small block that stands just before a list's first record; or 0."""
+    if not page.first[first]:
+        return 0
+    before = page.texts[page.first[first] - 1].node
+    block = [0, *(node for node in page.ancestors(before) if not page.holds(node, first))][-1]
+    if not block or page.tags[block] in ("tr", "thead") or page.last[block] - page.first[block] > _SMALL_BLOCK:
+        return 0
+    text = page.texts[page.first[block]]
+    return text.node if len(text.text) <= 40 and any(map(str.isalpha, text.text)) else 0
 
 
 def has_twins(page: Page, ref: TextRef) -> bool:

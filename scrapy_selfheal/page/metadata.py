@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from html import unescape
 
+from .markup import settable
 from .text import fold
-from .tree import Page
+from .tree import Element, Page
 
 _MOST_VALUES = 400
+_JSON_LD = "application/ld+json"
 _TITLES = ("title", "og:title", "twitter:title")
 
 
@@ -35,6 +37,15 @@ class Metadata:
         return keys
 
 
+def show_json_ld(root: Element, keys: Collection[str], is_shown: Callable[[str], bool]) -> list[str]:
+    """Put the values that stand only in JSON-LD, under these keys, into meta tags. Returns them."""
+    scripts = (script.text or "" for script in root.iter("script") if script.get("type") == _JSON_LD)
+    entries = [(key, value) for text in scripts for key, value in _json_ld(text) if key in keys][::-1]
+    hidden = [(key, value) for key, value in dict.fromkeys(entries) if not is_shown(value)]
+    root.extend(root.makeelement("meta", {"name": key, "content": settable(value)}) for key, value in hidden)
+    return [value for _, value in hidden]
+
+
 def _entries(page: Page) -> Iterator[tuple[str, str]]:
     for node, tag in enumerate(page.tags):
         element = page.elements[node]
@@ -44,7 +55,7 @@ def _entries(page: Page) -> Iterator[tuple[str, str]]:
             yield key.lower(), element.get("content", "")
         elif tag == "link" and element.get("rel") in ("next", "prev", "canonical", "image_src"):
             yield f"link:{element.get('rel')}", element.get("href", "")
-        elif tag == "script" and element.get("type") == "application/ld+json":
+        elif tag == "script" and element.get("type") == _JSON_LD:
             yield from _json_ld(element.text or "")
 
 

@@ -150,15 +150,18 @@ def groups_around(page: Page, seed: TextRef) -> Iterator[list[TextRef]]:
     accessor = WHOLE if seed.is_text_node else seed.accessor
     node, alike, seen = seed.node, page.by_tag_path[page.tag_path[seed.node]], set()
     family = link_family(page.attribute(node, "href"))
+    namesakes = page.by_style[page.styles[node]] if page.classes[node] or page.tags[node] == "li" else []
     for holder in page.ancestors(node, 6):
         same = alike[bisect_left(alike, holder) : bisect_left(alike, page.end[holder])]
         if len(same) > _LONGEST_GROUP:
             break
-        if tuple(same) in seen:
+        # The groups of one list may be nested differently.
+        named = namesakes[bisect_left(namesakes, holder) : bisect_left(namesakes, page.end[holder])][:_LONGEST_GROUP]
+        if tuple(same) in seen and tuple(named) in seen:
             continue
         styled = [n for n in same if page.class_path[n] == page.class_path[node]]
         linked = [n for n in same if link_family(page.attribute(n, "href")) == family] if family else same
-        for nodes in (same, styled, linked, _between_captions(page, linked, node)):
+        for nodes in (same, styled, linked, _between_captions(page, linked, node), named):
             if tuple(nodes) not in seen:
                 seen.add(tuple(nodes))
                 if refs := [ref for n in nodes if (ref := page.ref(n, accessor))]:

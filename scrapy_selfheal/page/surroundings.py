@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -35,6 +35,10 @@ def traits_of(result: Source) -> set[str]:
     holders = list(_holders(element_of(result)))
     traits = {STRUCK} if any(map(_is_struck, holders[:4])) else set()
     return traits | {HIDDEN} if any(map(is_unseen, holders)) else traits
+
+
+def names_a_former_value(said: Collection[str]) -> bool:
+    return not (_STRUCK_WORDS | _FORMER_WORDS).isdisjoint(said)
 
 
 def _is_struck(element: Element) -> bool:

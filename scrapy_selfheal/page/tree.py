@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 from urllib.parse import urljoin
 
 from lxml import etree
@@ -16,6 +16,8 @@ from .text import DIGITS, as_label, collapse, digest
 
 Element: TypeAlias = Any  # lxml.html.HtmlElement; the stubs of lxml do not describe it
 Source: TypeAlias = Any  # what an XPath gives: an element, or the string of a text node or attribute
+
+_Key = TypeVar("_Key", int, str)
 
 WHOLE, OWN = "text", "own"
 NOT_TEXT = frozenset({"script", "style"})
@@ -101,8 +103,8 @@ def is_boilerplate(element: Element) -> bool:
     return element.tag in _BOILERPLATE or element.get("role") in _BOILERPLATE_ROLES
 
 
-def _nodes_by(keys: list[int]) -> dict[int, list[int]]:
-    nodes: dict[int, list[int]] = {}
+def _nodes_by(keys: list[_Key]) -> dict[_Key, list[int]]:
+    nodes: dict[_Key, list[int]] = {}
     for node, key in enumerate(keys):
         nodes.setdefault(key, []).append(node)
     return nodes
@@ -215,6 +217,10 @@ class Page:
     @cached_property
     def by_class_path(self) -> dict[int, list[int]]:
         return _nodes_by(self.class_path)
+
+    @cached_property
+    def by_style(self) -> dict[str, list[int]]:
+        return _nodes_by(self.styles)
 
     @cached_property
     def headings(self) -> list[int]:

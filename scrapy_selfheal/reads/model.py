@@ -50,7 +50,7 @@ class Read(Struct, frozen=True, omit_defaults=True):
 
     @property
     def title(self) -> str:
-        return f"`{self.css or self.xpath}` ({self.file}:{self.line})"
+        return f"`{self.css or self.xpath}`" + (f" ({self.file}:{self.line})" if self.file else "")
 
 
 class ReadProfile(Struct, frozen=True):

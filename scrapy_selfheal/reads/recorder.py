@@ -26,6 +26,7 @@ from ..privacy import without_credentials
 from .model import DOCUMENT, MOST_READS, Read
 
 _LIBRARIES = frozenset({"parsel", "scrapy", "itemloaders", "web_poet", "scrapy_selfheal"})
+_EVENT_LOOPS = ("asyncio", "twisted")
 _FIRST, _ALL = ("get", "extract_first", "re_first", "attrib", 0), ("getall", "extract", "re")
 _CONTENT: Any = etree.XPath("concat(count(//*), ' ', count(//@*), ' ', string(/))", smart_strings=False)
 
@@ -124,8 +125,8 @@ def _at_call_site(read: Read) -> Read:
         elif frame.f_globals["__name__"] == "itemloaders":
             read = replace(read, is_loaded=True)
         frame = frame.f_back
-    if frame is None:
-        return read
+    if frame is None or str(frame.f_globals.get("__name__")).partition(".")[0] in _EVENT_LOOPS:
+        return read  # a CrawlSpider's rule makes it
     path, project = frame.f_code.co_filename, os.getcwd() + os.sep
     file = path.removeprefix(project) if path.startswith(project) else os.path.basename(path)
     return replace(read, file=file, line=frame.f_lineno, takes_first=_takes_first(frame.f_code, frame.f_lasti))

@@ -217,13 +217,16 @@ class Replay:
 
     def sources(self, element: Element, text: str) -> Iterator[int]:
         """The keys of the reads that give a value most exactly. One that is made on its very element comes first."""
+        shares = {key: self[key].share_of(element, text) for key in self.reads}
+        # A read that others are made on holds all of their values, and every copy of them.
+        outer = {read.scope for read in self.reads.values()}
         ranks = {
-            key: (self[key].touches(element), round(share, 1))
-            for key in self.reads
-            if (share := self[key].share_of(element, text))
+            key: (self[key].touches(element) and (key not in outer or share > 0.5), round(share, 1))
+            for key, share in shares.items()
+            if share
         }
         best = [key for key, rank in ranks.items() if rank == max(ranks.values())]
-        scopes = {outer for key in best for outer in self.chain(key)[:-1]}
+        scopes = {step for key in best for step in self.chain(key)[:-1]}
         return (key for key in best if key not in scopes)
 
 

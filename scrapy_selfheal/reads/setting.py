@@ -15,11 +15,12 @@ from ..page.text import spread
 from ..page.tree import NOT_TEXT, Source, element_of, whole_text
 from .model import Read, Setting
 
-SCRIPT, CENTS = "script", "cents"
+SCRIPT, CENTS, CAPTIONED = "script", "cents", "captioned"
 MOST_PLACES = 64
 POSITIONS = 12
 MOST_RESULTS = 300  # of one read on one page
 AMOUNT_WITH_CENTS = re.compile(r"\D{0,12}(\d[\d.,' ]*[.,]\d\d)\D{0,12}")
+CAPTIONED_TEXT = re.compile(r"\s*([^\W\d_][^\d:]{0,29}:)\s*(.*)", re.DOTALL)
 
 
 def taken(read: Read, results: Iterable[Source]) -> list[Source]:
@@ -55,6 +56,7 @@ def _of_scope(results: Sequence[Source], known: Known) -> Setting:
     traits |= {SCRIPT for result in every if element_of(result).tag in NOT_TEXT}
     traits |= {CENTS for result in every[:POSITIONS] if AMOUNT_WITH_CENTS.fullmatch(whole_text(result).strip())}
     first = results[:POSITIONS]
+    traits |= {CAPTIONED for result in first if CAPTIONED_TEXT.match(whole_text(result))}
     shared = ({heading.key for heading in headings_of(result)} for result in (*spread(every, POSITIONS), every[-1]))
     over_all = set.intersection(*shared)
     return Setting(

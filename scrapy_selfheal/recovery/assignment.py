@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Set
+from functools import cache
 from statistics import median, mode
 
 import numpy as np
@@ -15,10 +16,13 @@ from ..wrapper.value_profile import measure
 from .columns import Column
 from .inputs import MatchInput, value_key
 from .outcome import Finding, Recovered
+from .scoring import Array
 from .weighing import RecordCandidate
 
 NEGLIGIBLE = 0.02
 _WEAK_EVIDENCE = 0.15
+_RIVAL = 0.1  # the least chance of a column that may be as good as the best
+_SAME_EVIDENCE = 0.25  # the most that any feature of two columns differs by, if only their order tells them apart
 
 # Each reason, and the features that support it.
 _REASONS = {
@@ -29,11 +33,12 @@ _REASONS = {
     "the spider's selector gives the same": ("spider",),
     "the page's metadata repeats it, as before": ("same exact metadata", "same metadata", "metadata names field"),
     "the stored selector still finds it": ("stored rule",),
+    "it stands where the old pages had it": ("aligned",),
     "earlier crawls had the same values": ("seen before",),
-    "it has the same form as before": ("same fixed shape", "both dates"),
+    "it has the same form as before": ("same fixed shape", "same kind"),
     "it has the same unit as before": ("same unit",),
     "its text resembles the old values": ("letters alike", "words alike", "same shape"),
-    "the mark-up around it has similar names": ("same names", "same names nearby", "named after field"),
+    "the mark-up around it has similar names": ("same names", "same rare names", "named after field"),
     "it is a heading, as before": ("both headings",),
     "the tags next to it are unchanged": ("scans",),
 }
@@ -45,10 +50,10 @@ def assign(inputs: MatchInput, candidate: RecordCandidate, least_confidence: flo
     rows: list[Row] = [{} for _ in candidate.records]
     order = sorted(inputs.wrapper.fields, key=lambda model: -candidate.scores[model.name].max(initial=-99))
     for model in order:
-        name, likely = model.name, candidate.likely[model.name]
+        name, likely = model.name, _without_guess(candidate, model.name)
         ranked = [int(n) for n in np.argsort(-likely, kind="stable") if likely[n] > NEGLIGIBLE]
         columns = [(float(likely[n]), candidate.columns[name][n]) for n in ranked]
-        choices = [_agreed(inputs, model, columns, number) for number in range(len(rows))]
+        choices = _choices(inputs, model, columns, len(rows))
         confidences = [confidence for confidence, cells in choices if cells]
         result.support[name] = _support(inputs, model, columns)
         confidence = median(confidences) if confidences else 0.0
@@ -84,20 +89,57 @@ def assign(inputs: MatchInput, candidate: RecordCandidate, least_confidence: flo
     return result
 
 
-def _agreed(
-    inputs: MatchInput, model: FieldModel, columns: list[tuple[float, Column]], number: int
-) -> tuple[float, list[Cell]]:
-    votes: dict[tuple[Hashable, ...], float] = defaultdict(float)
-    cells: dict[tuple[Hashable, ...], list[Cell]] = {}
+def _without_guess(candidate: RecordCandidate, name: str) -> Array:
+    """A field's chances. Two columns that differ in nothing but their values and their order get the same."""
+    likely, columns, evidence = candidate.likely[name].copy(), candidate.columns[name], candidate.evidence[name]
+    tops = np.argsort(-likely, kind="stable")[:2].tolist()
+    if len(tops) == 2 and likely[tops[1]] >= _RIVAL:
+        one, other = (evidence[n] for n in tops)
+        places = ({ref.at for _, ref, _ in columns[n].firsts} for n in tops)
+        if set.isdisjoint(*places) and all(abs(one[key] - other[key]) <= _SAME_EVIDENCE for key in one):
+            likely[tops] = likely[tops].mean()
+    return likely
+
+
+def _choices(
+    inputs: MatchInput, model: FieldModel, columns: list[tuple[float, Column]], records: int
+) -> list[tuple[float, list[Cell]]]:
+    """For each record, the likeliest cells and their confidence.
+
+    A column that gives these members and more, or that gives nothing here and mostly the same elsewhere, is no
+    rival: it counts in part.
+    """
     converts = len(columns) > 1 and model.field.conversion.kind in ("number", "date", "lookup", "url")
-    for chance, column in columns:
-        column_cells = column.cells(number)
-        values = model.field.convert(column_cells, inputs.page.base) if converts else None
-        key = tuple(values or [squeeze(cell.text) for cell in column_cells])
-        votes[key] += chance
-        cells.setdefault(key, column_cells)
-    best = max(votes, key=votes.__getitem__, default=())
-    return votes[best], cells.get(best, [])
+
+    def values(cells: list[Cell]) -> tuple[Hashable, ...]:
+        converted = model.field.convert(cells, inputs.page.base) if converts else None
+        return tuple(converted or [squeeze(cell.text) for cell in cells])
+
+    table = [[column.cells(number) for _, column in columns] for number in range(records)]
+    keys = [list(map(values, row)) for row in table]
+    given = [{(number, value) for number, row in enumerate(keys) for value in row[n]} for n in range(len(columns))]
+    alike = cache(lambda one, other: _overlap(given[one], given[other]))
+    choices: list[tuple[float, list[Cell]]] = []
+    for cells, row in zip(table, keys, strict=True):
+        votes: dict[tuple[Hashable, ...], float] = defaultdict(float)
+        for (chance, _), key in zip(columns, row, strict=True):
+            votes[key] += chance
+        if not (best := max(votes, key=votes.__getitem__, default=())):
+            choices.append((votes[best], []))
+            continue
+        n = row.index(best)
+        shares = (_backing(set(best), set(key)) if key else alike(n, other) for other, key in enumerate(row))
+        choices.append((sum(share * chance for share, (chance, _) in zip(shares, columns, strict=True)), cells[n]))
+    return choices
+
+
+def _backing(ours: Set[Hashable], other: Set[Hashable]) -> float:
+    """If the other list is right, a part of it is only incomplete; any other member is a wrong value."""
+    return _overlap(ours, other) if ours <= other else 0.0
+
+
+def _overlap(one: Set[Hashable], other: Set[Hashable]) -> float:
+    return 2 * len(one & other) / (len(one) + len(other))
 
 
 def _support(inputs: MatchInput, model: FieldModel, columns: list[tuple[float, Column]]) -> float:
@@ -116,8 +158,9 @@ def _clashes(inputs: MatchInput, model: FieldModel, row: Row, cells: list[Cell])
     """Whether a surer field has these very strings, though the two never shared any."""
     ours = _string(cells[0])
     for name, taken in row.items():
-        relation = model.relations.get(name)
-        if (relation is None or relation.gap > 0) and ours in map(_string, taken):
+        relation, other = model.relations.get(name), inputs.wrapper.by_name[name]
+        were_one = relation is not None and relation.gap == 0 and model.cuts == other.cuts
+        if not were_one and ours in map(_string, taken):
             return True
     return False
 

@@ -14,6 +14,7 @@ from ..page.slots import Slot
 from ..page.text import likeness, shape, spread, words
 from ..page.tree import TextRef
 from ..values.fields import Cell
+from ..values.kinds import PATTERNS
 from ..values.parsing import DATE, NUMBER
 from ..values.patterns import SEPARATORS, cut, literal, shape_pattern, split_at
 from ..wrapper.context_profile import ContextCache, ContextProfile, Shares
@@ -22,11 +23,12 @@ from ..wrapper.value_profile import ValueStats
 
 _SAMPLED = 12
 _DESCRIBED = 3
-_PARTING = re.compile(r" [-–—|·•/] |, |; | \(")
+_PARTING = re.compile(r" [-–—|·•/] |, |; | \(| <| \[")
+_CLOSING = {" (": ")", " <": ">", " [": "]"}
 _AFTER_CAPTION = r"^[^:\d]{0,30}: ?(.+)"
 _TRIMMED = r"^[\s,:;|·•(\[–—-]*(.*?)[\s,:;|·•)\]–—-]*$"
 _EDGE_MARKS = ",:;|·•()[]–—-"
-_ANY_MARK = re.compile(f"[{re.escape(_EDGE_MARKS)}/]")
+_ANY_MARK = re.compile(f"[{re.escape(_EDGE_MARKS)}/<]")
 _LEAD = re.compile(r"[^\W\d_]{1,12}\.? (?=.)")
 
 
@@ -156,6 +158,8 @@ def field_cuts(model: FieldModel) -> list[str]:
         return ["", *model.cuts]
     cuts = ["", *model.cuts, *(pattern.lstrip("^").removesuffix("$") for pattern in model.cuts if ".+" not in pattern)]
     cuts.append(_shape_cut(tuple(spread(model.original_values.values, 40))))
+    if model.kind:
+        cuts.append(PATTERNS[model.kind])
     if kind == "date" or mean.is_date > 0.5:
         cuts.append(DATE)
     elif kind == "number" or (mean.is_number > 0.8 and mean.letters < 0.1):
@@ -183,7 +187,8 @@ def text_cuts(texts: Sequence[str]) -> Iterator[str]:
         if counts[len(texts) // 4] and counts[-1] <= 5 and (parting != ", " or len(texts[0]) < 80):
             mark = literal(parting)
             yield f"^(.+?)(?:{mark}|$)"
-            yield rf"^.*{mark}(.+?)\)" if parting == " (" else f"^.*{mark}(.+)"
+            closing = literal(_CLOSING.get(parting, ""))
+            yield f"^.*{mark}(.+?){closing}" if closing else f"^.*{mark}(.+)"
             if counts[-1] > 1:
                 yield f"^.+?{mark}(.+?)(?:{mark}|$)"
                 yield f"^(.+){mark}"

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import Counter
-from itertools import pairwise
+from collections.abc import Sequence
+from itertools import islice, pairwise
 from math import fsum, log, log1p, sqrt
 from operator import mul
 
 from ..page.context import headings_over, looks_like_label, section_name, widest_gap
+from ..page.surroundings import STRUCK, STRUCK_TAGS, names_a_former_value, traits_of
 from ..page.text import affixes, as_label, cosine, digest, spread, words
-from ..page.tree import WHOLE
+from ..page.tree import WHOLE, Page, TextRef
 from ..values.fields import Cell
+from ..values.kinds import kind_of, shared_kind
 from ..wrapper.context_profile import Shares
 from ..wrapper.model import FieldModel
 from ..wrapper.value_profile import CURRENCY, ValueStats
@@ -18,8 +22,6 @@ from .columns import Column, caption_likeness
 from .inputs import MatchInput, value_key
 
 Evidence = dict[str, float]
-
-_ANY_DATE = ValueStats(["2001-01-01"] * 5)  # a spider that parses a date does not care how it is written
 
 
 def evidence(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
@@ -42,8 +44,8 @@ def _content(model: FieldModel, column: Column) -> Evidence:
         old = model.layout_values.stats
     if model.field.conversion.kind == "number":
         old, new = old.numbers, new.numbers
-    elif model.field.conversion.kind == "date":
-        old = new = _ANY_DATE
+    # In another format, a date or a duration is as long as it is, and has what letters it has.
+    same_kind = sum(kind_of(text) == model.kind for text in column.texts) / len(column.texts) if model.kind else 0.0
     fit, rivals = column.standing.get(model.name, (0.0, 1))
     masked = sum(count for form, count in new.masks.items() if old.masks[form] > 1) / len(new.values)
     shared = old.grams.keys() & new.grams.keys()
@@ -53,8 +55,8 @@ def _content(model: FieldModel, column: Column) -> Evidence:
     shaped, apart = _shaped(old, new), (new.mean.length - old.mean.length) * (model.field.conversion.kind != "number")
     stretch = min(abs(apart) / (old.spread + 0.2 + 0.4 / sqrt(len(old.values))), 5) / 3
     is_code = old.mean.is_url > 0.5 or next(iter(old.shapes))[:2] in ("a-", "a0")
-    numeric = old.mean.digits > 0.15 and not is_code and old.magnitude is not None and new.magnitude is not None
-    both_dates = min(old.mean.is_date, new.mean.is_date)
+    numeric = old.mean.digits > 0.15 and not is_code and model.kind in ("", "money")
+    numeric = numeric and old.magnitude is not None and new.magnitude is not None
     features = {
         "letters alike": grams,
         "letters alike, long": grams * min(old.mean.length / 4, 1) * (1 - old.mean.is_url),
@@ -66,21 +68,30 @@ def _content(model: FieldModel, column: Column) -> Evidence:
         "fits roughly": min(max(fit, -2), 2) / 2,
         "crowded": log(rivals) / 4,
         "same fixed shape": shaped * old.regularity * min(len(next(iter(new.shapes))) / 4, 1),
-        "breaks fixed shape": (1 - shaped) * old.regularity * (1 - both_dates),
-        "shorter": stretch * (apart < 0) * (1 - both_dates),
-        "longer": stretch * (apart > 0) * (1 - both_dates),
-        "other length": min(abs(apart), 3) / 2,
-        "both dates": both_dates,
+        "breaks fixed shape": (1 - shaped) * old.regularity * (1 - same_kind),
+        "shorter": stretch * (apart < 0) * (1 - same_kind),
+        "longer": stretch * (apart > 0) * (1 - same_kind),
+        "other length": min(abs(apart), 3) / 2 * (1 - same_kind),
+        "same kind": same_kind,
+        "other kind": (1 - same_kind) * bool(model.kind),
+        "now of a kind": float(not model.kind and bool(shared_kind(column.texts))),
         "other magnitude": _other_magnitude(old, new) if numeric else 0.0,
         "out of range": _out_of_range(old, new) if numeric else 0.0,
-        "lacks its usual word": float(any(word not in new.words for word in old.usual_words)) * (1 - both_dates),
+        "lacks its usual word": float(any(word not in new.words for word in old.usual_words)) * (1 - same_kind),
         "digits lost": float(old.mean.digits > 0.12 and not new.mean.digits),
+        "new marks": _new_marks(old, new) * (1 - same_kind),
         "mixed lengths": min(max(new.spread - old.spread, 0), 1),
     }
     for name, ours, theirs in zip(old.mean._fields, old.mean, new.mean, strict=True):
         if name not in ("length", "marks"):
-            features[f"other {name}"] = min(abs(ours - theirs), 1.5)
+            features[f"other {name}"] = min(abs(ours - theirs), 1.5) * (1 - same_kind)
     return features
+
+
+def _new_marks(old: ValueStats, new: ValueStats) -> float:
+    """The punctuation that most values have and no old one had: a sign that something else came with them."""
+    marks = sum(share for word, share in new.words.items() if share > 0.5 and not word[1:] and word not in old.words)
+    return min(marks, 2) / 2 * min(len(old.values) / 8, 1)
 
 
 def _other_magnitude(old: ValueStats, new: ValueStats) -> float:
@@ -105,7 +116,7 @@ def _units(model: FieldModel, column: Column) -> Evidence:
     return {
         "is a number": typed,
         "same unit": same * numeric,
-        "other unit": (1 - same) * bool(steady and new) * numeric,
+        "other unit": (1 - same) * bool(steady and new) * numeric * (model.kind != "duration"),
         "currency lost": max(old.get(CURRENCY, 0) - new.get(CURRENCY, 0), 0) * numeric,
         "currency gained": max(new.get(CURRENCY, 0) - old.get(CURRENCY, 0), 0) * numeric,
         "label became unit": float(not named.isdisjoint(new)) * numeric,
@@ -146,7 +157,7 @@ def _memory(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
         "seen in another field": max((sum(text in known for text in texts) / size for known in others), default=0)
         * (1 - seen),
         "recalled": again,
-        "template": sum(digest(text) in inputs.wrapper.template for text in texts) / size,
+        "template": sum(digest(text) in inputs.wrapper.template for text in texts if not text.isdigit()) / size,
         "affix of something else": sum(
             any(digest(affix) in inputs.wrapper.template for affix in affixes(ref.text)) for _, ref, _ in column.firsts
         )
@@ -158,8 +169,21 @@ def _memory(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
                 for n in headings_over(inputs.page, column.firsts[0][1].node)
             )
         ),
+        "gained a fixed part": _fixed_part(inputs, model, column),
         "on every page": sum(steady) / len(steady) * original.variety * (1 - seen),
     }
+
+
+def _fixed_part(inputs: MatchInput, model: FieldModel, column: Column) -> float:
+    """Whether values of several text nodes open or close with one that other records or pages have too."""
+    page, known = inputs.page, model.original_values.stats.words
+    spans = [span for _, ref, text in column.firsts if text == ref.text and len(span := page.span(ref)) > 1]
+    best = 0.0
+    for ends in ([page.texts[span[side]] for span in spans] for side in (0, -1) if spans):
+        if known.keys().isdisjoint(ends[0].text.lower().split()):
+            in_records = len(ends) > 2 and len({end.text for end in ends}) == 1
+            best = max(best, in_records, inputs.history.steadiness(page, ends[0]))
+    return best
 
 
 def _counts(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
@@ -213,7 +237,29 @@ def _run(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
     cut_short *= cut_short and all(
         other is model or other.class_paths.isdisjoint(model.class_paths) for other in inputs.wrapper.fields
     )
-    return {"values far apart": min(gap, 2), "label between values": parted, "leaves out its like": cut_short}
+    return {
+        "values far apart": min(gap, 2),
+        "label between values": parted,
+        "leaves out its like": cut_short,
+        "leaves out a group": _other_groups(page, [ref for ref, _ in rows[0]])
+        if rows and not column.records[0].head
+        else 0.0,
+    }
+
+
+def _other_groups(page: Page, refs: Sequence[TextRef]) -> float:
+    """Whether like elements stand under a lesser heading in the same section, as 'For the sauce' in a recipe."""
+    first = refs[0].node
+    for heading in islice(headings_over(page, first), 2):
+        holder = page.common_ancestor(heading, first)
+        alike = page.by_style[page.styles[first]]
+        inside = alike[bisect_left(alike, heading) : bisect_left(alike, page.end[holder])]
+        if page.tags[heading] != "h1" and len(inside) > len(refs) > 1:
+            taken, own = {ref.node for ref in refs}, next(headings_over(page, first))
+            over = (list(headings_over(page, node)) for node in spread([n for n in inside if n not in taken], 4))
+            if any(heading in others[1:] and others[0] != own for others in over):
+                return 1.0
+    return 0.0
 
 
 def _captions(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
@@ -222,29 +268,25 @@ def _captions(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence
     new_labels, new_trust = column.captions[:2]
     label, header = caption_likeness(labels, new.labels), caption_likeness(old.headers, new.headers)
     crossed = max(caption_likeness(labels, new.headers) * trust, caption_likeness(old.headers, new_labels))
-    ours, theirs = max(label, header, crossed), 0.0
-    for owner, other in inputs.captions.items():
-        if owner != model.name and (new_labels or new.headers):
-            as_labelled = caption_likeness(other.labels, new_labels) * other.trust
-            theirs = max(theirs, as_labelled, caption_likeness(other.headers, new.headers or new_labels))
+    ours = max(label, header, crossed)
     name = {" ".join(words(model.name)): 1.0}
-    captions = {word for text in (*labels, *old.headers) for word in words(text)}
     known = [
         text for text in (*new_labels, *new.headers) if {digest(text), digest(text + ":")} & inputs.wrapper.template
     ]
     spelt = as_label(column.texts[0][:40])
+    exact = {text for text, share in old.headers.items() if share > 0.8}
+    exact |= {text for text, share in labels.items() if share > 0.8 and old.features.labelled > 0.8}
+    is_exact = max((new.headers.get(text, 0) + new.labels.get(text, 0) for text in exact), default=0.0)
     return {
         "same label": label * trust,
-        "same text before": label,
+        "same caption exactly": min(is_exact, 1),
+        "its caption is on another": float(not is_exact and not exact.isdisjoint(inputs.headers | inputs.labels)),
         "same header": header,
         "label became header": crossed,
         "label lost": (1 - ours) * trust,
-        "label lost, others kept": (1 - ours) * trust * inputs.labels_kept,
         "label lost, and optional": (1 - ours) * trust * (model.original_values.fill < 0.97),
         "other label": (1 - ours) * trust * new_trust * new.features.labelled,
         "other header": (1 - ours) * bool(old.headers and new.headers),
-        "header is elsewhere": (1 - ours) * any(text in inputs.labels for text in old.headers),
-        "another field's label": max(theirs - ours, 0),
         "an old label of something else": (1 - ours) * bool(known) * max(new.features.labelled, bool(new.headers)),
         "mixed labels": trust * (1 - max(new.labels.values(), default=0)),
         "label names field": max(caption_likeness(name, new_labels), caption_likeness(name, new.headers)),
@@ -253,7 +295,6 @@ def _captions(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence
         * min(sum(afters.values()), 1)
         * (1 - caption_likeness(afters, new.afters)),
         "same block": caption_likeness(leads, new.leads),
-        "label became name": max((share for word, share in new.near_words.items() if word in captions), default=0),
         "name became label": max(
             (old.own_words.get(w, 0) for t in (*new_labels, *new.headers) for w in words(t)), default=0
         ),
@@ -262,21 +303,19 @@ def _captions(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence
     }
 
 
-def _tag_path_likeness(old: Shares, new: Shares) -> tuple[float, float]:
-    """Whether the innermost tags agree, and how far outwards."""
-    same = depth = 0.0
-    for one, ours in old.items():
-        for other, theirs in new.items():
-            agreeing = [a == b for a, b in zip(one.split(), other.split(), strict=False)]
-            same += ours * theirs * agreeing[0]
-            depth = max(depth, theirs * [*agreeing, False].index(False) / 6)
-    return same, depth
+def _same_tag(old: Shares, new: Shares) -> float:
+    """The share of pairs of tag paths whose innermost tags agree."""
+    return sum(old[one] * new[other] for one in old for other in new if one.split()[:1] == other.split()[:1])
+
+
+def _was_struck(model: FieldModel) -> bool:
+    tags = {tag for path in model.context.tag_paths for tag in path.split()[:4]}
+    return not tags.isdisjoint(STRUCK_TAGS) or names_a_former_value({*model.context.own_words, *words(model.name)})
 
 
 def _markup(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
     old, new, page = model.context, column.context, inputs.page
     was, now = old.features, new.features
-    same_tag, same_tag_path = _tag_path_likeness(old.tag_paths, new.tag_paths)
     name, size = set(words(model.name)), len(column.firsts)
     inner = [page.texts[ref.at].node if ref.accessor == WHOLE else ref.node for _, ref, _ in column.firsts]
     known = sum(page.class_path[ref.node] in model.class_paths for _, ref, _ in column.firsts) / size
@@ -291,22 +330,18 @@ def _markup(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
     echoed = sum(key in new.metadata_keys for key in keys)
     first, typed = column.firsts[0][1], model.field.conversion.kind in ("number", "date")
     return {
-        "same tag": same_tag,
-        "same tags above": same_tag_path,
+        "same tag": _same_tag(old.tag_paths, new.tag_paths),
         "same place": known,
         "place of something else": sum(page.class_path[node] in inputs.wrapper.idle_paths for node in inner)
         / size
         * ("text" in new.accessors)
         * (1 - known),
-        "old place still there": (1 - known) * inputs.still_has(model),
         "same names": own,
         "another field's names": max(max(other_names, default=0) - own, 0),
         "same rare names": min(sum([min(new.near_words.get(w, 0), share) for w, share in old.near_words.items()]), 3)
         / 2,
         "names lost": (1 - nearby) * inputs.resemblance * bool(old.near_words),
-        "same names nearby": nearby,
         "named after field": sum(word in new.own_words for word in name) / (len(name) or 1),
-        "near field's name": max((new.near_words.get(word, 0) for word in name), default=0),
         "other attribute": 1 - sum(share for accessor, share in new.accessors.items() if accessor in old.accessors),
         "same kind of link": family,
         "another field's kind of link": max(max(other_families, default=0) - family, 0),
@@ -315,8 +350,8 @@ def _markup(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
         "link gained": max(now.linked - was.linked, 0),
         "both headings": min(was.heading, now.heading),
         "heading lost": max(was.heading - now.heading, 0),
-        "heading gained": max(now.heading - was.heading, 0),
         "hidden": max(now.hidden - was.hidden, 0),
+        "struck out": float(STRUCK in traits_of(page.elements[first.node]) and not _was_struck(model)),
         "in menus": max(now.boilerplate - was.boilerplate, 0),
         "in the head": float(page.tags[first.node] in ("title", "meta", "option")),
         "moved": abs(now.place - was.place),
@@ -329,6 +364,10 @@ def _markup(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
         "new cut": float(bool(column.cut) and column.cut not in model.cuts) * now.cut,
         "old cut unused": float(bool(model.cuts) and column.cut not in model.cuts and not typed),
         "new cut by form": float(column.cut[:4] == "(?<!" and column.cut not in model.cuts) * now.cut,
+        "cuts a value of its kind": float(
+            bool(model.kind) and column.cut not in model.cuts and column.firsts[0][2] != first.text
+        )
+        * (kind_of(first.text) == model.kind),
         "same cut": float(column.cut in model.cuts),
         "same metadata": min(echoed, 2) / 2,
         "same exact metadata": float(any(key in new.metadata_keys for key in keys if key[-1] not in "~^")),
@@ -338,6 +377,7 @@ def _markup(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
         "metadata names field": float(
             any(name.intersection(words(key)) for key in new.metadata_keys if key[-1] != "~")
         ),
+        "in metadata alone": float((key := page.attribute(first.node, "name")).startswith("ld:") and key in keys),
         "in metadata": float(bool(new.metadata_keys)),
         "newly in title": float(not keys and any("title" in key for key in new.metadata_keys)),
         "page resemblance": inputs.resemblance,
@@ -351,6 +391,8 @@ def _votes(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
     by_rule = sum((ref.at, text) in ruled for ref, text in strings) / len(strings)
     by_scan = sum((ref.at, ref.is_attribute) in votes for _, ref, _ in column.firsts) / size
     total = len(strings) * len(column.slot.cells) * column.success / size
+    aligned = inputs.by_alignment[model.name]
+    by_alignment = sum((ref.at, text) in aligned for ref, text in strings) / len(strings)
     agreed = covered = 0.0
     if given:
         rows = spread(list(column.sample.values()), 8)
@@ -362,8 +404,8 @@ def _votes(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
         "stored rule": by_rule,
         "stored rule, all of it": by_rule * min(total * column.scale / (len(ruled) or 1), 1.0),
         "stored rule says otherwise": (1 - by_rule) * bool(ruled),
-        "scans": by_scan,
-        "scans, alone": by_scan * min(total * column.scale / (len(votes) or 1), 1.0),
+        "aligned": by_alignment * min(total * column.scale / (len(aligned) or 1), 1.0),
+        "scans": by_scan * min(total * column.scale / (len(votes) or 1), 1.0),
         "spider": agreed,
         "spider, all of it": covered,
         "spider says otherwise": (1 - covered) * bool(given),

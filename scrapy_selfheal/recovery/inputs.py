@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..page.context import section_name, sections_of
 from ..page.fingerprints import resemblance, skeleton_of
 from ..page.limits import check_time
-from ..page.text import fold, words
+from ..page.text import as_label, digest, fold, words
 from ..page.tree import Page, TextRef
 from ..policy import Thresholds
 from ..privacy import without_credentials
+from ..values.fields import Row
 from ..values.packing import Item
 from ..wrapper.context_profile import ContextCache
 from ..wrapper.extract import Extraction, extract
@@ -23,6 +25,8 @@ from .columns import Captions, field_cuts
 from .scans import Scan
 
 _REMEMBERED_PAGES = 5
+
+Selected = dict[tuple[int, str], tuple[TextRef, str]]  # by a value's place and text: its string, and its cut
 
 
 @dataclass
@@ -56,6 +60,21 @@ def value_key(value: Any) -> Any:
     return fold(value) if isinstance(value, str) else value
 
 
+def _selected(rows: Sequence[Row]) -> dict[str, Selected]:
+    found: dict[str, Selected] = defaultdict(dict)
+    for row in rows:
+        for name, cells in row.items():
+            found[name].update({(c.ref.at, c.text): (c.ref, c.cut) for c in cells if c.ref})
+    return found
+
+
+class Aligned(NamedTuple):
+    """What a wrapper's rules select once the page is aligned with the old ones, and has their names."""
+
+    heads: Sequence[int] = ()
+    rows: Sequence[Row] = ()
+
+
 class MatchInput:
     def __init__(
         self,
@@ -64,7 +83,9 @@ class MatchInput:
         items: Sequence[Item] = (),
         history: MatchHistory | None = None,
         deadline: float = inf,
+        aligned: Aligned | None = None,
     ) -> None:
+        self.aligned = aligned or Aligned()
         self._deadline = deadline
         self.wrapper, self.page = wrapper, page
         self.contexts = ContextCache(page)
@@ -93,15 +114,22 @@ class MatchInput:
         }
 
     @cached_property
-    def ruled(self) -> dict[str, dict[tuple[int, str], tuple[TextRef, str]]]:
-        """For each field, what its stored path rules still select, and with which cut."""
-        found: dict[str, dict[tuple[int, str], tuple[TextRef, str]]] = defaultdict(dict)
-        for row in self.extraction.located(self.page):
-            for name, cells in row.items():
-                found[name].update({(c.ref.at, c.text): (c.ref, c.cut) for c in cells if c.ref})
+    def ruled(self) -> dict[str, Selected]:
+        """For each field, what its stored path rules still select."""
+        found = _selected(self.extraction.located(self.page))
         for name in self.extraction.misheaded:
             found[name].clear()
         return found
+
+    @cached_property
+    def by_alignment(self) -> dict[str, Selected]:
+        return _selected(self.aligned.rows)
+
+    @cached_property
+    def headers(self) -> frozenset[str]:
+        """Of the page's table columns."""
+        cells = (node for node, tag in enumerate(self.page.tags) if tag == "th")
+        return frozenset(as_label(self.page.whole(node).text) for node in cells)
 
     @cached_property
     def votes(self) -> dict[str, set[tuple[int, bool]]]:
@@ -114,6 +142,21 @@ class MatchInput:
     @cached_property
     def labels(self) -> frozenset[str]:
         return frozenset(self.page.labels)
+
+    @cached_property
+    def sections_here(self) -> frozenset[int]:
+        """The headings and captions of the old records that the page still has."""
+        page, sections = self.page, self.wrapper.sections or frozenset()
+        nodes = (*page.headings, *(text.node for text in page.texts if len(text.text) <= 40)) if sections else ()
+        return sections.intersection(digest(section_name(page, node)) for node in nodes)
+
+    def in_section(self, heads: Iterable[int]) -> tuple[int, ...]:
+        """Those that stand under the old records' headings."""
+        return tuple(head for head in heads if self.sections_here & sections_of(self.page, head))
+
+    def admitted(self, heads: Iterable[int]) -> tuple[int, ...]:
+        """Those that may be records. Where the spider took one list among others like it, no other will do."""
+        return self.in_section(heads) if self.wrapper.is_one_of_lists else tuple(heads)
 
     @cached_property
     def _labels_by_stem(self) -> dict[str, list[str]]:
@@ -137,23 +180,9 @@ class MatchInput:
     def captions(self) -> dict[str, Captions]:
         return {model.name: Captions.of(model.context) for model in self.wrapper.fields}
 
-    @cached_property
-    def labels_kept(self) -> float:
-        """The share of the fields' old labels that the page still has."""
-        kept = [not self.labels.isdisjoint(each.labels) for each in self.captions.values() if each.trust > 0.8]
-        return sum(kept) / (len(kept) + 0.5)
-
-    @cached_property
-    def _class_paths(self) -> frozenset[int]:
-        return frozenset(self.page.class_path)
-
     def is_intact(self, model: FieldModel) -> bool:
         """Whether the spider and the stored rule both still give a field, from mark-up known to the letter."""
         return bool(self.given[model.name]) and self.extraction.places.get(model.name, False)
-
-    def still_has(self, model: FieldModel) -> bool:
-        """Whether the page has an element just like those that held a field."""
-        return not model.class_paths.isdisjoint(self._class_paths)
 
     @cached_property
     def resemblance(self) -> float:

@@ -16,7 +16,7 @@ from .scoring import Array, Weights
 
 JOINT = (
     *("order kept", "order broken", "same distance", "further apart", "other gap", "beside another field"),
-    *("far from the others", "still shares a place", "no longer shares a place", "newly shares an element", "taken"),
+    *("far from the others", "still shares a place", "newly shares an element", "taken"),
     *("order broken on a familiar page", "further apart on a familiar page", "other gap on a familiar page"),
     *("support", "best support"),
 )
@@ -135,7 +135,7 @@ def joint_evidence(fields: Mapping[str, FieldChoices], scores: Mapping[str, Arra
 def _relative_features(
     spots: dict[int, Spot], others: list[tuple[float, dict[int, Spot], Relation | None]], own: float, resemblance: float
 ) -> list[float]:
-    kept = broken = same = further = gap = beside = shares = parted = joined = taken = weights = 0.0
+    kept = broken = same = further = gap = beside = shares = joined = taken = weights = 0.0
     nearest = []
     for chance, theirs, relation in others:
         pairs = [(spot, theirs[number]) for number, spot in spots.items() if number in theirs]
@@ -162,7 +162,6 @@ def _relative_features(
             joined += chance / len(pairs) * (bool(ours.attribute) and ours.start == other.start and relation.gap > 0)
             if twins and relation.distance <= 2:
                 shares += weight * (ours.start == other.start)
-                parted += weight * (ours.start != other.start)
     scale = weights + 0.3
     far = min(log1p(min(nearest)), 6) / 3 if nearest else 0.5
     return [
@@ -174,7 +173,6 @@ def _relative_features(
         min(beside, 1),
         far,
         shares,
-        parted,
         min(joined, 1),
         taken,
         *[resemblance * change / scale for change in (broken, further, gap)],

@@ -38,16 +38,17 @@ def propose_records(inputs: MatchInput) -> list[Proposal]:
     stored = tuple(page.index[head] for head in inputs.extraction.heads if head in page.index)
     anchors = [nodes for model in _anchor_fields(inputs) for _, nodes in runs[model.name][:_ANCHORS]]
     for heads in dict.fromkeys(tuple(sorted(set(heads_around(page, n)))) for n in dict.fromkeys(map(tuple, anchors))):
-        candidates.update(dict.fromkeys(_variations(inputs, heads)))
+        candidates.update(dict.fromkeys(filter(None, map(inputs.admitted, _variations(inputs, heads)))))
     ranked = sorted(
         (Proposal(heads, _promise(inputs, heads, runs)) for heads in candidates), key=lambda each: -each.promise
     )
-    chosen = [Proposal(stored, _promise(inputs, stored, runs))] if stored else []
+    known = [heads for heads in dict.fromkeys((stored, inputs.admitted(sorted(set(inputs.aligned.heads))))) if heads]
+    chosen = [Proposal(heads, _promise(inputs, heads, runs)) for heads in known]
     for proposal in ranked:
         # Variations of one list must not crowd out another list.
         own = set(proposal.heads)
         kin = sum(not own.isdisjoint(other.heads) for other in chosen)
-        if proposal.heads != stored and kin < 3 and len(chosen) < _MOST_CANDIDATES:
+        if proposal.heads not in known and kin < 2 + max(len(known), 1) and len(chosen) < _MOST_CANDIDATES:
             chosen.append(proposal)
     return chosen
 
@@ -73,7 +74,7 @@ def left_out(inputs: MatchInput, records: Sequence[Record]) -> list[int]:
         placed = len(records[0].members) == 1 and (page.tag_path[node], page.class_path[page.parent[node]]) in places
         if (placed or page.styles[node] in styles) and page.hidden[node] <= page.hidden[heads[0]]:
             found.append(node)
-    return found
+    return list(inputs.admitted(found))
 
 
 def propose_lone_record(inputs: MatchInput) -> list[list[Record]]:
@@ -85,7 +86,7 @@ def propose_lone_record(inputs: MatchInput) -> list[list[Record]]:
             for holder in page.ancestors(nodes[-1], 7):
                 holders[holder][name] = max(holders[holder].get(name, 0.0), fit)
     size = {node: log(2 + page.last[node] - page.first[node]) for node in holders if page.depth[node] > 1}
-    ranked = sorted(size, key=lambda node: (0.9 * size[node] - sum(holders[node].values()), -node))
+    ranked = sorted(inputs.admitted(size), key=lambda node: (0.9 * size[node] - sum(holders[node].values()), -node))
     distinct = {(page.first[node], page.last[node]): node for node in reversed(ranked[:8])}
     heads = [node for node in ranked if node in distinct.values()][:3]
     candidates = [[Record(head, [(0, head)])] for head in heads]
@@ -185,6 +186,8 @@ def _variations(inputs: MatchInput, heads: Heads) -> Iterator[Heads]:
     yield tuple(sorted({*heads, *(node for node in alike if page.styles[node] in styles)}))
     if not spaced or len(alike) < 2 * len(heads) - 1:
         yield tuple(sorted({*heads, *alike}))
+    if inputs.sections_here and len(own := inputs.in_section(heads)) > 1:
+        yield own
     for key in (lambda head: page.class_path[page.parent[head]], page.hidden.__getitem__, page.parent.__getitem__):
         kinds = Counter(map(key, heads))
         for kind, count in kinds.most_common(2) if 1 < len(kinds) <= 4 else ():

@@ -9,9 +9,11 @@ from math import log1p
 
 import numpy as np
 
-from ..page.text import fold, shape, words
+from ..page.context import column_header
+from ..page.text import digest, fold, shape, words
 from ..page.tree import TextRef, reads_attribute
 from ..page.urls import is_link_attribute
+from ..values.kinds import kind_of
 from ..wrapper.context_profile import Shares
 from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.value_profile import Measures, bare_number, measure, units
@@ -31,13 +33,9 @@ def reads(model: FieldModel, accessor: str) -> bool:
         return "text" in accessors or not (kind == "url" or any(map(is_link_attribute, accessors)))
     if kind == "url" or any(map(is_link_attribute, accessors)):
         return accessor in accessors or is_link_attribute(accessor)
-    typed = kind in ("number", "date") and accessor in ("@datetime", "@content")
-    return (
-        accessor in accessors
-        or typed
-        or accessor == "@value"
-        or ("text" not in accessors and accessor in ("@title", "@alt", "@content"))
-    )
+    is_dated = accessor == "@datetime" and model.kind in ("date", "time", "duration")
+    is_described = accessor in ("@title", "@alt", "@aria-label") and not model.field.many
+    return accessor in accessors or accessor in ("@value", "@content") or is_dated or is_described
 
 
 def wanted_attributes(wrapper: Wrapper) -> Callable[[str], bool]:
@@ -77,7 +75,15 @@ class RoughScorer:
             fits = np.maximum(fits, 1.7 - np.abs(self._magnitudes - old.magnitude) / 4 - 0.4 * self._means[:, _WORDS])
         if model.field.conversion.kind == "date":
             fits = np.maximum(fits, 4 * self._means[:, _IS_DATE] - 2 - 0.3 * self._means[:, _WORDS])
+        if model.kind:
+            fits = np.maximum(
+                fits, np.where((share := self.mean(among(self._kinds, [model.kind]))) > 0.5, 1.3 * share, fits)
+            )
         return fits
+
+    @cached_property
+    def _kinds(self) -> list[str]:
+        return [kind_of(text) if "0" in form else "" for text, form in zip(self.texts, self._shapes, strict=True)]
 
     @cached_property
     def _magnitudes(self) -> Array:
@@ -124,6 +130,15 @@ class RoughEvidence:
         return [fold(text[:3000]) for text in self._texts]
 
     @cached_property
+    def _headers(self) -> list[str]:
+        header = cache(lambda node: column_header(self._inputs.page.elements[node]))
+        return [header(ref.node) for ref, _ in self._strings]
+
+    @cached_property
+    def _in_attributes(self) -> Array:
+        return np.array([float(ref.is_attribute) for ref, _ in self._strings])
+
+    @cached_property
     def _headings(self) -> Array:
         page = self._inputs.page
         tops = [node for node, tag in enumerate(page.tags) if tag == "h1" or tag == "h2"]
@@ -141,8 +156,13 @@ class RoughEvidence:
         if steady and model.field.conversion.kind == "number":
             pairs = zip(fits.tolist(), self._strings, strict=True)
             score += 1.5 * np.array([fit > -1 and not steady.isdisjoint(units(ref.text)) for fit, (ref, _) in pairs])
-        if ruled := inputs.ruled[model.name]:
-            score += 2.5 * among(self._places, ruled)
+        for selected in filter(None, (inputs.ruled[model.name], inputs.by_alignment[model.name])):
+            score += 2.5 * among(self._places, selected)
+        if context.headers and inputs.headers:
+            known = {header for header in inputs.headers if digest(header) in inputs.wrapper.template}
+            score += 3 * among(self._headers, context.headers)
+            score -= 1.5 * among(self._headers, known - context.headers.keys())
+        score -= self._in_attributes * ("text" in context.accessors)
         if recalled := inputs.recalled.get(model.name):
             score += 2 * among(self._texts, set(recalled))
         if context.features.heading > 0.5:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from itertools import chain
 from operator import itemgetter
@@ -16,14 +16,36 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 
 
-class Scorer(msgspec.Struct):
-    """A linear model: a weight for each feature."""
+class Trees(msgspec.Struct, dict=True):
+    """Gradient-boosted trees of one depth, as full binary trees: node n has the children 2n + 1 and 2n + 2."""
+
+    features: list[list[int]]  # by tree and inner node
+    thresholds: list[list[float]]  # a row goes to the second child if its feature is greater
+    leaves: list[list[float]]
+
+    @cached_property
+    def _arrays(self) -> tuple[Any, Array, Array]:
+        return np.array(self.features), np.array(self.thresholds), np.array(self.leaves)
+
+    def scores(self, table: Array) -> Array:
+        features, thresholds, leaves = self._arrays
+        trees, rows = np.arange(len(leaves)), np.arange(len(table))[:, None]
+        nodes = np.zeros((len(table), len(trees)), int)
+        for _ in range(features.shape[1].bit_length()):
+            nodes = 2 * nodes + 1 + (table[rows, features[trees, nodes]] > thresholds[trees, nodes])
+        return np.asarray(leaves[trees, nodes - features.shape[1]].sum(axis=1))
+
+
+class Scorer(msgspec.Struct, omit_defaults=True):
+    """A weight for each feature, and trees for what the features mean together."""
 
     names: list[str]
     weights: list[float]
+    trees: Trees | None = None
 
     def scores(self, table: Array) -> Array:
-        return np.asarray(table @ np.array(self.weights))
+        linear = np.asarray(table @ np.array(self.weights))
+        return linear + self.trees.scores(table) if self.trees else linear
 
 
 class Weights(msgspec.Struct):

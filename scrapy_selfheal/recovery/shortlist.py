@@ -118,7 +118,7 @@ def page_columns(inputs: MatchInput) -> dict[str, list[Column]]:
             if ref.accessor in accessors and (texts := cut(pattern, ref.text)) and (known or texts[0] != ref.text):
                 offers.append(_Offer(0, pattern, ref, texts))
     for model in models:
-        ruled = list(inputs.ruled[model.name].items())[:3]
+        ruled = [pair for own in (inputs.ruled, inputs.by_alignment) for pair in list(own[model.name].items())[:3]]
         offers += [_Offer(0, pattern, ref, [text], suggested=True) for (_, text), (ref, pattern) in ruled]
     uncut = np.array([not offer.pattern for offer in offers])
     scored = [(model, fits + 0.7 * uncut, hints) for model, fits, hints in _scored(inputs, offers, models)]
@@ -157,11 +157,11 @@ def _groups(inputs: MatchInput, model: FieldModel, offer: _Offer) -> Iterator[Co
     """A string alone and, for a field with many values, with similar strings."""
     groups = [[offer.ref]]
     if model.field.many:
-        ruled = inputs.ruled[model.name]
-        if (offer.ref.at, offer.texts[0]) in ruled:
-            groups.append(list(dict.fromkeys(ref for ref, _ in ruled.values())))
+        for ruled in (inputs.ruled[model.name], inputs.by_alignment[model.name]):
+            if (offer.ref.at, offer.texts[0]) in ruled:
+                groups.append(list(dict.fromkeys(ref for ref, _ in ruled.values())))
         groups += groups_around(inputs.page, offer.ref)
-        groups = [group for group in groups if len(group) <= 4 * model.original_values.per_record + 8]
+        groups = [group for group in groups if len(group) <= 6 * model.original_values.per_record + 12]
     return (
         Column(inputs.contexts, [WHOLE_PAGE], Slot({0: group}), offer.pattern, model.field.many) for group in groups
     )
@@ -201,7 +201,10 @@ def _best(
             if len(chosen) >= limit or behind or fits[n] <= _UNLIKE:
                 break
             for column in columns_at(n):
-                if not column.texts or column.identity in chosen:
+                twin = chosen.get(column.identity) if column.texts else None
+                if twin and twin.cut and not column.cut:  # the same strings, without cutting them out of a longer one
+                    chosen[column.identity], column.standing[model.name] = column, twin.standing[model.name]
+                if not column.texts or twin:
                     continue
                 kinds = _kinds(model, column)
                 if all(copies[kind] < _COPIES for kind in kinds) and _is_usable(model, column):

@@ -9,6 +9,7 @@ from math import log
 
 import numpy as np
 
+from ..page.context import sections_of
 from ..page.records import Record
 from ..page.text import spread
 from .columns import Column
@@ -28,7 +29,6 @@ _SUMMED = (
     "template",
     "spider, all of it",
     "first of several",
-    "letters alike",
 )
 
 
@@ -99,6 +99,8 @@ def layout_evidence(inputs: MatchInput, records: Sequence[Record]) -> Evidence:
     heads = [record.head for record in records]
     stored = {page.index.get(head) for head in inputs.extraction.heads}
     others = len(left_out(inputs, records)) if heads[0] else 0
+    sections, aligned = wrapper.sections or frozenset(), set(inputs.aligned.heads)
+    under = [sections_of(page, head) for head in spread(heads, 8)]
     ratio = log(total / wrapper.records_per_page)
     return {
         "bias": 1.0,
@@ -111,6 +113,11 @@ def layout_evidence(inputs: MatchInput, records: Sequence[Record]) -> Evidence:
         "hidden": sum(page.hidden[head] for head in heads) / total,
         "in menus": sum(page.boilerplate[head] for head in heads) / total,
         "stored rule": sum(head in stored for head in heads) / total,
+        "aligned": sum(head in aligned for head in heads) / max(total, len(aligned)),
+        "same section": sum(bool(own & sections) for own in under) / len(under),
+        "its section is another": bool(inputs.sections_here)
+        * sum(bool(own) and not own & sections for own in under)
+        / len(under),
         "mixed heads": 1 - 1 / len({page.class_path[page.parent[head]] for head in heads}),
         "page resemblance": inputs.resemblance,
         "fields": log(len(wrapper.fields)) / 2,

@@ -17,7 +17,18 @@ from ..page.tree import Element, Source, element_of, is_boilerplate, whole_text
 from ..policy import PROVEN, RUN
 from ..reads.model import Read, Setting
 from ..reads.replay import Replay
-from ..reads.setting import AMOUNT_WITH_CENTS, CENTS, MOST_PLACES, MOST_RESULTS, POSITIONS, heading_of, nodes
+from ..reads.setting import (
+    AMOUNT_WITH_CENTS,
+    CAPTIONED,
+    CAPTIONED_TEXT,
+    CENTS,
+    MOST_PLACES,
+    MOST_RESULTS,
+    POSITIONS,
+    heading_of,
+    nodes,
+)
+from ..values.kinds import kind_of
 from ..values.parsing import names_a_time, read_number
 from .reading import common_holder
 
@@ -51,6 +62,7 @@ class Misreadings:
     def __init__(self, replay: Replay, captions: Collection[int], has_records: bool) -> None:
         self._replay, self._captions, self._has_records = replay, captions, has_records
         self._known: Known = {}
+        self._gained: dict[int, bool] = {}  # by read, whether all its texts have a new caption
 
     def of(self, key: int) -> Iterator[Misreading]:
         """At most one for each of a read's scopes."""
@@ -59,7 +71,7 @@ class Misreadings:
             return
         for group in self._replay[key].groups:
             if results := list(islice(nodes(group.results), MOST_RESULTS)):
-                for rule in (self._misplaced, self._strays, self._former_price, self._with_cents):
+                for rule in (self._misplaced, self._strays, self._former_price, self._with_cents, self._captioned):
                     if found := rule(read, read.setting, results):
                         yield found
                         break
@@ -191,6 +203,36 @@ class Misreadings:
         amounts = [AMOUNT_WITH_CENTS.fullmatch(_text(result)) for result in results[:POSITIONS]]
         digits = [re.sub(r"\D", "", amount[1]) for amount in amounts if amount]
         return Misreading(read, GAINS_CENTS, digits) if digits else None
+
+    # Dates, times and amounts that now share their text with a caption
+
+    def _captioned(self, read: Read, usual: Setting, results: list[Source]) -> Misreading | None:
+        """A caption on only some records says something of them, as 'From:' does, and stays."""
+        if CAPTIONED in usual.traits or read.usual.results < PROVEN or not (caption := _caption_in(results[0])):
+            return None
+        if read.key not in self._gained:
+            given = [result for group in self._replay[read.key].groups for result in nodes(group.results)]
+            self._gained[read.key] = len(given) >= RUN and set(map(_caption_in, given)) == {caption}
+        if not self._gained[read.key] or any(
+            own.setting and own.scope == read.key for own in self._replay.reads.values()
+        ):
+            return None
+        fix = partial(_drop_captions, results)
+        return Misreading(read, f"now gives the caption '{caption}' too", list(map(_text, results)), fix)
+
+
+def _caption_in(result: Source) -> str:
+    found = CAPTIONED_TEXT.match(_text(result))
+    return found[1] if found and kind_of(found[2]) else ""
+
+
+def _drop_captions(results: Sequence[Source]) -> None:
+    for result in results:
+        texts = [result] if isinstance(result, str) else result.xpath(".//text()")
+        if first := next((text for text in texts if ":" in text), None):
+            for text in texts[: texts.index(first)]:
+                set_text(text, "")
+            set_text(first, first.partition(":")[2].lstrip())
 
 
 def _most(read: Read) -> int:

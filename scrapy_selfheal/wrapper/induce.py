@@ -11,13 +11,14 @@ from statistics import mean, median
 from msgspec.structs import replace
 
 from ..labelling.label import LabelledPage, Labelling, align_heads, label, tighten_heads
-from ..page.context import column_header, headings_over, looks_like_label, section_name, widest_gap
+from ..page.context import column_header, headings_over, looks_like_label, section_name, sections_of, widest_gap
 from ..page.fingerprints import CLASSES, NAMES, NEAREST_CLASSES, TAGS, class_digests, innermost, place_hash, skeleton_of
 from ..page.records import WHOLE_PAGE, Record, records_at
 from ..page.renaming import Renaming
 from ..page.text import affixes, digest, squeeze, strided
 from ..page.tree import TextRef, element_of
 from ..page.urls import url_kind
+from ..policy import PROVEN
 from ..privacy import without_credentials
 from ..values.fields import Cell, Field, Row
 from .classifier import NONE, train_classifier
@@ -148,7 +149,8 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
     required = [m.rules[0].xpath for m in models if m.required and len(m.rules) == 1 and m.rules[0].xpath[0] != "/"]
     required = [xpath for xpath in required if xpath not in (".", "..")]
     rule, spare = induce_record_rule(pages, required) if labelling.is_list else (None, 0.0)
-    template, idle_paths = _background(pages)
+    sections, is_one_of_lists = _sections(pages)
+    template, idle_paths = _background(pages, is_one_of_lists)
     return Wrapper(
         schema=schema,
         fields=models,
@@ -168,6 +170,8 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
         forward=induce_scan_rules(streams, forward=True),
         backward=induce_scan_rules(streams, forward=False),
         classifier=parent.classifier if parent else train_classifier(strings),
+        sections=sections,
+        is_one_of_lists=is_one_of_lists,
     )
 
 
@@ -254,7 +258,7 @@ def _streams(
             return
 
 
-def _background(pages: Sequence[LabelledPage]) -> tuple[frozenset[int], frozenset[int]]:
+def _background(pages: Sequence[LabelledPage], is_one_of_lists: bool) -> tuple[frozenset[int], frozenset[int]]:
     """The texts, affixes and sections that the layout repeats around its values, and class paths that held none."""
     counts: Counter[str] = Counter()
     around: dict[str, set[str]] = defaultdict(set)
@@ -271,6 +275,8 @@ def _background(pages: Sequence[LabelledPage]) -> tuple[frozenset[int], frozense
         counts.update({section_name(page, heading) for heading in page.headings if page.tags[heading] != "h1"})
         others = [text for text in page.texts if text.at not in taken]
         idle |= {page.class_path[text.node] for text in others}
+        if is_one_of_lists:  # the values of the other lists may turn up in this one
+            others = [text for text in others if page.class_path[text.node] not in used]
         short = Counter(text.text.lower() for text in others if len(text.text) < 80)
         counts.update({text: 1 + (count > 2) for text, count in short.items()})
         # Words that open or close many different texts, as 'by' and 'pages' do, belong to a field of their own.
@@ -304,3 +310,18 @@ def _remembered(pages: Sequence[LabelledPage]) -> dict[str, dict[str, list[str]]
         }
         for labelled in pages
     }
+
+
+def _sections(pages: Sequence[LabelledPage]) -> tuple[frozenset[int], bool]:
+    """The headings and captions over the records, and whether they alone tell them from elements just like them."""
+    found = [sections_of(own.page, head) for own in pages for head in strided(own.heads, 50)] or [frozenset()]
+    shared = frozenset.intersection(*found)
+    left = [
+        sections_of(own.page, node)
+        for own in pages
+        if shared and own.complete and own.heads
+        for node in strided(sorted({*own.page.by_class_path[own.page.class_path[own.heads[0]]]} - {*own.heads}), 50)
+    ]
+    if len(left) >= PROVEN and all(left) and (telling := shared.difference(*left)):
+        return telling, True
+    return shared or frozenset.union(*found), False

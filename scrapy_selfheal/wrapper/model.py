@@ -12,6 +12,7 @@ from ..page.renaming import Renaming
 from ..page.tree import Element, style_of
 from ..policy import REQUIRED
 from ..values.fields import Field
+from ..values.kinds import shared_kind
 from .classifier import Classifier
 from .context_profile import ContextProfile
 from .rules import Rule, compiled
@@ -38,7 +39,7 @@ _STORED_AS = {
 }
 
 
-class FieldModel(Struct, frozen=True, rename=_STORED_AS):
+class FieldModel(Struct, frozen=True, dict=True, rename=_STORED_AS):
     """A field that is read from the page."""
 
     field: Field
@@ -59,6 +60,11 @@ class FieldModel(Struct, frozen=True, rename=_STORED_AS):
     @property
     def name(self) -> str:
         return self.field.name
+
+    @cached_property
+    def kind(self) -> str:
+        """Of its values, whether or not the spider converts them."""
+        return "date" if self.field.conversion.kind == "date" else shared_kind(self.original_values.stats.values)
 
     def knows_place(self, element: Element, known: Known | None = None) -> bool:
         return place_hash(innermost(element), self.detail, known) in self.place_hashes
@@ -86,6 +92,8 @@ class Wrapper(Struct, frozen=True, dict=True, rename=_STORED_AS):
     forward: ScanRules
     backward: ScanRules
     classifier: Classifier
+    sections: frozenset[int] | UnsetType = UNSET  # digests of the headings and captions that its records stood under
+    is_one_of_lists: bool | UnsetType = UNSET  # only those tell its records from others like them
     renaming: Renaming | UnsetType = UNSET  # of a repair: gives this layout the names of the one that the spider knows
 
     @cached_property

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from lxml import etree
 
 from ..labelling.label import LabelledPage
-from ..page.text import squeeze, strided
+from ..page.surroundings import headings_of
+from ..page.text import collapse, squeeze, strided
 from ..page.tree import Element, Page, TextRef, text_nodes
 from ..values.fields import Cell, Field, Row
 from .paths import Path, paths_to_node, paths_to_ref, quoted
@@ -200,5 +202,15 @@ def _tests(records: list[Element], extras: list[Element], required: Sequence[str
         repeats = sum(text in "".join(text_nodes(other)) for other in extras[:50])
         if 2 < len(text) < 40 and text.isprintable() and (repeats > 1 or len(extras) == 1):
             yield Path(3.0, f"not(starts-with(normalize-space(), {quoted(text)}))", None)
+    # One list among others like it is no choice of records.
+    for heading in islice(headings_of(records[0]), 2):
+        text, tag = collapse("".join(heading.element.itertext())), heading.element.tag
+        if heading.key and text.isprintable() and heading.element.getparent() is not records[0]:
+            nearest = f"(ancestor-or-self::*/preceding-sibling::{tag})[last()]"
+            yield Path(2.5, f"{nearest}[normalize-space()={quoted(text)}]", None)
+    for level in ("..", "../.."):
+        text = collapse(records[0].xpath(f"string({level}/preceding-sibling::*[1]//text()[normalize-space()])"))
+        if 2 < len(text) < 40 and text.isprintable() and not any(map(str.isdigit, text)):
+            yield Path(2.8, f"{level}/preceding-sibling::*[1][starts-with(normalize-space(), {quoted(text)})]", None)
     yield Path(3.5, "preceding-sibling::*", ":not(:first-child)")
     yield Path(3.5, "following-sibling::*", ":not(:last-child)")

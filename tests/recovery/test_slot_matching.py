@@ -90,10 +90,7 @@ def test_a_look_alike_column_lowers_the_confidence(wrapper):
     assert rivalled.findings["price"].confidence < alone.findings["price"].confidence
 
 
-GUESSES = pytest.mark.xfail(strict=True, raises=AssertionError, reason="One is taken, at a confidence above 0.7")
-
-
-@pytest.mark.parametrize("columns", ["other price", pytest.param("price other", marks=GUESSES)])
+@pytest.mark.parametrize("columns", ["other price", "price other"])
 def test_no_guess_is_made_between_columns_that_nothing_tells_apart(wrapper, columns):
     assert recover(wrapper, unheaded(*columns.split())).findings.keys() == {"title", "editor", "added"}
 

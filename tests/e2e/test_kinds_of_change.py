@@ -1,0 +1,197 @@
+"""Changes of the kinds that real sites make, and on which a value's old place and form are no help."""
+
+import json
+
+import pytest
+
+from tests.sites import Visitor, framed, stat
+from tests.sites.catalogue import stock
+
+
+def facts(book):
+    minutes = 45 + book.id * 7 % 50
+    return vars(book) | {
+        "old_date": f"{book.published:%b %d, %Y}",
+        "new_date": f"{book.published:%Y-%m-%d}",
+        "old_time": f"{book.published:%H:%M}",
+        "new_time": f"{book.published:%I.%M %p}",
+        "old_length": f"{minutes} min",
+        "new_length": f"1 hr {minutes - 40} mins",
+        "old_fee": f"${book.price % 100:.2f}",
+        "new_fee": f"{book.price % 100:.2f} USD".replace(".", ","),
+    }
+
+
+def rows(template, first, count=8):
+    return "".join(template.format(**facts(book)) for book in stock(first, count))
+
+
+def listed(numbers, body):
+    return {f"/list/{n}": framed(body(20 * n)) for n in numbers}
+
+
+def shown(numbers, body, head=lambda book: ""):
+    books = (facts(stock(n, 1)[0]) for n in numbers)
+    return {book["path"]: framed(body(book), head=f"<title>{book['title']}</title>{head(book)}") for book in books}
+
+
+def wanted(numbers, **keys):
+    books = (facts(book) for n in numbers for book in stock(20 * n, 8))
+    return [{name: book[key] for name, key in keys.items()} for book in books]
+
+
+class Readings(Visitor):
+    def parse(self, response):
+        for row in response.css("li.reading"):
+            yield {name: row.css(f".{name}").xpath("normalize-space()").get() for name in ("title", "note")}
+
+
+def readings(note):
+    row = f'<li class="reading"><h3 class="title">{{title}}</h3> <span class="note">{note}</span></li>'
+    return lambda first: f"<ul>{rows(row, first)}</ul>"
+
+
+@pytest.mark.parametrize("kind", ["date", "time", "length", "fee"])
+def test_a_text_that_the_spider_passes_on_is_found_in_another_format(library, kind):
+    card = f"<article><h2>{{title}}</h2><div>{{editor}}</div><div>{{new_{kind}}}</div><div>No. {{id}}</div></article>"
+    library.teach(Readings, listed(range(3), readings(f"{{old_{kind}}}")))
+    result = library.visit(Readings, listed(range(3, 6), lambda first: f"<main>{rows(card, first)}</main>"))
+    assert result.items == wanted(range(3, 6), title="title", note=f"new_{kind}")
+
+
+@pytest.mark.parametrize("caption", ["Added: ", "<b>Added:</b> "])
+def test_a_caption_that_every_date_has_gained_is_left_out(library, caption):
+    library.teach(Readings, listed(range(3), readings("{old_date}")))
+    result = library.visit(Readings, listed(range(3, 6), readings(caption + "{old_date}")))
+    assert result.items == wanted(range(3, 6), title="title", note="old_date")
+    assert "now gives the caption 'Added:' too" in result.warnings[0]
+
+
+def test_a_caption_on_some_records_stays(library):
+    library.teach(Readings, listed(range(3), readings("{old_fee}")))
+    pages = listed(range(3, 6), lambda first: readings("{old_fee}")(first).replace(">$", ">From: $", 2))
+    result = library.visit(Readings, pages)
+    assert (result.items, result.warnings) == (library.visit(Readings, pages, addon=False).items, [])
+
+
+def test_a_value_whose_element_now_holds_another_field_comes_alone(library):
+    row = '<li class="reading"><div class="top note">{old_time} <h3 class="name">{title}</h3></div></li>'
+    library.teach(Readings, listed(range(3), readings("{old_time}")))
+    result = library.visit(Readings, listed(range(3, 6), lambda first: f"<ul>{rows(row, first)}</ul>"))
+    assert result.items == wanted(range(3, 6), title="title", note="old_time")
+
+
+def test_a_name_is_cut_from_the_address_that_now_follows_it(library):
+    card = "<article><h2>{title}</h2><p>{editor} &lt;desk{id}@example.org&gt;</p></article>"
+    library.teach(Readings, listed(range(3), readings("{editor}")))
+    result = library.visit(Readings, listed(range(3, 6), lambda first: f"<main>{rows(card, first)}</main>"))
+    assert result.items == wanted(range(3, 6), title="title", note="editor")
+
+
+def test_an_amount_that_is_split_over_elements_comes_whole(library):
+    def cards(first):
+        card = "<article><h2>{title}</h2><p><b>{old_fee}</i></p></article>"
+        return f"<main>{rows(card, first).replace('.', '</b><i>.')}</main>"
+
+    library.teach(Readings, listed(range(3), readings("{old_fee}")))
+    assert library.visit(Readings, listed(range(3, 6), cards)).items == wanted(
+        range(3, 6), title="title", note="old_fee"
+    )
+
+
+def test_a_value_is_found_in_an_attribute(library):
+    card = '<article><h2>{title}</h2><span class="clock" title="{old_length}"></span></article>'
+    library.teach(Readings, listed(range(3), readings("{old_length}")))
+    result = library.visit(Readings, listed(range(3, 6), lambda first: f"<main>{rows(card, first)}</main>"))
+    assert result.items == wanted(range(3, 6), title="title", note="old_length")
+
+
+class OnLoan(Visitor):
+    def parse(self, response):
+        for row in response.xpath("//ul[preceding-sibling::*[1][starts-with(., 'On loan')]]/li[@class='reading']"):
+            yield {name: row.css(f".{name}::text").get() for name in ("title", "note")}
+
+
+def two_lists(tag, layout, captions=("On loan", "Reserved")):
+    def body(first):
+        lists = {captions[0]: layout(first), captions[1]: layout(first + 8) + layout(first + 200)}
+        return "".join(f"<section><{tag}>{name}</{tag}>{lists[name]}</section>" for name in sorted(lists)[::-1])
+
+    return body
+
+
+def plain_cards(first):
+    return f"<ol>{rows('<article><h4>{title}</h4><p>{old_date}</p></article>', first)}</ol>"
+
+
+def joined(layout, between):
+    return lambda first: layout(first).replace(between, "")
+
+
+@pytest.mark.parametrize("tag", ["h2", "div"])
+def test_a_list_is_told_from_one_just_like_it_by_its_caption(library, tag):
+    library.teach(OnLoan, listed(range(3), joined(two_lists(tag, readings("{old_date}")), "</ul><ul>")))
+    result = library.visit(OnLoan, listed(range(3, 6), joined(two_lists(tag, plain_cards), "</ol><ol>")))
+    assert result.items == wanted(range(3, 6), title="title", note="old_date")
+
+
+def test_no_list_is_taken_for_one_whose_caption_is_gone(library):
+    library.teach(OnLoan, listed(range(3), joined(two_lists("h2", readings("{old_date}")), "</ul><ul>")))
+    result = library.visit(OnLoan, listed(range(3, 6), two_lists("h2", plain_cards, ("Lost", "Reserved"))))
+    assert (result.items, stat(result, "incidents/needing_person")) == ([], 1)
+
+
+class Volumes(Visitor):
+    def parse(self, response):
+        yield {
+            "title": response.css("h1.title::text").get(),
+            "editor": response.css(".editor::text").get(),
+            "words": [line.xpath("normalize-space()").get() for line in response.css("ul.words li")],
+        }
+
+
+def words(book):
+    return [f"{n + 2} {word} leaves" for n, word in enumerate(book["blurb"][0].split())]
+
+
+def old_volume(book):
+    lines = "".join(f"<li>{line}</li>" for line in words(book))
+    top = '<h1 class="title">{title}</h1><p class="editor">{editor}</p>'.format(**book)
+    return f'{top}<h2>Contents</h2><ul class="words">{lines}</ul>'
+
+
+def json_ld(book):
+    return f'<script type="application/ld+json">{json.dumps({"@type": "Book", "editor": book["editor"]})}</script>'
+
+
+def volumes(numbers):
+    books = (facts(stock(n, 1)[0]) for n in numbers)
+    return [{"title": book["title"], "editor": book["editor"], "words": words(book)} for book in books]
+
+
+def test_members_that_span_elements_and_groups_make_one_list(library):
+    def volume(book):
+        lines = ["<li><b>{}</b> <i>{}</i> {}</li>".format(*line.split()) for line in words(book)]
+        groups = f"<ol>{''.join(lines[:2])}</ol><div><h3>Also</h3><ol>{''.join(lines[2:])}</ol></div>"
+        return f"<h1>{book['title']}</h1><div>{book['editor']}</div><section><h2>Contents</h2>{groups}</section>"
+
+    library.teach(Volumes, shown(range(8), old_volume))
+    assert library.visit(Volumes, shown(range(10, 16), volume)).items == volumes(range(10, 16))
+
+
+def test_a_value_that_only_the_metadata_still_has_is_found(library):
+    def volume(book):
+        return old_volume(book).replace(f'<p class="editor">{book["editor"]}</p>', "")
+
+    library.teach(Volumes, shown(range(8), old_volume, json_ld))
+    assert library.visit(Volumes, shown(range(10, 16), volume, json_ld)).items == volumes(range(10, 16))
+
+
+def test_mark_up_that_hardly_changed_settles_it_whatever_the_content(library):
+    row = '<li class="event"><h3 class="title">第{id}回</h3> <span class="note">令和{copies}年の第{id}週</span></li>'
+    library.teach(Readings, listed(range(3), readings("{old_date}")))
+    result = library.visit(Readings, listed(range(3, 6), lambda first: f"<ul>{rows(row, first)}</ul>"))
+    books = wanted(range(3, 6), id="id", year="copies")
+    assert result.items == [
+        {"title": "第{id}回".format(**b), "note": "令和{year}年の第{id}週".format(**b)} for b in books
+    ]
