@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -19,6 +20,8 @@ from .generator import Case, Page
 
 BROKEN = 0.98  # the old selectors' F1, below which a case counts
 _REPAIR_PAGES, _SURE = 6, 0.95
+
+_LINK = re.compile(r"[/?.]|http|[\w./-]+\?\w+=|[\w.-]+/[^\W\d]")
 
 Items = Sequence[dict[str, Any]]
 Values = Counter[tuple[str, str]]
@@ -71,7 +74,7 @@ def _values(items: Iterable[dict[str, Any]], page: Page) -> Values:
     """A link equals its absolute form."""
     values = Values()
     for (name, text), count in values_in(items).items():
-        values[name, urljoin(page.url, text) if text.startswith(("/", "http", "?", ".")) else text] += count
+        values[name, urljoin(page.url, text) if _LINK.match(text) else text] += count
     return values
 
 

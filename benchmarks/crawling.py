@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from hashlib import sha1
 from typing import Any
 
@@ -31,9 +32,8 @@ class Crawled:
 
 class CaseSpider(Spider):
     name = "case"
-    case: Case
+    select: Callable[[Any], list[dict[str, Any]]]  # an argument, so that its helpers do not count as parsing values
     pages: Sequence[Page]
-    side: str
     texts: dict[str, str] | None  # by token, for a spider that computes its values
 
     async def start(self) -> Any:
@@ -41,7 +41,7 @@ class CaseSpider(Spider):
             yield Request(page.url, priority=-number, dont_filter=True, meta={"number": number})
 
     def parse(self, response: Any) -> Any:
-        for item in select_items(self.case, self.side, response.selector):
+        for item in self.select(response.selector):
             yield item if self.texts is None else _mapped(item, self._token)
 
     def _token(self, text: str) -> str:
@@ -95,7 +95,8 @@ async def crawl(
     crawler = runner.create_crawler(CaseSpider)
     crawler.signals.connect(on_item, signals.item_scraped)
     started = time.process_time()
-    await maybe_deferred_to_future(runner.crawl(crawler, case=case, pages=pages, side=side, texts=texts))
+    select = partial(select_items, case, side)
+    await maybe_deferred_to_future(runner.crawl(crawler, select=select, pages=pages, texts=texts))
     result.seconds = time.process_time() - started
     return result
 

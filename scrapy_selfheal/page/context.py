@@ -37,6 +37,15 @@ def looks_like_label(page: Page, text: TextRef) -> bool:
     return text.text[-1] in ":：" or colon_follows or page.tags[text.node] in _CAPTION_TAGS
 
 
+def starts_another_run(page: Page, first: TextRef, later: TextRef) -> bool:
+    """Whether a caption just like the one before a list's first member stands before a later string."""
+    if not 0 < first.at < later.at:
+        return False
+    own, other = page.texts[first.at - 1], page.texts[later.at - 1]
+    is_alike = page.class_path[own.node] == page.class_path[other.node] and own.text != other.text
+    return is_alike and all(text.text[-1] in ":：" and looks_like_label(page, text) for text in (own, other))
+
+
 def headings_over(page: Page, node: int) -> Iterator[int]:
     """The headings of the sections that an element is in, from the innermost."""
     rank, end = "h7", bisect_right(page.headings, node)

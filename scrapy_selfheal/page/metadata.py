@@ -27,13 +27,13 @@ class Metadata:
         self._openings = {value[:50]: keys for value, keys in self._keys.items() if len(value) > 50}
 
     def keys_of(self, text: str) -> list[str]:
-        """The keys under which the page repeats a text. 'key~' holds it among other words, 'key^' opens with it."""
+        """The keys under which the page repeats a text. 'key^' opens with it or is mostly it; 'key~' holds it."""
         folded = fold(text[:3000])
         keys = list(self._keys.get(folded) or self._openings.get(folded[:50], []))
         if len(folded) > 2:
             for key, title in self._titles:
                 if folded in title:
-                    keys.append(key + ("^" if title.startswith(folded) else "~"))
+                    keys.append(key + ("^" if title.startswith(folded) or 2 * len(folded) > len(title) else "~"))
         return keys
 
 

@@ -9,7 +9,7 @@ from itertools import islice, pairwise
 from math import fsum, log, log1p, sqrt
 from operator import mul
 
-from ..page.context import headings_over, looks_like_label, section_name, widest_gap
+from ..page.context import headings_over, looks_like_label, section_name, starts_another_run, widest_gap
 from ..page.surroundings import STRUCK, STRUCK_TAGS, names_a_former_value, traits_of
 from ..page.text import affixes, as_label, cosine, digest, spread, words
 from ..page.tree import WHOLE, Page, TextRef
@@ -232,6 +232,7 @@ def _run(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
         own = {page.class_path[page.texts[ref.at].node] for ref in refs if ref.accessor == WHOLE}
         beside = [page.texts[at] for at in edges if 0 <= at < len(page.texts)]
         twins = [text for text in beside if page.class_path[text.node] in own and as_label(text.text)]
+        twins = [text for text in twins if not starts_another_run(page, refs[0], text)]
         cut_short += any(page.distance(text.node, refs[0].node) <= 4 for text in twins) / len(rows)
     # Similar strings may belong to another field that shared this one's class path.
     cut_short *= cut_short and all(

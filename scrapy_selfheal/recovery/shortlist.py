@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..page.context import starts_another_run
 from ..page.records import WHOLE_PAGE, Record
 from ..page.slots import Slot, groups_around, slots_of, slots_outside
 from ..page.text import spread
 from ..page.tree import OWN, TextRef, reads_attribute
+from ..policy import PROVEN, USUAL_CAPTION
 from ..values.patterns import cut
 from ..wrapper.model import FieldModel
 from .columns import Column, lone_cuts, text_cuts
@@ -155,6 +157,10 @@ def _refs(inputs: MatchInput) -> list[TextRef]:
 
 def _groups(inputs: MatchInput, model: FieldModel, offer: _Offer) -> Iterator[Column]:
     """A string alone and, for a field with many values, with similar strings."""
+    page, values = inputs.page, model.original_values
+    is_frame = page.boilerplate[offer.ref.node] and inputs.history.steadiness(page, offer.ref) > 0.5
+    if is_frame and values.variety > 0.9 and values.records >= PROVEN:
+        return iter(())  # a logo or a menu, which other pages have too, is not what each had its own of
     groups = [[offer.ref]]
     if model.field.many:
         for ruled in (inputs.ruled[model.name], inputs.by_alignment[model.name]):
@@ -230,9 +236,18 @@ def _is_usable(model: FieldModel, column: Column) -> bool:
         own = page.own[column.firsts[0][1].node]
         if own[-1] - own[0] >= len(own):
             return False
+    if model.field.many and model.context.features.labelled > USUAL_CAPTION and _crosses_a_caption(model, column):
+        return False
     if model.field.conversion.kind == "text":
         return True
     conversion = model.field.conversion.adapted(column.texts)
     tried = spread(column.firsts, 4)
     made = [conversion.apply(page.source(ref), text, text != ref.text, page.base) for _, ref, text in tried]
     return made.count(None) * 2 <= len(made) - 1
+
+
+def _crosses_a_caption(model: FieldModel, column: Column) -> bool:
+    """Whether a list starts under the field's old caption, and runs on under the next one."""
+    page, refs = column.contexts.page, [ref for ref, _ in next(iter(column.sample.values()))]
+    is_own = model.context.labels.get(page.labels[refs[0].at], 0) > USUAL_CAPTION
+    return is_own and any(starts_another_run(page, refs[0], ref) for ref in refs[1:])

@@ -195,3 +195,25 @@ def test_mark_up_that_hardly_changed_settles_it_whatever_the_content(library):
     assert result.items == [
         {"title": "第{id}回".format(**b), "note": "令和{year}年の第{id}週".format(**b)} for b in books
     ]
+
+
+def test_a_list_ends_at_the_next_caption(library):
+    class Credits(Visitor):
+        def parse(self, response):
+            yield {"title": response.css("h1::text").get(), "editors": response.css(".editors a::text").getall()}
+
+    def people(book, first, count):
+        return [other.editor for other in stock(book["id"] + first, count)]
+
+    def credits(row):
+        def body(book):
+            roles = (("Editors", 0, 1 + book["id"] % 2), ("Readers", 50, 3), ("Printers", 90, 4))
+            links = {role: ", ".join(f"<a>{name}</a>" for name in people(book, *run)) for role, *run in roles}
+            return f"<h1>{book['title']}</h1>" + "".join(row.format(r, r.lower(), own) for r, own in links.items())
+
+        return body
+
+    library.teach(Credits, shown(range(8), credits('<p><b>{0}:</b> <span class="{1}">{2}</span></p>')))
+    result = library.visit(Credits, shown(range(10, 16), credits("<section><h4>{0}:</h4>{2}</section>")))
+    books = (facts(stock(n, 1)[0]) for n in range(10, 16))
+    assert [item["editors"] for item in result.items] == [people(book, 0, 1 + book["id"] % 2) for book in books]
