@@ -76,7 +76,8 @@ class LivePageType:
         known = self._restoring.get(layout.key)
         if known and 2 * known.pages > min(layout.pages, MOST_SAMPLES):
             return known
-        if not layout.is_planned:  # the plan rests on this crawl's pages and wrappers too
+        is_unwritten = any(layout.plan in update.blobs for update in self.tracker.updates)
+        if is_unwritten or not layout.is_planned:  # a new plan rests on this crawl's pages and wrappers too
             self.tracker.samples.flush(repairs=False)
             await self.wait_for_learning()
             await (self.sync() if self.tracker.updates and not self._failures else self.wait_for_sync())

@@ -64,7 +64,7 @@ def test_a_persons_value_overrules_a_selector_that_still_matches(selfheal, learn
         for path, html in pages("old").items()
     }
     visit(swapped)
-    page = selfheal("show", "books", "--json").json["url"]
+    page = selfheal("show", "books", 1, "--json").json["url"]
     selfheal("label", "books", 1, f"code={BOOKS[int(page.rpartition('/')[2])]['code']}")
     assert by_title(visit(swapped).items) == by_title(BOOKS)
 
