@@ -21,6 +21,23 @@ SHORT_PAGE = 0.9  # below this share of its usual records, a page may have lost 
 LONG_PAGE = 1.1  # above this share, the surplus is more likely adverts
 MOST_ADVERTS = 0.25  # as a share of a page's records
 
+# Recovery
+WEAK_EVIDENCE = 0.15  # the chance of a field that we leave out, from which later pages are waited for
+RIVAL = 0.1  # the least chance of a column that may be as good as the best
+SAME_EVIDENCE = 0.25  # the most that any feature of two columns differs by, if only their order tells them apart
+COMMON = 0.3  # the share of records with a field, from which a trace of it is worth a word
+STEADY = 0.5  # the share of other pages with the same text at the same place, from which it is the site's frame
+VARIED = 0.9  # the share of a field's values that differ, from which each record has its own
+
+# Repairs
+GUESS_PENALTY = 0.1  # a repair rests on our own guesses, so it must be clearly nearer than what was taught
+MOST_GAPS = 0.02  # the share of required values that the paper's scans may miss on a page that we learn from
+REJECTED_MARGIN = 0.3  # how far above the usual share of items that pipelines reject healed ones may be
+
+# Pages without data
+WALL_TEXT = 1200  # characters, beyond which a page that speaks of robots or signing in has content too
+THIN_PAGE = 12  # strings, below which a page is little more than a notice
+
 # Pages in a row
 RUN = 3  # make a pattern: sites have single empty results and odd values
 LONG_RUN = 12  # the same, where they may well be of a kind that the spider has no use for
@@ -29,6 +46,7 @@ MOSTLY = 0.8  # the share of a crawl's pages with unusual values, from which the
 SETTLED = 20  # that a repair heals, before a page that it does not fit counts as a new change
 
 # A crawl as a whole
+FIRST_CRAWL = 1000  # pages, after which a crawl that never ends counts as a later one
 WALLED = 0.25  # the share of pages that are all one page, from which they are more than a few dead links
 SHORT_LIST = 1 / 3  # the share of the fewest pages that a list ever had, up to which it ends too soon
 SHORT_CHANGED_LIST = 0.5  # the same, where its last page has changed, or the next one failed

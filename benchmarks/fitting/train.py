@@ -47,18 +47,10 @@ _DECISIVE = {
 }
 
 
-@dataclass(frozen=True)
-class Tuning:
-    decay: float = 0.7
-    specific_decay: float = 0.6  # for the weights that list pages and single pages do not share
-    prior: float = 0.7  # decay draws each weight towards this much, in its direction
-    trees: int = 100
-    depth: int = 3
-    rate: float = 0.1
-    generated: float = 0.5  # the weight of a generated site, beside a real one
-
-
-_TUNING = Tuning()
+_DECAYS, _RECORD_DECAYS = (0.7, 0.6), (0.23, 0.15)  # of all weights; of what list and single pages do not share
+_PRIOR = 0.7  # decay draws each weight towards this much, in its direction
+_TREES, _DEPTH, _RATE = 100, 3, 0.1
+_GENERATED = 0.5  # the weight of a generated site, beside a real one
 
 
 @dataclass
@@ -69,12 +61,12 @@ class Choice:
     is_list: bool
 
 
-def fit(trials: Sequence[Trial], tuning: Tuning = _TUNING) -> dict[str, Weights]:
+def fit(trials: Sequence[Trial]) -> dict[str, Weights]:
     names = next(trial.names for trial in trials if trial.names)
-    trials = [own if own.is_real else replace(own, weight=own.weight * tuning.generated) for own in trials]
+    trials = [own if own.is_real else replace(own, weight=own.weight * _GENERATED) for own in trials]
     usable = [(trial, candidate, share) for trial in trials for candidate, share in _training_candidates(trial)]
     tables = [{name: options.evidence for name, options in candidate.options.items()} for _, candidate, _ in usable]
-    alone = _fit(_field_choices(usable, tables), names, tuning)
+    alone = _fit(_field_choices(usable, tables), names, _DECAYS)
     tables = [
         joint_evidence(
             candidate.options, {n: alone[trial.is_list].scores(o.evidence) for n, o in candidate.options.items()}
@@ -82,10 +74,9 @@ def fit(trials: Sequence[Trial], tuning: Tuning = _TUNING) -> dict[str, Weights]
         for trial, candidate, _ in usable
     ]
     choices = _field_choices(usable, tables)
-    together = _fit(choices, [*names, *JOINT], tuning)
-    if tuning.trees:
-        trees = _boost(choices, together, tuning)
-        together = [Scorer(scorer.names, scorer.weights, trees) for scorer in together]
+    together = _fit(choices, [*names, *JOINT], _DECAYS)
+    trees = _boost(choices, together)
+    together = [Scorer(scorer.names, scorer.weights, trees) for scorer in together]
     weights = {is_list: Weights(alone[is_list], together[is_list], alone[is_list]) for is_list in (False, True)}
     choices, record_names = [], []
     for trial in trials:
@@ -96,7 +87,7 @@ def fit(trials: Sequence[Trial], tuning: Tuning = _TUNING) -> dict[str, Weights]
             record_names, f1 = list(rows[0]), np.array([result.f1 for result in results])
             table = np.array([list(row.values()) for row in rows])
             choices.append(Choice(table, (f1 >= max(f1.max() - 0.02, 0.3)), trial.weight * 3, trial.is_list))
-    records = _fit(choices, record_names, Tuning(tuning.decay / 3, tuning.specific_decay / 4, tuning.prior))
+    records = _fit(choices, record_names, _RECORD_DECAYS)
     return {kind: Weights(alone[n], together[n], records[n]) for n, kind in enumerate(("single", "list"))}
 
 
@@ -169,15 +160,15 @@ class _Choices:
         return float(self._weight @ np.log(total / wanted)), slope, weight * (chance * (1 - chance) + 1e-4)
 
 
-def _boost(choices: list[Choice], linear: list[Scorer], tuning: Tuning) -> Trees:
+def _boost(choices: list[Choice], linear: list[Scorer]) -> Trees:
     """Trees on top of the linear scores. Each feature keeps its direction."""
     data, names = _Choices(choices), linear[0].names
     start = data.scores(np.array([scorer.weights for scorer in linear]))
     settings = {
         "objective": lambda scores, _: data.loss(start + scores)[1:],
         "monotone_constraints": [*map(_sign, names)],
-        "max_depth": tuning.depth,
-        "learning_rate": tuning.rate,
+        "max_depth": _DEPTH,
+        "learning_rate": _RATE,
         "min_sum_hessian_in_leaf": 2,
         "lambda_l2": 5,
         "feature_fraction": 0.3,
@@ -186,11 +177,11 @@ def _boost(choices: list[Choice], linear: list[Scorer], tuning: Tuning) -> Trees
         "deterministic": True,
         "verbosity": -1,
     }
-    model = lightgbm.train(settings, lightgbm.Dataset(data.table, np.zeros(len(start))), tuning.trees)
+    model = lightgbm.train(settings, lightgbm.Dataset(data.table, np.zeros(len(start))), _TREES)
     trees = Trees([], [], [])
     for tree in model.dump_model()["tree_info"]:
         level, inner = [tree["tree_structure"]], []
-        for _ in range(tuning.depth):
+        for _ in range(_DEPTH):
             inner += level
             level = [node.get(side, node) for node in level for side in ("left_child", "right_child")]
         trees.features.append([node.get("split_feature", 0) for node in inner])
@@ -199,18 +190,19 @@ def _boost(choices: list[Choice], linear: list[Scorer], tuning: Tuning) -> Trees
     return trees
 
 
-def _fit(choices: list[Choice], names: list[str], tuning: Tuning) -> list[Scorer]:
+def _fit(choices: list[Choice], names: list[str], decays: tuple[float, float]) -> list[Scorer]:
     """One scorer for single pages and one for lists, drawn towards each other."""
     data = _Choices(choices)
+    decay, specific_decay = decays
     signs = np.array([*map(_sign, names)])
 
     def loss(flat: Array) -> tuple[float, Array]:
         weights = flat.reshape(2, -1)
         value, pull, _ = data.loss(data.scores(weights))
         slope = np.array([pull * ~data.is_list, pull * data.is_list], np.float32) @ data.table
-        drift, apart = weights - tuning.prior * signs, weights - weights[::-1]
-        penalty = tuning.decay * (drift**2).sum() / 2 + tuning.specific_decay * (apart[0] ** 2).sum()
-        slope = slope + tuning.decay * drift + 2 * tuning.specific_decay * apart
+        drift, apart = weights - _PRIOR * signs, weights - weights[::-1]
+        penalty = decay * (drift**2).sum() / 2 + specific_decay * (apart[0] ** 2).sum()
+        slope = slope + decay * drift + 2 * specific_decay * apart
         return value + float(penalty), slope.ravel()
 
     least = [_DECISIVE.get(name, 0) for name in names]

@@ -16,6 +16,7 @@ from ..page.records import WHOLE_PAGE, Record, records_at
 from ..page.text import did_you_mean, fold, printable
 from ..page.tree import Page, TextRef
 from ..policy import SAME_LAYOUT, Policy
+from ..recovery.missed import other_records
 from ..store import StoreCorrupt
 from ..store import transitions as decisions
 from ..store.page_types import PageTypeStore
@@ -32,7 +33,7 @@ from ..wrapper.samples import Sample, most_telling
 from .diagnostics import Fault, faults_of, is_on_page, not_on_page, paths_in, refuse
 from .documents import Document, ExamplePage, clean
 from .errors import ExampleError
-from .examples import UnsavedVersion, addition, other_records, rows_at
+from .examples import UnsavedVersion, addition, rows_at
 from .extraction import read
 
 

@@ -9,10 +9,11 @@ from itertools import chain
 from typing import Any, TypeVar, cast
 
 from ..labelling.label import label
-from ..page.text import DIGITS, digest
+from ..page.text import digest
 from ..page.tree import Page
 from ..page.urls import url_kind
 from ..policy import Policy
+from ..recovery.missed import other_records
 from ..store import blob_name
 from ..store import transitions as decisions
 from ..store.codec import encode
@@ -156,35 +157,6 @@ def _output(examples: Sequence[ExamplePage], filled: Sequence[ExamplePage]) -> O
             if example.document.url and all(other.document.url for other in filled):
                 output.bare_kinds.append(url_kind(example.document.url))
     return output
-
-
-def other_records(wrapper: Wrapper, page: Page, heads: Sequence[int]) -> list[int]:
-    """The heads of the other records at the same place as `heads`. Empty if none has the same classes as these."""
-    names = [_names(page, head) for head in heads]
-    shared = {
-        tag_path: set.intersection(
-            *(own for head, own in zip(heads, names, strict=True) if page.tag_path[head] == tag_path)
-        )
-        for tag_path in {page.tag_path[head] for head in heads}
-    }
-    alike = [
-        node
-        for node, tag_path in enumerate(page.tag_path)
-        if tag_path in shared and node not in heads and not page.hidden[node] and shared[tag_path] <= _names(page, node)
-    ]
-    usual = [model for model in wrapper.required if not model.outside]
-    others = [n for n in alike if 2 * sum(bool(read_field(model, page.elements[n])) for model in usual) > len(usual)]
-    styles = {page.styles[head] for head in heads}
-    return others if any(page.styles[node] in styles for node in others) else []
-
-
-def _names(page: Page, node: int) -> set[tuple[int, str]]:
-    """The classes and ids on the way down to an element, by depth."""
-    return {
-        (page.depth[above], DIGITS.sub("", name))
-        for above in page.ancestors(node)
-        for name in (*page.classes[above].split(), "#" + page.attribute(above, "id"))
-    }
 
 
 def rows_at(wrapper: Wrapper, page: Page, heads: Sequence[int]) -> list[Row]:

@@ -15,6 +15,7 @@ from scrapy.http import Response
 from scrapy.utils.defer import deferred_from_coro
 
 from ..healing.result import OutputResult, PageResult, Verdict
+from ..policy import REJECTED_MARGIN, RUN
 from . import messages
 from .compat import HAS_ASYNC_API
 from .page_type import LivePageType
@@ -23,8 +24,6 @@ from .reporter import Reporter
 if TYPE_CHECKING:
     from .buffer import OutputBuffer
 
-_MARGIN = 0.3  # how far above the usual share of rejected items healed ones may be
-_FEWEST_REJECTED = 3  # that make a pattern
 _MOST_WAITING = 100
 
 
@@ -34,11 +33,11 @@ class _Tally:
     rejected: int = 0
 
     def exceeds(self, usual: float) -> bool:
-        return self.rejected > (usual + _MARGIN) * self.items
+        return self.rejected > (usual + REJECTED_MARGIN) * self.items
 
     def clearly_exceeds(self, usual: float) -> bool:
         by_chance = self.items * usual + 3 * sqrt(self.items * usual * (1 - usual))
-        return self.rejected >= _FEWEST_REJECTED and self.rejected > by_chance and self.exceeds(usual)
+        return self.rejected >= RUN and self.rejected > by_chance and self.exceeds(usual)
 
 
 @dataclass

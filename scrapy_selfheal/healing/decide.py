@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..page.fingerprints import resemblance
-from ..policy import LONG_RUN, MOST_TOLERATED, SAME_REPAIR, UNSEEN_EVENTS
+from ..policy import LONG_RUN, MOST_GAPS, MOST_TOLERATED, SAME_REPAIR, STRONG, UNSEEN_EVENTS
 from ..store.state import FieldReport, is_next_page
 from ..values.packing import Item, is_blank, values_at
 from ..wrapper.items import Values, convert_rows, make_items
@@ -22,20 +22,27 @@ from .no_data import nothing_found, without_data
 from .reports import field_report, shifts_of
 from .result import Doubt, OutputResult, Verdict
 
-_MOST_GAPS = 0.02  # the share of required values that the paper's scans may miss on a page that we learn from
-
 
 def decide(located: Located, changes: Changes) -> OutputResult:
     result = _decide(located, changes)
-    recovered, is_broken = located.recovered, located.context.history.is_broken
-    is_unsure = recovered.weak_evidence if result.edits else is_broken and not result.refused
-    is_unsure |= not result.doubt and any(name in recovered.doubtful for name in result.fields)
     return replace(
         result,
         tried=(located.tried,) if located.tried else (),
         matches=located.matches,
-        is_tentative=is_unsure and located.matches is not None and result.incident in ("change", "failure"),
+        is_tentative=located.matches is not None and _is_unsure(located, result),
     )
+
+
+def _is_unsure(located: Located, result: OutputResult) -> bool:
+    """Whether what recovery sees on the next pages may change the result."""
+    recovered, context = located.recovered, located.context
+    if not result.incident and located.rows:  # the spider may have given an odd value
+        disputed = (name for name, own in located.comparison.differences.items() if own.other or own.unmatched)
+        return any(name not in result.sound and recovered.chance(name) for name in disputed)
+    is_weak = recovered.weak_evidence or any(found.confidence < STRONG for found in recovered.findings.values())
+    is_unsure = is_weak if result.edits else context.history.is_broken and not result.refused
+    is_unsure |= not result.doubt and any(name in recovered.doubtful for name in result.fields)
+    return is_unsure and result.incident in ("change", "failure")
 
 
 def _decide(located: Located, changes: Changes) -> OutputResult:
@@ -258,7 +265,7 @@ def _is_complete(located: Located, reports: Mapping[str, FieldReport]) -> bool:
     expected = [model.name for model in context.fields(located.layout.wrapper) if model.required]
     found = [name for name in expected if name in recovered.findings]
     gaps = sum(not row.get(name) for name in found for row in recovered.rows)
-    is_even = gaps <= _MOST_GAPS * len(recovered.rows) * len(expected) and not recovered.doubtful
+    is_even = gaps <= MOST_GAPS * len(recovered.rows) * len(expected) and not recovered.doubtful
     return len(found) * 2 >= len(expected) and (is_even or context.policy.matches_slots or not located.by_recovery)
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from ..page.context import column_header
 from ..page.fingerprints import resemblance
 from ..page.text import digest, fold, spread
-from ..policy import PROVEN, REFUTED, REQUIRED, RUN, SAME_LAYOUT, STRONG
+from ..policy import COMMON, PROVEN, REFUTED, REQUIRED, RUN, SAME_LAYOUT, STRONG
 from ..values.parsing import holds_date
 from ..wrapper.model import FieldModel
 from .changes import Changes
@@ -19,7 +19,6 @@ from .history import filled_keys
 from .locate import Located, is_missed
 
 BY_EXAMPLES, BY_LABELS = "the spider was given examples in place of selectors", "a person has labelled this layout"
-_COMMON = 0.3  # the share of records with a field, from which a trace of it is worth a word
 _JUDGED_ITEMS = 12
 
 
@@ -237,7 +236,7 @@ class Facts:
         is_possible = name in recovered.findings or name in recovered.doubtful
         return AbsenceFacts(
             is_required=values.fill > REQUIRED,
-            is_common=values.fill > _COMMON,
+            is_common=values.fill > COMMON,
             is_chosen=self._is_chosen(model, is_healed),
             is_possible=is_possible,
             has_room=not is_possible and self._has_room(model),
@@ -276,7 +275,7 @@ class Facts:
                 or self._located.recovered.chance(model.name) > 0
                 or (resemblance(self._wrapper.skeleton, page.skeleton) < SAME_LAYOUT)
             )
-        is_likely = self._located.recovered.chance(model.name) > 1 - _COMMON
+        is_likely = self._located.recovered.chance(model.name) > 1 - COMMON
         return is_likely and bool(changes.new_classes) and model.class_paths.isdisjoint(page.tree.class_path)
 
     def _has_room(self, model: FieldModel) -> bool:

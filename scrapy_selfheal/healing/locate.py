@@ -13,7 +13,7 @@ from ..page.limits import PageTooLarge
 from ..page.text import as_label, digest, words
 from ..page.tree import Element
 from ..page.urls import is_next_address
-from ..policy import CHANCE, KNOWN_PLACES, PROVEN, RUN, SAME_PAGE, SETTLED, USUAL_CAPTION
+from ..policy import CHANCE, GUESS_PENALTY, KNOWN_PLACES, PROVEN, RUN, SAME_PAGE, SETTLED, USUAL_CAPTION
 from ..recovery.inputs import Aligned, MatchHistory, MatchInput
 from ..recovery.missed import has_look_alikes, with_missed_records
 from ..recovery.next_link import find_next_link
@@ -32,7 +32,6 @@ from .history import OutputContext, StoredWrapper
 from .no_data import is_like_a_bare_page, is_wall, offers_suggestions
 
 _STORED = Finding(1.0, "the stored wrapper finds it where it was learned")
-_GUESS_PENALTY = 0.1  # a repair rests on our own guesses, so it must be clearly nearer than what was taught
 
 
 @dataclass(frozen=True)
@@ -183,7 +182,7 @@ def recover(stored: Located) -> Located:
 
 def _nearest(context: OutputContext) -> StoredWrapper:
     def nearness(layout: StoredWrapper) -> tuple[float, int]:
-        penalty = _GUESS_PENALTY if layout.version.learned_from == "repair" else 0
+        penalty = GUESS_PENALTY if layout.version.learned_from == "repair" else 0
         return resemblance(layout.wrapper.skeleton, context.page.skeleton) - penalty, layout.version.number
 
     return max(context.history.layouts, key=nearness)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from ..page.fingerprints import resemblance
 from ..page.text import digest
 from ..page.tree import Page
-from ..policy import LASTING, LONG_RUN, RUN, SAME_LAYOUT, SAME_PAGE
+from ..policy import LASTING, LONG_RUN, RUN, SAME_LAYOUT, SAME_PAGE, THIN_PAGE, WALL_TEXT
 from ..privacy import without_credentials
 from ..recovery.outcome import Recovered
 from ..store.state import State, is_next_page
@@ -43,8 +43,6 @@ _NOT_FOUND = re.compile(
     re.IGNORECASE,
 )
 _NO_RESULTS = re.compile(r"^\W*(sorry\W+)?((no|0) (results|matches)\b|nothing (was )?found)", re.IGNORECASE)
-_SHORT_PAGE = 1200  # characters of text
-_THIN_PAGE = 12  # strings
 _LONGEST_HEADING = 80
 _NOTICE = 2  # pairs of parent and child
 
@@ -58,7 +56,7 @@ def obstacle(page: Page) -> str | None:
     if _NO_RESULTS.search(heading):
         return NO_RESULTS
     texts = _content(page)
-    if sum(map(len, texts)) > _SHORT_PAGE:
+    if sum(map(len, texts)) > WALL_TEXT:
         return None
     headlines = [text.text for text in page.texts if page.tags[text.node] in ("title", "h1", "h2", "p", "label")][:6]
     if any(map(_CHALLENGE.search, headlines)) or any(map(_CHALLENGE_MARKUP.search, set(page.classes))):
@@ -68,12 +66,12 @@ def obstacle(page: Page) -> str | None:
     )
     if len(texts) < 20 and any(each.get("type") == "password" for each in inputs):
         return LOGIN_FORM
-    return NOT_FOUND if len(texts) < _THIN_PAGE and any(map(_NOT_FOUND.search, headlines[:3])) else None
+    return NOT_FOUND if len(texts) < THIN_PAGE and any(map(_NOT_FOUND.search, headlines[:3])) else None
 
 
 def is_wall(page: CrawledPage, state: State) -> str | None:
     """The same, also by what earlier pages have shown."""
-    return obstacle(page.tree) or (wall_kind(page) if is_wall_by_repetition(page, state) else None)
+    return wall_kind(page) if state.walls and page.content in state.walls else obstacle(page.tree)
 
 
 def is_wall_by_repetition(page: CrawledPage, state: State) -> bool:
@@ -120,7 +118,7 @@ def offers_suggestions(wrapper: Wrapper, page: Page, recovered: Recovered) -> bo
 
 
 def is_thin(page: Page) -> bool:
-    return len(_content(page)) < _THIN_PAGE
+    return len(_content(page)) < THIN_PAGE
 
 
 def _content(page: Page) -> list[str]:

@@ -11,7 +11,7 @@ from functools import partial
 
 from msgspec.structs import replace as replace_fields
 
-from ..policy import RUN
+from ..policy import FIRST_CRAWL, RUN
 from ..reads.replay import Replay
 from ..restore.plan import is_reads, served_output
 from ..store import transitions
@@ -36,7 +36,6 @@ from .verify import settled_outputs, verified
 
 _MOST_POSTPONED = 30  # pages of one crawl; after these, more evidence is unlikely to help
 _MOST_REASONS = 500
-_FIRST_CRAWL = 1000  # pages, after which one that never ends counts as a later one
 
 
 def suspect(tracker: Tracker, page: CrawledPage, is_sampled: bool, number: int) -> Suspicion | None:
@@ -61,7 +60,7 @@ def suspect(tracker: Tracker, page: CrawledPage, is_sampled: bool, number: int) 
 def record_suspicion(tracker: Tracker, suspicion: Suspicion, number: int) -> Suspicion | None:
     """What a first crawl meets is how the site is, and no change. Returns what is left of the suspicion."""
     misled = suspicion.misled
-    if misled and not tracker.state.crawls and number < _FIRST_CRAWL:
+    if misled and not tracker.state.crawls and number < FIRST_CRAWL:
         changes = [*map(CHANGES.__getitem__, misled.devices), *(own.change for own in misled.misreadings)]
         tracker.update(partial(transitions.accept, changes), may_wait=True)
         return replace(suspicion, misled=Misled()) if suspicion.is_changed else None

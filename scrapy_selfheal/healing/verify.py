@@ -36,7 +36,9 @@ def verified(
     restoration: Restoration, page: CrawledPage, results: Sequence[OutputResult], outputs: Mapping[str, Output]
 ) -> list[OutputResult]:
     """`results` are those of the outputs that were not settled, from the real page."""
-    results = [_unless_guessed(result) if result.output in restoration.unsure else result for result in results]
+    is_refused = bool(restoration.html) and page.raised and not page.outputs
+    unsure = restoration.unsure.union(served_output(own.output) for own in restoration.results if is_refused)
+    results = [_unless_guessed(result) if result.output in unsure else result for result in results]
     troubled = {result.output for result in results if result.incident}
     failures = [
         result

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..page.records import WHOLE_PAGE
-from ..page.text import likeness, strided
+from ..page.text import likeness, spread
 from ..page.tree import Page, TextRef
 from ..values.conversions import Conversion
 from ..values.fields import OMITTED, Field
@@ -95,7 +95,7 @@ def _try(field: Field, theory: Theory, entries: Sequence[Entry], given: list[lis
     ]
     if not triples:
         return Explanation(field, 0.0, matches)
-    conversion = _best_conversion(theory, strided(triples, 150))
+    conversion = _best_conversion(theory, spread(triples, 150))
     for entry, values, picks in zip(entries, given, matches, strict=True):
         for n, (value, match) in enumerate(zip(values, picks, strict=True)):
             if match and not same_value(_convert(conversion, entry.page, match), value):

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..page.context import label_before, looks_like_label, names
 from ..page.records import WHOLE_PAGE, Record, exclusive_chains, head_like, heads_around, widest_record
-from ..page.text import strided, words
+from ..page.text import spread, words
 from ..page.tree import WHOLE, Page, TextRef
 from .candidates import theories_for
 from .search import Match, Search
@@ -189,7 +189,7 @@ def _share_nearby(page: Page, anchors: Sequence[int | None], places: dict[str, l
         return 0.0
     heads = heads_around(page, [node for _, node in anchored])
     known, near = set(heads), []
-    for (n, _), head in strided(list(zip(anchored, heads, strict=True)), 6):
+    for (n, _), head in spread(list(zip(anchored, heads, strict=True)), 6):
         record = widest_record(page, head, known)
         nodes, texts = record.nodes(page), record.texts(page)
         near += [any(ref.node in nodes or ref.at in texts for ref in own[n]) for own in places.values() if own[n]]

@@ -73,7 +73,7 @@ class Search:
     def _addresses(self) -> dict[str, list[TextRef]]:
         index = defaultdict(list)
         for ref in self._attributes:
-            if is_link_attribute(ref.accessor, loosely=True):  # the item's URL confirms a match
+            if is_link_attribute(ref.accessor) or "/" in ref.text:  # the item's URL confirms a match
                 forms = ADDRESS_FORMS[: 3 if "?" in ref.text or "#" in ref.text else 2]
                 for address in {form.apply(None, ref.text, False, self.page.base) for form in forms}:
                     index[address].append(ref)

@@ -9,6 +9,7 @@ from itertools import islice, pairwise
 from .text import as_label, digest, shape, words
 from .tree import NAMING_ATTRIBUTES, Element, Page, TextRef, text_nodes
 
+LONGEST_CAPTION = 40  # characters
 _SMALL_BLOCK = 4  # texts
 _HINTS = ("title", "aria-label", "data-label", "data-title", "data-th")
 _CAPTION_TAGS = frozenset({"th", "dt", "label", "b", "strong", "h2", "h3", "h4", "h5", "h6", "legend", "caption"})
@@ -31,7 +32,7 @@ def label_after(page: Page, ref: TextRef, value: str) -> str:
 
 
 def looks_like_label(page: Page, text: TextRef) -> bool:
-    if len(text.text) > 40 or not as_label(text.text):
+    if len(text.text) > LONGEST_CAPTION or not as_label(text.text):
         return False
     colon_follows = text.at + 1 < len(page.texts) and page.texts[text.at + 1].text[0] in ":："
     return text.text[-1] in ":：" or colon_follows or page.tags[text.node] in _CAPTION_TAGS
@@ -84,7 +85,7 @@ def caption_over(page: Page, first: int) -> int:
     if not block or page.tags[block] in ("tr", "thead") or page.last[block] - page.first[block] > _SMALL_BLOCK:
         return 0
     text = page.texts[page.first[block]]
-    return text.node if len(text.text) <= 40 and any(map(str.isalpha, text.text)) else 0
+    return text.node if len(text.text) <= LONGEST_CAPTION and any(map(str.isalpha, text.text)) else 0
 
 
 def has_twins(page: Page, ref: TextRef) -> bool:
@@ -125,7 +126,7 @@ def caption_of(element: Element) -> str:
         if before is not None and isinstance(before.tag, str):
             text = " ".join("".join(islice(before.itertext(), 4)).split())
             is_caption = before.tag in ("th", "dt", "label") or text.endswith((":", "："))
-            return as_label(text) if is_caption and len(text) <= 40 else ""
+            return as_label(text) if is_caption and len(text) <= LONGEST_CAPTION else ""
     return ""
 
 

@@ -110,11 +110,6 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     return f" Did you mean {near[0]}?" if near else ""
 
 
-def strided(members: Sequence[T], most: int) -> Sequence[T]:
-    """Every nth member from the first, at most `most`. Learning samples this way, so stored wrappers depend on it."""
-    return members[:: len(members) // most + 1]
-
-
 def spread(members: Sequence[T], count: int) -> Sequence[T]:
     """`count` evenly spaced members, or all if there are no more."""
     if len(members) <= count:

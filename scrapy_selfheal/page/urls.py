@@ -6,9 +6,7 @@ import re
 from urllib.parse import parse_qsl, urljoin, urlsplit, urlunsplit
 
 _NUMBER = re.compile(r"\d{1,9}")
-_LINK_WORD = "(src|href|url|link|image|original)"
-_LINK_ATTRIBUTE = re.compile(rf"@(href|src|poster|data-[\w-]*{_LINK_WORD})$")
-_POSSIBLE_LINK_ATTRIBUTE = re.compile(rf"@(action|poster|content|.*{_LINK_WORD}.*)$")
+_LINK_ATTRIBUTE = re.compile(r"@(href|src|poster|data-[\w-]*(src|href|url|link|image|original))$")
 
 
 def site_of(host: str | None) -> str:
@@ -16,9 +14,9 @@ def site_of(host: str | None) -> str:
     return (host or "").removeprefix("www.")
 
 
-def is_link_attribute(accessor: str, loosely: bool = False) -> bool:
-    """Whether an attribute such as '@href' holds a URL; `loosely`, whether it may, as '@content' does."""
-    return bool((_POSSIBLE_LINK_ATTRIBUTE if loosely else _LINK_ATTRIBUTE).match(accessor))
+def is_link_attribute(accessor: str) -> bool:
+    """Whether an attribute such as '@href' holds a URL."""
+    return bool(_LINK_ATTRIBUTE.match(accessor))
 
 
 def url_kind(url: str) -> str:

@@ -10,6 +10,7 @@ from statistics import median, mode
 import numpy as np
 
 from ..page.text import digest, printable, spread, squeeze
+from ..policy import RIVAL, SAME_EVIDENCE, WEAK_EVIDENCE
 from ..values.fields import Cell, Row
 from ..wrapper.model import FieldModel
 from ..wrapper.value_profile import measure
@@ -20,9 +21,6 @@ from .scoring import Array
 from .weighing import RecordCandidate
 
 NEGLIGIBLE = 0.02
-_WEAK_EVIDENCE = 0.15
-_RIVAL = 0.1  # the least chance of a column that may be as good as the best
-_SAME_EVIDENCE = 0.25  # the most that any feature of two columns differs by, if only their order tells them apart
 
 # Each reason, and the features that support it.
 _REASONS = {
@@ -60,7 +58,7 @@ def assign(inputs: MatchInput, candidate: RecordCandidate, least_confidence: flo
         filled = [(row, cells) for row, (_, cells) in zip(rows, choices, strict=True) if cells]
         clashes = sum(_clashes(inputs, model, row, cells) for row, cells in filled) * 2 > len(filled)
         if confidence < least_confidence or clashes or not filled:
-            result.weak_evidence = result.weak_evidence or (bool(likely.sum() > _WEAK_EVIDENCE) and not clashes)
+            result.weak_evidence = result.weak_evidence or (bool(likely.sum() > WEAK_EVIDENCE) and not clashes)
             if likely.sum() > 0.5 and not clashes:
                 result.doubtful[name] = float(likely.sum())
             continue
@@ -93,10 +91,10 @@ def _without_guess(candidate: RecordCandidate, name: str) -> Array:
     """A field's chances. Two columns that differ in nothing but their values and their order get the same."""
     likely, columns, evidence = candidate.likely[name].copy(), candidate.columns[name], candidate.evidence[name]
     tops = np.argsort(-likely, kind="stable")[:2].tolist()
-    if len(tops) == 2 and likely[tops[1]] >= _RIVAL:
+    if len(tops) == 2 and likely[tops[1]] >= RIVAL:
         one, other = (evidence[n] for n in tops)
         places = ({ref.at for _, ref, _ in columns[n].firsts} for n in tops)
-        if set.isdisjoint(*places) and all(abs(one[key] - other[key]) <= _SAME_EVIDENCE for key in one):
+        if set.isdisjoint(*places) and all(abs(one[key] - other[key]) <= SAME_EVIDENCE for key in one):
             likely[tops] = likely[tops].mean()
     return likely
 

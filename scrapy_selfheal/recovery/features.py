@@ -13,6 +13,7 @@ from ..page.context import headings_over, looks_like_label, section_name, starts
 from ..page.surroundings import STRUCK, STRUCK_TAGS, names_a_former_value, traits_of
 from ..page.text import affixes, as_label, cosine, digest, spread, words
 from ..page.tree import WHOLE, Page, TextRef
+from ..policy import USUAL_CAPTION
 from ..values.fields import Cell
 from ..values.kinds import kind_of, shared_kind
 from ..wrapper.context_profile import Shares
@@ -275,13 +276,15 @@ def _captions(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence
         text for text in (*new_labels, *new.headers) if {digest(text), digest(text + ":")} & inputs.wrapper.template
     ]
     spelt = as_label(column.texts[0][:40])
-    exact = {text for text, share in old.headers.items() if share > 0.8}
-    exact |= {text for text, share in labels.items() if share > 0.8 and old.features.labelled > 0.8}
+    exact = {text for text, share in old.headers.items() if share > USUAL_CAPTION}
+    exact |= {text for text, share in labels.items() if min(share, old.features.labelled) > USUAL_CAPTION}
     is_exact = max((new.headers.get(text, 0) + new.labels.get(text, 0) for text in exact), default=0.0)
     return {
         "same label": label * trust,
         "same caption exactly": min(is_exact, 1),
-        "its caption is on another": float(not is_exact and not exact.isdisjoint(inputs.headers | inputs.labels)),
+        "its caption is on another": float(
+            not is_exact and any(text in inputs.headers or text in inputs.labels for text in exact)
+        ),
         "same header": header,
         "label became header": crossed,
         "label lost": (1 - ours) * trust,

@@ -9,7 +9,7 @@ from functools import cached_property
 from math import inf
 from typing import Any, NamedTuple
 
-from ..page.context import section_name, sections_of
+from ..page.context import LONGEST_CAPTION, section_name, sections_of
 from ..page.fingerprints import resemblance, skeleton_of
 from ..page.limits import check_time
 from ..page.text import as_label, digest, fold, words
@@ -147,7 +147,11 @@ class MatchInput:
     def sections_here(self) -> frozenset[int]:
         """The headings and captions of the old records that the page still has."""
         page, sections = self.page, self.wrapper.sections or frozenset()
-        nodes = (*page.headings, *(text.node for text in page.texts if len(text.text) <= 40)) if sections else ()
+        nodes = (
+            (*page.headings, *(text.node for text in page.texts if len(text.text) <= LONGEST_CAPTION))
+            if sections
+            else ()
+        )
         return sections.intersection(digest(section_name(page, node)) for node in nodes)
 
     def in_section(self, heads: Iterable[int]) -> tuple[int, ...]:

@@ -9,6 +9,7 @@ from math import inf
 import numpy as np
 
 from ..page.records import WHOLE_PAGE, Record, records_at
+from ..policy import STRONG
 from .assignment import assign
 from .extension import carried, extend
 from .inputs import MatchInput
@@ -19,7 +20,6 @@ from .weighing import RecordCandidate, records_signature, score, weigh
 
 _CLEAR = 3.0  # the score of a guess that only an equally promising one has a chance against
 _BEHIND = 0.8  # the share of its promise that such a rival needs
-_SURE = 0.85
 _MOST_TRIMMED = 200  # records; among more, a few strays do no harm
 
 Scored = list[tuple[float, RecordCandidate]]
@@ -123,8 +123,8 @@ def _add_other_design(
     if len(usual) < 2 or not poor:
         return
     other, confidence = _choose(inputs, _scored(inputs, [poor], weights))
-    if other and confidence > _SURE:
-        more = assign(inputs, carried(inputs, other, poor, weights), max(least_confidence, _SURE))
+    if other and confidence > STRONG:
+        more = assign(inputs, carried(inputs, other, poor, weights), max(least_confidence, STRONG))
         whole = [sum(bool(row.get(name)) for name in usual) >= max(2, 0.75 * len(usual)) for row in more.rows]
         for head, row in compress(zip(more.heads, more.rows, strict=True), whole):
             rows[head] = {name: cells for name, cells in row.items() if name in result.findings}

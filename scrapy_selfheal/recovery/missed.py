@@ -1,10 +1,11 @@
-"""New elements among a list's records. They may be adverts, or records that the spider no longer reaches."""
+"""Records beside the known ones: those that a person's examples leave out, or that a spider no longer reaches."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ..page.text import DIGITS
 from ..page.tree import Element, Page
 from ..policy import LONG_PAGE, SHORT_PAGE
 from ..values.fields import Cell
@@ -78,3 +79,32 @@ def _with_look_alikes(recovered: Recovered, extraction: Extraction, page: Page) 
     if not SHORT_PAGE <= len(rows) / wrapper.records_per_page <= LONG_PAGE:
         return recovered
     return replace(recovered, heads=sorted(rows), rows=[rows[head] for head in sorted(rows)])
+
+
+def other_records(wrapper: Wrapper, page: Page, heads: Sequence[int]) -> list[int]:
+    """The heads of the other records at the same place as `heads`. Empty if none has the same classes as these."""
+    names = [_names(page, head) for head in heads]
+    shared = {
+        tag_path: set.intersection(
+            *(own for head, own in zip(heads, names, strict=True) if page.tag_path[head] == tag_path)
+        )
+        for tag_path in {page.tag_path[head] for head in heads}
+    }
+    alike = [
+        node
+        for node, tag_path in enumerate(page.tag_path)
+        if tag_path in shared and node not in heads and not page.hidden[node] and shared[tag_path] <= _names(page, node)
+    ]
+    usual = [model for model in wrapper.required if not model.outside]
+    others = [n for n in alike if 2 * sum(bool(read_field(model, page.elements[n])) for model in usual) > len(usual)]
+    styles = {page.styles[head] for head in heads}
+    return others if any(page.styles[node] in styles for node in others) else []
+
+
+def _names(page: Page, node: int) -> set[tuple[int, str]]:
+    """The classes and ids on the way down to an element, by depth."""
+    return {
+        (page.depth[above], DIGITS.sub("", name))
+        for above in page.ancestors(node)
+        for name in (*page.classes[above].split(), "#" + page.attribute(above, "id"))
+    }

@@ -12,9 +12,9 @@ import numpy as np
 from ..page.context import starts_another_run
 from ..page.records import WHOLE_PAGE, Record
 from ..page.slots import Slot, groups_around, slots_of, slots_outside
-from ..page.text import spread
+from ..page.text import digest, spread
 from ..page.tree import OWN, TextRef, reads_attribute
-from ..policy import PROVEN, USUAL_CAPTION
+from ..policy import PROVEN, STEADY, USUAL_CAPTION, VARIED
 from ..values.patterns import cut
 from ..wrapper.model import FieldModel
 from .columns import Column, lone_cuts, text_cuts
@@ -157,10 +157,8 @@ def _refs(inputs: MatchInput) -> list[TextRef]:
 
 def _groups(inputs: MatchInput, model: FieldModel, offer: _Offer) -> Iterator[Column]:
     """A string alone and, for a field with many values, with similar strings."""
-    page, values = inputs.page, model.original_values
-    is_frame = page.boilerplate[offer.ref.node] and inputs.history.steadiness(page, offer.ref) > 0.5
-    if is_frame and values.variety > 0.9 and values.records >= PROVEN:
-        return iter(())  # a logo or a menu, which other pages have too, is not what each had its own of
+    if _is_fixed_text(inputs, model, offer):
+        return iter(())
     groups = [[offer.ref]]
     if model.field.many:
         for ruled in (inputs.ruled[model.name], inputs.by_alignment[model.name]):
@@ -171,6 +169,16 @@ def _groups(inputs: MatchInput, model: FieldModel, offer: _Offer) -> Iterator[Co
     return (
         Column(inputs.contexts, [WHOLE_PAGE], Slot({0: group}), offer.pattern, model.field.many) for group in groups
     )
+
+
+def _is_fixed_text(inputs: MatchInput, model: FieldModel, offer: _Offer) -> bool:
+    """Whether a string is a logo, a menu or a notice that other pages have too, while each had a value of its own."""
+    page, values, ref = inputs.page, model.original_values, offer.ref
+    if values.variety <= VARIED or values.records < PROVEN:
+        return False
+    if inputs.history.steadiness(page, ref) > STEADY:
+        return page.boilerplate[ref.node] or values.is_odd(offer.texts[0])
+    return page.boilerplate[ref.node] and digest(ref.text.lower()) in inputs.wrapper.template
 
 
 def _scored(

@@ -210,7 +210,7 @@ class _Aligner:
             node.classes
         ):
             return False
-        ours, theirs = (_inner_classes(own) for own in (node, old))
+        ours, theirs = node.inner_classes, old.inner_classes
         if len(ours & theirs) >= max(2, 0.75 * len(ours | theirs)):  # its parts have their names, whatever they say
             return True
         if node.size >= _TELLING_SIZE or len(node.elements) >= PROVEN or not node.content.isdisjoint(old.content):
@@ -280,10 +280,6 @@ class _Aligner:
     @cached_property
     def _is_restyled(self) -> bool:
         return 2 * len(self._new.classes & self._old.classes) < len(self._new.classes)
-
-
-def _inner_classes(node: OutlineNode) -> set[str]:
-    return {name for child in node.children.values() for name in (*child.classes, *_inner_classes(child))}
 
 
 def _deeper(direct: Sequence[_Old], node: OutlineNode) -> Iterator[_Old]:

@@ -35,6 +35,10 @@ class OutlineNode:
         self.size = 1
 
     @cached_property
+    def inner_classes(self) -> frozenset[str]:
+        return frozenset(name for child in self.children.values() for name in (*child.classes, *child.inner_classes))
+
+    @cached_property
     def attributes(self) -> dict[str, set[str]]:
         values: dict[str, set[str]] = {}
         for element in self.elements:

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from .parsing import DATE, NUMBER
 
-_CLOCK = r"(?:[01]?\d|2[0-4])(?:[:.h][0-5]\d(?::\d\d)?(?: ?[AaPp]\.?[Mm]\b\.?|[ap]\b| Uhr| ?h\b)?| ?[AaPp]\.?[Mm]\b\.?)"
+_CLOCK = r"(?:[01]?\d|2[0-4])(?:[:.h][0-5]\d(?::\d\d)?(?: ?[AaPp]\.?[Mm]\b\.?| Uhr| ?h\b)?| ?[AaPp]\.?[Mm]\b\.?)"
 _WEEKDAY = r"(?:\b(?:(?i:mon|tue|wed|thu|fri|sat|sun)|[^\W\d_]{2,7}(?:day|tag|dag|di)|[^\W\d_]{2,9}(?=\.?,))\.?,? )"
 _UNIT = (
     r"(?i:(?:h(?:ou|eu|o)?r|std|stund|uur|or[ae]|min|mn|se[ckg]|ώρ|λεπτ|час|мин)[^\W\d]*\.?|[hms]\b|時間|小时|分钟?|秒)"

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from ..page.text import strided
+from ..page.text import spread
 from ..values.parsing import holds_date
 
 NONE = ""  # the label of strings that are not extracted
@@ -118,7 +118,7 @@ def train_classifier(strings: Sequence[tuple[str, str]]) -> Classifier:
         # A menu that every page repeats is one string; a value that recurs is fresh evidence each time.
         texts = list(dict.fromkeys(texts)) if label == NONE else texts
         most = _MOST_PER_LABEL * (2 if label == NONE else 1)
-        for n, text in enumerate(strided(texts, most)):
+        for n, text in enumerate(spread(texts, most)):
             folds[n % _FOLDS].append((text, label))
     grown = [[pair for other in folds if other is not fold for pair in other] for fold in folds]
     return Classifier([_grow(training, held) for training, held in zip(grown, folds, strict=True) if training])

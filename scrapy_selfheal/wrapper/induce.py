@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,8 +16,8 @@ from ..page.context import column_header, headings_over, looks_like_label, secti
 from ..page.fingerprints import CLASSES, NAMES, NEAREST_CLASSES, TAGS, class_digests, innermost, place_hash, skeleton_of
 from ..page.records import WHOLE_PAGE, Record, records_at
 from ..page.renaming import Renaming
-from ..page.text import affixes, digest, squeeze, strided
-from ..page.tree import TextRef, element_of
+from ..page.text import affixes, digest, spread, squeeze
+from ..page.tree import Page, TextRef, element_of
 from ..page.urls import url_kind
 from ..policy import PROVEN
 from ..privacy import without_credentials
@@ -34,6 +35,7 @@ _REPRODUCED = 0.95  # the least agreement of a wrapper with all its samples
 _SOUND = 0.85  # a page with less agreement is taken to be mislabelled
 _RELIABLE = 0.5  # a field whose rules reproduce less of it was matched by chance
 _SCANNED_STRINGS = 8000
+_HEAD = 200  # elements, among which a page has its title
 
 
 @dataclass(frozen=True)
@@ -196,7 +198,7 @@ def _field_model(
             elif not any(rule.read(labelled.page.elements[record.head], False) for rule in rules):
                 columns.append([])  # neither the labels nor the rules have it here, so the field is optional
     profile = ValueProfile.of([[cell.text for cell in cells] for cells in columns])
-    sample = strided(places, 60)
+    sample = spread(places, 60)
     headers = {column_header(contexts.page.elements[ref.node]) for contexts, _, _, ref in sample if labelling.is_list}
     relations = {}
     for other in labelling.fields:
@@ -208,7 +210,7 @@ def _field_model(
                 median(abs(ours.at - theirs.at) for _, ours, theirs in pairs if theirs),
             )
     # What the rules select may be an element above or below the labelled one, so both are known places.
-    elements = [contexts.page.elements[ref.node] for contexts, _, _, ref in strided(places, 400)]
+    elements = [contexts.page.elements[ref.node] for contexts, _, _, ref in spread(places, 400)]
     selected = [
         element_of(cell.source)
         for contexts, record, _, _ in sample
@@ -286,10 +288,18 @@ def _background(pages: Sequence[LabelledPage], is_one_of_lists: bool) -> tuple[f
         counts.update(
             {text.text.lower() for text in others if looks_like_label(page, text) or page.boilerplate[text.node]}
         )
+        counts.update(_site_names(page, " ".join(page.texts[at].text.lower() for at in taken)))
     least = max(min(2, len(pages)), len(pages) // 2)
     counts.update({affix: len(texts) for affix, texts in around.items() if len(texts) > 2})
     template = [digest(text) for text, count in counts.most_common(3000) if count >= least and text not in values]
     return frozenset(template), frozenset(sorted(idle - used)[:3000])
+
+
+def _site_names(page: Page, values: str) -> set[str]:
+    """The parts and words of a title that are of no value. A new logo is likely to be one of them."""
+    titles = (page.whole(node).text.lower() for node, tag in enumerate(page.tags[:_HEAD]) if tag == "title")
+    parts = re.split(r" [^\w\s&]+ |: ", next(titles, ""))
+    return {name for part in parts if part not in values for name in (part, *part.split()[:3]) if name not in values}
 
 
 def _spare_styles(pages: Sequence[LabelledPage]) -> frozenset[str]:
@@ -314,13 +324,13 @@ def _remembered(pages: Sequence[LabelledPage]) -> dict[str, dict[str, list[str]]
 
 def _sections(pages: Sequence[LabelledPage]) -> tuple[frozenset[int], bool]:
     """The headings and captions over the records, and whether they alone tell them from elements just like them."""
-    found = [sections_of(own.page, head) for own in pages for head in strided(own.heads, 50)] or [frozenset()]
+    found = [sections_of(own.page, head) for own in pages for head in spread(own.heads, 50)] or [frozenset()]
     shared = frozenset.intersection(*found)
     left = [
         sections_of(own.page, node)
         for own in pages
         if shared and own.complete and own.heads
-        for node in strided(sorted({*own.page.by_class_path[own.page.class_path[own.heads[0]]]} - {*own.heads}), 50)
+        for node in spread(sorted({*own.page.by_class_path[own.page.class_path[own.heads[0]]]} - {*own.heads}), 50)
     ]
     if len(left) >= PROVEN and all(left) and (telling := shared.difference(*left)):
         return telling, True

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from lxml import etree
 
 from ..labelling.label import LabelledPage
+from ..page.context import LONGEST_CAPTION
 from ..page.surroundings import headings_of
-from ..page.text import collapse, squeeze, strided
+from ..page.text import collapse, spread, squeeze
 from ..page.tree import Element, Page, TextRef, text_nodes
 from ..values.fields import Cell, Field, Row
 from .paths import Path, paths_to_node, paths_to_ref, quoted
@@ -42,7 +43,7 @@ def induce_field_rules(field: Field, pages: Sequence[LabelledPage], cuts: Sequen
         if field.name in row
     ]
     filled, empty = [case for case in cases if case.cells], [case for case in cases if not case.cells]
-    cases = [*strided(filled, _MOST_CASES), *strided(empty, _MOST_CASES)]
+    cases = [*spread(filled, _MOST_CASES), *spread(empty, _MOST_CASES)]
     total, right = sum(bool(case.cells) for case in cases), 0
     rules: list[Rule] = []
     while len(rules) < _MOST_RULES and (rule := _best_rule(field, cases, cuts)):
@@ -200,7 +201,7 @@ def _tests(records: list[Element], extras: list[Element], required: Sequence[str
         # Headings are known by their words. One record's words would only hide a spider's filter.
         text = next((text.strip() for text in text_nodes(extra) if text.strip()), "")
         repeats = sum(text in "".join(text_nodes(other)) for other in extras[:50])
-        if 2 < len(text) < 40 and text.isprintable() and (repeats > 1 or len(extras) == 1):
+        if 2 < len(text) <= LONGEST_CAPTION and text.isprintable() and (repeats > 1 or len(extras) == 1):
             yield Path(3.0, f"not(starts-with(normalize-space(), {quoted(text)}))", None)
     # One list among others like it is no choice of records.
     for heading in islice(headings_of(records[0]), 2):
@@ -210,7 +211,7 @@ def _tests(records: list[Element], extras: list[Element], required: Sequence[str
             yield Path(2.5, f"{nearest}[normalize-space()={quoted(text)}]", None)
     for level in ("..", "../.."):
         text = collapse(records[0].xpath(f"string({level}/preceding-sibling::*[1]//text()[normalize-space()])"))
-        if 2 < len(text) < 40 and text.isprintable() and not any(map(str.isdigit, text)):
+        if 2 < len(text) <= LONGEST_CAPTION and text.isprintable() and not any(map(str.isdigit, text)):
             yield Path(2.8, f"{level}/preceding-sibling::*[1][starts-with(normalize-space(), {quoted(text)})]", None)
     yield Path(3.5, "preceding-sibling::*", ":not(:first-child)")
     yield Path(3.5, "following-sibling::*", ":not(:last-child)")

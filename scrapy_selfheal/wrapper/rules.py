@@ -15,6 +15,9 @@ from ..values.patterns import cut
 
 CLASS_TEST = re.compile(r"contains\(concat\(' ', normalize-space\(@class\), ' '\), ' ([\w-]+) '\)")  # of `has_class`
 _CLASS_PREDICATE = re.compile(rf"\[{CLASS_TEST.pattern}\]")
+_LITERAL = re.compile(r"'[^']*'|\"[^\"]*\"")
+_ANY_DEPTH = re.compile(r"//(?=[\w*-]+((?:\[(?:[^\[\]]|\[[^\[\]]*\])*\])*)(?:/| \||$))")
+_POSITION = re.compile(r"\[\d|last\(|position\(")
 
 
 def has_class(token: str) -> str:
@@ -23,11 +26,18 @@ def has_class(token: str) -> str:
 
 @lru_cache(maxsize=2048)
 def compiled(xpath: str) -> Any:
-    # The exact test for a class is slow, so a cheap one goes first; and '//' would visit every text node too.
+    # The exact test for a class is slow, so a cheap one goes first.
     fast = _CLASS_PREDICATE.sub(lambda match: f"[contains(@class, '{match[1]}')]{match[0]}", xpath)
-    if fast.startswith("//") and not re.search(r"\[(\d|last|position)", fast.split("/")[2]):
-        fast = "/descendant::" + fast[2:]
-    return etree.XPath(fast, regexp=False)
+    return etree.XPath(_with_descendant_axis(fast), regexp=False)
+
+
+def _with_descendant_axis(xpath: str) -> str:
+    """'//' collects every node first, and libxml2 takes quadratic time to merge those of several elements."""
+    masked = _LITERAL.sub(lambda literal: "_" * len(literal[0]), xpath)
+    for step in reversed(list(_ANY_DEPTH.finditer(masked))):
+        if not _POSITION.search(step[1]):  # a position would count descendants, and not siblings
+            xpath = f"{xpath[: step.start()]}/descendant::{xpath[step.start() + 2 :]}"
+    return xpath
 
 
 class Rule(Struct, frozen=True, omit_defaults=True):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from price_parser import Price
 
-from ..page.text import mask, shape, strided, trigrams
+from ..page.text import mask, shape, spread, trigrams
 from ..values.parsing import holds_date, read_number
 
 _MOST_VALUES = 150
@@ -121,7 +121,7 @@ class ValueStats:
     @cached_property
     def magnitudes(self) -> list[float]:
         """The sizes of the numbers, on a log scale and in order; none unless most values are numbers."""
-        tried = strided(self.values, 30)
+        tried = spread(self.values, 30)
         numbers = sorted(abs(n) for value in tried if len(value) < 40 and (n := read_number(value)) is not None)
         return [log1p(min(float(number), 1e15)) for number in numbers] if len(numbers) * 2 > len(tried) else []
 
@@ -186,7 +186,7 @@ class ValueProfile(Struct, frozen=True, dict=True):
 
     @cached_property
     def stats(self) -> ValueStats:
-        return _stats(tuple(strided(self.values, _MOST_COMPARED)))
+        return _stats(tuple(spread(self.values, _MOST_COMPARED)))
 
     @cached_property
     def known(self) -> frozenset[str]:

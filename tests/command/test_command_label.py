@@ -59,10 +59,7 @@ def test_a_field_that_a_person_calls_absent_stays_absent(selfheal, repaired, vis
 
 
 def test_a_persons_value_overrules_a_selector_that_still_matches(selfheal, learned, visit):
-    swapped = {
-        path: html.replace('<td class="code">', '<td class="code">ask at the desk</td><td class="id">')
-        for path, html in pages("old").items()
-    }
+    swapped = with_a_notice(BOOKS)
     visit(swapped)
     page = selfheal("show", "books", 1, "--json").json["url"]
     selfheal("label", "books", 1, f"code={BOOKS[int(page.rpartition('/')[2])]['code']}")
@@ -185,3 +182,20 @@ def test_drafts_of_links_and_of_typed_nested_values_go_round(selfheal, crawl, si
         (tmp_path / "draft.json").write_text(selfheal(*words, "--draft").out, "utf-8")
         assert selfheal(*words, "--items", tmp_path / "draft.json", "--json").json["version"]["origin"] == "label"
     assert feed("new", OFF) == right
+
+
+def with_a_notice(books):
+    cells = '<td class="code">ask at the desk</td><td class="id">'
+    return {path: html.replace('<td class="code">', cells) for path, html in pages("old", books).items()}
+
+
+@pytest.mark.parametrize("first", range(0, 12, 3))
+def test_a_notice_in_the_old_cell_is_replaced_once_another_page_has_shown_it(learned, visit, first):
+    books = BOOKS[first:] + BOOKS[:first]
+    items = visit(with_a_notice(books), in_turn=True).items
+    assert by_title([item for item in items if item["title"] != books[0]["title"]]) == by_title(books[1:])
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="One page does not show that the text is a notice")
+def test_a_notice_in_the_old_cell_is_replaced_on_a_lone_page(learned, visit):
+    assert visit(with_a_notice(BOOKS[:1])).items == BOOKS[:1]

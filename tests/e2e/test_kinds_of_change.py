@@ -1,6 +1,8 @@
 """Changes of the kinds that real sites make, and on which a value's old place and form are no help."""
 
 import json
+import re
+from datetime import datetime
 
 import pytest
 
@@ -74,36 +76,32 @@ def test_a_caption_on_some_records_stays(library):
     assert (result.items, result.warnings) == (library.visit(Readings, pages, addon=False).items, [])
 
 
-def test_a_value_whose_element_now_holds_another_field_comes_alone(library):
+def cards(inside):
+    return lambda first: f"<main>{rows(f'<article><h2>{{title}}</h2>{inside}</article>', first)}</main>"
+
+
+def with_the_title_inside(first):
     row = '<li class="reading"><div class="top note">{old_time} <h3 class="name">{title}</h3></div></li>'
-    library.teach(Readings, listed(range(3), readings("{old_time}")))
-    result = library.visit(Readings, listed(range(3, 6), lambda first: f"<ul>{rows(row, first)}</ul>"))
-    assert result.items == wanted(range(3, 6), title="title", note="old_time")
+    return f"<ul>{rows(row, first)}</ul>"
 
 
-def test_a_name_is_cut_from_the_address_that_now_follows_it(library):
-    card = "<article><h2>{title}</h2><p>{editor} &lt;desk{id}@example.org&gt;</p></article>"
-    library.teach(Readings, listed(range(3), readings("{editor}")))
-    result = library.visit(Readings, listed(range(3, 6), lambda first: f"<main>{rows(card, first)}</main>"))
-    assert result.items == wanted(range(3, 6), title="title", note="editor")
+def with_the_cents_apart(first):
+    return cards("<p><b>{old_fee}</i></p>")(first).replace(".", "</b><i>.")
 
 
-def test_an_amount_that_is_split_over_elements_comes_whole(library):
-    def cards(first):
-        card = "<article><h2>{title}</h2><p><b>{old_fee}</i></p></article>"
-        return f"<main>{rows(card, first).replace('.', '</b><i>.')}</main>"
-
-    library.teach(Readings, listed(range(3), readings("{old_fee}")))
-    assert library.visit(Readings, listed(range(3, 6), cards)).items == wanted(
-        range(3, 6), title="title", note="old_fee"
-    )
-
-
-def test_a_value_is_found_in_an_attribute(library):
-    card = '<article><h2>{title}</h2><span class="clock" title="{old_length}"></span></article>'
-    library.teach(Readings, listed(range(3), readings("{old_length}")))
-    result = library.visit(Readings, listed(range(3, 6), lambda first: f"<main>{rows(card, first)}</main>"))
-    assert result.items == wanted(range(3, 6), title="title", note="old_length")
+@pytest.mark.parametrize(
+    ("key", "layout"),
+    [
+        pytest.param("old_time", with_the_title_inside, id="its element holds another field"),
+        pytest.param("editor", cards("<p>{editor} &lt;desk{id}@example.org&gt;</p>"), id="an address follows it"),
+        pytest.param("old_fee", with_the_cents_apart, id="split over elements"),
+        pytest.param("old_length", cards('<span class="clock" title="{old_length}"></span>'), id="in an attribute"),
+    ],
+)
+def test_a_value_comes_whole_and_alone(library, key, layout):
+    library.teach(Readings, listed(range(3), readings(f"{{{key}}}")))
+    result = library.visit(Readings, listed(range(3, 6), layout))
+    assert result.items == wanted(range(3, 6), title="title", note=key)
 
 
 class OnLoan(Visitor):
@@ -187,8 +185,12 @@ def test_a_value_that_only_the_metadata_still_has_is_found(library):
     assert library.visit(Volumes, shown(range(10, 16), volume, json_ld)).items == volumes(range(10, 16))
 
 
-def test_mark_up_that_hardly_changed_settles_it_whatever_the_content(library):
-    row = '<li class="event"><h3 class="title">第{id}回</h3> <span class="note">令和{copies}年の第{id}週</span></li>'
+NO_NAME_IS_LEFT = pytest.mark.xfail(strict=True, raises=AssertionError, reason="Tags alone are not trusted: no items")
+
+
+@pytest.mark.parametrize("names", [("title", "note"), pytest.param(("name", "when"), marks=NO_NAME_IS_LEFT)])
+def test_mark_up_that_hardly_changed_settles_it_whatever_the_content(library, names):
+    row = '<li class="event"><h3 class="%s">第{id}回</h3> <span class="%s">令和{copies}年の第{id}週</span></li>' % names  # noqa: UP031
     library.teach(Readings, listed(range(3), readings("{old_date}")))
     result = library.visit(Readings, listed(range(3, 6), lambda first: f"<ul>{rows(row, first)}</ul>"))
     books = wanted(range(3, 6), id="id", year="copies")
@@ -217,3 +219,32 @@ def test_a_list_ends_at_the_next_caption(library):
     result = library.visit(Credits, shown(range(10, 16), credits("<section><h4>{0}:</h4>{2}</section>")))
     books = (facts(stock(n, 1)[0]) for n in range(10, 16))
     assert [item["editors"] for item in result.items] == [people(book, 0, 1 + book["id"] % 2) for book in books]
+
+
+@pytest.mark.parametrize("number", range(10, 14))
+def test_the_sites_name_in_a_menu_is_no_title_even_on_a_first_page(library, number):
+    def volume(book):
+        menu = '<div role="navigation"><h1>BOOKHOUSE</h1><a href="/">Home</a></div>'
+        lines = "".join(f"<li>{line}</li>" for line in words(book))
+        main = f"<main><h2>{book['title']}</h2><div>{book['editor']}</div><h3>Contents</h3><ol>{lines}</ol></main>"
+        return f"<html><head><title>Bookhouse: {book['title']}</title></head><body>{menu}{main}</body></html>"
+
+    old = shown(range(8), old_volume)
+    library.teach(Volumes, {path: html.replace("</title>", " | Old Bookhouse</title>") for path, html in old.items()})
+    book = facts(stock(number, 1)[0])
+    assert [item["title"] for item in library.visit(Volumes, {book["path"]: volume(book)}).items] == [book["title"]]
+
+
+def test_no_items_are_guessed_for_a_callback_that_raises_on_the_restored_page(library):
+    class Checking(Visitor):
+        def parse(self, response):
+            for row in response.css("li.reading"):
+                day = datetime.strptime(row.css(".note::text").get(), "%b %d, %Y")
+                hours = re.search("Open every [a-z]+", response.text)[0]
+                yield {"title": row.css(".title::text").get(), "week": f"{hours} in week {day:%W}"}
+
+    library.teach(Checking, listed(range(3), readings("{old_date}")))
+    pages = listed(range(3, 6), cards("<p>{old_date}</p>"))
+    result = library.visit(Checking, {path: html.replace("every day", "at noon") for path, html in pages.items()})
+    assert result.items == []
+    assert ["the callback raised on it" in warning for warning in result.warnings] == [True]

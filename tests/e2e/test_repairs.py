@@ -20,6 +20,7 @@ from tests.sites import (
     renaming,
     stat,
 )
+from tests.sites.shelves import NEW, Shelves, right, serve
 
 OFF = {"SELFHEAL_RECOVERY": "off"}
 
@@ -257,3 +258,14 @@ def test_items_that_a_middleware_swallows_do_not_stop_a_repair(library):
     library.teach(Books, lists(range(3)))
     library.visit(Books, lists([3, 4], "new"), {"SPIDER_MIDDLEWARES": {Sieve: 100}})
     assert len(library.repairs()) == 1
+
+
+TOO_EARLY = pytest.mark.xfail(strict=True, raises=AssertionError, reason="The first three pages are taken as they come")
+
+
+@pytest.mark.parametrize("place", [pytest.param(2, marks=TOO_EARLY), 3, 5])
+def test_a_page_that_breaks_in_a_first_crawl_is_not_learned_as_variety(crawl, site, place):
+    urls = serve(site, range(6))
+    urls.insert(place, *serve(site, [10], NEW))
+    crawl(Shelves, start_urls=urls, in_turn=True)
+    assert crawl(Shelves, start_urls=serve(site, [11], NEW)).items == right([11])

@@ -7,6 +7,7 @@ from scrapy_selfheal.page.tree import parse
 from scrapy_selfheal.wrapper.classifier import NONE, features, train_classifier
 from scrapy_selfheal.wrapper.extract import extract
 from scrapy_selfheal.wrapper.induce import relearn
+from scrapy_selfheal.wrapper.rules import compiled
 from scrapy_selfheal.wrapper.samples import Sample
 from scrapy_selfheal.wrapper.scan_rules import Stream, induce_scan_rules
 from scrapy_selfheal.wrapper.suggestions import as_code, suggest
@@ -136,3 +137,20 @@ def test_a_repair_keeps_the_content_model_that_the_spider_taught():
     assert texts(extract(repaired, parse(html)).rows)[0]["price"] == "ask us"
     assert repaired.by_name["price"].original_values == taught.by_name["price"].original_values
     assert repaired.classifier == taught.classifier
+
+
+@pytest.mark.parametrize(
+    "xpath",
+    [
+        "//div//p",
+        "//div[@class='a']//p[1]",
+        "//div[p[2]]//p[last()]//b",
+        "//p[. = 'x//p']/b | //div[@class='a']//div//b/@id",
+        "//div//p[position() > 1]",
+        "//div[.//b]//*[@id]",
+        "//div//text()",
+    ],
+)
+def test_a_compiled_rule_selects_what_its_xpath_does(xpath):
+    root = parse('<div class="a"><p>x//p<b></b></p><div><p>1</p><p>2<b id="c">3</b></p></div><p>4</p></div>')
+    assert compiled(xpath)(root) == root.xpath(xpath) != []
