@@ -115,7 +115,12 @@ def advice(state: State, incident: Incident) -> Advice:
             return Advice(by_hand) if is_unbuilt else Advice(f"{by_hand}, or run", label)
         if any(report.action == "unsure" for report in incident.fields.values()):
             return Advice(f"recovery is incomplete, so {by_hand}, or run", label)
-    return Advice("update the spider's selectors when you can")
+    if not state.layouts:
+        return Advice("update the spider's selectors when you can")
+    return Advice(
+        "once it is repaired, get the fix with" if incident.status == "open" else "get the fix with",
+        command("patch", state),
+    )
 
 
 def next_step(state: State, incident: Incident) -> str:
@@ -131,8 +136,10 @@ def choices(state: State, incident: Incident) -> list[Advice]:
     label = command("label", state, incident.number)
     dismiss = _dismissal(state, incident)
     drop = Advice("To drop the repair", command("rollback", state, incident.repair))
+    can_patch = incident.repair and state.layouts
+    patch = [Advice("For the fix as a diff", command("patch", state))] if can_patch else []
     if incident.status == "repaired":
-        return [Advice("If a value is wrong", label), drop]
+        return [*patch, Advice("If a value is wrong", label), drop]
     if incident.status == "awaiting approval":
         approve = Advice("If the values are right", command("approve", state, incident.repair))
         return [approve, Advice("If a value is wrong", label), drop]
@@ -144,4 +151,4 @@ def choices(state: State, incident: Incident) -> list[Advice]:
     if incident.kind == "crawl":
         return [Advice("If the site now has less", dismiss)]
     by_hand = [Advice("Fix the spider, or give the right values", label), Advice("If nothing is wrong", dismiss)]
-    return [*by_hand, drop] if incident.repair else by_hand
+    return [*patch, *by_hand, drop] if incident.repair else by_hand

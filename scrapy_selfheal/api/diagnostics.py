@@ -17,7 +17,7 @@ from ..page.records import WHOLE_PAGE
 from ..page.text import fold, likeness, printable
 from ..page.tree import Page
 from ..values.packing import Item, Path, field_name, is_blank, leaves, same_value, values_at
-from ..values.parsing import DATE, numbers_in, read_date, read_number
+from ..values.parsing import DATE, numbers_in, numeric_mark, read_date, read_number
 from .documents import ExamplePage, is_url
 from .errors import ExampleError
 
@@ -33,7 +33,7 @@ def faults_of(example: ExamplePage, page: Page, made: Sequence[Item], paths: Seq
     """Where the items that a wrapper made differ from those shown, in the fields at `paths`."""
     search = Search(page)
     for index, item in enumerate(example.items):
-        ours = min(made, key=lambda other: len(_differing(item, other, paths)), default={})
+        ours = nearest_item(item, made, paths)
         for path in _differing(item, ours, paths):
             start = f"{example.place(index)}: {printable(field_name(path))}:"
             lost = [value for value in values_at(item, path) if not is_on_page(search, value)]
@@ -42,6 +42,10 @@ def faults_of(example: ExamplePage, page: Page, made: Sequence[Item], paths: Seq
             if not lost:
                 wanted, given = _listed(values_at(item, path)), _listed(values_at(ours, path))
                 yield Fault(f"{start} the example has {wanted}, but the rule that fits best gives {given}.", False)
+
+
+def nearest_item(item: Item, made: Sequence[Item], paths: Sequence[Path]) -> Item:
+    return min(made, key=lambda other: len(_differing(item, other, paths)), default={})
 
 
 def paths_in(items: Sequence[Item]) -> list[Path]:
@@ -75,11 +79,19 @@ def not_on_page(value: Any, page: Page) -> str:
     message = f"{_listed([value])} is not on the page."
     if isinstance(value, bool):
         return f"{message} Give the words that the page shows, not true or false."
+    if isinstance(value, str) and numeric_mark(value):
+        message = f"{_listed([value])} is on the page neither as a text nor as a date, with the day or the month first."
     nearest = nearest_text(value, page)
     message += f" The nearest text is '{printable(nearest, 200)}'." if nearest else " The page has no text."
     if isinstance(value, str) and is_url(value) and not is_url(page.url):
         message += " A link can be made absolute only if the page's own URL is given."
+    if isinstance(value, str) and not value.isascii() and _bare(value) == _bare(nearest):
+        message += " If the two files are in different encodings, save both as UTF-8."
     return message
+
+
+def _bare(text: str) -> bytes:
+    return fold(text).encode("ascii", "ignore")
 
 
 def _listed(values: Sequence[Any]) -> str:

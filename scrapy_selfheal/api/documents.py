@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import email
 import re
+import unicodedata
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 from typing import Any
 from urllib.parse import quote, urlsplit
+
+from charset_normalizer import from_bytes
+from w3lib.encoding import html_body_declared_encoding, resolve_encoding
 
 from ..healing.page import CrawledPage
 from ..page.limits import PageTooLarge
@@ -15,12 +22,44 @@ from ..page.text import printable
 from ..page.tree import Element, parse
 from ..policy import Policy
 from ..privacy import without_credentials
-from ..values.packing import DEEPEST, Item, leaves
-from .decoding import decode_page, plain_spaces, tidy
+from ..values.packing import DEEPEST, Item
 from .errors import ExampleError
 
 _SAVED_FROM = re.compile(r"<!--\s*saved from url=\(\d+\)(\S+)")  # browsers write this when they save a page
 _OWN_ADDRESS = "//link[@rel='canonical']/@href | //meta[@property='og:url']/@content"
+_MHTML = re.compile(r"(?:ï»¿|\ufeff)?(?:[\w-]+:.*\n(?:[ \t].*\n)*)*?MIME-Version:", re.IGNORECASE)
+_UNICODE = ("utf_8", "utf_16", "utf_16_le", "utf_16_be")
+_SPACES = dict.fromkeys(map(ord, "\xa0\u202f\u2007"), " ")
+
+
+def decoded(name: str, data: bytes, declared: str | None = None) -> str:
+    """Saving a page as Unicode changes its bytes but not its <meta charset>, so that is only one of the choices."""
+    legacy = declared if declared and not declared.lower().startswith("utf") else "cp1252"
+    text = from_bytes(data, threshold=inf, cp_isolation=[*_UNICODE, legacy], preemptive_behaviour=False).best()
+    if text is None:
+        raise ExampleError(f"{printable(name, 200)} is neither in UTF-8, UTF-16 nor {legacy}. Save it as UTF-8.")
+    return tidy(str(text))
+
+
+def tidy(text: str) -> str:
+    """The text in NFC, with Unix line ends and no BOM."""
+    return unicodedata.normalize("NFC", text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def plain_spaces(text: str) -> str:
+    return text.translate(_SPACES)
+
+
+def _from_mhtml(name: str, data: bytes) -> tuple[bytes, str | None, str]:
+    """The page, its encoding if that is stated, and its address."""
+    archive = email.message_from_bytes(data.removeprefix(BOM_UTF8))
+    for part in archive.walk():
+        if part.get_content_type() in ("text/html", "application/xhtml+xml"):
+            page, charset = part.get_payload(decode=True), part.get_content_charset()
+            assert isinstance(page, bytes)
+            url = "".join(str(part["Content-Location"] or archive["Snapshot-Content-Location"] or "").split())
+            return page, charset and resolve_encoding(charset), url if is_url(url) else ""
+    raise ExampleError(f"{printable(name, 200)} is an MHTML file without an HTML page in it.")
 
 
 def is_url(text: str) -> bool:
@@ -38,9 +77,15 @@ class Document:
     given_url: str = ""
 
     @classmethod
-    def of(cls, name: str, content: str | bytes, url: str = "", items: Sequence[Item] = ()) -> Document:
-        html = tidy(content) if isinstance(content, str) else decode_page(content, texts_in(items))
-        return cls(name, html, url)
+    def of(cls, name: str, content: str | bytes, url: str = "") -> Document:
+        """`content` is HTML, or MHTML as a browser saves a page in a single file."""
+        declared = None
+        if _MHTML.match(content[:2000] if isinstance(content, str) else content[:2000].decode("latin-1")):
+            content, declared, saved_from = _from_mhtml(name, content.encode() if isinstance(content, str) else content)
+            url = url or saved_from
+        if isinstance(content, bytes):
+            content = decoded(name, content, declared or html_body_declared_encoding(content))
+        return cls(name, tidy(content), url)
 
     @cached_property
     def root(self) -> Element:
@@ -82,10 +127,6 @@ class ExamplePage:
         if self.places:
             return f"{printable(self.places[index], 200)} ({name})"
         return f"{name}, item {index + 1}" if len(self.items) > 1 else name
-
-
-def texts_in(items: Sequence[Item]) -> list[str]:
-    return [value for item in items for _, value in leaves(item) if isinstance(value, str)]
 
 
 def clean(value: Any, depth: int = 0) -> Any:

@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 from typing import Any, TypeVar, cast
 
 from ..labelling.label import label
-from ..page.text import digest
+from ..page.text import DIGITS, digest, fold, printable
 from ..page.tree import Page
 from ..page.urls import url_kind
-from ..policy import Policy
+from ..policy import USUAL_CAPTION, Policy
 from ..recovery.missed import other_records
 from ..store import blob_name
 from ..store import transitions as decisions
 from ..store.codec import encode
 from ..store.page_types import PageTypeStore, StateUpdate
 from ..store.state import Incident, LearnedFrom, Output, SampleRef, State, Version
-from ..values.fields import Row
-from ..values.packing import Item, blank_form
+from ..values.fields import Cell, Row
+from ..values.packing import Item, blank_form, field_name, leaves, values_at
 from ..wrapper.extract import Extraction, extract, read_field
 from ..wrapper.induce import Candidate, induce, learn
 from ..wrapper.items import convert_rows, make_items
-from ..wrapper.model import Wrapper
+from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.samples import Sample, by_layout, most_telling
 from ..wrapper.suggestions import suggest
 from .diagnostics import Fault, faults_of, paths_in, refuse
@@ -80,7 +80,7 @@ def learn_examples(
     if not filled:
         raise ExampleError("The examples hold no values: give at least one page with an item.")
     learned = LearnedExamples(_output(examples, filled), [])
-    sampled = [(example, _sample(example, example.items)) for example in filled]
+    sampled = [(example, sample_of(example, example.items)) for example in filled]
     by_id = {id(sample): (example, sample) for example, sample in sampled}
     faults: list[Fault] = []
     for group in by_layout([sample for _, sample in sampled]):
@@ -89,9 +89,10 @@ def learn_examples(
         candidate = learn(samples)
         paths = paths_in([item for example, _ in pairs for item in example.items])
         for example, sample in pairs:
-            made = _read_back(candidate.wrapper, sample) if candidate else []
+            made = read_back(candidate.wrapper, sample) if candidate else []
             faults += faults_of(example, sample.page, made, paths)
             learned.item_counts.append((example, len(made)))
+        faults += _omissions(pairs) if candidate and not faults else []
         if candidate and not faults:
             learned.drafts.append(UnsavedVersion.of(candidate, samples, DICTS, "examples"))
         progress(len(group))
@@ -104,11 +105,43 @@ def learn_examples(
     return learned
 
 
+def _omissions(pairs: Sequence[tuple[ExamplePage, Sample]]) -> Iterator[Fault]:
+    """A rule can be found for almost any omission. So the pages that have a field alone say where it is."""
+    single = [(example, sample) for example, sample in pairs if len(example.items) == 1]
+    for path in paths_in([example.items[0] for example, _ in single]):
+        having = [sample for example, sample in single if values_at(example.items[0], path)]
+        candidate = learn(having) if len(having) < len(single) else None
+        model = candidate.wrapper.by_name.get(field_name(path)) if candidate else None
+        for example, sample in single if candidate and model and not candidate.wrapper.records else ():
+            assert candidate and model
+            cells = (extract(candidate.wrapper, sample.page.root).located(sample.page) or [{}])[0].get(model.name)
+            if (
+                cells
+                and not values_at(example.items[0], path)
+                and _is_in_its_place(model, cells[0], example, sample.page)
+            ):
+                said = f"the example has nothing, but the page has '{printable(cells[0].text, 200)}'"
+                yield Fault(
+                    f"{example.place(0)}: {printable(model.name)}: {said} where the other examples have it.", False
+                )
+
+
+def _is_in_its_place(model: FieldModel, cell: Cell, example: ExamplePage, page: Page) -> bool:
+    """Not if it is the value of a neighbour, or a notice such as 'none'."""
+    others = {fold(str(value)) for _, value in leaves(example.items[0])}
+    if cell.ref is None or page.class_path[cell.ref.node] not in model.class_paths or fold(cell.text) in others:
+        return False
+    is_captioned = model.context.features.labelled > USUAL_CAPTION
+    has_caption = not is_captioned or page.labels[cell.ref.at] in model.context.labels
+    has_digits = any(map(str.isdigit, cell.text)) or not all(DIGITS.search(old) for old in model.original_values.values)
+    return has_caption and has_digits and any(map(str.isalnum, cell.text))
+
+
 def _bare(output: Output) -> list[list[int]]:
     return [sorted(skeleton) for skeleton in output.bare_skeletons]
 
 
-def _sample(example: ExamplePage, items: Sequence[Item]) -> Sample:
+def sample_of(example: ExamplePage, items: Sequence[Item]) -> Sample:
     document = example.document
     return Sample.of_items(document.html, document.address, items, {"url": document.url} if document.url else {})
 
@@ -128,7 +161,7 @@ def _completed(pairs: Sequence[tuple[ExamplePage, Sample]]) -> list[Sample]:
         others = other_records(wrapper, sample.page, own.heads) if own and own.complete else []
         if own and others:
             rows = rows_at(wrapper, sample.page, sorted([*own.heads, *others]))
-            sample = _sample(example, _items(wrapper, rows, sample.page, sample.context))
+            sample = sample_of(example, _items(wrapper, rows, sample.page, sample.context))
         completed.append(sample)
     return completed
 
@@ -137,7 +170,7 @@ def _items(wrapper: Wrapper, rows: Sequence[Row], page: Page, context: dict[str,
     return list(make_items(wrapper, convert_rows(wrapper, rows, page.base, page), {}, context))
 
 
-def _read_back(wrapper: Wrapper, sample: Sample) -> list[Item]:
+def read_back(wrapper: Wrapper, sample: Sample) -> list[Item]:
     """The items that a wrapper makes of a sample, without constants: an example's values must be on its page."""
     items = _items(wrapper, extract(wrapper, sample.page.root).rows, sample.page, sample.context)
     for item in items:
@@ -153,7 +186,7 @@ def _output(examples: Sequence[ExamplePage], filled: Sequence[ExamplePage]) -> O
     output = Output("item", {"classes": {}, "keys": sorted(set(chain(*items)))}, blank)
     for example in examples:
         if not paths_in(example.items):
-            output.bare_skeletons.append(_sample(example, []).skeleton)
+            output.bare_skeletons.append(sample_of(example, []).skeleton)
             if example.document.url and all(other.document.url for other in filled):
                 output.bare_kinds.append(url_kind(example.document.url))
     return output

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -116,7 +116,7 @@ def _example_page(number: int, example: Any) -> ExamplePage:
         raise ExampleError(f"{name} must be (page, items) or (page, items, url).")
     page, given, url = (*example, "")[:3]
     items = [clean(_as_dict(item, name)) for item in (given if isinstance(given, list | tuple) else [given])]
-    return ExamplePage(_document(page, url, name, items), items)
+    return ExamplePage(_document(page, url, name), items)
 
 
 def _as_dict(item: Any, name: str) -> dict[str, Any]:
@@ -129,20 +129,20 @@ def _as_dict(item: Any, name: str) -> dict[str, Any]:
     return ItemAdapter(item).asdict()
 
 
-def _document(page: PageLike, url: str, name: str, items: Sequence[dict[str, Any]] = ()) -> Document:
+def _document(page: PageLike, url: str, name: str) -> Document:
     if url and not is_url(url):
         raise ValueError(f"The URL of {name} must start with http:// or https://; it is '{printable(url)}'.")
     if isinstance(page, os.PathLike):
-        return Document.of(Path(page).name, Path(page).read_bytes(), url, items)
+        return Document.of(Path(page).name, Path(page).read_bytes(), url)
     if isinstance(page, str) and page.strip() and "<" not in page:
         raise ValueError(f"'{printable(page)}' is not HTML. Give a file as a Path, and download a URL first.")
     if isinstance(page, str | bytes):
-        return Document.of(name, page, url, items)
+        return Document.of(name, page, url)
     if isinstance(getattr(page, "text", None), str):
         # The bytes of Requests, whose own guess at their encoding ignores <meta charset>.
         guessed = "charset" not in str(getattr(page, "headers", {}).get("content-type", "")).lower()
         content = getattr(page, "content", page.text) if guessed else page.text
-        return Document.of(name, content, url or str(getattr(page, "url", "")), items)
+        return Document.of(name, content, url or str(getattr(page, "url", "")))
     raise TypeError(f"A page is a str, bytes, a Path or a response, not {type(page).__name__}.")
 
 

@@ -15,7 +15,16 @@ from ..privacy import without_credentials
 from .parser import BadInput
 
 # What belongs to a real crawl, and must not see this one: feeds, queues, monitors and limits.
-_RESET = ["FEEDS", "JOBDIR", "ITEM_PIPELINES", "SPIDER_MIDDLEWARES", "EXTENSIONS", "SCHEDULER", "DUPEFILTER_CLASS"]
+_RESET = [
+    "FEEDS",
+    "FEED_URI",
+    "JOBDIR",
+    "ITEM_PIPELINES",
+    "SPIDER_MIDDLEWARES",
+    "EXTENSIONS",
+    "SCHEDULER",
+    "DUPEFILTER_CLASS",
+]
 _RESET += ["STATS_CLASS", "CLOSESPIDER_PAGECOUNT", "CLOSESPIDER_ERRORCOUNT", "TWISTED_REACTOR_ENABLED"]
 _QUIET = {"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False, "LOG_FILE": None}
 
@@ -38,7 +47,9 @@ class _Downloader(Spider):
         self.done(failure.request.cb_kwargs["url"], getattr(failure.value, "response", None) or str(failure.value))
 
 
-def download(urls: Sequence[str], project: Settings, advance: Callable[[], None]) -> dict[str, Document]:
+def download(
+    urls: Sequence[str], project: Settings, advance: Callable[[], None], skips_failures: bool
+) -> dict[str, Document]:
     """The pages by URL, or BadInput. It runs the reactor, so it can be called only once in a process."""
     settings = project.copy()
     for name, value in {**{name: getattr(default_settings, name, None) for name in _RESET}, **_QUIET}.items():
@@ -58,7 +69,9 @@ def download(urls: Sequence[str], project: Settings, advance: Callable[[], None]
         process.start()
     if failures:
         raise BadInput(f"Cannot start Scrapy's downloader: {failures[0].value}")
-    return {url: _document(url, answers.get(url, "the download was stopped")) for url in urls}
+    worked = [url for url in urls if isinstance(page := answers.get(url), HtmlResponse) and page.status == 200]
+    wanted = worked if skips_failures and worked else urls
+    return {url: _document(url, answers.get(url, "the download was stopped")) for url in wanted}
 
 
 def _document(url: str, answer: Response | str) -> Document:

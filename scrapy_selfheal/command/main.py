@@ -11,9 +11,10 @@ from contextlib import closing
 from scrapy.settings import Settings
 
 from ..api.errors import ExampleError
+from ..offline.job import JobFailed
 from ..store import StoreError
 from ..store.transitions import Refused
-from . import read, write
+from . import learn, patch, read, write
 from .parser import BadInput, Exit, overview, parser_for
 from .session import Session
 from .terminal import Terminal
@@ -24,7 +25,8 @@ _HANDLERS: dict[str, Callable[[Session, Namespace], Exit]] = {
     "history": read.history,
     "extract": read.extract,
     "label": write.label,
-    "learn": write.learn,
+    "learn": learn.learn,
+    "patch": patch.patch,
     "relearn": write.relearn,
     "approve": write.approve,
     "rollback": write.rollback,
@@ -44,7 +46,7 @@ def main(words: Sequence[str], settings: Settings) -> Exit:
         with closing(Session(settings, terminal)) as session:
             code = _HANDLERS[words[0]](session, options)
         sys.stdout.flush()
-    except (BadInput, ExampleError, Refused) as error:
+    except (BadInput, ExampleError, JobFailed, Refused) as error:
         terminal.fail(str(error))
         return Exit.BAD_INPUT
     except StoreError as error:

@@ -56,6 +56,9 @@ _PAGE_TYPE = _argument("page_type", metavar="PAGE_TYPE", help=_A_PART)
 _PAGE_TYPES = _argument("page_types", metavar="PAGE_TYPE", nargs="*", help=f"{_A_PART} (default: all)")
 _INCIDENT = _numbered("incident", "the newest that needs a person, or else the newest")
 _URL = _argument("--url", default="", help="the address of a saved page, to make its links absolute")
+_SPIDER_ARGUMENT = _argument(
+    "-a", dest="arguments", metavar="NAME=VALUE", action="append", default=[], help="an argument for the spider"
+)
 
 COMMON = [
     _argument("--json", action="store_true", help="print JSON, not tables"),
@@ -74,6 +77,16 @@ SUBCOMMANDS = {
         "Show an incident: what changed, the values before and after, and selectors to paste",
         [_PAGE_TYPE, _INCIDENT],
         ["show shop/parse_product@example.com 2", "show product"],
+    ),
+    "patch": Subcommand(
+        "Print the fix for the spider's own files as a diff, tried on the stored pages",
+        [
+            _argument("page_type", metavar="PAGE_TYPE", nargs="?", help=f"{_A_PART} (default: all that are repaired)"),
+            _argument("--write", action="store_true", help="also apply it"),
+            _SPIDER_ARGUMENT,
+        ],
+        ["patch", "patch product --write", "patch > fix.diff"],
+        "Exits with 1 when something is left for a person, and names its file and line.",
     ),
     "extract": Subcommand(
         "Run a page type's wrappers on a file or URL, and explain each value",
@@ -115,14 +128,34 @@ SUBCOMMANDS = {
         "With no values and no --items, it asks for each field.",
     ),
     "learn": Subcommand(
-        "Learn a wrapper from example items, for a spider that has no selectors",
+        "Learn from old pages, from the feed of a good crawl, or from example items",
         [
-            _argument("page_type", metavar="PAGE_TYPE", help="SPIDER/CALLBACK, or SPIDER/CALLBACK@SITE for one site"),
-            _argument("items", metavar="ITEMS", nargs="+", type=Path, help="a JSON or JSON Lines file of items"),
+            _argument(
+                "page_type",
+                metavar="PAGE_TYPE",
+                help="SPIDER/CALLBACK, or SPIDER/CALLBACK@SITE for one site. With old pages, SPIDER is enough",
+            ),
+            _argument(
+                "items",
+                metavar="FILE",
+                nargs="*",
+                default=[],
+                type=Path,
+                help="saved pages or folders of them; or items as JSON, JSON Lines or CSV",
+            ),
+            _argument("--cache", action="store_true", help="take the old pages from the project's HTTP cache"),
+            _argument("--url-field", metavar="NAME", help="the field of a feed that holds each item's page"),
             _argument("--page", help='the saved page or URL of the items that have no "_page"'),
+            _SPIDER_ARGUMENT,
         ],
-        ["learn shop/parse examples/items.jsonl", "learn books/parse books.json --page https://example.com/books"],
-        'Each item names its page in "_page": a URL, or a file relative to the items file:\n'
+        [
+            "learn shop saved-pages/",
+            "learn shop --cache",
+            "learn shop/parse_product last-good-crawl.csv",
+            "learn shop/parse examples/items.jsonl",
+            "learn books/parse books.json --page https://example.com/books",
+        ],
+        'An example item names its page in "_page": a URL, or a file relative to the items file:\n'
         '  {"_page": "tent.html", "name": "Moonlit Tent", "price": 1041.99}',
     ),
     "relearn": Subcommand(
@@ -187,7 +220,7 @@ def _examples(lines: list[str]) -> str:
 
 def overview() -> str:
     listed = [f"  {name:<10}{subcommand.summary}" for name, subcommand in SUBCOMMANDS.items()]
-    examples = [SUBCOMMANDS[name].examples[0] for name in ("status", "show", "label", "learn", "report")]
+    examples = [SUBCOMMANDS[name].examples[0] for name in ("status", "show", "patch", "label", "learn", "report")]
     more = "`scrapy selfheal SUBCOMMAND -h` tells more. Each takes --json, --store LOCATION and -s NAME=VALUE."
     return "\n\n".join(["\n".join(["subcommands:", *listed]), _examples(examples), more, _EXITS])
 

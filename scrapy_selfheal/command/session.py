@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from scrapy.settings import Settings
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, Settings
 
 from ..api.documents import Document, is_url
 from ..api.example_files import open_page
 from ..api.listing import Listed, find, matching, page_types
 from ..crawl.settings import Options, store_location
+from ..offline.job import Job
 from ..policy import Policy
 from ..store import Store, open_store
 from ..store.page_types import PageTypeStore
@@ -55,11 +56,21 @@ class Session:
             raise BadInput("--url must start with http:// or https://.")
         return open_page(page, self.download, url)
 
-    def download(self, urls: Sequence[str]) -> Mapping[str, Document]:
+    def download(self, urls: Sequence[str], skips_failures: bool = False) -> Mapping[str, Document]:
         from .download import download
 
         with self.terminal.progress("Downloading", len(urls)) as advance:
-            return download(urls, self.settings, advance)
+            return download(urls, self.settings, advance, skips_failures)
+
+    def job(self, spider: str, arguments: Sequence[str]) -> Job:
+        """For a child process, with the settings that were given on the command line."""
+        if not all("=" in argument for argument in arguments):
+            raise BadInput("-a takes NAME=VALUE.")
+        given = [name for name in self.settings if self.settings.getpriority(name) == SETTINGS_PRIORITIES["cmdline"]]
+        settings = {
+            str(name): self.settings[name] for name in given if not isinstance(self.settings[name], BaseSettings)
+        }
+        return Job(spider, dict(argument.split("=", 1) for argument in arguments), settings)
 
     def close(self) -> None:
         for store in self._opened:

@@ -68,6 +68,12 @@ class Terminal:
         if table.row_count and not self.as_json:
             self._out.print(table)
 
+    def verbatim(self, data: bytes) -> None:
+        """For what another program will read, such as a diff of the user's own files."""
+        if not self.as_json:
+            sys.stdout.flush()
+            sys.stdout.buffer.write(data)
+
     def result(self, **facts: object) -> None:
         """Print one JSON object, if `--json` was given."""
         if self.as_json:

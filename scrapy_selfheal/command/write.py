@@ -5,20 +5,14 @@ from __future__ import annotations
 import re
 from argparse import Namespace
 
-from scrapy.settings import Settings
-from scrapy.utils.misc import load_object
-
 from ..api.correction import Correction, Worksheet
 from ..api.errors import ExampleError
-from ..api.example_files import read_examples, read_items
-from ..api.examples import decide, learn_examples, store_examples
-from ..api.extraction import describe_rules
-from ..api.listing import find, page_type_for_examples
+from ..api.example_files import read_items
+from ..api.examples import decide
+from ..api.listing import find
 from ..api.relearning import relearn_all
-from ..page.text import did_you_mean
 from ..store import copy_store
 from ..store import transitions as decisions
-from ..store.state import State
 from ..wording import command, output_title, plural
 from .parser import BadInput, Exit
 from .session import Session
@@ -41,7 +35,7 @@ def label(session: Session, options: Namespace) -> Exit:
     with terminal.progress("Reading the page"):
         correction = Correction(type_store, options.incident, session.policy, document)
     if options.items:
-        correction.sheet.enter_items(read_items(options.items, correction.document.html))
+        correction.sheet.enter_items(read_items(options.items, correction.document))
     for (index, name), given in assignments.items():
         correction.sheet.enter(index, name, given)
     if options.draft:
@@ -99,53 +93,6 @@ def _answered(terminal: Terminal, sheet: Worksheet, index: int, name: str) -> bo
         terminal.note(f"  {error}", "red")
         return False
     return True
-
-
-def learn(session: Session, options: Namespace) -> Exit:
-    terminal, policy = session.terminal, session.policy
-    examples = read_examples(options.items, session.download, options.page)
-    urls = [example.document.url for example in examples]
-    type_store = page_type_for_examples(session.store, options.page_type, urls)
-    with terminal.progress("Learning", len(examples)) as advance:
-        learned = learn_examples(examples, policy, advance)
-    stored = store_examples(type_store, learned, policy)
-    state = type_store.state() or type_store.empty()
-    pages = [{"page": page.document.name, "given": len(page.items), "items": n} for page, n in learned.item_counts]
-    terminal.result(
-        page_type=state.name,
-        changed=stored.is_new,
-        versions=[version_facts(state, version) for version in stored.versions],
-        retired=[version.number for version in stored.retired],
-        pages=pages,
-    )
-    numbers = " and ".join(f"version {version.number}" for version in stored.versions)
-    terminal.heading(f"{state.name}: {'learned' if stored.is_new else 'nothing new; the examples are'} {numbers}.")
-    terminal.table(["Page", "Items given", "Items it reads"], (list(page.values()) for page in pages))
-    for draft in learned.drafts:
-        terminal.table(["Field", "Read at"], ([model.name, describe_rules(model)] for model in draft.wrapper.present))
-    if stored.retired:
-        terminal.line(f"Retired: version {', '.join(str(version.number) for version in stored.retired)}.")
-    for incident in stored.closed:
-        terminal.line(f"Incident {incident.number} is closed.")
-    if stored.is_new and (warning := _name_warning(session.settings, state)):
-        terminal.note(warning, "yellow")
-    return Exit.DONE
-
-
-def _name_warning(settings: Settings, state: State) -> str | None:
-    """A warning if the project has no such spider or callback, as no crawl would then use the wrapper."""
-    try:
-        loader = load_object(settings["SPIDER_LOADER_CLASS"]).from_settings(settings.frozencopy())
-        names = loader.list()
-        spider = loader.load(state.spider) if state.spider in names else None
-    except Exception:  # the project's own code; `scrapy list` will show what is wrong with it
-        return None
-    if spider is None and names:
-        near = did_you_mean(state.spider, names)
-        return f"This project has no spider named '{state.spider}', so no crawl may use the wrapper.{near}"
-    if spider and not hasattr(spider, state.callback) and getattr(spider, "selfheal_page_type", None) != state.callback:
-        return f"{state.spider} has no callback '{state.callback}': only requests that name this page type will use it."
-    return None
 
 
 def relearn(session: Session, options: Namespace) -> Exit:

@@ -14,7 +14,7 @@ def flag(state: State, incident: Incident, result: OutputResult, heals: bool, un
     show = command("show", state, incident.number)
     if incident.status == "repaired":
         does = f"wrapper version {incident.repair} {'heals' if heals else 'would heal'} {what}"
-        return f"{name}: known incident {incident.number}; {does}. Selectors: {show}"
+        return f"{name}: known incident {incident.number}; {does}. Next: {next_step(state, incident)} Details: {show}"
     if incident.kind == "no data":
         return (
             f"{name}: pages give no data, and look like {printable(result.detail, 200)} (incident {incident.number}, "

@@ -40,7 +40,7 @@ class Outputs:
     """For one page type."""
 
     def __init__(self, spider: Spider, source: SpiderSource, provenance_field: str | None) -> None:
-        self._spider, self._source, self._provenance_field = spider, source, provenance_field
+        self._spider, self.source, self._provenance_field = spider, source, provenance_field
         self._dict_names: dict[tuple[str, ...], str] = {}
         self._dict_keys: dict[str, set[str]] = {}
         self._nested: dict[str, dict[str, str]] = defaultdict(dict)  # the classes seen in each output's items
@@ -64,12 +64,12 @@ class Outputs:
 
     def _item(self, thing: Any, name: str, values: Item, known: Mapping[str, Output]) -> Yielded:
         if self._examined[name] < _EXAMINED:
-            if not self._examined[name] and name in known and known[name].code == self._source.code.fingerprint:
+            if not self._examined[name] and name in known and known[name].code == self.source.code.fingerprint:
                 self._nested[name] |= known[name].recipe.get("classes", {})
             self._examined[name] += 1
             self._blanks[name].update(str(key) for key, value in values.items() if is_blank(value))
             if type(thing) is not dict or not all(map(is_simple, thing.values())):
-                self._nested[name] |= classes_in(thing, self._source.note_class)
+                self._nested[name] |= classes_in(thing, self.source.note_class)
         return Yielded(thing, name, values)
 
     def _name_dict(self, values: Item, known: Mapping[str, Output]) -> str:
@@ -94,11 +94,11 @@ class Outputs:
     def recipe(self, model: Yielded) -> dict[str, Any]:
         """What it takes to make another like it, as JSON data."""
         if isinstance(model.thing, Request):
-            return request_recipe(model.thing, self._spider, self._source.note_class)
+            return request_recipe(model.thing, self._spider, self.source.note_class)
         recipe: dict[str, Any] = {
-            "classes": self._nested[model.output or ""] | classes_in(model.thing, self._source.note_class)
+            "classes": self._nested[model.output or ""] | classes_in(model.thing, self.source.note_class)
         }
-        if self._source.uses_loader:
+        if self.source.uses_loader:
             recipe["blanks"] = sorted(self._blanks[model.output or ""])
         if type(model.thing) is dict:
             recipe["keys"] = sorted(self._dict_keys.get(model.output or "", model.values))[:100]
@@ -107,7 +107,7 @@ class Outputs:
     def classes(self, output: Output) -> Classes:
         found = {}
         for path, name in output.recipe.get("classes", {}).items():
-            found[path] = CONTAINERS.get(name) or self._source.item_class(name)
+            found[path] = CONTAINERS.get(name) or self.source.item_class(name)
             if found[path] is None:
                 raise CannotMake(f"the running project has no item class {name!r}")
         return found
@@ -117,7 +117,7 @@ class Outputs:
             models = [each for each in (self._live_requests.get(result.output), response.request) if each]
             return make_request(edit.values, output.recipe, classes, self._spider, models)
         values = edit.values
-        if self._source.uses_loader:  # a loader sets no field that it found nothing for
+        if self.source.uses_loader:  # a loader sets no field that it found nothing for
             values = {
                 key: value
                 for key, value in values.items()

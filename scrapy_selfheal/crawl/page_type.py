@@ -186,14 +186,16 @@ class LivePageType:
                 self._reporter.closed(tracker.state, incident)
         pages = {str(verdict): count for verdict, count in incidents.pages.items()}
         by_incident, items = dict(incidents.incident_pages), (self.healthy_items, self.rejected_items)
+        worked = sorted(name for name, history in tracker.histories.items() if history.worked)
         incidents.pages.clear()
         incidents.incident_pages.clear()
         self.healthy_items = self.rejected_items = 0
 
         def record(state: State, _: list[SampleRef]) -> None:
             if (state.outputs or state.layouts) and pages:
-                state.add_crawl(CrawlRecord(crawl, started, pages, setup, course.followed, course.records))
+                state.add_crawl(CrawlRecord(crawl, started, pages, setup, course.followed, course.records, worked))
                 state.add_items(*items)
+                state.code, state.files = self.outputs.source.code.fingerprint, self.outputs.source.files
             for key, count in by_incident.items():
                 if incident := state.incident(key):
                     incident.pages += count

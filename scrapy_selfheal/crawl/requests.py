@@ -15,10 +15,11 @@ from ..page.urls import is_next_address
 from ..privacy import is_private
 from ..recovery.next_link import onward_links
 from ..store.state import NEXT_PAGE
-from ..values.packing import Item, leaves, type_name
+from ..values.packing import Item, leaves, pack_item, type_name
 from .compat import OWN_CALLBACKS, RULE_CALLBACK, compiled_rules
 from .item_classes import CannotMake
 from .items import Classes, build, classes_in, snapshot
+from .source import qualified_name
 
 # Scrapy and its plug-ins set these on their own for each request.
 _BOOKKEEPING = re.compile(
@@ -112,6 +113,14 @@ def request_values(request: Request) -> Item:
     return values
 
 
+def stored_request(request: Request) -> dict[str, Any]:
+    """What a callback is given beside its page, as JSON data without secrets."""
+    arguments = {key: value for key, value in request.cb_kwargs.items() if _is_storable(key, value)}
+    given = {"cb_kwargs": arguments, "meta": stored_meta(request)}
+    callback = callable_name(request.callback) if request.callback else None
+    return {"callback": callback, "values": pack_item(snapshot(given)), "classes": classes_in(given, qualified_name)}
+
+
 def request_context(request: Request) -> dict[str, Any]:
     """What a callback may copy from its request into an item, by dotted name."""
     flat: dict[str, Any] = {"request.url": request.url}
@@ -168,7 +177,7 @@ def request_recipe(request: Request, spider: Spider, note: Callable[[type], str]
     return recipe
 
 
-def _method(spider: Spider, name: Any) -> Any:
+def spider_method(spider: Spider, name: Any) -> Any:
     """A name from a store may only pick a method that the project wrote, or one of Scrapy's own callbacks."""
     if name is None:
         return None
@@ -199,8 +208,8 @@ def make_request(
             meta["rule"] = rules.index(recipe["rule"])
     arguments |= {
         "url": url,
-        "callback": _method(spider, recipe.get("callback")),
-        "errback": _method(spider, recipe.get("errback")),
+        "callback": spider_method(spider, recipe.get("callback")),
+        "errback": spider_method(spider, recipe.get("errback")),
         "priority": int(recipe.get("priority", 0)),
         "dont_filter": bool(recipe.get("dont_filter")),
         "cb_kwargs": built.get("cb_kwargs") or {},

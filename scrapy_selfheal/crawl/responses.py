@@ -15,7 +15,7 @@ from scrapy.utils.httpobj import urlparse_cached
 from ..healing.page import CrawledPage, SpiderCode
 from ..page.tree import Element, parse
 from ..page.urls import site_of
-from .requests import callback_name, carries_objects, default_arguments, request_context, spider_context
+from .requests import callback_name, carries_objects, default_arguments, request_context, spider_context, stored_request
 
 OPT_OUT, PAGE_TYPE = "dont_selfheal", "selfheal_page_type"  # meta keys, and attributes of a spider
 _JSON = re.compile(r"\s*[{\[]")
@@ -53,7 +53,9 @@ def crawled_page(response: TextResponse, request: Request, spider: Spider, code:
     carried = request_context(request) if carries_objects(request) else None
     context, tree = partial(_context, request, spider, carried), partial(_tree, response, code)
     as_utf8 = partial(_as_utf8, response)
-    return CrawledPage(response.url, lambda: response.text, tree, context, code, as_utf8, holds_html(response))
+    page = CrawledPage(response.url, lambda: response.text, tree, context, code, as_utf8, holds_html(response))
+    page.request = partial(stored_request, request)
+    return page
 
 
 def _context(request: Request, spider: Spider, carried: dict[str, Any] | None) -> Mapping[str, Any]:

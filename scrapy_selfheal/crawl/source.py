@@ -9,6 +9,7 @@ from contextlib import suppress
 from dis import opname
 from enum import Enum
 from hashlib import sha256
+from inspect import getsource
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeGuard, get_args, get_type_hints
 
@@ -17,6 +18,7 @@ from scrapy import Spider
 from scrapy.spiders import Rule
 
 from ..healing.page import SpiderCode
+from ..page.text import digest
 from ..privacy import is_private
 from ..values.packing import pack, type_name
 
@@ -36,13 +38,23 @@ class SpiderSource:
         self._literals: set[str] = set()
         self._names: set[str] = set()
         self._seen: set[int] = set()
+        self._modules = {base.__module__ for base in bases}
         for base in bases:
             self._read_class(base)
         spelt = sorted(text for text in self._literals | self._names if "://" not in text)
         words = self._names | {text[4:] for text in self._literals if text.startswith("str:")}
         fingerprint = sha256("\0".join(spelt).encode("utf-8", "replace")).hexdigest()[:12]
         self.code = SpiderCode(fingerprint, frozenset(self._literals), frozenset(words), _arguments(spider))
+        self.files = self._digests()
         self.uses_loader = "load_item" in self._names
+
+    def _digests(self) -> dict[str, int]:
+        """A digest of each module that holds code of the spider's, by the module's name."""
+        digests = {}
+        for name in sorted(self._modules):
+            with suppress(KeyError, OSError, TypeError):  # it has no source
+                digests[name] = digest(getsource(sys.modules[name]))
+        return digests
 
     def raised(self, exception: BaseException) -> bool:
         """Whether an exception comes from a `raise` statement of the spider's own."""
@@ -97,6 +109,7 @@ class SpiderSource:
                 self._read(member)
 
     def _read_function(self, function: FunctionType) -> None:
+        self._modules.add(function.__module__)
         self._read(function.__code__)
         with suppress(Exception):  # an annotation may name what is not there at run time
             for annotation in get_type_hints(function).values():

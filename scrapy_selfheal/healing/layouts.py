@@ -158,6 +158,7 @@ def healthy_page(
     names = sorted(page.outputs, key=lambda name: (output_kind(name), is_next_page(name)))
     sample = Sample.of_rows(page.html, page.url, [], [])
     sample.labels.outputs = {name: len(page.outputs[name]) for name in names}
+    sample.labels.request = page.request()
     sample.labels.items = [pack_item(item) for item in page.outputs[names[0]][:_MOST_ITEMS]]
     return partial(_add_page, own, is_news), own, [sample]
 

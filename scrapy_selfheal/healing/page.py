@@ -75,6 +75,7 @@ class CrawledPage:
         self.outputs: dict[str, list[Item]] = {}
         self.raised = self.raised_on_purpose = False
         self.reads: Mapping[int, Read] | None = None  # by key; None unless the page is sampled
+        self.request: Callable[[], dict[str, Any]] = dict  # as `SampleLabels` keeps it
         self.response: Any = None  # the caller's own object for the page
         self._extractions: dict[int, Extraction] = {}
 

@@ -68,6 +68,9 @@ def restore(
             taught = (own.wrapper for history in histories.values() for own in history.taught)
             corrected = with_metadata(page, corrected, taught)
         restoration = _Attempt(page, corrected, suspicion, restoring, histories, state, policy).run()
+        for result in restoration.results:
+            if corrected and result.sample:
+                result.sample.uncorrected = page.html
         left = Misled(tuple(found for found in suspicion.misled.misreadings if not found.fix))
         return replace(restoration, misled=left, is_decoded_anew=bool(corrected and corrected.is_decoded_anew))
     except PageTooLarge:  # the check of the callback's output names the limit

@@ -87,7 +87,7 @@ def _with_output(
     if page.raised and not page.outputs:
         return OutputResult.failure(result.output, "the page was restored, but the callback raised on it")
     if not page.outputs and not old.reads:
-        return OutputResult.failure(result.output, "old names were put back, but the callback still gave nothing")
+        return OutputResult.failure(served, "old names were put back, but the callback still gave nothing")
     withheld = outputs[served].withheld if served in outputs else []
     lacking = {
         **result.lacking,

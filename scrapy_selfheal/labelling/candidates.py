@@ -21,6 +21,7 @@ from .search import ADDRESS_FORMS, Match, Search
 _JOINS = (", ", " | ", "; ", " / ", " > ", "\n\n", "\n", ",", "|", ";", "/", " ")
 _DATE_FORMATS = ("%Y-%m-%d", "", "%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%SZ", "%Y/%m/%d", "%Y%m%d")
 _WORDED_FORMATS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%d %B %Y", "%d %b %Y", "%B %d, %Y", "%b %d, %Y")
+_UNPADDED_FORMATS = ("%-m/%-d/%Y", "%-d/%-m/%Y", "%-d.%-m.%Y", "%m/%d/%y", "%d/%m/%y", "%-m/%-d/%y", "%-d/%-m/%y")
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _TAG = re.compile(r"\s*<(\w+)")
 _HTML_KINDS: tuple[tuple[Any, bool], ...] = (("outer html", False), ("inner html", False), ("inner html", True))
@@ -63,7 +64,7 @@ def _string_theories(values: Sequence[str], hint: Hint) -> Iterator[Theory]:
 
     def dates() -> Iterator[Theory]:
         if all(len(value) < 40 and _as_dates(value, hint.date_formats) for value in values):
-            yield from _date_theories((*_DATE_FORMATS, *_WORDED_FORMATS, *hint.date_formats), hint)
+            yield from _date_theories((*_DATE_FORMATS, *_WORDED_FORMATS, *hint.date_formats, *_UNPADDED_FORMATS), hint)
 
     # A string that the spider parsed and wrote anew must keep its form, though the old page happened to share it.
     parsed = "date" in hint.uses or ("number" in hint.uses and any("." in value for value in values))

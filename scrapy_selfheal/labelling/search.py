@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ..page.records import Record
 from ..page.text import collapse, fold
-from ..page.tree import OWN, Page, TextRef, parse, text_nodes
+from ..page.tree import OWN, Page, TextRef, language_of, parse, text_nodes
 from ..page.urls import is_link_attribute
 from ..values.conversions import Conversion
 from ..values.parsing import DATE, magnitude, numbers_in, read_as, read_date, read_number
@@ -132,7 +132,8 @@ class Search:
             index = self._dates[record.head] = defaultdict(list)
             for ref in self._short_refs(record):
                 for token in re.finditer(DATE, ref.text):
-                    for day in {read.date() for order in (True, False) if (read := read_date(token[0], order))}:
+                    language = language_of(self.page.elements[ref.node])
+                    for day in {own.date() for order in (True, False) if (own := read_date(token[0], order, language))}:
                         index[day].append(Match(ref, *token.span()))
         return self._dates[record.head].get(value.date() if isinstance(value, datetime) else value, [])[:_MOST_MATCHES]
 

@@ -99,6 +99,17 @@ def is_unseen(element: Element) -> bool:
     return is_hidden or _class_facts(element.tag, element.get("class", ""))[2]
 
 
+def language_of(source: Source) -> str:
+    """The language that a page states for a place in it: 'pt' for 'pt-BR'; or ''."""
+    element = element_of(source) if hasattr(source, "getparent") else None
+    stated = (
+        (own.get("lang") or own.get("xml:lang") for own in (element, *element.iterancestors()))
+        if element is not None
+        else ()
+    )
+    return str(next(filter(None, stated), "")).replace("_", "-").partition("-")[0].strip().lower()
+
+
 def is_boilerplate(element: Element) -> bool:
     return element.tag in _BOILERPLATE or element.get("role") in _BOILERPLATE_ROLES
 

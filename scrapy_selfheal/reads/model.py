@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from msgspec import Struct
 
 DOCUMENT = 0  # the scope of a read that is made on the whole page
 MOST_READS = 200  # of one page; a callback that builds its queries at run time may make any number
+
+
+class Call(NamedTuple):
+    """Where a call ends in a source file. The column counts UTF-8 bytes."""
+
+    file: str
+    line: int
+    column: int
 
 
 class Usual(Struct, frozen=True, array_like=True):

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dis import get_instructions
 from functools import cached_property, lru_cache, wraps
+from itertools import islice
 from threading import get_ident
 from types import CodeType, FrameType
 from typing import Any
@@ -23,7 +24,7 @@ from parsel import Selector
 from ..page.text import digest
 from ..page.tree import Element, parse
 from ..privacy import without_credentials
-from .model import DOCUMENT, MOST_READS, Read
+from .model import DOCUMENT, MOST_READS, Call, Read
 
 _LIBRARIES = frozenset({"parsel", "scrapy", "itemloaders", "web_poet", "scrapy_selfheal"})
 _EVENT_LOOPS = ("asyncio", "twisted")
@@ -56,15 +57,16 @@ class Recording:
         if not _open and Selector.xpath is _xpath:  # else someone has wrapped ours, and it stays, idle
             Selector.xpath = _unwrapped.pop()  # type: ignore[method-assign]
 
-    def note(self, selector: Selector, xpath: str, variables: Mapping[str, Any], results: list[Selector]) -> None:
+    def note(self, selector: Selector, xpath: str, variables: Mapping[str, Any], results: list[Selector]) -> int | None:
+        """Returns the key of the read, if it is one of this page."""
         scope = self._scope_of(selector)
         if scope is None:
-            return
+            return None
         key = digest(f"{xpath} {sorted(variables.items())}" if variables else xpath, scope) or 1
         if key not in self.reads:
             plain = all(isinstance(value, str | int | float) for value in variables.values())
             if not plain or len(self.reads) >= MOST_READS:
-                return
+                return None
             stored = {
                 name: without_credentials(held) if isinstance(held, str) else held for name, held in variables.items()
             }
@@ -75,6 +77,7 @@ class Recording:
                 first = min(outer.first_used, position) if outer.last_used >= 0 else position
                 self.reads[scope] = replace(outer, first_used=first, last_used=max(outer.last_used, position))
         self._scopes.update((id(own), (own, key, n)) for n, own in enumerate(results) if etree.iselement(own.root))
+        return key
 
     def _scope_of(self, selector: Selector) -> int | None:
         if known := self._scopes.get(id(selector)):
@@ -114,10 +117,24 @@ def _xpath(self: Selector, query: str, namespaces: Mapping[str, str] | None = No
     return results
 
 
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+def running_calls() -> Iterator[Call]:
+    """The calls in the user's code that lead to the read which is being made, from the innermost."""
+    frame: FrameType | None = sys._getframe()
+    while frame and _package(frame) not in _EVENT_LOOPS:
+        if _package(frame) not in (*_LIBRARIES, "__main__"):
+            _, line, _, column = next(islice(frame.f_code.co_positions(), frame.f_lasti // 2, None))
+            yield Call(frame.f_code.co_filename, line or frame.f_lineno, column or 0)
+        frame = frame.f_back
+
+
 def _at_call_site(read: Read) -> Read:
     """The read that is being made, with its CSS, if any, and the file and line of the user's code that makes it."""
     frame: FrameType | None = sys._getframe()
-    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES:
+    while frame and _package(frame) in _LIBRARIES:
         if frame.f_code.co_name == "css" and isinstance(query := frame.f_locals.get("query"), str):
             read = replace(read, css=query)
         elif frame.f_code.co_name == "extract_links":
@@ -125,7 +142,7 @@ def _at_call_site(read: Read) -> Read:
         elif frame.f_globals["__name__"] == "itemloaders":
             read = replace(read, is_loaded=True)
         frame = frame.f_back
-    if frame is None or str(frame.f_globals.get("__name__")).partition(".")[0] in _EVENT_LOOPS:
+    if frame is None or _package(frame) in _EVENT_LOOPS:
         return read  # a CrawlSpider's rule makes it
     path, project = frame.f_code.co_filename, os.getcwd() + os.sep
     file = path.removeprefix(project) if path.startswith(project) else os.path.basename(path)

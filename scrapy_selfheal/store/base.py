@@ -12,7 +12,7 @@ import secrets
 import unicodedata
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -224,12 +224,14 @@ class Store(ABC):
         return f"<{type(self).__name__} {self.location}>"
 
 
-def copy_store(source: Store, target: Store, progress: Callable[[str], None] | None = None) -> list[str]:
+def copy_store(
+    source: Store, target: Store, progress: Callable[[str], None] | None = None, only: Sequence[str] | None = None
+) -> list[str]:
     """Copy every key with its blobs, telling `progress` each key when it is done, and return the keys.
 
     Nothing is written if the target holds one of the keys with other content. An interrupted copy can be run again.
     """
-    keys = source.keys()
+    keys = source.keys() if only is None else only
     if clashes := [key for key in keys if _clash(source.read(key), target.read(key))]:
         raise _refusal(clashes, target)
     copied = []

@@ -97,6 +97,8 @@ class PageTypeStore:
     def sample(self, ref: SampleRef) -> Sample:
         labels = self._decode(ref.labels, SampleLabels, "A sample")
         sample = Sample(self.store.blob(self.key, ref.page).decode("utf-8", "replace"), labels)
+        if ref.uncorrected:
+            sample.uncorrected = self.store.blob(self.key, ref.uncorrected).decode("utf-8", "replace")
         try:
             _ = sample.items, sample.context
         except (KeyError, ValueError, ArithmeticError, AttributeError, RecursionError):
@@ -157,6 +159,9 @@ def _add_sample(blobs: dict[str, bytes], sample: Sample) -> SampleRef:
     page, labels = without_secrets(sample.html.encode("utf-8", "replace")), encode(sample.labels)
     ref = SampleRef(sample.labels.url, blob_name(page, "html"), blob_name(labels, "json"), sample.identity)
     blobs.update({ref.page: page, ref.labels: labels})
+    if real := without_secrets(sample.uncorrected.encode("utf-8", "replace")):
+        ref = replace(ref, uncorrected=blob_name(real, "html"))
+        blobs[ref.uncorrected] = real
     return ref
 
 

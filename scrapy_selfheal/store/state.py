@@ -43,11 +43,12 @@ def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-class SampleRef(Struct, frozen=True):
+class SampleRef(Struct, frozen=True, omit_defaults=True):
     url: str
     page: str  # blob names
     labels: str
     identity: int = 0
+    uncorrected: str = ""
 
 
 class OldLayout(ReadProfile, frozen=True, omit_defaults=True):
@@ -167,6 +168,7 @@ class CrawlRecord(Struct):
     setup: str = ""  # a digest of how it was started, if it ran to its end as a later one should
     followed: int = 0  # pages that one of the same type led to
     records: int = 0  # on its fullest page
+    worked: list[str] = []  # the outputs that the spider gave on some page without healing
 
 
 class State(Struct):
@@ -187,6 +189,8 @@ class State(Struct):
     accepted: list[str] = []  # what would be trouble, had the first crawl not shown it or a person not accepted it
     walls: list[int] = []  # the content digests of pages that stood in for many
     starts: list[int] = []  # digests of the start URLs that have worked
+    code: str = ""  # the spider's fingerprint in the last crawl
+    files: dict[str, int] = {}  # and a digest of each of its modules
 
     @property
     def name(self) -> str:
@@ -222,7 +226,9 @@ class State(Struct):
         samples += [ref for each in self.incidents for ref in (each.sample, each.before, each.restored_page) if ref]
         samples += [sample for layout in self.layouts for sample in layout.samples]
         learned = {version.wrapper for version in self.versions} | {old.plan for old in self.layouts if old.plan}
-        return learned | {name for sample in samples for name in (sample.page, sample.labels)}
+        return learned | {
+            name for sample in samples for name in (sample.page, sample.labels, sample.uncorrected) if name
+        }
 
     def trim(self) -> None:
         """Keep the state, and so the store, bounded."""

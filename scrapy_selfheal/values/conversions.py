@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from w3lib.url import safe_url_string
 
 from ..page.text import collapse, fold
-from ..page.tree import Source, own_text, text_nodes
+from ..page.tree import Source, language_of, own_text, text_nodes
 from .packing import unpack
 from .parsing import holds_time, magnitude, numeric_mark, read_as, read_date, read_number, settled_mark, shown_order
 
@@ -75,7 +75,7 @@ class Conversion(Struct, frozen=True, omit_defaults=True):
         if self.kind == "number":
             return self._number(text)
         if self.kind == "date":
-            return self._date(text)
+            return self._date(text, "" if source is None else language_of(source))
         if self.kind == "lookup":
             packed = dict(self.table).get(fold(text))
             return None if packed is None else unpack(packed)
@@ -106,8 +106,8 @@ class Conversion(Struct, frozen=True, omit_defaults=True):
             return str(float(number)) if self.format == "float" else format(number, self.format or "f")
         return float(number) if self.type == "float" else number
 
-    def _date(self, text: str) -> Any:
-        moment = read_date(text, self.day_first if numeric_mark(text) == self.date_mark else None)
+    def _date(self, text: str, language: str) -> Any:
+        moment = read_date(text, self.day_first if numeric_mark(text) == self.date_mark else None, language)
         if self.written:
             # A spider that read only months gave their first days.
             moment = read_as(text, self.written) or (
@@ -123,7 +123,8 @@ class Conversion(Struct, frozen=True, omit_defaults=True):
             fixed = moment.tzinfo and self.format and "%z" not in self.format
             moment = moment.astimezone(zone) if fixed else moment if moment.tzinfo else moment.replace(tzinfo=zone)
         if self.type == "str":
-            return moment.strftime(self.format) if self.format else moment.isoformat()
+            form = self.format.replace("%-d", str(moment.day)).replace("%-m", str(moment.month))  # Windows has neither
+            return moment.strftime(form) if form else moment.isoformat()
         return moment.date() if self.type == "date" else moment
 
     def _html(self, element: Source) -> str:

@@ -7,7 +7,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib import import_module
 
 NUMBER = r"(?:(?<![\w.,])[-−])?(?:\d{1,3}(?:[ '’]\d{3})+(?![\d])(?:[.,]\d+)?|\d+(?:[.,]\d+)*)"
 _NUMBER = re.compile(NUMBER)
@@ -31,6 +32,7 @@ _PATTERNS = [re.compile(rf"(?<![\d.]){form}(?!\d)(?P<time>{_TIME})") for form in
 DATE = r"(?<![\d.])((?:{})(?!\d){})".format("|".join(re.sub(r"\?P<\w+>", "?:", form) for form in _FORMS), _TIME)
 _DATE = re.compile(DATE)
 _CLOCK = re.compile(r"(\d+):(\d+)(?::(\d+))?(?:\.\d+)? ?([AaPp])?")
+_COMMON_LANGUAGES = 60  # of dateparser's, which it lists by how much of the web is in them
 ENGLISH_MONTHS = ("january february march april may june july august september october november december").split()  # noqa: SIM905
 
 
@@ -95,7 +97,7 @@ def holds_time(text: str) -> bool:
     return _CLOCK.search(text) is not None
 
 
-def read_date(text: str, day_first: bool | None = None) -> datetime | None:
+def read_date(text: str, day_first: bool | None = None, language: str = "") -> datetime | None:
     """The only date in a text. '01/02/2024' is no date unless the order is given."""
     if len(_DATE.findall(text)) != 1:
         return None
@@ -109,7 +111,8 @@ def read_date(text: str, day_first: bool | None = None) -> datetime | None:
                 return None
             day, month = (two, one) if order is False else (one, two)
         else:
-            day, month = int(parts["day"]), int(parts["month"]) if "month" in parts else month_number(parts["name"])
+            day = int(parts["day"])
+            month = int(parts["month"]) if "month" in parts else month_number(parts["name"], language)
         year = int(parts["year"])
         moment = datetime(year if year > 99 else year + (2000 if year < 69 else 1900), month, day)
         return _with_time(moment, parts["time"])
@@ -149,16 +152,32 @@ def _with_time(moment: datetime, text: str) -> datetime:
 
 
 @lru_cache(maxsize=512)
-def month_number(name: str) -> int:
-    """0 if the word names no month."""
+def month_number(name: str, language: str = "") -> int:
+    """0 if the word names no month. Without the page's language, all common ones must agree: see 'listopad'."""
     word = name.lower().rstrip(".")
+    if language not in ("", "en") and (own := _months(language).get(_unaccented(word))):
+        return own
     for number, english in enumerate(ENGLISH_MONTHS, 1):
         if english.startswith(word):
             return number
-    import dateparser  # slow to import, and only other languages need it
+    from dateparser.data import language_order  # slow to import, and only other languages need it
 
-    parsed = dateparser.parse(f"15 {name} 2001", settings={"STRICT_PARSING": True, "PARSERS": ["absolute-time"]})
-    return int(parsed.month) if parsed and (parsed.day, parsed.year) == (15, 2001) else 0
+    numbers = {_months(other).get(_unaccented(word)) for other in language_order[:_COMMON_LANGUAGES]} - {None}
+    return numbers.pop() or 0 if len(numbers) == 1 else 0
+
+
+@cache
+def _months(language: str) -> dict[str, int]:
+    from dateparser.data import language_order
+
+    if language not in language_order:
+        return {}
+    words = import_module(f"dateparser.data.date_translation_data.{language}").info
+    return {_unaccented(word): n for n, month in enumerate(ENGLISH_MONTHS, 1) for word in words.get(month, ())}
+
+
+def _unaccented(word: str) -> str:
+    return "".join(char for char in unicodedata.normalize("NFKD", word) if not unicodedata.combining(char))
 
 
 @lru_cache(maxsize=512)

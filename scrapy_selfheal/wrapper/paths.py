@@ -47,6 +47,11 @@ PAGE = Path(0, "", "")
 RECORD = Path(0, ".", "")
 
 
+def is_generated(name: str) -> bool:
+    """Whether a class name or an id looks as if a build tool made it, and may make another tomorrow."""
+    return bool(_GENERATED.search(name))
+
+
 def quoted(text: str) -> str:
     """An XPath string literal for any text."""
     if "'" not in text:
@@ -179,7 +184,7 @@ def _steps(page: Page, node: int, name: str) -> list[Path]:
             continue
         if key in NAMING_ATTRIBUTES:
             css = f"#{value}" if key == "id" and _NAME.fullmatch(value) else f'[{key}="{value}"]'
-            add(6 if _GENERATED.search(value) or re.search(r"\d", value) else 1, value, f"@{key}='{value}'", css)
+            add(6 if is_generated(value) or re.search(r"\d", value) else 1, value, f"@{key}='{value}'", css)
             if stem := re.match(r"[A-Za-z_-]{3,}(?=\d)", value):
                 add(2.5, value, f"starts-with(@{key}, '{stem[0]}')", f'[{key}^="{stem[0]}"]')
         elif key.startswith("data-") or key in ("role", "title", "aria-label", "summary", "headers"):
@@ -191,7 +196,7 @@ def _steps(page: Page, node: int, name: str) -> list[Path]:
         module = _MODULE.fullmatch(token) if "__" in token and re.search(r"[A-Z\d]", token[-6:]) else None
         if module:
             add(2, module[1], f"contains(@class, '{module[1]}_')", f'[class*="{module[1]}_"]')
-        cost = 5.5 if module or _GENERATED.search(token) else 3.3 if _UTILITY.search(token) else 1.5
+        cost = 5.5 if module or is_generated(token) else 3.3 if _UTILITY.search(token) else 1.5
         add(cost, token, has_class(token), f".{token}")
     for one, other in pairwise(tokens[:4]):
         add(5, "", f"{has_class(one)}][{has_class(other)}", f".{one}.{other}")

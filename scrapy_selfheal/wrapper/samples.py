@@ -42,11 +42,13 @@ class SampleLabels(msgspec.Struct, omit_defaults=True):
     renaming: Renaming | None = None  # that the page was restored with
     corrected: list[str] = []  # fields whose values the real page does not have in these places
     outputs: dict[str, int] = {}  # of an old layout's page: how many of each the callback gave; `items` are the first's
+    request: dict[str, Any] = {}  # of such a page: what the Scrapy layer needs to hand it to its callback again
 
 
 class Sample:
     def __init__(self, html: str, labels: SampleLabels) -> None:
         self.html, self.labels = html, labels
+        self.uncorrected = ""  # the page as the site gave it, if `html` is without what misleads the callback
 
     @classmethod
     def of_items(

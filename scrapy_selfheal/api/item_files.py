@@ -1,0 +1,127 @@
+"""Reads items from JSON, JSON Lines or CSV, as Scrapy writes them and as a spreadsheet saves them."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..page.text import printable, squeeze
+from ..values.packing import Item
+from .documents import clean, decoded, plain_spaces
+from .errors import ExampleError
+
+_GAP = re.compile(r"[\s,\ufeff\x1a]*")  # files that were joined have a BOM in the middle
+_DELIMITERS = ",;\t|"
+_LONGEST_CELL = 100_000_000
+
+Written = tuple[str, Item]  # an item, after the place where it is written
+
+
+class Cell(str):
+    """A text from a CSV file. It may stand for a list or a date, which only the page can tell."""
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        return _on_disk(path).read_bytes()
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise ExampleError(f"Cannot read {printable(str(path), 300)}: {cause}.") from None
+
+
+def _on_disk(path: Path) -> Path:
+    """A file's name may be in another Unicode form than the one that was typed."""
+    if path.exists() or not path.parent.is_dir():
+        return path
+    return next((sibling for sibling in path.parent.iterdir() if squeeze(sibling.name) == squeeze(path.name)), path)
+
+
+def read_written(path: Path) -> list[Written]:
+    name, data = printable(path.name, 200), read_file(path)
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
+        raise ExampleError(f"{name} is a workbook or an archive. Save or unpack it as CSV, JSON or JSON Lines.")
+    text = plain_spaces(decoded(name, data))
+    is_table = path.suffix.lower() in (".csv", ".tsv", ".tab", ".txt") and text.lstrip()[:1] not in ("{", "[")
+    items = list(_rows(text, name) if is_table else _objects(text, name))
+    if not items:
+        raise ExampleError(f"{name} holds no items.")
+    return items
+
+
+def _objects(text: str, name: str) -> Iterator[Written]:
+    for line, value in _values(text, name):
+        for number, item in enumerate(value, 1) if isinstance(value, list) else [(0, value)]:
+            place = f"{name}, item {number}" if number else f"{name}, line {line}"
+            if not isinstance(item, dict):
+                raise ExampleError(f"{place}: an item is a JSON object, not {printable(json.dumps(item))}.")
+            yield place, clean(item)
+
+
+def _values(text: str, name: str) -> Iterator[tuple[int, Any]]:
+    """One JSON value or many, each with its line."""
+    decoder, at, line = json.JSONDecoder(strict=False), 0, 1
+    while (start := at + len(_GAP.match(text, at)[0])) < len(text):  # type: ignore[index]
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            near = printable(text[error.pos : error.pos + 30].partition("\n")[0])
+            where = f"{name}, line {error.lineno}, column {error.colno}"
+            raise ExampleError(f"{where}: not JSON or JSON Lines: {error.msg}, at '{near}'.") from None
+        except (RecursionError, ValueError):
+            raise ExampleError(f"{name}, line {line}: a value is too long or too deeply nested.") from None
+        yield line + text.count("\n", at, start), value
+        at, line = end, line + text.count("\n", at, end)
+
+
+def _rows(text: str, name: str) -> Iterator[Written]:
+    """Rows above the header, such as a title or 'sep=;', are those that fill fewer cells than any full one."""
+    delimiter, table = max(((mark, _table(text, mark, name)) for mark in _DELIMITERS), key=lambda own: _order(own[1]))
+    widths = [sum(map(bool, row)) for _, row in table]
+    start = next((n for n, width in enumerate(widths) if width == max(widths)), len(table))
+    start = next((n for n in range(start) if widths[n] > max(1, max(widths) // 2)), start)
+    for line, header in table[start : start + 1]:
+        if twice := [key for key, count in Counter(header).items() if key and count > 1]:
+            raise ExampleError(f"{name}, line {line}: the header names '{printable(twice[0])}' twice.")
+        rows = [(n, row) for n, row in table[start + 1 :] if row != header]  # a feed that was added to repeats it
+        for n, row in rows:
+            if any(cell and not (k < len(header) and header[k]) for k, cell in enumerate(row)):
+                raise ExampleError(f"{name}, line {n}: it has a value in a column that line {line} gives no name.")
+        columns = {
+            key: _typed([row[k] if k < len(row) else "" for _, row in rows], delimiter)
+            for k, key in enumerate(header)
+            if key
+        }
+        for k, (n, _) in enumerate(rows):
+            yield f"{name}, line {n}", {key: column[k] for key, column in columns.items()}
+
+
+def _table(text: str, delimiter: str, name: str) -> list[tuple[int, list[str]]]:
+    """The rows that are not empty, each with its line."""
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    reader = csv.reader(io.StringIO(text.replace("\x1a", "")), delimiter=delimiter, skipinitialspace=delimiter != "\t")
+    try:
+        rows = [(reader.line_num, [cell.strip("\ufeff").strip() for cell in row]) for row in reader]
+    except csv.Error as error:
+        raise ExampleError(f"{name}, line {reader.line_num}: not CSV: {error}.") from None
+    return [(line, row) for line, row in rows if any(row)]
+
+
+def _order(table: Sequence[tuple[int, list[str]]]) -> tuple[int, int]:
+    """How well a delimiter fits: the number of rows that have one width, and that width."""
+    counts = Counter(len(row) for _, row in table if len(row) > 1)
+    return max(((count, width) for width, count in counts.items()), default=(0, 0))
+
+
+def _typed(texts: Sequence[str], delimiter: str) -> list[Any]:
+    """A column's values. They are numbers only if that loses nothing, such as the zeros of '007' and '1.50'."""
+    plain = [text.replace(",", ".") if delimiter != "," else text for text in texts]
+    if all(re.fullmatch(r"-?(?:0|[1-9]\d{0,8})(?:\.0|\.\d*[1-9])?", text) for text in plain if text):
+        kind = float if any("." in text for text in plain) else int
+        return [kind(text) if text else None for text in plain]
+    return [Cell(text) if text else None for text in texts]

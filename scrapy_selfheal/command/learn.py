@@ -1,0 +1,122 @@
+"""`scrapy selfheal learn`: from old pages, from a feed, or from a person's examples."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from functools import partial
+
+from scrapy.settings import Settings
+from scrapy.utils.misc import load_object
+
+from ..api.example_files import PAGE, read_examples
+from ..api.examples import learn_examples, store_examples
+from ..api.extraction import describe_rules
+from ..api.feeds import LeftOut, examples_from_feed
+from ..api.item_files import read_written
+from ..api.listing import page_type_for_examples
+from ..offline.old_pages import is_cache, is_page_source, learn_from_cache, learn_from_pages, saved_pages
+from ..page.text import did_you_mean, printable
+from ..store.state import State
+from ..wording import output_title, plural
+from .parser import BadInput, Exit
+from .session import Session
+from .views import version_facts
+
+
+def learn(session: Session, options: Namespace) -> Exit:
+    if options.cache == bool(options.items):
+        raise BadInput(
+            "Give either --cache, or files: saved pages, a feed or examples. See `scrapy selfheal learn -h`."
+        )
+    kinds = set(map(is_page_source, options.items))
+    if len(kinds) > 1:
+        raise BadInput('Give either saved pages or items. An example item names its saved page in "_page".')
+    return _from_items(session, options) if kinds == {False} else _from_old_pages(session, options)
+
+
+def _from_old_pages(session: Session, options: Namespace) -> Exit:
+    terminal, store = session.terminal, session.store
+    start, _, site = options.page_type.partition("@")
+    spider, _, callback = start.rpartition("/") if "/" in start else (start, "", "")
+    job, caches = session.job(spider, options.arguments), list(filter(is_cache, options.items))
+    if options.cache or caches:
+        with terminal.progress("Reading the cache") as advance:
+            learned = learn_from_cache(job, next(iter(caches), None), store, advance)
+    else:
+        documents = saved_pages(options.items, session.policy)
+        with terminal.progress("Running the spider", len(documents) if callback else None) as advance:
+            learned = learn_from_pages(job, documents, callback, site, store, advance)
+    rows = [
+        [state.name, sum(state.crawls[-1].pages.values()), [output_title(name) for name in state.outputs]]
+        for state in learned.states
+    ]
+    facts = [
+        {"name": state.name, "pages": pages, "versions": [version_facts(state, own) for own in state.active()]}
+        for state, (_, pages, _) in zip(learned.states, rows, strict=True)
+    ]
+    terminal.result(page_types=facts, left_out=[own._asdict() for own in learned.left_out])
+    terminal.heading(f"Learned {plural(len(learned.states), 'page type')}.")
+    terminal.table(["Page type", "Pages", "Gives"], rows)
+    for own in learned.left_out:
+        terminal.note(f"Left out: {printable(own.name, 200)}: {own.reason}.", "yellow")
+    if learned.states:
+        terminal.line(
+            f"Next: `scrapy crawl {spider}` heals the changed pages, and then `scrapy selfheal patch` has the fix."
+        )
+    return Exit.DONE if learned.states else Exit.PERSON_NEEDED
+
+
+def _from_items(session: Session, options: Namespace) -> Exit:
+    terminal, policy = session.terminal, session.policy
+    files = {path: read_written(path) for path in options.items}
+    written, left_out = [item for items in files.values() for item in items], list[LeftOut]()
+    if options.page or any(PAGE in item for _, item in written):
+        examples = read_examples(files, session.download, options.page)
+    else:
+        download = partial(session.download, skips_failures=True)
+        examples, left_out = examples_from_feed(written, download, options.url_field, policy)
+    urls = [example.document.url for example in examples]
+    type_store = page_type_for_examples(session.store, options.page_type, urls)
+    with terminal.progress("Learning", len(examples)) as advance:
+        learned = learn_examples(examples, policy, advance)
+    stored = store_examples(type_store, learned, policy)
+    state = type_store.state() or type_store.empty()
+    pages = [{"page": page.document.name, "given": len(page.items), "items": n} for page, n in learned.item_counts]
+    terminal.result(
+        page_type=state.name,
+        changed=stored.is_new,
+        versions=[version_facts(state, version) for version in stored.versions],
+        retired=[version.number for version in stored.retired],
+        pages=pages,
+        left_out=[own._asdict() for own in left_out],
+    )
+    numbers = " and ".join(f"version {version.number}" for version in stored.versions)
+    terminal.heading(f"{state.name}: {'learned' if stored.is_new else 'nothing new; the examples are'} {numbers}.")
+    terminal.table(["Page", "Items given", "Items it reads"], (list(page.values()) for page in pages))
+    for draft in learned.drafts:
+        terminal.table(["Field", "Read at"], ([model.name, describe_rules(model)] for model in draft.wrapper.present))
+    for own in left_out:
+        terminal.note(f"Left out: {printable(own.name, 200)}: {own.reason}.", "yellow")
+    if stored.retired:
+        terminal.line(f"Retired: version {', '.join(str(version.number) for version in stored.retired)}.")
+    for incident in stored.closed:
+        terminal.line(f"Incident {incident.number} is closed.")
+    if stored.is_new and (warning := _name_warning(session.settings, state)):
+        terminal.note(warning, "yellow")
+    return Exit.DONE
+
+
+def _name_warning(settings: Settings, state: State) -> str | None:
+    """A warning if the project has no such spider or callback, as no crawl would then use the wrapper."""
+    try:
+        loader = load_object(settings["SPIDER_LOADER_CLASS"]).from_settings(settings.frozencopy())
+        names = loader.list()
+        spider = loader.load(state.spider) if state.spider in names else None
+    except Exception:  # the project's own code; `scrapy list` will show what is wrong with it
+        return None
+    if spider is None and names:
+        near = did_you_mean(state.spider, names)
+        return f"This project has no spider named '{state.spider}', so no crawl may use the wrapper.{near}"
+    if spider and not hasattr(spider, state.callback) and getattr(spider, "selfheal_page_type", None) != state.callback:
+        return f"{state.spider} has no callback '{state.callback}': only requests that name this page type will use it."
+    return None

@@ -1,0 +1,86 @@
+"""`scrapy selfheal patch`. The diff alone goes to standard output."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
+
+from scrapy.utils.conf import closest_scrapy_cfg
+
+from ..offline.patch import Left, Patch, Patcher
+from ..offline.stored_pages import StoredPages
+from ..page.text import printable
+from ..patching.literals import Project
+from ..store.state import State
+from ..wording import plural
+from .parser import BadInput, Exit
+from .session import Session
+from .terminal import Terminal
+
+
+def patch(session: Session, options: Namespace) -> Exit:
+    terminal, project = session.terminal, Project(Path(closest_scrapy_cfg() or "scrapy.cfg").parent)
+    chosen = {entry.state.name for entry in session.selection([options.page_type])} if options.page_type else None
+    readable = (entry for entry in session.selection([]) if isinstance(entry.content, State))
+    stored = [StoredPages(entry.page_type_store(session.store), entry.state) for entry in readable]
+    broken = [own for own in stored if own.incidents and (chosen is None or own.state.name in chosen)]
+    with terminal.progress("Trying the patch") as advance:
+        patcher = Patcher(project, session.job("", options.arguments), advance)
+        made = patcher.make(broken, [own for own in stored if own not in broken])
+    diff = b"".join(file.diff(data) for file, data in sorted(made.files.items(), key=lambda pair: pair[0].name))
+    if options.write:
+        _write(made)
+    terminal.verbatim(diff)
+    terminal.result(
+        diff=diff.decode("utf-8", "replace"),
+        files=sorted(file.name for file in made.files),
+        written=options.write and bool(made.files),
+        page_types=[{"name": name, "pages": pages} for name, pages in made.tried.items()],
+        left=list(map(asdict, made.left)),
+    )
+    _tell(terminal, made, options.write, project)
+    if not made.files and not made.left:
+        cause = "the spider's queries need no change" if broken else "no incident has a repair in use"
+        terminal.note(f"There is nothing to patch: {cause}. See `scrapy selfheal status`.")
+    return Exit.PERSON_NEEDED if made.left else Exit.DONE
+
+
+def _write(made: Patch) -> None:
+    """All files or none."""
+    written = []
+    try:
+        for file, data in made.files.items():
+            if file.path.read_bytes() != file.data:
+                raise OSError("it has changed meanwhile")
+            with file.path.open("r+b") as stream:
+                written.append(file)
+                stream.write(data)
+                stream.truncate()
+    except OSError as error:
+        for done in written:
+            done.path.write_bytes(done.data)
+        raise BadInput(f"Cannot write {file.name}: {error.strerror or error}. No file was changed.") from None
+
+
+def _tell(terminal: Terminal, made: Patch, is_written: bool, project: Project) -> None:
+    unfinished = {left.page_type for left in made.left}
+    for name, pages in made.tried.items():
+        result = "apart from what follows, it gives" if name in unfinished else "it gives"
+        terminal.note(
+            f"{printable(name, 200)}: tried on {plural(pages, 'stored page')}; {result} the healed output.", "green"
+        )
+    for left in made.left:
+        terminal.note(_line(left), "yellow")
+    if made.files and is_written:
+        terminal.note(f"Wrote {', '.join(file.name for file in made.files)}. The next crawl closes what is mended.")
+    elif made.files:
+        terminal.note(f"To apply it, add --write, or give it to `git apply` in {project.root}.")
+
+
+def _line(left: Left) -> str:
+    place = f"{left.file}:{left.line}" if left.line else left.file
+    parts = (place or left.page_type, left.query and f"`{left.query}`", left.reason)
+    texts = ((word, text) for word, text in (("old", left.old), ("new", left.new)) if text)
+    lines = [": ".join(printable(part, 400) for part in parts if part)]
+    return "\n".join(lines + [f"  {word}: {printable(text, 300)}" for word, text in texts])

@@ -1,0 +1,175 @@
+"""The two middlewares of the child process: one hands out the pages, and one takes what the callbacks give."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from inspect import signature
+from typing import Any, Self
+from urllib.parse import urljoin
+
+from itemadapter import ItemAdapter
+from parsel import Selector
+from scrapy import Request, Spider, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import HtmlResponse, Response
+
+from ..api.documents import is_url
+from ..crawl.compat import compiled_rules
+from ..crawl.item_classes import CannotMake
+from ..crawl.items import CONTAINERS, build, snapshot
+from ..crawl.requests import callback_name, spider_method, stored_request
+from ..crawl.restorer import FLAG
+from ..crawl.source import SpiderSource
+from ..reads.recorder import Recording, running_calls
+from ..values.packing import pack_item, unpack_item
+from .job import Job, Outcome, Visit, Visited
+
+RUN = "OFFLINE_RUN"  # the setting that holds it
+_NUMBER = "_offline_page"  # in a request's meta
+_MOST_CACHED = 200  # pages of one callback; far fewer are learned from
+
+
+@dataclass
+class Run:
+    job: Job
+    advance: Callable[[], object]
+    outcome: Outcome = field(default_factory=Outcome)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """Scrapy copies its settings."""
+        return self
+
+
+class _Component:
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._run: Run = crawler.settings[RUN]
+        self._job, self._outcome = self._run.job, self._run.outcome
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+
+class _RecordingWithCalls(Recording):
+    def __init__(self, response: Response, visited: Visited) -> None:
+        super().__init__(response.url, partial(str, response.text))
+        visited.reads, self._calls = self.reads, visited.calls
+
+    def note(self, selector: Selector, xpath: str, variables: Mapping[str, Any], results: list[Selector]) -> int | None:
+        if (key := super().note(selector, xpath, variables, results)) is not None:
+            self._calls.setdefault(key, set()).add(tuple(running_calls()))
+        return key
+
+
+class Pages(_Component):
+    """A downloader middleware."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._cached: Counter[str] = Counter()  # by callback
+
+    def process_request(self, request: Request, spider: Spider | None = None) -> Response | None:
+        assert self._crawler.spider
+        if self._job.uses_cache and self._cached[callback_name(request, self._crawler.spider)] < _MOST_CACHED:
+            return None
+        if self._job.uses_cache or request.meta.get(_NUMBER, (0, None))[1] != request.url:
+            raise IgnoreRequest
+        html = self._job.visits[request.meta[_NUMBER][0]].html
+        return HtmlResponse(request.url, body=html.encode("utf-8", "replace"), encoding="utf-8", request=request)
+
+    def process_response(self, request: Request, response: Response, spider: Spider | None = None) -> Response:
+        assert self._crawler.spider
+        if self._job.uses_cache:
+            self._cached[callback_name(request, self._crawler.spider)] += 1
+            request.meta[_NUMBER] = (len(self._outcome.pages), request.url)
+            self._outcome.pages.append(Visited())
+        visited = self._outcome.pages[request.meta[_NUMBER][0]]
+        visited.restored = response.text if FLAG in response.flags else ""
+        if self._job.records_reads:
+            _RecordingWithCalls(response, visited)  # it ends with the process
+        self._run.advance()
+        return response
+
+
+class Watch(_Component):
+    """The spider middleware next to the engine."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._outcome.pages = [Visited() for _ in self._job.visits]
+        crawler.signals.connect(self._opened, signals.spider_opened)
+        crawler.signals.connect(self._raised, signals.spider_error)
+
+    def _opened(self, spider: Spider) -> None:
+        self._spider, self._source, outcome = spider, SpiderSource(spider), self._outcome
+        vars(spider)["closed"] = None  # it may send or save what a real crawl has found
+        outcome.code, outcome.names = self._source.code.fingerprint, self._source.code.names
+        outcome.files = self._source.files
+        paths = ((name, getattr(module, "__dict__", {}).get("__file__")) for name, module in list(sys.modules.items()))
+        outcome.paths = {name: path for name, path in paths if isinstance(path, str)}
+        extractors = (rule.link_extractor for rule in compiled_rules(spider))
+        outcome.link_patterns = [[own.pattern for own in getattr(each, "allow_res", ())] for each in extractors]
+
+    async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        if self._job.uses_cache:
+            async for request in start:
+                yield request
+            return
+        try:
+            base = "" if all(is_url(visit.url) for visit in self._job.visits) else await _first_url(start)
+            requests = [self._request(number, visit, base) for number, visit in enumerate(self._job.visits)]
+        except CannotMake as error:
+            self._outcome.failure, requests = str(error), []
+        for request in requests:
+            yield request
+
+    def _request(self, number: int, visit: Visit, base: str) -> Request:
+        stored, classes = visit.request, {}
+        for path, name in stored.get("classes", {}).items():
+            if found := CONTAINERS.get(name) or self._source.item_class(name):
+                classes[path] = found
+        given = build(unpack_item(stored.get("values", {})), classes)
+        callback, arguments = spider_method(self._spider, stored.get("callback")), given.get("cb_kwargs", {})
+        for parameter in list(signature(callback).parameters.values())[1:] if callback else ():
+            is_needed = parameter.default is parameter.empty and not str(parameter).startswith("*")
+            if is_needed and not self._injects:
+                arguments.setdefault(parameter.name, None)
+        request = Request(urljoin(base, visit.url), callback, cb_kwargs=arguments, priority=-number, dont_filter=True)
+        request.meta.update({**given.get("meta", {}), _NUMBER: (number, request.url)})
+        return request
+
+    @property
+    def _injects(self) -> bool:
+        """Whether scrapy-poet fills in the arguments that a request leaves out."""
+        return "scrapy_poet" in str(list(self._crawler.settings["DOWNLOADER_MIDDLEWARES"]))
+
+    async def process_spider_output(
+        self, response: Response, result: AsyncIterator[Any], spider: Spider | None = None
+    ) -> AsyncIterator[Any]:
+        visited = self._visited(response)
+        async for thing in result:
+            if isinstance(thing, Request):
+                visited.requests.append(stored_request(thing) | {"url": thing.url, "body": thing.body})
+                if self._job.uses_cache:
+                    yield thing
+            elif ItemAdapter.is_item(thing):
+                visited.items.append(pack_item(snapshot(thing)))
+
+    def _raised(self, failure: Any, response: Response) -> None:
+        self._visited(response).error = f"{type(failure.value).__name__}: {failure.value}"
+
+    def _visited(self, response: Response) -> Visited:
+        return self._outcome.pages[response.meta[_NUMBER][0]] if _NUMBER in response.meta else Visited()
+
+
+async def _first_url(start: AsyncIterator[Any]) -> str:
+    async for request in start:
+        if isinstance(request, Request):
+            return request.url
+    raise CannotMake("it has no start URL to tell the site of the saved pages by; name one, as SPIDER/CALLBACK@SITE")

@@ -1,0 +1,143 @@
+"""Learns from pages on which a spider used to work, by running its own callbacks on them."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from ..api.documents import Document
+from ..api.errors import ExampleError
+from ..api.feeds import LeftOut
+from ..api.item_files import read_file
+from ..api.listing import page_types
+from ..page.text import printable
+from ..policy import Policy
+from ..store import Store, copy_store, open_store
+from ..store.state import State
+from ..values.packing import is_blank, unpack_item
+from ..wording import command, plural
+from .job import Job, Outcome, Visit, Visited, run
+
+_SUFFIXES = frozenset({".html", ".htm", ".xhtml", ".shtml", ".mhtml", ".mht"})
+_MOST_CALLBACKS = 12
+_LINKS_ALONE = 0.6  # the share of an item's fields that says as much for a callback as links to follow do
+
+Request = Mapping[str, Any]  # as `stored_request` gives it
+
+
+@dataclass
+class Learned:
+    states: list[State] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+
+
+def is_page_source(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in _SUFFIXES
+
+
+def is_cache(path: Path) -> bool:
+    """Whether a folder is Scrapy's HTTP cache, or one spider's part of it."""
+    return any(next(path.glob(pattern), None) for pattern in ("*/*/pickled_meta", "*/*/*/pickled_meta"))
+
+
+def saved_pages(paths: Sequence[Path], policy: Policy) -> list[Document]:
+    documents = []
+    for path in paths:
+        inside = (own for own in sorted(path.rglob("*")) if own.suffix.lower() in _SUFFIXES and own.is_file())
+        # Beside a page, a browser saves its frames in a folder, and macOS its attributes in a hidden file.
+        files = [own for own in inside if own.name[0] != "." and not own.parent.name.endswith("_files")]
+        if path.is_dir() and not files:
+            raise ExampleError(f"{printable(str(path), 300)} holds no saved page (.html or .mhtml).")
+        documents += [Document.of(file.name, read_file(file)) for file in files or [path]]
+    for document in documents:
+        document.check_size(policy)
+    return documents
+
+
+def learn_from_cache(job: Job, folder: Path | None, store: Store, advance: Callable[[], None]) -> Learned:
+    if folder:
+        folder = folder.resolve().parent if next(folder.glob("*/*/pickled_meta"), None) else folder.resolve()
+        job = replace(job, settings={**job.settings, "HTTPCACHE_DIR": str(folder)})
+    outcome, learned = _learn(replace(job, uses_cache=True), store, advance)
+    if not outcome.pages:
+        raise ExampleError(f"The HTTP cache holds none of the start URLs of {job.spider}. Check HTTPCACHE_DIR and -a.")
+    return learned
+
+
+def learn_from_pages(
+    job: Job, documents: Sequence[Document], callback: str, site: str, store: Store, advance: Callable[[], None]
+) -> Learned:
+    """Without a `callback`, each page goes to the one that makes most of it."""
+    start = f"https://{site}/" if site else ""
+    visits = [Visit(own.url or start + quote(own.name, errors="replace"), own.html) for own in documents]
+    if callback:
+        visits = [replace(visit, request={"callback": None if callback == "parse" else callback}) for visit in visits]
+    else:
+        visits = list(_with_callbacks(job, visits, advance))
+    outcome, learned = _learn(replace(job, visits=visits), store, advance)
+    for document, page in zip(documents, outcome.pages, strict=True):
+        if page.error or not (page.items or page.requests):
+            reason = f"the callback raises {printable(page.error, 200)}" if page.error else "the callback gives nothing"
+            learned.left_out.append(LeftOut(document.name, reason))
+    return learned
+
+
+def _with_callbacks(job: Job, visits: Sequence[Visit], advance: Callable[[], None]) -> Iterator[Visit]:
+    """Try every page on the first callback, then on those that its requests name, and so on."""
+    tried: dict[str, tuple[Request, list[Visited]]] = {}
+    waiting: dict[str, Request] = {_name({}): {}}
+    linked: dict[str, Request] = {}
+    while waiting and len(tried) < _MOST_CALLBACKS:
+        trials = [replace(visit, request=request) for request in waiting.values() for visit in visits]
+        pages = run(replace(job, visits=trials), advance).pages
+        for n, (name, request) in enumerate(waiting.items()):
+            tried[name] = request, pages[n * len(visits) : (n + 1) * len(visits)]
+        requests = [request for page in pages for request in page.requests]
+        linked = {request["url"]: request for request in requests} | linked
+        waiting = {_name(request): request for request in requests if _name(request) not in tried}
+    scores = {name: _scores(pages) for name, (_, pages) in tried.items()}
+    for n, visit in enumerate(visits):
+        best = max(tried, key=lambda name: scores[name][n])
+        own = linked.get(visit.url)
+        yield replace(visit, request=own if own and _name(own) == best else tried[best][0])
+
+
+def _name(request: Request) -> str:
+    rule = request.get("values", {}).get("meta", {}).get("rule", "")
+    return f"{request.get('callback') or 'parse'} {rule}"
+
+
+def _scores(pages: Sequence[Visited]) -> list[float]:
+    """How well a callback reads each page. A loader leaves empty fields out, so the fullest item is the measure."""
+    items = [[unpack_item(item) for item in page.items] for page in pages]
+    keys = max((len(item) for own in items for item in own), default=1) or 1
+    fills = [
+        max((sum(not is_blank(held) for held in item.values()) for item in own), default=0) / keys for own in items
+    ]
+    return [
+        0 if page.error else max(fill, _LINKS_ALONE * bool(page.requests))
+        for page, fill in zip(pages, fills, strict=True)
+    ]
+
+
+def _learn(job: Job, store: Store, advance: Callable[[], None]) -> tuple[Outcome, Learned]:
+    """What is learned takes the place of what crawls have taught, as those may have met only the changed site."""
+    learned, known = Learned(), {entry.key: entry.content for entry in page_types(store)}
+    with tempfile.TemporaryDirectory() as folder, closing(open_store(folder)) as scratch:
+        outcome = run(replace(job, store=folder), advance)
+        for entry in (entry for entry in page_types(scratch) if entry.state.layouts and entry.state.crawls):
+            old = known.get(entry.key)
+            if isinstance(old, State) and (kept := sum(own.learned_from != "spider" for own in old.active())):
+                reason = f"it has {plural(kept, 'version')} from repairs or a person; to start anew, run"
+                learned.left_out.append(LeftOut(old.name, f"{reason} `{command('forget', old)}`"))
+                continue
+            if old is not None:
+                store.delete(entry.key)
+            copy_store(scratch, store, only=[entry.key])
+            learned.states.append(entry.state)
+    return outcome, learned

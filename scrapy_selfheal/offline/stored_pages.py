@@ -1,0 +1,118 @@
+"""The stored pages that a page type's callback has to read today, and what its reads must give on them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from ..api.documents import is_url
+from ..page.tree import Page, parse
+from ..patching.wanted import ChangedPage, Reads, add_located, given_in
+from ..reads.model import Read
+from ..restore.plan import Plan, served_output
+from ..restore.targets import node_reads
+from ..store.page_types import PageTypeStore
+from ..store.state import Incident, OldLayout, SampleRef, State, Version
+from ..wrapper.extract import extract
+from ..wrapper.model import Wrapper
+from .job import Outcome, Visit, Visited
+
+_OLD_PAGES = 3
+
+
+@dataclass(eq=False)
+class StoredPages:
+    store: PageTypeStore
+    state: State
+
+    @cached_property
+    def incidents(self) -> list[Incident]:
+        """Those with a repair in use. One that the last crawl did not meet has been overtaken by a later change."""
+        active = {version.incident for version in self.state.active() if version.is_repair}
+        repaired = [own for own in self.state.incidents if own.key in active and own.status != "closed"]
+        started = self.state.crawls[-1].started if self.state.crawls else ""
+        newest = {own.output: own for own in repaired}
+        met = {own.output for own in repaired if own.seen >= started}
+        return [own for own in repaired if own.seen >= started or (own.output not in met and own is newest[own.output])]
+
+    @cached_property
+    def _repairs(self) -> list[Version]:
+        keys = {incident.key for incident in self.incidents}
+        return [version for version in self.state.active() if version.is_repair and version.incident in keys]
+
+    @cached_property
+    def layouts(self) -> list[OldLayout]:
+        return [old for old in self.state.layouts if self.state.code in (old.code, *old.heirs) and old.is_markup]
+
+    @cached_property
+    def _new_pages(self) -> list[SampleRef]:
+        refs = [ref for version in self._repairs for ref in version.samples]
+        return list({ref.page: ref for ref in (*refs, *filter(None, (own.sample for own in self.incidents)))}.values())
+
+    @property
+    def has_new_pages(self) -> bool:
+        return bool(self._new_pages)
+
+    @cached_property
+    def visits(self) -> list[Visit]:
+        """The changed pages, and old ones too if the spider could still read some in the last crawl."""
+        old = [self.store.sample(ref) for layout in self.layouts for ref in layout.samples[:_OLD_PAGES]]
+        request = next(
+            (sample.labels.request for sample in old if sample.labels.request), {"callback": self.state.callback}
+        )
+        urls = [url for url in (*(own.url for own in self.incidents), *(own.labels.url for own in old)) if is_url(url)]
+        new = map(self.store.sample, self._new_pages)
+        visits = [
+            Visit(
+                own.labels.url if is_url(own.labels.url) or not urls else urls[0], own.uncorrected or own.html, request
+            )
+            for own in new
+        ]
+        worked = self.state.crawls[-1].worked if self.state.crawls else []
+        if not self.incidents or any(served_output(own.output) in worked for own in self.incidents):
+            visits += [Visit(own.labels.url, own.html, own.labels.request or request) for own in old]
+        return visits
+
+    @cached_property
+    def _plans(self) -> list[Plan]:
+        return [self.store.plan(old) for old in self.layouts if old.plan]
+
+    def reads(self, visited: Sequence[Visited], outcome: Outcome) -> Reads:
+        """Those that the callback has just made, and those that it made on its old pages."""
+        known: dict[int, Read] = {r.key: r for old in self.layouts if old.code == outcome.code for r in old.reads}
+        for read in (read for page in visited for read in page.reads.values()):
+            earlier = known.get(read.key)
+            known[read.key] = replace(earlier, last_used=max(earlier.last_used, read.last_used)) if earlier else read
+        roots = [parse(page.restored or visit.html) for page, visit in zip(visited, self.visits, strict=True)]
+        plain = [read for read in known.values() if not read.follows_links]
+        implied = [read for read in node_reads(plain, roots, outcome.names) if read.key not in known]
+        by_position = {target.read for plan in self._plans for target in plan.targets if target.position is not None}
+        return Reads([*known.values(), *(replace(read, css="") for read in implied)], by_position)
+
+    def changed_pages(self, visited: Sequence[Visited], reads: Reads) -> list[ChangedPage]:
+        pages, wrappers = [], [(version, self.store.wrapper(version)) for version in reversed(self._repairs)]
+        for number, (visit, own) in enumerate(zip(self.visits, visited, strict=True)):
+            tree = Page(parse(visit.html), visit.url)
+            restored = parse(own.restored) if own.restored else tree.root
+            pages.append(ChangedPage(tree, restored, given_in(restored, reads)))
+            done = set()
+            for version, wrapper in wrappers if number < len(self._new_pages) else ():
+                found = extract(wrapper, tree.root)
+                if version.output not in done and found.rows and found.known_place_share == 1:
+                    done.add(version.output)
+                    keys = self._reads_of(version, wrapper, reads)
+                    add_located(pages[-1].wanted, reads, found.rows, keys, wrapper.records is not None)
+        return pages
+
+    def _reads_of(self, repair: Version, wrapper: Wrapper, reads: Reads) -> Mapping[str, int]:
+        """By field, the read whose whole text it is made of."""
+        taught = (version for version in self.state.active(repair.output) if not version.is_repair)
+        keys = {name: own[0] for version in taught for name, own in version.sources.items() if len(own) == 1}
+        for target in (target for plan in self._plans for target in plan.targets if target.output == repair.output):
+            keys |= {part.field: target.read for part in target.parts[:1] if target.position is None}
+        present = {model.name for model in wrapper.present}
+        keys = {name: key for name, key in keys.items() if name in present and not reads.inside[key]}
+        return {name: key for name, key in keys.items() if list(keys.values()).count(key) == 1}

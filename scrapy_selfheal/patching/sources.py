@@ -1,0 +1,78 @@
+"""A source file of the user's, and edits that leave the rest of it byte for byte."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+import io
+import re
+import tokenize
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")  # `splitlines` also breaks where Python does not
+
+
+class Span(NamedTuple):
+    file: SourceFile
+    start: int
+    stop: int
+
+
+class SourceFile:
+    def __init__(self, path: Path, name: str) -> None:
+        """`name` is its path within the project. Raises an OSError, a SyntaxError or a ValueError."""
+        self.path, self.name, self.data = path, name, path.read_bytes()
+        self._encoding, _ = tokenize.detect_encoding(io.BytesIO(self.data).readline)
+        self.text = self.data.decode(self._encoding)
+        self._lines: list[str] = _LINE.findall(self.text)
+        self._starts = [0, *accumulate(map(len, self._lines))]
+
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        """Of every node of its syntax tree."""
+        return {child: node for node in ast.walk(ast.parse(self.data)) for child in ast.iter_child_nodes(node)}
+
+    @cached_property
+    def strings(self) -> list[ast.Constant]:
+        """Its string literals, without the pieces of f-strings."""
+        constants = (node for node in self.parents if isinstance(node, ast.Constant) and isinstance(node.value, str))
+        return [node for node in constants if not isinstance(self.parents[node], ast.JoinedStr | ast.Expr)]
+
+    def span(self, node: ast.expr | ast.keyword) -> Span:
+        assert node.end_lineno is not None and node.end_col_offset is not None
+        return Span(
+            self, self._offset(node.lineno, node.col_offset), self._offset(node.end_lineno, node.end_col_offset)
+        )
+
+    def _offset(self, line: int, column: int) -> int:
+        return self._starts[line - 1] + len(self._lines[line - 1].encode()[:column].decode())
+
+    def literal(self, text: str, old: Span) -> str:
+        """Python for any text, in the quotes of the literal that it replaces where those will do."""
+        start = re.match(r"\w*(.)", self.text[old.start : old.stop])
+        assert start
+        quote, is_raw = start[1], "r" in start[0].lower()
+        other = "'" if quote == '"' else '"'
+        quote = other if quote in text and other not in text else quote
+        is_plain = text.isprintable() and text.encode(self._encoding, "replace").decode(self._encoding) == text
+        if is_plain and quote not in text and (is_raw or "\\" in text) and not text.endswith("\\"):
+            return f"r{quote}{text}{quote}"
+        escaped = text.replace("\\", "\\\\") if is_plain else text.encode("unicode_escape").decode()
+        return quote + escaped.replace(quote, "\\" + quote) + quote
+
+    def edited(self, edits: Iterable[tuple[Span, str]]) -> bytes:
+        text = self.text
+        for span, new in sorted(edits, key=lambda edit: -edit[0].start):
+            text = text[: span.start] + new + text[span.stop :]
+        return text.encode(self._encoding)
+
+    def diff(self, edited: bytes) -> bytes:
+        """A unified diff, as `git apply` and `patch -p1` take it in the project's folder."""
+        old, new = (re.findall(rb"[^\n]*\n|[^\n]+", data) for data in (self.data, edited))
+        before, after = (f"{side}/{self.name}".encode() + b"\t" * (" " in self.name) for side in "ab")
+        lines = difflib.diff_bytes(difflib.unified_diff, old, new, before, after)
+        return b"".join(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines)
