@@ -20,6 +20,8 @@ from sites.data import PRODUCTS
 
 PROJECT = Path(__file__).resolve().parent
 SPIDER = "shop"
+# The redesign also writes three values in other forms. No selector mends that, so these edits are a person's.
+BY_HAND = {'.lstrip("$")': '.removesuffix(" USD")', r"\((\d+) available\)": r"(\d+) left", "%B %d, %Y": "%d %b %Y"}
 
 console = Console(highlight=False, markup=False, emoji=False)
 
@@ -45,21 +47,24 @@ class Crawl:
 
 
 class Project:
-    """Runs `scrapy` in the example project, with a store of the demo's own."""
+    """Runs `scrapy` in a copy of the example project, with a store of the demo's own."""
 
     def __init__(self, folder: Path, base_url: str) -> None:
         self.folder, self.store = folder, folder / "store"
         self._settings = ["-s", f"BASE_URL={base_url}", "-s", f"SELFHEAL_STORE={self.store}"]
-        folder.mkdir(parents=True, exist_ok=True)
-        if self.store.exists():
-            shutil.rmtree(self.store)
+        self.code = folder / "project"
+        self.spider = self.code / f"catalog/spiders/{SPIDER}.py"
+        for earlier in filter(Path.exists, (self.store, self.code)):
+            shutil.rmtree(earlier)
+        shutil.copytree(PROJECT / "catalog", self.code / "catalog", ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copy(PROJECT / "scrapy.cfg", self.code)
 
-    def scrapy(self, *arguments: str) -> str:
+    def scrapy(self, *arguments: str, code: int = 0) -> str:
         # The shop is on this machine, so no proxy may stand between.
         environment = os.environ | {"SCRAPY_SETTINGS_MODULE": "catalog.settings", "no_proxy": "127.0.0.1"}
         command = [sys.executable, "-X", "utf8", "-m", "scrapy", *arguments, *self._settings]
-        done = subprocess.run(command, cwd=PROJECT, env=environment, capture_output=True, encoding="utf-8")
-        if done.returncode:
+        done = subprocess.run(command, cwd=self.code, env=environment, capture_output=True, encoding="utf-8")
+        if done.returncode != code:
             raise BrokenStory(
                 f"`scrapy {' '.join(arguments)}` ended with {done.returncode}\n{done.stdout}{done.stderr}"
             )
@@ -131,30 +136,37 @@ def crawl_healed(project: Project, normal: Crawl) -> None:
         say(warning.partition("\n")[0], "yellow", indent=5)
 
 
-def crawl_repaired(project: Project, normal: Crawl) -> list[tuple[str, int]]:
-    """Returns the page type and number of each incident."""
+def crawl_repaired(project: Project, normal: Crawl) -> None:
     step("5. The repair. With recovery turned off, the new wrappers do the work alone.")
     repaired = project.crawl("5-repaired", "SELFHEAL_RECOVERY=off")
     check_feed(repaired, normal)
     page_types = json.loads(project.scrapy("selfheal", "status", "--json"))["page_types"]
-    incidents = [(each["name"], incident) for each in page_types for incident in each["incidents"]]
-    done = sum(incident["status"] == "repaired" for _, incident in incidents)
+    incidents = [incident for each in page_types for incident in each["incidents"]]
+    done = sum(incident["status"] == "repaired" for incident in incidents)
     check(0 < done == len(incidents), f"{done} of {len(incidents)} incidents are repaired.", repaired)
-    return [(name, incident["number"]) for name, incident in incidents]
 
 
-def print_selectors(project: Project, incidents: list[tuple[str, int]]) -> None:
-    step("6. Selectors to paste, to fix the spider for good.")
-    for page_type, number in incidents:
-        incident = json.loads(project.scrapy("selfheal", "show", page_type, str(number), "--json"))
-        selectors = incident["selectors"]
-        if lacking := [name for name in incident["fields"] if name not in selectors]:
-            raise BrokenStory(f"Incident {number} of {page_type} has no selector for {', '.join(lacking)}.")
-        say(f"{page_type}, incident {number}", "dim")
-        width = max(map(len, selectors), default=0)
-        for name, selector in selectors.items():
-            # Unwrapped, so that a line can be copied.
-            console.print(Text.assemble(f"     {name:{width}}  ", (selector["code"], "cyan")), soft_wrap=True)
+def patch_spider(project: Project) -> None:
+    step("6. The fix: `scrapy selfheal patch --write`, on a copy of the spider.")
+    with console.status("Trying the patch"):
+        patch = json.loads(project.scrapy("selfheal", "patch", "--write", "--json", code=1))
+    for line in patch["diff"].splitlines():
+        console.print(line, style={"+": "green", "-": "red"}.get(line[:1], "dim"), soft_wrap=True)
+    if len(patch["left"]) != len(BY_HAND):
+        raise BrokenStory(f"The patch leaves {patch['left']}.")
+    say("It names the lines whose values the page now writes in another form:")
+    for left in patch["left"]:
+        say(f"{left['file']}:{left['line']}: {left['old']!r} is now {left['new']!r}", "yellow", indent=5)
+
+
+def crawl_alone(project: Project, normal: Crawl) -> None:
+    step("7. The patched spider without the add-on, once those formats are edited as you would.")
+    code = project.spider.read_text("utf-8")
+    for old, new in BY_HAND.items():
+        say(f"{old}  ->  {new}", "dim")
+        code = code.replace(old, new)
+    project.spider.write_text(code, "utf-8")
+    check_feed(project.crawl("7-alone", "ADDONS={}"), normal)
 
 
 def tell_story(folder: Path) -> None:
@@ -167,11 +179,12 @@ def tell_story(folder: Path) -> None:
         say("Its tags, classes, labels and formats change. The spider stays as it is.")
         crawl_plainly(project, normal)
         crawl_healed(project, normal)
-        incidents = crawl_repaired(project, normal)
-    print_selectors(project, incidents)
-    report = folder / "report.html"
-    project.scrapy("selfheal", "report", "-o", str(report))
-    console.print(f"\nFeeds and logs: {folder}", style="dim", soft_wrap=True)
+        crawl_repaired(project, normal)
+        report = folder / "report.html"
+        project.scrapy("selfheal", "report", "-o", str(report))
+        patch_spider(project)
+        crawl_alone(project, normal)
+    console.print(f"\nFeeds, logs and the patched spider: {folder}", style="dim", soft_wrap=True)
     console.print(f"Report: {report}", style="bold", soft_wrap=True)
 
 

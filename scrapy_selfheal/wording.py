@@ -117,10 +117,7 @@ def advice(state: State, incident: Incident) -> Advice:
             return Advice(f"recovery is incomplete, so {by_hand}, or run", label)
     if not state.layouts:
         return Advice("update the spider's selectors when you can")
-    return Advice(
-        "once it is repaired, get the fix with" if incident.status == "open" else "get the fix with",
-        command("patch", state),
-    )
+    return Advice("after the crawl, get the fix with", command("patch", state))
 
 
 def next_step(state: State, incident: Incident) -> str:

@@ -15,7 +15,7 @@ from tests.workers import Worker
 
 # What starts a process, Redis, Chromium or a wheel build.
 SLOW_PATHS = ("integrations", "test_demo.py", "test_wheel.py", "command/test_command_executable.py")
-SLOW_FIXTURES = {"redis_server", "python", "start_worker", "processes"}
+SLOW_FIXTURES = {"redis_server", "python", "start_worker", "processes", "project"}
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m deselects

@@ -14,7 +14,7 @@ from example_project.sites.data import PRODUCTS
 PROJECT = Path(__file__).parents[1] / "example_project"
 
 
-def test_the_demo_tells_its_story_and_ends_with_selectors_and_the_report(tmp_path):
+def test_the_demo_tells_its_story_and_ends_with_the_patched_spider_alone(tmp_path):
     output = tmp_path / "100% new: ü"
     leftover = output / "demo/store/earlier-run"
     leftover.mkdir(parents=True)
@@ -24,12 +24,12 @@ def test_the_demo_tells_its_story_and_ends_with_selectors_and_the_report(tmp_pat
     assert not leftover.exists()
 
     assert f"0 items, where there were {len(PRODUCTS)}" in done.stdout
-    assert done.stdout.count(f"{len(PRODUCTS)} equal the first crawl's") == 2
-    (code,) = re.findall(r"^ +sku +(response\..*)$", done.stdout, re.MULTILINE)
+    assert done.stdout.count(f"{len(PRODUCTS)} equal the first crawl's") == 3
+    (code,) = re.findall(r"^\+ +sku=(response\..*),$", done.stdout, re.MULTILINE)
     for product in PRODUCTS:
         assert eval(code, {"response": Selector(pages.page(product.path, "redesign", "").text)}) == product.sku
     report = Path(done.stdout.splitlines()[-1].removeprefix("Report: "))
-    assert code in Selector(report.read_text("utf-8")).css(".selectors code::text").getall()
+    assert "scrapy selfheal patch shop/parse_product" in report.read_text("utf-8")
 
 
 def test_the_demo_fails_when_its_story_does_not_hold(tmp_path, monkeypatch):

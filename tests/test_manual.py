@@ -69,7 +69,7 @@ def test_the_readmes_setting_and_commands_work(tmp_path, python):
     def scrapy(*words):
         quiet = ["-s", "TELNETCONSOLE_ENABLED=0", "-s", "REMOTE_CONTROL_ENABLED=0"]
         done = python("-m", "scrapy", *words, *quiet, cwd=project)
-        assert done.returncode == 0, done.stdout + done.stderr
+        assert done.returncode == ("patch" in words), done.stdout + done.stderr
         return done.stdout + done.stderr
 
     with SiteServer() as server:
@@ -79,9 +79,11 @@ def test_the_readmes_setting_and_commands_work(tmp_path, python):
         log = scrapy(*crawl)
     shown = readme.split("```text\n")[1].split("```")[0].splitlines()
     assert "the site has changed for Product items: context shift (mark-up)" in log
-    assert shown[-1].strip() in log
+    assert shown[-1].strip().replace("example.com", "127.0.0.1") in log
     commands = re.findall(r"(?m)^scrapy (selfheal .*)", readme)
     printed = [scrapy(*shlex.split(command, comments=True)) for command in commands]
     assert "shop/parse_product" in printed[0]
     assert "buybox__amount" in printed[1]
     assert "buybox__amount" in (project / "report.html").read_text("utf-8")
+    assert re.search(r"(?m)^\+.*buybox__amount", printed[3])
+    assert printed[3].count("the page now writes this value in another form") == 3

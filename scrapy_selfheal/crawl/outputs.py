@@ -18,8 +18,9 @@ from ..values.packing import Item, is_blank
 from .item_classes import CannotMake
 from .items import CONTAINERS, Classes, accepts, build, classes_in, classes_of, is_simple, patched, snapshot
 from .requests import SourcePage, make_request, patched_request, request_recipe, request_values
-from .source import SpiderSource
+from .source import SpiderSource, qualified_name
 
+_DICTS = "item:dict"
 _SAME_DICT = 0.6  # the share of keys that two dicts of one kind have in common
 _EXAMINED = 100  # items of each class: an optional nested item may be in none of the first
 
@@ -59,7 +60,9 @@ class Outputs:
             self._live_requests[name] = thing
             return Yielded(thing, name, request_values(thing))
         if ItemAdapter.is_item(thing):
-            return self._item(thing, f"item:{type(thing).__name__}", snapshot(thing), known)
+            values = snapshot(thing)
+            name = _DICTS if _is_of_examples(type(thing), known.get(_DICTS)) else f"item:{type(thing).__name__}"
+            return self._item(thing, name, values, known)
         return Yielded(thing, None, {})
 
     def _item(self, thing: Any, name: str, values: Item, known: Mapping[str, Output]) -> Yielded:
@@ -83,7 +86,7 @@ class Outputs:
         for name, seen in self._dict_keys.items():
             kinds[name] = kinds.get(name, set()) | seen
         shares = {name: len(own.intersection(keys)) / (min(len(own), len(keys)) or 1) for name, own in kinds.items()}
-        name = max(shares, key=shares.__getitem__, default="item:dict")
+        name = max(shares, key=shares.__getitem__, default=_DICTS)
         if keys and shares and shares[name] < _SAME_DICT:
             name = f"item:dict({next((key for key in keys if key not in kinds[name]), keys[-1])[:30]})"
         if len(self._dict_names) < 500:
@@ -105,7 +108,9 @@ class Outputs:
         return recipe
 
     def classes(self, output: Output) -> Classes:
-        found = {}
+        found: dict[str, Any] = {}
+        if len(own := [cls for cls in self.source.item_classes if _is_of_examples(cls, output)]) == 1:
+            found[""] = own[0]
         for path, name in output.recipe.get("classes", {}).items():
             found[path] = CONTAINERS.get(name) or self.source.item_class(name)
             if found[path] is None:
@@ -148,6 +153,14 @@ class Outputs:
             return patched(item, {name: note})
         except CannotMake:  # the field is of another type, which must not cost the item
             return item
+
+
+def _is_of_examples(cls: type, output: Output | None) -> bool:
+    """Whether a feed's items, which are dicts, stand for those of a class of the spider's."""
+    if output is None or output.code:  # the spider has taught it since
+        return output is not None and output.recipe.get("classes", {}).get("") == qualified_name(cls)
+    fields = ItemAdapter.get_field_names_from_class(cls) if ItemAdapter.is_item_class(cls) else None
+    return set() < set(output.recipe.get("keys", ())) <= set(fields or ())
 
 
 def as_yielded(held: Yielded) -> Any:

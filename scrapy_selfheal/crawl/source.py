@@ -70,6 +70,11 @@ class SpiderSource:
         self._classes[qualified_name(cls)] = cls
         return qualified_name(cls)
 
+    @property
+    def item_classes(self) -> list[type]:
+        """Those that the spider's code names."""
+        return list(self._classes.values())
+
     def item_class(self, path: str) -> type | None:
         """A class of the running project. A name from a store is only ever looked up, never imported."""
         if path in self._classes:

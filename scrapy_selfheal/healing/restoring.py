@@ -83,6 +83,10 @@ def _is_rolled_back(histories: Mapping[str, OutputHistory], names: Iterable[str]
     return any(resemblance(wrapper.skeleton, page.skeleton) >= SAME_LAYOUT for wrapper in refused)
 
 
+def _filled(records: Iterable[Wanted], target: int) -> int:
+    return sum(bool(record.get(target)) for record in records)
+
+
 class _Attempt:
     def __init__(
         self,
@@ -254,10 +258,15 @@ class _Attempt:
                 for n in wrong & targets.keys()
                 if any(findings.get(p.field, BY_NAMES) is not BY_NAMES for p in targets[n].parts)
             ]
-            if each.group.can_rebuild and each.by_names and len(records[name]) == len(wanted[name]):
+            by_names = each.by_names
+            if each.located.layout.wrapper.renaming and not each.located.by_recovery:
+                # The repair's rules only imitate its names, and so they add nothing but what those leave empty.
+                by_names = len(records[name]) >= len(wanted[name])
+                matched = [n for n in matched if _filled(wanted[name], n) > _filled(records[name], n)]
+            if each.group.can_rebuild and by_names and len(records[name]) == len(wanted[name]):
                 pairs = zip(records[name], wanted[name], strict=True)
                 records[name] = [own | {n: other.get(n, []) for n in matched} for own, other in pairs]
-            elif each.group.can_rebuild and not each.by_names:
+            elif each.group.can_rebuild and not by_names:
                 records[name] = wanted[name]
         return records, differing(renamed.reader, records)
 

@@ -30,9 +30,11 @@ class StoredPages:
 
     @cached_property
     def incidents(self) -> list[Incident]:
-        """Those with a repair in use. One that the last crawl did not meet has been overtaken by a later change."""
+        """Those whose pages are healed. One that the last crawl did not meet has been overtaken by a later change."""
         active = {version.incident for version in self.state.active() if version.is_repair}
-        repaired = [own for own in self.state.incidents if own.key in active and own.status != "closed"]
+        unused = {version.incident for version in self.state.versions} - active  # a person has yet to agree, or did not
+        restored = {own.key for own in self.state.incidents if own.kind == "change" and own.restored} - unused
+        repaired = [own for own in self.state.incidents if own.key in active | restored and own.status != "closed"]
         started = self.state.crawls[-1].started if self.state.crawls else ""
         newest = {own.output: own for own in repaired}
         met = {own.output for own in repaired if own.seen >= started}

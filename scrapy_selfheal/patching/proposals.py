@@ -19,12 +19,13 @@ from ..page.tree import Element, Source, TextRef, element_of
 from ..reads.model import Read
 from ..reads.replay import evaluate
 from ..wrapper.paths import Path, is_generated, paths_to_node, paths_to_ref
-from ..wrapper.rules import CLASS_TEST
+from ..wrapper.rules import CLASS_TEST, with_descendant_axis
 from .wanted import ChangedPage, Result
 
 _GENERATED, _POSITION, _OTHER_KIND, _LOOSE = 9.0, 4.0, 4.0, 1.5  # on top of a path's own cost
+_STEP = 1.0  # for each step that the old query did without
 _EDIT, _DROPPED_NAME = 1.0, 2.5  # of the old query with one name changed, or left out
-_PLACES, _LEVELS, _VARIANTS = 4, 9, 100
+_PLACES, _LEVELS, _VARIANTS, _MOST_PATHS = 4, 9, 300, 1500
 _LITERAL = r"""(?:'([^']*)'|"([^"]*)")"""
 _NAME_IN = {
     "css": re.compile(rf"\[(?:class|id)\W?=\s*{_LITERAL}|\[[^\]]*\]|([.#][\w-]+)"),
@@ -32,6 +33,7 @@ _NAME_IN = {
 }
 _TAIL = {"css": re.compile(r"\s*::(?:text|attr\(.*\))$|$"), "xpath": re.compile(r"//?(?:text\(\)|@[\w:-]+)$|$")}
 _ANY_BOX = {"css": re.compile(r"[^>] (?:div|span)(?: ?::.*)?$"), "xpath": re.compile(r"//(?:div|span)(?:/+text\(\))?$")}
+_STEPS = {"css": re.compile(r"[^,] (?:> )?[^:]"), "xpath": re.compile(r"[^/.]/+(?![/@]|text\(|following-)|\.\.")}
 _FUNCTION = re.compile(r"(\s*(?:string|normalize-space)\().*\)\s*", re.DOTALL)
 
 
@@ -42,7 +44,8 @@ class Query(NamedTuple):
     def results(self, read: Read, scope: Element) -> list[Source]:
         """Nothing if it is not valid."""
         with suppress(SelectorError):
-            return evaluate(replace(read, xpath=css2xpath(self.text) if self.kind == "css" else self.text), scope)
+            xpath = css2xpath(self.text) if self.kind == "css" else self.text
+            return evaluate(read if xpath == read.xpath else replace(read, xpath=with_descendant_axis(xpath)), scope)
         return []
 
     def joined(self, other: Query) -> Query:
@@ -62,17 +65,22 @@ class Case(NamedTuple):
 
 
 def proposals(read: Read, old: Query, case: Case) -> Iterator[tuple[float, Query]]:
-    edited = (*_renamed(old, case.page), *_narrowed(read, old, case))
-    for cost, query in (*edited, *_from_places(read, old, case)):
+    placed = sorted(set(_from_places(read, old, case)))[:_MOST_PATHS]
+    for cost, query in (*_renamed(old, case.page), *_narrowed(read, old, case), *placed):
         names = [name for match in _NAME_IN[query.kind].finditer(query.text) for name in _name(match).split()]
-        cost += _GENERATED * sum(is_generated(name.lstrip(".#")) and name not in old.text for name in names)
+        cost += _GENERATED * any(is_generated(name.lstrip(".#")) and name not in old.text for name in names)
         cost += _POSITION * (_counts(query) and not _counts(old)) + _OTHER_KIND * (query.kind != old.kind)
+        cost += _STEP * max(_steps(query) - _steps(old), 0)
         cost += _LOOSE * bool(_ANY_BOX[query.kind].search(query.text))
         yield cost + len(query.text) / 200, query
 
 
 def _name(match: re.Match[str]) -> str:
     return match[match.lastindex] or match[1] or match[2] or "" if match.lastindex else ""
+
+
+def _steps(query: Query) -> int:
+    return len(_STEPS[query.kind].findall(re.sub(r"\[[^\]]*\]", "", query.text)))
 
 
 def _counts(query: Query) -> bool:
@@ -90,11 +98,11 @@ def _renamed(old: Query, page: ChangedPage) -> Iterator[tuple[float, Query]]:
             options = [(_EDIT, new) for new in _new_names(name, page)]
             if name[0] in ".#":
                 has_tag = start > 0 and old.text[start - 1] not in " >+~,("
-                options.append((_DROPPED_NAME, "" if has_tag else "*"))
+                options.append((_DROPPED_NAME, "") if has_tag else (_GENERATED + _DROPPED_NAME, "*"))
             pieces += [[(0, old.text[end:start])], [*options[:-1], (0, name), *options[-1:]]]
             end = start + len(name)
     for parts in islice(product(*pieces, [(0, old.text[end:])]), _VARIANTS):
-        cost, text = min(sum(cost for cost, _ in parts), 2 * _DROPPED_NAME), "".join(text for _, text in parts)
+        cost, text = sum(cost for cost, _ in parts), "".join(text for _, text in parts)
         yield cost, Query(old.kind, text)
         if old.kind == "css" and ">" in text:  # a wrapper may have been added
             yield cost + _EDIT, Query("css", re.sub(r"\s*>\s*", " ", text))
@@ -105,7 +113,8 @@ def _new_names(name: str, page: ChangedPage) -> list[str]:
     found: dict[str, None] = {}
     for attribute in {".": ["class"], "#": ["id"], "": ["class", "id"]}[mark]:
         holders = page.restored.xpath(f"//*[contains(@{attribute}, $name)]", name=bare)
-        for holder in [own for own in holders if not mark or bare in own.get(attribute).split()][:3]:
+        holders = [own for own in holders if (not mark or bare in own.get(attribute).split()) and page.twins_of(own)]
+        for holder in sorted(holders, key=lambda own: len(page.twins_of(own)))[:3]:
             for value in (twin.get(attribute, "") for twin in page.twins_of(holder)[:2]):
                 words = sorted(
                     value.split(), key=lambda word: _place(word, value) != _place(bare, holder.get(attribute))

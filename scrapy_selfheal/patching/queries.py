@@ -12,19 +12,18 @@ from ..page.text import collapse, squeeze
 from ..page.tree import Element, Source
 from ..reads.model import DOCUMENT, Read
 from .proposals import Case, Query, proposals
-from .wanted import ChangedPage, Reads, Result, Wanted, text_of
+from .wanted import ChangedPage, Reads, Result, Wanted, content_of, text_of
 
 _ROUNDS = 3  # kinds of mark-up that one query may have to read
-_MOST_TRIED = 1500  # of the proposals for one case
 _MOST_SCOPES = 6  # different selections that are tried for a read which others are made on
-_UNWRITABLE, _FAULT = 30.0, 100.0
+_INEXACT, _UNWRITABLE, _FAULT = 20.0, 100.0, 300.0
 
 
 class Fit(IntEnum):
     """How a query's results compare with the wanted ones in one case, from the best."""
 
     EXACT = 0
-    LOOSE = 1  # but for white space, or for links that are written in another way
+    LOOSE = 1  # but for white space, the way in which links are written, or the element that holds the texts
     OTHER_FORM = 2
     EMPTY = 3
     WRONG = 4
@@ -79,7 +78,7 @@ class Solver:
     def _scope(self, read: Read, cases: list[Case]) -> Solution:
         """The query for a loop is judged by what the queries inside it then come to."""
         best = self._unsolved(read, cases)
-        best.cost *= len(self.reads.by_key)
+        best.cost *= sum(read.key in self.reads.chain(key) for key in self.reads.by_key)
         for cost, query in islice(self._distinct(read, cases), _MOST_SCOPES):
             if cost >= best.cost:
                 break
@@ -90,6 +89,8 @@ class Solver:
             ]
             own = Solution({} if query == self.written[read.key] else {read.key: query}, cost=cost)
             best = min(best, own.add(self._inside(read.key, scopes)), key=lambda solution: solution.cost)
+            if not best.cost:
+                break
         return best
 
     def _distinct(self, read: Read, cases: list[Case]) -> Iterator[tuple[float, Query]]:
@@ -117,17 +118,21 @@ class Solver:
             yield 0.0, old
         costs, left = {old: 0.0}, [n for n, case in enumerate(cases) if case.wanted]
         left = [n for n in left if n >= len(fits[old]) or fits[old][n] > Fit.LOOSE] or left
+        exact, enough = 0, _MOST_SCOPES if self.reads.inside[read.key] else 1
         for _ in range(_ROUNDS):
-            for cost, query in sorted(proposals(read, old, cases[left[0]]))[:_MOST_TRIED] if left else ():
+            for cost, query in sorted(proposals(read, old, cases[left[0]])) if left else ():
                 if query not in costs:
                     costs[query] = cost + _UNWRITABLE * (not self.can_write(read.key, query))
                     fits[query] = self._fits(read, query, cases)
+                    exact += not any(fits[query]) and costs[query] < _UNWRITABLE
+                    if exact >= enough:
+                        break
             harmless = [own for own in fits.values() if Fit.WRONG not in own]
             left = [n for n in left[1:] if all(own[n] > Fit.OTHER_FORM for own in harmless)]
         whole = [(max(own), costs[query], query) for query, own in fits.items() if own and max(own) < Fit.EMPTY]
         whole += self._unions(read, cases, costs, fits)
         ranked = sorted(whole, key=lambda each: (each[1] >= _UNWRITABLE, each))
-        yield from ((cost, query) for _, cost, query in ranked)
+        yield from ((cost + _INEXACT * fit, query) for fit, cost, query in ranked)
 
     def _unions(
         self, read: Read, cases: list[Case], costs: Mapping[Query, float], fits: Mapping[Query, list[Fit]]
@@ -164,13 +169,14 @@ class Solver:
         wanted = case.wanted
         if not results:
             return Fit.EMPTY if any(any(result.texts()) or result.is_element for result in wanted) else Fit.EXACT
+        is_alike = len(results) == len(wanted) and all(map(_is_twin, results, wanted))
         if self.reads.inside[read.key]:
-            is_same = len(results) == len(wanted) and all(map(_holds, results[:3], wanted))
-            return Fit.EXACT if is_same else Fit.WRONG
+            holds = len(results) == len(wanted) and all(map(_holds, results[:3], wanted))
+            return Fit.EXACT if is_alike else Fit.LOOSE if holds else Fit.WRONG
         if wanted and isinstance(results[0], str) == wanted[0].is_element:
             return Fit.WRONG
         if list(map(text_of, results)) == [result.text for result in wanted]:
-            return Fit.EXACT
+            return Fit.EXACT if is_alike else Fit.LOOSE
         if any(result.is_element for result in wanted) and len(results) != len(wanted):
             return Fit.WRONG
         texts = [squeeze(text_of(result)) for result in _filled(results)]
@@ -192,6 +198,10 @@ def _are_same_links(texts: Sequence[str], old: Sequence[str], case: Case) -> boo
     except ValueError:
         return False
     return ours == theirs and all("/" in text for text in old)
+
+
+def _is_twin(result: Source, wanted: Result) -> bool:
+    return wanted.content == (None if isinstance(result, str) else content_of(result))
 
 
 def _holds(element: Element, wanted: Result) -> bool:

@@ -16,6 +16,13 @@ from ..reads.model import DOCUMENT, Read
 from ..reads.replay import evaluate
 from ..values.fields import Row
 
+Content = tuple[str, str, int]
+
+
+def content_of(element: Element) -> Content:
+    """What stays the same when only the names in a page change."""
+    return element.tag, squeeze(text_of(element)) or element.get("href") or element.get("src", ""), len(element)
+
 
 @dataclass
 class Result:
@@ -25,6 +32,7 @@ class Result:
     is_element: bool = False
     shown: str = ""  # the same value as the real page writes it, if that differs
     inner: Wanted = field(default_factory=dict)
+    content: Content | None = None  # of an element
 
     def texts(self) -> Iterator[str]:
         """Those that the callback takes from it, as the real page has them."""
@@ -58,7 +66,8 @@ class Reads:
             elements = filter(etree.iselement, results)
             return list(dict.fromkeys(link for own in elements for link in own.xpath("descendant-or-self::a/@href")))
         if self.inside[read.key]:
-            return list(filter(etree.iselement, results))[read.first_used : 1 if read.last_used == 0 else None]
+            takes_first = read.last_used == 0 and max(read.usual.widths, default=0) > 1
+            return list(filter(etree.iselement, results))[read.first_used : 1 if takes_first else None]
         if read.key in self._by_position and len(read.usual.widths) == 1:
             return results[: max(read.usual.widths)]
         return results[:1] if read.takes_first else results
@@ -72,7 +81,9 @@ def given_in(scope: Element, reads: Reads, key: int = DOCUMENT) -> Wanted:
     """What the reads that are made on the results of another give in one of them."""
     return {
         read.key: [
-            Result(text_of(result), etree.iselement(result), inner=given_in(result, reads, read.key))
+            Result(text_of(result), True, inner=given_in(result, reads, read.key), content=content_of(result))
+            if etree.iselement(result)
+            else Result(text_of(result))
             for result in reads.used(read, evaluate(read, scope))
         ]
         for read in reads.inside[key]
@@ -133,16 +144,12 @@ class ChangedPage:
         return {text.at for text in self.tree.texts if squeeze(text.text) in texts}
 
     @cached_property
-    def _by_content(self) -> dict[tuple[str, str, int], list[Element]]:
+    def _by_content(self) -> dict[Content, list[Element]]:
         found = defaultdict(list)
         for element in self.tree.elements:
-            found[_content(element)].append(element)
+            found[content_of(element)].append(element)
         return found
 
     def twins_of(self, element: Element) -> list[Element]:
         """The real page's elements that may be one of the restored page under other names."""
-        return self._by_content.get(_content(element), [])
-
-
-def _content(element: Element) -> tuple[str, str, int]:
-    return element.tag, squeeze(whole_text(element)) or element.get("href") or element.get("src", ""), len(element)
+        return self._by_content.get(content_of(element), [])

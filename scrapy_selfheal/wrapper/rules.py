@@ -28,10 +28,10 @@ def has_class(token: str) -> str:
 def compiled(xpath: str) -> Any:
     # The exact test for a class is slow, so a cheap one goes first.
     fast = _CLASS_PREDICATE.sub(lambda match: f"[contains(@class, '{match[1]}')]{match[0]}", xpath)
-    return etree.XPath(_with_descendant_axis(fast), regexp=False)
+    return etree.XPath(with_descendant_axis(fast), regexp=False)
 
 
-def _with_descendant_axis(xpath: str) -> str:
+def with_descendant_axis(xpath: str) -> str:
     """'//' collects every node first, and libxml2 takes quadratic time to merge those of several elements."""
     masked = _LITERAL.sub(lambda literal: "_" * len(literal[0]), xpath)
     for step in reversed(list(_ANY_DEPTH.finditer(masked))):

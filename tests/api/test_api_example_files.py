@@ -1,13 +1,15 @@
 """Example files and pages as people save them."""
 
 import json
+import quopri
 import unicodedata
 
 import pytest
 
-from scrapy_selfheal import ExampleError
+from scrapy_selfheal import ExampleError, Extractor
 from scrapy_selfheal.api.example_files import read_examples
 from scrapy_selfheal.api.examples import learn_examples
+from scrapy_selfheal.api.item_files import read_written
 from scrapy_selfheal.policy import Policy
 from tests.sites.classics import BOOKS, detail
 
@@ -35,12 +37,16 @@ ITEM_FILES = {
 }
 
 
-def learned(folder, items=None, save_page=str.encode):
+def read(path):
+    return read_examples({path: read_written(path)}, download=None)
+
+
+def learned(folder, items=None, save_page=str.encode, name="items.jsonl"):
     folder.mkdir(exist_ok=True)
-    for name, book in CHOSEN.items():
-        (folder / name).write_bytes(save_page(detail(book)))
-    (folder / "items.jsonl").write_bytes(LINES.encode() if items is None else items)
-    examples = read_examples([folder / "items.jsonl"], download=None)
+    for file, book in CHOSEN.items():
+        (folder / file).write_bytes(save_page(detail(book)))
+    (folder / name).write_bytes(LINES.encode() if items is None else items)
+    examples = read(folder / name)
     assert [each.items for each in examples] == [[book] for book in CHOSEN.values()]
     return [draft.version.wrapper for draft in learn_examples(examples, Policy()).drafts]
 
@@ -70,14 +76,104 @@ def test_no_break_spaces_in_a_page(clean, tmp_path):
     ("encoding", "title"),
     [("cp1251", "Зимняя книга"), ("koi8_r", "Зимняя книга"), ("shift_jis", "冬の帳簿"), ("cp1250", "Żółta łódź")],
 )
-@pytest.mark.parametrize("legacy", ["the items", "the page", "both, and the page says so"])
-def test_a_legacy_encoding_is_told_by_the_other_file(tmp_path, encoding, title, legacy):
-    declared = f'<meta charset="{encoding.replace("_", "-")}">' * legacy.startswith("both")
-    page, items = f"{declared}<h1>{title}</h1>", json.dumps({"_page": "a.html", "title": title}, ensure_ascii=False)
-    (tmp_path / "a.html").write_text(page, "utf-8" if legacy == "the items" else encoding)
-    (tmp_path / "items.json").write_text(items, "utf-8" if legacy == "the page" else encoding)
-    [example] = read_examples([tmp_path / "items.json"], download=None)
+@pytest.mark.parametrize("is_saved_anew", [False, True], ids=["as it came", "saved as UTF-8"])
+def test_a_page_may_declare_a_legacy_encoding(tmp_path, encoding, title, is_saved_anew):
+    page = f'<meta charset="{encoding.replace("_", "-")}"><h1>{title}</h1>'
+    (tmp_path / "a.html").write_text(page, "utf-8" if is_saved_anew else encoding)
+    (tmp_path / "items.json").write_text(json.dumps({"_page": "a.html", "title": title}, ensure_ascii=False), "utf-8")
+    [example] = read(tmp_path / "items.json")
     assert (example.items, example.document.html) == ([{"title": title}], page)
+
+
+def test_an_undeclared_legacy_encoding_is_named_as_the_cause(tmp_path):
+    (tmp_path / "a.html").write_text("<h1>Зимняя книга 2</h1><p>A book for the long evenings</p>", "cp1251")
+    (tmp_path / "items.json").write_text(json.dumps({"_page": "a.html", "title": "Зимняя книга 2"}))
+    with pytest.raises(ExampleError, match="save both as UTF-8"):
+        learn_examples(read(tmp_path / "items.json"), Policy())
+
+
+def test_an_mhtml_page_learns_the_same_wrapper(clean, tmp_path):
+    head = b'MIME-Version: 1.0\nContent-Type: multipart/related; boundary="B"\n\n--B\nContent-Type: text/html\n'
+    head += b"Content-Transfer-Encoding: quoted-printable\n\n"
+    assert learned(tmp_path, save_page=lambda html: head + quopri.encodestring(html.encode()) + b"\n--B--\n") == clean
+
+
+def table(delimiter=",", decimal="."):
+    def cells(item):
+        texts = (",".join(held) if isinstance(held, list) else str(held) for held in item.values())
+        return [f'"{text.replace(".", decimal) if text[0].isdigit() else text}"' for text in texts]
+
+    return "".join(delimiter.join(row) + "\r\n" for row in (ITEMS[0], *map(cells, ITEMS)))
+
+
+TABLES = {
+    "as Scrapy writes it": table().encode(),
+    "a bom": table().encode("utf-8-sig"),
+    "semicolons": table(";", ",").encode("cp1252"),
+    "tabs": table("\t").encode("utf-16"),
+    "a line that names the delimiter": ("sep=;\r\n" + table(";")).encode(),
+    "empty rows": table().replace("\r\n", "\r\n,,,,,\r\n\r\n").encode(),
+    "empty columns": table().replace("\r\n", ",,\r\n").encode(),
+    "a title row": ("Books, as of May\r\n" + table(";")).encode(),
+    "a padded title row": ("Books,,,,,\r\n" + table()).encode(),
+}
+
+
+@pytest.mark.parametrize("data", TABLES.values(), ids=TABLES)
+def test_any_way_of_saving_a_table_learns_the_same_wrapper(clean, tmp_path, data):
+    assert learned(tmp_path, data, name="items.csv") == clean
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("_page,title\n", "holds no items"),
+        ("_page,title,title\na.html,a,b", "line 1: the header names 'title' twice"),
+        (
+            "_page,title\na.html,Tent\na.html,Tent, large",
+            "line 3: it has a value in a column that line 1 gives no name",
+        ),
+        ("PK\x03\x04", "is a workbook"),
+    ],
+)
+def test_a_bad_table_names_the_line_and_the_cause(tmp_path, text, said):
+    (tmp_path / "items.csv").write_text(text)
+    with pytest.raises(ExampleError, match=said):
+        read(tmp_path / "items.csv")
+
+
+def dated(name, day, language="en"):
+    return f"<html lang='{language}'><h1>{name}</h1><p>Released <i>{day}</i></p></html>"
+
+
+@pytest.mark.parametrize(("given", "wanted"), [("5/12/2021", "3/4/2022"), ("12/5/2021", "4/3/2022")])
+def test_the_page_settles_the_order_of_day_and_month(given, wanted):
+    extractor = Extractor.learn([(dated("Tent", "May 12, 2021"), {"name": "Tent", "day": given})])
+    assert extractor.extract(dated("Yurt", "March 4, 2022")) == [{"name": "Yurt", "day": wanted}]
+    with pytest.raises(ExampleError, match="with the day or the month first"):
+        Extractor.learn([(dated("Tent", "May 13, 2021"), {"name": "Tent", "day": given})])
+
+
+def test_a_date_that_a_spreadsheet_has_rewritten_comes_back_as_it_was(tmp_path):
+    (tmp_path / "a.html").write_text(dated("Tent", "May 12, 2021"))
+    (tmp_path / "items.csv").write_text("_page,name,day\na.html,Tent,5/12/2021\n")
+    assert read(tmp_path / "items.csv")[0].items == [{"name": "Tent", "day": "2021-05-12"}]
+
+
+@pytest.mark.parametrize(("language", "wanted"), [("hr", "2024-10-17"), ("pl-PL", "2024-11-17"), ("", None)])
+def test_a_months_name_goes_by_the_pages_language(language, wanted):
+    days = {"Tent": ("May 12, 2021", "2021-05-12"), "Hut": ("June 1, 2020", "2020-06-01")}
+    extractor = Extractor.learn([(dated(name, text), {"name": name, "day": day}) for name, (text, day) in days.items()])
+    assert extractor.extract(dated("Yurt", "17 listopada 2024", language))[0]["day"] == wanted
+
+
+def test_an_example_that_omits_a_field_of_its_page_is_refused():
+    def page(n):
+        return detail(BOOKS[n]).replace('<div class="book">', f'<div class="book"><p>Shelf {"AB"[bool(n)]}</p>')
+
+    examples = [(page(n), {key: held for key, held in BOOKS[n].items() if n or key != "title"}) for n in range(3)]
+    with pytest.raises(ExampleError, match=f"title: the example has nothing, but the .*{BOOKS[0]['title']}"):
+        Extractor.learn(examples)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +194,7 @@ def test_a_bad_file_names_the_line_and_the_cause(tmp_path, text, said):
     (tmp_path / "a.html").write_text("<h1>Tent</h1>")
     (tmp_path / "items.jsonl").write_text(text, "utf-8")
     with pytest.raises(ExampleError, match=said):
-        read_examples([tmp_path / "items.jsonl"], download=None)
+        read(tmp_path / "items.jsonl")
 
 
 def test_a_saved_page_takes_its_address_from_the_example(tmp_path):
@@ -106,7 +202,7 @@ def test_a_saved_page_takes_its_address_from_the_example(tmp_path):
     item = {"_page": "a.html", "title": "Tent", "image": "https://shop.test/tent.png"}
     (tmp_path / "items.json").write_text(json.dumps(item))
     with pytest.raises(ExampleError, match=r"nearest text is '\.\./tent\.png'.*the page's own URL"):
-        learn_examples(read_examples([tmp_path / "items.json"], download=None), Policy())
+        learn_examples(read(tmp_path / "items.json"), Policy())
     (tmp_path / "items.json").write_text(json.dumps(item | {"_url": "https://shop.test/p/tent"}))
-    [draft] = learn_examples(read_examples([tmp_path / "items.json"], download=None), Policy()).drafts
+    [draft] = learn_examples(read(tmp_path / "items.json"), Policy()).drafts
     assert draft.version.fields == ["title", "image"]

@@ -7,6 +7,7 @@ import pytest
 from scrapy.settings import Settings
 
 from scrapy_selfheal.command.main import main
+from tests.command.project import Project
 from tests.harness import Site
 from tests.sites import classics
 from tests.sites.classics import Books
@@ -81,3 +82,9 @@ def visit(crawl, site):
         return crawl(spider, settings, start_urls=site.urls(), **options)
 
     return run
+
+
+@pytest.fixture
+def project(tmp_path, site):
+    site.pages = classics.pages("old")
+    return Project(tmp_path / "project", site)

@@ -42,7 +42,9 @@ def test_common_options_and_exit_codes():
 
 
 def test_every_example_in_the_help_and_the_guides_parses():
-    guides = "\n".join((ROOT / "docs" / name).read_text("utf-8") for name in ("reviewing.md", "examples.md"))
+    guides = "\n".join(
+        (ROOT / "docs" / name).read_text("utf-8") for name in ("reviewing.md", "examples.md", "starting-late.md")
+    )
     lines = re.findall(r"(?m)^(?:\$ )?scrapy selfheal (.*)", guides)
     assert len(lines) > 10
     for line in lines + [line for each in SUBCOMMANDS.values() for line in each.examples]:
@@ -60,6 +62,7 @@ def test_the_json_of_every_subcommand_has_the_documented_keys(selfheal, repaired
         "history": ["books"],
         "extract": ["books", page],
         "rollback": ["books"],
+        "patch": [],
         "label": ["books", 1, "code=BK-4100"],
         "approve": ["books", 1],
         "relearn": ["books"],
