@@ -81,7 +81,7 @@ def learn_from_pages(
         visits = list(_with_callbacks(job, visits, advance))
     outcome, learned = _learn(replace(job, visits=visits), store, advance)
     for document, page in zip(documents, outcome.pages, strict=True):
-        if page.error or not (page.items or page.requests):
+        if page.error or (is_blank(unpack_item(page.items)) and not page.requests):
             reason = f"the callback raises {printable(page.error, 200)}" if page.error else "the callback gives nothing"
             learned.left_out.append(LeftOut(document.name, reason))
     return learned

@@ -25,7 +25,7 @@ def test_one_warning_for_an_incident_says_all_that_a_developer_needs(library):
     assert old in [book["price"] for book in BOOKS[:7]]
     assert new == BOOKS[10]["price"]
     assert done == "  Done: the page was restored for the callback: its old names were put back."
-    assert following.startswith("  Next: update the spider's selectors")
+    assert following.startswith("  Next: after the crawl, get the fix with `scrapy selfheal patch library/parse@")
     assert following.endswith(f"scrapy selfheal show {NAME} 1")
     [repair] = [message for message in result.messages() if "Selectors to paste" in message]
     selector = re.search("^  price: (.*)$", repair, re.MULTILINE)[1]
