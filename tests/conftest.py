@@ -7,11 +7,15 @@ import time
 from pathlib import Path
 
 import pytest
+from hypothesis.internal.conjecture import providers
 
 from scrapy_selfheal.store import open_store
 from tests.harness import Reactor, Site, documented_stats
 from tests.sites import Library
 from tests.workers import Worker
+
+# Hypothesis also draws the literals of the modules that happen to be imported, so a seed alone does not fix examples.
+providers._get_local_constants = lambda: providers._local_constants
 
 # What starts a process, Redis, Chromium or a wheel build.
 SLOW_PATHS = ("integrations", "test_demo.py", "test_wheel.py", "command/test_command_executable.py")

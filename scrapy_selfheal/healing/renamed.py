@@ -62,7 +62,7 @@ class RenamedPage:
 
     def _apply(self, root: Element) -> None:
         edits = self.renaming.edits_for(root)
-        before = {element: dict(element.attrib) for element in edits}
+        before = {element: dict(element.items()) for element in edits}
         rename(edits, self._keeps_classes)
         for element, edit in edits.items():
             for name, value in edit.attributes:

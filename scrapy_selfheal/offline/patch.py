@@ -88,6 +88,10 @@ class Patcher:
                 return Patch(left=self._patch.left)
             page_types = [own for own in page_types if own not in failed]
         self._patch.files = _edited(page_types)
+        # A query that is built at run time is another read for each value that it is built of.
+        self._patch.left = list(
+            {(own.page_type, own.file, own.line, own.reason): own for own in self._patch.left}.values()
+        )
         return self._patch
 
     def _leave(self, stored: StoredPages, reason: str, file: str = "") -> None:
@@ -142,6 +146,7 @@ class Patcher:
     def _solve(self, page_type: _PageType) -> None:
         stored, spider = page_type.stored, page_type.spider
         modules = list(dict.fromkeys((*map(spider.paths.__getitem__, spider.files), *spider.paths.values())))
+        modules = [path for path in modules if not self._project.obstacle(path)]
         reads = stored.reads(page_type.healed, spider)
         literals = {key: self._literals(read, page_type, modules) for key, read in reads.by_key.items()}
         written = {

@@ -14,6 +14,7 @@ FRAME = frozenset({"html", "head", "body"})
 _VOID = frozenset(
     {"area", "base", "br", "col", "embed", "frame", "hr", "img", "input", "link", "meta", "param", "source", "wbr"}
 )
+_NAME = re.compile(r"[^\s\x00-\x1f\ufffe\uffff&<>/\"'{}]+")
 _DOCTYPE = re.compile(r"<!doctype[^>]*>", re.IGNORECASE)
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")  # lxml refuses to set these
 
@@ -47,6 +48,15 @@ def _escaped(text: str) -> str:
 
 def settable(text: str) -> str:
     return _NOT_XML.sub(" ", text)
+
+
+def is_settable(name: str) -> bool:
+    """Whether lxml takes a name for a tag or an attribute. The parser makes others of damaged mark-up."""
+    return bool(_NAME.fullmatch(name))
+
+
+def settable_tag(tag: str) -> str:
+    return tag if is_settable(tag) else "span"
 
 
 def elements_in(parent: Element) -> list[Element]:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from lxml import etree
 from msgspec import Struct
 
-from .markup import elements_in, settable, take_out
+from .markup import elements_in, is_settable, settable, settable_tag, take_out
 from .text import as_label, collapse, digest
 from .tree import Element
 
@@ -125,7 +125,7 @@ def rename(edits: Mapping[Element, Rename], keeps_classes: bool) -> None:
                 element.set(name, settable(value))
             else:
                 element.attrib.pop(name, None)
-        if edit.tag:
+        if is_settable(edit.tag):
             element.tag = edit.tag
         if edit.unwrap:
             take_out(element, keep_content=True)
@@ -138,7 +138,7 @@ def _wrap_children(parent: Element, edits: Mapping[Element, Rename]) -> None:
         if edit.wrappers and (edit.wrappers != wrappers or (edit.wraps_each and style in held)):
             inner, held = None, set()
             for tag, attributes in edit.wrappers:
-                wrapper = parent.makeelement(tag, dict(attributes))
+                wrapper = parent.makeelement(settable_tag(tag), dict(attributes))
                 (child.addprevious if inner is None else inner.append)(wrapper)
                 inner = wrapper
         wrappers = edit.wrappers

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from ..page.markup import elements_in
+from ..page.markup import elements_in, is_settable
 from ..page.renaming import headings_of, without_serials
 from ..page.text import as_label, collapse, shape
 from ..page.tree import NOT_TEXT, Element
@@ -43,7 +43,8 @@ class OutlineNode:
         values: dict[str, set[str]] = {}
         for element in self.elements:
             for name, value in element.items():
-                values.setdefault(name, set()).add(value)
+                if is_settable(name):
+                    values.setdefault(name, set()).add(value)
         return values
 
     @cached_property

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from ..page.markup import FRAME, insert, settable, take_out
+from ..page.markup import FRAME, insert, settable, settable_tag, take_out
 from ..page.text import squeeze
 from ..page.tree import Element, Source, element_of
 from ..reads.model import DOCUMENT
@@ -309,7 +309,7 @@ def _hide(result: Source, step: int) -> None:
         for name in ("class", "id"):
             element.attrib.pop(name, None)
     elif step == 1 and element.getparent().tag != "head":
-        element.tag = "x-" + element.tag.replace(":", "-")
+        element.tag = "x-" + settable_tag(element.tag).replace(":", "-")
     elif isinstance(result, str):
         text: Source = result
         setattr(text.getparent(), "tail" if text.is_tail else "text", None)

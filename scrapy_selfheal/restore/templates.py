@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from ..page.markup import FRAME, elements_in, insert, settable
+from ..page.markup import FRAME, elements_in, insert, settable, settable_tag
 from ..page.text import collapse, spread
 from ..page.tree import NAMING_ATTRIBUTES, Element, Source, element_of, style_of
 from .plan import Node, Plan, Target
@@ -244,7 +244,7 @@ class _Cutter:
                     things.append(etree.Comment(""))
                 else:
                     own = {name: piece.element.get(name) for other, name in values if name and other == piece}
-                    copies[piece.element] = child = copy.makeelement(piece.element.tag, {})
+                    copies[piece.element] = child = copy.makeelement(settable_tag(piece.element.tag), {})
                     for name, value in (self._attributes(piece.element) | own).items():
                         child.set(name, settable(value))
                     things.append(child)

@@ -5,6 +5,7 @@ import pytest
 from benchmarks.cases import select_items
 from benchmarks.fuzzing import crawls_of
 from tests.sites import Visitor, stat
+from tests.sites.shelves import NEW, OLD, Shelves, right, serve
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -18,3 +19,15 @@ def test_every_damaged_page_gets_a_verdict(library, seed):
         assert stat(result, "errors") == 0
         verdicts = ("healthy", "healed", "partly_healed", "failed", "no_data")
         assert sum(stat(result, f"pages/{verdict}") for verdict in verdicts) == len(pages)
+
+
+def test_an_attribute_name_with_a_control_character_does_not_keep_names_from_being_put_back(crawl, site):
+    crawl(Shelves, start_urls=serve(site, range(4)))
+    layout = NEW.replace('class="book"', 'c\x1blass="x" class="volume"')
+    assert crawl(Shelves, start_urls=serve(site, [10], layout)).items == right([10])
+
+
+def test_a_damaged_tag_of_the_old_pages_is_not_put_back(crawl, site):
+    crawl(Shelves, start_urls=serve(site, range(4), OLD.replace("small", "sm<all")))
+    layout = OLD.replace('class="book"', 'class="volume"')
+    assert crawl(Shelves, start_urls=serve(site, [10], layout)).items == right([10])

@@ -39,7 +39,9 @@ def test_one_warning_for_an_incident_says_all_that_a_developer_needs(library):
     assert later.items == books(range(30, 36))
     version = library.repairs()[0].number
     assert later.messages() == [
-        f"{NAME}: known incident 1; wrapper version {version} heals items. Selectors: scrapy selfheal show {NAME} 1",
+        f"{NAME}: known incident 1; wrapper version {version} heals items. "
+        f"Next: after the crawl, get the fix with `scrapy selfheal patch {NAME}`. "
+        f"Details: scrapy selfheal show {NAME} 1",
         "Summary of pages: 6 healed.",
     ]
     assert (stat(later, "incidents/known"), stat(later, "incidents/open")) == (1, 0)
