@@ -11,7 +11,7 @@ from typing import Any
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from twisted.internet.defer import Deferred
 
-from .compat import call_later
+from .compat import Timer, call_later
 
 _LONGEST_WAIT, _GLANCE = 30.0, 0.02  # seconds
 
@@ -21,7 +21,7 @@ class Event:
 
     def __init__(self) -> None:
         self.is_set = False
-        self._waiters: list[Deferred[bool]] = []
+        self._waiters: list[Deferred[None]] = []
 
     def set(self) -> None:
         self.is_set = True
@@ -31,18 +31,25 @@ class Event:
     async def wait(self, seconds: float | None = None) -> bool:
         """Returns whether it is set."""
         if not self.is_set:
-            waiter: Deferred[bool] = Deferred()
+            waiter: Deferred[None] = Deferred()
             self._waiters.append(waiter)
-            timer = None if seconds is None else call_later(seconds, partial(_wake, waiter, timed_out=True))
-            if not await maybe_deferred_to_future(waiter) and timer:
+            timers: list[Timer] = []
+
+            def time_out() -> None:
+                timers.clear()
+                _wake(waiter)
+
+            timers += [] if seconds is None else [call_later(seconds, time_out)]
+            await maybe_deferred_to_future(waiter)
+            for timer in timers:  # it may have fired since the event woke us
                 timer.cancel()
             self._waiters.remove(waiter)
         return self.is_set
 
 
-def _wake(waiter: Deferred[bool], timed_out: bool = False) -> None:
+def _wake(waiter: Deferred[None]) -> None:
     if not waiter.called:
-        waiter.callback(timed_out)
+        waiter.callback(None)
 
 
 class Turns:
