@@ -14,6 +14,7 @@ from scrapy.utils.defer import maybe_deferred_to_future
 from scrapy_selfheal import signals
 from scrapy_selfheal.store import transitions
 from scrapy_selfheal.store.page_types import StateUpdate
+from scrapy_selfheal.wrapper import induce
 from tests.sites import BOOKS, FILL_IN, Books, Visitor, books, details, framed, lists, read_book, renaming, stat
 from tests.sites.catalogue import stock
 
@@ -419,3 +420,19 @@ def test_captions_in_a_running_text_are_rebuilt_when_the_record_is_found_by_one_
         return framed(f"<table>{rows}</table>" if layout == "old" else rows, layout)
 
     same_as_on_the_old_layout(library, Notes, lambda first, layout: notes(first // 2, layout))
+
+
+def test_a_repair_that_was_made_by_names_also_gives_what_no_rule_of_its_own_finds(library, monkeypatch):
+    def without_prices(field, *pages, induce_rules=induce.induce_field_rules):
+        return ([], 0.0) if field.name == "price" else induce_rules(field, *pages)
+
+    class Reversing(Visitor):
+        def parse(self, response):
+            yield {name: response.css(f".{name}::text").get()[::-1] for name in ("title", "price")}
+
+    monkeypatch.setattr(induce, "induce_field_rules", without_prices)
+    library.visit(Reversing, details(range(6)))
+    for numbers in (range(10, 16), range(16, 19)):
+        items = library.visit(Reversing, details(numbers, change=restyled)).items
+        assert items == [{name: book[name][::-1] for name in ("title", "price")} for book in books(numbers)]
+        assert [repair.fields for repair in library.repairs()] == [["title"]]
