@@ -21,6 +21,7 @@ from .item_classes import CannotMake
 from .items import Classes, build, classes_in, snapshot
 from .source import qualified_name
 
+NO_ADDRESS = "_selfheal_no_address"  # in the meta of a saved page whose URL is made up
 # Scrapy and its plug-ins set these on their own for each request.
 _BOOKKEEPING = re.compile(
     r"_|depth$|download_(latency|slot)$|redirect_|retry_times$|is_start_request$|playwright_page$"
@@ -94,7 +95,7 @@ class SourcePage:
             return True
         # An offset or a cursor says nothing by itself, so the page has to.
         is_same_place = url.partition("?")[0].rstrip("/0123456789") == here.partition("?")[0].rstrip("/0123456789")
-        return is_same_place and url in self._onward_links
+        return (is_same_place or NO_ADDRESS in self._request.meta) and url in self._onward_links
 
     @cached_property
     def _onward_links(self) -> frozenset[str]:

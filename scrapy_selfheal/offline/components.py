@@ -22,7 +22,7 @@ from ..api.documents import is_url
 from ..crawl.compat import compiled_rules
 from ..crawl.item_classes import CannotMake
 from ..crawl.items import CONTAINERS, build, snapshot
-from ..crawl.requests import callback_name, spider_method, stored_request
+from ..crawl.requests import NO_ADDRESS, callback_name, spider_method, stored_request
 from ..crawl.restorer import FLAG
 from ..crawl.source import SpiderSource
 from ..reads.recorder import Recording, running_calls
@@ -122,7 +122,8 @@ class Watch(_Component):
                 yield request
             return
         try:
-            base = "" if all(is_url(visit.url) for visit in self._job.visits) else await _first_url(start)
+            is_known = self._job.site or all(is_url(visit.url) for visit in self._job.visits)
+            base = self._job.site if is_known else await _first_url(start)
             requests = [self._request(number, visit, base) for number, visit in enumerate(self._job.visits)]
         except CannotMake as error:
             self._outcome.failure, requests = str(error), []
@@ -142,6 +143,7 @@ class Watch(_Component):
                 arguments.setdefault(parameter.name, None)
         request = Request(urljoin(base, visit.url), callback, cb_kwargs=arguments, priority=-number, dont_filter=True)
         request.meta.update({**given.get("meta", {}), _NUMBER: (number, request.url)})
+        request.meta.update({} if is_url(visit.url) else {NO_ADDRESS: True})
         return request
 
     @property

@@ -22,7 +22,7 @@ class JobFailed(Exception):
 class Visit:
     """A page for a callback."""
 
-    url: str  # one that is not absolute is joined to the spider's first start URL
+    url: str  # one that is not absolute is made up, and is joined to the job's site
     html: str
     request: Mapping[str, Any] = field(default_factory=dict)  # as `stored_request` gives it
 
@@ -33,6 +33,7 @@ class Job:
     arguments: Mapping[str, str]
     settings: Mapping[str, Any]  # on top of the project's
     visits: Sequence[Visit] = ()
+    site: str = ""  # a URL; by default the spider's first start URL
     uses_cache: bool = False  # crawl the HTTP cache from the start URLs, in place of any visits
     store: str | None = None  # a directory; None runs the spider without the add-on
     records_reads: bool = False

@@ -73,8 +73,8 @@ def learn_from_pages(
     job: Job, documents: Sequence[Document], callback: str, site: str, store: Store, advance: Callable[[], None]
 ) -> Learned:
     """Without a `callback`, each page goes to the one that makes most of it."""
-    start = f"https://{site}/" if site else ""
-    visits = [Visit(own.url or start + quote(own.name, errors="replace"), own.html) for own in documents]
+    job = replace(job, site=site and f"https://{site}/")
+    visits = [Visit(own.url or quote(own.name, errors="replace"), own.html) for own in documents]
     if callback:
         visits = [replace(visit, request={"callback": None if callback == "parse" else callback}) for visit in visits]
     else:

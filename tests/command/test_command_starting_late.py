@@ -51,7 +51,7 @@ def test_saved_pages_teach_what_a_crawl_would_have_even_after_a_crawl_of_the_bro
     assert project.alone(pages("new")) == right
 
 
-@pytest.mark.parametrize("source", ["mixed pages", "--cache"])
+@pytest.mark.parametrize("source", ["mixed pages", "pages without an address", "--cache"])
 def test_every_callback_is_learned(project, source):
     project.site.pages = old = linked("old", "shelf", "to")
     project.write("shop/spiders.py", FOLLOWING)
@@ -59,12 +59,14 @@ def test_every_callback_is_learned(project, source):
     project.crawl(old, "-s", "ADDONS={}", "-s", "HTTPCACHE_ENABLED=1")
     (project.folder / "mixed pages").mkdir()
     for n, (path, html) in enumerate(old.items()):
+        project.write(f"pages without an address/saved-{n}.html", html)
         (project.folder / f"mixed pages/{n}.mhtml").write_bytes(as_mhtml(html, project.site.url + path))
     project.site.requested.clear()
     learned = {own["name"]: own["pages"] for own in project.json("learn", "books", source)["page_types"]}
     assert (learned, project.site.requested) == ({"books/parse@127.0.0.1": 2, "books/parse_book@127.0.0.1": 12}, [])
     new = linked("new", "rack", "go")
     assert project.crawl(new) == RIGHT
+    assert not project.json("status")["needs_person"]
     project.scrapy("selfheal", "patch", "--write")
     assert project.alone(new) == RIGHT
 
