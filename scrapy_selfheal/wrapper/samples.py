@@ -132,15 +132,21 @@ def most_telling(samples: Sequence[Sample]) -> list[Sample]:
     """At most MOST_SAMPLES, oldest first. Those that show something no other does stay longest."""
     kept = list({sample.identity: sample for sample in samples}.values())
     while len(kept) > MOST_SAMPLES:
-        traits = [_traits(sample) for sample in kept]
-        counts = Counter(trait for own in traits for trait in own)
-        rarity = [sum(counts[trait] == 1 for trait in own) for own in traits[:-1]]
+        traits = [(_filled(sample), _traits(sample)) for sample in kept]
+        counts = Counter(trait for kinds in traits for own in kinds for trait in own)
+        # The last page without a field is all that shows it to be optional, however rare the others' values are.
+        rarity = [[sum(counts[trait] == 1 for trait in own) for own in kinds] for kinds in traits[:-1]]
         del kept[rarity.index(min(rarity))]
     return kept
 
 
+def _filled(sample: Sample) -> set[object]:
+    """The sets of fields that its records have."""
+    items = (tuple(key for key, value in item.items() if value not in ("none:", [])) for item in sample.labels.items)
+    return {*items, *(tuple(name for name, found in row.items() if found) for row in sample.labels.places)}
+
+
 def _traits(sample: Sample) -> set[object]:
-    filled = {tuple(key for key, value in item.items() if value not in ("none:", [])) for item in sample.labels.items}
     few = {
         (key, value)
         for item in sample.labels.items
@@ -151,9 +157,4 @@ def _traits(sample: Sample) -> set[object]:
         (key, value[4:]) for item in sample.labels.items[:3] for key, value in item.items() if str(value)[:4] == "str:"
     )
     forms = {(key, shape(text)) for key, text in figures if len(text) < 20 and DIGITS.search(text)}
-    return {
-        *filled,
-        *few,
-        *forms,
-        *(tuple(name for name, found in row.items() if found) for row in sample.labels.places),
-    }
+    return {*few, *forms}

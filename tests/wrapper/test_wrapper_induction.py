@@ -8,7 +8,7 @@ from scrapy_selfheal.wrapper.classifier import NONE, features, train_classifier
 from scrapy_selfheal.wrapper.extract import extract
 from scrapy_selfheal.wrapper.induce import relearn
 from scrapy_selfheal.wrapper.rules import compiled
-from scrapy_selfheal.wrapper.samples import Sample
+from scrapy_selfheal.wrapper.samples import Sample, most_telling
 from scrapy_selfheal.wrapper.scan_rules import Stream, induce_scan_rules
 from scrapy_selfheal.wrapper.suggestions import as_code, suggest
 from tests.learning import each, learn_from, page_of, texts
@@ -154,3 +154,10 @@ def test_a_repair_keeps_the_content_model_that_the_spider_taught():
 def test_a_compiled_rule_selects_what_its_xpath_does(xpath):
     root = parse('<div class="a"><p>x//p<b></b></p><div><p>1</p><p>2<b id="c">3</b></p></div><p>4</p></div>')
     assert compiled(xpath)(root) == root.xpath(xpath) != []
+
+
+def test_the_last_sample_without_a_field_outlasts_those_with_rare_values():
+    items = [{"stock": 0, "note": None}, *({"stock": n, "weight": 50 + n, "note": "Signed"} for n in range(12))]
+    items = [{"weight": 50} | item for item in items]
+    kept = most_telling([Sample.of_items("<p>", f"http://a.test/{n}", [item], {}) for n, item in enumerate(items)])
+    assert (len(kept), kept[0].items[0]["note"]) == (10, None)
