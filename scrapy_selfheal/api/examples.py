@@ -18,7 +18,7 @@ from ..store import blob_name
 from ..store import transitions as decisions
 from ..store.codec import encode
 from ..store.page_types import PageTypeStore, StateUpdate
-from ..store.state import Incident, LearnedFrom, Output, SampleRef, State, Version
+from ..store.state import DICTS, Incident, LearnedFrom, Output, SampleRef, State, Version
 from ..values.fields import Cell, Row
 from ..values.packing import Item, blank_form, field_name, leaves, values_at
 from ..wrapper.extract import Extraction, extract, read_field
@@ -30,8 +30,6 @@ from ..wrapper.suggestions import suggest
 from .diagnostics import Fault, faults_of, paths_in, refuse
 from .documents import ExamplePage
 from .errors import ExampleError
-
-DICTS = "item:dict"  # the output that is learned from examples
 
 T = TypeVar("T")
 
@@ -112,14 +110,13 @@ def _omissions(pairs: Sequence[tuple[ExamplePage, Sample]]) -> Iterator[Fault]:
         having = [sample for example, sample in single if values_at(example.items[0], path)]
         candidate = learn(having) if len(having) < len(single) else None
         model = candidate.wrapper.by_name.get(field_name(path)) if candidate else None
-        for example, sample in single if candidate and model and not candidate.wrapper.records else ():
-            assert candidate and model
+        if candidate is None or model is None or candidate.wrapper.records:
+            continue
+        for example, sample in single:
+            if values_at(example.items[0], path):
+                continue
             cells = (extract(candidate.wrapper, sample.page.root).located(sample.page) or [{}])[0].get(model.name)
-            if (
-                cells
-                and not values_at(example.items[0], path)
-                and _is_in_its_place(model, cells[0], example, sample.page)
-            ):
+            if cells and _is_in_its_place(model, cells[0], example, sample.page):
                 said = f"the example has nothing, but the page has '{printable(cells[0].text, 200)}'"
                 yield Fault(
                     f"{example.place(0)}: {printable(model.name)}: {said} where the other examples have it.", False

@@ -20,12 +20,12 @@ from ..store import Store, StoreCorrupt, StoreError, StoreUnavailable, open_stor
 from ..store.base import write_atomically
 from ..store.codec import decode, encode
 from ..store.page_types import PageTypeStore
-from ..store.state import Output, Version
+from ..store.state import DICTS, Output, Version
 from ..store.transitions import Refused
 from ..wrapper.model import Wrapper
 from .documents import Document, ExamplePage, clean, is_url
 from .errors import ExampleError, ExtractionError
-from .examples import DICTS, LearnedExamples, UnsavedVersion, learn_examples, store_examples
+from .examples import LearnedExamples, UnsavedVersion, learn_examples, store_examples
 from .extraction import read
 from .listing import find, page_type_for_examples
 

@@ -13,14 +13,13 @@ from scrapy.http import Response
 
 from ..healing.compare import Edit
 from ..healing.result import OutputResult
-from ..store.state import Output
+from ..store.state import DICTS, Output
 from ..values.packing import Item, is_blank
 from .item_classes import CannotMake
 from .items import CONTAINERS, Classes, accepts, build, classes_in, classes_of, is_simple, patched, snapshot
 from .requests import SourcePage, make_request, patched_request, request_recipe, request_values
 from .source import SpiderSource, qualified_name
 
-_DICTS = "item:dict"
 _SAME_DICT = 0.6  # the share of keys that two dicts of one kind have in common
 _EXAMINED = 100  # items of each class: an optional nested item may be in none of the first
 
@@ -61,7 +60,7 @@ class Outputs:
             return Yielded(thing, name, request_values(thing))
         if ItemAdapter.is_item(thing):
             values = snapshot(thing)
-            name = _DICTS if _is_of_examples(type(thing), known.get(_DICTS)) else f"item:{type(thing).__name__}"
+            name = DICTS if _is_of_examples(type(thing), known.get(DICTS)) else f"item:{type(thing).__name__}"
             return self._item(thing, name, values, known)
         return Yielded(thing, None, {})
 
@@ -86,7 +85,7 @@ class Outputs:
         for name, seen in self._dict_keys.items():
             kinds[name] = kinds.get(name, set()) | seen
         shares = {name: len(own.intersection(keys)) / (min(len(own), len(keys)) or 1) for name, own in kinds.items()}
-        name = max(shares, key=shares.__getitem__, default=_DICTS)
+        name = max(shares, key=shares.__getitem__, default=DICTS)
         if keys and shares and shares[name] < _SAME_DICT:
             name = f"item:dict({next((key for key in keys if key not in kinds[name]), keys[-1])[:30]})"
         if len(self._dict_names) < 500:

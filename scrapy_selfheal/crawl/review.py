@@ -14,7 +14,7 @@ from ..healing.whole_crawl import Shortfall, failed_starts, leads_to, short_list
 from ..page.tree import parse
 from ..policy import RUN
 from ..store import transitions
-from ..store.state import State, is_next_page, output_kind
+from ..store.state import State, main_output
 from .registry import PageTypeRegistry
 from .reporter import Reporter
 from .responses import Name
@@ -43,8 +43,7 @@ async def review(registry: PageTypeRegistry, traffic: Traffic, reporter: Reporte
 
 
 def _main_output(state: State) -> str:
-    names = [*state.outputs, *(name for old in state.layouts for name in old.filled)]
-    return min(names, key=lambda name: (output_kind(name), is_next_page(name)), default="item:dict")
+    return main_output([*state.outputs, *(name for old in state.layouts for name in old.filled)])
 
 
 def _of_starts(known: Mapping[Name, State], traffic: Traffic) -> Iterator[tuple[Name, Shortfall]]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from ..page.text import DIGITS, digest
 from ..policy import LONG_RUN, PROVEN, RUN, WALLED
 from ..store import transitions
-from ..store.state import is_next_page, output_kind
+from ..store.state import DICTS, is_next_page, main_output
 from .incidents import Settled
 from .no_data import is_empty_list, usual_page, wall_kind
 from .page import CrawledPage
@@ -119,8 +119,8 @@ class Repeats:
         return replace(page, outcome=PageResult(outcome.page, (self._wall_result(outcome.page),)))
 
     def _wall_result(self, page: CrawledPage) -> OutputResult:
-        names = [*self._tracker.learned, *page.outputs, *self._tracker.outputs, "item:dict"]
-        output = min(names, key=lambda name: (output_kind(name), is_next_page(name)))
+        names = [*self._tracker.learned, *page.outputs, *self._tracker.outputs, DICTS]
+        output = main_output(names)
         tree = page.tree
         titles = [tree.whole(tree.tags.index(tag)).text for tag in ("h1", "h2", "title") if tag in tree.tags]
         headed = next((f", headed '{title[:60]}'" for title in titles if title), "")

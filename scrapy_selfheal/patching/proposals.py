@@ -19,7 +19,7 @@ from ..page.tree import Element, Source, TextRef, element_of
 from ..reads.model import Read
 from ..reads.replay import evaluate
 from ..wrapper.paths import Path, is_generated, paths_to_node, paths_to_ref
-from ..wrapper.rules import CLASS_TEST, with_descendant_axis
+from ..wrapper.rules import with_descendant_axis, with_parsel_classes
 from .wanted import ChangedPage, Result
 
 _GENERATED, _POSITION, _OTHER_KIND, _LOOSE = 9.0, 4.0, 4.0, 1.5  # on top of a path's own cost
@@ -53,7 +53,7 @@ class Query(NamedTuple):
         if self.kind == other.kind == "css":
             return Query("css", f"{self.text}, {other.text}")
         texts = (css2xpath(own.text) if own.kind == "css" else own.text for own in (self, other))
-        return Query("xpath", " | ".join(CLASS_TEST.sub(r"has-class('\1')", text) for text in texts))
+        return Query("xpath", " | ".join(with_parsel_classes(text) for text in texts))
 
 
 class Case(NamedTuple):
@@ -145,7 +145,7 @@ def _narrowed(read: Read, old: Query, case: Case) -> Iterator[tuple[float, Query
         tests = [f"[not(has-class('{name}'))]" for name in names]
         tests.append("".join(f"[count(preceding-sibling::*) != {n - 1}]" for n in places))
     yield from ((2 * _EDIT, Query(old.kind, head + test + end)) for test in tests)
-    plain = CLASS_TEST.sub(r"has-class('\1')", read.xpath.replace("@class and ", ""))
+    plain = with_parsel_classes(read.xpath.replace("@class and ", ""))
     tail = _TAIL["xpath"].search(plain)
     assert tail
     for tag in (holder.tag for holder in (extras[0], *islice(extras[0].iterancestors(), 2)) if holder.tag.isalnum()):
@@ -167,7 +167,7 @@ def _from_places(read: Read, old: Query, case: Case) -> Iterator[tuple[float, Qu
             paths = _to_text(case.page, ref, head, many, first.is_element)
         function = _FUNCTION.fullmatch(old.text) if old.kind == "xpath" else None
         for path in paths:
-            xpath = CLASS_TEST.sub(r"has-class('\1')", path.xpath)
+            xpath = with_parsel_classes(path.xpath)
             yield path.cost, Query("xpath", f"{function[1]}{xpath.removesuffix('//text()')})" if function else xpath)
             if old.kind == "css" and path.css:
                 yield path.cost, Query("css", path.css)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -28,11 +29,17 @@ _MOST_ACCEPTED, _MOST_WALLS = 100, 10
 MOST_PROFILES = 8
 MOST_STARTS = 200
 MOST_OUTPUTS = 16
+DICTS = "item:dict"  # the output of plain dicts, and the one that is learned from examples
 NEXT_PAGE = ":next"  # ends the name of an output that leads to the next page
 
 
 def output_kind(name: str) -> OutputKind:
     return "request" if name.startswith("request:") else "reads" if is_reads(name) else "item"
+
+
+def main_output(names: Iterable[str]) -> str:
+    """The output under which an incident of a whole page or crawl is kept."""
+    return min(names, key=lambda name: (output_kind(name), is_next_page(name)), default=DICTS)
 
 
 def is_next_page(name: str) -> bool:

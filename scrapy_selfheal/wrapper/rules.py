@@ -13,8 +13,8 @@ from ..page.tree import Element, own_text, whole_text
 from ..values.fields import Cell
 from ..values.patterns import cut
 
-CLASS_TEST = re.compile(r"contains\(concat\(' ', normalize-space\(@class\), ' '\), ' ([\w-]+) '\)")  # of `has_class`
-_CLASS_PREDICATE = re.compile(rf"\[{CLASS_TEST.pattern}\]")
+_CLASS_TEST = re.compile(r"contains\(concat\(' ', normalize-space\(@class\), ' '\), ' ([\w-]+) '\)")
+_CLASS_PREDICATE = re.compile(rf"\[{_CLASS_TEST.pattern}\]")
 _LITERAL = re.compile(r"'[^']*'|\"[^\"]*\"")
 _ANY_DEPTH = re.compile(r"//(?=[\w*-]+((?:\[(?:[^\[\]]|\[[^\[\]]*\])*\])*)(?:/| \||$))")
 _POSITION = re.compile(r"\[\d|last\(|position\(")
@@ -22,6 +22,11 @@ _POSITION = re.compile(r"\[\d|last\(|position\(")
 
 def has_class(token: str) -> str:
     return f"contains(concat(' ', normalize-space(@class), ' '), ' {token} ')"
+
+
+def with_parsel_classes(xpath: str) -> str:
+    """The tests of `has_class` in parsel's short form, which plain lxml does not know."""
+    return _CLASS_TEST.sub(r"has-class('\1')", xpath)
 
 
 @lru_cache(maxsize=2048)

@@ -15,7 +15,7 @@ from ..page.tree import Element, text_nodes
 from ..values.patterns import cut
 from .extract import Extraction, extract
 from .model import FieldModel, Wrapper
-from .rules import CLASS_TEST, Rule
+from .rules import Rule, with_parsel_classes
 from .samples import Sample
 
 RECORDS = "(records)"
@@ -77,7 +77,7 @@ def _queries(rules: Sequence[Rule]) -> Iterator[tuple[str, str]]:
     if all(rule.css for rule in rules):
         yield "css", ", ".join(rule.css for rule in rules)
     xpath = " | ".join(rule.xpath for rule in rules)
-    yield "xpath", CLASS_TEST.sub(r"has-class('\1')", xpath)
+    yield "xpath", with_parsel_classes(xpath)
 
 
 def _selects_records(kind: str, query: str, root: Element, wrapper: Wrapper) -> bool:
