@@ -167,9 +167,17 @@ def test_a_months_name_goes_by_the_pages_language(language, wanted):
     assert extractor.extract(dated("Yurt", "17 listopada 2024", language))[0]["day"] == wanted
 
 
-def test_an_example_that_omits_a_field_of_its_page_is_refused():
+OTHER_CAPTION = pytest.mark.xfail(
+    strict=True,
+    raises=pytest.fail.Exception,
+    reason="A text with a colon before the title counts as its caption",
+)
+
+
+@pytest.mark.parametrize("end", ["", pytest.param(":", marks=OTHER_CAPTION)])
+def test_an_example_that_omits_a_field_of_its_page_is_refused(end):
     def page(n):
-        return detail(BOOKS[n]).replace('<div class="book">', f'<div class="book"><p>Shelf {"AB"[bool(n)]}</p>')
+        return detail(BOOKS[n]).replace('<div class="book">', f'<div class="book"><p>Shelf {"AB"[bool(n)]}{end}</p>')
 
     examples = [(page(n), {key: held for key, held in BOOKS[n].items() if n or key != "title"}) for n in range(3)]
     with pytest.raises(ExampleError, match=f"title: the example has nothing, but the .*{BOOKS[0]['title']}"):
