@@ -16,13 +16,14 @@ from pathlib import Path
 from benchmarks.scale_site import Page, measure, size_of
 
 _NO_REPAIRS = {"ITEM_PIPELINES": {"scrapy_selfheal.RelabelPipeline": None}}
-_PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["benchmarks.scale_site", "scrapy_selfheal.crawl.addon", "sklearn.tree"])
+_NO_BUDGET = {"SELFHEAL_LEARNING_CPU_SHARE": 1, "SELFHEAL_LEARNING_MEMORY_MB": 1000}
+_PROCESSES = multiprocessing.get_context("spawn")
+_ONCE = ("scrapy_selfheal.recovery.matcher", "sklearn.tree")  # imports, which do not grow with anything
 
 
-def crawl(pages, store, settings=None, every=0):
+def crawl(pages, store, settings=None, every=0, preload=()):
     with ProcessPoolExecutor(1, _PROCESSES) as pool:
-        return pool.submit(measure, pages, store, settings, every).result()
+        return pool.submit(measure, pages, store, settings, every, preload).result()
 
 
 def table(title, headings, rows):
@@ -40,7 +41,7 @@ def pages(options, folder):
     shutil.copytree(taught, repaired)
     crawl([Page(n, changed=True) for n in range(20, 32)], repaired)
     stages = {  # pages, whether they have changed, the store to start with, settings
-        "learn": (3, False, None, None),
+        "learn": (3, False, None, _NO_BUDGET),
         "healthy check": (8, False, taught, None),
         "recovery": (1, True, taught, _NO_REPAIRS),
         "repaired extraction": (4, True, repaired, None),
@@ -57,8 +58,8 @@ def pages(options, folder):
                 if start:
                     shutil.copytree(start, store, dirs_exist_ok=True)
                 series = [replace(shape, number=100 + n) for n in range(count)]
-                plain = crawl(series, None)  # the old layout, so that both crawls carry the same items
-                ours = crawl([replace(page, changed=changed) for page in series], store, settings)
+                plain = crawl(series, None, preload=_ONCE)  # the old layout, so that both crawls carry the same items
+                ours = crawl([replace(page, changed=changed) for page in series], store, settings, preload=_ONCE)
                 yield [
                     stage,
                     f"{shape.records:,}",
@@ -71,6 +72,31 @@ def pages(options, folder):
 
     headings = ["Stage", "Records", "kB", "ms a page, plain", "with add-on", "MB added", "Stall ms, plain"]
     table("Page size and record count", [*headings, "with add-on", "Whole items"], rows())
+
+
+def first(options, folder):
+    """Healthy first crawls, from the start of the process to its end."""
+    crawls = {
+        "200 pages of 20 records": [Page(n) for n in range(200)],
+        "2,000 pages of 20 records": [Page(n) for n in range(2000)],
+        "14 pages of 1,000 records": [Page(n, 1000) for n in range(14)],
+        "2,000 hosts, 3 pages of 5 records each": [Page(n, 5, site=n // 3) for n in range(6000)],
+    }
+
+    def rows():
+        for name, series in crawls.items():
+            plain, ours = (
+                min((crawl(series, store and tempfile.mkdtemp(dir=store)) for _ in range(options.runs)), key=_total)
+                for store in (None, folder)
+            )
+            ratio, added = ours.total / plain.total, ours.megabytes - plain.megabytes
+            yield [name, f"{plain.total:.1f}", f"{ratio:.2f}", f"{added:.0f}", "yes" if ours.has_numpy else "no"]
+
+    table("Healthy first crawls", ["Crawl", "CPU s, plain", "Ratio", "MB added", "NumPy"], rows())
+
+
+def _total(measurement):
+    return measurement.total
 
 
 def _curve(title, series, store):
@@ -117,17 +143,18 @@ def imports(options, folder):
 
 
 def main():
-    parts = {part.__name__: part for part in (imports, pages, long, types)}
+    parts = {part.__name__: part for part in (imports, first, pages, long, types)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scale", description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)} (default: all)")
     parser.add_argument("--records", type=int, default=5000, help="on the largest page (default: %(default)s)")
     parser.add_argument("--kilobytes", type=int, default=5000, help="of the largest page (default: %(default)s)")
     parser.add_argument("--pages", type=int, default=50_000, help="of the long crawl (default: %(default)s)")
     parser.add_argument("--page-types", type=int, default=1000, help="(default: %(default)s)")
+    parser.add_argument("--runs", type=int, default=3, help="of which the fastest counts (default: %(default)s)")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
-    if min(options.records, options.kilobytes, options.pages, options.page_types) < 1:
+    if min(options.records, options.kilobytes, options.pages, options.page_types, options.runs) < 1:
         parser.error("sizes must be 1 or more")
     with tempfile.TemporaryDirectory() as folder:
         for name in options.parts or parts:

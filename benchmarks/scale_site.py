@@ -2,9 +2,11 @@
 
 import asyncio
 import random
-import resource
+import re
+import sys
 import time
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 
 import scrapy
@@ -99,6 +101,8 @@ class Offline:
 @dataclass
 class Measurement:
     seconds: float = 0.0  # of CPU, all threads
+    total: float = 0.0  # the same, with the start of the process
+    has_numpy: bool = False
     megabytes: float = 0.0  # the process's peak
     stall: float = 0.0  # the most CPU seconds that passed while the reactor could not run
     items: int = 0
@@ -106,11 +110,10 @@ class Measurement:
     curve: list = field(default_factory=list)  # pages, CPU seconds, peak megabytes, megabytes of store
 
 
-def measure(pages, store, settings=None, every=0):
+def measure(pages, store, settings=None, every=0, preload=()):
     """Crawl the pages, with the add-on if there is a store. A process can do this once."""
-    import scipy.optimize  # noqa: F401 (imported before the clock starts, as a crawl pays for them only once)
-    import sklearn.tree  # noqa: F401
-
+    for module in preload:
+        import_module(module)
     found, seen = Measurement(), 0
     process = CrawlerProcess(
         {
@@ -151,6 +154,7 @@ def measure(pages, store, settings=None, every=0):
     process.crawl(crawler, _pages=pages, _waiting={})
     process.start()
     found.seconds, found.megabytes = time.process_time() - found.seconds, _peak()
+    found.total, found.has_numpy = time.process_time(), "numpy" in sys.modules
     found.stats = {key: value for key, value in crawler.stats.get_stats().items() if key.startswith("selfheal/")}
     return found
 
@@ -167,4 +171,5 @@ def size_of(store):
 
 
 def _peak():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    """Of this program. `ru_maxrss` would count that of the one that started it too."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000

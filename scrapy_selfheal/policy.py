@@ -59,6 +59,11 @@ SAME_PAGE = 0.9  # nothing but the content differs
 RESTYLED = 0.3  # the share of the usual names that is gone from a page whose names have all changed
 KNOWN_PLACES = 0.5  # the share of fields in known mark-up, below which a wrapper of ours is of another layout
 
+# Learning
+TAGS_PER_MB = 750  # of the pages that are learned from together, in a megabyte of memory
+MOST_TAGS = 400 * TAGS_PER_MB
+LEAST_STORED_PAGES = 10  # with fewer allowed, nothing is left to be learned from them later
+
 
 @dataclass(frozen=True)
 class Thresholds:
@@ -80,10 +85,18 @@ class Policy:
     most_seconds: float = 60.0
     most_stored_pages: int = 50  # of one page type
     most_page_types: int = 200  # in memory
+    most_stored_page_types: int = 10_000
+    learning_share: float = 0.1  # of a crawl's CPU time, for what no page needs yet
+    most_tags_ahead: int = 40 * TAGS_PER_MB  # in the samples of one wrapper, if no page needs it yet
+    most_tags: int = MOST_TAGS  # and if one does
 
     @property
     def recovers(self) -> bool:
         return self.recovery != "off"
+
+    @property
+    def learns_late(self) -> bool:
+        return self.most_stored_pages >= LEAST_STORED_PAGES
 
     @property
     def matches_slots(self) -> bool:

@@ -22,7 +22,7 @@ from ..store.state import DICTS, Incident, LearnedFrom, Output, SampleRef, State
 from ..values.fields import Cell, Row
 from ..values.packing import Item, blank_form, field_name, leaves, values_at
 from ..wrapper.extract import Extraction, extract, read_field
-from ..wrapper.induce import Candidate, induce, learn
+from ..wrapper.induce import Candidate, induce, learn, with_classifier
 from ..wrapper.items import convert_rows, make_items
 from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.samples import Sample, by_layout, most_telling
@@ -44,7 +44,7 @@ class UnsavedVersion:
 
     @classmethod
     def of(cls, candidate: Candidate, samples: list[Sample], output: str, learned_from: LearnedFrom) -> UnsavedVersion:
-        wrapper = candidate.wrapper
+        wrapper = with_classifier(candidate.wrapper, [sample.page for sample in samples])
         version = Version(
             number=0,
             output=output,

@@ -23,6 +23,7 @@ from ..values.packing import Item
 from ..wrapper.items import convert_rows, make_items
 from ..wrapper.model import FieldModel
 from .documents import Document
+from .late_learning import whole_snapshot
 
 Outcome = Literal["extracted", "recovered", "partly recovered", "no data", "failed"]
 
@@ -56,11 +57,11 @@ def read_stored(
     archive: PageTypeStore, document: Document, policy: Policy, number: int | None
 ) -> tuple[State, dict[str, ExtractedPage]]:
     """By output. With a version's number, only that version reads, whatever its status."""
-    snapshot = archive.snapshot()
+    snapshot = whole_snapshot(archive)
     state, wrappers = snapshot.state, snapshot.wrappers
     if number is not None:
         version = version_numbered(state, number)
-        layout = StoredWrapper(version, archive.wrapper(version))
+        layout = StoredWrapper(version, wrappers.get(version.wrapper) or archive.wrapper(version))
         return state, {version.output: read(document, state.output(version.output), [layout], policy)}
     if snapshot.damage:
         raise snapshot.damage[0]

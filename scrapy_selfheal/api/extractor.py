@@ -27,6 +27,7 @@ from .documents import Document, ExamplePage, clean, is_url
 from .errors import ExampleError, ExtractionError
 from .examples import LearnedExamples, UnsavedVersion, learn_examples, store_examples
 from .extraction import read
+from .late_learning import whole_snapshot
 from .listing import find, page_type_for_examples
 
 logger = logging.getLogger("scrapy_selfheal")
@@ -186,7 +187,7 @@ def _from_file(path: Path) -> LearnedExamples:
 
 def _from_store(type_store: PageTypeStore) -> LearnedExamples:
     """A page type's wrappers in use, as if they had been learned from examples and made dicts."""
-    snapshot = type_store.snapshot()
+    snapshot = whole_snapshot(type_store)
     state = snapshot.state
     if snapshot.damage:
         raise snapshot.damage[0]

@@ -11,6 +11,7 @@ from ..page.text import fold, printable
 from ..page.urls import site_of
 from ..store import Store, StoreCorrupt, StoreError, StoreTooNew
 from ..store.page_types import PageTypeStore
+from ..store.retention import page_type_keys
 from ..store.state import State
 from ..store.transitions import Refused
 
@@ -49,7 +50,7 @@ class Listed:
 
 def page_types(store: Store) -> list[Listed]:
     listed = []
-    for key in store.keys():  # noqa: SIM118 (no dict)
+    for key in page_type_keys(store):
         try:
             type_store = PageTypeStore.at(store, key)
             if state := type_store.state() if type_store else None:

@@ -12,8 +12,9 @@ from msgspec.structs import replace
 from ..page.fingerprints import resemblance
 from ..policy import SAME_LAYOUT, Policy
 from ..restore.plan import is_reads
-from ..store import StoreCorrupt
+from ..store import StoreCorrupt, blob_name
 from ..store import transitions as decisions
+from ..store.codec import encode
 from ..store.page_types import PageTypeStore
 from ..store.state import Incident, State, Version
 from ..wrapper.induce import Candidate, learn, relearn
@@ -59,7 +60,11 @@ def relearn_all(type_store: PageTypeStore, policy: Policy, progress: Callable[[]
             accepted |= odd_pages.keys()
             draft = _successor(version, candidate, samples)
             wrappers.setdefault(version.wrapper, candidate.wrapper)
-            same = draft.version.wrapper == version.wrapper and version.wrapper in snapshot.wrappers
+            names = (
+                draft.version.wrapper,
+                blob_name(encode(candidate.wrapper), "json"),
+            )  # with a classifier, and without
+            same = version.wrapper in names and version.wrapper in snapshot.wrappers
             result.versions.append(Relearned(version, "unchanged" if same else "replaced"))
             if not same:
                 changes.append(addition(draft, partial(decisions.add_version, replaces=[version.number])))

@@ -24,7 +24,7 @@ from .views import Facts
 
 
 def status(session: Session, options: Namespace) -> Exit:
-    terminal, store, listed = session.terminal, session.store, session.selection(options.page_types)
+    terminal, store, listed = session.terminal, session.store, session.learned(session.selection(options.page_types))
     damage = {entry.key: error for entry in listed if (error := entry.damage(store))}
     states = [entry.state for entry in listed if entry.key not in damage]
     waiting = any(incident.needs_person for state in states for incident in state.incidents)

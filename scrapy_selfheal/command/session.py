@@ -9,12 +9,14 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, Settings
 
 from ..api.documents import Document, is_url
 from ..api.example_files import open_page
+from ..api.late_learning import learn_kept_samples
 from ..api.listing import Listed, find, matching, page_types
 from ..crawl.settings import Options, store_location
 from ..offline.job import Job
 from ..policy import Policy
-from ..store import Store, open_store
+from ..store import Store, StoreError, open_store
 from ..store.page_types import PageTypeStore
+from ..store.state import State
 from .parser import BadInput
 from .terminal import Terminal
 
@@ -43,7 +45,21 @@ class Session:
             raise BadInput(str(error)) from None
 
     def page_type(self, name: str) -> PageTypeStore:
-        return find(self.store, name).page_type_store(self.store)
+        return self.learned([find(self.store, name)])[0].page_type_store(self.store)
+
+    def learned(self, listed: list[Listed]) -> list[Listed]:
+        """The same page types, with wrappers from the samples that crawls have left for later."""
+        late = [entry for entry in listed if isinstance(entry.content, State) and entry.content.unlearned]
+        if not late:
+            return listed
+        archives = [entry.page_type_store(self.store) for entry in late]
+        try:
+            with self.terminal.progress("Learning", len(late)) as advance:
+                learn_kept_samples(archives, self.policy, advance)
+        except StoreError as error:  # such as one that may only be read
+            self.terminal.note(f"Some samples are still not learned from. {error}")
+        states = {archive.key: archive.state() for archive in archives}
+        return [Listed(entry.key, states.get(entry.key) or entry.content) for entry in listed]
 
     def selection(self, names: Sequence[str]) -> list[Listed]:
         """All the page types that any of the names matches; with no name, all."""

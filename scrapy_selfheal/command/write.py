@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import re
 from argparse import Namespace
+from contextlib import suppress
 
 from ..api.correction import Correction, Worksheet
 from ..api.errors import ExampleError
 from ..api.example_files import read_items
 from ..api.examples import decide
+from ..api.late_learning import learn_all_from_pages
 from ..api.listing import find
 from ..api.relearning import relearn_all
-from ..store import copy_store
+from ..store import StoreCorrupt, copy_store
 from ..store import transitions as decisions
+from ..store.retention import PASSED_OVER, page_type_keys
 from ..wording import command, output_title, plural
 from .parser import BadInput, Exit
 from .session import Session
@@ -170,10 +173,14 @@ def forget(session: Session, options: Namespace) -> Exit:
         # One that cannot be read raises, so those come last.
         for entry in sorted(chosen, key=lambda entry: isinstance(entry.content, Exception)):
             if options.pages:
+                with suppress(StoreCorrupt):  # damaged pages must still go
+                    learn_all_from_pages(entry.page_type_store(store), session.policy)
                 pages += entry.page_type_store(store).clear_pages()
             else:
                 store.delete(entry.key)
             advance()
+    if name is None and not options.pages and PASSED_OVER in store.keys():  # noqa: SIM118 (no dict)
+        store.delete(PASSED_OVER)
     terminal.result(page_types=names, **({"pages": pages} if options.pages else {}))
     terminal.line(f"Deleted {what}.")
     return Exit.DONE
@@ -183,11 +190,11 @@ def copy(session: Session, options: Namespace) -> Exit:
     terminal, source, target = session.terminal, session.open(options.source), session.open(options.target)
     if source.location == target.location:
         raise BadInput(f"The source and the target are the same store, {source.location}.")
-    total = len(source.keys())
-    if not total:
+    wanted = page_type_keys(source)
+    if not wanted:
         raise BadInput(f"The store at {source.location} is empty, so there is nothing to copy.")
-    with terminal.progress("Copying", total) as advance:
-        keys = copy_store(source, target, lambda key: advance())
+    with terminal.progress("Copying", len(wanted)) as advance:
+        keys = copy_store(source, target, lambda key: advance(), wanted)
     terminal.result(source=source.location, target=target.location, keys=keys)
     terminal.line(f"Copied {plural(len(keys), 'page type')} from {source.location} to {target.location}.")
     return Exit.DONE
@@ -196,7 +203,11 @@ def copy(session: Session, options: Namespace) -> Exit:
 def report(session: Session, options: Namespace) -> Exit:
     from ..report import write_report
 
-    terminal, chosen, path = session.terminal, session.selection(options.page_types), options.output.absolute()
+    terminal, chosen, path = (
+        session.terminal,
+        session.learned(session.selection(options.page_types)),
+        options.output.absolute(),
+    )
     try:
         with terminal.progress("Writing the report", len(chosen)) as advance:
             write_report(session.store, path, [entry.key for entry in chosen], lambda key: advance())

@@ -8,12 +8,13 @@ from contextlib import contextmanager
 from threading import main_thread
 from typing import Any, Protocol, TypeVar
 
-from scrapy import Spider, version_info
+from scrapy import Selector, Spider, version_info
 from scrapy.crawler import Crawler
-from scrapy.http import Response
+from scrapy.http import HtmlResponse, Response
 from scrapy.settings import BaseSettings, default_settings
 from scrapy.spiders import Rule
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
+from scrapy.utils.response import get_base_url
 from twisted.internet.defer import DeferredSemaphore
 from twisted.internet.threads import deferToThread
 
@@ -84,6 +85,13 @@ def extra_download(crawler: Crawler) -> Iterator[None]:
         yield
     finally:
         engine.downloader.total_concurrency -= step
+
+
+def set_tree(response: HtmlResponse, root: Any) -> None:
+    """Spare a response the parse of its text."""
+    root.getroottree().docinfo.URL = get_base_url(response)
+    selector = Selector(root=root, type="html")
+    selector.response, response._cached_selector = response, selector
 
 
 def keeps_its_requests(settings: BaseSettings) -> bool:

@@ -16,7 +16,7 @@ from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider, IgnoreRequest, NotConfigured
 from scrapy.http import Response, TextResponse
-from twisted.internet.defer import DeferredSemaphore
+from scrapy.utils.defer import deferred_from_coro
 
 from ..healing import process
 from ..healing.page import CrawledPage
@@ -25,7 +25,7 @@ from ..reads.recorder import Recording
 from ..store import open_store
 from . import moves
 from .buffer import OutputBuffer
-from .compat import asks_for_retry, in_thread, is_trial_command
+from .compat import asks_for_retry, is_trial_command
 from .outputs import Outputs
 from .page_type import LivePageType
 from .pipeline import RelabelPipeline
@@ -35,13 +35,14 @@ from .responses import Name, crawled_page, is_text, page_type_name
 from .restorer import FLAG, Restorer, can_be_restored, restored_response
 from .review import review
 from .settings import Options
+from .slow_work import SlowWork, Stopped
 from .source import SpiderSource
 from .summary import Summary, crawl_finished
 from .traffic import Traffic
-from .waiting import PAUSE, with_pauses
+from .waiting import PAUSE, Event, with_pauses
 
-_THREADS = 3  # that recover; with the two that learn, half of the pool that also resolves host names
 _LONGEST_WAY = 300.0  # seconds from the downloader to the spider; another middleware may drop a response
+_LONGEST_CLOSING = 2.0  # seconds that feeds may wait for a crawl's last verdicts and repairs
 _MOST_UNRECORDED = 200  # healthy pages that are kept in memory until a slow one before them is done
 
 
@@ -55,6 +56,7 @@ class _Visit:
     restoration: Restoration | None = None
     recording: Recording | None = None
     sent: float = 0.0
+    is_watched: bool = True
 
 
 class SelfHealMiddleware:
@@ -74,8 +76,9 @@ class SelfHealMiddleware:
         self._arrived: WeakKeyDictionary[Response, _Visit] = WeakKeyDictionary()  # with their callback
         self._recordings: set[Recording] = set()
         self._buffers: WeakKeyDictionary[Response, OutputBuffer] = WeakKeyDictionary()
-        self._threads = DeferredSemaphore(_THREADS)
-        self._restorer = Restorer(crawler, self._threads)
+        self._work = SlowWork(crawler)
+        self._restorer = Restorer(crawler, self._work)
+        self._closed: Event | None = None
         self._registry: PageTypeRegistry | None = None
         self._pipeline: RelabelPipeline | None = None
         crawler.signals.connect(self._opened, signals.spider_opened)
@@ -94,13 +97,13 @@ class SelfHealMiddleware:
             self._source = SpiderSource(spider)
             self._traffic = Traffic(crawler, spider, self._source.code.fingerprint, reporter.error)
             outputs = partial(Outputs, spider, self._source, self._options.provenance_field)
-            self._registry = PageTypeRegistry(self._store, self._options.policy, reporter, outputs)
+            self._registry = PageTypeRegistry(self._store, self._options.policy, reporter, outputs, self._work)
             await self._registry.read_ahead(spider.name)
         except Exception as error:
             reporter.error(error, "starting")
         if self._pipeline:
             # Pipelines close first, so monitors that run on spider_closed see our final stats.
-            self._pipeline.on_close = self._close
+            self._pipeline.on_close = self._begin_closing
         else:
             message = "Pages are healed, but repairs need scrapy_selfheal.RelabelPipeline in ITEM_PIPELINES."
             reporter.log(logging.INFO, message)
@@ -109,19 +112,39 @@ class SelfHealMiddleware:
         if self._registry:
             self._registry.idle()
 
+    async def _begin_closing(self) -> None:
+        """Feeds and monitors come next. They wait for a moment, for final stats, and not while samples are saved."""
+        if self._closed is None:
+            self._closed, judged = Event(), Event()
+            deferred_from_coro(self._judge_and_save(judged, self._closed))
+            await self._work.wait(judged, _LONGEST_CLOSING)
+
     async def _close(self) -> None:
+        await self._begin_closing()
+        assert self._closed is not None
+        await self._closed.wait()
+
+    async def _judge_and_save(self, judged: Event, closed: Event) -> None:
         registry, self._registry = self._registry, None
+        self._reporter.is_closing = self._work.is_closing = True
         for recording in list(self._recordings):
             self._stop_recording(recording)
         try:
             if registry:
-                self._reporter.is_closing = True
                 await registry.settle()
-                states = await registry.close(await self._review(registry))
-                self._reporter.finished(states)
+                await registry.conclude(await self._review(registry))
+                self._reporter.finished(registry.states)
+                await registry.save_repairs()
+                self._reporter.finished(registry.states)
+                judged.set()
+                await registry.close()
+                self._reporter.finished(states := registry.states)
                 self._crawler.signals.send_catch_log(crawl_finished, states=states, heals=self._options.heals)
         except Exception as error:
             self._reporter.error(error, "closing")
+        finally:
+            judged.set()
+            closed.set()
 
     async def _review(self, registry: PageTypeRegistry) -> str:
         try:
@@ -140,6 +163,8 @@ class SelfHealMiddleware:
 
     async def _page_type(self, registry: PageTypeRegistry, name: Name, page: CrawledPage) -> LivePageType:
         page_type = registry.get(name) or await registry.load(name)
+        if page_type.starts_by_learning:  # so that the same pages get the same verdicts, however long that takes
+            await page_type.wait_for_learning()
         if moves.may_have_moved(page_type) or (page_type.moves_tried and not page_type.arrivals):
             await moves.follow(name, page_type, page, registry, self._traffic, self._reporter)
         return page_type
@@ -153,6 +178,9 @@ class SelfHealMiddleware:
             if not name or not registry or not spider or not is_text(response):
                 return response
             self._traffic.note_redirect(request)
+            if not registry.watches(name, self._traffic):
+                self._send_on(request, _Visit(name, is_sampled=False, is_watched=False))
+                return response
             page = crawled_page(response, request, spider, self._source.code)
             page_type = await self._page_type(registry, name, page)
             visit = _Visit(name, registry.samples_next_page(name, self._source.code), page)
@@ -164,6 +192,8 @@ class SelfHealMiddleware:
             # scrapy-poet may run a page object before the response reaches the spider.
             self._start_recording(visit, response)
             self._send_on(request, visit)
+        except Stopped:
+            pass  # the page is counted after its callback
         except Exception as error:
             self._reporter.error(error, doing)
         return response
@@ -186,9 +216,10 @@ class SelfHealMiddleware:
                 visit = None  # another middleware has put its own response in the place of ours
             if not visit and request and self._registry and (name := self._name(request, response)):
                 assert is_text(response)
-                visit = _Visit(name, self._registry.samples_next_page(name, self._source.code))
-                self._start_recording(visit, response)
-            if visit and is_text(response):
+                if self._registry.watches(name, self._traffic):
+                    visit = _Visit(name, self._registry.samples_next_page(name, self._source.code))
+                    self._start_recording(visit, response)
+            if visit and visit.is_watched and is_text(response):
                 self._arrived[response] = visit
         except Exception as error:
             self._reporter.error(error, "looking up a page type")
@@ -201,7 +232,7 @@ class SelfHealMiddleware:
         try:
             buffer = await self._begin(response, visit)
             if buffer and self._streams(response):
-                result = with_pauses(result, buffer.timeout)
+                result = with_pauses(result, partial(self._time_to_hold, buffer))
             try:
                 async for thing in result:
                     for passed in self._take(buffer, thing) if buffer else (thing,):
@@ -244,6 +275,10 @@ class SelfHealMiddleware:
         callback = (request.callback if request else None) or getattr(self._crawler.spider, "parse", None)
         return callback is not None and (isasyncgenfunction(callback) or isasyncgenfunction(unwrap(callback)))
 
+    def _time_to_hold(self, buffer: OutputBuffer) -> float | None:
+        seconds = buffer.timeout()
+        return 0 if seconds and self._work.is_stopping else seconds
+
     def _start_recording(self, visit: _Visit, response: TextResponse) -> None:
         restoration = visit.restoration
         if restoration.is_trial or (visit.is_sampled and not restoration.html) if restoration else visit.is_sampled:
@@ -275,6 +310,9 @@ class SelfHealMiddleware:
             buffer = OutputBuffer(page_type, response, spider, page, restoration, heals, look_closer)
             if self._pipeline:
                 self._pipeline.follow(response, page_type)
+        except Stopped:
+            self._reporter.stopped()
+            return None
         except Exception as error:
             self._reporter.error(error, "looking up a page type")
             return None
@@ -320,6 +358,7 @@ class SelfHealMiddleware:
             async with page_type.turns:
                 if process.lacks_a_wrapper(page_type.tracker, page):
                     page_type.tracker.samples.flush(repairs=False)
+                    await page_type.learn_all()
                 judgement = await self._judge(buffer, None if is_outdated else judgement)
                 if process.may_do_better_later(judgement):
                     process.record_postponed(page_type.tracker, judgement)
@@ -330,17 +369,29 @@ class SelfHealMiddleware:
                     buffer, outcome, sum(thing is not None and not isinstance(thing, Request) for thing in output)
                 )
                 return output
+        except Stopped:
+            self._reporter.stopped()
+            return buffer.release()
         except Exception as error:
             self._reporter.error(error, "healing a page")
             return buffer.release()
 
     async def _judge(self, buffer: OutputBuffer, judgement: process.Judgement | None) -> process.Judgement:
         """A judgement with nothing unsettled. The one given is kept unless more has been learned since."""
-        await buffer.page_type.wait_for_learning()
-        if judgement is None or judgement.last_version != buffer.page_type.tracker.state.last_version:
-            judgement = process.judge(buffer.page_type.tracker, buffer.page, buffer.check, buffer.restoration)
+        page_type = buffer.page_type
+
+        def current(old: process.Judgement | None) -> process.Judgement:
+            if old and old.wrappers == page_type.tracker.wrappers.keys():
+                return old
+            return process.judge(page_type.tracker, buffer.page, buffer.check, buffer.restoration)
+
+        await page_type.wait_for_learning()
+        if (judgement := current(judgement)).unsettled:
+            await page_type.learn_all()
+            await page_type.train_classifiers(buffer.page)
+            judgement = current(judgement)
         if judgement.unsettled:
-            return await in_thread(partial(process.recover, judgement, buffer.check), self._threads)
+            return await self._work.run(partial(process.recover, judgement, buffer.check), self._work.healing)
         return judgement
 
     def _record(self, buffer: OutputBuffer, outcome: PageResult, outgoing: int) -> None:

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from time import monotonic
 from weakref import WeakKeyDictionary
 
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
-from twisted.internet.defer import DeferredSemaphore
 
 from ..healing import process
-from ..healing.history import OutputHistory
+from ..healing.budget import Budget
+from ..healing.history import OutputHistory, StoredWrapper
 from ..healing.layouts import Restoring, plan_for
+from ..healing.learning import SampleBatch, classified
 from ..healing.page import CrawledPage
 from ..healing.tracker import Tracker
+from ..policy import Policy
 from ..restore.plan import Plan
 from ..store import StoreError
 from ..store.page_types import PageTypeStore, StateUpdate
@@ -23,7 +26,8 @@ from ..wrapper.samples import MOST_SAMPLES, Sample
 from .compat import in_thread
 from .outputs import Outputs
 from .reporter import Reporter
-from .sync import SyncedState, SyncJob
+from .slow_work import SlowWork, Stopped
+from .sync import Lessons, SyncedState, SyncJob, stored_samples
 from .waiting import Event, Turns
 
 POLL = 2.0  # seconds between looks at what other workers have stored
@@ -35,8 +39,10 @@ _FIRST_PAGES = 20
 class LivePageType:
     """One sync runs at a time: it learns from full batches, writes our updates, and reads those of other workers."""
 
-    def __init__(self, synced: SyncedState, outputs: Outputs, reporter: Reporter, threads: DeferredSemaphore) -> None:
-        self.outputs, self._synced, self._reporter, self._threads = outputs, synced, reporter, threads
+    def __init__(
+        self, synced: SyncedState, outputs: Outputs, reporter: Reporter, work: SlowWork, budget: Budget
+    ) -> None:
+        self.outputs, self._synced, self._reporter, self._work, self._budget = outputs, synced, reporter, work, budget
         self.turns, self.restoring_turns = Turns(), Turns()  # after the callback, and before it
         self.trial: Event | None = None  # is set once an edited spider has been tried on a changed page
         # Pages from the downloader until they are recorded, which sets their event.
@@ -52,6 +58,12 @@ class LivePageType:
         self._failures = int(synced.is_unread)  # syncs in a row
         self._running: Event | None = None
         self._is_learning = self._is_abandoned = False
+        self._is_in_question = False  # a page has needed all that its samples teach
+        self._classified: set[str] = set()  # the wrappers whose classifiers have been trained, or tried
+        self._classifying = Turns()
+        self.has_come_back = bool(self.tracker.state.crawls)
+        self.tracker.samples.add_kept(self._is_affordable)
+        self.starts_by_learning = self.tracker.samples.has_full
 
     @property
     def tracker(self) -> Tracker:
@@ -60,6 +72,11 @@ class LivePageType:
     @property
     def failed_to_save(self) -> bool:
         return self._failures > 0
+
+    @property
+    def may_repair(self) -> bool:
+        """Whether what waits to be learned, or is being learned, may give a repair."""
+        return self.tracker.samples.has_repairs or (self._is_learning and self.tracker.is_alert)
 
     @property
     def is_stale(self) -> bool:
@@ -79,14 +96,18 @@ class LivePageType:
         is_unwritten = any(layout.plan in update.blobs for update in self.tracker.updates)
         if is_unwritten or not layout.is_planned:  # a new plan rests on this crawl's pages and wrappers too
             self.tracker.samples.flush(repairs=False)
-            await self.wait_for_learning()
+            await self.learn_all()
             await (self.sync() if self.tracker.updates and not self._failures else self.wait_for_sync())
             layout = next((old for old in self.tracker.state.layouts if old.key == layout.key), layout)
         unstored = self.tracker.sampler.unstored.get(layout.key, [])
-        work = partial(_restoring, self._synced.archive, layout, unstored, dict(self.tracker.histories), names)
+        work = partial(
+            _restoring, self._synced.archive, layout, unstored, dict(self.tracker.histories), names, self.tracker.policy
+        )
         try:
-            known, updates = await in_thread(work, self._threads)
+            known, updates = await self._work.run(work, self._work.learning)
             self.tracker.add(updates)
+        except Stopped:
+            raise
         except Exception as error:  # items can still be filled in
             self._reporter.error(error, "learning or saving")
             known = Restoring(Plan(), list, layout.pages)
@@ -117,10 +138,43 @@ class LivePageType:
             not self._failures and not all(update.may_wait for update in self.tracker.updates)
         )
 
+    async def learn_all(self) -> None:
+        """For a page in question: learn from every full batch and every stored sample, whatever that costs."""
+        self._is_in_question = True
+        if self._is_learning:  # it may be storing samples for later
+            await self._start().wait()
+        self.tracker.samples.add_kept()
+        await self.wait_for_learning()
+
     async def wait_for_learning(self) -> None:
-        """Until every full batch has been learned from."""
         while self._is_learning or self.tracker.samples.has_full:
             await self._start().wait()
+        self.starts_by_learning = False
+
+    async def train_classifiers(self, page: CrawledPage) -> None:
+        """Those that a page in question needs."""
+        async with self._classifying:
+            for layout in list(process.lacking_classifiers(self.tracker, page)):
+                if layout.version.wrapper not in self._classified:
+                    self._classified.add(layout.version.wrapper)
+                    errors: list[Exception] = []
+                    work = partial(_classified, self._synced, list(self.tracker.updates), layout, errors)
+                    update = await self._work.run(work, self._work.learning)
+                    await self.wait_for_sync()  # its batches know the wrapper by its old name
+                    self.tracker.add([update])
+                    for error in errors:
+                        self._reporter.error(error, "learning or saving")
+
+    def _is_affordable(self, batch: SampleBatch) -> bool:
+        return self._budget.takes_samples(batch.tags, self.arrivals, self.has_come_back)
+
+    def _learns_now(self, batch: SampleBatch) -> bool:
+        tracker = self.tracker
+        if batch.learned_from != "spider" or batch.kept or self._failures or not tracker.policy.learns_late:
+            return True
+        if self._work.is_stopping or any(kept.output == batch.output for kept in tracker.state.unlearned):
+            return False  # older samples must be learned from first
+        return self._is_in_question or self._is_affordable(batch)
 
     async def sync(self) -> None:
         """Learn from the full batches, and store all that waits."""
@@ -141,22 +195,26 @@ class LivePageType:
 
     async def _sync(self, done: Event) -> None:
         reporter, reached = self._reporter, False
-        await maybe_deferred_to_future(self._threads.acquire())
+        await maybe_deferred_to_future(self._work.learning.acquire())
         try:
             if not self._is_abandoned:
                 self._is_learning = self.tracker.samples.has_full
-                job = SyncJob(self._synced)
-                await in_thread(job.run)
+                job, lessons = SyncJob(self._synced, self._learns_now), None
+                with suppress(Stopped):
+                    lessons = await self._work.run(job.learn) if job.batches else Lessons()
+                await self._work.save(partial(job.save, lessons))
                 outcome = job.finish()
                 reached = outcome.reached
                 reporter.synced(self.tracker, outcome)
+        except Stopped:
+            self._is_abandoned = True
         except Exception as error:
             reporter.error(error, "learning or saving")
         finally:
             self._failures = 0 if reached else self._failures + 1
             self._next_poll = monotonic() + POLL * min(self._failures or 1, _LONGEST_WAIT)
             self._running, self._is_learning = None, False
-            self._threads.release()
+            self._work.learning.release()
             done.set()
         if self._is_abandoned:
             self.tracker.samples.clear()
@@ -177,8 +235,8 @@ class LivePageType:
         if settled := process.record_end(self.tracker):
             self._reporter.pages(self.tracker, settled)
 
-    async def save(self, crawl: str, started: str, setup: str, settles: bool) -> None:
-        """Add this crawl's figures, and store all that waits. With `settles`, close the incidents that are over."""
+    async def conclude(self, crawl: str, started: str, setup: str, settles: bool) -> None:
+        """Add this crawl's figures. With `settles`, close the incidents that are over."""
         await self.settle()
         tracker, incidents, course = self.tracker, self.tracker.incidents, self.tracker.course
         if settles:
@@ -202,13 +260,24 @@ class LivePageType:
 
         tracker.update(record)
         tracker.sampler.finish()
+
+    async def save(self) -> None:
+        """Store all that waits."""
+        tracker = self.tracker
         await self.sync()
         for layout in self.tracker.state.layouts:  # without stored pages, a plan cannot be made later
             if layout.key in tracker.sampler.unstored and layout.reads and not layout.is_planned:
                 self._restoring.pop(layout.key, None)
-                await self.restoring(layout, tracker.sampler.code.names)
+                with suppress(Stopped):
+                    await self.restoring(layout, tracker.sampler.code.names)
                 await self.sync()
         await self.wait_for_sync()
+
+
+def _classified(
+    synced: SyncedState, unwritten: Sequence[StateUpdate], layout: StoredWrapper, errors: list[Exception]
+) -> StateUpdate:
+    return classified(layout.version, layout.wrapper, stored_samples(synced, unwritten, layout.version, errors))
 
 
 def _restoring(
@@ -217,6 +286,7 @@ def _restoring(
     unstored: list[Sample],
     histories: Mapping[str, OutputHistory],
     names: frozenset[str],
+    policy: Policy,
 ) -> tuple[Restoring, list[StateUpdate]]:
     @cache
     def old_pages() -> list[Sample]:
@@ -229,5 +299,5 @@ def _restoring(
         return Restoring(archive.plan(layout), old_pages, layout.pages), []
     if not layout.reads or not old_pages():
         return Restoring(Plan(), old_pages, layout.pages), []
-    plan, updates = plan_for(layout, old_pages(), histories, names)
+    plan, updates = plan_for(layout, old_pages(), histories, names, policy)
     return Restoring(plan, old_pages, layout.pages), updates

@@ -8,25 +8,32 @@ from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from time import monotonic
+from typing import TypeVar
 
 from scrapy.utils.defer import deferred_from_coro
-from twisted.internet.defer import DeferredSemaphore
 
+from ..healing.budget import Budget
 from ..healing.page import SpiderCode
 from ..policy import Policy
-from ..store import Store, StoreError, key_for
+from ..store import Store, StoreCorrupt, StoreError, key_for
 from ..store.page_types import PageTypeStore
+from ..store.retention import PASSED_OVER, add_passed_over, drop_surplus, page_type_keys, passed_over
 from ..store.state import State, now
+from .admission import Admission
 from .compat import in_thread
 from .outputs import Outputs
 from .page_type import POLL, LivePageType
 from .reporter import Reporter
 from .responses import Name
+from .slow_work import SlowWork, Stopped
 from .sync import SyncedState
+from .traffic import Traffic
 from .waiting import Event, Turns
 
-_THREADS = 2  # the reactor's thread pool also resolves host names, so most of it must stay free
+T = TypeVar("T")
+
 # For each page type that fits in memory: how many more may wait to be saved, and with how many pages.
 _LEAVING, _LEAVING_PAGES, _LEAST_ROOM = 5, 10, 10
 _MOST_AHEAD, _MOST_KNOWN = 12, 100
@@ -34,6 +41,10 @@ _MOST_REPORTED = 1000
 _CROWDED = (
     "New page types come faster than they can be learned, so some are left to a later crawl. "
     "Raise SELFHEAL_MAX_PAGE_TYPES_IN_MEMORY to learn more of them now."
+)
+_OVER_BUDGET = (
+    "There are more new page types than the budget for learning allows, so some are not watched. Those that come back "
+    "go first in later crawls. Raise SELFHEAL_LEARNING_CPU_SHARE to learn more of them now."
 )
 
 
@@ -50,7 +61,9 @@ class _Leaving:
 class PageTypeRegistry:
     """Keeps the page types that were used last in memory."""
 
-    def __init__(self, store: Store, policy: Policy, reporter: Reporter, outputs: Callable[[], Outputs]) -> None:
+    def __init__(
+        self, store: Store, policy: Policy, reporter: Reporter, outputs: Callable[[], Outputs], work: SlowWork
+    ) -> None:
         self._store, self._policy, self._reporter, self._outputs = store, policy, reporter, outputs
         self.open: OrderedDict[Name, LivePageType] = OrderedDict()
         self._leaving: list[_Leaving] = []
@@ -62,7 +75,11 @@ class PageTypeRegistry:
         self._loading: dict[Name, Turns] = {}
         self._ahead_until = 0.0
         self.has_evicted = False
-        self._threads = DeferredSemaphore(_THREADS)
+        self._work, self._budget = work, Budget(policy)
+        self._admission = Admission(self._budget, (), ())
+        self._stored = 0  # page types, when the store was last within its bound
+        self._is_dropping = False
+        self._closing: list[LivePageType] = []
         self._crawl, self._started = secrets.token_hex(4), now()
 
     async def read_ahead(self, spider: str) -> None:
@@ -73,7 +90,9 @@ class PageTypeRegistry:
     def _states_of(self, spider: str) -> dict[Name, SyncedState]:
         prefix, found = key_for(spider).rpartition("-")[0], dict[Name, SyncedState]()
         with suppress(StoreError):  # the first page will meet it again, and report it
-            keys = [key for key in self._store.keys() if key.startswith(prefix)]  # noqa: SIM118
+            keys = page_type_keys(self._store)
+            self._admission, self._stored = Admission(self._budget, keys, self._passed_over()), len(keys)
+            keys = [key for key in keys if key.startswith(prefix)]
             for key in keys if len(keys) <= _MOST_KNOWN else ():
                 archive = PageTypeStore.at(self._store, key)
                 if archive and (state := archive.state()) and state.spider == spider:
@@ -83,13 +102,36 @@ class PageTypeRegistry:
                         found |= {} if synced.damage or synced.is_unread else {name: synced}
         return found
 
+    def _passed_over(self) -> list[int]:
+        try:
+            return passed_over(self._store)
+        except StoreCorrupt:  # it only orders what later crawls learn, and so is started anew
+            self._store.delete(PASSED_OVER)
+            return []
+
+    def watches(self, name: Name, traffic: Traffic) -> bool:
+        """Ask once for each page."""
+        if name in self.open:
+            return True
+        self._budget.is_broad = traffic.is_broad
+        earlier = len(self._admission.passed_over)
+        if self._admission.admits(name, traffic.moved_from.get(name[2])):
+            return True
+        self._reporter.count("pages/unwatched")
+        self._reporter.count("page_types/unsaved", len(self._admission.passed_over) > earlier)
+        self._reporter.once("budget", logging.INFO, _OVER_BUDGET)
+        return False
+
+    def _live(self, synced: SyncedState) -> LivePageType:
+        return LivePageType(synced, self._outputs(), self._reporter, self._work, self._budget)
+
     def archive(self, name: Name) -> PageTypeStore:
         return PageTypeStore(self._store, *name)
 
     def _in_memory(self, name: Name) -> LivePageType | None:
         synced = self._ahead.pop(name, None)
         if synced and monotonic() < self._ahead_until and len(self.open) < self._policy.most_page_types:
-            self.open[name] = LivePageType(synced, self._outputs(), self._reporter, self._threads)
+            self.open[name] = self._live(synced)
         return self.open.get(name)
 
     def samples_next_page(self, name: Name, code: SpiderCode) -> bool:
@@ -129,7 +171,7 @@ class PageTypeRegistry:
             synced = await in_thread(lambda: SyncedState(self.archive(name), self._policy))
             for error in synced.damage:
                 self._reporter.error(error, "reading")
-            page_type = self.open.get(name) or LivePageType(synced, self._outputs(), self._reporter, self._threads)
+            page_type = self.open.get(name) or self._live(synced)
         self.open[name] = page_type
         self.open.move_to_end(name)
         self._troubled.pop(name, None)
@@ -162,7 +204,9 @@ class PageTypeRegistry:
     async def _leave(self, leaving: _Leaving) -> None:
         name, page_type = leaving.name, leaving.page_type
         try:
-            await self._save(page_type)
+            await self._conclude(page_type)
+            await page_type.save()
+            await self._keep_within_bound()
             incidents = page_type.tracker.state.incidents
             if name in self.open:
                 return
@@ -177,10 +221,10 @@ class PageTypeRegistry:
             self._leaving_pages -= leaving.pages
             leaving.saved.set()
 
-    async def _save(self, page_type: LivePageType, setup: str = "") -> None:
+    async def _conclude(self, page_type: LivePageType, setup: str = "") -> None:
         # One that was in memory before has forgotten the broken pages that it saw then.
         recent = any(each.seen > self._started for each in page_type.tracker.state.incidents)
-        await page_type.save(self._crawl, self._started, setup, settles=not (self.has_evicted and recent))
+        await page_type.conclude(self._crawl, self._started, setup, settles=not (self.has_evicted and recent))
 
     def idle(self) -> None:
         """For a spider that waits for more requests, and may never close."""
@@ -192,12 +236,52 @@ class PageTypeRegistry:
         for page_type in list(self.open.values()):
             await page_type.settle()
 
-    async def close(self, setup: str) -> list[State]:
+    async def conclude(self, setup: str) -> None:
+        """Those with something for a person come first, as a stop signal leaves little time."""
+        page_types = [*self.open.values(), *self._unsaved.values()]
+        self._closing = sorted(page_types, key=lambda own: not own.tracker.incidents.incident_pages)
+        self._store.retry()
+        for page_type in self._closing:
+            await self._conclude(page_type, setup)
+
+    @property
+    def states(self) -> list[State]:
+        page_types = [*self.open.values(), *self._unsaved.values()]
+        return [*(page_type.tracker.state for page_type in page_types), *self._troubled.values()]
+
+    async def save_repairs(self) -> None:
+        """They decide whether an incident needs a person."""
+        for page_type in [own for own in self._closing if own.may_repair]:
+            await page_type.save()
+            self._closing.remove(page_type)
+
+    async def close(self) -> None:
+        for page_type in self._closing:
+            await page_type.save()
         while self._leaving:
             await self._leaving[0].saved.wait()
-        self._store.retry()
-        page_types = [*self.open.values(), *self._unsaved.values()]
-        for page_type in page_types:
-            await self._save(page_type, setup)
+        if self._admission.passed_over:
+            await self._change_store(partial(add_passed_over, self._store, self._admission.passed_over))
+        await self._keep_within_bound()
         self._store.close()
-        return [*(page_type.tracker.state for page_type in page_types), *self._troubled.values()]
+
+    async def _keep_within_bound(self) -> None:
+        keys, most = self._admission.keys, self._policy.most_stored_page_types
+        # Where too many page types have to stay, the store is not read again for each new one.
+        is_due = len(keys) > max(most, self._stored + (0 if self._work.is_closing else most // 10))
+        if is_due and not self._is_dropping and not self._work.is_stopping:
+            self._is_dropping = True
+            in_use = {key_for(*name) for name in (*self.open, *(own.name for own in self._leaving))}
+            dropped = await self._change_store(partial(drop_surplus, self._store, most, in_use)) or []
+            keys.difference_update(dropped)
+            self._reporter.count("page_types/dropped", len(dropped))
+            self._stored, self._is_dropping = len(keys), False
+
+    async def _change_store(self, work: Callable[[], T]) -> T | None:
+        try:
+            return await self._work.save(work)
+        except StoreError as error:
+            self._reporter.error(error, "learning or saving")
+        except Stopped:
+            pass
+        return None

@@ -68,6 +68,10 @@ class Reporter:
             message = f"scrapy-selfheal failed while {doing}; the spider's own output is not affected."
             self.log(logging.ERROR, message, error)
 
+    def stopped(self) -> None:
+        self.count("pages/unwatched")
+        self.once("stopped", logging.INFO, "The crawl is stopping, so pages that need a closer look go on as they are.")
+
     def _send(self, signal: object, state: State, **arguments: Any) -> None:
         self._crawler.signals.send_catch_log(signal, spider=self._crawler.spider, page_type=state.name, **arguments)
 
@@ -126,6 +130,9 @@ class Reporter:
         state = tracker.state
         for error in outcome.errors:
             self.error(error, "learning or saving")
+        if state.unlearned:
+            message = "Samples are stored, and are learned from when a page changes or a later crawl has the budget."
+            self.once("late", logging.INFO, message)
         for learned, version in outcome.promoted:
             self._promoted(state, learned, version)
         for learned in outcome.refused:

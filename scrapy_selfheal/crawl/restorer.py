@@ -8,15 +8,15 @@ from functools import partial
 
 from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, TextResponse
-from twisted.internet.defer import DeferredSemaphore
 
 from ..healing import process
 from ..healing.layouts import Suspicion
 from ..healing.page import CrawledPage
 from ..healing.restoring import restore
 from ..healing.result import Restoration
-from .compat import extra_download, in_thread, pages_under_way
+from .compat import extra_download, pages_under_way, set_tree
 from .page_type import LivePageType
+from .slow_work import SlowWork
 from .waiting import Event, Turns
 
 FLAG = "restored"
@@ -26,22 +26,25 @@ _LONGEST_TRIAL = 10.0  # seconds that pages wait for the one on which an edited 
 
 
 class Restorer:
-    def __init__(self, crawler: Crawler, threads: DeferredSemaphore) -> None:
-        self._crawler, self._threads = crawler, threads
+    def __init__(self, crawler: Crawler, work: SlowWork) -> None:
+        self._crawler, self._work = crawler, work
         self._postponed = 0  # pages that wait for later ones
 
     async def restore(
         self, page_type: LivePageType, page: CrawledPage, is_sampled: bool, may_edit: bool
     ) -> Restoration | None:
         """None if the callback can read the page as it is."""
-        tracker, number = page_type.tracker, page_type.arrivals
+        number = page_type.arrivals
         recorded = page_type.under_way[page] = Event()
+        if process.is_unlike_its_samples(page_type.tracker, page):
+            await page_type.learn_all()
+        tracker = page_type.tracker
         suspicion = _suspect(page_type, page, is_sampled, number)
         if suspicion is None and page_type.first_readable is None:
             page_type.first_readable = recorded
         elif suspicion and may_edit and (readable := page_type.first_readable) and not readable.is_set:
             # That the spider works on other pages speaks against a change, however far the downloads are ahead.
-            await readable.wait(_LONGEST_CALLBACK)
+            await self._work.wait(readable, _LONGEST_CALLBACK)
             readable.set()
             suspicion = _suspect(page_type, page, is_sampled, number)
         page_type.unsuspected += suspicion is None
@@ -55,7 +58,7 @@ class Restorer:
                 page_type.trial = Event()
                 old, misled = suspicion.layout, suspicion.misled
                 return Restoration(old, is_watched=True, is_trial=True, broken=suspicion.broken, misled=misled)
-            if not await page_type.trial.wait(_LONGEST_TRIAL):
+            if not await self._work.wait(page_type.trial, _LONGEST_TRIAL):
                 page_type.trial.set()
             suspicion = _suspect(page_type, page, is_sampled, number)
         if suspicion is None or _needs_trial(suspicion, page):
@@ -66,30 +69,35 @@ class Restorer:
                 with extra_download(self._crawler):
                     others_passed = await self.postpone(page_type.restoring_turns)
                 if others_passed:
-                    await page_type.last_restored.wait(_LONGEST_CALLBACK)  # the repair is learned from their output
+                    # The repair is learned from their output.
+                    await self._work.wait(page_type.last_restored, _LONGEST_CALLBACK)
                     restoration = await self._attempt(page_type, page, suspicion)
             if restoration.html:
                 page_type.last_restored = recorded
             return replace(restoration, is_overtaken=page_type.unsuspected > unsuspected)
 
     async def _attempt(self, page_type: LivePageType, page: CrawledPage, suspicion: Suspicion) -> Restoration:
-        if not process.is_worth_restoring(page_type.tracker, suspicion):
-            return Restoration(suspicion.layout, is_watched=True)
+        if skipped := process.skipped(page_type.tracker, suspicion):
+            return skipped
         restoring = await page_type.restoring(suspicion.layout, page.code.names)
-        await page_type.wait_for_learning()
+        await page_type.learn_all()
+        await page_type.train_classifiers(page)
         tracker = page_type.tracker
         work = partial(restore, page, suspicion, restoring, dict(tracker.histories), tracker.state, tracker.policy)
-        restoration = await in_thread(work, self._threads)
+        restoration = await self._work.run(work, self._work.healing)
         process.record_attempt(page_type.tracker, suspicion, restoration)
-        return restoration
+        return replace(restoration, suspicion=suspicion)
 
     async def postpone(self, turns: Turns) -> bool:
         """Let later pages go first. Returns whether any did."""
         self._postponed += 1
         try:
-            return await turns.let_others_pass(_LATER_PAGES, lambda: pages_under_way(self._crawler) <= self._postponed)
+            return await turns.let_others_pass(_LATER_PAGES, self._is_wait_over)
         finally:
             self._postponed -= 1
+
+    def _is_wait_over(self) -> bool:
+        return self._work.is_stopping or pages_under_way(self._crawler) <= self._postponed
 
 
 def _suspect(page_type: LivePageType, page: CrawledPage, is_sampled: bool, number: int) -> Suspicion | None:
@@ -107,6 +115,8 @@ def restored_response(response: TextResponse, restoration: Restoration) -> TextR
     encoding = "utf-8" if restoration.is_decoded_anew else response.encoding
     body = (("\ufeff" if has_mark else "") + restoration.html).encode(encoding, "xmlcharrefreplace")
     restored: TextResponse = response.replace(body=body, encoding=encoding, flags=[*response.flags, FLAG])
+    if type(restored) is HtmlResponse and restored.text == restoration.html:
+        set_tree(restored, restoration.root)
     return restored
 
 

@@ -15,7 +15,7 @@ from scrapy.settings import BaseSettings
 from scrapy.utils.project import data_path
 
 from ..page.text import did_you_mean
-from ..policy import RECOVERY_LEVELS, Policy, Thresholds
+from ..policy import MOST_TAGS, RECOVERY_LEVELS, TAGS_PER_MB, Policy, Thresholds
 
 _POLICY = Policy()
 DEFAULTS: dict[str, Any] = {
@@ -36,6 +36,9 @@ DEFAULTS: dict[str, Any] = {
     "SELFHEAL_MAX_RECOVERY_SECONDS": _POLICY.most_seconds,
     "SELFHEAL_MAX_STORED_PAGES": _POLICY.most_stored_pages,
     "SELFHEAL_MAX_PAGE_TYPES_IN_MEMORY": _POLICY.most_page_types,
+    "SELFHEAL_MAX_STORED_PAGE_TYPES": _POLICY.most_stored_page_types,
+    "SELFHEAL_LEARNING_CPU_SHARE": _POLICY.learning_share,
+    "SELFHEAL_LEARNING_MEMORY_MB": _POLICY.most_tags_ahead // TAGS_PER_MB,
 }
 
 
@@ -56,6 +59,8 @@ class Options:
         provenance = settings.get("SELFHEAL_PROVENANCE_FIELD")
         if provenance is not None and not isinstance(provenance, str):
             raise ValueError(f"SELFHEAL_PROVENANCE_FIELD must be the name of a field, not {provenance!r}")
+        # Scrapy closes a crawl that passes its limit, so learning takes no more than a quarter of that.
+        most_tags = min(settings.getint("MEMUSAGE_LIMIT_MB") * TAGS_PER_MB // 4 or MOST_TAGS, MOST_TAGS)
         policy = Policy(
             recovery=_choice(settings, "SELFHEAL_RECOVERY", RECOVERY_LEVELS),
             least_confidence=_number(settings, "SELFHEAL_MIN_CONFIDENCE", 0, 1),
@@ -72,6 +77,10 @@ class Options:
             most_seconds=_number(settings, "SELFHEAL_MAX_RECOVERY_SECONDS", 0),
             most_stored_pages=_count(settings, "SELFHEAL_MAX_STORED_PAGES", 0),
             most_page_types=_count(settings, "SELFHEAL_MAX_PAGE_TYPES_IN_MEMORY", 1),
+            most_stored_page_types=_count(settings, "SELFHEAL_MAX_STORED_PAGE_TYPES", 1),
+            learning_share=_number(settings, "SELFHEAL_LEARNING_CPU_SHARE", 0, 1),
+            most_tags_ahead=min(_count(settings, "SELFHEAL_LEARNING_MEMORY_MB", 0) * TAGS_PER_MB, most_tags),
+            most_tags=most_tags,
         )
         return cls(
             store=store_location(settings),

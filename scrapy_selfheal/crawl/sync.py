@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from copy import deepcopy
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy, deepcopy
 from dataclasses import dataclass, field
+from functools import partial
 
 from msgspec.structs import replace
 
-from ..healing.learning import Learned, Promotion, learn_batch
+from ..healing.learning import Learned, Promotion, SampleBatch, learn_batch
 from ..healing.tracker import Tracker
 from ..page.fingerprints import resemblance
 from ..policy import SAME_LAYOUT, Policy
+from ..store import transitions
 from ..store.base import blob_name
 from ..store.codec import encode
 from ..store.errors import StoreCorrupt, StoreError, StoreUnavailable
 from ..store.page_types import PageTypeStore, Snapshot, StateUpdate
-from ..store.state import SampleRef, State, Version
+from ..store.state import KeptSamples, SampleRef, State, Version
+from ..wrapper.induce import Candidate, with_classifier
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import Sample
 
@@ -53,27 +56,74 @@ class SyncedState:
             return True
 
 
-class SyncJob:
-    """Made and finished where the tracker lives. `run` touches no tracker, and so may run in a thread."""
+@dataclass
+class Lessons:
+    """What the batches of one sync gave."""
 
-    def __init__(self, synced: SyncedState) -> None:
+    promotions: list[Promotion] = field(default_factory=list)
+    refused: list[Learned] = field(default_factory=list)
+    errors: list[Exception] = field(default_factory=list)
+    learned_from: list[KeptSamples] = field(default_factory=list)
+
+
+class SyncJob:
+    """Made and finished where the tracker lives. `learn` and `save` touch no tracker, and so may run in a thread."""
+
+    def __init__(self, synced: SyncedState, learns_now: Callable[[SampleBatch], bool] = lambda _: True) -> None:
+        """The samples of a batch that is not learned from now are stored."""
         tracker = synced.tracker
         self._synced, self._archive, self._policy = synced, synced.archive, tracker.policy
-        self._batches, self._updates = tracker.samples.take(), list(tracker.updates)
+        self.batches: list[SampleBatch] = []
+        self._for_later: list[SampleBatch] = []
+        for batch in tracker.samples.take():
+            (self.batches if learns_now(batch) else self._for_later).append(batch)
+        self._updates = list(tracker.updates)
         self._versions, self._wrappers = list(tracker.state.versions), dict(tracker.wrappers)
         self._promotions: list[Promotion] = []
+        self._others: list[StateUpdate] = []
         self._outcome = SyncOutcome()
         self._snapshot: Snapshot | None = None
-        self._written = self._starts_over = False
+        self._written = self._starts_over = self._is_given_up = False
         self._last_version = synced.stored.last_version
 
-    def run(self) -> None:
-        for batch in self._batches:
+    def learn(self) -> Lessons:
+        """It changes nothing that `save` uses, so that it can be given up."""
+        lessons = Lessons()
+
+        def samples(version: Version) -> list[Sample]:
+            return stored_samples(self._synced, self._updates, version, lessons.errors)
+
+        for batch in map(copy, self.batches):
             try:
-                for learned in learn_batch(batch, self._samples):
-                    self._consider(learned)
+                batch.load(partial(_read, self._synced, errors=lessons.errors))
+                is_read = not any(isinstance(error, StoreUnavailable) for error in lessons.errors)
+                lessons.learned_from += [batch.kept] if batch.kept and is_read else []
+                for learned in learn_batch(batch, samples) if batch.samples else ():
+                    if learned.usable:
+                        lessons.promotions.append(self._promotion(learned))
+                    else:
+                        lessons.refused.append(learned)
             except Exception as error:  # a batch that fails must not hold up the others
-                self._outcome.errors.append(error)
+                lessons.errors.append(error)
+        return lessons
+
+    def _promotion(self, learned: Learned) -> Promotion:
+        assert learned.candidate is not None
+        if not self._policy.learns_late:
+            wrapper = with_classifier(learned.candidate.wrapper, [sample.page for sample in learned.samples])
+            learned.candidate = Candidate(wrapper, learned.candidate.agreement)
+        return Promotion(learned, self._policy.approve_repairs)
+
+    def save(self, lessons: Lessons | None) -> None:
+        """`lessons` is None if learning was given up. What the spider taught is then left for later."""
+        self._is_given_up = lessons is None
+        if lessons is None:
+            self._for_later += [batch for batch in self.batches if batch.learned_from == "spider" and not batch.kept]
+            lessons = Lessons()
+        self._promotions = lessons.promotions
+        self._others = [StateUpdate(partial(transitions.drop_samples, kept)) for kept in lessons.learned_from]
+        self._outcome.refused, self._outcome.errors = lessons.refused, lessons.errors
+        self._wrappers |= {promotion.name: promotion.wrapper for promotion in self._promotions}
         self._tell_from_rivals(self._versions, self._wrappers)
         try:
             self._exchange()
@@ -82,13 +132,14 @@ class SyncJob:
             self._outcome.errors.append(error)
 
     def _exchange(self) -> None:
-        synced, updates = self._synced, [*self._updates, *self._promotions]
+        synced, updates = self._synced, [*self._updates, *self._promotions, *self._others]
+        updates += [batch.for_later() for batch in self._for_later]
         archive = self._archive = self._archive.serving() if synced.is_unread else self._archive
         found = restoration = None
         if synced.is_unread or archive.store.revision(archive.key) != synced.revision:
             found = archive.snapshot(self._wrappers)
             # With nothing to check pages against, we may have taken a broken spider's items for good ones.
-            self._starts_over = synced.is_unread and bool(found.state.active())
+            self._starts_over = synced.is_unread and bool(found.state.active() or found.state.unlearned)
             if self._is_lost(found.state):
                 restoration = _restoration(deepcopy(synced.stored), self._wrappers)
             else:  # a write removes the store's note that a page type was forgotten on purpose
@@ -123,28 +174,6 @@ class SyncJob:
             for update in updates:
                 self._commit(first, [update])
 
-    def _samples(self, version: Version) -> list[Sample]:
-        for update in self._updates:
-            if isinstance(update, Promotion) and update.name == version.wrapper:
-                return update.samples
-        samples = []
-        for ref in version.samples:
-            try:
-                samples.append(self._archive.sample(ref))
-            except StoreError as error:
-                if not self._synced.may_be_outdated():  # or else another worker has dropped it
-                    self._outcome.errors.append(error)
-                if not isinstance(error, StoreCorrupt):
-                    break
-        return samples
-
-    def _consider(self, learned: Learned) -> None:
-        if learned.usable:
-            self._promotions.append(promotion := Promotion(learned, self._policy.approve_repairs))
-            self._wrappers[promotion.name] = promotion.wrapper
-        else:
-            self._outcome.refused.append(learned)
-
     def _tell_from_rivals(self, versions: list[Version], wrappers: Mapping[str, Wrapper]) -> None:
         """The first worker to learn a layout wins. A damaged wrapper, or one for another layout, wins nothing."""
         for update in (*self._updates, *self._promotions):
@@ -161,6 +190,9 @@ class SyncJob:
         before = {version.wrapper for version in tracker.state.versions if version.status != "retired"}
         if self._written:
             del tracker.updates[: len(self._updates)]
+        else:
+            tracker.samples.put_back([] if self._is_given_up else self._for_later)
+            tracker.add(self._others)
         if snapshot is None:
             self._promote_in_memory(tracker)
         else:
@@ -198,6 +230,30 @@ class SyncJob:
                     update.shrink(keep_pages=update.name in tracker.wrappers)
 
 
+def stored_samples(
+    synced: SyncedState, unwritten: Sequence[StateUpdate], version: Version, errors: list[Exception]
+) -> list[Sample]:
+    """Those of a version that can be read. Why others cannot is added to `errors`."""
+    for update in unwritten:
+        if version.wrapper in update.blobs and update.samples:
+            return update.samples
+    return _read(synced, version.samples, errors)
+
+
+def _read(synced: SyncedState, refs: Sequence[SampleRef], errors: list[Exception]) -> list[Sample]:
+    samples = []
+    for ref in refs:
+        try:
+            samples.append(synced.archive.sample(ref))
+        except StoreError as error:
+            if not isinstance(error, StoreCorrupt):
+                errors.append(error)
+                break
+            if not synced.may_be_outdated():  # or else another worker has dropped it
+                errors.append(error)
+    return samples
+
+
 def _leaves_room(version: Version, theirs: Wrapper | None, ours: Promotion) -> bool:
     # The same spider with fewer fields may be a broken one, which we had no wrapper to tell.
     fields = {model.name for model in ours.wrapper.present}
@@ -214,6 +270,7 @@ def _restoration(stored: State, wrappers: Mapping[str, Wrapper]) -> StateUpdate:
         version.samples = []
     for incident in stored.incidents:
         incident.sample = incident.before = incident.restored_page = None
+    stored.unlearned = []
     stored.layouts = [replace(old, samples=[], plan="", is_planned=False) for old in stored.layouts]
 
     def apply(state: State, _: list[SampleRef]) -> None:

@@ -52,6 +52,10 @@ class Traffic:
         return self._is_idle
 
     @property
+    def is_broad(self) -> bool:
+        return any(len(sites) > MOST_SITES for sites in self.sites.values())
+
+    @property
     def setup(self) -> str:
         """The same for crawls of the same code, arguments and start URLs. '' if this one cannot be compared."""
         text = f"{self._setup} {self._starts}".encode("utf-8", "replace")

@@ -112,16 +112,17 @@ PAUSE = object()
 
 
 async def with_pauses(things: AsyncIterator[Any], timeout: Callable[[], float | None]) -> AsyncIterator[Any]:
-    """The same things, and PAUSE whenever the next one takes longer than `timeout` allows."""
+    """The same things, and PAUSE whenever the next one takes longer than `timeout` allows, which may shrink."""
     things = aiter(things)
     while True:
-        seconds = timeout()
-        if seconds is None:
+        if timeout() is None:
             outcome = await _next(things, Event())
         else:
             step = deferred_from_coro(_next(things, arrived := Event()))
-            if not await arrived.wait(max(seconds, 0)):
-                yield PAUSE
+            while not await arrived.wait(min(seconds := max(timeout() or 0, 0), _GLANCE)):
+                if not seconds:
+                    yield PAUSE
+                    break
             outcome = await maybe_deferred_to_future(step)
         thing, error = outcome
         if isinstance(error, StopAsyncIteration):

@@ -125,6 +125,9 @@ class ByNames:
 
     def is_enough_alone(self, are_all_wrapped: bool, has_repair: bool) -> bool:
         """Whether names are put back although no wrapper asks for it: they all changed, or none can tell."""
+        are_all_judged = are_all_wrapped and all(self._history(target.output).taught for target in self._plan.targets)
+        if self._plan.targets and are_all_judged and not has_repair and self._real.names <= self._old.names:
+            return False  # no name is new, so there is no need to align the page
         renamed, worked = self.renamed, self._history(served_output(self._old.page_output)).worked
         if renamed is None or not self.is_sure or (worked and self._real.url_pattern not in self._old.url_patterns):
             return False

@@ -21,8 +21,9 @@ from ..wrapper.extract import extract
 from ..wrapper.model import Wrapper
 from .page import MISDECLARED, CrawledPage
 
-# The work that each page earns, in characters times reads: every small page is probed, and a large one now and then.
+# The work that each of a crawl's early pages earns, in characters times reads: every small one is probed.
 _ALLOWANCE = 40_000
+_EARLY_PAGES, _LATER_GAP = 32, 64  # later, a change that brings no new mark-up is rare
 _PROBED_SCOPES = 5
 _WHY = "the page shows the right value"
 CHANGES = {name: f"the spider {device.what}" for name, device in DEVICES.items()}
@@ -55,7 +56,8 @@ class Corrected:
 def probe(old: OldLayout, page: CrawledPage, number: int, is_due: bool, accepted: Collection[str]) -> Misled:
     """`number` counts the crawl's pages of this type. With `is_due`, the page gets a full look whatever that costs."""
     is_due = is_due or not page.marks <= old.marks
-    is_due |= number % (len(page.html) * max(len(old.reads), 1) // _ALLOWANCE + 1) == 0
+    gap = len(page.html) * max(len(old.reads), 1) // _ALLOWANCE + 1
+    is_due |= number % (gap if number <= _EARLY_PAGES else max(gap, _LATER_GAP)) == 0
     replay = Replay(old, page.root, MOST_RESULTS if is_due else _PROBED_SCOPES)
     keys = [key for key in replay.reads if is_due or counts_on_captions(replay, key)]
     finder = _finder(old, replay)
@@ -80,7 +82,7 @@ def devices_met(old: OldLayout, page: CrawledPage, replay: Replay, accepted: Col
     for name in _new_devices(old, page, accepted):
         if name == MISDECLARED:
             met |= {name} if page.as_utf8 else set()
-        elif found := set(DEVICES[name].find(page.root)):
+        elif found := set(page.with_device(name)):
             results = (r for key in leaves for group in replay[key].groups for r in nodes(group.results))
             if not old.reads or any(_is_near(element_of(result), found) for result in islice(results, 10_000)):
                 met.add(name)
@@ -98,11 +100,11 @@ def correct(
     reports: dict[int | str, FieldReport] = {}
     names, texts = _new_devices(old, page, accepted), list[str]()
     is_decoded_anew = MISDECLARED in names and bool(page.as_utf8)
-    devices = [name for name in names if name in DEVICES and next(DEVICES[name].find(page.root), None) is not None]
+    devices = [name for name in names if name in DEVICES and page.with_device(name)]
     finder = _finder(old, Replay(old, page.root))
     if not (is_decoded_anew or devices or any(found.fix for read in old.reads for found in finder.of(read.key))):
         return None
-    root, given = parse(page.as_utf8 if is_decoded_anew else page.html), _given(old, wrappers, page.root)
+    root, given = parse(page.as_utf8) if is_decoded_anew else page.editable(), _given(old, wrappers, page.root)
     if is_decoded_anew:
         given = _note(reports, old, given, _given(old, wrappers, root), MISDECLARED)
     for name in devices:
@@ -128,7 +130,7 @@ def with_metadata(page: CrawledPage, corrected: Corrected | None, wrappers: Iter
     if not keys or "ld+json" not in page.html:
         return corrected
     corrected = corrected or Corrected(page, {})
-    root, shown = parse(corrected.page.html), fold(page.text + "".join(page.root.xpath("//@content")))
+    root, shown = corrected.page.editable(), fold(page.text + "".join(page.root.xpath("//@content")))
     values = show_json_ld(root, keys, lambda value: fold(value) in shown or "://" in value)
     texts = "\0".join((corrected.texts, *map(fold, values)))
     return replace(corrected, page=page.with_html(to_html(root, page.html)), texts=texts) if values else corrected

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from msgspec.structs import replace
 
 from ..page.fingerprints import resemblance
-from ..policy import RESTYLED, RUN
+from ..policy import RESTYLED, RUN, Policy
 from ..reads.replay import Replay, Status, merged, observe
 from ..restore.outline import Outline
 from ..restore.plan import Plan
@@ -21,6 +21,7 @@ from ..store.page_types import StateUpdate
 from ..store.state import OldLayout, SampleRef, State, Version, is_next_page, output_kind
 from ..store.validation import check_wrapper
 from ..values.packing import is_blank, pack_item
+from ..wrapper.induce import with_classifier
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import MOST_SAMPLES, Sample, layout_of
 from .correcting import Misled, devices_met
@@ -37,11 +38,12 @@ class Suspicion:
     """Why a callback may no longer be able to read a page."""
 
     layout: OldLayout
-    reason: Hashable  # pages with the same reason share a backoff
+    reason: Hashable  # pages with the same reason and much the same new names share a backoff
     broken: tuple[int, ...] = ()  # the keys of the reads that give less than they did
     has_failed: bool = False  # the callback has been in trouble, and has not worked since
     misled: Misled = field(default_factory=Misled)
     is_changed: bool = True  # or else it is only misled
+    new_names: frozenset[int] = frozenset()
 
 
 def layouts_for(state: State, page: CrawledPage) -> list[OldLayout]:
@@ -88,8 +90,10 @@ def _of_reads(old: OldLayout, page: CrawledPage, is_alert: bool) -> Suspicion | 
     replay = Replay(old, page.root, _PROBED_SCOPES)
     harmless = (Status.SAME,) if unmet else (Status.SAME, Status.ABSENT)
     changed = {key: status for key in replay.reads if (status := replay.status(key)) not in harmless}
+    if not unmet:
+        changed = {key: status for key, status in changed.items() if not replay[key].is_only_short}
     broken = tuple(key for key, status in changed.items() if status in (Status.LOST, Status.FEWER))
-    return Suspicion(old, (tuple(changed.items()), unmet), broken) if changed else None
+    return Suspicion(old, tuple(changed.items()), broken, new_names=unmet) if changed else None
 
 
 def _of_names(
@@ -115,6 +119,22 @@ def gaps(old: OldLayout, page: CrawledPage, name: str) -> dict[str, float]:
 
 def is_whole(old: OldLayout, page: CrawledPage) -> bool:
     return not page.raised and all(name in page.outputs and not gaps(old, page, name) for name in old.outputs)
+
+
+def adds_nothing(state: State, page: CrawledPage) -> bool:
+    """Whether a healthy page is just like the many that its layout has been seen on."""
+    return any(
+        old.pages >= MOST_SAMPLES
+        and old.samples
+        and old.code == page.code.fingerprint
+        and old.outputs == sorted(name for name in page.outputs if not is_next_page(name))
+        and page.url_pattern in old.url_patterns
+        and {read.key for read in old.reads} == set(page.reads or ())
+        and page.marks <= old.marks
+        and old.usual_names <= page.names <= old.names
+        and is_whole(old, page)
+        for old in state.layouts
+    )
 
 
 def healthy_page(
@@ -215,7 +235,11 @@ class Restoring:
 
 
 def plan_for(
-    old: OldLayout, samples: Sequence[Sample], histories: Mapping[str, OutputHistory], names: frozenset[str]
+    old: OldLayout,
+    samples: Sequence[Sample],
+    histories: Mapping[str, OutputHistory],
+    names: frozenset[str],
+    policy: Policy,
 ) -> tuple[Plan, list[StateUpdate]]:
     """A plan, and the updates that store it with its wrappers. It may run in a thread."""
     outputs = {name for sample in samples for name in sample.labels.outputs if name in histories}
@@ -226,12 +250,13 @@ def plan_for(
     }
     planned, updates = make_plan(old.reads, samples, wrappers, names), []
     for output, own in planned.wrappers.items():
-        check_wrapper(own.wrapper)
-        name = blob_name(blob := encode(own.wrapper), "json")
-        fields = [model.name for model in own.wrapper.present]
+        wrapper = own.wrapper if policy.learns_late else with_classifier(own.wrapper, [s.page for s in own.samples])
+        check_wrapper(wrapper)
+        name = blob_name(blob := encode(wrapper), "json")
+        fields = [model.name for model in wrapper.present]
         draft = Version(0, output, "spider", "active", name, [], "", fields, 1.0, code=old.code, sources=own.sources)
-        add = partial(_add_wrapper, draft, own.wrapper)
-        updates.append(StateUpdate(add, own.samples, {name: blob}, {name: own.wrapper}))
+        add = partial(_add_wrapper, draft, wrapper)
+        updates.append(StateUpdate(add, own.samples, {name: blob}, {name: wrapper}))
     name = blob_name(blob := encode(planned.plan), "json")
     change = partial(transitions.change_layout, old.key, plan=name, plan_pages=len(samples), is_planned=True)
     return planned.plan, [*updates, StateUpdate(change, [], {name: blob})]

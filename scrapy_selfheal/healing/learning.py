@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate
 
 from msgspec.structs import replace
@@ -12,18 +13,18 @@ from msgspec.structs import replace
 from ..page.fingerprints import resemblance
 from ..page.text import spread
 from ..page.tree import element_of
-from ..policy import PROVEN, SAME_LAYOUT
+from ..policy import MOST_TAGS, PROVEN, SAME_LAYOUT
 from ..reads.model import ReadProfile
 from ..reads.replay import Replay
 from ..store import transitions
 from ..store.base import blob_name
 from ..store.codec import encode
 from ..store.page_types import StateUpdate
-from ..store.state import LearnedFrom, SampleRef, State, Version
+from ..store.state import KeptSamples, LearnedFrom, SampleRef, State, Version
 from ..store.validation import check_wrapper
 from ..values.packing import values_at
 from ..wrapper.extract import extract
-from ..wrapper.induce import Candidate, learn, relearn, reproduces
+from ..wrapper.induce import Candidate, learn, relearn, reproduces, with_classifier
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import MOST_SAMPLES, Sample, by_layout, most_telling
 from ..wrapper.suggestions import Suggestion, suggest
@@ -31,7 +32,6 @@ from .history import StoredWrapper
 
 _LINKED_PAGES, _LINKED_VALUES = 5, 8
 _LEAST_VOTES = 0.15  # a second selector for a field may serve only its rarer form
-_MOST_TAGS = 300_000  # in the pages of one batch; learning takes over a kilobyte for each
 
 
 @dataclass
@@ -49,6 +49,29 @@ class SampleBatch:
     makes_records: bool = False
     adds_records: bool = False  # beside those that the spider gave
     bare: list[Sample] = field(default_factory=list)  # pages for which the spider gave nothing
+    kept: KeptSamples | None = None  # in the store, where its samples are until `load`
+    most_tags: int = MOST_TAGS  # in the pages that are learned from together
+
+    @classmethod
+    def of_kept(cls, kept: KeptSamples) -> SampleBatch:
+        return cls(kept.output, "spider", kept.code, kept=kept)
+
+    def load(self, read: Callable[[Sequence[SampleRef]], list[Sample]]) -> None:
+        if self.kept:
+            self.samples, self.bare = read(self.kept.samples), read(self.kept.bare)
+
+    @property
+    def tags(self) -> int:
+        """With an estimate for the earlier samples that are learned from again."""
+        tags = self.kept.tags if self.kept else sum(sample.tags for sample in self.samples)
+        count = len(self.kept.samples if self.kept else self.samples)
+        earlier = max((len(layout.version.samples) for layout in self.layouts if layout.from_spider), default=0)
+        return tags + tags * earlier // (count or 1)
+
+    def for_later(self) -> StateUpdate:
+        """The update that stores its samples in place of a wrapper."""
+        empty = KeptSamples(self.output, self.code, [], [], sum(sample.tags for sample in self.samples))
+        return StateUpdate(partial(transitions.keep_samples, empty, len(self.samples)), [*self.samples, *self.bare])
 
 
 @dataclass
@@ -71,7 +94,7 @@ class Learned:
 
 def learn_batch(batch: SampleBatch, load: Callable[[Version], list[Sample]]) -> Iterator[Learned]:
     """One result for each layout among the samples. Earlier samples of the same layout are learned from again."""
-    for group in by_layout(_affordable(batch.samples)):
+    for group in by_layout(_affordable(batch, batch.samples)):
         kin = [each for each in batch.layouts if _same_layout(batch, each, group)]
         own = [each for each in kin if each.version.learned_from == batch.learned_from][:1]
         if (
@@ -83,7 +106,7 @@ def learn_batch(batch: SampleBatch, load: Callable[[Version], list[Sample]]) -> 
             continue
         holding = [each for each in own if _still_holds(batch, each, group)]
         earlier = [sample for each in holding for sample in load(each.version)]
-        samples = most_telling(_affordable(earlier + group))
+        samples = most_telling(_affordable(batch, earlier + group))
         if len(samples) <= len(earlier) < MOST_SAMPLES and _is_sated(batch, holding[0], earlier, group):
             continue
         if any(len(earlier) < each.wrapper.pages for each in holding):
@@ -153,17 +176,17 @@ def _optional(wrapper: Wrapper, samples: Sequence[Sample]) -> list[str]:
     return [field.name for field in unexplained if not all(values_at(item, field.path) for item in items)]
 
 
-def _affordable(samples: Sequence[Sample]) -> list[Sample]:
+def _affordable(batch: SampleBatch, samples: Sequence[Sample]) -> list[Sample]:
     """The newest that fit in memory together, and at least one."""
-    totals = accumulate(sample.html.count("<") for sample in reversed(samples))
-    return list(samples[-max(sum(total <= _MOST_TAGS for total in totals), 1) :])
+    totals = accumulate(sample.tags for sample in reversed(samples))
+    return list(samples[-max(sum(total <= batch.most_tags for total in totals), 1) :])
 
 
 def _is_sated(batch: SampleBatch, layout: StoredWrapper, earlier: list[Sample], group: list[Sample]) -> bool:
     """Whether huge pages would only replace others like them, at great cost."""
     if layout.version.code != batch.code or batch.learned_from != "spider":
         return False
-    if len(_affordable(earlier + group[-1:])) > len(earlier):
+    if len(_affordable(batch, earlier + group[-1:])) > len(earlier):
         return False
     found = extract(layout.wrapper, group[-1].page.root)
     return found.fits and found.known_place_share == 1 and not found.odd
@@ -217,6 +240,13 @@ def _still_holds(batch: SampleBatch, layout: StoredWrapper, group: list[Sample])
     return old == new
 
 
+def classified(version: Version, wrapper: Wrapper, samples: Sequence[Sample]) -> StateUpdate:
+    """The update that gives a version's wrapper its classifier."""
+    trained = with_classifier(wrapper, [sample.page for sample in samples])
+    name = blob_name(blob := encode(trained), "json")
+    return StateUpdate(partial(transitions.replace_wrapper, version.wrapper, name), [], {name: blob}, {name: trained})
+
+
 class Promotion(StateUpdate):
     """The update that makes a version of what was learned. With `hold`, a repair waits for approval."""
 
@@ -261,5 +291,5 @@ class Promotion(StateUpdate):
 
     def shrink(self, keep_pages: bool) -> None:
         """Free the parsed pages of one that has to wait for the store."""
-        self.samples = self.learned.samples = [Sample(old.html, old.labels) for old in self.samples if keep_pages]
+        self.samples = self.learned.samples = [old.unparsed() for old in self.samples if keep_pages]
         self.learned.batch.samples = self.learned.batch.bare = []

@@ -97,12 +97,14 @@ def wall_kind(page: CrawledPage) -> str:
 
 def is_empty_list(page: CrawledPage, wrappers: Iterable[Wrapper]) -> bool:
     """Whether a page is a known list without any record: it has a usual title, and at most a notice that is new."""
+    lists = [wrapper for wrapper in wrappers if wrapper.records is not None]
+    if not lists:
+        return False
     titles = [page.tree.whole(node).text.lower() for node, tag in enumerate(page.tree.tags) if tag == "h1"]
     return any(
-        wrapper.records is not None
-        and len(page.skeleton - wrapper.skeleton) <= _NOTICE
+        len(page.skeleton - wrapper.skeleton) <= _NOTICE
         and (not titles or digest(titles[0]) in wrapper.template or page.skeleton <= wrapper.skeleton)
-        for wrapper in wrappers
+        for wrapper in lists
     )
 
 

@@ -13,11 +13,12 @@ from typing import Any
 from lxml import etree
 
 from ..page.context import looks_like_label
+from ..page.devices import DEVICES
 from ..page.fingerprints import class_digests, skeleton_of
 from ..page.limits import PageTooLarge
 from ..page.surroundings import STRUCK_TAGS
 from ..page.text import as_label, digest, fold
-from ..page.tree import Element, Page, base_url, element_of, parse, style_of, text_nodes
+from ..page.tree import Element, Page, base_url, copy_of, element_of, parse, style_of, text_nodes
 from ..page.urls import url_kind, url_pattern
 from ..policy import Policy
 from ..reads.model import Read
@@ -78,6 +79,16 @@ class CrawledPage:
         self.request: Callable[[], dict[str, Any]] = dict  # as `SampleLabels` keeps it
         self.response: Any = None  # the caller's own object for the page
         self._extractions: dict[int, Extraction] = {}
+        self._devices: dict[str, list[Element]] = {}
+
+    def editable(self) -> Element:
+        return copy_of(self.root, self.html)
+
+    def with_device(self, name: str) -> list[Element]:
+        """The elements that have one of `DEVICES`."""
+        if name not in self._devices:
+            self._devices[name] = list(DEVICES[name].find(self.root))
+        return self._devices[name]
 
     def with_html(self, html: str) -> CrawledPage:
         return CrawledPage(self.url, lambda: html, lambda: parse(html), self._context, self.code)

@@ -23,7 +23,7 @@ from .changes import Changes
 from .check import OutputCheck
 from .correcting import CHANGES, Misled, probe
 from .decide import decide
-from .history import OutputContext, OutputHistory, filled_keys, is_due
+from .history import OutputContext, OutputHistory, StoredWrapper, filled_keys
 from .incidents import Settled
 from .layouts import Suspicion, is_whole, layouts_for, suspicion
 from .losses import loss
@@ -35,7 +35,6 @@ from .tracker import Tracker
 from .verify import settled_outputs, verified
 
 _MOST_POSTPONED = 30  # pages of one crawl; after these, more evidence is unlikely to help
-_MOST_REASONS = 500
 
 
 def suspect(tracker: Tracker, page: CrawledPage, is_sampled: bool, number: int) -> Suspicion | None:
@@ -77,12 +76,11 @@ def unrestored(tracker: Tracker, suspicion: Suspicion) -> Restoration:
     return Restoration(old, is_watched=is_watched, misled=suspicion.misled)
 
 
-def is_worth_restoring(tracker: Tracker, suspicion: Suspicion) -> bool:
-    """Pages that look the same as others for which nothing could be done are tried ever more rarely."""
-    if is_due(tracker.fruitless[suspicion.reason] + 1):
-        return True
-    tracker.fruitless[suspicion.reason] += 1
-    return False
+def skipped(tracker: Tracker, suspicion: Suspicion) -> Restoration | None:
+    """For a page that looks the same as others for which nothing could be done, unless it is time to try again."""
+    if not tracker.backoff.skips(suspicion):
+        return None
+    return Restoration(suspicion.layout, is_watched=True, suspicion=suspicion, is_skipped=True)
 
 
 def may_restore_better_later(tracker: Tracker, restoration: Restoration) -> bool:
@@ -104,10 +102,8 @@ def record_attempt(tracker: Tracker, suspicion: Suspicion, restoration: Restorat
         if result.edits and not restoration.html:  # its items are to be filled in
             served = served_output(result.output)
             tracker.histories[served] = replace(tracker.history(served), always_compare=True)
-    if len(tracker.fruitless) > _MOST_REASONS:
-        tracker.fruitless.clear()
     is_fruitful = restoration.html or any(result.incident == "no data" for result in restoration.tried)
-    tracker.fruitless[suspicion.reason] = 0 if is_fruitful else tracker.fruitless[suspicion.reason] + 1
+    tracker.backoff.note_attempt(suspicion, bool(is_fruitful))
 
 
 class PageCheck:
@@ -140,7 +136,7 @@ class Judgement:
     contexts: Mapping[str, OutputContext]
     results: tuple[OutputResult, ...]
     unsettled: tuple[tuple[locate.Located, Changes], ...]
-    last_version: int  # of the state that it was made on
+    wrappers: frozenset[str]  # the names of those that were in use when it was made
     state: State
     histories: Mapping[str, OutputHistory]
     restoration: Restoration | None
@@ -155,10 +151,23 @@ class Judgement:
         )
 
 
+def is_unlike_its_samples(tracker: Tracker, page: CrawledPage) -> bool:
+    """Before the callback: whether a page needs the wrappers that earlier crawls have left to be induced."""
+    state = tracker.state
+    if not (state.unlearned and state.crawls and page.is_markup):
+        return False
+    # Without reads, only a wrapper tells that columns have changed places.
+    layouts = (old for old in layouts_for(state, page) if old.reads)
+    return not any(page.marks <= old.marks and old.usual_names <= page.names for old in layouts)
+
+
 def lacks_a_wrapper(tracker: Tracker, page: CrawledPage) -> bool:
     """Whether a page looks broken while the samples that could heal it have not been learned from."""
+    state, kept = tracker.state, {own.output for own in tracker.state.unlearned}
+    if kept and state.crawls and page.is_markup and not any(is_whole(old, page) for old in layouts_for(state, page)):
+        return True
     for name, history in tracker.histories.items():
-        if not history.layouts and tracker.samples.has_begun(name):
+        if not history.layouts and (name in kept or tracker.samples.has_begun(name)):
             items = page.outputs.get(name)
             lacks_a_key = items is not None and history.worked >= RUN and not history.usual_keys <= filled_keys(items)
             if page.is_silent or lacks_a_key:
@@ -166,12 +175,28 @@ def lacks_a_wrapper(tracker: Tracker, page: CrawledPage) -> bool:
     return False
 
 
+def lacking_classifiers(tracker: Tracker, page: CrawledPage) -> Iterator[StoredWrapper]:
+    """Those that a page in question needs: for the paper's scans, or to judge values in unknown places."""
+    for history in tracker.histories.values():
+        for layout in history.layouts if any(own.wrapper.lacks_classifier for own in history.layouts) else ():
+            if page.has_layout(layout.wrapper) and tracker.policy.matches_slots:
+                break
+            found = page.extraction(layout.wrapper)
+            is_judged = found.rows and found.known_place_share < 1 and not (found.odd or found.misheaded)
+            if layout.wrapper.lacks_classifier and (is_judged or not tracker.policy.matches_slots):
+                yield layout
+
+
 def judge(tracker: Tracker, page: CrawledPage, check: PageCheck, restoration: Restoration | None) -> Judgement:
     """Locate the records with a stored wrapper, and decide, where that is quick."""
     state = tracker.state
     if not page.is_markup:
         own_results = tuple(OutputResult(name, sound=filled_keys(items[:1])) for name, items in page.outputs.items())
-        return Judgement(page, {}, own_results, (), state.last_version, state, tracker.histories, None)
+        return Judgement(page, {}, own_results, (), frozenset(), state, tracker.histories, None)
+    used = frozenset(tracker.wrappers)
+    untried = restoration.suspicion if restoration and restoration.is_skipped else None
+    if untried and (failure := tracker.backoff.failure_like(untried, page)):
+        return Judgement(page, {}, failure, (), used, state, tracker.histories, restoration)
     settled = settled_outputs(restoration, page) if restoration else ()
     names = (name for name in {**page.outputs, **tracker.learned} if name not in settled)
     contexts = {name: tracker.context(name, page) for name in names}
@@ -187,8 +212,7 @@ def judge(tracker: Tracker, page: CrawledPage, check: PageCheck, restoration: Re
                 continue
             result = _with_check(decide(located, changes), own)
         results.append(result)
-    version = state.last_version
-    return Judgement(page, contexts, tuple(results), tuple(unsettled), version, state, tracker.histories, restoration)
+    return Judgement(page, contexts, tuple(results), tuple(unsettled), used, state, tracker.histories, restoration)
 
 
 def recover(judgement: Judgement, check: PageCheck) -> Judgement:
@@ -241,6 +265,8 @@ def record(tracker: Tracker, outcome: PageResult, recipes: Recipes) -> list[Sett
     tracker.is_alert |= any(result.incident for result in outcome.results)
     if outcome.restoration and outcome.restoration.is_trial:
         _record_trial(tracker, outcome.restoration, outcome.page)
+    if outcome.restoration and outcome.restoration.suspicion:
+        tracker.backoff.note_outcome(outcome.restoration.suspicion, outcome)
     tracker.course.note(outcome, tracker.state)
     settled = _admitted(tracker, tracker.repeats.admit(Settled(outcome, recipes)))
     for page in list(settled):

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
+from copy import deepcopy
 from functools import cached_property
 
 from ..page.renaming import Renaming, order_columns, rename
-from ..page.tree import Element, Source, element_of, parse
+from ..page.tree import Element, Source, element_of
 from ..recovery.inputs import Aligned
 from ..restore.align import align
 from ..restore.outline import Outline
@@ -26,7 +27,7 @@ class RenamedPage:
     def __init__(self, page: CrawledPage, plan: Plan, renaming: Renaming | None, tables: Sequence[list[str]]) -> None:
         """Without a stored `renaming`, `align` finds one."""
         self._page, self._plan = page, plan
-        self.root = parse(page.html)
+        self.root = page.editable()
         self._origins = dict(zip(self.root.iter(), page.root.iter(), strict=False))
         self._tables = order_columns(self.root, tables)
         self._unsure: set[Element] = set()
@@ -45,7 +46,9 @@ class RenamedPage:
 
     def fresh(self) -> Element:
         """Another such tree, to edit further."""
-        root = parse(self._page.html)
+        if next(self.root.itersiblings("*"), None) is None:
+            return deepcopy(self.root)
+        root = self._page.editable()
         order_columns(root, self.renaming.tables)
         self._apply(root)
         return root

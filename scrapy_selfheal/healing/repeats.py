@@ -11,6 +11,7 @@ from ..page.text import DIGITS, digest
 from ..policy import LONG_RUN, PROVEN, RUN, WALLED
 from ..store import transitions
 from ..store.state import DICTS, is_next_page, main_output
+from ..wrapper.model import Wrapper
 from .incidents import Settled
 from .no_data import is_empty_list, usual_page, wall_kind
 from .page import CrawledPage
@@ -32,6 +33,7 @@ class Repeats:
         self._contents: Counter[int] = Counter()  # pages by content
         self._items: Counter[tuple[int, int]] = Counter()  # pages by series and items
         self._seen_items: set[int] = set()
+        self._known_items: set[int] = set()  # those that came again on a page of a known layout
         self._firsts: dict[int, int] = {}  # by series, the items of its first page
         self._urls: set[int] = set()  # of the pages that were counted by content
         self._walls: set[int] = set()
@@ -46,11 +48,11 @@ class Repeats:
         """Returns the pages that may go on, in their order."""
         outcome, tracker = page.outcome, self._tracker
         self._pages += 1
-        for kept in (self._contents, self._items, self._seen_items, self._firsts, self._urls):
+        for kept in (self._contents, self._items, self._seen_items, self._known_items, self._firsts, self._urls):
             if len(kept) > _MOST_KEPT:
                 kept.clear()
         items = self._digest_of_items(outcome.page)
-        content = self._content(outcome, is_repeated=items in self._seen_items)
+        content = self._content(outcome, items)
         self._seen_items |= {items} - {0}
         passed = self.release() if content != self._last else []
         self._in_a_row, self._last = self._in_a_row + 1 if content == self._last else 1, content
@@ -86,21 +88,21 @@ class Repeats:
                 tracker.update(partial(transitions.accept, [usual_page(content)]))
         return []
 
-    def _content(self, outcome: PageResult, is_repeated: bool) -> int:
+    def _content(self, outcome: PageResult, items: int) -> int:
         """The digest of a page that may stand in for the content, or else 0."""
         page, tracker = outcome.page, self._tracker
-        is_odd = outcome.has_incident or page.is_silent or is_repeated
+        is_odd = outcome.has_incident or page.is_silent or items in self._seen_items
         if not is_odd or outcome.verdict == Verdict.HEALED or not page.is_markup or digest(page.url) in self._urls:
             return 0
         wrappers = [old.wrapper for name in tracker.learned for old in tracker.history(name).layouts]
         if tracker.state.crawls and any(result.skipped for result in outcome.results):
             return 0
+        may_be_known = tracker.state.crawls and not outcome.has_incident
+        if may_be_known and (items in self._known_items or _is_known(page, tracker, wrappers)):
+            self._known_items |= {items} - {0}
+            return 0
         if not page.is_within(tracker.policy) or not page.content or is_empty_list(page, wrappers):
             return 0
-        if tracker.state.crawls and not outcome.has_incident:
-            is_known = any(page.names <= old.names and old.usual_names <= page.names for old in tracker.state.layouts)
-            if is_known or any(map(page.has_layout, wrappers)):
-                return 0
         self._urls.add(digest(page.url))
         return page.content
 
@@ -159,3 +161,10 @@ class Repeats:
         return replace(
             page, outcome=outcome.with_result(OutputResult(name, Verdict.FAILED, incident="crawl", detail=detail))
         )
+
+
+def _is_known(page: CrawledPage, tracker: Tracker, wrappers: list[Wrapper]) -> bool:
+    if not page.is_within(tracker.policy):
+        return False
+    has_known_names = any(old.usual_names <= page.names <= old.names for old in tracker.state.layouts)
+    return has_known_names or any(map(page.has_layout, wrappers))

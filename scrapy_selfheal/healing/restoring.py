@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial
 
 import msgspec
 
@@ -17,7 +16,7 @@ from ..page.fingerprints import resemblance
 from ..page.limits import PageTooLarge
 from ..page.markup import to_html
 from ..page.text import spread, squeeze
-from ..page.tree import Element, parse, whole_text
+from ..page.tree import whole_text
 from ..policy import PROVEN, SAME_LAYOUT, Policy
 from ..reads.model import ReadProfile
 from ..reads.replay import Replay
@@ -121,16 +120,16 @@ class _Attempt:
             each.result.without(each.result.edits, _UNWRITTEN) if each.is_healed else each.result for each in decided
         )
         tried = tuple(each.result for each in decided)
-        root, method, failed = self._edited(healed)
-        if root is None and self._may_rename_alone(decided, len(contexts) == len(groups)):
+        edited, method, failed = self._edited(healed)
+        if edited is None and self._may_rename_alone(decided, len(contexts) == len(groups)):
             assert self._names.renamed
-            root, method, healed = self._names.renamed.root, "renamed", []
-        healed = [each for each in healed if root is not None and (each.group.can_rebuild or method == "renamed")]
+            edited, method, healed = self._names.renamed.reader, "renamed", []
+        healed = [each for each in healed if edited is not None and (each.group.can_rebuild or method == "renamed")]
         corrections = self._results.corrections()
-        if root is None and corrections:
-            root, method = parse(self._real.html), "corrected"
-        root, rewritten = self._in_old_forms(root)
-        if root is None or (html := self._proven(root)) is None:
+        if edited is None and corrections:
+            edited, method = PageReader(self._plan, self._real.editable()), "corrected"
+        edited, rewritten = self._in_old_forms(edited)
+        if edited is None or (proven := self._proven(edited)) is None:
             is_watched = bool(contexts) or any(self._history(name).layouts for name in self._old.outputs)
             return Restoration(self._old, "", others, tried, is_watched=is_watched, unsure=self._unsure(decided))
         method = method or "rewritten"
@@ -140,7 +139,7 @@ class _Attempt:
         results[0] = replace(results[0], fields={**corrections, **results[0].fields})
         is_complete = bool(self._plan.reads) and not failed and not any(result.lacking for result in results)
         unhealed = (each.result for each in decided if not each.is_healed and not (method == "renamed" and not healed))
-        return Restoration(self._old, html, (*results, *unhealed), tried, is_complete)
+        return Restoration(self._old, proven.html, (*results, *unhealed), tried, is_complete, root=proven.root)
 
     def _unsure(self, decided: Sequence[Decided]) -> frozenset[str]:
         """The outputs that the callback computes from reads which we could not find again, or which it filters."""
@@ -215,14 +214,14 @@ class _Attempt:
 
     # Edit and prove
 
-    def _edited(self, healed: Sequence[Decided]) -> tuple[Element | None, Method | None, frozenset[int]]:
+    def _edited(self, healed: Sequence[Decided]) -> tuple[PageReader | None, Method | None, frozenset[int]]:
         """The tree on which the callback finds what was decided; how it was made; the targets that are left out."""
         plan, nothing = self._plan, (None, None, frozenset[int]())
         if not healed:
             return nothing
         renamed = None if self._is_labelled else self._names.renamed
         if not plan.reads:
-            return (renamed.root, "renamed", frozenset()) if renamed and self._names.is_sure else nothing
+            return (renamed.reader, "renamed", frozenset()) if renamed and self._names.is_sure else nothing
         as_read = {name: list(map(as_wanted, records)) for name, records in self._records.items()}
         wanted = as_read | {each.group.output: self._wanted(each) for each in healed}
         fixed = {each.group.output for each in healed if not each.group.can_rebuild}
@@ -231,19 +230,19 @@ class _Attempt:
             if self._names.is_sure and wrong:
                 wanted, wrong = self._beyond_names(renamed, wanted, wrong, healed)
             if not wrong:
-                return renamed.root, "renamed", frozenset()
+                return renamed.reader, "renamed", frozenset()
             if self._names.is_sure:
-                rebuilt = rebuild(plan, renamed.fresh, wanted)
+                rebuilt = rebuild(renamed.reader, renamed.fresh, wanted)
                 return (
-                    (rebuilt.root, "renamed", rebuilt.failed)
+                    (rebuilt.reader, "renamed", rebuilt.failed)
                     if rebuilt
-                    else (renamed.root, "renamed", frozenset(wrong))
+                    else (renamed.reader, "renamed", frozenset(wrong))
                 )
         wanted |= {name: as_read[name] for name in fixed}
         if not differing(self._reader, wanted):
             return nothing
-        rebuilt = rebuild(plan, partial(parse, self._real.html), wanted)
-        return (rebuilt.root, "rebuilt", rebuilt.failed) if rebuilt else nothing
+        rebuilt = rebuild(self._reader, self._real.editable, wanted)
+        return (rebuilt.reader, "rebuilt", rebuilt.failed) if rebuilt else nothing
 
     def _beyond_names(
         self, renamed: RenamedPage, wanted: Mapping[str, list[Wanted]], wrong: set[int], healed: Sequence[Decided]
@@ -297,17 +296,20 @@ class _Attempt:
         following = ([record, *added.get(index, ())] for index, record in enumerate(records))
         return [*added.get(-1, ()), *(record for run in following for record in run)]
 
-    def _in_old_forms(self, root: Element | None) -> tuple[Element | None, dict[str, FieldReport]]:
+    def _in_old_forms(self, edited: PageReader | None) -> tuple[PageReader | None, dict[str, FieldReport]]:
         """Write in the old form what the callback still finds. A tree that needs no other edit must prove the need."""
         page, plan = self._real, self._plan
         has_worked = self._history(served_output(self._old.page_output)).worked and not self._results.page_repair
         is_doubtful = has_worked or self._old.items < PROVEN or PARSING.isdisjoint(page.code.names)
-        if root is None and (is_doubtful or self._is_rolled_back(()) or not any(out_of_form(self._reader, page.base))):
+        if edited is None and (
+            is_doubtful or self._is_rolled_back(()) or not any(out_of_form(self._reader, page.base))
+        ):
             return None, {}
-        root = parse(page.html) if root is None else root
-        changes = dict(out_of_form(PageReader(plan, root), page.base))
-        put_in_form(changes)
-        return root, {
+        edited = edited or PageReader(plan, page.editable())
+        if changes := dict(out_of_form(edited, page.base)):
+            put_in_form(changes)
+            edited = PageReader(plan, edited.root)
+        return edited, {
             plan.targets[n].parts[0].field: FieldReport(
                 "replaced",
                 examples([text for _, text in pairs]),
@@ -319,17 +321,16 @@ class _Attempt:
             for n, pairs in changes.items()
         }
 
-    def _proven(self, root: Element) -> str | None:
+    def _proven(self, reader: PageReader) -> CrawledPage | None:
         """The page as text, if that gives what the tree does, and what an edited spider has come to read besides."""
-        html = to_html(root, self._real.html)
+        page = self._real.with_html(to_html(reader.root, self._real.html))
         added = self._old.heirs.get(self._real.code.fingerprint, [])
         if not self._plan.reads and not added:
-            return html
-        parsed, reader = parse(html), PageReader(self._plan, root)
+            return page
         wanted = {group.output: list(map(as_wanted, reader.records(group))) for group in self._plan.groups}
         profile = ReadProfile("", [], 1, frozenset(), added)
         before, after = (
             [squeeze(whole_text(r)) for read in added for group in replay[read.key].groups for r in group.results]
-            for replay in (Replay(profile, self._real.root), Replay(profile, parsed))
+            for replay in (Replay(profile, self._real.root), Replay(profile, page.root))
         )
-        return html if before == after and not differing(PageReader(self._plan, parsed), wanted) else None
+        return page if before == after and not differing(PageReader(self._plan, page.root), wanted) else None

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
+from ..page.tree import Element
 from ..recovery.inputs import MatchHistory
 from ..store.state import FieldReport, IncidentKind, Method, OldLayout, Version
 from ..wrapper.samples import Sample
@@ -16,6 +17,7 @@ from .page import CrawledPage
 
 if TYPE_CHECKING:
     from .history import StoredWrapper
+    from .layouts import Suspicion
 
 
 class Verdict(StrEnum):
@@ -133,6 +135,9 @@ class Restoration:
     broken: tuple[int, ...] = ()  # the keys of the reads that give less than they did
     misled: Misled = field(default_factory=Misled)  # what was not corrected
     is_decoded_anew: bool = False  # its text is the body as UTF-8
+    root: Element | None = None  # `html`, parsed; it is the callback's alone
+    suspicion: Suspicion | None = None  # if restoring was tried, or is skipped
+    is_skipped: bool = False  # pages like it have been tried in vain
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..store.state import KeptSamples
 from ..wrapper.samples import MOST_SAMPLES, Sample, layout_of
 from .history import is_due
 from .learning import SampleBatch
@@ -33,12 +35,17 @@ class SampleQueue:
         self._full: list[tuple[BatchKey, SampleBatch]] = []
         self._batches: Counter[BatchKey] = Counter()  # how many were filled
         self._offers: Counter[BatchKey] = Counter()
+        self._queued: list[KeptSamples] = []  # those of the store that have been taken up
         self._skeletons: list[list[frozenset[int]]] = []
         self._traces: dict[str, Counter[str]] = defaultdict(Counter)  # by output and field: pages that may show it
 
     @property
     def has_full(self) -> bool:
         return bool(self._full)
+
+    @property
+    def has_repairs(self) -> bool:
+        return any(batch.parent for _, batch in (*self._open.items(), *self._full))
 
     def __len__(self) -> int:
         return sum(len(batch.samples) for _, batch in (*self._open.items(), *self._full))
@@ -48,7 +55,20 @@ class SampleQueue:
         batch = self._open.get(BatchKey(name))
         return bool((batch and batch.samples) or self._batches[BatchKey(name)])
 
-    def wants_taught(self, name: str) -> bool:
+    def add_kept(self, is_wanted: Callable[[SampleBatch], bool] = lambda _: True) -> None:
+        """Take up samples from the store. They are older than all others, and so go first."""
+        fresh = [SampleBatch.of_kept(kept) for kept in self._tracker.state.unlearned if kept not in self._queued]
+        batches = [batch for batch in map(self._prepared, fresh) if is_wanted(batch)]
+        self._queued += [batch.kept for batch in batches if batch.kept]
+        self._full[:0] = [(BatchKey(batch.output), batch) for batch in batches]
+
+    def put_back(self, batches: Sequence[SampleBatch]) -> None:
+        self._full[:0] = [(BatchKey(batch.output), batch) for batch in batches]
+
+    def wants_taught(self, name: str, code: str) -> bool:
+        own = (kept for kept in self._tracker.state.unlearned if (kept.output, kept.code) == (name, code))
+        if any(len(kept.samples) >= MOST_SAMPLES or kept.tags > self._tracker.policy.most_tags for kept in own):
+            return False
         # Every page looks new until there is a wrapper, and two batches are all that one is learned from.
         key = BatchKey(name)
         return (name in self._tracker.learned or self._batches[key] < 2) and self._is_eager(key)
@@ -109,11 +129,14 @@ class SampleQueue:
         """Full batches to learn from: one of each kind, as the next must see what that one gave."""
         taken = dict(reversed(self._full))
         self._full = [(key, batch) for key, batch in self._full if taken[key] is not batch]
-        for batch in taken.values():
-            history = self._tracker.history(batch.output)
-            batch.layouts = [*history.layouts, *(old for old in history.rejected if old.version.status == "pending")]
-            batch.profiles = [profile for profile in self._tracker.state.layouts if profile.code == batch.code]
-        return list(reversed(taken.values()))
+        return [self._prepared(batch) for batch in reversed(taken.values())]
+
+    def _prepared(self, batch: SampleBatch) -> SampleBatch:
+        history = self._tracker.history(batch.output)
+        batch.layouts = [*history.layouts, *(old for old in history.rejected if old.version.status == "pending")]
+        batch.profiles = [profile for profile in self._tracker.state.layouts if profile.code == batch.code]
+        batch.most_tags = self._tracker.policy.most_tags
+        return batch
 
     def clear(self) -> None:
         self._open, self._full = {}, []

@@ -7,12 +7,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from ..policy import RUN
 from ..store import transitions
 from ..store.state import MOST_OUTPUTS, SampleRef, State
 from ..values.packing import blank_form
 from ..wrapper.samples import MOST_SAMPLES, Sample
 from .history import filled_keys, is_due
-from .layouts import healthy_page
+from .layouts import adds_nothing, healthy_page
 from .losses import raises
 from .no_data import is_thin, obstacle
 from .page import CrawledPage, SpiderCode
@@ -25,6 +26,7 @@ Recipes = Callable[[str], dict[str, Any]]  # from an output's name, how to make 
 
 _FIRST_PAGES, _FIRST_PAGES_WHILE_YOUNG = 2, 12  # of a crawl, which are all sampled
 _MOST_PATTERNS, _MOST_ARGUMENTS, _MOST_BARE_KINDS, _MOST_BARE_SKELETONS = 50, 20, 20, 6
+_MANY_ITEMS = 2000  # on a few pages, which then show as much as many would
 _MOST_BARE_PAGES = 8
 _LARGEST_SKELETON = 1000
 
@@ -38,22 +40,25 @@ class Sampler:
         self._arguments: dict[str, str] = {}  # by output that has worked
         self._always_filled: dict[str, frozenset[str]] = {}  # by output: the keys that all its samples have
         self._is_first_crawl = not tracker.state.crawls
-        self.has_met_new_code = False
+        self._has_learned_reads = self.has_met_new_code = False
         self.unstored: dict[str, list[Sample]] = {}  # by a layout's key: its pages, where none may be stored
         self.code = SpiderCode()  # that gave them
 
     def wants(self, number: int, code: SpiderCode) -> bool:
         """Whether the crawl's `number`th page of this type is sampled: its reads recorded, and given a closer look."""
         tracker = self._tracker
-        seen = sum(profile.pages for profile in tracker.state.layouts if profile.code == code.fingerprint)
+        own = [profile for profile in tracker.state.layouts if profile.code == code.fingerprint]
+        seen = sum(profile.pages for profile in own)
         if (
             tracker.state.layouts
             and not seen
             and not any(code.fingerprint in old.heirs for old in tracker.state.layouts)
         ):
             return True  # only its reads tell what an edited spider still does
-        is_young = seen < MOST_SAMPLES or any(tracker.history(name).is_young for name in tracker.learned)
-        return is_due(number, _FIRST_PAGES_WHILE_YOUNG if is_young else _FIRST_PAGES)
+        is_known = seen >= MOST_SAMPLES or (seen >= RUN and sum(profile.items for profile in own) >= _MANY_ITEMS)
+        if not is_known or any(tracker.history(name).is_young for name in tracker.learned):
+            return is_due(number, _FIRST_PAGES_WHILE_YOUNG)
+        return is_due(number, _FIRST_PAGES, growth=16)
 
     def take(self, outcome: PageResult, recipes: Recipes) -> None:
         """Learn what a page with a final verdict has to teach."""
@@ -78,7 +83,9 @@ class Sampler:
         if page.raised or outcome.is_restored or not all(result.is_spiders_own for result in outcome.results):
             return
         if outcome.verdict == Verdict.HEALTHY and page.reads is not None and page.outputs:
-            self._learn_reads(page)
+            is_like_others = self._has_learned_reads and not outcome.restoration and adds_nothing(tracker.state, page)
+            if not is_like_others:
+                self._learn_reads(page)
         if not page.is_markup:
             return
         may_be_bare = outcome.verdict == Verdict.HEALTHY or self._is_first_crawl
@@ -113,13 +120,16 @@ class Sampler:
         while self._bare:
             self._confirm_bare(self._bare.popleft())
         if output and page.url_pattern not in output.url_patterns and len(output.url_patterns) < _MOST_PATTERNS:
-            tracker.update(partial(_note_pattern, name, page.url_pattern))
+            tracker.update(partial(_note_pattern, name, page.url_pattern), may_wait=True)
         is_unlinked = page.reads and any(not layout.version.sources for layout in history.taught[:1])
         if not (result.teaches or is_unlinked):
             return
         # However many samples wait, a field is not "always there" once a page has done without it.
         filled = filled_keys(page.outputs[name])
-        if not tracker.samples.wants_taught(name) and self._always_filled.get(name, filled) <= filled:
+        if (
+            not tracker.samples.wants_taught(name, page.code.fingerprint)
+            and self._always_filled.get(name, filled) <= filled
+        ):
             return
         if self._may_learn(page, name) and not self._is_still_broken(page, name):
             self._always_filled[name] = self._always_filled.get(name, filled) & filled
@@ -146,7 +156,7 @@ class Sampler:
         assert page.reads is not None
         if not all(self._may_learn(page, name) and not self._is_still_broken(page, name) for name in page.outputs):
             return
-        tracker = self._tracker
+        tracker, self._has_learned_reads = self._tracker, True
         apply, layout, samples = healthy_page(tracker.state, page)
         tracker.update(apply, samples, may_wait=True)
         if not tracker.policy.most_stored_pages and page.is_markup:
@@ -180,12 +190,15 @@ class Sampler:
         return self._tracker.incidents.has_met(name)
 
     def _is_known(self, sample: Sample) -> bool:
-        stored = (ref.identity for version in self._tracker.state.active() for ref in version.samples)
+        state = self._tracker.state
+        lists = (*(version.samples for version in state.active()), *(kept.samples for kept in state.unlearned))
+        stored = (ref.identity for refs in lists for ref in refs)
         return sample.identity in self._offered or sample.identity in stored
 
     def _is_news(self, page: CrawledPage, name: str) -> bool:
         """Values that are known can still show a new layout, a new spider, or that a repair is no longer needed."""
-        if self._tracker.samples.has_begun(name):
+        kept = {(own.output, own.code) for own in self._tracker.state.unlearned}
+        if self._tracker.samples.has_begun(name) or (name, page.code.fingerprint) in kept:
             return False
         exact = [layout for layout in self._tracker.history(name).layouts if page.has_layout(layout.wrapper)]
         taught = (layout.version for layout in exact if layout.from_spider)
@@ -214,7 +227,7 @@ class Sampler:
             output.recipe, output.blank, output.code, output.named = recipe, blank, code.fingerprint, named
             _note_pattern(name, pattern, state, refs)
 
-        tracker.update(apply)
+        tracker.update(apply, may_wait=True)
 
     def _confirm_bare(self, page: CrawledPage) -> None:
         """A page may rightly lack an output. That is known once the spider is seen to work on a later page."""

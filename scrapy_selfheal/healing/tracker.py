@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from ..policy import Policy
@@ -12,6 +11,7 @@ from ..store.page_types import StateUpdate
 from ..store.state import Output, SampleRef, State, output_kind
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import Sample
+from .backoff import Backoff
 from .history import OutputContext, OutputHistory, StoredWrapper
 from .incidents import IncidentDetector
 from .page import CrawledPage
@@ -43,7 +43,7 @@ class Tracker:
         self.histories: dict[str, OutputHistory] = {}
         self.is_alert = False  # a page of this crawl was not as the spider knows it, so every page is probed
         self.is_misled = False  # the same, for what may mislead it
-        self.fruitless: Counter[Hashable] = Counter()  # by reason: suspected pages that were not restored
+        self.backoff = Backoff(any(own.kind == "failure" and own.needs_person for own in state.incidents))
         self.adopt(state, wrappers)
         self.samples = SampleQueue(self)
         self.sampler = Sampler(self)

@@ -24,6 +24,7 @@ from ..wording import command, plural
 from .job import Job, Outcome, Visit, Visited, run
 
 _SUFFIXES = frozenset({".html", ".htm", ".xhtml", ".shtml", ".mhtml", ".mht"})
+_WITHOUT_BUDGET = {"SELFHEAL_LEARNING_CPU_SHARE": 1, "SELFHEAL_LEARNING_MEMORY_MB": 1000}
 _MOST_CALLBACKS = 12
 _LINKS_ALONE = 0.6  # the share of an item's fields that says as much for a callback as links to follow do
 
@@ -129,7 +130,7 @@ def _learn(job: Job, store: Store, advance: Callable[[], None]) -> tuple[Outcome
     """What is learned takes the place of what crawls have taught, as those may have met only the changed site."""
     learned, known = Learned(), {entry.key: entry.content for entry in page_types(store)}
     with tempfile.TemporaryDirectory() as folder, closing(open_store(folder)) as scratch:
-        outcome = run(replace(job, store=folder), advance)
+        outcome = run(replace(job, store=folder, settings={**job.settings, **_WITHOUT_BUDGET}), advance)
         for entry in (entry for entry in page_types(scratch) if entry.state.layouts and entry.state.crawls):
             old = known.get(entry.key)
             if isinstance(old, State) and (kept := sum(own.learned_from != "spider" for own in old.active())):

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from copy import deepcopy
+from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -14,7 +15,8 @@ from lxml import etree
 from .markup import settable
 from .tree import Element
 
-_FRACTIONS: Any = etree.XPath("//text()[string-length(normalize-space()) < 6][translate(., '0123456789', '') != .]")
+_SHORT_TEXTS: Any = etree.XPath("/descendant::text()[normalize-space()][string-length(normalize-space()) < 6]")
+_CENTS = re.compile(r"(?<!\d)\d\d?(?!\d)")
 _SIGN = r"[A-Z]{0,2}[$¢£¤¥\u20a0-\u20cf]|[A-Z]{3}"
 # With '|' between the text nodes.
 _SPLIT_FIGURE = re.compile(
@@ -35,10 +37,11 @@ class Device(NamedTuple):
 
 def _split_figures(root: Element) -> Iterator[Element]:
     found: set[Element] = set()
-    for text in _FRACTIONS(root):
+    is_joined = cache(lambda element: bool(_joined(element)))
+    for text in filter(_CENTS.search, _SHORT_TEXTS(root)):
         holder = text.getparent()
         for element in (holder, *islice(holder.iterancestors(), 2)):
-            if 0 < len(element) < 6 and element not in found and _joined(element):
+            if 0 < len(element) < 6 and element not in found and is_joined(element):
                 if found.isdisjoint(element.iterdescendants()):
                     found.add(element)
                     yield element

@@ -39,11 +39,16 @@ def without_serials(name: str) -> str:
 
 def _keys(element: Element, paths: dict[Element, int]) -> Iterator[int]:
     """Ever finer ways to know an element again: by its class, its id, its path, and its position."""
-    yield (style := digest(f"{element.tag}.{without_serials(element.get('class', ''))}"))
+    yield (style := _style_key(element.tag, element.get("class", "")))
     yield digest("#" + without_serials(element.get("id", "")), style)
     yield (path := _path(element, paths))
     positions = (sum(1 for _ in step.itersiblings(step.tag, preceding=True)) for step in _last_steps(element))
     yield digest(str(list(positions)), path)
+
+
+@lru_cache(maxsize=8192)
+def _style_key(tag: str, classes: str) -> int:
+    return digest(f"{tag}.{without_serials(classes)}")
 
 
 def _last_steps(element: Element) -> list[Element]:
@@ -102,6 +107,8 @@ class Renaming(Struct, frozen=True, omit_defaults=True):
         paths: dict[Element, int] = {}
         edits = {}
         for element in root.iter(etree.Element):
+            if f"{_style_key(element.tag, element.get('class', '')):x}" not in self.edits:
+                continue  # as most are
             for key in _keys(element, paths):
                 if (edit := self.edits.get(f"{key:x}", UNCHANGED)) is not None:
                     if edit is not UNCHANGED:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -42,9 +43,14 @@ def names_a_former_value(said: Collection[str]) -> bool:
 
 
 def _is_struck(element: Element) -> bool:
-    said = words(element.get("class", ""))
-    is_named = not _STRUCK_WORDS.isdisjoint(said) or ("price" in said and not _FORMER_WORDS.isdisjoint(said))
+    is_named = _names_a_struck_value(element.get("class", ""))
     return is_named or element.tag in STRUCK_TAGS or "line-through" in element.get("style", "")
+
+
+@lru_cache(maxsize=4096)
+def _names_a_struck_value(classes: str) -> bool:
+    said = words(classes)
+    return not _STRUCK_WORDS.isdisjoint(said) or ("price" in said and not _FORMER_WORDS.isdisjoint(said))
 
 
 def own_caption(element: Element) -> Caption | None:

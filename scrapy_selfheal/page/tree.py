@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 from urllib.parse import urljoin
@@ -67,6 +68,11 @@ def parse(html: str) -> Element:
     return root if isinstance(root, etree._Element) else Selector(text="<html/>", type="html").root
 
 
+def copy_of(root: Element, html: str) -> Element:
+    """Another tree of the page, to edit. A copy is quicker than a parse, but leaves out what follows </html>."""
+    return deepcopy(root) if next(root.itersiblings(etree.Element), None) is None else parse(html)
+
+
 def base_url(root: Element, url: str) -> str:
     """The URL that a page's links are relative to, as in Scrapy's `response.urljoin`."""
     base = root.find(".//base[@href]")  # libxml2 ends <head> at the first tag that does not belong there
@@ -95,7 +101,8 @@ def style_of(element: Element) -> str:
 
 def is_unseen(element: Element) -> bool:
     """Whether an element's own mark-up hides it."""
-    is_hidden = "hidden" in element.attrib or bool(_UNSEEN_STYLE.search(element.get("style", "")))
+    style = element.get("style")
+    is_hidden = element.get("hidden") is not None or bool(style and _UNSEEN_STYLE.search(style))
     return is_hidden or _class_facts(element.tag, element.get("class", ""))[2]
 
 

@@ -118,7 +118,7 @@ class Replayed:
         if not self._filled:
             return Status.LOST if usual.least_fill and self.groups else Status.ABSENT
         here = self._judged
-        is_list = self.read.scope == DOCUMENT and usual.least_fill and min(usual.widths, default=0) > 1
+        is_list = self._is_list
         if here.least_fill < SHORT_PAGE * usual.least_fill or (usual.least_fill == 1 > here.least_fill):
             return Status.FEWER
         if not _is_known(here.places, usual.places):
@@ -128,6 +128,18 @@ class Replayed:
         if is_list and here.results < SHORT_PAGE * usual.results / pages:
             return Status.FEWER
         return Status.ABSENT if here.least_fill < 1 and usual.least_fill < 1 else Status.SAME
+
+    @property
+    def _is_list(self) -> bool:
+        usual = self.read.usual
+        return self.read.scope == DOCUMENT and bool(usual.least_fill) and min(usual.widths, default=0) > 1
+
+    @property
+    def is_only_short(self) -> bool:
+        """Whether it gives a list as ever, and one that is no shorter than some healthy page's."""
+        here, usual = self._judged, self.read.usual
+        is_as_ever = self._is_list and _is_known(here.places, usual.places) and not self.is_reordered
+        return is_as_ever and here.results >= min(usual.widths)
 
     @cached_property
     def _judged(self) -> Usual:

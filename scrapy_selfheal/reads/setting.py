@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
 from lxml import etree
@@ -46,26 +45,37 @@ def heading_of(result: Source) -> Caption | None:
 def setting_of(read: Read, groups: Sequence[Sequence[Source]], known: Known) -> Setting | None:
     """From a read's results in each scope of one page."""
     filled = [results for group in groups if (results := taken(read, group))]
-    settings = (_of_scope(results, known) for results in spread(filled, MOST_RESULTS))
-    return reduce(both, settings, None)
+    setting = None
+    for results in spread(filled, MOST_RESULTS):
+        setting = both(setting, _of_scope(results, known, setting))
+    return setting
 
 
-def _of_scope(results: Sequence[Source], known: Known) -> Setting:
-    every = [*spread(results, MOST_RESULTS), results[-1]]
+def _of_scope(results: Sequence[Source], known: Known, earlier: Setting | None) -> Setting:
+    """Captions and headings that have differed in `earlier` scopes are not looked for again."""
+    every = [*spread(results, MOST_RESULTS), results[-1]] if len(results) > MOST_RESULTS else results
     traits = {trait for result in every for trait in traits_of(result)}
     traits |= {SCRIPT for result in every if element_of(result).tag in NOT_TEXT}
-    traits |= {CENTS for result in every[:POSITIONS] if AMOUNT_WITH_CENTS.fullmatch(whole_text(result).strip())}
     first = results[:POSITIONS]
+    traits |= {CENTS for result in every[:POSITIONS] if AMOUNT_WITH_CENTS.fullmatch(whole_text(result).strip())}
     traits |= {CAPTIONED for result in first if CAPTIONED_TEXT.match(whole_text(result))}
-    shared = ({heading.key for heading in headings_of(result)} for result in (*spread(every, POSITIONS), every[-1]))
-    over_all = set.intersection(*shared)
+
+    def keys(find: Callable[[Source], Caption | None], is_open: bool) -> tuple[int, ...]:
+        return tuple(found.key if is_open and (found := find(result)) else 0 for result in first)
+
     return Setting(
         frozenset(traits),
         frozenset(place_hash(element_of(result), CLASSES, known) for result in every),
-        tuple(caption.key if caption else 0 for caption in map(caption_before, first)),
-        tuple(heading.key if heading else 0 for heading in map(heading_of, first)),
-        next((heading.key for heading in headings_of(results[0]) if heading.key in over_all), 0),
+        keys(caption_before, earlier is None or any(earlier.captions)),
+        keys(heading_of, earlier is None or any(earlier.headings)),
+        _heading_over(every) if earlier is None or earlier.heading else 0,
     )
+
+
+def _heading_over(results: Sequence[Source]) -> int:
+    others = [*spread(results, POSITIONS), results[-1]] if len(results) > 1 else []
+    shared = [{heading.key for heading in headings_of(result)} for result in others]
+    return next((own.key for own in headings_of(results[0]) if all(own.key in keys for keys in shared)), 0)
 
 
 def both(one: Setting | None, other: Setting | None) -> Setting | None:

@@ -18,6 +18,7 @@ from ..healing.result import Verdict
 from ..page.text import printable
 from ..store import Store, StoreError
 from ..store.page_types import PageTypeStore
+from ..store.retention import page_type_keys
 from ..store.state import CrawlRecord, Incident, State, now
 from ..wording import LEARNED_FROM, command, output_title
 from .incident import STATUSES, IncidentView
@@ -125,7 +126,7 @@ def write_report(
 
     A page type that cannot be read is named in the report. Raises `StoreError` if the store cannot be listed.
     """
-    keys = store.keys() if keys is None else list(dict.fromkeys(keys))
+    keys = page_type_keys(store) if keys is None else list(dict.fromkeys(keys))
     page_types, unreadable = _read(store, keys)
     incidents = [(page_type, view) for page_type in page_types.values() for view in page_type.incidents]
     with_pages = [pair for pair in incidents if _has_pages(pair[1].incident)]

@@ -49,9 +49,13 @@ def _is_node(result: Any) -> bool:
 
 class PageReader:
     def __init__(self, plan: Plan, root: Element, as_used: bool = True) -> None:
-        """With `as_used`, the results that the callback was seen to pass over by their position are left out."""
+        """With `as_used`, the results that the callback was seen to pass over by their position are left out.
+
+        It remembers what it has read, so an edited tree needs another.
+        """
         self.plan, self.root, self._as_used = plan, root, as_used
         self._results: dict[tuple[int, Element], list[Source]] = {}
+        self._records: dict[str, list[ReadRecord]] = {}
 
     def results(self, key: int, scope: Element) -> list[Source]:
         if (results := self._results.get((key, scope))) is None:
@@ -98,6 +102,11 @@ class PageReader:
 
     def records(self, group: Group) -> list[ReadRecord]:
         """Those in which some read of their own gives a text."""
+        if group.output not in self._records:
+            self._records[group.output] = self._read_records(group)
+        return self._records[group.output]
+
+    def _read_records(self, group: Group) -> list[ReadRecord]:
         targets, records = self.plan.targets_of(group), []
         own = [n for n, target in targets.items() if not set(group.records).isdisjoint(self.plan.chain(target.read))]
         for scopes in self.scopes(group.records):

@@ -31,7 +31,7 @@ WantedRecords = Mapping[str, Sequence[Wanted]]  # by output
 
 
 class Rebuilt(NamedTuple):
-    root: Element
+    reader: PageReader  # of the edited tree
     failed: frozenset[int]  # the targets that could not be written, and give nothing
 
 
@@ -73,12 +73,11 @@ def differing(reader: PageReader, wanted: WantedRecords, first_only: bool = Fals
     return wrong
 
 
-def rebuild(plan: Plan, fresh: Callable[[], Element], wanted: WantedRecords) -> Rebuilt | None:
-    """`fresh` gives a tree of the page to edit. None if no edit gives more of the wanted texts and no wrong one."""
-    first = fresh()
-    broken = differing(PageReader(plan, first), wanted)
+def rebuild(page: PageReader, fresh: Callable[[], Element], wanted: WantedRecords) -> Rebuilt | None:
+    """`fresh` gives a copy of the page to edit. None if no edit gives more of the wanted texts and no wrong one."""
+    plan, broken = page.plan, differing(page, wanted)
     if not broken:
-        return Rebuilt(first, frozenset())
+        return Rebuilt(PageReader(plan, fresh()), frozenset())
     failed: set[int] = set()
     while broken - failed:
         kept = {
@@ -91,9 +90,9 @@ def rebuild(plan: Plan, fresh: Callable[[], Element], wanted: WantedRecords) -> 
             for _ in range(2):  # a graft may disturb a read that worked, which then is written too
                 root = fresh()
                 _Graft(plan, root, kept, written, way).run()
-                wrong = differing(PageReader(plan, root), kept, way.first_only)
+                wrong = differing(reader := PageReader(plan, root), kept, way.first_only)
                 if not wrong:
-                    return Rebuilt(root, frozenset(failed))
+                    return Rebuilt(reader, frozenset(failed))
                 if wrong <= written:
                     break
                 written |= wrong

@@ -17,7 +17,7 @@ from ..wrapper.samples import Sample, SampleLabels
 from .base import DocumentWrite, Store, blob_name, key_for
 from .codec import decode, encode
 from .errors import StoreCorrupt, StoreError
-from .state import Incident, OldLayout, SampleRef, State, Version
+from .state import Incident, KeptSamples, OldLayout, SampleRef, State, Version
 
 T = TypeVar("T")
 
@@ -171,11 +171,13 @@ def _pages(state: State) -> list[str]:
     def shown(incidents: list[Incident]) -> list[SampleRef | None]:
         return [ref for each in reversed(incidents) for ref in (each.sample, each.before, each.restored_page)]
 
-    def in_turn(versions: Sequence[Version | OldLayout]) -> list[SampleRef | None]:
+    def in_turn(versions: Sequence[Version | OldLayout | KeptSamples]) -> list[SampleRef | None]:
         return list(chain.from_iterable(zip_longest(*(each.samples[::-1] for each in reversed(versions)))))
 
     refs = shown([each for each in state.incidents if each.needs_person])
-    refs += in_turn([*state.layouts, *(each for each in state.versions if each.status in ("active", "pending"))])
+    in_use = (each for each in state.versions if each.status in ("active", "pending"))
+    refs += in_turn([*state.layouts, *in_use, *state.unlearned])
+    refs += [ref for kept in state.unlearned for ref in kept.bare]
     refs += shown(state.incidents) + in_turn(state.versions)
     return list(dict.fromkeys(ref.page for ref in refs if ref))
 
@@ -188,3 +190,8 @@ def _limit_pages(state: State, most: int) -> None:
         refs = (incident.sample, incident.before, incident.restored_page)
         incident.sample, incident.before, incident.restored_page = (r if r and r.page in kept else None for r in refs)
     state.layouts = [replace(old, samples=[ref for ref in old.samples if ref.page in kept]) for old in state.layouts]
+    limited = (
+        replace(old, samples=[r for r in old.samples if r.page in kept], bare=[r for r in old.bare if r.page in kept])
+        for old in state.unlearned
+    )
+    state.unlearned = [old for old in limited if old.samples]

@@ -132,6 +132,16 @@ class Version(Struct, omit_defaults=True, rename={"learned_from": "origin"}):
         return self.learned_from in ("repair", "label")
 
 
+class KeptSamples(Struct, frozen=True):
+    """What one version of a spider has taught of an output, and no wrapper has been induced from yet."""
+
+    output: str
+    code: str
+    samples: list[SampleRef]
+    bare: list[SampleRef]  # pages for which the spider gave nothing
+    tags: int  # in its samples
+
+
 class FieldReport(Struct, omit_defaults=True):
     action: Action
     old: list[str] = []
@@ -198,6 +208,7 @@ class State(Struct):
     starts: list[int] = []  # digests of the start URLs that have worked
     code: str = ""  # the spider's fingerprint in the last crawl
     files: dict[str, int] = {}  # and a digest of each of its modules
+    unlearned: list[KeptSamples] = []  # the oldest first
 
     @property
     def name(self) -> str:
@@ -232,6 +243,7 @@ class State(Struct):
         samples = [sample for version in self.versions for sample in version.samples]
         samples += [ref for each in self.incidents for ref in (each.sample, each.before, each.restored_page) if ref]
         samples += [sample for layout in self.layouts for sample in layout.samples]
+        samples += [sample for kept in self.unlearned for sample in (*kept.samples, *kept.bare)]
         learned = {version.wrapper for version in self.versions} | {old.plan for old in self.layouts if old.plan}
         return learned | {
             name for sample in samples for name in (sample.page, sample.labels, sample.uncorrected) if name
@@ -253,6 +265,7 @@ class State(Struct):
         self.incidents = sorted(ranked[-_MOST_INCIDENTS:], key=lambda each: each.number)
         self.crawls = self.crawls[-_MOST_CRAWLS:]
         self.layouts = self.layouts[-_MOST_LAYOUTS:]
+        self.unlearned = [kept for kept in self.unlearned if kept.samples][-MOST_OUTPUTS:]
         self.profiles = dict(list(self.profiles.items())[-MOST_PROFILES:])
         self.accepted, self.walls = self.accepted[-_MOST_ACCEPTED:], self.walls[-_MOST_WALLS:]
         self.starts = self.starts[-MOST_STARTS:]

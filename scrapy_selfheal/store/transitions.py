@@ -13,7 +13,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..page.text import digest
-from .state import FieldReport, Incident, IncidentKind, Method, Output, SampleRef, State, Version, now
+from ..wrapper.samples import MOST_SAMPLES
+from .state import FieldReport, Incident, IncidentKind, KeptSamples, Method, Output, SampleRef, State, Version, now
+
+_MOST_KEPT = 2 * MOST_SAMPLES
 
 
 class Refused(Exception):
@@ -191,6 +194,32 @@ def promote(state: State, draft: Version, known: Collection[str], replaces: Coll
     return version
 
 
+def keep_samples(empty: KeptSamples, count: int, state: State, refs: list[SampleRef]) -> None:
+    """The first `count` pages are samples, and the others bare. The oldest go where there are too many."""
+    old = next((kept for kept in state.unlearned if (kept.output, kept.code) == (empty.output, empty.code)), None)
+    samples = list(dict.fromkeys([*(old.samples if old else ()), *refs[:count]]))
+    tags = (empty.tags + (old.tags if old else 0)) * min(len(samples), _MOST_KEPT) // (len(samples) or 1)
+    new = replace(empty, samples=samples[-_MOST_KEPT:], bare=refs[count:] or (old.bare if old else []), tags=tags)
+    state.unlearned = [*(kept for kept in state.unlearned if kept is not old), new]
+
+
+def drop_samples(learned: KeptSamples, state: State, _: list[SampleRef]) -> None:
+    """Those that another worker has added meanwhile stay."""
+    left = (
+        replace(kept, samples=[ref for ref in kept.samples if ref not in learned.samples])
+        if (kept.output, kept.code) == (learned.output, learned.code)
+        else kept
+        for kept in state.unlearned
+    )
+    state.unlearned = [kept for kept in left if kept.samples]
+
+
+def replace_wrapper(old: str, new: str, state: State, _: list[SampleRef]) -> None:
+    for version in state.versions:
+        if version.wrapper == old:
+            version.wrapper = new
+
+
 def add_label(
     state: State, draft: Version, samples: list[SampleRef], replaces: Collection[int], serves: Collection[str]
 ) -> Version:
@@ -206,6 +235,7 @@ def add_label(
 def accept_examples(state: State, name: str, output: Output, outdated: Collection[int]) -> list[Incident]:
     """Examples are the last word on an output. Returns the incidents that they close."""
     state.outputs[name] = output
+    state.unlearned = [kept for kept in state.unlearned if kept.output != name]
     for version in state.versions:
         if version.number in outdated and version.status in ("active", "pending"):
             version.status = "retired"
@@ -344,6 +374,7 @@ def change_layout(key: str, state: State, _: list[SampleRef], **changes: Any) ->
 
 def retire(output: str, state: State, _: list[SampleRef]) -> None:
     """The spider no longer gives an output."""
+    state.unlearned = [kept for kept in state.unlearned if kept.output != output]
     for version in state.active(output):
         version.status = "retired"
     for incident in state.incidents:

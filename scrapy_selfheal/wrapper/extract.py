@@ -87,6 +87,8 @@ class Extraction:
 
     def is_valid(self, threshold: float) -> bool:
         """Whether the content classifier accepts the values of every field."""
+        if self.wrapper.lacks_classifier:  # its pages are lost
+            return not self.odd
         judge = self.wrapper.classifier.confidence
         return not self.odd and all(
             not cells

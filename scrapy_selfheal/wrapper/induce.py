@@ -22,7 +22,7 @@ from ..page.urls import url_kind
 from ..policy import PROVEN
 from ..privacy import without_credentials
 from ..values.fields import Cell, Field, Row
-from .classifier import NONE, train_classifier
+from .classifier import NONE, Classifier, train_classifier
 from .context_profile import ContextCache, ContextProfile, surroundings
 from .extract import extract
 from .model import FieldModel, Relation, Wrapper
@@ -128,7 +128,7 @@ def _values(row: Row) -> Counter[tuple[str, str]]:
 
 
 def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
-    """Build a wrapper. A repair keeps its parent's original values, classifier and fields that are gone."""
+    """Build a wrapper, without a classifier. A repair keeps its parent's, its original values, and its lost fields."""
     pages = labelling.pages
     caches = [ContextCache(labelled.page) for labelled in pages]
     records = [records_at(labelled.page, labelled.heads) if labelling.is_list else [WHOLE_PAGE] for labelled in pages]
@@ -147,7 +147,6 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
         if ref.is_attribute
     )
     streams = list(_streams(pages, attributes))
-    strings = [(s.text, label) for stream, labels in streams for s, label in zip(stream.strings, labels, strict=True)]
     required = [m.rules[0].xpath for m in models if m.required and len(m.rules) == 1 and m.rules[0].xpath[0] != "/"]
     required = [xpath for xpath in required if xpath not in (".", "..")]
     rule, spare = induce_record_rule(pages, required) if labelling.is_list else (None, 0.0)
@@ -171,10 +170,20 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
         attributes=attributes,
         forward=induce_scan_rules(streams, forward=True),
         backward=induce_scan_rules(streams, forward=False),
-        classifier=parent.classifier if parent else train_classifier(strings),
+        classifier=parent.classifier if parent else Classifier(),
         sections=sections,
         is_one_of_lists=is_one_of_lists,
     )
+
+
+def with_classifier(wrapper: Wrapper, pages: Sequence[Page]) -> Wrapper:
+    """Trained on what it reads of its own pages. This alone needs scikit-learn."""
+    if not wrapper.lacks_classifier:
+        return wrapper
+    labelled = [LabelledPage(page, [], extract(wrapper, page.root).located(page)) for page in pages]
+    streams = _streams(labelled, wrapper.attributes)
+    strings = [(s.text, label) for stream, labels in streams for s, label in zip(stream.strings, labels, strict=True)]
+    return replace(wrapper, classifier=train_classifier(strings))
 
 
 def _refs(labelled: LabelledPage) -> Iterator[tuple[str, TextRef]]:

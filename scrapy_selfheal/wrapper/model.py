@@ -153,6 +153,11 @@ class Wrapper(Struct, frozen=True, dict=True, rename=_STORED_AS):
         )
 
     @property
+    def lacks_classifier(self) -> bool:
+        """A crawl trains it only when a page needs it."""
+        return bool(self.present) and not self.classifier.trees
+
+    @property
     def gone(self) -> list[str]:
         return [model.name for model in self.fields if not model.rules]
 

@@ -71,6 +71,17 @@ class Sample:
         ]
         return cls(html, SampleLabels(without_credentials(url), heads=list(heads), places=places))
 
+    def unparsed(self) -> Sample:
+        """A copy that takes little memory."""
+        copy = Sample(self.html, self.labels)
+        copy.uncorrected = self.uncorrected
+        return copy
+
+    @cached_property
+    def tags(self) -> int:
+        """What the cost of learning from it grows with."""
+        return self.html.count("<")
+
     @cached_property
     def page(self) -> Page:
         return Page(parse(self.html), self.labels.url)

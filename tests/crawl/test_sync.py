@@ -37,7 +37,7 @@ def begin(synced, numbers=(), render=page, fields=("title", "price", "code")):
 
 
 def run(work):
-    work.run()
+    work.save(work.learn())
     return work.finish()
 
 

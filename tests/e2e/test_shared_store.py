@@ -135,9 +135,9 @@ def test_no_page_waits_for_learning_that_falls_behind(crawl, site, store_path, m
         [10 * part + n for part in range(9) for n in (0, 1)],
         [],
         threading.Event(),
-        SyncJob.run,
+        SyncJob.save,
     )
-    monkeypatch.setattr(SyncJob, "run", lambda self: all_scraped.wait(200) and run(self))
+    monkeypatch.setattr(SyncJob, "save", lambda *arguments: all_scraped.wait(200) and run(*arguments))
     monkeypatch.setattr(registry, "_LEAST_ROOM", 1)
     connect = {scrapy.signals.item_scraped: item_scraped}
     one_by_one = {"CONCURRENT_REQUESTS": 1, "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1}  # pages under way keep their types

@@ -30,7 +30,7 @@ def hold_until_requested(library, monkeypatch, owner, method, pages, path):
 
 def test_learning_does_not_stall_downloads(library, monkeypatch):
     pages = lists(range(13))
-    outcomes = hold_until_requested(library, monkeypatch, SyncJob, "run", pages, "/list/13")
+    outcomes = hold_until_requested(library, monkeypatch, SyncJob, "learn", pages, "/list/13")
     result = library.visit(Pager, pages, start=["/list/1"])
     assert len(result.items) == 65
     assert outcomes

@@ -1,0 +1,93 @@
+"""Induces what crawls have left until it is needed, for a command or an `Extractor` that needs it now."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from ..healing.learning import Learned, Promotion, SampleBatch, classified, learn_batch
+from ..healing.tracker import layouts_of
+from ..policy import Policy
+from ..store import transitions
+from ..store.page_types import PageTypeStore, Snapshot, StateUpdate
+from ..store.state import Version
+from ..wrapper.induce import with_classifier
+from ..wrapper.samples import Sample
+
+_MANY = 32  # page types, from which other processes save more time than their start takes
+
+
+def learn_kept_samples(archives: Sequence[PageTypeStore], policy: Policy, progress: Callable[[], None]) -> None:
+    """Of these page types, and store the wrappers. `progress` is called for each page type."""
+    from joblib import Parallel, delayed  # type: ignore[import-untyped]  # not before, as it imports NumPy
+
+    with Parallel(n_jobs=-1 if len(archives) >= _MANY else 1, return_as="generator") as parallel:
+        tasks = (delayed(_learn)(_lessons(archive, archive.snapshot())) for archive in archives)
+        for archive, learned in zip(archives, parallel(tasks), strict=True):
+            archive.commit(_updates(learned), policy.most_stored_pages)
+            progress()
+    if left := [archive for archive in archives if (archive.state() or archive.empty()).unlearned]:
+        learn_kept_samples(left, policy, lambda: None)
+
+
+def whole_snapshot(archive: PageTypeStore) -> Snapshot:
+    """With every wrapper and classifier. They are not stored, so this works on a store that can only be read."""
+    snapshot, samples = archive.snapshot(), dict[str, list[Sample]]()
+    while snapshot.state.unlearned:
+        for update in _updates(_learn(_lessons(archive, snapshot))):
+            update.apply(snapshot.state, [])
+            if isinstance(update, Promotion):
+                snapshot.wrappers[update.name], samples[update.name] = update.wrapper, update.samples
+    for version in snapshot.state.active():
+        if (wrapper := snapshot.wrappers.get(version.wrapper)) and wrapper.lacks_classifier:
+            pages = [sample.page for sample in samples.get(version.wrapper) or archive.samples(version)]
+            snapshot.wrappers[version.wrapper] = with_classifier(wrapper, pages)
+    return snapshot
+
+
+def learn_all_from_pages(archive: PageTypeStore, policy: Policy) -> None:
+    """Before the stored pages are deleted."""
+    learn_kept_samples([archive], policy, lambda: None)
+    snapshot = archive.snapshot()
+    versions = (version for version in snapshot.state.versions if version.wrapper in snapshot.wrappers)
+    lacking = (version for version in versions if snapshot.wrappers[version.wrapper].lacks_classifier)
+    archive.commit([classified(old, snapshot.wrappers[old.wrapper], archive.samples(old)) for old in lacking])
+
+
+Lesson = tuple[SampleBatch, dict[str, list[Sample]]]  # a batch, and by wrapper the samples that came before it
+
+
+def _lessons(archive: PageTypeStore, snapshot: Snapshot) -> list[Lesson]:
+    """The oldest of each output, as the next must see what that one gave. They hold nothing of the store."""
+    state, lessons = snapshot.state, []
+    for kept in {kept.output: kept for kept in reversed(state.unlearned)}.values():
+        batch = SampleBatch.of_kept(kept)
+        batch.load(lambda refs: [archive.sample(ref) for ref in refs])
+        batch.layouts = layouts_of(state, snapshot.wrappers, kept.output, "active", "pending")
+        batch.profiles = [profile for profile in state.layouts if profile.code == kept.code]
+        lessons.append((batch, {old.version.wrapper: archive.samples(old.version) for old in batch.layouts}))
+    return lessons
+
+
+def _learn(lessons: list[Lesson]) -> list[tuple[SampleBatch, list[Learned]]]:
+    """It may run in another process, so what it returns holds no parsed page."""
+    results = []
+    for batch, earlier in lessons:
+        learned = list(learn_batch(batch, partial(_samples_of, earlier)))
+        for own in learned:
+            own.samples = [sample.unparsed() for sample in own.samples]
+        batch.samples, batch.bare = [], []
+        results.append((batch, [own for own in learned if own.usable]))
+    return results
+
+
+def _samples_of(samples: dict[str, list[Sample]], version: Version) -> list[Sample]:
+    return samples[version.wrapper]
+
+
+def _updates(results: list[tuple[SampleBatch, list[Learned]]]) -> list[StateUpdate]:
+    promotions = [Promotion(own) for _, learned in results for own in learned]
+    for promotion in promotions:  # one batch may show several layouts
+        promotion.learned.beside.update(other.name for other in promotions)
+    kept = (batch.kept for batch, _ in results if batch.kept)
+    return [*promotions, *(StateUpdate(partial(transitions.drop_samples, own)) for own in kept)]

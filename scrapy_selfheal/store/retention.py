@@ -1,0 +1,68 @@
+"""Which page types a store holds: its bound, and the names that crawls have had no budget for."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+
+from msgspec import Struct
+
+from .base import DocumentWrite, Store
+from .codec import decode, encode
+from .errors import StoreCorrupt, StoreTooNew
+from .page_types import PageTypeStore
+from .state import State
+
+PASSED_OVER = "passed-over"  # no page type has this key, as theirs end in a hash
+MOST_PASSED_OVER = 50_000
+_KEPT = 0.9  # of the bound, so that not every crawl has to read the whole store
+
+
+class _PassedOver(Struct):
+    names: list[int] = []  # digests, the newest last
+
+
+def page_type_keys(store: Store) -> list[str]:
+    return [key for key in store.keys() if key != PASSED_OVER]  # noqa: SIM118 (no dict)
+
+
+def passed_over(store: Store) -> list[int]:
+    return _names(store.read(PASSED_OVER), store)
+
+
+def add_passed_over(store: Store, names: Collection[int]) -> None:
+    def change(document: bytes | None) -> DocumentWrite:
+        earlier = (name for name in _names(document, store) if name not in names)
+        return DocumentWrite(encode(_PassedOver([*earlier, *names][-MOST_PASSED_OVER:])), {}, ())
+
+    store.update(PASSED_OVER, change)
+
+
+def _names(document: bytes | None, store: Store) -> list[int]:
+    return decode(document, _PassedOver, f"{PASSED_OVER} in {store.location}").names if document else []
+
+
+def drop_surplus(store: Store, most: int, in_use: Collection[str]) -> list[str]:
+    """Delete the page types that one crawl alone has met, and then those met longest ago. Returns their keys."""
+    keys = page_type_keys(store)
+    if len(keys) <= most:
+        return []
+    ranked = sorted(_droppable(store, [key for key in keys if key not in in_use]))
+    dropped = []
+    for _, _, key, revision in ranked[: len(keys) - max(int(most * _KEPT), 1)]:
+        if store.revision(key) == revision:  # or else another worker is at it
+            store.delete(key)
+            dropped.append(key)
+    return dropped
+
+
+def _droppable(store: Store, keys: list[str]) -> Iterator[tuple[bool, str, str, str | None]]:
+    for key in keys:
+        with suppress(StoreCorrupt, StoreTooNew):  # what cannot be read may be of any worth
+            revision, archive = store.revision(key), PageTypeStore.at(store, key)
+            if archive and (state := archive.state()) and _can_be_learned_again(state):
+                yield len(state.crawls) > 1, state.crawls[-1].started if state.crawls else "", key, revision
+
+
+def _can_be_learned_again(state: State) -> bool:
+    return not state.incidents and all(version.learned_from == "spider" for version in state.versions)
