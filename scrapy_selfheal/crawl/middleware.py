@@ -84,6 +84,8 @@ class SelfHealMiddleware:
         crawler.signals.connect(self._opened, signals.spider_opened)
         crawler.signals.connect(self._idle, signals.spider_idle)
         crawler.signals.connect(self._close, signals.spider_closed)
+        # Told to stop while the spider closes, the engine does not wait for that.
+        crawler.signals.connect(self._close, signals.engine_stopped)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:

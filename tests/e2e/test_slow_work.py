@@ -4,7 +4,7 @@ import threading
 
 from scrapy_selfheal.crawl.sync import SyncJob
 from scrapy_selfheal.healing import locate
-from tests.sites import Details, Visitor, books, details, lists, read_book, renaming
+from tests.sites import Details, Visitor, books, details, lists, read_book, renaming, stat
 
 
 class Pager(Visitor):
@@ -59,3 +59,19 @@ def test_pages_that_are_overtaken_while_they_wait_make_no_run(library, monkeypat
     result = library.visit(Details, pages, in_turn=True)
     assert len(outcomes) > 1
     assert (len(result.items), result.warnings) == (29, [])
+
+
+def test_pages_that_cannot_be_healed_are_searched_ever_more_rarely_and_all_flagged(library, monkeypatch):
+    def alien(number):
+        cells = "".join(f'<div class="z{n}"><u>{number * n * 7919 % 1009:x}</u></div>' for n in range(1, 40))
+        return f"<html><body>{cells}</body></html>"
+
+    library.teach(Details, details(range(10)))
+    searched, real = set(), locate._search
+    monkeypatch.setattr(
+        locate, "_search", lambda stored, *more: searched.add(stored.context.page.url) or real(stored, *more)
+    )
+    result = library.visit(Details, {f"/book/{number}": alien(number) for number in range(10, 110)})
+    assert (len(result.items), stat(result, "pages/failed"), len(result.warnings)) == (100, 100, 1)
+    assert 4 <= len(searched) <= 10
+    assert library.visit(Details, details(range(110, 115), "new")).items == books(range(110, 115))
