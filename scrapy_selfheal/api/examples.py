@@ -44,7 +44,10 @@ class UnsavedVersion:
 
     @classmethod
     def of(cls, candidate: Candidate, samples: list[Sample], output: str, learned_from: LearnedFrom) -> UnsavedVersion:
-        wrapper = with_classifier(candidate.wrapper, [sample.page for sample in samples])
+        """Examples get their classifier at once, as an `Extractor` is saved without its pages."""
+        wrapper = candidate.wrapper
+        if learned_from == "examples":
+            wrapper = with_classifier(wrapper, [sample.page for sample in samples])
         version = Version(
             number=0,
             output=output,

@@ -61,7 +61,10 @@ def read_stored(
     state, wrappers = snapshot.state, snapshot.wrappers
     if number is not None:
         version = version_numbered(state, number)
-        layout = StoredWrapper(version, wrappers.get(version.wrapper) or archive.wrapper(version))
+        wrappers = {**wrappers, version.wrapper: wrappers.get(version.wrapper) or archive.wrapper(version)}
+        layout = next(
+            own for own in layouts_of(state, wrappers, version.output, version.status) if own.version is version
+        )
         return state, {version.output: read(document, state.output(version.output), [layout], policy)}
     if snapshot.damage:
         raise snapshot.damage[0]

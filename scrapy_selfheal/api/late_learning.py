@@ -39,7 +39,7 @@ def whole_snapshot(archive: PageTypeStore) -> Snapshot:
             if isinstance(update, Promotion):
                 snapshot.wrappers[update.name], samples[update.name] = update.wrapper, update.samples
     for version in snapshot.state.active():
-        if (wrapper := snapshot.wrappers.get(version.wrapper)) and wrapper.lacks_classifier:
+        if (wrapper := snapshot.wrappers.get(version.wrapper)) and wrapper.lacks_classifier and not version.is_repair:
             pages = [sample.page for sample in samples.get(version.wrapper) or archive.samples(version)]
             snapshot.wrappers[version.wrapper] = with_classifier(wrapper, pages)
     return snapshot
@@ -49,7 +49,9 @@ def learn_all_from_pages(archive: PageTypeStore, policy: Policy) -> None:
     """Before the stored pages are deleted."""
     learn_kept_samples([archive], policy, lambda: None)
     snapshot = archive.snapshot()
-    versions = (version for version in snapshot.state.versions if version.wrapper in snapshot.wrappers)
+    versions = (
+        version for version in snapshot.state.versions if version.wrapper in snapshot.wrappers and not version.is_repair
+    )
     lacking = (version for version in versions if snapshot.wrappers[version.wrapper].lacks_classifier)
     archive.commit([classified(old, snapshot.wrappers[old.wrapper], archive.samples(old)) for old in lacking])
 

@@ -12,12 +12,11 @@ from msgspec.structs import replace
 from ..page.fingerprints import resemblance
 from ..policy import SAME_LAYOUT, Policy
 from ..restore.plan import is_reads
-from ..store import StoreCorrupt, blob_name
+from ..store import StoreCorrupt
 from ..store import transitions as decisions
-from ..store.codec import encode
 from ..store.page_types import PageTypeStore
 from ..store.state import Incident, State, Version
-from ..wrapper.induce import Candidate, learn, relearn
+from ..wrapper.induce import Candidate, learn, relearn, with_classifier
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import Sample, most_telling
 from ..wrapper.suggestions import Suggestion, suggest
@@ -58,13 +57,13 @@ def relearn_all(type_store: PageTypeStore, policy: Policy, progress: Callable[[]
             result.versions.append(Relearned(version, "kept", why))
         else:
             accepted |= odd_pages.keys()
+            old = snapshot.wrappers.get(version.wrapper)
+            if not version.is_repair and not (policy.learns_late and (old is None or old.lacks_classifier)):
+                trained = with_classifier(candidate.wrapper, [sample.page for sample in samples])
+                candidate = Candidate(trained, candidate.agreement)
             draft = _successor(version, candidate, samples)
             wrappers.setdefault(version.wrapper, candidate.wrapper)
-            names = (
-                draft.version.wrapper,
-                blob_name(encode(candidate.wrapper), "json"),
-            )  # with a classifier, and without
-            same = version.wrapper in names and version.wrapper in snapshot.wrappers
+            same = draft.version.wrapper == version.wrapper and version.wrapper in snapshot.wrappers
             result.versions.append(Relearned(version, "unchanged" if same else "replaced"))
             if not same:
                 changes.append(addition(draft, partial(decisions.add_version, replaces=[version.number])))

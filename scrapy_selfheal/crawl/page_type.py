@@ -155,7 +155,7 @@ class LivePageType:
         """Those that a page in question needs."""
         async with self._classifying:
             for layout in list(process.lacking_classifiers(self.tracker, page)):
-                if layout.version.wrapper not in self._classified:
+                if layout.wrapper.lacks_classifier and layout.version.wrapper not in self._classified:
                     self._classified.add(layout.version.wrapper)
                     errors: list[Exception] = []
                     work = partial(_classified, self._synced, list(self.tracker.updates), layout, errors)

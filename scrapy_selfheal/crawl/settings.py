@@ -79,7 +79,7 @@ class Options:
             most_page_types=_count(settings, "SELFHEAL_MAX_PAGE_TYPES_IN_MEMORY", 1),
             most_stored_page_types=_count(settings, "SELFHEAL_MAX_STORED_PAGE_TYPES", 1),
             learning_share=_number(settings, "SELFHEAL_LEARNING_CPU_SHARE", 0, 1),
-            most_tags_ahead=min(_count(settings, "SELFHEAL_LEARNING_MEMORY_MB", 0) * TAGS_PER_MB, most_tags),
+            most_tags_ahead=_count(settings, "SELFHEAL_LEARNING_MEMORY_MB", 0) * TAGS_PER_MB,
             most_tags=most_tags,
         )
         return cls(

@@ -66,7 +66,7 @@ class SampleBatch:
         tags = self.kept.tags if self.kept else sum(sample.tags for sample in self.samples)
         count = len(self.kept.samples if self.kept else self.samples)
         earlier = max((len(layout.version.samples) for layout in self.layouts if layout.from_spider), default=0)
-        return tags + tags * earlier // (count or 1)
+        return min(tags + tags * earlier // (count or 1), self.most_tags)
 
     def for_later(self) -> StateUpdate:
         """The update that stores its samples in place of a wrapper."""

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 
 from msgspec.structs import replace as replace_fields
 
@@ -184,7 +185,8 @@ def lacking_classifiers(tracker: Tracker, page: CrawledPage) -> Iterator[StoredW
             found = page.extraction(layout.wrapper)
             is_judged = found.rows and found.known_place_share < 1 and not (found.odd or found.misheaded)
             if layout.wrapper.lacks_classifier and (is_judged or not tracker.policy.matches_slots):
-                yield layout
+                taught = (own for own in history.layouts if not own.version.is_repair)
+                yield from islice(taught, 1) if layout.version.is_repair else [layout]
 
 
 def judge(tracker: Tracker, page: CrawledPage, check: PageCheck, restoration: Restoration | None) -> Judgement:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 Recipes = Callable[[str], dict[str, Any]]  # from an output's name, how to make one
 
-_FIRST_PAGES, _FIRST_PAGES_WHILE_YOUNG = 2, 12  # of a crawl, which are all sampled
+_FIRST_PAGES, _FIRST_PAGES_WHILE_YOUNG = RUN, 12  # of a crawl, which are all sampled
 _MOST_PATTERNS, _MOST_ARGUMENTS, _MOST_BARE_KINDS, _MOST_BARE_SKELETONS = 50, 20, 20, 6
 _MANY_ITEMS = 2000  # on a few pages, which then show as much as many would
 _MOST_BARE_PAGES = 8

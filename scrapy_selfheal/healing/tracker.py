@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from ..policy import Policy
 from ..restore.plan import is_reads
 from ..store.page_types import StateUpdate
-from ..store.state import Output, SampleRef, State, output_kind
+from ..store.state import Output, SampleRef, State, Version, output_kind
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import Sample
 from .backoff import Backoff
@@ -26,9 +28,17 @@ _NO_HISTORY = OutputHistory()
 
 
 def layouts_of(state: State, wrappers: Mapping[str, Wrapper], output: str, *statuses: str) -> list[StoredWrapper]:
-    """The newest first, without those that could not be read."""
-    versions = (version for version in state.versions[::-1] if version.output == output and version.status in statuses)
-    return [StoredWrapper(version, wrappers[version.wrapper]) for version in versions if version.wrapper in wrappers]
+    """The newest first, without those that could not be read. A repair judges content as the taught wrapper does."""
+    versions = [version for version in state.versions[::-1] if version.output == output and version.wrapper in wrappers]
+    taught = (wrappers[version.wrapper].classifier for version in versions if not version.is_repair)
+    classifier = next((own for own in taught if own.trees), None)
+
+    def layout(version: Version) -> StoredWrapper:
+        wrapper = wrappers[version.wrapper]
+        borrows = classifier and version.is_repair and wrapper.lacks_classifier
+        return StoredWrapper(version, replace(wrapper, classifier=classifier) if borrows else wrapper)
+
+    return [layout(version) for version in versions if version.status in statuses]
 
 
 def histories_of(state: State, wrappers: Mapping[str, Wrapper]) -> dict[str, OutputHistory]:

@@ -72,7 +72,7 @@ def test_the_papers_recovery_gets_its_classifier_when_a_page_changes(library):
     pages = details(range(10, 13), change=lambda html: html.replace('class="price"', 'class="cost"'))
     result = library.visit(Details, pages, FILL_IN | {"SELFHEAL_RECOVERY": "content"})
     assert result.items == books(range(10, 13))
-    assert not any(wrapper.lacks_classifier for wrapper in wrappers(library))
+    assert not wrappers(library)[0].lacks_classifier
 
 
 def test_an_extractor_induces_what_is_missing_and_leaves_the_store_alone(library, store_path):

@@ -6,6 +6,8 @@ from dataclasses import make_dataclass
 import pytest
 from scrapy.exceptions import DropItem
 
+from scrapy_selfheal.api.late_learning import whole_snapshot
+from scrapy_selfheal.healing.tracker import layouts_of
 from tests.sites import (
     BOOKS,
     FILL_IN,
@@ -107,21 +109,29 @@ def test_a_site_reverts_and_changes_back(library):
     assert len(library.repairs()) == 1
 
 
+def in_use(library):
+    """The wrappers, the newest first, as a page that needs their classifier gets them."""
+    snapshot = whole_snapshot(library.archive())
+    return [layout.wrapper for layout in layouts_of(snapshot.state, snapshot.wrappers, "item:dict", "active")]
+
+
 @pytest.mark.parametrize(
     "second", [{"layout": "newer"}, {"layout": "new", "change": lambda html: html.replace("dd>", "div>")}]
 )
 def test_a_second_change_is_a_new_incident_and_our_guesses_never_move_the_content_model(library, second):
     library.teach(Books, details(range(12)))
-    taught = library.archive().wrapper(library.state().active()[-1])
+    (taught,) = in_use(library)
     library.visit(Books, details(range(20, 26), "new"))
     result = library.visit(Books, details(range(30, 36), **second))
     assert result.items == books(range(30, 36))
     [warning] = result.warnings
     assert "the site has changed" in warning
     assert statuses(library) == ["repaired", "repaired"]
-    for repair in map(library.archive().wrapper, library.repairs()):
+    *repairs, _ = in_use(library)
+    assert len(repairs) == 2
+    for repair in repairs:
         assert [model.original_values for model in repair.fields] == [model.original_values for model in taught.fields]
-        assert repair.classifier == taught.classifier
+        assert repair.classifier.trees == taught.classifier.trees != []
 
 
 def test_a_repair_may_wait_for_approval(library):

@@ -5,7 +5,6 @@ import scrapy
 from scrapy.settings import Settings
 
 from scrapy_selfheal.crawl.settings import DEFAULTS, Options
-from scrapy_selfheal.healing import learning
 from scrapy_selfheal.page.tree import Page
 from tests.sites.shelves import NEW, OLD, Shelves, by_code, page, right, serve, unhealed
 from tests.workers import stored_versions
@@ -93,7 +92,7 @@ def test_a_page_that_takes_too_long_to_recover_passes_through(crawl, site, recov
 
 
 def test_huge_pages_are_learned_from_a_few_at_a_time_and_only_once(crawl, site, store_path, monkeypatch):
-    monkeypatch.setattr(learning, "_MOST_TAGS", 2 * page(0).count("<"))
+    monkeypatch.setattr("scrapy_selfheal.crawl.settings.MOST_TAGS", 2 * page(0).count("<"))
     crawl(Shelves, start_urls=serve(site, range(3)))
     (version,) = stored_versions(store_path)
     assert len(version.samples) == 2
