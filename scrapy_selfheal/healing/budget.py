@@ -6,12 +6,12 @@ from time import process_time
 
 from ..policy import Policy
 
-FREE_PAGE_TYPES = 20  # new ones that a crawl takes up, whatever its budget
+FREE_PAGE_TYPES = 12  # new ones that a crawl takes up, whatever its budget
 MANY_PAGES = 20  # of one page type, which make it worth taking up in any crawl
 
 # CPU seconds. Prices are estimates, so that a small crawl learns the same on any machine.
 _ALLOWANCE = 1.0
-_PAGE_TYPE, _WRAPPER, _TAG = 0.01, 0.02, 0.00005
+_PAGE_TYPE, _WRAPPER, _TAG = 0.04, 0.02, 0.00005
 
 
 class Budget:

@@ -61,7 +61,7 @@ def probe(old: OldLayout, page: CrawledPage, number: int, is_due: bool, accepted
     replay = Replay(old, page.root, MOST_RESULTS if is_due else _PROBED_SCOPES)
     keys = [key for key in replay.reads if is_due or counts_on_captions(replay, key)]
     finder = _finder(old, replay)
-    found = [own for key in keys for own in islice(finder.of(key), POSITIONS) if own.change not in accepted]
+    found = [own for key in keys for own in islice(finder.of(key, not is_due), POSITIONS) if own.change not in accepted]
     return Misled(tuple(found), devices_met(old, page, replay, accepted) if is_due else frozenset())
 
 

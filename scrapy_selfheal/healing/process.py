@@ -98,7 +98,8 @@ def may_restore_better_later(tracker: Tracker, restoration: Restoration) -> bool
 def record_attempt(tracker: Tracker, suspicion: Suspicion, restoration: Restoration) -> None:
     """What recovery saw on a page counts for the next ones, which may come before this one's callback has run."""
     _record_matches(tracker, restoration.tried)
-    tracker.is_alert |= bool(restoration.html or suspicion.broken)
+    is_in_trouble = not restoration.is_watched or any(result.incident for result in restoration.tried)
+    tracker.is_alert |= bool(restoration.html or (suspicion.broken and is_in_trouble))
     for result in restoration.tried:
         if result.edits and not restoration.html:  # its items are to be filled in
             served = served_output(result.output)

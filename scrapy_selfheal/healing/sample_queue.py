@@ -53,7 +53,10 @@ class SampleQueue:
     def has_begun(self, name: str) -> bool:
         """Whether the spider has taught this output anything in this crawl."""
         batch = self._open.get(BatchKey(name))
-        return bool((batch and batch.samples) or self._batches[BatchKey(name)])
+        return bool((batch and batch.samples) or self.has_had_a_batch(name))
+
+    def has_had_a_batch(self, name: str) -> bool:
+        return bool(self._batches[BatchKey(name)])
 
     def add_kept(self, is_wanted: Callable[[SampleBatch], bool] = lambda _: True) -> None:
         """Take up samples from the store. They are older than all others, and so go first."""

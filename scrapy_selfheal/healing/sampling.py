@@ -37,6 +37,7 @@ class Sampler:
         self._offered: set[int] = set()  # the identities of samples
         self._bare: deque[CrawledPage] = deque(maxlen=_MOST_BARE_PAGES)  # until the spider is seen to work
         self._bare_kinds: Counter[str] = Counter()
+        self._items_taught: Counter[str] = Counter()  # by output
         self._arguments: dict[str, str] = {}  # by output that has worked
         self._always_filled: dict[str, frozenset[str]] = {}  # by output: the keys that all its samples have
         self._is_first_crawl = not tracker.state.crawls
@@ -56,7 +57,9 @@ class Sampler:
         ):
             return True  # only its reads tell what an edited spider still does
         is_known = seen >= MOST_SAMPLES or (seen >= RUN and sum(profile.items for profile in own) >= _MANY_ITEMS)
-        if not is_known or any(tracker.history(name).is_young for name in tracker.learned):
+        # A wrapper that still has few pages after some crawls is of a site that has no more to show.
+        may_grow = len(tracker.state.crawls) < RUN and any(tracker.history(name).is_young for name in tracker.learned)
+        if not is_known or may_grow:
             return is_due(number, _FIRST_PAGES_WHILE_YOUNG)
         return is_due(number, _FIRST_PAGES, growth=16)
 
@@ -126,10 +129,9 @@ class Sampler:
             return
         # However many samples wait, a field is not "always there" once a page has done without it.
         filled = filled_keys(page.outputs[name])
-        if (
-            not tracker.samples.wants_taught(name, page.code.fingerprint)
-            and self._always_filled.get(name, filled) <= filled
-        ):
+        has_enough = self._items_taught[name] >= _MANY_ITEMS and tracker.samples.has_had_a_batch(name)
+        is_wanted = not has_enough and tracker.samples.wants_taught(name, page.code.fingerprint)
+        if not is_wanted and self._always_filled.get(name, filled) <= filled:
             return
         if self._may_learn(page, name) and not self._is_still_broken(page, name):
             self._always_filled[name] = self._always_filled.get(name, filled) & filled
@@ -137,6 +139,7 @@ class Sampler:
             sample = page.sample(page.outputs[name])
             if not self._is_known(sample) or self._is_news(page, name):
                 self._offered.add(sample.identity)
+                self._items_taught[name] += len(page.outputs[name])
                 tracker.samples.add_taught(name, sample, page.code.fingerprint)
 
     def _extracted(self, page: CrawledPage, result: OutputResult) -> None:

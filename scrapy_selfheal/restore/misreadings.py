@@ -64,14 +64,15 @@ class Misreadings:
         self._known: Known = {}
         self._gained: dict[int, bool] = {}  # by read, whether all its texts have a new caption
 
-    def of(self, key: int) -> Iterator[Misreading]:
+    def of(self, key: int, only_misplaced: bool = False) -> Iterator[Misreading]:
         """At most one for each of a read's scopes."""
+        rules = (self._misplaced, self._strays, self._former_price, self._with_cents, self._captioned)
         read = self._replay.reads[key]
         if read.setting is None:
             return
         for group in self._replay[key].groups:
             if results := list(islice(nodes(group.results), MOST_RESULTS)):
-                for rule in (self._misplaced, self._strays, self._former_price, self._with_cents, self._captioned):
+                for rule in rules[:1] if only_misplaced else rules:
                     if found := rule(read, read.setting, results):
                         yield found
                         break
