@@ -5,6 +5,16 @@ from __future__ import annotations
 import argparse
 
 from scrapy.commands import ScrapyCommand
+from scrapy.settings import default_settings
+
+# Making a crawler process opens the project's log file, may take over standard output, and imports every spider.
+NO_LOG_OR_SPIDERS = {
+    "LOG_ENABLED": False,
+    "LOG_FILE": None,
+    "LOG_STDOUT": False,
+    "SPIDER_LOADER_CLASS": default_settings.SPIDER_LOADER_CLASS,
+    "SPIDER_MODULES": (),
+}
 
 
 class Command(ScrapyCommand):
@@ -22,6 +32,13 @@ class Command(ScrapyCommand):
 
         super().add_options(parser)
         describe_subcommands(parser)
+
+    def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
+        super().process_options(args, opts)
+        assert self.settings is not None
+        # Some Scrapy versions make a crawler process of the first object, whether or not a command requires one.
+        for_process, self.settings = self.settings, self.settings.copy()
+        for_process.setdict(NO_LOG_OR_SPIDERS, "cmdline")
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         from .main import main

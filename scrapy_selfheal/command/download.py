@@ -12,6 +12,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, Settings, default_settings
 
 from ..api.documents import Document
 from ..privacy import without_credentials
+from . import NO_LOG_OR_SPIDERS
 from .parser import BadInput
 
 # What belongs to a real crawl, and must not see this one: feeds, queues, monitors and limits.
@@ -26,7 +27,7 @@ _RESET = [
     "DUPEFILTER_CLASS",
 ]
 _RESET += ["STATS_CLASS", "CLOSESPIDER_PAGECOUNT", "CLOSESPIDER_ERRORCOUNT", "TWISTED_REACTOR_ENABLED"]
-_QUIET = {"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False, "LOG_FILE": None}
+_QUIET = {"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False, **NO_LOG_OR_SPIDERS}
 
 
 class _Downloader(Spider):

@@ -74,6 +74,22 @@ def test_learn_from_urls_then_crawl(scrapy, site, tmp_path):
     assert missing.stderr == f"Cannot download {site.url}/book/99: the answer has status 404.\n"
 
 
+@pytest.mark.parametrize("downloads", [False, True])
+def test_the_projects_log_feed_and_broken_spiders_are_left_alone(scrapy, site, tmp_path, downloads):
+    logging = "LOG_ENABLED = LOG_STDOUT = True\nLOG_FILE_APPEND = False\n"
+    (tmp_path / "settings.py").write_text(f"{SETTINGS}{logging}FEED_URI = 'old.jsonl'\nSPIDER_MODULES += ['broken']\n")
+    (tmp_path / "broken.py").write_text("raise RuntimeError('half written')")
+    (tmp_path / "crawl.log").write_text("the last crawl")
+    site.pages = {"/book": detail(BOOKS[0])}
+    (tmp_path / "page.html").write_text(detail(BOOKS[0]), "utf-8")
+    (tmp_path / "items.json").write_text(json.dumps(BOOKS[0]))
+    page = f"{site.url}/book" if downloads else "page.html"
+    learned = scrapy("selfheal", "learn", "fetcher/parse", "items.json", "--page", page, "--json")
+    assert (json.loads(learned.stdout)["page_type"], learned.stderr) == ("fetcher/parse", "")
+    assert (tmp_path / "crawl.log").read_text() == "the last crawl"
+    assert list(tmp_path.glob("*.jsonl")) == []
+
+
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
 def test_a_terminal_gets_a_progress_bar_and_a_word_on_a_mistyped_spider(scrapy, tmp_path):
     (tmp_path / "page.html").write_text(detail(BOOKS[0]), "utf-8")
