@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -18,7 +19,7 @@ from ..page.urls import site_of
 from .requests import callback_name, carries_objects, default_arguments, request_context, spider_context, stored_request
 
 OPT_OUT, PAGE_TYPE = "dont_selfheal", "selfheal_page_type"  # meta keys, and attributes of a spider
-_JSON = re.compile(r"\s*[{\[]")
+_TAG = re.compile(r"\s*<")
 _HTML = re.compile(r"\s*<(?:!doctype html|!--|(?:html|head|body|div|section|article|table|tr|ul|li|p|a|h\d)\b)", re.I)
 _TREE_EDITS = frozenset(
     {"drop", "remove", "drop_tree", "drop_tag", "strip_elements", "strip_tags", "make_links_absolute", "clean_html"}
@@ -44,8 +45,21 @@ def is_text(response: Response) -> TypeGuard[TextResponse]:
 def holds_html(response: TextResponse) -> bool:
     """A rendering service may give HTML in a response of any class, and a server may call JSON HTML."""
     if isinstance(response, HtmlResponse):
-        return not _JSON.match(response.text) or response.selector.type == "html"
+        return not _is_json(response.text)
     return not isinstance(response, XmlResponse) and bool(_HTML.match(response.text))
+
+
+def _is_json(text: str) -> bool:
+    """The selector's type does not tell: whether parsel looks at the body depends on its version."""
+    if _TAG.match(text):
+        return False
+    try:
+        json.loads(text)
+    except ValueError:
+        return False
+    except RecursionError:  # brackets too deep to read are no mark-up either
+        pass
+    return True
 
 
 def crawled_page(response: TextResponse, request: Request, spider: Spider, code: SpiderCode) -> CrawledPage:
@@ -64,7 +78,9 @@ def _context(request: Request, spider: Spider, carried: dict[str, Any] | None) -
 
 def _tree(response: TextResponse, code: SpiderCode) -> Element:
     """The callback's own tree saves a parse, unless the callback may have cut something out of it."""
-    return response.selector.root if _TREE_EDITS.isdisjoint(code.names) else parse(response.text)
+    # Scrapy may give HTML that is served as JSON a selector with no tree.
+    is_usable = _TREE_EDITS.isdisjoint(code.names) and response.selector.type == "html"
+    return response.selector.root if is_usable else parse(response.text)
 
 
 def _as_utf8(response: TextResponse) -> str:
