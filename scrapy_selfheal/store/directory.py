@@ -124,7 +124,8 @@ class DirectoryStore(Store):
             # Lock files outlive their keys: removing one would let two writers hold a lock each.
             locks = _not_a_link(self._root / ".locks")
             locks.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(_not_a_link(locks / key))
+            # Whoever may write in the folder may lock. By default, older filelock lets only a file's owner do so.
+            lock = FileLock(_not_a_link(locks / key), mode=locks.stat().st_mode & 0o666)
             try:
                 lock.acquire(timeout=self._write_timeout, poll_interval=0.005)
             except Timeout as error:
