@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from ..privacy import without_secrets
+from ..restore.plan import Plan
 from ..wrapper.model import Wrapper
+from ..wrapper.samples import SampleLabels
 from .errors import StoreCorrupt
+from .state import State
 from .validation import check_wrapper
 
 T = TypeVar("T")
+
+# Every decoder of a struct is built on import: msgspec before 0.23 can crash if two threads first decode one at once.
+_DECODERS: dict[type, msgspec.json.Decoder[Any]] = {
+    kind: msgspec.json.Decoder(kind) for kind in (State, Wrapper, Plan, SampleLabels)
+}
 
 
 def encode(value: object) -> bytes:
@@ -20,7 +28,7 @@ def encode(value: object) -> bytes:
     if not isinstance(value, Wrapper):
         return without_secrets(_json(value))
     # Of a wrapper only the sample values are masked. Its rules and constants make items, and must stay exact.
-    masked = msgspec.json.decode(without_secrets(_json(value)), type=Wrapper)
+    masked = _DECODERS[Wrapper].decode(without_secrets(_json(value)))
     fields = [
         replace(model, field=exact.field, rules=exact.rules, cuts=exact.cuts)
         for model, exact in zip(masked.fields, value.fields, strict=True)
@@ -31,7 +39,7 @@ def encode(value: object) -> bytes:
 
 def decode(data: bytes, kind: type[T], place: str) -> T:
     try:
-        value = msgspec.json.decode(data, type=kind)
+        value: T = _DECODERS[kind].decode(data)
         if isinstance(value, Wrapper):
             check_wrapper(value)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
