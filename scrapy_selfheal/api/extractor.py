@@ -158,6 +158,9 @@ class _Written(_FileHeader):
     layouts: list[tuple[Version, msgspec.Raw]]
 
 
+_HEADER, _WRITTEN = msgspec.json.Decoder(_FileHeader), msgspec.json.Decoder(_Written)  # on import: see `store.codec`
+
+
 def _to_file(path: Path, learned: LearnedExamples) -> None:
     """Write the wrappers, without the example pages."""
     layouts = [(draft.version, msgspec.Raw(encode(draft.wrapper))) for draft in learned.drafts]
@@ -172,9 +175,9 @@ def _from_file(path: Path) -> LearnedExamples:
         raise ValueError(f"{path} is a directory. To load from a store, also give the page type.")
     data = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
     try:
-        if (written_in := msgspec.json.decode(data, type=_FileHeader).scrapy_selfheal_format) > _FORMAT:
+        if (written_in := _HEADER.decode(data).scrapy_selfheal_format) > _FORMAT:
             raise ValueError(f"{path} is in format {written_in}, and this release reads up to {_FORMAT}: upgrade it.")
-        written = msgspec.json.decode(data, type=_Written)
+        written = _WRITTEN.decode(data)
         drafts = [
             UnsavedVersion(version, decode(bytes(raw), Wrapper, "a wrapper"), []) for version, raw in written.layouts
         ]

@@ -30,9 +30,12 @@ class Hint(msgspec.Struct, frozen=True, omit_defaults=True):
         return _PREFIX + msgspec.json.encode(self).decode()
 
 
+_HINT = msgspec.json.Decoder(Hint)  # on import: see `store.codec`
+
+
 def hints_in(stated: Iterable[str]) -> dict[str, Hint]:
     """The hints among packed literals, by key. Of two for one key the later counts."""
-    hints = (msgspec.json.decode(text[len(_PREFIX) :], type=Hint) for text in stated if text.startswith(_PREFIX))
+    hints = (_HINT.decode(text[len(_PREFIX) :]) for text in stated if text.startswith(_PREFIX))
     return {hint.key: hint for hint in hints}
 
 

@@ -54,10 +54,13 @@ class Weights(msgspec.Struct):
     records: Scorer  # a record candidate
 
 
+_WEIGHTS = msgspec.json.Decoder(dict[str, Weights])  # on import: see `store.codec`
+
+
 @cache
 def shipped() -> Mapping[str, Weights]:
     """For 'list' pages and for 'single' ones."""
-    return msgspec.json.decode(files(__package__).joinpath("weights.json").read_bytes(), type=dict[str, Weights])
+    return _WEIGHTS.decode(files(__package__).joinpath("weights.json").read_bytes())
 
 
 def table_of(rows: Sequence[Mapping[str, float]], names: Sequence[str]) -> Array:

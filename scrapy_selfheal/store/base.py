@@ -120,13 +120,13 @@ class Envelope(_Header):
     @classmethod
     def decode(cls, stored: bytes, place: str) -> "Envelope":
         try:
-            written_in = msgspec.json.decode(stored, type=_Header).format
+            written_in = _HEADER.decode(stored).format
             if written_in > FORMAT:
                 raise StoreTooNew(
                     f"{place} is in store format {written_in}, and this release reads up to {FORMAT}: "
                     "upgrade scrapy-selfheal"
                 )
-            envelope = msgspec.json.decode(stored, type=cls)
+            envelope = _ENVELOPE.decode(stored)
             checksum = _checksum(bytes(envelope.document), envelope.blobs)
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
             raise StoreCorrupt(f"{place} is truncated or was edited: {error}") from error
@@ -139,6 +139,9 @@ class Envelope(_Header):
         fields = msgspec.structs.asdict(self).items()
         lines = (b'  "%s": %s' % (name.encode(), msgspec.json.encode(value)) for name, value in fields)
         return b"{\n%s\n}\n" % b",\n".join(lines)
+
+
+_HEADER, _ENVELOPE = msgspec.json.Decoder(_Header), msgspec.json.Decoder(Envelope)  # on import: see `codec`
 
 
 def _checksum(document: bytes, blobs: list[str]) -> str:
