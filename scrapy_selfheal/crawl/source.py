@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from dis import opname
+from dis import get_instructions, opname
 from enum import Enum
 from hashlib import sha256
 from inspect import getsource
@@ -24,6 +24,8 @@ from ..values.packing import pack, type_name
 
 _NOT_EXTRACTION = frozenset({"start_urls", "allowed_domains", "custom_settings", "sitemap_urls", "name"})
 _MOST_MEMBERS = 200
+# In Python 3.14 the second loads no literal, and `dis` gives an index for its value.
+_LOADS_LITERAL = ("LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT") if sys.version_info >= (3, 15) else ("LOAD_SMALL_INT",)
 
 
 def qualified_name(cls: type) -> str:
@@ -101,7 +103,7 @@ class SpiderSource:
         self._seen.add(id(value))
         if isinstance(value, CodeType):
             self._names.update(value.co_names)
-            for constant in value.co_consts:
+            for constant in _constants_in(value):
                 self._read(constant)
         elif isinstance(value, FunctionType) and _package(value.__module__ or "") in self._packages:
             self._read_function(value)
@@ -178,6 +180,16 @@ def _classes_named(*annotations: Any) -> Iterator[type]:
 
 def _package(module: str) -> str:
     return module.partition(".")[0]
+
+
+def _constants_in(code: CodeType) -> Iterator[Any]:
+    """From Python 3.14, some literals are part of an instruction, and a slice's bounds are one constant."""
+    for constant in code.co_consts:
+        yield constant
+        for part in constant if isinstance(constant, tuple) else (constant,):
+            if isinstance(part, slice):
+                yield from (part.start, part.stop, part.step)
+    yield from (step.argval for step in get_instructions(code) if step.opname in _LOADS_LITERAL)
 
 
 def _names_in(code: CodeType) -> Iterator[str]:
