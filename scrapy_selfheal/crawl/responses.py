@@ -78,9 +78,10 @@ def _context(request: Request, spider: Spider, carried: dict[str, Any] | None) -
 
 def _tree(response: TextResponse, code: SpiderCode) -> Element:
     """The callback's own tree saves a parse, unless the callback may have cut something out of it."""
-    # Scrapy may give HTML that is served as JSON a selector with no tree.
-    is_usable = _TREE_EDITS.isdisjoint(code.names) and response.selector.type == "html"
-    return response.selector.root if is_usable else parse(response.text)
+    with suppress(ValueError):  # with older w3lib, a page whose <base> is no URL has no selector
+        if _TREE_EDITS.isdisjoint(code.names) and response.selector.type == "html":  # it may be served as JSON
+            return response.selector.root
+    return parse(response.text)
 
 
 def _as_utf8(response: TextResponse) -> str:

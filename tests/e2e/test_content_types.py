@@ -28,10 +28,16 @@ def test_html_that_starts_like_json_is_healed(library, start):
     )
 
 
-def test_html_that_is_served_as_json_is_learned_from(library):
-    class Reparsing(Visitor):
-        def parse(self, response):
-            yield read_book(Selector(text=response.text))
+class Reparsing(Visitor):
+    def parse(self, response):
+        yield read_book(Selector(text=response.text))
 
+
+def test_a_page_whose_base_is_no_url_is_learned_from(library):
+    pages = {path: f"<base href='//['>{html}" for path, html in details(range(4)).items()}
+    assert library.teach(Reparsing, pages).items == books(range(4))
+
+
+def test_html_that_is_served_as_json_is_learned_from(library):
     pages = {path: (200, "application/json", html) for path, html in details(range(4)).items()}
     assert library.teach(Reparsing, pages).items == books(range(4))
