@@ -74,9 +74,10 @@ class Scrapyd:
             return False
 
     def call(self, path, **fields):
+        # Older Twisted takes a part without a file name for text.
         parts = (
-            b'--cut\r\nContent-Disposition: form-data; name="%s"\r\n\r\n%s\r\n'
-            % (name.encode(), value if isinstance(value, bytes) else value.encode())
+            b'--cut\r\nContent-Disposition: form-data; name="%s"%s\r\n\r\n%s\r\n'
+            % (name.encode(), *((b'; filename="egg"', value) if isinstance(value, bytes) else (b"", value.encode())))
             for name, value in fields.items()
         )
         body = b"".join(parts) + b"--cut--\r\n" if fields else None
