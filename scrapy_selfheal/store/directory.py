@@ -125,7 +125,7 @@ class DirectoryStore(Store):
             locks = _not_a_link(self._root / ".locks")
             locks.mkdir(parents=True, exist_ok=True)
             # Whoever may write in the folder may lock. By default, older filelock lets only a file's owner do so.
-            lock = FileLock(_not_a_link(locks / key), mode=locks.stat().st_mode & 0o666)
+            lock = FileLock(_not_a_link(locks / key), mode=0o600 | (locks.stat().st_mode & 0o066))
             try:
                 lock.acquire(timeout=self._write_timeout, poll_interval=0.005)
             except Timeout as error:
