@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -116,7 +117,8 @@ def restored_response(response: TextResponse, restoration: Restoration) -> TextR
     body = (("\ufeff" if has_mark else "") + restoration.html).encode(encoding, "xmlcharrefreplace")
     restored: TextResponse = response.replace(body=body, encoding=encoding, flags=[*response.flags, FLAG])
     if type(restored) is HtmlResponse and restored.text == restoration.html:
-        set_tree(restored, restoration.root)
+        with suppress(ValueError):  # with older w3lib, a page whose <base> is no URL has no selector
+            set_tree(restored, restoration.root)
     return restored
 
 

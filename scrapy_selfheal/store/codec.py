@@ -12,14 +12,14 @@ from ..restore.plan import Plan
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import SampleLabels
 from .errors import StoreCorrupt
-from .state import State
+from .state import PassedOver, State
 from .validation import check_wrapper
 
 T = TypeVar("T")
 
 # Every decoder of a struct is built on import: msgspec before 0.23 can crash if two threads first decode one at once.
 _DECODERS: dict[type, msgspec.json.Decoder[Any]] = {
-    kind: msgspec.json.Decoder(kind) for kind in (State, Wrapper, Plan, SampleLabels)
+    kind: msgspec.json.Decoder(kind) for kind in (State, Wrapper, Plan, SampleLabels, PassedOver)
 }
 
 

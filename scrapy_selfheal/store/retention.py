@@ -5,21 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
-from msgspec import Struct
-
 from .base import DocumentWrite, Store
 from .codec import decode, encode
 from .errors import StoreCorrupt, StoreTooNew
 from .page_types import PageTypeStore
-from .state import State
+from .state import PassedOver, State
 
 PASSED_OVER = "passed-over"  # no page type has this key, as theirs end in a hash
 MOST_PASSED_OVER = 50_000
 _KEPT = 0.9  # of the bound, so that not every crawl has to read the whole store
-
-
-class _PassedOver(Struct):
-    names: list[int] = []  # digests, the newest last
 
 
 def page_type_keys(store: Store) -> list[str]:
@@ -33,13 +27,13 @@ def passed_over(store: Store) -> list[int]:
 def add_passed_over(store: Store, names: Collection[int]) -> None:
     def change(document: bytes | None) -> DocumentWrite:
         earlier = (name for name in _names(document, store) if name not in names)
-        return DocumentWrite(encode(_PassedOver([*earlier, *names][-MOST_PASSED_OVER:])), {}, ())
+        return DocumentWrite(encode(PassedOver([*earlier, *names][-MOST_PASSED_OVER:])), {}, ())
 
     store.update(PASSED_OVER, change)
 
 
 def _names(document: bytes | None, store: Store) -> list[int]:
-    return decode(document, _PassedOver, f"{PASSED_OVER} in {store.location}").names if document else []
+    return decode(document, PassedOver, f"{PASSED_OVER} in {store.location}").names if document else []
 
 
 def drop_surplus(store: Store, most: int, in_use: Collection[str]) -> list[str]:

@@ -188,6 +188,12 @@ class CrawlRecord(Struct):
     worked: list[str] = []  # the outputs that the spider gave on some page without healing
 
 
+class PassedOver(Struct):
+    """The page types that crawls have had no budget for. It has a key of its own."""
+
+    names: list[int] = []  # digests, the newest last
+
+
 class State(Struct):
     spider: str
     callback: str
