@@ -13,7 +13,7 @@ from scrapy_selfheal.recovery.matcher import match
 from scrapy_selfheal.recovery.scans import Scan
 from scrapy_selfheal.values.fields import Row
 from scrapy_selfheal.wrapper.extract import extract
-from scrapy_selfheal.wrapper.induce import induce, with_classifier
+from scrapy_selfheal.wrapper.induce import classifying, induce
 from scrapy_selfheal.wrapper.model import Wrapper
 
 from .cases import changed_cases, html_of, parser_for, values_in
@@ -25,7 +25,8 @@ _PAGES = 6
 
 def wrapper_of(case: Case, side: str = "before") -> Wrapper:
     examples = [Example(Page(parse(html_of(page)), page.url), page.items) for page in case.pages[side]]
-    return with_classifier(induce(label(examples)), [example.page for example in examples])
+    labelling = label(examples)
+    return classifying(induce(labelling), labelling.pages)
 
 
 def errors(case: Case, wrapper: Wrapper) -> dict[tuple[str, str], float]:

@@ -4,7 +4,7 @@ from scrapy_selfheal.labelling.label import Example, label
 from scrapy_selfheal.page.tree import Page, parse
 from scrapy_selfheal.recovery.inputs import MatchInput
 from scrapy_selfheal.recovery.matcher import match
-from scrapy_selfheal.wrapper.induce import induce, with_classifier
+from scrapy_selfheal.wrapper.induce import classifying, induce
 from tests.sites import framed
 
 
@@ -18,8 +18,8 @@ def each(template, records):
 
 def learn_from(*pairs):
     """From pairs of a page and its items."""
-    wrapper = induce(label([Example(page, items) for page, items in pairs]))
-    return with_classifier(wrapper, [page for page, _ in pairs])
+    labelling = label([Example(page, items) for page, items in pairs])
+    return classifying(induce(labelling), labelling.pages)
 
 
 def texts(rows):

@@ -47,7 +47,7 @@ class UnsavedVersion:
         """Examples get their classifier at once, as an `Extractor` is saved without its pages."""
         wrapper = candidate.wrapper
         if learned_from == "examples":
-            wrapper = with_classifier(wrapper, [sample.page for sample in samples])
+            wrapper = with_classifier(wrapper, samples)
         version = Version(
             number=0,
             output=output,

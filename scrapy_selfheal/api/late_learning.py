@@ -40,8 +40,8 @@ def whole_snapshot(archive: PageTypeStore) -> Snapshot:
                 snapshot.wrappers[update.name], samples[update.name] = update.wrapper, update.samples
     for version in snapshot.state.active():
         if (wrapper := snapshot.wrappers.get(version.wrapper)) and wrapper.lacks_classifier and not version.is_repair:
-            pages = [sample.page for sample in samples.get(version.wrapper) or archive.samples(version)]
-            snapshot.wrappers[version.wrapper] = with_classifier(wrapper, pages)
+            own = samples.get(version.wrapper) or archive.samples(version)
+            snapshot.wrappers[version.wrapper] = with_classifier(wrapper, own)
     return snapshot
 
 

@@ -59,7 +59,7 @@ def relearn_all(type_store: PageTypeStore, policy: Policy, progress: Callable[[]
             accepted |= odd_pages.keys()
             old = snapshot.wrappers.get(version.wrapper)
             if not version.is_repair and not (policy.learns_late and (old is None or old.lacks_classifier)):
-                trained = with_classifier(candidate.wrapper, [sample.page for sample in samples])
+                trained = with_classifier(candidate.wrapper, samples)
                 candidate = Candidate(trained, candidate.agreement)
             draft = _successor(version, candidate, samples)
             wrappers.setdefault(version.wrapper, candidate.wrapper)

@@ -110,7 +110,7 @@ class SyncJob:
     def _promotion(self, learned: Learned) -> Promotion:
         assert learned.candidate is not None
         if not self._policy.learns_late and learned.batch.parent is None:
-            wrapper = with_classifier(learned.candidate.wrapper, [sample.page for sample in learned.samples])
+            wrapper = with_classifier(learned.candidate.wrapper, learned.samples)
             learned.candidate = Candidate(wrapper, learned.candidate.agreement)
         return Promotion(learned, self._policy.approve_repairs)
 

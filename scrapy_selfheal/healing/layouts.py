@@ -250,7 +250,7 @@ def plan_for(
     }
     planned, updates = make_plan(old.reads, samples, wrappers, names), []
     for output, own in planned.wrappers.items():
-        wrapper = own.wrapper if policy.learns_late else with_classifier(own.wrapper, [s.page for s in own.samples])
+        wrapper = own.wrapper if policy.learns_late else with_classifier(own.wrapper, own.samples)
         check_wrapper(wrapper)
         name = blob_name(blob := encode(wrapper), "json")
         fields = [model.name for model in wrapper.present]

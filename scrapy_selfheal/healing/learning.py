@@ -242,7 +242,7 @@ def _still_holds(batch: SampleBatch, layout: StoredWrapper, group: list[Sample])
 
 def classified(version: Version, wrapper: Wrapper, samples: Sequence[Sample]) -> StateUpdate:
     """The update that gives a version's wrapper its classifier."""
-    trained = with_classifier(wrapper, [sample.page for sample in samples])
+    trained = with_classifier(wrapper, samples)
     name = blob_name(blob := encode(trained), "json")
     return StateUpdate(partial(transitions.replace_wrapper, version.wrapper, name), [], {name: blob}, {name: trained})
 

@@ -176,11 +176,16 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
     )
 
 
-def with_classifier(wrapper: Wrapper, pages: Sequence[Page]) -> Wrapper:
-    """Trained on what it reads of its own pages. This alone needs scikit-learn."""
-    if not wrapper.lacks_classifier:
+def with_classifier(wrapper: Wrapper, samples: Sequence[Sample]) -> Wrapper:
+    """Trained on the samples that it was induced from. This alone needs scikit-learn."""
+    if not wrapper.lacks_classifier or not samples:
         return wrapper
-    labelled = [LabelledPage(page, [], extract(wrapper, page.root).located(page)) for page in pages]
+    if any(sample.labels.places for sample in samples):
+        return classifying(wrapper, [page for sample in samples if (page := sample.labelled())])
+    return classifying(wrapper, label([sample.example() for sample in samples]).pages)
+
+
+def classifying(wrapper: Wrapper, labelled: Sequence[LabelledPage]) -> Wrapper:
     streams = _streams(labelled, wrapper.attributes)
     strings = [(s.text, label) for stream, labels in streams for s, label in zip(stream.strings, labels, strict=True)]
     return replace(wrapper, classifier=train_classifier(strings))
