@@ -1,36 +1,94 @@
-"""Which page types a crawl watches: all that the store knows, and new ones as far as the budget goes."""
+"""Which page types a crawl watches: all that the store knows, and new ones as far as the budget and the store go."""
 
 from __future__ import annotations
 
+import logging
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TypeVar
 
 from ..healing.budget import Budget
 from ..page.text import digest
-from ..store import key_for
-from ..store.retention import MOST_PASSED_OVER
+from ..store import Store, StoreCorrupt, StoreError, key_for
+from ..store.retention import MOST_PASSED_OVER, PASSED_OVER, add_passed_over, drop_surplus, page_type_keys, passed_over
+from .reporter import Reporter
 from .responses import Name
+from .slow_work import SlowWork, Stopped
+from .traffic import Traffic
+
+T = TypeVar("T")
+
+_OVER_BUDGET = (
+    "There are more new page types than the budget for learning allows, so some are not watched. Those that come back "
+    "go first in later crawls. Raise SELFHEAL_LEARNING_CPU_SHARE to learn more of them now."
+)
 
 
 class Admission:
-    def __init__(self, budget: Budget, keys: Collection[str], passed_over: Collection[int]) -> None:
-        """`keys` are those in the store, and `passed_over` what earlier crawls had no budget for."""
-        self._budget, self.keys, self._earlier = budget, set(keys), frozenset(passed_over)
-        self._known = frozenset(keys)
-        self.passed_over: Counter[int] = Counter()  # pages, by the digest of a name
+    def __init__(self, store: Store, most_stored: int, budget: Budget, reporter: Reporter, work: SlowWork) -> None:
+        self._store, self._most_stored, self._budget = store, most_stored, budget
+        self._reporter, self._work = reporter, work
+        self._known: frozenset[str] = frozenset()  # the store's keys at the start
+        self._keys: set[str] = set()  # with those that were added and dropped since
+        self._passed_over: Counter[int] = Counter()  # pages, by the digest of a name
+        self._passed_over_before: frozenset[int] = frozenset()
+        self._left = 0  # page types, after the store was last cut
+        self._is_dropping = False
 
-    def admits(self, name: Name, moved_from: str | None) -> bool:
-        """Ask once for each page. `moved_from` is the site that has redirected to this one."""
+    def read(self) -> list[str]:
+        """Before the first page, in a thread. Returns the store's page types, or raises a `StoreError`."""
+        keys = page_type_keys(self._store)
+        self._known, self._keys = frozenset(keys), set(keys)
+        try:
+            self._passed_over_before = frozenset(passed_over(self._store))
+        except StoreCorrupt:  # it only orders what crawls learn, and so is started anew
+            self._store.delete(PASSED_OVER)
+        return keys
+
+    def admits(self, name: Name, traffic: Traffic) -> bool:
+        """Ask once for each page."""
         short = digest("\0".join(name))
-        if short not in self.passed_over:
-            others = {"", moved_from or ""} if self._known else ()  # examples without a site serve every site
-            if key_for(*name) in self.keys or any(key_for(*name[:2], site) in self._known for site in others):
-                return True
-        if self._budget.takes_page_type(self.passed_over[short] + 1, short in self._earlier):
-            self.keys.add(key_for(*name))
-            self.passed_over.pop(short, None)
+        self._budget.is_broad = traffic.is_broad
+        if short not in self._passed_over and self._is_known(name, traffic.moved_from.get(name[2], "")):
             return True
-        if len(self.passed_over) >= MOST_PASSED_OVER:
-            self.passed_over.clear()
-        self.passed_over[short] += 1
+        if self._budget.takes_page_type(self._passed_over[short] + 1, short in self._passed_over_before):
+            self._keys.add(key_for(*name))
+            self._passed_over.pop(short, None)
+            return True
+        if len(self._passed_over) >= MOST_PASSED_OVER:
+            self._passed_over.clear()
+        self._passed_over[short] += 1
+        self._reporter.count("pages/unwatched")
+        self._reporter.count("page_types/unsaved", self._passed_over[short] == 1)
+        self._reporter.once("budget", logging.INFO, _OVER_BUDGET)
         return False
+
+    def _is_known(self, name: Name, moved_from: str) -> bool:
+        others = {"", moved_from} if self._known else ()  # examples without a site serve every site
+        return key_for(*name) in self._keys or any(key_for(*name[:2], site) in self._known for site in others)
+
+    async def keep_within_bound(self, in_use: Iterable[Name]) -> None:
+        # Where too many page types have to stay, the store is not read again for each new one.
+        most = self._most_stored
+        limit = most if self._work.is_closing else max(most, self._left + most // 10)
+        if len(self._keys) > limit and not self._is_dropping and not self._work.is_stopping:
+            self._is_dropping = True
+            spared = {key_for(*name) for name in in_use}
+            dropped = await self._change_store(partial(drop_surplus, self._store, most, spared)) or []
+            self._keys.difference_update(dropped)
+            self._reporter.count("page_types/dropped", len(dropped))
+            self._left, self._is_dropping = len(self._keys), False
+
+    async def save(self) -> None:
+        if self._passed_over:
+            await self._change_store(partial(add_passed_over, self._store, self._passed_over))
+
+    async def _change_store(self, work: Callable[[], T]) -> T | None:
+        try:
+            return await self._work.save(work)
+        except StoreError as error:
+            self._reporter.error(error, "learning or saving")
+        except Stopped:
+            pass
+        return None

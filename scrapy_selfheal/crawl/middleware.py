@@ -16,7 +16,6 @@ from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider, IgnoreRequest, NotConfigured
 from scrapy.http import Response, TextResponse
-from scrapy.utils.defer import deferred_from_coro
 
 from ..healing import process
 from ..healing.page import CrawledPage
@@ -25,6 +24,7 @@ from ..reads.recorder import Recording
 from ..store import open_store
 from . import moves
 from .buffer import OutputBuffer
+from .closing import Closing
 from .compat import asks_for_retry, is_trial_command
 from .outputs import Outputs
 from .page_type import LivePageType
@@ -33,16 +33,14 @@ from .registry import PageTypeRegistry
 from .reporter import Reporter
 from .responses import Name, crawled_page, is_text, page_type_name
 from .restorer import FLAG, Restorer, can_be_restored, restored_response
-from .review import review
 from .settings import Options
 from .slow_work import SlowWork, Stopped
 from .source import SpiderSource
-from .summary import Summary, crawl_finished
+from .summary import Summary
 from .traffic import Traffic
-from .waiting import PAUSE, Event, with_pauses
+from .waiting import PAUSE, with_pauses
 
 _LONGEST_WAY = 300.0  # seconds from the downloader to the spider; another middleware may drop a response
-_LONGEST_CLOSING = 2.0  # seconds that feeds may wait for a crawl's last verdicts and repairs
 _MOST_UNRECORDED = 200  # healthy pages that are kept in memory until a slow one before them is done
 
 
@@ -78,7 +76,7 @@ class SelfHealMiddleware:
         self._buffers: WeakKeyDictionary[Response, OutputBuffer] = WeakKeyDictionary()
         self._work = SlowWork(crawler)
         self._restorer = Restorer(crawler, self._work)
-        self._closed: Event | None = None
+        self._closing: Closing | None = None
         self._registry: PageTypeRegistry | None = None
         self._pipeline: RelabelPipeline | None = None
         crawler.signals.connect(self._opened, signals.spider_opened)
@@ -115,45 +113,18 @@ class SelfHealMiddleware:
             self._registry.idle()
 
     async def _begin_closing(self) -> None:
-        """Feeds and monitors come next. They wait for a moment, for final stats, and not while samples are saved."""
-        if self._closed is None:
-            self._closed, judged = Event(), Event()
-            deferred_from_coro(self._judge_and_save(judged, self._closed))
-            await self._work.wait(judged, _LONGEST_CLOSING)
+        registry, self._registry = self._registry, None
+        for recording in list(self._recordings):
+            self._stop_recording(recording)
+        if registry:
+            heals = self._options.heals
+            self._closing = Closing(self._crawler, registry, self._traffic, self._reporter, self._work, heals)
+            await self._closing.wait_for_verdicts()
 
     async def _close(self) -> None:
         await self._begin_closing()
-        assert self._closed is not None
-        await self._closed.wait()
-
-    async def _judge_and_save(self, judged: Event, closed: Event) -> None:
-        registry, self._registry = self._registry, None
-        self._reporter.is_closing = self._work.is_closing = True
-        for recording in list(self._recordings):
-            self._stop_recording(recording)
-        try:
-            if registry:
-                await registry.settle()
-                await registry.conclude(await self._review(registry))
-                self._reporter.finished(registry.states)
-                await registry.save_repairs()
-                self._reporter.finished(registry.states)
-                judged.set()
-                await registry.close()
-                self._reporter.finished(states := registry.states)
-                self._crawler.signals.send_catch_log(crawl_finished, states=states, heals=self._options.heals)
-        except Exception as error:
-            self._reporter.error(error, "closing")
-        finally:
-            judged.set()
-            closed.set()
-
-    async def _review(self, registry: PageTypeRegistry) -> str:
-        try:
-            return await review(registry, self._traffic, self._reporter)
-        except Exception as error:  # what was learned must still be stored
-            self._reporter.error(error, "judging the crawl")
-            return ""
+        if self._closing:
+            await self._closing.saved.wait()
 
     def note_error(self, request: Request, exception: Exception) -> None:
         """For `RestoreMiddleware`: a download has failed for good. Never raises."""

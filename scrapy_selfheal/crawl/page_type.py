@@ -208,6 +208,7 @@ class LivePageType:
                 reporter.synced(self.tracker, outcome)
         except Stopped:
             self._is_abandoned = True
+            reporter.count("page_types/unsaved")
         except Exception as error:
             reporter.error(error, "learning or saving")
         finally:

@@ -8,18 +8,16 @@ from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from itertools import chain
 from time import monotonic
-from typing import TypeVar
 
 from scrapy.utils.defer import deferred_from_coro
 
 from ..healing.budget import Budget
 from ..healing.page import SpiderCode
 from ..policy import Policy
-from ..store import Store, StoreCorrupt, StoreError, key_for
+from ..store import Store, StoreError, key_for
 from ..store.page_types import PageTypeStore
-from ..store.retention import PASSED_OVER, add_passed_over, drop_surplus, page_type_keys, passed_over
 from ..store.state import State, now
 from .admission import Admission
 from .compat import in_thread
@@ -27,12 +25,10 @@ from .outputs import Outputs
 from .page_type import POLL, LivePageType
 from .reporter import Reporter
 from .responses import Name
-from .slow_work import SlowWork, Stopped
+from .slow_work import SlowWork
 from .sync import SyncedState
 from .traffic import Traffic
 from .waiting import Event, Turns
-
-T = TypeVar("T")
 
 # For each page type that fits in memory: how many more may wait to be saved, and with how many pages.
 _LEAVING, _LEAVING_PAGES, _LEAST_ROOM = 5, 10, 10
@@ -41,10 +37,6 @@ _MOST_REPORTED = 1000
 _CROWDED = (
     "New page types come faster than they can be learned, so some are left to a later crawl. "
     "Raise SELFHEAL_MAX_PAGE_TYPES_IN_MEMORY to learn more of them now."
-)
-_OVER_BUDGET = (
-    "There are more new page types than the budget for learning allows, so some are not watched. Those that come back "
-    "go first in later crawls. Raise SELFHEAL_LEARNING_CPU_SHARE to learn more of them now."
 )
 
 
@@ -76,9 +68,7 @@ class PageTypeRegistry:
         self._ahead_until = 0.0
         self.has_evicted = False
         self._work, self._budget = work, Budget(policy)
-        self._admission = Admission(self._budget, (), ())
-        self._stored = 0  # page types, when the store was last within its bound
-        self._is_dropping = False
+        self._admission = Admission(store, policy.most_stored_page_types, self._budget, reporter, work)
         self._closing: list[LivePageType] = []
         self._crawl, self._started = secrets.token_hex(4), now()
 
@@ -90,9 +80,7 @@ class PageTypeRegistry:
     def _states_of(self, spider: str) -> dict[Name, SyncedState]:
         prefix, found = key_for(spider).rpartition("-")[0], dict[Name, SyncedState]()
         with suppress(StoreError):  # the first page will meet it again, and report it
-            keys = page_type_keys(self._store)
-            self._admission, self._stored = Admission(self._budget, keys, self._passed_over()), len(keys)
-            keys = [key for key in keys if key.startswith(prefix)]
+            keys = [key for key in self._admission.read() if key.startswith(prefix)]
             for key in keys if len(keys) <= _MOST_KNOWN else ():
                 archive = PageTypeStore.at(self._store, key)
                 if archive and (state := archive.state()) and state.spider == spider:
@@ -102,25 +90,9 @@ class PageTypeRegistry:
                         found |= {} if synced.damage or synced.is_unread else {name: synced}
         return found
 
-    def _passed_over(self) -> list[int]:
-        try:
-            return passed_over(self._store)
-        except StoreCorrupt:  # it only orders what later crawls learn, and so is started anew
-            self._store.delete(PASSED_OVER)
-            return []
-
     def watches(self, name: Name, traffic: Traffic) -> bool:
         """Ask once for each page."""
-        if name in self.open:
-            return True
-        self._budget.is_broad = traffic.is_broad
-        earlier = len(self._admission.passed_over)
-        if self._admission.admits(name, traffic.moved_from.get(name[2])):
-            return True
-        self._reporter.count("pages/unwatched")
-        self._reporter.count("page_types/unsaved", len(self._admission.passed_over) > earlier)
-        self._reporter.once("budget", logging.INFO, _OVER_BUDGET)
-        return False
+        return name in self.open or self._admission.admits(name, traffic)
 
     def _live(self, synced: SyncedState) -> LivePageType:
         return LivePageType(synced, self._outputs(), self._reporter, self._work, self._budget)
@@ -260,28 +232,9 @@ class PageTypeRegistry:
             await page_type.save()
         while self._leaving:
             await self._leaving[0].saved.wait()
-        if self._admission.passed_over:
-            await self._change_store(partial(add_passed_over, self._store, self._admission.passed_over))
+        await self._admission.save()
         await self._keep_within_bound()
         self._store.close()
 
     async def _keep_within_bound(self) -> None:
-        keys, most = self._admission.keys, self._policy.most_stored_page_types
-        # Where too many page types have to stay, the store is not read again for each new one.
-        is_due = len(keys) > max(most, self._stored + (0 if self._work.is_closing else most // 10))
-        if is_due and not self._is_dropping and not self._work.is_stopping:
-            self._is_dropping = True
-            in_use = {key_for(*name) for name in (*self.open, *(own.name for own in self._leaving))}
-            dropped = await self._change_store(partial(drop_surplus, self._store, most, in_use)) or []
-            keys.difference_update(dropped)
-            self._reporter.count("page_types/dropped", len(dropped))
-            self._stored, self._is_dropping = len(keys), False
-
-    async def _change_store(self, work: Callable[[], T]) -> T | None:
-        try:
-            return await self._work.save(work)
-        except StoreError as error:
-            self._reporter.error(error, "learning or saving")
-        except Stopped:
-            pass
-        return None
+        await self._admission.keep_within_bound(chain(self.open, (own.name for own in self._leaving)))

@@ -21,7 +21,7 @@ T = TypeVar("T")
 _LEARNING_THREADS, _HEALING_THREADS = 2, 3
 # Seconds after a stop signal: for all healing and learning together, and for saving once the crawl closes.
 _WORK_AFTER_STOP, _SAVING_AFTER_STOP = 0.3, 1.0
-GLANCE = 0.05  # Scrapy sends no signal when it is told to stop, so we look
+_GLANCE = 0.05  # Scrapy sends no signal when it is told to stop, so we look
 
 
 class Stopped(Exception):
@@ -30,7 +30,7 @@ class Stopped(Exception):
 
 class SlowWork:
     def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
+        self._crawler, self._was_crawling = crawler, crawler.crawling  # an engine can also be driven by hand
         self.learning, self.healing = DeferredSemaphore(_LEARNING_THREADS), DeferredSemaphore(_HEALING_THREADS)
         self._time_left = _WORK_AFTER_STOP
         self._saving_until: float | None = None
@@ -39,7 +39,7 @@ class SlowWork:
     @property
     def is_stopping(self) -> bool:
         """After a signal or `Crawler.stop()`. A spider that is closed, as by a limit, is in no hurry."""
-        return not self._crawler.crawling
+        return self._was_crawling and not self._crawler.crawling
 
     async def run(self, work: Callable[[], T], limit: DeferredSemaphore | None = None) -> T:
         """`work` must change nothing, as it goes on after it was given up. Raises `Stopped`."""
@@ -53,7 +53,7 @@ class SlowWork:
         """As `Event.wait`, but no longer than until a stop signal."""
         deadline = monotonic() + seconds
         while not event.is_set and not self.is_stopping and (left := deadline - monotonic()) > 0:
-            await event.wait(min(left, GLANCE))
+            await event.wait(min(left, _GLANCE))
         return event.is_set
 
     @property
@@ -83,7 +83,7 @@ def _until(work: Callable[[], T], is_over: Callable[[float], bool]) -> T:
     Thread(target=run, name="scrapy-selfheal", daemon=True).start()
     while True:
         started = monotonic()
-        wait([outcome], GLANCE)
+        wait([outcome], _GLANCE)
         if is_over(monotonic() - started) or outcome.done():
             break
     if not outcome.done():

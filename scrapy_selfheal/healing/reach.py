@@ -30,7 +30,7 @@ def _reach(state: State, name: str, wrappers: Mapping[str, Wrapper], restores: b
     layouts = [old for old in state.layouts if name in old.outputs][-1:]
     if own and not own[0].unexplained and not own[0].selective:
         return Reach("whole", "can be healed whole")
-    if not own and not layouts:
+    if not own and (not layouts or any(kept.output == name for kept in state.unlearned)):
         return None
     if layouts and not layouts[0].is_markup:
         return Reach("no", f"cannot be healed, as the responses are not HTML; {_CHECKED}")

@@ -9,7 +9,7 @@ import threading
 import pytest
 from scrapy import signals
 
-from scrapy_selfheal.crawl import buffer, middleware
+from scrapy_selfheal.crawl import buffer, closing
 from scrapy_selfheal.crawl.sync import SyncJob
 from scrapy_selfheal.healing import locate
 from tests.sites import Details, Visitor, books, details, read_book
@@ -27,7 +27,7 @@ def test_feeds_close_while_the_last_samples_are_still_learned_from(library, monk
 
     closed, outcomes, real = threading.Event(), [], SyncJob.learn
     monkeypatch.setattr(SyncJob, "learn", learn)
-    monkeypatch.setattr(middleware, "_LONGEST_CLOSING", 120)
+    monkeypatch.setattr(closing, "_LONGEST_WAIT", 120)
     feeds = {"FEEDS": {str(tmp_path / "items.json"): {"format": "json"}}}
     library.teach(Details, details(range(2)), feeds, connect={signals.feed_exporter_closed: on_closed})
     assert outcomes == [True]

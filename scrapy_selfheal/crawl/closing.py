@@ -1,0 +1,63 @@
+"""The end of a crawl: its last verdicts and repairs, which monitors need, and then all that is left to save."""
+
+from __future__ import annotations
+
+from scrapy.crawler import Crawler
+from scrapy.utils.defer import deferred_from_coro
+
+from .registry import PageTypeRegistry
+from .reporter import Reporter
+from .review import review
+from .slow_work import SlowWork
+from .summary import crawl_finished
+from .traffic import Traffic
+from .waiting import Event
+
+_LONGEST_WAIT = 2.0  # seconds that feeds may wait for the verdicts and repairs
+
+
+class Closing:
+    """It starts when it is made, and runs beside the closing of pipelines and feeds."""
+
+    def __init__(
+        self,
+        crawler: Crawler,
+        registry: PageTypeRegistry,
+        traffic: Traffic,
+        reporter: Reporter,
+        work: SlowWork,
+        heals: bool,
+    ) -> None:
+        self._crawler, self._registry, self._traffic = crawler, registry, traffic
+        self._reporter, self._work, self._heals = reporter, work, heals
+        self._judged, self.saved = Event(), Event()
+        reporter.is_closing = work.is_closing = True
+        deferred_from_coro(self._run())
+
+    async def wait_for_verdicts(self) -> None:
+        await self._work.wait(self._judged, _LONGEST_WAIT)
+
+    async def _run(self) -> None:
+        registry, reporter = self._registry, self._reporter
+        try:
+            await registry.settle()
+            await registry.conclude(await self._review())
+            reporter.finished(registry.states)  # in case the repairs take too long
+            await registry.save_repairs()
+            reporter.finished(registry.states)
+            self._judged.set()
+            await registry.close()
+            reporter.finished(states := registry.states)
+            self._crawler.signals.send_catch_log(crawl_finished, states=states, heals=self._heals)
+        except Exception as error:
+            reporter.error(error, "closing")
+        finally:
+            self._judged.set()
+            self.saved.set()
+
+    async def _review(self) -> str:
+        try:
+            return await review(self._registry, self._traffic, self._reporter)
+        except Exception as error:  # what was learned must still be stored
+            self._reporter.error(error, "judging the crawl")
+            return ""
