@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
+from itertools import takewhile
 from math import fsum, hypot
 from typing import TypeVar
 from zlib import crc32
@@ -108,6 +109,12 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """' Did you mean X?', with its leading space, or '' if no choice is near."""
     near = get_close_matches(word, list(choices), 1)
     return f" Did you mean {near[0]}?" if near else ""
+
+
+def shared_start(sequences: Sequence[Sequence[T]]) -> list[T]:
+    """The characters or words that they all begin with."""
+    columns = zip(*sequences, strict=False)
+    return [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
 
 
 def spread(members: Sequence[T], count: int) -> Sequence[T]:

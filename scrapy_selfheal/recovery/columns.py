@@ -6,12 +6,11 @@ import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from math import sqrt
-from os.path import commonprefix
 from typing import NamedTuple
 
 from ..page.records import Record
 from ..page.slots import Slot
-from ..page.text import likeness, shape, spread, words
+from ..page.text import likeness, shape, shared_start, spread, words
 from ..page.tree import TextRef
 from ..values.fields import Cell
 from ..values.kinds import PATTERNS
@@ -211,8 +210,8 @@ def _lead_cut(text: str) -> list[str]:
 
 def _column_cuts(texts: Sequence[str]) -> Iterator[str]:
     tokens = [text.split(" ") for text in texts]
-    before = " ".join(commonprefix(tokens))
-    after = " ".join(commonprefix([parts[::-1] for parts in tokens])[::-1])
+    before = " ".join(shared_start(tokens))
+    after = " ".join(shared_start([parts[::-1] for parts in tokens])[::-1])
     if before or after:
         yield f"^{literal(before)}(.+){literal(after)}$"
     # Columns of plain text: leading tokens of a steady form, then the rest.

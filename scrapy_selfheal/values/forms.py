@@ -6,12 +6,12 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from datetime import date
 from itertools import islice, product
-from os.path import commonprefix
 from typing import Literal
 from urllib.parse import urljoin, urlsplit
 
 from msgspec import Struct
 
+from ..page.text import shared_start
 from .parsing import (
     DATE,
     ENGLISH_MONTHS,
@@ -230,8 +230,8 @@ def frame_of(texts: Sequence[str], literals: Collection[str]) -> tuple[str, str]
     distinct = [[token[0] for token in _TOKEN.finditer(text)] for text in dict.fromkeys(texts) if len(text) < 200]
     if not distinct or len(distinct) < len(set(texts)):
         return "", ""
-    before = "".join(_constant(commonprefix(distinct)))
-    after = "".join(_constant(commonprefix([tokens[::-1] for tokens in distinct]))[::-1])
+    before = "".join(_constant(shared_start(distinct)))
+    after = "".join(_constant(shared_start([tokens[::-1] for tokens in distinct]))[::-1])
     values = [text[len(before) : len(text) - len(after)] for text in texts]
     is_figure = all(value[:1] and len(value) <= _LONGEST_FIGURE and any(map(str.isdigit, value)) for value in values)
     if is_figure and len(distinct) >= _VARIED and "," not in before + after and _is_set_off(before, after):

@@ -6,8 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from os.path import commonprefix
 
+from ..page.text import shared_start
 from .parsing import DATE, NUMBER
 
 SEPARATORS = (",", "/", "|", "·", "•", ";", "›", ">")
@@ -104,7 +104,7 @@ def _left_anchors(befores: Sequence[str]) -> list[str]:
     filled = [before for before in befores if before]
     if not filled:
         return ["^", ""]
-    shared = commonprefix([before[::-1] for before in filled])[::-1]
+    shared = "".join(shared_start([before[::-1] for before in filled]))[::-1]
     anchor = next(_LEFT.finditer(shared))[0]
     if not anchor.strip():
         return [""]
@@ -118,7 +118,7 @@ def _right_anchors(afters: Sequence[str]) -> list[str]:
     filled = [after for after in afters if after]
     if not filled:
         return ["$", ""]
-    anchor = next(_RIGHT.finditer(commonprefix(filled)))[0]
+    anchor = next(_RIGHT.finditer("".join(shared_start(filled))))[0]
     if not anchor.strip():
         return [""]
     # A unit may have been seen only in the plural.

@@ -9,7 +9,7 @@ from scrapy_selfheal.wrapper.induce import Candidate
 from tests.harness import documented_stats
 from tests.sites import BOOKS, Books, Visitor, detail, details, framed, lists, read_book, renaming, stat
 
-COUNTED_ELSEWHERE = {"page_types/unsaved"}  # test_shared_store.py, which holds up learning to get there
+COUNTED_ELSEWHERE = {"page_types/unsaved", "page_types/dropped", "pages/unwatched"}  # in test_learning_late.py
 CASES = []
 
 
