@@ -8,6 +8,7 @@ from scrapy import signals
 
 from scrapy_selfheal.store import open_store
 from scrapy_selfheal.store.page_types import PageTypeStore
+from scrapy_selfheal.store.retention import page_type_keys
 from tests.harness import QUIET
 
 
@@ -22,6 +23,11 @@ def stored_versions(location, learned_from=None):
     finally:
         stored.store.close()
     return [each for each in (state.versions if state else []) if learned_from in (None, each.learned_from)]
+
+
+def states(location):
+    store = open_store(str(location))
+    return [PageTypeStore.at(store, key).state() for key in page_type_keys(store)]
 
 
 def files(root):

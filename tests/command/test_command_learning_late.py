@@ -3,9 +3,9 @@
 import pytest
 
 from scrapy_selfheal.api import late_learning
-from tests.e2e.test_learning_late import NO_MEMORY, BySection, wrappers
+from tests.e2e.test_learning_late import NO_MEMORY, wrappers
 from tests.sites import BOOKS, Details, books, detail, details
-from tests.sites.shelves import serve
+from tests.sites.shelves import BySection, serve
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def test_pages_are_learned_from_before_they_are_forgotten(sampled, selfheal, lib
 
 @pytest.mark.slow
 def test_many_page_types_are_learned_in_other_processes(crawl, site, selfheal, monkeypatch):
-    crawl(BySection, NO_MEMORY, start_urls=serve(site, [100, 101, 200, 201, 300, 301]))
+    crawl(BySection, NO_MEMORY, start_urls=serve(site, [100, 101, 200, 201, 300, 301]), section=100)
     monkeypatch.setattr(late_learning, "_MANY", 3)
     page_types = selfheal("status", "--json").json["page_types"]
     assert [facts["fields"] for facts in page_types] == [{"item:dict": ["title", "price", "code"]}] * 3

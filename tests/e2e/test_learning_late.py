@@ -1,16 +1,13 @@
 """What a crawl has no budget for is stored, and learned when a page or a later crawl needs it."""
 
 import pytest
-import scrapy
 
 from scrapy_selfheal import Extractor
 from scrapy_selfheal.healing import budget
-from scrapy_selfheal.store import open_store
-from scrapy_selfheal.store.page_types import PageTypeStore
-from scrapy_selfheal.store.retention import page_type_keys
 from tests.sites import FILL_IN, Books, Details, books, detail, details, lists, stat
 from tests.sites.catalogue import BOOKS
-from tests.sites.shelves import NEW, Shelves, by_code, right, serve
+from tests.sites.shelves import NEW, BySection, by_code, right, serve
+from tests.workers import states
 
 NO_MEMORY = {"SELFHEAL_LEARNING_MEMORY_MB": 0}
 NO_SHARE = {"SELFHEAL_LEARNING_CPU_SHARE": 0}
@@ -83,17 +80,8 @@ def test_an_extractor_induces_what_is_missing_and_leaves_the_store_alone(library
     assert library.state() == before
 
 
-class BySection(Shelves):
-    """A page type for each hundred pages."""
-
-    async def start(self):
-        for url in self.start_urls:
-            yield scrapy.Request(url, meta={"selfheal_page_type": f"part{int(url.rpartition('/')[2]) // 100}"})
-
-
 def stored_parts(store_path):
-    store = open_store(str(store_path))
-    return sorted(int(PageTypeStore.at(store, key).state().callback[4:]) for key in page_type_keys(store))
+    return sorted(int(state.callback[4:]) for state in states(store_path))
 
 
 @pytest.fixture
@@ -102,7 +90,9 @@ def visit(crawl, site, monkeypatch):
     monkeypatch.setattr(budget, "FREE_PAGE_TYPES", 2)
 
     def run(numbers, *layout, **settings):
-        return crawl(BySection, NO_SHARE | settings, start_urls=serve(site, numbers, *layout), in_turn=True)
+        return crawl(
+            BySection, NO_SHARE | settings, start_urls=serve(site, numbers, *layout), section=100, in_turn=True
+        )
 
     return run
 

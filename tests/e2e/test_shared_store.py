@@ -7,11 +7,10 @@ import scrapy
 
 from scrapy_selfheal.crawl import page_type, registry
 from scrapy_selfheal.crawl.sync import SyncJob
-from scrapy_selfheal.store import StoreUnavailable, open_store
+from scrapy_selfheal.store import StoreUnavailable
 from scrapy_selfheal.store.directory import DirectoryStore
-from scrapy_selfheal.store.page_types import PageTypeStore
-from tests.sites.shelves import NEW, Shelves, by_code, page, read_shelf, right, serve
-from tests.workers import archive, stored_versions, wait_until
+from tests.sites.shelves import NEW, BySection, Shelves, by_code, page, read_shelf, right, serve
+from tests.workers import archive, states, stored_versions, wait_until
 
 
 def test_processes_share_a_directory(site, store_path, start_worker):
@@ -76,19 +75,6 @@ def test_an_idle_worker_stores_what_it_has(crawl, site, store_path, monkeypatch)
     monkeypatch.setattr(page_type, "POLL", 0)
     result = crawl(Waiting, start_urls=serve(site, [0]), _until=lambda: stored_versions(store_path))
     assert result.stats["idle"] < 20
-
-
-class BySection(Shelves):
-    """A page type for each ten pages."""
-
-    async def start(self):
-        for url in self.start_urls:
-            yield scrapy.Request(url, meta={"selfheal_page_type": f"part{int(url.rpartition('/')[2]) // 10}"})
-
-
-def states(store_path):
-    store = open_store(str(store_path))
-    return [PageTypeStore.at(store, key).state() for key in store.keys()]  # noqa: SIM118 (not a dict)
 
 
 FEW_IN_MEMORY = {"SELFHEAL_MAX_PAGE_TYPES_IN_MEMORY": 1}

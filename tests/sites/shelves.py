@@ -1,6 +1,6 @@
 """Any number of small lists. In the new layout only the price has moved."""
 
-from scrapy import Spider
+from scrapy import Request, Spider
 
 from .catalogue import stock
 from .layouts import framed
@@ -58,3 +58,13 @@ class Shelves(Spider):
     def parse(self, response):
         self.events.get(int(response.url.partition("?")[0].rpartition("/")[2]), lambda: None)()
         yield from read_shelf(response)
+
+
+class BySection(Shelves):
+    """A page type for each `section` pages."""
+
+    section = 10
+
+    async def start(self):
+        for url in self.start_urls:
+            yield Request(url, meta={"selfheal_page_type": f"part{int(url.rpartition('/')[2]) // self.section}"})
