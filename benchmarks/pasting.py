@@ -10,7 +10,7 @@ from typing import Any
 from parsel import Selector
 
 from scrapy_selfheal.store import open_store
-from scrapy_selfheal.store.page_types import PageTypeStore
+from scrapy_selfheal.store.page_types import state_at
 from scrapy_selfheal.wrapper.suggestions import RECORDS, as_code
 
 from .cases import changed_cases, html_of, parser_for, spider_items, values_in
@@ -23,7 +23,7 @@ _PAGES = 6
 def offered(folder: str) -> list[dict[str, str]]:
     """The lines of Python that a developer is shown, for each new layout."""
     store = open_store(folder)
-    states = [archive.state() for key in store.keys() if (archive := PageTypeStore.at(store, key))]  # noqa: SIM118
+    states = [state_at(store, key) for key in store.keys()]  # noqa: SIM118
     return [as_code(each.selectors) for state in states if state for each in state.active() if each.selectors]
 
 

@@ -7,7 +7,7 @@ import time
 from scrapy import signals
 
 from scrapy_selfheal.store import open_store
-from scrapy_selfheal.store.page_types import PageTypeStore
+from scrapy_selfheal.store.page_types import PageTypeStore, state_at
 from scrapy_selfheal.store.retention import page_type_keys
 from tests.harness import QUIET
 
@@ -27,7 +27,7 @@ def stored_versions(location, learned_from=None):
 
 def states(location):
     store = open_store(str(location))
-    return [PageTypeStore.at(store, key).state() for key in page_type_keys(store)]
+    return [state_at(store, key) for key in page_type_keys(store)]
 
 
 def files(root):

@@ -57,7 +57,7 @@ def read_stored(
     archive: PageTypeStore, document: Document, policy: Policy, number: int | None
 ) -> tuple[State, dict[str, ExtractedPage]]:
     """By output. With a version's number, only that version reads, whatever its status."""
-    snapshot = whole_snapshot(archive)
+    snapshot = whole_snapshot(archive, policy)
     state, wrappers = snapshot.state, snapshot.wrappers
     if number is not None:
         version = version_numbered(state, number)

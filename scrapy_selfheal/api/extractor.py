@@ -190,7 +190,7 @@ def _from_file(path: Path) -> LearnedExamples:
 
 def _from_store(type_store: PageTypeStore) -> LearnedExamples:
     """A page type's wrappers in use, as if they had been learned from examples and made dicts."""
-    snapshot = whole_snapshot(type_store)
+    snapshot = whole_snapshot(type_store, Policy())
     state = snapshot.state
     if snapshot.damage:
         raise snapshot.damage[0]

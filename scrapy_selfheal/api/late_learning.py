@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
+from ..healing.history import OutputHistory
 from ..healing.learning import Learned, Promotion, SampleBatch, classified, learn_batch
-from ..healing.tracker import layouts_of
+from ..healing.tracker import using_versions
 from ..policy import Policy
-from ..store import transitions
+from ..store import StoreCorrupt, transitions
 from ..store.page_types import PageTypeStore, Snapshot, StateUpdate
 from ..store.state import Version
 from ..wrapper.induce import with_classifier
@@ -22,7 +24,7 @@ def learn_kept_samples(archives: Sequence[PageTypeStore], policy: Policy, progre
     from joblib import Parallel, delayed  # type: ignore[import-untyped]  # not before, as it imports NumPy
 
     with Parallel(n_jobs=-1 if len(archives) >= _MANY else 1, return_as="generator") as parallel:
-        tasks = (delayed(_learn)(_lessons(archive, archive.snapshot())) for archive in archives)
+        tasks = (delayed(_learn)(_lessons(archive, archive.snapshot(), policy)) for archive in archives)
         for archive, learned in zip(archives, parallel(tasks), strict=True):
             archive.commit(_updates(learned), policy.most_stored_pages)
             progress()
@@ -30,18 +32,19 @@ def learn_kept_samples(archives: Sequence[PageTypeStore], policy: Policy, progre
         learn_kept_samples(left, policy, lambda: None)
 
 
-def whole_snapshot(archive: PageTypeStore) -> Snapshot:
+def whole_snapshot(archive: PageTypeStore, policy: Policy) -> Snapshot:
     """With every wrapper and classifier. They are not stored, so this works on a store that can only be read."""
     snapshot, samples = archive.snapshot(), dict[str, list[Sample]]()
     while snapshot.state.unlearned:
-        for update in _updates(_learn(_lessons(archive, snapshot))):
+        for update in _updates(_learn(_lessons(archive, snapshot, policy))):
             update.apply(snapshot.state, [])
             if isinstance(update, Promotion):
                 snapshot.wrappers[update.name], samples[update.name] = update.wrapper, update.samples
     for version in snapshot.state.active():
         if (wrapper := snapshot.wrappers.get(version.wrapper)) and wrapper.lacks_classifier and not version.is_repair:
-            own = samples.get(version.wrapper) or archive.samples(version)
-            snapshot.wrappers[version.wrapper] = with_classifier(wrapper, own)
+            with suppress(StoreCorrupt):  # most pages are read without a classifier
+                own = samples.get(version.wrapper) or archive.samples(version)
+                snapshot.wrappers[version.wrapper] = with_classifier(wrapper, own)
     return snapshot
 
 
@@ -59,14 +62,13 @@ def learn_all_from_pages(archive: PageTypeStore, policy: Policy) -> None:
 Lesson = tuple[SampleBatch, dict[str, list[Sample]]]  # a batch, and by wrapper the samples that came before it
 
 
-def _lessons(archive: PageTypeStore, snapshot: Snapshot) -> list[Lesson]:
+def _lessons(archive: PageTypeStore, snapshot: Snapshot, policy: Policy) -> list[Lesson]:
     """The oldest of each output, as the next must see what that one gave. They hold nothing of the store."""
     state, lessons = snapshot.state, []
     for kept in {kept.output: kept for kept in reversed(state.unlearned)}.values():
-        batch = SampleBatch.of_kept(kept)
+        history = using_versions(OutputHistory(), state, snapshot.wrappers, kept.output)
+        batch = SampleBatch.of_kept(kept).prepared(history, state, policy)
         batch.load(lambda refs: [archive.sample(ref) for ref in refs])
-        batch.layouts = layouts_of(state, snapshot.wrappers, kept.output, "active", "pending")
-        batch.profiles = [profile for profile in state.layouts if profile.code == kept.code]
         lessons.append((batch, {old.version.wrapper: archive.samples(old.version) for old in batch.layouts}))
     return lessons
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from ..page.text import fold, printable
 from ..page.urls import site_of
 from ..store import Store, StoreCorrupt, StoreError, StoreTooNew
-from ..store.page_types import PageTypeStore
+from ..store.page_types import PageTypeStore, state_at
 from ..store.retention import page_type_keys
 from ..store.state import State
 from ..store.transitions import Refused
@@ -34,7 +34,7 @@ class Listed:
         return self.content
 
     def page_type_store(self, store: Store) -> PageTypeStore:
-        return PageTypeStore(store, self.state.spider, self.state.callback, self.state.site)
+        return PageTypeStore.of(store, self.state)
 
     def damage(self, store: Store) -> StoreError | None:
         """Why the state, or a wrapper that is in use, cannot be read."""
@@ -52,8 +52,7 @@ def page_types(store: Store) -> list[Listed]:
     listed = []
     for key in page_type_keys(store):
         try:
-            type_store = PageTypeStore.at(store, key)
-            if state := type_store.state() if type_store else None:
+            if state := state_at(store, key):
                 listed.append(Listed(key, state))
         except (StoreCorrupt, StoreTooNew) as error:
             listed.append(Listed(key, error))

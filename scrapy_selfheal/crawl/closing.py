@@ -31,7 +31,7 @@ class Closing:
         self._crawler, self._registry, self._traffic = crawler, registry, traffic
         self._reporter, self._work, self._heals = reporter, work, heals
         self._judged, self.saved = Event(), Event()
-        reporter.is_closing = work.is_closing = True
+        work.is_closing = True
         deferred_from_coro(self._run())
 
     async def wait_for_verdicts(self) -> None:

@@ -69,12 +69,12 @@ class SelfHealMiddleware:
             self._store = open_store(self._options.store)
         except ValueError as error:
             raise ValueError(f"SELFHEAL_STORE: {error}") from None
-        self._reporter = Reporter(crawler, self._options)
+        self._work = SlowWork(crawler)
+        self._reporter = Reporter(crawler, self._options, self._work)
         self._visits: dict[Request, _Visit] = {}  # on their way to the spider
         self._arrived: WeakKeyDictionary[Response, _Visit] = WeakKeyDictionary()  # with their callback
         self._recordings: set[Recording] = set()
         self._buffers: WeakKeyDictionary[Response, OutputBuffer] = WeakKeyDictionary()
-        self._work = SlowWork(crawler)
         self._restorer = Restorer(crawler, self._work)
         self._closing: Closing | None = None
         self._registry: PageTypeRegistry | None = None
@@ -354,7 +354,7 @@ class SelfHealMiddleware:
         page_type = buffer.page_type
 
         def current(old: process.Judgement | None) -> process.Judgement:
-            if old and old.wrappers == page_type.tracker.wrappers.keys():
+            if old and old.wrappers == page_type.tracker.wrapper_names:
                 return old
             return process.judge(page_type.tracker, buffer.page, buffer.check, buffer.restoration)
 

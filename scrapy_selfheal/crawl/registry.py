@@ -17,7 +17,7 @@ from ..healing.budget import Budget
 from ..healing.page import SpiderCode
 from ..policy import Policy
 from ..store import Store, StoreError, key_for
-from ..store.page_types import PageTypeStore
+from ..store.page_types import PageTypeStore, state_at
 from ..store.state import State, now
 from .admission import Admission
 from .compat import in_thread
@@ -82,11 +82,10 @@ class PageTypeRegistry:
         with suppress(StoreError):  # the first page will meet it again, and report it
             keys = [key for key in self._admission.read() if key.startswith(prefix)]
             for key in keys if len(keys) <= _MOST_KNOWN else ():
-                archive = PageTypeStore.at(self._store, key)
-                if archive and (state := archive.state()) and state.spider == spider:
+                if (state := state_at(self._store, key)) and state.spider == spider:
                     self.known[name := (spider, state.callback, state.site)] = state
                     if len(keys) <= min(_MOST_AHEAD, self._policy.most_page_types):
-                        synced = SyncedState(archive, self._policy)
+                        synced = SyncedState(self.archive(name), self._policy)
                         found |= {} if synced.damage or synced.is_unread else {name: synced}
         return found
 

@@ -23,6 +23,7 @@ from ..wrapper.suggestions import as_code
 from . import messages
 from .compat import close_spider
 from .settings import Options
+from .slow_work import SlowWork
 from .sync import SyncOutcome
 
 logger = logging.getLogger("scrapy_selfheal")
@@ -32,14 +33,13 @@ _MOST_REMARKS = 5000
 
 
 class Reporter:
-    def __init__(self, crawler: Crawler, options: Options) -> None:
-        self._crawler, self._options = crawler, options
+    def __init__(self, crawler: Crawler, options: Options, work: SlowWork) -> None:
+        self._crawler, self._options, self._work = crawler, options, work
         self._said: set[object] = set()
         self._causes: set[object] = set()
         self._flagged: set[tuple[str, str]] = set()
         self._undecided: set[Tracker] = set()  # those with pages whose verdict waits for the next page
         self._failures = 0
-        self.is_closing = False
 
     def count(self, name: str, by: int = 1) -> None:
         if by and self._crawler.stats:
@@ -117,7 +117,7 @@ class Reporter:
             self._send(signals.healing_failed, state, response=response, reason=messages.failure_reason(outcome.worst))
         if verdict == Verdict.FAILED or (verdict == Verdict.NO_DATA and is_wall_by_repetition(outcome.page, state)):
             self._failures += 1
-            if self._failures == self._options.close_after_failures and not self.is_closing:
+            if self._failures == self._options.close_after_failures and not self._work.is_closing:
                 self.log(logging.ERROR, f"Closing the spider: {self._failures} pages could not be healed.")
                 close_spider(self._crawler, CLOSE_REASON)
 

@@ -78,13 +78,14 @@ class Restorer:
             return replace(restoration, is_overtaken=page_type.unsuspected > unsuspected)
 
     async def _attempt(self, page_type: LivePageType, page: CrawledPage, suspicion: Suspicion) -> Restoration:
-        if skipped := process.skipped(page_type.tracker, suspicion):
-            return skipped
+        if quick := process.repeated(suspicion, page) or process.skipped(page_type.tracker, suspicion):
+            return quick
         restoring = await page_type.restoring(suspicion.layout, page.code.names)
         await page_type.learn_all()
         await page_type.train_classifiers(page)
         tracker = page_type.tracker
-        work = partial(restore, page, suspicion, restoring, dict(tracker.histories), tracker.state, tracker.policy)
+        known = (dict(tracker.histories), tracker.state, tracker.policy, dict(tracker.edits))
+        work = partial(restore, page, suspicion, restoring, *known)
         restoration = await self._work.run(work, self._work.healing)
         process.record_attempt(page_type.tracker, suspicion, restoration)
         return replace(restoration, suspicion=suspicion)

@@ -9,13 +9,13 @@ from typing import Any
 
 from ..page.fingerprints import resemblance
 from ..policy import SAME_PAGE
-from .history import filled_keys, is_due
+from .history import FREE_TRIES, filled_keys, is_due
 from .layouts import Suspicion
 from .page import CrawledPage
 from .result import OutputResult, PageResult, Verdict
 
 _MOST_KINDS, _MOST_OUTCOMES = 50, 20
-_FREE_TRIES, _FREE_TRIES_AGAIN = 4, 1  # in the crawl that first meets a failure, and in later ones
+_FREE_TRIES_AGAIN = 1  # in the crawls after the one that first met a failure
 _OF_ONE_PAGE: dict[str, Any] = {"sample": None, "matches": None, "tried": (), "teaches": False, "is_tentative": False}
 
 
@@ -29,7 +29,7 @@ class _Kind:
 
 class Backoff:
     def __init__(self, has_failed_before: bool) -> None:
-        self._free = _FREE_TRIES_AGAIN if has_failed_before else _FREE_TRIES
+        self._free = _FREE_TRIES_AGAIN if has_failed_before else FREE_TRIES
         self._kinds: deque[_Kind] = deque(maxlen=_MOST_KINDS)
 
     def kind_of(self, suspicion: Suspicion) -> _Kind:
@@ -42,7 +42,7 @@ class Backoff:
 
     def skips(self, suspicion: Suspicion) -> bool:
         kind = self.kind_of(suspicion)
-        if is_due(kind.fruitless + 1, self._free if kind.failures else _FREE_TRIES):
+        if is_due(kind.fruitless + 1, self._free if kind.failures else FREE_TRIES):
             return False
         kind.fruitless += 1
         return True

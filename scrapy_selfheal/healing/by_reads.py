@@ -127,20 +127,29 @@ def without_stand_ins(located: Located, targets: Iterable[Target], is_calm: bool
     That is 'Sold out' for an element that always said 'In stock', or a bare '…' or an odd text on a page
     that the callback can otherwise read.
     """
-    tested, other = {part.field for target in targets if target.is_element for part in target.parts}, set()
+    other = changed_constants(located.layout.wrapper, located.rows, targets)
     for model in located.layout.wrapper.fields:
         texts, values = [cell.text for row in located.rows for cell in row.get(model.name, ())], model.original_values
-        is_constant = model.name in tested and len(values.known) == 1 < values.records
         is_lone = bool(located.context.items) and located.by_recovery and len(located.rows) == len(texts) == 1
         is_filler = bool(texts) and not any(map(_says_anything, texts)) and all(map(_says_anything, values.values))
-        is_other = is_constant and not values.known.issuperset(map(str.lower, texts))
-        if is_other or (is_lone and (is_filler or (is_calm and has_worked and values.is_odd(texts[0])))):
+        if is_lone and (is_filler or (is_calm and has_worked and values.is_odd(texts[0]))):
             other.add(model.name)
     if not other:
         return located
     rows = [{name: cells for name, cells in row.items() if name not in other} for row in located.rows]
     findings = {name: finding for name, finding in located.recovered.findings.items() if name not in other}
     return replace(located, recovered=replace(located.recovered, rows=rows, findings=findings))
+
+
+def changed_constants(wrapper: Wrapper, rows: Sequence[Row], targets: Iterable[Target]) -> set[str]:
+    """The fields whose element the callback may only test for, which always said one thing and now says another."""
+    tested = {part.field for target in targets if target.is_element for part in target.parts}
+    return {
+        model.name
+        for model in wrapper.fields
+        if model.name in tested and len(known := model.original_values.known) == 1 < model.original_values.records
+        if any(cell.text.lower() not in known for row in rows for cell in row.get(model.name, ()))
+    }
 
 
 def _says_anything(text: str) -> bool:

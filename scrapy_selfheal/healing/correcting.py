@@ -51,11 +51,11 @@ class Corrected:
     reports: Mapping[int | str, FieldReport]  # by the key of a read, or else by field
     is_decoded_anew: bool = False
     texts: str = ""  # folded: those that the real page does not have in their place
+    devices: Sequence[str] | None = None  # if undoing these is all that was done
 
 
 def probe(old: OldLayout, page: CrawledPage, number: int, is_due: bool, accepted: Collection[str]) -> Misled:
     """`number` counts the crawl's pages of this type. With `is_due`, the page gets a full look whatever that costs."""
-    is_due = is_due or not page.marks <= old.marks
     gap = len(page.html) * max(len(old.reads), 1) // _ALLOWANCE + 1
     is_due |= number % (gap if number <= _EARLY_PAGES else max(gap, _LATER_GAP)) == 0
     replay = Replay(old, page.root, MOST_RESULTS if is_due else _PROBED_SCOPES)
@@ -108,9 +108,7 @@ def correct(
     if is_decoded_anew:
         given = _note(reports, old, given, _given(old, wrappers, root), MISDECLARED)
     for name in devices:
-        for element in list(DEVICES[name].find(root)):
-            DEVICES[name].undo(element)
-            texts.append(fold(element.get("src") or whole_text(element)))
+        texts += (fold(element.get("src") or whole_text(element)) for element in undo(name, root))
         given = _note(reports, old, given, _given(old, wrappers, root), name)
     fixed = {found.read.key: found for found in reversed(list(_fixed(old, root, accepted)))}
     final = _given(old, wrappers, root) if fixed else given
@@ -120,7 +118,15 @@ def correct(
         if had != has:
             action: Action = "removed" if key in final and not has else "replaced"
             reports.setdefault(key, FieldReport(action, wrong, examples(has), 1.0, _WHY, found.change))
-    return Corrected(page.with_html(to_html(root, page.html)), reports, is_decoded_anew, "\0".join(texts))
+    alone = None if fixed or is_decoded_anew else devices
+    return Corrected(page.with_html(to_html(root, page.html)), reports, is_decoded_anew, "\0".join(texts), alone)
+
+
+def undo(device: str, root: Element) -> Iterator[Element]:
+    """Yields each element as it is done."""
+    for element in list(DEVICES[device].find(root)):
+        DEVICES[device].undo(element)
+        yield element
 
 
 def with_metadata(page: CrawledPage, corrected: Corrected | None, wrappers: Iterable[Wrapper]) -> Corrected | None:
@@ -129,11 +135,12 @@ def with_metadata(page: CrawledPage, corrected: Corrected | None, wrappers: Iter
     keys = {key for key, share in shares if share > REQUIRED and key.startswith("ld:")}
     if not keys or "ld+json" not in page.html:
         return corrected
-    corrected = corrected or Corrected(page, {})
+    given, corrected = corrected, corrected or Corrected(page, {})
     root, shown = corrected.page.editable(), fold(page.text + "".join(page.root.xpath("//@content")))
     values = show_json_ld(root, keys, lambda value: fold(value) in shown or "://" in value)
     texts = "\0".join((corrected.texts, *map(fold, values)))
-    return replace(corrected, page=page.with_html(to_html(root, page.html)), texts=texts) if values else corrected
+    shown_page = page.with_html(to_html(root, page.html)) if values else None
+    return replace(corrected, page=shown_page, texts=texts, devices=None) if shown_page else given
 
 
 def _fixed(old: OldLayout, root: Element, accepted: Collection[str]) -> Iterator[Misreading]:

@@ -16,11 +16,11 @@ from .page import CrawledPage
 from .result import OutputResult
 
 _LONGEST_GAP = 128
-_FREE_TRIES = 4
+FREE_TRIES = 4
 _MOST_REASONS, _MOST_CLASSES, _MOST_HEADINGS = 200, 5000, 8
 
 
-def is_due(count: int, free: int = _FREE_TRIES, growth: int = 4) -> bool:
+def is_due(count: int, free: int = FREE_TRIES, growth: int = 4) -> bool:
     """Whether the `count`th occasion is taken: the first few are, and then ever fewer."""
     beyond = count - free
     return beyond <= 0 or beyond % _LONGEST_GAP == 0 or beyond in (growth, growth**2, growth**3)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -28,6 +29,9 @@ from .correcting import Misled, devices_met
 from .history import OutputHistory
 from .page import CrawledPage
 
+if TYPE_CHECKING:
+    from .proven import ProvenEdit
+
 _PROBED_SCOPES = 5
 _MOST_PATTERNS, _MOST_DIGESTS = 50, 1000
 _MOST_ITEMS = 200  # of a stored page
@@ -44,6 +48,7 @@ class Suspicion:
     misled: Misled = field(default_factory=Misled)
     is_changed: bool = True  # or else it is only misled
     new_names: frozenset[int] = frozenset()
+    edit: ProvenEdit | None = None  # that has served pages like it
 
 
 def layouts_for(state: State, page: CrawledPage) -> list[OldLayout]:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ..page.fingerprints import resemblance
 from ..page.text import spread
 from ..page.tree import element_of
-from ..policy import MOST_TAGS, PROVEN, SAME_LAYOUT
+from ..policy import MOST_TAGS, PROVEN, SAME_LAYOUT, Policy
 from ..reads.model import ReadProfile
 from ..reads.replay import Replay
 from ..store import transitions
@@ -28,7 +28,7 @@ from ..wrapper.induce import Candidate, learn, relearn, reproduces, with_classif
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import MOST_SAMPLES, Sample, by_layout, most_telling
 from ..wrapper.suggestions import Suggestion, suggest
-from .history import StoredWrapper
+from .history import OutputHistory, StoredWrapper
 
 _LINKED_PAGES, _LINKED_VALUES = 5, 8
 _LEAST_VOTES = 0.15  # a second selector for a field may serve only its rarer form
@@ -55,6 +55,13 @@ class SampleBatch:
     @classmethod
     def of_kept(cls, kept: KeptSamples) -> SampleBatch:
         return cls(kept.output, "spider", kept.code, kept=kept)
+
+    def prepared(self, history: OutputHistory, state: State, policy: Policy) -> SampleBatch:
+        """Itself, with what is known by the time that it is learned from."""
+        self.layouts = [*history.layouts, *(old for old in history.rejected if old.version.status == "pending")]
+        self.profiles = [profile for profile in state.layouts if profile.code == self.code]
+        self.most_tags = policy.most_tags
+        return self
 
     def load(self, read: Callable[[Sequence[SampleRef]], list[Sample]]) -> None:
         if self.kept:

@@ -16,6 +16,7 @@ from ..page.context import looks_like_label
 from ..page.devices import DEVICES
 from ..page.fingerprints import class_digests, skeleton_of
 from ..page.limits import PageTooLarge
+from ..page.markup import to_html
 from ..page.surroundings import STRUCK_TAGS
 from ..page.text import as_label, digest, fold
 from ..page.tree import Element, Page, base_url, copy_of, element_of, parse, style_of, text_nodes
@@ -82,7 +83,7 @@ class CrawledPage:
         self._devices: dict[str, list[Element]] = {}
 
     def editable(self) -> Element:
-        return copy_of(self.root, self.html)
+        return copy_of(self.root, lambda: parse(self.html))
 
     def with_device(self, name: str) -> list[Element]:
         """The elements that have one of `DEVICES`."""
@@ -92,6 +93,9 @@ class CrawledPage:
 
     def with_html(self, html: str) -> CrawledPage:
         return CrawledPage(self.url, lambda: html, lambda: parse(html), self._context, self.code)
+
+    def with_tree(self, root: Element) -> CrawledPage:
+        return CrawledPage(self.url, lambda: to_html(root, self.html), lambda: root, self._context, self.code)
 
     @property
     def is_silent(self) -> bool:

@@ -50,7 +50,11 @@ def suspect(tracker: Tracker, page: CrawledPage, is_sampled: bool, number: int) 
     is_troubled = tracker.is_alert or any(incident.status != "closed" for incident in state.incidents)
     found = suspicion(layouts, tracker.histories, page, is_troubled, is_sampled)
     old = found.layout if found else layouts[0]
-    misled = probe(old, page, number, is_sampled or tracker.is_misled or found is not None, state.accepted)
+    is_due = is_sampled or tracker.is_misled
+    if found and not is_due:
+        found = replace(found, edit=next((own for own in tracker.edits.values() if own.is_for(found, page)), None))
+    is_due |= not found.edit if found else not page.marks <= old.marks
+    misled = probe(old, page, number, is_due, state.accepted)
     if not misled:
         return found
     changes = frozenset({*misled.devices, *(own.change for own in misled.misreadings)})
@@ -77,6 +81,11 @@ def unrestored(tracker: Tracker, suspicion: Suspicion) -> Restoration:
     return Restoration(old, is_watched=is_watched, misled=suspicion.misled)
 
 
+def repeated(suspicion: Suspicion, page: CrawledPage) -> Restoration | None:
+    """For a page that is just like others, on which the same edit was proven."""
+    return suspicion.edit.restoration(page) if suspicion.edit and not suspicion.misled else None
+
+
 def skipped(tracker: Tracker, suspicion: Suspicion) -> Restoration | None:
     """For a page that looks the same as others for which nothing could be done, unless it is time to try again."""
     if not tracker.backoff.skips(suspicion):
@@ -98,6 +107,10 @@ def may_restore_better_later(tracker: Tracker, restoration: Restoration) -> bool
 def record_attempt(tracker: Tracker, suspicion: Suspicion, restoration: Restoration) -> None:
     """What recovery saw on a page counts for the next ones, which may come before this one's callback has run."""
     _record_matches(tracker, restoration.tried)
+    if restoration.proven:
+        tracker.edits[restoration.repairs] = restoration.proven
+    elif restoration.html:
+        tracker.edits.pop(restoration.repairs, None)
     is_in_trouble = not restoration.is_watched or any(result.incident for result in restoration.tried)
     tracker.is_alert |= bool(restoration.html or (suspicion.broken and is_in_trouble))
     for result in restoration.tried:
@@ -196,7 +209,7 @@ def judge(tracker: Tracker, page: CrawledPage, check: PageCheck, restoration: Re
     if not page.is_markup:
         own_results = tuple(OutputResult(name, sound=filled_keys(items[:1])) for name, items in page.outputs.items())
         return Judgement(page, {}, own_results, (), frozenset(), state, tracker.histories, None)
-    used = frozenset(tracker.wrappers)
+    used = tracker.wrapper_names
     untried = restoration.suspicion if restoration and restoration.is_skipped else None
     if untried and (failure := tracker.backoff.failure_like(untried, page)):
         return Judgement(page, {}, failure, (), used, state, tracker.histories, restoration)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
-from copy import deepcopy
-from functools import cached_property
+from functools import cached_property, partial
 
 from ..page.renaming import Renaming, order_columns, rename
-from ..page.tree import Element, Source, element_of
+from ..page.tree import Element, Source, copy_of, element_of
 from ..recovery.inputs import Aligned
 from ..restore.align import align
 from ..restore.outline import Outline
@@ -23,34 +22,17 @@ from .page import CrawledPage
 _EXACT_CLASS = re.compile(r"@class\s*(?:[=!\]]|$)|(?:starts-with|not)\(@class|normalize-space\(@class\)\s*=")
 
 
-class RenamedPage:
-    def __init__(self, page: CrawledPage, plan: Plan, renaming: Renaming | None, tables: Sequence[list[str]]) -> None:
-        """Without a stored `renaming`, `align` finds one."""
+class Renamer:
+    """Puts old names back into copies of one page, as far as its callback needs them."""
+
+    def __init__(self, page: CrawledPage, plan: Plan) -> None:
         self._page, self._plan = page, plan
-        self.root = page.editable()
-        self._origins = dict(zip(self.root.iter(), page.root.iter(), strict=False))
-        self._tables = order_columns(self.root, tables)
-        self._unsure: set[Element] = set()
-        self.is_stored = renaming is not None
-        self.is_broad = False
-        self.renaming = renaming or Renaming()
         self.names: dict[str, str] = {}  # the old and new class or id of each kind of element that was renamed
-        if renaming:
-            self._apply(self.root)
 
-    def align(self, outline: Outline, check_time: Callable[[], None]) -> None:
-        alignment = align(outline, self.root, self._spelled, check_time)
-        self.renaming = Renaming.of(alignment.edits, self._tables)
-        self._unsure, self.is_broad = alignment.unsure, alignment.is_broad
-        self._apply(self.root)
-
-    def fresh(self) -> Element:
-        """Another such tree, to edit further."""
-        if next(self.root.itersiblings("*"), None) is None:
-            return deepcopy(self.root)
+    def renamed(self, renaming: Renaming) -> Element:
         root = self._page.editable()
-        order_columns(root, self.renaming.tables)
-        self._apply(root)
+        order_columns(root, renaming.tables)
+        self.apply(renaming, root)
         return root
 
     @cached_property
@@ -59,12 +41,13 @@ class RenamedPage:
         return texts.union(*map(str.split, texts))
 
     @cached_property
-    def _spelled(self) -> set[str]:
+    def spelled(self) -> set[str]:
         names = self._page.code.names
         return self._literals.union(names, *(re.findall(r"[\w-]+", name) for name in names if len(name) < 200))
 
-    def _apply(self, root: Element) -> None:
-        edits = self.renaming.edits_for(root)
+    def apply(self, renaming: Renaming, root: Element) -> None:
+        """To a tree whose columns are in their old order."""
+        edits = renaming.edits_for(root)
         before = {element: dict(element.items()) for element in edits}
         rename(edits, self._keeps_classes)
         for element, edit in edits.items():
@@ -90,6 +73,31 @@ class RenamedPage:
         if not plan.reads or sees_markup or not {"text", "body", "attrib"}.isdisjoint(self._page.code.names):
             return False
         return not any(_EXACT_CLASS.search(read.xpath) for read in plan.reads)
+
+
+class RenamedPage:
+    def __init__(self, page: CrawledPage, plan: Plan, renaming: Renaming | None, tables: Sequence[list[str]]) -> None:
+        """Without a stored `renaming`, `align` finds one."""
+        self._page, self._plan, self._renamer = page, plan, Renamer(page, plan)
+        self.root, self.names = page.editable(), self._renamer.names
+        self._origins = dict(zip(self.root.iter(), page.root.iter(), strict=False))
+        self._tables = order_columns(self.root, tables)
+        self._unsure: set[Element] = set()
+        self.is_stored = renaming is not None
+        self.is_broad = False
+        self.renaming = renaming or Renaming()
+        if renaming:
+            self._renamer.apply(renaming, self.root)
+
+    def align(self, outline: Outline, check_time: Callable[[], None]) -> None:
+        alignment = align(outline, self.root, self._renamer.spelled, check_time)
+        self.renaming = Renaming.of(alignment.edits, self._tables)
+        self._unsure, self.is_broad = alignment.unsure, alignment.is_broad
+        self._renamer.apply(self.renaming, self.root)
+
+    def fresh(self) -> Element:
+        """Another such tree, to edit further."""
+        return copy_of(self.root, partial(self._renamer.renamed, self.renaming))
 
     @cached_property
     def reader(self) -> PageReader:

@@ -6,7 +6,7 @@ locate and decide. The edits are then made to the page, by putting names back or
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 
@@ -16,14 +16,14 @@ from ..page.fingerprints import resemblance
 from ..page.limits import PageTooLarge
 from ..page.markup import to_html
 from ..page.text import spread, squeeze
-from ..page.tree import whole_text
+from ..page.tree import Element, whole_text
 from ..policy import PROVEN, SAME_LAYOUT, Policy
 from ..reads.model import ReadProfile
 from ..reads.replay import Replay
 from ..restore.plan import Group, is_reads, served_output
 from ..restore.planning import PARSING
 from ..restore.reading import PageReader, row_of
-from ..restore.rebuild import Wanted, as_wanted, differing, rebuild
+from ..restore.rebuild import Grafted, Rebuilt, Wanted, WantedRecords, as_wanted, differing, rebuild
 from ..restore.writing import TargetWriter, out_of_form, put_in_form
 from ..store.state import FieldReport, Method, Output, State, output_kind
 from ..values.fields import Row
@@ -39,6 +39,7 @@ from .history import OutputContext, OutputHistory
 from .layouts import Restoring, Suspicion
 from .no_data import has_other_address
 from .page import CrawledPage
+from .proven import ProvenEdit, Steps, tested
 from .renamed import RenamedPage
 from .restored_results import Decided, RestoredResults
 from .result import Restoration
@@ -53,6 +54,7 @@ def restore(
     histories: Mapping[str, OutputHistory],
     state: State,
     policy: Policy,
+    edits: Mapping[Hashable, ProvenEdit],
 ) -> Restoration:
     """It changes no state, and may run in a thread."""
     try:
@@ -66,7 +68,13 @@ def restore(
         if suspicion.broken:
             taught = (own.wrapper for history in histories.values() for own in history.taught)
             corrected = with_metadata(page, corrected, taught)
-        restoration = _Attempt(page, corrected, suspicion, restoring, histories, state, policy).run()
+        attempt = _Attempt(page, corrected, suspicion, restoring, histories, state, policy)
+        restoration = attempt.run()
+        devices = corrected.devices if corrected else ()
+        if restoration.html and devices is not None and not suspicion.misled:
+            steps = attempt.steps and replace(attempt.steps, devices=devices)
+            proven = tested(edits.get(restoration.repairs), page, suspicion, restoration, steps)
+            restoration = replace(restoration, proven=proven)
         for result in restoration.results:
             if corrected and result.sample:
                 result.sample.uncorrected = page.html
@@ -103,6 +111,8 @@ class _Attempt:
         self._histories, self._state, self._policy = histories, state, policy
         self._is_labelled = False  # a person has given the values of this layout, and they are the last word
         self._unwritten: set[int] = set()  # the targets whose old form cannot hold a value
+        self._grafted: Grafted | None = None
+        self.steps: Steps | None = None  # once it has run, if stored repairs were all that it took
         self._reader = PageReader(self._plan, page.root)
         self._records = {group.output: self._reader.records(group) for group in self._plan.groups}
         self._page = copy(page)  # with the output that the callback would give
@@ -139,7 +149,26 @@ class _Attempt:
         results[0] = replace(results[0], fields={**corrections, **results[0].fields})
         is_complete = bool(self._plan.reads) and not failed and not any(result.lacking for result in results)
         unhealed = (each.result for each in decided if not each.is_healed and not (method == "renamed" and not healed))
-        return Restoration(self._old, proven.html, (*results, *unhealed), tried, is_complete, root=proven.root)
+        restoration = Restoration(self._old, proven.html, (*results, *unhealed), tried, is_complete, root=proven.root)
+        if not failed and all(result.is_by_repair or not result.incident for result in restoration.results):
+            self.steps = self._steps(healed, method, bool(rewritten))
+        return restoration
+
+    def _steps(self, healed: Sequence[Decided], method: Method, rewrites: bool) -> Steps | None:
+        renamed, grafted = self._names.renamed if method == "renamed" else None, self._grafted
+        if (renamed and not renamed.is_stored) or self._old.heirs.get(self._real.code.fingerprint):
+            return None
+        filled = {self._plan.targets[n].output for n in grafted.filled} if grafted else set()
+        wrappers = {each.group.output: each.located.layout.wrapper for each in healed if each.group.output in filled}
+        done = {each.group.output: {name for edit in each.result.edits for name in edit.fields} for each in healed}
+        idle = [
+            (layout.wrapper, fields)
+            for group in (self._plan.groups if grafted or not renamed else ())
+            for layout in self._history(group.output).layouts
+            if layout.wrapper is wrappers.get(group.output, layout.wrapper)
+            if (fields := frozenset(layout.version.healed).difference(done.get(group.output, ())))
+        ]
+        return Steps(self._plan, renamed.renaming if renamed else None, grafted, wrappers, idle, rewrites)
 
     def _unsure(self, decided: Sequence[Decided]) -> frozenset[str]:
         """The outputs that the callback computes from reads which we could not find again, or which it filters."""
@@ -232,7 +261,7 @@ class _Attempt:
             if not wrong:
                 return renamed.reader, "renamed", frozenset()
             if self._names.is_sure:
-                rebuilt = rebuild(renamed.reader, renamed.fresh, wanted)
+                rebuilt = self._rebuilt(renamed.reader, renamed.fresh, wanted)
                 return (
                     (rebuilt.reader, "renamed", rebuilt.failed)
                     if rebuilt
@@ -241,8 +270,13 @@ class _Attempt:
         wanted |= {name: as_read[name] for name in fixed}
         if not differing(self._reader, wanted):
             return nothing
-        rebuilt = rebuild(self._reader, self._real.editable, wanted)
+        rebuilt = self._rebuilt(self._reader, self._real.editable, wanted)
         return (rebuilt.reader, "rebuilt", rebuilt.failed) if rebuilt else nothing
+
+    def _rebuilt(self, reader: PageReader, fresh: Callable[[], Element], wanted: WantedRecords) -> Rebuilt | None:
+        rebuilt = rebuild(reader, fresh, wanted)
+        self._grafted = rebuilt.grafted if rebuilt else None
+        return rebuilt
 
     def _beyond_names(
         self, renamed: RenamedPage, wanted: Mapping[str, list[Wanted]], wrong: set[int], healed: Sequence[Decided]

@@ -18,6 +18,7 @@ from .page import CrawledPage
 if TYPE_CHECKING:
     from .history import StoredWrapper
     from .layouts import Suspicion
+    from .proven import ProvenEdit
 
 
 class Verdict(StrEnum):
@@ -101,6 +102,11 @@ class OutputResult:
         return self.incident is None or self.doubt is not None
 
     @property
+    def is_by_repair(self) -> bool:
+        """Whether its page was restored with a stored repair, and has nothing to add to that."""
+        return bool(self.restored and self.version and self.version.is_repair and not self.trusted)
+
+    @property
     def is_spiders_own(self) -> bool:
         """Whether the spider was right, with no help from us."""
         return self.incident is None and self.version is None
@@ -138,6 +144,12 @@ class Restoration:
     root: Element | None = None  # `html`, parsed; it is the callback's alone
     suspicion: Suspicion | None = None  # if restoring was tried, or is skipped
     is_skipped: bool = False  # pages like it have been tried in vain
+    proven: ProvenEdit | None = None  # what may be repeated on pages like it
+
+    @property
+    def repairs(self) -> Hashable:
+        """Tells the changed layouts of one old layout apart."""
+        return self.layout.key, next((own.version.number for own in self.results if own.restored and own.version), 0)
 
 
 @dataclass(frozen=True)

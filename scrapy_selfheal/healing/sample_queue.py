@@ -63,7 +63,7 @@ class SampleQueue:
         fresh = [SampleBatch.of_kept(kept) for kept in self._tracker.state.unlearned if kept not in self._queued]
         batches = [batch for batch in map(self._prepared, fresh) if is_wanted(batch)]
         self._queued += [batch.kept for batch in batches if batch.kept]
-        self._full[:0] = [(BatchKey(batch.output), batch) for batch in batches]
+        self.put_back(batches)
 
     def put_back(self, batches: Sequence[SampleBatch]) -> None:
         self._full[:0] = [(BatchKey(batch.output), batch) for batch in batches]
@@ -135,11 +135,7 @@ class SampleQueue:
         return [self._prepared(batch) for batch in reversed(taken.values())]
 
     def _prepared(self, batch: SampleBatch) -> SampleBatch:
-        history = self._tracker.history(batch.output)
-        batch.layouts = [*history.layouts, *(old for old in history.rejected if old.version.status == "pending")]
-        batch.profiles = [profile for profile in self._tracker.state.layouts if profile.code == batch.code]
-        batch.most_tags = self._tracker.policy.most_tags
-        return batch
+        return batch.prepared(self._tracker.history(batch.output), self._tracker.state, self._tracker.policy)
 
     def clear(self) -> None:
         self._open, self._full = {}, []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ from .backoff import Backoff
 from .history import OutputContext, OutputHistory, StoredWrapper
 from .incidents import IncidentDetector
 from .page import CrawledPage
+from .proven import ProvenEdit
 from .repeats import Repeats
 from .sample_queue import SampleQueue
 from .sampling import Sampler
@@ -43,7 +44,12 @@ def layouts_of(state: State, wrappers: Mapping[str, Wrapper], output: str, *stat
 
 def histories_of(state: State, wrappers: Mapping[str, Wrapper]) -> dict[str, OutputHistory]:
     """As they are before a crawl's first page."""
-    return {name: _NO_HISTORY.using(layouts_of(state, wrappers, name, "active")) for name in state.outputs}
+    return {name: using_versions(_NO_HISTORY, state, wrappers, name) for name in state.outputs}
+
+
+def using_versions(history: OutputHistory, state: State, wrappers: Mapping[str, Wrapper], name: str) -> OutputHistory:
+    rejected = layouts_of(state, wrappers, name, "pending", "rolled back")
+    return history.using(layouts_of(state, wrappers, name, "active"), rejected)
 
 
 class Tracker:
@@ -54,6 +60,8 @@ class Tracker:
         self.is_alert = False  # a page of this crawl was not as the spider knows it, so every page is probed
         self.is_misled = False  # the same, for what may mislead it
         self.backoff = Backoff(any(own.kind == "failure" and own.needs_person for own in state.incidents))
+        self.edits: dict[Hashable, ProvenEdit] = {}  # by the repairs that they rest on
+        self._versions: object = None  # as they were when those edits were proven
         self.adopt(state, wrappers)
         self.samples = SampleQueue(self)
         self.sampler = Sampler(self)
@@ -72,14 +80,13 @@ class Tracker:
         """Take up the versions that the state now has."""
         unsaved = {name: wrapper for update in self.updates for name, wrapper in update.wrappers.items()}
         state, wrappers = self.state, {**wrappers, **unsaved}
-        self.wrappers = wrappers
+        self.wrappers, self.wrapper_names = wrappers, frozenset(wrappers)
+        if self._versions != (versions := [(version.wrapper, version.status) for version in state.versions]):
+            self._versions, self.edits = versions, {}
         # The callback's outputs that have a wrapper.
         self.learned = {v.output: None for v in state.active() if v.wrapper in wrappers and not is_reads(v.output)}
         for name in {**self.histories, **state.outputs}:
-            active, rejected = (
-                layouts_of(state, wrappers, name, *kinds) for kinds in (["active"], ["pending", "rolled back"])
-            )
-            self.histories[name] = self.history(name).using(active, rejected)
+            self.histories[name] = using_versions(self.history(name), state, wrappers, name)
 
     @property
     def outputs(self) -> list[str]:

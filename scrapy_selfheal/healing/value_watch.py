@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from .tracker import Tracker
 
 _JUDGED = 5  # records of a page
+_GAP = 8  # while all values are usual, one page in so many is judged
 _SAVED_EVERY = 1000  # pages: a crawl may never end
 _SOURCE = "source"
 _ASPECTS = {
@@ -81,7 +82,8 @@ class ValueWatch:
         self._last: dict[Key, object] = {}
         self._tallies: dict[Key, dict[str, _Tally]] = defaultdict(partial(defaultdict, _Tally))
         self._flagged: set[Key] = set()
-        self._pages = 0
+        self._pages = self._usual_in_a_row = 0
+        self._weight = 1  # the pages that the next judged one stands for
 
     def admit(self, outcome: PageResult) -> tuple[bool, list[Finding]]:
         """Takes a page on which nothing else is amiss. Returns whether it is usual, and what has lasted too long."""
@@ -91,11 +93,16 @@ class ValueWatch:
             self._usual[context] = self._tracker.state.profiles.get(context, {})
         if context not in self._usual:
             return True, []
+        self._pages += 1
+        is_known = self._usual_in_a_row >= (LONG_RUN if self._usual[context] else 2 * LASTING)
+        if is_known and self._pages % _GAP and page.reads is None and not any(own.teaches for own in outcome.results):
+            self._weight += 1
+            return True, []
         results, unusual = {result.output: result for result in outcome.results}, []
         for output, name, column in self._columns(page):
             if not self._is_usual((context, output, name), column, page, results.get(output)):
                 unusual.append((context, output, name))
-        self._pages += 1
+        self._weight, self._usual_in_a_row = 1, 0 if unusual else self._usual_in_a_row + 1
         if self._pages % _SAVED_EVERY == 0:
             self._save()
             self._usual.clear()
@@ -147,7 +154,7 @@ class ValueWatch:
         tallies = self._tallies[key]
         for aspect, is_unusual in votes.items():
             tally = tallies[aspect]
-            tally.usual, tally.unusual = tally.usual + (not is_unusual), tally.unusual + is_unusual
+            tally.usual, tally.unusual = tally.usual + self._weight - is_unusual, tally.unusual + is_unusual
             tally.in_a_row = tally.in_a_row + 1 if is_unusual else 0
             if is_unusual:
                 tally.seen = tally.seen.merged(seen)

@@ -112,7 +112,8 @@ def edits_by_output(result: OutputResult, items: Sequence[Item]) -> list[Edit | 
         ordered += [edit for edit in result.edits if edit.is_new and edit.index == index]
     if len(ordered) != len(items) or result.records != len(items):  # the callback filters, splits or merges records
         fields = list(dict.fromkeys(name for edit in result.edits for name in edit.fields))
-        ordered = [Edit(0, {}, fields, "", is_new=bool(result.created))] * len(items)
+        held = ([name for name in fields if name not in item or not is_blank(item[name])] for item in items)
+        ordered = [Edit(0, {}, own, "", is_new=bool(result.created)) if own or result.created else None for own in held]
     if not is_reads(result.output):
         return ordered
     # We do not see which fields the callback makes of a read, unless it has the name of one.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from xml.sax.saxutils import unescape
 
 from lxml import etree
 
@@ -11,39 +12,45 @@ from .tree import Element, Source
 
 RAW_TEXT = frozenset({"script", "style", "xmp", "iframe", "noembed", "noframes"})  # their content is never escaped
 FRAME = frozenset({"html", "head", "body"})
-_VOID = frozenset(
-    {"area", "base", "br", "col", "embed", "frame", "hr", "img", "input", "link", "meta", "param", "source", "wbr"}
+_VOID = frozenset({"area", "base", "br", "col", "frame", "hr", "img", "input", "link", "meta", "param"})
+_RAW = "|".join(RAW_TEXT)
+_NOT_AS_IN_XML = re.compile(
+    r"<(?:!--.*?-->|(?P<empty>[^\s/>]++)[^>]*+(?<=/)>"
+    rf"|(?P<start>(?P<raw>{_RAW})(?: [^>]*)?>)(?P<text>[^<]*))",
+    re.DOTALL,
 )
+_TAG = re.compile(rf"<!--.*?-->|(?P<tag><(?:(?P<raw>{_RAW})(?=[ >]))?[^>]*>)(?(raw).*?</(?P=raw)>)", re.DOTALL)
+_CONTROL = "&#xFFFD;"  # what the writer makes of a character that XML does not have
 _NAME = re.compile(r"[^\s\x00-\x1f\ufffe\uffff&<>/\"'{}]+")
 _DOCTYPE = re.compile(r"<!doctype[^>]*>", re.IGNORECASE)
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")  # lxml refuses to set these
 
 
 def to_html(root: Element, original: str) -> str:
-    """In the quotes and with the doctype of the original. lxml's own writer would percent-encode every link."""
-    quote, escaped = ("'", "&#39;") if original.count("='") > original.count('="') else ('"', "&quot;")
-    parts = _DOCTYPE.findall(original, 0, 1000)[:1]
-    for top in (root, *root.itersiblings(etree.Element)):
-        for event, element in etree.iterwalk(top, events=("start", "end", "comment")):
-            tag = element.tag
-            if event == "start":
-                parts.append(f"<{tag}")
-                for name, value in element.items():
-                    parts.append(f" {name}={quote}{value.replace('&', '&amp;').replace(quote, escaped)}{quote}")
-                text = element.text or ""
-                parts.append(">" + (text if tag in RAW_TEXT else _escaped(text)))
-                continue
-            if event == "comment":
-                parts.append(f"<!--{element.text or ''}-->")
-            elif tag not in _VOID or len(element) or element.text or tag in ("source", "wbr", "embed"):
-                parts.append(f"</{tag}>")
-            if element.tail:
-                parts.append(_escaped(element.tail))
-    return "".join(parts)
+    """In the quotes and with the doctype of the original. lxml's writer for HTML would percent-encode every link."""
+    root.getroottree().docinfo.clear()  # under an XHTML doctype, the writer would add elements
+    tops = (etree.tostring(top, encoding="unicode") for top in (root, *root.itersiblings(etree.Element)))
+    html = "".join(tops)
+    if _CONTROL in html:
+        controls = iter(_NOT_XML.findall(original))
+        html = re.sub(_CONTROL, lambda _: next(controls, " "), html)
+    html = _NOT_AS_IN_XML.sub(_as_html, html)
+    if original.count("='") > original.count('="'):
+        html = _TAG.sub(_in_single_quotes, html)
+    return "".join(_DOCTYPE.findall(original, 0, 1000)[:1]) + html
 
 
-def _escaped(text: str) -> str:
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+def _as_html(match: re.Match[str]) -> str:
+    if match["raw"]:
+        return "<" + match["start"] + unescape(match["text"], {"&#13;": "\r"})
+    if match["empty"]:
+        return match[0][:-2] + (">" if match["empty"] in _VOID else f"></{match['empty']}>")
+    return match[0]
+
+
+def _in_single_quotes(match: re.Match[str]) -> str:
+    tag = match["tag"] or ""
+    return tag.replace("'", "&#39;").replace('"', "'").replace("&quot;", '"') + match[0][len(tag) :]
 
 
 def settable(text: str) -> str:

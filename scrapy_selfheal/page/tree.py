@@ -68,9 +68,9 @@ def parse(html: str) -> Element:
     return root if isinstance(root, etree._Element) else Selector(text="<html/>", type="html").root
 
 
-def copy_of(root: Element, html: str) -> Element:
-    """Another tree of the page, to edit. A copy is quicker than a parse, but leaves out what follows </html>."""
-    return deepcopy(root) if next(root.itersiblings(etree.Element), None) is None else parse(html)
+def copy_of(root: Element, make: Callable[[], Element]) -> Element:
+    """Another such tree, to edit. A copy is quicker than `make`, but leaves out what follows </html>."""
+    return deepcopy(root) if next(root.itersiblings(etree.Element), None) is None else make()
 
 
 def base_url(root: Element, url: str) -> str:

@@ -12,7 +12,7 @@ from lxml import etree
 from ..labelling.search import Search
 from ..page.text import squeeze
 from ..page.tree import Element, Page, Source, whole_text
-from ..reads.model import DOCUMENT, Read
+from ..reads.model import DOCUMENT, Read, chain_of
 from ..reads.replay import evaluate
 from ..values.fields import Row
 
@@ -57,8 +57,7 @@ class Reads:
             self.inside[read.scope].append(read)
 
     def chain(self, key: int) -> list[int]:
-        """The keys of a read's scopes from the outermost, and then its own."""
-        return [*self.chain(self.by_key[key].scope), key] if key in self.by_key else []
+        return chain_of(self.by_key, key)
 
     def used(self, read: Read, results: list[Source]) -> list[Source]:
         """The results that the callback takes; for a LinkExtractor, the addresses in them."""

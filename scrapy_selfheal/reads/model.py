@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -61,6 +62,15 @@ class Read(Struct, frozen=True, omit_defaults=True):
     @property
     def title(self) -> str:
         return f"`{self.css or self.xpath}`" + (f" ({self.file}:{self.line})" if self.file else "")
+
+
+def chain_of(reads: Mapping[int, Read], key: int) -> list[int]:
+    """The keys of a read's scopes from the outermost, and then its own."""
+    keys = []
+    while key in reads and key not in keys:
+        keys.append(key)
+        key = reads[key].scope
+    return keys[::-1]
 
 
 class ReadProfile(Struct, frozen=True):

@@ -16,7 +16,7 @@ from ..page.fingerprints import CLASSES, Known, place_hash
 from ..page.text import digest, fold, shape, spread
 from ..page.tree import Element, Source, element_of
 from ..policy import PROVEN, SHORT_PAGE
-from .model import DOCUMENT, MOST_READS, Read, ReadProfile, Setting, Usual
+from .model import DOCUMENT, MOST_READS, Read, ReadProfile, Setting, Usual, chain_of
 from .setting import both, setting_of
 
 Profile = TypeVar("Profile", bound=ReadProfile)
@@ -220,12 +220,7 @@ class Replay:
         return self._statuses[key]
 
     def chain(self, key: int) -> list[int]:
-        """The keys of a read's scopes from the outermost, and then its own."""
-        keys: list[int] = []
-        while key in self.reads and key not in keys:
-            keys.append(key)
-            key = self.reads[key].scope
-        return keys[::-1]
+        return chain_of(self.reads, key)
 
     def sources(self, element: Element, text: str) -> Iterator[int]:
         """The keys of the reads that give a value most exactly. One that is made on its very element comes first."""

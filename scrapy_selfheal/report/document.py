@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from ..healing.result import Verdict
 from ..page.text import printable
 from ..store import Store, StoreError
-from ..store.page_types import PageTypeStore
+from ..store.page_types import PageTypeStore, state_at
 from ..store.retention import page_type_keys
 from ..store.state import CrawlRecord, Incident, State, now
 from ..wording import LEARNED_FROM, command, output_title
@@ -153,7 +153,8 @@ def _read(store: Store, keys: Sequence[str]) -> tuple[dict[str, PageTypeView], d
     page_types, unreadable = {}, {}
     for key in keys:
         try:
-            if (type_store := PageTypeStore.at(store, key)) and (state := type_store.state()):
+            if state := state_at(store, key):
+                type_store = PageTypeStore.of(store, state)
                 page_types[key] = PageTypeView(key, type_store, state)
         except StoreError as error:
             unreadable[key] = str(error)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from ..reads.model import DOCUMENT, Read
+from ..reads.model import DOCUMENT, Read, chain_of
 from ..values.forms import Form
 
 READS = "reads:"  # starts the name of an output that stands for some reads of the callback
@@ -88,12 +88,7 @@ class Plan(Struct, frozen=True, dict=True, omit_defaults=True):
         return {read.key: read for read in self.reads}
 
     def chain(self, key: int) -> list[int]:
-        """The keys of a read's scopes from the outermost, and then its own."""
-        keys = []
-        while key in self.by_key and key not in keys:
-            keys.append(key)
-            key = self.by_key[key].scope
-        return keys[::-1]
+        return chain_of(self.by_key, key)
 
     def targets_of(self, group: Group) -> dict[int, Target]:
         """By index."""

@@ -30,16 +30,25 @@ Wanted = dict[int, list[Text]]  # one record, by a target's index
 WantedRecords = Mapping[str, Sequence[Wanted]]  # by output
 
 
-class Rebuilt(NamedTuple):
-    reader: PageReader  # of the edited tree
-    failed: frozenset[int]  # the targets that could not be written, and give nothing
-
-
 class _Way(NamedTuple):
     in_place: bool  # into the elements that the callback still finds; or else into a copy of all its old mark-up
     at_end: bool = False
     whole: bool = False  # with the empty elements of absent values, which a position may count
     first_only: bool = False  # a read that gave one result may give the right one first, and then another read's
+
+
+class Grafted(NamedTuple):
+    """How a page was rebuilt."""
+
+    written: frozenset[int]  # the targets that it did not give
+    filled: frozenset[int]  # with those that share their mark-up
+    way: _Way
+
+
+class Rebuilt(NamedTuple):
+    reader: PageReader  # of the edited tree
+    failed: frozenset[int]  # the targets that could not be written, and give nothing
+    grafted: Grafted | None = None
 
 
 _WAYS = (_Way(True), _Way(True, at_end=True), _Way(False), _Way(False, whole=True), _Way(False, first_only=True))
@@ -89,10 +98,10 @@ def rebuild(page: PageReader, fresh: Callable[[], Element], wanted: WantedRecord
             written = set(broken)
             for _ in range(2):  # a graft may disturb a read that worked, which then is written too
                 root = fresh()
-                _Graft(plan, root, kept, written, way).run()
+                filled = _Graft(plan, root, kept, written, way).run()
                 wrong = differing(reader := PageReader(plan, root), kept, way.first_only)
                 if not wrong:
-                    return Rebuilt(reader, frozenset(failed))
+                    return Rebuilt(reader, frozenset(failed), Grafted(frozenset(written), filled, way))
                 if wrong <= written:
                     break
                 written |= wrong
@@ -102,6 +111,11 @@ def rebuild(page: PageReader, fresh: Callable[[], Element], wanted: WantedRecord
             break
         failed |= given_up
     return None
+
+
+def graft_again(plan: Plan, root: Element, wanted: WantedRecords, earlier: Grafted) -> bool:
+    """Edit a tree as another page was edited, without a proof. Returns whether the same mark-up took the values."""
+    return _Graft(plan, root, wanted, earlier.written, earlier.way).run() == earlier.filled
 
 
 @dataclass
@@ -123,7 +137,8 @@ class _Graft:
         self._reader = PageReader(plan, root)
         self._added: set[Element] = set()
 
-    def run(self) -> None:
+    def run(self) -> frozenset[int]:
+        """Returns the targets that it has filled."""
         plan, insertions, rebuilt = self._plan, [], []
         tops = dict.fromkeys(plan.chain(plan.targets[n].read)[0] for n in sorted(self._written))
         for top in sorted(tops, key=lambda top: sum(1 for _ in _nodes(plan.templates.get(top)))):  # the outer one first
@@ -144,6 +159,7 @@ class _Graft:
             self._pour(template, host, copy)
         for key in dict.fromkeys(_outermost(plan.chain(plan.targets[n].read), scope) for n, scope in rebuilt):
             self._hide_others(key)
+        return frozenset(n for n, _ in rebuilt)
 
     def _hosts(self, top: int, written: list[int]) -> tuple[int, list[tuple[Element, _Copy]]] | None:
         """The innermost read around these targets that still works, and its results, each with the values for it."""
@@ -261,7 +277,11 @@ class _Graft:
         element = self._root.makeelement(node.tag, {})
         for name, value in (node.attributes | {name: value.text for name, value in values.items()}).items():
             element.set(name, settable(value))
-        children = [thing for child in node.children for thing in _apart(self._render(child, copy), child, node)]
+        children: list[Element | str] = []
+        for child, following in zip_longest(node.children, node.children[1:]):
+            children += self._render(child, copy)
+            if not child.tag and not child.repeats and following and not following.tag:
+                children.append(etree.Comment(""))  # two texts of a template stay two text nodes
         insert(element, 0, [*children, *content])
         yield element
 
@@ -288,14 +308,6 @@ def _positions(texts: list[Text], leads: list[Text]) -> Sequence[int | None]:
         return range(len(texts))
     own, full = ([Cell(text.text, text.place) for text in column] for column in (texts, leads))
     return members_of(own, full) if all(text.place is not None for text in (*texts, *leads)) else [None] * len(texts)
-
-
-def _apart(things: Iterator[Element | str], node: Node, parent: Node) -> Iterator[Element | str]:
-    """Two texts of a template stay two text nodes."""
-    yield from things
-    following = parent.children[[id(child) for child in parent.children].index(id(node)) + 1 :][:1]
-    if not node.tag and not node.repeats and following and not following[0].tag:
-        yield etree.Comment("")
 
 
 def _hide(result: Source, step: int) -> None:

@@ -53,12 +53,7 @@ class PageTypeStore:
         self._names = (spider, callback, site)
 
     @classmethod
-    def at(cls, store: Store, key: str) -> PageTypeStore | None:
-        """The page type under a key of the store."""
-        document = store.read(key)
-        if document is None:
-            return None
-        state = _state_under(key, document, store)
+    def of(cls, store: Store, state: State) -> PageTypeStore:
         return cls(store, state.spider, state.callback, state.site)
 
     def serving(self) -> PageTypeStore:
@@ -70,8 +65,7 @@ class PageTypeStore:
         return State(*self._names)
 
     def state(self) -> State | None:
-        document = self.store.read(self.key)
-        return None if document is None else _state_under(self.key, document, self.store)
+        return state_at(self.store, self.key)
 
     def snapshot(self, loaded: Mapping[str, Wrapper] | None = None) -> Snapshot:
         """`loaded` are wrappers that need not be read again."""
@@ -145,6 +139,11 @@ class PageTypeStore:
 
     def _place(self, name: str, what: str) -> str:
         return f"{what} ({name}) of {self.key} in {self.store.location}"
+
+
+def state_at(store: Store, key: str) -> State | None:
+    document = store.read(key)
+    return None if document is None else _state_under(key, document, store)
 
 
 def _state_under(key: str, document: bytes, store: Store) -> State:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from .base import DocumentWrite, Store
 from .codec import decode, encode
 from .errors import StoreCorrupt, StoreTooNew
-from .page_types import PageTypeStore
+from .page_types import state_at
 from .state import PassedOver, State
 
 PASSED_OVER = "passed-over"  # no page type has this key, as theirs end in a hash
@@ -53,8 +53,8 @@ def drop_surplus(store: Store, most: int, in_use: Collection[str]) -> list[str]:
 def _droppable(store: Store, keys: list[str]) -> Iterator[tuple[bool, str, str, str | None]]:
     for key in keys:
         with suppress(StoreCorrupt, StoreTooNew):  # what cannot be read may be of any worth
-            revision, archive = store.revision(key), PageTypeStore.at(store, key)
-            if archive and (state := archive.state()) and _can_be_learned_again(state):
+            revision = store.revision(key)
+            if (state := state_at(store, key)) and _can_be_learned_again(state):
                 yield len(state.crawls) > 1, state.crawls[-1].started if state.crawls else "", key, revision
 
 

@@ -8,6 +8,7 @@ from scrapy.exceptions import DropItem
 
 from scrapy_selfheal.api.late_learning import whole_snapshot
 from scrapy_selfheal.healing.tracker import layouts_of
+from scrapy_selfheal.policy import Policy
 from tests.sites import (
     BOOKS,
     FILL_IN,
@@ -111,7 +112,7 @@ def test_a_site_reverts_and_changes_back(library):
 
 def in_use(library):
     """The wrappers, the newest first, as a page that needs their classifier gets them."""
-    snapshot = whole_snapshot(library.archive())
+    snapshot = whole_snapshot(library.archive(), Policy())
     return [layout.wrapper for layout in layouts_of(snapshot.state, snapshot.wrappers, "item:dict", "active")]
 
 

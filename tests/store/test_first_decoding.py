@@ -15,7 +15,7 @@ from scrapy_selfheal.recovery.scoring import shipped
 from scrapy_selfheal.restore.plan import Plan
 from scrapy_selfheal.store import StoreCorrupt, open_store
 from scrapy_selfheal.store.codec import decode
-from scrapy_selfheal.store.page_types import PageTypeStore
+from scrapy_selfheal.store.page_types import PageTypeStore, state_at
 
 def hold_up(frame, event, _):
     if event == "call" and frame.f_code is get_class_annotations.__code__:
@@ -24,7 +24,7 @@ def hold_up(frame, event, _):
 
 def read(turn):
     time.sleep(0.03 * turn)
-    archives = [PageTypeStore.at(store, key) for key in store.keys()]
+    archives = [PageTypeStore.of(store, state_at(store, key)) for key in store.keys()]
     samples = [archive.sample(ref) for archive in archives for ref in archive.snapshot().state.versions[0].samples]
     try:
         decode(b"[]", Plan, "A plan")

@@ -10,7 +10,7 @@ from example_project.sites import SiteServer
 from example_project.sites.data import PRODUCTS
 from scrapy_selfheal.store import FORMAT, blob_name, open_store
 from scrapy_selfheal.store.codec import encode
-from scrapy_selfheal.store.page_types import PageTypeStore
+from scrapy_selfheal.store.page_types import PageTypeStore, state_at
 
 RELEASED = sorted((Path(__file__).parent / "released").iterdir())
 
@@ -41,7 +41,7 @@ def released(request, store_path):
 
 
 def test_every_version_and_page_is_read(released):
-    archives = [PageTypeStore.at(released, key) for key in released.keys()]  # noqa: SIM118
+    archives = [PageTypeStore.of(released, state_at(released, key)) for key in released.keys()]  # noqa: SIM118
     assert len(archives) == 2
     for archive in archives:
         snapshot = archive.snapshot()
@@ -76,7 +76,7 @@ def test_a_redesign_that_it_has_not_seen_is_recovered_and_repaired(released, cra
 
 
 def test_its_wrappers_encode_to_the_bytes_that_name_them(released):
-    archives = [PageTypeStore.at(released, key) for key in released.keys()]  # noqa: SIM118
+    archives = [PageTypeStore.of(released, state_at(released, key)) for key in released.keys()]  # noqa: SIM118
     stored = [(version.wrapper, each.wrapper(version)) for each in archives for version in each.state().versions]
     assert stored
     assert [blob_name(encode(wrapper), "json") for _, wrapper in stored] == [name for name, _ in stored]
