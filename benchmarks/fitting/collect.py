@@ -148,6 +148,10 @@ def _pages(
     else:
         damaged += [("restyled", damage().shuffle().rework().restyle()) for _ in range(2)]
         damaged += [("restyled", damage().group_members().restyle()) for _ in range(2 * bool(case.info.get("many")))]
+        records = [item for side in case.pages.values() for page in side for item in page.items]
+        for variant in (damage().rework(), damage()):
+            if len(others := [item for item in records if item not in variant.items]) > 1:
+                damaged.append(("restyled", variant.add_related(rng.sample(others, min(len(others), 4))).restyle()))
     for kind, variant in damaged[:: 1 + len(case.pages[new][0].body) // _LARGE]:
         if kind != "emptied" or not variant.shows_a_copy:
             yield kind, 0.25, "https://example.com/other", variant.html, variant.items, None

@@ -152,6 +152,25 @@ class Damage:
                 element.text = None
         return self
 
+    def add_related(self, others: list[dict[str, Any]]) -> Damage:
+        """A page with one record gains a list of other records, with their short values."""
+        section, tags = (
+            self.root.makeelement("section"),
+            self.rng.choices(["div", "span", "p", "b"], k=len(self.sources)),
+        )
+        section.append(heading := section.makeelement("h3"))
+        heading.text = self.rng.choice(_CAPTIONS)
+        for item in others:
+            section.append(card := section.makeelement("div", {"class": "x1"}))
+            for name, tag in zip(self.sources, tags, strict=True):
+                if isinstance(text := item.get(name), str) and len(text) < 80 and "/" not in text:
+                    card.append(element := card.makeelement(tag))
+                    element.text = settable(text)
+        holders = [_element(s) for per_record in self.sources.values() for sources in per_record for s in sources]
+        outer = [own for holder in holders[:1] for own in holder.iterancestors() if own.tag != "html"][-3:]
+        (self.rng.choice(outer) if outer and holders[0].xpath("ancestor::body") else self.root).append(section)
+        return self
+
     def keep_one_record(self) -> Damage:
         for n, record in list(enumerate(self.records))[1:]:
             self._erase_record(n, record)

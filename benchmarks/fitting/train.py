@@ -34,19 +34,6 @@ _EITHER = (
     "new cut by form",
     "is a number",
 )
-# Least weights, for features that seldom matter in the training cases but then decide alone.
-_DECISIVE = {
-    **dict.fromkeys(("same caption exactly", "its caption is on another", "its section is another"), 1.5),
-    "gained a fixed part": 1.5,
-    **dict.fromkeys(("same kind", "same section", "new marks", "cuts a value of its kind", "leaves out a group"), 0.8),
-    **dict.fromkeys(("same header", "other header", "same label", "same unit", "hidden"), 0.8),
-    **dict.fromkeys(("same names", "same mask", "order kept", "label became unit"), 0.4),
-    **dict.fromkeys(("other unit", "affix of something else", "in a section of something else", "wordier"), 1.8),
-    **dict.fromkeys(("struck out", "in metadata alone"), 1.8),
-    "now one of many": 3.0,
-}
-
-
 _DECAYS, _RECORD_DECAYS = (0.7, 0.6), (0.23, 0.15)  # of all weights; of what list and single pages do not share
 _PRIOR = 0.7  # decay draws each weight towards this much, in its direction
 _TREES, _DEPTH, _RATE = 100, 3, 0.1
@@ -205,10 +192,7 @@ def _fit(choices: list[Choice], names: list[str], decays: tuple[float, float]) -
         slope = slope + decay * drift + 2 * specific_decay * apart
         return value + float(penalty), slope.ravel()
 
-    least = [_DECISIVE.get(name, 0) for name in names]
-    bounds = [
-        {1: (low, None), -1: (None, -low), 0: (None, None)}[sign] for sign, low in zip(signs, least, strict=True)
-    ] * 2
+    bounds = [{1: (0, None), -1: (None, 0), 0: (None, None)}[sign] for sign in signs] * 2
     best = minimize(
         loss, np.zeros(2 * len(names)), jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 200}
     )

@@ -333,6 +333,7 @@ def _markup(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
     expected = [key for key in keys if key.rstrip("~^") in offered]
     echoed = sum(key in new.metadata_keys for key in keys)
     first, typed = column.firsts[0][1], model.field.conversion.kind in ("number", "date")
+    is_old_key = (key := page.attribute(first.node, "name")).startswith("ld:") and key in keys
     return {
         "same tag": _same_tag(old.tag_paths, new.tag_paths),
         "same place": known,
@@ -346,7 +347,8 @@ def _markup(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
         / 2,
         "names lost": (1 - nearby) * inputs.resemblance * bool(old.near_words),
         "named after field": sum(word in new.own_words for word in name) / (len(name) or 1),
-        "other attribute": 1 - sum(share for accessor, share in new.accessors.items() if accessor in old.accessors),
+        "other attribute": (not is_old_key)
+        * (1 - sum(own for way, own in new.accessors.items() if way in old.accessors)),
         "same kind of link": family,
         "another field's kind of link": max(max(other_families, default=0) - family, 0),
         "other kind of link": (1 - family) * bool(new.families) * max(old.families.values(), default=0),
@@ -381,7 +383,7 @@ def _markup(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
         "metadata names field": float(
             any(name.intersection(words(key)) for key in new.metadata_keys if key[-1] != "~")
         ),
-        "in metadata alone": float((key := page.attribute(first.node, "name")).startswith("ld:") and key in keys),
+        "in metadata alone": float(is_old_key),
         "in metadata": float(bool(new.metadata_keys)),
         "newly in title": float(not keys and any("title" in key for key in new.metadata_keys)),
         "page resemblance": inputs.resemblance,
