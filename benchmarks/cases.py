@@ -12,7 +12,9 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
+import jmespath
 from parsel import Selector
+from scrapy.http import HtmlResponse, TextResponse
 from w3lib.encoding import html_to_unicode
 
 from .generator import Case, Page, generate
@@ -42,7 +44,7 @@ def read_case(folder: Path) -> Case:
         pages[side] = []
         for path in sorted((folder / side).glob("*.json")):
             expected = json.loads(path.read_text("utf-8"))
-            body = gzip.decompress(path.with_suffix(".html.gz").read_bytes())
+            body = gzip.decompress(next(path.parent.glob(f"{path.stem}.*.gz")).read_bytes())
             pages[side].append(Page(expected["url"], body, expected["items"]))
     return Case(json.loads((folder / "case.json").read_text("utf-8")), pages)
 
@@ -56,14 +58,15 @@ def html_of(page: Page) -> str:
 
 
 def spider_items(case: Case, side: str, html: str) -> list[dict[str, Any]]:
-    return select_items(case, side, Selector(text=html, type="html"))
+    return select_items(case, side, HtmlResponse("https://example.com/", body=html, encoding="utf-8"))
 
 
-def select_items(case: Case, side: str, page: Selector) -> list[dict[str, Any]]:
+def select_items(case: Case, side: str, response: TextResponse) -> list[dict[str, Any]]:
     """What a spider with the selectors of one side makes of a page."""
     selectors, items = case.info["selectors"][side], []
-    for record in page.xpath(selectors["record"]):
-        found = {name: list(_texts(record, spec)) for name, spec in selectors["fields"].items()}
+    records, texts = (_json_records, _json_texts) if case.info.get("format") == "json" else (_records, _texts)
+    for record in records(response, selectors):
+        found = {name: list(texts(record, spec)) for name, spec in selectors["fields"].items()}
         if any(found.values()) or case.info["shape"] == "single":
             many = case.info.get("many", ())
             items.append(
@@ -75,11 +78,29 @@ def select_items(case: Case, side: str, page: Selector) -> list[dict[str, Any]]:
 def values_in(items: Iterable[dict[str, Any]]) -> Counter[tuple[str, str]]:
     """Each field's values, without white space."""
     held = ((name, value if isinstance(value, list) else [value]) for item in items for name, value in item.items())
-    return Counter((name, "".join(value.split())) for name, values in held for value in values if value)
+    return Counter((name, "".join(str(value).split())) for name, values in held for value in values if value)
 
 
 def xpath_of(spec: str | dict[str, str]) -> str:
     return spec if isinstance(spec, str) else spec["xpath"]
+
+
+def _records(response: TextResponse, selectors: dict[str, Any]) -> list[Any]:
+    return response.xpath(selectors["record"])
+
+
+def _json_records(response: TextResponse, selectors: dict[str, Any]) -> list[Any]:
+    text = response.xpath(selectors["script"]).get("") if "script" in selectors else response.text
+    if "re" in selectors:
+        text = "".join(re.findall(selectors["re"], text)[:1])
+    found = jmespath.search(selectors["record"], json.loads(text or "null", strict=False))
+    return found if isinstance(found, list) else [found] * bool(found)
+
+
+def _json_texts(record: Any, path: str) -> Iterator[str]:
+    found = jmespath.search(path, record)
+    values = found if isinstance(found, list) else [found]
+    return (str(value) for value in values if isinstance(value, str | int | float) and value != "")
 
 
 def _texts(record: Selector, spec: str | dict[str, str]) -> Iterator[str]:

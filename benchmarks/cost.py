@@ -23,7 +23,7 @@ def copies(case: Case, side: str, count: int, lap: int) -> list[Page]:
         replace(
             page,
             url=add_or_replace_parameter(page.url, "copy", f"{lap}.{n}"),
-            body=page.body + b"<!--%d.%d-->" % (lap, n),
+            body=page.body + (b" " * n if page.body[:1] in b"{[" else b"<!--%d.%d-->" % (lap, n)),
         )
         for n, page in enumerate(originals)
     ]

@@ -12,7 +12,7 @@ from typing import Any
 
 from scrapy import Request, Spider, signals
 from scrapy.crawler import CrawlerRunner
-from scrapy.http import HtmlResponse
+from scrapy.http import HtmlResponse, JsonResponse, TextResponse
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from scrapy.utils.reactor import install_reactor
 
@@ -41,12 +41,12 @@ class CaseSpider(Spider):
             yield Request(page.url, priority=-number, dont_filter=True, meta={"number": number})
 
     def parse(self, response: Any) -> Any:
-        for item in self.select(response.selector):
+        for item in self.select(response):
             yield item if self.texts is None else _mapped(item, self._token)
 
     def _token(self, text: str) -> str:
         """What only the callback can make of a text."""
-        token = sha1(text.encode()).hexdigest()[:16]
+        token = sha1(text.encode("utf-8", "replace")).hexdigest()[:16]
         self.texts[token] = text
         return token
 
@@ -67,8 +67,9 @@ class Memory:
     def from_crawler(cls, crawler: Any) -> Memory:
         return cls(crawler)
 
-    def process_request(self, request: Request, spider: Any = None) -> HtmlResponse:
-        return HtmlResponse(request.url, body=self._crawler.spider.pages[request.meta["number"]].body, request=request)
+    def process_request(self, request: Request, spider: Any = None) -> TextResponse:
+        body = self._crawler.spider.pages[request.meta["number"]].body
+        return (JsonResponse if body[:1] in (b"{", b"[") else HtmlResponse)(request.url, body=body, request=request)
 
 
 async def crawl(

@@ -80,6 +80,7 @@ class Policy:
     restores: bool = True
     required_fields: frozenset[str] = frozenset()
     most_characters: int = 20_000_000
+    most_json_characters: int = 100_000_000
     most_nodes: int = 300_000
     most_depth: int = 400
     most_seconds: float = 60.0

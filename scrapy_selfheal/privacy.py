@@ -12,7 +12,18 @@ _SECRET = re.compile(
     rb"""|auth|pwd|sig|sid)=)([^&#;\s"'<>\\]+)""",
     re.IGNORECASE,
 )
-_ESCAPE_OR_RUN = re.compile(rb"%[0-9A-Fa-f]{2}|[0-9A-Za-z]+")
+_SECRET_KEY = (
+    r"token|secret|passw|passphrase|credential|authori[sz]ation|signature|cookie|csrf|xsrf|jwt|bearer|nonce"
+    r"|(?:api|access|private|secret|client|app|auth|licen[sc]e)[_-]?key|sess(?:ion)?[_-]?id|auth(?![a-z])|pwd"
+)
+_QUOTE = rb"""(?:\\*"|'|&quot;)"""
+_KEY = re.compile(rb"(?:%s)[\w-]{0,20}%s?\s*:\s*" % (_SECRET_KEY.encode(), _QUOTE))
+# A string, with the type of a packed one; or a list or an object with nothing nested in it.
+_HELD = re.compile(rb"(%s)(?:str:)?(.*?)(?<!\\)\1|[\[{]([^\[\]{}]{0,5000})[\]}]" % _QUOTE, re.DOTALL)
+_MEMBER = re.compile(rb"(%s)(?:str:)?(.*?)(?<!\\)\1(\s*:)?" % _QUOTE, re.DOTALL)
+_ESCAPE_OR_RUN = re.compile(
+    rb"%[0-9A-Fa-f]{2}|\\u[0-9A-Fa-f]{4}|\\.|&#?\w{2,6};|^(?:none|bool|int|float|decimal|list|date\w*|other):.*|[0-9A-Za-z]+"
+)
 _MASK = bytes.maketrans(
     b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", b"0" * 10 + b"x" * 26 + b"X" * 26
 )
@@ -29,8 +40,32 @@ def without_secrets(content: bytes) -> bytes:
     return _SECRET.sub(lambda match: match[1] + _ESCAPE_OR_RUN.sub(_masked, match[2]), _USER.sub(b"://", content))
 
 
+def without_secret_keys(content: bytes) -> bytes:
+    """The same for the strings that JSON or JavaScript holds under a key that is named like a secret."""
+    masked = bytearray(content)
+    for key in _KEY.finditer(content.lower()):
+        if held := _HELD.match(content, key.end(), key.end() + 10_000):
+            for string in (
+                [held] if held[1] else (own for own in _MEMBER.finditer(content, *held.span(3)) if not own[3])
+            ):
+                masked[slice(*string.span(2))] = _ESCAPE_OR_RUN.sub(_masked, string[2])
+    return bytes(masked)
+
+
+def page_without_secrets(text: str) -> bytes:
+    return without_secret_keys(without_secrets(text.encode("utf-8", "replace")))
+
+
+def as_masked(text: str) -> str:
+    return _ESCAPE_OR_RUN.sub(_masked, text.encode("utf-8", "replace")).decode()
+
+
+def is_secret_key(key: str) -> bool:
+    return bool(re.search(_SECRET_KEY, key.lower()))
+
+
 def _masked(match: re.Match[bytes]) -> bytes:
-    return match[0] if match[0].startswith(b"%") else match[0].translate(_MASK)
+    return match[0].translate(_MASK) if match[0].isalnum() else match[0]
 
 
 def without_credentials(url: str) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .page.text import printable
 from .restore.plan import served_output
-from .store.state import Incident, State
+from .store.state import Incident, State, is_data
 
 KINDS = {
     "change": "the site has changed",
@@ -34,6 +34,7 @@ METHODS = {
     "rebuilt": "its values were put into the old mark-up",
     "rewritten": "its values were written in their old form",
     "corrected": "what misleads its queries was undone",
+    "paths": "the old paths were added to its JSON",
 }
 LEARNED_FROM = {"spider": "the spider", "examples": "examples", "repair": "a repair", "label": "your labels"}
 
@@ -47,6 +48,7 @@ EMPTY_OR_NOT_FOUND = f"{EMPTY} or {NOT_FOUND}"
 CONSENT_WALL = "a consent wall"
 CONSENT_OR_CHECK = f"{CONSENT_WALL} or {ROBOT_CHECK}"
 FILLED_BY_SCRIPT = "a page that a script fills in"
+NOTICE = "an error or an empty result"
 BLOCKS = (ROBOT_CHECK, LOGIN_FORM, CONSENT_WALL, CONSENT_OR_CHECK)
 
 
@@ -111,7 +113,9 @@ def advice(state: State, incident: Incident) -> Advice:
         if incident.kind == "failure":
             # With no field at fault, the requests could not be built, and labels would not change that.
             is_unbuilt = incident.output.startswith("request:") and not incident.fields
-            is_unbuilt |= not state.active(served_output(incident.output))  # nor would they without a wrapper
+            is_unbuilt |= not (
+                state.active(served_output(incident.output)) or is_data(incident.output)
+            )  # nor would they without a wrapper
             return Advice(by_hand) if is_unbuilt else Advice(f"{by_hand}, or run", label)
         if any(report.action == "unsure" for report in incident.fields.values()):
             return Advice(f"recovery is incomplete, so {by_hand}, or run", label)

@@ -1,7 +1,8 @@
-"""The example sites and spiders, with the add-on off."""
+"""The example sites and spiders."""
 
 import json
 import os
+import shutil
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
@@ -22,11 +23,11 @@ def site():
 
 @pytest.fixture
 def crawl(python):
-    def run(site, spider):
+    def run(site, spider, project=PROJECT, settings=("-s", "ADDONS={}")):
         """Return the feed and the log."""
         command = ["-m", "scrapy.cmdline", "crawl", spider, "-a", f"base_url={site.url}"]
         environment = {name: value for name, value in os.environ.items() if not name.startswith("SCRAPY_")}
-        done = python(*command, "-s", "ADDONS={}", "-o", "-:jsonlines", cwd=PROJECT, env=environment)
+        done = python(*command, *settings, "-o", "-:jsonlines", cwd=project, env=environment)
         assert done.returncode == 0, done.stderr
         return [json.loads(line) for line in done.stdout.splitlines()], done.stderr
 
@@ -75,7 +76,8 @@ def test_each_shop_spider_gives_the_same_feed_on_its_own_layout(site, spider, la
 
 
 @pytest.mark.parametrize(
-    ("spider", "layout"), [("shop", "redesign"), ("shop", "second_redesign"), ("bibliography", "redesign")]
+    ("spider", "layout"),
+    [("shop", "redesign"), ("shop", "second_redesign"), ("bibliography", "redesign"), ("api", "redesign")],
 )
 def test_a_redesign_breaks_the_original_spider(site, spider, layout, crawl):
     site.layout = layout
@@ -140,3 +142,24 @@ def test_an_unknown_layout_is_refused(site):
     with pytest.raises(ValueError, match=f"Unknown layout 'new': choose from {', '.join(LAYOUTS)}"):
         site.layout = "new"
     assert site.layout == "original"
+
+
+def test_the_api_spider_is_healed_and_then_patched(site, crawl, python, tmp_path):
+    project = shutil.copytree(PROJECT, tmp_path / "project", ignore=shutil.ignore_patterns(".scrapy"))
+    right = [
+        {
+            "sku": own.sku,
+            "label": f"{own.name} by {own.brand}",
+            "stock_value": str(own.price * own.stock),
+            "tags": own.tags,
+        }
+        for own in PRODUCTS
+    ]
+    assert by_sku(crawl(site, "api", project, ())[0]) == by_sku(right)
+    site.layout = "redesign"
+    items, log = crawl(site, "api", project, ())
+    assert by_sku(items) == by_sku(right)
+    assert "`products[].name` is now `data.items[].title`" in log
+    done = python("-m", "scrapy", "selfheal", "patch", "--write", cwd=project)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert by_sku(crawl(site, "api", project)[0]) == by_sku(right)

@@ -44,7 +44,8 @@ class Case:
         for side, pages in self.pages.items():
             (folder / side).mkdir()
             for number, page in enumerate(pages, 1):
-                (folder / side / f"{number:02}.html.gz").write_bytes(gzip.compress(page.body, mtime=0))
+                kind = "json" if page.body[:1] in (b"{", b"[") else "html"
+                (folder / side / f"{number:02}.{kind}.gz").write_bytes(gzip.compress(page.body, mtime=0))
                 _write_json(folder / side / f"{number:02}.json", {"url": page.url, "items": page.items})
         return folder
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from .api import API_PAGES, api_response
 from .data import PAPERS, PRODUCTS
 
 LAYOUTS = ("original", "redesign", "second_redesign")
@@ -69,6 +71,8 @@ def page(path: str, layout: str, base_url: str) -> Page:
     if path in _RESULT_LISTS:
         # The bibliography changed only once.
         return Page(_render(f"bibliography/{'old' if layout == 'original' else 'new'}.html", **_RESULT_LISTS[path]))
+    if path in API_PAGES:
+        return Page(json.dumps(api_response(path, is_new=layout != "original")), "application/json")
     if path in _IMAGES:
         return Page(_render("picture.svg", product=_IMAGES[path]), "image/svg+xml")
     if path == "/sitemap.xml":

@@ -16,6 +16,7 @@ from urllib.parse import quote, urlsplit
 from charset_normalizer import from_bytes
 from w3lib.encoding import html_body_declared_encoding, resolve_encoding
 
+from ..data.documents import body_document
 from ..healing.page import CrawledPage
 from ..page.limits import PageTooLarge
 from ..page.text import printable
@@ -78,7 +79,7 @@ class Document:
 
     @classmethod
     def of(cls, name: str, content: str | bytes, url: str = "") -> Document:
-        """`content` is HTML, or MHTML as a browser saves a page in a single file."""
+        """`content` is HTML, JSON, or MHTML as a browser saves a page in a single file."""
         declared = None
         if _MHTML.match(content[:2000] if isinstance(content, str) else content[:2000].decode("latin-1")):
             content, declared, saved_from = _from_mhtml(name, content.encode() if isinstance(content, str) else content)
@@ -99,8 +100,12 @@ class Document:
         stated = [*_SAVED_FROM.findall(self.html[:2000]), *self.root.xpath(_OWN_ADDRESS)]
         return without_credentials(next(filter(is_url, map(str.strip, stated)), ""))
 
+    @cached_property
+    def is_json(self) -> bool:
+        return bool(body_document(self.html))
+
     def page(self) -> CrawledPage:
-        return CrawledPage(self.url, lambda: self.html, lambda: self.root)
+        return CrawledPage(self.url, lambda: self.html, lambda: self.root, is_markup=not self.is_json)
 
     @property
     def address(self) -> str:

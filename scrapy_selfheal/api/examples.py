@@ -56,7 +56,7 @@ class UnsavedVersion:
             wrapper=blob_name(encode(wrapper), "json"),
             samples=[],
             created="",
-            fields=[model.name for model in wrapper.present],
+            fields=wrapper.field_names,
             agreement=round(candidate.agreement, 3),
             gone=wrapper.gone,
             selectors=suggest(wrapper, samples) if learned_from != "spider" else {},

@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from msgspec.structs import replace as replace_fields
+
 from ..healing import locate
 from ..healing.changes import Changes
 from ..healing.decide import decide
-from ..healing.history import OutputContext, OutputHistory, StoredWrapper
+from ..healing.history import StoredWrapper, without_a_spider
 from ..healing.page import CrawledPage
 from ..healing.result import Verdict
 from ..healing.tracker import layouts_of
@@ -23,6 +25,7 @@ from ..values.packing import Item
 from ..wrapper.items import convert_rows, make_items
 from ..wrapper.model import FieldModel
 from .documents import Document
+from .json_pages import JsonPage
 from .late_learning import whole_snapshot
 
 Outcome = Literal["extracted", "recovered", "partly recovered", "no data", "failed"]
@@ -59,9 +62,17 @@ def read_stored(
     """By output. With a version's number, only that version reads, whatever its status."""
     snapshot = whole_snapshot(archive, policy)
     state, wrappers = snapshot.state, snapshot.wrappers
+    of_json = [old for old in state.layouts if old.data and old.is_markup != document.is_json]
+    if of_json and number is None:
+        return state, {of_json[-1].data_output: _of_json(JsonPage(archive, snapshot, document, policy))}
     if number is not None:
         version = version_numbered(state, number)
         wrappers = {**wrappers, version.wrapper: wrappers.get(version.wrapper) or archive.wrapper(version)}
+        if wrappers[version.wrapper].moves:
+            alone = replace(snapshot, state=replace_fields(state, versions=[replace_fields(version, status="active")]))
+            return state, {
+                version.output: _of_json(JsonPage(archive, replace(alone, wrappers=dict(wrappers)), document, policy))
+            }
         layout = next(
             own for own in layouts_of(state, wrappers, version.output, version.status) if own.version is version
         )
@@ -78,6 +89,22 @@ def read_stored(
     return state, readings
 
 
+def _of_json(page: JsonPage) -> ExtractedPage:
+    records, restoration = page.records(), page.restoration
+    lost = restoration.lost if restoration else None
+    if not records:
+        return ExtractedPage("failed" if lost and not lost.is_notice else "no data", detail=lost.change if lost else "")
+    reports = {
+        name: own for result in (restoration.results if restoration else ()) for name, own in result.fields.items()
+    }
+    fields = {
+        name: FieldAccount("; ".join(filter(None, (own.change, own.reason))), own.confidence, own.new)
+        for name, own in (reports | dict(lost.paths if lost else {})).items()
+    }
+    outcome: Outcome = "partly recovered" if lost and lost.paths else "recovered" if reports else "extracted"
+    return ExtractedPage(outcome, None, records, fields)
+
+
 def read(
     document: Document,
     output: Output,
@@ -86,16 +113,12 @@ def read(
     rejected: Sequence[StoredWrapper] = (),
 ) -> ExtractedPage:
     """`layouts` are those of one output, the newest first."""
-    page, name = document.page(), layouts[0].version.output
+    page = document.page()
     try:
         page.check_size(policy)
     except PageTooLarge as error:
         return ExtractedPage("failed", detail=str(error))
-    # There is no spider here whose reads or choices would count: all that the wrappers find is wanted.
-    history = replace(OutputHistory().using(layouts, rejected), taught=())
-    wanted = Output(output.kind, output.recipe, output.blank, optional=output.optional)
-    wanted.bare_kinds, wanted.bare_skeletons = output.bare_kinds, output.bare_skeletons
-    context = OutputContext(name, page, history, wanted, State("", "", ""), policy)
+    context = without_a_spider(page, layouts, rejected, output, policy)
     changes = Changes(context)
     located, needs_recovery = locate.extract(context, changes)
     if located.rows and page.has_layout(located.layout.wrapper):

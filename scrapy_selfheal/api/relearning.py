@@ -19,7 +19,7 @@ from ..store.state import Incident, State, Version
 from ..wrapper.induce import Candidate, learn, relearn, with_classifier
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import Sample, most_telling
-from ..wrapper.suggestions import Suggestion, suggest
+from ..wrapper.suggestions import Suggestion, suggest, suggest_paths
 from .examples import UnsavedVersion, addition, decided
 
 
@@ -86,9 +86,11 @@ def selectors_for(type_store: PageTypeStore, state: State, incident: Incident) -
     """For an incident with no repair: selectors for as much as was recovered of its page."""
     parent = state.version(incident.old_version) or next(reversed(state.active(incident.output)), None)
     rejected = any(version.incident == incident.key and version.status == "rolled back" for version in state.versions)
-    if incident.sample is None or parent is None or rejected or incident.kind == "content":
+    if incident.sample is None or rejected or incident.kind == "content":
         return {}
     samples = [type_store.sample(incident.sample)]
+    if samples[0].labels.moves or parent is None:
+        return suggest_paths(samples[0].labels.moves) if samples[0].labels.moves else {}
     candidate = relearn(samples, type_store.wrapper(parent)) if samples[0].labels.places else None
     return suggest(candidate.wrapper, samples) if candidate and candidate.reproduces else {}
 

@@ -216,6 +216,9 @@ def _print_extracted(terminal: Terminal, output: str, extracted: ExtractedPage) 
     title = output_title(output)
     if extracted.layout is None:
         terminal.line(f"{title}: ", Status(extracted.outcome), f" ({extracted.detail})" if extracted.detail else "")
+        if extracted.items:
+            views.print_items(terminal, extracted.items)
+            terminal.table(["Path", "What changed"], ([name, own.reason] for name, own in extracted.fields.items()))
         return
     count, version = plural(len(extracted.items), "record"), extracted.layout.version.number
     terminal.line(f"{title}: {count} ", Status(extracted.outcome), f" with version {version}")

@@ -10,12 +10,14 @@ from ..api.correction import Correction, Worksheet
 from ..api.errors import ExampleError
 from ..api.example_files import read_items
 from ..api.examples import decide
+from ..api.json_pages import JsonCorrection
 from ..api.late_learning import learn_all_from_pages
 from ..api.listing import find
 from ..api.relearning import relearn_all
 from ..store import StoreCorrupt, copy_store
 from ..store import transitions as decisions
 from ..store.retention import PASSED_OVER, page_type_keys
+from ..store.state import is_data
 from ..wording import command, output_title, plural
 from .parser import BadInput, Exit
 from .session import Session
@@ -27,25 +29,27 @@ _ASKED_RECORDS = 2  # of a list; the rule learned from them finds the others
 _ABSENT, _BETWEEN = "-", "|"
 _UNATTENDED = "Give the values as FIELD=VALUE, or edit what --draft prints and pass it to --items."
 
+Assignments = dict[tuple[int, str], list[str]]
+
 
 def label(session: Session, options: Namespace) -> Exit:
-    terminal, type_store, assignments = (
-        session.terminal,
-        session.page_type(options.page_type),
-        _parsed(options.values),
-    )
+    terminal, type_store = session.terminal, session.page_type(options.page_type)
+    assignments = _parsed(options.values)
     document = session.page(options.page, options.url) if options.page else None
+    incident = decisions.incident_numbered(type_store.state() or type_store.empty(), options.incident)
+    correction: Correction | JsonCorrection
     with terminal.progress("Reading the page"):
-        correction = Correction(type_store, options.incident, session.policy, document)
-    if options.items:
-        correction.sheet.enter_items(read_items(options.items, correction.document))
-    for (index, name), given in assignments.items():
-        correction.sheet.enter(index, name, given)
+        if is_data(incident.output):
+            correction = JsonCorrection(type_store, incident, session.policy, document)
+        else:
+            correction = Correction(type_store, options.incident, session.policy, document)
+    if isinstance(correction, JsonCorrection):
+        draft: object = _enter_paths(terminal, correction, options, assignments)
+    else:
+        draft = _enter_values(terminal, correction, options, assignments)
     if options.draft:
-        terminal.json(correction.sheet.draft())
+        terminal.json(draft)
         return Exit.DONE
-    if not options.items and not assignments:
-        _ask_values(terminal, correction)
     with terminal.progress("Repairing"):
         version, items = correction.repair()
     state, number = type_store.state() or correction.state, correction.incident.number
@@ -59,9 +63,37 @@ def label(session: Session, options: Namespace) -> Exit:
     return Exit.DONE
 
 
-def _parsed(words: list[str]) -> dict[tuple[int, str], list[str]]:
+def _enter_values(terminal: Terminal, correction: Correction, options: Namespace, assignments: Assignments) -> object:
+    """Returns the draft."""
+    if options.items:
+        correction.sheet.enter_items(read_items(options.items, correction.document))
+    for (index, name), given in assignments.items():
+        correction.sheet.enter(index, name, given)
+    if not (options.items or assignments or options.draft):
+        _ask_values(terminal, correction)
+    return correction.sheet.draft()
+
+
+def _enter_paths(
+    terminal: Terminal, correction: JsonCorrection, options: Namespace, assignments: Assignments
+) -> object:
+    """The same for JSON, where one record or path speaks for all."""
+    for item in read_items(options.items, correction.document)[:1] if options.items else ():
+        for name, value in item.items():
+            correction.enter(name, value)
+    for (_, name), given in assignments.items():
+        correction.enter(name, given[0])
+    if not (options.items or assignments or options.draft):
+        terminal.note(f"Type the new path, or a value there. Enter keeps the one in brackets; {_ABSENT} means none.")
+        for name, new in correction.draft().items():
+            if answer := terminal.ask(f"  {name} [{new or _ABSENT}]:", _UNATTENDED):
+                correction.enter(name, None if answer == _ABSENT else answer)
+    return [correction.draft()]
+
+
+def _parsed(words: list[str]) -> Assignments:
     """By the record's index and the field, in the order of the records."""
-    assignments: dict[tuple[int, str], list[str]] = {}
+    assignments: Assignments = {}
     for word in words:
         if not (match := _ASSIGNMENT.fullmatch(word)):
             raise BadInput(f"'{word}' is not FIELD=VALUE or N:FIELD=VALUE. Put a value that has spaces in quotes.")

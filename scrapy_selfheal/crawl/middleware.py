@@ -15,7 +15,7 @@ from weakref import WeakKeyDictionary
 from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider, IgnoreRequest, NotConfigured
-from scrapy.http import Response, TextResponse
+from scrapy.http import JsonResponse, Response, TextResponse
 
 from ..healing import process
 from ..healing.page import CrawledPage
@@ -155,6 +155,8 @@ class SelfHealMiddleware:
                 self._send_on(request, _Visit(name, is_sampled=False, is_watched=False))
                 return response
             page = crawled_page(response, request, spider, self._source.code)
+            if "json" in page.code.names and "loads" not in page.code.names and type(response) is JsonResponse:
+                page.parsed = response.json
             page_type = await self._page_type(registry, name, page)
             visit = _Visit(name, registry.samples_next_page(name, self._source.code), page)
             doing = "restoring a page"
@@ -279,7 +281,7 @@ class SelfHealMiddleware:
             is_open = page_type.turns.is_taken or (bool(page_type.open_pages) and not tracker.learned)
             is_picked = visit.is_sampled and bool(tracker.learned)
             look_closer = is_open or is_picked or bool(restoration and (restoration.html or restoration.misled))
-            heals = self._options.heals and page.is_markup
+            heals = self._options.heals and (page.is_markup or bool(restoration and restoration.html))
             buffer = OutputBuffer(page_type, response, spider, page, restoration, heals, look_closer)
             if self._pipeline:
                 self._pipeline.follow(response, page_type)
@@ -317,7 +319,9 @@ class SelfHealMiddleware:
         page, page_type = buffer.page, buffer.page_type
         if recording:
             self._stop_recording(recording)
-            page.reads = recording.reads if page.is_markup else {}
+            page.reads, page.queries = recording.reads if page.is_markup else {}, recording.queries
+            if page.is_json and (refusal := page.refusal(self._options.policy)):
+                self._reporter.refused(page_type.tracker.state, refusal)
         if buffer.is_abandoned or buffer.is_retried:
             return buffer.release()
         try:

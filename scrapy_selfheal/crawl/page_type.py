@@ -110,7 +110,7 @@ class LivePageType:
             raise
         except Exception as error:  # items can still be filled in
             self._reporter.error(error, "learning or saving")
-            known = Restoring(Plan(), list, layout.pages)
+            known = Restoring(Plan(), list, layout)
         self._restoring[layout.key] = known
         return known
 
@@ -267,7 +267,7 @@ class LivePageType:
         tracker = self.tracker
         await self.sync()
         for layout in self.tracker.state.layouts:  # without stored pages, a plan cannot be made later
-            if layout.key in tracker.sampler.unstored and layout.reads and not layout.is_planned:
+            if layout.key in tracker.sampler.unstored and (layout.reads or layout.data) and not layout.is_planned:
                 self._restoring.pop(layout.key, None)
                 with suppress(Stopped):
                     await self.restoring(layout, tracker.sampler.code.names)
@@ -297,8 +297,8 @@ def _restoring(
             return []
 
     if layout.plan and (layout.is_planned or len(old_pages()) < layout.plan_pages):
-        return Restoring(archive.plan(layout), old_pages, layout.pages), []
-    if not layout.reads or not old_pages():
-        return Restoring(Plan(), old_pages, layout.pages), []
+        return Restoring(archive.plan(layout), old_pages, layout), []
+    if not (layout.reads or layout.data) or not old_pages():
+        return Restoring(Plan(), old_pages, layout), []
     plan, updates = plan_for(layout, old_pages(), histories, names, policy)
-    return Restoring(plan, old_pages, layout.pages), updates
+    return Restoring(plan, old_pages, layout), updates

@@ -72,6 +72,10 @@ class Reporter:
         self.count("pages/unwatched")
         self.once("stopped", logging.INFO, "The crawl is stopping, so pages that need a closer look go on as they are.")
 
+    def refused(self, state: State, limit: str) -> None:
+        message = f"{printable(state.name, 200)}: {limit}, so such responses are neither learned from nor healed."
+        self.once((state.name, limit), logging.INFO, message)
+
     def _send(self, signal: object, state: State, **arguments: Any) -> None:
         self._crawler.signals.send_catch_log(signal, spider=self._crawler.spider, page_type=state.name, **arguments)
 
@@ -84,7 +88,9 @@ class Reporter:
         for page in settled:
             for incident, result in page.flagged:
                 self._flag(tracker, page.outcome, incident, result)
-            if page.is_counted and (page.outcome.page.is_markup or page.outcome.has_incident):
+            if page.is_counted and (
+                page.outcome.page.is_markup or page.outcome.page.is_json or page.outcome.has_incident
+            ):
                 self._page(tracker.state, page.outcome)
         if len(self._undecided) > self._options.policy.most_page_types:
             other = next(each for each in self._undecided if each is not tracker)

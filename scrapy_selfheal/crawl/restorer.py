@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from scrapy.crawler import Crawler
-from scrapy.http import HtmlResponse, TextResponse
+from scrapy.http import HtmlResponse, JsonResponse, TextResponse
 
 from ..healing import process
 from ..healing.layouts import Suspicion
@@ -52,18 +52,18 @@ class Restorer:
         unsuspected = page_type.unsuspected
         if suspicion is None or not page.is_within(tracker.policy):
             return None
-        if not may_edit or not (suspicion.is_changed or suspicion.misled.can_be_corrected):
+        if not suspicion.lost and (not may_edit or not (suspicion.is_changed or suspicion.misled.can_be_corrected)):
             return None if _needs_trial(suspicion, page) else process.unrestored(tracker, suspicion)
         if _needs_trial(suspicion, page):
             if page_type.trial is None:
                 page_type.trial = Event()
-                old, misled = suspicion.layout, suspicion.misled
-                return Restoration(old, is_watched=True, is_trial=True, broken=suspicion.broken, misled=misled)
+                return process.trial(suspicion)
             if not await self._work.wait(page_type.trial, _LONGEST_TRIAL):
                 page_type.trial.set()
             suspicion = _suspect(page_type, page, is_sampled, number)
         if suspicion is None or _needs_trial(suspicion, page):
             return None
+        suspicion = replace(suspicion, may_edit=may_edit)
         async with page_type.restoring_turns:
             restoration = await self._attempt(page_type, page, suspicion)
             if process.may_restore_better_later(page_type.tracker, restoration):
@@ -117,7 +117,7 @@ def restored_response(response: TextResponse, restoration: Restoration) -> TextR
     encoding = "utf-8" if restoration.is_decoded_anew else response.encoding
     body = (("\ufeff" if has_mark else "") + restoration.html).encode(encoding, "xmlcharrefreplace")
     restored: TextResponse = response.replace(body=body, encoding=encoding, flags=[*response.flags, FLAG])
-    if type(restored) is HtmlResponse and restored.text == restoration.html:
+    if type(restored) is HtmlResponse and restoration.root is not None and restored.text == restoration.html:
         with suppress(ValueError):  # with older w3lib, a page whose <base> is no URL has no selector
             set_tree(restored, restoration.root)
     return restored
@@ -126,6 +126,8 @@ def restored_response(response: TextResponse, restoration: Restoration) -> TextR
 def can_be_restored(response: TextResponse) -> bool:
     """A class that takes its body out of something else, as scrapy-splash's does out of JSON, cannot be given one."""
     try:
-        return type(response) in (HtmlResponse, TextResponse) or response.replace(body=b"<p>").body == b"<p>"
+        return (
+            type(response) in (HtmlResponse, JsonResponse, TextResponse) or response.replace(body=b"<p>").body == b"<p>"
+        )
     except (TypeError, ValueError):
         return False

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import ast
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dis import get_instructions, opname
 from enum import Enum
+from functools import cache
 from hashlib import sha256
 from inspect import getsource
+from textwrap import dedent
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeGuard, get_args, get_type_hints
 
@@ -17,6 +20,7 @@ from itemadapter import ItemAdapter
 from scrapy import Spider
 from scrapy.spiders import Rule
 
+from ..data.code import keys_named, keys_read
 from ..healing.page import SpiderCode
 from ..page.text import digest
 from ..privacy import is_private
@@ -39,6 +43,7 @@ class SpiderSource:
         self._classes: dict[str, type] = {}
         self._literals: set[str] = set()
         self._names: set[str] = set()
+        self._functions: list[FunctionType] = []
         self._seen: set[int] = set()
         self._modules = {base.__module__ for base in bases}
         for base in bases:
@@ -46,7 +51,9 @@ class SpiderSource:
         spelt = sorted(text for text in self._literals | self._names if "://" not in text)
         words = self._names | {text[4:] for text in self._literals if text.startswith("str:")}
         fingerprint = sha256("\0".join(spelt).encode("utf-8", "replace")).hexdigest()[:12]
-        self.code = SpiderCode(fingerprint, frozenset(self._literals), frozenset(words), _arguments(spider))
+        self.code = SpiderCode(
+            fingerprint, frozenset(self._literals), frozenset(words), _arguments(spider), cache(self._key_groups)
+        )
         self.files = self._digests()
         self.uses_loader = "load_item" in self._names
 
@@ -57,6 +64,17 @@ class SpiderSource:
             with suppress(KeyError, OSError, TypeError):  # it has no source
                 digests[name] = digest(getsource(sys.modules[name]))
         return digests
+
+    def _key_groups(self) -> list[frozenset[str]]:
+        """By function; those of constants, and of functions without a source, come last."""
+        groups, constants = [], {text[4:] for text in self._literals if text.startswith("str:")}
+        for function in self._functions:
+            with suppress(OSError, SyntaxError, TypeError):
+                tree = ast.parse(dedent(getsource(function)))
+                groups.append(keys_read(tree))
+                constants -= {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)} - groups[-1]
+                constants -= {node.arg for node in ast.walk(tree) if isinstance(node, ast.keyword)}
+        return [*groups, keys_named(constants).difference(*groups)]
 
     def raised(self, exception: BaseException) -> bool:
         """Whether an exception comes from a `raise` statement of the spider's own."""
@@ -117,6 +135,7 @@ class SpiderSource:
 
     def _read_function(self, function: FunctionType) -> None:
         self._modules.add(function.__module__)
+        self._functions.append(function)
         self._read(function.__code__)
         with suppress(Exception):  # an annotation may name what is not there at run time
             for annotation in get_type_hints(function).values():

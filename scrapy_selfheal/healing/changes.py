@@ -132,7 +132,7 @@ class Changes:
     def _of_cell(self, model: FieldModel, cell: Cell, gave_another: bool) -> str:
         keys, replay = self._sources(model.name), self._replay
         if replay is None or not keys:
-            return self._of_place(model, cell)
+            return ("" if gave_another else self._context.data_change) or self._of_place(model, cell)
         keys = [key for key in keys if self._is_still_made(key)]
         if self.was_read(model, [cell]):
             reordered = next((key for key in keys if replay[key].is_reordered), None)

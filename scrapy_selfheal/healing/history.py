@@ -6,6 +6,7 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from ..data.model import Moves
 from ..policy import Policy
 from ..recovery.inputs import MatchHistory
 from ..store.state import Output, State, Version
@@ -71,6 +72,7 @@ class OutputHistory:
     fruitless: Mapping[Hashable, int] = field(default_factory=dict)  # by reason: closer looks that changed nothing
     postponed: int = 0  # pages that were put off for a second look
     matches: MatchHistory = field(default_factory=MatchHistory)
+    moves: Moves | None = None  # with which the last JSON was restored
 
     @property
     def from_examples(self) -> bool:
@@ -149,6 +151,7 @@ class OutputContext:
     output: Output
     state: State
     policy: Policy
+    data_change: str = ""  # what the page's JSON has lost, if that explains values which the spider lacks
 
     @cached_property
     def items(self) -> list[Item]:
@@ -170,3 +173,17 @@ class OutputContext:
     def absent(self, wrapper: Wrapper) -> list[FieldModel]:
         """The fields that none of the spider's items has."""
         return [model for model in self.fields(wrapper) if not any(map(model.field.given, self.items))]
+
+
+def without_a_spider(
+    page: CrawledPage,
+    layouts: Sequence[StoredWrapper],
+    rejected: Sequence[StoredWrapper],
+    output: Output,
+    policy: Policy,
+) -> OutputContext:
+    """No reads or choices count: all that the wrappers find is wanted."""
+    history = replace(OutputHistory().using(layouts, rejected), taught=())
+    wanted = Output(output.kind, output.recipe, output.blank, optional=output.optional)
+    wanted.bare_kinds, wanted.bare_skeletons = output.bare_kinds, output.bare_skeletons
+    return OutputContext(layouts[0].version.output, page, history, wanted, State("", "", ""), policy)

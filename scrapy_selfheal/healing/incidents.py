@@ -12,9 +12,9 @@ from ..policy import SETTLED
 from ..privacy import without_credentials
 from ..restore.plan import is_reads, served_output
 from ..store import transitions
-from ..store.state import Incident, IncidentKind
+from ..store.state import Incident, IncidentKind, is_data
 from ..store.transitions import Sighting
-from ..wrapper.samples import Sample, layout_of
+from ..wrapper.samples import layout_of
 from .history import filled_keys
 from .page import CrawledPage
 from .result import OutputResult, PageResult, Verdict
@@ -171,10 +171,10 @@ class IncidentDetector:
         if not is_new and known and not transitions.is_news(known, sighting):
             return None
         is_shown = result.incident not in ("no data", "crawl") and not (known and known.sample)
-        is_shown = is_shown and page.is_markup and page.is_within(tracker.policy)
+        is_shown = is_shown and (page.is_markup or page.is_json) and page.is_within(tracker.policy)
         shown = [result.sample or page.sample(page.outputs.get(result.output, []))] if is_shown else []
         if shown and outcome.restoration and outcome.is_restored:
-            shown.append(Sample.of_rows(outcome.restoration.html, page.url, [], []))
+            shown.append(page.with_html(outcome.restoration.html).sample([]))
         incident = tracker.update(partial(transitions.record, sighting), shown)
         return incident if is_new else None
 
@@ -217,6 +217,7 @@ class IncidentDetector:
         is_whole = (history.given | (set() if history.layouts else history.filled)).issuperset(
             incident.lacking
         ) or self._tracker.sampler.has_met_new_code
+        is_whole |= is_data(incident.output) and not met
         if history.worked and is_whole and not met & {"change", "failure"}:
             return "the wrapper works again" if history.from_examples else "the spider works again"
         is_served = incident.kind in ("no data", "failure") and all(map(missing.isdisjoint, self._lacking.values()))

@@ -9,8 +9,12 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from ..data import needs
+from ..data.model import Column, DataProfile
+from ..data.paths import Path
 from ..page.fingerprints import resemblance
 from ..policy import RESTYLED, RUN, Policy
+from ..privacy import page_without_secrets
 from ..reads.replay import Replay, Status, merged, observe
 from ..restore.outline import Outline
 from ..restore.plan import Plan
@@ -26,7 +30,9 @@ from ..wrapper.induce import with_classifier
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import MOST_SAMPLES, Sample, layout_of
 from .correcting import Misled, devices_met
+from .data_in_markup import MarkupReader
 from .history import OutputHistory
+from .lost_data import profile_of
 from .page import CrawledPage
 
 if TYPE_CHECKING:
@@ -49,6 +55,8 @@ class Suspicion:
     is_changed: bool = True  # or else it is only misled
     new_names: frozenset[int] = frozenset()
     edit: ProvenEdit | None = None  # that has served pages like it
+    lost: tuple[Path, ...] = ()  # in its JSON
+    may_edit: bool = True
 
 
 def layouts_for(state: State, page: CrawledPage) -> list[OldLayout]:
@@ -94,7 +102,9 @@ def _of_reads(old: OldLayout, page: CrawledPage, is_alert: bool) -> Suspicion | 
         return None
     replay = Replay(old, page.root, _PROBED_SCOPES)
     harmless = (Status.SAME,) if unmet else (Status.SAME, Status.ABSENT)
-    changed = {key: status for key in replay.reads if (status := replay.status(key)) not in harmless}
+    of_data = {source.read for source in old.data.sources} if old.data else ()
+    keys = (key for key, read in replay.reads.items() if read.xpath not in of_data)
+    changed = {key: status for key in keys if (status := replay.status(key)) not in harmless}
     if not unmet:
         changed = {key: status for key, status in changed.items() if not replay[key].is_only_short}
     broken = tuple(key for key, status in changed.items() if status in (Status.LOST, Status.FEWER))
@@ -126,13 +136,19 @@ def is_whole(old: OldLayout, page: CrawledPage) -> bool:
     return not page.raised and all(name in page.outputs and not gaps(old, page, name) for name in old.outputs)
 
 
+def _lasting_outputs(page: CrawledPage) -> list[str]:
+    """Those that the last page of a list has too. In JSON, nothing shows which request leads to the next."""
+    items = [] if page.is_markup else [name for name in page.outputs if output_kind(name) == "item"]
+    return sorted(items or (name for name in page.outputs if not is_next_page(name)))
+
+
 def adds_nothing(state: State, page: CrawledPage) -> bool:
     """Whether a healthy page is just like the many that its layout has been seen on."""
     return any(
         old.pages >= MOST_SAMPLES
         and old.samples
         and old.code == page.code.fingerprint
-        and old.outputs == sorted(name for name in page.outputs if not is_next_page(name))
+        and old.outputs == _lasting_outputs(page)
         and page.url_pattern in old.url_patterns
         and {read.key for read in old.reads} == set(page.reads or ())
         and page.marks <= old.marks
@@ -143,11 +159,11 @@ def adds_nothing(state: State, page: CrawledPage) -> bool:
 
 
 def healthy_page(
-    state: State, page: CrawledPage
+    state: State, page: CrawledPage, policy: Policy
 ) -> tuple[Callable[[State, list[SampleRef]], None], OldLayout, list[Sample]]:
     """The update that adds a page with its reads to its layout; that layout; and the page, if it is worth keeping."""
     assert page.reads is not None
-    outputs = sorted(name for name in page.outputs if not is_next_page(name))
+    outputs = _lasting_outputs(page)
     filled = {
         name: [key for key in items[0] if isinstance(key, str) and not any(is_blank(item.get(key)) for item in items)]
         for name, items in page.outputs.items()
@@ -167,11 +183,15 @@ def healthy_page(
         usual_keys=page.keys,
         is_markup=page.is_markup,
     )
-    own = replace(own, devices=devices_met(own, page, Replay(own, page.root)))
-    if not page.is_markup:
+    own = replace(own, data=profile_of(page, own.reads, earlier, policy))
+    if page.is_markup:
+        own = replace(own, devices=devices_met(own, page, Replay(own, page.root)))
+    elif not own.data:
         return partial(_add_page, own, False), own, []
     given = {read.key for read in earlier.reads if read.usual.results} if earlier else set()
     is_news = earlier is None or any(read.usual.results and read.key not in given for read in own.reads)
+    if own.data and earlier:
+        is_news |= not earlier.data or not own.data.by_path.keys() <= earlier.data.by_path.keys()
     if (
         earlier
         and not is_news
@@ -181,10 +201,10 @@ def healthy_page(
     ):
         return partial(_add_page, own, False), own, []
     names = sorted(page.outputs, key=lambda name: (output_kind(name), is_next_page(name)))
-    sample = Sample.of_rows(page.html, page.url, [], [])
+    sample = page.sample([])
     sample.labels.outputs = {name: len(page.outputs[name]) for name in names}
     sample.labels.request = page.request()
-    sample.labels.items = [pack_item(item) for item in page.outputs[names[0]][:_MOST_ITEMS]]
+    sample.labels.items = [pack_item(item) for item in page.outputs[names[0]][:_MOST_ITEMS]] if page.is_markup else []
     return partial(_add_page, own, is_news), own, [sample]
 
 
@@ -211,6 +231,7 @@ def _add_page(page: OldLayout, is_news: bool, state: State, refs: list[SampleRef
             captions=_bounded(old.captions, page.captions),
             keys=_bounded(old.keys, page.keys),
             usual_keys=old.usual_keys & page.keys,
+            data=needs.merged(old.data, page.data),
             devices=old.devices | page.devices,
             url_patterns=sorted({*old.url_patterns, *page.url_patterns})[:_MOST_PATTERNS],
             filled=old.filled
@@ -229,9 +250,13 @@ def _bounded(old: frozenset[int], new: frozenset[int]) -> frozenset[int]:
 class Restoring:
     """What restoring the pages of one layout needs. The old pages are read when they are first asked for."""
 
-    def __init__(self, plan: Plan, old_pages: Callable[[], Sequence[Sample]], pages: int) -> None:
-        self.plan, self._old_pages = plan, old_pages
-        self.pages = pages  # that the layout had been seen on
+    def __init__(self, plan: Plan, old_pages: Callable[[], Sequence[Sample]], layout: OldLayout) -> None:
+        self.plan, self._old_pages, self._data = plan, old_pages, layout.data
+        self.pages = layout.pages  # that it had been seen on
+
+    @cached_property
+    def markup_reader(self) -> MarkupReader | None:
+        return MarkupReader.of(self._data, self._old_pages()) if self._data else None
 
     @cached_property
     def outline(self) -> Outline | None:
@@ -253,8 +278,8 @@ def plan_for(
         for name in outputs
         if (taught := histories[name].taught)
     }
-    planned, updates = make_plan(old.reads, samples, wrappers, names), []
-    for output, own in planned.wrappers.items():
+    planned, updates = make_plan(old.reads, samples, wrappers, names) if old.reads else None, []
+    for output, own in planned.wrappers.items() if planned else ():
         wrapper = own.wrapper if policy.learns_late else with_classifier(own.wrapper, own.samples)
         check_wrapper(wrapper)
         name = blob_name(blob := encode(wrapper), "json")
@@ -262,9 +287,15 @@ def plan_for(
         draft = Version(0, output, "spider", "active", name, [], "", fields, 1.0, code=old.code, sources=own.sources)
         add = partial(_add_wrapper, draft, wrapper)
         updates.append(StateUpdate(add, own.samples, {name: blob}, {name: wrapper}))
-    name = blob_name(blob := encode(planned.plan), "json")
+    plan = replace(planned.plan if planned else Plan(), columns=_columns(old.data, samples, policy) if old.data else [])
+    name = blob_name(blob := encode(plan), "json")
     change = partial(transitions.change_layout, old.key, plan=name, plan_pages=len(samples), is_planned=True)
-    return planned.plan, [*updates, StateUpdate(change, [], {name: blob})]
+    return plan, [*updates, StateUpdate(change, [], {name: blob})]
+
+
+def _columns(profile: DataProfile, samples: Sequence[Sample], policy: Policy) -> list[Column]:
+    masked = [Sample(page_without_secrets(sample.html).decode(), sample.labels) for sample in samples]
+    return needs.columns_around(profile, [(sample.data, sample.page.root) for sample in masked], policy.most_depth)
 
 
 def _add_wrapper(draft: Version, wrapper: Wrapper, state: State, refs: list[SampleRef]) -> None:

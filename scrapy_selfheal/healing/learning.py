@@ -271,7 +271,7 @@ class Promotion(StateUpdate):
             wrapper=self.name,
             samples=[],
             created="",
-            fields=[model.name for model in self.wrapper.present],
+            fields=self.wrapper.field_names,
             agreement=round(learned.candidate.agreement, 3),
             gone=self.wrapper.gone,
             parent=(batch.parent.version.number or None) if batch.parent else None,

@@ -9,15 +9,18 @@ from ..page.text import fold
 from ..policy import LONG_RUN, PROVEN, RUN
 from ..reads.setting import SCRIPT
 from ..restore.misreadings import Misreading
+from ..restore.plan import served_output
 from ..store.state import FieldReport, OldLayout, State, output_kind
 from ..values.packing import Item, examples, leaves
 from ..values.parsing import read_number
 from ..values.profile import size_of
+from ..wording import NOTICE
 from .correcting import CHANGES
 from .history import OutputHistory
 from .layouts import gaps, layouts_for
+from .no_data import obstacle
 from .page import CrawledPage
-from .result import Doubt, OutputResult, Restoration
+from .result import Doubt, OutputResult, Restoration, Verdict
 
 
 def raises(page: CrawledPage) -> str:
@@ -40,15 +43,48 @@ def loss(
     if page.code.fingerprint not in (old.code, *old.heirs) or page.raised_on_purpose:
         return None
     history = histories.get(name) or OutputHistory()
+    if restoration and restoration.lost and (result := _of_data(restoration, page, state, history)):
+        return result
     if page.raised:
         return _raised(name, page, history, is_usual=not state.crawls or raises(page) in state.accepted)
     is_suspected = restoration is not None and not restoration.is_watched
     if page.outputs:
         return next(filter(None, (_lacking(own, old, page, histories, is_suspected) for own in page.outputs)), None)
-    if history.layouts or not (is_suspected or (_is_blind(old) and _has_lost_names(old, page))):
+    if history.layouts or not (is_suspected or (_is_blind(old) and not old.data and _has_lost_names(old, page))):
         return None
     result = OutputResult.failure(name, "the page has changed, and the callback gave nothing")
     return replace(result, doubt=Doubt(RUN, at_close=1))
+
+
+def _of_data(restoration: Restoration, page: CrawledPage, state: State, history: OutputHistory) -> OutputResult | None:
+    """A path that is lost matters if the output shows it, or if the callback has had it on many records."""
+    old, lost = restoration.layout, restoration.lost
+    assert lost
+    if lost.is_notice and not page.outputs:
+        doubt = Doubt(LONG_RUN, at_close=0 if history.worked else RUN)
+        return OutputResult(
+            served_output(old.data_output), Verdict.NO_DATA, incident="no data", doubt=doubt, detail=NOTICE
+        )
+    keys = [key for name in page.outputs for key, share in gaps(old, page, name).items() if share == 1]
+    is_harmed = page.is_silent or bool(keys)
+    if not lost.paths or not (is_harmed or (lost.is_proven and state.crawls)):
+        return None
+    if page.is_markup and page.is_silent and (history.layouts or obstacle(page.tree)):
+        return None  # what it stands in for has been judged
+    gave = (
+        "raised"
+        if page.raised
+        else f"gave no {', '.join(keys)}"
+        if keys
+        else "may lack a value"
+        if page.outputs
+        else "gave nothing"
+    )
+    result = OutputResult.failure(old.data_output, f"its JSON has changed, and the callback {gave}")
+    was_given = history.worked > 0 and (history.filled.issuperset(keys) if keys else is_harmed)
+    at_close = 0 if was_given or not state.crawls else 1
+    doubt = Doubt(LONG_RUN if was_given or not is_harmed else RUN, at_close, frozenset(lost.paths))
+    return replace(result, doubt=doubt, fields=lost.paths, lacking=dict.fromkeys(keys, 1.0), refused=False)
 
 
 def _raised(name: str, page: CrawledPage, history: OutputHistory, is_usual: bool) -> OutputResult | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from ..page.fingerprints import resemblance
 from ..page.text import digest
@@ -113,10 +113,14 @@ def offers_suggestions(wrapper: Wrapper, page: Page, recovered: Recovered) -> bo
     whole = all(model.name in recovered.findings for model in wrapper.required)
     if wrapper.records is None or (whole and len(recovered.rows) >= 0.6 * wrapper.records_per_page):
         return False
+    return says_no_results(page, wrapper.template)
+
+
+def says_no_results(page: Page, template: Collection[int]) -> bool:
+    """A page may always hold the notice, for a script to show. It is then among the `template`'s texts."""
     shown = (text for text in page.texts if not page.hidden[text.node] and not page.boilerplate[text.node])
     notices = (text.text for text in shown if len(text.text) < _LONGEST_HEADING and _NO_RESULTS.search(text.text))
-    # A page may always hold the notice, for a script to show.
-    return any(digest(notice.lower()) not in wrapper.template for notice in notices)
+    return any(digest(notice.lower()) not in template for notice in notices)
 
 
 def is_thin(page: Page) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from html import unescape
@@ -12,6 +12,7 @@ from typing import Any
 
 from lxml import etree
 
+from ..data.documents import PageData, Restored, abridged, is_deeper_than, looks_like_json, write_into
 from ..page.context import looks_like_label
 from ..page.devices import DEVICES
 from ..page.fingerprints import class_digests, skeleton_of
@@ -22,6 +23,7 @@ from ..page.text import as_label, digest, fold
 from ..page.tree import Element, Page, base_url, copy_of, element_of, parse, style_of, text_nodes
 from ..page.urls import url_kind, url_pattern
 from ..policy import Policy
+from ..privacy import without_credentials
 from ..reads.model import Read
 from ..values.fields import Cell
 from ..values.packing import Item
@@ -30,7 +32,7 @@ from ..values.profile import size_of
 from ..wrapper.extract import Extraction, extract
 from ..wrapper.model import Wrapper
 from ..wrapper.rules import compiled
-from ..wrapper.samples import Sample
+from ..wrapper.samples import Sample, SampleLabels
 
 MISDECLARED = "encoding"  # the device of a page that is not in the encoding which it declares
 _KEY = re.compile(r"""["']([A-Za-z_@$][\w@$-]{0,40})\\?["']\s*:|<([A-Za-z][\w:-]{0,40})[\s>]""")
@@ -40,6 +42,7 @@ _SHORT_TEXT, _FEW_SERIALS = 6000, 12
 _CLASSES: Any = etree.XPath("/descendant::*/@class", smart_strings=False)
 _IDS: Any = etree.XPath("/descendant::*/@id", smart_strings=False)
 _TOPS: Any = etree.XPath("body/*[position() < 20] | body/*[position() < 20]/*[position() < 20]")
+_EMPTY = parse("")
 _NODES: Any = etree.XPath("count(/descendant::*)")
 
 
@@ -51,6 +54,17 @@ class SpiderCode:
     literals: frozenset[str] = frozenset()  # packed
     names: frozenset[str] = frozenset()  # its strings and identifiers
     arguments: str = ""  # a digest of those that it was started with
+    key_groups: Callable[[], Sequence[frozenset[str]]] = tuple  # the keys that each of its functions may look up
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        return frozenset[str]().union(*self.key_groups())
+
+    @cached_property
+    def date_formats(self) -> list[str] | None:
+        """None unless it parses dates in a fixed form."""
+        is_parsing = not self.names.isdisjoint(("strptime", "fromisoformat"))
+        return sorted(name for name in self.names if "%d" in name) if is_parsing else None
 
     @cached_property
     def classes(self) -> frozenset[int]:
@@ -77,9 +91,12 @@ class CrawledPage:
         self.outputs: dict[str, list[Item]] = {}
         self.raised = self.raised_on_purpose = False
         self.reads: Mapping[int, Read] | None = None  # by key; None unless the page is sampled
+        self.queries: Collection[str] = ()  # its JMESPath, likewise
+        self.parsed: Callable[[], Any] | None = None  # its JSON as the callback will have it
         self.request: Callable[[], dict[str, Any]] = dict  # as `SampleLabels` keeps it
         self.response: Any = None  # the caller's own object for the page
         self._extractions: dict[int, Extraction] = {}
+        self._refusals: dict[Policy, str] = {}
         self._devices: dict[str, list[Element]] = {}
 
     def editable(self) -> Element:
@@ -92,7 +109,14 @@ class CrawledPage:
         return self._devices[name]
 
     def with_html(self, html: str) -> CrawledPage:
-        return CrawledPage(self.url, lambda: html, lambda: parse(html), self._context, self.code)
+        return CrawledPage(self.url, lambda: html, lambda: parse(html), self._context, self.code, str, self.is_markup)
+
+    def with_data(self, documents: Sequence[Restored]) -> CrawledPage | None:
+        if not self.is_markup:
+            return next((self.with_html(old.written(value)) for _, old, value in documents if old), None)
+        root = self.editable()
+        write_into(root, dict(zip(self.root.iter(), root.iter(), strict=False)), documents)
+        return self.with_html(to_html(root, self.html)) if documents else None
 
     def with_tree(self, root: Element) -> CrawledPage:
         return CrawledPage(self.url, lambda: to_html(root, self.html), lambda: root, self._context, self.code)
@@ -113,7 +137,19 @@ class CrawledPage:
 
     @cached_property
     def root(self) -> Element:
-        return self._root() if self.is_markup else parse("")
+        return self._root() if self.is_markup else _EMPTY
+
+    @cached_property
+    def is_json(self) -> bool:
+        return not self.is_markup and looks_like_json(self.html)
+
+    @cached_property
+    def data(self) -> PageData:
+        """For before the callback, which may change it."""
+        return PageData.of_page(self.root) if self.is_markup else PageData.of_body(self.html, self.parsed)
+
+    def read_data(self) -> PageData:
+        return PageData.of_body(self.html) if self.parsed else self.data
 
     @cached_property
     def context(self) -> Mapping[str, Any]:
@@ -209,6 +245,12 @@ class CrawledPage:
 
     def check_size(self, policy: Policy) -> None:
         """Raises `PageTooLarge`."""
+        if self.is_json:
+            if len(self.html) > policy.most_json_characters:
+                raise PageTooLarge(f"the JSON is over {policy.most_json_characters:,} characters")
+            if is_deeper_than(self.html, policy.most_depth):
+                raise PageTooLarge(f"the JSON is nested over {policy.most_depth:,} levels deep")
+            return
         if len(self.html) > policy.most_characters:
             raise PageTooLarge(f"the page is over {policy.most_characters:,} characters")
         if _NODES(self.root) > policy.most_nodes:
@@ -216,14 +258,22 @@ class CrawledPage:
         if compiled("/*" * (policy.most_depth + 1))(self.root):
             raise PageTooLarge(f"the page is nested over {policy.most_depth:,} levels deep")
 
+    def refusal(self, policy: Policy) -> str:
+        """The limit that it is past, if any."""
+        if policy not in self._refusals:
+            try:
+                self.check_size(policy)
+                self._refusals[policy] = ""
+            except PageTooLarge as error:
+                self._refusals[policy] = str(error)
+        return self._refusals[policy]
+
     def is_within(self, policy: Policy) -> bool:
-        try:
-            self.check_size(policy)
-        except PageTooLarge:
-            return False
-        return True
+        return not self.refusal(policy)
 
     def sample(self, items: Sequence[Item]) -> Sample:
+        if not self.is_markup:
+            return Sample(abridged(self.html), SampleLabels(without_credentials(self.url), is_markup=False))
         return Sample.of_items(self.html, self.url, items, self.context, self.code.literals)
 
     def has_layout(self, wrapper: Wrapper) -> bool:

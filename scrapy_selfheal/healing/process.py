@@ -16,7 +16,7 @@ from ..policy import FIRST_CRAWL, RUN
 from ..reads.replay import Replay
 from ..restore.plan import is_reads, served_output
 from ..store import transitions
-from ..store.state import Output, State, output_kind
+from ..store.state import OldLayout, Output, State, output_kind
 from ..values.packing import Item
 from ..wrapper.model import Wrapper
 from . import locate
@@ -28,9 +28,10 @@ from .history import OutputContext, OutputHistory, StoredWrapper, filled_keys
 from .incidents import Settled
 from .layouts import Suspicion, is_whole, layouts_for, suspicion
 from .losses import loss
+from .lost_data import is_of_another_kind, lost_paths, top_keys
 from .no_data import has_other_address
 from .page import CrawledPage
-from .result import OutputResult, PageResult, Restoration, Verdict
+from .result import LostData, OutputResult, PageResult, Restoration, Verdict
 from .sampling import Recipes
 from .tracker import Tracker
 from .verify import settled_outputs, verified
@@ -44,17 +45,32 @@ def suspect(tracker: Tracker, page: CrawledPage, is_sampled: bool, number: int) 
     `number` counts the crawl's pages of this type.
     """
     state = tracker.state
-    layouts = [old for old in layouts_for(state, page) if old.is_markup] if page.is_markup else []
+    layouts = [old for old in layouts_for(state, page) if old.is_markup == page.is_markup]
     if not layouts:
         return None
     is_troubled = tracker.is_alert or any(incident.status != "closed" for incident in state.incidents)
+    found = _in_markup(tracker, layouts, page, is_troubled, is_sampled, number) if page.is_markup else None
+    is_too_large = not page.is_markup and len(page.html) > tracker.policy.most_json_characters
+    if is_too_large or not any(old.data for old in layouts) or not (lost := lost_paths(layouts, page)):
+        return found
+    old, paths = lost
+    if is_of_another_kind(old, page, state, any(tracker.history(name).worked for name in old.filled)):
+        return found
+    if found and found.layout is old:
+        return replace(found, lost=paths, has_failed=is_troubled, edit=None)
+    return Suspicion(old, paths, has_failed=is_troubled, is_changed=False, new_names=top_keys(page), lost=paths)
+
+
+def _in_markup(
+    tracker: Tracker, layouts: Sequence[OldLayout], page: CrawledPage, is_troubled: bool, is_sampled: bool, number: int
+) -> Suspicion | None:
     found = suspicion(layouts, tracker.histories, page, is_troubled, is_sampled)
     old = found.layout if found else layouts[0]
     is_due = is_sampled or tracker.is_misled
     if found and not is_due:
         found = replace(found, edit=next((own for own in tracker.edits.values() if own.is_for(found, page)), None))
     is_due |= not found.edit if found else not page.marks <= old.marks
-    misled = probe(old, page, number, is_due, state.accepted)
+    misled = probe(old, page, number, is_due, tracker.state.accepted)
     if not misled:
         return found
     changes = frozenset({*misled.devices, *(own.change for own in misled.misreadings)})
@@ -67,7 +83,7 @@ def record_suspicion(tracker: Tracker, suspicion: Suspicion, number: int) -> Sus
     if misled and not tracker.state.crawls and number < FIRST_CRAWL:
         changes = [*map(CHANGES.__getitem__, misled.devices), *(own.change for own in misled.misreadings)]
         tracker.update(partial(transitions.accept, changes), may_wait=True)
-        return replace(suspicion, misled=Misled()) if suspicion.is_changed else None
+        return replace(suspicion, misled=Misled()) if suspicion.is_changed or suspicion.lost else None
     tracker.is_misled |= bool(misled.misreadings or (misled.devices and suspicion.layout.reads))
     return suspicion
 
@@ -79,6 +95,13 @@ def unrestored(tracker: Tracker, suspicion: Suspicion) -> Restoration:
     wrappers = [own.wrapper for name in old.outputs for own in tracker.history(name).taught[:1]]
     is_watched = not is_lost or (bool(wrappers) and not any(wrapper.unexplained for wrapper in wrappers))
     return Restoration(old, is_watched=is_watched, misled=suspicion.misled)
+
+
+def trial(suspicion: Suspicion) -> Restoration:
+    """For the page that an edited spider is tried on."""
+    lost = LostData({}, is_proven=False, explains_edits=False) if suspicion.lost else None
+    old, misled = suspicion.layout, suspicion.misled
+    return Restoration(old, is_watched=True, is_trial=True, broken=suspicion.broken, misled=misled, lost=lost)
 
 
 def repeated(suspicion: Suspicion, page: CrawledPage) -> Restoration | None:
@@ -117,7 +140,8 @@ def record_attempt(tracker: Tracker, suspicion: Suspicion, restoration: Restorat
         if result.edits and not restoration.html:  # its items are to be filled in
             served = served_output(result.output)
             tracker.histories[served] = replace(tracker.history(served), always_compare=True)
-    is_fruitful = restoration.html or any(result.incident == "no data" for result in restoration.tried)
+    lost, has_no_data = restoration.lost, any(result.incident == "no data" for result in restoration.tried)
+    is_fruitful = restoration.html or has_no_data or (lost and (lost.is_notice or lost.explains_edits))
     tracker.backoff.note_attempt(suspicion, bool(is_fruitful))
 
 
@@ -206,16 +230,18 @@ def lacking_classifiers(tracker: Tracker, page: CrawledPage) -> Iterator[StoredW
 def judge(tracker: Tracker, page: CrawledPage, check: PageCheck, restoration: Restoration | None) -> Judgement:
     """Locate the records with a stored wrapper, and decide, where that is quick."""
     state = tracker.state
-    if not page.is_markup:
-        own_results = tuple(OutputResult(name, sound=filled_keys(items[:1])) for name, items in page.outputs.items())
-        return Judgement(page, {}, own_results, (), frozenset(), state, tracker.histories, None)
     used = tracker.wrapper_names
     untried = restoration.suspicion if restoration and restoration.is_skipped else None
     if untried and (failure := tracker.backoff.failure_like(untried, page)):
         return Judgement(page, {}, failure, (), used, state, tracker.histories, restoration)
-    settled = settled_outputs(restoration, page) if restoration else ()
+    if not page.is_markup:
+        own_results = tuple(OutputResult(name, sound=filled_keys(items[:1])) for name, items in page.outputs.items())
+        return Judgement(page, {}, own_results, (), used, state, tracker.histories, restoration)
+    settled, lost = (settled_outputs(restoration, page), restoration.lost) if restoration else ((), None)
     names = (name for name in {**page.outputs, **tracker.learned} if name not in settled)
-    contexts = {name: tracker.context(name, page) for name in names}
+    contexts = {
+        name: tracker.context(name, page, lost.change if lost and lost.explains_edits else "") for name in names
+    }
     results, unsettled = [], []
     for name, context in contexts.items():
         own = check.outputs.get(name)
@@ -253,7 +279,10 @@ def conclude(judgement: Judgement) -> PageResult:
     """Weighs the outputs' results against each other. The edits of its result are those to make."""
     results: Sequence[OutputResult] = judgement.results
     if any(result.incident for result in results):
-        if any(result.incident in ("change", "failure") and not result.doubt for result in results):
+        if (
+            any(result.incident in ("change", "failure") and not result.doubt for result in results)
+            and judgement.contexts
+        ):
             results = list(_that_can_be_made(judgement))
         if any(result.edits and not result.doubt for result in results):
             # A page that gave us something is not also an empty or failed page of another kind.
@@ -319,7 +348,8 @@ def _record_trial(tracker: Tracker, trial: Restoration, page: CrawledPage) -> No
     same = ((found.read, made.get(found.read.key)) for found in trial.misled.misreadings if found.fix)
     is_misled = any(own and own.takes_first == read.takes_first for read, own in same)
     is_misled |= bool(trial.misled.devices and old.reads) and made.keys() >= {read.key for read in old.reads}
-    if is_misled or (not is_whole(old, page) and (not made.keys().isdisjoint(trial.broken) or not (made or old.reads))):
+    is_still_made = not made.keys().isdisjoint(trial.broken) or not (made or old.reads) or trial.lost
+    if is_misled or (not is_whole(old, page) and is_still_made):
         known, replay = (
             {read.key for read in old.reads},
             Replay(replace_fields(old, reads=list(made.values())), page.root),
@@ -336,7 +366,9 @@ def _record_matches(tracker: Tracker, results: Sequence[OutputResult]) -> None:
     for result in results:
         history = tracker.history(result.output)
         matches, postponed = result.matches or history.matches, history.postponed + result.is_tentative
-        tracker.histories[result.output] = replace(history, matches=matches, postponed=postponed)
+        tracker.histories[result.output] = replace(
+            history, matches=matches, postponed=postponed, moves=result.moves or history.moves
+        )
 
 
 def _without_a_look(context: OutputContext, learned: Mapping[str, None]) -> OutputResult | None:

@@ -32,8 +32,15 @@ def _reach(state: State, name: str, wrappers: Mapping[str, Wrapper], restores: b
         return Reach("whole", "can be healed whole")
     if not own and (not layouts or any(kept.output == name for kept in state.unlearned)):
         return None
+    if layouts and layouts[0].data and restores:
+        return Reach("whole", "can be healed whole, as the callback makes them of restored JSON")
     if layouts and not layouts[0].is_markup:
-        return Reach("no", f"cannot be healed, as the responses are not HTML; {_CHECKED}")
+        why = (
+            "responses may not be edited"
+            if layouts[0].data
+            else "the responses are neither HTML nor JSON that it reads"
+        )
+        return Reach("no", f"cannot be healed, as {why}; {_CHECKED}")
     settings = [read.setting for old in layouts for read in old.reads if read.setting]
     in_scripts = [SCRIPT in setting.traits for setting in settings]
     names = ", ".join(f"'{printable(name)}'" for name in own[0].unexplained) if own else ""

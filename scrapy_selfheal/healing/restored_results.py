@@ -8,6 +8,7 @@ from functools import cached_property, partial
 
 import msgspec
 
+from ..data.markup import place_in_data
 from ..page.fingerprints import resemblance
 from ..page.renaming import Renaming
 from ..page.text import collapse, fold
@@ -18,6 +19,7 @@ from ..store.state import FieldReport, Method, OldLayout, Output, State, Version
 from ..values.packing import examples
 from ..wrapper.model import blank_wrapper
 from ..wrapper.samples import Sample
+from ..wrapper.suggestions import RECORDS
 from .by_names import BY_NAMES, ByNames
 from .compare import Edit
 from .correcting import Corrected
@@ -88,7 +90,12 @@ class RestoredResults:
         if result.sample and self._corrected:
             cells = ((name, cell) for row in decided.located.rows[:PROVEN] for name, own in row.items() for cell in own)
             edited = {name for name, cell in cells if fold(cell.text) in self._corrected.texts}
-            result.sample.labels.corrected = sorted(edited)
+            cells = ((name, own[0]) for row in decided.located.rows[:PROVEN] for name, own in row.items() if own)
+            places = {name: place for name, cell in cells if (place := place_in_data(self._real.element(cell)))}
+            result.sample.labels.corrected = sorted(edited.union(places, [RECORDS] if places else ()))
+            for name in places.keys() & reports.keys():
+                change = f"{reports[name].change}; the value is now {places[name]}".removeprefix("; ")
+                reports[name] = msgspec.structs.replace(reports[name], change=change)
         verdict = Verdict.PARTLY_HEALED if lacking else result.verdict
         records = len(decided.located.context.items) + result.created
         result = replace(result, restored=method, records=records, detail=_cause(result))

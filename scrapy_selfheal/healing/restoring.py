@@ -12,6 +12,7 @@ from dataclasses import replace
 
 import msgspec
 
+from ..data.markup import hide_data
 from ..page.fingerprints import resemblance
 from ..page.limits import PageTooLarge
 from ..page.markup import to_html
@@ -34,6 +35,7 @@ from .by_names import BY_NAMES, ByNames
 from .by_reads import joined, rows_of, with_inner_reads, without_stand_ins
 from .changes import Changes
 from .correcting import Corrected, Misled, correct, with_metadata
+from .data_in_scripts import in_scripts_too
 from .decide import decide
 from .history import OutputContext, OutputHistory
 from .layouts import Restoring, Suspicion
@@ -42,6 +44,7 @@ from .page import CrawledPage
 from .proven import ProvenEdit, Steps, tested
 from .renamed import RenamedPage
 from .restored_results import Decided, RestoredResults
+from .restoring_data import restore_data
 from .result import Restoration
 
 _UNWRITTEN = "its values were found, but the spider's queries cannot be made to give them"
@@ -59,29 +62,61 @@ def restore(
     """It changes no state, and may run in a thread."""
     try:
         page.check_size(policy)
-        old, corrected = suspicion.layout, None
-        if state.crawls or suspicion.misled:
-            wrappers = [own.wrapper for name in old.outputs if name in histories for own in histories[name].taught[:1]]
-            corrected = correct(page, old, wrappers, state.accepted)
-        if corrected and _is_rolled_back(histories, [old.page_output], page):
-            corrected = None
-        if suspicion.broken:
-            taught = (own.wrapper for history in histories.values() for own in history.taught)
-            corrected = with_metadata(page, corrected, taught)
-        attempt = _Attempt(page, corrected, suspicion, restoring, histories, state, policy)
-        restoration = attempt.run()
-        devices = corrected.devices if corrected else ()
+        if not suspicion.lost:
+            return _restore_markup(page, suspicion, restoring, histories, state, policy, edits)
+        data = restore_data(page, suspicion, restoring, histories, state, policy)
+        if not suspicion.may_edit or not (suspicion.is_changed or suspicion.misled.can_be_corrected):
+            return replace(data, misled=suspicion.misled)
+        page = page.with_html(data.html) if data.html else page
+        return _both(data, _restore_markup(page, suspicion, restoring, histories, state, policy, {}))
+    except PageTooLarge:  # the check of the callback's output names the limit
+        return Restoration(suspicion.layout, is_watched=True)
+
+
+def _both(data: Restoration, markup: Restoration) -> Restoration:
+    """The mark-up was restored after the JSON."""
+    if not data.html:
+        return replace(markup, lost=data.lost, proven=None)
+    last, results, tried = markup if markup.html else data, data.results + markup.results, data.tried + markup.tried
+    is_complete = data.is_complete and (markup.is_complete or not markup.tried)
+    whole = replace(markup, html=last.html, root=last.root, results=results, tried=tried)
+    return replace(whole, is_complete=is_complete, lost=data.lost, proven=None)
+
+
+def _restore_markup(
+    page: CrawledPage,
+    suspicion: Suspicion,
+    restoring: Restoring,
+    histories: Mapping[str, OutputHistory],
+    state: State,
+    policy: Policy,
+    edits: Mapping[Hashable, ProvenEdit],
+) -> Restoration:
+    old, corrected = suspicion.layout, None
+    if state.crawls or suspicion.misled:
+        wrappers = [own.wrapper for name in old.outputs if name in histories for own in histories[name].taught[:1]]
+        corrected = correct(page, old, wrappers, state.accepted)
+    if corrected and _is_rolled_back(histories, [old.page_output], page):
+        corrected = None
+    if suspicion.broken:
+        taught = (own.wrapper for history in histories.values() for own in history.taught)
+        corrected = with_metadata(page, corrected, taught)
+
+    def attempt(corrected: Corrected | None) -> Restoration:
+        made = _Attempt(page, corrected, suspicion, restoring, histories, state, policy)
+        restoration, devices = made.run(), corrected.devices if corrected else ()
         if restoration.html and devices is not None and not suspicion.misled:
-            steps = attempt.steps and replace(attempt.steps, devices=devices)
-            proven = tested(edits.get(restoration.repairs), page, suspicion, restoration, steps)
-            restoration = replace(restoration, proven=proven)
+            steps = made.steps and replace(made.steps, devices=devices)
+            restoration = replace(
+                restoration, proven=tested(edits.get(restoration.repairs), page, suspicion, restoration, steps)
+            )
         for result in restoration.results:
             if corrected and result.sample:
                 result.sample.uncorrected = page.html
         left = Misled(tuple(found for found in suspicion.misled.misreadings if not found.fix))
         return replace(restoration, misled=left, is_decoded_anew=bool(corrected and corrected.is_decoded_anew))
-    except PageTooLarge:  # the check of the callback's output names the limit
-        return Restoration(suspicion.layout, is_watched=True)
+
+    return in_scripts_too(attempt, page, corrected, suspicion, histories)
 
 
 def _is_rolled_back(histories: Mapping[str, OutputHistory], names: Iterable[str], page: CrawledPage) -> bool:
@@ -357,11 +392,12 @@ class _Attempt:
 
     def _proven(self, reader: PageReader) -> CrawledPage | None:
         """The page as text, if that gives what the tree does, and what an edited spider has come to read besides."""
+        wanted = {group.output: list(map(as_wanted, reader.records(group))) for group in self._plan.groups}
+        hide_data(reader.root)
         page = self._real.with_html(to_html(reader.root, self._real.html))
         added = self._old.heirs.get(self._real.code.fingerprint, [])
         if not self._plan.reads and not added:
             return page
-        wanted = {group.output: list(map(as_wanted, reader.records(group))) for group in self._plan.groups}
         profile = ReadProfile("", [], 1, frozenset(), added)
         before, after = (
             [squeeze(whole_text(r)) for read in added for group in replay[read.key].groups for r in group.results]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
+from ..data.model import Moves
 from ..page.tree import Element
 from ..recovery.inputs import MatchHistory
 from ..store.state import FieldReport, IncidentKind, Method, OldLayout, Version
@@ -81,6 +82,7 @@ class OutputResult:
     headings: str | None = None  # the table headings under which the values stood
     tried: tuple[Hashable, ...] = ()  # the reasons for which the page got, or was spared, a closer look
     matches: MatchHistory | None = None  # if recovery ran
+    moves: Moves | None = None  # the same, in JSON
     is_tentative: bool = False  # the pages that follow may show what recovery is unsure of
 
     @classmethod
@@ -126,6 +128,20 @@ class OutputResult:
 
 
 @dataclass(frozen=True)
+class LostData:
+    """What a callback used to take from JSON, and is not given."""
+
+    paths: Mapping[str, FieldReport]
+    is_proven: bool  # some were there so often that their loss needs no other sign
+    explains_edits: bool  # the values may be filled in from the mark-up
+    is_notice: bool = False  # the response only says something, as an error does
+
+    @property
+    def change(self) -> str:
+        return next((report.change for report in self.paths.values()), "")
+
+
+@dataclass(frozen=True)
 class Restoration:
     """What was done, before its callback ran, about a page that the callback may not be able to read."""
 
@@ -144,6 +160,7 @@ class Restoration:
     root: Element | None = None  # `html`, parsed; it is the callback's alone
     suspicion: Suspicion | None = None  # if restoring was tried, or is skipped
     is_skipped: bool = False  # pages like it have been tried in vain
+    lost: LostData | None = None
     proven: ProvenEdit | None = None  # what may be repeated on pages like it
 
     @property

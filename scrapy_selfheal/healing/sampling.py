@@ -15,6 +15,7 @@ from ..wrapper.samples import MOST_SAMPLES, Sample
 from .history import filled_keys, is_due
 from .layouts import adds_nothing, healthy_page
 from .losses import raises
+from .lost_data import holds_records, passes_over
 from .no_data import is_thin, obstacle
 from .page import CrawledPage, SpiderCode
 from .result import OutputResult, PageResult, Verdict
@@ -37,6 +38,7 @@ class Sampler:
         self._offered: set[int] = set()  # the identities of samples
         self._bare: deque[CrawledPage] = deque(maxlen=_MOST_BARE_PAGES)  # until the spider is seen to work
         self._bare_kinds: Counter[str] = Counter()
+        self._passed_over: set[str] = set()  # kinds of JSON that the first crawl had no use for
         self._items_taught: Counter[str] = Counter()  # by output
         self._arguments: dict[str, str] = {}  # by output that has worked
         self._always_filled: dict[str, frozenset[str]] = {}  # by output: the keys that all its samples have
@@ -90,6 +92,11 @@ class Sampler:
             if not is_like_others:
                 self._learn_reads(page)
         if not page.is_markup:
+            is_unused = (
+                self._is_first_crawl and page.is_json and not page.outputs and outcome.verdict == Verdict.HEALTHY
+            )
+            if is_unused and page.is_within(tracker.policy) and holds_records(page):
+                self._passed_over.add(passes_over(page))
             return
         may_be_bare = outcome.verdict == Verdict.HEALTHY or self._is_first_crawl
         if may_be_bare and not (page.outputs and page.outputs.keys() >= set(tracker.outputs)):
@@ -102,6 +109,8 @@ class Sampler:
         for name, arguments in self._arguments.items():
             if (output := self._tracker.state.outputs.get(name)) and arguments not in output.arguments:
                 self._tracker.update(partial(_note_arguments, name, arguments))
+        if kinds := sorted(self._passed_over)[:_MOST_BARE_KINDS] if self._tracker.state.layouts else ():
+            self._tracker.update(partial(transitions.accept, kinds))
         self._tracker.samples.flush()
 
     def _note_choices(self, page: CrawledPage, result: OutputResult) -> None:
@@ -160,9 +169,10 @@ class Sampler:
         if not all(self._may_learn(page, name) and not self._is_still_broken(page, name) for name in page.outputs):
             return
         tracker, self._has_learned_reads = self._tracker, True
-        apply, layout, samples = healthy_page(tracker.state, page)
+        apply, layout, samples = healthy_page(tracker.state, page, tracker.policy)
+        self.has_met_new_code |= bool(layout.data and tracker.known_code) and layout.code not in tracker.known_code
         tracker.update(apply, samples, may_wait=True)
-        if not tracker.policy.most_stored_pages and page.is_markup:
+        if not tracker.policy.most_stored_pages and samples:
             self.unstored[layout.key] = [*self.unstored.get(layout.key, ()), *samples][:MOST_SAMPLES]
             self.code = page.code
 

@@ -101,9 +101,9 @@ class Tracker:
     def history(self, name: str) -> OutputHistory:
         return self.histories.get(name, _NO_HISTORY)
 
-    def context(self, name: str, page: CrawledPage) -> OutputContext:
+    def context(self, name: str, page: CrawledPage, data_change: str = "") -> OutputContext:
         output = self.state.outputs.get(name) or Output(output_kind(name))
-        return OutputContext(name, page, self.history(name), output, self.state, self.policy)
+        return OutputContext(name, page, self.history(name), output, self.state, self.policy, data_change)
 
     def update(
         self, apply: Callable[[State, list[SampleRef]], T], samples: list[Sample] | None = None, may_wait: bool = False

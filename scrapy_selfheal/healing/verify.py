@@ -85,8 +85,9 @@ def _with_output(
     if page.raised_on_purpose and restoration.is_complete:
         return result
     if page.raised and not page.outputs:
-        return OutputResult.failure(result.output, "the page was restored, but the callback raised on it")
-    if not page.outputs and not old.reads:
+        failure = OutputResult.failure(result.output, "the page was restored, but the callback raised on it")
+        return replace(failure, fields=restoration.lost.paths, sample=result.sample) if restoration.lost else failure
+    if not page.outputs and not old.reads and result.restored != "paths":
         return OutputResult.failure(served, "old names were put back, but the callback still gave nothing")
     withheld = outputs[served].withheld if served in outputs else []
     lacking = {

@@ -16,7 +16,7 @@ from parsel import Selector
 from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
-from scrapy.http import HtmlResponse, Response
+from scrapy.http import HtmlResponse, JsonResponse, Response
 
 from ..api.documents import is_url
 from ..crawl.compat import compiled_rules
@@ -81,7 +81,8 @@ class Pages(_Component):
         if self._job.uses_cache or request.meta.get(_NUMBER, (0, None))[1] != request.url:
             raise IgnoreRequest
         html = self._job.visits[request.meta[_NUMBER][0]].html
-        return HtmlResponse(request.url, body=html.encode("utf-8", "replace"), encoding="utf-8", request=request)
+        kind = JsonResponse if html.lstrip()[:1] in ("{", "[") else HtmlResponse
+        return kind(request.url, body=html.encode("utf-8", "replace"), encoding="utf-8", request=request)
 
     def process_response(self, request: Request, response: Response, spider: Spider | None = None) -> Response:
         assert self._crawler.spider

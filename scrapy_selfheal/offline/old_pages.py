@@ -49,11 +49,13 @@ def is_cache(path: Path) -> bool:
 def saved_pages(paths: Sequence[Path], policy: Policy) -> list[Document]:
     documents = []
     for path in paths:
-        inside = (own for own in sorted(path.rglob("*")) if own.suffix.lower() in _SUFFIXES and own.is_file())
+        inside = (own for own in sorted(path.rglob("*")) if own.is_file())
         # Beside a page, a browser saves its frames in a folder, and macOS its attributes in a hidden file.
         files = [own for own in inside if own.name[0] != "." and not own.parent.name.endswith("_files")]
+        pages = [own for own in files if own.suffix.lower() in _SUFFIXES]
+        files = pages or [own for own in files if own.suffix.lower() == ".json"]
         if path.is_dir() and not files:
-            raise ExampleError(f"{printable(str(path), 300)} holds no saved page (.html or .mhtml).")
+            raise ExampleError(f"{printable(str(path), 300)} holds no saved page (.html, .mhtml or .json).")
         documents += [Document.of(file.name, read_file(file)) for file in files or [path]]
     for document in documents:
         document.check_size(policy)

@@ -12,8 +12,12 @@ from functools import reduce
 from itertools import islice
 from urllib.parse import urljoin
 
+from ..data.model import DataProfile, Moves
+from ..data.paths import title_of
+from ..healing.restoring_data import describe
 from ..page.markup import set_text, to_html
 from ..page.text import printable
+from ..patching.keys import KeyRewriter
 from ..patching.link_patterns import new_pattern
 from ..patching.literals import Literal, Project, constant, literals_for
 from ..patching.proposals import Query
@@ -22,6 +26,7 @@ from ..patching.sources import SourceFile, Span
 from ..patching.wanted import ChangedPage, Reads, results_of
 from ..reads.model import Read
 from ..store import copy_store, open_store
+from ..store.state import is_data
 from ..values.packing import unpack
 from .comparing import Differences, differences
 from .job import Job, JobFailed, Outcome, Visit, Visited, run
@@ -54,6 +59,7 @@ class _PageType:
     healed: list[Visited]
     spider: Outcome
     queries: dict[Literal, list[Query]] = field(default_factory=lambda: defaultdict(list))  # also those that stay
+    keys: dict[Span, str] = field(default_factory=dict)  # the edits for its JSON
     left: list[Left] = field(default_factory=list)  # unless the trial shows that these do not matter
     lost: list[Left] = field(default_factory=list)  # that healing does not bring back either
     in_old_forms: list[Visit] = field(
@@ -67,7 +73,7 @@ class _PageType:
 
     @property
     def has_edits(self) -> bool:
-        return any(query != literal.query for literal, queries in self.queries.items() for query in queries)
+        return bool(self.keys) or any(new != old.query for old, queries in self.queries.items() for new in queries)
 
 
 class Patcher:
@@ -147,6 +153,10 @@ class Patcher:
         stored, spider = page_type.stored, page_type.spider
         modules = list(dict.fromkeys((*map(spider.paths.__getitem__, spider.files), *spider.paths.values())))
         modules = [path for path in modules if not self._project.obstacle(path)]
+        for profile, moves in stored.moves:
+            self._solve_keys(page_type, profile, moves)
+        if stored.moves and all(is_data(incident.output) for incident in stored.incidents):
+            return
         reads = stored.reads(page_type.healed, spider)
         literals = {key: self._literals(read, page_type, modules) for key, read in reads.by_key.items()}
         written = {
@@ -173,6 +183,29 @@ class Patcher:
         page_type.lost += _lost(page_type, reads, pages, solution) if stored.incidents else []
         self._solve_links(page_type, pages, modules)
         page_type.in_old_forms = _in_old_forms(stored.visits, pages, solution)
+
+    def _solve_keys(self, page_type: _PageType, profile: DataProfile, moves: Moves) -> None:
+        spider, rewriter = page_type.spider, KeyRewriter(profile, moves)
+        files = list(filter(None, (self._project.file(spider.paths[name]) for name in spider.files)))
+        found = rewriter.rewrite(files, page_type.stored.state.callback)
+        page_type.keys |= found.edits
+        for move in moves.fields:
+            file, line = next(
+                (found.lines[move.old[:n]] for n in range(len(move.old), 1, -1) if move.old[:n] in found.lines), ("", 0)
+            )
+            reason = f"{describe(move)}, which takes more than other keys"
+            if rewriter.is_mended(move.old):
+                reason = "its values have another type or form"
+            else:
+                page_type.is_partial = True
+            if move.is_converted or not rewriter.is_mended(move.old):
+                page_type.left.append(
+                    Left(page_type.name, reason, file, line, title_of(move.old), title_of(move.old), title_of(move.new))
+                )
+        lacking = {name for incident in page_type.stored.incidents for name in incident.lacking}
+        for path in (need.path for need in profile.leaves if title_of(need.path) in lacking):
+            reason = "its value was not found in the changed JSON"
+            page_type.lost.append(Left(page_type.name, reason, *found.lines.get(path, ("", 0)), title_of(path)))
 
     def _literals(self, read: Read, page_type: _PageType, modules: Sequence[str]) -> list[Literal]:
         ways = {calls for page in page_type.healed for calls in page.calls.get(read.key, ())}
@@ -252,7 +285,14 @@ def _why_not(page_type: _PageType, example: str) -> str:
 
 
 def _may_share(one: StoredPages, other: StoredPages) -> bool:
-    ours, theirs = ({read.xpath for old in own.layouts for read in old.reads} for own in (one, other))
+    ours, theirs = (
+        {
+            query
+            for old in own.layouts
+            for query in (*(read.xpath for read in old.reads), *(old.data.spelt if old.data else ()))
+        }
+        for own in (one, other)
+    )
     packages = ({name.partition(".")[0] for name in own.state.files} for own in (one, other))
     return not ours.isdisjoint(theirs) and not set.isdisjoint(*packages)
 
@@ -302,4 +342,6 @@ def _edited(page_types: Sequence[_PageType]) -> dict[SourceFile, bytes]:
             if (query := reduce(Query.joined, wanted[literal.span])) != literal.query:
                 for span, text in literal.edits(query):
                     edits[span.file][span] = text
+        for span, text in own.keys.items():
+            edits[span.file][span] = text
     return {file: file.edited(own.items()) for file, own in edits.items()}

@@ -9,13 +9,14 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from ..api.documents import is_url
+from ..data.model import DataProfile, Moves
 from ..page.tree import Page, parse
 from ..patching.wanted import ChangedPage, Reads, add_located, given_in
 from ..reads.model import Read
 from ..restore.plan import Plan, served_output
 from ..restore.targets import node_reads
 from ..store.page_types import PageTypeStore
-from ..store.state import Incident, OldLayout, SampleRef, State, Version
+from ..store.state import Incident, OldLayout, SampleRef, State, Version, is_data
 from ..wrapper.extract import extract
 from ..wrapper.model import Wrapper
 from .job import Outcome, Visit, Visited
@@ -47,7 +48,11 @@ class StoredPages:
 
     @cached_property
     def layouts(self) -> list[OldLayout]:
-        return [old for old in self.state.layouts if self.state.code in (old.code, *old.heirs) and old.is_markup]
+        return [
+            old
+            for old in self.state.layouts
+            if self.state.code in (old.code, *old.heirs) and (old.is_markup or old.data)
+        ]
 
     @cached_property
     def _new_pages(self) -> list[SampleRef]:
@@ -77,6 +82,22 @@ class StoredPages:
         if not self.incidents or any(served_output(own.output) in worked for own in self.incidents):
             visits += [Visit(own.labels.url, own.html, own.labels.request or request) for own in old]
         return visits
+
+    @cached_property
+    def moves(self) -> list[tuple[DataProfile, Moves]]:
+        """Of its JSON, as its repairs or else its incidents' pages have them."""
+        found = [
+            (version.output, self.store.wrapper(version).moves) for version in self._repairs if is_data(version.output)
+        ]
+        samples = (
+            (own.output, self.store.sample(own.sample)) for own in self.incidents if own.sample and is_data(own.output)
+        )
+        moves = dict([*((output, sample.labels.moves) for output, sample in samples), *found])
+        layouts = sorted(
+            (old for old in self.layouts if old.data), key=lambda old: len(old.data.needs if old.data else ())
+        )
+        profiles = {old.data_output: old.data for old in layouts}
+        return [(profile, own) for output, own in moves.items() if own and (profile := profiles.get(output))]
 
     @cached_property
     def _plans(self) -> list[Plan]:

@@ -1,4 +1,4 @@
-"""Records the parsel queries that are made on chosen pages.
+"""Records the parsel queries and the JMESPath that are made on chosen pages.
 
 `Selector.xpath` is wrapped only while a recording is open. A query is tied to its page by the tree that it is made on,
 and not by a context variable: Scrapy may call a callback from a timer, and callbacks of several pages take turns.
@@ -17,6 +17,7 @@ from threading import get_ident
 from types import CodeType, FrameType
 from typing import Any
 
+from jmespath.parser import ParsedResult
 from lxml import etree
 from msgspec.structs import replace
 from parsel import Selector
@@ -31,6 +32,8 @@ _EVENT_LOOPS = ("asyncio", "twisted")
 _FIRST, _ALL = ("get", "extract_first", "re_first", "attrib", 0), ("getall", "extract", "re")
 _CONTENT: Any = etree.XPath("concat(count(//*), ' ', count(//@*), ' ', string(/))", smart_strings=False)
 
+_SEARCH = ParsedResult.search
+
 _open: list[Recording] = []
 _unwrapped: list[Callable[..., Any]] = []  # `Selector.xpath` as it was, while our wrapper is in its call chain
 
@@ -40,6 +43,7 @@ class Recording:
 
     def __init__(self, url: str, html: Callable[[], str]) -> None:
         self.reads: dict[int, Read] = {}  # by key, in the order in which they were first made
+        self.queries: set[str] = set()  # JMESPath, which nothing ties to its page: other callbacks' may be among it
         self._url, self._html, self._thread = url, html, get_ident()
         # By a selector's id: the read that gave it (None for another page's), and its position among the results.
         # The selector is kept, so its id stays.
@@ -48,6 +52,8 @@ class Recording:
         if not _unwrapped:
             _unwrapped.append(Selector.xpath)
             Selector.xpath = _xpath  # type: ignore[method-assign]
+        if ParsedResult.search is _SEARCH:
+            ParsedResult.search = _search
 
     def close(self) -> None:
         """May be called more than once."""
@@ -56,6 +62,8 @@ class Recording:
         self._scopes = {}
         if not _open and Selector.xpath is _xpath:  # else someone has wrapped ours, and it stays, idle
             Selector.xpath = _unwrapped.pop()  # type: ignore[method-assign]
+        if not _open and ParsedResult.search is _search:
+            ParsedResult.search = _SEARCH
 
     def note(self, selector: Selector, xpath: str, variables: Mapping[str, Any], results: list[Selector]) -> int | None:
         """Returns the key of the read, if it is one of this page."""
@@ -115,6 +123,14 @@ def _xpath(self: Selector, query: str, namespaces: Mapping[str, str] | None = No
         with suppress(Exception):  # a fault of ours must not reach the callback
             recording.note(self, query, variables, results)
     return results
+
+
+@wraps(_SEARCH)
+def _search(self: Any, *arguments: Any, **options: Any) -> Any:
+    for recording in _open:
+        if len(recording.queries) < MOST_READS:
+            recording.queries.add(self.expression)
+    return _SEARCH(self, *arguments, **options)
 
 
 def _package(frame: FrameType) -> str:

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from ..api.relearning import selectors_for
+from ..data.documents import MARKUP
+from ..data.paths import title_of
 from ..page.tree import Page
 from ..store import StoreError
 from ..store.page_types import PageTypeStore
-from ..store.state import FieldReport, Incident, SampleRef, State, Version
+from ..store.state import FieldReport, Incident, SampleRef, State, Version, is_data
 from ..values.fields import Row
 from ..values.packing import examples
 from ..wording import ACTIONS, KINDS, METHODS, SHIFTS, Advice, advice, command, output_title
+from ..wrapper.samples import Sample
 from ..wrapper.suggestions import Suggestion, as_code, as_statements
 from .highlights import Highlights, rows_of
+from .json_view import json_page
 from .sanitize import InertPage, inert_page
 
 _TONES = {
@@ -63,7 +68,10 @@ def compare(type_store: PageTypeStore, state: State, incident: Incident) -> Page
     before, after = _pair(incident, old, repair)
     # Where recovery had no work to do, the old wrapper is what read the changed page.
     unless_recovered = old if incident.kind != "failure" else None
-    sides = [_read(type_store, before, old), _read(type_store, after, repair, unless_recovered)]
+    if is_data(incident.output):
+        sides = _read_json(type_store, state, incident.output, before, after, repair)
+    else:
+        sides = [_read(type_store, before, old), _read(type_store, after, repair, unless_recovered)]
     hues = hues_for([*(name for side, _, _ in sides for name in side.values), *incident.fields])
     for side, page, rows in sides:
         side.page = inert_page(page, Highlights(page, rows), hues) if page else None
@@ -79,22 +87,56 @@ def _pair(incident: Incident, old: Version | None, repair: Version | None) -> tu
     return incident.before, incident.sample
 
 
+Read = tuple[Side, Page | None, list[Row]]
+
+
 def _read(
     type_store: PageTypeStore, ref: SampleRef | None, version: Version | None, unless_recovered: Version | None = None
-) -> tuple[Side, Page | None, list[Row]]:
+) -> Read:
+    def rows(sample: Sample) -> tuple[Page, list[Row]]:
+        wrapper, own = None, version or (None if sample.labels.places else unless_recovered)
+        with suppress(StoreError):  # the sample's own labels will do
+            wrapper = type_store.wrapper(own) if own else None
+        return (sample.page, rows_of(sample, wrapper)) if sample.labels.is_markup else json_page(sample, {})
+
+    return _side(type_store, ref, rows)
+
+
+def _read_json(
+    type_store: PageTypeStore,
+    state: State,
+    output: str,
+    before: SampleRef | None,
+    after: SampleRef | None,
+    repair: Version | None,
+) -> list[Read]:
+    """Each value goes by its old path. The changed page shows it at the new one."""
+    profile = next((old.data for old in reversed(state.layouts) if old.data and old.data_output == output), None)
+    paths = {title_of(need.path): need.path for need in profile.leaves} if profile else {}
+
+    def moved(sample: Sample) -> tuple[Page, list[Row]]:
+        moves = sample.labels.moves
+        with suppress(StoreError):
+            moves = (type_store.wrapper(repair).moves if repair else None) or moves
+        new = {title_of(move.old): move.new for move in moves.fields} if moves else {}
+        return (
+            (sample.page, []) if any(own[0].name == MARKUP for own in new.values()) else json_page(sample, paths | new)
+        )
+
+    return [_side(type_store, before, partial(json_page, paths=paths)), _side(type_store, after, moved)]
+
+
+def _side(type_store: PageTypeStore, ref: SampleRef | None, read: Callable[[Sample], tuple[Page, list[Row]]]) -> Read:
     if ref is None:
         return Side(problem="No page is stored."), None, []
     try:
         sample = type_store.sample(ref)
     except StoreError as error:
         return Side(ref.url, problem=f"The saved page cannot be read: {error}"), None, []
-    wrapper, version = None, version or (None if sample.labels.places else unless_recovered)
-    with suppress(StoreError):  # the sample's own labels will do
-        wrapper = type_store.wrapper(version) if version else None
-    rows = rows_of(sample, wrapper)
+    page, rows = read(sample)
     names = dict.fromkeys(name for row in rows for name, cells in row.items() if cells)
     values = {name: examples([cell.text for row in rows for cell in row.get(name, ())]) for name in names}
-    return Side(ref.url, values, len(rows)), sample.page, rows
+    return Side(ref.url, values, len(rows)), page, rows
 
 
 class FieldRow(NamedTuple):
@@ -119,7 +161,13 @@ class IncidentView:
 
     def read_pages(self, type_store: PageTypeStore) -> None:
         if self.incident.restored_page:
-            self.restored, page, _ = _read(type_store, self.incident.restored_page, None)
+            ref, is_json = self.incident.restored_page, is_data(self.incident.output)
+            read = (
+                _read_json(type_store, self.state, self.incident.output, ref, None, None)[0]
+                if is_json
+                else _read(type_store, ref, None)
+            )
+            self.restored, page, _ = read
             self.restored.page = inert_page(page, Highlights(page, []), {}) if page else None
         self.comparison = compare(type_store, self.state, self.incident)
         if self.incident.needs_person and not self.repair:

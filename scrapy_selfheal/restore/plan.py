@@ -1,4 +1,4 @@
-"""What it takes to rebuild pages for one callback. This is part of the store's format, and holds no value."""
+"""What it takes to rebuild pages for one callback. This is part of the store's format. Only its columns hold values."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from ..data.model import Column
 from ..reads.model import DOCUMENT, Read, chain_of
 from ..values.forms import Form
 
@@ -82,6 +83,7 @@ class Plan(Struct, frozen=True, dict=True, omit_defaults=True):
     containers: list[int] = []  # reads that only test for an element around the values
     flags: list[int] = []  # reads that test for an optional element without any text
     is_parsed: bool = False  # the callback turns texts into numbers, dates or parts
+    columns: list[Column] = []  # of the JSON that the callback reads, and of that around it
 
     @cached_property
     def by_key(self) -> dict[int, Read]:

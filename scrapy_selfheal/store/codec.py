@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -48,7 +49,11 @@ def decode(data: bytes, kind: type[T], place: str) -> T:
 
 
 def _json(value: object, order: Literal["deterministic"] | None = None) -> bytes:
-    return msgspec.json.encode(value, enc_hook=_unsupported, order=order)
+    try:
+        return msgspec.json.encode(value, enc_hook=_unsupported, order=order)
+    except UnicodeEncodeError:  # JSON may hold half a surrogate pair, as when an API cuts a text short
+        text = json.dumps(msgspec.to_builtins(value, enc_hook=_unsupported, order=order), ensure_ascii=False)
+        return msgspec.json.encode(json.loads(text.encode("utf-8", "replace")))
 
 
 def _unsupported(value: object) -> object:

@@ -10,7 +10,7 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from ..privacy import without_secrets
+from ..privacy import page_without_secrets, without_secret_keys
 from ..restore.plan import Plan
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import Sample, SampleLabels
@@ -155,10 +155,10 @@ def _state_under(key: str, document: bytes, store: Store) -> State:
 
 
 def _add_sample(blobs: dict[str, bytes], sample: Sample) -> SampleRef:
-    page, labels = without_secrets(sample.html.encode("utf-8", "replace")), encode(sample.labels)
+    page, labels = page_without_secrets(sample.html), without_secret_keys(encode(sample.labels))
     ref = SampleRef(sample.labels.url, blob_name(page, "html"), blob_name(labels, "json"), sample.identity)
     blobs.update({ref.page: page, ref.labels: labels})
-    if real := without_secrets(sample.uncorrected.encode("utf-8", "replace")):
+    if real := page_without_secrets(sample.uncorrected):
         ref = replace(ref, uncorrected=blob_name(real, "html"))
         blobs[ref.uncorrected] = real
     return ref

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from ..data.model import DataProfile
 from ..reads.model import Read, ReadProfile
 from ..restore.plan import is_reads, reads_output
 from ..values.profile import Profile
@@ -16,7 +17,7 @@ from ..wrapper.suggestions import Suggestion
 
 LearnedFrom = Literal["spider", "examples", "repair", "label"]
 OutputKind = Literal["item", "request", "reads"]
-Method = Literal["renamed", "rebuilt", "rewritten", "corrected"]  # how a page was restored
+Method = Literal["renamed", "rebuilt", "rewritten", "corrected", "paths"]  # how a page was restored
 IncidentKind = Literal["change", "failure", "content", "no data", "crawl"]
 Action = Literal["filled", "replaced", "removed", "gone", "unsure", "kept"]
 
@@ -30,6 +31,7 @@ MOST_PROFILES = 8
 MOST_STARTS = 200
 MOST_OUTPUTS = 16
 DICTS = "item:dict"  # the output of plain dicts, and the one that is learned from examples
+_DATA = "data"
 NEXT_PAGE = ":next"  # ends the name of an output that leads to the next page
 
 
@@ -40,6 +42,10 @@ def output_kind(name: str) -> OutputKind:
 def main_output(names: Iterable[str]) -> str:
     """The output under which an incident of a whole page or crawl is kept."""
     return min(names, key=lambda name: (output_kind(name), is_next_page(name)), default=DICTS)
+
+
+def is_data(name: str) -> bool:
+    return is_reads(name) and name.endswith(f"#{_DATA}")
 
 
 def is_next_page(name: str) -> bool:
@@ -79,11 +85,17 @@ class OldLayout(ReadProfile, frozen=True, omit_defaults=True):
     is_planned: bool = False  # no page has shown anything new since
     # Later versions of the spider that still need this layout, each with the reads that it has gained.
     heirs: dict[str, list[Read]] = {}
+    data: DataProfile | None = None  # what the callback takes from JSON
 
     @property
     def page_output(self) -> str:
         """The output under which edits are kept that no wrapper has a part in."""
         return reads_output(next(iter(self.outputs or self.filled)), "page")
+
+    @property
+    def data_output(self) -> str:
+        """The output under which the edits of JSON are kept."""
+        return reads_output(main_output(self.outputs or self.filled), _DATA)
 
 
 class Output(Struct, omit_defaults=True):

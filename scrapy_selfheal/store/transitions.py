@@ -225,6 +225,7 @@ def add_label(
 ) -> Version:
     """A repair from a person's values. `serves` are the keys of the incidents whose pages it reads."""
     version = add_version(state, draft, samples, replaces)
+    state.output(version.output)  # no crawl has learned one for JSON that it could not restore
     for key in {draft.incident, *serves}:
         if incident := state.incident(key):
             incident.lacking = [name for name in incident.lacking if name not in (*draft.fields, *draft.overrides)]

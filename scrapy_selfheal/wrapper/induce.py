@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from itertools import islice
 from statistics import mean, median
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
+from ..data.model import Moves
 from ..labelling.label import LabelledPage, Labelling, align_heads, label, tighten_heads
 from ..page.context import column_header, headings_over, looks_like_label, section_name, sections_of, widest_gap
 from ..page.fingerprints import CLASSES, NAMES, NEAREST_CLASSES, TAGS, class_digests, innermost, place_hash, skeleton_of
@@ -69,7 +71,8 @@ def relearn(samples: Sequence[Sample], parent: Wrapper) -> Candidate | None:
 def _without_fields(samples: Sequence[Sample], parent: Wrapper) -> Wrapper:
     classes = class_digests({text for sample in samples for text in sample.page.classes})
     skeleton = frozenset().union(*(sample.skeleton for sample in samples))
-    return replace(parent, pages=len(samples), classes=classes, skeleton=skeleton)
+    moves = [sample.labels.moves for sample in samples if sample.labels.moves]
+    return replace(parent, pages=len(samples), classes=classes, skeleton=skeleton, moves=Moves.of_all(moves) or UNSET)
 
 
 def _relearn(samples: Sequence[Sample], parent: Wrapper) -> Candidate | None:
@@ -101,6 +104,10 @@ def _from_labels(pages: list[LabelledPage], parent: Wrapper) -> Candidate | None
 
 def reproduces(wrapper: Wrapper, samples: Sequence[Sample]) -> bool:
     """Whether a wrapper already gives exactly what recovery found on these pages."""
+    if wrapper.moves:
+        own = {(move.old, move.new) for move in wrapper.moves.fields}
+        moves = [sample.labels.moves for sample in samples if sample.labels.moves]
+        return all((move.old, move.new) in own for page in moves for move in page.fields)
     pages = [page for sample in samples if (page := sample.labelled())]
     extractions = (extract(wrapper, labelled.page.root) for labelled in pages)
     return _agreement(wrapper, pages) == 1 and all(extraction.fits and not extraction.odd for extraction in extractions)

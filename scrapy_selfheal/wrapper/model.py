@@ -7,6 +7,8 @@ from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType
 
+from ..data.model import Moves
+from ..data.paths import title_of
 from ..page.fingerprints import NAMES, Known, innermost, place_hash
 from ..page.renaming import Renaming
 from ..page.tree import Element, style_of
@@ -95,6 +97,7 @@ class Wrapper(Struct, frozen=True, dict=True, rename=_STORED_AS):
     sections: frozenset[int] | UnsetType = UNSET  # digests of the headings and captions that its records stood under
     is_one_of_lists: bool | UnsetType = UNSET  # only those tell its records from others like them
     renaming: Renaming | UnsetType = UNSET  # of a repair: gives this layout the names of the one that the spider knows
+    moves: Moves | UnsetType = UNSET  # of a repair of JSON
 
     @cached_property
     def by_name(self) -> dict[str, FieldModel]:
@@ -158,6 +161,13 @@ class Wrapper(Struct, frozen=True, dict=True, rename=_STORED_AS):
         return bool(self.present) and not self.classifier.trees
 
     @property
+    def field_names(self) -> list[str]:
+        """Those that it finds."""
+        return (
+            [title_of(move.old) for move in self.moves.fields] if self.moves else [model.name for model in self.present]
+        )
+
+    @property
     def gone(self) -> list[str]:
         return [model.name for model in self.fields if not model.rules]
 
@@ -167,7 +177,7 @@ class Wrapper(Struct, frozen=True, dict=True, rename=_STORED_AS):
 
 
 def blank_wrapper() -> Wrapper:
-    """One without any field, to carry a renaming."""
+    """One without any field, to carry a renaming or moves."""
     none: frozenset[Any] = frozenset()
     return Wrapper(
         [], [], None, 0, 0, False, none, none, none, none, none, none, {}, none, ScanRules(), ScanRules(), Classifier()

@@ -9,6 +9,8 @@ from typing import Any
 
 import msgspec
 
+from ..data.documents import PageData
+from ..data.model import Moves
 from ..labelling.hints import needed_code, needed_context
 from ..labelling.label import Example, LabelledPage
 from ..page.fingerprints import resemblance, skeleton_of
@@ -40,6 +42,8 @@ class SampleLabels(msgspec.Struct, omit_defaults=True):
     heads: list[int] = []
     places: list[dict[str, list[Place]]] = []
     renaming: Renaming | None = None  # that the page was restored with
+    moves: Moves | None = None  # the same for its JSON
+    is_markup: bool = True
     corrected: list[str] = []  # fields whose values the real page does not have in these places
     outputs: dict[str, int] = {}  # of an old layout's page: how many of each the callback gave; `items` are the first's
     request: dict[str, Any] = {}  # of such a page: what the Scrapy layer needs to hand it to its callback again
@@ -84,7 +88,11 @@ class Sample:
 
     @cached_property
     def page(self) -> Page:
-        return Page(parse(self.html), self.labels.url)
+        return Page(parse(self.html if self.labels.is_markup else ""), self.labels.url)
+
+    @cached_property
+    def data(self) -> PageData:
+        return PageData.of_page(self.page.root) if self.labels.is_markup else PageData.of_body(self.html)
 
     @cached_property
     def skeleton(self) -> frozenset[int]:

@@ -10,6 +10,9 @@ from cssselect import SelectorError
 from msgspec import Struct
 from parsel import Selector
 
+from ..data.documents import MARKUP
+from ..data.model import Moves
+from ..data.paths import as_jmespath, title_of
 from ..page.text import collapse, squeeze
 from ..page.tree import Element, text_nodes
 from ..values.patterns import cut
@@ -25,7 +28,7 @@ _ENDS_IN_STRING = re.compile(r"(/@[^/]+|text\(\)(\[[^/]*\])*)$")
 class Suggestion(Struct, frozen=True, omit_defaults=True):
     """A field's selector starts at its record. With `whole`, the value is all the text of the element."""
 
-    kind: str  # 'css' or 'xpath'
+    kind: str  # 'css', 'xpath' or 'jmespath'
     query: str
     pattern: str = ""
     many: bool = False
@@ -41,6 +44,8 @@ class Suggestion(Struct, frozen=True, omit_defaults=True):
 
     def code(self, scope: str) -> str:
         """Python that reads the value from a selector named `scope`."""
+        if self.kind == "jmespath":
+            return f"jmespath.search({self.query!r}, data)"
         call = f"{scope}.{self.kind}({self.query!r})" + (".xpath('normalize-space()')" if self.whole else "")
         if self.pattern:
             return f"{call}.{'re' if self.many else 're_first'}({self.pattern!r})"
@@ -58,6 +63,8 @@ def as_code(suggestions: dict[str, Suggestion]) -> dict[str, str]:
 
 def suggest(wrapper: Wrapper, samples: Sequence[Sample]) -> dict[str, Suggestion]:
     """A selector for the records and for each field, where one gives the wrapper's values on every sample."""
+    if wrapper.moves:
+        return suggest_paths(wrapper.moves)
     extractions = [extract(wrapper, sample.page.root) for sample in samples]
     suggestions = {}
     if wrapper.records:
@@ -71,6 +78,12 @@ def suggest(wrapper: Wrapper, samples: Sequence[Sample]) -> dict[str, Suggestion
         if best := next((form for form in _forms(model) if _reproduces(form, model, extractions)), None):
             suggestions[model.name] = best
     return suggestions
+
+
+def suggest_paths(moves: Moves) -> dict[str, Suggestion]:
+    """By its old path, the new one of each value, from the top of its document."""
+    in_json = (move for move in moves.fields if move.new[0].name != MARKUP)
+    return {title_of(move.old): Suggestion("jmespath", as_jmespath(move.new)) for move in in_json}
 
 
 def _queries(rules: Sequence[Rule]) -> Iterator[tuple[str, str]]:

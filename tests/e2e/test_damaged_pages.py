@@ -12,13 +12,25 @@ from tests.sites.shelves import NEW, OLD, Shelves, right, serve
 def test_every_damaged_page_gets_a_verdict(library, seed):
     class Reading(Visitor):
         def parse(self, response):
-            yield from select_items(self.case, "before", response.selector)
+            yield from select_items(self.case, "before", response)
 
     for case, pages in crawls_of(seed):
         result = library.visit(Reading, {f"/{n}": page.body for n, page in enumerate(pages)}, case=case)
         assert stat(result, "errors") == 0
         verdicts = ("healthy", "healed", "partly_healed", "failed", "no_data")
         assert sum(stat(result, f"pages/{verdict}") for verdict in verdicts) == len(pages)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_damaged_json_causes_a_fault(library, seed):
+    class Reading(Visitor):
+        def parse(self, response):
+            yield from select_items(self.case, "before", response)
+
+    for case, pages in crawls_of(seed, is_json=True):
+        kind = "text/html" if "script" in case.info["selectors"]["before"] else "application/json"
+        result = library.visit(Reading, {f"/{n}": (200, kind, page.body) for n, page in enumerate(pages)}, case=case)
+        assert (stat(result, "errors"), stat(result, "store_errors")) == (0, 0)
 
 
 def test_an_attribute_name_with_a_control_character_does_not_keep_names_from_being_put_back(crawl, site):

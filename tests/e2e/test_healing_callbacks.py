@@ -123,11 +123,11 @@ def test_error_statuses_and_other_content_types_pass_untouched(library):
         "/book/404": (404, "text/html", page),
         "/book/500": (500, "text/html", page),
         "/book/503": (503, "text/html", page),
-        "/book/json": (200, "application/json", '{"a": 1}'),
+        "/book/csv": (200, "text/csv", "a,1"),
         "/book/png": (200, "image/png", b"\x89PNG\0\0"),
     }
     result = library.visit(Tolerant, pages)
-    assert result.items == [{"raw": b'{"a": 1}'}, {"raw": b"\x89PNG\0\0"}]
+    assert result.items == [{"raw": b"a,1"}, {"raw": b"\x89PNG\0\0"}]
     assert result.messages() == []
     assert library.state().versions == before
 

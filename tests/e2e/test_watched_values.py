@@ -109,14 +109,26 @@ def answers(pages, change=str):
     return {path: (200, "application/json", change(text)) for path, text in texts.items()}
 
 
-@pytest.mark.parametrize(("old", "new", "loss"), [('"isbn"', '"code"', "no isbn"), ('"books"', '"hits"', "nothing")])
-def test_json_is_not_healed_and_its_output_is_checked(library, old, new, loss):
-    first = library.visit(Api, answers(range(4)))
-    assert "items cannot be healed, as the responses are not HTML; its output is only checked" in first.messages()[0]
+class Feed(Visitor):
+    def parse(self, response):
+        for book in response.xpath("//book"):
+            yield {"title": book.xpath("title/text()").get(), "isbn": book.xpath("isbn/text()").get()}
+
+
+def feeds(pages, change=str):
+    entry = "<book><title>{title}</title><isbn>{isbn}</isbn></book>".format_map
+    texts = {f"/feed/{page}": "".join(map(entry, books(range(5 * page, 5 * page + 5)))) for page in pages}
+    return {path: (200, "application/xml", change(f"<feed>{text}</feed>")) for path, text in texts.items()}
+
+
+@pytest.mark.parametrize(("old", "new", "loss"), [("isbn>", "code>", "no isbn"), ("book>", "hit>", "nothing")])
+def test_xml_is_not_healed_and_its_output_is_checked(library, old, new, loss):
+    first = library.visit(Feed, feeds(range(4)))
+    assert "as the responses are neither HTML nor JSON that it reads; its output is only checked" in first.messages()[0]
     assert not library.state().blobs()
-    [warning] = library.visit(Api, answers(range(4, 8), lambda text: text.replace(old, new))).warnings
+    [warning] = library.visit(Feed, feeds(range(4, 8), lambda text: text.replace(old, new))).warnings
     assert f"the callback gave {loss}" in warning
-    assert "incident 1 is closed" in library.visit(Api, answers(range(4))).messages()[0]
+    assert "incident 1 is closed" in library.visit(Feed, feeds(range(4))).messages()[0]
 
 
 def test_empty_json_results_and_new_keys_are_no_break(library):
@@ -131,16 +143,26 @@ class Scripted(Visitor):
         yield {"title": response.css("h1::text").get(), "shelf": data.get("shelf")}
 
 
-def scripted(numbers, key="shelf"):
-    return details(
-        numbers, change=lambda html: html.replace("<body>", f'<body><script>{{"{key}": {len(html)}}}</script>')
-    )
+class Computing(Visitor):
+    def parse(self, response):
+        yield {"title": response.css("h1::text").get(), "shelf": response.css("script::text").get()[::-1]}
+
+
+def scripted(numbers, script='{"shelf": %d}'):
+    return details(numbers, change=lambda html: html.replace("<body>", f"<body><script>{script % len(html)}</script>"))
 
 
 def test_a_value_that_a_script_no_longer_gives_is_flagged(library):
     library.teach(Scripted, scripted(range(8)))
-    [warning] = library.visit(Scripted, scripted(range(10, 14), "rack")).warnings
+    [warning] = library.visit(Scripted, scripted(range(10, 14), '{"note": "shelved on day %d"}')).warnings
     assert "the callback gave no shelf" in warning
+
+
+def test_one_that_it_gives_under_another_key_is_healed(library):
+    library.teach(Scripted, scripted(range(8)))
+    wanted = library.visit(Scripted, scripted(range(10, 14)), addon=False).items
+    result = library.visit(Scripted, scripted(range(10, 14), '{"rack": %d}'))
+    assert (result.items, len(result.warnings)) == (wanted, 1)
 
 
 class Reversing(Visitor):
@@ -151,8 +173,9 @@ class Reversing(Visitor):
 REACHES = {
     "whole": (Books, details(range(6)), "items can be healed whole."),
     "whole, restored": (Reversing, details(range(6)), "items can be healed whole, as the callback makes them"),
-    "partly": (Scripted, scripted(range(6)), "items can be healed only without 'shelf'."),
-    "no": (Api, answers(range(3)), "items cannot be healed"),
+    "whole, of JSON": (Scripted, scripted(range(6)), "as the callback makes them of restored JSON"),
+    "partly": (Computing, scripted(range(6), "shelf=%d"), "items can be healed only without 'shelf'."),
+    "no": (Feed, feeds(range(3)), "items cannot be healed"),
 }
 
 

@@ -1,0 +1,171 @@
+"""Reads one JSON response, or the JSON in a page, as a crawl would; and repairs it from what a person says."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, cast
+
+from msgspec.structs import replace
+
+from ..data.columns import Columns
+from ..data.model import Column, DataProfile, Move, Moves
+from ..data.paths import Path, keys_in, of_any_kind, path_digest, scope_of, starts_with, title_of
+from ..data.restoring import Restorer, reach, values_at
+from ..data.types import CONTAINERS, as_number
+from ..healing.layouts import Restoring, Suspicion, plan_for
+from ..healing.lost_data import lost_paths
+from ..healing.page import CrawledPage, SpiderCode
+from ..healing.restoring_data import restore_data
+from ..healing.tracker import histories_of
+from ..page.text import did_you_mean, fold, printable
+from ..policy import Policy
+from ..restore.plan import Plan
+from ..store import transitions
+from ..store.page_types import PageTypeStore, Snapshot
+from ..store.state import Incident, OldLayout, Version
+from ..store.transitions import Refused
+from ..values.packing import Item
+from ..wrapper.induce import relearn
+from ..wrapper.model import blank_wrapper
+from .documents import Document
+from .errors import ExampleError
+from .examples import UnsavedVersion, addition
+
+
+class JsonPage:
+    """One page beside what its page type knows of JSON."""
+
+    def __init__(self, archive: PageTypeStore, snapshot: Snapshot, document: Document, policy: Policy) -> None:
+        state = snapshot.state
+        layouts = [old for old in state.layouts if old.data and old.is_markup != document.is_json]
+        layouts = [old for old in layouts if state.code in (old.code, *old.heirs)] or layouts
+        if not layouts:
+            raise Refused(f"{state.name} has not been seen to read such JSON.")
+        document.check_size(policy)
+        self.page = document.page()
+        self.page.code = SpiderCode(key_groups=lambda: [old.data.spelt for old in layouts if old.data])
+        self.layout, lost = lost_paths(layouts, self.page) or (layouts[-1], ())
+        self.restoring = _restoring(archive, self.layout, policy)
+        suspicion = Suspicion(self.layout, lost, has_failed=True, lost=lost)
+        histories = histories_of(state, snapshot.wrappers)
+        self.restoration = (
+            restore_data(self.page, suspicion, self.restoring, histories, state, policy) if lost else None
+        )
+
+    @property
+    def profile(self) -> DataProfile:
+        assert self.layout.data
+        return self.layout.data
+
+    @property
+    def moves(self) -> Moves:
+        results = self.restoration.results if self.restoration else ()
+        return next((result.moves for result in results if result.moves), Moves([], []))
+
+    def records(self) -> list[Item]:
+        """What the callback would find, by old path."""
+        html = self.restoration.html if self.restoration else ""
+        return _records(self.profile, self.page.with_html(html) if html else self.page)
+
+
+def _restoring(archive: PageTypeStore, old: OldLayout, policy: Policy) -> Restoring:
+    samples = [archive.sample(ref) for ref in old.samples]
+    plan = plan_for(replace(old, reads=[]), samples, {}, frozenset(), policy)[0] if samples else None
+    return Restoring(plan or (archive.plan(old) if old.plan else Plan()), lambda: samples, old)
+
+
+def _records(profile: DataProfile, page: CrawledPage) -> list[Item]:
+    scopes = [scope_of(need.path) for need in profile.leaves]
+    scope, records = max(scopes, key=scopes.count), []
+    paths = [need.path for need in profile.leaves if starts_with(need.path, scope)]
+    for within in reach(page.data, scope, {}):
+        values = {path: list(values_at(page.data, path, within)) for path in paths}
+        records.append(
+            {title_of(path): own if scope_of(path) != scope else next(iter(own), None) for path, own in values.items()}
+        )
+    return [record for record in records if any(value not in (None, []) for value in record.values())]
+
+
+class JsonCorrection:
+    """The page of an incident. `enter` what is wrong or missing, then call `repair`."""
+
+    def __init__(self, archive: PageTypeStore, incident: Incident, policy: Policy, document: Document | None) -> None:
+        self._archive, self.incident, self._policy = archive, incident, policy
+        if document is None:
+            if incident.sample is None:
+                raise Refused(f"Incident {incident.number} has no stored page. Give one with --page.")
+            stored = archive.sample(incident.sample)
+            document = Document(stored.labels.url, stored.html, stored.labels.url)
+        snapshot = archive.snapshot()
+        self.state, self.document, self._json = snapshot.state, document, JsonPage(archive, snapshot, document, policy)
+        data = self._json.page.data
+        sources = ((data, name, [own.value for own in data.documents(name)]) for name in data.names)
+        self._columns = Columns(policy.most_depth).of(sources)
+        self._fields = {move.old: move for move in self._json.moves.fields}
+        self._records = {move.old: move for move in self._json.moves.records}
+        self._needs = {title_of(need.path): need.path for need in self._json.profile.leaves}
+
+    def draft(self) -> dict[str, str | None]:
+        """By old path, where its values are now."""
+        there = {of_any_kind(column.path) for column in self._columns}
+        places = {path: path for path in self._needs.values() if of_any_kind(path) in there}
+        places |= {move.old: move.new for move in self._fields.values()}
+        return {name: title_of(places[path]) if path in places else None for name, path in self._needs.items()}
+
+    def enter(self, name: str, given: Any) -> None:
+        """`name` is an old path or its last key; `given` the new path, or a value there, or nothing if it is gone."""
+        own = [path for title, path in self._needs.items() if title == name]
+        own = own or [path for path in self._needs.values() if keys_in(path)[-1:] == [name]]
+        if len(own) != 1:
+            listed = printable(f"These are: {', '.join(self._needs)}.{did_you_mean(name, self._needs)}", 1000)
+            raise ExampleError(f"'{printable(name)}' is not one path that the spider reads. {listed}")
+        if given == self.draft()[title_of(own[0])] and own[0] not in self._fields:
+            return
+        self._fields.pop(old := own[0], None)
+        if given not in (None, ""):
+            new, columns = self._column(str(given), old).path, self._json.restoring.plan.columns
+            like = next((own.values[0] for own in columns if own.path == old and own.values), None)
+            is_plain = self._json.profile.by_path[old].types.isdisjoint(CONTAINERS)
+            self._fields[old] = Move(old, new, 1.0, "a person said so", like if is_plain else None)
+            if scope_of(old) not in self._records and of_any_kind(scope_of(old)) != of_any_kind(scope_of(new)):
+                self._records[scope_of(old)] = Move(scope_of(old), scope_of(new), 1.0)
+
+    def _column(self, given: str, old: Path) -> Column:
+        def holds(column: Column) -> bool:
+            numbers = (as_number(value) for value in column.values if as_number(given) is not None)
+            return fold(given) in (fold(str(value)) for value in column.values) or as_number(given) in numbers
+
+        found = [column for column in self._columns if title_of(column.path) == given]
+        found = found[:1] or [own for own in self._columns if own.types.isdisjoint(CONTAINERS) and holds(own)]
+        scope = self._records[scope_of(old)].new if scope_of(old) in self._records else scope_of(old)
+        found = [column for column in found if starts_with(of_any_kind(column.path), of_any_kind(scope))] or found
+        if not found:
+            raise ExampleError(f"The JSON has neither a path nor a value '{printable(given)}'.")
+        if found[1:]:
+            paths = printable(", ".join(title_of(column.path) for column in found[:5]), 500)
+            raise ExampleError(f"'{printable(given)}' stands at several paths. Give one of them in its place: {paths}.")
+        return found[0]
+
+    def repair(self) -> tuple[Version, list[Item]]:
+        """Put the paths to use as they now stand. Also returns what the callback will find."""
+        tried = frozenset(path_digest(column.path) for column in self._columns)
+        moves = Moves(list(self._fields.values()), list(self._records.values()), tried)
+        page, profile = self._json.page, self._json.profile
+        restorer = Restorer(profile, moves, page.data, None)
+        restored = page.with_data(restorer.documents(page.root))
+        for path, why in restorer.unwritten.items():
+            raise ExampleError(f"The values for {printable(title_of(path))} cannot be given their old type: {why}.")
+        sample = page.sample([])
+        sample.labels.moves = moves
+        candidate = relearn([sample], blank_wrapper())
+        if restored is None or candidate is None:
+            raise ExampleError("No path was given, and none was recovered, so there is nothing to repair from.")
+        draft = UnsavedVersion.of(candidate, [sample], self.incident.output, "label")
+        draft.version = replace(draft.version, incident=self.incident.key, code=self._json.layout.code)
+        draft.version.overrides = [name for name, new in self.draft().items() if new is None]
+        output = self.incident.output
+        repairs = [old.number for old in self.state.versions if old.output == output and old.is_repair]
+        serves = [own.key for own in self.state.incidents if own.output == output and own.status == "open"]
+        add = partial(transitions.add_label, replaces=repairs, serves=serves)
+        added = self._archive.commit([addition(draft, add)], most_pages=self._policy.most_stored_pages)
+        return cast(Version, added[0]), _records(profile, restored)

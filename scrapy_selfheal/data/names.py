@@ -1,0 +1,124 @@
+"""How alike two keys are, whatever their case style, and however they are abbreviated."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from .paths import Path, keys_in
+
+Words = tuple[str, ...]
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_A-Za-z]+")
+# They say how a value is packed, and not what it is.
+_PACKING = frozenset(
+    "data value default attribute field node edge item result content text payload response body props info at".split()  # noqa: SIM905
+)
+_GENERAL = frozenset({"id", "name", "title", "url", "type", "code"})  # only their object says what they are of
+_MINOR_UNITS = frozenset({"cent", "minor", "pence"})
+_SYNONYMS = [
+    line.split()
+    for line in """id uid uuid guid ref reference key identifier code pk sku
+    name title label headline heading subject caption
+    description summary desc excerpt abstract synopsis teaser
+    url link href uri permalink website
+    image photo picture thumbnail img src cover
+    price cost amount fee
+    longitude lng lon long x
+    latitude lat y
+    zip postcode postal zipcode
+    city town locality
+    state province region
+    street address line
+    phone telephone tel mobile
+    total count number num size
+    next cursor after continuation
+    start begin from open
+    end stop until close finish
+    created published posted date time timestamp
+    updated modified changed
+    rating score star
+    rank position order sequence
+    author creator writer user owner
+    category genre type kind section tag keyword
+    quantity stock inventory available
+    brand manufacturer maker vendor""".splitlines()
+]
+
+
+@lru_cache(maxsize=8192)
+def words_of(key: str) -> Words:
+    words = (word.lower() for word in _WORD.findall(key[:100]))
+    singular = (re.sub(r"(?<=\w{3})ies$", "y", word) for word in words)
+    return tuple(re.sub(r"(?<=\w\w[^s])s$|(?<=ss)es$", "", word) for word in singular)
+
+
+def is_packing(key: str) -> bool:
+    return _PACKING.issuperset(words_of(key))
+
+
+def is_general(words: Words) -> bool:
+    return _GENERAL.issuperset(words)
+
+
+def is_in_cents(path: Path) -> bool:
+    return any(_MINOR_UNITS.intersection(words_of(key)) for key in keys_in(path)[-2:])
+
+
+def meant(words: Words) -> Words:
+    return tuple(word for word in words if word not in _PACKING)
+
+
+@lru_cache(maxsize=65536)
+def _alike(one: str, other: str) -> float:
+    short, long = sorted((one, other), key=len)
+    if short == long:
+        return 1.0
+    if short.isdigit() or long.isdigit():
+        return 0.0
+    if len(short) > 1 and long.startswith(short):
+        return 0.9 if len(short) > 2 else 0.6
+    letters = iter(long)
+    is_contraction = short[0] == long[0] and len(short) > 1 and all(letter in letters for letter in short)
+    is_respelt = is_contraction and len(short) == len(long) - 1
+    if (len(short) > 3 and (short in long or is_respelt)) or (
+        is_contraction and len(short) > 2 and not set(short[1:]) & set("aeiou")
+    ):
+        return 0.75
+    if any(one in group and other in group for group in _SYNONYMS):
+        return 0.6
+    return 0.4 if is_contraction and len(short) <= 4 else 0.0
+
+
+@lru_cache(maxsize=65536)
+def covered(words: Words, others: Words) -> float:
+    """From 0 to 1: how much of some words the others say too. Words may have been joined, or cut down to initials."""
+    if not words or not others:
+        return float(not words)
+    if _is_run("".join(words), others) or (len(others) == 1 < len(words) and _initials(words) == others[0]):
+        return 1.0 if _is_run("".join(words), others) else 0.7
+    found = [
+        max(0.7 * (word == _initials(others) and len(word) > 1), *(_alike(word, own) for own in others))
+        for word in words
+    ]
+    joined = [
+        0.9 * any(len(word) > 1 and own != word and _is_run(own, words) and word in own for own in others)
+        for word in words
+    ]
+    return sum(map(max, found, joined)) / len(words)
+
+
+def likeness(one: str, other: str) -> float:
+    ours, theirs = (meant(words_of(key)) or words_of(key) for key in (one, other))
+    return (covered(ours, theirs) + covered(theirs, ours)) / 2
+
+
+def _initials(words: Sequence[str]) -> str:
+    return "".join(word[0] for word in words)
+
+
+def _is_run(text: str, words: Sequence[str]) -> bool:
+    return any(
+        "".join(words[start:end]) == text for start in range(len(words)) for end in range(start + 1, len(words) + 1)
+    )

@@ -1,0 +1,54 @@
+"""Looks in a page's scripts for the values that its callback used to take from the mark-up."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from ..data.markup import SHOWN_CLASS, show_data
+from ..page.markup import to_html
+from ..policy import STRONG
+from .correcting import Corrected
+from .history import OutputHistory
+from .layouts import Suspicion
+from .no_data import obstacle, says_no_results
+from .page import CrawledPage
+from .result import Restoration
+
+
+def in_scripts_too(
+    attempt: Callable[[Corrected | None], Restoration],
+    page: CrawledPage,
+    corrected: Corrected | None,
+    suspicion: Suspicion,
+    histories: Mapping[str, OutputHistory],
+) -> Restoration:
+    """`attempt` restores the page; and where that is not enough, the page with its JSON as mark-up."""
+    layouts = [old for history in histories.values() for old in history.layouts]
+
+    def with_data() -> Restoration | None:
+        template = frozenset[int]().union(*(old.wrapper.template for old in layouts))
+        if not page.data.names or obstacle(page.tree) or says_no_results(page.tree, template):
+            return None
+        own = corrected or Corrected(page, {})
+        if not show_data(root := own.page.editable(), page.data, page.data.names):
+            return None
+        found = attempt(replace(own, page=page.with_html(to_html(root, page.html)), devices=None))
+        return found if found.html else None
+
+    if suspicion.broken and any(SHOWN_CLASS in old.wrapper.classes for old in layouts):
+        return with_data() or attempt(corrected)
+    plain = attempt(corrected)
+    has_worked = any(histories[name].worked for name in suspicion.layout.filled if name in histories)
+    if not suspicion.broken or not plain.tried or has_worked or (plain.html and not _lacking(plain)):
+        return plain
+    # Beside mark-up that still has the records, only new data can be where a value has gone.
+    has_records = any(own.incident not in ("no data", "failure") or own.edits or own.fields for own in plain.tried)
+    if (has_records and page.keys <= suspicion.layout.keys) or not (found := with_data()):
+        return plain
+    is_sure = all(result.confidence >= STRONG for result in found.results if result.restored)
+    return found if is_sure and (not plain.html or _lacking(found) < _lacking(plain)) else plain
+
+
+def _lacking(restoration: Restoration) -> set[str]:
+    return {name for result in restoration.results for name, share in result.lacking.items() if share == 1}

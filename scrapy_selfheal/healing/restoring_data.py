@@ -1,0 +1,283 @@
+"""Restores changed JSON before its callback runs: with a stored repair, and by locating what that does not cover."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from time import monotonic
+
+from ..data.columns import Columns
+from ..data.documents import BODY, MARKUP, PageData
+from ..data.matching import Matcher
+from ..data.model import Column, DataProfile, Move, Moves
+from ..data.paths import Path, keys_in, of_any_kind, path_digest, starts_with, title_of
+from ..data.restoring import Restorer, fits
+from ..data.types import CONTAINERS
+from ..page.limits import PageTooLarge, check_time
+from ..policy import PROVEN, Policy
+from ..privacy import is_secret_key
+from ..store.state import FieldReport, State, Version
+from ..values.packing import examples
+from ..wrapper.model import blank_wrapper
+from .compare import Edit
+from .history import OutputHistory, StoredWrapper
+from .layouts import Restoring, Suspicion
+from .page import CrawledPage
+from .result import LostData, OutputResult, Restoration, Verdict
+
+_NOTICE = 10  # plain values, up to which a response without records only says something
+_ERRORS = frozenset({"error", "errors", "exception", "fault", "error_message", "errormessage"})
+_NONE = Moves([], [])
+
+
+def restore_data(
+    page: CrawledPage,
+    suspicion: Suspicion,
+    restoring: Restoring,
+    histories: Mapping[str, OutputHistory],
+    state: State,
+    policy: Policy,
+) -> Restoration:
+    """It changes no state, and may run in a thread."""
+    try:
+        return _Attempt(page, suspicion, restoring, histories, state, policy).run()
+    except RecursionError:
+        raise PageTooLarge("its JSON is nested too deeply") from None
+
+
+def describe(move: Move) -> str:
+    old, new = title_of(move.old), title_of(move.new)
+    if move.new[0].name == MARKUP:
+        return f"`{old}` now stands only in the mark-up"
+    place = f" in {move.new[0].name}" if move.new[0].name != move.old[0].name else ""
+    if old == new and place:
+        return f"`{old}` is now{place}"
+    if old != new:
+        return f"`{old}` is now `{new}`{place}"
+    return f"`{old}` " + ("has another type or form" if move.is_converted else "is in another script of the page")
+
+
+class _Attempt:
+    def __init__(
+        self,
+        page: CrawledPage,
+        suspicion: Suspicion,
+        restoring: Restoring,
+        histories: Mapping[str, OutputHistory],
+        state: State,
+        policy: Policy,
+    ) -> None:
+        assert suspicion.layout.data
+        self._page, self._suspicion, self._restoring = page, suspicion, restoring
+        self._old, self._state, self._policy = suspicion.layout, state, policy
+        self._profile: DataProfile = suspicion.layout.data
+        self._history = histories.get(self._old.data_output) or OutputHistory()
+        self._served = [histories.get(name) or OutputHistory() for name in self._old.filled]
+        self._data, self._doubtful = page.data, dict[Path, float]()
+        leaves = (need.path for need in self._profile.leaves)
+        self._lost = [path for path in leaves if any(starts_with(path, own) for own in suspicion.lost)]
+
+    def run(self) -> Restoration:
+        repair = self._repair()
+        known = repair.wrapper.moves if repair and repair.wrapper.moves else _NONE
+        moves = self._located(known) if repair or not self._was_in_markup else _NONE
+        if not moves and self._may_look_in_markup and (found := self._in_markup()):
+            self._data, moves = found
+            repair = self._repair()
+            known = repair.wrapper.moves if repair and repair.wrapper.moves else _NONE
+        used = Moves([move for move in moves.fields if move.old in self._lost], moves.records)
+        if not used.fields or (why := self._why_not(used)):
+            return self._unrestored(used, why if used.fields else "")
+        restorer = Restorer(self._profile, used, self._data, self._page.code.date_formats)
+        restored = self._page.with_data(restorer.documents(self._page.root))
+        if restored is None or (restorer.unwritten and not restorer.written):
+            return self._unrestored(_NONE, "", restorer.unwritten)
+        result = self._result(used, restorer, repair)
+        is_news = repair is None or len(moves.fields) > len(known.fields)
+        assert result.sample
+        result.sample.labels.moves = moves
+        result = replace(result, trusted=is_news, moves=moves)
+        root = restored.root if restored.is_markup else None
+        lost = self._lost_data(result.fields) if result.lacking or len(used.fields) < len(self._lost) else None
+        return Restoration(
+            self._old, restored.html, (result,), (result,), not lost or not lost.paths, root=root, lost=lost
+        )
+
+    # Locate
+
+    def _repair(self) -> StoredWrapper | None:
+        """The one that covers most."""
+        fitting = (old for old in self._history.layouts if old.wrapper.moves and fits(old.wrapper.moves, self._data))
+        return max(fitting, key=lambda old: (old.from_labels, len(old.version.fields)), default=None)
+
+    @cached_property
+    def _columns(self) -> list[Column]:
+        maps = {of_any_kind(need.path[:-1]) for need in self._profile.needs if need.path[-1].to == "map"}
+        sources = ((self._data, name, [own.value for own in self._data.documents(name)]) for name in self._data.names)
+        return Columns(self._policy.most_depth, maps=maps).of(sources)
+
+    def _located(self, known: Moves) -> Moves:
+        missing = set(self._lost).difference(move.old for move in known.fields)
+        if not missing or not self._policy.recovers or self._is_error:
+            return known
+        if known and all(path_digest(column.path) in known.tried for column in self._columns):
+            return known
+        check = partial(check_time, monotonic() + self._policy.most_seconds)
+        matcher = Matcher(
+            self._profile, self._restoring.plan.columns, self._columns, self._policy.least_confidence, check
+        )
+        moves, earlier = matcher.locate(self._suspicion.lost, known), self._history.moves
+        self._doubtful = matcher.doubtful
+        # An empty list, or a cursor that is null, shows less than an earlier page did.
+        return moves.joined(earlier) if earlier and fits(earlier, self._data) else moves
+
+    @property
+    def _is_error(self) -> bool:
+        tops = (
+            column
+            for column in self._columns
+            if len(column.path) == 2 and any(column.values) and column.path[0].name == BODY
+        )
+        said = (column for column in tops if column.path[1].name.lower() in _ERRORS)
+        return any(path_digest(column.path) not in self._profile.known for column in said) and self._is_short(
+            4 * _NOTICE
+        )
+
+    def _is_short(self, most: int) -> bool:
+        return sum(len(column.values) for column in self._columns if column.types.isdisjoint(CONTAINERS)) <= most
+
+    @property
+    def _was_in_markup(self) -> bool:
+        repairs = (old.wrapper.moves for old in self._history.layouts if old.wrapper.moves)
+        return self._page.is_markup and any(move.new[0].name == MARKUP for own in repairs for move in own.fields[:1])
+
+    @cached_property
+    def _may_look_in_markup(self) -> bool:
+        """A spider may pass over the pages without its script, where others have it."""
+        page, outputs = self._page, (self._state.outputs.get(name) for name in self._old.filled)
+        is_usual = any(own.worked for own in self._served) or any(
+            own and page.url_kind in own.bare_kinds for own in outputs
+        )
+        is_all_lost = 2 * len(self._lost) > len(self._profile.leaves)
+        return page.is_markup and is_all_lost and bool(self._state.crawls) and (self._was_in_markup or not is_usual)
+
+    def _in_markup(self) -> tuple[PageData, Moves] | None:
+        reader = self._restoring.markup_reader
+        found = reader.read(self._page, self._policy) if reader else None
+        lacking = (
+            self._profile.required.intersection(self._lost).difference(m.old for m in found[1].fields) if found else ()
+        )
+        can_fill_in = all(own.taught and not own.taught[0].wrapper.unexplained for own in self._served)
+        return None if lacking and can_fill_in else found
+
+    # Decide
+
+    def _why_not(self, moves: Moves) -> str:
+        if not self._suspicion.may_edit:
+            return "responses are not edited"
+        refused = (old for old in self._history.rejected if old.version.status == "rolled back")
+        places = {(move.old, move.new) for move in moves.fields}
+        is_labelled = (repair := self._repair()) and repair.from_labels
+        for old in () if is_labelled else refused:
+            if old.wrapper.moves and not places.isdisjoint((move.old, move.new) for move in old.wrapper.moves.fields):
+                return f"version {old.version.number} was rolled back"
+        if not self._suspicion.has_failed and all(map(self._is_provided_for, moves.fields)):
+            return "the spider's code seemed to provide for it"
+        return ""
+
+    def _is_provided_for(self, move: Move) -> bool:
+        """Whether the callback may find the value by itself. It is then given the chance."""
+        code, old, new = self._page.code, keys_in(move.old), keys_in(move.new)
+        if not self._profile.by_path[move.old].is_sure:
+            return True
+        if move.new[0].name != move.old[0].name or move.new == move.old:
+            return False
+        if old == new:  # one member in place of a list, or a map
+            is_map = any(step.to == "map" for step in set(move.new).difference(move.old))
+            return "isinstance" in code.names and not (is_map and "values" not in code.names)
+        others = set(new).difference(old)
+        is_unexplained = bool(others) and others.isdisjoint(self._profile.named)
+        return is_unexplained and any(others.union(old[-1:]) <= group for group in code.key_groups())
+
+    # Tell
+
+    def _result(self, moves: Moves, restorer: Restorer, repair: StoredWrapper | None) -> OutputResult:
+        written = [move for move in moves.fields if move.old not in restorer.unwritten]
+        reports = {
+            title_of(move.old): FieldReport(
+                "replaced" if move.is_converted and move.old == move.new else "filled",
+                self._old_values(move.old),
+                _shown(move.old, restorer.written[move.old]),
+                move.confidence,
+                move.reason,
+                describe(move),
+            )
+            for move in written
+        }
+        missing = dict(self._missing({move.old for move in written}, restorer.unwritten))
+        lacking = {title_of(path): 1.0 for path in missing if self._is_proven(path)}
+        unstored = Version(0, self._old.data_output, "spider", "active", "", [], "", [], 1.0)
+        change = describe(next((move for move in moves.records if len(move.old) > 1), written[0]))
+        return OutputResult(
+            self._old.data_output,
+            Verdict.PARTLY_HEALED if lacking else Verdict.HEALED,
+            (Edit(-1, {}, list(reports), change, is_new=bool(moves.records), row=0),),
+            repair.version if repair else unstored,
+            confidence=min(move.confidence for move in written),
+            incident="change",
+            known_incident=repair.version.incident if repair else "",
+            fields=reports | {title_of(path): report for path, report in missing.items()},
+            lacking=lacking,
+            shifts=("structure",),
+            detail=change if moves.records else "",
+            sample=self._page.sample([]),
+            restored="paths",
+            parent=None if repair else StoredWrapper(unstored, blank_wrapper()),
+        )
+
+    def _old_values(self, path: Path) -> list[str]:
+        return _shown(path, next((own.values for own in self._restoring.plan.columns if own.path == path), []))
+
+    def _is_proven(self, path: Path) -> bool:
+        need = self._profile.by_path[path]
+        return need.is_sure and need.filled >= max(PROVEN, need.count / 2)
+
+    def _missing(self, found: set[Path], unwritten: Mapping[Path, str]) -> Iterator[tuple[Path, FieldReport]]:
+        """Of the paths that old pages always had."""
+        for path in (path for path in self._lost if path not in found):
+            lost = next(own for own in self._suspicion.lost if starts_with(path, own))
+            if all(path[:n] in self._profile.required or path[n - 1].is_many for n in range(len(lost), len(path) + 1)):
+                chance, change = self._doubtful.get(path, 0), f"`{title_of(lost)}` is missing, or of another type"
+                change = change if len(lost) > 1 or not lost[0].name else f"the page no longer has {lost[0].name}"
+                reason = unwritten.get(path) or (
+                    f"the likeliest path has a chance of {chance:.2f}" if chance > 0.1 else ""
+                )
+                yield (
+                    path,
+                    FieldReport("unsure" if reason else "gone", self._old_values(path), reason=reason, change=change),
+                )
+
+    def _lost_data(self, reports: Mapping[str, FieldReport]) -> LostData:
+        paths = {name: report for name, report in reports.items() if report.action in ("gone", "unsure")}
+        is_proven = any(title_of(path) in paths and self._is_proven(path) for path in self._lost)
+        explains = self._page.is_markup and (
+            self._may_look_in_markup or 2 * len(self._lost) <= len(self._profile.leaves)
+        )
+        return LostData(paths, is_proven, explains)
+
+    def _unrestored(self, moves: Moves, why: str, unwritten: Mapping[Path, str] | None = None) -> Restoration:
+        reports = {title_of(path): own for path, own in self._missing({m.old for m in moves.fields}, unwritten or {})}
+        for move in moves.fields:
+            reason = f"it was not put back, as {why}"
+            reports[title_of(move.old)] = FieldReport(
+                "unsure", self._old_values(move.old), [], None, reason, describe(move)
+            )
+        lost = self._lost_data(reports)
+        is_notice = not self._page.is_markup and not moves and (self._is_error or self._is_short(_NOTICE))
+        is_proven = lost.is_proven and not (moves and why.startswith("the spider's code"))
+        return Restoration(self._old, is_watched=True, lost=replace(lost, is_proven=is_proven, is_notice=is_notice))
+
+
+def _shown(path: Path, values: Sequence[object]) -> list[str]:
+    return [] if any(map(is_secret_key, keys_in(path))) else examples(values)
