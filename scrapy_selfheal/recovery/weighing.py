@@ -12,6 +12,7 @@ import numpy as np
 from ..page.context import sections_of
 from ..page.records import Record
 from ..page.text import spread
+from ..policy import STRONG
 from .columns import Column
 from .features import Evidence, evidence
 from .inputs import MatchInput
@@ -22,6 +23,7 @@ from .shortlist import list_columns, page_columns
 
 _COMPARED = 12  # records of each candidate that are read to choose among candidates
 _ENDORSEMENT = 3.5  # the score that a column gains from being chosen on all earlier pages
+_RULED_OUT = -6.0
 _SUMMED = (
     "in fewer records",
     "place of something else",
@@ -75,16 +77,28 @@ def choices_of(inputs: MatchInput, candidate: RecordCandidate, names: list[str])
 def score(inputs: MatchInput, candidate: RecordCandidate, weights: Weights) -> float:
     """Fill in the scores of the columns. Returns that of the candidate."""
     options = choices_of(inputs, candidate, weights.alone.names)
-    candidate.scores = judge(weights, options)
+    candidate.scores = {
+        name: _by_caption(own, candidate.evidence[name]) for name, own in judge(weights, options).items()
+    }
     for name, columns in candidate.columns.items():
-        endorsed = [inputs.history.endorsement(name, column.signature) for column in columns if inputs.history.choices]
-        candidate.likely[name] = chances(candidate.scores[name] + _ENDORSEMENT * np.array(endorsed or 0))
+        endorsed = np.array([inputs.history.endorsement(name, column.signature) for column in columns])
+        # Pages of one layout repeat the same evidence, so a near tie on all of them is still a near tie.
+        endorsed[2 * endorsed > endorsed.max(initial=0)] = endorsed.max(initial=0)
+        candidate.likely[name] = chances(candidate.scores[name] + _ENDORSEMENT * endorsed)
     fills = [model.original_values.fill for model in inputs.wrapper.fields]
     tables = [choices.evidence for choices in options.values()]
     row = layout_evidence(inputs, candidate.records)
     row |= field_evidence(fills, list(candidate.scores.values()), tables, weights.alone.names)
     endorsed_records = _ENDORSEMENT * inputs.history.endorsement("", records_signature(inputs, candidate.records))
     return float(weights.records.scores(table_of([row], weights.records.names))[0]) + endorsed_records
+
+
+def _by_caption(scores: Array, columns: Sequence[Evidence]) -> Array:
+    """Where a plausible column has the field's exact old caption, none under another caption is its rival."""
+    if not any(own["same caption exactly"] > STRONG and score > 0 for own, score in zip(columns, scores, strict=True)):
+        return scores
+    others = [not own["same caption exactly"] and max(own["other header"], own["other label"]) > 0.5 for own in columns]
+    return np.where(others, np.minimum(scores, _RULED_OUT), scores)
 
 
 def records_signature(inputs: MatchInput, records: Sequence[Record]) -> tuple[int, int, int]:

@@ -124,6 +124,20 @@ def test_headers_tell_reordered_look_alike_columns_apart():
     assert texts(recover(wrapper, page_of(table(new, sizes(9))), swapped).rows) == sizes(9)
 
 
+def test_the_old_header_outweighs_values_that_now_look_like_those_of_another_column():
+    def counts(seed, replies, views):
+        return [
+            {"title": book["title"], "replies": replies.format(n + seed), "views": views.format(n + seed)}
+            for n, book in enumerate(entries(seed))
+        ]
+
+    old = [counts(seed, "{}", "1,2{:02}") for seed in range(3)]
+    wrapper = learn_from(*((page_of(table(["title", "replies", "views"], own)), own) for own in old))
+    new = [{**own, "likes": str(n)} for n, own in enumerate(counts(9, "7{}", "3,4{:02}"))]
+    rows = texts(recover(wrapper, page_of(table(["views", "likes", "title", "replies"], new))).rows)
+    assert [row.get("replies") for row in rows] == [own["replies"] for own in new]
+
+
 def test_earlier_pages_make_a_later_one_surer(wrapper):
     history = MatchHistory()
     for seed in (5, 6, 7):
