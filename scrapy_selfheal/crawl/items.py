@@ -30,6 +30,8 @@ def snapshot(item: Any, depth: int = 0) -> Item:
 def _plain(value: Any, depth: int) -> Any:
     if type(value) in _PLAIN or depth > DEEPEST:
         return value
+    if is_simple(value):
+        return list(value)
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, str) or is_address(value):

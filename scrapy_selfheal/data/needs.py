@@ -24,7 +24,7 @@ from .columns import Columns
 from .documents import BODY, STREAM, Document, PageData
 from .model import Column, DataProfile, Need, Source
 from .paths import Path, Step, follow, keys_in, path_digest
-from .types import CONTAINERS, have_changed, type_of
+from .types import CONTAINERS, TEXTS, have_changed, type_of
 
 PARSERS = frozenset({"loads", "raw_decode", "jmespath", "parse_js_object", "parse_js_objects", "literal_eval"})
 _MOST_NEEDS, _MOST_KNOWN, _MOST_JUDGED = 400, 2000, 300
@@ -246,8 +246,7 @@ class Check:
                 yield need.path
 
     def _at(self, need: Need, values: Sequence[Any], most: int) -> Iterator[Path]:
-        types = set(map(type_of, values))
-        if not types <= need.types and have_changed(need.types, types, self._parses_dates):
+        if self._has_another_type(need, values):
             yield need.path
             return
         holders = [value for value in values if value and isinstance(value, dict | list)]
@@ -261,6 +260,12 @@ class Check:
                 yield from self._at(inner, found, most)
             elif step.to == "key" and (inner.path in self._required or self._has_new_keys(need.path, holders)):
                 yield inner.path
+
+    def _has_another_type(self, need: Need, values: Sequence[Any]) -> bool:
+        if type(values[0]) is str and values[0].strip() and not self._parses_dates and need.types & TEXTS:
+            return False  # telling the kinds of text apart is slow
+        types = set(map(type_of, values))
+        return not types <= need.types and have_changed(need.types, types, self._parses_dates)
 
     def _has_new_keys(self, path: Path, holders: Sequence[Any]) -> bool:
         keys = {key for holder in holders if isinstance(holder, dict) for key in holder}

@@ -28,7 +28,10 @@ def is_due(count: int, free: int = FREE_TRIES, growth: int = 4) -> bool:
 
 
 def filled_keys(items: Sequence[Item]) -> frozenset[str]:
-    return frozenset(key for item in items for key, value in item.items() if not is_blank(value))
+    filled: set[str] = set()
+    for item in items:
+        filled.update([key for key in item.keys() - filled if not is_blank(item[key])])
+    return frozenset(filled)
 
 
 @dataclass(frozen=True)

@@ -132,6 +132,12 @@ def gaps(old: OldLayout, page: CrawledPage, name: str) -> dict[str, float]:
     return {key: count / len(items) for key, count in counts.items() if count}
 
 
+def lost_keys(old: OldLayout, page: CrawledPage, name: str) -> list[str]:
+    """The `gaps` of all the items."""
+    items = page.outputs.get(name, ())
+    return [key for key in old.filled.get(name, ()) if items and all(is_blank(item.get(key)) for item in items)]
+
+
 def is_whole(old: OldLayout, page: CrawledPage) -> bool:
     return not page.raised and all(name in page.outputs and not gaps(old, page, name) for name in old.outputs)
 

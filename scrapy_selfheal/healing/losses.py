@@ -17,7 +17,7 @@ from ..values.profile import size_of
 from ..wording import NOTICE
 from .correcting import CHANGES
 from .history import OutputHistory
-from .layouts import gaps, layouts_for
+from .layouts import layouts_for, lost_keys
 from .no_data import obstacle
 from .page import CrawledPage
 from .result import Doubt, OutputResult, Restoration, Verdict
@@ -65,21 +65,16 @@ def _of_data(restoration: Restoration, page: CrawledPage, state: State, history:
         return OutputResult(
             served_output(old.data_output), Verdict.NO_DATA, incident="no data", doubt=doubt, detail=NOTICE
         )
-    keys = [key for name in page.outputs for key, share in gaps(old, page, name).items() if share == 1]
+    keys = [key for name in page.outputs for key in lost_keys(old, page, name)]
     is_harmed = page.is_silent or bool(keys)
     if not lost.paths or not (is_harmed or (lost.is_proven and state.crawls)):
         return None
     if page.is_markup and page.is_silent and (history.layouts or obstacle(page.tree)):
         return None  # what it stands in for has been judged
-    gave = (
-        "raised"
-        if page.raised
-        else f"gave no {', '.join(keys)}"
-        if keys
-        else "may lack a value"
-        if page.outputs
-        else "gave nothing"
-    )
+    if page.is_silent:
+        gave = "raised" if page.raised else "gave nothing"
+    else:
+        gave = f"gave no {', '.join(keys)}" if keys else "may lack a value"
     result = OutputResult.failure(old.data_output, f"its JSON has changed, and the callback {gave}")
     was_given = history.worked > 0 and (history.filled.issuperset(keys) if keys else is_harmed)
     at_close = 0 if was_given or not state.crawls else 1
@@ -102,8 +97,7 @@ def _lacking(
     name: str, old: OldLayout, page: CrawledPage, histories: Mapping[str, OutputHistory], is_suspected: bool
 ) -> OutputResult | None:
     """Keys that every healthy item had and none of these has, where no wrapper knows what the spider reads for them."""
-    keys = [key for key, share in gaps(old, page, name).items() if share == 1]
-    if not keys or not (is_suspected or (old.items >= PROVEN and _is_blind(old))):
+    if not (is_suspected or (old.items >= PROVEN and _is_blind(old))) or not (keys := lost_keys(old, page, name)):
         return None
     history = histories.get(name) or OutputHistory()
     if not is_suspected:

@@ -159,11 +159,11 @@ def _is_heading(row: Element, cells: list[Element]) -> bool:
     if row.getparent().tag == "thead" or all(cell.tag == "th" for cell in cells):
         return True
     # Older pages head a table with plain cells: short words, and no digits as data would have.
-    texts = ["".join(text_nodes(cell)).strip() for cell in cells]
-    plain = len(cells) > 2 and all(len(text) < 30 and not any(map(str.isdigit, text)) for text in texts)
     following = row.getnext()
-    styled = row.find(".//b") is not None or row.find(".//strong") is not None
-    return plain and (styled or (following is not None and row.get("class") != following.get("class")))
+    texts = ("".join(text_nodes(cell)).strip() for cell in cells)
+    is_apart = following is not None and row.get("class") != following.get("class")
+    is_marked = len(cells) > 2 and (is_apart or next(row.iter("b", "strong"), None) is not None)
+    return is_marked and all(len(text) < 30 and not any(map(str.isdigit, text)) for text in texts)
 
 
 def _width(cell: Element) -> int:

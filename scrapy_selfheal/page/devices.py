@@ -20,7 +20,7 @@ _CENTS = re.compile(r"(?<!\d)\d\d?(?!\d)")
 _SIGN = r"[A-Z]{0,2}[$¢£¤¥\u20a0-\u20cf]|[A-Z]{3}"
 # With '|' between the text nodes.
 _SPLIT_FIGURE = re.compile(
-    rf"[\s|]*(?P<before>{_SIGN})?(?P<space>[\s|]*)(?P<whole>\d+(?:[., ’']\d{{3}})*)(?P<gap>[\s|]*[.,]?[\s|]*)"
+    rf"[\s|]*+(?P<before>{_SIGN})?(?P<space>[\s|]*+)(?P<whole>\d+(?:[., ’']\d{{3}})*)(?P<gap>[\s|]*+[.,]?[\s|]*+)"
     rf"(?<!\d)(?P<cents>\d\d?)(?P<after>[\s|]*(?:{_SIGN}))?[\s|]*"
 )
 _LATE_SOURCE = re.compile(r"data-(?:[\w-]*-)?(?:src|original|lazy|url)$")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from lxml import etree
 from msgspec import Struct
@@ -106,14 +106,14 @@ class Renaming(Struct, frozen=True, omit_defaults=True):
         """For a page whose columns are already in their old order."""
         paths: dict[Element, int] = {}
         edits = {}
+        by_style = cache(lambda tag, classes: self.edits.get(f"{_style_key(tag, classes):x}", UNCHANGED))
         for element in root.iter(etree.Element):
-            if f"{_style_key(element.tag, element.get('class', '')):x}" not in self.edits:
-                continue  # as most are
-            for key in _keys(element, paths):
-                if (edit := self.edits.get(f"{key:x}", UNCHANGED)) is not None:
-                    if edit is not UNCHANGED:
-                        edits[element] = edit
-                    break
+            edit = by_style(element.tag, element.get("class", ""))
+            if edit is None:
+                finer = (self.edits.get(f"{key:x}", UNCHANGED) for key in _keys(element, paths))
+                edit = next((own for own in finer if own is not None), UNCHANGED)
+            if edit is not UNCHANGED:
+                edits[element] = edit
         return edits
 
 
@@ -127,15 +127,20 @@ def rename(edits: Mapping[Element, Rename], keeps_classes: bool) -> None:
                 element.set(old, settable(element.get(new)))
         for name, value in edit.attributes:
             if name == "class" and keeps_classes:
-                value = " ".join(dict.fromkeys([*value.split(), *element.get(name, "").split()]))
+                value = _both(value, element.get(name, ""))
             if value:
                 element.set(name, settable(value))
             else:
                 element.attrib.pop(name, None)
-        if is_settable(edit.tag):
+        if edit.tag and is_settable(edit.tag):
             element.tag = edit.tag
         if edit.unwrap:
             take_out(element, keep_content=True)
+
+
+@lru_cache(maxsize=8192)
+def _both(old: str, new: str) -> str:
+    return " ".join(dict.fromkeys([*old.split(), *new.split()]))
 
 
 def _wrap_children(parent: Element, edits: Mapping[Element, Rename]) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from functools import lru_cache
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 from .text import as_label, collapse, digest, words
@@ -29,13 +29,16 @@ class Caption(NamedTuple):
 
 
 def _holders(element: Element) -> Iterator[Element]:
-    return takewhile(lambda holder: holder.tag not in ("body", "html"), (element, *element.iterancestors()))
+    return takewhile(lambda holder: holder.tag not in ("body", "html"), chain([element], element.iterancestors()))
 
 
 def traits_of(result: Source) -> set[str]:
-    holders = list(_holders(element_of(result)))
-    traits = {STRUCK} if any(map(_is_struck, holders[:4])) else set()
-    return traits | {HIDDEN} if any(map(is_unseen, holders)) else traits
+    traits = {STRUCK} if is_struck_out(result) else set()
+    return traits | {HIDDEN} if any(map(is_unseen, _holders(element_of(result)))) else traits
+
+
+def is_struck_out(result: Source) -> bool:
+    return any(map(_is_struck, islice(_holders(element_of(result)), 4)))
 
 
 def names_a_former_value(said: Collection[str]) -> bool:

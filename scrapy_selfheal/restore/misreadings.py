@@ -11,7 +11,16 @@ from typing import NamedTuple
 
 from ..page.fingerprints import CLASSES, Known, place_hash
 from ..page.markup import FRAME, set_text, take_out
-from ..page.surroundings import HIDDEN, STRUCK, Caption, caption_before, headings_of, own_caption, traits_of
+from ..page.surroundings import (
+    HIDDEN,
+    STRUCK,
+    Caption,
+    caption_before,
+    headings_of,
+    is_struck_out,
+    own_caption,
+    traits_of,
+)
 from ..page.text import collapse, fold
 from ..page.tree import Element, Source, element_of, is_boilerplate, whole_text
 from ..policy import PROVEN, RUN
@@ -185,8 +194,10 @@ class Misreadings:
 
     def _former_price(self, read: Read, usual: Setting, results: list[Source]) -> Misreading | None:
         """The read's element is struck out, and the price stands beside it in another."""
-        result, text = results[0], _text(results[0])
-        if len(results) > 1 or STRUCK in usual.traits or STRUCK not in traits_of(result) or read_number(text) is None:
+        result = results[0]
+        if len(results) > 1 or STRUCK in usual.traits or not is_struck_out(result):
+            return None
+        if read_number(text := _text(result)) is None:
             return None
         for holder in islice(element_of(result).iterancestors(), 3):
             others = [own for own in holder.xpath(".//text()") if _unit(own) == _unit(text) and not traits_of(own)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
@@ -15,6 +15,7 @@ NAMES = ("class", "id")
 _MOST_TOLD_APART = 12  # like siblings that are told apart by their id or their position
 _SMALL = 8  # elements in a sibling whose position may give it its meaning
 _PATH_DEPTH = 5
+_LONGEST_START = 80
 
 
 class OutlineNode:
@@ -87,9 +88,12 @@ class Outline:
             element, node = pending.pop()
             node.elements.append(element)
             _describe(element, node)
-            children = elements_in(element)
+            if not (children := elements_in(element)):
+                continue
             styles = [_style(child) for child in children]
-            alike, seen, used = Counter(styles), Counter[tuple[str, str, str]](), set()
+            tags = ["", *(style[0] for style in styles), ""]
+            alike, used = Counter(styles), set()
+            seen: defaultdict[tuple[str, str, str], int] = defaultdict(int)
             for n, (child, style) in enumerate(zip(children, styles, strict=True)):
                 is_few = alike[style] <= _MOST_TOLD_APART
                 named = (*style, without_serials(child.get("id", "")) if is_few or not style[1] else "")
@@ -99,14 +103,14 @@ class Outline:
                 inner = node.children.get(key) or node.children.setdefault(key, OutlineNode(child.tag, node))
                 inner.repeats |= key in used or alike[style] > 1
                 used.add(key)
-                before, after = (children[k].tag if 0 <= k < len(children) else "" for k in (n - 1, n + 1))
+                before, after = tags[n], tags[n + 2]
                 inner.setting |= {
                     ("nth", min(n, 20)),
                     ("last", min(len(children) - n, 20)),
                     ("<", before),
                     (">", after),
                 }
-                if n and len(caption := as_label("".join(children[n - 1].itertext())[:80].strip())) < 40:
+                if n and len(caption := as_label(_start_of(children[n - 1]))) < 40:
                     inner.captions[caption] += 1
                 pending.append((child, inner))
 
@@ -128,17 +132,24 @@ def _style(element: Element) -> tuple[str, str]:
     return element.tag, "" if element.tag == "body" else without_serials(element.get("class", ""))
 
 
+def _start_of(element: Element) -> str:
+    text = ""
+    for part in element.itertext():
+        if len(text := text + part) >= _LONGEST_START:
+            break
+    return text[:_LONGEST_START].strip()
+
+
 def _is_small(element: Element) -> bool:
     return len(element) < _SMALL and sum(1 for _ in element.iter()) <= _SMALL
 
 
 def _describe(element: Element, node: OutlineNode) -> None:
-    if element.tag not in NOT_TEXT:
-        parts = (element.text, *(child.tail for child in element))
-        if text := collapse("".join(part for part in parts if part)):
-            node.texts[text[:200]] += 1
-            node.content.add(hash(text))
-            node.shapes.add(shape(text)[:6])
+    parts = [] if element.tag in NOT_TEXT else [element.text or "", *[child.tail or "" for child in element]]
+    if text := collapse("".join(parts)):
+        node.texts[text[:200]] += 1
+        node.content.add(hash(text))
+        node.shapes.add(shape(text)[:6])
     for name, value in element.items():
         node.setting.add(("@", name, len(value.split()) if name == "class" else 0))
         if name not in NAMES:
