@@ -99,9 +99,9 @@ def _total(measurement):
     return measurement.total
 
 
-def _curve(title, series, store):
+def _curve(title, series, store, settings=None):
     every = max(len(series) // 10, 1)
-    ours = crawl(series, store, every=every)
+    ours = crawl(series, store, settings, every)
     rows = ([f"{n:,}", f"{seconds:,.0f}", f"{peak:,.0f}", f"{size:,.2f}"] for n, seconds, peak, size in ours.curve)
     table(title, ["Pages", "CPU s", "Peak MB", "Store MB"], rows)
     whole = ours.items / sum(page.records for page in series)
@@ -116,11 +116,11 @@ def long(options, folder):
 
 
 def types(options, folder):
-    """Ten pages of each site in turn; then twice a page of each, which is the worst order for a cache."""
+    """Ten pages of each site in turn; then twice a page of each, the worst order for a cache. All are watched."""
     sites = range(options.page_types)
     series = [Page(10 * site + n, 5, site=site) for site in sites for n in range(10)]
     series += [Page(10 * len(sites) * lap + site, 5, site=site) for lap in (1, 2) for site in sites]
-    _curve(f"{options.page_types:,} page types", series, folder / "types")
+    _curve(f"{options.page_types:,} page types", series, folder / "types", _NO_BUDGET)
 
 
 def imports(options, folder):

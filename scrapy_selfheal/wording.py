@@ -92,12 +92,9 @@ def advice(state: State, incident: Incident) -> Advice:
     if incident.status == "closed":
         return Advice(f"nothing is left to do: {printable(incident.resolution, 200) or 'the incident was closed'}")
     if incident.kind == "no data":
-        doubt = (
-            "the site is blocking the crawl"
-            if incident.detail.startswith(BLOCKS)
-            else "these pages should have records"
-        )
-        return Advice(f"check whether {doubt}")
+        if incident.detail.startswith(BLOCKS):
+            return Advice("check whether the site is blocking the crawl")
+        return Advice("check whether these pages should have records")
     if incident.kind == "crawl":
         return Advice("check the spider's addresses and links; if the site is right, run", _dismissal(state, incident))
     if incident.kind == "content" and incident.status == "open":

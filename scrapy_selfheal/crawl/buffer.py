@@ -21,11 +21,7 @@ from .item_classes import CannotMake
 from .outputs import Outputs, Yielded, as_yielded
 from .page_type import LivePageType
 from .reporter import Reporter
-from .requests import (
-    RequestParts,
-    SourcePage,
-    carried_recipe,
-)
+from .requests import RequestParts, SourcePage, carried_recipe
 from .waiting import Event
 
 # How long output is held while an async callback awaits something: for an optional field, and for a real doubt.
@@ -45,13 +41,8 @@ class OutputBuffer:
         look_closer: bool,
     ) -> None:
         """`page` is the real one, and `response` what the callback gets."""
-        self.page_type, self.response, self.page, self.restoration, self.heals = (
-            page_type,
-            response,
-            page,
-            restoration,
-            heals,
-        )
+        self.page_type, self.response, self.page = page_type, response, page
+        self.restoration, self.heals = restoration, heals
         self._source = SourcePage(response, spider)
         page.response = response
         self.check = PageCheck(page_type.tracker, page, look_closer)
@@ -167,20 +158,14 @@ class OutputBuffer:
             if not result.restored or any(r.restored and served_output(r.output) == name for r in results[:n]):
                 continue
             own = [yielded for yielded in held if yielded.output == name]
+            output = self.page_type.tracker.state.outputs.get(name)
             edits = edits_by_output(result, self.page.outputs.get(name, []))
             for yielded, edit in ((yielded, edits[yielded.index]) for yielded in own):
                 if edit is None:
                     continue
                 kind = output_kind(name)
-                if (
-                    kind == "item"
-                    and edit.is_new
-                    and (
-                        lacking := lacking_fields(
-                            yielded.values, required, self.page_type.tracker.state.outputs.get(name)
-                        )
-                    )
-                ):
+                is_required = kind == "item" and edit.is_new
+                if is_required and (lacking := lacking_fields(yielded.values, required, output)):
                     dropped.add(id(yielded))
                     detail = f"not re-created: SELFHEAL_REQUIRED_FIELDS names {', '.join(lacking)}"
                     results[n] = replace(result, verdict=Verdict.PARTLY_HEALED, detail=detail, trusted=False)

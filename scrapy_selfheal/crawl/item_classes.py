@@ -44,15 +44,6 @@ def construct(cls: Any, values: Item) -> Any:
         raise _refusal(cls, error) from error
 
 
-def defaults_of(cls: Any) -> dict[str, Any]:
-    """The default of each field, or its library's mark for none."""
-    if dataclasses.is_dataclass(cls):
-        return {field.name: field.default for field in dataclasses.fields(cls)}
-    if hasattr(cls, "model_fields"):
-        return {name: field.default for name, field in cls.model_fields.items()}
-    return {field.name: field.default for field in getattr(cls, "__attrs_attrs__", ())}
-
-
 def member_of(cls: type[Enum], value: Any) -> Any:
     try:
         return cls(value)

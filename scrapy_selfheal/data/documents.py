@@ -13,6 +13,7 @@ from functools import cached_property, partial
 from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
+import msgspec
 from lxml import etree
 
 from ..page.markup import settable
@@ -140,10 +141,10 @@ class PageData:
         """`parsed` gives the callback's own value of it, which saves a parse."""
 
         def documents() -> list[Document]:
-            with suppress(ValueError, RecursionError):
-                if parsed:
-                    return [Document(Source(BODY), parsed(), None, text, 0, len(text))]
-            return body_document(text)
+            with suppress(ValueError, RecursionError, msgspec.DecodeError):
+                value = parsed() if parsed else msgspec.json.decode(text)
+                return [Document(Source(BODY), value, None, text, 0, len(text))]
+            return body_document(text)  # it is wrapped, or no strict JSON
 
         return cls(lambda: iter([(BODY, documents)]))
 

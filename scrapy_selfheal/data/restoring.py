@@ -89,11 +89,8 @@ class Restorer:
             for way in ways:
                 holder = way.get(of_any_kind(new[:1]), (0, None))[1] if new else None
                 own = documents_seen(source, Step("source", source.name), self._data, root)
-                old = (
-                    next((each for each in own if each.value is holder or source.name == BODY), None)
-                    if len(ways) == 1
-                    else None
-                )
+                same = (each for each in own if each.value is holder or source.name == BODY)
+                old = next(same, None) if len(ways) == 1 else None
                 if (value := self._member(need, old.value if old else _ABSENT, way)) is not _ABSENT:
                     made.append(Restored(source, old, value))
         return made

@@ -350,10 +350,8 @@ def _record_trial(tracker: Tracker, trial: Restoration, page: CrawledPage) -> No
     is_misled |= bool(trial.misled.devices and old.reads) and made.keys() >= {read.key for read in old.reads}
     is_still_made = not made.keys().isdisjoint(trial.broken) or not (made or old.reads) or trial.lost
     if is_misled or (not is_whole(old, page) and is_still_made):
-        known, replay = (
-            {read.key for read in old.reads},
-            Replay(replace_fields(old, reads=list(made.values())), page.root),
-        )
+        known = {read.key for read in old.reads}
+        replay = Replay(replace_fields(old, reads=list(made.values())), page.root)
         gained = {step for key in made.keys() - known if replay[key].gives_any for step in replay.chain(key)}
         heirs = {
             **dict(list(old.heirs.items())[-3:]),

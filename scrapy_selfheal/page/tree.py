@@ -109,11 +109,8 @@ def is_unseen(element: Element) -> bool:
 def language_of(source: Source) -> str:
     """The language that a page states for a place in it: 'pt' for 'pt-BR'; or ''."""
     element = element_of(source) if hasattr(source, "getparent") else None
-    stated = (
-        (own.get("lang") or own.get("xml:lang") for own in (element, *element.iterancestors()))
-        if element is not None
-        else ()
-    )
+    holders = () if element is None else (element, *element.iterancestors())
+    stated = (own.get("lang") or own.get("xml:lang") for own in holders)
     return str(next(filter(None, stated), "")).replace("_", "-").partition("-")[0].strip().lower()
 
 
