@@ -198,7 +198,7 @@ class Replay:
     """The reads of a profile on one page. Each is made when it is first asked for."""
 
     def __init__(self, profile: ReadProfile, root: Element, most_scopes: int | None = None) -> None:
-        self.profile, self._root, self._most_scopes = profile, root, most_scopes
+        self.profile, self.root, self._most_scopes = profile, root, most_scopes
         self.reads = {read.key: read for read in profile.reads}
         self._replayed: dict[int, Replayed] = {}
         self._statuses: dict[int, Status] = {}
@@ -210,7 +210,7 @@ class Replay:
                 if step not in self._replayed:
                     read = self.reads[step]
                     outer = self._replayed.get(read.scope)
-                    scopes = outer.elements if outer else [self._root]
+                    scopes = outer.elements if outer else [self.root]
                     self._replayed[step] = Replayed(read, spread(scopes, self._most_scopes or len(scopes)), self._known)
         return self._replayed[key]
 

@@ -42,7 +42,8 @@ from ..values.parsing import names_a_time, read_number
 from .reading import common_holder
 
 GAINS_CENTS = "now gives amounts with cents"
-_POSITIONAL = re.compile(r"\[\s*\d+\s*\]|position\(\)|last\(\)|count\((preceding|following)-sibling")
+# In `tr[td[1]='Width']` the position only says where the caption stands.
+_POSITIONAL = re.compile(r"\[\s*\d+\s*\](?!\s*=)|position\(\)|last\(\)|count\((preceding|following)-sibling")
 _CAPTION_TAGS = frozenset({"th", "dt", "label", "caption", "legend", "h2", "h3", "h4", "h5", "h6"})
 _MOST_SEARCHED = 500  # elements that may hold a caption
 
@@ -62,7 +63,9 @@ def counts_on_captions(replay: Replay, key: int) -> bool:
     """Whether a read goes by position to what always had the same caption or heading."""
     setting = replay.reads[key].setting
     is_captioned = setting is not None and any((*setting.captions[:1], *setting.headings[:1]))
-    return is_captioned and any(_POSITIONAL.search(replay.reads[step].xpath) for step in replay.chain(key))
+    steps = (step for step in replay.chain(key) if _POSITIONAL.search(replay.reads[step].xpath))
+    # The whole page has no other position to take.
+    return is_captioned and any(step == key or replay[step].elements != [replay.root] for step in steps)
 
 
 class Misreadings:
