@@ -48,7 +48,10 @@ class InScope(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def _compiled(xpath: str) -> Any:
-    return etree.XPath(xpath, namespaces=_NAMESPACES)
+    # A compiled query that knows the prefix `set` keeps a little memory from each of its calls.
+    if "set:" in xpath:
+        return lambda scope, **variables: scope.xpath(xpath, namespaces=_NAMESPACES, **variables)
+    return etree.XPath(xpath, namespaces={"re": _NAMESPACES["re"]})
 
 
 def evaluate(read: Read, scope: Element) -> list[Source]:
