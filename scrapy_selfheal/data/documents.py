@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from array import array
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -59,6 +58,9 @@ class Document:
         """Its text with another value. A given `text` may differ after its own place."""
         text = self.text if text is None else text
         return text[: self.start] + self.literal(value) + text[self.end :]
+
+
+_Part = tuple[str, Callable[[], list[Document]]]  # a source's name, with what parses one of its places
 
 
 class Restored(NamedTuple):
@@ -132,8 +134,10 @@ def _end_of_literal(text: str, start: int) -> int:
 class PageData:
     """The JSON of one response. Each source is parsed when it is first asked for."""
 
-    def __init__(self, parts: Callable[[], Iterator[tuple[str, Callable[[], list[Document]]]]]) -> None:
+    def __init__(self, parts: Callable[[str | None], Iterator[_Part]]) -> None:
+        """Given a name, `parts` may leave out the other sources."""
         self._parts = parts
+        self._found: list[_Part] = []  # once all sources have been asked for
         self._documents: dict[str, list[Document]] = {}
 
     @classmethod
@@ -146,33 +150,28 @@ class PageData:
                 return [Document(Source(BODY), value, None, text, 0, len(text))]
             return body_document(text)  # it is wrapped, or no strict JSON
 
-        return cls(lambda: iter([(BODY, documents)]))
+        return cls(lambda _: iter([(BODY, documents)]))
 
     @classmethod
     def of_page(cls, root: Element) -> PageData:
         return cls(partial(_in_page, root))
 
     def with_documents(self, name: str, values: list[Any]) -> PageData:
-        def parts() -> Iterator[tuple[str, Callable[[], list[Document]]]]:
+        def parts(_: str | None) -> Iterator[_Part]:
             yield from ((own, partial(self.documents, own)) for own in self.names)
             yield name, lambda: [Document(Source(name), value) for value in values]
 
         return PageData(parts)
 
     @cached_property
-    def _parsers(self) -> dict[str, list[Callable[[], list[Document]]]]:
-        parsers = defaultdict(list)
-        for name, parser in self._parts():
-            parsers[name].append(parser)
-        return parsers
-
-    @property
     def names(self) -> list[str]:
-        return list(self._parsers)
+        self._found = list(self._parts(None))
+        return list(dict.fromkeys(name for name, _ in self._found))
 
     def documents(self, name: str) -> list[Document]:
         if name not in self._documents:
-            parsed = (document for parser in self._parsers.get(name, ()) for document in parser())
+            parts = self._found or self._parts(name)
+            parsed = (document for own, parser in parts if own == name for document in parser())
             self._documents[name] = [own for own in parsed if isinstance(own.value, dict | list)]
         return self._documents[name]
 
@@ -201,7 +200,7 @@ class PageData:
         return found
 
 
-def _in_page(root: Element) -> Iterator[tuple[str, Callable[[], list[Document]]]]:
+def _in_page(root: Element, wanted: str | None) -> Iterator[_Part]:
     chunks = []
     for script in root.iter("script"):
         text, kind = script.text or "", script.get("type", "").lower()
@@ -214,12 +213,12 @@ def _in_page(root: Element) -> Iterator[tuple[str, Callable[[], list[Document]]]
             if start := re.search(r"\{|\[(?!CDATA)", text):
                 yield name, partial(_document, Source(name, attributes), script, text, start.start())
         elif "__next_f" in text[:_LONGEST_LEAD]:
-            chunks += _CHUNK.findall(text)
-        else:
+            chunks += _CHUNK.findall(text) if wanted in (None, STREAM) else []
+        elif wanted is None or (wanted.startswith("`") and wanted.strip("`") in text):
             yield from _in_code(script, text)
     if chunks:
         yield STREAM, partial(_in_stream, chunks)
-    for value in islice(_ATTRIBUTES(root), _MOST_LITERALS):
+    for value in islice(_ATTRIBUTES(root), _MOST_LITERALS) if wanted is None or wanted.startswith("@") else ():
         element, name = value.getparent(), value.attrname
         source = Source(f"@{name}", {key: own for key, own in _naming(element).items() if key != name}, name)
         yield source.name, partial(_document, source, element, str(value), 0)
@@ -229,7 +228,7 @@ def _naming(element: Element) -> dict[str, str]:
     return {name: value for name, value in element.items() if _NAMING.fullmatch(name) and len(value) < _LONGEST_LEAD}
 
 
-def _in_code(script: Element, text: str) -> Iterator[tuple[str, Callable[[], list[Document]]]]:
+def _in_code(script: Element, text: str) -> Iterator[_Part]:
     """What is assigned to a name, or given to a function."""
     for start in islice(_START.finditer(text), _MOST_LITERALS):
         if lead := _LEAD.search(text, max(start.start() - _LONGEST_LEAD, 0), start.start()):
