@@ -11,6 +11,7 @@ from ..page.tree import Page
 from ..policy import LASTING, LONG_RUN, RUN, SAME_LAYOUT, SAME_PAGE, THIN_PAGE, WALL_TEXT
 from ..privacy import without_credentials
 from ..recovery.outcome import Recovered
+from ..restore.plan import served_output
 from ..store.state import State, is_next_page
 from ..values.packing import is_blank
 from ..wording import (
@@ -158,7 +159,16 @@ def is_like_a_bare_page(context: OutputContext) -> bool:
     skeleton = context.page.skeleton
     ours = max(resemblance(layout.wrapper.skeleton, skeleton) for layout in context.history.layouts)
     bare = max((resemblance(other, skeleton) for other in context.output.bare_skeletons), default=0)
-    return bare > max(ours, SAME_PAGE) and not context.page.raised
+    return (bare > max(ours, SAME_PAGE) or _has_a_layout_without(context)) and not context.page.raised
+
+
+def _has_a_layout_without(context: OutputContext) -> bool:
+    """Whether a page's class names are all those of a layout that never gave an output, and of none that did."""
+    page, name = context.page, served_output(context.name)
+    own = [old for old in context.state.layouts if old.code == page.code.fingerprint and old.is_markup]
+    fitting = [old for old in own if page.classes <= old.classes and page.url_pattern in old.url_patterns]
+    giving = [old for old in own if name in old.filled]
+    return bool(fitting and giving) and not any(page.classes <= old.classes for old in giving)
 
 
 def usual_page(content: int) -> str:

@@ -76,6 +76,28 @@ def test_a_list_that_a_callback_for_details_has_no_use_for_gives_no_item(library
     )
 
 
+def test_a_kind_of_page_that_only_ever_gave_links_gives_no_item_before_the_first_details(library):
+    class Everything(Visitor):
+        def parse(self, response):
+            if response.css("div.book"):
+                yield read_book(response)
+            yield response.follow("/about", self.parse_about)
+
+        def parse_about(self, response):
+            return None
+
+    def site(*parts):
+        pages = {path: html for part in parts for path, html in part.items()}
+        return {"pages": pages | {"/about": framed("<p>About us</p>")}, "start": list(pages), "in_turn": True}
+
+    def teasers(numbers):
+        page = detail(0).replace('class="book"', 'class="teaser"')
+        return {f"/shelf/{n}": page.replace(BOOKS[0]["title"], BOOKS[n]["title"]) for n in numbers}
+
+    library.teach(Everything, **site(details(range(8)), teasers(range(8, 12))))
+    assert_left(library.visit(Everything, **site(teasers([12, 13]), details([14]))), books([14]))
+
+
 def test_other_arguments_may_give_values_that_look_different(library):
     class Priced(Details):
         currency = "USD"
