@@ -91,10 +91,9 @@ def test_a_kind_of_page_that_only_ever_gave_links_gives_no_item_before_the_first
         return {"pages": pages | {"/about": framed("<p>About us</p>")}, "start": list(pages), "in_turn": True}
 
     def teasers(numbers):
-        page = detail(0).replace('class="book"', 'class="teaser"')
-        return {f"/shelf/{n}": page.replace(BOOKS[0]["title"], BOOKS[n]["title"]) for n in numbers}
+        return {f"/shelf/{n}": detail(BOOKS[n], "new") for n in numbers}
 
-    library.teach(Everything, **site(details(range(8)), teasers(range(8, 12))))
+    library.teach(Everything, **site(teasers(range(8, 12)), details(range(8))))
     assert_left(library.visit(Everything, **site(teasers([12, 13]), details([14]))), books([14]))
 
 
