@@ -14,7 +14,7 @@ from ..restore.plan import Group, Plan, Target
 from ..restore.reading import PageReader, ReadRecord, on_page, row_of
 from ..restore.targets import literals_of
 from ..values.fields import Row
-from ..wrapper.model import Wrapper
+from ..wrapper.model import FieldModel, Wrapper
 from .locate import Located
 
 _BY_QUERY = Finding(0.95, "the spider's own query still finds it in each record")
@@ -124,15 +124,18 @@ def _agreed(rows: Sequence[Row], located: Located) -> set[str]:
 def without_stand_ins(located: Located, targets: Iterable[Target], is_calm: bool, has_worked: bool) -> Located:
     """Leave out what may stand in a value's place to say that there is none, so that the callback sees it missing.
 
-    That is 'Sold out' for an element that always said 'In stock', or a bare '…' or an odd text on a page
-    that the callback can otherwise read.
+    That is 'Sold out' for an element that always said 'In stock', or a bare '…'. On a page that the callback can
+    otherwise read, it is also an odd text, or a plain one where there always was a link.
     """
-    other = changed_constants(located.layout.wrapper, located.rows, targets)
+    page, other = located.context.page, changed_constants(located.layout.wrapper, located.rows, targets)
     for model in located.layout.wrapper.fields:
-        texts, values = [cell.text for row in located.rows for cell in row.get(model.name, ())], model.original_values
+        cells = [cell for row in located.rows for cell in row.get(model.name, ())]
+        texts, values = [cell.text for cell in cells], model.original_values
         is_lone = bool(located.context.items) and located.by_recovery and len(located.rows) == len(texts) == 1
         is_filler = bool(texts) and not any(map(_says_anything, texts)) and all(map(_says_anything, values.values))
-        if is_lone and (is_filler or (is_calm and has_worked and values.is_odd(texts[0]))):
+        is_suspect = is_lone and is_calm and has_worked
+        is_odd = is_suspect and (values.is_odd(texts[0]) or _has_lost_its_link(model, page.element(cells[0])))
+        if is_odd or (is_lone and is_filler):
             other.add(model.name)
     if not other:
         return located
@@ -150,6 +153,10 @@ def changed_constants(wrapper: Wrapper, rows: Sequence[Row], targets: Iterable[T
         if model.name in tested and len(known := model.original_values.known) == 1 < model.original_values.records
         if any(cell.text.lower() not in known for row in rows for cell in row.get(model.name, ()))
     }
+
+
+def _has_lost_its_link(model: FieldModel, element: Element) -> bool:
+    return model.context.features.linked == 1 and not element.xpath("ancestor::a | descendant-or-self::a")
 
 
 def _says_anything(text: str) -> bool:

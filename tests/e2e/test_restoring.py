@@ -436,3 +436,17 @@ def test_a_repair_that_was_made_by_names_also_gives_what_no_rule_of_its_own_find
         items = library.visit(Reversing, details(numbers, change=restyled)).items
         assert items == [{name: book[name][::-1] for name in ("title", "price")} for book in books(numbers)]
         assert [repair.fields for repair in library.repairs()] == [["title"]]
+
+
+def test_a_plain_text_in_the_place_of_a_link_is_no_change_while_other_pages_have_the_link(library):
+    class Linked(Visitor):
+        def parse(self, response):
+            yield sealed(read_book(response) | {"author": response.css(".author a::text").get()})
+
+    def linked(html):
+        return re.sub(r'(<span class="author">)([^<]*)', r'\1<a href="/people">\2</a>', html)
+
+    library.visit(Linked, details(range(8), change=linked))
+    pages = details([8, 9], change=linked) | details([10]) | details([11], change=linked)
+    result = library.visit(Linked, pages, in_turn=True)
+    assert (result.items, result.warnings) == (library.visit(Linked, pages, addon=False).items, [])
