@@ -124,7 +124,8 @@ def page_columns(inputs: MatchInput) -> dict[str, list[Column]]:
         offers += [_Offer(0, pattern, ref, [text], suggested=True) for (_, text), (ref, pattern) in ruled]
     uncut = np.array([not offer.pattern for offer in offers])
     scored = [(model, fits + 0.7 * uncut, hints) for model, fits, hints in _scored(inputs, offers, models)]
-    nearness = _nearness(np.array([offer.ref.at for offer in offers]), [fits + hints for _, fits, hints in scored])
+    places = np.array([offer.ref.at for offer in offers], dtype=float)
+    nearness = _nearness(places, [fits + hints for _, fits, hints in scored])
     return {
         model.name: _best(
             model, fits, hints + near, lambda n, model=model: _groups(inputs, model, offers[n]), inputs.is_intact(model)
