@@ -6,7 +6,7 @@ change_detected = object()
 """Once a crawl for each incident. Arguments: response, incident (its number), kind, fields."""
 
 page_healed = object()
-"""For each page that was healed in whole or in part; never in report mode. Arguments: response, fields, confidence."""
+"""For each page healed in whole or in part; never in report mode. Arguments: response, fields, confidence, restored."""
 
 healing_failed = object()
 """For each page that is broken and could not be healed. Arguments: response, reason."""

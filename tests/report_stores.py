@@ -51,9 +51,9 @@ def add_page_type(store, spider="teas", callback="parse", site="teas.example", *
         state.versions.append(repair)
         state.crawls += [CrawlRecord(f"crawl {n}", f"2026-03-{n:02}T00:00:00Z", c) for n, c in enumerate(crawls, 1)]
 
-    archive = PageTypeStore(store, spider, callback, site)
-    archive.commit([StateUpdate(apply, samples)])
-    return archive
+    type_store = PageTypeStore(store, spider, callback, site)
+    type_store.commit([StateUpdate(apply, samples)])
+    return type_store
 
 
 def busy_page(url):

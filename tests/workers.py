@@ -12,12 +12,12 @@ from scrapy_selfheal.store.retention import page_type_keys
 from tests.harness import QUIET
 
 
-def archive(location):
+def type_store(location):
     return PageTypeStore(open_store(str(location)), "shelves", "parse", "127.0.0.1")
 
 
 def stored_versions(location, learned_from=None):
-    stored = archive(location)
+    stored = type_store(location)
     try:
         state = stored.state()
     finally:

@@ -13,7 +13,7 @@ from ..labelling.search import Search
 from ..page.records import WHOLE_PAGE
 from ..values.parsing import numeric_mark, read_date, read_number
 from .documents import ExamplePage
-from .item_files import Cell
+from .item_files import CsvText
 
 Reading = Callable[[str], Any]
 _JUDGED = 40  # cells of a column
@@ -22,7 +22,7 @@ _JUDGED = 40  # cells of a column
 def with_cells_settled(examples: Sequence[ExamplePage]) -> list[ExamplePage]:
     columns: dict[str, list[tuple[Search, str]]] = {}
     for example in examples:
-        cells = [(key, held) for item in example.items for key, held in item.items() if isinstance(held, Cell)]
+        cells = [(key, held) for item in example.items for key, held in item.items() if isinstance(held, CsvText)]
         search = Search(example.document.page().tree) if cells else None
         for key, cell in cells:
             assert search
@@ -30,7 +30,7 @@ def with_cells_settled(examples: Sequence[ExamplePage]) -> list[ExamplePage]:
     readings = {key: _reading(cells[:_JUDGED]) for key, cells in columns.items()}
 
     def settled(key: str, value: Any) -> Any:
-        if key not in readings or not (value is None or isinstance(value, Cell)):
+        if key not in readings or not (value is None or isinstance(value, CsvText)):
             return value
         return ([] if readings[key] is _members else None) if value is None else readings[key](str(value)) or str(value)
 

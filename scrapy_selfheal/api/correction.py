@@ -17,8 +17,7 @@ from ..page.text import did_you_mean, fold, printable
 from ..page.tree import Page, TextRef
 from ..policy import SAME_LAYOUT, Policy
 from ..recovery.missed import other_records
-from ..store import StoreCorrupt
-from ..store import transitions as decisions
+from ..store import StoreCorrupt, transitions
 from ..store.page_types import PageTypeStore
 from ..store.state import Incident, Version
 from ..store.transitions import Refused
@@ -45,12 +44,12 @@ class Correction:
     ) -> None:
         self._type_store, self._policy, self._snapshot = type_store, policy, type_store.snapshot()
         self.state = state = self._snapshot.state
-        self.incident = incident = decisions.incident_numbered(state, number)
+        self.incident = incident = transitions.incident_numbered(state, number)
         self._layouts = layouts_of(state, self._snapshot.wrappers, incident.output, "active", "pending")
         if not self._layouts:
             raise self._snapshot.damage[0] if self._snapshot.damage else Refused("Its output has no wrapper to repair.")
         self._stored = type_store.sample(incident.sample) if incident.sample and document is None else None
-        self.document = document or self._stored_page()
+        self.document = document or Document.of_incident(incident, self._stored)
         self.document.check_size(policy)
         self._page = Page(self.document.root, self.document.address)
         originals = [layout for layout in self._layouts if not layout.version.is_repair] or self._layouts
@@ -59,11 +58,6 @@ class Correction:
         self._repair: Version | None = None  # the one that the draft comes from
         keys = state.output(incident.output).blank
         self.sheet = Worksheet(self._parent.wrapper, self._page, self._recovered(), keys)
-
-    def _stored_page(self) -> Document:
-        if self._stored is None:
-            raise Refused(f"Incident {self.incident.number} has no stored page. Give one with --page.")
-        return Document(self._stored.labels.url, self._stored.html, self._stored.labels.url)
 
     def _recovered(self) -> list[Values]:
         page, stored = self._page, self._stored
@@ -97,7 +91,7 @@ class Correction:
         # An incident may span several layouts, each with a repair of its own.
         alike = [layout for layout in self._own if resemblance(layout.wrapper.skeleton, sample.skeleton) >= SAME_LAYOUT]
         replaces = [layout.version.number for layout in alike] + ([self._repair.number] if self._repair else [])
-        add = partial(decisions.add_label, replaces=replaces, serves=serves)
+        add = partial(transitions.add_label, replaces=replaces, serves=serves)
         added = self._type_store.commit([addition(draft, add)], most_pages=self._policy.most_stored_pages)
         return cast(Version, added[0]), items
 

@@ -23,7 +23,10 @@ from ..page.text import printable
 from ..page.tree import Element, parse
 from ..policy import Policy
 from ..privacy import without_credentials
+from ..store.state import Incident
+from ..store.transitions import Refused
 from ..values.packing import DEEPEST, Item
+from ..wrapper.samples import Sample
 from .errors import ExampleError
 
 _SAVED_FROM = re.compile(r"<!--\s*saved from url=\(\d+\)(\S+)")  # browsers write this when they save a page
@@ -88,6 +91,13 @@ class Document:
             content = decoded(name, content, declared or html_body_declared_encoding(content))
         return cls(name, tidy(content), url)
 
+    @classmethod
+    def of_incident(cls, incident: Incident, sample: Sample | None) -> Document:
+        """`sample` is its stored page."""
+        if sample is None:
+            raise Refused(f"Incident {incident.number} has no stored page. Give one with --page.")
+        return cls(sample.labels.url, sample.html, sample.labels.url)
+
     @cached_property
     def root(self) -> Element:
         return parse(self.html)
@@ -117,6 +127,14 @@ class Document:
             self.page().check_size(policy)
         except PageTooLarge as error:
             raise ExampleError(f"{printable(self.name, 200)}: {error}.") from None
+
+    def check_as_example(self, policy: Policy) -> None:
+        self.check_size(policy)
+        if self.is_json:
+            raise ExampleError(
+                f"{printable(self.name, 200)} is JSON, and items teach only where HTML has their values. "
+                "Give `learn` a folder of responses from before the change, or --cache."
+            )
 
 
 @dataclass

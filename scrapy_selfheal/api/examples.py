@@ -14,8 +14,7 @@ from ..page.tree import Page
 from ..page.urls import url_kind
 from ..policy import USUAL_CAPTION, Policy
 from ..recovery.missed import other_records
-from ..store import blob_name
-from ..store import transitions as decisions
+from ..store import blob_name, transitions
 from ..store.codec import encode
 from ..store.page_types import PageTypeStore, StateUpdate
 from ..store.state import DICTS, Incident, LearnedFrom, Output, SampleRef, State, Version
@@ -76,7 +75,7 @@ def learn_examples(
 ) -> LearnedExamples:
     """`progress` is told how many more pages are done."""
     for example in examples:
-        example.document.check_size(policy)
+        example.document.check_as_example(policy)
     filled = [example for example in examples if paths_in(example.items)]
     if not filled:
         raise ExampleError("The examples hold no values: give at least one page with an item.")
@@ -232,9 +231,9 @@ def store_examples(type_store: PageTypeStore, learned: LearnedExamples, policy: 
         return Stored(originals, False)
     outdated = [old for old in items if not _still_serves(old, snapshot.wrappers.get(old.wrapper), drafts)]
     earlier = [version.number for version in originals if version.output == DICTS]
-    changes = [addition(draft, partial(decisions.add_version, replaces=earlier)) for draft in drafts]
+    changes = [addition(draft, partial(transitions.add_version, replaces=earlier)) for draft in drafts]
     numbers = [version.number for version in outdated]
-    changes.append(decided(lambda state: decisions.accept_examples(state, DICTS, learned.output, numbers)))
+    changes.append(decided(lambda state: transitions.accept_examples(state, DICTS, learned.output, numbers)))
     *versions, closed = type_store.commit(changes, most_pages=policy.most_stored_pages)
     return Stored(cast(list[Version], versions), True, outdated, cast(list[Incident], closed))
 

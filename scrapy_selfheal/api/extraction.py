@@ -57,22 +57,21 @@ class ExtractedPage:
 
 
 def read_stored(
-    archive: PageTypeStore, document: Document, policy: Policy, number: int | None
+    type_store: PageTypeStore, document: Document, policy: Policy, number: int | None
 ) -> tuple[State, dict[str, ExtractedPage]]:
     """By output. With a version's number, only that version reads, whatever its status."""
-    snapshot = whole_snapshot(archive, policy)
+    snapshot = whole_snapshot(type_store, policy)
     state, wrappers = snapshot.state, snapshot.wrappers
     of_json = [old for old in state.layouts if old.data and old.is_markup != document.is_json]
     if of_json and number is None:
-        return state, {of_json[-1].data_output: _of_json(JsonPage(archive, snapshot, document, policy))}
+        return state, {of_json[-1].data_output: _of_json(JsonPage(type_store, snapshot, document, policy))}
     if number is not None:
         version = version_numbered(state, number)
-        wrappers = {**wrappers, version.wrapper: wrappers.get(version.wrapper) or archive.wrapper(version)}
+        wrappers = {**wrappers, version.wrapper: wrappers.get(version.wrapper) or type_store.wrapper(version)}
         if wrappers[version.wrapper].moves:
-            alone = replace(snapshot, state=replace_fields(state, versions=[replace_fields(version, status="active")]))
-            return state, {
-                version.output: _of_json(JsonPage(archive, replace(alone, wrappers=dict(wrappers)), document, policy))
-            }
+            alone = replace_fields(state, versions=[replace_fields(version, status="active")])
+            page = JsonPage(type_store, replace(snapshot, state=alone, wrappers=wrappers), document, policy)
+            return state, {version.output: _of_json(page)}
         layout = next(
             own for own in layouts_of(state, wrappers, version.output, version.status) if own.version is version
         )

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from ..page.text import did_you_mean, printable, spread, words
 from ..policy import Policy
 from ..privacy import without_credentials
-from ..values.packing import Item, Path, field_name, is_blank, leaves, same_value, values_at
+from ..values.packing import EACH, Item, Path, field_name, is_blank, leaves, same_value, values_at
 from ..wording import plural
 from ..wrapper.induce import learn
 from ..wrapper.samples import MOST_SAMPLES, by_layout
@@ -47,7 +47,7 @@ def examples_from_feed(
     left_out = [LeftOut(without_credentials(url), "it cannot be downloaded") for url in urls if url not in documents]
     examples = []
     for url in [url for url in urls if url in documents][:MOST_SAMPLES]:
-        documents[url].check_size(policy)
+        documents[url].check_as_example(policy)
         items = [item | {key: documents[url].url} for _, item in pages[url]]  # it may have been redirected
         examples.append(ExamplePage(documents[url], items, [place for place, _ in pages[url]]))
     examples, fields = _as_shown_today(with_cells_settled(examples), key)
@@ -128,4 +128,4 @@ def _without(value: Any, dropped: set[Path], path: Path = ()) -> Any:
             key for key in value if not all(any(own == other[: len(own)] for other in dropped) for own in inner[key])
         )
         return {key: _without(value[key], dropped, (*path, key)) for key in kept}
-    return [_without(member, dropped, (*path, "[]")) for member in value] if isinstance(value, list) else value
+    return [_without(member, dropped, (*path, EACH)) for member in value] if isinstance(value, list) else value

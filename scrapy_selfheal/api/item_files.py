@@ -23,7 +23,7 @@ _LONGEST_CELL = 100_000_000
 Written = tuple[str, Item]  # an item, after the place where it is written
 
 
-class Cell(str):
+class CsvText(str):
     """A text from a CSV file. It may stand for a list or a date, which only the page can tell."""
 
 
@@ -124,4 +124,4 @@ def _typed(texts: Sequence[str], delimiter: str) -> list[Any]:
     if all(re.fullmatch(r"-?(?:0|[1-9]\d{0,8})(?:\.0|\.\d*[1-9])?", text) for text in plain if text):
         kind = float if any("." in text for text in plain) else int
         return [kind(text) if text else None for text in plain]
-    return [Cell(text) if text else None for text in texts]
+    return [CsvText(text) if text else None for text in texts]

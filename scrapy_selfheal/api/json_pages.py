@@ -16,6 +16,7 @@ from ..healing.layouts import Restoring, Suspicion, plan_for
 from ..healing.lost_data import lost_paths
 from ..healing.page import CrawledPage, SpiderCode
 from ..healing.restoring_data import restore_data
+from ..healing.restoring_input import RestoringInput
 from ..healing.tracker import histories_of
 from ..page.text import did_you_mean, fold, printable
 from ..policy import Policy
@@ -35,7 +36,7 @@ from .examples import UnsavedVersion, addition
 class JsonPage:
     """One page beside what its page type knows of JSON."""
 
-    def __init__(self, archive: PageTypeStore, snapshot: Snapshot, document: Document, policy: Policy) -> None:
+    def __init__(self, type_store: PageTypeStore, snapshot: Snapshot, document: Document, policy: Policy) -> None:
         state = snapshot.state
         layouts = [old for old in state.layouts if old.data and old.is_markup != document.is_json]
         layouts = [old for old in layouts if state.code in (old.code, *old.heirs)] or layouts
@@ -45,12 +46,10 @@ class JsonPage:
         self.page = document.page()
         self.page.code = SpiderCode(key_groups=lambda: [old.data.spelt for old in layouts if old.data])
         self.layout, lost = lost_paths(layouts, self.page) or (layouts[-1], ())
-        self.restoring = _restoring(archive, self.layout, policy)
+        self.restoring = _restoring(type_store, self.layout, policy)
         suspicion = Suspicion(self.layout, lost, has_failed=True, lost=lost)
-        histories = histories_of(state, snapshot.wrappers)
-        self.restoration = (
-            restore_data(self.page, suspicion, self.restoring, histories, state, policy) if lost else None
-        )
+        inputs = RestoringInput(suspicion, self.restoring, histories_of(state, snapshot.wrappers), state, policy)
+        self.restoration = restore_data(self.page, inputs) if lost else None
 
     @property
     def profile(self) -> DataProfile:
@@ -68,10 +67,10 @@ class JsonPage:
         return _records(self.profile, self.page.with_html(html) if html else self.page)
 
 
-def _restoring(archive: PageTypeStore, old: OldLayout, policy: Policy) -> Restoring:
-    samples = [archive.sample(ref) for ref in old.samples]
+def _restoring(type_store: PageTypeStore, old: OldLayout, policy: Policy) -> Restoring:
+    samples = [type_store.sample(ref) for ref in old.samples]
     plan = plan_for(replace(old, reads=[]), samples, {}, frozenset(), policy)[0] if samples else None
-    return Restoring(plan or (archive.plan(old) if old.plan else Plan()), lambda: samples, old)
+    return Restoring(plan or (type_store.plan(old) if old.plan else Plan()), lambda: samples, old)
 
 
 def _records(profile: DataProfile, page: CrawledPage) -> list[Item]:
@@ -89,18 +88,16 @@ def _records(profile: DataProfile, page: CrawledPage) -> list[Item]:
 class JsonCorrection:
     """The page of an incident. `enter` what is wrong or missing, then call `repair`."""
 
-    def __init__(self, archive: PageTypeStore, incident: Incident, policy: Policy, document: Document | None) -> None:
-        self._archive, self.incident, self._policy = archive, incident, policy
-        if document is None:
-            if incident.sample is None:
-                raise Refused(f"Incident {incident.number} has no stored page. Give one with --page.")
-            stored = archive.sample(incident.sample)
-            document = Document(stored.labels.url, stored.html, stored.labels.url)
-        snapshot = archive.snapshot()
-        self.state, self.document, self._json = snapshot.state, document, JsonPage(archive, snapshot, document, policy)
-        data = self._json.page.data
-        sources = ((data, name, [own.value for own in data.documents(name)]) for name in data.names)
-        self._columns = Columns(policy.most_depth).of(sources)
+    def __init__(
+        self, type_store: PageTypeStore, incident: Incident, policy: Policy, document: Document | None
+    ) -> None:
+        self._type_store, self.incident, self._policy = type_store, incident, policy
+        stored = type_store.sample(incident.sample) if incident.sample and document is None else None
+        document = document or Document.of_incident(incident, stored)
+        snapshot = type_store.snapshot()
+        self.state, self.document = snapshot.state, document
+        self._json = JsonPage(type_store, snapshot, document, policy)
+        self._columns = Columns(policy.most_depth).of_page(self._json.page.data)
         self._fields = {move.old: move for move in self._json.moves.fields}
         self._records = {move.old: move for move in self._json.moves.records}
         self._needs = {title_of(need.path): need.path for need in self._json.profile.leaves}
@@ -167,5 +164,5 @@ class JsonCorrection:
         repairs = [old.number for old in self.state.versions if old.output == output and old.is_repair]
         serves = [own.key for own in self.state.incidents if own.output == output and own.status == "open"]
         add = partial(transitions.add_label, replaces=repairs, serves=serves)
-        added = self._archive.commit([addition(draft, add)], most_pages=self._policy.most_stored_pages)
+        added = self._type_store.commit([addition(draft, add)], most_pages=self._policy.most_stored_pages)
         return cast(Version, added[0]), _records(profile, restored)

@@ -19,57 +19,57 @@ from ..wrapper.samples import Sample
 _MANY = 32  # page types, from which other processes save more time than their start takes
 
 
-def learn_kept_samples(archives: Sequence[PageTypeStore], policy: Policy, progress: Callable[[], None]) -> None:
+def learn_kept_samples(type_stores: Sequence[PageTypeStore], policy: Policy, progress: Callable[[], None]) -> None:
     """Of these page types, and store the wrappers. `progress` is called for each page type."""
     from joblib import Parallel, delayed  # type: ignore[import-untyped]  # not before, as it imports NumPy
 
-    with Parallel(n_jobs=-1 if len(archives) >= _MANY else 1, return_as="generator") as parallel:
-        tasks = (delayed(_learn)(_lessons(archive, archive.snapshot(), policy)) for archive in archives)
-        for archive, learned in zip(archives, parallel(tasks), strict=True):
-            archive.commit(_updates(learned), policy.most_stored_pages)
+    with Parallel(n_jobs=-1 if len(type_stores) >= _MANY else 1, return_as="generator") as parallel:
+        tasks = (delayed(_learn)(_lessons(type_store, type_store.snapshot(), policy)) for type_store in type_stores)
+        for type_store, learned in zip(type_stores, parallel(tasks), strict=True):
+            type_store.commit(_updates(learned), policy.most_stored_pages)
             progress()
-    if left := [archive for archive in archives if (archive.state() or archive.empty()).unlearned]:
+    if left := [type_store for type_store in type_stores if (type_store.state() or type_store.empty()).unlearned]:
         learn_kept_samples(left, policy, lambda: None)
 
 
-def whole_snapshot(archive: PageTypeStore, policy: Policy) -> Snapshot:
+def whole_snapshot(type_store: PageTypeStore, policy: Policy) -> Snapshot:
     """With every wrapper and classifier. They are not stored, so this works on a store that can only be read."""
-    snapshot, samples = archive.snapshot(), dict[str, list[Sample]]()
+    snapshot, samples = type_store.snapshot(), dict[str, list[Sample]]()
     while snapshot.state.unlearned:
-        for update in _updates(_learn(_lessons(archive, snapshot, policy))):
+        for update in _updates(_learn(_lessons(type_store, snapshot, policy))):
             update.apply(snapshot.state, [])
             if isinstance(update, Promotion):
                 snapshot.wrappers[update.name], samples[update.name] = update.wrapper, update.samples
     for version in snapshot.state.active():
         if (wrapper := snapshot.wrappers.get(version.wrapper)) and wrapper.lacks_classifier and not version.is_repair:
             with suppress(StoreCorrupt):  # most pages are read without a classifier
-                own = samples.get(version.wrapper) or archive.samples(version)
+                own = samples.get(version.wrapper) or type_store.samples(version)
                 snapshot.wrappers[version.wrapper] = with_classifier(wrapper, own)
     return snapshot
 
 
-def learn_all_from_pages(archive: PageTypeStore, policy: Policy) -> None:
+def learn_all_from_pages(type_store: PageTypeStore, policy: Policy) -> None:
     """Before the stored pages are deleted."""
-    learn_kept_samples([archive], policy, lambda: None)
-    snapshot = archive.snapshot()
+    learn_kept_samples([type_store], policy, lambda: None)
+    snapshot = type_store.snapshot()
     versions = (
         version for version in snapshot.state.versions if version.wrapper in snapshot.wrappers and not version.is_repair
     )
     lacking = (version for version in versions if snapshot.wrappers[version.wrapper].lacks_classifier)
-    archive.commit([classified(old, snapshot.wrappers[old.wrapper], archive.samples(old)) for old in lacking])
+    type_store.commit([classified(old, snapshot.wrappers[old.wrapper], type_store.samples(old)) for old in lacking])
 
 
 Lesson = tuple[SampleBatch, dict[str, list[Sample]]]  # a batch, and by wrapper the samples that came before it
 
 
-def _lessons(archive: PageTypeStore, snapshot: Snapshot, policy: Policy) -> list[Lesson]:
+def _lessons(type_store: PageTypeStore, snapshot: Snapshot, policy: Policy) -> list[Lesson]:
     """The oldest of each output, as the next must see what that one gave. They hold nothing of the store."""
     state, lessons = snapshot.state, []
     for kept in {kept.output: kept for kept in reversed(state.unlearned)}.values():
         history = using_versions(OutputHistory(), state, snapshot.wrappers, kept.output)
         batch = SampleBatch.of_kept(kept).prepared(history, state, policy)
-        batch.load(lambda refs: [archive.sample(ref) for ref in refs])
-        lessons.append((batch, {old.version.wrapper: archive.samples(old.version) for old in batch.layouts}))
+        batch.load(lambda refs: [type_store.sample(ref) for ref in refs])
+        lessons.append((batch, {old.version.wrapper: type_store.samples(old.version) for old in batch.layouts}))
     return lessons
 
 

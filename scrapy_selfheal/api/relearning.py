@@ -12,8 +12,7 @@ from msgspec.structs import replace
 from ..page.fingerprints import resemblance
 from ..policy import SAME_LAYOUT, Policy
 from ..restore.plan import is_reads
-from ..store import StoreCorrupt
-from ..store import transitions as decisions
+from ..store import StoreCorrupt, transitions
 from ..store.page_types import PageTypeStore
 from ..store.state import Incident, State, Version
 from ..wrapper.induce import Candidate, learn, relearn, with_classifier
@@ -66,12 +65,12 @@ def relearn_all(type_store: PageTypeStore, policy: Policy, progress: Callable[[]
             same = draft.version.wrapper == version.wrapper and version.wrapper in snapshot.wrappers
             result.versions.append(Relearned(version, "unchanged" if same else "replaced"))
             if not same:
-                changes.append(addition(draft, partial(decisions.add_version, replaces=[version.number])))
+                changes.append(addition(draft, partial(transitions.add_version, replaces=[version.number])))
         progress()
     # Where no wrapper gives the values, there is nothing to learn but their profile.
     located = {(version.output, name) for version in state.active() for name in version.fields}
     accepted |= {own.number for own in shifted if located.isdisjoint((own.output, name) for name in own.fields)}
-    changes.append(decided(lambda state: decisions.accept_values(state, accepted)))
+    changes.append(decided(lambda state: transitions.accept_values(state, accepted)))
     *added, closed = type_store.commit(changes, most_pages=policy.most_stored_pages)
     for entry, new in zip((entry for entry in result.versions if entry.outcome == "replaced"), added, strict=True):
         entry.new = cast(Version, new)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 from scrapy import Request, Spider
 from scrapy.crawler import CrawlerProcess
-from scrapy.http import HtmlResponse, Response
+from scrapy.http import HtmlResponse, Response, TextResponse
 from scrapy.settings import SETTINGS_PRIORITIES, Settings, default_settings
 
 from ..api.documents import Document
+from ..crawl.settings import replace_settings
+from ..data.documents import body_document
 from ..privacy import without_credentials
 from . import NO_LOG_OR_SPIDERS
 from .parser import BadInput
@@ -25,8 +27,11 @@ _RESET = [
     "EXTENSIONS",
     "SCHEDULER",
     "DUPEFILTER_CLASS",
+    "STATS_CLASS",
+    "CLOSESPIDER_PAGECOUNT",
+    "CLOSESPIDER_ERRORCOUNT",
+    "TWISTED_REACTOR_ENABLED",
 ]
-_RESET += ["STATS_CLASS", "CLOSESPIDER_PAGECOUNT", "CLOSESPIDER_ERRORCOUNT", "TWISTED_REACTOR_ENABLED"]
 _QUIET = {"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False, **NO_LOG_OR_SPIDERS}
 
 
@@ -53,9 +58,7 @@ def download(
 ) -> dict[str, Document]:
     """The pages by URL, or BadInput. It runs the reactor, so it can be called only once in a process."""
     settings = project.copy()
-    for name, value in {**{name: getattr(default_settings, name, None) for name in _RESET}, **_QUIET}.items():
-        settings.pop(name, None)  # setting a dict would merge with the project's
-        settings.set(name, value, "cmdline")
+    replace_settings(settings, {name: getattr(default_settings, name, None) for name in _RESET} | _QUIET)
     answers: dict[str, Response | str] = {}
 
     def done(url: str, answer: Response | str) -> None:
@@ -70,9 +73,13 @@ def download(
         process.start()
     if failures:
         raise BadInput(f"Cannot start Scrapy's downloader: {failures[0].value}")
-    worked = [url for url in urls if isinstance(page := answers.get(url), HtmlResponse) and page.status == 200]
+    worked = [url for url in urls if _is_readable(page := answers.get(url)) and page.status == 200]
     wanted = worked if skips_failures and worked else urls
     return {url: _document(url, answers.get(url, "the download was stopped")) for url in wanted}
+
+
+def _is_readable(answer: Response | str | None) -> TypeGuard[TextResponse]:
+    return isinstance(answer, HtmlResponse) or (isinstance(answer, TextResponse) and bool(body_document(answer.text)))
 
 
 def _document(url: str, answer: Response | str) -> Document:
@@ -81,6 +88,6 @@ def _document(url: str, answer: Response | str) -> Document:
         raise BadInput(f"Cannot download {name}: {answer}")
     if answer.status != 200:
         raise BadInput(f"Cannot download {name}: the answer has status {answer.status}.")
-    if not isinstance(answer, HtmlResponse):
-        raise BadInput(f"{name} is not an HTML page.")
+    if not _is_readable(answer):
+        raise BadInput(f"{name} is not an HTML page, nor JSON.")
     return Document(name, answer.text, answer.url)

@@ -111,9 +111,7 @@ SUBCOMMANDS = {
                 default=[],
                 help="a value of record N (default: 1). Repeat it for a list; leave it empty if the page has none",
             ),
-            _argument(
-                "--items", type=Path, metavar="FILE", help="take the page's items from a JSON or JSON Lines file"
-            ),
+            _argument("--items", type=Path, metavar="FILE", help="take the page's items from JSON, JSON Lines or CSV"),
             _argument("--draft", action="store_true", help="print the recovered values as JSON, to edit for --items"),
             _argument("--page", help="label this saved page or URL, not the incident's own"),
             _URL,

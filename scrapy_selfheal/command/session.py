@@ -52,13 +52,13 @@ class Session:
         late = [entry for entry in listed if isinstance(entry.content, State) and entry.content.unlearned]
         if not late:
             return listed
-        archives = [entry.page_type_store(self.store) for entry in late]
+        type_stores = [entry.page_type_store(self.store) for entry in late]
         try:
             with self.terminal.progress("Learning", len(late)) as advance:
-                learn_kept_samples(archives, self.policy, advance)
+                learn_kept_samples(type_stores, self.policy, advance)
         except StoreError as error:  # such as one that may only be read
             self.terminal.note(f"Some samples are still not learned from. {error}")
-        states = {archive.key: archive.state() for archive in archives}
+        states = {type_store.key: type_store.state() for type_store in type_stores}
         return [Listed(entry.key, states.get(entry.key) or entry.content) for entry in listed]
 
     def selection(self, names: Sequence[str]) -> list[Listed]:

@@ -14,8 +14,7 @@ from ..api.json_pages import JsonCorrection
 from ..api.late_learning import learn_all_from_pages
 from ..api.listing import find
 from ..api.relearning import relearn_all
-from ..store import StoreCorrupt, copy_store
-from ..store import transitions as decisions
+from ..store import StoreCorrupt, copy_store, transitions
 from ..store.retention import PASSED_OVER, page_type_keys
 from ..store.state import is_data
 from ..wording import command, output_title, plural
@@ -36,7 +35,7 @@ def label(session: Session, options: Namespace) -> Exit:
     terminal, type_store = session.terminal, session.page_type(options.page_type)
     assignments = _parsed(options.values)
     document = session.page(options.page, options.url) if options.page else None
-    incident = decisions.incident_numbered(type_store.state() or type_store.empty(), options.incident)
+    incident = transitions.incident_numbered(type_store.state() or type_store.empty(), options.incident)
     correction: Correction | JsonCorrection
     with terminal.progress("Reading the page"):
         if is_data(incident.output):
@@ -153,7 +152,7 @@ def relearn(session: Session, options: Namespace) -> Exit:
 
 def approve(session: Session, options: Namespace) -> Exit:
     type_store = session.page_type(options.page_type)
-    state, versions = decide(type_store, lambda state: decisions.approve(state, options.version))
+    state, versions = decide(type_store, lambda state: transitions.approve(state, options.version))
     session.terminal.result(page_type=state.name, approved=[version_facts(state, version) for version in versions])
     for version in versions:
         session.terminal.line(f"{state.name}: version {version.number} is in use.")
@@ -162,7 +161,7 @@ def approve(session: Session, options: Namespace) -> Exit:
 
 def rollback(session: Session, options: Namespace) -> Exit:
     terminal, type_store = session.terminal, session.page_type(options.page_type)
-    state, (version, restored) = decide(type_store, lambda state: decisions.roll_back(state, options.version))
+    state, (version, restored) = decide(type_store, lambda state: transitions.roll_back(state, options.version))
     incident = state.incident(version.incident)
     reopened = incident if incident and incident.status == "open" else None
     in_use = [other.number for other in state.active(version.output)]
@@ -187,7 +186,7 @@ def forget(session: Session, options: Namespace) -> Exit:
     if options.incident is not None:
         if name is None or options.pages or options.all:
             raise BadInput("--incident goes with a PAGE_TYPE, and with neither --pages nor --all.")
-        state, incident = decide(session.page_type(name), lambda state: decisions.dismiss(state, options.incident))
+        state, incident = decide(session.page_type(name), lambda state: transitions.dismiss(state, options.incident))
         terminal.result(page_type=state.name, closed=incident.number)
         terminal.line(f"{state.name}: incident {incident.number} is closed. It opens again if a crawl meets it.")
         return Exit.DONE

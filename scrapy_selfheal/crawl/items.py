@@ -39,7 +39,7 @@ def _plain(value: Any, depth: int) -> Any:
     if isinstance(value, set | frozenset):  # in an order that is the same in every process
         return sorted((_plain(member, depth + 1) for member in value), key=str)
     if isinstance(value, list | tuple):
-        return [member if type(member) is str else _plain(member, depth + 1) for member in value]
+        return [_plain(member, depth + 1) for member in value]
     return snapshot(value, depth) if ItemAdapter.is_item(value) else value
 
 

@@ -22,7 +22,7 @@ from ..healing.page import CrawledPage
 from ..healing.result import PageResult, Restoration
 from ..reads.recorder import Recording
 from ..store import open_store
-from . import moves
+from . import moved_site
 from .buffer import OutputBuffer
 from .closing import Closing
 from .compat import asks_for_retry, is_trial_command
@@ -138,8 +138,8 @@ class SelfHealMiddleware:
         page_type = registry.get(name) or await registry.load(name)
         if page_type.starts_by_learning:  # so that the same pages get the same verdicts, however long that takes
             await page_type.wait_for_learning()
-        if moves.may_have_moved(page_type) or (page_type.moves_tried and not page_type.arrivals):
-            await moves.follow(name, page_type, page, registry, self._traffic, self._reporter)
+        if moved_site.may_have_moved(page_type) or (page_type.moves_tried and not page_type.arrivals):
+            await moved_site.follow(name, page_type, page, registry, self._traffic, self._reporter)
         return page_type
 
     async def before_callback(self, request: Request, response: Response) -> Response:

@@ -101,7 +101,13 @@ class LivePageType:
             layout = next((old for old in self.tracker.state.layouts if old.key == layout.key), layout)
         unstored = self.tracker.sampler.unstored.get(layout.key, [])
         work = partial(
-            _restoring, self._synced.archive, layout, unstored, dict(self.tracker.histories), names, self.tracker.policy
+            _restoring,
+            self._synced.type_store,
+            layout,
+            unstored,
+            dict(self.tracker.histories),
+            names,
+            self.tracker.policy,
         )
         try:
             known, updates = await self._work.run(work, self._work.learning)
@@ -282,7 +288,7 @@ def _classified(
 
 
 def _restoring(
-    archive: PageTypeStore,
+    type_store: PageTypeStore,
     layout: OldLayout,
     unstored: list[Sample],
     histories: Mapping[str, OutputHistory],
@@ -292,12 +298,12 @@ def _restoring(
     @cache
     def old_pages() -> list[Sample]:
         try:
-            return unstored or [archive.sample(ref) for ref in layout.samples]
+            return unstored or [type_store.sample(ref) for ref in layout.samples]
         except StoreError:  # it is reported where the wrappers' pages are read
             return []
 
     if layout.plan and (layout.is_planned or len(old_pages()) < layout.plan_pages):
-        return Restoring(archive.plan(layout), old_pages, layout), []
+        return Restoring(type_store.plan(layout), old_pages, layout), []
     if not (layout.reads or layout.data) or not old_pages():
         return Restoring(Plan(), old_pages, layout), []
     plan, updates = plan_for(layout, old_pages(), histories, names, policy)

@@ -85,7 +85,7 @@ class PageTypeRegistry:
                 if (state := state_at(self._store, key)) and state.spider == spider:
                     self.known[name := (spider, state.callback, state.site)] = state
                     if len(keys) <= min(_MOST_AHEAD, self._policy.most_page_types):
-                        synced = SyncedState(self.archive(name), self._policy)
+                        synced = SyncedState(self.type_store(name), self._policy)
                         found |= {} if synced.damage or synced.is_unread else {name: synced}
         return found
 
@@ -96,7 +96,7 @@ class PageTypeRegistry:
     def _live(self, synced: SyncedState) -> LivePageType:
         return LivePageType(synced, self._outputs(), self._reporter, self._work, self._budget)
 
-    def archive(self, name: Name) -> PageTypeStore:
+    def type_store(self, name: Name) -> PageTypeStore:
         return PageTypeStore(self._store, *name)
 
     def _in_memory(self, name: Name) -> LivePageType | None:
@@ -139,7 +139,7 @@ class PageTypeRegistry:
         if page_type and page_type.is_stale:
             await page_type.refresh()
         elif page_type is None:
-            synced = await in_thread(lambda: SyncedState(self.archive(name), self._policy))
+            synced = await in_thread(lambda: SyncedState(self.type_store(name), self._policy))
             for error in synced.damage:
                 self._reporter.error(error, "reading")
             page_type = self.open.get(name) or self._live(synced)

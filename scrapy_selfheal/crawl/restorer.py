@@ -14,6 +14,7 @@ from ..healing import process
 from ..healing.layouts import Suspicion
 from ..healing.page import CrawledPage
 from ..healing.restoring import restore
+from ..healing.restoring_input import RestoringInput
 from ..healing.result import Restoration
 from .compat import extra_download, pages_under_way, set_tree
 from .page_type import LivePageType
@@ -84,8 +85,8 @@ class Restorer:
         await page_type.learn_all()
         await page_type.train_classifiers(page)
         tracker = page_type.tracker
-        known = (dict(tracker.histories), tracker.state, tracker.policy, dict(tracker.edits))
-        work = partial(restore, page, suspicion, restoring, *known)
+        inputs = RestoringInput(suspicion, restoring, dict(tracker.histories), tracker.state, tracker.policy)
+        work = partial(restore, page, inputs, dict(tracker.edits))
         restoration = await self._work.run(work, self._work.healing)
         process.record_attempt(page_type.tracker, suspicion, restoration)
         return replace(restoration, suspicion=suspicion)

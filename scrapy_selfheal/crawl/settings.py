@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
@@ -91,6 +92,13 @@ class Options:
             close_after_failures=_count(settings, "SELFHEAL_CLOSE_AFTER_FAILURES", 0),
             policy=policy,
         )
+
+
+def replace_settings(settings: BaseSettings, values: Mapping[str, Any]) -> None:
+    """With the priority of the command line. Only setting a dict would merge it with the project's."""
+    for name, value in values.items():
+        settings.pop(name, None)
+        settings.set(name, BaseSettings(value) if isinstance(value, dict) else value, "cmdline")
 
 
 def store_location(settings: BaseSettings) -> str:

@@ -37,21 +37,21 @@ class SyncOutcome:
 class SyncedState:
     """A page type in memory. Making one reads the store; where that fails, it starts with nothing."""
 
-    def __init__(self, archive: PageTypeStore, policy: Policy) -> None:
+    def __init__(self, type_store: PageTypeStore, policy: Policy) -> None:
         self.is_unread = False  # the store has not been read yet
         try:
-            self.archive = archive.serving()
-            snapshot = self.archive.snapshot()
+            self.type_store = type_store.serving()
+            snapshot = self.type_store.snapshot()
         except StoreError as error:
-            self.archive, self.is_unread = archive, True
-            snapshot = Snapshot(archive.empty(), damage=[error])
+            self.type_store, self.is_unread = type_store, True
+            snapshot = Snapshot(type_store.empty(), damage=[error])
         self.damage = snapshot.damage
         self.revision, self.stored = snapshot.revision, deepcopy(snapshot.state)
         self.tracker = Tracker(snapshot.state, snapshot.wrappers, policy)
 
     def may_be_outdated(self) -> bool:
         try:
-            return self.archive.store.revision(self.archive.key) != self.revision
+            return self.type_store.store.revision(self.type_store.key) != self.revision
         except StoreError:
             return True
 
@@ -72,7 +72,7 @@ class SyncJob:
     def __init__(self, synced: SyncedState, learns_now: Callable[[SampleBatch], bool] = lambda _: True) -> None:
         """The samples of a batch that is not learned from now are stored."""
         tracker = synced.tracker
-        self._synced, self._archive, self._policy = synced, synced.archive, tracker.policy
+        self._synced, self._type_store, self._policy = synced, synced.type_store, tracker.policy
         self.batches: list[SampleBatch] = []
         self._for_later: list[SampleBatch] = []
         for batch in tracker.samples.take():
@@ -134,10 +134,10 @@ class SyncJob:
     def _exchange(self) -> None:
         synced, updates = self._synced, [*self._updates, *self._promotions, *self._others]
         updates += [batch.for_later() for batch in self._for_later]
-        archive = self._archive = self._archive.serving() if synced.is_unread else self._archive
+        type_store = self._type_store = self._type_store.serving() if synced.is_unread else self._type_store
         found = restoration = None
-        if synced.is_unread or archive.store.revision(archive.key) != synced.revision:
-            found = archive.snapshot(self._wrappers)
+        if synced.is_unread or type_store.store.revision(type_store.key) != synced.revision:
+            found = type_store.snapshot(self._wrappers)
             # With nothing to check pages against, we may have taken a broken spider's items for good ones.
             self._starts_over = synced.is_unread and bool(found.state.active() or found.state.unlearned)
             if self._is_lost(found.state):
@@ -149,22 +149,22 @@ class SyncJob:
         if (updates or restoration) and not self._starts_over:
             self._commit(restoration or StateUpdate(lambda state, _: self._refuse_if_lost(state)), updates)
             self._written = True
-            found = archive.snapshot(self._wrappers)
+            found = type_store.snapshot(self._wrappers)
             self._refuse_if_lost(found.state)
         self._snapshot = found
 
     def _is_lost(self, state: State) -> bool:
         emptied = state.last_version == 0 < self._last_version
-        return emptied and self._archive.store.has_lost(self._archive.key)
+        return emptied and self._type_store.store.has_lost(self._type_store.key)
 
     def _refuse_if_lost(self, state: State) -> None:
         """It went in the middle of this sync. The next one puts it back."""
         if self._is_lost(state):
-            raise StoreUnavailable(f"{self._archive.store.location} has lost {self._archive.key}")
+            raise StoreUnavailable(f"{self._type_store.store.location} has lost {self._type_store.key}")
 
     def _commit(self, first: StateUpdate, updates: list[StateUpdate]) -> None:
         try:
-            self._archive.commit([first, *updates], self._policy.most_stored_pages)
+            self._type_store.commit([first, *updates], self._policy.most_stored_pages)
         except StoreError:
             raise
         except Exception as error:  # a change that cannot be made must not block the others for good
@@ -196,7 +196,7 @@ class SyncJob:
         if snapshot is None:
             self._promote_in_memory(tracker)
         else:
-            synced.archive, synced.is_unread = self._archive, False
+            synced.type_store, synced.is_unread = self._type_store, False
             synced.revision, synced.stored = snapshot.revision, deepcopy(snapshot.state)
             self._outcome.errors += snapshot.damage
             if self._starts_over:
@@ -244,7 +244,7 @@ def _read(synced: SyncedState, refs: Sequence[SampleRef], errors: list[Exception
     samples = []
     for ref in refs:
         try:
-            samples.append(synced.archive.sample(ref))
+            samples.append(synced.type_store.sample(ref))
         except StoreError as error:
             if not isinstance(error, StoreCorrupt):
                 errors.append(error)

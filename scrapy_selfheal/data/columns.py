@@ -69,6 +69,10 @@ class Columns:
             waiting.extendleft(reversed(first))
         return columns
 
+    def of_page(self, data: PageData) -> list[Column]:
+        """Of all its sources."""
+        return self.of((data, name, [own.value for own in data.documents(name)]) for name in data.names)
+
     def _dereferenced(self, own: _Waiting) -> _Waiting:
         if self._named is not None or own.references >= _MOST_REFERENCES or type(own.held[0].value) is not dict:
             return own

@@ -137,7 +137,7 @@ class PageData:
     def __init__(self, parts: Callable[[str | None], Iterator[_Part]]) -> None:
         """Given a name, `parts` may leave out the other sources."""
         self._parts = parts
-        self._found: list[_Part] = []  # once all sources have been asked for
+        self._searched: dict[str | None, list[_Part]] = {}
         self._documents: dict[str, list[Document]] = {}
 
     @classmethod
@@ -165,13 +165,17 @@ class PageData:
 
     @cached_property
     def names(self) -> list[str]:
-        self._found = list(self._parts(None))
-        return list(dict.fromkeys(name for name, _ in self._found))
+        return list(dict.fromkeys(name for name, _ in self._parts_of(None)))
+
+    def _parts_of(self, name: str | None) -> list[_Part]:
+        """A search for all sources serves every later one."""
+        if None not in self._searched and name not in self._searched:
+            self._searched[name] = list(self._parts(name))
+        return self._searched[None if None in self._searched else name]
 
     def documents(self, name: str) -> list[Document]:
         if name not in self._documents:
-            parts = self._found or self._parts(name)
-            parsed = (document for own, parser in parts if own == name for document in parser())
+            parsed = (document for own, parser in self._parts_of(name) if own == name for document in parser())
             self._documents[name] = [own for own in parsed if isinstance(own.value, dict | list)]
         return self._documents[name]
 

@@ -1,1 +1,1 @@
-"""Decides what each page means for its page type: check, review, merge, and the incidents and lessons that follow."""
+"""What each page means for its page type, and what is done about it. `process` has a page's way, from top to bottom."""

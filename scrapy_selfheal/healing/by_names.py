@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from functools import cached_property, partial
 from time import monotonic
 
@@ -11,41 +10,27 @@ from ..page.limits import check_time
 from ..page.records import heads_around
 from ..page.renaming import Renaming
 from ..page.tree import Element, element_of
-from ..policy import PROVEN, SAME_LAYOUT, Policy
+from ..policy import PROVEN, SAME_LAYOUT
 from ..recovery.outcome import Finding, Recovered
 from ..restore.plan import Group, served_output
 from ..restore.reading import PageReader, ReadRecord
-from ..store.state import State
 from ..wrapper.extract import extract
 from .by_reads import rows_of
-from .history import OutputContext, OutputHistory
-from .layouts import Restoring, Suspicion
+from .history import OutputContext
 from .locate import Located
 from .no_data import is_wall
 from .page import CrawledPage
 from .renamed import RenamedPage
+from .restoring_input import RestoringInput
 
 BY_NAMES = Finding(0.99, "it is what the spider's query gives once the old names are put back")
 
 
 class ByNames:
-    def __init__(
-        self,
-        page: CrawledPage,
-        suspicion: Suspicion,
-        restoring: Restoring,
-        reader: PageReader,
-        histories: Mapping[str, OutputHistory],
-        state: State,
-        policy: Policy,
-    ) -> None:
-        self._real, self._suspicion, self._restoring, self._reader = page, suspicion, restoring, reader
-        self._histories, self._state, self._policy = histories, state, policy
-        self._old, self._plan = suspicion.layout, restoring.plan
-        self._deadline = monotonic() + policy.most_seconds
-
-    def _history(self, name: str) -> OutputHistory:
-        return self._histories.get(name) or OutputHistory()
+    def __init__(self, page: CrawledPage, inputs: RestoringInput, reader: PageReader) -> None:
+        self._real, self._inputs, self._reader = page, inputs, reader
+        self._old, self._plan, self._history = inputs.suspicion.layout, inputs.restoring.plan, inputs.history
+        self._deadline = monotonic() + inputs.policy.most_seconds
 
     @cached_property
     def renamed(self) -> RenamedPage | None:
@@ -53,19 +38,20 @@ class ByNames:
         page, plan = self._real, self._plan
         repairs = [
             layout.wrapper
-            for name, history in self._histories.items()
+            for name, history in self._inputs.histories.items()
             for layout in history.layouts
             if layout.version.is_repair and (name == self._old.page_output or served_output(name) in self._old.filled)
         ]
         repairs = [wrapper for wrapper in repairs if resemblance(wrapper.classes, page.classes) >= SAME_LAYOUT]
         stored = [wrapper.renaming for wrapper in repairs if wrapper.renaming]
         is_known = bool(repairs) and not page.classes.difference(*(wrapper.classes for wrapper in repairs))
-        if stored and (is_known or not self._policy.matches_slots):
+        may_align = self._inputs.policy.matches_slots
+        if stored and (is_known or not may_align):
             renaming = Renaming.of_all(stored[::-1])
             return RenamedPage(page, plan, renaming, renaming.tables)
-        if not self._policy.matches_slots or (repairs and not stored and plan.reads) or is_wall(page, self._state):
+        if not may_align or (repairs and not stored and plan.reads) or is_wall(page, self._inputs.state):
             return None
-        if (outline := self._restoring.outline) is None:
+        if (outline := self._inputs.restoring.outline) is None:
             return None
         renamed = RenamedPage(page, plan, None, outline.tables)
         renamed.align(outline, partial(check_time, self._deadline))
@@ -144,7 +130,7 @@ class ByNames:
         sought = (self._old.usual_names - self._real.names) & self._real.code.classes
         if (sought or renamed.renaming.tables) and sought <= class_digests(renamed.names):
             return True
-        return self._suspicion.has_failed and renamed.is_sure_of(renamed.root.iter())
+        return self._inputs.suspicion.has_failed and renamed.is_sure_of(renamed.root.iter())
 
 
 def _anchor(group: Group, record: ReadRecord) -> Element:

@@ -15,7 +15,7 @@ from ..data.types import CONTAINERS
 from ..page.markup import to_html
 from ..page.tree import parse
 from ..policy import Policy
-from ..store.state import DICTS, Output, Version
+from ..store.state import DICTS, Output
 from ..values.packing import Item
 from ..wrapper.induce import learn
 from ..wrapper.items import convert_rows
@@ -56,7 +56,7 @@ class MarkupReader:
 
     def read(self, page: CrawledPage, policy: Policy) -> tuple[PageData, Moves] | None:
         """The page's JSON with one more source, and the moves that lead there."""
-        layout = StoredWrapper(Version(0, DICTS, "examples", "active", "", [], "", [], 1.0), self.wrapper)
+        layout = StoredWrapper.unstored(DICTS, "examples", self.wrapper)
         context = without_a_spider(page, [layout], (), Output("item"), policy)
         located, needs_recovery = locate.extract(context, changes := Changes(context))
         located = locate.recover(located) if needs_recovery else located

@@ -9,7 +9,7 @@ from functools import cached_property
 from ..data.model import Moves
 from ..policy import Policy
 from ..recovery.inputs import MatchHistory
-from ..store.state import Output, State, Version
+from ..store.state import LearnedFrom, Output, State, Version
 from ..values.packing import Item, is_blank
 from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.samples import MOST_SAMPLES
@@ -38,6 +38,10 @@ def filled_keys(items: Sequence[Item]) -> frozenset[str]:
 class StoredWrapper:
     version: Version
     wrapper: Wrapper
+
+    @classmethod
+    def unstored(cls, output: str, learned_from: LearnedFrom, wrapper: Wrapper) -> StoredWrapper:
+        return cls(Version(0, output, learned_from, "active", "", [], "", [], 1.0), wrapper)
 
     @property
     def from_spider(self) -> bool:

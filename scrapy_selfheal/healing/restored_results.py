@@ -15,7 +15,7 @@ from ..page.text import collapse, fold
 from ..page.tree import whole_text
 from ..policy import PROVEN, SAME_LAYOUT
 from ..restore.plan import Group, Plan, served_output
-from ..store.state import FieldReport, Method, OldLayout, Output, State, Version, is_next_page
+from ..store.state import FieldReport, Method, OldLayout, Output, State, is_next_page
 from ..values.packing import examples
 from ..wrapper.model import blank_wrapper
 from ..wrapper.samples import Sample
@@ -121,12 +121,12 @@ class RestoredResults:
             reports = {old: FieldReport("filled", [old], [new], 0.99, reason) for old, new in names[:_MOST_REPORTED]}
         sample = Sample.of_rows(page.html, page.url, [], [])
         sample.labels.renaming, sample.skeleton = renamed.renaming if renamed else Renaming(), page.skeleton
-        unstored = Version(0, self._old.page_output, "spider", "active", "", [], "", [], 1.0)
+        used = repair or StoredWrapper.unstored(self._old.page_output, "spider", blank_wrapper())
         return OutputResult(
             self._old.page_output,
             Verdict.HEALED,
             (Edit(0, {}, list(reports), "", row=0),),
-            repair.version if repair else unstored,
+            used.version,
             confidence=BY_NAMES.confidence,
             incident="change",
             known_incident=repair.version.incident if repair else "",
@@ -135,7 +135,7 @@ class RestoredResults:
             sample=sample,
             trusted=repair is None or bool(renamed and not renamed.is_stored),
             restored=method,
-            parent=None if repair else StoredWrapper(unstored, blank_wrapper()),
+            parent=None if repair else used,
         )
 
 

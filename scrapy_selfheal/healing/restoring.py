@@ -18,7 +18,7 @@ from ..page.limits import PageTooLarge
 from ..page.markup import to_html
 from ..page.text import spread, squeeze
 from ..page.tree import Element, whole_text
-from ..policy import PROVEN, SAME_LAYOUT, Policy
+from ..policy import PROVEN, SAME_LAYOUT
 from ..reads.model import ReadProfile
 from ..reads.replay import Replay
 from ..restore.plan import Group, is_reads, served_output
@@ -26,7 +26,7 @@ from ..restore.planning import PARSING
 from ..restore.reading import PageReader, row_of
 from ..restore.rebuild import Grafted, Rebuilt, Wanted, WantedRecords, as_wanted, differing, rebuild
 from ..restore.writing import TargetWriter, out_of_form, put_in_form
-from ..store.state import FieldReport, Method, Output, State, output_kind
+from ..store.state import FieldReport, Method, Output, output_kind
 from ..values.fields import Row
 from ..values.packing import examples
 from ..wrapper.items import convert_rows, make_items
@@ -38,37 +38,29 @@ from .correcting import Corrected, Misled, correct, with_metadata
 from .data_in_scripts import in_scripts_too
 from .decide import decide
 from .history import OutputContext, OutputHistory
-from .layouts import Restoring, Suspicion
 from .no_data import has_other_address
 from .page import CrawledPage
 from .proven import ProvenEdit, Steps, tested
 from .renamed import RenamedPage
 from .restored_results import Decided, RestoredResults
 from .restoring_data import restore_data
+from .restoring_input import RestoringInput
 from .result import Restoration
 
 _UNWRITTEN = "its values were found, but the spider's queries cannot be made to give them"
 
 
-def restore(
-    page: CrawledPage,
-    suspicion: Suspicion,
-    restoring: Restoring,
-    histories: Mapping[str, OutputHistory],
-    state: State,
-    policy: Policy,
-    edits: Mapping[Hashable, ProvenEdit],
-) -> Restoration:
-    """It changes no state, and may run in a thread."""
+def restore(page: CrawledPage, inputs: RestoringInput, edits: Mapping[Hashable, ProvenEdit]) -> Restoration:
+    suspicion = inputs.suspicion
     try:
-        page.check_size(policy)
+        page.check_size(inputs.policy)
         if not suspicion.lost:
-            return _restore_markup(page, suspicion, restoring, histories, state, policy, edits)
-        data = restore_data(page, suspicion, restoring, histories, state, policy)
+            return _restore_markup(page, inputs, edits)
+        data = restore_data(page, inputs)
         if not suspicion.may_edit or not (suspicion.is_changed or suspicion.misled.can_be_corrected):
             return replace(data, misled=suspicion.misled)
         page = page.with_html(data.html) if data.html else page
-        return _both(data, _restore_markup(page, suspicion, restoring, histories, state, policy, {}))
+        return _both(data, _restore_markup(page, inputs, {}))
     except PageTooLarge:  # the check of the callback's output names the limit
         return Restoration(suspicion.layout, is_watched=True)
 
@@ -83,15 +75,8 @@ def _both(data: Restoration, markup: Restoration) -> Restoration:
     return replace(whole, is_complete=is_complete, lost=data.lost, proven=None)
 
 
-def _restore_markup(
-    page: CrawledPage,
-    suspicion: Suspicion,
-    restoring: Restoring,
-    histories: Mapping[str, OutputHistory],
-    state: State,
-    policy: Policy,
-    edits: Mapping[Hashable, ProvenEdit],
-) -> Restoration:
+def _restore_markup(page: CrawledPage, inputs: RestoringInput, edits: Mapping[Hashable, ProvenEdit]) -> Restoration:
+    suspicion, histories, state = inputs.suspicion, inputs.histories, inputs.state
     old, corrected = suspicion.layout, None
     if state.crawls or suspicion.misled:
         wrappers = [own.wrapper for name in old.outputs if name in histories for own in histories[name].taught[:1]]
@@ -103,7 +88,7 @@ def _restore_markup(
         corrected = with_metadata(page, corrected, taught)
 
     def attempt(corrected: Corrected | None) -> Restoration:
-        made = _Attempt(page, corrected, suspicion, restoring, histories, state, policy)
+        made = _Attempt(page, corrected, inputs)
         restoration, devices = made.run(), corrected.devices if corrected else ()
         if restoration.html and devices is not None and not suspicion.misled:
             steps = made.steps and replace(made.steps, devices=devices)
@@ -130,20 +115,11 @@ def _filled(records: Iterable[Wanted], target: int) -> int:
 
 
 class _Attempt:
-    def __init__(
-        self,
-        page: CrawledPage,
-        corrected: Corrected | None,
-        suspicion: Suspicion,
-        restoring: Restoring,
-        histories: Mapping[str, OutputHistory],
-        state: State,
-        policy: Policy,
-    ) -> None:
+    def __init__(self, page: CrawledPage, corrected: Corrected | None, inputs: RestoringInput) -> None:
         """All that follows is done to the corrected page, if there is one."""
         page = corrected.page if corrected else page
-        self._real, self._old, self._plan = page, suspicion.layout, restoring.plan
-        self._histories, self._state, self._policy = histories, state, policy
+        self._real, self._old, self._plan = page, inputs.suspicion.layout, inputs.restoring.plan
+        self._inputs, self._history = inputs, inputs.history
         self._is_labelled = False  # a person has given the values of this layout, and they are the last word
         self._unwritten: set[int] = set()  # the targets whose old form cannot hold a value
         self._grafted: Grafted | None = None
@@ -152,9 +128,9 @@ class _Attempt:
         self._records = {group.output: self._reader.records(group) for group in self._plan.groups}
         self._page = copy(page)  # with the output that the callback would give
         self._page.outputs, self._page.code = {}, replace(page.code, fingerprint=self._old.code)
-        self._names = ByNames(page, suspicion, restoring, self._reader, histories, state, policy)
+        self._names = ByNames(page, inputs, self._reader)
         history = self._history(self._old.page_output)
-        self._results = RestoredResults(page, corrected, self._old, self._plan, self._names, history, state)
+        self._results = RestoredResults(page, corrected, self._old, self._plan, self._names, history, inputs.state)
 
     def run(self) -> Restoration:
         groups = self._plan.groups or [Group(name, can_rebuild=False) for name in self._old.filled]
@@ -213,18 +189,15 @@ class _Attempt:
 
     # What the callback would give
 
-    def _history(self, name: str) -> OutputHistory:
-        return self._histories.get(name) or OutputHistory()
-
     def _context(self, group: Group) -> OutputContext:
         """The callback itself will skip, filter and mask, so nothing is held back for its choices."""
         name, served = group.output, served_output(group.output)
         own, theirs = self._history(name), self._history(served)
         history = replace(own, pages=theirs.pages, worked=theirs.worked, given=own.given | theirs.given)
-        stored = self._state.outputs.get(served) or Output(output_kind(served))
+        stored = self._inputs.state.outputs.get(served) or Output(output_kind(served))
         wrapper = max((old.wrapper for old in own.taught), key=lambda w: resemblance(w.classes, self._old.classes))
         output = msgspec.structs.replace(stored, skips=False, withheld=[], optional=wrapper.unexplained, named=[])
-        output.blank = self._state.outputs.get(name, output).blank
+        output.blank = self._inputs.state.outputs.get(name, output).blank
         if self._plan.reads:
             rows = rows_of(self._plan, group, self._records[name], wrapper)
         else:
@@ -235,7 +208,7 @@ class _Attempt:
         request = self._real.context if wrapper.uses_context else {}
         if items := list(make_items(wrapper, values, output.blank, request)):
             self._page.outputs[name] = items
-        return OutputContext(name, self._page, history, output, self._state, self._policy)
+        return OutputContext(name, self._page, history, output, self._inputs.state, self._inputs.policy)
 
     # Locate and decide
 
@@ -274,7 +247,7 @@ class _Attempt:
 
     def _is_rolled_back(self, decided: Sequence[Decided]) -> bool:
         names = [self._old.page_output, *(each.group.output for each in decided)]
-        return _is_rolled_back(self._histories, names, self._real)
+        return _is_rolled_back(self._inputs.histories, names, self._real)
 
     # Edit and prove
 

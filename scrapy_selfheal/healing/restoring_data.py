@@ -15,33 +15,26 @@ from ..data.paths import Path, keys_in, of_any_kind, path_digest, starts_with, t
 from ..data.restoring import Restorer, fits
 from ..data.types import CONTAINERS
 from ..page.limits import PageTooLarge, check_time
-from ..policy import PROVEN, Policy
+from ..policy import PROVEN
 from ..privacy import is_secret_key
-from ..store.state import FieldReport, State, Version
+from ..store.state import FieldReport
 from ..values.packing import examples
 from ..wrapper.model import blank_wrapper
 from .compare import Edit
-from .history import OutputHistory, StoredWrapper
-from .layouts import Restoring, Suspicion
+from .history import StoredWrapper
 from .page import CrawledPage
+from .restoring_input import RestoringInput
 from .result import LostData, OutputResult, Restoration, Verdict
 
 _NOTICE = 10  # plain values, up to which a response without records only says something
 _ERRORS = frozenset({"error", "errors", "exception", "fault", "error_message", "errormessage"})
 _NONE = Moves([], [])
+_PROVIDED_FOR = "the spider's code seemed to provide for it"
 
 
-def restore_data(
-    page: CrawledPage,
-    suspicion: Suspicion,
-    restoring: Restoring,
-    histories: Mapping[str, OutputHistory],
-    state: State,
-    policy: Policy,
-) -> Restoration:
-    """It changes no state, and may run in a thread."""
+def restore_data(page: CrawledPage, inputs: RestoringInput) -> Restoration:
     try:
-        return _Attempt(page, suspicion, restoring, histories, state, policy).run()
+        return _Attempt(page, inputs).run()
     except RecursionError:
         raise PageTooLarge("its JSON is nested too deeply") from None
 
@@ -59,21 +52,14 @@ def describe(move: Move) -> str:
 
 
 class _Attempt:
-    def __init__(
-        self,
-        page: CrawledPage,
-        suspicion: Suspicion,
-        restoring: Restoring,
-        histories: Mapping[str, OutputHistory],
-        state: State,
-        policy: Policy,
-    ) -> None:
+    def __init__(self, page: CrawledPage, inputs: RestoringInput) -> None:
+        suspicion = self._suspicion = inputs.suspicion
         assert suspicion.layout.data
-        self._page, self._suspicion, self._restoring = page, suspicion, restoring
-        self._old, self._state, self._policy = suspicion.layout, state, policy
+        self._page, self._old, self._restoring = page, suspicion.layout, inputs.restoring
+        self._state, self._policy = inputs.state, inputs.policy
         self._profile: DataProfile = suspicion.layout.data
-        self._history = histories.get(self._old.data_output) or OutputHistory()
-        self._served = [histories.get(name) or OutputHistory() for name in self._old.filled]
+        self._history = inputs.history(self._old.data_output)
+        self._served = list(map(inputs.history, self._old.filled))
         self._data, self._doubtful = page.data, dict[Path, float]()
         leaves = (need.path for need in self._profile.leaves)
         self._lost = [path for path in leaves if any(starts_with(path, own) for own in suspicion.lost)]
@@ -114,8 +100,7 @@ class _Attempt:
     @cached_property
     def _columns(self) -> list[Column]:
         maps = {of_any_kind(need.path[:-1]) for need in self._profile.needs if need.path[-1].to == "map"}
-        sources = ((self._data, name, [own.value for own in self._data.documents(name)]) for name in self._data.names)
-        return Columns(self._policy.most_depth, maps=maps).of(sources)
+        return Columns(self._policy.most_depth, maps=maps).of_page(self._data)
 
     def _located(self, known: Moves) -> Moves:
         missing = set(self._lost).difference(move.old for move in known.fields)
@@ -183,7 +168,7 @@ class _Attempt:
             if old.wrapper.moves and not places.isdisjoint((move.old, move.new) for move in old.wrapper.moves.fields):
                 return f"version {old.version.number} was rolled back"
         if not self._suspicion.has_failed and all(map(self._is_provided_for, moves.fields)):
-            return "the spider's code seemed to provide for it"
+            return _PROVIDED_FOR
         return ""
 
     def _is_provided_for(self, move: Move) -> bool:
@@ -217,13 +202,13 @@ class _Attempt:
         }
         missing = dict(self._missing({move.old for move in written}, restorer.unwritten))
         lacking = {title_of(path): 1.0 for path in missing if self._is_proven(path)}
-        unstored = Version(0, self._old.data_output, "spider", "active", "", [], "", [], 1.0)
+        used = repair or StoredWrapper.unstored(self._old.data_output, "spider", blank_wrapper())
         change = describe(next((move for move in moves.records if len(move.old) > 1), written[0]))
         return OutputResult(
             self._old.data_output,
             Verdict.PARTLY_HEALED if lacking else Verdict.HEALED,
             (Edit(-1, {}, list(reports), change, is_new=bool(moves.records), row=0),),
-            repair.version if repair else unstored,
+            used.version,
             confidence=min(move.confidence for move in written),
             incident="change",
             known_incident=repair.version.incident if repair else "",
@@ -233,7 +218,7 @@ class _Attempt:
             detail=change if moves.records else "",
             sample=self._page.sample([]),
             restored="paths",
-            parent=None if repair else StoredWrapper(unstored, blank_wrapper()),
+            parent=None if repair else used,
         )
 
     def _old_values(self, path: Path) -> list[str]:
@@ -275,7 +260,7 @@ class _Attempt:
             )
         lost = self._lost_data(reports)
         is_notice = not self._page.is_markup and not moves and (self._is_error or self._is_short(_NOTICE))
-        is_proven = lost.is_proven and not (moves and why.startswith("the spider's code"))
+        is_proven = lost.is_proven and not (moves and why == _PROVIDED_FOR)
         return Restoration(self._old, is_watched=True, lost=replace(lost, is_proven=is_proven, is_notice=is_notice))
 
 

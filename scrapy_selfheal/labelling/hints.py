@@ -26,9 +26,6 @@ class Hint(msgspec.Struct, frozen=True, omit_defaults=True):
     tables: tuple[Table, ...] = ()
     date_formats: tuple[str, ...] = ()
 
-    def packed(self) -> str:
-        return _PREFIX + msgspec.json.encode(self).decode()
-
 
 _HINT = msgspec.json.Decoder(Hint)  # on import: see `store.codec`
 

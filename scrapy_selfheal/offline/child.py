@@ -22,6 +22,7 @@ from scrapy.utils.project import get_project_settings
 from scrapy.utils.spider import iter_spider_classes
 
 from ..crawl.addon import Addon
+from ..crawl.settings import replace_settings
 from .components import RUN, Pages, Run, Watch
 from .job import Job, Outcome
 
@@ -47,12 +48,6 @@ _CACHE = {
 }
 
 
-def _replace(settings: BaseSettings, values: Mapping[str, Any]) -> None:
-    for name, value in values.items():
-        settings.pop(name, None)  # setting a dict would merge with the project's
-        settings.set(name, BaseSettings(value) if isinstance(value, dict) else value, "cmdline")
-
-
 class _Offline:
     """The last add-on, so that it also overrules the spider's own settings and those of other add-ons."""
 
@@ -63,9 +58,10 @@ class _Offline:
         )
         if job.uses_cache:  # they may have had a part in what a request was cached under
             downloader = dict(settings["DOWNLOADER_MIDDLEWARES"])
-        _replace(settings, _OFF | (_CACHE if job.uses_cache else {"DOWNLOADER_MIDDLEWARES_BASE": {}}))
-        _replace(settings, {"SPIDER_MIDDLEWARES": spider | {Watch: 1}, "SELFHEAL_STORE": job.store})
-        _replace(settings, {"DOWNLOADER_MIDDLEWARES": downloader | {Pages: 544}})  # after restoring, before scrapy-poet
+        replace_settings(settings, _OFF | (_CACHE if job.uses_cache else {"DOWNLOADER_MIDDLEWARES_BASE": {}}))
+        replace_settings(settings, {"SPIDER_MIDDLEWARES": spider | {Watch: 1}, "SELFHEAL_STORE": job.store})
+        downloader[Pages] = 544  # after restoring, before scrapy-poet
+        replace_settings(settings, {"DOWNLOADER_MIDDLEWARES": downloader})
         if job.store:
             Addon().update_settings(settings)
 
@@ -108,7 +104,7 @@ def _crawl(job: Job, progress: int) -> Outcome:
     sys.addaudithook(_refuse_connections)
     run, settings = Run(job, partial(os.write, progress, b".")), get_project_settings()
     settings.setdict(dict(job.settings), "cmdline")
-    _replace(settings, _OFF | {"ADDONS": {**settings.getdict("ADDONS"), _Offline: _LAST}, RUN: run})
+    replace_settings(settings, _OFF | {"ADDONS": {**settings.getdict("ADDONS"), _Offline: _LAST}, RUN: run})
     spider = _spider_class(job, settings)
     if spider is None:
         return Outcome(failure="this project has none of that name")

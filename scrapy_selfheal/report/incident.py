@@ -87,12 +87,12 @@ def _pair(incident: Incident, old: Version | None, repair: Version | None) -> tu
     return incident.before, incident.sample
 
 
-Read = tuple[Side, Page | None, list[Row]]
+_Shown = tuple[Side, Page | None, list[Row]]
 
 
 def _read(
     type_store: PageTypeStore, ref: SampleRef | None, version: Version | None, unless_recovered: Version | None = None
-) -> Read:
+) -> _Shown:
     def rows(sample: Sample) -> tuple[Page, list[Row]]:
         wrapper, own = None, version or (None if sample.labels.places else unless_recovered)
         with suppress(StoreError):  # the sample's own labels will do
@@ -109,7 +109,7 @@ def _read_json(
     before: SampleRef | None,
     after: SampleRef | None,
     repair: Version | None,
-) -> list[Read]:
+) -> list[_Shown]:
     """Each value goes by its old path. The changed page shows it at the new one."""
     profile = next((old.data for old in reversed(state.layouts) if old.data and old.data_output == output), None)
     paths = {title_of(need.path): need.path for need in profile.leaves} if profile else {}
@@ -126,7 +126,7 @@ def _read_json(
     return [_side(type_store, before, partial(json_page, paths=paths)), _side(type_store, after, moved)]
 
 
-def _side(type_store: PageTypeStore, ref: SampleRef | None, read: Callable[[Sample], tuple[Page, list[Row]]]) -> Read:
+def _side(type_store: PageTypeStore, ref: SampleRef | None, read: Callable[[Sample], tuple[Page, list[Row]]]) -> _Shown:
     if ref is None:
         return Side(problem="No page is stored."), None, []
     try:

@@ -152,3 +152,20 @@ def test_saved_responses_teach_a_spider_that_is_already_broken_and_extract_reads
     [output] = project.json("extract", "books", "new.json")["outputs"]
     assert (output["outcome"], output["items"][0]["books[].title"]) == ("recovered", records(7)[0]["title"])
     assert by_title(project.crawl(responses(PAGES, **RENAMED))) == right
+
+
+def test_extract_and_label_take_the_address_of_an_api(project):
+    break_api(project, **RENAMED)
+    url = f"{project.site.url}/api/1"
+    [output] = project.json("extract", "books", url)["outputs"]
+    assert [item["books[].title"] for item in output["items"]] == [book["title"] for book in records(1)]
+    [draft] = json.loads(project.scrapy("selfheal", "label", "books", "1", "--draft", "--page", url).out)
+    assert draft["books[].title"] == "data.items[].heading"
+
+
+@pytest.mark.parametrize("key", ["_page", "url"], ids=["examples", "feed"])
+def test_items_whose_page_is_json_are_refused_with_what_to_give(project, key):
+    project.site.pages = responses(PAGES)
+    project.write("shop/spiders.py", SPIDER)
+    project.write("items.json", json.dumps({key: f"{project.site.url}/api/1", "title": records(1)[0]["title"]}))
+    assert "a folder of responses" in project.scrapy("selfheal", "learn", "books", "items.json", code=2).err

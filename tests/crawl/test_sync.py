@@ -54,7 +54,7 @@ def test_the_first_worker_to_learn_a_layout_wins(worker, render, fields, kept):
     first, second = worker(), worker()
     jobs = begin(first, [1, 2]), begin(second, [3, 4], render, fields)
     assert [len(run(work).promoted) for work in jobs] == [1, kept]
-    assert len(second.tracker.wrappers) == len(second.archive.state().active()) == 1 + kept
+    assert len(second.tracker.wrappers) == len(second.type_store.state().active()) == 1 + kept
     assert first.tracker.wrappers.keys() <= second.tracker.wrappers.keys()
 
 
@@ -68,7 +68,7 @@ def test_a_change_that_cannot_be_stored_holds_up_no_other(worker):
     synced.tracker.update(lambda state, _: setattr(state, "healthy_items", object()))
     outcome = run(begin(synced, [1, 2]))
     assert ([type(error) for error in outcome.errors], synced.tracker.updates) == ([TypeError], [])
-    assert len(synced.archive.state().active()) == 1
+    assert len(synced.type_store.state().active()) == 1
 
 
 @pytest.mark.parametrize("location", ["redis"], indirect=True)
@@ -84,5 +84,5 @@ def test_a_key_that_redis_loses_just_before_a_write_is_put_back(worker, store, r
     monkeypatch.setattr(store, "update", lose_then_update)
     assert [type(error) for error in run(begin(synced)).errors] == [StoreUnavailable]
     assert run(begin(synced)).errors == []
-    found = synced.archive.snapshot()
+    found = synced.type_store.snapshot()
     assert (len(found.wrappers), [record.pages for record in found.state.crawls]) == (1, [{"healthy": 2}])

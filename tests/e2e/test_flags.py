@@ -88,7 +88,7 @@ def test_a_page_that_cannot_be_healed_is_flagged_even_if_it_is_the_only_one(libr
     assert "items cannot be healed" in warning
     assert f"scrapy selfheal label {NAME} 1" in warning
     assert (result.items, stat(result, "pages/failed")) == ([], 1)
-    assert library.archive().sample(library.state().incidents[0].sample).html == ESSAY
+    assert library.type_store().sample(library.state().incidents[0].sample).html == ESSAY
 
 
 @pytest.mark.parametrize("verdict", ["failed", "no_data"], ids=["unhealable pages", "a wall"])

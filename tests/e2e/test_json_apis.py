@@ -285,7 +285,7 @@ def test_a_second_change_is_healed_too(library):
 def test_a_repair_that_was_rolled_back_is_not_made_again(library):
     library.visit(Api, responses(range(3)))
     library.visit(Api, responses(range(3, 6), **CHANGES["envelope"]))
-    library.archive().commit([StateUpdate(lambda state, _: transitions.roll_back(state, None))])
+    library.type_store().commit([StateUpdate(lambda state, _: transitions.roll_back(state, None))])
     result = library.visit(Api, responses(range(6, 9), **CHANGES["envelope"]))
     assert result.items == []
     assert "version 1 was rolled back" in result.warnings[0]
@@ -361,7 +361,7 @@ def test_a_large_response_is_stored_in_part_and_restored_whole(library):
 
     library.visit(Api, large(0))
     [layout] = library.state().layouts
-    assert len(json.loads(library.archive().sample(layout.samples[0]).html)["books"]) == 300
+    assert len(json.loads(library.type_store().sample(layout.samples[0]).html)["books"]) == 300
     assert library.visit(Api, large(10, nested)).items == right(range(10, 710))
 
 

@@ -7,9 +7,9 @@ import chompjs
 import pytest
 from bs4 import BeautifulSoup
 
-from tests.e2e.test_restoring import Sealing, sealed
 from tests.sites import Visitor, books, framed, lists, stat
 from tests.sites.api import documents, in_script, read_record, record, records, renamed, right
+from tests.sites.computing import Sealing, sealed
 
 NEXT = '<script id="__NEXT_DATA__" type="application/json">%s</script>'
 STATE = "<script>window.ads = {slot: 1};\nvar shelf = %s;\nstart(shelf);</script>"

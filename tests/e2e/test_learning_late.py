@@ -14,7 +14,7 @@ NO_SHARE = {"SELFHEAL_LEARNING_CPU_SHARE": 0}
 
 
 def wrappers(library):
-    return list(library.archive().snapshot().wrappers.values())
+    return list(library.type_store().snapshot().wrappers.values())
 
 
 def test_healthy_crawls_import_neither_numpy_nor_scikit_learn(site, store_path, python):

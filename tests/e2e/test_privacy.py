@@ -7,7 +7,7 @@ import scrapy
 
 from scrapy_selfheal.privacy import without_secrets
 from tests.sites.shelves import NEW, OLD, Shelves, by_code, page, read_shelf, right, serve
-from tests.workers import archive, files, stored_versions
+from tests.workers import files, stored_versions, type_store
 
 LINKED = '<a class="more" href="/book/{code}?lang=en&amp;access_token=SECRETlink7">More</a></li>'
 
@@ -67,7 +67,7 @@ def test_no_cookie_header_or_credential_is_stored(crawl, site, store_path):
     healed = visit(range(10, 13), NEW)
     assert [item["price"] for item in by_code(healed.items)] == [item["price"] for item in right(range(10, 13))]
     assert all(item["link"].endswith("=SECRETlink7") for item in healed.items)
-    state = archive(store_path).state()
+    state = type_store(store_path).state()
     assert {each.learned_from for each in state.active()} == {"spider", "repair"} and len(state.outputs) == 2
     assert all("link" in each.fields for each in state.active("item:dict"))
     assert b"BK-0010-0" in stored_text(store_path)
@@ -116,7 +116,7 @@ def test_stored_pages_can_be_limited(crawl, site, store_path, most):
 def test_stored_pages_can_be_cleared(crawl, site, store_path):
     crawl(Shelves, start_urls=serve(site, range(3)))
     crawl(Shelves, start_urls=serve(site, [10], NEW))
-    stored, before = archive(store_path), pages_in(store_path)
+    stored, before = type_store(store_path), pages_in(store_path)
     assert (stored.clear_pages(), pages_in(store_path)) == (before, 0) and before >= 4
     assert b"Open every day</p></footer>" not in stored_text(store_path)
     assert crawl(Shelves, start_urls=serve(site, [11], NEW)).items == right([11])

@@ -5,8 +5,8 @@ import pytest
 from scrapy_selfheal.crawl import restorer
 from scrapy_selfheal.store import transitions
 from scrapy_selfheal.store.page_types import StateUpdate
-from tests.e2e.test_restoring import CHANGES, Sealing, sealed
 from tests.sites import books, lists, stat
+from tests.sites.computing import CHANGES, Sealing, sealed
 
 
 @pytest.fixture
@@ -55,6 +55,6 @@ def test_a_page_with_something_new_is_judged(library, judged):
 
 def test_a_repair_that_is_rolled_back_is_not_repeated(library):
     repaired(library, CHANGES["one class"])
-    library.archive().commit([StateUpdate(lambda state, _: transitions.roll_back(state, None))])
+    library.type_store().commit([StateUpdate(lambda state, _: transitions.roll_back(state, None))])
     result = library.visit(Sealing, copies(20, **CHANGES["one class"]), in_turn=True)
     assert {item["price"] for item in result.items} == {None}

@@ -7,7 +7,7 @@ import pytest
 
 from scrapy_selfheal.crawl import page_type
 from tests.sites.shelves import NEW, Shelves, by_code, right, serve, unhealed
-from tests.workers import archive, stored_versions
+from tests.workers import stored_versions, type_store
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def test_what_is_learned_while_redis_is_away_is_stored_later(crawl, site, redis_
     assert by_code(result.items) == right([*range(5), *range(10, 16)])
     (warning,) = about_the_store(result)
     assert "refused" in warning
-    stored = archive(redis_server.url)
+    stored = type_store(redis_server.url)
     state = stored.state()
     assert sorted(each.learned_from for each in state.active()) == ["repair", "spider"]
     assert all(len(stored.samples(each)) >= 3 for each in state.active())
@@ -81,7 +81,7 @@ def test_a_redis_that_comes_back_empty_gets_the_wrappers_back(crawl, site, redis
 
 def test_a_page_type_that_is_forgotten_on_purpose_is_not_put_back(crawl, site, redis_server, settings):
     crawl(Shelves, settings, start_urls=serve(site, range(3)))
-    stored = archive(redis_server.url)
+    stored = type_store(redis_server.url)
     crawl(Shelves, settings, start_urls=serve(site, [0]), events={0: lambda: stored.store.delete(stored.key)})
     assert stored_versions(redis_server.url) == []
 
@@ -99,7 +99,7 @@ def test_a_frozen_redis_is_waited_for_once_not_for_each_page_type(crawl, site, r
     (warning,) = about_the_store(result)
     assert "Timeout" in warning
     redis_server.process.send_signal(signal.SIGCONT)
-    connections = archive(redis_server.url).store._client.info()["total_connections_received"]
+    connections = type_store(redis_server.url).store._client.info()["total_connections_received"]
     assert connections < 8
 
 

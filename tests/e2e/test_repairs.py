@@ -112,7 +112,7 @@ def test_a_site_reverts_and_changes_back(library):
 
 def in_use(library):
     """The wrappers, the newest first, as a page that needs their classifier gets them."""
-    snapshot = whole_snapshot(library.archive(), Policy())
+    snapshot = whole_snapshot(library.type_store(), Policy())
     return [layout.wrapper for layout in layouts_of(snapshot.state, snapshot.wrappers, "item:dict", "active")]
 
 

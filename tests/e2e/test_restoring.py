@@ -2,43 +2,17 @@
 
 import re
 from datetime import datetime
-from hashlib import sha1
 from random import Random
 
 import pytest
-from bs4 import BeautifulSoup
-from scrapy import FormRequest, Request
+from scrapy import FormRequest
 from scrapy.loader import ItemLoader
-from scrapy.utils.defer import maybe_deferred_to_future
 
-from scrapy_selfheal import signals
-from scrapy_selfheal.store import transitions
-from scrapy_selfheal.store.page_types import StateUpdate
 from scrapy_selfheal.wrapper import induce
-from tests.sites import BOOKS, FILL_IN, Books, Visitor, books, details, framed, lists, read_book, renaming, stat
+from tests.sites import BOOKS, Visitor, books, details, framed, lists, read_book, renaming, stat
 from tests.sites.catalogue import stock
+from tests.sites.computing import CHANGES, Sealing, Soup, restyled, sealed
 
-
-def sealed(book):
-    """What only the callback can make of a book."""
-    return {name: value and sha1(value.encode()).hexdigest() for name, value in book.items()}
-
-
-class Sealing(Visitor):
-    def parse(self, response):
-        for book in response.css(".book"):
-            yield sealed(read_book(book))
-
-
-def restyled(html):
-    return re.sub(r'(class|id)="(\w+)"', lambda name: f'{name[1]}="x{name[2][::-1]}"', html)
-
-
-CHANGES = {
-    "redesign": {"layout": "new"},
-    "restyled": {"change": restyled},
-    "one class": {"change": renaming("price", "cost")},
-}
 changes = pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
 
 
@@ -195,12 +169,6 @@ def test_an_item_is_filled_across_callbacks_and_a_form_is_sent(library, change):
     assert visit(range(3, 5), changed=True).items == wanted.items
 
 
-class Soup(Visitor):
-    def parse(self, response):
-        for book in BeautifulSoup(response.text, "html.parser").select("#content li.book"):
-            yield sealed({name: (found := book.find(class_=name)) and found.get_text() for name in BOOKS[0]})
-
-
 class Patterns(Visitor):
     def parse(self, response):
         for book in re.findall('<li class="book">(.*?)</li>', response.text, re.DOTALL):
@@ -225,124 +193,6 @@ def test_a_redesign_that_no_parser_of_ours_can_follow_is_flagged(library):
     result = library.visit(Soup, lists(range(3, 6), "new"))
     assert result.items == []
     assert stat(result, "incidents/needing_person") == 1
-
-
-def test_only_the_body_of_the_response_differs_and_a_cache_keeps_the_real_page(library, tmp_path):
-    class Watching(Sealing):
-        def parse(self, response):
-            seen.append(response)
-            yield from super().parse(response)
-
-    seen, healed, cache = [], [], {"HTTPCACHE_ENABLED": True, "HTTPCACHE_DIR": str(tmp_path / "cache")}
-    library.visit(Watching, lists(range(3)))
-    pages = {"/list/4": (200, "text/html; charset=windows-1252", lists([3], "new")["/list/4"].encode("cp1252"))}
-    seen.clear()
-
-    def note(restored):
-        healed.append(restored)
-
-    library.visit(Watching, pages, cache, connect={signals.page_healed: note})
-    library.visit(Watching, pages, cache, addon=False)
-    restored, real = seen
-    assert (restored.flags, real.flags, real.body, healed) == (["restored"], ["cached"], pages["/list/4"][2], [True])
-    assert (type(restored), restored.url, restored.status) == (type(real), real.url, 200)
-    assert (restored.headers, restored.encoding, restored.request.url) == (real.headers, "cp1252", real.url)
-    assert restored.css("article.card h2 ::text").getall() == real.css("article.card h2 ::text").getall()
-
-
-@pytest.mark.parametrize(
-    ("settings", "meta"), [(FILL_IN, {}), ({"SELFHEAL_MODE": "report"}, {}), ({}, {"dont_selfheal": True})], ids=str
-)
-def test_a_page_is_not_edited_where_the_user_says_so(library, settings, meta):
-    class Watching(Books):
-        def parse(self, response):
-            seen.append((response.flags, response.text))
-            yield from super().parse(response)
-
-    seen = []
-    library.teach(Watching, lists(range(3)))
-    library.visit(Watching, lists([3], "new"), settings, meta=meta)
-    assert seen[-1] == ([], library.site.pages["/list/4"])
-
-
-def test_a_page_that_the_spider_downloads_by_itself_is_not_edited(library):
-    class Inline(Books):
-        other = None
-
-        async def parse(self, response):
-            if self.other:
-                engine = self.crawler.engine
-                download = getattr(engine, "download_async", None) or (
-                    lambda r: maybe_deferred_to_future(engine.download(r))
-                )
-                seen.append((await download(Request(response.urljoin(self.other)))).flags)
-            return list(super().parse(response))
-
-    seen = []
-    library.teach(Inline, lists(range(3)))
-    library.visit(Inline, lists([3, 4], "new"), start=["/list/4"], other="/list/5")
-    assert seen == [[]]
-
-
-def test_a_corrected_spider_gets_the_real_page_and_closes_the_incident(library):
-    class Corrected(Visitor):
-        def parse(self, response):
-            flags.extend(response.flags)
-            yield from map(sealed, map(read_book, response.css(".book")))
-            for card in response.css("article.card"):
-                texts = (card.css(f"{css}::text").get() for css in ("h2 a", ".by", ".cost", ".code", ".honour"))
-                yield sealed(dict(zip(BOOKS[0], texts, strict=True)))
-
-    flags = []
-    library.visit(Sealing, lists(range(3)))
-    library.visit(Sealing, lists(range(3, 6), "new"))
-    result = library.visit(Corrected, lists(range(6, 12), "new"))
-    assert (result.items, result.warnings, flags) == (list(map(sealed, books(range(30, 60)))), [], [])
-    assert [incident.status for incident in library.state().incidents] == ["closed"]
-    assert not any(version.is_repair for version in library.state().active())
-
-
-def test_a_spider_that_was_edited_elsewhere_is_restored_again_after_one_trial(library):
-    class Edited(Sealing):
-        greeting = "hello"
-
-    library.visit(Sealing, lists(range(3)))
-    assert len(library.visit(Edited, lists(range(3, 7), "new")).items) == 15
-    assert library.visit(Edited, lists(range(7, 9), "new")).items == list(map(sealed, books(range(35, 45))))
-
-
-@pytest.mark.parametrize(
-    ("spider", "change"), [(Sealing, {"layout": "new"}), (Soup, {"change": restyled})], ids=["rebuilt", "renamed"]
-)
-def test_a_repair_waits_for_approval_and_can_be_rolled_back(library, spider, change):
-    def decide(decision):
-        library.archive().commit([StateUpdate(lambda state, _: decision(state, None))])
-
-    def visit(recovery):
-        settings = {"SELFHEAL_REQUIRE_APPROVAL": True, "SELFHEAL_RECOVERY": recovery}
-        return len(library.visit(spider, lists(range(3, 6), **change), settings).items)
-
-    library.visit(spider, lists(range(3)))
-    assert (visit("full"), visit("off")) == (15, 0)
-    decide(transitions.approve)
-    assert visit("off") == 15
-    decide(transitions.roll_back)
-    assert visit("full") == 0
-
-
-def test_repairs_are_shared_through_redis(library, redis_url):
-    store = {"SELFHEAL_STORE": redis_url}
-    library.visit(Sealing, lists(range(3)), store)
-    library.visit(Sealing, lists(range(3, 6), "new"), store)
-    later = library.visit(Sealing, lists([7], "new"), store | {"SELFHEAL_RECOVERY": "off"})
-    assert later.items == list(map(sealed, books(range(35, 40))))
-
-
-def test_pages_are_rebuilt_where_none_may_be_stored(library, store_path):
-    private = {"SELFHEAL_MAX_STORED_PAGES": 0}
-    library.visit(Sealing, lists(range(3)), private)
-    assert library.visit(Sealing, lists([4], "new"), private).items == list(map(sealed, books(range(20, 25))))
-    assert not list(store_path.rglob("*.html.gz"))
 
 
 def test_a_spider_that_raises_on_purpose_on_a_restored_page_keeps_its_choice(library):

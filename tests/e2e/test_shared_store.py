@@ -10,7 +10,7 @@ from scrapy_selfheal.crawl.sync import SyncJob
 from scrapy_selfheal.store import StoreUnavailable
 from scrapy_selfheal.store.directory import DirectoryStore
 from tests.sites.shelves import NEW, BySection, Shelves, by_code, page, read_shelf, right, serve
-from tests.workers import archive, states, stored_versions, wait_until
+from tests.workers import states, stored_versions, type_store, wait_until
 
 
 def test_processes_share_a_directory(site, store_path, start_worker):
@@ -25,7 +25,7 @@ def test_processes_share_a_directory(site, store_path, start_worker):
 
     assert not any(worker.warnings for worker in together(0, []))
     assert sum(worker.stats.get("selfheal/repairs/promoted", 0) for worker in together(100, [NEW])) == 1
-    stored = archive(store_path)
+    stored = type_store(store_path)
     state = stored.state()
     assert sorted(each.learned_from for each in state.active()) == ["repair", "spider"]
     assert all(stored.samples(each) for each in state.active())
@@ -50,7 +50,7 @@ def test_a_worker_that_has_seen_one_page_heals_with_what_another_learned(crawl, 
 def test_a_worker_that_saw_only_old_pages_leaves_anothers_incident_open(crawl, site, store_path, meanwhile):
     crawl(Shelves, start_urls=serve(site, range(3)))
     crawl(Shelves, start_urls=serve(site, range(3)), events={1: meanwhile(serve(site, [10], NEW))})
-    assert [each.status for each in archive(store_path).state().incidents] == ["repaired"]
+    assert [each.status for each in type_store(store_path).state().incidents] == ["repaired"]
 
 
 class Waiting(Shelves):

@@ -14,7 +14,7 @@ from scrapy_selfheal.crawl.sync import SyncJob
 from scrapy_selfheal.healing import locate
 from tests.sites import Details, Visitor, books, details, read_book
 from tests.sites.shelves import NEW, Shelves, by_code, right, serve, unhealed
-from tests.workers import archive
+from tests.workers import type_store
 
 
 def test_feeds_close_while_the_last_samples_are_still_learned_from(library, monkeypatch, tmp_path):
@@ -52,7 +52,7 @@ def test_a_stop_signal_ends_learning_and_keeps_the_feed_and_the_samples(
     worker = start_worker(Shelves, settings, (stop_in, "learning"), start_urls=serve(site, range(3))).finish()
     assert (worker.process.exitcode, worker.warnings) == (0, [])
     assert by_code(json.loads((tmp_path / "items.json").read_text())) == right(range(3))
-    assert [len(kept.samples) for kept in archive(store_path).state().unlearned] == [3]
+    assert [len(kept.samples) for kept in type_store(store_path).state().unlearned] == [3]
     assert by_code(crawl(Shelves, start_urls=serve(site, [10], NEW)).items) == right([10])
 
 

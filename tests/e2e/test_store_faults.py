@@ -15,7 +15,7 @@ import pytest
 from scrapy_selfheal.store import DocumentWrite, blob_name
 from tests.sites import FILL_IN
 from tests.sites.shelves import NEW, Shelves, by_code, right, serve, unhealed
-from tests.workers import archive, files, stored_versions
+from tests.workers import files, stored_versions, type_store
 
 FIRST, LATER = range(3), range(10, 13)
 _learned = {}
@@ -30,7 +30,7 @@ def folder(crawl, site, store_path):
     for path, content in _learned.items():
         (store_path / path).parent.mkdir(parents=True, exist_ok=True)
         (store_path / path).write_bytes(content)
-    return store_path / archive(store_path).key
+    return store_path / type_store(store_path).key
 
 
 def cause(result):
@@ -60,7 +60,7 @@ def test_a_kill_at_any_step_of_a_write_leaves_a_store_that_heals(
         settings = {"SELFHEAL_STORE": str(copy)}
         worker = start_worker(Shelves, settings, (die_at, step, str(copy)), start_urls=serve(site, [5])).finish()
         assert worker.items == right([5])
-        stored = archive(copy)
+        stored = type_store(copy)
         snapshot = stored.snapshot()
         (active,) = snapshot.state.active()
         assert (snapshot.damage, len(stored.samples(active))) == ([], 3 if active == first else 4)
@@ -137,7 +137,7 @@ def test_an_unreadable_document_stays_and_the_crawl_learns_for_itself(crawl, sit
 
 def forge(store_path, edit_state=None, edit_wrapper=None):
     """Store other content with checksums to match, as a tool or a faulty release could."""
-    stored = archive(store_path)
+    stored = type_store(store_path)
     state, keep, blobs = json.loads(stored.store.read(stored.key)), stored.state().blobs(), {}
     if edit_wrapper:
         (version,) = state["versions"]

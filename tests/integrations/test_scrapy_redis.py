@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.sites.shelves import NEW, OLD, RECORDS, by_code, read_shelf, right, serve
-from tests.workers import Worker, archive, wait_until
+from tests.workers import Worker, type_store, wait_until
 
 spiders = pytest.importorskip("scrapy_redis.spiders")
 redis = pytest.importorskip("redis")
@@ -30,7 +30,7 @@ def test_one_repair_serves_every_worker_and_no_item_is_lost_or_doubled(site, red
         "SELFHEAL_STORE": redis_url,
         "SELFHEAL_PROVENANCE_FIELD": "healing",
     }
-    queue, stored = redis.Redis.from_url(redis_url), archive(redis_url)
+    queue, stored = redis.Redis.from_url(redis_url), type_store(redis_url)
     workers = [Worker(SharedShelves, settings) for _ in range(3)]
     numbers, sent = itertools.count(), []
 

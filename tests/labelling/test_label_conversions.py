@@ -10,6 +10,7 @@ from scrapy_selfheal.labelling.label import Example, label
 from scrapy_selfheal.page.tree import Page, parse
 from scrapy_selfheal.values.fields import Cell
 from scrapy_selfheal.values.patterns import cut
+from tests.learning import packed_hint
 
 NAMES = ("Alder", "Birch", "Cedar", "Damson", "Elm", "Fir", "Gorse", "Hazel", "Ivy", "Juniper")
 
@@ -20,7 +21,7 @@ def learn(pairs, hint=None):
     rows = "".join(f"<li><b>{name}</b><div>{text}</div></li>" for name, (text, _) in named)
     items = [{"name": name, "it": value} for name, (_, value) in named]
     page = Page(parse(f"<ul>{rows}</ul>"), "http://shop.test/trees/")
-    found = label([Example(page, items, stated=[hint.packed()] if hint else [])])
+    found = label([Example(page, items, stated=[packed_hint(hint)] if hint else [])])
     return found.fields[1], found.cuts.get("it", [""])[0]
 
 

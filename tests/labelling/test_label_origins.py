@@ -8,6 +8,7 @@ from scrapy_selfheal.page.tree import Page, parse
 from scrapy_selfheal.wrapper.extract import extract
 from scrapy_selfheal.wrapper.induce import induce
 from scrapy_selfheal.wrapper.items import convert_rows, make_items
+from tests.learning import packed_hint
 
 
 def origin_of(cases, stated=()):
@@ -58,8 +59,8 @@ def test_one_number_that_equals_an_argument_of_another_name_is_chance():
 @pytest.mark.parametrize(
     ("stated", "origin"),
     [
-        ([Hint("it", fixed=("str:new",)).packed()], "constant"),
-        (["str:new", Hint("it", uses=("computed",)).packed()], "unknown"),
+        ([packed_hint(Hint("it", fixed=("str:new",)))], "constant"),
+        (["str:new", packed_hint(Hint("it", uses=("computed",)))], "unknown"),
         (["str:new"], "constant"),
         ([], "unknown"),
     ],
@@ -100,7 +101,7 @@ def test_absence_takes_the_spiders_form(blanks):
 
 @pytest.mark.parametrize(("absent", "rest"), [("str:", {"note": ""}), ("str:n/a", {"note": "n/a"}), ("omitted", {})])
 def test_a_default_that_no_page_called_for_comes_from_the_code(absent, rest):
-    item = remade([FULL], "<h1>Pan</h1>", [Hint("note", absent=absent).packed()])
+    item = remade([FULL], "<h1>Pan</h1>", [packed_hint(Hint("note", absent=absent))])
     assert item == {"name": "Pan", "tags": [], **rest}
 
 
@@ -132,4 +133,4 @@ def test_a_table_of_details_has_only_the_rows_of_its_page():
 
     pages = [details("Mug", Colour="red", Size="tall", Make="Hob"), details("Jug", Size="wide", Make="Kiln")]
     for html, item in (details("Pan", Colour="grey", Size="flat"), details("Pot")):
-        assert remade(pages, html, [Hint("name").packed()]) == item
+        assert remade(pages, html, [packed_hint(Hint("name"))]) == item

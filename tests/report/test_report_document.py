@@ -120,8 +120,8 @@ def test_an_unreadable_page_type_is_named_beside_the_others(store, store_path, r
 
 
 def test_a_lost_page_leaves_the_rest_of_its_incident(store, store_path, report):
-    archive = add_page_type(store)
-    next(store_path.rglob(archive.state().incidents[0].before.page)).unlink()
+    type_store = add_page_type(store)
+    next(store_path.rglob(type_store.state().incidents[0].before.page)).unlink()
     page = report()
     assert "is missing" in texts(page, ".missing")[0]
     assert marks(page, "name") == [[tea["name"] for tea in TEAS]]
@@ -168,8 +168,8 @@ def test_a_block_is_not_called_a_change(store, report):
 
 
 def test_a_rolled_back_repair_offers_no_selectors(store, report):
-    archive = add_page_type(store, status="open")
-    archive.commit([StateUpdate(lambda state, _: setattr(state.versions[0], "status", "rolled back"))])
+    type_store = add_page_type(store, status="open")
+    type_store.commit([StateUpdate(lambda state, _: setattr(state.versions[0], "status", "rolled back"))])
     assert not report().css(".selectors")
 
 

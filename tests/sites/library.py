@@ -29,11 +29,11 @@ class Library:
         assert result.stats["selfheal/wrappers/learned"]
         return result
 
-    def archive(self, callback="parse", site="127.0.0.1"):
+    def type_store(self, callback="parse", site="127.0.0.1"):
         return PageTypeStore(open_store(str(self._store_path)), "library", callback, site)
 
     def state(self, *name):
-        return self.archive(*name).state()
+        return self.type_store(*name).state()
 
     def repairs(self, *name):
         return [version for version in self.state(*name).versions if version.is_repair]

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec._utils import get_class_annotations
 
 from scrapy_selfheal import Extractor
-from scrapy_selfheal.labelling.hints import Hint, hints_in
+from scrapy_selfheal.labelling.hints import hints_in
 from scrapy_selfheal.recovery.scoring import shipped
 from scrapy_selfheal.restore.plan import Plan
 from scrapy_selfheal.store import StoreCorrupt, open_store
@@ -24,14 +24,14 @@ def hold_up(frame, event, _):
 
 def read(turn):
     time.sleep(0.03 * turn)
-    archives = [PageTypeStore.of(store, state_at(store, key)) for key in store.keys()]
-    samples = [archive.sample(ref) for archive in archives for ref in archive.snapshot().state.versions[0].samples]
+    type_stores = [PageTypeStore.of(store, state_at(store, key)) for key in store.keys()]
+    samples = [own.sample(ref) for own in type_stores for ref in own.snapshot().state.versions[0].samples]
     try:
         decode(b"[]", Plan, "A plan")
     except StoreCorrupt:
         pass
     Extractor.load(sys.argv[2])
-    return len(archives), bool(samples), sorted(shipped()), list(hints_in([Hint("price").packed()]))
+    return len(type_stores), bool(samples), sorted(shipped()), list(hints_in(['hint:{"key": "price"}']))
 
 described, store = [], open_store(sys.argv[1])
 threading.setprofile(hold_up)

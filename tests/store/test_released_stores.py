@@ -41,14 +41,14 @@ def released(request, store_path):
 
 
 def test_every_version_and_page_is_read(released):
-    archives = [PageTypeStore.of(released, state_at(released, key)) for key in released.keys()]  # noqa: SIM118
-    assert len(archives) == 2
-    for archive in archives:
-        snapshot = archive.snapshot()
+    type_stores = [PageTypeStore.of(released, state_at(released, key)) for key in released.keys()]  # noqa: SIM118
+    assert len(type_stores) == 2
+    for type_store in type_stores:
+        snapshot = type_store.snapshot()
         assert snapshot.damage == []
         assert {version.learned_from for version in snapshot.state.active()} == {"spider", "repair"}
         assert {incident.status for incident in snapshot.state.incidents} == {"repaired"}
-        samples = [sample for version in snapshot.state.versions for sample in archive.samples(version)]
+        samples = [sample for version in snapshot.state.versions for sample in type_store.samples(version)]
         assert samples
         assert all(sample.items or sample.labelled() for sample in samples)
 
@@ -76,7 +76,7 @@ def test_a_redesign_that_it_has_not_seen_is_recovered_and_repaired(released, cra
 
 
 def test_its_wrappers_encode_to_the_bytes_that_name_them(released):
-    archives = [PageTypeStore.of(released, state_at(released, key)) for key in released.keys()]  # noqa: SIM118
-    stored = [(version.wrapper, each.wrapper(version)) for each in archives for version in each.state().versions]
+    type_stores = [PageTypeStore.of(released, state_at(released, key)) for key in released.keys()]  # noqa: SIM118
+    stored = [(version.wrapper, each.wrapper(version)) for each in type_stores for version in each.state().versions]
     assert stored
     assert [blob_name(encode(wrapper), "json") for _, wrapper in stored] == [name for name, _ in stored]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from functools import partial
 
-from ..healing.moves import needs_old_site
+from ..healing.moved_site import needs_old_site
 from ..healing.page import CrawledPage
 from ..page.text import printable
 from ..policy import PROVEN
@@ -42,8 +42,8 @@ async def follow(
         if not may_have_moved(page_type) or page_type.moves_tried >= PROVEN:
             return
         page_type.moves_tried += 1
-        archive = registry.archive((name[0], name[1], site))
-        if found := await in_thread(partial(_inheritance, archive, None if redirected else page, name[2])):
+        type_store = registry.type_store((name[0], name[1], site))
+        if found := await in_thread(partial(_inheritance, type_store, None if redirected else page, name[2])):
             old, update = found
             page_type.tracker.add([update])
             await page_type.sync()
@@ -64,11 +64,11 @@ def _absent_site(name: Name, registry: PageTypeRegistry, traffic: Traffic) -> st
     return None if last.site in asked else last.site
 
 
-def _inheritance(archive: PageTypeStore, page: CrawledPage | None, site: str) -> tuple[State, StateUpdate] | None:
+def _inheritance(type_store: PageTypeStore, page: CrawledPage | None, site: str) -> tuple[State, StateUpdate] | None:
     """With a `page`, only if that shows the need."""
-    snapshot = archive.snapshot()
+    snapshot = type_store.snapshot()
     old = snapshot.state
     if not old.crawls or snapshot.damage or (page and not needs_old_site(old, snapshot.wrappers, page, site)):
         return None
-    blobs = {blob: archive.store.blob(archive.key, blob) for blob in old.blobs()}
+    blobs = {blob: type_store.store.blob(type_store.key, blob) for blob in old.blobs()}
     return old, StateUpdate(partial(transitions.take_over, old), [], blobs, snapshot.wrappers)
