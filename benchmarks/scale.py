@@ -17,6 +17,7 @@ from benchmarks.scale_site import Page, measure, size_of
 
 _NO_REPAIRS = {"ITEM_PIPELINES": {"scrapy_selfheal.RelabelPipeline": None}}
 _NO_BUDGET = {"SELFHEAL_LEARNING_CPU_SHARE": 1, "SELFHEAL_LEARNING_MEMORY_MB": 1000}
+_LAPS = 6
 _PROCESSES = multiprocessing.get_context("spawn")
 _ONCE = ("scrapy_selfheal.recovery.matcher", "sklearn.tree")  # imports, which do not grow with anything
 
@@ -100,7 +101,7 @@ def _total(measurement):
 
 
 def _curve(title, series, store, settings=None):
-    every = max(len(series) // 10, 1)
+    every = max(len(series) // 16, 1)
     ours = crawl(series, store, settings, every)
     rows = ([f"{n:,}", f"{seconds:,.0f}", f"{peak:,.0f}", f"{size:,.2f}"] for n, seconds, peak, size in ours.curve)
     table(title, ["Pages", "CPU s", "Peak MB", "Store MB"], rows)
@@ -116,10 +117,10 @@ def long(options, folder):
 
 
 def types(options, folder):
-    """Ten pages of each site in turn; then twice a page of each, the worst order for a cache. All are watched."""
+    """Ten pages of each site in turn; then a page of each in laps, the worst order for a cache. All are watched."""
     sites = range(options.page_types)
     series = [Page(10 * site + n, 5, site=site) for site in sites for n in range(10)]
-    series += [Page(10 * len(sites) * lap + site, 5, site=site) for lap in (1, 2) for site in sites]
+    series += [Page(10 * len(sites) * lap + site, 5, site=site) for lap in range(1, _LAPS + 1) for site in sites]
     _curve(f"{options.page_types:,} page types", series, folder / "types", _NO_BUDGET)
 
 

@@ -58,6 +58,7 @@ class LivePageType:
         self._failures = int(synced.is_unread)  # syncs in a row
         self._running: Event | None = None
         self._is_learning = self._is_abandoned = False
+        self.is_hurried = False  # it has to leave memory, and many others wait to
         self._is_in_question = False  # a page has needed all that its samples teach
         self._classified: set[str] = set()  # the wrappers whose classifiers have been trained, or tried
         self._classifying = Turns()
@@ -180,7 +181,7 @@ class LivePageType:
             return True
         if self._work.is_stopping or any(kept.output == batch.output for kept in tracker.state.unlearned):
             return False  # older samples must be learned from first
-        return self._is_in_question or self._is_affordable(batch)
+        return self._is_in_question or (not self.is_hurried and self._is_affordable(batch))
 
     async def sync(self) -> None:
         """Learn from the full batches, and store all that waits."""

@@ -32,6 +32,7 @@ from .waiting import Event, Turns
 
 # For each page type that fits in memory: how many more may wait to be saved, and with how many pages.
 _LEAVING, _LEAVING_PAGES, _LEAST_ROOM = 5, 10, 10
+_MOST_LEARNING = 10  # of those; storing samples takes far less time than learning from them
 _MOST_AHEAD, _MOST_KNOWN = 12, 100
 _MOST_REPORTED = 1000
 _CROWDED = (
@@ -146,7 +147,7 @@ class PageTypeRegistry:
         self.open[name] = page_type
         self.open.move_to_end(name)
         self._troubled.pop(name, None)
-        page_type.last_used = monotonic()
+        page_type.last_used, page_type.is_hurried = monotonic(), False
         while len(self.open) > self._policy.most_page_types and (idle := self._longest_idle(page_type)):
             await self._evict(idle, self.open.pop(idle))
         return page_type
@@ -165,6 +166,7 @@ class PageTypeRegistry:
             self._reporter.count("page_types/unsaved")
             self._reporter.once("crowded", logging.INFO, _CROWDED)
             return
+        page_type.is_hurried = len(self._leaving) >= _MOST_LEARNING
         leaving = _Leaving(name, page_type, len(page_type.tracker.samples))
         self._leaving.append(leaving)
         self._leaving_pages += leaving.pages

@@ -111,28 +111,43 @@ def test_a_page_type_that_leaves_memory_during_an_outage_is_stored_after_it(craw
     assert [bool(state.active()) for state in states(store_path)] == [True, True]
 
 
-def test_no_page_waits_for_learning_that_falls_behind(crawl, site, store_path, monkeypatch):
+NINE_SECTIONS = [10 * part + n for part in range(9) for n in (0, 1)]
+
+
+@pytest.fixture
+def crawl_while_nothing_is_saved(crawl, site, monkeypatch):
+    """Gives a function that crawls nine page types, whose saving ends only after the last item."""
+
     def item_scraped():
         scraped.append(True)
-        if len(scraped) == len(right(numbers)):
+        if len(scraped) == len(right(NINE_SECTIONS)):
             all_scraped.set()
 
-    numbers, scraped, all_scraped, run = (
-        [10 * part + n for part in range(9) for n in (0, 1)],
-        [],
-        threading.Event(),
-        SyncJob.save,
-    )
+    scraped, all_scraped, run = [], threading.Event(), SyncJob.save
     monkeypatch.setattr(SyncJob, "save", lambda *arguments: all_scraped.wait(200) and run(*arguments))
-    monkeypatch.setattr(registry, "_LEAST_ROOM", 1)
     connect = {scrapy.signals.item_scraped: item_scraped}
     one_by_one = {"CONCURRENT_REQUESTS": 1, "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1}  # pages under way keep their types
-    result = crawl(
-        BySection, FEW_IN_MEMORY | one_by_one, connect=connect, start_urls=serve(site, numbers), in_turn=True
-    )
-    assert (by_code(result.items), result.warnings) == (right(numbers), [])
+    urls = serve(site, NINE_SECTIONS)
+    return lambda: crawl(BySection, FEW_IN_MEMORY | one_by_one, connect=connect, start_urls=urls, in_turn=True)
+
+
+def test_no_page_waits_for_learning_that_falls_behind(crawl_while_nothing_is_saved, store_path, monkeypatch):
+    monkeypatch.setattr(registry, "_LEAST_ROOM", 1)
+    result = crawl_while_nothing_is_saved()
+    assert (by_code(result.items), result.warnings) == (right(NINE_SECTIONS), [])
     learned, unsaved = (
         sum(bool(state.active()) for state in states(store_path)),
         result.stats["selfheal/page_types/unsaved"],
     )
     assert (learned, unsaved) == (6, 3)
+
+
+def test_page_types_that_queue_to_leave_memory_store_samples_and_still_heal(
+    crawl_while_nothing_is_saved, crawl, site, store_path, monkeypatch
+):
+    monkeypatch.setattr(registry, "_MOST_LEARNING", 2)
+    assert "selfheal/page_types/unsaved" not in crawl_while_nothing_is_saved().stats
+    stored = sorted((bool(state.active()), bool(state.unlearned)) for state in states(store_path))
+    assert stored == [(False, True)] * 6 + [(True, False)] * 3
+    changed = crawl(BySection, FEW_IN_MEMORY, start_urls=serve(site, NINE_SECTIONS, NEW), in_turn=True)
+    assert by_code(changed.items) == right(NINE_SECTIONS)
