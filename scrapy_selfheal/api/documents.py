@@ -128,8 +128,8 @@ class Document:
         except PageTooLarge as error:
             raise ExampleError(f"{printable(self.name, 200)}: {error}.") from None
 
-    def check_as_example(self, policy: Policy) -> None:
-        self.check_size(policy)
+    def check_is_markup(self) -> None:
+        """For a page whose items are to teach crawls."""
         if self.is_json:
             raise ExampleError(
                 f"{printable(self.name, 200)} is JSON, and items teach only where HTML has their values. "

@@ -54,6 +54,7 @@ def _example_page(page: str | Path, entries: list[_WrittenItem], downloaded: Map
     items, url = [entry.item for entry in filled], next((entry.url for entry in entries if entry.url), "")
     try:
         document = downloaded[page] if isinstance(page, str) else Document.of(page.name, read_file(page), url)
+        document.check_is_markup()
     except ExampleError as error:
         raise ExampleError(f"{entries[0].place}: {error}") from None
     return ExamplePage(document, items, [entry.place for entry in filled])

@@ -75,7 +75,7 @@ def learn_examples(
 ) -> LearnedExamples:
     """`progress` is told how many more pages are done."""
     for example in examples:
-        example.document.check_as_example(policy)
+        example.document.check_size(policy)
     filled = [example for example in examples if paths_in(example.items)]
     if not filled:
         raise ExampleError("The examples hold no values: give at least one page with an item.")

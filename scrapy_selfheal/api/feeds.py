@@ -47,7 +47,8 @@ def examples_from_feed(
     left_out = [LeftOut(without_credentials(url), "it cannot be downloaded") for url in urls if url not in documents]
     examples = []
     for url in [url for url in urls if url in documents][:MOST_SAMPLES]:
-        documents[url].check_as_example(policy)
+        documents[url].check_size(policy)
+        documents[url].check_is_markup()
         items = [item | {key: documents[url].url} for _, item in pages[url]]  # it may have been redirected
         examples.append(ExamplePage(documents[url], items, [place for place, _ in pages[url]]))
     examples, fields = _as_shown_today(with_cells_settled(examples), key)
