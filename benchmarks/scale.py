@@ -86,10 +86,9 @@ def first(options, folder):
 
     def rows():
         for name, series in crawls.items():
-            plain, ours = (
-                min((crawl(series, store and tempfile.mkdtemp(dir=store)) for _ in range(options.runs)), key=_total)
-                for store in (None, folder)
-            )
+            # In turn, as a shared machine's speed drifts.
+            runs = [(crawl(series, None), crawl(series, tempfile.mkdtemp(dir=folder))) for _ in range(options.runs)]
+            plain, ours = (min(own, key=_total) for own in zip(*runs, strict=True))
             ratio, added = ours.total / plain.total, ours.megabytes - plain.megabytes
             yield [name, f"{plain.total:.1f}", f"{ratio:.2f}", f"{added:.0f}", "yes" if ours.has_numpy else "no"]
 
