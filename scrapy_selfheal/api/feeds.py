@@ -45,8 +45,10 @@ def examples_from_feed(
     urls = _varied(pages)
     documents = download(urls)
     left_out = [LeftOut(without_credentials(url), "it cannot be downloaded") for url in urls if url not in documents]
+    readable = {url: own for url, own in documents.items() if not own.is_json} or documents  # or all are refused
+    left_out += [LeftOut(without_credentials(url), "it is JSON") for url in documents if url not in readable]
     examples = []
-    for url in [url for url in urls if url in documents][:MOST_SAMPLES]:
+    for url in [url for url in urls if url in readable][:MOST_SAMPLES]:
         documents[url].check_size(policy)
         documents[url].check_is_markup()
         items = [item | {key: documents[url].url} for _, item in pages[url]]  # it may have been redirected

@@ -133,6 +133,16 @@ def test_a_spider_whose_own_items_still_come_gets_them_filled_in(project):
     assert project.crawl(pages("new")) == feed
 
 
+def test_a_feeds_one_page_that_is_json_is_left_out(project):
+    project.write("shop/spiders.py", SPIDER)
+    feed = [book | {"url": url} for book, url in zip(BOOKS, project.site.urls(), strict=True)]
+    project.write("feed.json", json.dumps(feed))
+    project.site.pages = pages("new") | {list(pages("new"))[5]: (200, "application/json", '{"error": "withdrawn"}')}
+    left_out = project.json("learn", "books/parse", "feed.json")["left_out"]
+    assert left_out == [{"name": feed[5]["url"], "reason": "it is JSON"}]
+    assert project.crawl(pages("new")) == by_title(feed)
+
+
 def test_items_that_are_made_from_a_feed_have_the_spiders_class(project):
     item = "import scrapy\nclass Book(scrapy.Item):\n    title = author = price = code = tags = url = scrapy.Field()\n"
     item += "class Marking:\n    def process_item(self, item, spider=None):\n"
