@@ -1,4 +1,4 @@
-"""The error that ends work on a page past a limit."""
+"""The errors that end work on a page."""
 
 from __future__ import annotations
 
@@ -7,6 +7,10 @@ from time import monotonic
 
 class PageTooLarge(Exception):
     """The message names the limit."""
+
+
+class CannotSplice(Exception):
+    """An edit cannot be written into a page's source without changing something else. The message says what."""
 
 
 def check_time(deadline: float) -> None:
