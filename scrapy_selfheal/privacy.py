@@ -1,86 +1,169 @@
-"""What counts as a secret, and how it is kept out of the store and the log."""
+"""Keeps secrets out of the store, the log, the commands' output and the report. `masked` does it for them all."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterator
+from os.path import commonprefix
+from typing import Any, TypeVar
 
-# No pattern crosses a quote, a bracket or a backslash, so HTML and JSON keep their structure.
-_USER = re.compile(rb"""://[^/?#\s"'<>\\]{0,500}@""")
-_SECRET = re.compile(
-    rb"""([?&;](?=[\w-]{3,30}=)(?:[\w-]{0,20}(?:token|secret|password|passwd|signature|credential|sessionid|sessid|api[_-]?key)"""
-    rb"""|auth|pwd|sig|sid)=)([^&#;\s"'<>\\]+)""",
-    re.IGNORECASE,
-)
-_SECRET_KEY = (
-    r"token|secret|passw|passphrase|credential|authori[sz]ation|signature|cookie|csrf|xsrf|jwt|bearer|nonce"
-    r"|(?:api|access|private|secret|client|app|auth|licen[sc]e)[_-]?key|sess(?:ion)?[_-]?id|auth(?![a-z])|pwd"
-)
-_QUOTE = rb"""(?:\\*"|'|&quot;)"""
-_KEY = re.compile(rb"(?:%s)[\w-]{0,20}%s?\s*:\s*" % (_SECRET_KEY.encode(), _QUOTE))
-# A string, with the type of a packed one; or a list or an object with nothing nested in it.
-_HELD = re.compile(rb"(%s)(?:str:)?(.*?)(?<!\\)\1|[\[{]([^\[\]{}]{0,5000})[\]}]" % _QUOTE, re.DOTALL)
-_MEMBER = re.compile(rb"(%s)(?:str:)?(.*?)(?<!\\)\1(\s*:)?" % _QUOTE, re.DOTALL)
-_ESCAPE_OR_RUN = re.compile(
-    rb"%[0-9A-Fa-f]{2}|\\u[0-9A-Fa-f]{4}|\\.|&#?\w{2,6};|^(?:none|bool|int|float|decimal|list|date\w*|other):.*|[0-9A-Za-z]+"
-)
-_MASK = bytes.maketrans(
-    b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", b"0" * 10 + b"x" * 26 + b"X" * 26
-)
-_REDIS_SECRET = re.compile(r"(?is)rediss?:/*(.*)@|[?&]password=([^&]+)")
-_PRIVATE = re.compile(
-    r"proxy|cookie|auth(?!or)|authori[sz]ation|token|secret|passw|passphrase|credential|header|session|zyte|http_"
-    r"|(pass|pwd|keys?)(?![a-z])|playwright_context_kwargs",
-    re.IGNORECASE,
-)
+from msgspec import Struct
+from msgspec.structs import replace
+
+from .page.secrets.escapes import Layer, Span, layers_of, mask, unescaped
+from .page.secrets.finding import found_in
+from .page.secrets.names import Suspicion, confirms, is_distinctive, is_private, is_secret, suspicion_of
+
+__all__ = [
+    "SearchedText",
+    "as_masked",
+    "is_distinctive",
+    "is_masked",
+    "is_private",
+    "is_secret_key",
+    "mask",
+    "masked",
+    "masked_data",
+    "masked_under",
+    "page_without_secrets",
+    "secrets_in",
+    "without_credentials",
+]
+
+T = TypeVar("T")
+
+_TELLING_START = 24  # characters that give a secret away in a text that was cut short
+_MAY_HOLD_SECRET = re.compile(r"""[=:<%&\\"']|Bearer |eyJ|k_live_|AIza|AKIA|gh[pousr]_|PRIVATE KEY""")
+_PARAMETER = re.compile(r"[?&;#]([^?&;#=]+)=([^?&;#]+)|://([^/?#]+)@")
+_ALWAYS_MASKED_IN_FIRST_RELEASE = ("token", "signature", "auth", "sig", "sid")  # endings of parameters' names
+_MASKED_RUN = re.compile(r"(?<![^\W_])(?=0*[xX])[xX0]{6,}(?![^\W_])")
 
 
-def without_secrets(content: bytes) -> bytes:
-    """A secret parameter keeps its length and shape, as wrappers judge values by those."""
-    return _SECRET.sub(lambda match: match[1] + _ESCAPE_OR_RUN.sub(_masked, match[2]), _USER.sub(b"://", content))
+def masked(text: str, known: Collection[str] = ()) -> str:
+    """A text with its secrets masked, and all else as it was. Masking it again changes nothing.
+
+    A secret is told by its name and its form, and is then masked wherever else the text has it. So are the `known`
+    ones, which `secrets_in` has found in other texts.
+    """
+    if not _MAY_HOLD_SECRET.search(text) and not any(secret[:_TELLING_START] in text for secret in known):
+        return text
+    return SearchedText(text).masked(known)
 
 
-def without_secret_keys(content: bytes) -> bytes:
-    """The same for the strings that JSON or JavaScript holds under a key that is named like a secret."""
-    masked = bytearray(content)
-    for key in _KEY.finditer(content.lower()):
-        if held := _HELD.match(content, key.end(), key.end() + 10_000):
-            for string in (
-                [held] if held[1] else (own for own in _MEMBER.finditer(content, *held.span(3)) if not own[3])
-            ):
-                masked[slice(*string.span(2))] = _ESCAPE_OR_RUN.sub(_masked, string[2])
-    return bytes(masked)
+def secrets_in(*texts: str) -> frozenset[str]:
+    """The secrets of some texts that can be told again where they stand without their names."""
+    return frozenset(secret for text in texts for secret in SearchedText(text).secrets)
+
+
+class SearchedText:
+    """Gives what `secrets_in` and `masked` give, with one search of a long text."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._layers = list(layers_of(text))
+        self._spans, self.secrets = found_in(self._layers)
+
+    def masked(self, known: Collection[str] = ()) -> str:
+        spans = list(self._spans)
+        for layer in {self._layers[0], self._layers[-1]}:
+            for secret in self.secrets.union(known):
+                spans += _places_of(secret, layer)
+        parts, done = [], 0
+        for start, end in _merged(spans):
+            parts += [self._text[done:start], mask(self._text[start:end])]
+            done = end
+        return "".join([*parts, self._text[done:]])
+
+
+def _places_of(secret: str, layer: Layer) -> Iterator[Span]:
+    text, opening = layer.text, secret[:_TELLING_START]
+    start = text.find(opening)
+    while start >= 0:
+        end = start + len(commonprefix([secret, text[start : start + len(secret)]]))
+        is_inside_word = _joins_a_word(text, start) or _joins_a_word(text, end)
+        if not is_inside_word or (end - start == len(secret) >= _TELLING_START):
+            yield layer.in_source((start, end))
+        start = text.find(opening, end)
+
+
+def _joins_a_word(text: str, position: int) -> bool:
+    return 0 < position < len(text) and text[position - 1 : position + 1].isalnum()
+
+
+def _merged(spans: list[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start < merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(merged[-1][1], end))
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def masked_data(data: T, known: Collection[str] = ()) -> T:
+    """A copy of some structs, dicts, lists, tuples and sets, with `masked` applied to each of their texts and keys."""
+    done: dict[str, str] = {}
+
+    def walk(value: Any) -> Any:
+        if isinstance(value, str):
+            if value not in done:
+                done[value] = masked(value, known)
+            return value if done[value] == value else done[value]
+        if isinstance(value, dict):
+            return {walk(key): walk(held) for key, held in value.items()}
+        if isinstance(value, Struct):
+            return replace(value, **{name: walk(getattr(value, name)) for name in value.__struct_fields__})
+        if isinstance(value, list | tuple | set | frozenset):
+            make = getattr(type(value), "_make", type(value))  # a named tuple has its own way
+            return make([member if type(member) in (int, float) else walk(member) for member in value])
+        return value
+
+    result: T = walk(data)
+    return result
+
+
+def masked_under(name: str, value: Any) -> Any:
+    """A field's value, masked where the name of the field, or of one inside it, says that it is a secret."""
+    if isinstance(value, dict):
+        return {key: masked_under(str(key), held) for key, held in value.items()}
+    if isinstance(value, list):
+        return [masked_under(name, member) for member in value]
+    return mask(value) if isinstance(value, str) and is_secret(name, value) else value
+
+
+def is_masked(text: str) -> bool:
+    """Whether an address or a value holds a mask, and so must be neither requested nor given to a spider.
+
+    It errs towards yes: `?token=x` and `/xxxxxx` may have been just that.
+    """
+    for layer in layers_of(text):
+        if _MASKED_RUN.search(layer.text):
+            return True
+        for name, value, user in _PARAMETER.findall(layer.text):
+            if _is_mask(user) or (_is_mask(value) and _is_masked_parameter(name, value)):
+                return True
+    return False
+
+
+def _is_masked_parameter(name: str, value: str) -> bool:
+    return confirms(suspicion_of(name, True), value) or name.lower().endswith(_ALWAYS_MASKED_IN_FIRST_RELEASE)
+
+
+def _is_mask(value: str) -> bool:
+    characters = "".join(filter(str.isalnum, unescaped(value)))
+    return bool(re.fullmatch(r"[xX0]*[xX][xX0]*|[01]0*", characters))
+
+
+as_masked = mask
 
 
 def page_without_secrets(text: str) -> bytes:
-    return without_secret_keys(without_secrets(text.encode("utf-8", "replace")))
-
-
-def as_masked(text: str) -> str:
-    return _ESCAPE_OR_RUN.sub(_masked, text.encode("utf-8", "replace")).decode()
+    return masked(text).encode("utf-8", "replace")
 
 
 def is_secret_key(key: str) -> bool:
-    return bool(re.search(_SECRET_KEY, key.lower()))
-
-
-def _masked(match: re.Match[bytes]) -> bytes:
-    return match[0].translate(_MASK) if match[0].isalnum() else match[0]
+    return suspicion_of(key) in (Suspicion.CERTAIN, Suspicion.LIKELY)
 
 
 def without_credentials(url: str) -> str:
     return re.sub(r"(?<=\w://)[^/?#\s]*@", "", url) if "@" in url else url
-
-
-def without_redis_secrets(message: str, arguments: Iterable[str]) -> str:
-    """A message without the credentials of any Redis URL among the arguments that it may quote."""
-    secrets = (match[1] or match[2] for argument in arguments for match in _REDIS_SECRET.finditer(argument))
-    for secret in filter(None, secrets):
-        for form in (secret, repr(secret)[1:-1], re.sub("/+", "/", secret)):  # as typed, quoted, and as a path
-            message = message.replace(f"{form}@", "***@").replace(f"password={form}", "password=***")
-    return message
-
-
-def is_private(name: str) -> bool:
-    """Whether a key of a request's meta or arguments may hold a secret."""
-    return bool(_PRIVATE.search(name))

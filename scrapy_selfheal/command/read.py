@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from ..api.extraction import ExtractedPage, read_stored
 from ..api.listing import Listed
 from ..api.relearning import selectors_for
 from ..healing.reach import Reach, reaches
+from ..privacy import masked_data, masked_under, secrets_in
 from ..restore.plan import is_reads
 from ..store import StoreCorrupt, StoreError
 from ..store.state import CrawlRecord, Incident, State
@@ -25,6 +26,7 @@ from .views import Facts
 
 def status(session: Session, options: Namespace) -> Exit:
     terminal, store, listed = session.terminal, session.store, session.learned(session.selection(options.page_types))
+    listed = [_masked_entry(session, entry) for entry in listed]
     damage = {entry.key: error for entry in listed if (error := entry.damage(store))}
     states = [entry.state for entry in listed if entry.key not in damage]
     waiting = any(incident.needs_person for state in states for incident in state.incidents)
@@ -53,6 +55,12 @@ def status(session: Session, options: Namespace) -> Exit:
     elif not waiting and not damage:
         terminal.line("Nothing needs a person.")
     return Exit.STORE_FAILED if damage else Exit.PERSON_NEEDED if waiting else Exit.DONE
+
+
+def _masked_entry(session: Session, entry: Listed) -> Listed:
+    if not isinstance(entry.content, State) or not entry.content.incidents:
+        return entry
+    return Listed(entry.key, entry.page_type_store(session.store).masked(entry.content))
 
 
 def _lacking(state: State, incident: Incident) -> str:
@@ -114,7 +122,7 @@ def _status_row(state: State) -> list[object]:
 
 def show(session: Session, options: Namespace) -> Exit:
     terminal, type_store = session.terminal, session.page_type(options.page_type)
-    state = type_store.state() or type_store.empty()
+    state = type_store.masked(type_store.state() or type_store.empty())
     incident = incident_numbered(state, options.incident)
     repair = state.version(incident.repair)
     if repair:
@@ -165,7 +173,7 @@ def _print_incident(terminal: Terminal, state: State, incident: Incident) -> Non
 
 def history(session: Session, options: Namespace) -> Exit:
     terminal, type_store = session.terminal, session.page_type(options.page_type)
-    state = type_store.state() or type_store.empty()
+    state = type_store.masked(type_store.state() or type_store.empty())
     terminal.result(
         page_type=state.name,
         versions=[views.version_facts(state, version) for version in state.versions],
@@ -192,6 +200,9 @@ def extract(session: Session, options: Namespace) -> Exit:
     document = session.page(options.page, options.url)
     with terminal.progress("Extracting"):
         state, by_output = read_stored(type_store, document, policy, options.version)
+    secrets = secrets_in(document.url, document.html)
+    by_output = {name: _masked_page(extracted, secrets) for name, extracted in by_output.items()}
+    terminal.hide(secrets)
     outputs = [_extracted_facts(name, extracted) for name, extracted in by_output.items()]
     terminal.result(page_type=state.name, url=document.url or None, outputs=outputs)
     terminal.heading(f"{state.name} on {document.name}")
@@ -199,6 +210,16 @@ def extract(session: Session, options: Namespace) -> Exit:
         _print_extracted(terminal, name, extracted)
     whole = all(extracted.outcome not in ("failed", "partly recovered") for extracted in by_output.values())
     return Exit.DONE if whole and any(extracted.items for extracted in by_output.values()) else Exit.PERSON_NEEDED
+
+
+def _masked_page(extracted: ExtractedPage, secrets: frozenset[str]) -> ExtractedPage:
+    """Its values are masked before a table cuts them short. `secrets` are those of the page."""
+    items = masked_under("", masked_data(extracted.items, secrets))
+    fields = {
+        name: replace(account, text=masked_under(name, masked_data(account.text, secrets)))
+        for name, account in extracted.fields.items()
+    }
+    return replace(extracted, items=items, fields=fields)
 
 
 def _extracted_facts(output: str, extracted: ExtractedPage) -> Facts:

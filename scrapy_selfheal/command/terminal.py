@@ -1,4 +1,4 @@
-"""All that the command prints. Any of it may come from a page, so it goes out as plain, printable text."""
+"""All that the command prints. Any of it may come from a page, so it goes out as plain text with secrets masked."""
 
 from __future__ import annotations
 
@@ -16,13 +16,15 @@ from rich.table import Table
 from rich.text import Text
 
 from ..page.text import printable
-from ..privacy import without_redis_secrets
+from ..privacy import masked, masked_data
 from ..wording import ACTIONS
 from .parser import BadInput
 
 _PIPED_WIDTH = 160
 _LONGEST = 2000
 _MOST_MEMBERS = 8  # of a list in a table
+_FOR_PROGRAMS = ("diff",)  # keys of a result that would be of no use masked
+_REDIS_CREDENTIALS = re.compile(r"(?is)rediss?:/*(.*@)|[?&](password=[^&]+)")
 _COLOURS = {
     "green": ("healthy", "active", "extracted", "replaced", ACTIONS["replaced"]),
     "yellow": ("repaired", "recovered", "pending", "awaiting approval", "partly recovered", "rolled back"),
@@ -41,13 +43,17 @@ class Terminal:
     def __init__(self, as_json: bool, words: Sequence[str]) -> None:
         self.as_json = as_json
         # A message may quote an argument, and that may be a store's URL in the wrong place.
-        self._words = words
+        self._secrets = _credentials_in(words)
         self._out, self._err = _console(sys.stdout), _console(sys.stderr)
+
+    def hide(self, secrets: Iterable[str]) -> None:
+        """Mask these from now on, even where nothing around them says that they are secrets."""
+        self._secrets.update(secrets)
 
     def _text(self, text: object, style: str = "") -> Text:
         if isinstance(text, Status):
             style = next((colour for colour, words in _COLOURS.items() if text in words), "")
-        return Text(printable(str(text), _LONGEST), style)
+        return Text(printable(masked(str(text), self._secrets), _LONGEST), style)
 
     def line(self, *parts: object, style: str = "") -> None:
         """Print without wrapping, so that commands and selectors can be pasted."""
@@ -77,21 +83,23 @@ class Terminal:
     def result(self, **facts: object) -> None:
         """Print one JSON object, if `--json` was given."""
         if self.as_json:
-            self.json(facts)
+            exact = {key: value for key, value in facts.items() if key in _FOR_PROGRAMS}
+            self.json(masked_data(facts, self._secrets) | exact)
 
     def json(self, data: object) -> None:
+        """Unmasked, for what is edited and handed back to a command."""
         is_unicode = self._out.encoding.startswith("utf")
         text = json.dumps(data, indent=2, ensure_ascii=not is_unicode, default=_as_json)
         # JSON lets some control characters through, and a terminal would obey them.
         print(re.sub(r"[^\n -~]", lambda c: c[0] if c[0].isprintable() else json.dumps(c[0])[1:-1], text))
 
     def note(self, message: str, style: str = "") -> None:
-        for line in without_redis_secrets(message, self._words).split("\n"):
+        for line in masked(message, self._secrets).split("\n"):
             self._err.print(self._text(line, style), soft_wrap=True)
 
     def fail(self, message: str) -> None:
         self.note(message, "red" if "\n\n" not in message else "")
-        self.result(error=without_redis_secrets(message, self._words))
+        self.result(error=message)
 
     def ask(self, question: str, otherwise: str) -> str:
         """`otherwise` says what to do where nobody can answer."""
@@ -117,6 +125,12 @@ class Terminal:
             yield lambda steps=1: bar.advance(task, steps)
 
 
+def _credentials_in(words: Sequence[str]) -> set[str]:
+    """Those of any Redis URL, however malformed: as they were typed, as Python quotes them, and as a path has them."""
+    typed = [match[1] or match[2] for word in words for match in _REDIS_CREDENTIALS.finditer(word)]
+    return {form for text in typed for form in (text, repr(text)[1:-1], re.sub("/+", "/", text))}
+
+
 def _console(stream: TextIO) -> Console:
     if hasattr(stream, "reconfigure"):
         stream.reconfigure(errors="backslashreplace")  # a page may be in any script, and a terminal in few
@@ -137,4 +151,4 @@ def shown(value: Any, limit: int = 200) -> Any:
         return members if len(value) <= _MOST_MEMBERS else [*members, f"({len(value) - _MOST_MEMBERS} more)"]
     if isinstance(value, dict):
         value = json.dumps(value, ensure_ascii=False, default=_as_json)
-    return None if value is None else printable(str(value), limit)
+    return None if value is None else printable(masked(str(value)), limit)

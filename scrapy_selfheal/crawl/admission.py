@@ -6,7 +6,6 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TypeVar
 
 from ..healing.budget import Budget
 from ..page.text import digest
@@ -16,8 +15,6 @@ from .reporter import Reporter
 from .responses import Name
 from .slow_work import SlowWork, Stopped
 from .traffic import Traffic
-
-T = TypeVar("T")
 
 _OVER_BUDGET = (
     "There are more new page types than the budget for learning allows, so some are not watched. Those that come back "
@@ -75,20 +72,21 @@ class Admission:
         if len(self._keys) > limit and not self._is_dropping and not self._work.is_stopping:
             self._is_dropping = True
             spared = {key_for(*name) for name in in_use}
-            dropped = await self._change_store(partial(drop_surplus, self._store, most, spared)) or []
+            names: dict[str, str] = {}  # of those that are deleted, by key
+            await self._change_store(partial(drop_surplus, self._store, most, spared, names.__setitem__))
+            dropped = names.copy()  # a stop signal does not wait for the thread
             self._keys.difference_update(dropped)
-            self._reporter.count("page_types/dropped", len(dropped))
+            self._reporter.dropped(sorted(dropped.values()), most)
             self._left, self._is_dropping = len(self._keys), False
 
     async def save(self) -> None:
         if self._passed_over:
             await self._change_store(partial(add_passed_over, self._store, self._passed_over))
 
-    async def _change_store(self, work: Callable[[], T]) -> T | None:
+    async def _change_store(self, work: Callable[[], None]) -> None:
         try:
-            return await self._work.save(work)
+            await self._work.save(work)
         except StoreError as error:
             self._reporter.error(error, "learning or saving")
         except Stopped:
             pass
-        return None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ..healing.result import OutputResult
 from ..page.text import printable
 from ..store.state import FieldReport, Incident, State, Version
@@ -62,6 +64,14 @@ def rejected(state: State, count: int, items: int, usual: float) -> str:
     return (
         f"{printable(state.name, 200)}: the pipelines rejected {count} of {items} healed items, against the usual "
         f"{usual:.0%}, so no repair is learned from them. A person is needed: {command('show', state)}"
+    )
+
+
+def dropped(names: Sequence[str], most: int) -> str:
+    listed = ", ".join(printable(name, 200) for name in names)
+    return (
+        f"The store held more than {plural(most, 'page type')} (SELFHEAL_MAX_STORED_PAGE_TYPES), so these were "
+        f"deleted, and cannot be healed until they are learned again: {listed}"
     )
 
 

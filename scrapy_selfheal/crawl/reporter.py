@@ -15,8 +15,11 @@ from ..healing.process import record_last_pages
 from ..healing.reach import reaches
 from ..healing.result import OutputResult, PageResult, Verdict
 from ..healing.tracker import Tracker
+from ..log import logger
 from ..page.text import printable
+from ..privacy import masked, secrets_in
 from ..store import StoreError
+from ..store.masking import masked_incident
 from ..store.state import Incident, State, Version, output_kind
 from ..wording import output_title
 from ..wrapper.suggestions import as_code
@@ -26,10 +29,9 @@ from .settings import Options
 from .slow_work import SlowWork
 from .sync import SyncOutcome
 
-logger = logging.getLogger("scrapy_selfheal")
-
 CLOSE_REASON = "selfheal_too_many_failures"
 _MOST_REMARKS = 5000
+_NAMES_IN_A_LINE = 100
 
 
 class Reporter:
@@ -62,7 +64,7 @@ class Reporter:
             return
         self._causes.add(cause)
         if in_store:
-            problem = printable(str(error), 500).rstrip(".")
+            problem = printable(masked(str(error)), 500).rstrip(".")
             self.log(logging.WARNING, f"The store cannot be used ({doing}): {problem}. The crawl goes on.")
         else:
             message = f"scrapy-selfheal failed while {doing}; the spider's own output is not affected."
@@ -75,6 +77,12 @@ class Reporter:
     def refused(self, state: State, limit: str) -> None:
         message = f"{printable(state.name, 200)}: {limit}, so such responses are neither learned from nor healed."
         self.once((state.name, limit), logging.INFO, message)
+
+    def dropped(self, names: list[str], most: int) -> None:
+        """The store's bound of `most` page types has cost it these."""
+        self.count("page_types/dropped", len(names))
+        for start in range(0, len(names), _NAMES_IN_A_LINE):
+            self.log(logging.WARNING, messages.dropped(names[start : start + _NAMES_IN_A_LINE], most))
 
     def _send(self, signal: object, state: State, **arguments: Any) -> None:
         self._crawler.signals.send_catch_log(signal, spider=self._crawler.spider, page_type=state.name, **arguments)
@@ -103,7 +111,11 @@ class Reporter:
         self._flagged.add((state.name, incident.key))
         wrapper = tracker.wrappers.get(result.version.wrapper) if result.version else None
         unexplained = wrapper.unexplained if wrapper and not result.restored else []
-        self.log(logging.WARNING, messages.flag(state, incident, result, self._options.heals, unexplained))
+        secrets = secrets_in(outcome.page.url, outcome.page.html)
+        shown = masked_incident(incident, secrets)  # before its values are cut short, and no longer told as secrets
+        self.log(
+            logging.WARNING, masked(messages.flag(state, shown, result, self._options.heals, unexplained), secrets)
+        )
         self.count("incidents/known" if incident.status == "repaired" else "incidents/open")
         facts = {"incident": incident.number, "kind": incident.kind, "fields": list(incident.fields)}
         self._send(signals.change_detected, state, response=outcome.page.response, **facts)
@@ -120,7 +132,8 @@ class Reporter:
             facts = {"fields": fields, "confidence": confidence, "restored": outcome.is_restored}
             self._send(signals.page_healed, state, response=response, **facts)
         elif verdict == Verdict.FAILED:
-            self._send(signals.healing_failed, state, response=response, reason=messages.failure_reason(outcome.worst))
+            reason = masked(messages.failure_reason(outcome.worst))
+            self._send(signals.healing_failed, state, response=response, reason=reason)
         if verdict == Verdict.FAILED or (verdict == Verdict.NO_DATA and is_wall_by_repetition(outcome.page, state)):
             self._failures += 1
             if self._failures == self._options.close_after_failures and not self._work.is_closing:

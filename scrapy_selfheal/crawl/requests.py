@@ -3,29 +3,35 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from inspect import isfunction, ismethod, signature
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from scrapy import FormRequest, Request, Spider
 from scrapy.http import TextResponse
 
+from ..labelling.origins import LITERAL
+from ..page.text import digest
 from ..page.urls import is_next_address
-from ..privacy import is_private
+from ..privacy import is_distinctive, is_private, mask, masked
 from ..recovery.next_link import onward_links
 from ..store.state import NEXT_PAGE
 from ..values.packing import Item, leaves, pack_item, type_name
+from .callback_inputs import Inputs, inputs_of
 from .compat import OWN_CALLBACKS, RULE_CALLBACK, compiled_rules
 from .item_classes import CannotMake
 from .items import Classes, build, classes_in, snapshot
-from .source import qualified_name
+from .source import SpiderSource, qualified_name
 
 NO_ADDRESS = "_selfheal_no_address"  # in the meta of a saved page whose URL is made up
 # Scrapy and its plug-ins set these on their own for each request.
 _BOOKKEEPING = re.compile(
     r"_|depth$|download_(latency|slot)$|redirect_|retry_times$|is_start_request$|playwright_page$"
 )
+_LITERALS: WeakKeyDictionary[Spider, dict[str, Any]] = WeakKeyDictionary()
 
 
 def callable_name(function: Any) -> str:
@@ -114,10 +120,17 @@ def request_values(request: Request) -> Item:
     return values
 
 
-def stored_request(request: Request) -> dict[str, Any]:
-    """What a callback is given beside its page, as JSON data without secrets."""
-    arguments = {key: value for key, value in request.cb_kwargs.items() if _is_storable(key, value)}
-    given = {"cb_kwargs": arguments, "meta": stored_meta(request)}
+def stored_request(request: Request, spider: Spider | None = None) -> dict[str, Any]:
+    """What a callback is given beside its page, as JSON data. What is private is left out.
+
+    With its `spider`, it is only what running the callback again needs, as the store is to keep no more.
+    """
+    inputs = inputs_of(request, spider) if spider else Inputs()
+    used = {key: value for key, value in request.cb_kwargs.items() if inputs.uses_argument(key)}
+    given = {
+        "cb_kwargs": {key: value for key, value in used.items() if _is_storable(key, value)},
+        "meta": {key: value for key, value in stored_meta(request).items() if inputs.uses_meta(key)},
+    }
     callback = callable_name(request.callback) if request.callback else None
     return {"callback": callback, "values": pack_item(snapshot(given)), "classes": classes_in(given, qualified_name)}
 
@@ -150,13 +163,26 @@ def carries_objects(request: Request) -> bool:
 
 
 def spider_context(spider: Spider) -> dict[str, Any]:
+    """Secrets too: a wrapper keeps no secret as a constant, and has to take it from the running spider."""
     names = {*vars(spider), *(name for base in type(spider).__mro__[:-2] for name in vars(base))}
     found = {name: vars(spider).get(name, getattr(type(spider), name, None)) for name in sorted(names)}
-    return {
+    return _literals_by_shape(spider) | {
         f"spider.{name}": value
         for name, value in found.items()
-        if name[0] != "_" and not is_private(name) and type_name(value) not in ("other", "none", "list")
+        if name[0] != "_" and type_name(value) not in ("other", "none", "list")
     }
+
+
+def _literals_by_shape(spider: Spider) -> dict[str, Any]:
+    """The strings of its code that may be secrets, by a key that gives nothing away. Two of one shape have none."""
+    if spider not in _LITERALS:
+        texts = [packed[4:] for packed in SpiderSource(spider).code.literals if packed.startswith("str:")]
+        keys = {
+            text: f"{LITERAL}{digest(mask(text))}" for text in texts if is_distinctive(text) or masked(text) != text
+        }
+        counts = Counter(keys.values())
+        _LITERALS[spider] = {key: text for text, key in sorted(keys.items()) if counts[key] == 1}
+    return _LITERALS[spider]
 
 
 def request_recipe(request: Request, spider: Spider, note: Callable[[type], str]) -> dict[str, Any]:

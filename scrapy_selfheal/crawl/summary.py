@@ -7,10 +7,10 @@ from typing import Self
 from scrapy.crawler import Crawler
 
 from ..healing.result import Verdict
+from ..log import logger
 from ..page.text import printable
 from ..store.state import State
 from ..wording import command, output_title
-from .reporter import logger
 
 crawl_finished = object()  # sent by the middleware, once all is learned and stored
 _MOST_LISTED = 10

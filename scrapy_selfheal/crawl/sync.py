@@ -17,6 +17,7 @@ from ..store import transitions
 from ..store.base import blob_name
 from ..store.codec import encode
 from ..store.errors import StoreCorrupt, StoreError, StoreUnavailable
+from ..store.masking import masked_sample
 from ..store.page_types import PageTypeStore, Snapshot, StateUpdate
 from ..store.state import KeptSamples, SampleRef, State, Version
 from ..wrapper.induce import Candidate, with_classifier
@@ -96,6 +97,7 @@ class SyncJob:
         for batch in map(copy, self.batches):
             try:
                 batch.load(partial(_read, self._synced, errors=lessons.errors))
+                batch.samples = list(map(masked_sample, batch.samples))  # so that no wrapper holds a secret
                 is_read = not any(isinstance(error, StoreUnavailable) for error in lessons.errors)
                 lessons.learned_from += [batch.kept] if batch.kept and is_read else []
                 for learned in learn_batch(batch, samples) if batch.samples else ():
@@ -236,7 +238,7 @@ def stored_samples(
     """Those of a version that can be read. Why others cannot is added to `errors`."""
     for update in unwritten:
         if version.wrapper in update.blobs and update.samples:
-            return update.samples
+            return list(map(masked_sample, update.samples))
     return _read(synced, version.samples, errors)
 
 

@@ -17,7 +17,7 @@ from scrapy.utils.url import url_is_from_any_domain
 from ..healing.whole_crawl import Failure
 from ..page.text import digest
 from ..page.urls import site_of
-from ..privacy import is_private, without_credentials
+from ..privacy import is_private, masked
 from ..store.state import MOST_STARTS
 from .compat import keeps_its_requests
 from .responses import Name, page_type_name
@@ -117,7 +117,7 @@ class Traffic:
             )
 
     def _fail(self, request: Request, name: Name, cause: str, status: int = 0) -> None:
-        failure = Failure(without_credentials(request.url), cause, status)
+        failure = Failure(masked(request.url), cause, status)
         self.failures.setdefault(name[1], failure)
         if request.meta.get("is_start_request") and len(self.failed_starts) < _MOST_NAMES:
             first = _first_url(request)

@@ -9,12 +9,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ..privacy import is_masked
 from ..values.conversions import CASES, Conversion
 from ..values.fields import Field
 from ..values.packing import is_blank, pack, packed_type, type_name, values_at
 from ..values.patterns import literal
 from .hints import Hint
 from .locate import Entry
+
+# Starts the keys of a context that hold the literals of the spider's code. A secret one is never stored as a constant,
+# but taken from the running spider.
+LITERAL = "spider.<literal>"
 
 _WHOLE = r"(?s)(.+)"
 _URL_CUTS = (
@@ -38,8 +43,11 @@ def from_request(field: Field, entries: Sequence[Entry]) -> Field | None:
 
 
 def from_spider(field: Field, entries: Sequence[Entry]) -> Field | None:
-    """The field as a copy of an attribute of the spider."""
-    return _copied(field, entries, [key for key in _keys(field, entries) if key.startswith("spider.")])
+    """The field as a copy of an attribute of the spider, or of a secret in its code."""
+    keys = [key for key in _keys(field, entries) if key.startswith("spider.")]
+    if not any(is_masked(str(value)) for entry in entries for value in field.given(entry.item)):
+        keys = [key for key in keys if not key.startswith(LITERAL)]
+    return _copied(field, entries, keys)
 
 
 def _keys(field: Field, entries: Sequence[Entry]) -> list[str]:
@@ -148,4 +156,5 @@ def _only_values(field: Field, entries: Sequence[Entry]) -> tuple[str, ...]:
     if field.members is not None:
         distinct = {(packed,) for values in distinct for packed in values}
     only = distinct.pop() if len(distinct) == 1 else ()
-    return () if "other:" in only else only
+    # A mask is the same in every item, and is no value of the spider's.
+    return () if "other:" in only or any(map(is_masked, only)) else only

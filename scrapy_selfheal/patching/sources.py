@@ -13,6 +13,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
+from ..privacy import masked
+
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")  # `splitlines` also breaks where Python does not
 
 
@@ -71,8 +73,15 @@ class SourceFile:
         return text.encode(self._encoding)
 
     def diff(self, edited: bytes) -> bytes:
-        """A unified diff, as `git apply` and `patch -p1` take it in the project's folder."""
+        """A unified diff, as `git apply` and `patch -p1` take it in the project's folder.
+
+        A masked line would not apply. So the diff has fewer lines of context, if that leaves a secret out.
+        """
+        diffs = [self._diff(edited, context) for context in (3, 2, 1)]
+        return next((diff for diff in diffs if masked(text := diff.decode("latin-1")) == text), diffs[0])
+
+    def _diff(self, edited: bytes, context: int) -> bytes:
         old, new = (re.findall(rb"[^\n]*\n|[^\n]+", data) for data in (self.data, edited))
         before, after = (f"{side}/{self.name}".encode() + b"\t" * (" " in self.name) for side in "ab")
-        lines = difflib.diff_bytes(difflib.unified_diff, old, new, before, after)
+        lines = difflib.diff_bytes(difflib.unified_diff, old, new, before, after, n=context)
         return b"".join(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines)

@@ -16,8 +16,10 @@ from typing import Any, NamedTuple
 
 from ..healing.result import Verdict
 from ..page.text import printable
+from ..privacy import masked
 from ..store import Store, StoreError
 from ..store.page_types import PageTypeStore, state_at
+from ..store.permissions import write_private_file
 from ..store.retention import page_type_keys
 from ..store.state import CrawlRecord, Incident, State, now
 from ..wording import LEARNED_FROM, command, output_title
@@ -145,8 +147,7 @@ def write_report(
         page_types=Counter(page_type.status for page_type in page_types.values()),
         incidents=Counter(view.incident.status for _, view in incidents),
     )
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Path(path).write_text(html, "utf-8", "replace", newline="\n")
+    write_private_file(Path(path), html.encode("utf-8", "replace"))
 
 
 def _read(store: Store, keys: Sequence[str]) -> tuple[dict[str, PageTypeView], dict[str, str]]:
@@ -155,9 +156,9 @@ def _read(store: Store, keys: Sequence[str]) -> tuple[dict[str, PageTypeView], d
         try:
             if state := state_at(store, key):
                 type_store = PageTypeStore.of(store, state)
-                page_types[key] = PageTypeView(key, type_store, state)
+                page_types[key] = PageTypeView(key, type_store, type_store.masked(state))
         except StoreError as error:
-            unreadable[key] = str(error)
+            unreadable[key] = masked(str(error))
     return page_types, unreadable
 
 

@@ -21,6 +21,7 @@ from typing import Literal
 import msgspec
 
 from .errors import StoreCorrupt, StoreError, StoreTooNew
+from .permissions import Access, open_privately
 
 FORMAT = 1
 
@@ -53,11 +54,13 @@ def checked_key(key: str) -> str:
     return key
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Readers see the earlier file or the whole new one, even after a power cut."""
+def write_atomically(path: Path, content: bytes, access: Access | None = None) -> None:
+    """Readers see the earlier file or the whole new one, even after a power cut. Without `access`, the umask rules."""
     temporary = path.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
-        with temporary.open("xb") as file:
+        with open(temporary, "xb", opener=open_privately if access else None) as file:
+            if access:
+                access.grant(file.fileno())
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Collection
 from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from ..privacy import without_secrets
+from ..privacy import masked_data
 from ..restore.plan import Plan
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import SampleLabels
 from .errors import StoreCorrupt
+from .masking import masked_state
 from .state import PassedOver, State
 from .validation import check_wrapper
 
@@ -24,12 +26,15 @@ _DECODERS: dict[type, msgspec.json.Decoder[Any]] = {
 }
 
 
-def encode(value: object) -> bytes:
-    """JSON with no credentials in its URLs."""
+def encode(value: object, secrets: Collection[str] = ()) -> bytes:
+    """JSON with its secrets masked. `secrets` are those that a state's incidents may quote without a name."""
+    if isinstance(value, State):
+        return _json(masked_state(value, secrets))
     if not isinstance(value, Wrapper):
-        return without_secrets(_json(value))
-    # Of a wrapper only the sample values are masked. Its rules and constants make items, and must stay exact.
-    masked = _DECODERS[Wrapper].decode(without_secrets(_json(value)))
+        return _json(masked_data(value))
+    # Of a wrapper only the sample values are masked. Its rules and constants make items, and must stay exact;
+    # a crawl learns them from masked samples.
+    masked = _DECODERS[Wrapper].decode(_json(masked_data(value)))  # with the types that it will be read back in
     fields = [
         replace(model, field=exact.field, rules=exact.rules, cuts=exact.cuts)
         for model, exact in zip(masked.fields, value.fields, strict=True)

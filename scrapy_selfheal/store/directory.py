@@ -5,6 +5,8 @@
     .locks/<key>
 
 Writers take the key's lock. Readers need none, because files only ever appear whole.
+
+The store's own folder says who may use it, and everything in it is given that access.
 """
 
 import errno
@@ -31,8 +33,9 @@ from .base import (
     write_atomically,
 )
 from .errors import StoreCorrupt, StoreUnavailable
+from .permissions import Access, make_private_folder, open_privately
 
-_DOCUMENT = "document.json"
+_DOCUMENT, _LOCKS = "document.json", ".locks"
 _HEAD_BYTES = 128  # reaches past the envelope's revision
 _MAX_FILE_BYTES = 2 * MAX_BYTES  # leaves room for an envelope, and for content that gzip enlarges
 
@@ -42,6 +45,7 @@ class DirectoryStore(Store):
         self._root = root.absolute()
         self._write_timeout = write_timeout
         self.location = str(self._root)
+        self._granted: Access | None = None  # what the store's earlier contents have been given
 
     def keys(self) -> list[str]:
         with self._disk("list"):
@@ -64,11 +68,11 @@ class DirectoryStore(Store):
         # Locking creates files, so a key that may never be written is asked about first.
         if self.revision(key) is None and (first := change(None)) is None:
             return
-        with self._locked(key):
+        with self._locked(key) as access:
             previous = self._envelope(key)
             wanted = change(bytes(previous.document)) if previous else first or change(None)
             if wanted is not None:
-                self._write(key, wanted, previous)
+                self._write(key, wanted, previous, access)
 
     def delete(self, key: str) -> None:
         with self._disk(f"delete {key} in"):
@@ -96,19 +100,19 @@ class DirectoryStore(Store):
         with self._disk(f"read {key} in"):
             return _read_whole(self._folder(key) / name)
 
-    def _write(self, key: str, change: DocumentWrite, previous: Envelope | None) -> None:
+    def _write(self, key: str, change: DocumentWrite, previous: Envelope | None, access: Access) -> None:
         envelope = Envelope.around(change, previous)
         with self._disk(f"write {key} in"):
             folder = self._folder(key)
             if previous is None:
-                folder.mkdir(exist_ok=True)
+                access.make_folder(folder)
                 _sync(self._root)
             try:
                 if blobs := compressed_blobs(change, set(os.listdir(folder)) & set(previous.blobs if previous else ())):
                     for name, content in blobs.items():
-                        write_atomically(folder / name, content)
+                        write_atomically(folder / name, content, access)
                     _sync(folder)  # after a power cut, no document may refer to a blob that was lost
-                write_atomically(folder / _DOCUMENT, envelope.encode())
+                write_atomically(folder / _DOCUMENT, envelope.encode(), access)
             except OSError:
                 _sweep(folder, keep=previous.blobs if previous else ())
                 raise
@@ -119,13 +123,14 @@ class DirectoryStore(Store):
         return _not_a_link(self._root / checked_key(key))
 
     @contextmanager
-    def _locked(self, key: str) -> Iterator[None]:
+    def _locked(self, key: str) -> Iterator[Access]:
         with self._disk(f"write {key} in"):
+            access = self._prepare()
             # Lock files outlive their keys: removing one would let two writers hold a lock each.
-            locks = _not_a_link(self._root / ".locks")
-            locks.mkdir(parents=True, exist_ok=True)
-            # Whoever may write in the folder may lock. By default, older filelock lets only a file's owner do so.
-            lock = FileLock(_not_a_link(locks / key), mode=0o600 | (locks.stat().st_mode & 0o066))
+            path = _not_a_link(self._root / _LOCKS / key)
+            with suppress(FileExistsError), open(path, "xb", opener=open_privately) as file:
+                access.grant(file.fileno())
+            lock = FileLock(path, mode=access.file_mode)
             try:
                 lock.acquire(timeout=self._write_timeout, poll_interval=0.005)
             except Timeout as error:
@@ -135,9 +140,28 @@ class DirectoryStore(Store):
             except NotImplementedError as error:
                 raise StoreUnavailable(f"Cannot write {key} in {self.location}: it has no file locks") from error
         try:
-            yield
+            yield access
         finally:
             lock.release()
+
+    def _prepare(self) -> Access:
+        """Make the folders that a write needs. Returns the access that it is to give."""
+        make_private_folder(self._root)
+        access = Access.of_store(self._root)
+        access.make_folder(_not_a_link(self._root / _LOCKS))
+        if access != self._granted:
+            self._grant_to_contents(access)
+            self._granted = access
+        return access
+
+    def _grant_to_contents(self, access: Access) -> None:
+        """The first release left them open to all, and the user may have shared the store since, or stopped to."""
+        for folder in self._root.iterdir():
+            with suppress(OSError):  # another writer has just deleted it, or it is not ours to change
+                if _is_folder_of_store(folder) and access.is_due_to(folder):
+                    for path in filter(_is_file_of_store, folder.iterdir()):
+                        access.grant(path)
+                    access.grant(folder)
 
     @contextmanager
     def _disk(self, action: str) -> Iterator[None]:
@@ -145,6 +169,17 @@ class DirectoryStore(Store):
             yield
         except OSError as error:
             raise StoreUnavailable(f"Cannot {action} {self.location}: {error.strerror or error}") from error
+
+
+def _is_folder_of_store(path: Path) -> bool:
+    if path.is_symlink():
+        return False
+    return path.name == _LOCKS or (bool(KEY.fullmatch(path.name)) and os.path.lexists(path / _DOCUMENT))
+
+
+def _is_file_of_store(path: Path) -> bool:
+    is_named_so = path.name == _DOCUMENT or path.parent.name == _LOCKS or BLOB_NAME.fullmatch(path.name)
+    return bool(is_named_so) and stat.S_ISREG(path.lstat().st_mode)
 
 
 def _not_a_link(path: Path) -> Path:

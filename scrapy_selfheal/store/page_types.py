@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 from typing import TypeVar
@@ -10,13 +11,13 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from ..privacy import page_without_secrets, without_secret_keys
 from ..restore.plan import Plan
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import Sample, SampleLabels
 from .base import DocumentWrite, Store, blob_name, key_for
 from .codec import decode, encode
 from .errors import StoreCorrupt, StoreError
+from .masking import masked_sample, masked_state
 from .state import Incident, KeptSamples, OldLayout, SampleRef, State, Version
 
 T = TypeVar("T")
@@ -89,6 +90,24 @@ class PageTypeStore:
         return self._decode(layout.plan, Plan, "A plan")
 
     def sample(self, ref: SampleRef) -> Sample:
+        """With its secrets masked, even if the release that stored it left them."""
+        return masked_sample(self._sample_as_stored(ref))
+
+    def masked(self, state: State) -> State:
+        """A state that is fit to show, even if an earlier release left secrets in it."""
+        return masked_state(state, self._secrets_left(state))
+
+    def _secrets_left(self, state: State) -> frozenset[str]:
+        """Those in the pages of its incidents, which may quote them without a name."""
+        refs = (ref for each in state.incidents if each.fields for ref in (each.sample, each.before) if ref)
+        secrets: set[str] = set()
+        for ref in set(refs):
+            with suppress(StoreError):
+                if not self._decode(ref.labels, SampleLabels, "A sample").is_masked:
+                    masked_sample(self._sample_as_stored(ref), secrets)
+        return frozenset(secrets)
+
+    def _sample_as_stored(self, ref: SampleRef) -> Sample:
         labels = self._decode(ref.labels, SampleLabels, "A sample")
         sample = Sample(self.store.blob(self.key, ref.page).decode("utf-8", "replace"), labels)
         if ref.uncorrected:
@@ -107,7 +126,8 @@ class PageTypeStore:
     def commit(self, changes: Sequence[StateUpdate], most_pages: int | None = None) -> list[object]:
         """Make the changes on the stored state, all or none. Returns what each returned."""
         blobs: dict[str, bytes] = {}
-        refs = [[_add_sample(blobs, sample) for sample in change.samples] for change in changes]
+        secrets: set[str] = set()  # of the pages, and so perhaps of the values that an incident quotes
+        refs = [[_add_sample(blobs, secrets, sample) for sample in change.samples] for change in changes]
         wrappers = {name: blob for change in changes for name, blob in change.blobs.items()}
         results: list[object] = []
 
@@ -118,7 +138,7 @@ class PageTypeStore:
             state.trim()
             if most_pages is not None:
                 _limit_pages(state, most_pages)
-            after = encode(state)
+            after = encode(state, secrets)
             # A wrapper that was learned again may be one whose file is missing.
             if after == before and stored.isdisjoint(wrappers):
                 return None
@@ -154,11 +174,12 @@ def _state_under(key: str, document: bytes, store: Store) -> State:
     return state
 
 
-def _add_sample(blobs: dict[str, bytes], sample: Sample) -> SampleRef:
-    page, labels = page_without_secrets(sample.html), without_secret_keys(encode(sample.labels))
+def _add_sample(blobs: dict[str, bytes], secrets: set[str], sample: Sample) -> SampleRef:
+    sample = masked_sample(sample, secrets)
+    page, labels = sample.html.encode("utf-8", "replace"), encode(sample.labels)
     ref = SampleRef(sample.labels.url, blob_name(page, "html"), blob_name(labels, "json"), sample.identity)
     blobs.update({ref.page: page, ref.labels: labels})
-    if real := page_without_secrets(sample.uncorrected):
+    if real := sample.uncorrected.encode("utf-8", "replace"):
         ref = replace(ref, uncorrected=blob_name(real, "html"))
         blobs[ref.uncorrected] = real
     return ref

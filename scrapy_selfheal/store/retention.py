@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 
 from .base import DocumentWrite, Store
@@ -36,26 +36,28 @@ def _names(document: bytes | None, store: Store) -> list[int]:
     return decode(document, PassedOver, f"{PASSED_OVER} in {store.location}").names if document else []
 
 
-def drop_surplus(store: Store, most: int, in_use: Collection[str]) -> list[str]:
-    """Delete the page types that one crawl alone has met, and then those met longest ago. Returns their keys."""
+def drop_surplus(store: Store, most: int, in_use: Collection[str], note: Callable[[str, str], None]) -> None:
+    """Delete the page types that one crawl alone has met, and then those met longest ago.
+
+    `note` is told the key and the name of each as it goes, as the store may fail before the last.
+    """
     keys = page_type_keys(store)
     if len(keys) <= most:
-        return []
+        return
     ranked = sorted(_droppable(store, [key for key in keys if key not in in_use]))
-    dropped = []
-    for _, _, key, revision in ranked[: len(keys) - max(int(most * _KEPT), 1)]:
+    for _, _, key, name, revision in ranked[: len(keys) - max(int(most * _KEPT), 1)]:
         if store.revision(key) == revision:  # or else another worker is at it
             store.delete(key)
-            dropped.append(key)
-    return dropped
+            note(key, name)
 
 
-def _droppable(store: Store, keys: list[str]) -> Iterator[tuple[bool, str, str, str | None]]:
+def _droppable(store: Store, keys: list[str]) -> Iterator[tuple[bool, str, str, str, str | None]]:
     for key in keys:
         with suppress(StoreCorrupt, StoreTooNew):  # what cannot be read may be of any worth
             revision = store.revision(key)
             if (state := state_at(store, key)) and _can_be_learned_again(state):
-                yield len(state.crawls) > 1, state.crawls[-1].started if state.crawls else "", key, revision
+                last_met = state.crawls[-1].started if state.crawls else ""
+                yield len(state.crawls) > 1, last_met, key, state.name, revision
 
 
 def _can_be_learned_again(state: State) -> bool:

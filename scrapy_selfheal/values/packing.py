@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from ..page.text import squeeze
-from ..privacy import without_credentials
+from ..privacy import masked
 
 Item = dict[str, Any]
 Path = tuple[str, ...]
@@ -55,7 +55,7 @@ def type_name(value: object) -> str:
 def pack(value: object) -> str:
     name = type_name(value)
     text = value.isoformat() if isinstance(value, date) else "" if name in ("none", "list", "other") else str(value)
-    return f"{name}:{without_credentials(text.encode('utf-8', 'replace').decode())}"
+    return f"{name}:{text.encode('utf-8', 'replace').decode()}"
 
 
 def unpack(packed: str) -> Any:
@@ -151,4 +151,4 @@ def examples(values: Sequence[Any], name: str | None = None) -> list[str]:
     """A few distinct values as text; with a name, from rows of values."""
     given = values if name is None else (value for row in values[:30] for value in row.get(name, ()))
     texts = dict.fromkeys(str(value) for value in islice(given, 30) if value is not None)
-    return [without_credentials(text)[:200] for text in islice(texts, 3)]
+    return [masked(text)[:200] for text in islice(texts, 3)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
@@ -18,7 +19,7 @@ from ..page.renaming import Renaming
 from ..page.text import DIGITS, digest, shape
 from ..page.tree import Page, parse
 from ..policy import SAME_LAYOUT
-from ..privacy import without_credentials
+from ..privacy import secrets_in
 from ..values.fields import Cell, Row
 from ..values.packing import Item, pack_item, unpack_item
 
@@ -47,22 +48,24 @@ class SampleLabels(msgspec.Struct, omit_defaults=True):
     corrected: list[str] = []  # fields whose values the real page does not have in these places
     outputs: dict[str, int] = {}  # of an old layout's page: how many of each the callback gave; `items` are the first's
     request: dict[str, Any] = {}  # of such a page: what the Scrapy layer needs to hand it to its callback again
+    is_masked: bool = False  # its secrets, and those of its page, are gone
 
 
 class Sample:
     def __init__(self, html: str, labels: SampleLabels) -> None:
         self.html, self.labels = html, labels
         self.uncorrected = ""  # the page as the site gave it, if `html` is without what misleads the callback
+        self.secrets: frozenset[str] = frozenset()  # of its spider and its request, to be masked wherever they stand
 
     @classmethod
     def of_items(
         cls, html: str, url: str, items: Sequence[Item], context: Mapping[str, Any], stated: Collection[str] = ()
     ) -> Sample:
         packed = [pack_item(item) for item in items]
-        labels = SampleLabels(
-            without_credentials(url), packed, needed_context(items, context), needed_code(items, html, stated)
-        )
-        return cls(html, labels)
+        labels = SampleLabels(url, packed, needed_context(items, context), needed_code(items, html, stated))
+        sample = cls(html, labels)
+        sample.secrets = secrets_in(json.dumps({key: held for key, held in context.items() if isinstance(held, str)}))
+        return sample
 
     @classmethod
     def of_rows(cls, html: str, url: str, heads: Sequence[int], rows: Sequence[Row]) -> Sample:
@@ -73,12 +76,12 @@ class Sample:
             }
             for row in rows
         ]
-        return cls(html, SampleLabels(without_credentials(url), heads=list(heads), places=places))
+        return cls(html, SampleLabels(url, heads=list(heads), places=places))
 
     def unparsed(self) -> Sample:
         """A copy that takes little memory."""
         copy = Sample(self.html, self.labels)
-        copy.uncorrected = self.uncorrected
+        copy.uncorrected, copy.secrets = self.uncorrected, self.secrets
         return copy
 
     @cached_property

@@ -129,5 +129,7 @@ def test_a_full_store_drops_what_never_came_back_and_keeps_every_incident(visit,
     visit([301])
     result = visit([500, 600], SELFHEAL_MAX_STORED_PAGE_TYPES=5)
     assert (stored_parts(store_path), stat(result, "page_types/dropped")) == ([1, 3, 5, 6], 2)
+    (warning,) = result.warnings
+    assert "SELFHEAL_MAX_STORED_PAGE_TYPES" in warning and warning.endswith(": shelves/part2, shelves/part4")
     visit([700], SELFHEAL_MAX_STORED_PAGE_TYPES=1)
     assert stored_parts(store_path) == [1, 7]

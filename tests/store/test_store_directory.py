@@ -1,6 +1,5 @@
 import os
 import resource
-import stat
 import tempfile
 from pathlib import Path
 
@@ -74,32 +73,6 @@ def test_a_read_only_store_can_be_read(exit_code_of):
             path.chmod(0o555 if path.is_dir() else 0o444)
         assert exit_code_of(use_without_privileges) == 0
         assert files(root) == before
-
-
-@pytest.mark.parametrize(("umask", "mode"), [(0o002, 0o664), (0o022, 0o644), (0o077, 0o600)])
-def test_a_lock_is_as_open_as_the_rest_of_the_store(store, location, exit_code_of, umask, mode):
-    def write():
-        os.umask(umask)
-        with store._locked(KEY):
-            assert stat.S_IMODE((location / ".locks" / KEY).stat().st_mode) == mode
-
-    assert exit_code_of(write) == 0
-
-
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as two users")
-def test_two_users_of_one_group_share_a_store(exit_code_of):
-    def write_as(user):
-        os.umask(0o002)
-        os.setgid(NOBODY)
-        os.setuid(user)
-        store.update(KEY, advance)
-
-    with tempfile.TemporaryDirectory() as folder:  # other users cannot enter tmp_path
-        os.chown(folder, 0, NOBODY)
-        os.chmod(folder, 0o770)
-        store = open_store(folder)
-        assert [exit_code_of(write_as, user) for user in (NOBODY, NOBODY - 1, NOBODY)] == [0, 0, 0]
-        assert whole_version(store) == 3
 
 
 @pytest.mark.parametrize("linked", [KEY, f"{KEY}/document.json", ".locks", f".locks/{KEY}"])

@@ -1,0 +1,187 @@
+"""Which of a request's `meta` and `cb_kwargs` its callback uses, as the project's source code shows."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from inspect import getsource, unwrap
+from textwrap import dedent
+from types import FunctionType, ModuleType
+from typing import Any
+
+from scrapy import Request, Spider
+
+from .compat import compiled_rules
+
+_CHOOSE_THE_CALLBACK = frozenset({"rule", "selfheal_page_type"})  # meta keys that Scrapy and the add-on read
+_LOOKUPS = frozenset({"get", "pop", "setdefault"})
+_NOT_THE_PROJECT = frozenset({"scrapy", "builtins"})
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The keys that a callback uses. None stands for all, where the code does not show which."""
+
+    meta: frozenset[str] | None = None
+    arguments: frozenset[str] | None = None
+
+    def uses_meta(self, key: str) -> bool:
+        return self.meta is None or key in self.meta or key in _CHOOSE_THE_CALLBACK
+
+    def uses_argument(self, key: str) -> bool:
+        return self.arguments is None or key in self.arguments
+
+
+class _Unreadable(Exception):
+    """There is no telling what some code may call."""
+
+
+def inputs_of(request: Request, spider: Spider) -> Inputs:
+    callback = _function_behind(request.callback or spider.parse)
+    if not isinstance(callback, FunctionType):
+        return Inputs()
+    # Objects that the spider has made for itself may be handed the response too.
+    helpers: list[Any] = [type(value) for value in vars(spider).values()]
+    if rules := compiled_rules(spider):
+        hooks = [hook for rule in rules for hook in (rule.callback, rule.process_request)]
+        hooks += [getattr(spider, name, None) for name in ("parse_start_url", "process_results")]
+        helpers += [function for function in map(_function_behind, hooks) if isinstance(function, FunctionType)]
+    elif _package(callback) in _NOT_THE_PROJECT:  # as in a feed's spider, where Scrapy's callback calls the project's
+        return Inputs()
+    return _inputs(callback, frozenset(helpers), type(spider))  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=256)
+def _inputs(callback: FunctionType, helpers: frozenset[Any], spider_class: type) -> Inputs:
+    try:
+        trees = list(_reached([callback, *helpers], spider_class))
+        parameters = _parameters_used(unwrap(callback))
+    except _Unreadable:
+        return Inputs()
+    meta, arguments = _keys_read(trees, "meta"), _keys_read(trees, "cb_kwargs")
+    if arguments is None or parameters is None:
+        return Inputs(meta, None)
+    return Inputs(meta, arguments | parameters)
+
+
+def _package(code: Any) -> str:
+    return str(code.__module__).partition(".")[0]
+
+
+def _function_behind(member: Any) -> Any:
+    """Of a method of any kind, a property, or a field of a page object."""
+    for attribute in ("__func__", "fget", "func", "original_method"):
+        if callable(function := getattr(member, attribute, None)):
+            return function
+    return member
+
+
+def _tree_of(function: FunctionType) -> ast.AST:
+    try:
+        # Given the function itself, `getsource` would skip a decorator's wrapper, which gets the response too.
+        return ast.parse(dedent(getsource(function.__code__)))
+    except (OSError, SyntaxError, TypeError) as error:
+        raise _Unreadable from error
+
+
+def _reached(starts: list[Any], spider_class: type) -> Iterator[ast.AST]:
+    """The source of some functions and classes, and of all the project's code that they name."""
+    bases = [base for base in spider_class.__mro__ if _package(base) not in _NOT_THE_PROJECT]
+    packages = {_package(code) for code in (*bases, starts[0])} - _NOT_THE_PROJECT
+    waiting = list(starts)
+    seen = set(map(id, bases))  # of the spider's methods, only those count that are named
+    while waiting:
+        code = waiting.pop()
+        if id(code) in seen or not isinstance(code, FunctionType | type) or _package(code) not in packages:
+            continue
+        seen.add(id(code))
+        if isinstance(code, type):
+            waiting += [*code.__bases__, *map(_function_behind, vars(code).values())]
+        else:
+            yield (tree := _tree_of(code))
+            waiting += [callee for value in _named_in(tree, code, bases) for callee in _callees(value)]
+
+
+def _named_in(tree: ast.AST, function: FunctionType, bases: Sequence[type]) -> Iterator[Any]:
+    """What a function's names may stand for, but for the callbacks of its requests: those run on other pages."""
+    nodes = list(ast.walk(tree))
+    later = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg in ("callback", "errback")]
+    for cell in function.__closure__ or ():
+        try:
+            yield cell.cell_contents
+        except ValueError:  # not bound yet
+            continue
+    for node in nodes:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            raise _Unreadable
+        if isinstance(node, ast.Name) and node.id == "getattr":  # it may pick any method
+            yield from (member for base in bases for member in vars(base).values())
+        elif isinstance(node, ast.Name):
+            yield function.__globals__.get(node.id)
+        elif isinstance(node, ast.Attribute) and node not in later:
+            yield from (vars(base).get(node.attr) for base in bases)
+            holder = function.__globals__.get(node.value.id) if isinstance(node.value, ast.Name) else None
+            if isinstance(holder, ModuleType):
+                yield vars(holder).get(node.attr)
+
+
+def _callees(value: Any) -> Iterator[Any]:
+    """A function, the class of an object, or those in a table of them."""
+    members = [value]
+    if isinstance(value, dict | list | tuple):
+        members = list(value.values() if isinstance(value, dict) else value)
+    for member in members:
+        yield from (_function_behind(member), type(member))
+
+
+def _parameters_used(callback: FunctionType) -> frozenset[str] | None:
+    """None if it uses its `**kwargs`, or all its variables at once."""
+    nodes = list(ast.walk(_tree_of(callback)))
+    names = frozenset(node.id for node in nodes if isinstance(node, ast.Name))
+    catch_alls = {node.kwarg.arg for node in nodes if isinstance(node, ast.arguments) and node.kwarg}
+    return names if names.isdisjoint({*catch_alls, "locals", "vars"}) else None
+
+
+def _keys_read(trees: Sequence[ast.AST], attribute: str) -> frozenset[str] | None:
+    """The keys that are looked up in `response.meta`, or in another such dict. None if one is used in another way."""
+    keys: set[str] = set()
+    for tree in trees:
+        parents = {child: parent for parent in ast.walk(tree) for child in ast.iter_child_nodes(parent)}
+        for use in _uses_of(tree, attribute, parents):
+            parent = parents[use]
+            if isinstance(parent, ast.keyword) and parent.arg == attribute:  # it is sent on with the next request
+                continue
+            key = _key_looked_up(use, parent, parents.get(parent))
+            if not (isinstance(key, ast.Constant) and isinstance(key.value, str)):
+                return None
+            keys.add(key.value)
+    return frozenset(keys)
+
+
+def _uses_of(tree: ast.AST, attribute: str, parents: dict[ast.AST, ast.AST]) -> Iterator[ast.AST]:
+    """Where an attribute is used, be it by way of a variable as in `meta = response.meta`."""
+    variables = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute) and node.attr == attribute:
+            match parents[node]:
+                case ast.Assign(targets=[ast.Name(id=variable)]):
+                    variables.add(variable)
+                case _:
+                    yield node
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name) and node.id in variables and isinstance(node.ctx, ast.Load):
+            yield node
+
+
+def _key_looked_up(use: ast.AST, parent: ast.AST, grandparent: ast.AST | None) -> ast.AST | None:
+    """The key in `meta[key]`, `key in meta` and `meta.get(key)`."""
+    match parent, grandparent:
+        case ast.Subscript(value=holder, slice=key), _ if holder is use:
+            return key
+        case ast.Compare(left=key, ops=[ast.In() | ast.NotIn()]), _:
+            return key
+        case ast.Attribute(attr=method), ast.Call(args=[key, *_]) if method in _LOOKUPS:
+            return key
+    return None

@@ -1,0 +1,1 @@
+"""Finds the secrets in a page, or in any other text. `privacy` masks them."""
