@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from .page.secrets.escapes import Layer, Span, layers_of, mask, unescaped
+from .page.secrets.escapes import Layer, Span, as_masked, layers_of, unescaped
 from .page.secrets.finding import found_in
 from .page.secrets.names import Suspicion, confirms, is_distinctive, is_private, is_secret, suspicion_of
 
@@ -21,7 +21,6 @@ __all__ = [
     "is_masked",
     "is_private",
     "is_secret_key",
-    "mask",
     "masked",
     "masked_data",
     "masked_under",
@@ -70,7 +69,7 @@ class SearchedText:
                 spans += _places_of(secret, layer)
         parts, done = [], 0
         for start, end in _merged(spans):
-            parts += [self._text[done:start], mask(self._text[start:end])]
+            parts += [self._text[done:start], as_masked(self._text[start:end])]
             done = end
         return "".join([*parts, self._text[done:]])
 
@@ -128,7 +127,7 @@ def masked_under(name: str, value: Any) -> Any:
         return {key: masked_under(str(key), held) for key, held in value.items()}
     if isinstance(value, list):
         return [masked_under(name, member) for member in value]
-    return mask(value) if isinstance(value, str) and is_secret(name, value) else value
+    return as_masked(value) if isinstance(value, str) and is_secret(name, value) else value
 
 
 def is_masked(text: str) -> bool:
@@ -152,9 +151,6 @@ def _is_masked_parameter(name: str, value: str) -> bool:
 def _is_mask(value: str) -> bool:
     characters = "".join(filter(str.isalnum, unescaped(value)))
     return bool(re.fullmatch(r"[xX0]*[xX][xX0]*|[01]0*", characters))
-
-
-as_masked = mask
 
 
 def page_without_secrets(text: str) -> bytes:

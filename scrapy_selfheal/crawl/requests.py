@@ -16,7 +16,7 @@ from scrapy.http import TextResponse
 from ..labelling.origins import LITERAL
 from ..page.text import digest
 from ..page.urls import is_next_address
-from ..privacy import is_distinctive, is_private, mask, masked
+from ..privacy import as_masked, is_distinctive, is_private, masked
 from ..recovery.next_link import onward_links
 from ..store.state import NEXT_PAGE
 from ..values.packing import Item, leaves, pack_item, type_name
@@ -178,7 +178,9 @@ def _literals_by_shape(spider: Spider) -> dict[str, Any]:
     if spider not in _LITERALS:
         texts = [packed[4:] for packed in SpiderSource(spider).code.literals if packed.startswith("str:")]
         keys = {
-            text: f"{LITERAL}{digest(mask(text))}" for text in texts if is_distinctive(text) or masked(text) != text
+            text: f"{LITERAL}{digest(as_masked(text))}"
+            for text in texts
+            if is_distinctive(text) or masked(text) != text
         }
         counts = Counter(keys.values())
         _LITERALS[spider] = {key: text for text, key in sorted(keys.items()) if counts[key] == 1}

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..privacy import SearchedText, mask, masked_data, masked_under, secrets_in
+from ..privacy import SearchedText, as_masked, masked_data, masked_under, secrets_in
 from ..wrapper.samples import Sample, SampleLabels
 from .state import Incident, State
 
@@ -43,7 +43,7 @@ def masked_incident(incident: Incident, secrets: Collection[str] = ()) -> Incide
     for name, report in result.fields.items():
         quoted = (*incident.fields[name].old, *incident.fields[name].new) if name in incident.fields else ()
         if any(value in secrets for value in quoted):  # then so are those that it had on other pages
-            report.old, report.new = list(map(mask, report.old)), list(map(mask, report.new))
+            report.old, report.new = list(map(as_masked, report.old)), list(map(as_masked, report.new))
         report.old, report.new = masked_under(name, report.old), masked_under(name, report.new)
     return result
 

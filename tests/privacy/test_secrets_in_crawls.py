@@ -13,7 +13,9 @@ from scrapy_selfheal.patching.sources import SourceFile
 from scrapy_selfheal.privacy import is_masked
 from scrapy_selfheal.store import open_store
 from scrapy_selfheal.store.page_types import state_at
+from tests.e2e.test_links import FIRST, catalogue
 from tests.e2e.test_privacy import stored_text
+from tests.sites import Visitor
 from tests.sites.accounts import API_KEY, MARK, NEW, OLD, PARTNER_KEY, Account, page, right, serve
 
 # Release 0.1.0 wrote it, in a crawl of the old layout and one of the new.
@@ -121,3 +123,19 @@ def test_a_diff_has_less_context_where_that_leaves_a_secret_out(tmp_path):
     (path := tmp_path / "shop.py").write_text(source := "\n".join(lines))
     diff = SourceFile(path, "shop.py").diff(source.replace(".price", ".cost").encode()).decode()
     assert MARK not in diff and "@@ -2,5 +2,5 @@" in diff
+
+
+def test_links_are_made_again_with_their_secret_arguments(library, store_path):
+    class WithKey(Visitor):
+        def parse(self, response):
+            for link in response.css("li.book a::attr(href)").getall():
+                yield response.follow(link, self.parse_book, cb_kwargs={"api_key": API_KEY})
+
+        def parse_book(self, response, api_key):
+            yield {"page": response.url, "is_signed": api_key == API_KEY}
+
+    library.teach(WithKey, catalogue(1), start=FIRST)
+    wanted = library.visit(WithKey, catalogue(1), start=FIRST).items
+    healed = library.visit(WithKey, catalogue(1, "new"), {"SELFHEAL_RESTORE": False}, start=FIRST)
+    assert sorted(map(str, healed.items)) == sorted(map(str, wanted)) and wanted[0]["is_signed"]
+    assert MARK not in stored_text(store_path).decode() + "".join(healed.messages())

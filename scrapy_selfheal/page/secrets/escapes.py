@@ -74,7 +74,7 @@ def _character_of(escape: str) -> str:
     return " " if escape[1].isalpha() else escape[1]
 
 
-def mask(secret: str) -> str:
+def as_masked(secret: str) -> str:
     """'aB3%2F' gives 'xX0%2F'. Length, punctuation and escapes stay, as healing judges values by their shape."""
     if secret.isascii() and secret.isdigit():
         return "1".ljust(len(secret), "0")  # JSON has no number that starts with 0
