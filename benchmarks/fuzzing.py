@@ -12,6 +12,8 @@ from dataclasses import replace
 from random import Random
 from typing import Any
 
+from lxml import etree
+
 from scrapy_selfheal.data.documents import PageData, Restored, write_into
 from scrapy_selfheal.page.markup import take_out, to_html
 from scrapy_selfheal.page.tree import Element, parse
@@ -67,7 +69,7 @@ _MUTATIONS: tuple[Callable[[Element, Random], object], ...] = (
 
 def mutated(page: Page, rng: Random) -> Page:
     """Some elements are damaged alone, and some with all their like, as a faulty template would."""
-    root = parse(html := html_of(page))
+    root = parse(html_of(page))
     for _ in range(rng.choice((0, 1, 3, 8))):
         if elements := root.xpath("/html/body//*")[:2000]:
             model, mutation, seed = rng.choice(elements), rng.choice(_MUTATIONS), rng.random()
@@ -75,7 +77,8 @@ def mutated(page: Page, rng: Random) -> Page:
             for element in alike[:30] if rng.random() < 0.5 else [model]:
                 if element.getparent() is not None:
                     mutation(element, Random(seed))
-    return replace(page, body=b"\xef\xbb\xbf" + to_html(root, html).encode())
+    # The damage is no splice: it may give a tree that no HTML parses to.
+    return replace(page, body=etree.tostring(root, method="html", encoding="unicode").encode("utf-8-sig"))
 
 
 def _damaged(value: Any, rng: Random, chance: float) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
+import logging
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -16,10 +16,15 @@ from ..healing.page import CrawledPage
 from ..healing.restoring import restore
 from ..healing.restoring_input import RestoringInput
 from ..healing.result import Restoration
+from ..page.limits import CannotSplice
+from ..page.splicing.body import spliced_body
 from .compat import extra_download, pages_under_way, set_tree
 from .page_type import LivePageType
+from .responses import holds_html
 from .slow_work import SlowWork
 from .waiting import Event, Turns
+
+logger = logging.getLogger("scrapy_selfheal")
 
 FLAG = "restored"
 _LATER_PAGES = 8  # that an unsure page lets pass; five trusted ones make a repair
@@ -79,7 +84,18 @@ class Restorer:
             return replace(restoration, is_overtaken=page_type.unsuspected > unsuspected)
 
     async def _attempt(self, page_type: LivePageType, page: CrawledPage, suspicion: Suspicion) -> Restoration:
+        try:
+            return await self._restoration(page_type, page, suspicion)
+        except CannotSplice as error:
+            logger.debug("A page is not restored: %s", error)
+        # It is judged as a page that may not be edited, so that what it has lost is still told.
+        if not suspicion.lost:
+            return process.unrestored(page_type.tracker, suspicion)
+        return await self._restoration(page_type, page, replace(suspicion, may_edit=False, edit=None))
+
+    async def _restoration(self, page_type: LivePageType, page: CrawledPage, suspicion: Suspicion) -> Restoration:
         if quick := process.repeated(suspicion, page) or process.skipped(page_type.tracker, suspicion):
+            _check_bytes(page, quick)
             return quick
         restoring = await page_type.restoring(suspicion.layout, page.code.names)
         await page_type.learn_all()
@@ -88,6 +104,7 @@ class Restorer:
         inputs = RestoringInput(suspicion, restoring, dict(tracker.histories), tracker.state, tracker.policy)
         work = partial(restore, page, inputs, dict(tracker.edits))
         restoration = await self._work.run(work, self._work.healing)
+        _check_bytes(page, restoration)
         process.record_attempt(page_type.tracker, suspicion, restoration)
         return replace(restoration, suspicion=suspicion)
 
@@ -112,11 +129,24 @@ def _needs_trial(suspicion: Suspicion, page: CrawledPage) -> bool:
     return page.code.fingerprint not in (suspicion.layout.code, *suspicion.layout.heirs)
 
 
+def _check_bytes(page: CrawledPage, restoration: Restoration) -> None:
+    """Raises `CannotSplice` before a page counts as restored, if its edited text cannot be turned into bytes."""
+    if restoration.html:
+        _restored_body(page.response, restoration)
+
+
+def _encoding(response: TextResponse, restoration: Restoration) -> str:
+    """Links are encoded in a page's encoding, so that stays, if it is true."""
+    return "utf-8" if restoration.is_decoded_anew else response.encoding
+
+
+def _restored_body(response: TextResponse, restoration: Restoration) -> bytes:
+    return spliced_body(response.body, _encoding(response, restoration), restoration.html, holds_html(response))
+
+
 def restored_response(response: TextResponse, restoration: Restoration) -> TextResponse:
-    """The same response with another body. Links are encoded in a page's encoding, so that stays, if it is true."""
-    has_mark = response.body.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    encoding = "utf-8" if restoration.is_decoded_anew else response.encoding
-    body = (("\ufeff" if has_mark else "") + restoration.html).encode(encoding, "xmlcharrefreplace")
+    """The same response, with the edits spliced into its body."""
+    body, encoding = _restored_body(response, restoration), _encoding(response, restoration)
     restored: TextResponse = response.replace(body=body, encoding=encoding, flags=[*response.flags, FLAG])
     if type(restored) is HtmlResponse and restoration.root is not None and restored.text == restoration.html:
         with suppress(ValueError):  # with older w3lib, a page whose <base> is no URL has no selector

@@ -1,60 +1,28 @@
-"""Edits a tree, and writes it as HTML that parses to the same tree again."""
+"""Edits a tree, and splices the edits into the source of its page."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from xml.sax.saxutils import unescape
 
 from lxml import etree
 
-from .tree import Element, Source
+from .splicing.html import spliced_html
+from .splicing.parser_rules import TEXT, content_of, is_void, start_tag_closes
+from .tree import FRAME as FRAME
+from .tree import NOT_XML, Element, Source
 
 RAW_TEXT = frozenset({"script", "style", "xmp", "iframe", "noembed", "noframes"})  # their content is never escaped
-FRAME = frozenset({"html", "head", "body"})
-_VOID = frozenset({"area", "base", "br", "col", "frame", "hr", "img", "input", "link", "meta", "param"})
-_RAW = "|".join(RAW_TEXT)
-_NOT_AS_IN_XML = re.compile(
-    r"<(?:!--.*?-->|(?P<empty>[^\s/>]++)[^>]*+(?<=/)>"
-    rf"|(?P<start>(?P<raw>{_RAW})(?: [^>]*)?>)(?P<text>[^<]*))",
-    re.DOTALL,
-)
-_TAG = re.compile(rf"<!--.*?-->|(?P<tag><(?:(?P<raw>{_RAW})(?=[ >]))?[^>]*>)(?(raw).*?</(?P=raw)>)", re.DOTALL)
-_CONTROL = "&#xFFFD;"  # what the writer makes of a character that XML does not have
 _NAME = re.compile(r"[^\s\x00-\x1f\ufffe\uffff&<>/\"'{}]+")
-_DOCTYPE = re.compile(r"<!doctype[^>]*>", re.IGNORECASE)
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")  # lxml refuses to set these
 
 
 def to_html(root: Element, original: str) -> str:
-    """In the quotes and with the doctype of the original. lxml's writer for HTML would percent-encode every link."""
-    root.getroottree().docinfo.clear()  # under an XHTML doctype, the writer would add elements
-    tops = (etree.tostring(top, encoding="unicode") for top in (root, *root.itersiblings(etree.Element)))
-    html = "".join(tops)
-    if _CONTROL in html:
-        controls = iter(_NOT_XML.findall(original))
-        html = re.sub(_CONTROL, lambda _: next(controls, " "), html)
-    html = _NOT_AS_IN_XML.sub(_as_html, html)
-    if original.count("='") > original.count('="'):
-        html = _TAG.sub(_in_single_quotes, html)
-    return "".join(_DOCTYPE.findall(original, 0, 1000)[:1]) + html
-
-
-def _as_html(match: re.Match[str]) -> str:
-    if match["raw"]:
-        return "<" + match["start"] + unescape(match["text"], {"&#13;": "\r"})
-    if match["empty"]:
-        return match[0][:-2] + (">" if match["empty"] in _VOID else f"></{match['empty']}>")
-    return match[0]
-
-
-def _in_single_quotes(match: re.Match[str]) -> str:
-    tag = match["tag"] or ""
-    return tag.replace("'", "&#39;").replace('"', "'").replace("&quot;", '"') + match[0][len(tag) :]
+    """The source of an edited tree. It differs from the original only where the tree does. Raises `CannotSplice`."""
+    return spliced_html(root, original)
 
 
 def settable(text: str) -> str:
-    return _NOT_XML.sub(" ", text)
+    return NOT_XML.sub(" ", text)
 
 
 def is_settable(name: str) -> bool:
@@ -64,6 +32,23 @@ def is_settable(name: str) -> bool:
 
 def settable_tag(tag: str) -> str:
     return tag if is_settable(tag) else "span"
+
+
+def can_hold(tag: str, child: Element) -> bool:
+    """Whether the parser would leave a child in such an element. It ends a <p> at a <div>, and an <input> at once."""
+    if is_void(tag) or content_of(tag) != TEXT:
+        return False
+    return not isinstance(child.tag, str) or not start_tag_closes(child.tag, tag)
+
+
+def is_writable(element: Element) -> bool:
+    """Whether HTML can give an element its parent and its content. If not, its tree cannot be spliced."""
+    parent = element.getparent()
+    if parent is not None and not can_hold(parent.tag, element):
+        return False
+    if element.text and is_void(element.tag):
+        return False
+    return all(can_hold(element.tag, child) for child in element)
 
 
 def elements_in(parent: Element) -> list[Element]:

@@ -22,6 +22,8 @@ _Key = TypeVar("_Key", int, str)
 
 WHOLE, OWN = "text", "own"
 NOT_TEXT = frozenset({"script", "style"})
+FRAME = frozenset({"html", "head", "body"})
+NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")  # lxml refuses to set these
 NAMING_ATTRIBUTES = ("id", "itemprop", "data-testid", "data-test", "name", "property", "rel")
 _HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 _BOILERPLATE = frozenset({"nav", "footer", "aside", "select", "head"})
@@ -69,8 +71,10 @@ def parse(html: str) -> Element:
 
 
 def copy_of(root: Element, make: Callable[[], Element]) -> Element:
-    """Another such tree, to edit. A copy is quicker than `make`, but leaves out what follows </html>."""
-    return deepcopy(root) if next(root.itersiblings(etree.Element), None) is None else make()
+    """Another such tree, to edit. A copy is quicker than `make`, but leaves out the elements that follow </html>."""
+    if next(root.itersiblings(etree.Element), None) is not None:
+        return make()
+    return deepcopy(root.getroottree()).getroot()  # the document has the comments around the root
 
 
 def base_url(root: Element, url: str) -> str:
