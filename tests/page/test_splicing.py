@@ -167,6 +167,13 @@ def test_a_page_is_nested_deeper_than_python_recurses():
     assert spliced(html, "//i", followed_by("br")) == html + "<br>"
 
 
+@pytest.mark.parametrize(
+    "lookalike", ["<!--<b" + "-" * 200 + ">", "<script>a<b</script>", "<i title='<b'>", "<textarea><b></textarea>"]
+)
+def test_what_only_looks_like_a_tag_does_not_mislead(lookalike):
+    assert spliced(f"<div>{lookalike}<U>a</U>", "//u", named("em")) == f"<div>{lookalike}<em>a</em>"
+
+
 def test_a_copy_to_edit_has_the_comments_around_the_root():
     html = "<!--a--><html><p>b</p></html><!--c-->"
     copy = copy_of(parse(html), lambda: parse(html))

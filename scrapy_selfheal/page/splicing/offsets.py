@@ -21,7 +21,7 @@ from .tag_syntax import END_TAG, MARKUP, START_TAG
 
 _OFFSET = "selfheal-offset"
 # What may open a start tag. In a script or a comment, it does not stop in the middle of '</script' or '-->'.
-_TAG_OPENING = re.compile(r"<[A-Za-z](?:[^ \t\n\f\r/><]+|</?)*(?<![-!])")
+_TAG_OPENING = re.compile(r"<[A-Za-z][^ \t\n\f\r/><]*(?:</?[^ \t\n\f\r/><]*)*(?<![-!])")
 _SKIPPED = " \t\n\f\r\ufeff"  # where no text can stand, the parser passes over these
 
 Span = tuple[int, int]
