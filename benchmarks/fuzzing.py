@@ -14,7 +14,7 @@ from typing import Any
 
 from lxml import etree
 
-from scrapy_selfheal.data.documents import PageData, Restored, write_into
+from scrapy_selfheal.data.documents import PageData
 from scrapy_selfheal.page.markup import take_out, to_html
 from scrapy_selfheal.page.tree import Element, parse
 
@@ -96,8 +96,9 @@ def with_damaged_json(page: Page, rng: Random) -> Page:
         return replace(page, body=json.dumps(_damaged(json.loads(html), rng, chance)).encode())
     data = PageData.of_page(root := parse(html))
     documents = [own for name in data.names for own in data.documents(name)]
-    damaged = [Restored(own.source, own, _damaged(own.value, rng, chance)) for own in documents]
-    write_into(root, {element: element for element in root.iter()}, damaged)
+    for document in sorted(documents, key=lambda document: -document.start):
+        script, literal = document.element, json.dumps(_damaged(document.value, rng, chance))
+        script.text = script.text[: document.start] + literal + script.text[document.end :]
     return replace(page, body=to_html(root, html).encode())
 
 

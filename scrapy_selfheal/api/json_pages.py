@@ -8,9 +8,11 @@ from typing import Any, cast
 from msgspec.structs import replace
 
 from ..data.columns import Columns
+from ..data.conversion import fixed_digits, model_of
 from ..data.model import Column, DataProfile, Move, Moves
+from ..data.nodes import reach, values_at
 from ..data.paths import Path, keys_in, of_any_kind, path_digest, scope_of, starts_with, title_of
-from ..data.restoring import Restorer, reach, values_at
+from ..data.restoring import Restorer
 from ..data.types import CONTAINERS, as_number
 from ..healing.layouts import Restoring, Suspicion, plan_for
 from ..healing.lost_data import lost_paths
@@ -18,6 +20,7 @@ from ..healing.page import CrawledPage, SpiderCode
 from ..healing.restoring_data import restore_data
 from ..healing.restoring_input import RestoringInput
 from ..healing.tracker import histories_of
+from ..page.limits import CannotSplice
 from ..page.text import did_you_mean, fold, printable
 from ..policy import Policy
 from ..restore.plan import Plan
@@ -100,6 +103,7 @@ class JsonCorrection:
         self._columns = Columns(policy.most_depth).of_page(self._json.page.data)
         self._fields = {move.old: move for move in self._json.moves.fields}
         self._records = {move.old: move for move in self._json.moves.records}
+        self._entered: set[Path] = set()
         self._needs = {title_of(need.path): need.path for need in self._json.profile.leaves}
 
     def draft(self) -> dict[str, str | None]:
@@ -120,10 +124,12 @@ class JsonCorrection:
             return
         self._fields.pop(old := own[0], None)
         if given not in (None, ""):
+            self._entered.add(old)
             new, columns = self._column(str(given), old).path, self._json.restoring.plan.columns
-            like = next((own.values[0] for own in columns if own.path == old and own.values), None)
+            values = next((own.values for own in columns if own.path == old), [])
             is_plain = self._json.profile.by_path[old].types.isdisjoint(CONTAINERS)
-            self._fields[old] = Move(old, new, 1.0, "a person said so", like if is_plain else None)
+            like = model_of(values) if values and is_plain else None
+            self._fields[old] = Move(old, new, 1.0, "a person said so", like, digits=fixed_digits(values))
             if scope_of(old) not in self._records and of_any_kind(scope_of(old)) != of_any_kind(scope_of(new)):
                 self._records[scope_of(old)] = Move(scope_of(old), scope_of(new), 1.0)
 
@@ -149,9 +155,16 @@ class JsonCorrection:
         moves = Moves(list(self._fields.values()), list(self._records.values()), tried)
         page, profile = self._json.page, self._json.profile
         restorer = Restorer(profile, moves, page.data, None)
-        restored = page.with_data(restorer.documents(page.root))
-        for path, why in restorer.unwritten.items():
+        try:
+            documents = restorer.documents(page.root)
+            restored = page.with_data(documents, restorer.syntaxes) if documents else None
+        except CannotSplice as error:
+            raise ExampleError(f"The old paths cannot be added, as {printable(str(error))}.") from None
+        for path, why in restorer.lossy.items():
             raise ExampleError(f"The values for {printable(title_of(path))} cannot be given their old type: {why}.")
+        for path, why in restorer.left.items():
+            if path in self._entered or not restorer.written:
+                raise ExampleError(f"{printable(title_of(path))} needs an edit of the spider: {why}.")
         sample = page.sample([])
         sample.labels.moves = moves
         candidate = relearn([sample], blank_wrapper())

@@ -1,38 +1,38 @@
-"""Finds the JSON in a response or a page, and writes it back."""
+"""Finds the JSON in a response or a page."""
 
 from __future__ import annotations
 
 import json
 import re
 from array import array
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from lxml import etree
 
-from ..page.markup import settable
 from ..page.tree import Element
-from .model import Source
-from .paths import Step, kinds_of
+from .model import Source, Style
+from .paths import Step, follow, kinds_of
+from .strings import STRING, unquoted
+from .style import style_at
 
 BODY, JSON_LD, STREAM, MARKUP = "", "JSON-LD", "the React stream", "the mark-up"  # names of sources
 _MOST_LITERALS, _SHORTEST_LITERAL, _LONGEST_LEAD = 300, 16, 80
 _LARGE, _KEPT_MEMBERS = 500_000, 300
 _LEVELS, _NO_BRACKETS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff"), bytes(set(range(256)) - set(b"[{]}"))
 _NAMING = re.compile(r"id|type|class|data-[\w-]+")
-_REFERENCES = ("@id", "__ref")
+_REFERENCES, _DEEPEST_REFERENT = ("@id", "__ref"), 6
 # What may stand before the JSON of a response: a guard against hijacking, or the call of JSONP.
 _BODY = re.compile(r"\s*(?:\)\]\}',?|while ?\(1\);|for ?\(;;\);|(?:/\*\*/ ?)?[\w$.]+ ?\(|[\w$. ]+=)?\s*(?=[\[{])")
 _START = re.compile(r"""[=(]\s*(?:JSON\.parse\(\s*(?=["'])|(?=\{\s*["'\w]|\[\s*[\[{"']))""")
 _LEAD = re.compile(r"""(?:(?:var|let|const)\s+)?(?:[\w$]+\.)*([\w$]+)(?:\[["']([\w$-]+)["']\])?\s*$""", re.ASCII)
-_STRING = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
-_TOKEN = re.compile(rf"{_STRING}|`[^`]*+`|//[^\n]*+|/\*.*?\*/|[\[\]{{}}]", re.DOTALL)
-_CHUNK = re.compile(rf"__next_f\.push\(\[1, ?({_STRING})\]\)", re.DOTALL)
+_TOKEN = re.compile(rf"{STRING}|`[^`]*+`|//[^\n]*+|/\*.*?\*/|[\[\]{{}}]", re.DOTALL)
+_CHUNK = re.compile(rf"__next_f\.push\(\[1, ?({STRING})\]\)", re.DOTALL)
 _ROW = re.compile(r"(?m)^[0-9a-f]+:(?=[\[{])")
 _ATTRIBUTES: Any = etree.XPath("""//@*[starts-with(., '{"') or starts-with(., '[{"')]""")
 _decode = json.JSONDecoder(strict=False).raw_decode
@@ -46,27 +46,46 @@ class Document:
     text: str = ""  # that holds it
     start: int = 0
     end: int = 0
+    is_json: bool = True  # or else it is a literal that is only JavaScript
 
-    def literal(self, value: Any) -> str:
-        """Spaced as the old one was. It is ASCII, and ends no script."""
-        is_spaced = '": ' in self.text[self.start : self.start + 200]
-        literal = json.dumps(value, separators=(", ", ": ") if is_spaced else (",", ":"))
-        literal = json.dumps(literal) if self.source.is_quoted else literal
-        return literal if self.source.name == BODY else re.sub("<(?=[/!])", r"\\u003c", literal)
+    @property
+    def root(self) -> Node:
+        return Node(self.value, self)
 
-    def written(self, value: Any, text: str | None = None) -> str:
-        """Its text with another value. A given `text` may differ after its own place."""
-        text = self.text if text is None else text
-        return text[: self.start] + self.literal(value) + text[self.end :]
+    @property
+    def literal(self) -> str:
+        """Its own text. For `JSON.parse`, that is what the string stands for."""
+        text = self.text[self.start : self.end]
+        return unquoted(text) if self.source.is_quoted else text
+
+    @property
+    def style(self) -> Style:
+        outer_quote = self.text[self.start] if self.source.is_quoted else '"'
+        return style_at(literal := self.literal, 0, len(literal), Style(is_json=self.is_json, outer_quote=outer_quote))
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """A value, with its place in a document."""
+
+    value: Any
+    document: Document
+    holder: Node | None = None  # its list or object
+    key: str | int = 0  # or index
+    is_key: bool = False  # the value is the key of `holder`, a member of a map
+
+    def follow(self, step: Step) -> list[Node]:
+        pairs = follow(self.value, step)
+        return [Node(value, self.document, self, int(key) if step.to == "index" else key) for key, value in pairs]
+
+    def members(self) -> list[Node]:
+        return self.follow(Step("map" if isinstance(self.value, dict) else "list"))
+
+    def member(self, key: str | int) -> Node | None:
+        return next(iter(self.follow(Step("key" if isinstance(key, str) else "index", str(key)))), None)
 
 
 _Part = tuple[str, Callable[[], list[Document]]]  # a source's name, with what parses one of its places
-
-
-class Restored(NamedTuple):
-    source: Source
-    old: Document | None  # that it replaces
-    value: Any
 
 
 def looks_like_json(text: str) -> bool:
@@ -79,7 +98,7 @@ def is_deeper_than(text: str, most: int) -> bool:
     def depth(text: str) -> int:
         return max(accumulate(array("b", text.encode("utf-8", "replace").translate(_LEVELS, _NO_BRACKETS))), default=0)
 
-    return depth(text) > most and depth(re.sub(_STRING, "", text)) > most
+    return depth(text) > most and depth(re.sub(STRING, "", text)) > most
 
 
 def abridged(text: str) -> str:
@@ -90,7 +109,11 @@ def abridged(text: str) -> str:
             return dict(zip(value, map(cut, islice(value.values(), 2 * _KEPT_MEMBERS)), strict=False))
         return list(map(cut, value[:_KEPT_MEMBERS])) if isinstance(value, list) else value
 
-    return next((own.written(cut(own.value)) for own in body_document(text)), text) if len(text) > _LARGE else text
+    for document in body_document(text) if len(text) > _LARGE else ():
+        style = document.style
+        literal = json.dumps(cut(document.value), separators=(style.comma, style.colon))
+        return text[: document.start] + literal + text[document.end :]
+    return text
 
 
 def body_document(text: str) -> list[Document]:
@@ -104,13 +127,13 @@ def _document(source: Source, element: Element | None, text: str, start: int) ->
         with suppress(ValueError):
             if source.is_quoted:
                 string = _TOKEN.match(text, start)
-                value = json.loads(_literal(f"[{string[0]}]")[0] if string else "", strict=False)
+                value = json.loads(unquoted(string[0]) if string else "", strict=False)
                 return [Document(source, value, element, text, start, string.end() if string else 0)]
             value, end = _decode(text, start)
             return [Document(source, value, element, text, start, end)]
         with suppress(ValueError):
-            if not source.is_quoted and (end := _end_of_literal(text, start)) >= start + _SHORTEST_LITERAL:
-                return [Document(source, _literal(text[start:end]), element, text, start, end)]
+            if not source.is_quoted and (end := end_of_literal(text, start)) >= start + _SHORTEST_LITERAL:
+                return [Document(source, _literal(text[start:end]), element, text, start, end, is_json=False)]
     except RecursionError:
         pass
     return []
@@ -122,7 +145,8 @@ def _literal(text: str) -> Any:
     return chompjs.parse_js_object(text, loader_kwargs={"strict": False})
 
 
-def _end_of_literal(text: str, start: int) -> int:
+def end_of_literal(text: str, start: int) -> int:
+    """Behind the bracket that closes the one at `start`; or `start`, if none does."""
     depth = 0
     for token in _TOKEN.finditer(text, start):
         depth += (token[0] in "[{") - (token[0] in "]}")
@@ -159,7 +183,8 @@ class PageData:
     def with_documents(self, name: str, values: list[Any]) -> PageData:
         def parts(_: str | None) -> Iterator[_Part]:
             yield from ((own, partial(self.documents, own)) for own in self.names)
-            yield name, lambda: [Document(Source(name), value) for value in values]
+            for text in (json.dumps(value, ensure_ascii=False) for value in values):
+                yield name, partial(_document, Source(name), None, text, 0)
 
         return PageData(parts)
 
@@ -184,23 +209,28 @@ class PageData:
 
     def referred(self, value: Any) -> Any:
         """The object that a reference of JSON-LD or of Apollo's cache stands for; any other value itself."""
+        referent = self.referent(value)
+        return referent.value | value if referent else value
+
+    def referent(self, value: Any) -> Node | None:
+        """The object that a value stands for, if it is a reference."""
         if type(value) is dict and len(value) < 4:
             name = next((value[key] for key in _REFERENCES if key in value), None)
-            if isinstance(name, str) and name in self._objects:
-                return self._objects[name] | value
-        return value
+            if isinstance(name, str):
+                return self._objects.get(name)
+        return None
 
     @cached_property
-    def _objects(self) -> dict[str, dict[str, Any]]:
-        found: dict[str, dict[str, Any]] = {}
-        level = [document.value for name in self.names for document in self.documents(name)]
-        for _ in range(6):
-            pairs = [pair for own in level for pair in (own.items() if isinstance(own, dict) else enumerate(own))]
-            for key, own in ((key, own) for key, own in [*((0, own) for own in level), *pairs] if type(own) is dict):
-                name = key if "__typename" in own else own.get("@id")
-                if isinstance(name, str) and len(own) > len(found.get(name, ())):
-                    found[name] = own
-            level = [own for _, own in pairs if isinstance(own, dict | list)]
+    def _objects(self) -> dict[str, Node]:
+        """By the name that references have for them. Of several with one name, the fullest."""
+        found: dict[str, Node] = {}
+        level = [document.root for name in self.names for document in self.documents(name)]
+        for _ in range(_DEEPEST_REFERENT + 1):
+            for node in (node for node in level if type(node.value) is dict):
+                name = node.key if "__typename" in node.value else node.value.get("@id")
+                if isinstance(name, str) and (name not in found or len(node.value) > len(found[name].value)):
+                    found[name] = node
+            level = [member for node in level for member in node.members() if isinstance(member.value, dict | list)]
         return found
 
 
@@ -250,22 +280,6 @@ def _in_stream(chunks: list[str]) -> list[Document]:
     return []
 
 
-def write_into(root: Element, twins: Mapping[Element, Element], documents: Sequence[Restored]) -> None:
-    """Put documents into a copy of their page. `twins` are the copy's elements, by those of the page."""
-    firsts: dict[str, Element | None] = {}
-    for source, old, value in sorted(documents, key=lambda own: -own.old.start if own.old else 0):
-        if old and old.element is not None:
-            element = twins[old.element]
-            text = old.written(value, element.get(source.attribute) if source.attribute else element.text)
-        else:
-            element = root.makeelement("div" if source.attribute else "script", source.attributes)
-            end = ")" * (source.before.count("(") - source.before.count(")")) + ";\n" * bool(source.before)
-            text = source.before + Document(source, None).literal(value) + end
-            # A callback may take the first of its kind.
-            kin = (own for own in root.iter(element.tag) if source.attributes.items() <= dict(own.attrib).items())
-            first = firsts.setdefault(source.name, next(kin, None) if source.attributes else None)
-            (next(root.iter("body"), root).append if first is None else first.addprevious)(element)
-        if source.attribute:
-            element.set(source.attribute, settable(text))
-        else:
-            element.text = settable(text)
+def texts_with_data(root: Element) -> str:
+    """The scripts of a page, and its attributes that hold JSON, one after another."""
+    return "\n".join([*(script.text or "" for script in root.iter("script")), *_ATTRIBUTES(root)])

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from ..page.text import shared_start
 from ..policy import RUN, STRONG
 from .assignment import Weights, with_neighbours
+from .conversion import fixed_digits, model_of
 from .evidence import IMPOSSIBLE, Values, by_name, by_records, by_values, shared_records
 from .model import Column, DataProfile, Move, Moves, Scalar
 from .names import Words, likeness, words_of
@@ -99,12 +100,12 @@ class Matcher:
         return any(sizes[scope[:n]] >= sizes[scope] for n in range(2, len(scope)) if scope[:n] not in scopes)
 
     def _move(self, old: Values, new: Path, confidence: float, reason: str) -> Move:
-        like = next(iter(old.column.values), _LIKE.get(min(old.families, default="")))
+        values = old.column.values
+        like = model_of(values) if values else _LIKE.get(min(old.families, default=""))
+        like = None if old.families & CONTAINERS else like
         types = {name for own in self._new_plain.get(of_any_kind(new), ()) for name in own.column.types}
         is_converted = have_changed(old.column.types, types, parses_dates=True)
-        return Move(
-            old.path, new, round(confidence, 3), reason, None if old.families & CONTAINERS else like, is_converted
-        )
+        return Move(old.path, new, round(confidence, 3), reason, like, is_converted, fixed_digits(values))
 
     # What has moved whole
 

@@ -15,6 +15,17 @@ from .paths import Path
 Scalar = str | int | float | bool | None
 
 
+class Style(Struct, frozen=True, omit_defaults=True):
+    """How a document is written."""
+
+    is_json: bool = True  # or else it may hold what only JavaScript has
+    key_quote: str = '"'  # none, if keys are bare
+    string_quote: str = '"'
+    colon: str = ":"  # with its white space
+    comma: str = ","
+    outer_quote: str = '"'  # of the string for JSON.parse, if it stands in one
+
+
 class Source(Struct, frozen=True, omit_defaults=True):
     """Where documents stand. One without a name is the response itself."""
 
@@ -27,6 +38,7 @@ class Source(Struct, frozen=True, omit_defaults=True):
     spelt: str = ""  # the end of `before` that its code spells out
     read: str = ""  # an XPath
     takes_first: bool = False
+    style: Style = Style()  # in which a document is written, if the page no longer has one
 
 
 class Need(Struct, frozen=True, omit_defaults=True):
@@ -37,6 +49,7 @@ class Need(Struct, frozen=True, omit_defaults=True):
     count: int  # of the values that were seen there
     filled: int  # those that were not blank
     is_sure: bool = True  # or else only the items show it, and the callback may find it wherever it stands
+    is_passed_on: bool = False  # it is a list or an object that items have as a value, just as it is
 
 
 class DataProfile(Struct, frozen=True, dict=True):
@@ -71,6 +84,12 @@ class DataProfile(Struct, frozen=True, dict=True):
         holders = {need.path: need.filled for need in self.needs} | {(): self.pages}
         return frozenset(need.path for need in self.needs if need.count > REQUIRED * holders.get(need.path[:-1], 0))
 
+    def is_read_as_a_value(self, path: Path) -> bool:
+        """Whether the callback takes what stands at a path, and does not only look up keys or positions in it."""
+        inside = self.inside.get(path, ())
+        has_only_plain_members = all(need.path[-1].is_many and need.path not in self.inside for need in inside)
+        return has_only_plain_members or self.by_path[path].is_passed_on
+
     def source(self, path: Path) -> Source:
         return next(source for source in self.sources if source.name == path[0].name)
 
@@ -95,6 +114,7 @@ class Move(Struct, frozen=True, omit_defaults=True):
     reason: str = ""
     like: Scalar = None  # an old value, whose type and form the new ones are given
     is_converted: bool = False  # they need that
+    digits: tuple[int, int] = (0, 0)  # before and after the point, to which old numerals were padded with zeros
 
 
 class Moves(Struct, frozen=True):

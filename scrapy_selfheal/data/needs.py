@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from ..page.text import spread
 from ..page.tree import Element, element_of
-from ..policy import RUN
+from ..policy import LONG_RUN, RUN
 from ..reads.model import DOCUMENT, Read
 from ..reads.replay import evaluate
 from ..values.packing import Item, leaves
@@ -41,6 +41,7 @@ class Evidence:
     queried: frozenset[str]  # the words of its JMESPath
     reads: Collection[Read]
     outputs: Sequence[Item]
+    items: Sequence[Item]  # the outputs without the requests
 
 
 def sources_used(data: PageData, root: Element, evidence: Evidence) -> list[Source]:
@@ -64,8 +65,9 @@ def sources_used(data: PageData, root: Element, evidence: Evidence) -> list[Sour
                 spelt = next((end for end in ends if word in end and any(end in text for text in texts)), "")
                 takes_all = len(holders) > 1 or not evidence.names.isdisjoint(("getall", "extract"))
                 is_first = bool(read and (read.takes_first or not takes_all) and not before)
+                xpath = read.xpath if read else ""
                 used.append(
-                    replace(document.source, spelt=spelt, read=read.xpath if read else "", takes_first=is_first)
+                    replace(document.source, spelt=spelt, read=xpath, takes_first=is_first, style=document.style)
                 )
                 break
     return used
@@ -149,6 +151,9 @@ def observe(
     ][:_MOST_NEEDS]
     if not needs:
         return None
+    held = _held(needs, data)
+    passed_on = _passed_on(held, evidence.items)
+    needs = [replace(need, is_passed_on=need.path in passed_on) for need in needs]
     words = {
         word
         for need in needs
@@ -160,7 +165,7 @@ def observe(
         1,
         [source for source in sources if any(need.path[0].name == source.name for need in needs)],
         needs,
-        frozenset(islice(_beside(needs, data), _MOST_KNOWN)),
+        frozenset(islice(_beside(needs, held), _MOST_KNOWN)),
         frozenset(words - {""}),
         evidence.spelt & words,
     )
@@ -187,8 +192,8 @@ def _shown(columns: Sequence[Column], wanted: Collection[Path], outputs: Sequenc
             yield column.path, False
 
 
-def _beside(needs: Sequence[Need], data: PageData) -> Iterator[int]:
-    """The digests of the keys of the objects in which needs are looked up."""
+def _held(needs: Sequence[Need], data: PageData) -> dict[Path, list[Any]]:
+    """The first values at the path of each need."""
     held: dict[Path, list[Any]] = {}
     for need in needs:
         step, outer = need.path[-1], held.get(need.path[:-1], [])
@@ -196,6 +201,28 @@ def _beside(needs: Sequence[Need], data: PageData) -> Iterator[int]:
             held[need.path] = [document.value for document in data.follow(step)]
         else:
             held[need.path] = [own for value in outer for _, own in follow(value, step)][:_MOST_JUDGED]
+    return held
+
+
+def _passed_on(held: Mapping[Path, list[Any]], items: Sequence[Item]) -> set[Path]:
+    """The paths of the lists and objects that items have as values."""
+
+    def containers_in(value: Any) -> Iterator[Any]:
+        for member in islice(value.values() if isinstance(value, dict) else value, _MOST_JUDGED):
+            if member and isinstance(member, dict | list):
+                yield member
+                yield from containers_in(member)
+
+    given = list(islice((value for item in items[:LONG_RUN] for value in containers_in(item)), _MOST_JUDGED))
+    return {
+        path
+        for path, values in held.items()
+        if any(isinstance(value, dict | list) and value in given for value in values[:LONG_RUN])
+    }
+
+
+def _beside(needs: Sequence[Need], held: Mapping[Path, list[Any]]) -> Iterator[int]:
+    """The digests of the keys of the objects in which needs are looked up."""
     for path in dict.fromkeys(need.path[:-1] for need in needs if need.path[-1].to == "key"):
         keys = {key for value in held[path] if isinstance(value, dict) for key in value}
         yield from (path_digest((*path, Step("key", key))) for key in keys)
@@ -206,11 +233,13 @@ def merged(old: DataProfile | None, new: DataProfile | None) -> DataProfile | No
         return new if old is None else replace(old, pages=old.pages + 1)
     needs = dict(old.by_path)
     for need in new.needs:
-        own = needs.get(need.path)
-        needs[need.path] = (
-            Need(need.path, own.types | need.types, own.count + need.count, own.filled + need.filled, need.is_sure)
-            if own
-            else need
+        earlier = needs.get(need.path, Need(need.path, frozenset(), 0, 0))
+        needs[need.path] = replace(
+            need,
+            types=earlier.types | need.types,
+            count=earlier.count + need.count,
+            filled=earlier.filled + need.filled,
+            is_passed_on=earlier.is_passed_on or need.is_passed_on,
         )
     sources = {source.name: source for source in old.sources}
     for source in new.sources:

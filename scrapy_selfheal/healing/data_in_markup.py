@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from ..data.documents import MARKUP, PageData
 from ..data.markup import show_data
 from ..data.model import DataProfile, Move, Moves
+from ..data.nodes import reach, values_at
 from ..data.paths import Path, Step, keys_in, scope_of, title_of
-from ..data.restoring import reach, values_at
 from ..data.types import CONTAINERS
 from ..page.markup import to_html
 from ..page.tree import parse

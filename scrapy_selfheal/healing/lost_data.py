@@ -12,7 +12,7 @@ from ..page.text import digest
 from ..policy import Policy
 from ..reads.model import Read
 from ..reads.setting import SCRIPT
-from ..store.state import OldLayout, State
+from ..store.state import OldLayout, State, output_kind
 from .page import CrawledPage
 
 _NOTICE = 10  # keys, up to which a response only says something
@@ -27,7 +27,8 @@ def profile_of(
     if not (may_parse if page.is_markup else page.is_json):
         return None
     outputs = [item for items in page.outputs.values() for item in items]
-    evidence = Evidence(page.code.keys, page.code.names, keys_named(page.queries), of_data, outputs)
+    items = [item for name, own in page.outputs.items() if output_kind(name) == "item" for item in own]
+    evidence = Evidence(page.code.keys, page.code.names, keys_named(page.queries), of_data, outputs, items)
     return observe(page.read_data(), page.root, evidence, earlier.data if earlier else None, policy.most_depth)
 
 

@@ -12,11 +12,16 @@ from typing import Any
 
 from lxml import etree
 
-from ..data.documents import PageData, Restored, abridged, is_deeper_than, looks_like_json, write_into
+from ..data.documents import PageData, abridged, is_deeper_than, looks_like_json, texts_with_data
+from ..data.drafts import Restored
+from ..data.misdeclared import in_declared_encoding
+from ..data.patterns import Patterns
+from ..data.splicing import Placement, Splicer, applied
+from ..data.syntax import Syntaxes
 from ..page.context import looks_like_label
 from ..page.devices import DEVICES
 from ..page.fingerprints import class_digests, skeleton_of
-from ..page.limits import PageTooLarge
+from ..page.limits import CannotSplice, PageTooLarge
 from ..page.markup import to_html
 from ..page.surroundings import STRUCK_TAGS
 from ..page.text import as_label, digest, fold
@@ -111,12 +116,39 @@ class CrawledPage:
     def with_html(self, html: str) -> CrawledPage:
         return CrawledPage(self.url, lambda: html, lambda: parse(html), self._context, self.code, str, self.is_markup)
 
-    def with_data(self, documents: Sequence[Restored]) -> CrawledPage | None:
-        if not self.is_markup:
-            return next((self.with_html(old.written(value)) for _, old, value in documents if old), None)
-        root = self.editable()
-        write_into(root, dict(zip(self.root.iter(), root.iter(), strict=False)), documents)
-        return self.with_html(to_html(root, self.html)) if documents else None
+    def with_data(self, documents: Sequence[Restored], syntaxes: Syntaxes) -> CrawledPage:
+        """With keys added where they suit the spider's patterns best. Raises `CannotSplice`."""
+        splicer = Splicer(self.html if self.is_markup else self._json_text, syntaxes)
+        patterns = Patterns(self.code.names, texts_with_data(self.root) if self.is_markup else self.html)
+        best, most_matching, misled = None, -1, ""
+        for placement in Placement:
+            text, root = self._spliced(splicer, documents, placement)
+            if pattern := patterns.misled_by(text):
+                misled = pattern
+            elif (matching := patterns.matching(text)) > most_matching:
+                best, most_matching = (text, root), matching
+            if most_matching == patterns.count:
+                break
+        if best is None:
+            raise CannotSplice(f"the spider's pattern `{misled}` would then give something else")
+        text, root = best
+        return self.with_html(text if root is None else to_html(root, self.html))
+
+    def _spliced(
+        self, splicer: Splicer, documents: Sequence[Restored], placement: Placement
+    ) -> tuple[str, Element | None]:
+        """The text that holds the restored JSON; and the edited tree, if the page is mark-up."""
+        if self.is_markup:
+            root = self.editable()
+            splicer.write_into(root, dict(zip(self.root.iter(), root.iter(), strict=False)), documents, placement)
+            return texts_with_data(root), root
+        (_, old, value), *others = documents
+        if old is None or others:
+            raise CannotSplice("the response holds other things than it did")
+        splices = splicer.splices(old, value, placement)
+        if self.as_utf8:
+            splices = in_declared_encoding(splices, self.as_utf8, self.html)
+        return applied(splices, self.html), None
 
     def with_tree(self, root: Element) -> CrawledPage:
         return CrawledPage(self.url, lambda: to_html(root, self.html), lambda: root, self._context, self.code)
@@ -146,10 +178,15 @@ class CrawledPage:
     @cached_property
     def data(self) -> PageData:
         """For before the callback, which may change it."""
-        return PageData.of_page(self.root) if self.is_markup else PageData.of_body(self.html, self.parsed)
+        return PageData.of_page(self.root) if self.is_markup else PageData.of_body(self._json_text, self.parsed)
 
     def read_data(self) -> PageData:
-        return PageData.of_body(self.html) if self.parsed else self.data
+        return PageData.of_body(self._json_text) if self.parsed else self.data
+
+    @property
+    def _json_text(self) -> str:
+        """`response.json()` reads a body as UTF-8, whatever encoding it declares."""
+        return self.as_utf8 or self.html
 
     @cached_property
     def context(self) -> Mapping[str, Any]:
@@ -273,7 +310,10 @@ class CrawledPage:
 
     def sample(self, items: Sequence[Item]) -> Sample:
         if not self.is_markup:
-            return Sample(abridged(self.html), SampleLabels(without_credentials(self.url), is_markup=False))
+            return Sample(
+                abridged(self._json_text if self.is_json else self.html),
+                SampleLabels(without_credentials(self.url), is_markup=False),
+            )
         return Sample.of_items(self.html, self.url, items, self.context, self.code.literals)
 
     def has_layout(self, wrapper: Wrapper) -> bool:

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import islice
 from time import monotonic
 
 from ..data.columns import Columns
 from ..data.documents import BODY, MARKUP, PageData
 from ..data.matching import Matcher
 from ..data.model import Column, DataProfile, Move, Moves
+from ..data.nodes import fits, values_at
 from ..data.paths import Path, keys_in, of_any_kind, path_digest, starts_with, title_of
-from ..data.restoring import Restorer, fits
-from ..data.types import CONTAINERS
-from ..page.limits import PageTooLarge, check_time
-from ..policy import PROVEN
+from ..data.restoring import STILL_READ, Restorer
+from ..data.types import CONTAINERS, have_changed, type_of
+from ..page.limits import CannotSplice, PageTooLarge, check_time
+from ..policy import LONG_RUN, PROVEN
 from ..privacy import is_secret_key
 from ..store.state import FieldReport
 from ..values.packing import examples
@@ -24,10 +27,22 @@ from .compare import Edit
 from .history import StoredWrapper
 from .page import CrawledPage
 from .restoring_input import RestoringInput
-from .result import LostData, OutputResult, Restoration, Verdict
+from .result import Doubt, LostData, OutputResult, Restoration, Verdict
 
 _NOTICE = 10  # plain values, up to which a response without records only says something
 _ERRORS = frozenset({"error", "errors", "exception", "fault", "error_message", "errormessage"})
+_JUDGED = 300  # values of a path
+_TYPES_IN_WORDS = {
+    "text": "a text",
+    "numeral": "a number in quotes",
+    "iso date": "an ISO date",
+    "date": "a date in another form",
+    "integer": "a number",
+    "decimal": "a number",
+    "flag": "true or false",
+    "list": "a list",
+    "object": "an object",
+}
 _NONE = Moves([], [])
 _PROVIDED_FOR = "the spider's code seemed to provide for it"
 
@@ -65,6 +80,8 @@ class _Attempt:
         self._lost = [path for path in leaves if any(starts_with(path, own) for own in suspicion.lost)]
 
     def run(self) -> Restoration:
+        if self._retyped and len(self._retyped) == len(self._lost):
+            return self._unrestored(_NONE, "")
         repair = self._repair()
         known = repair.wrapper.moves if repair and repair.wrapper.moves else _NONE
         moves = self._located(known) if repair or not self._was_in_markup else _NONE
@@ -75,22 +92,45 @@ class _Attempt:
         used = Moves([move for move in moves.fields if move.old in self._lost], moves.records)
         if not used.fields or (why := self._why_not(used)):
             return self._unrestored(used, why if used.fields else "")
-        restorer = Restorer(self._profile, used, self._data, self._page.code.date_formats)
-        restored = self._page.with_data(restorer.documents(self._page.root))
-        if restored is None or (restorer.unwritten and not restorer.written):
-            return self._unrestored(_NONE, "", restorer.unwritten)
+        code = self._page.code
+        restorer = Restorer(self._profile, used, self._data, code.date_formats, code.keys)
+        try:
+            documents = restorer.documents(self._page.root)
+            if not documents or not restorer.written:
+                return self._unrestored(used, "", restorer.lossy | restorer.left)
+            if restorer.has_reshaped and not repair and self._may_be_variety:
+                return self._unrestored(used, "other responses of this crawl have the old shape")
+            restored = self._page.with_data(documents, restorer.syntaxes)
+        except CannotSplice as error:
+            return self._unrestored(used, str(error))
         result = self._result(used, restorer, repair)
+        unused = restorer.left.keys() - restorer.written.keys()
+        moves = Moves([move for move in moves.fields if move.old not in unused], moves.records, moves.tried)
         is_news = repair is None or len(moves.fields) > len(known.fields)
         assert result.sample
         result.sample.labels.moves = moves
         result = replace(result, trusted=is_news, moves=moves)
         root = restored.root if restored.is_markup else None
-        lost = self._lost_data(result.fields) if result.lacking or len(used.fields) < len(self._lost) else None
+        lost = self._lost_data(result.fields) if result.lacking or len(restorer.written) < len(self._lost) else None
         return Restoration(
             self._old, restored.html, (result,), (result,), not lost or not lost.paths, root=root, lost=lost
         )
 
     # Locate
+
+    @cached_property
+    def _retyped(self) -> dict[Path, FieldReport]:
+        """The lost paths in values that the callback still reads, but that have another type or form."""
+        reports = {}
+        for path in filter(self._profile.is_read_as_a_value, self._suspicion.lost):
+            values = list(islice(values_at(self._page.data, path, {}), _JUDGED)) if len(path) > 1 else []
+            if have_changed(self._profile.by_path[path].types, set(map(type_of, values)), parses_dates=True):
+                # What stands inside a list or an object may be a secret.
+                plain = _shown(path, [value for value in values if not isinstance(value, dict | list)])
+                change = f"`{title_of(path)}` is now {_type_in_words(values)}"
+                for lost in (lost for lost in self._lost if starts_with(lost, path)):
+                    reports[lost] = FieldReport("unsure", self._old_values(lost), plain, None, STILL_READ, change)
+        return reports
 
     def _repair(self) -> StoredWrapper | None:
         """The one that covers most."""
@@ -171,6 +211,12 @@ class _Attempt:
             return _PROVIDED_FOR
         return ""
 
+    @property
+    def _may_be_variety(self) -> bool:
+        """Many an API gives one object for a list of one, or a name for an object. That alone is no change."""
+        has_changed = self._history.moves or any(incident.status != "closed" for incident in self._state.incidents)
+        return not has_changed and any(history.worked for history in self._served)
+
     def _is_provided_for(self, move: Move) -> bool:
         """Whether the callback may find the value by itself. It is then given the chance."""
         code, old, new = self._page.code, keys_in(move.old), keys_in(move.new)
@@ -178,7 +224,7 @@ class _Attempt:
             return True
         if move.new[0].name != move.old[0].name or move.new == move.old:
             return False
-        if old == new:  # one member in place of a list, or a map
+        if new and old[: len(new)] == new:  # one member in place of a list or a map, or a value in place of an object
             is_map = any(step.to == "map" for step in set(move.new).difference(move.old))
             return "isinstance" in code.names and not (is_map and "values" not in code.names)
         others = set(new).difference(old)
@@ -188,19 +234,21 @@ class _Attempt:
     # Tell
 
     def _result(self, moves: Moves, restorer: Restorer, repair: StoredWrapper | None) -> OutputResult:
-        written = [move for move in moves.fields if move.old not in restorer.unwritten]
+        unwritten = restorer.lossy | restorer.left
+        written = [move for move in moves.fields if move.old in restorer.written or move.old not in unwritten]
         reports = {
             title_of(move.old): FieldReport(
-                "replaced" if move.is_converted and move.old == move.new else "filled",
+                "filled",
                 self._old_values(move.old),
-                _shown(move.old, restorer.written[move.old]),
+                _shown(move.old, restorer.written.get(move.old, [])),
                 move.confidence,
                 move.reason,
                 describe(move),
             )
             for move in written
         }
-        missing = dict(self._missing({move.old for move in written}, restorer.unwritten))
+        missing = dict(self._missing({move.old for move in moves.fields}))
+        missing |= self._not_put_back(moves, unwritten) | self._retyped
         lacking = {title_of(path): 1.0 for path in missing if self._is_proven(path)}
         used = repair or StoredWrapper.unstored(self._old.data_output, "spider", blank_wrapper())
         change = describe(next((move for move in moves.records if len(move.old) > 1), written[0]))
@@ -228,20 +276,26 @@ class _Attempt:
         need = self._profile.by_path[path]
         return need.is_sure and need.filled >= max(PROVEN, need.count / 2)
 
-    def _missing(self, found: set[Path], unwritten: Mapping[Path, str]) -> Iterator[tuple[Path, FieldReport]]:
+    def _missing(self, found: set[Path]) -> Iterator[tuple[Path, FieldReport]]:
         """Of the paths that old pages always had."""
         for path in (path for path in self._lost if path not in found):
             lost = next(own for own in self._suspicion.lost if starts_with(path, own))
             if all(path[:n] in self._profile.required or path[n - 1].is_many for n in range(len(lost), len(path) + 1)):
                 chance, change = self._doubtful.get(path, 0), f"`{title_of(lost)}` is missing, or of another type"
                 change = change if len(lost) > 1 or not lost[0].name else f"the page no longer has {lost[0].name}"
-                reason = unwritten.get(path) or (
-                    f"the likeliest path has a chance of {chance:.2f}" if chance > 0.1 else ""
-                )
+                reason = f"the likeliest path has a chance of {chance:.2f}" if chance > 0.1 else ""
                 yield (
                     path,
                     FieldReport("unsure" if reason else "gone", self._old_values(path), reason=reason, change=change),
                 )
+
+    def _not_put_back(self, moves: Moves, reasons: Mapping[Path, str]) -> dict[Path, FieldReport]:
+        """Of the paths whose values were found, and that have a reason to stay as they are."""
+        return {
+            move.old: FieldReport("unsure", self._old_values(move.old), [], None, reasons[move.old], describe(move))
+            for move in moves.fields
+            if move.old in reasons
+        }
 
     def _lost_data(self, reports: Mapping[str, FieldReport]) -> LostData:
         paths = {name: report for name, report in reports.items() if report.action in ("gone", "unsure")}
@@ -251,17 +305,31 @@ class _Attempt:
         )
         return LostData(paths, is_proven, explains)
 
-    def _unrestored(self, moves: Moves, why: str, unwritten: Mapping[Path, str] | None = None) -> Restoration:
-        reports = {title_of(path): own for path, own in self._missing({m.old for m in moves.fields}, unwritten or {})}
-        for move in moves.fields:
-            reason = f"it was not put back, as {why}"
-            reports[title_of(move.old)] = FieldReport(
-                "unsure", self._old_values(move.old), [], None, reason, describe(move)
-            )
-        lost = self._lost_data(reports)
-        is_notice = not self._page.is_markup and not moves and (self._is_error or self._is_short(_NOTICE))
-        is_proven = lost.is_proven and not (moves and why == _PROVIDED_FOR)
+    def _unrestored(self, moves: Moves, why: str, reasons: Mapping[Path, str] | None = None) -> Restoration:
+        """`why` holds for all the moves. Without it, some have `reasons` of their own, and the others gave no value."""
+        reasons = {move.old: f"it was not put back, as {why}" for move in moves.fields} if why else reasons or {}
+        reports = dict(self._missing(set(reasons))) | self._not_put_back(moves, reasons) | self._retyped
+        lost = self._lost_data({title_of(path): report for path, report in reports.items()})
+        if self._state.crawls and any(map(self._is_proven, self._retyped)) and not self._is_error:
+            return self._with_other_types(lost)
+        is_notice = not self._page.is_markup and not reasons and (self._is_error or self._is_short(_NOTICE))
+        is_proven = lost.is_proven and why != _PROVIDED_FOR
         return Restoration(self._old, is_watched=True, lost=replace(lost, is_proven=is_proven, is_notice=is_notice))
+
+    def _with_other_types(self, lost: LostData) -> Restoration:
+        """The callback's output may look whole. It is a change if it lasts, or if no page has the old types."""
+        has_worked = any(history.worked for history in self._served)
+        doubt = Doubt(LONG_RUN, at_close=0 if has_worked else 1, fields=frozenset(lost.paths))
+        failure = OutputResult.failure(self._old.data_output, "values in its JSON have another type or form")
+        failure = replace(failure, doubt=doubt, fields=lost.paths, refused=False)
+        # As with notices, every such page is looked at. One that is not would pass as healthy, and teach its types.
+        lost = replace(lost, explains_edits=False, is_notice=True)
+        return Restoration(self._old, results=(failure,), is_watched=True, lost=lost)
+
+
+def _type_in_words(values: Sequence[object]) -> str:
+    [(name, _)] = Counter(name for name in map(type_of, values) if name in _TYPES_IN_WORDS).most_common(1)
+    return _TYPES_IN_WORDS[name]
 
 
 def _shown(path: Path, values: Sequence[object]) -> list[str]:

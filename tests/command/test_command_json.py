@@ -105,11 +105,19 @@ def test_patch_takes_a_list_out_of_its_new_envelope(project):
 
 
 def test_patch_names_the_line_where_other_keys_are_not_enough(project):
-    before = break_api(project, each=lambda book: book | {"price": str(book["price"])})[0]
+    before = break_api(project, each=lambda book: without("price")(book) | {"Price": str(book["price"])})[0]
     assert before
     [left, *_] = project.json("patch", code=1)["left"]
     assert (left["file"], left["line"], left["query"]) == ("shop/spiders.py", 17, "books[].price")
     assert "another type" in left["reason"]
+
+
+def test_a_value_of_another_type_needs_a_person_and_no_label_overwrites_it(project):
+    break_api(project, each=lambda book: book | {"title": {"default": book["title"]}})
+    assert project.json("status", code=1)["page_types"][0]["health"] == "needs a person"
+    assert "`books[].title` is now an object" in project.scrapy("selfheal", "show", "books").out
+    refusal = project.scrapy("selfheal", "label", "books", "1", "title=books[].title.default", code=2).err
+    assert "books[].title needs an edit of the spider" in " ".join(refusal.split())
 
 
 def test_patch_names_the_line_for_a_script_that_moved(project):

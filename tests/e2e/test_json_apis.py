@@ -37,16 +37,18 @@ def retyped(book):
     return book | {"book_id": str(book["book_id"]), "price": f"{book['price']:.2f}", "added": added}
 
 
+CAPITALISED = renamed(book_id="BookId", title="Title", price="Price", added="Added", tags="Tags")
 CHANGES = {
     "case style": {"each": renamed(book_id="bookId", title="Title", price="Price")},
     "abbreviated": {"each": renamed(title="ttl", price="prc", phone="ph", author="auth")},
     "other words": {"each": renamed(book_id="id", title="name", price="cost", added="created_at", phone="tel")},
     "flattened": {"each": flattened},
     "nested": {"each": nested},
-    "values became objects": {"each": as_objects},
+    "values became objects under other keys": {"each": lambda book: CAPITALISED(as_objects(book))},
     "author became a text": {"each": lambda book: book | {"author": book["author"]["name"]}},
     "author became a list": {"each": lambda book: book | {"author": [book["author"]]}},
-    "types": {"each": retyped},
+    "types under other keys": {"each": lambda book: CAPITALISED(retyped(book))},
+    "types in an envelope": {"each": retyped, "whole": lambda books: {"data": books}},
     "price in cents": {"each": lambda book: without("price")(book) | {"priceCents": round(book["price"] * 100)}},
     "envelope": {"whole": lambda books: {"status": "ok", "data": {"items": books}}},
     "bare list": {"whole": lambda books: books},

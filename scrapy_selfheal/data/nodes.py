@@ -1,0 +1,64 @@
+"""Walks along paths through the JSON of a page, and keeps track of where each value stands."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+from .documents import Node, PageData
+from .model import Moves
+from .paths import Path, Step, of_any_kind
+
+_JUDGED = 200  # holders of a list, which show whether it is empty everywhere
+
+# By a path without kinds: the value that is being read there, such as one member of a list.
+Within = Mapping[Path, Node]
+
+
+def reach(data: PageData, path: Path, within: Within) -> Iterator[Within]:
+    """Each way to the end of a path, from the innermost member on it. The value stands under the path itself."""
+    plain = of_any_kind(path)
+    start = next((n for n in range(len(path), 0, -1) if plain[:n] in within), 0)
+    if start == len(path):
+        yield within
+        return
+    if start:
+        members = _follow(data, within[plain[:start]], path[start])
+    else:
+        members = [document.root for document in data.follow(path[0])]
+    for member in members:
+        yield from reach(data, path, {**within, plain[: start + 1]: member})
+
+
+def _follow(data: PageData, node: Node, step: Step) -> list[Node]:
+    """One step, which may lead through a reference."""
+    if step.to == "name":
+        return [Node(node.key, node.document, node, node.key, is_key=True)]
+    found = node.follow(step)
+    referent = data.referent(node.value)
+    if referent and (not found or step.to == "map"):
+        return referent.follow(step)
+    return found
+
+
+def nodes_at(data: PageData, path: Path, within: Within) -> Iterator[Node]:
+    plain = of_any_kind(path)
+    return (way[plain] for way in reach(data, path, within))
+
+
+def values_at(data: PageData, path: Path, within: Within) -> Iterator[Any]:
+    return (node.value for node in nodes_at(data, path, within))
+
+
+def fits(moves: Moves, data: PageData) -> bool:
+    """Whether a page is of the layout that some moves are for. Its lists may be empty."""
+
+    def is_there(path: Path) -> bool:
+        ends = [n for n, step in enumerate(path) if n and step.is_many and not step.kind]
+        if any(True for _ in islice(reach(data, path, {}), 1)):
+            return True
+        holders = (list(islice(values_at(data, path[:n], {}), _JUDGED)) for n in ends)
+        return any(own and not any(own) for own in holders)
+
+    return 2 * sum(is_there(move.new) for move in moves.fields) > len(moves.fields)

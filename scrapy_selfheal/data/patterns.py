@@ -1,0 +1,71 @@
+"""Checks an edit of JSON against the patterns with which a spider may cut values out of its text."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import islice
+
+from .documents import end_of_literal
+
+_SEARCHES = frozenset({"re", "re_first", "search", "match", "findall", "finditer"})
+_CUTS = frozenset({"split", "rsplit", "partition", "rpartition", "find", "index"})
+_TAKES_ALL = frozenset({"findall", "finditer", "split", "rsplit", "rpartition"})
+# In a pattern: a word and then a colon, with nothing but quotes and white space between them.
+_KEY = re.compile(r"(?<![\w\\])(?:\\b)?([^\W\d][\w-]*+)(?:\\s|[\\\"'\[\] *+?)]){0,20}+(?<!\(\?):")
+_VALUE_AFTER_A_CUT = r"""\s*["']?[^"',{}\[\]]*"""
+_LONGEST = 500
+
+
+class Patterns:
+    """The strings of a spider's code that name a key, as `name: '(.*?)'` does, and what they give in a text."""
+
+    def __init__(self, names: Collection[str], text: str) -> None:
+        """`names` are the strings and identifiers of the code."""
+        self._most = None if _may_take_all(names) else 1
+        self._given = {pattern: self._results(pattern, text) for pattern in _naming_a_key(names, text)}
+
+    @property
+    def count(self) -> int:
+        return len(self._given)
+
+    def misled_by(self, edited: str) -> str:
+        """A pattern that matched the real text, and gives something else in the edited one; or ''."""
+        for pattern, given in self._given.items():
+            if given and self._results(pattern, edited) != given:
+                return pattern.pattern.removesuffix(_VALUE_AFTER_A_CUT)
+        return ""
+
+    def matching(self, edited: str) -> int:
+        return sum(pattern.search(edited) is not None for pattern in self._given)
+
+    def _results(self, pattern: re.Pattern[str], text: str) -> list[tuple[str, ...]]:
+        matches = islice(pattern.finditer(text), self._most)
+        return [tuple(map(_without_members, match.groups("") or [match[0]])) for match in matches]
+
+
+def _without_members(result: str) -> str:
+    """A whole list or object that a pattern cuts out may gain keys. It only has to stay whole."""
+    literal = result.strip()
+    is_whole = literal.startswith(("{", "[")) and end_of_literal(literal, 0) == len(literal)
+    return literal[0] + literal[-1] if is_whole else result
+
+
+def _may_take_all(names: Collection[str]) -> bool:
+    """Whether the code may use more than a pattern's first match. The name `re` is a module's, and a selector's too."""
+    has_selectors = "css" in names or "xpath" in names
+    return not _TAKES_ALL.isdisjoint(names) or ("re" in names and (has_selectors or "search" not in names))
+
+
+def _naming_a_key(names: Collection[str], text: str) -> Iterator[re.Pattern[str]]:
+    flags = re.DOTALL if "S" in names or "DOTALL" in names else re.NOFLAG
+    for name in sorted(name for name in names if ":" in name and len(name) < _LONGEST):
+        if not _KEY.search(name):
+            continue
+        if not _CUTS.isdisjoint(names) and name in text:
+            yield re.compile(re.escape(name) + _VALUE_AFTER_A_CUT)
+        elif not _SEARCHES.isdisjoint(names):
+            with suppress(re.error, OverflowError), warnings.catch_warnings(action="ignore"):  # it may be no pattern
+                yield re.compile(name, flags)
