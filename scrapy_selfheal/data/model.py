@@ -49,7 +49,7 @@ class Need(Struct, frozen=True, omit_defaults=True):
     count: int  # of the values that were seen there
     filled: int  # those that were not blank
     is_sure: bool = True  # or else only the items show it, and the callback may find it wherever it stands
-    is_passed_on: bool = False  # it is a list or an object that items have as a value, just as it is
+    is_passed_on: bool | None = None  # items have this list or object as a value; None if that was not looked for
 
 
 class DataProfile(Struct, frozen=True, dict=True):
@@ -88,7 +88,14 @@ class DataProfile(Struct, frozen=True, dict=True):
         """Whether the callback takes what stands at a path, and does not only look up keys or positions in it."""
         inside = self.inside.get(path, ())
         has_only_plain_members = all(need.path[-1].is_many and need.path not in self.inside for need in inside)
-        return has_only_plain_members or self.by_path[path].is_passed_on
+        return has_only_plain_members or self.is_passed_on(path)
+
+    def is_passed_on(self, path: Path) -> bool:
+        """Where that is not stored, an object is passed on if items show keys of it that the code does not name."""
+        if (is_passed_on := self.by_path[path].is_passed_on) is not None:
+            return is_passed_on
+        keys = (need.path[-1] for need in self.inside.get(path, ()) if need.is_sure)
+        return path[-1].to == "key" and any(key.to == "key" and key.name not in self.spelt for key in keys)
 
     def source(self, path: Path) -> Source:
         return next(source for source in self.sources if source.name == path[0].name)

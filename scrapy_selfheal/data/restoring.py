@@ -167,7 +167,7 @@ class Restorer:
             return True
         if real.value not in ([], {}):
             inside = (path for path in self._fields if starts_with(path, need.path))
-            self.left |= dict.fromkeys(inside, _PASSED_ON if need.is_passed_on else STILL_READ)
+            self.left |= dict.fromkeys(inside, _PASSED_ON if self._profile.is_passed_on(need.path) else STILL_READ)
         return False
 
     def _object(self, need: Need, inner: Sequence[Need], current: Node | None, place: _Place) -> Value | None:

@@ -113,11 +113,11 @@ def test_patch_names_the_line_where_other_keys_are_not_enough(project):
 
 
 def test_a_value_of_another_type_needs_a_person_and_no_label_overwrites_it(project):
-    break_api(project, each=lambda book: book | {"title": {"default": book["title"]}})
+    break_api(project, each=lambda book: book | {"book_id": {"value": book["book_id"]}})
     assert project.json("status", code=1)["page_types"][0]["health"] == "needs a person"
-    assert "`books[].title` is now an object" in project.scrapy("selfheal", "show", "books").out
-    refusal = project.scrapy("selfheal", "label", "books", "1", "title=books[].title.default", code=2).err
-    assert "books[].title needs an edit of the spider" in " ".join(refusal.split())
+    assert "`books[].book_id` is now an object" in project.scrapy("selfheal", "show", "books").out
+    refusal = project.scrapy("selfheal", "label", "books", "1", "book_id=books[].book_id.value", code=2).err
+    assert "books[].book_id needs an edit of the spider" in " ".join(refusal.split())
 
 
 def test_patch_names_the_line_for_a_script_that_moved(project):

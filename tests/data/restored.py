@@ -23,7 +23,7 @@ def restored(text, fields, records=None, source=BODY, now_in=None, names=()):
 
     found = Moves(moves(fields), moves(records or {}))
     paths = dict.fromkeys(move.old[:n] for move in found.fields for n in range(1, len(move.old) + 1))
-    needs = [Need(each, frozenset(), 1, 1) for each in sorted(paths, key=len)]
+    needs = [Need(each, frozenset(), 1, 1, is_passed_on=False) for each in sorted(paths, key=len)]
     profile = DataProfile(1, [source], needs, frozenset(), frozenset(), frozenset())
     code = SpiderCode(names=frozenset(names))
     page = CrawledPage("https://a.example/", lambda: text, lambda: parse(text), code=code, is_markup=bool(source.name))

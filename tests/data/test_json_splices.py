@@ -60,7 +60,8 @@ def holder_of(text, source):
 
 def exactly(literal, is_json):
     """Its value, with each number as its text."""
-    numbers = dict.fromkeys(["parse_float", "parse_int", "parse_constant"], str.lower)  # chompjs gives 1e3 for 1E3
+    numbers = dict.fromkeys(["parse_float", "parse_int"], str.lower)  # chompjs gives 1e3 for 1E3
+    numbers["parse_constant"] = str
     if is_json:
         return json.loads(literal, **numbers)
     # chompjs takes a comment for a part of the code before it, and `true` for code where a letter follows its comma.

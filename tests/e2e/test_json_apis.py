@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from statistics import mean
 
 import jmespath
 import pytest
@@ -368,6 +369,10 @@ def test_a_large_response_is_stored_in_part_and_restored_whole(library):
 
 
 def test_generated_changes_are_healed_with_hardly_a_wrong_value(reactor):
-    scores = [reactor.loop.run_until_complete(score(generate_api(seed), computed=True)) for seed in range(12)]
-    assert sum(own.after_f1 for own in scores) / len(scores) > 0.9 > sum(own.plain_f1 for own in scores) / len(scores)
+    cases = list(map(generate_api, range(12)))
+    scores = [reactor.loop.run_until_complete(score(case, computed=True)) for case in cases]
+    assert all(own.after_f1 >= own.plain_f1 for own in scores)
+    # A value that has become an object under its old key is left to a person.
+    healable = [own for own, case in zip(scores, cases, strict=True) if "became object" not in case.info["change"]]
+    assert mean(own.after_f1 for own in healable) > 0.9 > mean(own.plain_f1 for own in healable)
     assert sum(own.added_right not in (1, None) for own in scores) <= 1

@@ -5,7 +5,9 @@ import re
 from decimal import Decimal
 
 import pytest
+from msgspec.structs import replace
 
+from scrapy_selfheal.store.page_types import StateUpdate
 from tests.sites import Visitor, framed, stat
 from tests.sites.api import Api, as_response, record, records, renamed, responses, right, without
 
@@ -172,6 +174,20 @@ def test_an_object_that_is_yielded_as_a_value_stays_as_it_is(library, author):
     result = library.visit(Keeps, changed)
     assert result.items == [{"title": book["title"], "author": author(book["author"])} for book in records(3)]
     assert re.search(r"books\[\].author.name: not healed.* left as it is", result.warnings[0])
+
+
+def test_that_holds_with_a_store_that_does_not_say_which_objects_are_yielded(library):
+    def as_released(state, _):
+        for layout in state.layouts:
+            layout.data.needs[:] = [replace(need, is_passed_on=None) for need in layout.data.needs]
+
+    library.visit(Keeps, responses(range(3)))
+    library.type_store().commit([StateUpdate(as_released)])
+    assert {need.is_passed_on for need in library.state().layouts[0].data.needs} == {None}
+    changed = responses([3], each=lambda book: renamed(title="name")(book) | {"author": [book["author"]]})
+    assert library.visit(Keeps, changed).items == [
+        {"title": book["title"], "author": [book["author"]]} for book in records(3)
+    ]
 
 
 class Exact(Visitor):
