@@ -12,6 +12,7 @@ from ..data.model import DataProfile, Move, Moves
 from ..data.nodes import reach, values_at
 from ..data.paths import Path, Step, keys_in, scope_of, title_of
 from ..data.types import CONTAINERS
+from ..page.limits import CannotSplice
 from ..page.markup import to_html
 from ..page.tree import parse
 from ..policy import Policy
@@ -87,5 +88,8 @@ def _example(sample: Sample, scope: Path, paths: dict[str, Path], with_data: boo
         )
     if with_data:
         show_data(root, data, [scope[0].name])
-    html = to_html(root, sample.html) if with_data else sample.html
+    try:
+        html = to_html(root, sample.html) if with_data else sample.html
+    except CannotSplice:
+        return None
     return Sample.of_items(html, sample.labels.url, items, {}) if items else None

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from ..data.markup import SHOWN_CLASS, show_data
+from ..page.limits import CannotSplice
 from ..page.markup import to_html
 from ..policy import STRONG
 from .correcting import Corrected
@@ -33,7 +34,11 @@ def in_scripts_too(
         own = corrected or Corrected(page, {})
         if not show_data(root := own.page.editable(), page.data, page.data.names):
             return None
-        found = attempt(replace(own, page=page.with_html(to_html(root, page.html)), devices=None))
+        try:
+            shown = page.with_html(to_html(root, page.html))
+        except CannotSplice:
+            return None
+        found = attempt(replace(own, page=shown, devices=None))
         return found if found.html else None
 
     if suspicion.broken and any(SHOWN_CLASS in old.wrapper.classes for old in layouts):
