@@ -86,7 +86,7 @@ def not_on_page(value: Any, page: Page) -> str:
     if isinstance(value, str) and is_url(value) and not is_url(page.url):
         message += " A link can be made absolute only if the page's own URL is given."
     if isinstance(value, str) and not value.isascii() and _bare(value) == _bare(nearest):
-        message += " If a file is in a legacy encoding, save both as UTF-8."
+        message += " If a file is not in the encoding that it declares or seems to have, save it as UTF-8 with a BOM."
     return message
 
 

@@ -9,12 +9,10 @@ from codecs import BOM_UTF8
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import inf
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from charset_normalizer import from_bytes
-from w3lib.encoding import html_body_declared_encoding, resolve_encoding
+from w3lib.encoding import html_to_unicode
 
 from ..data.documents import body_document
 from ..healing.page import CrawledPage
@@ -32,17 +30,7 @@ from .errors import ExampleError
 _SAVED_FROM = re.compile(r"<!--\s*saved from url=\(\d+\)(\S+)")  # browsers write this when they save a page
 _OWN_ADDRESS = "//link[@rel='canonical']/@href | //meta[@property='og:url']/@content"
 _MHTML = re.compile(r"(?:ï»¿|\ufeff)?(?:[\w-]+:.*\n(?:[ \t].*\n)*)*?MIME-Version:", re.IGNORECASE)
-_UNICODE = ("utf_8", "utf_16", "utf_16_le", "utf_16_be")
 _SPACES = dict.fromkeys(map(ord, "\xa0\u202f\u2007"), " ")
-
-
-def decoded(name: str, data: bytes, declared: str | None = None) -> str:
-    """Saving a page as Unicode changes its bytes but not its <meta charset>, so that is only one of the choices."""
-    legacy = declared if declared and not declared.lower().startswith("utf") else "cp1252"
-    text = from_bytes(data, threshold=inf, cp_isolation=[*_UNICODE, legacy], preemptive_behaviour=False).best()
-    if text is None:
-        raise ExampleError(f"{printable(name, 200)} is neither in UTF-8, UTF-16 nor {legacy}. Save it as UTF-8.")
-    return tidy(str(text))
 
 
 def tidy(text: str) -> str:
@@ -54,15 +42,15 @@ def plain_spaces(text: str) -> str:
     return text.translate(_SPACES)
 
 
-def _from_mhtml(name: str, data: bytes) -> tuple[bytes, str | None, str]:
-    """The page, its encoding if that is stated, and its address."""
+def _from_mhtml(name: str, data: bytes) -> tuple[bytes, str, str]:
+    """The page, its content type, and its address."""
     archive = email.message_from_bytes(data.removeprefix(BOM_UTF8))
     for part in archive.walk():
         if part.get_content_type() in ("text/html", "application/xhtml+xml"):
-            page, charset = part.get_payload(decode=True), part.get_content_charset()
+            page, charset = part.get_payload(decode=True), part.get_content_charset("")
             assert isinstance(page, bytes)
             url = "".join(str(part["Content-Location"] or archive["Snapshot-Content-Location"] or "").split())
-            return page, charset and resolve_encoding(charset), url if is_url(url) else ""
+            return page, f"text/html; charset={charset}", url if is_url(url) else ""
     raise ExampleError(f"{printable(name, 200)} is an MHTML file without an HTML page in it.")
 
 
@@ -81,15 +69,19 @@ class Document:
     given_url: str = ""
 
     @classmethod
-    def of(cls, name: str, content: str | bytes, url: str = "") -> Document:
-        """`content` is HTML, JSON, or MHTML as a browser saves a page in a single file."""
-        declared = None
+    def of(cls, name: str, content: str | bytes, url: str = "", content_type: str = "") -> Document:
+        """`content` is HTML, JSON, or MHTML as a browser saves a page in a single file.
+
+        Bytes become text as in a crawl: by their BOM, the `content_type` header, the page's own declaration, or else
+        the encoding that they look like.
+        """
         if _MHTML.match(content[:2000] if isinstance(content, str) else content[:2000].decode("latin-1")):
-            content, declared, saved_from = _from_mhtml(name, content.encode() if isinstance(content, str) else content)
+            archive = content.encode() if isinstance(content, str) else content
+            content, content_type, saved_from = _from_mhtml(name, archive)
             url = url or saved_from
         if isinstance(content, bytes):
-            content = decoded(name, content, declared or html_body_declared_encoding(content))
-        return cls(name, tidy(content), url)
+            _, content = html_to_unicode(content_type, content)
+        return cls(name, content.removeprefix("\ufeff"), url)
 
     @classmethod
     def of_incident(cls, incident: Incident, sample: Sample | None) -> Document:

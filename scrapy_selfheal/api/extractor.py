@@ -140,10 +140,10 @@ def _document(page: PageLike, url: str, name: str) -> Document:
     if isinstance(page, str | bytes):
         return Document.of(name, page, url)
     if isinstance(getattr(page, "text", None), str):
-        # The bytes of Requests, whose own guess at their encoding ignores <meta charset>.
-        guessed = "charset" not in str(getattr(page, "headers", {}).get("content-type", "")).lower()
-        content = getattr(page, "content", page.text) if guessed else page.text
-        return Document.of(name, content, url or str(getattr(page, "url", "")))
+        # Requests has the bytes in `content`, and its own `text` ignores <meta charset>.
+        content = getattr(page, "content", page.text)
+        content_type = str(getattr(page, "headers", {}).get("content-type", ""))
+        return Document.of(name, content, url or str(getattr(page, "url", "")), content_type)
     raise TypeError(f"A page is a str, bytes, a Path or a response, not {type(page).__name__}.")
 
 

@@ -8,15 +8,19 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from math import inf
 from pathlib import Path
 from typing import Any
 
+from charset_normalizer import from_bytes
+
 from ..page.text import printable, squeeze
 from ..values.packing import Item
-from .documents import clean, decoded, plain_spaces
+from .documents import clean, plain_spaces, tidy
 from .errors import ExampleError
 
 _GAP = re.compile(r"[\s,\ufeff\x1a]*")  # files that were joined have a BOM in the middle
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _DELIMITERS = ",;\t|"
 _LONGEST_CELL = 100_000_000
 
@@ -46,12 +50,19 @@ def read_written(path: Path) -> list[Written]:
     name, data = printable(path.name, 200), read_file(path)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
         raise ExampleError(f"{name} is a workbook or an archive. Save or unpack it as CSV, JSON or JSON Lines.")
-    text = plain_spaces(decoded(name, data))
+    text = plain_spaces(tidy(_decoded(name, data)))
     is_table = path.suffix.lower() in (".csv", ".tsv", ".tab", ".txt") and text.lstrip()[:1] not in ("{", "[")
     items = list(_rows(text, name) if is_table else _objects(text, name))
     if not items:
         raise ExampleError(f"{name} holds no items.")
     return items
+
+
+def _decoded(name: str, data: bytes) -> str:
+    text = from_bytes(data, threshold=inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if text is None:
+        raise ExampleError(f"{name} is neither in UTF-8, UTF-16 nor cp1252. Save it as UTF-8.")
+    return str(text)
 
 
 def _objects(text: str, name: str) -> Iterator[Written]:

@@ -1,12 +1,16 @@
 """Example files and pages as people save them."""
 
+import io
 import json
 import quopri
 import unicodedata
 
 import pytest
+import requests
+from scrapy.http import HtmlResponse
 
 from scrapy_selfheal import ExampleError, Extractor
+from scrapy_selfheal.api.documents import Document
 from scrapy_selfheal.api.example_files import read_examples
 from scrapy_selfheal.api.examples import learn_examples
 from scrapy_selfheal.api.item_files import read_written
@@ -57,10 +61,18 @@ def clean(tmp_path_factory):
 
 
 @pytest.mark.parametrize("save", SAVINGS.values(), ids=SAVINGS)
-def test_any_way_of_saving_learns_the_same_wrapper(clean, tmp_path, save):
+def test_any_way_of_saving_items_learns_the_same_wrapper(clean, tmp_path, save):
     assert learned(tmp_path, items=save(LINES)) == clean
-    assert learned(tmp_path, save_page=save) == clean
-    assert learned(tmp_path, save(LINES), save) == clean
+
+
+@pytest.mark.parametrize("saving", ["bom", "crlf", "cr", "utf-16", "blank lines"])
+def test_any_way_of_saving_a_page_learns_the_same_wrapper(clean, tmp_path, saving):
+    assert learned(tmp_path, save_page=SAVINGS[saving]) == clean
+
+
+def test_the_unicode_form_of_a_pages_accents_need_not_be_that_of_its_item():
+    extractor = Extractor.learn([(SAVINGS["nfd"](detail(book)), book) for book in CHOSEN.values()])
+    assert extractor.extract(detail(BOOKS[1])) == [BOOKS[1]]
 
 
 @pytest.mark.parametrize("text", ITEM_FILES.values(), ids=ITEM_FILES)
@@ -76,20 +88,64 @@ def test_no_break_spaces_in_a_page(clean, tmp_path):
     ("encoding", "title"),
     [("cp1251", "Зимняя книга"), ("koi8_r", "Зимняя книга"), ("shift_jis", "冬の帳簿"), ("cp1250", "Żółta łódź")],
 )
-@pytest.mark.parametrize("is_saved_anew", [False, True], ids=["as it came", "saved as UTF-8"])
+@pytest.mark.parametrize("is_saved_anew", [False, True], ids=["as it came", "saved as UTF-8 with a BOM"])
 def test_a_page_may_declare_a_legacy_encoding(tmp_path, encoding, title, is_saved_anew):
     page = f'<meta charset="{encoding.replace("_", "-")}"><h1>{title}</h1>'
-    (tmp_path / "a.html").write_text(page, "utf-8" if is_saved_anew else encoding)
+    (tmp_path / "a.html").write_text(page, "utf-8-sig" if is_saved_anew else encoding)
     (tmp_path / "items.json").write_text(json.dumps({"_page": "a.html", "title": title}, ensure_ascii=False), "utf-8")
     [example] = read(tmp_path / "items.json")
     assert (example.items, example.document.html) == ([{"title": title}], page)
 
 
-def test_an_undeclared_legacy_encoding_is_named_as_the_cause(tmp_path):
-    (tmp_path / "a.html").write_text("<h1>Зимняя книга 2</h1><p>A book for the long evenings</p>", "cp1251")
-    (tmp_path / "items.json").write_text(json.dumps({"_page": "a.html", "title": "Зимняя книга 2"}))
-    with pytest.raises(ExampleError, match="save both as UTF-8"):
-        learn_examples(read(tmp_path / "items.json"), Policy())
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1251", "Зимняя книга 2"),
+        ("koi8_r", "Доставка по всей стране"),
+        ("shift_jis", "長い夜のための本です"),
+        ("euc_kr", "긴 저녁을 위한 책"),
+        ("cp1250", "Żółta łódź płynie po jeziorze"),
+        ("cp1252", "Café £5"),
+    ],
+)
+def test_the_encoding_of_a_page_that_declares_none_is_detected(encoding, text):
+    page = f"<h1>{text}</h1><p>A book for the long evenings</p>"
+    assert Document.of("a.html", page.encode(encoding)).html == page
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '<meta charset="utf-8"><h1>Café</h1>'.encode() + b"<!-- \xa9 -->",
+        '<meta charset="iso-8859-1"><h1>Café – 5 €</h1>'.encode("cp1252"),
+        '<meta charset="utf-8"><h1>Café</h1>'.encode("utf-16"),
+        '<?xml version="1.0" encoding="koi8-r"?><h1>Книга</h1>'.encode("koi8_r"),
+        '<meta charset="unheard-of"><pre>Cafe\u0301\r\nau lait</pre>'.encode(),
+        '{"name": "Café"}'.encode("utf-8-sig"),
+    ],
+    ids=["a stray byte", "latin-1 as browsers take it", "a bom", "an xml declaration", "nothing is tidied", "json"],
+)
+def test_a_saved_page_has_the_text_that_a_crawl_gives(body):
+    assert Document.of("a.html", body).html == HtmlResponse("http://shop.test/", body=body).text
+
+
+def test_the_header_of_a_response_of_requests_overrules_the_pages_declaration():
+    response = requests.Response()
+    response.raw = io.BytesIO('<meta charset="utf-8"><h1>Зимняя книга</h1>'.encode("koi8_r"))
+    response.headers["Content-Type"], response.url = "text/html; charset=koi8-r", "http://shop.test/"
+    extractor = Extractor.learn([("<h1>Tent</h1>", {"title": "Tent"})])
+    assert extractor.extract(response) == [{"title": "Зимняя книга"}]
+
+
+def test_a_page_that_declares_a_wrong_encoding_is_named_as_the_cause(tmp_path):
+    with pytest.raises(ExampleError, match="not in the encoding that it declares"):
+        learned(tmp_path, save_page=SAVINGS["windows-1252"])
+
+
+def test_an_mhtml_page_is_in_the_encoding_of_its_part():
+    head = b'MIME-Version: 1.0\nContent-Type: text/html;\n\tcharset="koi8-r"\n\n'
+    page = '<meta charset="utf-8"><h1>Книга</h1>'
+    assert Document.of("a.mht", head + page.encode("koi8_r")).html == page
 
 
 def test_an_mhtml_page_learns_the_same_wrapper(clean, tmp_path):
