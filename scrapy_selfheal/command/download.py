@@ -17,11 +17,12 @@ from ..privacy import without_credentials
 from . import NO_LOG_OR_SPIDERS
 from .parser import BadInput
 
-# What belongs to a real crawl, and must not see this one: feeds, queues, monitors and limits.
+# What belongs to a real crawl, and must not see this one: feeds, queues, caches, monitors and limits.
 _RESET = [
     "FEEDS",
     "FEED_URI",
     "JOBDIR",
+    "HTTPCACHE_ENABLED",
     "ITEM_PIPELINES",
     "SPIDER_MIDDLEWARES",
     "EXTENSIONS",

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from dataclasses import replace
 from functools import partial
 
-from scrapy.settings import Settings
-from scrapy.utils.misc import load_object
+from scrapy.settings import default_settings
 
 from ..api.example_files import PAGE, read_examples
 from ..api.examples import learn_examples, store_examples
@@ -14,7 +14,9 @@ from ..api.extraction import describe_rules
 from ..api.feeds import LeftOut, examples_from_feed
 from ..api.item_files import read_written
 from ..api.listing import page_type_for_examples
+from ..offline.job import JobFailed
 from ..offline.old_pages import is_cache, is_page_source, learn_from_cache, learn_from_pages, saved_pages
+from ..offline.parent import run
 from ..page.text import did_you_mean, printable
 from ..store.state import State
 from ..wording import output_title, plural
@@ -38,7 +40,7 @@ def _from_old_pages(session: Session, options: Namespace) -> Exit:
     terminal, store = session.terminal, session.store
     start, _, site = options.page_type.partition("@")
     spider, _, callback = start.rpartition("/") if "/" in start else (start, "", "")
-    job, caches = session.job(spider, options.arguments), list(filter(is_cache, options.items))
+    job, caches = session.job(spider, options), list(filter(is_cache, options.items))
     if options.cache or caches:
         with terminal.progress("Reading the cache") as advance:
             learned = learn_from_cache(job, next(iter(caches), None), store, advance)
@@ -101,22 +103,23 @@ def _from_items(session: Session, options: Namespace) -> Exit:
         terminal.line(f"Retired: version {', '.join(str(version.number) for version in stored.retired)}.")
     for incident in stored.closed:
         terminal.line(f"Incident {incident.number} is closed.")
-    if stored.is_new and (warning := _name_warning(session.settings, state)):
+    if stored.is_new and (warning := _name_warning(session, options, state)):
         terminal.note(warning, "yellow")
     return Exit.DONE
 
 
-def _name_warning(settings: Settings, state: State) -> str | None:
+def _name_warning(session: Session, options: Namespace, state: State) -> str | None:
     """A warning if the project has no such spider or callback, as no crawl would then use the wrapper."""
-    try:
-        loader = load_object(settings["SPIDER_LOADER_CLASS"]).from_settings(settings.frozencopy())
-        names = loader.list()
-        spider = loader.load(state.spider) if state.spider in names else None
-    except Exception:  # the project's own code; `scrapy list` will show what is wrong with it
+    has_own_loader = session.settings["SPIDER_LOADER_CLASS"] != default_settings.SPIDER_LOADER_CLASS
+    if not session.settings.getlist("SPIDER_MODULES") and not has_own_loader:
         return None
-    if spider is None and names:
-        near = did_you_mean(state.spider, names)
+    try:
+        project = run(replace(session.job(state.spider, options), only_looks=True))
+    except JobFailed:  # `scrapy list` will show what is wrong with the project's code
+        return None
+    if project.spiders and state.spider not in project.spiders:
+        near = did_you_mean(state.spider, project.spiders)
         return f"This project has no spider named '{state.spider}', so no crawl may use the wrapper.{near}"
-    if spider and not hasattr(spider, state.callback) and getattr(spider, "selfheal_page_type", None) != state.callback:
+    if project.spiders and state.callback not in project.attributes:
         return f"{state.spider} has no callback '{state.callback}': only requests that name this page type will use it."
     return None

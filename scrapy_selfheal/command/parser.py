@@ -8,6 +8,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
+from ..offline.job import TIME_LIMIT
 from ..page.text import did_you_mean
 
 _EXITS = "exit codes: 0 done, 1 a person is needed, 2 bad input, 3 the store cannot be used"
@@ -48,6 +49,12 @@ def _number(text: str) -> int:
     return int(text.lstrip("vV#"))
 
 
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"[0-9]{1,7}(\.[0-9]{1,3})?", text) or not float(text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds above 0")
+    return float(text)
+
+
 def _numbered(name: str, default: str) -> Argument:
     return _argument(name, metavar=name.upper(), nargs="?", type=_number, help=f"its number (default: {default})")
 
@@ -56,9 +63,25 @@ _PAGE_TYPE = _argument("page_type", metavar="PAGE_TYPE", help=_A_PART)
 _PAGE_TYPES = _argument("page_types", metavar="PAGE_TYPE", nargs="*", help=f"{_A_PART} (default: all)")
 _INCIDENT = _numbered("incident", "the newest that needs a person, or else the newest")
 _URL = _argument("--url", default="", help="the address of a saved page, to make its links absolute")
-_SPIDER_ARGUMENT = _argument(
-    "-a", dest="arguments", metavar="NAME=VALUE", action="append", default=[], help="an argument for the spider"
-)
+_RUNNING_A_SPIDER = [
+    _argument(
+        "-a", dest="arguments", metavar="NAME=VALUE", action="append", default=[], help="an argument for the spider"
+    ),
+    _argument(
+        "--allow-driver",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="let the project load this compiled driver, such as psycopg2, whose writes cannot be refused",
+    ),
+    _argument(
+        "--time-limit",
+        metavar="SECONDS",
+        type=_seconds,
+        default=TIME_LIMIT,
+        help="how long the spider may take to start, and for each page (default: %(default)g)",
+    ),
+]
 
 COMMON = [
     _argument("--json", action="store_true", help="print JSON, not tables"),
@@ -83,7 +106,7 @@ SUBCOMMANDS = {
         [
             _argument("page_type", metavar="PAGE_TYPE", nargs="?", help=f"{_A_PART} (default: all that are repaired)"),
             _argument("--write", action="store_true", help="also apply it"),
-            _SPIDER_ARGUMENT,
+            *_RUNNING_A_SPIDER,
         ],
         ["patch", "patch product --write", "patch > fix.diff"],
         "Exits with 1 when something is left for a person, and names its file and line.",
@@ -144,7 +167,7 @@ SUBCOMMANDS = {
             _argument("--cache", action="store_true", help="take the old pages from the project's HTTP cache"),
             _argument("--url-field", metavar="NAME", help="the field of a feed that holds each item's page"),
             _argument("--page", help='the saved page or URL of the items that have no "_page"'),
-            _SPIDER_ARGUMENT,
+            *_RUNNING_A_SPIDER,
         ],
         [
             "learn shop saved-pages/",

@@ -26,7 +26,7 @@ def patch(session: Session, options: Namespace) -> Exit:
     stored = [StoredPages(entry.page_type_store(session.store), entry.state) for entry in readable]
     broken = [own for own in stored if own.incidents and (chosen is None or own.state.name in chosen)]
     with terminal.progress("Trying the patch") as advance:
-        patcher = Patcher(project, session.job("", options.arguments), advance)
+        patcher = Patcher(project, session.job("", options), advance)
         made = patcher.make(broken, [own for own in stored if own not in broken])
     diff = b"".join(file.diff(data) for file, data in sorted(made.files.items(), key=lambda pair: pair[0].name))
     if options.write:
@@ -38,6 +38,7 @@ def patch(session: Session, options: Namespace) -> Exit:
         written=options.write and bool(made.files),
         page_types=[{"name": name, "pages": pages} for name, pages in made.tried.items()],
         left=list(map(asdict, made.left)),
+        refused=made.refusals,
     )
     _tell(terminal, made, options.write, project)
     if not made.files and not made.left:
@@ -70,6 +71,8 @@ def _tell(terminal: Terminal, made: Patch, is_written: bool, project: Project) -
         terminal.note(
             f"{printable(name, 200)}: tried on {plural(pages, 'stored page')}; {result} the healed output.", "green"
         )
+    for refusal in made.refusals:
+        terminal.note(f"{refusal}.", "yellow")
     for left in made.left:
         terminal.note(_line(left), "yellow")
     if made.files and is_written:
@@ -82,5 +85,5 @@ def _line(left: Left) -> str:
     place = f"{left.file}:{left.line}" if left.line else left.file
     parts = (place or left.page_type, left.query and f"`{left.query}`", left.reason)
     texts = ((word, text) for word, text in (("old", left.old), ("new", left.new)) if text)
-    lines = [": ".join(printable(part, 400) for part in parts if part)]
+    lines = [": ".join(printable(part, 1000) for part in parts if part)]
     return "\n".join(lines + [f"  {word}: {printable(text, 300)}" for word, text in texts])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
@@ -78,15 +79,16 @@ class Session:
         with self.terminal.progress("Downloading", len(urls)) as advance:
             return download(urls, self.settings, advance, skips_failures)
 
-    def job(self, spider: str, arguments: Sequence[str]) -> Job:
-        """For a child process, with the settings that were given on the command line."""
-        if not all("=" in argument for argument in arguments):
+    def job(self, spider: str, options: Namespace) -> Job:
+        """For a child process, with the settings and options that were given on the command line."""
+        if not all("=" in argument for argument in options.arguments):
             raise BadInput("-a takes NAME=VALUE.")
         given = [name for name in self.settings if self.settings.getpriority(name) == SETTINGS_PRIORITIES["cmdline"]]
         settings = {
             str(name): self.settings[name] for name in given if not isinstance(self.settings[name], BaseSettings)
         }
-        return Job(spider, dict(argument.split("=", 1) for argument in arguments), settings)
+        arguments = dict(argument.split("=", 1) for argument in options.arguments)
+        return Job(spider, arguments, settings, time_limit=options.time_limit, allowed_drivers=options.allow_driver)
 
     def close(self) -> None:
         for store in self._opened:

@@ -1,30 +1,41 @@
-"""The child process: a crawl that reaches no network, pipeline, feed or extension of the project."""
+"""The child process: a guarded crawl with no pipeline, feed or extension of the project, and no closing of its spider."""
 
 from __future__ import annotations
 
 import os
 import pickle
 import sys
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Callable, Mapping
 from functools import partial
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import CodeType
-from typing import Any
+from traceback import walk_tb
+from types import CodeType, SimpleNamespace
+from typing import Any, NoReturn
 
-from scrapy import Spider
+from pydispatch import dispatcher  # type: ignore[import-untyped]
+from scrapy import Spider, signals
 from scrapy.core.scheduler import Scheduler
 from scrapy.crawler import CrawlerProcess
 from scrapy.settings import BaseSettings, default_settings
 from scrapy.utils.misc import load_object
-from scrapy.utils.project import get_project_settings
+from scrapy.utils.project import data_path, get_project_settings
 from scrapy.utils.spider import iter_spider_classes
 
+from ..crawl import source
 from ..crawl.addon import Addon
 from ..crawl.settings import replace_settings
+from ..page.text import printable
+from ..values import packing
 from .components import RUN, Pages, Run, Watch
-from .job import Job, Outcome
+from .drivers import DriverWatch
+from .guard import Guard, NotInTrial
+from .job import Job
+from .parent import Order
+from .scratch import Scratch
+from .time_limit import TimeLimit
 
 _LAST = 1_000_000
 _OFF = {
@@ -35,11 +46,14 @@ _OFF = {
     **{name: {} for name in ("DOWNLOAD_HANDLERS", "DOWNLOAD_HANDLERS_BASE")},
     **{name: getattr(default_settings, name) for name in ("DUPEFILTER_CLASS", "STATS_CLASS")},
     "TWISTED_REACTOR_ENABLED": True,
+    "ASYNCIO_EVENT_LOOP": None,  # uvloop would open sockets past the guard
     "SCHEDULER": Scheduler,  # as it is not the default setting, later crawls are not measured by this one
     "CONCURRENT_REQUESTS": 1,
     "SELFHEAL_MODE": "heal",
     "SELFHEAL_RESTORE": True,
 }
+# A handler of `spider_idle` saves what was found, or keeps the spider open. One of `Any` hears them all.
+_CLOSING_SIGNALS = (signals.spider_idle, signals.spider_closed, signals.engine_stopped, dispatcher.Any)
 _CACHE = {
     "HTTPCACHE_ENABLED": True,
     "HTTPCACHE_IGNORE_MISSING": True,
@@ -52,12 +66,16 @@ class _Offline:
     """The last add-on, so that it also overrules the spider's own settings and those of other add-ons."""
 
     def update_settings(self, settings: BaseSettings) -> None:
-        job: Job = settings[RUN].job
+        run: Run = settings[RUN]
+        job = run.job
         spider, downloader = (
             _page_object_parts(settings[name]) for name in ("SPIDER_MIDDLEWARES", "DOWNLOADER_MIDDLEWARES")
         )
         if job.uses_cache:  # they may have had a part in what a request was cached under
             downloader = dict(settings["DOWNLOADER_MIDDLEWARES"])
+            # The copy of the cache, wherever that is, as some storages write to it even to read.
+            cache = run.scratch.with_real_paths(os.path.abspath(data_path(settings["HTTPCACHE_DIR"])))
+            replace_settings(settings, {"HTTPCACHE_DIR": str(run.scratch.copy_of(cache))})
         replace_settings(settings, _OFF | (_CACHE if job.uses_cache else {"DOWNLOADER_MIDDLEWARES_BASE": {}}))
         replace_settings(settings, {"SPIDER_MIDDLEWARES": spider | {Watch: 1}, "SELFHEAL_STORE": job.store})
         downloader[Pages] = 544  # after restoring, before scrapy-poet
@@ -71,57 +89,138 @@ def _page_object_parts(components: Mapping[Any, Any]) -> dict[Any, Any]:
     return {key: place for key, place in components.items() if "scrapy_poet" in str(key)}
 
 
-def _refuse_connections(event: str, arguments: tuple[Any, ...]) -> None:
-    """A callback may fetch something by itself. Windows makes its socket pairs by a connection within the process."""
-    if event in ("socket.connect", "socket.getaddrinfo") and "socketpair" not in sys._getframe(1).f_code.co_name:
-        raise OSError("nothing is downloaded while a spider is tried on stored pages")
+def _work_in_copy(order: Order) -> None:
+    scratch = order.code.scratch
+    sys.path[:] = order.import_path
+    os.chdir(scratch.copy_of(order.code.working_directory))
+    os.environ["PWD"] = os.getcwd()
+    os.environ["TMPDIR"] = tempfile.tempdir = str(scratch.temporary)
+    # Libraries that Scrapy itself uses, such as tldextract, write there.
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    os.environ["XDG_CACHE_HOME"] = str(scratch.copy_of(caches))
 
 
-def _import_from(sources: Mapping[str, bytes]) -> None:
+def _store_real_paths(scratch: Scratch) -> None:
+    """A spider may make paths of `__file__`. In its fingerprint and its items, they must be what a crawl has."""
+    pack, digest_arguments = packing.pack, source._arguments
+
+    def real(value: object) -> object:
+        return scratch.with_real_paths(value) if type(value) is str else value
+
+    def real_arguments(spider: Any) -> str:
+        attributes: Any = SimpleNamespace(**{name: real(value) for name, value in vars(spider).items()})
+        return digest_arguments(attributes)
+
+    for module in (packing, source):
+        vars(module)["pack"] = lambda value: pack(real(value))
+    source._arguments = real_arguments
+
+
+def _ignore_closing_handlers() -> None:
+    """They send or save what a real crawl has found. Only the add-on's are connected; `Spider.closed` is not."""
+    connect = dispatcher.connect
+
+    def connect_unless_closing(receiver: Any, signal: Any = dispatcher.Any, *arguments: Any, **options: Any) -> None:
+        is_ours = str(getattr(receiver, "__module__", "")).startswith("scrapy_selfheal.")
+        if is_ours or signal not in _CLOSING_SIGNALS:
+            connect(receiver, signal, *arguments, **options)
+
+    dispatcher.connect = connect_unless_closing
+
+
+def _import_from(sources: Mapping[str, bytes], scratch: Scratch) -> None:
     get_code = SourceFileLoader.get_code
 
     def patched_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-        source = sources.get(os.path.realpath(loader.path))
-        return get_code(loader, name) if source is None else loader.source_to_code(source, loader.path)
+        patched = sources.get(os.path.realpath(scratch.with_real_paths(loader.path)))
+        return get_code(loader, name) if patched is None else loader.source_to_code(patched, loader.path)
 
     SourceFileLoader.get_code = patched_code  # type: ignore[method-assign, assignment]
 
 
-def _spider_class(job: Job, settings: BaseSettings) -> type[Spider] | None:
-    loader = load_object(settings["SPIDER_LOADER_CLASS"]).from_settings(settings.frozencopy())
-    if job.spider in loader.list():
-        return loader.load(job.spider)  # type: ignore[no-any-return]
-    for path in filter(Path.is_file, map(Path, job.spider_files)):  # as `scrapy runspider` has it
-        sys.path.insert(0, str(path.resolve().parent))
+def _spider_in_files(job: Job) -> type[Spider] | None:
+    """As `scrapy runspider` has it."""
+    for path in filter(Path.is_file, map(Path, job.spider_files)):
+        sys.path.insert(0, str(path.absolute().parent))
         for found in iter_spider_classes(import_module(path.stem)):
             if found.name == job.spider:
                 return found
     return None
 
 
-def _crawl(job: Job, progress: int) -> Outcome:
-    _import_from(job.sources)
-    sys.addaudithook(_refuse_connections)
-    run, settings = Run(job, partial(os.write, progress, b".")), get_project_settings()
-    settings.setdict(dict(job.settings), "cmdline")
-    replace_settings(settings, _OFF | {"ADDONS": {**settings.getdict("ADDONS"), _Offline: _LAST}, RUN: run})
-    spider = _spider_class(job, settings)
-    if spider is None:
-        return Outcome(failure="this project has none of that name")
-    process, failures = CrawlerProcess(settings), list[Any]()
-    process.crawl(spider, **job.arguments).addErrback(failures.append)
-    if not failures:
-        process.start()
-    if failures:
-        return Outcome(failure=f"{failures[0].value!r}. If it needs arguments, give them with -a NAME=VALUE")
-    return run.outcome
+class _Child:
+    def __init__(self, order: Order, tell_page: Callable[[], object]) -> None:
+        self._order, self._job, scratch = order, order.job, order.code.scratch
+        self._guard = Guard(scratch, order.code, [order.job.store] if order.job.store else [])
+        self._run = Run(order.job, scratch, TimeLimit(order.job.time_limit, order.time_report), tell_page)
+
+    def work(self) -> NoReturn:
+        _work_in_copy(self._order)
+        _store_real_paths(self._run.scratch)
+        _ignore_closing_handlers()
+        _import_from(self._job.sources, self._run.scratch)
+        DriverWatch(self._job.allowed_drivers, self._stop_at_driver).install()
+        self._guard.install()
+        self._run.time_limit.renew()
+        try:
+            self._crawl()
+        except BaseException as error:  # the project's code may even call `sys.exit`
+            self._finish(self._in_words(error))
+        self._finish("it was stopped before the end")
+
+    def _crawl(self) -> None:
+        job, outcome, settings = self._job, self._run.outcome, get_project_settings()
+        settings.setdict(dict(job.settings), "cmdline")
+        replace_settings(settings, _OFF | {"ADDONS": {**settings.getdict("ADDONS"), _Offline: _LAST}, RUN: self._run})
+        loader = load_object(settings["SPIDER_LOADER_CLASS"]).from_settings(settings.frozencopy())
+        outcome.spiders = list(map(str, loader.list()))
+        spider = loader.load(job.spider) if job.spider in outcome.spiders else _spider_in_files(job)
+        if spider:
+            outcome.attributes = frozenset([*dir(spider), str(getattr(spider, "selfheal_page_type", ""))])
+        if job.only_looks:
+            self._finish()
+        if spider is None:
+            self._finish("this project has none of that name")
+        process = CrawlerProcess(settings)
+        process.crawl(spider, **job.arguments).addCallbacks(lambda _: self._finish(), self._failed_to_start)
+        process.start(install_signal_handlers=False)
+
+    def _failed_to_start(self, failure: Any) -> NoReturn:
+        if isinstance(failure.value, NotInTrial) or self._guard.refusals:
+            self._finish(self._in_words(failure.value))
+        self._finish(f"{self._in_words(failure.value)}. If it needs arguments, give them with -a NAME=VALUE")
+
+    def _stop_at_driver(self, name: str) -> NoReturn:
+        """At once, as the next line may connect, and an exception could be caught."""
+        place = self._order.code.running_place(past_imports=True) or "a library"
+        self._finish(
+            f"{place} loads {name}, whose compiled code could write to a database or a server unguarded. "
+            f"If the spider does no harm with it, add --allow-driver {name}"
+        )
+
+    def _in_words(self, error: BaseException) -> str:
+        if isinstance(error, NotInTrial):
+            return str(error)
+        lines = [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__)]
+        place = self._order.code.first_place(reversed(lines))
+        words = printable(self._run.scratch.with_real_paths(f"{type(error).__name__}: {error}"), 400)
+        return f"{words} (at {place})" if place else words
+
+    def _finish(self, failure: str = "") -> NoReturn:
+        """Python's own way to end would run the project's `atexit` functions and `__del__`, and wait for its threads."""
+        outcome = self._run.outcome
+        outcome.failure, outcome.refusals = failure or outcome.failure, self._guard.refusals
+        try:
+            self._order.answer.write_bytes(pickle.dumps(outcome))
+        except Exception as error:
+            os.write(2, f"\n{error!r}\n".encode())
+        os._exit(0)
 
 
 def main() -> None:
-    exchange, progress = Path(sys.argv[1]), os.dup(1)
+    progress = os.dup(1)
     os.dup2(2, 1)  # what the spider prints is no progress
-    sys.path[:], job = pickle.loads(exchange.read_bytes())
-    exchange.write_bytes(pickle.dumps(_crawl(job, progress)))
+    _Child(pickle.loads(Path(sys.argv[1]).read_bytes()), partial(os.write, progress, b".")).work()
 
 
 if __name__ == "__main__":

@@ -28,16 +28,23 @@ from ..crawl.source import SpiderSource
 from ..reads.recorder import Recording, running_calls
 from ..values.packing import pack_item, unpack_item
 from .job import Job, Outcome, Visit, Visited
+from .scratch import Scratch
+from .time_limit import TimeLimit
 
 RUN = "OFFLINE_RUN"  # the setting that holds it
 _NUMBER = "_offline_page"  # in a request's meta
 _MOST_CACHED = 200  # pages of one callback; far fewer are learned from
+_MOST_STARTS = 50_000  # that are looked up in a cache; a spider may have no end of them
+_MOST_LOOKUPS = 500_000  # after so many, a page that the cache lacks no longer counts as getting on
+_TIME_TO_CLOSE = 10  # in time limits, as all that the pages have taught is learned then
 
 
 @dataclass
 class Run:
     job: Job
-    advance: Callable[[], object]
+    scratch: Scratch
+    time_limit: TimeLimit
+    tell_page: Callable[[], object]  # for the progress bar
     outcome: Outcome = field(default_factory=Outcome)
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -57,13 +64,15 @@ class _Component:
 
 
 class _RecordingWithCalls(Recording):
-    def __init__(self, response: Response, visited: Visited) -> None:
+    def __init__(self, response: Response, visited: Visited, scratch: Scratch) -> None:
         super().__init__(response.url, partial(str, response.text))
+        self._scratch = scratch
         visited.reads, self._calls = self.reads, visited.calls
 
     def note(self, selector: Selector, xpath: str, variables: Mapping[str, Any], results: list[Selector]) -> int | None:
         if (key := super().note(selector, xpath, variables, results)) is not None:
-            self._calls.setdefault(key, set()).add(tuple(running_calls()))
+            calls = (call._replace(file=self._scratch.with_real_paths(call.file)) for call in running_calls())
+            self._calls.setdefault(key, set()).add(tuple(calls))
         return key
 
 
@@ -73,9 +82,13 @@ class Pages(_Component):
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
         self._cached: Counter[str] = Counter()  # by callback
+        self._requests_left = _MOST_LOOKUPS if self._job.uses_cache else len(self._job.visits)
 
     def process_request(self, request: Request, spider: Spider | None = None) -> Response | None:
         assert self._crawler.spider
+        self._requests_left -= 1
+        if self._requests_left >= 0:  # a spider that goes on scheduling requests by itself must run out of time
+            self._run.time_limit.renew()
         if self._job.uses_cache and self._cached[callback_name(request, self._crawler.spider)] < _MOST_CACHED:
             return None
         if self._job.uses_cache or request.meta.get(_NUMBER, (0, None))[1] != request.url:
@@ -93,8 +106,8 @@ class Pages(_Component):
         visited = self._outcome.pages[request.meta[_NUMBER][0]]
         visited.restored = response.text if FLAG in response.flags else ""
         if self._job.records_reads:
-            _RecordingWithCalls(response, visited)  # it ends with the process
-        self._run.advance()
+            _RecordingWithCalls(response, visited, self._run.scratch)  # it ends with the process
+        self._run.tell_page()
         return response
 
 
@@ -106,21 +119,28 @@ class Watch(_Component):
         self._outcome.pages = [Visited() for _ in self._job.visits]
         crawler.signals.connect(self._opened, signals.spider_opened)
         crawler.signals.connect(self._raised, signals.spider_error)
+        crawler.signals.connect(self._idle, signals.spider_idle)
 
     def _opened(self, spider: Spider) -> None:
         self._spider, self._source, outcome = spider, SpiderSource(spider), self._outcome
-        vars(spider)["closed"] = None  # it may send or save what a real crawl has found
         outcome.code, outcome.names = self._source.code.fingerprint, self._source.code.names
         outcome.files = self._source.files
         paths = ((name, getattr(module, "__dict__", {}).get("__file__")) for name, module in list(sys.modules.items()))
-        outcome.paths = {name: path for name, path in paths if isinstance(path, str)}
+        outcome.paths = {name: self._run.scratch.with_real_paths(path) for name, path in paths if isinstance(path, str)}
         extractors = (rule.link_extractor for rule in compiled_rules(spider))
         outcome.link_patterns = [[own.pattern for own in getattr(each, "allow_res", ())] for each in extractors]
 
+    def _idle(self) -> None:
+        self._run.time_limit.renew(_TIME_TO_CLOSE)
+
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
         if self._job.uses_cache:
+            starts = 0
             async for request in start:
                 yield request
+                starts += 1
+                if starts == _MOST_STARTS:
+                    break
             return
         try:
             is_known = self._job.site or all(is_url(visit.url) for visit in self._job.visits)
@@ -165,7 +185,8 @@ class Watch(_Component):
                 visited.items.append(pack_item(snapshot(thing)))
 
     def _raised(self, failure: Any, response: Response) -> None:
-        self._visited(response).error = f"{type(failure.value).__name__}: {failure.value}"
+        error = f"{type(failure.value).__name__}: {failure.value}"
+        self._visited(response).error = self._run.scratch.with_real_paths(error)
 
     def _visited(self, response: Response) -> Visited:
         return self._outcome.pages[response.meta[_NUMBER][0]] if _NUMBER in response.meta else Visited()

@@ -1,21 +1,18 @@
-"""What the child process is asked to do, what it tells, and how it is started."""
+"""What the child process is asked to do, and what it tells."""
 
 from __future__ import annotations
 
-import pickle
-import subprocess
-import sys
-import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from ..reads.model import Call, Read
 
+TIME_LIMIT = 60.0  # seconds
+
 
 class JobFailed(Exception):
-    """The spider cannot be started. The message names the cause."""
+    """The spider cannot be run. The message names the cause."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +36,9 @@ class Job:
     records_reads: bool = False
     sources: Mapping[str, bytes] = field(default_factory=dict)  # by path: what is imported in place of these files
     spider_files: Sequence[str] = ()  # where to look for a spider that the project does not list
+    only_looks: bool = False  # tell the project's spiders and this one's attributes, and run nothing
+    time_limit: float = TIME_LIMIT  # for the start, and for each page
+    allowed_drivers: Sequence[str] = ()
 
 
 @dataclass
@@ -61,24 +61,7 @@ class Outcome:
     files: dict[str, int] = field(default_factory=dict)  # as `State` has them
     paths: dict[str, str] = field(default_factory=dict)  # of the imported modules, by name
     link_patterns: list[list[str]] = field(default_factory=list)  # by rule of a CrawlSpider
+    spiders: list[str] = field(default_factory=list)  # the names of all in the project
+    attributes: frozenset[str] = frozenset()  # of the spider's class, and the page type that it names
+    refusals: list[str] = field(default_factory=list)  # what the spider tried and was not let do, in words
     failure: str = ""
-
-
-def run(job: Job, advance: Callable[[], None] = lambda: None) -> Outcome:
-    """`advance` is called for each page. Raises `JobFailed`."""
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
-        exchange = Path(folder, "exchange")
-        exchange.write_bytes(pickle.dumps((sys.path, job)))
-        command = [sys.executable, "-m", f"{__package__}.child", str(exchange)]
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log) as child:
-            assert child.stdout
-            while child.stdout.read(1):
-                advance()
-        outcome = pickle.loads(exchange.read_bytes())
-        if not isinstance(outcome, Outcome):
-            log.seek(0)
-            last = log.read().decode("utf-8", "replace").strip().rpartition("\n")[2]
-            outcome = Outcome(failure=last or f"its process ended with {child.returncode}")
-    if outcome.failure:
-        raise JobFailed(f"Cannot run the spider {job.spider}: {outcome.failure}")
-    return outcome

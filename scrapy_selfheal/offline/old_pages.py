@@ -21,7 +21,8 @@ from ..store import Store, copy_store, open_store
 from ..store.state import State
 from ..values.packing import is_blank, unpack_item
 from ..wording import command, plural
-from .job import Job, Outcome, Visit, Visited, run
+from .job import Job, Outcome, Visit, Visited
+from .parent import run
 
 _SUFFIXES = frozenset({".html", ".htm", ".xhtml", ".shtml", ".mhtml", ".mht"})
 _WITHOUT_BUDGET = {"SELFHEAL_LEARNING_CPU_SHARE": 1, "SELFHEAL_LEARNING_MEMORY_MB": 1000}

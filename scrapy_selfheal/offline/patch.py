@@ -29,7 +29,8 @@ from ..store import copy_store, open_store
 from ..store.state import is_data
 from ..values.packing import unpack
 from .comparing import Differences, differences
-from .job import Job, JobFailed, Outcome, Visit, Visited, run
+from .job import Job, JobFailed, Outcome, Visit, Visited
+from .parent import run
 from .stored_pages import StoredPages
 
 
@@ -51,6 +52,7 @@ class Patch:
     files: dict[SourceFile, bytes] = field(default_factory=dict)  # each with its new content
     tried: dict[str, int] = field(default_factory=dict)  # by page type that it mends, on how many pages
     left: list[Left] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)  # what the spiders tried and were not let do
 
 
 @dataclass(eq=False)
@@ -81,17 +83,21 @@ class Patcher:
         """`job` has the arguments and settings for every spider."""
         self._project, self._job, self._advance = project, job, advance
         self._patch = Patch()
+        self._failed_spiders: set[str] = set()
 
     def make(self, broken: Sequence[StoredPages], others: Sequence[StoredPages]) -> Patch:
         """`others` must go on working, as they may share a query with the broken page types."""
         ready = [own for own in broken if self._is_ready(own)]
         sharing = [own for own in others if not own.incidents and any(_may_share(own, other) for other in ready)]
         page_types = list(self._healed([*ready, *(own for own in sharing if own.visits)]))
+        if untried := [own for own in sharing if own.state.spider in self._failed_spiders]:
+            self._leave(untried[0], "nothing is patched, as this page type may share a query and cannot be tried")
+            return self._patch
         for page_type in page_types:
             self._solve(page_type)
         while page_types and (failed := self._try(page_types)):
             if any(not own.stored.incidents for own in failed):  # no part of the patch is safe
-                return Patch(left=self._patch.left)
+                return Patch(left=self._patch.left, refusals=self._patch.refusals)
             page_types = [own for own in page_types if own not in failed]
         self._patch.files = _edited(page_types)
         # A query that is built at run time is another read for each value that it is built of.
@@ -123,8 +129,10 @@ class Patcher:
             try:
                 outcome = run(replace(job, spider=spider, visits=visits, spider_files=files), self._advance)
             except JobFailed as error:
-                self._leave(mine[0], str(error))
+                self._failed_spiders.add(spider)
+                self._leave(mine[0], str(error).replace("\n", " "))
                 continue
+            self._patch.refusals += [own for own in outcome.refusals if own not in self._patch.refusals]
             visited = iter(outcome.pages)
             yield from ((own, list(islice(visited, len(pages[own]))), outcome) for own in mine)
 
