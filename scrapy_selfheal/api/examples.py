@@ -29,6 +29,8 @@ from ..wrapper.suggestions import suggest
 from .diagnostics import Fault, faults_of, paths_in, refuse
 from .documents import ExamplePage
 from .errors import ExampleError
+from .late_learning import learn_kept_samples
+from .taught_fields import fields_of_layout
 
 T = TypeVar("T")
 
@@ -203,6 +205,8 @@ class Stored:
     is_new: bool
     retired: Sequence[Version] = ()
     closed: Sequence[Incident] = ()
+    lacking: Sequence[str] = ()  # the fields that crawls have taught and the examples do not have
+    dropped: Sequence[str] = ()  # those that only the replaced examples had
 
 
 def decide(type_store: PageTypeStore, decision: Callable[[State], T]) -> tuple[State, T]:
@@ -220,27 +224,52 @@ def addition(draft: UnsavedVersion, add: Callable[[State, Version, list[SampleRe
 
 
 def store_examples(type_store: PageTypeStore, learned: LearnedExamples, policy: Policy) -> Stored:
-    """Replace the wrappers of items with those learned. The same examples again change nothing, so repairs stay."""
+    """The new wrappers take the place of those that they make needless. The same examples again change nothing.
+
+    What crawls have taught is needless only if the examples have all of its fields.
+    """
+    if (type_store.state() or type_store.empty()).unlearned:
+        learn_kept_samples([type_store], policy, lambda: None)
     snapshot = type_store.snapshot()
     state, drafts = snapshot.state, learned.drafts
     live = (version for version in state.versions if version.status in ("active", "pending"))
     items = [version for version in live if version.output.startswith("item:")]
-    originals = [version for version in items if not version.is_repair]
-    sources = {(version.learned_from, version.code) for version in originals}
-    if sources == {("examples", draft.version.code) for draft in drafts} and not snapshot.damage:
-        return Stored(originals, False)
-    outdated = [old for old in items if not _still_serves(old, snapshot.wrappers.get(old.wrapper), drafts)]
-    earlier = [version.number for version in originals if version.output == DICTS]
+    from_examples = [version for version in items if version.learned_from == "examples"]
+    from_crawls = [version for version in items if version.learned_from == "spider"]
+    fields = {field.name for draft in drafts for field in draft.wrapper.schema}
+    lacking = sorted(_taught_by_crawls(type_store, state, from_crawls) - fields) if from_crawls else []
+
+    same = [version for version in from_examples if version.code == drafts[0].version.code]
+    if same and (lacking or not from_crawls) and not snapshot.damage:
+        return Stored(same, False, lacking=lacking)
+
+    replaceable = from_examples if lacking else items
+    outdated = [old for old in replaceable if not _still_serves(old, snapshot.wrappers.get(old.wrapper), drafts)]
+    earlier = [version.number for version in outdated if version.output == DICTS and not version.is_repair]
     changes = [addition(draft, partial(transitions.add_version, replaces=earlier)) for draft in drafts]
-    numbers = [version.number for version in outdated]
-    changes.append(decided(lambda state: transitions.accept_examples(state, DICTS, learned.output, numbers)))
+    if lacking:  # the incidents stay too, as they may be about those fields
+        changes.append(decided(partial(_add_output, learned.output)))
+    else:
+        numbers = [version.number for version in outdated]
+        changes.append(decided(lambda state: transitions.accept_examples(state, DICTS, learned.output, numbers)))
     *versions, closed = type_store.commit(changes, most_pages=policy.most_stored_pages)
-    return Stored(cast(list[Version], versions), True, outdated, cast(list[Incident], closed))
+    dropped = sorted({name for old in from_examples for name in old.fields} - fields - set(lacking))
+    return Stored(cast(list[Version], versions), True, outdated, cast(list[Incident], closed or []), lacking, dropped)
+
+
+def _taught_by_crawls(type_store: PageTypeStore, state: State, versions: Sequence[Version]) -> set[str]:
+    fields = {name for version in versions for name in version.fields}
+    return fields.union(*(fields_of_layout(type_store, layout) for layout in state.layouts))
+
+
+def _add_output(output: Output, state: State) -> None:
+    known = state.outputs.setdefault(DICTS, output)
+    known.blank = known.blank | {key: blank for key, blank in output.blank.items() if key not in known.blank}
 
 
 def _still_serves(version: Version, wrapper: Wrapper | None, drafts: Sequence[UnsavedVersion]) -> bool:
-    """Whether a version is a repair that reads the same fields from a layout that the examples do not show."""
-    if not version.is_repair or version.output != DICTS or wrapper is None:
+    """Whether a repair or earlier examples read the same fields from a layout that these examples do not show."""
+    if version.learned_from == "spider" or version.output != DICTS or wrapper is None:
         return False
     return all(
         _shape(draft.wrapper) == _shape(wrapper) and not any(extract(wrapper, s.page.root).fits for s in draft.samples)

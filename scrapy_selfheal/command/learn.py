@@ -19,7 +19,7 @@ from ..offline.old_pages import is_cache, is_page_source, learn_from_cache, lear
 from ..offline.parent import run
 from ..page.text import did_you_mean, printable
 from ..store.state import State
-from ..wording import output_title, plural
+from ..wording import command, output_title, plural
 from .parser import BadInput, Exit
 from .session import Session
 from .views import version_facts
@@ -43,29 +43,30 @@ def _from_old_pages(session: Session, options: Namespace) -> Exit:
     job, caches = session.job(spider, options), list(filter(is_cache, options.items))
     if options.cache or caches:
         with terminal.progress("Reading the cache") as advance:
-            learned = learn_from_cache(job, next(iter(caches), None), store, advance)
+            learned = learn_from_cache(job, next(iter(caches), None), store, session.policy, advance)
     else:
         documents = saved_pages(options.items, session.policy)
         with terminal.progress("Running the spider", len(documents) if callback else None) as advance:
-            learned = learn_from_pages(job, documents, callback, site, store, advance)
-    rows = [
-        [state.name, sum(state.crawls[-1].pages.values()), [output_title(name) for name in state.outputs]]
-        for state in learned.states
-    ]
+            learned = learn_from_pages(job, documents, callback, site, store, session.policy, advance)
+    rows = [[state.name, pages, list(map(output_title, state.outputs))] for state, pages in learned.page_types]
     facts = [
         {"name": state.name, "pages": pages, "versions": [version_facts(state, own) for own in state.active()]}
-        for state, (_, pages, _) in zip(learned.states, rows, strict=True)
+        for state, pages in learned.page_types
     ]
-    terminal.result(page_types=facts, left_out=[own._asdict() for own in learned.left_out])
-    terminal.heading(f"Learned {plural(len(learned.states), 'page type')}.")
+    left_out = [own._asdict() for own in learned.left_out]
+    terminal.result(page_types=facts, left_out=left_out, notes=learned.notes, refused=learned.refusals)
+    terminal.heading(f"Learned {plural(len(learned.page_types), 'page type')}.")
     terminal.table(["Page type", "Pages", "Gives"], rows)
     for own in learned.left_out:
         terminal.note(f"Left out: {printable(own.name, 200)}: {own.reason}.", "yellow")
-    if learned.states:
-        terminal.line(
-            f"Next: `scrapy crawl {spider}` heals the changed pages, and then `scrapy selfheal patch` has the fix."
-        )
-    return Exit.DONE if learned.states else Exit.PERSON_NEEDED
+    for note in (*learned.refusals, *learned.notes):
+        terminal.note(f"{note}.", "yellow")
+    if learned.needs_person or not learned.page_types:
+        return Exit.PERSON_NEEDED
+    terminal.line(
+        f"Next: `scrapy crawl {spider}` heals the changed pages, and then `scrapy selfheal patch` has the fix."
+    )
+    return Exit.DONE
 
 
 def _from_items(session: Session, options: Namespace) -> Exit:
@@ -91,6 +92,8 @@ def _from_items(session: Session, options: Namespace) -> Exit:
         retired=[version.number for version in stored.retired],
         pages=pages,
         left_out=[own._asdict() for own in left_out],
+        lacking=stored.lacking,
+        dropped=stored.dropped,
     )
     numbers = " and ".join(f"version {version.number}" for version in stored.versions)
     terminal.heading(f"{state.name}: {'learned' if stored.is_new else 'nothing new; the examples are'} {numbers}.")
@@ -99,6 +102,15 @@ def _from_items(session: Session, options: Namespace) -> Exit:
         terminal.table(["Field", "Read at"], ([model.name, describe_rules(model)] for model in draft.wrapper.present))
     for own in left_out:
         terminal.note(f"Left out: {printable(own.name, 200)}: {own.reason}.", "yellow")
+    if stored.lacking:
+        terminal.note(
+            f"These items have no {printable(', '.join(stored.lacking), 300)}, which crawls have taught. What crawls "
+            f"taught stays in use. To go by these items alone, run `{command('forget', state)}` and learn again.",
+            "yellow",
+        )
+    if stored.dropped:
+        dropped = printable(", ".join(stored.dropped), 300)
+        terminal.note(f"No longer extracted, as only the earlier examples had it: {dropped}.", "yellow")
     if stored.retired:
         terminal.line(f"Retired: version {', '.join(str(version.number) for version in stored.retired)}.")
     for incident in stored.closed:

@@ -1,4 +1,4 @@
-"""The child process: a guarded crawl with no pipeline, feed or extension of the project, and no closing of its spider."""
+"""The child process: a guarded crawl with no pipeline, feed, extension or closing handler of the project."""
 
 from __future__ import annotations
 
@@ -207,7 +207,7 @@ class _Child:
         return f"{words} (at {place})" if place else words
 
     def _finish(self, failure: str = "") -> NoReturn:
-        """Python's own way to end would run the project's `atexit` functions and `__del__`, and wait for its threads."""
+        """A normal exit would run the project's `atexit` functions and `__del__`, and wait for its threads."""
         outcome = self._run.outcome
         outcome.failure, outcome.refusals = failure or outcome.failure, self._guard.refusals
         try:

@@ -17,10 +17,11 @@ from ..api.item_files import read_file
 from ..api.listing import page_types
 from ..page.text import printable
 from ..policy import Policy
-from ..store import Store, copy_store, open_store
+from ..store import Store, open_store
+from ..store.page_types import PageTypeStore
 from ..store.state import State
 from ..values.packing import is_blank, unpack_item
-from ..wording import command, plural
+from .adding import add_to_known
 from .job import Job, Outcome, Visit, Visited
 from .parent import run
 
@@ -34,8 +35,11 @@ Request = Mapping[str, Any]  # as `stored_request` gives it
 
 @dataclass
 class Learned:
-    states: list[State] = field(default_factory=list)
+    page_types: list[tuple[State, int]] = field(default_factory=list)  # as stored now, and how many pages each got
     left_out: list[LeftOut] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # on what crawls had taught
+    refusals: list[str] = field(default_factory=list)
+    needs_person: bool = False
 
 
 def is_page_source(path: Path) -> bool:
@@ -63,18 +67,27 @@ def saved_pages(paths: Sequence[Path], policy: Policy) -> list[Document]:
     return documents
 
 
-def learn_from_cache(job: Job, folder: Path | None, store: Store, advance: Callable[[], None]) -> Learned:
+def learn_from_cache(
+    job: Job, folder: Path | None, store: Store, policy: Policy, advance: Callable[[], None]
+) -> Learned:
     if folder:
         folder = folder.resolve().parent if next(folder.glob("*/*/pickled_meta"), None) else folder.resolve()
         job = replace(job, settings={**job.settings, "HTTPCACHE_DIR": str(folder)})
-    outcome, learned = _learn(replace(job, uses_cache=True), store, advance)
+    outcome, learned = _learn(replace(job, uses_cache=True), store, policy, advance)
     if not outcome.pages:
-        raise ExampleError(f"The HTTP cache holds none of the start URLs of {job.spider}. Check HTTPCACHE_DIR and -a.")
+        message = f"The HTTP cache holds none of the start URLs of {job.spider}. Check HTTPCACHE_DIR and -a."
+        raise ExampleError("\n".join([message, *(f"{refusal}." for refusal in outcome.refusals)]))
     return learned
 
 
 def learn_from_pages(
-    job: Job, documents: Sequence[Document], callback: str, site: str, store: Store, advance: Callable[[], None]
+    job: Job,
+    documents: Sequence[Document],
+    callback: str,
+    site: str,
+    store: Store,
+    policy: Policy,
+    advance: Callable[[], None],
 ) -> Learned:
     """Without a `callback`, each page goes to the one that makes most of it."""
     job = replace(job, site=site and f"https://{site}/")
@@ -83,10 +96,10 @@ def learn_from_pages(
         visits = [replace(visit, request={"callback": None if callback == "parse" else callback}) for visit in visits]
     else:
         visits = list(_with_callbacks(job, visits, advance))
-    outcome, learned = _learn(replace(job, visits=visits), store, advance)
+    outcome, learned = _learn(replace(job, visits=visits), store, policy, advance)
     for document, page in zip(documents, outcome.pages, strict=True):
         if page.error or (is_blank(unpack_item(page.items)) and not page.requests):
-            reason = f"the callback raises {printable(page.error, 200)}" if page.error else "the callback gives nothing"
+            reason = f"the callback raises {printable(page.error, 400)}" if page.error else "the callback gives nothing"
             learned.left_out.append(LeftOut(document.name, reason))
     return learned
 
@@ -129,19 +142,20 @@ def _scores(pages: Sequence[Visited]) -> list[float]:
     ]
 
 
-def _learn(job: Job, store: Store, advance: Callable[[], None]) -> tuple[Outcome, Learned]:
-    """What is learned takes the place of what crawls have taught, as those may have met only the changed site."""
-    learned, known = Learned(), {entry.key: entry.content for entry in page_types(store)}
-    with tempfile.TemporaryDirectory() as folder, closing(open_store(folder)) as scratch:
+def _learn(job: Job, store: Store, policy: Policy, advance: Callable[[], None]) -> tuple[Outcome, Learned]:
+    """The spider runs on an empty store, so that no page is healed or judged by what crawls have taught."""
+    with tempfile.TemporaryDirectory() as folder, closing(open_store(folder)) as empty:
         outcome = run(replace(job, store=folder, settings={**job.settings, **_WITHOUT_BUDGET}), advance)
-        for entry in (entry for entry in page_types(scratch) if entry.state.layouts and entry.state.crawls):
-            old = known.get(entry.key)
-            if isinstance(old, State) and (kept := sum(own.learned_from != "spider" for own in old.active())):
-                reason = f"it has {plural(kept, 'version')} from repairs or a person; to start anew, run"
-                learned.left_out.append(LeftOut(old.name, f"{reason} `{command('forget', old)}`"))
+        learned = Learned(refusals=outcome.refusals)
+        for entry in page_types(empty):
+            state = entry.state
+            if not (state.layouts and state.crawls):
                 continue
-            if old is not None:
-                store.delete(entry.key)
-            copy_store(scratch, store, only=[entry.key])
-            learned.states.append(entry.state)
+            target = PageTypeStore.of(store, state)
+            addition = add_to_known(target, entry.page_type_store(empty), outcome.names, policy)
+            learned.left_out += [LeftOut(state.name, reason) for reason in addition.left_out]
+            learned.notes += [f"{printable(state.name, 200)}: {note}" for note in addition.notes]
+            learned.needs_person |= addition.needs_person
+            if addition.is_stored:
+                learned.page_types.append((target.state() or state, sum(state.crawls[-1].pages.values())))
     return outcome, learned

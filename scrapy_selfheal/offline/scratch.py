@@ -12,9 +12,10 @@ import shutil
 import sysconfig
 import tempfile
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 
 # How much is copied at once. They bound the time that a big project takes, and not what the spider can read or write.
@@ -87,24 +88,23 @@ class Scratch:
             # The user's own links must lead to the copy of their target, as a write through one shows in the other.
             _link(copy / entry.name, self.copy_of(entry) if os.path.islink(entry) else entry)
 
-    def _fill(self, folders: Iterable[Path]) -> None:
-        """Copy the ordinary files of these folders: packages first, and then the nearest."""
+    def fill(self, folders: Sequence[Path]) -> None:
+        """Copy these folders' packages, and their other ordinary files, the nearest first, within the bounds."""
         self.temporary.mkdir()
         _link(self._mirror, Path(self.root))
-        waiting, done = deque(folders), set[Path]()
+        waiting, done = deque(folders), {self.folder}
         files_left, bytes_left = _MOST_FILES, _MOST_BYTES
-        while waiting and files_left > 0:
-            real = waiting.popleft()
-            if real in done or real == self.folder or real.anchor != self.root:
+        while waiting:
+            folder = waiting.popleft()
+            is_needed = folder in folders or _is_package(folder)
+            if folder in done or folder.anchor != self.root or (files_left <= 0 and not is_needed):
                 continue
-            done.add(real)
-            copy = self.detach(self.copy_of(real))
+            done.add(folder)
+            copy = self.detach(self.copy_of(folder))
             copy.mkdir(parents=True, exist_ok=True)  # where links cannot be made
-            for entry in _entries(real):
+            for entry in filterfalse(os.path.islink, _entries(folder)):
                 files_left -= 1
-                if os.path.islink(entry):
-                    continue
-                if os.path.isfile(entry / "__init__.py"):
+                if _is_package(entry):
                     waiting.appendleft(entry)
                 elif os.path.isdir(entry) and _is_ordinary_folder(entry):
                     waiting.append(entry)
@@ -121,11 +121,15 @@ def scratch_copy(folders: Iterable[Path]) -> Iterator[Scratch]:
     """A copy with these folders in it, which only this user can read. It is deleted afterwards."""
     scratch = Scratch(Path(tempfile.mkdtemp(prefix="selfheal-")).resolve(), Path.cwd().anchor)
     try:
-        scratch._fill(folder.resolve() for folder in folders)
+        scratch.fill([folder.resolve() for folder in folders])
         yield scratch
     finally:
         # Not by `TemporaryDirectory`: in some Pythons its clean-up changes the permissions of what a link points to.
         shutil.rmtree(scratch.folder, ignore_errors=True)
+
+
+def _is_package(folder: Path) -> bool:
+    return os.path.isfile(folder / "__init__.py")
 
 
 def _is_ordinary_folder(folder: Path) -> bool:

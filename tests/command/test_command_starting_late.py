@@ -46,7 +46,8 @@ def test_saved_pages_teach_what_a_crawl_would_have_even_after_a_crawl_of_the_bro
     assert (learned["name"], learned["pages"], project.site.requested) == ("books/parse@127.0.0.1", 6, [])
     right = [book | {"price": f"${book['price']:.2f}"} for book in RIGHT]
     assert project.crawl(pages("new")) == right
-    assert "from repairs or a person" in project.scrapy("selfheal", "learn", "books/parse", "old", code=1).err
+    [again] = project.json("learn", "books/parse", "old")["page_types"]
+    assert "repair" in [version["origin"] for version in again["versions"]]
     project.scrapy("selfheal", "patch", "--write")
     assert project.alone(pages("new")) == right
 

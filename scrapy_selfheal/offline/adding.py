@@ -1,0 +1,182 @@
+"""Adds what old pages have taught of a page type to what the store knows of it. No known field is forgotten.
+
+The fields that each side gives tell which of them shows the site as it was when the spider worked:
+
+- Old pages that only lack fields may well be of the changed site. They are left out.
+- Crawls that only lack fields, on another template, have met nothing but the changed site. The old pages take over.
+- Otherwise both stay, as if one more crawl had met the old pages.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence, Set
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from ..api.late_learning import learn_kept_samples
+from ..api.taught_fields import fields_of_layout, key_of
+from ..healing.layouts import _add_page
+from ..page.text import printable
+from ..policy import Policy
+from ..store import copy_store, transitions
+from ..store.page_types import PageTypeStore, StateUpdate
+from ..store.state import KeptSamples, OldLayout, SampleRef, State, output_kind
+from ..wording import command, output_title
+from ..wrapper.samples import MOST_SAMPLES, Sample
+
+T = TypeVar("T")
+
+
+@dataclass
+class Addition:
+    """What came of it. The texts are clauses about the page type."""
+
+    is_stored: bool = False
+    left_out: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    needs_person: bool = False
+
+
+@dataclass
+class _Knowledge:
+    """A page type in the project's store, or in the one that the old pages have filled."""
+
+    type_store: PageTypeStore
+    state: State
+
+    @cached_property
+    def given(self) -> list[tuple[OldLayout, set[str]]]:
+        """Each layout with the fields and the kinds of link that the spider gave on it."""
+        return [(layout, fields_of_layout(self.type_store, layout) | _links(layout)) for layout in self.state.layouts]
+
+    def samples(self, refs: Iterable[SampleRef]) -> list[Sample]:
+        return [self.type_store.sample(ref) for ref in refs]
+
+
+def add_to_known(
+    target: PageTypeStore, source: PageTypeStore, spider_words: Collection[str], policy: Policy
+) -> Addition:
+    """`source` has what the old pages taught. `spider_words` are the strings and names in today's spider."""
+    new = _Knowledge(source, source.state() or source.empty())
+    known = _Knowledge(target, target.state() or target.empty())
+    is_from_crawls_alone = all(version.learned_from == "spider" for version in known.state.active())
+    crawled = _still_wanted(known, new.state.code, spider_words)
+    crawled_fields = _union(fields for _, fields in crawled)
+    if is_from_crawls_alone and not crawled_fields:
+        _take_over(target, source)
+        return Addition(is_stored=True)
+
+    addition, layouts, new_fields = Addition(), [], set[str]()
+    for layout, fields in new.given:
+        usual = _union(theirs for other, theirs in crawled if other.filled.keys() & layout.filled.keys())
+        if fields < usual:
+            addition.left_out.append(
+                f"{_pages(layout)} no {_listed(usual - fields)}, unlike the pages that it has learned from, and may be "
+                "of the changed site. What it knows stays"
+            )
+        else:
+            layouts.append(layout)
+            new_fields |= fields
+    if not layouts:
+        return addition
+
+    addition.is_stored = True
+    gained = new_fields - crawled_fields if crawled_fields else set()
+    crawls_may_be_broken = bool(gained) and not _only_lacks_parts(known, new)
+    if crawls_may_be_broken and is_from_crawls_alone and crawled_fields <= new_fields and not addition.left_out:
+        _take_over(target, source)
+        addition.notes.append(
+            f"the pages that it had learned from gave no {_listed(gained)}, so they are taken for the changed site. "
+            "These pages take their place, and give all of their fields"
+        )
+        return addition
+
+    target.commit(_additions(new, layouts), policy.most_stored_pages)
+    learn_kept_samples([target], policy, lambda: None)
+    if gained:
+        addition.needs_person = crawls_may_be_broken
+        addition.notes.append(
+            f"the pages that it had learned from gave no {_listed(gained)}. They still count as right, and so are not "
+            f"healed. If they are of the changed site, run `{command('forget', known.state)}` and learn again"
+        )
+    return addition
+
+
+def _links(layout: OldLayout) -> set[str]:
+    return {output_title(output) for output in layout.filled if output_kind(output) == "request"}
+
+
+def _union(sets: Iterable[Set[T]]) -> set[T]:
+    return set[T]().union(*sets)
+
+
+def _listed(names: set[str]) -> str:
+    return printable(", ".join(sorted(name.removeprefix("the ") for name in names)), 300)
+
+
+def _pages(layout: OldLayout) -> str:
+    return "1 page gives" if layout.pages == 1 else f"{layout.pages} pages give"
+
+
+def _still_wanted(known: _Knowledge, code: str, spider_words: Collection[str]) -> list[tuple[OldLayout, set[str]]]:
+    """What each known layout gave, without the fields that a person has taken out of the spider since."""
+    named = {key for output in known.state.outputs.values() for key in output.named}
+    removed = named.difference(spider_words)
+    return [
+        (layout, fields if layout.code == code else {name for name in fields if key_of(name) not in removed})
+        for layout, fields in known.given
+    ]
+
+
+def _only_lacks_parts(known: _Knowledge, new: _Knowledge) -> bool:
+    """Whether some crawled page is of the old pages' own template, with an optional part left out."""
+    old_markup = _union(
+        _markup(layout, sample) for layout in new.state.layouts for sample in new.samples(layout.samples)
+    )
+    return any(
+        _markup(layout, sample) < old_markup
+        for layout in known.state.layouts
+        for sample in known.samples(layout.samples)
+    )
+
+
+def _markup(layout: OldLayout, sample: Sample) -> frozenset[int]:
+    """Digests of the nesting of a page's elements, and of the names, captions and JSON keys of its layout."""
+    return sample.skeleton | layout.usual_names | layout.captions | layout.usual_keys
+
+
+def _take_over(target: PageTypeStore, source: PageTypeStore) -> None:
+    if target.store.revision(target.key) is not None:
+        target.store.delete(target.key)
+    copy_store(source.store, target.store, only=[source.key])
+
+
+def _additions(new: _Knowledge, layouts: Sequence[OldLayout]) -> list[StateUpdate]:
+    """The updates that a crawl of these layouts' pages would have made."""
+    updates = [StateUpdate(partial(_add_outputs, new.state))]
+    for layout in layouts:
+        unplanned = replace(layout, samples=[], plan="", is_planned=False)
+        # The pages of a layout that is known already must keep their places too.
+        samples = new.samples(layout.samples[: MOST_SAMPLES // 2])
+        updates.append(StateUpdate(partial(_add_page, unplanned, True), samples))
+    left_out = {ref.url for layout in new.state.layouts if layout not in layouts for ref in layout.samples}
+    versions = [version for version in new.state.active() if output_kind(version.output) != "reads"]
+    lessons = [(version.output, version.code, version.samples) for version in versions]
+    lessons += [(kept.output, kept.code, kept.samples) for kept in new.state.unlearned]
+    for output, code, refs in lessons:
+        if samples := new.samples(ref for ref in refs if ref.url not in left_out):
+            empty = KeptSamples(output, code, [], [], sum(sample.tags for sample in samples))
+            updates.append(StateUpdate(partial(transitions.keep_samples, empty, len(samples)), samples))
+    return updates
+
+
+def _add_outputs(new: State, state: State, _: list[SampleRef]) -> None:
+    for name, output in new.outputs.items():
+        if output_kind(name) != "reads":
+            known = state.outputs.setdefault(name, output)
+            known.blank = known.blank | output.blank
+    if not state.crawls:  # it had nothing but examples, and layouts count only once a crawl has ended
+        state.crawls, state.code, state.files = new.crawls, new.code, new.files
