@@ -29,7 +29,6 @@ from ..wrapper.suggestions import suggest
 from .diagnostics import Fault, faults_of, paths_in, refuse
 from .documents import ExamplePage
 from .errors import ExampleError
-from .late_learning import learn_kept_samples
 from .taught_fields import fields_of_layout
 
 T = TypeVar("T")
@@ -205,8 +204,10 @@ class Stored:
     is_new: bool
     retired: Sequence[Version] = ()
     closed: Sequence[Incident] = ()
-    lacking: Sequence[str] = ()  # the fields that crawls have taught and the examples do not have
-    dropped: Sequence[str] = ()  # those that only the replaced examples had
+    # Fields that were known and that the examples lack: those that the spider's own queries still get healed for,
+    # and those that nothing gives any more.
+    left_to_spider: Sequence[str] = ()
+    dropped: Sequence[str] = ()
 
 
 def decide(type_store: PageTypeStore, decision: Callable[[State], T]) -> tuple[State, T]:
@@ -224,47 +225,45 @@ def addition(draft: UnsavedVersion, add: Callable[[State, Version, list[SampleRe
 
 
 def store_examples(type_store: PageTypeStore, learned: LearnedExamples, policy: Policy) -> Stored:
-    """The new wrappers take the place of those that they make needless. The same examples again change nothing.
+    """The new wrappers of items take the place of those that do not serve beside them.
 
-    What crawls have taught is needless only if the examples have all of its fields.
+    The old layouts stay, so a field that only the spider reads is still restored.
+    The same examples again change nothing.
     """
-    if (type_store.state() or type_store.empty()).unlearned:
-        learn_kept_samples([type_store], policy, lambda: None)
     snapshot = type_store.snapshot()
     state, drafts = snapshot.state, learned.drafts
     live = (version for version in state.versions if version.status in ("active", "pending"))
     items = [version for version in live if version.output.startswith("item:")]
-    from_examples = [version for version in items if version.learned_from == "examples"]
-    from_crawls = [version for version in items if version.learned_from == "spider"]
-    fields = {field.name for draft in drafts for field in draft.wrapper.schema}
-    lacking = sorted(_taught_by_crawls(type_store, state, from_crawls) - fields) if from_crawls else []
+    originals = [version for version in items if not version.is_repair]
+    same = [version for version in originals if version.code == drafts[0].version.code]
+    if same and all(version.learned_from == "examples" for version in originals) and not snapshot.damage:
+        return Stored(same, False)
 
-    same = [version for version in from_examples if version.code == drafts[0].version.code]
-    if same and (lacking or not from_crawls) and not snapshot.damage:
-        return Stored(same, False, lacking=lacking)
+    outdated = [old for old in items if not _still_serves(old, snapshot.wrappers.get(old.wrapper), drafts)]
+    given = {field.name for draft in drafts for field in draft.wrapper.schema}
+    left_to_spider, dropped = set[str](), {name for old in outdated for name in old.fields} - given
+    for layout in state.layouts:
+        lacking = fields_of_layout(type_store, layout) - given
+        if layout.reads and layout.samples:
+            left_to_spider |= lacking
+        else:
+            dropped |= lacking
 
-    replaceable = from_examples if lacking else items
-    outdated = [old for old in replaceable if not _still_serves(old, snapshot.wrappers.get(old.wrapper), drafts)]
+    numbers = [version.number for version in outdated]
     earlier = [version.number for version in outdated if version.output == DICTS and not version.is_repair]
     changes = [addition(draft, partial(transitions.add_version, replaces=earlier)) for draft in drafts]
-    if lacking:  # the incidents stay too, as they may be about those fields
-        changes.append(decided(partial(_add_output, learned.output)))
-    else:
-        numbers = [version.number for version in outdated]
-        changes.append(decided(lambda state: transitions.accept_examples(state, DICTS, learned.output, numbers)))
-    *versions, closed = type_store.commit(changes, most_pages=policy.most_stored_pages)
-    dropped = sorted({name for old in from_examples for name in old.fields} - fields - set(lacking))
-    return Stored(cast(list[Version], versions), True, outdated, cast(list[Incident], closed or []), lacking, dropped)
+    changes.append(decided(lambda state: transitions.accept_examples(state, DICTS, learned.output, numbers)))
+    if left_to_spider:
+        changes.append(decided(_plan_anew))
+    results = type_store.commit(changes, most_pages=policy.most_stored_pages)
+    versions, closed = cast(list[Version], results[: len(drafts)]), cast(list[Incident], results[len(drafts)])
+    return Stored(versions, True, outdated, closed, sorted(left_to_spider), sorted(dropped - left_to_spider))
 
 
-def _taught_by_crawls(type_store: PageTypeStore, state: State, versions: Sequence[Version]) -> set[str]:
-    fields = {name for version in versions for name in version.fields}
-    return fields.union(*(fields_of_layout(type_store, layout) for layout in state.layouts))
-
-
-def _add_output(output: Output, state: State) -> None:
-    known = state.outputs.setdefault(DICTS, output)
-    known.blank = known.blank | {key: blank for key, blank in output.blank.items() if key not in known.blank}
+def _plan_anew(state: State) -> None:
+    """A plan may rest on a retired wrapper. The next one gives the reads wrappers of their own."""
+    for layout in state.layouts:
+        transitions.change_layout(layout.key, state, [], plan="", is_planned=False)
 
 
 def _still_serves(version: Version, wrapper: Wrapper | None, drafts: Sequence[UnsavedVersion]) -> bool:

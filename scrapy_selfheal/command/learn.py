@@ -19,7 +19,7 @@ from ..offline.old_pages import is_cache, is_page_source, learn_from_cache, lear
 from ..offline.parent import run
 from ..page.text import did_you_mean, printable
 from ..store.state import State
-from ..wording import command, output_title, plural
+from ..wording import output_title, plural
 from .parser import BadInput, Exit
 from .session import Session
 from .views import version_facts
@@ -92,7 +92,7 @@ def _from_items(session: Session, options: Namespace) -> Exit:
         retired=[version.number for version in stored.retired],
         pages=pages,
         left_out=[own._asdict() for own in left_out],
-        lacking=stored.lacking,
+        left_to_spider=stored.left_to_spider,
         dropped=stored.dropped,
     )
     numbers = " and ".join(f"version {version.number}" for version in stored.versions)
@@ -102,15 +102,14 @@ def _from_items(session: Session, options: Namespace) -> Exit:
         terminal.table(["Field", "Read at"], ([model.name, describe_rules(model)] for model in draft.wrapper.present))
     for own in left_out:
         terminal.note(f"Left out: {printable(own.name, 200)}: {own.reason}.", "yellow")
-    if stored.lacking:
+    if stored.left_to_spider:
+        names = printable(", ".join(stored.left_to_spider), 300)
         terminal.note(
-            f"These items have no {printable(', '.join(stored.lacking), 300)}, which crawls have taught. What crawls "
-            f"taught stays in use. To go by these items alone, run `{command('forget', state)}` and learn again.",
-            "yellow",
+            f"Not in these items, and so healed only while the spider's queries ask for it: {names}.", "yellow"
         )
     if stored.dropped:
-        dropped = printable(", ".join(stored.dropped), 300)
-        terminal.note(f"No longer extracted, as only the earlier examples had it: {dropped}.", "yellow")
+        names = printable(", ".join(stored.dropped), 300)
+        terminal.note(f"Not in these items, and so no longer healed: {names}.", "yellow")
     if stored.retired:
         terminal.line(f"Retired: version {', '.join(str(version.number) for version in stored.retired)}.")
     for incident in stored.closed:

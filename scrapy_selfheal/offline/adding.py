@@ -23,11 +23,12 @@ from ..page.text import printable
 from ..policy import Policy
 from ..store import copy_store, transitions
 from ..store.page_types import PageTypeStore, StateUpdate
-from ..store.state import KeptSamples, OldLayout, SampleRef, State, output_kind
+from ..store.state import KeptSamples, OldLayout, SampleRef, State, Version, output_kind
 from ..wording import command, output_title
 from ..wrapper.samples import MOST_SAMPLES, Sample
 
 T = TypeVar("T")
+Given = tuple[OldLayout, set[str]]  # a layout, with the fields and the kinds of link that the spider gave on it
 
 
 @dataclass
@@ -48,8 +49,7 @@ class _Knowledge:
     state: State
 
     @cached_property
-    def given(self) -> list[tuple[OldLayout, set[str]]]:
-        """Each layout with the fields and the kinds of link that the spider gave on it."""
+    def given(self) -> list[Given]:
         return [(layout, fields_of_layout(self.type_store, layout) | _links(layout)) for layout in self.state.layouts]
 
     def samples(self, refs: Iterable[SampleRef]) -> list[Sample]:
@@ -62,47 +62,74 @@ def add_to_known(
     """`source` has what the old pages taught. `spider_words` are the strings and names in today's spider."""
     new = _Knowledge(source, source.state() or source.empty())
     known = _Knowledge(target, target.state() or target.empty())
-    is_from_crawls_alone = all(version.learned_from == "spider" for version in known.state.active())
+    if reason := _why_examples_stay(target, new):
+        return Addition(left_out=[reason])
+
     crawled = _still_wanted(known, new.state.code, spider_words)
     crawled_fields = _union(fields for _, fields in crawled)
+    is_from_crawls_alone = all(version.learned_from == "spider" for version in known.state.active())
     if is_from_crawls_alone and not crawled_fields:
         _take_over(target, source)
         return Addition(is_stored=True)
 
-    addition, layouts, new_fields = Addition(), [], set[str]()
-    for layout, fields in new.given:
-        usual = _union(theirs for other, theirs in crawled if other.filled.keys() & layout.filled.keys())
-        if fields < usual:
-            addition.left_out.append(
-                f"{_pages(layout)} no {_listed(usual - fields)}, unlike the pages that it has learned from, and may be "
-                "of the changed site. What it knows stays"
-            )
-        else:
-            layouts.append(layout)
-            new_fields |= fields
-    if not layouts:
-        return addition
+    taken, left_out = _without_poorer_layouts(new.given, crawled)
+    if not taken:
+        return Addition(left_out=left_out)
 
-    addition.is_stored = True
+    new_fields = _union(fields for _, fields in taken)
     gained = new_fields - crawled_fields if crawled_fields else set()
     crawls_may_be_broken = bool(gained) and not _only_lacks_parts(known, new)
-    if crawls_may_be_broken and is_from_crawls_alone and crawled_fields <= new_fields and not addition.left_out:
+    loses_nothing = is_from_crawls_alone and crawled_fields <= new_fields and not left_out
+    if crawls_may_be_broken and loses_nothing:
         _take_over(target, source)
-        addition.notes.append(
+        note = (
             f"the pages that it had learned from gave no {_listed(gained)}, so they are taken for the changed site. "
             "These pages take their place, and give all of their fields"
         )
-        return addition
+        return Addition(is_stored=True, notes=[note])
 
-    target.commit(_additions(new, layouts), policy.most_stored_pages)
+    target.commit(_additions(new, [layout for layout, _ in taken]), policy.most_stored_pages)
     learn_kept_samples([target], policy, lambda: None)
+    addition = Addition(is_stored=True, left_out=left_out, needs_person=crawls_may_be_broken)
     if gained:
-        addition.needs_person = crawls_may_be_broken
         addition.notes.append(
             f"the pages that it had learned from gave no {_listed(gained)}. They still count as right, and so are not "
             f"healed. If they are of the changed site, run `{command('forget', known.state)}` and learn again"
         )
+    if _examples(known.state):
+        addition.notes.append("these pages take the place of its examples or feed, and give all of their fields")
     return addition
+
+
+def _examples(state: State) -> list[Version]:
+    return [version for version in state.active() if version.learned_from == "examples"]
+
+
+def _why_examples_stay(target: PageTypeStore, new: _Knowledge) -> str:
+    """A crawl goes by the spider or by examples, so one must give way. Those for all sites count too."""
+    serving = target.serving().state() or target.empty()
+    wanted = {name for version in _examples(serving) for name in version.fields}
+    if lacking := wanted - _union(fields for _, fields in new.given):
+        return (
+            f"on these pages the spider gives no {_listed(lacking)}, unlike its examples or feed, which stay. "
+            f"To go by these pages alone, run `{command('forget', serving)}` and learn again"
+        )
+    return ""
+
+
+def _without_poorer_layouts(new: Sequence[Given], crawled: Sequence[Given]) -> tuple[list[Given], list[str]]:
+    """The new layouts that may be added, and why each of the others may not."""
+    taken, reasons = [], []
+    for layout, fields in new:
+        usual = _union(theirs for other, theirs in crawled if other.filled.keys() & layout.filled.keys())
+        if fields < usual:
+            reasons.append(
+                f"pages such as {_example_of(layout)} give no {_listed(usual - fields)}, unlike those that it has "
+                "learned from, and may be of the changed site. What it knows stays"
+            )
+        else:
+            taken.append((layout, fields))
+    return taken, reasons
 
 
 def _links(layout: OldLayout) -> set[str]:
@@ -117,11 +144,11 @@ def _listed(names: set[str]) -> str:
     return printable(", ".join(sorted(name.removeprefix("the ") for name in names)), 300)
 
 
-def _pages(layout: OldLayout) -> str:
-    return "1 page gives" if layout.pages == 1 else f"{layout.pages} pages give"
+def _example_of(layout: OldLayout) -> str:
+    return printable(layout.samples[0].url, 200) if layout.samples else "these"
 
 
-def _still_wanted(known: _Knowledge, code: str, spider_words: Collection[str]) -> list[tuple[OldLayout, set[str]]]:
+def _still_wanted(known: _Knowledge, code: str, spider_words: Collection[str]) -> list[Given]:
     """What each known layout gave, without the fields that a person has taken out of the spider since."""
     named = {key for output in known.state.outputs.values() for key in output.named}
     removed = named.difference(spider_words)
@@ -156,7 +183,7 @@ def _take_over(target: PageTypeStore, source: PageTypeStore) -> None:
 
 def _additions(new: _Knowledge, layouts: Sequence[OldLayout]) -> list[StateUpdate]:
     """The updates that a crawl of these layouts' pages would have made."""
-    updates = [StateUpdate(partial(_add_outputs, new.state))]
+    updates = [StateUpdate(partial(_prepare, new.state))]
     for layout in layouts:
         unplanned = replace(layout, samples=[], plan="", is_planned=False)
         # The pages of a layout that is known already must keep their places too.
@@ -173,10 +200,16 @@ def _additions(new: _Knowledge, layouts: Sequence[OldLayout]) -> list[StateUpdat
     return updates
 
 
-def _add_outputs(new: State, state: State, _: list[SampleRef]) -> None:
+def _prepare(new: State, state: State, _: list[SampleRef]) -> None:
+    """Retire the examples, and describe the outputs that no crawl of the spider has."""
+    replaced = {version.output for version in _examples(state)}
+    for version in _examples(state):
+        version.status = "retired"
     for name, output in new.outputs.items():
-        if output_kind(name) != "reads":
+        if name in replaced:
+            state.outputs[name] = output
+        elif output_kind(name) != "reads":
             known = state.outputs.setdefault(name, output)
             known.blank = known.blank | output.blank
-    if not state.crawls:  # it had nothing but examples, and layouts count only once a crawl has ended
+    if not state.crawls:  # layouts count only once a crawl has ended
         state.crawls, state.code, state.files = new.crawls, new.code, new.files

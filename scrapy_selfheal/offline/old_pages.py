@@ -158,4 +158,7 @@ def _learn(job: Job, store: Store, policy: Policy, advance: Callable[[], None]) 
             learned.needs_person |= addition.needs_person
             if addition.is_stored:
                 learned.page_types.append((target.state() or state, sum(state.crawls[-1].pages.values())))
+    gave_items = any(not is_blank(unpack_item(page.items)) for page in outcome.pages)
+    if gave_items and not (learned.page_types or learned.left_out):
+        learned.left_out.append(LeftOut(job.spider, "it gives too little on these pages to pass for a working spider"))
     return outcome, learned

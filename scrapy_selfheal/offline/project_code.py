@@ -28,7 +28,8 @@ class ProjectCode:
         lines = []
         for frame, line in walk_stack(sys._getframe()):
             lines.append((frame.f_code.co_filename, line))
-            if frame.f_code.co_name == "<module>" and not past_imports:
+            is_import = frame.f_code.co_filename.startswith("<frozen importlib")
+            if is_import and not past_imports:
                 break
         return self.first_place(lines)
 

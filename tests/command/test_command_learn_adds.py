@@ -23,6 +23,10 @@ def without_tags(html):
     return re.sub(r'(?s)<ul class="tags">.*?</ul>', "", html)
 
 
+def half_changed(html):
+    return html.replace('class="author"', 'class="writer"').replace('class="tags"', 'class="topics"')
+
+
 def changed(change, layout="old"):
     return {path: change(html) for path, html in pages(layout).items()}
 
@@ -41,9 +45,11 @@ def shop(project):
 def test_pages_that_lack_a_field_or_are_of_the_changed_site_are_left_out(shop):
     shop.crawl(pages("old"))
     [left_out] = learn(shop, without_author(detail(BOOKS[0])), code=1)["left_out"]
-    assert "1 page gives no author," in left_out["reason"]
+    assert "saved.html give no author," in left_out["reason"]
+    [left_out] = learn(shop, half_changed(detail(BOOKS[0])), code=1)["left_out"]
+    assert "no author, tags," in left_out["reason"]
     [left_out] = learn(shop, detail(BOOKS[0], "new"), code=1)["left_out"]
-    assert "no author, code, price, tags," in left_out["reason"]
+    assert "too little" in left_out["reason"]
     assert shop.crawl(pages("new")) == RIGHT
 
 
@@ -85,22 +91,26 @@ def test_a_field_that_was_taken_out_of_the_spider_is_not_missed(shop):
 
 def test_a_cache_of_the_changed_site_takes_nothing_away(shop):
     shop.crawl(pages("old"))
-    shop.crawl(pages("new"), "-s", "ADDONS={}", "-s", "HTTPCACHE_ENABLED=1")
+    shop.crawl(changed(half_changed), "-s", "ADDONS={}", "-s", "HTTPCACHE_ENABLED=1")
     [left_out] = shop.json("learn", "books", "--cache", code=1)["left_out"]
-    assert "12 pages give no author" in left_out["reason"]
+    assert "give no author, tags," in left_out["reason"]
     assert shop.crawl(pages("new")) == RIGHT
 
 
-def test_old_pages_add_to_a_feed_and_make_a_patch_possible(shop):
+@pytest.mark.parametrize("name", ["books/parse", "books/parse@127.0.0.1"])
+def test_old_pages_follow_a_feed_only_if_they_give_all_its_fields(shop, name):
     feed = [book | {"url": url} for book, url in zip(PRICED, shop.site.urls(), strict=True)]
     shop.write("feed.json", json.dumps(feed))
     shop.site.pages = pages("new")
-    shop.json("learn", "books/parse@127.0.0.1", "feed.json")
+    shop.json("learn", name, "feed.json")
+    shop.crawl(pages("new"))
+    [left_out] = learn(shop, without_tags(detail(BOOKS[0])), code=1)["left_out"]
+    assert "gives no tags, unlike its examples or feed" in left_out["reason"]
     for number, book in enumerate(BOOKS[:6]):
         shop.write(f"old/{number}.html", detail(book))
     [learned] = shop.json("learn", "books/parse", "old")["page_types"]
-    assert {version["origin"] for version in learned["versions"]} == {"examples", "spider"}
-    assert [{key: item[key] for key in BOOKS[0]} for item in shop.crawl(pages("new"))] == RIGHT
+    assert {version["origin"] for version in learned["versions"]} == {"spider"}
+    assert shop.crawl(pages("new")) == RIGHT
     shop.scrapy("selfheal", "patch", "--write")
     assert shop.alone(pages("new")) == RIGHT
 
@@ -131,9 +141,9 @@ def only(*keys):
 
 @pytest.fixture
 def examples(tmp_path):
-    def write(layout, *keys):
+    def write(layout, *keys, change=str):
         for number, book in enumerate(BOOKS[:3]):
-            (tmp_path / f"{number}.html").write_text(detail(book, layout), "utf-8")
+            (tmp_path / f"{number}.html").write_text(change(detail(book, layout)), "utf-8")
         items = [{"_page": f"{n}.html"} | {key: book[key] for key in keys} for n, book in enumerate(BOOKS[:3])]
         (tmp_path / "items.json").write_text(json.dumps(items))
         return tmp_path / "items.json"
@@ -146,18 +156,21 @@ def examples(tmp_path):
 def test_examples_without_a_field_leave_it_known(selfheal, visit, examples, layout, spider):
     visit(pages("old"), spider=spider)
     learned = selfheal("learn", "lenient", examples(layout, "title", "author"), "--json")
-    assert (learned.json["lacking"], learned.json["retired"]) == (["code"], [])
-    assert "These items have no code, which crawls have taught" in learned.err
+    assert (learned.json["left_to_spider"], learned.json["dropped"]) == (["code"], [])
+    assert "while the spider's queries ask for it: code." in learned.err
     assert selfheal("learn", "lenient", examples(layout, "title", "author"), "--json").json["changed"] is False
-    for today in ("new", "new", "old"):
+    for today in ("new", "new", "old", "new"):
         assert by_title(map(dict, visit(pages(today), spider=spider).items)) == only("title", "author", "code")
 
 
 @pytest.mark.parametrize("spider", [Lenient, WithClass])
 def test_examples_supply_a_field_that_crawls_of_the_changed_site_lacked(selfheal, visit, examples, spider):
-    visit(pages("new"), spider=spider)
-    assert selfheal("learn", "lenient", examples("new", "author", "code"), "--json").json["lacking"] == ["title"]
-    assert by_title(map(dict, visit(pages("new"), spider=spider).items)) == only("title", "author", "code")
+    today = changed(half_changed)
+    visit(today, spider=spider)
+    assert selfheal("learn", "lenient", examples("old", "author", change=half_changed), "--json").json[
+        "left_to_spider"
+    ] == ["code", "title"]
+    assert by_title(map(dict, visit(today, spider=spider).items)) == only("title", "author", "code")
 
 
 def test_examples_of_another_layout_add_to_the_earlier_ones(selfheal, visit, examples):
@@ -169,4 +182,4 @@ def test_examples_of_another_layout_add_to_the_earlier_ones(selfheal, visit, exa
 
 def test_a_field_that_only_earlier_examples_had_is_named(selfheal, examples):
     selfheal("learn", "fetcher", examples("old", "title", "code"))
-    assert "only the earlier examples had it: code." in selfheal("learn", "fetcher", examples("old", "title")).err
+    assert "no longer healed: code." in selfheal("learn", "fetcher", examples("old", "title")).err
