@@ -6,7 +6,7 @@ from argparse import Namespace
 from dataclasses import replace
 from functools import partial
 
-from scrapy.settings import default_settings
+from scrapy.settings import Settings, default_settings
 
 from ..api.example_files import PAGE, read_examples
 from ..api.examples import learn_examples, store_examples
@@ -14,7 +14,7 @@ from ..api.extraction import describe_rules
 from ..api.feeds import LeftOut, examples_from_feed
 from ..api.item_files import read_written
 from ..api.listing import page_type_for_examples
-from ..offline.job import JobFailed
+from ..offline.job import Job, JobFailed
 from ..offline.old_pages import is_cache, is_page_source, learn_from_cache, learn_from_pages, saved_pages
 from ..offline.parent import run
 from ..page.text import did_you_mean, printable
@@ -70,7 +70,7 @@ def _from_old_pages(session: Session, options: Namespace) -> Exit:
 
 
 def _from_items(session: Session, options: Namespace) -> Exit:
-    terminal, policy = session.terminal, session.policy
+    terminal, policy, job = session.terminal, session.policy, session.job("", options)
     files = {path: read_written(path) for path in options.items}
     written, left_out = [item for items in files.values() for item in items], list[LeftOut]()
     if options.page or any(PAGE in item for _, item in written):
@@ -114,18 +114,18 @@ def _from_items(session: Session, options: Namespace) -> Exit:
         terminal.line(f"Retired: version {', '.join(str(version.number) for version in stored.retired)}.")
     for incident in stored.closed:
         terminal.line(f"Incident {incident.number} is closed.")
-    if stored.is_new and (warning := _name_warning(session, options, state)):
+    if stored.is_new and (warning := _name_warning(session.settings, job, state)):
         terminal.note(warning, "yellow")
     return Exit.DONE
 
 
-def _name_warning(session: Session, options: Namespace, state: State) -> str | None:
+def _name_warning(settings: Settings, job: Job, state: State) -> str | None:
     """A warning if the project has no such spider or callback, as no crawl would then use the wrapper."""
-    has_own_loader = session.settings["SPIDER_LOADER_CLASS"] != default_settings.SPIDER_LOADER_CLASS
-    if not session.settings.getlist("SPIDER_MODULES") and not has_own_loader:
+    has_own_loader = settings["SPIDER_LOADER_CLASS"] != default_settings.SPIDER_LOADER_CLASS
+    if not settings.getlist("SPIDER_MODULES") and not has_own_loader:
         return None
     try:
-        project = run(replace(session.job(state.spider, options), only_looks=True))
+        project = run(replace(job, spider=state.spider, only_looks=True))
     except JobFailed:  # `scrapy list` will show what is wrong with the project's code
         return None
     if project.spiders and state.spider not in project.spiders:

@@ -15,6 +15,7 @@ from urllib.parse import urljoin
 from ..data.model import DataProfile, Moves
 from ..data.paths import title_of
 from ..healing.restoring_data import describe
+from ..page.limits import CannotSplice
 from ..page.markup import set_text, to_html
 from ..page.text import printable
 from ..patching.keys import KeyRewriter
@@ -331,12 +332,15 @@ def _lost(page_type: _PageType, reads: Reads, pages: Sequence[ChangedPage], solu
 
 
 def _in_old_forms(visits: Sequence[Visit], pages: Sequence[ChangedPage], solution: Solution) -> list[Visit]:
-    """It edits the pages' trees. Empty if no text needs it."""
+    """It edits the pages' trees. Empty if no text needs it, or they cannot be edited."""
     for source, text in (own for edits in solution.reworded.values() for own in edits):
         if hasattr(source, "getparent") and source.getparent() is not None:
             set_text(source, text)
     pairs = zip(visits, pages, strict=True) if solution.reworded else ()
-    return [replace(visit, html=to_html(page.tree.root, visit.html)) for visit, page in pairs]
+    try:
+        return [replace(visit, html=to_html(page.tree.root, visit.html)) for visit, page in pairs]
+    except CannotSplice:  # then nothing shows that the other form is all that is wrong, and there is no patch
+        return []
 
 
 def _edited(page_types: Sequence[_PageType]) -> dict[SourceFile, bytes]:
