@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from .page.secrets.escapes import Layer, Span, as_masked, layers_of, unescaped
 from .page.secrets.finding import found_in
-from .page.secrets.names import Suspicion, confirms, is_distinctive, is_private, is_secret, suspicion_of
+from .page.secrets.names import confirms, is_distinctive, is_private, is_secret, suspicion_of
 
 __all__ = [
     "SearchedText",
@@ -20,13 +20,10 @@ __all__ = [
     "is_distinctive",
     "is_masked",
     "is_private",
-    "is_secret_key",
     "masked",
     "masked_data",
     "masked_under",
-    "page_without_secrets",
     "secrets_in",
-    "without_credentials",
 ]
 
 T = TypeVar("T")
@@ -151,15 +148,3 @@ def _is_masked_parameter(name: str, value: str) -> bool:
 def _is_mask(value: str) -> bool:
     characters = "".join(filter(str.isalnum, unescaped(value)))
     return bool(re.fullmatch(r"[xX0]*[xX][xX0]*|[01]0*", characters))
-
-
-def page_without_secrets(text: str) -> bytes:
-    return masked(text).encode("utf-8", "replace")
-
-
-def is_secret_key(key: str) -> bool:
-    return suspicion_of(key) in (Suspicion.CERTAIN, Suspicion.LIKELY)
-
-
-def without_credentials(url: str) -> str:
-    return re.sub(r"(?<=\w://)[^/?#\s]*@", "", url) if "@" in url else url

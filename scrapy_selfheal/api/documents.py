@@ -20,7 +20,6 @@ from ..page.limits import PageTooLarge
 from ..page.text import printable
 from ..page.tree import Element, parse
 from ..policy import Policy
-from ..privacy import without_credentials
 from ..store.state import Incident
 from ..store.transitions import Refused
 from ..values.packing import DEEPEST, Item
@@ -98,9 +97,9 @@ class Document:
     def url(self) -> str:
         """The address that was given, or else the one that the page states, if any."""
         if self.given_url:
-            return without_credentials(self.given_url)
+            return _without_login(self.given_url)
         stated = [*_SAVED_FROM.findall(self.html[:2000]), *self.root.xpath(_OWN_ADDRESS)]
-        return without_credentials(next(filter(is_url, map(str.strip, stated)), ""))
+        return _without_login(next(filter(is_url, map(str.strip, stated)), ""))
 
     @cached_property
     def is_json(self) -> bool:
@@ -153,3 +152,8 @@ def clean(value: Any, depth: int = 0) -> Any:
     if isinstance(value, dict):
         return {clean(str(key)): clean(held, depth + 1) for key, held in value.items()}
     return [clean(held, depth + 1) for held in value] if isinstance(value, list | tuple) else value
+
+
+def _without_login(url: str) -> str:
+    """A page's links are made absolute with its address, and are not to inherit a user and password."""
+    return re.sub(r"(?<=\w://)[^/?#\s]*@", "", url)

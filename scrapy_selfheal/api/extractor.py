@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -14,6 +13,7 @@ from msgspec.structs import replace
 
 from ..healing.history import StoredWrapper
 from ..healing.tracker import layouts_of
+from ..log import logger
 from ..page.text import digest, printable
 from ..policy import Policy
 from ..store import Store, StoreCorrupt, StoreError, StoreUnavailable, open_store
@@ -29,8 +29,6 @@ from .examples import LearnedExamples, UnsavedVersion, learn_examples, store_exa
 from .extraction import read
 from .late_learning import whole_snapshot
 from .listing import find, page_type_for_examples
-
-logger = logging.getLogger("scrapy_selfheal")
 
 PageLike = Any  # HTML as str or bytes, a Path, or a response with `text` and `url`
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from ..page.text import did_you_mean, printable, spread, words
 from ..policy import Policy
-from ..privacy import without_credentials
+from ..privacy import masked
 from ..values.packing import EACH, Item, Path, field_name, is_blank, leaves, same_value, values_at
 from ..wording import plural
 from ..wrapper.induce import learn
@@ -44,9 +44,9 @@ def examples_from_feed(
             pages.setdefault(str(item[key]), []).append((place, item))
     urls = _varied(pages)
     documents = download(urls)
-    left_out = [LeftOut(without_credentials(url), "it cannot be downloaded") for url in urls if url not in documents]
+    left_out = [LeftOut(masked(url), "it cannot be downloaded") for url in urls if url not in documents]
     readable = {url: own for url, own in documents.items() if not own.is_json} or documents  # or all are refused
-    left_out += [LeftOut(without_credentials(url), "it is JSON") for url in documents if url not in readable]
+    left_out += [LeftOut(masked(url), "it is JSON") for url in documents if url not in readable]
     examples = []
     for url in [url for url in urls if url in readable][:MOST_SAMPLES]:
         documents[url].check_size(policy)

@@ -13,7 +13,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, Settings, default_settings
 from ..api.documents import Document
 from ..crawl.settings import replace_settings
 from ..data.documents import body_document
-from ..privacy import without_credentials
+from ..privacy import masked
 from . import NO_LOG_OR_SPIDERS
 from .parser import BadInput
 
@@ -84,7 +84,7 @@ def _is_readable(answer: Response | str | None) -> TypeGuard[TextResponse]:
 
 
 def _document(url: str, answer: Response | str) -> Document:
-    name = without_credentials(url)
+    name = masked(url)
     if isinstance(answer, str):
         raise BadInput(f"Cannot download {name}: {answer}")
     if answer.status != 200:

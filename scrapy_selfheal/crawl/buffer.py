@@ -45,7 +45,7 @@ class OutputBuffer:
         self.restoration, self.heals = restoration, heals
         self._source = SourcePage(response, spider)
         page.response = response
-        self.check = PageCheck(page_type.tracker, page, look_closer)
+        self.check = PageCheck(page_type.tracker, page, restoration, look_closer)
         self._done = Event()
         self.is_abandoned = False  # nothing more is done to this page
         self.items = 0  # how many go on to the pipelines
@@ -84,6 +84,8 @@ class OutputBuffer:
             return [*self.release(), thing]
         yielded = self.page_type.outputs.read(thing, self._source, self.page_type.tracker.state.outputs)
         if yielded.output and isinstance(thing, Request):
+            if not self._source.is_repeated_by(thing) and not self.check.admits_request(yielded.output, thing.url):
+                return []
             self._note_request(yielded, yielded.output)
         elif yielded.output:
             self.items += 1

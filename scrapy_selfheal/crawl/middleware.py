@@ -271,7 +271,8 @@ class SelfHealMiddleware:
             return None
         assert is_text(response)
         try:
-            is_ours = visit.page and (FLAG in response.flags or visit.page.html == response.text)
+            is_unchanged = visit.page and (visit.page.url, visit.page.html) == (response.url, response.text)
+            is_ours = visit.page and (FLAG in response.flags or is_unchanged)
             page = visit.page if visit.page and is_ours else crawled_page(response, request, spider, self._source.code)
             page_type = await self._page_type(registry, visit.name, page)
             restoration, tracker = visit.restoration, page_type.tracker
@@ -336,6 +337,8 @@ class SelfHealMiddleware:
                 if process.lacks_a_wrapper(page_type.tracker, page):
                     page_type.tracker.samples.flush(repairs=False)
                     await page_type.learn_all()
+                if not (buffer.restoration and buffer.restoration.html):
+                    await page_type.check_repairs()
                 judgement = await self._judge(buffer, None if is_outdated else judgement)
                 if process.may_do_better_later(judgement):
                     process.record_postponed(page_type.tracker, judgement)
@@ -358,7 +361,7 @@ class SelfHealMiddleware:
         page_type = buffer.page_type
 
         def current(old: process.Judgement | None) -> process.Judgement:
-            if old and old.wrappers == page_type.tracker.wrapper_names:
+            if old and old.versions == page_type.tracker.versions:
                 return old
             return process.judge(page_type.tracker, buffer.page, buffer.check, buffer.restoration)
 

@@ -63,6 +63,7 @@ class LivePageType:
         self._classified: set[str] = set()  # the wrappers whose classifiers have been trained, or tried
         self._classifying = Turns()
         self.has_come_back = bool(self.tracker.state.crawls)
+        self.tracker.recognise(outputs.source.former_fingerprint, outputs.source.code)
         self.tracker.samples.add_kept(self._is_affordable)
         self.starts_by_learning = self.tracker.samples.has_full
 
@@ -126,6 +127,11 @@ class LivePageType:
             await self.sync()
         else:
             self._next_poll = monotonic() + POLL
+
+    async def check_repairs(self) -> None:
+        """Before a repair is used: a person may just have rolled it back."""
+        if not self._failures and any(version.is_repair for version in self.tracker.state.active()):
+            await self.refresh()
 
     def schedule_sync(self) -> None:
         """Start one if there is something to learn or write, or it is time to look at the store."""

@@ -68,7 +68,7 @@ def crawled_page(response: TextResponse, request: Request, spider: Spider, code:
     context, tree = partial(_context, request, spider, carried), partial(_tree, response, code)
     as_utf8 = partial(_as_utf8, response)
     page = CrawledPage(response.url, lambda: response.text, tree, context, code, as_utf8, holds_html(response))
-    page.request, page.response = partial(stored_request, request), response
+    page.request, page.response = partial(stored_request, request, spider), response
     return page
 
 

@@ -94,7 +94,9 @@ class Restorer:
         return await self._restoration(page_type, page, replace(suspicion, may_edit=False, edit=None))
 
     async def _restoration(self, page_type: LivePageType, page: CrawledPage, suspicion: Suspicion) -> Restoration:
-        if quick := process.repeated(suspicion, page) or process.skipped(page_type.tracker, suspicion):
+        await page_type.check_repairs()
+        tracker = page_type.tracker
+        if quick := process.repeated(tracker, suspicion, page) or process.skipped(tracker, suspicion):
             _check_bytes(page, quick)
             return quick
         restoring = await page_type.restoring(suspicion.layout, page.code.names)
@@ -122,7 +124,7 @@ class Restorer:
 
 def _suspect(page_type: LivePageType, page: CrawledPage, is_sampled: bool, number: int) -> Suspicion | None:
     suspicion = process.suspect(page_type.tracker, page, is_sampled, number)
-    return suspicion and process.record_suspicion(page_type.tracker, suspicion, number)
+    return suspicion and process.record_suspicion(page_type.tracker, suspicion, page, number)
 
 
 def _needs_trial(suspicion: Suspicion, page: CrawledPage) -> bool:

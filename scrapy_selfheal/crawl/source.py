@@ -5,14 +5,13 @@ from __future__ import annotations
 import ast
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dis import get_instructions, opname
 from enum import Enum
 from functools import cache
 from hashlib import sha256
 from inspect import getsource
-from textwrap import dedent
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeGuard, get_args, get_type_hints
 
@@ -25,6 +24,7 @@ from ..healing.page import SpiderCode
 from ..page.text import digest
 from ..privacy import is_private
 from ..values.packing import pack, type_name
+from .function_words import parsed_source, words_of
 
 _NOT_EXTRACTION = frozenset({"start_urls", "allowed_domains", "custom_settings", "sitemap_urls", "name"})
 _MOST_MEMBERS = 200
@@ -42,20 +42,42 @@ class SpiderSource:
         self._packages = {_package(base.__module__) for base in bases}
         self._classes: dict[str, type] = {}
         self._literals: set[str] = set()
+        self._constants: set[str] = set()  # the literals and patterns that stand outside functions
         self._names: set[str] = set()
         self._functions: list[FunctionType] = []
         self._seen: set[int] = set()
         self._modules = {base.__module__ for base in bases}
         for base in bases:
             self._read_class(base)
-        spelt = sorted(text for text in self._literals | self._names if "://" not in text)
+        # Stores of format 1 know a spider by this.
+        self.former_fingerprint = _hashed(word for word in self._literals | self._names if "://" not in word)
+        self._trees = {function: parsed_source(function) for function in self._functions}
+        fingerprint = self._without_idle_words(set(_overridden(bases)))
         words = self._names | {text[4:] for text in self._literals if text.startswith("str:")}
-        fingerprint = sha256("\0".join(spelt).encode("utf-8", "replace")).hexdigest()[:12]
         self.code = SpiderCode(
             fingerprint, frozenset(self._literals), frozenset(words), _arguments(spider), cache(self._key_groups)
         )
         self.files = self._digests()
         self.uses_loader = "load_item" in self._names
+
+    def _without_idle_words(self, overridden: Collection[object]) -> str:
+        """Forget the words that only docstrings, log lines and overridden methods have. Returns a hash of the rest."""
+        outlines = [word for word in self._constants if "://" not in word]
+        working, idle = set(self._constants), set[str]()
+        for function, tree in self._trees.items():
+            if tree is None:
+                outlines += _compiled_words(function.__code__)
+                continue
+            words = words_of(tree)
+            if function in overridden:
+                idle |= words.working | words.idle
+                continue
+            outlines.append(" ".join(words.outline))
+            working |= words.working
+            idle |= words.idle | {pack(function.__doc__)}
+        self._literals = (self._literals | self._constants) - (idle - working)
+        self._names -= idle - working
+        return _hashed(outlines)
 
     def _digests(self) -> dict[str, int]:
         """A digest of each module that holds code of the spider's, by the module's name."""
@@ -68,12 +90,10 @@ class SpiderSource:
     def _key_groups(self) -> list[frozenset[str]]:
         """By function; those of constants, and of functions without a source, come last."""
         groups, constants = [], {text[4:] for text in self._literals if text.startswith("str:")}
-        for function in self._functions:
-            with suppress(OSError, SyntaxError, TypeError):
-                tree = ast.parse(dedent(getsource(function)))
-                groups.append(keys_read(tree))
-                constants -= {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)} - groups[-1]
-                constants -= {node.arg for node in ast.walk(tree) if isinstance(node, ast.keyword)}
+        for tree in filter(None, self._trees.values()):
+            groups.append(keys_read(tree))
+            constants -= {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)} - groups[-1]
+            constants -= {node.arg for node in ast.walk(tree) if isinstance(node, ast.keyword)}
         return [*groups, keys_named(constants).difference(*groups)]
 
     def raised(self, exception: BaseException) -> bool:
@@ -112,9 +132,11 @@ class SpiderSource:
             if not name.startswith(("__", "_abc")) and name not in _NOT_EXTRACTION:
                 self._read(_function_of(value))
 
-    def _read(self, value: Any) -> None:
+    def _read(self, value: Any, is_in_function: bool = False) -> None:
         if type_name(value) not in ("other", "none", "list"):
             self._literals.add(pack(value))
+            if not is_in_function:
+                self._constants.add(pack(value))
             return
         if id(value) in self._seen:
             return
@@ -122,16 +144,20 @@ class SpiderSource:
         if isinstance(value, CodeType):
             self._names.update(value.co_names)
             for constant in _constants_in(value):
-                self._read(constant)
+                self._read(constant, is_in_function=True)
         elif isinstance(value, FunctionType) and _package(value.__module__ or "") in self._packages:
             self._read_function(value)
         elif isinstance(value, type):
             self._read_referenced_class(value)
         elif isinstance(value, Rule):
-            self._literals.update(pack(each) for each in getattr(value.link_extractor, "restrict_xpaths", ()))
+            self._read(getattr(value.link_extractor, "restrict_xpaths", ()))
+            for name in ("allow_res", "deny_res", "restrict_text"):
+                self._read(getattr(value.link_extractor, name, ()))
+        elif isinstance(value, re.Pattern):
+            self._constants.add(pack(str(value.pattern)))
         elif isinstance(value, dict | list | tuple | frozenset | set) and len(value) <= _MOST_MEMBERS:
             for member in (*value, *(value.values() if isinstance(value, dict) else ())):
-                self._read(member)
+                self._read(member, is_in_function)
 
     def _read_function(self, function: FunctionType) -> None:
         self._modules.add(function.__module__)
@@ -174,6 +200,21 @@ class SpiderSource:
             self._read_class(cls)
 
 
+def _overridden(bases: list[type]) -> Iterator[FunctionType]:
+    """The methods that a subclass replaces, and that no method calls on its base class."""
+    methods = [(name, member) for base in bases for name, member in vars(base).items() if type(member) is FunctionType]
+    named = {name for _, method in methods for name in _names_in(method.__code__)}
+    seen = set()
+    for name, method in methods:
+        if name in seen and name not in named:
+            yield method
+        seen.add(name)
+
+
+def _hashed(words: Iterable[str]) -> str:
+    return sha256("\0".join(sorted(words)).encode("utf-8", "replace")).hexdigest()[:12]
+
+
 def _arguments(spider: Spider) -> str:
     """A digest of the arguments that may choose another kind of page, such as a currency, but not a date."""
     plain = {name: value for name, value in vars(spider).items() if isinstance(value, str | bool) and name[0] != "_"}
@@ -209,6 +250,16 @@ def _constants_in(code: CodeType) -> Iterator[Any]:
             if isinstance(part, slice):
                 yield from (part.start, part.stop, part.step)
     yield from (step.argval for step in get_instructions(code) if step.opname in _LOADS_LITERAL)
+
+
+def _compiled_words(code: CodeType) -> Iterator[str]:
+    """For a function whose source cannot be had."""
+    yield from code.co_names
+    for constant in _constants_in(code):
+        if isinstance(constant, CodeType):
+            yield from _compiled_words(constant)
+        elif not isinstance(constant, frozenset) and "://" not in repr(constant):  # a set has no fixed order
+            yield repr(constant)
 
 
 def _names_in(code: CodeType) -> Iterator[str]:

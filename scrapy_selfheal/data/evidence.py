@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ..page.text import cosine, mask, shape, trigrams
 from ..policy import RUN
-from ..privacy import as_masked, is_secret_key
+from ..privacy import as_masked, is_masked
 from ..values.kinds import kind_of
 from .model import Column, Scalar
 from .names import Words, covered, is_general, is_in_cents, is_packing, meant, words_of
@@ -36,11 +36,12 @@ class Values:
 
     @cached_property
     def is_secret(self) -> bool:
-        return any(map(is_secret_key, keys_in(self.path)[-2:]))
+        """Whether the store has masks in the place of its values."""
+        return any(isinstance(text, str) and is_masked(text) and text == as_masked(text) for text in self._judged)
 
     @cached_property
     def masked(self) -> Values:
-        """As it would be stored under a key that is named like a secret."""
+        """As it would be stored if its values were secrets."""
         values = [as_masked(value) if isinstance(value, str) else value for value in self.column.values]
         return Values(replace(self.column, values=values))
 

@@ -8,14 +8,16 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
+from itertools import islice
 
-from ..page.context import label_before
+from ..page.context import column_header, label_before
 from ..page.fingerprints import Known, class_digests, resemblance
 from ..page.text import fold, words
-from ..page.tree import Element
+from ..page.tree import Element, element_of
 from ..policy import USUAL_CAPTION
-from ..privacy import without_credentials
+from ..privacy import masked
 from ..reads.replay import Replay, Status
+from ..reads.setting import nodes
 from ..restore.plan import served_output
 from ..store.state import is_next_page
 from ..values.fields import Cell, Row
@@ -111,6 +113,17 @@ class Changes:
         replay = self._replay
         return replay is not None and any(replay[key].gives_any for key in self._sources(model.name))
 
+    def reads_another_column(self, model: FieldModel) -> bool:
+        """Whether what the spider takes for a field now stands under another heading of its table."""
+        taught = self.old.wrapper.by_name.get(model.name) if self.old else None
+        if self.old is None or taught is None or not taught.header:
+            return False
+        replay, keys = self._replay, self._sources(model.name)
+        if replay is None or not keys or any(replay.reads[key].usual.widths != {1} for key in keys):
+            return model.name in self.old.misheaded
+        results = (result for key in keys for group in replay[key].groups for result in nodes(group.results))
+        return any(column_header(element_of(result)) != taught.header for result in islice(results, 1))
+
     def was_read(self, model: FieldModel, cells: Sequence[Cell]) -> bool:
         """Whether the spider had a value in hand, so that leaving it out was its own choice."""
         keys, replay = self._sources(model.name), self._replay
@@ -142,6 +155,11 @@ class Changes:
         change = self._first_change(keys)
         if change is None:
             return ""
+        is_optional = change[1] is Status.ABSENT and not is_next_page(self._context.name)
+        if is_optional and self.is_calm and not self.new_classes:
+            return ""
+        if self._stood_beside_it(model, cell):
+            return ""
         # A selector may rest on more of the page than our rule does, and break where the value has not moved.
         is_lost = change[1] is Status.LOST or is_next_page(self._context.name)
         explains = self._of_place(model, cell) or (is_lost and not self.has_other_caption(model, cell))
@@ -160,6 +178,15 @@ class Changes:
             return "its text has another form"
         # Where an optional field is absent, its neighbours are still there.
         return "" if self.is_calm and not model.required else "it stands at another position, or in another form"
+
+    def _stood_beside_it(self, model: FieldModel, cell: Cell) -> bool:
+        """Whether the old pages had this place too, for something else, and the page has nothing new."""
+        if self.old is None or cell.ref is None or self.new_classes or self.old.known_place_share < 1:
+            return False
+        wrapper, path = self.old.wrapper, self._page.tree.class_path[cell.ref.node]
+        paths = {other.name: other.class_paths for other in wrapper.fields}
+        own_paths = paths.pop(model.name, frozenset())
+        return path not in own_paths and path in wrapper.idle_paths.union(*paths.values())
 
     def _knows_place(self, model: FieldModel, element: Element) -> bool:
         models = (old.wrapper.by_name.get(model.name) for old in self._taught)
@@ -207,7 +234,7 @@ class Changes:
         if not captions or self.old.known_place_share < 1 or not is_comparable:
             return False
         ref = cell.ref or self._page.tree.locate(cell.source)
-        recalled = self.old.wrapper.remembered.get(without_credentials(self._page.url), {}).get(model.name, ())
+        recalled = self.old.wrapper.remembered.get(masked(self._page.url), {}).get(model.name, ())
         if ref is None or ref.is_attribute or cell.text[:200] in recalled:
             return False
         caption = label_before(self._page.tree, ref, cell.text)

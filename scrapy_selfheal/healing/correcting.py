@@ -6,16 +6,18 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from ..page.controls import keeps_controls
 from ..page.devices import DEVICES
-from ..page.markup import to_html
+from ..page.fingerprints import class_digests
+from ..page.markup import take_out, to_html
 from ..page.metadata import show_json_ld
 from ..page.text import collapse, fold
-from ..page.tree import Element, element_of, parse, whole_text
+from ..page.tree import Element, Source, element_of, parse, whole_text
 from ..policy import REQUIRED
 from ..reads.replay import Replay
 from ..reads.setting import MOST_RESULTS, POSITIONS, nodes
 from ..restore.misreadings import Misreading, Misreadings, counts_on_captions
-from ..store.state import Action, FieldReport, OldLayout
+from ..store.state import FieldReport, OldLayout
 from ..values.packing import examples
 from ..wrapper.extract import extract
 from ..wrapper.model import Wrapper
@@ -42,7 +44,17 @@ class Misled:
 
     @property
     def can_be_corrected(self) -> bool:
-        return bool(self.devices) or any(found.fix for found in self.misreadings)
+        return any(map(_is_pure_form, self.devices)) or any(found.in_front for found in self.misreadings)
+
+    @property
+    def left(self) -> Misled:
+        """What no correction takes away."""
+        misreadings = tuple(found for found in self.misreadings if not found.in_front)
+        return Misled(misreadings, frozenset(name for name in self.devices if not _is_pure_form(name)))
+
+
+def _is_pure_form(device: str) -> bool:
+    return device == MISDECLARED or DEVICES[device].is_pure_form
 
 
 @dataclass(frozen=True)
@@ -62,7 +74,18 @@ def probe(old: OldLayout, page: CrawledPage, number: int, is_due: bool, accepted
     keys = [key for key in replay.reads if is_due or counts_on_captions(replay, key)]
     finder = _finder(old, replay)
     found = [own for key in keys for own in islice(finder.of(key, not is_due), POSITIONS) if own.change not in accepted]
-    return Misled(tuple(found), devices_met(old, page, replay, accepted) if is_due else frozenset())
+    devices = devices_met(old, page, replay, accepted) if is_due else frozenset()
+    return Misled(
+        tuple(found), frozenset(name for name in devices if _is_pure_form(name) or _misleads(name, old, page))
+    )
+
+
+def _misleads(device: str, old: OldLayout, page: CrawledPage) -> bool:
+    """Whether the reads would give something else without a device."""
+    root = page.editable()
+    for element in list(DEVICES[device].find(root)):
+        DEVICES[device].undo(element)
+    return bool(_differences(old, _given(old, (), page.root), _given(old, (), root), device))
 
 
 def _finder(old: OldLayout, replay: Replay) -> Misreadings:
@@ -94,39 +117,57 @@ def _is_near(element: Element, found: Collection[Element]) -> bool:
 
 
 def correct(
-    page: CrawledPage, old: OldLayout, wrappers: Sequence[Wrapper], accepted: Collection[str]
+    page: CrawledPage, old: OldLayout, wrappers: Sequence[Wrapper], accepted: Collection[str], is_changed: bool
 ) -> Corrected | None:
-    """None if nothing misleads. A device is undone on the whole page, also where no read matches any longer."""
-    reports: dict[int | str, FieldReport] = {}
-    names, texts = _new_devices(old, page, accepted), list[str]()
+    """None if there is nothing to correct. With `is_changed`, the page has lost values that are yet to be sought."""
+    names = _new_devices(old, page, accepted)
     is_decoded_anew = MISDECLARED in names and bool(page.as_utf8)
-    devices = [name for name in names if name in DEVICES and page.with_device(name)]
-    finder = _finder(old, Replay(old, page.root))
-    if not (is_decoded_anew or devices or any(found.fix for read in old.reads for found in finder.of(read.key))):
+    devices = [name for name in names if name in DEVICES and _may_matter(name, page, is_changed)]
+    if not (is_decoded_anew or devices or any(_in_front(old, page.root, accepted))):
         return None
-    root, given = parse(page.as_utf8) if is_decoded_anew else page.editable(), _given(old, wrappers, page.root)
+    root = parse(page.as_utf8) if is_decoded_anew else page.editable()
+    reports: dict[int | str, FieldReport] = {}
+    texts: list[str] = []
+    given = _given(old, wrappers, root)
     if is_decoded_anew:
-        given = _note(reports, old, given, _given(old, wrappers, root), MISDECLARED)
+        reports |= _differences(old, _given(old, wrappers, page.root), given, MISDECLARED)
     for name in devices:
-        texts += (fold(element.get("src") or whole_text(element)) for element in undo(name, root))
-        given = _note(reports, old, given, _given(old, wrappers, root), name)
-    fixed = {found.read.key: found for found in reversed(list(_fixed(old, root, accepted)))}
-    final = _given(old, wrappers, root) if fixed else given
-    for key, found in reversed(fixed.items()):
-        had, has = given.get(key, found.texts), final.get(key, [])
-        wrong = examples([text for text in had if text not in has] or had)
-        if had != has:
-            action: Action = "removed" if key in final and not has else "replaced"
-            reports.setdefault(key, FieldReport(action, wrong, examples(has), 1.0, _WHY, found.change))
-    alone = None if fixed or is_decoded_anew else devices
-    return Corrected(page.with_html(to_html(root, page.html)), reports, is_decoded_anew, "\0".join(texts), alone)
+        texts += (fold(element.get("src") or whole_text(element)) for element in undo(name, root, old, wrappers))
+        before, given = given, _given(old, wrappers, root)
+        reports = _differences(old, before, given, name) | reports
+    misreadings = list(_in_front(old, root, accepted))
+    for element in dict.fromkeys(element for found in misreadings for element in found.in_front):
+        take_out(element, keep_content=False)
+    if not is_decoded_anew and not keeps_controls(page.root, root, may_add=False):
+        return None
+    final = _given(old, wrappers, root) if misreadings else given
+    for found in misreadings:
+        right = examples(final.get(found.read.key, []))
+        reports.setdefault(
+            found.read.key, FieldReport("replaced", examples(found.texts), right, 1.0, _WHY, found.change)
+        )
+    html = to_html(root, page.as_utf8 if is_decoded_anew else page.html)
+    alone = None if misreadings or is_decoded_anew else devices
+    return Corrected(page.with_html(html), reports, is_decoded_anew, "\0".join(texts), alone)
 
 
-def undo(device: str, root: Element) -> Iterator[Element]:
-    """Yields each element as it is done."""
-    for element in list(DEVICES[device].find(root)):
-        DEVICES[device].undo(element)
-        yield element
+def _may_matter(name: str, page: CrawledPage, is_changed: bool) -> bool:
+    device = DEVICES[name]
+    if not (device.is_pure_form or is_changed):
+        return False
+    return class_digests([device.attribute]) <= page.code.classes and bool(page.with_device(name))
+
+
+def undo(name: str, root: Element, old: OldLayout, wrappers: Sequence[Wrapper]) -> list[Element]:
+    """Returns the elements in which a device was undone. What the callback still reads is spared, but for pure form."""
+    device = DEVICES[name]
+    elements = list(device.find(root))
+    if not device.is_pure_form:
+        read = {element_of(source) for sources in _sources(old, wrappers, root).values() for source in sources}
+        elements = [own for own in elements if read.isdisjoint((*own.iter(), *own.iterancestors()))]
+    for element in elements:
+        device.undo(element)
+    return elements
 
 
 def with_metadata(page: CrawledPage, corrected: Corrected | None, wrappers: Iterable[Wrapper]) -> Corrected | None:
@@ -139,55 +180,47 @@ def with_metadata(page: CrawledPage, corrected: Corrected | None, wrappers: Iter
     root, shown = corrected.page.editable(), fold(page.text + "".join(page.root.xpath("//@content")))
     values = show_json_ld(root, keys, lambda value: fold(value) in shown or "://" in value)
     texts = "\0".join((corrected.texts, *map(fold, values)))
-    shown_page = page.with_html(to_html(root, page.html)) if values else None
+    shown_page = page.with_html(to_html(root, corrected.page.html)) if values else None
     return replace(corrected, page=shown_page, texts=texts, devices=None) if shown_page else given
 
 
-def _fixed(old: OldLayout, root: Element, accepted: Collection[str]) -> Iterator[Misreading]:
-    """Read by read, as each edit may move what the next one gives."""
-    replay = Replay(old, root)
-    for read in old.reads:
-        for _ in range(POSITIONS):
-            found = [own for own in _finder(old, replay).of(read.key) if own.fix and own.change not in accepted]
-            if not found:
-                break
-            for misreading in {tuple(own.texts): own for own in found}.values() if read.xpath[0] == "/" else found:
-                assert misreading.fix
-                misreading.fix()
-            yield from found
-            replay = Replay(old, root)
+def _in_front(old: OldLayout, root: Element, accepted: Collection[str]) -> Iterator[Misreading]:
+    finder = _finder(old, Replay(old, root))
+    misreadings = (found for read in old.reads for found in finder.of(read.key))
+    return (found for found in misreadings if found.in_front and found.change not in accepted)
 
 
-def _given(old: OldLayout, wrappers: Sequence[Wrapper], root: Element) -> dict[int | str, list[str]]:
-    """The texts that the callback gets, as far as its reads or else its wrappers show them."""
+def _sources(old: OldLayout, wrappers: Sequence[Wrapper], root: Element) -> dict[int | str, list[Source]]:
+    """The nodes that the callback takes, as far as its reads or else its wrappers show them."""
     if not old.reads:
         rows = [row for wrapper in wrappers for row in extract(wrapper, root).rows]
         names = {name for row in rows for name in row}
-        return {name: [cell.text for row in rows for cell in row.get(name, ())] for name in names}
+        return {name: [cell.source for row in rows for cell in row.get(name, ())] for name in names}
     replay, scopes = Replay(old, root), {read.scope for read in old.reads}
     return {
-        key: [collapse(whole_text(result)) for group in replay[key].groups for result in nodes(group.results)]
+        key: [result for group in replay[key].groups for result in nodes(group.results)]
         for key in replay.reads
         if key not in scopes
     }
 
 
-def _note(
-    reports: dict[int | str, FieldReport],
-    old: OldLayout,
-    before: dict[int | str, list[str]],
-    after: dict[int | str, list[str]],
-    device: str,
-) -> dict[int | str, list[str]]:
-    """Report what an edit has changed for the callback. Returns `after`."""
+def _given(old: OldLayout, wrappers: Sequence[Wrapper], root: Element) -> dict[int | str, list[str]]:
+    """The texts of those nodes."""
+    sources = _sources(old, wrappers, root)
+    return {key: [collapse(whole_text(source)) for source in own] for key, own in sources.items()}
+
+
+def _differences(
+    old: OldLayout, before: dict[int | str, list[str]], after: dict[int | str, list[str]], device: str
+) -> dict[int | str, FieldReport]:
+    """What undoing a device has changed for the callback."""
     titles: dict[int | str, str] = {read.key: read.title for read in old.reads}
     firsts = {read.key for read in old.reads if read.takes_first or read.usual.widths == {1}}
+    reports = {}
     for key, texts in after.items():
         had = before.get(key, [])
         if fold("".join(texts)) != fold("".join(had)) or (key in firsts and texts[:1] != had[:1]):
             change = CHANGES[device].replace("the spider", titles.get(key, "the spider"))
             first = next((n for n, (one, other) in enumerate(zip(had, texts, strict=False)) if one != other), 0)
-            reports.setdefault(
-                key, FieldReport("replaced", examples(had[first:]), examples(texts[first:]), 1.0, _WHY, change)
-            )
-    return after
+            reports[key] = FieldReport("replaced", examples(had[first:]), examples(texts[first:]), 1.0, _WHY, change)
+    return reports

@@ -35,7 +35,7 @@ def in_scripts_too(
         if not show_data(root := own.page.editable(), page.data, page.data.names):
             return None
         try:
-            shown = page.with_html(to_html(root, page.html))
+            shown = page.with_html(to_html(root, own.page.html))
         except CannotSplice:
             return None
         found = attempt(replace(own, page=shown, devices=None))

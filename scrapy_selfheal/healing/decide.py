@@ -17,14 +17,14 @@ from .decide_fields import FieldDecision, decide_absence, decide_value
 from .decide_records import RecordDecision, decide_records
 from .facts import Facts
 from .history import StoredWrapper, filled_keys
-from .locate import Located, next_link
+from .locate import Located, next_link, without_dead_links
 from .no_data import nothing_found, without_data
 from .reports import field_report, shifts_of
 from .result import Doubt, OutputResult, Verdict
 
 
 def decide(located: Located, changes: Changes) -> OutputResult:
-    result = _decide(located, changes)
+    result = _decide(without_dead_links(located), changes)
     return replace(
         result,
         tried=(located.tried,) if located.tried else (),
@@ -107,9 +107,11 @@ def _edits(
         return ()
     context, wrapper = located.context, located.layout.wrapper
     request = context.page.context if new_rows and wrapper.uses_context else {}
-    made = make_items(
-        wrapper, [located.values[row] for row in new_rows], context.output.blank, request, context.dropped
+    rows = (
+        {name: values for name, values in located.values[row].items() if name not in context.given_up}
+        for row in new_rows
     )
+    made = make_items(wrapper, rows, context.output.blank, request, context.dropped)
     created = {row: (item, change) for (row, change), item in zip(new_rows.items(), made, strict=True)}
     return tuple(located.comparison.edits(imposed, causes, created))
 
@@ -184,7 +186,7 @@ def _flagged(located: Located, result: OutputResult, troubles: Mapping[str, Fiel
 
 def _healed(located: Located, changes: Changes, result: OutputResult) -> OutputResult:
     context, layout, recovered = located.context, located.layout, located.recovered
-    if located.by_recovery and (twin := _rolled_back_twin(located)):
+    if not layout.from_labels and (twin := _rolled_back_twin(located, result.edits)):
         detail = f"recovery gives the same values as version {twin.version.number}, which was rolled back"
         return OutputResult.failure(context.name, detail)
     lacking, tolerated = _lacking(located, result.edits)
@@ -317,15 +319,14 @@ def _gives(located: Located, layout: StoredWrapper) -> bool:
     return not (extraction.lacking or extraction.odd) and stored == ours
 
 
-def _rolled_back_twin(located: Located) -> StoredWrapper | None:
-    """A repair that a person has refused, and whose values recovery would now give again."""
+def _rolled_back_twin(located: Located, edits: Sequence[Edit]) -> StoredWrapper | None:
+    """A repair that a person has refused, and whose values these edits would give again."""
+    if located.layout.version.is_repair and not located.by_recovery:
+        return None  # a person has left this one in use
+    ours = {(name, repr(located.values[edit.row].get(name))) for edit in edits for name in edit.fields}
     for layout in located.context.history.rejected:
-        is_refused = layout.version.status == "rolled back" and layout.version.is_repair
-        if is_refused and located.context.page.extraction(layout.wrapper).fits:
-            theirs = _stored_values(located, layout)
-            pairs = zip(theirs, located.values, strict=False)
-            if len(theirs) == len(located.values) and all(
-                values == ours.get(name, []) for row, ours in pairs for name, values in row.items()
-            ):
+        if layout.version.status == "rolled back" and layout.version.is_repair:
+            rows = _stored_values(located, layout)
+            if ours <= {(name, repr(row.get(name))) for row in rows for name in layout.wrapper.by_name}:
                 return layout
     return None

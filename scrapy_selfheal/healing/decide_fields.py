@@ -36,8 +36,10 @@ class ValueFacts:
     is_refuted: bool = False  # recovery finds next to nothing that speaks for the spider's value
     is_part: bool = False  # the spider's list is a part of ours
     is_own: bool = False  # it comes from a script, or from code that was edited
-    is_odd: bool = False  # it is unlike the values seen
     is_misheaded: bool = False  # its column has another heading
+    has_own_heading: bool = False  # our values stand in the column that has its old one
+    is_default: bool = False  # it is a constant of the spider's, and its query gives nothing
+    is_labelled: bool = False  # a person has said what its values are
     borrowed: str = ""  # the field whose values it gives
     heading_of: str = ""  # the field whose heading its column has
 
@@ -55,17 +57,25 @@ def decide_value(facts: ValueFacts) -> FieldDecision | None:
 
 
 def _overrule(facts: ValueFacts) -> FieldDecision | None:
+    """A value that the spider gives stays, unless a person says otherwise or its column has moved with its heading."""
     why = f"the spider's selector now gives the values of {facts.borrowed}" if facts.borrowed else ""
-    is_sure = facts.confidence >= STRONG
-    if facts.is_vouched or (is_sure and (facts.is_refuted or facts.is_part)):
+    if facts.is_labelled:
         return FieldDecision("replaced" if facts.confidence else "removed", why)
-    if not facts.is_refuted:
-        return None
-    if facts.borrowed and not facts.confidence and (facts.is_misheaded or facts.is_odd or not facts.is_calm):
+    if facts.is_default and facts.confidence >= STRONG:
+        return FieldDecision("replaced")
+    if facts.is_misheaded and facts.has_own_heading:
+        return FieldDecision("replaced", why)
+    if facts.is_misheaded and facts.borrowed and not facts.confidence:
         return FieldDecision("removed", why)
-    if facts.borrowed or (facts.is_misheaded and not facts.confidence):
+    if facts.is_vouched or _is_suspect(facts):
         return FieldDecision("unsure", why or "the spider's value may be wrong, and was left")
     return None
+
+
+def _is_suspect(facts: ValueFacts) -> bool:
+    if facts.confidence >= STRONG:
+        return facts.is_refuted or facts.is_part
+    return facts.is_refuted and bool(facts.borrowed or (facts.is_misheaded and not facts.confidence))
 
 
 def _fill(facts: ValueFacts) -> FieldDecision | None:

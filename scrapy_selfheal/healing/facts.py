@@ -9,6 +9,7 @@ from ..page.context import column_header
 from ..page.fingerprints import resemblance
 from ..page.text import digest, fold, spread
 from ..policy import COMMON, PROVEN, REFUTED, REQUIRED, RUN, SAME_LAYOUT, STRONG
+from ..values.packing import pack
 from ..values.parsing import holds_date
 from ..wrapper.model import FieldModel
 from .changes import Changes
@@ -72,8 +73,10 @@ class Facts:
             is_refuted=recovered.support.get(name, 1.0) <= REFUTED,
             is_part=disputed and self._is_part(model),
             is_own=self._is_own(model, disputed),
-            is_odd=name in self.odd,
-            is_misheaded=changes.old is not None and name in changes.old.misheaded,
+            is_misheaded=changes.reads_another_column(model),
+            has_own_heading=disputed and self._has_own_heading(model),
+            is_default=disputed and self._is_default(model),
+            is_labelled=is_override and self._located.layout.from_labels,
             borrowed=(disputed and self._comparison.borrowed(name)) or "",
             heading_of=self._heading_of(model),
         )
@@ -140,6 +143,21 @@ class Facts:
         rows = comparison.differences[name].other
         sizes = ((len(comparison.ours[row][name]), len(comparison.theirs[comparison.pairs[row]][name])) for row in rows)
         return model.field.many and bool(rows) and all(ours > theirs for ours, theirs in sizes)
+
+    def _is_default(self, model: FieldModel) -> bool:
+        page, rows = self._context.page, self._comparison.differences[model.name].other
+        values = [value for row in rows for value in self._comparison.theirs[self._comparison.pairs[row]][model.name]]
+        if not values or not all(isinstance(value, str) and pack(value) in page.code.literals for value in values):
+            return False
+        return not self._changes.still_reads(model) and not any(map(page.shows, values))
+
+    def _has_own_heading(self, model: FieldModel) -> bool:
+        old = self._changes.old
+        taught = old.wrapper.by_name.get(model.name) if old else None
+        cell = next((row[model.name][0] for row in self._located.rows if row.get(model.name)), None)
+        if taught is None or cell is None or not taught.header:
+            return False
+        return column_header(self._context.page.element(cell)) == taught.header
 
     def _heading_of(self, model: FieldModel) -> str:
         old = self._changes.old

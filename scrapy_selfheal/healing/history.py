@@ -13,6 +13,7 @@ from ..store.state import LearnedFrom, Output, State, Version
 from ..values.packing import Item, is_blank
 from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.samples import MOST_SAMPLES
+from .edited import fields_still_read
 from .page import CrawledPage
 from .result import OutputResult
 
@@ -92,6 +93,12 @@ class OutputHistory:
 
     def is_worth_trying(self, reason: Hashable) -> bool:
         return is_due(self.fruitless.get(reason, 0) + 1)
+
+    def given_up(self, state: State, page: CrawledPage) -> set[str]:
+        """The fields for which an edited spider no longer has the query that gave them. They are its own affair."""
+        taught = [layout.version for layout in self.taught]
+        names = {name for version in taught for name in version.fields}
+        return names - fields_still_read(taught, state.layouts, page.code)
 
     def knows_address(self, page: CrawledPage) -> bool:
         """Whether pages at such URLs have had this output."""
@@ -174,8 +181,14 @@ class OutputContext:
     def has_other_arguments(self) -> bool:
         return bool(self.output.arguments) and self.page.code.arguments not in self.output.arguments
 
+    @cached_property
+    def given_up(self) -> set[str]:
+        return self.history.given_up(self.state, self.page)
+
     def fields(self, wrapper: Wrapper) -> list[FieldModel]:
-        return [model for model in wrapper.fields if model.field.path[0] not in self.dropped]
+        """Those that the spider still tries to give."""
+        models = (model for model in wrapper.fields if model.name not in self.given_up)
+        return [model for model in models if model.field.path[0] not in self.dropped]
 
     def absent(self, wrapper: Wrapper) -> list[FieldModel]:
         """The fields that none of the spider's items has."""

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ..policy import SETTLED
-from ..privacy import without_credentials
+from ..privacy import masked
 from ..restore.plan import is_reads, served_output
 from ..store import transitions
 from ..store.state import Incident, IncidentKind, is_data
@@ -160,7 +160,7 @@ class IncidentDetector:
             key=key,
             output=result.output,
             kind=result.incident,
-            url=without_credentials(page.url),
+            url=masked(page.url),
             detail=result.detail,
             fields=dict(result.fields),
             shifts=result.shifts,

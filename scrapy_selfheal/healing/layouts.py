@@ -14,7 +14,6 @@ from ..data.model import Column, DataProfile
 from ..data.paths import Path
 from ..page.fingerprints import resemblance
 from ..policy import RESTYLED, RUN, Policy
-from ..privacy import page_without_secrets
 from ..reads.replay import Replay, Status, merged, observe
 from ..restore.outline import Outline
 from ..restore.plan import Plan
@@ -22,6 +21,7 @@ from ..restore.planning import make_plan
 from ..store import transitions
 from ..store.base import blob_name
 from ..store.codec import encode
+from ..store.masking import masked_sample
 from ..store.page_types import StateUpdate
 from ..store.state import OldLayout, SampleRef, State, Version, is_next_page, output_kind
 from ..store.validation import check_wrapper
@@ -31,6 +31,7 @@ from ..wrapper.model import Wrapper
 from ..wrapper.samples import MOST_SAMPLES, Sample, layout_of
 from .correcting import Misled, devices_met
 from .data_in_markup import MarkupReader
+from .edited import strings_of
 from .history import OutputHistory
 from .lost_data import profile_of
 from .page import CrawledPage
@@ -188,12 +189,13 @@ def healthy_page(
         keys=page.keys,
         usual_keys=page.keys,
         is_markup=page.is_markup,
+        strings=strings_of(page.code),
     )
     own = replace(own, data=profile_of(page, own.reads, earlier, policy))
     if page.is_markup:
         own = replace(own, devices=devices_met(own, page, Replay(own, page.root)))
     elif not own.data:
-        return partial(_add_page, own, False), own, []
+        return partial(add_page, own, False), own, []
     given = {read.key for read in earlier.reads if read.usual.results} if earlier else set()
     is_news = earlier is None or any(read.usual.results and read.key not in given for read in own.reads)
     if own.data and earlier:
@@ -205,13 +207,13 @@ def healthy_page(
         and page.classes <= earlier.classes
         and earlier.samples
     ):
-        return partial(_add_page, own, False), own, []
+        return partial(add_page, own, False), own, []
     names = sorted(page.outputs, key=lambda name: (output_kind(name), is_next_page(name)))
     sample = page.sample([])
     sample.labels.outputs = {name: len(page.outputs[name]) for name in names}
     sample.labels.request = page.request()
     sample.labels.items = [pack_item(item) for item in page.outputs[names[0]][:_MOST_ITEMS]] if page.is_markup else []
-    return partial(_add_page, own, is_news), own, [sample]
+    return partial(add_page, own, is_news), own, [sample]
 
 
 def _layout_like(state: State, page: OldLayout) -> OldLayout | None:
@@ -222,9 +224,9 @@ def _layout_like(state: State, page: OldLayout) -> OldLayout | None:
     return None if index is None else kin[index]
 
 
-def _add_page(page: OldLayout, is_news: bool, state: State, refs: list[SampleRef]) -> None:
+def add_page(page: OldLayout, is_news: bool, state: State, refs: list[SampleRef]) -> None:
     old = _layout_like(state, page)
-    layout = replace(page, samples=refs)
+    layout = replace(page if old else _with_what_was_optional(state, page), samples=refs)
     if old:
         # The first pages stay, and those that first showed an optional value are the last to go.
         kept = [ref for ref in old.samples if all(ref.identity != new.identity for new in refs)]
@@ -247,6 +249,19 @@ def _add_page(page: OldLayout, is_news: bool, state: State, refs: list[SampleRef
             is_planned=old.is_planned and not is_news and old.pages >= MOST_SAMPLES,
         )
     state.layouts = [*(other for other in state.layouts if other is not old), layout]
+
+
+def _with_what_was_optional(state: State, page: OldLayout) -> OldLayout:
+    """The first page of an edited spider. What its earlier versions could do without, it can too."""
+    for code in {layout.code for layout in state.layouts} - {page.code}:
+        if earlier := _layout_like(state, replace(page, code=code)):
+            optional = {read.key for read in earlier.reads if read.usual.least_fill == 0}
+            reads = [
+                replace(read, usual=replace(read.usual, least_fill=0.0)) if read.key in optional else read
+                for read in page.reads
+            ]
+            page = replace(page, reads=reads)
+    return page
 
 
 def _bounded(old: frozenset[int], new: frozenset[int]) -> frozenset[int]:
@@ -278,6 +293,7 @@ def plan_for(
     policy: Policy,
 ) -> tuple[Plan, list[StateUpdate]]:
     """A plan, and the updates that store it with its wrappers. It may run in a thread."""
+    samples = list(map(masked_sample, samples))  # so that neither holds a secret
     outputs = {name for sample in samples for name in sample.labels.outputs if name in histories}
     wrappers = {
         name: max((own.wrapper for own in taught), key=lambda wrapper: resemblance(wrapper.classes, old.classes))
@@ -300,8 +316,7 @@ def plan_for(
 
 
 def _columns(profile: DataProfile, samples: Sequence[Sample], policy: Policy) -> list[Column]:
-    masked = [Sample(page_without_secrets(sample.html).decode(), sample.labels) for sample in samples]
-    return needs.columns_around(profile, [(sample.data, sample.page.root) for sample in masked], policy.most_depth)
+    return needs.columns_around(profile, [(sample.data, sample.page.root) for sample in samples], policy.most_depth)
 
 
 def _add_wrapper(draft: Version, wrapper: Wrapper, state: State, refs: list[SampleRef]) -> None:

@@ -8,6 +8,7 @@ from functools import cached_property
 from time import monotonic
 
 from ..page.context import looks_like_label
+from ..page.controls import is_disabled
 from ..page.fingerprints import resemblance
 from ..page.limits import PageTooLarge
 from ..page.text import as_label, digest, words
@@ -19,6 +20,7 @@ from ..recovery.missed import has_look_alikes, with_missed_records
 from ..recovery.next_link import find_next_link
 from ..recovery.outcome import Finding, Recovered
 from ..recovery.scans import Scan
+from ..restore.plan import served_output
 from ..store.state import is_next_page
 from ..values.fields import Row
 from ..wording import NO_RESULTS
@@ -29,6 +31,7 @@ from .changes import Changes
 from .check import new_classes, odd_fields
 from .compare import Comparison
 from .history import OutputContext, StoredWrapper
+from .links import KnownLinks, leads_nowhere
 from .no_data import is_like_a_bare_page, is_wall, offers_suggestions
 
 _STORED = Finding(1.0, "the stored wrapper finds it where it was learned")
@@ -104,6 +107,15 @@ def _leads_back(context: OutputContext, extraction: Extraction) -> bool:
     link, cells = extraction.wrapper.by_name.get("url"), extraction.rows[0].get("url")
     page = context.page
     return bool(link and link.context.leads_on and cells and not is_next_address(page.url, page.base, cells[0].text))
+
+
+def without_dead_links(located: Located) -> Located:
+    """On the last page of a list, what looks like the next link is disabled, or leads to that page itself."""
+    page, cells = located.context.page, located.rows[0].get("url") if located.rows else None
+    if not cells or not is_next_page(served_output(located.context.name)):
+        return located
+    is_dead = is_disabled(page.element(cells[0])) or leads_nowhere(cells[0].text, page)
+    return replace(located, heads=(), recovered=Recovered()) if is_dead else located
 
 
 def _stored(context: OutputContext, layout: StoredWrapper) -> Located:
@@ -204,7 +216,8 @@ def _search(stored: Located, layout: StoredWrapper, matches: MatchHistory) -> Re
 
 
 def next_link(context: OutputContext, wrapper: Wrapper) -> Recovered:
-    link = find_next_link(wrapper.by_name["url"], context.page.tree)
+    known = KnownLinks(served_output(context.name), context.page, context.state, context.history)
+    link = find_next_link(wrapper.by_name["url"], context.page.tree, known.vouch_for)
     return link if link.confidence >= context.policy.least_confidence else Recovered()
 
 

@@ -37,9 +37,6 @@ def loss(
         return None
     old = next((old for old in layouts if page.outputs.keys() >= set(old.outputs)), layouts[0])
     name = next(iter(sorted(old.outputs or old.filled, key=output_kind)))
-    if restoration and (reports := dict(_misread(restoration, page))):
-        sample = page.sample(page.outputs.get(name, []))
-        return OutputResult(name, incident="content", shifts=("context",), fields=reports, sample=sample)
     if page.code.fingerprint not in (old.code, *old.heirs) or page.raised_on_purpose:
         return None
     history = histories.get(name) or OutputHistory()
@@ -127,16 +124,30 @@ def _has_lost_names(old: OldLayout, page: CrawledPage) -> bool:
     return has_new_keys or bool(old.usual_names - page.names and page.names - old.names and not old.reads)
 
 
-def _misread(restoration: Restoration, page: CrawledPage) -> Iterator[tuple[str, FieldReport]]:
+def misread(restoration: Restoration, page: CrawledPage, may_be_mended: bool) -> OutputResult | None:
+    """Of a page that misleads its callback. A spider that has just been mended is right, unless its items show else."""
+    reports = dict(_misread(restoration, page, may_be_mended))
+    if not reports:
+        return None
+    name = min(restoration.layout.outputs or restoration.layout.filled, key=output_kind)
+    sample = page.sample(page.outputs.get(name, []))
+    return OutputResult(name, incident="content", shifts=("context",), fields=reports, sample=sample)
+
+
+def _misread(restoration: Restoration, page: CrawledPage, may_be_mended: bool) -> Iterator[tuple[str, FieldReport]]:
     """What misleads the callback and was left in the page, as far as it matters."""
     old, why = restoration.layout, "the spider's values may be wrong"
-    for device in restoration.misled.devices if old.reads else ():
+    has_same_reads = page.reads is None or page.reads.keys() <= {read.key for read in old.reads}
+    for device in restoration.misled.devices if old.reads and has_same_reads else ():
         yield device, FieldReport("kept", reason=why, change=CHANGES[device])
     for found in restoration.misled.misreadings:
         if page.reads is None or found.read.key in page.reads:
             items = ((item, old.filled.get(name, ())) for name, own in page.outputs.items() for item in own)
             key = next((key for item, keys in items if (key := _holder(found, item, keys))), "")
-            if key or found.fix:
+            made = (page.reads or {}).get(found.read.key, found.read)
+            is_certain = bool(found.in_front) and made.takes_first
+            is_likely = found.is_taken and made.takes_first == found.read.takes_first and not may_be_mended
+            if key or is_certain or is_likely:
                 report = FieldReport("kept", new=examples(found.texts) if key else [], reason=why, change=found.change)
                 yield key or found.read.css or found.read.xpath, report
 

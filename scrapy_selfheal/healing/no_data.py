@@ -9,7 +9,7 @@ from ..page.fingerprints import resemblance
 from ..page.text import digest
 from ..page.tree import Page
 from ..policy import LASTING, LONG_RUN, RUN, SAME_LAYOUT, SAME_PAGE, THIN_PAGE, WALL_TEXT
-from ..privacy import without_credentials
+from ..privacy import masked
 from ..recovery.outcome import Recovered
 from ..restore.plan import served_output
 from ..store.state import State, is_next_page
@@ -219,7 +219,7 @@ def nothing_found(context: OutputContext, layout: StoredWrapper) -> OutputResult
 
 
 def _had_records(context: OutputContext) -> bool:
-    url = without_credentials(context.page.url)
+    url = masked(context.page.url)
     return any(url in layout.wrapper.remembered for layout in context.history.layouts)
 
 

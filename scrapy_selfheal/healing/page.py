@@ -28,7 +28,6 @@ from ..page.text import as_label, digest, fold
 from ..page.tree import Element, Page, base_url, copy_of, element_of, parse, style_of, text_nodes
 from ..page.urls import url_kind, url_pattern
 from ..policy import Policy
-from ..privacy import without_credentials
 from ..reads.model import Read
 from ..values.fields import Cell
 from ..values.packing import Item
@@ -312,7 +311,7 @@ class CrawledPage:
         if not self.is_markup:
             return Sample(
                 abridged(self._json_text if self.is_json else self.html),
-                SampleLabels(without_credentials(self.url), is_markup=False),
+                SampleLabels(self.url, is_markup=False),
             )
         return Sample.of_items(self.html, self.url, items, self.context, self.code.literals)
 

@@ -5,13 +5,14 @@ Each step reads the page and a frozen history, and returns a frozen result. Only
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 
 from msgspec.structs import replace as replace_fields
 
+from ..page.fingerprints import class_digests
 from ..policy import FIRST_CRAWL, RUN
 from ..reads.replay import Replay
 from ..restore.plan import is_reads, served_output
@@ -24,10 +25,12 @@ from .changes import Changes
 from .check import OutputCheck
 from .correcting import CHANGES, Misled, probe
 from .decide import decide
+from .edited import reads_as_before
 from .history import OutputContext, OutputHistory, StoredWrapper, filled_keys
 from .incidents import Settled
 from .layouts import Suspicion, is_whole, layouts_for, suspicion
-from .losses import loss
+from .links import REFUSAL, KnownLinks, RestoredLinks
+from .losses import loss, misread
 from .lost_data import is_of_another_kind, lost_paths, top_keys
 from .no_data import has_other_address
 from .page import CrawledPage
@@ -77,15 +80,33 @@ def _in_markup(
     return replace(found or Suspicion(old, changes, is_changed=False), misled=misled)
 
 
-def record_suspicion(tracker: Tracker, suspicion: Suspicion, number: int) -> Suspicion | None:
+def record_suspicion(tracker: Tracker, suspicion: Suspicion, page: CrawledPage, number: int) -> Suspicion | None:
     """What a first crawl meets is how the site is, and no change. Returns what is left of the suspicion."""
-    misled = suspicion.misled
+    misled, layout, code = suspicion.misled, suspicion.layout, page.code.fingerprint
+    if code not in (layout.code, *layout.heirs) and _cannot_be_mended(suspicion, page):
+        tracker.update(partial(transitions.add_heir, layout.key, code, []))
+        suspicion = replace(suspicion, layout=replace_fields(layout, heirs={**layout.heirs, code: []}))
     if misled and not tracker.state.crawls and number < FIRST_CRAWL:
         changes = [*map(CHANGES.__getitem__, misled.devices), *(own.change for own in misled.misreadings)]
         tracker.update(partial(transitions.accept, changes), may_wait=True)
         return replace(suspicion, misled=Misled()) if suspicion.is_changed or suspicion.lost else None
     tracker.is_misled |= bool(misled.misreadings or (misled.devices and suspicion.layout.reads))
     return suspicion
+
+
+def _cannot_be_mended(suspicion: Suspicion, page: CrawledPage) -> bool:
+    """Whether an edited spider surely still needs what a page has lost.
+
+    Where its queries still match, or its keys are still there, it may be mended anywhere, and only a trial can tell.
+    """
+    if suspicion.misled or suspicion.reason == "columns":
+        return False
+    if suspicion.lost:
+        keys = {step.name for path in suspicion.lost for step in path} & page.code.keys
+        is_lost = not class_digests(keys) <= page.keys
+    else:
+        is_lost = bool(suspicion.broken) or not suspicion.layout.reads
+    return is_lost and reads_as_before(suspicion.layout, suspicion.broken, page)
 
 
 def unrestored(tracker: Tracker, suspicion: Suspicion) -> Restoration:
@@ -104,9 +125,12 @@ def trial(suspicion: Suspicion) -> Restoration:
     return Restoration(old, is_watched=True, is_trial=True, broken=suspicion.broken, misled=misled, lost=lost)
 
 
-def repeated(suspicion: Suspicion, page: CrawledPage) -> Restoration | None:
+def repeated(tracker: Tracker, suspicion: Suspicion, page: CrawledPage) -> Restoration | None:
     """For a page that is just like others, on which the same edit was proven."""
-    return suspicion.edit.restoration(page) if suspicion.edit and not suspicion.misled else None
+    edit = suspicion.edit
+    if edit is None or suspicion.misled or edit.example.repairs not in tracker.edits:
+        return None
+    return edit.restoration(page)
 
 
 def skipped(tracker: Tracker, suspicion: Suspicion) -> Restoration | None:
@@ -141,16 +165,32 @@ def record_attempt(tracker: Tracker, suspicion: Suspicion, restoration: Restorat
             served = served_output(result.output)
             tracker.histories[served] = replace(tracker.history(served), always_compare=True)
     lost, has_no_data = restoration.lost, any(result.incident == "no data" for result in restoration.tried)
-    is_fruitful = restoration.html or has_no_data or (lost and (lost.is_notice or lost.explains_edits))
+    is_fruitful = (
+        restoration.html or has_no_data or (lost and (lost.is_notice or lost.explains_edits or restoration.results))
+    )
     tracker.backoff.note_attempt(suspicion, bool(is_fruitful))
 
 
 class PageCheck:
     """Takes a callback's outputs as they arrive, and says whether they may go on unchanged."""
 
-    def __init__(self, tracker: Tracker, page: CrawledPage, look_closer: bool) -> None:
+    def __init__(self, tracker: Tracker, page: CrawledPage, restoration: Restoration | None, look_closer: bool) -> None:
         self._tracker, self._page, self._look_closer = tracker, page, look_closer
         self.outputs: dict[str, OutputCheck] = {}
+        self.refused_links: set[str] = set()  # outputs
+        self._known_links = cache(lambda name: KnownLinks(name, page, tracker.state, tracker.history(name)))
+        self._restored_links = None
+        if restoration and restoration.html:
+            self._restored_links = RestoredLinks(page, page.with_html(restoration.html), restoration.layout)
+
+    def admits_request(self, name: str, url: str) -> bool:
+        """False for one that the callback owes to an edit of its page, and that is unlike those of healthy pages."""
+        if self._restored_links is None or self._known_links(name).vouch_for(url):
+            return True
+        if not self._restored_links.is_ours(url):
+            return True
+        self.refused_links.add(name)
+        return False
 
     def add(self, name: str, item: Item) -> bool:
         check = self.outputs.get(name)
@@ -175,10 +215,12 @@ class Judgement:
     contexts: Mapping[str, OutputContext]
     results: tuple[OutputResult, ...]
     unsettled: tuple[tuple[locate.Located, Changes], ...]
-    wrappers: frozenset[str]  # the names of those that were in use when it was made
+    versions: object  # as `Tracker` had them when it was made
     state: State
     histories: Mapping[str, OutputHistory]
     restoration: Restoration | None
+    may_be_mended: bool = False  # the spider has been edited since it was last in trouble
+    refused_links: Collection[str] = ()  # outputs of which the callback gave requests that were not let through
 
     @property
     def is_plainly_healthy(self) -> bool:
@@ -229,14 +271,24 @@ def lacking_classifiers(tracker: Tracker, page: CrawledPage) -> Iterator[StoredW
 
 def judge(tracker: Tracker, page: CrawledPage, check: PageCheck, restoration: Restoration | None) -> Judgement:
     """Locate the records with a stored wrapper, and decide, where that is quick."""
-    state = tracker.state
-    used = tracker.wrapper_names
+    judgement = Judgement(
+        page,
+        {},
+        (),
+        (),
+        tracker.versions,
+        tracker.state,
+        tracker.histories,
+        restoration,
+        tracker.may_be_mended(page.code),
+        check.refused_links,
+    )
     untried = restoration.suspicion if restoration and restoration.is_skipped else None
     if untried and (failure := tracker.backoff.failure_like(untried, page)):
-        return Judgement(page, {}, failure, (), used, state, tracker.histories, restoration)
+        return replace(judgement, results=failure)
     if not page.is_markup:
         own_results = tuple(OutputResult(name, sound=filled_keys(items[:1])) for name, items in page.outputs.items())
-        return Judgement(page, {}, own_results, (), used, state, tracker.histories, restoration)
+        return replace(judgement, results=own_results)
     settled, lost = (settled_outputs(restoration, page), restoration.lost) if restoration else ((), None)
     names = (name for name in {**page.outputs, **tracker.learned} if name not in settled)
     contexts = {
@@ -254,7 +306,7 @@ def judge(tracker: Tracker, page: CrawledPage, check: PageCheck, restoration: Re
                 continue
             result = _with_check(decide(located, changes), own)
         results.append(result)
-    return Judgement(page, contexts, tuple(results), tuple(unsettled), used, state, tracker.histories, restoration)
+    return replace(judgement, contexts=contexts, results=tuple(results), unsettled=tuple(unsettled))
 
 
 def recover(judgement: Judgement, check: PageCheck) -> Judgement:
@@ -292,8 +344,12 @@ def conclude(judgement: Judgement) -> PageResult:
         first = next((result for result in results if result.verdict == Verdict.NO_DATA), None)
         results = [result for result in results if result.verdict != Verdict.NO_DATA or result is first]
     if judgement.restoration:
-        results = verified(judgement.restoration, judgement.page, results, judgement.state.outputs)
+        results = verified(judgement.restoration, judgement.page, results, judgement.state, judgement.histories)
+    results = _with_refused_links(judgement, results)
     outcome = PageResult(judgement.page, tuple(results), judgement.restoration)
+    if judgement.restoration and (misled := misread(judgement.restoration, judgement.page, judgement.may_be_mended)):
+        is_in_trouble = outcome.has_incident or outcome.has_edits
+        return replace(outcome, results=(*results, misled)) if is_in_trouble else outcome.with_result(misled)
     if outcome.has_incident or outcome.has_edits:
         return outcome
     lost = loss(judgement.page, judgement.restoration, judgement.state, judgement.histories)
@@ -310,6 +366,8 @@ def record(tracker: Tracker, outcome: PageResult, recipes: Recipes) -> list[Sett
     tracker.is_alert |= any(result.incident for result in outcome.results)
     if outcome.restoration and outcome.restoration.is_trial:
         _record_trial(tracker, outcome.restoration, outcome.page)
+    if outcome.restoration and tracker.may_be_mended(outcome.page.code) and not outcome.has_incident:
+        _accept_misreadings(tracker, outcome.restoration)
     if outcome.restoration and outcome.restoration.suspicion:
         tracker.backoff.note_outcome(outcome.restoration.suspicion, outcome)
     tracker.course.note(outcome, tracker.state)
@@ -342,10 +400,16 @@ def record_postponed(tracker: Tracker, judgement: Judgement) -> None:
     _record_matches(tracker, judgement.results)
 
 
+def _accept_misreadings(tracker: Tracker, restoration: Restoration) -> None:
+    """What does not mislead an edited spider is something that it provides for."""
+    if changes := {found.change for found in restoration.misled.left.misreadings}.difference(tracker.state.accepted):
+        tracker.update(partial(transitions.accept, sorted(changes)), may_wait=True)
+
+
 def _record_trial(tracker: Tracker, trial: Restoration, page: CrawledPage) -> None:
     """An edited spider that still makes the broken reads, and still fails, needs the old layout as before."""
     old, made = trial.layout, page.reads or {}
-    same = ((found.read, made.get(found.read.key)) for found in trial.misled.misreadings if found.fix)
+    same = ((found.read, made.get(found.read.key)) for found in trial.misled.misreadings if found.in_front)
     is_misled = any(own and own.takes_first == read.takes_first for read, own in same)
     is_misled |= bool(trial.misled.devices and old.reads) and made.keys() >= {read.key for read in old.reads}
     is_still_made = not made.keys().isdisjoint(trial.broken) or not (made or old.reads) or trial.lost
@@ -353,11 +417,8 @@ def _record_trial(tracker: Tracker, trial: Restoration, page: CrawledPage) -> No
         known = {read.key for read in old.reads}
         replay = Replay(replace_fields(old, reads=list(made.values())), page.root)
         gained = {step for key in made.keys() - known if replay[key].gives_any for step in replay.chain(key)}
-        heirs = {
-            **dict(list(old.heirs.items())[-3:]),
-            page.code.fingerprint: [made[key] for key in made if key in gained],
-        }
-        tracker.update(partial(transitions.change_layout, old.key, heirs=heirs))
+        reads = [made[key] for key in made if key in gained]
+        tracker.update(partial(transitions.add_heir, old.key, page.code.fingerprint, reads))
 
 
 def _record_matches(tracker: Tracker, results: Sequence[OutputResult]) -> None:
@@ -406,6 +467,25 @@ def _that_can_be_made(judgement: Judgement) -> Iterator[OutputResult]:
             yield result.without([edit for edit in result.edits if edit.is_new and reason], f"not re-created: {reason}")
         elif reason and page.url_kind not in output.bare_kinds:
             yield OutputResult.failure(name, f"not re-created: {reason}")
+
+
+def _with_refused_links(judgement: Judgement, results: Sequence[OutputResult]) -> list[OutputResult]:
+    """The results without the requests that nothing vouches for, and with a failure for each output that had some."""
+    page, kept = judgement.page, []
+    for result in results:
+        served = served_output(result.output)
+        if result.restored and served in judgement.refused_links:
+            kept += [replace(result, trusted=False)] if served in page.outputs else []
+        elif output_kind(result.output) == "request" and result.edits and not result.restored:
+            known = KnownLinks(served, page, judgement.state, judgement.histories[served])
+            linked = (edit for edit in result.edits if edit.values.get("url"))
+            kept.append(result.without([edit for edit in linked if not known.vouch_for(edit.values["url"])], REFUSAL))
+        else:
+            kept.append(result)
+    failed = {result.output for result in kept if result.incident == "failure"}
+    return kept + [
+        OutputResult.failure(name, REFUSAL) for name in sorted(judgement.refused_links) if name not in failed
+    ]
 
 
 def _unknown_fields(wrapper: Wrapper, page: CrawledPage) -> list[str]:

@@ -8,6 +8,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ..page.controls import keeps_controls
+from ..page.limits import CannotSplice
 from ..page.markup import to_html
 from ..page.renaming import Renaming
 from ..page.tree import Element
@@ -16,6 +18,7 @@ from ..restore.plan import Group, Plan
 from ..restore.reading import PageReader
 from ..restore.rebuild import Grafted, Wanted, as_wanted, differing, graft_again
 from ..restore.writing import TargetWriter, out_of_form, put_in_form
+from ..store.state import OldLayout
 from ..wrapper.model import Wrapper
 from .by_reads import changed_constants
 from .compare import Edit
@@ -36,14 +39,17 @@ class Steps:
     wrappers: Mapping[str, Wrapper]  # by output, the repair that gave the grafted values
     idle: Sequence[tuple[Wrapper, frozenset[str]]]  # repairs, each with the fields for which nothing had to be done
     rewrites: bool
-    devices: Sequence[str] = ()  # that are undone first
+    may_add_controls: bool
+    devices: Sequence[str] = ()  # that are undone first, apart from what the layout's reads or wrappers still find
+    layout: OldLayout | None = None
+    taught: Sequence[Wrapper] = ()
 
     def edited(self, page: CrawledPage) -> Element | None:
         """None if the page needs more than this."""
-        if self.devices:
+        if self.devices and self.layout:
             page = page.with_tree(root := page.editable())
             for name in self.devices:
-                list(undo(name, root))
+                undo(name, root, self.layout, self.taught)
         for wrapper, fields in self.idle:
             if any(row.get(name) for row in page.extraction(wrapper).rows for name in fields):
                 return None
@@ -56,8 +62,8 @@ class Steps:
         if self.grafted and not graft_again(self.plan, root, wanted, self.grafted):
             return None
         if self.rewrites:
-            put_in_form(dict(out_of_form(PageReader(self.plan, root), page.base)))
-        return root
+            put_in_form(dict(out_of_form(PageReader(self.plan, root), PageReader(self.plan, page.root), page.base)))
+        return root if keeps_controls(page.root, root, self.may_add_controls) else None
 
     def _wanted(self, page: CrawledPage, group: Group) -> list[Wanted] | None:
         assert self.grafted
@@ -95,8 +101,11 @@ class ProvenEdit:
         )
 
     def restoration(self, page: CrawledPage) -> Restoration | None:
-        root = self.steps.edited(page)
-        return None if root is None else replace(self.example, html=to_html(root, page.html), root=root)
+        try:
+            root = self.steps.edited(page)
+            return None if root is None else replace(self.example, html=to_html(root, page.html), root=root)
+        except CannotSplice:
+            return None
 
 
 def tested(

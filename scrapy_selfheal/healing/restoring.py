@@ -13,9 +13,12 @@ from dataclasses import replace
 import msgspec
 
 from ..data.markup import hide_data
+from ..page.controls import keeps_controls
 from ..page.fingerprints import resemblance
 from ..page.limits import PageTooLarge
 from ..page.markup import to_html
+from ..page.metadata import hide_json_ld
+from ..page.renaming import order_columns
 from ..page.text import spread, squeeze
 from ..page.tree import Element, whole_text
 from ..policy import PROVEN, SAME_LAYOUT
@@ -24,7 +27,7 @@ from ..reads.replay import Replay
 from ..restore.plan import Group, is_reads, served_output
 from ..restore.planning import PARSING
 from ..restore.reading import PageReader, row_of
-from ..restore.rebuild import Grafted, Rebuilt, Wanted, WantedRecords, as_wanted, differing, rebuild
+from ..restore.rebuild import Grafted, Rebuilt, Wanted, WantedRecords, as_wanted, differing, keeps, rebuild
 from ..restore.writing import TargetWriter, out_of_form, put_in_form
 from ..store.state import FieldReport, Method, Output, output_kind
 from ..values.fields import Row
@@ -34,10 +37,11 @@ from . import locate
 from .by_names import BY_NAMES, ByNames
 from .by_reads import joined, rows_of, with_inner_reads, without_stand_ins
 from .changes import Changes
-from .correcting import Corrected, Misled, correct, with_metadata
+from .correcting import Corrected, correct, with_metadata
 from .data_in_scripts import in_scripts_too
 from .decide import decide
 from .history import OutputContext, OutputHistory
+from .links import sends_forms
 from .no_data import has_other_address
 from .page import CrawledPage
 from .proven import ProvenEdit, Steps, tested
@@ -78,9 +82,9 @@ def _both(data: Restoration, markup: Restoration) -> Restoration:
 def _restore_markup(page: CrawledPage, inputs: RestoringInput, edits: Mapping[Hashable, ProvenEdit]) -> Restoration:
     suspicion, histories, state = inputs.suspicion, inputs.histories, inputs.state
     old, corrected = suspicion.layout, None
+    wrappers = [own.wrapper for name in old.outputs if name in histories for own in histories[name].taught[:1]]
     if state.crawls or suspicion.misled:
-        wrappers = [own.wrapper for name in old.outputs if name in histories for own in histories[name].taught[:1]]
-        corrected = correct(page, old, wrappers, state.accepted)
+        corrected = correct(page, old, wrappers, state.accepted, suspicion.is_changed)
     if corrected and _is_rolled_back(histories, [old.page_output], page):
         corrected = None
     if suspicion.broken:
@@ -91,14 +95,14 @@ def _restore_markup(page: CrawledPage, inputs: RestoringInput, edits: Mapping[Ha
         made = _Attempt(page, corrected, inputs)
         restoration, devices = made.run(), corrected.devices if corrected else ()
         if restoration.html and devices is not None and not suspicion.misled:
-            steps = made.steps and replace(made.steps, devices=devices)
+            steps = made.steps and replace(made.steps, devices=devices, layout=old, taught=wrappers)
             restoration = replace(
                 restoration, proven=tested(edits.get(restoration.repairs), page, suspicion, restoration, steps)
             )
         for result in restoration.results:
             if corrected and result.sample:
                 result.sample.uncorrected = page.html
-        left = Misled(tuple(found for found in suspicion.misled.misreadings if not found.fix))
+        left = suspicion.misled.left if restoration.html else suspicion.misled
         return replace(restoration, misled=left, is_decoded_anew=bool(corrected and corrected.is_decoded_anew))
 
     return in_scripts_too(attempt, page, corrected, suspicion, histories)
@@ -123,6 +127,7 @@ class _Attempt:
         self._is_labelled = False  # a person has given the values of this layout, and they are the last word
         self._unwritten: set[int] = set()  # the targets whose old form cannot hold a value
         self._grafted: Grafted | None = None
+        self._may_add_controls = not sends_forms(self._old, page.code)
         self.steps: Steps | None = None  # once it has run, if stored repairs were all that it took
         self._reader = PageReader(self._plan, page.root)
         self._records = {group.output: self._reader.records(group) for group in self._plan.groups}
@@ -144,7 +149,8 @@ class _Attempt:
         edited, method, failed = self._edited(healed)
         if edited is None and self._may_rename_alone(decided, len(contexts) == len(groups)):
             assert self._names.renamed
-            edited, method, healed = self._names.renamed.reader, "renamed", []
+            if self._keeps_what_works(self._names.renamed.reader, []):
+                edited, method, healed = self._names.renamed.reader, "renamed", []
         healed = [each for each in healed if edited is not None and (each.group.can_rebuild or method == "renamed")]
         corrections = self._results.corrections()
         if edited is None and corrections:
@@ -179,7 +185,9 @@ class _Attempt:
             if layout.wrapper is wrappers.get(group.output, layout.wrapper)
             if (fields := frozenset(layout.version.healed).difference(done.get(group.output, ())))
         ]
-        return Steps(self._plan, renamed.renaming if renamed else None, grafted, wrappers, idle, rewrites)
+        return Steps(
+            self._plan, renamed.renaming if renamed else None, grafted, wrappers, idle, rewrites, self._may_add_controls
+        )
 
     def _unsure(self, decided: Sequence[Decided]) -> frozenset[str]:
         """The outputs that the callback computes from reads which we could not find again, or which it filters."""
@@ -262,7 +270,7 @@ class _Attempt:
         as_read = {name: list(map(as_wanted, records)) for name, records in self._records.items()}
         wanted = as_read | {each.group.output: self._wanted(each) for each in healed}
         fixed = {each.group.output for each in healed if not each.group.can_rebuild}
-        if renamed and self._names.gains:
+        if renamed and self._names.gains and self._keeps_what_works(renamed.reader, healed):
             wrong = differing(renamed.reader, wanted)
             if self._names.is_sure and wrong:
                 wanted, wrong = self._beyond_names(renamed, wanted, wrong, healed)
@@ -280,6 +288,22 @@ class _Attempt:
             return nothing
         rebuilt = self._rebuilt(self._reader, self._real.editable, wanted)
         return (rebuilt.reader, "rebuilt", rebuilt.failed) if rebuilt else nothing
+
+    def _keeps_what_works(self, renamed: PageReader, healed: Sequence[Decided]) -> bool:
+        """Whether the old names leave alone what the reads give, once the columns are under their old headings."""
+        assert self._names.renamed
+        before = self._reader
+        if tables := self._names.renamed.renaming.tables:
+            order_columns(root := self._real.editable(), tables)
+            before = PageReader(self._plan, root)
+        overruled = {
+            n
+            for each in healed
+            for n, target in self._plan.targets_of(each.group).items()
+            for part in target.parts
+            if (report := each.result.fields.get(part.field)) and report.action in ("replaced", "removed")
+        }
+        return keeps(before, renamed, but_for=overruled)
 
     def _rebuilt(self, reader: PageReader, fresh: Callable[[], Element], wanted: WantedRecords) -> Rebuilt | None:
         rebuilt = rebuild(reader, fresh, wanted)
@@ -344,11 +368,11 @@ class _Attempt:
         has_worked = self._history(served_output(self._old.page_output)).worked and not self._results.page_repair
         is_doubtful = has_worked or self._old.items < PROVEN or PARSING.isdisjoint(page.code.names)
         if edited is None and (
-            is_doubtful or self._is_rolled_back(()) or not any(out_of_form(self._reader, page.base))
+            is_doubtful or self._is_rolled_back(()) or not any(out_of_form(self._reader, self._reader, page.base))
         ):
             return None, {}
         edited = edited or PageReader(plan, page.editable())
-        if changes := dict(out_of_form(edited, page.base)):
+        if changes := dict(out_of_form(edited, self._reader, page.base)):
             put_in_form(changes)
             edited = PageReader(plan, edited.root)
         return edited, {
@@ -367,6 +391,9 @@ class _Attempt:
         """The page as text, if that gives what the tree does, and what an edited spider has come to read besides."""
         wanted = {group.output: list(map(as_wanted, reader.records(group))) for group in self._plan.groups}
         hide_data(reader.root)
+        hide_json_ld(reader.root)
+        if not keeps_controls(self._real.root, reader.root, self._may_add_controls):
+            return None
         page = self._real.with_html(to_html(reader.root, self._real.html))
         added = self._old.heirs.get(self._real.code.fingerprint, [])
         if not self._plan.reads and not added:

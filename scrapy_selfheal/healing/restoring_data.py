@@ -19,7 +19,7 @@ from ..data.restoring import STILL_READ, Restorer
 from ..data.types import CONTAINERS, have_changed, type_of
 from ..page.limits import CannotSplice, PageTooLarge, check_time
 from ..policy import LONG_RUN, PROVEN
-from ..privacy import is_secret_key
+from ..privacy import masked_under
 from ..store.state import FieldReport
 from ..values.packing import examples
 from ..wrapper.model import blank_wrapper
@@ -322,8 +322,7 @@ class _Attempt:
         doubt = Doubt(LONG_RUN, at_close=0 if has_worked else 1, fields=frozenset(lost.paths))
         failure = OutputResult.failure(self._old.data_output, "values in its JSON have another type or form")
         failure = replace(failure, doubt=doubt, fields=lost.paths, refused=False)
-        # As with notices, every such page is looked at. One that is not would pass as healthy, and teach its types.
-        lost = replace(lost, explains_edits=False, is_notice=True)
+        lost = replace(lost, explains_edits=False)
         return Restoration(self._old, results=(failure,), is_watched=True, lost=lost)
 
 
@@ -333,4 +332,7 @@ def _type_in_words(values: Sequence[object]) -> str:
 
 
 def _shown(path: Path, values: Sequence[object]) -> list[str]:
-    return [] if any(map(is_secret_key, keys_in(path))) else examples(values)
+    shown = examples(values)
+    for key in keys_in(path):
+        shown = masked_under(key, shown)
+    return shown

@@ -7,9 +7,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from ..page.text import spread
 from ..policy import RUN
 from ..store import transitions
-from ..store.state import MOST_OUTPUTS, SampleRef, State
+from ..store.state import MOST_OUTPUTS, SampleRef, State, output_kind
+from ..values.addresses import shape_of, with_shapes
 from ..values.packing import blank_form
 from ..wrapper.samples import MOST_SAMPLES, Sample
 from .history import filled_keys, is_due
@@ -29,6 +31,7 @@ _FIRST_PAGES, _FIRST_PAGES_WHILE_YOUNG = RUN, 12  # of a crawl, which are all sa
 _MOST_PATTERNS, _MOST_ARGUMENTS, _MOST_BARE_KINDS, _MOST_BARE_SKELETONS = 50, 20, 20, 6
 _MANY_ITEMS = 2000  # on a few pages, which then show as much as many would
 _MOST_BARE_PAGES = 8
+_MOST_LINKS = 100  # of one output on one page, whose addresses are learned
 _LARGEST_SKELETON = 1000
 
 
@@ -87,6 +90,7 @@ class Sampler:
                 tracker.samples.note_traces(result)
         if page.raised or outcome.is_restored or not all(result.is_spiders_own for result in outcome.results):
             return
+        self._note_addresses(page)
         if outcome.verdict == Verdict.HEALTHY and page.reads is not None and page.outputs:
             is_like_others = self._has_learned_reads and not outcome.restoration and adds_nothing(tracker.state, page)
             if not is_like_others:
@@ -112,6 +116,17 @@ class Sampler:
         if kinds := sorted(self._passed_over)[:_MOST_BARE_KINDS] if self._tracker.state.layouts else ():
             self._tracker.update(partial(transitions.accept, kinds))
         self._tracker.samples.flush()
+
+    def _note_addresses(self, page: CrawledPage) -> None:
+        """On every page, as the first few may all be of one category."""
+        for name, requests in page.outputs.items():
+            if output_kind(name) == "request":
+                known = self._tracker.state.addresses.get(name, [])
+                shapes = with_shapes(
+                    known, [shape_of(request["url"], page.url) for request in spread(requests, _MOST_LINKS)]
+                )
+                if shapes != known:
+                    self._tracker.update(partial(transitions.add_addresses, name, shapes), may_wait=True)
 
     def _note_choices(self, page: CrawledPage, result: OutputResult) -> None:
         """What the spider leaves out where it can read a page, we must not add where it cannot."""

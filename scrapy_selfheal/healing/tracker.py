@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from ..policy import Policy
 from ..restore.plan import is_reads
+from ..store import transitions
 from ..store.page_types import StateUpdate
 from ..store.state import Output, SampleRef, State, Version, output_kind
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import Sample
 from .backoff import Backoff
+from .edited import strings_of
 from .history import OutputContext, OutputHistory, StoredWrapper
 from .incidents import IncidentDetector
-from .page import CrawledPage
+from .page import CrawledPage, SpiderCode
 from .proven import ProvenEdit
 from .repeats import Repeats
 from .sample_queue import SampleQueue
@@ -61,13 +64,21 @@ class Tracker:
         self.is_misled = False  # the same, for what may mislead it
         self.backoff = Backoff(any(own.kind == "failure" and own.needs_person for own in state.incidents))
         self.edits: dict[Hashable, ProvenEdit] = {}  # by the repairs that they rest on
-        self._versions: object = None  # as they were when those edits were proven
+        self.versions: object = None  # changes whenever the wrappers in use do
         self.adopt(state, wrappers)
         self.samples = SampleQueue(self)
         self.sampler = Sampler(self)
         self.incidents = IncidentDetector(self)
         self.repeats, self.values, self.course = Repeats(self), ValueWatch(self), Course()
+        self._had_incidents = any(incident.status != "closed" for incident in state.incidents)
         self.known_code = {code for old in state.layouts if state.crawls for code in (old.code, *old.heirs)}
+
+    def recognise(self, former_fingerprint: str, code: SpiderCode) -> None:
+        """Take up what a store of format 1 knows of the running spider."""
+        if former_fingerprint in self.state.codes:
+            self.update(partial(transitions.rename_code, former_fingerprint, code.fingerprint, strings_of(code)))
+        if former_fingerprint in self.known_code:
+            self.known_code.add(code.fingerprint)
 
     def adopt(self, state: State, wrappers: Mapping[str, Wrapper]) -> None:
         """Go on with a state from the store, keeping the updates that have not reached it yet."""
@@ -80,9 +91,10 @@ class Tracker:
         """Take up the versions that the state now has."""
         unsaved = {name: wrapper for update in self.updates for name, wrapper in update.wrappers.items()}
         state, wrappers = self.state, {**wrappers, **unsaved}
-        self.wrappers, self.wrapper_names = wrappers, frozenset(wrappers)
-        if self._versions != (versions := [(version.wrapper, version.status) for version in state.versions]):
-            self._versions, self.edits = versions, {}
+        self.wrappers = wrappers
+        versions = [(version.wrapper, version.status, version.wrapper in wrappers) for version in state.versions]
+        if self.versions != versions:
+            self.versions, self.edits = versions, {}
         # The callback's outputs that have a wrapper.
         self.learned = {v.output: None for v in state.active() if v.wrapper in wrappers and not is_reads(v.output)}
         for name in {**self.histories, **state.outputs}:
@@ -97,6 +109,10 @@ class Tracker:
     def is_undecided(self) -> bool:
         """Whether some page's verdict waits for the next page."""
         return self.repeats.is_undecided or self.incidents.is_undecided
+
+    def may_be_mended(self, code: SpiderCode) -> bool:
+        """Whether the spider has been edited since a crawl told of an incident."""
+        return self._had_incidents and code.fingerprint not in self.known_code
 
     def history(self, name: str) -> OutputHistory:
         return self.histories.get(name, _NO_HISTORY)

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from ..policy import MOST_TOLERATED, UNSEEN_EVENTS
 from ..restore.plan import is_reads, served_output
-from ..store.state import Output
+from ..store.state import Output, State
 from ..values.packing import Item, is_blank, values_at
 from .compare import Edit
+from .history import OutputHistory
 from .layouts import gaps, is_whole
 from .page import CrawledPage
 from .result import OutputResult, Restoration, Verdict
@@ -29,11 +30,16 @@ def settled_outputs(restoration: Restoration, page: CrawledPage) -> set[str]:
     has_failed = page.raised and not page.raised_on_purpose
     is_read = (restoration.is_complete and not has_failed) or (not old.reads and is_whole(old, page))
     # What it leaves out or raises on a page that it can read is its own choice.
-    return whole | {name for name in restored if is_read and not gaps(old, page, name)}
+    is_edited = page.code.fingerprint != old.code
+    return whole | {name for name in restored if is_read and (is_edited or not gaps(old, page, name))}
 
 
 def verified(
-    restoration: Restoration, page: CrawledPage, results: Sequence[OutputResult], outputs: Mapping[str, Output]
+    restoration: Restoration,
+    page: CrawledPage,
+    results: Sequence[OutputResult],
+    state: State,
+    histories: Mapping[str, OutputHistory],
 ) -> list[OutputResult]:
     """`results` are those of the outputs that were not settled, from the real page."""
     is_refused = bool(restoration.html) and page.raised and not page.outputs
@@ -50,7 +56,7 @@ def verified(
         failed = {served_output(result.output) for result in failures}
         return [*(result for result in results if result.output not in failed), *failures]
     restored = {
-        result.output: _with_output(result, restoration, page, outputs)
+        result.output: _with_output(result, restoration, page, _left_blank(result, page, state, histories))
         for result in restoration.results
         if result.restored
     }
@@ -78,8 +84,17 @@ def _unless_guessed(result: OutputResult) -> OutputResult:
     return result.without(new, "not re-created: the callback computes its items from texts that we cannot find again")
 
 
+def _left_blank(
+    result: OutputResult, page: CrawledPage, state: State, histories: Mapping[str, OutputHistory]
+) -> set[str]:
+    """The fields that the spider leaves out by choice."""
+    served = served_output(result.output)
+    withheld = state.outputs[served].withheld if served in state.outputs else []
+    return histories.get(served, OutputHistory()).given_up(state, page).union(withheld)
+
+
 def _with_output(
-    result: OutputResult, restoration: Restoration, page: CrawledPage, outputs: Mapping[str, Output]
+    result: OutputResult, restoration: Restoration, page: CrawledPage, withheld: Collection[str]
 ) -> OutputResult:
     old, served = restoration.layout, served_output(result.output)
     if page.raised_on_purpose and restoration.is_complete:
@@ -89,7 +104,6 @@ def _with_output(
         return replace(failure, fields=restoration.lost.paths, sample=result.sample) if restoration.lost else failure
     if not page.outputs and not old.reads and result.restored != "paths":
         return OutputResult.failure(served, "old names were put back, but the callback still gave nothing")
-    withheld = outputs[served].withheld if served in outputs else []
     lacking = {
         **result.lacking,
         **{key: share for key, share in gaps(old, page, served).items() if key not in withheld},

@@ -14,7 +14,7 @@ from typing import Any
 from ..page.records import Record
 from ..values.conversions import CASES, SPACINGS, Conversion
 from ..values.packing import type_name
-from ..values.parsing import fractions, holds_time, magnitude, numeric_mark, read_as, read_date
+from ..values.parsing import fractions, magnitude, numeric_mark, read_as, read_date
 from .hints import Hint
 from .search import ADDRESS_FORMS, Match, Search
 
@@ -149,7 +149,7 @@ def _dates(formats: Sequence[str], written: str, pairs: Pairs) -> Iterator[Conve
     times = [moment for moment in moments if isinstance(moment, datetime)]
     offset = times[0].utcoffset() if times else None
     seconds = None if offset is None else int(offset.total_seconds())
-    timed = any(moment.time() != time() for moment in times) and all(map(holds_time, texts))
+    timed = any(moment.time() != time() for moment in times)
     for order, form in product((None, True, False), formats):
         conversion = Conversion(
             "date", kind, format=form, written=written, day_first=order, date_mark=mark, utc_offset=seconds, timed=timed

@@ -124,7 +124,7 @@ class Watch(_Component):
     def _opened(self, spider: Spider) -> None:
         self._spider, self._source, outcome = spider, SpiderSource(spider), self._outcome
         outcome.code, outcome.names = self._source.code.fingerprint, self._source.code.names
-        outcome.files = self._source.files
+        outcome.files, outcome.former_code = self._source.files, self._source.former_fingerprint
         paths = ((name, getattr(module, "__dict__", {}).get("__file__")) for name, module in list(sys.modules.items()))
         outcome.paths = {name: self._run.scratch.with_real_paths(path) for name, path in paths if isinstance(path, str)}
         extractors = (rule.link_extractor for rule in compiled_rules(spider))

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, NoReturn
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from ..page.text import printable
-from ..privacy import without_credentials
+from ..privacy import masked
 from .project_code import ProjectCode
 from .scratch import Scratch
 
@@ -260,7 +260,7 @@ def _command(line: Any) -> str:
     words = " ".join(map(os.fsdecode, parts)).split()
     if words[:2] == ["/bin/sh", "-c"]:
         words = words[2:]
-    return " ".join(map(without_credentials, words[:2]))
+    return " ".join(map(masked, words[:2]))
 
 
 def _address(address: Any) -> str:

@@ -57,6 +57,7 @@ class Visited:
 class Outcome:
     pages: list[Visited] = field(default_factory=list)  # one for each visit, or for each page of the cache
     code: str = ""  # the spider's fingerprint
+    former_code: str = ""  # as a store of format 1 has it
     names: frozenset[str] = frozenset()  # its strings and identifiers
     files: dict[str, int] = field(default_factory=dict)  # as `State` has them
     paths: dict[str, str] = field(default_factory=dict)  # of the imported modules, by name

@@ -145,8 +145,8 @@ class Patcher:
             job = replace(self._job, store=folder, records_reads=True)
             for own, visited, outcome in self._run({own: own.visits for own in stored}, job):
                 state = own.state
-                changed = [name for name, digest in outcome.files.items() if state.files.get(name, digest) != digest]
-                if own.incidents and (changed or state.code != outcome.code):
+                if own.incidents and state.code not in (outcome.code, outcome.former_code):
+                    changed = [name for name, now in outcome.files.items() if state.files.get(name, now) != now]
                     path = outcome.paths[(changed or list(outcome.files))[0]] if outcome.files else ""
                     file = self._project.file(path)
                     what = "this file" if changed else "a constant that this file uses"

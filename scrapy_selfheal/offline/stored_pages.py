@@ -105,7 +105,8 @@ class StoredPages:
 
     def reads(self, visited: Sequence[Visited], outcome: Outcome) -> Reads:
         """Those that the callback has just made, and those that it made on its old pages."""
-        known: dict[int, Read] = {r.key: r for old in self.layouts if old.code == outcome.code for r in old.reads}
+        layouts = (old for old in self.layouts if old.code in (outcome.code, outcome.former_code))
+        known: dict[int, Read] = {read.key: read for layout in layouts for read in layout.reads}
         for read in (read for page in visited for read in page.reads.values()):
             earlier = known.get(read.key)
             known[read.key] = replace(earlier, last_used=max(earlier.last_used, read.last_used)) if earlier else read

@@ -1,4 +1,7 @@
-"""Devices of mark-up that show a person the same page, and give a query something else. Each can be undone."""
+"""Devices of mark-up that show a person the same page, and give a query something else.
+
+Only a device of pure form is undone for a query that still matches. The others are undone where a lost value is sought.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +28,6 @@ _SPLIT_FIGURE = re.compile(
 )
 _LATE_SOURCE = re.compile(r"data-(?:[\w-]*-)?(?:src|original|lazy|url)$")
 _IMAGE = re.compile(r"(\S+\.(?:jpe?g|png|webp|avif|gif)(?:\?\S*)?)(?: \d+[wx])?", re.I)
-_STAND_IN = re.compile(r"^data:|^about:|^#?$|placeholder|spacer|blank\.|pixel\.|loading|lazy|transparent|1x1", re.I)
 _MOST_ROWS = 1000  # that one cell spans
 
 
@@ -33,6 +35,8 @@ class Device(NamedTuple):
     what: str  # completes a sentence that starts with a read
     find: Callable[[Element], Iterator[Element]]
     undo: Callable[[Element], None]
+    is_pure_form: bool = False
+    attribute: str = ""  # if it matters only to a callback that reads this one
 
 
 def _split_figures(root: Element) -> Iterator[Element]:
@@ -68,7 +72,11 @@ def _join(element: Element) -> None:
 def _late_images(root: Element) -> Iterator[Element]:
     images = [image for image in root.iter("img") if _late_source(image)]
     shared = Counter(source for source, _ in {(image.get("src"), _late_source(image)) for image in images})
-    return (image for image in images if shared[image.get("src")] > 1 or _STAND_IN.search(image.get("src")))
+    return (image for image in images if shared[image.get("src")] > 1 or _names_no_file(image.get("src")))
+
+
+def _names_no_file(address: str) -> bool:
+    return address.strip() in ("", "#") or address.startswith(("data:", "about:"))
 
 
 def _late_source(image: Element) -> str:
@@ -118,6 +126,8 @@ def _repeat_cells(table: Element) -> None:
 
 DEVICES = {
     "split figure": Device("now meets a figure that is split over elements", _split_figures, _join),
-    "late image": Device("now gives the placeholder of an image that loads later", _late_images, _load),
-    "rowspan": Device("now reads a table whose cells span rows", _merged_tables, _repeat_cells),
+    "late image": Device(
+        "now gives the placeholder of an image that loads later", _late_images, _load, attribute="src"
+    ),
+    "rowspan": Device("now reads a table whose cells span rows", _merged_tables, _repeat_cells, is_pure_form=True),
 }

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Collection, Iterator
 from html import unescape
 
-from .markup import settable
+from .markup import settable, take_out
 from .text import fold
 from .tree import Element, Page
 
@@ -44,6 +44,12 @@ def show_json_ld(root: Element, keys: Collection[str], is_shown: Callable[[str],
     hidden = [(key, value) for key, value in dict.fromkeys(entries) if not is_shown(value)]
     root.extend(root.makeelement("meta", {"name": key, "content": settable(value)}) for key, value in hidden)
     return [value for _, value in hidden]
+
+
+def hide_json_ld(root: Element) -> None:
+    """Undo `show_json_ld`."""
+    for meta in root.xpath("//meta[starts-with(@name, 'ld:')]"):
+        take_out(meta, keep_content=False)
 
 
 def _entries(page: Page) -> Iterator[tuple[str, str]]:

@@ -10,7 +10,8 @@ from functools import cache, lru_cache
 from lxml import etree
 from msgspec import Struct
 
-from .markup import elements_in, is_settable, settable, settable_tag, take_out
+from .controls import CONTROLS, is_disabled, is_sent
+from .markup import can_hold, elements_in, is_settable, is_writable, settable, settable_tag, take_out
 from .text import as_label, collapse, digest
 from .tree import Element
 
@@ -112,30 +113,48 @@ class Renaming(Struct, frozen=True, omit_defaults=True):
             if edit is None:
                 finer = (self.edits.get(f"{key:x}", UNCHANGED) for key in _keys(element, paths))
                 edit = next((own for own in finer if own is not None), UNCHANGED)
-            if edit is not UNCHANGED:
+            if edit is not UNCHANGED and not _is_dead_link(element):
                 edits[element] = edit
         return edits
 
 
+def _is_dead_link(element: Element) -> bool:
+    """Whether it is a disabled link, or holds nothing but one."""
+    link = element[0] if len(element) == 1 and element.tag != "a" else element
+    return link.tag == "a" and is_disabled(link)
+
+
 def rename(edits: Mapping[Element, Rename], keeps_classes: bool) -> None:
     """Edit a tree in place. With `keeps_classes`, the new class names stay beside the old ones."""
-    for parent in {element.getparent() for element, edit in edits.items() if edit.wrappers}:
-        _wrap_children(parent, edits)
+    parents = {element.getparent() for element, edit in edits.items() if edit.wrappers}
+    wrappers = [wrapper for parent in parents for wrapper in _wrap_children(parent, edits)]
+    own_tags = {element: element.tag for element, edit in edits.items() if edit.tag}
     for element, edit in edits.items():
         for old, new in edit.copies:
-            if new in element.attrib:
+            if new in element.attrib and not is_sent(element, old):
                 element.set(old, settable(element.get(new)))
         for name, value in edit.attributes:
+            if is_sent(element, name):
+                continue
             if name == "class" and keeps_classes:
                 value = _both(value, element.get(name, ""))
             if value:
                 element.set(name, settable(value))
             else:
                 element.attrib.pop(name, None)
-        if edit.tag and is_settable(edit.tag):
+        if element.tag in CONTROLS:
+            continue
+        if edit.tag and is_settable(edit.tag) and edit.tag not in CONTROLS:
             element.tag = edit.tag
-        if edit.unwrap:
+        if edit.unwrap and all(can_hold(element.getparent().tag, child) for child in element):
             take_out(element, keep_content=True)
+    # One edit that HTML cannot express, such as a <p> around a <div>, must not cost the page all the others.
+    for wrapper in wrappers:
+        if not is_writable(wrapper):
+            take_out(wrapper, keep_content=True)
+    for element, tag in own_tags.items():
+        if is_settable(tag) and not is_writable(element):
+            element.tag = tag
 
 
 @lru_cache(maxsize=8192)
@@ -143,7 +162,8 @@ def _both(old: str, new: str) -> str:
     return " ".join(dict.fromkeys([*old.split(), *new.split()]))
 
 
-def _wrap_children(parent: Element, edits: Mapping[Element, Rename]) -> None:
+def _wrap_children(parent: Element, edits: Mapping[Element, Rename]) -> Iterator[Element]:
+    """Yields each new wrapper."""
     inner, wrappers, held = None, UNCHANGED.wrappers, set[tuple[str, str]]()
     for child in elements_in(parent):
         edit, style = edits.get(child, UNCHANGED), (child.tag, child.get("class"))
@@ -153,6 +173,7 @@ def _wrap_children(parent: Element, edits: Mapping[Element, Rename]) -> None:
                 wrapper = parent.makeelement(settable_tag(tag), dict(attributes))
                 (child.addprevious if inner is None else inner.append)(wrapper)
                 inner = wrapper
+                yield wrapper
         wrappers = edit.wrappers
         if wrappers and inner is not None:
             inner.append(child)

@@ -24,7 +24,6 @@ from parsel import Selector
 
 from ..page.text import digest
 from ..page.tree import Element, parse
-from ..privacy import without_credentials
 from .model import DOCUMENT, MOST_READS, Call, Read
 
 _LIBRARIES = frozenset({"parsel", "scrapy", "itemloaders", "web_poet", "scrapy_selfheal"})
@@ -75,10 +74,7 @@ class Recording:
             plain = all(isinstance(value, str | int | float) for value in variables.values())
             if not plain or len(self.reads) >= MOST_READS:
                 return None
-            stored = {
-                name: without_credentials(held) if isinstance(held, str) else held for name, held in variables.items()
-            }
-            self.reads[key] = _at_call_site(Read(key, scope, xpath, stored))
+            self.reads[key] = _at_call_site(Read(key, scope, xpath, dict(variables)))
         if outer := self.reads.get(scope):
             position = self._scopes[id(selector)][2]
             if position > outer.last_used or position < outer.first_used:

@@ -182,6 +182,10 @@ class Replayed:
         """Whether one of its results is in an element, or holds it."""
         return element in self._ancestry or not self._holders.isdisjoint(element.iterancestors())
 
+    def gives_part_of(self, element: Element) -> bool:
+        """Whether one of its results is this element, or stands in it."""
+        return not self._holders.isdisjoint(element.iter())
+
     @cached_property
     def _holders(self) -> set[Element]:
         return {

@@ -15,7 +15,7 @@ from ..page.limits import check_time
 from ..page.text import as_label, digest, fold, words
 from ..page.tree import Page, TextRef
 from ..policy import Thresholds
-from ..privacy import without_credentials
+from ..privacy import masked
 from ..values.fields import Row
 from ..values.packing import Item
 from ..wrapper.context_profile import ContextCache
@@ -91,7 +91,7 @@ class MatchInput:
         self.contexts = ContextCache(page)
         self.history = history or MatchHistory()
         self._items = items
-        self.recalled: Mapping[str, list[str]] = wrapper.remembered.get(without_credentials(page.url), {})
+        self.recalled: Mapping[str, list[str]] = wrapper.remembered.get(masked(page.url), {})
 
     def check_time(self) -> None:
         check_time(self._deadline)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from urllib.parse import urljoin
 
 from w3lib.url import safe_url_string
 
 from ..page.context import names
+from ..page.controls import is_disabled
 from ..page.text import as_label
 from ..page.tree import Element, Page, base_url
 from ..page.urls import is_next_address
@@ -39,14 +41,14 @@ def _said(link: Element) -> set[str]:
     return {*names(link), *names(link.getparent())}
 
 
-def find_next_link(model: FieldModel, page: Page) -> Recovered:
+def find_next_link(model: FieldModel, page: Page, may_follow: Callable[[str], bool]) -> Recovered:
     """Nothing, on the last page."""
     learned = {text for text, share in model.context.afters.items() if share > 0.5 and text != "0"}
     found: dict[str, list[tuple[float, str, Cell]]] = defaultdict(list)
     for node, tag in enumerate(page.tags):
         if cell := _address(page, node):
             text, said = page.whole(node).text, _said(page.elements[node])
-            if "disabled" in said or "prev" in said or "previou" in said or "disabled" in page.attrs[node]:
+            if "prev" in said or "previou" in said or is_disabled(page.elements[node]):
                 continue
             follows = is_next_address(page.url, page.base, cell.text)
             reasons = {
@@ -61,7 +63,7 @@ def find_next_link(model: FieldModel, page: Page) -> Recovered:
             doubt = 1.0
             for chance in reasons.values():
                 doubt *= 1 - chance * (1 if follows or not model.context.leads_on else 0.8)
-            if doubt < 1:
+            if doubt < 1 and may_follow(cell.text):
                 why = "; ".join(reason for reason, chance in reasons.items() if chance)
                 found[cell.text].append((1 - doubt - 0.01 * (tag != "a"), why, cell))
     if not found:

@@ -1,16 +1,17 @@
-"""Finds the queries that still match and now give something else, most of them with the edit that sets them right."""
+"""Finds the queries that still match, and now give something else.
+
+They are only flagged. The one exception is a new struck-out or hidden result in front of the query's old place.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from copy import deepcopy
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice, takewhile
 from typing import NamedTuple
 
 from ..page.fingerprints import CLASSES, Known, place_hash
-from ..page.markup import FRAME, set_text, take_out
 from ..page.surroundings import (
     HIDDEN,
     STRUCK,
@@ -52,7 +53,8 @@ class Misreading(NamedTuple):
     read: Read
     what: str  # completes a sentence that starts with the read
     texts: list[str]  # that it should not give
-    fix: Callable[[], None] | None = None  # edits the tree
+    is_taken: bool = True  # the callback takes these texts for values; or else only its output can show that
+    in_front: Sequence[Element] = ()  # without these, the read gives its old place again
 
     @property
     def change(self) -> str:
@@ -107,9 +109,9 @@ class Misreadings:
                 if right and (rows := _rows_apart(result, own.element, right.element)):
                     # Days and months take turns at the top of a calendar.
                     if not names_a_time(right.text) and _is_in(result, rows[0]):
-                        return Misreading(read, what, [_text(result)], partial(_swap, *rows))
+                        return Misreading(read, what, [_text(result)])
                 elif find is caption_before and own.key in self._captions and is_positional and len(results) == 1:
-                    return Misreading(read, what, [_text(result)], partial(_add_blank, _row_of(own.element, result)))
+                    return Misreading(read, what, [_text(result)])
         return None
 
     def _is_read(self, caption: Element) -> bool:
@@ -137,11 +139,39 @@ class Misreadings:
                 continue
             if any(map(self._is_expected, wrong)):
                 return None
-            elements = list(dict.fromkeys(map(element_of, wrong)))
-            is_apart = not any(_is_in(result, elements) for result in rest)
-            fix = partial(_remove, elements) if is_apart and self._may_lose(read) else None
-            return Misreading(read, what, list(map(_text, wrong)), fix)
+            in_front = self._in_front(read, usual, results)
+            return Misreading(read, what, list(map(_text, wrong)), self._takes_values(read), in_front)
         return None
+
+    def _in_front(self, read: Read, usual: Setting, results: list[Source]) -> list[Element]:
+        """The new struck-out or hidden results that keep a read of one value from reaching its old place."""
+        if not _takes_one(read):
+            return []
+        unseen = list(takewhile(lambda result: traits_of(result) - usual.traits, results))
+        if len(unseen) == len(results):
+            return []
+        following = results[len(unseen)]
+        elements = list(dict.fromkeys(map(element_of, unseen)))
+        if _is_in(following, elements) or not self._is_old_place(following, usual):
+            return []
+        # Among several candidates, or with another read on it, what is struck out may be the very value.
+        if len(results) - len(unseen) > _most(read) or any(map(self._is_read_by_others(read), elements)):
+            return []
+        return elements
+
+    def _is_old_place(self, result: Source, usual: Setting) -> bool:
+        if place_hash(element_of(result), CLASSES, self._known) not in usual.places:
+            return False
+        caption = caption_before(result)
+        if not usual.captions[0] or caption is None or is_struck_out(caption.element):
+            return True
+        return caption.key in (0, usual.captions[0])
+
+    def _is_read_by_others(self, read: Read) -> Callable[[Element], bool]:
+        others = [self._replay[key] for key, other in self._replay.reads.items() if other.xpath != read.xpath]
+        scopes = {other.scope for other in self._replay.reads.values()}
+        leaves = [other for other in others if other.read.key not in scopes and other.read.scope != read.key]
+        return lambda element: any(other.gives_part_of(element) for other in leaves)
 
     def _kinds_of_stray(self, read: Read, usual: Setting, results: list[Source]) -> Iterator[tuple[str, list[bool]]]:
         traits = [traits_of(result) - usual.traits for result in results]
@@ -181,9 +211,9 @@ class Misreadings:
             strays.append(is_headed or any(map(is_boilerplate, box)))
         return strays
 
-    def _may_lose(self, read: Read) -> bool:
-        """Whether a result can be taken from a read at no cost of an item, a link, or a value that it chooses among."""
-        if read.takes_first or (read.is_loaded and _most(read) == 1):
+    def _takes_values(self, read: Read) -> bool:
+        """Whether a read's results go into a field. Records, links and choices are the callback's to filter."""
+        if _takes_one(read):
             return True
         is_inner = any(_most(self._replay.reads[key]) > 1 for key in self._replay.chain(read.key)[:-1])
         return _most(read) > 1 and not read.follows_links and (is_inner or not self._has_records)
@@ -206,9 +236,8 @@ class Misreadings:
             others = [own for own in holder.xpath(".//text()") if _unit(own) == _unit(text) and not traits_of(own)]
             if others:
                 is_ours = len(others) == 1 and _unit(text) != "0" and element_of(others[0]) not in self._read_elements
-                fix = partial(set_text, result, _text(others[0]))
                 is_news = is_ours and not self._is_expected(result) and _text(others[0]) != text
-                return Misreading(read, "now gives a price that is struck out", [text], fix) if is_news else None
+                return Misreading(read, "now gives a price that is struck out", [text]) if is_news else None
         return None
 
     def _with_cents(self, read: Read, usual: Setting, results: list[Source]) -> Misreading | None:
@@ -217,12 +246,12 @@ class Misreadings:
             return None
         amounts = [AMOUNT_WITH_CENTS.fullmatch(_text(result)) for result in results[:POSITIONS]]
         digits = [re.sub(r"\D", "", amount[1]) for amount in amounts if amount]
-        return Misreading(read, GAINS_CENTS, digits) if digits else None
+        return Misreading(read, GAINS_CENTS, digits, is_taken=False) if digits else None
 
     # Dates, times and amounts that now share their text with a caption
 
     def _captioned(self, read: Read, usual: Setting, results: list[Source]) -> Misreading | None:
-        """A caption on only some records says something of them, as 'From:' does, and stays."""
+        """A caption on only some records says something of them, as 'From:' does, and is no change."""
         if CAPTIONED in usual.traits or read.usual.results < PROVEN or not (caption := _caption_in(results[0])):
             return None
         if read.key not in self._gained:
@@ -232,8 +261,7 @@ class Misreadings:
             own.setting and own.scope == read.key for own in self._replay.reads.values()
         ):
             return None
-        fix = partial(_drop_captions, results)
-        return Misreading(read, f"now gives the caption '{caption}' too", list(map(_text, results)), fix)
+        return Misreading(read, f"now gives the caption '{caption}' too", list(map(_text, results)))
 
 
 def _caption_in(result: Source) -> str:
@@ -241,13 +269,8 @@ def _caption_in(result: Source) -> str:
     return found[1] if found and kind_of(found[2]) else ""
 
 
-def _drop_captions(results: Sequence[Source]) -> None:
-    for result in results:
-        texts = [result] if isinstance(result, str) else result.xpath(".//text()")
-        if first := next((text for text in texts if ":" in text), None):
-            for text in texts[: texts.index(first)]:
-                set_text(text, "")
-            set_text(first, first.partition(":")[2].lstrip())
+def _takes_one(read: Read) -> bool:
+    return read.takes_first or (read.is_loaded and _most(read) == 1)
 
 
 def _most(read: Read) -> int:
@@ -296,33 +319,3 @@ def _rows_apart(result: Source, one: Element, other: Element) -> tuple[list[Elem
     if ours.tag != theirs.tag:
         return None
     return (_run_from(ours), _run_from(theirs)) if ours is one or not _is_in(result, [ours]) else ([ours], [theirs])
-
-
-def _row_of(caption: Element, result: Source) -> list[Element]:
-    holder = common_holder([caption, element_of(result)])
-    start = next((e for e in (caption, *caption.iterancestors()) if e.getparent() is holder), holder)
-    is_flat = start.tag in ("dt", "b", "strong", "label") and len(holder.findall(start.tag)) > 1
-    return _run_from(start) if is_flat or holder.tag in FRAME else [holder]
-
-
-def _swap(one: list[Element], other: list[Element]) -> None:
-    parent = one[0].getparent()
-    partners, moved = {one[0]: other, other[0]: one}, {*one, *other}
-    parent[:] = [own for child in parent for own in partners.get(child, () if child in moved else [child])]
-
-
-def _add_blank(row: list[Element]) -> None:
-    """Before a row, put one like it without any text."""
-    for element in row:
-        blank = deepcopy(element)
-        for inner in blank.iter():
-            inner.text = inner.tail = None
-            for name in {"href", "src", "content"}.intersection(inner.keys()):
-                del inner.attrib[name]
-        row[0].addprevious(blank)
-
-
-def _remove(elements: Sequence[Element]) -> None:
-    for element in elements:
-        if element.getparent() is not None:
-            take_out(element, keep_content=False)

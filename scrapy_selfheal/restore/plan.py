@@ -34,6 +34,7 @@ class Part(Struct, frozen=True, omit_defaults=True):
     before: str = ""  # the constant text that precedes it
     form: Form | None = None  # None if the callback passes it on as it is
     is_written: bool = True  # or it is only a piece of another part
+    is_timed: bool = False  # the callback parses it, and it always had a time of day
     is_taken_alone: bool = True  # the items show that the callback takes it without its frame
 
 

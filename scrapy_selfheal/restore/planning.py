@@ -24,7 +24,7 @@ from ..values.conversions import Conversion
 from ..values.fields import Field, Row
 from ..values.forms import FIGURES, Form, form_of, frame_of, link_form
 from ..values.packing import EACH, Item, is_blank, leaves, type_name
-from ..values.parsing import read_date
+from ..values.parsing import holds_time, read_date
 from ..values.patterns import cut, learn_cuts, literal
 from ..wrapper.extract import extract
 from ..wrapper.induce import induce
@@ -214,7 +214,9 @@ class _Planner:
         is_converted = model.field.conversion.kind in ("number", "date")
         form = form_of([value for _, value, _ in examples], self._formats) if is_converted else None
         pattern = learn_cuts(examples, model.field.many and model.name not in written)[0]
-        return Part(model.name, pattern, written.get(model.name, ""), form, model.name in written)
+        return Part(
+            model.name, pattern, written.get(model.name, ""), form, model.name in written, model.field.conversion.timed
+        )
 
     def _add_own(self, served: str, keys: list[int], targets: list[Target]) -> None:
         records = self._records(keys, targets)
@@ -238,9 +240,9 @@ class _Planner:
             form = link_form(texts) if is_link and not is_passed_on else form
             is_alone = 2 * sum(fold(value) in self._shown for value in values) > len(values) and not is_passed_on
             cuts[name] = [_between(before, after)]
-            targets[n] = replace(
-                target, parts=[Part(name, cuts[name][0], before, form, is_taken_alone=is_alone)], after=after
-            )
+            is_timed = self._plan.is_parsed and not is_passed_on and bool(values) and all(map(holds_time, values))
+            part = Part(name, cuts[name][0], before, form, is_timed=is_timed, is_taken_alone=is_alone)
+            targets[n] = replace(target, parts=[part], after=after)
             fields.append(Field(name, (name, EACH) if target.member else (name,), conversion=_conversion(form, values)))
         pages = list(self._labelled(keys, dict(enumerate(targets)), records))
         if keys and pages:

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from ..page.markup import FRAME, insert, settable, settable_tag, take_out
+from ..page.markup import FRAME, can_hold, insert, settable, settable_tag, take_out
 from ..page.text import squeeze
-from ..page.tree import Element, Source, element_of
+from ..page.tree import Element, Source, element_of, whole_text
 from ..reads.model import DOCUMENT
 from ..values.fields import Cell
 from ..wrapper.items import members_of
 from .plan import Node, Plan
-from .reading import PageReader, ReadRecord, is_blank
+from .reading import Given, PageReader, ReadRecord, is_blank
 
 
 class Text(NamedTuple):
@@ -80,6 +80,32 @@ def differing(reader: PageReader, wanted: WantedRecords, first_only: bool = Fals
                 if ours != right if target.member else set(ours) != set(right):
                     wrong.add(n)
     return wrong
+
+
+def keeps(before: PageReader, after: PageReader, but_for: Collection[int] = ()) -> bool:
+    """Whether an edited page still gives every text that its reads gave, each in its own record.
+
+    `but_for` are the targets that may give something else.
+    """
+    for group in before.plan.groups:
+        following = iter(after.records(group))
+        for record in before.records(group):
+            given = {n: _squeezed(texts) for n, texts in record.texts.items() if texts and n not in but_for}
+            if given and not any(_gives(other, given, after.plan) for other in following):
+                return False
+    return True
+
+
+def _squeezed(texts: Sequence[Given]) -> list[str]:
+    return [squeeze(settable(given.text)) for given in texts]
+
+
+def _gives(record: ReadRecord, texts: Mapping[int, list[str]], plan: Plan) -> bool:
+    for n, wanted in texts.items():
+        most = None if plan.targets[n].member else 1
+        if _squeezed(record.texts[n])[:most] != wanted[:most]:
+            return False
+    return True
 
 
 def rebuild(page: PageReader, fresh: Callable[[], Element], wanted: WantedRecords) -> Rebuilt | None:
@@ -254,7 +280,7 @@ class _Graft:
         self._added.update(inner for thing in things if not isinstance(thing, str) for inner in thing.iter())
         if any(isinstance(thing, str) and thing.strip() for thing in things) or template.holds:
             self._added.add(host)
-        insert(host, len(host) if self._way.at_end else 0, things)
+        insert(host, len(host) if self._way.at_end else 0, _fitted(host.tag, things))
 
     def _render(self, node: Node, copy: _Copy) -> Iterator[Element | str]:
         if node.repeats:
@@ -282,7 +308,7 @@ class _Graft:
             children += self._render(child, copy)
             if not child.tag and not child.repeats and following and not following.tag:
                 children.append(etree.Comment(""))  # two texts of a template stay two text nodes
-        insert(element, 0, [*children, *content])
+        insert(element, 0, _fitted(element.tag, [*children, *content]))
         yield element
 
     def _content(self, value: Text, node: Node, copy: _Copy) -> list[Element | str]:
@@ -300,6 +326,15 @@ class _Graft:
                 _hide(result, step)
             if not others:
                 return
+
+
+def _fitted(tag: str, things: Sequence[Element | str]) -> Iterator[Element | str]:
+    """What such an element cannot hold, as a link cannot hold a link, gives only its text."""
+    for thing in things:
+        if isinstance(thing, str) or can_hold(tag, thing):
+            yield thing
+        else:
+            yield whole_text(thing) + (thing.tail or "")
 
 
 def _positions(texts: list[Text], leads: list[Text]) -> Sequence[int | None]:

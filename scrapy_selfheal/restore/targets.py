@@ -215,8 +215,12 @@ class ReadSurvey:
 
 def _are_copies(groups: Sequence[Sequence[Source]]) -> bool:
     """Whether a read's results mostly say the same, as on a page with one view for phones and one for desks."""
-    texts = [{fold(whole_text(result)) for result in results} for results in groups]
+    texts = [{fold(whole_text(result)) + _address(result) for result in results} for results in groups]
     return 2 * sum(len(own) == 1 and "" not in own for own in texts) >= len(texts)
+
+
+def _address(result: Source) -> str:
+    return str(result.get("href", "")) if etree.iselement(result) else ""
 
 
 def _are_one_text(pieces: Sequence[Source]) -> bool:

@@ -9,10 +9,10 @@ from ..page.text import collapse, squeeze
 from ..page.tree import Element, whole_text
 from ..values.fields import Cell, Row
 from ..values.forms import FIGURES, in_frame
-from ..values.parsing import magnitude
+from ..values.parsing import holds_date, holds_time, magnitude
 from ..values.patterns import cut
 from .plan import Part, Plan, Target
-from .reading import Given, PageReader
+from .reading import Given, PageReader, is_blank
 from .rebuild import Text
 
 _COLUMN = 200  # texts that settle the order of day and month, or the decimal mark
@@ -45,6 +45,8 @@ class TargetWriter:
         return [Text("".join(written) + self._target.after)] if written else []
 
     def _value(self, part: Part, cell: Cell) -> str | None:
+        if part.is_timed and holds_date(cell.text) and not holds_time(cell.text):
+            return None  # the callback would make it midnight
         if part.form is None:
             return cell.text
         return part.form.write(cell.text, self._columns[part.field], self._base, self._place is not None)
@@ -78,20 +80,45 @@ def _figure_in(part: Part, cell: Cell) -> Cell:
     return cell._replace(text=figures[0]) if len(figures) == 1 and magnitude(cell.text) == 1 else cell
 
 
-def out_of_form(reader: PageReader, base: str) -> Iterator[tuple[int, list[tuple[Given, str]]]]:
-    """The targets whose texts the page now all writes in another form, each text with what it would have been."""
+def out_of_form(reader: PageReader, real: PageReader, base: str) -> Iterator[tuple[int, list[tuple[Given, str]]]]:
+    """The targets whose texts the page now all writes in another form, each text with what it would have been.
+
+    `real` is the page before any edit. A text that the callback gets there keeps all its words and units.
+    """
     plan = reader.plan
     for group in plan.groups:
         targets = {n: target for n, target in plan.targets_of(group).items() if _has_form(target)}
         records = reader.records(group) if targets else []
         for n, target in targets.items():
-            given, part = [text for record in records for text in record.texts[n]], target.parts[0]
-            rows = [{part.field: [_value_in(part, text)]} for text in given]
-            writer = TargetWriter(plan, target, rows, base, None)
-            written = [next(iter(writer.texts(row)), None) for row in rows]
-            pairs = [(old, new.text) for old, new in zip(given, written, strict=True) if new]
+            given = [text for record in records for text in record.texts[n]]
+            was_lost = all(map(is_blank, real.all(target.read, {})))
+            if was_lost and group.can_rebuild:
+                written = _in_old_frames(plan, target, given, base)
+            else:
+                written = _with_old_figures(target.parts[0], given)
+            pairs = [(old, new) for old, new in zip(given, written, strict=True) if new]
             if 2 * len(pairs) > len(given) and all(squeeze(old.text) != squeeze(new) for old, new in pairs):
                 yield n, pairs
+
+
+def _in_old_frames(plan: Plan, target: Target, given: Sequence[Given], base: str) -> list[str | None]:
+    part = target.parts[0]
+    rows = [{part.field: [_value_in(part, text)]} for text in given]
+    writer = TargetWriter(plan, target, rows, base, None)
+    return [next((written.text for written in writer.texts(row)), None) for row in rows]
+
+
+def _with_old_figures(part: Part, given: Sequence[Given]) -> list[str | None]:
+    """Each text with its date or number in the old form, and all else as it is."""
+    assert part.form
+    figures = [_value_in(part, text).text for text in given]
+    written: list[str | None] = []
+    for (text, source), figure in zip(given, figures, strict=True):
+        old_form = part.form.restate(figure, figures[:_COLUMN])
+        is_plain = isinstance(source, str) or len(source) == 0
+        is_safe = old_form is not None and is_plain and text.count(figure) == 1
+        written.append(whole_text(source).replace(figure, old_form or "") if is_safe else None)
+    return written
 
 
 def _has_form(target: Target) -> bool:

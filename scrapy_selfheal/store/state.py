@@ -12,6 +12,7 @@ from msgspec import Struct
 from ..data.model import DataProfile
 from ..reads.model import Read, ReadProfile
 from ..restore.plan import is_reads, reads_output
+from ..values.addresses import AddressShape
 from ..values.profile import Profile
 from ..wrapper.suggestions import Suggestion
 
@@ -83,6 +84,7 @@ class OldLayout(ReadProfile, frozen=True, omit_defaults=True):
     plan: str = ""  # a blob name; it is made when a page first needs it
     plan_pages: int = 0
     is_planned: bool = False  # no page has shown anything new since
+    strings: frozenset[int] = frozenset()  # digests of those in the spider's code, its queries among them
     # Later versions of the spider that still need this layout, each with the reads that it has gained.
     heirs: dict[str, list[Read]] = {}
     data: DataProfile | None = None  # what the callback takes from JSON
@@ -227,10 +229,17 @@ class State(Struct):
     code: str = ""  # the spider's fingerprint in the last crawl
     files: dict[str, int] = {}  # and a digest of each of its modules
     unlearned: list[KeptSamples] = []  # the oldest first
+    addresses: dict[str, list[AddressShape]] = {}  # by output, of the requests that healthy pages gave
 
     @property
     def name(self) -> str:
         return f"{self.spider}/{self.callback}" + (f"@{self.site}" if self.site else "")
+
+    @property
+    def codes(self) -> set[str]:
+        """The fingerprints of the spiders that it knows."""
+        codes = {known.code for known in self.versions} | {kept.code for kept in self.unlearned}
+        return codes.union(*((layout.code, *layout.heirs) for layout in self.layouts))
 
     def output(self, name: str) -> Output:
         return self.outputs.setdefault(name, Output(output_kind(name)))

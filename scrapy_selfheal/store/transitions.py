@@ -13,10 +13,25 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..page.text import digest
+from ..reads.model import Read
+from ..values.addresses import AddressShape, with_shapes
 from ..wrapper.samples import MOST_SAMPLES
-from .state import FieldReport, Incident, IncidentKind, KeptSamples, Method, Output, SampleRef, State, Version, now
+from .state import (
+    MOST_OUTPUTS,
+    FieldReport,
+    Incident,
+    IncidentKind,
+    KeptSamples,
+    Method,
+    Output,
+    SampleRef,
+    State,
+    Version,
+    now,
+)
 
 _MOST_KEPT = 2 * MOST_SAMPLES
+_MOST_HEIRS = 4
 
 
 class Refused(Exception):
@@ -266,6 +281,11 @@ def add_wall(content: int, state: State, _: list[SampleRef]) -> None:
     state.walls = list(dict.fromkeys([*state.walls, content]))
 
 
+def add_addresses(output: str, shapes: Sequence[AddressShape], state: State, _: list[SampleRef]) -> None:
+    if output in state.addresses or len(state.addresses) < MOST_OUTPUTS:
+        state.addresses[output] = with_shapes(state.addresses.get(output, []), shapes)
+
+
 def add_starts(urls: Collection[int], state: State, _: list[SampleRef]) -> None:
     state.starts = [*(url for url in state.starts if url not in urls), *sorted(urls)]
 
@@ -371,6 +391,31 @@ def close_unless_seen(last: tuple[str, str, int], resolution: str, state: State,
 
 def change_layout(key: str, state: State, _: list[SampleRef], **changes: Any) -> None:
     state.layouts = [replace(old, **changes) if old.key == key else old for old in state.layouts]
+
+
+def rename_code(former: str, code: str, strings: frozenset[int], state: State, _: list[SampleRef]) -> None:
+    """Know a spider by its fingerprint, where a store of format 1 has the hash of all its words."""
+
+    def renamed(name: str) -> str:
+        return name.replace(former, code)
+
+    for holder in (state, *state.versions, *state.outputs.values()):
+        holder.code = renamed(holder.code)  # type: ignore[attr-defined]
+    state.unlearned = [replace(kept, code=renamed(kept.code)) for kept in state.unlearned]
+    state.profiles = {renamed(context): profiles for context, profiles in state.profiles.items()}
+    state.accepted = list(map(renamed, state.accepted))
+    for n, layout in enumerate(state.layouts):
+        if former in (layout.code, *layout.heirs):
+            heirs = {renamed(heir): reads for heir, reads in layout.heirs.items()}
+            state.layouts[n] = replace(layout, code=renamed(layout.code), heirs=heirs, strings=strings)
+
+
+def add_heir(key: str, code: str, gained: list[Read], state: State, _: list[SampleRef]) -> None:
+    """An edited spider still needs a layout. `gained` are the reads that it makes besides."""
+    for n, layout in enumerate(state.layouts):
+        if layout.key == key:
+            heirs = [*layout.heirs.items(), (code, gained)]
+            state.layouts[n] = replace(layout, heirs=dict(heirs[-_MOST_HEIRS:]))
 
 
 def retire(output: str, state: State, _: list[SampleRef]) -> None:

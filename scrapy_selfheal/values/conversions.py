@@ -108,12 +108,14 @@ class Conversion(Struct, frozen=True, omit_defaults=True):
 
     def _date(self, text: str, language: str) -> Any:
         moment = read_date(text, self.day_first if numeric_mark(text) == self.date_mark else None, language)
+        if self.timed and not holds_time(text):
+            moment = None  # it would be midnight
         if self.written:
             # A spider that read only months gave their first days.
             moment = read_as(text, self.written) or (
                 moment if "%d" in self.written or not moment else moment.replace(day=1)
             )
-        if moment is None or (self.timed and not holds_time(text)):
+        if moment is None:
             return None
         if self.utc_offset is None:
             moment = moment.replace(tzinfo=None)

@@ -36,6 +36,7 @@ _TOKEN = re.compile(rf"{DATE}|{_CLOCK}{_HALF}|(?:{_CURRENCY} ?)?{NUMBER}(?: ?{_C
 _UNIT = rf"(?:[A-Z]{{0,2}}{_CURRENCY}|\b[A-Z]{{3}}\b|%)"
 FIGURES = {"number": rf"((?:{_UNIT} ?)?{NUMBER}(?: ?{_UNIT})?)", "date": DATE}  # patterns, by the kind of a form
 _SIGNS = {"EUR": "€", "GBP": "£", "JPY": "¥", "CNY": "¥", "INR": "₹", "RUB": "₽", "KRW": "₩"}
+_LINKING_WORDS = ("T", "at", "de", "of")  # as `DATE` has them
 _LONGEST_FIGURE = 40
 _VARIED = 3  # distinct texts that share words by design, and not by chance
 
@@ -58,6 +59,17 @@ class Form(Struct, frozen=True, omit_defaults=True):
         if self.kind == "url":
             return self._url(text, base)
         return self._number(text, column, is_strict) if self.kind == "number" else self._moment(text, column)
+
+    def restate(self, text: str, column: Sequence[str]) -> str | None:
+        """The same date or number in this form, if it then says no less and no more than the text does."""
+        written = self.write(text, column, "", is_strict=False)
+        if written is None or written == text:
+            return written
+        if self.kind == "number":
+            return written if _exact_unit(text) == _exact_unit(written) else None
+        own, back = _read_moment(text, shown_order(list(column))), _read_moment(written, self.day_first)
+        is_same = own is not None and back is not None and own[0] == back[0]
+        return written if is_same and _other_words(text, own[2] if own else "") <= _other_words(written, "") else None
 
     def _url(self, text: str, base: str) -> str | None:
         try:
@@ -99,6 +111,18 @@ class Form(Struct, frozen=True, omit_defaults=True):
 def _unit(text: str) -> str:
     text = text.strip()
     return _SIGNS.get(text, "$" if re.fullmatch(r"[A-Z]{2}D|[A-Z]{0,2}\$", text) else text.lower())
+
+
+def _exact_unit(amount: str) -> str:
+    """What stands around a number, with a currency's code as its sign. A dollar other than the US one has none."""
+    unit = re.sub(NUMBER, "", amount).strip()
+    return (_SIGNS | {"USD": "$"}).get(unit, unit)
+
+
+def _other_words(text: str, month: str) -> set[str]:
+    """The words of a text that are no part of its date or time, such as 'Cancelled' or a time zone."""
+    words = {token["word"] for token in _MOMENT_TOKEN.finditer(text) if token["word"]} - {month, *_LINKING_WORDS}
+    return {word for word in words if not _named(word, _DAYS) and not _named(word, _MONTHS)}
 
 
 def _unpadded(text: str | None) -> str | None:

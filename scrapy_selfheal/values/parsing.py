@@ -21,7 +21,9 @@ _OTHER_MARK = {".": ",", ",": "."}
 _SIGNED_AMOUNT = re.compile(r"(?<!\w)[-−][^\w\s]\d")
 
 _MONTH = r"[^\W\d_]{3,12}\.?"
-_TIME = r"(?:(?:T|,? (?:at |- )?)\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp]\.?[Mm]\b\.?|Z|[+-]\d\d:?\d\d)?)?"
+_HALF = r" ?[AaPp]\.?[Mm]\b\.?"
+_DIGITAL = rf"\d{{1,2}}:\d\d(?::\d\d(?:\.\d+)?)?(?:{_HALF}|Z|[+-]\d\d:?\d\d)?"
+_TIME = rf"(?:(?:T|,? (?:at |- )?)(?:{_DIGITAL}|\d{{1,2}}{_HALF}|noon\b|midnight\b))?"
 _FORMS = (
     r"(?P<year>\d{4})(?:[-/.]|[年년] ?)(?P<month>\d\d?)(?:[-/.]|[月월] ?)(?P<day>\d\d?)[日일]?",
     r"(?P<one>\d\d?)(?P<mark>[-/.]) ?(?P<two>\d\d?)[-/.] ?(?P<year>\d{4}|\d\d)",
@@ -31,7 +33,8 @@ _FORMS = (
 _PATTERNS = [re.compile(rf"(?<![\d.]){form}(?!\d)(?P<time>{_TIME})") for form in _FORMS]
 DATE = r"(?<![\d.])((?:{})(?!\d){})".format("|".join(re.sub(r"\?P<\w+>", "?:", form) for form in _FORMS), _TIME)
 _DATE = re.compile(DATE)
-_CLOCK = re.compile(r"(\d+):(\d+)(?::(\d+))?(?:\.\d+)? ?([AaPp])?")
+_CLOCK = re.compile(r"(\d+)(?::(\d+)(?::(\d+))?(?:\.\d+)?)? ?([AaPp])?")
+_NAMED_HOURS = {"noon": 12, "midnight": 0}
 _COMMON_LANGUAGES = 60  # of dateparser's, which it lists by how much of the web is in them
 ENGLISH_MONTHS = ("january february march april may june july august september october november december").split()  # noqa: SIM905
 
@@ -94,7 +97,8 @@ def holds_date(text: str) -> bool:
 
 
 def holds_time(text: str) -> bool:
-    return _CLOCK.search(text) is not None
+    """Whether `read_date` finds a time of day with the date."""
+    return any(match["time"] for pattern in _PATTERNS if (match := pattern.search(text)))
 
 
 def read_date(text: str, day_first: bool | None = None, language: str = "") -> datetime | None:
@@ -144,11 +148,11 @@ def numeric_mark(text: str) -> str:
 def _with_time(moment: datetime, text: str) -> datetime:
     clock = _CLOCK.search(text)
     if not clock:
-        return moment
+        return moment.replace(hour=next((hour for name, hour in _NAMED_HOURS.items() if name in text), 0))
     if re.search(r"(Z|[+-]\d\d:?\d\d|\.\d+)$", text):
         return datetime.fromisoformat(f"{moment.date()}T{text[clock.start() :]}")
     hour = int(clock[1]) % 12 + 12 * (clock[4] in "Pp") if clock[4] else int(clock[1])
-    return moment.replace(hour=hour, minute=int(clock[2]), second=int(clock[3] or 0))
+    return moment.replace(hour=hour, minute=int(clock[2] or 0), second=int(clock[3] or 0))
 
 
 @lru_cache(maxsize=512)

@@ -22,7 +22,7 @@ from ..page.text import affixes, digest, spread, squeeze
 from ..page.tree import Page, TextRef, element_of
 from ..page.urls import url_kind
 from ..policy import PROVEN
-from ..privacy import without_credentials
+from ..privacy import masked
 from ..values.fields import Cell, Field, Row
 from .classifier import NONE, Classifier, train_classifier
 from .context_profile import ContextCache, ContextProfile, surroundings
@@ -335,7 +335,7 @@ def _spare_styles(pages: Sequence[LabelledPage]) -> frozenset[str]:
 
 def _remembered(pages: Sequence[LabelledPage]) -> dict[str, dict[str, list[str]]]:
     return {
-        without_credentials(labelled.page.url): {
+        masked(labelled.page.url): {
             name: [cell.text[:200] for row in labelled.rows[:20] for cell in row.get(name, ())][:40]
             for name in labelled.rows[0]
         }

@@ -189,13 +189,8 @@ def with_a_notice(books):
     return {path: html.replace('<td class="code">', cells) for path, html in pages("old", books).items()}
 
 
-@pytest.mark.parametrize("first", range(0, 12, 3))
-def test_a_notice_in_the_old_cell_is_replaced_once_another_page_has_shown_it(learned, visit, first):
-    books = BOOKS[first:] + BOOKS[:first]
-    items = visit(with_a_notice(books), in_turn=True).items
-    assert by_title([item for item in items if item["title"] != books[0]["title"]]) == by_title(books[1:])
-
-
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="One page does not show that the text is a notice")
-def test_a_notice_in_the_old_cell_is_replaced_on_a_lone_page(learned, visit):
-    assert visit(with_a_notice(BOOKS[:1])).items == BOOKS[:1]
+@pytest.mark.parametrize("first", [0, 6])
+def test_a_notice_in_the_old_cell_is_left_and_needs_a_person(selfheal, learned, visit, first):
+    items = visit(with_a_notice(BOOKS[first:] + BOOKS[:first]), in_turn=True).items
+    assert by_title(items) == by_title(book | {"code": "ask at the desk"} for book in BOOKS)
+    selfheal("status", code=1)

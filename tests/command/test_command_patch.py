@@ -214,9 +214,18 @@ def test_a_query_that_a_working_callback_shares_goes_on_serving_it(project):
     assert project.alone(new) == healed == [{"title": book["title"], "author": book["author"]} for book in RIGHT]
 
 
-def test_a_file_that_has_changed_is_refused_until_the_next_crawl(project):
+def test_a_docstring_does_not_stand_in_the_way(project):
+    healed = break_site(project)
+    project.spider.write_bytes(b'"""Books.\n\nAll of them.\n"""\n' + project.spider.read_bytes())
+    project.scrapy("selfheal", "patch", "--write")
+    assert project.alone(pages("new")) == healed
+
+
+def test_a_spider_that_was_edited_is_refused_until_the_next_crawl(project):
     break_site(project)
-    project.spider.write_bytes(edited := b"# Books.\n" + project.spider.read_bytes())
+    project.spider.write_bytes(
+        edited := project.spider.read_bytes().replace(b"    def ", b"    limit = 77\n\n    def ", 1)
+    )
     refused = project.scrapy("selfheal", "patch", "--write", code=1)
     assert "shop/spiders.py: this file has changed since its queries were recorded" in refused.err
     assert (refused.out, project.spider.read_bytes()) == ("", edited)

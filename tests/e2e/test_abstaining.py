@@ -94,7 +94,7 @@ def test_columns_that_swap_places_in_mid_crawl_are_put_back(library, order):
     assert later.items == expected[84:102]
 
 
-def test_a_selector_that_now_takes_a_neighbour_is_overruled(library):
+def test_a_selector_that_now_takes_a_neighbour_is_flagged_and_left(library):
     class ByPosition(Visitor):
         def parse(self, response):
             author, price, isbn = response.css(".book p span::text").getall()[:3]
@@ -105,8 +105,9 @@ def test_a_selector_that_now_takes_a_neighbour_is_overruled(library):
 
     library.teach(ByPosition, details(range(7)))
     result = library.visit(ByPosition, details(range(10, 26), change=with_shelf))
-    assert [item["isbn"] for item in result.items] == [book["isbn"] for book in books(range(10, 26))]
-    assert len(result.warnings) == 1
+    assert {item["isbn"] for item in result.items} == {"Upper hall"}
+    assert "isbn: not healed" in result.warnings[0]
+    assert result.stats["selfheal/incidents/needing_person"]
 
 
 def test_records_that_the_selector_no_longer_reaches_are_added_in_place(library):

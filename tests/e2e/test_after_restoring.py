@@ -26,9 +26,9 @@ def test_a_corrected_spider_gets_the_real_page_and_closes_the_incident(library):
     assert not any(version.is_repair for version in library.state().active())
 
 
-def test_a_spider_that_was_edited_elsewhere_is_restored_again_after_one_trial(library):
+def test_a_spider_that_has_gained_a_query_is_restored_again_after_one_trial(library):
     class Edited(Sealing):
-        greeting = "hello"
+        heading = "h1::text"
 
     library.visit(Sealing, lists(range(3)))
     assert len(library.visit(Edited, lists(range(3, 7), "new")).items) == 15

@@ -62,11 +62,12 @@ def test_a_text_that_the_spider_passes_on_is_found_in_another_format(library, ki
 
 
 @pytest.mark.parametrize("caption", ["Added: ", "<b>Added:</b> "])
-def test_a_caption_that_every_date_has_gained_is_left_out(library, caption):
+def test_a_caption_that_every_date_has_gained_is_flagged(library, caption):
     library.teach(Readings, listed(range(3), readings("{old_date}")))
-    result = library.visit(Readings, listed(range(3, 6), readings(caption + "{old_date}")))
-    assert result.items == wanted(range(3, 6), title="title", note="old_date")
-    assert "now gives the caption 'Added:' too" in result.warnings[0]
+    pages = listed(range(3, 6), readings(caption + "{old_date}"))
+    result = library.visit(Readings, pages)
+    assert result.items == library.visit(Readings, pages, addon=False).items
+    assert "now gives the caption 'Added:' too" in "".join(result.warnings)
 
 
 def test_a_caption_on_some_records_stays(library):
@@ -92,7 +93,6 @@ def with_the_cents_apart(first):
 @pytest.mark.parametrize(
     ("key", "layout"),
     [
-        pytest.param("old_time", with_the_title_inside, id="its element holds another field"),
         pytest.param("editor", cards("<p>{editor} &lt;desk{id}@example.org&gt;</p>"), id="an address follows it"),
         pytest.param("old_fee", with_the_cents_apart, id="split over elements"),
         pytest.param("old_length", cards('<span class="clock" title="{old_length}"></span>'), id="in an attribute"),
@@ -102,6 +102,16 @@ def test_a_value_comes_whole_and_alone(library, key, layout):
     library.teach(Readings, listed(range(3), readings(f"{{{key}}}")))
     result = library.visit(Readings, listed(range(3, 6), layout))
     assert result.items == wanted(range(3, 6), title="title", note=key)
+
+
+def test_a_text_that_has_gained_another_field_is_flagged_and_left(library):
+    library.teach(Readings, listed(range(3), readings("{old_time}")))
+    pages = listed(range(3, 6), with_the_title_inside)
+    result, plain = library.visit(Readings, pages), library.visit(Readings, pages, addon=False)
+    notes, titles = ([item[key] for item in own] for key, own in (("note", plain.items), ("title", result.items)))
+    assert [item["note"] for item in result.items] == notes
+    assert titles == [item["title"] for item in wanted(range(3, 6), title="title")]
+    assert result.stats["selfheal/incidents/needing_person"]
 
 
 class OnLoan(Visitor):

@@ -1,4 +1,4 @@
-"""The selector still matches, and gives something else. The page shows the right value, so the callback gets it."""
+"""The selector still matches, and gives something else. That is flagged, and corrected only where it takes no guess."""
 
 import re
 
@@ -54,15 +54,18 @@ def editing(pattern, replacement):
 
 PRICE = r'<span class="price">(\$[\d,]+)\.(\d\d)</span>'
 OTHER = '<span class="price">$9,999.00</span>'
-CHANGES = {
-    "raised cents": (editing(PRICE, r'<span class="price">\1<sup>\2</sup></span>'), "split over elements"),
-    "pieces": (editing(PRICE, r'<span class="price"><b>\1</b><i>.\2</i></span>'), "split over elements"),
+CORRECTED = {
     "struck out first": (editing(PRICE, rf"<s>{OTHER}</s> \g<0>"), "struck out"),
     "struck out by style": (editing(PRICE, rf'<b style="text-decoration: line-through">{OTHER}</b>\g<0>'), "struck"),
+    "a hidden price first": (editing("<h1>", f"<div hidden>{OTHER}</div><h1>"), "hidden"),
+}
+FLAGGED = {
+    "raised cents": (editing(PRICE, r'<span class="price">\1<sup>\2</sup></span>'), "split over elements"),
+    "pieces": (editing(PRICE, r'<span class="price">\1<i>.\2</i></span>'), "split over elements"),
+    "struck out before a new place": (editing(PRICE, rf"<s>{OTHER}</s> <em>\g<0></em>"), "struck out"),
     "struck out alone": (editing(PRICE, rf"<del>{OTHER}</del> <ins>\1.\2</ins>"), "struck out"),
     "another caption first": (editing("Our price", f"List price {OTHER} Our price"), "another caption"),
-    "a hidden price first": (editing("<h1>", f"<div hidden>{OTHER}</div><h1>"), "hidden"),
-    "placeholder": (editing('src="/covers', 'src="/grey.gif?lazy" data-src="/covers'), "placeholder"),
+    "placeholder": (editing('src="/covers', 'src="#" data-src="/covers'), "placeholder"),
     "placeholder with a spare": (
         editing('<img class="cover" (src=".*?")>', r'<img class="cover" src="data:,"><noscript><img \1></noscript>'),
         "placeholder",
@@ -86,7 +89,7 @@ def right_items(library, spider, numbers, pages=volumes):
     return library.visit(spider, pages(numbers), addon=False).items
 
 
-@pytest.mark.parametrize(("change", "cause"), CHANGES.values(), ids=CHANGES)
+@pytest.mark.parametrize(("change", "cause"), CORRECTED.values(), ids=CORRECTED)
 def test_the_callback_gets_the_right_value(library, change, cause):
     library.teach(Volumes, volumes(range(8)))
     wanted = right_items(library, Volumes, range(10, 18))
@@ -99,10 +102,47 @@ def test_the_callback_gets_the_right_value(library, change, cause):
     assert library.visit(Volumes, volumes(range(10, 18), change)).items == wanted
 
 
-def test_tables_change_back_for_a_spider_of_one_page(library):
-    swap = editing("(<h2>In the shop.*?</table>)(<h2>.*?</h2>)(.*?</table>)", r"\2<p>By order only.</p>\3\1")
-    library.teach(Volumes, volumes([0]))
-    assert library.visit(Volumes, volumes([1], swap)).items == right_items(library, Volumes, [1])
+@pytest.mark.parametrize(("change", "cause"), FLAGGED.values(), ids=FLAGGED)
+def test_anything_else_is_left_as_it_is_and_needs_a_person(library, change, cause):
+    library.teach(Volumes, volumes(range(8)))
+    pages = volumes(range(10, 18), change)
+    plain = library.visit(Volumes, pages, addon=False)
+    assert plain.items != right_items(library, Volumes, range(10, 18))
+    for _ in range(2):
+        result = library.visit(Volumes, pages)
+        assert result.items == plain.items
+        assert re.search(f"now .*{cause}", "".join(result.warnings))
+        assert stat(result, "incidents/needing_person")
+        assert not stat(result, "pages/restored")
+
+
+def test_a_misled_query_is_flagged_on_a_page_that_is_restored_for_another(library):
+    library.teach(Volumes, volumes(range(8)))
+    split, renamed = FLAGGED["raised cents"][0], editing('class="cover"', 'class="jacket"')
+    wanted = library.visit(Volumes, volumes(range(10, 18), split), addon=False).items
+    result = library.visit(Volumes, volumes(range(10, 18), lambda html: renamed(split(html))))
+    assert result.items == wanted
+    assert "split over elements" in "".join(result.warnings)
+    assert stat(result, "incidents/needing_person")
+
+
+def test_an_image_is_no_placeholder_for_its_name(library):
+    library.teach(Volumes, volumes(range(8)))
+    pages = volumes(range(10, 18), editing(r'src="/covers/(\d+)', r'data-src="/back/\1.jpg" src="/covers/lazy-days-\1'))
+    result = library.visit(Volumes, pages)
+    assert (result.items, result.warnings) == (library.visit(Volumes, pages, addon=False).items, [])
+
+
+@pytest.mark.parametrize("price", [r"\1.\2 AUD", r"from \1.\2", r"\1.\2 each", r"A\1.\2"])
+def test_no_unit_or_caption_is_cut_off(library, price):
+    class Passing(Visitor):
+        def parse(self, response):
+            text = response.css(".price::text").get()
+            yield {"title": response.css("h1::text").get(), "words": text.split()}
+
+    library.teach(Passing, volumes(range(8)))
+    pages = volumes(range(10, 18), editing(PRICE, f'<span class="price">{price}</span>'))
+    assert library.visit(Passing, pages).items == library.visit(Passing, pages, addon=False).items
 
 
 def test_days_that_take_turns_at_the_top_stay_as_they_are(library):
@@ -114,26 +154,27 @@ def test_days_that_take_turns_at_the_top_stay_as_they_are(library):
     assert (result.items, result.warnings) == (right_items(library, Volumes, range(10, 14)), [])
 
 
-def test_a_row_that_is_gone_leaves_its_field_empty(library):
+def test_a_row_that_is_gone_is_flagged(library):
     library.teach(Volumes, volumes(range(8)))
-    wanted = [item | {"author": None} for item in right_items(library, Volumes, range(10, 14))]
-    result = library.visit(Volumes, volumes(range(10, 14), editing("<tr><th>Author.*?</tr>", "")))
-    assert result.items == wanted
-    assert stat(result, "incidents/needing_person") == 1
+    pages = volumes(range(10, 14), editing("<tr><th>Author.*?</tr>", ""))
+    result = library.visit(Volumes, pages)
+    assert result.items == library.visit(Volumes, pages, addon=False).items
+    assert "stands under 'Editor'" in "".join(result.warnings)
+    assert stat(result, "incidents/needing_person")
 
 
 @pytest.mark.parametrize("settings", [FILL_IN, {"SELFHEAL_MODE": "report"}], ids=["no restoring", "report mode"])
 def test_a_page_that_may_not_be_edited_is_flagged(library, settings):
     library.teach(Volumes, volumes(range(8)), settings)
-    pages = volumes(range(10, 14), CHANGES["a box at the side"][0])
+    pages = volumes(range(10, 14), CORRECTED["a hidden price first"][0])
     result = library.visit(Volumes, pages, settings)
     assert result.items == library.visit(Volumes, pages, addon=False).items
     [warning] = result.warnings
-    assert "members of another box" in warning
+    assert "what is hidden" in warning
 
 
 def test_what_the_first_crawl_meets_is_no_change(library):
-    pages = volumes(range(8)) | volumes(range(8, 12), CHANGES["a hidden member"][0])
+    pages = volumes(range(8)) | volumes(range(8, 12), FLAGGED["a hidden member"][0])
     for _ in range(2):
         result = library.visit(Volumes, pages, in_turn=True)
         assert (result.items, result.warnings) == (library.visit(Volumes, pages, addon=False).items, [])
@@ -146,7 +187,7 @@ def test_a_callback_that_provides_for_a_sale_is_left_to_it(library):
             yield {"title": response.css("h1::text").get(), "price": price, "former": former}
 
     library.teach(Sales, volumes(range(8)))
-    result = library.visit(Sales, volumes(range(10, 16), CHANGES["struck out first"][0]))
+    result = library.visit(Sales, volumes(range(10, 16), CORRECTED["struck out first"][0]))
     assert [item["former"] for item in result.items] == [["$9,999.00"]] * 6
     assert result.warnings == []
 
@@ -162,7 +203,7 @@ def test_a_loader_gets_the_price_that_is_not_struck_out(library):
 
     library.teach(Loading, volumes(range(8)))
     wanted = right_items(library, Loading, range(10, 16))
-    assert library.visit(Loading, volumes(range(10, 16), CHANGES["struck out first"][0])).items == wanted
+    assert library.visit(Loading, volumes(range(10, 16), CORRECTED["struck out first"][0])).items == wanted
 
 
 def test_an_edit_that_leaves_the_query_as_it_is_does_not_end_the_correction(library):
@@ -170,7 +211,10 @@ def test_an_edit_that_leaves_the_query_as_it_is_does_not_end_the_correction(libr
         unrelated = "a new setting"
 
     library.teach(Volumes, volumes(range(8)))
-    pages, wanted = volumes(range(10, 16), CHANGES["rows swap"][0]), right_items(library, Volumes, range(10, 16))
+    pages, wanted = (
+        volumes(range(10, 16), CORRECTED["struck out first"][0]),
+        right_items(library, Volumes, range(10, 16)),
+    )
     assert library.visit(Edited, pages).warnings
     assert library.visit(Edited, pages).items == wanted
 
@@ -232,7 +276,7 @@ def test_a_page_that_declares_the_wrong_encoding_is_read_as_it_is_written(librar
 
 
 @pytest.mark.parametrize("scale", [1, 3], ids=["shown", "computed"])
-def test_cents_that_a_callback_takes_for_digits_are_healed_or_flagged(library, scale):
+def test_cents_that_a_callback_takes_for_digits_are_flagged(library, scale):
     class Digits(Visitor):
         def parse(self, response):
             amount = int(re.sub(r"\D", "", response.css(".price::text").get()))
@@ -243,10 +287,9 @@ def test_cents_that_a_callback_takes_for_digits_are_healed_or_flagged(library, s
 
     library.teach(Digits, {f"/book/{n}": whole(n) for n in range(8)})
     result = library.visit(Digits, {f"/book/{n}": whole(n).replace("</span>", ".25</span>") for n in range(10, 18)})
-    [warning] = result.warnings
-    assert "price: " in warning
-    if scale == 1:
-        assert [item["price"] for item in result.items] == [100.25 + 7 * n for n in range(10, 18)]
+    assert "price: " in result.warnings[0]
+    assert [item["price"] for item in result.items] == [(10025 + 700 * n) * scale for n in range(10, 18)]
+    assert stat(result, "incidents/needing_person")
 
 
 def test_a_number_under_the_caption_of_another_is_not_taken_for_a_lost_one(library):

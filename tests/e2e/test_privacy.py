@@ -51,7 +51,6 @@ class SignedIn(scrapy.Spider):
         pass
 
 
-@pytest.mark.xfail(strict=True, reason="a page keeps its first address when a later middleware changes it")
 def test_no_cookie_header_or_credential_is_stored(crawl, site, store_path):
     def visit(numbers, layout):
         site.pages = {

@@ -151,6 +151,12 @@ def heal_layouts(afresh, chosen):
             changed = {name: value for name, value in item.items() if value != own.get(name)}
             assert changed == {name: right[name] for name in changed}
             counts["right"] += len(item.items() & right.items())
+            # What a query still gives is left, also where it is wrong.
+            counts["shown"] -= sum(
+                own.get(name) not in (None, value)
+                for name, value in right.items()
+                if f"{{{name}}}" in layout_of[number]
+            )
     return counts
 
 

@@ -98,6 +98,11 @@ def test_a_secret_constant_comes_from_the_running_spider(visit, store_path, sett
     assert MARK.encode() not in stored_text(store_path)
 
 
+def test_meta_that_the_callback_does_not_read_is_not_stored(visit, store_path):
+    visit(range(10, 13), OLD)
+    assert b'"meta":{}' in stored_text(store_path) and b"novels" not in stored_text(store_path)
+
+
 def test_a_traceback_in_the_log_is_masked(caplog):
     try:
         try:

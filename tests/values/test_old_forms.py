@@ -1,87 +1,48 @@
-"""A new value, written as the old pages would have written it."""
+from datetime import datetime
 
 import pytest
 
-from scrapy_selfheal.values.forms import form_of, frame_of, in_frame, link_form
+from scrapy_selfheal.values.conversions import Conversion
+from scrapy_selfheal.values.forms import form_of
 
-DATES = ["May 12, 2021", "January 3, 2020", "October 21, 2019"]
-PRICES = ["$12.50", "$1,204.00", "$7.99"]
-BASE = "https://shop.test/list/"
+DOLLARS, DAYS = ["$1,204.00", "$7.50"], ["May 12, 2021", "March 3, 2020"]
+MOMENTS = ["12 May 2021 14:30", "3 March 2020 09:05"]
 
 
 @pytest.mark.parametrize(
     ("old", "new", "written"),
     [
-        (DATES, "12 June 2021", "June 12, 2021"),
-        (DATES, "2021-06-02", "June 2, 2021"),
-        (DATES, "Wed 2nd Jun 2021, 14:30", "June 2, 2021"),
-        (DATES, "2. März 2021", "March 2, 2021"),
-        (DATES, "13/06/2021", "June 13, 2021"),
-        (DATES, "02/06/2021", None),  # either may be the day
-        (DATES, "June 2021", None),
-        (DATES, "12 June", None),
-        (DATES, "yesterday", None),
-        (["25/12/2020", "03/01/2021"], "Jan 4, 2021", "04/01/2021"),
-        (["25/12/2020", "03/01/2021"], "04/01/2021", "04/01/2021"),
-        (["Mon 3 Feb 20", "Tue 14 Jan 20"], "2021-06-02", "Wed 2 Jun 21"),
-        (["January 3", "March 14"], "2 June", "June 2"),
-        (["9:30 am", "2:00 pm"], "18:05", "6:05 pm"),
-        (["09:30", "14:00"], "12 a.m.", "00:00"),
-        (["2021-06-02 09:30"], "2 June 2021", None),  # it has no time of day
-        (PRICES, "1.041,90 USD", "$1,041.90"),
-        (PRICES, "8", "$8.00"),
-        (PRICES, "8,50 €", None),  # another currency
-        (PRICES, "$1.2K", None),
-        (["12,50 €", "1.204,00 €"], "€1,041.9", "1.041,90 €"),
-        (["12", "340"], "1,204", "1204"),
-        (PRICES, "8.5049", None),
+        (DOLLARS, "1.041,90 USD", "$1,041.90"),
+        (DOLLARS, "43.47 AUD", None),
+        (DOLLARS, "A$43.47", None),
+        (DOLLARS, "43.47", None),
+        (["12.50", "7.25"], "3,50 kg", None),
+        (DAYS, "2021-06-02", "June 2, 2021"),
+        (DAYS, "Wednesday, 2 June 2021", "June 2, 2021"),
+        (DAYS, "Cancelled 2021-06-02", None),
+        (DAYS, "2021-06-02 18:05", None),
+        (MOMENTS, "June 2, 2021 at 6:05 pm", "2 June 2021 18:05"),
+        (MOMENTS, "June 2, 2021 6:05 pm EST", None),
+        (MOMENTS, "June 2, 2021", None),
     ],
 )
-def test_dates_times_and_numbers(old, new, written):
-    assert form_of(old, ()).write(new, [new], BASE) == written
-
-
-def test_other_values_of_the_column_or_the_spiders_format_settle_the_order_of_day_and_month():
-    assert form_of(DATES, ()).write("02/06/2021", ["02/06/2021", "05/27/2021"], BASE) == "February 6, 2021"
-    assert form_of(["01/02/2020"], ["%m/%d/%Y"]).write("13 May 2021", [], BASE) == "05/13/2021"
-
-
-def test_texts_of_several_forms_have_none():
-    assert form_of(["May 12, 2021", "2021-05-12"], ()) is form_of(["Ada", "Bo"], ()) is None
-
-
-def test_links_are_as_absolute_as_they_were():
-    assert link_form(["/a", "/b"]).write("https://shop.test/c?d=1", [], BASE) == "/c?d=1"
-    assert link_form(["/a", "/b"]).write("https://other.test/c", [], BASE) == "https://other.test/c"
-    assert link_form(["https://shop.test/a"]).write("c", [], BASE) == "https://shop.test/list/c"
+def test_a_text_that_the_callback_reads_is_restated_only_with_all_that_it_says(old, new, written):
+    assert form_of(old, ()).restate(new, [new]) == written
 
 
 @pytest.mark.parametrize(
-    ("texts", "frame"),
+    ("text", "hour"),
     [
-        ([f"In stock ({n} available)" for n in (3, 22, 40)], ("In stock (", " available)")),
-        (["Author: Ada Marsh", "Author: Bo Silva"], ("Author: ", "")),
-        (["by Ada", "by Bo", "by Cy"], ("by ", "")),
-        (["(33)"], ("(", ")")),
-        (["Star Wars: A New Hope"], ("", "")),
-        (["The Quiet Forge", "The Last Bridge", "The Amber River"], ("", "")),
-        (["May 1, 2020", "May 2, 2020", "May 9, 2020"], ("", "")),
-        (["Leeds, LS 101", "Leeds, LS 204", "Leeds, LS 377"], ("", "")),
-        (["$1.50", "$2.50", "$3.50"], ("", "")),
+        ("Feb. 19, 2024, 9 a.m.", 9),
+        ("Feb. 19, 2024, 4 p.m.", 16),
+        ("19 February 2024 at 7pm", 19),
+        ("Feb. 19, 2024, noon", 12),
+        ("Feb. 19, 2024, midnight", 0),
+        ("Feb. 19, 2024", None),
+        ("19.02.2024, 9 Uhr", None),
+        ("Feb. 19, 2024 (doors open 9:00)", None),
     ],
 )
-def test_a_frame_holds_no_part_of_a_value(texts, frame):
-    assert frame_of(texts, ()) == frame
-
-
-@pytest.mark.parametrize(
-    ("frame", "shown", "written"),
-    [
-        (("In stock (", " available)"), "66 left", "In stock (66 available)"),
-        (("", " Main St"), "66 Oak Ave", "66 Oak Ave"),
-        (("", " days ago"), "66 hours ago", "66 hours ago"),
-        (("", " kg"), "66 lbs", None),
-    ],
-)
-def test_words_that_may_belong_to_a_value_are_not_replaced(frame, shown, written):
-    assert in_frame(frame[0], "66", frame[1], shown, is_parsed=True, is_taken_alone=False) == written
+def test_a_time_that_is_not_read_is_not_midnight(text, hour):
+    moment = Conversion("date", "datetime", timed=True).apply(None, text, False, "")
+    assert moment == (None if hour is None else datetime(2024, 2, 19, hour))
