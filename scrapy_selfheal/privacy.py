@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from os.path import commonprefix
 from typing import Any, TypeVar
 
@@ -23,11 +23,13 @@ __all__ = [
     "masked",
     "masked_data",
     "masked_under",
+    "secrets_among",
     "secrets_in",
 ]
 
 T = TypeVar("T")
 
+_SHORTEST_KNOWN = 6  # characters; a shorter secret would be found in ordinary words and numbers
 _TELLING_START = 24  # characters that give a secret away in a text that was cut short
 _MAY_HOLD_SECRET = re.compile(r"""[=:<%&\\"']|Bearer |eyJ|k_live_|AIza|AKIA|gh[pousr]_|PRIVATE KEY""")
 _PARAMETER = re.compile(r"[?&;#]([^?&;#=]+)=([^?&;#]+)|://([^/?#]+)@")
@@ -49,6 +51,12 @@ def masked(text: str, known: Collection[str] = ()) -> str:
 def secrets_in(*texts: str) -> frozenset[str]:
     """The secrets of some texts that can be told again where they stand without their names."""
     return frozenset(secret for text in texts for secret in SearchedText(text).secrets)
+
+
+def secrets_among(values: Mapping[Any, Any]) -> set[str]:
+    """The values, such as settings or arguments, whose names say that they are secrets."""
+    texts = ((str(name), value) for name, value in values.items() if isinstance(value, str))
+    return {text for name, text in texts if len(text) >= _SHORTEST_KNOWN and is_secret(name, text)}
 
 
 class SearchedText:

@@ -66,6 +66,7 @@ class Document:
     name: str  # for messages
     html: str
     given_url: str = ""
+    encoding: str = "utf-8"  # in which its server is taken to have sent it
 
     @classmethod
     def of(cls, name: str, content: str | bytes, url: str = "", content_type: str = "") -> Document:
@@ -78,9 +79,13 @@ class Document:
             archive = content.encode() if isinstance(content, str) else content
             content, content_type, saved_from = _from_mhtml(name, archive)
             url = url or saved_from
+        encoding = "utf-8"
         if isinstance(content, bytes):
-            _, content = html_to_unicode(content_type, content)
-        return cls(name, content.removeprefix("\ufeff"), url)
+            encoding, content = html_to_unicode(content_type, content)
+        # ASCII tells nothing. Editors and shells save pages in UTF-16, and servers hardly ever send it.
+        if content.isascii() or encoding.startswith(("utf-16", "utf-32")):
+            encoding = "utf-8"
+        return cls(name, content.removeprefix("\ufeff"), url, encoding)
 
     @classmethod
     def of_incident(cls, incident: Incident, sample: Sample | None) -> Document:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any, TypeGuard
 
@@ -13,6 +15,8 @@ from scrapy.settings import SETTINGS_PRIORITIES, Settings, default_settings
 from ..api.documents import Document
 from ..crawl.settings import replace_settings
 from ..data.documents import body_document
+from ..offline.closing import ignore_closing_handlers
+from ..offline.scratch import is_installed
 from ..privacy import masked
 from . import NO_LOG_OR_SPIDERS
 from .parser import BadInput
@@ -67,6 +71,7 @@ def download(
         advance()
 
     settings.set("LOG_ENABLED", settings.getpriority("LOG_LEVEL") == SETTINGS_PRIORITIES["cmdline"], "cmdline")
+    ignore_closing_handlers(may_run=_is_library)
     process = CrawlerProcess(settings)
     failures: list[Any] = []
     process.crawl(_Downloader, urls=urls, done=done).addErrback(failures.append)
@@ -77,6 +82,17 @@ def download(
     worked = [url for url in urls if _is_readable(page := answers.get(url)) and page.status == 200]
     wanted = worked if skips_failures and worked else urls
     return {url: _document(url, answers.get(url, "the download was stopped")) for url in wanted}
+
+
+def _is_library(module: str) -> bool:
+    """Whether a module is not the project's own. A library may have a browser or a connection to close."""
+    package = module.partition(".")[0]
+    if package in ("scrapy", "scrapy_selfheal"):
+        return True
+    if package == os.environ.get("SCRAPY_SETTINGS_MODULE", "").partition(".")[0]:
+        return False
+    file = getattr(sys.modules.get(module), "__file__", None)
+    return bool(file and is_installed(file))
 
 
 def _is_readable(answer: Response | str | None) -> TypeGuard[TextResponse]:

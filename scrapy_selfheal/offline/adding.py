@@ -101,6 +101,19 @@ def add_to_known(
     return addition
 
 
+def keys_from_crawls(type_store: PageTypeStore, code: str, spider_words: Collection[str]) -> tuple[set[str], set[str]]:
+    """The keys that had a value in every item of a page type, and in any, as far as today's spider wants them."""
+    known = _Knowledge(type_store, type_store.state() or type_store.empty())
+    ever = {key_of(name) for _, fields in _still_wanted(known, code, spider_words) for name in fields}
+    filled = [
+        keys
+        for layout in known.state.layouts
+        for output, keys in layout.filled.items()
+        if output_kind(output) == "item"
+    ]
+    return ever.intersection(*filled) if filled else set(), ever
+
+
 def _examples(state: State) -> list[Version]:
     return [version for version in state.active() if version.learned_from == "examples"]
 

@@ -15,8 +15,7 @@ from traceback import walk_tb
 from types import CodeType, SimpleNamespace
 from typing import Any, NoReturn
 
-from pydispatch import dispatcher  # type: ignore[import-untyped]
-from scrapy import Spider, signals
+from scrapy import Spider
 from scrapy.core.scheduler import Scheduler
 from scrapy.crawler import CrawlerProcess
 from scrapy.settings import BaseSettings, default_settings
@@ -28,7 +27,9 @@ from ..crawl import source
 from ..crawl.addon import Addon
 from ..crawl.settings import replace_settings
 from ..page.text import printable
+from ..privacy import secrets_among
 from ..values import packing
+from .closing import ignore_closing_handlers
 from .components import RUN, Pages, Run, Watch
 from .drivers import DriverWatch
 from .guard import Guard, NotInTrial
@@ -52,8 +53,6 @@ _OFF = {
     "SELFHEAL_MODE": "heal",
     "SELFHEAL_RESTORE": True,
 }
-# A handler of `spider_idle` saves what was found, or keeps the spider open. One of `Any` hears them all.
-_CLOSING_SIGNALS = (signals.spider_idle, signals.spider_closed, signals.engine_stopped, dispatcher.Any)
 _CACHE = {
     "HTTPCACHE_ENABLED": True,
     "HTTPCACHE_IGNORE_MISSING": True,
@@ -116,18 +115,6 @@ def _store_real_paths(scratch: Scratch) -> None:
     source._arguments = real_arguments
 
 
-def _ignore_closing_handlers() -> None:
-    """They send or save what a real crawl has found. Only the add-on's are connected; `Spider.closed` is not."""
-    connect = dispatcher.connect
-
-    def connect_unless_closing(receiver: Any, signal: Any = dispatcher.Any, *arguments: Any, **options: Any) -> None:
-        is_ours = str(getattr(receiver, "__module__", "")).startswith("scrapy_selfheal.")
-        if is_ours or signal not in _CLOSING_SIGNALS:
-            connect(receiver, signal, *arguments, **options)
-
-    dispatcher.connect = connect_unless_closing
-
-
 def _import_from(sources: Mapping[str, bytes], scratch: Scratch) -> None:
     get_code = SourceFileLoader.get_code
 
@@ -157,7 +144,7 @@ class _Child:
     def work(self) -> NoReturn:
         _work_in_copy(self._order)
         _store_real_paths(self._run.scratch)
-        _ignore_closing_handlers()
+        ignore_closing_handlers(may_run=lambda module: module.startswith("scrapy_selfheal."))
         _import_from(self._job.sources, self._run.scratch)
         DriverWatch(self._job.allowed_drivers, self._stop_at_driver).install()
         self._guard.install()
@@ -171,6 +158,7 @@ class _Child:
     def _crawl(self) -> None:
         job, outcome, settings = self._job, self._run.outcome, get_project_settings()
         settings.setdict(dict(job.settings), "cmdline")
+        self._run.secrets |= secrets_among(job.arguments) | secrets_among(settings)
         replace_settings(settings, _OFF | {"ADDONS": {**settings.getdict("ADDONS"), _Offline: _LAST}, RUN: self._run})
         loader = load_object(settings["SPIDER_LOADER_CLASS"]).from_settings(settings.frozencopy())
         outcome.spiders = list(map(str, loader.list()))
@@ -203,7 +191,7 @@ class _Child:
             return str(error)
         lines = [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__)]
         place = self._order.code.first_place(reversed(lines))
-        words = printable(self._run.scratch.with_real_paths(f"{type(error).__name__}: {error}"), 400)
+        words = printable(self._run.describe(error), 400)
         return f"{words} (at {place})" if place else words
 
     def _finish(self, failure: str = "") -> NoReturn:

@@ -42,7 +42,8 @@ def differences(healed: Sequence[Visited], given: Sequence[Visited]) -> Differen
         if theirs.error and not ours.error:
             values.setdefault(_ERROR, f"the callback raises {printable(theirs.error, 200)}")
         if len(ours.items) != len(theirs.items):
-            values.setdefault(_ITEMS, f"a page gives {len(theirs.items)} items in place of {len(ours.items)}")
+            cause = f", as the callback raises {printable(theirs.error, 200)}" if theirs.error else ""
+            values.setdefault(_ITEMS, f"a page gives {len(theirs.items)} items in place of {len(ours.items)}{cause}")
         wanted, made = _columns(ours), _columns(theirs)
         for name in (name for name in wanted | made if wanted.get(name) != made.get(name)):
             had, has = ([text for _, text in side.get(name, ())] for side in (wanted, made))

@@ -22,9 +22,11 @@ from ..api.documents import is_url
 from ..crawl.compat import compiled_rules
 from ..crawl.item_classes import CannotMake
 from ..crawl.items import CONTAINERS, build, snapshot
-from ..crawl.requests import NO_ADDRESS, callback_name, spider_method, stored_request
+from ..crawl.requests import NO_ADDRESS, callback_name, spider_context, spider_method, stored_request
+from ..crawl.responses import OPT_OUT, page_type_name
 from ..crawl.restorer import FLAG
 from ..crawl.source import SpiderSource
+from ..privacy import masked, secrets_among
 from ..reads.recorder import Recording, running_calls
 from ..values.packing import pack_item, unpack_item
 from .job import Job, Outcome, Visit, Visited
@@ -46,6 +48,11 @@ class Run:
     time_limit: TimeLimit
     tell_page: Callable[[], object]  # for the progress bar
     outcome: Outcome = field(default_factory=Outcome)
+    secrets: set[str] = field(default_factory=set)  # of the spider's arguments, settings and attributes
+
+    def describe(self, error: BaseException) -> str:
+        """An error of the project's code, which may quote a secret without its name."""
+        return masked(self.scratch.with_real_paths(f"{type(error).__name__}: {error}"), self.secrets)
 
     def __deepcopy__(self, memo: object) -> Self:
         """Scrapy copies its settings."""
@@ -90,12 +97,20 @@ class Pages(_Component):
         if self._requests_left >= 0:  # a spider that goes on scheduling requests by itself must run out of time
             self._run.time_limit.renew()
         if self._job.uses_cache and self._cached[callback_name(request, self._crawler.spider)] < _MOST_CACHED:
+            self._opt_out_if_listed(request, request.url)
             return None
         if self._job.uses_cache or request.meta.get(_NUMBER, (0, None))[1] != request.url:
             raise IgnoreRequest
-        html = self._job.visits[request.meta[_NUMBER][0]].html
-        kind = JsonResponse if html.lstrip()[:1] in ("{", "[") else HtmlResponse
-        return kind(request.url, body=html.encode("utf-8", "replace"), encoding="utf-8", request=request)
+        number = request.meta[_NUMBER][0]
+        self._opt_out_if_listed(request, number)
+        visit = self._job.visits[number]
+        kind = JsonResponse if visit.html.lstrip()[:1] in ("{", "[") else HtmlResponse
+        body = visit.html.encode(visit.encoding, "xmlcharrefreplace")
+        return kind(request.url, body=body, encoding=visit.encoding, request=request)
+
+    def _opt_out_if_listed(self, request: Request, page: int | str) -> None:
+        if page in self._job.not_learned:
+            request.meta[OPT_OUT] = True
 
     def process_response(self, request: Request, response: Response, spider: Spider | None = None) -> Response:
         assert self._crawler.spider
@@ -104,6 +119,7 @@ class Pages(_Component):
             request.meta[_NUMBER] = (len(self._outcome.pages), request.url)
             self._outcome.pages.append(Visited())
         visited = self._outcome.pages[request.meta[_NUMBER][0]]
+        visited.url, visited.page_type = request.url, page_type_name(request, response, self._crawler.spider)
         visited.restored = response.text if FLAG in response.flags else ""
         if self._job.records_reads:
             _RecordingWithCalls(response, visited, self._run.scratch)  # it ends with the process
@@ -123,6 +139,7 @@ class Watch(_Component):
 
     def _opened(self, spider: Spider) -> None:
         self._spider, self._source, outcome = spider, SpiderSource(spider), self._outcome
+        self._run.secrets |= secrets_among(spider_context(spider)) | secrets_among(self._crawler.settings)
         outcome.code, outcome.names = self._source.code.fingerprint, self._source.code.names
         outcome.files, outcome.former_code = self._source.files, self._source.former_fingerprint
         paths = ((name, getattr(module, "__dict__", {}).get("__file__")) for name, module in list(sys.modules.items()))
@@ -179,14 +196,15 @@ class Watch(_Component):
         async for thing in result:
             if isinstance(thing, Request):
                 visited.requests.append(stored_request(thing) | {"url": thing.url, "body": thing.body})
+                if visited.url in self._job.not_learned:  # a callback may hand on its whole meta
+                    thing.meta.pop(OPT_OUT, None)
                 if self._job.uses_cache:
                     yield thing
             elif ItemAdapter.is_item(thing):
                 visited.items.append(pack_item(snapshot(thing)))
 
     def _raised(self, failure: Any, response: Response) -> None:
-        error = f"{type(failure.value).__name__}: {failure.value}"
-        self._visited(response).error = self._run.scratch.with_real_paths(error)
+        self._visited(response).error = self._run.describe(failure.value)
 
     def _visited(self, response: Response) -> Visited:
         return self._outcome.pages[response.meta[_NUMBER][0]] if _NUMBER in response.meta else Visited()

@@ -6,6 +6,7 @@ accidents. It does not stop code that means to get out, nor what compiled code d
 
 from __future__ import annotations
 
+import logging
 import os
 import sys
 import threading
@@ -97,6 +98,7 @@ class Guard:
         """For as long as the process lives."""
         sys.dont_write_bytecode = True
         self._guard_sqlite()
+        self._divert_logs()
         _check_calls("os", "open", self._check_os_open)
         _check_calls("os", "mkfifo", self._check_special_file)
         _check_calls("os", "mknod", self._check_special_file)
@@ -171,6 +173,19 @@ class Guard:
         if path and options.get("immutable") != ["1"]:
             for suffix in _SQLITE_FILES:
                 self._check_file("write the database", Path(f"{path}{suffix}"))
+
+    def _divert_logs(self) -> None:
+        """A log file outside the copy is written inside it, as a spider does not depend on where its log goes."""
+        initialize = logging.FileHandler.__init__
+
+        @wraps(initialize)
+        def diverted(handler: logging.FileHandler, filename: Any, *arguments: Any, **options: Any) -> None:
+            path = _absolute(filename)
+            if not self._is_writable(path):
+                filename = self._scratch.temporary / path.name
+            initialize(handler, filename, *arguments, **options)
+
+        logging.FileHandler.__init__ = diverted  # type: ignore[method-assign, assignment]
 
     def _guard_sqlite(self) -> None:
         """A database outside the copy is opened so that it can be read, and only a change of it is refused."""

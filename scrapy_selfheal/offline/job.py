@@ -22,6 +22,7 @@ class Visit:
     url: str  # one that is not absolute is made up, and is joined to the job's site
     html: str
     request: Mapping[str, Any] = field(default_factory=dict)  # as `stored_request` gives it
+    encoding: str = "utf-8"  # of the response's body
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Job:
     site: str = ""  # a URL; by default the spider's first start URL
     uses_cache: bool = False  # crawl the HTTP cache from the start URLs, in place of any visits
     store: str | None = None  # a directory; None runs the spider without the add-on
+    not_learned: frozenset[int | str] = frozenset()  # the numbers of visits, or the URLs of cached pages
     records_reads: bool = False
     sources: Mapping[str, bytes] = field(default_factory=dict)  # by path: what is imported in place of these files
     spider_files: Sequence[str] = ()  # where to look for a spider that the project does not list
@@ -45,6 +47,8 @@ class Job:
 class Visited:
     """What a callback made of a page."""
 
+    url: str = ""  # of its request
+    page_type: tuple[str, str, str] | None = None  # spider, callback and site
     restored: str = ""  # the page as the callback got it, if that is not the real one
     items: list[dict[str, Any]] = field(default_factory=list)  # packed
     requests: list[dict[str, Any]] = field(default_factory=list)  # as `stored_request` gives them, with URL and body

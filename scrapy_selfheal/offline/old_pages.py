@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from ..store.state import State
 from ..values.packing import is_blank, unpack_item
 from .adding import add_to_known
 from .job import Job, Outcome, Visit, Visited
+from .mixed_pages import notes_on_gaps, poorer_pages
 from .parent import run
 
 _SUFFIXES = frozenset({".html", ".htm", ".xhtml", ".shtml", ".mhtml", ".mht"})
@@ -91,12 +92,12 @@ def learn_from_pages(
 ) -> Learned:
     """Without a `callback`, each page goes to the one that makes most of it."""
     job = replace(job, site=site and f"https://{site}/")
-    visits = [Visit(own.url or quote(own.name, errors="replace"), own.html) for own in documents]
+    visits = [Visit(own.url or quote(own.name, errors="replace"), own.html, encoding=own.encoding) for own in documents]
     if callback:
         visits = [replace(visit, request={"callback": None if callback == "parse" else callback}) for visit in visits]
     else:
         visits = list(_with_callbacks(job, visits, advance))
-    outcome, learned = _learn(replace(job, visits=visits), store, policy, advance)
+    outcome, learned = _learn(replace(job, visits=visits), store, policy, advance, [own.name for own in documents])
     for document, page in zip(documents, outcome.pages, strict=True):
         if page.error or (is_blank(unpack_item(page.items)) and not page.requests):
             reason = f"the callback raises {printable(page.error, 400)}" if page.error else "the callback gives nothing"
@@ -142,11 +143,25 @@ def _scores(pages: Sequence[Visited]) -> list[float]:
     ]
 
 
-def _learn(job: Job, store: Store, policy: Policy, advance: Callable[[], None]) -> tuple[Outcome, Learned]:
-    """The spider runs on an empty store, so that no page is healed or judged by what crawls have taught."""
-    with tempfile.TemporaryDirectory() as folder, closing(open_store(folder)) as empty:
-        outcome = run(replace(job, store=folder, settings={**job.settings, **_WITHOUT_BUDGET}), advance)
-        learned = Learned(refusals=outcome.refusals)
+def _learn(
+    job: Job, store: Store, policy: Policy, advance: Callable[[], None], names: Sequence[str] = ()
+) -> tuple[Outcome, Learned]:
+    """The spider runs on an empty store, so that no page is healed or judged by what crawls have taught.
+
+    `names` are those of the job's visits, for messages.
+    """
+    job, left_out = replace(job, settings={**job.settings, **_WITHOUT_BUDGET}), []
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        outcome = run(replace(job, store=folder), advance)
+        if poorer := poorer_pages(outcome, store):
+            urls = [page.url for page in outcome.pages]
+            left_out = [LeftOut((names or urls)[number], _lacking(keys)) for number, keys in poorer.items()]
+            not_learned = frozenset(urls[number] if job.uses_cache else number for number in poorer)
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            outcome = run(replace(job, store=folder, not_learned=not_learned), advance)
+        learned = Learned(left_out=left_out, notes=list(notes_on_gaps(outcome, store)), refusals=outcome.refusals)
+        empty = stack.enter_context(closing(open_store(folder)))
         for entry in page_types(empty):
             state = entry.state
             if not (state.layouts and state.crawls):
@@ -162,3 +177,8 @@ def _learn(job: Job, store: Store, policy: Policy, advance: Callable[[], None]) 
     if gave_items and not (learned.page_types or learned.left_out):
         learned.left_out.append(LeftOut(job.spider, "it gives too little on these pages to pass for a working spider"))
     return outcome, learned
+
+
+def _lacking(keys: set[str]) -> str:
+    listed = printable(", ".join(sorted(keys)), 300)
+    return f"it gives no {listed}, unlike every page that was learned from, and may be of the changed site"

@@ -66,6 +66,54 @@ def test_learning_from_examples_checks_the_spiders_name_without_a_trace(project)
     assert files(project) == {}
 
 
+def test_learning_from_a_feed_downloads_through_the_middlewares_and_does_not_close_them(project):
+    project.write("shop/spiders.py", SPIDER)
+    project.write("shop/settings.py", SETTINGS + "DOWNLOADER_MIDDLEWARES = {'shop.counting.Counting': 500}")
+    project.write(
+        "shop/counting.py",
+        """
+        import sys
+        from scrapy import signals
+
+        class Counting:
+            def __init__(self, crawler):
+                crawler.signals.connect(self.save, signals.spider_closed)
+                crawler.signals.connect(self.save, signals.engine_stopped)
+
+            from_crawler = classmethod(lambda cls, crawler: cls(crawler))
+
+            def process_request(self, request, spider=None):
+                print("counted", file=sys.stderr)
+
+            def save(self):
+                open("summary.txt", "w").close()
+        """,
+    )
+    project.write("summary.txt", "900 pages")
+    project.site.pages = pages("new")
+    feed = [book | {"url": url} for book, url in zip(BOOKS, project.site.urls(), strict=True)]
+    project.write("feed.json", json.dumps(feed))
+    assert project.scrapy("selfheal", "learn", "books/parse", "feed.json").err.count("counted") == len(BOOKS)
+    assert (project.folder / "summary.txt").read_text() == "900 pages"
+
+
+def test_a_patch_that_fails_by_the_callbacks_own_error_names_it(project):
+    log = project.folder.parent / "pages.txt"
+    break_site(project, SPIDER.replace("        yield {", f"        open({str(log)!r}, 'a').close()\n        yield {{"))
+    [left] = project.json("patch", code=1)["left"]
+    assert "as the callback raises NotInTrial: shop/spiders.py:9 tried to write" in left["reason"]
+
+
+@pytest.mark.parametrize(("saved_as", "body"), [("cp1251", "cp1251"), ("koi8-r", "koi8-r"), ("utf-16", "utf-8")])
+def test_a_callback_gets_a_saved_page_in_its_own_encoding(project, saved_as, body):
+    check = f"        assert 'Книги' in response.body.decode({body!r}) and 'Книги' in response.text\n"
+    project.write("shop/spiders.py", SPIDER.replace("        yield {", check + "        yield {"))
+    html = f'<meta charset="{body}">' + detail(BOOKS[0]).replace("| Books", "| Книги")
+    (project.folder / "saved.html").write_bytes(html.encode(saved_as, "xmlcharrefreplace"))
+    result = project.json("learn", "books", "saved.html")
+    assert (result["left_out"], [learned["pages"] for learned in result["page_types"]]) == ([], [1])
+
+
 @pytest.mark.parametrize("storage", ["FilesystemCacheStorage", "DbmCacheStorage"])
 def test_a_cache_outside_the_project_is_read_and_left_as_it_is(project, storage):
     cache = project.folder.parent / "cache"

@@ -89,6 +89,34 @@ def test_a_field_that_was_taken_out_of_the_spider_is_not_missed(shop):
     assert learn(shop, detail(BOOKS[0]))["left_out"] == []
 
 
+def renamed_author(html):
+    return html.replace('class="author"', 'class="writer"')
+
+
+@pytest.mark.parametrize("source", ["old", "--cache"])
+def test_pages_of_the_changed_site_among_old_ones_are_left_out(shop, source):
+    shop.crawl(pages("old"))
+    today = changed(renamed_author)
+    mixed = pages("old") | dict(list(today.items())[:10])
+    if source == "--cache":
+        shop.crawl(mixed, "-s", "ADDONS={}", "-s", "HTTPCACHE_ENABLED=1")
+    for number, html in enumerate(mixed.values()):
+        shop.write(f"old/{number:02}.html", html)
+    result = shop.json("learn", "books", source)
+    expected = shop.site.urls()[:10] if source == "--cache" else [f"{number:02}.html" for number in range(10)]
+    assert sorted(page["name"] for page in result["left_out"]) == expected
+    assert all("gives no author," in page["reason"] for page in result["left_out"])
+    assert [learned["pages"] for learned in result["page_types"]] == [2]
+    assert shop.crawl(today) == RIGHT
+
+
+def test_with_nothing_to_compare_with_a_field_that_only_some_pages_give_is_named(shop):
+    for number, book in enumerate(BOOKS[:3]):
+        shop.write(f"old/{number}.html", detail(book) if number else renamed_author(detail(book)))
+    [note] = shop.json("learn", "books", "old")["notes"]
+    assert "only some pages give author (on 2 of 3)." in note
+
+
 def test_a_cache_of_the_changed_site_takes_nothing_away(shop):
     shop.crawl(pages("old"))
     shop.crawl(changed(half_changed), "-s", "ADDONS={}", "-s", "HTTPCACHE_ENABLED=1")

@@ -125,7 +125,6 @@ def test_every_change_of_a_file_outside_is_refused_and_named(shop):
         "shutil.move(OUTSIDE / 'kept.txt', 'moved')": f"delete {kept}",
         "shutil.rmtree(OUTSIDE)": f"delete {shop.outside}",
         "tempfile.mkstemp(dir=OUTSIDE)": f"write {shop.outside}",
-        "logging.FileHandler(OUTSIDE / 'new')": f"write {new}",
         "sqlite3.connect(OUTSIDE / 'new')": f"write the database {new}",
         "sqlite3.connect(f'file:{OUTSIDE}/new?mode=rwc', uri=True)": f"write the database {new}",
         "sqlite3.Connection(OUTSIDE / 'seen.db')": f"write the database {shop.outside / 'seen.db'}",
@@ -134,6 +133,34 @@ def test_every_change_of_a_file_outside_is_refused_and_named(shop):
     for module in filter(importable, ("dbm.gnu", "dbm.ndbm")):
         attempts[f"importlib.import_module({module!r}).open(str(OUTSIDE / 'new'), 'c')"] = f"write {new}"
     assert_refused(shop, attempts)
+
+
+def test_a_log_outside_is_written_in_the_copy(shop):
+    shop.write(
+        "shop/tried/settings.py",
+        f"""
+        import logging.handlers
+        SPIDER_MODULES = ["tried.spiders"]
+        handler = logging.handlers.RotatingFileHandler({str(shop.outside / "kept.txt")!r}, maxBytes=5, backupCount=2)
+        logging.getLogger("mine").addHandler(handler)
+        """,
+    )
+    outcome = shop.run(
+        "[logging.getLogger('mine').error('a long line') for _ in 'abc']",
+        "logging.FileHandler(filename=OUTSIDE / 'kept.txt', mode='w').stream.write('four')",
+    )
+    assert [unpack_item(page.items[0])["gives"] for page in outcome.pages] == [[None] * 3, 4]
+    assert outcome.refusals == []
+
+
+def test_an_error_that_quotes_a_secret_of_the_spider_is_masked(shop):
+    shop.write("shop/tried/settings.py", 'SPIDER_MODULES = ["tried.spiders"]\nSHOP_API_KEY = "ab12cd34"')
+    shop.add_members("password = 'hunter22'\ntown = 'Leipzig'")
+    errors = shop.results(["{}[self.password]", "{}[self.settings['SHOP_API_KEY']]", "{}[self.town]"])
+    assert list(errors.values()) == ["KeyError: 'xxxxxx00'", "KeyError: 'xx00xx00'", "KeyError: 'Leipzig'"]
+    shop.add_members("def __init__(self, password):\n    int(password)")
+    with pytest.raises(JobFailed, match="base 10: 'xxxxxx00'"):
+        run(Job("trying", {"password": "hunter22"}, {}))
 
 
 def importable(module):
