@@ -175,7 +175,7 @@ class Watch(_Component):
                 classes[path] = found
         given = build(unpack_item(stored.get("values", {})), classes)
         callback, arguments = spider_method(self._spider, stored.get("callback")), given.get("cb_kwargs", {})
-        for parameter in list(signature(callback).parameters.values())[1:] if callback else ():
+        for parameter in list(signature(callback or self._spider.parse).parameters.values())[1:]:
             is_needed = parameter.default is parameter.empty and not str(parameter).startswith("*")
             if is_needed and not self._injects:
                 arguments.setdefault(parameter.name, None)

@@ -163,6 +163,11 @@ def test_an_error_that_quotes_a_secret_of_the_spider_is_masked(shop):
         run(Job("trying", {"password": "hunter22"}, {}))
 
 
+def test_the_default_callback_gets_none_for_an_argument_that_was_not_stored(shop):
+    shop.add_members("def parse(self, response, headers, page=2):\n    yield {'gives': [headers, page]}")
+    assert shop.results(["any page"]) == {"any page": [None, 2]}
+
+
 def importable(module):
     try:
         return bool(__import__(module))
