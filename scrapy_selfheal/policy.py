@@ -10,9 +10,7 @@ RECOVERY_LEVELS = ("off", "basic", "content", "multiscan", "full")
 REQUIRED = 0.97  # the share of records that have a required field: a few labels of any sample are missed
 PROVEN = 5  # records after which "always there" or "always of this form" is more than chance
 CHANCE = 0.005  # the odds below which a whole page without an optional field is no accident
-UNSEEN_EVENTS = 3  # what n records never showed may still happen to 3 in n of the next (the rule of three)
 USUAL_CAPTION = 0.8  # the share of a field's values that had a caption, for it to be the field's own
-MOST_TOLERATED = 0.5  # the share of items that may lack a field by chance, however few healthy ones were seen
 
 # Overruling a spider
 STRONG = 0.85  # the confidence needed to replace a value, or to add one to a page that is otherwise unchanged
@@ -42,15 +40,11 @@ THIN_PAGE = 12  # strings, below which a page is little more than a notice
 RUN = 3  # make a pattern: sites have single empty results and odd values
 LONG_RUN = 12  # the same, where they may well be of a kind that the spider has no use for
 LASTING = 50  # with unusual values: sales, sold-out runs and categories are shorter
-MOSTLY = 0.8  # the share of a crawl's pages with unusual values, from which they are no longer variety
 SETTLED = 20  # that a repair heals, before a page that it does not fit counts as a new change
 
 # A crawl as a whole
 FIRST_CRAWL = 1000  # pages, after which a crawl that never ends counts as a later one
 WALLED = 0.25  # the share of pages that are all one page, from which they are more than a few dead links
-SHORT_LIST = 1 / 3  # the share of the fewest pages that a list ever had, up to which it ends too soon
-SHORT_CHANGED_LIST = 0.5  # the same, where its last page has changed, or the next one failed
-FAILED_STARTS = 0.1  # the share of start URLs that may not give errors: long lists of them hold some dead ones
 
 # Mark-up, as the resemblance of two skeletons
 SAME_LAYOUT = 0.55  # pages of one layout differ in their optional parts
@@ -79,6 +73,8 @@ class Policy:
     approve_repairs: bool = False
     restores: bool = True
     required_fields: frozenset[str] = frozenset()
+    key_fields: tuple[str, ...] = ()
+    may_never_end: bool = False  # its requests come from a queue that outlasts it
     most_characters: int = 20_000_000
     most_json_characters: int = 100_000_000
     most_nodes: int = 300_000

@@ -5,9 +5,10 @@ from __future__ import annotations
 from shlex import quote
 from typing import NamedTuple
 
+from .audit.baseline import SPIDER, Audit, Finding
 from .page.text import printable
 from .restore.plan import served_output
-from .store.state import Incident, State, is_data
+from .store.state import AUDIT, Incident, State, is_data
 
 KINDS = {
     "change": "the site has changed",
@@ -71,6 +72,45 @@ def output_title(name: str) -> str:
     return printable("the next-page link" if variant == "next" else f"{variant or 'links'} to {callback}")
 
 
+def finding_text(finding: Finding) -> str:
+    """A clause, for a finding that is about no one field."""
+    if not finding.table:
+        return finding.detail
+    return f"{table_title(finding.table)}: {finding.detail}"
+
+
+AUDIT_COLUMNS = ["Field", "Filled then", "Filled now", "Known records that agree", "Verdict"]
+
+
+def audit_counts(audit: Audit) -> str:
+    """One clause: the verdict, and how many of each output there were."""
+    if not audit.is_judged and not audit.findings:
+        return "there was no earlier crawl to set it beside"
+    counts = "".join(f"; {table_title(name)}: {then} then, {now} now" for name, (then, now) in audit.counts.items())
+    return ("failed" if audit.findings else "passed") + counts
+
+
+def audit_rows(audit: Audit) -> list[list[str]]:
+    """The table that the log, the commands and the report all show, under `AUDIT_COLUMNS`."""
+    failed = {(finding.table, finding.field) for finding in audit.findings}
+    rows = [row for row in audit.rows if row.table.startswith("item:")]
+    has_several = len({row.table for row in rows}) > 1
+    return [
+        [
+            printable(row.field) + (f" ({output_title(row.table)})" if has_several else ""),
+            f"{row.fill_then:.0%}",
+            f"{row.fill_now:.0%}",
+            f"{row.agreeing} of {row.known}" if row.known else "-",
+            "failed" if (row.table, row.field) in failed else "ok",
+        ]
+        for row in rows
+    ]
+
+
+def table_title(name: str) -> str:
+    return "the spider's items in all" if name == SPIDER else output_title(name)
+
+
 def command(action: str, state: State, number: int | None = None) -> str:
     """A line to paste into a shell."""
     return f"scrapy selfheal {action} {quote(printable(state.name, 200))}" + (f" {number}" if number else "")
@@ -91,6 +131,8 @@ def advice(state: State, incident: Incident) -> Advice:
     """The one thing that a person should do next about an incident."""
     if incident.status == "closed":
         return Advice(f"nothing is left to do: {printable(incident.resolution, 200) or 'the incident was closed'}")
+    if incident.key == AUDIT and incident.kind == "failure":
+        return Advice("a person is needed: fix the spider; if the site is right, run", _dismissal(state, incident))
     if incident.kind == "no data":
         if incident.detail.startswith(BLOCKS):
             return Advice("check whether the site is blocking the crawl")
@@ -146,7 +188,7 @@ def choices(state: State, incident: Incident) -> list[Advice]:
         return [relearn, Advice("If not, fix the spider or", label)]
     if incident.kind == "no data":
         return [Advice("Once the site serves its pages again", dismiss)]
-    if incident.kind == "crawl":
+    if incident.kind == "crawl" or incident.key == AUDIT:
         return [Advice("If the site now has less", dismiss)]
     by_hand = [Advice("Fix the spider, or give the right values", label), Advice("If nothing is wrong", dismiss)]
     return [*patch, *by_hand, drop] if incident.repair else by_hand

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from time import monotonic
 from typing import Any
 
 from scrapy import Request, Spider
-from scrapy.http import TextResponse
+from scrapy.http import Response
 
 from ..healing.compare import Edit
 from ..healing.page import CrawledPage
@@ -33,7 +34,7 @@ class OutputBuffer:
     def __init__(
         self,
         page_type: LivePageType,
-        response: TextResponse,
+        response: Response,
         spider: Spider,
         page: CrawledPage,
         restoration: Restoration | None,
@@ -48,17 +49,20 @@ class OutputBuffer:
         self.check = PageCheck(page_type.tracker, page, restoration, look_closer)
         self._done = Event()
         self.is_abandoned = False  # nothing more is done to this page
+        self.has_failed = False  # its output cannot even be read
         self.items = 0  # how many go on to the pipelines
         self._held: list[Yielded] = []
         self._held_since = 0.0
         self._fed = 0
-        self._asks_again = False
+        self._asks_again = self._is_counted = False
         self._first: dict[str, Yielded] = {}
         self._requests: dict[str, list[RequestParts]] = {}
         self._next_pages: set[str] = set()
+        self._given: set[str] = set()  # the outputs of which something has gone on
         page_type.open_pages.add(self._done)
 
     def close(self) -> None:
+        self.page_type.turns.run(self.count_page)
         if recorded := self.page_type.under_way.pop(self.page, None):
             self.page_type.turns.run(recorded.set)
         if self.restoration and self.restoration.is_trial and self.page_type.trial:
@@ -79,10 +83,10 @@ class OutputBuffer:
     def feed(self, thing: Any) -> list[Any]:
         """Take one output of the callback. Returns what may go on now."""
         self._fed += 1
-        if self._fed > MOST_OUTPUT:  # such a callback may never end, and we keep a copy of all that it gives
-            self.is_abandoned = True
-            return [*self.release(), thing]
-        yielded = self.page_type.outputs.read(thing, self._source, self.page_type.tracker.state.outputs)
+        yielded = self._read(thing)
+        self.is_abandoned |= self._fed > MOST_OUTPUT  # such a callback may never end, and we keep a copy of its output
+        if self.is_abandoned:
+            return [*self.release(), *self._let_go([yielded])]
         if yielded.output and isinstance(thing, Request):
             if not self._source.is_repeated_by(thing) and not self.check.admits_request(yielded.output, thing.url):
                 return []
@@ -95,11 +99,32 @@ class OutputBuffer:
             is_clear = self.check.add(name, yielded.values)
             yielded.index = len(self.page.outputs[name]) - 1
         if is_clear or not self.heals:
-            return [*self.release(), thing] if self._held else [thing]
+            return [*self.release(), *self._let_go([yielded])]
         if not self._held:
             self._held_since = monotonic()
         self._held.append(yielded)
         return []
+
+    def _read(self, thing: Any) -> Yielded:
+        return self.page_type.outputs.read(thing, self._source, self.page_type.tracker.state.outputs)
+
+    def _let_go(self, things: Iterable[Yielded]) -> list[Any]:
+        """All output leaves this way, so that the audit counts what really goes on."""
+        audit, passed = self.page_type.tracker.audit, []
+        for yielded in things:
+            passed.append(yielded.thing)
+            if yielded.output:
+                audit.add(yielded.output, yielded.values, "" if yielded.output in self._given else self.page.url)
+                self._given.add(yielded.output)
+            if isinstance(yielded.thing, Request) and self._source.leads_to_its_like(yielded.thing):
+                audit.expect(yielded.thing.url)
+        return passed
+
+    def count_page(self) -> None:
+        """Once all its output has gone on."""
+        if not self.is_retried and not self._is_counted:
+            self._is_counted = True
+            self.page_type.tracker.audit.add_page(self._source.requested_url, is_empty=not self._given)
 
     def _note_request(self, yielded: Yielded, name: str) -> None:
         request = yielded.thing
@@ -117,7 +142,7 @@ class OutputBuffer:
         """What is held, as the callback gave it."""
         held, self._held = self._held, []
         try:
-            return [as_yielded(yielded) for yielded in held]
+            return self._let_go(replace(yielded, thing=as_yielded(yielded)) for yielded in held)
         except Exception:
             return [yielded.thing for yielded in held]
 
@@ -149,8 +174,14 @@ class OutputBuffer:
             reporter.count(f"{kind}s/{'extracted' if result.is_extracted else 'created'}", result.created)
             reporter.count(f"{kind}s/corrected", len(result.edits) - result.created)
             self.items += result.created if kind == "item" else 0
-        output = [thing for yielded in held for thing in (*yielded.before, yielded.thing, *yielded.after)]
-        return replace(outcome, results=tuple(results)), output + last
+        output = [own for old in held for own in (*map(self._made, old.before), old, *map(self._made, old.after))]
+        return replace(outcome, results=tuple(results)), self._let_go([*output, *map(self._made, last)])
+
+    def _made(self, thing: Any) -> Yielded:
+        """What we have made or changed, without the note that says so."""
+        made = self._read(thing)
+        made.values.pop(self.page_type.outputs.provenance_field or "", None)
+        return made
 
     def _note_restored(self, results: list[OutputResult], held: list[Yielded], reporter: Reporter) -> list[Yielded]:
         """Count and mark what the callback owes to the edits of its page. Returns what goes on."""
@@ -195,7 +226,9 @@ class OutputBuffer:
                     following, preceding = own.get(edit.index + 1), own.get(edit.index)
                     (following.before if following else preceding.after if preceding else last).append(made)
                 elif edit.index in own:
-                    own[edit.index].thing = outputs.change(own[edit.index].thing, edit, result, classes)
+                    changed = own[edit.index]
+                    changed.thing = outputs.change(changed.thing, edit, result, classes)
+                    changed.values = self._made(changed.thing).values
                 else:
                     raise CannotMake("it had gone on before the rest of its page was seen")
             except CannotMake as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from scrapy.crawler import Crawler
 from scrapy.utils.defer import deferred_from_coro
 
+from ..healing.page import SpiderCode
 from .registry import PageTypeRegistry
 from .reporter import Reporter
 from .review import review
@@ -27,9 +28,10 @@ class Closing:
         reporter: Reporter,
         work: SlowWork,
         heals: bool,
+        code: SpiderCode,
     ) -> None:
         self._crawler, self._registry, self._traffic = crawler, registry, traffic
-        self._reporter, self._work, self._heals = reporter, work, heals
+        self._reporter, self._work, self._heals, self._code = reporter, work, heals, code
         self._judged, self.saved = Event(), Event()
         work.is_closing = True
         deferred_from_coro(self._run())
@@ -41,23 +43,25 @@ class Closing:
         registry, reporter = self._registry, self._reporter
         try:
             await registry.settle()
-            await registry.conclude(await self._review())
+            await self._review()
+            await registry.conclude()
             reporter.finished(registry.states)  # in case the repairs take too long
             await registry.save_repairs()
             reporter.finished(registry.states)
             self._judged.set()
             await registry.close()
             reporter.finished(states := registry.states)
-            self._crawler.signals.send_catch_log(crawl_finished, states=states, heals=self._heals)
+            self._crawler.signals.send_catch_log(
+                crawl_finished, states=states, audits=reporter.audits, heals=self._heals
+            )
         except Exception as error:
             reporter.error(error, "closing")
         finally:
             self._judged.set()
             self.saved.set()
 
-    async def _review(self) -> str:
+    async def _review(self) -> None:
         try:
-            return await review(self._registry, self._traffic, self._reporter)
+            await review(self._registry, self._traffic, self._code)
         except Exception as error:  # what was learned must still be stored
             self._reporter.error(error, "judging the crawl")
-            return ""

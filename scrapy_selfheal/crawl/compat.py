@@ -12,6 +12,7 @@ from scrapy import Selector, Spider, version_info
 from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
 from scrapy.settings import BaseSettings, default_settings
+from scrapy.spidermiddlewares.httperror import HttpError, HttpErrorMiddleware
 from scrapy.spiders import Rule
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from scrapy.utils.response import get_base_url
@@ -97,6 +98,17 @@ def set_tree(response: HtmlResponse, root: Any) -> None:
 def keeps_its_requests(settings: BaseSettings) -> bool:
     """A scheduler that stores its requests gives back other objects, and those of other crawls."""
     return not settings.get("JOBDIR") and settings.get("SCHEDULER") == default_settings.SCHEDULER
+
+
+def is_refused_status(response: Response, crawler: Crawler) -> bool:
+    """Whether Scrapy keeps a response from its callback. Asking its middleware has no side effect."""
+    middleware = crawler.get_spider_middleware(HttpErrorMiddleware)
+    try:
+        if middleware:
+            middleware.process_spider_input(response, *(() if HAS_ASYNC_API else (crawler.spider,)))
+    except HttpError:
+        return True
+    return False
 
 
 def compiled_rules(spider: Spider) -> list[Rule]:

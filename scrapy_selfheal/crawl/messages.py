@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..healing.result import OutputResult
 from ..page.text import printable
-from ..store.state import FieldReport, Incident, State, Version
+from ..store.state import AUDIT, FieldReport, Incident, State, Version
 from ..wording import ACTIONS, METHODS, SHIFTS, advice, command, next_step, output_title, plural
 from ..wrapper.suggestions import as_code
 
@@ -22,12 +22,6 @@ def flag(state: State, incident: Incident, result: OutputResult, heals: bool, un
             f"{name}: pages give no data, and look like {printable(result.detail, 200)} (incident {incident.number}, "
             f"e.g. {url}). Nothing was extracted or learned from them. {advice(state, incident).text.capitalize()}."
         )
-    if incident.kind == "crawl":
-        return (
-            f"{name}: the crawl falls short (incident {incident.number})\n"
-            f"  Example: {url} ({printable(result.detail, 400)})\n"
-            f"  Next: {next_step(state, incident)}"
-        )
     lines = [f"{name}: {_headline(incident, what)} (incident {incident.number})"]
     lines.append(f"  Example: {url}" + (f" ({printable(result.detail, 400)})" if result.detail else ""))
     lines += [f"  {printable(field)}: {_field_line(report)}" for field, report in incident.fields.items()]
@@ -37,15 +31,27 @@ def flag(state: State, incident: Incident, result: OutputResult, heals: bool, un
     return "\n".join(lines)
 
 
+def as_one(parts: list[str]) -> str:
+    """The messages about the parts of one incident. Only the first says what to do next."""
+    others = (line for text in parts[1:] for line in f"Also: {text.partition(': ')[2]}".splitlines())
+    lines = parts[0].splitlines()
+    told = [f"  {line.partition(' Next: ')[0]}" for line in others if not line.startswith("  Next: ")]
+    return "\n".join([*lines[:-1], *told, lines[-1]] if len(lines) > 1 else [*lines, *told])
+
+
 def _headline(incident: Incident, what: str) -> str:
+    if incident.key == AUDIT:
+        return "the crawl falls short" if incident.kind == "crawl" else "the crawl fails its audit"
     if incident.shifts:
         return f"the site has changed for {what}: {', '.join(SHIFTS[shift] for shift in incident.shifts)}"
     return f"{what} cannot be healed" if incident.kind == "failure" else f"the spider no longer gives {what} rightly"
 
 
 def _done(result: OutputResult, heals: bool) -> str:
-    if result.incident == "content":
-        return "the spider's values were kept."
+    if result.suspends:
+        return "healing is suspended for this page type, as known records refute its values."
+    if result.incident == "content" or result.known_incident == AUDIT:
+        return "the values were kept."
     if not result.edits:
         return "nothing; the spider's output went on as it was."
     if result.restored:

@@ -15,7 +15,7 @@ from weakref import WeakKeyDictionary
 from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider, IgnoreRequest, NotConfigured
-from scrapy.http import JsonResponse, Response, TextResponse
+from scrapy.http import JsonResponse, Response
 
 from ..healing import process
 from ..healing.page import CrawledPage
@@ -31,7 +31,7 @@ from .page_type import LivePageType
 from .pipeline import RelabelPipeline
 from .registry import PageTypeRegistry
 from .reporter import Reporter
-from .responses import Name, crawled_page, is_text, page_type_name
+from .responses import Name, crawled_page, is_readable, page_type_name
 from .restorer import FLAG, Restorer, can_be_restored, restored_response
 from .settings import Options
 from .slow_work import SlowWork, Stopped
@@ -95,7 +95,7 @@ class SelfHealMiddleware:
             self._pipeline = crawler.get_item_pipeline(RelabelPipeline)
             self._summary = Summary.unless_listed(crawler)
             self._source = SpiderSource(spider)
-            self._traffic = Traffic(crawler, spider, self._source.code.fingerprint, reporter.error)
+            self._traffic = Traffic(crawler, spider, reporter.error)
             outputs = partial(Outputs, spider, self._source, self._options.provenance_field)
             self._registry = PageTypeRegistry(self._store, self._options.policy, reporter, outputs, self._work)
             await self._registry.read_ahead(spider.name)
@@ -118,7 +118,9 @@ class SelfHealMiddleware:
             self._stop_recording(recording)
         if registry:
             heals = self._options.heals
-            self._closing = Closing(self._crawler, registry, self._traffic, self._reporter, self._work, heals)
+            self._closing = Closing(
+                self._crawler, registry, self._traffic, self._reporter, self._work, heals, self._source.code
+            )
             await self._closing.wait_for_verdicts()
 
     async def _close(self) -> None:
@@ -148,7 +150,7 @@ class SelfHealMiddleware:
         try:
             name = self._name(request, response)
             registry, spider, options = self._registry, self._crawler.spider, self._options
-            if not name or not registry or not spider or not is_text(response):
+            if not name or not registry or not spider or not is_readable(response):
                 return response
             self._traffic.note_redirect(request)
             if not registry.watches(name, self._traffic):
@@ -161,6 +163,7 @@ class SelfHealMiddleware:
             visit = _Visit(name, registry.samples_next_page(name, self._source.code), page)
             doing = "restoring a page"
             may_edit = options.heals and options.policy.restores and can_be_restored(response)
+            may_edit &= not page_type.tracker.state.is_suspended(page.code.fingerprint)
             visit.restoration = await self._restorer.restore(page_type, page, visit.is_sampled, may_edit)
             if visit.restoration and visit.restoration.html:
                 response = restored_response(response, visit.restoration)
@@ -189,12 +192,11 @@ class SelfHealMiddleware:
             visit = self._visits.pop(request, None) if request else None
             if visit and visit.restoration and visit.restoration.html and FLAG not in response.flags:
                 visit = None  # another middleware has put its own response in the place of ours
-            if not visit and request and self._registry and (name := self._name(request, response)):
-                assert is_text(response)
-                if self._registry.watches(name, self._traffic):
-                    visit = _Visit(name, self._registry.samples_next_page(name, self._source.code))
-                    self._start_recording(visit, response)
-            if visit and visit.is_watched and is_text(response):
+            name = self._name(request, response) if request and not visit else None
+            if name and self._registry and self._registry.watches(name, self._traffic):
+                visit = _Visit(name, self._registry.samples_next_page(name, self._source.code))
+                self._start_recording(visit, response)
+            if visit and visit.is_watched:
                 self._arrived[response] = visit
         except Exception as error:
             self._reporter.error(error, "looking up a page type")
@@ -240,7 +242,7 @@ class SelfHealMiddleware:
     def _name(self, request: Request, response: Response) -> Name | None:
         """The page type of a response, or None if it is none of our business."""
         spider = self._crawler.spider
-        if response.status != 200 or not is_text(response) or not spider:
+        if not 200 <= response.status < 300 or not spider:
             return None
         return page_type_name(request, response, spider)
 
@@ -254,8 +256,10 @@ class SelfHealMiddleware:
         seconds = buffer.timeout()
         return 0 if seconds and self._work.is_stopping else seconds
 
-    def _start_recording(self, visit: _Visit, response: TextResponse) -> None:
+    def _start_recording(self, visit: _Visit, response: Response) -> None:
         restoration = visit.restoration
+        if not is_readable(response):
+            return
         if restoration.is_trial or (visit.is_sampled and not restoration.html) if restoration else visit.is_sampled:
             visit.recording = Recording(response.url, partial(str, response.text))
             self._recordings.add(visit.recording)
@@ -269,14 +273,16 @@ class SelfHealMiddleware:
         registry, spider, request = self._registry, self._crawler.spider, response.request
         if visit is None or registry is None or spider is None or request is None:
             return None
-        assert is_text(response)
         try:
-            is_unchanged = visit.page and (visit.page.url, visit.page.html) == (response.url, response.text)
+            is_unchanged = visit.page and (visit.page.url, visit.page.html) == (
+                response.url,
+                getattr(response, "text", ""),
+            )
             is_ours = visit.page and (FLAG in response.flags or is_unchanged)
             page = visit.page if visit.page and is_ours else crawled_page(response, request, spider, self._source.code)
             page_type = await self._page_type(registry, visit.name, page)
             restoration, tracker = visit.restoration, page_type.tracker
-            if not is_ours:
+            if not is_ours and is_readable(response):
                 restoration = await self._restorer.restore(page_type, page, visit.is_sampled, may_edit=False)
             # While an earlier page is in question or under way, what it will show is not known yet.
             is_open = page_type.turns.is_taken or (bool(page_type.open_pages) and not tracker.learned)
@@ -299,12 +305,12 @@ class SelfHealMiddleware:
         """What may go on, now that the callback has given this."""
         if thing is PAUSE:
             return buffer.release()
-        if not buffer.is_abandoned:
+        if not buffer.has_failed:
             try:
                 return buffer.feed(thing)
             except Exception as error:
                 self._reporter.error(error, "reading the spider's output")
-                buffer.is_abandoned = True
+                buffer.is_abandoned = buffer.has_failed = True
         return [*buffer.release(), thing]
 
     def _note(self, buffer: OutputBuffer, exception: Exception) -> None:
@@ -329,8 +335,9 @@ class SelfHealMiddleware:
             judgement = process.judge(page_type.tracker, page, buffer.check, buffer.restoration)
             is_healthy = judgement.is_plainly_healthy and not process.lacks_a_wrapper(page_type.tracker, page)
             if is_healthy and len(page_type.turns) < _MOST_UNRECORDED:
+                output = buffer.release()
                 page_type.turns.run(partial(self._record, buffer, process.conclude(judgement), 0))
-                return buffer.release()
+                return output
             # A page in question is judged on all that the pages before it showed, however long they take.
             is_outdated = page_type.turns.is_taken
             async with page_type.turns:
@@ -378,6 +385,7 @@ class SelfHealMiddleware:
         """`outgoing` items of the page have yet to enter the pipelines."""
         page_type = buffer.page_type
         try:
+            buffer.count_page()
             settled = process.record(page_type.tracker, outcome, buffer.recipe)
             self._reporter.pages(page_type.tracker, settled)
             if self._pipeline:

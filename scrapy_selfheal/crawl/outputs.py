@@ -40,7 +40,7 @@ class Outputs:
     """For one page type."""
 
     def __init__(self, spider: Spider, source: SpiderSource, provenance_field: str | None) -> None:
-        self._spider, self.source, self._provenance_field = spider, source, provenance_field
+        self._spider, self.source, self.provenance_field = spider, source, provenance_field
         self._dict_names: dict[tuple[str, ...], str] = {}
         self._dict_keys: dict[str, set[str]] = {}
         self._nested: dict[str, dict[str, str]] = defaultdict(dict)  # the classes seen in each output's items
@@ -136,7 +136,7 @@ class Outputs:
         return self.with_provenance(patched(thing, values, edit.deleted), edit, result)
 
     def with_provenance(self, item: Any, edit: Edit, result: OutputResult) -> Any:
-        name = self._provenance_field
+        name = self.provenance_field
         if name is None or not accepts(item, name):
             return item
         note: dict[str, Any] = {

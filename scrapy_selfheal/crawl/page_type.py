@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 
+from ..audit.baseline import Finding
 from ..healing import process
 from ..healing.budget import Budget
 from ..healing.history import OutputHistory, StoredWrapper
@@ -28,6 +29,7 @@ from .outputs import Outputs
 from .reporter import Reporter
 from .slow_work import SlowWork, Stopped
 from .sync import Lessons, SyncedState, SyncJob, stored_samples
+from .traffic import Failure
 from .waiting import Event, Turns
 
 POLL = 2.0  # seconds between looks at what other workers have stored
@@ -57,7 +59,7 @@ class LivePageType:
         self._next_poll = monotonic() + POLL
         self._failures = int(synced.is_unread)  # syncs in a row
         self._running: Event | None = None
-        self._is_learning = self._is_abandoned = False
+        self._is_learning = self._is_abandoned = self._is_judged = False
         self.is_hurried = False  # it has to leave memory, and many others wait to
         self._is_in_question = False  # a page has needed all that its samples teach
         self._classified: set[str] = set()  # the wrappers whose classifiers have been trained, or tried
@@ -249,12 +251,27 @@ class LivePageType:
         if settled := process.record_end(self.tracker):
             self._reporter.pages(self.tracker, settled)
 
-    async def conclude(self, crawl: str, started: str, setup: str, settles: bool) -> None:
+    def judge(
+        self, example: CrawledPage | None = None, more: Sequence[Finding] = (), failure: Failure | None = None
+    ) -> None:
+        """Audit all that has come since the last audit. `failure` is the first request that gave no page."""
+        tracker = self.tracker
+        self._is_judged = True
+        if self._synced.is_unread:
+            self._reporter.unjudged()
+            return
+        cause = f"the first {failure.cause}" if failure else ""
+        self._reporter.pages(tracker, process.record_audit(tracker, self.outputs.source.code, example, more, cause))
+        self._reporter.audited(tracker.state)
+
+    async def conclude(self, crawl: str, started: str, settles: bool) -> None:
         """Add this crawl's figures. With `settles`, close the incidents that are over."""
         await self.settle()
-        tracker, incidents, course = self.tracker, self.tracker.incidents, self.tracker.course
-        if settles:
-            for incident in incidents.close_incidents(is_complete=bool(setup)):
+        tracker, incidents = self.tracker, self.tracker.incidents
+        if tracker.audit.summary.pages:
+            self.judge()
+        if settles and self._is_judged:
+            for incident in incidents.close_incidents(tracker.state.has_passed):
                 self._reporter.closed(tracker.state, incident)
         pages = {str(verdict): count for verdict, count in incidents.pages.items()}
         by_incident, items = dict(incidents.incident_pages), (self.healthy_items, self.rejected_items)
@@ -264,8 +281,8 @@ class LivePageType:
         self.healthy_items = self.rejected_items = 0
 
         def record(state: State, _: list[SampleRef]) -> None:
-            if (state.outputs or state.layouts) and pages:
-                state.add_crawl(CrawlRecord(crawl, started, pages, setup, course.followed, course.records, worked))
+            if (state.outputs or state.layouts or state.baselines) and pages:
+                state.add_crawl(CrawlRecord(crawl, started, pages, worked))
                 state.add_items(*items)
                 state.code, state.files = self.outputs.source.code.fingerprint, self.outputs.source.files
             for key, count in by_incident.items():

@@ -194,10 +194,10 @@ class PageTypeRegistry:
             self._leaving_pages -= leaving.pages
             leaving.saved.set()
 
-    async def _conclude(self, page_type: LivePageType, setup: str = "") -> None:
+    async def _conclude(self, page_type: LivePageType) -> None:
         # One that was in memory before has forgotten the broken pages that it saw then.
         recent = any(each.seen > self._started for each in page_type.tracker.state.incidents)
-        await page_type.conclude(self._crawl, self._started, setup, settles=not (self.has_evicted and recent))
+        await page_type.conclude(self._crawl, self._started, settles=not (self.has_evicted and recent))
 
     def idle(self) -> None:
         """For a spider that waits for more requests, and may never close."""
@@ -209,13 +209,13 @@ class PageTypeRegistry:
         for page_type in list(self.open.values()):
             await page_type.settle()
 
-    async def conclude(self, setup: str) -> None:
+    async def conclude(self) -> None:
         """Those with something for a person come first, as a stop signal leaves little time."""
         page_types = [*self.open.values(), *self._unsaved.values()]
         self._closing = sorted(page_types, key=lambda own: not own.tracker.incidents.incident_pages)
         self._store.retry()
         for page_type in self._closing:
-            await self._conclude(page_type, setup)
+            await self._conclude(page_type)
 
     @property
     def states(self) -> list[State]:

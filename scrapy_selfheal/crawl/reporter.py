@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import logging
+from itertools import groupby
 from typing import Any
 
 from scrapy.crawler import Crawler
 
 from .. import signals
+from ..audit.baseline import Audit
 from ..healing.incidents import Settled
 from ..healing.learning import Learned
 from ..healing.no_data import is_wall_by_repetition
@@ -17,9 +19,8 @@ from ..healing.result import OutputResult, PageResult, Verdict
 from ..healing.tracker import Tracker
 from ..log import logger
 from ..page.text import printable
-from ..privacy import masked, secrets_in
+from ..privacy import masked
 from ..store import StoreError
-from ..store.masking import masked_incident
 from ..store.state import Incident, State, Version, output_kind
 from ..wording import output_title
 from ..wrapper.suggestions import as_code
@@ -39,7 +40,10 @@ class Reporter:
         self._crawler, self._options, self._work = crawler, options, work
         self._said: set[object] = set()
         self._causes: set[object] = set()
-        self._flagged: set[tuple[str, str]] = set()
+        self._told: dict[tuple[str, int], int] = {}  # by page type and incident, the gravest part warned of
+        self._closed: set[tuple[str, int]] = set()
+        self._unread = 0  # page types
+        self.audits: dict[str, Audit] = {}  # by page type
         self._undecided: set[Tracker] = set()  # those with pages whose verdict waits for the next page
         self._failures = 0
 
@@ -94,34 +98,52 @@ class Reporter:
         elif self._undecided:
             self._undecided.discard(tracker)
         for page in settled:
-            for incident, result in page.flagged:
-                self._flag(tracker, page.outcome, incident, result)
+            if page.flagged:
+                self._flag(tracker, page)
             if page.is_counted and (
                 page.outcome.page.is_markup or page.outcome.page.is_json or page.outcome.has_incident
             ):
-                self._page(tracker.state, page.outcome)
+                self._page(tracker, page.outcome)
         if len(self._undecided) > self._options.policy.most_page_types:
             other = next(each for each in self._undecided if each is not tracker)
             self.pages(other, record_last_pages(other))
 
-    def _flag(self, tracker: Tracker, outcome: PageResult, incident: Incident, result: OutputResult) -> None:
-        state = tracker.state
-        if (state.name, incident.key) in self._flagged:
-            return
-        self._flagged.add((state.name, incident.key))
-        wrapper = tracker.wrappers.get(result.version.wrapper) if result.version else None
-        unexplained = wrapper.unexplained if wrapper and not result.restored else []
-        secrets = secrets_in(outcome.page.url, outcome.page.html)
-        shown = masked_incident(incident, secrets)  # before its values are cut short, and no longer told as secrets
-        self.log(
-            logging.WARNING, masked(messages.flag(state, shown, result, self._options.heals, unexplained), secrets)
-        )
-        self.count("incidents/known" if incident.status == "repaired" else "incidents/open")
-        facts = {"incident": incident.number, "kind": incident.kind, "fields": list(incident.fields)}
-        self._send(signals.change_detected, state, response=outcome.page.response, **facts)
+    def _flag(self, tracker: Tracker, page: Settled) -> None:
+        """An incident takes one warning, and another only if a later part of it is worse."""
+        state, heals = tracker.state, self._options.heals
+        for number, flagged in groupby(page.flagged, lambda pair: pair[0].number):
+            parts = sorted(flagged, key=lambda pair: -_gravity(pair[0]))
+            incident, told = parts[0][0], self._told.get((state.name, number))
+            texts = [messages.flag(state, *part, heals, _unexplained(tracker, part[1])) for part in parts]
+            is_worse = told is None or _gravity(incident) > told
+            self.log(logging.WARNING if is_worse else logging.INFO, messages.as_one(texts))
+            if is_worse:
+                self._told[state.name, number] = _gravity(incident)
+            if told is None:
+                self.count("incidents/known" if incident.status == "repaired" else "incidents/open")
+                fields = list(dict.fromkeys(name for part, _ in parts for name in part.fields))
+                facts = {"incident": number, "kind": incident.kind, "fields": fields}
+                self._send(signals.change_detected, state, response=page.outcome.page.response, **facts)
 
-    def _page(self, state: State, outcome: PageResult) -> None:
-        verdict, response = outcome.verdict, outcome.page.response
+    def audited(self, state: State) -> None:
+        audit = state.audit
+        assert audit is not None
+        self.count("audit/failed" if audit.findings else "audit/passed" if audit.is_judged else "audit/unjudged")
+        self.count("audit/failed_fields", sum(bool(finding.field) for finding in audit.findings))
+        self.count("audit/known_records", max((row.known for row in audit.rows if "item:" in row.table), default=0))
+        if len(self.audits) < _MOST_REMARKS:
+            self.audits[state.name] = audit
+
+    def unjudged(self) -> None:
+        """For a page type whose store could not be read."""
+        self.count("audit/unjudged")
+        self._unread += 1
+
+    def _page(self, tracker: Tracker, outcome: PageResult) -> None:
+        state, verdict, response = tracker.state, outcome.verdict, outcome.page.response
+        if tracker.is_unread and verdict == Verdict.HEALTHY:
+            self.count("pages/unwatched")
+            return
         healed = verdict in (Verdict.HEALED, Verdict.PARTLY_HEALED)
         self.count("pages/healable" if healed and not self._options.heals else f"pages/{verdict.value}")
         self.count("pages/restored", outcome.is_restored)
@@ -142,7 +164,7 @@ class Reporter:
 
     def finished(self, states: list[State]) -> None:
         if self._crawler.stats:
-            waiting = sum(incident.needs_person for state in states for incident in state.incidents)
+            waiting = sum(len(state.waiting) for state in states) + self._unread
             self._crawler.stats.set_value("selfheal/incidents/needing_person", waiting)
 
     def synced(self, tracker: Tracker, outcome: SyncOutcome) -> None:
@@ -200,7 +222,23 @@ class Reporter:
         self.once((state.name, learned.batch.output, learned.batch.learned_from), logging.INFO, message)
 
     def closed(self, state: State, incident: Incident) -> None:
+        """For each part of an incident, once all that this crawl closes are."""
+        if state.parts(incident.number)[0].status != "closed" or (state.name, incident.number) in self._closed:
+            return
+        self._closed.add((state.name, incident.number))
         self.count("incidents/closed")
         self.log(
             logging.INFO, f"{printable(state.name, 200)}: incident {incident.number} is closed: {incident.resolution}."
         )
+
+
+def _gravity(incident: Incident) -> int:
+    """From a known repair, over a new change that is healed, and trouble, to the end of healing."""
+    if incident.kind == "change":
+        return int(incident.status != "repaired")
+    return 3 if incident.suspends else 2
+
+
+def _unexplained(tracker: Tracker, result: OutputResult) -> list[str]:
+    wrapper = tracker.wrappers.get(result.version.wrapper) if result.version else None
+    return wrapper.unexplained if wrapper and not result.restored else []

@@ -11,7 +11,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from scrapy import FormRequest, Request, Spider
-from scrapy.http import TextResponse
+from scrapy.http import Response
 
 from ..labelling.origins import LITERAL
 from ..page.text import digest
@@ -66,7 +66,7 @@ def _rule_names(spider: Spider) -> list[str]:
 class SourcePage:
     """The page whose callback yields some requests."""
 
-    def __init__(self, response: TextResponse, spider: Spider) -> None:
+    def __init__(self, response: Response, spider: Spider) -> None:
         assert response.request is not None
         self._response, self._request, self._spider = response, response.request, spider
 
@@ -80,6 +80,13 @@ class SourcePage:
             return f"request:{name}:{request.method}"
         is_next = (name == self._callback or name.startswith("rule")) and self._leads_on(request.url)
         return f"request:{name}{NEXT_PAGE if is_next else ''}"
+
+    @property
+    def requested_url(self) -> str:
+        return str(self._request.meta.get("redirect_urls", [self._request.url])[0])
+
+    def leads_to_its_like(self, request: Request) -> bool:
+        return callback_name(request, self._spider) == self._callback
 
     def is_repeated_by(self, request: Request) -> bool:
         own = self._request
@@ -105,9 +112,9 @@ class SourcePage:
 
     @cached_property
     def _onward_links(self) -> frozenset[str]:
-        selector = self._response.selector
-        is_html = selector.type == "html"  # parsel takes a body that is JSON for JSON
-        return onward_links(selector.root, self._response.url, self._response.encoding) if is_html else frozenset()
+        response: Any = self._response
+        is_html = hasattr(type(response), "selector") and response.selector.type == "html"  # and not JSON
+        return onward_links(response.selector.root, response.url, response.encoding) if is_html else frozenset()
 
 
 def request_values(request: Request) -> Item:

@@ -42,6 +42,11 @@ def is_text(response: Response) -> TypeGuard[TextResponse]:
     return isinstance(response, TextResponse) or hasattr(type(response), "selector")
 
 
+def is_readable(response: Response) -> TypeGuard[TextResponse]:
+    """Of any other response, only the output is audited."""
+    return response.status == 200 and is_text(response)
+
+
 def holds_html(response: TextResponse) -> bool:
     """A rendering service may give HTML in a response of any class, and a server may call JSON HTML."""
     if isinstance(response, HtmlResponse):
@@ -62,7 +67,11 @@ def _is_json(text: str) -> bool:
     return True
 
 
-def crawled_page(response: TextResponse, request: Request, spider: Spider, code: SpiderCode) -> CrawledPage:
+def crawled_page(response: Response, request: Request, spider: Spider, code: SpiderCode) -> CrawledPage:
+    if not is_readable(response):
+        page = CrawledPage(response.url, str, partial(parse, ""), code=code, is_markup=False)
+        page.response = response
+        return page
     # Taken now, as the callback may fill in an item that came with the request.
     carried = request_context(request) if carries_objects(request) else None
     context, tree = partial(_context, request, spider, carried), partial(_tree, response, code)

@@ -1,93 +1,66 @@
-"""At the end of a crawl, flags what it lacks that earlier ones had: start pages, later pages, or whole page types."""
+"""At the end of a crawl, tells each page type's audit what only the crawl as a whole shows, and has it judged."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from scrapy.http import Response
 
-from ..healing.page import CrawledPage
-from ..healing.result import OutputResult
-from ..healing.tracker import Tracker
-from ..healing.whole_crawl import Shortfall, failed_starts, leads_to, short_list, unreached, was_always_reached
+from ..audit.baseline import Finding
+from ..healing.page import CrawledPage, SpiderCode
 from ..page.tree import parse
-from ..policy import RUN
-from ..store import transitions
-from ..store.state import State, main_output
+from ..store.state import State, output_kind
 from .registry import PageTypeRegistry
-from .reporter import Reporter
 from .responses import Name
-from .traffic import Traffic
+from .traffic import MOST_SITES, Failure, Traffic
+
+_NEVER_REACHED = Finding("count", "the crawl gave no item, and never reached a page of this type, which was taught")
 
 
-async def review(registry: PageTypeRegistry, traffic: Traffic, reporter: Reporter) -> str:
-    """Returns the crawl's setup, if later crawls are to be measured by this one; or else ''."""
-    if registry.has_evicted:  # a crawl over so many sites always misses some
-        return ""
-    reached = {name: own.tracker for name, own in registry.open.items() if own.tracker.course.last_url}
-    shortfalls = dict(_of_starts(registry.known, traffic))
-    if traffic.setup and not shortfalls:
-        shortfalls = dict(_of_lists(reached, traffic)) | dict(_of_page_types(registry.known, reached, traffic))
-    for name, shortfall in shortfalls.items():
-        tracker = (registry.open.get(name) or await registry.load(name)).tracker
-        page = CrawledPage(shortfall.url, str, partial(parse, ""))
-        page.response = Response(shortfall.url, status=shortfall.status or 503)
-        result = OutputResult(_main_output(tracker.state), incident="crawl", detail=shortfall.detail)
-        reporter.pages(tracker, [tracker.incidents.flag(page, result)])
-    for name, tracker in reached.items():
-        if (urls := traffic.worked_starts.get(name)) and (tracker.state.outputs or tracker.state.layouts):
-            tracker.update(partial(transitions.add_starts, urls))
-    is_whole = not shortfalls and not any(tracker.incidents.has_lost_pages for tracker in reached.values())
-    return traffic.setup if is_whole else ""
+async def review(registry: PageTypeRegistry, traffic: Traffic, code: SpiderCode) -> None:
+    reached = {name: page_type for name, page_type in registry.open.items() if page_type.tracker.audit.summary.pages}
+    items = sum(page_type.tracker.audit.items for page_type in reached.values())
+    scope = "" if registry.has_evicted else traffic.scope  # a crawl over so many sites always misses some
+    if starts := sorted(traffic.start_types & reached.keys()):
+        reached[starts[0]].tracker.audit.summary.spider_items = items
+
+    failures: dict[Name, Failure] = {}
+    for name, (count, failure) in traffic.failures.items():
+        # A request that leaves for another host is missed by the page type that used to get it.
+        blamed = name if name in reached or name in registry.known else _on_another_host(name, registry)
+        if blamed:
+            (registry.open.get(blamed) or await registry.load(blamed)).tracker.audit.add_failures(count)
+            failures.setdefault(blamed, failure)
+
+    unreached = []
+    if traffic.has_ended and not items and not failures:
+        unreached = [name for name, state in registry.known.items() if _was_only_taught(state)]
+        unreached = [name for name in unreached if all(name[1] != other[1] for other in reached)]
+
+    for name in {**reached, **failures, **dict.fromkeys(unreached)}:
+        page_type = registry.open.get(name) or await registry.load(name)
+        audit = page_type.tracker.audit
+        audit.summary.scope = scope
+        if name not in registry.known and not traffic.is_broad and (sibling := _on_another_host(name, registry)):
+            audit.expect_as_much_as(registry.known[sibling].baselines.get(code.arguments))
+        if name in unreached:
+            page_type.judge(_stand_in(Failure(traffic.first_url, "", 200), code), [_NEVER_REACHED])
+        else:
+            page_type.judge(_stand_in(failures[name], code) if name in failures else None, failure=failures.get(name))
 
 
-def _main_output(state: State) -> str:
-    return main_output([*state.outputs, *(name for old in state.layouts for name in old.filled)])
+def _on_another_host(name: Name, registry: PageTypeRegistry) -> Name | None:
+    """The known page type of the same callback, if that keeps to very few hosts."""
+    siblings = sorted(other for other in registry.known if other[1] == name[1])
+    return siblings[0] if 0 < len(siblings) < MOST_SITES else None
 
 
-def _of_starts(known: Mapping[Name, State], traffic: Traffic) -> Iterator[tuple[Name, Shortfall]]:
-    for name, state in known.items():
-        failed = {
-            url: own
-            for other, urls in traffic.failed_starts.items()
-            if other[1] == name[1]
-            for url, own in urls.items()
-        }
-        failed = {url: own for url, own in failed.items() if url in state.starts} or traffic.failed_starts.get(name, {})
-        # In a crawl that was stopped, the few that were tried say little.
-        worked = traffic.worked_starts.get(name, set()) if traffic.has_ended else set(state.starts) - failed.keys()
-        if shortfall := failed_starts(state, worked, failed):
-            yield name, shortfall
+def _was_only_taught(state: State) -> bool:
+    return not state.crawls and any(output_kind(version.output) == "item" for version in state.active())
 
 
-def _of_lists(reached: Mapping[Name, Tracker], traffic: Traffic) -> Iterator[tuple[Name, Shortfall]]:
-    for name, tracker in reached.items():
-        shortfall = short_list(tracker.state, traffic.setup, tracker.course, traffic.failures.get(name[1]))
-        if shortfall and not tracker.incidents.has_lost_pages:
-            yield name, shortfall
-
-
-def _of_page_types(
-    known: Mapping[Name, State], reached: Mapping[Name, Tracker], traffic: Traffic
-) -> Iterator[tuple[Name, Shortfall]]:
-    callbacks = {name[1] for name in reached}
-    for name, state in known.items():
-        crawls = was_always_reached(state, list(known.values()), traffic.setup)
-        if not crawls or name[1] in callbacks:
-            continue
-        parents = [tracker for tracker in reached.values() if leads_to(tracker.state, name[1])]
-        if failure := traffic.failures.get(name[1]):
-            yield name, unreached(crawls, failure, "")
-        elif parents and name[1] not in traffic.sites and _should_lead_on(parents, crawls):
-            yield name, unreached(crawls, None, parents[0].course.last_url)
-
-
-def _should_lead_on(parents: Sequence[Tracker], crawls: int) -> bool:
-    """Not if the spider left the links on purpose, if there were none, or if their loss has been flagged."""
-    for tracker in parents:
-        incidents = tracker.incidents
-        if tracker.course.passed_over or incidents.has_lost_pages or incidents.pages["no_data"]:
-            return False
-    # A sitemap or an API does not show us whether the spider had anything new to fetch.
-    return crawls >= RUN or all(old.is_markup for tracker in parents for old in tracker.state.layouts)
+def _stand_in(failure: Failure, code: SpiderCode) -> CrawledPage:
+    """An incident needs a page, and its signal a response."""
+    page = CrawledPage(failure.url, str, partial(parse, ""), code=code, is_markup=False)
+    page.response = Response(failure.url, status=failure.status or 503)
+    return page

@@ -17,6 +17,7 @@ from scrapy.utils.project import data_path
 
 from ..page.text import did_you_mean
 from ..policy import MOST_TAGS, RECOVERY_LEVELS, TAGS_PER_MB, Policy, Thresholds
+from .compat import keeps_its_requests
 
 _POLICY = Policy()
 DEFAULTS: dict[str, Any] = {
@@ -28,6 +29,7 @@ DEFAULTS: dict[str, Any] = {
     "SELFHEAL_VALIDATION_THRESHOLD": _POLICY.thresholds.validate,
     "SELFHEAL_RECOVERY_THRESHOLD": _POLICY.thresholds.recover,
     "SELFHEAL_REQUIRE_APPROVAL": _POLICY.approve_repairs,
+    "SELFHEAL_KEY_FIELDS": (),
     "SELFHEAL_REQUIRED_FIELDS": None,
     "SELFHEAL_PROVENANCE_FIELD": None,
     "SELFHEAL_CLOSE_AFTER_FAILURES": 0,
@@ -73,6 +75,8 @@ class Options:
             approve_repairs=_flag(settings, "SELFHEAL_REQUIRE_APPROVAL"),
             restores=_flag(settings, "SELFHEAL_RESTORE"),
             required_fields=_names(settings, "SELFHEAL_REQUIRED_FIELDS"),
+            key_fields=tuple(sorted(_names(settings, "SELFHEAL_KEY_FIELDS"))),
+            may_never_end=not keeps_its_requests(settings),
             most_characters=_count(settings, "SELFHEAL_MAX_PAGE_SIZE", 1, 100_000_000),
             most_json_characters=_count(settings, "SELFHEAL_MAX_JSON_SIZE", 1),
             most_nodes=_count(settings, "SELFHEAL_MAX_PAGE_NODES", 1),

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Self
 
 from scrapy.crawler import Crawler
 
+from ..audit.baseline import Audit
 from ..healing.result import Verdict
 from ..log import logger
 from ..page.text import printable
 from ..store.state import State
-from ..wording import command, output_title
+from ..wording import AUDIT_COLUMNS, audit_counts, audit_rows, command, output_title
 
 crawl_finished = object()  # sent by the middleware, once all is learned and stored
 _MOST_LISTED = 10
@@ -31,18 +33,20 @@ class Summary:
         listed = any(key in (cls, f"{__name__}.Summary") for key in crawler.settings["EXTENSIONS"])
         return None if listed else cls(crawler)
 
-    def _log(self, states: list[State], heals: bool) -> None:
+    def _log(self, states: list[State], audits: Mapping[str, Audit], heals: bool) -> None:
         stats = self._crawler.stats
         assert stats is not None
-        counts = {name: stats.get_value(f"selfheal/pages/{name}", 0) for name in (*Verdict, "healable")}
-        if not any(counts.values()):
+        counts = {name: stats.get_value(f"selfheal/pages/{name}", 0) for name in (*Verdict, "healable", "unwatched")}
+        if not any(counts.values()) and not audits:
             return
         pages = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in counts.items() if count)
         repairs = stats.get_value("selfheal/repairs/promoted", 0)
-        lines = [f"Summary of pages: {pages}." + (f" Repairs: {repairs}." if repairs else "")]
+        lines = [f"Summary of pages: {pages or 'none is HTML or JSON'}." + (f" Repairs: {repairs}." if repairs else "")]
         if not heals:
             lines[0] += " Report mode: no output was changed."
-        waiting = [(state, incident) for state in states for incident in state.incidents if incident.needs_person]
+        for name, audit in sorted(audits.items(), key=lambda pair: not pair[1].findings)[:_MOST_LISTED]:
+            lines += _audit_lines(name, audit) if audit.is_judged else []
+        waiting = [(state, incident) for state in states for incident in state.waiting]
         lines += [
             f"  Needs a person: {output_title(incident.output)} of {printable(state.name, 200)} ({incident.kind}, "
             f"{incident.status}). See: {command('show', state, incident.number)}"
@@ -51,3 +55,11 @@ class Summary:
         if len(waiting) > _MOST_LISTED:
             lines.append(f"  And {len(waiting) - _MOST_LISTED} more. See: scrapy selfheal status")
         logger.info("%s", "\n".join(lines), extra={"spider": self._crawler.spider})
+
+
+def _audit_lines(name: str, audit: Audit) -> list[str]:
+    rows = audit_rows(audit)
+    table = [AUDIT_COLUMNS, *rows] if rows else []
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = ["    " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+    return [f"  Audit of {printable(name, 200)}: {audit_counts(audit)}.", *lines]

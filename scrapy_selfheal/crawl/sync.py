@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from copy import copy, deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 
 from msgspec.structs import replace
 
+from ..audit.baseline import Baseline
+from ..healing.auditing import samples_for_seed, seed_of
 from ..healing.learning import Learned, Promotion, SampleBatch, learn_batch
 from ..healing.tracker import Tracker
 from ..page.fingerprints import resemblance
@@ -48,7 +51,15 @@ class SyncedState:
             snapshot = Snapshot(type_store.empty(), damage=[error])
         self.damage = snapshot.damage
         self.revision, self.stored = snapshot.revision, deepcopy(snapshot.state)
-        self.tracker = Tracker(snapshot.state, snapshot.wrappers, policy)
+        self.tracker = Tracker(snapshot.state, snapshot.wrappers, policy, self._seed(snapshot.state, policy))
+        self.tracker.is_unread = self.is_unread
+
+    def _seed(self, state: State, policy: Policy) -> Baseline:
+        samples = {}
+        for output, refs in samples_for_seed(state).items():
+            with suppress(StoreError):  # it is reported where a wrapper needs these pages
+                samples[output] = [self.type_store.sample(ref) for ref in refs]
+        return seed_of(state, samples, policy)
 
     def may_be_outdated(self) -> bool:
         try:
@@ -198,7 +209,7 @@ class SyncJob:
         if snapshot is None:
             self._promote_in_memory(tracker)
         else:
-            synced.type_store, synced.is_unread = self._type_store, False
+            synced.type_store, synced.is_unread, synced.tracker.is_unread = self._type_store, False, False
             synced.revision, synced.stored = snapshot.revision, deepcopy(snapshot.state)
             self._outcome.errors += snapshot.damage
             if self._starts_over:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from hashlib import sha256
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from scrapy import Request, Spider, signals
@@ -14,34 +16,39 @@ from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 from scrapy.utils.url import url_is_from_any_domain
 
-from ..healing.whole_crawl import Failure
 from ..page.text import digest
 from ..page.urls import site_of
 from ..privacy import is_private, masked
-from ..store.state import MOST_STARTS
-from .compat import keeps_its_requests
+from .compat import is_refused_status, keeps_its_requests
 from .responses import Name, page_type_name
 
 MOST_SITES = 3  # of one callback, beyond which a crawl is a broad one
 _MOST_NAMES = 1000
+_DATE = re.compile(r"(?<!\d)(?:20\d\d[-/]?\d\d[-/]?\d\d|1\d{9}(?:\d{3})?)(?!\d)")  # or a time since 1970
+
+
+class Failure(NamedTuple):
+    """Why a request gave its callback no page."""
+
+    url: str
+    cause: str  # completes a sentence that starts with the URL
+    status: int = 0
 
 
 class Traffic:
-    def __init__(self, crawler: Crawler, spider: Spider, code: str, on_error: Callable[[Exception, str], None]) -> None:
-        self._spider, self._on_error = spider, on_error
-        self._allowed_codes = crawler.settings.getlist("HTTPERROR_ALLOWED_CODES")
+    def __init__(self, crawler: Crawler, spider: Spider, on_error: Callable[[Exception, str], None]) -> None:
+        self._crawler, self._spider, self._on_error = crawler, spider, on_error
         self._domains = [
             domain.partition(":")[0] for domain in getattr(spider, "allowed_domains", None) or () if domain
         ]
         self.sites: dict[str, set[str]] = defaultdict(set)  # by callback, those that it was asked to read
         self.moved_from: dict[str, str] = {}  # by site
-        self.failures: dict[str, Failure] = {}  # the first of each callback
-        self.worked_starts: dict[Name, set[int]] = defaultdict(set)
-        self.failed_starts: dict[Name, dict[int, Failure]] = defaultdict(dict)
+        self.failures: dict[Name, tuple[int, Failure]] = {}  # how many, and the first
+        self.start_types: set[Name] = set()
+        self.first_url = ""
         self._is_idle, self._starts = False, 0
-        self._is_comparable = keeps_its_requests(crawler.settings)
         given = sorted((name, repr(held)) for name, held in vars(spider).items() if _is_argument(name, held))
-        self._setup = repr((code, given, crawler.settings.getint("DEPTH_LIMIT")))
+        self._arguments = _DATE.sub("", repr((given, crawler.settings.getint("DEPTH_LIMIT"))))
         crawler.signals.connect(self._scheduled, signals.request_scheduled)
         crawler.signals.connect(self._received, signals.response_received)
         crawler.signals.connect(self._idle, signals.spider_idle)
@@ -56,10 +63,10 @@ class Traffic:
         return any(len(sites) > MOST_SITES for sites in self.sites.values())
 
     @property
-    def setup(self) -> str:
-        """The same for crawls of the same code, arguments and start URLs. '' if this one cannot be compared."""
-        text = f"{self._setup} {self._starts}".encode("utf-8", "replace")
-        return sha256(text).hexdigest()[:12] if self.has_ended and self._is_comparable else ""
+    def scope(self) -> str:
+        """The same for crawls of the same arguments and start URLs, dates aside. '' if this one did only a part."""
+        text = f"{self._arguments} {self._starts}".encode("utf-8", "replace")
+        return sha256(text).hexdigest()[:12] if self.has_ended and keeps_its_requests(self._crawler.settings) else ""
 
     def _idle(self) -> None:
         self._is_idle = True
@@ -74,29 +81,27 @@ class Traffic:
                 return
             if len(sites := self.sites[name[1]]) <= MOST_SITES:
                 sites.add(name[2])
-            if request.meta.get("is_start_request") and "redirect_urls" not in request.meta:
-                self._starts += 0 if "retry_times" in request.meta else digest(request.url)
-            is_exempt = request.dont_filter or request.meta.get("allow_offsite") or name[1] in self.failures
-            if (
-                self._domains
-                and not is_exempt
-                and not url_is_from_any_domain(_without_port(request.url), self._domains)
-            ):
+            if request.meta.get("is_start_request"):
+                self._note_start(request, name)
+            is_exempt = request.dont_filter or request.meta.get("allow_offsite") or not self._domains
+            if not is_exempt and not url_is_from_any_domain(_without_port(request.url), self._domains):
                 self._fail(request, name, "is outside the spider's allowed_domains")
         except Exception as error:
             self._on_error(error, "following the crawl")
 
+    def _note_start(self, request: Request, name: Name) -> None:
+        self.first_url = self.first_url or masked(request.url)
+        if len(self.start_types) < _MOST_NAMES:
+            self.start_types.add(name)
+        if request.meta.keys().isdisjoint(("redirect_urls", "retry_times")):
+            self._starts += digest(_DATE.sub("", masked(request.url)))
+
     def _received(self, response: Response, request: Request) -> None:
         try:
-            if not (name := self._name(request)):
-                return
-            handled = request.meta.get("handle_httpstatus_list", getattr(self._spider, "handle_httpstatus_list", ()))
-            if response.status >= 400 and str(response.status) not in map(str, (*handled, *self._allowed_codes)):
-                self._fail(request, name, f"gives the status {response.status}", response.status)
-            elif request.meta.get("is_start_request") and len(self.worked_starts) < _MOST_NAMES:
-                urls = self.worked_starts[name]
-                urls.update([digest(_first_url(request))][: MOST_STARTS - len(urls)])
-            self.note_redirect(request)
+            if name := self._name(request):
+                if response.status >= 300 and is_refused_status(response, self._crawler):
+                    self._fail(request, name, f"gives the status {response.status}", response.status)
+                self.note_redirect(request)
         except Exception as error:
             self._on_error(error, "following the crawl")
 
@@ -117,13 +122,9 @@ class Traffic:
             )
 
     def _fail(self, request: Request, name: Name, cause: str, status: int = 0) -> None:
-        failure = Failure(masked(request.url), cause, status)
-        self.failures.setdefault(name[1], failure)
-        if request.meta.get("is_start_request") and len(self.failed_starts) < _MOST_NAMES:
-            first = _first_url(request)
-            name = (name[0], name[1], name[2] and site_of(urlsplit(first).hostname))
-            if len(self.failed_starts[name]) < MOST_STARTS:
-                self.failed_starts[name][digest(first)] = failure
+        if name in self.failures or len(self.failures) < _MOST_NAMES:
+            count, first = self.failures.get(name) or (0, Failure(masked(request.url), cause, status))
+            self.failures[name] = (count + 1, first)
 
 
 def _first_url(request: Request) -> str:

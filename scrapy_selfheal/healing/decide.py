@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..page.fingerprints import resemblance
-from ..policy import LONG_RUN, MOST_GAPS, MOST_TOLERATED, SAME_REPAIR, STRONG, UNSEEN_EVENTS
+from ..policy import LONG_RUN, MOST_GAPS, SAME_REPAIR, STRONG
+from ..restore.plan import served_output
 from ..store.state import FieldReport, is_next_page
 from ..values.packing import Item, is_blank, values_at
 from ..wrapper.items import Values, convert_rows, make_items
@@ -166,18 +167,16 @@ def _healthy(located: Located, changes: Changes, facts: Facts, extracted: tuple[
         or changes.is_edited
     )
     teaches = is_news and not context.page.raised and not withheld
-    result = OutputResult(context.name, sound=sound, teaches=teaches, withheld=withheld)
-    return replace(result, agreed=facts.agreed(), unexplained=facts.unexplained())
+    return OutputResult(context.name, sound=sound, teaches=teaches, withheld=withheld)
 
 
 def _flagged(located: Located, result: OutputResult, troubles: Mapping[str, FieldDecision]) -> OutputResult:
     """Something is wrong with the items, and we change nothing."""
     layout = located.layout
     pages = min(decision.pages for decision in troubles.values())
-    at_close = min((decision.at_close for decision in troubles.values() if decision.at_close), default=0)
-    result = replace(result, doubt=Doubt(pages, at_close, frozenset(troubles)) if pages > 1 else None)
-    lacking, tolerated = _lacking(located, result.edits)
-    result = replace(result, verdict=Verdict.FAILED, lacking=lacking, tolerated=tolerated, detail=_detail(located, ()))
+    result = replace(result, doubt=Doubt(pages, fields=frozenset(troubles)) if pages > 1 else None)
+    lacking = _lacking(located, result.edits)
+    result = replace(result, verdict=Verdict.FAILED, lacking=lacking, detail=_detail(located, ()))
     if layout.version.is_repair and all(not layout.wrapper.by_name[name].rules for name in troubles):
         return replace(result, incident="change", known_incident=layout.version.incident)
     shifts = shifts_of(layout.wrapper, located.rows, result.fields, moved=False)
@@ -189,7 +188,7 @@ def _healed(located: Located, changes: Changes, result: OutputResult) -> OutputR
     if not layout.from_labels and (twin := _rolled_back_twin(located, result.edits)):
         detail = f"recovery gives the same values as version {twin.version.number}, which was rolled back"
         return OutputResult.failure(context.name, detail)
-    lacking, tolerated = _lacking(located, result.edits)
+    lacking = _lacking(located, result.edits)
     is_complete = _is_complete(located, result.fields)
     result = replace(
         result,
@@ -197,7 +196,6 @@ def _healed(located: Located, changes: Changes, result: OutputResult) -> OutputR
         incident="change",
         confidence=min((report.confidence for report in result.fields.values() if report.confidence), default=0.0),
         lacking=lacking,
-        tolerated=tolerated,
         detail=_detail(located, result.edits),
         teaches=False,
     )
@@ -237,8 +235,8 @@ def _with_required_fields(located: Located, result: OutputResult) -> OutputResul
     return result.without([edit for edit, _ in gaps], reason)
 
 
-def _lacking(located: Located, edits: Sequence[Edit]) -> tuple[dict[str, float], float]:
-    """For each field that healthy items always had, the share of items without it; and the share that chance allows."""
+def _lacking(located: Located, edits: Sequence[Edit]) -> dict[str, float]:
+    """For each field that healthy items always had, the share of items without it."""
     context, wrapper = located.context, located.layout.wrapper
     items: list[Item] = [*context.items, *(edit.values for edit in edits if edit.is_new)]
     for edit in edits:
@@ -252,10 +250,8 @@ def _lacking(located: Located, edits: Sequence[Edit]) -> tuple[dict[str, float],
         is_usual = field.name not in context.output.optional and field.path[0] not in context.dropped
         if field.source == "unknown" and is_usual and context.output.kind == "item":
             gaps[field.name] = sum(is_blank(values_at(item, field.path)) for item in items)
-    seen = max(model.original_values.records for model in wrapper.fields)
-    return {name: count / len(items) for name, count in gaps.items() if count}, min(
-        UNSEEN_EVENTS / seen, MOST_TOLERATED
-    )
+    optional = context.state.may_lack(served_output(context.name))
+    return {name: count / len(items) for name, count in gaps.items() if count and name not in optional}
 
 
 def _is_complete(located: Located, reports: Mapping[str, FieldReport]) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..policy import LASTING, LONG_RUN, RUN, STRONG
+from ..policy import RUN, STRONG
 from ..store.state import Action
 
 
@@ -13,7 +13,6 @@ class FieldDecision(NamedTuple):
     action: Action
     why: str = ""
     pages: int = 1  # how many in a row must show it before it is an incident
-    at_close: int = 0  # the same, if the crawl ends on them; 0 if none are enough
 
 
 @dataclass(frozen=True)
@@ -116,8 +115,4 @@ def decide_absence(facts: AbsenceFacts) -> FieldDecision | None:
     is_elsewhere = facts.is_possible and (facts.is_many or facts.has_moved)
     if is_elsewhere or (facts.has_moved and (facts.is_many or facts.is_proven)):
         return decision._replace(pages=RUN if facts.was_given else 1)
-    if not (facts.is_proven or facts.is_many):
-        return None
-    # Nothing has moved, and so it may be a run of things that are sold out.
-    pages = LONG_RUN if facts.is_many or facts.is_possible else LASTING
-    return decision._replace(pages=pages, at_close=0 if facts.was_given else 1 if facts.is_many else RUN)
+    return None  # nothing has moved, so things may just be sold out; the audit speaks if that becomes the rule

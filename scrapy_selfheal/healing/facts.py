@@ -168,24 +168,6 @@ class Facts:
         displaced = (other for other in old.wrapper.fields if other.name in old.misheaded or other.name in old.lacking)
         return next((other.name for other in displaced if heading and other.header == heading), "")
 
-    def agreed(self) -> frozenset[str]:
-        differences = self._comparison.differences.items()
-        return frozenset(name for name, own in differences if len(own.agreed) > len(own.other) + len(own.unmatched))
-
-    def unexplained(self) -> frozenset[str]:
-        """The fields for which the same spider now gives what stands nowhere on the page."""
-        context, comparison, agreed = self._context, self._comparison, self.agreed()
-        if not self._located.layout.from_spider or not self._is_same_spider or context.has_other_arguments:
-            return frozenset()
-        names = set()
-        for model in self.models:
-            rows = comparison.differences[model.name].other[:RUN]
-            values = [value for row in rows for value in comparison.theirs[comparison.pairs[row]][model.name][:1]]
-            is_shown = all(context.page.shows(value) for row in rows for value in comparison.ours[row][model.name][:1])
-            if values and model.name not in agreed and is_shown and not any(map(context.page.shows, values)):
-                names.add(model.name)
-        return frozenset(names)
-
     def withheld(self) -> tuple[str, ...]:
         """The fields that the spider could read here, and left out."""
         differences, rows = self._comparison.differences, self._located.rows

@@ -12,10 +12,9 @@ from ..policy import SETTLED
 from ..privacy import masked
 from ..restore.plan import is_reads, served_output
 from ..store import transitions
-from ..store.state import Incident, IncidentKind, is_data
+from ..store.state import AUDIT, Incident, IncidentKind
 from ..store.transitions import Sighting
 from ..wrapper.samples import layout_of
-from .history import filled_keys
 from .page import CrawledPage
 from .result import OutputResult, PageResult, Verdict
 from .sampling import Recipes
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from .tracker import Tracker
 
 _RECENT_CHANGES = 8
+_PASSES = "the crawl passes its audit"
 
 
 @dataclass(frozen=True)
@@ -51,18 +51,12 @@ class IncidentDetector:
             partial(deque, maxlen=_RECENT_CHANGES)
         )
         self._repaired_pages: Counter[str] = Counter()
-        self._gaps: dict[str, defaultdict[str, float]] = defaultdict(partial(defaultdict, float))  # by key and field
-        self._lacking: dict[str, list[str]] = {}
+        self._lacking: dict[str, list[str]] = {}  # by an incident's key
         self._inherited = {transitions.last_seen(incident) for incident in tracker.state.incidents}
 
     @property
     def is_undecided(self) -> bool:
         return bool(self._undecided)
-
-    @property
-    def has_lost_pages(self) -> bool:
-        """Whether this crawl may have missed links."""
-        return any(kinds - {"change", "content"} for kinds in self._met.values()) or bool(self.pages["partly_healed"])
 
     def flag(self, page: CrawledPage, result: OutputResult) -> Settled:
         """Trouble that no one page shows. This page is its example."""
@@ -122,6 +116,7 @@ class IncidentDetector:
         outcome = page.outcome
         if page.is_counted:
             self.pages[outcome.verdict] += 1
+            self._tracker.audit.note_verdict(outcome)
         if not outcome.has_incident:
             return page
         results, flagged = [], []
@@ -155,7 +150,8 @@ class IncidentDetector:
         page, tracker, key = outcome.page, self._tracker, result.known_incident
         known, is_new = tracker.state.incident(key), key not in self.incident_pages
         self.incident_pages[key] += 1
-        self._met[result.output].add(result.incident)
+        if key != AUDIT:
+            self._met[result.output].add(result.incident)
         sighting = Sighting(
             key=key,
             output=result.output,
@@ -164,11 +160,13 @@ class IncidentDetector:
             detail=result.detail,
             fields=dict(result.fields),
             shifts=result.shifts,
-            lacking=self._count_gaps(key, result),
+            lacking=self._lacking_so_far(key, result),
             broken=result.version.number if result.version and not result.version.is_repair else None,
             restored=result.restored,
+            part_of=self._other_part(key, result) if is_new else "",
+            suspends=result.suspends,
         )
-        if not is_new and known and not transitions.is_news(known, sighting):
+        if not is_new and known and key != AUDIT and not transitions.is_news(known, sighting):
             return None
         is_shown = result.incident not in ("no data", "crawl") and not (known and known.sample)
         is_shown = is_shown and (page.is_markup or page.is_json) and page.is_within(tracker.policy)
@@ -176,52 +174,43 @@ class IncidentDetector:
         if shown and outcome.restoration and outcome.is_restored:
             shown.append(page.with_html(outcome.restoration.html).sample([]))
         incident = tracker.update(partial(transitions.record, sighting), shown)
-        return incident if is_new else None
+        return incident if is_new or result.suspends else None
 
-    def _count_gaps(self, key: str, result: OutputResult) -> list[str]:
-        """The fields that the incident's items have lacked so far, more often than chance allows."""
-        gaps = self._gaps[key]
-        for name, share in result.lacking.items():
-            gaps[name] += share
+    def _lacking_so_far(self, key: str, result: OutputResult) -> list[str]:
         if result.incident == "change":
-            self._lacking[key] = [
-                name for name, total in gaps.items() if total > result.tolerated * self.incident_pages[key]
-            ]
+            self._lacking[key] = sorted({*self._lacking.get(key, ()), *result.lacking})
         return self._lacking.get(key, [])
 
-    def close_incidents(self, is_complete: bool) -> list[Incident]:
-        """At the end of a crawl: close those that no page showed, here or in another worker.
+    def _other_part(self, key: str, result: OutputResult) -> str:
+        """The key of an incident that this crawl has met for the same change. An output can change only once in it."""
+        met = [part for other in self.incident_pages if other != key and (part := self._tracker.state.incident(other))]
+        taken = {part.number for part in met if (part.output, part.kind) == (result.output, result.incident)}
+        return next((part.key for part in met[::-1] if key == AUDIT or part.number not in taken), "")
 
-        Only a crawl that `is_complete` shows that crawls no longer fall short.
-        """
+    def close_incidents(self, has_passed: bool) -> list[Incident]:
+        """At the end of a crawl that `has_passed` its audit, close those that no page showed, in any worker."""
         tracker, closed = self._tracker, []
         for incident in tracker.state.incidents:
-            if incident.kind == "crawl" and not is_complete:
-                continue
             last = transitions.last_seen(incident)
             if self._lacking.get(incident.key, incident.lacking) != incident.lacking:
                 tracker.update(partial(transitions.set_lacking, incident.key, self._lacking[incident.key]))
-            elif last in self._inherited and incident.status != "closed" and (resolution := self._resolution(incident)):
+            elif has_passed and last in self._inherited and (resolution := self._resolution(incident)):
                 closed += tracker.update(partial(transitions.close_unless_seen, last, resolution))
-                if is_reads(incident.output) and tracker.sampler.has_met_new_code:
+                if closed and is_reads(incident.output) and tracker.sampler.has_met_new_code:
                     tracker.update(partial(transitions.retire, incident.output))
+        if has_passed and (early := tracker.state.incident(AUDIT)) and AUDIT in self.incident_pages:
+            closed += tracker.update(partial(transitions.close_unless_seen, transitions.last_seen(early), _PASSES))
         return closed
 
     def _resolution(self, incident: Incident) -> str | None:
         history, met = self._tracker.history(served_output(incident.output)), self._met[incident.output]
-        missing = {name for name, report in incident.fields.items() if report.action in ("gone", "unsure")}
-        if incident.kind in met or not history.pages:
+        if incident.key == AUDIT or incident.kind == "crawl":
+            return _PASSES
+        if incident.status == "closed" or incident.kind in met or not history.pages:
             return None
-        if incident.kind == "crawl":
-            return "the crawl is whole again"
-        is_whole = (history.given | (set() if history.layouts else history.filled)).issuperset(
-            incident.lacking
-        ) or self._tracker.sampler.has_met_new_code
-        is_whole |= is_data(incident.output) and not met
-        if history.worked and is_whole and not met & {"change", "failure"}:
+        if history.worked and not met & {"change", "failure"}:
             return "the wrapper works again" if history.from_examples else "the spider works again"
-        is_served = incident.kind in ("no data", "failure") and all(map(missing.isdisjoint, self._lacking.values()))
-        return "its pages give data again" if is_served else None
+        return "its pages give data again" if incident.kind in ("no data", "failure") else None
 
 
 def _doubt_of(outcome: PageResult) -> OutputResult | None:
@@ -246,8 +235,6 @@ def _ends(outcome: PageResult, doubt: OutputResult | None) -> bool:
         r for r in outcome.results if r.edits or (r.output in outcome.page.outputs and not (r.doubt and not r.fields))
     ]
     same = [result for result in given if served_output(result.output) == served_output(doubt.output)]
-    if doubt.doubt.of_keys:
-        return not doubt.doubt.fields.isdisjoint(filled_keys(outcome.page.outputs.get(doubt.output, ())))
     if doubt.doubt.fields:
         # A page that the callback could read as it is has no result for its reads.
         is_read = is_reads(doubt.output) and bool(same) and all(r.output != doubt.output for r in outcome.results)

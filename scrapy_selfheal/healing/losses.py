@@ -7,13 +7,11 @@ from dataclasses import replace
 
 from ..page.text import fold
 from ..policy import LONG_RUN, PROVEN, RUN
-from ..reads.setting import SCRIPT
 from ..restore.misreadings import Misreading
 from ..restore.plan import served_output
-from ..store.state import FieldReport, OldLayout, State, output_kind
-from ..values.packing import Item, examples, leaves
+from ..store.state import FieldReport, State, output_kind
+from ..values.packing import Item, examples, leaves, size_of
 from ..values.parsing import read_number
-from ..values.profile import size_of
 from ..wording import NOTICE
 from .correcting import CHANGES
 from .history import OutputHistory
@@ -44,13 +42,7 @@ def loss(
         return result
     if page.raised:
         return _raised(name, page, history, is_usual=not state.crawls or raises(page) in state.accepted)
-    is_suspected = restoration is not None and not restoration.is_watched
-    if page.outputs:
-        return next(filter(None, (_lacking(own, old, page, histories, is_suspected) for own in page.outputs)), None)
-    if history.layouts or not (is_suspected or (_is_blind(old) and not old.data and _has_lost_names(old, page))):
-        return None
-    result = OutputResult.failure(name, "the page has changed, and the callback gave nothing")
-    return replace(result, doubt=Doubt(RUN, at_close=1))
+    return None
 
 
 def _of_data(restoration: Restoration, page: CrawledPage, state: State, history: OutputHistory) -> OutputResult | None:
@@ -88,40 +80,6 @@ def _raised(name: str, page: CrawledPage, history: OutputHistory, is_usual: bool
         return None
     doubt = Doubt(LONG_RUN, at_close=0 if history.worked else RUN if is_usual else 1)
     return replace(OutputResult.failure(name, "the callback raised"), doubt=doubt)
-
-
-def _lacking(
-    name: str, old: OldLayout, page: CrawledPage, histories: Mapping[str, OutputHistory], is_suspected: bool
-) -> OutputResult | None:
-    """Keys that every healthy item had and none of these has, where no wrapper knows what the spider reads for them."""
-    if not (is_suspected or (old.items >= PROVEN and _is_blind(old))) or not (keys := lost_keys(old, page, name)):
-        return None
-    history = histories.get(name) or OutputHistory()
-    if not is_suspected:
-        has_new_data = not page.keys <= old.keys or not old.usual_keys <= page.keys
-        taught = history.taught[:1]
-        plain = {read.key for read in old.reads if read.setting and SCRIPT not in read.setting.traits}
-        sources = (pair for own in taught for pair in own.version.sources.items())
-        read = {field.partition(".")[0] for field, own in sources if plain.intersection(own)}
-        located = {model.field.path[0] for own in taught for model in own.wrapper.present}
-        keys = [key for key in keys if key not in (read if has_new_data else located)]
-        if not keys or not (has_new_data or (old.usual_names - page.names and page.names - old.names)):
-            return None
-    was_given = not history.filled.isdisjoint(keys)
-    doubt = Doubt(LONG_RUN if was_given else RUN, int(not was_given), frozenset(keys), of_keys=True)
-    result = OutputResult.failure(name, f"the page has changed, and the callback gave no {', '.join(keys)}")
-    return replace(result, doubt=doubt, lacking=dict.fromkeys(keys, 1.0))
-
-
-def _is_blind(old: OldLayout) -> bool:
-    """Whether the callback takes something from a page in a way that its reads do not show."""
-    return not old.reads or any(read.setting and SCRIPT in read.setting.traits for read in old.reads)
-
-
-def _has_lost_names(old: OldLayout, page: CrawledPage) -> bool:
-    """An empty result loses names too, but gains none."""
-    has_new_keys = not (old.usual_keys - page.keys).isdisjoint(page.code.classes) and not page.keys <= old.keys
-    return has_new_keys or bool(old.usual_names - page.names and page.names - old.names and not old.reads)
 
 
 def misread(restoration: Restoration, page: CrawledPage, may_be_mended: bool) -> OutputResult | None:

@@ -30,9 +30,8 @@ from ..page.urls import url_kind, url_pattern
 from ..policy import Policy
 from ..reads.model import Read
 from ..values.fields import Cell
-from ..values.packing import Item
+from ..values.packing import Item, size_of
 from ..values.parsing import numbers_in, read_number
-from ..values.profile import size_of
 from ..wrapper.extract import Extraction, extract
 from ..wrapper.model import Wrapper
 from ..wrapper.rules import compiled
@@ -231,7 +230,9 @@ class CrawledPage:
         """The digests of the names in its data: that of its scripts, or all of it if it is no mark-up."""
         scripts = (script.text or "" for script in self.root.iter("script"))
         texts = (text[:_MOST_DATA] for text in (scripts if self.is_markup else [self.html]))
-        return class_digests({key or tag for text in texts for key, tag in _KEY.findall(text)})
+        names = {key or tag for text in texts for key, tag in _KEY.findall(text)}
+        is_table = not self.is_markup and not names  # its first line has the headings
+        return class_digests(re.findall(r"[^\W\d]+", self.html[:_MOST_DATA].partition("\n")[0]) if is_table else names)
 
     @cached_property
     def captions(self) -> frozenset[int]:

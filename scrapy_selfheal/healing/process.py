@@ -12,6 +12,7 @@ from itertools import islice
 
 from msgspec.structs import replace as replace_fields
 
+from ..audit.baseline import Finding
 from ..page.fingerprints import class_digests
 from ..policy import FIRST_CRAWL, RUN
 from ..reads.replay import Replay
@@ -21,6 +22,7 @@ from ..store.state import OldLayout, Output, State, output_kind
 from ..values.packing import Item
 from ..wrapper.model import Wrapper
 from . import locate
+from .auditing import as_result
 from .changes import Changes
 from .check import OutputCheck
 from .correcting import CHANGES, Misled, probe
@@ -33,13 +35,18 @@ from .links import REFUSAL, KnownLinks, RestoredLinks
 from .losses import loss, misread
 from .lost_data import is_of_another_kind, lost_paths, top_keys
 from .no_data import has_other_address
-from .page import CrawledPage
+from .page import CrawledPage, SpiderCode
 from .result import LostData, OutputResult, PageResult, Restoration, Verdict
 from .sampling import Recipes
 from .tracker import Tracker
 from .verify import settled_outputs, verified
 
 _MOST_POSTPONED = 30  # pages of one crawl; after these, more evidence is unlikely to help
+_LAP = 1000  # pages between the audits of a crawl that is still running
+_CHECKED_PAGES = (
+    32  # healed pages are set beside known records after each of the first so many, and then once in so many
+)
+_SUSPENDED = "healing is suspended, as known records have refuted its values"
 
 
 def suspect(tracker: Tracker, page: CrawledPage, is_sampled: bool, number: int) -> Suspicion | None:
@@ -346,6 +353,8 @@ def conclude(judgement: Judgement) -> PageResult:
     if judgement.restoration:
         results = verified(judgement.restoration, judgement.page, results, judgement.state, judgement.histories)
     results = _with_refused_links(judgement, results)
+    if judgement.state.is_suspended(judgement.page.code.fingerprint):
+        results = [own if own.restored or own.is_extracted else own.without(own.edits, _SUSPENDED) for own in results]
     outcome = PageResult(judgement.page, tuple(results), judgement.restoration)
     if judgement.restoration and (misled := misread(judgement.restoration, judgement.page, judgement.may_be_mended)):
         is_in_trouble = outcome.has_incident or outcome.has_edits
@@ -370,14 +379,56 @@ def record(tracker: Tracker, outcome: PageResult, recipes: Recipes) -> list[Sett
         _accept_misreadings(tracker, outcome.restoration)
     if outcome.restoration and outcome.restoration.suspicion:
         tracker.backoff.note_outcome(outcome.restoration.suspicion, outcome)
-    tracker.course.note(outcome, tracker.state)
+    tracker.audit.note(outcome)
     settled = _admitted(tracker, tracker.repeats.admit(Settled(outcome, recipes)))
-    for page in list(settled):
-        is_usual, findings = (True, []) if page.outcome.has_incident else tracker.values.admit(page.outcome)
-        settled += (tracker.incidents.flag(*finding) for finding in findings)
-        if is_usual:
+    for page in settled:
+        may_teach = page.outcome.page.reads is not None or any(result.teaches for result in page.outcome.results)
+        if page.outcome.has_incident or not may_teach or tracker.audit.is_usual(page.outcome.page, tracker.state):
             tracker.sampler.take(page.outcome, page.recipes)
-    return settled
+    return settled + _audit_early(tracker, outcome)
+
+
+def _audit_early(tracker: Tracker, outcome: PageResult) -> list[Settled]:
+    """A wrong repair is stopped as soon as known records refute it, and a long crawl is not judged only at its end."""
+    audit, page = tracker.audit, outcome.page
+    pages, is_healed = int(audit.summary.pages), outcome.has_edits and outcome.has_incident
+    if pages and pages % _LAP == 0 and tracker.policy.may_never_end:
+        return record_audit(tracker, page.code)
+    if pages and pages % _LAP == 0:
+        findings = audit.early_findings(tracker.state, page.code)
+    elif is_healed and (pages <= _CHECKED_PAGES or pages % _CHECKED_PAGES == 0):
+        findings = [finding for finding in audit.early_findings(tracker.state, page.code) if finding.refutes]
+    else:
+        return []
+    return _flag(tracker, page, findings, is_healed) if not tracker.state.is_suspended(page.code.fingerprint) else []
+
+
+def record_audit(
+    tracker: Tracker,
+    code: SpiderCode,
+    example: CrawledPage | None = None,
+    more: Collection[Finding] = (),
+    cause: str = "",
+) -> list[Settled]:
+    """Judge all that has come since the last audit.
+
+    `more` is what only the crawl as a whole shows, and `cause` says why requests gave no page.
+    """
+    example, is_healed = example or tracker.audit.example, tracker.audit.circumstances.is_healed
+    audit, update = tracker.audit.finish(tracker.state, code, more)
+    if cause and (lost := next((finding for finding in audit.findings if not finding.field), None)):
+        lost.detail += f" (of the requests that failed, {cause})"
+    tracker.update(update)
+    return _flag(tracker, example, audit.findings, is_healed) if example else []
+
+
+def _flag(tracker: Tracker, page: CrawledPage, findings: Collection[Finding], is_healed: bool) -> list[Settled]:
+    if not findings:
+        return []
+    result = as_result(findings, tracker.state, page.code, is_healed)
+    if result.suspends:
+        tracker.samples.withdraw_repairs()
+    return [tracker.incidents.flag(page, result)]
 
 
 def _admitted(tracker: Tracker, pages: Sequence[Settled]) -> list[Settled]:
@@ -391,7 +442,7 @@ def record_last_pages(tracker: Tracker) -> list[Settled]:
 
 def record_end(tracker: Tracker) -> list[Settled]:
     """What only all of a crawl's pages show."""
-    findings = (*tracker.values.finish(), *tracker.repeats.finish())
+    findings = tracker.repeats.finish()
     return [*record_last_pages(tracker), *(tracker.incidents.flag(*finding) for finding in findings)]
 
 

@@ -1,4 +1,4 @@
-"""Many addresses that give one page: a wall in any language, or pagination that no longer turns the page."""
+"""Many addresses that give one page: a wall, in any language."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ..page.text import DIGITS, digest
+from ..page.text import digest
 from ..policy import LONG_RUN, PROVEN, RUN, WALLED
 from ..store import transitions
 from ..store.state import DICTS, is_next_page, main_output
@@ -20,7 +20,6 @@ from .result import OutputResult, PageResult, Verdict
 if TYPE_CHECKING:
     from .tracker import Tracker
 
-_REPEATS = "repeats a page"  # among what is accepted
 _MOST_KEPT = 1000
 
 
@@ -31,10 +30,8 @@ class Repeats:
         self._tracker = tracker
         self._held: list[Settled] = []
         self._contents: Counter[int] = Counter()  # pages by content
-        self._items: Counter[tuple[int, int]] = Counter()  # pages by series and items
         self._seen_items: set[int] = set()
         self._known_items: set[int] = set()  # those that came again on a page of a known layout
-        self._firsts: dict[int, int] = {}  # by series, the items of its first page
         self._urls: set[int] = set()  # of the pages that were counted by content
         self._walls: set[int] = set()
         self._pages = self._in_a_row = self._last = 0
@@ -48,7 +45,7 @@ class Repeats:
         """Returns the pages that may go on, in their order."""
         outcome, tracker = page.outcome, self._tracker
         self._pages += 1
-        for kept in (self._contents, self._items, self._seen_items, self._known_items, self._firsts, self._urls):
+        for kept in (self._contents, self._seen_items, self._known_items, self._urls):
             if len(kept) > _MOST_KEPT:
                 kept.clear()
         items = self._digest_of_items(outcome.page)
@@ -57,7 +54,7 @@ class Repeats:
         passed = self.release() if content != self._last else []
         self._in_a_row, self._last = self._in_a_row + 1 if content == self._last else 1, content
         if not content:
-            return [*passed, self._unless_repeated(page, items)]
+            return [*passed, page]
         self._contents[content] += 1
         self._example = outcome.page
         if content not in self._walls and self._is_wall(content):
@@ -70,7 +67,7 @@ class Repeats:
         if self._held or (is_certain and not outcome.has_edits):
             self._held.append(page)
             return [*passed, *(self.release() if len(self._held) >= RUN else ())]
-        return [*passed, self._unless_repeated(page, items)]
+        return [*passed, page]
 
     def release(self) -> list[Settled]:
         held, self._held = self._held, []
@@ -139,28 +136,6 @@ class Repeats:
                 said = [text for text in texts if isinstance(text, str) and text != page.url]
                 return digest("\0".join(said)[:2000], len(items)) if said else 0
         return 0
-
-    def _unless_repeated(self, page: Settled, items: int) -> Settled:
-        """A series is the addresses that differ only in their numbers."""
-        outcome, tracker, url = page.outcome, self._tracker, page.outcome.page.url
-        name = next((name for name, own in outcome.page.outputs.items() if len(own) > 1), None)
-        if not items or name is None or outcome.has_incident or _REPEATS in tracker.state.accepted:
-            return page
-        series = digest(DIGITS.sub("", url))
-        if series == digest(url) or digest(url, items) in self._urls:
-            return page
-        self._urls.add(digest(url, items))
-        self._items[series, items] += 1
-        # Past its end, a list may well give its last page again.
-        if self._items[series, items] < (RUN if self._firsts.setdefault(series, items) == items else LONG_RUN):
-            return page
-        if not tracker.state.crawls:
-            tracker.update(partial(transitions.accept, [_REPEATS]))
-            return page
-        detail = "addresses that differ only in a number give the same records: pagination repeats one page"
-        return replace(
-            page, outcome=outcome.with_result(OutputResult(name, Verdict.FAILED, incident="crawl", detail=detail))
-        )
 
 
 def _is_known(page: CrawledPage, tracker: Tracker, wrappers: list[Wrapper]) -> bool:

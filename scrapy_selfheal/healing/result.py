@@ -42,7 +42,6 @@ class Doubt:
     pages: int  # in a row
     at_close: int = 0  # enough pages, if the crawl ends on them; 0 if none are
     fields: frozenset[str] = frozenset()  # a page that gives one rightly ends the run; without any, one with the output
-    of_keys: bool = False  # any value under such a key is right
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class OutputResult:
     known_incident: str = ""  # the key of the incident that the page belongs to, if that is known
     fields: Mapping[str, FieldReport] = field(default_factory=dict)
     lacking: Mapping[str, float] = field(default_factory=dict)  # by field that was always there: items without it
-    tolerated: float = 0.0  # the share of items that may lack such a field by chance
+    suspends: str = ""  # as an incident has it
     shifts: tuple[str, ...] = ()
     detail: str = ""
     refused: bool = False  # records were found, and not made into items or requests
@@ -76,8 +75,6 @@ class OutputResult:
     traces: frozenset[str] = frozenset()  # the fields that it found there, or was unsure of
     trusted: bool = False  # a repair may be learned from the sample
     parent: StoredWrapper | None = None  # what the repair starts from, if no stored wrapper
-    agreed: frozenset[str] = frozenset()  # the fields in which a closer look found just what the spider gave
-    unexplained: frozenset[str] = frozenset()  # those whose values used to stand on the page, and do not
     # For the next pages
     headings: str | None = None  # the table headings under which the values stood
     tried: tuple[Hashable, ...] = ()  # the reasons for which the page got, or was spared, a closer look
@@ -199,6 +196,15 @@ class PageResult:
         return any(result.edits for result in self.results)
 
     @property
+    def _gave_anything(self) -> bool:
+        return bool(self.page.outputs) or any(result.created and not result.restored for result in self.results)
+
+    @property
     def verdict(self) -> Verdict:
+        """A page is healed only if its callback ran to the end, and something came of it."""
         verdict = self.worst.verdict
+        if verdict == Verdict.HEALED and self.page.raised:
+            return Verdict.PARTLY_HEALED if self._gave_anything else Verdict.NO_DATA
+        if verdict == Verdict.HEALED and not self._gave_anything:
+            return Verdict.NO_DATA
         return Verdict.PARTLY_HEALED if verdict == Verdict.FAILED and self.has_edits else verdict

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from ..audit.baseline import Baseline
 from ..policy import Policy
 from ..restore.plan import is_reads
 from ..store import transitions
@@ -15,6 +16,7 @@ from ..store.page_types import StateUpdate
 from ..store.state import Output, SampleRef, State, Version, output_kind
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import Sample
+from .auditing import CrawlAudit
 from .backoff import Backoff
 from .edited import strings_of
 from .history import OutputContext, OutputHistory, StoredWrapper
@@ -24,8 +26,6 @@ from .proven import ProvenEdit
 from .repeats import Repeats
 from .sample_queue import SampleQueue
 from .sampling import Sampler
-from .value_watch import ValueWatch
-from .whole_crawl import Course
 
 T = TypeVar("T")
 _NO_HISTORY = OutputHistory()
@@ -56,11 +56,14 @@ def using_versions(history: OutputHistory, state: State, wrappers: Mapping[str, 
 
 
 class Tracker:
-    def __init__(self, state: State, wrappers: Mapping[str, Wrapper], policy: Policy) -> None:
+    def __init__(
+        self, state: State, wrappers: Mapping[str, Wrapper], policy: Policy, seed: Baseline | None = None
+    ) -> None:
         self.policy = policy
         self.updates: list[StateUpdate] = []  # made here, and not yet in the store
         self.histories: dict[str, OutputHistory] = {}
         self.is_alert = False  # a page of this crawl was not as the spider knows it, so every page is probed
+        self.is_unread = False  # its store could not be read, so nothing says that a page is healthy
         self.is_misled = False  # the same, for what may mislead it
         self.backoff = Backoff(any(own.kind == "failure" and own.needs_person for own in state.incidents))
         self.edits: dict[Hashable, ProvenEdit] = {}  # by the repairs that they rest on
@@ -69,7 +72,8 @@ class Tracker:
         self.samples = SampleQueue(self)
         self.sampler = Sampler(self)
         self.incidents = IncidentDetector(self)
-        self.repeats, self.values, self.course = Repeats(self), ValueWatch(self), Course()
+        self.repeats = Repeats(self)
+        self.audit = CrawlAudit(state, policy, seed or Baseline())
         self._had_incidents = any(incident.status != "closed" for incident in state.incidents)
         self.known_code = {code for old in state.layouts if state.crawls for code in (old.code, *old.heirs)}
 
@@ -77,6 +81,8 @@ class Tracker:
         """Take up what a store of format 1 knows of the running spider."""
         if former_fingerprint in self.state.codes:
             self.update(partial(transitions.rename_code, former_fingerprint, code.fingerprint, strings_of(code)))
+        if self.audit.seed.usual.code == former_fingerprint:
+            self.audit.seed.usual.code = code.fingerprint
         if former_fingerprint in self.known_code:
             self.known_code.add(code.fingerprint)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from ..policy import MOST_TOLERATED, UNSEEN_EVENTS
 from ..restore.plan import is_reads, served_output
 from ..store.state import Output, State
 from ..values.packing import Item, is_blank, values_at
@@ -87,10 +86,10 @@ def _unless_guessed(result: OutputResult) -> OutputResult:
 def _left_blank(
     result: OutputResult, page: CrawledPage, state: State, histories: Mapping[str, OutputHistory]
 ) -> set[str]:
-    """The fields that the spider leaves out by choice."""
+    """The fields that the spider leaves out by choice, or that good crawls did not always have."""
     served = served_output(result.output)
     withheld = state.outputs[served].withheld if served in state.outputs else []
-    return histories.get(served, OutputHistory()).given_up(state, page).union(withheld)
+    return histories.get(served, OutputHistory()).given_up(state, page).union(withheld, state.may_lack(served))
 
 
 def _with_output(
@@ -112,7 +111,6 @@ def _with_output(
         result,
         verdict=Verdict.PARTLY_HEALED if lacking or page.raised else result.verdict,
         lacking=lacking,
-        tolerated=result.tolerated or min(UNSEEN_EVENTS / max(old.items, 1), MOST_TOLERATED),
         detail="the callback raised on the restored page" if page.raised else result.detail,
         trusted=result.trusted and not page.raised,
     )

@@ -23,7 +23,7 @@ import msgspec
 from .errors import StoreCorrupt, StoreError, StoreTooNew
 from .permissions import Access, open_privately
 
-FORMAT = 1
+FORMAT = 2
 
 MAX_BYTES = 128 * 1024 * 1024  # of a document or an uncompressed blob
 WRITE_TIMEOUT = 10.0  # seconds that an update waits for other writers

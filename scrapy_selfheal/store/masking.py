@@ -31,9 +31,12 @@ def masked_sample(sample: Sample, found: set[str] | None = None) -> Sample:
 
 
 def masked_state(state: State, secrets: Collection[str] = ()) -> State:
-    """`secrets` are those of its incidents' pages. Its name stays, as its key in the store is made of that."""
+    """`secrets` are those of its incidents' pages. Its name stays, as its key in the store is made of that.
+
+    A baseline is masked when it is made.
+    """
     incidents = [masked_incident(incident, secrets) for incident in state.incidents]
-    rest = masked_data(replace(state, incidents=[]))
+    rest = replace(masked_data(replace(state, incidents=[], baselines={})), baselines=state.baselines)
     return replace(rest, spider=state.spider, callback=state.callback, site=state.site, incidents=incidents)
 
 

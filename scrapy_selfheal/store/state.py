@@ -9,11 +9,11 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from ..audit.baseline import Audit, Baseline
 from ..data.model import DataProfile
 from ..reads.model import Read, ReadProfile
 from ..restore.plan import is_reads, reads_output
 from ..values.addresses import AddressShape
-from ..values.profile import Profile
 from ..wrapper.suggestions import Suggestion
 
 LearnedFrom = Literal["spider", "examples", "repair", "label"]
@@ -28,8 +28,8 @@ _MOST_INCIDENTS = 20
 _MOST_CRAWLS = 50
 _MOST_LAYOUTS = 8
 _MOST_ACCEPTED, _MOST_WALLS = 100, 10
-MOST_PROFILES = 8
-MOST_STARTS = 200
+_MOST_BASELINES = 4
+AUDIT = "audit"  # the key of the incident that a failed audit opens
 MOST_OUTPUTS = 16
 DICTS = "item:dict"  # the output of plain dicts, and the one that is learned from examples
 _DATA = "data"
@@ -166,6 +166,8 @@ class FieldReport(Struct, omit_defaults=True):
 
 
 class Incident(Struct, omit_defaults=True):
+    """What one change of a site has done to one output. All the parts of one change have the same number."""
+
     number: int
     key: str  # the same in every worker that meets the same change
     output: str
@@ -186,6 +188,7 @@ class Incident(Struct, omit_defaults=True):
     lacking: list[str] = []  # fields that healthy items always had, and healed ones do not
     restored: Method | None = None  # how its example page was restored, if it was
     restored_page: SampleRef | None = None  # that page as the callback got it
+    suspends: str = ""  # the fingerprint of a spider whose healed values known records have refuted
 
     @property
     def needs_person(self) -> bool:
@@ -196,9 +199,6 @@ class CrawlRecord(Struct):
     id: str
     started: str
     pages: dict[str, int]  # by verdict
-    setup: str = ""  # a digest of how it was started, if it ran to its end as a later one should
-    followed: int = 0  # pages that one of the same type led to
-    records: int = 0  # on its fullest page
     worked: list[str] = []  # the outputs that the spider gave on some page without healing
 
 
@@ -221,11 +221,10 @@ class State(Struct):
     healthy_items: int = 0
     rejected_items: int = 0  # of the healthy ones, by the project's pipelines
     layouts: list[OldLayout] = []  # the one that changed last comes last
-    # By the spider's code, its arguments and the pages' language; then by output and field.
-    profiles: dict[str, dict[str, Profile]] = {}
+    baselines: dict[str, Baseline] = {}  # by a digest of the spider's arguments, the newest last
+    audit: Audit | None = None  # of the last crawl
     accepted: list[str] = []  # what would be trouble, had the first crawl not shown it or a person not accepted it
     walls: list[int] = []  # the content digests of pages that stood in for many
-    starts: list[int] = []  # digests of the start URLs that have worked
     code: str = ""  # the spider's fingerprint in the last crawl
     files: dict[str, int] = {}  # and a digest of each of its modules
     unlearned: list[KeptSamples] = []  # the oldest first
@@ -240,6 +239,32 @@ class State(Struct):
         """The fingerprints of the spiders that it knows."""
         codes = {known.code for known in self.versions} | {kept.code for kept in self.unlearned}
         return codes.union(*((layout.code, *layout.heirs) for layout in self.layouts))
+
+    @property
+    def waiting(self) -> list[Incident]:
+        """The incidents that need a person: one part of each."""
+        return list({part.number: part for part in self.incidents[::-1] if part.needs_person}.values())[::-1]
+
+    @property
+    def has_passed(self) -> bool:
+        """Whether the last crawl passed its audit, and no earlier failure stands undisproved."""
+        is_clean = self.audit is not None and not self.audit.findings
+        return is_clean and not any(baseline.rejected for baseline in self.baselines.values())
+
+    def parts(self, number: int) -> list[Incident]:
+        """Those of one incident, without the closed ones unless all are."""
+        parts = [part for part in self.incidents if part.number == number]
+        return [part for part in parts if part.status != "closed"] or parts
+
+    def is_suspended(self, code: str) -> bool:
+        """Whether the audit has stopped the healing of this version of the spider."""
+        audit = self.incident(AUDIT)
+        return audit is not None and audit.needs_person and audit.suspends == code
+
+    def may_lack(self, output: str) -> set[str]:
+        """The fields that some item of a good crawl did not have."""
+        tables = (baseline.usual.tables.get(output) for baseline in self.baselines.values())
+        return {field for table in tables if table for field in table.columns if table.fill(field) < 0.999}
 
     def output(self, name: str) -> Output:
         return self.outputs.setdefault(name, Output(output_kind(name)))
@@ -293,9 +318,8 @@ class State(Struct):
         self.crawls = self.crawls[-_MOST_CRAWLS:]
         self.layouts = self.layouts[-_MOST_LAYOUTS:]
         self.unlearned = [kept for kept in self.unlearned if kept.samples][-MOST_OUTPUTS:]
-        self.profiles = dict(list(self.profiles.items())[-MOST_PROFILES:])
+        self.baselines = dict(list(self.baselines.items())[-_MOST_BASELINES:])
         self.accepted, self.walls = self.accepted[-_MOST_ACCEPTED:], self.walls[-_MOST_WALLS:]
-        self.starts = self.starts[-MOST_STARTS:]
         for name in [name for name in self.outputs if is_reads(name)]:
             own = [version for version in self.versions if version.output == name]
             if {version.code for version in own}.isdisjoint(

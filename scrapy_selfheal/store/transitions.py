@@ -17,6 +17,7 @@ from ..reads.model import Read
 from ..values.addresses import AddressShape, with_shapes
 from ..wrapper.samples import MOST_SAMPLES
 from .state import (
+    AUDIT,
     MOST_OUTPUTS,
     FieldReport,
     Incident,
@@ -45,17 +46,24 @@ def version_numbered(state: State, number: int) -> Version:
 
 
 def incident_numbered(state: State, number: int | None) -> Incident:
-    """With no number: the newest that needs a person, or else the newest."""
-    found = [each for each in state.incidents if number in (None, each.number)]
+    """Its main part. With no number: of the newest that needs a person, or else of the newest."""
+    wanted = number or max((each.number for each in state.waiting or state.incidents), default=None)
+    found = [each for each in state.incidents if each.number == wanted]
     if found:
-        return max(found, key=lambda each: (each.needs_person, each.number))
+        return max(found, key=_importance)
     if number is None:
         raise Refused(f"{state.name} has had no incident.")
     raise Refused(f"{state.name} has no incident {number}. Its incidents: {_numbers(state.incidents)}.")
 
 
+def _importance(part: Incident) -> tuple[bool, ...]:
+    """Of the parts of an incident, the one about the items on its pages comes first."""
+    is_about_items = "item:" in part.output
+    return part.needs_person and part.key != AUDIT, part.status != "closed", part.key != AUDIT, is_about_items
+
+
 def _numbers(things: Sequence[Version] | Sequence[Incident]) -> str:
-    return ", ".join(str(each.number) for each in things) or "none"
+    return ", ".join(dict.fromkeys(str(each.number) for each in things)) or "none"
 
 
 def approve(state: State, number: int | None) -> list[Version]:
@@ -87,7 +95,7 @@ def _close_failures_since(state: State, version: Version) -> None:
     """Pages fail while their repair is rolled back, and that is an incident of its own."""
     cause = state.incident(version.incident)
     for incident in state.incidents if cause else ():
-        later = cause is not None and incident.number > cause.number
+        later = cause is not None and incident.number >= cause.number and incident.key != AUDIT
         if later and (incident.output, incident.kind, incident.status) == (version.output, "failure", "open"):
             close(incident, f"version {version.number} was approved")
 
@@ -142,17 +150,25 @@ def close(incident: Incident, resolution: str) -> Incident:
 
 
 def dismiss(state: State, number: int) -> Incident:
-    """It opens again if a crawl meets the same trouble."""
+    """A failed audit's crawl becomes the baseline. Other trouble opens the incident again if a crawl meets it."""
     incident = incident_numbered(state, number)
     if incident.status == "closed":
         raise Refused(f"Incident {number} of {state.name} is already closed.")
-    if incident.status == "awaiting approval":
-        raise Refused(f"Incident {number} has a repair that waits: `approve` or `rollback` version {incident.repair}.")
-    if incident.kind == "crawl":  # crawls are what they are now
-        state.starts = []
-        for crawl in state.crawls:
-            crawl.setup = ""
-    return close(incident, "a person dismissed it")
+    for part in state.parts(number):
+        if part.status == "awaiting approval":
+            raise Refused(f"Incident {number} has a repair that waits: `approve` or `rollback` version {part.repair}.")
+    for part in state.parts(number):
+        if part.key == AUDIT:
+            accept_last_crawl(state)
+        close(part, "a person dismissed it")
+    return incident
+
+
+def accept_last_crawl(state: State) -> list[Incident]:
+    """A person says that what failed the audit is right. Returns the incident that this closes, if any."""
+    state.baselines = {arguments: baseline.accepted() for arguments, baseline in state.baselines.items()}
+    incident = state.incident(AUDIT)
+    return [close(incident, "a person accepted the last crawl")] if incident and incident.needs_person else []
 
 
 def add_version(state: State, draft: Version, samples: list[SampleRef], replaces: Collection[int]) -> Version:
@@ -241,6 +257,8 @@ def add_label(
     """A repair from a person's values. `serves` are the keys of the incidents whose pages it reads."""
     version = add_version(state, draft, samples, replaces)
     state.output(version.output)  # no crawl has learned one for JSON that it could not restore
+    if audit := state.incident(AUDIT):
+        audit.suspends = ""
     for key in {draft.incident, *serves}:
         if incident := state.incident(key):
             incident.lacking = [name for name in incident.lacking if name not in (*draft.fields, *draft.overrides)]
@@ -262,15 +280,12 @@ def accept_examples(state: State, name: str, output: Output, outdated: Collectio
 
 def accept_values(state: State, numbers: Collection[int]) -> list[Incident]:
     """Close the incidents about values that looked odd, now that they are learned."""
-    odd = [each for each in state.incidents if each.number in numbers and each.status == "open"]
+    odd = [
+        each for each in state.incidents if each.number in numbers and (each.kind, each.status) == ("content", "open")
+    ]
     for incident in odd:
         accept([report.change for report in incident.fields.values() if report.change], state, [])
-        names = {f"{incident.output} {name}" for name in incident.fields}
-        state.profiles = {
-            context: {name: profile for name, profile in profiles.items() if name not in names}
-            for context, profiles in state.profiles.items()
-        }
-    return [close(each, "a person accepted the new values") for each in odd]
+    return [*(close(each, "a person accepted the new values") for each in odd), *accept_last_crawl(state)]
 
 
 def accept(troubles: Sequence[str], state: State, _: list[SampleRef]) -> None:
@@ -284,10 +299,6 @@ def add_wall(content: int, state: State, _: list[SampleRef]) -> None:
 def add_addresses(output: str, shapes: Sequence[AddressShape], state: State, _: list[SampleRef]) -> None:
     if output in state.addresses or len(state.addresses) < MOST_OUTPUTS:
         state.addresses[output] = with_shapes(state.addresses.get(output, []), shapes)
-
-
-def add_starts(urls: Collection[int], state: State, _: list[SampleRef]) -> None:
-    state.starts = [*(url for url in state.starts if url not in urls), *sorted(urls)]
 
 
 def take_over(old: State, state: State, _: list[SampleRef]) -> None:
@@ -313,13 +324,15 @@ class Sighting:
     lacking: list[str]
     broken: int | None  # the number of the version whose layout has changed
     restored: Method | None = None
+    part_of: str = ""  # the key of another part of the same change
+    suspends: str = ""
 
 
 def incident_key(state: State, output: str, kind: IncidentKind) -> str:
     """An output has one incident of each kind without a repair. A change after a repair is a new one."""
     for incident in state.incidents:
         is_unrepaired = incident.status == "awaiting approval" or (incident.status == "open" and not incident.repair)
-        if (incident.output, incident.kind) == (output, kind) and is_unrepaired:
+        if (incident.output, incident.kind) == (output, kind) and is_unrepaired and incident.key != AUDIT:
             return incident.key
     repairs = [version.number for version in state.versions if version.output == output and version.is_repair]
     return f"{digest(f'{output} {kind} {max(repairs, default=0)}'):08x}"
@@ -328,12 +341,18 @@ def incident_key(state: State, output: str, kind: IncidentKind) -> str:
 def record(sighting: Sighting, state: State, samples: list[SampleRef]) -> Incident:
     """Open an incident, open it again, or add to it."""
     incident = state.incident(sighting.key)
+    sibling = state.incident(sighting.part_of)
     if incident is None:
-        state.last_incident += 1
+        state.last_incident += sibling is None
         incident = Incident(
             state.last_incident, sighting.key, sighting.output, sighting.kind, "closed", "", now(), now()
         )
         state.incidents.append(incident)
+    if sibling and incident.status == "closed":
+        incident.number = sibling.number
+    if incident.key == AUDIT:  # each audit says all that there is to say
+        incident.kind, incident.output, incident.fields, incident.sample = sighting.kind, sighting.output, {}, None
+        incident.suspends = sighting.suspends or (incident.suspends if incident.needs_person else "")
     if incident.status == "closed":
         repairs = [
             old for old in state.versions if old.incident == incident.key and old.status in ("active", "pending")
@@ -402,7 +421,6 @@ def rename_code(former: str, code: str, strings: frozenset[int], state: State, _
     for holder in (state, *state.versions, *state.outputs.values()):
         holder.code = renamed(holder.code)  # type: ignore[attr-defined]
     state.unlearned = [replace(kept, code=renamed(kept.code)) for kept in state.unlearned]
-    state.profiles = {renamed(context): profiles for context, profiles in state.profiles.items()}
     state.accepted = list(map(renamed, state.accepted))
     for n, layout in enumerate(state.layouts):
         if former in (layout.code, *layout.heirs):

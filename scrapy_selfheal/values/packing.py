@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from itertools import islice
+from math import isfinite
 from typing import Any
 
 from ..page.text import squeeze
@@ -97,6 +99,14 @@ def blank_form(items: Sequence[Item], key: str) -> str:
         if is_blank(item[key]) and not isinstance(item[key], dict):
             return pack(item[key])
     return pack([] if isinstance(items[0][key], list) else None)
+
+
+def size_of(value: object) -> float | None:
+    """None for anything but a finite number."""
+    if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+        with suppress(OverflowError, ValueError):
+            return abs(float(value)) if isfinite(value) else None
+    return None
 
 
 def same_value(one: Any, other: Any) -> bool:

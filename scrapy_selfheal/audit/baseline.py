@@ -1,0 +1,102 @@
+"""The last good crawls of one page type, and the verdict on the newest crawl. This is part of the store's format."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from .known import KnownRecords
+from .summary import Summary, Table
+
+SPIDER = "(spider)"  # among the counts: the items of the spider as a whole
+_FADING = 0.7  # what is left of a crawl's weight after each later one
+_REMEMBERED_COUNTS = 10
+_MOST_SCOPES = 4
+
+Trouble = Literal["count", "requests", "empty", "repeats", "fill", "values"]
+
+
+class Finding(Struct, omit_defaults=True):
+    """One way in which a crawl falls behind its baseline."""
+
+    trouble: Trouble
+    detail: str  # a clause
+    table: str = ""
+    field: str = ""
+    examples: list[tuple[str, str]] = []  # the old and the new value of the same record
+    refutes: bool = False  # known records show that the values are other things than they were
+
+
+class FieldRow(Struct, array_like=True):
+    table: str
+    field: str
+    fill_then: float
+    fill_now: float
+    agreeing: int
+    known: int  # records that both crawls had, with this field
+
+
+class Audit(Struct, omit_defaults=True):
+    """The verdict on one crawl. Without a baseline nothing can be found, and it `is_judged` no more than that."""
+
+    is_judged: bool = False
+    findings: list[Finding] = []
+    counts: dict[str, tuple[int, int]] = {}  # by table: in the last good crawl, and now
+    rows: list[FieldRow] = []
+
+
+class Baseline(Struct, omit_defaults=True):
+    usual: Summary = msgspec.field(default_factory=Summary)  # the good crawls added up, the older ones faded
+    crawls: int = 0
+    last_counts: dict[str, int] = {}
+    # By scope and table, how many each of the last crawls gave for each entry.
+    counts: dict[str, dict[str, list[float]]] = {}
+    # By table and field: of how many known records it stayed the same from one good crawl to the next, and of how many.
+    stability: dict[str, dict[str, tuple[float, float]]] = {}
+    doubted: Summary | None = None  # the crawls since, if they were too small to tell by
+    rejected: Summary | None = None  # the last crawl, if it failed
+
+    def after(self, summary: Summary) -> Baseline:
+        """With one more good crawl. What an edited spider gives is a new start."""
+        earlier = self if summary.code == self.usual.code else Baseline()
+        return Baseline(
+            summary.after(earlier.usual, _FADING),
+            earlier.crawls + 1,
+            {name: int(table.count) for name, table in summary.tables.items()},
+            earlier.with_counts(summary).counts,
+            {name: earlier._stability_after(name, table) for name, table in summary.tables.items()}
+            or earlier.stability,
+        )
+
+    def rejecting(self, summary: Summary) -> Baseline:
+        return replace(self, rejected=summary, doubted=None)
+
+    def accepted(self) -> Baseline:
+        """A person says that the rejected crawl is right. How fields change from day to day still holds."""
+        return replace(Baseline().after(self.rejected), stability=self.stability) if self.rejected else self
+
+    def with_counts(self, summary: Summary) -> Baseline:
+        if not summary.scope:
+            return self
+        earlier, rates = self.counts.get(summary.scope, {}), rates_of(summary)
+        counts = {name: [*earlier.get(name, ()), rates.get(name, 0)][-_REMEMBERED_COUNTS:] for name in earlier | rates}
+        others = [(scope, held) for scope, held in self.counts.items() if scope != summary.scope]
+        return replace(self, counts=dict([*others[1 - _MOST_SCOPES :], (summary.scope, counts)]))
+
+    def _stability_after(self, name: str, table: Table) -> dict[str, tuple[float, float]]:
+        known, stability = KnownRecords(self.usual.tables.get(name, Table()), table), {}
+        for field in table.columns:
+            agreeing, compared = self.stability.get(name, {}).get(field, (0, 0))
+            if holding := known.holding(field):
+                agreeing, compared = agreeing * _FADING + known.agreeing(field), compared * _FADING + len(holding)
+            stability[field] = (round(agreeing, 2), round(compared, 2))
+        return stability
+
+
+def rates_of(summary: Summary) -> dict[str, float]:
+    """For each entry, so that a page type which was handed fewer pages is not blamed for giving less."""
+    rates = {name: round(table.count / (summary.entries or 1), 3) for name, table in summary.tables.items()}
+    return rates if summary.spider_items is None else rates | {SPIDER: summary.spider_items}

@@ -1,0 +1,194 @@
+"""Judges one crawl of one page type by its baseline.
+
+Sites live: stock sells out, prices change, a day is quiet. So a crawl of unchanged pages fails only on what life does
+not explain. A healed crawl is held to more, as its items are partly our own work.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import sqrt
+from statistics import median
+
+from msgspec.structs import replace as replace_fields
+
+from .baseline import SPIDER, Audit, Baseline, FieldRow, Finding, rates_of
+from .chance import Share, fall
+from .fields import FieldCheck
+from .known import KnownRecords
+from .summary import Summary, Table
+
+_CERTAIN, _LIKELY = 3.0, 2.0  # standard errors: for unchanged pages, and where something else is amiss too
+_STEADY_CRAWLS = 3  # after which it is known how much a count varies
+_LEAST_COUNT, _LEAST_HEALED_COUNT = 0.6, 0.95  # as a share of the usual one
+_MORE_FAILED = 0.1  # the share of requests that may newly fail, as links go dead
+_MORE_EMPTY = 0.4  # the share of pages that may newly give nothing, as a category sells out
+_MORE_REPEATS = 0.25
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    """What the crawl knows beyond its items."""
+
+    is_healed: bool = False
+    has_new_names: bool = False  # some page had mark-up, keys or headings that no good one had
+    passed_over: bool = False  # the spider left records or links that it could read, as an incremental one does
+    named: Collection[str] = ()  # the words in the spider's code
+
+
+def judge(baseline: Baseline, summary: Summary, circumstances: Circumstances) -> tuple[Audit, Baseline]:
+    """The verdict, and the baseline for the next crawl."""
+    comparison = Comparison(baseline, summary, circumstances)
+    findings, judged = comparison.findings(), summary
+    is_doubtful = not findings and comparison.has_doubts()
+    if is_doubtful and baseline.doubted:  # crawls that are too small to tell by add up
+        judged = summary.after(baseline.doubted)
+        together = Comparison(baseline, judged, circumstances)
+        findings, is_doubtful = list(together.of_fields()), together.has_doubts()
+    audit = comparison.audit(findings)
+    if comparison.is_edited:  # it is right, so what it has lost is told once
+        return audit, baseline.after(summary)
+    if findings:
+        return audit, baseline.rejecting(summary)
+    if baseline.rejected and not comparison.disproves(baseline.rejected):
+        return audit, baseline
+    if is_doubtful:
+        return audit, replace_fields(baseline.with_counts(summary), doubted=judged, rejected=None)
+    return audit, baseline.after(summary)
+
+
+class Comparison:
+    def __init__(self, baseline: Baseline, summary: Summary, circumstances: Circumstances) -> None:
+        self._baseline, self._then, self._now, self._circumstances = baseline, baseline.usual, summary, circumstances
+        self.is_edited = summary.code != baseline.usual.code
+        self._known = {
+            name: KnownRecords(table, summary.tables.get(name, Table())) for name, table in self._then.tables.items()
+        }
+
+    def findings(self) -> list[Finding]:
+        return [
+            *self._of_requests(),
+            *self._of_counts(),
+            *self._of_empty_pages(),
+            *self._of_repeats(),
+            *self.of_fields(),
+        ]
+
+    def audit(self, findings: list[Finding]) -> Audit:
+        counts, rows = {}, []
+        for name, then in self._then.tables.items():
+            now, known = self._now.tables.get(name, Table()), self._known[name]
+            counts[name] = (self._baseline.last_counts.get(name, 0), int(now.count))
+            for field in then.columns | now.columns:
+                fills = round(then.fill(field), 3), round(now.fill(field), 3)
+                rows.append(FieldRow(name, field, *fills, known.agreeing(field), len(known.holding(field))))
+        return Audit(bool(self._then.pages), findings, counts, rows)
+
+    def has_doubts(self) -> bool:
+        """Whether the crawl would fail if it were larger, and just as it is."""
+        return any(self.of_fields(beyond_chance=0))
+
+    def disproves(self, rejected: Summary) -> bool:
+        """Whether a crawl in which nothing was found was large enough to show what an earlier one did."""
+        if rejected.scope and rejected.scope == self._now.scope:
+            return True
+        was_short = any(Comparison(self._baseline, rejected, self._circumstances)._of_counts())
+        return not was_short and 2 * self._now.pages >= min(rejected.pages + rejected.failed, 100)
+
+    @property
+    def _beyond_chance(self) -> float:
+        return _LIKELY if self._circumstances.is_healed else _CERTAIN
+
+    @property
+    def _more_have_failed(self) -> float:
+        """By how many standard errors."""
+        then, now = (Share(summary.pages, summary.pages + summary.failed) for summary in (self._then, self._now))
+        return fall(then, now)
+
+    def _of_requests(self) -> Iterator[Finding]:
+        then, now = (Share(summary.failed, summary.pages + summary.failed) for summary in (self._then, self._now))
+        are_many = now.value - then.value >= _MORE_FAILED and self._more_have_failed >= _LIKELY
+        if self._then.pages and (are_many or now.value == 1):
+            yield Finding("requests", f"{now.hits:.0f} of {now.of:.0f} requests gave no page, against {then.value:.0%}")
+
+    def _of_counts(self) -> Iterator[Finding]:
+        rates, is_healed = rates_of(self._now), self._circumstances.is_healed
+        if not self._now.pages or (self._circumstances.passed_over and not is_healed):
+            return
+        for name, earlier in self._baseline.counts.get(self._now.scope, {}).items():
+            scale = 1 if name == SPIDER else self._now.entries
+            counts, count = [rate * scale for rate in earlier], round(rates.get(name, 0) * scale)
+            if (count == 0 or not self.is_edited) and self._is_short(name, counts, count):
+                usual = median(filter(None, counts))
+                yield Finding("count", f"{count} came, where good crawls gave about {usual:.0f}", name)
+
+    def _is_short(self, name: str, counts: list[float], count: int) -> bool:
+        usual, step = median(counts), max((abs(a - b) for a, b in pairwise(counts)), default=0)
+        if self._circumstances.is_healed and name != SPIDER:
+            return count < _LEAST_HEALED_COUNT * min(usual, counts[-1]) - step - 1 or count == 0 < min(counts)
+        # A quiet day may give nothing, but a spider that always gave something has not so many of them in a row.
+        earlier, latest = counts[:-_STEADY_CRAWLS], counts[-_STEADY_CRAWLS:]
+        if len(earlier) >= _STEADY_CRAWLS and all(earlier) and not any((*latest, count)):
+            return True
+        if len(counts) < _STEADY_CRAWLS and not self._cannot_be_incremental(name):
+            return False
+        return count < _LEAST_COUNT * usual - 2 * step - sqrt(usual)
+
+    def _cannot_be_incremental(self, name: str) -> bool:
+        """An incremental spider gives much at first and then little, but all of that is new."""
+        if name == SPIDER:
+            return False
+        gives_known_records = name in self._known and self._known[name].share > 0.5
+        is_first_of_an_edit = self.is_edited and bool(self._baseline.crawls)
+        has_trouble = self._circumstances.has_new_names or self._more_have_failed > 0
+        return gives_known_records or has_trouble or is_first_of_an_edit
+
+    def _of_empty_pages(self) -> Iterator[Finding]:
+        then, now = (Share(summary.empty, summary.pages) for summary in (self._then, self._now))
+        is_changed = self._circumstances.has_new_names or self._circumstances.is_healed
+        if not is_changed or self.is_edited or now.value - then.value < _MORE_EMPTY:
+            return
+        if fall(then.rest, now.rest) >= _LIKELY or (then.value, now.value) == (0, 1):
+            yield Finding("empty", f"{now.hits:.0f} of {now.of:.0f} pages gave nothing, against {then.value:.0%}")
+
+    def _of_repeats(self) -> Iterator[Finding]:
+        """Records repeat only if every field that told them apart does. Otherwise that field is broken."""
+        for name, table in self._now.tables.items() if not self.is_edited else ():
+            samples = self._then.tables.get(name, Table()).samples
+            shares = [
+                (Share(old.repeats, old.met), Share(new.repeats, new.met))
+                for key, old in samples.items()
+                if (new := table.samples.get(key)) and (key in table.columns or len(samples) == 1)
+            ]
+            then, now = min(shares, key=lambda pair: pair[1].value, default=(Share(0, 0), Share(0, 0)))
+            if now.value - then.value >= _MORE_REPEATS and fall(then.rest, now.rest) >= self._beyond_chance:
+                yield Finding("repeats", f"{now.value:.0%} of them repeat another, against {then.value:.0%}", name)
+
+    def of_fields(self, beyond_chance: float | None = None) -> Iterator[Finding]:
+        circumstances = self._circumstances
+        for name, now in self._now.tables.items():
+            then = self._then.tables.get(name, Table())
+            for field in then.columns:
+                check = FieldCheck(
+                    name,
+                    field,
+                    then,
+                    now,
+                    self._known[name],
+                    stability=Share(*self._baseline.stability.get(name, {}).get(field, (0, 0))),
+                    crawls=self._baseline.crawls,
+                    is_same_scope=self._now.scope in self._baseline.counts,
+                    is_healed=circumstances.is_healed,
+                    has_new_names=circumstances.has_new_names,
+                    beyond_chance=self._beyond_chance if beyond_chance is None else beyond_chance,
+                )
+                if not self.is_edited:
+                    finding = check.of_fill() or check.of_known_records() or check.of_values()
+                elif field.partition(".")[0].removesuffix("[]") in circumstances.named:
+                    finding = replace(check, has_new_names=True, is_healed=False).of_fill()
+                else:
+                    continue
+                if finding:
+                    yield finding

@@ -1,0 +1,68 @@
+"""Pairs the records that two crawls both had, and counts how often each field has stayed the same."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .summary import ADDRESS, Record, Table
+from .values import say_the_same
+
+_MOSTLY_UNIQUE = 0.8
+
+
+class Pair(NamedTuple):
+    then: Record
+    now: Record
+
+
+class KnownRecords:
+    """By the identity under which the most records are met again."""
+
+    def __init__(self, then: Table, now: Table) -> None:
+        self.key, self.pairs = "", list[Pair]()
+        self.share = 0.0  # of the later crawl's records, those that the earlier one had
+        for key in (key for key in then.samples if key in now.samples):
+            old, new = then.samples[key], now.samples[key]
+            pairs = [Pair(old.records[hashed], new.records[hashed]) for hashed in new.records if hashed in old.records]
+            if len(pairs) > 1.2 * len(self.pairs) and _is_identity(key, pairs, now):
+                self.key, self.pairs, limit = key, pairs, old.limit
+                self.share = len(pairs) / sum(hashed <= limit for hashed in new.records)
+
+    def holding(self, field: str) -> list[Pair]:
+        """The pairs in which at least one has the field."""
+        return [pair for pair in self.pairs if field in pair.then.digests or field in pair.now.digests]
+
+    def agreeing(self, field: str) -> int:
+        return sum(then.digests.get(field) == now.digests.get(field) for then, now in self.holding(field))
+
+    def saying_else(self, field: str) -> int:
+        """In how many the field has a value that is more than the old one written in another way."""
+        pairs = (pair for pair in self.pairs if field in pair.now.digests)
+        return sum(not say_the_same(then.digests.get(field, -1), now.digests[field]) for then, now in pairs)
+
+    def lender_of(self, field: str) -> str:
+        """The other field whose old values most records now have in place of their own, or ''."""
+        pairs = [pair for pair in self.pairs if field in pair.then.digests and field in pair.now.digests]
+        changed = [pair for pair in pairs if pair.then.digests[field] != pair.now.digests[field]]
+        for other in changed[0].then.digests if changed else ():
+            if 2 * sum(then.digests.get(other) == now.digests[field] for then, now in changed) > len(self.pairs):
+                return other
+        return ""
+
+    def examples(self, field: str) -> list[tuple[str, str]]:
+        """The old and the new value of the same record, where they differ."""
+        shown = (pair for pair in self.pairs if pair.then.texts and pair.now.texts)
+        texts = ((then.texts.get(field, ""), now.texts.get(field, "")) for then, now in shown)
+        return [(then, now) for then, now in texts if then != now][:3]
+
+
+def _is_identity(key: str, pairs: list[Pair], now: Table) -> bool:
+    """A rank is unique too, but tomorrow it belongs to another record, of which nothing else is the same."""
+    sample = now.samples[key]
+    if len(sample.records) < _MOSTLY_UNIQUE * sample.met:
+        return False
+    telling = [name for name, column in now.columns.items() if name != key and column.values is None]
+    if not telling or (key != ADDRESS and now.columns.get(key) is None):
+        return True
+    alike = sum(any(then.digests.get(name, -1) == new.digests.get(name) for name in telling) for then, new in pairs)
+    return 2 * alike > len(pairs)

@@ -1,0 +1,134 @@
+"""What is kept of the items of one or more crawls. This is part of the store's format. Its size has a bound."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+ADDRESS = "(address)"  # stands for the page's address among the fields that identify a record
+KNOWN_RECORDS = 64  # for each such field
+SHOWN_RECORDS = 12  # those of them whose values are kept, to be shown beside later ones
+FEW_VALUES = 8
+MOST_FIELDS = 100
+_MOST_FORMS = 12
+_FADED = 0.3  # a count below which a form or a value is forgotten
+_REMEMBERED_DAYS = 30  # a record that no crawl has met for so long is gone, and gives up its place
+
+
+class Column(Struct, omit_defaults=True):
+    """One field. Counts are fractions once older crawls have faded."""
+
+    filled: float = 0
+    values: dict[str, float] | None = {}  # None once there are too many
+    forms: dict[str, float] = {}  # of a sample of its values
+    magnitudes: float = 0  # the sum over that sample
+
+    @property
+    def sampled(self) -> float:
+        return sum(self.forms.values())
+
+    @property
+    def usual_form(self) -> str:
+        return max(self.forms, key=self.forms.__getitem__, default="")
+
+    def after(self, earlier: Column, weight: float) -> Column:
+        values = None
+        if self.values is not None and earlier.values is not None:
+            values = _added(self.values, earlier.values, weight)
+        return Column(
+            _sum(self.filled, earlier.filled, weight),
+            values if values is not None and len(values) <= FEW_VALUES else None,
+            dict(Counter(_added(self.forms, earlier.forms, weight)).most_common(_MOST_FORMS)),
+            _sum(self.magnitudes, earlier.magnitudes, weight),
+        )
+
+
+class Record(Struct, array_like=True):
+    digests: dict[str, int]  # by field
+    day: int  # on which a crawl last met it
+    texts: dict[str, str] = {}
+
+
+class Sample(Struct):
+    """The records whose identity has the lowest hashes. So every crawl and every worker picks the same ones."""
+
+    records: dict[int, Record] = {}
+    met: int = 0  # how often they came, with repeats
+
+    @property
+    def repeats(self) -> int:
+        return max(self.met - len(self.records), 0)
+
+    @property
+    def limit(self) -> float:
+        """The hash above which a record would not have been picked."""
+        return max(self.records) if len(self.records) >= KNOWN_RECORDS else float("inf")
+
+    def after(self, earlier: Sample) -> Sample:
+        """For a crawl that may have met only some of the records."""
+        records = earlier.records | self.records
+        today = max(record.day for record in records.values())
+        hashes = sorted(key for key, record in records.items() if record.day >= today - _REMEMBERED_DAYS)
+        kept = {key: records[key] for key in hashes[:KNOWN_RECORDS]}
+        kept |= {key: replace(kept[key], texts={}) for key in hashes[SHOWN_RECORDS:KNOWN_RECORDS]}
+        return Sample(kept, round(len(kept) * self.met / len(self.records)))
+
+
+class Table(Struct, omit_defaults=True):
+    """One kind of item, or of request."""
+
+    count: float = 0
+    columns: dict[str, Column] = {}
+    samples: dict[str, Sample] = {}  # by the field that identifies a record, the best first
+
+    def fill(self, field: str) -> float:
+        return min(self.columns.get(field, Column()).filled / (self.count or 1), 1)
+
+    def after(self, earlier: Table, weight: float, is_whole: bool) -> Table:
+        names = list(self.columns | earlier.columns)[:MOST_FIELDS]
+        columns = {
+            name: self.columns.get(name, Column()).after(earlier.columns.get(name, Column()), weight) for name in names
+        }
+        samples = dict(self.samples or earlier.samples)
+        for key in () if is_whole else self.samples.keys() & earlier.samples.keys():
+            samples[key] = self.samples[key].after(earlier.samples[key])
+        columns = {name: column for name, column in columns.items() if column.filled >= _FADED}
+        return Table(_sum(self.count, earlier.count, weight), columns, samples)
+
+
+class Summary(Struct, omit_defaults=True):
+    """Of one page type."""
+
+    code: str = ""  # the spider's fingerprint
+    scope: str = ""  # the same for crawls that were asked to do the same and ran to their end; or else ''
+    pages: float = 0
+    empty: float = 0  # pages that gave nothing, though the spider did not pass over them
+    failed: float = 0  # requests that gave no page
+    entries: int = 0  # the pages and failures that no page of this type led to
+    spider_items: int | None = None  # of all page types, if this one keeps the count for the spider
+    tables: dict[str, Table] = {}
+
+    def after(self, earlier: Summary, weight: float = 1.0) -> Summary:
+        """This one with an earlier one added, whose counts are multiplied by `weight`."""
+        tables = {
+            name: self.tables.get(name, Table()).after(earlier.tables.get(name, Table()), weight, bool(self.scope))
+            for name in self.tables | earlier.tables
+        }
+        return replace(
+            self,
+            pages=_sum(self.pages, earlier.pages, weight),
+            empty=_sum(self.empty, earlier.empty, weight),
+            failed=_sum(self.failed, earlier.failed, weight),
+            tables={name: table for name, table in tables.items() if table.count >= _FADED},
+        )
+
+
+def _sum(later: float, earlier: float, weight: float) -> float:
+    return round(later + earlier * weight, 2)
+
+
+def _added(later: dict[str, float], earlier: dict[str, float], weight: float) -> dict[str, float]:
+    counts = {key: _sum(later.get(key, 0), earlier.get(key, 0), weight) for key in later | earlier}
+    return {key: count for key, count in counts.items() if count >= _FADED}

@@ -1,0 +1,143 @@
+"""Counts a crawl's items as they come, in bounded memory."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from heapq import heappush, heapreplace
+from typing import Any
+
+from ..page.text import digest
+from ..privacy import masked, masked_under
+from .summary import ADDRESS, FEW_VALUES, KNOWN_RECORDS, MOST_FIELDS, SHOWN_RECORDS, Column, Record, Sample, Table
+from .values import digests_of, fields_of, form_of, magnitude_of, text_of
+
+_MOST_CANDIDATES = 16  # fields that are tried as a record's identity
+_MOST_KEYS = 3  # those that are kept: any one may turn out to change, or be the field that breaks
+_UNIQUE = 0.9  # the share of items that such a field must tell apart
+_FIRST_JUDGED, _LATER_GAP = 200, 10  # the forms of all the first items are counted, and then of one in so many
+_LONGEST_SHOWN = 200
+_TIME_OF_DAY = re.compile(r"\d\d:\d\d:\d\d")
+
+
+class _Candidate:
+    """The sample that one field picks, if it identifies the records."""
+
+    def __init__(self) -> None:
+        self.records: dict[int, Record] = {}
+        self.times: Counter[int] = Counter()
+        self.seen = 0
+        self._highest: list[int] = []  # a heap of the negated hashes
+
+    def wants(self, key: int) -> bool:
+        """Count an item with this hash. Returns whether it is a new member of the sample."""
+        self.seen += 1
+        if key in self.records:
+            self.times[key] += 1
+            return False
+        if len(self.records) < KNOWN_RECORDS:
+            heappush(self._highest, -key)
+        elif key < -self._highest[0]:
+            dropped = -heapreplace(self._highest, -key)
+            del self.records[dropped], self.times[dropped]
+        else:
+            return False
+        self.times[key] = 1
+        return True
+
+    def distinct(self) -> float:
+        """About how many different values it has had."""
+        return self.seen * len(self.records) / self.times.total()
+
+
+class Tally:
+    """Of one kind of item, or of request. `key_fields` together identify a record, if the user has named any."""
+
+    def __init__(self, day: int, key_fields: Sequence[str] = ()) -> None:
+        self.count = 0
+        self._day, self._key_fields = day, key_fields
+        self._columns: dict[str, Column] = {}
+        self._candidates: dict[str, _Candidate] = {}
+
+    def add(self, item: Mapping[Any, Any], address: str = "") -> None:
+        """`address` is that of its page, for the first item of a page."""
+        self.count += 1
+        fields = fields_of(item)
+        is_judged = self.count <= _FIRST_JUDGED or self.count % _LATER_GAP == 0
+        for name, value in fields.items():
+            if name in self._columns or len(self._columns) < MOST_FIELDS:
+                self._count(name, value, is_judged)
+        record = None
+        for name, identity in self._identities(fields, address).items():
+            if name not in self._candidates and len(self._candidates) < _MOST_CANDIDATES:
+                self._candidates[name] = _Candidate()
+            candidate, key = self._candidates.get(name), _hash(identity)
+            if candidate and candidate.wants(key):
+                record = candidate.records[key] = record or self._record(fields)
+
+    def _count(self, name: str, value: Any, is_judged: bool) -> None:
+        column = self._columns.get(name) or self._columns.setdefault(name, Column())
+        column.filled += 1
+        if column.values is not None:
+            text = text_of(value)[:_LONGEST_SHOWN]
+            column.values[text] = column.values.get(text, 0) + 1
+            if len(column.values) > FEW_VALUES:
+                column.values = None
+        if is_judged:
+            form = form_of(value)
+            column.forms[form] = column.forms.get(form, 0) + 1
+            column.magnitudes += magnitude_of(value)
+
+    def _identities(self, fields: Mapping[str, Any], address: str) -> dict[str, str]:
+        if self._key_fields and all(name in fields for name in self._key_fields):
+            return {"+".join(self._key_fields): "\0".join(text_of(fields[name]) for name in self._key_fields)}
+        identities = {ADDRESS: address} if address else {}
+        return identities | {name: str(value) for name, value in fields.items() if type(value) in (str, int)}
+
+    def _record(self, fields: Mapping[str, Any]) -> Record:
+        known = {name: value for name, value in fields.items() if name in self._columns}
+        texts = {name: text_of(value)[:_LONGEST_SHOWN] for name, value in known.items()}
+        return Record({name: digests_of(value) for name, value in known.items()}, self._day, texts)
+
+    def table(self, earlier_keys: Collection[str] = ()) -> Table:
+        """What has come so far, without secrets. The `earlier_keys` of the baseline are kept, unique or not."""
+        columns = {name: _masked(name, column).after(Column(), 0) for name, column in self._columns.items()}
+        unique = [name for name, tried in self._candidates.items() if self._identifies(name, tried)]
+        unique.sort(key=lambda name: (name not in earlier_keys, self._rank(name)))
+        keys = [*unique[:_MOST_KEYS], *(name for name in earlier_keys if name in self._candidates)]
+        return Table(self.count, columns, {name: self._sample(self._candidates[name]) for name in keys})
+
+    def _identifies(self, name: str, candidate: _Candidate) -> bool:
+        if name == "+".join(self._key_fields):
+            return True
+        text = next(iter(candidate.records.values())).texts.get(name, "")
+        return candidate.distinct() >= _UNIQUE * self.count and not _TIME_OF_DAY.search(text)
+
+    def _rank(self, name: str) -> tuple[bool, bool]:
+        """Of fields that are all unique, addresses and codes outlast names, and those outlast numbers."""
+        form = self._columns[name].usual_form if name in self._columns else "address"
+        return form not in ("address", "code"), form != "words"
+
+    def _sample(self, candidate: _Candidate) -> Sample:
+        records = {}
+        for n, (key, record) in enumerate(sorted(candidate.records.items())):
+            texts = record.texts if n < SHOWN_RECORDS else {}
+            records[key] = Record(record.digests, record.day, {f: _masked_text(f, text) for f, text in texts.items()})
+        return Sample(records, candidate.times.total())
+
+
+def _hash(identity: str) -> int:
+    """CRC alone is linear, and would pick serial numbers in runs."""
+    return digest(identity) * 0x9E3779B1 & 0xFFFFFFFF
+
+
+def _masked_text(field: str, text: str) -> str:
+    return masked(masked_under(field.rpartition(".")[2], text))
+
+
+def _masked(name: str, column: Column) -> Column:
+    if column.values is None:
+        return column
+    values = {_masked_text(name, text): count for text, count in column.values.items()}
+    return Column(column.filled, values, column.forms, column.magnitudes)

@@ -1,0 +1,226 @@
+"""One page type's part in the audit: it counts what a crawl gives, and turns the verdict into an incident."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from datetime import date
+from functools import partial
+
+from ..audit.baseline import Audit, Baseline, Finding
+from ..audit.fields import has_form
+from ..audit.judge import Circumstances, Comparison, judge
+from ..audit.summary import Summary, Table
+from ..audit.tally import Tally
+from ..audit.values import fields_of, form_of
+from ..page.text import digest
+from ..policy import PROVEN, Policy
+from ..store.state import (
+    AUDIT,
+    MOST_OUTPUTS,
+    FieldReport,
+    IncidentKind,
+    KeptSamples,
+    SampleRef,
+    State,
+    Version,
+    main_output,
+    output_kind,
+)
+from ..values.packing import Item
+from ..wording import finding_text, plural
+from ..wrapper.samples import Sample
+from .page import CrawledPage, SpiderCode
+from .result import OutputResult, PageResult, Verdict
+
+_MOST_LINKS = 100_000  # that wait for their pages
+_KINDS: dict[str, IncidentKind] = {"fill": "failure", "values": "content"}  # any other trouble is the crawl's
+
+
+class CrawlAudit:
+    def __init__(self, state: State, policy: Policy, seed: Baseline) -> None:
+        """`seed` serves a page type that no crawl has given a baseline yet."""
+        self._policy, self.seed = policy, seed
+        self._known_names = frozenset[int]().union(*(old.classes | old.keys for old in state.layouts))
+        self.example: CrawledPage | None = None
+        self._start()
+
+    def _start(self) -> None:
+        self.summary, self.circumstances = Summary(), Circumstances()
+        self._tallies: dict[str, Tally] = {}
+        self._own_links: set[int] = set()
+        self._has_own_links = self._has_other_trouble = False
+        self._partly_healed = 0
+
+    @property
+    def items(self) -> int:
+        return sum(tally.count for name, tally in self._tallies.items() if output_kind(name) == "item")
+
+    def add(self, output: str, item: Item, address: str) -> None:
+        """One thing that goes on, healed or not. `address` is that of its page, if it is the first of its output."""
+        if output not in self._tallies and len(self._tallies) < MOST_OUTPUTS:
+            self._tallies[output] = Tally(date.today().toordinal(), self._policy.key_fields)
+        if tally := self._tallies.get(output):
+            # What a request carries along is judged in the items that it leads to.
+            tally.add(item if output_kind(output) == "item" else {"url": item["url"]}, address)
+
+    def expect(self, url: str) -> None:
+        """A page of this type leads to another."""
+        self._has_own_links = True
+        if len(self._own_links) < _MOST_LINKS:
+            self._own_links.add(digest(url))
+
+    def add_page(self, requested_url: str, is_empty: bool) -> None:
+        self.summary.pages += 1
+        self.summary.empty += is_empty
+        self.summary.entries += digest(requested_url) not in self._own_links
+        self._own_links.discard(digest(requested_url))
+
+    def add_failures(self, count: int) -> None:
+        self.summary.failed += count
+        self.summary.entries += 0 if self._has_own_links else count
+
+    def expect_as_much_as(self, other: Baseline | None) -> None:
+        """For a new host of a known callback: its pages may differ in any way, but they should give something."""
+        if other and not self.seed.usual.pages:
+            self.seed = Baseline(Summary(other.usual.code, pages=other.usual.pages, empty=other.usual.empty))
+            self.circumstances = replace(self.circumstances, has_new_names=True)
+
+    def note(self, outcome: PageResult) -> None:
+        """What the healing of a page says of its items."""
+        page, seen = outcome.page, self.circumstances
+        is_healed = any(result.edits and not result.is_extracted for result in outcome.results)
+        passed_over = any(result.skipped for result in outcome.results)
+        has_new_names = outcome.verdict != Verdict.NO_DATA and not seen.has_new_names and self._has_new_names(page)
+        if is_healed or passed_over or has_new_names:
+            self.circumstances = Circumstances(
+                seen.is_healed or is_healed, seen.has_new_names or has_new_names, seen.passed_over or passed_over
+            )
+        self.summary.empty -= page.is_silent and (passed_over or outcome.verdict == Verdict.NO_DATA)
+        if self.example is None or has_new_names:
+            self.example = page
+
+    def note_verdict(self, outcome: PageResult) -> None:
+        """Once it is final."""
+        self._partly_healed += outcome.verdict == Verdict.PARTLY_HEALED
+        self._has_other_trouble |= any(result.incident not in (None, "change") for result in outcome.results)
+
+    def _has_new_names(self, page: CrawledPage) -> bool:
+        is_worth_a_search = page.reads is not None or page.is_silent
+        names = page.classes | page.keys if is_worth_a_search else page.classes
+        return bool(self._known_names) and not names <= self._known_names
+
+    def baseline(self, state: State, code: SpiderCode) -> Baseline:
+        """With other arguments than ever before, a spider may give anything, as an edited one may."""
+        if known := state.baselines.get(code.arguments):
+            return known
+        if state.baselines:
+            return Baseline(Summary(pages=list(state.baselines.values())[-1].usual.pages))
+        return self.seed
+
+    def is_usual(self, page: CrawledPage, state: State) -> bool:
+        """Whether a page's items may be learned from: no field has, in all of them, a form that good crawls lacked."""
+        baseline = self.baseline(state, page.code)
+        if baseline.usual.code != page.code.fingerprint:
+            return True
+        for name, items in page.outputs.items():
+            columns = baseline.usual.tables.get(name, Table()).columns
+            rows = [fields_of(item) for item in items[:PROVEN]]
+            for field in rows[0].keys() & columns.keys():
+                forms = {form_of(row[field]) for row in rows if field in row}
+                if columns[field].sampled >= PROVEN and not any(has_form(columns[field], form) for form in forms):
+                    return False
+        return baseline.rejected is None or page.classes <= self._known_names
+
+    def _so_far(self, baseline: Baseline, code: SpiderCode) -> tuple[Summary, Circumstances]:
+        earlier = baseline.usual.tables
+        self.summary.code = code.fingerprint
+        self.summary.tables = {
+            name: tally.table(earlier.get(name, Table()).samples) for name, tally in self._tallies.items()
+        }
+        return self.summary, replace(self.circumstances, named=code.names)
+
+    def early_findings(self, state: State, code: SpiderCode) -> list[Finding]:
+        """Of the fields, in the middle of a crawl."""
+        baseline = self.baseline(state, code)
+        return list(Comparison(baseline, *self._so_far(baseline, code)).of_fields()) if baseline.usual.tables else []
+
+    def finish(self, state: State, code: SpiderCode, more: Collection[Finding] = ()) -> tuple[Audit, partial[None]]:
+        """The verdict on all that has come since the last one, and the update that stores it."""
+        baseline = self.baseline(state, code)
+        summary, circumstances = self._so_far(baseline, code)
+        audit, _ = judge(baseline, summary, circumstances)
+        audit.findings += more
+        if self._partly_healed:
+            audit.findings.append(
+                Finding("fill", f"{plural(self._partly_healed, 'page')} could be healed only in part")
+            )
+        is_spoilt = self._has_other_trouble or bool(self._partly_healed or more)
+        self._start()
+        return audit, partial(_store, code.arguments, baseline, summary, circumstances, audit, is_spoilt)
+
+
+def _store(
+    arguments: str,
+    fallback: Baseline,
+    summary: Summary,
+    circumstances: Circumstances,
+    audit: Audit,
+    is_spoilt: bool,
+    state: State,
+    _: list[SampleRef],
+) -> None:
+    """Another worker may have changed the baseline since the verdict."""
+    state.audit = audit
+    baseline = state.baselines.pop(arguments, None) or fallback
+    following = judge(baseline, summary, circumstances)[1]
+    if is_spoilt and following.rejected is None:
+        following = baseline.rejecting(summary)
+    if following.usual.tables or following.usual.pages or following.rejected:
+        state.baselines[arguments] = following
+
+
+def as_result(findings: Collection[Finding], state: State, code: SpiderCode, is_healed: bool) -> OutputResult:
+    """What an incident keeps of a failed audit."""
+    kinds = {_KINDS.get(finding.trouble, "crawl") for finding in findings}
+    fields = {
+        finding.field: FieldReport(
+            "kept", [then for then, _ in finding.examples], [now for _, now in finding.examples], reason=finding.detail
+        )
+        for finding in findings
+        if finding.field
+    }
+    return OutputResult(
+        main_output([*(name for old in state.layouts for name in old.filled), *state.outputs]),
+        incident=min(kinds, key=["crawl", "failure", "content"].index),
+        known_incident=AUDIT,
+        detail="; ".join(finding_text(finding) for finding in findings if not finding.field),
+        fields=fields,
+        suspends=code.fingerprint if is_healed and any(finding.refutes for finding in findings) else "",
+    )
+
+
+def seed_of(state: State, samples: Mapping[str, Iterable[Sample]], policy: Policy) -> Baseline:
+    """A first baseline from stored pages, by output: those that an earlier release kept, or that `learn` was given."""
+    tables = {}
+    for output, pages in samples.items():
+        tally = Tally(date.today().toordinal(), policy.key_fields)
+        for sample in pages:
+            for n, item in enumerate(sample.items):
+                tally.add(item, "" if n else sample.labels.url)
+        tables[output] = tally.table()
+    pages_seen = sum(old.pages for old in state.layouts) or sum(len(version.samples) for version in state.active())
+    return Baseline(Summary(state.code, pages=pages_seen, tables=tables))
+
+
+def samples_for_seed(state: State) -> dict[str, list[SampleRef]]:
+    """Those of the items that the spider, as it was last, or a person has given."""
+    if state.baselines:
+        return {}
+    refs: dict[str, list[SampleRef]] = {}
+    taught = (version for version in state.active() if not version.is_repair)
+    sources: list[Version | KeptSamples] = [*taught, *state.unlearned]
+    for source in sources:
+        if output_kind(source.output) == "item" and (source.code == state.code or not state.code):
+            refs.setdefault(source.output, []).extend(source.samples)
+    return {output: list({ref.url: ref for ref in held}.values()) for output, held in refs.items()}
