@@ -8,6 +8,7 @@ from typing import NamedTuple
 from .audit.baseline import SPIDER, Audit, Finding
 from .page.text import printable
 from .restore.plan import served_output
+from .store.stand_ins import BLOCKS
 from .store.state import AUDIT, Incident, State, is_data
 
 KINDS = {
@@ -38,19 +39,6 @@ METHODS = {
     "paths": "the old paths were added to its JSON",
 }
 LEARNED_FROM = {"spider": "the spider", "examples": "examples", "repair": "a repair", "label": "your labels"}
-
-# What a page without data looks like. These are stored, as an incident's detail.
-ROBOT_CHECK = "a robot check"
-LOGIN_FORM = "a login form"
-NOT_FOUND = "a 'not found' page"
-NO_RESULTS = "an empty result"
-EMPTY = "an empty page"
-EMPTY_OR_NOT_FOUND = f"{EMPTY} or {NOT_FOUND}"
-CONSENT_WALL = "a consent wall"
-CONSENT_OR_CHECK = f"{CONSENT_WALL} or {ROBOT_CHECK}"
-FILLED_BY_SCRIPT = "a page that a script fills in"
-NOTICE = "an error or an empty result"
-BLOCKS = (ROBOT_CHECK, LOGIN_FORM, CONSENT_WALL, CONSENT_OR_CHECK)
 
 
 class Advice(NamedTuple):
@@ -169,8 +157,13 @@ def next_step(state: State, incident: Incident) -> str:
     return f"{text} `{line}`." if line else f"{text}."
 
 
-def choices(state: State, incident: Incident) -> list[Advice]:
+def choices(state: State, number: int) -> list[Advice]:
     """Every command that may help with an incident, each with the case in which it does."""
+    by_command = {step.command: step for part in state.parts(number)[::-1] for step in _choices(state, part)[::-1]}
+    return list(by_command.values())[::-1]
+
+
+def _choices(state: State, incident: Incident) -> list[Advice]:
     if incident.status == "closed":
         return []
     label = command("label", state, incident.number)

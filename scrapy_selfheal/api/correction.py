@@ -40,11 +40,11 @@ class Correction:
     """One page of an incident. Edit `sheet`, which starts with the recovered values, then call `repair`."""
 
     def __init__(
-        self, type_store: PageTypeStore, number: int | None, policy: Policy, document: Document | None = None
+        self, type_store: PageTypeStore, incident: Incident, policy: Policy, document: Document | None = None
     ) -> None:
         self._type_store, self._policy, self._snapshot = type_store, policy, type_store.snapshot()
         self.state = state = self._snapshot.state
-        self.incident = incident = transitions.incident_numbered(state, number)
+        self.incident = incident
         self._layouts = layouts_of(state, self._snapshot.wrappers, incident.output, "active", "pending")
         if not self._layouts:
             raise self._snapshot.damage[0] if self._snapshot.damage else Refused("Its output has no wrapper to repair.")

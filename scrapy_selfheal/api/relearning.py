@@ -14,7 +14,7 @@ from ..policy import SAME_LAYOUT, Policy
 from ..restore.plan import is_reads
 from ..store import StoreCorrupt, transitions
 from ..store.page_types import PageTypeStore
-from ..store.state import Incident, State, Version
+from ..store.state import AUDIT, Incident, State, Version
 from ..wrapper.induce import Candidate, learn, relearn, with_classifier
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import Sample, most_telling
@@ -41,14 +41,14 @@ def relearn_all(type_store: PageTypeStore, policy: Policy, progress: Callable[[]
     """`progress` is called after each version in use."""
     snapshot, result = type_store.snapshot(), Relearning()
     state, changes = snapshot.state, []
-    accepted: set[int] = set()
+    accepted = {AUDIT}  # keys of incidents
     shifted = [incident for incident in state.incidents if incident.kind == "content" and incident.status == "open"]
-    pages = {incident.number: type_store.sample(incident.sample) for incident in shifted if incident.sample}
+    pages = {incident.key: type_store.sample(incident.sample) for incident in shifted if incident.sample}
     wrappers = dict(snapshot.wrappers)
     for version in sorted(state.active(), key=lambda version: version.is_repair):
         samples = type_store.samples(version)
-        own = [incident.number for incident in shifted if incident.output == version.output and not version.is_repair]
-        odd_pages = {n: pages[n] for n in own if n in pages and _shares_layout(pages[n], samples)}
+        own = [incident.key for incident in shifted if incident.output == version.output and not version.is_repair]
+        odd_pages = {key: pages[key] for key in own if key in pages and _shares_layout(pages[key], samples)}
         samples = most_telling([*samples, *odd_pages.values()]) if odd_pages else samples
         candidate = _induce(version, samples, state, wrappers) if samples else None
         if candidate is None or not (candidate.reproduces or candidate.agreement >= version.agreement - 0.001):
@@ -69,15 +69,15 @@ def relearn_all(type_store: PageTypeStore, policy: Policy, progress: Callable[[]
         progress()
     # Where no wrapper gives the values, there is nothing to learn but their profile.
     located = {(version.output, name) for version in state.active() for name in version.fields}
-    accepted |= {own.number for own in shifted if located.isdisjoint((own.output, name) for name in own.fields)}
+    accepted |= {own.key for own in shifted if located.isdisjoint((own.output, name) for name in own.fields)}
     changes.append(decided(lambda state: transitions.accept_values(state, accepted)))
     *added, closed = type_store.commit(changes, most_pages=policy.most_stored_pages)
     for entry, new in zip((entry for entry in result.versions if entry.outcome == "replaced"), added, strict=True):
         entry.new = cast(Version, new)
-    result.closed = cast(list[Incident], closed)
+    result.closed = list({part.number: part for part in cast(list[Incident], closed)}.values())
     if damage := type_store.snapshot(snapshot.wrappers).damage if snapshot.damage else None:
         raise StoreCorrupt(f"{damage[0]}. A file that cannot be read is never overwritten: delete it, and relearn.")
-    result.left = [incident for incident in shifted if incident.number not in accepted]
+    result.left = [incident for incident in shifted if incident.key not in accepted]
     return result
 
 
@@ -85,7 +85,7 @@ def selectors_for(type_store: PageTypeStore, state: State, incident: Incident) -
     """For an incident with no repair: selectors for as much as was recovered of its page."""
     parent = state.version(incident.old_version) or next(reversed(state.active(incident.output)), None)
     rejected = any(version.incident == incident.key and version.status == "rolled back" for version in state.versions)
-    if incident.sample is None or rejected or incident.kind == "content":
+    if incident.sample is None or rejected or incident.kind == "content" or incident.key == AUDIT:
         return {}
     samples = [type_store.sample(incident.sample)]
     if samples[0].labels.moves or parent is None:

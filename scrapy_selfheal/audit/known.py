@@ -50,10 +50,10 @@ class KnownRecords:
         return ""
 
     def examples(self, field: str) -> list[tuple[str, str]]:
-        """The old and the new value of the same record, where they differ."""
+        """The old and the new value of the same record: of those where they differ, if any do."""
         shown = (pair for pair in self.pairs if pair.then.texts and pair.now.texts)
-        texts = ((then.texts.get(field, ""), now.texts.get(field, "")) for then, now in shown)
-        return [(then, now) for then, now in texts if then != now][:3]
+        texts = [(then.texts.get(field, ""), now.texts.get(field, "")) for then, now in shown]
+        return ([(then, now) for then, now in texts if then != now] or list(filter(any, texts)))[:3]
 
 
 def _is_identity(key: str, pairs: list[Pair], now: Table) -> bool:

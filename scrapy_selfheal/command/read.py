@@ -23,13 +23,15 @@ from .session import Session
 from .terminal import Status, Terminal, shown
 from .views import Facts
 
+_MOST_AUDITS = 10  # with more page types, `status` has the tables only of those that need a person
+
 
 def status(session: Session, options: Namespace) -> Exit:
     terminal, store, listed = session.terminal, session.store, session.learned(session.selection(options.page_types))
     listed = [_masked_entry(session, entry) for entry in listed]
     damage = {entry.key: error for entry in listed if (error := entry.damage(store))}
     states = [entry.state for entry in listed if entry.key not in damage]
-    waiting = any(incident.needs_person for state in states for incident in state.incidents)
+    waiting = any(state.waiting for state in states)
     reach = {entry.key: _reaches(session, entry) for entry in listed if entry.key not in damage}
     facts = [_status_facts(entry, damage.get(entry.key), reach.get(entry.key, {})) for entry in listed]
     terminal.result(store=store.location, needs_person=waiting or bool(damage), page_types=facts)
@@ -39,7 +41,10 @@ def status(session: Session, options: Namespace) -> Exit:
     for entry in listed:
         for output, own in reach.get(entry.key, {}).items():
             terminal.line(f"{entry.name}: {output_title(output)} {own.text}.")
-    incidents = [(state, incident) for state in states for incident in state.incidents if incident.status != "closed"]
+    for state in states:
+        if state.waiting or len(states) <= _MOST_AUDITS:
+            views.print_audit(terminal, state)
+    incidents = [(state, incident) for state in states for incident in _unclosed(state)]
     for state, incident in sorted(incidents, key=lambda pair: pair[1].needs_person):  # the end stays on the screen
         summary = f": {_summary(incident)}.{_lacking(state, incident)}"
         terminal.line(f"Incident {incident.number} is ", Status(incident.status), summary)
@@ -55,6 +60,10 @@ def status(session: Session, options: Namespace) -> Exit:
     elif not waiting and not damage:
         terminal.line("Nothing needs a person.")
     return Exit.STORE_FAILED if damage else Exit.PERSON_NEEDED if waiting else Exit.DONE
+
+
+def _unclosed(state: State) -> list[Incident]:
+    return [incident for incident in state.whole_incidents if incident.status != "closed"]
 
 
 def _masked_entry(session: Session, entry: Listed) -> Listed:
@@ -91,9 +100,8 @@ def _status_facts(listed: Listed, damage: StoreError | None, reach: Mapping[str,
         "heals": {output: own.heals for output, own in reach.items()},
         "versions": [version.number for version in state.active()],
         "pending": [version.number for version in state.versions if version.status == "pending"],
-        "incidents": [
-            views.incident_facts(state, incident) for incident in state.incidents if incident.status != "closed"
-        ],
+        "incidents": [views.incident_facts(state, incident) for incident in _unclosed(state)],
+        "audit": views.audit_facts(state.audit),
         "last_crawl": _crawl_facts(state.crawls[-1]) if state.crawls else None,
     }
 
@@ -130,20 +138,27 @@ def show(session: Session, options: Namespace) -> Exit:
     else:
         with terminal.progress("Looking for selectors"):
             selectors, fields, source = selectors_for(type_store, state, incident), [], " (checked on one page only)"
-    terminal.result(
-        page_type=state.name, **views.incident_facts(state, incident), selectors=views.selector_facts(selectors)
-    )
-    _print_incident(terminal, state, incident)
+    facts = views.incident_facts(state, incident) | {"audit": views.audit_facts(state.audit)}
+    terminal.result(page_type=state.name, **facts, selectors=views.selector_facts(selectors))
+    terminal.heading(f"{state.name}, incident {incident.number}: {_summary(incident)}")
+    _print_part(terminal, state, state.whole(incident.number))
     views.print_selectors(terminal, selectors, fields, source)
-    if steps := choices(state, incident):
+    for part in state.parts(incident.number)[1:]:
+        terminal.line()
+        terminal.heading(f"Also: {_summary(part)}")
+        _print_part(terminal, state, part)
+        if other_repair := state.version(part.repair):
+            views.print_selectors(terminal, other_repair.selectors, other_repair.fields)
+    terminal.line()
+    views.print_audit(terminal, state)
+    if steps := choices(state, incident.number):
         terminal.line()
     for when, line in steps:
         terminal.line(f"{when}: {line}")
     return Exit.DONE
 
 
-def _print_incident(terminal: Terminal, state: State, incident: Incident) -> None:
-    terminal.heading(f"{state.name}, incident {incident.number}: {_summary(incident)}")
+def _print_part(terminal: Terminal, state: State, incident: Incident) -> None:
     repair = state.version(incident.repair)
     by = f"version {repair.number}" + (", from your labels" if repair.learned_from == "label" else "") if repair else ""
     aside = incident.resolution or by
@@ -160,6 +175,7 @@ def _print_incident(terminal: Terminal, state: State, incident: Incident) -> Non
     for name, report in incident.fields.items():
         confidence = None if report.confidence is None else f"{report.confidence:.2f}"
         before, after = shown(report.old[:2], 40), shown(report.new[:2], 40)
+        before = [*before, "(of other records)"] if report.is_unpaired and report.new and report.old else before
         rows.append([name, Status(ACTIONS[report.action]), before, after, confidence])
         reasons.setdefault(report.reason, []).append(name)
     terminal.table(["Field", "Result", "Before", "After", "Confidence"], rows)
@@ -177,12 +193,14 @@ def history(session: Session, options: Namespace) -> Exit:
     terminal.result(
         page_type=state.name,
         versions=[views.version_facts(state, version) for version in state.versions],
-        incidents=[views.incident_facts(state, incident) for incident in state.incidents],
+        incidents=[views.incident_facts(state, incident) for incident in state.whole_incidents],
         crawls=[_crawl_facts(crawl) for crawl in state.crawls],
     )
     terminal.heading(state.name)
     views.print_versions(terminal, state, state.versions)
-    terminal.table(["Incident", "Status", "What", "Opened", "Pages", "Outcome"], map(_history_row, state.incidents))
+    terminal.table(
+        ["Incident", "Status", "What", "Opened", "Pages", "Outcome"], map(_history_row, state.whole_incidents)
+    )
     terminal.table(
         ["Crawl (UTC)", "Pages"], ([views.moment(c.started), ", ".join(_pages(c))] for c in state.crawls[-10:])
     )

@@ -26,7 +26,7 @@ _MOST_MEMBERS = 8  # of a list in a table
 _FOR_PROGRAMS = ("diff",)  # keys of a result that would be of no use masked
 _REDIS_CREDENTIALS = re.compile(r"(?is)rediss?:/*(.*@)|[?&](password=[^&]+)")
 _COLOURS = {
-    "green": ("healthy", "active", "extracted", "replaced", ACTIONS["replaced"]),
+    "green": ("healthy", "ok", "active", "extracted", "replaced", ACTIONS["replaced"]),
     "yellow": ("repaired", "recovered", "pending", "awaiting approval", "partly recovered", "rolled back"),
     "red": ("open", "needs a person", "unreadable", "failed", ACTIONS["unsure"]),
     "dim": ("retired", "closed"),

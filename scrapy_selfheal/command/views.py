@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from ..audit.baseline import Audit
 from ..store.state import Incident, State, Version
 from ..values.packing import Item
-from ..wording import LEARNED_FROM, choices, output_title
+from ..wording import AUDIT_COLUMNS, LEARNED_FROM, audit_counts, audit_rows, choices, output_title
 from ..wrapper.suggestions import RECORDS, Suggestion, as_code, as_statements
 from .terminal import Status, Terminal, shown
 
@@ -51,6 +52,16 @@ def selector_facts(selectors: dict[str, Suggestion]) -> Facts:
 
 
 def incident_facts(state: State, incident: Incident) -> Facts:
+    """Those of its main part, with the status of the whole."""
+    others = [_part_facts(part) for part in state.parts(incident.number)[1:]]
+    return _part_facts(state.whole(incident.number)) | {"other_parts": others, "next": _steps(state, incident)}
+
+
+def _steps(state: State, incident: Incident) -> list[Facts]:
+    return [{"when": when, "command": command} for when, command in choices(state, incident.number)]
+
+
+def _part_facts(incident: Incident) -> Facts:
     return {
         "number": incident.number,
         "output": incident.output,
@@ -72,14 +83,41 @@ def incident_facts(state: State, incident: Incident) -> Facts:
                 "action": report.action,
                 "before": report.old,
                 "after": report.new,
+                "same_record": not report.is_unpaired,
                 "confidence": report.confidence,
                 "reason": report.reason,
                 "change": report.change,
             }
             for name, report in incident.fields.items()
         },
-        "next": [{"when": when, "command": command} for when, command in choices(state, incident)],
     }
+
+
+def audit_facts(audit: Audit | None) -> Facts | None:
+    if audit is None:
+        return None
+    return {
+        "passed": not audit.findings,
+        "counts": {output: {"then": then, "now": now} for output, (then, now) in audit.counts.items()},
+        "fields": [
+            {
+                "output": row.table,
+                "field": row.field,
+                "filled_then": row.fill_then,
+                "filled_now": row.fill_now,
+                "known_records": row.known,
+                "agreeing": row.agreeing,
+            }
+            for row in audit.rows
+        ],
+        "findings": [{"output": own.table, "field": own.field, "detail": own.detail} for own in audit.findings],
+    }
+
+
+def print_audit(terminal: Terminal, state: State) -> None:
+    if state.audit:
+        terminal.line(f"Audit of {state.name}: {audit_counts(state.audit)}.")
+        terminal.table(AUDIT_COLUMNS, ([*row[:-1], Status(row[-1])] for row in audit_rows(state.audit)))
 
 
 def moment(timestamp: str) -> str:

@@ -35,13 +35,14 @@ def label(session: Session, options: Namespace) -> Exit:
     terminal, type_store = session.terminal, session.page_type(options.page_type)
     assignments = _parsed(options.values)
     document = session.page(options.page, options.url) if options.page else None
-    incident = transitions.incident_numbered(type_store.state() or type_store.empty(), options.incident)
+    fields = {name for _, name in assignments}
+    incident = transitions.incident_numbered(type_store.state() or type_store.empty(), options.incident, fields)
     correction: Correction | JsonCorrection
     with terminal.progress("Reading the page"):
         if is_data(incident.output):
             correction = JsonCorrection(type_store, incident, session.policy, document)
         else:
-            correction = Correction(type_store, options.incident, session.policy, document)
+            correction = Correction(type_store, incident, session.policy, document)
     if isinstance(correction, JsonCorrection):
         draft: object = _enter_paths(terminal, correction, options, assignments)
     else:
@@ -54,6 +55,8 @@ def label(session: Session, options: Namespace) -> Exit:
     state, number = type_store.state() or correction.state, correction.incident.number
     terminal.result(page_type=state.name, incident=number, version=version_facts(state, version), items=items)
     terminal.heading(f"{state.name}: incident {number} is repaired by version {version.number}.")
+    if state.whole(number).needs_person:
+        terminal.line(f"It stays open until a crawl passes its audit. See: {command('show', state, number)}")
     terminal.line(f"It reads {plural(len(items), 'record')} from the page:")
     print_items(terminal, items)
     print_selectors(terminal, version.selectors, version.fields)

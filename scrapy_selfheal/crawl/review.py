@@ -41,7 +41,8 @@ async def review(registry: PageTypeRegistry, traffic: Traffic, code: SpiderCode)
         page_type = registry.open.get(name) or await registry.load(name)
         audit = page_type.tracker.audit
         audit.summary.scope = scope
-        if name not in registry.known and not traffic.is_broad and (sibling := _on_another_host(name, registry)):
+        has_worked = bool(page_type.tracker.state.layouts)
+        if not has_worked and not traffic.is_broad and (sibling := _on_another_host(name, registry)):
             audit.expect_as_much_as(registry.known[sibling].baselines.get(code.arguments))
         if name in unreached:
             page_type.judge(_stand_in(Failure(traffic.first_url, "", 200), code), [_NEVER_REACHED])
@@ -51,7 +52,7 @@ async def review(registry: PageTypeRegistry, traffic: Traffic, code: SpiderCode)
 
 def _on_another_host(name: Name, registry: PageTypeRegistry) -> Name | None:
     """The known page type of the same callback, if that keeps to very few hosts."""
-    siblings = sorted(other for other in registry.known if other[1] == name[1])
+    siblings = sorted(other for other in registry.known if other[1] == name[1] and other != name)
     return siblings[0] if 0 < len(siblings) < MOST_SITES else None
 
 

@@ -10,15 +10,18 @@ from functools import partial
 from ..audit.baseline import Audit, Baseline, Finding
 from ..audit.fields import has_form
 from ..audit.judge import Circumstances, Comparison, judge
+from ..audit.known import KnownRecords
 from ..audit.summary import Summary, Table
 from ..audit.tally import Tally
 from ..audit.values import fields_of, form_of
 from ..page.text import digest
 from ..policy import PROVEN, Policy
+from ..restore.plan import served_output
 from ..store.state import (
     AUDIT,
     MOST_OUTPUTS,
     FieldReport,
+    Incident,
     IncidentKind,
     KeptSamples,
     SampleRef,
@@ -174,10 +177,21 @@ def _store(
     state.audit = audit
     baseline = state.baselines.pop(arguments, None) or fallback
     following = judge(baseline, summary, circumstances)[1]
+    for part in state.incidents:
+        _pair_examples(part, baseline, summary)
     if is_spoilt and following.rejected is None:
         following = baseline.rejecting(summary)
     if following.usual.tables or following.usual.pages or following.rejected:
         state.baselines[arguments] = following
+
+
+def _pair_examples(incident: Incident, baseline: Baseline, summary: Summary) -> None:
+    """A known record tells more than the first values that happened to come."""
+    unpaired = {name: report for name, report in incident.fields.items() if report.is_unpaired and report.new}
+    then, now = (own.tables.get(served_output(incident.output), Table()) for own in (baseline.usual, summary))
+    for name, report in unpaired.items():
+        if pairs := KnownRecords(then, now).examples(name):
+            report.old, report.new, report.is_unpaired = [old for old, _ in pairs], [new for _, new in pairs], False
 
 
 def as_result(findings: Collection[Finding], state: State, code: SpiderCode, is_healed: bool) -> OutputResult:

@@ -270,11 +270,8 @@ class Facts:
         if self._exception == BY_EXAMPLES:
             return False
         if not changes.is_calm:
-            return (
-                model.original_values.records >= PROVEN
-                or self._located.recovered.chance(model.name) > 0
-                or (resemblance(self._wrapper.skeleton, page.skeleton) < SAME_LAYOUT)
-            )
+            is_other_layout = resemblance(self._wrapper.skeleton, page.skeleton) < SAME_LAYOUT
+            return is_other_layout or self._located.recovered.chance(model.name) > 0
         is_likely = self._located.recovered.chance(model.name) > 1 - COMMON
         return is_likely and bool(changes.new_classes) and model.class_paths.isdisjoint(page.tree.class_path)
 

@@ -21,9 +21,9 @@ from ..recovery.next_link import find_next_link
 from ..recovery.outcome import Finding, Recovered
 from ..recovery.scans import Scan
 from ..restore.plan import served_output
+from ..store.stand_ins import NO_RESULTS
 from ..store.state import is_next_page
 from ..values.fields import Row
-from ..wording import NO_RESULTS
 from ..wrapper.extract import Extraction
 from ..wrapper.items import Values, convert_rows
 from ..wrapper.model import FieldModel, Wrapper

@@ -9,10 +9,10 @@ from ..page.text import fold
 from ..policy import LONG_RUN, PROVEN, RUN
 from ..restore.misreadings import Misreading
 from ..restore.plan import served_output
+from ..store.stand_ins import NOTICE
 from ..store.state import FieldReport, State, output_kind
 from ..values.packing import Item, examples, leaves, size_of
 from ..values.parsing import read_number
-from ..wording import NOTICE
 from .correcting import CHANGES
 from .history import OutputHistory
 from .layouts import layouts_for, lost_keys

@@ -12,9 +12,7 @@ from ..policy import LASTING, LONG_RUN, RUN, SAME_LAYOUT, SAME_PAGE, THIN_PAGE, 
 from ..privacy import masked
 from ..recovery.outcome import Recovered
 from ..restore.plan import served_output
-from ..store.state import State, is_next_page
-from ..values.packing import is_blank
-from ..wording import (
+from ..store.stand_ins import (
     BLOCKS,
     CONSENT_OR_CHECK,
     CONSENT_WALL,
@@ -26,6 +24,8 @@ from ..wording import (
     NOT_FOUND,
     ROBOT_CHECK,
 )
+from ..store.state import State, is_next_page
+from ..values.packing import is_blank
 from ..wrapper.model import Wrapper
 from .history import OutputContext, StoredWrapper
 from .page import CrawledPage

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from ..policy import PROVEN
+from ..privacy import masked
 from ..store.state import FieldReport
 from ..values.fields import Row
 from ..values.packing import examples
@@ -20,15 +21,18 @@ def field_report(located: Located, name: str, decision: FieldDecision, change: s
     is_ours = decision.action in ("filled", "replaced")
     finding = located.recovered.findings.get(name) if is_ours else None
     is_withheld = name in located.context.output.withheld and not is_ours
+    wrapper = located.layout.wrapper
+    recalled = None if wrapper.records else wrapper.remembered.get(masked(located.context.page.url), {}).get(name)
     return FieldReport(
         decision.action,
-        old=[] if is_withheld else examples(located.layout.wrapper.by_name[name].original_values.values),
+        old=[] if is_withheld else examples(recalled or wrapper.by_name[name].original_values.values),
         new=[]
         if decision.action == "removed"
         else examples(located.values if is_ours else located.comparison.theirs, name),
         confidence=round(finding.confidence, 3) if finding else None,
         reason="; ".join(filter(None, (decision.why, finding.reason if finding else ""))),
         change=change,
+        is_unpaired=not recalled,
     )
 
 

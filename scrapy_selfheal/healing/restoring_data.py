@@ -129,7 +129,7 @@ class _Attempt:
                 plain = _shown(path, [value for value in values if not isinstance(value, dict | list)])
                 change = f"`{title_of(path)}` is now {_type_in_words(values)}"
                 for lost in (lost for lost in self._lost if starts_with(lost, path)):
-                    reports[lost] = FieldReport("unsure", self._old_values(lost), plain, None, STILL_READ, change)
+                    reports[lost] = FieldReport("unsure", self._old_values(lost), plain, None, STILL_READ, change, True)
         return reports
 
     def _repair(self) -> StoredWrapper | None:
@@ -244,6 +244,7 @@ class _Attempt:
                 move.confidence,
                 move.reason,
                 describe(move),
+                is_unpaired=True,
             )
             for move in written
         }

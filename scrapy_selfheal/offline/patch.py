@@ -12,6 +12,7 @@ from functools import reduce
 from itertools import islice
 from urllib.parse import urljoin
 
+from ..audit.baseline import Audit
 from ..data.model import DataProfile, Moves
 from ..data.paths import title_of
 from ..healing.restoring_data import describe
@@ -323,11 +324,14 @@ def _faults(page_type: _PageType, reads: Reads, solution: Solution) -> Iterator[
 
 
 def _lost(page_type: _PageType, reads: Reads, pages: Sequence[ChangedPage], solution: Solution) -> Iterator[Left]:
-    """The reads that always gave something, and give nothing even on the restored pages."""
+    """The reads that give nothing even on the restored pages. An optional one counts if the audit misses a field."""
+    audit = page_type.stored.state.audit or Audit()
+    lacks_a_field = any(finding.trouble == "fill" for finding in audit.findings)
     for key, read in reads.by_key.items():
         chain = reads.chain(key)
         gives = [any(results_of(page.wanted, own) for page in pages) for own in (chain, chain[:-1] or chain)]
-        if read.usual.least_fill and not gives[0] and (gives[1] or len(chain) == 1) and key not in solution.faults:
+        is_needed = read.usual.least_fill or (lacks_a_field and read.usual.results)
+        if is_needed and not gives[0] and (gives[1] or len(chain) == 1) and key not in solution.faults:
             yield _at(page_type, read, "its value was not found on the changed pages")
 
 

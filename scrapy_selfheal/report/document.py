@@ -10,7 +10,7 @@ from datetime import datetime
 from functools import cached_property
 from hashlib import sha256
 from importlib.resources import files
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,8 +21,8 @@ from ..store import Store, StoreError
 from ..store.page_types import PageTypeStore, state_at
 from ..store.permissions import write_private_file
 from ..store.retention import page_type_keys
-from ..store.state import CrawlRecord, Incident, State, now
-from ..wording import LEARNED_FROM, command, output_title
+from ..store.state import AUDIT, CrawlRecord, Incident, State, now
+from ..wording import AUDIT_COLUMNS, LEARNED_FROM, audit_counts, audit_rows, command, output_title
 from .incident import STATUSES, IncidentView
 
 _MOST_BARS = 50
@@ -94,8 +94,11 @@ class PageTypeView:
 
     @cached_property
     def incidents(self) -> list[IncidentView]:
-        ranked = sorted(self.state.incidents, key=lambda incident: (_urgency(incident), -incident.number))
-        return [IncidentView(self.state, incident) for incident in ranked]
+        """The parts of one incident follow each other, and the first has the status of the whole."""
+        state = self.state
+        ranked = sorted(state.whole_incidents, key=lambda incident: (_urgency(incident), -incident.number))
+        parts = (enumerate([whole, *state.parts(whole.number)[1:]]) for whole in ranked)
+        return [IncidentView(state, part, place) for place, part in chain.from_iterable(parts)]
 
     @property
     def status(self) -> str:
@@ -145,7 +148,7 @@ def write_report(
         spiders=_by_spider(list(page_types.values())),
         unreadable=unreadable,
         page_types=Counter(page_type.status for page_type in page_types.values()),
-        incidents=Counter(view.incident.status for _, view in incidents),
+        incidents=Counter(view.incident.status for _, view in incidents if not view.place),
     )
     write_private_file(Path(path), html.encode("utf-8", "replace"))
 
@@ -168,7 +171,7 @@ def _urgency(incident: Incident) -> tuple[int, bool]:
 
 
 def _has_pages(incident: Incident) -> bool:
-    return incident.kind != "no data" and bool(incident.sample or incident.before)
+    return incident.kind != "no data" and incident.key != AUDIT and bool(incident.sample or incident.before)
 
 
 def _by_spider(page_types: list[PageTypeView]) -> list[SpiderView]:
@@ -188,11 +191,13 @@ def _render(**values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(moment=_moment, printable=printable, output_title=output_title)
+    environment.filters.update(audit_counts=audit_counts, audit_rows=audit_rows)
     environment.tests.update(with_pages=_has_pages)
     script = _asset("report.js")
     environment.globals.update(
         VERDICTS=VERDICTS, STATUSES=STATUSES, LEARNED_FROM=LEARNED_FROM, command=command, page_css=_asset("page.css")
     )
+    environment.globals.update(AUDIT_COLUMNS=AUDIT_COLUMNS)
     return environment.get_template("report.html").render(
         values,
         written=now(),

@@ -14,7 +14,7 @@ from ..data.paths import title_of
 from ..page.tree import Page
 from ..store import StoreError
 from ..store.page_types import PageTypeStore
-from ..store.state import FieldReport, Incident, SampleRef, State, Version, is_data
+from ..store.state import AUDIT, FieldReport, Incident, SampleRef, State, Version, is_data
 from ..values.fields import Row
 from ..values.packing import examples
 from ..wording import ACTIONS, KINDS, METHODS, SHIFTS, Advice, advice, command, output_title
@@ -154,6 +154,7 @@ class FieldRow(NamedTuple):
 class IncidentView:
     state: State
     incident: Incident
+    place: int = 0  # among the parts of its incident
     comparison: PagePair | None = None  # none if its pages are left out
     tentative: dict[str, Suggestion] = field(default_factory=dict)  # without a repair: selectors for its one page
 
@@ -240,7 +241,7 @@ class IncidentView:
 
     @property
     def _situation(self) -> str:
-        if self.incident.status == "closed" or self.incident.kind == "crawl":
+        if self.incident.status == "closed" or self.incident.kind == "crawl" or self.incident.key == AUDIT:
             return ""
         if self.repair:
             does = "is in use" if self.repair.status == "active" else "repairs this"

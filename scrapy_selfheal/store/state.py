@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..audit.baseline import Audit, Baseline
 from ..data.model import DataProfile
@@ -20,6 +21,7 @@ LearnedFrom = Literal["spider", "examples", "repair", "label"]
 OutputKind = Literal["item", "request", "reads"]
 Method = Literal["renamed", "rebuilt", "rewritten", "corrected", "paths"]  # how a page was restored
 IncidentKind = Literal["change", "failure", "content", "no data", "crawl"]
+IncidentStatus = Literal["open", "awaiting approval", "repaired", "closed"]  # the most pressing first
 Action = Literal["filled", "replaced", "removed", "gone", "unsure", "kept"]
 
 _MOST_ACTIVE = 8  # for each output
@@ -163,6 +165,7 @@ class FieldReport(Struct, omit_defaults=True):
     confidence: float | None = None
     reason: str = ""
     change: str = ""  # the change in the page that explains the edit
+    is_unpaired: bool = False  # the old values are those of other records than the new ones
 
 
 class Incident(Struct, omit_defaults=True):
@@ -172,7 +175,7 @@ class Incident(Struct, omit_defaults=True):
     key: str  # the same in every worker that meets the same change
     output: str
     kind: IncidentKind
-    status: Literal["open", "awaiting approval", "repaired", "closed"]
+    status: IncidentStatus
     url: str
     opened: str
     seen: str
@@ -241,9 +244,12 @@ class State(Struct):
         return codes.union(*((layout.code, *layout.heirs) for layout in self.layouts))
 
     @property
+    def whole_incidents(self) -> list[Incident]:
+        return [self.whole(number) for number in dict.fromkeys(part.number for part in self.incidents)]
+
+    @property
     def waiting(self) -> list[Incident]:
-        """The incidents that need a person: one part of each."""
-        return list({part.number: part for part in self.incidents[::-1] if part.needs_person}.values())[::-1]
+        return [incident for incident in self.whole_incidents if incident.needs_person]
 
     @property
     def has_passed(self) -> bool:
@@ -252,9 +258,15 @@ class State(Struct):
         return is_clean and not any(baseline.rejected for baseline in self.baselines.values())
 
     def parts(self, number: int) -> list[Incident]:
-        """Those of one incident, without the closed ones unless all are."""
+        """Those of one incident, the main one first, and without the closed ones unless all are."""
         parts = [part for part in self.incidents if part.number == number]
+        parts.sort(key=lambda part: (part.key == AUDIT, not part.needs_person, "item:" not in part.output))
         return [part for part in parts if part.status != "closed"] or parts
+
+    def whole(self, number: int) -> Incident:
+        """A copy of an incident's main part, with the most pressing status of all its parts."""
+        parts = self.parts(number)
+        return replace(parts[0], status=min((part.status for part in parts), key=get_args(IncidentStatus).index))
 
     def is_suspended(self, code: str) -> bool:
         """Whether the audit has stopped the healing of this version of the spider."""

@@ -16,6 +16,7 @@ from ..page.text import digest
 from ..reads.model import Read
 from ..values.addresses import AddressShape, with_shapes
 from ..wrapper.samples import MOST_SAMPLES
+from .stand_ins import BLOCKS
 from .state import (
     AUDIT,
     MOST_OUTPUTS,
@@ -45,21 +46,18 @@ def version_numbered(state: State, number: int) -> Version:
     raise Refused(f"{state.name} has no version {number}. Its versions: {_numbers(state.versions)}.")
 
 
-def incident_numbered(state: State, number: int | None) -> Incident:
-    """Its main part. With no number: of the newest that needs a person, or else of the newest."""
-    wanted = number or max((each.number for each in state.waiting or state.incidents), default=None)
-    found = [each for each in state.incidents if each.number == wanted]
-    if found:
-        return max(found, key=_importance)
-    if number is None:
+def incident_numbered(state: State, number: int | None, fields: Collection[str] = ()) -> Incident:
+    """Its main part, or the one with these fields. With no number: the newest that needs a person, or the newest."""
+    wanted = number or max((each.number for each in state.waiting or state.incidents), default=0)
+    if not wanted:
         raise Refused(f"{state.name} has had no incident.")
-    raise Refused(f"{state.name} has no incident {number}. Its incidents: {_numbers(state.incidents)}.")
+    if not state.parts(wanted):
+        raise Refused(f"{state.name} has no incident {number}. Its incidents: {_numbers(state.incidents)}.")
+    return max(state.parts(wanted), key=lambda part: _fields_of(state, part.output).issuperset(fields))
 
 
-def _importance(part: Incident) -> tuple[bool, ...]:
-    """Of the parts of an incident, the one about the items on its pages comes first."""
-    is_about_items = "item:" in part.output
-    return part.needs_person and part.key != AUDIT, part.status != "closed", part.key != AUDIT, is_about_items
+def _fields_of(state: State, output: str) -> set[str]:
+    return {name for version in state.active(output) for name in version.fields}
 
 
 def _numbers(things: Sequence[Version] | Sequence[Incident]) -> str:
@@ -101,7 +99,8 @@ def _close_failures_since(state: State, version: Version) -> None:
 
 
 def _mark_repaired(state: State, version: Version, key: str) -> None:
-    if version.is_repair and (incident := state.incident(key)) and incident.status != "closed":
+    """Only a crawl can clear a failed audit."""
+    if version.is_repair and key != AUDIT and (incident := state.incident(key)) and incident.status != "closed":
         _set_repair(incident, version)
 
 
@@ -150,25 +149,25 @@ def close(incident: Incident, resolution: str) -> Incident:
 
 
 def dismiss(state: State, number: int) -> Incident:
-    """A failed audit's crawl becomes the baseline. Other trouble opens the incident again if a crawl meets it."""
-    incident = incident_numbered(state, number)
+    """A person says that the site is right. The incident opens again if a crawl meets more than that explains."""
+    incident, parts = incident_numbered(state, number), state.parts(number)
     if incident.status == "closed":
         raise Refused(f"Incident {number} of {state.name} is already closed.")
-    for part in state.parts(number):
+    for part in parts:
         if part.status == "awaiting approval":
             raise Refused(f"Incident {number} has a repair that waits: `approve` or `rollback` version {part.repair}.")
-    for part in state.parts(number):
-        if part.key == AUDIT:
-            accept_last_crawl(state)
+    if AUDIT in (part.key for part in parts) or len(state.waiting) == 1:
+        accept_last_crawl(state)
+    for part in parts:
         close(part, "a person dismissed it")
     return incident
 
 
-def accept_last_crawl(state: State) -> list[Incident]:
-    """A person says that what failed the audit is right. Returns the incident that this closes, if any."""
+def accept_last_crawl(state: State) -> None:
+    """What failed the audit becomes the baseline, unless the site kept that crawl out."""
+    if any(part.needs_person and part.detail.startswith(BLOCKS) for part in state.incidents):
+        return
     state.baselines = {arguments: baseline.accepted() for arguments, baseline in state.baselines.items()}
-    incident = state.incident(AUDIT)
-    return [close(incident, "a person accepted the last crawl")] if incident and incident.needs_person else []
 
 
 def add_version(state: State, draft: Version, samples: list[SampleRef], replaces: Collection[int]) -> Version:
@@ -255,10 +254,14 @@ def add_label(
     state: State, draft: Version, samples: list[SampleRef], replaces: Collection[int], serves: Collection[str]
 ) -> Version:
     """A repair from a person's values. `serves` are the keys of the incidents whose pages it reads."""
-    version = add_version(state, draft, samples, replaces)
-    state.output(version.output)  # no crawl has learned one for JSON that it could not restore
     if audit := state.incident(AUDIT):
         audit.suspends = ""
+    if audit and draft.incident == AUDIT:  # the person has found the change that no page showed
+        draft = replace(draft, incident=incident_key(state, draft.output, "change"))
+        state.incidents = [part for part in state.incidents if part.key != draft.incident]
+        state.incidents.append(replace(deepcopy(audit), key=draft.incident, kind="change"))
+    version = add_version(state, draft, samples, replaces)
+    state.output(version.output)  # no crawl has learned one for JSON that it could not restore
     for key in {draft.incident, *serves}:
         if incident := state.incident(key):
             incident.lacking = [name for name in incident.lacking if name not in (*draft.fields, *draft.overrides)]
@@ -278,14 +281,14 @@ def accept_examples(state: State, name: str, output: Output, outdated: Collectio
     return [close(each, "new examples were given") for each in served if each.repair not in lasting]
 
 
-def accept_values(state: State, numbers: Collection[int]) -> list[Incident]:
-    """Close the incidents about values that looked odd, now that they are learned."""
-    odd = [
-        each for each in state.incidents if each.number in numbers and (each.kind, each.status) == ("content", "open")
-    ]
-    for incident in odd:
+def accept_values(state: State, keys: Collection[str]) -> list[Incident]:
+    """Close the incidents about values that looked odd, now that they are learned, or about a failed audit."""
+    accepted = [each for each in state.incidents if each.key in keys and each.status == "open"]
+    for incident in accepted:
         accept([report.change for report in incident.fields.values() if report.change], state, [])
-    return [*(close(each, "a person accepted the new values") for each in odd), *accept_last_crawl(state)]
+    if accepted:
+        accept_last_crawl(state)
+    return [close(each, "a person accepted the new values") for each in accepted]
 
 
 def accept(troubles: Sequence[str], state: State, _: list[SampleRef]) -> None:
