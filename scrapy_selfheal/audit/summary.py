@@ -86,6 +86,11 @@ class Table(Struct, omit_defaults=True):
     def fill(self, field: str) -> float:
         return min(self.columns.get(field, Column()).filled / (self.count or 1), 1)
 
+    def fill_within(self, field: str) -> float:
+        """The same for a field that may hold others, or be held in a list."""
+        inner = (name for name in self.columns if f"{name.replace('[]', '')}.".startswith(f"{field}."))
+        return max(map(self.fill, inner), default=0)
+
     def after(self, earlier: Table, weight: float, is_whole: bool) -> Table:
         names = list(self.columns | earlier.columns)[:MOST_FIELDS]
         columns = {

@@ -149,7 +149,7 @@ class Changes:
         keys = [key for key in keys if self._is_still_made(key)]
         if self.was_read(model, [cell]):
             reordered = next((key for key in keys if replay[key].is_reordered), None)
-            if reordered and (gave_another or self._of_place(model, cell)):
+            if reordered and (gave_another or (not self.is_edited and self._of_place(model, cell))):
                 return self._describe(reordered, Status.REORDERED)
             return ""
         change = self._first_change(keys)

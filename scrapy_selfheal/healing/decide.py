@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..page.fingerprints import resemblance
 from ..policy import LONG_RUN, MOST_GAPS, SAME_REPAIR, STRONG
-from ..restore.plan import served_output
 from ..store.state import FieldReport, is_next_page
 from ..values.packing import Item, is_blank, values_at
 from ..wrapper.items import Values, convert_rows, make_items
@@ -250,8 +250,8 @@ def _lacking(located: Located, edits: Sequence[Edit]) -> dict[str, float]:
         is_usual = field.name not in context.output.optional and field.path[0] not in context.dropped
         if field.source == "unknown" and is_usual and context.output.kind == "item":
             gaps[field.name] = sum(is_blank(values_at(item, field.path)) for item in items)
-    optional = context.state.may_lack(served_output(context.name))
-    return {name: count / len(items) for name, count in gaps.items() if count and name not in optional}
+    may_lack = partial(context.state.may_lack, context.name)
+    return {name: count / len(items) for name, count in gaps.items() if count and not may_lack(name)}
 
 
 def _is_complete(located: Located, reports: Mapping[str, FieldReport]) -> bool:

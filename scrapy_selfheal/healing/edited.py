@@ -37,12 +37,17 @@ def reads_as_before(layout: OldLayout, broken: Collection[int], page: CrawledPag
     strings = strings_of(page.code)
     if not layout.strings:
         return False
-    if not layout.strings <= strings:
-        queries = [read for read in layout.reads if read.key in broken]
-        if not queries or not all(_is_spelled_out(read, strings) for read in queries):
-            return False
+    if not layout.strings <= strings and not _still_seeks(layout, broken, page):
+        return False
     added = (text for text in _strings(page.code) if digest(text) not in layout.strings)
     return not any(_may_read(text, layout, page) for text in added)
+
+
+def _still_seeks(layout: OldLayout, broken: Collection[int], page: CrawledPage) -> bool:
+    """Whether the code still spells out the broken queries; or, where none are known, a name that the page has lost."""
+    if queries := [read for read in layout.reads if read.key in broken]:
+        return all(_is_spelled_out(read, strings_of(page.code)) for read in queries)
+    return not page.code.classes.isdisjoint(layout.usual_names - page.names)
 
 
 def _may_read(text: str, layout: OldLayout, page: CrawledPage) -> bool:
@@ -50,6 +55,8 @@ def _may_read(text: str, layout: OldLayout, page: CrawledPage) -> bool:
     new_names = (page.names - layout.names) | (page.keys - layout.keys)
     if not new_names.isdisjoint(class_digests(re.findall(r"[\w-]+", text))):
         return True
+    if text.isalpha():  # any word may happen to be a tag
+        return False
     queries = [f"//{text.lstrip('./')}"]
     if "/" in text:
         queries.append(text)

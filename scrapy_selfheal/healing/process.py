@@ -18,7 +18,7 @@ from ..policy import FIRST_CRAWL, RUN
 from ..reads.replay import Replay
 from ..restore.plan import is_reads, served_output
 from ..store import transitions
-from ..store.state import OldLayout, Output, State, output_kind
+from ..store.state import OldLayout, Output, State, main_output, output_kind
 from ..values.packing import Item
 from ..wrapper.model import Wrapper
 from . import locate
@@ -46,6 +46,7 @@ _LAP = 1000  # pages between the audits of a crawl that is still running
 _CHECKED_PAGES = (
     32  # healed pages are set beside known records after each of the first so many, and then once in so many
 )
+_FAILED_TRIAL = "the edited spider got this page as it is, and still cannot read it"
 _SUSPENDED = "healing is suspended, as known records have refuted its values"
 
 
@@ -361,6 +362,8 @@ def conclude(judgement: Judgement) -> PageResult:
         return replace(outcome, results=(*results, misled)) if is_in_trouble else outcome.with_result(misled)
     if outcome.has_incident or outcome.has_edits:
         return outcome
+    if (trial := judgement.restoration) and trial.is_trial and _has_failed_its_trial(trial, judgement.page):
+        return outcome.with_result(OutputResult.failure(main_output(trial.layout.filled), _FAILED_TRIAL))
     lost = loss(judgement.page, judgement.restoration, judgement.state, judgement.histories)
     return outcome.with_result(lost) if lost else outcome
 
@@ -457,14 +460,20 @@ def _accept_misreadings(tracker: Tracker, restoration: Restoration) -> None:
         tracker.update(partial(transitions.accept, sorted(changes)), may_wait=True)
 
 
-def _record_trial(tracker: Tracker, trial: Restoration, page: CrawledPage) -> None:
-    """An edited spider that still makes the broken reads, and still fails, needs the old layout as before."""
+def _has_failed_its_trial(trial: Restoration, page: CrawledPage) -> bool:
+    """Whether an edited spider still makes the broken reads, and still fails."""
     old, made = trial.layout, page.reads or {}
     same = ((found.read, made.get(found.read.key)) for found in trial.misled.misreadings if found.in_front)
     is_misled = any(own and own.takes_first == read.takes_first for read, own in same)
     is_misled |= bool(trial.misled.devices and old.reads) and made.keys() >= {read.key for read in old.reads}
     is_still_made = not made.keys().isdisjoint(trial.broken) or not (made or old.reads) or trial.lost
-    if is_misled or (not is_whole(old, page) and is_still_made):
+    return is_misled or (not is_whole(old, page) and bool(is_still_made))
+
+
+def _record_trial(tracker: Tracker, trial: Restoration, page: CrawledPage) -> None:
+    """A spider that has failed it needs the old layout as before."""
+    old, made = trial.layout, page.reads or {}
+    if _has_failed_its_trial(trial, page):
         known = {read.key for read in old.reads}
         replay = Replay(replace_fields(old, reads=list(made.values())), page.root)
         gained = {step for key in made.keys() - known if replay[key].gives_any for step in replay.chain(key)}

@@ -29,8 +29,9 @@ def settled_outputs(restoration: Restoration, page: CrawledPage) -> set[str]:
     has_failed = page.raised and not page.raised_on_purpose
     is_read = (restoration.is_complete and not has_failed) or (not old.reads and is_whole(old, page))
     # What it leaves out or raises on a page that it can read is its own choice.
-    is_edited = page.code.fingerprint != old.code
-    return whole | {name for name in restored if is_read and (is_edited or not gaps(old, page, name))}
+    if page.code.fingerprint != old.code:
+        return whole | (restored if is_read else restored & page.outputs.keys())
+    return whole | {name for name in restored if is_read and not gaps(old, page, name)}
 
 
 def verified(
@@ -89,7 +90,8 @@ def _left_blank(
     """The fields that the spider leaves out by choice, or that good crawls did not always have."""
     served = served_output(result.output)
     withheld = state.outputs[served].withheld if served in state.outputs else []
-    return histories.get(served, OutputHistory()).given_up(state, page).union(withheld, state.may_lack(served))
+    optional = (key for old in state.layouts for key in old.filled.get(served, ()) if state.may_lack(served, key))
+    return histories.get(served, OutputHistory()).given_up(state, page).union(withheld, optional)
 
 
 def _with_output(
@@ -103,10 +105,9 @@ def _with_output(
         return replace(failure, fields=restoration.lost.paths, sample=result.sample) if restoration.lost else failure
     if not page.outputs and not old.reads and result.restored != "paths":
         return OutputResult.failure(served, "old names were put back, but the callback still gave nothing")
-    lacking = {
-        **result.lacking,
-        **{key: share for key, share in gaps(old, page, served).items() if key not in withheld},
-    }
+    is_choice = restoration.is_complete and page.code.fingerprint != old.code  # the audit tells of that, once
+    lost = {} if is_choice else gaps(old, page, served)
+    lacking = {**result.lacking, **{key: share for key, share in lost.items() if key not in withheld}}
     return replace(
         result,
         verdict=Verdict.PARTLY_HEALED if lacking or page.raised else result.verdict,

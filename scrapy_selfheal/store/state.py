@@ -273,10 +273,10 @@ class State(Struct):
         audit = self.incident(AUDIT)
         return audit is not None and audit.needs_person and audit.suspends == code
 
-    def may_lack(self, output: str) -> set[str]:
-        """The fields that some item of a good crawl did not have."""
+    def may_lack(self, output: str, field: str) -> bool:
+        """Whether some item of a good crawl did not have a field."""
         tables = (baseline.usual.tables.get(output) for baseline in self.baselines.values())
-        return {field for table in tables if table for field in table.columns if table.fill(field) < 0.999}
+        return any(table.fill_within(field) < 0.999 for table in tables if table)
 
     def output(self, name: str) -> Output:
         return self.outputs.setdefault(name, Output(output_kind(name)))
