@@ -13,7 +13,6 @@ from ..audit.baseline import Audit
 from ..healing.incidents import Settled
 from ..healing.learning import Learned
 from ..healing.no_data import is_wall_by_repetition
-from ..healing.process import record_last_pages
 from ..healing.reach import reaches
 from ..healing.result import OutputResult, PageResult, Verdict
 from ..healing.tracker import Tracker
@@ -93,7 +92,7 @@ class Reporter:
 
     def pages(self, tracker: Tracker, settled: list[Settled]) -> None:
         """`settled` are the pages whose verdict has become final."""
-        if tracker.is_undecided:
+        if tracker.incidents.is_undecided:
             self._undecided.add(tracker)
         elif self._undecided:
             self._undecided.discard(tracker)
@@ -106,7 +105,7 @@ class Reporter:
                 self._page(tracker, page.outcome)
         if len(self._undecided) > self._options.policy.most_page_types:
             other = next(each for each in self._undecided if each is not tracker)
-            self.pages(other, record_last_pages(other))
+            self.pages(other, other.incidents.decide(is_trouble=False))
 
     def _flag(self, tracker: Tracker, page: Settled) -> None:
         """An incident takes one warning, and another only if a later part of it is worse."""

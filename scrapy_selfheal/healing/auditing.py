@@ -87,7 +87,11 @@ class CrawlAudit:
         """For a new host of a known callback: its pages may differ in any way, but they should give something."""
         if other and not self.seed.usual.pages:
             self.seed = Baseline(Summary(other.usual.code, pages=other.usual.pages, empty=other.usual.empty))
-            self.circumstances = replace(self.circumstances, has_new_names=True)
+            self.suspect(True)
+
+    def suspect(self, has_changed: bool) -> None:
+        """Where the site may have changed, less is put down to its life."""
+        self.circumstances = replace(self.circumstances, has_new_names=self.circumstances.has_new_names or has_changed)
 
     def note(self, outcome: PageResult) -> None:
         """What the healing of a page says of its items."""
@@ -99,7 +103,7 @@ class CrawlAudit:
             self.circumstances = Circumstances(
                 seen.is_healed or is_healed, seen.has_new_names or has_new_names, seen.passed_over or passed_over
             )
-        self.summary.empty -= page.is_silent and (passed_over or outcome.verdict == Verdict.NO_DATA)
+        self.summary.empty -= page.is_silent and passed_over
         if self.example is None or has_new_names:
             self.example = page
 
@@ -142,6 +146,10 @@ class CrawlAudit:
             name: tally.table(earlier.get(name, Table()).samples) for name, tally in self._tallies.items()
         }
         return self.summary, replace(self.circumstances, named=code.names)
+
+    def has_findings(self, state: State, code: SpiderCode) -> bool:
+        baseline = self.baseline(state, code)
+        return bool(Comparison(baseline, *self._so_far(baseline, code)).findings())
 
     def early_findings(self, state: State, code: SpiderCode) -> list[Finding]:
         """Of the fields, in the middle of a crawl."""

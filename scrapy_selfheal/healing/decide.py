@@ -141,7 +141,7 @@ def _passed_over(located: Located, changes: Changes, is_filtered: bool) -> Outpu
         return OutputResult(context.name, skipped=is_skip and (changes.none or context.history.worked > 0))
     detail = f"{doubt}, and we cannot tell whether the spider passes over such pages on purpose"
     result = OutputResult.failure(context.name, detail)
-    return replace(result, version=located.layout.version, doubt=Doubt(LONG_RUN, at_close=1), skipped=is_skip)
+    return replace(result, version=located.layout.version, doubt=Doubt(LONG_RUN), skipped=is_skip)
 
 
 def _healthy(located: Located, changes: Changes, facts: Facts, extracted: tuple[Edit, ...]) -> OutputResult:
@@ -174,7 +174,7 @@ def _flagged(located: Located, result: OutputResult, troubles: Mapping[str, Fiel
     """Something is wrong with the items, and we change nothing."""
     layout = located.layout
     pages = min(decision.pages for decision in troubles.values())
-    result = replace(result, doubt=Doubt(pages, fields=frozenset(troubles)) if pages > 1 else None)
+    result = replace(result, doubt=Doubt(pages) if pages > 1 else None)
     lacking = _lacking(located, result.edits)
     result = replace(result, verdict=Verdict.FAILED, lacking=lacking, detail=_detail(located, ()))
     if layout.version.is_repair and all(not layout.wrapper.by_name[name].rules for name in troubles):

@@ -262,7 +262,7 @@ class Facts:
             return True
         # Another kind of page has other fields, and so may one that other arguments lead to.
         known = {field.path[0] for field in self._wrapper.schema}
-        is_other_kind = context.has_other_arguments or not filled_keys(context.items) <= known
+        is_other_kind = context.state.is_new_to(context.page.code.arguments) or not filled_keys(context.items) <= known
         return is_other_kind and changes.is_calm
 
     def _has_moved(self, model: FieldModel) -> bool:

@@ -177,10 +177,6 @@ class OutputContext:
         unspelt = (key for key in self.output.named if key not in self.page.code.names)
         return {key for key in unspelt if not any(key in item for item in self.items)}
 
-    @property
-    def has_other_arguments(self) -> bool:
-        return bool(self.output.arguments) and self.page.code.arguments not in self.output.arguments
-
     @cached_property
     def given_up(self) -> set[str]:
         return self.history.given_up(self.state, self.page)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ..policy import SETTLED
+from ..policy import RUN, SETTLED
 from ..privacy import masked
 from ..restore.plan import is_reads, served_output
 from ..store import transitions
@@ -44,8 +44,7 @@ class IncidentDetector:
         self.pages: Counter[str] = Counter()  # by verdict
         self.incident_pages: Counter[str] = Counter()  # by an incident's key
         self._undecided: list[Settled] = []
-        self._retold: list[Settled] = []  # they go on with the next page
-        self._runs: list[OutputResult] = []  # a doubt of each run that has been flagged, and has not ended
+        self._is_in_a_run = False  # one has been flagged, and has not ended
         self._met: dict[str, set[IncidentKind]] = defaultdict(set)  # by output
         self._changes: dict[str, deque[tuple[str, frozenset[int]]]] = defaultdict(
             partial(deque, maxlen=_RECENT_CHANGES)
@@ -58,56 +57,41 @@ class IncidentDetector:
     def is_undecided(self) -> bool:
         return bool(self._undecided)
 
+    @property
+    def suspects_a_change(self) -> bool:
+        doubts = filter(None, (page.outcome.doubt for page in self._undecided))
+        return len(self._undecided) >= RUN or any(doubt.is_suspect for doubt in doubts)
+
     def flag(self, page: CrawledPage, result: OutputResult) -> Settled:
         """Trouble that no one page shows. This page is its example."""
         return self._settle(Settled(PageResult(page, (result,)), lambda _: {}, is_counted=False))
 
-    def retell(self, content: int, change: Callable[[Settled], Settled]) -> None:
-        """The undecided pages with this content have turned out to be something else."""
-        same = [page for page in self._undecided if page.outcome.page.content == content]
-        self._undecided = [page for page in self._undecided if all(page is not other for other in same)]
-        self._retold += map(change, same)
+    def retell(self, change: Callable[[PageResult], PageResult]) -> None:
+        """The undecided pages have turned out to be something else."""
+        self._undecided = [replace(page, outcome=change(page.outcome)) for page in self._undecided]
 
     def has_met(self, output: str) -> bool:
         return any(kinds and served_output(name) == output for name, kinds in self._met.items())
 
-    def admit(self, outcome: PageResult, recipes: Recipes) -> list[Settled]:
-        """Returns the pages whose verdict is now final, in their order."""
-        settled, self._retold = list(map(self._settle, self._retold)), []
-        settled += self._end_runs(outcome) if self._undecided or self._runs else []
-        page, doubt = Settled(outcome, recipes), _doubt_of(outcome)
+    def admit(self, page: Settled, may_be_a_wall: bool) -> list[Settled]:
+        """Returns the pages whose verdict is now final. One that may be a wall waits for the next to show that."""
+        outcome, doubt = page.outcome, page.outcome.doubt
         if doubt and outcome.restoration and outcome.restoration.is_overtaken:  # those pages would have ended its run
-            return [*settled, self._settle(Settled(_without_doubt(outcome), recipes))]
-        if doubt is None or any(_is_same_trouble(doubt, run) for run in self._runs):
-            return [*settled, self._settle(page)]
-        self._undecided.append(page)
-        assert doubt.doubt is not None
-        if len(run := self._run_of(doubt)) >= doubt.doubt.pages:
-            self._runs.append(doubt)
-            settled += self._decide(run, is_trouble=True)
-        return settled
+            return [self._settle(replace(page, outcome=_without_doubt(outcome)))]
+        if doubt or may_be_a_wall:
+            self._undecided.append(page)
+            is_long = len(self._undecided) >= (doubt.pages if doubt else RUN)
+            return self.decide(is_trouble=True) if is_long or self._is_in_a_run else []
+        if outcome.has_incident and not outcome.has_edits:
+            return [*self.decide(is_trouble=True), self._settle(page)]
+        if outcome.page.outputs or outcome.has_edits:
+            return [*self.decide(is_trouble=False), self._settle(page)]
+        return [self._settle(page)]
 
-    def finish(self) -> list[Settled]:
-        """At the end of a crawl, settle the pages that nothing followed."""
-        settled = []
-        while self._undecided:
-            run = self._run_of(_doubt_of(self._undecided[0].outcome))
-            doubts = (result.doubt for page in run for result in page.outcome.results if result.doubt)
-            settled += self._decide(run, is_trouble=any(0 < doubt.at_close <= len(run) for doubt in doubts))
-        return settled
-
-    def _run_of(self, doubt: OutputResult | None) -> list[Settled]:
-        return [page for page in self._undecided if _is_same_trouble(_doubt_of(page.outcome), doubt)]
-
-    def _end_runs(self, outcome: PageResult) -> list[Settled]:
-        self._runs = [run for run in self._runs if not _ends(outcome, run)]
-        ended = [page for page in self._undecided if _ends(outcome, _doubt_of(page.outcome))]
-        settled = self._decide(ended, is_trouble=False)
-        proven = [page for page in self._undecided if _proves(outcome, _doubt_of(page.outcome))]
-        return settled + self._decide(proven, is_trouble=True)
-
-    def _decide(self, pages: list[Settled], is_trouble: bool) -> list[Settled]:
-        self._undecided = [page for page in self._undecided if all(page is not other for other in pages)]
+    def decide(self, is_trouble: bool) -> list[Settled]:
+        """Settle the undecided pages."""
+        pages, self._undecided = self._undecided, []
+        self._is_in_a_run = is_trouble and (self._is_in_a_run or bool(pages))
         if not is_trouble:
             pages = [replace(page, outcome=_without_doubt(page.outcome)) for page in pages]
         return [self._settle(page) for page in pages]
@@ -211,42 +195,6 @@ class IncidentDetector:
         if history.worked and not met & {"change", "failure"}:
             return "the wrapper works again" if history.from_examples else "the spider works again"
         return "its pages give data again" if incident.kind in ("no data", "failure") else None
-
-
-def _doubt_of(outcome: PageResult) -> OutputResult | None:
-    """The result that keeps a page undecided. None does if the page has trouble that is certain."""
-    troubles = [result for result in outcome.results if result.incident]
-    if not troubles or not all(result.doubt for result in troubles):
-        return None
-    return min(troubles, key=lambda result: result.doubt.pages if result.doubt else 0)
-
-
-def _is_same_trouble(one: OutputResult | None, other: OutputResult | None) -> bool:
-    assert one and other and one.doubt and other.doubt
-    if not one.doubt.fields and not other.doubt.fields:
-        return True  # robot checks and pages without records make one run, whichever output they were meant to give
-    return one.output == other.output and not one.doubt.fields.isdisjoint(other.doubt.fields)
-
-
-def _ends(outcome: PageResult, doubt: OutputResult | None) -> bool:
-    """Whether a page shows that the spider can still give what was in doubt."""
-    assert doubt and doubt.doubt
-    given = [
-        r for r in outcome.results if r.edits or (r.output in outcome.page.outputs and not (r.doubt and not r.fields))
-    ]
-    same = [result for result in given if served_output(result.output) == served_output(doubt.output)]
-    if doubt.doubt.fields:
-        # A page that the callback could read as it is has no result for its reads.
-        is_read = is_reads(doubt.output) and bool(same) and all(r.output != doubt.output for r in outcome.results)
-        return is_read or any(not doubt.doubt.fields.isdisjoint(result.sound) for result in same)
-    return bool(given if doubt.verdict == Verdict.NO_DATA else same)
-
-
-def _proves(outcome: PageResult, doubt: OutputResult | None) -> bool:
-    """Whether a page has for certain the trouble that was in doubt."""
-    assert doubt
-    trouble = (doubt.output, doubt.incident, doubt.fields.keys())
-    return any(not r.doubt and (r.output, r.incident, r.fields.keys()) == trouble for r in outcome.results)
 
 
 def _without_doubt(outcome: PageResult) -> PageResult:

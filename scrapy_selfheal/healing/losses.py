@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ..page.text import fold
-from ..policy import LONG_RUN, PROVEN, RUN
+from ..policy import LONG_RUN, PROVEN
 from ..restore.misreadings import Misreading
 from ..restore.plan import served_output
 from ..store.stand_ins import NOTICE
@@ -40,9 +40,8 @@ def loss(
     history = histories.get(name) or OutputHistory()
     if restoration and restoration.lost and (result := _of_data(restoration, page, state, history)):
         return result
-    if page.raised:
-        return _raised(name, page, history, is_usual=not state.crawls or raises(page) in state.accepted)
-    return None
+    is_new_exception = page.raised and bool(state.crawls) and raises(page) not in state.accepted
+    return _raised(name, page) if is_new_exception else None
 
 
 def _of_data(restoration: Restoration, page: CrawledPage, state: State, history: OutputHistory) -> OutputResult | None:
@@ -50,7 +49,7 @@ def _of_data(restoration: Restoration, page: CrawledPage, state: State, history:
     old, lost = restoration.layout, restoration.lost
     assert lost
     if lost.is_notice and not page.outputs:
-        doubt = Doubt(LONG_RUN, at_close=0 if history.worked else RUN)
+        doubt = Doubt(LONG_RUN, is_suspect=False)
         return OutputResult(
             served_output(old.data_output), Verdict.NO_DATA, incident="no data", doubt=doubt, detail=NOTICE
         )
@@ -65,21 +64,14 @@ def _of_data(restoration: Restoration, page: CrawledPage, state: State, history:
     else:
         gave = f"gave no {', '.join(keys)}" if keys else "may lack a value"
     result = OutputResult.failure(old.data_output, f"its JSON has changed, and the callback {gave}")
-    was_given = history.worked > 0 and (history.filled.issuperset(keys) if keys else is_harmed)
-    at_close = 0 if was_given or not state.crawls else 1
-    doubt = Doubt(LONG_RUN if was_given or not is_harmed else RUN, at_close, frozenset(lost.paths))
-    return replace(result, doubt=doubt, fields=lost.paths, lacking=dict.fromkeys(keys, 1.0), refused=False)
+    return replace(result, doubt=Doubt(LONG_RUN), fields=lost.paths, lacking=dict.fromkeys(keys, 1.0), refused=False)
 
 
-def _raised(name: str, page: CrawledPage, history: OutputHistory, is_usual: bool) -> OutputResult | None:
-    if page.outputs:
-        given = sum(map(len, page.outputs.values()))
+def _raised(name: str, page: CrawledPage) -> OutputResult:
+    if given := sum(map(len, page.outputs.values())):
         detail = f"the callback raised after {given} of its outputs, and the rest of the page is lost"
-        return None if is_usual else OutputResult.failure(name, detail)
-    if is_usual and history.worked:
-        return None
-    doubt = Doubt(LONG_RUN, at_close=0 if history.worked else RUN if is_usual else 1)
-    return replace(OutputResult.failure(name, "the callback raised"), doubt=doubt)
+        return OutputResult.failure(name, detail)
+    return replace(OutputResult.failure(name, "the callback raised"), doubt=Doubt(LONG_RUN))
 
 
 def misread(restoration: Restoration, page: CrawledPage, may_be_mended: bool) -> OutputResult | None:

@@ -20,8 +20,7 @@ def needs_old_site(old: State, wrappers: Mapping[str, Wrapper], page: CrawledPag
     """Where no redirect says that the site has moved: the callback reads nothing, or less of a related site."""
     layouts, histories = layouts_for(old, page), histories_of(old, wrappers)
     taught = [layout.wrapper for history in histories.values() for layout in history.taught]
-    arguments = {own for output in old.outputs.values() for own in output.arguments}
-    if not page.is_markup or (arguments and page.code.arguments not in arguments):
+    if not page.is_markup or old.is_new_to(page.code.arguments):
         return False
     is_related = _shares_a_name(old.site, site) or any(_shares_the_frame(wrapper, page) for wrapper in taught)
     if layouts and layouts[0].reads:

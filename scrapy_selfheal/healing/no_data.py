@@ -24,7 +24,7 @@ from ..store.stand_ins import (
     NOT_FOUND,
     ROBOT_CHECK,
 )
-from ..store.state import State, is_next_page
+from ..store.state import State
 from ..values.packing import is_blank
 from ..wrapper.model import Wrapper
 from .history import OutputContext, StoredWrapper
@@ -181,17 +181,13 @@ def without_data(context: OutputContext, kind: str) -> OutputResult:
     page, history = context.page, context.history
     wrappers = [layout.wrapper for layout in history.layouts]
     is_usual = not context.state.crawls or usual_page(page.content) in context.state.accepted
-    if kind in BLOCKS:
-        doubt = Doubt(RUN, int(_has_cost_the_crawl(context)))
-    elif kind in (EMPTY, NO_RESULTS) and is_empty_list(page, wrappers):
-        # Lists are empty on quiet days, and then mostly say so. It is odd only if all are.
+    doubt = Doubt(RUN)
+    if kind in (EMPTY, NO_RESULTS) and is_empty_list(page, wrappers):
+        # Lists are empty on quiet days, and then mostly say so.
         has_notice = all(_unknown_texts(wrapper, page.tree) for wrapper in wrappers)
-        doubt = Doubt(LASTING, 0 if history.pages else 1 if _had_records(context) and not has_notice else RUN)
-    elif history.worked and page.content and is_usual:
-        doubt = Doubt(LASTING, LONG_RUN)  # dead links, which the first crawl met too
-    else:
-        is_changed = all(resemblance(wrapper.skeleton, page.skeleton) < SAME_LAYOUT for wrapper in wrappers)
-        doubt = Doubt(RUN, int(not history.pages and (is_changed or _had_records(context))))
+        doubt = Doubt(LASTING, is_suspect=_had_records(context) and not has_notice)
+    elif kind not in BLOCKS and history.worked and is_usual:
+        doubt = Doubt(LASTING, is_suspect=False)  # dead links, which the first crawl met too
     return OutputResult(context.name, Verdict.NO_DATA, incident="no data", doubt=doubt, detail=kind)
 
 
@@ -213,7 +209,7 @@ def nothing_found(context: OutputContext, layout: StoredWrapper) -> OutputResult
         Verdict.FAILED,
         version=layout.version,
         incident="failure",
-        doubt=None if is_certain else Doubt(RUN if is_usual else LONG_RUN, int(_has_cost_the_crawl(context))),
+        doubt=None if is_certain else Doubt(RUN if is_usual else LONG_RUN),
         detail="no part of the page looks enough like its records" if context.policy.recovers else "recovery is off",
     )
 
@@ -221,9 +217,3 @@ def nothing_found(context: OutputContext, layout: StoredWrapper) -> OutputResult
 def _had_records(context: OutputContext) -> bool:
     url = masked(context.page.url)
     return any(url in layout.wrapper.remembered for layout in context.history.layouts)
-
-
-def _has_cost_the_crawl(context: OutputContext) -> bool:
-    """Whether a crawl that ends on this page is left without any data, or without the rest of a list."""
-    is_paginated = any(is_next_page(version.output) for version in context.state.active())
-    return not context.history.pages or (is_paginated and context.history.knows_address(context.page))

@@ -383,7 +383,7 @@ def record(tracker: Tracker, outcome: PageResult, recipes: Recipes) -> list[Sett
     if outcome.restoration and outcome.restoration.suspicion:
         tracker.backoff.note_outcome(outcome.restoration.suspicion, outcome)
     tracker.audit.note(outcome)
-    settled = _admitted(tracker, tracker.repeats.admit(Settled(outcome, recipes)))
+    settled = tracker.repeats.admit(Settled(outcome, recipes))
     for page in settled:
         may_teach = page.outcome.page.reads is not None or any(result.teaches for result in page.outcome.results)
         if page.outcome.has_incident or not may_teach or tracker.audit.is_usual(page.outcome.page, tracker.state):
@@ -418,11 +418,15 @@ def record_audit(
     `more` is what only the crawl as a whole shows, and `cause` says why requests gave no page.
     """
     example, is_healed = example or tracker.audit.example, tracker.audit.circumstances.is_healed
+    settled = []
+    if tracker.incidents.is_undecided:
+        tracker.audit.suspect(tracker.incidents.suspects_a_change)
+        settled = tracker.incidents.decide(is_trouble=tracker.audit.has_findings(tracker.state, code))
     audit, update = tracker.audit.finish(tracker.state, code, more)
     if cause and (lost := next((finding for finding in audit.findings if not finding.field), None)):
         lost.detail += f" (of the requests that failed, {cause})"
     tracker.update(update)
-    return _flag(tracker, example, audit.findings, is_healed) if example else []
+    return settled + (_flag(tracker, example, audit.findings, is_healed) if example else [])
 
 
 def _flag(tracker: Tracker, page: CrawledPage, findings: Collection[Finding], is_healed: bool) -> list[Settled]:
@@ -434,19 +438,9 @@ def _flag(tracker: Tracker, page: CrawledPage, findings: Collection[Finding], is
     return [tracker.incidents.flag(page, result)]
 
 
-def _admitted(tracker: Tracker, pages: Sequence[Settled]) -> list[Settled]:
-    return [own for page in pages for own in tracker.incidents.admit(page.outcome, page.recipes)]
-
-
-def record_last_pages(tracker: Tracker) -> list[Settled]:
-    """Settle the pages that nothing followed."""
-    return [*_admitted(tracker, tracker.repeats.release()), *tracker.incidents.finish()]
-
-
 def record_end(tracker: Tracker) -> list[Settled]:
     """What only all of a crawl's pages show."""
-    findings = tracker.repeats.finish()
-    return [*record_last_pages(tracker), *(tracker.incidents.flag(*finding) for finding in findings)]
+    return [tracker.incidents.flag(*finding) for finding in tracker.repeats.finish()]
 
 
 def record_postponed(tracker: Tracker, judgement: Judgement) -> None:

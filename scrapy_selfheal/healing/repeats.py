@@ -24,11 +24,10 @@ _MOST_KEPT = 1000
 
 
 class Repeats:
-    """A page in trouble waits here for the next, which may show that it only stands in for the content."""
+    """Counts the pages in trouble by their content, which shows those that only stand in for it."""
 
     def __init__(self, tracker: Tracker) -> None:
         self._tracker = tracker
-        self._held: list[Settled] = []
         self._contents: Counter[int] = Counter()  # pages by content
         self._seen_items: set[int] = set()
         self._known_items: set[int] = set()  # those that came again on a page of a known layout
@@ -37,12 +36,8 @@ class Repeats:
         self._pages = self._in_a_row = self._last = 0
         self._example: CrawledPage | None = None  # of the last content
 
-    @property
-    def is_undecided(self) -> bool:
-        return bool(self._held)
-
     def admit(self, page: Settled) -> list[Settled]:
-        """Returns the pages that may go on, in their order."""
+        """Hands a page on to the incidents, as a wall if it is one. Returns the pages whose verdict is now final."""
         outcome, tracker = page.outcome, self._tracker
         self._pages += 1
         for kept in (self._contents, self._seen_items, self._known_items, self._urls):
@@ -51,27 +46,17 @@ class Repeats:
         items = self._digest_of_items(outcome.page)
         content = self._content(outcome, items)
         self._seen_items |= {items} - {0}
-        passed = self.release() if content != self._last else []
         self._in_a_row, self._last = self._in_a_row + 1 if content == self._last else 1, content
         if not content:
-            return [*passed, page]
+            return tracker.incidents.admit(page, may_be_a_wall=False)
         self._contents[content] += 1
         self._example = outcome.page
         if content not in self._walls and self._is_wall(content):
             self._walls.add(content)
             tracker.update(partial(transitions.add_wall, content))
-            tracker.incidents.retell(content, self._as_wall)
-        if content in self._walls:
-            return [*passed, *map(self._as_wall, (*self.release(), page))]
-        is_certain = any(result.incident and not result.doubt for result in outcome.results)
-        if self._held or (is_certain and not outcome.has_edits):
-            self._held.append(page)
-            return [*passed, *(self.release() if len(self._held) >= RUN else ())]
-        return [*passed, page]
-
-    def release(self) -> list[Settled]:
-        held, self._held = self._held, []
-        return held
+            tracker.incidents.retell(self._as_wall)
+        may_be_a_wall = content not in self._walls and outcome.has_incident and not outcome.has_edits
+        return tracker.incidents.admit(replace(page, outcome=self._as_wall(outcome)), may_be_a_wall)
 
     def finish(self) -> list[tuple[CrawledPage, OutputResult]]:
         """At the end of a first crawl: a page that came again and again is usual, unless no other did."""
@@ -111,11 +96,11 @@ class Repeats:
             return self._in_a_row >= max(self._pages, LONG_RUN)
         return self._in_a_row >= RUN or count >= max(PROVEN, WALLED * self._pages)
 
-    def _as_wall(self, page: Settled) -> Settled:
-        outcome = page.outcome
-        if outcome.has_edits:
-            return page
-        return replace(page, outcome=PageResult(outcome.page, (self._wall_result(outcome.page),)))
+    def _as_wall(self, outcome: PageResult) -> PageResult:
+        """As it is, unless it is one."""
+        if outcome.has_edits or not outcome.page.is_markup or outcome.page.content not in self._walls:
+            return outcome
+        return PageResult(outcome.page, (self._wall_result(outcome.page),))
 
     def _wall_result(self, page: CrawledPage) -> OutputResult:
         names = [*self._tracker.learned, *page.outputs, *self._tracker.outputs, DICTS]

@@ -318,11 +318,9 @@ class _Attempt:
         return Restoration(self._old, is_watched=True, lost=replace(lost, is_proven=is_proven, is_notice=is_notice))
 
     def _with_other_types(self, lost: LostData) -> Restoration:
-        """The callback's output may look whole. It is a change if it lasts, or if no page has the old types."""
-        has_worked = any(history.worked for history in self._served)
-        doubt = Doubt(LONG_RUN, at_close=0 if has_worked else 1, fields=frozenset(lost.paths))
+        """The callback's output may look whole. It is a change if it lasts, or if the audit fails."""
         failure = OutputResult.failure(self._old.data_output, "values in its JSON have another type or form")
-        failure = replace(failure, doubt=doubt, fields=lost.paths, refused=False)
+        failure = replace(failure, doubt=Doubt(LONG_RUN), fields=lost.paths, refused=False)
         lost = replace(lost, explains_edits=False)
         return Restoration(self._old, results=(failure,), is_watched=True, lost=lost)
 

@@ -39,9 +39,8 @@ _SEVERITY = {verdict: rank for rank, verdict in enumerate(Verdict)}
 class Doubt:
     """Trouble that healthy sites also show now and then. It is an incident only if it lasts."""
 
-    pages: int  # in a row
-    at_close: int = 0  # enough pages, if the crawl ends on them; 0 if none are
-    fields: frozenset[str] = frozenset()  # a page that gives one rightly ends the run; without any, one with the output
+    pages: int  # in a row; if a crawl ends on fewer, its audit decides
+    is_suspect: bool = True  # or else a quiet day explains it as well as a change does
 
 
 @dataclass(frozen=True)
@@ -180,6 +179,12 @@ class PageResult:
     @property
     def has_incident(self) -> bool:
         return any(result.incident for result in self.results)
+
+    @property
+    def doubt(self) -> Doubt | None:
+        """What keeps the page undecided. Nothing does if it has trouble that is certain."""
+        doubts = [result.doubt for result in self.results if result.incident]
+        return min(filter(None, doubts), key=lambda doubt: doubt.pages) if doubts and all(doubts) else None
 
     @property
     def is_restored(self) -> bool:

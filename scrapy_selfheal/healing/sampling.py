@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 Recipes = Callable[[str], dict[str, Any]]  # from an output's name, how to make one
 
 _FIRST_PAGES, _FIRST_PAGES_WHILE_YOUNG = RUN, 12  # of a crawl, which are all sampled
-_MOST_PATTERNS, _MOST_ARGUMENTS, _MOST_BARE_KINDS, _MOST_BARE_SKELETONS = 50, 20, 20, 6
+_MOST_PATTERNS, _MOST_BARE_KINDS, _MOST_BARE_SKELETONS = 50, 20, 6
 _MANY_ITEMS = 2000  # on a few pages, which then show as much as many would
 _MOST_BARE_PAGES = 8
 _MOST_LINKS = 100  # of one output on one page, whose addresses are learned
@@ -43,7 +43,6 @@ class Sampler:
         self._bare_kinds: Counter[str] = Counter()
         self._passed_over: set[str] = set()  # kinds of JSON that the first crawl had no use for
         self._items_taught: Counter[str] = Counter()  # by output
-        self._arguments: dict[str, str] = {}  # by output that has worked
         self._always_filled: dict[str, frozenset[str]] = {}  # by output: the keys that all its samples have
         self._is_first_crawl = not tracker.state.crawls
         self._has_learned_reads = self.has_met_new_code = False
@@ -109,10 +108,7 @@ class Sampler:
                 self._bare.append(page)
 
     def finish(self) -> None:
-        """At the end of a crawl: from now on, the spider's arguments no longer excuse values that look different."""
-        for name, arguments in self._arguments.items():
-            if (output := self._tracker.state.outputs.get(name)) and arguments not in output.arguments:
-                self._tracker.update(partial(_note_arguments, name, arguments))
+        """At the end of a crawl."""
         if kinds := sorted(self._passed_over)[:_MOST_BARE_KINDS] if self._tracker.state.layouts else ():
             self._tracker.update(partial(transitions.accept, kinds))
         self._tracker.samples.flush()
@@ -143,7 +139,6 @@ class Sampler:
     def _worked(self, page: CrawledPage, result: OutputResult, recipes: Recipes) -> None:
         tracker, name = self._tracker, result.output
         history, output = tracker.history(name), tracker.state.outputs.get(name)
-        self._arguments[name] = page.code.arguments
         while self._bare:
             self._confirm_bare(self._bare.popleft())
         if output and page.url_pattern not in output.url_patterns and len(output.url_patterns) < _MOST_PATTERNS:
@@ -282,11 +277,6 @@ def _with_last(members: list[Any], last: object, most: int) -> list[Any]:
 def _note_pattern(name: str, pattern: str, state: State, _: list[SampleRef]) -> None:
     output = state.output(name)
     output.url_patterns = sorted({*output.url_patterns, pattern})[:_MOST_PATTERNS]
-
-
-def _note_arguments(name: str, arguments: str, state: State, _: list[SampleRef]) -> None:
-    if output := state.outputs.get(name):
-        output.arguments = _with_last(output.arguments, arguments, _MOST_ARGUMENTS)
 
 
 def _note_bare(name: str, kind: str, skeleton: frozenset[int], state: State, _: list[SampleRef]) -> None:

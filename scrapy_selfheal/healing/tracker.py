@@ -111,11 +111,6 @@ class Tracker:
         """Those that the callback is known to give."""
         return [name for name in self.histories if not is_reads(name)]
 
-    @property
-    def is_undecided(self) -> bool:
-        """Whether some page's verdict waits for the next page."""
-        return self.repeats.is_undecided or self.incidents.is_undecided
-
     def may_be_mended(self, code: SpiderCode) -> bool:
         """Whether the spider has been edited since a crawl told of an incident."""
         return self._had_incidents and code.fingerprint not in self.known_code

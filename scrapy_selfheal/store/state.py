@@ -119,7 +119,6 @@ class Output(Struct, omit_defaults=True):
     url_patterns: list[str] = []  # of pages that had it
     optional: list[str] = []  # the keys that a healthy item has lacked
     withheld: list[str] = []  # the fields that the spider has left out where it could read them
-    arguments: list[str] = []  # digests of the spider's arguments in the crawls that taught it
 
 
 class Version(Struct, omit_defaults=True, rename={"learned_from": "origin"}):
@@ -272,6 +271,10 @@ class State(Struct):
         """Whether the audit has stopped the healing of this version of the spider."""
         audit = self.incident(AUDIT)
         return audit is not None and audit.needs_person and audit.suspends == code
+
+    def is_new_to(self, arguments: str) -> bool:
+        """Whether all its audited crawls had other arguments."""
+        return bool(self.baselines) and arguments not in self.baselines
 
     def may_lack(self, output: str, field: str) -> bool:
         """Whether some item of a good crawl did not have a field."""
