@@ -55,7 +55,8 @@ async def main() -> None:
                 (items, warnings), (plain, _) = await crawl(shop, day, store), await crawl(shop, day, None)
                 totals.update(crawls=1, warnings=len(warnings), changed=int(items != plain))
                 if warnings or items != plain:
-                    what = f"site {shop.seed} ({shop.parser}), day {number} ({', '.join(sorted(day.events))})"
+                    site = f"site {shop.seed} ({shop.parser}{', lasting' * shop.is_lasting})"
+                    what = f"{site}, day {number} ({', '.join(sorted(day.events))})"
                     print(what + ": changed items" * (items != plain), *warnings, sep="\n", flush=True)
     print("{crawls} crawls: {warnings} warnings, {changed} with changed items".format_map(totals))
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import sha1
+from math import prod
 from random import Random
 from typing import Any, NamedTuple
 
@@ -74,30 +75,51 @@ class Shop:
         self.has_details, self.has_region_argument = dice.random() < 0.6, dice.random() < 0.5
         self.per_page, self.categories = dice.randint(6, 12), dice.sample(list(CATEGORIES), 3)
         self.sale, self.sold_out = dice.randrange(3), dice.randrange(3)  # how its templates show them
+        self.is_lasting = seed // 3 % 2 == 1  # its things stay at their addresses, and drift; or each day has new ones
 
     def day(self, number: int) -> Day:
         """The first day has no event, so that each one comes as news."""
         dice = Random(f"{self.seed} {number}")
         events = frozenset(event for event in EVENTS if number and dice.random() < 0.25)
+        if self.is_lasting and not self.has_region_argument:  # known records in another language would be a change
+            events -= {"other region"}
         region = dice.choice(list(REGIONS)[1:]) if "other region" in events else "us"
         categories = self.categories[: 3 if "new category" in events else 2]
         links = "".join(f'<li><a href="/c/{name}?page=1">{name.title()}</a></li>' for name in categories)
         pages = {f"{HOST}/": self._page(region, "Shop", f'<ul class="sections">{links}</ul>')}
         for category in categories:
             count = dice.randint(0, 5) if "quiet day" in events else dice.randint(self.per_page, 3 * self.per_page)
-            start = dice.randrange(count + 1)
+            stock = self._catalogue(category, number, dice) if self.is_lasting else [(dice, 1.0)] * count
+            start = dice.randrange(len(stock) + 1)
             gone = range(start, start + dice.randint(4, 16)) if "sold-out run" in events else range(0)
             share = dice.choice((0.3, 0.6, 1)) if "sale" in events else 0
-            things = [self._thing(dice, region, category, dice.random() < share, n in gone) for n in range(count)]
+            things = [
+                self._thing(own_dice, region, category, dice.random() < share, n in gone, drift)
+                for n, (own_dice, drift) in enumerate(stock)
+            ]
             pages |= self._lists(region, category, things)
             pages |= {HOST + path: self._page(region, name, body) for path, name, _, body in things}
         return Day(events, region, pages)
 
-    def _thing(self, dice: Random, code: str, category: str, on_sale: bool, is_gone: bool) -> tuple[str, str, str, str]:
-        """Its path, its name, its card and its own page."""
+    def _catalogue(self, category: str, day: int, dice: Random) -> list[tuple[Random, float]]:
+        """For each thing on offer, in the day's order: the dice that make it, and how far it has drifted."""
+        things = []
+        for number in range(3 * self.per_page):
+            life = Random(f"{self.seed} {category} {number}")
+            arrives, leaves = life.randint(-20, 6), life.randint(1, 30)
+            changes = [life.uniform(0.8, 1.25) if life.random() < 0.15 else 1 for _ in range(day)]
+            if arrives <= day < leaves:
+                things.append((Random(f"{self.seed} {category} thing {number}"), prod(changes)))
+        return dice.sample(things, len(things))
+
+    def _thing(
+        self, dice: Random, code: str, category: str, on_sale: bool, is_gone: bool, drift: float
+    ) -> tuple[str, str, str, str]:
+        """Its path, its name, its card and its own page. Its price drifts, and with it at times its name and tags."""
         region, (least, most, tags) = REGIONS[code], CATEGORIES[category]
-        key, cost = dice.randrange(10**5, 10**6), dice.uniform(least, most) * region.rate
+        key, cost = dice.randrange(10**5, 10**6), dice.uniform(least, most) * region.rate * drift
         name = " ".join(dice.sample(region.names, 2)) + (f" M{dice.randint(3, 12)}" if category == "screws" else "")
+        name += " II" * (drift > 1.2)
         price, former = f'<span class="price">{region.money.format(cost)}</span>', region.money.format(cost * 1.3)
         if on_sale:
             price = (
@@ -113,7 +135,8 @@ class Shop:
         facts = [(region.words[1], dice.choice(_MAKERS)), (region.words[2], f"{dice.randint(1, 90)} kg")]
         facts = [("ISO", "4762")] * (category == "screws") + facts
         rows = "".join(f"<tr><th>{label}</th><td>{value}</td></tr>" for label, value in facts)
-        labels = "".join(f'<a class="tag" href="/t/{t}">{t}</a> ' for t in dice.sample(_TAGS, dice.randint(0, tags)))
+        chosen = dice.sample(_TAGS, dice.randint(0, tags)) + ["bargain"] * (drift < 0.9)
+        labels = "".join(f'<a class="tag" href="/t/{tag}">{tag}</a> ' for tag in chosen)
         body = f'{image}<p class="cost"><b>{region.words[0]}:</b> {price}</p><table class="facts">{rows}</table>'
         return f"/p/{key}", name, card, f'{body}<div class="tags">{labels}</div>'
 

@@ -11,13 +11,14 @@ from .summary import Column, Table
 from .values import AMOUNT, GARBLED, LIST, WORDS, is_figure
 
 _USUAL = 0.9  # the share of items from which a field is not optional, and of known records from which it is stable
-_KEPT, _KEPT_WHEN_HEALED = 0.5, 0.8  # how much of its fill rate or its agreement a field must keep
+_KEPT, _KEPT_WHEN_HEALED = 0.3, 0.8  # how much of its fill rate or its agreement a field must keep
 _MOST = 0.8  # the share of values from which a new form is no variety
 _COMMON = 0.1  # the share of items from which one of a field's few values is missed
 _LEAST_VALUES = 3
 _MOST_FORMS = 6  # a field with more has no fixed form
 # By form, the change in the mean logarithm of size that is too much: about eightfold, fourfold and twofold.
 _LEAPS = {AMOUNT: 0.9, WORDS: 0.6, LIST: 0.35}
+_LEAP_OF_OTHER_AMOUNTS = 1.7  # about fiftyfold: other records may be of a cheaper kind
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class FieldCheck:
     crawls: int  # good ones
     is_same_scope: bool
     is_healed: bool
-    has_new_names: bool
+    may_have_changed: bool  # the site
+    is_same_language: bool
     beyond_chance: float  # in standard errors
 
     @property
@@ -50,15 +52,14 @@ class FieldCheck:
 
     def of_fill(self) -> Finding | None:
         then, now = Share(self._old.filled, self.then.count), Share(self._new.filled, self.now.count)
-        is_changed = self.is_healed or self.has_new_names
-        if is_changed and now.hits == 0 and then.value > 0.99:
+        if self.may_have_changed and now.hits == 0 and then.value > 0.99:
             is_lost = True
         elif self.is_healed:
             is_lost = self._has_fallen(then, now, _KEPT_WHEN_HEALED)
         elif then.value >= _USUAL:
             is_lost = self._has_fallen(then, now, _KEPT)
         else:  # on pages with nothing new, a sale may just have ended
-            is_lost = is_changed and now.hits == 0 and self._has_fallen(then, now, _KEPT)
+            is_lost = self.may_have_changed and now.hits == 0 and self._has_fallen(then, now, _KEPT)
         detail = f"it is in {now.hits:.0f} of {now.of:.0f}, and was in {then.value:.0%}"
         return self._finding("fill", detail) if is_lost else None
 
@@ -67,7 +68,7 @@ class FieldCheck:
         lender = self.known.lender_of(self.field)
         may_change = is_figure(self._old.usual_form) or self._old.values is not None
         usual = self.stability
-        if not usual.of and (lender or not may_change) and (self.is_healed or self.has_new_names):
+        if not usual.of and (lender or not may_change) and self.may_have_changed:
             usual = Share(now.of, now.of)
         if not self.is_healed and ((may_change and not lender) or usual.value < _USUAL):
             return None
@@ -121,13 +122,14 @@ class FieldCheck:
 
     def _of_sizes(self) -> str:
         old, new, form = self._old, self._new, self._old.usual_form
-        is_comparable = self.is_same_scope and form in _LEAPS and form == new.usual_form
+        is_comparable = self.is_same_scope and self.is_same_language and form in _LEAPS and form == new.usual_form
         if not is_comparable or min(old.sampled, new.sampled) <= 2 * self.beyond_chance:
             return ""
         if self.stability.of and self.stability.value < 0.5:  # a counter or a stock level may be anything
             return ""
         leap = new.magnitudes / new.sampled - old.magnitudes / old.sampled
-        if abs(leap) < _LEAPS[form]:
+        have_known_ones_changed = self.known.agreeing(self.field) < (1 - _MOST) * len(self.known.holding(self.field))
+        if abs(leap) < (_LEAPS[form] if form != AMOUNT or have_known_ones_changed else _LEAP_OF_OTHER_AMOUNTS):
             return ""
         return f"its values are about {10 ** abs(leap):.0f} times {'larger' if leap > 0 else 'smaller'}"
 

@@ -25,6 +25,7 @@ _STEADY_CRAWLS = 3  # after which it is known how much a count varies
 _LEAST_COUNT, _LEAST_HEALED_COUNT = 0.6, 0.95  # as a share of the usual one
 _MORE_FAILED = 0.1  # the share of requests that may newly fail, as links go dead
 _MORE_EMPTY = 0.4  # the share of pages that may newly give nothing, as a category sells out
+_LEAST_ITEMS = 5  # to judge a field by, unless crawls are no larger: neighbours sell out together
 _MORE_REPEATS = 0.25
 
 
@@ -34,8 +35,13 @@ class Circumstances:
 
     is_healed: bool = False
     has_new_names: bool = False  # some page had mark-up, keys or headings that no good one had
+    is_suspect: bool = False  # some page looked broken, though that alone proved nothing
     passed_over: bool = False  # the spider left records or links that it could read, as an incremental one does
     named: Collection[str] = ()  # the words in the spider's code
+
+    @property
+    def may_have_changed(self) -> bool:
+        return self.is_healed or self.has_new_names or self.is_suspect
 
 
 def judge(baseline: Baseline, summary: Summary, circumstances: Circumstances) -> tuple[Audit, Baseline]:
@@ -88,7 +94,7 @@ class Comparison:
 
     def has_doubts(self) -> bool:
         """Whether the crawl would fail if it were larger, and just as it is."""
-        return any(self.of_fields(beyond_chance=0))
+        return any(self.of_fields(is_strict=False))
 
     def disproves(self, rejected: Summary) -> bool:
         """Whether a crawl in which nothing was found was large enough to show what an earlier one did."""
@@ -134,21 +140,22 @@ class Comparison:
             return True
         if len(counts) < _STEADY_CRAWLS and not self._cannot_be_incremental(name):
             return False
-        return count < _LEAST_COUNT * usual - 2 * step - sqrt(usual)
+        return count < _LEAST_COUNT * usual - (2 if self._gives_known_records(name) else 3) * step - sqrt(usual)
+
+    def _gives_known_records(self, name: str) -> bool:
+        return name in self._known and self._known[name].share > 0.5
 
     def _cannot_be_incremental(self, name: str) -> bool:
         """An incremental spider gives much at first and then little, but all of that is new."""
         if name == SPIDER:
             return False
-        gives_known_records = name in self._known and self._known[name].share > 0.5
         is_first_of_an_edit = self.is_edited and bool(self._baseline.crawls)
-        has_trouble = self._circumstances.has_new_names or self._more_have_failed > 0
-        return gives_known_records or has_trouble or is_first_of_an_edit
+        has_trouble = self._circumstances.is_suspect or self._more_have_failed > 0
+        return self._gives_known_records(name) or has_trouble or is_first_of_an_edit
 
     def _of_empty_pages(self) -> Iterator[Finding]:
         then, now = (Share(summary.empty, summary.pages) for summary in (self._then, self._now))
-        is_changed = self._circumstances.has_new_names or self._circumstances.is_healed
-        if not is_changed or self.is_edited or now.value - then.value < _MORE_EMPTY:
+        if not self._circumstances.may_have_changed or self.is_edited or now.value - then.value < _MORE_EMPTY:
             return
         if fall(then.rest, now.rest) >= _LIKELY or (then.value, now.value) == (0, 1):
             yield Finding("empty", f"{now.hits:.0f} of {now.of:.0f} pages gave nothing, against {then.value:.0%}")
@@ -166,10 +173,14 @@ class Comparison:
             if now.value - then.value >= _MORE_REPEATS and fall(then.rest, now.rest) >= self._beyond_chance:
                 yield Finding("repeats", f"{now.value:.0%} of them repeat another, against {then.value:.0%}", name)
 
-    def of_fields(self, beyond_chance: float | None = None) -> Iterator[Finding]:
+    def of_fields(self, is_strict: bool = True) -> Iterator[Finding]:
+        """Unless `is_strict`, also what may be chance."""
         circumstances = self._circumstances
         for name, now in self._now.tables.items():
             then = self._then.tables.get(name, Table())
+            is_small = now.count < min(_LEAST_ITEMS, self._baseline.last_counts.get(name, then.count))
+            if is_small and is_strict and not circumstances.is_healed:
+                continue
             for field in then.columns:
                 check = FieldCheck(
                     name,
@@ -181,13 +192,14 @@ class Comparison:
                     crawls=self._baseline.crawls,
                     is_same_scope=self._now.scope in self._baseline.counts,
                     is_healed=circumstances.is_healed,
-                    has_new_names=circumstances.has_new_names,
-                    beyond_chance=self._beyond_chance if beyond_chance is None else beyond_chance,
+                    may_have_changed=circumstances.may_have_changed,
+                    is_same_language=self._now.language == self._then.language,
+                    beyond_chance=self._beyond_chance if is_strict else 0,
                 )
                 if not self.is_edited:
                     finding = check.of_fill() or check.of_known_records() or check.of_values()
                 elif field.partition(".")[0].removesuffix("[]") in circumstances.named:
-                    finding = replace(check, has_new_names=True, is_healed=False).of_fill()
+                    finding = replace(check, may_have_changed=True, is_healed=False).of_fill()
                 else:
                     continue
                 if finding:

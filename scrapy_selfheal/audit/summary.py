@@ -55,11 +55,8 @@ class Sample(Struct):
     """The records whose identity has the lowest hashes. So every crawl and every worker picks the same ones."""
 
     records: dict[int, Record] = {}
-    met: int = 0  # how often they came, with repeats
-
-    @property
-    def repeats(self) -> int:
-        return max(self.met - len(self.records), 0)
+    met: int = 0  # how often their identities came
+    repeats: int = 0  # how often one came again with the same words
 
     @property
     def limit(self) -> float:
@@ -73,7 +70,8 @@ class Sample(Struct):
         hashes = sorted(key for key, record in records.items() if record.day >= today - _REMEMBERED_DAYS)
         kept = {key: records[key] for key in hashes[:KNOWN_RECORDS]}
         kept |= {key: replace(kept[key], texts={}) for key in hashes[SHOWN_RECORDS:KNOWN_RECORDS]}
-        return Sample(kept, round(len(kept) * self.met / len(self.records)))
+        scale = len(kept) / len(self.records)
+        return Sample(kept, round(self.met * scale), round(self.repeats * scale))
 
 
 class Table(Struct, omit_defaults=True):
@@ -108,6 +106,7 @@ class Summary(Struct, omit_defaults=True):
 
     code: str = ""  # the spider's fingerprint
     scope: str = ""  # the same for crawls that were asked to do the same and ran to their end; or else ''
+    language: str = ""  # that its pages declare
     pages: float = 0
     empty: float = 0  # pages that gave nothing, though the spider did not pass over them
     failed: float = 0  # requests that gave no page

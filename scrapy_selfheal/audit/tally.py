@@ -11,7 +11,7 @@ from typing import Any
 from ..page.text import digest
 from ..privacy import masked, masked_under
 from .summary import ADDRESS, FEW_VALUES, KNOWN_RECORDS, MOST_FIELDS, SHOWN_RECORDS, Column, Record, Sample, Table
-from .values import digests_of, fields_of, form_of, magnitude_of, text_of
+from .values import WORDS, digests_of, fields_of, form_of, magnitude_of, text_of
 
 _MOST_CANDIDATES = 16  # fields that are tried as a record's identity
 _MOST_KEYS = 3  # those that are kept: any one may turn out to change, or be the field that breaks
@@ -27,20 +27,22 @@ class _Candidate:
     def __init__(self) -> None:
         self.records: dict[int, Record] = {}
         self.times: Counter[int] = Counter()
+        self.repeats: Counter[int] = Counter()
         self.seen = 0
         self._highest: list[int] = []  # a heap of the negated hashes
 
-    def wants(self, key: int) -> bool:
+    def wants(self, key: int, fields: Mapping[str, Any]) -> bool:
         """Count an item with this hash. Returns whether it is a new member of the sample."""
         self.seen += 1
         if key in self.records:
             self.times[key] += 1
+            self.repeats[key] += _has_same_words(self.records[key], fields)
             return False
         if len(self.records) < KNOWN_RECORDS:
             heappush(self._highest, -key)
         elif key < -self._highest[0]:
             dropped = -heapreplace(self._highest, -key)
-            del self.records[dropped], self.times[dropped]
+            del self.records[dropped], self.times[dropped], self.repeats[dropped]
         else:
             return False
         self.times[key] = 1
@@ -73,7 +75,7 @@ class Tally:
             if name not in self._candidates and len(self._candidates) < _MOST_CANDIDATES:
                 self._candidates[name] = _Candidate()
             candidate, key = self._candidates.get(name), _hash(identity)
-            if candidate and candidate.wants(key):
+            if candidate and candidate.wants(key, fields):
                 record = candidate.records[key] = record or self._record(fields)
 
     def _count(self, name: str, value: Any, is_judged: bool) -> None:
@@ -124,7 +126,13 @@ class Tally:
         for n, (key, record) in enumerate(sorted(candidate.records.items())):
             texts = record.texts if n < SHOWN_RECORDS else {}
             records[key] = Record(record.digests, record.day, {f: _masked_text(f, text) for f, text in texts.items()})
-        return Sample(records, candidate.times.total())
+        return Sample(records, candidate.times.total(), candidate.repeats.total())
+
+
+def _has_same_words(record: Record, fields: Mapping[str, Any]) -> bool:
+    """A record that comes twice may have another time or address. Sold-out ones share a picture, but not a name."""
+    worded = (name for name in record.digests.keys() & fields.keys() if form_of(fields[name]) == WORDS)
+    return all(record.digests[name] == digests_of(fields[name]) for name in worded)
 
 
 def _hash(identity: str) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import date
@@ -36,6 +37,7 @@ from ..wrapper.samples import Sample
 from .page import CrawledPage, SpiderCode
 from .result import OutputResult, PageResult, Verdict
 
+_LANGUAGE = re.compile(r"""<html[^>]*?\slang=["']?(\w\w)""", re.IGNORECASE)
 _MOST_LINKS = 100_000  # that wait for their pages
 _KINDS: dict[str, IncidentKind] = {"fill": "failure", "values": "content"}  # any other trouble is the crawl's
 
@@ -91,7 +93,7 @@ class CrawlAudit:
 
     def suspect(self, has_changed: bool) -> None:
         """Where the site may have changed, less is put down to its life."""
-        self.circumstances = replace(self.circumstances, has_new_names=self.circumstances.has_new_names or has_changed)
+        self.circumstances = replace(self.circumstances, is_suspect=self.circumstances.is_suspect or has_changed)
 
     def note(self, outcome: PageResult) -> None:
         """What the healing of a page says of its items."""
@@ -100,8 +102,11 @@ class CrawlAudit:
         passed_over = any(result.skipped for result in outcome.results)
         has_new_names = outcome.verdict != Verdict.NO_DATA and not seen.has_new_names and self._has_new_names(page)
         if is_healed or passed_over or has_new_names:
-            self.circumstances = Circumstances(
-                seen.is_healed or is_healed, seen.has_new_names or has_new_names, seen.passed_over or passed_over
+            self.circumstances = replace(
+                seen,
+                is_healed=seen.is_healed or is_healed,
+                has_new_names=seen.has_new_names or has_new_names,
+                passed_over=seen.passed_over or passed_over,
             )
         self.summary.empty -= page.is_silent and passed_over
         if self.example is None or has_new_names:
@@ -142,6 +147,8 @@ class CrawlAudit:
     def _so_far(self, baseline: Baseline, code: SpiderCode) -> tuple[Summary, Circumstances]:
         earlier = baseline.usual.tables
         self.summary.code = code.fingerprint
+        declared = _LANGUAGE.search(self.example.html, 0, 2000) if self.example else None
+        self.summary.language = declared[1].lower() if declared else ""
         self.summary.tables = {
             name: tally.table(earlier.get(name, Table()).samples) for name, tally in self._tallies.items()
         }
