@@ -64,7 +64,8 @@ class FieldCheck:
         return self._finding("fill", detail) if is_lost else None
 
     def of_known_records(self) -> Finding | None:
-        now = Share(self.known.agreeing(self.field), len(self.known.holding(self.field)))
+        compared = self.known.holding(self.field) if self.is_healed else self.known.in_both(self.field)
+        now = Share(self.known.agreeing(self.field), len(compared))
         lender = self.known.lender_of(self.field)
         may_change = is_figure(self._old.usual_form) or self._old.values is not None
         usual = self.stability

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .summary import ADDRESS, Record, Table
+from .summary import ADDRESS, Column, Record, Table
 from .values import say_the_same
 
 _MOSTLY_UNIQUE = 0.8
@@ -26,11 +26,14 @@ class KnownRecords:
             pairs = [Pair(old.records[hashed], new.records[hashed]) for hashed in new.records if hashed in old.records]
             if len(pairs) > 1.2 * len(self.pairs) and _is_identity(key, pairs, now):
                 self.key, self.pairs, limit = key, pairs, old.limit
-                self.share = len(pairs) / sum(hashed <= limit for hashed in new.records)
+                self.share = len(pairs) / (sum(hashed <= limit for hashed in new.records) + 1)  # one may be chance
 
     def holding(self, field: str) -> list[Pair]:
         """The pairs in which at least one has the field."""
         return [pair for pair in self.pairs if field in pair.then.digests or field in pair.now.digests]
+
+    def in_both(self, field: str) -> list[Pair]:
+        return [pair for pair in self.pairs if field in pair.then.digests and field in pair.now.digests]
 
     def agreeing(self, field: str) -> int:
         return sum(then.digests.get(field) == now.digests.get(field) for then, now in self.holding(field))
@@ -42,8 +45,7 @@ class KnownRecords:
 
     def lender_of(self, field: str) -> str:
         """The other field whose old values most records now have in place of their own, or ''."""
-        pairs = [pair for pair in self.pairs if field in pair.then.digests and field in pair.now.digests]
-        changed = [pair for pair in pairs if pair.then.digests[field] != pair.now.digests[field]]
+        changed = [pair for pair in self.in_both(field) if pair.then.digests[field] != pair.now.digests[field]]
         for other in changed[0].then.digests if changed else ():
             if 2 * sum(then.digests.get(other) == now.digests[field] for then, now in changed) > len(self.pairs):
                 return other
@@ -62,7 +64,8 @@ def _is_identity(key: str, pairs: list[Pair], now: Table) -> bool:
     if len(sample.records) < _MOSTLY_UNIQUE * sample.met:
         return False
     telling = [name for name, column in now.columns.items() if name != key and column.values is None]
-    if not telling or (key != ADDRESS and now.columns.get(key) is None):
+    is_named = key != ADDRESS and key not in now.columns
+    if not telling or is_named or now.columns.get(key, Column()).usual_form in ("address", "code"):
         return True
-    alike = sum(any(then.digests.get(name, -1) == new.digests.get(name) for name in telling) for then, new in pairs)
+    alike = sum(any(new.digests.get(name) in then.digests.values() for name in telling) for then, new in pairs)
     return 2 * alike > len(pairs)

@@ -71,16 +71,20 @@ class StoredPages:
             (sample.labels.request for sample in old if sample.labels.request), {"callback": self.state.callback}
         )
         urls = [url for url in (*(own.url for own in self.incidents), *(own.labels.url for own in old)) if is_url(url)]
+        encoding = request.get("encoding", "utf-8")
         new = map(self.store.sample, self._new_pages)
         visits = [
             Visit(
-                own.labels.url if is_url(own.labels.url) or not urls else urls[0], own.uncorrected or own.html, request
+                own.labels.url if is_url(own.labels.url) or not urls else urls[0],
+                own.uncorrected or own.html,
+                request,
+                encoding,
             )
             for own in new
         ]
         worked = self.state.crawls[-1].worked if self.state.crawls else []
         if not self.incidents or any(served_output(own.output) in worked for own in self.incidents):
-            visits += [Visit(own.labels.url, own.html, own.labels.request or request) for own in old]
+            visits += [Visit(own.labels.url, own.html, own.labels.request or request, encoding) for own in old]
         return visits
 
     @cached_property

@@ -114,6 +114,19 @@ def test_a_callback_gets_a_saved_page_in_its_own_encoding(project, saved_as, bod
     assert (result["left_out"], [learned["pages"] for learned in result["page_types"]]) == ([], [1])
 
 
+def test_a_patch_is_tried_on_stored_pages_in_their_own_encoding(project):
+    check = "        assert 'Книги' in response.body.decode('cp1251')\n"
+    project.write("shop/spiders.py", SPIDER.replace("        yield {", check + "        yield {"))
+    for layout in ("old", "new"):
+        texts = {path: html.replace("| Books", "| Книги") for path, html in pages(layout).items()}
+        project.site.pages = {
+            path: (200, "text/html; charset=windows-1251", html.encode("cp1251", "xmlcharrefreplace"))
+            for path, html in texts.items()
+        }
+        project.crawl()
+    assert project.json("patch")["files"] == ["shop/spiders.py"]
+
+
 @pytest.mark.parametrize("storage", ["FilesystemCacheStorage", "DbmCacheStorage"])
 def test_a_cache_outside_the_project_is_read_and_left_as_it_is(project, storage):
     cache = project.folder.parent / "cache"

@@ -1,5 +1,7 @@
 """An edited spider is right, and an edit that leaves its queries alone costs nothing."""
 
+import json
+
 import pytest
 from bs4 import BeautifulSoup
 from scrapy.settings import Settings
@@ -106,6 +108,91 @@ def test_the_same_for_a_callback_without_reads(library):
     library.teach(Named, details(range(8)))
     library.visit(Named, details(range(8, 16), "new"))
     assert {item["by"] for item in library.visit(Anonymous, details(range(16, 24), "new")).items} == {""}
+
+
+def test_a_query_that_works_in_another_order_does_not_bring_a_blanked_field_back(library):
+    class Blanking(Visitor):
+        def parse(self, response):
+            yield read_book(response) | {"author": ""}
+
+    def moved(html):
+        html = html.replace("<dt>Author</dt><dd>", '<dt>Written by</dt><dd class="author">')
+        return html.replace("<h1>", '<h1 class="title">')
+
+    library.teach(Details, details(range(8)), FILL_IN)
+    library.visit(Details, details(range(8, 16), "new", moved), FILL_IN)
+    result = library.visit(Blanking, details(range(16, 24), "new", moved), FILL_IN)
+    assert [(item["author"], item["isbn"]) for item in result.items] == [("", BOOKS[n]["isbn"]) for n in range(16, 24)]
+
+
+def restyled(html):
+    return html.replace('class="isbn"', 'class="code"').replace('class="author"', 'class="by"')
+
+
+class Souping(Visitor):
+    def parse(self, response):
+        soup = BeautifulSoup(response.text, "lxml")
+        yield {"title": soup.h1.text, "isbn": soup.select_one(".isbn").text, "by": soup.select_one(".author").text}
+
+
+class Deleting(Visitor):
+    def parse(self, response):
+        soup = BeautifulSoup(response.text, "lxml")
+        item = {"title": soup.h1.text, "isbn": soup.select_one(".isbn").text, "by": soup.select_one(".author").text}
+        del item["by"]
+        yield item
+
+
+class Shorter(Visitor):
+    def parse(self, response):
+        soup = BeautifulSoup(response.text, "lxml")
+        yield {"title": soup.h1.text, "isbn": soup.select_one(".isbn").text}
+
+
+@pytest.mark.parametrize("edited", [Deleting, Shorter])
+def test_a_callback_without_reads_loses_only_the_field_that_it_drops(library, edited):
+    library.teach(Souping, details(range(8)))
+    library.visit(Souping, details(range(8, 16), change=restyled))
+    result = library.visit(edited, details(range(16, 24), change=restyled))
+    assert result.items == [{"title": book["title"], "isbn": book["isbn"]} for book in books(range(16, 24))]
+
+
+def test_a_new_word_that_happens_to_be_a_tag_costs_no_page(library):
+    class Tagging(Visitor):
+        def parse(self, response):
+            for book in response.css("li.book"):
+                code, author = book.css(".isbn::text").get()[::-1], book.css(".author::text").get()
+                yield {"code": code, "author": author, "part": "main"}
+
+    library.teach(Computing, lists(range(3)))
+    assert library.visit(Tagging, lists([5], "new")).items == computed(range(25, 30), part="main")
+
+
+def test_the_page_on_which_an_edited_spider_fails_is_not_healthy(library):
+    class Hopeful(Visitor):
+        def parse(self, response):
+            for book in response.css("li.book") or response.css("article.card")[:0]:
+                yield {"code": book.css(".isbn::text").get()[::-1], "author": book.css(".author::text").get()}
+
+    library.teach(Computing, lists(range(3)))
+    result = library.visit(Hopeful, lists(range(3, 8), "new"), in_turn=True)
+    assert result.items[-20:] == computed(range(20, 40))
+    assert not stat(result, "pages/healthy")
+
+
+@pytest.mark.xfail(strict=True, reason="an edit is seen only in the spider's code, not in the files that it reads")
+def test_selectors_that_are_mended_in_a_data_file_close_their_incident(library, tmp_path):
+    class Configured(Visitor):
+        def parse(self, response):
+            queries = json.loads(self.file.read_text())
+            yield {name: response.css(query).get() for name, query in queries.items()}
+
+    file = tmp_path / "queries.json"
+    file.write_text(json.dumps({"title": "h1::text", "isbn": ".isbn::text"}))
+    library.teach(Configured, details(range(8)), file=file)
+    library.visit(Configured, details(range(8), change=restyled), file=file)
+    file.write_text(json.dumps({"title": "h1::text", "isbn": ".code::text"}))
+    assert library.visit(Configured, details(range(8), change=restyled), file=file).warnings == []
 
 
 def test_a_spider_that_is_mended_beside_its_old_queries_gets_the_real_pages(library):

@@ -46,6 +46,8 @@ PLACES = [
     "init({clientSecret:'§',debug:true})",
     'xhr.setRequestHeader("X-CSRF-Token", "§")',
     'document.cookie = "§"',
+    'API_KEY = window.KEY || "§";',
+    '{"session": {"id": "§"}}',
     '{"access_token": "§", "expires": 3600}',
     '{"api_keys": ["§"], "title": "A"}',
     '{"auth": {"user": {"hash": "§"}}, "title": "A"}',

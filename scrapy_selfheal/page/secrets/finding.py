@@ -28,6 +28,8 @@ _BARE = r"""[^?&#;,=\s"'`<>\\()\[\]{}]"""
 _BARE_ASSIGNMENT = re.compile(rf"=(?P<value>{_BARE}++(?:={_BARE}*+){{0,2}}+)(?![(\[])")
 _ASSIGNMENT = re.compile(r"""(?:["']\]?)?\s{0,20}(?::|=>|=(?!=))\s{0,200}""")
 _ASSIGNED_STRING = re.compile(_OPENING_STRING)
+# As in `window.key || "…"`.
+_DEFAULT_STRING = re.compile(rf"[\w$.]{{1,100}}+\s{{0,20}}(?:\|\||\?\?)\s{{0,200}}{_OPENING_STRING}")
 _ASSIGNED_NUMBER = re.compile(r"(?P<value>[0-9]{4,})(?![\w.])")
 _HEADER = re.compile(r""": ?(?P<value>(?:(?:Basic|Bearer|Token) )?[\w.~+/=%-]++(?:; [\w.~+/=%-]++){0,100})(?![(\[])""")
 # As in `setItem("token", "…")`.
@@ -151,6 +153,8 @@ def _assigned(text: str, assignment: re.Match[str], suspicion: Suspicion) -> Ite
     position = assignment.end()
     if string := _ASSIGNED_STRING.match(text, position):
         yield string.span("value"), suspicion
+    elif default := _DEFAULT_STRING.match(text, position):
+        yield default.span("value"), min(suspicion, Suspicion.CONTAINED)
     elif text.startswith(("[", "{"), position):
         yield from _members(text, position, suspicion)
     elif number := _ASSIGNED_NUMBER.match(text, position):
@@ -163,7 +167,7 @@ def _assigned(text: str, assignment: re.Match[str], suspicion: Suspicion) -> Ite
 
 def _members(text: str, start: int, suspicion: Suspicion) -> Iterator[Suspect]:
     """The strings of a list are what its name says. Those of an object, or further in, may be anything."""
-    in_object = min(suspicion, Suspicion.CONTAINED) if suspicion >= Suspicion.LIKELY else Suspicion.NONE
+    in_object = min(suspicion, Suspicion.CONTAINED) if suspicion >= Suspicion.CONTAINED else Suspicion.NONE
     depth = 0
     for member in _MEMBER.finditer(text, start, start + _LONGEST_HOLDER):
         if member["opens"]:
