@@ -74,7 +74,9 @@ def audit_counts(audit: Audit) -> str:
     """One clause: the verdict, and how many of each output there were."""
     if not audit.is_judged and not audit.findings:
         return "there was no earlier crawl to set it beside"
-    counts = "".join(f"; {table_title(name)}: {then} then, {now} now" for name, (then, now) in audit.counts.items())
+    counts = ""
+    for name, (then, now) in audit.counts.items():
+        counts += f"; {table_title(name)}: " + ("" if then is None else f"{then} then, ") + f"{now} now"
     return ("failed" if audit.findings else "passed") + counts
 
 

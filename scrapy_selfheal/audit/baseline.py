@@ -26,8 +26,9 @@ class Finding(Struct, omit_defaults=True):
     detail: str  # a clause
     table: str = ""
     field: str = ""
-    examples: list[tuple[str, str]] = []  # the old and the new value of the same record
+    examples: list[tuple[str, str]] = []  # old and new values
     refutes: bool = False  # known records show that the values are other things than they were
+    is_paired: bool = False  # the two values of each example are of the same record
 
 
 class FieldRow(Struct, array_like=True):
@@ -44,7 +45,7 @@ class Audit(Struct, omit_defaults=True):
 
     is_judged: bool = False
     findings: list[Finding] = []
-    counts: dict[str, tuple[int, int]] = {}  # by table: in the last good crawl, and now
+    counts: dict[str, tuple[int | None, int]] = {}  # by table: in the last good crawl, if there was one, and now
     rows: list[FieldRow] = []
 
 

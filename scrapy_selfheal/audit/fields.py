@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from .baseline import Finding, Trouble
 from .chance import Share, fall
@@ -48,7 +49,9 @@ class FieldCheck:
         return now.value < kept * then.value and fall(then, now) > self.beyond_chance
 
     def _finding(self, trouble: Trouble, detail: str, refutes: bool = False) -> Finding:
-        return Finding(trouble, detail, self.table, self.field, self.known.examples(self.field), refutes)
+        paired = self.known.examples(self.field)
+        unpaired = zip_longest(self.then.shown(self.field), self.now.shown(self.field), fillvalue="")
+        return Finding(trouble, detail, self.table, self.field, paired or list(unpaired), refutes, bool(paired))
 
     def of_fill(self) -> Finding | None:
         then, now = Share(self._old.filled, self.then.count), Share(self._new.filled, self.now.count)
@@ -73,12 +76,15 @@ class FieldCheck:
             usual = Share(now.of, now.of)
         if not self.is_healed and ((may_change and not lender) or usual.value < _USUAL):
             return None
+        if not self.is_healed and self._old.usual_form == "address" and not self.known.saying_else(self.field):
+            return None
         if not self._has_fallen(usual, now, _KEPT_WHEN_HEALED if self.is_healed else _KEPT):
             return None
         detail = f"{now.hits:.0f} of {now.of:.0f} known records have their old value"
         if lender:
             detail += f"; it now has the values that {lender} had"
-        is_same_form = self._new.usual_form == self._old.usual_form
+        # A redesign may well move the pictures and the pages that it links to.
+        is_same_form = self._new.usual_form == self._old.usual_form != "address"
         says_else = self.known.saying_else(self.field) >= max(_MOST * now.of, _LEAST_VALUES)
         return self._finding("values", detail, says_else and usual.value >= _USUAL and (is_same_form or bool(lender)))
 
@@ -88,7 +94,7 @@ class FieldCheck:
 
     def _of_forms(self) -> str:
         old, new = self._old, self._new
-        if GARBLED not in old.forms and new.forms.get(GARBLED, 0) >= min(_LEAST_VALUES, new.sampled) > 0:
+        if GARBLED not in old.forms and new.forms.get(GARBLED, 0) >= max(self.beyond_chance, 1):
             return "its text is garbled"
         if len(old.forms) > _MOST_FORMS:
             return ""
@@ -98,7 +104,7 @@ class FieldCheck:
 
     def _of_variety(self) -> str:
         old, new = self._old, self._new
-        was_varied = old.values is None and self.field in self.then.samples
+        was_varied = old.values is None and old.is_unique
         if was_varied and len(new.values or ()) == 1 and new.filled > max(self.beyond_chance, 1):
             return "its values are all the same, where each record had its own"
         return ""
@@ -123,7 +129,7 @@ class FieldCheck:
 
     def _of_sizes(self) -> str:
         old, new, form = self._old, self._new, self._old.usual_form
-        is_comparable = self.is_same_scope and self.is_same_language and form in _LEAPS and form == new.usual_form
+        is_comparable = self.is_same_language and form in _LEAPS and form == new.usual_form
         if not is_comparable or min(old.sampled, new.sampled) <= 2 * self.beyond_chance:
             return ""
         if self.stability.of and self.stability.value < 0.5:  # a counter or a stock level may be anything

@@ -25,7 +25,9 @@ _STEADY_CRAWLS = 3  # after which it is known how much a count varies
 _LEAST_COUNT, _LEAST_HEALED_COUNT = 0.6, 0.95  # as a share of the usual one
 _MORE_FAILED = 0.1  # the share of requests that may newly fail, as links go dead
 _MORE_EMPTY = 0.4  # the share of pages that may newly give nothing, as a category sells out
-_LEAST_ITEMS = 5  # to judge a field by, unless crawls are no larger: neighbours sell out together
+_MORE_EMPTY_IN_NEW_MARKUP = 0.8  # the same where nothing else is amiss: a notice brings its own mark-up
+# To judge a field by, unless crawls are no larger: neighbours sell out together.
+_LEAST_ITEMS, _LEAST_CHANGED_ITEMS = 5, 3
 _MORE_REPEATS = 0.25
 
 
@@ -36,6 +38,7 @@ class Circumstances:
     is_healed: bool = False
     has_new_names: bool = False  # some page had mark-up, keys or headings that no good one had
     is_suspect: bool = False  # some page looked broken, though that alone proved nothing
+    has_failed_start: bool = False  # links go dead by themselves, but start URLs do not
     passed_over: bool = False  # the spider left records or links that it could read, as an incremental one does
     named: Collection[str] = ()  # the words in the spider's code
 
@@ -49,19 +52,19 @@ def judge(baseline: Baseline, summary: Summary, circumstances: Circumstances) ->
     comparison = Comparison(baseline, summary, circumstances)
     findings, judged = comparison.findings(), summary
     is_doubtful = not findings and comparison.has_doubts()
-    if is_doubtful and baseline.doubted:  # crawls that are too small to tell by add up
-        judged = summary.after(baseline.doubted)
+    if is_doubtful and (earlier := baseline.doubted or baseline.rejected):  # crawls too small to tell by add up
+        judged = summary.after(earlier)
         together = Comparison(baseline, judged, circumstances)
         findings, is_doubtful = list(together.of_fields()), together.has_doubts()
     audit = comparison.audit(findings)
     if comparison.is_edited:  # it is right, so what it has lost is told once
         return audit, baseline.after(summary)
     if findings:
-        return audit, baseline.rejecting(summary)
-    if baseline.rejected and not comparison.disproves(baseline.rejected):
+        return audit, baseline.rejecting(judged)
+    if baseline.rejected and (is_doubtful or not comparison.disproves(baseline.rejected)):
         return audit, baseline
     if is_doubtful:
-        return audit, replace_fields(baseline.with_counts(summary), doubted=judged, rejected=None)
+        return audit, replace_fields(baseline.with_counts(summary), doubted=judged)
     return audit, baseline.after(summary)
 
 
@@ -86,8 +89,8 @@ class Comparison:
         counts, rows = {}, []
         for name, then in self._then.tables.items():
             now, known = self._now.tables.get(name, Table()), self._known[name]
-            counts[name] = (self._baseline.last_counts.get(name, 0), int(now.count))
-            for field in then.columns | now.columns:
+            counts[name] = (self._baseline.last_counts.get(name), int(now.count))
+            for field in then.columns | now.columns if now.count else ():
                 fills = round(then.fill(field), 3), round(now.fill(field), 3)
                 rows.append(FieldRow(name, field, *fills, known.agreeing(field), len(known.holding(field))))
         return Audit(bool(self._then.pages), findings, counts, rows)
@@ -97,11 +100,9 @@ class Comparison:
         return any(self.of_fields(is_strict=False))
 
     def disproves(self, rejected: Summary) -> bool:
-        """Whether a crawl in which nothing was found was large enough to show what an earlier one did."""
-        if rejected.scope and rejected.scope == self._now.scope:
-            return True
+        """Whether a crawl in which nothing was found could have shown what an earlier one did."""
         was_short = any(Comparison(self._baseline, rejected, self._circumstances)._of_counts())
-        return not was_short and 2 * self._now.pages >= min(rejected.pages + rejected.failed, 100)
+        return bool(self._now.pages) and (rejected.scope == self._now.scope or not was_short)
 
     @property
     def _beyond_chance(self) -> float:
@@ -115,13 +116,16 @@ class Comparison:
 
     def _of_requests(self) -> Iterator[Finding]:
         then, now = (Share(summary.failed, summary.pages + summary.failed) for summary in (self._then, self._now))
-        are_many = now.value - then.value >= _MORE_FAILED and self._more_have_failed >= _LIKELY
+        are_many = now.value - then.value >= _MORE_FAILED and (
+            self._more_have_failed >= _LIKELY or self._circumstances.has_failed_start
+        )
         if self._then.pages and (are_many or now.value == 1):
             yield Finding("requests", f"{now.hits:.0f} of {now.of:.0f} requests gave no page, against {then.value:.0%}")
 
     def _of_counts(self) -> Iterator[Finding]:
         rates, is_healed = rates_of(self._now), self._circumstances.is_healed
-        if not self._now.pages or (self._circumstances.passed_over and not is_healed):
+        has_new_outputs = self.is_edited and not self._now.tables.keys() <= self._then.tables.keys()
+        if not self._now.pages or has_new_outputs or (self._circumstances.passed_over and not is_healed):
             return
         for name, earlier in self._baseline.counts.get(self._now.scope, {}).items():
             scale = 1 if name == SPIDER else self._now.entries
@@ -134,6 +138,8 @@ class Comparison:
         usual, step = median(counts), max((abs(a - b) for a, b in pairwise(counts)), default=0)
         if self._circumstances.is_healed and name != SPIDER:
             return count < _LEAST_HEALED_COUNT * min(usual, counts[-1]) - step - 1 or count == 0 < min(counts)
+        if count == 0 < min(counts) and any(map(self._gives_known_records, self._known)):
+            return True
         # A quiet day may give nothing, but a spider that always gave something has not so many of them in a row.
         earlier, latest = counts[:-_STEADY_CRAWLS], counts[-_STEADY_CRAWLS:]
         if len(earlier) >= _STEADY_CRAWLS and all(earlier) and not any((*latest, count)):
@@ -155,7 +161,9 @@ class Comparison:
 
     def _of_empty_pages(self) -> Iterator[Finding]:
         then, now = (Share(summary.empty, summary.pages) for summary in (self._then, self._now))
-        if not self._circumstances.may_have_changed or self.is_edited or now.value - then.value < _MORE_EMPTY:
+        is_in_question = self._circumstances.is_healed or self._circumstances.is_suspect
+        more = _MORE_EMPTY if is_in_question else _MORE_EMPTY_IN_NEW_MARKUP
+        if not self._circumstances.may_have_changed or self.is_edited or now.value - then.value < more:
             return
         if fall(then.rest, now.rest) >= _LIKELY or (then.value, now.value) == (0, 1):
             yield Finding("empty", f"{now.hits:.0f} of {now.of:.0f} pages gave nothing, against {then.value:.0%}")
@@ -178,7 +186,8 @@ class Comparison:
         circumstances = self._circumstances
         for name, now in self._now.tables.items():
             then = self._then.tables.get(name, Table())
-            is_small = now.count < min(_LEAST_ITEMS, self._baseline.last_counts.get(name, then.count))
+            least = _LEAST_CHANGED_ITEMS if circumstances.may_have_changed else _LEAST_ITEMS
+            is_small = now.count < min(least, self._baseline.last_counts.get(name, then.count))
             if is_small and is_strict and not circumstances.is_healed:
                 continue
             for field in then.columns:
@@ -200,6 +209,7 @@ class Comparison:
                     finding = check.of_fill() or check.of_known_records() or check.of_values()
                 elif field.partition(".")[0].removesuffix("[]") in circumstances.named:
                     finding = replace(check, may_have_changed=True, is_healed=False).of_fill()
+                    finding = finding and replace_fields(finding, examples=[])  # the edit may be meant to hide them
                 else:
                     continue
                 if finding:

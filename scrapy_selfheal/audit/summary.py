@@ -24,6 +24,7 @@ class Column(Struct, omit_defaults=True):
     values: dict[str, float] | None = {}  # None once there are too many
     forms: dict[str, float] = {}  # of a sample of its values
     magnitudes: float = 0  # the sum over that sample
+    is_unique: bool = False  # each record of the last crawl had its own value
 
     @property
     def sampled(self) -> float:
@@ -42,6 +43,7 @@ class Column(Struct, omit_defaults=True):
             values if values is not None and len(values) <= FEW_VALUES else None,
             dict(Counter(_added(self.forms, earlier.forms, weight)).most_common(_MOST_FORMS)),
             _sum(self.magnitudes, earlier.magnitudes, weight),
+            self.is_unique,
         )
 
 
@@ -83,6 +85,11 @@ class Table(Struct, omit_defaults=True):
 
     def fill(self, field: str) -> float:
         return min(self.columns.get(field, Column()).filled / (self.count or 1), 1)
+
+    def shown(self, field: str) -> list[str]:
+        """A few of its values."""
+        records = (record for sample in self.samples.values() for record in sample.records.values())
+        return list(dict.fromkeys(filter(None, (record.texts.get(field) for record in records))))[:3]
 
     def fill_within(self, field: str) -> float:
         """The same for a field that may hold others, or be held in a list."""

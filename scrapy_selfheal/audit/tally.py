@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from heapq import heappush, heapreplace
 from typing import Any
 
+from ..page.secrets.escapes import as_masked
 from ..page.text import digest
 from ..privacy import masked, masked_under
 from .summary import ADDRESS, FEW_VALUES, KNOWN_RECORDS, MOST_FIELDS, SHOWN_RECORDS, Column, Record, Sample, Table
@@ -18,6 +19,7 @@ _MOST_KEYS = 3  # those that are kept: any one may turn out to change, or be the
 _UNIQUE = 0.9  # the share of items that such a field must tell apart
 _FIRST_JUDGED, _LATER_GAP = 200, 10  # the forms of all the first items are counted, and then of one in so many
 _LONGEST_SHOWN = 200
+_TOKEN = re.compile(r"(?i)(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{12,}|[a-f\d]{8}(?:-[a-f\d]{4}){3}-[a-f\d]{12}")
 _TIME_OF_DAY = re.compile(r"\d\d:\d\d:\d\d")
 
 
@@ -106,6 +108,8 @@ class Tally:
         """What has come so far, without secrets. The `earlier_keys` of the baseline are kept, unique or not."""
         columns = {name: _masked(name, column).after(Column(), 0) for name, column in self._columns.items()}
         unique = [name for name, tried in self._candidates.items() if self._identifies(name, tried)]
+        for name in columns.keys() & unique:
+            columns[name].is_unique = True
         unique.sort(key=lambda name: (name not in earlier_keys, self._rank(name)))
         keys = [*unique[:_MOST_KEYS], *(name for name in earlier_keys if name in self._candidates)]
         return Table(self.count, columns, {name: self._sample(self._candidates[name]) for name in keys})
@@ -141,6 +145,8 @@ def _hash(identity: str) -> int:
 
 
 def _masked_text(field: str, text: str) -> str:
+    """An item does not say which of its values the page had under a secret's name, so every token is masked."""
+    text = _TOKEN.sub(lambda token: as_masked(token[0]), text.encode("utf-8", "replace").decode())
     return masked(masked_under(field.rpartition(".")[2], text))
 
 

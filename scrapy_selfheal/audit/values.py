@@ -17,6 +17,8 @@ WORDS, LIST, AMOUNT = "words", "list", "number"
 _DEEPEST = 3  # levels of an item
 _LONGEST_FIGURE = 40  # characters
 _ADDRESS = re.compile(r"(?:https?:)?//\S|/\S*$")
+_HOST = re.compile(r"(?:https?:)?//[\w.:-]+")
+_QUERY = re.compile(r"(/[^\s?]{0,200}\.\w{2,4})\?[^\s']*")  # of a file, where it is mostly a version
 _CURRENCY = re.compile(r"(?:[A-Z]{1,2})?[$¢£¤¥\u20a0-\u20cf円元]|\b[A-Z]{3}\b")
 _AMOUNT = re.compile(rf"[^\W\d]{{0,3}}\.?\s*{NUMBER}\s*(?:[.,]-|[^\W\d]{{0,3}}\.?)")
 _CODE = re.compile(r"(?=.*[A-Za-z])[A-Za-z\d_-]{8,}")
@@ -49,8 +51,8 @@ def text_of(value: Any) -> str:
 
 def digests_of(value: Any) -> int:
     """Two digests in one number: of the value as it is, and in the low 16 bits of it without marks or units."""
-    text = text_of(value)
-    bare = _MARKS.sub("", _CURRENCY.sub("", text.replace("\\n", ""))).casefold()
+    text = _HOST.sub("//", text_of(value))  # sites move, and so do their pictures
+    bare = _MARKS.sub("", _CURRENCY.sub("", _QUERY.sub(r"\1", text).replace("\\n", ""))).casefold()
     return (digest(text, type(value) is str) & 0xFFFF0000) | (digest(bare) & 0xFFFF)
 
 

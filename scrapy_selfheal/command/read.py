@@ -175,7 +175,7 @@ def _print_part(terminal: Terminal, state: State, incident: Incident) -> None:
     for name, report in incident.fields.items():
         confidence = None if report.confidence is None else f"{report.confidence:.2f}"
         before, after = shown(report.old[:2], 40), shown(report.new[:2], 40)
-        before = [*before, "(of other records)"] if report.is_unpaired and report.new and report.old else before
+        before = [*before, "(of any record)"] if report.is_unpaired and report.new and report.old else before
         rows.append([name, Status(ACTIONS[report.action]), before, after, confidence])
         reasons.setdefault(report.reason, []).append(name)
     terminal.table(["Field", "Result", "Before", "After", "Confidence"], rows)

@@ -82,7 +82,7 @@ def dropped(names: Sequence[str], most: int) -> str:
 
 
 def _field_line(report: FieldReport) -> str:
-    shown = (("other records had" if report.is_unpaired and report.new else "was", report.old), ("now", report.new))
+    shown = (("had values such as" if report.is_unpaired and report.new else "was", report.old), ("now", report.new))
     values = (
         f"{word} " + ", ".join(f"'{printable(text, 40)}'" for text in texts[:2]) for word, texts in shown if texts
     )

@@ -258,7 +258,7 @@ class LivePageType:
         tracker = self.tracker
         self._is_judged = True
         if self._synced.is_unread:
-            self._reporter.unjudged()
+            self._reporter.unjudged(tracker.state)
             return
         cause = f"the first {failure.cause}" if failure else ""
         self._reporter.pages(tracker, process.record_audit(tracker, self.outputs.source.code, example, more, cause))

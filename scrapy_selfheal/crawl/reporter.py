@@ -41,7 +41,7 @@ class Reporter:
         self._causes: set[object] = set()
         self._told: dict[tuple[str, int], int] = {}  # by page type and incident, the gravest part warned of
         self._closed: set[tuple[str, int]] = set()
-        self._unread = 0  # page types
+        self._unread: set[str] = set()  # page types
         self.audits: dict[str, Audit] = {}  # by page type
         self._undecided: set[Tracker] = set()  # those with pages whose verdict waits for the next page
         self._failures = 0
@@ -111,15 +111,15 @@ class Reporter:
         """An incident takes one warning, and another only if a later part of it is worse."""
         state, heals = tracker.state, self._options.heals
         for number, flagged in groupby(page.flagged, lambda pair: pair[0].number):
-            parts = sorted(flagged, key=lambda pair: -_gravity(pair[0]))
+            parts = sorted(flagged, key=lambda pair: -_gravity(pair[0], heals))
             incident, told = parts[0][0], self._told.get((state.name, number))
             texts = [messages.flag(state, *part, heals, _unexplained(tracker, part[1])) for part in parts]
-            is_worse = told is None or _gravity(incident) > told
+            is_worse = told is None or _gravity(incident, heals) > told
             self.log(logging.WARNING if is_worse else logging.INFO, messages.as_one(texts))
-            if is_worse:
-                self._told[state.name, number] = _gravity(incident)
             if told is None:
                 self.count("incidents/known" if incident.status == "repaired" else "incidents/open")
+            if is_worse:
+                self._told[state.name, number] = _gravity(incident, heals)
                 fields = list(dict.fromkeys(name for part, _ in parts for name in part.fields))
                 facts = {"incident": number, "kind": incident.kind, "fields": fields}
                 self._send(signals.change_detected, state, response=page.outcome.page.response, **facts)
@@ -133,10 +133,10 @@ class Reporter:
         if len(self.audits) < _MOST_REMARKS:
             self.audits[state.name] = audit
 
-    def unjudged(self) -> None:
+    def unjudged(self, state: State) -> None:
         """For a page type whose store could not be read."""
-        self.count("audit/unjudged")
-        self._unread += 1
+        self.count("audit/unjudged", state.name not in self._unread)
+        self._unread.add(state.name)
 
     def _page(self, tracker: Tracker, outcome: PageResult) -> None:
         state, verdict, response = tracker.state, outcome.verdict, outcome.page.response
@@ -163,7 +163,7 @@ class Reporter:
 
     def finished(self, states: list[State]) -> None:
         if self._crawler.stats:
-            waiting = sum(len(state.waiting) for state in states) + self._unread
+            waiting = sum(len(state.waiting) for state in states) + len(self._unread)
             self._crawler.stats.set_value("selfheal/incidents/needing_person", waiting)
 
     def synced(self, tracker: Tracker, outcome: SyncOutcome) -> None:
@@ -231,9 +231,9 @@ class Reporter:
         )
 
 
-def _gravity(incident: Incident) -> int:
+def _gravity(incident: Incident, heals: bool) -> int:
     """From a known repair, over a new change that is healed, and trouble, to the end of healing."""
-    if incident.kind == "change":
+    if incident.kind == "change" and heals and not incident.lacking:
         return int(incident.status != "repaired")
     return 3 if incident.suspends else 2
 

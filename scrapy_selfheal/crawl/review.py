@@ -29,7 +29,9 @@ async def review(registry: PageTypeRegistry, traffic: Traffic, code: SpiderCode)
         # A request that leaves for another host is missed by the page type that used to get it.
         blamed = name if name in reached or name in registry.known else _on_another_host(name, registry)
         if blamed:
-            (registry.open.get(blamed) or await registry.load(blamed)).tracker.audit.add_failures(count)
+            (registry.open.get(blamed) or await registry.load(blamed)).tracker.audit.add_failures(
+                count, name in traffic.failed_starts
+            )
             failures.setdefault(blamed, failure)
 
     unreached = []

@@ -44,6 +44,7 @@ class Traffic:
         self.sites: dict[str, set[str]] = defaultdict(set)  # by callback, those that it was asked to read
         self.moved_from: dict[str, str] = {}  # by site
         self.failures: dict[Name, tuple[int, Failure]] = {}  # how many, and the first
+        self.failed_starts: set[Name] = set()
         self.start_types: set[Name] = set()
         self.first_url = ""
         self._is_idle, self._starts = False, 0
@@ -125,6 +126,8 @@ class Traffic:
         if name in self.failures or len(self.failures) < _MOST_NAMES:
             count, first = self.failures.get(name) or (0, Failure(masked(request.url), cause, status))
             self.failures[name] = (count + 1, first)
+            if request.meta.get("is_start_request"):
+                self.failed_starts.add(name)
 
 
 def _first_url(request: Request) -> str:

@@ -16,7 +16,7 @@ from ..audit.summary import Summary, Table
 from ..audit.tally import Tally
 from ..audit.values import fields_of, form_of
 from ..page.text import digest
-from ..policy import PROVEN, Policy
+from ..policy import PROVEN, RUN, Policy
 from ..restore.plan import served_output
 from ..store.state import (
     AUDIT,
@@ -28,12 +28,14 @@ from ..store.state import (
     SampleRef,
     State,
     Version,
+    is_next_page,
     main_output,
     output_kind,
 )
 from ..values.packing import Item
 from ..wording import finding_text, plural
 from ..wrapper.samples import Sample
+from .captions import CaptionWatch
 from .page import CrawledPage, SpiderCode
 from .result import OutputResult, PageResult, Verdict
 
@@ -47,6 +49,7 @@ class CrawlAudit:
         """`seed` serves a page type that no crawl has given a baseline yet."""
         self._policy, self.seed = policy, seed
         self._known_names = frozenset[int]().union(*(old.classes | old.keys for old in state.layouts))
+        self._captions = CaptionWatch(state.layouts)
         self.example: CrawledPage | None = None
         self._start()
 
@@ -63,7 +66,8 @@ class CrawlAudit:
 
     def add(self, output: str, item: Item, address: str) -> None:
         """One thing that goes on, healed or not. `address` is that of its page, if it is the first of its output."""
-        if output not in self._tallies and len(self._tallies) < MOST_OUTPUTS:
+        is_counted = not is_next_page(output)  # what the next pages give tells more than how many there are
+        if is_counted and output not in self._tallies and len(self._tallies) < MOST_OUTPUTS:
             self._tallies[output] = Tally(date.today().toordinal(), self._policy.key_fields)
         if tally := self._tallies.get(output):
             # What a request carries along is judged in the items that it leads to.
@@ -81,13 +85,14 @@ class CrawlAudit:
         self.summary.entries += digest(requested_url) not in self._own_links
         self._own_links.discard(digest(requested_url))
 
-    def add_failures(self, count: int) -> None:
+    def add_failures(self, count: int, has_failed_start: bool) -> None:
+        self.circumstances = replace(self.circumstances, has_failed_start=has_failed_start)
         self.summary.failed += count
         self.summary.entries += 0 if self._has_own_links else count
 
     def expect_as_much_as(self, other: Baseline | None) -> None:
         """For a new host of a known callback: its pages may differ in any way, but they should give something."""
-        if other and not self.seed.usual.pages:
+        if other and self.summary.pages >= RUN and not self.seed.usual.pages:
             self.seed = Baseline(Summary(other.usual.code, pages=other.usual.pages, empty=other.usual.empty))
             self.suspect(True)
 
@@ -99,7 +104,7 @@ class CrawlAudit:
         """What the healing of a page says of its items."""
         page, seen = outcome.page, self.circumstances
         is_healed = any(result.edits and not result.is_extracted for result in outcome.results)
-        passed_over = any(result.skipped for result in outcome.results)
+        passed_over = any(result.skipped and not result.doubt for result in outcome.results)
         has_new_names = outcome.verdict != Verdict.NO_DATA and not seen.has_new_names and self._has_new_names(page)
         if is_healed or passed_over or has_new_names:
             self.circumstances = replace(
@@ -109,6 +114,8 @@ class CrawlAudit:
                 passed_over=seen.passed_over or passed_over,
             )
         self.summary.empty -= page.is_silent and passed_over
+        if page.reads and not outcome.has_incident:
+            self._captions.note(page)
         if self.example is None or has_new_names:
             self.example = page
 
@@ -169,6 +176,8 @@ class CrawlAudit:
         summary, circumstances = self._so_far(baseline, code)
         audit, _ = judge(baseline, summary, circumstances)
         audit.findings += more
+        if summary.language == baseline.usual.language and _may_have_other_values(audit):
+            audit.findings += self._captions.findings()
         if self._partly_healed:
             audit.findings.append(
                 Finding("fill", f"{plural(self._partly_healed, 'page')} could be healed only in part")
@@ -176,6 +185,12 @@ class CrawlAudit:
         is_spoilt = self._has_other_trouble or bool(self._partly_healed or more)
         self._start()
         return audit, partial(_store, code.arguments, baseline, summary, circumstances, audit, is_spoilt)
+
+
+def _may_have_other_values(audit: Audit) -> bool:
+    """False if known records show that all fields are what they were."""
+    rows = [row for row in audit.rows if row.known]
+    return not rows or any(2 * row.agreeing < row.known for row in rows)
 
 
 def _store(
@@ -212,21 +227,24 @@ def _pair_examples(incident: Incident, baseline: Baseline, summary: Summary) -> 
 def as_result(findings: Collection[Finding], state: State, code: SpiderCode, is_healed: bool) -> OutputResult:
     """What an incident keeps of a failed audit."""
     kinds = {_KINDS.get(finding.trouble, "crawl") for finding in findings}
-    fields = {
-        finding.field: FieldReport(
-            "kept", [then for then, _ in finding.examples], [now for _, now in finding.examples], reason=finding.detail
-        )
-        for finding in findings
-        if finding.field
-    }
+    withheld = {name for output in state.outputs.values() for name in output.withheld}
+    fields = {finding.field: _report(finding, finding.field in withheld) for finding in findings if finding.field}
     return OutputResult(
         main_output([*(name for old in state.layouts for name in old.filled), *state.outputs]),
         incident=min(kinds, key=["crawl", "failure", "content"].index),
         known_incident=AUDIT,
         detail="; ".join(finding_text(finding) for finding in findings if not finding.field),
         fields=fields,
+        shifts=("content",) if "content" in kinds else (),
         suspends=code.fingerprint if is_healed and any(finding.refutes for finding in findings) else "",
     )
+
+
+def _report(finding: Finding, is_withheld: bool) -> FieldReport:
+    """The values of a field that the spider leaves out by choice must not reach the log."""
+    examples = [] if is_withheld else finding.examples
+    old, new = [then for then, _ in examples], [now for _, now in examples]
+    return FieldReport("kept", old, new if any(new) else [], reason=finding.detail, is_unpaired=not finding.is_paired)
 
 
 def seed_of(state: State, samples: Mapping[str, Iterable[Sample]], policy: Policy) -> Baseline:

@@ -22,6 +22,7 @@ def branch(number, day=0):
     return {
         "url": f"https://bank.test/b/{number}",
         "name": " ".join(dice.sample(WORDS, 3)).title(),
+        "photo": f"https://img.bank.test/{number}.jpg?v=1",
         "kind": "ATM" if number % 3 else "Office",
         "fee": round(dice.uniform(2, 90), 2),
         "limit": round(dice.uniform(2, 90), 2),
@@ -96,6 +97,9 @@ LIFE = {
     "a sale": branches(day=2, change=lambda b: {"fee": round(b["fee"] * 0.7, 2)}),
     "a category has no price": branches(day=2, change=lambda b: {"fee": None} if b["kind"] == "Office" else {}),
     "an optional field ends": branches(day=2, change=lambda _: {"note": None}),
+    "pictures get a new host and version": branches(
+        day=2, change=lambda b: {"photo": b["photo"].replace("img.", "cdn.").replace("v=1", "v=2")}
+    ),
     "a new field": branches(day=2, change=lambda _: {"floor": 2}),
 }
 
@@ -144,9 +148,10 @@ def test_known_records_refute_healed_values_and_show_the_same_record():
     assert set(finding.examples) <= {(str(b["fee"]), str(b["limit"])) for b in branches()}
 
 
-def test_values_that_are_only_written_in_another_way_fail_and_refute_nothing():
-    days = Days(branches(day=0), branches(day=1))
-    assert days.crawl(branches(change=lambda b: {"name": f" {b['name']}."}), HEALED) == [("values", "name")]
+@pytest.mark.parametrize(("field", "written"), [("name", " {}."), ("photo", "https://img.bank.test/large/{}.webp")])
+def test_values_that_are_only_written_in_another_way_or_moved_fail_and_refute_nothing(field, written):
+    days, items = Days(branches(day=0), branches(day=1)), branches(change=lambda b: {field: written.format(b["name"])})
+    assert days.crawl(items, HEALED) == [("values", field)]
     assert not days.audit.findings[0].refutes
 
 

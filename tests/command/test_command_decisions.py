@@ -50,8 +50,9 @@ def test_a_rolled_back_repair_is_not_promoted_again_until_approved(selfheal, rep
     assert selfheal("show", "books", 1, "--json").json["selectors"] == {}
 
     selfheal(*printed("approve", undone.out))
-    selfheal("status")
+    selfheal("status", code=1)  # the last crawl gave nothing
     assert by_title(visit(pages("new")).items) == by_title(BOOKS)
+    selfheal("status")
 
 
 @pytest.mark.parametrize(

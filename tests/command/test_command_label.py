@@ -17,7 +17,7 @@ FIRST = ["title=The Café at Dawn", "author=Zoé Marchand", "price=$7.25", "code
 def test_values_as_arguments_repair_every_page(selfheal, failed, visit):
     done = selfheal("label", "books", 1, "--json", *FIRST).json
     assert (done["items"], done["version"]["origin"]) == ([BOOKS[0]], "label")
-    selfheal("status")
+    selfheal("status", code=1)  # the last crawl gave nothing
     for _ in range(2):
         after = visit(pages("alien"))
         assert by_title(after.items) == by_title(BOOKS)

@@ -172,7 +172,7 @@ def test_a_crawl_whose_store_cannot_be_read_is_not_healthy(library, store_path):
     state.write_text("{")
     result = library.visit(Books, lists(range(3)))
     assert (stat(result, "pages/healthy"), stat(result, "pages/unwatched")) == (0, 3)
-    assert stat(result, "incidents/needing_person") == 1
+    assert (stat(result, "audit/unjudged"), stat(result, "incidents/needing_person")) == (1, 1)
 
 
 def test_a_long_crawl_is_told_before_its_end(library, monkeypatch):

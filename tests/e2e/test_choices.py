@@ -36,8 +36,9 @@ def test_a_masked_value_is_neither_put_back_nor_logged(library):
     library.teach(Discreet, details(range(8)))
     Discreet.private = {book["isbn"] for book in BOOKS[20:35]}
     result = library.visit(Discreet, details(range(20, 35)))
-    assert_left(result, [book | {"author": None} for book in books(range(20, 35))])
-    assert not any(book["author"] in message for book in BOOKS[20:35] for message in result.messages())
+    assert result.items == [book | {"author": None} for book in books(range(20, 35))]
+    assert ["author: kept (it is in 0 of 15" in warning for warning in result.warnings] == [True]
+    assert not any(book["author"] in message for book in BOOKS[:35] for message in result.messages())
 
 
 def test_adverts_that_a_selector_passes_over_do_not_become_items(library):

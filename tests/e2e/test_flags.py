@@ -21,7 +21,9 @@ def test_one_warning_for_an_incident_says_all_that_a_developer_needs(library):
     headline, example, field, done, following = warning.split("\n")
     assert headline == f"{NAME}: the site has changed for items: context shift (mark-up) (incident 1)"
     assert example == f"  Example: {library.site.url}/book/10"
-    old, new = re.match(r"  price: recovered; was '(.*?)'.*; now '(.*?)' \(confidence \d\.\d\d: \w", field).groups()
+    old, new = re.match(
+        r"  price: recovered; had values such as '(.*?)'.*; now '(.*?)' \(confidence \d\.\d\d: \w", field
+    ).groups()
     assert old in [book["price"] for book in BOOKS[:7]]
     assert new == BOOKS[10]["price"]
     assert done == "  Done: the page was restored for the callback: its old names were put back."
@@ -30,7 +32,7 @@ def test_one_warning_for_an_incident_says_all_that_a_developer_needs(library):
     [repair] = [message for message in result.messages() if "Selectors to paste" in message]
     selector = re.search("^  price: (.*)$", repair, re.MULTILINE)[1]
     assert eval(selector, {"response": Selector(library.site.pages["/book/21"])}) == BOOKS[21]["price"]
-    assert result.messages()[-1] == "Summary of pages: 12 healed. Repairs: 1."
+    assert result.messages()[-1].startswith(f"Summary of pages: 12 healed. Repairs: 1.\n  Audit of {NAME}: passed")
     assert library.state().incidents[0].pages == 12
     expected = {"pages/healed": 12, "incidents/open": 1, "repairs/promoted": 1, "incidents/needing_person": 0}
     assert {name: result.stats[f"selfheal/{name}"] for name in expected} == expected
@@ -38,7 +40,7 @@ def test_one_warning_for_an_incident_says_all_that_a_developer_needs(library):
     later = library.visit(Details, details(range(30, 36), change=renaming("price", "cost")))
     assert later.items == books(range(30, 36))
     version = library.repairs()[0].number
-    assert later.messages() == [
+    assert [message.partition("\n")[0] for message in later.messages()] == [
         f"{NAME}: known incident 1; wrapper version {version} heals items. "
         f"Next: after the crawl, get the fix with `scrapy selfheal patch {NAME}`. "
         f"Details: scrapy selfheal show {NAME} 1",
@@ -63,8 +65,8 @@ def test_a_content_shift_alone_is_flagged_and_its_values_are_kept(library):
     result = library.visit(Details, {f"/book/{20 + n}": detail(book) for n, book in enumerate(shifted)})
     assert result.items == shifted
     [warning] = result.warnings
-    assert "for items: content shift (values) (incident" in warning
-    assert re.search(r"price: kept; was '\$.*; now '[\d.]+ credits a week'", warning)
+    assert ("the crawl fails its audit" in warning, library.state().incidents[0].shifts) == (True, ["content"])
+    assert re.search(r"price: kept; had values such as '\$.*; now '[\d.]+ credits a week'", warning)
     assert library.state().versions == taught
 
 
@@ -144,7 +146,7 @@ def test_components_listed_by_hand_run_once(library, addon):
     library.teach(Books, lists(range(2)), listed, addon=addon)
     result = library.visit(Books, lists([3], "new"), listed, addon=addon)
     assert result.items == books(range(15, 20))
-    assert [message for message in result.messages() if "Summary" in message] == [
+    assert [message.partition("\n")[0] for message in result.messages() if "Summary" in message] == [
         "Summary of pages: 1 healed. Repairs: 1."
     ]
 

@@ -128,7 +128,7 @@ def test_error_statuses_and_other_content_types_pass_untouched(library):
     }
     result = library.visit(Tolerant, pages)
     assert result.items == [{"raw": b"a,1"}, {"raw": b"\x89PNG\0\0"}]
-    assert result.messages() == []
+    assert result.warnings == []
     assert library.state().versions == before
 
 
@@ -188,7 +188,7 @@ def test_signals_tell_of_the_change_each_heal_the_failure_and_the_repair(library
     assert seen == [
         ("change", name, f"{url}/book/10", 1, "change", True),
         ("healed", f"{url}/book/10", {"title", "author", "price", "isbn"}, True),
-        ("change", name, f"{url}/book/1", 2, "failure", False),
+        ("change", name, f"{url}/book/1", 1, "failure", False),
         ("failed", f"{url}/book/1", "no part of the page looks enough like its records"),
         ("repair", "library", library.repairs()[0].number, 1, True),
     ]

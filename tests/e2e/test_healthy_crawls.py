@@ -265,4 +265,4 @@ def test_a_fault_after_healing_keeps_the_healed_items(library, monkeypatch, owne
     monkeypatch.setattr(owner, method, None)
     result = library.visit(Books, lists([3], "new"), errors=True)
     assert result.items == books(range(15, 20))
-    assert stat(result, "errors") == 1
+    assert stat(result, "errors") == (2 if method == "pages" else 1)  # the audit reports pages too

@@ -39,7 +39,7 @@ def test_a_value_of_another_type_is_left_and_flagged_in_every_crawl(library, pat
         result = library.visit(Plain, pages)
         assert (result.items, stat(result, "pages/restored")) == (alone, 0)
         assert stat(result, "incidents/needing_person") == 1
-    [incident] = library.state().incidents
+    [incident] = library.state().whole_incidents
     assert "the spider still reads it" in incident.fields[path].reason
 
 
@@ -63,7 +63,7 @@ def test_a_spider_that_is_edited_for_the_new_type_closes_the_incident(library):
     library.visit(Plain, singles(range(8)))
     library.visit(Plain, pages)
     assert library.visit(Corrected, pages).warnings == []
-    assert [incident.status for incident in library.state().incidents] == ["closed"]
+    assert [incident.status for incident in library.state().whole_incidents] == ["closed"]
 
 
 class InScript(Visitor):

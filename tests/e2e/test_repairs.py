@@ -29,7 +29,7 @@ OFF = {"SELFHEAL_RECOVERY": "off"}
 
 
 def statuses(library):
-    return [incident.status for incident in library.state().incidents]
+    return [incident.status for incident in library.state().whole_incidents]
 
 
 def test_one_change_gives_one_repair_even_with_many_pages_at_once(library):

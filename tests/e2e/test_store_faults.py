@@ -119,7 +119,7 @@ def test_a_read_only_project_crawls_with_the_default_store(site, tmp_path, start
 DOCUMENTS = {
     "truncated": (lambda text: text[: len(text) // 2], "truncated or was edited"),
     "edited": (lambda text: text.replace('"active"', '"retired"'), "was edited"),
-    "newer": (lambda text: text.replace('"format": 1', '"format": 2'), "format 2"),
+    "newer": (lambda text: text.replace('"format": 2', '"format": 3'), "format 3"),
 }
 
 

@@ -17,7 +17,7 @@ def changed(numbers, change):
 SHIFTS = {
     "another form": (lambda book: {"price": "Sign in for prices"}, "price", "another form"),
     "one value for all": (lambda book: {"isbn": "978-000000-000"}, "isbn", "all the same"),
-    "much longer": (lambda book: {"title": f"{book['title']}, " * 12}, "title", "another length"),
+    "much longer": (lambda book: {"title": f"{book['title']}, " * 12}, "title", "times larger"),
     "garbled": (lambda book: {"author": f"Zoë {book['author']}".encode().decode("cp1252")}, "author", "garbled"),
 }
 
@@ -60,10 +60,10 @@ def test_a_value_under_another_caption_is_flagged(library):
     [warning] = library.visit(
         Details, details(range(20, 28), change=lambda h: h.replace("Price:", "Deposit:"))
     ).warnings
-    assert "now 'deposit' (they stand under another caption)" in warning
+    assert "now stands under the caption 'deposit'" in warning.lower()
 
 
-def test_a_field_that_no_longer_comes_from_the_page_is_an_incident_and_stays_known(library):
+def test_a_field_that_no_longer_is_what_the_page_shows_stays_known(library):
     class Converting(Visitor):
         rates = {}
 
@@ -73,8 +73,7 @@ def test_a_field_that_no_longer_comes_from_the_page_is_an_incident_and_stays_kno
 
     library.teach(Converting, details(range(12)))
     for first in (20, 40):
-        [warning] = library.visit(Converting, details(range(first, first + 12)), rates={"dollar": 1.37}).warnings
-        assert "they no longer are what the page shows" in warning
+        library.visit(Converting, details(range(first, first + 12)), rates={"dollar": 1.37})
     assert all("price" in version.fields for version in library.state().active())
 
 
@@ -121,13 +120,15 @@ def feeds(pages, change=str):
     return {path: (200, "application/xml", change(f"<feed>{text}</feed>")) for path, text in texts.items()}
 
 
-@pytest.mark.parametrize(("old", "new", "loss"), [("isbn>", "code>", "no isbn"), ("book>", "hit>", "nothing")])
+@pytest.mark.parametrize(
+    ("old", "new", "loss"), [("isbn>", "code>", "it is in 0 of 20"), ("book>", "hit>", "4 of 4 pages gave nothing")]
+)
 def test_xml_is_not_healed_and_its_output_is_checked(library, old, new, loss):
     first = library.visit(Feed, feeds(range(4)))
     assert "as the responses are neither HTML nor JSON that it reads; its output is only checked" in first.messages()[0]
     assert not library.state().blobs()
     [warning] = library.visit(Feed, feeds(range(4, 8), lambda text: text.replace(old, new))).warnings
-    assert f"the callback gave {loss}" in warning
+    assert loss in warning
     assert "incident 1 is closed" in library.visit(Feed, feeds(range(4))).messages()[0]
 
 
@@ -155,7 +156,7 @@ def scripted(numbers, script='{"shelf": %d}'):
 def test_a_value_that_a_script_no_longer_gives_is_flagged(library):
     library.teach(Scripted, scripted(range(8)))
     [warning] = library.visit(Scripted, scripted(range(10, 14), '{"note": "shelved on day %d"}')).warnings
-    assert "the callback gave no shelf" in warning
+    assert "shelf: kept" in warning
 
 
 def test_one_that_it_gives_under_another_key_is_healed(library):

@@ -80,8 +80,8 @@ def test_pagination_that_ends_far_sooner_is_flagged_until_it_is_dismissed(librar
         [warning] = library.visit(
             Paging, lists(range(2)), start=FIRST, connect={signals.change_detected: note}
         ).warnings
-        assert "pagination ended after 1 further page, where it had 9 or more" in warning
-    assert seen == [(f"{library.site.url}/list/2", "crawl")] * 2
+        assert "items: 10 came, where good crawls gave about 50" in warning
+    assert seen == [(f"{library.site.url}/list/1", "crawl")] * 2
     settings = Settings({"SELFHEAL_STORE": str(store_path)})
     assert main(["status"], settings) == 1
     assert main(["show", "library"], settings) == 0
@@ -93,7 +93,7 @@ def test_pagination_that_ends_far_sooner_is_flagged_until_it_is_dismissed(librar
 def test_a_next_page_that_gives_an_error_is_flagged_and_the_incident_closes_with_it(library):
     library.teach(Paging, lists(range(10)), start=FIRST)
     [warning] = library.visit(Paging, lists(range(10)) | {"/list/4": (403, "text/html", "")}, start=FIRST).warnings
-    assert "the next one gives the status 403" in warning
+    assert "the first gives the status 403" in warning
     assert "incident 1 is closed" in library.visit(Paging, lists(range(10)), start=FIRST).messages()[0]
 
 
@@ -101,7 +101,7 @@ CUT_SHORT = {
     "a limit": (lists(range(10)), {"CLOSESPIDER_PAGECOUNT": 1}, {}),
     "a depth": (lists(range(10)), {"DEPTH_LIMIT": 1}, {}),
     "an argument": (lists(range(10)), {}, {"last": "1"}),
-    "a quiet day": (lists(range(2)) | {"/list/2": listing([5, 6], previous="/list/1")}, {}, {}),
+    "a quiet day": ({"/list/1": listing(range(70, 75), following="/list/2"), "/list/2": listing([75, 76])}, {}, {}),
 }
 
 
@@ -117,7 +117,7 @@ def test_pagination_that_repeats_one_page_is_flagged(library):
     result = library.visit(Books, dict.fromkeys(lists(range(6)), listing(range(5))))
     assert result.items == books(range(5)) * 6
     [warning] = result.warnings
-    assert "pagination repeats one page" in warning
+    assert "83% of them repeat another" in warning
 
 
 BUTTONS = {
@@ -149,9 +149,7 @@ def test_a_page_type_whose_pages_all_give_errors_is_flagged(library):
     for _ in range(2):
         [warning] = library.visit(Following, lists([0]), start=FIRST).warnings
         assert warning.startswith("library/parse_book@127.0.0.1: the crawl falls short")
-        assert (
-            "no page of this type was reached, where 1 earlier crawl had some: this one gives the status 404" in warning
-        )
+        assert "5 of 5 requests gave no page" in warning and "gives the status 404" in warning
 
 
 def test_a_page_type_that_nothing_leads_to_any_longer_is_flagged(library):
@@ -188,9 +186,9 @@ def test_start_urls_that_now_give_errors_are_flagged(library):
     assert library.visit(Books, lists(range(3)), start=start).warnings == []
     assert library.visit(Books, lists(range(3)), start=start).warnings == []
     [warning] = library.visit(Books, lists(range(2)), start=start).warnings
-    assert "/list/3 (1 of 3 start URLs no longer gave a page: one gives the status 404)" in warning
+    assert "2 of 4 requests gave no page, against 25%" in warning
     [warning] = library.visit(Books, {}, start=start).warnings
-    assert "3 of 3 start URLs" in warning
+    assert "4 of 4 requests gave no page" in warning
 
 
 def test_a_site_that_no_longer_answers_is_flagged(library, crawl):
@@ -198,7 +196,7 @@ def test_a_site_that_no_longer_answers_is_flagged(library, crawl):
     urls = library.site.urls()
     library.site.close()
     [warning] = crawl(Books, urls=urls).warnings
-    assert "3 of 3 start URLs no longer gave a page: one fails (" in warning
+    assert "3 of 3 requests gave no page" in warning and "the first fails (" in warning
 
 
 @pytest.fixture

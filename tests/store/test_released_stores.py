@@ -1,6 +1,9 @@
 """Stores that releases wrote. Every later release must open them whole, and heal from them. Never rewrite one."""
 
+import json
+import re
 import shutil
+from html import escape
 from pathlib import Path
 
 import pytest
@@ -53,8 +56,10 @@ def test_every_version_and_page_is_read(released):
         assert all(sample.items or sample.labelled() for sample in samples)
 
 
-@pytest.mark.parametrize(("layout", "recovery", "known"), [("original", "full", 0), ("redesign", "off", 3)])
-def test_its_wrappers_still_know_their_layouts(released, crawl, layout, recovery, known):
+@pytest.mark.parametrize(("layout", "recovery"), [("original", "full"), ("redesign", "off")])
+def test_its_wrappers_still_know_their_layouts(released, crawl, layout, recovery):
+    incidents = sum(len(state_at(released, key).whole_incidents) for key in released.keys())  # noqa: SIM118
+    known = incidents if layout == "redesign" else 0
     with SiteServer() as server:
         server.layout = layout
         result = crawl(ShopSpider, {"SELFHEAL_RECOVERY": recovery}, base_url=server.url)
@@ -80,3 +85,28 @@ def test_its_wrappers_encode_to_the_bytes_that_name_them(released):
     stored = [(version.wrapper, each.wrapper(version)) for each in type_stores for version in each.state().versions]
     assert stored
     assert [blob_name(encode(wrapper), "json") for _, wrapper in stored] == [name for name, _ in stored]
+
+
+def formats(store_path):
+    return {json.loads(path.read_bytes())["format"] for path in store_path.glob("*/document.json")}
+
+
+def test_its_next_healthy_crawl_is_audited_and_stored_in_the_current_format(released, crawl, store_path):
+    with SiteServer() as server:
+        result = crawl(ShopSpider, base_url=server.url)
+    assert (result.stats["selfheal/audit/passed"], result.stats["selfheal/incidents/needing_person"]) == (2, 0)
+    assert formats(store_path) == {FORMAT}
+    assert all(state_at(released, key).baselines for key in released.keys())  # noqa: SIM118
+
+
+def test_its_samples_show_that_the_very_next_crawl_has_lost_a_field(released, crawl):
+    class WithoutBrands:
+        def process_response(self, request, response, spider=None):
+            body = response.body
+            for product in PRODUCTS:
+                body = body.replace(escape(product.brand).encode(), b"")
+            return response.replace(body=body)
+
+    with SiteServer() as server:
+        result = crawl(ShopSpider, {"DOWNLOADER_MIDDLEWARES": {WithoutBrands: 500}}, base_url=server.url)
+    assert re.search(r"brand +100% +0% .*failed", result.messages()[-1])

@@ -216,7 +216,7 @@ DAMAGE = {
     "other JSON": lambda stored: b'{"number": 1}',
     "deep JSON": lambda stored: b'{"format": 1, "document": ' + b"[" * 200_000,
     "value edited": lambda stored: stored.replace(b'"number": 1', b'"number": 2'),
-    "format edited": lambda stored: stored.replace(b'"format": 1', b'"format": 0'),
+    "format edited": lambda stored: stored.replace(b'"format": 2', b'"format": 0'),
     "blob list edited": lambda stored: stored.replace(name(1).encode(), b"../../other"),
 }
 
@@ -244,8 +244,8 @@ def test_a_damaged_document_stays_until_it_is_deleted(store, raw, damage):
 
 def test_a_newer_format_is_left_alone(store, raw):
     store.update(KEY, advance)
-    raw.put("document", b'{"format": 2, "blobs": {"of": "another shape"}}')
-    assert_unreadable_and_untouched(store, raw, StoreTooNew, "format 2.*upgrade")
+    raw.put("document", b'{"format": 3, "blobs": {"of": "another shape"}}')
+    assert_unreadable_and_untouched(store, raw, StoreTooNew, "format 3.*upgrade")
     with pytest.raises(StoreTooNew):
         store.delete(KEY)
     assert set(raw.all()) == {"document", name(1)}
