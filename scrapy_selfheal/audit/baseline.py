@@ -83,7 +83,8 @@ class Baseline(Struct, omit_defaults=True):
         if not summary.scope:
             return self
         earlier, rates = self.counts.get(summary.scope, {}), rates_of(summary)
-        counts = {name: [*earlier.get(name, ()), rates.get(name, 0)][-_REMEMBERED_COUNTS:] for name in earlier | rates}
+        rates = {name: 0.0 for name in earlier if name != SPIDER} | rates
+        counts = earlier | {name: [*earlier.get(name, ()), rate][-_REMEMBERED_COUNTS:] for name, rate in rates.items()}
         others = [(scope, held) for scope, held in self.counts.items() if scope != summary.scope]
         return replace(self, counts=dict([*others[1 - _MOST_SCOPES :], (summary.scope, counts)]))
 

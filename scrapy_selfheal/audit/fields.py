@@ -9,7 +9,7 @@ from .baseline import Finding, Trouble
 from .chance import Share, fall
 from .known import KnownRecords
 from .summary import Column, Table
-from .values import AMOUNT, GARBLED, LIST, WORDS, is_figure
+from .values import AMOUNT, GARBLED, LIST, WORDS, form_of, is_figure, magnitude_of
 
 _USUAL = 0.9  # the share of items from which a field is not optional, and of known records from which it is stable
 _KEPT, _KEPT_WHEN_HEALED = 0.3, 0.8  # how much of its fill rate or its agreement a field must keep
@@ -96,9 +96,9 @@ class FieldCheck:
         old, new = self._old, self._new
         if GARBLED not in old.forms and new.forms.get(GARBLED, 0) >= max(self.beyond_chance, 1):
             return "its text is garbled"
-        if len(old.forms) > _MOST_FORMS:
+        if len(old.forms) > _MOST_FORMS or new.sampled < self.beyond_chance:
             return ""
-        now = Share(sum(count for form, count in new.forms.items() if has_form(old, form)), new.sampled)
+        now = Share(sum(count for form, count in new.forms.items() if _has_form(old, form)), new.sampled)
         is_other = self._has_fallen(Share(old.sampled, old.sampled), now, 1 - _MOST)
         return "its values have another form" if is_other else ""
 
@@ -141,7 +141,14 @@ class FieldCheck:
         return f"its values are about {10 ** abs(leap):.0f} times {'larger' if leap > 0 else 'smaller'}"
 
 
-def has_form(column: Column, form: str) -> bool:
+def is_usual(column: Column, value: object) -> bool:
+    """Whether a value is of a field's forms, and no text far longer or shorter than its others."""
+    form = form_of(value)
+    leap = magnitude_of(value) - column.magnitudes / column.sampled
+    return _has_form(column, form) and (form != WORDS or abs(leap) < _LEAPS[WORDS])
+
+
+def _has_form(column: Column, form: str) -> bool:
     """Whether a form is one of a field's. Free text may hold digits anywhere."""
     is_free_text = WORDS in column.forms and (form == "code" or {"a", "0"} <= set(form))
     return form in column.forms or is_free_text

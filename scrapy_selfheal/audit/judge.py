@@ -116,9 +116,8 @@ class Comparison:
 
     def _of_requests(self) -> Iterator[Finding]:
         then, now = (Share(summary.failed, summary.pages + summary.failed) for summary in (self._then, self._now))
-        are_many = now.value - then.value >= _MORE_FAILED and (
-            self._more_have_failed >= _LIKELY or self._circumstances.has_failed_start
-        )
+        has_failed_start = self._circumstances.has_failed_start and self._now.scope in self._baseline.counts
+        are_many = now.value - then.value >= _MORE_FAILED and (has_failed_start or self._more_have_failed >= _LIKELY)
         if self._then.pages and (are_many or now.value == 1):
             yield Finding("requests", f"{now.hits:.0f} of {now.of:.0f} requests gave no page, against {then.value:.0%}")
 
@@ -128,6 +127,8 @@ class Comparison:
         if not self._now.pages or has_new_outputs or (self._circumstances.passed_over and not is_healed):
             return
         for name, earlier in self._baseline.counts.get(self._now.scope, {}).items():
+            if name == SPIDER and name not in rates:
+                continue
             scale = 1 if name == SPIDER else self._now.entries
             counts, count = [rate * scale for rate in earlier], round(rates.get(name, 0) * scale)
             if (count == 0 or not self.is_edited) and self._is_short(name, counts, count):

@@ -24,9 +24,10 @@ class KnownRecords:
         for key in (key for key in then.samples if key in now.samples):
             old, new = then.samples[key], now.samples[key]
             pairs = [Pair(old.records[hashed], new.records[hashed]) for hashed in new.records if hashed in old.records]
-            if len(pairs) > 1.2 * len(self.pairs) and _is_identity(key, pairs, now):
-                self.key, self.pairs, limit = key, pairs, old.limit
-                self.share = len(pairs) / (sum(hashed <= limit for hashed in new.records) + 1)  # one may be chance
+            limit = old.limit
+            share = len(pairs) / (sum(hashed <= limit for hashed in new.records) + 1)  # one may be chance
+            if len(pairs) > 1.2 * len(self.pairs) and _is_identity(key, pairs, then, now):
+                self.key, self.pairs, self.share = key, pairs, share
 
     def holding(self, field: str) -> list[Pair]:
         """The pairs in which at least one has the field."""
@@ -58,14 +59,15 @@ class KnownRecords:
         return ([(then, now) for then, now in texts if then != now] or list(filter(any, texts)))[:3]
 
 
-def _is_identity(key: str, pairs: list[Pair], now: Table) -> bool:
+def _is_identity(key: str, pairs: list[Pair], then: Table, now: Table) -> bool:
     """A rank is unique too, but tomorrow it belongs to another record, of which nothing else is the same."""
     sample = now.samples[key]
     if len(sample.records) < _MOSTLY_UNIQUE * sample.met:
         return False
-    telling = [name for name, column in now.columns.items() if name != key and column.values is None]
     is_named = key != ADDRESS and key not in now.columns
-    if not telling or is_named or now.columns.get(key, Column()).usual_form in ("address", "code"):
+    if is_named or now.columns.get(key, Column()).usual_form in ("address", "code"):
         return True
-    alike = sum(any(new.digests.get(name) in then.digests.values() for name in telling) for then, new in pairs)
-    return 2 * alike > len(pairs)
+    others = [name for name in then.columns if name != key]
+    telling = [name for name in others if then.columns[name].is_unique] or others
+    alike = sum(any(new.digests.get(name) in old.digests.values() for name in telling) for old, new in pairs)
+    return not telling or 2 * alike > len(pairs)

@@ -95,7 +95,11 @@ def _form_of_text(text: str) -> str:
     if _CODE.fullmatch(text):
         return "code"
     bare = _CURRENCY.sub("", text).strip()
-    return "0" if _AMOUNT.fullmatch(bare) else shape(_NUMBER.sub("0", bare)).replace(" ", "")
+    return (
+        "0"
+        if _AMOUNT.fullmatch(bare)
+        else shape(_NUMBER.sub("0", bare.encode("utf-8", "replace").decode())).replace(" ", "")
+    )
 
 
 def magnitude_of(value: Any) -> float:

@@ -18,8 +18,9 @@ from ..healing.result import OutputResult, PageResult, Verdict
 from ..healing.tracker import Tracker
 from ..log import logger
 from ..page.text import printable
-from ..privacy import masked
+from ..privacy import masked, secrets_in
 from ..store import StoreError
+from ..store.masking import masked_incident
 from ..store.state import Incident, State, Version, output_kind
 from ..wording import output_title
 from ..wrapper.suggestions import as_code
@@ -110,12 +111,17 @@ class Reporter:
     def _flag(self, tracker: Tracker, page: Settled) -> None:
         """An incident takes one warning, and another only if a later part of it is worse."""
         state, heals = tracker.state, self._options.heals
+        secrets = secrets_in(page.outcome.page.url, page.outcome.page.html)
         for number, flagged in groupby(page.flagged, lambda pair: pair[0].number):
             parts = sorted(flagged, key=lambda pair: -_gravity(pair[0], heals))
             incident, told = parts[0][0], self._told.get((state.name, number))
-            texts = [messages.flag(state, *part, heals, _unexplained(tracker, part[1])) for part in parts]
+            # Masked before its values are cut short, and can no longer be told as secrets.
+            texts = [
+                messages.flag(state, masked_incident(part, secrets), result, heals, _unexplained(tracker, result))
+                for part, result in parts
+            ]
             is_worse = told is None or _gravity(incident, heals) > told
-            self.log(logging.WARNING if is_worse else logging.INFO, messages.as_one(texts))
+            self.log(logging.WARNING if is_worse else logging.INFO, masked(messages.as_one(texts), secrets))
             if told is None:
                 self.count("incidents/known" if incident.status == "repaired" else "incidents/open")
             if is_worse:

@@ -21,8 +21,7 @@ async def review(registry: PageTypeRegistry, traffic: Traffic, code: SpiderCode)
     reached = {name: page_type for name, page_type in registry.open.items() if page_type.tracker.audit.summary.pages}
     items = sum(page_type.tracker.audit.items for page_type in reached.values())
     scope = "" if registry.has_evicted else traffic.scope  # a crawl over so many sites always misses some
-    if starts := sorted(traffic.start_types & reached.keys()):
-        reached[starts[0]].tracker.audit.summary.spider_items = items
+    start = min(traffic.start_types & reached.keys(), default=None)
 
     failures: dict[Name, Failure] = {}
     for name, (count, failure) in traffic.failures.items():
@@ -39,10 +38,13 @@ async def review(registry: PageTypeRegistry, traffic: Traffic, code: SpiderCode)
         unreached = [name for name, state in registry.known.items() if _was_only_taught(state)]
         unreached = [name for name in unreached if all(name[1] != other[1] for other in reached)]
 
-    for name in {**reached, **failures, **dict.fromkeys(unreached)}:
+    have_all_passed = True
+    for name in sorted({**reached, **failures, **dict.fromkeys(unreached)}, key=lambda name: name == start):
         page_type = registry.open.get(name) or await registry.load(name)
         audit = page_type.tracker.audit
         audit.summary.scope = scope
+        # The spider's total is judged last, and only if no page type explains a loss.
+        audit.summary.spider_items = items if name == start and have_all_passed else None
         has_worked = bool(page_type.tracker.state.layouts)
         if not has_worked and not traffic.is_broad and (sibling := _on_another_host(name, registry)):
             audit.expect_as_much_as(registry.known[sibling].baselines.get(code.arguments))
@@ -50,6 +52,7 @@ async def review(registry: PageTypeRegistry, traffic: Traffic, code: SpiderCode)
             page_type.judge(_stand_in(Failure(traffic.first_url, "", 200), code), [_NEVER_REACHED])
         else:
             page_type.judge(_stand_in(failures[name], code) if name in failures else None, failure=failures.get(name))
+        have_all_passed &= page_type.tracker.state.has_passed
 
 
 def _on_another_host(name: Name, registry: PageTypeRegistry) -> Name | None:

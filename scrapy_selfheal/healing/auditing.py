@@ -9,12 +9,12 @@ from datetime import date
 from functools import partial
 
 from ..audit.baseline import Audit, Baseline, Finding
-from ..audit.fields import has_form
+from ..audit.fields import is_usual
 from ..audit.judge import Circumstances, Comparison, judge
 from ..audit.known import KnownRecords
 from ..audit.summary import Summary, Table
 from ..audit.tally import Tally
-from ..audit.values import fields_of, form_of
+from ..audit.values import fields_of
 from ..page.text import digest
 from ..policy import PROVEN, RUN, Policy
 from ..restore.plan import served_output
@@ -138,7 +138,7 @@ class CrawlAudit:
         return self.seed
 
     def is_usual(self, page: CrawledPage, state: State) -> bool:
-        """Whether a page's items may be learned from: no field has, in all of them, a form that good crawls lacked."""
+        """Whether a page's items may be learned from: no field is, in all of them, unlike that of good crawls."""
         baseline = self.baseline(state, page.code)
         if baseline.usual.code != page.code.fingerprint:
             return True
@@ -146,8 +146,8 @@ class CrawlAudit:
             columns = baseline.usual.tables.get(name, Table()).columns
             rows = [fields_of(item) for item in items[:PROVEN]]
             for field in rows[0].keys() & columns.keys():
-                forms = {form_of(row[field]) for row in rows if field in row}
-                if columns[field].sampled >= PROVEN and not any(has_form(columns[field], form) for form in forms):
+                values = (row[field] for row in rows if field in row)
+                if columns[field].sampled >= PROVEN and not any(is_usual(columns[field], value) for value in values):
                     return False
         return baseline.rejected is None or page.classes <= self._known_names
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from ..page.fingerprints import resemblance
-from ..policy import LONG_RUN, MOST_GAPS, SAME_REPAIR, STRONG
+from ..policy import LASTING, LONG_RUN, MOST_GAPS, SAME_REPAIR, STRONG
 from ..store.state import FieldReport, is_next_page
 from ..values.packing import Item, is_blank, values_at
 from ..wrapper.items import Values, convert_rows, make_items
@@ -174,7 +174,7 @@ def _flagged(located: Located, result: OutputResult, troubles: Mapping[str, Fiel
     """Something is wrong with the items, and we change nothing."""
     layout = located.layout
     pages = min(decision.pages for decision in troubles.values())
-    result = replace(result, doubt=Doubt(pages) if pages > 1 else None)
+    result = replace(result, doubt=Doubt(pages, is_suspect=pages < LASTING) if pages > 1 else None)
     lacking = _lacking(located, result.edits)
     result = replace(result, verdict=Verdict.FAILED, lacking=lacking, detail=_detail(located, ()))
     if layout.version.is_repair and all(not layout.wrapper.by_name[name].rules for name in troubles):

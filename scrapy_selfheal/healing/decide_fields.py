@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..policy import RUN, STRONG
+from ..policy import LASTING, RUN, STRONG
 from ..store.state import Action
 
 
@@ -115,4 +115,4 @@ def decide_absence(facts: AbsenceFacts) -> FieldDecision | None:
     is_elsewhere = facts.is_possible and (facts.is_many or facts.has_moved)
     if is_elsewhere or (facts.has_moved and (facts.is_many or facts.is_proven)):
         return decision._replace(pages=RUN if facts.was_given else 1)
-    return None  # nothing has moved, so things may just be sold out; the audit speaks if that becomes the rule
+    return decision._replace(pages=LASTING)  # nothing has moved, so things may just be sold out

@@ -16,7 +16,7 @@ from ..store.state import AUDIT, Incident, IncidentKind
 from ..store.transitions import Sighting
 from ..wrapper.samples import layout_of
 from .page import CrawledPage
-from .result import OutputResult, PageResult, Verdict
+from .result import Doubt, OutputResult, PageResult, Verdict
 from .sampling import Recipes
 
 if TYPE_CHECKING:
@@ -59,8 +59,9 @@ class IncidentDetector:
 
     @property
     def suspects_a_change(self) -> bool:
-        doubts = filter(None, (page.outcome.doubt for page in self._undecided))
-        return len(self._undecided) >= RUN or any(doubt.is_suspect for doubt in doubts)
+        doubts = (page.outcome.doubt or Doubt(RUN) for page in self._undecided)
+        has_nothing_worked = len(self._undecided) >= RUN and not self.pages[Verdict.HEALTHY]
+        return has_nothing_worked or any(doubt.is_suspect for doubt in doubts)
 
     def flag(self, page: CrawledPage, result: OutputResult) -> Settled:
         """Trouble that no one page shows. This page is its example."""
@@ -81,7 +82,7 @@ class IncidentDetector:
         if doubt or may_be_a_wall:
             self._undecided.append(page)
             is_long = len(self._undecided) >= (doubt.pages if doubt else RUN)
-            return self.decide(is_trouble=True) if is_long or self._is_in_a_run else []
+            return self.decide(self._is_in_a_run or self.suspects_a_change) if is_long or self._is_in_a_run else []
         if outcome.has_incident and not outcome.has_edits:
             return [*self.decide(is_trouble=True), self._settle(page)]
         if outcome.page.outputs or outcome.has_edits:

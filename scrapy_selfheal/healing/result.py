@@ -40,7 +40,7 @@ class Doubt:
     """Trouble that healthy sites also show now and then. It is an incident only if it lasts."""
 
     pages: int  # in a row; if a crawl ends on fewer, its audit decides
-    is_suspect: bool = True  # or else a quiet day explains it as well as a change does
+    is_suspect: bool = True  # or else the life of a site explains it as well, and only the audit can tell
 
 
 @dataclass(frozen=True)

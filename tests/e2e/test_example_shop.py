@@ -34,12 +34,12 @@ def test_the_feed_equals_a_rewritten_spiders_after_each_redesign(crawl, server):
         wanted = by_hand(crawl, server, layout)
         healed = crawl(ShopSpider, base_url=server.url)
         assert feed(healed) == wanted
-        # One each for the product links, the next-page link and the products.
-        assert len(healed.warnings) == healed.stats["selfheal/repairs/promoted"] == 3
+        # An incident for each page type; a repair each for the product links, the next-page link and the products.
+        assert (len(healed.warnings), healed.stats["selfheal/repairs/promoted"]) == (2, 3)
         assert healed.stats["selfheal/incidents/needing_person"] == 0
         repaired = crawl(ShopSpider, {"SELFHEAL_RECOVERY": "off"}, base_url=server.url)
         assert feed(repaired) == wanted
-        assert ["known incident" in warning for warning in repaired.warnings] == [True] * 3
+        assert ["known incident" in warning for warning in repaired.warnings] == [True] * 2
 
 
 def test_the_feed_holds_with_two_layouts_at_once_and_a_robot_check_in_mid_crawl(crawl, server):

@@ -156,7 +156,7 @@ def scripted(numbers, script='{"shelf": %d}'):
 def test_a_value_that_a_script_no_longer_gives_is_flagged(library):
     library.teach(Scripted, scripted(range(8)))
     [warning] = library.visit(Scripted, scripted(range(10, 14), '{"note": "shelved on day %d"}')).warnings
-    assert "shelf: kept" in warning
+    assert "the callback gave no shelf" in warning
 
 
 def test_one_that_it_gives_under_another_key_is_healed(library):

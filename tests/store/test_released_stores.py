@@ -64,7 +64,10 @@ def test_its_wrappers_still_know_their_layouts(released, crawl, layout, recovery
         server.layout = layout
         result = crawl(ShopSpider, {"SELFHEAL_RECOVERY": recovery}, base_url=server.url)
     assert by_url(map(vars, result.items)) == products_at(server.url)
-    assert ["known incident" in warning for warning in result.warnings] == [True] * known
+    assert sum("known incident" in warning for warning in result.warnings) == known
+    # The first release kept nothing to restore a page with, so the callback raises, and its items are filled in.
+    was_filled_in = bool(known) and "selfheal/pages/restored" not in result.stats
+    assert len(result.warnings) == known + was_filled_in
 
 
 def test_a_redesign_that_it_has_not_seen_is_recovered_and_repaired(released, crawl, store_path, tmp_path):
