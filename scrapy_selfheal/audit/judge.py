@@ -147,7 +147,9 @@ class Comparison:
             return True
         if len(counts) < _STEADY_CRAWLS and not self._cannot_be_incremental(name):
             return False
-        return count < _LEAST_COUNT * usual - (2 if self._gives_known_records(name) else 3) * step - sqrt(usual)
+        # A stock of lasting records varies less than a stream of new ones.
+        leeway = step + 1 if self._gives_known_records(name) else 3 * step + sqrt(usual)
+        return count < _LEAST_COUNT * usual - leeway
 
     def _gives_known_records(self, name: str) -> bool:
         return name in self._known and self._known[name].share > 0.5

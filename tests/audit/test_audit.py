@@ -120,6 +120,10 @@ def test_an_incremental_spider_may_give_little_or_nothing():
         assert days.crawl(branches(numbers)) == []
 
 
+def test_a_small_catalogue_that_grows_and_then_loses_its_pager_is_short():
+    assert Days(branches(range(20)), branches(range(24))).crawl(branches(range(8))) == [("count", "")]
+
+
 def test_a_steady_stream_of_new_records_is_judged_by_its_count():
     days = Days(*(branches(range(n * 100, n * 100 + 98 + n)) for n in range(3)))
     assert days.crawl(branches(range(300, 320))) == [("count", "")]
