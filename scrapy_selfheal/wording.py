@@ -51,6 +51,10 @@ def plural(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
+def kind_text(incident: Incident) -> str:
+    return "the crawl fails its audit" if incident.key == AUDIT and incident.kind != "crawl" else KINDS[incident.kind]
+
+
 def output_title(name: str) -> str:
     """'item:Product' gives 'Product items'."""
     kind, _, rest = served_output(name).partition(":")

@@ -57,6 +57,7 @@ class Baseline(Struct, omit_defaults=True):
     counts: dict[str, dict[str, list[float]]] = {}
     # By table and field: of how many known records it stayed the same from one good crawl to the next, and of how many.
     stability: dict[str, dict[str, tuple[float, float]]] = {}
+    totals: list[float] = []  # of all outputs in each of the last crawls, whatever their scope
     doubted: Summary | None = None  # the crawls since, if they were too small to tell by
     rejected: Summary | None = None  # the last crawl, if it failed
 
@@ -70,6 +71,7 @@ class Baseline(Struct, omit_defaults=True):
             earlier.with_counts(summary).counts,
             {name: earlier._stability_after(name, table) for name, table in summary.tables.items()}
             or earlier.stability,
+            _with_count(earlier.totals, sum(table.count for table in summary.tables.values())),
         )
 
     def rejecting(self, summary: Summary) -> Baseline:
@@ -84,7 +86,7 @@ class Baseline(Struct, omit_defaults=True):
             return self
         earlier, rates = self.counts.get(summary.scope, {}), rates_of(summary)
         rates = {name: 0.0 for name in earlier if name != SPIDER} | rates
-        counts = earlier | {name: [*earlier.get(name, ()), rate][-_REMEMBERED_COUNTS:] for name, rate in rates.items()}
+        counts = earlier | {name: _with_count(earlier.get(name, []), rate) for name, rate in rates.items()}
         others = [(scope, held) for scope, held in self.counts.items() if scope != summary.scope]
         return replace(self, counts=dict([*others[1 - _MOST_SCOPES :], (summary.scope, counts)]))
 
@@ -96,6 +98,11 @@ class Baseline(Struct, omit_defaults=True):
                 agreeing, compared = agreeing * _FADING + known.agreeing(field), compared * _FADING + len(holding)
             stability[field] = (round(agreeing, 2), round(compared, 2))
         return stability
+
+
+def _with_count(counts: list[float], count: float) -> list[float]:
+    """The first one stays: it shows that a spider is incremental."""
+    return [*counts[:1], *counts[1:][2 - _REMEMBERED_COUNTS :], count]
 
 
 def rates_of(summary: Summary) -> dict[str, float]:

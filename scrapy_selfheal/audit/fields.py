@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import product, zip_longest
 
 from .baseline import Finding, Trouble
 from .chance import Share, fall
 from .known import KnownRecords
 from .summary import Column, Table
-from .values import AMOUNT, GARBLED, LIST, WORDS, form_of, is_figure, magnitude_of
+from .values import AMOUNT, AMOUNTS, GARBLED, LIST, WORDS, digests_of, form_of, is_figure, magnitude_of, say_the_same
 
 _USUAL = 0.9  # the share of items from which a field is not optional, and of known records from which it is stable
 _KEPT, _KEPT_WHEN_HEALED = 0.3, 0.8  # how much of its fill rate or its agreement a field must keep
@@ -53,6 +53,17 @@ class FieldCheck:
         unpaired = zip_longest(self.then.shown(self.field), self.now.shown(self.field), fillvalue="")
         return Finding(trouble, detail, self.table, self.field, paired or list(unpaired), refutes, bool(paired))
 
+    @property
+    def _is_as_before_in_known_records(self) -> bool:
+        known = len(self.known.holding(self.field))
+        return known > _LEAST_VALUES and self.known.agreeing(self.field) >= _USUAL * known
+
+    def finding(self) -> Finding | None:
+        """A crawl that reaches other parts of a site meets other kinds of record."""
+        if self._is_as_before_in_known_records and not self.is_same_scope and not self.is_healed:
+            return None
+        return self.of_fill() or self._of_known_records() or self._of_values()
+
     def of_fill(self) -> Finding | None:
         then, now = Share(self._old.filled, self.then.count), Share(self._new.filled, self.now.count)
         if self.may_have_changed and now.hits == 0 and then.value > 0.99:
@@ -60,17 +71,24 @@ class FieldCheck:
         elif self.is_healed:
             is_lost = self._has_fallen(then, now, _KEPT_WHEN_HEALED)
         elif then.value >= _USUAL:
-            is_lost = self._has_fallen(then, now, _KEPT)
+            # Prices and pictures go when things sell out, which also shows in new mark-up. Other facts stay.
+            is_lasting = self.stability.value > 0.99 and not self.may_have_changed
+            is_fact = is_lasting and self._old.usual_form not in (*AMOUNTS, "address")
+            is_lost = self._has_fallen(then, now, _KEPT_WHEN_HEALED if is_fact else _KEPT)
         else:  # on pages with nothing new, a sale may just have ended
             is_lost = self.may_have_changed and now.hits == 0 and self._has_fallen(then, now, _KEPT)
         detail = f"it is in {now.hits:.0f} of {now.of:.0f}, and was in {then.value:.0%}"
         return self._finding("fill", detail) if is_lost else None
 
-    def of_known_records(self) -> Finding | None:
+    def _of_known_records(self) -> Finding | None:
         compared = self.known.holding(self.field) if self.is_healed else self.known.in_both(self.field)
         now = Share(self.known.agreeing(self.field), len(compared))
         lender = self.known.lender_of(self.field)
-        may_change = is_figure(self._old.usual_form) or self._old.values is not None
+        form = self._old.usual_form
+        is_state = self._old.values is not None or (is_figure(form) and not self._old.is_unique)
+        # States may all change on one day, but then to the same: all is sold out, or updated today.
+        is_reshuffled = self.stability.value > 0.99 and len(self._new.values or ()) != 1
+        may_change = form in AMOUNTS or (is_state and not is_reshuffled)
         usual = self.stability
         if not usual.of and (lender or not may_change) and self.may_have_changed:
             usual = Share(now.of, now.of)
@@ -86,9 +104,10 @@ class FieldCheck:
         # A redesign may well move the pictures and the pages that it links to.
         is_same_form = self._new.usual_form == self._old.usual_form != "address"
         says_else = self.known.saying_else(self.field) >= max(_MOST * now.of, _LEAST_VALUES)
-        return self._finding("values", detail, says_else and usual.value >= _USUAL and (is_same_form or bool(lender)))
+        is_refuted = says_else and (bool(lender) or (is_same_form and self.stability.value >= _USUAL))
+        return self._finding("values", detail, is_refuted)
 
-    def of_values(self) -> Finding | None:
+    def _of_values(self) -> Finding | None:
         detail = self._of_forms() or self._of_variety() or self._of_few_values() or self._of_sizes()
         return self._finding("values", detail) if detail else None
 
@@ -110,34 +129,41 @@ class FieldCheck:
         return ""
 
     def _of_few_values(self) -> str:
-        """A value that many items had and none has, if another replaces it or it never used to change."""
+        """A value that many items had and none has, if it is now spelt otherwise or never used to change."""
         old, new = self._old, self._new
         if not old.values or not new.values or (is_figure(old.usual_form) and old.usual_form != "bool"):
             return ""
-        is_replaced = not new.values.keys() <= old.values.keys()
-        is_living = self.stability.of > 0 and self.stability.value < (_USUAL if is_replaced else 1)
+        shares = {value: Share(count, old.filled) for value, count in old.values.items() if value not in new.values}
+        gone = [value for value, share in shares.items() if self._has_fallen(share, Share(0, new.filled), 1)]
+        added = new.values.keys() - old.values.keys()
+        for value, other in product(gone, added):
+            if say_the_same(digests_of(value), digests_of(other)):
+                return f"'{value}' is now written '{other}'"
+        is_living = self.stability.of > 0 and self.stability.value < (_USUAL if added else 1)
         # What all items of one crawl share may tell of that crawl, as the day of the week does.
-        is_of_the_crawl = len(new.values) == 1 and is_replaced and (self.crawls < 2 or len(old.values) > 1)
-        if is_living or (is_of_the_crawl and old.usual_form != "bool") or not self.is_same_scope:
+        is_of_the_crawl = len(new.values) == 1 and bool(added) and old.usual_form != "bool"
+        has_only_left = bool(self.known.pairs) and self.known.agreeing(self.field) == len(self.known.pairs)
+        if is_living or is_of_the_crawl or has_only_left or not self.is_same_scope:
             return ""
-        least = _COMMON if is_replaced or self.crawls > 1 else 0.5
-        for value, count in old.values.items():
-            then = Share(count, old.filled)
-            if value not in new.values and then.value >= least and self._has_fallen(then, Share(0, new.filled), 1):
-                return f"none has the value '{value}', which {then.value:.0%} had"
-        return ""
+        least = _COMMON if added or self.crawls > 1 else 0.5
+        missed = (value for value in gone if shares[value].value >= least)
+        return next((f"none has the value '{value}', which {shares[value].value:.0%} had" for value in missed), "")
 
     def _of_sizes(self) -> str:
         old, new, form = self._old, self._new, self._old.usual_form
         is_comparable = self.is_same_language and form in _LEAPS and form == new.usual_form
         if not is_comparable or min(old.sampled, new.sampled) <= 2 * self.beyond_chance:
             return ""
-        if self.stability.of and self.stability.value < 0.5:  # a counter or a stock level may be anything
+        if not old.magnitudes or (self.stability.of and self.stability.value < 0.5):  # a counter may be anything
             return ""
         leap = new.magnitudes / new.sampled - old.magnitudes / old.sampled
         have_known_ones_changed = self.known.agreeing(self.field) < (1 - _MOST) * len(self.known.holding(self.field))
-        if abs(leap) < (_LEAPS[form] if form != AMOUNT or have_known_ones_changed else _LEAP_OF_OTHER_AMOUNTS):
+        if abs(leap) < (
+            _LEAPS[form] if form != AMOUNT or have_known_ones_changed or not new.magnitudes else _LEAP_OF_OTHER_AMOUNTS
+        ):
             return ""
+        if not new.magnitudes:
+            return "its values are all 0"
         return f"its values are about {10 ** abs(leap):.0f} times {'larger' if leap > 0 else 'smaller'}"
 
 

@@ -8,21 +8,18 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
-from math import sqrt
 from statistics import median
 
 from msgspec.structs import replace as replace_fields
 
 from .baseline import SPIDER, Audit, Baseline, FieldRow, Finding, rates_of
 from .chance import Share, fall
+from .counts import STEADY_CRAWLS, has_dried_up, is_short_for_a_stock, is_short_for_a_stream, is_short_when_healed
 from .fields import FieldCheck
 from .known import KnownRecords
 from .summary import Summary, Table
 
 _CERTAIN, _LIKELY = 3.0, 2.0  # standard errors: for unchanged pages, and where something else is amiss too
-_STEADY_CRAWLS = 3  # after which it is known how much a count varies
-_LEAST_COUNT, _LEAST_HEALED_COUNT = 0.6, 0.95  # as a share of the usual one
 _MORE_FAILED = 0.1  # the share of requests that may newly fail, as links go dead
 _MORE_EMPTY = 0.4  # the share of pages that may newly give nothing, as a category sells out
 _MORE_EMPTY_IN_NEW_MARKUP = 0.8  # the same where nothing else is amiss: a notice brings its own mark-up
@@ -49,6 +46,9 @@ class Circumstances:
 
 def judge(baseline: Baseline, summary: Summary, circumstances: Circumstances) -> tuple[Audit, Baseline]:
     """The verdict, and the baseline for the next crawl."""
+    if baseline.rejected and baseline.rejected.may_have_changed:  # what was new on that day is known by now
+        circumstances = replace(circumstances, has_new_names=True)
+    summary = replace_fields(summary, may_have_changed=circumstances.may_have_changed)
     comparison = Comparison(baseline, summary, circumstances)
     findings, judged = comparison.findings(), summary
     is_doubtful = not findings and comparison.has_doubts()
@@ -102,7 +102,8 @@ class Comparison:
     def disproves(self, rejected: Summary) -> bool:
         """Whether a crawl in which nothing was found could have shown what an earlier one did."""
         was_short = any(Comparison(self._baseline, rejected, self._circumstances)._of_counts())
-        return bool(self._now.pages) and (rejected.scope == self._now.scope or not was_short)
+        has_all_outputs = rejected.tables.keys() <= self._now.tables.keys() and bool(self._now.tables)
+        return has_all_outputs and (rejected.scope == self._now.scope or not was_short)
 
     @property
     def _beyond_chance(self) -> float:
@@ -122,45 +123,50 @@ class Comparison:
             yield Finding("requests", f"{now.hits:.0f} of {now.of:.0f} requests gave no page, against {then.value:.0%}")
 
     def _of_counts(self) -> Iterator[Finding]:
-        rates, is_healed = rates_of(self._now), self._circumstances.is_healed
         has_new_outputs = self.is_edited and not self._now.tables.keys() <= self._then.tables.keys()
-        if not self._now.pages or has_new_outputs or (self._circumstances.passed_over and not is_healed):
+        is_choosy = self._circumstances.passed_over and not self._circumstances.is_healed
+        if not self._now.pages or has_new_outputs or is_choosy:
             return
+        rates, totals = rates_of(self._now), self._baseline.totals
+        if self._now.scope not in self._baseline.counts and not self._now.tables and has_dried_up(totals, 0):
+            yield Finding("count", f"nothing came, where good crawls gave about {median(totals):.0f} items or links")
         for name, earlier in self._baseline.counts.get(self._now.scope, {}).items():
-            if name == SPIDER and name not in rates:
-                continue
             scale = 1 if name == SPIDER else self._now.entries
             counts, count = [rate * scale for rate in earlier], round(rates.get(name, 0) * scale)
-            if (count == 0 or not self.is_edited) and self._is_short(name, counts, count):
+            is_counted = name != SPIDER or name in rates
+            if is_counted and (count == 0 or not self.is_edited) and self._is_short(name, counts, count):
                 usual = median(filter(None, counts))
                 yield Finding("count", f"{count} came, where good crawls gave about {usual:.0f}", name)
 
     def _is_short(self, name: str, counts: list[float], count: int) -> bool:
-        usual, step = median(counts), max((abs(a - b) for a, b in pairwise(counts)), default=0)
         if self._circumstances.is_healed and name != SPIDER:
-            return count < _LEAST_HEALED_COUNT * min(usual, counts[-1]) - step - 1 or count == 0 < min(counts)
+            return is_short_when_healed(counts, count)
         if count == 0 < min(counts) and any(map(self._gives_known_records, self._known)):
             return True
-        # A quiet day may give nothing, but a spider that always gave something has not so many of them in a row.
-        earlier, latest = counts[:-_STEADY_CRAWLS], counts[-_STEADY_CRAWLS:]
-        if len(earlier) >= _STEADY_CRAWLS and all(earlier) and not any((*latest, count)):
+        if self._gives_known_records(name):
+            return is_short_for_a_stock(counts, count / self._share_left_by_empty_pages)
+        if has_dried_up(counts, count) or (2 * count < min(counts) and self._ends_on_full_pages(name)):
             return True
-        if len(counts) < _STEADY_CRAWLS and not self._cannot_be_incremental(name):
-            return False
-        # A stock of lasting records varies less than a stream of new ones.
-        leeway = step + 1 if self._gives_known_records(name) else 3 * step + sqrt(usual)
-        return count < _LEAST_COUNT * usual - leeway
+        # An incremental spider gives much at first and then little, so its first crawls say nothing.
+        has_trouble = self._circumstances.is_suspect or self._more_have_failed > 0 or self.is_edited
+        is_told = len(counts) >= STEADY_CRAWLS or (has_trouble and name != SPIDER)
+        return is_told and is_short_for_a_stream(counts, count)
 
     def _gives_known_records(self, name: str) -> bool:
         return name in self._known and self._known[name].share > 0.5
 
-    def _cannot_be_incremental(self, name: str) -> bool:
-        """An incremental spider gives much at first and then little, but all of that is new."""
-        if name == SPIDER:
-            return False
-        is_first_of_an_edit = self.is_edited and bool(self._baseline.crawls)
-        has_trouble = self._circumstances.is_suspect or self._more_have_failed > 0
-        return self._gives_known_records(name) or has_trouble or is_first_of_an_edit
+    @property
+    def _share_left_by_empty_pages(self) -> float:
+        """Of the usual count, if some categories have sold out."""
+        then, now = (Share(summary.empty, summary.pages) for summary in (self._then, self._now))
+        return 1 - min(max(now.value - then.value, 0), 0.5)
+
+    def _ends_on_full_pages(self, name: str) -> bool:
+        """As a list does whose pager is lost. On a quiet day its last page has room left."""
+        then, now = (
+            Share(summary.tables.get(name, Table()).count, summary.pages) for summary in (self._then, self._now)
+        )
+        return now.value >= 0.99 * then.value > 1
 
     def _of_empty_pages(self) -> Iterator[Finding]:
         then, now = (Share(summary.empty, summary.pages) for summary in (self._then, self._now))
@@ -209,7 +215,7 @@ class Comparison:
                     beyond_chance=self._beyond_chance if is_strict else 0,
                 )
                 if not self.is_edited:
-                    finding = check.of_fill() or check.of_known_records() or check.of_values()
+                    finding = check.finding()
                 elif field.partition(".")[0].removesuffix("[]") in circumstances.named:
                     finding = replace(check, may_have_changed=True, is_healed=False).of_fill()
                     finding = finding and replace_fields(finding, examples=[])  # the edit may be meant to hide them

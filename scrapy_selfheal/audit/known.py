@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from .summary import ADDRESS, Column, Record, Table
-from .values import say_the_same
+from .values import AMOUNTS, say_the_same
 
 _MOSTLY_UNIQUE = 0.8
 
@@ -67,6 +67,10 @@ def _is_identity(key: str, pairs: list[Pair], then: Table, now: Table) -> bool:
     is_named = key != ADDRESS and key not in now.columns
     if is_named or now.columns.get(key, Column()).usual_form in ("address", "code"):
         return True
+    if now.columns.get(key, Column()).usual_form not in ("", *AMOUNTS) and len(pairs) >= _MOSTLY_UNIQUE * len(
+        sample.records
+    ):
+        return True  # all else may change each day, as the weather of a town does
     others = [name for name in then.columns if name != key]
     telling = [name for name in others if then.columns[name].is_unique] or others
     alike = sum(any(new.digests.get(name) in old.digests.values() for name in telling) for old, new in pairs)

@@ -119,6 +119,7 @@ class Summary(Struct, omit_defaults=True):
     failed: float = 0  # requests that gave no page
     entries: int = 0  # the pages and failures that no page of this type led to
     spider_items: int | None = None  # of all page types, if this one keeps the count for the spider
+    may_have_changed: bool = False  # the site, by what its pages showed
     tables: dict[str, Table] = {}
 
     def after(self, earlier: Summary, weight: float = 1.0) -> Summary:

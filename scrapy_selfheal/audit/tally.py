@@ -97,7 +97,7 @@ class Tally:
         if self._key_fields and all(name in fields for name in self._key_fields):
             return {"+".join(self._key_fields): "\0".join(text_of(fields[name]) for name in self._key_fields)}
         identities = {ADDRESS: address} if address else {}
-        return identities | {name: str(value) for name, value in fields.items() if type(value) in (str, int)}
+        return identities | {name: text_of(value) for name, value in fields.items() if type(value) in (str, int)}
 
     def _record(self, fields: Mapping[str, Any]) -> Record:
         known = {name: value for name, value in fields.items() if name in self._columns}

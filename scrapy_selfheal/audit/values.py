@@ -14,11 +14,13 @@ from ..values.parsing import NUMBER
 
 GARBLED = "garbled"
 WORDS, LIST, AMOUNT = "words", "list", "number"
+AMOUNTS = (AMOUNT, "0")  # as a number, and as a text
 _DEEPEST = 3  # levels of an item
 _LONGEST_FIGURE = 40  # characters
 _ADDRESS = re.compile(r"(?:https?:)?//\S|/\S*$")
 _HOST = re.compile(r"(?:https?:)?//[\w.:-]+")
-_QUERY = re.compile(r"(/[^\s?]{0,200}\.\w{2,4})\?[^\s']*")  # of a file, where it is mostly a version
+# A file is known by its name, as its folder and its query often hold a version.
+_FILE = re.compile(r"(?<![^\s'])\S{0,200}?/([^\s?/']{1,100}\.\w{2,4})(?:\?[^\s']*)?(?![^\s'])")
 _CURRENCY = re.compile(r"(?:[A-Z]{1,2})?[$¢£¤¥\u20a0-\u20cf円元]|\b[A-Z]{3}\b")
 _AMOUNT = re.compile(rf"[^\W\d]{{0,3}}\.?\s*{NUMBER}\s*(?:[.,]-|[^\W\d]{{0,3}}\.?)")
 _CODE = re.compile(r"(?=.*[A-Za-z])[A-Za-z\d_-]{8,}")
@@ -46,13 +48,16 @@ def fields_of(item: Mapping[Any, Any], prefix: str = "", depth: int = 1) -> dict
 
 
 def text_of(value: Any) -> str:
-    return str(sorted(map(str, value))) if isinstance(value, set | frozenset) else str(value)
+    try:
+        return str(sorted(map(str, value))) if isinstance(value, set | frozenset) else str(value)
+    except Exception:  # an item may hold any object
+        return type(value).__name__
 
 
 def digests_of(value: Any) -> int:
     """Two digests in one number: of the value as it is, and in the low 16 bits of it without marks or units."""
     text = _HOST.sub("//", text_of(value))  # sites move, and so do their pictures
-    bare = _MARKS.sub("", _CURRENCY.sub("", _QUERY.sub(r"\1", text).replace("\\n", ""))).casefold()
+    bare = _MARKS.sub("", _CURRENCY.sub("", _FILE.sub(r"\1", text).replace("\\n", ""))).casefold()
     return (digest(text, type(value) is str) & 0xFFFF0000) | (digest(bare) & 0xFFFF)
 
 
@@ -103,7 +108,7 @@ def _form_of_text(text: str) -> str:
 
 
 def magnitude_of(value: Any) -> float:
-    """The logarithm of a number, or of the length of a text or a list. A price of 0 is far below any other."""
+    """About the logarithm of a number, or of the length of a text or a list."""
     if isinstance(value, str | list | tuple):
         return log10(len(value))
-    return log10(max(size_of(value) or 0, 0.001))
+    return log10(1 + (size_of(value) or 0))

@@ -16,7 +16,7 @@ from ..store import StoreCorrupt, StoreError
 from ..store.state import CrawlRecord, Incident, State
 from ..store.transitions import incident_numbered
 from ..values.packing import values_at
-from ..wording import ACTIONS, KINDS, METHODS, SHIFTS, choices, command, output_title, partly_healed, plural
+from ..wording import ACTIONS, METHODS, SHIFTS, choices, command, kind_text, output_title, partly_healed, plural
 from . import views
 from .parser import Exit
 from .session import Session
@@ -80,7 +80,7 @@ def _lacking(state: State, incident: Incident) -> str:
 
 
 def _summary(incident: Incident) -> str:
-    return f"{KINDS[incident.kind]} ({output_title(incident.output)})"
+    return f"{kind_text(incident)} ({output_title(incident.output)})"
 
 
 def _reaches(session: Session, listed: Listed) -> dict[str, Reach]:

@@ -191,7 +191,7 @@ def forget(session: Session, options: Namespace) -> Exit:
             raise BadInput("--incident goes with a PAGE_TYPE, and with neither --pages nor --all.")
         state, incident = decide(session.page_type(name), lambda state: transitions.dismiss(state, options.incident))
         terminal.result(page_type=state.name, closed=incident.number)
-        terminal.line(f"{state.name}: incident {incident.number} is closed. It opens again if a crawl meets it.")
+        terminal.line(f"{state.name}: incident {incident.number} is closed, and the last crawl counts as usual.")
         return Exit.DONE
     if options.all == (name is not None) and not (options.pages and name is None):
         raise BadInput("Name one PAGE_TYPE, or give --all.")

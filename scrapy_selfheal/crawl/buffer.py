@@ -124,7 +124,7 @@ class OutputBuffer:
         """Once all its output has gone on."""
         if not self.is_retried and not self._is_counted:
             self._is_counted = True
-            self.page_type.tracker.audit.add_page(self._source.requested_url, is_empty=not self._given)
+            self.page_type.tracker.audit.add_page(self.page, self._source.requested_url, is_empty=not self._given)
 
     def _note_request(self, yielded: Yielded, name: str) -> None:
         request = yielded.thing

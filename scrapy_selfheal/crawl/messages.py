@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ..healing.result import OutputResult
 from ..page.text import printable
 from ..store.state import AUDIT, FieldReport, Incident, State, Version
-from ..wording import ACTIONS, METHODS, SHIFTS, advice, command, next_step, output_title, plural
+from ..wording import ACTIONS, METHODS, SHIFTS, advice, command, kind_text, next_step, output_title, plural
 from ..wrapper.suggestions import as_code
 
 
@@ -41,7 +41,7 @@ def as_one(parts: list[str]) -> str:
 
 def _headline(incident: Incident, what: str) -> str:
     if incident.key == AUDIT:
-        return "the crawl falls short" if incident.kind == "crawl" else "the crawl fails its audit"
+        return kind_text(incident)
     if incident.shifts:
         return f"the site has changed for {what}: {', '.join(SHIFTS[shift] for shift in incident.shifts)}"
     return f"{what} cannot be healed" if incident.kind == "failure" else f"the spider no longer gives {what} rightly"

@@ -310,7 +310,7 @@ class SelfHealMiddleware:
                 return buffer.feed(thing)
             except Exception as error:
                 self._reporter.error(error, "reading the spider's output")
-                buffer.is_abandoned = buffer.has_failed = True
+                buffer.is_abandoned = buffer.has_failed = buffer.page_type.tracker.audit.has_missed_items = True
         return [*buffer.release(), thing]
 
     def _note(self, buffer: OutputBuffer, exception: Exception) -> None:

@@ -59,6 +59,7 @@ class CrawlAudit:
         self._own_links: set[int] = set()
         self._has_own_links = self._has_other_trouble = False
         self._partly_healed = 0
+        self.has_missed_items = False  # some could not be read
 
     @property
     def items(self) -> int:
@@ -79,7 +80,8 @@ class CrawlAudit:
         if len(self._own_links) < _MOST_LINKS:
             self._own_links.add(digest(url))
 
-    def add_page(self, requested_url: str, is_empty: bool) -> None:
+    def add_page(self, page: CrawledPage, requested_url: str, is_empty: bool) -> None:
+        self.example = self.example or page
         self.summary.pages += 1
         self.summary.empty += is_empty
         self.summary.entries += digest(requested_url) not in self._own_links
@@ -116,7 +118,7 @@ class CrawlAudit:
         self.summary.empty -= page.is_silent and passed_over
         if page.reads and not outcome.has_incident:
             self._captions.note(page)
-        if self.example is None or has_new_names:
+        if has_new_names:
             self.example = page
 
     def note_verdict(self, outcome: PageResult) -> None:
@@ -176,13 +178,17 @@ class CrawlAudit:
         summary, circumstances = self._so_far(baseline, code)
         audit, _ = judge(baseline, summary, circumstances)
         audit.findings += more
+        if self.has_missed_items:
+            audit.findings.append(
+                Finding("count", "some of the spider's output could not be read, so it is not vouched for")
+            )
         if summary.language == baseline.usual.language and _may_have_other_values(audit):
             audit.findings += self._captions.findings()
         if self._partly_healed:
             audit.findings.append(
                 Finding("fill", f"{plural(self._partly_healed, 'page')} could be healed only in part")
             )
-        is_spoilt = self._has_other_trouble or bool(self._partly_healed or more)
+        is_spoilt = self._has_other_trouble or bool(self._partly_healed or more or self.has_missed_items)
         self._start()
         return audit, partial(_store, code.arguments, baseline, summary, circumstances, audit, is_spoilt)
 
@@ -227,6 +233,8 @@ def _pair_examples(incident: Incident, baseline: Baseline, summary: Summary) -> 
 def as_result(findings: Collection[Finding], state: State, code: SpiderCode, is_healed: bool) -> OutputResult:
     """What an incident keeps of a failed audit."""
     kinds = {_KINDS.get(finding.trouble, "crawl") for finding in findings}
+    refuted = {finding.field for finding in findings if finding.refutes}
+    labelled = {name for version in state.active() if version.learned_from == "label" for name in version.fields}
     withheld = {name for output in state.outputs.values() for name in output.withheld}
     fields = {finding.field: _report(finding, finding.field in withheld) for finding in findings if finding.field}
     return OutputResult(
@@ -236,7 +244,7 @@ def as_result(findings: Collection[Finding], state: State, code: SpiderCode, is_
         detail="; ".join(finding_text(finding) for finding in findings if not finding.field),
         fields=fields,
         shifts=("content",) if "content" in kinds else (),
-        suspends=code.fingerprint if is_healed and any(finding.refutes for finding in findings) else "",
+        suspends=code.fingerprint if is_healed and refuted - labelled else "",
     )
 
 
@@ -244,6 +252,8 @@ def _report(finding: Finding, is_withheld: bool) -> FieldReport:
     """The values of a field that the spider leaves out by choice must not reach the log."""
     examples = [] if is_withheld else finding.examples
     old, new = [then for then, _ in examples], [now for _, now in examples]
+    if not finding.is_paired:
+        old, new = list(filter(None, old)), list(filter(None, new))
     return FieldReport("kept", old, new if any(new) else [], reason=finding.detail, is_unpaired=not finding.is_paired)
 
 

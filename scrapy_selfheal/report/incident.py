@@ -17,7 +17,7 @@ from ..store.page_types import PageTypeStore
 from ..store.state import AUDIT, FieldReport, Incident, SampleRef, State, Version, is_data
 from ..values.fields import Row
 from ..values.packing import examples
-from ..wording import ACTIONS, KINDS, METHODS, SHIFTS, Advice, advice, command, output_title
+from ..wording import ACTIONS, METHODS, SHIFTS, Advice, advice, command, kind_text, output_title
 from ..wrapper.samples import Sample
 from ..wrapper.suggestions import Suggestion, as_code, as_statements
 from .highlights import Highlights, rows_of
@@ -177,7 +177,7 @@ class IncidentView:
 
     @property
     def headline(self) -> str:
-        return f"{_capitalised(output_title(self.incident.output))}: {KINDS[self.incident.kind]}"
+        return f"{_capitalised(output_title(self.incident.output))}: {kind_text(self.incident)}"
 
     @property
     def method(self) -> str:

@@ -23,6 +23,8 @@ def branch(number, day=0):
         "url": f"https://bank.test/b/{number}",
         "name": " ".join(dice.sample(WORDS, 3)).title(),
         "photo": f"https://img.bank.test/{number}.jpg?v=1",
+        "is_open": number % 5 > 0,
+        "month": "May",
         "kind": "ATM" if number % 3 else "Office",
         "fee": round(dice.uniform(2, 90), 2),
         "limit": round(dice.uniform(2, 90), 2),
@@ -48,11 +50,11 @@ class Days:
         for items in good_days:
             assert self.crawl(items) == []
 
-    def crawl(self, items, circumstances=CALM, scope="all", code="first"):
+    def crawl(self, items, circumstances=CALM, scope="all", code="first", pages=1):
         """What was found, as (trouble, field)."""
         earlier = self.baseline.usual.tables.get("items")
         tables = {"items": table_of(items, earlier.samples if earlier else ())} if items else {}
-        summary = Summary(code, scope, pages=1, entries=1, tables=tables)
+        summary = Summary(code, scope, pages=pages, entries=1, tables=tables)
         self.audit, self.baseline = judge(self.baseline, summary, circumstances)
         return [(finding.trouble, finding.field) for finding in self.audit.findings]
 
@@ -68,6 +70,13 @@ BREAKS = {
         branches(day=2, change=lambda b: {"fee": b["limit"], "limit": b["fee"]}),
         [("values", "fee"), ("values", "limit")],
     ),
+    "a third is cut off": (branches(range(65), 2), [("count", "")]),
+    "a name is lost on many": (
+        branches(day=2, change=lambda b: {"name": None} if b["fee"] < 40 else {}),
+        [("fill", "name")],
+    ),
+    "a flag is inverted": (branches(day=2, change=lambda b: {"is_open": not b["is_open"]}), [("values", "is_open")]),
+    "amounts become nought": (branches(day=2, change=lambda _: {"fee": 0}), [("values", "fee")]),
     "names are the neighbour's": (
         [item | {"name": branch(n + 1)["name"]} for n, item in enumerate(branches(day=2))],
         [("values", "name")],
@@ -100,6 +109,8 @@ LIFE = {
     "pictures get a new host and version": branches(
         day=2, change=lambda b: {"photo": b["photo"].replace("img.", "cdn.").replace("v=1", "v=2")}
     ),
+    "another month": branches(day=2, change=lambda _: {"month": "June"}),
+    "pictures move": branches(day=2, change=lambda b: {"photo": b["photo"].replace("test/", "test/build-7/")}),
     "a new field": branches(day=2, change=lambda _: {"floor": 2}),
 }
 
@@ -110,8 +121,58 @@ def test_life_passes(items):
 
 
 @pytest.mark.parametrize("circumstances", [HEALED, CHANGED], ids=["healed", "new mark-up"])
-def test_an_optional_field_that_ends_with_a_change_is_lost(circumstances):
-    assert Days(branches()).crawl(LIFE["an optional field ends"], circumstances) == [("fill", "note")]
+def test_an_optional_field_that_ends_with_a_change_is_lost_also_once_the_change_is_no_news(circumstances):
+    days = Days(branches())
+    for day in (circumstances, CALM, CALM):
+        assert days.crawl(LIFE["an optional field ends"], day) == [("fill", "note")]
+
+
+def stream(*counts):
+    return [branches(range(1000 * day, 1000 * day + count)) for day, count in enumerate(counts)]
+
+
+def test_a_stream_that_ends_on_a_full_page_has_lost_its_pager_and_one_with_room_left_is_quiet():
+    def findings(count):
+        days, (*good, last) = Days(), stream(84, 127, 109, count)
+        for items in good:
+            days.crawl(items, pages=-(-len(items) // 10))
+        return days.crawl(last)
+
+    assert (findings(10), findings(7)) == ([("count", "")], [])
+
+
+@pytest.mark.parametrize("scope", ["all", ""])
+def test_nothing_where_there_always_was_much_fails_in_any_scope(scope):
+    assert Days(*stream(45, 60, 52)).crawl([], scope=scope) == [("count", "")]
+
+
+def test_too_many_quiet_days_in_a_row_fail():
+    days = Days(*stream(50, 50))
+    assert [bool(days.crawl([])) for _ in range(5)] == [False, False, False, True, True]
+
+
+def test_a_crawl_without_items_clears_no_lost_field():
+    days = Days(branches())
+    days.crawl(branches(change=lambda _: {"name": None}))
+    days.crawl([], scope="")
+    assert days.baseline.rejected
+
+
+def test_a_short_trial_is_no_measure_for_the_whole_site():
+    days = Days()
+    days.crawl(branches(range(20)), scope="")
+    assert days.crawl(branches(range(20)) + branches(range(20, 200), change=lambda _: {"fee": None})) == []
+
+
+def test_any_object_may_be_a_value():
+    class Unprintable:
+        def __repr__(self):
+            raise ValueError
+
+    def odd(_):
+        return {"thing": Unprintable(), "huge": 10**5000}
+
+    assert Days(branches(change=odd)).crawl(branches(change=lambda b: odd(b) | {"name": ""})) == [("fill", "name")]
 
 
 def test_an_incremental_spider_may_give_little_or_nothing():

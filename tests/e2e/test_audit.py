@@ -175,6 +175,16 @@ def test_a_crawl_whose_store_cannot_be_read_is_not_healthy(library, store_path):
     assert (stat(result, "audit/unjudged"), stat(result, "incidents/needing_person")) == (1, 1)
 
 
+def test_output_that_cannot_be_read_is_not_vouched_for(library):
+    class Circular(Sheet):
+        def parse(self, response):
+            for item in super().parse(response):
+                item["itself"] = item
+                yield item
+
+    assert stat(library.visit(Circular, sheet(range(3)), errors=True), "incidents/needing_person") == 1
+
+
 def test_a_long_crawl_is_told_before_its_end(library, monkeypatch):
     monkeypatch.setattr("scrapy_selfheal.healing.process._LAP", 5)
 
