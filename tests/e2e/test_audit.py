@@ -176,13 +176,16 @@ def test_a_crawl_whose_store_cannot_be_read_is_not_healthy(library, store_path):
 
 
 def test_output_that_cannot_be_read_is_not_vouched_for(library):
-    class Circular(Sheet):
-        def parse(self, response):
-            for item in super().parse(response):
-                item["itself"] = item
-                yield item
+    class Closed(dict):
+        def items(self):
+            raise ValueError
 
-    assert stat(library.visit(Circular, sheet(range(3)), errors=True), "incidents/needing_person") == 1
+    class Closing(Sheet):
+        def parse(self, response):
+            yield from map(Closed, super().parse(response))
+
+    result = library.visit(Closing, sheet(range(3)), errors=True)
+    assert (len(result.items), stat(result, "incidents/needing_person")) == (3, 1)
 
 
 def test_a_long_crawl_is_told_before_its_end(library, monkeypatch):
