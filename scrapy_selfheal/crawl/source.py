@@ -165,7 +165,8 @@ class SpiderSource:
         self._read(function.__code__)
         with suppress(Exception):  # an annotation may name what is not there at run time
             for annotation in get_type_hints(function).values():
-                if isinstance(annotation, type) and not _is_makeable(annotation):
+                # web-poet's page objects are attrs classes, as items may be.
+                if isinstance(annotation, type) and (hasattr(annotation, "to_item") or not _is_makeable(annotation)):
                     self._read_page_object(annotation)
         names = list(_names_in(function.__code__))
         for name in names:

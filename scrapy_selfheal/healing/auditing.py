@@ -116,7 +116,7 @@ class CrawlAudit:
                 passed_over=seen.passed_over or passed_over,
             )
         self.summary.empty -= page.is_silent and passed_over
-        if page.reads and not outcome.has_incident:
+        if page.reads and not outcome.has_incident and page.is_within(self._policy):
             self._captions.note(page)
         if has_new_names:
             self.example = page

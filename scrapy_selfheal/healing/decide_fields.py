@@ -115,4 +115,5 @@ def decide_absence(facts: AbsenceFacts) -> FieldDecision | None:
     is_elsewhere = facts.is_possible and (facts.is_many or facts.has_moved)
     if is_elsewhere or (facts.has_moved and (facts.is_many or facts.is_proven)):
         return decision._replace(pages=RUN if facts.was_given else 1)
-    return decision._replace(pages=LASTING)  # nothing has moved, so things may just be sold out
+    # Nothing has moved, so things may just be sold out.
+    return decision._replace(pages=LASTING) if facts.is_proven else None

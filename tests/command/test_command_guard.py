@@ -119,11 +119,11 @@ def test_a_patch_is_tried_on_stored_pages_in_their_own_encoding(project):
     project.write("shop/spiders.py", SPIDER.replace("        yield {", check + "        yield {"))
     for layout in ("old", "new"):
         texts = {path: html.replace("| Books", "| Книги") for path, html in pages(layout).items()}
-        project.site.pages = {
+        encoded = {
             path: (200, "text/html; charset=windows-1251", html.encode("cp1251", "xmlcharrefreplace"))
             for path, html in texts.items()
         }
-        project.crawl()
+        project.crawl(encoded)
     assert project.json("patch")["files"] == ["shop/spiders.py"]
 
 

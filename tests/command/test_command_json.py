@@ -146,6 +146,7 @@ def test_a_person_gives_the_path_that_was_not_found(project):
     project.scrapy("selfheal", "label", "books", "1", "books[].author.name=books[].x.a")
     wanted = {book["author"]["name"][::-1] for page in PAGES for book in records(page)}
     assert {item["name"] for item in project.crawl(responses(PAGES, each=change))} == wanted
+    project.scrapy("selfheal", "relearn", "books")  # the audit sees that the names are now spelt backwards
     assert project.json("status")["page_types"][0]["health"] == "repaired"
 
 

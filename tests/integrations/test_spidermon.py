@@ -45,4 +45,4 @@ def test_the_recipe_tells_a_new_change_and_a_failure_from_a_known_change(alarms)
     # Two pages are too few for a repair before the crawl closes, and the monitors must see that repair.
     assert alarms(details([12, 13], "new")) == {"NewIncidents"}
     assert alarms(details([15, 16], "new")) == set()
-    assert alarms({"/book/1": ESSAY}) == {"NewIncidents", "PersonNeeded", "FailedPages"}
+    assert alarms({"/book/1": ESSAY}) == {"NewIncidents", "PersonNeeded", "FailedAudits", "FailedPages"}
