@@ -14,6 +14,7 @@ from scrapy.http import HtmlResponse, Response, TextResponse, XmlResponse
 from scrapy.utils.httpobj import urlparse_cached
 
 from ..healing.page import CrawledPage, SpiderCode
+from ..page.encoding import is_surely_utf8
 from ..page.tree import Element, parse
 from ..page.urls import site_of
 from .requests import callback_name, carries_objects, default_arguments, request_context, spider_context, stored_request
@@ -95,7 +96,9 @@ def _tree(response: TextResponse, code: SpiderCode) -> Element:
 
 
 def _as_utf8(response: TextResponse) -> str:
+    """`response.json()` reads any body as UTF-8. For a page, that must be more than chance."""
     if not response.encoding.lower().startswith("utf") and not response.body.isascii():
         with suppress(UnicodeDecodeError):
-            return response.body.decode()
+            text = response.body.decode()
+            return text if not holds_html(response) or is_surely_utf8(text, response.encoding) else ""
     return ""

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dis import get_instructions, opname
 from enum import Enum
-from functools import cache
+from functools import cache, partial
 from hashlib import sha256
 from inspect import getsource
 from types import CodeType, FunctionType, ModuleType
@@ -24,6 +24,7 @@ from ..healing.page import SpiderCode
 from ..page.text import digest
 from ..privacy import is_private
 from ..values.packing import pack, type_name
+from .code_uses import uses_of
 from .function_words import parsed_source, words_of
 
 _NOT_EXTRACTION = frozenset({"start_urls", "allowed_domains", "custom_settings", "sitemap_urls", "name"})
@@ -54,8 +55,9 @@ class SpiderSource:
         self._trees = {function: parsed_source(function) for function in self._functions}
         fingerprint = self._without_idle_words(set(_overridden(bases)))
         words = self._names | {text[4:] for text in self._literals if text.startswith("str:")}
+        uses = cache(partial(uses_of, self._trees, type(spider)))
         self.code = SpiderCode(
-            fingerprint, frozenset(self._literals), frozenset(words), _arguments(spider), cache(self._key_groups)
+            fingerprint, frozenset(self._literals), frozenset(words), _arguments(spider), cache(self._key_groups), uses
         )
         self.files = self._digests()
         self.uses_loader = "load_item" in self._names

@@ -1,15 +1,42 @@
-"""The keys that a piece of code may look up."""
+"""The keys that a piece of code may look up, and what else it does with a response."""
 
 from __future__ import annotations
 
 import ast
 import re
 from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
 
+MEMBER = "[]"  # among keys, the step to a member of a list
 _PATH = re.compile(r"[.\[|{]")
 _OTHER_QUERY = re.compile(r"::|//|^/")
 _WORD = re.compile(r"""["'`]([^"'`]+)["'`]|([A-Za-z_@$][\w@$-]*)""")
 _FILLS_A_FIELD = re.compile(r"(?:add|replace)_(?:value|css|xpath|jmes)|setdefault")
+
+
+class TextPattern(NamedTuple):
+    """One that is tried on the text of a response."""
+
+    pattern: re.Pattern[str]
+    takes_first: bool
+
+    def results(self, text: str) -> list[tuple[str, ...]]:
+        matches = islice(self.pattern.finditer(text), 1 if self.takes_first else None)
+        return [match.groups("") or (match[0],) for match in matches]
+
+    def gives_the_same(self, real: str, edited: str) -> bool:
+        """Where it matches nothing, the edit may be just what it needs."""
+        given = self.results(real)
+        return not given or given == self.results(edited)
+
+
+class Uses(NamedTuple):
+    """What a spider does with a response that none of its recorded queries shows."""
+
+    patterns: frozenset[TextPattern] = frozenset()
+    taken_whole: frozenset[tuple[str, ...]] = frozenset()  # the last keys to each value whose members it goes through
+    may_download: bool = False  # by itself, so that we never see the request
 
 
 def keys_named(texts: Iterable[str]) -> frozenset[str]:

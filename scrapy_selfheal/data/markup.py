@@ -16,7 +16,7 @@ SHOWN = "selfheal-data"  # the class of the element that holds it all
 SHOWN_CLASS = digest(SHOWN)
 _SOURCE, _MEMBER = "selfheal-source", "selfheal-member"
 _KEY = "j-"  # starts the class that stands for a key, so that no query of the spider's matches it
-_MOST_ELEMENTS, _DEEPEST, _FEWEST_VALUES = 20_000, 30, 4
+_MOST_ELEMENTS, _DEEPEST, _FEWEST_VALUES = 20_000, 30, 2
 _LINK = re.compile(r"(?:https?:)?//\S+|/[^\s/]\S*")
 _IMAGE = re.compile(r"\.(?:jpe?g|png|gif|webp|avif|svg)\b", re.IGNORECASE)
 
@@ -52,9 +52,12 @@ def _add(element: Element, value: Any, depth: int) -> Iterator[bool]:
     yield True
 
 
-def hide_data(root: Element) -> None:
-    for shown in root.xpath(f"//div[@class='{SHOWN}']"):
+def hide_data(root: Element) -> bool:
+    """Undo `show_data`. Returns whether there was any."""
+    holders = root.xpath(f"//div[@class='{SHOWN}']")
+    for shown in holders:
         shown.getparent().remove(shown)
+    return bool(holders)
 
 
 def place_in_data(element: Element) -> str:

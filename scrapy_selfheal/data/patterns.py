@@ -6,8 +6,8 @@ import re
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from itertools import islice
 
+from .code import TextPattern, Uses
 from .documents import end_of_literal
 
 _SEARCHES = frozenset({"re", "re_first", "search", "match", "findall", "finditer"})
@@ -20,30 +20,36 @@ _LONGEST = 500
 
 
 class Patterns:
-    """The strings of a spider's code that name a key, as `name: '(.*?)'` does, and what they give in a text."""
+    """What a spider's patterns give in a text.
 
-    def __init__(self, names: Collection[str], text: str) -> None:
+    They are the strings of its code that name a key, as `name: '(.*?)'` does, and those that it tries on the response.
+    """
+
+    def __init__(self, names: Collection[str], uses: Uses, text: str) -> None:
         """`names` are the strings and identifiers of the code."""
-        self._most = None if _may_take_all(names) else 1
-        self._given = {pattern: self._results(pattern, text) for pattern in _naming_a_key(names, text)}
+        takes_first = not _may_take_all(names)
+        self._for_keys = [TextPattern(pattern, takes_first) for pattern in _naming_a_key(names, text)]
+        # One that cuts out some JSON is there to be given the added keys.
+        for_values = [own for own in uses.patterns if not any("{" in "".join(found) for found in own.results(text))]
+        self._given = {pattern: _results(pattern, text) for pattern in (*self._for_keys, *for_values)}
 
     @property
     def count(self) -> int:
-        return len(self._given)
+        return len(self._for_keys)
 
     def misled_by(self, edited: str) -> str:
         """A pattern that matched the real text, and gives something else in the edited one; or ''."""
-        for pattern, given in self._given.items():
-            if given and self._results(pattern, edited) != given:
-                return pattern.pattern.removesuffix(_VALUE_AFTER_A_CUT)
+        for own, given in self._given.items():
+            if given and _results(own, edited) != given:
+                return own.pattern.pattern.removesuffix(_VALUE_AFTER_A_CUT)
         return ""
 
     def matching(self, edited: str) -> int:
-        return sum(pattern.search(edited) is not None for pattern in self._given)
+        return sum(own.pattern.search(edited) is not None for own in self._for_keys)
 
-    def _results(self, pattern: re.Pattern[str], text: str) -> list[tuple[str, ...]]:
-        matches = islice(pattern.finditer(text), self._most)
-        return [tuple(map(_without_members, match.groups("") or [match[0]])) for match in matches]
+
+def _results(pattern: TextPattern, text: str) -> list[tuple[str, ...]]:
+    return [tuple(map(_without_members, groups)) for groups in pattern.results(text)]
 
 
 def _without_members(result: str) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..page.limits import CannotSplice
 from ..page.tree import Element
+from .code import MEMBER
 from .conversion import Lossy, converted
 from .documents import BODY, Document, Node, PageData
 from .drafts import Draft, Made, Restored, Value
@@ -24,6 +25,7 @@ from .types import NULL, families, have_changed, type_of
 
 STILL_READ = "the spider still reads it, so it is left as it is"
 _PASSED_ON = "the spider yields the value that would hold it, so that is left as it is"
+_GONE_THROUGH = "the spider goes through all the members of the object that would hold it, so that is left as it is"
 _JUDGED = 200  # members of a list, of which one is picked
 _SHOWN = 30  # values of a path, for the report
 
@@ -45,8 +47,13 @@ class Restorer:
         data: PageData,
         formats: Collection[str] | None,
         keys: Collection[str] = (),
+        taken_whole: Collection[tuple[str, ...]] = (),
     ) -> None:
-        """Of the callback's code, `formats` are those of dates, or None if it parses none; `keys` all that it names."""
+        """Of the callback's code, `formats` are those of dates, or None if it parses none; `keys` all that it names.
+
+        `taken_whole` is as `Uses` has it.
+        """
+        self._taken_whole = taken_whole
         self._profile, self._data, self._formats = profile, data, formats
         self._keys = profile.named.union(keys)
         self._fields = {move.old: move for move in moves.fields if move.old in profile.by_path}
@@ -175,6 +182,10 @@ class Restorer:
         moved = moved and (self._data.referent(moved.value) or moved)
         objects = [node for node in (current, moved) if node and isinstance(node.value, dict)]
         draft = Draft(objects[0] if objects else None, is_list=False)
+        if draft.base and self._is_gone_through(need.path):
+            added = [each for each in inner if draft.own(each.path[-1].name) is None]
+            self.left |= {path: _GONE_THROUGH for path in self._fields for new in added if starts_with(path, new.path)}
+            inner, objects = [each for each in inner if each not in added], objects[:1]
         for member in objects[1].members() if len(objects) == 2 else ():
             # Old pages may not have shown all the keys that the callback can use.
             if member.key in self._keys and not draft.own(member.key):
@@ -190,6 +201,11 @@ class Restorer:
             if current is not None or not draft.changes:
                 return current
         return draft if draft.changes or draft.base is not current else current
+
+    def _is_gone_through(self, path: Path) -> bool:
+        """A value under two keys would then count twice."""
+        steps = tuple(MEMBER if step.is_many else step.name for step in path)
+        return any(steps[start:] in self._taken_whole for start in range(len(steps)))
 
     def _tuple(self, inner: Sequence[Need], current: Node | None, place: _Place) -> Value | None:
         """A list in which each position has a meaning of its own."""

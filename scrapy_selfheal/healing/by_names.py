@@ -14,6 +14,7 @@ from ..policy import PROVEN, SAME_LAYOUT
 from ..recovery.outcome import Finding, Recovered
 from ..restore.plan import Group, served_output
 from ..restore.reading import PageReader, ReadRecord
+from ..values.fields import cells_in, first_cells_in
 from ..wrapper.extract import extract
 from .by_reads import rows_of
 from .history import OutputContext
@@ -93,12 +94,12 @@ class ByNames:
         rows = [renamed.real_row(row) for row in rows]
         findings = {}
         for model in layout.wrapper.fields:
-            texts = [cells[0].text for row in rows[:PROVEN] if (cells := row.get(model.name))]
+            texts = [cell.text for cell in first_cells_in(rows[:PROVEN], model.name)]
             # An element that has kept its own name is no stand-in, whatever it now says.
-            refs = (cell.ref for row in rows[:1] for cell in row.get(model.name, [])[:1] if cell.ref)
+            refs = (cell.ref for cell in first_cells_in(rows[:1], model.name) if cell.ref)
             is_kept = any(frozenset() < class_digests([tree.classes[ref.node]]) <= self._old.classes for ref in refs)
             is_odd = bool(texts) and not (renamed.is_broad or is_kept) and all(map(model.layout_values.is_odd, texts))
-            if any(row.get(model.name) for row in rows) and not is_odd:
+            if cells_in(rows, model.name) and not is_odd:
                 findings[model.name] = BY_NAMES
         rows = [{name: row.get(name, []) for name in findings} for row in rows]
         if not findings:

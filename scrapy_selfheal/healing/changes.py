@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from itertools import islice
 
+from ..page.columns import headings_of, likest
 from ..page.context import column_header, label_before
 from ..page.fingerprints import Known, class_digests, resemblance
 from ..page.text import fold, words
@@ -18,12 +19,14 @@ from ..policy import USUAL_CAPTION
 from ..privacy import masked
 from ..reads.replay import Replay, Status
 from ..reads.setting import nodes
+from ..restore.columns import take_turns
 from ..restore.plan import served_output
 from ..store.state import is_next_page
 from ..values.fields import Cell, Row
 from ..wrapper.extract import Extraction
 from ..wrapper.model import FieldModel
 from .history import OutputContext, StoredWrapper
+from .renamed import cells_named
 
 NEW_MARKUP = "it stands in new mark-up"
 _JUDGED_CELLS = 20  # of one list of values
@@ -81,7 +84,7 @@ class Changes:
         if replay is None or layout is None:
             return False
         sources = [self._sources(model.name) for model in layout.wrapper.present]
-        statuses = {replay.status(step) for keys in sources for key in keys for step in replay.chain(key)}
+        statuses = {replay.status(step) for keys in sources for step in replay.chains(keys)}
         # An optional value may have moved into new mark-up. A next link is lost by as little as a new word.
         may_be_lost = Status.ABSENT in statuses and (is_next_page(self._context.name) or self.new_classes)
         return all(sources) and statuses <= {Status.SAME, Status.ABSENT} and not may_be_lost
@@ -99,7 +102,7 @@ class Changes:
         if replay is None:
             return "the page has new mark-up" if self.new_classes and not self._context.output.skips else ""
         sources = {key for version in self._context.state.active() for keys in version.sources.values() for key in keys}
-        used = {step for key in sources for step in replay.chain(key)}
+        used = replay.chains(sources)
         lost = (key for key in replay.reads if key not in used and replay.status(key) is Status.LOST)
         return next((self._describe(key, Status.LOST) for key in lost if self._is_still_made(key)), "")
 
@@ -114,15 +117,22 @@ class Changes:
         return replay is not None and any(replay[key].gives_any for key in self._sources(model.name))
 
     def reads_another_column(self, model: FieldModel) -> bool:
-        """Whether what the spider takes for a field now stands under another heading of its table."""
+        """Whether what the spider takes for a field now stands under another heading, as its column has moved."""
         taught = self.old.wrapper.by_name.get(model.name) if self.old else None
-        if self.old is None or taught is None or not taught.header:
+        if self.old is None or taught is None or not taught.header or self._columns_take_turns:
             return False
         replay, keys = self._replay, self._sources(model.name)
         if replay is None or not keys or any(replay.reads[key].usual.widths != {1} for key in keys):
             return model.name in self.old.misheaded
-        results = (result for key in keys for group in replay[key].groups for result in nodes(group.results))
+        results = (result for key in keys for result in nodes(replay[key].results))
         return any(column_header(element_of(result)) != taught.header for result in islice(results, 1))
+
+    @cached_property
+    def _columns_take_turns(self) -> bool:
+        assert self.old
+        known, root = self.old.wrapper.tables or [], self._page.root
+        read = self._replay.text_holders() if self._replay else cells_named(root, self._page.code)
+        return any(take_turns(table, likest(known, headings_of(table)), read) for table in root.iter("table"))
 
     def was_read(self, model: FieldModel, cells: Sequence[Cell]) -> bool:
         """Whether the spider had a value in hand, so that leaving it out was its own choice."""
@@ -131,7 +141,7 @@ class Changes:
             return self._is_as_before(model, cells[0])
         # A value that a page shows twice may be linked to two reads, and the spider may need the one that is lost.
         is_given = any(replay[key].share_of(self._page.element(cells[0]), cells[0].text) for key in keys)
-        return is_given and all(replay.status(step) is not Status.LOST for key in keys for step in replay.chain(key))
+        return is_given and Status.LOST not in map(replay.status, replay.chains(keys))
 
     def is_withheld(self, model: FieldModel, cells: Sequence[Cell]) -> bool:
         """Whether the reads prove that it was."""
@@ -284,7 +294,7 @@ class Changes:
         replay = self._replay
         if replay is None:
             return None
-        changes = [(step, replay.status(step)) for key in keys for step in replay.chain(key)]
+        changes = [(step, replay.status(step)) for step in replay.chains(keys)]
         worst = min(changes, key=lambda change: list(Status).index(change[1]), default=None)
         return worst if worst and worst[1] is not Status.SAME else None
 

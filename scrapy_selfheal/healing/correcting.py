@@ -2,31 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
 
-from ..page.controls import keeps_controls
-from ..page.devices import DEVICES
+from ..page.devices import DEVICES, ROWSPAN
 from ..page.fingerprints import class_digests
 from ..page.markup import take_out, to_html
-from ..page.metadata import show_json_ld
 from ..page.text import collapse, fold
 from ..page.tree import Element, Source, element_of, parse, whole_text
-from ..policy import REQUIRED
 from ..reads.replay import Replay
 from ..reads.setting import MOST_RESULTS, POSITIONS, nodes
 from ..restore.misreadings import Misreading, Misreadings, counts_on_captions
 from ..store.state import FieldReport, OldLayout
+from ..values.fields import cells_in
 from ..values.packing import examples
 from ..wrapper.extract import extract
 from ..wrapper.model import Wrapper
-from .page import MISDECLARED, CrawledPage
+from .harm import is_harmless
+from .page import MISDECLARED, CrawledPage, SpiderCode
 
 # The work that each of a crawl's early pages earns, in characters times reads: every small one is probed.
 _ALLOWANCE = 40_000
 _EARLY_PAGES, _LATER_GAP = 32, 64  # later, a change that brings no new mark-up is rare
 _PROBED_SCOPES = 5
+_NTH_CELL = re.compile(r"(?:\btd|\*)\[(?:\d|position|last|count|\(count)|sibling::")
 _WHY = "the page shows the right value"
 CHANGES = {name: f"the spider {device.what}" for name, device in DEVICES.items()}
 CHANGES[MISDECLARED] = "the page declares another encoding than the UTF-8 that it is in"
@@ -54,7 +55,7 @@ class Misled:
 
 
 def _is_pure_form(device: str) -> bool:
-    return device == MISDECLARED or DEVICES[device].is_pure_form
+    return device in (MISDECLARED, ROWSPAN)
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,6 @@ class Corrected:
     reports: Mapping[int | str, FieldReport]  # by the key of a read, or else by field
     is_decoded_anew: bool = False
     texts: str = ""  # folded: those that the real page does not have in their place
-    devices: Sequence[str] | None = None  # if undoing these is all that was done
 
 
 def probe(old: OldLayout, page: CrawledPage, number: int, is_due: bool, accepted: Collection[str]) -> Misled:
@@ -75,9 +75,7 @@ def probe(old: OldLayout, page: CrawledPage, number: int, is_due: bool, accepted
     finder = _finder(old, replay)
     found = [own for key in keys for own in islice(finder.of(key, not is_due), POSITIONS) if own.change not in accepted]
     devices = devices_met(old, page, replay, accepted) if is_due else frozenset()
-    return Misled(
-        tuple(found), frozenset(name for name in devices if _is_pure_form(name) or _misleads(name, old, page))
-    )
+    return Misled(tuple(found), devices if old.reads else frozenset(filter(_is_pure_form, devices)))
 
 
 def _misleads(device: str, old: OldLayout, page: CrawledPage) -> bool:
@@ -99,21 +97,35 @@ def _new_devices(old: OldLayout, page: CrawledPage, accepted: Collection[str]) -
 
 
 def devices_met(old: OldLayout, page: CrawledPage, replay: Replay, accepted: Collection[str] = ()) -> frozenset[str]:
-    """The devices, new to a layout, in what a page's reads give; without reads, anywhere on it."""
-    met, scopes = set(), {read.scope for read in old.reads}
-    leaves = [key for key in replay.reads if key not in scopes]
+    """The devices, new to a layout, that matter to what a page's reads give."""
+    met = set()
     for name in _new_devices(old, page, accepted):
         if name == MISDECLARED:
             met |= {name} if page.as_utf8 else set()
-        elif found := set(page.with_device(name)):
-            results = (r for key in leaves for group in replay[key].groups for r in nodes(group.results))
-            if not old.reads or any(_is_near(element_of(result), found) for result in islice(results, 10_000)):
-                met.add(name)
+        elif name == ROWSPAN:
+            met |= {name} if _counted_in(page.with_device(name), replay, page.code) else set()
+        elif page.with_device(name) and (not old.reads or _misleads(name, old, page)):
+            met.add(name)
     return frozenset(met)
 
 
-def _is_near(element: Element, found: Collection[Element]) -> bool:
-    return any(own in found for own in (element, *islice(element.iterancestors(), 6), *islice(element, 6)))
+def _counted_in(tables: Sequence[Element], replay: Replay, code: SpiderCode) -> list[Element]:
+    """Those in which a callback goes to cells by their position, so that it matters to it if they slide."""
+    if not replay.reads:
+        return [] if code.words.isdisjoint(("td", "tr")) else list(tables)
+    results = (result for key in _cell_reads(replay) for result in nodes(replay[key].taken)) if tables else ()
+    counted = {table for result in results for table in islice(element_of(result).iterancestors("table"), 1)}
+    return [table for table in tables if table in counted]
+
+
+def _cell_reads(replay: Replay) -> set[int]:
+    """The keys of the reads that are made in a row, or that name a position, and of those inside them."""
+    counting = {
+        key
+        for key, read in replay.reads.items()
+        if _NTH_CELL.search(read.xpath) or any(group.scope.tag == "tr" for group in replay[key].groups[:1])
+    }
+    return {key for key in replay.reads if not counting.isdisjoint(replay.chain(key))}
 
 
 def correct(
@@ -132,56 +144,48 @@ def correct(
     if is_decoded_anew:
         reports |= _differences(old, _given(old, wrappers, page.root), given, MISDECLARED)
     for name in devices:
-        texts += (fold(element.get("src") or whole_text(element)) for element in undo(name, root, old, wrappers))
+        undone = undo(name, root, old, wrappers, page.code)
+        texts += (fold(element.get("src") or whole_text(element)) for element in undone)
         before, given = given, _given(old, wrappers, root)
         reports = _differences(old, before, given, name) | reports
     misreadings = list(_in_front(old, root, accepted))
     for element in dict.fromkeys(element for found in misreadings for element in found.in_front):
         take_out(element, keep_content=False)
-    if not is_decoded_anew and not keeps_controls(page.root, root, may_add=False):
+    real = page.with_html(page.as_utf8) if is_decoded_anew else page
+    corrected = page.with_html(to_html(root, real.html))
+    meant = {found.read.key for found in misreadings}
+    if ROWSPAN in devices:
+        meant |= _cell_reads(Replay(old, root))
+    if corrected.html == page.html or not is_harmless(real, corrected, old, meant):
         return None
-    final = _given(old, wrappers, root) if misreadings else given
+    final = _given(old, wrappers, root)
     for found in misreadings:
         right = examples(final.get(found.read.key, []))
         reports.setdefault(
             found.read.key, FieldReport("replaced", examples(found.texts), right, 1.0, _WHY, found.change)
         )
-    html = to_html(root, page.as_utf8 if is_decoded_anew else page.html)
-    alone = None if misreadings or is_decoded_anew else devices
-    return Corrected(page.with_html(html), reports, is_decoded_anew, "\0".join(texts), alone)
+    return Corrected(corrected, reports, is_decoded_anew, "\0".join(texts))
 
 
 def _may_matter(name: str, page: CrawledPage, is_changed: bool) -> bool:
     device = DEVICES[name]
-    if not (device.is_pure_form or is_changed):
+    if not (name == ROWSPAN or is_changed):
         return False
     return class_digests([device.attribute]) <= page.code.classes and bool(page.with_device(name))
 
 
-def undo(name: str, root: Element, old: OldLayout, wrappers: Sequence[Wrapper]) -> list[Element]:
+def undo(name: str, root: Element, old: OldLayout, wrappers: Sequence[Wrapper], code: SpiderCode) -> list[Element]:
     """Returns the elements in which a device was undone. What the callback still reads is spared, but for pure form."""
     device = DEVICES[name]
     elements = list(device.find(root))
-    if not device.is_pure_form:
+    if name == ROWSPAN:
+        elements = _counted_in(elements, Replay(old, root), code)
+    else:
         read = {element_of(source) for sources in _sources(old, wrappers, root).values() for source in sources}
         elements = [own for own in elements if read.isdisjoint((*own.iter(), *own.iterancestors()))]
     for element in elements:
         device.undo(element)
     return elements
-
-
-def with_metadata(page: CrawledPage, corrected: Corrected | None, wrappers: Iterable[Wrapper]) -> Corrected | None:
-    """For a page that has lost values: those that its JSON-LD repeated, and now has alone, can be located too."""
-    shares = (pair for wrapper in wrappers for model in wrapper.present for pair in model.context.metadata_keys.items())
-    keys = {key for key, share in shares if share > REQUIRED and key.startswith("ld:")}
-    if not keys or "ld+json" not in page.html:
-        return corrected
-    given, corrected = corrected, corrected or Corrected(page, {})
-    root, shown = corrected.page.editable(), fold(page.text + "".join(page.root.xpath("//@content")))
-    values = show_json_ld(root, keys, lambda value: fold(value) in shown or "://" in value)
-    texts = "\0".join((corrected.texts, *map(fold, values)))
-    shown_page = page.with_html(to_html(root, corrected.page.html)) if values else None
-    return replace(corrected, page=shown_page, texts=texts, devices=None) if shown_page else given
 
 
 def _in_front(old: OldLayout, root: Element, accepted: Collection[str]) -> Iterator[Misreading]:
@@ -194,14 +198,10 @@ def _sources(old: OldLayout, wrappers: Sequence[Wrapper], root: Element) -> dict
     """The nodes that the callback takes, as far as its reads or else its wrappers show them."""
     if not old.reads:
         rows = [row for wrapper in wrappers for row in extract(wrapper, root).rows]
-        names = {name for row in rows for name in row}
-        return {name: [cell.source for row in rows for cell in row.get(name, ())] for name in names}
-    replay, scopes = Replay(old, root), {read.scope for read in old.reads}
-    return {
-        key: [result for group in replay[key].groups for result in nodes(group.results)]
-        for key in replay.reads
-        if key not in scopes
-    }
+        names = set[str]().union(*rows)
+        return {name: [cell.source for cell in cells_in(rows, name)] for name in names}
+    replay = Replay(old, root)
+    return {key: list(nodes(replay[key].results)) for key in replay.leaves}
 
 
 def _given(old: OldLayout, wrappers: Sequence[Wrapper], root: Element) -> dict[int | str, list[str]]:

@@ -38,7 +38,7 @@ def in_scripts_too(
             shown = page.with_html(to_html(root, own.page.html))
         except CannotSplice:
             return None
-        found = attempt(replace(own, page=shown, devices=None))
+        found = attempt(replace(own, page=shown))
         return found if found.html else None
 
     if suspicion.broken and any(SHOWN_CLASS in old.wrapper.classes for old in layouts):
@@ -47,9 +47,12 @@ def in_scripts_too(
     has_worked = any(histories[name].worked for name in suspicion.layout.filled if name in histories)
     if not suspicion.broken or not plain.tried or has_worked or (plain.html and not _lacking(plain)):
         return plain
-    # Beside mark-up that still has the records, only new data can be where a value has gone.
+    # Beside mark-up that still has the records, a value can only be in new data, or in JSON-LD that repeated it.
     has_records = any(own.incident not in ("no data", "failure") or own.edits or own.fields for own in plain.tried)
-    if (has_records and page.keys <= suspicion.layout.keys) or not (found := with_data()):
+    lost = set[str]().union(*(result.lacking for result in plain.tried))
+    models = (model for old in layouts for model in old.wrapper.present if model.name in lost)
+    was_repeated = any(key.startswith("ld:") for model in models for key in model.context.metadata_keys)
+    if (has_records and page.keys <= suspicion.layout.keys and not was_repeated) or not (found := with_data()):
         return plain
     is_sure = all(result.confidence >= STRONG for result in found.results if result.restored)
     return found if is_sure and (not plain.html or _lacking(found) < _lacking(plain)) else plain

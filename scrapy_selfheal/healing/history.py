@@ -15,6 +15,7 @@ from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.samples import MOST_SAMPLES
 from .edited import fields_still_read
 from .page import CrawledPage
+from .paging import Paging
 from .result import OutputResult
 
 _LONGEST_GAP = 128
@@ -81,6 +82,7 @@ class OutputHistory:
     postponed: int = 0  # pages that were put off for a second look
     matches: MatchHistory = field(default_factory=MatchHistory)
     moves: Moves | None = None  # with which the last JSON was restored
+    paging: Paging = field(default_factory=Paging)  # if the output leads to the next page
 
     @property
     def from_examples(self) -> bool:

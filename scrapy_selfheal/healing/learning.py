@@ -22,6 +22,7 @@ from ..store.codec import encode
 from ..store.page_types import StateUpdate
 from ..store.state import KeptSamples, LearnedFrom, SampleRef, State, Version
 from ..store.validation import check_wrapper
+from ..values.fields import first_cells_in
 from ..values.packing import values_at
 from ..wrapper.extract import extract
 from ..wrapper.induce import Candidate, learn, relearn, reproduces, with_classifier
@@ -164,7 +165,7 @@ def _sources(wrapper: Wrapper, samples: Sequence[Sample], profiles: Sequence[Rea
         root = sample.page.root
         replay, rows = Replay(replace(profiles[0], reads=list(reads.values())), root), extract(wrapper, root).rows
         for name, counts in votes.items():
-            for cell in spread([row[name][0] for row in rows if row.get(name)], _LINKED_VALUES):
+            for cell in spread(first_cells_in(rows, name), _LINKED_VALUES):
                 values[name] += 1
                 counts.update(replay.sources(element_of(cell.source), cell.text))
     return {

@@ -7,10 +7,10 @@ Such a link must keep its words, or the shape of its address with all its consta
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from urllib.parse import urldefrag, urljoin
+from urllib.parse import urldefrag, urljoin, urlsplit
 
 from lxml import etree
 from w3lib.url import safe_url_string
@@ -18,12 +18,17 @@ from w3lib.url import safe_url_string
 from ..page.fingerprints import class_digests
 from ..page.text import as_label, collapse, words
 from ..page.tree import Element, whole_text
-from ..reads.replay import Replay
+from ..page.urls import site_of
+from ..policy import USUAL_CAPTION
+from ..reads.model import DOCUMENT, Read
+from ..reads.replay import Replay, Replayed
 from ..store.state import OldLayout, State
 from ..values.addresses import AddressShape, has_known_shape, shape_of, with_shapes
+from ..values.fields import cells_in
 from ..values.packing import leaves
 from .history import OutputHistory
-from .page import CrawledPage, SpiderCode
+from .page import CrawledPage
+from .paging import Paging
 
 REFUSAL = "its links have neither their old words nor their old kind of address, so they were not followed"
 _ADDRESS = re.compile(r"""(?:https?://|[/?])[^\s'"<>]+""")
@@ -51,16 +56,22 @@ class KnownLinks:
         if shapes := self._state.addresses.get(self._name):
             return shapes
         # What `learn` or an earlier release has stored has only the wrapper's sample values.
-        urls = (_absolute(link, self._page) for model in self._models for link in model.original_values.values)
-        return with_shapes([], [shape_of(url, self._page.url) for url in urls if url])
+        return _shapes_of(self._old_urls, self._page)
+
+    @cached_property
+    def _old_urls(self) -> list[str]:
+        return [_absolute(link, self._page) for model in self._models for link in model.original_values.values]
 
     @cached_property
     def _with_old_words(self) -> set[str]:
-        known = {text for model in self._models for text in model.context.afters} - {"", "0"}
+        """Only words that most links shared count: a record's title stands on 'Add to cart' too."""
+        shares = (pair for model in self._models if model.context.count > 1 for pair in model.context.afters.items())
+        known = {text for text, share in shares if share > USUAL_CAPTION} - {"0"}
+        sites = set(map(_site, (self._page.url, *self._old_urls)))
         urls = set()
         for element, url in _links(self._page):
             text = collapse(whole_text(element))
-            if (as_label(text) or text) in known:
+            if (as_label(text) or text) in known and _site(url) in sites:
                 urls.add(url)
         return urls
 
@@ -68,7 +79,7 @@ class KnownLinks:
     def _chosen(self) -> set[str]:
         """Those that a person's labels select."""
         rows = (row for wrapper in self._labelled for row in self._page.extraction(wrapper).rows)
-        return {_absolute(cell.text, self._page) for row in rows for cell in row.get("url", ())}
+        return {_absolute(cell.text, self._page) for cell in cells_in(rows, "url")}
 
 
 class RestoredLinks:
@@ -80,6 +91,24 @@ class RestoredLinks:
     def is_ours(self, url: str) -> bool:
         url = _absolute(url, self._real)
         return self._has_another_key(url) or self._has_another_place(url)
+
+    @property
+    def urls(self) -> set[str]:
+        """All those of the restored page."""
+        return {*self._elements[1], *self._keys[1]}
+
+    def is_past_the_end(self, url: str, paging: Paging) -> bool:
+        """Of a next page that the callback owes to an edit."""
+        links = self._elements[0].get(_absolute(url, self._real), ())
+        if links and all(paging.is_switched_off(link, self._real) for link in links):
+            return True
+        outputs = self._layout.outputs
+        if not outputs or not self._real.outputs.keys().isdisjoint(outputs):
+            return False
+        # The callback has given no record so far. It may filter them, or give them after the link.
+        replay = Replay(self._layout, self._restored.root)
+        lists = [read for read in self._layout.reads if read.usual.least_fill and _is_list(read)]
+        return not (all(_has_members(replay[read.key]) for read in lists) if lists else paging.may_come_first)
 
     def _has_another_key(self, url: str) -> bool:
         """Whether an address in JSON was copied to a key with other words."""
@@ -113,9 +142,11 @@ class RestoredLinks:
         return [set(_read_links(self._layout, page)) for page in (self._real, self._restored)]
 
 
-def sends_forms(layout: OldLayout, code: SpiderCode) -> bool:
-    has_posted = any(name.endswith(":POST") for name in layout.filled)
-    return has_posted or not code.names.isdisjoint(("FormRequest", "from_response", "form2request"))
+def leads_astray(real: CrawledPage, restored: CrawledPage, layout: OldLayout, old_roots: Iterable[Element]) -> bool:
+    """Whether an edit gives a callback any link that is unlike those which it read on old pages."""
+    shapes = _shapes_of((url for root in old_roots for url in _read_links(layout, real.with_tree(root))), real)
+    links = RestoredLinks(real, restored, layout)
+    return any(links.is_ours(url) for url in links.urls if not has_known_shape(url, real.url, shapes))
 
 
 def leads_nowhere(link: str, page: CrawledPage) -> bool:
@@ -127,6 +158,25 @@ def _absolute(link: str, page: CrawledPage) -> str:
     with suppress(ValueError):
         return urldefrag(safe_url_string(urljoin(page.base, link.strip()))).url
     return ""
+
+
+def _is_list(read: Read) -> bool:
+    return read.scope == DOCUMENT and (read.follows_links or max(read.usual.widths, default=0) > 1)
+
+
+def _has_members(given: Replayed) -> bool:
+    """The read of a LinkExtractor gives what is around its links."""
+    if given.read.follows_links:
+        return any(element.xpath("descendant-or-self::a") for element in given.elements)
+    return given.gives_any
+
+
+def _site(url: str) -> str:
+    return site_of(urlsplit(url).hostname)
+
+
+def _shapes_of(urls: Iterable[str], page: CrawledPage) -> list[AddressShape]:
+    return with_shapes([], [shape_of(url, page.url) for url in urls if url])
 
 
 def _starts(url: str, link: str) -> bool:
@@ -146,13 +196,13 @@ def _links(page: CrawledPage) -> Iterator[tuple[Element, str]]:
 
 
 def _read_links(layout: OldLayout, page: CrawledPage) -> Iterator[str]:
-    replay, scopes = Replay(layout, page.root), {read.scope for read in layout.reads}
+    replay = Replay(layout, page.root)
     for read in layout.reads:
-        for result in (result for group in replay[read.key].groups for result in group.results):
+        for result in replay[read.key].results:
             if isinstance(result, str):
                 links = [result, *_ADDRESS.findall(result)]
             else:
-                inner = result.iter(etree.Element) if read.follows_links or read.key not in scopes else [result]
+                inner = result.iter(etree.Element) if read.follows_links or read.key in replay.leaves else [result]
                 links = [link for element in inner for link in _addresses_of(element)]
             yield from (_absolute(link, page) for link in links)
 

@@ -8,7 +8,6 @@ from functools import cached_property
 from time import monotonic
 
 from ..page.context import looks_like_label
-from ..page.controls import is_disabled
 from ..page.fingerprints import resemblance
 from ..page.limits import PageTooLarge
 from ..page.text import as_label, digest, words
@@ -16,14 +15,14 @@ from ..page.tree import Element
 from ..page.urls import is_next_address
 from ..policy import CHANCE, GUESS_PENALTY, KNOWN_PLACES, PROVEN, RUN, SAME_PAGE, SETTLED, USUAL_CAPTION
 from ..recovery.inputs import Aligned, MatchHistory, MatchInput
-from ..recovery.missed import has_look_alikes, with_missed_records
+from ..recovery.missed import has_look_alikes, with_look_alikes
 from ..recovery.next_link import find_next_link
 from ..recovery.outcome import Finding, Recovered
 from ..recovery.scans import Scan
 from ..restore.plan import served_output
 from ..store.stand_ins import NO_RESULTS
 from ..store.state import is_next_page
-from ..values.fields import Row
+from ..values.fields import Row, cells_in, first_cells_in
 from ..wrapper.extract import Extraction
 from ..wrapper.items import Values, convert_rows
 from ..wrapper.model import FieldModel, Wrapper
@@ -110,11 +109,12 @@ def _leads_back(context: OutputContext, extraction: Extraction) -> bool:
 
 
 def without_dead_links(located: Located) -> Located:
-    """On the last page of a list, what looks like the next link is disabled, or leads to that page itself."""
+    """On the last page of a list, what looks like the next link is switched off, or leads to that page itself."""
     page, cells = located.context.page, located.rows[0].get("url") if located.rows else None
     if not cells or not is_next_page(served_output(located.context.name)):
         return located
-    is_dead = is_disabled(page.element(cells[0])) or leads_nowhere(cells[0].text, page)
+    is_off = not located.context.items and located.context.history.paging.is_switched_off(page.element(cells[0]), page)
+    is_dead = is_off or leads_nowhere(cells[0].text, page)
     return replace(located, heads=(), recovered=Recovered()) if is_dead else located
 
 
@@ -237,7 +237,7 @@ def _records(stored: Located, layout: StoredWrapper, matches: MatchHistory) -> R
     is_known = extraction.known_place_share == 1 and not extraction.misheaded
     if is_known and not layout.from_spider and (not extraction.lacking or len(extraction.rows) < RUN):
         _leave_absent(recovered, extraction, context)
-    return with_missed_records(recovered, extraction, page.tree) if context.items else recovered
+    return with_look_alikes(recovered, extraction, page.tree) if context.items else recovered
 
 
 def _leave_to_other_captions(recovered: Recovered, context: OutputContext) -> None:
@@ -245,7 +245,7 @@ def _leave_to_other_captions(recovered: Recovered, context: OutputContext) -> No
     tree, known = context.page.tree, frozenset[int]().union(*(old.captions for old in context.state.layouts))
     for model in (model for layout in context.history.taught[:1] for model in layout.wrapper.present):
         own = {caption for caption, share in model.context.labels.items() if share > USUAL_CAPTION}
-        cells = [row[model.name][0] for row in recovered.rows[:PROVEN] if row.get(model.name)]
+        cells = first_cells_in(recovered.rows[:PROVEN], model.name)
         if model.context.features.labelled <= USUAL_CAPTION or known.isdisjoint(map(digest, own)) or not cells:
             continue
         refs = [cell.ref for cell in cells if cell.ref and cell.ref.at and not cell.ref.is_attribute]
@@ -261,7 +261,7 @@ def _leave_other_links(recovered: Recovered, context: OutputContext) -> None:
     for wrapper in (layout.wrapper for layout in context.history.taught[:1] if layout.wrapper.records is None):
         for model in wrapper.present:
             own = {text for text, share in model.context.afters.items() if share > USUAL_CAPTION}
-            ref = next((cell.ref for row in recovered.rows for cell in row.get(model.name, ())), None)
+            ref = next((cell.ref for cell in cells_in(recovered.rows, model.name)), None)
             if own and ref and ref.accessor == "@href" and ref.text.lower() not in model.original_values.known:
                 text = tree.whole(ref.node).text
                 if as_label(text) not in own and digest(text.lower()) in wrapper.template:
@@ -285,7 +285,7 @@ def _leave_absent(recovered: Recovered, extraction: Extraction, context: OutputC
     """
     wrapper, tree = extraction.wrapper, context.page.tree
     for model in wrapper.present:
-        paths = {tree.class_path[c.ref.node] for row in recovered.rows for c in row.get(model.name, ()) if c.ref}
+        paths = {tree.class_path[c.ref.node] for c in cells_in(recovered.rows, model.name) if c.ref}
         if model.name not in extraction.places and paths <= model.class_paths | wrapper.idle_paths:
             _drop(recovered, model.name)
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from lxml import etree
 
+from ..data.code import Uses
 from ..data.documents import PageData, abridged, is_deeper_than, looks_like_json, texts_with_data
 from ..data.drafts import Restored
 from ..data.misdeclared import in_declared_encoding
@@ -58,10 +59,16 @@ class SpiderCode:
     names: frozenset[str] = frozenset()  # its strings and identifiers
     arguments: str = ""  # a digest of those that it was started with
     key_groups: Callable[[], Sequence[frozenset[str]]] = tuple  # the keys that each of its functions may look up
+    uses: Callable[[], Uses] = Uses
 
     @cached_property
     def keys(self) -> frozenset[str]:
         return frozenset[str]().union(*self.key_groups())
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """Its names, and the words in its strings."""
+        return self.names.union(*(re.findall(r"[\w-]+", name) for name in self.names if len(name) < 200))
 
     @cached_property
     def date_formats(self) -> list[str] | None:
@@ -117,7 +124,9 @@ class CrawledPage:
     def with_data(self, documents: Sequence[Restored], syntaxes: Syntaxes) -> CrawledPage:
         """With keys added where they suit the spider's patterns best. Raises `CannotSplice`."""
         splicer = Splicer(self.html if self.is_markup else self._json_text, syntaxes)
-        patterns = Patterns(self.code.names, texts_with_data(self.root) if self.is_markup else self.html)
+        patterns = Patterns(
+            self.code.names, self.code.uses(), texts_with_data(self.root) if self.is_markup else self.html
+        )
         best, most_matching, misled = None, -1, ""
         for placement in Placement:
             text, root = self._spliced(splicer, documents, placement)

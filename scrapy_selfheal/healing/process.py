@@ -18,7 +18,7 @@ from ..policy import FIRST_CRAWL, RUN
 from ..reads.replay import Replay
 from ..restore.plan import is_reads, served_output
 from ..store import transitions
-from ..store.state import OldLayout, Output, State, main_output, output_kind
+from ..store.state import OldLayout, Output, State, is_next_page, main_output, output_kind
 from ..values.packing import Item
 from ..wrapper.model import Wrapper
 from . import locate
@@ -193,9 +193,12 @@ class PageCheck:
 
     def admits_request(self, name: str, url: str) -> bool:
         """False for one that the callback owes to an edit of its page, and that is unlike those of healthy pages."""
-        if self._restored_links is None or self._known_links(name).vouch_for(url):
+        links = self._restored_links
+        if links is None:
             return True
-        if not self._restored_links.is_ours(url):
+        if is_next_page(name) and links.is_ours(url) and links.is_past_the_end(url, self._tracker.history(name).paging):
+            return False
+        if self._known_links(name).vouch_for(url) or not links.is_ours(url):
             return True
         self.refused_links.add(name)
         return False
@@ -375,6 +378,7 @@ def record(tracker: Tracker, outcome: PageResult, recipes: Recipes) -> list[Sett
         if is_reads(result.output) and result.edits:
             served = tracker.history(served_output(result.output))
             tracker.histories[served_output(result.output)] = replace(served, pages=served.pages + 1)
+    _record_paging(tracker, outcome)
     tracker.is_alert |= any(result.incident for result in outcome.results)
     if outcome.restoration and outcome.restoration.is_trial:
         _record_trial(tracker, outcome.restoration, outcome.page)
@@ -448,6 +452,13 @@ def record_postponed(tracker: Tracker, judgement: Judgement) -> None:
     _record_matches(tracker, judgement.results)
 
 
+def _record_paging(tracker: Tracker, outcome: PageResult) -> None:
+    filled_in = (result.output for result in outcome.results if result.created and not result.restored)
+    for name in filter(is_next_page, (*outcome.page.outputs, *filled_in)):
+        history = tracker.history(name)
+        tracker.histories[name] = replace(history, paging=history.paging.after(outcome.page, outcome.has_edits))
+
+
 def _accept_misreadings(tracker: Tracker, restoration: Restoration) -> None:
     """What does not mislead an edited spider is something that it provides for."""
     if changes := {found.change for found in restoration.misled.left.misreadings}.difference(tracker.state.accepted):
@@ -512,6 +523,9 @@ def _that_can_be_made(judgement: Judgement) -> Iterator[OutputResult]:
     for name in {**results, **{name: None for name in judgement.state.outputs if name not in settled}}:
         output, result = judgement.state.outputs.get(name) or Output("item"), results.get(name)
         reason = output.recipe.get("unsupported")
+        if result and is_next_page(name) and _lacks_its_records(judgement):
+            yield OutputResult(name)  # past the end of a list, each empty page may link to one more
+            continue
         if result and result.created and output.kind == "request":
             layouts = judgement.contexts[name].history.layouts
             wrapper = next(layout.wrapper for layout in layouts if layout.version is result.version)
@@ -521,6 +535,14 @@ def _that_can_be_made(judgement: Judgement) -> Iterator[OutputResult]:
             yield result.without([edit for edit in result.edits if edit.is_new and reason], f"not re-created: {reason}")
         elif reason and page.url_kind not in output.bare_kinds:
             yield OutputResult.failure(name, f"not re-created: {reason}")
+
+
+def _lacks_its_records(judgement: Judgement) -> bool:
+    given = {
+        *judgement.page.outputs,
+        *(result.output for result in judgement.results if result.edits or result.refused),
+    }
+    return all(map(is_next_page, given)) and not all(map(is_next_page, judgement.state.outputs))
 
 
 def _with_refused_links(judgement: Judgement, results: Sequence[OutputResult]) -> list[OutputResult]:

@@ -5,24 +5,21 @@ Every sampled page, and every page with something new, is still restored in full
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..page.controls import keeps_controls
 from ..page.limits import CannotSplice
-from ..page.markup import to_html
 from ..page.renaming import Renaming
-from ..page.tree import Element
 from ..policy import RUN
 from ..restore.plan import Group, Plan
 from ..restore.reading import PageReader
-from ..restore.rebuild import Grafted, Wanted, as_wanted, differing, graft_again
+from ..restore.rebuild import Grafted, Wanted, as_read, differing, graft_again
 from ..restore.writing import TargetWriter, out_of_form, put_in_form
 from ..store.state import OldLayout
 from ..wrapper.model import Wrapper
 from .by_reads import changed_constants
 from .compare import Edit
-from .correcting import undo
+from .harm import is_harmless
 from .layouts import Suspicion
 from .page import CrawledPage
 from .renamed import Renamer
@@ -33,23 +30,18 @@ from .result import OutputResult, Restoration, Verdict
 class Steps:
     """What restoring did to one page, without any of its values."""
 
+    layout: OldLayout
     plan: Plan
     renaming: Renaming | None
+    is_sparing: bool
     grafted: Grafted | None
     wrappers: Mapping[str, Wrapper]  # by output, the repair that gave the grafted values
     idle: Sequence[tuple[Wrapper, frozenset[str]]]  # repairs, each with the fields for which nothing had to be done
     rewrites: bool
-    may_add_controls: bool
-    devices: Sequence[str] = ()  # that are undone first, apart from what the layout's reads or wrappers still find
-    layout: OldLayout | None = None
-    taught: Sequence[Wrapper] = ()
+    meant: Collection[int]  # the keys of the reads that gave something else for it
 
-    def edited(self, page: CrawledPage) -> Element | None:
-        """None if the page needs more than this."""
-        if self.devices and self.layout:
-            page = page.with_tree(root := page.editable())
-            for name in self.devices:
-                undo(name, root, self.layout, self.taught)
+    def edited(self, page: CrawledPage) -> CrawledPage | None:
+        """None if the page needs more than this, or would be harmed by it."""
         for wrapper, fields in self.idle:
             if any(row.get(name) for row in page.extraction(wrapper).rows for name in fields):
                 return None
@@ -58,12 +50,13 @@ class Steps:
             if (records := self._wanted(page, group)) is None:
                 return None
             wanted[group.output] = records
-        root = Renamer(page, self.plan).renamed(self.renaming) if self.renaming else page.editable()
+        root = Renamer(page, self.plan).renamed(self.renaming, self.is_sparing) if self.renaming else page.editable()
         if self.grafted and not graft_again(self.plan, root, wanted, self.grafted):
             return None
         if self.rewrites:
             put_in_form(dict(out_of_form(PageReader(self.plan, root), PageReader(self.plan, page.root), page.base)))
-        return root if keeps_controls(page.root, root, self.may_add_controls) else None
+        edited = page.with_tree(root)
+        return edited if is_harmless(page, edited, self.layout, self.meant) else None
 
     def _wanted(self, page: CrawledPage, group: Group) -> list[Wanted] | None:
         assert self.grafted
@@ -77,7 +70,7 @@ class Steps:
             writer = TargetWriter(self.plan, targets[n], found.rows, page.base, page.element)
             for record, row in zip(records, found.rows, strict=True):
                 record[n] = writer.texts(row)
-                if not record[n] and any(row.get(part.field) for part in targets[n].parts if part.is_written):
+                if not record[n] and any(map(row.get, targets[n].written_fields)):
                     return None  # the old form cannot hold it, which must be told
         return records
 
@@ -102,8 +95,8 @@ class ProvenEdit:
 
     def restoration(self, page: CrawledPage) -> Restoration | None:
         try:
-            root = self.steps.edited(page)
-            return None if root is None else replace(self.example, html=to_html(root, page.html), root=root)
+            edited = self.steps.edited(page)
+            return replace(self.example, html=edited.html, root=edited.root) if edited else None
         except CannotSplice:
             return None
 
@@ -128,13 +121,11 @@ def tested(
 
 
 def _gives_the_same(steps: Steps, page: CrawledPage, restoration: Restoration) -> bool:
-    if (root := steps.edited(page)) is None:
+    if (edited := steps.edited(page)) is None:
         return False
     if not steps.grafted:
-        return to_html(root, page.html) == restoration.html
-    full = PageReader(steps.plan, restoration.root)
-    wanted = {group.output: list(map(as_wanted, full.records(group))) for group in steps.plan.groups}
-    return not differing(PageReader(steps.plan, root), wanted)
+        return edited.html == restoration.html
+    return not differing(PageReader(steps.plan, edited.root), as_read(PageReader(steps.plan, restoration.root)))
 
 
 def _of_any_page(result: OutputResult, lacking: set[str]) -> OutputResult:

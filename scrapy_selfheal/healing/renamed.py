@@ -6,20 +6,31 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property, partial
 
-from ..page.renaming import Renaming, order_columns, rename
+from lxml import etree
+
+from ..page.renaming import Renaming, as_far_as_spelled, rename
 from ..page.tree import Element, Source, copy_of, element_of
+from ..reads.replay import Replay
 from ..recovery.inputs import Aligned
 from ..restore.align import align
+from ..restore.columns import order_columns
 from ..restore.outline import Outline
 from ..restore.plan import Plan
-from ..restore.reading import PageReader, is_blank, on_page
+from ..restore.reading import PageReader, on_page
+from ..restore.rebuild import as_read, differing
 from ..restore.targets import literals_of
 from ..values.fields import Row
 from ..wrapper.extract import extract
 from ..wrapper.model import Wrapper
-from .page import CrawledPage
+from .page import CrawledPage, SpiderCode
 
 _EXACT_CLASS = re.compile(r"@class\s*(?:[=!\]]|$)|(?:starts-with|not)\(@class|normalize-space\(@class\)\s*=")
+_GIVES_MARKUP = frozenset({"str", "tostring", "prettify", "decode_contents", "encode_contents"})
+
+
+def cells_named(root: Element, code: SpiderCode) -> set[Element]:
+    """Those that a callback may read, if it has no recorded queries."""
+    return set(root.iter("td", "th") if "th" in code.words else root.iter("td"))
 
 
 class Renamer:
@@ -29,11 +40,18 @@ class Renamer:
         self._page, self._plan = page, plan
         self.names: dict[str, str] = {}  # the old and new class or id of each kind of element that was renamed
 
-    def renamed(self, renaming: Renaming) -> Element:
+    def renamed(self, renaming: Renaming, is_sparing: bool) -> Element:
         root = self._page.editable()
-        order_columns(root, renaming.tables)
-        self.apply(renaming, root)
+        self.order_columns(root, renaming.tables)
+        self.apply(renaming, root, is_sparing)
         return root
+
+    def order_columns(self, root: Element, tables: Sequence[list[str]]) -> list[list[str]]:
+        if not tables:
+            return []
+        if self._plan.reads:
+            return order_columns(root, tables, Replay.of(self._plan.reads, root).text_holders())
+        return order_columns(root, tables, cells_named(root, self._page.code))
 
     @cached_property
     def _literals(self) -> set[str]:
@@ -42,12 +60,21 @@ class Renamer:
 
     @cached_property
     def spelled(self) -> set[str]:
-        names = self._page.code.names
-        return self._literals.union(names, *(re.findall(r"[\w-]+", name) for name in names if len(name) < 200))
+        queries = (word for read in self._plan.reads for word in re.findall(r"[\w-]+", read.xpath))
+        return self._literals.union(self._page.code.words, queries)
 
-    def apply(self, renaming: Renaming, root: Element) -> None:
-        """To a tree whose columns are in their old order."""
+    def _taken_as_markup(self, root: Element) -> set[Element]:
+        replay = Replay.of(self._plan.reads, root)
+        taken = (result for read in self._plan.reads if read.takes_markup for result in replay[read.key].taken)
+        return {inner for element in filter(etree.iselement, taken) for inner in element.iter()}
+
+    def apply(self, renaming: Renaming, root: Element, is_sparing: bool = False) -> None:
+        """To a tree whose columns are in their old order. With `is_sparing`, only what the callback asks for."""
         edits = renaming.edits_for(root)
+        if is_sparing:
+            edits = as_far_as_spelled(edits, root, self.spelled)
+            for element in self._taken_as_markup(root):
+                edits.pop(element, None)
         before = {element: dict(element.items()) for element in edits}
         rename(edits, self._keeps_classes)
         for element, edit in edits.items():
@@ -81,7 +108,7 @@ class RenamedPage:
         self._page, self._plan, self._renamer = page, plan, Renamer(page, plan)
         self.root, self.names = page.editable(), self._renamer.names
         self._origins = dict(zip(self.root.iter(), page.root.iter(), strict=False))
-        self._tables = order_columns(self.root, tables)
+        self._tables = self._renamer.order_columns(self.root, tables)
         self._unsure: set[Element] = set()
         self.is_stored = renaming is not None
         self.is_broad = False
@@ -95,9 +122,28 @@ class RenamedPage:
         self._unsure, self.is_broad = alignment.unsure, alignment.is_broad
         self._renamer.apply(self.renaming, self.root)
 
+    @cached_property
+    def for_callback(self) -> PageReader:
+        """The page with no more of its old names than the callback needs. `root` has all, as wrappers use others."""
+        if self._plan.reads or self._may_see_markup:
+            sparing = PageReader(self._plan, self._renamer.renamed(self.renaming, is_sparing=True))
+            if not differing(sparing, as_read(self.reader)):
+                return sparing
+        return self.reader
+
+    @property
+    def is_sparing(self) -> bool:
+        return self.for_callback is not self.reader
+
+    @property
+    def _may_see_markup(self) -> bool:
+        """Of a callback with its own parser. Any other gets all names, as its queries may stand outside its code."""
+        code, html = self._page.code, self._page.html
+        return not _GIVES_MARKUP.isdisjoint(code.names) or any(own.results(html) for own in code.uses().patterns)
+
     def fresh(self) -> Element:
-        """Another such tree, to edit further."""
-        return copy_of(self.root, partial(self._renamer.renamed, self.renaming))
+        """Another tree like that of `for_callback`, to edit further."""
+        return copy_of(self.for_callback.root, partial(self._renamer.renamed, self.renaming, self.is_sparing))
 
     @cached_property
     def reader(self) -> PageReader:
@@ -107,8 +153,8 @@ class RenamedPage:
         """By read, what it gives here that it does not give on the real page."""
         gains = {}
         for read in self._plan.reads:
-            had = [element_of(result) for result in real.all(read.key, {}) if not is_blank(result)]
-            given = [result for result in self.reader.all(read.key, {}) if not is_blank(result)]
+            had = list(map(element_of, real.filled(read.key, {})))
+            given = self.reader.filled(read.key, {})
             if given and [self._origins.get(element_of(result)) for result in given] != had:
                 known = set(had)
                 gains[read.key] = [r for r in given if self._origins.get(element_of(r)) not in known] or given

@@ -67,7 +67,7 @@ class RestoredResults:
     def of_output(self, decided: Decided, method: Method, failed: frozenset[int]) -> OutputResult:
         result, plan = decided.result, self._plan
         targets = plan.targets_of(decided.group)
-        lost = {part.field for n in failed & targets.keys() for part in targets[n].parts}
+        lost = {name for n in failed & targets.keys() for name in targets[n].fields}
         tops = {plan.chain(target.read)[0] for target in targets.values()}
         unknown = [
             plan.by_key[key]
@@ -88,9 +88,8 @@ class RestoredResults:
         if result.sample and method == "renamed" and self._names.renamed:
             result.sample.labels.renaming = self._names.renamed.renaming
         if result.sample and self._corrected:
-            cells = ((name, cell) for row in decided.located.rows[:PROVEN] for name, own in row.items() for cell in own)
+            cells = [(name, own[0]) for row in decided.located.rows[:PROVEN] for name, own in row.items() if own]
             edited = {name for name, cell in cells if fold(cell.text) in self._corrected.texts}
-            cells = ((name, own[0]) for row in decided.located.rows[:PROVEN] for name, own in row.items() if own)
             places = {name: place for name, cell in cells if (place := place_in_data(self._real.element(cell)))}
             result.sample.labels.corrected = sorted(edited.union(places, [RECORDS] if places else ()))
             for name in places.keys() & reports.keys():

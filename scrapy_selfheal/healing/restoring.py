@@ -9,25 +9,21 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 
 from ..data.markup import hide_data
-from ..page.controls import keeps_controls
 from ..page.fingerprints import resemblance
-from ..page.limits import PageTooLarge
+from ..page.limits import CannotSplice, PageTooLarge
 from ..page.markup import to_html
-from ..page.metadata import hide_json_ld
-from ..page.renaming import order_columns
-from ..page.text import spread, squeeze
-from ..page.tree import Element, whole_text
+from ..page.text import spread
+from ..page.tree import Element
 from ..policy import PROVEN, SAME_LAYOUT
-from ..reads.model import ReadProfile
-from ..reads.replay import Replay
 from ..restore.plan import Group, is_reads, served_output
 from ..restore.planning import PARSING
 from ..restore.reading import PageReader, row_of
-from ..restore.rebuild import Grafted, Rebuilt, Wanted, WantedRecords, as_wanted, differing, keeps, rebuild
+from ..restore.rebuild import Grafted, Rebuilt, Wanted, WantedRecords, as_read, as_wanted, differing, keeps, rebuild
 from ..restore.writing import TargetWriter, out_of_form, put_in_form
 from ..store.state import FieldReport, Method, Output, output_kind
 from ..values.fields import Row
@@ -35,17 +31,18 @@ from ..values.packing import examples
 from ..wrapper.items import convert_rows, make_items
 from . import locate
 from .by_names import BY_NAMES, ByNames
-from .by_reads import joined, rows_of, with_inner_reads, without_stand_ins
+from .by_reads import joined, rows_of, without_stand_ins
 from .changes import Changes
-from .correcting import Corrected, correct, with_metadata
+from .correcting import Corrected, correct
 from .data_in_scripts import in_scripts_too
 from .decide import decide
-from .history import OutputContext, OutputHistory
-from .links import sends_forms
+from .harm import is_harmless, keeps_reads
+from .history import OutputContext
+from .links import leads_astray
 from .no_data import has_other_address
 from .page import CrawledPage
 from .proven import ProvenEdit, Steps, tested
-from .renamed import RenamedPage
+from .renamed import RenamedPage, Renamer
 from .restored_results import Decided, RestoredResults
 from .restoring_data import restore_data
 from .restoring_input import RestoringInput
@@ -55,6 +52,19 @@ _UNWRITTEN = "its values were found, but the spider's queries cannot be made to 
 
 
 def restore(page: CrawledPage, inputs: RestoringInput, edits: Mapping[Hashable, ProvenEdit]) -> Restoration:
+    """Raises `CannotSplice`."""
+    restoration = _restore(page, inputs, edits)
+    if not restoration.html or not page.code.uses().may_download:
+        return restoration
+    # Requests that are yielded are looked at later. These we would never see, so each page is tested here.
+    outline = inputs.restoring.outline
+    old_roots = outline.root.elements if outline else []
+    if leads_astray(page, page.with_html(restoration.html), restoration.layout, old_roots):
+        raise CannotSplice("the callback may download links that are unlike its old ones")
+    return replace(restoration, proven=None)
+
+
+def _restore(page: CrawledPage, inputs: RestoringInput, edits: Mapping[Hashable, ProvenEdit]) -> Restoration:
     suspicion = inputs.suspicion
     try:
         page.check_size(inputs.policy)
@@ -82,34 +92,31 @@ def _both(data: Restoration, markup: Restoration) -> Restoration:
 def _restore_markup(page: CrawledPage, inputs: RestoringInput, edits: Mapping[Hashable, ProvenEdit]) -> Restoration:
     suspicion, histories, state = inputs.suspicion, inputs.histories, inputs.state
     old, corrected = suspicion.layout, None
-    wrappers = [own.wrapper for name in old.outputs if name in histories for own in histories[name].taught[:1]]
+    wrappers = [own.wrapper for name in old.outputs for own in inputs.history(name).taught[:1]]
     if state.crawls or suspicion.misled:
         corrected = correct(page, old, wrappers, state.accepted, suspicion.is_changed)
-    if corrected and _is_rolled_back(histories, [old.page_output], page):
+    if corrected and _is_rolled_back(inputs, [old.page_output], page):
         corrected = None
-    if suspicion.broken:
-        taught = (own.wrapper for history in histories.values() for own in history.taught)
-        corrected = with_metadata(page, corrected, taught)
+    is_corrected = corrected is not None
 
     def attempt(corrected: Corrected | None) -> Restoration:
         made = _Attempt(page, corrected, inputs)
-        restoration, devices = made.run(), corrected.devices if corrected else ()
-        if restoration.html and devices is not None and not suspicion.misled:
-            steps = made.steps and replace(made.steps, devices=devices, layout=old, taught=wrappers)
+        restoration = made.run()
+        if restoration.html and not corrected and not suspicion.misled:
             restoration = replace(
-                restoration, proven=tested(edits.get(restoration.repairs), page, suspicion, restoration, steps)
+                restoration, proven=tested(edits.get(restoration.repairs), page, suspicion, restoration, made.steps)
             )
         for result in restoration.results:
             if corrected and result.sample:
                 result.sample.uncorrected = page.html
-        left = suspicion.misled.left if restoration.html else suspicion.misled
+        left = suspicion.misled.left if restoration.html and is_corrected else suspicion.misled
         return replace(restoration, misled=left, is_decoded_anew=bool(corrected and corrected.is_decoded_anew))
 
     return in_scripts_too(attempt, page, corrected, suspicion, histories)
 
 
-def _is_rolled_back(histories: Mapping[str, OutputHistory], names: Iterable[str], page: CrawledPage) -> bool:
-    rejected = (old for name in names if name in histories for old in histories[name].rejected)
+def _is_rolled_back(inputs: RestoringInput, names: Iterable[str], page: CrawledPage) -> bool:
+    rejected = (old for name in names for old in inputs.history(name).rejected)
     refused = (old.wrapper for old in rejected if old.version.status == "rolled back")
     return any(resemblance(wrapper.skeleton, page.skeleton) >= SAME_LAYOUT for wrapper in refused)
 
@@ -127,7 +134,7 @@ class _Attempt:
         self._is_labelled = False  # a person has given the values of this layout, and they are the last word
         self._unwritten: set[int] = set()  # the targets whose old form cannot hold a value
         self._grafted: Grafted | None = None
-        self._may_add_controls = not sends_forms(self._old, page.code)
+        self._meant: set[int] = set()  # the keys of the reads that are to give something else
         self.steps: Steps | None = None  # once it has run, if stored repairs were all that it took
         self._reader = PageReader(self._plan, page.root)
         self._records = {group.output: self._reader.records(group) for group in self._plan.groups}
@@ -149,12 +156,13 @@ class _Attempt:
         edited, method, failed = self._edited(healed)
         if edited is None and self._may_rename_alone(decided, len(contexts) == len(groups)):
             assert self._names.renamed
-            if self._keeps_what_works(self._names.renamed.reader, []):
-                edited, method, healed = self._names.renamed.reader, "renamed", []
+            if self._keeps_what_works(self._names.renamed.for_callback, []):
+                edited, method, healed = self._names.renamed.for_callback, "renamed", []
         healed = [each for each in healed if edited is not None and (each.group.can_rebuild or method == "renamed")]
         corrections = self._results.corrections()
         if edited is None and corrections:
             edited, method = PageReader(self._plan, self._real.editable()), "corrected"
+        self._meant = self._reads_of(differing(edited, as_read(self._reader)) if edited else ())
         edited, rewritten = self._in_old_forms(edited)
         if edited is None or (proven := self._proven(edited)) is None:
             is_watched = bool(contexts) or any(self._history(name).layouts for name in self._old.outputs)
@@ -185,9 +193,8 @@ class _Attempt:
             if layout.wrapper is wrappers.get(group.output, layout.wrapper)
             if (fields := frozenset(layout.version.healed).difference(done.get(group.output, ())))
         ]
-        return Steps(
-            self._plan, renamed.renaming if renamed else None, grafted, wrappers, idle, rewrites, self._may_add_controls
-        )
+        renaming, is_sparing = (renamed.renaming, renamed.is_sparing) if renamed else (None, False)
+        return Steps(self._old, self._plan, renaming, is_sparing, grafted, wrappers, idle, rewrites, self._meant)
 
     def _unsure(self, decided: Sequence[Decided]) -> frozenset[str]:
         """The outputs that the callback computes from reads which we could not find again, or which it filters."""
@@ -202,6 +209,7 @@ class _Attempt:
         name, served = group.output, served_output(group.output)
         own, theirs = self._history(name), self._history(served)
         history = replace(own, pages=theirs.pages, worked=theirs.worked, given=own.given | theirs.given)
+        history = replace(history, paging=theirs.paging)
         stored = self._inputs.state.outputs.get(served) or Output(output_kind(served))
         wrapper = max((old.wrapper for old in own.taught), key=lambda w: resemblance(w.classes, self._old.classes))
         output = msgspec.structs.replace(stored, skips=False, withheld=[], optional=wrapper.unexplained, named=[])
@@ -213,6 +221,9 @@ class _Attempt:
             known = {field for field, is_known in found.places.items() if is_known and field not in found.misheaded}
             rows = [{field: row[field] for field in known} for row in found.rows if any(map(row.get, known))]
         values = convert_rows(wrapper, rows, self._real.base)
+        for row, converted in zip(rows, values, strict=True):
+            # The callback gets a text that we cannot convert all the same, so there is no blank to fill.
+            converted |= {name: [cell.text for cell in row[name]] for name, own in converted.items() if not own}
         request = self._real.context if wrapper.uses_context else {}
         if items := list(make_items(wrapper, values, output.blank, request)):
             self._page.outputs[name] = items
@@ -238,7 +249,7 @@ class _Attempt:
         elif needs_recovery and self._plan.reads:
             if not self._is_labelled and self._names.renamed:
                 located = replace(located, align=self._names.renamed.aligned)
-            located = with_inner_reads(joined(by_names, locate.recover(located)), group, self._reader)
+            located = joined(by_names, locate.recover(located))
         elif needs_recovery:
             if by_names is None:
                 return None
@@ -255,7 +266,7 @@ class _Attempt:
 
     def _is_rolled_back(self, decided: Sequence[Decided]) -> bool:
         names = [self._old.page_output, *(each.group.output for each in decided)]
-        return _is_rolled_back(self._inputs.histories, names, self._real)
+        return _is_rolled_back(self._inputs, names, self._real)
 
     # Edit and prove
 
@@ -266,47 +277,47 @@ class _Attempt:
             return nothing
         renamed = None if self._is_labelled else self._names.renamed
         if not plan.reads:
-            return (renamed.reader, "renamed", frozenset()) if renamed and self._names.is_sure else nothing
-        as_read = {name: list(map(as_wanted, records)) for name, records in self._records.items()}
-        wanted = as_read | {each.group.output: self._wanted(each) for each in healed}
+            return (renamed.for_callback, "renamed", frozenset()) if renamed and self._names.is_sure else nothing
+        given = as_read(self._reader)
+        wanted = given | {each.group.output: self._wanted(each) for each in healed}
         fixed = {each.group.output for each in healed if not each.group.can_rebuild}
-        if renamed and self._names.gains and self._keeps_what_works(renamed.reader, healed):
-            wrong = differing(renamed.reader, wanted)
+        if renamed and self._names.gains and self._keeps_what_works(reader := renamed.for_callback, healed):
+            wrong = differing(reader, wanted)
             if self._names.is_sure and wrong:
                 wanted, wrong = self._beyond_names(renamed, wanted, wrong, healed)
             if not wrong:
-                return renamed.reader, "renamed", frozenset()
+                return reader, "renamed", frozenset()
             if self._names.is_sure:
-                rebuilt = self._rebuilt(renamed.reader, renamed.fresh, wanted)
-                return (
-                    (rebuilt.reader, "renamed", rebuilt.failed)
-                    if rebuilt
-                    else (renamed.reader, "renamed", frozenset(wrong))
-                )
-        wanted |= {name: as_read[name] for name in fixed}
+                rebuilt = self._rebuilt(reader, renamed.fresh, wanted)
+                return (rebuilt.reader, "renamed", rebuilt.failed) if rebuilt else (reader, "renamed", frozenset(wrong))
+        wanted |= {name: given[name] for name in fixed}
         if not differing(self._reader, wanted):
             return nothing
         rebuilt = self._rebuilt(self._reader, self._real.editable, wanted)
         return (rebuilt.reader, "rebuilt", rebuilt.failed) if rebuilt else nothing
+
+    def _reads_of(self, targets: Iterable[int]) -> set[int]:
+        return {self._plan.targets[n].read for n in targets}
 
     def _keeps_what_works(self, renamed: PageReader, healed: Sequence[Decided]) -> bool:
         """Whether the old names leave alone what the reads give, once the columns are under their old headings."""
         assert self._names.renamed
         before = self._reader
         if tables := self._names.renamed.renaming.tables:
-            order_columns(root := self._real.editable(), tables)
+            Renamer(self._real, self._plan).order_columns(root := self._real.editable(), tables)
             before = PageReader(self._plan, root)
         overruled = {
             n
             for each in healed
             for n, target in self._plan.targets_of(each.group).items()
-            for part in target.parts
-            if (report := each.result.fields.get(part.field)) and report.action in ("replaced", "removed")
+            for name in target.fields & each.result.fields.keys()
+            if each.result.fields[name].action in ("replaced", "removed")
         }
         return keeps(before, renamed, but_for=overruled)
 
     def _rebuilt(self, reader: PageReader, fresh: Callable[[], Element], wanted: WantedRecords) -> Rebuilt | None:
-        rebuilt = rebuild(reader, fresh, wanted)
+        meant = self._reads_of(differing(self._reader, wanted))
+        rebuilt = rebuild(reader, fresh, wanted, partial(keeps_reads, self._real, layout=self._old, meant=meant))
         self._grafted = rebuilt.grafted if rebuilt else None
         return rebuilt
 
@@ -314,14 +325,14 @@ class _Attempt:
         self, renamed: RenamedPage, wanted: Mapping[str, list[Wanted]], wrong: set[int], healed: Sequence[Decided]
     ) -> tuple[dict[str, list[Wanted]], set[int]]:
         """What the renamed page gives, with the values that only the matcher found; and the targets of those."""
-        records = {group.output: list(map(as_wanted, renamed.reader.records(group))) for group in self._plan.groups}
+        records = as_read(renamed.for_callback)
         for each in healed:
             name, findings = each.group.output, each.located.recovered.findings
             targets = self._plan.targets_of(each.group)
             matched = [
                 n
                 for n in wrong & targets.keys()
-                if any(findings.get(p.field, BY_NAMES) is not BY_NAMES for p in targets[n].parts)
+                if any(findings.get(field, BY_NAMES) is not BY_NAMES for field in targets[n].fields)
             ]
             by_names = each.by_names
             if each.located.layout.wrapper.renaming and not each.located.by_recovery:
@@ -333,7 +344,7 @@ class _Attempt:
                 records[name] = [own | {n: other.get(n, []) for n in matched} for own, other in pairs]
             elif each.group.can_rebuild and not by_names:
                 records[name] = wanted[name]
-        return records, differing(renamed.reader, records)
+        return records, differing(renamed.for_callback, records)
 
     def _wanted(self, decided: Decided) -> list[Wanted]:
         """The records that the callback is given anyway, with the decision's edits."""
@@ -352,10 +363,10 @@ class _Attempt:
             own = row_of(targets, self._records[decided.group.output][edit.index])
             own |= {name: row.get(name, []) for name in edit.fields}
             for n, target in targets.items():
-                if any(part.field in edit.fields and part.is_written for part in target.parts):
+                if not target.written_fields.isdisjoint(edit.fields):
                     records[edit.index][n] = writers[n].texts(own)
         for n, writer in writers.items():
-            fields = {part.field for part in targets[n].parts if part.is_written}
+            fields = targets[n].written_fields
             rows = (located.rows[edit.row] for edit in decided.result.edits if not fields.isdisjoint(edit.fields))
             if any(any(map(row.get, fields)) and not writer.texts(row) for row in spread(list(rows), PROVEN)):
                 self._unwritten.add(n)
@@ -374,6 +385,7 @@ class _Attempt:
         edited = edited or PageReader(plan, page.editable())
         if changes := dict(out_of_form(edited, self._reader, page.base)):
             put_in_form(changes)
+            self._meant |= self._reads_of(changes)
             edited = PageReader(plan, edited.root)
         return edited, {
             plan.targets[n].parts[0].field: FieldReport(
@@ -388,19 +400,15 @@ class _Attempt:
         }
 
     def _proven(self, reader: PageReader) -> CrawledPage | None:
-        """The page as text, if that gives what the tree does, and what an edited spider has come to read besides."""
-        wanted = {group.output: list(map(as_wanted, reader.records(group))) for group in self._plan.groups}
+        """The page as text, if that gives what the tree does, and changes nothing else for the callback."""
+        wanted = as_read(reader)
         hide_data(reader.root)
-        hide_json_ld(reader.root)
-        if not keeps_controls(self._real.root, reader.root, self._may_add_controls):
-            return None
         page = self._real.with_html(to_html(reader.root, self._real.html))
-        added = self._old.heirs.get(self._real.code.fingerprint, [])
-        if not self._plan.reads and not added:
-            return page
-        profile = ReadProfile("", [], 1, frozenset(), added)
-        before, after = (
-            [squeeze(whole_text(r)) for read in added for group in replay[read.key].groups for r in group.results]
-            for replay in (Replay(profile, self._real.root), Replay(profile, page.root))
-        )
-        return page if before == after and not differing(PageReader(self._plan, page.root), wanted) else None
+        if differing(PageReader(self._plan, page.root), wanted):
+            return None
+        return page if is_harmless(self._as_given(), page, self._old, self._meant) else None
+
+    def _as_given(self) -> CrawledPage:
+        """The page before this edit, without the data that was shown on it for our own search."""
+        root = self._real.editable()
+        return self._real.with_tree(root) if hide_data(root) else self._real

@@ -93,7 +93,7 @@ class _Attempt:
         if not used.fields or (why := self._why_not(used)):
             return self._unrestored(used, why if used.fields else "")
         code = self._page.code
-        restorer = Restorer(self._profile, used, self._data, code.date_formats, code.keys)
+        restorer = Restorer(self._profile, used, self._data, code.date_formats, code.keys, code.uses().taken_whole)
         try:
             documents = restorer.documents(self._page.root)
             if not documents or not restorer.written:

@@ -21,7 +21,7 @@ def is_disabled(link: Element) -> bool:
     """By its own mark-up, or that of the element around it."""
     for element in (link, *islice(link.iterancestors(), 1)):
         is_marked = "disabled" in element.attrib or element.get("aria-disabled") == "true"
-        if is_marked or "disabled" in words(element.get("class", "")):
+        if is_marked or not {"disabled", "inactive"}.isdisjoint(words(element.get("class", ""))):
             return True
     return False
 

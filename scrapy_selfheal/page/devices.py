@@ -1,6 +1,6 @@
 """Devices of mark-up that show a person the same page, and give a query something else.
 
-Only a device of pure form is undone for a query that still matches. The others are undone where a lost value is sought.
+Only `rowspan` is undone for a query that still matches. The others are undone where a lost value is sought.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from lxml import etree
 from .markup import settable
 from .tree import Element
 
+ROWSPAN = "rowspan"
 _SHORT_TEXTS: Any = etree.XPath("/descendant::text()[normalize-space()][string-length(normalize-space()) < 6]")
 _CENTS = re.compile(r"(?<!\d)\d\d?(?!\d)")
 _SIGN = r"[A-Z]{0,2}[$¢£¤¥\u20a0-\u20cf]|[A-Z]{3}"
@@ -35,7 +36,6 @@ class Device(NamedTuple):
     what: str  # completes a sentence that starts with a read
     find: Callable[[Element], Iterator[Element]]
     undo: Callable[[Element], None]
-    is_pure_form: bool = False
     attribute: str = ""  # if it matters only to a callback that reads this one
 
 
@@ -129,5 +129,5 @@ DEVICES = {
     "late image": Device(
         "now gives the placeholder of an image that loads later", _late_images, _load, attribute="src"
     ),
-    "rowspan": Device("now reads a table whose cells span rows", _merged_tables, _repeat_cells, is_pure_form=True),
+    ROWSPAN: Device("now reads a table whose cells span rows", _merged_tables, _repeat_cells),
 }

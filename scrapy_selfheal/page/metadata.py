@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator
 from html import unescape
 
-from .markup import settable, take_out
 from .text import fold
-from .tree import Element, Page
+from .tree import Page
 
 _MOST_VALUES = 400
 _JSON_LD = "application/ld+json"
@@ -35,21 +34,6 @@ class Metadata:
                 if folded in title:
                     keys.append(key + ("^" if title.startswith(folded) or 2 * len(folded) > len(title) else "~"))
         return keys
-
-
-def show_json_ld(root: Element, keys: Collection[str], is_shown: Callable[[str], bool]) -> list[str]:
-    """Put the values that stand only in JSON-LD, under these keys, into meta tags. Returns them."""
-    scripts = (script.text or "" for script in root.iter("script") if script.get("type") == _JSON_LD)
-    entries = [(key, value) for text in scripts for key, value in _json_ld(text) if key in keys][::-1]
-    hidden = [(key, value) for key, value in dict.fromkeys(entries) if not is_shown(value)]
-    root.extend(root.makeelement("meta", {"name": key, "content": settable(value)}) for key, value in hidden)
-    return [value for _, value in hidden]
-
-
-def hide_json_ld(root: Element) -> None:
-    """Undo `show_json_ld`."""
-    for meta in root.xpath("//meta[starts-with(@name, 'ld:')]"):
-        take_out(meta, keep_content=False)
 
 
 def _entries(page: Page) -> Iterator[tuple[str, str]]:

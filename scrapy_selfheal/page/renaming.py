@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 
 from lxml import etree
@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from .controls import CONTROLS, is_disabled, is_sent
 from .markup import can_hold, elements_in, is_settable, is_writable, settable, settable_tag, take_out
-from .text import as_label, collapse, digest
+from .text import collapse, digest, words
 from .tree import Element
 
 _SERIAL = re.compile(r"(?<=[-_])\d{3,}\b")
@@ -124,6 +124,40 @@ def _is_dead_link(element: Element) -> bool:
     return link.tag == "a" and is_disabled(link)
 
 
+def as_far_as_spelled(
+    edits: Mapping[Element, Rename], root: Element, spelled: Collection[str]
+) -> dict[Element, Rename]:
+    """The edits without the names that no query has, and without the wrappers around what no query names."""
+
+    @cache
+    def is_spelled(*names: str) -> bool:
+        return any(word in spelled for name in names for word in (*name.split(), *words(name)))
+
+    on_the_way: set[Element] = set()
+    for element in root.iter(etree.Element):
+        edit = edits.get(element, UNCHANGED)
+        if is_spelled(
+            element.tag, edit.tag, element.get("class", ""), element.get("id", ""), *_values(edit.attributes)
+        ):
+            on_the_way.update((element, *element.iterancestors()))
+    return {
+        element: Rename(
+            edit.tag if is_spelled(edit.tag, element.tag) else "",
+            tuple((name, old) for name, old in edit.attributes if is_spelled(old, element.get(name, ""))),
+            tuple((old, new) for old, new in edit.copies if is_spelled(old)),
+            edit.unwrap,
+            edit.wrappers,
+            edit.wraps_each,
+        )
+        for element, edit in edits.items()
+        if element in on_the_way or edit.copies or any(is_spelled(tag, *_values(own)) for tag, own in edit.wrappers)
+    }
+
+
+def _values(attributes: Iterable[tuple[str, str]]) -> Iterable[str]:
+    return dict(attributes).values()
+
+
 def rename(edits: Mapping[Element, Rename], keeps_classes: bool) -> None:
     """Edit a tree in place. With `keeps_classes`, the new class names stay beside the old ones."""
     parents = {element.getparent() for element, edit in edits.items() if edit.wrappers}
@@ -178,45 +212,3 @@ def _wrap_children(parent: Element, edits: Mapping[Element, Rename]) -> Iterator
         if wrappers and inner is not None:
             inner.append(child)
             held.add(style)
-
-
-def headings_of(table: Element) -> list[str]:
-    """The words of a table's first row, if it could be a row of headings."""
-    row = next(table.iter("tr"), None)
-    cells = [] if row is None else list(row.iterchildren("td", "th"))
-    texts = [collapse("".join(cell.itertext())) for cell in cells]
-    is_heading = all(cell.tag == "th" for cell in cells) or not any(map(str.isdigit, "".join(texts)))
-    return [as_label(text) for text in texts] if is_heading and len(cells) > 1 else []
-
-
-def order_columns(root: Element, tables: Iterable[list[str]]) -> list[list[str]]:
-    """Give each table the order of columns that it had. Returns the old headings of those that were in another."""
-    moved = []
-    for table in list(root.iter("table")):
-        headings = headings_of(table)
-        old = max(tables, key=lambda old: len(set(old) & set(headings) - {""}), default=[])
-        if order := _order(old, headings):
-            moved.append(old)
-            for row in table.iter("tr"):
-                cells = list(row.iterchildren("td", "th"))
-                if len(cells) == len(headings) and next(row.iterancestors("table")) is table:
-                    row.extend(row.makeelement(cells[0].tag, {}) if n is None else cells[n] for n in order)
-    return moved
-
-
-def _order(old: list[str], new: list[str]) -> list[int | None]:
-    """The new index of each old column, or None if it is gone; then the added ones. Empty if none has moved."""
-    kept = [heading for heading in old if heading and new.count(heading) == old.count(heading) == 1]
-    if len(kept) < max(2, len(old) / 2) or all(old.index(heading) == new.index(heading) for heading in kept):
-        return []
-    # A column without a known heading is the same one only if nothing was added or dropped.
-    others = [n for n, heading in enumerate(new) if heading not in kept]
-    reworded = others[::-1] if len(new) == len(old) and len(others) == 1 else []
-    blank = [n for n in others[::-1] if not new[n]] if new.count("") == old.count("") else []
-    order = [
-        new.index(heading)
-        if heading in kept
-        else (pool.pop() if (pool := reworded or (not heading and blank)) else None)
-        for heading in old
-    ]
-    return [*order, *(n for n in others if n not in order)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -53,6 +53,7 @@ class Read(Struct, frozen=True, omit_defaults=True):
     usual: Usual = Usual()
     setting: Setting | None = None  # None if it never gave anything
     takes_first: bool = False  # the callback has no use for its other results
+    takes_markup: bool = False  # it takes the elements that this gives as HTML
     # The positions of the first and the last of its results on which the callback made other reads; -1 if on none.
     first_used: int = 0
     last_used: int = -1
@@ -71,6 +72,11 @@ def chain_of(reads: Mapping[int, Read], key: int) -> list[int]:
         keys.append(key)
         key = reads[key].scope
     return keys[::-1]
+
+
+def chains_of(reads: Mapping[int, Read], keys: Iterable[int]) -> list[int]:
+    """The chains of several reads, one after the other. A scope that they share comes once."""
+    return list(dict.fromkeys(step for key in keys for step in chain_of(reads, key)))
 
 
 class ReadProfile(Struct, frozen=True):

@@ -1,6 +1,6 @@
 """Records the parsel queries and the JMESPath that are made on chosen pages.
 
-`Selector.xpath` is wrapped only while a recording is open. A query is tied to its page by the tree that it is made on,
+`Selector.xpath` and `get` are wrapped only while a recording is open. A query is tied to its page by its tree,
 and not by a context variable: Scrapy may call a callback from a timer, and callbacks of several pages take turns.
 """
 
@@ -31,7 +31,7 @@ _EVENT_LOOPS = ("asyncio", "twisted")
 _FIRST, _ALL = ("get", "extract_first", "re_first", "attrib", 0), ("getall", "extract", "re")
 _CONTENT: Any = etree.XPath("concat(count(//*), ' ', count(//@*), ' ', string(/))", smart_strings=False)
 
-_SEARCH = ParsedResult.search
+_SEARCH, _GET = ParsedResult.search, Selector.get
 
 _open: list[Recording] = []
 _unwrapped: list[Callable[..., Any]] = []  # `Selector.xpath` as it was, while our wrapper is in its call chain
@@ -53,6 +53,8 @@ class Recording:
             Selector.xpath = _xpath  # type: ignore[method-assign]
         if ParsedResult.search is _SEARCH:
             ParsedResult.search = _search
+        if Selector.get is _GET:
+            Selector.get = Selector.extract = _get  # type: ignore[method-assign]
 
     def close(self) -> None:
         """May be called more than once."""
@@ -63,6 +65,8 @@ class Recording:
             Selector.xpath = _unwrapped.pop()  # type: ignore[method-assign]
         if not _open and ParsedResult.search is _search:
             ParsedResult.search = _SEARCH
+        if not _open and Selector.get is _get:
+            Selector.get = Selector.extract = _GET  # type: ignore[method-assign]
 
     def note(self, selector: Selector, xpath: str, variables: Mapping[str, Any], results: list[Selector]) -> int | None:
         """Returns the key of the read, if it is one of this page."""
@@ -82,6 +86,12 @@ class Recording:
                 self.reads[scope] = replace(outer, first_used=first, last_used=max(outer.last_used, position))
         self._scopes.update((id(own), (own, key, n)) for n, own in enumerate(results) if etree.iselement(own.root))
         return key
+
+    def note_markup(self, selector: Selector) -> None:
+        """The callback takes a selector's content as a string. Only those of elements are known."""
+        _, key, _ = self._scopes.get(id(selector), (selector, None, 0))
+        if key:
+            self.reads[key] = replace(self.reads[key], takes_markup=True)
 
     def _scope_of(self, selector: Selector) -> int | None:
         if known := self._scopes.get(id(selector)):
@@ -119,6 +129,13 @@ def _xpath(self: Selector, query: str, namespaces: Mapping[str, str] | None = No
         with suppress(Exception):  # a fault of ours must not reach the callback
             recording.note(self, query, variables, results)
     return results
+
+
+@wraps(_GET)
+def _get(self: Selector) -> Any:
+    for recording in tuple(_open):
+        recording.note_markup(self)
+    return _GET(self)
 
 
 @wraps(_SEARCH)

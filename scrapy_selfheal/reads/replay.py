@@ -16,7 +16,7 @@ from ..page.fingerprints import CLASSES, Known, place_hash
 from ..page.text import digest, fold, shape, spread
 from ..page.tree import Element, Source, element_of
 from ..policy import PROVEN, SHORT_PAGE
-from .model import DOCUMENT, MOST_READS, Read, ReadProfile, Setting, Usual, chain_of
+from .model import DOCUMENT, MOST_READS, Read, ReadProfile, Setting, Usual, chain_of, chains_of
 from .setting import both, setting_of
 
 Profile = TypeVar("Profile", bound=ReadProfile)
@@ -91,8 +91,18 @@ class Replayed:
     @cached_property
     def elements(self) -> list[Element]:
         """The scopes of the reads that are made on its results."""
-        results = (result for group in self._filled for result in group.results)
-        return list(dict.fromkeys(filter(etree.iselement, results)))
+        return list(dict.fromkeys(filter(etree.iselement, self.results)))
+
+    @cached_property
+    def results(self) -> list[Source]:
+        """Of all its scopes."""
+        return [result for group in self._filled for result in group.results]
+
+    @property
+    def taken(self) -> list[Source]:
+        """The same, as far as the callback has a use for them."""
+        most = 1 if self.read.takes_first else None
+        return [result for group in self._filled for result in group.results[:most]]
 
     def observed(self, scopes: int = _LEARNED_SCOPES) -> Usual:
         """What it gives here, with the details of a few scopes."""
@@ -105,7 +115,7 @@ class Replayed:
         ]
         return Usual(
             least_fill=len(self._filled) / len(self.groups) if self.groups else 0.0,
-            results=sum(len(group.results) for group in self._filled),
+            results=len(self.results),
             widths=frozenset(len(group.results) for group in groups),
             places=frozenset(place_hash(element, CLASSES, self._known) for _, element in placed),
             captions=frozenset(digest(caption, n) for n, element in placed if (caption := caption_of(element))),
@@ -182,15 +192,9 @@ class Replayed:
         """Whether one of its results is in an element, or holds it."""
         return element in self._ancestry or not self._holders.isdisjoint(element.iterancestors())
 
-    def gives_part_of(self, element: Element) -> bool:
-        """Whether one of its results is this element, or stands in it."""
-        return not self._holders.isdisjoint(element.iter())
-
     @cached_property
     def _holders(self) -> set[Element]:
-        return {
-            element for group in self._filled for result in group.results if (element := _element(result)) is not None
-        }
+        return set(map(_element, self.results)) - {None}
 
     @cached_property
     def _ancestry(self) -> set[Element]:
@@ -211,6 +215,10 @@ class Replay:
         self._statuses: dict[int, Status] = {}
         self._known: Known = {}
 
+    @classmethod
+    def of(cls, reads: Iterable[Read], root: Element) -> Replay:
+        return cls(ReadProfile("", [], 1, frozenset(), list(reads)), root)
+
     def __getitem__(self, key: int) -> Replayed:
         if key not in self._replayed:
             for step in self.chain(key):
@@ -221,6 +229,12 @@ class Replay:
                     self._replayed[step] = Replayed(read, spread(scopes, self._most_scopes or len(scopes)), self._known)
         return self._replayed[key]
 
+    @cached_property
+    def leaves(self) -> list[int]:
+        """The keys of the reads on whose results no others are made."""
+        scopes = {read.scope for read in self.reads.values()}
+        return [key for key in self.reads if key not in scopes]
+
     def status(self, key: int) -> Status:
         if key not in self._statuses:
             self._statuses[key] = self[key].status(max(self.profile.pages, 1))
@@ -229,13 +243,20 @@ class Replay:
     def chain(self, key: int) -> list[int]:
         return chain_of(self.reads, key)
 
+    def chains(self, keys: Iterable[int]) -> list[int]:
+        return chains_of(self.reads, keys)
+
+    def text_holders(self) -> set[Element]:
+        """The elements of which the callback takes a text or the mark-up."""
+        taken = ((read, result) for read in self.reads.values() for result in self[read.key].taken)
+        return {_element(result) for read, result in taken if read.takes_markup or isinstance(result, str)}
+
     def sources(self, element: Element, text: str) -> Iterator[int]:
         """The keys of the reads that give a value most exactly. One that is made on its very element comes first."""
         shares = {key: self[key].share_of(element, text) for key in self.reads}
         # A read that others are made on holds all of their values, and every copy of them.
-        outer = {read.scope for read in self.reads.values()}
         ranks = {
-            key: (self[key].touches(element) and (key not in outer or share > 0.5), round(share, 1))
+            key: (self[key].touches(element) and (key in self.leaves or share > 0.5), round(share, 1))
             for key, share in shares.items()
             if share
         }
@@ -247,7 +268,7 @@ class Replay:
 def observe(earlier: ReadProfile | None, made: Iterable[Read], root: Element) -> list[Read]:
     """The reads of a profile and those just made, each with what it gives on this one page."""
     reads = {read.key: read for read in (earlier.reads if earlier else ())} | {read.key: read for read in made}
-    replay = Replay(ReadProfile("", [], 1, frozenset(), list(reads.values())[:MOST_READS]), root)
+    replay = Replay.of(list(reads.values())[:MOST_READS], root)
     return [replace(r, usual=replay[key].observed(), setting=replay[key].setting()) for key, r in replay.reads.items()]
 
 
@@ -260,7 +281,9 @@ def merged(profile: Profile, page: ReadProfile) -> Profile:
     ]
     for n, read in enumerate(reads):
         if read.key in earlier and read.key in later:
-            read = reads[n] = replace(read, setting=both(earlier[read.key].setting, read.setting))
+            takes_markup = read.takes_markup or earlier[read.key].takes_markup
+            setting = both(earlier[read.key].setting, read.setting)
+            read = reads[n] = replace(read, setting=setting, takes_markup=takes_markup)
         used = [side[read.key] for side in (earlier, later) if read.key in side and side[read.key].last_used >= 0]
         if used:
             reads[n] = replace(

@@ -8,7 +8,6 @@ from dataclasses import replace
 from ..page.text import DIGITS
 from ..page.tree import Element, Page
 from ..policy import LONG_PAGE, SHORT_PAGE
-from ..values.fields import Cell
 from ..wrapper.extract import Extraction, read_field
 from ..wrapper.model import Wrapper
 from .outcome import Recovered
@@ -18,14 +17,6 @@ _MOST_UNCLES = 20
 
 def has_look_alikes(extraction: Extraction) -> bool:
     return next(_look_alikes(extraction), None) is not None
-
-
-def with_missed_records(recovered: Recovered, extraction: Extraction, page: Page) -> Recovered:
-    """Complete what slot matching found with what the stored rules can still read."""
-    if extraction.heads == [page.elements[head] for head in recovered.heads]:
-        return _with_look_alikes(recovered, extraction, page)
-    is_widened = extraction.fits and extraction.known_place_share == 1
-    return _with_stored_insides(recovered, extraction.wrapper, page) if is_widened else recovered
 
 
 def _look_alikes(extraction: Extraction) -> Iterator[Element]:
@@ -45,24 +36,10 @@ def _size(element: Element) -> int:
     return sum(1 for _ in element.iter("*"))
 
 
-def _with_stored_insides(recovered: Recovered, wrapper: Wrapper, page: Page) -> Recovered:
-    """Where only a record's own element has changed, the stored rules still read the fields that recovery left open."""
-    unsettled = [model for model in wrapper.present if model.name not in recovered.findings and not model.outside]
-    usual = wrapper.required
-    for head, row in zip(recovered.heads, recovered.rows, strict=True) if unsettled and len(usual) > 1 else ():
-        element = page.elements[head]
-        if all(row.get(m.name) and _texts(read_field(m, element)) == _texts(row[m.name]) for m in usual):
-            more = Extraction(wrapper, [element], [{model.name: read_field(model, element) for model in unsettled}])
-            row.update(more.located(page)[0])
-    return recovered
-
-
-def _texts(cells: list[Cell]) -> list[str]:
-    return [cell.text for cell in cells]
-
-
-def _with_look_alikes(recovered: Recovered, extraction: Extraction, page: Page) -> Recovered:
+def with_look_alikes(recovered: Recovered, extraction: Extraction, page: Page) -> Recovered:
     """Add those that hold every usual field and bring a short page back to its usual length. Adverts come on top."""
+    if extraction.heads != [page.elements[head] for head in recovered.heads]:
+        return recovered
     wrapper = extraction.wrapper
     required = [model for model in wrapper.required if not model.outside]
     if len(required) < 2 or len(recovered.heads) >= SHORT_PAGE * wrapper.records_per_page:

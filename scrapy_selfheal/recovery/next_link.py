@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from urllib.parse import urljoin
@@ -44,7 +43,7 @@ def _said(link: Element) -> set[str]:
 def find_next_link(model: FieldModel, page: Page, may_follow: Callable[[str], bool]) -> Recovered:
     """Nothing, on the last page."""
     learned = {text for text, share in model.context.afters.items() if share > 0.5 and text != "0"}
-    found: dict[str, list[tuple[float, str, Cell]]] = defaultdict(list)
+    found: list[tuple[float, str, Cell]] = []
     for node, tag in enumerate(page.tags):
         if cell := _address(page, node):
             text, said = page.whole(node).text, _said(page.elements[node])
@@ -65,10 +64,10 @@ def find_next_link(model: FieldModel, page: Page, may_follow: Callable[[str], bo
                 doubt *= 1 - chance * (1 if follows or not model.context.leads_on else 0.8)
             if doubt < 1 and may_follow(cell.text):
                 why = "; ".join(reason for reason, chance in reasons.items() if chance)
-                found[cell.text].append((1 - doubt - 0.01 * (tag != "a"), why, cell))
+                found.append((1 - doubt - 0.01 * (tag != "a"), why, cell))
     if not found:
         return Recovered()
-    confidence, why, cell = max((link for links in found.values() for link in links), key=lambda link: link[0])
+    confidence, why, cell = max(found, key=lambda link: link[0])
     return Recovered([0], [{model.name: [cell]}], {model.name: Finding(confidence, why)}, confidence=confidence)
 
 

@@ -11,7 +11,7 @@ from ..page.limits import check_time
 from ..page.records import heads_around
 from ..page.tree import Page, TextRef
 from ..policy import Thresholds
-from ..values.fields import Cell, Row
+from ..values.fields import Cell, Row, all_cells
 from ..values.patterns import cut
 from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.scan_rules import Stream
@@ -83,7 +83,7 @@ class Scan:
     def recovered(self) -> Recovered:
         readings = [(model, cells, n) for n, model, ref in self.labelled() if (cells := self._read(model, ref))]
         rows = self._records(readings) if self.wrapper.records else self._only_record(readings)
-        kept = {id(cell) for row in rows for cells in row.values() for cell in cells}
+        kept = {id(cell) for cell in all_cells(rows)}
         result = Recovered(self._heads(rows), rows, confidence=float(bool(rows)))
         # Values that joined no record suggest that records were missed.
         stray = Counter(
@@ -102,9 +102,7 @@ class Scan:
 
     def _amid(self, cells: list[Cell], rows: list[Row]) -> bool:
         """Whether a string has the class path of one of the records' values."""
-        class_paths = {
-            self.page.class_path[cell.ref.node] for row in rows[:3] for own in row.values() for cell in own if cell.ref
-        }
+        class_paths = {self.page.class_path[cell.ref.node] for cell in all_cells(rows[:3]) if cell.ref}
         return self.wrapper.records is not None and any(
             c.ref and self.page.class_path[c.ref.node] in class_paths for c in cells
         )
@@ -133,7 +131,7 @@ class Scan:
             if row is None or again or behind:
                 rows.append(row := {})
             row.setdefault(model.name, []).extend(cells)
-        seen = {name for row in rows for name in row}
+        seen = set[str]().union(*rows)
         required = [model.name for model in self.wrapper.present if model.required]
         expected = [name for name in required if sum(name in row for row in rows) * 4 >= len(rows)] or list(seen)
         least = max(min(2, len(required)), 0.6 * len(expected), 0.34 * len(required))

@@ -45,10 +45,6 @@ class Alignment:
     unsure: set[Element] = field(default_factory=set)  # whose edit may mistake another kind of element for the old one
     is_broad: bool = False  # the page is the old one under other names
 
-    @property
-    def changes(self) -> dict[Element, Rename]:
-        return {element: edit for element, edit in self.edits.items() if edit != UNCHANGED}
-
 
 def align(old: Outline, root: Element, spelled: Collection[str], check_time: Callable[[], None]) -> Alignment:
     """`spelled` are the words of the spider's code and queries."""
@@ -188,17 +184,6 @@ class _Aligner:
             if classes and is_rare and set(usual).isdisjoint(node.classes):
                 del self._matches[node]
 
-    @cached_property
-    def _old_names(self) -> dict[str, str]:
-        """For each new class name its old one, where all the elements that were told apart agree on it."""
-        votes: dict[str, set[str]] = defaultdict(set)
-        for node, match in self._matches.items():
-            styles = {tuple(old.node.classes) for old in match.rivals}
-            if len(styles) == 1 and match.likeness >= _GOOD and len(old := styles.pop()) == len(node.classes):
-                for ours, theirs in zip(node.classes, old, strict=True):
-                    votes[ours].add(theirs)
-        return {name: olds.pop() for name, olds in votes.items() if len(olds) == 1}
-
     def _is_sure(self, node: OutlineNode, match: _Match) -> bool:
         if match.is_wrapper:
             return True
@@ -254,9 +239,7 @@ class _Aligner:
 
     def _class(self, node: OutlineNode, olds: Sequence[OutlineNode]) -> str | None:
         """None to leave it. Of rivals, only the names that they share are put back."""
-        known = {self._old_names.get(name) for name in node.classes}
         names = [name for name in olds[0].classes if all(name in old.classes for old in olds)]
-        names = next((old.classes for old in olds if set(old.classes) == known), names)
         # An empty element says what it says by its class, as the stars of a rating do.
         if (
             not node.shapes

@@ -6,7 +6,7 @@ They are only flagged. The one exception is a new struck-out or hidden result in
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import islice, takewhile
 from typing import NamedTuple
@@ -104,14 +104,15 @@ class Misreadings:
                     continue
                 if self._replay.profile.pages < RUN and own.element.tag not in _CAPTION_TAGS:
                     continue  # it may be a value that so few pages happened to share
-                what = f"now gives what stands under '{own.text}'"
-                right = _caption_like(own.element, key)
-                if right and (rows := _rows_apart(result, own.element, right.element)):
+                if right := _caption_like(own.element, key):
                     # Days and months take turns at the top of a calendar.
-                    if not names_a_time(right.text) and _is_in(result, rows[0]):
-                        return Misreading(read, what, [_text(result)])
-                elif find is caption_before and own.key in self._captions and is_positional and len(results) == 1:
-                    return Misreading(read, what, [_text(result)])
+                    is_misplaced = _tags_above(own.element) == _tags_above(right.element) and not names_a_time(
+                        right.text
+                    )
+                else:
+                    is_misplaced = find is caption_before and own.key in self._captions and len(results) == 1
+                if is_misplaced:
+                    return Misreading(read, f"now gives what stands under '{own.text}'", [_text(result)])
         return None
 
     def _is_read(self, caption: Element) -> bool:
@@ -120,9 +121,7 @@ class Misreadings:
 
     @cached_property
     def _read_elements(self) -> set[Element]:
-        scopes = {read.scope for read in self._replay.reads.values()}
-        groups = (group for key in self._replay.reads.keys() - scopes for group in self._replay[key].groups)
-        results = (result for group in groups for result in islice(nodes(group.results), MOST_RESULTS))
+        results = (result for key in self._replay.leaves for result in nodes(self._replay[key].results))
         return {element_of(result) for result in results if ": " not in whole_text(result)}
 
     # Results that the read never had among its own
@@ -148,30 +147,28 @@ class Misreadings:
         if not _takes_one(read):
             return []
         unseen = list(takewhile(lambda result: traits_of(result) - usual.traits, results))
-        if len(unseen) == len(results):
+        if len(unseen) in (0, len(results)):
             return []
         following = results[len(unseen)]
         elements = list(dict.fromkeys(map(element_of, unseen)))
-        if _is_in(following, elements) or not self._is_old_place(following, usual):
+        if _is_in(following, elements) or not self._is_old_place(following, unseen[0], usual):
             return []
-        # Among several candidates, or with another read on it, what is struck out may be the very value.
-        if len(results) - len(unseen) > _most(read) or any(map(self._is_read_by_others(read), elements)):
+        if any(_may_be_the_value(result, following) for result in unseen):
+            return []
+        # Among several candidates, what is struck out may be the very value.
+        if len(results) - len(unseen) > _most(read):
             return []
         return elements
 
-    def _is_old_place(self, result: Source, usual: Setting) -> bool:
+    def _is_old_place(self, result: Source, former: Source, usual: Setting) -> bool:
         if place_hash(element_of(result), CLASSES, self._known) not in usual.places:
             return False
+        if _unit(_text(result)) != _unit(_text(former)) and any(map(str.isdigit, _text(former))):
+            return False  # 'Sold out' may follow a price that is struck out
         caption = caption_before(result)
         if not usual.captions[0] or caption is None or is_struck_out(caption.element):
             return True
         return caption.key in (0, usual.captions[0])
-
-    def _is_read_by_others(self, read: Read) -> Callable[[Element], bool]:
-        others = [self._replay[key] for key, other in self._replay.reads.items() if other.xpath != read.xpath]
-        scopes = {other.scope for other in self._replay.reads.values()}
-        leaves = [other for other in others if other.read.key not in scopes and other.read.scope != read.key]
-        return lambda element: any(other.gives_part_of(element) for other in leaves)
 
     def _kinds_of_stray(self, read: Read, usual: Setting, results: list[Source]) -> Iterator[tuple[str, list[bool]]]:
         traits = [traits_of(result) - usual.traits for result in results]
@@ -190,26 +187,17 @@ class Misreadings:
 
     def _in_other_boxes(self, usual: Setting, results: list[Source]) -> list[bool]:
         """A box is another one if it is at the page's side, or has a heading that the list never stood under."""
-        places = [place_hash(element_of(result), CLASSES, self._known) in usual.places for result in results]
-        is_at_home = [is_known or len(usual.places) >= MOST_PLACES for is_known in places]
-        headings = [list(headings_of(result)) for result in results]
         if usual.heading:
-            is_under = [any(heading.key == usual.heading for heading in own) for own in headings]
-            is_beside = [not under and bool(own) for under, own in zip(is_under, headings, strict=True)]
-            if any(is_under) and any(is_beside):
+            headings = [{heading.key for heading in headings_of(result)} for result in results]
+            is_beside = [bool(keys) and usual.heading not in keys for keys in headings]
+            if any(is_beside) and usual.heading in set().union(*headings):
                 return is_beside
-        home = [result for result, is_home in zip(results, is_at_home, strict=True) if is_home]
-        if not home or len(home) == len(results):
+        home = [result for result in results if place_hash(element_of(result), CLASSES, self._known) in usual.places]
+        if len(home) in (0, len(results)) or len(usual.places) >= MOST_PLACES:
             return []
-        holders = {holder for result in home for holder in (element_of(result), *element_of(result).iterancestors())}
+        holders = {holder for element in map(element_of, home) for holder in (element, *element.iterancestors())}
         inner = common_holder(home) if len(home) > 1 else element_of(home[0]).getparent()
-        strays = []
-        for result, own in zip(results, headings, strict=True):
-            element = element_of(result)
-            box = list(takewhile(lambda holder: holder not in holders, (element, *element.iterancestors())))
-            is_headed = bool(own and box) and _is_in(own[0].element, box[-1:]) and box[-1].getparent() is not inner
-            strays.append(is_headed or any(map(is_boilerplate, box)))
-        return strays
+        return [_is_in_another_box(result, holders, inner) for result in results]
 
     def _takes_values(self, read: Read) -> bool:
         """Whether a read's results go into a field. Records, links and choices are the callback's to filter."""
@@ -255,13 +243,29 @@ class Misreadings:
         if CAPTIONED in usual.traits or read.usual.results < PROVEN or not (caption := _caption_in(results[0])):
             return None
         if read.key not in self._gained:
-            given = [result for group in self._replay[read.key].groups for result in nodes(group.results)]
+            given = list(nodes(self._replay[read.key].results))
             self._gained[read.key] = len(given) >= RUN and set(map(_caption_in, given)) == {caption}
         if not self._gained[read.key] or any(
             own.setting and own.scope == read.key for own in self._replay.reads.values()
         ):
             return None
         return Misreading(read, f"now gives the caption '{caption}' too", list(map(_text, results)))
+
+
+def _is_in_another_box(result: Source, holders: Collection[Element], inner: Element) -> bool:
+    """`holders` are the elements around the list's own members, and `inner` is the innermost around them all."""
+    element, heading = element_of(result), heading_of(result)
+    box = list(takewhile(lambda holder: holder not in holders, (element, *element.iterancestors())))
+    if any(map(is_boilerplate, box)):
+        return True
+    return heading is not None and _is_in(heading.element, box[-1:]) and box[-1].getparent() is not inner
+
+
+def _may_be_the_value(unseen: Source, following: Source) -> bool:
+    """Whether a result may be the old one, only hidden. Then what follows it in like mark-up is the new thing."""
+    if is_struck_out(unseen):
+        return False
+    return _tags_above(unseen) == _tags_above(following) or _is_in(unseen, [element_of(following).getparent()])
 
 
 def _caption_in(result: Source) -> str:
@@ -291,8 +295,6 @@ def _unit(text: str) -> str:
 
 
 def _is_in(result: Source, elements: Sequence[Element]) -> bool:
-    if getattr(result, "is_tail", False) and result.getparent() in elements:
-        return True
     return not {element_of(result), *element_of(result).iterancestors()}.isdisjoint(elements)
 
 
@@ -305,17 +307,5 @@ def _caption_like(other: Element, key: int) -> Caption | None:
     return None
 
 
-def _run_from(start: Element) -> list[Element]:
-    """An element, and those after it up to the next of its kind: a `dt` with its `dd`, a heading with its table."""
-    return [start, *takewhile(lambda following: following.tag != start.tag, start.itersiblings())]
-
-
-def _rows_apart(result: Source, one: Element, other: Element) -> tuple[list[Element], list[Element]] | None:
-    """The two runs of siblings that two captions head. The result stands under the first."""
-    holder = common_holder([one, other])
-    if holder in (one, other):
-        return None
-    ours, theirs = (next(e for e in (own, *own.iterancestors()) if e.getparent() is holder) for own in (one, other))
-    if ours.tag != theirs.tag:
-        return None
-    return (_run_from(ours), _run_from(theirs)) if ours is one or not _is_in(result, [ours]) else ([ours], [theirs])
+def _tags_above(result: Source) -> list[str]:
+    return [element.tag for element in element_of(result).iterancestors()]

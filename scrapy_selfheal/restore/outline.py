@@ -6,8 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
+from ..page.columns import headings_of
 from ..page.markup import elements_in, is_settable
-from ..page.renaming import headings_of, without_serials
+from ..page.renaming import without_serials
 from ..page.text import as_label, collapse, shape
 from ..page.tree import NOT_TEXT, Element
 

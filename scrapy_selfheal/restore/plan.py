@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cached_property
 
 from msgspec import Struct
 
 from ..data.model import Column
-from ..reads.model import DOCUMENT, Read, chain_of
+from ..reads.model import DOCUMENT, Read, chain_of, chains_of
 from ..values.forms import Form
 
 READS = "reads:"  # starts the name of an output that stands for some reads of the callback
@@ -49,6 +50,14 @@ class Target(Struct, frozen=True, omit_defaults=True):
     output: str = ""  # whose wrapper locates it
     parts: list[Part] = []
     after: str = ""
+
+    @property
+    def fields(self) -> set[str]:
+        return {part.field for part in self.parts}
+
+    @property
+    def written_fields(self) -> set[str]:
+        return {part.field for part in self.parts if part.is_written}
 
 
 class Group(Struct, frozen=True, omit_defaults=True):
@@ -92,6 +101,9 @@ class Plan(Struct, frozen=True, dict=True, omit_defaults=True):
 
     def chain(self, key: int) -> list[int]:
         return chain_of(self.by_key, key)
+
+    def chains(self, keys: Iterable[int]) -> list[int]:
+        return chains_of(self.by_key, keys)
 
     def targets_of(self, group: Group) -> dict[int, Target]:
         """By index."""

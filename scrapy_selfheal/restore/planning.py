@@ -118,11 +118,11 @@ class _Planner:
 
     def _belongs(self, target: Target, keys: Sequence[int]) -> bool:
         """Whether a target is read in these records, or in a loop around them."""
-        loops = {step for key in keys for step in self._plan.chain(key) if self._survey.repeats(step)}
+        loops = set(filter(self._survey.repeats, self._plan.chains(keys)))
         return not loops.isdisjoint(self._plan.chain(target.read))
 
     def _as_member(self, target: Target, keys: Sequence[int]) -> Target:
-        outer = {step for key in keys for step in self._plan.chain(key)}
+        outer = self._plan.chains(keys)
         inner = [key for key in self._plan.chain(target.read) if key not in outer and self._survey.repeats(key)]
         return replace(target, member=inner[-1] if inner else DOCUMENT)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import zip_longest
+from itertools import filterfalse, zip_longest
 from typing import Any, NamedTuple
 
 from lxml import etree
@@ -38,6 +38,10 @@ def common_holder(sources: Sequence[Source]) -> Element:
 
 def is_blank(source: Source) -> bool:
     return isinstance(source, str) and not source.strip()
+
+
+def without_blanks(results: Iterable[Source]) -> list[Source]:
+    return list(filterfalse(is_blank, results))
 
 
 def _is_node(result: Any) -> bool:
@@ -77,13 +81,17 @@ class PageReader:
     def all(self, key: int, scopes: Mapping[int, Source]) -> list[Source]:
         return [result for results in self.under(key, scopes) for result in results]
 
+    def filled(self, key: int, scopes: Mapping[int, Source]) -> list[Source]:
+        """The same without the blank texts."""
+        return without_blanks(self.all(key, scopes))
+
     def scopes(self, keys: Sequence[int]) -> list[Scopes]:
         """One for each record of the group with these `records`."""
         columns = []
         for key in keys:
             column: list[Scopes] = [{}]
             for step in self.plan.chain(key):
-                column = [outer | {step: own} for outer in column for own in self.all(step, outer) if not is_blank(own)]
+                column = [outer | {step: own} for outer in column for own in self.filled(step, outer)]
             columns.append(column)
         rows = zip_longest(*columns, fillvalue=None)
         missing = dict.fromkeys(keys, "")
@@ -94,7 +102,7 @@ class PageReader:
         for results in self.under(target.read, scopes):
             if target.position is not None:
                 results = results[target.position : target.position + 1]
-            if target.joined and len(pieces := [result for result in results if not is_blank(result)]) > 1:
+            if target.joined and len(pieces := without_blanks(results)) > 1:
                 given.append(Given(collapse("".join(results)), common_holder(pieces)))
             else:
                 given += [Given(text, result) for result in results if (text := collapse(whole_text(result)))]

@@ -17,7 +17,7 @@ from ..reads.model import DOCUMENT
 from ..values.fields import Cell
 from ..wrapper.items import members_of
 from .plan import Node, Plan
-from .reading import Given, PageReader, ReadRecord, is_blank
+from .reading import Given, PageReader, ReadRecord
 
 
 class Text(NamedTuple):
@@ -65,6 +65,11 @@ def as_wanted(record: ReadRecord) -> Wanted:
     }
 
 
+def as_read(reader: PageReader) -> dict[str, list[Wanted]]:
+    """The same for all of a page's records, by output."""
+    return {group.output: list(map(as_wanted, reader.records(group))) for group in reader.plan.groups}
+
+
 def differing(reader: PageReader, wanted: WantedRecords, first_only: bool = False) -> set[int]:
     """The targets for which a page does not give the wanted texts."""
     wrong: set[int] = set()
@@ -108,7 +113,9 @@ def _gives(record: ReadRecord, texts: Mapping[int, list[str]], plan: Plan) -> bo
     return True
 
 
-def rebuild(page: PageReader, fresh: Callable[[], Element], wanted: WantedRecords) -> Rebuilt | None:
+def rebuild(
+    page: PageReader, fresh: Callable[[], Element], wanted: WantedRecords, is_harmless: Callable[[Element], bool]
+) -> Rebuilt | None:
     """`fresh` gives a copy of the page to edit. None if no edit gives more of the wanted texts and no wrong one."""
     plan, broken = page.plan, differing(page, wanted)
     if not broken:
@@ -126,7 +133,7 @@ def rebuild(page: PageReader, fresh: Callable[[], Element], wanted: WantedRecord
                 root = fresh()
                 filled = _Graft(plan, root, kept, written, way).run()
                 wrong = differing(reader := PageReader(plan, root), kept, way.first_only)
-                if not wrong:
+                if not wrong and is_harmless(root):
                     return Rebuilt(reader, frozenset(failed), Grafted(frozenset(written), filled, way))
                 if wrong <= written:
                     break
@@ -320,8 +327,8 @@ class _Graft:
     def _hide_others(self, key: int) -> None:
         """Keep a rebuilt read from also matching the page's own mark-up, with as little harm to that as it takes."""
         for step in range(3):
-            results = PageReader(self._plan, self._root, as_used=False).all(key, {})
-            others = [result for result in results if element_of(result) not in self._added and not is_blank(result)]
+            results = PageReader(self._plan, self._root, as_used=False).filled(key, {})
+            others = [result for result in results if element_of(result) not in self._added]
             for result in others:
                 _hide(result, step)
             if not others:

@@ -18,7 +18,7 @@ from ..page.tree import Element, Source, element_of, whole_text
 from ..policy import PROVEN
 from ..reads.model import DOCUMENT, Read
 from .plan import Plan, Target
-from .reading import PageReader, common_holder, is_blank
+from .reading import PageReader, common_holder, is_blank, without_blanks
 
 _TEXT_FUNCTION = re.compile(
     r"\s*(?:string|normalize-space|substring(?:-before|-after)?|translate|number)\s*\((.*)\)\s*$", re.S
@@ -138,7 +138,7 @@ class ReadSurvey:
         groups = [
             results for results in self._groups(read.key) if any(whole_text(result).strip() for result in results)
         ]
-        filled = [[result for result in results if not is_blank(result)] for results in groups]
+        filled = list(map(without_blanks, groups))
         if not groups or any(etree.iselement(results[0]) and results[0].tag in RAW_TEXT for results in filled):
             return
         several = [results for results in filled if len(results) > 1]
@@ -180,7 +180,7 @@ class ReadSurvey:
 
     def _served(self, key: int) -> tuple[float, str]:
         """The output that is most nearly one for each of a read's results, and how far it is from that."""
-        sizes = [sum(not is_blank(result) for result in reader.all(key, {})) for reader in self._readers]
+        sizes = [len(reader.filled(key, {})) for reader in self._readers]
         gaps = []
         for name in sorted({name for counts in self._counts for name, count in counts.items() if count > 1}):
             counts = [counts.get(name, 0) for counts in self._counts]
@@ -194,7 +194,7 @@ class ReadSurvey:
         """The reads whose results are records, each with the output that it serves."""
         loops: dict[int, str] = {}
         chains = [self._plan.chain(target.read) for target in self.targets]
-        repeating = {key for chain in chains for key in chain if self.repeats(key)}
+        repeating = set(filter(self.repeats, self._plan.chains(target.read for target in self.targets)))
         for key in sorted(repeating, key=lambda key: (round(self._served(key)[0], 1), -self._uses(key, chains), key)):
             gap, output = self._served(key)
             is_nested = any(key in self._plan.chain(other) or other in self._plan.chain(key) for other in loops)
@@ -209,7 +209,7 @@ class ReadSurvey:
 
     def _has_own_elements(self, key: int) -> bool:
         """Lines of one paragraph have not, and so are located as one list."""
-        results = [result for reader in self._readers for result in reader.all(key, {}) if not is_blank(result)]
+        results = [result for reader in self._readers for result in reader.filled(key, {})]
         return len(set(map(element_of, results))) >= 0.9 * len(results)
 
 

@@ -17,7 +17,7 @@ from ..page.markup import FRAME, elements_in, insert, settable, settable_tag
 from ..page.text import collapse, spread
 from ..page.tree import NAMING_ATTRIBUTES, Element, Source, element_of, style_of
 from .plan import Node, Plan, Target
-from .reading import PageReader, Scopes, common_holder, is_blank
+from .reading import PageReader, Scopes, common_holder, is_blank, without_blanks
 from .targets import literals_of
 
 _TRIED_RECORDS = 40  # of one page
@@ -35,7 +35,7 @@ def templates_for(plan: Plan, roots: Sequence[Element], repeats: Callable[[int],
     wanted = [*(target.read for target in plan.targets), *plan.containers]
     templates = {}
     for top in dict.fromkeys(plan.chain(key)[0] for key in wanted):
-        keys = list(dict.fromkeys(step for key in wanted for step in plan.chain(key) if plan.chain(key)[0] == top))
+        keys = plan.chains(key for key in wanted if plan.chain(key)[0] == top)
         if template := _Cutter(plan, keys, *_Example(plan, keys, roots).fullest(), repeats).template():
             templates[top] = template
     return templates
@@ -56,7 +56,7 @@ class _Example:
         return scopes
 
     def _fullness(self, reader: PageReader, scopes: Scopes) -> float:
-        sizes = (sum(not is_blank(result) for result in reader.all(key, scopes)) for key in self._keys)
+        sizes = (len(reader.filled(key, scopes)) for key in self._keys)
         return sum(min(size, 1 + 0.01 * (size > 1)) for size in sizes)
 
     def fullest(self) -> tuple[Element, Scopes]:
@@ -77,8 +77,7 @@ class _Example:
             (scope, result)
             for reader in readers
             for scope in (reader.all(outer, {}) if outer else [reader.root])
-            for result in reader.results(key, scope)
-            if not is_blank(result)
+            for result in without_blanks(reader.results(key, scope))
         )
         if not hosts or (donor := next(donors, None)) is None:
             return
@@ -110,7 +109,7 @@ class _Example:
 
 
 def _first(reader: PageReader, key: int, scopes: Mapping[int, Source]) -> list[Source]:
-    return [result for result in reader.all(key, scopes) if not is_blank(result)][:1]
+    return reader.filled(key, scopes)[:1]
 
 
 def _piece(result: Source) -> _Piece:
@@ -327,7 +326,7 @@ class _Cutter:
         own, outer = self._results[key][0], self._plan.by_key[key].scope
         scope = self._results[outer][0] if outer else self._root
         holders = [element_of(own), *element_of(own).iterancestors()]
-        results = [result for result in self._reader.results(key, scope) if not is_blank(result)]
+        results = without_blanks(self._reader.results(key, scope))
         pairs = [pair for pair in pairwise(results) if _piece(own) in map(_piece, pair)]
         shared = [holders.index(holder) for pair in pairs if (holder := common_holder(pair)) in holders]
         if shared and min(shared) == 0 and _piece(own).part:

@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from ..page.markup import set_text
 from ..page.text import collapse, squeeze
 from ..page.tree import Element, whole_text
-from ..values.fields import Cell, Row
+from ..values.fields import Cell, Row, cells_in
 from ..values.forms import FIGURES, in_frame
 from ..values.parsing import holds_date, holds_time, magnitude
 from ..values.patterns import cut
 from .plan import Part, Plan, Target
-from .reading import Given, PageReader, is_blank
+from .reading import Given, PageReader
 from .rebuild import Text
 
 _COLUMN = 200  # texts that settle the order of day and month, or the decimal mark
@@ -29,8 +29,7 @@ class TargetWriter:
         self._target, self._base, self._is_parsed = target, base, plan.is_parsed
         self._parts = [part for part in target.parts if part.is_written]
         self._columns = {
-            part.field: [cell.text for row in rows[:_COLUMN] for cell in row.get(part.field, ())]
-            for part in self._parts
+            part.field: [cell.text for cell in cells_in(rows[:_COLUMN], part.field)] for part in self._parts
         }
 
     def texts(self, row: Row) -> list[Text]:
@@ -91,7 +90,7 @@ def out_of_form(reader: PageReader, real: PageReader, base: str) -> Iterator[tup
         records = reader.records(group) if targets else []
         for n, target in targets.items():
             given = [text for record in records for text in record.texts[n]]
-            was_lost = all(map(is_blank, real.all(target.read, {})))
+            was_lost = not real.filled(target.read, {})
             if was_lost and group.can_rebuild:
                 written = _in_old_frames(plan, target, given, base)
             else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote_plus
@@ -27,6 +27,20 @@ class Cell(NamedTuple):
 
 
 Row = dict[str, list[Cell]]
+
+
+def cells_in(rows: Iterable[Row], name: str) -> list[Cell]:
+    """All those of a field."""
+    return [cell for row in rows for cell in row.get(name, ())]
+
+
+def all_cells(rows: Iterable[Row]) -> list[Cell]:
+    return [cell for row in rows for cells in row.values() for cell in cells]
+
+
+def first_cells_in(rows: Iterable[Row], name: str) -> list[Cell]:
+    """One for each row that has the field."""
+    return [row[name][0] for row in rows if row.get(name)]
 
 
 class Field(Struct, frozen=True, omit_defaults=True, dict=True, rename={"source": "origin"}):

@@ -9,7 +9,7 @@ from functools import cached_property
 from ..page.context import column_header
 from ..page.fingerprints import Known
 from ..page.tree import Element, Page, element_of
-from ..values.fields import Cell, Row
+from ..values.fields import Cell, Row, first_cells_in
 from .model import FieldModel, Wrapper
 
 _JUDGED = 3  # records whose values are looked at closely
@@ -30,13 +30,7 @@ class Extraction:
     rows: list[Row]
 
     def _first(self, model: FieldModel, count: int) -> list[Cell]:
-        found = []
-        for row in self.rows:
-            if cells := row.get(model.name):
-                found.append(cells[0])
-                if len(found) == count:
-                    break
-        return found
+        return first_cells_in(self.rows, model.name)[:count]
 
     @cached_property
     def lacking(self) -> list[str]:

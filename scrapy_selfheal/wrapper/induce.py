@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from ..data.model import Moves
 from ..labelling.label import LabelledPage, Labelling, align_heads, label, tighten_heads
+from ..page.columns import headings_of
 from ..page.context import column_header, headings_over, looks_like_label, section_name, sections_of, widest_gap
 from ..page.fingerprints import CLASSES, NAMES, NEAREST_CLASSES, TAGS, class_digests, innermost, place_hash, skeleton_of
 from ..page.records import WHOLE_PAGE, Record, records_at
@@ -23,7 +24,7 @@ from ..page.tree import Page, TextRef, element_of
 from ..page.urls import url_kind
 from ..policy import PROVEN
 from ..privacy import masked
-from ..values.fields import Cell, Field, Row
+from ..values.fields import Cell, Field, Row, cells_in
 from .classifier import NONE, Classifier, train_classifier
 from .context_profile import ContextCache, ContextProfile, surroundings
 from .extract import extract
@@ -93,7 +94,7 @@ def _from_labels(pages: list[LabelledPage], parent: Wrapper) -> Candidate | None
         return None
     patterns = {}
     for model in parent.fields:
-        used = Counter(cell.cut for page in pages for row in page.rows for cell in row.get(model.name, ()))
+        used = Counter(cell.cut for page in pages for cell in cells_in(page.rows, model.name))
         patterns[model.name] = [pattern for pattern, _ in used.most_common(3)] or [""]
     if parent.records:
         tighten_heads(pages)
@@ -180,7 +181,13 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
         classifier=parent.classifier if parent else Classifier(),
         sections=sections,
         is_one_of_lists=is_one_of_lists,
+        tables=_tables(pages, {model.header for model in models} - {""}) or UNSET,
     )
+
+
+def _tables(pages: Sequence[LabelledPage], headers: set[str]) -> list[list[str]]:
+    rows = {tuple(headings_of(table)) for labelled in pages for table in labelled.page.root.iter("table")}
+    return sorted(list(row) for row in rows if not headers.isdisjoint(row))
 
 
 def with_classifier(wrapper: Wrapper, samples: Sequence[Sample]) -> Wrapper:
@@ -336,8 +343,7 @@ def _spare_styles(pages: Sequence[LabelledPage]) -> frozenset[str]:
 def _remembered(pages: Sequence[LabelledPage]) -> dict[str, dict[str, list[str]]]:
     return {
         masked(labelled.page.url): {
-            name: [cell.text[:200] for row in labelled.rows[:20] for cell in row.get(name, ())][:40]
-            for name in labelled.rows[0]
+            name: [cell.text[:200] for cell in cells_in(labelled.rows[:20], name)][:40] for name in labelled.rows[0]
         }
         for labelled in pages
     }

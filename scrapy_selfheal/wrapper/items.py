@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ..page.text import DIGITS
 from ..page.tree import Page, element_of
-from ..values.fields import OMITTED, Cell, Field, Row
+from ..values.fields import OMITTED, Cell, Field, Row, cells_in
 from ..values.packing import EACH, PACKED_NONE, Item, Path, is_blank, merged_order, unpack, unpack_item
 from .model import Wrapper
 
@@ -40,7 +40,7 @@ def _nothing(cells: list[Cell]) -> list[Any]:
 def _adapted(field: Field, rows: Sequence[Row]) -> Field:
     if field.conversion.kind not in ("date", "number"):
         return field
-    texts = [cell.text for row in rows for cell in row.get(field.name, ())]
+    texts = [cell.text for cell in cells_in(rows, field.name)]
     return replace(field, conversion=field.conversion.adapted(texts))
 
 

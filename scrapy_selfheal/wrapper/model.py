@@ -96,6 +96,7 @@ class Wrapper(Struct, frozen=True, dict=True, rename=_STORED_AS):
     classifier: Classifier
     sections: frozenset[int] | UnsetType = UNSET  # digests of the headings and captions that its records stood under
     is_one_of_lists: bool | UnsetType = UNSET  # only those tell its records from others like them
+    tables: list[list[str]] | UnsetType = UNSET  # the headings of those that its values stood in
     renaming: Renaming | UnsetType = UNSET  # of a repair: gives this layout the names of the one that the spider knows
     moves: Moves | UnsetType = UNSET  # of a repair of JSON
 

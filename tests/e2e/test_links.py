@@ -69,12 +69,12 @@ def test_links_and_pagination_are_made_again_just_as_the_spider_made_them(librar
 
 
 def test_depth_offsite_and_duplicate_filters_apply(library):
-    library.teach(Follower, catalogue(3), start=FIRST)
     elsewhere = library.site.url.replace("127.0.0.1", "localhost")
 
     def change(html):
         return html.replace('"/book/1"', f'"{elsewhere}/book/1"').replace('"/book/6"', '"/book/2"')
 
+    library.teach(Follower, catalogue(3, change=change), start=FIRST)
     result = library.visit(Follower, catalogue(4, "new", change), {"DEPTH_LIMIT": 2}, start=FIRST)
     reached = [f"/book/{number}" for number in (0, 2, 3, 4, 5, 7, 8, 9)] + ["/list/1", "/list/2", "/list/3"]
     assert sorted(library.site.requested) == reached

@@ -247,11 +247,12 @@ def test_no_value_of_an_old_page_reaches_an_item(library, seed):
     assert "Qzx" not in str(healed.items)
 
 
-def test_a_query_that_still_works_in_the_new_records_gives_what_the_matcher_is_unsure_of(library, hesitate):
+def test_a_value_that_the_matcher_is_unsure_of_is_left_out_although_its_query_would_match(library, hesitate):
     library.visit(Sealing, lists(range(3)))
     hesitate("isbn", at=bool)
     healed = library.visit(Sealing, lists(range(3, 6), "new", renaming("code", "isbn")))
-    assert healed.items == list(map(sealed, books(range(15, 30))))
+    assert healed.items == [sealed(book | {"isbn": None}) for book in books(range(15, 30))]
+    assert stat(healed, "incidents/needing_person")
 
 
 def test_captions_in_a_running_text_are_rebuilt_when_the_record_is_found_by_one_of_them(library):

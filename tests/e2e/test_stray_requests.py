@@ -2,12 +2,13 @@
 
 import json
 import re
+from urllib.request import urlopen
 
 import pytest
 from bs4 import BeautifulSoup
 from scrapy import FormRequest, signals
 
-from tests.sites import BOOKS, FILL_IN, Visitor, books, framed, lists, read_book, renaming, stat
+from tests.sites import BOOKS, FILL_IN, Visitor, books, framed, listing, lists, read_book, renaming, stat
 
 VIEW = '<a class="view" href="/loans/{}">View</a>'
 OTHER_LINKS = {
@@ -82,6 +83,47 @@ def test_a_link_that_keeps_one_of_the_two_is_followed(library, link, path, setti
     assert followed(library) == sorted(path.format(n) for n in range(36))
 
 
+@pytest.mark.parametrize("settings", [None, FILL_IN], ids=["restored", "filled in"])
+def test_a_records_title_is_not_the_words_of_its_link(library, settings):
+    def titled(link):
+        title = r"<td>([^<]*)</td><td>[^<]*</td><td><a[^>]*>"
+        return {path: re.sub(f"({title})View", r"\1\2", html) for path, html in loans(link, range(2)).items()}
+
+    library.visit(Loans, titled(VIEW), settings)
+    result = library.visit(Loans, titled('<a class="renew" href="/renewals/add/{}">View</a>'), settings)
+    assert followed(library) == []
+    assert stat(result, "incidents/needing_person")
+
+
+@pytest.mark.parametrize("settings", [None, FILL_IN], ids=["restored", "filled in"])
+def test_words_alone_lead_to_no_other_site(library, settings):
+    library.visit(Loans, loans(VIEW), settings)
+    elsewhere = library.site.url.replace("127.0.0.1", "localhost")
+    result = library.visit(Loans, loans(f'<a class="ad" href="{elsewhere}/click/{{}}">View</a>'), settings)
+    assert followed(library) == []
+    assert stat(result, "incidents/needing_person")
+
+
+class Downloading(Visitor):
+    async def parse(self, response):
+        for link in response.css("tr.loan a.view::attr(href)").getall():
+            with urlopen(response.urljoin(link)) as loan:
+                yield {"link": link[::-1], "status": loan.status}
+
+
+@pytest.mark.parametrize(
+    ("link", "is_followed"),
+    [(OTHER_LINKS["a further step"], False), (VIEW.replace("view", "open"), True)],
+    ids=["another link", "the same link"],
+)
+def test_a_callback_that_downloads_by_itself_gets_only_links_like_its_old_ones(library, link, is_followed):
+    targets = {path.format(n): "" for n in range(36) for path in ("/loans/{}", "/loans/cancel/{}")}
+    library.visit(Downloading, loans(VIEW) | targets, start=loans(VIEW))
+    result = library.visit(Downloading, loans(link) | targets, start=loans(link))
+    assert followed(library) == sorted(f"/loans/{n}" for n in range(36) if is_followed)
+    assert result.warnings
+
+
 def test_a_link_that_the_spider_finds_by_itself_is_followed_from_a_restored_page(library):
     class WithTitles(Loans):
         def parse(self, response):
@@ -129,6 +171,8 @@ LAST_LINKS = {
     "its own address": '<a class="disabled" href="/list/6">Next</a>',
     "its own address in other words": '<a class="aus" href="/list/6">Next</a>',
     "a page past the end": '<a class="pagination-disabled" href="/list/7">Next</a>',
+    "a name of its own": '<a class="next-off" href="/list/7">Next</a>',
+    "no name": '<a href="/list/7">Next</a>',
     "a disabled button": '<button class="more" disabled data-url="/list/7">Next</button>',
     "a disabled holder": '<span class="disabled"><a href="/list/7">Next</a></span>',
 }
@@ -143,6 +187,36 @@ def test_a_disabled_next_link_on_the_last_page_is_no_change(library, link):
     assert (result.items, result.warnings) == (books(range(30)), [])
     assert library.site.requested == list(pages)
     assert not stat(result, "pages/restored")
+
+
+class SoupPager(Visitor):
+    def parse(self, response):
+        soup = BeautifulSoup(response.text, "lxml")
+        yield from ({"title": title.text} for title in soup.select("li.book .title"))
+        yield from (response.follow(link["href"]) for link in soup.select("a.next"))
+
+
+class LinkFirst(Visitor):
+    def parse(self, response):
+        yield from response.follow_all(css="a.next")
+        yield from map(read_book, response.css("li.book"))
+
+
+@pytest.mark.parametrize(("last", "pages_past_it"), [("onward aus", 0), ("onward", 1)])
+@pytest.mark.parametrize(
+    ("spider", "settings"),
+    [(Pager, None), (Pager, FILL_IN), (LinkFirst, None), (SoupPager, None)],
+    ids=["restored", "filled in", "link first", "soup"],
+)
+def test_a_healed_next_link_does_not_lead_on_through_empty_pages(library, spider, settings, last, pages_past_it):
+    library.visit(spider, lists(range(6)), settings, start=["/list/1"])
+    pages = {}
+    for page in range(1, 12):
+        html = listing(range(5 * page - 5, 5 * page) if page <= 6 else (), following=f"/list/{page + 1}")
+        pages[f"/list/{page}"] = renaming("next", "onward" if page < 6 else last)(html)
+    result = library.visit(spider, pages, settings, start=["/list/1"])
+    assert [item["title"] for item in result.items] == [book["title"] for book in BOOKS[:30]]
+    assert library.site.requested == list(pages)[: 6 + pages_past_it]
 
 
 def test_a_sort_link_is_not_taken_for_the_next_page(library):

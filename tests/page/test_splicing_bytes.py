@@ -59,12 +59,17 @@ def test_an_edit_that_would_complete_a_stray_byte_is_refused():
 
 
 @pytest.mark.parametrize("name", ["Café Ávila", "plain"])
-@pytest.mark.parametrize("key", ["price", "größe", "₹"])
+@pytest.mark.parametrize("key", ["price", "₹"])
 def test_json_that_declares_another_encoding_stays_utf_8(name, key):
     body = json.dumps({"name": name, "cost": 1}, ensure_ascii=False).encode()
     spliced = edited(body, "cp1252", key, is_markup=False)
     assert json.loads(spliced) == {"name": name, key: 1}
     assert spliced.startswith(body[: body.index(b"cost")])
+
+
+def test_an_edit_that_would_leave_such_json_no_utf_8_is_refused():
+    with pytest.raises(CannotSplice, match="not valid in both"):
+        edited('{"name": "Café", "cost": 1}'.encode(), "cp1252", "größe", is_markup=False)
 
 
 def test_json_in_a_legacy_encoding_stays_in_it():

@@ -5,16 +5,17 @@ import re
 import pytest
 
 from scrapy_selfheal.page.markup import to_html
-from scrapy_selfheal.page.renaming import Renaming, order_columns, rename
+from scrapy_selfheal.page.renaming import Renaming, rename
 from scrapy_selfheal.page.tree import parse
 from scrapy_selfheal.restore.align import align
+from scrapy_selfheal.restore.columns import order_columns
 from scrapy_selfheal.restore.outline import Outline
 from tests.sites import BOOKS, framed, listing, renaming
 
 
 def names_back(old_pages, html):
     outline, root = Outline(map(parse, old_pages)), parse(html)
-    tables = order_columns(root, outline.tables)
+    tables = order_columns(root, outline.tables, ())
     alignment = align(outline, root, (), lambda: None)
     rename(Renaming.of(alignment.edits, tables).edits_for(root), keeps_classes=False)
     return root

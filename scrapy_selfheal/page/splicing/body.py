@@ -20,7 +20,6 @@ from .parser_rules import RAW
 from .text_diff import kept_ranges
 
 _RUN = re.compile(r"[\x00-\x7f]+|[^\x00-\x7f]+")
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _CODE_OR_DATA = re.compile(r"^\s*$|(?:java|ecma|j)script|json|module|importmap", re.IGNORECASE)  # types of scripts
 _LONGEST_CHARACTER = 4  # bytes
 _LOOKAHEAD = 16  # bytes that are decoded to see where a character ends
@@ -37,9 +36,7 @@ def spliced_body(body: bytes, encoding: str, edited: str, is_markup: bool) -> by
     spliced = original.spliced(edited)
     # Readers of JSON take the bytes for UTF-8, whatever encoding is declared.
     if not is_markup and _is_utf8(body) and not _is_utf8(spliced):
-        spliced = original.spliced(_NOT_ASCII.sub(lambda run: original.readable_as_utf8(run[0]), edited))
-        if not _is_utf8(spliced):
-            raise CannotSplice(f"the JSON is UTF-8 but declares {encoding}, and the edit is not valid in both")
+        raise CannotSplice(f"the JSON is UTF-8 but declares {encoding}, and the edit is not valid in both")
     return spliced
 
 
@@ -73,17 +70,6 @@ class _Body:
         if self._decode(spliced) != edited:
             raise CannotSplice(f"in {self._encoding}, the bytes around an edit would be read as other characters")
         return self._mark + spliced
-
-    def readable_as_utf8(self, characters: str) -> str:
-        """For JSON: the characters if their bytes are UTF-8 or the page has them, and otherwise their escapes."""
-        if characters in self._runs:
-            return characters
-        encoded = b"".join(self._forms.get(character) or self._encode(character) for character in characters)
-        return characters if _is_utf8(encoded) else _json_escape(characters)
-
-    @cached_property
-    def _runs(self) -> set[str]:
-        return set(_NOT_ASCII.findall(self._text))
 
     def _encode(self, text: str) -> bytes:
         return text.encode(self._encoding, "replace")
