@@ -53,6 +53,7 @@ class Read(Struct, frozen=True, omit_defaults=True):
     usual: Usual = Usual()
     setting: Setting | None = None  # None if it never gave anything
     takes_first: bool = False  # the callback has no use for its other results
+    is_searched: bool = False  # the first is that in which a pattern matches, as with `re_first`
     takes_markup: bool = False  # it takes the elements that this gives as HTML
     # The positions of the first and the last of its results on which the callback made other reads; -1 if on none.
     first_used: int = 0

@@ -79,6 +79,8 @@ class Recording:
             if not plain or len(self.reads) >= MOST_READS:
                 return None
             self.reads[key] = _at_call_site(Read(key, scope, xpath, dict(variables)))
+        elif self.reads[key].takes_first and not _at_call_site(self.reads[key]).takes_first:
+            self.reads[key] = replace(self.reads[key], takes_first=False)  # another line takes all its results
         if outer := self.reads.get(scope):
             position = self._scopes[id(selector)][2]
             if position > outer.last_used or position < outer.first_used:
@@ -175,16 +177,17 @@ def _at_call_site(read: Read) -> Read:
         return read  # a CrawlSpider's rule makes it
     path, project = frame.f_code.co_filename, os.getcwd() + os.sep
     file = path.removeprefix(project) if path.startswith(project) else os.path.basename(path)
-    return replace(read, file=file, line=frame.f_lineno, takes_first=_takes_first(frame.f_code, frame.f_lasti))
+    use = _use_of_results(frame.f_code, frame.f_lasti)
+    return replace(read, file=file, line=frame.f_lineno, takes_first=use in _FIRST, is_searched=use == "re_first")
 
 
 @lru_cache(maxsize=1024)
-def _takes_first(code: CodeType, call: int) -> bool:
-    """Whether the instructions after a query's call take only its first result, as `.get()` and `[0]` do."""
+def _use_of_results(code: CodeType, call: int) -> object:
+    """The method or the index that the instructions after a query's call apply to its results: 'get' for `.get()`."""
     for step in get_instructions(code):
         if step.offset > call and step.opname not in ("PRECALL", "CALL"):
             if step.opname not in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_CONST", "LOAD_SMALL_INT"):
-                return False
+                return None
             if step.argval not in _ALL:
-                return step.argval in _FIRST
-    return False
+                return step.argval
+    return None

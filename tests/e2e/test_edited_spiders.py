@@ -204,7 +204,8 @@ def test_a_spider_that_is_mended_beside_its_old_queries_gets_the_real_pages(libr
     assert {incident.status for incident in library.state().incidents} == {"closed"}
 
 
-def test_a_spider_that_is_mended_for_a_sale_needs_nobody(library):
+@pytest.mark.parametrize("order", [sorted, reversed])
+def test_a_spider_that_is_mended_for_a_sale_needs_nobody(library, order):
     class Choosing(Visitor):
         def parse(self, response):
             yield read_book(response) | {"price": response.css(".price::text").getall()[-1]}
@@ -216,7 +217,7 @@ def test_a_spider_that_is_mended_for_a_sale_needs_nobody(library):
     library.teach(Details, details(range(8)))
     library.visit(Details, pages)
     for _ in range(2):
-        result = library.visit(Choosing, pages)
+        result = library.visit(Choosing, pages, start=[f"/book/{n}" for n in order(range(8, 16))], in_turn=True)
         assert result.items == books(range(8, 16))
         assert not stat(result, "incidents/needing_person")
 
