@@ -68,7 +68,13 @@ class Memory:
         return cls(crawler)
 
     def process_request(self, request: Request, spider: Any = None) -> TextResponse:
-        body = self._crawler.spider.pages[request.meta["number"]].body
+        pages = self._crawler.spider.pages
+        if request.meta.get("selfheal_recheck"):
+            body = next((page.body for page in pages if page.url == request.url), None)
+        else:
+            body = pages[request.meta["number"]].body
+        if body is None:
+            return TextResponse(request.url, status=404, request=request)
         return (JsonResponse if body[:1] in (b"{", b"[") else HtmlResponse)(request.url, body=body, request=request)
 
 

@@ -130,10 +130,18 @@ def crawl_healed(project: Project, normal: Crawl) -> None:
     step("4. The same spider with the add-on.")
     healed = project.crawl("4-healed")
     check_feed(healed, normal)
+    rechecks = [message for message in healed.messages("INFO") if "we rechecked" in message]
+    check(bool(rechecks), "It fetched a few known pages again, to prove the change and to learn from them:", healed, "")
+    for recheck in rechecks:
+        say(recheck, "dim", indent=5)
     warnings = healed.messages("WARNING")
     check(bool(warnings), f"{len(warnings)} warnings in its log say what changed:", healed, "")
     for warning in warnings:
         say(warning.partition("\n")[0], "yellow", indent=5)
+    confirmed = dict(re.findall(r"(?m)^ +(\w+): recovered;.*\((confirmed on [^)]*)\)", "\n".join(warnings)))
+    check(bool(confirmed), "The old values of known records confirm the repair:", healed, "")
+    for field, evidence in confirmed.items():
+        say(f"{field}: {evidence}", "green", indent=5)
 
 
 def crawl_repaired(project: Project, normal: Crawl) -> None:

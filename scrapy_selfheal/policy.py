@@ -13,6 +13,7 @@ CHANCE = 0.005  # the odds below which a whole page without an optional field is
 USUAL_CAPTION = 0.8  # the share of a field's values that had a caption, for it to be the field's own
 
 # Overruling a spider
+CONFIRMED = 0.99  # the confidence in a place that known records have confirmed
 STRONG = 0.85  # the confidence needed to replace a value, or to add one to a page that is otherwise unchanged
 REFUTED = 0.12  # the most that may speak for a value that we replace
 SHORT_PAGE = 0.9  # below this share of its usual records, a page may have lost some
@@ -72,6 +73,7 @@ class Policy:
     thresholds: Thresholds = Thresholds()
     approve_repairs: bool = False
     restores: bool = True
+    most_rechecks: int = 3  # pages, for each page type and change
     required_fields: frozenset[str] = frozenset()
     key_fields: tuple[str, ...] = ()
     may_never_end: bool = False  # its requests come from a queue that outlasts it

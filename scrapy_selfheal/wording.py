@@ -30,6 +30,7 @@ ACTIONS = {
     "gone": "gone from the page",
     "unsure": "not healed",
     "kept": "kept",
+    "proposed": "proposed, and not used",
 }
 METHODS = {
     "renamed": "its old names were put back",
@@ -136,6 +137,9 @@ def advice(state: State, incident: Incident) -> Advice:
     if incident.kind == "content" and incident.status == "open":
         return Advice("check that they are right; if so, run", command("relearn", state))
     partly = partly_healed(incident)
+    if incident.proposed:
+        names = printable(", ".join(incident.proposed), 200)
+        return Advice(f"check the proposed values of {names}; if they are right, run", command("approve", state))
     if incident.status == "awaiting approval":
         lead = f"{partly}; " if partly else ""
         return Advice(f"{lead}check the repair, then run", command("approve", state, incident.repair))
@@ -190,4 +194,6 @@ def _choices(state: State, incident: Incident) -> list[Advice]:
     if incident.kind == "crawl" or incident.key == AUDIT:
         return [Advice("If the site now has less", dismiss)]
     by_hand = [Advice("Fix the spider, or give the right values", label), Advice("If nothing is wrong", dismiss)]
+    if incident.proposed:
+        by_hand.insert(0, Advice("If the proposed values are right", command("approve", state)))
     return [*patch, *by_hand, drop] if incident.repair else by_hand

@@ -32,6 +32,15 @@ def documented_stats():
     return {f"selfheal/{name}" for cell in cells for name in re.findall(r"`(.*?)`", cell)}
 
 
+_RECHECK = "X-Recheck"
+
+
+def mark_recheck(request):
+    """So that a `Site` can tell it from the spider's requests."""
+    if request.meta.get("selfheal_recheck"):
+        request.headers[_RECHECK] = "1"
+
+
 class _Server(ThreadingHTTPServer):
     request_queue_size = 128  # a connection that does not fit is tried again only after a second
 
@@ -39,19 +48,22 @@ class _Server(ThreadingHTTPServer):
 class Site:
     """Serves `pages`: by path, a body, or (status, content type, body), or a function that gives either.
 
-    The body of a redirect is its address.
+    The body of a redirect is its address. A path in `changed` has that page once it has been served.
     """
 
     def __init__(self):
         self.pages = {}
-        self.requested = []
+        self.changed, self.served = {}, set()
+        self.requested, self.rechecked = [], []  # paths, by the spider and by the add-on
         site = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
-                site.requested.append(self.path)
+                (site.rechecked if self.headers.get(_RECHECK) else site.requested).append(self.path)
                 self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 page = site.pages.get(self.path, (404, "text/html", "<h1>Not found</h1>"))
+                page = site.changed.get(self.path, page) if self.path in site.served else page
+                site.served.add(self.path)
                 page = page() if callable(page) else page
                 status, kind, body = page if isinstance(page, tuple) else (200, "text/html; charset=utf-8", page)
                 self.send_response(status)
@@ -169,6 +181,7 @@ class Reactor:
             runner = CrawlerRunner({**QUIET, **settings})
             crawler = runner.create_crawler(spider)
             crawler.signals.connect(keep, signals.item_scraped)
+            crawler.signals.connect(mark_recheck, signals.request_reached_downloader)
             for signal, receiver in (connect or {}).items():
                 crawler.signals.connect(receiver, signal)
             await asyncio.wait_for(runner.crawl(crawler, **arguments).asFuture(self.loop), 240)

@@ -37,7 +37,14 @@ def add_page_type(store, spider="teas", callback="parse", site="teas.example", *
     samples = [Sample.of_items(html, url, TEAS, {}) for html in (old_page(), page or new_page())]
     fields = {
         "name": FieldReport("filled", ["Old name"], ["Smoked oolong"], 0.97, "it is the heading of each record"),
-        "price": FieldReport("replaced", ["1.00"], ["12.50"], 0.81, "it has the same form as before"),
+        "price": FieldReport(
+            "replaced",
+            ["1.00"],
+            ["12.50"],
+            0.81,
+            "it has the same form as before",
+            evidence="confirmed on 2 of 3 known records",
+        ),
     }
 
     def apply(state, refs):

@@ -25,6 +25,8 @@ def test_the_demo_tells_its_story_and_ends_with_the_patched_spider_alone(tmp_pat
 
     assert f"0 items, where there were {len(PRODUCTS)}" in done.stdout
     assert done.stdout.count(f"{len(PRODUCTS)} equal the first crawl's") == 3
+    assert "we rechecked 3 known pages" in re.sub(r"\s+", " ", done.stdout)
+    assert re.search(r"sku: confirmed on (\d+) of \1 known records", done.stdout)
     (code,) = re.findall(r"^\+ +sku=(response\..*),$", done.stdout, re.MULTILINE)
     for product in PRODUCTS:
         assert eval(code, {"response": Selector(pages.page(product.path, "redesign", "").text)}) == product.sku

@@ -107,7 +107,8 @@ def test_the_installed_wheel_heals_a_crawl_and_reports_it(installed, site, tmp_p
         scrapy("runspider", "teas.py", "-a", f"url={site.url}/", "-O", "teas.json")
         assert json.loads((tmp_path / "teas.json").read_text()) == TEAS
     modules = [Path(file) for file in json.loads((tmp_path / "modules.json").read_text())]
-    assert installed / "scrapy_selfheal/recovery/matcher.py" in modules
+    assert installed / "scrapy_selfheal/proof/learning.py" in modules
+    assert (installed / "scrapy_selfheal/recovery/weights.json").is_file()
     assert all(path.is_relative_to(installed) for path in modules)
 
     scrapy("selfheal", "report", "-o", "report.html")

@@ -9,7 +9,7 @@ from scrapy import signals
 from scrapy_selfheal.store import open_store
 from scrapy_selfheal.store.page_types import PageTypeStore, state_at
 from scrapy_selfheal.store.retention import page_type_keys
-from tests.harness import QUIET
+from tests.harness import QUIET, mark_recheck
 
 
 def type_store(location):
@@ -98,6 +98,7 @@ def _work(pipe, spider, settings, prepare, arguments):
     handler.emit = lambda record: send("warnings", handler.format(record))
     logging.getLogger("scrapy_selfheal").addHandler(handler)
     crawler = process.create_crawler(spider)
+    crawler.signals.connect(mark_recheck, signals.request_reached_downloader)
     crawler.signals.connect(keep, signals.item_scraped)
     if prepare:
         prepare[0](*prepare[1:])

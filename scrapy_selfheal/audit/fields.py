@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from itertools import product, zip_longest
 
+from ..values.parsing import holds_date, read_number
 from .baseline import Finding, Trouble
 from .chance import Share, fall
 from .known import KnownRecords
@@ -16,6 +17,7 @@ _KEPT, _KEPT_WHEN_HEALED = 0.3, 0.8  # how much of its fill rate or its agreemen
 _MOST = 0.8  # the share of values from which a new form is no variety
 _COMMON = 0.1  # the share of items from which one of a field's few values is missed
 _LEAST_VALUES = 3
+_RUN = 12  # things of one kind, which may well sell out together
 _MOST_FORMS = 6  # a field with more has no fixed form
 # By form, the change in the mean logarithm of size that is too much: about eightfold, fourfold and twofold.
 _LEAPS = {AMOUNT: 0.9, WORDS: 0.6, LIST: 0.35}
@@ -74,7 +76,8 @@ class FieldCheck:
             # Prices and pictures go when things sell out, which also shows in new mark-up. Other facts stay.
             is_lasting = self.stability.value > 0.99 and not self.may_have_changed
             is_fact = is_lasting and self._old.usual_form not in (*AMOUNTS, "address")
-            is_lost = self._has_fallen(then, now, _KEPT_WHEN_HEALED if is_fact else _KEPT)
+            may_be_one_run = not is_fact and now.hits > 0 and now.of < _RUN
+            is_lost = not may_be_one_run and self._has_fallen(then, now, _KEPT_WHEN_HEALED if is_fact else _KEPT)
         else:  # on pages with nothing new, a sale may just have ended
             is_lost = self.may_have_changed and now.hits == 0 and self._has_fallen(then, now, _KEPT)
         detail = f"it is in {now.hits:.0f} of {now.of:.0f}, and was in {then.value:.0%}"
@@ -111,11 +114,21 @@ class FieldCheck:
         detail = self._of_forms() or self._of_variety() or self._of_few_values() or self._of_sizes()
         return self._finding("values", detail) if detail else None
 
+    @property
+    def _may_be_other_codes(self) -> bool:
+        """One crawl does not show all the forms that other records' codes have, as it does for dates and amounts."""
+        if self.crawls > 1 or self.may_have_changed or self.known.pairs or not self._old.is_unique:
+            return False
+        is_code = is_figure(self._old.usual_form) and self._old.usual_form not in AMOUNTS
+        return is_code and not any(map(holds_date, self.then.shown(self.field)))
+
     def _of_forms(self) -> str:
         old, new = self._old, self._new
         if GARBLED not in old.forms and new.forms.get(GARBLED, 0) >= max(self.beyond_chance, 1):
             return "its text is garbled"
         if len(old.forms) > _MOST_FORMS or new.sampled < self.beyond_chance:
+            return ""
+        if self._may_be_other_codes:
             return ""
         now = Share(sum(count for form, count in new.forms.items() if _has_form(old, form)), new.sampled)
         is_other = self._has_fallen(Share(old.sampled, old.sampled), now, 1 - _MOST)
@@ -149,6 +162,13 @@ class FieldCheck:
         missed = (value for value in gone if shares[value].value >= least)
         return next((f"none has the value '{value}', which {shares[value].value:.0%} had" for value in missed), "")
 
+    @property
+    def _have_known_ones_leapt(self) -> bool:
+        """Whether the same records have amounts of another size, and the crawl has not just met dearer things."""
+        pairs = [(read_number(then), read_number(now)) for then, now in self.known.examples(self.field)]
+        leaps = [abs(magnitude_of(then) - magnitude_of(now)) for then, now in pairs if None not in (then, now)]
+        return bool(leaps) and min(leaps) > _LEAPS[AMOUNT] / 2
+
     def _of_sizes(self) -> str:
         old, new, form = self._old, self._new, self._old.usual_form
         is_comparable = self.is_same_language and form in _LEAPS and form == new.usual_form
@@ -157,10 +177,8 @@ class FieldCheck:
         if not old.magnitudes or (self.stability.of and self.stability.value < 0.5):  # a counter may be anything
             return ""
         leap = new.magnitudes / new.sampled - old.magnitudes / old.sampled
-        have_known_ones_changed = self.known.agreeing(self.field) < (1 - _MOST) * len(self.known.holding(self.field))
-        if abs(leap) < (
-            _LEAPS[form] if form != AMOUNT or have_known_ones_changed or not new.magnitudes else _LEAP_OF_OTHER_AMOUNTS
-        ):
+        is_like_for_like = form != AMOUNT or self._have_known_ones_leapt or not new.magnitudes
+        if abs(leap) < (_LEAPS[form] if is_like_for_like else _LEAP_OF_OTHER_AMOUNTS):
             return ""
         if not new.magnitudes:
             return "its values are all 0"

@@ -186,10 +186,16 @@ SUBCOMMANDS = {
     ),
     "history": Subcommand("List a page type's versions, incidents and crawls", [_PAGE_TYPE], ["history product"]),
     "approve": Subcommand(
-        "Put a repair to use that waits for approval, or was rolled back",
-        [_PAGE_TYPE, _numbered("version", "all that wait")],
-        ["approve product 4"],
-        "Repairs wait when SELFHEAL_REQUIRE_APPROVAL is True.",
+        "Put proposed values to use, or a repair that waits for approval or was rolled back",
+        [
+            _PAGE_TYPE,
+            _numbered("version", "all that wait, and all proposals"),
+            _argument(
+                "--field", metavar="NAME", action="append", default=[], help="approve only this field's proposal"
+            ),
+        ],
+        ["approve product", "approve product --field price", "approve product 4"],
+        "Values are proposed when nothing proves them. Repairs wait when SELFHEAL_REQUIRE_APPROVAL is True.",
     ),
     "rollback": Subcommand(
         "Take a version out of use, or turn down a repair that waits",

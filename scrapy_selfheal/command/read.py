@@ -173,12 +173,11 @@ def _print_part(terminal: Terminal, state: State, incident: Incident) -> None:
     rows = []
     reasons: dict[str, list[str]] = {}
     for name, report in incident.fields.items():
-        confidence = None if report.confidence is None else f"{report.confidence:.2f}"
         before, after = shown(report.old[:2], 40), shown(report.new[:2], 40)
         before = [*before, "(of any record)"] if report.is_unpaired and report.new and report.old else before
-        rows.append([name, Status(ACTIONS[report.action]), before, after, confidence])
+        rows.append([name, Status(ACTIONS[report.action]), before, after, report.evidence or None])
         reasons.setdefault(report.reason, []).append(name)
-    terminal.table(["Field", "Result", "Before", "After", "Confidence"], rows)
+    terminal.table(["Field", "Result", "Before", "After", "Evidence"], rows)
     for reason, names in reasons.items():
         if reason:
             terminal.line(f"  {', '.join(names)}: {reason}")

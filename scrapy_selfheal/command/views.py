@@ -85,6 +85,7 @@ def _part_facts(incident: Incident) -> Facts:
                 "after": report.new,
                 "same_record": not report.is_unpaired,
                 "confidence": report.confidence,
+                "evidence": report.evidence,
                 "reason": report.reason,
                 "change": report.change,
             }

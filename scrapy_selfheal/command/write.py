@@ -16,7 +16,7 @@ from ..api.listing import find
 from ..api.relearning import relearn_all
 from ..store import StoreCorrupt, copy_store, transitions
 from ..store.retention import PASSED_OVER, page_type_keys
-from ..store.state import is_data
+from ..store.state import State, Version, is_data
 from ..wording import command, output_title, plural
 from .parser import BadInput, Exit
 from .session import Session
@@ -155,10 +155,20 @@ def relearn(session: Session, options: Namespace) -> Exit:
 
 def approve(session: Session, options: Namespace) -> Exit:
     type_store = session.page_type(options.page_type)
-    state, versions = decide(type_store, lambda state: transitions.approve(state, options.version))
-    session.terminal.result(page_type=state.name, approved=[version_facts(state, version) for version in versions])
+
+    def approve_all(state: State) -> tuple[list[Version], list[str]]:
+        fields = transitions.approve_proposals(state, options.field) if options.version is None else []
+        has_pending = any(version.status == "pending" for version in state.versions)
+        is_done = fields and (options.field or not has_pending)
+        return [] if is_done else transitions.approve(state, options.version), fields
+
+    state, (versions, fields) = decide(type_store, approve_all)
+    approved = [version_facts(state, version) for version in versions]
+    session.terminal.result(page_type=state.name, approved=approved, fields=fields)
     for version in versions:
         session.terminal.line(f"{state.name}: version {version.number} is in use.")
+    for name in fields:
+        session.terminal.line(f"{state.name}: from the next crawl on, {name} gets the proposed values.")
     return Exit.DONE
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from time import monotonic
@@ -18,7 +19,9 @@ from ..healing.result import OutputResult, PageResult, Restoration, Verdict
 from ..healing.verify import edits_by_output, lacking_fields
 from ..restore.plan import served_output
 from ..store.state import is_next_page, output_kind
+from ..values.packing import is_blank
 from .item_classes import CannotMake
+from .items import patched
 from .outputs import Outputs, Yielded, as_yielded
 from .page_type import LivePageType
 from .reporter import Reporter
@@ -197,6 +200,8 @@ class OutputBuffer:
                 if edit is None:
                     continue
                 kind = output_kind(name)
+                if kind == "item" and edit.is_new:
+                    self._leave_out(yielded)
                 is_required = kind == "item" and edit.is_new
                 if is_required and (lacking := lacking_fields(yielded.values, required, output)):
                     dropped.add(id(yielded))
@@ -208,6 +213,14 @@ class OutputBuffer:
                     yielded.thing = self.page_type.outputs.with_provenance(yielded.thing, edit, result)
         self.items -= len(dropped)
         return [yielded for yielded in held if id(yielded) not in dropped]
+
+    def _leave_out(self, item: Yielded) -> None:
+        """Take from an item what the callback has computed without the reads that it needs."""
+        keys = self.restoration.left_out if self.restoration else ()
+        if blanks := {key: None for key in keys if not is_blank(item.values.get(key))}:
+            with suppress(CannotMake):  # its class refuses that
+                item.thing = patched(item.thing, blanks)
+                item.values.update(blanks)
 
     def _apply(self, result: OutputResult, held: list[Yielded], last: list[Any]) -> OutputResult:
         outputs: Outputs = self.page_type.outputs

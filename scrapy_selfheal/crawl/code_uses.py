@@ -28,7 +28,7 @@ def uses_of(trees: Mapping[FunctionType, ast.AST | None], spider: type) -> Uses:
             function.texts.update(function.parameters)
     return Uses(
         frozenset(pattern for function in functions for pattern in function.patterns()),
-        frozenset(place for function in functions for place in function.places_taken_whole()),
+        frozenset(place for function in functions for place in function.places_taken_whole() if set(place) - {MEMBER}),
         any(function.may_download() for function in functions),
     )
 
@@ -91,7 +91,7 @@ class _Function:
     def _patterns_in(self, use: ast.AST, is_literal: bool) -> Iterator[TextPattern]:
         takes_first = not isinstance(use, ast.Call) or _name_of(use.func) in _TAKES_FIRST
         parts = list(ast.walk(use))
-        for variable in self._values.keys() & set(map(_name_of, parts)):
+        for variable in self._values.keys() & {part.id for part in parts if isinstance(part, ast.Name)}:
             parts += ast.walk(self._values[variable])
         constants = list(map(self._constant, parts))
         flags = sum({constant for constant in constants if isinstance(constant, re.RegexFlag)})

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from threading import main_thread
 from typing import Any, Protocol, TypeVar
 
-from scrapy import Selector, Spider, version_info
+from scrapy import Request, Selector, Spider, version_info
 from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
 from scrapy.settings import BaseSettings, default_settings
@@ -66,6 +66,15 @@ def close_spider(crawler: Crawler, reason: str) -> None:
         deferred_from_coro(engine.close_spider_async(reason=reason))
     else:
         engine.close_spider(crawler.spider, reason)
+
+
+async def download(crawler: Crawler, request: Request) -> Response:
+    """Through the downloader middlewares, and to no callback."""
+    engine: Any = crawler.engine
+    response: Response = await (
+        engine.download_async(request) if HAS_ASYNC_API else maybe_deferred_to_future(engine.download(request))
+    )
+    return response
 
 
 def pages_under_way(crawler: Crawler) -> int:

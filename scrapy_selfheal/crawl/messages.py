@@ -87,8 +87,7 @@ def _field_line(report: FieldReport) -> str:
         f"{word} " + ", ".join(f"'{printable(text, 40)}'" for text in texts[:2]) for word, texts in shown if texts
     )
     line = "; ".join((ACTIONS[report.action], *values))
-    sure = f"confidence {report.confidence:.2f}" if report.confidence is not None else ""
-    why = ": ".join(filter(None, (sure, printable(report.reason, 300))))
+    why = "; ".join(filter(None, (report.evidence, printable(report.reason, 300))))
     return line + (f" ({why})" if why else "") + (f". Change: {printable(report.change, 300)}" if report.change else "")
 
 

@@ -29,6 +29,7 @@ from .compat import asks_for_retry, is_trial_command
 from .outputs import Outputs
 from .page_type import LivePageType
 from .pipeline import RelabelPipeline
+from .prover import Prover
 from .registry import PageTypeRegistry
 from .reporter import Reporter
 from .responses import Name, crawled_page, is_readable, page_type_name
@@ -75,7 +76,8 @@ class SelfHealMiddleware:
         self._arrived: WeakKeyDictionary[Response, _Visit] = WeakKeyDictionary()  # with their callback
         self._recordings: set[Recording] = set()
         self._buffers: WeakKeyDictionary[Response, OutputBuffer] = WeakKeyDictionary()
-        self._restorer = Restorer(crawler, self._work)
+        self._prover = Prover(crawler, self._work, self._reporter, may_recheck=self._options.heals)
+        self._restorer = Restorer(crawler, self._work, self._prover)
         self._closing: Closing | None = None
         self._registry: PageTypeRegistry | None = None
         self._pipeline: RelabelPipeline | None = None
@@ -326,7 +328,8 @@ class SelfHealMiddleware:
         page, page_type = buffer.page, buffer.page_type
         if recording:
             self._stop_recording(recording)
-            page.reads, page.queries = recording.reads if page.is_markup else {}, recording.queries
+            page.reads = recording.whole_reads(page.code.names) if page.is_markup else {}
+            page.queries = recording.queries
             if page.is_json and (refusal := page.refusal(self._options.policy)):
                 self._reporter.refused(page_type.tracker.state, refusal)
         if buffer.is_abandoned or buffer.is_retried:
@@ -351,7 +354,14 @@ class SelfHealMiddleware:
                     process.record_postponed(page_type.tracker, judgement)
                     others_passed = await self._restorer.postpone(page_type.turns)
                     judgement = await self._judge(buffer, None if others_passed else judgement)
-                outcome, output = buffer.healed(process.conclude(judgement), self._reporter)
+                outcome = process.conclude(judgement)
+                proofs = list(page_type.tracker.state.proofs)
+                asked = process.question_of_filling_in(page_type.tracker, outcome)
+                if asked and not (proof := await self._prover.prove(page_type, page, *asked)):
+                    outcome = process.as_left(outcome)
+                elif asked and proof and proof.for_items and proof not in proofs:
+                    outcome = process.conclude(await self._judge(buffer, None))
+                outcome, output = buffer.healed(outcome, self._reporter)
                 self._record(
                     buffer, outcome, sum(thing is not None and not isinstance(thing, Request) for thing in output)
                 )

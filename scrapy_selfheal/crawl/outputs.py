@@ -145,6 +145,8 @@ class Outputs:
             "fields": edit.fields,
             "version": (result.version.number or None) if result.version else None,
         }
+        if evidence := {name: report.evidence for name, report in result.fields.items() if report.evidence}:
+            note["evidence"] = evidence
         if result.restored:
             changes = (edit.change, *(report.change for report in result.fields.values()))
             note |= {"restored": result.restored, "changes": list(dict.fromkeys(filter(None, changes)))}

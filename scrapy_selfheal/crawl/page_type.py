@@ -14,9 +14,12 @@ from ..audit.baseline import Finding
 from ..healing import process
 from ..healing.budget import Budget
 from ..healing.history import OutputHistory, StoredWrapper
-from ..healing.layouts import Restoring, plan_for
+from ..healing.known import Template, as_page, kin_of, newest_first, proof_for, template_of
+from ..healing.layouts import Restoring, Suspicion, plan_for
 from ..healing.learning import SampleBatch, classified
-from ..healing.page import CrawledPage
+from ..healing.page import CrawledPage, SpiderCode
+from ..healing.restoring_input import RestoringInput
+from ..healing.teaching import Teacher
 from ..healing.tracker import Tracker
 from ..policy import Policy
 from ..restore.plan import Plan
@@ -28,7 +31,7 @@ from .compat import in_thread
 from .outputs import Outputs
 from .reporter import Reporter
 from .slow_work import SlowWork, Stopped
-from .sync import Lessons, SyncedState, SyncJob, stored_samples
+from .sync import Lessons, SyncedState, SyncJob, read_samples, stored_samples
 from .traffic import Failure
 from .waiting import Event, Turns
 
@@ -46,6 +49,9 @@ class LivePageType:
     ) -> None:
         self.outputs, self._synced, self._reporter, self._work, self._budget = outputs, synced, reporter, work, budget
         self.turns, self.restoring_turns = Turns(), Turns()  # after the callback, and before it
+        self.proving_turns = Turns()
+        self.pages_in_question = 0  # now, before their callbacks
+        self._templates: dict[object, Template] = {}  # the last that was needed
         self.trial: Event | None = None  # is set once an edited spider has been tried on a changed page
         # Pages from the downloader until they are recorded, which sets their event.
         self.under_way: WeakKeyDictionary[CrawledPage, Event] = WeakKeyDictionary()
@@ -53,7 +59,7 @@ class LivePageType:
         self.last_restored = Event()
         self._restoring: dict[str, Restoring] = {}  # by a layout's key
         self.open_pages: set[Event] = set()  # each is set when its page has been recorded
-        self.arrivals = self.unsuspected = self.healthy_items = self.rejected_items = 0
+        self.arrivals = self.healthy_items = self.rejected_items = 0
         self.moves_tried = 0  # pages that were set beside what is known of the callback on another host
         self.last_used = monotonic()
         self._next_poll = monotonic() + POLL
@@ -123,6 +129,31 @@ class LivePageType:
             known = Restoring(Plan(), list, layout)
         self._restoring[layout.key] = known
         return known
+
+    async def template(self, layout: OldLayout, code: SpiderCode) -> Template:
+        """That of a layout, with its stored pages."""
+        if any(update.samples for update in self.tracker.updates) and not self._failures:
+            await self.sync()
+        layout = next((old for old in self.tracker.state.layouts if old.key == layout.key), layout)
+        kin = kin_of(layout, self.tracker.state)
+        key = (layout.key, refs := newest_first(kin))
+        if key not in self._templates:
+            samples = await self._work.run(partial(read_samples, self._synced, refs, []), self._work.learning)
+            self._templates = {key: template_of(kin, [as_page(sample, code) for sample in samples])}
+        return self._templates[key]
+
+    async def inputs(self, suspicion: Suspicion, page: CrawledPage) -> RestoringInput:
+        """All that restoring a page rests on, with all that can be learned for it."""
+        restoring = await self.restoring(suspicion.layout, page.code.names)
+        await self.learn_all()
+        await self.train_classifiers(page)
+        tracker = self.tracker
+        proof = proof_for(tracker.state, suspicion.layout, page, suspicion.in_question)
+        return RestoringInput(suspicion, restoring, dict(tracker.histories), tracker.state, tracker.policy, proof)
+
+    async def teacher(self, suspicion: Suspicion, page: CrawledPage) -> Teacher:
+        template = await self.template(suspicion.layout, page.code)
+        return Teacher(template.layouts, template.pages, await self.inputs(suspicion, page))
 
     async def refresh(self) -> None:
         if await in_thread(self._synced.may_be_outdated):

@@ -78,8 +78,8 @@ def crawled_page(response: Response, request: Request, spider: Spider, code: Spi
     context, tree = partial(_context, request, spider, carried), partial(_tree, response, code)
     as_utf8 = partial(_as_utf8, response)
     page = CrawledPage(response.url, lambda: response.text, tree, context, code, as_utf8, holds_html(response))
-    page.request = lambda: stored_request(request, spider) | {"encoding": response.encoding}
-    page.response = response
+    page.request = lambda: stored_request(request, spider) | {"encoding": response.encoding, "method": request.method}
+    page.response, page.live_request = response, request
     return page
 
 

@@ -11,15 +11,22 @@ from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, JsonResponse, TextResponse
 
 from ..healing import process
+from ..healing.findings import Rechecked
+from ..healing.known import newest_first, old_form, proof_for, shows_the_same_change
 from ..healing.layouts import Suspicion
 from ..healing.page import CrawledPage
+from ..healing.questions import Question, of_page
 from ..healing.restoring import restore
-from ..healing.restoring_input import RestoringInput
 from ..healing.result import Restoration
+from ..healing.teaching import Teacher
+from ..healing.translating import translate
 from ..page.limits import CannotSplice
 from ..page.splicing.body import spliced_body
+from ..proof.model import Proof
+from ..store import transitions
 from .compat import extra_download, pages_under_way, set_tree
 from .page_type import LivePageType
+from .prover import Prover
 from .responses import holds_html
 from .slow_work import SlowWork
 from .waiting import Event, Turns
@@ -33,9 +40,8 @@ _LONGEST_TRIAL = 10.0  # seconds that pages wait for the one on which an edited 
 
 
 class Restorer:
-    def __init__(self, crawler: Crawler, work: SlowWork) -> None:
-        self._crawler, self._work = crawler, work
-        self._postponed = 0  # pages that wait for later ones
+    def __init__(self, crawler: Crawler, work: SlowWork, prover: Prover) -> None:
+        self._crawler, self._work, self._prover = crawler, work, prover
 
     async def restore(
         self, page_type: LivePageType, page: CrawledPage, is_sampled: bool, may_edit: bool
@@ -47,6 +53,8 @@ class Restorer:
             await page_type.learn_all()
         tracker = page_type.tracker
         suspicion = _suspect(page_type, page, is_sampled, number)
+        if suspicion is None and page_type.pages_in_question and not is_sampled:
+            suspicion = _suspect(page_type, page, True, number)  # the cheap check may miss what another page shows
         if suspicion is None and page_type.first_readable is None:
             page_type.first_readable = recorded
         elif suspicion and may_edit and (readable := page_type.first_readable) and not readable.is_set:
@@ -54,11 +62,10 @@ class Restorer:
             await self._work.wait(readable, _LONGEST_CALLBACK)
             readable.set()
             suspicion = _suspect(page_type, page, is_sampled, number)
-        page_type.unsuspected += suspicion is None
-        unsuspected = page_type.unsuspected
         if suspicion is None or not page.is_within(tracker.policy):
             return None
-        if not suspicion.lost and (not may_edit or not (suspicion.is_changed or suspicion.misled.can_be_corrected)):
+        is_in_question = suspicion.is_changed or suspicion.misled.can_be_corrected or suspicion.misled.devices
+        if not suspicion.lost and not (may_edit and is_in_question):
             return None if _needs_trial(suspicion, page) else process.unrestored(tracker, suspicion)
         if _needs_trial(suspicion, page):
             if page_type.trial is None:
@@ -70,6 +77,114 @@ class Restorer:
         if suspicion is None or _needs_trial(suspicion, page):
             return None
         suspicion = replace(suspicion, may_edit=may_edit)
+        page_type.pages_in_question += 1
+        try:
+            restoration = await self._on_proof(page_type, page, suspicion)
+        finally:
+            page_type.pages_in_question -= 1
+        if restoration.html:
+            restoration = process.corrected_again(tracker, page, restoration)
+            page_type.last_restored = recorded
+        return restoration
+
+    async def _on_proof(self, page_type: LivePageType, page: CrawledPage, suspicion: Suspicion) -> Restoration:
+        """Nothing is edited until the change is proven, apart from corrections of pure form."""
+        tracker, layout, prove = (
+            page_type.tracker,
+            suspicion.layout,
+            partial(self._prover.prove, page_type, page, suspicion),
+        )
+        proof = proof_for(tracker.state, layout, page, suspicion.in_question)
+        if proof is None and process.may_be_healed(tracker, suspicion, page):
+            await page_type.learn_all()
+            question = of_page(suspicion, page, tracker.taught(layout))
+            if question and (proof := await prove(question)) is None:
+                return await self._left(page_type, page, suspicion)
+        if proof and (translated := await self._translated(page_type, page, suspicion, proof)):
+            return translated
+        if proof and suspicion.lost:
+            await self._learn_from_known_data(page_type, page, suspicion, proof)
+        restoration = await self._by_search(page_type, page, suspicion)
+        if proof or not process.needs_proof(restoration) or process.has_moved_columns(tracker, suspicion, page):
+            return replace(restoration, proof=proof)
+        if (proof := await prove(process.question_of_edit(tracker, suspicion, page, restoration))) is None:
+            return process.left(tracker, suspicion)
+        if proof.moves:
+            restoration = await self._by_search(page_type, page, suspicion)
+        return await self._translated(page_type, page, suspicion, proof) or replace(restoration, proof=proof)
+
+    async def _left(self, page_type: LivePageType, page: CrawledPage, suspicion: Suspicion) -> Restoration:
+        """For a page of a site that has not changed. Only its form may be corrected."""
+        if suspicion.misled.can_be_corrected and not suspicion.lost:
+            corrected = await self._by_search(page_type, page, suspicion)
+            if corrected.html and not process.needs_proof(corrected):
+                return corrected
+        return process.left(page_type.tracker, suspicion)
+
+    async def _learn_from_known_data(
+        self, page_type: LivePageType, page: CrawledPage, suspicion: Suspicion, proof: Proof
+    ) -> None:
+        tracker = page_type.tracker
+        if not proof.layouts or all(ref.url != page.url for ref in newest_first(tracker.state.layouts)):
+            return
+        teacher = await page_type.teacher(suspicion, page)
+        async with page_type.restoring_turns:
+            proof = proof_for(tracker.state, suspicion.layout, page, suspicion.in_question) or proof
+            fitted = await self._work.run(partial(teacher.with_known_data, proof, page), self._work.healing)
+            if fitted != proof:
+                tracker.update(partial(transitions.add_proof, fitted), may_wait=True)
+
+    async def _translated(
+        self, page_type: LivePageType, page: CrawledPage, suspicion: Suspicion, proof: Proof
+    ) -> Restoration | None:
+        """None if known pages have taught nothing that serves this page."""
+        await page_type.check_repairs()
+        if not proof.translation or not process.may_translate(page_type.tracker, suspicion, page):
+            return None
+        teacher = await page_type.teacher(suspicion, page)
+        async with page_type.restoring_turns:
+            proof, question = await self._fitted(page_type, page, teacher, proof)
+        if question:
+            proof = await self._prover.prove(page_type, page, suspicion, question) or proof
+        if not proof.translation:
+            return None
+        findings = page_type.tracker.findings
+        work = partial(translate, page, proof, teacher.inputs, findings.ways.get(proof.new_names, {}))
+        try:
+            async with page_type.restoring_turns:
+                restoration = await self._work.run(work, self._work.healing)
+            _check_bytes(page, restoration)
+        except CannotSplice as error:
+            logger.debug("A page is not translated: %s", error)
+            return None
+        if restoration is None:
+            return None
+        findings.ways[proof.new_names] = restoration.ways or findings.ways.get(proof.new_names, {})
+        page_type.tracker.is_alert = True
+        return replace(restoration, proof=proof)
+
+    async def _fitted(
+        self, page_type: LivePageType, page: CrawledPage, teacher: Teacher, proof: Proof
+    ) -> tuple[Proof, Question | None]:
+        """The proof with what one more page teaches; and a question, if its translation does not fit that page."""
+        tracker = page_type.tracker
+        proof = proof_for(tracker.state, teacher.layouts[0], page) or proof
+        known = tracker.findings.known
+        if old := old_form(page, teacher.old_pages):
+            known[page.url] = Rechecked(old, page)
+        alike = [
+            own for own in known.values() if shows_the_same_change(tracker.state, teacher.layouts[0], page, own.new)
+        ]
+        work = partial(teacher.fitted, proof, page, alike, tracker.findings.has_news(page))
+        fitted, question = await self._work.run(work, self._work.healing)
+        if fitted != proof:
+            tracker.update(partial(transitions.add_proof, fitted), may_wait=True)
+        return fitted, question
+
+    async def _by_search(self, page_type: LivePageType, page: CrawledPage, suspicion: Suspicion) -> Restoration:
+        """With a stored repair, the old names, or the matcher."""
+        if not (suspicion.lost or suspicion.is_changed or suspicion.misled.can_be_corrected):
+            return process.unrestored(page_type.tracker, suspicion)
         async with page_type.restoring_turns:
             restoration = await self._attempt(page_type, page, suspicion)
             if process.may_restore_better_later(page_type.tracker, restoration):
@@ -79,9 +194,7 @@ class Restorer:
                     # The repair is learned from their output.
                     await self._work.wait(page_type.last_restored, _LONGEST_CALLBACK)
                     restoration = await self._attempt(page_type, page, suspicion)
-            if restoration.html:
-                page_type.last_restored = recorded
-            return replace(restoration, is_overtaken=page_type.unsuspected > unsuspected)
+            return restoration
 
     async def _attempt(self, page_type: LivePageType, page: CrawledPage, suspicion: Suspicion) -> Restoration:
         try:
@@ -99,12 +212,8 @@ class Restorer:
         if quick := process.repeated(tracker, suspicion, page) or process.skipped(tracker, suspicion):
             _check_bytes(page, quick)
             return quick
-        restoring = await page_type.restoring(suspicion.layout, page.code.names)
-        await page_type.learn_all()
-        await page_type.train_classifiers(page)
-        tracker = page_type.tracker
-        inputs = RestoringInput(suspicion, restoring, dict(tracker.histories), tracker.state, tracker.policy)
-        work = partial(restore, page, inputs, dict(tracker.edits))
+        inputs = await page_type.inputs(suspicion, page)
+        work = partial(restore, page, inputs, dict(page_type.tracker.edits))
         restoration = await self._work.run(work, self._work.healing)
         _check_bytes(page, restoration)
         process.record_attempt(page_type.tracker, suspicion, restoration)
@@ -112,14 +221,14 @@ class Restorer:
 
     async def postpone(self, turns: Turns) -> bool:
         """Let later pages go first. Returns whether any did."""
-        self._postponed += 1
+        self._prover.waiting += 1
         try:
             return await turns.let_others_pass(_LATER_PAGES, self._is_wait_over)
         finally:
-            self._postponed -= 1
+            self._prover.waiting -= 1
 
     def _is_wait_over(self) -> bool:
-        return self._work.is_stopping or pages_under_way(self._crawler) <= self._postponed
+        return self._work.is_stopping or pages_under_way(self._crawler) <= self._prover.waiting
 
 
 def _suspect(page_type: LivePageType, page: CrawledPage, is_sampled: bool, number: int) -> Suspicion | None:
@@ -131,9 +240,9 @@ def _needs_trial(suspicion: Suspicion, page: CrawledPage) -> bool:
     return page.code.fingerprint not in (suspicion.layout.code, *suspicion.layout.heirs)
 
 
-def _check_bytes(page: CrawledPage, restoration: Restoration) -> None:
+def _check_bytes(page: CrawledPage, restoration: Restoration | None) -> None:
     """Raises `CannotSplice` before a page counts as restored, if its edited text cannot be turned into bytes."""
-    if restoration.html:
+    if restoration and restoration.html:
         _restored_body(page.response, restoration)
 
 

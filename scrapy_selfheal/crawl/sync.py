@@ -107,7 +107,7 @@ class SyncJob:
 
         for batch in map(copy, self.batches):
             try:
-                batch.load(partial(_read, self._synced, errors=lessons.errors))
+                batch.load(partial(read_samples, self._synced, errors=lessons.errors))
                 batch.samples = list(map(masked_sample, batch.samples))  # so that no wrapper holds a secret
                 is_read = not any(isinstance(error, StoreUnavailable) for error in lessons.errors)
                 lessons.learned_from += [batch.kept] if batch.kept and is_read else []
@@ -250,10 +250,10 @@ def stored_samples(
     for update in unwritten:
         if version.wrapper in update.blobs and update.samples:
             return list(map(masked_sample, update.samples))
-    return _read(synced, version.samples, errors)
+    return read_samples(synced, version.samples, errors)
 
 
-def _read(synced: SyncedState, refs: Sequence[SampleRef], errors: list[Exception]) -> list[Sample]:
+def read_samples(synced: SyncedState, refs: Sequence[SampleRef], errors: list[Exception]) -> list[Sample]:
     samples = []
     for ref in refs:
         try:

@@ -152,7 +152,7 @@ def _as_date(value: str | Decimal, like: str, formats: Collection[str]) -> str:
     if isinstance(value, str) and holds_time(like) and not holds_time(value):
         raise Lossy("it has no time of day, and its old form needs one")
     if old_iso:
-        text = _as_iso(moment, old_iso)
+        text = as_iso(moment, old_iso)
         written: datetime | None = datetime.fromisoformat(text)
     elif form:
         text = moment.strftime(form)
@@ -171,7 +171,7 @@ def _is_readable(date: str, like: str, form: str | None) -> bool:
     return type_of(date) == "iso date" or type_of(like) != "iso date"
 
 
-def _as_iso(moment: datetime, old: re.Match[str]) -> str:
+def as_iso(moment: datetime, old: re.Match[str]) -> str:
     """With the parts that an old text had."""
     separator, seconds, fraction, zone = old.groups()
     if not separator:

@@ -27,6 +27,7 @@ _LARGE, _KEPT_MEMBERS = 500_000, 300
 _LEVELS, _NO_BRACKETS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff"), bytes(set(range(256)) - set(b"[{]}"))
 _NAMING = re.compile(r"id|type|class|data-[\w-]+")
 _REFERENCES, _DEEPEST_REFERENT = ("@id", "__ref"), 6
+_RESOURCE = {"type", "id"}  # the keys of a reference in JSON:API
 # What may stand before the JSON of a response: a guard against hijacking, or the call of JSONP.
 _BODY = re.compile(r"\s*(?:\)\]\}',?|while ?\(1\);|for ?\(;;\);|(?:/\*\*/ ?)?[\w$.]+ ?\(|[\w$. ]+=)?\s*(?=[\[{])")
 _START = re.compile(r"""[=(]\s*(?:JSON\.parse\(\s*(?=["'])|(?=\{\s*["'\w]|\[\s*[\[{"']))""")
@@ -208,7 +209,7 @@ class PageData:
         return [own for own in self.documents(step.name) if not step.kind or step.kind in kinds_of(own.value)]
 
     def referred(self, value: Any) -> Any:
-        """The object that a reference of JSON-LD or of Apollo's cache stands for; any other value itself."""
+        """The object that a reference of JSON-LD, JSON:API or Apollo's cache stands for; any other value itself."""
         referent = self.referent(value)
         return referent.value | value if referent else value
 
@@ -218,6 +219,8 @@ class PageData:
             name = next((value[key] for key in _REFERENCES if key in value), None)
             if isinstance(name, str):
                 return self._objects.get(name)
+            if value.keys() == _RESOURCE:
+                return self._objects.get(_resource_name(value))
         return None
 
     @cached_property
@@ -228,10 +231,16 @@ class PageData:
         for _ in range(_DEEPEST_REFERENT + 1):
             for node in (node for node in level if type(node.value) is dict):
                 name = node.key if "__typename" in node.value else node.value.get("@id")
+                if node.value.keys() > _RESOURCE and name is None:
+                    name = _resource_name(node.value)
                 if isinstance(name, str) and (name not in found or len(node.value) > len(found[name].value)):
                     found[name] = node
             level = [member for node in level for member in node.members() if isinstance(member.value, dict | list)]
         return found
+
+
+def _resource_name(value: dict[str, Any]) -> str:
+    return f"{value['type']}\0{value['id']}"
 
 
 def _in_page(root: Element, wanted: str | None) -> Iterator[_Part]:

@@ -48,7 +48,7 @@ class Values:
     @cached_property
     def texts(self) -> list[str]:
         """The same for a value whatever its type."""
-        return list(map(_as_text, self.column.values))
+        return list(map(comparable, self.column.values))
 
     @cached_property
     def distinct(self) -> frozenset[str]:
@@ -106,18 +106,12 @@ class Values:
         return Counter(trigram for value in self._judged for trigram in trigrams(str(value)))
 
 
-def _as_text(value: Scalar) -> str:
-    moment = as_moment(value)
-    if moment and moment.tzinfo:
-        return str(round(moment.timestamp()))
+def comparable(value: Scalar) -> str:
+    """The same for a value whatever its type or form."""
+    if moment := as_moment(value):
+        return str(round(moment.timestamp())) if moment.tzinfo else f"{moment:%Y%m%d%H%M}"
     number = as_number(value)
-    return (
-        f"{moment:%Y%m%d%H%M}"
-        if moment
-        else " ".join(str(value).lower().split())
-        if number is None
-        else f"{number:.15g}"
-    )
+    return " ".join(str(value).lower().split()) if number is None else f"{number:.15g}"
 
 
 def _form_of(value: Scalar) -> str:

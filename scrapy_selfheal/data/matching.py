@@ -11,17 +11,18 @@ from math import exp, log, log1p
 from msgspec.structs import replace
 
 from ..page.text import shared_start
-from ..policy import RUN, STRONG
+from ..policy import STRONG
 from .assignment import Weights, with_neighbours
 from .conversion import fixed_digits, model_of
 from .evidence import IMPOSSIBLE, Values, by_name, by_records, by_values, shared_records
 from .model import Column, DataProfile, Move, Moves, Scalar
 from .names import Words, likeness, words_of
 from .paths import Path, keys_in, of_any_kind, path_digest, scope_of, starts_with
-from .types import CONTAINERS, have_changed
+from .types import CONTAINERS, families, have_changed
 
 _PRIOR = -2.0  # the log odds that an old column is a new one, if no other had that form
 _NEGLIGIBLE = -7.0
+_RELATED = "relationships"  # in JSON:API, what stands under it is another record
 _RIVALS, _MOST_OTHERS = 3, 100
 _KEPT = 0.7  # the share of its needs that an object has kept, if it has moved whole
 _LIKE: dict[str, Scalar] = {"text": "", "number": 0, "flag": False}
@@ -38,6 +39,14 @@ class _Candidate:
     score: float = 0.0
     moves: Sequence[Move] = ()
     expected: float = 0.0  # how many of the fields it probably has
+
+
+def move_of(old: Column, new: Path, new_types: Collection[str], confidence: float, reason: str) -> Move:
+    old_families = families(old.types)
+    like = model_of(old.values) if old.values else _LIKE.get(min(old_families, default=""))
+    like = None if old_families & CONTAINERS else like
+    is_converted = have_changed(old.types, set(new_types), parses_dates=True)
+    return Move(old.path, new, round(confidence, 3), reason, like, is_converted, fixed_digits(old.values))
 
 
 class Matcher:
@@ -89,7 +98,6 @@ class Matcher:
                 if scope not in scopes and (is_elsewhere or any(starts_with(scope, path) for path in lost)):
                     records.append(Move(scope, found.scope, max(move.confidence for move in found.moves)))
                 scopes.setdefault(scope, found.scope)
-        fields += self._twins({move.old for move in fields}, scopes)
         order = {path: n for n, path in enumerate(leaves)}
         fields.sort(key=lambda move: order.get(move.old, 0))
         return Moves(fields, records, known.tried | frozenset(map(path_digest, self._new)))
@@ -100,12 +108,8 @@ class Matcher:
         return any(sizes[scope[:n]] >= sizes[scope] for n in range(2, len(scope)) if scope[:n] not in scopes)
 
     def _move(self, old: Values, new: Path, confidence: float, reason: str) -> Move:
-        values = old.column.values
-        like = model_of(values) if values else _LIKE.get(min(old.families, default=""))
-        like = None if old.families & CONTAINERS else like
         types = {name for own in self._new_plain.get(of_any_kind(new), ()) for name in own.column.types}
-        is_converted = have_changed(old.column.types, types, parses_dates=True)
-        return Move(old.path, new, round(confidence, 3), reason, like, is_converted, fixed_digits(values))
+        return move_of(old.column, new, types, confidence, reason)
 
     # What has moved whole
 
@@ -175,6 +179,7 @@ class Matcher:
             columns = [own for own in near.get(scope_of(path), ()) if starts_with(own.path, path)]
             columns += [column for own in (*inside, *above) for column in near[own]]
             weight = self._by_scope(start, path)
+            weight -= 6 * (_RELATED in keys_in(path) and _RELATED not in keys_in(scope))
             if len(scope) > 1 and (record := scopes.get(scope[:1])) and not outer and scope[:1] in self._sizes:
                 is_its_own = starts_with(of_any_kind(path), of_any_kind(record)) and _lists_between(record, path) <= 1
                 weight -= 4 * (not is_its_own and self._sizes[scope[:1]] > self._sizes[scope])
@@ -273,15 +278,6 @@ class Matcher:
             else:
                 self.doubtful[old.path] = max(chance, self.doubtful.get(old.path, 0))
         candidate.moves = moves
-
-    def _twins(self, found: Collection[Path], scopes: dict[Path, Path]) -> Iterator[Move]:
-        """A key that has been dropped, as another always said the same."""
-        for old in (self._old[path] for path in sorted(self._profile.required & self._lost.difference(found))):
-            others = (own for own in self._old.values() if own.scope == old.scope == scopes.get(old.scope))
-            stayed = (own for own in others if own.path in self._new and own.path not in self._lost)
-            twin = next((own for own in stayed if own.by_row == old.by_row), None)
-            if twin and len(old.distinct) >= RUN and old.families.isdisjoint(CONTAINERS):
-                yield self._move(old, twin.path, 0.95, "it always had the same values")
 
 
 def _may_be(scope: Path, new: Values) -> bool:

@@ -122,6 +122,7 @@ class Move(Struct, frozen=True, omit_defaults=True):
     like: Scalar = None  # an old value, whose type and form the new ones are given
     is_converted: bool = False  # they need that
     digits: tuple[int, int] = (0, 0)  # before and after the point, to which old numerals were padded with zeros
+    evidence: str = ""  # for a move that the matcher has found: why it is taken for the same thing
 
 
 class Moves(Struct, frozen=True):

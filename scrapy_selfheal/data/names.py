@@ -1,9 +1,9 @@
-"""How alike two keys are, whatever their case style, and however they are abbreviated."""
+"""How alike two keys, captions or class names are, whatever their case style, and however they are abbreviated."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 from .paths import Path, keys_in
@@ -16,6 +16,12 @@ _PACKING = frozenset(
     "data value default attribute field node edge item result content text payload response body props info at".split()  # noqa: SIM905
 )
 _GENERAL = frozenset({"id", "name", "title", "url", "type", "code"})  # only their object says what they are of
+_NEGATIONS = frozenset({"not", "no", "non", "un", "out", "off", "without", "dis"})
+_FILLERS = frozenset({"is", "has", "the", "of", "on", "by", "a"})
+# They say in which form or unit a value is given, and not what it is.
+_OF_FORM = frozenset("amount cent minor pence url href link src count num number date time timestamp utc iso".split())  # noqa: SIM905
+_WRAPPED = _GENERAL | {"label"}  # for the value itself, in an object that has taken its place
+_ABBREVIATED = 0.7  # as `_alike` has it; a synonym has less
 _MINOR_UNITS = frozenset({"cent", "minor", "pence"})
 _SYNONYMS = [
     line.split()
@@ -112,6 +118,66 @@ def covered(words: Words, others: Words) -> float:
 def likeness(one: str, other: str) -> float:
     ours, theirs = (meant(words_of(key)) or words_of(key) for key in (one, other))
     return (covered(ours, theirs) + covered(theirs, ours)) / 2
+
+
+def have_same_words(old: str, new: str, may_add: bool = False) -> bool:
+    """Whether two names differ only in case, separators, abbreviation and words that only group.
+
+    With `may_add`, the new one may say more, as long as it denies nothing.
+
+    >>> have_same_words("unit_price", "Unit Prices:"), have_same_words("in_stock", "out_of_stock")
+    (True, False)
+    """
+    ours, theirs = (_telling(words_of(name)) for name in (old, new))
+    if not ours or not theirs or _NEGATIONS.intersection(ours) != _NEGATIONS.intersection(theirs):
+        return False
+    return _says_all(theirs, ours) and (may_add or _says_all(ours, theirs))
+
+
+def have_same_keys(old: Path, new: Path) -> bool:
+    """Whether two paths name a value with the same words, however those are spread over the keys around it.
+
+    So they do for `job_title` and `jobs[].title`, and for `price` and `price.amount`.
+    """
+    ours, theirs = _naming_keys(old), _naming_keys(new)
+    if not ours or not theirs:
+        return keys_in(old)[-1:] == keys_in(new)[-1:]
+    old_name, new_name = _telling(words_of(ours[-1])), _telling(words_of(theirs[-1]))
+    if _NEGATIONS.intersection(old_name) != _NEGATIONS.intersection(new_name):
+        return False
+    is_wrapped = len(theirs) > 1 and have_same_words(ours[-1], theirs[-2]) and _WRAPPED.issuperset(new_name)
+    if have_same_words(ours[-1], theirs[-1]) or is_wrapped:
+        return True
+    old_outer, new_outer = (tuple(word for key in keys[-3:-1] for word in words_of(key)) for keys in (ours, theirs))
+    old_meaning = _without(_without(old_name, _OF_FORM), old_outer) or _without(old_name, _OF_FORM) or old_outer[-1:]
+    new_meaning = _without(_without(new_name, _OF_FORM), new_outer)
+    is_kept = _says_all((*new_outer, *words_of(theirs[-1])), old_meaning or old_name)
+    return is_kept and _says_all((*old_outer, *words_of(ours[-1])), new_meaning)
+
+
+def _naming_keys(path: Path) -> list[str]:
+    """The keys of a map are the ids of its members."""
+    return [key for key in keys_in(path) if not is_packing(key)] + ["id"] * (path[-1].to == "name")
+
+
+def _without(words: Words, others: Collection[str]) -> Words:
+    return tuple(word for word in words if word not in others)
+
+
+def _telling(words: Words) -> Words:
+    return tuple(word for word in meant(words) if word not in _FILLERS) or words
+
+
+def _says_all(words: Words, others: Words) -> bool:
+    """'inactive' holds 'active', and says the opposite."""
+    if (
+        not others
+        or "".join(words) == "".join(others)
+        or covered(others, words) == 1
+        or _initials(others) == "".join(words)
+    ):
+        return True
+    return all(any(one[0] == other[0] and _alike(one, other) > _ABBREVIATED for one in words) for other in others)
 
 
 def _initials(words: Sequence[str]) -> str:

@@ -11,6 +11,7 @@ from ..page.records import heads_around
 from ..page.renaming import Renaming
 from ..page.tree import Element, element_of
 from ..policy import PROVEN, SAME_LAYOUT
+from ..proof.words import RENAMED
 from ..recovery.outcome import Finding, Recovered
 from ..restore.plan import Group, served_output
 from ..restore.reading import PageReader, ReadRecord
@@ -24,7 +25,7 @@ from .page import CrawledPage
 from .renamed import RenamedPage
 from .restoring_input import RestoringInput
 
-BY_NAMES = Finding(0.99, "it is what the spider's query gives once the old names are put back")
+BY_NAMES = Finding(0.99, "it is what the spider's query gives once the old names are put back", RENAMED)
 
 
 class ByNames:
@@ -110,8 +111,17 @@ class ByNames:
         elements = [tree.elements[head] for head in heads]
         return Located(context, layout, elements, recovered, by_recovery=True, matches=context.history.matches.copy())
 
+    @property
+    def _has_moved_columns(self) -> bool:
+        """Whether a callback that goes through a row's cells now meets them under other headers."""
+        wrappers = (old.wrapper for name in self._old.outputs for old in self._history(name).taught[:1])
+        is_misheaded = any(own.headings is not None and self._real.extraction(own).misheaded for own in wrappers)
+        return is_misheaded and bool(self._plan.reads) and not self._inputs.suspicion.broken
+
     def is_enough_alone(self, are_all_wrapped: bool, has_repair: bool) -> bool:
         """Whether names are put back although no wrapper asks for it: they all changed, or none can tell."""
+        if self._has_moved_columns:
+            return bool(self.renamed and self.renamed.renaming.tables)
         are_all_judged = are_all_wrapped and all(self._history(target.output).taught for target in self._plan.targets)
         if self._plan.targets and are_all_judged and not has_repair and self._real.names <= self._old.names:
             return False  # no name is new, so there is no need to align the page

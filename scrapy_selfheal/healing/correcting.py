@@ -9,6 +9,7 @@ from itertools import islice
 
 from ..page.devices import DEVICES, ROWSPAN
 from ..page.fingerprints import class_digests
+from ..page.limits import CannotSplice
 from ..page.markup import take_out, to_html
 from ..page.text import collapse, fold
 from ..page.tree import Element, Source, element_of, parse, whole_text
@@ -158,13 +159,36 @@ def correct(
         meant |= _cell_reads(Replay(old, root))
     if corrected.html == page.html or not is_harmless(real, corrected, old, meant):
         return None
-    final = _given(old, wrappers, root)
-    for found in misreadings:
-        right = examples(final.get(found.read.key, []))
-        reports.setdefault(
-            found.read.key, FieldReport("replaced", examples(found.texts), right, 1.0, _WHY, found.change)
-        )
+    reports = _reports_of(misreadings, _given(old, wrappers, root)) | reports
     return Corrected(corrected, reports, is_decoded_anew, "\0".join(texts))
+
+
+def without_results_in_front(restored: CrawledPage, old: OldLayout, accepted: Collection[str]) -> Corrected | None:
+    """A restored page without what is struck out or hidden in front of a value. None if it has no such thing."""
+    root = restored.editable()
+    finder = Misreadings(Replay(old, root), old.captions, has_records=False, is_restored=True)
+    found = [own for read in old.reads for own in finder.of(read.key) if own.in_front and own.change not in accepted]
+    if not found:
+        return None
+    for element in dict.fromkeys(element for own in found for element in own.in_front):
+        take_out(element, keep_content=False)
+    try:
+        corrected = restored.with_html(to_html(root, restored.html))
+    except CannotSplice:
+        return None
+    if not is_harmless(restored, corrected, old, {own.read.key for own in found}):
+        return None
+    return Corrected(corrected, _reports_of(found, _given(old, (), root)))
+
+
+def _reports_of(misreadings: Sequence[Misreading], given: dict[int | str, list[str]]) -> dict[int | str, FieldReport]:
+    """`given` is what the reads give on the corrected page."""
+    return {
+        found.read.key: FieldReport(
+            "replaced", examples(found.texts), examples(given.get(found.read.key, [])), 1.0, _WHY, found.change
+        )
+        for found in misreadings[::-1]
+    }
 
 
 def _may_matter(name: str, page: CrawledPage, is_changed: bool) -> bool:

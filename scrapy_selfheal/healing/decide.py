@@ -8,6 +8,7 @@ from functools import partial
 
 from ..page.fingerprints import resemblance
 from ..policy import LASTING, LONG_RUN, MOST_GAPS, SAME_REPAIR, STRONG
+from ..proof.words import UNPROVEN
 from ..store.state import FieldReport, is_next_page
 from ..values.packing import Item, is_blank, values_at
 from ..wrapper.items import Values, convert_rows, make_items
@@ -43,6 +44,7 @@ def _is_unsure(located: Located, result: OutputResult) -> bool:
     is_weak = recovered.weak_evidence or any(found.confidence < STRONG for found in recovered.findings.values())
     is_unsure = is_weak if result.edits else context.history.is_broken and not result.refused
     is_unsure |= not result.doubt and any(name in recovered.doubtful for name in result.fields)
+    is_unsure |= bool(recovered.proposed)
     return is_unsure and result.incident in ("change", "failure")
 
 
@@ -86,6 +88,8 @@ def _decide(located: Located, changes: Changes) -> OutputResult:
             decisions.setdefault(model.name, FieldDecision("filled"))
     for model in absent:
         is_healed = bool(edits) and not is_extracted
+        if model.name in located.recovered.proposed:
+            decisions.setdefault(model.name, FieldDecision("proposed", UNPROVEN))
         if model.name not in decisions and (decision := decide_absence(facts.absence(model, is_healed))):
             decisions[model.name] = decision
     troubles = {name: decision for name, decision in decisions.items() if decision.action != "filled"}

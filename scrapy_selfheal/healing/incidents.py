@@ -12,7 +12,7 @@ from ..policy import RUN, SETTLED
 from ..privacy import masked
 from ..restore.plan import is_reads, served_output
 from ..store import transitions
-from ..store.state import AUDIT, Incident, IncidentKind
+from ..store.state import AUDIT, Incident, IncidentKind, Version
 from ..store.transitions import Sighting
 from ..wrapper.samples import layout_of
 from .page import CrawledPage
@@ -77,8 +77,6 @@ class IncidentDetector:
     def admit(self, page: Settled, may_be_a_wall: bool) -> list[Settled]:
         """Returns the pages whose verdict is now final. One that may be a wall waits for the next to show that."""
         outcome, doubt = page.outcome, page.outcome.doubt
-        if doubt and outcome.restoration and outcome.restoration.is_overtaken:  # those pages would have ended its run
-            return [self._settle(replace(page, outcome=_without_doubt(outcome)))]
         if doubt or may_be_a_wall:
             self._undecided.append(page)
             is_long = len(self._undecided) >= (doubt.pages if doubt else RUN)
@@ -119,6 +117,8 @@ class IncidentDetector:
         if result.known_incident:
             self._repaired_pages[result.known_incident] += 1
             return result.known_incident
+        if result.incident == "change" and result.sample and (repair := self._repair_since(page, result)):
+            return repair.incident
         key = transitions.incident_key(self._tracker.state, result.output, result.incident)
         if result.incident != "change" or result.sample is None:
             return key
@@ -128,6 +128,21 @@ class IncidentDetector:
             return recent[index][0]
         self._changes[result.output].append((key, page.skeleton))
         return key
+
+    def _repair_since(self, page: CrawledPage, result: OutputResult) -> Version | None:
+        """One that reads a page to the letter, and was made while that page was being healed."""
+        newest = result.version.number if result.version else 0
+        for layout in self._tracker.history(result.output).layouts:
+            if layout.version.learned_from == "repair" and layout.version.number > newest and layout.wrapper.fields:
+                found = page.extraction(layout.wrapper)
+                if (
+                    found.fits
+                    and found.known_place_share == 1
+                    and not found.odd
+                    and set(result.fields) <= set(layout.version.healed)
+                ):
+                    return layout.version
+        return None
 
     def _record(self, outcome: PageResult, result: OutputResult) -> Incident | None:
         """Returns the incident if this crawl has not met it before."""
@@ -185,6 +200,8 @@ class IncidentDetector:
                     tracker.update(partial(transitions.retire, incident.output))
         if has_passed and (early := tracker.state.incident(AUDIT)) and AUDIT in self.incident_pages:
             closed += tracker.update(partial(transitions.close_unless_seen, transitions.last_seen(early), _PASSES))
+        if closed:
+            tracker.update(transitions.drop_proofs)
         return closed
 
     def _resolution(self, incident: Incident) -> str | None:

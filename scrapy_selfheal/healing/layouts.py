@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from ..data import needs
 from ..data.model import Column, DataProfile
-from ..data.paths import Path
+from ..data.paths import Path, path_digest
 from ..page.fingerprints import resemblance
+from ..page.text import digest
 from ..policy import RESTYLED, RUN, Policy
 from ..reads.replay import Replay, Status, merged, observe
 from ..restore.outline import Outline
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
 _PROBED_SCOPES = 5
 _MOST_PATTERNS, _MOST_DIGESTS = 50, 1000
 _MOST_ITEMS = 200  # of a stored page
+_JUDGED_ITEMS = 50
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,11 @@ class Suspicion:
     edit: ProvenEdit | None = None  # that has served pages like it
     lost: tuple[Path, ...] = ()  # in its JSON
     may_edit: bool = True
+
+    @property
+    def in_question(self) -> frozenset[int]:
+        """The keys of the broken reads, and the digests of the lost paths."""
+        return frozenset((*self.broken, *map(path_digest, self.lost)))
 
 
 def layouts_for(state: State, page: CrawledPage) -> list[OldLayout]:
@@ -165,10 +172,35 @@ def adds_nothing(state: State, page: CrawledPage) -> bool:
     )
 
 
+def shown_in_items(page: CrawledPage) -> frozenset[int]:
+    """Digests of the fields that a page's first items have; for a flag, of each of its values."""
+    pairs = {
+        (key, value if isinstance(value, bool) else None)
+        for items in page.outputs.values()
+        for item in items[:_JUDGED_ITEMS]
+        for key, value in item.items()
+        if key in page.code.names and not is_blank(value)
+    }
+    return frozenset(digest(f"{key} {flag}") for key, flag in pairs)
+
+
+def layout_that_lacks(state: State, page: CrawledPage) -> OldLayout | None:
+    """The layout of a healthy page, if that has a value which none of the stored pages shows."""
+    own = [old for old in state.layouts if old.code == page.code.fingerprint and old.samples]
+    if not own or shown_in_items(page) <= frozenset[int]().union(*(old.shown for old in own)):
+        return None
+    like = OldLayout(page.code.fingerprint, _lasting_outputs(page), 1, page.classes, [], is_markup=page.is_markup)
+    layout = _layout_like(state, like)
+    return layout if layout and len(layout.samples) < MOST_SAMPLES + _redundant(layout.samples) else None
+
+
 def healthy_page(
-    state: State, page: CrawledPage, policy: Policy
+    state: State, page: CrawledPage, policy: Policy, is_early: bool = False
 ) -> tuple[Callable[[State, list[SampleRef]], None], OldLayout, list[Sample]]:
-    """The update that adds a page with its reads to its layout; that layout; and the page, if it is worth keeping."""
+    """The update that adds a page with its reads to its layout; that layout; and the page, if it is worth keeping.
+
+    One that `is_early` in its crawl always is, so that some known pages have the records of the last crawl.
+    """
     assert page.reads is not None
     outputs = _lasting_outputs(page)
     filled = {
@@ -195,25 +227,20 @@ def healthy_page(
     if page.is_markup:
         own = replace(own, devices=devices_met(own, page, Replay(own, page.root)))
     elif not own.data:
-        return partial(add_page, own, False), own, []
-    given = {read.key for read in earlier.reads if read.usual.results} if earlier else set()
-    is_news = earlier is None or any(read.usual.results and read.key not in given for read in own.reads)
-    if own.data and earlier:
-        is_news |= not earlier.data or not own.data.by_path.keys() <= earlier.data.by_path.keys()
-    if (
-        earlier
-        and not is_news
-        and earlier.pages >= MOST_SAMPLES
-        and page.classes <= earlier.classes
-        and earlier.samples
-    ):
-        return partial(add_page, own, False), own, []
+        return partial(add_page, own, frozenset()), own, []
+    shows = shown_in_items(page) | {read.key for read in own.reads if read.usual.results}
+    if own.data:
+        shows |= {path_digest(need.path) for need in own.data.leaves if need.filled}
+    is_usual = earlier and earlier.pages >= MOST_SAMPLES and shows <= earlier.shown and page.classes <= earlier.classes
+    if is_usual and not is_early:
+        return partial(add_page, own, shows), own, []
     names = sorted(page.outputs, key=lambda name: (output_kind(name), is_next_page(name)))
     sample = page.sample([])
     sample.labels.outputs = {name: len(page.outputs[name]) for name in names}
     sample.labels.request = page.request()
     sample.labels.items = [pack_item(item) for item in page.outputs[names[0]][:_MOST_ITEMS]] if page.is_markup else []
-    return partial(add_page, own, is_news), own, [sample]
+    is_refresh = bool(state.crawls) and sample.labels.request.get("method") == "GET"
+    return partial(add_page, own, shows, is_refresh=is_refresh), own, [sample]
 
 
 def _layout_like(state: State, page: OldLayout) -> OldLayout | None:
@@ -224,13 +251,33 @@ def _layout_like(state: State, page: OldLayout) -> OldLayout | None:
     return None if index is None else kin[index]
 
 
-def add_page(page: OldLayout, is_news: bool, state: State, refs: list[SampleRef]) -> None:
+def _with_known_page(samples: Sequence[SampleRef], new: SampleRef, is_refresh: bool) -> list[SampleRef]:
+    """The newest come last. The oldest gives way, unless it shows a value that no other does."""
+    outdated = next((old for old in samples if old.url == new.url and is_refresh), None)
+    kept = [*(old for old in samples if old is not outdated and old.identity != new.identity), new]
+    if len(kept) > MOST_SAMPLES:
+        kept.remove(next((old for old in kept if _is_redundant(old, kept)), new))
+    return kept
+
+
+def _is_redundant(sample: SampleRef, samples: Sequence[SampleRef]) -> bool:
+    return sample.shows <= frozenset[int]().union(*(other.shows for other in samples if other is not sample))
+
+
+def _redundant(samples: Sequence[SampleRef]) -> int:
+    return sum(_is_redundant(sample, samples) for sample in samples)
+
+
+def add_page(
+    page: OldLayout, shows: frozenset[int], state: State, refs: list[SampleRef], is_refresh: bool = False
+) -> None:
+    """With `is_refresh`, its stored page takes the place of an earlier crawl's page at the same address."""
+    refs = [replace(ref, shows=shows) for ref in refs]
     old = _layout_like(state, page)
     layout = replace(page if old else _with_what_was_optional(state, page), samples=refs)
     if old:
-        # The first pages stay, and those that first showed an optional value are the last to go.
-        kept = [ref for ref in old.samples if all(ref.identity != new.identity for new in refs)]
-        samples = [*refs, *kept][:MOST_SAMPLES] if is_news else [*kept[: MOST_SAMPLES - len(refs)], *refs]
+        samples = reduce(partial(_with_known_page, is_refresh=is_refresh), refs, old.samples)
+        is_news = bool(refs) and not shows <= old.shown
         layout = replace(
             merged(old, page),
             names=old.names | page.names,

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from urllib.parse import urldefrag, urljoin, urlsplit
+from urllib.parse import parse_qs, urldefrag, urljoin, urlsplit
 
 from lxml import etree
 from w3lib.url import safe_url_string
@@ -45,11 +45,29 @@ class KnownLinks:
         self._models = [wrapper.by_name["url"] for wrapper in wrappers if "url" in wrapper.by_name]
         self._labelled = [layout.wrapper for layout in history.layouts if layout.from_labels]
 
-    def vouch_for(self, link: str) -> bool:
+    def vouch_for(self, link: str, is_confirmed: bool = False) -> bool:
+        """`is_confirmed` if known pages have their old links at its place. One that always said the same still must."""
         url = _absolute(link, self._page)
-        return bool(url) and (
-            has_known_shape(url, self._page.url, self._shapes) or url in self._with_old_words or url in self._chosen
-        )
+        if not url:
+            return False
+        if is_confirmed and not self._old_words and self._is_at_an_old_depth(url):
+            return True
+        return has_known_shape(url, self._page.url, self._shapes) or url in self._with_old_words or url in self._chosen
+
+    def _is_at_an_old_depth(self, url: str) -> bool:
+        """With the site, the folder and the parameters of an old link, so that only its last step is new."""
+
+        def frame(link: str) -> object:
+            parts = urlsplit(link)
+            return _site(link), parts.path.rstrip("/").rpartition("/")[0], sorted(parse_qs(parts.query))
+
+        return frame(url) in map(frame, self._old_urls)
+
+    @cached_property
+    def _old_words(self) -> set[str]:
+        """Only words that most links shared count: a record's title stands on 'Add to cart' too."""
+        shares = (pair for model in self._models if model.context.count > 1 for pair in model.context.afters.items())
+        return {text for text, share in shares if share > USUAL_CAPTION} - {"0"}
 
     @cached_property
     def _shapes(self) -> Sequence[AddressShape]:
@@ -64,14 +82,11 @@ class KnownLinks:
 
     @cached_property
     def _with_old_words(self) -> set[str]:
-        """Only words that most links shared count: a record's title stands on 'Add to cart' too."""
-        shares = (pair for model in self._models if model.context.count > 1 for pair in model.context.afters.items())
-        known = {text for text, share in shares if share > USUAL_CAPTION} - {"0"}
         sites = set(map(_site, (self._page.url, *self._old_urls)))
         urls = set()
         for element, url in _links(self._page):
             text = collapse(whole_text(element))
-            if (as_label(text) or text) in known and _site(url) in sites:
+            if (as_label(text) or text) in self._old_words and _site(url) in sites:
                 urls.add(url)
         return urls
 

@@ -7,13 +7,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from time import monotonic
 
-from ..page.context import looks_like_label
 from ..page.fingerprints import resemblance
 from ..page.limits import PageTooLarge
-from ..page.text import as_label, digest, words
 from ..page.tree import Element
 from ..page.urls import is_next_address
-from ..policy import CHANCE, GUESS_PENALTY, KNOWN_PLACES, PROVEN, RUN, SAME_PAGE, SETTLED, USUAL_CAPTION
+from ..policy import CHANCE, GUESS_PENALTY, KNOWN_PLACES, PROVEN, RUN, SAME_PAGE, SETTLED
+from ..proof.model import Translation
 from ..recovery.inputs import Aligned, MatchHistory, MatchInput
 from ..recovery.missed import has_look_alikes, with_look_alikes
 from ..recovery.next_link import find_next_link
@@ -22,7 +21,7 @@ from ..recovery.scans import Scan
 from ..restore.plan import served_output
 from ..store.stand_ins import NO_RESULTS
 from ..store.state import is_next_page
-from ..values.fields import Row, cells_in, first_cells_in
+from ..values.fields import Row, cells_in
 from ..wrapper.extract import Extraction
 from ..wrapper.items import Values, convert_rows
 from ..wrapper.model import FieldModel, Wrapper
@@ -30,8 +29,11 @@ from .changes import Changes
 from .check import new_classes, odd_fields
 from .compare import Comparison
 from .history import OutputContext, StoredWrapper
+from .item_labels import confirmed_records, open_fields, with_matched
+from .known import proof_for
 from .links import KnownLinks, leads_nowhere
 from .no_data import is_like_a_bare_page, is_wall, offers_suggestions
+from .vouching import drop, vouch_for
 
 _STORED = Finding(1.0, "the stored wrapper finds it where it was learned")
 
@@ -211,7 +213,9 @@ def _search(stored: Located, layout: StoredWrapper, matches: MatchHistory) -> Re
     if link.rows and len(wrapper.fields) > 1:  # the request also takes something from the page
         rest = _records(stored, layout, matches)
         rows = [(rest.rows[0] if rest.rows else {}) | link.rows[0]]
-        return replace(link, rows=rows, findings=rest.findings | link.findings, doubtful=rest.doubtful)
+        return replace(
+            link, rows=rows, findings=rest.findings | link.findings, doubtful=rest.doubtful, proposed=rest.proposed
+        )
     return link
 
 
@@ -227,55 +231,36 @@ def _records(stored: Located, layout: StoredWrapper, matches: MatchHistory) -> R
     deadline = monotonic() + policy.most_seconds
     if not policy.matches_slots:
         return Scan(wrapper, page.tree, policy.recovery, policy.thresholds, deadline).recovered()
+    translation = _translation(context)
+    if translation is None or not layout.from_spider:
+        return _matched(stored, layout, matches, deadline)
+    confirmed, unplaced = confirmed_records(translation, wrapper, page), open_fields(translation, wrapper)
+    if not confirmed.rows:
+        return _matched(stored, layout, matches, deadline)
+    return with_matched(confirmed, _matched(stored, layout, matches, deadline), unplaced) if unplaced else confirmed
+
+
+def _translation(context: OutputContext) -> Translation | None:
+    """Of the wrapper's rules, if known pages have taught one for this page."""
+    proofs = (
+        proof_for(context.state, layout, context.page) for layout in context.state.layouts if context.state.proofs
+    )
+    return next((proof.for_items[context.name] for proof in proofs if proof and context.name in proof.for_items), None)
+
+
+def _matched(stored: Located, layout: StoredWrapper, matches: MatchHistory, deadline: float) -> Recovered:
+    context, wrapper = stored.context, layout.wrapper
+    policy, page = context.policy, context.page
     from ..recovery import matcher  # it needs NumPy, which a healthy crawl should not have to load
 
     aligned = stored.align(wrapper) if stored.align and layout.from_spider else None
     inputs = MatchInput(wrapper, page.tree, context.items, matches, deadline, aligned)
     recovered, extraction = matcher.match(inputs, policy.least_confidence), page.extraction(wrapper)
-    _leave_to_other_captions(recovered, context)
-    _leave_other_links(recovered, context)
+    vouch_for(recovered, wrapper, context)
     is_known = extraction.known_place_share == 1 and not extraction.misheaded
     if is_known and not layout.from_spider and (not extraction.lacking or len(extraction.rows) < RUN):
         _leave_absent(recovered, extraction, context)
     return with_look_alikes(recovered, extraction, page.tree) if context.items else recovered
-
-
-def _leave_to_other_captions(recovered: Recovered, context: OutputContext) -> None:
-    """A value under a caption that stood for something else on the old pages, as 'Fax' did, is not the phone number."""
-    tree, known = context.page.tree, frozenset[int]().union(*(old.captions for old in context.state.layouts))
-    for model in (model for layout in context.history.taught[:1] for model in layout.wrapper.present):
-        own = {caption for caption, share in model.context.labels.items() if share > USUAL_CAPTION}
-        cells = first_cells_in(recovered.rows[:PROVEN], model.name)
-        if model.context.features.labelled <= USUAL_CAPTION or known.isdisjoint(map(digest, own)) or not cells:
-            continue
-        refs = [cell.ref for cell in cells if cell.ref and cell.ref.at and not cell.ref.is_attribute]
-        captions = {tree.labels[ref.at] for ref in refs if looks_like_label(tree, tree.texts[ref.at - 1])}
-        is_other = captions.isdisjoint(model.context.labels) and known.issuperset(map(digest, captions))
-        if len(captions) == 1 and is_other and set(words(*captions)).isdisjoint(words(" ".join([*own, model.name]))):
-            _drop(recovered, model.name)
-
-
-def _leave_other_links(recovered: Recovered, context: OutputContext) -> None:
-    """Nor is a link that the old pages had too, under words of its own, the one that always said something else."""
-    tree = context.page.tree
-    for wrapper in (layout.wrapper for layout in context.history.taught[:1] if layout.wrapper.records is None):
-        for model in wrapper.present:
-            own = {text for text, share in model.context.afters.items() if share > USUAL_CAPTION}
-            ref = next((cell.ref for cell in cells_in(recovered.rows, model.name)), None)
-            if own and ref and ref.accessor == "@href" and ref.text.lower() not in model.original_values.known:
-                text = tree.whole(ref.node).text
-                if as_label(text) not in own and digest(text.lower()) in wrapper.template:
-                    _drop(recovered, model.name)
-    if not any(any(row.values()) for row in recovered.rows):
-        recovered.rows.clear()
-        recovered.heads.clear()
-
-
-def _drop(recovered: Recovered, name: str) -> None:
-    recovered.findings.pop(name, None)
-    recovered.doubtful.pop(name, None)
-    for row in recovered.rows:
-        row[name] = []
 
 
 def _leave_absent(recovered: Recovered, extraction: Extraction, context: OutputContext) -> None:
@@ -287,7 +272,7 @@ def _leave_absent(recovered: Recovered, extraction: Extraction, context: OutputC
     for model in wrapper.present:
         paths = {tree.class_path[c.ref.node] for c in cells_in(recovered.rows, model.name) if c.ref}
         if model.name not in extraction.places and paths <= model.class_paths | wrapper.idle_paths:
-            _drop(recovered, model.name)
+            drop(recovered, model.name)
 
 
 def _is_as_a_person_said(stored: Located, recovered: Recovered) -> bool:

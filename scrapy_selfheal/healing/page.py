@@ -105,6 +105,7 @@ class CrawledPage:
         self.parsed: Callable[[], Any] | None = None  # its JSON as the callback will have it
         self.request: Callable[[], dict[str, Any]] = dict  # as `SampleLabels` keeps it
         self.response: Any = None  # the caller's own object for the page
+        self.live_request: Any = None  # and for its request
         self._extractions: dict[int, Extraction] = {}
         self._refusals: dict[Policy, str] = {}
         self._devices: dict[str, list[Element]] = {}

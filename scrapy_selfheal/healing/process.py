@@ -13,8 +13,10 @@ from itertools import islice
 from msgspec.structs import replace as replace_fields
 
 from ..audit.baseline import Finding
-from ..page.fingerprints import class_digests
-from ..policy import FIRST_CRAWL, RUN
+from ..page.fingerprints import class_digests, resemblance
+from ..page.tree import whole_text
+from ..policy import CONFIRMED, FIRST_CRAWL, LASTING, RUN, SAME_LAYOUT
+from ..reads.model import chains_of
 from ..reads.replay import Replay
 from ..restore.plan import is_reads, served_output
 from ..store import transitions
@@ -25,18 +27,20 @@ from . import locate
 from .auditing import as_result
 from .changes import Changes
 from .check import OutputCheck
-from .correcting import CHANGES, Misled, probe
+from .correcting import CHANGES, Misled, probe, without_results_in_front
 from .decide import decide
 from .edited import reads_as_before
 from .history import OutputContext, OutputHistory, StoredWrapper, filled_keys
 from .incidents import Settled
-from .layouts import Suspicion, is_whole, layouts_for, suspicion
+from .layouts import Suspicion, is_whole, layouts_for, lost_keys, suspicion
 from .links import REFUSAL, KnownLinks, RestoredLinks
 from .losses import loss, misread
 from .lost_data import is_of_another_kind, lost_paths, top_keys
-from .no_data import has_other_address
+from .no_data import has_other_address, is_wall
 from .page import CrawledPage, SpiderCode
-from .result import LostData, OutputResult, PageResult, Restoration, Verdict
+from .questions import Question, of_edits
+from .reports import with_evidence
+from .result import Doubt, LostData, OutputResult, PageResult, Restoration, Verdict
 from .sampling import Recipes
 from .tracker import Tracker
 from .verify import settled_outputs, verified
@@ -126,6 +130,113 @@ def unrestored(tracker: Tracker, suspicion: Suspicion) -> Restoration:
     return Restoration(old, is_watched=is_watched, misled=suspicion.misled)
 
 
+def left(tracker: Tracker, suspicion: Suspicion) -> Restoration:
+    """For a page that differs only in what the spider reads, on a site that has not changed."""
+    tracker.is_alert = True
+    return Restoration(suspicion.layout, is_watched=True, misled=suspicion.misled, is_left=True)
+
+
+def may_be_healed(tracker: Tracker, suspicion: Suspicion, page: CrawledPage) -> bool:
+    """Whether anything would come of proving a change. A page that stands in for the content shows none."""
+    if not suspicion.may_edit or not tracker.policy.recovers:
+        return False
+    return not (page.is_markup and is_wall(page, tracker.state))
+
+
+def may_translate(tracker: Tracker, suspicion: Suspicion, page: CrawledPage) -> bool:
+    """Not where a person has rolled the repair back, or has given the values."""
+    if not suspicion.may_edit or tracker.policy.least_confidence > CONFIRMED:
+        return False
+    for history in tracker.histories.values():
+        decided = (
+            old
+            for old in (*history.layouts, *history.rejected)
+            if old.from_labels or old.version.status == "rolled back"
+        )
+        if any(resemblance(old.wrapper.skeleton, page.skeleton) >= SAME_LAYOUT for old in decided):
+            return False
+    return True
+
+
+def has_moved_columns(tracker: Tracker, suspicion: Suspicion, page: CrawledPage) -> bool:
+    """Whether all that is wrong with a page is that some columns have other headers. That is pure form."""
+    if suspicion.broken or suspicion.lost or not page.is_markup or not suspicion.layout.usual_names <= page.names:
+        return False
+    wrappers = (wrapper for wrapper in tracker.taught(suspicion.layout) if wrapper.headings is not None)
+    return any(page.extraction(wrapper).misheaded for wrapper in wrappers)
+
+
+def needs_proof(restoration: Restoration) -> bool:
+    """Whether a page has been edited by more than a correction of pure form, or has values proposed."""
+    if any(result.has_proposals for result in restoration.results):
+        return True
+    return bool(restoration.html) and any(result.restored not in (None, "corrected") for result in restoration.results)
+
+
+def question_of_edit(tracker: Tracker, suspicion: Suspicion, page: CrawledPage, restoration: Restoration) -> Question:
+    layout = suspicion.layout
+    real, restored = Replay(layout, page.root), Replay(layout, page.with_html(restoration.html or page.html).root)
+    texts = (([whole_text(own) for own in replay[key].results] for replay in (real, restored)) for key in real.reads)
+    keys = [key for key, (had, has) in zip(real.reads, texts, strict=True) if had != has]
+    return of_edits(suspicion, page, tracker.taught(layout), restoration.results, keys)
+
+
+def question_of_filling_in(tracker: Tracker, outcome: PageResult) -> tuple[Suspicion, Question] | None:
+    """For items that would be filled in on a page whose change is not proven yet."""
+    page, restoration = outcome.page, outcome.restoration
+    results = [
+        own for own in outcome.results if own.has_proposals or (own.edits and not own.restored and not own.is_extracted)
+    ]
+    layouts = [old for old in layouts_for(tracker.state, page) if old.is_markup == page.is_markup]
+    if not results or not layouts or (restoration and restoration.proof):
+        return None
+    layout = restoration.layout if restoration else layouts[0]
+    edited = {(served_output(own.output), name) for own in results for name in own.healed_or_proposed}
+    taught = (own.version for name, _ in edited for own in tracker.history(name).taught)
+    sources = {
+        key
+        for version in taught
+        for name, keys in version.sources.items()
+        if (version.output, name) in edited
+        for key in keys
+    }
+    suspicion = Suspicion(layout, "filled in")
+    if has_moved_columns(tracker, suspicion, page):
+        return None
+    wrappers = [own.wrapper for name in {name for name, _ in edited} for own in tracker.history(name).taught[:1]]
+    keys = chains_of({read.key: read for read in layout.reads}, sources)
+    return suspicion, of_edits(suspicion, page, wrappers, results, keys)
+
+
+def as_left(outcome: PageResult) -> PageResult:
+    """Without its edits, as other pages show that the site has not changed."""
+    layout = outcome.restoration.layout if outcome.restoration else None
+    may_be_a_wall = layout is not None and not _gave_most(layout, outcome.page)
+    results = []
+    for result in outcome.results:
+        if result.incident == "failure" and may_be_a_wall:  # which its repetition will show
+            results.append(replace(result, edits=(), fields={}, doubt=Doubt(LASTING, is_suspect=False)))
+        elif result.incident not in ("change", "failure"):
+            results.append(OutputResult(result.output) if result.edits and result.incident else result)
+    return replace(outcome, results=tuple(results))
+
+
+def corrected_again(tracker: Tracker, page: CrawledPage, restoration: Restoration) -> Restoration:
+    """A restored page may mislead the callback as an old one can, with a struck-out price in front of the price."""
+    checked = tracker.findings.unmisleading_marks
+    if not restoration.layout.reads or page.marks <= checked:
+        return restoration
+    layout = restoration.layout
+    corrected = without_results_in_front(page.with_html(restoration.html), layout, tracker.state.accepted)
+    if corrected is None or not restoration.results:
+        checked.update(page.marks)
+        return restoration
+    names: dict[int | str, str] = {read.key: read.css or read.xpath for read in layout.reads}
+    first, *others = restoration.results
+    first = replace(first, fields={**first.fields, **{names[key]: own for key, own in corrected.reports.items()}})
+    return replace(restoration, html=corrected.page.html, root=None, results=(first, *others))
+
+
 def trial(suspicion: Suspicion) -> Restoration:
     """For the page that an edited spider is tried on."""
     lost = LostData({}, is_proven=False, explains_edits=False) if suspicion.lost else None
@@ -188,6 +299,7 @@ class PageCheck:
         self.refused_links: set[str] = set()  # outputs
         self._known_links = cache(lambda name: KnownLinks(name, page, tracker.state, tracker.history(name)))
         self._restored_links = None
+        self._are_links_confirmed = bool(restoration and restoration.is_confirmed)
         if restoration and restoration.html:
             self._restored_links = RestoredLinks(page, page.with_html(restoration.html), restoration.layout)
 
@@ -198,7 +310,7 @@ class PageCheck:
             return True
         if is_next_page(name) and links.is_ours(url) and links.is_past_the_end(url, self._tracker.history(name).paging):
             return False
-        if self._known_links(name).vouch_for(url) or not links.is_ours(url):
+        if self._known_links(name).vouch_for(url, self._are_links_confirmed) or not links.is_ours(url):
             return True
         self.refused_links.add(name)
         return False
@@ -297,7 +409,7 @@ def judge(tracker: Tracker, page: CrawledPage, check: PageCheck, restoration: Re
     untried = restoration.suspicion if restoration and restoration.is_skipped else None
     if untried and (failure := tracker.backoff.failure_like(untried, page)):
         return replace(judgement, results=failure)
-    if not page.is_markup:
+    if not page.is_markup or (restoration and restoration.is_left and _gave_most(restoration.layout, page)):
         own_results = tuple(OutputResult(name, sound=filled_keys(items[:1])) for name, items in page.outputs.items())
         return replace(judgement, results=own_results)
     settled, lost = (settled_outputs(restoration, page), restoration.lost) if restoration else ((), None)
@@ -318,6 +430,12 @@ def judge(tracker: Tracker, page: CrawledPage, check: PageCheck, restoration: Re
             result = _with_check(decide(located, changes), own)
         results.append(result)
     return replace(judgement, contexts=contexts, results=tuple(results), unsettled=tuple(unsettled))
+
+
+def _gave_most(layout: OldLayout, page: CrawledPage) -> bool:
+    """Whether a callback has given at least half of the usual fields. Otherwise its page may be a wall."""
+    usual = sum(len(layout.filled.get(name, ())) for name in page.outputs)
+    return not page.is_silent and 2 * sum(len(lost_keys(layout, page, name)) for name in page.outputs) <= usual
 
 
 def recover(judgement: Judgement, check: PageCheck) -> Judgement:
@@ -359,7 +477,11 @@ def conclude(judgement: Judgement) -> PageResult:
     results = _with_refused_links(judgement, results)
     if judgement.state.is_suspended(judgement.page.code.fingerprint):
         results = [own if own.restored or own.is_extracted else own.without(own.edits, _SUSPENDED) for own in results]
+    results = [with_evidence(result, judgement.restoration, judgement.state) for result in results]
     outcome = PageResult(judgement.page, tuple(results), judgement.restoration)
+    if judgement.restoration and judgement.restoration.is_left:
+        outcome = as_left(outcome)
+        results = outcome.results
     if judgement.restoration and (misled := misread(judgement.restoration, judgement.page, judgement.may_be_mended)):
         is_in_trouble = outcome.has_incident or outcome.has_edits
         return replace(outcome, results=(*results, misled)) if is_in_trouble else outcome.with_result(misled)
@@ -379,6 +501,7 @@ def record(tracker: Tracker, outcome: PageResult, recipes: Recipes) -> list[Sett
             served = tracker.history(served_output(result.output))
             tracker.histories[served_output(result.output)] = replace(served, pages=served.pages + 1)
     _record_paging(tracker, outcome)
+    _record_whether_it_works(tracker, outcome)
     tracker.is_alert |= any(result.incident for result in outcome.results)
     if outcome.restoration and outcome.restoration.is_trial:
         _record_trial(tracker, outcome.restoration, outcome.page)
@@ -450,6 +573,18 @@ def record_end(tracker: Tracker) -> list[Settled]:
 def record_postponed(tracker: Tracker, judgement: Judgement) -> None:
     """Of a page that is put off, only what recovery saw on it counts for the next pages."""
     _record_matches(tracker, judgement.results)
+
+
+def _record_whether_it_works(tracker: Tracker, outcome: PageResult) -> None:
+    page, restoration = outcome.page, outcome.restoration
+    is_translated = bool(restoration and restoration.ways is not None and restoration.is_complete)
+    is_unaided = not outcome.has_incident and not (restoration and (restoration.is_left or restoration.proof))
+    if (
+        (is_translated or is_unaided)
+        and page.outputs
+        and any(is_whole(old, page) for old in tracker.state.layouts[::-1])
+    ):
+        tracker.findings.note_working(page, is_translated)
 
 
 def _record_paging(tracker: Tracker, outcome: PageResult) -> None:

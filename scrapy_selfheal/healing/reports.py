@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import msgspec
 
 from ..policy import PROVEN
 from ..privacy import masked
-from ..store.state import FieldReport
+from ..store.state import FieldReport, State
 from ..values.fields import Row
 from ..values.packing import examples
 from ..wrapper.model import Wrapper
 from .decide_fields import FieldDecision
 from .locate import Located
+from .result import OutputResult, Restoration
 
 _ALWAYS_BEFORE = 0.9
 
@@ -23,6 +27,10 @@ def field_report(located: Located, name: str, decision: FieldDecision, change: s
     is_withheld = name in located.context.output.withheld and not is_ours
     wrapper = located.layout.wrapper
     recalled = None if wrapper.records else wrapper.remembered.get(masked(located.context.page.url), {}).get(name)
+    if decision.action == "proposed" and not is_withheld:
+        old, proposal = examples(wrapper.by_name[name].original_values.values), located.recovered.proposed[name]
+        new = examples(proposal.texts)
+        return FieldReport("proposed", old, new, None, decision.why, proposal.key, True, proposal=proposal.key)
     return FieldReport(
         decision.action,
         old=[] if is_withheld else examples(recalled or wrapper.by_name[name].original_values.values),
@@ -33,6 +41,7 @@ def field_report(located: Located, name: str, decision: FieldDecision, change: s
         reason="; ".join(filter(None, (decision.why, finding.reason if finding else ""))),
         change=change,
         is_unpaired=not recalled,
+        evidence=finding.evidence if finding else "",
     )
 
 
@@ -56,3 +65,20 @@ def shifts_of(
     lost = any(report.action in ("gone", "removed") for report in reports.values())
     shown = {"context": moved, "structure": lost or reordered, "content": reworded}
     return tuple(name for name, is_shown in shown.items() if is_shown)
+
+
+def with_evidence(result: OutputResult, restoration: Restoration | None, state: State) -> OutputResult:
+    """Each healed field with what known records say of it; or else with the evidence that its repair was made on."""
+    if not result.fields:
+        return result
+    confirmed = restoration.proof.evidence if restoration and restoration.proof else {}
+    incident = state.incident(result.known_incident)
+    reports = dict(result.fields)
+    for name, report in result.fields.items():
+        if report.action not in ("filled", "replaced"):
+            continue
+        if name in confirmed and confirmed[name].is_proof:
+            reports[name] = msgspec.structs.replace(report, evidence=confirmed[name].in_words)
+        elif incident and name in incident.fields and not report.evidence:
+            reports[name] = msgspec.structs.replace(report, evidence=incident.fields[name].evidence)
+    return replace(result, fields=reports)

@@ -9,6 +9,8 @@ from functools import cached_property, partial
 from itertools import islice
 from time import monotonic
 
+import msgspec
+
 from ..data.columns import Columns
 from ..data.documents import BODY, MARKUP, PageData
 from ..data.matching import Matcher
@@ -16,10 +18,12 @@ from ..data.model import Column, DataProfile, Move, Moves
 from ..data.nodes import fits, values_at
 from ..data.paths import Path, keys_in, of_any_kind, path_digest, starts_with, title_of
 from ..data.restoring import STILL_READ, Restorer
-from ..data.types import CONTAINERS, have_changed, type_of
+from ..data.types import CONTAINERS, NULL, have_changed, type_of
 from ..page.limits import CannotSplice, PageTooLarge, check_time
 from ..policy import LONG_RUN, PROVEN
 from ..privacy import masked_under
+from ..proof.moves import address_form
+from ..proof.words import UNPROVEN, evidence_for_move
 from ..store.state import FieldReport
 from ..values.packing import examples
 from ..wrapper.model import blank_wrapper
@@ -54,6 +58,10 @@ def restore_data(page: CrawledPage, inputs: RestoringInput) -> Restoration:
         raise PageTooLarge("its JSON is nested too deeply") from None
 
 
+def _proposal_key(move: Move) -> str:
+    return f"`{title_of(move.old)}` is `{title_of(move.new)}`"
+
+
 def describe(move: Move) -> str:
     old, new = title_of(move.old), title_of(move.new)
     if move.new[0].name == MARKUP:
@@ -71,7 +79,8 @@ class _Attempt:
         suspicion = self._suspicion = inputs.suspicion
         assert suspicion.layout.data
         self._page, self._old, self._restoring = page, suspicion.layout, inputs.restoring
-        self._state, self._policy = inputs.state, inputs.policy
+        self._state, self._policy, self._proof = inputs.state, inputs.policy, inputs.proof
+        self._proposals: dict[Path, FieldReport] = {}
         self._profile: DataProfile = suspicion.layout.data
         self._history = inputs.history(self._old.data_output)
         self._served = list(map(inputs.history, self._old.filled))
@@ -84,7 +93,7 @@ class _Attempt:
             return self._unrestored(_NONE, "")
         repair = self._repair()
         known = repair.wrapper.moves if repair and repair.wrapper.moves else _NONE
-        moves = self._located(known) if repair or not self._was_in_markup else _NONE
+        moves = self._located(self._with_confirmed(known, repair)) if repair or not self._was_in_markup else _NONE
         if not moves and self._may_look_in_markup and (found := self._in_markup()):
             self._data, moves = found
             repair = self._repair()
@@ -106,7 +115,7 @@ class _Attempt:
         result = self._result(used, restorer, repair)
         unused = restorer.left.keys() - restorer.written.keys()
         moves = Moves([move for move in moves.fields if move.old not in unused], moves.records, moves.tried)
-        is_news = repair is None or len(moves.fields) > len(known.fields)
+        is_news = repair is None or not {(m.old, m.new) for m in moves.fields} <= {(m.old, m.new) for m in known.fields}
         assert result.sample
         result.sample.labels.moves = moves
         result = replace(result, trusted=is_news, moves=moves)
@@ -137,12 +146,46 @@ class _Attempt:
         fitting = (old for old in self._history.layouts if old.wrapper.moves and fits(old.wrapper.moves, self._data))
         return max(fitting, key=lambda old: (old.from_labels, len(old.version.fields)), default=None)
 
+    def _with_confirmed(self, stored: Moves, repair: StoredWrapper | None) -> Moves:
+        """What known records have shown goes before a stored repair, unless a person has made that."""
+        confirmed = self._proof.moves if self._proof else None
+        if not confirmed or not fits(confirmed, self._data):
+            return stored
+        return stored.joined(confirmed) if repair and repair.from_labels else confirmed.joined(stored)
+
+    def _vouched_for(self, moves: Moves, known: Moves) -> Moves:
+        """Without the new moves that are unproven. Those become proposals."""
+        old_columns = {column.path: column for column in self._restoring.plan.columns}
+        new_columns = {of_any_kind(column.path): column for column in self._columns}
+        kept = []
+        for move in moves.fields:
+            tested = self._proof.evidence.get(title_of(move.old)) if self._proof else None
+            old, new = old_columns.get(move.old), new_columns.get(of_any_kind(move.new))
+            if move in known.fields or _proposal_key(move) in self._state.accepted:
+                kept.append(move)
+            elif evidence := evidence_for_move(move, old, new, tested):
+                kept.append(msgspec.structs.replace(move, evidence=evidence))
+            elif new and not (tested and tested.known > 1):
+                shown, change = _shown(move.old, new.values), describe(move)
+                report = FieldReport("proposed", self._old_values(move.old), shown, None, UNPROVEN, change, True)
+                self._proposals[move.old] = msgspec.structs.replace(report, proposal=_proposal_key(move))
+        return Moves(kept, moves.records, moves.tried)
+
     @cached_property
     def _columns(self) -> list[Column]:
         maps = {of_any_kind(need.path[:-1]) for need in self._profile.needs if need.path[-1].to == "map"}
         return Columns(self._policy.most_depth, maps=maps).of_page(self._data)
 
+    def _is_outdated(self, move: Move) -> bool:
+        """Whether the records that always had a value are there without it, as after a second change."""
+        if move.old not in self._profile.required or NULL in self._profile.by_path[move.old].types:
+            return False
+        if any(True for _ in values_at(self._data, move.new, {})):
+            return False
+        return any(isinstance(holder, dict) and holder for holder in values_at(self._data, move.new[:-1], {}))
+
     def _located(self, known: Moves) -> Moves:
+        known = Moves([move for move in known.fields if not self._is_outdated(move)], known.records, known.tried)
         missing = set(self._lost).difference(move.old for move in known.fields)
         if not missing or not self._policy.recovers or self._is_error:
             return known
@@ -153,7 +196,7 @@ class _Attempt:
             self._profile, self._restoring.plan.columns, self._columns, self._policy.least_confidence, check
         )
         moves, earlier = matcher.locate(self._suspicion.lost, known), self._history.moves
-        self._doubtful = matcher.doubtful
+        self._doubtful, moves = matcher.doubtful, self._vouched_for(moves, known)
         # An empty list, or a cursor that is null, shows less than an earlier page did.
         return moves.joined(earlier) if earlier and fits(earlier, self._data) else moves
 
@@ -201,6 +244,8 @@ class _Attempt:
     def _why_not(self, moves: Moves) -> str:
         if not self._suspicion.may_edit:
             return "responses are not edited"
+        if self._proof and self._proof.repeating == address_form(self._page.url):
+            return "addresses that had different records now all give the same, so a parameter may have been renamed"
         refused = (old for old in self._history.rejected if old.version.status == "rolled back")
         places = {(move.old, move.new) for move in moves.fields}
         is_labelled = (repair := self._repair()) and repair.from_labels
@@ -245,6 +290,7 @@ class _Attempt:
                 move.reason,
                 describe(move),
                 is_unpaired=True,
+                evidence=move.evidence,
             )
             for move in written
         }
@@ -278,8 +324,9 @@ class _Attempt:
         return need.is_sure and need.filled >= max(PROVEN, need.count / 2)
 
     def _missing(self, found: set[Path]) -> Iterator[tuple[Path, FieldReport]]:
-        """Of the paths that old pages always had."""
-        for path in (path for path in self._lost if path not in found):
+        """Of the paths that old pages always had, and those for which there is a proposal."""
+        yield from ((path, report) for path, report in self._proposals.items() if path in self._lost)
+        for path in (path for path in self._lost if path not in found and path not in self._proposals):
             lost = next(own for own in self._suspicion.lost if starts_with(path, own))
             if all(path[:n] in self._profile.required or path[n - 1].is_many for n in range(len(lost), len(path) + 1)):
                 chance, change = self._doubtful.get(path, 0), f"`{title_of(lost)}` is missing, or of another type"
@@ -299,7 +346,7 @@ class _Attempt:
         }
 
     def _lost_data(self, reports: Mapping[str, FieldReport]) -> LostData:
-        paths = {name: report for name, report in reports.items() if report.action in ("gone", "unsure")}
+        paths = {name: report for name, report in reports.items() if report.is_missing}
         is_proven = any(title_of(path) in paths and self._is_proven(path) for path in self._lost)
         explains = self._page.is_markup and (
             self._may_look_in_markup or 2 * len(self._lost) <= len(self._profile.leaves)

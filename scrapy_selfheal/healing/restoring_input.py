@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..policy import Policy
+from ..proof.model import Proof
 from ..store.state import State
 from .history import OutputHistory
 from .layouts import Restoring, Suspicion
@@ -18,6 +19,7 @@ class RestoringInput:
     histories: Mapping[str, OutputHistory]
     state: State
     policy: Policy
+    proof: Proof | None = None  # of the change that the page shows
 
     def history(self, output: str) -> OutputHistory:
         return self.histories.get(output) or OutputHistory()

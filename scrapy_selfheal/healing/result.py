@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 from ..data.model import Moves
 from ..page.tree import Element
+from ..proof.model import Proof
+from ..proof.writing import Ways
 from ..recovery.inputs import MatchHistory
 from ..store.state import FieldReport, IncidentKind, Method, OldLayout, Version
 from ..wrapper.samples import Sample
@@ -90,6 +92,16 @@ class OutputResult:
         return sum(edit.is_new for edit in self.edits)
 
     @property
+    def has_proposals(self) -> bool:
+        return any(report.proposal for report in self.fields.values())
+
+    @property
+    def healed_or_proposed(self) -> set[str]:
+        """The names of such fields."""
+        proposed = {name for name, report in self.fields.items() if report.proposal}
+        return proposed.union(*(edit.fields for edit in self.edits))
+
+    @property
     def beside_others(self) -> bool:
         """Whether its new records stand among some that the spider gives by itself."""
         return any(edit.index >= 0 for edit in self.edits)
@@ -148,7 +160,6 @@ class Restoration:
     is_complete: bool = False  # the callback's reads are proven to give all that was found
     is_watched: bool = False  # a wrapper can judge the page's output
     unsure: frozenset[str] = frozenset()  # outputs that the callback computes from records which we do not know
-    is_overtaken: bool = False  # while it waited, pages that the callback can read went past it
     is_trial: bool = False  # the spider has been edited, and gets the real page
     broken: tuple[int, ...] = ()  # the keys of the reads that give less than they did
     misled: Misled = field(default_factory=Misled)  # what was not corrected
@@ -158,6 +169,12 @@ class Restoration:
     is_skipped: bool = False  # pages like it have been tried in vain
     lost: LostData | None = None
     proven: ProvenEdit | None = None  # what may be repeated on pages like it
+    is_left: bool = False  # other pages work, so it shows a state or another kind of record, and is not healed
+    proof: Proof | None = None  # that it shows a change
+    ways: Ways | None = None  # in which a translation was written into it
+    is_confirmed: bool = False  # known records have confirmed every new place that it reads from
+    left_out: frozenset[str] = frozenset()  # the keys of items that the callback makes of reads which it does not get
+    settled: frozenset[str] = frozenset()  # the outputs for which a translation gives the callback all that there is
 
     @property
     def repairs(self) -> Hashable:

@@ -15,7 +15,8 @@ from ..values.addresses import shape_of, with_shapes
 from ..values.packing import blank_form
 from ..wrapper.samples import MOST_SAMPLES, Sample
 from .history import filled_keys, is_due
-from .layouts import adds_nothing, healthy_page
+from .known import new_names
+from .layouts import adds_nothing, healthy_page, layout_that_lacks
 from .losses import raises
 from .lost_data import holds_records, passes_over
 from .no_data import is_thin, obstacle
@@ -45,7 +46,8 @@ class Sampler:
         self._items_taught: Counter[str] = Counter()  # by output
         self._always_filled: dict[str, frozenset[str]] = {}  # by output: the keys that all its samples have
         self._is_first_crawl = not tracker.state.crawls
-        self._has_learned_reads = self.has_met_new_code = False
+        self._pages_learned = 0  # whose reads were
+        self.has_met_new_code = False
         self.unstored: dict[str, list[Sample]] = {}  # by a layout's key: its pages, where none may be stored
         self.code = SpiderCode()  # that gave them
 
@@ -87,13 +89,17 @@ class Sampler:
                 self._extracted(page, result)
             elif result.traces:
                 tracker.samples.note_traces(result)
-        if page.raised or outcome.is_restored or not all(result.is_spiders_own for result in outcome.results):
+        is_left = outcome.restoration is not None and outcome.restoration.is_left and not self._is_provided_for(outcome)
+        if (
+            page.raised
+            or outcome.is_restored
+            or is_left
+            or not all(result.is_spiders_own for result in outcome.results)
+        ):
             return
         self._note_addresses(page)
-        if outcome.verdict == Verdict.HEALTHY and page.reads is not None and page.outputs:
-            is_like_others = self._has_learned_reads and not outcome.restoration and adds_nothing(tracker.state, page)
-            if not is_like_others:
-                self._learn_reads(page)
+        if outcome.verdict == Verdict.HEALTHY and page.outputs:
+            self._keep_if_telling(outcome)
         if not page.is_markup:
             is_unused = (
                 self._is_first_crawl and page.is_json and not page.outputs and outcome.verdict == Verdict.HEALTHY
@@ -106,6 +112,12 @@ class Sampler:
             self._bare_kinds[page.url_kind] += 1
             if is_due(self._bare_kinds[page.url_kind]):
                 self._bare.append(page)
+
+    def _is_provided_for(self, outcome: PageResult) -> bool:
+        """Whether a page that was left shows a state that the spider knows, and not the start of a change."""
+        assert outcome.restoration is not None
+        unknown = new_names([outcome.restoration.layout], outcome.page)
+        return self._is_first_crawl or not unknown or not unknown.isdisjoint(outcome.page.code.classes)
 
     def finish(self) -> None:
         """At the end of a crawl."""
@@ -174,12 +186,23 @@ class Sampler:
                 self._offered.add(sample.identity)
                 tracker.samples.add_example(result.output, sample, version.code)
 
+    def _keep_if_telling(self, outcome: PageResult) -> None:
+        """Known pages are the first of each crawl, and those that show a value which no other does."""
+        page, state = outcome.page, self._tracker.state
+        if lacking := layout_that_lacks(state, page):
+            page.reads = page.reads or {read.key: read for read in lacking.reads}
+        if page.reads is None:
+            return
+        if self._pages_learned < RUN or lacking or outcome.restoration or not adds_nothing(state, page):
+            self._learn_reads(page)
+
     def _learn_reads(self, page: CrawledPage) -> None:
         assert page.reads is not None
         if not all(self._may_learn(page, name) and not self._is_still_broken(page, name) for name in page.outputs):
             return
-        tracker, self._has_learned_reads = self._tracker, True
-        apply, layout, samples = healthy_page(tracker.state, page, tracker.policy)
+        tracker, is_early = self._tracker, self._pages_learned < RUN
+        self._pages_learned += 1
+        apply, layout, samples = healthy_page(tracker.state, page, tracker.policy, is_early)
         self.has_met_new_code |= bool(layout.data and tracker.known_code) and layout.code not in tracker.known_code
         tracker.update(apply, samples, may_wait=True)
         if not tracker.policy.most_stored_pages and samples:

@@ -13,16 +13,18 @@ from ..policy import Policy
 from ..restore.plan import is_reads
 from ..store import transitions
 from ..store.page_types import StateUpdate
-from ..store.state import Output, SampleRef, State, Version, output_kind
+from ..store.state import OldLayout, Output, SampleRef, State, Version, output_kind
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import Sample
 from .auditing import CrawlAudit
 from .backoff import Backoff
 from .edited import strings_of
+from .findings import CrawlFindings
 from .history import OutputContext, OutputHistory, StoredWrapper
 from .incidents import IncidentDetector
 from .page import CrawledPage, SpiderCode
 from .proven import ProvenEdit
+from .questions import Question
 from .repeats import Repeats
 from .sample_queue import SampleQueue
 from .sampling import Sampler
@@ -67,6 +69,7 @@ class Tracker:
         self.is_misled = False  # the same, for what may mislead it
         self.backoff = Backoff(any(own.kind == "failure" and own.needs_person for own in state.incidents))
         self.edits: dict[Hashable, ProvenEdit] = {}  # by the repairs that they rest on
+        self.findings = CrawlFindings(policy.most_rechecks)
         self.versions: object = None  # changes whenever the wrappers in use do
         self.adopt(state, wrappers)
         self.samples = SampleQueue(self)
@@ -114,6 +117,15 @@ class Tracker:
     def may_be_mended(self, code: SpiderCode) -> bool:
         """Whether the spider has been edited since a crawl told of an incident."""
         return self._had_incidents and code.fingerprint not in self.known_code
+
+    def has_given(self, question: Question) -> bool:
+        """Whether the spider has given the fields in question by itself in this crawl."""
+        given = {name for history in self.histories.values() for name in history.given}
+        return bool(question.fields) and given.issuperset(question.fields)
+
+    def taught(self, layout: OldLayout) -> list[Wrapper]:
+        """For each of a layout's outputs, the newest wrapper that the spider has taught."""
+        return [own.wrapper for name in layout.filled for own in self.history(name).taught[:1]]
 
     def history(self, name: str) -> OutputHistory:
         return self.histories.get(name, _NO_HISTORY)

@@ -29,6 +29,7 @@ def settled_outputs(restoration: Restoration, page: CrawledPage) -> set[str]:
     has_failed = page.raised and not page.raised_on_purpose
     is_read = (restoration.is_complete and not has_failed) or (not old.reads and is_whole(old, page))
     # What it leaves out or raises on a page that it can read is its own choice.
+    restored |= restoration.settled
     if page.code.fingerprint != old.code:
         return whole | (restored if is_read else restored & page.outputs.keys())
     return whole | {name for name in restored if is_read and not gaps(old, page, name)}

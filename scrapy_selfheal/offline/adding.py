@@ -201,7 +201,7 @@ def _additions(new: _Knowledge, layouts: Sequence[OldLayout]) -> list[StateUpdat
         unplanned = replace(layout, samples=[], plan="", is_planned=False)
         # The pages of a layout that is known already must keep their places too.
         samples = new.samples(layout.samples[: MOST_SAMPLES // 2])
-        updates.append(StateUpdate(partial(add_page, unplanned, True), samples))
+        updates.append(StateUpdate(partial(add_page, unplanned, layout.shown), samples))
     left_out = {ref.url for layout in new.state.layouts if layout not in layouts for ref in layout.samples}
     versions = [version for version in new.state.active() if output_kind(version.output) != "reads"]
     lessons = [(version.output, version.code, version.samples) for version in versions]

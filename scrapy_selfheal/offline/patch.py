@@ -114,6 +114,8 @@ class Patcher:
     def _is_ready(self, stored: StoredPages) -> bool:
         if not stored.layouts:
             self._leave(stored, "no query of its callback was recorded while it worked; `show` has selectors to paste")
+        elif any(read.is_soup for layout in stored.layouts if not layout.data for read in layout.reads):
+            self._leave(stored, "the queries of BeautifulSoup are not rewritten; `show` has selectors to paste")
         elif not stored.has_new_pages:
             self._leave(stored, "no changed page is stored to try a patch on; `show` has selectors to paste")
         else:

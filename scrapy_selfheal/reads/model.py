@@ -60,6 +60,7 @@ class Read(Struct, frozen=True, omit_defaults=True):
     last_used: int = -1
     follows_links: bool = False  # a LinkExtractor makes it
     is_loaded: bool = False  # an item loader does
+    is_soup: bool = False  # BeautifulSoup does, and `xpath` only means the same
 
     @property
     def title(self) -> str:

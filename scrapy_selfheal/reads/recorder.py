@@ -1,4 +1,4 @@
-"""Records the parsel queries and the JMESPath that are made on chosen pages.
+"""Records the queries of parsel and BeautifulSoup, and the JMESPath that are made on chosen pages.
 
 `Selector.xpath` and `get` are wrapped only while a recording is open. A query is tied to its page by its tree,
 and not by a context variable: Scrapy may call a callback from a timer, and callbacks of several pages take turns.
@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dis import get_instructions
 from functools import cached_property, lru_cache, wraps
@@ -24,9 +24,10 @@ from parsel import Selector
 
 from ..page.text import digest
 from ..page.tree import Element, parse
+from . import soup
 from .model import DOCUMENT, MOST_READS, Call, Read
 
-_LIBRARIES = frozenset({"parsel", "scrapy", "itemloaders", "web_poet", "scrapy_selfheal"})
+_LIBRARIES = frozenset({"parsel", "scrapy", "itemloaders", "web_poet", "bs4", "scrapy_selfheal"})
 _EVENT_LOOPS = ("asyncio", "twisted")
 _FIRST, _ALL = ("get", "extract_first", "re_first", "attrib", 0), ("getall", "extract", "re")
 _CONTENT: Any = etree.XPath("concat(count(//*), ' ', count(//@*), ' ', string(/))", smart_strings=False)
@@ -46,8 +47,10 @@ class Recording:
         self._url, self._html, self._thread = url, html, get_ident()
         # By a selector's id: the read that gave it (None for another page's), and its position among the results.
         # The selector is kept, so its id stays.
-        self._scopes: dict[int, tuple[Selector, int | None, int]] = {}
+        self._scopes: dict[int, tuple[object, int | None, int]] = {}
+        self._has_missed_soup_queries = False
         _open.append(self)
+        soup.wrap(_open)
         if not _unwrapped:
             _unwrapped.append(Selector.xpath)
             Selector.xpath = _xpath  # type: ignore[method-assign]
@@ -61,6 +64,8 @@ class Recording:
         if self in _open:
             _open.remove(self)
         self._scopes = {}
+        if not _open:
+            soup.unwrap()
         if not _open and Selector.xpath is _xpath:  # else someone has wrapped ours, and it stays, idle
             Selector.xpath = _unwrapped.pop()  # type: ignore[method-assign]
         if not _open and ParsedResult.search is _search:
@@ -68,26 +73,59 @@ class Recording:
         if not _open and Selector.get is _get:
             Selector.get = Selector.extract = _GET  # type: ignore[method-assign]
 
+    def whole_reads(self, names: Collection[str]) -> dict[int, Read]:
+        """Without those of BeautifulSoup, unless they are all that code with these `names` takes from a soup."""
+        if self._has_missed_soup_queries or not soup.UNSEEN_USES.isdisjoint(names):
+            return {key: read for key, read in self.reads.items() if not read.is_soup}
+        return self.reads
+
     def note(self, selector: Selector, xpath: str, variables: Mapping[str, Any], results: list[Selector]) -> int | None:
         """Returns the key of the read, if it is one of this page."""
         scope = self._scope_of(selector)
-        if scope is None:
+        if scope is None or not all(isinstance(value, str | int | float) for value in variables.values()):
             return None
         key = digest(f"{xpath} {sorted(variables.items())}" if variables else xpath, scope) or 1
-        if key not in self.reads:
-            plain = all(isinstance(value, str | int | float) for value in variables.values())
-            if not plain or len(self.reads) >= MOST_READS:
-                return None
-            self.reads[key] = _at_call_site(Read(key, scope, xpath, dict(variables)))
-        elif self.reads[key].takes_first and not _at_call_site(self.reads[key]).takes_first:
-            self.reads[key] = replace(self.reads[key], takes_first=False)  # another line takes all its results
-        if outer := self.reads.get(scope):
-            position = self._scopes[id(selector)][2]
-            if position > outer.last_used or position < outer.first_used:
-                first = min(outer.first_used, position) if outer.last_used >= 0 else position
-                self.reads[scope] = replace(outer, first_used=first, last_used=max(outer.last_used, position))
+        if not self._add(Read(key, scope, xpath, dict(variables)), selector):
+            return None
         self._scopes.update((id(own), (own, key, n)) for n, own in enumerate(results) if etree.iselement(own.root))
         return key
+
+    def note_soup(self, made: object, markup: object) -> None:
+        """Its bytes may be in any encoding, so only what is ASCII in them is compared."""
+        text = markup.encode() if isinstance(markup, str) else markup
+        if (
+            isinstance(text, bytes)
+            and text.decode("ascii", "ignore") == self._html().encode("ascii", "ignore").decode()
+        ):
+            self._scopes[id(made)] = (made, DOCUMENT, 0)
+
+    def note_soup_query(self, tag: object, query: soup.SoupQuery, results: Sequence[object]) -> None:
+        _, scope, _ = self._scopes.get(id(tag), (tag, None, 0))
+        if scope is None:
+            return
+        key = digest(query.xpath, scope) or 1
+        if not query.xpath or not self._add(
+            Read(key, scope, query.xpath, css=query.css, takes_first=query.takes_first, is_soup=True), tag
+        ):
+            self._has_missed_soup_queries = True
+            return
+        self._scopes.update((id(own), (own, key, n)) for n, own in enumerate(results))
+
+    def _add(self, read: Read, holder: object) -> bool:
+        """A read that is being made on a selector or a tag. False if the page has had too many."""
+        earlier = self.reads.get(read.key)
+        if earlier is None and len(self.reads) >= MOST_READS:
+            return False
+        if earlier is None:
+            self.reads[read.key] = _at_call_site(read)
+        elif earlier.takes_first and not _at_call_site(read).takes_first:
+            self.reads[read.key] = replace(earlier, takes_first=False)  # another line takes all its results
+        if outer := self.reads.get(read.scope):
+            position = self._scopes[id(holder)][2]
+            if position > outer.last_used or position < outer.first_used:
+                first = min(outer.first_used, position) if outer.last_used >= 0 else position
+                self.reads[read.scope] = replace(outer, first_used=first, last_used=max(outer.last_used, position))
+        return True
 
     def note_markup(self, selector: Selector) -> None:
         """The callback takes a selector's content as a string. Only those of elements are known."""
@@ -178,7 +216,8 @@ def _at_call_site(read: Read) -> Read:
     path, project = frame.f_code.co_filename, os.getcwd() + os.sep
     file = path.removeprefix(project) if path.startswith(project) else os.path.basename(path)
     use = _use_of_results(frame.f_code, frame.f_lasti)
-    return replace(read, file=file, line=frame.f_lineno, takes_first=use in _FIRST, is_searched=use == "re_first")
+    takes_first = read.takes_first or use in _FIRST
+    return replace(read, file=file, line=frame.f_lineno, takes_first=takes_first, is_searched=use == "re_first")
 
 
 @lru_cache(maxsize=1024)

@@ -13,6 +13,15 @@ class Finding:
 
     confidence: float
     reason: str
+    evidence: str = ""  # why they are taken for the same thing as the old ones
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Values that may be a field's, though nothing proves it."""
+
+    key: str  # by which a person approves it
+    texts: list[str]
 
 
 @dataclass
@@ -21,6 +30,7 @@ class Recovered:
     rows: list[Row] = field(default_factory=list)
     findings: dict[str, Finding] = field(default_factory=dict)  # the fields that were found
     doubtful: dict[str, float] = field(default_factory=dict)  # where we abstain: the chance that the field is there
+    proposed: dict[str, Proposal] = field(default_factory=dict)
     weak_evidence: bool = False  # a field that we leave out has some chance of being there
     support: dict[str, float] = field(default_factory=dict)  # for each field, the chance that the spider is right
     confidence: float = 0.0  # that these are the page's records

@@ -30,6 +30,7 @@ _TONES = {
     "removed": "waiting",
     "gone": "waiting",
     "unsure": "failed",
+    "proposed": "waiting",
     "kept": "quiet",
 }
 # The words for an incident's status, and their tone.
@@ -145,7 +146,7 @@ class FieldRow(NamedTuple):
     new: list[str]
     action: str
     tone: str
-    confidence: float | None = None
+    evidence: str = ""
     reason: str = ""
     change: str = ""
 
@@ -216,8 +217,8 @@ class IncidentView:
             return FieldRow(name, old, new, "Not affected" if new else "No value here", "quiet")
         words, tone = _outcome(report.action)
         # The values of the pages on show are easier to follow than the first ones that the crawl met.
-        shown = new if new and report.new else report.new
-        return FieldRow(name, old or report.old, shown, words, tone, report.confidence, report.reason, report.change)
+        shown = new if new and report.new and not report.proposal else report.new
+        return FieldRow(name, old or report.old, shown, words, tone, report.evidence, report.reason, report.change)
 
     @property
     def selectors(self) -> dict[str, str]:

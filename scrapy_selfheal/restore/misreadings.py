@@ -73,7 +73,9 @@ def counts_on_captions(replay: Replay, key: int) -> bool:
 class Misreadings:
     """Of one page. `captions` are those of the old pages, and with `has_records` each gave several items."""
 
-    def __init__(self, replay: Replay, captions: Collection[int], has_records: bool) -> None:
+    def __init__(self, replay: Replay, captions: Collection[int], has_records: bool, is_restored: bool = False) -> None:
+        """The places of a page that `is_restored` have new names beside the old, and are not known to the letter."""
+        self._is_restored = is_restored
         self._replay, self._captions, self._has_records = replay, captions, has_records
         self._known: Known = {}
         self._gained: dict[int, bool] = {}  # by read, whether all its texts have a new caption
@@ -161,7 +163,7 @@ class Misreadings:
         return elements
 
     def _is_old_place(self, result: Source, former: Source, usual: Setting) -> bool:
-        if place_hash(element_of(result), CLASSES, self._known) not in usual.places:
+        if not self._is_restored and place_hash(element_of(result), CLASSES, self._known) not in usual.places:
             return False
         if _unit(_text(result)) != _unit(_text(former)) and any(map(str.isdigit, _text(former))):
             return False  # 'Sold out' may follow a price that is struck out

@@ -283,6 +283,13 @@ class _Planner:
             if rows:
                 yield LabelledPage(page, sorted(rows), [rows[head] for head in sorted(rows)])
 
+    def _is_from_the_address(self, key: str) -> bool:
+        """Such a field differs from page to page as any text does, and goes by no read."""
+        firsts = (
+            (items[0].get(key), sample) for items, sample in zip(self._items, self._samples, strict=True) if items
+        )
+        return all(isinstance(value, str) and len(value) > 2 and value in sample.labels.url for value, sample in firsts)
+
     def _names(self, targets: Sequence[Target], records: Records) -> list[str]:
         """Each target is named after the field that it goes into, where the items or the code show that."""
         pairs = [
@@ -292,6 +299,7 @@ class _Planner:
             for pair in spread(list(zip(own, items, strict=True)), 30)
         ]
         keys = list(dict.fromkeys(key for items in self._items for item in items[:20] for key in item))
+        keys = [key for key in keys if not self._is_from_the_address(key)]
         reads = [self._plan.by_key[target.read] for target in targets]
         fits = {
             (n, key): _dependence(

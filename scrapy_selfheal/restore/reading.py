@@ -44,7 +44,7 @@ def without_blanks(results: Iterable[Source]) -> list[Source]:
     return list(filterfalse(is_blank, results))
 
 
-def _is_node(result: Any) -> bool:
+def is_node(result: Any) -> bool:
     """Whether it is an element, a text or an attribute, and not a comment or what a function gives."""
     if etree.iselement(result):
         return isinstance(result.tag, str)
@@ -64,7 +64,7 @@ class PageReader:
     def results(self, key: int, scope: Element) -> list[Source]:
         if (results := self._results.get((key, scope))) is None:
             read = self.plan.by_key[key]
-            results = [result for result in evaluate(read, scope) if _is_node(result)]
+            results = [result for result in evaluate(read, scope) if is_node(result)]
             if self._as_used:
                 results = results[read.first_used : 1 if read.last_used == 0 else None]
             self._results[key, scope] = results

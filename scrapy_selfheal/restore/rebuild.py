@@ -330,7 +330,7 @@ class _Graft:
             results = PageReader(self._plan, self._root, as_used=False).filled(key, {})
             others = [result for result in results if element_of(result) not in self._added]
             for result in others:
-                _hide(result, step)
+                hide(result, step)
             if not others:
                 return
 
@@ -352,7 +352,8 @@ def _positions(texts: list[Text], leads: list[Text]) -> Sequence[int | None]:
     return members_of(own, full) if all(text.place is not None for text in (*texts, *leads)) else [None] * len(texts)
 
 
-def _hide(result: Source, step: int) -> None:
+def hide(result: Source, step: int) -> None:
+    """Keep a query from giving a result: at step 0 by its names, then by its tag, and at last by taking it out."""
     element = element_of(result)
     if element.tag in FRAME or element.getparent() is None:
         return

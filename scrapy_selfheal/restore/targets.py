@@ -46,12 +46,15 @@ def node_reads(reads: Sequence[Read], roots: Sequence[Element], names: Collectio
     ]
     readers = [PageReader(Plan(plain), root) for root in roots]
     kept: list[Read] = []
+    give_strings = {read.key for read in reads if _for_nodes(read.xpath) != read.xpath}
     scopes = {read.scope for read in plain}
     for read in plain:
         results = [result for reader in readers for result in spread(reader.all(read.key, {}), _SEEN_SCOPES)]
         if all(isinstance(result, str) and element_of(result).tag in RAW_TEXT for result in results):
             continue  # nothing, or a script's text
         kept.append(read)
+        if read.key in give_strings:
+            continue
         attributes = {str(name) for result in results if etree.iselement(result) for name in result.attrib}
         taken = sorted(attributes.intersection(names)) if not {"attrib", "root"}.isdisjoint(names) else []
         if not {"follow", "follow_all"}.isdisjoint(names) and read.key not in scopes and "href" in attributes:

@@ -41,6 +41,11 @@ def templates_for(plan: Plan, roots: Sequence[Element], repeats: Callable[[int],
     return templates
 
 
+def template_of(plan: Plan, keys: list[int], root: Element, scopes: Scopes) -> Node | None:
+    """For some reads as they give the results in `scopes` on one page. Only a target's members are repeated."""
+    return _Cutter(plan, keys, root, scopes, lambda _: False).template()
+
+
 class _Example:
     """Finds an old page on which every read gives something, or makes one from the parts of several."""
 

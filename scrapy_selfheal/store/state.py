@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from ..audit.baseline import Audit, Baseline
 from ..data.model import DataProfile
+from ..proof.model import Proof
 from ..reads.model import Read, ReadProfile
 from ..restore.plan import is_reads, reads_output
 from ..values.addresses import AddressShape
@@ -22,7 +23,7 @@ OutputKind = Literal["item", "request", "reads"]
 Method = Literal["renamed", "rebuilt", "rewritten", "corrected", "paths"]  # how a page was restored
 IncidentKind = Literal["change", "failure", "content", "no data", "crawl"]
 IncidentStatus = Literal["open", "awaiting approval", "repaired", "closed"]  # the most pressing first
-Action = Literal["filled", "replaced", "removed", "gone", "unsure", "kept"]
+Action = Literal["filled", "replaced", "removed", "gone", "unsure", "kept", "proposed"]
 
 _MOST_ACTIVE = 8  # for each output
 _MOST_INACTIVE = 6
@@ -30,7 +31,7 @@ _MOST_INCIDENTS = 20
 _MOST_CRAWLS = 50
 _MOST_LAYOUTS = 8
 _MOST_ACCEPTED, _MOST_WALLS = 100, 10
-_MOST_BASELINES = 4
+_MOST_BASELINES = _MOST_PROOFS = 4
 AUDIT = "audit"  # the key of the incident that a failed audit opens
 MOST_OUTPUTS = 16
 DICTS = "item:dict"  # the output of plain dicts, and the one that is learned from examples
@@ -65,6 +66,7 @@ class SampleRef(Struct, frozen=True, omit_defaults=True):
     labels: str
     identity: int = 0
     uncorrected: str = ""
+    shows: frozenset[int] = frozenset()  # digests of the reads and fields for which a known page has a value
 
 
 class OldLayout(ReadProfile, frozen=True, omit_defaults=True):
@@ -90,6 +92,11 @@ class OldLayout(ReadProfile, frozen=True, omit_defaults=True):
     # Later versions of the spider that still need this layout, each with the reads that it has gained.
     heirs: dict[str, list[Read]] = {}
     data: DataProfile | None = None  # what the callback takes from JSON
+
+    @property
+    def shown(self) -> frozenset[int]:
+        """As its stored pages have it, all together."""
+        return frozenset[int]().union(*(sample.shows for sample in self.samples))
 
     @property
     def page_output(self) -> str:
@@ -165,6 +172,12 @@ class FieldReport(Struct, omit_defaults=True):
     reason: str = ""
     change: str = ""  # the change in the page that explains the edit
     is_unpaired: bool = False  # the old values are those of other records than the new ones
+    evidence: str = ""  # why the new values are taken for the same thing
+    proposal: str = ""  # what `approve` adds to the accepted changes, so that the new values are used
+
+    @property
+    def is_missing(self) -> bool:
+        return self.action in ("gone", "unsure", "proposed")
 
 
 class Incident(Struct, omit_defaults=True):
@@ -195,6 +208,11 @@ class Incident(Struct, omit_defaults=True):
     @property
     def needs_person(self) -> bool:
         return self.status in ("open", "awaiting approval")
+
+    @property
+    def proposed(self) -> list[str]:
+        """The fields for which values wait for a person's approval."""
+        return [name for name, report in self.fields.items() if report.proposal and self.status != "closed"]
 
 
 class CrawlRecord(Struct):
@@ -231,6 +249,7 @@ class State(Struct):
     files: dict[str, int] = {}  # and a digest of each of its modules
     unlearned: list[KeptSamples] = []  # the oldest first
     addresses: dict[str, list[AddressShape]] = {}  # by output, of the requests that healthy pages gave
+    proofs: list[Proof] = []  # of the changes that are being healed, the newest last
 
     @property
     def name(self) -> str:
@@ -332,6 +351,8 @@ class State(Struct):
         self.incidents = sorted(ranked[-_MOST_INCIDENTS:], key=lambda each: each.number)
         self.crawls = self.crawls[-_MOST_CRAWLS:]
         self.layouts = self.layouts[-_MOST_LAYOUTS:]
+        keys = {layout.key for layout in self.layouts}
+        self.proofs = [proof for proof in self.proofs if not keys.isdisjoint(proof.layouts)][-_MOST_PROOFS:]
         self.unlearned = [kept for kept in self.unlearned if kept.samples][-MOST_OUTPUTS:]
         self.baselines = dict(list(self.baselines.items())[-_MOST_BASELINES:])
         self.accepted, self.walls = self.accepted[-_MOST_ACCEPTED:], self.walls[-_MOST_WALLS:]

@@ -13,6 +13,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..page.text import digest
+from ..proof.model import Proof
 from ..reads.model import Read
 from ..values.addresses import AddressShape, with_shapes
 from ..wrapper.samples import MOST_SAMPLES
@@ -83,6 +84,28 @@ def approve(state: State, number: int | None) -> list[Version]:
     return versions
 
 
+def approve_proposals(state: State, fields: Collection[str]) -> list[str]:
+    """From the next crawl on, heal these fields with the values that were proposed for them; with none named, all.
+
+    Returns their names.
+    """
+    if unknown := set(fields).difference(name for incident in state.incidents for name in incident.proposed):
+        raise Refused(f"{state.name} has no proposal for {', '.join(sorted(unknown))}.")
+    approved = []
+    for incident in state.incidents:
+        for name in (name for name in incident.proposed if name in fields or not fields):
+            accept([incident.fields.pop(name).proposal], state, [])
+            approved.append(name)
+    # The repairs were made without these fields, so the next crawl makes them anew.
+    for version in state.active() if approved else ():
+        if version.learned_from == "repair":
+            version.status = "retired"
+            for incident in (incident for incident in state.incidents if incident.repair == version.number):
+                if incident.status != "closed":
+                    _set_repair(incident, None)
+    return list(dict.fromkeys(approved))
+
+
 def _is_revision(one: Version, other: Version) -> bool:
     """Whether one took the other's place. A repair stands beside the version that it was repaired from."""
     related = one.parent == other.number or other.parent == one.number
@@ -110,7 +133,11 @@ def _set_repair(incident: Incident, repair: Version | None) -> None:
     if repair and repair.status == "pending":
         incident.status = "awaiting approval"
     else:
-        incident.status = "repaired" if repair and not incident.lacking else "open"
+        incident.status = "repaired" if repair and not incident.lacking and not _has_proposals(incident) else "open"
+
+
+def _has_proposals(incident: Incident) -> bool:
+    return any(report.proposal for report in incident.fields.values())
 
 
 def roll_back(state: State, number: int | None) -> tuple[Version, Version | None]:
@@ -295,6 +322,18 @@ def accept(troubles: Sequence[str], state: State, _: list[SampleRef]) -> None:
     state.accepted = list(dict.fromkeys([*state.accepted, *troubles]))
 
 
+def add_proof(proof: Proof, state: State, _: list[SampleRef]) -> None:
+    """It takes the place of an earlier proof of the same change."""
+    others = (old for old in state.proofs if (old.layouts, old.new_names) != (proof.layouts, proof.new_names))
+    state.proofs = [*others, proof]
+
+
+def drop_proofs(state: State, _: list[SampleRef]) -> None:
+    """Once no change is left, the next must be proven anew."""
+    if all(incident.status == "closed" for incident in state.incidents):
+        state.proofs = []
+
+
 def add_wall(content: int, state: State, _: list[SampleRef]) -> None:
     state.walls = list(dict.fromkeys([*state.walls, content]))
 
@@ -387,9 +426,15 @@ def is_news(incident: Incident, sighting: Sighting) -> bool:
 
 def _new_reports(incident: Incident, sighting: Sighting) -> dict[str, FieldReport]:
     """A field that one page lacked may be found on the next."""
-    missing = {name for name, report in incident.fields.items() if report.action in ("gone", "unsure")}
-    reports = sighting.fields.items()
-    return {name: new for name, new in reports if name not in incident.fields or (name in missing and new.confidence)}
+    missing = {name for name, report in incident.fields.items() if report.is_missing and not report.proposal}
+    proposed = {name for name, report in incident.fields.items() if report.proposal}
+    return {
+        name: new
+        for name, new in sighting.fields.items()
+        if name not in incident.fields
+        or (name in missing and new.proposal)
+        or (name in missing | proposed and new.confidence)
+    }
 
 
 def set_lacking(key: str, lacking: list[str], state: State, _: list[SampleRef]) -> None:

@@ -13,9 +13,10 @@ from ..page.context import LONGEST_CAPTION
 from ..page.surroundings import headings_of
 from ..page.text import collapse, spread, squeeze
 from ..page.tree import Element, Page, TextRef, text_nodes
+from ..page.xpath import has_class, quoted
 from ..values.fields import Cell, Field, Row
-from .paths import Path, paths_to_node, paths_to_ref, quoted
-from .rules import Rule, compiled, has_class
+from .paths import Path, paths_to_node, paths_to_ref
+from .rules import Rule, compiled
 
 _MOST_RULES = 3
 _MOST_TRIES = 220
@@ -157,13 +158,13 @@ def _best_path(
         if missed > best_score[0]:
             continue
         records, extras = [e for e in selected if e in wanted], [e for e in _select(path, whole) if e not in wanted]
-        path, spare = _narrowed(path, records, extras, required) if records and extras else (path, len(extras))
+        path, spare = narrowed(path, records, extras, required) if records and extras else (path, len(extras))
         if (score := (float(missed + spare), path.cost)) < best_score:
             best, best_score = path, score
     return best
 
 
-def _narrowed(path: Path, records: list[Element], extras: list[Element], required: Sequence[str]) -> tuple[Path, int]:
+def narrowed(path: Path, records: list[Element], extras: list[Element], required: Sequence[str]) -> tuple[Path, int]:
     """Add up to two tests that all the records pass and the other matches fail."""
     if len(extras) > 20 * len(records) + 50:
         return path, len(extras)

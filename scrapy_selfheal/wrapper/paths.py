@@ -11,7 +11,7 @@ from ..page.context import looks_like_label
 from ..page.text import words
 from ..page.tree import NAMING_ATTRIBUTES, OWN, WHOLE, Page, TextRef
 from ..page.urls import link_family
-from .rules import has_class
+from ..page.xpath import has_class, quoted
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
 _PLAIN_VALUE = re.compile(r"[\w ./:?=-]{1,50}")
@@ -50,13 +50,6 @@ RECORD = Path(0, ".", "")
 def is_generated(name: str) -> bool:
     """Whether a class name or an id looks as if a build tool made it, and may make another tomorrow."""
     return bool(_GENERATED.search(name))
-
-
-def quoted(text: str) -> str:
-    """An XPath string literal for any text."""
-    if "'" not in text:
-        return f"'{text}'"
-    return f'"{text}"' if '"' not in text else "concat('" + "', \"'\", '".join(text.split("'")) + "')"
 
 
 def paths_to_ref(

@@ -20,10 +20,6 @@ _ANY_DEPTH = re.compile(r"//(?=[\w*-]+((?:\[(?:[^\[\]]|\[[^\[\]]*\])*\])*)(?:/| 
 _POSITION = re.compile(r"\[\d|last\(|position\(")
 
 
-def has_class(token: str) -> str:
-    return f"contains(concat(' ', normalize-space(@class), ' '), ' {token} ')"
-
-
 def with_parsel_classes(xpath: str) -> str:
     """The tests of `has_class` in parsel's short form, which plain lxml does not know."""
     return _CLASS_TEST.sub(r"has-class('\1')", xpath)

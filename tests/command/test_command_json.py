@@ -157,7 +157,9 @@ def test_saved_responses_teach_a_spider_that_is_already_broken_and_extract_reads
     for number, document in enumerate(documents(PAGES).values()):
         project.write(f"old/{number}.json", "\ufeff" + json.dumps(document, indent=2).replace("\n", "\r\n"))
     project.scrapy("selfheal", "learn", "books", "old")
-    project.write("new.json", json.dumps(documents([7], **RENAMED)["/api/7"]))
+    project.write(
+        "new.json", json.dumps(documents([7], **RENAMED | {"each": renamed(title="heading", book_id="id")})["/api/7"])
+    )
     [output] = project.json("extract", "books", "new.json")["outputs"]
     assert (output["outcome"], output["items"][0]["books[].title"]) == ("recovered", records(7)[0]["title"])
     assert by_title(project.crawl(responses(PAGES, **RENAMED))) == right

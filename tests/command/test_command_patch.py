@@ -258,3 +258,30 @@ def test_with_nothing_to_patch_or_no_spider_it_says_so(project):
     assert "Cannot run the spider books: this project has none" in project.scrapy("selfheal", "patch", code=1).err
     project.scrapy("selfheal", "rollback", "books")
     assert "There is nothing to patch" in project.scrapy("selfheal", "patch").err
+
+
+SOUP = """
+from bs4 import BeautifulSoup
+from scrapy import Spider
+
+class Books(Spider):
+    name = "books"
+    start_urls = URLS
+
+    def parse(self, response):
+        soup = BeautifulSoup(response.text, "lxml")
+        yield {
+            "title": soup.select_one("h1.title").get_text(),
+            "author": soup.select_one("span.author").text,
+            "code": soup.find("td", class_="code").text,
+        }
+"""
+
+
+def test_a_callback_on_beautiful_soup_is_healed_and_gets_no_parsel_code(project):
+    project.write("shop/spiders.py", SOUP)
+    right = project.crawl(pages("old"))
+    assert project.crawl(pages("new")) == right
+    patch = project.json("patch", code=1)
+    assert patch["diff"] == ""
+    assert "BeautifulSoup are not rewritten" in patch["left"][0]["reason"]

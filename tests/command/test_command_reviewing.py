@@ -37,9 +37,10 @@ def test_show_gives_values_reasons_and_selectors(selfheal, repaired):
     facts = selfheal("show", "books", "--json").json
     code = facts["fields"]["code"]
     assert (facts["number"], facts["status"], code["after"]) == (1, "repaired", code["before"])
-    assert code["before"][0].startswith("BK-") and 0.7 <= code["confidence"] <= 1 and code["reason"]
+    assert code["before"][0].startswith("BK-") and 0.7 <= code["confidence"] <= 1
     table = selfheal("show", PAGE_TYPE, 1).out
-    assert all(text in table for text in (code["before"][0], code["after"][0], f"{code['confidence']:.2f}"))
+    assert all(text in table for text in (code["before"][0], code["after"][0], *code["evidence"].split()))
+    assert code["evidence"]
 
 
 def pasted(output):

@@ -22,7 +22,8 @@ def test_one_warning_for_an_incident_says_all_that_a_developer_needs(library):
     assert headline == f"{NAME}: the site has changed for items: context shift (mark-up) (incident 1)"
     assert example == f"  Example: {library.site.url}/book/10"
     old, new = re.match(
-        r"  price: recovered; had values such as '(.*?)'.*; now '(.*?)' \(confidence \d\.\d\d: \w", field
+        r"  price: recovered; had values such as '(.*?)'.*; now '(.*?)' \(it stands in its old place",
+        field,
     ).groups()
     assert old in [book["price"] for book in BOOKS[:7]]
     assert new == BOOKS[10]["price"]

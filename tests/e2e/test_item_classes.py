@@ -298,7 +298,7 @@ def test_provenance_goes_only_into_the_field_that_the_user_names(story):
     healed = story.crawl(spider, list_pages("new", first=40), named)
     assert len(healed.items) == 18
     for item in healed.items:
-        assert list(item["origin"]) == ["status", "confidence", "fields", "version", "restored", "changes"]
+        assert list(item["origin"]) == ["status", "confidence", "fields", "version", "evidence", "restored", "changes"]
         assert item["origin"]["status"] == "healed"
         assert 0 < item["origin"]["confidence"] <= 1
         assert {"title", "author"} <= set(item["origin"]["fields"])

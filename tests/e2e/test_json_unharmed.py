@@ -48,6 +48,7 @@ def test_a_change_of_type_in_the_middle_of_a_crawl_is_flagged_whatever_else_the_
         return book | {"title": {"default": book["title"]}, "price": book["price"] if book["book_id"] % 5 else None}
 
     library.visit(Plain, singles(range(8)))
+    library.site.changed = singles(range(12), each)
     result = library.visit(Plain, singles(range(8, 12)) | singles(range(12, 30), each), in_turn=True)
     assert "`title` is now an object" in result.warnings[0]
 
@@ -125,7 +126,7 @@ def test_a_value_of_another_type_is_left_while_others_are_restored(library):
 
 def test_records_that_still_have_the_old_key_keep_its_value(library):
     library.visit(Api, responses(range(3)))
-    library.visit(Api, responses(range(3, 6), each=renamed(title="name", price="cost")))
+    library.visit(Api, responses(range(6), each=renamed(title="name", price="cost")))
 
     def each(book):
         return renamed(price="cost")(book) | {"name": "Another text"}

@@ -30,7 +30,7 @@ def copies(count, **change):
 def repaired(library, change):
     for _ in range(3):
         library.visit(Sealing, lists(range(10)))
-    library.visit(Sealing, lists(range(10), **change))
+    library.visit(Sealing, lists(range(10, 20), **change))  # of no known record
 
 
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)

@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+from itertools import count
 
 import pytest
 
@@ -38,12 +39,17 @@ def test_what_is_learned_while_redis_is_away_is_stored_later(crawl, site, redis_
 
 def test_a_repair_made_during_an_outage_is_stored_after_it(crawl, site, redis_server, settings):
     crawl(Shelves, settings, start_urls=serve(site, range(3)))
-    numbers = range(10, 20)
+    numbers, turns = range(10, 20), count(1)
+
+    def in_each_callback():
+        """Pages that wait for the proof of the change may then come in any order."""
+        {3: redis_server.kill, 10: redis_server.start}.get(next(turns), lambda: None)()
+
     result = crawl(
         Shelves,
         settings,
         start_urls=serve(site, numbers, NEW),
-        events={12: redis_server.kill, 19: redis_server.start},
+        events=dict.fromkeys(numbers, in_each_callback),
         in_turn=True,
     )
     assert by_code(result.items) == right(numbers)
@@ -108,8 +114,8 @@ def test_the_password_is_never_logged(crawl, site, redis_server, password):
     redis_server.stop()
     redis_server.start("--requirepass", "s3cret-right")
     url = redis_server.url.replace("//", f"//:{password}@")
-    urls = serve(site, range(4)) + serve(site, [10], NEW)
+    urls = serve(site, range(4)) + serve(site, range(10, 13), NEW)
     result = crawl(Shelves, {"SELFHEAL_STORE": url}, start_urls=urls, in_turn=True)
-    assert by_code(result.items) == right([*range(4), 10])
+    assert by_code(result.items) == right([*range(4), *range(10, 13)])
     assert len(about_the_store(result)) == (password == "s3cret-wrong")
     assert "s3cret" not in repr([vars(record) for record in result.records] + [result.stats])

@@ -56,10 +56,19 @@ def test_a_change_in_the_middle_of_the_first_crawl(library):
     assert len(result.warnings) == len(library.repairs()) == 1
 
 
-@pytest.mark.parametrize(
-    "others", [[{"layout": "new"}, {"layout": "newer"}], [{"change": renaming("price", "cost")}]], ids=["two", "slight"]
-)
-def test_layouts_live_side_by_side_without_thrashing(library, others):
+def test_a_slight_difference_among_pages_that_work_is_left(library):
+    library.teach(Details, details(range(7)))
+    pages = {
+        f"/book/{n}": details([n], change=renaming("price", "cost" if n % 2 else "price"))[f"/book/{n}"]
+        for n in range(8, 38)
+    }
+    result = library.visit(Details, pages, in_turn=True)
+    assert result.items == library.visit(Details, pages, addon=False).items
+
+
+def test_layouts_live_side_by_side_without_thrashing(library):
+    others = [{"layout": "new"}, {"layout": "newer"}]
+
     def mixed(numbers):
         layouts = [{}, *others]
         return {f"/book/{n}": details([n], **layouts[n // 2 % len(layouts)])[f"/book/{n}"] for n in numbers}
@@ -76,6 +85,7 @@ def test_layouts_live_side_by_side_without_thrashing(library, others):
 
 
 def test_a_field_that_breaks_before_the_first_wrapper_is_learned(library):
+    library.site.changed = details(range(5), change=renaming("price", "cost"))
     result = library.visit(
         Details, details(range(5)) | details(range(5, 9), change=renaming("price", "cost")), in_turn=True
     )

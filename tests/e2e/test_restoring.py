@@ -188,9 +188,14 @@ def test_other_parsers_get_their_names_back(library, spider, change):
     assert later.items == list(map(sealed, books(range(30, 40))))
 
 
-def test_a_redesign_that_no_parser_of_ours_can_follow_is_flagged(library):
+def test_a_redesign_is_rebuilt_for_beautiful_soup(library):
     library.visit(Soup, lists(range(3)))
-    result = library.visit(Soup, lists(range(3, 6), "new"))
+    assert library.visit(Soup, lists(range(3, 6), "new")).items == list(map(sealed, books(range(15, 30))))
+
+
+def test_a_redesign_that_no_parser_of_ours_can_follow_is_flagged(library):
+    library.visit(Patterns, lists(range(3)))
+    result = library.visit(Patterns, lists(range(3, 6), "new"))
     assert result.items == []
     assert stat(result, "incidents/needing_person") == 1
 

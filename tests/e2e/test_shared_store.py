@@ -41,10 +41,11 @@ def meanwhile(store_path, start_worker):
 
 
 def test_a_worker_that_has_seen_one_page_heals_with_what_another_learned(crawl, site, store_path, meanwhile):
-    urls, other = serve(site, [0, 10]), meanwhile(serve(site, range(1, 4)))
+    urls, other = serve(site, [0]), meanwhile(serve(site, range(1, 4)))
+    urls += serve(site, range(10, 13), NEW)
     site.pages["/shelf/10"] = lambda: other() and page(10, NEW)
     result = crawl(Shelves, start_urls=urls, in_turn=True)
-    assert by_code(result.items) == right([0, 10])
+    assert by_code(result.items) == right([0, *range(10, 13)])
 
 
 def test_a_worker_that_saw_only_old_pages_leaves_anothers_incident_open(crawl, site, store_path, meanwhile):

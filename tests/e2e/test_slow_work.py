@@ -4,7 +4,7 @@ import threading
 
 from scrapy_selfheal.crawl.sync import SyncJob
 from scrapy_selfheal.healing import locate
-from tests.sites import Details, Visitor, books, details, lists, read_book, renaming, stat
+from tests.sites import Details, Visitor, books, details, lists, read_book, stat
 
 
 class Pager(Visitor):
@@ -39,7 +39,7 @@ def test_learning_does_not_stall_downloads(library, monkeypatch):
 
 def test_a_long_recovery_does_not_stall_downloads(library, monkeypatch):
     library.teach(Pager, lists(range(4)), start=["/list/1"])
-    pages = lists([20], change=renaming("price", "cost")) | lists(range(10))
+    pages = lists([20], "new") | lists(range(10))
     outcomes = hold_until_requested(library, monkeypatch, locate, "recover", pages, "/list/10")
     result = library.visit(Pager, pages, start=["/list/21", "/list/1"])
     assert sorted(result.items, key=str) == sorted(books([*range(50), *range(100, 105)]), key=str)
@@ -47,17 +47,15 @@ def test_a_long_recovery_does_not_stall_downloads(library, monkeypatch):
     assert all(outcomes)
 
 
-def test_pages_that_are_overtaken_while_they_wait_make_no_run(library, monkeypatch):
-    """Only the pages without an award need a thread, so they all come last, though no two of them follow each other."""
+def test_pages_that_are_overtaken_while_they_wait_make_no_run(library):
+    """Only the pages without an award have to wait, so they may all come last, though none follows another."""
     with_award, without = range(0, 120, 3), range(1, 120, 3)
     library.teach(Details, details(with_award[:10]))
     numbers = [number for pair in zip(without[:14], with_award[10:24], strict=True) for number in pair] + [117]
     pages = details(
         numbers, change=lambda html: html if "Award" in html else html.replace("</h1>", '</h1><hr class="x">')
     )
-    outcomes = hold_until_requested(library, monkeypatch, locate, "recover", pages, "/book/117")
     result = library.visit(Details, pages, in_turn=True)
-    assert len(outcomes) > 1
     assert (len(result.items), result.warnings) == (29, [])
 
 

@@ -10,6 +10,7 @@ from tests.harness import documented_stats
 from tests.sites import BOOKS, Books, Visitor, detail, details, framed, lists, read_book, renaming, stat
 
 COUNTED_ELSEWHERE = {"page_types/unsaved", "page_types/dropped", "pages/unwatched"}  # in test_learning_late.py
+COUNTED_ELSEWHERE |= {"pages/rechecked"}  # in test_rechecks.py
 COUNTED_ELSEWHERE |= {f"audit/{name}" for name in ("passed", "failed", "unjudged", "failed_fields", "known_records")}
 CASES = []
 

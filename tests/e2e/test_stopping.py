@@ -60,7 +60,7 @@ def test_a_stop_signal_ends_learning_and_keeps_the_feed_and_the_samples(
 def test_a_stop_signal_lets_a_page_go_on_as_it_is(crawl, site, store_path, start_worker, restores):
     crawl(Shelves, start_urls=serve(site, range(3)))
     urls = serve(site, [10], NEW)
-    settings = {"SELFHEAL_STORE": str(store_path), "SELFHEAL_RESTORE": restores}
+    settings = {"SELFHEAL_STORE": str(store_path), "SELFHEAL_RESTORE": restores, "SELFHEAL_RECHECK_PAGES": 0}
     worker = start_worker(Shelves, settings, (stop_in, "recovery"), start_urls=urls).finish()
     assert (worker.process.exitcode, by_code(worker.items)) == (0, unhealed([10]))
     assert worker.stats["selfheal/pages/unwatched"] == 1

@@ -159,10 +159,10 @@ def test_a_value_that_a_script_no_longer_gives_is_flagged(library):
     assert "the callback gave no shelf" in warning
 
 
-def test_one_that_it_gives_under_another_key_is_healed(library):
+def test_one_that_known_records_have_under_another_key_is_healed(library):
     library.teach(Scripted, scripted(range(8)))
-    wanted = library.visit(Scripted, scripted(range(10, 14)), addon=False).items
-    result = library.visit(Scripted, scripted(range(10, 14), '{"rack": %d}'))
+    wanted = library.visit(Scripted, scripted(range(14)), addon=False).items
+    result = library.visit(Scripted, scripted(range(14), '{"rack": %d}'))
     assert (result.items, len(result.warnings)) == (wanted, 1)
 
 

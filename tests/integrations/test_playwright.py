@@ -7,7 +7,7 @@ import shutil
 import pytest
 from scrapy_playwright.page import PageMethod
 
-from tests.sites import Visitor, books, details, lists, read_book
+from tests.sites import Details, Visitor, books, details, lists, read_book
 
 
 def scripted(pages):
@@ -49,4 +49,12 @@ def test_rendered_pages_are_healed_and_new_requests_are_rendered_too(library, br
     healed = library.visit(Rendering, pages, browser_settings, start=["/list/1"])
     assert sorted(healed.items, key=str) == sorted(books(range(5)), key=str)
     assert healed.stats["selfheal/requests/created"] == 5
-    assert healed.stats["playwright/request_count/navigation"] == 6
+    assert healed.stats["playwright/request_count/navigation"] == 6 + healed.stats["selfheal/pages/rechecked"]
+
+
+def test_known_pages_are_rendered_for_a_recheck(library, browser_settings):
+    spider = type("RenderingDetails", (Details,), {"meta": rendered()})
+    library.teach(spider, scripted(details(range(3))), browser_settings)
+    healed = library.visit(spider, scripted(details(range(5), "new")), browser_settings, start=["/book/3", "/book/4"])
+    assert healed.items == books([3, 4])
+    assert "confirmed on 3 of 3 known records" in healed.warnings[0]

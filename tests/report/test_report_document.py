@@ -85,13 +85,13 @@ def test_a_change_without_a_repair_gets_selectors_from_its_page(crawl, site, rep
     assert pasted(page, new_page()) == TEAS[-1]
 
 
-def test_the_table_gives_values_confidence_and_reasons(store, report):
+def test_the_table_gives_values_evidence_and_reasons(store, report):
     add_page_type(store)
     prices = "12.50 8.25 19.00"
     cells = report().css(".fields tbody tr")[1].xpath("*")
     assert [" ".join("  ".join(cell.css("::text").getall()).split()) for cell in cells] == [
         *("price", prices, prices),
-        *("Wrong value replaced", "0.81", "it has the same form as before"),
+        *("Wrong value replaced", "confirmed on 2 of 3 known records", "it has the same form as before"),
     ]
 
 

@@ -15,7 +15,7 @@ class Library:
 
         Order is promised only within a response, so the items are grouped by page, each page's in their own order.
         """
-        self.site.pages, self.site.requested = pages, []
+        self.site.pages, self.site.requested, self.site.rechecked = pages, [], []
         urls = self.site.urls() if start is None else [self.site.url + path for path in start]
         result = self._crawl(spider, settings, urls=urls, **options)
         places = {url: place for place, url in enumerate(self.site.urls())}

@@ -1,5 +1,7 @@
 """Any number of small lists. In the new layout only the price has moved."""
 
+import re
+
 from scrapy import Request, Spider
 
 from .catalogue import stock
@@ -37,8 +39,14 @@ def page(number, layout=OLD, extra=""):
 
 
 def serve(site, numbers, layout=OLD):
-    """Returns the pages' URLs."""
-    site.pages.update({f"/shelf/{number}": page(number, layout) for number in numbers})
+    """Returns the pages' URLs. Another layout is a change of the whole site: shelves that come again have it too."""
+    for path in site.pages if layout != OLD else ():
+        if number := re.fullmatch(r"/shelf/(\d+)", path):
+            site.changed[path] = page(int(number[1]), layout)
+    for number in numbers:
+        site.pages[path := f"/shelf/{number}"] = page(number, layout)
+        site.served.discard(path)
+        site.changed.pop(path, None)
     return [f"{site.url}/shelf/{number}" for number in numbers]
 
 

@@ -1,0 +1,347 @@
+"""Turns known pages that no longer work into a proof of the change, with the repair that they teach."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from time import monotonic
+
+from msgspec.structs import replace
+
+from ..data.model import Moves
+from ..data.names import have_same_words
+from ..data.paths import title_of
+from ..page.limits import CannotSplice, PageTooLarge, check_time
+from ..page.tree import Element
+from ..policy import PROVEN
+from ..proof.item_keys import item_keys
+from ..proof.learning import check, learn
+from ..proof.lesson import KnownPage, Lesson
+from ..proof.model import Evidence, Proof, Query, Rule, Translation
+from ..proof.moves import DataLesson, KnownData, learn_moves, refuted_moves, repeating_addresses
+from ..proof.pages import ComparedPage
+from ..proof.proposals import names_in
+from ..proof.reading import queries_of
+from ..proof.shells import with_shells
+from ..restore.plan import served_output
+from ..store.state import OldLayout
+from .findings import Rechecked
+from .item_labels import field_names, reads_of
+from .known import is_restyled, items_of, new_names, old_form
+from .lost_data import lost_paths
+from .page import CrawledPage
+from .questions import Question, of_misfit
+from .renamed import RenamedPage
+from .restoring import restore
+from .restoring_input import RestoringInput
+from .translating import edited, located_on, missing
+
+_STABLE = 0.9  # the share of known records from which a field's values are not expected to change
+
+
+@dataclass(frozen=True)
+class Teacher:
+    """For the layouts of one template, with all their stored pages. It changes nothing, so it may run in a thread."""
+
+    layouts: Sequence[OldLayout]
+    old_pages: Sequence[CrawledPage]
+    inputs: RestoringInput
+
+    def proof(self, question: Question, page: CrawledPage, pages: Sequence[Rechecked]) -> Proof:
+        """Of the change that a page shows. `pages` show it too, and may be none."""
+        changed = [page, *(known.new for known in pages)]
+        names = frozenset.intersection(*(new_names(self.layouts, own) for own in changed))
+        proof = Proof([layout.key for layout in self.layouts], names, question.broken)
+        if not pages or not self.inputs.policy.matches_slots:
+            return proof
+        with suppress(PageTooLarge):
+            if self.inputs.suspicion.lost:
+                return self._of_data(proof, pages)
+            if self._queries:
+                return self._of_reads(proof, pages)
+            return self._of_items(proof, pages)
+        return proof
+
+    def _of_items(self, proof: Proof, pages: Sequence[Rechecked]) -> Proof:
+        roots, for_items, evidence = [page.root for page in self.old_pages], {}, dict[str, Evidence]()
+        for output in dict.fromkeys(name for layout in self.layouts for name in layout.filled):
+            for wrapper in (old.wrapper for old in self.inputs.history(output).taught[:1]):
+                queries, names = queries_of(reads_of(wrapper), roots, ()), field_names(wrapper)
+                queries = [replace(own, width=0, read=replace(own.read, takes_markup=False)) for own in queries]
+                lesson = dataclasses.replace(self._lesson(queries, pages), names=names)
+                translation = Translation(queries, learn(lesson))
+                if _is_answered(translation):
+                    for_items[output] = translation
+                    evidence |= _confirmed(translation, names)
+        return replace(proof, for_items=for_items, evidence=evidence)
+
+    def _of_data(self, proof: Proof, pages: Sequence[Rechecked]) -> Proof:
+        lost = {path for _, new in pages for path in (lost_paths(self.layouts, new) or (None, ()))[1]}
+        lesson = self._data_lesson(pages)
+        learned = learn_moves(lesson, lost.union(self.inputs.suspicion.lost))
+        evidence = {title_of(path): own for path, own in learned.evidence.items()}
+        repeating = repeating_addresses({old.url: data for (old, _), data in zip(pages, lesson.pages, strict=True)})
+        return replace(proof, moves=learned.moves or None, evidence=evidence, repeating=repeating)
+
+    def _data_lesson(self, pages: Sequence[Rechecked]) -> DataLesson:
+        profile, policy = self.inputs.suspicion.layout.data, self.inputs.policy
+        assert profile is not None
+        known = [KnownData(old.read_data(), new.data) for old, new in pages]
+        olds = [page.read_data() for page in self.old_pages]
+        return DataLesson(
+            profile, olds, known, policy.most_depth, partial(check_time, monotonic() + policy.most_seconds)
+        )
+
+    def with_known_data(self, proof: Proof, page: CrawledPage) -> Proof:
+        """The proof of a change of JSON, with the moves that a known page shows and without those that it refutes."""
+        old = old_form(page, self.old_pages)
+        moves = proof.moves or Moves([], [])
+        lost = self.inputs.suspicion.lost
+        if old is None or not self.inputs.policy.matches_slots:
+            return proof
+        with suppress(PageTooLarge):
+            lesson = self._data_lesson([Rechecked(old, page)])
+            refuted = refuted_moves(lesson, moves)
+            learned = learn_moves(lesson, lost)
+            kept = Moves([move for move in moves.fields if move.old not in refuted], moves.records)
+            evidence = {title_of(path): own for path, own in learned.evidence.items() if own.is_proof}
+            evidence |= {name: own for name, own in proof.evidence.items() if own.is_proof or name not in evidence}
+            evidence |= {title_of(path): learned.evidence.get(path, Evidence("lost")) for path in refuted}
+            proof = replace(proof, moves=kept.joined(learned.moves) or None, evidence=evidence)
+        return proof
+
+    def _of_reads(self, proof: Proof, pages: Sequence[Rechecked]) -> Proof:
+        translation = Translation(self._queries, learn(self._lesson(self._queries, pages)))
+        renamed = self._by_renaming(pages)
+        if renamed and _agreeing(renamed) >= _agreeing(translation) and _is_answered(renamed):
+            return replace(proof, evidence=_confirmed(renamed, self._fields))
+        if not _is_answered(translation):
+            return replace(proof, evidence=_refuting(translation, self._fields))
+        queries = with_shells(self._queries, [page.root for page in self.old_pages])
+        translation = self._by_words(Translation(queries, translation.rules), [new for _, new in pages], pages)
+        proven = self._proven(translation, pages)
+        if not _is_answered(proven):
+            return proof
+        with_items = [(compared, items_of(page)) for page, compared in self._compared.items()]
+        keys, refuting = item_keys(self._queries, with_items), _refuting(proven, self._fields)
+        return replace(proof, translation=proven, item_keys=keys, evidence=refuting)
+
+    @cached_property
+    def _queries(self) -> list[Query]:
+        code = self.old_pages[0].code
+        reads = {read.key: read for layout in self.layouts[::-1] for read in layout.reads}
+        return queries_of(list(reads.values()), [page.root for page in self.old_pages], code.names)
+
+    @cached_property
+    def _compared(self) -> dict[CrawledPage, ComparedPage]:
+        return {page: ComparedPage(page.root, page.url) for page in self.old_pages}
+
+    @cached_property
+    def _fields(self) -> dict[int, str]:
+        """By read, the field that it goes into."""
+        return {target.read: part.field for target in self.inputs.restoring.plan.targets for part in target.parts[:1]}
+
+    def _lesson(
+        self, queries: Sequence[Query], pages: Sequence[Rechecked], roots: Sequence[Element] | None = None
+    ) -> Lesson:
+        """`roots` stand in for the new pages' own trees."""
+        roots = roots or [new.editable() for _, new in pages]
+        known = [
+            KnownPage(self._compared.get(old) or ComparedPage(old.root, old.url), ComparedPage(root, new.url))
+            for (old, new), root in zip(pages, roots, strict=True)
+        ]
+        formats = [name for name in pages[0].new.code.names if "%" in name]
+        deadline = partial(check_time, monotonic() + self.inputs.policy.most_seconds)
+        is_other = is_restyled(self.layouts[0], pages[0].new)
+        return Lesson(queries, list(self._compared.values()), known, is_other, self._fields, formats, deadline)
+
+    def _by_renaming(self, pages: Sequence[Rechecked]) -> Translation | None:
+        """How well it serves to put all the old names back, if all have changed. That needs no reads to be right."""
+        outline, roots = self.inputs.restoring.outline, []
+        for _, new in pages if outline else ():
+            assert outline
+            renamed = RenamedPage(new, self.inputs.restoring.plan, None, outline.tables)
+            renamed.align(outline, partial(check_time, monotonic() + self.inputs.policy.most_seconds))
+            if not renamed.is_broad:
+                return None
+            roots.append(renamed.root)
+        return Translation(self._queries, check(self._lesson(self._queries, pages, roots))) if roots else None
+
+    def _proven(self, translation: Translation, pages: Sequence[Rechecked]) -> Translation:
+        """Restores the known pages. A read that does not then give what it gave before is left out."""
+        roots = []
+        for _, new in pages:
+            written = edited(translation, new, self.layouts[0], {})
+            roots.append(written.root if written else new.editable())
+        checked = check(self._lesson(translation.queries, pages, roots))
+        return Translation(translation.queries, _with_evidence(translation.rules, checked))
+
+    def fitted(
+        self, proof: Proof, page: CrawledPage, known: Sequence[Rechecked], may_ask_matcher: bool
+    ) -> tuple[Proof, Question | None]:
+        """A proof with what one more page teaches; and a question, if its translation does not fit that page.
+
+        `known` are the changed known pages that this crawl has had, this one among them if it is one.
+        """
+        translation, refuted = proof.translation, frozenset[int]()
+        if translation is None:
+            return proof, None
+        with suppress(PageTooLarge):
+            known = known if self.inputs.policy.matches_slots else ()
+            may_ask_matcher &= self.inputs.policy.matches_slots
+            if own := next((own for own in known if own.new is page), None):
+                translation, refuted = self._with_known_page(translation, own, known)
+            if may_ask_matcher:
+                translation = self._by_words(translation, [page], known)
+
+        def lacks(other: CrawledPage) -> frozenset[int]:
+            keys = frozenset(rule.read for rule in missing(translation.rules, [located_on(translation, other)]))
+            old = old_form(other, self.old_pages)
+            return keys | (self._refuted(translation, Rechecked(old, other)) if old and refuted else frozenset())
+
+        proof = replace(proof, translation=translation)
+        return proof, of_misfit(self.layouts[0], proof, lacks, page) if lacks(page) else None
+
+    def _refuted(self, translation: Translation, known: Rechecked) -> frozenset[int]:
+        """The reads whose proven places no longer give a known page's values."""
+        checked = check(self._lesson(translation.queries, [known]), translation.rules)
+        pairs = zip(translation.all_rules, Translation(translation.queries, checked).all_rules, strict=True)
+        return frozenset(rule.read for rule, now in pairs if rule.evidence.is_proof and now.evidence.kind == "lost")
+
+    def _with_known_page(
+        self, translation: Translation, page: Rechecked, known: Sequence[Rechecked]
+    ) -> tuple[Translation, frozenset[int]]:
+        """With the places that one more known page shows; and the reads that it still speaks against."""
+        refuted = self._refuted(translation, page)
+        if not refuted and all(rule.evidence.is_proof for rule in translation.all_rules):
+            return translation, refuted
+        learned = learn(self._lesson(translation.queries, known), _without_thin(translation.rules, refuted))
+        extended = Translation(translation.queries, _keeping(translation.rules, learned))
+        return extended, self._refuted(extended, page)
+
+    def _by_words(
+        self, translation: Translation, pages: Sequence[CrawledPage], known: Sequence[Rechecked]
+    ) -> Translation:
+        """For reads that known records cannot place, what the matcher finds on some pages by its words is the label."""
+        if not any(_is_open(rule, known) for rule in translation.all_rules):
+            return translation
+        matched = [Rechecked(restored, page) for page in pages if (restored := self._matched(page))]
+        if not matched:
+            return translation
+        learned = learn(self._lesson(translation.queries, matched), translation.rules)
+        checked = check(self._lesson(translation.queries, known), learned) if known else learned
+        rules = self._found_by_words(translation.rules, learned, checked, known)
+        return Translation(translation.queries, list(rules))
+
+    def _matched(self, page: CrawledPage) -> CrawledPage | None:
+        with suppress(CannotSplice):
+            if html := restore(page, self.inputs, {}).html:
+                return page.with_html(html)
+        return None
+
+    def _found_by_words(
+        self, rules: Sequence[Rule], learned: Sequence[Rule], checked: Sequence[Rule], known: Sequence[Rechecked]
+    ) -> Iterator[Rule]:
+        """`checked` has what the `known` pages say of the `learned` rules."""
+        taken = [place for rule in rules if rule.evidence.is_proof for place in rule.places if place.xpath]
+        for rule, new, tested in zip(rules, learned, checked, strict=True):
+            has_drifted = tested.evidence.kind == "same words"
+            is_refuted = tested.evidence.kind == "lost" or (has_drifted and not self._may_have_drifted(rule, new))
+            is_anothers = any(
+                (new.places[0].xpath, new.places[0].up) == (own.xpath, own.up) for own in taken if new.places
+            )
+            if _is_open(rule, known) and new.evidence.is_proof and not is_refuted and not is_anothers:
+                found = replace(new, evidence=Evidence("same words"), is_usual=rule.is_usual)
+            elif rule.places == new.places:
+                found = rule
+            else:
+                yield rule
+                continue
+            yield replace(found, inner=list(self._found_by_words(rule.inner, new.inner, tested.inner, known)))
+
+    def _may_have_drifted(self, rule: Rule, new: Rule) -> bool:
+        """Whether known records may all have other values at a new place, which is still the read's."""
+        if self._is_stable(rule):
+            return False
+        query = next(query for query in self._queries if query.key == rule.read)
+        asked = filter(None, [*names_in(query), self._fields.get(rule.read, "")])
+        named = [
+            word for place in new.places for word in (place.caption, *re.findall(r"['\"]([^'\"]+)['\"]", place.xpath))
+        ]
+        return rule.evidence.known < 2 or any(
+            have_same_words(old, word, may_add=True) for old in asked for word in named
+        )
+
+    def _is_stable(self, rule: Rule) -> bool:
+        """Whether good crawls show that known records keep a read's value."""
+        outputs = {served_output(target.output) for target in self.inputs.restoring.plan.targets}
+        tables = (
+            baseline.stability.get(name, {}) for baseline in self.inputs.state.baselines.values() for name in outputs
+        )
+        shares = (table.get(self._fields.get(rule.read, ""), (0, 0)) for table in tables)
+        return any(compared and agreeing >= _STABLE * compared for agreeing, compared in shares)
+
+
+def _is_open(rule: Rule, known: Sequence[Rechecked]) -> bool:
+    """Whether words may place a read. One that known records have lost needs those at hand, to check the place."""
+    if rule.evidence.is_proof:
+        return False
+    return bool(known) or rule.evidence.known <= 1
+
+
+def _confirmed(translation: Translation, names: Mapping[int, str]) -> dict[str, Evidence]:
+    """By field."""
+    rules = (rule for rule in translation.value_rules if rule.read in names)
+    return {names[rule.read]: rule.evidence for rule in rules if rule.evidence.kind == "confirmed"}
+
+
+def _refuting(translation: Translation, names: Mapping[int, str]) -> dict[str, Evidence]:
+    """By field, of those that known records have lost. None counts unless some other shows that they are the same."""
+    rules = [rule for rule in translation.value_rules if rule.read in names and not rule.only_text]
+    are_the_same = any(rule.evidence.kind == "confirmed" and rule.evidence.agreeing > 1 for rule in rules)
+    lost = (rule for rule in rules if rule.evidence.kind == "lost" and rule.evidence.known > 1)
+    return {names[rule.read]: rule.evidence for rule in lost} if are_the_same else {}
+
+
+def _agreeing(translation: Translation) -> int:
+    return sum(rule.evidence.agreeing for rule in translation.value_rules)
+
+
+def _is_answered(translation: Translation) -> bool:
+    """Whether the known pages still have their old records. If most reads are lost, they have others now."""
+    told = [rule for rule in translation.all_rules if rule.evidence.known and not rule.only_text]
+    values = [rule for rule in told if rule in translation.value_rules] or told
+    confirmed = sum(rule.evidence.kind == "confirmed" for rule in values)
+    lost = (rule for rule in translation.rules if rule.is_usual and rule.evidence.kind == "lost")
+    unreached = sum(not inner.inner for rule in lost for inner in rule.walk() if inner is not rule)
+    return confirmed > 0 and 2 * confirmed >= len(values) + unreached
+
+
+def _with_evidence(rules: Sequence[Rule], checked: Sequence[Rule]) -> list[Rule]:
+    proven = []
+    for rule, tested in zip(rules, checked, strict=True):
+        inner = _with_evidence(rule.inner, tested.inner)
+        if rule.evidence.is_proof and rule.constant is None and tested.evidence.kind == "lost":
+            rule = replace(rule, places=tested.places, evidence=tested.evidence)
+        proven.append(replace(rule, inner=inner))
+    return proven
+
+
+def _without_thin(rules: Sequence[Rule], refuted: Collection[int]) -> list[Rule]:
+    """A place that few records have shown, and that one more speaks against, is learned again from all of them."""
+    kept = (rule for rule in rules if rule.read not in refuted or rule.evidence.agreeing >= PROVEN or rule.inner)
+    return [replace(rule, inner=_without_thin(rule.inner, refuted)) for rule in kept]
+
+
+def _keeping(rules: Sequence[Rule], learned: Sequence[Rule]) -> list[Rule]:
+    """The learned rules where they are proven, and the earlier ones elsewhere."""
+    kept = []
+    for rule, new in zip(rules, learned, strict=True):
+        if new.evidence.is_proof and rule.places == new.places:
+            new = replace(new, inner=_keeping(rule.inner, new.inner))
+        kept.append(new if new.evidence.is_proof else rule)
+    return kept

@@ -1,0 +1,201 @@
+"""How far what a place gives on known pages agrees with what a read gave on their old form."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+
+from ..audit.values import WORDS, form_of
+from ..page.context import caption_of
+from ..page.text import DIGITS, shared_start, squeeze
+from ..page.tree import element_of
+from .model import Query
+from .pages import Case, ComparedPage, bare, is_link
+from .reading import Result
+
+# What one known record counts for a place.
+EXACT = 1.0
+RESPELT = 0.97  # the same but for white space, or a link to the same address
+NEAR = 0.9  # at most, for a list or a long text that has changed in part
+DRIFTED = 0.3  # another value of the usual form, which the record did not have
+MISSING = 0.0
+GAINED = -0.3  # a value where the record had none
+ODD = -0.5
+BORROWED = -1.0  # something else that the old record had
+
+_LONG = 12  # words, from which a text is known again after a small change
+_LEAST_KEPT = 0.75  # of such a text
+
+
+@dataclass
+class Tally:
+    score: float = 0.0
+    known: int = 0  # records that had a value
+    agreeing: int = 0
+    drifted: int = 0
+    given: int = 0  # known records for which the place gives anything
+    values: set[str] = field(default_factory=set)  # that agree
+
+    @property
+    def is_perfect(self) -> bool:
+        return self.score >= self.known > 0
+
+    @property
+    def holds(self) -> bool:
+        """Whether the records agree as well as those of a living site do."""
+        return self.agreeing > 0 and 2 * self.score >= self.known
+
+    @property
+    def may_be_drift(self) -> bool:
+        """Whether most records that had a value have theirs or a new one of its kind, and few have another's."""
+        return 2 * (self.agreeing + self.drifted) > self.known and self.score > 0
+
+
+class OldValues:
+    """What one read gave on all the old pages. `groups` has its results in each scope, each with its page."""
+
+    def __init__(self, query: Query, groups: Sequence[tuple[ComparedPage, list[Result]]]) -> None:
+        self.query, self._groups = query, groups
+        self.results = [result for _, results in groups for result in results if result.text.strip()]
+        self.texts = [result.text for result in self.results]
+        self.are_links = any(is_link(result.source) for result in self.results[:1])
+        self.is_list = any(len(results) > 1 for _, results in groups)
+        self.is_usual = all(results for _, results in groups)
+
+    @cached_property
+    def said(self) -> frozenset[str]:
+        return frozenset(page.said(result.source) for page, results in self._groups for result in results)
+
+    @cached_property
+    def forms(self) -> frozenset[str]:
+        return frozenset(map(self._form, self.texts))
+
+    def _form(self, text: str) -> str:
+        if self.are_links:
+            return "data" if text.startswith("data:") else "address"
+        return form_of(text)
+
+    @cached_property
+    def caption(self) -> str:
+        """The one that all its results stood under, if any."""
+        captions = {caption_of(element_of(result.source)) for result in self.results[:20]}
+        return captions.pop() if len(captions) == 1 else ""
+
+    def without_frame(self, text: str) -> str:
+        """One of the old texts, without the words that all of them start with, such as 'By'."""
+        return " ".join(text.split()[self._shared_words :]) or text
+
+    @cached_property
+    def _shared_words(self) -> int:
+        distinct = [text.split() for text in set(self.texts)]
+        return len(shared_start(distinct)) if len(distinct) > 1 else 0
+
+    @property
+    def are_figures(self) -> bool:
+        return WORDS not in self.forms and not self.are_links
+
+    def is_of_their_kind(self, result: Result) -> bool:
+        """Whether a value has one of the old forms, and stands under no other caption."""
+        form = self._form(result.text)
+        is_free_text = WORDS in self.forms and (form == "code" or {"a", "0"} <= set(form))
+        caption = caption_of(element_of(result.source)) if self.caption else ""
+        return (form in self.forms or is_free_text) and caption in ("", self.caption)
+
+    def tally(self, cases: Sequence[tuple[Case, list[Result]]], given: Sequence[list[Result]]) -> Tally:
+        """`cases` come each with its old results, and `given` has the new ones for each."""
+        tally = Tally()
+        for (case, olds), news in zip(cases, given, strict=True):
+            olds, news = _filled(olds), _filled(news)
+            worth = self._worth(case, olds, news)
+            tally.score += worth
+            tally.known += bool(olds)
+            tally.given += bool(olds and news)
+            tally.drifted += worth == DRIFTED
+            if worth > DRIFTED:
+                tally.agreeing += 1
+                tally.values.update(bare(result.text) for result in olds)
+        if _is_constant(given) and not _is_constant([olds for _, olds in cases]):
+            tally.score -= DRIFTED * tally.drifted  # such as the site's name, where each record had its own
+            tally.drifted = 0
+        return tally
+
+    def _worth(self, case: Case, olds: list[Result], news: list[Result]) -> float:
+        if not news:
+            return MISSING
+        old_texts, new_texts = [result.text for result in olds], [result.text for result in news]
+        if old_texts == new_texts:
+            return EXACT
+        if self._is_respelt(case, olds, news):
+            return RESPELT
+        near = max(self._kept_members(case, olds, news), _kept_words(" ".join(old_texts), " ".join(new_texts)))
+        if NEAR * near > DRIFTED:
+            return NEAR * near
+        if self._is_borrowed(case, news[0]) and not self._has_left(case, olds):
+            return BORROWED
+        if not olds:
+            return MISSING if self.are_links else GAINED  # a list that has grown has a next page
+        is_counter = DIGITS.sub("0", squeeze(old_texts[0])) == DIGITS.sub("0", squeeze(new_texts[0]))
+        has_as_many = self.is_list or len(news) == 1
+        return DRIFTED if has_as_many and (is_counter or self.is_of_their_kind(news[0])) else ODD
+
+    def _is_respelt(self, case: Case, olds: list[Result], news: list[Result]) -> bool:
+        if self.are_links:
+            old_links = dict.fromkeys(case.old_page.address(result.text) for result in olds)
+            return list(old_links) == list(dict.fromkeys(case.page.address(result.text) for result in news))
+        return squeeze("".join(result.text for result in olds)) == squeeze("".join(result.text for result in news))
+
+    def _says(self, page: ComparedPage, result: Result) -> str:
+        return page.address(result.text) if self.are_links else bare(result.text)
+
+    def _is_borrowed(self, case: Case, result: Result) -> bool:
+        """A short figure may be anywhere in a record by chance."""
+        said = self._says(case.page, result)
+        return len(said) > 2 and said in case.old_page.facts(case.old_record)
+
+    def _has_left(self, case: Case, olds: list[Result]) -> bool:
+        """Whether a link leads to a page that is gone from the record. A neighbour then takes its place."""
+        if not olds or not self.are_links:
+            return False
+        return self._says(case.old_page, olds[0]) not in case.page.facts(case.scopes[case.up])
+
+    def _kept_members(self, case: Case, olds: list[Result], news: list[Result]) -> float:
+        """From 0 to 1: how much of a list is as it was. Members come and go, and move from page to page."""
+        if not self.is_list or not olds:
+            return 0.0
+        spelling = (lambda text: text) if self.are_links else squeeze
+        texts = {spelling(result.text) for result in self.results}
+        kept = [result for result in news if self.are_links or spelling(result.text) in texts]
+        kept_said = {self._says(case.page, result) for result in kept} & self._said_of_lists(case, olds)
+        others = [result for result in news if self._says(case.page, result) not in kept_said]
+        borrowed = sum(self._is_borrowed(case, result) for result in others)
+        standing = {self._says(case.old_page, result) for result in olds} & case.page.facts(case.scopes[case.up])
+        repeated = max(len(news) - len(others) - len(kept_said) - (len(olds) - len({own.text for own in olds})), 0)
+        faults = borrowed + len(standing - kept_said) + 0.1 * (len(others) - borrowed + repeated)
+        return len(kept_said) / (len(kept_said) + faults) if kept_said else 0.0
+
+    def _said_of_lists(self, case: Case, olds: list[Result]) -> frozenset[str]:
+        """What counts as an old member: for the long list of a whole page, also those of other pages."""
+        own = frozenset(self._says(case.old_page, result) for result in olds)
+        are_records = len(self.said) > 0.8 * len(self.results)
+        return self.said | own if are_records and case.old_record is case.old_page.root else own
+
+
+def _filled(results: list[Result]) -> list[Result]:
+    return [result for result in results if result.text.strip()]
+
+
+def _is_constant(groups: Sequence[list[Result]]) -> bool:
+    texts = [results[0].text for results in groups if results]
+    return len(texts) > 1 and len(set(texts)) == 1
+
+
+def _kept_words(old: str, new: str) -> float:
+    """From 0 to 1: how much of a long text is as it was; 0 if that is not most of it."""
+    ours, theirs = (Counter(pairwise(text.split())) for text in (old, new))
+    if ours.total() < _LONG:
+        return 0.0
+    kept = 2 * (ours & theirs).total() / (ours.total() + theirs.total())
+    return kept if kept >= _LEAST_KEPT else 0.0

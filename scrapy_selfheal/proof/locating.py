@@ -1,0 +1,161 @@
+"""Finds on a page of the new layout what each query used to give, by the rules of a translation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import takewhile
+
+from lxml import etree
+
+from ..page.context import LONGEST_CAPTION, caption_of
+from ..page.controls import is_disabled
+from ..page.markup import elements_in
+from ..page.text import as_label, collapse
+from ..page.tree import NOT_TEXT, Element, Source, element_of, text_nodes, whole_text
+from ..page.urls import is_next_address
+from ..restore.reading import is_node
+from ..wrapper.rules import compiled
+from .model import Place, Query, Rule, Translation
+from .pages import ComparedPage, bare
+from .reading import Result, given, outermost
+from .rewriting import rewritten
+from .sales import is_former
+
+NEXT_LINK = "(//a[@href=$next])[1]"  # the link whose address is the page's own, one further
+
+
+def locate(translation: Translation, page: ComparedPage) -> Result:
+    """It edits the page's tree: records that are runs of siblings each get an element around them."""
+    return _scope(translation, translation.rules, (page.root,), page)
+
+
+def _scope(translation: Translation, rules: Sequence[Rule], scopes: tuple[Element, ...], page: ComparedPage) -> Result:
+    scope = Result(scopes[0])
+    for rule in rules:
+        query = translation.by_key[rule.read]
+        if query.kind == "scope":
+            elements = boxes(rule.places, query, rule.position, scopes, page)
+            results = [_scope(translation, rule.inner, (element, *scopes), page) for element in elements]
+        else:
+            results = values_of(rule, query, scopes, page)
+        if rule.position is not None:  # a cell that is gone still has its place
+            results = results[:1] or [Result(None, rule.constant or "", {inner.read: [] for inner in rule.inner})]
+        scope.inner.setdefault(rule.read, []).extend(results)
+    for key, results in scope.inner.items():
+        if all(result.source is None for result in results):
+            scope.inner[key] = []
+    return scope
+
+
+def boxes(
+    places: Sequence[Place], query: Query, position: int | None, scopes: Sequence[Element], page: ComparedPage
+) -> list[Element]:
+    """The elements that stand for a scope's results."""
+    for place in places:
+        if elements := selected(place, query, position, scopes, page):
+            found = list(map(_box, runs(elements))) if place.is_run else elements
+            return found[:1] if query.takes_one else found
+    return []
+
+
+def runs(heads: Sequence[Element]) -> list[list[Element]]:
+    """Each head with the siblings up to the next one. The last takes only such as the others have."""
+    starts = set(heads)
+    found = [[head, *takewhile(lambda sibling: sibling not in starts, head.itersiblings("*"))] for head in heads]
+    if len(found) > 1:
+        tags = {sibling.tag for run in found[:-1] for sibling in run[1:]}
+        found[-1][1:] = takewhile(lambda sibling: sibling.tag in tags, found[-1][1:])
+    return found
+
+
+def _box(run: Sequence[Element]) -> Element:
+    box = run[0].makeelement("tbody" if run[0].tag == "tr" else "div", {})
+    run[0].addprevious(box)
+    box.extend(run)
+    return box
+
+
+def selected(
+    place: Place, query: Query, position: int | None, scopes: Sequence[Element], page: ComparedPage
+) -> list[Source]:
+    """The nodes at a place. `scopes` are the elements that stand for the query's scopes, the innermost first."""
+    if not place.xpath:
+        sources = given(query, scopes[0])
+        return sources if position is None else sources[position : position + 1]
+    variables = {"next": _next_link(page)} if place.leads_on else {}
+    sources = []
+    with suppress(etree.XPathError):
+        sources = list(filter(is_node, compiled(place.xpath)(scopes[place.up], **variables)))
+    sources = list(filter(etree.iselement, sources)) if query.kind == "scope" else outermost(sources)
+    if place.caption:
+        sources = [source for source in sources if words_beside(source) in ("", place.caption)]
+    return sources
+
+
+def _next_link(page: ComparedPage) -> str:
+    links = (link for link in page.root.iter("a") if link.get("href") and not is_disabled(link))
+    return next((link.get("href") for link in links if is_next_address(page.url, page.base, link.get("href"))), "\n")
+
+
+def words_beside(source: Source) -> str:
+    """A value's caption or column header; or else the words of the one element that it shares its parent with."""
+    element = element_of(source)
+    if caption := caption_of(element):
+        return caption
+    pair = [] if element.getparent() is None else elements_in(element.getparent())
+    words = collapse(whole_text(pair[pair[0] is element])) if len(pair) == 2 else ""
+    return as_label(words) if len(words) <= LONGEST_CAPTION and not any(map(str.isdigit, words)) else ""
+
+
+def values_of(rule: Rule, query: Query, scopes: Sequence[Element], page: ComparedPage) -> list[Result]:
+    for place in rule.places:
+        sources = selected(place, query, rule.position, scopes, page)
+        if place.xpath and not rule.may_be_struck:
+            sources = [source for source in sources if not is_former(source)]
+        results = values_at(place, query, sources, page)
+        if place.xpath:
+            results = [result for result in results if not _is_stand_in(rule, result.text)]
+        if results:
+            return results
+    return []
+
+
+def _is_stand_in(rule: Rule, text: str) -> bool:
+    """Whether a new place holds something that the old one never did, as 'Sold out' does where a price would be."""
+    if rule.only_text:
+        return bare(text) != rule.only_text
+    return rule.needs_digit and not any(map(str.isdigit, text))
+
+
+def values_at(place: Place, query: Query, sources: Sequence[Source], page: ComparedPage) -> list[Result]:
+    """The texts of some nodes, as the old page would have had them."""
+    results = []
+    for source in sources[: 1 if query.takes_one else None]:
+        is_element = etree.iselement(source)
+        chrome = chrome_in(source, place.chrome) if is_element else {}
+        shown = text_without(source, chrome) if chrome else str(whole_text(source))
+        text = rewritten(place.rewriting, shown, page.base)
+        if text is not None:
+            is_rewritten = text != shown or (is_element and place.is_flat and len(text_nodes(source)) > 1)
+            results.append(Result(source, text, {}, is_rewritten, chrome, place.rewriting.cut))
+    return results
+
+
+def chrome_in(element: Element, chrome: dict[str, str]) -> dict[Element, str]:
+    return {part: text for xpath, text in chrome.items() for part in compiled(xpath)(element)}
+
+
+def text_without(element: Element, chrome: dict[Element, str]) -> str:
+    """An element's text, with other texts in the place of some of its parts."""
+    pieces = []
+    walk = etree.iterwalk(element, events=("start", "end", "comment"))
+    for event, node in walk:
+        if event == "start" and (node in chrome or node.tag in NOT_TEXT):
+            pieces.append(chrome.get(node, ""))
+            walk.skip_subtree()
+        elif event == "start":
+            pieces.append(node.text or "")
+        elif node is not element:
+            pieces.append(node.tail or "")
+    return "".join(pieces)

@@ -1,0 +1,288 @@
+"""Learns the place of one read that gives texts, and how those must be rewritten."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from lxml import etree
+from msgspec.structs import replace
+
+from ..data.names import have_same_words
+from ..page.text import spread
+from ..page.tree import Source, text_nodes
+from ..policy import PROVEN
+from ..restore.targets import literals_of
+from . import chrome, proposals
+from .agreement import OldValues, Tally
+from .lesson import Lesson
+from .locating import selected, values_at, values_of, words_beside
+from .model import OWN, Evidence, Place, Rule
+from .pages import Case, bare
+from .proposals import Cases, Proposal
+from .reading import Result
+from .rewriting import Pair, RewritingLearner, learn_table
+from .sales import is_former
+
+MOST_CASES = 30  # with a value, and as many without
+_MOST_PLACES = 3
+_TELLING = 4  # characters of agreeing values, which are then no accident
+_CLEAR_LEAD = 0.02  # by which a costlier place must beat a cheaper one
+
+
+class _Found(NamedTuple):
+    place: Place
+    tally: Tally
+    given: list[list[Result]]  # for each case
+
+
+class ValueLearner:
+    """For one read that gives texts."""
+
+    def __init__(self, lesson: Lesson, values: OldValues, position: int | None, cases: Cases) -> None:
+        self._lesson, self._values, self._position, self._cases = lesson, values, position, cases
+        query = self._query = values.query
+        self._name = f"{lesson.names.get(query.key, '')} {proposals.words_of(query)} {values.caption}"
+        spelled = literals_of(query.read)
+        self._rewriter = RewritingLearner(values.texts, values.are_links, spelled, lesson.date_formats)
+        self._by_sources: dict[object, _Found] = {}
+
+    @property
+    def _is_always_blank(self) -> bool:
+        """Whether it is a position that only keeps the others in their places."""
+        return self._position is not None and not self._values.texts
+
+    def checked(self, was: Rule | None) -> Rule:
+        rule = was or self._rule([OWN], Evidence("untold"))
+        if rule.constant is not None or self._is_always_blank:
+            return replace(rule, constant=rule.constant or " ")
+        return replace(rule, evidence=self._evidence(self._by_rule(rule), is_own=True))
+
+    def extended(self, was: Rule) -> Rule:
+        """With more places, for records in which it finds nothing."""
+        if was.constant is not None:
+            return was
+        return replace(was, places=self._with_others(was.places, self._by_rule(was))[0])
+
+    def _by_rule(self, rule: Rule) -> _Found:
+        given = [values_of(rule, self._query, case.scopes, case.page) for case, _ in self._cases]
+        return _Found(rule.places[0], self._values.tally(self._cases, given), given)
+
+    def learned(self) -> Rule:
+        if self._is_always_blank:
+            return replace(self._rule([OWN], Evidence("same words")), constant=" ")
+        own = self._fitted(OWN, self._cases)
+        if not own.tally.known:
+            return self._rule([OWN], Evidence("untold"))
+        best = own if self._is_final(own) else self._best(self._cases, own)
+        evidence = self._evidence(best, is_own=not best.place.xpath)
+        if evidence.kind != "confirmed":
+            best = self._by_table() or best
+            evidence = self._evidence(best, is_own=not best.place.xpath)
+        if not evidence.is_proof:
+            return self._unproven(own)
+        places, tally = self._with_others([best.place], best)
+        evidence = evidence if len(places) == 1 else Evidence("confirmed", tally.agreeing, tally.known)
+        # A query that gave nothing cannot mislead, and still serves where the old mark-up is left.
+        return self._rule(places if any(own.given) else [*places, OWN], evidence)
+
+    def _rule(self, places: list[Place], evidence: Evidence) -> Rule:
+        values = self._values
+        texts = {bare(text) for text in values.texts}
+        return Rule(
+            self._query.key,
+            evidence,
+            places,
+            self._position,
+            is_usual=values.is_usual and not any(place.leads_on for place in places),
+            needs_digit=values.are_figures and len(texts) > 1 and all(re.search(r"\d", text) for text in texts),
+            only_text=texts.pop()
+            if len(texts) == 1 < len(values.texts) and not values.are_figures and not values.are_links
+            else "",
+            may_be_struck=any(is_former(result.source) for result in values.results[:MOST_CASES]),
+        )
+
+    def _unproven(self, own: _Found) -> Rule:
+        rule = self._rule([OWN], self._evidence(own, is_own=True))
+        is_frame = self._position is not None and len(set(self._values.texts)) == 1 < len(self._values.texts)
+        if is_frame and not re.search(r"\d", self._values.texts[0]):
+            return replace(rule, places=[], constant=self._values.texts[0], evidence=Evidence("same words"))
+        return rule
+
+    def _is_final(self, own: _Found) -> bool:
+        """A query that gives a value of its usual form, under its usual words, is never overruled."""
+        if own.tally.is_perfect:
+            return True
+        if not self._lesson.is_restyled:
+            return own.tally.agreeing > 0 or own.tally.may_be_drift
+        return own.tally.may_be_drift and self._values.are_figures
+
+    def _evidence(self, found: _Found, is_own: bool) -> Evidence:
+        tally = found.tally
+        if not tally.known:
+            return Evidence("untold")
+        if tally.holds and (is_own or self._is_telling(found)):
+            return Evidence("confirmed", tally.agreeing, tally.known)
+        if is_own and tally.may_be_drift:
+            return Evidence("same words", tally.agreeing, tally.known)
+        return Evidence("lost", 0, tally.known)
+
+    def _is_telling(self, found: _Found) -> bool:
+        """A lone '0' or 'Yes' may stand in another field's place by chance, unless that has the read's words."""
+        said = found.tally.values
+        if len("".join(said)) >= _TELLING and (len(said) > 1 or self._is_alone(said)):
+            return True
+        if self._values.caption and found.place.caption == self._values.caption:
+            return True
+        named = re.findall(r"['\"]([^'\"]+)['\"]", found.place.xpath)
+        asked = [*proposals.names_in(self._query), self._lesson.names.get(self._query.key, "")]
+        is_named = any(have_same_words(old, new.strip(), may_add=True) for old in filter(None, asked) for new in named)
+        return is_named or (len(said) > 1 and found.tally.agreeing >= 2 * PROVEN)
+
+    def _is_alone(self, said: Collection[str]) -> bool:
+        """Whether a value is long, or stands only once in its record."""
+        [value] = said
+        case = next(case for case, olds in self._cases if olds)
+        record, tree = case.page.tree.index[case.scopes[case.up]], case.page.tree
+        places = {
+            ref.node
+            for ref in case.page.refs(value)
+            if tree.holds(record, ref.node)
+            and not tree.boilerplate[ref.node]
+            and not tree.hidden[ref.node]
+            and not ref.is_attribute
+        }
+        return len(value) > 2 * _TELLING or len(places) <= 1
+
+    # Trying places
+
+    def _sources(self, place: Place, cases: Cases) -> list[list[Source]]:
+        most = 1 if self._query.takes_one or self._position is not None else None
+        given = (selected(place, self._query, self._position, case.scopes, case.page) for case, _ in cases)
+        if place.xpath and not any(is_former(result.source) for result in self._values.results[:PROVEN]):
+            given = ([source for source in sources[:200] if not is_former(source)] for sources in given)
+        return [sources[:most] for sources in given]
+
+    def _found(self, place: Place, cases: Cases, sources: Sequence[list[Source]] | None = None) -> _Found:
+        pairs = zip(cases, self._sources(place, cases) if sources is None else sources, strict=True)
+        given = [values_at(place, self._query, own, case.page) for (case, _), own in pairs]
+        return _Found(place, self._values.tally(cases, given), given)
+
+    def _fitted(self, place: Place, cases: Cases) -> _Found:
+        """A place with what its texts need to be what they were."""
+        sources = self._sources(place, cases)
+        outcome = (id(cases), *(tuple(map(_identity, own)) for own in sources))
+        if outcome not in self._by_sources:
+            found = self._found(place, cases, sources)
+            if found.tally.given and not found.tally.is_perfect:
+                found = self._rewritten(self._without_chrome(found, cases, sources), cases, sources)
+            self._by_sources[outcome] = found
+        known = self._by_sources[outcome]
+        return known._replace(place=replace(known.place, xpath=place.xpath, up=place.up))
+
+    def _pairs(self, found: _Found, cases: Cases) -> Iterator[tuple[Case, Result, Result]]:
+        """Old results with the new ones that may be the same."""
+        for (case, olds), news in zip(cases, found.given, strict=True):
+            if len(olds) == len(news) == 1:
+                yield case, olds[0], news[0]
+                continue
+            for index, new in enumerate(news[:MOST_CASES]):
+                said = case.page.facts(new.source)
+                alike = [old for old in olds[: 2 * MOST_CASES] if _are_alike(case, old, new, said)]
+                yield from ((case, old, new) for old in (alike or olds[index:] * (len(olds) == len(news)))[:1])
+
+    def _without_chrome(self, found: _Found, cases: Cases, sources: Sequence[list[Source]]) -> _Found:
+        pairs = [(old.source, new.source) for _, old, new in self._pairs(found, cases) if etree.iselement(new.source)]
+        is_flat = all(len(text_nodes(old.source)) == 1 for old in self._values.results)
+        is_flat &= not self._query.read.takes_markup and any(len(text_nodes(new)) > 1 for _, new in pairs)
+        found = found._replace(place=replace(found.place, is_flat=is_flat))
+        for xpath, text in chrome.proposals(spread(pairs, 2 * PROVEN)):
+            if xpath not in found.place.chrome:
+                without = self._found(replace(found.place, chrome=found.place.chrome | {xpath: text}), cases, sources)
+                found = without if without.tally.score > found.tally.score else found
+        return found
+
+    def _rewritten(self, found: _Found, cases: Cases, sources: Sequence[list[Source]]) -> _Found:
+        pairs = list(self._pairs(found, cases))
+        is_own_attribute = not found.place.xpath and any(
+            getattr(new.source, "is_attribute", False) for *_, new in pairs
+        )
+        if self._query.kind == "element" and any(len(text_nodes(old.source)) > 1 for _, old, _ in pairs):
+            differing = [pair for pair in pairs if bare(pair[1].text) != bare(pair[2].text)]
+            if 2 * len(differing) <= len(pairs) or self._query.read.takes_markup:
+                return found  # a rewritten text would lose its inner mark-up
+            pairs = differing
+        texts = [Pair(old.text, new.text, case.page.base) for case, old, new in spread(pairs, 2 * MOST_CASES)]
+        rewriting = self._rewriter.learn(texts)
+        if is_own_attribute and rewriting.cut and not rewriting.form:
+            return found  # an id has no caption, so all of it counts
+        other = self._found(replace(found.place, rewriting=rewriting), cases, sources)
+        return other if other.tally.score > found.tally.score else found
+
+    def _best(self, cases: Cases, best: _Found) -> _Found:
+        """The cheapest place with which most records agree."""
+        for proposal in proposals.for_values(self._values, cases, self._name):
+            self._lesson.check_time()
+            found = self._fitted(proposal.place, cases)
+            if found.tally.score > best.tally.score + _CLEAR_LEAD and not self._is_anothers(found, cases):
+                best = found
+            if best.tally.is_perfect:
+                break
+        return best._replace(place=self._with_caption(best))
+
+    def _is_anothers(self, found: _Found, cases: Cases) -> bool:
+        """Whether a place has a caption that stood beside the read's own on the old page."""
+        for (case, _), results in zip(cases, found.given, strict=True):
+            if results and self._values.caption:
+                caption = words_beside(results[0].source)
+                is_other = bool(caption) and not have_same_words(self._values.caption, caption, may_add=True)
+                return is_other and bare(caption) in case.old_page.facts(case.old_page.root)
+        return False
+
+    def _with_caption(self, found: _Found) -> Place:
+        captions = [words_beside(result.source) for results in found.given for result in results[:PROVEN]]
+        is_steady = len(set(captions)) == 1 and len(found.tally.values) > 1 and not self._values.is_list
+        return replace(found.place, caption=captions[0]) if is_steady and found.place.xpath else found.place
+
+    def _with_others(self, places: Sequence[Place], first: _Found) -> tuple[list[Place], Tally]:
+        """Records for which the first place gives nothing may have their value in another."""
+        places, given = list(places), first.given
+        while len(places) < _MOST_PLACES and (self._lesson.is_restyled or first.place.xpath):
+            left = [pair for pair, results in zip(self._cases, given, strict=True) if not results]
+            if not any(olds for _, olds in left):
+                break
+            other = self._best(left, _Found(OWN, Tally(), []))
+            if not other.tally.holds or not other.place.xpath or not self._is_telling(other):
+                break
+            places.append(other.place)
+            more = iter(other.given)
+            given = [results or next(more) for results in given]
+        return places, self._values.tally(self._cases, given)
+
+    def _by_table(self) -> _Found | None:
+        """For a few texts that the new layout words otherwise, such as captions in another language."""
+        if (
+            len(self._cases) < 2 * PROVEN
+            or self._values.is_list
+            or 2 * len(set(self._values.texts)) > len(self._values.texts)
+        ):
+            return None
+        for proposal in [Proposal(0, ""), *proposals.for_a_few_values(self._cases, self._name)]:
+            plain = self._found(proposal.place, self._cases)
+            pairs = [Pair(old.text, new.text, "") for _, old, new in self._pairs(plain, self._cases)]
+            if len(pairs) >= 0.9 * plain.tally.known and (table := learn_table(pairs)):
+                return self._found(replace(proposal.place, rewriting=table), self._cases)
+        return None
+
+
+def _identity(source: Source) -> object:
+    if isinstance(source, str):
+        text: Source = source
+        return text.getparent(), text.attrname, text.is_tail
+    return source
+
+
+def _are_alike(case: Case, old: Result, new: Result, said: frozenset[str]) -> bool:
+    short, long = sorted((bare(old.text), bare(new.text)), key=len)
+    return (len(short) > 2 and short in long) or any(len(fact) > 5 for fact in case.old_page.facts(old.source) & said)

@@ -1,0 +1,89 @@
+"""Where no known record can tell, whether the words beside a value show that it is the same thing as before."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from statistics import mode
+
+from ..data.evidence import Values
+from ..data.model import Column, Move
+from ..data.names import have_same_keys, have_same_words, words_of
+from ..data.paths import keys_in
+from ..page.surroundings import names_a_former_value
+from ..policy import RUN
+from ..values.kinds import kind_of
+from .model import Evidence
+
+SAME_WORDS = Evidence("same words").in_words
+NO_WORDS = "no caption tells, and nothing else on the page is as like it"
+OLD_VALUES = "it has the values that it had"
+TELLING_FORM = "nothing else has its form"
+RENAMED = "it stands in its old place, under new names"
+OWN_LINK = "it is the link on the record's own words"
+APPROVED = "a person has approved it"
+UNPROVEN = "neither its words nor a known record show that it is the same thing"
+_EMAIL = re.compile(r"\S+@\S+\.\w+")
+_NUMBER = re.compile(r"\D{0,4}\d[\d.,\s]*\D{0,6}")  # with its unit
+_DOCUMENT = re.compile(r"\.(?:pdf|docx?|xlsx?|zip)$", re.IGNORECASE)
+_NEED_WORDS = frozenset({"flag", "number", "epoch", "date", "money", "duration", "address"})  # forms of values
+
+
+def evidence_for_move(move: Move, old: Column | None, new: Column | None, tested: Evidence | None) -> str:
+    """'' if there is none. `tested` is what known records say of the old path."""
+    if have_same_keys(move.old, move.new):
+        return SAME_WORDS
+    if tested and tested.known > 1:
+        return ""
+    if old is None or new is None or names_a_former_value(words_of(" ".join(keys_in(move.new)[-1:]))):
+        return ""
+    ours, theirs = Values(old), Values(new)
+    if are_old_values(ours.distinct, theirs.distinct):
+        return OLD_VALUES
+    if ours.form in _NEED_WORDS or theirs.form in _NEED_WORDS:
+        return ""
+    return TELLING_FORM
+
+
+def evidence_for_caption(old: str, new: str, field: str, old_texts: Sequence[str], new_texts: Sequence[str]) -> str:
+    """'' if there is none. `old` and `new` are captions or column headers, and may be ''."""
+    if not old or not new:
+        return NO_WORDS
+    if any(have_same_words(name, new) for name in (old, field, *old.split("/"))):
+        return SAME_WORDS
+    texts = (*old_texts[:RUN], *new_texts[:RUN])
+    # One more word may make another amount of it, as 'net' does. A text stays what it is.
+    is_text = not any(map(_is_figure, texts))
+    if is_text and (have_same_words(old, new, may_add=True) or have_same_words(new, old, may_add=True)):
+        return SAME_WORDS
+    if are_old_values({text.lower() for text in old_texts}, {text.lower() for text in new_texts}):
+        return OLD_VALUES
+    old_form, new_form = (mode(map(_telling_form, own or [""])) for own in (old_texts, new_texts))
+    return TELLING_FORM if old_form and old_form == new_form else ""
+
+
+def are_figures(texts: Sequence[str]) -> bool:
+    """Whether values are numbers, amounts or dates, which look like any others of their kind."""
+    return any(map(_is_figure, texts[:RUN]))
+
+
+def _is_figure(text: str) -> bool:
+    return bool(kind_of(text) or _NUMBER.fullmatch(text)) and not _telling_form(text)
+
+
+def _telling_form(text: str) -> str:
+    """That of an e-mail address, of a link to a kind of document, or of a code such as '11-CM-1134'; or else ''."""
+    if _EMAIL.fullmatch(text):
+        return "@"
+    if document := _DOCUMENT.search(text):
+        return document[0].lower()
+    if kind_of(text) in ("money", "time", "duration"):
+        return ""
+    form = re.sub(r"[A-Z]+", "A", re.sub(r"\d+", "0", text))
+    return form if {"A", "0"} < set(form) and not set(form) - set("A0-/.") else ""
+
+
+def are_old_values(old: Collection[str], new: Collection[str]) -> bool:
+    """Whether most values are ones that the field had, as those of a category are. Small numbers recur by chance."""
+    shared = [text for text in new if text in old and len(text) > RUN and text not in ("true", "false")]
+    return 2 * len(shared) > len(new) and (len(shared) > 1 or any(map(str.isalpha, shared[0])))
