@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import socket
@@ -18,8 +19,25 @@ from tests.workers import Worker
 providers._get_local_constants = lambda: providers._local_constants
 
 # What starts a process, Redis, Chromium or a wheel build.
-SLOW_PATHS = ("integrations", "test_demo.py", "test_wheel.py", "command/test_command_executable.py")
+SLOW_PATHS = (
+    "integrations",
+    "test_demo.py",
+    "test_example_sites.py",
+    "test_wheel.py",
+    "command/test_command_executable.py",
+)
 SLOW_FIXTURES = {"redis_server", "python", "start_worker", "processes", "project"}
+
+
+def pytest_configure():
+    # Scrapy makes a hundred tasks for each response. By default, that sets the collector off several times.
+    gc.set_threshold(50_000)
+    # Each process that imports NumPy would start a thread for each core, which spins while other tests need that core.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # modules and tests stay to the end, so the collector need not walk them
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m deselects
