@@ -11,6 +11,7 @@ import pytest
 
 from example_project.sites import LAYOUTS, SiteServer
 from example_project.sites.data import PAPERS, PRODUCTS
+from tests.forking import run_scrapy
 
 PROJECT = Path(__file__).parent.parent / "example_project"
 
@@ -22,14 +23,14 @@ def site():
 
 
 @pytest.fixture
-def crawl(python):
+def crawl():
     def run(site, spider, project=PROJECT, settings=("-s", "ADDONS={}")):
         """Return the feed and the log."""
-        command = ["-m", "scrapy.cmdline", "crawl", spider, "-a", f"base_url={site.url}"]
+        command = ["crawl", spider, "-a", f"base_url={site.url}"]
         environment = {name: value for name, value in os.environ.items() if not name.startswith("SCRAPY_")}
-        done = python(*command, *settings, "-o", "-:jsonlines", cwd=project, env=environment)
-        assert done.returncode == 0, done.stderr
-        return [json.loads(line) for line in done.stdout.splitlines()], done.stderr
+        done = run_scrapy(*command, *settings, "-o", "-:jsonlines", cwd=project, env=environment)
+        assert done.returncode == 0, done.err
+        return [json.loads(line) for line in done.out.splitlines()], done.err
 
     return run
 
@@ -144,7 +145,7 @@ def test_an_unknown_layout_is_refused(site):
     assert site.layout == "original"
 
 
-def test_the_api_spider_is_healed_and_then_patched(site, crawl, python, tmp_path):
+def test_the_api_spider_is_healed_and_then_patched(site, crawl, tmp_path):
     project = shutil.copytree(PROJECT, tmp_path / "project", ignore=shutil.ignore_patterns(".scrapy"))
     right = [
         {
@@ -160,6 +161,6 @@ def test_the_api_spider_is_healed_and_then_patched(site, crawl, python, tmp_path
     items, log = crawl(site, "api", project, ())
     assert by_sku(items) == by_sku(right)
     assert "`products[].name` is now `data.items[].title`" in log
-    done = python("-m", "scrapy", "selfheal", "patch", "--write", cwd=project)
-    assert done.returncode == 0, done.stdout + done.stderr
+    done = run_scrapy("selfheal", "patch", "--write", cwd=project)
+    assert done.returncode == 0, done.out + done.err
     assert by_sku(crawl(site, "api", project)[0]) == by_sku(right)

@@ -1,7 +1,6 @@
 """Crawls of the shelves in processes of their own, and what they leave in a store."""
 
 import json
-import multiprocessing
 import time
 
 from scrapy import signals
@@ -9,6 +8,7 @@ from scrapy import signals
 from scrapy_selfheal.store import open_store
 from scrapy_selfheal.store.page_types import PageTypeStore, state_at
 from scrapy_selfheal.store.retention import page_type_keys
+from tests.forking import PROCESSES
 from tests.harness import QUIET, mark_recheck
 
 
@@ -41,22 +41,13 @@ def wait_until(condition, what):
         time.sleep(0.02)
 
 
-# Forked from a server that has imported what takes seconds, but has no reactor yet.
-_PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(
-    ["tests.workers", "scrapy_selfheal.crawl.addon", "scrapy.core.engine", "sklearn.tree", "scipy.optimize", "joblib"]
-)
-
-
 class Worker:
     """A crawl with the add-on in another process. `prepare(*arguments)` runs there first."""
 
     def __init__(self, spider, settings, prepare=(), **arguments):
         self.items, self.warnings, self.stats = [], [], None
-        self._pipe, theirs = _PROCESSES.Pipe(duplex=False)
-        self.process = _PROCESSES.Process(
-            target=_work, args=(theirs, spider, settings, prepare, arguments), daemon=True
-        )
+        self._pipe, theirs = PROCESSES.Pipe(duplex=False)
+        self.process = PROCESSES.Process(target=_work, args=(theirs, spider, settings, prepare, arguments), daemon=True)
         self.process.start()
         theirs.close()
 

@@ -1,11 +1,9 @@
 """A Scrapy project on disk, for the subcommands that run its spiders."""
 
 import json
-import os
-import subprocess
-import sys
 from textwrap import dedent
 
+from tests.forking import run_scrapy
 from tests.sites import by_title
 
 SETTINGS = """
@@ -48,11 +46,7 @@ class Project:
         )
 
     def scrapy(self, *words, code=0):
-        # An edit within the same second as the last would not outdate a compiled file.
-        env = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
-        command = [sys.executable, "-m", "scrapy", *map(str, words)]
-        done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, timeout=300)
-        done.out, done.err = (text.decode("utf-8", "replace") for text in (done.stdout, done.stderr))
+        done = run_scrapy(*words, cwd=self.folder)
         assert done.returncode == code, done.out + done.err
         return done
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.forking import run_scrapy
 from tests.sites import BOOKS, details, renaming
 
 SPIDER = """
@@ -22,7 +23,7 @@ class Books(scrapy.Spider):
 
 
 @pytest.fixture
-def scrapy(site, tmp_path, store_path, python):
+def scrapy(site, tmp_path, store_path):
     site.pages = details(range(6))
     (tmp_path / "books.py").write_text(SPIDER.format(url=site.urls()[0], urls=site.urls()))
     (tmp_path / "scrapy.cfg").write_text("[settings]\ndefault = settings\n")
@@ -32,9 +33,9 @@ def scrapy(site, tmp_path, store_path, python):
     )
 
     def run(*words):
-        done = python("-m", "scrapy", *words, cwd=tmp_path)
-        assert done.returncode == 0, done.stderr
-        return done.stdout + done.stderr
+        done = run_scrapy(*words, cwd=tmp_path)
+        assert done.returncode == 0, done.err
+        return done.out + done.err
 
     return run
 
