@@ -29,11 +29,13 @@ SLOW_PATHS = (
 SLOW_FIXTURES = {"redis_server", "python", "start_worker", "processes", "project"}
 
 
-def pytest_configure():
+def pytest_configure(config):
     # Scrapy makes a hundred tasks for each response. By default, that sets the collector off several times.
     gc.set_threshold(50_000)
     # Each process that imports NumPy would start a thread for each core, which spins while other tests need that core.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # After `gc.freeze`, Hypothesis cannot see what holds its own random generator.
+    config.addinivalue_line("filterwarnings", "ignore:It looks like `register_random` was passed an object")
 
 
 def pytest_collection_finish():
