@@ -4,6 +4,7 @@ import itertools
 import json
 
 import pytest
+from scrapy.core.engine import ExecutionEngine
 
 from tests.sites.shelves import NEW, OLD, RECORDS, by_code, read_shelf, right, serve
 from tests.workers import Worker, type_store, wait_until
@@ -19,6 +20,11 @@ class SharedShelves(spiders.RedisSpider):
         yield from read_shelf(response)
 
 
+def look_often():
+    """A worker that finds the queue empty would sleep for five seconds, and leave all pages to the others."""
+    ExecutionEngine._SLOT_HEARTBEAT_INTERVAL = 0.1
+
+
 def test_one_repair_serves_every_worker_and_no_item_is_lost_or_doubled(site, redis_url):
     settings = {
         "SCHEDULER": "scrapy_redis.scheduler.Scheduler",
@@ -31,7 +37,7 @@ def test_one_repair_serves_every_worker_and_no_item_is_lost_or_doubled(site, red
         "SELFHEAL_PROVENANCE_FIELD": "healing",
     }
     queue, stored = redis.Redis.from_url(redis_url), type_store(redis_url)
-    workers = [Worker(SharedShelves, settings) for _ in range(3)]
+    workers = [Worker(SharedShelves, settings, (look_often,)) for _ in range(3)]
     numbers, sent = itertools.count(), []
 
     def crawl_until(condition, layout, what):
