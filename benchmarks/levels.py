@@ -6,7 +6,7 @@ from collections import Counter
 from statistics import mean
 
 from scrapy_selfheal.labelling.label import Example, label
-from scrapy_selfheal.page.tree import Page, parse
+from scrapy_selfheal.page.tree import PageTree, parse
 from scrapy_selfheal.policy import Policy
 from scrapy_selfheal.recovery.inputs import MatchHistory, MatchInput
 from scrapy_selfheal.recovery.matcher import match
@@ -24,7 +24,7 @@ _PAGES = 6
 
 
 def wrapper_of(case: Case, side: str = "before") -> Wrapper:
-    examples = [Example(Page(parse(html_of(page)), page.url), page.items) for page in case.pages[side]]
+    examples = [Example(PageTree(parse(html_of(page)), page.url), page.items) for page in case.pages[side]]
     labelling = label(examples)
     return classifying(induce(labelling), labelling.pages)
 
@@ -34,7 +34,7 @@ def errors(case: Case, wrapper: Wrapper) -> dict[tuple[str, str], float]:
     counts: Counter[tuple[str, str]] = Counter()
     policy, experience = Policy(), MatchHistory()
     for each in case.pages["after"][:_PAGES]:
-        page, wanted = Page(parse(html_of(each)), each.url), values_in(each.items)
+        page, wanted = PageTree(parse(html_of(each)), each.url), values_in(each.items)
         for level in LEVELS:
             if level == "full":
                 rows = match(MatchInput(wrapper, page, experience=experience), policy.least_confidence).rows

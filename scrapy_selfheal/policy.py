@@ -6,6 +6,10 @@ from dataclasses import dataclass
 
 RECOVERY_LEVELS = ("off", "basic", "content", "multiscan", "full")
 
+# Layouts
+SEEN_PAGES = 3  # of one layout, after which a first crawl knows it well enough to set other pages beside it
+SEVERAL_NAMES = 3  # class names or keys, that are more than a state of a record brings or takes away
+
 # Fields
 REQUIRED = 0.97  # the share of records that have a required field: a few labels of any sample are missed
 PROVEN = 5  # records after which "always there" or "always of this form" is more than chance

@@ -5,11 +5,11 @@ from __future__ import annotations
 from shlex import quote
 from typing import NamedTuple
 
-from .audit.baseline import SPIDER, Audit, Finding
+from .audit.baseline import SPIDER, Audit, Objection
+from .outputs import Subject, output_kind
 from .page.text import printable
-from .restore.plan import served_output
 from .store.stand_ins import BLOCKS
-from .store.state import AUDIT, Incident, State, is_data
+from .store.state import AUDIT, Incident, State
 
 KINDS = {
     "change": "the site has changed",
@@ -58,14 +58,14 @@ def kind_text(incident: Incident) -> str:
 
 def output_title(name: str) -> str:
     """'item:Product' gives 'Product items'."""
-    kind, _, rest = served_output(name).partition(":")
+    kind, _, rest = name.partition(":")
     callback, _, variant = rest.partition(":")
     if kind == "item":
         return printable("items" if rest == "dict" else f"{rest} items")
     return printable("the next-page link" if variant == "next" else f"{variant or 'links'} to {callback}")
 
 
-def finding_text(finding: Finding) -> str:
+def finding_text(finding: Objection) -> str:
     """A clause, for a finding that is about no one field."""
     if not finding.table:
         return finding.detail
@@ -149,9 +149,11 @@ def advice(state: State, incident: Incident) -> Advice:
     if incident.status == "open":
         if incident.kind == "failure":
             # With no field at fault, the requests could not be built, and labels would not change that.
-            is_unbuilt = incident.output.startswith("request:") and not incident.fields
+            is_unbuilt = (
+                incident.subject.is_direct and output_kind(incident.output) == "request" and not incident.fields
+            )
             is_unbuilt |= not (
-                state.active(served_output(incident.output)) or is_data(incident.output)
+                state.active(Subject(incident.output)) or incident.subject.is_json
             )  # nor would they without a wrapper
             return Advice(by_hand) if is_unbuilt else Advice(f"{by_hand}, or run", label)
         if any(report.action == "unsure" for report in incident.fields.values()):

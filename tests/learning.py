@@ -3,15 +3,16 @@
 import msgspec
 
 from scrapy_selfheal.labelling.label import Example, label
-from scrapy_selfheal.page.tree import Page, parse
+from scrapy_selfheal.page.tree import PageTree, parse
 from scrapy_selfheal.recovery.inputs import MatchInput
 from scrapy_selfheal.recovery.matcher import match
 from scrapy_selfheal.wrapper.induce import classifying, induce
+from scrapy_selfheal.wrapper.items import given_rows
 from tests.sites import framed
 
 
 def page_of(body, url="https://example.com/list", head=""):
-    return Page(parse(framed(body, head=head)), url)
+    return PageTree(parse(framed(body, head=head)), url)
 
 
 def each(template, records):
@@ -33,7 +34,7 @@ def texts(rows):
 
 
 def recover(wrapper, page, items=(), history=None, least=0.7):
-    return match(MatchInput(wrapper, page, items, history), least)
+    return match(MatchInput(wrapper, page, given_rows(wrapper, items), history), least)
 
 
 def packed_hint(hint):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -13,13 +12,12 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 
-from scrapy_selfheal.healing.page import CrawledPage
-from scrapy_selfheal.healing.renamed import RenamedPage
 from scrapy_selfheal.labelling.label import Example, label
+from scrapy_selfheal.model.page import Page
 from scrapy_selfheal.page.records import WHOLE_PAGE, Record, records_at
 from scrapy_selfheal.page.renaming import Renaming
 from scrapy_selfheal.page.text import squeeze
-from scrapy_selfheal.page.tree import Page, parse
+from scrapy_selfheal.page.tree import PageTree, parse
 from scrapy_selfheal.recovery.columns import Column
 from scrapy_selfheal.recovery.inputs import Aligned, MatchHistory, MatchInput
 from scrapy_selfheal.recovery.joint import FieldChoices
@@ -29,7 +27,9 @@ from scrapy_selfheal.recovery.weighing import choices_of, layout_evidence, weigh
 from scrapy_selfheal.restore.outline import Outline
 from scrapy_selfheal.restore.plan import Plan
 from scrapy_selfheal.values.parsing import magnitude, read_number
+from scrapy_selfheal.ways.renamed import RenamedPage
 from scrapy_selfheal.wrapper.induce import induce
+from scrapy_selfheal.wrapper.items import given_rows
 from scrapy_selfheal.wrapper.model import FieldModel, Wrapper
 from scrapy_selfheal.wrapper.value_profile import bare_number, measure
 
@@ -80,24 +80,26 @@ def trials_of(source: Path | int) -> list[Trial]:
     for old, new in directions if real else directions[:1]:
         learned_from = case.pages[old][: None if old == "before" else rng.choice([1, 2, 3, 10])]
         numeric = _numeric_fields(case) if rng.random() < 0.45 else set()
-        examples = [Example(Page(parse(html_of(page)), page.url), _typed(page.items, numeric)) for page in learned_from]
+        examples = [
+            Example(PageTree(parse(html_of(page)), page.url), _typed(page.items, numeric)) for page in learned_from
+        ]
         wrapper = induce(label(examples))
         # Without stored pages there is no alignment.
         outline = Outline(example.page.root for example in examples) if rng.random() < 0.85 else None
         for kind, weight, url, html, items, history in _pages(case, old, new, rng, real):
             given = _typed(spider_items(case, old, html), numeric) if kind == "changed" else []
-            page = CrawledPage(url, partial(str, html), partial(parse, html))
+            page = Page.of_text(url, html)
             aligned = (
                 _aligned(page, outline, wrapper) if outline and (kind == "changed" or rng.random() < 0.6) else None
             )
-            inputs = MatchInput(wrapper, page.tree, given, history, aligned=aligned)
+            inputs = MatchInput(wrapper, page.tree, given_rows(wrapper, given), history, aligned=aligned)
             trials.append(_trial(case.name, kind, weight * (1 if old == "before" else 0.7), inputs, items))
             if history is not None:
                 history.note_page(inputs.page)
     return [replace(trial, is_real=real) for trial in trials]
 
 
-def _aligned(page: CrawledPage, outline: Outline, wrapper: Wrapper) -> Aligned | None:
+def _aligned(page: Page, outline: Outline, wrapper: Wrapper) -> Aligned | None:
     renamed = RenamedPage(page, Plan(), None, outline.tables)
     renamed.align(outline, lambda: None)
     return None if renamed.renaming == Renaming() else renamed.aligned(wrapper)

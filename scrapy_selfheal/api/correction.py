@@ -8,13 +8,14 @@ from typing import Any, cast
 
 from msgspec.structs import replace
 
-from ..healing.tracker import layouts_of
 from ..labelling.label import Example, LabelledPage, Labelling, label
 from ..labelling.search import Search
+from ..learning.versions import Induced, NewVersion
+from ..model.history import stored_wrappers
 from ..page.fingerprints import resemblance
 from ..page.records import WHOLE_PAGE, Record, records_at
 from ..page.text import did_you_mean, fold, printable
-from ..page.tree import Page, TextRef
+from ..page.tree import PageTree, TextRef
 from ..policy import SAME_LAYOUT, Policy
 from ..recovery.missed import other_records
 from ..store import StoreCorrupt, transitions
@@ -28,12 +29,13 @@ from ..wrapper.extract import extract
 from ..wrapper.induce import Candidate, induce, relearn
 from ..wrapper.items import Values, convert_rows
 from ..wrapper.model import FieldModel, Wrapper
+from ..wrapper.repair import Repair
 from ..wrapper.samples import Sample, most_telling
 from .diagnostics import Fault, faults_of, is_on_page, not_on_page, paths_in, refuse
 from .documents import Document, ExamplePage, clean
 from .errors import ExampleError
-from .examples import UnsavedVersion, addition, rows_at
-from .extraction import read
+from .examples import rows_at
+from .extraction import output_of, read
 
 
 class Correction:
@@ -45,18 +47,18 @@ class Correction:
         self._type_store, self._policy, self._snapshot = type_store, policy, type_store.snapshot()
         self.state = state = self._snapshot.state
         self.incident = incident
-        self._layouts = layouts_of(state, self._snapshot.wrappers, incident.output, "active", "pending")
+        self._layouts = stored_wrappers(state, self._snapshot.contents, incident.subject, "active", "pending")
         if not self._layouts:
             raise self._snapshot.damage[0] if self._snapshot.damage else Refused("Its output has no wrapper to repair.")
         self._stored = type_store.sample(incident.sample) if incident.sample and document is None else None
         self.document = document or Document.of_incident(incident, self._stored)
         self.document.check_size(policy)
-        self._page = Page(self.document.root, self.document.address)
+        self._page = PageTree(self.document.root, self.document.address)
         originals = [layout for layout in self._layouts if not layout.version.is_repair] or self._layouts
         self._parent = next((old for old in originals if old.version.number == incident.old_version), originals[0])
         self._own = [layout for layout in self._layouts if layout.version.incident == incident.key]
         self._repair: Version | None = None  # the one that the draft comes from
-        keys = state.output(incident.output).blank
+        keys = output_of(state, incident.subject).blank
         self.sheet = Worksheet(self._parent.wrapper, self._page, self._recovered(), keys)
 
     def _recovered(self) -> list[Values]:
@@ -67,7 +69,7 @@ class Correction:
         elif stored and (labelled := stored.labelled()) and labelled.rows:
             records = convert_rows(self._parent.wrapper, labelled.rows, page.base, labelled.page)
         else:
-            output = self.state.output(self.incident.output)
+            output = output_of(self.state, self.incident.subject)
             items = stored.items if stored else read(self.document, output, self._layouts, self._policy).items
             records = [{model.name: model.field.given(item) for model in self._parent.wrapper.fields} for item in items]
         return records
@@ -85,14 +87,16 @@ class Correction:
                 break
         else:
             refuse(faults)
-        draft = UnsavedVersion.of(candidate, samples, self.incident.output, "label")
+        draft = NewVersion.of(
+            Induced(Repair.of(samples, candidate.wrapper), candidate.agreement), samples, self.incident.subject, "label"
+        )
         draft.version = self._as_repair(draft.version, rows)
         serves = [other.key for other in self.state.incidents if self._fits_incident(draft, other)]
         # An incident may span several layouts, each with a repair of its own.
         alike = [layout for layout in self._own if resemblance(layout.wrapper.skeleton, sample.skeleton) >= SAME_LAYOUT]
         replaces = [layout.version.number for layout in alike] + ([self._repair.number] if self._repair else [])
         add = partial(transitions.add_label, replaces=replaces, serves=serves)
-        added = self._type_store.commit([addition(draft, add)], most_pages=self._policy.most_stored_pages)
+        added = self._type_store.commit([draft.addition(add)], most_pages=self._policy.most_stored_pages)
         return cast(Version, added[0]), items
 
     def _earlier_samples(self) -> Iterator[list[Sample]]:
@@ -132,15 +136,15 @@ class Correction:
             version,
             parent=self._parent.version.number,
             incident=incident.key,
-            code=earlier[-1].code if earlier else self.state.output(incident.output).code,
+            code=earlier[-1].code if earlier else output_of(self.state, incident.subject).code,
             healed=sorted(overrides.union(edited, lost, *(repair.healed for repair in earlier))),
             overrides=sorted(overrides & settled),
             adds_records=any(repair.adds_records for repair in earlier) or 0 < len(given) < len(rows),
         )
 
-    def _fits_incident(self, draft: UnsavedVersion, incident: Incident) -> bool:
+    def _fits_incident(self, draft: NewVersion, incident: Incident) -> bool:
         """Whether the new wrapper fits an open incident's page, as one change can cause several incidents."""
-        if incident.output != self.incident.output or incident.status != "open" or incident.sample is None:
+        if incident.subject != self.incident.subject or incident.status != "open" or incident.sample is None:
             return False
         try:
             root = self._type_store.sample(incident.sample).page.root
@@ -157,7 +161,7 @@ def _without(sample: Sample, names: Collection[str]) -> Sample:
 class Worksheet:
     """Each record holds the values of the fields that are read from the page. Mistakes raise an ExampleError."""
 
-    def __init__(self, wrapper: Wrapper, page: Page, recovered: Sequence[Values], keys: Collection[str]) -> None:
+    def __init__(self, wrapper: Wrapper, page: PageTree, recovered: Sequence[Values], keys: Collection[str]) -> None:
         """`keys` are those of the spider's items."""
         self._wrapper, self._search = wrapper, Search(page)
         self._keys = {*keys, *(field.path[0] for field in wrapper.schema)}
@@ -252,7 +256,7 @@ def _flat_item(wrapper: Wrapper, values: Values) -> Item:
     return item
 
 
-def _locate(parent: Wrapper, page: Page, records: Sequence[Values]) -> tuple[Wrapper, list[int], list[Row]]:
+def _locate(parent: Wrapper, page: PageTree, records: Sequence[Values]) -> tuple[Wrapper, list[int], list[Row]]:
     """The heads and rows of all the page's records, and the parent with the conversions that they need.
 
     A field that a record leaves out is unknown there.
@@ -281,11 +285,11 @@ def _locate(parent: Wrapper, page: Page, records: Sequence[Values]) -> tuple[Wra
     return parent, heads, rows_at(wrapper, page, heads)
 
 
-def _shared(labelling: Labelling, row: Row, record: Values, page: Page) -> int:
+def _shared(labelling: Labelling, row: Row, record: Values, page: PageTree) -> int:
     return sum(_gives(field, row, record, page) for field in labelling.fields if row.get(field.name))
 
 
-def _gives(field: Field, row: Row, record: Values, page: Page) -> bool:
+def _gives(field: Field, row: Row, record: Values, page: PageTree) -> bool:
     ours, theirs = field.convert(row[field.name], page.base), record.get(field.name, [])
     return len(ours) == len(theirs) and all(map(same_value, ours, theirs))
 
@@ -328,7 +332,7 @@ def _interpretations(field: Field, given: Any, search: Search) -> Iterator[Any]:
         yield conversion.apply(text, text, True, page.base)
 
 
-def _looked_up(model: FieldModel, given: Any, page: Page) -> Any:
+def _looked_up(model: FieldModel, given: Any, page: PageTree) -> Any:
     table = {key: unpack(packed) for key, packed in model.field.conversion.table}
     for key, value in table.items():
         if fold(str(given)) in (key, fold(str(value))) and _looked_up_cell(model, value, page, WHOLE_PAGE):
@@ -340,7 +344,7 @@ def _looked_up(model: FieldModel, given: Any, page: Page) -> Any:
     )
 
 
-def _looked_up_cell(model: FieldModel, value: Any, page: Page, record: Record) -> Cell | None:
+def _looked_up_cell(model: FieldModel, value: Any, page: PageTree, record: Record) -> Cell | None:
     """The first word or class name in a record that the field's table turns into the value."""
     refs = [page.plainest(page.texts[at]) for at in record.texts(page)]
     refs += [TextRef(n, "@class", page.classes[n], page.first[n]) for n in record.nodes(page) if page.classes[n]]

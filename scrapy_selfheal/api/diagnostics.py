@@ -15,7 +15,7 @@ from ..labelling.candidates import theories_for
 from ..labelling.search import Search
 from ..page.records import WHOLE_PAGE
 from ..page.text import fold, likeness, printable
-from ..page.tree import Page
+from ..page.tree import PageTree
 from ..values.packing import Item, Path, field_name, is_blank, leaves, same_value, values_at
 from ..values.parsing import DATE, numbers_in, numeric_mark, read_date, read_number
 from .documents import ExamplePage, is_url
@@ -29,7 +29,7 @@ class Fault(NamedTuple):
     off_page: bool
 
 
-def faults_of(example: ExamplePage, page: Page, made: Sequence[Item], paths: Sequence[Path]) -> Iterator[Fault]:
+def faults_of(example: ExamplePage, page: PageTree, made: Sequence[Item], paths: Sequence[Path]) -> Iterator[Fault]:
     """Where the items that a wrapper made differ from those shown, in the fields at `paths`."""
     search = Search(page)
     for index, item in enumerate(example.items):
@@ -75,7 +75,7 @@ def is_on_page(search: Search, value: Any) -> bool:
     )
 
 
-def not_on_page(value: Any, page: Page) -> str:
+def not_on_page(value: Any, page: PageTree) -> str:
     message = f"{_listed([value])} is not on the page."
     if isinstance(value, bool):
         return f"{message} Give the words that the page shows, not true or false."
@@ -99,7 +99,7 @@ def _listed(values: Sequence[Any]) -> str:
     return ", ".join(printable(text, 200) for text in texts) or "nothing"
 
 
-def nearest_text(value: Any, page: Page) -> str:
+def nearest_text(value: Any, page: PageTree) -> str:
     texts = [ref.text for ref in page.texts]
     texts += [page.whole(node).text for node in range(len(page.tags)) if 1 < page.last[node] - page.first[node] <= 8]
     if near := _by_distance(value, [text for text in dict.fromkeys(texts) if len(text) < 200]):

@@ -15,7 +15,8 @@ from urllib.parse import quote, urlsplit
 from w3lib.encoding import html_to_unicode
 
 from ..data.documents import body_document
-from ..healing.page import CrawledPage
+from ..model.code import SpiderCode
+from ..model.page import Page
 from ..page.limits import PageTooLarge
 from ..page.text import printable
 from ..page.tree import Element, parse
@@ -110,8 +111,8 @@ class Document:
     def is_json(self) -> bool:
         return bool(body_document(self.html))
 
-    def page(self) -> CrawledPage:
-        return CrawledPage(self.url, lambda: self.html, lambda: self.root, is_markup=not self.is_json)
+    def page(self, code: SpiderCode | None = None) -> Page:
+        return Page(self.url, lambda: self.html, lambda: self.root, code=code, is_markup=not self.is_json)
 
     @property
     def address(self) -> str:

@@ -9,23 +9,23 @@ from itertools import chain
 from typing import Any, TypeVar, cast
 
 from ..labelling.label import label
+from ..learning.versions import Induced, NewVersion
+from ..outputs import DICTS, Subject, output_kind
 from ..page.text import DIGITS, digest, fold, printable
-from ..page.tree import Page
+from ..page.tree import PageTree
 from ..page.urls import url_kind
 from ..policy import USUAL_CAPTION, Policy
 from ..recovery.missed import other_records
-from ..store import blob_name, transitions
-from ..store.codec import encode
+from ..store import transitions
 from ..store.page_types import PageTypeStore, StateUpdate
-from ..store.state import DICTS, Incident, LearnedFrom, Output, SampleRef, State, Version
+from ..store.state import Incident, Output, State, Version
 from ..values.fields import Cell, Row
 from ..values.packing import Item, blank_form, field_name, leaves, values_at
 from ..wrapper.extract import Extraction, extract, read_field
-from ..wrapper.induce import Candidate, induce, learn, with_classifier
+from ..wrapper.induce import Candidate, induce, learn
 from ..wrapper.items import convert_rows, make_items
 from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.samples import Sample, by_layout, most_telling
-from ..wrapper.suggestions import suggest
 from .diagnostics import Fault, faults_of, paths_in, refuse
 from .documents import ExamplePage
 from .errors import ExampleError
@@ -35,39 +35,9 @@ T = TypeVar("T")
 
 
 @dataclass
-class UnsavedVersion:
-    """A version that is not in a store yet."""
-
-    version: Version
-    wrapper: Wrapper
-    samples: list[Sample]
-
-    @classmethod
-    def of(cls, candidate: Candidate, samples: list[Sample], output: str, learned_from: LearnedFrom) -> UnsavedVersion:
-        """Examples get their classifier at once, as an `Extractor` is saved without its pages."""
-        wrapper = candidate.wrapper
-        if learned_from == "examples":
-            wrapper = with_classifier(wrapper, samples)
-        version = Version(
-            number=0,
-            output=output,
-            learned_from=learned_from,
-            status="active",
-            wrapper=blob_name(encode(wrapper), "json"),
-            samples=[],
-            created="",
-            fields=wrapper.field_names,
-            agreement=round(candidate.agreement, 3),
-            gone=wrapper.gone,
-            selectors=suggest(wrapper, samples) if learned_from != "spider" else {},
-        )
-        return cls(version, wrapper, samples)
-
-
-@dataclass
 class LearnedExamples:
     output: Output
-    drafts: list[UnsavedVersion]  # one for each layout
+    drafts: list[NewVersion]  # one for each layout
     item_counts: list[tuple[ExamplePage, int]] = field(default_factory=list)  # what the wrappers read of each example
 
 
@@ -95,12 +65,12 @@ def learn_examples(
             learned.item_counts.append((example, len(made)))
         faults += _omissions(pairs) if candidate and not faults else []
         if candidate and not faults:
-            learned.drafts.append(UnsavedVersion.of(candidate, samples, DICTS, "examples"))
+            learned.drafts.append(_new_version(candidate, samples))
         progress(len(group))
     if faults:
         refuse(faults)
     # Crawls go on to learn from more pages. This tells which examples a version began with.
-    code = digest(" ".join(draft.version.wrapper for draft in learned.drafts) + str(_bare(learned.output)))
+    code = digest(" ".join(draft.version.blob for draft in learned.drafts) + str(_bare(learned.output)))
     for draft in learned.drafts:
         draft.version.code = f"{code:08x}"
     return learned
@@ -126,7 +96,7 @@ def _omissions(pairs: Sequence[tuple[ExamplePage, Sample]]) -> Iterator[Fault]:
                 )
 
 
-def _is_in_its_place(model: FieldModel, cell: Cell, example: ExamplePage, page: Page) -> bool:
+def _is_in_its_place(model: FieldModel, cell: Cell, example: ExamplePage, page: PageTree) -> bool:
     """Not if it is the value of a neighbour, or a notice such as 'none'."""
     others = {fold(str(value)) for _, value in leaves(example.items[0])}
     if cell.ref is None or page.class_path[cell.ref.node] not in model.class_paths or fold(cell.text) in others:
@@ -166,7 +136,7 @@ def _completed(pairs: Sequence[tuple[ExamplePage, Sample]]) -> list[Sample]:
     return completed
 
 
-def _items(wrapper: Wrapper, rows: Sequence[Row], page: Page, context: dict[str, Any]) -> list[Item]:
+def _items(wrapper: Wrapper, rows: Sequence[Row], page: PageTree, context: dict[str, Any]) -> list[Item]:
     return list(make_items(wrapper, convert_rows(wrapper, rows, page.base, page), {}, context))
 
 
@@ -192,7 +162,7 @@ def _output(examples: Sequence[ExamplePage], filled: Sequence[ExamplePage]) -> O
     return output
 
 
-def rows_at(wrapper: Wrapper, page: Page, heads: Sequence[int]) -> list[Row]:
+def rows_at(wrapper: Wrapper, page: PageTree, heads: Sequence[int]) -> list[Row]:
     elements = [page.elements[head] for head in heads]
     rows = [{model.name: read_field(model, element) for model in wrapper.present} for element in elements]
     return Extraction(wrapper, elements, rows).located(page)
@@ -219,9 +189,10 @@ def decided(decision: Callable[[State], object]) -> StateUpdate:
     return StateUpdate(lambda state, _: decision(state))
 
 
-def addition(draft: UnsavedVersion, add: Callable[[State, Version, list[SampleRef]], Version]) -> StateUpdate:
-    blobs = {draft.version.wrapper: encode(draft.wrapper)}
-    return StateUpdate(lambda state, refs: add(state, draft.version, refs), draft.samples, blobs)
+def _new_version(candidate: Candidate, samples: list[Sample]) -> NewVersion:
+    """Examples get their classifier at once, as an `Extractor` is saved without its pages."""
+    induced = Induced(candidate.wrapper, candidate.agreement).with_classifier(samples)
+    return NewVersion.of(induced, samples, Subject(DICTS), "examples")
 
 
 def store_examples(type_store: PageTypeStore, learned: LearnedExamples, policy: Policy) -> Stored:
@@ -233,13 +204,13 @@ def store_examples(type_store: PageTypeStore, learned: LearnedExamples, policy: 
     snapshot = type_store.snapshot()
     state, drafts = snapshot.state, learned.drafts
     live = (version for version in state.versions if version.status in ("active", "pending"))
-    items = [version for version in live if version.output.startswith("item:")]
+    items = [version for version in live if version.subject.is_direct and output_kind(version.output) == "item"]
     originals = [version for version in items if not version.is_repair]
     same = [version for version in originals if version.code == drafts[0].version.code]
     if same and all(version.learned_from == "examples" for version in originals) and not snapshot.damage:
         return Stored(same, False)
 
-    outdated = [old for old in items if not _still_serves(old, snapshot.wrappers.get(old.wrapper), drafts)]
+    outdated = [old for old in items if not _still_serves(old, snapshot.wrapper(old), drafts)]
     given = {field.name for draft in drafts for field in draft.wrapper.schema}
     left_to_spider, dropped = set[str](), {name for old in outdated for name in old.fields} - given
     for layout in state.layouts:
@@ -251,7 +222,7 @@ def store_examples(type_store: PageTypeStore, learned: LearnedExamples, policy: 
 
     numbers = [version.number for version in outdated]
     earlier = [version.number for version in outdated if version.output == DICTS and not version.is_repair]
-    changes = [addition(draft, partial(transitions.add_version, replaces=earlier)) for draft in drafts]
+    changes = [draft.addition(partial(transitions.add_version, replaces=earlier)) for draft in drafts]
     changes.append(decided(lambda state: transitions.accept_examples(state, DICTS, learned.output, numbers)))
     if left_to_spider:
         changes.append(decided(_plan_anew))
@@ -266,7 +237,7 @@ def _plan_anew(state: State) -> None:
         transitions.change_layout(layout.key, state, [], plan="", is_planned=False)
 
 
-def _still_serves(version: Version, wrapper: Wrapper | None, drafts: Sequence[UnsavedVersion]) -> bool:
+def _still_serves(version: Version, wrapper: Wrapper | None, drafts: Sequence[NewVersion]) -> bool:
     """Whether a repair or earlier examples read the same fields from a layout that these examples do not show."""
     if version.learned_from == "spider" or version.output != DICTS or wrapper is None:
         return False

@@ -8,17 +8,20 @@ from typing import Literal
 
 from msgspec.structs import replace as replace_fields
 
-from ..healing import locate
-from ..healing.changes import Changes
-from ..healing.decide import decide
-from ..healing.history import StoredWrapper, without_a_spider
-from ..healing.page import CrawledPage
-from ..healing.result import Verdict
-from ..healing.tracker import layouts_of
+from ..deciding import locate
+from ..deciding.case import Case
+from ..deciding.causes import Causes
+from ..deciding.decide import decide
+from ..deciding.filling import filled_in
+from ..model.finding import Verdict
+from ..model.history import StoredVersion, StoredWrapper, stored_wrappers
+from ..model.knowledge import Knowledge
+from ..model.page import Page
+from ..outputs import Subject, output_kind
 from ..page.limits import PageTooLarge
 from ..policy import Policy
-from ..store.page_types import PageTypeStore
-from ..store.state import FieldReport, Output, State
+from ..store.page_types import PageTypeStore, Snapshot
+from ..store.state import FieldReport, Output, State, Version
 from ..store.transitions import Refused, version_numbered
 from ..values.fields import Field, Row
 from ..values.packing import Item
@@ -58,34 +61,46 @@ class ExtractedPage:
 
 def read_stored(
     type_store: PageTypeStore, document: Document, policy: Policy, number: int | None
-) -> tuple[State, dict[str, ExtractedPage]]:
-    """By output. With a version's number, only that version reads, whatever its status."""
+) -> tuple[State, dict[Subject, ExtractedPage]]:
+    """With a version's number, only that version reads, whatever its status."""
     snapshot = whole_snapshot(type_store, policy)
-    state, wrappers = snapshot.state, snapshot.wrappers
-    of_json = [old for old in state.layouts if old.data and old.is_markup != document.is_json]
-    if of_json and number is None:
-        return state, {of_json[-1].data_output: _of_json(JsonPage(type_store, snapshot, document, policy))}
+    state = snapshot.state
     if number is not None:
         version = version_numbered(state, number)
-        wrappers = {**wrappers, version.wrapper: wrappers.get(version.wrapper) or type_store.wrapper(version)}
-        if wrappers[version.wrapper].moves:
-            alone = replace_fields(state, versions=[replace_fields(version, status="active")])
-            page = JsonPage(type_store, replace(snapshot, state=alone, wrappers=wrappers), document, policy)
-            return state, {version.output: _of_json(page)}
-        layout = next(
-            own for own in layouts_of(state, wrappers, version.output, version.status) if own.version is version
-        )
-        return state, {version.output: read(document, state.output(version.output), [layout], policy)}
+        return state, {version.subject: _read_with(version, type_store, snapshot, document, policy)}
+    if of_json := [layout for layout in state.layouts if layout.data and layout.is_markup != document.is_json]:
+        return state, {of_json[-1].json_subject: _of_json(JsonPage(type_store, snapshot, document, policy))}
     if snapshot.damage:
         raise snapshot.damage[0]
     readings = {
-        name: read(document, output, layouts, policy, layouts_of(state, wrappers, name, "pending", "rolled back"))
-        for name, output in state.outputs.items()
-        if (layouts := layouts_of(state, wrappers, name, "active")) and layouts[0].wrapper.fields
+        subject: read(document, output_of(state, subject), history.wrappers, policy, history.rejected)
+        for subject, history in Knowledge(state, snapshot.contents, policy).histories.items()
+        if history.wrappers
     }
     if not readings:
         raise Refused(f"{state.name} has no wrapper in use.")
     return state, readings
+
+
+def _read_with(
+    version: Version, type_store: PageTypeStore, snapshot: Snapshot, document: Document, policy: Policy
+) -> ExtractedPage:
+    state = snapshot.state
+    contents = {**snapshot.contents, version.blob: snapshot.contents.get(version.blob) or type_store.content(version)}
+    if version.subject.is_json:
+        alone = replace_fields(state, versions=[replace_fields(version, status="active")])
+        return _of_json(JsonPage(type_store, replace(snapshot, state=alone, contents=contents), document, policy))
+    wrappers = stored_wrappers(state, contents, version.subject, version.status)
+    wrappers = [stored for stored in wrappers if stored.version is version]
+    if not wrappers:
+        raise Refused(f"Version {version.number} only puts old names back, and reads no values by itself.")
+    return read(document, output_of(state, version.subject), wrappers, policy)
+
+
+def output_of(state: State, subject: Subject) -> Output:
+    """How its records are made. Those of a group of queries are plain dicts, with nothing but their fields."""
+    known = state.outputs.get(subject.output) if subject.is_direct else None
+    return known or Output(output_kind(subject.output))
 
 
 def _of_json(page: JsonPage) -> ExtractedPage:
@@ -94,7 +109,7 @@ def _of_json(page: JsonPage) -> ExtractedPage:
     if not records:
         return ExtractedPage("failed" if lost and not lost.is_notice else "no data", detail=lost.change if lost else "")
     reports = {
-        name: own for result in (restoration.results if restoration else ()) for name, own in result.fields.items()
+        name: own for result in (restoration.findings if restoration else ()) for name, own in result.fields.items()
     }
     fields = {
         name: FieldAccount("; ".join(filter(None, (own.change, own.reason))), own.confidence, own.new)
@@ -109,7 +124,7 @@ def read(
     output: Output,
     layouts: Sequence[StoredWrapper],
     policy: Policy,
-    rejected: Sequence[StoredWrapper] = (),
+    rejected: Sequence[StoredVersion] = (),
 ) -> ExtractedPage:
     """`layouts` are those of one output, the newest first."""
     page = document.page()
@@ -117,21 +132,21 @@ def read(
         page.check_size(policy)
     except PageTooLarge as error:
         return ExtractedPage("failed", detail=str(error))
-    context = without_a_spider(page, layouts, rejected, output, policy)
-    changes = Changes(context)
+    context = Case.without_a_spider(page, layouts, rejected, output, policy)
+    changes = Causes(context)
     located, needs_recovery = locate.extract(context, changes)
-    if located.rows and page.has_layout(located.layout.wrapper):
-        return _reading("extracted", located.layout, located.rows, output, page, {})
+    if located.rows and page.has_layout(located.source.wrapper):
+        return _reading("extracted", located.source, located.rows, output, page, {})
     located = locate.recover(located) if needs_recovery else located
-    result = decide(located, changes)
+    result = filled_in(located, decide(located, changes))
     if not result.edits:
         return ExtractedPage("failed" if result.verdict == Verdict.FAILED else "no data", detail=result.detail)
     outcome: Outcome = "recovered" if result.verdict == Verdict.HEALED else "partly recovered"
     reports = result.fields if located.by_recovery else {}
     reading = _reading(
-        outcome if located.by_recovery else "extracted", located.layout, located.rows, output, page, reports
+        outcome if located.by_recovery else "extracted", located.source, located.rows, output, page, reports
     )
-    reading.items = [edit.values for edit in result.edits]
+    reading.items = [edit.values for edit in result.item_edits]
     return reading
 
 
@@ -140,7 +155,7 @@ def _reading(
     layout: StoredWrapper,
     rows: list[Row],
     output: Output,
-    page: CrawledPage,
+    page: Page,
     reports: Mapping[str, FieldReport],
 ) -> ExtractedPage:
     wrapper, context = layout.wrapper, {"url": page.url} if page.url else {}
@@ -165,7 +180,7 @@ def describe_rules(model: FieldModel) -> str:
     return places + "".join(f"; cut by {pattern}" for pattern in dict.fromkeys(model.cuts))
 
 
-def _not_from_page(part: Field, page: CrawledPage) -> str:
+def _not_from_page(part: Field, page: Page) -> str:
     if part.source == "constant":
         return "a constant of the spider"
     if part.source == "unknown":

@@ -11,28 +11,30 @@ from typing import Any, Self
 import msgspec
 from msgspec.structs import replace
 
-from ..healing.history import StoredWrapper
-from ..healing.tracker import layouts_of
+from ..learning.versions import NewVersion
 from ..log import logger
+from ..model.history import StoredWrapper, stored_wrappers
+from ..outputs import DICTS, Subject
 from ..page.text import digest, printable
 from ..policy import Policy
 from ..store import Store, StoreCorrupt, StoreError, StoreUnavailable, open_store
 from ..store.base import write_atomically
 from ..store.codec import decode, encode
+from ..store.migration import CannotMigrate, migrate_extractor, migrated
 from ..store.page_types import PageTypeStore
-from ..store.state import DICTS, Output, Version
+from ..store.state import Output, Version
 from ..store.transitions import Refused
 from ..wrapper.model import Wrapper
 from .documents import Document, ExamplePage, clean, is_url
 from .errors import ExampleError, ExtractionError
-from .examples import LearnedExamples, UnsavedVersion, learn_examples, store_examples
+from .examples import LearnedExamples, learn_examples, store_examples
 from .extraction import read
 from .late_learning import whole_snapshot
 from .listing import find, page_type_for_examples
 
 PageLike = Any  # HTML as str or bytes, a Path, or a response with `text` and `url`
 
-_FORMAT = 1
+_FORMAT = 2
 
 
 class Extractor:
@@ -68,7 +70,7 @@ class Extractor:
         A changed page is recovered, with a warning in the log. If that fails, it raises an `ExtractionError`.
         """
         document = _document(page, url, "the page")
-        layouts = [StoredWrapper(draft.version, draft.wrapper) for draft in self._learned.drafts[::-1]]
+        layouts = [StoredWrapper(draft.version, draft.content, draft.wrapper) for draft in self._learned.drafts[::-1]]
         reading = read(document, self._learned.output, layouts, Policy())
         name = printable(document.url or document.name, 200)
         if reading.outcome == "failed":
@@ -175,11 +177,9 @@ def _from_file(path: Path) -> LearnedExamples:
     try:
         if (written_in := _HEADER.decode(data).scrapy_selfheal_format) > _FORMAT:
             raise ValueError(f"{path} is in format {written_in}, and this release reads up to {_FORMAT}: upgrade it.")
-        written = _WRITTEN.decode(data)
-        drafts = [
-            UnsavedVersion(version, decode(bytes(raw), Wrapper, "a wrapper"), []) for version, raw in written.layouts
-        ]
-    except (msgspec.DecodeError, StoreCorrupt, UnicodeError, RecursionError) as error:
+        written = _WRITTEN.decode(data if written_in == _FORMAT else migrated(data, migrate_extractor))
+        drafts = [NewVersion(version, decode(bytes(raw), Wrapper, "a wrapper"), []) for version, raw in written.layouts]
+    except (msgspec.DecodeError, StoreCorrupt, CannotMigrate, UnicodeError, RecursionError) as error:
         raise ValueError(f"{path} is not a saved Extractor, or is damaged: {error}") from error
     if not drafts:
         raise ValueError(f"{path} is damaged: it holds no wrapper.")
@@ -192,15 +192,18 @@ def _from_store(type_store: PageTypeStore) -> LearnedExamples:
     state = snapshot.state
     if snapshot.damage:
         raise snapshot.damage[0]
-    names = [name for name, output in state.outputs.items() if output.kind == "item" and state.active(name)]
+    names = [name for name, output in state.outputs.items() if output.kind == "item" and state.active(Subject(name))]
     if len(names) != 1:
         raise ValueError(f"{state.name} gives {len(names) or 'no'} kinds of item, and an Extractor gives one.")
-    layouts, output = layouts_of(state, snapshot.wrappers, names[0], "active")[::-1], state.outputs[names[0]]
+    layouts, output = (
+        stored_wrappers(state, snapshot.contents, Subject(names[0]), "active")[::-1],
+        state.outputs[names[0]],
+    )
     keys = sorted({field.path[0] for layout in layouts for field in layout.wrapper.schema})
-    code = f"{digest(' '.join(layout.version.wrapper for layout in layouts)):08x}"
+    code = f"{digest(' '.join(layout.version.blob for layout in layouts)):08x}"
     return LearnedExamples(
         Output("item", {"classes": {}, "keys": keys}, output.blank, bare_skeletons=output.bare_skeletons),
-        [UnsavedVersion(_as_examples(layout.version, code), layout.wrapper, []) for layout in layouts],
+        [NewVersion(_as_examples(layout.version, code), layout.wrapper, []) for layout in layouts],
     )
 
 

@@ -7,33 +7,35 @@ from typing import Any, cast
 
 from msgspec.structs import replace
 
+from ..checks.detectors import lost_path
+from ..checks.lost_data import lost_paths
 from ..data.columns import Columns
 from ..data.conversion import fixed_digits, model_of
 from ..data.model import Column, DataProfile, Move, Moves
 from ..data.nodes import reach, values_at
 from ..data.paths import Path, keys_in, of_any_kind, path_digest, scope_of, starts_with, title_of
-from ..data.restoring import Restorer
+from ..data.restoring import PathWriter
 from ..data.types import CONTAINERS, as_number
-from ..healing.layouts import Restoring, Suspicion, plan_for
-from ..healing.lost_data import lost_paths
-from ..healing.page import CrawledPage, SpiderCode
-from ..healing.restoring_data import restore_data
-from ..healing.restoring_input import RestoringInput
-from ..healing.tracker import histories_of
+from ..learning.plans import plan_for
+from ..learning.versions import Induced, NewVersion
+from ..model.code import SpiderCode
+from ..model.diagnosis import Diagnosis
+from ..model.knowledge import Knowledge
+from ..model.page import Page
 from ..page.limits import CannotSplice
 from ..page.text import did_you_mean, fold, printable
 from ..policy import Policy
 from ..restore.plan import Plan
 from ..store import transitions
 from ..store.page_types import PageTypeStore, Snapshot
-from ..store.state import Incident, OldLayout, Version
+from ..store.state import Incident, Layout, Version
 from ..store.transitions import Refused
 from ..values.packing import Item
-from ..wrapper.induce import relearn
-from ..wrapper.model import blank_wrapper
+from ..ways.paths import restore_data
+from ..ways.task import OldPages, Task
+from ..wrapper.repair import Repair
 from .documents import Document
 from .errors import ExampleError
-from .examples import UnsavedVersion, addition
 
 
 class JsonPage:
@@ -46,13 +48,12 @@ class JsonPage:
         if not layouts:
             raise Refused(f"{state.name} has not been seen to read such JSON.")
         document.check_size(policy)
-        self.page = document.page()
-        self.page.code = SpiderCode(key_groups=lambda: [old.data.spelt for old in layouts if old.data])
+        code = SpiderCode(key_groups=lambda: [layout.data.spelt for layout in layouts if layout.data])
+        self.page, known = document.page(code), Knowledge(state, snapshot.contents, policy)
         self.layout, lost = lost_paths(layouts, self.page) or (layouts[-1], ())
-        self.restoring = _restoring(type_store, self.layout, policy)
-        suspicion = Suspicion(self.layout, lost, has_failed=True, lost=lost)
-        inputs = RestoringInput(suspicion, self.restoring, histories_of(state, snapshot.wrappers), state, policy)
-        self.restoration = restore_data(self.page, inputs) if lost else None
+        self.old_pages = _old_pages(type_store, self.layout, known)
+        diagnosis = Diagnosis(self.layout, tuple(map(lost_path, lost)), has_failed=True)
+        self.restoration = restore_data(Task(self.page, diagnosis, self.old_pages, known)) if lost else None
 
     @property
     def profile(self) -> DataProfile:
@@ -61,8 +62,8 @@ class JsonPage:
 
     @property
     def moves(self) -> Moves:
-        results = self.restoration.results if self.restoration else ()
-        return next((result.moves for result in results if result.moves), Moves([], []))
+        results = self.restoration.findings if self.restoration else ()
+        return next((result.notes.moves for result in results if result.notes.moves), Moves([], []))
 
     def records(self) -> list[Item]:
         """What the callback would find, by old path."""
@@ -70,13 +71,13 @@ class JsonPage:
         return _records(self.profile, self.page.with_html(html) if html else self.page)
 
 
-def _restoring(type_store: PageTypeStore, old: OldLayout, policy: Policy) -> Restoring:
+def _old_pages(type_store: PageTypeStore, old: Layout, known: Knowledge) -> OldPages:
     samples = [type_store.sample(ref) for ref in old.samples]
-    plan = plan_for(replace(old, reads=[]), samples, {}, frozenset(), policy)[0] if samples else None
-    return Restoring(plan or (type_store.plan(old) if old.plan else Plan()), lambda: samples, old)
+    plan = plan_for(replace(old, reads=[]), samples, known, frozenset())[0] if samples else None
+    return OldPages(plan or (type_store.plan(old) if old.plan else Plan()), lambda: samples, old)
 
 
-def _records(profile: DataProfile, page: CrawledPage) -> list[Item]:
+def _records(profile: DataProfile, page: Page) -> list[Item]:
     scopes = [scope_of(need.path) for need in profile.leaves]
     scope, records = max(scopes, key=scopes.count), []
     paths = [need.path for need in profile.leaves if starts_with(need.path, scope)]
@@ -125,7 +126,7 @@ class JsonCorrection:
         self._fields.pop(old := own[0], None)
         if given not in (None, ""):
             self._entered.add(old)
-            new, columns = self._column(str(given), old).path, self._json.restoring.plan.columns
+            new, columns = self._column(str(given), old).path, self._json.old_pages.plan.columns
             values = next((own.values for own in columns if own.path == old), [])
             is_plain = self._json.profile.by_path[old].types.isdisjoint(CONTAINERS)
             like = model_of(values) if values and is_plain else None
@@ -154,7 +155,7 @@ class JsonCorrection:
         tried = frozenset(path_digest(column.path) for column in self._columns)
         moves = Moves(list(self._fields.values()), list(self._records.values()), tried)
         page, profile = self._json.page, self._json.profile
-        restorer = Restorer(profile, moves, page.data, None)
+        restorer = PathWriter(profile, moves, page.data, None)
         try:
             documents = restorer.documents(page.root)
             restored = page.with_data(documents, restorer.syntaxes) if documents else None
@@ -167,15 +168,14 @@ class JsonCorrection:
                 raise ExampleError(f"{printable(title_of(path))} needs an edit of the spider: {why}.")
         sample = page.sample([])
         sample.labels.moves = moves
-        candidate = relearn([sample], blank_wrapper())
-        if restored is None or candidate is None:
+        if restored is None:
             raise ExampleError("No path was given, and none was recovered, so there is nothing to repair from.")
-        draft = UnsavedVersion.of(candidate, [sample], self.incident.output, "label")
+        draft = NewVersion.of(Induced(Repair.of([sample])), [sample], self.incident.subject, "label")
         draft.version = replace(draft.version, incident=self.incident.key, code=self._json.layout.code)
         draft.version.overrides = [name for name, new in self.draft().items() if new is None]
-        output = self.incident.output
-        repairs = [old.number for old in self.state.versions if old.output == output and old.is_repair]
-        serves = [own.key for own in self.state.incidents if own.output == output and own.status == "open"]
+        subject = self.incident.subject
+        repairs = [old.number for old in self.state.versions if old.subject == subject and old.is_repair]
+        serves = [own.key for own in self.state.incidents if own.subject == subject and own.status == "open"]
         add = partial(transitions.add_label, replaces=repairs, serves=serves)
-        added = self._type_store.commit([addition(draft, add)], most_pages=self._policy.most_stored_pages)
+        added = self._type_store.commit([draft.addition(add)], most_pages=self._policy.most_stored_pages)
         return cast(Version, added[0]), _records(profile, restored)

@@ -6,14 +6,15 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from ..healing.history import OutputHistory
-from ..healing.learning import Learned, Promotion, SampleBatch, classified, learn_batch
-from ..healing.tracker import using_versions
+from ..learning.batches import Learned, Promotion, SampleBatch, learn_batch
+from ..learning.versions import classified
+from ..model.knowledge import Knowledge
 from ..policy import Policy
 from ..store import StoreCorrupt, transitions
 from ..store.page_types import PageTypeStore, Snapshot, StateUpdate
 from ..store.state import Version
 from ..wrapper.induce import with_classifier
+from ..wrapper.model import Wrapper
 from ..wrapper.samples import Sample
 
 _MANY = 32  # page types, from which other processes save more time than their start takes
@@ -39,12 +40,12 @@ def whole_snapshot(type_store: PageTypeStore, policy: Policy) -> Snapshot:
         for update in _updates(_learn(_lessons(type_store, snapshot, policy))):
             update.apply(snapshot.state, [])
             if isinstance(update, Promotion):
-                snapshot.wrappers[update.name], samples[update.name] = update.wrapper, update.samples
+                snapshot.contents[update.name], samples[update.name] = update.content, update.samples
     for version in snapshot.state.active():
-        if (wrapper := snapshot.wrappers.get(version.wrapper)) and wrapper.lacks_classifier and not version.is_repair:
+        if (wrapper := snapshot.wrapper(version)) and wrapper.lacks_classifier and not version.is_repair:
             with suppress(StoreCorrupt):  # most pages are read without a classifier
-                own = samples.get(version.wrapper) or type_store.samples(version)
-                snapshot.wrappers[version.wrapper] = with_classifier(wrapper, own)
+                own = samples.get(version.blob) or type_store.samples(version)
+                snapshot.contents[version.blob] = with_classifier(wrapper, own)
     return snapshot
 
 
@@ -52,11 +53,9 @@ def learn_all_from_pages(type_store: PageTypeStore, policy: Policy) -> None:
     """Before the stored pages are deleted."""
     learn_kept_samples([type_store], policy, lambda: None)
     snapshot = type_store.snapshot()
-    versions = (
-        version for version in snapshot.state.versions if version.wrapper in snapshot.wrappers and not version.is_repair
-    )
-    lacking = (version for version in versions if snapshot.wrappers[version.wrapper].lacks_classifier)
-    type_store.commit([classified(old, snapshot.wrappers[old.wrapper], type_store.samples(old)) for old in lacking])
+    wrappers = ((version, snapshot.contents.get(version.blob)) for version in snapshot.state.versions)
+    lacking = [(version, each) for version, each in wrappers if isinstance(each, Wrapper) and each.lacks_classifier]
+    type_store.commit([classified(version, wrapper, type_store.samples(version)) for version, wrapper in lacking])
 
 
 Lesson = tuple[SampleBatch, dict[str, list[Sample]]]  # a batch, and by wrapper the samples that came before it
@@ -66,10 +65,10 @@ def _lessons(type_store: PageTypeStore, snapshot: Snapshot, policy: Policy) -> l
     """The oldest of each output, as the next must see what that one gave. They hold nothing of the store."""
     state, lessons = snapshot.state, []
     for kept in {kept.output: kept for kept in reversed(state.unlearned)}.values():
-        history = using_versions(OutputHistory(), state, snapshot.wrappers, kept.output)
+        history = Knowledge(state, snapshot.contents, policy).history_of(kept.output)
         batch = SampleBatch.of_kept(kept).prepared(history, state, policy)
         batch.load(lambda refs: [type_store.sample(ref) for ref in refs])
-        lessons.append((batch, {old.version.wrapper: type_store.samples(old.version) for old in batch.layouts}))
+        lessons.append((batch, {old.version.blob: type_store.samples(old.version) for old in batch.versions}))
     return lessons
 
 
@@ -86,7 +85,7 @@ def _learn(lessons: list[Lesson]) -> list[tuple[SampleBatch, list[Learned]]]:
 
 
 def _samples_of(samples: dict[str, list[Sample]], version: Version) -> list[Sample]:
-    return samples[version.wrapper]
+    return samples[version.blob]
 
 
 def _updates(results: list[tuple[SampleBatch, list[Learned]]]) -> list[StateUpdate]:

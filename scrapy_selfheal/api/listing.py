@@ -40,7 +40,7 @@ class Listed:
         """Why the state, or a wrapper that is in use, cannot be read."""
         try:
             for version in self.state.active():
-                store.blob(self.key, version.wrapper)
+                store.blob(self.key, version.blob)
         except (StoreCorrupt, StoreTooNew) as error:
             # A crawl may just have replaced the wrapper.
             is_stale = isinstance(self.content, State) and self.page_type_store(store).state() != self.content

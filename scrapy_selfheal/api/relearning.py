@@ -9,17 +9,18 @@ from typing import Literal, cast
 
 from msgspec.structs import replace
 
+from ..learning.versions import Induced, NewVersion, induce_repair, induce_wrapper
 from ..page.fingerprints import resemblance
 from ..policy import SAME_LAYOUT, Policy
-from ..restore.plan import is_reads
 from ..store import StoreCorrupt, transitions
+from ..store.codec import encode
 from ..store.page_types import PageTypeStore
 from ..store.state import AUDIT, Incident, State, Version
-from ..wrapper.induce import Candidate, learn, relearn, with_classifier
-from ..wrapper.model import Wrapper
+from ..wrapper.induce import relearn
+from ..wrapper.repair import Content, wrapper_in
 from ..wrapper.samples import Sample, most_telling
 from ..wrapper.suggestions import Suggestion, suggest, suggest_paths
-from .examples import UnsavedVersion, addition, decided
+from .examples import decided
 
 
 @dataclass
@@ -44,38 +45,37 @@ def relearn_all(type_store: PageTypeStore, policy: Policy, progress: Callable[[]
     accepted = {AUDIT}  # keys of incidents
     shifted = [incident for incident in state.incidents if incident.kind == "content" and incident.status == "open"]
     pages = {incident.key: type_store.sample(incident.sample) for incident in shifted if incident.sample}
-    wrappers = dict(snapshot.wrappers)
+    contents = dict(snapshot.contents)
     for version in sorted(state.active(), key=lambda version: version.is_repair):
         samples = type_store.samples(version)
-        own = [incident.key for incident in shifted if incident.output == version.output and not version.is_repair]
+        own = [incident.key for incident in shifted if incident.subject == version.subject and not version.is_repair]
         odd_pages = {key: pages[key] for key in own if key in pages and _shares_layout(pages[key], samples)}
         samples = most_telling([*samples, *odd_pages.values()]) if odd_pages else samples
-        candidate = _induce(version, samples, state, wrappers) if samples else None
+        candidate = _induce(version, samples, state, contents) if samples else None
         if candidate is None or not (candidate.reproduces or candidate.agreement >= version.agreement - 0.001):
             why = "no new wrapper reproduces its pages" if samples else "it has no stored pages"
             result.versions.append(Relearned(version, "kept", why))
         else:
             accepted |= odd_pages.keys()
-            old = snapshot.wrappers.get(version.wrapper)
+            old = snapshot.wrapper(version)
             if not version.is_repair and not (policy.learns_late and (old is None or old.lacks_classifier)):
-                trained = with_classifier(candidate.wrapper, samples)
-                candidate = Candidate(trained, candidate.agreement)
+                candidate = candidate.with_classifier(samples)
             draft = _successor(version, candidate, samples)
-            wrappers.setdefault(version.wrapper, candidate.wrapper)
-            same = draft.version.wrapper == version.wrapper and version.wrapper in snapshot.wrappers
+            contents.setdefault(version.blob, candidate.content)
+            same = version.blob in snapshot.contents and encode(snapshot.contents[version.blob]) in draft.blobs.values()
             result.versions.append(Relearned(version, "unchanged" if same else "replaced"))
             if not same:
-                changes.append(addition(draft, partial(transitions.add_version, replaces=[version.number])))
+                changes.append(draft.addition(partial(transitions.add_version, replaces=[version.number])))
         progress()
     # Where no wrapper gives the values, there is nothing to learn but their profile.
-    located = {(version.output, name) for version in state.active() for name in version.fields}
-    accepted |= {own.key for own in shifted if located.isdisjoint((own.output, name) for name in own.fields)}
+    located = {(version.subject, name) for version in state.active() for name in version.fields}
+    accepted |= {own.key for own in shifted if located.isdisjoint((own.subject, name) for name in own.fields)}
     changes.append(decided(lambda state: transitions.accept_values(state, accepted)))
     *added, closed = type_store.commit(changes, most_pages=policy.most_stored_pages)
     for entry, new in zip((entry for entry in result.versions if entry.outcome == "replaced"), added, strict=True):
         entry.new = cast(Version, new)
     result.closed = list({part.number: part for part in cast(list[Incident], closed)}.values())
-    if damage := type_store.snapshot(snapshot.wrappers).damage if snapshot.damage else None:
+    if damage := type_store.snapshot(snapshot.contents).damage if snapshot.damage else None:
         raise StoreCorrupt(f"{damage[0]}. A file that cannot be read is never overwritten: delete it, and relearn.")
     result.left = [incident for incident in shifted if incident.key not in accepted]
     return result
@@ -83,14 +83,15 @@ def relearn_all(type_store: PageTypeStore, policy: Policy, progress: Callable[[]
 
 def selectors_for(type_store: PageTypeStore, state: State, incident: Incident) -> dict[str, Suggestion]:
     """For an incident with no repair: selectors for as much as was recovered of its page."""
-    parent = state.version(incident.old_version) or next(reversed(state.active(incident.output)), None)
+    parent = state.version(incident.old_version) or next(reversed(state.active(incident.subject)), None)
     rejected = any(version.incident == incident.key and version.status == "rolled back" for version in state.versions)
     if incident.sample is None or rejected or incident.kind == "content" or incident.key == AUDIT:
         return {}
     samples = [type_store.sample(incident.sample)]
     if samples[0].labels.moves or parent is None:
         return suggest_paths(samples[0].labels.moves) if samples[0].labels.moves else {}
-    candidate = relearn(samples, type_store.wrapper(parent)) if samples[0].labels.places else None
+    wrapper = type_store.wrapper(parent) if samples[0].labels.places else None
+    candidate = relearn(samples, wrapper) if wrapper else None
     return suggest(candidate.wrapper, samples) if candidate and candidate.reproduces else {}
 
 
@@ -98,19 +99,19 @@ def _shares_layout(sample: Sample, samples: list[Sample]) -> bool:
     return bool(sample.items) and any(resemblance(sample.skeleton, other.skeleton) >= SAME_LAYOUT for other in samples)
 
 
-def _induce(version: Version, samples: list[Sample], state: State, wrappers: Mapping[str, Wrapper]) -> Candidate | None:
-    if not version.is_repair and is_reads(version.output):  # its labels are the reads, which do not change
-        return Candidate(wrappers[version.wrapper], version.agreement) if version.wrapper in wrappers else None
-    if not version.is_repair:
-        return learn(samples)
-    # A repair's own wrapper holds what was learned from the spider. If it is damaged, one of the same output will do.
-    related = [version, *state.active(version.output)[::-1]]
-    parent = next((wrappers[other.wrapper] for other in related if other.wrapper in wrappers), None)
-    return relearn(samples, parent) if parent else None
+def _induce(version: Version, samples: list[Sample], state: State, contents: Mapping[str, Content]) -> Induced | None:
+    if version.is_repair:
+        # A repair's own wrapper holds what was learned from the spider. If it is damaged, one of its subject will do.
+        related = [other for other in (version, *state.active(version.subject)[::-1]) if other.blob in contents]
+        return induce_repair(samples, wrapper_in(contents[related[0].blob])) if related else None
+    if version.subject.is_direct:
+        return induce_wrapper(samples)
+    # Its labels are the reads, which do not change.
+    return Induced(contents[version.blob], version.agreement) if version.blob in contents else None
 
 
-def _successor(version: Version, candidate: Candidate, samples: list[Sample]) -> UnsavedVersion:
-    draft = UnsavedVersion.of(candidate, samples, version.output, version.learned_from)
-    learned = {name: getattr(draft.version, name) for name in ("wrapper", "fields", "agreement", "gone", "selectors")}
+def _successor(version: Version, candidate: Induced, samples: list[Sample]) -> NewVersion:
+    draft = NewVersion.of(candidate, samples, version.subject, version.learned_from)
+    learned = {name: getattr(draft.version, name) for name in ("blob", "fields", "agreement", "gone", "selectors")}
     draft.version = replace(version, **learned)
     return draft

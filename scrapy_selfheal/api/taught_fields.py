@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
+from ..outputs import output_kind
 from ..store import StoreCorrupt
 from ..store.page_types import PageTypeStore
-from ..store.state import OldLayout, output_kind
+from ..store.state import Layout
 from ..values.packing import Item, field_name, is_blank, leaves
 
 
@@ -22,7 +23,7 @@ def key_of(field: str) -> str:
     return re.split(r"\.|\[\]", field)[0]
 
 
-def fields_of_layout(type_store: PageTypeStore, layout: OldLayout) -> set[str]:
+def fields_of_layout(type_store: PageTypeStore, layout: Layout) -> set[str]:
     """Those that the items of any of its pages had."""
     fields: set[str] = set()
     for ref in layout.samples:

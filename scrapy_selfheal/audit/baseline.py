@@ -19,7 +19,7 @@ _MOST_SCOPES = 4
 Trouble = Literal["count", "requests", "empty", "repeats", "fill", "values"]
 
 
-class Finding(Struct, omit_defaults=True):
+class Objection(Struct, omit_defaults=True):
     """One way in which a crawl falls behind its baseline."""
 
     trouble: Trouble
@@ -44,7 +44,7 @@ class Audit(Struct, omit_defaults=True):
     """The verdict on one crawl. Without a baseline nothing can be found, and it `is_judged` no more than that."""
 
     is_judged: bool = False
-    findings: list[Finding] = []
+    findings: list[Objection] = []
     counts: dict[str, tuple[int | None, int]] = {}  # by table: in the last good crawl, if there was one, and now
     rows: list[FieldRow] = []
 

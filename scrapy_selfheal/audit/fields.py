@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import product, zip_longest
 
 from ..values.parsing import holds_date, read_number
-from .baseline import Finding, Trouble
+from .baseline import Objection, Trouble
 from .chance import Share, fall
 from .known import KnownRecords
 from .summary import Column, Table
@@ -50,23 +50,23 @@ class FieldCheck:
     def _has_fallen(self, then: Share, now: Share, kept: float) -> bool:
         return now.value < kept * then.value and fall(then, now) > self.beyond_chance
 
-    def _finding(self, trouble: Trouble, detail: str, refutes: bool = False) -> Finding:
+    def _finding(self, trouble: Trouble, detail: str, refutes: bool = False) -> Objection:
         paired = self.known.examples(self.field)
         unpaired = zip_longest(self.then.shown(self.field), self.now.shown(self.field), fillvalue="")
-        return Finding(trouble, detail, self.table, self.field, paired or list(unpaired), refutes, bool(paired))
+        return Objection(trouble, detail, self.table, self.field, paired or list(unpaired), refutes, bool(paired))
 
     @property
     def _is_as_before_in_known_records(self) -> bool:
         known = len(self.known.holding(self.field))
         return known > _LEAST_VALUES and self.known.agreeing(self.field) >= _USUAL * known
 
-    def finding(self) -> Finding | None:
+    def finding(self) -> Objection | None:
         """A crawl that reaches other parts of a site meets other kinds of record."""
         if self._is_as_before_in_known_records and not self.is_same_scope and not self.is_healed:
             return None
         return self.of_fill() or self._of_known_records() or self._of_values()
 
-    def of_fill(self) -> Finding | None:
+    def of_fill(self) -> Objection | None:
         then, now = Share(self._old.filled, self.then.count), Share(self._new.filled, self.now.count)
         if self.may_have_changed and now.hits == 0 and then.value > 0.99:
             is_lost = True
@@ -83,7 +83,7 @@ class FieldCheck:
         detail = f"it is in {now.hits:.0f} of {now.of:.0f}, and was in {then.value:.0%}"
         return self._finding("fill", detail) if is_lost else None
 
-    def _of_known_records(self) -> Finding | None:
+    def _of_known_records(self) -> Objection | None:
         compared = self.known.holding(self.field) if self.is_healed else self.known.in_both(self.field)
         now = Share(self.known.agreeing(self.field), len(compared))
         lender = self.known.lender_of(self.field)
@@ -110,7 +110,7 @@ class FieldCheck:
         is_refuted = says_else and (bool(lender) or (is_same_form and self.stability.value >= _USUAL))
         return self._finding("values", detail, is_refuted)
 
-    def _of_values(self) -> Finding | None:
+    def _of_values(self) -> Objection | None:
         detail = self._of_forms() or self._of_variety() or self._of_few_values() or self._of_sizes()
         return self._finding("values", detail) if detail else None
 

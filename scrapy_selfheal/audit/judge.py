@@ -12,7 +12,7 @@ from statistics import median
 
 from msgspec.structs import replace as replace_fields
 
-from .baseline import SPIDER, Audit, Baseline, FieldRow, Finding, rates_of
+from .baseline import SPIDER, Audit, Baseline, FieldRow, Objection, rates_of
 from .chance import Share, fall
 from .counts import STEADY_CRAWLS, has_dried_up, is_short_for_a_stock, is_short_for_a_stream, is_short_when_healed
 from .fields import FieldCheck
@@ -76,7 +76,7 @@ class Comparison:
             name: KnownRecords(table, summary.tables.get(name, Table())) for name, table in self._then.tables.items()
         }
 
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[Objection]:
         return [
             *self._of_requests(),
             *self._of_counts(),
@@ -85,7 +85,7 @@ class Comparison:
             *self.of_fields(),
         ]
 
-    def audit(self, findings: list[Finding]) -> Audit:
+    def audit(self, findings: list[Objection]) -> Audit:
         counts, rows = {}, []
         for name, then in self._then.tables.items():
             now, known = self._now.tables.get(name, Table()), self._known[name]
@@ -115,28 +115,30 @@ class Comparison:
         then, now = (Share(summary.pages, summary.pages + summary.failed) for summary in (self._then, self._now))
         return fall(then, now)
 
-    def _of_requests(self) -> Iterator[Finding]:
+    def _of_requests(self) -> Iterator[Objection]:
         then, now = (Share(summary.failed, summary.pages + summary.failed) for summary in (self._then, self._now))
         has_failed_start = self._circumstances.has_failed_start and self._now.scope in self._baseline.counts
         are_many = now.value - then.value >= _MORE_FAILED and (has_failed_start or self._more_have_failed >= _LIKELY)
         if self._then.pages and (are_many or now.value == 1):
-            yield Finding("requests", f"{now.hits:.0f} of {now.of:.0f} requests gave no page, against {then.value:.0%}")
+            yield Objection(
+                "requests", f"{now.hits:.0f} of {now.of:.0f} requests gave no page, against {then.value:.0%}"
+            )
 
-    def _of_counts(self) -> Iterator[Finding]:
+    def _of_counts(self) -> Iterator[Objection]:
         has_new_outputs = self.is_edited and not self._now.tables.keys() <= self._then.tables.keys()
         is_choosy = self._circumstances.passed_over and not self._circumstances.is_healed
         if not self._now.pages or has_new_outputs or is_choosy:
             return
         rates, totals = rates_of(self._now), self._baseline.totals
         if self._now.scope not in self._baseline.counts and not self._now.tables and has_dried_up(totals, 0):
-            yield Finding("count", f"nothing came, where good crawls gave about {median(totals):.0f} items or links")
+            yield Objection("count", f"nothing came, where good crawls gave about {median(totals):.0f} items or links")
         for name, earlier in self._baseline.counts.get(self._now.scope, {}).items():
             scale = 1 if name == SPIDER else self._now.entries
             counts, count = [rate * scale for rate in earlier], round(rates.get(name, 0) * scale)
             is_counted = name != SPIDER or name in rates
             if is_counted and (count == 0 or not self.is_edited) and self._is_short(name, counts, count):
                 usual = median(filter(None, counts))
-                yield Finding("count", f"{count} came, where good crawls gave about {usual:.0f}", name)
+                yield Objection("count", f"{count} came, where good crawls gave about {usual:.0f}", name)
 
     def _is_short(self, name: str, counts: list[float], count: int) -> bool:
         if self._circumstances.is_healed and name != SPIDER:
@@ -168,16 +170,16 @@ class Comparison:
         )
         return now.value >= 0.99 * then.value > 1
 
-    def _of_empty_pages(self) -> Iterator[Finding]:
+    def _of_empty_pages(self) -> Iterator[Objection]:
         then, now = (Share(summary.empty, summary.pages) for summary in (self._then, self._now))
         is_in_question = self._circumstances.is_healed or self._circumstances.is_suspect
         more = _MORE_EMPTY if is_in_question else _MORE_EMPTY_IN_NEW_MARKUP
         if not self._circumstances.may_have_changed or self.is_edited or now.value - then.value < more:
             return
         if fall(then.rest, now.rest) >= _LIKELY or (then.value, now.value) == (0, 1):
-            yield Finding("empty", f"{now.hits:.0f} of {now.of:.0f} pages gave nothing, against {then.value:.0%}")
+            yield Objection("empty", f"{now.hits:.0f} of {now.of:.0f} pages gave nothing, against {then.value:.0%}")
 
-    def _of_repeats(self) -> Iterator[Finding]:
+    def _of_repeats(self) -> Iterator[Objection]:
         """Records repeat only if every field that told them apart does. Otherwise that field is broken."""
         for name, table in self._now.tables.items() if not self.is_edited else ():
             samples = self._then.tables.get(name, Table()).samples
@@ -188,9 +190,9 @@ class Comparison:
             ]
             then, now = min(shares, key=lambda pair: pair[1].value, default=(Share(0, 0), Share(0, 0)))
             if now.value - then.value >= _MORE_REPEATS and fall(then.rest, now.rest) >= self._beyond_chance:
-                yield Finding("repeats", f"{now.value:.0%} of them repeat another, against {then.value:.0%}", name)
+                yield Objection("repeats", f"{now.value:.0%} of them repeat another, against {then.value:.0%}", name)
 
-    def of_fields(self, is_strict: bool = True) -> Iterator[Finding]:
+    def of_fields(self, is_strict: bool = True) -> Iterator[Objection]:
         """Unless `is_strict`, also what may be chance."""
         circumstances = self._circumstances
         for name, now in self._now.tables.items():

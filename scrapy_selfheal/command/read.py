@@ -9,9 +9,8 @@ from dataclasses import asdict, replace
 from ..api.extraction import ExtractedPage, read_stored
 from ..api.listing import Listed
 from ..api.relearning import selectors_for
-from ..healing.reach import Reach, reaches
+from ..learning.reach import Reach, reaches
 from ..privacy import masked_data, masked_under, secrets_in
-from ..restore.plan import is_reads
 from ..store import StoreCorrupt, StoreError
 from ..store.state import CrawlRecord, Incident, State
 from ..store.transitions import incident_numbered
@@ -85,7 +84,7 @@ def _summary(incident: Incident) -> str:
 
 def _reaches(session: Session, listed: Listed) -> dict[str, Reach]:
     snapshot = listed.page_type_store(session.store).snapshot()
-    return reaches(snapshot.state, snapshot.wrappers, session.policy.restores)
+    return reaches(snapshot.state, snapshot.contents, session.policy.restores)
 
 
 def _status_facts(listed: Listed, damage: StoreError | None, reach: Mapping[str, Reach]) -> Facts:
@@ -107,8 +106,11 @@ def _status_facts(listed: Listed, damage: StoreError | None, reach: Mapping[str,
 
 
 def _fields(state: State) -> dict[str, list[str]]:
-    fields = {output: [name for version in state.active(output) for name in version.fields] for output in state.outputs}
-    return {output: list(dict.fromkeys(names)) for output, names in fields.items() if names}
+    """By output: those that are found for it, be they its own fields or the texts that its callback reads."""
+    fields: dict[str, list[str]] = {}
+    for version in state.active():
+        fields[version.output] = list(dict.fromkeys([*fields.get(version.output, ()), *version.fields]))
+    return {output: names for output, names in fields.items() if names}
 
 
 def _crawl_facts(crawl: CrawlRecord) -> Facts:
@@ -120,8 +122,7 @@ def _pages(crawl: CrawlRecord) -> list[str]:
 
 
 def _status_row(state: State) -> list[object]:
-    titles = {output: output_title(output) + (", as read" if is_reads(output) else "") for output in state.outputs}
-    fields = [f"{titles[output]}: {', '.join(names)}" for output, names in _fields(state).items()]
+    fields = [f"{output_title(output)}: {', '.join(names)}" for output, names in _fields(state).items()]
     versions = [", ".join(str(version.number) for version in state.active())]
     versions += [f"{version.number} waits" for version in state.versions if version.status == "pending"]
     crawl = [views.moment(state.crawls[-1].started)[:10], *_pages(state.crawls[-1])] if state.crawls else "none yet"
@@ -220,11 +221,11 @@ def extract(session: Session, options: Namespace) -> Exit:
     secrets = secrets_in(document.url, document.html)
     by_output = {name: _masked_page(extracted, secrets) for name, extracted in by_output.items()}
     terminal.hide(secrets)
-    outputs = [_extracted_facts(name, extracted) for name, extracted in by_output.items()]
+    outputs = [_extracted_facts(name.output, extracted) for name, extracted in by_output.items()]
     terminal.result(page_type=state.name, url=document.url or None, outputs=outputs)
     terminal.heading(f"{state.name} on {document.name}")
     for name, extracted in by_output.items():
-        _print_extracted(terminal, name, extracted)
+        _print_extracted(terminal, name.output, extracted)
     whole = all(extracted.outcome not in ("failed", "partly recovered") for extracted in by_output.values())
     return Exit.DONE if whole and any(extracted.items for extracted in by_output.values()) else Exit.PERSON_NEEDED
 

@@ -16,7 +16,7 @@ from ..api.listing import find
 from ..api.relearning import relearn_all
 from ..store import StoreCorrupt, copy_store, transitions
 from ..store.retention import PASSED_OVER, page_type_keys
-from ..store.state import State, Version, is_data
+from ..store.state import State, Version
 from ..wording import command, output_title, plural
 from .parser import BadInput, Exit
 from .session import Session
@@ -39,7 +39,7 @@ def label(session: Session, options: Namespace) -> Exit:
     incident = transitions.incident_numbered(type_store.state() or type_store.empty(), options.incident, fields)
     correction: Correction | JsonCorrection
     with terminal.progress("Reading the page"):
-        if is_data(incident.output):
+        if incident.subject.is_json:
             correction = JsonCorrection(type_store, incident, session.policy, document)
         else:
             correction = Correction(type_store, incident, session.policy, document)
@@ -177,7 +177,7 @@ def rollback(session: Session, options: Namespace) -> Exit:
     state, (version, restored) = decide(type_store, lambda state: transitions.roll_back(state, options.version))
     incident = state.incident(version.incident)
     reopened = incident if incident and incident.status == "open" else None
-    in_use = [other.number for other in state.active(version.output)]
+    in_use = [other.number for other in state.active(version.subject)]
     terminal.result(
         page_type=state.name,
         rolled_back=version_facts(state, version),

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from ..healing.budget import Budget
+from ..learning.budget import Budget
 from ..page.text import digest
 from ..store import Store, StoreCorrupt, StoreError, key_for
 from ..store.retention import MOST_PASSED_OVER, PASSED_OVER, add_passed_over, drop_surplus, page_type_keys, passed_over

@@ -5,20 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from time import monotonic
 from typing import Any
 
 from scrapy import Request, Spider
 from scrapy.http import Response
 
-from ..healing.compare import Edit
-from ..healing.page import CrawledPage
-from ..healing.process import PageCheck
-from ..healing.result import OutputResult, PageResult, Restoration, Verdict
-from ..healing.verify import edits_by_output, lacking_fields
-from ..restore.plan import served_output
-from ..store.state import is_next_page, output_kind
+from ..checks.outputs import PageCheck
+from ..healing.provenance import edits_by_output, lacking_fields
+from ..model.finding import Edit, Finding, Verdict
+from ..model.visit import Visit
+from ..outputs import in_callback_order, is_next_page, output_kind
 from ..values.packing import is_blank
 from .item_classes import CannotMake
 from .items import patched
@@ -34,48 +31,32 @@ MOST_OUTPUT = 100_000  # items and requests of one page
 
 
 class OutputBuffer:
-    def __init__(
-        self,
-        page_type: LivePageType,
-        response: Response,
-        spider: Spider,
-        page: CrawledPage,
-        restoration: Restoration | None,
-        heals: bool,
-        look_closer: bool,
-    ) -> None:
-        """`page` is the real one, and `response` what the callback gets."""
-        self.page_type, self.response, self.page = page_type, response, page
-        self.restoration, self.heals = restoration, heals
-        self._source = SourcePage(response, spider)
-        page.response = response
-        self.check = PageCheck(page_type.tracker, page, restoration, look_closer)
-        self._done = Event()
+    def __init__(self, page_type: LivePageType, visit: Visit, spider: Spider, check: PageCheck, heals: bool) -> None:
+        self.page_type, self.visit, self.check, self.heals = page_type, visit, check, heals
+        self.response: Response = visit.response  # what the callback has got
+        self._source = SourcePage(self.response, spider)
+        visit.run.recipes = self.recipe
+        self.done = Event()  # is set once the page has been recorded
         self.is_abandoned = False  # nothing more is done to this page
         self.has_failed = False  # its output cannot even be read
         self.items = 0  # how many go on to the pipelines
         self._held: list[Yielded] = []
         self._held_since = 0.0
         self._fed = 0
-        self._asks_again = self._is_counted = False
+        self._asks_again = self.is_counted = False
         self._first: dict[str, Yielded] = {}
         self._requests: dict[str, list[RequestParts]] = {}
         self._next_pages: set[str] = set()
         self._given: set[str] = set()  # the outputs of which something has gone on
-        page_type.open_pages.add(self._done)
-
-    def close(self) -> None:
-        self.page_type.turns.run(self.count_page)
-        if recorded := self.page_type.under_way.pop(self.page, None):
-            self.page_type.turns.run(recorded.set)
-        if self.restoration and self.restoration.is_trial and self.page_type.trial:
-            self.page_type.turns.run(self.page_type.trial.set)
-        self.page_type.turns.run(partial(self.page_type.close_page, self._done))
 
     @property
     def is_retried(self) -> bool:
         """Whether the callback has asked for this page again in place of its items. The last try is judged."""
         return self._asks_again and not self.items
+
+    @property
+    def is_judged(self) -> bool:
+        return not self.is_abandoned and not self.is_retried
 
     def timeout(self) -> float | None:
         """For how many more seconds what is held may wait for the rest of the page."""
@@ -100,7 +81,7 @@ class OutputBuffer:
         if name is not None:
             self._first.setdefault(name, yielded)
             is_clear = self.check.add(name, yielded.values)
-            yielded.index = len(self.page.outputs[name]) - 1
+            yielded.index = len(self.visit.run.outputs[name]) - 1
         if is_clear or not self.heals:
             return [*self.release(), *self._let_go([yielded])]
         if not self._held:
@@ -109,15 +90,15 @@ class OutputBuffer:
         return []
 
     def _read(self, thing: Any) -> Yielded:
-        return self.page_type.outputs.read(thing, self._source, self.page_type.tracker.state.outputs)
+        return self.page_type.outputs.read(thing, self._source, self.page_type.known.state.outputs)
 
     def _let_go(self, things: Iterable[Yielded]) -> list[Any]:
         """All output leaves this way, so that the audit counts what really goes on."""
-        audit, passed = self.page_type.tracker.audit, []
+        audit, passed = self.page_type.known.audit, []
         for yielded in things:
             passed.append(yielded.thing)
             if yielded.output:
-                audit.add(yielded.output, yielded.values, "" if yielded.output in self._given else self.page.url)
+                audit.add(yielded.output, yielded.values, "" if yielded.output in self._given else self.visit.page.url)
                 self._given.add(yielded.output)
             if isinstance(yielded.thing, Request) and self._source.leads_to_its_like(yielded.thing):
                 audit.expect(yielded.thing.url)
@@ -125,9 +106,9 @@ class OutputBuffer:
 
     def count_page(self) -> None:
         """Once all its output has gone on."""
-        if not self.is_retried and not self._is_counted:
-            self._is_counted = True
-            self.page_type.tracker.audit.add_page(self.page, self._source.requested_url, is_empty=not self._given)
+        if not self.is_retried and not self.is_counted:
+            self.is_counted = True
+            self.page_type.known.audit.add_page(self.visit, self._source.requested_url, is_empty=not self._given)
 
     def _note_request(self, yielded: Yielded, name: str) -> None:
         request = yielded.thing
@@ -155,30 +136,33 @@ class OutputBuffer:
             return carried_recipe(self._requests[name], self.response.request) | recipe
         return recipe
 
-    def healed(self, outcome: PageResult, reporter: Reporter) -> tuple[PageResult, list[Any]]:
-        """The result without the edits that could not be made, and what is held, with the others made."""
-        if not outcome.has_edits or not self.heals:
-            for result in outcome.results:
-                reporter.count(f"{output_kind(result.output)}s/healable", len(result.edits))
-            return outcome, self.release()
+    def healed(self, reporter: Reporter) -> tuple[tuple[Finding, ...], list[Any]]:
+        """The page's findings without the edits that could not be made, and what is held, with the others made."""
+        if not self.visit.has_edits or not self.heals:
+            for finding in self.visit.findings:
+                reporter.count(f"{output_kind(finding.output)}s/healable", len(finding.edits))
+            return self.visit.findings, self.release()
         # Work on copies, so that the spider's own output is still there if an edit fails.
         held = [Yielded(as_yielded(old), old.output, old.values, old.index) for old in self._held]
         last: list[Any] = []
         # As a callback would: items, then the links of records, then the next page.
-        ordered = sorted(outcome.results, key=lambda result: (output_kind(result.output), is_next_page(result.output)))
-        results = [
-            self._apply(result, held, last) if result.edits and not result.restored else result for result in ordered
+        ordered = sorted(
+            self.visit.findings, key=lambda finding: (not finding.subject.is_direct, in_callback_order(finding.output))
+        )
+        findings = [
+            self._apply(finding, held, last) if finding.edits and not finding.restored else finding
+            for finding in ordered
         ]
         self._held = []
-        if outcome.is_restored:
-            held = self._note_restored(results, held, reporter)
-        for result in (result for result in results if not result.restored):
-            kind = output_kind(result.output)
-            reporter.count(f"{kind}s/{'extracted' if result.is_extracted else 'created'}", result.created)
-            reporter.count(f"{kind}s/corrected", len(result.edits) - result.created)
-            self.items += result.created if kind == "item" else 0
+        if self.visit.is_restored:
+            held = self._note_restored(findings, held, reporter)
+        for finding in (finding for finding in findings if not finding.restored):
+            kind = output_kind(finding.output)
+            reporter.count(f"{kind}s/{'extracted' if finding.is_extracted else 'created'}", finding.created)
+            reporter.count(f"{kind}s/corrected", len(finding.edits) - finding.created)
+            self.items += finding.created if kind == "item" else 0
         output = [own for old in held for own in (*map(self._made, old.before), old, *map(self._made, old.after))]
-        return replace(outcome, results=tuple(results)), self._let_go([*output, *map(self._made, last)])
+        return tuple(findings), self._let_go([*output, *map(self._made, last)])
 
     def _made(self, thing: Any) -> Yielded:
         """What we have made or changed, without the note that says so."""
@@ -186,16 +170,16 @@ class OutputBuffer:
         made.values.pop(self.page_type.outputs.provenance_field or "", None)
         return made
 
-    def _note_restored(self, results: list[OutputResult], held: list[Yielded], reporter: Reporter) -> list[Yielded]:
+    def _note_restored(self, findings: list[Finding], held: list[Yielded], reporter: Reporter) -> list[Yielded]:
         """Count and mark what the callback owes to the edits of its page. Returns what goes on."""
-        required, dropped = self.page_type.tracker.policy.required_fields, set[int]()
-        for n, result in enumerate(results):
-            name = served_output(result.output)
-            if not result.restored or any(r.restored and served_output(r.output) == name for r in results[:n]):
+        required, dropped = self.page_type.known.policy.required_fields, set[int]()
+        for n, finding in enumerate(findings):
+            name = finding.output
+            if not finding.restored or any(r.restored and r.output == name for r in findings[:n]):
                 continue
             own = [yielded for yielded in held if yielded.output == name]
-            output = self.page_type.tracker.state.outputs.get(name)
-            edits = edits_by_output(result, self.page.outputs.get(name, []))
+            output = self.page_type.known.state.outputs.get(name)
+            edits = edits_by_output(finding, self.visit.run.outputs.get(name, []))
             for yielded, edit in ((yielded, edits[yielded.index]) for yielded in own):
                 if edit is None:
                     continue
@@ -206,45 +190,47 @@ class OutputBuffer:
                 if is_required and (lacking := lacking_fields(yielded.values, required, output)):
                     dropped.add(id(yielded))
                     detail = f"not re-created: SELFHEAL_REQUIRED_FIELDS names {', '.join(lacking)}"
-                    results[n] = replace(result, verdict=Verdict.PARTLY_HEALED, detail=detail, trusted=False)
+                    findings[n] = replace(finding, verdict=Verdict.PARTLY_HEALED, detail=detail).with_lesson(
+                        trusted=False
+                    )
                     continue
                 reporter.count(f"{kind}s/{'created' if edit.is_new else 'corrected'}")
                 if kind == "item":
-                    yielded.thing = self.page_type.outputs.with_provenance(yielded.thing, edit, result)
+                    yielded.thing = self.page_type.outputs.with_provenance(yielded.thing, edit, finding)
         self.items -= len(dropped)
         return [yielded for yielded in held if id(yielded) not in dropped]
 
     def _leave_out(self, item: Yielded) -> None:
         """Take from an item what the callback has computed without the reads that it needs."""
-        keys = self.restoration.left_out if self.restoration else ()
+        keys = self.visit.restoration.left_out if self.visit.restoration else ()
         if blanks := {key: None for key in keys if not is_blank(item.values.get(key))}:
             with suppress(CannotMake):  # its class refuses that
                 item.thing = patched(item.thing, blanks)
                 item.values.update(blanks)
 
-    def _apply(self, result: OutputResult, held: list[Yielded], last: list[Any]) -> OutputResult:
+    def _apply(self, finding: Finding, held: list[Yielded], last: list[Any]) -> Finding:
         outputs: Outputs = self.page_type.outputs
-        output = self.page_type.tracker.state.outputs[result.output]
-        own = {yielded.index: yielded for yielded in held if yielded.output == result.output}
+        output = self.page_type.known.state.outputs[finding.output]
+        own = {yielded.index: yielded for yielded in held if yielded.output == finding.output}
         try:
             classes = outputs.classes(output)
         except CannotMake as error:
-            return result.without(result.edits, f"not re-created: {error}")
+            return finding.without(finding.edits, f"not re-created: {error}")
         refused: list[Edit] = []
         reason = ""
-        for edit in result.edits:
+        for edit in finding.item_edits:
             try:
                 if edit.is_new:
-                    made = outputs.create(edit, result, output, classes, self.response)
+                    made = outputs.create(edit, finding, output, classes, self.response)
                     following, preceding = own.get(edit.index + 1), own.get(edit.index)
                     (following.before if following else preceding.after if preceding else last).append(made)
                 elif edit.index in own:
                     changed = own[edit.index]
-                    changed.thing = outputs.change(changed.thing, edit, result, classes)
+                    changed.thing = outputs.change(changed.thing, edit, finding, classes)
                     changed.values = self._made(changed.thing).values
                 else:
                     raise CannotMake("it had gone on before the rest of its page was seen")
             except CannotMake as error:
                 refused.append(edit)
                 reason = f"not {'re-created' if edit.is_new else 'corrected'}: {error}"
-        return result.without(refused, reason)
+        return finding.without(refused, reason)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from scrapy.crawler import Crawler
 from scrapy.utils.defer import deferred_from_coro
 
-from ..healing.page import SpiderCode
+from ..model.code import SpiderCode
 from .registry import PageTypeRegistry
 from .reporter import Reporter
 from .review import review

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..healing.result import OutputResult
+from ..model.finding import Finding
 from ..page.text import printable
 from ..store.state import AUDIT, FieldReport, Incident, State, Version
 from ..wording import ACTIONS, METHODS, SHIFTS, advice, command, kind_text, next_step, output_title, plural
 from ..wrapper.suggestions import as_code
 
 
-def flag(state: State, incident: Incident, result: OutputResult, heals: bool, unexplained: list[str]) -> str:
+def flag(state: State, incident: Incident, result: Finding, heals: bool, unexplained: list[str]) -> str:
     name, what, url = printable(state.name, 200), output_title(incident.output), printable(incident.url, 200)
     show = command("show", state, incident.number)
     if incident.status == "repaired":
@@ -47,7 +47,7 @@ def _headline(incident: Incident, what: str) -> str:
     return f"{what} cannot be healed" if incident.kind == "failure" else f"the spider no longer gives {what} rightly"
 
 
-def _done(result: OutputResult, heals: bool) -> str:
+def _done(result: Finding, heals: bool) -> str:
     if result.suspends:
         return "healing is suspended for this page type, as known records refute its values."
     if result.incident == "content" or result.known_incident == AUDIT:
@@ -61,7 +61,7 @@ def _done(result: OutputResult, heals: bool) -> str:
     return f"{edits} on this page." if heals else f"nothing (report mode); would be {edits} on this page."
 
 
-def failure_reason(result: OutputResult) -> str:
+def failure_reason(result: Finding) -> str:
     fields = (f"{name}: {ACTIONS[report.action]}" for name, report in result.fields.items())
     return "; ".join(filter(None, (result.detail, *fields)))
 

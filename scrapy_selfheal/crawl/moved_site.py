@@ -6,7 +6,7 @@ import logging
 from functools import partial
 
 from ..healing.moved_site import needs_old_site
-from ..healing.page import CrawledPage
+from ..model.page import Page
 from ..page.text import printable
 from ..policy import PROVEN
 from ..store import transitions
@@ -21,14 +21,14 @@ from .traffic import MOST_SITES, Traffic
 
 
 def may_have_moved(page_type: LivePageType) -> bool:
-    state = page_type.tracker.state
-    return not (state.last_version or state.layouts or page_type.tracker.incidents.pages["healthy"] >= PROVEN)
+    state = page_type.known.state
+    return not (state.last_version or state.layouts or page_type.known.incidents.pages["healthy"] >= PROVEN)
 
 
 async def follow(
     name: Name,
     page_type: LivePageType,
-    page: CrawledPage,
+    page: Page,
     registry: PageTypeRegistry,
     traffic: Traffic,
     reporter: Reporter,
@@ -38,16 +38,16 @@ async def follow(
     site = redirected or _absent_site(name, registry, traffic)
     if not site or not name[2]:
         return
-    async with page_type.restoring_turns:
+    async with page_type.moving:
         if not may_have_moved(page_type) or page_type.moves_tried >= PROVEN:
             return
         page_type.moves_tried += 1
         type_store = registry.type_store((name[0], name[1], site))
         if found := await in_thread(partial(_inheritance, type_store, None if redirected else page, name[2])):
             old, update = found
-            page_type.tracker.add([update])
+            page_type.known.add([update])
             await page_type.sync()
-            here = printable(page_type.tracker.state.name, 200)
+            here = printable(page_type.known.state.name, 200)
             reporter.log(
                 logging.INFO,
                 f"{here}: the site may have moved, so what is known of {printable(old.name, 200)} is tried.",
@@ -64,11 +64,11 @@ def _absent_site(name: Name, registry: PageTypeRegistry, traffic: Traffic) -> st
     return None if last.site in asked else last.site
 
 
-def _inheritance(type_store: PageTypeStore, page: CrawledPage | None, site: str) -> tuple[State, StateUpdate] | None:
+def _inheritance(type_store: PageTypeStore, page: Page | None, site: str) -> tuple[State, StateUpdate] | None:
     """With a `page`, only if that shows the need."""
     snapshot = type_store.snapshot()
     old = snapshot.state
-    if not old.crawls or snapshot.damage or (page and not needs_old_site(old, snapshot.wrappers, page, site)):
+    if not old.crawls or snapshot.damage or (page and not needs_old_site(old, snapshot.contents, page, site)):
         return None
     blobs = {blob: type_store.store.blob(type_store.key, blob) for blob in old.blobs()}
-    return old, StateUpdate(partial(transitions.take_over, old), [], blobs, snapshot.wrappers)
+    return old, StateUpdate(partial(transitions.take_over, old), [], blobs, snapshot.contents)

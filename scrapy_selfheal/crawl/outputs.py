@@ -11,9 +11,9 @@ from itemadapter import ItemAdapter
 from scrapy import Request, Spider
 from scrapy.http import Response
 
-from ..healing.compare import Edit
-from ..healing.result import OutputResult
-from ..store.state import DICTS, Output
+from ..model.finding import Edit, Finding, ItemEdit
+from ..outputs import DICTS
+from ..store.state import Output
 from ..values.packing import Item, is_blank
 from .item_classes import CannotMake
 from .items import CONTAINERS, Classes, accepts, build, classes_in, classes_of, is_simple, patched, snapshot
@@ -77,10 +77,6 @@ class Outputs:
     def _name_dict(self, values: Item, known: Mapping[str, Output]) -> str:
         """Dicts have no class to tell their kinds apart, only their keys."""
         keys = tuple(values)
-        # The first release also told them apart by a constant such as "type": "review".
-        tagged = (f"item:dict({value[:30]})" for value in values.values() if isinstance(value, str))
-        if name := next((name for name in tagged if name in known and name[10:-1] not in known[name].blank), ""):
-            return name
         kinds = {name: set(output.recipe["keys"]) for name, output in known.items() if "keys" in output.recipe}
         for name, seen in self._dict_keys.items():
             kinds[name] = kinds.get(name, set()) | seen
@@ -116,9 +112,9 @@ class Outputs:
                 raise CannotMake(f"the running project has no item class {name!r}")
         return found
 
-    def create(self, edit: Edit, result: OutputResult, output: Output, classes: Classes, response: Response) -> Any:
+    def create(self, edit: ItemEdit, finding: Finding, output: Output, classes: Classes, response: Response) -> Any:
         if output.kind == "request":
-            models = [each for each in (self._live_requests.get(result.output), response.request) if each]
+            models = [each for each in (self._live_requests.get(finding.output), response.request) if each]
             return make_request(edit.values, output.recipe, classes, self._spider, models)
         values = edit.values
         if self.source.uses_loader:  # a loader sets no field that it found nothing for
@@ -127,29 +123,29 @@ class Outputs:
                 for key, value in values.items()
                 if not is_blank(value) or key in output.recipe.get("blanks", ())
             }
-        return self.with_provenance(build(values, classes), edit, result)
+        return self.with_provenance(build(values, classes), edit, finding)
 
-    def change(self, thing: Any, edit: Edit, result: OutputResult, classes: Classes) -> Any:
+    def change(self, thing: Any, edit: ItemEdit, finding: Finding, classes: Classes) -> Any:
         if isinstance(thing, Request):
             return patched_request(thing, edit.values, classes)
         values = {key: build(value, classes, f"/{key}") for key, value in edit.values.items() if accepts(thing, key)}
-        return self.with_provenance(patched(thing, values, edit.deleted), edit, result)
+        return self.with_provenance(patched(thing, values, edit.deleted), edit, finding)
 
-    def with_provenance(self, item: Any, edit: Edit, result: OutputResult) -> Any:
+    def with_provenance(self, item: Any, edit: Edit, finding: Finding) -> Any:
         name = self.provenance_field
         if name is None or not accepts(item, name):
             return item
         note: dict[str, Any] = {
-            "status": "extracted" if result.is_extracted else result.verdict.value,
-            "confidence": round(result.confidence, 3),
+            "status": "extracted" if finding.is_extracted else finding.verdict.value,
+            "confidence": round(finding.confidence, 3),
             "fields": edit.fields,
-            "version": (result.version.number or None) if result.version else None,
+            "version": finding.version.number if finding.version else None,
         }
-        if evidence := {name: report.evidence for name, report in result.fields.items() if report.evidence}:
+        if evidence := {name: report.evidence for name, report in finding.fields.items() if report.evidence}:
             note["evidence"] = evidence
-        if result.restored:
-            changes = (edit.change, *(report.change for report in result.fields.values()))
-            note |= {"restored": result.restored, "changes": list(dict.fromkeys(filter(None, changes)))}
+        if finding.restored:
+            changes = (edit.change, *(report.change for report in finding.fields.values()))
+            note |= {"restored": finding.restored, "changes": list(dict.fromkeys(filter(None, changes)))}
         try:
             return patched(item, {name: note})
         except CannotMake:  # the field is of another type, which must not cost the item

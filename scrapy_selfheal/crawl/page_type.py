@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
 from time import monotonic
-from weakref import WeakKeyDictionary
+from weakref import WeakSet
 
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 
-from ..audit.baseline import Finding
-from ..healing import process
-from ..healing.budget import Budget
-from ..healing.history import OutputHistory, StoredWrapper
-from ..healing.known import Template, as_page, kin_of, newest_first, proof_for, template_of
-from ..healing.layouts import Restoring, Suspicion, plan_for
-from ..healing.learning import SampleBatch, classified
-from ..healing.page import CrawledPage, SpiderCode
-from ..healing.restoring_input import RestoringInput
-from ..healing.teaching import Teacher
-from ..healing.tracker import Tracker
-from ..policy import Policy
+from ..audit.baseline import Objection
+from ..healing.page_type import PageType
+from ..healing.recording import record_audit
+from ..learning.batches import SampleBatch
+from ..learning.budget import Budget
+from ..learning.plans import plan_for
+from ..learning.versions import classified, lacking_classifiers
+from ..model.code import SpiderCode
+from ..model.history import StoredWrapper
+from ..model.knowledge import Knowledge
+from ..model.known import StoredPage, Template, kin_of, newest_first, template_of
+from ..model.page import Page
+from ..model.visit import Visit
 from ..restore.plan import Plan
 from ..store import StoreError
 from ..store.page_types import PageTypeStore, StateUpdate
-from ..store.state import CrawlRecord, OldLayout, SampleRef, State
+from ..store.state import CrawlRecord, Layout, SampleRef, State
+from ..ways.task import OldPages
 from ..wrapper.samples import MOST_SAMPLES, Sample
 from .compat import in_thread
+from .order import PageOrder
 from .outputs import Outputs
 from .reporter import Reporter
 from .slow_work import SlowWork, Stopped
@@ -48,17 +51,13 @@ class LivePageType:
         self, synced: SyncedState, outputs: Outputs, reporter: Reporter, work: SlowWork, budget: Budget
     ) -> None:
         self.outputs, self._synced, self._reporter, self._work, self._budget = outputs, synced, reporter, work, budget
-        self.turns, self.restoring_turns = Turns(), Turns()  # after the callback, and before it
-        self.proving_turns = Turns()
-        self.pages_in_question = 0  # now, before their callbacks
+        self.order, self.moving = PageOrder(), Turns()  # the second is taken to follow the site to another host
+        # Pages from the downloader until they are recorded; and those of them that may show a change.
+        self.under_way: WeakSet[Visit] = WeakSet()
+        self.in_question: WeakSet[Visit] = WeakSet()
+        self.open_pages: set[Event] = set()  # those with their callback; each is set when its page has been recorded
         self._templates: dict[object, Template] = {}  # the last that was needed
-        self.trial: Event | None = None  # is set once an edited spider has been tried on a changed page
-        # Pages from the downloader until they are recorded, which sets their event.
-        self.under_way: WeakKeyDictionary[CrawledPage, Event] = WeakKeyDictionary()
-        self.first_readable: Event | None = None
-        self.last_restored = Event()
-        self._restoring: dict[str, Restoring] = {}  # by a layout's key
-        self.open_pages: set[Event] = set()  # each is set when its page has been recorded
+        self._old_pages: dict[str, OldPages] = {}  # by a layout's key
         self.arrivals = self.healthy_items = self.rejected_items = 0
         self.moves_tried = 0  # pages that were set beside what is known of the callback on another host
         self.last_used = monotonic()
@@ -70,14 +69,14 @@ class LivePageType:
         self._is_in_question = False  # a page has needed all that its samples teach
         self._classified: set[str] = set()  # the wrappers whose classifiers have been trained, or tried
         self._classifying = Turns()
-        self.has_come_back = bool(self.tracker.state.crawls)
-        self.tracker.recognise(outputs.source.former_fingerprint, outputs.source.code)
-        self.tracker.samples.add_kept(self._is_affordable)
-        self.starts_by_learning = self.tracker.samples.has_full
+        self.has_come_back = bool(self.known.state.crawls)
+        self.known.recognise(outputs.source.former_fingerprint, outputs.source.code)
+        self.known.samples.add_kept(self._is_affordable)
+        self.starts_by_learning = self.known.samples.has_full
 
     @property
-    def tracker(self) -> Tracker:
-        return self._synced.tracker
+    def known(self) -> PageType:
+        return self._synced.known
 
     @property
     def failed_to_save(self) -> bool:
@@ -86,74 +85,56 @@ class LivePageType:
     @property
     def may_repair(self) -> bool:
         """Whether what waits to be learned, or is being learned, may give a repair."""
-        return self.tracker.samples.has_repairs or (self._is_learning and self.tracker.is_alert)
+        return self.known.samples.has_repairs or (self._is_learning and self.known.is_alert)
 
     @property
     def is_stale(self) -> bool:
         """Whether the next page should wait for a look at the store, as other workers may know much more by now."""
-        knows_nothing = not self.tracker.learned and self.tracker.incidents.pages.total() < _FIRST_PAGES
+        knows_nothing = not self.known.learned and self.known.incidents.pages.total() < _FIRST_PAGES
         return not self._running and not self._failures and (knows_nothing or monotonic() > self._next_poll + POLL)
 
-    def close_page(self, done: Event) -> None:
-        self.open_pages.discard(done)
-        done.set()
-
-    async def restoring(self, layout: OldLayout, names: frozenset[str]) -> Restoring:
+    async def old_pages(self, layout: Layout, names: frozenset[str]) -> OldPages:
         """What restoring needs for a layout. Its plan is made when it is first asked for, and then stored."""
-        known = self._restoring.get(layout.key)
-        if known and 2 * known.pages > min(layout.pages, MOST_SAMPLES):
-            return known
-        is_unwritten = any(layout.plan in update.blobs for update in self.tracker.updates)
-        if is_unwritten or not layout.is_planned:  # a new plan rests on this crawl's pages and wrappers too
-            self.tracker.samples.flush(repairs=False)
-            await self.learn_all()
-            await (self.sync() if self.tracker.updates and not self._failures else self.wait_for_sync())
-            layout = next((old for old in self.tracker.state.layouts if old.key == layout.key), layout)
-        unstored = self.tracker.sampler.unstored.get(layout.key, [])
-        work = partial(
-            _restoring,
-            self._synced.type_store,
-            layout,
-            unstored,
-            dict(self.tracker.histories),
-            names,
-            self.tracker.policy,
-        )
+        old_pages = self._old_pages.get(layout.key)
+        if old_pages and 2 * old_pages.pages > min(layout.pages, MOST_SAMPLES):
+            return old_pages
+        is_unwritten = any(layout.plan in update.blobs for update in self.known.updates)
+        if is_unwritten or not layout.is_planned:
+            layout = await self._with_this_crawls_pages(layout)
+        unstored = self.known.sampler.unstored.get(layout.key, [])
+        work = partial(_old_pages, self._synced.type_store, layout, unstored, self.known.for_a_thread(), names)
         try:
-            known, updates = await self._work.run(work, self._work.learning)
-            self.tracker.add(updates)
+            old_pages, updates = await self._work.run(work, self._work.learning)
+            self.known.add(updates)
         except Stopped:
             raise
         except Exception as error:  # items can still be filled in
             self._reporter.error(error, "learning or saving")
-            known = Restoring(Plan(), list, layout)
-        self._restoring[layout.key] = known
-        return known
+            old_pages = OldPages(Plan(), list, layout)
+        self._old_pages[layout.key] = old_pages
+        return old_pages
 
-    async def template(self, layout: OldLayout, code: SpiderCode) -> Template:
+    async def _with_this_crawls_pages(self, layout: Layout) -> Layout:
+        """A new plan rests on them, and on the wrappers that they teach."""
+        self.known.samples.flush(repairs=False)
+        await self.learn_all()
+        await (self.sync() if self.known.updates and not self._failures else self.wait_for_sync())
+        return self._as_stored(layout)
+
+    def _as_stored(self, layout: Layout) -> Layout:
+        return next((stored for stored in self.known.state.layouts if stored.key == layout.key), layout)
+
+    async def template(self, layout: Layout, code: SpiderCode) -> Template:
         """That of a layout, with its stored pages."""
-        if any(update.samples for update in self.tracker.updates) and not self._failures:
+        if any(update.samples for update in self.known.updates) and not self._failures:
             await self.sync()
-        layout = next((old for old in self.tracker.state.layouts if old.key == layout.key), layout)
-        kin = kin_of(layout, self.tracker.state)
+        layout = self._as_stored(layout)
+        kin = kin_of(layout, self.known.state)
         key = (layout.key, refs := newest_first(kin))
         if key not in self._templates:
             samples = await self._work.run(partial(read_samples, self._synced, refs, []), self._work.learning)
-            self._templates = {key: template_of(kin, [as_page(sample, code) for sample in samples])}
+            self._templates = {key: template_of(kin, [StoredPage(sample, code) for sample in samples])}
         return self._templates[key]
-
-    async def inputs(self, suspicion: Suspicion, page: CrawledPage) -> RestoringInput:
-        """All that restoring a page rests on, with all that can be learned for it."""
-        restoring = await self.restoring(suspicion.layout, page.code.names)
-        await self.learn_all()
-        await self.train_classifiers(page)
-        tracker = self.tracker
-        proof = proof_for(tracker.state, suspicion.layout, page, suspicion.in_question)
-        return RestoringInput(suspicion, restoring, dict(tracker.histories), tracker.state, tracker.policy, proof)
-
-    async def teacher(self, suspicion: Suspicion, page: CrawledPage) -> Teacher:
-        template = await self.template(suspicion.layout, page.code)
-        return Teacher(template.layouts, template.pages, await self.inputs(suspicion, page))
 
     async def refresh(self) -> None:
         if await in_thread(self._synced.may_be_outdated):
@@ -163,7 +144,7 @@ class LivePageType:
 
     async def check_repairs(self) -> None:
         """Before a repair is used: a person may just have rolled it back."""
-        if not self._failures and any(version.is_repair for version in self.tracker.state.active()):
+        if not self._failures and any(version.is_repair for version in self.known.state.active()):
             await self.refresh()
 
     def schedule_sync(self) -> None:
@@ -174,14 +155,14 @@ class LivePageType:
     def idle(self) -> None:
         """No page may come for a long time."""
         if monotonic() > self.last_used + _QUIET * POLL:
-            self.tracker.samples.flush()
-        if self.tracker.samples.has_full or (self.tracker.updates and monotonic() > self._next_poll):
+            self.known.samples.flush()
+        if self.known.samples.has_full or (self.known.updates and monotonic() > self._next_poll):
             self._start()
 
     @property
     def _has_work(self) -> bool:
-        return self.tracker.samples.has_full or (
-            not self._failures and not all(update.may_wait for update in self.tracker.updates)
+        return self.known.samples.has_full or (
+            not self._failures and not all(update.may_wait for update in self.known.updates)
         )
 
     async def learn_all(self) -> None:
@@ -189,25 +170,25 @@ class LivePageType:
         self._is_in_question = True
         if self._is_learning:  # it may be storing samples for later
             await self._start().wait()
-        self.tracker.samples.add_kept()
+        self.known.samples.add_kept()
         await self.wait_for_learning()
 
     async def wait_for_learning(self) -> None:
-        while self._is_learning or self.tracker.samples.has_full:
+        while self._is_learning or self.known.samples.has_full:
             await self._start().wait()
         self.starts_by_learning = False
 
-    async def train_classifiers(self, page: CrawledPage) -> None:
+    async def train_classifiers(self, page: Page) -> None:
         """Those that a page in question needs."""
         async with self._classifying:
-            for layout in list(process.lacking_classifiers(self.tracker, page)):
-                if layout.wrapper.lacks_classifier and layout.version.wrapper not in self._classified:
-                    self._classified.add(layout.version.wrapper)
+            for layout in list(lacking_classifiers(self.known, page)):
+                if layout.wrapper.lacks_classifier and layout.version.blob not in self._classified:
+                    self._classified.add(layout.version.blob)
                     errors: list[Exception] = []
-                    work = partial(_classified, self._synced, list(self.tracker.updates), layout, errors)
+                    work = partial(_classified, self._synced, list(self.known.updates), layout, errors)
                     update = await self._work.run(work, self._work.learning)
                     await self.wait_for_sync()  # its batches know the wrapper by its old name
-                    self.tracker.add([update])
+                    self.known.add([update])
                     for error in errors:
                         self._reporter.error(error, "learning or saving")
 
@@ -215,10 +196,10 @@ class LivePageType:
         return self._budget.takes_samples(batch.tags, self.arrivals, self.has_come_back)
 
     def _learns_now(self, batch: SampleBatch) -> bool:
-        tracker = self.tracker
-        if batch.learned_from != "spider" or batch.kept or self._failures or not tracker.policy.learns_late:
+        known = self.known
+        if batch.learned_from != "spider" or batch.kept or self._failures or not known.policy.learns_late:
             return True
-        if self._work.is_stopping or any(kept.output == batch.output for kept in tracker.state.unlearned):
+        if self._work.is_stopping or any(kept.output == batch.subject.output for kept in known.state.unlearned):
             return False  # older samples must be learned from first
         return self._is_in_question or (not self.is_hurried and self._is_affordable(batch))
 
@@ -244,14 +225,14 @@ class LivePageType:
         await maybe_deferred_to_future(self._work.learning.acquire())
         try:
             if not self._is_abandoned:
-                self._is_learning = self.tracker.samples.has_full
+                self._is_learning = self.known.samples.has_full
                 job, lessons = SyncJob(self._synced, self._learns_now), None
                 with suppress(Stopped):
                     lessons = await self._work.run(job.learn) if job.batches else Lessons()
                 await self._work.save(partial(job.save, lessons))
                 outcome = job.finish()
                 reached = outcome.reached
-                reporter.synced(self.tracker, outcome)
+                reporter.synced(self.known, outcome)
         except Stopped:
             self._is_abandoned = True
             reporter.count("page_types/unsaved")
@@ -264,49 +245,49 @@ class LivePageType:
             self._work.learning.release()
             done.set()
         if self._is_abandoned:
-            self.tracker.samples.clear()
+            self.known.samples.clear()
         elif self._has_work:  # it came meanwhile, perhaps with the last page
             self._start()
 
     def abandon(self) -> None:
         """Give up what waits to be learned and stored."""
-        self.tracker.samples.clear()
+        self.known.samples.clear()
         self._is_abandoned = True
 
     async def settle(self) -> None:
         """Once no more pages come."""
         while self.open_pages:
             await next(iter(self.open_pages)).wait()
-        if self._synced.is_unread:  # first see what is there, as that may replace the tracker
+        if self._synced.is_unread:  # first see what is there, as that may replace the known
             await self.sync()
-        if settled := process.record_end(self.tracker):
-            self._reporter.pages(self.tracker, settled)
+        if settled := self.known.repeats.finish():
+            self._reporter.pages(self.known, settled)
 
     def judge(
-        self, example: CrawledPage | None = None, more: Sequence[Finding] = (), failure: Failure | None = None
+        self, example: Visit | None = None, more: Sequence[Objection] = (), failure: Failure | None = None
     ) -> None:
         """Audit all that has come since the last audit. `failure` is the first request that gave no page."""
-        tracker = self.tracker
+        known = self.known
         self._is_judged = True
         if self._synced.is_unread:
-            self._reporter.unjudged(tracker.state)
+            self._reporter.unjudged(known.state)
             return
         cause = f"the first {failure.cause}" if failure else ""
-        self._reporter.pages(tracker, process.record_audit(tracker, self.outputs.source.code, example, more, cause))
-        self._reporter.audited(tracker.state)
+        self._reporter.pages(known, record_audit(known, self.outputs.source.code, example, more, cause))
+        self._reporter.audited(known.state)
 
     async def conclude(self, crawl: str, started: str, settles: bool) -> None:
         """Add this crawl's figures. With `settles`, close the incidents that are over."""
         await self.settle()
-        tracker, incidents = self.tracker, self.tracker.incidents
-        if tracker.audit.summary.pages:
+        known, incidents = self.known, self.known.incidents
+        if known.audit.summary.pages:
             self.judge()
         if settles and self._is_judged:
-            for incident in incidents.close_incidents(tracker.state.has_passed):
-                self._reporter.closed(tracker.state, incident)
+            for incident in incidents.close_incidents(known.state.has_passed, known.sampler.has_met_new_code):
+                self._reporter.closed(known.state, incident)
         pages = {str(verdict): count for verdict, count in incidents.pages.items()}
         by_incident, items = dict(incidents.incident_pages), (self.healthy_items, self.rejected_items)
-        worked = sorted(name for name, history in tracker.histories.items() if history.worked)
+        worked = sorted(name for name, progress in known.progresses.items() if progress.worked)
         incidents.pages.clear()
         incidents.incident_pages.clear()
         self.healthy_items = self.rejected_items = 0
@@ -320,18 +301,18 @@ class LivePageType:
                 if incident := state.incident(key):
                     incident.pages += count
 
-        tracker.update(record)
-        tracker.sampler.finish()
+        known.update(record)
+        known.sampler.finish()
 
     async def save(self) -> None:
         """Store all that waits."""
-        tracker = self.tracker
+        known = self.known
         await self.sync()
-        for layout in self.tracker.state.layouts:  # without stored pages, a plan cannot be made later
-            if layout.key in tracker.sampler.unstored and (layout.reads or layout.data) and not layout.is_planned:
-                self._restoring.pop(layout.key, None)
+        for layout in self.known.state.layouts:  # without stored pages, a plan cannot be made later
+            if layout.key in known.sampler.unstored and (layout.reads or layout.data) and not layout.is_planned:
+                self._old_pages.pop(layout.key, None)
                 with suppress(Stopped):
-                    await self.restoring(layout, tracker.sampler.code.names)
+                    await self.old_pages(layout, known.sampler.code.names)
                 await self.sync()
         await self.wait_for_sync()
 
@@ -342,24 +323,23 @@ def _classified(
     return classified(layout.version, layout.wrapper, stored_samples(synced, unwritten, layout.version, errors))
 
 
-def _restoring(
+def _old_pages(
     type_store: PageTypeStore,
-    layout: OldLayout,
+    layout: Layout,
     unstored: list[Sample],
-    histories: Mapping[str, OutputHistory],
+    known: Knowledge,
     names: frozenset[str],
-    policy: Policy,
-) -> tuple[Restoring, list[StateUpdate]]:
+) -> tuple[OldPages, list[StateUpdate]]:
     @cache
-    def old_pages() -> list[Sample]:
+    def samples() -> list[Sample]:
         try:
             return unstored or [type_store.sample(ref) for ref in layout.samples]
         except StoreError:  # it is reported where the wrappers' pages are read
             return []
 
-    if layout.plan and (layout.is_planned or len(old_pages()) < layout.plan_pages):
-        return Restoring(type_store.plan(layout), old_pages, layout), []
-    if not (layout.reads or layout.data) or not old_pages():
-        return Restoring(Plan(), old_pages, layout), []
-    plan, updates = plan_for(layout, old_pages(), histories, names, policy)
-    return Restoring(plan, old_pages, layout), updates
+    if layout.plan and (layout.is_planned or len(samples()) < layout.plan_pages):
+        return OldPages(type_store.plan(layout), samples, layout), []
+    if not (layout.reads or layout.data) or not samples():
+        return OldPages(Plan(), samples, layout), []
+    plan, updates = plan_for(layout, samples(), known, names)
+    return OldPages(plan, samples, layout), updates

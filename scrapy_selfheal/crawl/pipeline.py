@@ -6,7 +6,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from math import sqrt
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 from scrapy import Spider, signals
@@ -14,15 +14,15 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.utils.defer import deferred_from_coro
 
-from ..healing.result import OutputResult, PageResult, Verdict
+from ..model.finding import Finding, Verdict
+from ..model.visit import Visit
 from ..policy import REJECTED_MARGIN, RUN
 from . import messages
+from .buffer import OutputBuffer
 from .compat import HAS_ASYNC_API
 from .page_type import LivePageType
 from .reporter import Reporter
-
-if TYPE_CHECKING:
-    from .buffer import OutputBuffer
+from .waiting import Event
 
 _MOST_WAITING = 100
 
@@ -43,12 +43,13 @@ class _Tally:
 @dataclass
 class _Waiting:
     page_type: LivePageType
-    results: list[OutputResult]
+    findings: list[Finding]
     code: str
     given: frozenset[str]  # the outputs of which the spider gave some by itself
     reporter: Reporter
     expected: int
     tally: _Tally
+    decided: Event
 
 
 class RelabelPipeline:
@@ -85,21 +86,27 @@ class RelabelPipeline:
         """Count the items of this page that other pipelines reject."""
         self._healthy[response] = page_type
 
-    def expect(self, buffer: OutputBuffer, outcome: PageResult, outgoing: int, reporter: Reporter) -> None:
-        """Note a page whose last `outgoing` items are about to enter the pipelines."""
-        page_type, response = buffer.page_type, buffer.response
-        if outcome.verdict == Verdict.HEALTHY or outcome.worst.doubt:
+    def expect(self, buffer: OutputBuffer, visit: Visit, outgoing: int, reporter: Reporter, decided: Event) -> bool:
+        """Note a page whose last `outgoing` items are about to enter the pipelines.
+
+        Returns whether a repair may be learned from it. `decided` is then set once the pipelines have judged its items.
+        """
+        page_type, response, worst = buffer.page_type, buffer.response, visit.worst
+        if worst is None or visit.verdict == Verdict.HEALTHY or worst.doubt:
             page_type.healthy_items += buffer.items
-            return
+            return False
         self._healthy.pop(response, None)
-        if trusted := [result for result in outcome.results if result.trusted]:
-            code, given = buffer.page.code.fingerprint, frozenset(buffer.page.outputs)
-            self._waiting[response] = _Waiting(page_type, trusted, code, given, reporter, outgoing, _Tally())
-            self._listen(True)
-            if not outgoing or not buffer.heals:  # in report mode the pipelines see no healed item
-                self._decide(response)
-            elif len(self._waiting) > _MOST_WAITING:  # a middleware may swallow items, and then no signal comes
-                self._decide(next(iter(self._waiting)))
+        trusted = [finding for finding in visit.findings if finding.lesson.trusted]
+        if not trusted:
+            return False
+        code, given = visit.page.code.fingerprint, frozenset(visit.run.outputs)
+        self._waiting[response] = _Waiting(page_type, trusted, code, given, reporter, outgoing, _Tally(), decided)
+        self._listen(True)
+        if not outgoing or not buffer.heals:  # in report mode the pipelines see no healed item
+            self._decide(response)
+        elif len(self._waiting) > _MOST_WAITING:  # a middleware may swallow items, and then no signal comes
+            self._decide(next(iter(self._waiting)))
+        return True
 
     def _listen(self, wanted: bool) -> None:
         """A handler for every item has a cost, which a healthy crawl should not pay."""
@@ -129,10 +136,11 @@ class RelabelPipeline:
             self._pass_on(waiting)
         except Exception as error:
             waiting.reporter.error(error, "relabelling a page")
+        waiting.decided.set()
 
     def _pass_on(self, waiting: _Waiting) -> None:
         page_type, reporter = waiting.page_type, waiting.reporter
-        tracker, state = page_type.tracker, page_type.tracker.state
+        known, state = page_type.known, page_type.known.state
         rejected, healthy = (
             state.rejected_items + page_type.rejected_items,
             state.healthy_items + page_type.healthy_items,
@@ -143,12 +151,12 @@ class RelabelPipeline:
         total.rejected += waiting.tally.rejected
         if suspect := total.clearly_exceeds(usual):
             # The items that did get through were healed in the same way.
-            tracker.samples.withdraw_repairs()
+            known.samples.withdraw_repairs()
             message = messages.rejected(state, total.rejected, total.items, usual)
             reporter.once((state.name, "rejected"), logging.WARNING, message)
         if suspect or waiting.tally.exceeds(usual):
             reporter.count("pages/rejected_by_pipelines")
             return
-        for result in waiting.results:
-            tracker.samples.add_relabelled(result, waiting.code, result.output in waiting.given)
+        for finding in waiting.findings:
+            known.samples.add_relabelled(finding, waiting.code, finding.output in waiting.given)
         page_type.schedule_sync()

@@ -13,8 +13,8 @@ from time import monotonic
 
 from scrapy.utils.defer import deferred_from_coro
 
-from ..healing.budget import Budget
-from ..healing.page import SpiderCode
+from ..learning.budget import Budget
+from ..model.code import SpiderCode
 from ..policy import Policy
 from ..store import Store, StoreError, key_for
 from ..store.page_types import PageTypeStore, state_at
@@ -106,13 +106,13 @@ class PageTypeRegistry:
             self.open[name] = self._live(synced)
         return self.open.get(name)
 
-    def samples_next_page(self, name: Name, code: SpiderCode) -> bool:
-        """Count a page that is about to reach its callback. Returns whether it is sampled, as the first ones are."""
+    def count_page(self, name: Name, code: SpiderCode) -> tuple[int, bool]:
+        """For a page that is about to reach its callback: its number, and whether it is sampled, as the first are."""
         page_type = self._in_memory(name)
         if page_type is None:
-            return True
+            return 0, True
         page_type.arrivals += 1
-        return page_type.tracker.sampler.wants(page_type.arrivals, code)
+        return page_type.arrivals, page_type.known.sampler.wants(page_type.arrivals, code)
 
     def get(self, name: Name) -> LivePageType | None:
         """None if it has to be loaded."""
@@ -161,13 +161,13 @@ class PageTypeRegistry:
         """Pages never wait for a healthy page type to be learned: a later crawl can do that."""
         self.has_evicted, room = True, max(self._policy.most_page_types, _LEAST_ROOM)
         crowded = len(self._leaving) >= _LEAVING * room or self._leaving_pages >= _LEAVING_PAGES * room
-        if crowded and not page_type.tracker.incidents.incident_pages:
+        if crowded and not page_type.known.incidents.incident_pages:
             page_type.abandon()
             self._reporter.count("page_types/unsaved")
             self._reporter.once("crowded", logging.INFO, _CROWDED)
             return
         page_type.is_hurried = len(self._leaving) >= _MOST_LEARNING
-        leaving = _Leaving(name, page_type, len(page_type.tracker.samples))
+        leaving = _Leaving(name, page_type, len(page_type.known.samples))
         self._leaving.append(leaving)
         self._leaving_pages += leaving.pages
         deferred_from_coro(self._leave(leaving))
@@ -180,7 +180,7 @@ class PageTypeRegistry:
             await self._conclude(page_type)
             await page_type.save()
             await self._keep_within_bound()
-            incidents = page_type.tracker.state.incidents
+            incidents = page_type.known.state.incidents
             if name in self.open:
                 return
             if len(self._unsaved) < self._policy.most_page_types and page_type.failed_to_save:
@@ -196,7 +196,7 @@ class PageTypeRegistry:
 
     async def _conclude(self, page_type: LivePageType) -> None:
         # One that was in memory before has forgotten the broken pages that it saw then.
-        recent = any(each.seen > self._started for each in page_type.tracker.state.incidents)
+        recent = any(each.seen > self._started for each in page_type.known.state.incidents)
         await page_type.conclude(self._crawl, self._started, settles=not (self.has_evicted and recent))
 
     def idle(self) -> None:
@@ -212,7 +212,7 @@ class PageTypeRegistry:
     async def conclude(self) -> None:
         """Those with something for a person come first, as a stop signal leaves little time."""
         page_types = [*self.open.values(), *self._unsaved.values()]
-        self._closing = sorted(page_types, key=lambda own: not own.tracker.incidents.incident_pages)
+        self._closing = sorted(page_types, key=lambda own: not own.known.incidents.incident_pages)
         self._store.retry()
         for page_type in self._closing:
             await self._conclude(page_type)
@@ -220,7 +220,7 @@ class PageTypeRegistry:
     @property
     def states(self) -> list[State]:
         page_types = [*self.open.values(), *self._unsaved.values()]
-        return [*(page_type.tracker.state for page_type in page_types), *self._troubled.values()]
+        return [*(page_type.known.state for page_type in page_types), *self._troubled.values()]
 
     async def save_repairs(self) -> None:
         """They decide whether an incident needs a person."""

@@ -10,19 +10,23 @@ from scrapy.crawler import Crawler
 
 from .. import signals
 from ..audit.baseline import Audit
+from ..deciding.no_data import is_wall_by_repetition
 from ..healing.incidents import Settled
-from ..healing.learning import Learned
-from ..healing.no_data import is_wall_by_repetition
-from ..healing.reach import reaches
-from ..healing.result import OutputResult, PageResult, Verdict
-from ..healing.tracker import Tracker
+from ..healing.page_type import PageType
+from ..learning.batches import Learned
+from ..learning.reach import reaches
 from ..log import logger
+from ..model.finding import Finding, Verdict
+from ..model.restoration import Treatment
+from ..model.visit import Visit
+from ..outputs import output_kind
 from ..page.text import printable
 from ..privacy import masked, secrets_in
 from ..store import StoreError
 from ..store.masking import masked_incident
-from ..store.state import Incident, State, Version, output_kind
+from ..store.state import Incident, State, Version
 from ..wording import output_title
+from ..wrapper.repair import wrapper_in
 from ..wrapper.suggestions import as_code
 from . import messages
 from .compat import close_spider
@@ -44,7 +48,7 @@ class Reporter:
         self._closed: set[tuple[str, int]] = set()
         self._unread: set[str] = set()  # page types
         self.audits: dict[str, Audit] = {}  # by page type
-        self._undecided: set[Tracker] = set()  # those with pages whose verdict waits for the next page
+        self._undecided: set[PageType] = set()  # those with pages whose verdict waits for the next page
         self._failures = 0
 
     def count(self, name: str, by: int = 1) -> None:
@@ -91,33 +95,31 @@ class Reporter:
     def _send(self, signal: object, state: State, **arguments: Any) -> None:
         self._crawler.signals.send_catch_log(signal, spider=self._crawler.spider, page_type=state.name, **arguments)
 
-    def pages(self, tracker: Tracker, settled: list[Settled]) -> None:
+    def pages(self, known: PageType, settled: list[Settled]) -> None:
         """`settled` are the pages whose verdict has become final."""
-        if tracker.incidents.is_undecided:
-            self._undecided.add(tracker)
+        if known.incidents.is_undecided:
+            self._undecided.add(known)
         elif self._undecided:
-            self._undecided.discard(tracker)
+            self._undecided.discard(known)
         for page in settled:
             if page.flagged:
-                self._flag(tracker, page)
-            if page.is_counted and (
-                page.outcome.page.is_markup or page.outcome.page.is_json or page.outcome.has_incident
-            ):
-                self._page(tracker, page.outcome)
+                self._flag(known, page)
+            if page.is_counted and (page.visit.page.is_markup or page.visit.page.is_json or page.visit.has_incident):
+                self._page(known, page.visit)
         if len(self._undecided) > self._options.policy.most_page_types:
-            other = next(each for each in self._undecided if each is not tracker)
+            other = next(each for each in self._undecided if each is not known)
             self.pages(other, other.incidents.decide(is_trouble=False))
 
-    def _flag(self, tracker: Tracker, page: Settled) -> None:
+    def _flag(self, known: PageType, page: Settled) -> None:
         """An incident takes one warning, and another only if a later part of it is worse."""
-        state, heals = tracker.state, self._options.heals
-        secrets = secrets_in(page.outcome.page.url, page.outcome.page.html)
+        state, heals = known.state, self._options.heals
+        secrets = secrets_in(page.visit.page.url, page.visit.page.html)
         for number, flagged in groupby(page.flagged, lambda pair: pair[0].number):
             parts = sorted(flagged, key=lambda pair: -_gravity(pair[0], heals))
             incident, told = parts[0][0], self._told.get((state.name, number))
             # Masked before its values are cut short, and can no longer be told as secrets.
             texts = [
-                messages.flag(state, masked_incident(part, secrets), result, heals, _unexplained(tracker, result))
+                messages.flag(state, masked_incident(part, secrets), result, heals, _unexplained(known, result))
                 for part, result in parts
             ]
             is_worse = told is None or _gravity(incident, heals) > told
@@ -128,7 +130,7 @@ class Reporter:
                 self._told[state.name, number] = _gravity(incident, heals)
                 fields = list(dict.fromkeys(name for part, _ in parts for name in part.fields))
                 facts = {"incident": number, "kind": incident.kind, "fields": fields}
-                self._send(signals.change_detected, state, response=page.outcome.page.response, **facts)
+                self._send(signals.change_detected, state, response=page.visit.response, **facts)
 
     def audited(self, state: State) -> None:
         audit = state.audit
@@ -144,24 +146,26 @@ class Reporter:
         self.count("audit/unjudged", state.name not in self._unread)
         self._unread.add(state.name)
 
-    def _page(self, tracker: Tracker, outcome: PageResult) -> None:
-        state, verdict, response = tracker.state, outcome.verdict, outcome.page.response
-        if tracker.is_unread and verdict == Verdict.HEALTHY:
+    def _page(self, known: PageType, visit: Visit) -> None:
+        state, verdict, response = known.state, visit.verdict, visit.response
+        if known.is_unread and verdict == Verdict.HEALTHY:
             self.count("pages/unwatched")
             return
         healed = verdict in (Verdict.HEALED, Verdict.PARTLY_HEALED)
         self.count("pages/healable" if healed and not self._options.heals else f"pages/{verdict.value}")
-        self.count("pages/restored", outcome.is_restored)
+        self.count("pages/restored", visit.is_restored)
+        self.count("pages/restored_by_routine", visit.was(Treatment.REPEATED))
+        self.count("pages/only_counted", bool(visit.known_as))
         if healed and self._options.heals:
-            results = [result for result in outcome.results if result.edits]
+            results = [result for result in visit.findings if result.edits]
             fields = list(dict.fromkeys(name for result in results for edit in result.edits for name in edit.fields))
             confidence = min(result.confidence for result in results)
-            facts = {"fields": fields, "confidence": confidence, "restored": outcome.is_restored}
+            facts = {"fields": fields, "confidence": confidence, "restored": visit.is_restored}
             self._send(signals.page_healed, state, response=response, **facts)
-        elif verdict == Verdict.FAILED:
-            reason = masked(messages.failure_reason(outcome.worst))
+        elif verdict == Verdict.FAILED and visit.worst:
+            reason = masked(messages.failure_reason(visit.worst))
             self._send(signals.healing_failed, state, response=response, reason=reason)
-        if verdict == Verdict.FAILED or (verdict == Verdict.NO_DATA and is_wall_by_repetition(outcome.page, state)):
+        if verdict == Verdict.FAILED or (verdict == Verdict.NO_DATA and is_wall_by_repetition(visit.page, state)):
             self._failures += 1
             if self._failures == self._options.close_after_failures and not self._work.is_closing:
                 self.log(logging.ERROR, f"Closing the spider: {self._failures} pages could not be healed.")
@@ -172,8 +176,8 @@ class Reporter:
             waiting = sum(len(state.waiting) for state in states) + len(self._unread)
             self._crawler.stats.set_value("selfheal/incidents/needing_person", waiting)
 
-    def synced(self, tracker: Tracker, outcome: SyncOutcome) -> None:
-        state = tracker.state
+    def synced(self, known: PageType, outcome: SyncOutcome) -> None:
+        state = known.state
         for error in outcome.errors:
             self.error(error, "learning or saving")
         if state.unlearned:
@@ -184,18 +188,17 @@ class Reporter:
         for learned in outcome.refused:
             self._refused(state, learned)
         taught = [learned for learned, _ in outcome.promoted if not learned.replaces] + outcome.refused
-        batches = (learned.batch for learned in taught if learned.batch.code not in tracker.known_code)
-        names = {batch.output for batch in batches if batch.learned_from == "spider"}
-        if not tracker.known_code:
+        batches = (learned.batch for learned in taught if learned.batch.code not in known.known_code)
+        names = {batch.subject.output for batch in batches if batch.learned_from == "spider"}
+        if not known.known_code:
             names.update(name for old in state.layouts if not old.is_markup for name in old.outputs)
         restores = self._options.heals and self._options.policy.restores
-        for name, reach in reaches(state, tracker.wrappers, restores).items() if names else ():
+        for name, reach in reaches(state, known.contents, restores).items() if names else ():
             if name in names:
                 message = f"{printable(state.name, 200)}: {output_title(name)} {reach.text}."
                 self.once((state.name, name, "reach"), logging.INFO, message)
 
     def _promoted(self, state: State, learned: Learned, version: Version) -> None:
-        assert learned.candidate is not None
         name, what = printable(state.name, 200), output_title(version.output)
         if version.learned_from != "repair":
             self.count("wrappers/learned")
@@ -216,15 +219,15 @@ class Reporter:
             self._send(signals.wrapper_repaired, state, selectors=as_code(version.selectors), **facts)
 
     def _refused(self, state: State, learned: Learned) -> None:
-        name, what = printable(state.name, 200), output_title(learned.batch.output)
+        name, what = printable(state.name, 200), output_title(learned.batch.subject.output)
         if learned.batch.learned_from == "repair":
             self.count("repairs/rejected")
             message = f"{name}: no wrapper reproduces the recovered {what} yet, so each page is recovered by itself."
-        elif output_kind(learned.batch.output) == "item":
+        elif output_kind(learned.batch.subject.output) == "item":
             return  # the line on how far they can be healed says so
         else:
             message = f"{name}: found no value of {what} on its pages, so there is nothing to heal them from."
-        self.once((state.name, learned.batch.output, learned.batch.learned_from), logging.INFO, message)
+        self.once((state.name, learned.batch.subject.output, learned.batch.learned_from), logging.INFO, message)
 
     def closed(self, state: State, incident: Incident) -> None:
         """For each part of an incident, once all that this crawl closes are."""
@@ -244,6 +247,7 @@ def _gravity(incident: Incident, heals: bool) -> int:
     return 3 if incident.suspends else 2
 
 
-def _unexplained(tracker: Tracker, result: OutputResult) -> list[str]:
-    wrapper = tracker.wrappers.get(result.version.wrapper) if result.version else None
+def _unexplained(known: PageType, result: Finding) -> list[str]:
+    content = known.contents.get(result.version.blob) if result.version else None
+    wrapper = content and wrapper_in(content)
     return wrapper.unexplained if wrapper and not result.restored else []

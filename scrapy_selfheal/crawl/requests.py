@@ -14,11 +14,13 @@ from scrapy import FormRequest, Request, Spider
 from scrapy.http import Response
 
 from ..labelling.origins import LITERAL
+from ..outputs import NEXT_PAGE
+from ..page.secrets.escapes import as_masked
+from ..page.secrets.names import is_distinctive, is_private
 from ..page.text import digest
 from ..page.urls import is_next_address
-from ..privacy import as_masked, is_distinctive, is_private, masked
+from ..privacy import masked
 from ..recovery.next_link import onward_links
-from ..store.state import NEXT_PAGE
 from ..values.packing import Item, leaves, pack_item, type_name
 from .callback_inputs import Inputs, inputs_of
 from .compat import OWN_CALLBACKS, RULE_CALLBACK, compiled_rules

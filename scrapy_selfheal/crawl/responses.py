@@ -10,10 +10,11 @@ from functools import partial
 from typing import Any, TypeGuard
 
 from scrapy import Request, Spider
-from scrapy.http import HtmlResponse, Response, TextResponse, XmlResponse
+from scrapy.http import HtmlResponse, JsonResponse, Response, TextResponse, XmlResponse
 from scrapy.utils.httpobj import urlparse_cached
 
-from ..healing.page import CrawledPage, SpiderCode
+from ..model.code import SpiderCode
+from ..model.page import Page
 from ..page.encoding import is_surely_utf8
 from ..page.tree import Element, parse
 from ..page.urls import site_of
@@ -68,19 +69,26 @@ def _is_json(text: str) -> bool:
     return True
 
 
-def crawled_page(response: Response, request: Request, spider: Spider, code: SpiderCode) -> CrawledPage:
+def crawled_page(
+    response: Response, request: Request, spider: Spider, code: SpiderCode, shares_json: bool = False
+) -> Page:
+    """With `shares_json`, its JSON is the very object that the callback will get, if that saves a parse."""
     if not is_readable(response):
-        page = CrawledPage(response.url, str, partial(parse, ""), code=code, is_markup=False)
-        page.response = response
-        return page
+        return Page.of_text(response.url, "", code, is_markup=False)
     # Taken now, as the callback may fill in an item that came with the request.
     carried = request_context(request) if carries_objects(request) else None
-    context, tree = partial(_context, request, spider, carried), partial(_tree, response, code)
-    as_utf8 = partial(_as_utf8, response)
-    page = CrawledPage(response.url, lambda: response.text, tree, context, code, as_utf8, holds_html(response))
-    page.request = lambda: stored_request(request, spider) | {"encoding": response.encoding, "method": request.method}
-    page.response, page.live_request = response, request
-    return page
+    is_shared = shares_json and "json" in code.names and "loads" not in code.names
+    return Page(
+        response.url,
+        lambda: response.text,
+        partial(_tree, response, code),
+        code=code,
+        is_markup=holds_html(response),
+        context=partial(_context, request, spider, carried),
+        request=lambda: stored_request(request, spider) | {"encoding": response.encoding, "method": request.method},
+        as_utf8=partial(_as_utf8, response),
+        parsed=response.json if is_shared and type(response) is JsonResponse else None,
+    )
 
 
 def _context(request: Request, spider: Spider, carried: dict[str, Any] | None) -> Mapping[str, Any]:

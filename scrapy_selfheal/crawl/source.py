@@ -20,9 +20,9 @@ from scrapy import Spider
 from scrapy.spiders import Rule
 
 from ..data.code import keys_named, keys_read
-from ..healing.page import SpiderCode
+from ..model.code import SpiderCode
+from ..page.secrets.names import is_private
 from ..page.text import digest
-from ..privacy import is_private
 from ..values.packing import pack, type_name
 from .code_uses import uses_of
 from .function_words import parsed_source, words_of

@@ -8,8 +8,8 @@ from typing import Self
 from scrapy.crawler import Crawler
 
 from ..audit.baseline import Audit
-from ..healing.result import Verdict
 from ..log import logger
+from ..model.finding import Verdict
 from ..page.text import printable
 from ..store.state import State
 from ..wording import AUDIT_COLUMNS, audit_counts, audit_rows, command, output_title

@@ -1,4 +1,4 @@
-"""Keeps a tracker in step with the store: learn, write, and read what other workers wrote."""
+"""Keeps a known in step with the store: learn, write, and read what other workers wrote."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from ..audit.baseline import Baseline
 from ..healing.auditing import samples_for_seed, seed_of
-from ..healing.learning import Learned, Promotion, SampleBatch, learn_batch
-from ..healing.tracker import Tracker
+from ..healing.page_type import PageType
+from ..learning.batches import Learned, Promotion, SampleBatch, learn_batch
 from ..page.fingerprints import resemblance
 from ..policy import SAME_LAYOUT, Policy
 from ..store import transitions
@@ -23,8 +23,7 @@ from ..store.errors import StoreCorrupt, StoreError, StoreUnavailable
 from ..store.masking import masked_sample
 from ..store.page_types import PageTypeStore, Snapshot, StateUpdate
 from ..store.state import KeptSamples, SampleRef, State, Version
-from ..wrapper.induce import Candidate, with_classifier
-from ..wrapper.model import Wrapper
+from ..wrapper.repair import Content
 from ..wrapper.samples import Sample
 
 _MOST_UNSAVED = 200  # updates kept for one page type while the store is away
@@ -51,8 +50,8 @@ class SyncedState:
             snapshot = Snapshot(type_store.empty(), damage=[error])
         self.damage = snapshot.damage
         self.revision, self.stored = snapshot.revision, deepcopy(snapshot.state)
-        self.tracker = Tracker(snapshot.state, snapshot.wrappers, policy, self._seed(snapshot.state, policy))
-        self.tracker.is_unread = self.is_unread
+        self.known = PageType(snapshot.state, snapshot.contents, policy, self._seed(snapshot.state, policy))
+        self.known.is_unread = self.is_unread
 
     def _seed(self, state: State, policy: Policy) -> Baseline:
         samples = {}
@@ -79,18 +78,18 @@ class Lessons:
 
 
 class SyncJob:
-    """Made and finished where the tracker lives. `learn` and `save` touch no tracker, and so may run in a thread."""
+    """Made and finished where the known lives. `learn` and `save` touch no known, and so may run in a thread."""
 
     def __init__(self, synced: SyncedState, learns_now: Callable[[SampleBatch], bool] = lambda _: True) -> None:
         """The samples of a batch that is not learned from now are stored."""
-        tracker = synced.tracker
-        self._synced, self._type_store, self._policy = synced, synced.type_store, tracker.policy
+        known = synced.known
+        self._synced, self._type_store, self._policy = synced, synced.type_store, known.policy
         self.batches: list[SampleBatch] = []
         self._for_later: list[SampleBatch] = []
-        for batch in tracker.samples.take():
+        for batch in known.samples.take():
             (self.batches if learns_now(batch) else self._for_later).append(batch)
-        self._updates = list(tracker.updates)
-        self._versions, self._wrappers = list(tracker.state.versions), dict(tracker.wrappers)
+        self._updates = list(known.updates)
+        self._versions, self._contents = list(known.state.versions), dict(known.contents)
         self._promotions: list[Promotion] = []
         self._others: list[StateUpdate] = []
         self._outcome = SyncOutcome()
@@ -121,10 +120,8 @@ class SyncJob:
         return lessons
 
     def _promotion(self, learned: Learned) -> Promotion:
-        assert learned.candidate is not None
-        if not self._policy.learns_late and learned.batch.parent is None:
-            wrapper = with_classifier(learned.candidate.wrapper, learned.samples)
-            learned.candidate = Candidate(wrapper, learned.candidate.agreement)
+        if learned.induced and not self._policy.learns_late:
+            learned.induced = learned.induced.with_classifier(learned.samples)
         return Promotion(learned, self._policy.approve_repairs)
 
     def save(self, lessons: Lessons | None) -> None:
@@ -136,8 +133,8 @@ class SyncJob:
         self._promotions = lessons.promotions
         self._others = [StateUpdate(partial(transitions.drop_samples, kept)) for kept in lessons.learned_from]
         self._outcome.refused, self._outcome.errors = lessons.refused, lessons.errors
-        self._wrappers |= {promotion.name: promotion.wrapper for promotion in self._promotions}
-        self._tell_from_rivals(self._versions, self._wrappers)
+        self._contents |= {promotion.name: promotion.content for promotion in self._promotions}
+        self._tell_from_rivals(self._versions, self._contents)
         try:
             self._exchange()
             self._outcome.reached = True
@@ -150,19 +147,19 @@ class SyncJob:
         type_store = self._type_store = self._type_store.serving() if synced.is_unread else self._type_store
         found = restoration = None
         if synced.is_unread or type_store.store.revision(type_store.key) != synced.revision:
-            found = type_store.snapshot(self._wrappers)
+            found = type_store.snapshot(self._contents)
             # With nothing to check pages against, we may have taken a broken spider's items for good ones.
             self._starts_over = synced.is_unread and bool(found.state.active() or found.state.unlearned)
             if self._is_lost(found.state):
-                restoration = _restoration(deepcopy(synced.stored), self._wrappers)
+                restoration = _restoration(deepcopy(synced.stored), self._contents)
             else:  # a write removes the store's note that a page type was forgotten on purpose
                 self._last_version = found.state.last_version
-            self._wrappers |= found.wrappers
-            self._tell_from_rivals(found.state.versions, found.wrappers)
+            self._contents |= found.contents
+            self._tell_from_rivals(found.state.versions, found.contents)
         if (updates or restoration) and not self._starts_over:
             self._commit(restoration or StateUpdate(lambda state, _: self._refuse_if_lost(state)), updates)
             self._written = True
-            found = type_store.snapshot(self._wrappers)
+            found = type_store.snapshot(self._contents)
             self._refuse_if_lost(found.state)
         self._snapshot = found
 
@@ -187,60 +184,60 @@ class SyncJob:
             for update in updates:
                 self._commit(first, [update])
 
-    def _tell_from_rivals(self, versions: list[Version], wrappers: Mapping[str, Wrapper]) -> None:
+    def _tell_from_rivals(self, versions: list[Version], contents: Mapping[str, Content]) -> None:
         """The first worker to learn a layout wins. A damaged wrapper, or one for another layout, wins nothing."""
         for update in (*self._updates, *self._promotions):
             if isinstance(update, Promotion):
-                others = (each for each in versions if _leaves_room(each, wrappers.get(each.wrapper), update))
-                update.learned.beside.update(each.wrapper for each in others)
+                others = (each for each in versions if _leaves_room(each, contents.get(each.blob), update))
+                update.learned.beside.update(each.blob for each in others)
         # One batch may show several layouts.
         for promotion in self._promotions:
             promotion.learned.beside.update(each.name for each in self._promotions)
 
     def finish(self) -> SyncOutcome:
         """What could not be stored still serves this crawl, and is written when the store is back."""
-        synced, tracker, snapshot = self._synced, self._synced.tracker, self._snapshot
-        before = {version.wrapper for version in tracker.state.versions if version.status != "retired"}
+        synced, known, snapshot = self._synced, self._synced.known, self._snapshot
+        before = {version.blob for version in known.state.versions if version.status != "retired"}
         if self._written:
-            del tracker.updates[: len(self._updates)]
+            del known.updates[: len(self._updates)]
         else:
-            tracker.samples.put_back([] if self._is_given_up else self._for_later)
-            tracker.add(self._others)
+            known.samples.put_back([] if self._is_given_up else self._for_later)
+            known.add(self._others)
         if snapshot is None:
-            self._promote_in_memory(tracker)
+            self._promote_in_memory(known)
         else:
-            synced.type_store, synced.is_unread, synced.tracker.is_unread = self._type_store, False, False
+            synced.type_store, synced.is_unread, synced.known.is_unread = self._type_store, False, False
             synced.revision, synced.stored = snapshot.revision, deepcopy(snapshot.state)
             self._outcome.errors += snapshot.damage
             if self._starts_over:
-                synced.tracker = Tracker(snapshot.state, snapshot.wrappers, tracker.policy)
-                synced.tracker.incidents.pages.update(tracker.incidents.pages)
+                synced.known = PageType(snapshot.state, snapshot.contents, known.policy)
+                synced.known.incidents.pages.update(known.incidents.pages)
                 return self._outcome
-            tracker.adopt(snapshot.state, self._in_use(snapshot.state))
-        in_use = {each.wrapper: each for each in tracker.state.versions if each.status in ("active", "pending")}
+            known.adopt(snapshot.state, self._in_use(snapshot.state))
+        in_use = {each.blob: each for each in known.state.versions if each.status in ("active", "pending")}
         for promotion in self._promotions:
             if promotion.name in in_use.keys() - before:
                 self._outcome.promoted.append((promotion.learned, in_use[promotion.name]))
         return self._outcome
 
-    def _in_use(self, state: State) -> dict[str, Wrapper]:
-        names = {version.wrapper for version in state.versions if version.status != "retired"}
-        wrappers = self._wrappers | (self._snapshot.wrappers if self._snapshot else {})
-        return {name: wrapper for name, wrapper in wrappers.items() if name in names}
+    def _in_use(self, state: State) -> dict[str, Content]:
+        names = {version.blob for version in state.versions if version.status != "retired"}
+        contents = self._contents | (self._snapshot.contents if self._snapshot else {})
+        return {name: wrapper for name, wrapper in contents.items() if name in names}
 
-    def _promote_in_memory(self, tracker: Tracker) -> None:
+    def _promote_in_memory(self, known: PageType) -> None:
         for promotion in self._promotions:
-            promotion.apply(tracker.state, [])
+            promotion.apply(known.state, [])
         if not self._written:
-            tracker.updates += self._promotions
+            known.updates += self._promotions
         # The earliest updates are the ones that later ones build on.
-        del tracker.updates[_MOST_UNSAVED:]
+        del known.updates[_MOST_UNSAVED:]
         if self._promotions:
-            tracker.state.trim()
-            tracker.use(self._in_use(tracker.state))
-            for update in tracker.updates:
+            known.state.trim()
+            known.use(self._in_use(known.state))
+            for update in known.updates:
                 if isinstance(update, Promotion):
-                    update.shrink(keep_pages=update.name in tracker.wrappers)
+                    update.shrink(keep_pages=update.name in known.contents)
 
 
 def stored_samples(
@@ -248,7 +245,7 @@ def stored_samples(
 ) -> list[Sample]:
     """Those of a version that can be read. Why others cannot is added to `errors`."""
     for update in unwritten:
-        if version.wrapper in update.blobs and update.samples:
+        if version.blob in update.blobs and update.samples:
             return list(map(masked_sample, update.samples))
     return read_samples(synced, version.samples, errors)
 
@@ -267,18 +264,23 @@ def read_samples(synced: SyncedState, refs: Sequence[SampleRef], errors: list[Ex
     return samples
 
 
-def _leaves_room(version: Version, theirs: Wrapper | None, ours: Promotion) -> bool:
+def _leaves_room(version: Version, theirs: Content | None, ours: Promotion) -> bool:
     # The same spider with fewer fields may be a broken one, which we had no wrapper to tell.
-    fields = {model.name for model in ours.wrapper.present}
+    fields = set(ours.content.field_names)
     if version.code == ours.learned.batch.code and not fields.issuperset(version.fields):
         return False
-    return theirs is None or resemblance(ours.wrapper.skeleton, theirs.skeleton) < SAME_LAYOUT
+    return theirs is None or resemblance(ours.content.skeleton, theirs.skeleton) < SAME_LAYOUT
 
 
-def _restoration(stored: State, wrappers: Mapping[str, Wrapper]) -> StateUpdate:
+def _restoration(stored: State, contents: Mapping[str, Content]) -> StateUpdate:
     """Puts back what a Redis that restarted empty has lost, as far as it is in memory: all but the pages."""
-    blobs = {blob_name(blob, "json"): blob for blob in map(encode, wrappers.values())}
-    stored.versions = [each for each in stored.versions if each.wrapper in blobs]
+    blobs = {name: encode(content) for name, content in contents.items()}
+    # What format 1 has stored is encoded differently now, and so gets another name.
+    names = {name: blob_name(blob, "json") for name, blob in blobs.items()}
+    blobs = {names[name]: blob for name, blob in blobs.items()}
+    stored.versions = [
+        replace(version, blob=names[version.blob]) for version in stored.versions if version.blob in names
+    ]
     for version in stored.versions:
         version.samples = []
     for incident in stored.incidents:

@@ -16,9 +16,10 @@ from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 from scrapy.utils.url import url_is_from_any_domain
 
+from ..page.secrets.names import is_private
 from ..page.text import digest
 from ..page.urls import site_of
-from ..privacy import is_private, masked
+from ..privacy import masked
 from .compat import is_refused_status, keeps_its_requests
 from .responses import Name, page_type_name
 

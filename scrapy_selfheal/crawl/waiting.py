@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, field
 from functools import partial
 from time import monotonic
 from typing import Any
@@ -13,7 +14,7 @@ from twisted.internet.defer import Deferred
 
 from .compat import Timer, call_later
 
-_LONGEST_WAIT, _GLANCE = 30.0, 0.02  # seconds
+_LONGEST_WAIT, GLANCE = 30.0, 0.02  # seconds
 
 
 class Event:
@@ -52,60 +53,71 @@ def _wake(waiter: Deferred[None]) -> None:
         waiter.callback(None)
 
 
+@dataclass(eq=False)
+class _Aside:
+    """One that has given up its turn until something has happened."""
+
+    is_due: Callable[[], bool]
+    turn: Event = field(default_factory=Event)
+    has_given_up: bool = False
+
+
 class Turns:
-    """A lock that is given in the order of asking. Work that needs no waiting for can be left with it."""
+    """A lock that is given in the order of asking. Its holder may step aside for those behind it."""
 
     def __init__(self) -> None:
         self.is_taken = False
-        self._queue: deque[Event | Callable[[], None]] = deque()
-        self._count = 0  # of the turns asked for
-        self._postponed: deque[tuple[int, Event]] = deque()  # each with the count from which it is due
+        self._queue: deque[Event] = deque()
+        self._aside: list[_Aside] = []
 
     def __len__(self) -> int:
+        """How many wait for it, without those that have stepped aside."""
         return len(self._queue)
-
-    def run(self, work: Callable[[], None]) -> None:
-        """Now, or when all that asked before are done. `work` must not raise."""
-        if self.is_taken:
-            self._queue.append(work)
-        else:
-            work()
 
     async def __aenter__(self) -> None:
         if self.is_taken:
             self._queue.append(turn := Event())
             await turn.wait()
         self.is_taken = True
-        self._count += 1
 
     async def __aexit__(self, *error: object) -> None:
         self._pass_on()
 
-    async def let_others_pass(self, turns: int, is_over: Callable[[], bool]) -> bool:
-        """Give up the turn, and have it back after so many others, or once `is_over`. Returns whether any passed."""
-        count, deadline, idle = self._count, monotonic() + _LONGEST_WAIT, 0
-        self._postponed.append(entry := (count + turns, turn := Event()))
+    async def step_aside(self, is_due: Callable[[], bool], is_over: Callable[[], bool]) -> None:
+        """Give up the turn, and have it back first of all once `is_due`, or once waiting `is_over`."""
+        self._aside.append(aside := _Aside(is_due))
         self._pass_on()
-        while not await turn.wait(_GLANCE):
-            # Between two downloads the engine is idle for a moment, so one glance is not enough.
-            idle = idle + 1 if is_over() else 0
-            if (idle > 1 or monotonic() > deadline) and not self.is_taken and self._postponed[0] is entry:
-                self._postponed.popleft()
-                self.is_taken = True
-                break
-        return self._count > count
+        patience = Patience(is_over, _LONGEST_WAIT)
+        while not await aside.turn.wait(GLANCE):
+            aside.has_given_up |= patience.has_run_out()
+            if not self.is_taken:
+                self._pass_on()
 
     def _pass_on(self) -> None:
-        if self._postponed and self._postponed[0][0] <= self._count:
-            self._postponed.popleft()[1].set()
-            return
-        while self._queue:
-            following = self._queue.popleft()
-            if isinstance(following, Event):
-                following.set()
-                return
-            following()
-        self.is_taken = False
+        due = next((aside for aside in self._aside if aside.has_given_up or aside.is_due()), None)
+        self.is_taken = bool(due or self._queue)
+        if due:
+            self._aside.remove(due)
+            due.turn.set()
+        elif self._queue:
+            self._queue.popleft().set()
+
+
+class Patience:
+    """For a wait on other pages, which ends when none is under way, and at the latest after some seconds."""
+
+    def __init__(self, is_idle: Callable[[], bool], seconds: float) -> None:
+        self._is_idle, self._deadline = is_idle, monotonic() + seconds
+        self._was_idle = False
+
+    def has_run_out(self) -> bool:
+        """Ask at each glance. Between two downloads the engine is idle for a moment, so one is not enough."""
+        was_idle, self._was_idle = self._was_idle, self._is_idle()
+        return (was_idle and self._was_idle) or self.is_overdue
+
+    @property
+    def is_overdue(self) -> bool:
+        return monotonic() > self._deadline
 
 
 PAUSE = object()
@@ -119,7 +131,7 @@ async def with_pauses(things: AsyncIterator[Any], timeout: Callable[[], float | 
             outcome = await _next(things, Event())
         else:
             step = deferred_from_coro(_next(things, arrived := Event()))
-            while not await arrived.wait(min(seconds := max(timeout() or 0, 0), _GLANCE)):
+            while not await arrived.wait(min(seconds := max(timeout() or 0, 0), GLANCE)):
                 if not seconds:
                     yield PAUSE
                     break

@@ -51,7 +51,7 @@ class Draft:
 Value = Node | Made | Draft  # a node is copied as it is written
 
 
-class Restored(NamedTuple):
+class EditedDocument(NamedTuple):
     source: Source
     old: Document | None  # that is edited; without one, the page gets a new script or element
     value: Value

@@ -10,9 +10,10 @@ from statistics import mean, median
 
 from msgspec.structs import replace
 
+from ..page.secrets.escapes import as_masked
 from ..page.text import cosine, mask, shape, trigrams
 from ..policy import RUN
-from ..privacy import as_masked, is_masked
+from ..privacy import is_masked
 from ..values.kinds import kind_of
 from .model import Column, Scalar
 from .names import Words, covered, is_general, is_in_cents, is_packing, meant, words_of

@@ -14,7 +14,7 @@ from ..page.tree import Element
 from .code import MEMBER
 from .conversion import Lossy, converted
 from .documents import BODY, Document, Node, PageData
-from .drafts import Draft, Made, Restored, Value
+from .drafts import Draft, EditedDocument, Made, Value
 from .model import DataProfile, Move, Moves, Need
 from .needs import documents_seen
 from .nodes import Within, nodes_at, reach
@@ -39,7 +39,7 @@ class _Place:
     is_real: bool  # what is there stands at its old path in the page itself, and not in a copy that we make
 
 
-class Restorer:
+class PathWriter:
     def __init__(
         self,
         profile: DataProfile,
@@ -69,22 +69,22 @@ class Restorer:
         self.left: dict[Path, str] = {}  # why what the page has at or around an old path stays as it is
         self.has_reshaped = False  # a list or an object on the way to some values was given its old shape
 
-    def documents(self, root: Element) -> list[Restored]:
+    def documents(self, root: Element) -> list[EditedDocument]:
         """Raises `CannotSplice`."""
-        restored: list[Restored] = []
+        restored: list[EditedDocument] = []
         for need in self._touched_inside(()):
             edited = {each.old for each in restored}
             restored += self._documents_of(need, root, edited)
         return restored
 
-    def _documents_of(self, need: Need, root: Element, edited: Collection[Document | None]) -> Iterator[Restored]:
+    def _documents_of(self, need: Need, root: Element, edited: Collection[Document | None]) -> Iterator[EditedDocument]:
         source, new = self._profile.source(need.path), self._records.get(need.path)
         seen = documents_seen(source, need.path[0], self._data, root)
         if new is None and seen:
             for document in (document for document in seen if document not in edited):
                 value = self._record(need, document.root, {of_any_kind(need.path): document.root}, is_real=True)
                 if isinstance(value, Draft):
-                    yield Restored(source, document, value)
+                    yield EditedDocument(source, document, value)
             return
         ways = list(reach(self._data, new, {})) if new else [{}]
         if need.count <= self._profile.pages:  # old pages had one such document each
@@ -99,7 +99,7 @@ class Restorer:
         for way in ways:
             value = self._record(need, old.root if old else None, way, is_real=True)
             if isinstance(value, Draft):
-                yield Restored(source, old, value)
+                yield EditedDocument(source, old, value)
 
     # Where values are
 

@@ -14,7 +14,7 @@ from ..page.limits import CannotSplice
 from ..page.markup import settable
 from ..page.tree import Element
 from .documents import Document, Node
-from .drafts import Draft, Made, Plain, Restored, Value
+from .drafts import Draft, EditedDocument, Made, Plain, Value
 from .model import Source, Style
 from .strings import requoted
 from .syntax import Span, Syntaxes
@@ -72,7 +72,7 @@ class Splicer:
         return source.before + literal + ")" * open_calls + ";\n"
 
     def write_into(
-        self, root: Element, twins: Mapping[Element, Element], documents: Sequence[Restored], placement: Placement
+        self, root: Element, twins: Mapping[Element, Element], documents: Sequence[EditedDocument], placement: Placement
     ) -> None:
         """Put documents into a copy of their page. `twins` are the copy's elements, by those of the page."""
         firsts: dict[str, Element | None] = {}

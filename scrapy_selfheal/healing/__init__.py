@@ -1,1 +1,1 @@
-"""What each page means for its page type, and what is done about it. `process` has a page's way, from top to bottom."""
+"""A page's way through a crawl. Start with `way.py`."""

@@ -8,16 +8,20 @@ from dataclasses import replace
 from datetime import date
 from functools import partial
 
-from ..audit.baseline import Audit, Baseline, Finding
+from ..audit.baseline import Audit, Baseline, Objection
 from ..audit.fields import is_usual
 from ..audit.judge import Circumstances, Comparison, judge
 from ..audit.known import KnownRecords
 from ..audit.summary import Summary, Table
 from ..audit.tally import Tally
 from ..audit.values import fields_of
+from ..checks.captions import CaptionWatch
+from ..model.code import SpiderCode
+from ..model.finding import Finding, Verdict
+from ..model.visit import Visit
+from ..outputs import Subject, is_next_page, main_output, output_kind
 from ..page.text import digest
 from ..policy import PROVEN, RUN, Policy
-from ..restore.plan import served_output
 from ..store.state import (
     AUDIT,
     MOST_OUTPUTS,
@@ -28,16 +32,10 @@ from ..store.state import (
     SampleRef,
     State,
     Version,
-    is_next_page,
-    main_output,
-    output_kind,
 )
 from ..values.packing import Item
 from ..wording import finding_text, plural
 from ..wrapper.samples import Sample
-from .captions import CaptionWatch
-from .page import CrawledPage, SpiderCode
-from .result import OutputResult, PageResult, Verdict
 
 _LANGUAGE = re.compile(r"""<html[^>]*?\slang=["']?(\w\w)""", re.IGNORECASE)
 _MOST_LINKS = 100_000  # that wait for their pages
@@ -50,7 +48,7 @@ class CrawlAudit:
         self._policy, self.seed = policy, seed
         self._known_names = frozenset[int]().union(*(old.classes | old.keys for old in state.layouts))
         self._captions = CaptionWatch(state.layouts)
-        self.example: CrawledPage | None = None
+        self.example: Visit | None = None
         self._start()
 
     def _start(self) -> None:
@@ -80,8 +78,8 @@ class CrawlAudit:
         if len(self._own_links) < _MOST_LINKS:
             self._own_links.add(digest(url))
 
-    def add_page(self, page: CrawledPage, requested_url: str, is_empty: bool) -> None:
-        self.example = self.example or page
+    def add_page(self, visit: Visit, requested_url: str, is_empty: bool) -> None:
+        self.example = self.example or visit
         self.summary.pages += 1
         self.summary.empty += is_empty
         self.summary.entries += digest(requested_url) not in self._own_links
@@ -102,12 +100,12 @@ class CrawlAudit:
         """Where the site may have changed, less is put down to its life."""
         self.circumstances = replace(self.circumstances, is_suspect=self.circumstances.is_suspect or has_changed)
 
-    def note(self, outcome: PageResult) -> None:
+    def note(self, visit: Visit) -> None:
         """What the healing of a page says of its items."""
-        page, seen = outcome.page, self.circumstances
-        is_healed = any(result.edits and not result.is_extracted for result in outcome.results)
-        passed_over = any(result.skipped and not result.doubt for result in outcome.results)
-        has_new_names = outcome.verdict != Verdict.NO_DATA and not seen.has_new_names and self._has_new_names(page)
+        page, seen = visit.page, self.circumstances
+        is_healed = any(result.edits and not result.is_extracted for result in visit.findings)
+        passed_over = any(result.lesson.skipped and not result.doubt for result in visit.findings)
+        has_new_names = visit.verdict != Verdict.NO_DATA and not seen.has_new_names and self._has_new_names(visit)
         if is_healed or passed_over or has_new_names:
             self.circumstances = replace(
                 seen,
@@ -115,19 +113,20 @@ class CrawlAudit:
                 has_new_names=seen.has_new_names or has_new_names,
                 passed_over=seen.passed_over or passed_over,
             )
-        self.summary.empty -= page.is_silent and passed_over
-        if page.reads and not outcome.has_incident and page.is_within(self._policy):
+        self.summary.empty -= visit.run.is_silent and passed_over
+        if visit.run.reads and not visit.has_incident and page.is_within(self._policy):
             self._captions.note(page)
         if has_new_names:
-            self.example = page
+            self.example = visit
 
-    def note_verdict(self, outcome: PageResult) -> None:
+    def note_verdict(self, visit: Visit) -> None:
         """Once it is final."""
-        self._partly_healed += outcome.verdict == Verdict.PARTLY_HEALED
-        self._has_other_trouble |= any(result.incident not in (None, "change") for result in outcome.results)
+        self._partly_healed += visit.verdict == Verdict.PARTLY_HEALED
+        self._has_other_trouble |= any(result.incident not in (None, "change") for result in visit.findings)
 
-    def _has_new_names(self, page: CrawledPage) -> bool:
-        is_worth_a_search = page.reads is not None or page.is_silent
+    def _has_new_names(self, visit: Visit) -> bool:
+        page = visit.page
+        is_worth_a_search = visit.run.reads is not None or visit.run.is_silent
         names = page.classes | page.keys if is_worth_a_search else page.classes
         return bool(self._known_names) and not names <= self._known_names
 
@@ -139,12 +138,13 @@ class CrawlAudit:
             return Baseline(Summary(pages=list(state.baselines.values())[-1].usual.pages))
         return self.seed
 
-    def is_usual(self, page: CrawledPage, state: State) -> bool:
+    def is_usual(self, visit: Visit, state: State) -> bool:
         """Whether a page's items may be learned from: no field is, in all of them, unlike that of good crawls."""
+        page = visit.page
         baseline = self.baseline(state, page.code)
         if baseline.usual.code != page.code.fingerprint:
             return True
-        for name, items in page.outputs.items():
+        for name, items in visit.run.outputs.items():
             columns = baseline.usual.tables.get(name, Table()).columns
             rows = [fields_of(item) for item in items[:PROVEN]]
             for field in rows[0].keys() & columns.keys():
@@ -156,7 +156,7 @@ class CrawlAudit:
     def _so_far(self, baseline: Baseline, code: SpiderCode) -> tuple[Summary, Circumstances]:
         earlier = baseline.usual.tables
         self.summary.code = code.fingerprint
-        declared = _LANGUAGE.search(self.example.html, 0, 2000) if self.example else None
+        declared = _LANGUAGE.search(self.example.page.html, 0, 2000) if self.example else None
         self.summary.language = declared[1].lower() if declared else ""
         self.summary.tables = {
             name: tally.table(earlier.get(name, Table()).samples) for name, tally in self._tallies.items()
@@ -167,12 +167,12 @@ class CrawlAudit:
         baseline = self.baseline(state, code)
         return bool(Comparison(baseline, *self._so_far(baseline, code)).findings())
 
-    def early_findings(self, state: State, code: SpiderCode) -> list[Finding]:
+    def early_findings(self, state: State, code: SpiderCode) -> list[Objection]:
         """Of the fields, in the middle of a crawl."""
         baseline = self.baseline(state, code)
         return list(Comparison(baseline, *self._so_far(baseline, code)).of_fields()) if baseline.usual.tables else []
 
-    def finish(self, state: State, code: SpiderCode, more: Collection[Finding] = ()) -> tuple[Audit, partial[None]]:
+    def finish(self, state: State, code: SpiderCode, more: Collection[Objection] = ()) -> tuple[Audit, partial[None]]:
         """The verdict on all that has come since the last one, and the update that stores it."""
         baseline = self.baseline(state, code)
         summary, circumstances = self._so_far(baseline, code)
@@ -180,13 +180,13 @@ class CrawlAudit:
         audit.findings += more
         if self.has_missed_items:
             audit.findings.append(
-                Finding("count", "some of the spider's output could not be read, so it is not vouched for")
+                Objection("count", "some of the spider's output could not be read, so it is not vouched for")
             )
         if summary.language == baseline.usual.language and _may_have_other_values(audit):
             audit.findings += self._captions.findings()
         if self._partly_healed:
             audit.findings.append(
-                Finding("fill", f"{plural(self._partly_healed, 'page')} could be healed only in part")
+                Objection("fill", f"{plural(self._partly_healed, 'page')} could be healed only in part")
             )
         is_spoilt = self._has_other_trouble or bool(self._partly_healed or more or self.has_missed_items)
         self._start()
@@ -224,21 +224,21 @@ def _store(
 def _pair_examples(incident: Incident, baseline: Baseline, summary: Summary) -> None:
     """A known record tells more than the first values that happened to come."""
     unpaired = {name: report for name, report in incident.fields.items() if report.is_unpaired and report.new}
-    then, now = (own.tables.get(served_output(incident.output), Table()) for own in (baseline.usual, summary))
+    then, now = (own.tables.get(incident.output, Table()) for own in (baseline.usual, summary))
     for name, report in unpaired.items():
         if pairs := KnownRecords(then, now).examples(name):
             report.old, report.new, report.is_unpaired = [old for old, _ in pairs], [new for _, new in pairs], False
 
 
-def as_result(findings: Collection[Finding], state: State, code: SpiderCode, is_healed: bool) -> OutputResult:
+def as_finding(findings: Collection[Objection], state: State, code: SpiderCode, is_healed: bool) -> Finding:
     """What an incident keeps of a failed audit."""
     kinds = {_KINDS.get(finding.trouble, "crawl") for finding in findings}
     refuted = {finding.field for finding in findings if finding.refutes}
     labelled = {name for version in state.active() if version.learned_from == "label" for name in version.fields}
     withheld = {name for output in state.outputs.values() for name in output.withheld}
     fields = {finding.field: _report(finding, finding.field in withheld) for finding in findings if finding.field}
-    return OutputResult(
-        main_output([*(name for old in state.layouts for name in old.filled), *state.outputs]),
+    return Finding(
+        Subject(main_output([*(name for old in state.layouts for name in old.filled), *state.outputs])),
         incident=min(kinds, key=["crawl", "failure", "content"].index),
         known_incident=AUDIT,
         detail="; ".join(finding_text(finding) for finding in findings if not finding.field),
@@ -248,7 +248,7 @@ def as_result(findings: Collection[Finding], state: State, code: SpiderCode, is_
     )
 
 
-def _report(finding: Finding, is_withheld: bool) -> FieldReport:
+def _report(finding: Objection, is_withheld: bool) -> FieldReport:
     """The values of a field that the spider leaves out by choice must not reach the log."""
     examples = [] if is_withheld else finding.examples
     old, new = [then for then, _ in examples], [now for _, now in examples]
@@ -275,7 +275,7 @@ def samples_for_seed(state: State) -> dict[str, list[SampleRef]]:
     if state.baselines:
         return {}
     refs: dict[str, list[SampleRef]] = {}
-    taught = (version for version in state.active() if not version.is_repair)
+    taught = (version for version in state.active() if not version.is_repair and version.subject.is_direct)
     sources: list[Version | KeptSamples] = [*taught, *state.unlearned]
     for source in sources:
         if output_kind(source.output) == "item" and (source.code == state.code or not state.code):

@@ -1,68 +1,73 @@
-"""Suspected pages for which nothing could be done. Others like them are tried ever more rarely."""
+"""Changed pages for which nothing could be done. Others like them are tried ever more rarely."""
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
 
+from ..model.diagnosis import Diagnosis
+from ..model.finding import Finding, Verdict
+from ..model.history import FREE_TRIES, filled_keys, is_due
+from ..model.restoration import Treatment
+from ..model.visit import Visit
 from ..page.fingerprints import resemblance
 from ..policy import SAME_PAGE
-from .history import FREE_TRIES, filled_keys, is_due
-from .layouts import Suspicion
-from .page import CrawledPage
-from .result import OutputResult, PageResult, Verdict
 
-_MOST_KINDS, _MOST_OUTCOMES = 50, 20
+_MOST_KINDS, _MOST_OUTCOMES = 50, 20  # that a crawl remembers
 _FREE_TRIES_AGAIN = 1  # in the crawls after the one that first met a failure
-_OF_ONE_PAGE: dict[str, Any] = {"sample": None, "matches": None, "tried": (), "teaches": False, "is_tentative": False}
 
 
 @dataclass
 class _Kind:
-    reason: Hashable
+    pattern: Hashable
     new_names: frozenset[int]
     fruitless: int = 0
-    failures: dict[Hashable, tuple[OutputResult, ...]] = field(default_factory=dict)  # by what the callback gave
+    failures: dict[Hashable, tuple[Finding, ...]] = field(default_factory=dict)  # by what the callback gave
 
 
 class Backoff:
     def __init__(self, has_failed_before: bool) -> None:
-        self._free = _FREE_TRIES_AGAIN if has_failed_before else FREE_TRIES
+        self._free_tries = _FREE_TRIES_AGAIN if has_failed_before else FREE_TRIES
         self._kinds: deque[_Kind] = deque(maxlen=_MOST_KINDS)
 
-    def kind_of(self, suspicion: Suspicion) -> _Kind:
-        """Real pages differ in a few names, such as those of their tags."""
-        for kind in self._kinds:
-            if kind.reason == suspicion.reason and resemblance(kind.new_names, suspicion.new_names) >= SAME_PAGE:
-                return kind
-        self._kinds.append(_Kind(suspicion.reason, suspicion.new_names))
-        return self._kinds[-1]
-
-    def skips(self, suspicion: Suspicion) -> bool:
-        kind = self.kind_of(suspicion)
-        if is_due(kind.fruitless + 1, self._free if kind.failures else FREE_TRIES):
+    def skips(self, diagnosis: Diagnosis, number: int) -> bool:
+        """Whether the crawl's `number`th page is spared the search."""
+        kind = self._kind_of(diagnosis)
+        if kind is None or is_due(number, free=0):
             return False
-        kind.fruitless += 1
-        return True
+        return kind.fruitless >= (self._free_tries if kind.failures else FREE_TRIES)
 
-    def note_attempt(self, suspicion: Suspicion, is_fruitful: bool) -> None:
-        kind = self.kind_of(suspicion)
-        kind.fruitless = 0 if is_fruitful else kind.fruitless + 1
+    def failure_like(self, visit: Visit) -> tuple[Finding, ...]:
+        """For a page that was skipped: the findings of the last such page whose callback gave as little, if any."""
+        kind = self._kind_of(visit.diagnosis) if visit.diagnosis and visit.was(Treatment.SKIPPED) else None
+        return kind.failures.get(_given(visit), ()) if kind else ()
 
-    def note_outcome(self, suspicion: Suspicion, outcome: PageResult) -> None:
-        failures = self.kind_of(suspicion).failures
-        if outcome.has_edits or outcome.is_restored:
-            failures.clear()
-        elif outcome.verdict == Verdict.FAILED and len(failures) < _MOST_OUTCOMES:
-            plain = (replace(own, **_OF_ONE_PAGE) for own in outcome.results)
-            failures[_given(outcome.page)] = tuple(plain)
+    def note(self, visit: Visit) -> None:
+        """For a page that has its findings."""
+        diagnosis, restoration = visit.diagnosis, visit.restoration
+        if not diagnosis or not restoration or restoration.treatment not in (Treatment.TRIED, Treatment.SKIPPED):
+            return
+        kind = self._kind_of(diagnosis)
+        if kind is None:
+            self._kinds.append(kind := _Kind(diagnosis.pattern, diagnosis.new_names))
+        if restoration.treatment == Treatment.TRIED:
+            kind.fruitless = kind.fruitless + 1 if restoration.was_in_vain else 0
+        if visit.has_edits or visit.is_restored:
+            kind.failures.clear()
+        elif visit.verdict == Verdict.FAILED and len(kind.failures) < _MOST_OUTCOMES:
+            kind.failures[_given(visit)] = tuple(map(_of_any_page, visit.findings))
 
-    def failure_like(self, suspicion: Suspicion, page: CrawledPage) -> tuple[OutputResult, ...] | None:
-        """The results of the last such page, if its callback gave as little."""
-        return self.kind_of(suspicion).failures.get(_given(page))
+    def _kind_of(self, diagnosis: Diagnosis) -> _Kind | None:
+        """Real pages differ in a few names, such as those of their tags."""
+        alike = (kind for kind in self._kinds if kind.pattern == diagnosis.pattern)
+        return next((kind for kind in alike if resemblance(kind.new_names, diagnosis.new_names) >= SAME_PAGE), None)
 
 
-def _given(page: CrawledPage) -> Hashable:
-    return page.raised, page.url_pattern, tuple((name, filled_keys(items)) for name, items in page.outputs.items())
+def _given(visit: Visit) -> Hashable:
+    outputs = tuple((name, filled_keys(items)) for name, items in visit.run.outputs.items())
+    return visit.run.raised, visit.page.url_pattern, outputs
+
+
+def _of_any_page(finding: Finding) -> Finding:
+    return finding.with_lesson(sample=None, teaches=False).with_notes(matches=None, tried=(), is_tentative=False)

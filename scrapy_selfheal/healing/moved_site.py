@@ -4,27 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from tldextract import ExtractResult, TLDExtract
+
+from ..checks.detectors import diagnose
+from ..model.knowledge import Knowledge
+from ..model.layouts import layouts_for
+from ..model.page import Page
+from ..model.visit import Visit
 from ..page.fingerprints import resemblance
 from ..page.text import digest
-from ..policy import SAME_LAYOUT
+from ..policy import SAME_LAYOUT, Policy
 from ..reads.model import DOCUMENT
 from ..reads.replay import Replay, Status
 from ..store.state import State
 from ..wrapper.model import Wrapper
-from .layouts import layouts_for, suspicion
-from .page import CrawledPage
-from .tracker import histories_of
+from ..wrapper.repair import Content
+
+_SPLIT_HOST = TLDExtract(suffix_list_urls=(), cache_dir=None)  # by the list that it ships with: it fetches nothing
 
 
-def needs_old_site(old: State, wrappers: Mapping[str, Wrapper], page: CrawledPage, site: str) -> bool:
+def needs_old_site(old: State, contents: Mapping[str, Content], page: Page, site: str) -> bool:
     """Where no redirect says that the site has moved: the callback reads nothing, or less of a related site."""
-    layouts, histories = layouts_for(old, page), histories_of(old, wrappers)
-    taught = [layout.wrapper for history in histories.values() for layout in history.taught]
+    layouts, known = layouts_for(old, page), Knowledge(old, contents, Policy())
+    taught = [layout.wrapper for history in known.histories.values() for layout in history.taught]
     if not page.is_markup or old.is_new_to(page.code.arguments):
         return False
     is_related = _shares_a_name(old.site, site) or any(_shares_the_frame(wrapper, page) for wrapper in taught)
     if layouts and layouts[0].reads:
-        found = suspicion(layouts, histories, page, is_alert=True, is_sampled=True)
+        found = diagnose(Visit(page, is_sampled=True), known)
         if found is None or not found.broken:
             return False
         replay = Replay(found.layout, page.root)
@@ -39,10 +46,15 @@ def needs_old_site(old: State, wrappers: Mapping[str, Wrapper], page: CrawledPag
 
 def _shares_a_name(one: str, other: str) -> bool:
     """As shop.lamps.com and lamps.co.uk do."""
-    ours, theirs = ({label for label in site.split(".")[:-1] if len(label) > 3} for site in (one, other))
-    return bool(ours & theirs) and not one.replace(".", "").isdigit()
+    ours, theirs = (_SPLIT_HOST(site) for site in (one, other))
+    return not ours.ipv4 and not _names(ours).isdisjoint(_names(theirs))
 
 
-def _shares_the_frame(wrapper: Wrapper, page: CrawledPage) -> bool:
+def _names(host: ExtractResult) -> set[str]:
+    """Of a host under a suffix that is not a public one, the last label is taken for that."""
+    return {host.domain} if host.suffix else set(host.subdomain.split(".")[-1:]) - {""}
+
+
+def _shares_the_frame(wrapper: Wrapper, page: Page) -> bool:
     texts = {digest(text.text.lower()) for text in page.tree.texts}
     return 2 * len(texts & wrapper.template) > len(wrapper.template) > 0

@@ -12,10 +12,14 @@ from time import monotonic
 
 from msgspec.structs import replace
 
+from ..checks.lost_data import lost_paths
 from ..data.model import Moves
 from ..data.names import have_same_words
 from ..data.paths import title_of
-from ..page.limits import CannotSplice, PageTooLarge, check_time
+from ..deciding.item_labels import field_names, reads_of
+from ..model.known import Rechecked, StoredPage, is_restyled, new_names, old_form
+from ..model.page import Page
+from ..page.limits import PageTooLarge, check_time
 from ..page.tree import Element
 from ..policy import PROVEN
 from ..proof.item_keys import item_keys
@@ -27,18 +31,12 @@ from ..proof.pages import ComparedPage
 from ..proof.proposals import names_in
 from ..proof.reading import queries_of
 from ..proof.shells import with_shells
-from ..restore.plan import served_output
-from ..store.state import OldLayout
-from .findings import Rechecked
-from .item_labels import field_names, reads_of
-from .known import is_restyled, items_of, new_names, old_form
-from .lost_data import lost_paths
-from .page import CrawledPage
+from ..store.state import Layout
+from ..ways.renamed import RenamedPage
+from ..ways.restoring import restore
+from ..ways.task import Task
+from ..ways.translating import edited, located_on, missing
 from .questions import Question, of_misfit
-from .renamed import RenamedPage
-from .restoring import restore
-from .restoring_input import RestoringInput
-from .translating import edited, located_on, missing
 
 _STABLE = 0.9  # the share of known records from which a field's values are not expected to change
 
@@ -47,19 +45,19 @@ _STABLE = 0.9  # the share of known records from which a field's values are not 
 class Teacher:
     """For the layouts of one template, with all their stored pages. It changes nothing, so it may run in a thread."""
 
-    layouts: Sequence[OldLayout]
-    old_pages: Sequence[CrawledPage]
-    inputs: RestoringInput
+    layouts: Sequence[Layout]
+    old_pages: Sequence[StoredPage]
+    task: Task
 
-    def proof(self, question: Question, page: CrawledPage, pages: Sequence[Rechecked]) -> Proof:
+    def proof(self, question: Question, page: Page, pages: Sequence[Rechecked]) -> Proof:
         """Of the change that a page shows. `pages` show it too, and may be none."""
         changed = [page, *(known.new for known in pages)]
         names = frozenset.intersection(*(new_names(self.layouts, own) for own in changed))
         proof = Proof([layout.key for layout in self.layouts], names, question.broken)
-        if not pages or not self.inputs.policy.matches_slots:
+        if not pages or not self.task.known.policy.matches_slots:
             return proof
         with suppress(PageTooLarge):
-            if self.inputs.suspicion.lost:
+            if self.task.diagnosis.lost:
                 return self._of_data(proof, pages)
             if self._queries:
                 return self._of_reads(proof, pages)
@@ -69,7 +67,7 @@ class Teacher:
     def _of_items(self, proof: Proof, pages: Sequence[Rechecked]) -> Proof:
         roots, for_items, evidence = [page.root for page in self.old_pages], {}, dict[str, Evidence]()
         for output in dict.fromkeys(name for layout in self.layouts for name in layout.filled):
-            for wrapper in (old.wrapper for old in self.inputs.history(output).taught[:1]):
+            for wrapper in (old.wrapper for old in self.task.known.history_of(output).taught[:1]):
                 queries, names = queries_of(reads_of(wrapper), roots, ()), field_names(wrapper)
                 queries = [replace(own, width=0, read=replace(own.read, takes_markup=False)) for own in queries]
                 lesson = dataclasses.replace(self._lesson(queries, pages), names=names)
@@ -82,13 +80,13 @@ class Teacher:
     def _of_data(self, proof: Proof, pages: Sequence[Rechecked]) -> Proof:
         lost = {path for _, new in pages for path in (lost_paths(self.layouts, new) or (None, ()))[1]}
         lesson = self._data_lesson(pages)
-        learned = learn_moves(lesson, lost.union(self.inputs.suspicion.lost))
+        learned = learn_moves(lesson, lost.union(self.task.diagnosis.lost))
         evidence = {title_of(path): own for path, own in learned.evidence.items()}
         repeating = repeating_addresses({old.url: data for (old, _), data in zip(pages, lesson.pages, strict=True)})
         return replace(proof, moves=learned.moves or None, evidence=evidence, repeating=repeating)
 
     def _data_lesson(self, pages: Sequence[Rechecked]) -> DataLesson:
-        profile, policy = self.inputs.suspicion.layout.data, self.inputs.policy
+        profile, policy = self.task.layout.data, self.task.known.policy
         assert profile is not None
         known = [KnownData(old.read_data(), new.data) for old, new in pages]
         olds = [page.read_data() for page in self.old_pages]
@@ -96,12 +94,12 @@ class Teacher:
             profile, olds, known, policy.most_depth, partial(check_time, monotonic() + policy.most_seconds)
         )
 
-    def with_known_data(self, proof: Proof, page: CrawledPage) -> Proof:
+    def with_known_data(self, proof: Proof, page: Page) -> Proof:
         """The proof of a change of JSON, with the moves that a known page shows and without those that it refutes."""
         old = old_form(page, self.old_pages)
         moves = proof.moves or Moves([], [])
-        lost = self.inputs.suspicion.lost
-        if old is None or not self.inputs.policy.matches_slots:
+        lost = self.task.diagnosis.lost
+        if old is None or not self.task.known.policy.matches_slots:
             return proof
         with suppress(PageTooLarge):
             lesson = self._data_lesson([Rechecked(old, page)])
@@ -126,7 +124,7 @@ class Teacher:
         proven = self._proven(translation, pages)
         if not _is_answered(proven):
             return proof
-        with_items = [(compared, items_of(page)) for page, compared in self._compared.items()]
+        with_items = [(self._compared[page], page.items) for page in self.old_pages]
         keys, refuting = item_keys(self._queries, with_items), _refuting(proven, self._fields)
         return replace(proof, translation=proven, item_keys=keys, evidence=refuting)
 
@@ -137,13 +135,13 @@ class Teacher:
         return queries_of(list(reads.values()), [page.root for page in self.old_pages], code.names)
 
     @cached_property
-    def _compared(self) -> dict[CrawledPage, ComparedPage]:
+    def _compared(self) -> dict[Page, ComparedPage]:
         return {page: ComparedPage(page.root, page.url) for page in self.old_pages}
 
     @cached_property
     def _fields(self) -> dict[int, str]:
         """By read, the field that it goes into."""
-        return {target.read: part.field for target in self.inputs.restoring.plan.targets for part in target.parts[:1]}
+        return {target.read: part.field for target in self.task.plan.targets for part in target.parts[:1]}
 
     def _lesson(
         self, queries: Sequence[Query], pages: Sequence[Rechecked], roots: Sequence[Element] | None = None
@@ -155,17 +153,17 @@ class Teacher:
             for (old, new), root in zip(pages, roots, strict=True)
         ]
         formats = [name for name in pages[0].new.code.names if "%" in name]
-        deadline = partial(check_time, monotonic() + self.inputs.policy.most_seconds)
+        deadline = partial(check_time, monotonic() + self.task.known.policy.most_seconds)
         is_other = is_restyled(self.layouts[0], pages[0].new)
         return Lesson(queries, list(self._compared.values()), known, is_other, self._fields, formats, deadline)
 
     def _by_renaming(self, pages: Sequence[Rechecked]) -> Translation | None:
         """How well it serves to put all the old names back, if all have changed. That needs no reads to be right."""
-        outline, roots = self.inputs.restoring.outline, []
+        outline, roots = self.task.old_pages.outline, []
         for _, new in pages if outline else ():
             assert outline
-            renamed = RenamedPage(new, self.inputs.restoring.plan, None, outline.tables)
-            renamed.align(outline, partial(check_time, monotonic() + self.inputs.policy.most_seconds))
+            renamed = RenamedPage(new, self.task.plan, None, outline.tables)
+            renamed.align(outline, partial(check_time, monotonic() + self.task.known.policy.most_seconds))
             if not renamed.is_broad:
                 return None
             roots.append(renamed.root)
@@ -181,7 +179,7 @@ class Teacher:
         return Translation(translation.queries, _with_evidence(translation.rules, checked))
 
     def fitted(
-        self, proof: Proof, page: CrawledPage, known: Sequence[Rechecked], may_ask_matcher: bool
+        self, proof: Proof, page: Page, known: Sequence[Rechecked], may_ask_matcher: bool
     ) -> tuple[Proof, Question | None]:
         """A proof with what one more page teaches; and a question, if its translation does not fit that page.
 
@@ -191,14 +189,14 @@ class Teacher:
         if translation is None:
             return proof, None
         with suppress(PageTooLarge):
-            known = known if self.inputs.policy.matches_slots else ()
-            may_ask_matcher &= self.inputs.policy.matches_slots
+            known = known if self.task.known.policy.matches_slots else ()
+            may_ask_matcher &= self.task.known.policy.matches_slots
             if own := next((own for own in known if own.new is page), None):
                 translation, refuted = self._with_known_page(translation, own, known)
             if may_ask_matcher:
                 translation = self._by_words(translation, [page], known)
 
-        def lacks(other: CrawledPage) -> frozenset[int]:
+        def lacks(other: Page) -> frozenset[int]:
             keys = frozenset(rule.read for rule in missing(translation.rules, [located_on(translation, other)]))
             old = old_form(other, self.old_pages)
             return keys | (self._refuted(translation, Rechecked(old, other)) if old and refuted else frozenset())
@@ -223,9 +221,7 @@ class Teacher:
         extended = Translation(translation.queries, _keeping(translation.rules, learned))
         return extended, self._refuted(extended, page)
 
-    def _by_words(
-        self, translation: Translation, pages: Sequence[CrawledPage], known: Sequence[Rechecked]
-    ) -> Translation:
+    def _by_words(self, translation: Translation, pages: Sequence[Page], known: Sequence[Rechecked]) -> Translation:
         """For reads that known records cannot place, what the matcher finds on some pages by its words is the label."""
         if not any(_is_open(rule, known) for rule in translation.all_rules):
             return translation
@@ -237,11 +233,9 @@ class Teacher:
         rules = self._found_by_words(translation.rules, learned, checked, known)
         return Translation(translation.queries, list(rules))
 
-    def _matched(self, page: CrawledPage) -> CrawledPage | None:
-        with suppress(CannotSplice):
-            if html := restore(page, self.inputs, {}).html:
-                return page.with_html(html)
-        return None
+    def _matched(self, page: Page) -> Page | None:
+        html = restore(dataclasses.replace(self.task, page=page)).html
+        return page.with_html(html) if html else None
 
     def _found_by_words(
         self, rules: Sequence[Rule], learned: Sequence[Rule], checked: Sequence[Rule], known: Sequence[Rechecked]
@@ -278,9 +272,11 @@ class Teacher:
 
     def _is_stable(self, rule: Rule) -> bool:
         """Whether good crawls show that known records keep a read's value."""
-        outputs = {served_output(target.output) for target in self.inputs.restoring.plan.targets}
+        outputs = {target.subject.output for target in self.task.plan.targets}
         tables = (
-            baseline.stability.get(name, {}) for baseline in self.inputs.state.baselines.values() for name in outputs
+            baseline.stability.get(name, {})
+            for baseline in self.task.known.state.baselines.values()
+            for name in outputs
         )
         shares = (table.get(self._fields.get(rule.read, ""), (0, 0)) for table in tables)
         return any(compared and agreeing >= _STABLE * compared for agreeing, compared in shares)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ..page.records import WHOLE_PAGE
 from ..page.text import likeness, spread
-from ..page.tree import Page, TextRef
+from ..page.tree import PageTree, TextRef
 from ..values.conversions import Conversion
 from ..values.fields import OMITTED, Field
 from ..values.packing import (
@@ -143,11 +143,11 @@ def _is_sorted(given: list[list[Any]], matches: list[list[Match | None]]) -> boo
         return False
 
 
-def _convert(conversion: Conversion, page: Page, match: Match) -> Any:
+def _convert(conversion: Conversion, page: PageTree, match: Match) -> Any:
     return conversion.apply(page.source(match.ref), match.text, not match.exact, page.base)
 
 
-def _best_conversion(theory: Theory, triples: Sequence[tuple[Page, Any, Match]]) -> Conversion:
+def _best_conversion(theory: Theory, triples: Sequence[tuple[PageTree, Any, Match]]) -> Conversion:
     best, best_score = Conversion(), -1.0
     for conversion in theory.conversions([(value, match.text) for _, value, match in triples]):
         made = [(_convert(conversion, page, match), value) for page, value, match in triples]

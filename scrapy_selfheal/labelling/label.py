@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..page.records import WHOLE_PAGE, exclusive_chains, head_like, heads_around, records_at, widest_record
-from ..page.tree import Page
+from ..page.tree import PageTree
 from ..values.fields import Cell, Field, Row
 from ..values.packing import Item, values_at
 from .hints import hints_in, last_key
@@ -25,7 +25,7 @@ _RECORD_TAGS = ("tr", "li", "article")
 class LabelledPage:
     """A field that a row leaves out is unknown; an empty one is absent."""
 
-    page: Page
+    page: PageTree
     heads: list[int]
     rows: list[Row]
     complete: bool = True  # every record of the page is among them
@@ -81,7 +81,7 @@ def tighten_heads(pages: Sequence[LabelledPage]) -> None:
 class Example:
     """A page with the items that it should give."""
 
-    page: Page
+    page: PageTree
     items: list[Item]
     context: dict[str, Any] = dataclasses.field(default_factory=dict)
     stated: Collection[str] = ()  # packed values that the spider's code spells out, and packed hints
@@ -132,7 +132,7 @@ def label(examples: Sequence[Example]) -> Labelling:
     return labelling
 
 
-def _cell(page: Page, match: Match, pattern: str) -> Cell:
+def _cell(page: PageTree, match: Match, pattern: str) -> Cell:
     return Cell(match.text, page.source(match.ref), "" if match.exact else pattern, match.ref)
 
 

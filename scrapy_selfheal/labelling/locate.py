@@ -11,7 +11,7 @@ from typing import Any
 from ..page.context import label_before, looks_like_label, names
 from ..page.records import WHOLE_PAGE, Record, exclusive_chains, head_like, heads_around, widest_record
 from ..page.text import spread, words
-from ..page.tree import WHOLE, Page, TextRef
+from ..page.tree import WHOLE, PageTree, TextRef
 from .candidates import theories_for
 from .search import Match, Search
 
@@ -35,7 +35,7 @@ class Entry:
         self.taken.add((match.ref.at, match.text, match.ref.attribute))
 
     @property
-    def page(self) -> Page:
+    def page(self) -> PageTree:
         return self.search.page
 
 
@@ -83,7 +83,7 @@ def _keys(entry: Entry, match: Match) -> list[Hashable]:
     ]
 
 
-def _closeness(page: Page, per_value: Candidates) -> dict[Match, float]:
+def _closeness(page: PageTree, per_value: Candidates) -> dict[Match, float]:
     """A bonus for each match that stands near matches of the list's other values."""
     holders: dict[tuple[int, int], set[int]] = defaultdict(set)
     for n, matches in enumerate(per_value):
@@ -182,7 +182,7 @@ def _options(search: Search, columns: Columns) -> dict[Hashable, tuple[float, li
     return {key: (score + company.get(tuple(nodes), 0), nodes) for key, (score, nodes) in options.items()}
 
 
-def _share_nearby(page: Page, anchors: Sequence[int | None], places: dict[str, list[list[TextRef]]]) -> float:
+def _share_nearby(page: PageTree, anchors: Sequence[int | None], places: dict[str, list[list[TextRef]]]) -> float:
     """A bonus for anchors that have the items' other values nearby, as a table of contents has not."""
     anchored = [(n, node) for n, node in enumerate(anchors) if node is not None]
     if len(anchored) < 2:
@@ -216,7 +216,7 @@ def _places(search: Search, values: list[Any], thorough: bool) -> list[list[Text
 
 
 def _assign(
-    page: Page, group: dict[int, list[TextRef]], per_item: list[list[TextRef]]
+    page: PageTree, group: dict[int, list[TextRef]], per_item: list[list[TextRef]]
 ) -> tuple[float, list[int | None]]:
     """Give each item a place of its own, in page order where equal values leave a choice."""
     model = next(iter(group.values()))[0]

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ..page.records import Record
 from ..page.text import collapse, fold
-from ..page.tree import OWN, Page, TextRef, language_of, parse, text_nodes
+from ..page.tree import OWN, PageTree, TextRef, language_of, parse, text_nodes
 from ..page.urls import is_link_attribute
 from ..values.conversions import Conversion
 from ..values.parsing import DATE, magnitude, numbers_in, read_as, read_date, read_number
@@ -44,7 +44,7 @@ class Match(NamedTuple):
 class Search:
     """Each method looks within one record, which may be the whole page."""
 
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: PageTree) -> None:
         self.page = page
         self._folded = [fold(ref.text) for ref in page.texts]
         self._joined = "".join(self._folded)

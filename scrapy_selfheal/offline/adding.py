@@ -18,17 +18,18 @@ from msgspec.structs import replace
 
 from ..api.late_learning import learn_kept_samples
 from ..api.taught_fields import fields_of_layout, key_of
-from ..healing.layouts import add_page
+from ..learning.layouts import add_page
+from ..outputs import output_kind
 from ..page.text import printable
 from ..policy import Policy
 from ..store import copy_store, transitions
 from ..store.page_types import PageTypeStore, StateUpdate
-from ..store.state import KeptSamples, OldLayout, SampleRef, State, Version, output_kind
+from ..store.state import KeptSamples, Layout, SampleRef, State, Version
 from ..wording import command, output_title
 from ..wrapper.samples import MOST_SAMPLES, Sample
 
 T = TypeVar("T")
-Given = tuple[OldLayout, set[str]]  # a layout, with the fields and the kinds of link that the spider gave on it
+Given = tuple[Layout, set[str]]  # a layout, with the fields and the kinds of link that the spider gave on it
 
 
 @dataclass
@@ -145,7 +146,7 @@ def _without_poorer_layouts(new: Sequence[Given], crawled: Sequence[Given]) -> t
     return taken, reasons
 
 
-def _links(layout: OldLayout) -> set[str]:
+def _links(layout: Layout) -> set[str]:
     return {output_title(output) for output in layout.filled if output_kind(output) == "request"}
 
 
@@ -157,7 +158,7 @@ def _listed(names: set[str]) -> str:
     return printable(", ".join(sorted(name.removeprefix("the ") for name in names)), 300)
 
 
-def _example_of(layout: OldLayout) -> str:
+def _example_of(layout: Layout) -> str:
     return printable(layout.samples[0].url, 200) if layout.samples else "these"
 
 
@@ -183,7 +184,7 @@ def _only_lacks_parts(known: _Knowledge, new: _Knowledge) -> bool:
     )
 
 
-def _markup(layout: OldLayout, sample: Sample) -> frozenset[int]:
+def _markup(layout: Layout, sample: Sample) -> frozenset[int]:
     """Digests of the nesting of a page's elements, and of the names, captions and JSON keys of its layout."""
     return sample.skeleton | layout.usual_names | layout.captions | layout.usual_keys
 
@@ -194,7 +195,7 @@ def _take_over(target: PageTypeStore, source: PageTypeStore) -> None:
     copy_store(source.store, target.store, only=[source.key])
 
 
-def _additions(new: _Knowledge, layouts: Sequence[OldLayout]) -> list[StateUpdate]:
+def _additions(new: _Knowledge, layouts: Sequence[Layout]) -> list[StateUpdate]:
     """The updates that a crawl of these layouts' pages would have made."""
     updates = [StateUpdate(partial(_prepare, new.state))]
     for layout in layouts:
@@ -203,7 +204,7 @@ def _additions(new: _Knowledge, layouts: Sequence[OldLayout]) -> list[StateUpdat
         samples = new.samples(layout.samples[: MOST_SAMPLES // 2])
         updates.append(StateUpdate(partial(add_page, unplanned, layout.shown), samples))
     left_out = {ref.url for layout in new.state.layouts if layout not in layouts for ref in layout.samples}
-    versions = [version for version in new.state.active() if output_kind(version.output) != "reads"]
+    versions = [version for version in new.state.active() if version.subject.is_direct]
     lessons = [(version.output, version.code, version.samples) for version in versions]
     lessons += [(kept.output, kept.code, kept.samples) for kept in new.state.unlearned]
     for output, code, refs in lessons:
@@ -221,7 +222,7 @@ def _prepare(new: State, state: State, _: list[SampleRef]) -> None:
     for name, output in new.outputs.items():
         if name in replaced:
             state.outputs[name] = output
-        elif output_kind(name) != "reads":
+        else:
             known = state.outputs.setdefault(name, output)
             known.blank = known.blank | output.blank
     if not state.crawls:  # layouts count only once a crawl has ended

@@ -24,7 +24,7 @@ from ..crawl.item_classes import CannotMake
 from ..crawl.items import CONTAINERS, build, snapshot
 from ..crawl.requests import NO_ADDRESS, callback_name, spider_context, spider_method, stored_request
 from ..crawl.responses import OPT_OUT, page_type_name
-from ..crawl.restorer import FLAG
+from ..crawl.restored_responses import FLAG
 from ..crawl.source import SpiderSource
 from ..privacy import masked, secrets_among
 from ..reads.recorder import Recording, running_calls

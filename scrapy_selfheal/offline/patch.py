@@ -15,7 +15,6 @@ from urllib.parse import urljoin
 from ..audit.baseline import Audit
 from ..data.model import DataProfile, Moves
 from ..data.paths import title_of
-from ..healing.restoring_data import describe
 from ..page.limits import CannotSplice
 from ..page.markup import set_text, to_html
 from ..page.text import printable
@@ -28,8 +27,8 @@ from ..patching.sources import SourceFile, Span
 from ..patching.wanted import ChangedPage, Reads, results_of
 from ..reads.model import Read
 from ..store import copy_store, open_store
-from ..store.state import is_data
 from ..values.packing import unpack
+from ..ways.paths import describe
 from .comparing import Differences, differences
 from .job import Job, JobFailed, Outcome, Visit, Visited
 from .parent import run
@@ -167,7 +166,7 @@ class Patcher:
         modules = [path for path in modules if not self._project.obstacle(path)]
         for profile, moves in stored.moves:
             self._solve_keys(page_type, profile, moves)
-        if stored.moves and all(is_data(incident.output) for incident in stored.incidents):
+        if stored.moves and all(incident.subject.is_json for incident in stored.incidents):
             return
         reads = stored.reads(page_type.healed, spider)
         literals = {key: self._literals(read, page_type, modules) for key, read in reads.by_key.items()}

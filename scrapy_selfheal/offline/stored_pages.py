@@ -10,13 +10,13 @@ from msgspec.structs import replace
 
 from ..api.documents import is_url
 from ..data.model import DataProfile, Moves
-from ..page.tree import Page, parse
+from ..page.tree import PageTree, parse
 from ..patching.wanted import ChangedPage, Reads, add_located, given_in
 from ..reads.model import Read
-from ..restore.plan import Plan, served_output
+from ..restore.plan import Plan
 from ..restore.targets import node_reads
 from ..store.page_types import PageTypeStore
-from ..store.state import Incident, OldLayout, SampleRef, State, Version, is_data
+from ..store.state import Incident, Layout, SampleRef, State, Version
 from ..wrapper.extract import extract
 from ..wrapper.model import Wrapper
 from .job import Outcome, Visit, Visited
@@ -37,9 +37,11 @@ class StoredPages:
         restored = {own.key for own in self.state.incidents if own.kind == "change" and own.restored} - unused
         repaired = [own for own in self.state.incidents if own.key in active | restored and own.status != "closed"]
         started = self.state.crawls[-1].started if self.state.crawls else ""
-        newest = {own.output: own for own in repaired}
-        met = {own.output for own in repaired if own.seen >= started}
-        return [own for own in repaired if own.seen >= started or (own.output not in met and own is newest[own.output])]
+        newest = {own.subject: own for own in repaired}
+        met = {own.subject for own in repaired if own.seen >= started}
+        return [
+            own for own in repaired if own.seen >= started or (own.subject not in met and own is newest[own.subject])
+        ]
 
     @cached_property
     def _repairs(self) -> list[Version]:
@@ -47,7 +49,7 @@ class StoredPages:
         return [version for version in self.state.active() if version.is_repair and version.incident in keys]
 
     @cached_property
-    def layouts(self) -> list[OldLayout]:
+    def layouts(self) -> list[Layout]:
         return [
             old
             for old in self.state.layouts
@@ -83,24 +85,20 @@ class StoredPages:
             for own in new
         ]
         worked = self.state.crawls[-1].worked if self.state.crawls else []
-        if not self.incidents or any(served_output(own.output) in worked for own in self.incidents):
+        if not self.incidents or any(own.output in worked for own in self.incidents):
             visits += [Visit(own.labels.url, own.html, own.labels.request or request, encoding) for own in old]
         return visits
 
     @cached_property
     def moves(self) -> list[tuple[DataProfile, Moves]]:
         """Of its JSON, as its repairs or else its incidents' pages have them."""
-        found = [
-            (version.output, self.store.wrapper(version).moves) for version in self._repairs if is_data(version.output)
-        ]
-        samples = (
-            (own.output, self.store.sample(own.sample)) for own in self.incidents if own.sample and is_data(own.output)
-        )
-        moves = dict([*((output, sample.labels.moves) for output, sample in samples), *found])
+        pages = [(part.subject, part.sample) for part in self.incidents if part.subject.is_json]
+        moves = {subject: self.store.sample(ref).labels.moves for subject, ref in pages if ref}
+        moves |= {repair.subject: self.store.repair(repair).moves for repair in self._repairs if repair.subject.is_json}
         layouts = sorted(
             (old for old in self.layouts if old.data), key=lambda old: len(old.data.needs if old.data else ())
         )
-        profiles = {old.data_output: old.data for old in layouts}
+        profiles = {old.json_subject: old.data for old in layouts}
         return [(profile, own) for output, own in moves.items() if own and (profile := profiles.get(output))]
 
     @cached_property
@@ -121,25 +119,28 @@ class StoredPages:
         return Reads([*known.values(), *(replace(read, css="") for read in implied)], by_position)
 
     def changed_pages(self, visited: Sequence[Visited], reads: Reads) -> list[ChangedPage]:
-        pages, wrappers = [], [(version, self.store.wrapper(version)) for version in reversed(self._repairs)]
+        pages, wrappers = (
+            [],
+            [(version, wrapper) for version in reversed(self._repairs) if (wrapper := self.store.wrapper(version))],
+        )
         for number, (visit, own) in enumerate(zip(self.visits, visited, strict=True)):
-            tree = Page(parse(visit.html), visit.url)
+            tree = PageTree(parse(visit.html), visit.url)
             restored = parse(own.restored) if own.restored else tree.root
             pages.append(ChangedPage(tree, restored, given_in(restored, reads)))
             done = set()
             for version, wrapper in wrappers if number < len(self._new_pages) else ():
                 found = extract(wrapper, tree.root)
-                if version.output not in done and found.rows and found.known_place_share == 1:
-                    done.add(version.output)
+                if version.subject not in done and found.rows and found.known_place_share == 1:
+                    done.add(version.subject)
                     keys = self._reads_of(version, wrapper, reads)
                     add_located(pages[-1].wanted, reads, found.rows, keys, wrapper.records is not None)
         return pages
 
     def _reads_of(self, repair: Version, wrapper: Wrapper, reads: Reads) -> Mapping[str, int]:
         """By field, the read whose whole text it is made of."""
-        taught = (version for version in self.state.active(repair.output) if not version.is_repair)
+        taught = (version for version in self.state.active(repair.subject) if not version.is_repair)
         keys = {name: own[0] for version in taught for name, own in version.sources.items() if len(own) == 1}
-        for target in (target for plan in self._plans for target in plan.targets if target.output == repair.output):
+        for target in (target for plan in self._plans for target in plan.targets if target.subject == repair.subject):
             keys |= {part.field: target.read for part in target.parts[:1] if target.position is None}
         present = {model.name for model in wrapper.present}
         keys = {name: key for name, key in keys.items() if name in present and not reads.inside[key]}

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 
 from .text import as_label, digest, shape, words
-from .tree import NAMING_ATTRIBUTES, Element, Page, TextRef, text_nodes
+from .tree import NAMING_ATTRIBUTES, Element, PageTree, TextRef, text_nodes
 
 LONGEST_CAPTION = 40  # characters
 _SMALL_BLOCK = 4  # texts
@@ -15,14 +15,14 @@ _HINTS = ("title", "aria-label", "data-label", "data-title", "data-th")
 _CAPTION_TAGS = frozenset({"th", "dt", "label", "b", "strong", "h2", "h3", "h4", "h5", "h6", "legend", "caption"})
 
 
-def label_before(page: Page, ref: TextRef, value: str) -> str:
+def label_before(page: PageTree, ref: TextRef, value: str) -> str:
     """A value's caption: the words just before it, within its own string if a pattern took it out of one."""
     if value != ref.text and (inner := as_label(ref.text.partition(value)[0][-40:])):
         return inner
     return page.labels[ref.at]
 
 
-def label_after(page: Page, ref: TextRef, value: str) -> str:
+def label_after(page: PageTree, ref: TextRef, value: str) -> str:
     """The words just after a value. For an attribute, that is the text of its element."""
     if value != ref.text and (inner := as_label(ref.text.partition(value)[2])):
         return inner
@@ -31,14 +31,14 @@ def label_after(page: Page, ref: TextRef, value: str) -> str:
     return next((label for text in following if (label := as_label(text.text))), following[0].text if following else "")
 
 
-def looks_like_label(page: Page, text: TextRef) -> bool:
+def looks_like_label(page: PageTree, text: TextRef) -> bool:
     if len(text.text) > LONGEST_CAPTION or not as_label(text.text):
         return False
     colon_follows = text.at + 1 < len(page.texts) and page.texts[text.at + 1].text[0] in ":："
     return text.text[-1] in ":：" or colon_follows or page.tags[text.node] in _CAPTION_TAGS
 
 
-def starts_another_run(page: Page, first: TextRef, later: TextRef) -> bool:
+def starts_another_run(page: PageTree, first: TextRef, later: TextRef) -> bool:
     """Whether a caption just like the one before a list's first member stands before a later string."""
     if not 0 < first.at < later.at:
         return False
@@ -47,7 +47,7 @@ def starts_another_run(page: Page, first: TextRef, later: TextRef) -> bool:
     return is_alike and all(text.text[-1] in ":：" and looks_like_label(page, text) for text in (own, other))
 
 
-def headings_over(page: Page, node: int) -> Iterator[int]:
+def headings_over(page: PageTree, node: int) -> Iterator[int]:
     """The headings of the sections that an element is in, from the innermost."""
     rank, end = "h7", bisect_right(page.headings, node)
     for heading in page.headings[max(end - 25, 0) : end][::-1]:
@@ -57,12 +57,12 @@ def headings_over(page: Page, node: int) -> Iterator[int]:
                 yield heading
 
 
-def section_name(page: Page, heading: int) -> str:
+def section_name(page: PageTree, heading: int) -> str:
     """A heading's words, marked so that no text equals them."""
     return "\1" + as_label(page.whole(heading).text)
 
 
-def sections_of(page: Page, head: int) -> frozenset[int]:
+def sections_of(page: PageTree, head: int) -> frozenset[int]:
     """Digests of the heading that a record stands under, and of the caption over its list."""
     alike = page.by_tag_path[page.tag_path[head]]
     # A heading in a like element is that record's own.
@@ -76,7 +76,7 @@ def sections_of(page: Page, head: int) -> frozenset[int]:
     return frozenset(digest(section_name(page, node)) for node in names)
 
 
-def caption_over(page: Page, first: int) -> int:
+def caption_over(page: PageTree, first: int) -> int:
     """The element with the opening words of a small block that stands just before a list's first record; or 0."""
     if not page.first[first]:
         return 0
@@ -88,7 +88,7 @@ def caption_over(page: Page, first: int) -> int:
     return text.node if len(text.text) <= LONGEST_CAPTION and any(map(str.isalpha, text.text)) else 0
 
 
-def has_twins(page: Page, ref: TextRef) -> bool:
+def has_twins(page: PageTree, ref: TextRef) -> bool:
     """Whether elements with the same class path hold other strings of the same shape, as the cards of a list do."""
     alike = page.by_class_path[page.class_path[ref.node]][:12]
     texts = {twin.text for node in alike if (twin := page.ref(node, ref.accessor))} if len(alike) > 2 else set()
@@ -97,14 +97,14 @@ def has_twins(page: Page, ref: TextRef) -> bool:
     return sum(shape(text)[:5] == shape(ref.text)[:5] for text in texts) >= max(3, 0.7 * len(texts))
 
 
-def is_embedded(page: Page, ref: TextRef) -> bool:
+def is_embedded(page: PageTree, ref: TextRef) -> bool:
     """Whether a string is only a stretch of a running text, as a link in a sentence is."""
     around = [page.texts[at] for at in (ref.at - 1, page.span(ref).stop) if 0 <= at < len(page.texts)]
     holders = set(page.ancestors(ref.node, 3))
     return any(text.node in holders and text.text[-1] not in ":：,|·•" for text in around)
 
 
-def widest_gap(page: Page, refs: Sequence[TextRef]) -> int:
+def widest_gap(page: PageTree, refs: Sequence[TextRef]) -> int:
     """The most text nodes that stand between two neighbours in a run of strings."""
     return max([0, *(second.at - page.span(first).stop for first, second in pairwise(refs))])
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from .text import DIGITS, digest
-from .tree import NAMING_ATTRIBUTES, Element, Page
+from .tree import NAMING_ATTRIBUTES, Element, PageTree
 
 TAGS, CLASSES, NAMES, NEAREST_CLASSES = range(4)  # how much detail a mark has
 _NAMING = frozenset({"class", *NAMING_ATTRIBUTES})
@@ -65,7 +65,7 @@ def _name_digests(attribute: str) -> tuple[int, ...]:
     return tuple(map(digest, DIGITS.sub("", attribute).split()))
 
 
-def skeleton_of(page: Page) -> frozenset[int]:
+def skeleton_of(page: PageTree) -> frozenset[int]:
     pairs = set(zip([page.styles[parent] for parent in page.parent[1:]], page.styles[1:], strict=True))
     return frozenset(digest(f"{above}>{style}") for above, style in pairs)
 

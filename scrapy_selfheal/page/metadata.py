@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from html import unescape
 
 from .text import fold
-from .tree import Page
+from .tree import PageTree
 
 _MOST_VALUES = 400
 _JSON_LD = "application/ld+json"
@@ -15,7 +15,7 @@ _TITLES = ("title", "og:title", "twitter:title")
 
 
 class Metadata:
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: PageTree) -> None:
         self.values: dict[str, list[str]] = {}
         self._keys: dict[str, list[str]] = {}
         for key, value in _entries(page):
@@ -36,7 +36,7 @@ class Metadata:
         return keys
 
 
-def _entries(page: Page) -> Iterator[tuple[str, str]]:
+def _entries(page: PageTree) -> Iterator[tuple[str, str]]:
     for node, tag in enumerate(page.tags):
         element = page.elements[node]
         if tag == "title" and page.depth[node] <= 2:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from .tree import Page
+from .tree import PageTree
 
 _LONGEST_RUN = 8
 
@@ -18,10 +18,10 @@ class Record:
     head: int
     members: Members
 
-    def nodes(self, page: Page) -> range:
+    def nodes(self, page: PageTree) -> range:
         return range(self.members[0][1], page.end[self.members[-1][1]])
 
-    def texts(self, page: Page) -> range:
+    def texts(self, page: PageTree) -> range:
         """Its text nodes, with the loose text that follows its last element."""
         last = self.members[-1][1]
         return range(page.first[self.members[0][1]], page.last[last] + (last in page.tail))
@@ -30,7 +30,7 @@ class Record:
 WHOLE_PAGE = Record(0, [(0, 0)])
 
 
-def exclusive_chains(page: Page, anchors: Sequence[int]) -> list[list[int]]:
+def exclusive_chains(page: PageTree, anchors: Sequence[int]) -> list[list[int]]:
     """For each anchor, itself and its ancestors that hold no other anchor, from the inside out."""
     ordered = sorted(set(anchors))
     chains = {}
@@ -44,7 +44,7 @@ def exclusive_chains(page: Page, anchors: Sequence[int]) -> list[list[int]]:
     return [chains[anchor] for anchor in anchors]
 
 
-def heads_around(page: Page, anchors: Sequence[int]) -> list[int]:
+def heads_around(page: PageTree, anchors: Sequence[int]) -> list[int]:
     """The element of each anchor's record. A record alone in its section gets the same level as the others."""
     chains = exclusive_chains(page, anchors)
     tops = Counter(chain[-1] for chain in chains)
@@ -58,12 +58,12 @@ def heads_around(page: Page, anchors: Sequence[int]) -> list[int]:
     return [head_like(page, chain, page.tag_path[usual], page.styles[usual]) for chain in chains]
 
 
-def head_like(page: Page, chain: list[int], tag_path: int, style: str) -> int:
+def head_like(page: PageTree, chain: list[int], tag_path: int, style: str) -> int:
     same = [node for node in chain if page.tag_path[node] == tag_path]
     return (same or [node for node in chain if page.styles[node] == style] or chain)[-1]
 
 
-def records_at(page: Page, heads: Sequence[int]) -> list[Record]:
+def records_at(page: PageTree, heads: Sequence[int]) -> list[Record]:
     """Records with the siblings that belong to each head, where heads are spaced evenly apart."""
     known = set(heads)
     after = {head: list(_run(page, head, known, forward=True)) for head in heads}
@@ -83,13 +83,13 @@ def records_at(page: Page, heads: Sequence[int]) -> list[Record]:
     return records
 
 
-def widest_record(page: Page, head: int, heads: set[int]) -> Record:
+def widest_record(page: PageTree, head: int, heads: set[int]) -> Record:
     """A head with all the siblings that may belong to it."""
     before = [(-n, node) for n, node in enumerate(_run(page, head, heads, forward=False), 1)]
     return Record(head, [*before[::-1], (0, head), *enumerate(_run(page, head, heads, forward=True), 1)])
 
 
-def _trailing_count(page: Page, after: dict[int, list[int]], heads: set[int], gap: int) -> int:
+def _trailing_count(page: PageTree, after: dict[int, list[int]], heads: set[int], gap: int) -> int:
     """How many of the siblings between two heads belong to the first.
 
     Those that do are also found after the last head; the others are also found before the first.
@@ -114,7 +114,7 @@ def _trailing_count(page: Page, after: dict[int, list[int]], heads: set[int], ga
     return max(range(gap + 1), key=fit)
 
 
-def _make_up(page: Page, node: int) -> set[str]:
+def _make_up(page: PageTree, node: int) -> set[str]:
     """The styles in an element, its tag, and whether it holds text."""
     has_text = page.last[node] > page.first[node]
     return {
@@ -124,7 +124,7 @@ def _make_up(page: Page, node: int) -> set[str]:
     }
 
 
-def _run(page: Page, head: int, heads: set[int], forward: bool) -> Iterator[int]:
+def _run(page: PageTree, head: int, heads: set[int], forward: bool) -> Iterator[int]:
     node = head
     for _ in range(_LONGEST_RUN):
         sibling = page.next_sibling(node) if forward else page.previous_sibling(node)

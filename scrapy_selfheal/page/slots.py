@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from .context import looks_like_label
 from .records import Record
-from .tree import OWN, WHOLE, Page, TextRef, reads_attribute
+from .tree import OWN, WHOLE, PageTree, TextRef, reads_attribute
 from .urls import link_family
 
 _LARGEST_RECORD = 600  # elements
@@ -34,7 +34,7 @@ class Slot:
 
 
 def slots_of(
-    page: Page, records: Sequence[Record], wanted: Callable[[str], bool], only: Container[Hashable] | None = None
+    page: PageTree, records: Sequence[Record], wanted: Callable[[str], bool], only: Container[Hashable] | None = None
 ) -> list[Slot]:
     """All distinct slots of text, and of the attributes whose '@name' is wanted; or those at some places only."""
     groups: dict[tuple[Hashable, ...], list[tuple[int, int]]] = defaultdict(list)
@@ -62,7 +62,7 @@ def slots_of(
     return list(slots.values())
 
 
-def slots_outside(page: Page, records: Sequence[Record]) -> list[Slot]:
+def slots_outside(page: PageTree, records: Sequence[Record]) -> list[Slot]:
     """Strings that records share: a heading of the page, or the nearest heading above each."""
     inside = {at for record in records for at in record.texts(page)}
     groups: dict[tuple[int, str], list[TextRef]] = defaultdict(list)
@@ -83,7 +83,7 @@ def slots_outside(page: Page, records: Sequence[Record]) -> list[Slot]:
 
 
 def _places(
-    page: Page, record: Record, wanted: Callable[[str], bool]
+    page: PageTree, record: Record, wanted: Callable[[str], bool]
 ) -> Iterator[tuple[int, list[tuple[Hashable, ...]]]]:
     tags, parent, first, last, texts, styles = page.tags, page.parent, page.first, page.last, page.texts, page.styles
     for offset, top in record.members:
@@ -124,7 +124,7 @@ def _places(
 
 
 def _readings(
-    page: Page, members: Members, wanted: Callable[[str], bool]
+    page: PageTree, members: Members, wanted: Callable[[str], bool]
 ) -> Iterator[tuple[str, list[tuple[int, TextRef]]]]:
     """Each way of taking strings from some elements, by name."""
     first, last, own, texts = page.first, page.last, page.own, page.texts
@@ -143,7 +143,7 @@ def _readings(
             yield accessor, [(n, ref) for n, node in members if (ref := page.ref(node, accessor))]
 
 
-def groups_around(page: Page, seed: TextRef) -> Iterator[list[TextRef]]:
+def groups_around(page: PageTree, seed: TextRef) -> Iterator[list[TextRef]]:
     """On a page with one record: the groups of similar strings that `seed` may belong to."""
     if seed.is_text_node:
         yield [page.texts[at] for at in page.own[seed.node]]
@@ -168,7 +168,7 @@ def groups_around(page: Page, seed: TextRef) -> Iterator[list[TextRef]]:
                     yield refs
 
 
-def _between_captions(page: Page, nodes: list[int], seed: int) -> list[int]:
+def _between_captions(page: PageTree, nodes: list[int], seed: int) -> list[int]:
     """The nodes that no caption separates from the seed."""
     run: list[int] = []
     for node in nodes:

@@ -129,7 +129,7 @@ def _nodes_by(keys: list[_Key]) -> dict[_Key, list[int]]:
     return nodes
 
 
-class Page:
+class PageTree:
     """Elements are numbered in document order, and so are the text nodes that are not blank."""
 
     def __init__(self, root: Element, url: str) -> None:

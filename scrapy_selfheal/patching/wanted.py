@@ -11,7 +11,7 @@ from lxml import etree
 
 from ..labelling.search import Search
 from ..page.text import squeeze
-from ..page.tree import Element, Page, Source, whole_text
+from ..page.tree import Element, PageTree, Source, whole_text
 from ..reads.model import DOCUMENT, Read, chain_of
 from ..reads.replay import evaluate
 from ..values.fields import Row
@@ -128,7 +128,7 @@ def _scope(wanted: Wanted, chain: Sequence[int]) -> Wanted:
 
 @dataclass(eq=False)
 class ChangedPage:
-    tree: Page
+    tree: PageTree
     restored: Element  # the real root, if the page needs no restoring
     wanted: Wanted
 

@@ -13,7 +13,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 from lxml import etree
 
 from ..page.text import collapse
-from ..page.tree import NOT_TEXT, Element, Page, Source, TextRef, base_url, whole_text
+from ..page.tree import NOT_TEXT, Element, PageTree, Source, TextRef, base_url, whole_text
 from ..page.urls import is_link_attribute
 from ..values.parsing import holds_date, read_date, read_number
 from .reading import Result
@@ -63,8 +63,8 @@ class ComparedPage:
             vars(self).pop(name, None)
 
     @cached_property
-    def tree(self) -> Page:
-        return Page(self.root, self.url)
+    def tree(self) -> PageTree:
+        return PageTree(self.root, self.url)
 
     def address(self, link: str) -> str:
         """The same for a link however it is written. Sites move, so the host is left out."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..page.context import LONGEST_CAPTION, looks_like_label
 from ..page.surroundings import is_struck_out, names_a_former_value
 from ..page.text import collapse, likeness, words
-from ..page.tree import WHOLE, Page, TextRef, text_nodes
+from ..page.tree import WHOLE, PageTree, TextRef, text_nodes
 from ..page.urls import is_link_attribute, is_next_address
 from ..page.xpath import quoted
 from ..restore.targets import literals_of
@@ -163,7 +163,7 @@ def _places_of(values: OldValues, case: Case, old: Result) -> Iterator[tuple[flo
     return ((costs[ref], ref) for ref in ranked)
 
 
-def _is_former(tree: Page, ref: TextRef) -> bool:
+def _is_former(tree: PageTree, ref: TextRef) -> bool:
     """On the day of a sale, yesterday's price stands in the struck-out place."""
     if not any(map(str.isdigit, ref.text)) or ref.is_attribute:
         return False
@@ -229,7 +229,7 @@ class _Values:
         return bare(text.text) in self._said and not looks_like_label(self._tree, text)
 
 
-def _by_words_after(tree: Page, ref: TextRef, up: int, cost: float) -> Iterator[Proposal]:
+def _by_words_after(tree: PageTree, ref: TextRef, up: int, cost: float) -> Iterator[Proposal]:
     """For a caption that stands below its value."""
     following = tree.next_sibling(ref.node)
     if following is None or ref.is_attribute or len(list(tree.children(tree.parent[ref.node]))) != 2:
@@ -323,7 +323,7 @@ def _to_node(query: Query, case: Case, node: int, many: bool, cost: float, is_ru
             yield from _by_own_words(tree, node, up, cost)
 
 
-def _by_own_words(tree: Page, node: int, up: int, cost: float) -> Iterator[Proposal]:
+def _by_own_words(tree: PageTree, node: int, up: int, cost: float) -> Iterator[Proposal]:
     """For a box that starts with its caption, and a link or a badge that says what it is."""
     text = tree.texts[tree.first[node]].text if tree.last[node] > tree.first[node] else ""
     if text.isprintable() and 0 < len(text) <= LONGEST_CAPTION and tree.tags[node].isalnum():

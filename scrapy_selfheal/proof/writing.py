@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from ..page.markup import FRAME, can_hold, insert, is_writable, set_text, settable
+from ..page.markup import can_hold, insert, is_writable, set_text, settable
 from ..page.text import squeeze
-from ..page.tree import Element, Source, element_of, text_nodes, whole_text
+from ..page.tree import FRAME, Element, Source, element_of, text_nodes, whole_text
 from ..reads.model import DOCUMENT
 from ..reads.replay import evaluate
 from ..restore.plan import Node

@@ -16,7 +16,7 @@ from ..wrapper.model import FieldModel
 from ..wrapper.value_profile import measure
 from .columns import Column
 from .inputs import MatchInput, value_key
-from .outcome import Finding, Recovered
+from .outcome import FieldMatch, Recovered
 from .scoring import Array
 from .weighing import RecordCandidate
 
@@ -62,7 +62,7 @@ def assign(inputs: MatchInput, candidate: RecordCandidate, least_confidence: flo
             if likely.sum() > 0.5 and not clashes:
                 result.doubtful[name] = float(likely.sum())
             continue
-        result.findings[name] = Finding(confidence, reason(candidate.evidence[name][ranked[0]], columns[0][1]))
+        result.found[name] = FieldMatch(confidence, reason(candidate.evidence[name][ranked[0]], columns[0][1]))
         usual = mode(_style(inputs, cells) for _, cells in filled)
         for row, (sure, cells) in zip(rows, choices, strict=True):
             # In a record with other mark-up, something else may stand at the column's place.
@@ -175,7 +175,7 @@ def _string(cell: Cell) -> tuple[int, bool, str]:
 
 def _is_record(inputs: MatchInput, row: Row, rows: list[Row], result: Recovered) -> bool:
     """False for headings, adverts and 'more' rows, which lack the usual fields or hold the layout's fixed texts."""
-    models = [inputs.wrapper.by_name[name] for name in result.findings]
+    models = [inputs.wrapper.by_name[name] for name in result.found]
     sample = spread(rows, 20)
     usual = [
         m

@@ -12,7 +12,7 @@ from operator import mul
 from ..page.context import headings_over, looks_like_label, section_name, starts_another_run, widest_gap
 from ..page.surroundings import STRUCK, STRUCK_TAGS, names_a_former_value, traits_of
 from ..page.text import affixes, as_label, cosine, digest, spread, words
-from ..page.tree import WHOLE, Page, TextRef
+from ..page.tree import WHOLE, PageTree, TextRef
 from ..policy import USUAL_CAPTION
 from ..values.fields import Cell
 from ..values.kinds import kind_of, shared_kind
@@ -249,7 +249,7 @@ def _run(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
     }
 
 
-def _other_groups(page: Page, refs: Sequence[TextRef]) -> float:
+def _other_groups(page: PageTree, refs: Sequence[TextRef]) -> float:
     """Whether like elements stand under a lesser heading in the same section, as 'For the sauce' in a recipe."""
     first = refs[0].node
     for heading in islice(headings_over(page, first), 2):

@@ -13,13 +13,13 @@ from ..page.context import LONGEST_CAPTION, section_name, sections_of
 from ..page.fingerprints import resemblance, skeleton_of
 from ..page.limits import check_time
 from ..page.text import as_label, digest, fold, words
-from ..page.tree import Page, TextRef
+from ..page.tree import PageTree, TextRef
 from ..policy import Thresholds
 from ..privacy import masked
 from ..values.fields import Row
-from ..values.packing import Item
 from ..wrapper.context_profile import ContextCache
 from ..wrapper.extract import Extraction, extract
+from ..wrapper.items import Values
 from ..wrapper.model import FieldModel, Wrapper
 from .columns import Captions, field_cuts
 from .scans import Scan
@@ -39,12 +39,12 @@ class MatchHistory:
     def copy(self) -> MatchHistory:
         return MatchHistory(self.pages.copy(), self.choices.copy())
 
-    def note_page(self, page: Page) -> None:
+    def note_page(self, page: PageTree) -> None:
         texts = frozenset(hash((page.class_path[text.node], text.text)) for text in page.texts[:5000])
         if all(url != page.url and texts != earlier for url, earlier in self.pages):
             self.pages.append((page.url, texts))
 
-    def steadiness(self, page: Page, ref: TextRef) -> float:
+    def steadiness(self, page: PageTree, ref: TextRef) -> float:
         """The share of other pages that had the same text at the same place."""
         others = [texts for url, texts in self.pages if url != page.url]
         if not others or ref.accessor[0] == "@" or ref.at >= len(page.texts):
@@ -79,8 +79,8 @@ class MatchInput:
     def __init__(
         self,
         wrapper: Wrapper,
-        page: Page,
-        items: Sequence[Item] = (),
+        page: PageTree,
+        given: Sequence[Values] = (),
         history: MatchHistory | None = None,
         deadline: float = inf,
         aligned: Aligned | None = None,
@@ -90,7 +90,7 @@ class MatchInput:
         self.wrapper, self.page = wrapper, page
         self.contexts = ContextCache(page)
         self.history = history or MatchHistory()
-        self._items = items
+        self._given = given
         self.recalled: Mapping[str, list[str]] = wrapper.remembered.get(masked(page.url), {})
 
     def check_time(self) -> None:
@@ -106,8 +106,8 @@ class MatchInput:
         return {
             model.name: Counter(
                 value_key(value)
-                for item in (() if model.name in self.extraction.misheaded else self._items)
-                for value in model.field.given(item)
+                for row in (() if model.name in self.extraction.misheaded else self._given)
+                for value in row[model.name]
                 if isinstance(value, Hashable)
             )
             for model in self.wrapper.fields

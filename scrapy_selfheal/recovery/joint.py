@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..page.tree import Page
+from ..page.tree import PageTree
 from ..wrapper.model import Relation
 from .columns import Column
 from .scoring import Array, Weights
@@ -38,7 +38,7 @@ class Spot(NamedTuple):
         return meet and (self.text in other.text or other.text in self.text)
 
 
-def spots_of(page: Page, column: Column, numbers: list[int]) -> dict[int, Spot]:
+def spots_of(page: PageTree, column: Column, numbers: list[int]) -> dict[int, Spot]:
     spots = {}
     for number in dict.fromkeys([*numbers, column.firsts[0][0]]):
         if cells := column.cells(number):

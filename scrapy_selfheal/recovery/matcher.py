@@ -110,7 +110,7 @@ def _add_other_design(
 ) -> None:
     """Some records of a list, such as featured ones, may have other mark-up. They get columns of their own."""
     page, rows = inputs.page, dict(zip(result.heads, result.rows, strict=True))
-    usual = [model.name for model in inputs.wrapper.fields if model.required and model.name in result.findings]
+    usual = [model.name for model in inputs.wrapper.fields if model.required and model.name in result.found]
     candidates = [*candidate.records, *(Record(head, [(0, head)]) for head in left_out(inputs, candidate.records))]
     size = min(page.last[head] - page.first[head] for head in result.heads)
     poor = [
@@ -127,7 +127,7 @@ def _add_other_design(
         more = assign(inputs, carried(inputs, other, poor, weights), max(least_confidence, STRONG))
         whole = [sum(bool(row.get(name)) for name in usual) >= max(2, 0.75 * len(usual)) for row in more.rows]
         for head, row in compress(zip(more.heads, more.rows, strict=True), whole):
-            rows[head] = {name: cells for name, cells in row.items() if name in result.findings}
+            rows[head] = {name: cells for name, cells in row.items() if name in result.found}
         result.heads = sorted(rows)
         result.rows = [rows[head] for head in result.heads]
 

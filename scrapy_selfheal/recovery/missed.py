@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..page.text import DIGITS
-from ..page.tree import Element, Page
+from ..page.tree import Element, PageTree
 from ..policy import LONG_PAGE, SHORT_PAGE
 from ..wrapper.extract import Extraction, read_field
 from ..wrapper.model import Wrapper
@@ -36,7 +36,7 @@ def _size(element: Element) -> int:
     return sum(1 for _ in element.iter("*"))
 
 
-def with_look_alikes(recovered: Recovered, extraction: Extraction, page: Page) -> Recovered:
+def with_look_alikes(recovered: Recovered, extraction: Extraction, page: PageTree) -> Recovered:
     """Add those that hold every usual field and bring a short page back to its usual length. Adverts come on top."""
     if extraction.heads != [page.elements[head] for head in recovered.heads]:
         return recovered
@@ -47,7 +47,7 @@ def with_look_alikes(recovered: Recovered, extraction: Extraction, page: Page) -
     more = Extraction(wrapper, [], [])
     holders = {node for head in recovered.heads for node in page.ancestors(head)}
     for head in (each for each in dict.fromkeys(_look_alikes(extraction)) if page.index[each] not in holders):
-        row = {model.name: read_field(model, head) for model in wrapper.present if model.name in recovered.findings}
+        row = {model.name: read_field(model, head) for model in wrapper.present if model.name in recovered.found}
         if all(row.get(model.name) and not model.layout_values.is_odd(row[model.name][0].text) for model in required):
             more.heads.append(head)
             more.rows.append(row)
@@ -58,7 +58,7 @@ def with_look_alikes(recovered: Recovered, extraction: Extraction, page: Page) -
     return replace(recovered, heads=sorted(rows), rows=[rows[head] for head in sorted(rows)])
 
 
-def other_records(wrapper: Wrapper, page: Page, heads: Sequence[int]) -> list[int]:
+def other_records(wrapper: Wrapper, page: PageTree, heads: Sequence[int]) -> list[int]:
     """The heads of the other records at the same place as `heads`. Empty if none has the same classes as these."""
     names = [_names(page, head) for head in heads]
     shared = {
@@ -78,7 +78,7 @@ def other_records(wrapper: Wrapper, page: Page, heads: Sequence[int]) -> list[in
     return others if any(page.styles[node] in styles for node in others) else []
 
 
-def _names(page: Page, node: int) -> set[tuple[int, str]]:
+def _names(page: PageTree, node: int) -> set[tuple[int, str]]:
     """The classes and ids on the way down to an element, by depth."""
     return {
         (page.depth[above], DIGITS.sub("", name))

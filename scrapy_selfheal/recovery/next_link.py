@@ -12,12 +12,12 @@ from w3lib.url import safe_url_string
 from ..page.context import names
 from ..page.controls import is_disabled
 from ..page.text import as_label
-from ..page.tree import Element, Page, base_url
+from ..page.tree import Element, PageTree, base_url
 from ..page.urls import is_next_address
 from ..values.fields import Cell
 from ..values.patterns import cut
 from ..wrapper.model import FieldModel
-from .outcome import Finding, Recovered
+from .outcome import FieldMatch, Recovered
 
 _LINKS, _MEDIA = ("a", "link"), ("img", "script", "source", "iframe", "meta", "form", "option")
 _ADDRESS = r"(?:https?://|[/?])[^\s'\"<>]+"
@@ -40,7 +40,7 @@ def _said(link: Element) -> set[str]:
     return {*names(link), *names(link.getparent())}
 
 
-def find_next_link(model: FieldModel, page: Page, may_follow: Callable[[str], bool]) -> Recovered:
+def find_next_link(model: FieldModel, page: PageTree, may_follow: Callable[[str], bool]) -> Recovered:
     """Nothing, on the last page."""
     learned = {text for text, share in model.context.afters.items() if share > 0.5 and text != "0"}
     found: list[tuple[float, str, Cell]] = []
@@ -68,10 +68,10 @@ def find_next_link(model: FieldModel, page: Page, may_follow: Callable[[str], bo
     if not found:
         return Recovered()
     confidence, why, cell = max(found, key=lambda link: link[0])
-    return Recovered([0], [{model.name: [cell]}], {model.name: Finding(confidence, why)}, confidence=confidence)
+    return Recovered([0], [{model.name: [cell]}], {model.name: FieldMatch(confidence, why)}, confidence=confidence)
 
 
-def _address(page: Page, node: int) -> Cell | None:
+def _address(page: PageTree, node: int) -> Cell | None:
     """Where an element leads: as a link, or as a button whose script takes the address from an attribute."""
     href = page.ref(node, "@href") if page.tags[node] in _LINKS else None
     if href and not href.text.startswith(("#", "javascript:")):
@@ -83,7 +83,7 @@ def _address(page: Page, node: int) -> Cell | None:
     return None
 
 
-def _is_same_path(page: Page, cell: Cell) -> bool:
+def _is_same_path(page: PageTree, cell: Cell) -> bool:
     """As an offset or a cursor has it."""
     path, _, query = cell.text.partition("?")
     return bool(query) and page.url.partition("?")[0].endswith(path) and not page.url.endswith(query)

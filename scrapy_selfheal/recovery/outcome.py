@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ..changes import ChangeKey
 from ..values.fields import Row
 
 
 @dataclass(frozen=True)
-class Finding:
+class FieldMatch:
     """How sure we are of a field's values, and why."""
 
     confidence: float
@@ -20,7 +21,8 @@ class Finding:
 class Proposal:
     """Values that may be a field's, though nothing proves it."""
 
-    key: str  # by which a person approves it
+    key: ChangeKey  # by which a person approves it
+    change: str  # in words
     texts: list[str]
 
 
@@ -28,7 +30,7 @@ class Proposal:
 class Recovered:
     heads: list[int] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
-    findings: dict[str, Finding] = field(default_factory=dict)  # the fields that were found
+    found: dict[str, FieldMatch] = field(default_factory=dict)  # the fields that were found
     doubtful: dict[str, float] = field(default_factory=dict)  # where we abstain: the chance that the field is there
     proposed: dict[str, Proposal] = field(default_factory=dict)
     weak_evidence: bool = False  # a field that we leave out has some chance of being there
@@ -36,4 +38,4 @@ class Recovered:
     confidence: float = 0.0  # that these are the page's records
 
     def chance(self, name: str) -> float:
-        return self.findings[name].confidence if name in self.findings else self.doubtful.get(name, 0.0)
+        return self.found[name].confidence if name in self.found else self.doubtful.get(name, 0.0)

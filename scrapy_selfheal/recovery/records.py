@@ -13,7 +13,7 @@ import numpy as np
 
 from ..page.records import Record, heads_around, records_at
 from ..page.text import fold, shape, spread
-from ..page.tree import Page, TextRef
+from ..page.tree import PageTree, TextRef
 from ..values.patterns import cut
 from ..wrapper.model import FieldModel
 from .inputs import MatchInput
@@ -212,7 +212,7 @@ def _promise(inputs: MatchInput, heads: Heads, runs: Runs) -> float:
     return total * (1 + 0.08 * log(min(len(heads), 100)) - 0.3 * unevenness(page, heads)) - 0.5 * page.hidden[heads[0]]
 
 
-def unevenness(page: Page, heads: Sequence[int]) -> float:
+def unevenness(page: PageTree, heads: Sequence[int]) -> float:
     """The share of neighbouring heads that are not the usual number of siblings apart."""
     pairs = [(one, other) for one, other in pairwise(heads) if page.parent[one] == page.parent[other]]
     steps = Counter(page.nth[other] - page.nth[one] for one, other in pairs)

@@ -9,13 +9,13 @@ from statistics import mean
 
 from ..page.limits import check_time
 from ..page.records import heads_around
-from ..page.tree import Page, TextRef
+from ..page.tree import PageTree, TextRef
 from ..policy import Thresholds
 from ..values.fields import Cell, Row, all_cells
 from ..values.patterns import cut
 from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.scan_rules import Stream
-from .outcome import Finding, Recovered
+from .outcome import FieldMatch, Recovered
 
 _MOST_SCANS = 12
 _REASONS = {
@@ -31,7 +31,7 @@ class Scan:
     def __init__(
         self,
         wrapper: Wrapper,
-        page: Page,
+        page: PageTree,
         level: str,
         thresholds: Thresholds,
         deadline: float = inf,
@@ -97,7 +97,7 @@ class Scan:
                 texts = [self.stream.strings[n].text for n in used[:30]]
                 confidence = mean(self.wrapper.classifier.confidence(text, model.name) for text in texts)
                 means = sorted({self.means[n] for n in used})
-                result.findings[model.name] = Finding(confidence, ", or ".join(_REASONS[way] for way in means))
+                result.found[model.name] = FieldMatch(confidence, ", or ".join(_REASONS[way] for way in means))
         return result
 
     def _amid(self, cells: list[Cell], rows: list[Row]) -> bool:

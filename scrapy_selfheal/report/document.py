@@ -14,7 +14,7 @@ from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..healing.result import Verdict
+from ..model.finding import Verdict
 from ..page.text import printable
 from ..privacy import masked
 from ..store import Store, StoreError

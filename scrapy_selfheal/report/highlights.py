@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..labelling.label import label
-from ..page.tree import OWN, Page, TextRef, reads_attribute
+from ..page.tree import OWN, PageTree, TextRef, reads_attribute
 from ..values.fields import Cell, Row
 from ..wrapper.extract import extract
 from ..wrapper.model import Wrapper
@@ -42,7 +42,7 @@ def rows_of(sample: Sample, wrapper: Wrapper | None) -> list[Row]:
 
 
 class Highlights:
-    def __init__(self, page: Page, rows: Sequence[Row]) -> None:
+    def __init__(self, page: PageTree, rows: Sequence[Row]) -> None:
         self._page = page
         self.first: dict[str, Highlight] = {}  # by field
         self.texts: dict[int, list[Stretch]] = defaultdict(list)  # by text node

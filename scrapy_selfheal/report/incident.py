@@ -11,10 +11,11 @@ from typing import NamedTuple
 from ..api.relearning import selectors_for
 from ..data.documents import MARKUP
 from ..data.paths import title_of
-from ..page.tree import Page
+from ..outputs import Subject
+from ..page.tree import PageTree
 from ..store import StoreError
 from ..store.page_types import PageTypeStore
-from ..store.state import AUDIT, FieldReport, Incident, SampleRef, State, Version, is_data
+from ..store.state import AUDIT, FieldReport, Incident, SampleRef, State, Version
 from ..values.fields import Row
 from ..values.packing import examples
 from ..wording import ACTIONS, METHODS, SHIFTS, Advice, advice, command, kind_text, output_title
@@ -69,8 +70,8 @@ def compare(type_store: PageTypeStore, state: State, incident: Incident) -> Page
     before, after = _pair(incident, old, repair)
     # Where recovery had no work to do, the old wrapper is what read the changed page.
     unless_recovered = old if incident.kind != "failure" else None
-    if is_data(incident.output):
-        sides = _read_json(type_store, state, incident.output, before, after, repair)
+    if incident.subject.is_json:
+        sides = _read_json(type_store, state, incident.subject, before, after, repair)
     else:
         sides = [_read(type_store, before, old), _read(type_store, after, repair, unless_recovered)]
     hues = hues_for([*(name for side, _, _ in sides for name in side.values), *incident.fields])
@@ -88,13 +89,13 @@ def _pair(incident: Incident, old: Version | None, repair: Version | None) -> tu
     return incident.before, incident.sample
 
 
-_Shown = tuple[Side, Page | None, list[Row]]
+_Shown = tuple[Side, PageTree | None, list[Row]]
 
 
 def _read(
     type_store: PageTypeStore, ref: SampleRef | None, version: Version | None, unless_recovered: Version | None = None
 ) -> _Shown:
-    def rows(sample: Sample) -> tuple[Page, list[Row]]:
+    def rows(sample: Sample) -> tuple[PageTree, list[Row]]:
         wrapper, own = None, version or (None if sample.labels.places else unless_recovered)
         with suppress(StoreError):  # the sample's own labels will do
             wrapper = type_store.wrapper(own) if own else None
@@ -106,19 +107,19 @@ def _read(
 def _read_json(
     type_store: PageTypeStore,
     state: State,
-    output: str,
+    subject: Subject,
     before: SampleRef | None,
     after: SampleRef | None,
     repair: Version | None,
 ) -> list[_Shown]:
     """Each value goes by its old path. The changed page shows it at the new one."""
-    profile = next((old.data for old in reversed(state.layouts) if old.data and old.data_output == output), None)
+    profile = next((old.data for old in reversed(state.layouts) if old.data and old.json_subject == subject), None)
     paths = {title_of(need.path): need.path for need in profile.leaves} if profile else {}
 
-    def moved(sample: Sample) -> tuple[Page, list[Row]]:
+    def moved(sample: Sample) -> tuple[PageTree, list[Row]]:
         moves = sample.labels.moves
         with suppress(StoreError):
-            moves = (type_store.wrapper(repair).moves if repair else None) or moves
+            moves = (type_store.repair(repair).moves if repair else None) or moves
         new = {title_of(move.old): move.new for move in moves.fields} if moves else {}
         return (
             (sample.page, []) if any(own[0].name == MARKUP for own in new.values()) else json_page(sample, paths | new)
@@ -127,7 +128,9 @@ def _read_json(
     return [_side(type_store, before, partial(json_page, paths=paths)), _side(type_store, after, moved)]
 
 
-def _side(type_store: PageTypeStore, ref: SampleRef | None, read: Callable[[Sample], tuple[Page, list[Row]]]) -> _Shown:
+def _side(
+    type_store: PageTypeStore, ref: SampleRef | None, read: Callable[[Sample], tuple[PageTree, list[Row]]]
+) -> _Shown:
     if ref is None:
         return Side(problem="No page is stored."), None, []
     try:
@@ -163,9 +166,9 @@ class IncidentView:
 
     def read_pages(self, type_store: PageTypeStore) -> None:
         if self.incident.restored_page:
-            ref, is_json = self.incident.restored_page, is_data(self.incident.output)
+            ref, is_json = self.incident.restored_page, self.incident.subject.is_json
             read = (
-                _read_json(type_store, self.state, self.incident.output, ref, None, None)[0]
+                _read_json(type_store, self.state, self.incident.subject, ref, None, None)[0]
                 if is_json
                 else _read(type_store, ref, None)
             )
@@ -217,7 +220,7 @@ class IncidentView:
             return FieldRow(name, old, new, "Not affected" if new else "No value here", "quiet")
         words, tone = _outcome(report.action)
         # The values of the pages on show are easier to follow than the first ones that the crawl met.
-        shown = new if new and report.new and not report.proposal else report.new
+        shown = new if new and report.new and not report.is_proposal else report.new
         return FieldRow(name, old or report.old, shown, words, tone, report.evidence, report.reason, report.change)
 
     @property

@@ -10,14 +10,14 @@ from typing import Any
 
 from ..data.paths import Path, Step, follow
 from ..page.text import printable
-from ..page.tree import Page, parse
+from ..page.tree import PageTree, parse
 from ..values.fields import Cell, Row
 from ..wrapper.samples import Sample
 
 _MEMBERS, _OTHER_KEYS, _LONGEST = 3, 25, 120  # of a list; of an object, beside those that lead to a value
 
 
-def json_page(sample: Sample, paths: Mapping[str, Path]) -> tuple[Page, list[Row]]:
+def json_page(sample: Sample, paths: Mapping[str, Path]) -> tuple[PageTree, list[Row]]:
     """`paths` are by the name of a field. All values make one row."""
     blocks = []
     for name in dict.fromkeys(path[0].name for path in paths.values()) or sample.data.names[:1]:
@@ -25,7 +25,7 @@ def json_page(sample: Sample, paths: Mapping[str, Path]) -> tuple[Page, list[Row
             rests = {field: path[1:] for field, path in paths.items() if path[0].name == name}
             heading = f"<h4>{escape(printable(name))}</h4>" if name else ""
             blocks.append(f"{heading}<pre>{''.join(_written(document.value, rests, 0))}</pre>")
-    page, row = Page(parse("".join(blocks) or "<p>It holds no such JSON.</p>"), sample.labels.url), Row()
+    page, row = PageTree(parse("".join(blocks) or "<p>It holds no such JSON.</p>"), sample.labels.url), Row()
     for node, element in enumerate(page.elements):
         if (field := element.get("data-field")) is not None and (ref := page.whole(node)):
             row.setdefault(field, []).append(Cell(ref.text, page.source(ref), "", ref))

@@ -13,7 +13,7 @@ import tinycss2
 from tinycss2.ast import IdentToken
 
 from ..page.text import printable
-from ..page.tree import Page
+from ..page.tree import PageTree
 from .highlights import Highlight, Highlights
 
 _GROUPING_RULES = frozenset({"media", "supports", "layer", "container"})
@@ -108,7 +108,7 @@ class InertPage:
     unseen: list[Highlight]  # values that stand where no reader sees them, such as in <meta>
 
 
-def inert_page(page: Page, highlights: Highlights, hues: Mapping[str, int]) -> InertPage:
+def inert_page(page: PageTree, highlights: Highlights, hues: Mapping[str, int]) -> InertPage:
     css = _own_css(page)
     writer = _Writer(page, highlights, hues, plain=not css)
     body = writer.write()
@@ -116,7 +116,7 @@ def inert_page(page: Page, highlights: Highlights, hues: Mapping[str, int]) -> I
     return InertPage(inert_sheet(css or ""), body, not css, css is None, writer.shortened, writer.shown, unseen)
 
 
-def _own_css(page: Page) -> str | None:
+def _own_css(page: PageTree) -> str | None:
     """The page's style sheets; None if any is external, as a part of a design reads worse than a plain one."""
     sheets = []
     for node, tag in enumerate(page.tags):
@@ -129,7 +129,7 @@ def _own_css(page: Page) -> str | None:
 
 
 class _Writer:
-    def __init__(self, page: Page, highlights: Highlights, hues: Mapping[str, int], plain: bool) -> None:
+    def __init__(self, page: PageTree, highlights: Highlights, hues: Mapping[str, int], plain: bool) -> None:
         self._page, self._highlights, self._hues, self._plain = page, highlights, hues, plain
         self._holders = {above for node in highlights.nodes for above in page.ancestors(node)}
         first = min((node for node in highlights.nodes if not page.boilerplate[node]), default=0)

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from ..page.markup import FRAME, RAW_TEXT
+from ..page.markup import RAW_TEXT
 from ..page.renaming import UNCHANGED, Rename, without_serials
 from ..page.text import shape
-from ..page.tree import NAMING_ATTRIBUTES, Element
+from ..page.tree import FRAME, NAMING_ATTRIBUTES, Element
 from ..policy import PROVEN, RESTYLED
 from .outline import NAMES, Outline, OutlineNode, constant
 

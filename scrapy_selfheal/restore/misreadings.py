@@ -11,6 +11,7 @@ from functools import cached_property
 from itertools import islice, takewhile
 from typing import NamedTuple
 
+from ..changes import Change, Effect, Kind
 from ..page.fingerprints import CLASSES, Known, place_hash
 from ..page.surroundings import (
     HIDDEN,
@@ -42,7 +43,14 @@ from ..values.kinds import kind_of
 from ..values.parsing import names_a_time, read_number
 from .reading import common_holder
 
-GAINS_CENTS = "now gives amounts with cents"
+_MISPLACED = Kind("misplaced", Effect.MISLEADS, "now gives what stands under '{}'")
+_ALSO_STRUCK = Kind("also struck", Effect.MISLEADS, "now also gives what is struck out")
+_ALSO_HIDDEN = Kind("also hidden", Effect.MISLEADS, "now also gives what is hidden")
+_OTHER_FIRST = Kind("other first", Effect.MISLEADS, "now first gives what has another caption")
+_OTHER_BOX = Kind("other box", Effect.MISLEADS, "now also gives members of another box")
+_FORMER_PRICE = Kind("former price", Effect.MISLEADS, "now gives a price that is struck out")
+_GAINS_CENTS = Kind("cents", Effect.MISLEADS, "now gives amounts with cents")
+_CAPTIONED = Kind("captioned", Effect.MISLEADS, "now gives the caption '{}' too")
 # In `tr[td[1]='Width']` the position only says where the caption stands.
 _POSITIONAL = re.compile(r"\[\s*\d+\s*\](?!\s*=)|position\(\)|last\(\)|count\((preceding|following)-sibling")
 _CAPTION_TAGS = frozenset({"th", "dt", "label", "caption", "legend", "h2", "h3", "h4", "h5", "h6"})
@@ -51,14 +59,15 @@ _MOST_SEARCHED = 500  # elements that may hold a caption
 
 class Misreading(NamedTuple):
     read: Read
-    what: str  # completes a sentence that starts with the read
+    kind: Kind
     texts: list[str]  # that it should not give
     is_taken: bool = True  # the callback takes these texts for values; or else only its output can show that
     in_front: Sequence[Element] = ()  # without these, the read gives its old place again
+    caption: str = ""
 
     @property
-    def change(self) -> str:
-        return f"{self.read.title} {self.what}"
+    def change(self) -> Change:
+        return Change(self.kind, self.read, self.caption, (), self.texts, self.is_taken, bool(self.in_front))
 
 
 def counts_on_captions(replay: Replay, key: int) -> bool:
@@ -114,7 +123,7 @@ class Misreadings:
                 else:
                     is_misplaced = find is caption_before and own.key in self._captions and len(results) == 1
                 if is_misplaced:
-                    return Misreading(read, f"now gives what stands under '{own.text}'", [_text(result)])
+                    return Misreading(read, _MISPLACED, [_text(result)], caption=own.text)
         return None
 
     def _is_read(self, caption: Element) -> bool:
@@ -131,7 +140,7 @@ class Misreadings:
     def _strays(self, read: Read, usual: Setting, results: list[Source]) -> Misreading | None:
         if len(results) < 2:
             return None
-        for what, strays in self._kinds_of_stray(read, usual, results):
+        for kind, strays in self._kinds_of_stray(read, usual, results):
             if read.takes_first:
                 strays = list(takewhile(bool, strays))
             wrong = [result for result, is_stray in zip(results, strays, strict=False) if is_stray]
@@ -141,7 +150,7 @@ class Misreadings:
             if any(map(self._is_expected, wrong)):
                 return None
             in_front = self._in_front(read, usual, results)
-            return Misreading(read, what, list(map(_text, wrong)), self._takes_values(read), in_front)
+            return Misreading(read, kind, list(map(_text, wrong)), self._takes_values(read), in_front)
         return None
 
     def _in_front(self, read: Read, usual: Setting, results: list[Source]) -> list[Element]:
@@ -172,20 +181,20 @@ class Misreadings:
             return True
         return caption.key in (0, usual.captions[0])
 
-    def _kinds_of_stray(self, read: Read, usual: Setting, results: list[Source]) -> Iterator[tuple[str, list[bool]]]:
+    def _kinds_of_stray(self, read: Read, usual: Setting, results: list[Source]) -> Iterator[tuple[Kind, list[bool]]]:
         traits = [traits_of(result) - usual.traits for result in results]
-        yield "now also gives what is struck out", [STRUCK in own for own in traits]
+        yield _ALSO_STRUCK, [STRUCK in own for own in traits]
         # The end of a list that is longer than any before may only be folded away.
         if any(HIDDEN in own for own in traits[: max(read.usual.widths, default=1)]) or len(results) <= _most(read):
-            yield "now also gives what is hidden", [HIDDEN in own for own in traits]
+            yield _ALSO_HIDDEN, [HIDDEN in own for own in traits]
         if read.takes_first and usual.captions[0] and read.usual.results >= PROVEN:
             keys = [caption.key if caption else 0 for caption in map(caption_before, results[:POSITIONS])]
             yield (
-                "now first gives what has another caption",
+                _OTHER_FIRST,
                 [n < _index(keys, usual.captions[0]) for n in range(POSITIONS)],
             )
         if self._replay.profile.pages >= RUN:
-            yield "now also gives members of another box", self._in_other_boxes(usual, results)
+            yield _OTHER_BOX, self._in_other_boxes(usual, results)
 
     def _in_other_boxes(self, usual: Setting, results: list[Source]) -> list[bool]:
         """A box is another one if it is at the page's side, or has a heading that the list never stood under."""
@@ -227,7 +236,7 @@ class Misreadings:
             if others:
                 is_ours = len(others) == 1 and _unit(text) != "0" and element_of(others[0]) not in self._read_elements
                 is_news = is_ours and not self._is_expected(result) and _text(others[0]) != text
-                return Misreading(read, "now gives a price that is struck out", [text]) if is_news else None
+                return Misreading(read, _FORMER_PRICE, [text]) if is_news else None
         return None
 
     def _with_cents(self, read: Read, usual: Setting, results: list[Source]) -> Misreading | None:
@@ -236,7 +245,7 @@ class Misreadings:
             return None
         amounts = [AMOUNT_WITH_CENTS.fullmatch(_text(result)) for result in results[:POSITIONS]]
         digits = [re.sub(r"\D", "", amount[1]) for amount in amounts if amount]
-        return Misreading(read, GAINS_CENTS, digits, is_taken=False) if digits else None
+        return Misreading(read, _GAINS_CENTS, digits, is_taken=False) if digits else None
 
     # Dates, times and amounts that now share their text with a caption
 
@@ -251,7 +260,7 @@ class Misreadings:
             own.setting and own.scope == read.key for own in self._replay.reads.values()
         ):
             return None
-        return Misreading(read, f"now gives the caption '{caption}' too", list(map(_text, results)))
+        return Misreading(read, _CAPTIONED, list(map(_text, results)), caption=caption)
 
 
 def _is_in_another_box(result: Source, holders: Collection[Element], inner: Element) -> bool:

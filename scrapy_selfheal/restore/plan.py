@@ -8,23 +8,9 @@ from functools import cached_property
 from msgspec import Struct
 
 from ..data.model import Column
+from ..outputs import Subject
 from ..reads.model import DOCUMENT, Read, chain_of, chains_of
 from ..values.forms import Form
-
-READS = "reads:"  # starts the name of an output that stands for some reads of the callback
-
-
-def reads_output(served: str, mark: str) -> str:
-    return f"{READS}{served}#{mark}"
-
-
-def is_reads(name: str) -> bool:
-    return name.startswith(READS)
-
-
-def served_output(name: str) -> str:
-    """The output that the callback makes of some reads; any other output itself."""
-    return name.removeprefix(READS).rpartition("#")[0] if is_reads(name) else name
 
 
 class Part(Struct, frozen=True, omit_defaults=True):
@@ -47,7 +33,7 @@ class Target(Struct, frozen=True, omit_defaults=True):
     joined: bool = False  # the results are the pieces of one text
     is_element: bool = False  # the callback may only test whether it is there
     member: int = DOCUMENT  # the read that makes it a list, if one does
-    output: str = ""  # whose wrapper locates it
+    subject: Subject = Subject("")  # whose wrapper locates it
     parts: list[Part] = []
     after: str = ""
 
@@ -63,7 +49,7 @@ class Target(Struct, frozen=True, omit_defaults=True):
 class Group(Struct, frozen=True, omit_defaults=True):
     """The targets that one wrapper locates together."""
 
-    output: str
+    subject: Subject
     records: list[int] = []  # the reads whose nth results make the nth record; none if the page is one record
     can_rebuild: bool = True
     is_filtered: bool = False  # the callback did not give one item for each record
@@ -85,7 +71,7 @@ class Node(Struct, omit_defaults=True):
     repeats: list[int] = []  # the reads for each of whose results it is copied
 
 
-class Plan(Struct, frozen=True, dict=True, omit_defaults=True):
+class Plan(Struct, frozen=True, dict=True, omit_defaults=True, tag_field="format", tag=2):
     reads: list[Read] = []  # as queries for nodes
     targets: list[Target] = []
     groups: list[Group] = []
@@ -107,4 +93,4 @@ class Plan(Struct, frozen=True, dict=True, omit_defaults=True):
 
     def targets_of(self, group: Group) -> dict[int, Target]:
         """By index."""
-        return {n: target for n, target in enumerate(self.targets) if target.output == group.output}
+        return {n: target for n, target in enumerate(self.targets) if target.subject == group.subject}

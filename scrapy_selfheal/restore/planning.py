@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from ..labelling.label import LabelledPage, Labelling, tighten_heads
+from ..outputs import Subject
 from ..page.records import heads_around
 from ..page.text import digest, fold, spread, squeeze
 from ..page.tree import element_of
@@ -30,7 +31,7 @@ from ..wrapper.extract import extract
 from ..wrapper.induce import induce
 from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.samples import Sample
-from .plan import Group, Part, Plan, Target, reads_output
+from .plan import Group, Part, Plan, Target
 from .reading import Given, PageReader, ReadRecord, on_page, row_of
 from .targets import ReadSurvey, literals_of, node_reads
 from .templates import templates_for
@@ -54,7 +55,7 @@ class OwnWrapper:
 @dataclass
 class Planned:
     plan: Plan
-    wrappers: dict[str, OwnWrapper] = field(default_factory=dict)  # by output
+    wrappers: dict[Subject, OwnWrapper] = field(default_factory=dict)
 
 
 def make_plan(
@@ -135,16 +136,16 @@ class _Planner:
 
     def _records(self, keys: Sequence[int], targets: Sequence[Target]) -> Records:
         plan = replace(self._plan, targets=list(targets))
-        return [PageReader(plan, root).records(Group("", list(keys))) for root in self._roots]
+        return [PageReader(plan, root).records(Group(Subject(""), list(keys))) for root in self._roots]
 
     def _add(self, group: Group, targets: Sequence[Target]) -> None:
         self._planned.plan.groups.append(group)
-        self._planned.plan.targets.extend(replace(target, output=group.output) for target in targets)
+        self._planned.plan.targets.extend(replace(target, subject=group.subject) for target in targets)
 
     def _bind(self, name: str, keys: list[int], needed: list[Target], others: list[Target]) -> list[Target] | None:
         """Give an output's wrapper the needed targets, if they are its fields. Returns the others that it takes."""
         wrapper, targets = self._wrappers.get(name), [*needed, *others]
-        is_taken = any(group.output == name for group in self._planned.plan.groups)
+        is_taken = any(group.subject == Subject(name) for group in self._planned.plan.groups)
         if wrapper is None or is_taken or wrapper.selective or (wrapper.records is None) == bool(keys):
             return None
         pairs: list[tuple[ReadRecord, Row]] = []
@@ -167,7 +168,10 @@ class _Planner:
         mine = [(target, is_exact) for target, is_exact in bound if target.parts]
         tops = {self._plan.chain(target.read)[0] for target, _ in mine}
         has_flags = any(self._plan.chain(flag)[0] in tops or not keys for flag in self._survey.flags)
-        self._add(Group(name, keys, all(exact for _, exact in mine) and not has_flags), [target for target, _ in mine])
+        self._add(
+            Group(Subject(name), keys, all(exact for _, exact in mine) and not has_flags),
+            [target for target, _ in mine],
+        )
         return [other for other, (target, _) in zip(others, bound[len(needed) :], strict=True) if target.parts]
 
     def _bound(
@@ -249,14 +253,14 @@ class _Planner:
             tighten_heads(pages)
         wrapper = induce(Labelling(fields, bool(keys), pages, cuts)) if pages else None
         mark = digest(str([(target.read, target.position, name) for target, name in zip(targets, names, strict=True)]))
-        output = reads_output(served, f"{mark:08x}")
+        subject = Subject(served, f"{mark:08x}")
         counts = [sample.labels.outputs.get(served, 0) for sample in self._samples]
-        self._add(Group(output, keys, not self._needs_markup(served), counts != list(map(len, records))), targets)
+        self._add(Group(subject, keys, not self._needs_markup(served), counts != list(map(len, records))), targets)
         if wrapper and wrapper.fields:
             own = {sample.page: sample for sample in self._samples}
             samples = [Sample.of_rows(own[p.page].html, p.page.url, p.heads, p.rows) for p in pages]
             sources = {name: [target.read] for target, name in zip(targets, names, strict=True)}
-            self._planned.wrappers[output] = OwnWrapper(wrapper, samples, sources)
+            self._planned.wrappers[subject] = OwnWrapper(wrapper, samples, sources)
 
     def _needs_markup(self, name: str) -> bool:
         """Whether an output's wrapper can fill in all of its items, and from more of the page than its texts."""

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from lxml import etree
 
+from ..outputs import Subject
 from ..page.text import collapse, squeeze
-from ..page.tree import Element, Page, Source, TextRef, element_of, whole_text
+from ..page.tree import Element, PageTree, Source, TextRef, element_of, whole_text
 from ..reads.model import DOCUMENT
 from ..reads.replay import evaluate
 from ..values.fields import Cell, Row
@@ -59,7 +60,7 @@ class PageReader:
         """
         self.plan, self.root, self._as_used = plan, root, as_used
         self._results: dict[tuple[int, Element], list[Source]] = {}
-        self._records: dict[str, list[ReadRecord]] = {}
+        self._records: dict[Subject, list[ReadRecord]] = {}
 
     def results(self, key: int, scope: Element) -> list[Source]:
         if (results := self._results.get((key, scope))) is None:
@@ -110,9 +111,9 @@ class PageReader:
 
     def records(self, group: Group) -> list[ReadRecord]:
         """Those in which some read of their own gives a text."""
-        if group.output not in self._records:
-            self._records[group.output] = self._read_records(group)
-        return self._records[group.output]
+        if group.subject not in self._records:
+            self._records[group.subject] = self._read_records(group)
+        return self._records[group.subject]
 
     def _read_records(self, group: Group) -> list[ReadRecord]:
         targets, records = self.plan.targets_of(group), []
@@ -139,7 +140,7 @@ def row_of(targets: Mapping[int, Target], record: ReadRecord) -> Row:
     return row
 
 
-def on_page(cell: Cell, element: Element, page: Page) -> Cell | None:
+def on_page(cell: Cell, element: Element, page: PageTree) -> Cell | None:
     """A cell with its place on a page, where `element` holds its text."""
     node = page.index.get(element)
     if node is None:

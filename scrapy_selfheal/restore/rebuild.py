@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from ..page.markup import FRAME, can_hold, insert, settable, settable_tag, take_out
+from ..outputs import Subject
+from ..page.markup import can_hold, insert, settable, settable_tag, take_out
 from ..page.text import squeeze
-from ..page.tree import Element, Source, element_of, whole_text
+from ..page.tree import FRAME, Element, Source, element_of, whole_text
 from ..reads.model import DOCUMENT
 from ..values.fields import Cell
 from ..wrapper.items import members_of
@@ -27,7 +28,7 @@ class Text(NamedTuple):
 
 
 Wanted = dict[int, list[Text]]  # one record, by a target's index
-WantedRecords = Mapping[str, Sequence[Wanted]]  # by output
+WantedRecords = Mapping[Subject, Sequence[Wanted]]  # by subject
 
 
 class _Way(NamedTuple):
@@ -65,9 +66,9 @@ def as_wanted(record: ReadRecord) -> Wanted:
     }
 
 
-def as_read(reader: PageReader) -> dict[str, list[Wanted]]:
-    """The same for all of a page's records, by output."""
-    return {group.output: list(map(as_wanted, reader.records(group))) for group in reader.plan.groups}
+def as_read(reader: PageReader) -> dict[Subject, list[Wanted]]:
+    """The same for all of a page's records, by subject."""
+    return {group.subject: list(map(as_wanted, reader.records(group))) for group in reader.plan.groups}
 
 
 def differing(reader: PageReader, wanted: WantedRecords, first_only: bool = False) -> set[int]:
@@ -75,7 +76,7 @@ def differing(reader: PageReader, wanted: WantedRecords, first_only: bool = Fals
     wrong: set[int] = set()
     for group in reader.plan.groups:
         records, targets = reader.records(group), reader.plan.targets_of(group)
-        theirs = [record for record in wanted.get(group.output, ()) if any(record.values())]
+        theirs = [record for record in wanted.get(group.subject, ()) if any(record.values())]
         for given, record in zip_longest(records, theirs):
             for n, target in targets.items():
                 ours = [squeeze(text) for text, _ in (given.texts[n] if given else ())]
@@ -205,7 +206,7 @@ class _Graft:
                 continue
             group = next((group for group in plan.groups if key in group.records), None)
             if group:
-                records, wanted = self._reader.records(group), self._wanted.get(group.output, ())
+                records, wanted = self._reader.records(group), self._wanted.get(group.subject, ())
                 if len(records) == len(wanted):
                     pairs = zip(records, wanted, strict=True)
                     return key, [(record.scopes[key], self._copy(values, written)) for record, values in pairs]
@@ -237,8 +238,8 @@ class _Graft:
     def _page_copy(self, top: int, targets: Collection[int]) -> _Copy:
         plan, page = self._plan, _Copy()
         for group in plan.groups:
-            own = [n for n in targets if plan.targets[n].output == group.output]
-            records = self._wanted.get(group.output, ())
+            own = [n for n in targets if plan.targets[n].subject == group.subject]
+            records = self._wanted.get(group.subject, ())
             loop = next((key for key in group.records if top in plan.chain(key)), None)
             loops = [key for key in plan.chain(loop or DOCUMENT) if _is_in_loop(plan.templates.get(top), key)]
             looped = [n for n in own if loops and loops[0] in plan.chain(plan.targets[n].read)]

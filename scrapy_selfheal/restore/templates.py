@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from ..page.markup import FRAME, elements_in, insert, settable, settable_tag
+from ..page.markup import elements_in, insert, settable, settable_tag
 from ..page.text import collapse, spread
-from ..page.tree import NAMING_ATTRIBUTES, Element, Source, element_of, style_of
+from ..page.tree import FRAME, NAMING_ATTRIBUTES, Element, Source, element_of, style_of
 from .plan import Node, Plan, Target
 from .reading import PageReader, Scopes, common_holder, is_blank, without_blanks
 from .targets import literals_of

@@ -8,7 +8,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..privacy import SearchedText, as_masked, masked_data, masked_under, secrets_in
+from ..page.secrets.escapes import as_masked
+from ..privacy import SearchedText, masked_data, masked_under, secrets_in
 from ..wrapper.samples import Sample, SampleLabels
 from .state import Incident, State
 

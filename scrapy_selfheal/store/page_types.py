@@ -13,12 +13,13 @@ from msgspec.structs import replace
 
 from ..restore.plan import Plan
 from ..wrapper.model import Wrapper
+from ..wrapper.repair import Content, Repair, wrapper_in
 from ..wrapper.samples import Sample, SampleLabels
 from .base import DocumentWrite, Store, blob_name, key_for
 from .codec import decode, encode
 from .errors import StoreCorrupt, StoreError
 from .masking import masked_sample, masked_state
-from .state import Incident, KeptSamples, OldLayout, SampleRef, State, Version
+from .state import Incident, KeptSamples, Layout, SampleRef, State, Version
 
 T = TypeVar("T")
 
@@ -27,8 +28,13 @@ T = TypeVar("T")
 class Snapshot:
     state: State
     revision: str | None = None
-    wrappers: dict[str, Wrapper] = field(default_factory=dict)  # by blob name: all but the retired ones
+    contents: dict[str, Content] = field(default_factory=dict)  # by blob name: all but the retired ones
     damage: list[StoreError] = field(default_factory=list)  # why some wrappers are missing
+
+    def wrapper(self, version: Version) -> Wrapper | None:
+        """None if it could not be read, or is a repair without one."""
+        content = self.contents.get(version.blob)
+        return wrapper_in(content) if content else None
 
 
 @dataclass
@@ -38,7 +44,7 @@ class StateUpdate:
     apply: Callable[[State, list[SampleRef]], object]
     samples: list[Sample] = field(default_factory=list)
     blobs: dict[str, bytes] = field(default_factory=dict)
-    wrappers: dict[str, Wrapper] = field(default_factory=dict)  # those among the blobs that are in use at once
+    contents: dict[str, Content] = field(default_factory=dict)  # those among the blobs that are in use at once
     may_wait: bool = False  # for the next regular look at the store
 
 
@@ -68,7 +74,7 @@ class PageTypeStore:
     def state(self) -> State | None:
         return state_at(self.store, self.key)
 
-    def snapshot(self, loaded: Mapping[str, Wrapper] | None = None) -> Snapshot:
+    def snapshot(self, loaded: Mapping[str, Content] | None = None) -> Snapshot:
         """`loaded` are wrappers that need not be read again."""
         while True:
             revision = self.store.revision(self.key)
@@ -76,17 +82,26 @@ class PageTypeStore:
             for version in found.state.versions:
                 try:
                     if version.status != "retired":
-                        found.wrappers[version.wrapper] = (loaded or {}).get(version.wrapper) or self.wrapper(version)
+                        found.contents[version.blob] = (loaded or {}).get(version.blob) or self.content(version)
                 except StoreCorrupt as error:
                     found.damage.append(error)
             # Another worker may have dropped a blob just after we read its name.
             if not found.damage or self.store.revision(self.key) == revision:
                 return found
 
-    def wrapper(self, version: Version) -> Wrapper:
-        return self._decode(version.wrapper, Wrapper, f"Version {version.number}")
+    def content(self, version: Version) -> Content:
+        if version.is_repair:
+            return self.repair(version)
+        return self._decode(version.blob, Wrapper, f"Version {version.number}")
 
-    def plan(self, layout: OldLayout) -> Plan:
+    def repair(self, version: Version) -> Repair:
+        return self._decode(version.blob, Repair, f"Version {version.number}")
+
+    def wrapper(self, version: Version) -> Wrapper | None:
+        """None for a repair that has only a renaming or moves."""
+        return wrapper_in(self.content(version))
+
+    def plan(self, layout: Layout) -> Plan:
         return self._decode(layout.plan, Plan, "A plan")
 
     def sample(self, ref: SampleRef) -> Sample:
@@ -191,7 +206,7 @@ def _pages(state: State) -> list[str]:
     def shown(incidents: list[Incident]) -> list[SampleRef | None]:
         return [ref for each in reversed(incidents) for ref in (each.sample, each.before, each.restored_page)]
 
-    def in_turn(versions: Sequence[Version | OldLayout | KeptSamples]) -> list[SampleRef | None]:
+    def in_turn(versions: Sequence[Version | Layout | KeptSamples]) -> list[SampleRef | None]:
         return list(chain.from_iterable(zip_longest(*(each.samples[::-1] for each in reversed(versions)))))
 
     refs = shown([each for each in state.incidents if each.needs_person])

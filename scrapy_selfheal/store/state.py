@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, Literal, get_args
 
@@ -11,15 +10,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..audit.baseline import Audit, Baseline
+from ..changes import ChangeKey
 from ..data.model import DataProfile
+from ..outputs import VIA_JSON, VIA_PAGE, OutputKind, Subject, main_output, output_kind
 from ..proof.model import Proof
 from ..reads.model import Read, ReadProfile
-from ..restore.plan import is_reads, reads_output
 from ..values.addresses import AddressShape
 from ..wrapper.suggestions import Suggestion
 
 LearnedFrom = Literal["spider", "examples", "repair", "label"]
-OutputKind = Literal["item", "request", "reads"]
 Method = Literal["renamed", "rebuilt", "rewritten", "corrected", "paths"]  # how a page was restored
 IncidentKind = Literal["change", "failure", "content", "no data", "crawl"]
 IncidentStatus = Literal["open", "awaiting approval", "repaired", "closed"]  # the most pressing first
@@ -34,26 +33,6 @@ _MOST_ACCEPTED, _MOST_WALLS = 100, 10
 _MOST_BASELINES = _MOST_PROOFS = 4
 AUDIT = "audit"  # the key of the incident that a failed audit opens
 MOST_OUTPUTS = 16
-DICTS = "item:dict"  # the output of plain dicts, and the one that is learned from examples
-_DATA = "data"
-NEXT_PAGE = ":next"  # ends the name of an output that leads to the next page
-
-
-def output_kind(name: str) -> OutputKind:
-    return "request" if name.startswith("request:") else "reads" if is_reads(name) else "item"
-
-
-def main_output(names: Iterable[str]) -> str:
-    """The output under which an incident of a whole page or crawl is kept."""
-    return min(names, key=lambda name: (output_kind(name), is_next_page(name)), default=DICTS)
-
-
-def is_data(name: str) -> bool:
-    return is_reads(name) and name.endswith(f"#{_DATA}")
-
-
-def is_next_page(name: str) -> bool:
-    return name.endswith(NEXT_PAGE)
 
 
 def now() -> str:
@@ -69,13 +48,18 @@ class SampleRef(Struct, frozen=True, omit_defaults=True):
     shows: frozenset[int] = frozenset()  # digests of the reads and fields for which a known page has a value
 
 
-class OldLayout(ReadProfile, frozen=True, omit_defaults=True):
-    """A layout on which one version of the spider worked."""
+class Layout(ReadProfile, frozen=True, omit_defaults=True):
+    """One design of a page, on which one version of the spider worked.
+
+    For a shop's product pages it says: their class names are among `marks`; the callback made these `reads`, such as
+    `.price::text`, and each gave one text; every item had the keys `filled["item:Product"]`; and these `samples` are
+    some of the pages, kept to be fetched again and compared.
+    """
 
     key: str = ""
     names: frozenset[int] = frozenset()  # digests of its class names and ids
     usual_names: frozenset[int] = frozenset()  # those that every page had
-    marks: frozenset[int] = frozenset()  # as `CrawledPage` has them
+    marks: frozenset[int] = frozenset()  # as `Page` has them
     captions: frozenset[int] = frozenset()
     keys: frozenset[int] = frozenset()
     usual_keys: frozenset[int] = frozenset()
@@ -99,21 +83,22 @@ class OldLayout(ReadProfile, frozen=True, omit_defaults=True):
         return frozenset[int]().union(*(sample.shows for sample in self.samples))
 
     @property
-    def page_output(self) -> str:
-        """The output under which edits are kept that no wrapper has a part in."""
-        return reads_output(next(iter(self.outputs or self.filled)), "page")
+    def page_subject(self) -> Subject:
+        """That of the edits which no wrapper has a part in."""
+        return Subject(next(iter(self.outputs or self.filled)), VIA_PAGE)
 
     @property
-    def data_output(self) -> str:
-        """The output under which the edits of JSON are kept."""
-        return reads_output(main_output(self.outputs or self.filled), _DATA)
+    def json_subject(self) -> Subject:
+        """That of the edits of its JSON."""
+        return Subject(main_output(self.outputs or self.filled), VIA_JSON)
+
+    def serves(self, fingerprint: str) -> bool:
+        """Whether this version of the spider is known to read such pages as the layout says."""
+        return fingerprint == self.code or fingerprint in self.heirs
 
 
 class Output(Struct, omit_defaults=True):
-    """One kind of thing that a callback yields: items of a class, or requests for a callback.
-
-    Reads whose texts no item shows count as an output too, so that they have wrappers, incidents and repairs.
-    """
+    """One kind of thing that a callback yields: items of a class, or requests for a callback."""
 
     kind: OutputKind
     recipe: dict[str, Any] = {}  # what the Scrapy layer needs to make one
@@ -128,12 +113,12 @@ class Output(Struct, omit_defaults=True):
     withheld: list[str] = []  # the fields that the spider has left out where it could read them
 
 
-class Version(Struct, omit_defaults=True, rename={"learned_from": "origin"}):
+class Version(Struct, omit_defaults=True):
     number: int
     output: str
     learned_from: LearnedFrom
     status: Literal["active", "pending", "retired", "rolled back"]
-    wrapper: str  # a blob name
+    blob: str  # the name of its wrapper or repair in the store
     samples: list[SampleRef]
     created: str
     fields: list[str]
@@ -148,6 +133,11 @@ class Version(Struct, omit_defaults=True, rename={"learned_from": "origin"}):
     selectors: dict[str, Suggestion] = {}
     sources: dict[str, list[int]] = {}  # for each field, the keys of the spider's reads that give it
     keeps_records: bool = False  # the spider still gives every record of this layout by itself
+    via: str = ""  # as `Subject` has it
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.output, self.via)
 
     @property
     def is_repair(self) -> bool:
@@ -173,7 +163,11 @@ class FieldReport(Struct, omit_defaults=True):
     change: str = ""  # the change in the page that explains the edit
     is_unpaired: bool = False  # the old values are those of other records than the new ones
     evidence: str = ""  # why the new values are taken for the same thing
-    proposal: str = ""  # what `approve` adds to the accepted changes, so that the new values are used
+    key: ChangeKey | None = None  # what is accepted if a person approves the proposal, or the values that were kept
+
+    @property
+    def is_proposal(self) -> bool:
+        return self.action == "proposed"
 
     @property
     def is_missing(self) -> bool:
@@ -204,6 +198,11 @@ class Incident(Struct, omit_defaults=True):
     restored: Method | None = None  # how its example page was restored, if it was
     restored_page: SampleRef | None = None  # that page as the callback got it
     suspends: str = ""  # the fingerprint of a spider whose healed values known records have refuted
+    via: str = ""  # as `Subject` has it
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.output, self.via)
 
     @property
     def needs_person(self) -> bool:
@@ -212,7 +211,7 @@ class Incident(Struct, omit_defaults=True):
     @property
     def proposed(self) -> list[str]:
         """The fields for which values wait for a person's approval."""
-        return [name for name, report in self.fields.items() if report.proposal and self.status != "closed"]
+        return [name for name, report in self.fields.items() if report.is_proposal and self.status != "closed"]
 
 
 class CrawlRecord(Struct):
@@ -228,7 +227,7 @@ class PassedOver(Struct):
     names: list[int] = []  # digests, the newest last
 
 
-class State(Struct):
+class State(Struct, tag_field="format", tag=2):
     spider: str
     callback: str
     site: str
@@ -240,10 +239,11 @@ class State(Struct):
     last_incident: int = 0
     healthy_items: int = 0
     rejected_items: int = 0  # of the healthy ones, by the project's pipelines
-    layouts: list[OldLayout] = []  # the one that changed last comes last
+    layouts: list[Layout] = []  # the one that changed last comes last
     baselines: dict[str, Baseline] = {}  # by a digest of the spider's arguments, the newest last
     audit: Audit | None = None  # of the last crawl
-    accepted: list[str] = []  # what would be trouble, had the first crawl not shown it or a person not accepted it
+    # What would be trouble, had the first crawl not shown it or a person not accepted it.
+    accepted: list[ChangeKey] = []
     walls: list[int] = []  # the content digests of pages that stood in for many
     code: str = ""  # the spider's fingerprint in the last crawl
     files: dict[str, int] = {}  # and a digest of each of its modules
@@ -303,8 +303,24 @@ class State(Struct):
     def output(self, name: str) -> Output:
         return self.outputs.setdefault(name, Output(output_kind(name)))
 
-    def active(self, output: str | None = None) -> list[Version]:
-        return [each for each in self.versions if each.status == "active" and output in (None, each.output)]
+    def active(self, subject: Subject | None = None) -> list[Version]:
+        """The versions in use, of one subject or of all."""
+        return [each for each in self.versions if each.status == "active" and subject in (None, each.subject)]
+
+    @property
+    def subjects(self) -> list[Subject]:
+        """Those of its outputs, and all others that have a version."""
+        return list(dict.fromkeys([*map(Subject, self.outputs), *(version.subject for version in self.versions)]))
+
+    @property
+    def is_troubled(self) -> bool:
+        """Whether an incident is open, or is being healed by a repair."""
+        return any(incident.status != "closed" for incident in self.incidents)
+
+    def for_a_thread(self) -> State:
+        """A copy that stays as it is while later pages add to this one's lists."""
+        lists = {"versions": [*self.versions], "incidents": [*self.incidents], "layouts": [*self.layouts]}
+        return replace(self, outputs={**self.outputs}, baselines={**self.baselines}, **lists)
 
     def version(self, number: int | None) -> Version | None:
         return next((each for each in self.versions if each.number == number), None)
@@ -330,15 +346,15 @@ class State(Struct):
         samples += [ref for each in self.incidents for ref in (each.sample, each.before, each.restored_page) if ref]
         samples += [sample for layout in self.layouts for sample in layout.samples]
         samples += [sample for kept in self.unlearned for sample in (*kept.samples, *kept.bare)]
-        learned = {version.wrapper for version in self.versions} | {old.plan for old in self.layouts if old.plan}
+        learned = {version.blob for version in self.versions} | {old.plan for old in self.layouts if old.plan}
         return learned | {
             name for sample in samples for name in (sample.page, sample.labels, sample.uncorrected) if name
         }
 
     def trim(self) -> None:
         """Keep the state, and so the store, bounded."""
-        for output in self.outputs:
-            active = self.active(output)
+        for subject in self.subjects:
+            active = self.active(subject)
             # The newest version that a spider or person taught is what repairs are measured against.
             taught = [each for each in active if not each.is_repair][-1:]
             for version in [each for each in active if each not in taught][: max(len(active) - _MOST_ACTIVE, 0)]:
@@ -356,10 +372,10 @@ class State(Struct):
         self.unlearned = [kept for kept in self.unlearned if kept.samples][-MOST_OUTPUTS:]
         self.baselines = dict(list(self.baselines.items())[-_MOST_BASELINES:])
         self.accepted, self.walls = self.accepted[-_MOST_ACCEPTED:], self.walls[-_MOST_WALLS:]
-        for name in [name for name in self.outputs if is_reads(name)]:
-            own = [version for version in self.versions if version.output == name]
-            if {version.code for version in own}.isdisjoint(
-                code for old in self.layouts for code in (old.code, *old.heirs)
-            ):
-                self.versions = [version for version in self.versions if version.output != name]
-                del self.outputs[name]
+        self._drop_versions_without_a_layout()
+
+    def _drop_versions_without_a_layout(self) -> None:
+        """What heals an output through its queries, its page or its JSON is of no use without their layout."""
+        codes = {code for layout in self.layouts for code in (layout.code, *layout.heirs)}
+        needed = {version.subject for version in self.versions if version.subject.is_direct or version.code in codes}
+        self.versions = [version for version in self.versions if version.subject in needed]

@@ -5,13 +5,15 @@ Each function changes a State, and may run again on a newer one.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import replace
 
+from ..changes import ChangeKey
+from ..outputs import Subject, output_kind
 from ..page.text import digest
 from ..proof.model import Proof
 from ..reads.model import Read
@@ -54,11 +56,11 @@ def incident_numbered(state: State, number: int | None, fields: Collection[str] 
         raise Refused(f"{state.name} has had no incident.")
     if not state.parts(wanted):
         raise Refused(f"{state.name} has no incident {number}. Its incidents: {_numbers(state.incidents)}.")
-    return max(state.parts(wanted), key=lambda part: _fields_of(state, part.output).issuperset(fields))
+    return max(state.parts(wanted), key=lambda part: _fields_of(state, part.subject).issuperset(fields))
 
 
-def _fields_of(state: State, output: str) -> set[str]:
-    return {name for version in state.active(output) for name in version.fields}
+def _fields_of(state: State, subject: Subject) -> set[str]:
+    return {name for version in state.active(subject) for name in version.fields}
 
 
 def _numbers(things: Sequence[Version] | Sequence[Incident]) -> str:
@@ -74,7 +76,7 @@ def approve(state: State, number: int | None) -> list[Version]:
     for version in versions:
         if version.status == "active":
             raise Refused(f"Version {version.number} of {state.name} is already in use.")
-        for other in state.active(version.output):
+        for other in state.active(version.subject):
             if _is_revision(version, other):
                 other.status = "retired"
         if version.status == "rolled back":
@@ -94,7 +96,7 @@ def approve_proposals(state: State, fields: Collection[str]) -> list[str]:
     approved = []
     for incident in state.incidents:
         for name in (name for name in incident.proposed if name in fields or not fields):
-            accept([incident.fields.pop(name).proposal], state, [])
+            _accept_reports([incident.fields.pop(name)], state)
             approved.append(name)
     # The repairs were made without these fields, so the next crawl makes them anew.
     for version in state.active() if approved else ():
@@ -117,7 +119,7 @@ def _close_failures_since(state: State, version: Version) -> None:
     cause = state.incident(version.incident)
     for incident in state.incidents if cause else ():
         later = cause is not None and incident.number >= cause.number and incident.key != AUDIT
-        if later and (incident.output, incident.kind, incident.status) == (version.output, "failure", "open"):
+        if later and (incident.subject, incident.kind, incident.status) == (version.subject, "failure", "open"):
             close(incident, f"version {version.number} was approved")
 
 
@@ -137,7 +139,7 @@ def _set_repair(incident: Incident, repair: Version | None) -> None:
 
 
 def _has_proposals(incident: Incident) -> bool:
-    return any(report.proposal for report in incident.fields.values())
+    return any(report.is_proposal for report in incident.fields.values())
 
 
 def roll_back(state: State, number: int | None) -> tuple[Version, Version | None]:
@@ -149,12 +151,12 @@ def roll_back(state: State, number: int | None) -> tuple[Version, Version | None
     # An earlier draft of the same automatic repair holds the same mistake.
     restores = parent and parent.status == "retired" and version.status == "active" and version.learned_from != "repair"
     restored = parent if restores else None
-    if not restored and not version.is_repair and state.active(version.output) == [version]:
+    if not restored and not version.is_repair and state.active(version.subject) == [version]:
         raise Refused(f"Version {version.number} is all that {state.name} has for its output: `forget` it instead.")
     version.status = "rolled back"
     if restored:
         restored.status = "active"
-    standing = [each for each in state.active(version.output) if each.is_repair and each.incident == version.incident]
+    standing = [each for each in state.active(version.subject) if each.is_repair and each.incident == version.incident]
     for incident in state.incidents:
         if incident.repair == version.number and incident.status != "closed":
             _set_repair(incident, standing[-1] if standing else None)
@@ -218,18 +220,16 @@ def promote(state: State, draft: Version, known: Collection[str], replaces: Coll
 
     `known` and `replaces` name wrappers: those that do not make this one needless, and those whose place it takes.
     """
-    rivals = [old for old in state.versions if old.output == draft.output and old.status in ("active", "pending")]
-    if same := [old for old in rivals if old.wrapper == draft.wrapper and old.code == draft.code]:
+    rivals = [old for old in state.versions if old.subject == draft.subject and old.status in ("active", "pending")]
+    if same := [old for old in rivals if old.blob == draft.blob and old.code == draft.code]:
         same[0].sources = draft.sources or same[0].sources
         return None
     kin = [old for old in rivals if old.learned_from == draft.learned_from]
-    is_refused = any(old.wrapper == draft.wrapper and old.status == "rolled back" for old in state.versions)
-    if (is_refused and draft.is_repair) or any(
-        old.wrapper not in known and old.incident == draft.incident for old in kin
-    ):
+    is_refused = any(old.blob == draft.blob and old.status == "rolled back" for old in state.versions)
+    if (is_refused and draft.is_repair) or any(old.blob not in known and old.incident == draft.incident for old in kin):
         return None
-    replaced = [old for old in rivals if old.wrapper in replaces]
-    inherited = [draft, *(old for old in kin if old.wrapper in replaces and old.code == draft.code)]
+    replaced = [old for old in rivals if old.blob in replaces]
+    inherited = [draft, *(old for old in kin if old.blob in replaces and old.code == draft.code)]
     for old in replaced:
         if draft.status == "active" or old.status == "pending":
             old.status = "retired"
@@ -245,7 +245,8 @@ def promote(state: State, draft: Version, known: Collection[str], replaces: Coll
         keeps_records=all(old.keeps_records for old in inherited),
     )
     state.versions.append(version)
-    state.output(draft.output)  # the page type may have been forgotten meanwhile
+    if draft.subject.is_direct:  # the page type may have been forgotten meanwhile
+        state.output(draft.output)
     if version.is_repair and (incident := state.incident(draft.incident)):
         _set_repair(incident, version)
     return version
@@ -271,10 +272,10 @@ def drop_samples(learned: KeptSamples, state: State, _: list[SampleRef]) -> None
     state.unlearned = [kept for kept in left if kept.samples]
 
 
-def replace_wrapper(old: str, new: str, state: State, _: list[SampleRef]) -> None:
+def replace_blob(old: str, new: str, state: State, _: list[SampleRef]) -> None:
     for version in state.versions:
-        if version.wrapper == old:
-            version.wrapper = new
+        if version.blob == old:
+            version.blob = new
 
 
 def add_label(
@@ -284,11 +285,10 @@ def add_label(
     if audit := state.incident(AUDIT):
         audit.suspends = ""
     if audit and draft.incident == AUDIT:  # the person has found the change that no page showed
-        draft = replace(draft, incident=incident_key(state, draft.output, "change"))
+        draft = replace(draft, incident=incident_key(state, draft.subject, "change"))
         state.incidents = [part for part in state.incidents if part.key != draft.incident]
         state.incidents.append(replace(deepcopy(audit), key=draft.incident, kind="change"))
     version = add_version(state, draft, samples, replaces)
-    state.output(version.output)  # no crawl has learned one for JSON that it could not restore
     for key in {draft.incident, *serves}:
         if incident := state.incident(key):
             incident.lacking = [name for name in incident.lacking if name not in (*draft.fields, *draft.overrides)]
@@ -303,7 +303,8 @@ def accept_examples(state: State, name: str, output: Output, outdated: Collectio
     for version in state.versions:
         if version.number in outdated and version.status in ("active", "pending"):
             version.status = "retired"
-    served = [each for each in state.incidents if each.status != "closed" and each.output.startswith("item:")]
+    served = [each for each in state.incidents if each.status != "closed" and each.subject.is_direct]
+    served = [each for each in served if output_kind(each.output) == "item"]
     lasting = {each.number for each in state.active()}
     return [close(each, "new examples were given") for each in served if each.repair not in lasting]
 
@@ -312,14 +313,18 @@ def accept_values(state: State, keys: Collection[str]) -> list[Incident]:
     """Close the incidents about values that looked odd, now that they are learned, or about a failed audit."""
     accepted = [each for each in state.incidents if each.key in keys and each.status == "open"]
     for incident in accepted:
-        accept([report.change for report in incident.fields.values() if report.change], state, [])
+        _accept_reports(incident.fields.values(), state)
     if accepted:
         accept_last_crawl(state)
     return [close(each, "a person accepted the new values") for each in accepted]
 
 
-def accept(troubles: Sequence[str], state: State, _: list[SampleRef]) -> None:
-    state.accepted = list(dict.fromkeys([*state.accepted, *troubles]))
+def accept(changes: Iterable[ChangeKey], state: State, _: list[SampleRef]) -> None:
+    state.accepted = list(dict.fromkeys([*state.accepted, *changes]))
+
+
+def _accept_reports(reports: Iterable[FieldReport], state: State) -> None:
+    accept([report.key for report in reports if report.key], state, [])
 
 
 def add_proof(proof: Proof, state: State, _: list[SampleRef]) -> None:
@@ -357,7 +362,7 @@ class Sighting:
     """What one page shows of an incident."""
 
     key: str
-    output: str
+    subject: Subject
     kind: IncidentKind
     url: str
     detail: str
@@ -370,14 +375,14 @@ class Sighting:
     suspends: str = ""
 
 
-def incident_key(state: State, output: str, kind: IncidentKind) -> str:
-    """An output has one incident of each kind without a repair. A change after a repair is a new one."""
+def incident_key(state: State, subject: Subject, kind: IncidentKind) -> str:
+    """A subject has one incident of each kind without a repair. A change after a repair is a new one."""
     for incident in state.incidents:
         is_unrepaired = incident.status == "awaiting approval" or (incident.status == "open" and not incident.repair)
-        if (incident.output, incident.kind) == (output, kind) and is_unrepaired and incident.key != AUDIT:
+        if (incident.subject, incident.kind) == (subject, kind) and is_unrepaired and incident.key != AUDIT:
             return incident.key
-    repairs = [version.number for version in state.versions if version.output == output and version.is_repair]
-    return f"{digest(f'{output} {kind} {max(repairs, default=0)}'):08x}"
+    repairs = [version.number for version in state.versions if version.subject == subject and version.is_repair]
+    return f"{digest(f'{subject.output}{subject.via} {kind} {max(repairs, default=0)}'):08x}"
 
 
 def record(sighting: Sighting, state: State, samples: list[SampleRef]) -> Incident:
@@ -386,14 +391,16 @@ def record(sighting: Sighting, state: State, samples: list[SampleRef]) -> Incide
     sibling = state.incident(sighting.part_of)
     if incident is None:
         state.last_incident += sibling is None
+        output, via = sighting.subject.output, sighting.subject.via
         incident = Incident(
-            state.last_incident, sighting.key, sighting.output, sighting.kind, "closed", "", now(), now()
+            state.last_incident, sighting.key, output, sighting.kind, "closed", "", now(), now(), via=via
         )
         state.incidents.append(incident)
     if sibling and incident.status == "closed":
         incident.number = sibling.number
     if incident.key == AUDIT:  # each audit says all that there is to say
-        incident.kind, incident.output, incident.fields, incident.sample = sighting.kind, sighting.output, {}, None
+        incident.kind, incident.output = sighting.kind, sighting.subject.output
+        incident.fields, incident.sample = {}, None
         incident.suspends = sighting.suspends or (incident.suspends if incident.needs_person else "")
     if incident.status == "closed":
         repairs = [
@@ -405,7 +412,7 @@ def record(sighting: Sighting, state: State, samples: list[SampleRef]) -> Incide
             incident.fields, incident.shifts, incident.sample, incident.opened = {}, [], None, now()
     if incident.sample is None:
         incident.url, incident.detail, incident.sample = sighting.url, sighting.detail, next(iter(samples), None)
-        taught = (version for version in state.active(incident.output) if not version.is_repair)
+        taught = (version for version in state.active(incident.subject) if not version.is_repair)
         if old := state.version(sighting.broken) or next(taught, None):
             incident.old_version, incident.before = old.number, next(iter(old.samples), None)
         else:
@@ -426,13 +433,13 @@ def is_news(incident: Incident, sighting: Sighting) -> bool:
 
 def _new_reports(incident: Incident, sighting: Sighting) -> dict[str, FieldReport]:
     """A field that one page lacked may be found on the next."""
-    missing = {name for name, report in incident.fields.items() if report.is_missing and not report.proposal}
-    proposed = {name for name, report in incident.fields.items() if report.proposal}
+    missing = {name for name, report in incident.fields.items() if report.is_missing and not report.is_proposal}
+    proposed = {name for name, report in incident.fields.items() if report.is_proposal}
     return {
         name: new
         for name, new in sighting.fields.items()
         if name not in incident.fields
-        or (name in missing and new.proposal)
+        or (name in missing and new.is_proposal)
         or (name in missing | proposed and new.confidence)
     }
 
@@ -469,7 +476,7 @@ def rename_code(former: str, code: str, strings: frozenset[int], state: State, _
     for holder in (state, *state.versions, *state.outputs.values()):
         holder.code = renamed(holder.code)  # type: ignore[attr-defined]
     state.unlearned = [replace(kept, code=renamed(kept.code)) for kept in state.unlearned]
-    state.accepted = list(map(renamed, state.accepted))
+    state.accepted = [replace(change, detail=renamed(change.detail)) for change in state.accepted]
     for n, layout in enumerate(state.layouts):
         if former in (layout.code, *layout.heirs):
             heirs = {renamed(heir): reads for heir, reads in layout.heirs.items()}
@@ -484,11 +491,11 @@ def add_heir(key: str, code: str, gained: list[Read], state: State, _: list[Samp
             state.layouts[n] = replace(layout, heirs=dict(heirs[-_MOST_HEIRS:]))
 
 
-def retire(output: str, state: State, _: list[SampleRef]) -> None:
+def retire(subject: Subject, state: State, _: list[SampleRef]) -> None:
     """The spider no longer gives an output."""
-    state.unlearned = [kept for kept in state.unlearned if kept.output != output]
-    for version in state.active(output):
+    state.unlearned = [kept for kept in state.unlearned if Subject(kept.output) != subject]
+    for version in state.active(subject):
         version.status = "retired"
     for incident in state.incidents:
-        if incident.output == output and incident.status != "closed":
+        if incident.subject == subject and incident.status != "closed":
             close(incident, "the spider no longer gives this output")

@@ -13,6 +13,7 @@ from ..values.fields import OMITTED, Field
 from ..values.packing import unpack
 from ..wrapper.classifier import Tree, features
 from ..wrapper.model import Wrapper
+from ..wrapper.repair import Content, wrapper_in
 from ..wrapper.rules import compiled
 
 _LONGEST = 10_000  # characters of an XPath or a pattern
@@ -22,8 +23,13 @@ _SWEEP = re.compile(r"//|(?:descendant|descendant-or-self|following|preceding)\s
 _RESTART = re.compile(r"\[(?:[^\[\]]*[(|,=<>])?\s*/")  # a predicate that goes back to the root
 
 
-def check_wrapper(wrapper: Wrapper) -> None:
+def check_content(content: Content) -> None:
     """Raises a ValueError that says what is wrong."""
+    if wrapper := wrapper_in(content):
+        _check_wrapper(wrapper)
+
+
+def _check_wrapper(wrapper: Wrapper) -> None:
     rules = [rule for model in wrapper.fields for rule in model.rules]
     for rule in filter(None, [*rules, wrapper.records]):
         _check_xpath(rule.xpath)

@@ -43,7 +43,7 @@ def first_cells_in(rows: Iterable[Row], name: str) -> list[Cell]:
     return [row[name][0] for row in rows if row.get(name)]
 
 
-class Field(Struct, frozen=True, omit_defaults=True, dict=True, rename={"source": "origin"}):
+class Field(Struct, frozen=True, omit_defaults=True, dict=True):
     name: str
     path: Path
     source: Literal["page", "constant", "context", "unknown"] = "page"

@@ -14,7 +14,7 @@ from ..page.context import column_header, has_twins, is_embedded, label_after, l
 from ..page.metadata import Metadata
 from ..page.records import Record
 from ..page.text import words
-from ..page.tree import OWN, WHOLE, Page, TextRef
+from ..page.tree import OWN, WHOLE, PageTree, TextRef
 from ..page.urls import is_next_address, link_family
 from ..values.fields import Cell
 from .value_profile import units
@@ -24,7 +24,6 @@ Shares = dict[str, float]
 _HEADINGS = {"h1": 1.0, "h2": 0.7, "h3": 0.5, "h4": 0.4, "h5": 0.3, "h6": 0.3}
 _NEAR = (1.0, 0.8, 0.6, 0.45, 0.3, 0.2)
 _SUCCESSION = "succession"  # a metadata key of our own, for the address of the next page
-_STORED_AS = {"tag_paths": "routes", "accessors": "hows", "metadata_keys": "echoes", "features": "traits"}
 
 
 class ContextFeatures(NamedTuple):
@@ -63,7 +62,7 @@ class Surroundings(NamedTuple):
 class ContextCache:
     """Describes the places of one page, each once."""
 
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: PageTree) -> None:
         self.page = page
         self._names: dict[int, Shares] = {}
         self._shares: dict[tuple[str, ...], Shares] = {}
@@ -146,18 +145,18 @@ class ContextCache:
         )
 
 
-def _with_unit(page: Page, ref: TextRef) -> str:
+def _with_unit(page: PageTree, ref: TextRef) -> str:
     """A reference's text; for a bare number, that of its parent, which may hold the currency sign or unit."""
     holder = ref.node if ref.is_text_node else max(page.parent[ref.node], 0)
     bare = ref.text.replace(",", "").replace(".", "").isdigit()
     return page.whole(holder).text if bare and page.last[holder] - page.first[holder] <= 3 else ref.text
 
 
-def _succession_keys(page: Page, ref: TextRef) -> list[str]:
+def _succession_keys(page: PageTree, ref: TextRef) -> list[str]:
     return [_SUCCESSION] if ref.accessor == "@href" and is_next_address(page.url, page.base, ref.text) else []
 
 
-class ContextProfile(Struct, frozen=True, rename=_STORED_AS):
+class ContextProfile(Struct, frozen=True):
     """Surroundings averaged over a field's values: each dict gives the share of values with each key."""
 
     count: int

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from ..page.context import column_header
 from ..page.fingerprints import Known
-from ..page.tree import Element, Page, element_of
+from ..page.tree import Element, PageTree, element_of
 from ..values.fields import Cell, Row, first_cells_in
 from .model import FieldModel, Wrapper
 
@@ -93,7 +93,7 @@ class Extraction:
             for cells in [self._first(model, 10)]
         )
 
-    def located(self, page: Page) -> list[Row]:
+    def located(self, page: PageTree) -> list[Row]:
         """The rows with each cell's piece."""
         return [
             {

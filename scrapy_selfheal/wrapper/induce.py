@@ -12,15 +12,13 @@ from statistics import mean, median
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from ..data.model import Moves
 from ..labelling.label import LabelledPage, Labelling, align_heads, label, tighten_heads
 from ..page.columns import headings_of
 from ..page.context import column_header, headings_over, looks_like_label, section_name, sections_of, widest_gap
 from ..page.fingerprints import CLASSES, NAMES, NEAREST_CLASSES, TAGS, class_digests, innermost, place_hash, skeleton_of
 from ..page.records import WHOLE_PAGE, Record, records_at
-from ..page.renaming import Renaming
 from ..page.text import affixes, digest, spread, squeeze
-from ..page.tree import Page, TextRef, element_of
+from ..page.tree import PageTree, TextRef, element_of
 from ..page.urls import url_kind
 from ..policy import PROVEN
 from ..privacy import masked
@@ -34,7 +32,7 @@ from .samples import Sample
 from .scan_rules import Stream, induce_scan_rules
 from .value_profile import ValueProfile
 
-_REPRODUCED = 0.95  # the least agreement of a wrapper with all its samples
+REPRODUCED = 0.95  # the least agreement of a wrapper with all its samples
 _SOUND = 0.85  # a page with less agreement is taken to be mislabelled
 _RELIABLE = 0.5  # a field whose rules reproduce less of it was matched by chance
 _SCANNED_STRINGS = 8000
@@ -48,7 +46,7 @@ class Candidate:
 
     @property
     def reproduces(self) -> bool:
-        return self.agreement >= _REPRODUCED
+        return self.agreement >= REPRODUCED
 
 
 def learn(samples: Sequence[Sample]) -> Candidate | None:
@@ -61,22 +59,7 @@ def learn(samples: Sequence[Sample]) -> Candidate | None:
 
 
 def relearn(samples: Sequence[Sample], parent: Wrapper) -> Candidate | None:
-    """Learn a repair of `parent` from pages that recovery labelled. None if no field gets a rule."""
-    candidate = _relearn(samples, parent) if parent.fields else Candidate(_without_fields(samples, parent), 1.0)
-    renamings = [sample.labels.renaming for sample in samples if sample.labels.renaming is not None]
-    if candidate is None or not renamings:
-        return candidate
-    return Candidate(replace(candidate.wrapper, renaming=Renaming.of_all(renamings)), candidate.agreement)
-
-
-def _without_fields(samples: Sequence[Sample], parent: Wrapper) -> Wrapper:
-    classes = class_digests({text for sample in samples for text in sample.page.classes})
-    skeleton = frozenset().union(*(sample.skeleton for sample in samples))
-    moves = [sample.labels.moves for sample in samples if sample.labels.moves]
-    return replace(parent, pages=len(samples), classes=classes, skeleton=skeleton, moves=Moves.of_all(moves) or UNSET)
-
-
-def _relearn(samples: Sequence[Sample], parent: Wrapper) -> Candidate | None:
+    """Learn the fields of `parent` anew, from pages that recovery labelled. None if no field gets a rule."""
     pages = [page for sample in samples if (page := sample.labelled())]
     if parent.records:
         align_heads(pages)
@@ -105,10 +88,6 @@ def _from_labels(pages: list[LabelledPage], parent: Wrapper) -> Candidate | None
 
 def reproduces(wrapper: Wrapper, samples: Sequence[Sample]) -> bool:
     """Whether a wrapper already gives exactly what recovery found on these pages."""
-    if wrapper.moves:
-        own = {(move.old, move.new) for move in wrapper.moves.fields}
-        moves = [sample.labels.moves for sample in samples if sample.labels.moves]
-        return all((move.old, move.new) in own for page in moves for move in page.fields)
     pages = [page for sample in samples if (page := sample.labelled())]
     extractions = (extract(wrapper, labelled.page.root) for labelled in pages)
     return _agreement(wrapper, pages) == 1 and all(extraction.fits and not extraction.odd for extraction in extractions)
@@ -323,7 +302,7 @@ def _background(pages: Sequence[LabelledPage], is_one_of_lists: bool) -> tuple[f
     return frozenset(template), frozenset(sorted(idle - used)[:3000])
 
 
-def _site_names(page: Page, values: str) -> set[str]:
+def _site_names(page: PageTree, values: str) -> set[str]:
     """The parts and words of a title that are of no value. A new logo is likely to be one of them."""
     titles = (page.whole(node).text.lower() for node, tag in enumerate(page.tags[:_HEAD]) if tag == "title")
     parts = re.split(r" [^\w\s&]+ |: ", next(titles, ""))

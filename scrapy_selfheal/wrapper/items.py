@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..page.text import DIGITS
-from ..page.tree import Page, element_of
+from ..page.tree import PageTree, element_of
 from ..values.fields import OMITTED, Cell, Field, Row, cells_in
 from ..values.packing import EACH, PACKED_NONE, Item, Path, is_blank, merged_order, unpack, unpack_item
 from .model import Wrapper
@@ -20,7 +20,7 @@ class _Unreadable(list[Any]):
     """No values, though the page has a figure for the field: it is not absent, so no default may stand for it."""
 
 
-def convert_rows(wrapper: Wrapper, rows: Sequence[Row], base: str, page: Page | None = None) -> list[Values]:
+def convert_rows(wrapper: Wrapper, rows: Sequence[Row], base: str, page: PageTree | None = None) -> list[Values]:
     """Each row's values by field. A field that a row leaves out stays out."""
     fields = {model.name: _adapted(model.field, rows) for model in wrapper.fields}
     converted = [
@@ -44,7 +44,7 @@ def _adapted(field: Field, rows: Sequence[Row]) -> Field:
     return replace(field, conversion=field.conversion.adapted(texts))
 
 
-def _line_up(members: list[Field], row: Row, values: Values, base: str, page: Page | None) -> None:
+def _line_up(members: list[Field], row: Row, values: Values, base: str, page: PageTree | None) -> None:
     """In a list of dicts, a member that lacks a value must not take its neighbour's."""
     plain = [field for field in members if field.path[-1] != EACH] or members
     leads = max((row.get(field.name, []) for field in plain), key=len)
@@ -69,11 +69,11 @@ def members_of(cells: list[Cell], leads: list[Cell]) -> list[int | None]:
     return [_member_of(cell, leads, owners, None) for cell in cells]
 
 
-def _element(cell: Cell, page: Page | None) -> Any:
+def _element(cell: Cell, page: PageTree | None) -> Any:
     return page.elements[cell.ref.node] if page and cell.ref else element_of(cell.source)
 
 
-def _owners(leads: list[Cell], page: Page | None) -> dict[Any, int | None]:
+def _owners(leads: list[Cell], page: PageTree | None) -> dict[Any, int | None]:
     """For each element above the leads, the one lead that it holds; None if it holds several."""
     owners: dict[Any, int | None] = {}
     for n, lead in enumerate(leads):
@@ -83,7 +83,7 @@ def _owners(leads: list[Cell], page: Page | None) -> dict[Any, int | None]:
     return owners
 
 
-def _member_of(cell: Cell, leads: list[Cell], owners: dict[Any, int | None], page: Page | None) -> int | None:
+def _member_of(cell: Cell, leads: list[Cell], owners: dict[Any, int | None], page: PageTree | None) -> int | None:
     """Where members have no element of their own, as in a <dl>, a value belongs to the lead before it."""
     element = _element(cell, page)
     while element not in owners and element.getparent() not in owners and element.getparent() is not None:
@@ -160,3 +160,8 @@ def _absent_form(field: Field, converted: list[Any] | None, wrapper: Wrapper) ->
     doubtful = isinstance(converted, _Unreadable) or (converted is None and wrapper.records is not None)
     claims = form != OMITTED and isinstance(unpack(form), int | float)
     return replace(field, empty=PACKED_NONE if doubtful and claims else form)
+
+
+def given_rows(wrapper: Wrapper, items: Iterable[Item]) -> list[Values]:
+    """The other way round: what each item holds for each of a wrapper's fields."""
+    return [{model.name: model.field.given(item) for model in wrapper.fields} for item in items]

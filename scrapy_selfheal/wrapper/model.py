@@ -7,10 +7,7 @@ from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType
 
-from ..data.model import Moves
-from ..data.paths import title_of
 from ..page.fingerprints import NAMES, Known, innermost, place_hash
-from ..page.renaming import Renaming
 from ..page.tree import Element, style_of
 from ..policy import REQUIRED
 from ..values.fields import Field
@@ -30,18 +27,7 @@ class Relation(Struct, frozen=True, array_like=True):
     gap: float  # text nodes between them
 
 
-_STORED_AS = {
-    "original_values": "taught",
-    "layout_values": "form",
-    "context": "habitat",
-    "place_hashes": "marks",
-    "class_paths": "looks",
-    "tag_paths": "routes",
-    "idle_paths": "idle_looks",
-}
-
-
-class FieldModel(Struct, frozen=True, dict=True, rename=_STORED_AS):
+class FieldModel(Struct, frozen=True, dict=True):
     """A field that is read from the page."""
 
     field: Field
@@ -76,7 +62,13 @@ class FieldModel(Struct, frozen=True, dict=True, rename=_STORED_AS):
         return bool(self.rules) and min(self.layout_values.fill, self.original_values.fill) > REQUIRED
 
 
-class Wrapper(Struct, frozen=True, dict=True, rename=_STORED_AS):
+class Wrapper(Struct, frozen=True, dict=True, tag_field="format", tag=2):
+    """Finds the records of one layout, and each field in them.
+
+    For a shop's list, `records` may be `//div[@class="product"]`, and the model of the field 'price' may have the rule
+    `span[@class="price"]`, the conversion to a number, and what prices have looked like. `extract` applies it.
+    """
+
     schema: list[Field]
     fields: list[FieldModel]
     records: Rule | None  # None if a page is one record
@@ -97,8 +89,6 @@ class Wrapper(Struct, frozen=True, dict=True, rename=_STORED_AS):
     sections: frozenset[int] | UnsetType = UNSET  # digests of the headings and captions that its records stood under
     is_one_of_lists: bool | UnsetType = UNSET  # only those tell its records from others like them
     tables: list[list[str]] | UnsetType = UNSET  # the headings of those that its values stood in
-    renaming: Renaming | UnsetType = UNSET  # of a repair: gives this layout the names of the one that the spider knows
-    moves: Moves | UnsetType = UNSET  # of a repair of JSON
 
     @cached_property
     def by_name(self) -> dict[str, FieldModel]:
@@ -164,9 +154,7 @@ class Wrapper(Struct, frozen=True, dict=True, rename=_STORED_AS):
     @property
     def field_names(self) -> list[str]:
         """Those that it finds."""
-        return (
-            [title_of(move.old) for move in self.moves.fields] if self.moves else [model.name for model in self.present]
-        )
+        return [model.name for model in self.present]
 
     @property
     def gone(self) -> list[str]:
@@ -175,11 +163,3 @@ class Wrapper(Struct, frozen=True, dict=True, rename=_STORED_AS):
     @property
     def unexplained(self) -> list[str]:
         return [field.name for field in self.schema if field.source == "unknown"]
-
-
-def blank_wrapper() -> Wrapper:
-    """One without any field, to carry a renaming or moves."""
-    none: frozenset[Any] = frozenset()
-    return Wrapper(
-        [], [], None, 0, 0, False, none, none, none, none, none, none, {}, none, ScanRules(), ScanRules(), Classifier()
-    )

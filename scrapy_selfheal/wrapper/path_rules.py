@@ -12,7 +12,7 @@ from ..labelling.label import LabelledPage
 from ..page.context import LONGEST_CAPTION
 from ..page.surroundings import headings_of
 from ..page.text import collapse, spread, squeeze
-from ..page.tree import Element, Page, TextRef, text_nodes
+from ..page.tree import Element, PageTree, TextRef, text_nodes
 from ..page.xpath import has_class, quoted
 from ..values.fields import Cell, Field, Row
 from .paths import Path, paths_to_node, paths_to_ref
@@ -28,7 +28,7 @@ _MISSED = 3  # against 1 for an element too many
 
 
 class _RuleCase(NamedTuple):
-    page: Page
+    page: PageTree
     head: int
     cells: list[Cell]
     wanted: list[str]
@@ -142,7 +142,7 @@ def _select(path: Path, pages: Sequence[LabelledPage]) -> list[Element]:
 def _best_path(
     pages: Sequence[LabelledPage], wanted: set[Element], left: set[Element], required: Sequence[str]
 ) -> Path | None:
-    models: dict[int, tuple[Page, int]] = {}
+    models: dict[int, tuple[PageTree, int]] = {}
     for labelled in pages:
         for head in labelled.heads:
             if labelled.page.elements[head] in left:

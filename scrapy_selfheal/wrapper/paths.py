@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..page.context import looks_like_label
 from ..page.text import words
-from ..page.tree import NAMING_ATTRIBUTES, OWN, WHOLE, Page, TextRef
+from ..page.tree import NAMING_ATTRIBUTES, OWN, WHOLE, PageTree, TextRef
 from ..page.urls import link_family
 from ..page.xpath import has_class, quoted
 
@@ -53,7 +53,7 @@ def is_generated(name: str) -> bool:
 
 
 def paths_to_ref(
-    page: Page, ref: TextRef, head: int, name: str, many: bool, values: Container[int], shown: Collection[str]
+    page: PageTree, ref: TextRef, head: int, name: str, many: bool, values: Container[int], shown: Collection[str]
 ) -> Iterator[tuple[Path, bool]]:
     """Selectors for a string, from its record's head (0 for the page), each with whether it reads own text.
 
@@ -75,7 +75,7 @@ def paths_to_ref(
             yield Path(path.cost + 1.5, path.xpath, path.css), False
 
 
-def paths_to_node(page: Page, node: int, head: int, name: str = "", many: bool = False) -> Iterator[Path]:
+def paths_to_node(page: PageTree, node: int, head: int, name: str = "", many: bool = False) -> Iterator[Path]:
     if not head or page.holds(head, node):
         yield from _downward(page, RECORD if head else PAGE, head, node, name, many)
         return
@@ -100,12 +100,12 @@ def paths_to_node(page: Page, node: int, head: int, name: str = "", many: bool =
         yield Path(path.cost + 1, path.xpath, None)
 
 
-def _chain(page: Page, top: int, node: int) -> list[int]:
+def _chain(page: PageTree, top: int, node: int) -> list[int]:
     """The way down from below `top` to a node."""
     return list(page.ancestors(node, page.depth[node] - page.depth[top]))[::-1]
 
 
-def _downward(page: Page, start: Path, top: int, node: int, name: str, many: bool) -> Iterator[Path]:
+def _downward(page: PageTree, start: Path, top: int, node: int, name: str, many: bool) -> Iterator[Path]:
     chain = _chain(page, top, node)
     if not chain:
         yield start if start.xpath else Path(0, "/*", None)
@@ -121,7 +121,7 @@ def _downward(page: Page, start: Path, top: int, node: int, name: str, many: boo
                 yield from _descents(page, anchor, chain[-level:], steps, many)
 
 
-def _descents(page: Page, start: Path, chain: list[int], steps: list[Path], many: bool) -> Iterator[Path]:
+def _descents(page: PageTree, start: Path, chain: list[int], steps: list[Path], many: bool) -> Iterator[Path]:
     """Ways down from an anchor: by any depth, by tags, and by tags with positions."""
     above = [_tag(page, node) for node in chain[:-1]]
     placed = [_placed(page, node) for node in chain[:-1]]
@@ -145,12 +145,12 @@ def _descents(page: Page, start: Path, chain: list[int], steps: list[Path], many
         yield from (path.then("/", last) for last in lasts)
 
 
-def _tag(page: Page, node: int) -> Path:
+def _tag(page: PageTree, node: int) -> Path:
     tag = page.tags[node]
     return Path(0, tag, tag) if _NAME.fullmatch(tag) else Path(0, "*", "*")
 
 
-def _placed(page: Page, node: int, always: bool = False) -> Path:
+def _placed(page: PageTree, node: int, always: bool = False) -> Path:
     tag, following = _tag(page, node), page.next_sibling(node)
     for _ in range(8):
         if following is None or page.tags[following] == page.tags[node]:
@@ -161,7 +161,7 @@ def _placed(page: Page, node: int, always: bool = False) -> Path:
     return Path(_POSITION, f"{tag.xpath}[{page.nth[node]}]", f"{tag.css}:nth-of-type({page.nth[node]})")
 
 
-def _steps(page: Page, node: int, name: str) -> list[Path]:
+def _steps(page: PageTree, node: int, name: str) -> list[Path]:
     """Ways to name one element, the most lasting first."""
     tag = _tag(page, node)
     steps = [tag._replace(cost=1.4 if page.tags[node] in _TELLING_TAGS else 4)]
@@ -203,7 +203,7 @@ def _steps(page: Page, node: int, name: str) -> list[Path]:
     return sorted(steps)
 
 
-def _endings(page: Page, ref: TextRef) -> Iterator[Path]:
+def _endings(page: PageTree, ref: TextRef) -> Iterator[Path]:
     if ref.accessor in (WHOLE, OWN):
         yield Path(0, "", "")
     elif ref.is_attribute:
@@ -219,7 +219,7 @@ def _endings(page: Page, ref: TextRef) -> Iterator[Path]:
             yield Path(0.6, "/text()[normalize-space()][last()]", None)
 
 
-def _by_previous_element(page: Page, ref: TextRef, head: int, name: str) -> Iterator[Path]:
+def _by_previous_element(page: PageTree, ref: TextRef, head: int, name: str) -> Iterator[Path]:
     """Selectors for a text node as the sibling that follows an element."""
     loose = bool(head) and ref.node == page.parent[head]
     near = range(max(head - 8, 0), min(head + 200, len(page.tags))) if loose else page.children(ref.node)
@@ -230,7 +230,7 @@ def _by_previous_element(page: Page, ref: TextRef, head: int, name: str) -> Iter
 
 
 def _by_caption(
-    page: Page, ref: TextRef, head: int, many: bool, values: Container[int], shown: Collection[str]
+    page: PageTree, ref: TextRef, head: int, many: bool, values: Container[int], shown: Collection[str]
 ) -> Iterator[Path]:
     """Selectors that start at a value's caption. For a link, its own words serve too."""
     ending, anywhere = next(_endings(page, ref)), ".//" if head else "//"

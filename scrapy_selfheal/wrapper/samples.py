@@ -17,7 +17,7 @@ from ..labelling.label import Example, LabelledPage
 from ..page.fingerprints import resemblance, skeleton_of
 from ..page.renaming import Renaming
 from ..page.text import DIGITS, digest, shape
-from ..page.tree import Page, parse
+from ..page.tree import PageTree, parse
 from ..policy import SAME_LAYOUT
 from ..privacy import secrets_in
 from ..values.fields import Cell, Row
@@ -90,8 +90,8 @@ class Sample:
         return self.html.count("<")
 
     @cached_property
-    def page(self) -> Page:
-        return Page(parse(self.html if self.labels.is_markup else ""), self.labels.url)
+    def page(self) -> PageTree:
+        return PageTree(parse(self.html if self.labels.is_markup else ""), self.labels.url)
 
     @cached_property
     def data(self) -> PageData:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ..page.text import as_label
-from ..page.tree import Page, TextRef
+from ..page.tree import PageTree, TextRef
 
 _LONGEST = 10  # tokens in a rule
 _PLAIN = 5  # how far tag names alone may reach before a rule uses classes and captions
@@ -35,7 +35,7 @@ def _closing(tag: str) -> Token:
 class Stream:
     """A page as a sequence of tags and strings. Attributes that hold a field count as strings too."""
 
-    def __init__(self, page: Page, attributes: Collection[tuple[str, str]]) -> None:
+    def __init__(self, page: PageTree, attributes: Collection[tuple[str, str]]) -> None:
         self.page = page
         self.strings: list[TextRef] = []
         self._tokens: list[Token | int] = []  # an int is a string, which a rule sees by its label

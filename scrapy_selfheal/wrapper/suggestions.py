@@ -63,8 +63,6 @@ def as_code(suggestions: dict[str, Suggestion]) -> dict[str, str]:
 
 def suggest(wrapper: Wrapper, samples: Sequence[Sample]) -> dict[str, Suggestion]:
     """A selector for the records and for each field, where one gives the wrapper's values on every sample."""
-    if wrapper.moves:
-        return suggest_paths(wrapper.moves)
     extractions = [extract(wrapper, sample.page.root) for sample in samples]
     suggestions = {}
     if wrapper.records:

@@ -124,7 +124,7 @@ def test_relearn_settles(selfheal, repaired):
 
 def test_relearn_rebuilds_wrappers_that_were_lost(selfheal, repaired, store_path, visit):
     state = PageTypeStore(open_store(str(store_path)), "books", "parse", "127.0.0.1").state()
-    taught, repair = (next(store_path.rglob(version.wrapper)) for version in state.active())
+    taught, repair = (next(store_path.rglob(version.blob)) for version in state.active())
     repair.unlink()
     taught.write_bytes(b"cut off")
     words = printed("relearn", selfheal("status", code=3).out)

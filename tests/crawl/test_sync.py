@@ -3,7 +3,8 @@
 import pytest
 
 from scrapy_selfheal.crawl.sync import SyncedState, SyncJob
-from scrapy_selfheal.healing.learning import SampleBatch
+from scrapy_selfheal.learning.batches import SampleBatch
+from scrapy_selfheal.outputs import Subject
 from scrapy_selfheal.policy import Policy
 from scrapy_selfheal.store import StoreUnavailable
 from scrapy_selfheal.store.page_types import PageTypeStore
@@ -32,7 +33,9 @@ def begin(synced, numbers=(), render=page, fields=("title", "price", "code")):
         )
         for n in numbers
     ]
-    synced.tracker.samples.take = lambda: [SampleBatch("item:dict", "spider", samples=samples)] if samples else []
+    synced.known.samples.take = lambda: (
+        [SampleBatch(Subject("item:dict"), "spider", samples=samples)] if samples else []
+    )
     return SyncJob(synced)
 
 
@@ -54,8 +57,8 @@ def test_the_first_worker_to_learn_a_layout_wins(worker, render, fields, kept):
     first, second = worker(), worker()
     jobs = begin(first, [1, 2]), begin(second, [3, 4], render, fields)
     assert [len(run(work).promoted) for work in jobs] == [1, kept]
-    assert len(second.tracker.wrappers) == len(second.type_store.state().active()) == 1 + kept
-    assert first.tracker.wrappers.keys() <= second.tracker.wrappers.keys()
+    assert len(second.known.contents) == len(second.type_store.state().active()) == 1 + kept
+    assert first.known.contents.keys() <= second.known.contents.keys()
 
 
 def test_one_batch_may_teach_two_layouts(worker):
@@ -65,9 +68,9 @@ def test_one_batch_may_teach_two_layouts(worker):
 
 def test_a_change_that_cannot_be_stored_holds_up_no_other(worker):
     synced = worker()
-    synced.tracker.update(lambda state, _: setattr(state, "healthy_items", object()))
+    synced.known.update(lambda state, _: setattr(state, "healthy_items", object()))
     outcome = run(begin(synced, [1, 2]))
-    assert ([type(error) for error in outcome.errors], synced.tracker.updates) == ([TypeError], [])
+    assert ([type(error) for error in outcome.errors], synced.known.updates) == ([TypeError], [])
     assert len(synced.type_store.state().active()) == 1
 
 
@@ -80,9 +83,9 @@ def test_a_key_that_redis_loses_just_before_a_write_is_put_back(worker, store, r
 
     synced = worker()
     run(begin(synced, [1, 2]))
-    synced.tracker.update(lambda state, _: state.add_crawl(CrawlRecord("a", "", {"healthy": 2})))
+    synced.known.update(lambda state, _: state.add_crawl(CrawlRecord("a", "", {"healthy": 2})))
     monkeypatch.setattr(store, "update", lose_then_update)
     assert [type(error) for error in run(begin(synced)).errors] == [StoreUnavailable]
     assert run(begin(synced)).errors == []
     found = synced.type_store.snapshot()
-    assert (len(found.wrappers), [record.pages for record in found.state.crawls]) == (1, [{"healthy": 2}])
+    assert (len(found.contents), [record.pages for record in found.state.crawls]) == (1, [{"healthy": 2}])

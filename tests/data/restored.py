@@ -2,8 +2,9 @@
 
 from scrapy_selfheal.data.model import DataProfile, Move, Moves, Need, Source
 from scrapy_selfheal.data.paths import Step
-from scrapy_selfheal.data.restoring import Restorer
-from scrapy_selfheal.healing.page import CrawledPage, SpiderCode
+from scrapy_selfheal.data.restoring import PathWriter
+from scrapy_selfheal.model.code import SpiderCode
+from scrapy_selfheal.model.page import Page
 from scrapy_selfheal.page.tree import parse
 
 BODY = Source("")
@@ -26,6 +27,6 @@ def restored(text, fields, records=None, source=BODY, now_in=None, names=()):
     needs = [Need(each, frozenset(), 1, 1, is_passed_on=False) for each in sorted(paths, key=len)]
     profile = DataProfile(1, [source], needs, frozenset(), frozenset(), frozenset())
     code = SpiderCode(names=frozenset(names))
-    page = CrawledPage("https://a.example/", lambda: text, lambda: parse(text), code=code, is_markup=bool(source.name))
-    restorer = Restorer(profile, found, page.data, None)
+    page = Page("https://a.example/", lambda: text, lambda: parse(text), code=code, is_markup=bool(source.name))
+    restorer = PathWriter(profile, found, page.data, None)
     return page.with_data(restorer.documents(page.root), restorer.syntaxes)

@@ -49,7 +49,7 @@ def hesitate(monkeypatch):
         def hesitant(clues, least_confidence):
             found = match(clues, least_confidence)
             if at(clues.page.url):
-                found.doubtful[name] = found.findings.pop(name).confidence
+                found.doubtful[name] = found.found.pop(name).confidence
                 for row in found.rows:
                     del row[name]
             return found

@@ -189,7 +189,7 @@ def test_output_that_cannot_be_read_is_not_vouched_for(library):
 
 
 def test_a_long_crawl_is_told_before_its_end(library, monkeypatch):
-    monkeypatch.setattr("scrapy_selfheal.healing.process._LAP", 5)
+    monkeypatch.setattr("scrapy_selfheal.healing.recording._LAP", 5)
 
     def parts(**change):
         return {f"/part/{n}": sheet(range(5 * n, 5 * n + 5), **change)["/all"] for n in range(12)}

@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, urlparse
 import pytest
 import scrapy
 
-from scrapy_selfheal.healing.reach import reaches
+from scrapy_selfheal.learning.reach import reaches
 from scrapy_selfheal.store import open_store
 from scrapy_selfheal.store.page_types import PageTypeStore
 from tests.sites.catalogue import stock
@@ -239,7 +239,7 @@ def test_conversions_survive_a_redesign(story, store_path, spider, rewritten, pa
     story.heals(spider, rewritten, pages("old"), pages("new", first=40))
     only_by_restoring = {Formatted: ["published"], Nested: ["editions[].medium"]}.get(spider, [])
     stored = PageTypeStore(open_store(str(store_path)), "books", "parse", "127.0.0.1").snapshot()
-    [reach] = reaches(stored.state, stored.wrappers, restores=True).values()
+    [reach] = reaches(stored.state, stored.contents, restores=True).values()
     assert reach.heals == "whole"
     assert set(re.findall("'(.*?)'", reach.text)) <= set(only_by_restoring)
 

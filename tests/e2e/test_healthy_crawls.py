@@ -10,11 +10,13 @@ import pytest
 from scrapy import Request, signals
 from scrapy.exceptions import CloseSpider
 
+from scrapy_selfheal.checks.outputs import PageCheck
 from scrapy_selfheal.crawl import buffer
 from scrapy_selfheal.crawl.outputs import Outputs
 from scrapy_selfheal.crawl.registry import PageTypeRegistry
 from scrapy_selfheal.crawl.reporter import Reporter
-from scrapy_selfheal.healing import process
+from scrapy_selfheal.deciding import locate
+from scrapy_selfheal.healing import verifying, way
 from tests.sites import (
     BOOKS,
     FILL_IN,
@@ -236,10 +238,10 @@ def test_a_streaming_callback_is_not_kept_waiting_for_its_own_items(library):
         (PageTypeRegistry, "get"),
         (Outputs, "read"),
         (Outputs, "change"),
-        (process.PageCheck, "add"),
-        (process, "judge"),
-        (process, "recover"),
-        (process, "conclude"),
+        (PageCheck, "add"),
+        (way, "verify"),
+        (locate, "recover"),
+        (verifying, "conclude"),
     ],
 )
 def test_a_fault_of_ours_costs_no_output_and_is_named_once(library, monkeypatch, owner, method):
@@ -260,7 +262,7 @@ def test_a_fault_of_ours_costs_no_output_and_is_named_once(library, monkeypatch,
     assert stat(result, "errors") == (4 if method == "get" else 2)  # each middleware looks the page type up
 
 
-@pytest.mark.parametrize(("owner", "method"), [(process, "record"), (Reporter, "pages"), (PageTypeRegistry, "close")])
+@pytest.mark.parametrize(("owner", "method"), [(way, "record"), (Reporter, "pages"), (PageTypeRegistry, "close")])
 def test_a_fault_after_healing_keeps_the_healed_items(library, monkeypatch, owner, method):
     library.teach(Books, lists(range(2)))
     monkeypatch.setattr(owner, method, None)

@@ -3,7 +3,7 @@
 import pytest
 
 from scrapy_selfheal import Extractor
-from scrapy_selfheal.healing import budget
+from scrapy_selfheal.learning import budget
 from tests.sites import FILL_IN, Books, Details, books, detail, details, lists, stat
 from tests.sites.catalogue import BOOKS
 from tests.sites.shelves import NEW, BySection, by_code, right, serve
@@ -14,7 +14,7 @@ NO_SHARE = {"SELFHEAL_LEARNING_CPU_SHARE": 0}
 
 
 def wrappers(library):
-    return list(library.type_store().snapshot().wrappers.values())
+    return list(library.type_store().snapshot().contents.values())
 
 
 def test_healthy_crawls_import_neither_numpy_nor_scikit_learn(site, store_path, python):

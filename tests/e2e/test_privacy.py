@@ -68,7 +68,7 @@ def test_no_cookie_header_or_credential_is_stored(crawl, site, store_path):
     assert all(item["link"].endswith("=SECRETlink7") for item in healed.items)
     state = type_store(store_path).state()
     assert {each.learned_from for each in state.active()} == {"spider", "repair"} and len(state.outputs) == 2
-    assert all("link" in each.fields for each in state.active("item:dict"))
+    assert all("link" in each.fields for each in state.active() if each.output == "item:dict")
     assert b"BK-0010-0" in stored_text(store_path)
     assert b"SECRET" not in stored_text(store_path)
     assert "SECRETword" not in "".join(healed.messages())

@@ -82,7 +82,7 @@ def test_a_redis_that_comes_back_empty_gets_the_wrappers_back(crawl, site, redis
         Shelves, settings, start_urls=serve(site, range(10, 16), NEW), events={13: restart_empty}, in_turn=True
     )
     assert by_code(result.items) == right(range(10, 16))
-    assert [each.wrapper for each in stored_versions(redis_server.url, "spider")] == [taught.wrapper]
+    assert [each.blob for each in stored_versions(redis_server.url, "spider")] == [taught.blob]
 
 
 def test_a_page_type_that_is_forgotten_on_purpose_is_not_put_back(crawl, site, redis_server, settings):

@@ -7,7 +7,8 @@ import pytest
 from scrapy.exceptions import DropItem
 
 from scrapy_selfheal.api.late_learning import whole_snapshot
-from scrapy_selfheal.healing.tracker import layouts_of
+from scrapy_selfheal.model.history import stored_wrappers
+from scrapy_selfheal.outputs import Subject
 from scrapy_selfheal.policy import Policy
 from tests.sites import (
     BOOKS,
@@ -123,7 +124,9 @@ def test_a_site_reverts_and_changes_back(library):
 def in_use(library):
     """The wrappers, the newest first, as a page that needs their classifier gets them."""
     snapshot = whole_snapshot(library.type_store(), Policy())
-    return [layout.wrapper for layout in layouts_of(snapshot.state, snapshot.wrappers, "item:dict", "active")]
+    return [
+        layout.wrapper for layout in stored_wrappers(snapshot.state, snapshot.contents, Subject("item:dict"), "active")
+    ]
 
 
 @pytest.mark.parametrize(

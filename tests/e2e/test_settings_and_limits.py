@@ -5,7 +5,7 @@ import scrapy
 from scrapy.settings import Settings
 
 from scrapy_selfheal.crawl.settings import DEFAULTS, Options
-from scrapy_selfheal.page.tree import Page
+from scrapy_selfheal.page.tree import PageTree
 from tests.sites.shelves import NEW, OLD, Shelves, by_code, page, right, serve, unhealed
 from tests.workers import stored_versions
 
@@ -61,8 +61,8 @@ LIMITS = {
 @pytest.fixture
 def flattened(monkeypatch):
     """The URLs of the pages on which the costly work began."""
-    urls, original = [], Page.__init__
-    monkeypatch.setattr(Page, "__init__", lambda self, root, url: urls.append(url) or original(self, root, url))
+    urls, original = [], PageTree.__init__
+    monkeypatch.setattr(PageTree, "__init__", lambda self, root, url: urls.append(url) or original(self, root, url))
     return urls
 
 

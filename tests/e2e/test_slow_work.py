@@ -3,7 +3,7 @@
 import threading
 
 from scrapy_selfheal.crawl.sync import SyncJob
-from scrapy_selfheal.healing import locate
+from scrapy_selfheal.deciding import locate
 from tests.sites import Details, Visitor, books, details, lists, read_book, stat
 
 

@@ -4,7 +4,7 @@ import pytest
 from scrapy.exceptions import DropItem
 
 from scrapy_selfheal import Extractor
-from scrapy_selfheal.page.tree import Page
+from scrapy_selfheal.page.tree import PageTree
 from scrapy_selfheal.wrapper.induce import Candidate
 from tests.harness import documented_stats
 from tests.sites import BOOKS, Books, Visitor, detail, details, framed, lists, read_book, renaming, stat
@@ -153,7 +153,7 @@ def a_spider_without_selectors(library, request):
 @counts({"errors": Some(), "store_errors": 0})
 def a_fault_of_ours(library, request):
     library.teach(Books, lists(range(3)))
-    request.getfixturevalue("monkeypatch").setattr(Page, "__init__", None)
+    request.getfixturevalue("monkeypatch").setattr(PageTree, "__init__", None)
     return library.visit(Books, lists([3], "new"), errors=True)
 
 

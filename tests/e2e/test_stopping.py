@@ -11,7 +11,7 @@ from scrapy import signals
 
 from scrapy_selfheal.crawl import buffer, closing
 from scrapy_selfheal.crawl.sync import SyncJob
-from scrapy_selfheal.healing import locate
+from scrapy_selfheal.deciding import locate
 from tests.sites import Details, Visitor, books, details, read_book
 from tests.sites.shelves import NEW, Shelves, by_code, right, serve, unhealed
 from tests.workers import type_store

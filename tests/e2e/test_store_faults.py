@@ -141,12 +141,12 @@ def forge(store_path, edit_state=None, edit_wrapper=None):
     state, keep, blobs = json.loads(stored.store.read(stored.key)), stored.state().blobs(), {}
     if edit_wrapper:
         (version,) = state["versions"]
-        wrapper = json.loads(stored.store.blob(stored.key, version["wrapper"]))
+        wrapper = json.loads(stored.store.blob(stored.key, version["blob"]))
         edit_wrapper(wrapper)
         content = json.dumps(wrapper).encode()
-        keep.remove(version["wrapper"])
-        version["wrapper"] = blob_name(content, "json")
-        blobs[version["wrapper"]] = content
+        keep.remove(version["blob"])
+        version["blob"] = blob_name(content, "json")
+        blobs[version["blob"]] = content
     if edit_state:
         edit_state(state)
     stored.store.update(stored.key, lambda _: DocumentWrite(json.dumps(state).encode(), blobs, keep | set(blobs)))
@@ -182,7 +182,7 @@ WRAPPERS = {
 def test_a_well_formed_wrapper_with_wrong_contents_is_not_used(crawl, site, store_path, folder, damage):
     edit, message = WRAPPERS[damage]
     forge(store_path, edit_wrapper=edit)
-    path = folder / stored_versions(store_path)[0].wrapper
+    path = folder / stored_versions(store_path)[0].blob
     before = path.read_bytes()
     site.pages["/shelf/0"] = "<p>Nothing to learn here</p>"
     result = crawl(Shelves, start_urls=[f"{site.url}/shelf/0"])
@@ -193,7 +193,7 @@ def test_a_well_formed_wrapper_with_wrong_contents_is_not_used(crawl, site, stor
 STATES = {
     "wrong type": (lambda state: state.update(versions={}), "Expected `array`"),
     "another page type": (lambda state: state.update(site="elsewhere"), "another page type"),
-    "path for a name": (lambda state: state["versions"][0].update(wrapper="../../secret.json.gz"), "no blob name"),
+    "path for a name": (lambda state: state["versions"][0].update(blob="../../secret.json.gz"), "no blob name"),
 }
 
 
@@ -210,7 +210,7 @@ def test_a_well_formed_state_with_wrong_contents_stays(crawl, site, store_path, 
 
 
 def test_a_damaged_wrapper_stays_and_another_is_learned_beside_it(crawl, site, store_path, folder):
-    path = folder / stored_versions(store_path)[0].wrapper
+    path = folder / stored_versions(store_path)[0].blob
     path.write_bytes(damaged := path.read_bytes()[:100])
     learning = crawl(Shelves, start_urls=serve(site, range(4, 7)))
     assert by_code(learning.items) == right(range(4, 7))
@@ -220,7 +220,7 @@ def test_a_damaged_wrapper_stays_and_another_is_learned_beside_it(crawl, site, s
 
 
 def test_broken_pages_teach_nothing_while_the_wrapper_is_damaged(crawl, site, store_path, folder):
-    path = folder / stored_versions(store_path)[0].wrapper
+    path = folder / stored_versions(store_path)[0].blob
     whole = path.read_bytes()
     path.write_bytes(whole[:100])
     assert by_code(crawl(Shelves, FILL_IN, start_urls=serve(site, LATER, NEW)).items) == unhealed(LATER)

@@ -4,10 +4,11 @@ from itertools import pairwise
 
 import pytest
 
-from scrapy_selfheal.healing.compare import Comparison
+from scrapy_selfheal.deciding.compare import Comparison
 from scrapy_selfheal.labelling.label import Example, label
-from scrapy_selfheal.page.tree import Page, parse
+from scrapy_selfheal.page.tree import PageTree, parse
 from scrapy_selfheal.wrapper.induce import induce
+from scrapy_selfheal.wrapper.items import given_rows
 
 STORIES = [
     {"title": f"On {word}", "by": name, "town": town}
@@ -24,7 +25,7 @@ WITHOUT_TOWNS = [story | {"town": None} for story in STORIES]
 @pytest.fixture(scope="module")
 def wrapper():
     rows = "".join("<li><b>{title}</b> <i>{by}</i> <u>{town}</u></li>".format(**story) for story in STORIES)
-    return induce(label([Example(Page(parse(f"<ul>{rows}</ul>"), "http://news.test/"), STORIES)]))
+    return induce(label([Example(PageTree(parse(f"<ul>{rows}</ul>"), "http://news.test/"), STORIES)]))
 
 
 def rows_of(stories):
@@ -32,15 +33,15 @@ def rows_of(stories):
 
 
 def test_items_pair_with_their_records_though_the_spider_lacks_some(wrapper):
-    comparison = Comparison(wrapper, [WITHOUT_TOWNS[n] for n in (0, 2, 3)], rows_of(STORIES))
+    comparison = Comparison(wrapper, given_rows(wrapper, [WITHOUT_TOWNS[n] for n in (0, 2, 3)]), rows_of(STORIES))
     assert (comparison.pairs, comparison.extra_rows) == ({0: 0, 2: 1, 3: 2}, [1, 4])
     edits = comparison.edits({"town": comparison.differences["town"].blank}, {"town": "it has moved"}, {})
-    assert [(edit.index, edit.values["town"]) for edit in edits] == [(0, "Leeds"), (1, "Turin"), (2, "Porto")]
+    assert [(edit.index, STORIES[edit.row]["town"]) for edit in edits] == [(0, "Leeds"), (1, "Turin"), (2, "Porto")]
 
 
 @pytest.mark.parametrize("step", [1, -1])
 def test_records_that_are_framed_one_row_off_pair_with_nothing(wrapper, step):
     stories = STORIES[::step]
     misframed = [own | {"title": other["title"]} for own, other in pairwise(stories)][::step]
-    comparison = Comparison(wrapper, WITHOUT_TOWNS, rows_of(misframed))
+    comparison = Comparison(wrapper, given_rows(wrapper, WITHOUT_TOWNS), rows_of(misframed))
     assert (comparison.pairs, comparison.extra_rows, list(comparison.strays)) == ({}, [], [0, 1, 2, 3, 4])

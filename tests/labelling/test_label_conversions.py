@@ -7,7 +7,7 @@ import pytest
 
 from scrapy_selfheal.labelling.hints import Hint
 from scrapy_selfheal.labelling.label import Example, label
-from scrapy_selfheal.page.tree import Page, parse
+from scrapy_selfheal.page.tree import PageTree, parse
 from scrapy_selfheal.values.fields import Cell
 from scrapy_selfheal.values.patterns import cut
 from tests.learning import packed_hint
@@ -20,7 +20,7 @@ def learn(pairs, hint=None):
     named = list(zip(NAMES, pairs, strict=False))
     rows = "".join(f"<li><b>{name}</b><div>{text}</div></li>" for name, (text, _) in named)
     items = [{"name": name, "it": value} for name, (_, value) in named]
-    page = Page(parse(f"<ul>{rows}</ul>"), "http://shop.test/trees/")
+    page = PageTree(parse(f"<ul>{rows}</ul>"), "http://shop.test/trees/")
     found = label([Example(page, items, stated=[packed_hint(hint)] if hint else [])])
     return found.fields[1], found.cuts.get("it", [""])[0]
 

@@ -4,7 +4,7 @@ import pytest
 
 from scrapy_selfheal.labelling.hints import Hint, needed_code, needed_context
 from scrapy_selfheal.labelling.label import Example, label
-from scrapy_selfheal.page.tree import Page, parse
+from scrapy_selfheal.page.tree import PageTree, parse
 from scrapy_selfheal.wrapper.extract import extract
 from scrapy_selfheal.wrapper.induce import induce
 from scrapy_selfheal.wrapper.items import convert_rows, make_items
@@ -14,7 +14,7 @@ from tests.learning import packed_hint
 def origin_of(cases, stated=()):
     """Each case is a context and a value, for a page that does not show the value."""
     examples = [
-        Example(Page(parse(f"<h1>Page {'ABC'[n]}</h1>"), "http://shop.test/"), [{"it": value}], context, stated)
+        Example(PageTree(parse(f"<h1>PageTree {'ABC'[n]}</h1>"), "http://shop.test/"), [{"it": value}], context, stated)
         for n, (context, value) in enumerate(cases)
     ]
     return label(examples).fields[0]
@@ -79,7 +79,7 @@ def test_a_sample_keeps_only_what_its_items_show_of_the_request_and_the_code():
 
 def remade(pages, html, stated=()):
     """The item that a wrapper learned from some pages makes of another."""
-    examples = [Example(Page(parse(body), "http://shop.test/"), [item], stated=stated) for body, item in pages]
+    examples = [Example(PageTree(parse(body), "http://shop.test/"), [item], stated=stated) for body, item in pages]
     wrapper = induce(label(examples))
     (values,) = convert_rows(wrapper, extract(wrapper, parse(html)).rows, "")
     return next(make_items(wrapper, [values], {}, {}))

@@ -1,13 +1,13 @@
 """Where the values of items are found in their pages."""
 
 from scrapy_selfheal.labelling.label import Example, label
-from scrapy_selfheal.page.tree import Page, parse
+from scrapy_selfheal.page.tree import PageTree, parse
 
 
 def labelled(*pages):
     """Each page is its body and its items."""
     examples = [
-        Example(Page(parse(f"<html><body>{body}</body></html>"), f"http://shop.test/{n}"), items)
+        Example(PageTree(parse(f"<html><body>{body}</body></html>"), f"http://shop.test/{n}"), items)
         for n, (body, items) in enumerate(pages)
     ]
     return label(examples)

@@ -2,12 +2,12 @@ from scrapy_selfheal.page.context import column_header
 from scrapy_selfheal.page.metadata import Metadata
 from scrapy_selfheal.page.records import heads_around, records_at
 from scrapy_selfheal.page.text import printable
-from scrapy_selfheal.page.tree import Page, parse
+from scrapy_selfheal.page.tree import PageTree, parse
 from scrapy_selfheal.page.urls import is_next_address
 
 
 def page_of(html):
-    return Page(parse(html), "https://example.com/")
+    return PageTree(parse(html), "https://example.com/")
 
 
 def nodes(page, tag):

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from parsel import css2xpath
 
-from scrapy_selfheal.page.tree import Page, parse
+from scrapy_selfheal.page.tree import PageTree, parse
 from scrapy_selfheal.patching.link_patterns import new_pattern
 from scrapy_selfheal.patching.proposals import Query
 from scrapy_selfheal.patching.queries import Solver
@@ -44,7 +44,7 @@ def new_query(css, old, new):
     pages = []
     for n in range(3):
         restored = parse(old.format(n=n))
-        pages.append(ChangedPage(Page(parse(new.format(n=n)), ""), restored, given_in(restored, reads)))
+        pages.append(ChangedPage(PageTree(parse(new.format(n=n)), ""), restored, given_in(restored, reads)))
     return Solver(reads, {1: Query("css", css)}, lambda key, query: True).solve(pages).queries.get(1)
 
 

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from scrapy_selfheal.page.tree import Page, parse
+from scrapy_selfheal.page.tree import PageTree, parse
 from scrapy_selfheal.policy import Thresholds
 from scrapy_selfheal.recovery.scans import Scan
 from scrapy_selfheal.wrapper.extract import extract
@@ -56,7 +56,7 @@ def wrapper():
 
 
 def scan(wrapper, records, level):
-    return Scan(wrapper, Page(parse(new_html(records)), "https://example.com/list"), level, Thresholds())
+    return Scan(wrapper, PageTree(parse(new_html(records)), "https://example.com/list"), level, Thresholds())
 
 
 @pytest.mark.parametrize("level", ["basic", "content", "multiscan"])
@@ -79,7 +79,7 @@ def test_content_recovery_gets_them_back(wrapper, level):
 
 
 def test_the_backward_scan_gets_them_back_without_the_classifier(wrapper):
-    page = Page(parse(new_html(papers(7))), "https://example.com/list")
+    page = PageTree(parse(new_html(papers(7))), "https://example.com/list")
     never_sure = Thresholds(recover=1.0)
     assert texts(Scan(wrapper, page, "content", never_sure).recovered().rows) != still_shown(papers(7))
     assert texts(Scan(wrapper, page, "multiscan", never_sure).recovered().rows) == still_shown(papers(7))

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from parsel import Selector
 
-from scrapy_selfheal.page.tree import Page, parse
+from scrapy_selfheal.page.tree import PageTree, parse
 from scrapy_selfheal.report.highlights import Highlights
 from scrapy_selfheal.report.incident import hues_for
 from scrapy_selfheal.report.sanitize import inert_declarations, inert_page, inert_sheet
@@ -15,7 +15,7 @@ from tests.report_stores import busy_page
 
 def written(html, *places):
     """Each place is a field, an XPath, and optionally the part of the text that is the value."""
-    page, row = Page(parse(html), "http://teas.example/"), {}
+    page, row = PageTree(parse(html), "http://teas.example/"), {}
     for field, xpath, *part in places:
         source = page.root.xpath(xpath)[0]
         piece = page.locate(source)

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from collections import Counter
 from html import escape
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from catalog.spiders.shop import ShopSpider
 
 from example_project.sites import SiteServer
 from example_project.sites.data import PRODUCTS
-from scrapy_selfheal.store import FORMAT, blob_name, open_store
+from scrapy_selfheal.store import FORMAT, open_store
 from scrapy_selfheal.store.codec import encode
 from scrapy_selfheal.store.page_types import PageTypeStore, state_at
 
@@ -83,11 +84,21 @@ def test_a_redesign_that_it_has_not_seen_is_recovered_and_repaired(released, cra
     assert recovered.stats["selfheal/repairs/promoted"] == 3
 
 
-def test_its_wrappers_encode_to_the_bytes_that_name_them(released):
+def leaves_of(data):
+    """Every plain value in some JSON, whatever its key. Sets have no fixed order."""
+    if isinstance(data, dict | list):
+        members = data.values() if isinstance(data, dict) else data
+        return sum(map(leaves_of, members), Counter())
+    return Counter([data])
+
+
+def test_its_wrappers_lose_no_value_when_they_are_migrated(released):
     type_stores = [PageTypeStore.of(released, state_at(released, key)) for key in released.keys()]  # noqa: SIM118
-    stored = [(version.wrapper, each.wrapper(version)) for each in type_stores for version in each.state().versions]
+    stored = [(each, version) for each in type_stores for version in each.state().versions if each.wrapper(version)]
     assert stored
-    assert [blob_name(encode(wrapper), "json") for _, wrapper in stored] == [name for name, _ in stored]
+    for type_store, version in stored:
+        as_stored = json.loads(released.blob(type_store.key, version.blob))
+        assert leaves_of(as_stored) <= leaves_of(json.loads(encode(type_store.content(version))))
 
 
 def formats(store_path):

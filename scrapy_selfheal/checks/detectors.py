@@ -1,0 +1,238 @@
+"""Diagnoses a page before its callback runs: which reads or paths are broken, and which are misled.
+
+To notice a new kind of change, write a function that yields a `Change` for it, and add that to `DETECTORS`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+
+import msgspec
+
+from ..changes import Change, Effect, Kind
+from ..data.paths import Path, title_of
+from ..model.diagnosis import MOVED_COLUMNS, Diagnosis
+from ..model.edited import reads_as_before
+from ..model.knowledge import Knowledge
+from ..model.layouts import comparable_layouts, is_misheaded
+from ..model.page import Page
+from ..model.visit import Visit
+from ..page.fingerprints import class_digests
+from ..policy import FIRST_CRAWL, RESTYLED, SEVERAL_NAMES
+from ..reads.replay import Replay, Status
+from ..reads.setting import MOST_RESULTS, POSITIONS
+from ..restore.misreadings import counts_on_captions
+from ..store.state import Layout
+from .devices import device_change, devices_met, misreadings_on
+from .lost_data import is_of_another_kind, lost_paths, top_keys
+
+_PROBED_SCOPES = 5  # of one read, such as the records of a list: a change of the template shows in any of them
+
+_READ_KINDS = {
+    Status.LOST: Kind("lost", Effect.BREAKS, Status.LOST.value),
+    Status.FEWER: Kind("fewer", Effect.BREAKS, Status.FEWER.value),
+    Status.MOVED: Kind("moved", Effect.ALTERS, Status.MOVED.value),
+    Status.REORDERED: Kind("reordered", Effect.ALTERS, Status.REORDERED.value),
+    Status.ABSENT: Kind("absent", Effect.ALTERS, Status.ABSENT.value),
+}
+_LOST_NAMES = Kind("names", Effect.ALTERS, "no longer meets the usual class names and ids")
+_LOST_PATH = Kind("path", Effect.BREAKS, "no longer finds `{}`")
+
+
+class Examination:
+    """One page beside what is known of its page type. Detectors share the work that it has done."""
+
+    def __init__(self, visit: Visit, known: Knowledge, is_thorough: bool = True) -> None:
+        """Unless it `is_thorough`, a detector looks only for what can come without any new mark-up."""
+        self.page, self.known, self.is_thorough = visit.page, known, is_thorough
+        self.layouts = comparable_layouts(known.state, visit.page)
+        self._replays: dict[str, Replay] = {}
+
+    def replay(self, layout: Layout) -> Replay:
+        """The layout's reads, made again on the page."""
+        if layout.key not in self._replays:
+            most_scopes = MOST_RESULTS if self.is_thorough else _PROBED_SCOPES
+            self._replays[layout.key] = Replay(layout, self.page.root, most_scopes)
+        return self._replays[layout.key]
+
+    @cached_property
+    def lost_data(self) -> tuple[Layout, tuple[Path, ...]] | None:
+        """The layout whose JSON the page no longer has whole, with the lost paths."""
+        page, known = self.page, self.known
+        if not any(layout.data for layout in self.layouts):
+            return None
+        if not page.is_markup and len(page.html) > known.policy.most_json_characters:
+            return None
+        lost = lost_paths(self.layouts, page)
+        if lost and is_of_another_kind(lost[0], page, known.state, known.has_worked(lost[0].filled)):
+            return None
+        return lost
+
+    def changes(self, layout: Layout, detectors: Iterable[Detector] | None = None) -> Iterator[Change]:
+        """What the detectors find against one layout, without what has been accepted."""
+        accepted = self.known.state.accepted
+        for detect in DETECTORS if detectors is None else detectors:
+            yield from (change for change in detect(layout, self) if change.key not in accepted)
+
+
+Detector = Callable[[Layout, Examination], Iterable[Change]]
+
+
+def changed_reads(layout: Layout, exam: Examination) -> Iterable[Change]:
+    """The callback's queries that no longer give what they used to."""
+    if not layout.is_markup:
+        return ()
+    replay = Replay(layout, exam.page.root, _PROBED_SCOPES)
+    has_new_classes = not exam.page.classes <= layout.classes
+    of_json = {source.read for source in layout.data.sources} if layout.data else ()
+    changes = [
+        Change(_READ_KINDS[replay.status(read.key)], read)
+        for read in layout.reads
+        if read.xpath not in of_json and _has_changed(replay, read.key, has_new_classes)
+    ]
+    return () if _can_wait_for_the_callback(changes, layout, exam.known) else changes
+
+
+def _has_changed(replay: Replay, key: int, has_new_classes: bool) -> bool:
+    """In known mark-up, an optional value may well be absent, and a list short."""
+    status = replay.status(key)
+    if status is Status.SAME:
+        return False
+    return has_new_classes or not (status is Status.ABSENT or replay[key].is_only_short)
+
+
+def _can_wait_for_the_callback(changes: Sequence[Change], layout: Layout, known: Knowledge) -> bool:
+    """Where the callback has worked and all of its items can be filled in, a small difference needs no restoring."""
+    if known.is_troubled or any(change.kind.effect is Effect.BREAKS for change in changes):
+        return False
+    taught = (stored for output in layout.filled for stored in known.history_of(output).taught)
+    has_worked = all(known.progress(output).worked for output in layout.filled)
+    return has_worked and not any(stored.wrapper.unexplained for stored in taught)
+
+
+def lost_names(layout: Layout, exam: Examination) -> Iterator[Change]:
+    """Without reads, the names that matter are those that the code spells out, or else those that every page had."""
+    page = exam.page
+    if layout.reads or not layout.is_markup or page.names <= layout.names:
+        return
+    gone = layout.usual_names - page.names
+    is_restyled = len(gone) >= max(RESTYLED * len(layout.usual_names), SEVERAL_NAMES)
+    has_failed = _has_failed(layout, exam.known)
+    if is_restyled or not gone.isdisjoint(page.code.classes) or (gone and has_failed):
+        yield Change(_LOST_NAMES, detail=f"{hash((gone, has_failed))}")
+
+
+def _has_failed(layout: Layout, known: Knowledge) -> bool:
+    return known.is_troubled and not known.has_worked(layout.outputs)
+
+
+def moved_columns(layout: Layout, exam: Examination) -> Iterator[Change]:
+    """Without reads, only a wrapper tells that its values now stand under other headings."""
+    if not layout.reads and layout.is_markup and is_misheaded(exam.page, exam.known.taught(layout.outputs)):
+        yield Change(MOVED_COLUMNS)
+
+
+def lost_json_paths(layout: Layout, exam: Examination) -> Iterator[Change]:
+    if exam.lost_data and exam.lost_data[0] is layout:
+        yield from map(lost_path, exam.lost_data[1])
+
+
+def lost_path(path: Path) -> Change:
+    return Change(_LOST_PATH, detail=title_of(path), path=path)
+
+
+def misled_reads(layout: Layout, exam: Examination) -> Iterator[Change]:
+    """Queries that still match, and give something else: a struck-out price, or the next row of a table."""
+    if not layout.is_markup:
+        return
+    replay = exam.replay(layout)
+    finder = misreadings_on(layout, replay)
+    for key in replay.reads:
+        if exam.is_thorough or counts_on_captions(replay, key):
+            misreadings = islice(finder.of(key, only_misplaced=not exam.is_thorough), POSITIONS)
+            yield from (misreading.change for misreading in misreadings)
+
+
+def misleading_devices(layout: Layout, exam: Examination) -> Iterator[Change]:
+    """Without reads, nothing shows that a device matters, so only those count that can be undone."""
+    if exam.is_thorough and layout.is_markup:
+        names = devices_met(layout, exam.page, exam.replay(layout), exam.known.state.accepted)
+        changes = map(device_change, sorted(names))
+        yield from (change for change in changes if layout.reads or change.can_be_corrected)
+
+
+DETECTORS: list[Detector] = [
+    changed_reads,
+    lost_names,
+    moved_columns,
+    lost_json_paths,
+    misled_reads,
+    misleading_devices,
+]
+
+
+def _examination(visit: Visit, known: Knowledge) -> Examination:
+    exam = Examination(visit, known)
+    has_known_marks = any(visit.page.marks <= layout.marks for layout in exam.layouts[:1])
+    exam.is_thorough = visit.is_sampled or visit.follows_a_doubt or known.is_misled or not has_known_marks
+    return exam
+
+
+def shows_a_change(visit: Visit, known: Knowledge) -> bool:
+    """Whether `diagnose` would find anything. It stops at the first change, and so is quick on a changed page."""
+    exam = _examination(visit, known)
+    if exam.lost_data:
+        return True
+    return bool(exam.layouts) and all(any(exam.changes(layout)) for layout in exam.layouts)
+
+
+def diagnose(visit: Visit, known: Knowledge) -> Diagnosis | None:
+    """None if the callback can read the page as it is."""
+    exam = _examination(visit, known)
+    diagnoses = []
+    for layout in [exam.lost_data[0]] if exam.lost_data else exam.layouts:
+        changes = tuple(exam.changes(layout))
+        if not changes:
+            return None
+        diagnoses.append(Diagnosis(layout, changes))
+    if not diagnoses:
+        return None
+    # A layout whose queries all still match is the likelier one.
+    diagnosis = _with_circumstances(min(diagnoses, key=lambda diagnosis: diagnosis.is_changed), visit.page, known)
+    if known.state.crawls or visit.number >= FIRST_CRAWL:
+        return diagnosis
+    breaks = tuple(change for change in diagnosis.changes if change not in diagnosis.misleading)
+    return replace(diagnosis, changes=breaks, usual=diagnosis.misleading)
+
+
+def _with_circumstances(diagnosis: Diagnosis, page: Page, known: Knowledge) -> Diagnosis:
+    layout, code = diagnosis.layout, page.code.fingerprint
+    if diagnosis.lost:
+        diagnosis = replace(diagnosis, new_names=top_keys(page), has_failed=known.is_troubled)
+    elif layout.reads:
+        diagnosis = replace(diagnosis, new_names=page.classes - layout.classes)
+    elif not diagnosis.has_only_moved_columns:
+        diagnosis = replace(diagnosis, has_failed=_has_failed(layout, known))
+    if layout.serves(code) or not _cannot_be_mended(diagnosis, page):
+        return diagnosis
+    return replace(
+        diagnosis, layout=msgspec.structs.replace(layout, heirs={**layout.heirs, code: []}), is_new_heir=True
+    )
+
+
+def _cannot_be_mended(diagnosis: Diagnosis, page: Page) -> bool:
+    """Whether an edited spider surely still needs what a page has lost.
+
+    Where its queries still match, or its keys are still there, it may be mended anywhere, and only a trial can tell.
+    """
+    if diagnosis.misleading or diagnosis.has_only_moved_columns:
+        return False
+    if diagnosis.lost:
+        keys = {step.name for path in diagnosis.lost for step in path} & page.code.keys
+        is_lost = not class_digests(keys) <= page.keys
+    else:
+        is_lost = bool(diagnosis.broken) or not diagnosis.layout.reads
+    return is_lost and reads_as_before(diagnosis.layout, diagnosis.broken, page)

@@ -1,0 +1,1 @@
+"""What healthy and healed pages teach, and how that becomes a version."""

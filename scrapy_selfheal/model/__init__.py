@@ -1,0 +1,1 @@
+"""The types that every step of a page's way shares."""

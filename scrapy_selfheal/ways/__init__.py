@@ -1,0 +1,1 @@
+"""The ways of restoring a changed page, so that its callback can read it."""
