@@ -173,7 +173,7 @@ class Teacher:
         """Restores the known pages. A read that does not then give what it gave before is left out."""
         roots = []
         for _, new in pages:
-            written = edited(translation, new, self.layouts[0], {})
+            written = edited(translation, new, self.layouts[0])
             roots.append(written.root if written else new.editable())
         checked = check(self._lesson(translation.queries, pages, roots))
         return Translation(translation.queries, _with_evidence(translation.rules, checked))

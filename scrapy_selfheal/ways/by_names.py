@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from time import monotonic
 
@@ -14,138 +14,188 @@ from ..model.layouts import is_misheaded
 from ..model.page import Page
 from ..page.fingerprints import class_digests
 from ..page.limits import check_time
-from ..page.records import heads_around
 from ..page.renaming import Renaming
 from ..page.tree import Element, element_of
-from ..policy import PROVEN
 from ..proof.words import RENAMED
 from ..recovery.outcome import FieldMatch, Recovered
 from ..restore.plan import Group
 from ..restore.reading import PageReader, ReadRecord
-from ..values.fields import cells_in, first_cells_in
+from ..values.fields import Row, cells_in, first_cells_in
 from ..wrapper.extract import extract
+from ..wrapper.model import FieldModel, Wrapper
 from .by_reads import rows_of
+from .page_copy import record_heads
 from .renamed import RenamedPage
 from .task import Task
 
 BY_NAMES = FieldMatch(0.99, "it is what the spider's query gives once the old names are put back", RENAMED)
+_PROBED_ROWS = 5  # the rows of a list share their mark-up, so the first few speak for all
 
 
 class ByNames:
+    """For one page. It is aligned with old ones only when that is first asked for."""
+
     def __init__(self, page: Page, task: Task, reader: PageReader) -> None:
-        self._real, self._task, self._reader = page, task, reader
-        self._old, self._plan, self._history = task.layout, task.plan, task.known.history
+        """`reader` is of the page as it is."""
+        self._page, self._reader, self._task = page, reader, task
+        self._layout, self._plan, self._known = task.layout, task.plan, task.known
         self._deadline = monotonic() + task.known.policy.most_seconds
+
+    # The renamed page
 
     @cached_property
     def renamed(self) -> RenamedPage | None:
-        """With a repair's names if it knows the page; or else by alignment."""
-        page, plan = self._real, self._plan
-        repairs = [stored for stored in self._repairs() if stored.has_classes_of(page)]
-        stored = [repair.renaming for repair in repairs if repair.renaming]
-        is_known = bool(repairs) and not page.classes.difference(*(repair.content.classes for repair in repairs))
-        may_align = self._task.known.policy.matches_slots
-        if stored and (is_known or not may_align):
-            renaming = Renaming.of_all(stored[::-1])
-            return RenamedPage(page, plan, renaming, renaming.tables)
-        if not may_align or (repairs and not stored and plan.reads) or is_wall(page, self._task.known.state):
+        """With the names of the repairs that know the page; or else by alignment."""
+        repairs = list(self._repairs_of_page())
+        renamings = [repair.renaming for repair in repairs if repair.renaming]
+        may_align = self._known.policy.matches_slots
+        if renamings and (self._have_met_all_classes(repairs) or not may_align):
+            renaming = Renaming.of_all(renamings[::-1])
+            return RenamedPage(self._page, self._plan, renaming, renaming.tables)
+        is_rebuilt = repairs and not renamings and self._plan.reads  # so names have not served pages like it
+        return self._aligned() if may_align and not is_rebuilt else None
+
+    def _repairs_of_page(self) -> Iterator[StoredVersion]:
+        for subject, history in self._known.histories.items():
+            if subject.output in self._layout.filled:
+                yield from (repair for repair in history.repairs if repair.has_classes_of(self._page))
+
+    def _have_met_all_classes(self, repairs: Sequence[StoredVersion]) -> bool:
+        return not self._page.classes.difference(*(repair.content.classes for repair in repairs))
+
+    def _aligned(self) -> RenamedPage | None:
+        if is_wall(self._page, self._known.state):
             return None
-        if (outline := self._task.old_pages.outline) is None:
+        outline = self._task.old_pages.outline
+        if outline is None:
             return None
-        renamed = RenamedPage(page, plan, None, outline.tables)
+        renamed = RenamedPage(self._page, self._plan, None, outline.tables)
         renamed.align(outline, partial(check_time, self._deadline))
         return renamed if renamed.renaming != Renaming() else None
 
-    def _repairs(self) -> Iterator[StoredVersion]:
-        for subject, history in self._task.known.histories.items():
-            if subject.output in self._old.filled:
-                yield from history.repairs
-
     @cached_property
     def gains(self) -> dict[int, list[Element]]:
-        gains = self.renamed.gains(self._reader) if self.renamed else {}
-        return {key: list(map(element_of, results)) for key, results in gains.items()}
+        """By read, the elements that it finds only with the old names."""
+        return self.renamed.gains(self._reader) if self.renamed else {}
 
     @cached_property
     def is_sure(self) -> bool:
+        """Whether the old names serve the callback, and those that it needs are beyond doubt."""
         renamed = self.renamed
         if renamed is None or (self._plan.reads and not self.gains):
             return False
-        elements = [element for own in self.gains.values() for element in own] or renamed.holders_of(
-            self._real.code.names
-        )
-        return renamed.is_broad or renamed.is_stored or renamed.is_sure_of(elements)
+        if renamed.is_broad or renamed.is_stored:
+            return True
+        gained = [element for elements in self.gains.values() for element in elements]
+        return renamed.is_sure_of(gained or renamed.holders_of(self._page.code.names))
+
+    # Its records
 
     def locate(self, group: Group, case: Case) -> Located | None:
         """The records as the callback finds them on the renamed page, with their places on the real one."""
-        renamed, tree = self.renamed, self._real.tree
+        renamed = self.renamed
         if renamed is None or not self.is_sure:
             return None
-        layout = case.history.taught_on(self._old)
-        if self._plan.reads:
-            rows = rows_of(self._plan, group, records := renamed.reader.records(group), layout.wrapper)
-            anchors = [_anchor(group, record) for record in records]
-        else:
-            found = extract(layout.wrapper, renamed.root)
-            rows, anchors = found.rows, found.heads
-            if found.known_place_share < 1 or not renamed.is_sure_of(
-                element_of(cells[0].source) for row in rows[:PROVEN] for cells in row.values() if cells
-            ):
-                return None
-        nodes = [tree.index.get(renamed.origin(anchor), 0) if layout.wrapper.records else 0 for anchor in anchors]
-        heads = heads_around(tree, nodes) if len(set(nodes)) > 1 else nodes
-        rows = [renamed.real_row(row) for row in rows]
-        findings = {}
-        for model in layout.wrapper.fields:
-            texts = [cell.text for cell in first_cells_in(rows[:PROVEN], model.name)]
-            # An element that has kept its own name is no stand-in, whatever it now says.
-            refs = (cell.ref for cell in first_cells_in(rows[:1], model.name) if cell.ref)
-            is_kept = any(frozenset() < class_digests([tree.classes[ref.node]]) <= self._old.classes for ref in refs)
-            is_odd = bool(texts) and not (renamed.is_broad or is_kept) and all(map(model.layout_values.is_odd, texts))
-            if cells_in(rows, model.name) and not is_odd:
-                findings[model.name] = BY_NAMES
-        rows = [{name: row.get(name, []) for name in findings} for row in rows]
-        if not findings:
+        taught = case.history.taught_on(self._layout)
+        rows, anchors = self._records(renamed, group, taught.wrapper)
+        rows = list(map(renamed.real_row, rows))
+        fields = [model.name for model in taught.wrapper.fields if self._is_found(model, rows, renamed)]
+        if not fields:
             return None
-        recovered = Recovered(
-            heads, rows, findings, support=dict.fromkeys(findings, 0.0), confidence=BY_NAMES.confidence
-        )
-        elements = [tree.elements[head] for head in heads]
-        return Located(case, layout, elements, recovered, by_recovery=True, matches=case.history.matches.copy())
+        tree = self._page.tree
+        nodes = [renamed.copy.real_node(anchor) if taught.wrapper.records else 0 for anchor in anchors]
+        recovered = _with_fields(fields, record_heads(tree, nodes), rows)
+        heads = [tree.elements[head] for head in recovered.heads]
+        return Located(case, taught, heads, recovered, by_recovery=True, matches=case.history.matches.copy())
 
-    @property
+    def _records(self, renamed: RenamedPage, group: Group, wrapper: Wrapper) -> tuple[list[Row], Sequence[Element]]:
+        """The rows of the renamed page, and an element of each. Without reads, the wrapper stands in for them."""
+        if self._plan.reads:
+            records = renamed.reader.records(group)
+            return rows_of(self._plan, group, records, wrapper), [_anchor(group, record) for record in records]
+        found = extract(wrapper, renamed.root)
+        holders = (element_of(cells[0].source) for row in found.rows[:_PROBED_ROWS] for cells in row.values() if cells)
+        if found.known_place_share < 1 or not renamed.is_sure_of(holders):
+            return [], []
+        return found.rows, found.heads
+
+    def _is_found(self, model: FieldModel, rows: Sequence[Row], renamed: RenamedPage) -> bool:
+        """Whether a field has values, and not just something odd that stands in their place."""
+        if not cells_in(rows, model.name):
+            return False
+        if renamed.is_broad or self._has_kept_its_classes(model, rows):
+            return True
+        texts = [cell.text for cell in first_cells_in(rows[:_PROBED_ROWS], model.name)]
+        return not texts or not all(map(model.layout_values.is_odd, texts))
+
+    def _has_kept_its_classes(self, model: FieldModel, rows: Sequence[Row]) -> bool:
+        """An element that has kept its own name is no stand-in, whatever it now says."""
+        nodes = (cell.ref.node for cell in first_cells_in(rows[:1], model.name) if cell.ref)
+        digests = (class_digests([self._page.tree.classes[node]]) for node in nodes)
+        return any(classes and classes <= self._layout.classes for classes in digests)
+
+    # Names that no wrapper asks for
+
+    def is_enough_alone(self, are_all_wrapped: bool, has_repair: bool) -> bool:
+        """Whether names are put back although no wrapper asks for it: they all changed, or none can tell."""
+        if self._has_moved_columns():
+            return bool(self.renamed and self.renamed.renaming.tables)
+        if are_all_wrapped and not has_repair and self._wrappers_tell_all():
+            return False  # which spares aligning the page
+        return self._is_needed(has_repair)
+
     def _has_moved_columns(self) -> bool:
         """Whether a callback that goes through a row's cells now meets them under other headers."""
         if not self._plan.reads or self._task.diagnosis.broken:
             return False
-        return is_misheaded(self._real, self._task.known.taught(self._old.outputs))
+        return is_misheaded(self._page, self._known.taught(self._layout.outputs))
 
-    def is_enough_alone(self, are_all_wrapped: bool, has_repair: bool) -> bool:
-        """Whether names are put back although no wrapper asks for it: they all changed, or none can tell."""
-        if self._has_moved_columns:
-            return bool(self.renamed and self.renamed.renaming.tables)
-        are_all_judged = are_all_wrapped and all(self._history(target.subject).taught for target in self._plan.targets)
-        if self._plan.targets and are_all_judged and not has_repair and self._real.names <= self._old.names:
-            return False  # no name is new, so there is no need to align the page
-        renamed, worked = self.renamed, self._task.known.has_worked([self._old.page_subject.output])
-        if renamed is None or not self.is_sure or (worked and self._real.url_pattern not in self._old.url_patterns):
+    def _wrappers_tell_all(self) -> bool:
+        """Whether a wrapper has judged every read, on a page without any new name."""
+        return bool(self._plan.targets) and not self._unwrapped_reads() and self._page.names <= self._layout.names
+
+    def _unwrapped_reads(self) -> set[int]:
+        return {target.read for target in self._plan.targets if not self._known.history(target.subject).taught}
+
+    def _is_needed(self, has_repair: bool) -> bool:
+        renamed = self.renamed
+        if renamed is None or not self.is_sure or self._is_another_kind_of_page():
             return False
         if renamed.is_broad or (renamed.is_stored and has_repair):
             return True
         if self._plan.reads:
-            unwrapped = (t.read for t in self._plan.targets if not self._history(t.subject).taught)
-            return not self.gains.keys().isdisjoint(unwrapped) or (not self._plan.targets and not are_all_wrapped)
-        wrappers = self._task.known.taught(self._old.outputs)
-        if not all(
-            (found := extract(wrapper, renamed.root)).fits and found.known_place_share == 1 for wrapper in wrappers
-        ):
-            return False
-        sought = (self._old.usual_names - self._real.names) & self._real.code.classes
+            return not self._unwrapped_reads().isdisjoint(self.gains)
+        return self._serves_all_wrappers(renamed) and self._serves_the_code(renamed)
+
+    def _is_another_kind_of_page(self) -> bool:
+        has_worked = self._known.has_worked([self._layout.page_subject.output])
+        return has_worked and self._page.url_pattern not in self._layout.url_patterns
+
+    def _serves_all_wrappers(self, renamed: RenamedPage) -> bool:
+        extractions = (extract(wrapper, renamed.root) for wrapper in self._known.taught(self._layout.outputs))
+        return all(found.fits and found.known_place_share == 1 for found in extractions)
+
+    def _serves_the_code(self, renamed: RenamedPage) -> bool:
+        """Without reads: the lost names that the code spells out are back, or it has failed and none is in doubt."""
+        sought = (self._layout.usual_names - self._page.names) & self._page.code.classes
         if (sought or renamed.renaming.tables) and sought <= class_digests(renamed.names):
             return True
         return self._task.diagnosis.has_failed and renamed.is_sure_of(renamed.root.iter())
 
 
 def _anchor(group: Group, record: ReadRecord) -> Element:
-    own = [record.scopes[key] for key in group.records if record.scopes[key] != ""]
-    return element_of(own[0] if own else next(given.source for texts in record.texts.values() for given in texts))
+    """An element of a record: the one that the callback loops over, or else that of its first text."""
+    for key in group.records:
+        if record.scopes[key] != "":
+            return element_of(record.scopes[key])
+    return element_of(next(given.source for texts in record.texts.values() for given in texts))
+
+
+def _with_fields(fields: Sequence[str], heads: list[int], rows: Sequence[Row]) -> Recovered:
+    return Recovered(
+        heads,
+        [{name: row.get(name, []) for name in fields} for row in rows],
+        dict.fromkeys(fields, BY_NAMES),
+        support=dict.fromkeys(fields, 0.0),
+        confidence=BY_NAMES.confidence,
+    )

@@ -19,13 +19,17 @@ _PARSERS = frozenset({"BeautifulSoup", "lxml", "fromstring", "etree", "HTMLParse
 
 
 def is_harmless(real: Page, edited: Page, layout: Layout, meant: Collection[int]) -> bool:
-    """`meant` are the keys of the reads that are to give something else."""
+    """Whether an edit spares a page's forms, and what the callback's reads and patterns give.
+
+    `meant` are the keys of the reads that are to give something else.
+    """
     if not keeps_controls(real.root, edited.root, may_add=not _sends_forms(layout, real.code)):
         return False
     return keeps_reads(real, edited.root, layout, meant) and _keeps_patterns(real, edited, bool(layout.reads))
 
 
 def keeps_reads(real: Page, edited: Element, layout: Layout, meant: Collection[int]) -> bool:
+    """Whether all reads give what they did, but for those whose keys are `meant`. None may lose mark-up."""
     reads = (*layout.reads, *layout.heirs.get(real.code.fingerprint, ()))  # an edited spider may have gained some
     before, after = Replay.of(reads, real.root), Replay.of(reads, edited)
     for read in reads:
@@ -33,12 +37,16 @@ def keeps_reads(real: Page, edited: Element, layout: Layout, meant: Collection[i
             return False
         if read.key in meant or read.key not in before.leaves:
             continue
-        if len(after[read.key].elements) < len(before[read.key].elements):  # it may test for one
-            return False
-        texts = _texts(before, read)
-        if any(map(str.strip, texts)) and texts != _texts(after, read):
+        if not _keeps_results(read, before, after):
             return False
     return True
+
+
+def _keeps_results(read: Read, before: Replay, after: Replay) -> bool:
+    if len(after[read.key].elements) < len(before[read.key].elements):  # the callback may test for one
+        return False
+    texts = _texts(before, read)
+    return not any(map(str.strip, texts)) or texts == _texts(after, read)
 
 
 def _sends_forms(layout: Layout, code: SpiderCode) -> bool:

@@ -11,7 +11,7 @@ from ..outputs import Subject
 from ..page.renaming import Renaming
 from ..restore.plan import Group, Plan
 from ..restore.reading import PageReader
-from ..restore.rebuild import Grafted, Wanted, as_read, differing, graft_again
+from ..restore.rebuild import Grafted, Wanted, WantedRecords, as_read, differing, graft_again
 from ..restore.writing import TargetWriter, out_of_form, put_in_form
 from ..store.state import Layout
 from ..wrapper.model import Wrapper
@@ -27,23 +27,20 @@ class MarkupSteps:
     layout: Layout
     plan: Plan
     renaming: Renaming | None
-    is_sparing: bool
+    is_sparing: bool  # only the names that the callback asks for are put back
     grafted: Grafted | None
     wrappers: Mapping[Subject, Wrapper]  # the repair that gave the grafted values
     idle: Sequence[tuple[Wrapper, frozenset[str]]]  # repairs, each with the fields for which nothing had to be done
-    rewrites: bool
+    rewrites: bool  # values are written in their old form
     meant: Collection[int]  # the keys of the reads that gave something else for it
 
     def edited(self, page: Page) -> Page | None:
         """None if the page needs more than this, or would be harmed by it."""
-        for wrapper, fields in self.idle:
-            if any(row.get(name) for row in page.extraction(wrapper).rows for name in fields):
-                return None
-        wanted = {}
-        for group in (group for group in self.plan.groups if group.subject in self.wrappers):
-            if (records := self._wanted(page, group)) is None:
-                return None
-            wanted[group.subject] = records
+        if self._has_idle_fields(page):
+            return None
+        wanted = self._wanted(page)
+        if wanted is None:
+            return None
         root = Renamer(page, self.plan).renamed(self.renaming, self.is_sparing) if self.renaming else page.editable()
         if self.grafted and not graft_again(self.plan, root, wanted, self.grafted):
             return None
@@ -61,7 +58,25 @@ class MarkupSteps:
     def classes(self) -> frozenset[int]:
         return frozenset[int]().union(*(wrapper.classes for wrapper in self.wrappers.values()))
 
-    def _wanted(self, page: Page, group: Group) -> list[Wanted] | None:
+    def _has_idle_fields(self, page: Page) -> bool:
+        """Whether a repair finds values on a page that these steps would not write."""
+        for wrapper, fields in self.idle:
+            if any(row.get(name) for row in page.extraction(wrapper).rows for name in fields):
+                return True
+        return False
+
+    def _wanted(self, page: Page) -> WantedRecords | None:
+        """The records to graft into a page. None if those of some subject need a closer look."""
+        wanted = {}
+        for group in self.plan.groups:
+            if group.subject in self.wrappers:
+                records = self._records_of(group, page)
+                if records is None:
+                    return None
+                wanted[group.subject] = records
+        return wanted
+
+    def _records_of(self, group: Group, page: Page) -> list[Wanted] | None:
         assert self.grafted
         found, targets = page.extraction(self.wrappers[group.subject]), self.plan.targets_of(group)
         if not page.has_layout(found.wrapper) or found.odd:
