@@ -4,38 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
 from msgspec.structs import replace
 
 from ..labelling.label import Example, LabelledPage, Labelling, label
-from ..labelling.search import Search
-from ..learning.versions import Induced, NewVersion
-from ..model.history import stored_wrappers
+from ..learning.versions import NewVersion, induce_repair
+from ..model.history import StoredWrapper, stored_wrappers
 from ..page.fingerprints import resemblance
 from ..page.records import WHOLE_PAGE, Record, records_at
-from ..page.text import did_you_mean, fold, printable
-from ..page.tree import PageTree, TextRef
+from ..page.tree import PageTree
 from ..policy import SAME_LAYOUT, Policy
 from ..recovery.missed import other_records
-from ..store import StoreCorrupt, transitions
-from ..store.page_types import PageTypeStore
-from ..store.state import Incident, Version
-from ..store.transitions import Refused
-from ..values.fields import Cell, Field, Row
-from ..values.packing import EACH, Item, is_blank, leaves, same_value, unpack, values_at
-from ..values.patterns import cut
+from ..store import StoreCorrupt, decisions
+from ..store.decisions import Refused
+from ..store.page_types import PageTypeStore, Snapshot
+from ..store.state import FieldReport, Incident, State, Version
+from ..values.fields import Field, Row
+from ..values.packing import Item, same_value
 from ..wrapper.extract import extract
-from ..wrapper.induce import Candidate, induce, relearn
+from ..wrapper.induce import induce
 from ..wrapper.items import Values, convert_rows
 from ..wrapper.model import FieldModel, Wrapper
-from ..wrapper.repair import Repair
 from ..wrapper.samples import Sample, most_telling
-from .diagnostics import Fault, faults_of, is_on_page, not_on_page, paths_in, refuse
-from .documents import Document, ExamplePage, clean
+from .diagnostics import Fault, faults_of, paths_in, refusal
+from .documents import Document, ExamplePage
 from .errors import ExampleError
 from .examples import rows_at
 from .extraction import output_of, read
+from .worksheet import Worksheet, flat_item, looked_up_cell
 
 
 class Correction:
@@ -44,103 +41,122 @@ class Correction:
     def __init__(
         self, type_store: PageTypeStore, incident: Incident, policy: Policy, document: Document | None = None
     ) -> None:
-        self._type_store, self._policy, self._snapshot = type_store, policy, type_store.snapshot()
-        self.state = state = self._snapshot.state
-        self.incident = incident
-        self._layouts = stored_wrappers(state, self._snapshot.contents, incident.subject, "active", "pending")
-        if not self._layouts:
-            raise self._snapshot.damage[0] if self._snapshot.damage else Refused("Its output has no wrapper to repair.")
+        self._type_store, self._policy = type_store, policy
+        snapshot = type_store.snapshot()
+        self.state, self.incident = snapshot.state, incident
+        self._wrappers = _live_wrappers(snapshot, incident)
         self._stored = type_store.sample(incident.sample) if incident.sample and document is None else None
         self.document = document or Document.of_incident(incident, self._stored)
         self.document.check_size(policy)
         self._page = PageTree(self.document.root, self.document.address)
-        originals = [layout for layout in self._layouts if not layout.version.is_repair] or self._layouts
-        self._parent = next((old for old in originals if old.version.number == incident.old_version), originals[0])
-        self._own = [layout for layout in self._layouts if layout.version.incident == incident.key]
-        self._repair: Version | None = None  # the one that the draft comes from
-        keys = output_of(state, incident.subject).blank
+        self._parent = _broken_by(incident, self._wrappers)
+        self._repairs = [stored for stored in self._wrappers if stored.version.incident == incident.key]
+        # The repair that reads this page, if any does.
+        self._fitting = next(
+            (stored for stored in self._repairs if extract(stored.wrapper, self._page.root).fits), None
+        )
+        keys = output_of(self.state, incident.subject).blank
         self.sheet = Worksheet(self._parent.wrapper, self._page, self._recovered(), keys)
 
     def _recovered(self) -> list[Values]:
-        page, stored = self._page, self._stored
-        if repair := next((layout for layout in self._own if extract(layout.wrapper, page.root).fits), None):
-            self._repair = repair.version
-            records = convert_rows(repair.wrapper, extract(repair.wrapper, page.root).rows, page.base, page)
-        elif stored and (labelled := stored.labelled()) and labelled.rows:
-            records = convert_rows(self._parent.wrapper, labelled.rows, page.base, labelled.page)
-        else:
-            output = output_of(self.state, self.incident.subject)
-            items = stored.items if stored else read(self.document, output, self._layouts, self._policy).items
-            records = [{model.name: model.field.given(item) for model in self._parent.wrapper.fields} for item in items]
-        return records
+        """The values that the sheet starts with."""
+        parent, stored = self._parent.wrapper, self._stored
+        if self._fitting:
+            return self._values_by(self._fitting.wrapper)
+        if stored and (labelled := stored.labelled()) and labelled.rows:
+            return convert_rows(parent, labelled.rows, self._page.base, labelled.page)
+        output = output_of(self.state, self.incident.subject)
+        items = stored.items if stored else read(self.document, output, self._wrappers, self._policy).items
+        return [{model.name: model.field.given(item) for model in parent.fields} for item in items]
+
+    def _values_by(self, wrapper: Wrapper) -> list[Values]:
+        return convert_rows(wrapper, extract(wrapper, self._page.root).rows, self._page.base, self._page)
 
     def repair(self) -> tuple[Version, list[Item]]:
         """Learn a wrapper that gives the records as they now stand, and put it to use. Also returns what it reads."""
         records = self.sheet.to_learn()
         parent, heads, rows = _locate(self._parent.wrapper, self._page, records)
         sample = Sample.of_rows(self.document.html, self.document.address, heads, rows)
-        for earlier in self._earlier_samples():
-            samples = most_telling([*earlier, sample])
-            candidate = relearn(samples, parent)
-            items, faults = self._read_back(candidate, records)
-            if candidate and not faults and (candidate.agreement == 1 or not earlier):
-                break
-        else:
-            refuse(faults)
-        draft = NewVersion.of(
-            Induced(Repair.of(samples, candidate.wrapper), candidate.agreement), samples, self.incident.subject, "label"
-        )
+        draft, items = self._learn(parent, sample, records)
         draft.version = self._as_repair(draft.version, rows)
         serves = [other.key for other in self.state.incidents if self._fits_incident(draft, other)]
-        # An incident may span several layouts, each with a repair of its own.
-        alike = [layout for layout in self._own if resemblance(layout.wrapper.skeleton, sample.skeleton) >= SAME_LAYOUT]
-        replaces = [layout.version.number for layout in alike] + ([self._repair.number] if self._repair else [])
-        add = partial(transitions.add_label, replaces=replaces, serves=serves)
+        add = partial(decisions.add_label, replaces=self._outdated_by(sample), serves=serves)
         added = self._type_store.commit([draft.addition(add)], most_pages=self._policy.most_stored_pages)
         return cast(Version, added[0]), items
 
+    def _learn(self, parent: Wrapper, sample: Sample, records: list[Values]) -> tuple[NewVersion, list[Item]]:
+        """A version that gives the records, from as many pages as allow that, and what it reads from this one."""
+        for earlier in self._earlier_samples():
+            samples = most_telling([*earlier, sample])
+            induced = induce_repair(samples, parent)
+            items = self._items_by(induced.wrapper if induced else None)
+            faults = self._faults(items, records)
+            if induced is None or faults:
+                continue
+            if induced.agreement == 1 or not earlier:
+                return NewVersion.of(induced, samples, self.incident.subject, "label"), items
+        raise refusal(faults)
+
     def _earlier_samples(self) -> Iterator[list[Sample]]:
         """Sets of the repair's samples to learn from as well, the fullest first: one page shows no optional field."""
-        if self._repair:
-            samples = [sample for sample in self._type_store.samples(self._repair) if sample.html != self.document.html]
-            if samples and self._repair.learned_from == "label":
+        if self._fitting:
+            version = self._fitting.version
+            samples = [sample for sample in self._type_store.samples(version) if sample.html != self.document.html]
+            if samples and version.learned_from == "label":
                 yield samples
             if samples:
                 yield [_without(sample, self.sheet.changed) for sample in samples]
         yield []
 
-    def _read_back(self, candidate: Candidate | None, records: list[Values]) -> tuple[list[Item], list[Fault]]:
-        page, extracted = self._page, []
-        if candidate:
-            extracted = convert_rows(candidate.wrapper, extract(candidate.wrapper, page.root).rows, page.base, page)
-        made = [_flat_item(self._parent.wrapper, self.sheet.blank() | values) for values in extracted]
-        paths = paths_in([*made, *(_flat_item(self._parent.wrapper, record) for record in records)])
+    def _items_by(self, wrapper: Wrapper | None) -> list[Item]:
+        if wrapper is None:
+            return []
+        return [flat_item(self._parent.wrapper, self.sheet.blank() | values) for values in self._values_by(wrapper)]
+
+    def _faults(self, made: list[Item], records: list[Values]) -> list[Fault]:
+        """Where the items that a wrapper made differ from the person's records."""
+        wanted = [flat_item(self._parent.wrapper, record) for record in records]
+        paths = paths_in([*made, *wanted])
         faults: list[Fault] = []
-        for number, record in enumerate(records, 1):
+        for number, item in enumerate(wanted, 1):
             places = [f"Record {number}"] if self.sheet.is_list else []
-            example = ExamplePage(self.document, [_flat_item(self._parent.wrapper, record)], places)
-            faults += faults_of(example, page, made, [path for path in paths if path[0] in record])
-        return made, faults
+            example = ExamplePage(self.document, [item], places)
+            faults += faults_of(example, self._page, made, [path for path in paths if path[0] in item])
+        return faults
 
     def _as_repair(self, version: Version, rows: list[Row]) -> Version:
         """The version, tied to its incident, with the fields that it heals and those where it overrides the spider."""
-        incident, given = self.incident, self._stored.items if self._stored else []
-        earlier = [repair for repair in self.state.versions if repair.is_repair and repair.incident == incident.key]
-        wrong = {name for name, report in incident.fields.items() if report.action in ("replaced", "removed")}
-        wrong |= {name for name, report in incident.fields.items() if report.action == "unsure" and report.new}
-        edited = self.sheet.given
-        overrides = wrong.union(self.sheet.disputed, *(repair.overrides for repair in earlier))
-        settled = edited.union(version.fields, *(old.overrides for old in earlier if old.learned_from == "label"))
-        lost = {name for name, report in incident.fields.items() if report.action == "filled"}
+        incident = self.incident
+        earlier = _repairs_of(incident, self.state)
+        wrong = {name for name, report in incident.fields.items() if _was_wrong(report)} | self.sheet.disputed
+        healed = {name for name, report in incident.fields.items() if report.action == "filled"} | self.sheet.given
+        settled = self.sheet.given.union(version.fields)  # the fields whose right values are known
+        for repair in earlier:
+            wrong.update(repair.overrides)
+            healed.update(repair.healed)
+            if repair.learned_from == "label":
+                settled.update(repair.overrides)
         return replace(
             version,
             parent=self._parent.version.number,
             incident=incident.key,
             code=earlier[-1].code if earlier else output_of(self.state, incident.subject).code,
-            healed=sorted(overrides.union(edited, lost, *(repair.healed for repair in earlier))),
-            overrides=sorted(overrides & settled),
-            adds_records=any(repair.adds_records for repair in earlier) or 0 < len(given) < len(rows),
+            healed=sorted(healed | wrong),
+            overrides=sorted(wrong & settled),
+            adds_records=self._spider_misses_records(rows, earlier),
         )
+
+    def _spider_misses_records(self, rows: list[Row], earlier: list[Version]) -> bool:
+        given = self._stored.items if self._stored else []
+        return 0 < len(given) < len(rows) or any(repair.adds_records for repair in earlier)
+
+    def _outdated_by(self, sample: Sample) -> list[int]:
+        """The numbers of the repairs for this page's layout. An incident may span several, each with its own."""
+        return [
+            stored.version.number
+            for stored in self._repairs
+            if stored is self._fitting or resemblance(stored.wrapper.skeleton, sample.skeleton) >= SAME_LAYOUT
+        ]
 
     def _fits_incident(self, draft: NewVersion, incident: Incident) -> bool:
         """Whether the new wrapper fits an open incident's page, as one change can cause several incidents."""
@@ -153,136 +169,82 @@ class Correction:
         return extract(draft.wrapper, root).fits
 
 
+def _live_wrappers(snapshot: Snapshot, incident: Incident) -> list[StoredWrapper]:
+    if wrappers := stored_wrappers(snapshot.state, snapshot.contents, incident.subject, "active", "pending"):
+        return wrappers
+    if snapshot.damage:
+        raise snapshot.damage[0]
+    raise Refused("Its output has no wrapper to repair.")
+
+
+def _broken_by(incident: Incident, wrappers: list[StoredWrapper]) -> StoredWrapper:
+    """The wrapper whose layout has changed; if that is not known, the newest that is no repair."""
+    originals = [stored for stored in wrappers if not stored.version.is_repair] or wrappers
+    return next((stored for stored in originals if stored.version.number == incident.old_version), originals[0])
+
+
+def _repairs_of(incident: Incident, state: State) -> list[Version]:
+    """All that it has had, in use or not."""
+    return [version for version in state.versions if version.is_repair and version.incident == incident.key]
+
+
+def _was_wrong(report: FieldReport) -> bool:
+    """Whether the spider gave a wrong value, and not just none."""
+    return report.action in ("replaced", "removed") or (report.action == "unsure" and bool(report.new))
+
+
 def _without(sample: Sample, names: Collection[str]) -> Sample:
     places = [{name: refs for name, refs in row.items() if name not in names} for row in sample.labels.places]
     return Sample(sample.html, replace(sample.labels, places=places))
 
 
-class Worksheet:
-    """Each record holds the values of the fields that are read from the page. Mistakes raise an ExampleError."""
-
-    def __init__(self, wrapper: Wrapper, page: PageTree, recovered: Sequence[Values], keys: Collection[str]) -> None:
-        """`keys` are those of the spider's items."""
-        self._wrapper, self._search = wrapper, Search(page)
-        self._keys = {*keys, *(field.path[0] for field in wrapper.schema)}
-        self.fields, self.is_list = wrapper.by_name, wrapper.records is not None
-        flat = [{name: _filled(record.get(name)) for name in self.fields} for record in recovered]
-        self.records = [record for record in flat if any(record.values())][: None if self.is_list else 1]
-        self._given: dict[int, set[str]] = {}  # by record
-        self.changed: set[str] = set()
-        self.disputed: set[str] = set()  # the changed fields that had a value, and so a wrong one
-
-    @property
-    def given(self) -> set[str]:
-        return {name for names in self._given.values() for name in names}
-
-    def blank(self) -> Values:
-        return {name: [] for name in self.fields}
-
-    def draft(self) -> list[Item]:
-        """The records for a person to edit, with blank ones where too few were recovered."""
-        padding = [self.blank()] * ((2 if self.is_list else 1) - len(self.records))
-        return [_flat_item(self._wrapper, record) for record in self.records + padding]
-
-    def enter(self, index: int, name: str, given: Sequence[Any]) -> None:
-        """Set a field of a record. No values means that the record lacks it."""
-        model = self._model(name)
-        if index and not self.is_list:
-            raise ExampleError(f"This page type has one record a page, so there is no record {index + 1}.")
-        if index > len(self.records):
-            raise ExampleError(f"Give record {len(self.records) + 1} before record {index + 1}.")
-        given = [value for value in map(clean, given) if not is_blank(value) and not _is_default(model, value)]
-        if len(given) > 1 and not model.field.many:
-            raise ExampleError(f"{printable(name)} holds one value, not {len(given)}.")
-        values = [_typed_value(model, value, self._search) for value in given]
-        if values and model.field.join is not None:
-            values = [model.field.join.join(values)]
-        if index == len(self.records):
-            self.records.append(self.blank())
-        if (before := self.records[index][name]) != values:
-            self.changed.add(name)
-            self.disputed.update([name] if before else [])
-        self.records[index][name] = values
-        self._given.setdefault(index, set()).add(name)
-
-    def enter_items(self, items: Sequence[Item]) -> None:
-        """Items may be flat, as in the draft, or as the spider makes them. What is not from the page is ignored."""
-        del self.records[len(items) :]
-        for index, item in enumerate(items):
-            try:
-                for key in item.keys() - self._keys:
-                    self._model(key)
-                for name, model in self.fields.items():
-                    self.enter(index, name, _filled(item[name]) if name in item else values_at(item, model.field.path))
-            except ExampleError as error:
-                raise ExampleError(f"Item {index + 1}: {error}") from None
-
-    def to_learn(self) -> list[Values]:
-        """The records to learn from. A field that was given in some records is unknown in the others."""
-        given = self.given
-        records = [
-            {name: values for name, values in record.items() if name not in given or name in self._given.get(n, ())}
-            for n, record in enumerate(self.records)
-        ]
-        records = [record for record in records if any(record.values())]
-        if not records:
-            raise ExampleError("No value was given, and none was recovered, so there is nothing to repair from.")
-        if self.is_list and len(records) < 2:
-            raise ExampleError("This page type has many records a page: give the values of at least two.")
-        return records
-
-    def _model(self, name: str) -> FieldModel:
-        if name not in self.fields:
-            listed = printable(f"These are: {', '.join(self.fields)}.{did_you_mean(name, self.fields)}", 1000)
-            raise ExampleError(f"'{printable(name)}' is not a field that is read from the page. {listed}")
-        return self.fields[name]
-
-
-def _filled(value: Any) -> list[Any]:
-    return [leaf for _, leaf in leaves(value) if not is_blank(leaf)]
-
-
-def _is_default(model: FieldModel, value: Any) -> bool:
-    """Whether this is what the spider gives where the page has nothing, such as 'N/A' or False."""
-    return model.field.has_stand_in and str(value).lower() == str(unpack(model.field.empty)).lower()
-
-
-def _flat_item(wrapper: Wrapper, values: Values) -> Item:
-    """An item with each field under its own name, however deep it lies in the spider's."""
-    item: Item = {}
-    for name, held in values.items():
-        flat = [value for _, value in leaves(held) if not is_blank(value)]
-        item[name] = flat if EACH in wrapper.by_name[name].field.path else flat[0] if flat else None
-    return item
-
-
 def _locate(parent: Wrapper, page: PageTree, records: Sequence[Values]) -> tuple[Wrapper, list[int], list[Row]]:
-    """The heads and rows of all the page's records, and the parent with the conversions that they need.
+    """The parent with the conversions that the values need, and the heads and rows of all the page's records.
 
     A field that a record leaves out is unknown there.
     """
+    # The values of these are not on the page: a table turns words into them.
     looked_up = [model for model in parent.fields if model.field.conversion.kind == "lookup"]
-    plain = [{k: v for k, v in record.items() if parent.by_name[k] not in looked_up} for record in records]
-    labelling = label([Example(page, [_flat_item(parent, record) for record in plain])])
-    if not labelling.pages:
-        raise ExampleError("The records cannot be told apart on the page: give values that differ between them.")
+    labelling = _label(parent, page, records, but=looked_up)
     labelled = labelling.pages[0]
     owners = [max(records, key=lambda record: _shared(labelling, row, record, page)) for row in labelled.rows]
     areas = records_at(page, labelled.heads) if labelling.is_list else [WHOLE_PAGE]
     for row, record, area in zip(labelled.rows, owners, areas, strict=True):
-        for model in looked_up:
-            cells = [_looked_up_cell(model, value, page, area) for value in record.get(model.name, ())]
-            row[model.name] = [cell for cell in cells if cell]
-        for name in row.keys() - record.keys():
-            del row[name]
-    schema = [_with_conversion(field, labelling, labelled, owners) for field in parent.schema]
-    parent = replace(parent, schema=schema)
+        _match_to_record(row, record, looked_up, page, area)
+    parent = replace(parent, schema=[_with_conversion(field, labelling, labelled, owners) for field in parent.schema])
     if not labelling.is_list:
         return parent, labelled.heads, labelled.rows
+    return parent, *_all_records(parent, labelling, looked_up, page)
+
+
+def _label(parent: Wrapper, page: PageTree, records: Sequence[Values], but: list[FieldModel]) -> Labelling:
+    """Find the records' values on the page, but for those of some fields."""
+    left_out = {model.name for model in but}
+    shown = [{name: values for name, values in record.items() if name not in left_out} for record in records]
+    labelling = label([Example(page, [flat_item(parent, record) for record in shown])])
+    if not labelling.pages:
+        raise ExampleError("The records cannot be told apart on the page: give values that differ between them.")
+    return labelling
+
+
+def _match_to_record(row: Row, record: Values, looked_up: list[FieldModel], page: PageTree, area: Record) -> None:
+    """Give a row the words that stand for its record's looked-up values, and no field that the record leaves out."""
+    for model in looked_up:
+        cells = [looked_up_cell(model, value, page, area) for value in record.get(model.name, ())]
+        row[model.name] = [cell for cell in cells if cell]
+    for name in row.keys() - record.keys():
+        del row[name]
+
+
+def _all_records(
+    parent: Wrapper, labelling: Labelling, looked_up: list[FieldModel], page: PageTree
+) -> tuple[list[int], list[Row]]:
+    """The heads and rows of a whole list, of which some records are labelled."""
+    labelled = labelling.pages[0]
     cuts = labelling.cuts | {model.name: model.cuts or [""] for model in looked_up}
-    wrapper = induce(Labelling(schema, True, [labelled], cuts), parent)
+    wrapper = induce(Labelling(parent.schema, True, [labelled], cuts), parent)
     heads = sorted([*labelled.heads, *other_records(wrapper, page, labelled.heads)])
-    return parent, heads, rows_at(wrapper, page, heads)
+    return heads, rows_at(wrapper, page, heads)
 
 
 def _shared(labelling: Labelling, row: Row, record: Values, page: PageTree) -> int:
@@ -301,56 +263,3 @@ def _with_conversion(field: Field, labelling: Labelling, labelled: LabelledPage,
     if fresh is None or all(_gives(field, row, record, labelled.page) for row, record in pairs):
         return field
     return replace(field, conversion=fresh.conversion, join=fresh.join)
-
-
-def _typed_value(model: FieldModel, given: Any, search: Search) -> Any:
-    """A typed value as the item holds it. Raises an ExampleError if the page does not show it."""
-    field, page = model.field, search.page
-    if field.conversion.kind == "lookup":
-        return _looked_up(model, given, page)
-    candidates = [value for value in _interpretations(field, given, search) if value is not None]
-    for value in candidates:
-        if is_on_page(search, value):
-            return value
-    if not candidates:
-        kind = "whole number" if field.conversion.type == "int" else field.conversion.kind
-        raise ExampleError(f"{printable(field.name)}: '{printable(str(given), 200)}' is not a {kind}.")
-    raise ExampleError(f"{printable(field.name)}: {not_on_page(candidates[0], page)}")
-
-
-def _interpretations(field: Field, given: Any, search: Search) -> Iterator[Any]:
-    conversion, text, page = field.conversion, str(given), search.page
-    if conversion.kind.endswith("html"):
-        yield from (conversion.apply(page.source(m.ref), "", False, "") for m in search.exact(text, WHOLE_PAGE))
-        yield text
-    elif conversion.kind == "number":
-        as_shown = [replace(conversion, decimal_mark=mark) for mark in (conversion.decimal_mark, ".", ",")]
-        as_held = [replace(conversion, decimal_mark=".", scale=1)]
-        order = as_shown + as_held if isinstance(given, str) else as_held
-        yield from (form.apply(text, text, True, "") for form in order)
-    else:
-        yield conversion.apply(text, text, True, page.base)
-
-
-def _looked_up(model: FieldModel, given: Any, page: PageTree) -> Any:
-    table = {key: unpack(packed) for key, packed in model.field.conversion.table}
-    for key, value in table.items():
-        if fold(str(given)) in (key, fold(str(value))) and _looked_up_cell(model, value, page, WHOLE_PAGE):
-            return value
-    known = ", ".join(f"'{key}' for {value}" for key, value in table.items())
-    raise ExampleError(
-        f"{printable(model.name)}: the page has no word that stands for '{printable(str(given))}'. "
-        f"The spider knows {printable(known, 300)}."
-    )
-
-
-def _looked_up_cell(model: FieldModel, value: Any, page: PageTree, record: Record) -> Cell | None:
-    """The first word or class name in a record that the field's table turns into the value."""
-    refs = [page.plainest(page.texts[at]) for at in record.texts(page)]
-    refs += [TextRef(n, "@class", page.classes[n], page.first[n]) for n in record.nodes(page) if page.classes[n]]
-    for ref in sorted(refs, key=lambda ref: (page.boilerplate[ref.node], ref.at)):
-        for pattern in model.cuts or [""]:
-            for text in cut(pattern, ref.text) if pattern else [ref.text]:
-                if model.field.conversion.apply(text, text, True, "") == value:
-                    return Cell(text, page.source(ref), pattern, ref)
-    return None

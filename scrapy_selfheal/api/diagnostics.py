@@ -9,7 +9,7 @@ from datetime import date
 from decimal import Decimal
 from difflib import SequenceMatcher
 from heapq import nlargest
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from ..labelling.candidates import theories_for
 from ..labelling.search import Search
@@ -21,7 +21,13 @@ from ..values.parsing import DATE, numbers_in, numeric_mark, read_date, read_num
 from .documents import ExamplePage, is_url
 from .errors import ExampleError
 
-_MOST_LINES = 10
+_MOST_LINES = 10  # of faults in one message
+# These keep the search for the nearest text quick on a large page.
+_MOST_PIECES = 8  # texts in an element that is compared as a whole
+_LONGEST_WITH_NUMBER = 200  # characters of a text in which a number or date is sought
+_MOST_DATES = 200
+_SHORTLIST = 60  # texts that get the slow comparison
+_COMPARED = 500  # characters of each of those
 
 
 class Fault(NamedTuple):
@@ -57,15 +63,15 @@ def _differing(item: Item, other: Item, paths: Sequence[Path]) -> list[Path]:
     return [path for path, one, two in pairs if len(one) != len(two) or not all(map(same_value, one, two))]
 
 
-def refuse(faults: Sequence[Fault]) -> NoReturn:
-    """Raise an ExampleError. If any value is not on its page, only those are named, as they cause other faults."""
+def refusal(faults: Sequence[Fault]) -> ExampleError:
+    """The error to raise. If any value is not on its page, only those are named, as they cause other faults."""
     lines = [fault.message for fault in faults if fault.off_page] or [fault.message for fault in faults]
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"And {len(lines) - _MOST_LINES} more."]
     if not any(fault.off_page for fault in faults):
         lines.append("Take each field from the same place on every page, written in the same way.")
         lines.append("On a page with many records, it can help to give all of them.")
-    raise ExampleError("\n".join(lines))
+    return ExampleError("\n".join(lines))
 
 
 def is_on_page(search: Search, value: Any) -> bool:
@@ -76,21 +82,27 @@ def is_on_page(search: Search, value: Any) -> bool:
 
 
 def not_on_page(value: Any, page: PageTree) -> str:
+    """The message for a value that a page does not show."""
     message = f"{_listed([value])} is not on the page."
     if isinstance(value, bool):
         return f"{message} Give the words that the page shows, not true or false."
     if isinstance(value, str) and numeric_mark(value):
         message = f"{_listed([value])} is on the page neither as a text nor as a date, with the day or the month first."
-    nearest = nearest_text(value, page)
+    nearest = _nearest_text(value, page)
     message += f" The nearest text is '{printable(nearest, 200)}'." if nearest else " The page has no text."
-    if isinstance(value, str) and is_url(value) and not is_url(page.url):
-        message += " A link can be made absolute only if the page's own URL is given."
-    if isinstance(value, str) and not value.isascii() and _bare(value) == _bare(nearest):
-        message += " If a file is not in the encoding that it declares or seems to have, save it as UTF-8 with a BOM."
+    if isinstance(value, str):
+        message += "".join(_likely_causes(value, nearest, page))
     return message
 
 
-def _bare(text: str) -> bytes:
+def _likely_causes(text: str, nearest: str, page: PageTree) -> Iterator[str]:
+    if is_url(text) and not is_url(page.url):
+        yield " A link can be made absolute only if the page's own URL is given."
+    if not text.isascii() and _ascii_part(text) == _ascii_part(nearest):
+        yield " If a file is not in the encoding that it declares or seems to have, save it as UTF-8 with a BOM."
+
+
+def _ascii_part(text: str) -> bytes:
     return fold(text).encode("ascii", "ignore")
 
 
@@ -99,15 +111,21 @@ def _listed(values: Sequence[Any]) -> str:
     return ", ".join(printable(text, 200) for text in texts) or "nothing"
 
 
-def nearest_text(value: Any, page: PageTree) -> str:
-    texts = [ref.text for ref in page.texts]
-    texts += [page.whole(node).text for node in range(len(page.tags)) if 1 < page.last[node] - page.first[node] <= 8]
-    if near := _by_distance(value, [text for text in dict.fromkeys(texts) if len(text) < 200]):
+def _nearest_text(value: Any, page: PageTree) -> str:
+    texts = _texts_of(page)
+    short = [text for text in dict.fromkeys(texts) if len(text) < _LONGEST_WITH_NUMBER]
+    if near := _nearest_number(value, short) or _nearest_date(value, short):
         return near
     texts += [ref.text for node in range(len(page.tags)) for ref in page.attributes(node) if ref.accessor != "@class"]
     wanted = str(value)
-    shortlist = nlargest(60, dict.fromkeys(texts), key=lambda text: likeness(wanted, text))
-    return max(shortlist, key=lambda text: _similarity(fold(wanted)[:500], fold(text)[:500]), default="")
+    shortlist = nlargest(_SHORTLIST, dict.fromkeys(texts), key=lambda text: likeness(wanted, text))
+    return max(shortlist, key=lambda text: _similarity(fold(wanted)[:_COMPARED], fold(text)[:_COMPARED]), default="")
+
+
+def _texts_of(page: PageTree) -> list[str]:
+    """Each text by itself, and the whole text of each small element."""
+    small = (node for node in range(len(page.tags)) if 1 < page.last[node] - page.first[node] <= _MOST_PIECES)
+    return [*(ref.text for ref in page.texts), *(page.whole(node).text for node in small)]
 
 
 def _similarity(wanted: str, text: str) -> float:
@@ -116,17 +134,33 @@ def _similarity(wanted: str, text: str) -> float:
     return matcher.ratio() + matcher.find_longest_match().size / (len(wanted) or 1)
 
 
-def _by_distance(value: Any, texts: list[str]) -> str:
-    """The text whose number or date is nearest to the value, in any notation; '' if there is none."""
-    distances: list[tuple[Any, str]] = []
-    if isinstance(value, int | float | Decimal) and (number := Decimal(str(value))).is_finite():
-        undated = (text for text in texts if not re.search(DATE, text))
-        read = ((read_number(token[0], ""), text) for text in undated for token in numbers_in(text))
-        distances = [(abs(amount - number), text) for amount, text in read if amount is not None]
-    elif isinstance(value, str | date):
-        with suppress(ValueError):
-            day = date.fromisoformat(str(value)[:10])
-            dated = [(token[0], text) for text in texts for token in re.finditer(DATE, text)][:200]
-            moments = ((read_date(token, None), text) for token, text in dated)
-            distances = [(abs(moment.date() - day), text) for moment, text in moments if moment]
+def _nearest_number(value: Any, texts: list[str]) -> str:
+    """The text whose number is nearest to the value, in any notation; '' if there is none.
+
+    >>> _nearest_number(12, ["£5.00", "£12.50", "In stock"])
+    '£12.50'
+    """
+    if not isinstance(value, int | float | Decimal):
+        return ""
+    number = Decimal(str(value))
+    if not number.is_finite():
+        return ""
+    undated = (text for text in texts if not re.search(DATE, text))
+    amounts = ((read_number(token[0], ""), text) for text in undated for token in numbers_in(text))
+    return _nearest([(abs(amount - number), text) for amount, text in amounts if amount is not None])
+
+
+def _nearest_date(value: Any, texts: list[str]) -> str:
+    """The text whose date is nearest to a date or an ISO text, in any notation; '' if there is none."""
+    if not isinstance(value, str | date):
+        return ""
+    with suppress(ValueError):
+        day = date.fromisoformat(str(value)[:10])
+        dated = [(token[0], text) for text in texts for token in re.finditer(DATE, text)][:_MOST_DATES]
+        moments = ((read_date(token, None), text) for token, text in dated)
+        return _nearest([(abs(moment.date() - day), text) for moment, text in moments if moment])
+    return ""
+
+
+def _nearest(distances: list[tuple[Any, str]]) -> str:
     return min(distances, key=lambda pair: pair[0], default=(0, ""))[1]

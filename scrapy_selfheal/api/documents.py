@@ -21,8 +21,8 @@ from ..page.limits import PageTooLarge
 from ..page.text import printable
 from ..page.tree import Element, parse
 from ..policy import Policy
+from ..store.decisions import Refused
 from ..store.state import Incident
-from ..store.transitions import Refused
 from ..values.packing import DEEPEST, Item
 from ..wrapper.samples import Sample
 from .errors import ExampleError
@@ -30,6 +30,7 @@ from .errors import ExampleError
 _SAVED_FROM = re.compile(r"<!--\s*saved from url=\(\d+\)(\S+)")  # browsers write this when they save a page
 _OWN_ADDRESS = "//link[@rel='canonical']/@href | //meta[@property='og:url']/@content"
 _MHTML = re.compile(r"(?:ï»¿|\ufeff)?(?:[\w-]+:.*\n(?:[ \t].*\n)*)*?MIME-Version:", re.IGNORECASE)
+_HEAD = 2000  # characters at the start of a file, within which a browser says how it has saved a page
 _SPACES = dict.fromkeys(map(ord, "\xa0\u202f\u2007"), " ")
 
 
@@ -49,7 +50,7 @@ def _from_mhtml(name: str, data: bytes) -> tuple[bytes, str, str]:
         if part.get_content_type() in ("text/html", "application/xhtml+xml"):
             page, charset = part.get_payload(decode=True), part.get_content_charset("")
             assert isinstance(page, bytes)
-            url = "".join(str(part["Content-Location"] or archive["Snapshot-Content-Location"] or "").split())
+            url = "".join(str(part["Content-Location"] or "").split())
             return page, f"text/html; charset={charset}", url if is_url(url) else ""
     raise ExampleError(f"{printable(name, 200)} is an MHTML file without an HTML page in it.")
 
@@ -76,7 +77,7 @@ class Document:
         Bytes become text as in a crawl: by their BOM, the `content_type` header, the page's own declaration, or else
         the encoding that they look like.
         """
-        if _MHTML.match(content[:2000] if isinstance(content, str) else content[:2000].decode("latin-1")):
+        if _MHTML.match(content[:_HEAD] if isinstance(content, str) else content[:_HEAD].decode("latin-1")):
             archive = content.encode() if isinstance(content, str) else content
             content, content_type, saved_from = _from_mhtml(name, archive)
             url = url or saved_from
@@ -104,7 +105,7 @@ class Document:
         """The address that was given, or else the one that the page states, if any."""
         if self.given_url:
             return _without_login(self.given_url)
-        stated = [*_SAVED_FROM.findall(self.html[:2000]), *self.root.xpath(_OWN_ADDRESS)]
+        stated = [*_SAVED_FROM.findall(self.html[:_HEAD]), *self.root.xpath(_OWN_ADDRESS)]
         return _without_login(next(filter(is_url, map(str.strip, stated)), ""))
 
     @cached_property

@@ -42,8 +42,10 @@ def read_examples(
 ) -> list[ExamplePage]:
     """Items that name the same page are its records. A line with no values names a page that has none."""
     pages: dict[str | Path, list[_WrittenItem]] = {}
-    for entry in (entry for path, written in files.items() for entry in _entries(written, path, default_page)):
-        pages.setdefault(entry.page, []).append(entry)
+    for path, written in files.items():
+        for place, item in written:
+            entry = _entry(place, item, path.parent, default_page)
+            pages.setdefault(entry.page, []).append(entry)
     urls = [page for page in pages if isinstance(page, str)]
     downloaded = download(urls) if urls else {}
     return with_cells_settled([_example_page(page, entries, downloaded) for page, entries in pages.items()])
@@ -60,19 +62,17 @@ def _example_page(page: str | Path, entries: list[_WrittenItem], downloaded: Map
     return ExamplePage(document, items, [entry.place for entry in filled])
 
 
-def _entries(written: Sequence[Written], path: Path, default_page: str | None) -> list[_WrittenItem]:
-    entries = []
-    for place, item in written:
-        page, url, folder = item.pop(PAGE, None), item.pop(URL, None) or "", path.parent
-        if page is None and default_page:
-            page, folder = default_page, Path()
-        if not isinstance(page, str) or not page:
-            raise ExampleError(
-                f'{place}: the item needs a "{PAGE}", the file or URL that it comes from; or give --page.'
-            )
-        if url and not (isinstance(url, str) and is_url(url)):
-            raise ExampleError(f'{place}: "{URL}" must be the address of the page, from http:// or https:// on.')
-        # An example file that was written on Windows must work elsewhere too.
-        file = Path(os.path.normpath(folder / os.path.expanduser(page.replace("\\", "/"))))
-        entries.append(_WrittenItem(place, item, page if is_url(page) else file, url))
-    return entries
+def _entry(place: str, item: Item, folder: Path, default_page: str | None) -> _WrittenItem:
+    """Takes the keys that name its page out of an item. `folder` is that of the file in which it is written."""
+    page, url = item.pop(PAGE, None), item.pop(URL, None) or ""
+    if page is None and default_page:
+        page, folder = default_page, Path()
+    if not isinstance(page, str) or not page:
+        raise ExampleError(f'{place}: the item needs a "{PAGE}", the file or URL that it comes from; or give --page.')
+    if url and not (isinstance(url, str) and is_url(url)):
+        raise ExampleError(f'{place}: "{URL}" must be the address of the page, from http:// or https:// on.')
+    if is_url(page):
+        return _WrittenItem(place, item, page, url)
+    # An example file that was written on Windows must work elsewhere too.
+    file = Path(os.path.normpath(folder / os.path.expanduser(page.replace("\\", "/"))))
+    return _WrittenItem(place, item, file, url)

@@ -20,15 +20,15 @@ from ..model.page import Page
 from ..outputs import Subject, output_kind
 from ..page.limits import PageTooLarge
 from ..policy import Policy
+from ..store.decisions import Refused, version_numbered
 from ..store.page_types import PageTypeStore, Snapshot
 from ..store.state import FieldReport, Output, State, Version
-from ..store.transitions import Refused, version_numbered
 from ..values.fields import Field, Row
 from ..values.packing import Item
 from ..wrapper.items import convert_rows, make_items
-from ..wrapper.model import FieldModel
+from ..wrapper.model import FieldModel, Wrapper
 from .documents import Document
-from .json_pages import JsonPage
+from .json_pages import JsonPage, layouts_with_json
 from .late_learning import whole_snapshot
 
 Outcome = Literal["extracted", "recovered", "partly recovered", "no data", "failed"]
@@ -53,7 +53,7 @@ class FieldAccount:
 @dataclass
 class ExtractedPage:
     outcome: Outcome
-    layout: StoredWrapper | None = None
+    source: StoredWrapper | None = None  # the wrapper that read it
     items: list[Item] = field(default_factory=list)
     fields: dict[str, FieldAccount] = field(default_factory=dict)
     detail: str = ""
@@ -68,7 +68,7 @@ def read_stored(
     if number is not None:
         version = version_numbered(state, number)
         return state, {version.subject: _read_with(version, type_store, snapshot, document, policy)}
-    if of_json := [layout for layout in state.layouts if layout.data and layout.is_markup != document.is_json]:
+    if of_json := layouts_with_json(state, document):
         return state, {of_json[-1].json_subject: _of_json(JsonPage(type_store, snapshot, document, policy))}
     if snapshot.damage:
         raise snapshot.damage[0]
@@ -104,75 +104,90 @@ def output_of(state: State, subject: Subject) -> Output:
 
 
 def _of_json(page: JsonPage) -> ExtractedPage:
-    records, restoration = page.records(), page.restoration
-    lost = restoration.lost if restoration else None
+    records = page.records()
+    lost = page.restoration.lost if page.restoration else None
     if not records:
-        return ExtractedPage("failed" if lost and not lost.is_notice else "no data", detail=lost.change if lost else "")
-    reports = {
-        name: own for result in (restoration.findings if restoration else ()) for name, own in result.fields.items()
+        if lost is None:
+            return ExtractedPage("no data")
+        return ExtractedPage("no data" if lost.is_notice else "failed", detail=lost.change)
+    reports = {name: report for finding in page.findings for name, report in finding.fields.items()}
+    if lost and lost.paths:
+        return ExtractedPage("partly recovered", None, records, _accounts_of_paths({**reports, **lost.paths}))
+    return ExtractedPage("recovered" if reports else "extracted", None, records, _accounts_of_paths(reports))
+
+
+def _accounts_of_paths(reports: Mapping[str, FieldReport]) -> dict[str, FieldAccount]:
+    return {
+        name: FieldAccount(_joined(report.change, report.reason), report.confidence, report.new)
+        for name, report in reports.items()
     }
-    fields = {
-        name: FieldAccount("; ".join(filter(None, (own.change, own.reason))), own.confidence, own.new)
-        for name, own in (reports | dict(lost.paths if lost else {})).items()
-    }
-    outcome: Outcome = "partly recovered" if lost and lost.paths else "recovered" if reports else "extracted"
-    return ExtractedPage(outcome, None, records, fields)
+
+
+def _joined(*reasons: str | None) -> str:
+    return "; ".join(reason for reason in reasons if reason)
 
 
 def read(
     document: Document,
     output: Output,
-    layouts: Sequence[StoredWrapper],
+    wrappers: Sequence[StoredWrapper],
     policy: Policy,
     rejected: Sequence[StoredVersion] = (),
 ) -> ExtractedPage:
-    """`layouts` are those of one output, the newest first."""
+    """`wrappers` are those of one output, the newest first."""
     page = document.page()
     try:
         page.check_size(policy)
     except PageTooLarge as error:
         return ExtractedPage("failed", detail=str(error))
-    context = Case.without_a_spider(page, layouts, rejected, output, policy)
-    changes = Causes(context)
-    located, needs_recovery = locate.extract(context, changes)
+    case = Case.without_a_spider(page, wrappers, rejected, output, policy)
+    causes = Causes(case)
+    located, needs_recovery = locate.extract(case, causes)
     if located.rows and page.has_layout(located.source.wrapper):
         return _reading("extracted", located.source, located.rows, output, page, {})
-    located = locate.recover(located) if needs_recovery else located
-    result = filled_in(located, decide(located, changes))
-    if not result.edits:
-        return ExtractedPage("failed" if result.verdict == Verdict.FAILED else "no data", detail=result.detail)
-    outcome: Outcome = "recovered" if result.verdict == Verdict.HEALED else "partly recovered"
-    reports = result.fields if located.by_recovery else {}
-    reading = _reading(
-        outcome if located.by_recovery else "extracted", located.source, located.rows, output, page, reports
-    )
-    reading.items = [edit.values for edit in result.item_edits]
+    if needs_recovery:
+        located = locate.recover(located)
+    finding = filled_in(located, decide(located, causes))
+    if not finding.edits:
+        return ExtractedPage("failed" if finding.verdict == Verdict.FAILED else "no data", detail=finding.detail)
+    if located.by_recovery:
+        outcome: Outcome = "recovered" if finding.verdict == Verdict.HEALED else "partly recovered"
+        reading = _reading(outcome, located.source, located.rows, output, page, finding.fields)
+    else:
+        reading = _reading("extracted", located.source, located.rows, output, page, {})
+    reading.items = [edit.values for edit in finding.item_edits]
     return reading
 
 
 def _reading(
     outcome: Outcome,
-    layout: StoredWrapper,
+    source: StoredWrapper,
     rows: list[Row],
     output: Output,
     page: Page,
     reports: Mapping[str, FieldReport],
 ) -> ExtractedPage:
-    wrapper, context = layout.wrapper, {"url": page.url} if page.url else {}
+    wrapper = source.wrapper
     values = convert_rows(wrapper, rows, page.base, page.tree if reports else None)
-    reading = ExtractedPage(outcome, layout, list(make_items(wrapper, values, output.blank, context)))
+    items = list(make_items(wrapper, values, output.blank, {"url": page.url} if page.url else {}))
+    accounts = {}
     for part in wrapper.schema:
-        texts = next(([cell.text for cell in row[part.name]] for row in rows if row.get(part.name)), [])
-        report = reports.get(part.name)
-        if part.source != "page":
-            reading.fields[part.name] = FieldAccount(_not_from_page(part, page))
-        elif not texts:
-            reading.fields[part.name] = FieldAccount(report.reason if report and report.reason else "not on this page")
+        if part.source == "page":
+            accounts[part.name] = _account(part, wrapper, rows, reports.get(part.name))
         else:
-            reason = report.reason if report else f"at {describe_rules(wrapper.by_name[part.name])}"
-            reason = "; ".join(filter(None, (reason, _CONVERSIONS.get(part.conversion.kind))))
-            reading.fields[part.name] = FieldAccount(reason, report.confidence if report else None, texts)
-    return reading
+            accounts[part.name] = FieldAccount(_not_from_page(part, page))
+    return ExtractedPage(outcome, source, items, accounts)
+
+
+def _account(part: Field, wrapper: Wrapper, rows: list[Row], report: FieldReport | None) -> FieldAccount:
+    """For a field that is read from the page. It has a `report` if it was recovered."""
+    cells = next((row[part.name] for row in rows if row.get(part.name)), None)
+    if cells is None:
+        return FieldAccount(report.reason if report and report.reason else "not on this page")
+    texts, conversion = [cell.text for cell in cells], _CONVERSIONS.get(part.conversion.kind)
+    if report:
+        return FieldAccount(_joined(report.reason, conversion), report.confidence, texts)
+    return FieldAccount(_joined(f"at {describe_rules(wrapper.by_name[part.name])}", conversion), None, texts)
 
 
 def describe_rules(model: FieldModel) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -20,17 +21,18 @@ from ..policy import Policy
 from ..store import Store, StoreCorrupt, StoreError, StoreUnavailable, open_store
 from ..store.base import write_atomically
 from ..store.codec import decode, encode
+from ..store.decisions import Refused
 from ..store.migration import CannotMigrate, migrate_extractor, migrated
 from ..store.page_types import PageTypeStore
-from ..store.state import Output, Version
-from ..store.transitions import Refused
+from ..store.state import Output, State, Version
 from ..wrapper.model import Wrapper
 from .documents import Document, ExamplePage, clean, is_url
 from .errors import ExampleError, ExtractionError
-from .examples import LearnedExamples, learn_examples, store_examples
+from .examples import LearnedExamples, learn_examples
 from .extraction import read
 from .late_learning import whole_snapshot
 from .listing import find, page_type_for_examples
+from .storing import store_examples
 
 PageLike = Any  # HTML as str or bytes, a Path, or a response with `text` and `url`
 
@@ -70,8 +72,8 @@ class Extractor:
         A changed page is recovered, with a warning in the log. If that fails, it raises an `ExtractionError`.
         """
         document = _document(page, url, "the page")
-        layouts = [StoredWrapper(draft.version, draft.content, draft.wrapper) for draft in self._learned.drafts[::-1]]
-        reading = read(document, self._learned.output, layouts, Policy())
+        wrappers = [StoredWrapper(draft.version, draft.content, draft.wrapper) for draft in self._learned.drafts[::-1]]
+        reading = read(document, self._learned.output, wrappers, Policy())
         name = printable(document.url or document.name, 200)
         if reading.outcome == "failed":
             raise ExtractionError(f"Cannot extract from {name}: {reading.detail or 'no field is sure enough'}.")
@@ -173,7 +175,7 @@ def _to_file(path: Path, learned: LearnedExamples) -> None:
 def _from_file(path: Path) -> LearnedExamples:
     if path.is_dir():
         raise ValueError(f"{path} is a directory. To load from a store, also give the page type.")
-    data = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    data = path.read_bytes().removeprefix(BOM_UTF8)
     try:
         if (written_in := _HEADER.decode(data).scrapy_selfheal_format) > _FORMAT:
             raise ValueError(f"{path} is in format {written_in}, and this release reads up to {_FORMAT}: upgrade it.")
@@ -189,22 +191,24 @@ def _from_file(path: Path) -> LearnedExamples:
 def _from_store(type_store: PageTypeStore) -> LearnedExamples:
     """A page type's wrappers in use, as if they had been learned from examples and made dicts."""
     snapshot = whole_snapshot(type_store, Policy())
-    state = snapshot.state
     if snapshot.damage:
         raise snapshot.damage[0]
+    name = _only_kind_of_item(snapshot.state)
+    output = snapshot.state.outputs[name]
+    wrappers = stored_wrappers(snapshot.state, snapshot.contents, Subject(name), "active")[::-1]
+    keys = sorted({field.path[0] for stored in wrappers for field in stored.wrapper.schema})
+    code = f"{digest(' '.join(stored.version.blob for stored in wrappers)):08x}"
+    return LearnedExamples(
+        Output("item", {"classes": {}, "keys": keys}, output.blank, bare_skeletons=output.bare_skeletons),
+        [NewVersion(_as_examples(stored.version, code), stored.wrapper, []) for stored in wrappers],
+    )
+
+
+def _only_kind_of_item(state: State) -> str:
     names = [name for name, output in state.outputs.items() if output.kind == "item" and state.active(Subject(name))]
     if len(names) != 1:
         raise ValueError(f"{state.name} gives {len(names) or 'no'} kinds of item, and an Extractor gives one.")
-    layouts, output = (
-        stored_wrappers(state, snapshot.contents, Subject(names[0]), "active")[::-1],
-        state.outputs[names[0]],
-    )
-    keys = sorted({field.path[0] for layout in layouts for field in layout.wrapper.schema})
-    code = f"{digest(' '.join(layout.version.blob for layout in layouts)):08x}"
-    return LearnedExamples(
-        Output("item", {"classes": {}, "keys": keys}, output.blank, bare_skeletons=output.bare_skeletons),
-        [NewVersion(_as_examples(layout.version, code), layout.wrapper, []) for layout in layouts],
-    )
+    return names[0]
 
 
 def _as_examples(version: Version, code: str) -> Version:

@@ -21,7 +21,10 @@ _MANY = 32  # page types, from which other processes save more time than their s
 
 
 def learn_kept_samples(type_stores: Sequence[PageTypeStore], policy: Policy, progress: Callable[[], None]) -> None:
-    """Of these page types, and store the wrappers. `progress` is called for each page type."""
+    """Induce and store the wrappers that these page types have only samples for.
+
+    `progress` is called for each page type.
+    """
     from joblib import Parallel, delayed  # type: ignore[import-untyped]  # not before, as it imports NumPy
 
     with Parallel(n_jobs=-1 if len(type_stores) >= _MANY else 1, return_as="generator") as parallel:
@@ -29,7 +32,7 @@ def learn_kept_samples(type_stores: Sequence[PageTypeStore], policy: Policy, pro
         for type_store, learned in zip(type_stores, parallel(tasks), strict=True):
             type_store.commit(_updates(learned), policy.most_stored_pages)
             progress()
-    if left := [type_store for type_store in type_stores if (type_store.state() or type_store.empty()).unlearned]:
+    if left := [type_store for type_store in type_stores if type_store.state_or_empty().unlearned]:
         learn_kept_samples(left, policy, lambda: None)
 
 
@@ -44,18 +47,20 @@ def whole_snapshot(type_store: PageTypeStore, policy: Policy) -> Snapshot:
     for version in snapshot.state.active():
         if (wrapper := snapshot.wrapper(version)) and wrapper.lacks_classifier and not version.is_repair:
             with suppress(StoreCorrupt):  # most pages are read without a classifier
-                own = samples.get(version.blob) or type_store.samples(version)
-                snapshot.contents[version.blob] = with_classifier(wrapper, own)
+                taught_by = samples.get(version.blob) or type_store.samples(version)
+                snapshot.contents[version.blob] = with_classifier(wrapper, taught_by)
     return snapshot
 
 
 def learn_all_from_pages(type_store: PageTypeStore, policy: Policy) -> None:
-    """Before the stored pages are deleted."""
+    """Store every wrapper and classifier that is still to be learned, so that the stored pages can be deleted."""
     learn_kept_samples([type_store], policy, lambda: None)
-    snapshot = type_store.snapshot()
-    wrappers = ((version, snapshot.contents.get(version.blob)) for version in snapshot.state.versions)
-    lacking = [(version, each) for version, each in wrappers if isinstance(each, Wrapper) and each.lacks_classifier]
-    type_store.commit([classified(version, wrapper, type_store.samples(version)) for version, wrapper in lacking])
+    snapshot, updates = type_store.snapshot(), []
+    for version in snapshot.state.versions:
+        content = snapshot.contents.get(version.blob)
+        if isinstance(content, Wrapper) and content.lacks_classifier:
+            updates.append(classified(version, content, type_store.samples(version)))
+    type_store.commit(updates)
 
 
 Lesson = tuple[SampleBatch, dict[str, list[Sample]]]  # a batch, and by wrapper the samples that came before it
@@ -76,11 +81,11 @@ def _learn(lessons: list[Lesson]) -> list[tuple[SampleBatch, list[Learned]]]:
     """It may run in another process, so what it returns holds no parsed page."""
     results = []
     for batch, earlier in lessons:
-        learned = list(learn_batch(batch, partial(_samples_of, earlier)))
-        for own in learned:
-            own.samples = [sample.unparsed() for sample in own.samples]
+        drafts = list(learn_batch(batch, partial(_samples_of, earlier)))
+        for learned in drafts:
+            learned.samples = [sample.unparsed() for sample in learned.samples]
         batch.samples, batch.bare = [], []
-        results.append((batch, [own for own in learned if own.usable]))
+        results.append((batch, [learned for learned in drafts if learned.usable]))
     return results
 
 
@@ -89,8 +94,8 @@ def _samples_of(samples: dict[str, list[Sample]], version: Version) -> list[Samp
 
 
 def _updates(results: list[tuple[SampleBatch, list[Learned]]]) -> list[StateUpdate]:
-    promotions = [Promotion(own) for _, learned in results for own in learned]
+    promotions = [Promotion(learned) for _, drafts in results for learned in drafts]
     for promotion in promotions:  # one batch may show several layouts
         promotion.learned.beside.update(other.name for other in promotions)
-    kept = (batch.kept for batch, _ in results if batch.kept)
-    return [*promotions, *(StateUpdate(partial(transitions.drop_samples, own)) for own in kept)]
+    removals = [StateUpdate(partial(transitions.drop_samples, batch.kept)) for batch, _ in results if batch.kept]
+    return [*promotions, *removals]

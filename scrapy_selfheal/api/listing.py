@@ -10,12 +10,14 @@ from urllib.parse import urlsplit
 from ..page.text import fold, printable
 from ..page.urls import site_of
 from ..store import Store, StoreCorrupt, StoreError, StoreTooNew
+from ..store.decisions import Refused
 from ..store.page_types import PageTypeStore, state_at
 from ..store.retention import page_type_keys
 from ..store.state import State
-from ..store.transitions import Refused
 
-_MOST_NAMED = 10
+_MOST_NAMED = 10  # page types in a message
+_MOST_SUGGESTED = 3
+_LEAST_LIKENESS = 0.5  # of a suggested name to the one that was typed
 
 
 @dataclass
@@ -62,24 +64,32 @@ def page_types(store: Store) -> list[Listed]:
 def matching(store: Store, text: str) -> list[Listed]:
     """The page type with this name or key; or else those with this name before the site; or else with it as a part."""
     listed = page_types(store)
-    for matches in (
-        [entry for entry in listed if text in (entry.name, entry.key, printable(entry.name, 200))],
-        [entry for entry in listed if text == entry.name.rpartition("@")[0]],
-        [entry for entry in listed if fold(text) and fold(text) in fold(entry.name)],
-    ):
-        if matches:
-            return matches
     if not listed:
         raise Refused(f"The store at {store.location} is empty: crawl first, or name another store with --store.")
-    for entry in listed:
-        # A page type that cannot be read has lost its name, but its key starts with the name's words.
-        if isinstance(entry.content, StoreError) and _letters(text) and _letters(text) in _letters(entry.key):
-            return [entry]
+    if matches := _by_name(listed, text) or _unreadable_by_key(listed, text):
+        return matches
     names = [entry.name for entry in listed]
-    near = get_close_matches(text, names, 3, 0.5)
-    raise Refused(
-        f"No page type matches '{text}'. {'The nearest' if near else 'The store has'}: {_some(near or names)}."
-    )
+    if near := get_close_matches(text, names, _MOST_SUGGESTED, _LEAST_LIKENESS):
+        raise Refused(f"No page type matches '{text}'. The nearest: {_some(near)}.")
+    raise Refused(f"No page type matches '{text}'. The store has: {_some(names)}.")
+
+
+def _by_name(listed: list[Listed], text: str) -> list[Listed]:
+    if exact := [entry for entry in listed if text in (entry.name, entry.key, printable(entry.name, 200))]:
+        return exact
+    if of_any_site := [entry for entry in listed if text == entry.name.rpartition("@")[0]]:
+        return of_any_site
+    if not fold(text):
+        return []
+    return [entry for entry in listed if fold(text) in fold(entry.name)]
+
+
+def _unreadable_by_key(listed: list[Listed], text: str) -> list[Listed]:
+    """A page type that cannot be read has lost its name, but its key starts with the name's words."""
+    if not _letters(text):
+        return []
+    unreadable = (entry for entry in listed if isinstance(entry.content, StoreError))
+    return [entry for entry in unreadable if _letters(text) in _letters(entry.key)][:1]
 
 
 def _letters(text: str) -> str:
@@ -99,17 +109,41 @@ def _some(names: list[str]) -> str:
 
 def page_type_for_examples(store: Store, name: str, urls: Collection[str]) -> PageTypeStore:
     """The page type `spider[/callback][@site]`, which need not exist yet. `urls` are those of the example pages."""
-    start, at, site = name.partition("@")
-    spider, _, callback = start.rpartition("/") if "/" in start else (start, "", "parse")
-    if not spider or not callback or (at and not site) or "/" in site or "://" in name:
-        raise Refused(f"'{name}' is no page type: write SPIDER/CALLBACK, or SPIDER/CALLBACK@SITE for one site only.")
+    spider, callback, site = _parts_of(name)
     if site:
         return PageTypeStore(store, spider, callback, site_of(site.lower().partition(":")[0]))
-    # A site that has a page type of its own never looks at the one that serves all sites.
+    sites = _sites_meant(_crawled_sites(store, spider, callback), urls)
+    if len(sites) > 1:
+        endings = _some([f"@{site}" for site in sites])
+        raise Refused(f"{spider}/{callback} has crawled several sites; add one of: {endings}.")
+    return PageTypeStore(store, spider, callback, sites[0])
+
+
+def _parts_of(name: str) -> tuple[str, str, str]:
+    """The spider, callback and site.
+
+    >>> _parts_of("shop@example.com")
+    ('shop', 'parse', 'example.com')
+    """
+    start, at, site = name.partition("@")
+    spider, _, callback = start.rpartition("/") if "/" in start else (start, "", "parse")
+    lacks_a_part = not spider or not callback or (at and not site)
+    if lacks_a_part or "/" in site or "://" in name:
+        raise Refused(f"'{name}' is no page type: write SPIDER/CALLBACK, or SPIDER/CALLBACK@SITE for one site only.")
+    return spider, callback, site
+
+
+def _crawled_sites(store: Store, spider: str, callback: str) -> list[str]:
     states = [entry.content for entry in page_types(store) if isinstance(entry.content, State)]
-    known = [other.site for other in states if (other.spider, other.callback) == (spider, callback)]
-    sites = {site_of(urlsplit(url).hostname) for url in urls if url}
-    meant = [host for host in known if host in sites] or ([""] if "" in known or not known else known)
-    if len(meant) > 1:
-        raise Refused(f"{spider}/{callback} has crawled several sites; add one of: {_some(['@' + s for s in meant])}.")
-    return PageTypeStore(store, spider, callback, meant[0])
+    return [state.site for state in states if (state.spider, state.callback) == (spider, callback)]
+
+
+def _sites_meant(known: list[str], urls: Collection[str]) -> list[str]:
+    """Which of a callback's known sites examples from these URLs may be for. '' stands for all sites."""
+    # A site that has a page type of its own never looks at the one that serves all sites.
+    shown = {site_of(urlsplit(url).hostname) for url in urls if url}
+    if both := [site for site in known if site in shown]:
+        return both
+    if "" in known or not known:
+        return [""]
+    return known

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal, cast
 
@@ -12,15 +12,14 @@ from msgspec.structs import replace
 from ..learning.versions import Induced, NewVersion, induce_repair, induce_wrapper
 from ..page.fingerprints import resemblance
 from ..policy import SAME_LAYOUT, Policy
-from ..store import StoreCorrupt, transitions
+from ..store import StoreCorrupt, decisions
 from ..store.codec import encode
-from ..store.page_types import PageTypeStore
+from ..store.page_types import PageTypeStore, StateUpdate
 from ..store.state import AUDIT, Incident, State, Version
-from ..wrapper.induce import relearn
 from ..wrapper.repair import Content, wrapper_in
 from ..wrapper.samples import Sample, most_telling
-from ..wrapper.suggestions import Suggestion, suggest, suggest_paths
-from .examples import decided
+
+_ROUNDING = 0.001  # of the agreement that a version has stored
 
 
 @dataclass
@@ -33,66 +32,93 @@ class Relearned:
 
 @dataclass
 class Relearning:
-    versions: list[Relearned] = field(default_factory=list)
-    closed: list[Incident] = field(default_factory=list)
-    left: list[Incident] = field(default_factory=list)  # about odd values that could not be learned
+    versions: list[Relearned]
+    closed: list[Incident]
+    left: list[Incident]  # about odd values that could not be learned
 
 
 def relearn_all(type_store: PageTypeStore, policy: Policy, progress: Callable[[], None]) -> Relearning:
     """`progress` is called after each version in use."""
-    snapshot, result = type_store.snapshot(), Relearning()
-    state, changes = snapshot.state, []
-    accepted = {AUDIT}  # keys of incidents
-    shifted = [incident for incident in state.incidents if incident.kind == "content" and incident.status == "open"]
-    pages = {incident.key: type_store.sample(incident.sample) for incident in shifted if incident.sample}
-    contents = dict(snapshot.contents)
-    for version in sorted(state.active(), key=lambda version: version.is_repair):
-        samples = type_store.samples(version)
-        own = [incident.key for incident in shifted if incident.subject == version.subject and not version.is_repair]
-        odd_pages = {key: pages[key] for key in own if key in pages and _shares_layout(pages[key], samples)}
-        samples = most_telling([*samples, *odd_pages.values()]) if odd_pages else samples
-        candidate = _induce(version, samples, state, contents) if samples else None
-        if candidate is None or not (candidate.reproduces or candidate.agreement >= version.agreement - 0.001):
-            why = "no new wrapper reproduces its pages" if samples else "it has no stored pages"
-            result.versions.append(Relearned(version, "kept", why))
-        else:
-            accepted |= odd_pages.keys()
-            old = snapshot.wrapper(version)
-            if not version.is_repair and not (policy.learns_late and (old is None or old.lacks_classifier)):
-                candidate = candidate.with_classifier(samples)
-            draft = _successor(version, candidate, samples)
-            contents.setdefault(version.blob, candidate.content)
-            same = version.blob in snapshot.contents and encode(snapshot.contents[version.blob]) in draft.blobs.values()
-            result.versions.append(Relearned(version, "unchanged" if same else "replaced"))
-            if not same:
-                changes.append(draft.addition(partial(transitions.add_version, replaces=[version.number])))
+    relearner = _Relearner(type_store, policy)
+    outcomes = []
+    for version in sorted(relearner.state.active(), key=lambda version: version.is_repair):
+        outcomes.append(relearner.relearn(version))
         progress()
-    # Where no wrapper gives the values, there is nothing to learn but their profile.
+    return relearner.commit(outcomes)
+
+
+class _Relearner:
+    """Gathers new versions, and the incidents about odd values that they settle, for one write to the store."""
+
+    def __init__(self, type_store: PageTypeStore, policy: Policy) -> None:
+        self._type_store, self._policy = type_store, policy
+        self._snapshot = type_store.snapshot()
+        self.state = self._snapshot.state
+        self._contents = dict(self._snapshot.contents)  # and the new ones, where the stored ones are damaged
+        self._odd = [part for part in self.state.incidents if part.kind == "content" and part.status == "open"]
+        self._odd_pages = [(part, type_store.sample(part.sample)) for part in self._odd if part.sample]
+        self._accepted = {AUDIT, *_without_a_wrapper(self._odd, self.state)}  # keys of incidents
+        self._additions: list[StateUpdate] = []
+
+    def relearn(self, version: Version) -> Relearned:
+        samples = self._type_store.samples(version)
+        if not samples:
+            return Relearned(version, "kept", "it has no stored pages")
+        if odd_pages := self._odd_pages_of(version, samples):
+            samples = most_telling([*samples, *odd_pages.values()])
+        induced = _induce(version, samples, self.state, self._contents)
+        if induced is None or not _is_good_enough(induced, version):
+            return Relearned(version, "kept", "no new wrapper reproduces its pages")
+        self._accepted.update(odd_pages)
+        if self._needs_classifier_now(version):
+            induced = induced.with_classifier(samples)
+        draft = _successor(version, induced, samples)
+        self._contents.setdefault(version.blob, induced.content)
+        stored = self._snapshot.contents.get(version.blob)
+        if stored is not None and encode(stored) in draft.blobs.values():
+            return Relearned(version, "unchanged")
+        self._additions.append(draft.addition(partial(decisions.add_version, replaces=[version.number])))
+        return Relearned(version, "replaced")
+
+    def _odd_pages_of(self, version: Version, samples: list[Sample]) -> dict[str, Sample]:
+        """By the key of their incident, the pages of a version's layout whose values looked odd."""
+        if version.is_repair:
+            return {}
+        return {
+            incident.key: page
+            for incident, page in self._odd_pages
+            if incident.subject == version.subject and _shares_layout(page, samples)
+        }
+
+    def _needs_classifier_now(self, version: Version) -> bool:
+        """A successor gets one if its version had one, or if no pages will be left to train it on later."""
+        if not self._policy.learns_late:
+            return True
+        wrapper = self._snapshot.wrapper(version)
+        return wrapper is not None and not wrapper.lacks_classifier
+
+    def commit(self, outcomes: list[Relearned]) -> Relearning:
+        """Write to the store, and give each version that is replaced its successor."""
+        acceptance = StateUpdate.of(lambda state: decisions.accept_values(state, self._accepted))
+        *added, closed = self._type_store.commit([*self._additions, acceptance], self._policy.most_stored_pages)
+        replaced = [entry for entry in outcomes if entry.outcome == "replaced"]
+        for entry, new in zip(replaced, added, strict=True):
+            entry.new = cast(Version, new)
+        if self._snapshot.damage and (damage := self._type_store.snapshot(self._snapshot.contents).damage):
+            raise StoreCorrupt(f"{damage[0]}. A file that cannot be read is never overwritten: delete it, and relearn.")
+        by_number = {part.number: part for part in cast(list[Incident], closed)}
+        left = [incident for incident in self._odd if incident.key not in self._accepted]
+        return Relearning(outcomes, list(by_number.values()), left)
+
+
+def _without_a_wrapper(incidents: list[Incident], state: State) -> list[str]:
+    """The keys of the incidents whose values no wrapper gives. There is nothing to learn of them but their profile."""
     located = {(version.subject, name) for version in state.active() for name in version.fields}
-    accepted |= {own.key for own in shifted if located.isdisjoint((own.subject, name) for name in own.fields)}
-    changes.append(decided(lambda state: transitions.accept_values(state, accepted)))
-    *added, closed = type_store.commit(changes, most_pages=policy.most_stored_pages)
-    for entry, new in zip((entry for entry in result.versions if entry.outcome == "replaced"), added, strict=True):
-        entry.new = cast(Version, new)
-    result.closed = list({part.number: part for part in cast(list[Incident], closed)}.values())
-    if damage := type_store.snapshot(snapshot.contents).damage if snapshot.damage else None:
-        raise StoreCorrupt(f"{damage[0]}. A file that cannot be read is never overwritten: delete it, and relearn.")
-    result.left = [incident for incident in shifted if incident.key not in accepted]
-    return result
+    return [part.key for part in incidents if located.isdisjoint((part.subject, name) for name in part.fields)]
 
 
-def selectors_for(type_store: PageTypeStore, state: State, incident: Incident) -> dict[str, Suggestion]:
-    """For an incident with no repair: selectors for as much as was recovered of its page."""
-    parent = state.version(incident.old_version) or next(reversed(state.active(incident.subject)), None)
-    rejected = any(version.incident == incident.key and version.status == "rolled back" for version in state.versions)
-    if incident.sample is None or rejected or incident.kind == "content" or incident.key == AUDIT:
-        return {}
-    samples = [type_store.sample(incident.sample)]
-    if samples[0].labels.moves or parent is None:
-        return suggest_paths(samples[0].labels.moves) if samples[0].labels.moves else {}
-    wrapper = type_store.wrapper(parent) if samples[0].labels.places else None
-    candidate = relearn(samples, wrapper) if wrapper else None
-    return suggest(candidate.wrapper, samples) if candidate and candidate.reproduces else {}
+def _is_good_enough(induced: Induced, version: Version) -> bool:
+    return induced.reproduces or induced.agreement >= version.agreement - _ROUNDING
 
 
 def _shares_layout(sample: Sample, samples: list[Sample]) -> bool:
@@ -110,8 +136,11 @@ def _induce(version: Version, samples: list[Sample], state: State, contents: Map
     return Induced(contents[version.blob], version.agreement) if version.blob in contents else None
 
 
-def _successor(version: Version, candidate: Induced, samples: list[Sample]) -> NewVersion:
-    draft = NewVersion.of(candidate, samples, version.subject, version.learned_from)
-    learned = {name: getattr(draft.version, name) for name in ("blob", "fields", "agreement", "gone", "selectors")}
-    draft.version = replace(version, **learned)
+def _successor(version: Version, induced: Induced, samples: list[Sample]) -> NewVersion:
+    """A new version that keeps all of the old one but what is learned from samples."""
+    draft = NewVersion.of(induced, samples, version.subject, version.learned_from)
+    new = draft.version
+    draft.version = replace(
+        version, blob=new.blob, fields=new.fields, agreement=new.agreement, gone=new.gone, selectors=new.selectors
+    )
     return draft

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from scrapy.settings import Settings, default_settings
 
+from ..api.documents import ExamplePage
 from ..api.example_files import PAGE, read_examples
-from ..api.examples import learn_examples, store_examples
+from ..api.examples import LearnedExamples, learn_examples
 from ..api.extraction import describe_rules
 from ..api.feeds import LeftOut, examples_from_feed
 from ..api.item_files import read_written
 from ..api.listing import page_type_for_examples
+from ..api.storing import Stored, store_examples
 from ..offline.job import Job, JobFailed
 from ..offline.old_pages import is_cache, is_page_source, learn_from_cache, learn_from_pages, saved_pages
 from ..offline.parent import run
@@ -22,7 +25,8 @@ from ..store.state import State
 from ..wording import output_title, plural
 from .parser import BadInput, Exit
 from .session import Session
-from .views import version_facts
+from .terminal import Terminal
+from .views import Facts, version_facts
 
 
 def learn(session: Session, options: Namespace) -> Exit:
@@ -48,17 +52,14 @@ def _from_old_pages(session: Session, options: Namespace) -> Exit:
         documents = saved_pages(options.items, session.policy)
         with terminal.progress("Running the spider", len(documents) if callback else None) as advance:
             learned = learn_from_pages(job, documents, callback, site, store, session.policy, advance)
-    rows = [[state.name, pages, list(map(output_title, state.outputs))] for state, pages in learned.page_types]
-    facts = [
-        {"name": state.name, "pages": pages, "versions": [version_facts(state, own) for own in state.active()]}
-        for state, pages in learned.page_types
-    ]
-    left_out = [own._asdict() for own in learned.left_out]
-    terminal.result(page_types=facts, left_out=left_out, notes=learned.notes, refused=learned.refusals)
-    terminal.heading(f"Learned {plural(len(learned.page_types), 'page type')}.")
-    terminal.table(["Page type", "Pages", "Gives"], rows)
-    for own in learned.left_out:
-        terminal.note(f"Left out: {printable(own.name, 200)}: {own.reason}.", "yellow")
+    terminal.result(
+        page_types=[_page_type_facts(state, pages) for state, pages in learned.page_types],
+        left_out=[entry._asdict() for entry in learned.left_out],
+        notes=learned.notes,
+        refused=learned.refusals,
+    )
+    _print_page_types(terminal, learned.page_types)
+    _print_left_out(terminal, learned.left_out)
     for note in (*learned.refusals, *learned.notes):
         terminal.note(f"{note}.", "yellow")
     if learned.needs_person or not learned.page_types:
@@ -69,39 +70,72 @@ def _from_old_pages(session: Session, options: Namespace) -> Exit:
     return Exit.DONE
 
 
+def _page_type_facts(state: State, pages: int) -> Facts:
+    return {
+        "name": state.name,
+        "pages": pages,
+        "versions": [version_facts(state, version) for version in state.active()],
+    }
+
+
+def _print_page_types(terminal: Terminal, page_types: Sequence[tuple[State, int]]) -> None:
+    terminal.heading(f"Learned {plural(len(page_types), 'page type')}.")
+    rows = ([state.name, pages, list(map(output_title, state.outputs))] for state, pages in page_types)
+    terminal.table(["Page type", "Pages", "Gives"], rows)
+
+
+def _print_left_out(terminal: Terminal, left_out: Sequence[LeftOut]) -> None:
+    for name, reason in left_out:
+        terminal.note(f"Left out: {printable(name, 200)}: {reason}.", "yellow")
+
+
 def _from_items(session: Session, options: Namespace) -> Exit:
     terminal, policy, job = session.terminal, session.policy, session.job("", options)
-    files = {path: read_written(path) for path in options.items}
-    written, left_out = [item for items in files.values() for item in items], list[LeftOut]()
-    if options.page or any(PAGE in item for _, item in written):
-        examples = read_examples(files, session.download, options.page)
-    else:
-        download = partial(session.download, skips_failures=True)
-        examples, left_out = examples_from_feed(written, download, options.url_field, policy)
+    examples, left_out = _examples(session, options)
     urls = [example.document.url for example in examples]
     type_store = page_type_for_examples(session.store, options.page_type, urls)
     with terminal.progress("Learning", len(examples)) as advance:
         learned = learn_examples(examples, policy, advance)
     stored = store_examples(type_store, learned, policy)
-    state = type_store.state() or type_store.empty()
-    pages = [{"page": page.document.name, "given": len(page.items), "items": n} for page, n in learned.item_counts]
+    state = type_store.state_or_empty()
     terminal.result(
         page_type=state.name,
         changed=stored.is_new,
         versions=[version_facts(state, version) for version in stored.versions],
         retired=[version.number for version in stored.retired],
-        pages=pages,
-        left_out=[own._asdict() for own in left_out],
+        pages=[{"page": page.document.name, "given": len(page.items), "items": n} for page, n in learned.item_counts],
+        left_out=[entry._asdict() for entry in left_out],
         left_to_spider=stored.left_to_spider,
         dropped=stored.dropped,
     )
+    _print_wrappers(terminal, state, learned, stored)
+    _print_left_out(terminal, left_out)
+    _print_consequences(terminal, stored)
+    if stored.is_new and (warning := _name_warning(session.settings, job, state)):
+        terminal.note(warning, "yellow")
+    return Exit.DONE
+
+
+def _examples(session: Session, options: Namespace) -> tuple[list[ExamplePage], list[LeftOut]]:
+    """Items that name their pages are a person's examples. Any others are a feed."""
+    files = {path: read_written(path) for path in options.items}
+    written = [item for items in files.values() for item in items]
+    if options.page or any(PAGE in item for _, item in written):
+        return read_examples(files, session.download, options.page), []
+    download = partial(session.download, skips_failures=True)
+    return examples_from_feed(written, download, options.url_field, session.policy)
+
+
+def _print_wrappers(terminal: Terminal, state: State, learned: LearnedExamples, stored: Stored) -> None:
     numbers = " and ".join(f"version {version.number}" for version in stored.versions)
     terminal.heading(f"{state.name}: {'learned' if stored.is_new else 'nothing new; the examples are'} {numbers}.")
-    terminal.table(["Page", "Items given", "Items it reads"], (list(page.values()) for page in pages))
+    rows = ([page.document.name, len(page.items), count] for page, count in learned.item_counts)
+    terminal.table(["Page", "Items given", "Items it reads"], rows)
     for draft in learned.drafts:
         terminal.table(["Field", "Read at"], ([model.name, describe_rules(model)] for model in draft.wrapper.present))
-    for own in left_out:
-        terminal.note(f"Left out: {printable(own.name, 200)}: {own.reason}.", "yellow")
+
+
+def _print_consequences(terminal: Terminal, stored: Stored) -> None:
     if stored.left_to_spider:
         names = printable(", ".join(stored.left_to_spider), 300)
         terminal.note(
@@ -114,9 +148,6 @@ def _from_items(session: Session, options: Namespace) -> Exit:
         terminal.line(f"Retired: version {', '.join(str(version.number) for version in stored.retired)}.")
     for incident in stored.closed:
         terminal.line(f"Incident {incident.number} is closed.")
-    if stored.is_new and (warning := _name_warning(session.settings, job, state)):
-        terminal.note(warning, "yellow")
-    return Exit.DONE
 
 
 def _name_warning(settings: Settings, job: Job, state: State) -> str | None:

@@ -13,18 +13,18 @@ from scrapy.settings import Settings
 from ..api.errors import ExampleError
 from ..offline.job import JobFailed
 from ..store import StoreError
-from ..store.transitions import Refused
-from . import learn, patch, read, write
+from ..store.decisions import Refused
+from . import label, learn, patch, read, status, write
 from .parser import BadInput, Exit, overview, parser_for
 from .session import Session
 from .terminal import Terminal
 
 _HANDLERS: dict[str, Callable[[Session, Namespace], Exit]] = {
-    "status": read.status,
+    "status": status.status,
     "show": read.show,
     "history": read.history,
     "extract": read.extract,
-    "label": write.label,
+    "label": label.label,
     "learn": learn.learn,
     "patch": patch.patch,
     "relearn": write.relearn,

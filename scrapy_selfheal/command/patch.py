@@ -21,30 +21,46 @@ from .terminal import Terminal
 
 def patch(session: Session, options: Namespace) -> Exit:
     terminal, project = session.terminal, Project(Path(closest_scrapy_cfg() or "scrapy.cfg").parent)
-    chosen = {entry.state.name for entry in session.selection([options.page_type])} if options.page_type else None
-    readable = (entry for entry in session.selection([]) if isinstance(entry.content, State))
-    stored = [StoredPages(entry.page_type_store(session.store), entry.state) for entry in readable]
-    broken = [own for own in stored if own.incidents and (chosen is None or own.state.name in chosen)]
+    broken, others = _broken_and_others(session, options.page_type)
     with terminal.progress("Trying the patch") as advance:
-        patcher = Patcher(project, session.job("", options), advance)
-        made = patcher.make(broken, [own for own in stored if own not in broken])
-    diff = b"".join(file.diff(data) for file, data in sorted(made.files.items(), key=lambda pair: pair[0].name))
+        made = Patcher(project, session.job("", options), advance).make(broken, others)
     if options.write:
         _write(made)
-    terminal.verbatim(diff)
-    terminal.result(
-        diff=diff.decode("utf-8", "replace"),
-        files=sorted(file.name for file in made.files),
-        written=options.write and bool(made.files),
-        page_types=[{"name": name, "pages": pages} for name, pages in made.tried.items()],
-        left=list(map(asdict, made.left)),
-        refused=made.refusals,
-    )
+    _print_diff(terminal, made, options.write)
     _tell(terminal, made, options.write, project)
     if not made.files and not made.left:
         cause = "the spider's queries need no change" if broken else "no incident has a repair in use"
         terminal.note(f"There is nothing to patch: {cause}. See `scrapy selfheal status`.")
     return Exit.PERSON_NEEDED if made.left else Exit.DONE
+
+
+def _broken_and_others(session: Session, name: str | None) -> tuple[list[StoredPages], list[StoredPages]]:
+    """The page types to mend, of those that the name matches, and all the others, which the patch must not harm."""
+    chosen = {entry.state.name for entry in session.selection([name])} if name else None
+    broken, others = [], []
+    for entry in session.selection([]):
+        if not isinstance(entry.content, State):
+            continue
+        pages = StoredPages(entry.page_type_store(session.store), entry.content)
+        if pages.incidents and (chosen is None or entry.name in chosen):
+            broken.append(pages)
+        else:
+            others.append(pages)
+    return broken, others
+
+
+def _print_diff(terminal: Terminal, made: Patch, is_written: bool) -> None:
+    files = sorted(made.files, key=lambda file: file.name)
+    diff = b"".join(file.diff(made.files[file]) for file in files)
+    terminal.verbatim(diff)
+    terminal.result(
+        diff=diff.decode("utf-8", "replace"),
+        files=[file.name for file in files],
+        written=is_written and bool(files),
+        page_types=[{"name": name, "pages": pages} for name, pages in made.tried.items()],
+        left=list(map(asdict, made.left)),
+        refused=made.refusals,
+    )
 
 
 def _write(made: Patch) -> None:

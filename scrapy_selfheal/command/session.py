@@ -49,7 +49,7 @@ class Session:
         return self.learned([find(self.store, name)])[0].page_type_store(self.store)
 
     def learned(self, listed: list[Listed]) -> list[Listed]:
-        """The same page types, with wrappers from the samples that crawls have left for later."""
+        """These page types as they are with wrappers from the samples that crawls have left for later."""
         late = [entry for entry in listed if isinstance(entry.content, State) and entry.content.unlearned]
         if not late:
             return listed

@@ -20,8 +20,8 @@ from ..privacy import masked, masked_data
 from ..wording import ACTIONS
 from .parser import BadInput
 
-_PIPED_WIDTH = 160
-_LONGEST = 2000
+_PIPED_WIDTH = 160  # characters, so that tables in logs are not folded
+_LONGEST = 2000  # characters of one text
 _MOST_MEMBERS = 8  # of a list in a table
 _FOR_PROGRAMS = ("diff",)  # keys of a result that would be of no use masked
 _REDIS_CREDENTIALS = re.compile(r"(?is)rediss?:/*(.*@)|[?&](password=[^&]+)")
@@ -69,10 +69,15 @@ class Terminal:
         for column in columns:
             table.add_column(self._text(column), overflow="fold")
         for row in rows:
-            lines = ([] if cell is None else cell if isinstance(cell, list) else [cell] for cell in row)
-            table.add_row(*(Text("\n").join(map(self._text, cell)) for cell in lines))
+            table.add_row(*(self._cell(cell) for cell in row))
         if table.row_count and not self.as_json:
             self._out.print(table)
+
+    def _cell(self, cell: object) -> Text:
+        if cell is None:
+            return Text()
+        lines = cell if isinstance(cell, list) else [cell]
+        return Text("\n").join(self._text(line) for line in lines)
 
     def verbatim(self, data: bytes) -> None:
         """For what another program will read, such as a diff of the user's own files."""

@@ -6,15 +6,24 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..audit.baseline import Audit
-from ..store.state import Incident, State, Version
+from ..store.state import CrawlRecord, Incident, State, Version
 from ..values.packing import Item
-from ..wording import AUDIT_COLUMNS, LEARNED_FROM, audit_counts, audit_rows, choices, output_title
+from ..wording import (
+    AUDIT_COLUMNS,
+    LEARNED_FROM,
+    audit_counts,
+    audit_rows,
+    choices,
+    kind_text,
+    output_title,
+    partly_healed,
+)
 from ..wrapper.suggestions import RECORDS, Suggestion, as_code, as_statements
 from .terminal import Status, Terminal, shown
 
 Facts = dict[str, Any]
 
-_MOST_ROWS = 10
+_MOST_ROWS = 10  # of items in a table
 
 
 def health_of(state: State) -> str:
@@ -111,8 +120,30 @@ def audit_facts(audit: Audit | None) -> Facts | None:
             }
             for row in audit.rows
         ],
-        "findings": [{"output": own.table, "field": own.field, "detail": own.detail} for own in audit.findings],
+        "findings": [
+            {"output": finding.table, "field": finding.field, "detail": finding.detail} for finding in audit.findings
+        ],
     }
+
+
+def crawl_facts(crawl: CrawlRecord) -> Facts:
+    return {"started": crawl.started, "pages": crawl.pages}
+
+
+def page_counts(crawl: CrawlRecord) -> list[str]:
+    return [f"{count} {verdict.replace('_', ' ')}" for verdict, count in crawl.pages.items()]
+
+
+def summary(incident: Incident) -> str:
+    return f"{kind_text(incident)} ({output_title(incident.output)})"
+
+
+def what_lacks(state: State, incident: Incident) -> str:
+    """A sentence to append on the fields that a repair does not give; '' if it gives all."""
+    if partly := partly_healed(incident):
+        return f" Its {partly}, so a person is needed."
+    repair = state.version(incident.repair)
+    return f" Version {repair.number} does not find: {', '.join(repair.gone)}." if repair and repair.gone else ""
 
 
 def print_audit(terminal: Terminal, state: State) -> None:

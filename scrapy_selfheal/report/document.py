@@ -71,9 +71,13 @@ def chart_of(crawls: Iterable[CrawlRecord]) -> Chart:
         started.setdefault(crawl.id, crawl.started)
         pages.setdefault(crawl.id, Counter()).update(crawl.pages)
     latest = sorted(started, key=started.__getitem__)[-_MOST_BARS:]
-    counts = [{verdict: pages[crawl][verdict] for verdict in VERDICTS if pages[crawl][verdict] > 0} for crawl in latest]
-    most = max((sum(count.values()) for count in counts), default=0)
-    return Chart([Bar(started[c], own, _stack(own, most)) for c, own in zip(latest, counts, strict=True)], most)
+    counts = {crawl_id: _in_order_of_verdicts(pages[crawl_id]) for crawl_id in latest}
+    most = max((sum(count.values()) for count in counts.values()), default=0)
+    return Chart([Bar(started[crawl_id], count, _stack(count, most)) for crawl_id, count in counts.items()], most)
+
+
+def _in_order_of_verdicts(pages: Counter[str]) -> dict[str, int]:
+    return {verdict: pages[verdict] for verdict in VERDICTS if pages[verdict] > 0}
 
 
 def _stack(pages: dict[str, int], most: int) -> list[Segment]:
@@ -133,14 +137,11 @@ def write_report(
     """
     keys = page_type_keys(store) if keys is None else list(dict.fromkeys(keys))
     page_types, unreadable = _read(store, keys)
-    incidents = [(page_type, view) for page_type in page_types.values() for view in page_type.incidents]
-    with_pages = [pair for pair in incidents if _has_pages(pair[1].incident)]
-    with_pages.sort(key=lambda pair: pair[1].incident.seen, reverse=True)
-    with_pages.sort(key=lambda pair: _urgency(pair[1].incident))
+    incidents = [view for page_type in page_types.values() for view in page_type.incidents]
+    compared = _to_compare(page_types.values())
     for key in keys:
-        for page_type, view in with_pages[:MOST_COMPARISONS]:
-            if page_type.key == key:
-                view.read_pages(page_type.type_store)
+        for view in compared.get(key, ()):
+            view.read_pages(page_types[key].type_store)
         if progress:
             progress(key)
     html = _render(
@@ -148,9 +149,21 @@ def write_report(
         spiders=_by_spider(list(page_types.values())),
         unreadable=unreadable,
         page_types=Counter(page_type.status for page_type in page_types.values()),
-        incidents=Counter(view.incident.status for _, view in incidents if not view.place),
+        incidents=Counter(view.incident.status for view in incidents if not view.place),
     )
     write_private_file(Path(path), html.encode("utf-8", "replace"))
+
+
+def _to_compare(page_types: Iterable[PageTypeView]) -> dict[str, list[IncidentView]]:
+    """By the key of their page type, the incidents whose pages are shown: the most pressing, and then the latest."""
+    pairs = [(page_type.key, view) for page_type in page_types for view in page_type.incidents]
+    pairs = [(key, view) for key, view in pairs if _has_pages(view.incident)]
+    pairs.sort(key=lambda pair: pair[1].incident.seen, reverse=True)
+    pairs.sort(key=lambda pair: _urgency(pair[1].incident))
+    chosen: dict[str, list[IncidentView]] = {}
+    for key, view in pairs[:MOST_COMPARISONS]:
+        chosen.setdefault(key, []).append(view)
+    return chosen
 
 
 def _read(store: Store, keys: Sequence[str]) -> tuple[dict[str, PageTypeView], dict[str, str]]:
@@ -176,7 +189,7 @@ def _has_pages(incident: Incident) -> bool:
 
 def _by_spider(page_types: list[PageTypeView]) -> list[SpiderView]:
     page_types.sort(key=lambda page_type: (page_type.state.spider, page_type.urgency, page_type.state.name))
-    spiders = [SpiderView(name, list(own)) for name, own in groupby(page_types, lambda view: view.state.spider)]
+    spiders = [SpiderView(name, list(views)) for name, views in groupby(page_types, lambda view: view.state.spider)]
     return sorted(spiders, key=lambda spider: spider.page_types[0].urgency)
 
 

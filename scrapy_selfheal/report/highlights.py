@@ -14,7 +14,9 @@ from ..wrapper.extract import extract
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import Sample
 
-_MOST_RECORDS = 50
+_MOST_RECORDS = 50  # that are highlighted on one page
+
+_Character = tuple[int, int]  # the index of a text node, and an offset in it
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,9 @@ def rows_of(sample: Sample, wrapper: Wrapper | None) -> list[Row]:
     if sample.labels.places:
         labelled = sample.labelled()
         return labelled.rows if labelled else []
-    return [row for labelled in label([sample.example()]).pages for row in labelled.rows] if sample.labels.items else []
+    if not sample.labels.items:
+        return []
+    return [row for labelled in label([sample.example()]).pages for row in labelled.rows]
 
 
 class Highlights:
@@ -66,25 +70,33 @@ class Highlights:
             self.elements[ref.node].append(highlight)
 
     def _add_text(self, ref: TextRef, highlight: Highlight) -> None:
+        offsets: dict[int, list[int]] = defaultdict(list)  # by text node
+        for at, offset in self._characters_of(highlight.text, ref):
+            offsets[at].append(offset)
+        for at, marked in offsets.items():
+            piece = Highlight(highlight.field, highlight.text, named=highlight.named and at == max(offsets))
+            if all((other.start, other.highlight.field) != (marked[0], piece.field) for other in self.texts[at]):
+                self.texts[at].append(Stretch(marked[0], marked[-1] + 1, piece))
+            self.nodes.add(self._page.texts[at].node)
+
+    def _characters_of(self, value: str, ref: TextRef) -> list[_Character]:
+        """Where a value stands in the text at `ref`; all of that text if the value is not found in it."""
+        # A value's white space is collapsed, so it is sought among the other characters.
+        characters = self._visible_characters(ref)
+        text = "".join(self._page.raw[at][offset] for at, offset in characters)
+        wanted = "".join(value.split())
+        if not wanted or wanted not in text:
+            return characters
+        start = text.find(wanted)
+        # Equal values that are cut from one text stand one after the other.
+        while self._is_taken(*characters[start]) and (later := text.find(wanted, start + 1)) >= 0:
+            start = later
+        return characters[start : start + len(wanted)]
+
+    def _visible_characters(self, ref: TextRef) -> list[_Character]:
         page = self._page
         covered = page.own[ref.node] if ref.accessor == OWN else page.span(ref)
-        # A value's white space is collapsed, so it is sought among the other characters.
-        places = [(at, n) for at in covered for n, char in enumerate(page.raw[at]) if not char.isspace()]
-        text, wanted = "".join(page.raw[at][n] for at, n in places), "".join(highlight.text.split())
-        start = text.find(wanted) if wanted else -1
-        # Equal values that are cut from one text stand one after the other.
-        while start >= 0 and self._is_taken(*places[start]) and (later := text.find(wanted, start + 1)) >= 0:
-            start = later
-        offsets: dict[int, list[int]] = defaultdict(list)
-        if start >= 0:
-            places = places[start : start + len(wanted)]
-        for at, n in places:
-            offsets[at].append(n)
-        for at, own_offsets in offsets.items():
-            own = Highlight(highlight.field, highlight.text, highlight.named and at == max(offsets))
-            if all((other.start, other.highlight.field) != (own_offsets[0], own.field) for other in self.texts[at]):
-                self.texts[at].append(Stretch(own_offsets[0], own_offsets[-1] + 1, own))
-            self.nodes.add(page.texts[at].node)
+        return [(at, offset) for at in covered for offset, char in enumerate(page.raw[at]) if not char.isspace()]
 
     def _is_taken(self, at: int, offset: int) -> bool:
         return any(stretch.start <= offset < stretch.stop for stretch in self.texts.get(at, ()))

@@ -14,7 +14,7 @@ from tinycss2.ast import IdentToken
 
 from ..page.text import printable
 from ..page.tree import PageTree
-from .highlights import Highlight, Highlights
+from .highlights import Highlight, Highlights, Stretch
 
 _GROUPING_RULES = frozenset({"media", "supports", "layer", "container"})
 _LOADING_FUNCTIONS = frozenset({"url", "src", "image", "image-set", "-webkit-image-set", "expression"})
@@ -27,7 +27,11 @@ def inert_sheet(css: str) -> str:
 
 
 def inert_declarations(css: str) -> str:
-    """For a style attribute."""
+    """The content of a style attribute, without what would load anything.
+
+    >>> inert_declarations("color: red; background: url(a.png)")
+    'color:red;background:none;'
+    """
     return _text(tinycss2.parse_blocks_contents(css, skip_comments=True))
 
 
@@ -89,7 +93,7 @@ _DROPPED = _names("script style title iframe svg math audio video canvas noembed
 _UNSEEN = _names("select datalist template noscript dialog")  # dropped unless a field is inside
 _ATTRIBUTES = _names("colspan rowspan dir lang start type value placeholder")
 _STYLING = _names("class id role hidden width height align valign bgcolor border cellpadding cellspacing color size")
-_DATA_ATTRIBUTE = re.compile(r"data-(?!selfheal)[a-z0-9_-]+")
+
 
 _MOST_ELEMENTS = 4000
 _LEAD = 300  # elements kept before the first field of a longer page
@@ -109,14 +113,14 @@ class InertPage:
 
 
 def inert_page(page: PageTree, highlights: Highlights, hues: Mapping[str, int]) -> InertPage:
-    css = _own_css(page)
+    css = _style_sheets(page)
     writer = _Writer(page, highlights, hues, plain=not css)
     body = writer.write()
     unseen = [highlight for name, highlight in highlights.first.items() if name not in writer.shown]
     return InertPage(inert_sheet(css or ""), body, not css, css is None, writer.shortened, writer.shown, unseen)
 
 
-def _own_css(page: PageTree) -> str | None:
+def _style_sheets(page: PageTree) -> str | None:
     """The page's style sheets; None if any is external, as a part of a design reads worse than a plain one."""
     sheets = []
     for node, tag in enumerate(page.tags):
@@ -161,15 +165,22 @@ class _Writer:
 
     def _element(self, node: int) -> Iterator[str | int]:
         """Its mark-up, with a number in the place of each child."""
-        page, element = self._page, self._page.elements[node]
-        tag = _REPLACED_TAGS.get(page.tags[node], page.tags[node])
-        written = tag in _TAGS or tag == "body" or bool(_CUSTOM_TAG.fullmatch(tag))
-        outlined = self._highlights.elements.get(node, []) if written else []
+        tag = _REPLACED_TAGS.get(self._page.tags[node], self._page.tags[node])
+        if not _is_harmless(tag):
+            yield from self._content(node)
+            return
+        outlined = self._highlights.elements.get(node, [])
         names = "".join(self._name(highlight) for highlight in outlined)
         if tag in _VOID and names:
             yield f"<selfheal-corner>{names}</selfheal-corner>"
-        if written:
-            yield f"<{tag}{self._attributes(node, tag, outlined)}>"
+        yield f"<{tag}{self._attributes(node, tag, outlined)}>"
+        yield from self._content(node)
+        if tag not in _VOID:
+            yield f"{names}</{tag}>"
+
+    def _content(self, node: int) -> Iterator[str | int]:
+        """An element's texts as mark-up, and the numbers of its children."""
+        page, element = self._page, self._page.elements[node]
         texts = iter(page.own.get(node, ()))
         yield self._text(element.text, texts)
         for child in element:
@@ -179,16 +190,9 @@ class _Writer:
         if node == 0:
             # Mark-up after </html>.
             yield from (page.index[sibling] for sibling in element.itersiblings() if sibling in page.index)
-        if written and tag not in _VOID:
-            yield f"{names}</{tag}>"
 
     def _attributes(self, node: int, tag: str, outlined: list[Highlight]) -> str:
-        kept = {}
-        for name, value in self._page.elements[node].items():
-            if name == "style" and not self._plain:
-                kept[name] = inert_declarations(value[:_MOST_CSS])
-            elif name in _ATTRIBUTES or (not self._plain and (name in _STYLING or _is_style_hook(name, value))):
-                kept[name] = value
+        kept = self._harmless_attributes(node)
         if tag == "img":
             kept["alt"] = ""  # or a browser draws it as broken
         if tag in ("button", "input", "summary"):
@@ -199,29 +203,46 @@ class _Writer:
                 kept["open"] = ""
         elif self._plain and self._page.boilerplate[node]:
             kept["data-selfheal-boilerplate"] = ""
-        for highlight in outlined[:1]:
-            kept |= self._marks(highlight)
-            kept["style"] = f"{kept.get('style', '')}--selfheal-hue:{self._hues[highlight.field]}"
+        if outlined:
+            kept |= self._marks(outlined[0])
+            kept["style"] = kept.get("style", "") + self._colour(outlined[0])["style"]
         return _written(kept)
 
+    def _harmless_attributes(self, node: int) -> dict[str, str]:
+        attributes = self._page.elements[node].items()
+        if self._plain:
+            return {name: value for name, value in attributes if name in _ATTRIBUTES}
+        kept = {}
+        for name, value in attributes:
+            if name == "style":
+                kept[name] = inert_declarations(value[:_MOST_CSS])
+            elif name in _ATTRIBUTES or name in _STYLING:
+                kept[name] = value
+        return kept
+
     def _text(self, raw: str | None, texts: Iterator[int]) -> str:
+        """`texts` gives the index of each of an element's texts that is not blank."""
         if not raw or raw.isspace():
             return raw or ""
         stretches = self._highlights.texts.get(next(texts), [])
         if not stretches:
             self.shortened |= len(raw) > _MOST_CHARACTERS
             return escape(raw[:_MOST_CHARACTERS])
-        parts = []
-        for start, stop in pairwise(sorted({0, len(raw), *(edge for stretch in stretches for edge in stretch[:2])})):
-            # Where fields overlap, the narrowest gives the colour.
-            over = sorted((s for s in stretches if s.start <= start < s.stop), key=lambda s: s.stop - s.start)
-            text = escape(raw[start:stop])
-            if over:
-                names = "".join(self._name(stretch.highlight) for stretch in over if stretch.stop == stop)
-                marks = self._marks(over[0].highlight) | self._colour(over[0].highlight)
-                text = f"<selfheal-mark{_written(marks)}>{text}</selfheal-mark>{names}"
-            parts.append(text)
-        return "".join(parts)
+        edges = {0, len(raw)}
+        for stretch in stretches:
+            edges.update((stretch.start, stretch.stop))
+        return "".join(self._piece(raw, start, stop, stretches) for start, stop in pairwise(sorted(edges)))
+
+    def _piece(self, raw: str, start: int, stop: int, stretches: list[Stretch]) -> str:
+        """A part of a text within which no stretch starts or stops."""
+        text = escape(raw[start:stop])
+        covering = [stretch for stretch in stretches if stretch.start <= start < stretch.stop]
+        if not covering:
+            return text
+        covering.sort(key=lambda stretch: stretch.stop - stretch.start)  # the narrowest gives the colour
+        names = "".join(self._name(stretch.highlight) for stretch in covering if stretch.stop == stop)
+        marks = self._marks(covering[0].highlight) | self._colour(covering[0].highlight)
+        return f"<selfheal-mark{_written(marks)}>{text}</selfheal-mark>{names}"
 
     def _marks(self, highlight: Highlight) -> dict[str, str]:
         return {"data-selfheal-field": highlight.field, "title": f"{highlight.field}: {highlight.text[:200]}"}
@@ -237,9 +258,8 @@ class _Writer:
         return f"<selfheal-name{attributes}>{escape(printable(highlight.field, 30))}</selfheal-name>"
 
 
-def _is_style_hook(name: str, value: str) -> bool:
-    """Style sheets select by data attributes that hold a word at most."""
-    return bool(_DATA_ATTRIBUTE.fullmatch(name) and re.fullmatch(r"[\w-]{0,40}", value))
+def _is_harmless(tag: str) -> bool:
+    return tag in _TAGS or tag == "body" or bool(_CUSTOM_TAG.fullmatch(tag))
 
 
 def _written(attributes: Mapping[str, str]) -> str:

@@ -153,7 +153,7 @@ def _checksum(document: bytes, blobs: list[str]) -> str:
 
 
 def compressed_blobs(change: DocumentWrite, stored: Collection[str]) -> dict[str, bytes]:
-    """Those that have to be written."""
+    """The blobs of a write that are not stored yet, as they are to be stored."""
     keep = set(change.keep).difference(stored)
     return {name: gzip.compress(blob, compresslevel=3, mtime=0) for name, blob in change.blobs.items() if name in keep}
 

@@ -102,19 +102,20 @@ class DirectoryStore(Store):
 
     def _write(self, key: str, change: DocumentWrite, previous: Envelope | None, access: Access) -> None:
         envelope = Envelope.around(change, previous)
+        earlier_blobs = previous.blobs if previous else []
         with self._disk(f"write {key} in"):
             folder = self._folder(key)
             if previous is None:
                 access.make_folder(folder)
                 _sync(self._root)
             try:
-                if blobs := compressed_blobs(change, set(os.listdir(folder)) & set(previous.blobs if previous else ())):
+                if blobs := compressed_blobs(change, set(os.listdir(folder)).intersection(earlier_blobs)):
                     for name, content in blobs.items():
                         write_atomically(folder / name, content, access)
                     _sync(folder)  # after a power cut, no document may refer to a blob that was lost
                 write_atomically(folder / _DOCUMENT, envelope.encode(), access)
             except OSError:
-                _sweep(folder, keep=previous.blobs if previous else ())
+                _sweep(folder, keep=earlier_blobs)
                 raise
             _sync(folder)
             _sweep(folder, keep=envelope.blobs)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import msgspec
 from msgspec.structs import replace
@@ -47,6 +47,11 @@ class StateUpdate:
     contents: dict[str, Content] = field(default_factory=dict)  # those among the blobs that are in use at once
     may_wait: bool = False  # for the next regular look at the store
 
+    @classmethod
+    def of(cls, change: Callable[[State], object]) -> StateUpdate:
+        """For a change that refers to no samples."""
+        return cls(lambda state, _: change(state))
+
 
 class PageTypeStore:
     """One page type in a store. Methods raise a `StoreError`."""
@@ -74,11 +79,14 @@ class PageTypeStore:
     def state(self) -> State | None:
         return state_at(self.store, self.key)
 
+    def state_or_empty(self) -> State:
+        return self.state() or self.empty()
+
     def snapshot(self, loaded: Mapping[str, Content] | None = None) -> Snapshot:
         """`loaded` are wrappers that need not be read again."""
         while True:
             revision = self.store.revision(self.key)
-            found = Snapshot(self.state() or self.empty(), revision)
+            found = Snapshot(self.state_or_empty(), revision)
             for version in found.state.versions:
                 try:
                     if version.status != "retired":
@@ -114,7 +122,7 @@ class PageTypeStore:
 
     def _secrets_left(self, state: State) -> frozenset[str]:
         """Those in the pages of its incidents, which may quote them without a name."""
-        refs = (ref for each in state.incidents if each.fields for ref in (each.sample, each.before) if ref)
+        refs = (ref for part in state.incidents if part.fields for ref in (part.sample, part.before) if ref)
         secrets: set[str] = set()
         for ref in set(refs):
             with suppress(StoreError):
@@ -149,7 +157,7 @@ class PageTypeStore:
         def update(document: bytes | None) -> DocumentWrite | None:
             state = self.empty() if document is None else _state_under(self.key, document, self.store)
             before, stored = encode(state), state.blobs()
-            results[:] = [change.apply(state, own) for change, own in zip(changes, refs, strict=True)]
+            results[:] = [change.apply(state, its_refs) for change, its_refs in zip(changes, refs, strict=True)]
             state.trim()
             if most_pages is not None:
                 _limit_pages(state, most_pages)
@@ -163,9 +171,14 @@ class PageTypeStore:
         self.store.update(self.key, update)
         return results
 
+    def decide(self, decision: Callable[[State], T]) -> tuple[State, T]:
+        """Make one change on the stored state. Returns the state after it, and what the change returned."""
+        (outcome,) = self.commit([StateUpdate.of(lambda state: (state, decision(state)))])
+        return cast(tuple[State, T], outcome)
+
     def clear_pages(self) -> int:
         """Remove the stored pages and their labels. Returns how many there were."""
-        (count,) = self.commit([StateUpdate(lambda state, _: len(_pages(state)))], most_pages=0)
+        (count,) = self.commit([StateUpdate.of(lambda state: len(_pages(state)))], most_pages=0)
         assert isinstance(count, int)
         return count
 
@@ -202,31 +215,44 @@ def _add_sample(blobs: dict[str, bytes], secrets: set[str], sample: Sample) -> S
 
 def _pages(state: State) -> list[str]:
     """The stored pages, the most useful first: those that a person must look at, then those of wrappers in use."""
+    refs = [
+        *_of_incidents([incident for incident in state.incidents if incident.needs_person]),
+        *_in_turn([*state.layouts, *state.live(), *state.unlearned]),
+        *chain.from_iterable(kept.bare for kept in state.unlearned),
+        *_of_incidents(state.incidents),
+        *_in_turn(state.versions),
+    ]
+    return list(dict.fromkeys(ref.page for ref in refs))
 
-    def shown(incidents: list[Incident]) -> list[SampleRef | None]:
-        return [ref for each in reversed(incidents) for ref in (each.sample, each.before, each.restored_page)]
 
-    def in_turn(versions: Sequence[Version | Layout | KeptSamples]) -> list[SampleRef | None]:
-        return list(chain.from_iterable(zip_longest(*(each.samples[::-1] for each in reversed(versions)))))
+def _of_incidents(incidents: list[Incident]) -> list[SampleRef]:
+    return [ref for incident in reversed(incidents) for ref in incident.stored_pages]
 
-    refs = shown([each for each in state.incidents if each.needs_person])
-    in_use = (each for each in state.versions if each.status in ("active", "pending"))
-    refs += in_turn([*state.layouts, *in_use, *state.unlearned])
-    refs += [ref for kept in state.unlearned for ref in kept.bare]
-    refs += shown(state.incidents) + in_turn(state.versions)
-    return list(dict.fromkeys(ref.page for ref in refs if ref))
+
+def _in_turn(holders: Sequence[Version | Layout | KeptSamples]) -> list[SampleRef]:
+    """The newest sample of every holder, then the second newest of every one, and so on."""
+    rounds = zip_longest(*(reversed(holder.samples) for holder in reversed(holders)))
+    return [ref for ref in chain.from_iterable(rounds) if ref]
 
 
 def _limit_pages(state: State, most: int) -> None:
-    kept = set(_pages(state)[:most])
+    useful = set(_pages(state)[:most])
     for version in state.versions:
-        version.samples = [ref for ref in version.samples if ref.page in kept]
+        version.samples = _among(version.samples, useful)
     for incident in state.incidents:
-        refs = (incident.sample, incident.before, incident.restored_page)
-        incident.sample, incident.before, incident.restored_page = (r if r and r.page in kept else None for r in refs)
-    state.layouts = [replace(old, samples=[ref for ref in old.samples if ref.page in kept]) for old in state.layouts]
+        incident.sample = _if_among(incident.sample, useful)
+        incident.before = _if_among(incident.before, useful)
+        incident.restored_page = _if_among(incident.restored_page, useful)
+    state.layouts = [replace(layout, samples=_among(layout.samples, useful)) for layout in state.layouts]
     limited = (
-        replace(old, samples=[r for r in old.samples if r.page in kept], bare=[r for r in old.bare if r.page in kept])
-        for old in state.unlearned
+        replace(kept, samples=_among(kept.samples, useful), bare=_among(kept.bare, useful)) for kept in state.unlearned
     )
-    state.unlearned = [old for old in limited if old.samples]
+    state.unlearned = [kept for kept in limited if kept.samples]
+
+
+def _among(refs: list[SampleRef], pages: set[str]) -> list[SampleRef]:
+    return [ref for ref in refs if ref.page in pages]
+
+
+def _if_among(ref: SampleRef | None, pages: set[str]) -> SampleRef | None:
+    return ref if ref and ref.page in pages else None

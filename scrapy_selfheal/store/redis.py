@@ -16,7 +16,8 @@ from .errors import StoreCorrupt, StoreUnavailable
 _NAMESPACE = "scrapy-selfheal"
 _SOCKET_TIMEOUT = 2.0
 _REST_SECONDS = 15.0  # after a timeout
-_NOTE_SECONDS = 7 * 24 * 3600
+_NOTE_SECONDS = 7 * 24 * 3600  # that a deleted key is remembered: longer than most crawls run
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.1  # seconds between the tries of a write that others came before
 _OPTIONS = ("prefix", "db", "username", "password", "socket_timeout", "socket_connect_timeout", "client_name")
 _JITTER = random.SystemRandom()  # leaves a spider's seeded random numbers alone
 
@@ -54,7 +55,7 @@ class RedisStore(Store):
 
     def update(self, key: str, change: Callable[[bytes | None], DocumentWrite | None]) -> None:
         deadline = time.monotonic() + self._write_timeout
-        pause = 0.002
+        pause = _FIRST_PAUSE
         while not self._try_update(key, change):
             if time.monotonic() > deadline:
                 raise StoreUnavailable(
@@ -62,7 +63,7 @@ class RedisStore(Store):
                     f"other writers kept changing it for {self._write_timeout:g} s"
                 )
             time.sleep(_JITTER.uniform(0, pause))
-            pause = min(2 * pause, 0.1)
+            pause = min(2 * pause, _LONGEST_PAUSE)
 
     def delete(self, key: str) -> None:
         with suppress(StoreCorrupt):
@@ -174,12 +175,16 @@ def _split_prefix(url: str) -> tuple[str, str]:
         raise _malformed("it names no server")
     if "#" in url or not re.fullmatch(r"/?|/[0-9]+/?", parts.path):
         raise _malformed("only a database number may follow the port")
+    _check_options(options)
+    prefix = options.pop("prefix", "")
+    return parts._replace(query=urlencode(options)).geturl(), prefix
+
+
+def _check_options(options: dict[str, str]) -> None:
     if not all(name in _OPTIONS or name.startswith("ssl_") for name in options):
         raise _malformed(f"the known options are {', '.join(_OPTIONS)} and ssl_*")
-    prefix = options.pop("prefix", "")
-    if not re.fullmatch(r"[A-Za-z0-9_.-]*", prefix):
+    if not re.fullmatch(r"[A-Za-z0-9_.-]*", options.get("prefix", "")):
         raise _malformed("its prefix may hold only letters, digits, '_', '.' and '-'")
-    return parts._replace(query=urlencode(options)).geturl(), prefix
 
 
 def _malformed(reason: str) -> ValueError:

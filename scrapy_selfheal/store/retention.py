@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from .base import DocumentWrite, Store
 from .codec import decode, encode
@@ -45,19 +46,30 @@ def drop_surplus(store: Store, most: int, in_use: Collection[str], note: Callabl
     if len(keys) <= most:
         return
     ranked = sorted(_droppable(store, [key for key in keys if key not in in_use]))
-    for _, _, key, name, revision in ranked[: len(keys) - max(int(most * _KEPT), 1)]:
-        if store.revision(key) == revision:  # or else another worker is at it
-            store.delete(key)
-            note(key, name)
+    surplus = len(keys) - max(int(most * _KEPT), 1)
+    for page_type in ranked[:surplus]:
+        if store.revision(page_type.key) == page_type.revision:  # or else another worker is at it
+            store.delete(page_type.key)
+            note(page_type.key, page_type.name)
 
 
-def _droppable(store: Store, keys: list[str]) -> Iterator[tuple[bool, str, str, str, str | None]]:
+class _Droppable(NamedTuple):
+    """These sort in the order in which they go."""
+
+    was_met_again: bool
+    last_met: str
+    key: str
+    name: str
+    revision: str | None
+
+
+def _droppable(store: Store, keys: list[str]) -> Iterator[_Droppable]:
     for key in keys:
         with suppress(StoreCorrupt, StoreTooNew):  # what cannot be read may be of any worth
             revision = store.revision(key)
             if (state := state_at(store, key)) and _can_be_learned_again(state):
                 last_met = state.crawls[-1].started if state.crawls else ""
-                yield len(state.crawls) > 1, last_met, key, state.name, revision
+                yield _Droppable(len(state.crawls) > 1, last_met, key, state.name, revision)
 
 
 def _can_be_learned_again(state: State) -> bool:

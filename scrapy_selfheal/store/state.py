@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, Literal, get_args
 
@@ -24,15 +25,20 @@ IncidentKind = Literal["change", "failure", "content", "no data", "crawl"]
 IncidentStatus = Literal["open", "awaiting approval", "repaired", "closed"]  # the most pressing first
 Action = Literal["filled", "replaced", "removed", "gone", "unsure", "kept", "proposed"]
 
-_MOST_ACTIVE = 8  # for each output
-_MOST_INACTIVE = 6
+# What `State.trim` keeps, so that a state stays small however long a spider runs.
+_MOST_ACTIVE = 8  # versions of each subject
+_MOST_INACTIVE = 6  # versions of each other status
 _MOST_INCIDENTS = 20
 _MOST_CRAWLS = 50
 _MOST_LAYOUTS = 8
-_MOST_ACCEPTED, _MOST_WALLS = 100, 10
-_MOST_BASELINES = _MOST_PROOFS = 4
-AUDIT = "audit"  # the key of the incident that a failed audit opens
+_MOST_ACCEPTED = 100
+_MOST_WALLS = 10
+_MOST_BASELINES = 4
+_MOST_PROOFS = 4
 MOST_OUTPUTS = 16
+
+_ALWAYS_FILLED = 0.999  # a fill rate that counts as every item
+AUDIT = "audit"  # the key of the incident that a failed audit opens
 
 
 def now() -> str:
@@ -143,6 +149,11 @@ class Version(Struct, omit_defaults=True):
     def is_repair(self) -> bool:
         return self.learned_from in ("repair", "label")
 
+    @property
+    def is_live(self) -> bool:
+        """Whether it is in use, or waits to be."""
+        return self.status in ("active", "pending")
+
 
 class KeptSamples(Struct, frozen=True):
     """What one version of a spider has taught of an output, and no wrapper has been induced from yet."""
@@ -203,6 +214,10 @@ class Incident(Struct, omit_defaults=True):
     @property
     def subject(self) -> Subject:
         return Subject(self.output, self.via)
+
+    @property
+    def stored_pages(self) -> list[SampleRef]:
+        return [ref for ref in (self.sample, self.before, self.restored_page) if ref]
 
     @property
     def needs_person(self) -> bool:
@@ -298,14 +313,25 @@ class State(Struct, tag_field="format", tag=2):
     def may_lack(self, output: str, field: str) -> bool:
         """Whether some item of a good crawl did not have a field."""
         tables = (baseline.usual.tables.get(output) for baseline in self.baselines.values())
-        return any(table.fill_within(field) < 0.999 for table in tables if table)
+        return any(table.fill_within(field) < _ALWAYS_FILLED for table in tables if table)
 
     def output(self, name: str) -> Output:
         return self.outputs.setdefault(name, Output(output_kind(name)))
 
     def active(self, subject: Subject | None = None) -> list[Version]:
         """The versions in use, of one subject or of all."""
-        return [each for each in self.versions if each.status == "active" and subject in (None, each.subject)]
+        return [
+            version for version in self.versions if version.status == "active" and subject in (None, version.subject)
+        ]
+
+    def live(self, subject: Subject | None = None) -> list[Version]:
+        """The versions that are in use or wait to be, of one subject or of all."""
+        return [version for version in self.versions if version.is_live and subject in (None, version.subject)]
+
+    @property
+    def pending(self) -> list[Version]:
+        """The versions that wait for approval."""
+        return [version for version in self.versions if version.status == "pending"]
 
     @property
     def subjects(self) -> list[Subject]:
@@ -323,14 +349,14 @@ class State(Struct, tag_field="format", tag=2):
         return replace(self, outputs={**self.outputs}, baselines={**self.baselines}, **lists)
 
     def version(self, number: int | None) -> Version | None:
-        return next((each for each in self.versions if each.number == number), None)
+        return next((version for version in self.versions if version.number == number), None)
 
     def incident(self, key: str) -> Incident | None:
-        return next((each for each in self.incidents if each.key == key), None)
+        return next((incident for incident in self.incidents if incident.key == key), None)
 
     def add_crawl(self, record: CrawlRecord) -> None:
         """A crawl that reports twice adds up."""
-        earlier = next((each for each in self.crawls if each.id == record.id), None)
+        earlier = next((crawl for crawl in self.crawls if crawl.id == record.id), None)
         if earlier is None:
             self.crawls.append(record)
         else:
@@ -342,37 +368,53 @@ class State(Struct, tag_field="format", tag=2):
         self.rejected_items = self.rejected_items // (2 if healthy else 1) + rejected
 
     def blobs(self) -> set[str]:
-        samples = [sample for version in self.versions for sample in version.samples]
-        samples += [ref for each in self.incidents for ref in (each.sample, each.before, each.restored_page) if ref]
-        samples += [sample for layout in self.layouts for sample in layout.samples]
-        samples += [sample for kept in self.unlearned for sample in (*kept.samples, *kept.bare)]
-        learned = {version.blob for version in self.versions} | {old.plan for old in self.layouts if old.plan}
-        return learned | {
-            name for sample in samples for name in (sample.page, sample.labels, sample.uncorrected) if name
-        }
+        """The names of all the blobs that it refers to."""
+        names = {version.blob for version in self.versions} | {layout.plan for layout in self.layouts}
+        for ref in self._sample_refs():
+            names.update((ref.page, ref.labels, ref.uncorrected))
+        return names - {""}
+
+    def _sample_refs(self) -> Iterator[SampleRef]:
+        for version in self.versions:
+            yield from version.samples
+        for incident in self.incidents:
+            yield from incident.stored_pages
+        for layout in self.layouts:
+            yield from layout.samples
+        for kept in self.unlearned:
+            yield from (*kept.samples, *kept.bare)
 
     def trim(self) -> None:
         """Keep the state, and so the store, bounded."""
         for subject in self.subjects:
-            active = self.active(subject)
-            # The newest version that a spider or person taught is what repairs are measured against.
-            taught = [each for each in active if not each.is_repair][-1:]
-            for version in [each for each in active if each not in taught][: max(len(active) - _MOST_ACTIVE, 0)]:
-                version.status = "retired"
-        dropped = []
-        for status in ("retired", "rolled back", "pending"):
-            dropped += [each.number for each in self.versions if each.status == status][:-_MOST_INACTIVE]
-        self.versions = [each for each in self.versions if each.number not in dropped]
-        ranked = sorted(self.incidents, key=lambda each: (each.status != "closed", each.number))
-        self.incidents = sorted(ranked[-_MOST_INCIDENTS:], key=lambda each: each.number)
+            self._retire_surplus(subject)
+        self._drop_oldest_inactive_versions()
+        ranked = sorted(self.incidents, key=lambda incident: (incident.status != "closed", incident.number))
+        self.incidents = sorted(ranked[-_MOST_INCIDENTS:], key=lambda incident: incident.number)
         self.crawls = self.crawls[-_MOST_CRAWLS:]
         self.layouts = self.layouts[-_MOST_LAYOUTS:]
         keys = {layout.key for layout in self.layouts}
         self.proofs = [proof for proof in self.proofs if not keys.isdisjoint(proof.layouts)][-_MOST_PROOFS:]
         self.unlearned = [kept for kept in self.unlearned if kept.samples][-MOST_OUTPUTS:]
         self.baselines = dict(list(self.baselines.items())[-_MOST_BASELINES:])
-        self.accepted, self.walls = self.accepted[-_MOST_ACCEPTED:], self.walls[-_MOST_WALLS:]
+        self.accepted = self.accepted[-_MOST_ACCEPTED:]
+        self.walls = self.walls[-_MOST_WALLS:]
         self._drop_versions_without_a_layout()
+
+    def _retire_surplus(self, subject: Subject) -> None:
+        """The oldest go first. The newest that a spider or person taught stays: repairs are measured against it."""
+        active = self.active(subject)
+        surplus = max(len(active) - _MOST_ACTIVE, 0)
+        newest_taught = [version for version in active if not version.is_repair][-1:]
+        dispensable = [version for version in active if version not in newest_taught]
+        for version in dispensable[:surplus]:
+            version.status = "retired"
+
+    def _drop_oldest_inactive_versions(self) -> None:
+        dropped = []
+        for status in ("retired", "rolled back", "pending"):
+            dropped += [version.number for version in self.versions if version.status == status][:-_MOST_INACTIVE]
+        self.versions = [version for version in self.versions if version.number not in dropped]
 
     def _drop_versions_without_a_layout(self) -> None:
         """What heals an output through its queries, its page or its JSON is of no use without their layout."""

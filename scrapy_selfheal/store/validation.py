@@ -8,16 +8,17 @@ from functools import lru_cache
 from lxml import etree
 
 from ..page.tree import parse
-from ..values.conversions import CASES, SPACINGS
+from ..values.conversions import CASES, SPACINGS, Conversion
 from ..values.fields import OMITTED, Field
 from ..values.packing import unpack
 from ..wrapper.classifier import Tree, features
-from ..wrapper.model import Wrapper
+from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.repair import Content, wrapper_in
 from ..wrapper.rules import compiled
 
 _LONGEST = 10_000  # characters of an XPath or a pattern
 _MOST_SWEEPS = 12  # steps of an XPath that each visit a whole subtree
+_HUGE_WIDTH = re.compile(r"\d{4}")  # in the format of a number, where it would make thousands of digits
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 _SWEEP = re.compile(r"//|(?:descendant|descendant-or-self|following|preceding)\s*::")
 _RESTART = re.compile(r"\[(?:[^\[\]]*[(|,=<>])?\s*/")  # a predicate that goes back to the root
@@ -30,35 +31,51 @@ def check_content(content: Content) -> None:
 
 
 def _check_wrapper(wrapper: Wrapper) -> None:
-    rules = [rule for model in wrapper.fields for rule in model.rules]
-    for rule in filter(None, [*rules, wrapper.records]):
-        _check_xpath(rule.xpath)
-        check_pattern(rule.cut)
-    for field in wrapper.schema + [model.field for model in wrapper.fields]:
+    if wrapper.records:
+        _check_xpath(wrapper.records.xpath)
+        check_pattern(wrapper.records.cut)
+    for field in wrapper.schema:
         _check_field(field)
     for model in wrapper.fields:
-        for pattern in model.cuts:
-            check_pattern(pattern)
-        if not (model.original_values.values and model.layout_values.values):
-            raise ValueError(f"the field {model.name[:80]!r} has no content model")
+        _check_model(model)
     for tree in wrapper.classifier.trees:
         _check_tree(tree)
 
 
+def _check_model(model: FieldModel) -> None:
+    _check_field(model.field)
+    for rule in model.rules:
+        _check_xpath(rule.xpath)
+        check_pattern(rule.cut)
+    for pattern in model.cuts:
+        check_pattern(pattern)
+    if not (model.original_values.values and model.layout_values.values):
+        raise ValueError(f"the field {model.name[:80]!r} has no content model")
+
+
 def _check_field(field: Field) -> None:
-    conversion = field.conversion
     check_pattern(field.context_cut)
-    known = field.path and conversion.spacing in SPACINGS and conversion.case in CASES
-    if not known or re.search(r"\d{4}", conversion.format if conversion.kind == "number" else ""):
+    if not field.path or not _is_known(field.conversion):
         raise ValueError(f"the field {field.name[:80]!r} has an unknown path or conversion")
-    packed = [value for _, value in conversion.table]
-    forms = (field.empty, field.fallback, field.context_default, field.hollow[1] if field.hollow else "")
-    packed += [*field.constant, *(form for form in forms if form not in ("", OMITTED))]
     try:
-        for value in packed:
+        for value in _packed_values(field):
             unpack(value)
     except (KeyError, ValueError, ArithmeticError):
         raise ValueError(f"the field {field.name[:80]!r} holds a value of no known type") from None
+
+
+def _is_known(conversion: Conversion) -> bool:
+    if conversion.kind == "number" and _HUGE_WIDTH.search(conversion.format):
+        return False
+    return conversion.spacing in SPACINGS and conversion.case in CASES
+
+
+def _packed_values(field: Field) -> list[str]:
+    forms = [field.empty, field.fallback, field.context_default]
+    if field.hollow:
+        forms.append(field.hollow[1])
+    looked_up = [value for _, value in field.conversion.table]
+    return [*looked_up, *field.constant, *(form for form in forms if form not in ("", OMITTED))]
 
 
 def _check_tree(tree: Tree) -> None:

@@ -2,7 +2,6 @@
 
 import pytest
 
-from scrapy_selfheal.api.examples import decide
 from scrapy_selfheal.store import open_store
 from scrapy_selfheal.store.base import key_for
 from scrapy_selfheal.store.page_types import PageTypeStore
@@ -63,7 +62,7 @@ def test_report(selfheal, repaired, tmp_path):
 @pytest.fixture
 def named(store_path):
     for name in [("shop", "parse", "a.com"), ("shop", "parse_item", "a.com"), ("shop", "parse_item", "b.com")]:
-        decide(PageTypeStore(open_store(str(store_path)), *name), lambda state: state.output("item:dict"))
+        PageTypeStore(open_store(str(store_path)), *name).decide(lambda state: state.output("item:dict"))
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from scrapy_selfheal.store import transitions
+from scrapy_selfheal.store import decisions
 from scrapy_selfheal.store.page_types import StateUpdate
 from tests.sites import BOOKS, Visitor, books, lists, read_book
 from tests.sites.computing import Sealing, Soup, restyled, sealed
@@ -48,9 +48,9 @@ def test_a_repair_waits_for_approval_and_can_be_rolled_back(library, spider, cha
 
     library.visit(spider, lists(range(3)))
     assert (visit("full"), visit("off")) == (15, 0)
-    decide(transitions.approve)
+    decide(decisions.approve)
     assert visit("off") == 15
-    decide(transitions.roll_back)
+    decide(decisions.roll_back)
     assert visit("full") == 0
 
 

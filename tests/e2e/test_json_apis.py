@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.accuracy import score
 from benchmarks.generator import generate_api
-from scrapy_selfheal.store import transitions
+from scrapy_selfheal.store import decisions
 from scrapy_selfheal.store.page_types import StateUpdate
 from tests.e2e.test_privacy import stored_text
 from tests.sites import Visitor, stat
@@ -288,7 +288,7 @@ def test_a_second_change_is_healed_too(library):
 def test_a_repair_that_was_rolled_back_is_not_made_again(library):
     library.visit(Api, responses(range(3)))
     library.visit(Api, responses(range(3, 6), **CHANGES["envelope"]))
-    library.type_store().commit([StateUpdate(lambda state, _: transitions.roll_back(state, None))])
+    library.type_store().commit([StateUpdate(lambda state, _: decisions.roll_back(state, None))])
     result = library.visit(Api, responses(range(6, 9), **CHANGES["envelope"]))
     assert result.items == []
     assert "version 1 was rolled back" in result.warnings[0]

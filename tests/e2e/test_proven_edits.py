@@ -2,7 +2,7 @@
 
 import pytest
 
-from scrapy_selfheal.store import transitions
+from scrapy_selfheal.store import decisions
 from scrapy_selfheal.store.page_types import StateUpdate
 from tests.sites import books, lists, stat
 from tests.sites.computing import CHANGES, Sealing, sealed
@@ -39,6 +39,6 @@ def test_a_page_with_something_new_is_judged(library):
 
 def test_a_repair_that_is_rolled_back_is_not_repeated(library):
     repaired(library, CHANGES["one class"])
-    library.type_store().commit([StateUpdate(lambda state, _: transitions.roll_back(state, None))])
+    library.type_store().commit([StateUpdate(lambda state, _: decisions.roll_back(state, None))])
     result = library.visit(Sealing, copies(20, **CHANGES["one class"]), in_turn=True)
     assert {item["price"] for item in result.items} == {None}

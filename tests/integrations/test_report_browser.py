@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from scrapy_selfheal.report import incident, write_report
+from scrapy_selfheal.report import comparison, write_report
 from scrapy_selfheal.report.sanitize import InertPage
 from scrapy_selfheal.store import open_store
 from tests.harness import Site
@@ -126,7 +126,7 @@ def test_stripping_is_enough_alone(store, show, tab, site, tmp_path):
 
 def test_the_sandbox_and_the_policy_are_enough_alone(store, show, tab, site, monkeypatch):
     whole = busy_page(site.url) + f"<link rel=stylesheet href={site.url}/sheet><style>@import '{site.url}/in';</style>"
-    monkeypatch.setattr(incident, "inert_page", lambda *_: InertPage("", whole, False, False, False, set(), []))
+    monkeypatch.setattr(comparison, "inert_page", lambda *_: InertPage("", whole, False, False, False, set(), []))
     add_page_type(store)
     frame = show()
     assert frame.locator("script[src]").count() == 1

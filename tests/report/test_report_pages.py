@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from parsel import Selector
 
 from scrapy_selfheal.page.tree import PageTree, parse
+from scrapy_selfheal.report.comparison import hues_for
 from scrapy_selfheal.report.highlights import Highlights
-from scrapy_selfheal.report.incident import hues_for
 from scrapy_selfheal.report.sanitize import inert_declarations, inert_page, inert_sheet
 from scrapy_selfheal.values.fields import Cell
 from tests.report_stores import busy_page
