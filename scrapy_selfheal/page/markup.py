@@ -22,6 +22,7 @@ def to_html(root: Element, original: str) -> str:
 
 
 def settable(text: str) -> str:
+    """With a space for each character that lxml refuses."""
     return NOT_XML.sub(" ", text)
 
 
@@ -73,13 +74,22 @@ def insert(parent: Element, index: int, things: Iterable[Element | str]) -> None
 
 def take_out(element: Element, keep_content: bool) -> None:
     """Remove an element, but not the text that follows it."""
-    parent = element.getparent()
-    index = parent.index(element)
-    things = [*((element.text or "", *element) if keep_content else ()), element.tail or ""]
-    parent.remove(element)
-    if index == 0:
-        things, parent.text = [parent.text or "", *things], None
-    insert(parent, index, things)
+    if keep_content:
+        _add_text_before(element, element.text)
+        for child in list(element):
+            element.addprevious(child)
+    _add_text_before(element, element.tail)
+    element.getparent().remove(element)
+
+
+def _add_text_before(element: Element, text: str | None) -> None:
+    if not text:
+        return
+    previous, parent = element.getprevious(), element.getparent()
+    if previous is None:
+        parent.text = settable((parent.text or "") + text)
+    else:
+        previous.tail = settable((previous.tail or "") + text)
 
 
 def set_text(source: Source, text: str) -> None:
@@ -90,5 +100,7 @@ def set_text(source: Source, text: str) -> None:
         result[:], result.text = [], text
     elif result.is_attribute:
         result.getparent().set(result.attrname, text)
+    elif result.is_tail:
+        result.getparent().tail = text
     else:
-        setattr(result.getparent(), "tail" if result.is_tail else "text", text)
+        result.getparent().text = text

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cache, lru_cache
+from itertools import count, pairwise
 
 from lxml import etree
 from msgspec import Struct
+from msgspec.structs import replace
 
 from .controls import CONTROLS, is_disabled, is_sent
 from .markup import can_hold, elements_in, is_settable, is_writable, settable, settable_tag, take_out
@@ -16,6 +18,8 @@ from .text import collapse, digest, words
 from .tree import Element
 
 _SERIAL = re.compile(r"(?<=[-_])\d{3,}\b")
+
+_NameTest = Callable[..., bool]  # whether a query has one of the names that it is given
 
 
 class Rename(Struct, frozen=True, omit_defaults=True):
@@ -38,13 +42,38 @@ def without_serials(name: str) -> str:
     return _SERIAL.sub("", collapse(name))
 
 
-def _keys(element: Element, paths: dict[Element, int]) -> Iterator[int]:
-    """Ever finer ways to know an element again: by its class, its id, its path, and its position."""
-    yield (style := _style_key(element.tag, element.get("class", "")))
-    yield digest("#" + without_serials(element.get("id", "")), style)
-    yield (path := _path(element, paths))
-    positions = (sum(1 for _ in step.itersiblings(step.tag, preceding=True)) for step in _last_steps(element))
-    yield digest(str(list(positions)), path)
+class _Keys:
+    """Knows the elements of one tree again. What siblings share is worked out once."""
+
+    def __init__(self) -> None:
+        self._paths: dict[Element, int] = {}
+        self._positions: dict[Element, int] = {}
+
+    def of(self, element: Element) -> Iterator[int]:
+        """Ever finer keys: by its class, its id, its path, and its position."""
+        yield (style := _style_key(element.tag, element.get("class", "")))
+        yield digest("#" + without_serials(element.get("id", "")), style)
+        yield (path := self._path(element))
+        yield digest(str([self._position(step) for step in _last_steps(element)]), path)
+
+    def _path(self, element: Element) -> int:
+        way = []
+        while element is not None and element not in self._paths:
+            way.append(element)
+            element = element.getparent()
+        path = self._paths.get(element, 1)
+        for step in reversed(way):
+            style = step.tag if step.tag in ("html", "body") else f"{step.tag}.{without_serials(step.get('class', ''))}"
+            path = self._paths[step] = digest(style, path)
+        return path
+
+    def _position(self, element: Element) -> int:
+        """Among the siblings with its tag, from 0."""
+        if element not in self._positions:
+            before = list(element.itersiblings(element.tag, preceding=True))
+            siblings = [*reversed(before), element, *element.itersiblings(element.tag)]
+            self._positions.update(zip(siblings, count()))
+        return self._positions[element]
 
 
 @lru_cache(maxsize=8192)
@@ -53,20 +82,10 @@ def _style_key(tag: str, classes: str) -> int:
 
 
 def _last_steps(element: Element) -> list[Element]:
-    is_cell = element.tag in ("td", "th") or element.getparent() is None
-    return [element] if is_cell else [element, element.getparent()]
-
-
-def _path(element: Element, paths: dict[Element, int]) -> int:
-    way = []
-    while element is not None and element not in paths:
-        way.append(element)
-        element = element.getparent()
-    path = paths.get(element, 1)
-    for step in reversed(way):
-        style = step.tag if step.tag in ("html", "body") else f"{step.tag}.{without_serials(step.get('class', ''))}"
-        path = paths[step] = digest(style, path)
-    return path
+    """Those whose positions count. A cell is the same in any row."""
+    if element.tag in ("td", "th") or element.getparent() is None:
+        return [element]
+    return [element, element.getparent()]
 
 
 class Renaming(Struct, frozen=True, omit_defaults=True):
@@ -76,9 +95,9 @@ class Renaming(Struct, frozen=True, omit_defaults=True):
     @classmethod
     def of(cls, edits: Mapping[Element, Rename], tables: list[list[str]]) -> Renaming:
         """The rules that make these edits, each under the coarsest key at which all elements agree."""
-        paths: dict[Element, int] = {}
+        tree_keys = _Keys()
         rules: dict[str, Rename | None] = {}
-        pending = [(_keys(element, paths), edit) for element, edit in edits.items()]
+        pending = [(tree_keys.of(element), edit) for element, edit in edits.items()]
         while pending:
             groups = defaultdict(list)
             for keys, edit in pending:
@@ -105,17 +124,20 @@ class Renaming(Struct, frozen=True, omit_defaults=True):
 
     def edits_for(self, root: Element) -> dict[Element, Rename]:
         """For a page whose columns are already in their old order."""
-        paths: dict[Element, int] = {}
+        keys = _Keys()
         edits = {}
-        by_style = cache(lambda tag, classes: self.edits.get(f"{_style_key(tag, classes):x}", UNCHANGED))
+        by_style = cache(lambda tag, classes: self._edit_at(_style_key(tag, classes)))
         for element in root.iter(etree.Element):
-            edit = by_style(element.tag, element.get("class", ""))
-            if edit is None:
-                finer = (self.edits.get(f"{key:x}", UNCHANGED) for key in _keys(element, paths))
-                edit = next((own for own in finer if own is not None), UNCHANGED)
+            edit = by_style(element.tag, element.get("class", "")) or self._first_edit(keys.of(element))
             if edit is not UNCHANGED and not _is_dead_link(element):
                 edits[element] = edit
         return edits
+
+    def _edit_at(self, key: int) -> Rename | None:
+        return self.edits.get(f"{key:x}", UNCHANGED)
+
+    def _first_edit(self, keys: Iterable[int]) -> Rename:
+        return next((edit for key in keys if (edit := self._edit_at(key))), UNCHANGED)
 
 
 def _is_dead_link(element: Element) -> bool:
@@ -133,25 +155,36 @@ def as_far_as_spelled(
     def is_spelled(*names: str) -> bool:
         return any(word in spelled for name in names for word in (*name.split(), *words(name)))
 
-    on_the_way: set[Element] = set()
+    on_the_way = _on_the_way_to_spelled(edits, root, is_spelled)
+    return {
+        element: _spelled_part(edit, element, is_spelled)
+        for element, edit in edits.items()
+        if element in on_the_way or edit.copies or _has_spelled_wrapper(edit, is_spelled)
+    }
+
+
+def _on_the_way_to_spelled(edits: Mapping[Element, Rename], root: Element, is_spelled: _NameTest) -> set[Element]:
+    """The elements of which a query has an old or a new name, and their ancestors."""
+    found: set[Element] = set()
     for element in root.iter(etree.Element):
         edit = edits.get(element, UNCHANGED)
-        if is_spelled(
-            element.tag, edit.tag, element.get("class", ""), element.get("id", ""), *_values(edit.attributes)
-        ):
-            on_the_way.update((element, *element.iterancestors()))
-    return {
-        element: Rename(
-            edit.tag if is_spelled(edit.tag, element.tag) else "",
-            tuple((name, old) for name, old in edit.attributes if is_spelled(old, element.get(name, ""))),
-            tuple((old, new) for old, new in edit.copies if is_spelled(old)),
-            edit.unwrap,
-            edit.wrappers,
-            edit.wraps_each,
-        )
-        for element, edit in edits.items()
-        if element in on_the_way or edit.copies or any(is_spelled(tag, *_values(own)) for tag, own in edit.wrappers)
-    }
+        new_names = (element.tag, element.get("class", ""), element.get("id", ""))
+        if is_spelled(*new_names, edit.tag, *_values(edit.attributes)):
+            found.update((element, *element.iterancestors()))
+    return found
+
+
+def _has_spelled_wrapper(edit: Rename, is_spelled: _NameTest) -> bool:
+    return any(is_spelled(tag, *_values(attributes)) for tag, attributes in edit.wrappers)
+
+
+def _spelled_part(edit: Rename, element: Element, is_spelled: _NameTest) -> Rename:
+    return replace(
+        edit,
+        tag=edit.tag if is_spelled(edit.tag, element.tag) else "",
+        attributes=tuple((name, old) for name, old in edit.attributes if is_spelled(old, element.get(name, ""))),
+        copies=tuple((old, new) for old, new in edit.copies if is_spelled(old)),
+    )
 
 
 def _values(attributes: Iterable[tuple[str, str]]) -> Iterable[str]:
@@ -160,33 +193,51 @@ def _values(attributes: Iterable[tuple[str, str]]) -> Iterable[str]:
 
 def rename(edits: Mapping[Element, Rename], keeps_classes: bool) -> None:
     """Edit a tree in place. With `keeps_classes`, the new class names stay beside the old ones."""
-    parents = {element.getparent() for element, edit in edits.items() if edit.wrappers}
-    wrappers = [wrapper for parent in parents for wrapper in _wrap_children(parent, edits)]
-    own_tags = {element: element.tag for element, edit in edits.items() if edit.tag}
+    wrappers = _add_wrappers(edits)
+    page_tags = {element: element.tag for element, edit in edits.items() if edit.tag}
     for element, edit in edits.items():
-        for old, new in edit.copies:
-            if new in element.attrib and not is_sent(element, old):
-                element.set(old, settable(element.get(new)))
-        for name, value in edit.attributes:
-            if is_sent(element, name):
-                continue
-            if name == "class" and keeps_classes:
-                value = _both(value, element.get(name, ""))
-            if value:
-                element.set(name, settable(value))
-            else:
-                element.attrib.pop(name, None)
-        if element.tag in CONTROLS:
+        if edit.copies:
+            _copy_attributes(element, edit)
+        _set_attributes(element, edit, keeps_classes)
+        if edit.tag or edit.unwrap:
+            _reshape(element, edit)
+    _undo_unwritable(wrappers, page_tags)
+
+
+def _copy_attributes(element: Element, edit: Rename) -> None:
+    for old, new in edit.copies:
+        if new in element.attrib and not is_sent(element, old):
+            element.set(old, settable(element.get(new)))
+
+
+def _set_attributes(element: Element, edit: Rename, keeps_classes: bool) -> None:
+    for name, value in edit.attributes:
+        if is_sent(element, name):
             continue
-        if edit.tag and is_settable(edit.tag) and edit.tag not in CONTROLS:
-            element.tag = edit.tag
-        if edit.unwrap and all(can_hold(element.getparent().tag, child) for child in element):
-            take_out(element, keep_content=True)
-    # One edit that HTML cannot express, such as a <p> around a <div>, must not cost the page all the others.
+        if name == "class" and keeps_classes:
+            value = _both(value, element.get(name, ""))
+        if value:
+            element.set(name, settable(value))
+        else:
+            element.attrib.pop(name, None)
+
+
+def _reshape(element: Element, edit: Rename) -> None:
+    """Give an element its old tag, or take it from around its content. A form's controls stay."""
+    if element.tag in CONTROLS:
+        return
+    if is_settable(edit.tag) and edit.tag not in CONTROLS:
+        element.tag = edit.tag
+    if edit.unwrap and all(can_hold(element.getparent().tag, child) for child in element):
+        take_out(element, keep_content=True)
+
+
+def _undo_unwritable(wrappers: list[Element], page_tags: dict[Element, str]) -> None:
+    """One edit that HTML cannot express, such as a <p> around a <div>, must not cost the page all the others."""
     for wrapper in wrappers:
         if not is_writable(wrapper):
             take_out(wrapper, keep_content=True)
-    for element, tag in own_tags.items():
+    for element, tag in page_tags.items():
         if is_settable(tag) and not is_writable(element):
             element.tag = tag
 
@@ -196,19 +247,33 @@ def _both(old: str, new: str) -> str:
     return " ".join(dict.fromkeys([*old.split(), *new.split()]))
 
 
-def _wrap_children(parent: Element, edits: Mapping[Element, Rename]) -> Iterator[Element]:
-    """Yields each new wrapper."""
-    inner, wrappers, held = None, UNCHANGED.wrappers, set[tuple[str, str]]()
+def _add_wrappers(edits: Mapping[Element, Rename]) -> list[Element]:
+    parents = {element.getparent() for element, edit in edits.items() if edit.wrappers}
+    return [wrapper for parent in parents for wrapper in _wrap_children(parent, edits)]
+
+
+def _wrap_children(parent: Element, edits: Mapping[Element, Rename]) -> list[Element]:
+    """Returns the new wrappers. Neighbours share theirs, up to where a record starts that had its own."""
+    made: list[Element] = []
+    previous = UNCHANGED
+    held: set[tuple[str, str]] = set()  # the tags and classes in the last wrapper
     for child in elements_in(parent):
         edit, style = edits.get(child, UNCHANGED), (child.tag, child.get("class"))
-        if edit.wrappers and (edit.wrappers != wrappers or (edit.wraps_each and style in held)):
-            inner, held = None, set()
-            for tag, attributes in edit.wrappers:
-                wrapper = parent.makeelement(settable_tag(tag), dict(attributes))
-                (child.addprevious if inner is None else inner.append)(wrapper)
-                inner = wrapper
-                yield wrapper
-        wrappers = edit.wrappers
-        if wrappers and inner is not None:
-            inner.append(child)
+        if edit.wrappers:
+            starts_record = edit.wraps_each and style in held
+            if edit.wrappers != previous.wrappers or starts_record:
+                made += _wrappers_before(child, edit)
+                held = set()
+            made[-1].append(child)
             held.add(style)
+        previous = edit
+    return made
+
+
+def _wrappers_before(element: Element, edit: Rename) -> list[Element]:
+    """Put an edit's wrappers, still empty and one in the other, before an element."""
+    wrappers = [element.makeelement(settable_tag(tag), dict(attributes)) for tag, attributes in edit.wrappers]
+    element.addprevious(wrappers[0])
+    for outer, inner in pairwise(wrappers):
+        outer.append(inner)
+    return wrappers

@@ -25,6 +25,8 @@ NOT_TEXT = frozenset({"script", "style"})
 FRAME = frozenset({"html", "head", "body"})
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")  # lxml refuses to set these
 NAMING_ATTRIBUTES = ("id", "itemprop", "data-testid", "data-test", "name", "property", "rel")
+_LONGEST_JOINED = 60  # characters of a caption, as no more of it are read
+_LONGEST_ATTRIBUTE = 2000  # characters; a longer one is data or an image, and no value
 _HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 _BOILERPLATE = frozenset({"nav", "footer", "aside", "select", "head"})
 _BOILERPLATE_ROLES = frozenset({"navigation", "contentinfo", "complementary", "menu", "dialog"})
@@ -70,9 +72,14 @@ def parse(html: str) -> Element:
     return root if isinstance(root, etree._Element) else Selector(text="<html/>", type="html").root
 
 
+def top_elements(root: Element) -> list[Element]:
+    """Mark-up after </html> becomes a sibling of the root."""
+    return [root, *root.itersiblings(etree.Element)]
+
+
 def copy_of(root: Element, make: Callable[[], Element]) -> Element:
     """Another such tree, to edit. A copy is quicker than `make`, but leaves out the elements that follow </html>."""
-    if next(root.itersiblings(etree.Element), None) is not None:
+    if len(top_elements(root)) > 1:
         return make()
     return deepcopy(root.getroottree()).getroot()  # the document has the comments around the root
 
@@ -113,9 +120,11 @@ def is_unseen(element: Element) -> bool:
 def language_of(source: Source) -> str:
     """The language that a page states for a place in it: 'pt' for 'pt-BR'; or ''."""
     element = element_of(source) if hasattr(source, "getparent") else None
-    holders = () if element is None else (element, *element.iterancestors())
-    stated = (own.get("lang") or own.get("xml:lang") for own in holders)
-    return str(next(filter(None, stated), "")).replace("_", "-").partition("-")[0].strip().lower()
+    while element is not None:
+        if stated := element.get("lang") or element.get("xml:lang"):
+            return str(stated).replace("_", "-").partition("-")[0].strip().lower()
+        element = element.getparent()
+    return ""
 
 
 def is_boilerplate(element: Element) -> bool:
@@ -150,8 +159,8 @@ class PageTree:
         self.hidden: list[bool] = []
         self.boilerplate: list[bool] = []
         self.texts: list[TextRef] = []
-        self.raw: list[str] = []
-        self.own: dict[int, list[int]] = {}
+        self.raw: list[str] = []  # the text nodes with their white space
+        self.own: dict[int, list[int]] = {}  # the text nodes that stand directly in an element
         self.tail: dict[int, int] = {}  # the text node right after an element
         self._spaced: list[str] = []
         self._whole: dict[int, str] = {}
@@ -160,8 +169,7 @@ class PageTree:
 
     def _walk(self) -> None:
         open_nodes: list[tuple[int, dict[str, int]]] = []
-        # Mark-up after </html> becomes a sibling of the root.
-        for top in (self.root, *self.root.itersiblings(etree.Element)):
+        for top in top_elements(self.root):
             for event, element in etree.iterwalk(top, events=("start", "end", "comment", "pi")):
                 if event == "start":
                     node = self._open(element, open_nodes)
@@ -174,7 +182,7 @@ class PageTree:
                     self.end[node], self.last[node] = len(self.tags), len(self.texts)
                     if node:
                         open_nodes.pop()
-                if open_nodes and (text := element.tail) and self._add_text(open_nodes[-1][0], text) and node > 0:
+                if (text := element.tail) and self._add_text(open_nodes[-1][0], text) and node > 0:
                     self.tail[node] = len(self.texts) - 1
         self.end[0], self.last[0] = len(self.tags), len(self.texts)
 
@@ -213,9 +221,9 @@ class PageTree:
         if raw.isspace():
             self._blank_before = True
             return False
-        text, at, own = collapse(raw), len(self.texts), self.own.setdefault(node, [])
-        own.append(at)
-        self.texts.append(TextRef(node, f"#{len(own)}", text, at))
+        text, at, own_texts = collapse(raw), len(self.texts), self.own.setdefault(node, [])
+        own_texts.append(at)
+        self.texts.append(TextRef(node, f"#{len(own_texts)}", text, at))
         self.raw.append(raw)
         self._spaced.append(" " + text if self._blank_before or raw[0].isspace() else text)
         self._blank_before = raw[-1].isspace()
@@ -264,7 +272,7 @@ class PageTree:
         for ref in self.texts:
             # Texts that only a comment separates are one caption: frameworks put comments around inserted values.
             joined = ref.at not in after_elements and ref.accessor != "#1" and self.texts[ref.at - 1].node == ref.node
-            text = text[:60] + self._spaced[ref.at] if joined else ref.text
+            text = text[:_LONGEST_JOINED] + self._spaced[ref.at] if joined else ref.text
             latest = as_label(text) or latest
             captions.append(latest)
         return captions
@@ -277,22 +285,25 @@ class PageTree:
 
     def ref(self, node: int, accessor: str) -> TextRef | None:
         """The string at a place, or None if it is blank."""
-        own = self.own.get(node, ())
         if accessor == WHOLE:
             return self.whole(node) if self.last[node] > self.first[node] else None
+        if reads_attribute(accessor):
+            text = collapse(self.attribute(node, accessor[1:]))
+            return TextRef(node, accessor, text, self.first[node]) if text else None
+        own_texts = self.own.get(node)
+        if not own_texts:
+            return None
         if accessor == OWN:
-            return TextRef(node, OWN, collapse("".join(self.raw[at] for at in own)), own[0]) if own else None
-        if not reads_attribute(accessor):
-            return self.texts[own[int(accessor[1:]) - 1]] if int(accessor[1:]) <= len(own) else None
-        text = collapse(self.attribute(node, accessor[1:]))
-        return TextRef(node, accessor, text, self.first[node]) if text else None
+            return TextRef(node, OWN, collapse("".join(self.raw[at] for at in own_texts)), own_texts[0])
+        number = int(accessor[1:])
+        return self.texts[own_texts[number - 1]] if number <= len(own_texts) else None
 
     def attribute(self, node: int, name: str) -> str:
         return self.attrs[node].get(name, "")
 
     def attributes(self, node: int) -> Iterator[TextRef]:
         for name, value in self.attrs[node].items():
-            if name != "style" and len(value) < 2000 and (text := collapse(value)):
+            if name != "style" and len(value) < _LONGEST_ATTRIBUTE and (text := collapse(value)):
                 yield TextRef(node, "@" + name, text, self.first[node])
 
     def plainest(self, ref: TextRef) -> TextRef:
@@ -309,10 +320,17 @@ class PageTree:
         return self.raw[ref.at] if ref.is_text_node else self.attribute(ref.node, ref.accessor[1:])
 
     def locate(self, source: Source, own: bool = False) -> TextRef | None:
-        """The reference for an XPath result, or None if it is blank or not of this page."""
-        if not isinstance(source, str):
-            return self.ref(self.index[source], OWN if own else WHOLE) if source in self.index else None
-        result: Any = source
+        """The reference for an XPath result, or None if it is blank or not of this page.
+
+        With `own`, that of an element is to its own text, without that of its children.
+        """
+        if isinstance(source, str):
+            return self._locate_string(source)
+        if source not in self.index:
+            return None
+        return self.ref(self.index[source], OWN if own else WHOLE)
+
+    def _locate_string(self, result: Source) -> TextRef | None:
         holder = result.getparent()
         node = self.index.get(holder.getparent() if result.is_tail else holder)
         if node is None:
@@ -321,7 +339,7 @@ class PageTree:
             return self.ref(node, "@" + result.attrname)
         if result.is_tail and self.index.get(holder) in self.tail:
             return self.texts[self.tail[self.index[holder]]]
-        return next((self.texts[at] for at in self.own.get(node, ()) if self.raw[at] == source), None)
+        return next((self.texts[at] for at in self.own.get(node, ()) if self.raw[at] == result), None)
 
     def span(self, ref: TextRef) -> range:
         """The text nodes that a reference covers; none for an attribute."""

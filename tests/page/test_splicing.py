@@ -4,6 +4,7 @@ import pytest
 
 from scrapy_selfheal.page.limits import CannotSplice
 from scrapy_selfheal.page.markup import insert, is_writable, settable, take_out, to_html
+from scrapy_selfheal.page.splicing.shortcut import spliced_quickly
 from scrapy_selfheal.page.tree import copy_of, parse
 
 
@@ -178,3 +179,22 @@ def test_a_copy_to_edit_has_the_comments_around_the_root():
     html = "<!--a--><html><p>b</p></html><!--c-->"
     copy = copy_of(parse(html), lambda: parse(html))
     assert [comment.text for comment in copy.xpath("//comment()")] == ["a", "c"]
+
+
+@pytest.mark.parametrize("doctype", ["", '<!DOCTYPE html PUBLIC "-//W3C//DTD XHTML 1.0 Strict//EN" "x.dtd">'])
+@pytest.mark.parametrize(
+    ("edit", "expected"),
+    [
+        (with_attribute("class", "price"), "<A name=a class=price>5&nbsp;&euro;</A>"),
+        (named("b"), "<b name=a class=cost>5&nbsp;&euro;</b>"),
+        (replacing("5", "6"), "<A name=a class=cost>6&nbsp;&euro;</A>"),
+        (followed_by("i"), "<A name=a class=cost>5&nbsp;&euro;</A><i></i>"),
+    ],
+)
+def test_the_usual_edits_take_the_shortcut(doctype, edit, expected):
+    page = doctype + "<script>w('<a>')</script><!-- <a> --><ul>" + "<li><br/></font>{0}</li>" * 3 + "</ul>"
+    html = page.format("<A name=a class=cost>5&nbsp;&euro;</A>")
+    root = parse(html)
+    for link in root.xpath("//a"):
+        edit(link)
+    assert spliced_quickly(root, html) == page.format(expected)

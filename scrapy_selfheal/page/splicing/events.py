@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from lxml import etree
 
-from ..tree import Element
+from ..tree import Element, top_elements
 from .parser_rules import ESCAPABLE, RAW, TEXT, content_of
 
 START, END, COMMENT = "start", "end", "comment"
@@ -17,11 +17,6 @@ NOWHERE = -1  # in the place of an event's index
 Attributes: TypeAlias = tuple[tuple[str, str], ...]
 # Its kind; its tag, or else its characters; the attributes of a start. A plain tuple is much quicker to make.
 Event: TypeAlias = tuple[str, str, Attributes]
-
-
-def top_elements(root: Element) -> list[Element]:
-    """Mark-up after </html> becomes a sibling of the root."""
-    return [root, *root.itersiblings(etree.Element)]
 
 
 class FlatTree:

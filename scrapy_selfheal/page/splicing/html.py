@@ -14,6 +14,7 @@ from ..tree import FRAME, NOT_XML, Element, parse
 from .events import COMMENT, END, NOWHERE, START, TEXT_KINDS, Event, FlatTree
 from .offsets import SourceMap
 from .parser_rules import TEXT, end_tag_closes, is_void, start_tag_closes
+from .shortcut import spliced_quickly
 from .spelling import respell
 from .start_tags import edited_start_tag, is_self_closing, new_start_tag, usual_quote, without_closing_slash
 from .tag_syntax import END_TAG, MARKUP
@@ -22,6 +23,10 @@ from .tree_diff import origins_of
 
 def spliced_html(root: Element, original: str) -> str:
     """Source that parses to an edited tree, and otherwise is the original. Raises `CannotSplice`."""
+    return spliced_quickly(root, original) or _spliced_in_general(root, original)
+
+
+def _spliced_in_general(root: Element, original: str) -> str:
     source, edited = SourceMap(original), FlatTree(root)
     if edited.events == source.tree.events:
         return original
@@ -71,6 +76,7 @@ class _Splice:
 
     def html(self) -> str:
         self._find_changes()
+        self._find_new_neighbours()
         self._write_texts_and_comments()
         before_seams = (seam - 1 for seam in self._seams if seam)
         for index in {*self._changed, *self._seams, *before_seams}:
@@ -83,15 +89,17 @@ class _Splice:
         return original[:first] + "".join(pieces) + original[last:]
 
     def _find_changes(self) -> None:
-        old_events, previous = self._old.events, None
+        old_events = self._old.events
         for index, (origin, event) in enumerate(zip(self._origins, self._new.events, strict=True)):
             if origin == NOWHERE or event != old_events[origin]:
                 self._changed.append(index)
                 if origin == NOWHERE or self._new.tag(index) != self._old.tag(origin):
                     self._seams.add(index)
-            if index and (previous == NOWHERE or origin - 1 != previous):
+
+    def _find_new_neighbours(self) -> None:
+        for index, (previous, origin) in enumerate(pairwise(self._origins), 1):
+            if previous == NOWHERE or origin != previous + 1:
                 self._seams.add(index)
-            previous = origin
         if self._mends and self._ends_in_space():
             self._seams.add(len(self._new))
 
@@ -129,7 +137,7 @@ class _Splice:
         return "".join(map(self._source.ignored_after, range(first, origin)))
 
     def _mended_pieces(self) -> Iterator[str]:
-        """As `_pieces`, but event by event, to look at every stray tag."""
+        """The source event by event, without the stray end tags that would now close an element."""
         innermost = NOWHERE  # the element that is open
         for index, origin in enumerate(self._origins):
             kind = self._new.kind(index)
@@ -177,9 +185,12 @@ class _Splice:
             else:
                 to_respell[kind].append(index)
         for kind, indexes in to_respell.items():
-            gone = [self._source.of(index) for index in self._gone if self._old.kind(index) == kind]
-            sources = respell(gone, [self._new.text(index) for index in indexes], kind)
-            self._written.update(zip(indexes, sources, strict=True))
+            self._respell(indexes, kind)
+
+    def _respell(self, indexes: list[int], kind: str) -> None:
+        gone = [self._source.of(index) for index in self._gone if self._old.kind(index) == kind]
+        sources = respell(gone, [self._new.text(index) for index in indexes], kind)
+        self._written.update(zip(indexes, sources, strict=True))
 
     @cached_property
     def _gone(self) -> list[int]:

@@ -12,8 +12,8 @@ from functools import cached_property
 from lxml import etree
 
 from ..limits import CannotSplice
-from ..tree import parse
-from .events import COMMENT, END, START, FlatTree, top_elements
+from ..tree import parse, top_elements
+from .events import COMMENT, END, START, FlatTree
 from .parser_rules import ESCAPABLE, RAW, TEXT, end_tag_closes, is_void
 from .spelling import read
 from .start_tags import is_self_closing

@@ -111,7 +111,7 @@ class Pairing:
         old, new = self.old, self.new
         if old.contents[old_item] != new.contents[new_item]:
             return False
-        if old.other_end[old_item] < old_item or new.other_end[new_item] < new_item:
+        if old.other_end[old_item] < old_item:  # a closing bracket
             return False
         if not old.is_all_free(old_item) or not new.is_all_free(new_item):
             return False
@@ -133,7 +133,7 @@ class Pairing:
             self._join_if_same(old_item, new_item)
 
     def join_alike(self, keys: Keys, only_as_many: bool) -> None:
-        """As `join_same`, for items that only have the same key. What is in them stays free."""
+        """Pair, in their order, the items that have the same key, whatever their content. That stays free."""
         for old_item, new_item in self._in_order(self._groups(keys), only_as_many):
             self.join(old_item, new_item)
 

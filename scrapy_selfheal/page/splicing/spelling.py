@@ -99,18 +99,26 @@ def _joined(texts: Sequence[Spelled]) -> Spelled:
 def _spellings_of(text: str, old: Spelled, place: str, quote: str) -> list[str]:
     """The source for each character of a text that was made of an old one."""
     used = set(zip(old.text, old.spellings, strict=True))
+    usual = {character: escape(character, place, quote) for character in {*text, *old.text}} | _habits(used)
+    spellings = [usual[character] for character in text]
+    is_all_usual = all(spelling == usual[character] for character, spelling in used)
+    if not is_all_usual or NOT_XML.search(old.text):
+        _keep_spellings(spellings, text, old)
+    return spellings
+
+
+def _habits(used: set[tuple[str, str]]) -> dict[str, str]:
+    """What an old text always writes in one way, such as '&nbsp;' or CRLF, is written so wherever it is now."""
     counts = Counter(character for character, _ in used)
-    # What the old text always writes in one way, such as '&nbsp;' or CRLF, is written so wherever it is now.
-    habits = {
+    return {
         character: spelling
         for character, spelling in used
         if counts[character] == 1 and _REPEATABLE.fullmatch(spelling)
     }
-    usual = {character: escape(character, place, quote) for character in {*text, *old.text}} | habits
-    spellings = [usual[character] for character in text]
-    is_explained = all(spelling == usual[character] for character, spelling in used)
-    if is_explained and not NOT_XML.search(old.text):
-        return spellings
+
+
+def _keep_spellings(spellings: list[str], text: str, old: Spelled) -> None:
+    """Give each character that a text has kept of an old one the spelling that it had there."""
     # lxml sets no control character, so an edit has put a space in the place of each.
     ranges = kept_ranges(NOT_XML.sub(" ", old.text), NOT_XML.sub(" ", text))
     old_stops = {0, *(kept.old_start + kept.length for kept in ranges)}
@@ -119,7 +127,6 @@ def _spellings_of(text: str, old: Spelled, place: str, quote: str) -> list[str]:
         # A stray tag or a NUL stays, also if the character before it is gone.
         if old_start not in old_stops and (ignored := _IGNORED_AT_END.search(old.spellings[old_start - 1])):
             spellings[new_start] = ignored[0] + spellings[new_start]
-    return spellings
 
 
 def _gives(source: str, text: str, place: str, quote: str) -> bool:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 from ..limits import CannotSplice
 from .events import Attributes, Event
@@ -18,8 +18,7 @@ _MOST_QUOTES = 500  # that are counted
 _NEEDS_QUOTES = re.compile(r"""^$|[\s"'`=<>]""")
 
 
-@dataclass(frozen=True)
-class _Attribute:
+class _Attribute(NamedTuple):
     """The pieces of its source. Without a value, `equals` is empty."""
 
     space: str
@@ -73,9 +72,11 @@ def edited_start_tag(source: str, old: Event, new: Event, page_quote: str) -> st
     """`source` gives the start `old`. The result gives `new`, and differs no more than it must."""
     (_, old_tag, old_attributes), (_, new_tag, new_attributes) = old, new
     parts = _parts_of(source)
-    written = [_Attribute(*match.groups("")) for match in ATTRIBUTE.finditer(parts["attributes"])]
+    written = list(map(_Attribute._make, ATTRIBUTE.findall(parts["attributes"])))
     quote = next((attribute.quote for attribute in written if attribute.quote), page_quote)
-    attributes = _edited_attributes(written, dict(old_attributes), dict(new_attributes), quote)
+    old_values, new_values = dict(old_attributes), dict(new_attributes)
+    attributes = _kept_attributes(written, old_values, new_values, quote)
+    _add_attributes(attributes, _added_attributes(written, old_values, new_values, quote), quote)
     closing = parts["closing"]
     if closing.startswith("/") and attributes and attributes[-1].equals and not attributes[-1].quote:
         closing = " " + closing  # or the slash would be part of the value
@@ -83,35 +84,43 @@ def edited_start_tag(source: str, old: Event, new: Event, page_quote: str) -> st
     return "<" + name + "".join(map(str, attributes)) + closing
 
 
-def _edited_attributes(
+def _kept_attributes(
     written: list[_Attribute], old_values: dict[str, str], new_values: dict[str, str], quote: str
 ) -> list[_Attribute]:
-    edited: list[_Attribute] = []
-    firsts: dict[str, _Attribute] = {}  # of two with one name, the parser takes the first
+    """The attributes that were not removed, with their new values."""
+    kept = []
+    unmet = dict(old_values)  # of two with one name, the parser takes the first
     follows_removed = False
     for attribute in written:
         name = attribute.parsed_name
-        is_first = name in old_values and name not in firsts
-        if is_first:
-            firsts[name] = attribute
         if name in old_values and name not in new_values:
             follows_removed = True
             continue
-        if is_first and new_values[name] != old_values[name]:
+        if name in unmet and unmet.pop(name) != new_values[name]:
             attribute = _with_value(attribute, new_values[name], quote)
         if follows_removed and not attribute.space[:1].isspace():
-            attribute = replace(attribute, space=" " + attribute.space)
-        edited.append(attribute)
+            attribute = attribute._replace(space=" " + attribute.space)
+        kept.append(attribute)
         follows_removed = False
-    by_value = {old_values[name]: attribute for name, attribute in firsts.items() if attribute.value}
-    for name, value in new_values.items():
-        if name in old_values:
-            continue
-        if edited and edited[-1].equals and not edited[-1].value:
-            edited[-1] = replace(edited[-1], value=quote + quote)  # or the new attribute would be its value
-        # A value that is copied from another attribute is spelled as it is there.
-        edited.append(_Attribute(" ", name, "=", by_value[value].value if value in by_value else _quoted(value, quote)))
-    return edited
+    return kept
+
+
+def _added_attributes(
+    written: list[_Attribute], old_values: dict[str, str], new_values: dict[str, str], quote: str
+) -> list[_Attribute]:
+    """A value that is copied from another attribute is spelled as it is there."""
+    added = {name: value for name, value in new_values.items() if name not in old_values}
+    if not added:
+        return []
+    sources = {attribute.parsed_name: attribute.value for attribute in reversed(written)}
+    spellings = {value: sources[name] for name, value in old_values.items() if sources.get(name)}
+    return [_Attribute(" ", name, "=", spellings.get(value) or _quoted(value, quote)) for name, value in added.items()]
+
+
+def _add_attributes(attributes: list[_Attribute], added: list[_Attribute], quote: str) -> None:
+    if added and attributes and attributes[-1].equals and not attributes[-1].value:
+        attributes[-1] = attributes[-1]._replace(value=quote + quote)  # or the next attribute would be its value
+    attributes += added
 
 
 def _with_value(attribute: _Attribute, value: str, usual: str) -> _Attribute:
@@ -120,5 +129,5 @@ def _with_value(attribute: _Attribute, value: str, usual: str) -> _Attribute:
     (source,) = respell([old_source], [value], VALUE, quote)
     is_bare = bool(attribute.value) and not attribute.quote
     if is_bare and not _NEEDS_QUOTES.search(source):
-        return replace(attribute, value=source)
-    return replace(attribute, equals=attribute.equals or "=", value=quote + source + quote)
+        return attribute._replace(value=source)
+    return attribute._replace(equals=attribute.equals or "=", value=quote + source + quote)
