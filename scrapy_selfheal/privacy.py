@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Mapping
+from functools import cache, partial
 from os.path import commonprefix
 from typing import Any, TypeVar
 
@@ -60,7 +61,7 @@ def secrets_among(values: Mapping[Any, Any]) -> set[str]:
 
 
 class SearchedText:
-    """Gives what `secrets_in` and `masked` give, with one search of a long text."""
+    """A long text that is searched only once, both for its `secrets` and to mask it."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -106,13 +107,12 @@ def _merged(spans: list[Span]) -> list[Span]:
 
 def masked_data(data: T, known: Collection[str] = ()) -> T:
     """A copy of some structs, dicts, lists, tuples and sets, with `masked` applied to each of their texts and keys."""
-    done: dict[str, str] = {}
+    masked_once = cache(partial(masked, known=known))
 
     def walk(value: Any) -> Any:
         if isinstance(value, str):
-            if value not in done:
-                done[value] = masked(value, known)
-            return value if done[value] == value else done[value]
+            safe = masked_once(value)
+            return value if safe == value else safe  # a text without a secret keeps its class
         if isinstance(value, dict):
             return {walk(key): walk(held) for key, held in value.items()}
         if isinstance(value, Struct):

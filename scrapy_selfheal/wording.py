@@ -40,6 +40,7 @@ METHODS = {
     "paths": "the old paths were added to its JSON",
 }
 LEARNED_FROM = {"spider": "the spider", "examples": "examples", "repair": "a repair", "label": "your labels"}
+_LONGEST_QUOTED = 200  # characters of names and reasons, so that a message stays a line or two
 
 
 class Advice(NamedTuple):
@@ -65,11 +66,11 @@ def output_title(name: str) -> str:
     return printable("the next-page link" if variant == "next" else f"{variant or 'links'} to {callback}")
 
 
-def finding_text(finding: Objection) -> str:
-    """A clause, for a finding that is about no one field."""
-    if not finding.table:
-        return finding.detail
-    return f"{table_title(finding.table)}: {finding.detail}"
+def finding_text(objection: Objection) -> str:
+    """A clause, for an objection of the audit that is about no one field."""
+    if not objection.table:
+        return objection.detail
+    return f"{table_title(objection.table)}: {objection.detail}"
 
 
 AUDIT_COLUMNS = ["Field", "Filled then", "Filled now", "Known records that agree", "Verdict"]
@@ -108,7 +109,9 @@ def table_title(name: str) -> str:
 
 def command(action: str, state: State, number: int | None = None) -> str:
     """A line to paste into a shell."""
-    return f"scrapy selfheal {action} {quote(printable(state.name, 200))}" + (f" {number}" if number else "")
+    return f"scrapy selfheal {action} {quote(printable(state.name, _LONGEST_QUOTED))}" + (
+        f" {number}" if number else ""
+    )
 
 
 def _dismissal(state: State, incident: Incident) -> str:
@@ -119,13 +122,22 @@ def partly_healed(incident: Incident) -> str:
     """A clause that names the fields that healed items lack. Empty if they lack none, or nobody is needed."""
     if not incident.lacking or not incident.needs_person:
         return ""
-    return f"pages are only partly healed (items lack {printable(', '.join(incident.lacking), 200)})"
+    return f"pages are only partly healed (items lack {printable(', '.join(incident.lacking), _LONGEST_QUOTED)})"
 
 
 def advice(state: State, incident: Incident) -> Advice:
     """The one thing that a person should do next about an incident."""
     if incident.status == "closed":
-        return Advice(f"nothing is left to do: {printable(incident.resolution, 200) or 'the incident was closed'}")
+        return Advice(
+            f"nothing is left to do: {printable(incident.resolution, _LONGEST_QUOTED) or 'the incident was closed'}"
+        )
+    return (
+        _advice_on_the_site(state, incident) or _advice_to_approve(state, incident) or _advice_to_fix(state, incident)
+    )
+
+
+def _advice_on_the_site(state: State, incident: Incident) -> Advice | None:
+    """Where the site may be right as it is, which only a person can tell."""
     if incident.key == AUDIT and incident.kind == "failure":
         return Advice("a person is needed: fix the spider; if the site is right, run", _dismissal(state, incident))
     if incident.kind == "no data":
@@ -136,31 +148,39 @@ def advice(state: State, incident: Incident) -> Advice:
         return Advice("check the spider's addresses and links; if the site is right, run", _dismissal(state, incident))
     if incident.kind == "content" and incident.status == "open":
         return Advice("check that they are right; if so, run", command("relearn", state))
-    partly = partly_healed(incident)
+    return None
+
+
+def _advice_to_approve(state: State, incident: Incident) -> Advice | None:
     if incident.proposed:
-        names = printable(", ".join(incident.proposed), 200)
+        names = printable(", ".join(incident.proposed), _LONGEST_QUOTED)
         return Advice(f"check the proposed values of {names}; if they are right, run", command("approve", state))
     if incident.status == "awaiting approval":
+        partly = partly_healed(incident)
         lead = f"{partly}; " if partly else ""
         return Advice(f"{lead}check the repair, then run", command("approve", state, incident.repair))
+    return None
+
+
+def _advice_to_fix(state: State, incident: Incident) -> Advice:
     by_hand, label = "a person is needed: fix the selectors", command("label", state, incident.number)
-    if partly:
+    if partly := partly_healed(incident):
         return Advice(f"{partly}, so {by_hand}, or run", label)
     if incident.status == "open":
         if incident.kind == "failure":
-            # With no field at fault, the requests could not be built, and labels would not change that.
-            is_unbuilt = (
-                incident.subject.is_direct and output_kind(incident.output) == "request" and not incident.fields
-            )
-            is_unbuilt |= not (
-                state.active(Subject(incident.output)) or incident.subject.is_json
-            )  # nor would they without a wrapper
-            return Advice(by_hand) if is_unbuilt else Advice(f"{by_hand}, or run", label)
+            return Advice(f"{by_hand}, or run", label) if _labels_can_help(state, incident) else Advice(by_hand)
         if any(report.action == "unsure" for report in incident.fields.values()):
             return Advice(f"recovery is incomplete, so {by_hand}, or run", label)
     if not state.layouts:
         return Advice("update the spider's selectors when you can")
     return Advice("after the crawl, get the fix with", command("patch", state))
+
+
+def _labels_can_help(state: State, incident: Incident) -> bool:
+    # With no field at fault, the requests could not be built, and labels would not change that.
+    if incident.subject.is_direct and output_kind(incident.output) == "request" and not incident.fields:
+        return False
+    return bool(state.active(Subject(incident.output))) or incident.subject.is_json
 
 
 def next_step(state: State, incident: Incident) -> str:
@@ -178,16 +198,9 @@ def choices(state: State, number: int) -> list[Advice]:
 def _choices(state: State, incident: Incident) -> list[Advice]:
     if incident.status == "closed":
         return []
-    label = command("label", state, incident.number)
-    dismiss = _dismissal(state, incident)
-    drop = Advice("To drop the repair", command("rollback", state, incident.repair))
-    can_patch = incident.repair and state.layouts
-    patch = [Advice("For the fix as a diff", command("patch", state))] if can_patch else []
-    if incident.status == "repaired":
-        return [*patch, Advice("If a value is wrong", label), drop]
-    if incident.status == "awaiting approval":
-        approve = Advice("If the values are right", command("approve", state, incident.repair))
-        return [approve, Advice("If a value is wrong", label), drop]
+    label, dismiss = command("label", state, incident.number), _dismissal(state, incident)
+    if incident.status in ("repaired", "awaiting approval"):
+        return _with_choices_of_repair(state, incident, [Advice("If a value is wrong", label)])
     if incident.kind == "content":
         relearn = Advice("If the values are right", command("relearn", state))
         return [relearn, Advice("If not, fix the spider or", label)]
@@ -198,4 +211,14 @@ def _choices(state: State, incident: Incident) -> list[Advice]:
     by_hand = [Advice("Fix the spider, or give the right values", label), Advice("If nothing is wrong", dismiss)]
     if incident.proposed:
         by_hand.insert(0, Advice("If the proposed values are right", command("approve", state)))
-    return [*patch, *by_hand, drop] if incident.repair else by_hand
+    return _with_choices_of_repair(state, incident, by_hand) if incident.repair else by_hand
+
+
+def _with_choices_of_repair(state: State, incident: Incident, others: list[Advice]) -> list[Advice]:
+    """How to take an incident's repair comes before the other choices, and how to drop it after them."""
+    drop = Advice("To drop the repair", command("rollback", state, incident.repair))
+    if incident.status == "awaiting approval":
+        return [Advice("If the values are right", command("approve", state, incident.repair)), *others, drop]
+    if incident.repair and state.layouts:
+        return [Advice("For the fix as a diff", command("patch", state)), *others, drop]
+    return [*others, drop]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from .text import as_label, collapse
 from .tree import Element
@@ -30,26 +30,40 @@ def put_in_order(table: Element, old: list[str]) -> bool:
     """Give a table's columns the order of its old headings. Returns whether they were in another."""
     headings = headings_of(table)
     order = _order(old, headings)
-    for row in table.iter("tr") if order else ():
+    if not order:
+        return False
+    for row in table.iter("tr"):
         cells = list(row.iterchildren("td", "th"))
         if len(cells) == len(headings) and next(row.iterancestors("table")) is table:
-            row.extend(row.makeelement(cells[0].tag, {}) if n is None else cells[n] for n in order)
-    return bool(order)
+            row.extend(row.makeelement(cells[0].tag, {}) if index is None else cells[index] for index in order)
+    return True
 
 
 def _order(old: list[str], new: list[str]) -> list[int | None]:
-    """The new index of each old column, or None if it is gone; then the added ones. Empty if none has moved."""
+    """The new index of each old column, or None if it is gone; then the added ones. Empty if none has moved.
+
+    >>> _order(["name", "size", "price"], ["price", "colour", "name", "stock"])
+    [2, None, 0, 1, 3]
+    """
     kept = [heading for heading in old if heading and new.count(heading) == old.count(heading) == 1]
-    if len(kept) < max(2, len(old) / 2) or all(old.index(heading) == new.index(heading) for heading in kept):
+    is_same_table = len(kept) >= max(2, len(old) / 2)
+    if not is_same_table or all(old.index(heading) == new.index(heading) for heading in kept):
         return []
-    # A column without a known heading is the same one only if nothing was added or dropped.
-    others = [n for n, heading in enumerate(new) if heading not in kept]
-    reworded = others[::-1] if len(new) == len(old) and len(others) == 1 else []
-    blank = [n for n in others[::-1] if not new[n]] if new.count("") == old.count("") else []
-    order = [
-        new.index(heading)
-        if heading in kept
-        else (pool.pop() if (pool := reworded or (not heading and blank)) else None)
-        for heading in old
-    ]
-    return [*order, *(n for n in others if n not in order)]
+    order = list(_new_indexes(old, new, kept))
+    return [*order, *(index for index in range(len(new)) if index not in order)]
+
+
+def _new_indexes(old: list[str], new: list[str], kept: list[str]) -> Iterator[int | None]:
+    """A column without a known heading is the same one only if no such column was added or dropped."""
+    others = sorted(set(range(len(new))) - set(map(new.index, kept)))
+    is_one_reworded = len(new) == len(old) == len(kept) + 1
+    blank = (index for index in others if not new[index])
+    for heading in old:
+        if heading in kept:
+            yield new.index(heading)
+        elif is_one_reworded:
+            yield others[0]
+        elif heading == "" and new.count("") == old.count(""):
+            yield next(blank)
+        else:
+            yield None

@@ -6,7 +6,7 @@ Only `rowspan` is undone for a query that still matches. The others are undone w
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from functools import cache
@@ -30,9 +30,15 @@ _SPLIT_FIGURE = re.compile(
 _LATE_SOURCE = re.compile(r"data-(?:[\w-]*-)?(?:src|original|lazy|url)$")
 _IMAGE = re.compile(r"(\S+\.(?:jpe?g|png|webp|avif|gif)(?:\?\S*)?)(?: \d+[wx])?", re.I)
 _MOST_ROWS = 1000  # that one cell spans
+_MOST_SPAN_DIGITS = 5
+# A figure is a small element: a sign, the whole, a mark and the cents, with white space between them.
+_MOST_FIGURE_CHILDREN = 5
+_MOST_FIGURE_TEXTS = 12
 
 
 class Device(NamedTuple):
+    """How to describe, find and undo one of them."""
+
     what: str  # completes a sentence that starts with a read
     find: Callable[[Element], Iterator[Element]]
     undo: Callable[[Element], None]
@@ -45,7 +51,7 @@ def _split_figures(root: Element) -> Iterator[Element]:
     for text in filter(_CENTS.search, _SHORT_TEXTS(root)):
         holder = text.getparent()
         for element in (holder, *islice(holder.iterancestors(), 2)):
-            if 0 < len(element) < 6 and element not in found and is_joined(element):
+            if 0 < len(element) <= _MOST_FIGURE_CHILDREN and element not in found and is_joined(element):
                 if found.isdisjoint(element.iterdescendants()):
                     found.add(element)
                     yield element
@@ -54,15 +60,29 @@ def _split_figures(root: Element) -> Iterator[Element]:
 
 def _joined(element: Element) -> str:
     """The one amount whose cents an element shows apart from the rest, or ''."""
-    figure = _SPLIT_FIGURE.fullmatch("|".join(islice(element.itertext(), 12)))
+    figure = _SPLIT_FIGURE.fullmatch("|".join(islice(element.itertext(), _MOST_FIGURE_TEXTS)))
     if figure is None or "|" not in figure["gap"] or element.tag in ("tr", "ul", "ol", "dl"):
         return ""
     before, space, whole, gap, cents, after = (part.replace("|", "") for part in figure.groups(""))
-    is_raised = next(element.iterdescendants("sup", "small"), None) is not None
-    if not gap.strip() and not ((before or after) and len(cents) == 2 and (is_raised or not gap)):
-        return ""
-    mark = gap.strip() or ("," if "." in whole or (after and "," not in whole) else ".")
+    mark = gap.strip()
+    if not mark:
+        if not (before or after) or not _are_cents(cents, gap, element):
+            return ""
+        mark = _likely_mark(whole, is_sign_after=bool(after))
     return f"{before}{space if before else ''}{whole}{mark}{cents}{after}"
+
+
+def _are_cents(digits: str, gap: str, figure: Element) -> bool:
+    """Whether digits that follow an amount without a decimal mark are its cents."""
+    is_raised = next(figure.iterdescendants("sup", "small"), None) is not None
+    return len(digits) == 2 and (is_raised or not gap)
+
+
+def _likely_mark(whole: str, is_sign_after: bool) -> str:
+    """The decimal mark that goes with the mark of the thousands, or else with the place of the currency's sign."""
+    if "." in whole:
+        return ","
+    return "," if is_sign_after and "," not in whole else "."
 
 
 def _join(element: Element) -> None:
@@ -81,12 +101,23 @@ def _names_no_file(address: str) -> bool:
 
 def _late_source(image: Element) -> str:
     """The address that a script is to put in the place of `src`."""
-    own, following = image.get("src"), image.getnext()
-    named = [value for name, value in image.items() if _LATE_SOURCE.match(name) and re.search(r"\w[/.]\w", value)]
-    others = [value for name, value in image.items() if name not in ("alt", "title")]
-    spare = following.xpath("img/@src") if following is not None and following.tag == "noscript" else []
-    addresses = (*named, *spare, *(found[1] for found in map(_IMAGE.fullmatch, others) if found))
-    return "" if own is None else next((address for address in addresses if address != own), "")
+    source = image.get("src")
+    if source is None:
+        return ""
+    return next((address for address in _addresses_of(image) if address != source), "")
+
+
+def _addresses_of(image: Element) -> Iterator[str]:
+    """From the surest: under a telling name, in the <noscript> after the image, or in any attribute."""
+    for name, value in image.items():
+        if _LATE_SOURCE.match(name) and re.search(r"\w[/.]\w", value):
+            yield value
+    following = image.getnext()
+    if following is not None and following.tag == "noscript":
+        yield from following.xpath("img/@src")
+    for name, value in image.items():
+        if name not in ("alt", "title") and (found := _IMAGE.fullmatch(value)):
+            yield found[1]
 
 
 def _load(image: Element) -> None:
@@ -102,26 +133,33 @@ def _merged_tables(root: Element) -> Iterator[Element]:
 
 def _span(cell: Element, name: str) -> int:
     span = cell.get(name, "").strip()
-    return min(max(int(span), 1), _MOST_ROWS) if span.isdecimal() and len(span) < 6 else 1
+    return min(max(int(span), 1), _MOST_ROWS) if span.isdecimal() and len(span) <= _MOST_SPAN_DIGITS else 1
 
 
 def _repeat_cells(table: Element) -> None:
     for section in (table, *table.iterchildren("thead", "tbody", "tfoot")):
-        above: dict[int, tuple[Element, int]] = {}  # by column: a cell, and how many more rows it spans
+        above: dict[int, tuple[Element, int]] = {}
         for row in section.iterchildren("tr"):
-            own, column, cells = list(row.iterchildren("td", "th"))[::-1], 0, []
-            while own or column in above:
-                if column in above:
-                    cell, rows = above.pop(column)
-                    cell = deepcopy(cell)
-                else:
-                    rows = _span(cell := own.pop(), "rowspan")
-                    cell.attrib.pop("rowspan", None)
-                if rows > 1:
-                    above[column] = (cell, rows - 1)
-                cells.append(cell)
-                column += _span(cell, "colspan")
-            row.extend(cells)
+            _fill_row(row, above)
+
+
+def _fill_row(row: Element, above: dict[int, tuple[Element, int]]) -> None:
+    """`above` has, by column, a cell and how many more rows it spans. It is brought up to date for the next row."""
+    written = deque(row.iterchildren("td", "th"))
+    column, cells = 0, []
+    while written or column in above:
+        if column in above:
+            cell, rows = above.pop(column)
+            cell = deepcopy(cell)
+        else:
+            cell = written.popleft()
+            rows = _span(cell, "rowspan")
+            cell.attrib.pop("rowspan", None)
+        if rows > 1:
+            above[column] = (cell, rows - 1)
+        cells.append(cell)
+        column += _span(cell, "colspan")
+    row.extend(cells)
 
 
 DEVICES = {

@@ -9,6 +9,7 @@ from .text import DIGITS, digest
 from .tree import NAMING_ATTRIBUTES, Element, PageTree
 
 TAGS, CLASSES, NAMES, NEAREST_CLASSES = range(4)  # how much detail a mark has
+_NEAREST = 2  # the elements whose classes count for NEAREST_CLASSES: one and its parent
 _NAMING = frozenset({"class", *NAMING_ATTRIBUTES})
 
 Known = dict[tuple[Element, int], int]
@@ -17,25 +18,37 @@ Known = dict[tuple[Element, int], int]
 def place_hash(element: Element, detail: int = NAMES, known: Known | None = None) -> int:
     """A hash of the path to an element. `known` caches one page's hashes, as fields share most of their path."""
     known = {} if known is None else known
+    if detail == NEAREST_CLASSES:
+        return _hash_with_nearest_classes(element, known)
     way: list[Element] = []
-    hashed = 0
-    while element is not None and element.tag not in ("body", "html"):
-        if detail == NEAREST_CLASSES and len(way) == 2:
-            hashed = place_hash(element, TAGS, known)
-            break
-        if (element, detail) in known:
-            hashed = known[element, detail]
-            break
+    while _is_content(element) and (element, detail) not in known:
         way.append(element)
         element = element.getparent()
-    for element in reversed(way):
-        if detail == NAMES:
-            hashed = _step(hashed, element.tag, *[pair for pair in element.items() if pair[0] in _NAMING])
-        else:
-            hashed = _step(hashed, element.tag, detail != TAGS and element.get("class"))
-        if detail != NEAREST_CLASSES:
-            known[element, detail] = hashed
+    hashed = known.get((element, detail), 0)
+    for step in reversed(way):
+        hashed = known[step, detail] = _with_step(hashed, step, detail)
     return hashed
+
+
+def _hash_with_nearest_classes(element: Element, known: Known) -> int:
+    way: list[Element] = []
+    while _is_content(element) and len(way) < _NEAREST:
+        way.append(element)
+        element = element.getparent()
+    hashed = place_hash(element, TAGS, known)
+    for step in reversed(way):
+        hashed = _with_step(hashed, step, CLASSES)
+    return hashed
+
+
+def _is_content(element: Element | None) -> bool:
+    return element is not None and element.tag not in ("body", "html")
+
+
+def _with_step(above: int, element: Element, detail: int) -> int:
+    if detail == NAMES:
+        return _step(above, element.tag, *[pair for pair in element.items() if pair[0] in _NAMING])
+    return _step(above, element.tag, element.get("class") if detail == CLASSES else None)
 
 
 def innermost(element: Element) -> Element:
@@ -50,7 +63,7 @@ def _has_own_text(element: Element) -> bool:
 
 
 @lru_cache(maxsize=8192)
-def _step(above: int, *said: tuple[str, str] | str | bool | None) -> int:
+def _step(above: int, *said: tuple[str, str] | str | None) -> int:
     text = " ".join("=".join(part) if isinstance(part, tuple) else str(part) for part in said if part)
     return digest(DIGITS.sub("", text), above)
 
@@ -66,6 +79,7 @@ def _name_digests(attribute: str) -> tuple[int, ...]:
 
 
 def skeleton_of(page: PageTree) -> frozenset[int]:
+    """A digest for each pair of a parent's and a child's style."""
     pairs = set(zip([page.styles[parent] for parent in page.parent[1:]], page.styles[1:], strict=True))
     return frozenset(digest(f"{above}>{style}") for above, style in pairs)
 
@@ -75,4 +89,4 @@ def resemblance(one: frozenset[int], other: frozenset[int]) -> float:
     if one == other:
         return 1.0
     shared = len(one & other)
-    return 0.5 * shared / (min(len(one), len(other)) or 1) + 0.5 * shared / (len(one | other) or 1)
+    return 0.5 * shared / (min(len(one), len(other)) or 1) + 0.5 * shared / len(one | other)

@@ -8,7 +8,14 @@ from dataclasses import dataclass
 
 from .tree import PageTree
 
-_LONGEST_RUN = 8
+_LONGEST_RUN = 8  # siblings on one side of a head
+_RECORD_DEPTH = 2  # the least: <html> and <body> are no records
+_FAIR_SHARE = 0.25  # of records, that must meet a neighbour at a level
+_MOST_SHARE = 0.6  # of records, that should have an element at a level
+# What is compared, to tell which of two heads a sibling belongs to.
+_INNER_RUNS, _OUTER_RUNS = 5, 10
+_ELEMENTS_OF_SIBLING = 40
+_FOLLOWING_BONUS = 0.05  # in doubt, a sibling belongs to the head before it
 
 Members = list[tuple[int, int]]  # (offset from the head, node)
 
@@ -38,7 +45,7 @@ def exclusive_chains(page: PageTree, anchors: Sequence[int]) -> list[list[int]]:
         neighbours = ordered[max(n - 1, 0) : n] + ordered[n + 1 : n + 2]
         chain = chains[anchor] = [anchor]
         for node in page.ancestors(page.parent[anchor]):
-            if page.depth[node] < 2 or any(node <= other < page.end[node] for other in neighbours):
+            if page.depth[node] < _RECORD_DEPTH or any(node <= other < page.end[node] for other in neighbours):
                 break
             chain.append(node)
     return [chains[anchor] for anchor in anchors]
@@ -51,80 +58,100 @@ def heads_around(page: PageTree, anchors: Sequence[int]) -> list[int]:
     tag_paths = Counter(page.tag_path[top] for top in tops)
     shared = Counter(tag_path for chain in chains for tag_path in {page.tag_path[node] for node in chain})
     # The lowest level at which a fair share of records meet a neighbour is the records' own.
+    fair_share = min(_FAIR_SHARE * len(tops), max(tag_paths.values(), default=0))
     usual = max(
-        (top for top in tops if tag_paths[page.tag_path[top]] >= min(0.25 * len(tops), max(tag_paths.values()))),
-        key=lambda top: (shared[page.tag_path[top]] >= 0.6 * len(chains), page.depth[top], -top),
+        (top for top in tops if tag_paths[page.tag_path[top]] >= fair_share),
+        key=lambda top: (shared[page.tag_path[top]] >= _MOST_SHARE * len(chains), page.depth[top], -top),
     )
     return [head_like(page, chain, page.tag_path[usual], page.styles[usual]) for chain in chains]
 
 
 def head_like(page: PageTree, chain: list[int], tag_path: int, style: str) -> int:
+    """The outermost element of a chain that has this tag path; or else this style; or else any."""
     same = [node for node in chain if page.tag_path[node] == tag_path]
     return (same or [node for node in chain if page.styles[node] == style] or chain)[-1]
 
 
 def records_at(page: PageTree, heads: Sequence[int]) -> list[Record]:
     """Records with the siblings that belong to each head, where heads are spaced evenly apart."""
-    known = set(heads)
-    after = {head: list(_run(page, head, known, forward=True)) for head in heads}
-    gaps = Counter(len(run) for head, run in after.items() if page.next_sibling((run or [head])[-1]) in known)
-    gap = gaps.most_common(1)[0][0] if gaps else 0
-    if not gap:
+    spacing = _Spacing(page, heads)
+    if not spacing.gap:
         return [Record(head, [(0, head)]) for head in heads]
-    behind = gap - _trailing_count(page, after, known, gap)
-    records = []
-    for head in heads:
-        before = list(_run(page, head, known, forward=False))[:behind]
-        run = after[head]
-        inner = page.next_sibling((run or [head])[-1]) in known
-        following = run[: max(len(run) - behind, 0) if inner else gap - behind]
-        members = [(-n, node) for n, node in enumerate(before, 1)][::-1]
-        records.append(Record(head, [*members, (0, head), *enumerate(following, 1)]))
-    return records
+    leading = spacing.gap - spacing.trailing_count()
+    return [spacing.record(head, leading) for head in heads]
 
 
 def widest_record(page: PageTree, head: int, heads: set[int]) -> Record:
     """A head with all the siblings that may belong to it."""
-    before = [(-n, node) for n, node in enumerate(_run(page, head, heads, forward=False), 1)]
-    return Record(head, [*before[::-1], (0, head), *enumerate(_run(page, head, heads, forward=True), 1)])
+    return _record(head, list(_run(page, head, heads, forward=False)), list(_run(page, head, heads, forward=True)))
 
 
-def _trailing_count(page: PageTree, after: dict[int, list[int]], heads: set[int], gap: int) -> int:
-    """How many of the siblings between two heads belong to the first.
+def _record(head: int, before: list[int], after: list[int]) -> Record:
+    """Both lists of siblings run away from the head."""
+    leading = [(-offset, node) for offset, node in enumerate(before, 1)]
+    return Record(head, [*reversed(leading), (0, head), *enumerate(after, 1)])
 
-    Those that do are also found after the last head; the others are also found before the first.
-    """
-    closed = {head for head, run in after.items() if page.next_sibling((run or [head])[-1]) in heads}
-    followers = {page.next_sibling((after[head] or [head])[-1]) for head in closed}
-    inner = [after[head] for head in sorted(closed) if len(after[head]) == gap][:5]
-    usual = [[_make_up(page, run[n]) for run in inner] for n in range(gap)]
-    finals = [after[head] for head in sorted(heads - closed)[:10]]
-    initials = [list(_run(page, head, heads, forward=False)) for head in sorted(heads - followers)[:10]]
 
-    def likeness(runs: list[list[int]], step: int, position: int) -> float:
-        make_ups = [_make_up(page, run[step]) for run in runs if step < len(run)]
-        return sum(max(len(own & other) / len(own | other) for other in usual[position]) for own in make_ups) / len(
-            runs
-        )
+class _Spacing:
+    """The siblings that stand between the heads of records."""
 
-    def fit(count: int) -> float:
-        following = sum(likeness(finals, n, n) + 0.05 for n in range(count))
-        return following + sum(likeness(initials, gap - 1 - n, n) for n in range(count, gap))
+    def __init__(self, page: PageTree, heads: Sequence[int]) -> None:
+        self._page, self._heads = page, set(heads)
+        self._after = {head: list(_run(page, head, self._heads, forward=True)) for head in heads}
+        self._next_heads = {
+            head: following
+            for head, run in self._after.items()
+            if (following := page.next_sibling((run or [head])[-1])) in self._heads
+        }
+        gaps = Counter(len(self._after[head]) for head in self._next_heads)
+        self.gap = gaps.most_common(1)[0][0] if gaps else 0  # their usual number
 
-    return max(range(gap + 1), key=fit)
+    def record(self, head: int, leading: int) -> Record:
+        """`leading` siblings before each head belong to it."""
+        between = len(self._after[head]) if head in self._next_heads else self.gap
+        return _record(head, self._before(head)[:leading], self._after[head][: max(between - leading, 0)])
+
+    def _before(self, head: int) -> list[int]:
+        return list(_run(self._page, head, self._heads, forward=False))
+
+    def trailing_count(self) -> int:
+        """How many of the siblings between two heads belong to the first.
+
+        Those that do are also found after the last head; the others are also found before the first.
+        """
+        lasts = sorted(self._heads.difference(self._next_heads))[:_OUTER_RUNS]
+        firsts = sorted(self._heads.difference(self._next_heads.values()))[:_OUTER_RUNS]
+        finals, initials = [self._after[head] for head in lasts], [self._before(head) for head in firsts]
+        as_trailing, as_leading = [], []
+        for position, usual in enumerate(self._usual_make_ups()):
+            as_trailing.append(self._likeness(finals, position, usual) + _FOLLOWING_BONUS)
+            as_leading.append(self._likeness(initials, self.gap - 1 - position, usual))
+        return max(range(self.gap + 1), key=lambda count: sum(as_trailing[:count]) + sum(as_leading[count:]))
+
+    def _usual_make_ups(self) -> list[list[set[str]]]:
+        """For each position between two heads, what some of the siblings there are made of."""
+        runs = [self._after[head] for head in sorted(self._next_heads) if len(self._after[head]) == self.gap]
+        return [[_make_up(self._page, run[position]) for run in runs[:_INNER_RUNS]] for position in range(self.gap)]
+
+    def _likeness(self, runs: list[list[int]], step: int, usual: list[set[str]]) -> float:
+        """From 0 to 1: how like the usual ones the siblings are that stand at one step of some runs."""
+        make_ups = [_make_up(self._page, run[step]) for run in runs if step < len(run)]
+        best = (max(len(make_up & other) / len(make_up | other) for other in usual) for make_up in make_ups)
+        return sum(best) / len(runs)
 
 
 def _make_up(page: PageTree, node: int) -> set[str]:
     """The styles in an element, its tag, and whether it holds text."""
     has_text = page.last[node] > page.first[node]
     return {
-        *page.styles[node : min(page.end[node], node + 40)],
+        *page.styles[node : min(page.end[node], node + _ELEMENTS_OF_SIBLING)],
         f"is {page.tags[node]}",
         "text" if has_text else "bare",
     }
 
 
 def _run(page: PageTree, head: int, heads: set[int], forward: bool) -> Iterator[int]:
+    """The siblings on one side of a head, up to the next head."""
     node = head
     for _ in range(_LONGEST_RUN):
         sibling = page.next_sibling(node) if forward else page.previous_sibling(node)

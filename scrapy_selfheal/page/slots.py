@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Container, Hashable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from .context import looks_like_label
@@ -16,10 +16,18 @@ from .tree import OWN, WHOLE, PageTree, TextRef, reads_attribute
 from .urls import link_family
 
 _LARGEST_RECORD = 600  # elements
-_LONGEST_GROUP = 300
+_LONGEST_GROUP = 300  # elements
+_REACH_OF_GROUP = 6  # elements, from a string outwards
+_MANY_RECORDS = 4  # from which a place that only one of them has is no slot
+_MOST_CLASSES = 4  # of an element, that each make a place
+_MOST_OWN_TEXTS = 4  # of an element, that each make a reading
+_FIRST_MEMBERS = 3  # that, with the last, show which attributes a slot has
+_TEXTS_BEFORE = 3  # in which a caption is sought
 _STEM = 5  # letters of a caption that stay the same in its plural
 
 Members = tuple[tuple[int, int], ...]  # (record, node)
+_Place = tuple[Hashable, ...]  # a notion of "the same place", and the place by that notion
+_Reading = tuple[str, list[tuple[int, TextRef]]]  # a name, and the strings with the numbers of their records
 
 
 @dataclass
@@ -37,29 +45,48 @@ def slots_of(
     page: PageTree, records: Sequence[Record], wanted: Callable[[str], bool], only: Container[Hashable] | None = None
 ) -> list[Slot]:
     """All distinct slots of text, and of the attributes whose '@name' is wanted; or those at some places only."""
-    groups: dict[tuple[Hashable, ...], list[tuple[int, int]]] = defaultdict(list)
+    slots: dict[Hashable, Slot] = {}
+    for members, places in _places_by_members(page, records, wanted, only).items():
+        for reading, refs in _readings(page, members, wanted):
+            if not refs:
+                continue
+            strings = (reads_attribute(reading) and reading, *[(number, ref.at, ref.text) for number, ref in refs])
+            # Of slots with the same strings the last is kept: it has the innermost elements.
+            earlier = slots[strings].places if strings in slots else []
+            slots[strings] = Slot(_by_record(refs), places=earlier + [(place, reading) for place in places])
+    return list(slots.values())
+
+
+def _by_record(refs: list[tuple[int, TextRef]]) -> dict[int, list[TextRef]]:
+    cells: dict[int, list[TextRef]] = {}
+    for number, ref in refs:
+        cells.setdefault(number, []).append(ref)
+    return cells
+
+
+def _places_by_members(
+    page: PageTree, records: Sequence[Record], wanted: Callable[[str], bool], only: Container[Hashable] | None
+) -> dict[Members, list[_Place]]:
+    """Each distinct group of elements, with the places that give it."""
+    keeps_all = only is not None or len(records) < _MANY_RECORDS
+    places: dict[Members, list[_Place]] = defaultdict(list)
+    for place, members in _members_by_place(page, records, wanted, only).items():
+        is_in_several_records = members[0][0] != members[-1][0]
+        if keeps_all or is_in_several_records or place[0] == "class":
+            places[tuple(members)].append(place)
+    return places
+
+
+def _members_by_place(
+    page: PageTree, records: Sequence[Record], wanted: Callable[[str], bool], only: Container[Hashable] | None
+) -> dict[_Place, list[tuple[int, int]]]:
+    members: dict[_Place, list[tuple[int, int]]] = defaultdict(list)
     for number, record in enumerate(records):
         for node, places in _places(page, record, wanted):
             for place in places:
                 if only is None or place in only:
-                    groups[place].append((number, node))
-    distinct: dict[Members, list[Hashable]] = defaultdict(list)
-    for place, group in groups.items():
-        if group[0][0] != group[-1][0] or len(records) < 4 or place[0] == "class" or only is not None:
-            distinct[tuple(group)].append(place)
-    slots: dict[Hashable, Slot] = {}
-    for members, shared in distinct.items():
-        for reading, refs in _readings(page, members, wanted):
-            if not refs:
-                continue
-            strings = (reads_attribute(reading) and reading, *[(n, ref.at, ref.text) for n, ref in refs])
-            cells: dict[int, list[TextRef]] = {}
-            for number, ref in refs:
-                cells.setdefault(number, []).append(ref)
-            # Of slots with the same strings the last is kept: it has the innermost elements.
-            earlier = slots[strings].places if strings in slots else []
-            slots[strings] = Slot(cells, places=earlier + [(place, reading) for place in shared])
-    return list(slots.values())
+                    members[place].append((number, node))
+    return members
 
 
 def slots_outside(page: PageTree, records: Sequence[Record]) -> list[Slot]:
@@ -69,78 +96,111 @@ def slots_outside(page: PageTree, records: Sequence[Record]) -> list[Slot]:
     for text in page.texts:
         if text.at not in inside:
             groups[page.class_path[text.node], text.accessor].append(page.plainest(text))
-    slots = []
-    for place, refs in groups.items():
-        cells, n = {}, 0
-        for number, record in enumerate(records):
-            while n + 1 < len(refs) and refs[n + 1].at < page.first[record.head]:
-                n += 1
-            if refs[n].at < page.first[record.head] or len(refs) == 1:
-                cells[number] = [refs[n]]
-        if cells:
-            slots.append(Slot(cells, outside=True, places=[(place, "outside")]))
-    return slots
+    starts = [page.first[record.head] for record in records]
+    return [
+        Slot(cells, outside=True, places=[(place, "outside")])
+        for place, refs in groups.items()
+        if (cells := _nearest_above(refs, starts))
+    ]
 
 
-def _places(
-    page: PageTree, record: Record, wanted: Callable[[str], bool]
-) -> Iterator[tuple[int, list[tuple[Hashable, ...]]]]:
-    tags, parent, first, last, texts, styles = page.tags, page.parent, page.first, page.last, page.texts, page.styles
+def _nearest_above(refs: list[TextRef], starts: list[int]) -> dict[int, list[TextRef]]:
+    """For each record, given where they start, the last string before it. A single string is for all."""
+    cells, nearest = {}, 0
+    for number, start in enumerate(starts):
+        while nearest + 1 < len(refs) and refs[nearest + 1].at < start:
+            nearest += 1
+        if refs[nearest].at < start or len(refs) == 1:
+            cells[number] = [refs[nearest]]
+    return cells
+
+
+def _places(page: PageTree, record: Record, wanted: Callable[[str], bool]) -> Iterator[tuple[int, list[_Place]]]:
+    """Each element of a record that has something to read, with its places."""
+    tags, parent, first, last, styles = page.tags, page.parent, page.first, page.last, page.styles
     for offset, top in record.members:
+        # An element's path from the top: with every position, with none, and with only that of its first step.
         paths = {top: (f"{offset}",) * 3}
         yield top, [("top", offset), ("class", "", styles[top])]
         for node in range(top + 1, min(page.end[top], top + _LARGEST_RECORD)):
-            tag, above, nth = tags[node], parent[node], page.nth[node]
+            tag, above = tags[node], parent[node]
             exact, loose, cell = paths[above]
-            step = f"/{tag}{nth}"
+            step = f"/{tag}{page.nth[node]}"
             paths[node] = (exact + step, f"{loose}/{tag}", cell + step if above == top else cell)
-            bare = last[node] == first[node] and node not in page.tail
-            if bare and not any(wanted("@" + name) for name in page.attrs[node]):
+            is_bare = last[node] == first[node] and node not in page.tail
+            if is_bare and not any(wanted("@" + name) for name in page.attrs[node]):
                 continue
-            places: list[tuple[Hashable, ...]] = [
+            places: list[_Place] = [
                 ("position", exact + step),
                 ("siblings", exact, tag),
                 ("tags", loose, tag),
                 ("styled", loose, styles[above], styles[node]),
                 ("cell", cell, tag),
             ]
-            if page.end[node] == page.end[above] and nth > 1:
-                places.append(("last", loose, tag))
-            if page.classes[node]:
-                places += [("class", tag, token) for token in page.classes[node].split()[:4]]
-            if page.classes[above]:
-                places.append(("child", styles[above], tag, nth))
-            if first[node] > first[top]:
-                places.append(("label", page.labels[first[node]][:_STEM], tag))
-                # The caption may open an element further up, as it does before a run of links.
-                holder = above if first[above] < first[node] else parent[above]
-                if holder > top and first[holder] < first[node]:
-                    places.append(("labelled", texts[first[holder]].text[:_STEM], loose, tag))
-            if node in page.tail and last[node] > first[node]:
-                places.append(("before tail", texts[first[node]].text[:_STEM]))
-            if tag == "a" and (href := page.attrs[node].get("href")):
-                places += [("link", link_family(href)), ("folder", href.rstrip("/").rpartition("/")[0])]
+            _add_places_by_markup(places, page, node, loose)
+            _add_places_by_words(places, page, node, loose, top)
             yield node, places
 
 
-def _readings(
-    page: PageTree, members: Members, wanted: Callable[[str], bool]
-) -> Iterator[tuple[str, list[tuple[int, TextRef]]]]:
-    """Each way of taking strings from some elements, by name."""
-    first, last, own, texts = page.first, page.last, page.own, page.texts
-    yield WHOLE, [(n, page.whole(node)) for n, node in members if last[node] > first[node]]
-    if any(node in own and last[node] - first[node] > 1 for _, node in members):
-        most = max(len(own.get(node, ())) for _, node in members)
-        for k in range(min(most, 4)):
-            yield f"#{k}", [(n, texts[own[node][k]]) for n, node in members if len(own.get(node, ())) > k]
-        if most > 1:
-            yield "last", [(n, texts[own[node][-1]]) for n, node in members if node in own]
-            yield "each", [(n, texts[at]) for n, node in members for at in own.get(node, ())]
-            yield OWN, [(n, ref) for n, node in members if (ref := page.ref(node, OWN))]
-    yield "tail", [(n, texts[page.tail[node]]) for n, node in members if node in page.tail]
-    for name in dict.fromkeys(name for _, node in members[:3] + members[-1:] for name in page.attrs[node]):
-        if wanted(accessor := "@" + name):
-            yield accessor, [(n, ref) for n, node in members if (ref := page.ref(node, accessor))]
+def _add_places_by_markup(places: list[_Place], page: PageTree, node: int, path: str) -> None:
+    tag, above, nth = page.tags[node], page.parent[node], page.nth[node]
+    if page.end[node] == page.end[above] and nth > 1:
+        places.append(("last", path, tag))
+    if page.classes[node]:
+        places += [("class", tag, name) for name in page.classes[node].split()[:_MOST_CLASSES]]
+    if page.classes[above]:
+        places.append(("child", page.styles[above], tag, nth))
+
+
+def _add_places_by_words(places: list[_Place], page: PageTree, node: int, path: str, top: int) -> None:
+    tag, above, first = page.tags[node], page.parent[node], page.first
+    if first[node] > first[top]:
+        places.append(("label", page.labels[first[node]][:_STEM], tag))
+        # The caption may open an element further up, as it does before a run of links.
+        holder = above if first[above] < first[node] else page.parent[above]
+        if holder > top and first[holder] < first[node]:
+            places.append(("labelled", page.texts[first[holder]].text[:_STEM], path, tag))
+    if node in page.tail and page.last[node] > first[node]:
+        places.append(("before tail", page.texts[first[node]].text[:_STEM]))
+    if tag == "a" and (href := page.attrs[node].get("href")):
+        places += [("link", link_family(href)), ("folder", href.rstrip("/").rpartition("/")[0])]
+
+
+def _readings(page: PageTree, members: Members, wanted: Callable[[str], bool]) -> Iterator[_Reading]:
+    """Each way of taking strings from some elements."""
+    first, last = page.first, page.last
+    yield WHOLE, [(number, page.whole(node)) for number, node in members if last[node] > first[node]]
+    if any(node in page.own and last[node] - first[node] > 1 for _, node in members):
+        yield from _readings_of_own_texts(page, members)
+    yield "tail", [(number, page.texts[page.tail[node]]) for number, node in members if node in page.tail]
+    for accessor in filter(wanted, _attributes_of(page, members)):
+        yield accessor, _strings_at(page, members, accessor)
+
+
+def _readings_of_own_texts(page: PageTree, members: Members) -> Iterator[_Reading]:
+    texts = page.texts
+    holders = [(number, page.own[node]) for number, node in members if node in page.own]
+    most = max(len(own_texts) for _, own_texts in holders)
+    for index in range(min(most, _MOST_OWN_TEXTS)):
+        yield f"#{index}", _nth_texts(page, holders, index)
+    if most > 1:
+        yield "last", _nth_texts(page, holders, -1)
+        yield "each", [(number, texts[at]) for number, own_texts in holders for at in own_texts]
+        yield OWN, _strings_at(page, members, OWN)
+
+
+def _nth_texts(page: PageTree, holders: list[tuple[int, list[int]]], index: int) -> list[tuple[int, TextRef]]:
+    return [(number, page.texts[own_texts[index]]) for number, own_texts in holders if index < len(own_texts)]
+
+
+def _attributes_of(page: PageTree, members: Members) -> Iterable[str]:
+    """Each as '@name'."""
+    some = members[:_FIRST_MEMBERS] + members[-1:]
+    return dict.fromkeys("@" + name for _, node in some for name in page.attrs[node])
+
+
+def _strings_at(page: PageTree, members: Members, accessor: str) -> list[tuple[int, TextRef]]:
+    return [(number, ref) for number, node in members if (ref := page.ref(node, accessor))]
 
 
 def groups_around(page: PageTree, seed: TextRef) -> Iterator[list[TextRef]]:
@@ -148,24 +208,41 @@ def groups_around(page: PageTree, seed: TextRef) -> Iterator[list[TextRef]]:
     if seed.is_text_node:
         yield [page.texts[at] for at in page.own[seed.node]]
     accessor = WHOLE if seed.is_text_node else seed.accessor
-    node, alike, seen = seed.node, page.by_tag_path[page.tag_path[seed.node]], set()
-    family = link_family(page.attribute(node, "href"))
-    namesakes = page.by_style[page.styles[node]] if page.classes[node] or page.tags[node] == "li" else []
-    for holder in page.ancestors(node, 6):
-        same = alike[bisect_left(alike, holder) : bisect_left(alike, page.end[holder])]
-        if len(same) > _LONGEST_GROUP:
+    for nodes in _element_groups(page, seed.node):
+        if refs := [ref for node in nodes if (ref := page.ref(node, accessor))]:
+            yield refs
+
+
+def _element_groups(page: PageTree, seed: int) -> Iterator[list[int]]:
+    """Distinct groups of elements that are like the seed, within ever wider holders."""
+    alike = page.by_tag_path[page.tag_path[seed]]
+    # The groups of one list may be nested differently.
+    namesakes = page.by_style[page.styles[seed]] if page.classes[seed] or page.tags[seed] == "li" else []
+    seen: set[tuple[int, ...]] = set()
+    for holder in page.ancestors(seed, _REACH_OF_GROUP):
+        same_path = _within(page, alike, holder)
+        if len(same_path) > _LONGEST_GROUP:
             break
-        # The groups of one list may be nested differently.
-        named = namesakes[bisect_left(namesakes, holder) : bisect_left(namesakes, page.end[holder])][:_LONGEST_GROUP]
-        if tuple(same) in seen and tuple(named) in seen:
+        same_name = _within(page, namesakes, holder)[:_LONGEST_GROUP]
+        if seen.issuperset((tuple(same_path), tuple(same_name))):
             continue
-        styled = [n for n in same if page.class_path[n] == page.class_path[node]]
-        linked = [n for n in same if link_family(page.attribute(n, "href")) == family] if family else same
-        for nodes in (same, styled, linked, _between_captions(page, linked, node), named):
+        for nodes in (same_path, *_narrower_groups(page, same_path, seed), same_name):
             if tuple(nodes) not in seen:
                 seen.add(tuple(nodes))
-                if refs := [ref for n in nodes if (ref := page.ref(n, accessor))]:
-                    yield refs
+                yield nodes
+
+
+def _within(page: PageTree, nodes: list[int], holder: int) -> list[int]:
+    return nodes[bisect_left(nodes, holder) : bisect_left(nodes, page.end[holder])]
+
+
+def _narrower_groups(page: PageTree, nodes: list[int], seed: int) -> list[list[int]]:
+    """Of some elements, those with the seed's classes, with its kind of link, and also under its caption."""
+    styled = [node for node in nodes if page.class_path[node] == page.class_path[seed]]
+    linked = nodes
+    if family := link_family(page.attribute(seed, "href")):
+        linked = [node for node in nodes if link_family(page.attribute(node, "href")) == family]
+    return [styled, linked, _between_captions(page, linked, seed)]
 
 
 def _between_captions(page: PageTree, nodes: list[int], seed: int) -> list[int]:
@@ -173,7 +250,7 @@ def _between_captions(page: PageTree, nodes: list[int], seed: int) -> list[int]:
     run: list[int] = []
     for node in nodes:
         between = page.texts[page.last[run[-1]] : page.first[node]] if run else []
-        if any(looks_like_label(page, text) for text in between[-3:]):
+        if any(looks_like_label(page, text) for text in between[-_TEXTS_BEFORE:]):
             if node > seed:
                 break
             run = []

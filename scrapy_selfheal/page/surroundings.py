@@ -15,7 +15,12 @@ STRUCK_TAGS = ("del", "s", "strike")
 _STRUCK_WORDS = frozenset({"strike", "strikethrough", "struck", "crossed", "through"})
 _FORMER_WORDS = frozenset({"old", "was", "former", "previou", "original", "compare"})
 _HEADINGS = ("h2", "h3", "h4", "h5", "h6", "caption", "legend")
-_LONGEST = 40
+_LONGEST_CAPTION = 40  # characters
+_TEXTS_OF_CAPTION = 4  # text nodes that are read for one
+_MOST_HEADINGS = 20  # that are looked at among the siblings of one element
+# In elements, from a result outwards. What is further out is about more than one value.
+_REACH_OF_STRIKE = 4
+_REACH_OF_CAPTION = 3
 
 
 class Caption(NamedTuple):
@@ -29,16 +34,19 @@ class Caption(NamedTuple):
 
 
 def _holders(element: Element) -> Iterator[Element]:
+    """An element and its ancestors within the body."""
     return takewhile(lambda holder: holder.tag not in ("body", "html"), chain([element], element.iterancestors()))
 
 
 def traits_of(result: Source) -> set[str]:
     traits = {STRUCK} if is_struck_out(result) else set()
-    return traits | {HIDDEN} if any(map(is_unseen, _holders(element_of(result)))) else traits
+    if any(map(is_unseen, _holders(element_of(result)))):
+        traits.add(HIDDEN)
+    return traits
 
 
 def is_struck_out(result: Source) -> bool:
-    return any(map(_is_struck, islice(_holders(element_of(result)), 4)))
+    return any(map(_is_struck, islice(_holders(element_of(result)), _REACH_OF_STRIKE)))
 
 
 def names_a_former_value(said: Collection[str]) -> bool:
@@ -58,8 +66,8 @@ def _names_a_struck_value(classes: str) -> bool:
 
 def own_caption(element: Element) -> Caption | None:
     """What an element says, if that is short enough for a caption; of 'Width: 12 cm', the start."""
-    text = collapse("".join(islice(element.itertext(), 4))).partition(":")[0]
-    return Caption(text, element) if len(text) <= _LONGEST and any(map(str.isalpha, text)) else None
+    text = collapse("".join(islice(element.itertext(), _TEXTS_OF_CAPTION))).partition(":")[0]
+    return Caption(text, element) if len(text) <= _LONGEST_CAPTION and any(map(str.isalpha, text)) else None
 
 
 def caption_before(result: Source) -> Caption | None:
@@ -67,12 +75,19 @@ def caption_before(result: Source) -> Caption | None:
     element = element_of(result)
     if getattr(result, "is_tail", False):
         return own_caption(result.getparent()) if isinstance(result.getparent().tag, str) else None
-    if isinstance(result, str) and ": " in result[:_LONGEST] and not getattr(result, "is_attribute", False):
+    if isinstance(result, str) and ": " in result[:_LONGEST_CAPTION] and not getattr(result, "is_attribute", False):
         return own_caption(element)
-    for holder in islice(_holders(element), 3):
+    return _caption_before_element(element)
+
+
+def _caption_before_element(element: Element) -> Caption | None:
+    for holder in islice(_holders(element), _REACH_OF_CAPTION):
         before, parent = next(holder.itersiblings("*", preceding=True), None), holder.getparent()
-        if parent is not None and (text := collapse((parent.text if before is None else before.tail) or "")).strip(":"):
-            return Caption(text.strip(": "), parent) if len(text) <= _LONGEST and as_label(text) else None
+        if parent is None:
+            break
+        text = collapse((parent.text if before is None else before.tail) or "")
+        if text.strip(":"):
+            return Caption(text.strip(": "), parent) if len(text) <= _LONGEST_CAPTION and as_label(text) else None
         if before is not None:
             return own_caption(before)
     return None
@@ -80,11 +95,20 @@ def caption_before(result: Source) -> Caption | None:
 
 def headings_of(result: Source) -> Iterator[Caption]:
     """The headings of the sections that a result is in, from the innermost. A page's title is none."""
-    rank, element = "h7", element_of(result)
-    if element.tag == "table" and (own := element.find("caption")) is not None and (caption := own_caption(own)):
+    element = element_of(result)
+    table_caption = element.find("caption") if element.tag == "table" else None
+    if table_caption is not None and (caption := own_caption(table_caption)):
         yield caption
+    for heading in _headings_over(element):
+        yield own_caption(heading) or Caption("0", heading)  # one with a digit has no key
+
+
+def _headings_over(element: Element) -> Iterator[Element]:
+    rank = "h7"
     for holder in _holders(element):
-        for heading in islice(holder.itersiblings(*_HEADINGS, preceding=True), 20):
-            if not heading.tag.startswith("h") or heading.tag < rank:
-                rank = heading.tag if heading.tag.startswith("h") else rank
-                yield own_caption(heading) or Caption("0", heading)
+        for heading in islice(holder.itersiblings(*_HEADINGS, preceding=True), _MOST_HEADINGS):
+            if heading.tag in ("caption", "legend"):
+                yield heading
+            elif heading.tag < rank:
+                rank = heading.tag
+                yield heading

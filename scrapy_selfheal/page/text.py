@@ -23,6 +23,14 @@ _EDGES = re.compile(r"^\W+|\W+$")
 _MASKS = str.maketrans(string.digits + string.ascii_letters, "0" * 10 + "a" * 26 + "A" * 26)
 DIGITS = re.compile(r"\d+")
 
+# In characters. What is stored of a text goes by its start, which keeps long texts cheap.
+_READ_FOR_SHAPE, _LONGEST_SHAPE = 80, 16
+_READ_FOR_LABEL, _LONGEST_LABEL = 60, 40
+_READ_FOR_MASK = 40
+_READ_FOR_TRIGRAMS = 120
+_LONGEST_PHRASE = 5  # words
+_SHORTEST_PLURAL = 4  # letters: 'gas' and 'was' are none
+
 
 def collapse(text: str) -> str:
     return " ".join(text.split())
@@ -46,42 +54,46 @@ def digest(text: str, seed: int = 0) -> int:
 @lru_cache(maxsize=8192)
 def shape(text: str) -> str:
     """'May 3, 2020' gives 'a 0, 0'. A run of words counts as one."""
-    return _LETTER_RUNS.sub("a", DIGITS.sub("0", _LETTERS.sub("a", text[:80])))[:16]
+    return _LETTER_RUNS.sub("a", DIGITS.sub("0", _LETTERS.sub("a", text[:_READ_FOR_SHAPE])))[:_LONGEST_SHAPE]
 
 
 def mask(text: str) -> str:
-    """A stricter shape, as codes have: 'KIT-45' gives 'AAA-00'."""
-    return text[:40].translate(_MASKS)
+    """The form of a code, character by character: 'KIT-45' gives 'AAA-00'."""
+    return text[:_READ_FOR_MASK].translate(_MASKS)
 
 
 @lru_cache(maxsize=8192)
 def words(name: str) -> tuple[str, ...]:
     """The words of a class name, a field name or a caption: 'salePrice_2' gives ('sale', 'price')."""
     lowered = (word.lower() for word in _WORD.findall(name))
-    return tuple(
-        dict.fromkeys(word[:-1] if len(word) > 3 and word[-1] == "s" else word for word in lowered if word[1:])
-    )
+    return tuple(dict.fromkeys(_singular(word) for word in lowered if len(word) > 1))
+
+
+def _singular(word: str) -> str:
+    return word.removesuffix("s") if len(word) >= _SHORTEST_PLURAL else word
 
 
 def affixes(text: str) -> tuple[str, ...]:
     """The first and the last word of a short phrase, marked so that no text equals them."""
-    parts = text.lower().split(" ", 5)
-    return tuple(filter(_LETTERS.search, (f"{parts[0]}\0", f"\0{parts[-1]}"))) if 1 < len(parts) < 6 else ()
+    parts = text.lower().split(" ", _LONGEST_PHRASE)
+    if not 1 < len(parts) <= _LONGEST_PHRASE:
+        return ()
+    return tuple(filter(_LETTERS.search, (f"{parts[0]}\0", f"\0{parts[-1]}")))
 
 
 def as_label(text: str) -> str:
     """Text normalised as a caption: in lower case, with 0 for each number, and without punctuation at its ends."""
-    return _label(text[:60])
+    return _label(text[:_READ_FOR_LABEL])
 
 
 @lru_cache(maxsize=8192)
 def _label(text: str) -> str:
-    return DIGITS.sub("0", _EDGES.sub("", text)).lower()[:40]
+    return DIGITS.sub("0", _EDGES.sub("", text)).lower()[:_LONGEST_LABEL]
 
 
 @lru_cache(maxsize=4096)
 def trigrams(text: str) -> frozenset[str]:
-    padded = f"^{DIGITS.sub('0', text[:120].lower())}$"
+    padded = f"^{DIGITS.sub('0', text[:_READ_FOR_TRIGRAMS].lower())}$"
     return frozenset([padded[n : n + 3] for n in range(len(padded) - 2)])
 
 
@@ -90,7 +102,7 @@ def likeness(one: str, other: str) -> float:
     if one == other:
         return 1.0
     ours, theirs = trigrams(one), trigrams(other)
-    return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
+    return 2 * len(ours & theirs) / (len(ours) + len(theirs))
 
 
 def cosine(one: Mapping[str, float], other: Mapping[str, float]) -> float:

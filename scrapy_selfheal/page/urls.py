@@ -6,6 +6,8 @@ import re
 from urllib.parse import parse_qsl, urljoin, urlsplit, urlunsplit
 
 _NUMBER = re.compile(r"\d{1,9}")
+_WORD = re.compile(r"[a-z]{1,20}")
+_WORD_OR_FILE = re.compile(r"[a-z]{1,20}(\.\w+)?")
 _LINK_ATTRIBUTE = re.compile(r"@(href|src|poster|data-[\w-]*(src|href|url|link|image|original))$")
 
 
@@ -20,19 +22,32 @@ def is_link_attribute(accessor: str) -> bool:
 
 
 def url_kind(url: str) -> str:
-    """What pages of one kind have in common: '/book/red-fox_12' gives 'book/*'."""
-    parts = urlsplit(url)
-    steps = [step for step in parts.path.split("/") if step]
-    named = [step if re.fullmatch(r"[a-z]{1,20}(\.\w+)?", step) else "*" for step in steps[:1]]
-    return "/".join(named + ["*"] * len(steps[1:]))
+    """What pages of one kind have in common: the first step of their path, and their number of steps.
+
+    >>> url_kind("https://shop.test/book/red-fox_12")
+    'book/*'
+    """
+    steps = _steps(url)
+    if not steps:
+        return ""
+    first = steps[0] if _WORD_OR_FILE.fullmatch(steps[0]) else "*"
+    return first + "/*" * (len(steps) - 1)
 
 
 def url_pattern(url: str) -> str:
-    """A finer `url_kind`: '/en/book/red-fox_12' gives 'en/book/*'."""
-    steps = [step for step in urlsplit(url).path.split("/") if step]
-    return "/".join(
-        [step if re.fullmatch(r"[a-z]{1,20}", step) else "*" for step in steps[:-1]] + ["*"] * min(len(steps), 1)
-    )
+    """A path with a star for its last step, and for each other that is no plain word.
+
+    >>> url_pattern("https://shop.test/en/book/red-fox_12")
+    'en/book/*'
+    """
+    steps = _steps(url)
+    if not steps:
+        return ""
+    return "/".join([step if _WORD.fullmatch(step) else "*" for step in steps[:-1]] + ["*"])
+
+
+def _steps(url: str) -> list[str]:
+    return [step for step in urlsplit(url).path.split("/") if step]
 
 
 def is_next_address(url: str, base: str, href: str) -> bool:
@@ -41,9 +56,9 @@ def is_next_address(url: str, base: str, href: str) -> bool:
         here, there = (_tidy(address) for address in (url, urljoin(base, href)))
     except ValueError:
         return False
-    ours, theirs = (list(map(int, _NUMBER.findall(address))) for address in (here, there))
-    if _NUMBER.sub("", here) == _NUMBER.sub("", there) and len(ours) == len(theirs):
-        return [b - a for a, b in zip(ours, theirs, strict=True) if a != b] == [1]
+    numbers_here, numbers_there = (list(map(int, _NUMBER.findall(address))) for address in (here, there))
+    if _NUMBER.sub("", here) == _NUMBER.sub("", there) and len(numbers_here) == len(numbers_there):
+        return [new - old for old, new in zip(numbers_here, numbers_there, strict=True) if old != new] == [1]
     # The first page often has no number.
     stem = re.sub(r"(index)?\.\w+$", "", here).rstrip("/")
     return there.startswith(stem) and _NUMBER.findall(there[len(stem) :]) == ["2"]
@@ -56,7 +71,12 @@ def _tidy(url: str) -> str:
 
 
 def link_family(href: str) -> str:
-    """The start of an address, which links of one kind share."""
-    path = href.split("/", 3)[-1] if "//" in href[:8] else href.lstrip("./")
+    """The start of an address, which links of one kind share.
+
+    >>> link_family("https://shop.test/tag/red"), link_family("?page=2"), link_family("about")
+    ('tag', '?page', '')
+    """
+    has_host = "//" in href[: len("https://")]
+    path = href.split("/", 3)[-1] if has_host else href.lstrip("./")
     head = path.split("/")[0].split("=")[0]
     return head if head != path else ""

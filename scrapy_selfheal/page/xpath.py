@@ -9,4 +9,6 @@ def quoted(text: str) -> str:
     """An XPath string literal for any text."""
     if "'" not in text:
         return f"'{text}'"
-    return f'"{text}"' if '"' not in text else "concat('" + "', \"'\", '".join(text.split("'")) + "')"
+    if '"' not in text:
+        return f'"{text}"'
+    return "concat('" + "', \"'\", '".join(text.split("'")) + "')"

@@ -15,6 +15,7 @@ from .names import STEMS, Suspicion, confirms, is_distinctive, suspicion_of, sus
 Suspect = tuple[Span, Suspicion]
 
 _LONGEST_NAME = 60
+_LONGEST_PAIR = 500  # characters from a value to the name that follows it
 # Of a list or an object with a secret's name. What it has beyond is judged by its own keys.
 _LONGEST_HOLDER, _DEEPEST_HOLDER = 10_000, 3
 
@@ -146,7 +147,7 @@ def _value_beside(text: str, start: int, end: int) -> re.Match[str] | None:
     """As in `{"name": "token", "value": "…"}`, in either order."""
     if not text.startswith(('"', "'"), end):
         return None
-    return _VALUE_AFTER.match(text, end) or _VALUE_BEFORE.search(text, max(start - 500, 0), start)
+    return _VALUE_AFTER.match(text, end) or _VALUE_BEFORE.search(text, max(start - _LONGEST_PAIR, 0), start)
 
 
 def _assigned(text: str, assignment: re.Match[str], suspicion: Suspicion) -> Iterator[Suspect]:

@@ -56,6 +56,7 @@ _PROSE = re.compile(r'[\s(){}"]')  # or code
 _HEADER_VALUE = re.compile(r"[\w.-]+=\S|(?:Basic|Bearer|Token) \S+$")
 _WEB_ADDRESS = re.compile(r"(?:https?:)?//")
 _SHORTEST_DISTINCTIVE = 6
+_END_OF_NAME = 100  # characters that are read, as the last words say what a name holds
 
 _PRIVATE = re.compile(
     r"proxy|cookie|auth(?!or)|authori[sz]ation|token|secret|passw|passphrase|credential|header|session|zyte|http_"
@@ -66,7 +67,7 @@ _PRIVATE = re.compile(
 
 def _words(name: str) -> str:
     """'X-Api-Key2' and 'xApiKey' both give 'x api key'."""
-    return " ".join(_WORDS_OF_NAME.findall(name[-100:])).lower()
+    return " ".join(_WORDS_OF_NAME.findall(name[-_END_OF_NAME:])).lower()
 
 
 @lru_cache(maxsize=4096)
