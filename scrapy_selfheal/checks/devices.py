@@ -29,6 +29,7 @@ DEVICE_KINDS[MISDECLARED] = Kind(
 )
 _PURE_FORM = (MISDECLARED, ROWSPAN)
 _NTH_CELL = re.compile(r"(?:\btd|\*)\[(?:\d|position|last|count|\(count)|sibling::")
+_SEVERAL_ITEMS = 1.5  # on the average page of a layout, from which its pages are lists
 SHOWN_RIGHTLY = "the page shows the right value"
 
 
@@ -37,7 +38,7 @@ def device_change(name: str) -> Change:
 
 
 def new_devices(layout: Layout, page: Page, accepted: Collection[ChangeKey]) -> list[str]:
-    """Those that a callback is not known to deal with, as it does with one that it names."""
+    """The devices that a callback is not known to deal with, as it does with one that it names."""
     known = layout.devices | (page.code.names & DEVICES.keys())
     return [name for name in DEVICE_KINDS if name not in known and device_change(name).key not in accepted]
 
@@ -64,11 +65,11 @@ def _misleads(device: str, layout: Layout, page: Page) -> bool:
 
 
 def misreadings_on(layout: Layout, replay: Replay) -> Misreadings:
-    return Misreadings(replay, layout.captions, has_records=layout.items > 1.5 * layout.pages)
+    return Misreadings(replay, layout.captions, has_records=layout.items > _SEVERAL_ITEMS * layout.pages)
 
 
 def counted_in(tables: Sequence[Element], replay: Replay, code: SpiderCode) -> list[Element]:
-    """Those in which a callback goes to cells by their position, so that it matters to it if they slide."""
+    """The tables in which a callback goes to cells by their position, so that it matters to it if they slide."""
     if not replay.reads:
         return [] if code.words.isdisjoint(("td", "tr")) else list(tables)
     results = (result for key in cell_reads(replay) for result in nodes(replay[key].taken)) if tables else ()
@@ -97,9 +98,9 @@ def taken_nodes(layout: Layout, wrappers: Sequence[Wrapper], root: Element) -> d
 
 
 def taken_texts(layout: Layout, wrappers: Sequence[Wrapper], root: Element) -> dict[int | str, list[str]]:
-    """The texts of those nodes."""
+    """The texts that the callback takes, by the key of a read or else by the name of a field."""
     sources = taken_nodes(layout, wrappers, root)
-    return {key: [collapse(whole_text(source)) for source in own] for key, own in sources.items()}
+    return {key: [collapse(whole_text(source)) for source in taken] for key, taken in sources.items()}
 
 
 def reports_of_undoing(
@@ -109,12 +110,24 @@ def reports_of_undoing(
     reads: dict[int | str, Read] = {read.key: read for read in layout.reads}
     firsts = {read.key for read in layout.reads if read.takes_first or read.usual.widths == {1}}
     reports = {}
-    for key, texts in after.items():
-        had = before.get(key, [])
-        if fold("".join(texts)) != fold("".join(had)) or (key in firsts and texts[:1] != had[:1]):
-            change = Change(DEVICE_KINDS[device], reads.get(key)).in_words
-            first = next((n for n, (one, other) in enumerate(zip(had, texts, strict=False)) if one != other), 0)
+    for key, new in after.items():
+        old = before.get(key, [])
+        if _differ(old, new, takes_first=key in firsts):
+            change, start = Change(DEVICE_KINDS[device], reads.get(key)).in_words, _first_difference(old, new)
             reports[key] = FieldReport(
-                "replaced", examples(had[first:]), examples(texts[first:]), 1.0, SHOWN_RIGHTLY, change
+                "replaced", examples(old[start:]), examples(new[start:]), 1.0, SHOWN_RIGHTLY, change
             )
     return reports
+
+
+def _differ(old: Sequence[str], new: Sequence[str], takes_first: bool) -> bool:
+    """How a text is cut into pieces matters only to a callback that takes the first.
+
+    >>> _differ(["12", ".50"], ["12.50"], takes_first=False), _differ(["12", ".50"], ["12.50"], takes_first=True)
+    (False, True)
+    """
+    return fold("".join(old)) != fold("".join(new)) or (takes_first and old[:1] != new[:1])
+
+
+def _first_difference(old: Sequence[str], new: Sequence[str]) -> int:
+    return next((index for index, (one, other) in enumerate(zip(old, new, strict=False)) if one != other), 0)

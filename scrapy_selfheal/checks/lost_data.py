@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 from ..changes import ChangeKey
 from ..data.code import keys_named
@@ -22,45 +23,74 @@ _NOTICE = 10  # keys, up to which a response only says something
 
 
 def profile_of(visit: Visit, reads: Sequence[Read], earlier: Layout | None, policy: Policy) -> DataProfile | None:
-    """Of a healthy page, with the `reads` that were made on it."""
-    page, run = visit.page, visit.run
-    of_data = [read for read in reads if (read.setting and SCRIPT in read.setting.traits) or "/@" in read.xpath]
-    may_parse = any(read.setting and SCRIPT in read.setting.traits for read in reads) or PARSERS & page.code.names
-    if not (may_parse if page.is_markup else page.is_json):
+    """What a callback needs of the JSON of a healthy page, on which it has made these `reads`."""
+    page = visit.page
+    if not _may_parse_json(page, reads):
         return None
-    outputs = [item for items in run.outputs.values() for item in items]
-    items = [item for name, own in run.outputs.items() if output_kind(name) == "item" for item in own]
-    evidence = Evidence(page.code.keys, page.code.names, keys_named(run.queries), of_data, outputs, items)
-    return observe(page.read_data(), page.root, evidence, earlier.data if earlier else None, policy.most_depth)
+    profile = earlier.data if earlier else None
+    return observe(page.read_data(), page.root, _evidence(visit, reads), profile, policy.most_depth)
+
+
+def reads_a_script(read: Read) -> bool:
+    return read.setting is not None and SCRIPT in read.setting.traits
+
+
+def _may_parse_json(page: Page, reads: Sequence[Read]) -> bool:
+    if not page.is_markup:
+        return page.is_json
+    return any(map(reads_a_script, reads)) or not PARSERS.isdisjoint(page.code.names)
+
+
+def _evidence(visit: Visit, reads: Sequence[Read]) -> Evidence:
+    code, run = visit.page.code, visit.run
+    of_data = [read for read in reads if reads_a_script(read) or "/@" in read.xpath]
+    outputs = [output for given in run.outputs.values() for output in given]
+    items = [item for name, given in run.outputs.items() if output_kind(name) == "item" for item in given]
+    return Evidence(code.keys, code.names, keys_named(run.queries), of_data, outputs, items)
 
 
 def lost_paths(layouts: Sequence[Layout], page: Page) -> tuple[Layout, tuple[Path, ...]] | None:
     """The fullest layout of which a page has lost needs, with those. If another is whole, that takes new keys."""
-    profiles = sorted(((old, old.data) for old in layouts if old.data), key=lambda pair: -len(pair[1].needs))
-    found = [(old, profile, lost) for old, profile in profiles if (lost := _lost(profile, page))]
-    if found and len(found) < len(layouts):
+    profiles = sorted(
+        ((layout, layout.data) for layout in layouts if layout.data), key=lambda pair: -len(pair[1].needs)
+    )
+    losses = _losses(profiles, page)
+    if losses and len(losses) < len(layouts):
         known = frozenset[int]().union(*(profile.known for _, profile in profiles))
-        found = [(old, profile, lost) for old, profile, _ in found if (lost := _lost(profile, page, known))]
-    return (found[0][0], found[0][2]) if found else None
+        losses = _losses([(loss.layout, loss.profile) for loss in losses], page, known)
+    return (losses[0].layout, losses[0].paths) if losses else None
 
 
-def _lost(profile: DataProfile, page: Page, known: Collection[int] | None = None) -> tuple[Path, ...]:
-    roots = {
-        need.path[0]: [
-            own.value for own in documents_seen(profile.source(need.path), need.path[0], page.data, page.root)
-        ]
-        for need in profile.inside[()]
-    }
+class _Loss(NamedTuple):
+    layout: Layout
+    profile: DataProfile
+    paths: tuple[Path, ...]
+
+
+def _losses(
+    profiles: Sequence[tuple[Layout, DataProfile]], page: Page, known: Collection[int] | None = None
+) -> list[_Loss]:
+    return [_Loss(layout, profile, paths) for layout, profile in profiles if (paths := _lost(profile, page, known))]
+
+
+def _lost(profile: DataProfile, page: Page, known: Collection[int] | None) -> tuple[Path, ...]:
+    roots = {need.path[0]: _documents(profile, need.path, page) for need in profile.inside[()]}
     lost = Check(profile, roots, page.code.date_formats is not None, known).lost()
     dropped = profile.spelt - page.code.keys if lost else ()  # the developer has taken them out
     return tuple(path for path in lost if not any(key in dropped for key in keys_in(path)))
+
+
+def _documents(profile: DataProfile, path: Path, page: Page) -> list[Any]:
+    """The values of the page's documents that a path starts in."""
+    return [document.value for document in documents_seen(profile.source(path), path[0], page.data, page.root)]
 
 
 def top_keys(page: Page) -> frozenset[int]:
     """What tells the kinds of response apart that a callback cannot read."""
     if page.is_markup:
         return frozenset(map(digest, page.data.names))
-    tops = (own.value[0] if isinstance(own.value, list) and own.value else own.value for own in page.data.documents(""))
+    values = (document.value for document in page.data.documents(""))
+    tops = (value[0] if isinstance(value, list) and value else value for value in values)
     return frozenset(digest(key) for top in tops if isinstance(top, dict) for key in top)
 
 
@@ -73,7 +103,7 @@ def passes_over(page: Page) -> ChangeKey:
     return ChangeKey("unused json", detail=str(sum(top_keys(page))))
 
 
-def is_of_another_kind(old: Layout, page: Page, state: State, has_worked: bool) -> bool:
+def is_of_another_kind(layout: Layout, page: Page, state: State, has_worked: bool) -> bool:
     """Whether a page is one that the spider never could read, and so no changed one."""
-    is_elsewhere = page.url_pattern not in old.url_patterns and (has_worked or not state.crawls)
+    is_elsewhere = page.url_pattern not in layout.url_patterns and (has_worked or not state.crawls)
     return is_elsewhere or (not page.is_markup and passes_over(page) in state.accepted)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,32 +9,31 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
+from ..model.finding import Finding
 from ..model.history import History, StoredVersion, StoredWrapper, with_wrappers
 from ..outputs import Subject
 from ..page.fingerprints import resemblance
-from ..page.text import spread
-from ..page.tree import element_of
-from ..policy import MOST_TAGS, PROVEN, SAME_LAYOUT, Policy
+from ..policy import KNOWN_PLACES, MOST_TAGS, PROVEN, SAME_LAYOUT, Policy
 from ..reads.model import ReadProfile
-from ..reads.replay import Replay
 from ..store import transitions
 from ..store.page_types import StateUpdate
 from ..store.state import KeptSamples, LearnedFrom, SampleRef, State, Version
-from ..values.fields import first_cells_in
 from ..values.packing import values_at
 from ..wrapper.extract import extract
 from ..wrapper.induce import learn
 from ..wrapper.model import Wrapper
 from ..wrapper.repair import Repair
 from ..wrapper.samples import MOST_SAMPLES, Sample, by_layout, most_telling
+from .sources import sources_of
 from .versions import Induced, NewVersion, induce_repair, induce_wrapper
 
-_LINKED_PAGES, _LINKED_VALUES = 5, 8
-_LEAST_VOTES = 0.15  # a second selector for a field may serve only its rarer form
+_PROVEN_PAGES = 5  # of a wrapper, after which the places of its values are no matter of chance
 
 
 @dataclass
 class SampleBatch:
+    """Pages of one subject that are learned from together."""
+
     subject: Subject
     learned_from: LearnedFrom
     code: str = ""
@@ -60,9 +58,29 @@ class SampleBatch:
     def is_repair(self) -> bool:
         return self.learned_from == "repair"
 
+    @property
+    def parent_wrapper(self) -> Wrapper | None:
+        return self.parent.wrapper if isinstance(self.parent, StoredWrapper) else None
+
+    def shows(self, name: str) -> bool:
+        """Whether any record of its relabelled pages has a field."""
+        return any(row.get(name) for sample in self.samples for row in sample.labels.places)
+
+    def note_healing(self, finding: Finding, spider_gave_some: bool) -> None:
+        """For a repair: what was done to one of its pages."""
+        for name, report in finding.fields.items():
+            if report.action in ("filled", "replaced", "removed"):
+                self.healed.add(name)
+            if report.action in ("replaced", "removed"):
+                self.overrides.add(name)
+        if finding.created:
+            self.makes_records = True
+            self.adds_records |= finding.beside_others if finding.restored else spider_gave_some
+
     def prepared(self, history: History, state: State, policy: Policy) -> SampleBatch:
         """Itself, with what is known by the time that it is learned from."""
-        self.versions = [*history.versions, *(old for old in history.rejected if old.version.status == "pending")]
+        pending = (stored for stored in history.rejected if stored.version.status == "pending")
+        self.versions = [*history.versions, *pending]
         self.profiles = [profile for profile in state.layouts if profile.code == self.code]
         self.most_tags = policy.most_tags
         return self
@@ -76,7 +94,7 @@ class SampleBatch:
         """With an estimate for the earlier samples that are learned from again."""
         tags = self.kept.tags if self.kept else sum(sample.tags for sample in self.samples)
         count = len(self.kept.samples if self.kept else self.samples)
-        earlier = max((len(layout.version.samples) for layout in self.versions if layout.from_spider), default=0)
+        earlier = max((len(stored.version.samples) for stored in self.versions if stored.from_spider), default=0)
         return min(tags + tags * earlier // (count or 1), self.most_tags)
 
     def for_later(self) -> StateUpdate:
@@ -99,6 +117,11 @@ class Learned:
     beside: set[str] = field(default_factory=set)  # blobs, unknown to the batch, that do not make it needless
 
     @property
+    def taught_wrapper(self) -> Wrapper | None:
+        """None unless the samples are a spider's."""
+        return self.induced.wrapper if self.induced and self.batch.learned_from == "spider" else None
+
+    @property
     def usable(self) -> bool:
         """A repair must reproduce its pages. What a spider taught is used as far as it goes."""
         return self.induced is not None and (self.induced.reproduces or not self.batch.is_repair)
@@ -109,15 +132,10 @@ def learn_batch(batch: SampleBatch, load: Callable[[Version], list[Sample]]) -> 
     for group in by_layout(_affordable(batch, batch.samples)):
         kin = [stored for stored in batch.versions if _same_layout(batch, stored, group)]
         learned = _learn_layout(batch, group, kin, load)
-        if learned is None:
-            continue
-        wrapper = learned.induced.wrapper if learned.induced else None
-        if wrapper and any(_forgets(batch, wrapper, stored) for stored in with_wrappers(kin)):
-            continue
-        learned.replaces += [stored.version for stored in with_wrappers(kin) if _outranks(batch, stored, group)]
-        if wrapper and batch.learned_from == "spider":
-            _add_what_the_spider_does(learned, wrapper)
-        yield learned
+        if learned is not None and not _shows_a_break(learned, with_wrappers(kin)):
+            learned.replaces += [stored.version for stored in with_wrappers(kin) if _outranks(batch, stored, group)]
+            _add_what_the_spider_does(learned)
+            yield learned
 
 
 def _learn_layout(
@@ -166,113 +184,94 @@ def _gives_the_same(batch: SampleBatch, stored: StoredVersion, group: list[Sampl
     return isinstance(stored.content, Repair) and stored.version.code == batch.code and stored.content.reproduces(group)
 
 
-def _add_what_the_spider_does(learned: Learned, wrapper: Wrapper) -> None:
-    learned.sources = _sources(wrapper, learned.samples, learned.batch.profiles)
+def _add_what_the_spider_does(learned: Learned) -> None:
+    wrapper = learned.taught_wrapper
+    if wrapper is None:
+        return
+    learned.sources = sources_of(wrapper, learned.samples, learned.batch.profiles)
     learned.optional = _optional(wrapper, learned.samples)
     skipped = (extract(wrapper, sample.page.root) for sample in learned.batch.bare)
     learned.skips = any(found.fits and found.known_place_share == 1 for found in skipped)
 
 
-def _forgets(batch: SampleBatch, wrapper: Wrapper, old: StoredWrapper) -> bool:
-    """Whether the same spider's items now hold values that no longer come from where they did. That is a break."""
-    is_same = batch.learned_from == "spider" and old.from_spider and old.version.code == batch.code
-    proven = {model.name for model in old.wrapper.present if model.original_values.records >= PROVEN}
-    return is_same and old.wrapper.pages >= PROVEN and not proven.isdisjoint(wrapper.unexplained)
+def _shows_a_break(learned: Learned, kin: Sequence[StoredWrapper]) -> bool:
+    """Whether the same spider's items now hold values that no longer come from where they did."""
+    wrapper = learned.taught_wrapper
+    if wrapper is None:
+        return False
+    earlier = (stored.wrapper for stored in kin if stored.from_spider and stored.version.code == learned.batch.code)
+    return any(not _proven_fields(old).isdisjoint(wrapper.unexplained) for old in earlier)
 
 
-def _sources(wrapper: Wrapper, samples: Sequence[Sample], profiles: Sequence[ReadProfile]) -> dict[str, list[int]]:
-    """For each field, the keys of the reads that give its values. A read that holds one by chance is left out."""
-    reads = {read.key: read for profile in profiles for read in profile.reads}
-    if not reads:
-        return {}
-    votes: dict[str, Counter[int]] = {model.name: Counter() for model in wrapper.present}
-    values: Counter[str] = Counter()
-    for sample in spread(samples, _LINKED_PAGES):
-        root = sample.page.root
-        replay, rows = Replay(replace(profiles[0], reads=list(reads.values())), root), extract(wrapper, root).rows
-        for name, counts in votes.items():
-            for cell in spread(first_cells_in(rows, name), _LINKED_VALUES):
-                values[name] += 1
-                counts.update(replay.sources(element_of(cell.source), cell.text))
-    return {
-        name: sorted(
-            key
-            for key, count in counts.items()
-            if count >= _LEAST_VOTES * values[name] and 2 * counts.total() > values[name]
-        )
-        for name, counts in votes.items()
-    }
+def _proven_fields(wrapper: Wrapper) -> set[str]:
+    if wrapper.pages < _PROVEN_PAGES:
+        return set()
+    return {model.name for model in wrapper.present if model.original_values.records >= PROVEN}
 
 
 def _optional(wrapper: Wrapper, samples: Sequence[Sample]) -> list[str]:
+    """The fields whose source is unknown, and that some item lacks."""
     unexplained = [field for field in wrapper.schema if field.source == "unknown"]
     items = [item for sample in samples for item in sample.items] if unexplained else []
     return [field.name for field in unexplained if not all(values_at(item, field.path) for item in items)]
 
 
 def _affordable(batch: SampleBatch, samples: Sequence[Sample]) -> list[Sample]:
-    """The newest that fit in memory together, and at least one."""
+    """The newest samples that fit in memory together, and at least one."""
     totals = accumulate(sample.tags for sample in reversed(samples))
     return list(samples[-max(sum(total <= batch.most_tags for total in totals), 1) :])
 
 
-def _is_sated(batch: SampleBatch, layout: StoredVersion, earlier: list[Sample], group: list[Sample]) -> bool:
+def _is_sated(batch: SampleBatch, stored: StoredVersion, earlier: list[Sample], group: list[Sample]) -> bool:
     """Whether huge pages would only replace others like them, at great cost."""
-    if layout.version.code != batch.code or not isinstance(layout, StoredWrapper) or not layout.from_spider:
+    if stored.version.code != batch.code or not isinstance(stored, StoredWrapper) or not stored.from_spider:
         return False
     if len(_affordable(batch, earlier + group[-1:])) > len(earlier):
         return False
-    found = extract(layout.wrapper, group[-1].page.root)
+    found = extract(stored.wrapper, group[-1].page.root)
     return found.fits and found.known_place_share == 1 and not found.odd
 
 
 def _induce(batch: SampleBatch, samples: Sequence[Sample]) -> Induced | None:
     if not batch.is_repair:
         return induce_wrapper(samples)
-    return induce_repair(samples, batch.parent.wrapper if isinstance(batch.parent, StoredWrapper) else None)
+    return induce_repair(samples, batch.parent_wrapper)
 
 
-def _same_layout(batch: SampleBatch, layout: StoredVersion, group: list[Sample]) -> bool:
-    if batch.learned_from == "repair":
-        return layout.version.incident == batch.incident and _resembles(layout, group)
-    return _resembles(layout, group)
-
-
-def _resembles(layout: StoredVersion, group: list[Sample]) -> bool:
-    return max(resemblance(layout.content.skeleton, sample.skeleton) for sample in group) >= SAME_LAYOUT
-
-
-def _outranks(batch: SampleBatch, layout: StoredWrapper, group: list[Sample]) -> bool:
-    """What a spider or a person says of a page retires our own guess at it."""
-    if not layout.version.is_repair:
+def _same_layout(batch: SampleBatch, stored: StoredVersion, group: list[Sample]) -> bool:
+    if batch.is_repair and stored.version.incident != batch.incident:
         return False
-    found = extract(layout.wrapper, group[0].page.root)
+    return max(resemblance(stored.content.skeleton, sample.skeleton) for sample in group) >= SAME_LAYOUT
+
+
+def _outranks(batch: SampleBatch, stored: StoredWrapper, group: list[Sample]) -> bool:
+    """What a spider or a person says of a page retires our own guess at it."""
+    if not stored.version.is_repair or batch.learned_from in ("repair", stored.version.learned_from):
+        return False
+    found = extract(stored.wrapper, group[0].page.root)
     # An unchanged spider still works on the old layout, which may be served beside a slightly different new one.
-    least = 1 if batch.learned_from == "spider" and layout.version.code == batch.code else 0.5
-    return (
-        batch.learned_from not in ("repair", layout.version.learned_from)
-        and found.fits
-        and found.known_place_share >= least
-    )
+    is_unchanged = batch.learned_from == "spider" and stored.version.code == batch.code
+    return found.fits and found.known_place_share >= (1 if is_unchanged else KNOWN_PLACES)
 
 
-def _still_holds(batch: SampleBatch, layout: StoredVersion, group: list[Sample]) -> bool:
+def _still_holds(batch: SampleBatch, stored: StoredVersion, group: list[Sample]) -> bool:
     """Old items stop being labels once the developer has changed what the spider takes."""
-    if not isinstance(layout, StoredWrapper) or not layout.from_spider or layout.version.code == batch.code:
+    if not isinstance(stored, StoredWrapper) or not stored.from_spider or stored.version.code == batch.code:
         return True
     fresh = learn(group)
     if fresh is None:
         return True
-    if [(f.name, f.conversion.kind, f.conversion.type) for f in fresh.wrapper.schema] != [
-        (f.name, f.conversion.kind, f.conversion.type) for f in layout.wrapper.schema
-    ]:
-        return False
-    root = group[0].page.root
-    old, new = (
-        [{name: [cell.text for cell in cells] for name, cells in row.items()} for row in extract(wrapper, root).rows]
-        for wrapper in (layout.wrapper, fresh.wrapper)
-    )
-    return old == new
+    old, new = stored.wrapper, fresh.wrapper
+    return _field_types(old) == _field_types(new) and _texts(old, group[0]) == _texts(new, group[0])
+
+
+def _field_types(wrapper: Wrapper) -> list[object]:
+    return [(field.name, field.conversion.kind, field.conversion.type) for field in wrapper.schema]
+
+
+def _texts(wrapper: Wrapper, sample: Sample) -> list[dict[str, list[str]]]:
+    rows = extract(wrapper, sample.page.root).rows
+    return [{name: [cell.text for cell in cells] for name, cells in row.items()} for row in rows]
 
 
 class Promotion(StateUpdate):
@@ -299,7 +298,7 @@ class Promotion(StateUpdate):
 
     def _apply(self, state: State, samples: list[SampleRef]) -> Version | None:
         learned = self.learned
-        known = {layout.version.blob for layout in learned.batch.versions} | learned.beside
+        known = {stored.version.blob for stored in learned.batch.versions} | learned.beside
         replaces = {version.blob for version in learned.replaces}
         version = transitions.promote(state, replace(self._version, samples=samples), known, replaces)
         if version and version.learned_from == "spider":
@@ -309,5 +308,5 @@ class Promotion(StateUpdate):
 
     def shrink(self, keep_pages: bool) -> None:
         """Free the parsed pages of one that has to wait for the store."""
-        self.samples = self.learned.samples = [old.unparsed() for old in self.samples if keep_pages]
+        self.samples = self.learned.samples = [sample.unparsed() for sample in self.samples if keep_pages]
         self.learned.batch.samples = self.learned.batch.bare = []

@@ -11,7 +11,7 @@ MANY_PAGES = 20  # of one page type, which make it worth taking up in any crawl
 
 # CPU seconds. Prices are estimates, so that a small crawl learns the same on any machine.
 _ALLOWANCE = 1.0
-_PAGE_TYPE, _WRAPPER, _TAG = 0.04, 0.02, 0.00005
+_PAGE_TYPE_PRICE, _WRAPPER_PRICE, _TAG_PRICE = 0.04, 0.02, 0.00005
 
 
 class Budget:
@@ -28,16 +28,19 @@ class Budget:
         if self._page_types < FREE_PAGE_TYPES:
             self._page_types += 1
             return True
-        if pages < MANY_PAGES and self._balance < (-_ALLOWANCE if was_passed_over else _ALLOWANCE + _PAGE_TYPE):
+        least_balance = -_ALLOWANCE if was_passed_over else _ALLOWANCE + _PAGE_TYPE_PRICE
+        if pages < MANY_PAGES and self._balance < least_balance:
             return False
-        self._spent += _PAGE_TYPE
+        self._spent += _PAGE_TYPE_PRICE
         return True
 
     def takes_samples(self, tags: int, pages: int, has_come_back: bool) -> bool:
         """Whether to induce a wrapper now, from samples with so many tags, for a page type that has had `pages`."""
-        price = _WRAPPER + _TAG * tags
-        is_worth_it = has_come_back or pages >= MANY_PAGES or not self.is_broad or self._policy.learning_share >= 1
-        if not is_worth_it or tags > self._policy.most_tags_ahead or self._balance < (0 if has_come_back else price):
+        may_not_come_back = self.is_broad and not has_come_back and pages < MANY_PAGES
+        if may_not_come_back and self._policy.learning_share < 1:
+            return False
+        price = _WRAPPER_PRICE + _TAG_PRICE * tags
+        if tags > self._policy.most_tags_ahead or self._balance < (0 if has_come_back else price):
             return False
         self._spent += price
         return True

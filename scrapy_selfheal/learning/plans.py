@@ -58,7 +58,7 @@ def _adding(subject: Subject, of_reads: OwnWrapper, layout: Layout, policy: Poli
 
 
 def _promote(state: State, draft: Version, refs: list[SampleRef]) -> None:
-    """It takes the place of those that were learned from some of the same pages."""
+    """A new version takes the place of those that were learned from some of the same pages."""
     earlier = [version for version in state.active(draft.subject) if not version.is_repair]
     pages = {ref.page for ref in refs}
     outdated = (old for old in earlier if not old.samples or any(ref.page in pages for ref in old.samples))

@@ -7,24 +7,30 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..model.finding import Finding
-from ..model.history import StoredWrapper, is_due
+from ..model.history import History, StoredVersion, is_due
 from ..model.knowledge import Knowledge
 from ..outputs import Subject
-from ..store.state import KeptSamples
+from ..store.state import KeptSamples, Version
 from ..wrapper.samples import MOST_SAMPLES, Sample, layout_of
 from .batches import SampleBatch
 
 _FIRST_BATCH = 3  # samples; later batches wait for more
 _REPAIR_PAGES, _REPAIR_RECORDS = 5, 30  # either is enough for a repair
 _EAGER_BATCHES = 3  # after these, samples are taken ever more rarely
-_MOST_LAYOUTS = 8
-_EXAMPLES = -1
+_FIRST_BATCHES = 2  # are all that a first wrapper is learned from
+_MOST_BARE_PAGES = 4  # in one batch
+_MOST_LAYOUTS = 8  # that get batches of their own
+_EXAMPLES = -1  # in the place of a layout's number
 
 
 class BatchKey(NamedTuple):
     subject: Subject
     incident: str = ""
     layout: int = 0
+
+
+def _in_use(version: Version, history: History) -> StoredVersion | None:
+    return next((stored for stored in history.versions if stored.version.blob == version.blob), None)
 
 
 class SampleQueue:
@@ -68,19 +74,19 @@ class SampleQueue:
         self._full[:0] = [(BatchKey(batch.subject), batch) for batch in batches]
 
     def wants_taught(self, name: str, code: str) -> bool:
-        own = (kept for kept in self._known.state.unlearned if (kept.output, kept.code) == (name, code))
-        if any(len(kept.samples) >= MOST_SAMPLES or kept.tags > self._known.policy.most_tags for kept in own):
+        waiting = (kept for kept in self._known.state.unlearned if (kept.output, kept.code) == (name, code))
+        if any(len(kept.samples) >= MOST_SAMPLES or kept.tags > self._known.policy.most_tags for kept in waiting):
             return False
-        # Every page looks new until there is a wrapper, and two batches are all that one is learned from.
+        # Every page looks new until there is a wrapper.
         key = BatchKey(Subject(name))
-        return (name in self._known.learned or self._batches[key] < 2) and self._is_eager(key)
+        return (name in self._known.learned or self._batches[key] < _FIRST_BATCHES) and self._is_eager(key)
 
     def add_taught(self, name: str, sample: Sample, code: str) -> None:
         self._add(BatchKey(Subject(name)), SampleBatch(Subject(name), "spider", code), sample)
 
     def add_bare(self, name: str, sample: Sample, code: str) -> None:
         batch = self._open.setdefault(BatchKey(Subject(name)), SampleBatch(Subject(name), "spider", code))
-        batch.bare = [*batch.bare[-_FIRST_BATCH:], sample]
+        batch.bare = [*batch.bare, sample][-_MOST_BARE_PAGES:]
 
     def wants_example(self, name: str, learned_from: int) -> bool:
         """The person's own examples must never be crowded out."""
@@ -97,23 +103,18 @@ class SampleQueue:
 
     def add_relabelled(self, finding: Finding, code: str, spider_gave_some: bool) -> None:
         """Take a trusted page to repair from."""
-        history, version = self._known.history(finding.subject), finding.version
-        spider_gave_some = finding.beside_others if finding.restored else spider_gave_some
-        parent = next((stored for stored in history.versions if version and stored.version.blob == version.blob), None)
-        is_refused = any(layout.version.incident == finding.known_incident for layout in history.rejected)
-        if finding.lesson.sample is None or (version and parent is None) or is_refused:
+        sample, version, history = finding.lesson.sample, finding.version, self._known.history(finding.subject)
+        if sample is None or any(stored.version.incident == finding.known_incident for stored in history.rejected):
             return
-        key = BatchKey(finding.subject, finding.known_incident, self._layout_of(finding.lesson.sample))
+        parent = _in_use(version, history) if version else None
+        if version and parent is None:
+            return  # it is no longer in use
+        key = BatchKey(finding.subject, finding.known_incident, self._layout_of(sample))
         if self._is_eager(key):
-            batch = self._open.setdefault(
-                key, SampleBatch(key.subject, "repair", code, parent=parent, incident=key.incident)
-            )
-            actions = {name: report.action for name, report in finding.fields.items()}
-            batch.healed |= {name for name, action in actions.items() if action in ("filled", "replaced", "removed")}
-            batch.overrides |= {name for name, action in actions.items() if action in ("replaced", "removed")}
-            batch.adds_records |= bool(finding.created) and spider_gave_some
-            batch.makes_records |= bool(finding.created)
-            self._add(key, batch, finding.lesson.sample)
+            empty = SampleBatch(key.subject, "repair", code, parent=parent, incident=key.incident)
+            batch = self._open.setdefault(key, empty)
+            batch.note_healing(finding, spider_gave_some)
+            self._add(key, batch, sample)
 
     def withdraw_repairs(self) -> None:
         self._open = {key: batch for key, batch in self._open.items() if not batch.is_repair}
@@ -150,25 +151,19 @@ class SampleQueue:
             self._full.append((key, batch))
 
     def _is_full(self, key: BatchKey, batch: SampleBatch) -> bool:
-        count = len(batch.samples)
-        if not batch.is_repair:
-            is_first = batch.learned_from == "spider" and not self._batches[key]
-            return count >= (_FIRST_BATCH if is_first else MOST_SAMPLES - _FIRST_BATCH)
-        rows = [row for sample in batch.samples for row in sample.labels.places]
-        is_enough = count >= _REPAIR_PAGES or (count >= _FIRST_BATCH and len(rows) >= _REPAIR_RECORDS)
-        # A repair that has not met an optional field would have to be made again when it does.
-        optional = (
-            (model.name for model in batch.parent.wrapper.optional) if isinstance(batch.parent, StoredWrapper) else ()
-        )
-        return count >= MOST_SAMPLES or (is_enough and all(any(row.get(name) for row in rows) for name in optional))
+        if batch.is_repair:
+            return _is_enough_for_a_repair(batch)
+        is_first = batch.learned_from == "spider" and not self._batches[key]
+        return len(batch.samples) >= (_FIRST_BATCH if is_first else MOST_SAMPLES - _FIRST_BATCH)
 
     def _drops_a_field(self, batch: SampleBatch) -> bool:
         """Whether a repair would call a field gone of which most pages show a trace. That recovery is incomplete."""
-        traces, rows = self._traces[batch.subject], [row for sample in batch.samples for row in sample.labels.places]
-        usual = batch.parent.wrapper.required_names if isinstance(batch.parent, StoredWrapper) else ()
-        return any(traces[name] > len(batch.samples) and not any(row.get(name) for row in rows) for name in usual)
+        traces = self._traces[batch.subject]
+        usual = batch.parent_wrapper.required_names if batch.parent_wrapper else ()
+        return any(traces[name] > len(batch.samples) and not batch.shows(name) for name in usual)
 
     def _is_eager(self, key: BatchKey) -> bool:
+        """Counts the offer of a sample, and says whether to take it."""
         self._offers[key] += self._batches[key] > _EAGER_BATCHES
         return is_due(self._offers[key])
 
@@ -178,3 +173,14 @@ class SampleQueue:
         if index is None and len(self._skeletons) < _MOST_LAYOUTS:
             self._skeletons.append([sample.skeleton])
         return len(self._skeletons) - 1 if index is None else index
+
+
+def _is_enough_for_a_repair(batch: SampleBatch) -> bool:
+    pages, records = len(batch.samples), sum(len(sample.labels.places) for sample in batch.samples)
+    if pages >= MOST_SAMPLES:
+        return True
+    if pages < (_FIRST_BATCH if records >= _REPAIR_RECORDS else _REPAIR_PAGES):
+        return False
+    # A repair that has not met an optional field would have to be made again when it does.
+    optional = batch.parent_wrapper.optional if batch.parent_wrapper else ()
+    return all(batch.shows(model.name) for model in optional)

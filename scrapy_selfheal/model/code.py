@@ -10,6 +10,8 @@ from functools import cached_property
 from ..data.code import Uses
 from ..page.fingerprints import class_digests
 
+_LONG_STRING = 200  # characters, from which a string is prose or a script, and names no part of a page
+
 
 @dataclass(frozen=True)
 class SpiderCode:
@@ -23,13 +25,19 @@ class SpiderCode:
     uses: Callable[[], Uses] = Uses
 
     @cached_property
+    def strings(self) -> list[str]:
+        """Those of its literals that are strings, unpacked."""
+        return [text.removeprefix("str:") for text in self.literals if text.startswith("str:")]
+
+    @cached_property
     def keys(self) -> frozenset[str]:
+        """Those that any of its functions may look up."""
         return frozenset[str]().union(*self.key_groups())
 
     @cached_property
     def words(self) -> frozenset[str]:
         """Its names, and the words in its strings."""
-        return self.names.union(*(re.findall(r"[\w-]+", name) for name in self.names if len(name) < 200))
+        return self.names.union(*(re.findall(r"[\w-]+", name) for name in self.names if len(name) < _LONG_STRING))
 
     @cached_property
     def date_formats(self) -> list[str] | None:
@@ -40,4 +48,4 @@ class SpiderCode:
     @cached_property
     def classes(self) -> frozenset[int]:
         """The digests of the words in its strings, any of which may be a class name that it tests for."""
-        return class_digests(re.sub(r"[^\w-]+", " ", text[4:]) for text in self.literals if text.startswith("str:"))
+        return class_digests(re.sub(r"[^\w-]+", " ", text) for text in self.strings)

@@ -20,12 +20,13 @@ from .page import Page
 
 
 def _strings(code: SpiderCode) -> Iterator[str]:
-    """Without addresses, which say nothing of how a page is read."""
-    return (text[4:] for text in code.literals if text.startswith("str:") and "://" not in text)
+    """The strings of a spider without its addresses, which say nothing of how a page is read."""
+    return (text for text in code.strings if "://" not in text)
 
 
 @lru_cache(maxsize=8)
 def strings_of(code: SpiderCode) -> frozenset[int]:
+    """The digests of the strings that may be a spider's queries."""
     return frozenset(map(digest, _strings(code)))
 
 
@@ -82,11 +83,16 @@ def fields_still_read(taught: Sequence[Version], layouts: Sequence[Layout], code
 
 
 def _is_still_read(name: str, version: Version, layouts: Sequence[Layout], code: SpiderCode) -> bool:
+    """`layouts` are those of the spider that taught `version`."""
+    is_same_spider = version.code == code.fingerprint
     earlier = frozenset[int]().union(*(layout.strings for layout in layouts))
-    removed = earlier - strings_of(code)
-    queries = [read for layout in layouts for read in layout.reads if read.key in version.sources.get(name, ())]
-    if not queries:  # any string that is gone may have been its query
-        return version.code == code.fingerprint or not removed
-    if earlier:
-        return not all(_is_spelled_out(read, removed) for read in queries)
-    return version.code == code.fingerprint or any(_is_spelled_out(read, strings_of(code)) for read in queries)
+    removed, queries = earlier - strings_of(code), _queries(version.sources.get(name, ()), layouts)
+    if not queries:
+        return is_same_spider or not removed  # any string that is gone may have been its query
+    if not earlier:  # an earlier release has stored no strings
+        return is_same_spider or any(_is_spelled_out(read, strings_of(code)) for read in queries)
+    return not all(_is_spelled_out(read, removed) for read in queries)
+
+
+def _queries(keys: Collection[int], layouts: Sequence[Layout]) -> list[Read]:
+    return [read for layout in layouts for read in layout.reads if read.key in keys]

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from ..outputs import output_kind
 from ..page.fingerprints import resemblance
 from ..page.tree import parse
-from ..policy import RESTYLED, RUN, SAME_LAYOUT
+from ..policy import RESTYLED, SAME_LAYOUT, SEVERAL_NAMES
 from ..proof.model import Proof
 from ..reads.model import DOCUMENT
 from ..reads.replay import Replay
@@ -19,7 +19,7 @@ from ..wrapper.samples import Sample
 from .code import SpiderCode
 from .page import Page
 
-_HALF = 0.5
+_SAME_CHANGE = 0.5  # the share of a change's new names that a page has, if it shows that change
 
 
 class Rechecked(NamedTuple):
@@ -48,9 +48,12 @@ class StoredPage(Page):
 
 def kin_of(layout: Layout, state: State) -> list[Layout]:
     """The layouts of one template. They are stored apart where their pages gave other outputs."""
-    same = (old for old in state.layouts if (old.code, old.is_markup) == (layout.code, layout.is_markup))
-    kin = [old for old in same if old.key != layout.key and resemblance(old.classes, layout.classes) >= SAME_LAYOUT]
-    return [layout, *kin]
+    return [layout, *(other for other in state.layouts if other.key != layout.key and _are_kin(layout, other))]
+
+
+def _are_kin(layout: Layout, other: Layout) -> bool:
+    is_same_kind = (other.code, other.is_markup) == (layout.code, layout.is_markup)
+    return is_same_kind and resemblance(other.classes, layout.classes) >= SAME_LAYOUT
 
 
 class Template(NamedTuple):
@@ -62,23 +65,26 @@ class Template(NamedTuple):
 
 def template_of(kin: Sequence[Layout], pages: Sequence[StoredPage]) -> Template:
     """Without the kin for which a callback takes another branch, and would misread the first layout's pages."""
-
-    def pages_of(layouts: Sequence[Layout]) -> list[StoredPage]:
-        urls = {sample.url for layout in layouts for sample in layout.samples}
-        return [page for page in pages if page.url in urls]
-
-    def misreads(layout: Layout, other: Layout) -> bool:
-        made = {read.key for read in other.reads}
-        unmade = [read.key for read in layout.reads if read.scope == DOCUMENT and read.key not in made]
-        return any(Replay(layout, page.root)[key].gives_any for page in pages_of([other])[:1] for key in unmade)
-
     first, *others = kin
-    layouts = [first, *(old for old in others if not misreads(first, old) and not misreads(old, first))]
-    return Template(layouts, pages_of(layouts))
+    fitting = (other for other in others if not _misreads(first, other, pages) and not _misreads(other, first, pages))
+    layouts = [first, *fitting]
+    return Template(layouts, _pages_of(layouts, pages))
+
+
+def _pages_of(layouts: Sequence[Layout], pages: Sequence[StoredPage]) -> list[StoredPage]:
+    urls = {sample.url for layout in layouts for sample in layout.samples}
+    return [page for page in pages if page.url in urls]
+
+
+def _misreads(layout: Layout, other: Layout, pages: Sequence[StoredPage]) -> bool:
+    """Whether a query of one layout matches on a page of the `other`, where the callback does not make it."""
+    made = {read.key for read in other.reads}
+    unmade = [read.key for read in layout.reads if read.scope == DOCUMENT and read.key not in made]
+    return any(Replay(layout, page.root)[key].gives_any for page in _pages_of([other], pages)[:1] for key in unmade)
 
 
 def newest_first(layouts: Sequence[Layout]) -> tuple[SampleRef, ...]:
-    """Their stored pages. An address that has been in several layouts counts for the first."""
+    """The stored pages of some layouts, in turns. An address that has been in several layouts counts for the first."""
     taken: set[str] = set()
     by_layout = []
     for layout in layouts:
@@ -94,6 +100,7 @@ def known_by_address(pages: Sequence[Page]) -> dict[str, Page]:
 
 
 def old_form(page: Page, old_pages: Sequence[Page]) -> Page | None:
+    """The stored page at the same address, if there is one."""
     old = known_by_address(old_pages).get(page.url)
     return old if old and _is_a_get(page) else None
 
@@ -108,7 +115,7 @@ def shows_the_same_change(state: State, layout: Layout, page: Page, other: Page)
     if theirs and theirs.new_names and theirs is not ours:
         return False
     names, other_names = new_names([layout], page), new_names([layout], other)
-    return min(len(names), len(other_names)) < RUN or not names.isdisjoint(other_names)
+    return min(len(names), len(other_names)) < SEVERAL_NAMES or not names.isdisjoint(other_names)
 
 
 def names_of(page: Page) -> frozenset[int]:
@@ -116,23 +123,29 @@ def names_of(page: Page) -> frozenset[int]:
 
 
 def new_names(layouts: Iterable[Layout], page: Page) -> frozenset[int]:
-    return names_of(page).difference(*(old.names if page.is_markup else old.keys for old in layouts))
+    """The digests of a page's names or keys that none of some layouts has had."""
+    return names_of(page).difference(*(layout.names if page.is_markup else layout.keys for layout in layouts))
 
 
 def is_restyled(layout: Layout, page: Page) -> bool:
     """Whether a page's whole template is another."""
     usual = layout.usual_names if page.is_markup else layout.usual_keys
     gone = usual - names_of(page)
-    return len(gone) >= max(RESTYLED * len(usual), RUN) and len(new_names([layout], page)) >= RUN
+    return len(gone) >= max(RESTYLED * len(usual), SEVERAL_NAMES) and len(new_names([layout], page)) >= SEVERAL_NAMES
 
 
 def proof_for(state: State, layout: Layout, page: Page, broken: Collection[int] = ()) -> Proof | None:
-    """That of the change which a page shows, if it has been proven."""
-    for proof in state.proofs[::-1]:
-        if layout.key not in proof.layouts:
-            continue
-        if proof.new_names and len(proof.new_names & names_of(page)) >= _HALF * len(proof.new_names):
-            return proof
-        if not proof.new_names and (proof.translation or proof.for_items or not proof.broken.isdisjoint(broken)):
-            return proof
-    return None
+    """The proof of the change that a page of a layout shows, if there is one. `broken` are keys of reads."""
+    proofs = (proof for proof in reversed(state.proofs) if layout.key in proof.layouts)
+    return next((proof for proof in proofs if _shows_its_change(page, proof, broken)), None)
+
+
+def _shows_its_change(page: Page, proof: Proof, broken: Collection[int]) -> bool:
+    if proof.new_names:
+        return len(proof.new_names & names_of(page)) >= _SAME_CHANGE * len(proof.new_names)
+    return bool(proof.translation or proof.for_items) or not proof.broken.isdisjoint(broken)
+
+
+def proofs_for(state: State, page: Page) -> Iterator[Proof]:
+    """The proofs of the changes that a page shows, whichever layout it is of."""
+    return filter(None, (proof_for(state, layout, page) for layout in state.layouts))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import islice
 
 from ..outputs import is_next_page
 from ..page.controls import is_disabled
@@ -27,12 +26,20 @@ class Paging:
         return Paging(self.classes | page.classes, self.was_healed or is_healed, comes_first)
 
     def is_switched_off(self, link: Element, page: Page) -> bool:
-        """Of a next link that the spider does not find by itself."""
+        """Whether a next link that the spider does not find by itself is that of a last page."""
         if is_disabled(link):
             return True
-        holders = [link, *(holder for holder in islice(link.iterancestors(), 1) if len(holder) == 1)]
-        of_link = class_digests(holder.get("class", "") for holder in holders)
-        of_page = page.classes - of_link
-        if not self.classes or 2 * len(of_page & self.classes) < len(of_page):
+        of_link = _classes_of(link)
+        if not self._is_of_the_template(page.classes - of_link):
             return False  # no page of this template has shown what a live link is like
         return not self.was_healed or not of_link <= self.classes
+
+    def _is_of_the_template(self, classes: frozenset[int]) -> bool:
+        return bool(self.classes) and 2 * len(classes & self.classes) >= len(classes)
+
+
+def _classes_of(link: Element) -> frozenset[int]:
+    """With those of a parent that holds nothing else."""
+    parent = link.getparent()
+    holders = [link, parent] if parent is not None and len(parent) == 1 else [link]
+    return class_digests(holder.get("class", "") for holder in holders)
