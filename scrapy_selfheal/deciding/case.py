@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..model.code import SpiderCode
-from ..model.history import History, Progress, StoredVersion, StoredWrapper, filled_keys
+from ..model.given import Choices, Given, GivenItems
+from ..model.history import History, Progress, StoredVersion, StoredWrapper
 from ..model.knowledge import Knowledge
 from ..model.page import Page
 from ..model.visit import Visit
@@ -17,68 +17,9 @@ from ..policy import Policy
 from ..reads.model import Read
 from ..store.state import Output, State
 from ..values.fields import Row
-from ..values.packing import EACH, Item, is_blank, leaves
-from ..wrapper.items import Values, convert_rows, given_rows
+from ..values.packing import EACH, is_blank, leaves
+from ..wrapper.items import Values, convert_rows
 from ..wrapper.model import FieldModel, Wrapper
-
-
-class Given(ABC):
-    """The records that a spider has of one subject, as a table of values. It is false if there are none."""
-
-    def __init__(self) -> None:
-        self._tables: dict[int, list[Values]] = {}
-
-    def rows(self, wrapper: Wrapper) -> list[Values]:
-        """For each record, its values for each of a wrapper's fields."""
-        if id(wrapper) not in self._tables:
-            self._tables[id(wrapper)] = self._rows(wrapper)
-        return self._tables[id(wrapper)]
-
-    @abstractmethod
-    def __len__(self) -> int: ...
-
-    @abstractmethod
-    def _rows(self, wrapper: Wrapper) -> list[Values]: ...
-
-    @abstractmethod
-    def text(self, index: int, key: str) -> str:
-        """What a record has under a top-level key, if that is one text; or else ''."""
-
-    @property
-    @abstractmethod
-    def keys(self) -> frozenset[str]:
-        """The top-level keys of the first record."""
-
-    @property
-    @abstractmethod
-    def filled_keys(self) -> frozenset[str]:
-        """The top-level keys under which any record has a value."""
-
-
-class GivenItems(Given):
-    """After a callback has run: its items."""
-
-    def __init__(self, items: Sequence[Item] = ()) -> None:
-        super().__init__()
-        self.items = items
-
-    def __len__(self) -> int:
-        return len(self.items)
-
-    def _rows(self, wrapper: Wrapper) -> list[Values]:
-        return given_rows(wrapper, self.items)
-
-    def text(self, index: int, key: str) -> str:
-        value = self.items[index].get(key)
-        return value if isinstance(value, str) else ""
-
-    @property
-    def keys(self) -> frozenset[str]:
-        return frozenset(self.items[0] if self.items else ())
-
-    @property
-    def filled_keys(self) -> frozenset[str]:
-        return filled_keys(self.items)
 
 
 class GivenTexts(Given):
@@ -105,34 +46,16 @@ class GivenTexts(Given):
     def _rows(self, wrapper: Wrapper) -> list[Values]:
         return [{model.name: values.get(model.name, []) for model in wrapper.fields} for values in self._values]
 
-    def text(self, index: int, key: str) -> str:
-        model, values = self._wrapper.by_name.get(key), self._values[index].get(key)
+    def text(self, index: int, column: str) -> str:
+        model, values = self._wrapper.by_name.get(column), self._values[index].get(column)
         if not model or not values or EACH in model.field.path:
             return ""
         return values[0] if isinstance(values[0], str) else ""
 
     @property
-    def keys(self) -> frozenset[str]:
-        return self.filled_keys
-
-    @property
     def filled_keys(self) -> frozenset[str]:
         names = {name for values in self._values for name, held in values.items() if held}
         return frozenset(self._wrapper.by_name[name].field.path[0] for name in names)
-
-
-@dataclass(frozen=True)
-class Choices:
-    """What a spider leaves out on purpose. Where we make its items, so must we; on a restored page, it does itself."""
-
-    skips: bool = False  # it passes over pages that have such records
-    withheld: Collection[str] = ()  # the fields that it has left out where it could read them
-    dropped: Collection[str] = ()  # the keys that the developer has taken out of it
-
-    @classmethod
-    def of(cls, output: Output, items: Sequence[Item], code: SpiderCode) -> Choices:
-        unspelt = (key for key in output.named if key not in code.names)
-        return cls(output.skips, output.withheld, {key for key in unspelt if not any(key in item for item in items)})
 
 
 @dataclass(frozen=True)
@@ -194,12 +117,17 @@ class Case:
 
     @cached_property
     def given_up(self) -> set[str]:
+        """The fields for which an edited spider no longer has a query."""
         return self.history.given_up(self.state, self.code)
 
     def fields(self, wrapper: Wrapper) -> list[FieldModel]:
-        """Those that the spider still tries to give."""
+        """Those of a wrapper's fields that the spider still tries to give."""
         models = (model for model in wrapper.fields if model.name not in self.given_up)
-        return [model for model in models if model.field.path[0] not in self.choices.dropped]
+        return [model for model in models if not self.choices.has_dropped(model.field)]
+
+    def columns(self, wrapper: Wrapper) -> set[str]:
+        """The names of those that the spider's records always have, whether or not a wrapper finds their values."""
+        return set(self.output.blank) if self.subject.is_direct else {field.name for field in wrapper.schema}
 
     def absent(self, wrapper: Wrapper) -> list[FieldModel]:
         """The fields that none of the spider's records has."""

@@ -24,7 +24,7 @@ class ValueFacts:
     is_vouched: bool = False  # a stored repair or a person says that the spider has lost this field
     is_calm: bool = False  # the spider works here as ever, apart from this field
     is_required: bool = False
-    is_missed: bool = False  # no item has it, and that is too much for chance
+    is_missed: bool = False  # no record has it, and that is too much for chance
     agreed: bool = False  # in some record we give the same
     # The spider has no value
     blank: bool = False
@@ -45,75 +45,113 @@ class ValueFacts:
 
 def decide_value(facts: ValueFacts) -> FieldDecision | None:
     """None if the spider's values stand, and there is nothing to say."""
-    if facts.disputed and facts.change and not facts.is_own and (decision := _overrule(facts)):
+    return _on_other_values(facts) or _on_blanks(facts) or _on_heading(facts)
+
+
+def _on_other_values(facts: ValueFacts) -> FieldDecision | None:
+    if not facts.disputed or not facts.change or facts.is_own:
+        return None
+    why = f"the spider's selector now gives the values of {facts.borrowed}" if facts.borrowed else ""
+    if decision := _overrule(facts, why):
         return decision
-    if facts.blank and facts.change and (decision := _fill(facts)):
-        return decision
-    if facts.agreed and facts.heading_of and not facts.is_own:
-        why = f"its column now has the heading that {facts.heading_of} had, and its values were left"
-        return FieldDecision("unsure", why)
+    if facts.is_vouched or _is_suspect(facts):
+        return FieldDecision("unsure", why or "the spider's value may be wrong, and was left")
     return None
 
 
-def _overrule(facts: ValueFacts) -> FieldDecision | None:
-    """A value that the spider gives stays, unless a person says otherwise or its column has moved with its heading."""
-    why = f"the spider's selector now gives the values of {facts.borrowed}" if facts.borrowed else ""
+def _overrule(facts: ValueFacts, why: str) -> FieldDecision | None:
+    """A value stays, unless a person says otherwise, it is a default, or its column has moved with its heading."""
     if facts.is_labelled:
         return FieldDecision("replaced" if facts.confidence else "removed", why)
     if facts.is_default and facts.confidence >= STRONG:
         return FieldDecision("replaced")
-    if facts.is_misheaded and facts.has_own_heading:
+    if not facts.is_misheaded:
+        return None
+    if facts.has_own_heading:
         return FieldDecision("replaced", why)
-    if facts.is_misheaded and facts.borrowed and not facts.confidence:
+    if facts.borrowed and not facts.confidence:
         return FieldDecision("removed", why)
-    if facts.is_vouched or _is_suspect(facts):
-        return FieldDecision("unsure", why or "the spider's value may be wrong, and was left")
     return None
 
 
 def _is_suspect(facts: ValueFacts) -> bool:
     if facts.confidence >= STRONG:
         return facts.is_refuted or facts.is_part
-    return facts.is_refuted and bool(facts.borrowed or (facts.is_misheaded and not facts.confidence))
+    has_lost_its_column = facts.is_misheaded and not facts.confidence
+    return facts.is_refuted and (bool(facts.borrowed) or has_lost_its_column)
 
 
-def _fill(facts: ValueFacts) -> FieldDecision | None:
+def _on_blanks(facts: ValueFacts) -> FieldDecision | None:
+    if not facts.blank or not facts.change:
+        return None
     if facts.is_taken or not facts.confidence:
         return None
     if facts.is_withheld:
         return FieldDecision("unsure", "the spider leaves it out on some pages, by a rule that we cannot tell")
-    is_weak = facts.confidence < STRONG or (facts.agreed and not facts.is_required)
-    return None if facts.is_calm and is_weak and not (facts.is_missed or facts.is_vouched) else FieldDecision("filled")
+    return None if _may_be_rightly_blank(facts) else FieldDecision("filled")
+
+
+def _may_be_rightly_blank(facts: ValueFacts) -> bool:
+    """On a page that is otherwise as ever, it takes more to add a value."""
+    if not facts.is_calm or facts.is_missed or facts.is_vouched:
+        return False
+    is_optional = facts.agreed and not facts.is_required
+    return is_optional or facts.confidence < STRONG
+
+
+def _on_heading(facts: ValueFacts) -> FieldDecision | None:
+    if not facts.agreed or not facts.heading_of or facts.is_own:
+        return None
+    why = f"its column now has the heading that {facts.heading_of} had, and its values were left"
+    return FieldDecision("unsure", why)
 
 
 @dataclass(frozen=True)
 class AbsenceFacts:
-    """Of a field that no item has, after our edits."""
+    """Of a field that no record has, after our edits."""
 
-    is_required: bool = False  # healthy items nearly always had it
+    is_required: bool = False  # healthy records nearly always had it
     is_common: bool = False  # many had it
     is_chosen: bool = False  # the spider could read it, or the page is of a kind that has none
     is_possible: bool = False  # recovery has a place for it, but is not sure enough
     has_room: bool = False  # the page holds some text that could be it
     is_healed: bool = False  # other fields or records were, or a repair has lost the field
-    is_proven: bool = False  # enough healthy items were seen for "always" to mean something
+    is_proven: bool = False  # enough healthy records were seen for "always" to mean something
     has_moved: bool = False  # the mark-up of other fields, or the place of this one, is new
-    is_many: bool = False  # the page has several items
+    is_many: bool = False  # the page has several records
     was_given: bool = False  # on an earlier page of this crawl
 
 
 def decide_absence(facts: AbsenceFacts) -> FieldDecision | None:
     """None if absent is the right answer."""
-    if facts.is_chosen or not (facts.is_required or (facts.is_healed and facts.is_possible and facts.is_common)):
+    if facts.is_chosen or not _is_expected(facts):
+        return None
+    pages = _pages_until_incident(facts)
+    if pages is None:
         return None
     if facts.is_possible:
-        decision = FieldDecision("unsure", "it may be on the page, but no place is sure enough")
-    else:
-        decision = FieldDecision("unsure", "it was not found") if facts.has_room else FieldDecision("gone")
+        return FieldDecision("unsure", "it may be on the page, but no place is sure enough", pages)
+    if facts.has_room:
+        return FieldDecision("unsure", "it was not found", pages)
+    return FieldDecision("gone", pages=pages)
+
+
+def _is_expected(facts: AbsenceFacts) -> bool:
+    """An optional field is worth a word only if a healed page has a trace of it."""
+    return facts.is_required or (facts.is_healed and facts.is_possible and facts.is_common)
+
+
+def _pages_until_incident(facts: AbsenceFacts) -> int | None:
+    """None if no number of pages without the field would say anything."""
     if facts.is_healed:
-        return decision
-    is_elsewhere = facts.is_possible and (facts.is_many or facts.has_moved)
-    if is_elsewhere or (facts.has_moved and (facts.is_many or facts.is_proven)):
-        return decision._replace(pages=RUN if facts.was_given else 1)
+        return 1
+    if _looks_like_a_change(facts):
+        return RUN if facts.was_given else 1
     # Nothing has moved, so things may just be sold out.
-    return decision._replace(pages=LASTING) if facts.is_proven else None
+    return LASTING if facts.is_proven else None
+
+
+def _looks_like_a_change(facts: AbsenceFacts) -> bool:
+    if facts.has_moved:
+        return facts.is_possible or facts.is_many or facts.is_proven
+    return facts.is_possible and facts.is_many

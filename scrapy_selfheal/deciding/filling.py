@@ -9,11 +9,12 @@ from typing import Any
 import msgspec
 
 from ..model.finding import Edit, Finding, ItemEdit, Verdict
+from ..model.given import GivenItems
 from ..values.fields import Field
 from ..values.packing import Item, values_at
 from ..wrapper.items import Values, fill, make_items
 from ..wrapper.model import Wrapper
-from .case import Case, GivenItems
+from .case import Case
 from .locate import Located
 
 
@@ -92,7 +93,7 @@ def _unexplained_gaps(located: Located, created: int) -> dict[str, float]:
 
 
 def _is_usual(field: Field, case: Case) -> bool:
-    if case.output.kind != "item" or field.name in case.output.optional or field.path[0] in case.choices.dropped:
+    if case.output.kind != "item" or field.name in case.output.optional or case.choices.has_dropped(field):
         return False
     return not case.state.may_lack(case.subject.output, field.name)
 
@@ -112,7 +113,9 @@ def _required_paths(located: Located) -> dict[str, tuple[str, ...]]:
     case, schema = located.case, located.source.wrapper.schema
     if case.output.kind != "item":
         return {}
-    paths: dict[str, tuple[str, ...]] = {key: (key,) for key in (*case.output.blank, *(f.path[0] for f in schema))}
+    paths: dict[str, tuple[str, ...]] = {
+        key: (key,) for key in (*case.output.blank, *(field.path[0] for field in schema))
+    }
     paths |= {field.name: field.path for field in schema}
     named = case.policy.required_fields & paths.keys()
     return {name: paths[name] for name in named if paths[name][0] not in case.choices.dropped}

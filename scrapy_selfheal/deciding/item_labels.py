@@ -6,7 +6,7 @@ so that known pages teach a translation of them. That then gives the wrapper its
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from ..model.page import Page
 from ..page.records import heads_around
@@ -20,7 +20,7 @@ from ..proof.reading import Result
 from ..reads.model import DOCUMENT, Read
 from ..recovery.outcome import FieldMatch, Recovered
 from ..restore.reading import on_page
-from ..values.fields import Cell, Row
+from ..values.fields import Cell, Row, cells_in
 from ..values.patterns import cut
 from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.rules import Rule
@@ -41,7 +41,7 @@ def reads_of(wrapper: Wrapper) -> list[Read]:
 
 
 def field_names(wrapper: Wrapper) -> dict[int, str]:
-    """By the key of a read."""
+    """The names of a wrapper's fields, by the keys of the reads that stand in for its rules."""
     return {_key(model, rule): model.name for model in wrapper.present for rule in model.rules}
 
 
@@ -50,57 +50,61 @@ def _key(model: FieldModel, rule: Rule) -> int:
 
 
 def confirmed_records(translation: Translation, wrapper: Wrapper, page: Page) -> Recovered:
-    """With the fields whose places known records have confirmed."""
-    root = page.editable()
-    origins = dict(zip(root.iter(), page.root.iter(), strict=False))
-    top = locate(translation, ComparedPage(root, page.url))
+    """A page's records, with the fields whose places known records have confirmed."""
     confirmed = {rule.read: rule.evidence for rule in translation.all_rules if rule.evidence.kind == "confirmed"}
     if wrapper.records and _RECORDS not in confirmed:
         return Recovered()
-    recovered = Recovered(confidence=CONFIRMED)
-    for record in top.inner[_RECORDS] if wrapper.records else [top]:
-        results = {key: own for key, own in (top.inner | record.inner).items() if key in confirmed}
-        row: Row = {model.name: _cells(model, results, origins, page) for model in wrapper.present}
-        if any(row.values()):
-            recovered.rows.append(row)
-            recovered.heads.append(page.tree.index.get(_origin(record.source, origins), 0))
+    recovered = _TranslatedPage(translation, page, confirmed.keys()).records(wrapper)
     for key, name in field_names(wrapper).items():
-        if key in confirmed and any(row[name] for row in recovered.rows):
+        if key in confirmed and cells_in(recovered.rows, name):
             recovered.found.setdefault(name, FieldMatch(CONFIRMED, _REASON, confirmed[key].in_words))
     recovered.support = dict.fromkeys(recovered.found, 0.0)
-    if len(set(recovered.heads)) > 1:
-        recovered.heads = heads_around(page.tree, recovered.heads)
     return recovered
 
 
-def _origin(element: Element, origins: dict[Element, Element]) -> Element:
-    """The real page's element. For the box around a run of siblings, the first of those."""
-    while element not in origins and len(element):
-        element = element[0]
-    return origins.get(element, element)
+class _TranslatedPage:
+    """What some rules of a translation find on a copy of a page, as cells of the real one."""
 
+    def __init__(self, translation: Translation, page: Page, keys: Collection[int]) -> None:
+        root = page.editable()
+        self._tree, self._keys = page.tree, keys
+        self._origins = dict(zip(root.iter(), page.root.iter(), strict=False))
+        self._top = locate(translation, ComparedPage(root, page.url))
 
-def _cells(
-    model: FieldModel, results: dict[int, list[Result]], origins: dict[Element, Element], page: Page
-) -> list[Cell]:
-    for rule in model.rules:
-        located = (result for result in results.get(_key(model, rule), ()) if result.source is not None)
-        cells = [cell for result in located for cell in _cells_in(result, rule, model, origins, page)]
-        if cells:
-            return cells
-    return []
+    def records(self, wrapper: Wrapper) -> Recovered:
+        recovered = Recovered(confidence=CONFIRMED)
+        for record in self._top.inner[_RECORDS] if wrapper.records else [self._top]:
+            results = {key: found for key, found in (self._top.inner | record.inner).items() if key in self._keys}
+            row: Row = {model.name: self._cells(model, results) for model in wrapper.present}
+            if any(row.values()):
+                recovered.rows.append(row)
+                recovered.heads.append(self._tree.index.get(self._origin(record.source), 0))
+        if len(set(recovered.heads)) > 1:
+            recovered.heads = heads_around(self._tree, recovered.heads)
+        return recovered
 
+    def _origin(self, element: Element) -> Element:
+        """The real page's element. For the box around a run of siblings, the first of those."""
+        while element not in self._origins and len(element):
+            element = element[0]
+        return self._origins.get(element, element)
 
-def _cells_in(result: Result, rule: Rule, model: FieldModel, origins: dict[Element, Element], page: Page) -> list[Cell]:
-    """A text that had to be rewritten is the cell's, and the whole string that it came from is the cell's place."""
-    element, cells = _origin(element_of(result.source), origins), []
-    whole = on_page(Cell(collapse(whole_text(result.source)), result.source), element, page.tree)
-    for text in cut(rule.cut, collapse(result.text), model.field.many):
-        if cell := on_page(Cell(text, result.source, result.cut or rule.cut), element, page.tree):
-            cells.append(cell)
-        elif whole:
-            cells.append(whole._replace(text=text))
-    return cells
+    def _cells(self, model: FieldModel, results: dict[int, list[Result]]) -> list[Cell]:
+        for rule in model.rules:
+            located = (result for result in results.get(_key(model, rule), ()) if result.source is not None)
+            if cells := [cell for result in located for cell in self._cells_of(result, rule, model)]:
+                return cells
+        return []
+
+    def _cells_of(self, result: Result, rule: Rule, model: FieldModel) -> Iterator[Cell]:
+        """A text that had to be rewritten is the cell's, and the whole string that it came from is its place."""
+        element = self._origin(element_of(result.source))
+        whole = on_page(Cell(collapse(whole_text(result.source)), result.source), element, self._tree)
+        for text in cut(rule.cut, collapse(result.text), model.field.many):
+            if cell := on_page(Cell(text, result.source, result.cut or rule.cut), element, self._tree):
+                yield cell
+            elif whole:
+                yield whole._replace(text=text)
 
 
 def with_matched(confirmed: Recovered, matched: Recovered, open_fields: Sequence[str]) -> Recovered:
@@ -118,7 +122,7 @@ def with_matched(confirmed: Recovered, matched: Recovered, open_fields: Sequence
 
 
 def open_fields(translation: Translation, wrapper: Wrapper) -> list[str]:
-    """Those that known records neither place nor refute. A single one may have changed."""
+    """The fields that known records neither place nor refute. A single one may have changed."""
     names, told = field_names(wrapper), set()
     for rule in translation.all_rules:
         if rule.evidence.kind == "confirmed" or (rule.evidence.kind == "lost" and rule.evidence.known > 1):

@@ -41,9 +41,9 @@ class KnownLinks:
 
     def __init__(self, name: str, page: Page, state: State, history: History) -> None:
         self._name, self._page, self._state = name, page, state
-        wrappers = (layout.wrapper for layout in history.wrappers if layout.from_spider or layout.from_labels)
+        wrappers = (stored.wrapper for stored in history.wrappers if stored.from_spider or stored.from_labels)
         self._models = [wrapper.by_name["url"] for wrapper in wrappers if "url" in wrapper.by_name]
-        self._labelled = [layout.wrapper for layout in history.wrappers if layout.from_labels]
+        self._labelled = [stored.wrapper for stored in history.wrappers if stored.from_labels]
 
     def vouch_for(self, link: str, is_confirmed: bool = False) -> bool:
         """`is_confirmed` if known pages have their old links at its place. One that always said the same still must."""
@@ -92,69 +92,80 @@ class KnownLinks:
 
     @cached_property
     def _chosen(self) -> set[str]:
-        """Those that a person's labels select."""
+        """The addresses that a person's labels select."""
         rows = (row for wrapper in self._labelled for row in self._page.extraction(wrapper).rows)
         return {_absolute(cell.text, self._page) for cell in cells_in(rows, "url")}
+
+
+class _LinksOfPage:
+    """All the addresses on one page, whether or not a callback reads them."""
+
+    def __init__(self, page: Page, layout: Layout) -> None:
+        self.page, self._layout = page, layout
+
+    @cached_property
+    def elements(self) -> dict[str, list[Element]]:
+        """By address, those that have it in an attribute."""
+        elements: dict[str, list[Element]] = {}
+        for element, url in _links(self.page):
+            elements.setdefault(url, []).append(element)
+        return elements
+
+    @cached_property
+    def keys(self) -> dict[str, set[frozenset[str]]]:
+        """By address, the words of the keys that it stands under in JSON."""
+        return _keys_of_addresses(self.page) if self._layout.data else {}
+
+    @cached_property
+    def read(self) -> set[str]:
+        """The addresses that the layout's reads give."""
+        return set(_read_links(self._layout, self.page))
 
 
 class AddedLinks:
     """Tells the requests that a callback owes to the edits of its page from those that it would have made anyway."""
 
     def __init__(self, real: Page, restored: Page, layout: Layout) -> None:
-        self._real, self._restored, self._layout = real, restored, layout
+        self._real, self._restored, self._layout = _LinksOfPage(real, layout), _LinksOfPage(restored, layout), layout
 
     def is_ours(self, url: str) -> bool:
-        url = _absolute(url, self._real)
+        url = _absolute(url, self._real.page)
         return self._has_another_key(url) or self._has_another_place(url)
 
     @property
     def urls(self) -> set[str]:
         """All those of the restored page."""
-        return {*self._elements[1], *self._keys[1]}
+        return {*self._restored.elements, *self._restored.keys}
 
     def is_past_the_end(self, url: str, paging: Paging, given: Collection[str]) -> bool:
-        """Of a next page that the callback owes to an edit. It has `given` these outputs so far."""
-        links = self._elements[0].get(_absolute(url, self._real), ())
-        if links and all(paging.is_switched_off(link, self._real) for link in links):
+        """Whether a next page that the callback owes to an edit is none. It has `given` these outputs so far."""
+        page, outputs = self._real.page, self._layout.outputs
+        links = self._real.elements.get(_absolute(url, page), ())
+        if links and all(paging.is_switched_off(link, page) for link in links):
             return True
-        outputs = self._layout.outputs
-        if not outputs or not set(given).isdisjoint(outputs):
-            return False
-        # The callback has given no record so far. It may filter them, or give them after the link.
-        replay = Replay(self._layout, self._restored.root)
+        has_given_no_record = bool(outputs) and set(given).isdisjoint(outputs)
+        return has_given_no_record and not self._may_have_records(paging)
+
+    def _may_have_records(self, paging: Paging) -> bool:
+        """A callback may filter its records, or give them after the link."""
         lists = [read for read in self._layout.reads if read.usual.least_fill and _is_list(read)]
-        return not (all(_has_members(replay[read.key]) for read in lists) if lists else paging.may_come_first)
+        if not lists:
+            return paging.may_come_first
+        replay = Replay(self._layout, self._restored.page.root)
+        return all(_has_members(replay[read.key]) for read in lists)
 
     def _has_another_key(self, url: str) -> bool:
         """Whether an address in JSON was copied to a key with other words."""
-        real, restored = self._keys
-        return bool(restored.get(url, set()) - real.get(url, set()))
-
-    @cached_property
-    def _keys(self) -> list[dict[str, set[frozenset[str]]]]:
-        return [_keys_of_addresses(page) if self._layout.data else {} for page in (self._real, self._restored)]
+        return bool(self._restored.keys.get(url, set()) - self._real.keys.get(url, set()))
 
     def _has_another_place(self, url: str) -> bool:
-        real, restored = self._elements
+        real, restored = self._real, self._restored
         # A callback may add something to the address that it has read.
-        link = max((link for link in restored if _starts(url, link)), key=len, default="")
-        was_read, is_read = (link in links for links in self._read)
-        if not link or was_read:
+        link = max((link for link in restored.elements if _starts(url, link)), key=len, default="")
+        if not link or link in real.read:
             return False
-        gained = _names_around(restored[link]) - _names_around(real.get(link, ()))
-        return is_read or not gained.isdisjoint(self._real.code.classes)
-
-    @cached_property
-    def _elements(self) -> list[dict[str, list[Element]]]:
-        by_page: list[dict[str, list[Element]]] = [{}, {}]
-        for elements, page in zip(by_page, (self._real, self._restored), strict=True):
-            for element, url in _links(page):
-                elements.setdefault(url, []).append(element)
-        return by_page
-
-    @cached_property
-    def _read(self) -> list[set[str]]:
-        return [set(_read_links(self._layout, page)) for page in (self._real, self._restored)]
+        gained = _names_around(restored.elements[link]) - _names_around(real.elements.get(link, ()))
+        return link in restored.read or not gained.isdisjoint(real.page.code.classes)
 
 
 def leads_astray(real: Page, restored: Page, layout: Layout, old_roots: Iterable[Element]) -> bool:
@@ -195,14 +206,20 @@ def _shapes_of(urls: Iterable[str], page: Page) -> list[AddressShape]:
 
 
 def _starts(url: str, link: str) -> bool:
+    """Whether an address is a link, or that with more steps or parameters.
+
+    >>> _starts("/lamps?page=2", "/lamps"), _starts("/lampshades", "/lamps")
+    (True, False)
+    """
     return url.startswith(link) and not url[len(link) : len(link) + 1].isalnum()
 
 
 def _addresses_of(element: Element) -> Iterator[str]:
     for name, value in element.items():
-        yield from (
-            [value] if name in _PLAIN_ATTRIBUTES and not value.startswith("javascript:") else _ADDRESS.findall(value)
-        )
+        if name in _PLAIN_ATTRIBUTES and not value.startswith("javascript:"):
+            yield value
+        else:
+            yield from _ADDRESS.findall(value)
 
 
 def _links(page: Page) -> Iterator[tuple[Element, str]]:

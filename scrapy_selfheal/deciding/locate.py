@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from time import monotonic
 
+from ..model.finding import Edit
 from ..model.history import StoredWrapper
-from ..model.known import proof_for
+from ..model.known import proofs_for
 from ..outputs import is_next_page
 from ..page.fingerprints import resemblance
 from ..page.limits import PageTooLarge
 from ..page.tree import Element
-from ..page.urls import is_next_address
-from ..policy import CHANCE, GUESS_PENALTY, KNOWN_PLACES, PROVEN, RUN, SAME_PAGE, SETTLED
+from ..policy import CHANCE, GUESS_PENALTY, PROVEN, SAME_PAGE
 from ..proof.model import Translation
 from ..recovery.inputs import Aligned, MatchHistory, MatchInput
 from ..recovery.missed import has_look_alikes, with_look_alikes
@@ -26,6 +26,7 @@ from ..values.fields import Row, cells_in
 from ..wrapper.extract import Extraction
 from ..wrapper.items import Values, convert_rows
 from ..wrapper.model import FieldModel, Wrapper
+from .best_wrapper import best_wrapper
 from .case import Case, odd_fields
 from .causes import Causes
 from .compare import Comparison
@@ -35,6 +36,11 @@ from .no_data import is_like_a_bare_page, is_wall, offers_suggestions
 from .vouching import drop, vouch_for
 
 _STORED = FieldMatch(1.0, "the stored wrapper finds it where it was learned")
+_JUDGED_RECORDS = 5  # of the spider's, for whether their values are of the usual form
+_JUDGED_LOST_ROWS = 20  # for whether a change explains that the spider gave nothing
+_FEW_RECORDS = 20  # a wrapper from fewer may not have met an optional field
+_LEAST_PAGES, _LEAST_RECORDS = 3, 10  # from which it is known how often an optional field is there
+_SEVERAL_ROWS = 3  # that lack a required field, for its rule to be in doubt
 
 
 @dataclass(frozen=True)
@@ -70,47 +76,32 @@ class Located:
     def comparison(self) -> Comparison:
         return Comparison(self.source.wrapper, self.case.given.rows(self.source.wrapper), self.values)
 
+    @property
+    def is_by_repair(self) -> bool:
+        """Whether a stored repair has found the rows."""
+        return self.source.version.is_repair and not self.by_recovery
+
+    def is_healed_by(self, edits: Sequence[Edit]) -> bool:
+        """A spider that was given examples always gets its records as edits. Those heal nothing."""
+        is_extracted = not self.by_recovery and (self.source.from_examples or self.case.history.from_examples)
+        return bool(edits) and not is_extracted
+
+    def is_struck_out(self, model: FieldModel) -> bool:
+        """Whether a person's labels say that the spider's values of a field are wrong."""
+        return self.source.from_labels and model.name in self.source.version.overrides
+
 
 def extract(case: Case, causes: Causes) -> tuple[Located, bool]:
     """What the best stored wrapper gives, and whether `recover` should look at the page."""
-    layout = best_layout(case)
-    located = _stored(case, layout) if layout else Located(case, case.history.wrappers[0])
-    reason = None if causes.none and not (layout and layout.from_labels) else _doubt(located, causes)
+    best = best_wrapper(case)
+    located = _read_with(best, case) if best else Located(case, case.history.wrappers[0])
+    if causes.none and not (best and best.from_labels):
+        return located, False
+    reason = _doubt(located, causes)
+    if reason is None:
+        return located, False
     # A page that gives nothing may be a robot check, which only `recover` tells.
-    is_wanted = reason is not None and (not case.given or case.history.is_worth_trying(reason))
-    return replace(located, tried=reason) if reason else located, is_wanted
-
-
-def best_layout(case: Case) -> StoredWrapper | None:
-    """The stored wrapper that knows the page best, if any reads it."""
-    best: tuple[tuple[bool, bool, float, bool], StoredWrapper] | None = None
-    for layout in case.history.wrappers:
-        extraction = case.page.extraction(layout.wrapper)
-        if _reads_page(case, layout, extraction):
-            rank = (not extraction.lacking, not extraction.odd, extraction.known_place_share, layout.from_labels)
-            best = (rank, layout) if best is None or rank > best[0] else best
-            if rank[:3] == (True, True, 1):
-                break
-    return best[1] if best else None
-
-
-def _reads_page(case: Case, layout: StoredWrapper, extraction: Extraction) -> bool:
-    share = extraction.known_place_share
-    if not extraction.rows or extraction.misheaded:
-        return False
-    if case.subject.is_next_link and not case.given and (share < KNOWN_PLACES or _leads_back(case, extraction)):
-        return False  # on the last page, a loose rule selects the link to the one before
-    # A few examples make every field look required.
-    if len(extraction.lacking) * 2 >= len(extraction.places) and not (layout.from_examples and share == 1):
-        return False
-    is_near = layout.from_spider or share >= KNOWN_PLACES
-    return share == 1 or (is_near and extraction.is_valid(case.policy.thresholds.validate))
-
-
-def _leads_back(case: Case, extraction: Extraction) -> bool:
-    link, cells = extraction.wrapper.by_name.get("url"), extraction.rows[0].get("url")
-    page = case.page
-    return bool(link and link.context.leads_on and cells and not is_next_address(page.url, page.base, cells[0].text))
+    return replace(located, tried=reason), not case.given or case.history.is_worth_trying(reason)
 
 
 def without_dead_links(located: Located) -> Located:
@@ -123,103 +114,156 @@ def without_dead_links(located: Located) -> Located:
     return replace(located, heads=(), recovered=Recovered()) if is_dead else located
 
 
-def _stored(case: Case, layout: StoredWrapper) -> Located:
-    extraction = case.page.extraction(layout.wrapper)
-    findings = dict.fromkeys(extraction.places, _STORED)
-    return Located(case, layout, extraction.heads, Recovered(rows=extraction.rows, found=findings, confidence=1))
+def _read_with(stored: StoredWrapper, case: Case) -> Located:
+    extraction = case.page.extraction(stored.wrapper)
+    found = dict.fromkeys(extraction.places, _STORED)
+    return Located(case, stored, extraction.heads, Recovered(rows=extraction.rows, found=found, confidence=1))
+
+
+# Reasons for a closer look. Pages with the same reason share a backoff.
 
 
 def _doubt(located: Located, causes: Causes) -> Hashable:
-    """Why the stored wrapper's word is not enough, or None. Pages with the same reason share a backoff."""
-    case, layout = located.case, located.source
-    extraction, unmet = case.page.extraction(layout.wrapper), case.history.new_classes(case.page)
+    """Why the stored wrapper's word is not enough, or None."""
+    case, source = located.case, located.source
+    new_classes = case.history.new_classes(case.page)
+    if reason := _doubt_of_its_reading(located, new_classes):
+        return reason
+    if not source.from_spider:
+        is_edited = bool(case.given) and source.version.code != case.code.fingerprint
+        return "edited" if is_edited and source.version.overrides else None
+    if case.given:
+        return _doubt_by_comparison(located, new_classes)
+    return ("lost", hash(new_classes)) if _has_lost_records(located, causes) else None
+
+
+def _doubt_of_its_reading(located: Located, new_classes: frozenset[int]) -> Hashable:
+    """The wrapper misses something, or finds it in mark-up or in a form that it does not know."""
+    case, source = located.case, located.source
+    extraction = case.page.extraction(source.wrapper)
     if not located.rows or extraction.lacking:
-        return "unread", *extraction.lacking, hash(unmet)
+        return "unread", *extraction.lacking, hash(new_classes)
     if extraction.odd or extraction.known_place_share < 1:
-        return "unfamiliar", layout.version.blob, *extraction.odd
-    unseen = [model for model in case.absent(layout.wrapper) if model.name not in extraction.places]
-    if unseen and (unmet or any(_may_have_moved(case, layout, model) for model in unseen)):
-        return "unseen", layout.version.blob, bool(unmet), *(model.name for model in unseen)
-    if not layout.from_spider:
-        is_same_spider = layout.version.code == case.code.fingerprint or not case.given
-        return None if is_same_spider or not layout.version.overrides else "edited"
-    if not case.given:
-        lost = any(causes.of_record(layout.wrapper.present, row, ()) for row in located.rows[:SETTLED])
-        return ("lost", hash(unmet)) if lost or case.raised else None
-    differences = located.comparison.differences.values()
-    if odd_fields(layout.wrapper, case.given.rows(layout.wrapper)[:5]) or any(
-        len(d.other) > len(d.agreed) for d in differences
-    ):
-        return "differs"
-    if any(difference.blank for difference in differences) or located.comparison.extra_rows:
-        return "gave less", hash(unmet)
-    return "look-alikes" if has_look_alikes(extraction) else None
+        return "unfamiliar", source.version.blob, *extraction.odd
+    unseen = {model.name: model for model in case.absent(source.wrapper) if model.name not in extraction.places}
+    if any(new_classes or _may_have_moved(case, source, model) for model in unseen.values()):
+        return "unseen", source.version.blob, bool(new_classes), *unseen
+    return None
 
 
-def _may_have_moved(case: Case, layout: StoredWrapper, model: FieldModel) -> bool:
+def _may_have_moved(case: Case, source: StoredWrapper, model: FieldModel) -> bool:
     """Whether a field that nobody finds is worth a search, though the page has no new class."""
-    if layout.from_spider:
-        return model.name not in case.progress.given and is_missed(layout.wrapper, model, len(case.given))
-    # A wrapper from a few pages may not have met the field.
-    return not model.rules and (layout.from_labels or layout.wrapper.pages * layout.wrapper.records_per_page < SETTLED)
+    wrapper = source.wrapper
+    if source.from_spider:
+        return model.name not in case.progress.given and is_missed(wrapper, model, len(case.given))
+    has_seen_little = source.from_labels or wrapper.pages * wrapper.records_per_page < _FEW_RECORDS
+    return has_seen_little and not model.rules
 
 
-def is_missed(wrapper: Wrapper, model: FieldModel, items: int) -> bool:
-    """Whether it is too much for chance that none of so many items has a field."""
+def is_missed(wrapper: Wrapper, model: FieldModel, records: int) -> bool:
+    """Whether it is too much for chance that none of so many records has a field."""
     values = model.original_values
     if model.required:
         return values.records >= PROVEN
-    return wrapper.pages >= RUN and values.records >= 2 * PROVEN and (1 - values.fill) ** items < CHANCE
+    return wrapper.pages >= _LEAST_PAGES and values.records >= _LEAST_RECORDS and (1 - values.fill) ** records < CHANCE
 
 
-def recover(stored: Located) -> Located:
+def _doubt_by_comparison(located: Located, new_classes: frozenset[int]) -> Hashable:
+    """The wrapper reads the page well, and still the spider does not give the same."""
+    case, wrapper = located.case, located.source.wrapper
+    differences = located.comparison.differences.values()
+    if odd_fields(wrapper, case.given.rows(wrapper)[:_JUDGED_RECORDS]):
+        return "differs"
+    if any(len(difference.other) > len(difference.agreed) for difference in differences):
+        return "differs"
+    if any(difference.blank for difference in differences) or located.comparison.extra_rows:
+        return "gave less", hash(new_classes)
+    return "look-alikes" if has_look_alikes(case.page.extraction(wrapper)) else None
+
+
+def _has_lost_records(located: Located, causes: Causes) -> bool:
+    """Whether a spider that gave nothing may not have chosen to."""
+    models = located.source.wrapper.present
+    return located.case.raised or any(causes.of_record(models, row) for row in located.rows[:_JUDGED_LOST_ROWS])
+
+
+# The closer look
+
+
+def recover(extracted: Located) -> Located:
     """The slow search for the records of a page that `extract` has doubts about."""
-    case, page = stored.case, stored.case.page
     try:
-        page.check_size(case.policy)
-        if not case.given and is_like_a_bare_page(case):
-            return Located(case, stored.source, is_other_kind=True)
-        layout = stored.source if stored.rows and not stored.source.from_spider else _nearest(case)
-        is_other_page = resemblance(layout.wrapper.skeleton, page.skeleton) < SAME_PAGE
-        if is_other_page and not (stored.rows and case.given) and (blocked := is_wall(page, case.state)):
-            return Located(case, layout, no_data=blocked)
-        matches = case.history.matches.copy()
-        recovered = _search(stored, layout, matches) if case.history.is_worth_trying(stored.tried) else Recovered()
+        extracted.case.page.check_size(extracted.case.policy)
+        return _recover(extracted)
     except PageTooLarge as error:
-        return replace(stored, error=str(error))
-    if recovered.rows and not case.gave_anything and offers_suggestions(layout.wrapper, page.tree, recovered):
-        return Located(case, layout, no_data=NO_RESULTS)
+        return replace(extracted, error=str(error))
+
+
+def _recover(extracted: Located) -> Located:
+    case = extracted.case
+    if not case.given and is_like_a_bare_page(case):
+        return Located(case, extracted.source, is_other_kind=True)
+    source = extracted.source if extracted.rows and not extracted.source.from_spider else _nearest(case)
+    if wall := _wall(extracted, source.wrapper):
+        return Located(case, source, no_data=wall)
+    matches = case.history.matches.copy()
+    recovered = _search(extracted, source, matches) if case.history.is_worth_trying(extracted.tried) else Recovered()
     if not recovered.rows:
-        return replace(stored, source=stored.source if stored.rows else layout, matches=matches)
-    if _is_as_a_person_said(stored, recovered):
-        completed = _completed(stored, recovered)
-        tried = stored.tried if completed.found.keys() == stored.recovered.found.keys() else None
-        return replace(stored, recovered=completed, tried=tried, matches=matches)
-    heads = [page.tree.elements[head] for head in recovered.heads]
-    return Located(case, layout, heads, recovered, by_recovery=True, tried=stored.tried, matches=matches)
+        return replace(extracted, source=extracted.source if extracted.rows else source, matches=matches)
+    return _with_recovered(extracted, source, recovered, matches)
 
 
 def _nearest(case: Case) -> StoredWrapper:
-    def nearness(layout: StoredWrapper) -> tuple[float, int]:
-        penalty = GUESS_PENALTY if layout.version.learned_from == "repair" else 0
-        return resemblance(layout.wrapper.skeleton, case.page.skeleton) - penalty, layout.version.number
+    def nearness(stored: StoredWrapper) -> tuple[float, int]:
+        penalty = GUESS_PENALTY if stored.version.learned_from == "repair" else 0
+        return resemblance(stored.wrapper.skeleton, case.page.skeleton) - penalty, stored.version.number
 
     return max(case.history.wrappers, key=nearness)
 
 
-def _search(stored: Located, layout: StoredWrapper, matches: MatchHistory) -> Recovered:
-    case, wrapper = stored.case, layout.wrapper
+def _wall(extracted: Located, wrapper: Wrapper) -> str | None:
+    """What the page is, if it stands in for the content."""
+    case = extracted.case
+    if extracted.rows and case.given:
+        return None
+    if resemblance(wrapper.skeleton, case.page.skeleton) >= SAME_PAGE:
+        return None
+    return is_wall(case.page, case.state)
+
+
+def _with_recovered(extracted: Located, source: StoredWrapper, recovered: Recovered, matches: MatchHistory) -> Located:
+    """Chooses between the rows that recovery has found and those of the stored wrapper."""
+    case, tree = extracted.case, extracted.case.page.tree
+    if not case.gave_anything and offers_suggestions(source.wrapper, tree, recovered):
+        return Located(case, source, no_data=NO_RESULTS)
+    if _is_as_a_person_said(extracted, recovered):
+        completed = _completed(extracted, recovered)
+        tried = extracted.tried if completed.found.keys() == extracted.recovered.found.keys() else None
+        return replace(extracted, recovered=completed, tried=tried, matches=matches)
+    heads = [tree.elements[head] for head in recovered.heads]
+    return Located(case, source, heads, recovered, by_recovery=True, tried=extracted.tried, matches=matches)
+
+
+def _search(extracted: Located, source: StoredWrapper, matches: MatchHistory) -> Recovered:
+    case = extracted.case
     if not case.policy.recovers:
         return Recovered()
-    if not case.subject.is_next_link or "url" not in wrapper.by_name:
-        is_whole = stored.rows and not case.page.extraction(stored.source.wrapper).lacking
-        return Recovered() if is_whole and not case.policy.matches_slots else _records(stored, layout, matches)
-    link = next_link(case, wrapper)
-    if link.rows and len(wrapper.fields) > 1:  # the request also takes something from the page
-        rest = _records(stored, layout, matches)
-        rows = [(rest.rows[0] if rest.rows else {}) | link.rows[0]]
-        return replace(link, rows=rows, found=rest.found | link.found, doubtful=rest.doubtful, proposed=rest.proposed)
-    return link
+    if case.subject.is_next_link and "url" in source.wrapper.by_name:
+        return _next_request(extracted, source, matches)
+    is_whole = extracted.rows and not case.page.extraction(extracted.source.wrapper).lacking
+    if is_whole and not case.policy.matches_slots:
+        return Recovered()  # the paper's scans cannot overrule a wrapper
+    return _records(extracted, source, matches)
+
+
+def _next_request(extracted: Located, source: StoredWrapper, matches: MatchHistory) -> Recovered:
+    """The next link, with whatever else its request takes from the page."""
+    link = next_link(extracted.case, source.wrapper)
+    if not link.rows or len(source.wrapper.fields) == 1:
+        return link
+    rest = _records(extracted, source, matches)
+    rows = [(rest.rows[0] if rest.rows else {}) | link.rows[0]]
+    return replace(link, rows=rows, found=rest.found | link.found, doubtful=rest.doubtful, proposed=rest.proposed)
 
 
 def next_link(case: Case, wrapper: Wrapper) -> Recovered:
@@ -228,39 +272,41 @@ def next_link(case: Case, wrapper: Wrapper) -> Recovered:
     return link if link.confidence >= case.policy.least_confidence else Recovered()
 
 
-def _records(stored: Located, layout: StoredWrapper, matches: MatchHistory) -> Recovered:
-    case = stored.case
-    policy, page, wrapper = case.policy, case.page, layout.wrapper
+def _records(extracted: Located, source: StoredWrapper, matches: MatchHistory) -> Recovered:
+    case = extracted.case
+    policy, page, wrapper = case.policy, case.page, source.wrapper
     deadline = monotonic() + policy.most_seconds
     if not policy.matches_slots:
         return Scan(wrapper, page.tree, policy.recovery, policy.thresholds, deadline).recovered()
     translation = _translation(case)
-    if translation is None or not layout.from_spider:
-        return _matched(stored, layout, matches, deadline)
+    if translation is None or not source.from_spider:
+        return _matched(extracted, source, matches, deadline)
     confirmed, unplaced = confirmed_records(translation, wrapper, page), open_fields(translation, wrapper)
-    if not confirmed.rows:
-        return _matched(stored, layout, matches, deadline)
-    return with_matched(confirmed, _matched(stored, layout, matches, deadline), unplaced) if unplaced else confirmed
+    if confirmed.rows and not unplaced:
+        return confirmed
+    matched = _matched(extracted, source, matches, deadline)
+    return with_matched(confirmed, matched, unplaced) if confirmed.rows else matched
 
 
 def _translation(case: Case) -> Translation | None:
-    """Of the wrapper's rules, if known pages have taught one for this page."""
-    proofs = (proof_for(case.state, layout, case.page) for layout in case.state.layouts if case.state.proofs)
-    output = case.subject.output if case.subject.is_direct else ""
-    return next((proof.for_items[output] for proof in proofs if proof and output in proof.for_items), None)
+    """That of the wrapper's rules, if known pages have taught one for this page."""
+    if not case.subject.is_direct:
+        return None
+    output, proofs = case.subject.output, proofs_for(case.state, case.page)
+    return next((proof.for_items[output] for proof in proofs if output in proof.for_items), None)
 
 
-def _matched(stored: Located, layout: StoredWrapper, matches: MatchHistory, deadline: float) -> Recovered:
-    case, wrapper = stored.case, layout.wrapper
+def _matched(extracted: Located, source: StoredWrapper, matches: MatchHistory, deadline: float) -> Recovered:
+    case, wrapper = extracted.case, source.wrapper
     policy, page = case.policy, case.page
     from ..recovery import matcher  # it needs NumPy, which a healthy crawl should not have to load
 
-    aligned = stored.align(wrapper) if stored.align and layout.from_spider else None
+    aligned = extracted.align(wrapper) if extracted.align and source.from_spider else None
     inputs = MatchInput(wrapper, page.tree, case.given.rows(wrapper), matches, deadline, aligned)
     recovered, extraction = matcher.match(inputs, policy.least_confidence), page.extraction(wrapper)
     vouch_for(recovered, wrapper, case)
     is_known = extraction.known_place_share == 1 and not extraction.misheaded
-    if is_known and not layout.from_spider and (not extraction.lacking or len(extraction.rows) < RUN):
+    if is_known and not source.from_spider and (not extraction.lacking or len(extraction.rows) < _SEVERAL_ROWS):
         _leave_absent(recovered, extraction, case)
     return with_look_alikes(recovered, extraction, page.tree) if case.given else recovered
 
@@ -272,30 +318,30 @@ def _leave_absent(recovered: Recovered, extraction: Extraction, case: Case) -> N
     """
     wrapper, tree = extraction.wrapper, case.page.tree
     for model in wrapper.present:
-        paths = {tree.class_path[c.ref.node] for c in cells_in(recovered.rows, model.name) if c.ref}
+        paths = {tree.class_path[cell.ref.node] for cell in cells_in(recovered.rows, model.name) if cell.ref}
         if model.name not in extraction.places and paths <= model.class_paths | wrapper.idle_paths:
             drop(recovered, model.name)
 
 
-def _is_as_a_person_said(stored: Located, recovered: Recovered) -> bool:
+def _is_as_a_person_said(extracted: Located, recovered: Recovered) -> bool:
     """A person's labels are the last word. So are their examples, unless a field has moved."""
-    extraction = stored.case.page.extraction(stored.source.wrapper)
-    if not stored.rows or extraction.known_place_share < 1:
+    extraction = extracted.case.page.extraction(extracted.source.wrapper)
+    if not extracted.rows or extraction.known_place_share < 1:
         return False
-    if stored.source.from_labels and extraction.fits:
+    if extracted.source.from_labels and extraction.fits:
         return True
-    unread = {*extraction.lacking, *(stored.source.wrapper.by_name.keys() - extraction.places.keys())}
-    return stored.case.history.from_examples and unread.isdisjoint(recovered.found)
+    unread = {*extraction.lacking, *(extracted.source.wrapper.by_name.keys() - extraction.places.keys())}
+    return extracted.case.history.from_examples and unread.isdisjoint(recovered.found)
 
 
-def _completed(stored: Located, recovered: Recovered) -> Recovered:
+def _completed(extracted: Located, recovered: Recovered) -> Recovered:
     """A person's labels, with the optional fields that their pages happened not to show and they did not strike out."""
-    version = stored.source.version
-    unread = (model for model in stored.source.wrapper.fields if not model.rules and model.original_values.fill < 1)
+    version = extracted.source.version
+    unread = (model for model in extracted.source.wrapper.fields if not model.rules and model.original_values.fill < 1)
     names = {model.name for model in unread}.difference(version.overrides).intersection(recovered.found)
-    if not stored.source.from_labels or len(stored.rows) != len(recovered.rows):
-        return stored.recovered
-    pairs = zip(stored.rows, recovered.rows, strict=True)
+    if not extracted.source.from_labels or len(extracted.rows) != len(recovered.rows):
+        return extracted.recovered
+    pairs = zip(extracted.rows, recovered.rows, strict=True)
     rows = [row | {name: more.get(name, []) for name in names} for row, more in pairs]
-    findings = stored.recovered.found | {name: recovered.found[name] for name in names}
-    return replace(stored.recovered, rows=rows, found=findings)
+    found = extracted.recovered.found | {name: recovered.found[name] for name in names}
+    return replace(extracted.recovered, rows=rows, found=found)

@@ -12,7 +12,7 @@ from ..model.page import Page
 from ..page.fingerprints import resemblance
 from ..page.text import digest
 from ..page.tree import PageTree
-from ..policy import LASTING, LONG_RUN, RUN, SAME_LAYOUT, SAME_PAGE, THIN_PAGE, WALL_TEXT
+from ..policy import LASTING, LONG_RUN, RUN, SAME_LAYOUT, SAME_PAGE, SEEN_PAGES, THIN_PAGE, WALL_TEXT
 from ..privacy import masked
 from ..recovery.outcome import Recovered
 from ..store.stand_ins import (
@@ -44,34 +44,51 @@ _NOT_FOUND = re.compile(
     re.IGNORECASE,
 )
 _NO_RESULTS = re.compile(r"^\W*(sorry\W+)?((no|0) (results|matches)\b|nothing (was )?found)", re.IGNORECASE)
-_LONGEST_HEADING = 80
+_HEADLINE_TAGS = ("title", "h1", "h2", "p", "label")
+_LONGEST_HEADING = 80  # characters, beyond which a text is no notice
+_CHALLENGE_HEADLINES, _NOT_FOUND_HEADLINES = 6, 3  # the first of a page, which say what it is
+_LOGIN_PAGE_TEXTS = 20  # from which a form for signing in stands beside some content
 _NOTICE = 2  # pairs of parent and child
+_MOST_SUGGESTED = 0.6  # the share of a page's usual records, from which they are more than suggestions
+_LEAST_ROOM, _AMPLE_ROOM = 6, 20  # unknown texts: no records hide in so few, and any may in more
 
 
-def obstacle(page: PageTree) -> str | None:
+def obstacle(tree: PageTree) -> str | None:
     """What a page is, if it stands in for the content."""
     # These two often come with suggestions that look just like records, so their length says nothing.
-    heading = next((page.whole(node).text for node, tag in enumerate(page.tags) if tag == "h1"), "")
+    heading = _heading(tree) or ""
     if len(heading) < _LONGEST_HEADING and _NOT_FOUND.search(heading):
         return NOT_FOUND
     if _NO_RESULTS.search(heading):
         return NO_RESULTS
-    texts = _content(page)
-    if sum(map(len, texts)) > WALL_TEXT:
-        return None
-    headlines = [text.text for text in page.texts if page.tags[text.node] in ("title", "h1", "h2", "p", "label")][:6]
-    if any(map(_CHALLENGE.search, headlines)) or any(map(_CHALLENGE_MARKUP.search, set(page.classes))):
+    texts = _content(tree)
+    return _short_obstacle(tree, len(texts)) if sum(map(len, texts)) <= WALL_TEXT else None
+
+
+def _heading(tree: PageTree) -> str | None:
+    return next((tree.whole(node).text for node, tag in enumerate(tree.tags) if tag == "h1"), None)
+
+
+def _short_obstacle(tree: PageTree, texts: int) -> str | None:
+    headlines = [text.text for text in tree.texts if tree.tags[text.node] in _HEADLINE_TAGS]
+    if any(map(_CHALLENGE.search, headlines[:_CHALLENGE_HEADLINES])):
         return ROBOT_CHECK
-    inputs = (
-        page.elements[node] for node, tag in enumerate(page.tags) if tag == "input" and not page.boilerplate[node]
-    )
-    if len(texts) < 20 and any(each.get("type") == "password" for each in inputs):
+    if any(map(_CHALLENGE_MARKUP.search, set(tree.classes))):
+        return ROBOT_CHECK
+    if texts < _LOGIN_PAGE_TEXTS and _asks_for_a_password(tree):
         return LOGIN_FORM
-    return NOT_FOUND if len(texts) < THIN_PAGE and any(map(_NOT_FOUND.search, headlines[:3])) else None
+    if texts < THIN_PAGE and any(map(_NOT_FOUND.search, headlines[:_NOT_FOUND_HEADLINES])):
+        return NOT_FOUND
+    return None
+
+
+def _asks_for_a_password(tree: PageTree) -> bool:
+    inputs = (node for node, tag in enumerate(tree.tags) if tag == "input" and not tree.boilerplate[node])
+    return any(tree.elements[node].get("type") == "password" for node in inputs)
 
 
 def is_wall(page: Page, state: State) -> str | None:
-    """The same, also by what earlier pages have shown."""
+    """What a page is, if it stands in for the content, or if many addresses have given just this page."""
     return wall_kind(page) if state.walls and page.content in state.walls else obstacle(page.tree)
 
 
@@ -82,64 +99,70 @@ def is_wall_by_repetition(page: Page, state: State) -> bool:
 
 def wall_kind(page: Page) -> str:
     """What a page is that many addresses give. Its words may be in any language, so its mark-up has to tell."""
-    tree, scripts = page.tree, sum(len(script.text or "") for script in page.root.iter("script"))
+    if kind := obstacle(page.tree) or _wall_by_markup(page):
+        return kind
+    scripts = sum(len(script.text or "") for script in page.root.iter("script"))
+    return FILLED_BY_SCRIPT if scripts > len(page.text) else EMPTY_OR_NOT_FOUND
+
+
+def _wall_by_markup(page: Page) -> str | None:
+    tree = page.tree
     nodes = [node for node, is_boilerplate in enumerate(tree.boilerplate) if not is_boilerplate]
     names = " ".join(tree.attribute(node, name) for node in nodes for name in ("class", "id", "action", "src"))
-    if kind := obstacle(tree):
-        return kind
     if _CHALLENGE_MARKUP.search(names):
         return ROBOT_CHECK
     if _CONSENT_MARKUP.search(names + page.url):
         return CONSENT_WALL
     if any(tree.tags[node] in ("button", "iframe") or tree.attribute(node, "type") == "submit" for node in nodes):
         return CONSENT_OR_CHECK
-    return FILLED_BY_SCRIPT if scripts > len(page.text) else EMPTY_OR_NOT_FOUND
+    return None
 
 
 def is_empty_list(page: Page, wrappers: Iterable[Wrapper]) -> bool:
     """Whether a page is a known list without any record: it has a usual title, and at most a notice that is new."""
-    lists = [wrapper for wrapper in wrappers if wrapper.records is not None]
-    if not lists:
+    return any(_is_only_the_frame(page, wrapper) for wrapper in wrappers if wrapper.records is not None)
+
+
+def _is_only_the_frame(page: Page, wrapper: Wrapper) -> bool:
+    new_markup = page.skeleton - wrapper.skeleton
+    if len(new_markup) > _NOTICE:
         return False
-    titles = [page.tree.whole(node).text.lower() for node, tag in enumerate(page.tree.tags) if tag == "h1"]
-    return any(
-        len(page.skeleton - wrapper.skeleton) <= _NOTICE
-        and (not titles or digest(titles[0]) in wrapper.template or page.skeleton <= wrapper.skeleton)
-        for wrapper in lists
-    )
+    heading = _heading(page.tree)
+    return not new_markup or heading is None or digest(heading.lower()) in wrapper.template
 
 
-def offers_suggestions(wrapper: Wrapper, page: PageTree, recovered: Recovered) -> bool:
+def offers_suggestions(wrapper: Wrapper, tree: PageTree, recovered: Recovered) -> bool:
     """Whether a page says that it has no results, and what we found on it falls short of its usual records."""
     whole = all(model.name in recovered.found for model in wrapper.required)
-    if wrapper.records is None or (whole and len(recovered.rows) >= 0.6 * wrapper.records_per_page):
+    if wrapper.records is None or (whole and len(recovered.rows) >= _MOST_SUGGESTED * wrapper.records_per_page):
         return False
-    return says_no_results(page, wrapper.template)
+    return says_no_results(tree, wrapper.template)
 
 
-def says_no_results(page: PageTree, template: Collection[int]) -> bool:
-    """A page may always hold the notice, for a script to show. It is then among the `template`'s texts."""
-    shown = (text for text in page.texts if not page.hidden[text.node] and not page.boilerplate[text.node])
+def says_no_results(tree: PageTree, template: Collection[int]) -> bool:
+    """Whether a page shows such a notice. One that is among the `template`'s texts waits for a script to show it."""
+    shown = (text for text in tree.texts if not tree.hidden[text.node] and not tree.boilerplate[text.node])
     notices = (text.text for text in shown if len(text.text) < _LONGEST_HEADING and _NO_RESULTS.search(text.text))
     return any(digest(notice.lower()) not in template for notice in notices)
 
 
-def is_thin(page: PageTree) -> bool:
-    return len(_content(page)) < THIN_PAGE
+def is_thin(tree: PageTree) -> bool:
+    return len(_content(tree)) < THIN_PAGE
 
 
-def _content(page: PageTree) -> list[str]:
-    return [text.text for text in page.texts if not page.boilerplate[text.node] or page.tags[text.node] == "title"]
+def _content(tree: PageTree) -> list[str]:
+    return [text.text for text in tree.texts if not tree.boilerplate[text.node] or tree.tags[text.node] == "title"]
 
 
-def _unknown_texts(wrapper: Wrapper, page: PageTree) -> int:
-    shown = (text for text in page.texts if not page.boilerplate[text.node] and not page.hidden[text.node])
-    return sum(page.class_path[text.node] not in wrapper.idle_paths for text in shown)
+def _unknown_texts(wrapper: Wrapper, tree: PageTree) -> int:
+    shown = (text for text in tree.texts if not tree.boilerplate[text.node] and not tree.hidden[text.node])
+    return sum(tree.class_path[text.node] not in wrapper.idle_paths for text in shown)
 
 
-def _has_room_for_records(wrapper: Wrapper, page: PageTree) -> bool:
+def _has_room_for_records(wrapper: Wrapper, tree: PageTree) -> bool:
     """Whether a page has enough text outside the known frame that its records could be hiding in it."""
-    return _unknown_texts(wrapper, page) > max(6, min(len(wrapper.present) * wrapper.records_per_page / 2, 20))
+    usual_values = len(wrapper.present) * wrapper.records_per_page
+    return _unknown_texts(wrapper, tree) > max(_LEAST_ROOM, min(usual_values / 2, _AMPLE_ROOM))
 
 
 def has_other_address(case: Case) -> bool:
@@ -147,28 +170,37 @@ def has_other_address(case: Case) -> bool:
     page, output, history = case.page, case.output, case.history
     if not history.knows_address(page) and page.url_kind in output.bare_kinds:
         return True
-    is_unknown = bool(output.url_patterns) and page.url_pattern not in output.url_patterns
+    if not output.url_patterns or page.url_pattern in output.url_patterns:
+        return False
     # The callback may serve several kinds of page, and this output still works on its own kind.
-    has_one_address = len(output.url_patterns) == 1 and any(old.wrapper.pages >= RUN for old in history.taught)
-    is_shared = has_one_address or bool(case.gave_anything or output.bare_kinds)
-    return is_unknown and not case.raised and case.progress.worked > 0 and is_shared
+    return not case.raised and case.progress.worked > 0 and _may_serve_other_kinds(case)
+
+
+def _may_serve_other_kinds(case: Case) -> bool:
+    if case.gave_anything or case.output.bare_kinds:
+        return True
+    is_well_known = any(stored.wrapper.pages >= SEEN_PAGES for stored in case.history.taught)
+    return is_well_known and len(case.output.url_patterns) == 1
 
 
 def is_like_a_bare_page(case: Case) -> bool:
     """Whether a page's mark-up is that of one for which the spider rightly gave none of an output."""
+    if case.raised:
+        return False
     skeleton = case.page.skeleton
-    ours = max(resemblance(layout.wrapper.skeleton, skeleton) for layout in case.history.wrappers)
+    ours = max(resemblance(stored.wrapper.skeleton, skeleton) for stored in case.history.wrappers)
     bare = max((resemblance(other, skeleton) for other in case.output.bare_skeletons), default=0)
-    return (bare > max(ours, SAME_PAGE) or _has_a_layout_without(case)) and not case.raised
+    return bare > max(ours, SAME_PAGE) or _has_a_layout_without(case)
 
 
 def _has_a_layout_without(case: Case) -> bool:
     """Whether a page's class names are all those of a layout that never gave an output, and of none that did."""
     page, name = case.page, case.subject.output
-    own = [old for old in case.state.layouts if old.code == case.code.fingerprint and old.is_markup]
-    fitting = [old for old in own if page.classes <= old.classes and page.url_pattern in old.url_patterns]
-    giving = [old for old in own if name in old.filled]
-    return bool(fitting and giving) and not any(page.classes <= old.classes for old in giving)
+    layouts = [layout for layout in case.state.layouts if layout.code == case.code.fingerprint and layout.is_markup]
+    giving = [page.classes <= layout.classes for layout in layouts if name in layout.filled]
+    if not giving or any(giving):
+        return False
+    return any(page.classes <= layout.classes and page.url_pattern in layout.url_patterns for layout in layouts)
 
 
 def usual_page(content: int) -> ChangeKey:
@@ -177,9 +209,9 @@ def usual_page(content: int) -> ChangeKey:
 
 
 def without_data(case: Case, kind: str) -> Finding:
-    """The result for a page that stands in for the content. `kind` says what it looks like."""
+    """The finding for a page that stands in for the content. `kind` says what it looks like."""
     page, history = case.page, case.history
-    wrappers = [layout.wrapper for layout in history.wrappers]
+    wrappers = [stored.wrapper for stored in history.wrappers]
     is_usual = not case.state.crawls or usual_page(page.content) in case.state.accepted
     doubt = Doubt(RUN)
     if kind in (EMPTY, NO_RESULTS) and is_empty_list(page, wrappers):
@@ -191,29 +223,40 @@ def without_data(case: Case, kind: str) -> Finding:
     return Finding(case.subject, Verdict.NO_DATA, incident="no data", doubt=doubt, detail=kind)
 
 
-def nothing_found(case: Case, layout: StoredWrapper) -> Finding:
-    """The result for a page on which neither the spider nor we find the records."""
-    page, history = case.page, case.history
-    is_alike = resemblance(layout.wrapper.skeleton, page.skeleton) >= SAME_LAYOUT
-    is_optional = case.output.kind == "request" and page.url_kind in case.output.bare_kinds
-    if not case.is_silent and not case.given and (is_alike or is_optional):
-        return Finding(case.subject)  # the callback gave its other outputs
-    if case.progress.worked and not history.knows_address(page):
+def nothing_found(case: Case, nearest: StoredWrapper) -> Finding:
+    """The finding for a page on which neither the spider nor we find the records."""
+    if _gave_its_other_outputs(case, nearest.wrapper):
         return Finding(case.subject)
-    if not _has_room_for_records(layout.wrapper, page.tree):
+    if case.progress.worked and not case.history.knows_address(case.page):
+        return Finding(case.subject)
+    if not _has_room_for_records(nearest.wrapper, case.page.tree):
         return without_data(case, EMPTY)
-    is_usual = history.knows_address(page) and bool(case.state.crawls)
-    is_certain = _had_records(case) or bool(case.given.filled_keys)
     return Finding(
         case.subject,
         Verdict.FAILED,
-        version=layout.version,
+        version=nearest.version,
         incident="failure",
-        doubt=None if is_certain else Doubt(RUN if is_usual else LONG_RUN),
+        doubt=_doubt_of_failure(case),
         detail="no part of the page looks enough like its records" if case.policy.recovers else "recovery is off",
     )
 
 
+def _gave_its_other_outputs(case: Case, wrapper: Wrapper) -> bool:
+    """Whether the callback has worked, on a page that may well do without this output."""
+    if case.is_silent or case.given:
+        return False
+    is_optional = case.output.kind == "request" and case.page.url_kind in case.output.bare_kinds
+    return is_optional or resemblance(wrapper.skeleton, case.page.skeleton) >= SAME_LAYOUT
+
+
+def _doubt_of_failure(case: Case) -> Doubt | None:
+    """None if the page surely should have records."""
+    if _had_records(case) or case.given.has_values:
+        return None
+    is_usual_address = bool(case.state.crawls) and case.history.knows_address(case.page)
+    return Doubt(RUN if is_usual_address else LONG_RUN)
+
+
 def _had_records(case: Case) -> bool:
     url = masked(case.page.url)
-    return any(url in layout.wrapper.remembered for layout in case.history.wrappers)
+    return any(url in stored.wrapper.remembered for stored in case.history.wrappers)

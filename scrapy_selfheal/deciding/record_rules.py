@@ -16,6 +16,11 @@ class RecordDecision(Enum):
     PICKS = "the spider picks among these records, by a rule that we cannot tell"
     ALIKE = "we cannot tell where the values come from that differ from record to record"
 
+    @property
+    def is_refusal(self) -> bool:
+        """Whether records were lost, and cannot be added."""
+        return self in (RecordDecision.PICKS, RecordDecision.ALIKE)
+
 
 @dataclass(frozen=True)
 class RecordFacts:
@@ -26,7 +31,7 @@ class RecordFacts:
     raised: bool = False
     is_calm: bool = False  # the spider works here as ever, apart from these records
     is_sure: bool = True  # that these are records, enough so to add them to the spider's
-    has_strays: bool = False  # some of the spider's items are none of our records
+    has_strays: bool = False  # some of the spider's records are none of our rows
     is_selective: bool = False  # it has been seen to leave out records that it could read
     varies: bool = True  # we found a field that tells one record from another
 
@@ -46,7 +51,11 @@ def _were_lost(facts: RecordFacts) -> bool:
         return facts.explained * 2 > facts.missing
     if not facts.is_sure:
         return False
-    # Adverts come on top of a full page, and a few do not fill the gap in a short one.
+    return not facts.is_calm or _fill_a_gap(facts)
+
+
+def _fill_a_gap(facts: RecordFacts) -> bool:
+    """Adverts come on top of a full page, and a few do not fill the gap in a short one."""
     is_short = facts.given < SHORT_PAGE * facts.usual
     completes = SHORT_PAGE * facts.usual <= facts.given + facts.explained <= LONG_PAGE * facts.usual
-    return not facts.is_calm or (is_short and (completes or facts.explained > MOST_ADVERTS * facts.given))
+    return is_short and (completes or facts.explained > MOST_ADVERTS * facts.given)

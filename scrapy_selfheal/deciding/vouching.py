@@ -7,35 +7,43 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..changes import ChangeKey
-from ..model.known import proof_for
+from ..model.known import proofs_for
 from ..model.page import Page
 from ..page.context import column_header, label_before, looks_like_label
 from ..page.surroundings import STRUCK_TAGS, names_a_former_value
 from ..page.text import as_label, digest, words
 from ..page.tree import PageTree, TextRef
-from ..policy import PROVEN, STRONG, USUAL_CAPTION
+from ..policy import STRONG, USUAL_CAPTION
 from ..proof.sales import is_former
 from ..proof.words import APPROVED, NO_WORDS, OWN_LINK, SAME_WORDS, are_figures, evidence_for_caption
 from ..recovery.outcome import Proposal, Recovered
-from ..values.fields import Cell, cells_in, first_cells_in
+from ..values.fields import Cell, Row, cells_in, first_cells_in
 from ..wrapper.model import FieldModel, Wrapper
 from .case import Case
+
+_JUDGED_ROWS = 5  # for what a field's values are, and what they stand under
 
 
 def vouch_for(recovered: Recovered, wrapper: Wrapper, case: Case) -> None:
     """`wrapper` is the one that the matcher has worked from."""
     taught = case.history.taught[0].wrapper if case.history.taught else wrapper
     for model in taught.present:
-        _drop_struck_out(recovered, model, case.page.tree)
-        if model.name in recovered.found and _is_something_else(recovered, model, taught, case.page):
-            drop(recovered, model.name)
-        if model.name in recovered.found:
-            _go_by_caption(recovered, model, wrapper.by_name.get(model.name, model), case)
-        if case.history.taught and taught.records is None and _is_another_link(recovered, model, taught, case):
-            drop(recovered, model.name)
+        _vouch_for_field(recovered, model, taught, wrapper.by_name.get(model.name, model), case)
     if not any(any(row.values()) for row in recovered.rows):
         recovered.rows.clear()
         recovered.heads.clear()
+
+
+def _vouch_for_field(recovered: Recovered, model: FieldModel, taught: Wrapper, nearest: FieldModel, case: Case) -> None:
+    """`model` is the field as it was `taught`. `nearest` may be a repair's, with a caption that was vouched for."""
+    if not _is_for_former_values(model):
+        _drop_struck_out(recovered, model.name, case.page.tree)
+    if model.name in recovered.found and _is_something_else(recovered, model, taught, case.page):
+        drop(recovered, model.name)
+    if model.name in recovered.found:
+        _go_by_caption(recovered, model, nearest, case)
+    if case.history.taught and taught.records is None and _is_another_link(recovered, model, taught, case):
+        drop(recovered, model.name)
 
 
 def drop(recovered: Recovered, name: str) -> None:
@@ -45,15 +53,19 @@ def drop(recovered: Recovered, name: str) -> None:
         row[name] = []
 
 
-def _drop_struck_out(recovered: Recovered, model: FieldModel, tree: PageTree) -> None:
-    """A former price is never the price."""
+def _is_for_former_values(model: FieldModel) -> bool:
+    """Whether a field was struck out on the old pages too, or is named like 'old_price'."""
     tags = {tag for path in model.context.tag_paths for tag in path.split()}
-    if names_a_former_value([*model.context.own_words, *words(model.name)]) or not tags.isdisjoint(STRUCK_TAGS):
-        return
-    for row in (row for row in recovered.rows if row.get(model.name)):
-        row[model.name] = [cell for cell in row[model.name] if not _is_struck_out(cell, tree)]
-    if model.name in recovered.found and not cells_in(recovered.rows, model.name):
-        drop(recovered, model.name)
+    return names_a_former_value([*model.context.own_words, *words(model.name)]) or not tags.isdisjoint(STRUCK_TAGS)
+
+
+def _drop_struck_out(recovered: Recovered, name: str, tree: PageTree) -> None:
+    """A former price is never the price."""
+    for row in recovered.rows:
+        if row.get(name):
+            row[name] = [cell for cell in row[name] if not _is_struck_out(cell, tree)]
+    if name in recovered.found and not cells_in(recovered.rows, name):
+        drop(recovered, name)
 
 
 def _is_struck_out(cell: Cell, tree: PageTree) -> bool:
@@ -64,18 +76,30 @@ def _is_struck_out(cell: Cell, tree: PageTree) -> bool:
 
 
 def _is_something_else(recovered: Recovered, model: FieldModel, wrapper: Wrapper, page: Page) -> bool:
-    """Whether its texts are captions or another field's, or stand where the old pages had something else."""
-    tree = page.tree
-    cells = [cell for cell in first_cells_in(recovered.rows[:PROVEN], model.name) if cell.ref]
-    refs = [cell.ref for cell in cells if cell.ref]
+    """Whether a field's texts are captions or another field's, or stand where the old pages had something else."""
+    cells = [cell for cell in first_cells_in(recovered.rows[:_JUDGED_ROWS], model.name) if cell.ref]
     texts = {cell.text.lower() for cell in cells}
     if not cells or not texts.isdisjoint(model.original_values.known):
         return False
-    is_frame = recovered.chance(model.name) < STRONG and all(digest(text) in wrapper.template for text in texts)
-    if is_frame or all(_is_next_caption(tree, ref) for ref in refs):
+    if _are_fixed_words(cells, recovered.chance(model.name), wrapper, page.tree):
         return True
-    if _is_anothers(recovered, model, wrapper):
+    return _is_anothers(recovered, model, wrapper) or _is_in_an_unused_place(cells, model, wrapper, page)
+
+
+def _are_fixed_words(cells: Sequence[Cell], chance: float, wrapper: Wrapper, tree: PageTree) -> bool:
+    """Whether some cells hold the site's frame or captions. `chance` is the matcher's confidence in them."""
+    if chance < STRONG and all(digest(cell.text.lower()) in wrapper.template for cell in cells):
         return True
+    return all(_is_next_caption(tree, ref) for ref in _refs(cells))
+
+
+def _refs(cells: Sequence[Cell]) -> list[TextRef]:
+    return [cell.ref for cell in cells if cell.ref]
+
+
+def _is_in_an_unused_place(cells: Sequence[Cell], model: FieldModel, wrapper: Wrapper, page: Page) -> bool:
+    """Whether the old pages had the place of some cells too, and not for this field. A caption would tell more."""
+    tree, refs = page.tree, _refs(cells)
     if _new_caption(tree, cells) or any(model.knows_place(tree.elements[ref.node]) for ref in refs):
         return False
     was_idle = all(not ref.is_attribute and tree.class_path[ref.node] in wrapper.idle_paths for ref in refs)
@@ -84,14 +108,15 @@ def _is_something_else(recovered: Recovered, model: FieldModel, wrapper: Wrapper
 
 def _is_next_caption(tree: PageTree, ref: TextRef) -> bool:
     """Where a value is missing, its caption is followed by the next one, in the same mark-up."""
-    if ref.is_attribute or not ref.at or not looks_like_label(tree, tree.texts[ref.at - 1]):
+    if ref.is_attribute or not _follows_a_caption(tree, ref):
         return False
-    before, own = tree.texts[ref.at - 1], tree.texts[ref.at]
-    return (
-        before.node != own.node
-        and tree.class_path[before.node] == tree.class_path[own.node]
-        and looks_like_label(tree, own)
-    )
+    before, text = tree.texts[ref.at - 1], tree.texts[ref.at]
+    is_alike = before.node != text.node and tree.class_path[before.node] == tree.class_path[text.node]
+    return is_alike and looks_like_label(tree, text)
+
+
+def _follows_a_caption(tree: PageTree, ref: TextRef) -> bool:
+    return ref.at > 0 and looks_like_label(tree, tree.texts[ref.at - 1])
 
 
 def _is_anothers(recovered: Recovered, model: FieldModel, wrapper: Wrapper) -> bool:
@@ -103,35 +128,64 @@ def _is_anothers(recovered: Recovered, model: FieldModel, wrapper: Wrapper) -> b
 
 
 def _go_by_caption(recovered: Recovered, taught: FieldModel, nearest: FieldModel, case: Case) -> None:
-    """`nearest` may be a repair's, which has had a caption of its own vouched for."""
-    name, cells = taught.name, first_cells_in(recovered.rows[:PROVEN], taught.name)
-    old, new = _old_caption(taught), _new_caption(case.page.tree, cells)
-    texts = [cell.text for cell in first_cells_in(recovered.rows, name)]
-    key = ChangeKey("new caption", detail=f"{name}: {new}")
-    evidence = evidence_for_caption(old, new, name, taught.original_values.values, texts)
+    """Keeps a field with its evidence, proposes it for want of any, or drops it as something speaks against it."""
+    name, tree = taught.name, case.page.tree
+    caption = _new_caption(tree, first_cells_in(recovered.rows[:_JUDGED_ROWS], name))
+    key = ChangeKey("new caption", detail=f"{name}: {caption}")
     if key in case.state.accepted:
-        evidence = APPROVED
-    elif new and (new in taught.context.labels or new in taught.context.headers or new == _old_caption(nearest)):
-        evidence = SAME_WORDS
-    elif evidence != SAME_WORDS and _stood_beside(old, new, case):
-        drop(recovered, name)
+        _keep(recovered, name, OWN_LINK if _is_link_on_a_field(recovered, name, tree) else APPROVED, case)
         return
-    if evidence == NO_WORDS and _keeps_its_name(taught, case.page.tree, cells):
-        evidence = SAME_WORDS
-    if evidence != SAME_WORDS and _is_link_on_a_field(recovered, name, case.page.tree):
-        evidence = OWN_LINK
-    needs_words = are_figures(texts) or any(cell.ref and cell.ref.is_attribute for cell in cells)
-    if evidence == NO_WORDS and recovered.found[name].confidence < STRONG and needs_words:
-        evidence = ""  # it has a rival
+    old_caption, texts = _old_caption(taught), [cell.text for cell in first_cells_in(recovered.rows, name)]
+    evidence = evidence_for_caption(old_caption, caption, name, taught.original_values.values, texts)
+    if evidence == SAME_WORDS or _is_known_caption(caption, taught, nearest):
+        _keep(recovered, name, SAME_WORDS, case)
+    elif _stood_beside(old_caption, caption, case):
+        drop(recovered, name)
+    elif evidence := _evidence_besides_captions(evidence, recovered, taught, tree):
+        _keep(recovered, name, evidence, case)
+    else:
+        _propose(recovered, name, Proposal(key, _standing(name, caption), texts), case)
+
+
+def _standing(name: str, caption: str) -> str:
+    return f"{name} stands under '{caption}'" if caption else f"{name} has no caption"
+
+
+def _keep(recovered: Recovered, name: str, evidence: str, case: Case) -> None:
+    """Only a field's own words, or a person, outweigh known records."""
     if evidence not in (SAME_WORDS, APPROVED) and _is_refuted(name, case):
         drop(recovered, name)
-    elif evidence:
-        recovered.found[name] = replace(recovered.found[name], evidence=evidence)
     else:
-        drop(recovered, name)
-        recovered.proposed[name] = Proposal(
-            key, f"{name} stands under '{new}'" if new else f"{name} has no caption", texts
-        )
+        recovered.found[name] = replace(recovered.found[name], evidence=evidence)
+
+
+def _propose(recovered: Recovered, name: str, proposal: Proposal, case: Case) -> None:
+    drop(recovered, name)
+    if not _is_refuted(name, case):
+        recovered.proposed[name] = proposal
+
+
+def _is_known_caption(caption: str, taught: FieldModel, nearest: FieldModel) -> bool:
+    return bool(caption) and caption in (*taught.context.labels, *taught.context.headers, _old_caption(nearest))
+
+
+def _evidence_besides_captions(by_caption: str, recovered: Recovered, model: FieldModel, tree: PageTree) -> str:
+    """For a field that does not stand under its old words. '' if there is none."""
+    name, has_no_words = model.name, by_caption == NO_WORDS
+    cells = first_cells_in(recovered.rows[:_JUDGED_ROWS], name)
+    if has_no_words and _keeps_its_name(model, tree, cells):
+        return SAME_WORDS
+    if _is_link_on_a_field(recovered, name, tree):
+        return OWN_LINK
+    has_a_rival = recovered.found[name].confidence < STRONG
+    return "" if has_no_words and has_a_rival and _needs_words(recovered, name) else by_caption
+
+
+def _needs_words(recovered: Recovered, name: str) -> bool:
+    """Figures and attributes do not show what they are."""
+    if are_figures([cell.text for cell in first_cells_in(recovered.rows, name)]):
+        return True
+    return any(ref.is_attribute for ref in _refs(first_cells_in(recovered.rows[:_JUDGED_ROWS], name)))
 
 
 def _is_link_on_a_field(recovered: Recovered, name: str, tree: PageTree) -> bool:
@@ -140,31 +194,30 @@ def _is_link_on_a_field(recovered: Recovered, name: str, tree: PageTree) -> bool
     link = row[name][0].ref if row else None
     if link is None or link.accessor != "@href":
         return False
-    others = (cell.ref for other, cells in row.items() if other != name for cell in cells[:1])
-    return any(ref and not ref.is_attribute and tree.holds(link.node, ref.node) for ref in others)
+    return any(not ref.is_attribute and tree.holds(link.node, ref.node) for ref in _first_refs(row))
+
+
+def _first_refs(row: Row) -> list[TextRef]:
+    return _refs([cells[0] for cells in row.values() if cells])
 
 
 def _is_refuted(name: str, case: Case) -> bool:
     """Whether the known pages of this change have their old records, and no longer this field's values."""
-    proofs = (proof_for(case.state, layout, case.page) for layout in case.state.layouts)
-    return any(proof and name in proof.evidence and not proof.evidence[name].is_proof for proof in proofs)
+    proofs = proofs_for(case.state, case.page)
+    return any(name in proof.evidence and not proof.evidence[name].is_proof for proof in proofs)
 
 
 def _keeps_its_name(model: FieldModel, tree: PageTree, cells: Sequence[Cell]) -> bool:
-    """Whether the class names of its elements have the field's name in them, as those of the old ones had."""
-    own = set(words(model.name)) & model.context.own_words.keys()
-    names = (
-        words(f"{tree.classes[cell.ref.node]} {tree.attribute(cell.ref.node, 'itemprop')}")
-        for cell in cells
-        if cell.ref
-    )
-    return bool(own and cells) and all(own <= set(said) for said in names)
+    """Whether the class names of a field's elements have its name in them, as those of the old ones had."""
+    name_words = set(words(model.name)) & model.context.own_words.keys()
+    said = (words(f"{tree.classes[ref.node]} {tree.attribute(ref.node, 'itemprop')}") for ref in _refs(cells))
+    return bool(name_words and cells) and all(map(name_words.issubset, said))
 
 
 def _old_caption(model: FieldModel) -> str:
-    case = model.context
-    captions = case.labels if case.features.labelled > USUAL_CAPTION else {}
-    return next((caption for caption, share in (case.headers | captions).items() if share > USUAL_CAPTION), "")
+    context = model.context
+    captions = context.labels if context.features.labelled > USUAL_CAPTION else {}
+    return next((caption for caption, share in (context.headers | captions).items() if share > USUAL_CAPTION), "")
 
 
 def _new_caption(tree: PageTree, cells: Sequence[Cell]) -> str:
@@ -178,14 +231,13 @@ def _caption_of(tree: PageTree, ref: TextRef, value: str) -> str:
     if ref.is_attribute:
         return ""
     is_in_its_text = ref.text.partition(value)[0].rstrip().endswith(":")
-    is_before_it = ref.at > 0 and looks_like_label(tree, tree.texts[ref.at - 1])
-    return label_before(tree, ref, value) if is_in_its_text or is_before_it else ""
+    return label_before(tree, ref, value) if is_in_its_text or _follows_a_caption(tree, ref) else ""
 
 
 def _stood_beside(old: str, new: str, case: Case) -> bool:
     """Whether a caption stood for something else on the old pages, as 'Fax' did beside 'Phone'."""
     known = frozenset[int]().union(*(layout.captions for layout in case.state.layouts))
-    others = {_old_caption(model) for layout in case.history.taught[:1] for model in layout.wrapper.present}
+    others = {_old_caption(model) for stored in case.history.taught[:1] for model in stored.wrapper.present}
     return bool(new) and (new in others or (bool(old) and {digest(old), digest(new)} <= known))
 
 

@@ -67,7 +67,7 @@ def test_pages_that_cannot_be_healed_are_searched_ever_more_rarely_and_all_flagg
     library.teach(Details, details(range(10)))
     searched, real = set(), locate._search
     monkeypatch.setattr(
-        locate, "_search", lambda stored, *more: searched.add(stored.context.page.url) or real(stored, *more)
+        locate, "_search", lambda stored, *more: searched.add(stored.case.page.url) or real(stored, *more)
     )
     result = library.visit(Details, {f"/book/{number}": alien(number) for number in range(10, 110)})
     assert (len(result.items), stat(result, "pages/failed"), len(result.warnings)) == (100, 100, 1)
