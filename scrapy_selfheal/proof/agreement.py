@@ -13,7 +13,7 @@ from ..page.context import caption_of
 from ..page.text import DIGITS, shared_start, squeeze
 from ..page.tree import element_of
 from .model import Query
-from .pages import Case, ComparedPage, bare, is_link
+from .pages import Case, Cases, ComparedPage, bare, is_link
 from .reading import Result
 
 # What one known record counts for a place.
@@ -28,10 +28,16 @@ BORROWED = -1.0  # something else that the old record had
 
 _LONG = 12  # words, from which a text is known again after a small change
 _LEAST_KEPT = 0.75  # of such a text
+_SEEN_CAPTIONS = 20  # results whose captions are compared
+_SHORT = 2  # characters of a figure that may be anywhere in a record by chance
+_NEW_MEMBER = 0.1  # what a new or repeated member counts against a list, beside one that is lost or borrowed
+_DISTINCT = 0.8  # the share of a list's members that differ, from which they are records and not tags
 
 
 @dataclass
 class Tally:
+    """What the known records together say of one place."""
+
     score: float = 0.0
     known: int = 0  # records that had a value
     agreeing: int = 0
@@ -81,7 +87,7 @@ class OldValues:
     @cached_property
     def caption(self) -> str:
         """The one that all its results stood under, if any."""
-        captions = {caption_of(element_of(result.source)) for result in self.results[:20]}
+        captions = {caption_of(element_of(result.source)) for result in self.results[:_SEEN_CAPTIONS]}
         return captions.pop() if len(captions) == 1 else ""
 
     def without_frame(self, text: str) -> str:
@@ -104,7 +110,7 @@ class OldValues:
         caption = caption_of(element_of(result.source)) if self.caption else ""
         return (form in self.forms or is_free_text) and caption in ("", self.caption)
 
-    def tally(self, cases: Sequence[tuple[Case, list[Result]]], given: Sequence[list[Result]]) -> Tally:
+    def tally(self, cases: Cases, given: Sequence[list[Result]]) -> Tally:
         """`cases` come each with its old results, and `given` has the new ones for each."""
         tally = Tally()
         for (case, olds), news in zip(cases, given, strict=True):
@@ -123,6 +129,7 @@ class OldValues:
         return tally
 
     def _worth(self, case: Case, olds: list[Result], news: list[Result]) -> float:
+        """What one known record counts for a place."""
         if not news:
             return MISSING
         old_texts, new_texts = [result.text for result in olds], [result.text for result in news]
@@ -133,13 +140,18 @@ class OldValues:
         near = max(self._kept_members(case, olds, news), _kept_words(" ".join(old_texts), " ".join(new_texts)))
         if NEAR * near > DRIFTED:
             return NEAR * near
+        return self._worth_of_another(case, olds, news)
+
+    def _worth_of_another(self, case: Case, olds: list[Result], news: list[Result]) -> float:
+        """What a record counts in which the place has another value than the old."""
         if self._is_borrowed(case, news[0]) and not self._has_left(case, olds):
             return BORROWED
         if not olds:
             return MISSING if self.are_links else GAINED  # a list that has grown has a next page
-        is_counter = DIGITS.sub("0", squeeze(old_texts[0])) == DIGITS.sub("0", squeeze(new_texts[0]))
-        has_as_many = self.is_list or len(news) == 1
-        return DRIFTED if has_as_many and (is_counter or self.is_of_their_kind(news[0])) else ODD
+        if len(news) > 1 and not self.is_list:
+            return ODD
+        is_counter = DIGITS.sub("0", squeeze(olds[0].text)) == DIGITS.sub("0", squeeze(news[0].text))
+        return DRIFTED if is_counter or self.is_of_their_kind(news[0]) else ODD
 
     def _is_respelt(self, case: Case, olds: list[Result], news: list[Result]) -> bool:
         if self.are_links:
@@ -151,36 +163,43 @@ class OldValues:
         return page.address(result.text) if self.are_links else bare(result.text)
 
     def _is_borrowed(self, case: Case, result: Result) -> bool:
-        """A short figure may be anywhere in a record by chance."""
+        """Whether a new result says something that the old record had anywhere."""
         said = self._says(case.page, result)
-        return len(said) > 2 and said in case.old_page.facts(case.old_record)
+        return len(said) > _SHORT and said in case.old_page.facts(case.old_record)
 
     def _has_left(self, case: Case, olds: list[Result]) -> bool:
         """Whether a link leads to a page that is gone from the record. A neighbour then takes its place."""
         if not olds or not self.are_links:
             return False
-        return self._says(case.old_page, olds[0]) not in case.page.facts(case.scopes[case.up])
+        return self._says(case.old_page, olds[0]) not in case.page.facts(case.record)
 
     def _kept_members(self, case: Case, olds: list[Result], news: list[Result]) -> float:
         """From 0 to 1: how much of a list is as it was. Members come and go, and move from page to page."""
         if not self.is_list or not olds:
             return 0.0
-        spelling = (lambda text: text) if self.are_links else squeeze
-        texts = {spelling(result.text) for result in self.results}
-        kept = [result for result in news if self.are_links or spelling(result.text) in texts]
-        kept_said = {self._says(case.page, result) for result in kept} & self._said_of_lists(case, olds)
-        others = [result for result in news if self._says(case.page, result) not in kept_said]
+        old_members = {self._says(case.old_page, result) for result in olds}
+        kept = self._known_members(case, old_members, news)
+        if not kept:
+            return 0.0
+        others = [result for result in news if self._says(case.page, result) not in kept]
         borrowed = sum(self._is_borrowed(case, result) for result in others)
-        standing = {self._says(case.old_page, result) for result in olds} & case.page.facts(case.scopes[case.up])
-        repeated = max(len(news) - len(others) - len(kept_said) - (len(olds) - len({own.text for own in olds})), 0)
-        faults = borrowed + len(standing - kept_said) + 0.1 * (len(others) - borrowed + repeated)
-        return len(kept_said) / (len(kept_said) + faults) if kept_said else 0.0
+        missed = (old_members & case.page.facts(case.record)) - kept
+        old_repeats = len(olds) - len({result.text for result in olds})
+        new_repeats = max(len(news) - len(others) - len(kept) - old_repeats, 0)
+        faults = borrowed + len(missed) + _NEW_MEMBER * (len(others) - borrowed + new_repeats)
+        return len(kept) / (len(kept) + faults)
 
-    def _said_of_lists(self, case: Case, olds: list[Result]) -> frozenset[str]:
-        """What counts as an old member: for the long list of a whole page, also those of other pages."""
-        own = frozenset(self._says(case.old_page, result) for result in olds)
-        are_records = len(self.said) > 0.8 * len(self.results)
-        return self.said | own if are_records and case.old_record is case.old_page.root else own
+    def _known_members(self, case: Case, old_members: set[str], news: list[Result]) -> set[str]:
+        """What the new members say that are old ones. The records of a whole page may have been on another."""
+        spelt_alike = (result for result in news if self.are_links or squeeze(result.text) in self._squeezed)
+        said = {self._says(case.page, result) for result in spelt_alike}
+        if case.is_whole_page and len(self.said) > _DISTINCT * len(self.results):
+            return said & (self.said | old_members)
+        return said & old_members
+
+    @cached_property
+    def _squeezed(self) -> set[str]:
+        return set(map(squeeze, self.texts))
 
 
 def _filled(results: list[Result]) -> list[Result]:

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-
-from lxml import etree
+from itertools import takewhile
 
 from ..page.text import collapse
 from ..page.tree import NOT_TEXT, Element, Source, element_of, text_nodes
 from ..page.xpath import has_class
+from ..restore.reading import holders_of
 
-_MOST_PIECES = 400
-_MOST_KINDS = 6
+_MOST_PIECES = 400  # texts of one result that are compared
+_MOST_KINDS = 6  # of part that are tried
 
 
 def proposals(pairs: Sequence[tuple[Source, Element]]) -> Iterator[tuple[str, str]]:
@@ -31,27 +31,28 @@ def proposals(pairs: Sequence[tuple[Source, Element]]) -> Iterator[tuple[str, st
 
 
 def _added_parts(old: Source, element: Element) -> Iterator[tuple[Element, str]]:
-    """The outermost elements whose texts the old result lacks, each with the one text that it had there instead."""
-    olds = [collapse(text) for text in text_nodes(old) if text.strip()][:_MOST_PIECES]
+    """The elements whose texts the old result lacks, each with the one text that it had there instead."""
     pieces = element.xpath("descendant::text()[normalize-space()]")[:_MOST_PIECES]
     pieces = [text for text in pieces if element_of(text).tag not in NOT_TEXT]
-    instead: dict[int, str] = {}
+    instead = _new_pieces(old, pieces)
+    kept = {element}.union(*(holders_of(text) for n, text in enumerate(pieces) if n not in instead))
+    parts: dict[Element, str] = {}
+    for n, text in instead.items():
+        added = list(takewhile(lambda holder: holder not in kept, holders_of(pieces[n])))
+        parts |= dict.fromkeys([*added[-1:], *added[:1]], text)  # the outermost and the innermost
+    yield from parts.items()
+
+
+def _new_pieces(old: Source, pieces: Sequence[str]) -> dict[int, str]:
+    """By the index of each piece that an old result lacks, the text that it had in its place, or ''."""
+    olds = [collapse(text) for text in text_nodes(old) if text.strip()][:_MOST_PIECES]
     matcher = SequenceMatcher(None, olds, list(map(collapse, pieces)), autojunk=False)
+    instead: dict[int, str] = {}
     for step, start, stop, new_start, new_stop in matcher.get_opcodes():
         if step in ("insert", "replace"):
             is_swap = stop - start == new_stop - new_start
             instead |= {n: olds[start + n - new_start] if is_swap else "" for n in range(new_start, new_stop)}
-    kept = {holder for n, text in enumerate(pieces) if n not in instead for holder in _holders(text)} | {element}
-    parts: dict[Element, str] = {}
-    for n, text in instead.items():
-        holders = _holders(pieces[n])
-        added = holders[: min(holders.index(holder) for holder in holders if holder in kept)]
-        parts |= dict.fromkeys([*added[-1:], *added[:1]], text)
-    yield from parts.items()
-
-
-def _holders(text: Source) -> list[Element]:
-    return [element_of(text), *element_of(text).iterancestors(etree.Element)]
+    return instead
 
 
 def _named(part: Element) -> Iterator[str]:

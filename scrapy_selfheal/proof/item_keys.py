@@ -11,13 +11,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..page.text import DIGITS
-from ..policy import RUN
 from ..values.packing import Item, is_blank, leaves
 from .model import Query
 from .pages import ComparedPage, Facts, bare, facts_in
 from .reading import Reader, Result
 
 _MOST_ITEMS = 30  # of one page
+_SEEN_TEXTS = 3  # of one read in one record
+_SHORT = 3  # characters of a text that may be in another by chance
 _USUAL = 0.8  # the share of records in which a key must show a read's text
 
 
@@ -27,29 +28,29 @@ class _Record(NamedTuple):
 
 
 def item_keys(queries: Sequence[Query], pages: Sequence[tuple[ComparedPage, Sequence[Item]]]) -> dict[int, list[str]]:
-    """By read. One that explains no key has all those that no other read explains."""
+    """By read, the keys that are made of it. One that explains no key has all those that no other read explains."""
     reader = Reader(queries)
     records = [record for page, items in pages for record in _records(reader.page(page.root), items[:_MOST_ITEMS])]
     keys = list(dict.fromkeys(key for record in records for key in record.item))
-    reads = [query.key for query in queries if not reader.inside[query.key]]
-    found = {
-        read: [key for key in keys if _shows(records, read, key) or _decides(records, read, key)] for read in reads
-    }
-    explained = {key for own in found.values() for key in own}
-    computed = [key for key in keys if key not in explained and _is_computed(records, key)]
-    return {read: own or computed for read, own in found.items()}
+    by_read = {query.key: _explained(records, query.key, keys) for query in queries if not reader.inside[query.key]}
+    computed = _computed(records, keys, set[str]().union(*by_read.values()))
+    return {read: explained or computed for read, explained in by_read.items()}
+
+
+def _explained(records: Sequence[_Record], read: int, keys: Sequence[str]) -> list[str]:
+    return [key for key in keys if _shows(records, read, key) or _decides(records, read, key)]
 
 
 def _records(top: Result, items: Sequence[Item]) -> Iterator[_Record]:
     """Each item with the texts of the member of a list that it has most in common with, and those of the page."""
     members = max(_lists_in(top), key=len, default=[]) if len(items) > 1 else []
     shared = _texts_in(top, but=members)
-    own = [_texts_in(member) for member in members]
-    facts = [Facts().union(*(facts_in(text) for texts in member.values() for text in texts)) for member in own]
+    by_member = [_texts_in(member) for member in members]
+    facts = [Facts().union(*(facts_in(text) for texts in member.values() for text in texts)) for member in by_member]
     for item in items:
         said = _facts_of(item)
-        best = max(range(len(own)), key=lambda index: len(facts[index] & said), default=None)
-        yield _Record(item, shared if best is None else shared | own[best])
+        best = max(range(len(members)), key=lambda index: len(facts[index] & said), default=None)
+        yield _Record(item, shared if best is None else shared | by_member[best])
 
 
 def _lists_in(scope: Result) -> Iterator[list[Result]]:
@@ -64,8 +65,8 @@ def _texts_in(scope: Result, but: Sequence[Result] = ()) -> dict[int, list[str]]
     for key, results in scope.inner.items():
         for result in results if results is not but else ():
             texts[key].append(result.text)
-            for inner, own in _texts_in(result, but).items():
-                texts[inner] += own
+            for inner, inner_texts in _texts_in(result, but).items():
+                texts[inner] += inner_texts
     return dict(texts)
 
 
@@ -88,8 +89,8 @@ def _shows(records: Sequence[_Record], read: int, key: str) -> bool:
 def _has_text(texts: Sequence[str], said: Facts) -> bool:
     if any(not said.isdisjoint(facts_in(text)) for text in texts):
         return True
-    pairs = (sorted((bare(text), fact), key=len) for text in texts[:RUN] for fact in said)
-    return any(len(short) > RUN and short in long for short, long in pairs)
+    pairs = (sorted((bare(text), fact), key=len) for text in texts[:_SEEN_TEXTS] for fact in said)
+    return any(len(short) > _SHORT and short in long for short, long in pairs)
 
 
 def _decides(records: Sequence[_Record], read: int, key: str) -> bool:
@@ -100,9 +101,10 @@ def _decides(records: Sequence[_Record], read: int, key: str) -> bool:
             return False
         flags[tuple(DIGITS.sub("0", bare(text)) for text in record.texts.get(read, ()))].add(flag)
     has_both = len(set[object]().union(*flags.values())) > 1
-    return has_both and 2 * len(flags) <= len(records) and all(len(own) == 1 for own in flags.values())
+    return has_both and 2 * len(flags) <= len(records) and all(len(values) == 1 for values in flags.values())
 
 
-def _is_computed(records: Sequence[_Record], key: str) -> bool:
-    """A flag or a number. Any other value that no read shows comes from the address, the request or the code."""
-    return all(isinstance(record.item.get(key), int | float | None) for record in records)
+def _computed(records: Sequence[_Record], keys: Sequence[str], explained: set[str]) -> list[str]:
+    """The flags and numbers that no read explains. Any other value comes from the address, the request or the code."""
+    unexplained = (key for key in keys if key not in explained)
+    return [key for key in unexplained if all(isinstance(r.item.get(key), int | float | None) for r in records)]

@@ -5,17 +5,16 @@ It goes down the callback's reads, scope by scope. A read keeps its own query wh
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ..data.names import have_same_words
 from ..page.text import spread
 from ..page.tree import Element, text_nodes, whole_text
-from ..policy import PROVEN
 from ..reads.model import DOCUMENT
-from ..restore.targets import literals_of
+from ..reads.syntax import last_step, names_spelled, quotes_a_digit
 from ..wrapper.path_rules import narrowed
 from ..wrapper.paths import Path
 from . import proposals
@@ -23,13 +22,19 @@ from .agreement import OldValues
 from .lesson import Lesson
 from .locating import boxes, runs, selected
 from .model import OWN, Evidence, Place, Query, Rule
-from .pages import Case, bare
-from .proposals import Cases, Proposal
+from .pages import Case, Cases, bare
+from .proposals import Proposal
 from .reading import Reader, given
 from .records import OldRecord, OldRecords, Pairing
 from .value_learning import MOST_CASES, ValueLearner
 
-_RIVAL_BOXES = 6
+_RIVAL_BOXES = 6  # places for a scope that are looked at closely
+_NEARLY_ALL = 0.9  # of the known records
+_PAIRS_FOR_A_STRAY = 10  # a place with more strays than that allows is another list
+_TRIED_RECORDS = 5  # in which inner queries are tried
+_WORKING_QUERIES = 0.3  # what it adds to the worth of a box if all its inner queries work as they are
+_FEW_TEXTS = 10  # a read with no more has each of them among the cases that are tried
+
 Olds = Sequence[OldRecord]  # the results of one scope on all the old pages
 
 
@@ -43,6 +48,13 @@ def check(lesson: Lesson, rules: Sequence[Rule] = ()) -> list[Rule]:
     return _Learner(lesson, only_checks=True).run(rules)
 
 
+class _Rival(NamedTuple):
+    """A place for a scope, and what it gives."""
+
+    place: Place
+    pairing: Pairing
+
+
 class _Learner:
     def __init__(self, lesson: Lesson, only_checks: bool) -> None:
         self._lesson, self._reader, self._only_checks = lesson, Reader(lesson.queries), only_checks
@@ -54,6 +66,7 @@ class _Learner:
         return self._rules(DOCUMENT, [OldRecord(result, page) for page, result in tops.items()], cases, earlier)
 
     def _rules(self, scope: int, olds: Olds, cases: Sequence[Case], earlier: Sequence[Rule]) -> list[Rule]:
+        """For the reads in one scope: a rule for each, or for each position among its results."""
         known = {(rule.read, rule.position): rule for rule in earlier if rule.evidence.is_proof or self._only_checks}
         rules = []
         for query in self._reader.inside[scope]:
@@ -61,9 +74,8 @@ class _Learner:
             for position in positions:
                 self._lesson.check_time()
                 rule = self._rule(query, position, olds, cases, known.get((query.key, position)))
-                is_open = not rule.evidence.is_proof and not self._only_checks and position is None
-                rules.append(_with_relaxed_query(rule, query, olds, cases) if is_open else rule)
-        return rules if self._only_checks else self._by_analogy(rules)
+                rules.append(rule if self._only_checks else _with_relaxed_query(rule, query, olds, cases))
+        return rules
 
     def _rule(self, query: Query, position: int | None, olds: Olds, cases: Sequence[Case], was: Rule | None) -> Rule:
         part = slice(None) if position is None else slice(position, position + 1)
@@ -71,10 +83,7 @@ class _Learner:
         labelled = [(case, case.old.inner[query.key][part]) for case in cases]
         if query.kind == "scope":
             return self._scope_rule(OldRecords(query, groups), position, labelled, was)
-        filled = [pair for pair in labelled if any(old.text.strip() for old in pair[1])]
-        empty = [pair for pair in labelled if not any(old.text.strip() for old in pair[1])]
-        cases_tried = [*_varied(filled), *spread(empty, MOST_CASES)]
-        learner = ValueLearner(self._lesson, OldValues(query, groups), position, cases_tried)
+        learner = ValueLearner(self._lesson, OldValues(query, groups), position, _some_of(labelled))
         if self._only_checks:
             return learner.checked(was)
         return learner.extended(was) if was else learner.learned()
@@ -94,12 +103,7 @@ class _Learner:
         inner = self._rules(query.key, records.records, inner_cases, was.inner if was else ())
         if was and not self._only_checks:
             return replace(was, inner=inner)
-        if pairing.pairs:
-            evidence = Evidence("confirmed", min(len(pairing.pairs), pairing.known), pairing.known)
-        elif not pairing.known or any(selected(place, query, position, case.scopes, case.page) for case, _ in cases):
-            evidence = Evidence("untold")
-        else:
-            evidence = Evidence("lost", 0, pairing.known)
+        evidence = _evidence_for_scope(query, position, _Rival(place, pairing), cases)
         is_usual = records.is_usual and not place.leads_on
         return Rule(query.key, evidence, [place], position, inner=inner, is_usual=is_usual)
 
@@ -111,118 +115,109 @@ class _Learner:
             given.append(runs(elements) if place.is_run else [[element] for element in elements])
         return records.pair(cases, given)
 
-    def _scope_place(self, records: OldRecords, position: int | None, cases: Cases) -> tuple[Place, Pairing]:
-        own = self._pairing(records, OWN, position, cases)
-        if not own.known or self._is_final(records, own, position):
-            return OWN, own
-        is_test = not self._reader.inside[records.query.key]
-        offered = proposals.for_scopes(records, cases) + (proposals.for_marks(records.query, cases) if is_test else [])
-        rivals: dict[object, tuple[Place, Pairing]] = {}
-        for proposal in [Proposal(0, ""), *offered]:
+    def _scope_place(self, records: OldRecords, position: int | None, cases: Cases) -> _Rival:
+        """The place that gives the old records best. Of equals, it is the cheapest that needed no narrowing."""
+        unchanged = _Rival(OWN, self._pairing(records, OWN, position, cases))
+        if not unchanged.pairing.known or self._is_final(unchanged.pairing, position):
+            return unchanged
+        rivals = self._rivals(records, position, cases)
+        leading = sorted(rivals, key=lambda rival: -rival.pairing.score)[:_RIVAL_BOXES]
+        usable = list(filter(_is_usable, (self._without_strays(records, rival, cases) for rival in leading)))
+
+        def rank(rival: _Rival) -> tuple[float, int]:
+            cost = rivals.index(rival) if rival in rivals else len(rivals)
+            return self._worth(records, rival.pairing), -cost
+
+        return max(usable, key=rank, default=unchanged)
+
+    def _rivals(self, records: OldRecords, position: int | None, cases: Cases) -> list[_Rival]:
+        """The places that give old records, the cheapest first, and only one of those that give the same."""
+        offered = [Proposal(0, ""), *proposals.for_scopes(records, cases)]
+        if self._is_test(records.query):
+            offered += proposals.for_marks(records.query, cases)
+        rivals: dict[object, _Rival] = {}
+        for proposal in offered:
             self._lesson.check_time()
             pairing = self._pairing(records, proposal.place, position, cases)
-            if pairing.pairs and self._may_stand_for(records, proposal, pairing, cases):
-                outcome = (tuple(element for *_, element in pairing.pairs), round(pairing.score, 3), proposal.is_run)
-                rivals.setdefault(outcome, (proposal.place, pairing))
-        ranked = sorted(rivals.values(), key=lambda rival: -rival[1].score)[:_RIVAL_BOXES]
-        ranked = [self._without_strays(records, *rival, cases) for rival in ranked]
-        ranked = [rival for rival in ranked if rival[1].score > 0 and 10 * len(rival[1].strays) <= len(rival[1].pairs)]
-        if not ranked:
-            return OWN, own
-        order = list(rivals.values())
-        best = max(
-            ranked, key=lambda rival: (self._worth(records, rival[1]), -order.index(rival) if rival in order else -99)
-        )
-        return self._with_other_design(records, *best, cases)
+            if pairing.pairs and self._may_stand_for(records, proposal, pairing):
+                outcome = (tuple(pairing.elements), round(pairing.score, 3), proposal.is_run)
+                rivals.setdefault(outcome, _Rival(proposal.place, pairing))
+        return list(rivals.values())
 
-    def _is_final(self, records: OldRecords, own: Pairing, position: int | None) -> bool:
+    def _is_test(self, query: Query) -> bool:
+        """Whether the callback only tests for a scope's results."""
+        return not self._reader.inside[query.key]
+
+    def _is_final(self, unchanged: Pairing, position: int | None) -> bool:
         """Whether the read's own query stays. What it leaves out in its old template is its own choice."""
         if position is not None:
-            return len(own.pairs) == own.known and own.score > 0.9 * own.known
-        if not own.pairs:
+            return len(unchanged.pairs) == unchanged.known and unchanged.score > _NEARLY_ALL * unchanged.known
+        if not unchanged.pairs:
             return False
-        return not self._lesson.is_restyled or (not own.strays and own.score >= 0.9 * own.known)
+        if not self._lesson.is_restyled:
+            return True
+        return not unchanged.strays and unchanged.score >= _NEARLY_ALL * unchanged.known
 
-    def _may_stand_for(self, records: OldRecords, proposal: Proposal, pairing: Pairing, cases: Cases) -> bool:
+    def _may_stand_for(self, records: OldRecords, proposal: Proposal, pairing: Pairing) -> bool:
         """Known values prove where a value stands, but not that a record belongs or that a test should pass."""
         if not proposal.xpath:
             return True
-        query, (case, old, element) = records.query, pairing.pairs[0]
+        query, (case, _, element) = records.query, pairing.pairs[0]
         if records.is_elsewhere(case, element):
             return False
-        is_test = not self._reader.inside[query.key]
-        if not is_test and not _tests_a_state(query, element):
-            return True
-        if _keeps_its_words(query, proposal, case):
-            return True
+        if self._is_test(query):
+            return _keeps_its_words(query, proposal, case) or self._is_the_same_mark(records, pairing)
+        return not _tests_a_state(query, element) or self._lesson.is_restyled or _keeps_its_words(query, proposal, case)
+
+    def _is_the_same_mark(self, records: OldRecords, pairing: Pairing) -> bool:
+        """Whether an element under other names is the one that the callback tests for."""
+        _, old, element = pairing.pairs[0]
         text = bare(whole_text(old.result.source))
-        if is_test and text and text == bare(whole_text(element)) and len(text_nodes(element)) == 1:
+        if text and text == bare(whole_text(element)) and len(text_nodes(element)) == 1:
             return True  # a badge that says what it said
-        if not self._lesson.is_restyled:
-            return False
-        lacking = sum(not olds for _, olds in cases)
-        is_parted = min(lacking, pairing.known) > 1 and len(cases) >= 2 * PROVEN and not pairing.strays
-        is_box = lacking > 0 and not pairing.strays and len(text_nodes(old.result.source)) > PROVEN
-        has_content = (records.is_usual or is_box) and pairing.score > 0.5 * pairing.known
-        return not is_test or has_content or (is_parted and len(pairing.pairs) >= 0.9 * pairing.known)
+        # In a new template, what was always there is known by its content.
+        return self._lesson.is_restyled and records.is_usual and 2 * pairing.score > pairing.known
 
     def _worth(self, records: OldRecords, pairing: Pairing) -> float:
         """Among elements that hold the same records, the one in which most inner queries work as they are."""
         working = total = 0
-        for _, old, element in spread(pairing.pairs, PROVEN):
+        for _, old, element in spread(pairing.pairs, _TRIED_RECORDS):
             for key, results in self._reader.scope(element, records.query.key).inner.items():
                 texts = [[bare(result.text) for result in side] for side in (old.result.inner[key], results)]
                 working, total = working + (texts[0] == texts[1]), total + 1
-        return round(pairing.score / max(pairing.known, 1) + 0.3 * working / max(total, 1), 2)
+        return round(pairing.score / max(pairing.known, 1) + _WORKING_QUERIES * working / max(total, 1), 2)
 
-    def _without_strays(
-        self, records: OldRecords, place: Place, pairing: Pairing, cases: Cases
-    ) -> tuple[Place, Pairing]:
+    def _without_strays(self, records: OldRecords, rival: _Rival, cases: Cases) -> _Rival:
+        """The place of a list, narrowed to the kind of element that the records are."""
+        place, pairing = rival
         if not pairing.strays or not place.xpath or not records.is_list:
-            return place, pairing
-        path, _ = narrowed(Path(0, place.xpath, None), [element for *_, element in pairing.pairs], pairing.strays, [])
-        if re.search(r"'[^']*\d[^']*'", path.xpath.removeprefix(place.xpath)):
-            return place, pairing  # it names one record, and no kind
+            return rival
+        path, _ = narrowed(Path(0, place.xpath, None), pairing.elements, pairing.strays, [])
+        if quotes_a_digit(path.xpath.removeprefix(place.xpath)):
+            return rival  # it names one record, and no kind
         place = replace(place, xpath=path.xpath)
-        return place, self._pairing(records, place, None, cases)
-
-    def _with_other_design(
-        self, records: OldRecords, place: Place, pairing: Pairing, cases: Cases
-    ) -> tuple[Place, Pairing]:
-        """Some records of a list, such as the first, may have mark-up of their own."""
-        paired = {old.result for _, old, _ in pairing.pairs}
-        left = [(case, [old for old in olds if old not in paired]) for case, olds in cases]
-        if not records.is_list or place.is_run or not place.xpath or not any(olds for _, olds in left):
-            return place, pairing
-        best = place, pairing
-        for proposal in proposals.for_scopes(records, left):
-            if proposal.up == place.up and not proposal.is_run:
-                both = replace(place, xpath=f"{place.xpath} | {proposal.xpath}")
-                wider = self._pairing(records, both, None, cases)
-                is_better = wider.score > best[1].score + 0.5 and len(wider.strays) <= len(pairing.strays)
-                if is_better and not any(records.is_elsewhere(case, own) for case, _, own in wider.pairs):
-                    best = both, wider
-        return best
+        return _Rival(place, self._pairing(records, place, None, cases))
 
     def _boxed(self, records: OldRecords, place: Place, cases: Cases) -> Pairing:
+        """The pairing of records that are runs of siblings, once each has an element around it."""
         given = [[[box] for box in boxes([place], records.query, None, case.scopes, case.page)] for case, _ in cases]
         for case, _ in cases:
             case.page.forget_tree()
         return records.pair(cases, given)
 
-    # Reads that no known record shows
 
-    def _by_analogy(self, rules: list[Rule]) -> list[Rule]:
-        """Queries that differ only in a caption or a name have moved alike."""
-        by_key = {query.key: query for query in self._lesson.queries}
-        for index, rule in enumerate(rules):
-            models = (other for other in rules if other.evidence.kind == "confirmed" and not rule.evidence.is_proof)
-            for model in models:
-                if xpath := _adapted(model.places[0].xpath, by_key[model.read], by_key[rule.read]):
-                    place = Place(xpath, model.places[0].up)
-                    rules[index] = replace(rule, places=[place], evidence=Evidence("same words"))
-                    break
-        return rules
+def _is_usable(rival: _Rival) -> bool:
+    pairing = rival.pairing
+    return pairing.score > 0 and _PAIRS_FOR_A_STRAY * len(pairing.strays) <= len(pairing.pairs)
+
+
+def _evidence_for_scope(query: Query, position: int | None, rival: _Rival, cases: Cases) -> Evidence:
+    place, pairing = rival
+    if pairing.pairs:
+        return Evidence("confirmed", min(len(pairing.pairs), pairing.known), pairing.known)
+    if not pairing.known or any(selected(place, query, position, case.scopes, case.page) for case, _ in cases):
+        return Evidence("untold")
+    return Evidence("lost", 0, pairing.known)
 
 
 def _inner_case(records: OldRecords, case: Case, old: OldRecord, element: Element) -> Case:
@@ -232,47 +227,54 @@ def _inner_case(records: OldRecords, case: Case, old: OldRecord, element: Elemen
     return Case(old.result, scopes, old.page, case.page, case.old_record, case.up + 1)
 
 
+def _some_of(cases: Cases) -> Cases:
+    """The cases on which places are tried: some that had a value, and some that had none."""
+    filled, empty = [], []
+    for case, olds in cases:
+        if any(old.text.strip() for old in olds):
+            filled.append((case, olds))
+        else:
+            empty.append((case, olds))
+    return [*_varied(filled), *spread(empty, MOST_CASES)]
+
+
 def _varied(cases: Cases) -> Cases:
-    """Some of them, with the rare values of a read that has few."""
+    """Some of the cases that had a value, with the rare values of a read that has few."""
     by_text = {olds[0].text: (case, olds) for case, olds in cases}
-    rare = list(by_text.values()) if len(by_text) <= MOST_CASES // 3 else []
+    rare = list(by_text.values()) if len(by_text) <= _FEW_TEXTS else []
     return list({id(pair[0]): pair for pair in (*rare, *spread(cases, MOST_CASES))}.values())
 
 
 def _tests_a_state(query: Query, element: Element) -> bool:
     """Whether an element has some of the classes that a query asks of it, and not all."""
-    last_step = re.split(r"/(?![^\[]*\])", query.read.xpath)[-1]
-    asked = set(proposals.names_in(replace(query, read=replace(query.read, xpath=last_step))))
-    return set() < asked.intersection(element.get("class", "").split()) < asked and "not(" not in last_step
+    step = last_step(query.read.xpath)
+    asked = set(proposals.names_in(_with_xpath(query, step)))
+    return set() < asked.intersection(element.get("class", "").split()) < asked and "not(" not in step
 
 
 def _keeps_its_words(query: Query, proposal: Proposal, case: Case) -> bool:
     """Whether a place names what a query names and the page has lost, or else all that it names."""
     standing = {name for classes in case.page.tree.classes for name in classes.split()}
     asked = [name for name in proposals.names_in(query) if name not in standing] or proposals.names_in(query)
-    named = proposals.names_in(replace(query, read=replace(query.read, xpath=proposal.xpath, variables={})))
+    named = names_spelled(proposal.xpath)
     return bool(asked) and any(have_same_words(asked[-1], name, may_add=True) for name in named)
 
 
-def _adapted(xpath: str, model: Query, query: Query) -> str:
-    """The place of one query with the words of another, if the two differ in nothing else."""
-    ours, theirs = ([text.strip() for text in literals_of(own.read)] for own in (model, query))
-    frames = {re.sub(r"'[^']*'|\"[^\"]*\"", "", own.read.xpath) for own in (model, query)}
-    differing = {pair for pair in zip(ours, theirs, strict=False) if pair[0] != pair[1]}
-    if len(frames) > 1 or len(ours) != len(theirs) or len(differing) != 1:
-        return ""
-    [(old, new)] = differing
-    quoted = rf"(?<=['\" ]){re.escape(old)}(?=:? ?['\"])"
-    return re.sub(quoted, lambda _: new, xpath) if re.search(quoted, xpath) and not {"'", '"'} & set(new) else ""
+def _with_xpath(query: Query, xpath: str) -> Query:
+    return replace(query, read=replace(query.read, xpath=xpath))
 
 
 def _with_relaxed_query(rule: Rule, query: Query, olds: Olds, cases: Sequence[Case]) -> Rule:
     """For a read that no known record shows: the end of its query, if that gave the same on all the old pages."""
-    for proposal in list(proposals.relaxed(query))[::-1]:
-        shorter = replace(query, read=replace(query.read, xpath=proposal.xpath))
-        is_same = all(
-            given(shorter, scope.source) == [own.source for own in scope.inner[query.key]] for scope, _ in olds
-        )
-        if is_same and not any(given(shorter, case.scopes[0]) for case in cases):
+    if rule.evidence.is_proof or rule.position is not None:
+        return rule
+    for proposal in reversed(list(proposals.relaxed(query))):
+        shorter = _with_xpath(query, proposal.xpath)
+        if _gave_the_same(shorter, olds) and not any(given(shorter, case.scopes[0]) for case in cases):
             return replace(rule, places=[*rule.places, proposal.place])
     return rule
+
+
+def _gave_the_same(query: Query, olds: Olds) -> bool:
+    """Whether a changed query gives on the old pages what the read with its key did."""
+    return all(given(query, scope.source) == [old.source for old in scope.inner[query.key]] for scope, _ in olds)

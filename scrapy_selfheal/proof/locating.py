@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from lxml import etree
 
 from ..page.context import LONGEST_CAPTION, caption_of
-from ..page.controls import is_disabled
-from ..page.markup import elements_in
 from ..page.text import as_label, collapse
 from ..page.tree import NOT_TEXT, Element, Source, element_of, text_nodes, whole_text
-from ..page.urls import is_next_address
-from ..restore.reading import is_node
+from ..reads.evaluator import is_node
 from ..wrapper.rules import compiled
 from .model import Place, Query, Rule, Translation
 from .pages import ComparedPage, bare
@@ -23,29 +20,35 @@ from .rewriting import rewritten
 from .sales import is_former
 
 NEXT_LINK = "(//a[@href=$next])[1]"  # the link whose address is the page's own, one further
+_NO_LINK = "\n"  # matches none
 
 
 def locate(translation: Translation, page: ComparedPage) -> Result:
-    """It edits the page's tree: records that are runs of siblings each get an element around them."""
+    """What each query is to give on a page. Records that are runs of siblings each get an element around them."""
     return _scope(translation, translation.rules, (page.root,), page)
 
 
 def _scope(translation: Translation, rules: Sequence[Rule], scopes: tuple[Element, ...], page: ComparedPage) -> Result:
     scope = Result(scopes[0])
     for rule in rules:
-        query = translation.by_key[rule.read]
-        if query.kind == "scope":
-            elements = boxes(rule.places, query, rule.position, scopes, page)
-            results = [_scope(translation, rule.inner, (element, *scopes), page) for element in elements]
-        else:
-            results = values_of(rule, query, scopes, page)
-        if rule.position is not None:  # a cell that is gone still has its place
-            results = results[:1] or [Result(None, rule.constant or "", {inner.read: [] for inner in rule.inner})]
-        scope.inner.setdefault(rule.read, []).extend(results)
+        scope.inner.setdefault(rule.read, []).extend(_results(translation, rule, scopes, page))
     for key, results in scope.inner.items():
-        if all(result.source is None for result in results):
+        if all(result.source is None for result in results):  # a row of which no cell is left
             scope.inner[key] = []
     return scope
+
+
+def _results(translation: Translation, rule: Rule, scopes: tuple[Element, ...], page: ComparedPage) -> list[Result]:
+    query = translation.by_key[rule.read]
+    if query.kind == "scope":
+        elements = boxes(rule.places, query, rule.position, scopes, page)
+        results = [_scope(translation, rule.inner, (element, *scopes), page) for element in elements]
+    else:
+        results = values_of(rule, query, scopes, page)
+    if rule.position is None:
+        return results
+    # A cell that is gone still has its place.
+    return results[:1] or [Result(None, rule.constant or "", {inner.read: [] for inner in rule.inner})]
 
 
 def boxes(
@@ -83,7 +86,7 @@ def selected(
     if not place.xpath:
         sources = given(query, scopes[0])
         return sources if position is None else sources[position : position + 1]
-    variables = {"next": _next_link(page)} if place.leads_on else {}
+    variables = {"next": page.next_link or _NO_LINK} if place.leads_on else {}
     sources = []
     with suppress(etree.XPathError):
         sources = list(filter(is_node, compiled(place.xpath)(scopes[place.up], **variables)))
@@ -93,22 +96,19 @@ def selected(
     return sources
 
 
-def _next_link(page: ComparedPage) -> str:
-    links = (link for link in page.root.iter("a") if link.get("href") and not is_disabled(link))
-    return next((link.get("href") for link in links if is_next_address(page.url, page.base, link.get("href"))), "\n")
-
-
 def words_beside(source: Source) -> str:
     """A value's caption or column header; or else the words of the one element that it shares its parent with."""
     element = element_of(source)
     if caption := caption_of(element):
         return caption
-    pair = [] if element.getparent() is None else elements_in(element.getparent())
-    words = collapse(whole_text(pair[pair[0] is element])) if len(pair) == 2 else ""
+    before, after = (islice(element.itersiblings(etree.Element, preceding=back), 2) for back in (True, False))
+    siblings = [*before, *after]
+    words = collapse(whole_text(siblings[0])) if len(siblings) == 1 else ""
     return as_label(words) if len(words) <= LONGEST_CAPTION and not any(map(str.isdigit, words)) else ""
 
 
 def values_of(rule: Rule, query: Query, scopes: Sequence[Element], page: ComparedPage) -> list[Result]:
+    """What the first of a rule's places gives that gives anything."""
     for place in rule.places:
         sources = selected(place, query, rule.position, scopes, page)
         if place.xpath and not rule.may_be_struck:

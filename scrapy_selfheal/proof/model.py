@@ -106,11 +106,6 @@ class Rule(Struct, frozen=True, omit_defaults=True):
     only_text: str = ""  # if the old texts were all the same
     may_be_struck: bool = False
 
-    @property
-    def is_unchanged(self) -> bool:
-        """Whether the read's own query gives the right results, as they are."""
-        return self.places == [OWN]
-
     def walk(self) -> Iterator[Rule]:
         yield self
         for rule in self.inner:

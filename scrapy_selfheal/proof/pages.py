@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -12,9 +12,11 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from lxml import etree
 
+from ..page.controls import is_disabled
 from ..page.text import collapse
 from ..page.tree import NOT_TEXT, Element, PageTree, Source, TextRef, base_url, whole_text
-from ..page.urls import is_link_attribute
+from ..page.urls import is_link_attribute, is_next_address
+from ..reads.evaluator import attribute_name
 from ..values.parsing import holds_date, read_date, read_number
 from .reading import Result
 
@@ -34,27 +36,41 @@ def bare(text: str) -> str:
 
 @lru_cache(maxsize=16384)
 def facts_in(text: str) -> Facts:
-    """What a text says as a whole, and the dates and figures in it."""
+    """What a text says as a whole, and the dates and figures in it.
+
+    >>> sorted(facts_in("June 2, 2021"))
+    ['2021-06-02', 'june22021']
+    """
     text = collapse(text)
-    facts = {bare(text)} - {""}
+    whole = frozenset({bare(text)} - {""})
     if len(text) > _SHORT or not any(map(str.isdigit, text)):
-        return frozenset(facts)
-    if holds_date(text):
-        dates = {read_date(text, day_first) for day_first in (True, False)}
-        return frozenset(facts | {f"{date:%Y-%m-%d}" for date in dates if date})
+        return whole
+    return whole | (_dates_in(text) if holds_date(text) else _figures_in(text))
+
+
+def _dates_in(text: str) -> set[str]:
+    dates = {read_date(text, day_first) for day_first in (True, False)}
+    return {f"{date:%Y-%m-%d}" for date in dates if date}
+
+
+def _figures_in(text: str) -> set[str]:
+    """Each as it is spelt, and the text's number with either decimal mark."""
     numbers = {read_number(text, mark) for mark in ".,"}
-    figures = {bare(figure) for figure in _FIGURE.findall(text)}
-    return frozenset(facts | figures | {f"={number.normalize():f}" for number in numbers if number is not None})
+    return set(map(bare, _FIGURE.findall(text))) | {
+        f"={number.normalize():f}" for number in numbers if number is not None
+    }
 
 
 def is_link(source: Source) -> bool:
-    return is_link_attribute("@" + (getattr(source, "attrname", None) or ""))
+    return is_link_attribute("@" + attribute_name(source))
 
 
 class ComparedPage:
+    """A page with what each of its elements says."""
+
     def __init__(self, root: Element, url: str) -> None:
         self.root, self.url, self.base = root, url, base_url(root, url)
-        self._own: dict[Element, Facts] = {}
+        self._direct: dict[Element, Facts] = {}
         self._whole: dict[Element, Facts] = {}
 
     def forget_tree(self) -> None:
@@ -67,15 +83,24 @@ class ComparedPage:
         return PageTree(self.root, self.url)
 
     def address(self, link: str) -> str:
-        """The same for a link however it is written. Sites move, so the host is left out."""
+        """Where a link leads, however it is written. Sites move, so the host is left out."""
         with suppress(ValueError):
             parts = urlsplit(urljoin(self.base, link.strip()))
             return unquote(f"{parts.path}?{parts.query}#{parts.fragment}")
         return link
 
-    def said(self, source: Source, text: str | None = None) -> str:
-        """What a result says as a whole. `text` stands in for its own."""
-        text = whole_text(source) if text is None else text
+    @cached_property
+    def next_link(self) -> str | None:
+        """The link whose address is the page's own, one further."""
+        for anchor in self.root.iter("a"):
+            link: str | None = anchor.get("href")
+            if link and not is_disabled(anchor) and is_next_address(self.url, self.base, link):
+                return link
+        return None
+
+    def said(self, source: Source) -> str:
+        """What a result says as a whole."""
+        text = whole_text(source)
         return self.address(text) if is_link(source) else bare(text)
 
     def facts(self, source: Source) -> Facts:
@@ -83,17 +108,17 @@ class ComparedPage:
         if isinstance(source, str):
             return frozenset([self.address(source)]) if is_link(source) else facts_in(str(source))
         if source not in self._whole:
-            self._whole[source] = Facts().union(*map(self._own_facts, source.iter(etree.Element)))
+            self._whole[source] = Facts().union(*map(self._direct_facts, source.iter(etree.Element)))
         return self._whole[source]
 
-    def _own_facts(self, element: Element) -> Facts:
-        if element not in self._own:
+    def _direct_facts(self, element: Element) -> Facts:
+        if element not in self._direct:
             texts = [] if element.tag in NOT_TEXT else [element.text, *(child.tail for child in element)]
             facts = [facts_in(text) for text in texts if text and not text.isspace()]
             for name, value in element.items():
                 facts.append(self._of_attribute(name, value))
-            self._own[element] = Facts().union(*facts)
-        return self._own[element]
+            self._direct[element] = Facts().union(*facts)
+        return self._direct[element]
 
     def _of_attribute(self, name: str, value: str) -> Facts:
         if name in _NO_CONTENT or not value.strip():
@@ -128,10 +153,8 @@ class ComparedPage:
             if 1 < tree.last[node] - tree.first[node] <= _MOST_PIECES:
                 yield tree.whole(node), frozenset([bare(tree.whole(node).text)])
             for ref in tree.attributes(node):
-                yield (
-                    ref,
-                    facts_in(ref.text) if ref.accessor == "@class" else self._of_attribute(ref.accessor[1:], ref.text),
-                )
+                name = ref.accessor.removeprefix("@")
+                yield ref, facts_in(ref.text) if name == "class" else self._of_attribute(name, ref.text)
 
     def refs(self, fact: str) -> list[TextRef]:
         """The strings that say something."""
@@ -149,6 +172,15 @@ class Case:
     old_record: Element  # the member of a list that the scope is in, or else the whole page
     up: int = 0  # how many scopes above it that is
 
-    def stood_there(self, source: Source, text: str) -> bool:
-        """Whether a text of the new page was somewhere in the old record."""
-        return self.page.said(source, text) in self.old_page.facts(self.old_record)
+    @property
+    def record(self) -> Element:
+        """What stands for `old_record` on the new page."""
+        return self.scopes[self.up]
+
+    @property
+    def is_whole_page(self) -> bool:
+        """Whether the scope is in no member of a list."""
+        return self.old_record is self.old_page.root
+
+
+Cases = Sequence[tuple[Case, list[Result]]]  # each with the old results of one read

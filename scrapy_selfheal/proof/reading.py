@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,15 +11,17 @@ from msgspec.structs import replace
 
 from ..page.text import collapse, digest, shape
 from ..page.tree import Element, Source, element_of, style_of, whole_text
+from ..reads.evaluator import Evaluator, evaluate, is_node
 from ..reads.model import DOCUMENT, Read, Usual
-from ..reads.replay import Replay, evaluate
-from ..restore.reading import is_blank, is_node, without_blanks
+from ..reads.replay import Replay
+from ..reads.syntax import for_text_holders
+from ..restore.reading import is_blank, without_blanks
 from ..restore.targets import node_reads
 from .model import Query
 
 SELF = "."  # the query for a scope's own content
-_ALL_TEXTS = re.compile(r"(?:(?:^|/)descendant(?:-or-self)?::(?:\*/)?|//)text\(\)$")
-_MOST_CELLS = 20
+_MOST_CELLS = 20  # results in one scope that may each have a meaning of their own
+_LONGEST_CELL = 200  # characters; longer texts are the paragraphs of one text
 
 
 @dataclass(eq=False)
@@ -42,7 +43,7 @@ class Result:
 
 
 class Reader:
-    """Makes queries as a callback does."""
+    """Makes queries as a callback does. Each call reads the tree as it is then."""
 
     def __init__(self, queries: Sequence[Query]) -> None:
         self.queries = queries
@@ -55,17 +56,26 @@ class Reader:
 
     def scope(self, element: Element, key: int) -> Result:
         """An element with all that is read in it, if it is a result of the query with this key."""
-        return Result(element, inner={query.key: self._results(query, element) for query in self.inside[key]})
+        return self._scope(element, key, Evaluator())
 
-    def _results(self, query: Query, scope: Element) -> list[Result]:
-        if query.kind == "scope":
-            return [self.scope(element, query.key) for element in given(query, scope)]
-        return [Result(source, whole_text(source)) for source in given(query, scope)]
+    def _scope(self, element: Element, key: int, evaluator: Evaluator) -> Result:
+        scope = Result(element)
+        for query in self.inside[key]:
+            sources = _used(query, evaluator.results(query.read, element))
+            if query.kind == "scope":
+                scope.inner[query.key] = [self._scope(source, query.key, evaluator) for source in sources]
+            else:
+                scope.inner[query.key] = [Result(source, whole_text(source)) for source in sources]
+        return scope
 
 
 def given(query: Query, scope: Element) -> list[Source]:
     """Those of a query's results that the callback has a use for."""
-    sources = list(filter(is_node, evaluate(query.read, scope)))
+    return _used(query, evaluate(query.read, scope))
+
+
+def _used(query: Query, results: Sequence[Source]) -> list[Source]:
+    sources = list(filter(is_node, results))
     if query.kind == "scope":
         sources = list(filter(etree.iselement, sources))[query.read.first_used :]
     if query.takes_one:
@@ -90,37 +100,52 @@ def queries_of(reads: Sequence[Read], roots: Sequence[Element], names: Collectio
     replays = [Replay.of(plain, root) for root in roots]
     queries = []
     for read in plain:
-        groups = [group.results for replay in replays for group in replay[read.key].groups if group.results]
-        if not any(map(is_node, (result for results in groups for result in results))):
-            continue
-        takes_content = read.takes_markup or written.get(read.key, read.xpath) != read.xpath
-        queries += _as_queries(replace(read, usual=Usual(), setting=None), groups, read.key in scopes, takes_content)
+        if groups := _groups_of(read, replays):
+            takes_content = read.takes_markup or written.get(read.key, read.xpath) != read.xpath
+            stored = replace(read, usual=Usual(), setting=None)
+            queries += _as_queries(stored, groups, read.key in scopes, takes_content)
     return queries
 
 
+def _groups_of(read: Read, replays: Sequence[Replay]) -> list[list[Source]]:
+    """A read's results in each old scope in which it gave any. Nothing if none of them is a node."""
+    groups = [group.results for replay in replays for group in replay[read.key].groups if group.results]
+    return groups if any(is_node(result) for results in groups for result in results) else []
+
+
 def _as_queries(read: Read, groups: Sequence[list[Source]], is_scope: bool, takes_content: bool) -> list[Query]:
-    """`groups` are its results in each old scope."""
+    """A read is two queries if the callback both takes the content of its results and reads further in them."""
     takes_one = read.takes_first and not read.is_searched
     if not etree.iselement(groups[0][0]):
-        holders = _ALL_TEXTS.sub("", read.xpath) or SELF
-        if holders != read.xpath and not takes_one and "|" not in holders:
-            return [Query(replace(read, xpath=holders), "element")]
-        return [Query(read, "text", takes_one, 0 if takes_one or read.follows_links else _width(groups))]
+        return [_for_strings(read, groups, takes_one)]
     if takes_content and not is_scope:
         return [Query(read, "element", takes_one, 0 if takes_one else _width(groups))]
-    takes_one |= any(len(results) > 1 for results in groups) and (read.last_used == 0 or _are_one_link(groups))
-    is_whole = not takes_one and not read.first_used
-    scope = Query(read, "scope", takes_one, _width(groups) if is_whole and is_scope else 0)
+    scope = _for_scopes(read, groups, takes_one, is_scope)
     if not takes_content:
         return [scope]
     content = replace(read, key=digest(SELF, read.key), scope=read.key, xpath=SELF, first_used=0, last_used=-1)
     return [scope, Query(content, "element")]
 
 
+def _for_strings(read: Read, groups: Sequence[list[Source]], takes_one: bool) -> Query:
+    if takes_one:
+        return Query(read, "text", takes_one=True)
+    if holders := for_text_holders(read.xpath):
+        return Query(replace(read, xpath=holders), "element")
+    return Query(read, "text", width=0 if read.follows_links else _width(groups))
+
+
+def _for_scopes(read: Read, groups: Sequence[list[Source]], takes_one: bool, is_read_further: bool) -> Query:
+    gave_several = any(len(results) > 1 for results in groups)
+    if takes_one or (gave_several and (read.last_used == 0 or _are_one_link(groups))):
+        return Query(read, "scope", takes_one=True)
+    return Query(read, "scope", width=_width(groups) if is_read_further and not read.first_used else 0)
+
+
 def _are_one_link(groups: Sequence[list[Source]]) -> bool:
     """As where a pager stands above and below its list."""
     links = [{result.get("href") for result in results} for results in groups]
-    return all(len(own) == 1 and None not in own for own in links)
+    return all(len(addresses) == 1 and None not in addresses for addresses in links)
 
 
 def _of_link_regions(reads: Sequence[Read]) -> list[Read]:
@@ -138,11 +163,19 @@ def _width(groups: Sequence[list[Source]]) -> int:
     width = len(groups[0])
     if not 1 < width <= _MOST_CELLS or any(len(results) != width for results in groups):
         return 0
-    if all(element_of(result).tag in ("td", "th") for result in groups[0]):
-        return width * (len({element_of(result).getparent() for result in groups[0]}) == 1)
+    elements = list(map(element_of, groups[0]))
+    if all(element.tag in ("td", "th") for element in elements):
+        is_one_row = len({element.getparent() for element in elements}) == 1
+        return width if is_one_row else 0
+    return width if _has_steady_kinds(groups) else 0
+
+
+def _has_steady_kinds(groups: Sequence[list[Source]]) -> bool:
+    """Whether several scopes gave short results of different kinds, and each kind at the same position."""
     kinds = {tuple(map(_kind_of, results)) for results in groups}
-    is_short = all(len(collapse(whole_text(result))) < 200 for results in groups for result in results)
-    return width * (len(groups) > 1 and is_short and len(kinds) == 1 and len(set(*kinds)) > 1)
+    if len(groups) < 2 or len(kinds) > 1 or len(set(*kinds)) < 2:
+        return False
+    return all(len(collapse(whole_text(result))) < _LONGEST_CELL for results in groups for result in results)
 
 
 def _kind_of(result: Source) -> object:

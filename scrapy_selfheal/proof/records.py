@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -11,13 +11,17 @@ from typing import NamedTuple
 from ..page.fingerprints import CLASSES, place_hash
 from ..page.surroundings import headings_of, own_caption
 from ..page.tree import Element
-from ..policy import PROVEN, RUN
 from .model import Query
-from .pages import Case, ComparedPage, Facts
+from .pages import Case, Cases, ComparedPage, Facts
 from .reading import Result
 
 _LEAST_SHARED = 1 / 3  # of what a record said, for it to be the same one
-_LEAST_TELLING = 0.45  # the same, of what no other said
+_LEAST_TELLING = 0.45  # of what a record said and no other did, for it to be the same one
+_LEAST_PAIRS = 3  # fewer may be chance, if they are also few of the known records
+_FEW = 5  # known records for each pair, beyond which the pairs are few
+_MOST_PAGES = 2  # that a record which has moved may be on
+_BARE_COVERAGE = 0.1  # of a result that has nothing of what the old one said
+_SEEN_RECORDS = 30  # whose headings are compared
 _LONG_FACT = 24  # characters, beyond which a fact is no more telling
 _NEW_RECORD, _EMPTY, _STRAY = 0.05, 0.3, 1.0  # the cost of a result that is no old record
 
@@ -29,14 +33,29 @@ class OldRecord(NamedTuple):
     page: ComparedPage
 
 
+class _Match(NamedTuple):
+    share: float  # of what only the old record said
+    position: int  # of the new result
+    old: OldRecord
+
+
 @dataclass
 class Pairing:
-    """Of the results that one place gives on all known pages."""
+    """The results that one place gives on all known pages, set beside the old records."""
 
     pairs: list[tuple[Case, OldRecord, Element]] = field(default_factory=list)
     strays: list[Element] = field(default_factory=list)  # what the old pages had too, and the callback did not take
     score: float = 0.0
     known: int = 0  # the old results of the cases
+
+    @property
+    def elements(self) -> list[Element]:
+        """The new results that are old records."""
+        return [element for _, _, element in self.pairs]
+
+    def add_stray(self, element: Element) -> None:
+        self.strays.append(element)
+        self.score -= _STRAY
 
 
 class OldRecords:
@@ -54,7 +73,7 @@ class OldRecords:
         """By what no other on its page says. A record that has moved is on several pages; the newest counts."""
         counts = Counter((old.page, fact) for old in self.records for fact in self.facts[old.result])
         pages = Counter(fact for _, fact in counts)
-        common = {fact for (_, fact), count in counts.items() if count > 1 or pages[fact] > 2}
+        common = {fact for (_, fact), count in counts.items() if count > 1 or pages[fact] > _MOST_PAGES}
         return {fact: old for old in self.records[::-1] for fact in self.facts[old.result] - common}
 
     def telling(self, result: Result, among: Sequence[Result]) -> Facts:
@@ -62,79 +81,99 @@ class OldRecords:
         others = Facts().union(*(self.facts[other] for other in among if other is not result))
         return self.facts[result] - others
 
-    def pair(self, cases: Sequence[tuple[Case, list[Result]]], given: Sequence[Sequence[Run]]) -> Pairing:
+    def pair(self, cases: Cases, given: Sequence[Sequence[Run]]) -> Pairing:
         """`cases` come each with its old results, and `given` has the new ones for each."""
         pairing = Pairing(known=sum(len(olds) for _, olds in cases))
         covered = 0.0
         for (case, olds), runs in zip(cases, given, strict=True):
-            said = [Facts().union(*map(case.page.facts, run)) for run in runs]
-            found = self._matches(case, olds, said) if self.is_list else dict.fromkeys(range(len(runs))[:1])
-            for index, run in enumerate(runs):
-                old = found.get(index) or (OldRecord(olds[0], case.old_page) if olds and index in found else None)
-                if self.is_list and self._was_passed_over(case, olds, run[0]):
-                    pairing.strays.append(run[0])
-                    pairing.score -= _STRAY
-                elif old:
-                    pairing.pairs.append((case, old, run[0]))
-                    covered += self._coverage(case, old.result, said[index])
-                elif not self.is_list and _is_new_link(case, run[0]):
-                    continue  # a list that has grown has a next page
-                elif self._is_stray(case, said[index], has_one=bool(olds)):
-                    pairing.strays.append(run[0])
-                    pairing.score -= _STRAY
-                else:
-                    pairing.score -= _NEW_RECORD if said[index] and self.is_list else _EMPTY
+            for coverage in self._pair_in(case, olds, runs, pairing):
+                covered += coverage
         # What has come from other pages shows how good a place is, but is no reason to take a wider one.
         pairing.score += covered * min(pairing.known / max(len(pairing.pairs), 1), 1)
-        may_be_chance = self.is_list and len(pairing.pairs) < min(RUN, pairing.known / PROVEN)
+        may_be_chance = self.is_list and len(pairing.pairs) < min(_LEAST_PAIRS, pairing.known / _FEW)
         return Pairing([], pairing.strays, 0.0, pairing.known) if may_be_chance else pairing
 
-    def _was_passed_over(self, case: Case, olds: Sequence[Result], element: Element) -> bool:
-        """Whether an element is a link that the old page had too, and that the callback did not take there."""
-        link = element.get("href")
-        if not link or _is_new_link(case, element) or any(old.source.get("href") is None for old in olds[:1]):
-            return False
-        address = case.page.address(link)
-        is_taken = any(case.old_page.address(old.source.get("href", "")) == address for old in olds)
-        return bool(olds) and not is_taken
+    def _pair_in(self, case: Case, olds: list[Result], runs: Sequence[Run], pairing: Pairing) -> list[float]:
+        """Add the new results of one case to a pairing. Returns the coverage of each pair."""
+        said = [Facts().union(*map(case.page.facts, run)) for run in runs]
+        matches, taken = self._matches(case, olds, said), self._links_taken(case, olds)
+        coverages = []
+        for index, (element, *_) in enumerate(runs):
+            if taken and _was_passed_over(case, taken, element):
+                pairing.add_stray(element)
+            elif old := matches.get(index):
+                pairing.pairs.append((case, old, element))
+                coverages.append(self._coverage(case, old.result, said[index]))
+            else:
+                self._add_unknown(case, olds, element, said[index], pairing)
+        return coverages
+
+    def _add_unknown(self, case: Case, olds: list[Result], element: Element, said: Facts, pairing: Pairing) -> None:
+        """Add a result that is no old record to a pairing."""
+        if not self.is_list and _is_new_link(case, element):
+            return  # a list that has grown has a next page
+        if self._is_stray(case, said, has_one=bool(olds)):
+            pairing.add_stray(element)
+        else:
+            pairing.score -= _NEW_RECORD if said and self.is_list else _EMPTY
+
+    def _links_taken(self, case: Case, olds: Sequence[Result]) -> set[str]:
+        """The addresses of the old results, if those are a list of links."""
+        if not self.is_list or not olds or olds[0].source.get("href") is None:
+            return set()
+        return {case.old_page.address(old.source.get("href", "")) for old in olds}
 
     def _coverage(self, case: Case, old: Result, said: Facts) -> float:
         """From 0 to 1: how much a new result has of what an old one said, as far as its record still says that."""
-        around = case.page.root if self.is_list else case.scopes[case.up]
+        around = case.page.root if self.is_list else case.record
         standing = self.facts[old] & case.page.facts(around)
-        return 0.1 + 0.9 * len(standing & said) / len(standing) if standing else 0.1
+        if not standing:
+            return _BARE_COVERAGE
+        return _BARE_COVERAGE + (1 - _BARE_COVERAGE) * len(standing & said) / len(standing)
 
     def _matches(self, case: Case, olds: Sequence[Result], said: Sequence[Facts]) -> dict[int, OldRecord]:
-        """By the index of a new result. A record of a whole page's list may have moved here from another page."""
+        """By the index of a new result, the old record that it is. The closest matches are taken first."""
+        if not self.is_list:
+            return {0: OldRecord(olds[0], case.old_page)} if olds else {}
+        candidates = self._candidates(said, self._told_by(case, olds))
+        ranked = sorted(
+            candidates, key=lambda match: (-match.share, match.old.page is not case.old_page, match.position)
+        )
+        found: dict[int, OldRecord] = {}
+        taken: set[OldRecord] = set()
+        for _, index, old in ranked:
+            if index not in found and old not in taken:
+                found[index] = old
+                taken.add(old)
+        return found
+
+    def _told_by(self, case: Case, olds: Sequence[Result]) -> dict[str, OldRecord]:
+        """The old records by what only they said. One of a whole page's list may have moved here from another page."""
         counts = Counter(fact for old in olds for fact in self.facts[old])
-        own = {fact: OldRecord(old, case.old_page) for old in olds for fact in self.facts[old] if counts[fact] == 1}
-        by_fact = self._by_fact | own if case.old_record is case.old_page.root else own
+        here = {fact: OldRecord(old, case.old_page) for old in olds for fact in self.facts[old] if counts[fact] == 1}
+        return self._by_fact | here if case.is_whole_page else here
+
+    def _candidates(self, said: Sequence[Facts], by_fact: dict[str, OldRecord]) -> Iterator[_Match]:
         sizes: Counter[Result] = Counter()
         for fact, holder in by_fact.items():
             sizes[holder.result] += _weight(fact)
-        ranked = []
         for index, facts in enumerate(said):
             shared: dict[OldRecord, int] = defaultdict(int)
             for fact in facts & by_fact.keys():
                 shared[by_fact[fact]] += _weight(fact)
-            for old, count in shared.items():
-                is_same = count >= _LEAST_TELLING * sizes[old.result]
-                if is_same and len(facts & self.facts[old.result]) >= _LEAST_SHARED * len(self.facts[old.result]):
-                    ranked.append((count / sizes[old.result], old.page is case.old_page, -index, old))
-        found: dict[int, OldRecord] = {}
-        taken: set[OldRecord] = set()
-        for _, _, back, old in sorted(ranked, key=lambda entry: entry[:3], reverse=True):
-            if -back not in found and old not in taken:
-                found[-back] = old
-                taken.add(old)
-        return found
+            for old, weight in shared.items():
+                old_facts, size = self.facts[old.result], sizes[old.result]
+                if weight >= _LEAST_TELLING * size and len(facts & old_facts) >= _LEAST_SHARED * len(old_facts):
+                    yield _Match(weight / size, index, old)
 
     def _is_stray(self, case: Case, said: Facts, has_one: bool) -> bool:
         """Whether most of what a new result says stood on the old page outside the records."""
         if not self.is_list:
             return not has_one and 2 * len(said & case.old_page.facts(case.old_record)) > len(said)
-        own = said - self._inside
-        return 3 * len(own) >= len(said) and 2 * len(own & case.old_page.facts(case.old_record)) > len(own)
+        outside = said - self._inside
+        if 3 * len(outside) < len(said):  # over two thirds of it is what records say
+            return False
+        return 2 * len(outside & case.old_page.facts(case.old_record)) > len(outside)
 
     @cached_property
     def _inside(self) -> Facts:
@@ -155,12 +194,20 @@ class OldRecords:
     @cached_property
     def _headings(self) -> frozenset[int]:
         """Those that all the records stood under."""
-        sets = [frozenset(heading.key for heading in headings_of(old.result.source)) for old in self.records[:30]]
+        sets = [
+            frozenset(heading.key for heading in headings_of(old.result.source)) for old in self.records[:_SEEN_RECORDS]
+        ]
         return frozenset.intersection(*sets) - {0} if sets else frozenset()
 
     @cached_property
     def _places(self) -> frozenset[int]:
         return frozenset(place_hash(old.result.source, CLASSES) for old in self.records)
+
+
+def _was_passed_over(case: Case, taken: set[str], element: Element) -> bool:
+    """Whether an element is a link that the old page had too, and that the callback did not take there."""
+    link = element.get("href")
+    return bool(link) and not _is_new_link(case, element) and case.page.address(link) not in taken
 
 
 def _is_new_link(case: Case, element: Element) -> bool:

@@ -16,7 +16,6 @@ from msgspec.structs import replace
 from ..data.conversion import as_iso
 from ..data.types import ISO
 from ..page.text import collapse, spread
-from ..policy import PROVEN
 from ..values.forms import FIGURES, Form, form_of, link_form
 from ..values.parsing import DATE, holds_date
 from ..values.patterns import cut, literal
@@ -28,17 +27,26 @@ _TOKEN = re.compile(r"\w+|\W")
 _LOCAL_TIME = r"(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?)"  # without its zone
 _SHOWING_THE_ORDER = {True: ["13/01/2000"], False: ["01/13/2000"], None: []}  # by whether the day comes first
 _LONGEST = 300  # characters of a text that may have a frame
-_PAIRS_TRIED = 3
+_PAIRS_TRIED = 3  # from which rewritings are proposed
+_TABLE_RECORDS = 10  # that a table must explain
+_NEARLY_ALL = 0.9  # the share of the records that it must explain
 
 
 class Pair(NamedTuple):
+    """One text of a known record, as it was and as it is."""
+
     old: str
     new: str
     base: str  # of the new page's links
 
 
 def rewritten(rewriting: Rewriting, text: str, base: str) -> str | None:
-    """None if the old form cannot hold its value. A text of another kind, such as 'Free', is passed on."""
+    """A new text as the old page had it. None if the old form cannot hold its value.
+
+    >>> by_line = Rewriting(cut="^Author: (.+?)$", before="By ")
+    >>> rewritten(by_line, "Author: Ann Lee", base=""), rewritten(by_line, "Anonymous", base="")
+    ('By Ann Lee', 'Anonymous')
+    """
     if rewriting == AS_IT_IS or not text.strip():
         return text
     value = _value(rewriting, text, base)
@@ -48,26 +56,35 @@ def rewritten(rewriting: Rewriting, text: str, base: str) -> str | None:
 
 
 def _value(rewriting: Rewriting, text: str, base: str) -> str | None:
+    """A text of another kind than the rewriting is for, such as 'Free', is passed on."""
     if replace(rewriting, edges=None) == AS_IT_IS:
         return text
     plain = collapse(text)
     if rewriting.table:
         return rewriting.table.get(plain, text)
-    value: str | None = next(iter(cut(rewriting.cut, plain)), None)
+    value = _cut_out(rewriting, plain)
     if value is None:
         return text
-    if rewriting.case:
-        value = getattr(value, rewriting.case)()
-    if iso_form := ISO.fullmatch(rewriting.iso_form):
-        try:
-            value = as_iso(datetime.fromisoformat(value or ""), iso_form)
-        except ValueError:
-            return text
     if rewriting.form:
         if not _may_have_form(plain, rewriting.form):
             return text
-        value = rewriting.form.write(value or "", _SHOWING_THE_ORDER[rewriting.day_first], base)
+        value = rewriting.form.write(value, _SHOWING_THE_ORDER[rewriting.day_first], base)
     return None if value is None else rewriting.before + value + rewriting.after
+
+
+def _cut_out(rewriting: Rewriting, text: str) -> str | None:
+    """The value in a text, in its old case or ISO form. None if the text has no such value."""
+    value = next(iter(cut(rewriting.cut, text)), None)
+    if value is None:
+        return None
+    if rewriting.case:
+        value = str(getattr(value, rewriting.case)())
+    if iso_form := ISO.fullmatch(rewriting.iso_form):
+        try:
+            return as_iso(datetime.fromisoformat(value), iso_form)
+        except ValueError:
+            return None
+    return value
 
 
 def _may_have_form(text: str, form: Form) -> bool:
@@ -81,6 +98,10 @@ def _has_digit(text: str) -> bool:
     return any(map(str.isdigit, text))
 
 
+def _has_letter(text: str) -> bool:
+    return any(map(str.isalpha, text))
+
+
 class RewritingLearner:
     """For one read. `olds` are all the texts that it gave on old pages, and `spelled` the strings of its query."""
 
@@ -92,15 +113,16 @@ class RewritingLearner:
         self._forms: dict[tuple[str, str, bool], Form | None] = {}
 
     def learn(self, pairs: Sequence[Pair]) -> Rewriting:
-        """The simplest that gives the most old texts."""
+        """The simplest rewriting that gives the most old texts."""
         differing = [pair for pair in pairs if collapse(pair.old) != collapse(pair.new)]
+        if not differing:
+            return _with_edges(AS_IT_IS, pairs)
         agreeing = len(pairs) - len(differing)
         best, most = AS_IT_IS, agreeing
-        for rewriting in dict.fromkeys(self._proposals(differing), None) if differing else ():
-            given = (rewritten(rewriting(), new, base) for _, new, base in pairs)
-            right = sum(collapse(text or "") == collapse(pair.old) for text, pair in zip(given, pairs, strict=True))
-            if right > most and not _may_be_drift(rewriting, right - agreeing, agreeing):
-                best, most = rewriting(), right
+        for steps in dict.fromkeys(self._proposals(differing)):
+            right = _count_right(steps.rewriting, pairs)
+            if right > most and not _may_be_drift(steps, right - agreeing, agreeing):
+                best, most = steps.rewriting, right
             if most == len(pairs):
                 break
         return _with_edges(best, pairs)
@@ -120,19 +142,13 @@ class RewritingLearner:
 
     def _reframed(self, old: str, new: str) -> Iterator[_Steps]:
         """The value is written as it was, between other words or marks."""
-        ours, theirs = _TOKEN.findall(old), _TOKEN.findall(new)
-        old_words, new_words = ([token.lower() for token in tokens] for tokens in (ours, theirs))
-        ours_at, theirs_at, size = SequenceMatcher(None, old_words, new_words, autojunk=False).find_longest_match()
-        if size and ours[ours_at].isspace():  # the blanks around a value belong to its frame
-            ours_at, theirs_at, size = ours_at + 1, theirs_at + 1, size - 1
-        if size and ours[ours_at + size - 1].isspace():
-            size -= 1
-        before, after = "".join(ours[:ours_at]), "".join(ours[ours_at + size :])
-        if not size or not self._is_frame(before, after):
+        frames = _frames_around_shared(old, new)
+        if frames is None:
             return
-        lead, tail = "".join(theirs[:theirs_at]), "".join(theirs[theirs_at + size :])
-        for start, end, case in product(_starts(lead), _ends(tail), ("", *_CASES)):
-            yield _Steps(f"{start}(.+?){end}" if lead or tail else "", case, before=before, after=after)
+        (before, after), (lead, tail) = frames
+        if self._is_frame(before, after):
+            for start, end, case in product(_starts(lead), _ends(tail), ("", *_CASES)):
+                yield _Steps(f"{start}(.+?){end}" if lead or tail else "", case, before=before, after=after)
 
     def _reformatted(self, old: str) -> Iterator[_Steps]:
         """The value is a date or a number, in another form."""
@@ -163,14 +179,16 @@ class RewritingLearner:
         olds = self._figures or self._olds
         if _has_digit(before + after) or not all(text.startswith(before) and text.endswith(after) for text in olds):
             return False
-        if len(olds) > 1 or not any(map(str.isalpha, before + after)):
+        if len(olds) > 1 or self._figures or not _has_letter(before + after):
             return True
-        is_caption = before.rstrip().endswith(":") or any(text.strip() in before for text in self._spelled)
-        return bool(self._figures) or (is_caption and not any(map(str.isalpha, after)))
+        return self._is_caption(before) and not _has_letter(after)
+
+    def _is_caption(self, words: str) -> bool:
+        return words.rstrip().endswith(":") or any(text.strip() in words for text in self._spelled)
 
 
 class _Steps(NamedTuple):
-    """A rewriting that can be a key. Calling it gives the rewriting."""
+    """A rewriting that can be a key, so that each is tried once."""
 
     cut: str = ""
     case: str = ""
@@ -180,8 +198,32 @@ class _Steps(NamedTuple):
     after: str = ""
     iso_form: str = ""
 
-    def __call__(self) -> Rewriting:
+    @property
+    def rewriting(self) -> Rewriting:
         return Rewriting(**self._asdict())
+
+
+def _count_right(rewriting: Rewriting, pairs: Sequence[Pair]) -> int:
+    return sum(collapse(rewritten(rewriting, new, base) or "") == collapse(old) for old, new, base in pairs)
+
+
+def _frames_around_shared(old: str, new: str) -> tuple[tuple[str, str], tuple[str, str]] | None:
+    """What each text has before and after the longest run of words that they share. None if they share none.
+
+    >>> _frames_around_shared("By Ann Lee", "Author: Ann Lee (ed.)")
+    (('By ', ''), ('Author: ', ' (ed.)'))
+    """
+    ours, theirs = _TOKEN.findall(old), _TOKEN.findall(new)
+    old_words, new_words = ([token.lower() for token in tokens] for tokens in (ours, theirs))
+    ours_at, theirs_at, size = SequenceMatcher(None, old_words, new_words, autojunk=False).find_longest_match()
+    if size and ours[ours_at].isspace():  # the blanks around a value belong to its frame
+        ours_at, theirs_at, size = ours_at + 1, theirs_at + 1, size - 1
+    if size and ours[ours_at + size - 1].isspace():
+        size -= 1
+    if not size:
+        return None
+    old_frame = "".join(ours[:ours_at]), "".join(ours[ours_at + size :])
+    return old_frame, ("".join(theirs[:theirs_at]), "".join(theirs[theirs_at + size :]))
 
 
 def _may_be_drift(steps: _Steps, explained: int, agreeing: int) -> bool:
@@ -192,7 +234,7 @@ def _may_be_drift(steps: _Steps, explained: int, agreeing: int) -> bool:
         return True
     words = re.sub(r"\\.", "", steps.cut)
     is_caption = words.partition("(.+?)")[0].rstrip().endswith(":")
-    return explained == 1 and any(map(str.isalpha, words)) and not is_caption
+    return explained == 1 and _has_letter(words) and not is_caption
 
 
 def _starts(lead: str) -> list[str]:
@@ -211,9 +253,10 @@ def _like(words: str) -> str:
 
 
 def _with_edges(rewriting: Rewriting, pairs: Sequence[Pair]) -> Rewriting:
+    """A rewriting with the usual white space around the old texts, if that gives more of them to the letter."""
     edges = Counter((old[: len(old) - len(old.lstrip())], old[len(old.rstrip()) :]) for old, _, _ in pairs)
     options = [rewriting, *(replace(rewriting, edges=usual) for usual, _ in edges.most_common(1))]
-    return max(options, key=lambda own: sum(rewritten(own, new, base) == old for old, new, base in pairs))
+    return max(options, key=lambda option: sum(rewritten(option, new, base) == old for old, new, base in pairs))
 
 
 def learn_table(pairs: Sequence[Pair]) -> Rewriting | None:
@@ -222,15 +265,26 @@ def learn_table(pairs: Sequence[Pair]) -> Rewriting | None:
     That takes several old texts, each met more than once, and none of them among the new.
     """
     counts = Counter((collapse(new), collapse(old)) for old, new, _ in pairs)
+    table = _one_to_one(counts)
+    if not _is_regular([counts[pair] for pair in table.items()], len(pairs)):
+        return None
+    changed = {new: old for new, old in table.items() if new != old}
+    if not changed or _has_digit("".join(changed.values())) or not changed.keys().isdisjoint(changed.values()):
+        return None
+    return _with_edges(Rewriting(table=changed), pairs)
+
+
+def _one_to_one(counts: Counter[tuple[str, str]]) -> dict[str, str]:
+    """For each new text, the old one that most records had. No old text comes twice."""
     table: dict[str, str] = {}
     for (new, old), _ in counts.most_common():
         if new not in table and old not in table.values():
             table[new] = old
-    explained = [counts[pair] for pair in table.items()]
-    is_regular = sum(explained) >= max(2 * PROVEN, 0.9 * len(pairs)) and sum(count > 1 for count in explained) > 1
-    changed = {new: old for new, old in table.items() if new != old}
-    if not is_regular or 2 * len(table) > len(pairs) or _has_digit("".join(changed.values())):
-        return None
-    if not changed or not changed.keys().isdisjoint(changed.values()):
-        return None
-    return _with_edges(Rewriting(table=changed), pairs)
+    return table
+
+
+def _is_regular(explained: Sequence[int], records: int) -> bool:
+    """Whether a few entries explain nearly all records. `explained` has the number of records for each entry."""
+    if sum(explained) < max(_TABLE_RECORDS, _NEARLY_ALL * records) or 2 * len(explained) > records:
+        return False
+    return sum(count > 1 for count in explained) > 1

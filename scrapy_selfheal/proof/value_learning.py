@@ -2,43 +2,51 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from lxml import etree
 from msgspec.structs import replace
 
 from ..data.names import have_same_words
-from ..page.text import spread
+from ..page.text import DIGITS, spread
 from ..page.tree import Source, text_nodes
-from ..policy import PROVEN
-from ..restore.targets import literals_of
+from ..reads.evaluator import is_attribute
+from ..reads.syntax import literals_in, literals_of
 from . import chrome, proposals
 from .agreement import OldValues, Tally
 from .lesson import Lesson
 from .locating import selected, values_at, values_of, words_beside
 from .model import OWN, Evidence, Place, Rule
-from .pages import Case, bare
-from .proposals import Cases, Proposal
+from .pages import Case, Cases, bare
+from .proposals import Proposal
 from .reading import Result
 from .rewriting import Pair, RewritingLearner, learn_table
 from .sales import is_former
 
 MOST_CASES = 30  # with a value, and as many without
-_MOST_PLACES = 3
+_MOST_PLACES = 3  # of one rule
+_MOST_SOURCES = 200  # of a new place in one scope
+_SEEN_RESULTS = 5  # that show whether a read's results are former values, or which caption they have
+_CHROME_PAIRS = 10  # in which added parts are looked for
+_MANY_RECORDS = 10  # with which even short values agree by more than chance
+_NEARLY_ALL = 0.9  # the share of known records that must have a text for a table to be learned
+_SHORT_TEXT, _SHORT_FACT = 2, 5  # characters that two members of a list may share by chance
 _TELLING = 4  # characters of agreeing values, which are then no accident
 _CLEAR_LEAD = 0.02  # by which a costlier place must beat a cheaper one
 
 
 class _Found(NamedTuple):
+    """A place, and what it gives on the known pages."""
+
     place: Place
     tally: Tally
     given: list[list[Result]]  # for each case
 
 
 class ValueLearner:
-    """For one read that gives texts."""
+    """Learns or checks the rule for one read that gives texts, or for one position among its results."""
 
     def __init__(self, lesson: Lesson, values: OldValues, position: int | None, cases: Cases) -> None:
         self._lesson, self._values, self._position, self._cases = lesson, values, position, cases
@@ -54,13 +62,14 @@ class ValueLearner:
         return self._position is not None and not self._values.texts
 
     def checked(self, was: Rule | None) -> Rule:
+        """A rule, or else the read's own query, with the evidence that the known pages give."""
         rule = was or self._rule([OWN], Evidence("untold"))
         if rule.constant is not None or self._is_always_blank:
             return replace(rule, constant=rule.constant or " ")
         return replace(rule, evidence=self._evidence(self._by_rule(rule), is_own=True))
 
     def extended(self, was: Rule) -> Rule:
-        """With more places, for records in which it finds nothing."""
+        """A proven rule with more places, for records in which it finds nothing."""
         if was.constant is not None:
             return was
         return replace(was, places=self._with_others(was.places, self._by_rule(was))[0])
@@ -70,53 +79,47 @@ class ValueLearner:
         return _Found(rule.places[0], self._values.tally(self._cases, given), given)
 
     def learned(self) -> Rule:
+        """The best rule that the known pages prove; or else the read's own query, with what they say of that."""
         if self._is_always_blank:
             return replace(self._rule([OWN], Evidence("same words")), constant=" ")
-        own = self._fitted(OWN, self._cases)
-        if not own.tally.known:
+        unchanged = self._fitted(OWN, self._cases)
+        if not unchanged.tally.known:
             return self._rule([OWN], Evidence("untold"))
-        best = own if self._is_final(own) else self._best(self._cases, own)
+        best = unchanged if self._is_final(unchanged.tally) else self._best(self._cases, unchanged)
         evidence = self._evidence(best, is_own=not best.place.xpath)
         if evidence.kind != "confirmed":
             best = self._by_table() or best
             evidence = self._evidence(best, is_own=not best.place.xpath)
         if not evidence.is_proof:
-            return self._unproven(own)
+            return self._rule([OWN], self._evidence(unchanged, is_own=True))
         places, tally = self._with_others([best.place], best)
-        evidence = evidence if len(places) == 1 else Evidence("confirmed", tally.agreeing, tally.known)
+        if len(places) > 1:
+            evidence = Evidence("confirmed", tally.agreeing, tally.known)
         # A query that gave nothing cannot mislead, and still serves where the old mark-up is left.
-        return self._rule(places if any(own.given) else [*places, OWN], evidence)
+        return self._rule(places if any(unchanged.given) else [*places, OWN], evidence)
 
     def _rule(self, places: list[Place], evidence: Evidence) -> Rule:
         values = self._values
-        texts = {bare(text) for text in values.texts}
+        texts = set(map(bare, values.texts))
+        is_constant = len(texts) == 1 < len(values.texts) and not values.are_figures and not values.are_links
         return Rule(
             self._query.key,
             evidence,
             places,
             self._position,
             is_usual=values.is_usual and not any(place.leads_on for place in places),
-            needs_digit=values.are_figures and len(texts) > 1 and all(re.search(r"\d", text) for text in texts),
-            only_text=texts.pop()
-            if len(texts) == 1 < len(values.texts) and not values.are_figures and not values.are_links
-            else "",
+            needs_digit=values.are_figures and len(texts) > 1 and all(map(DIGITS.search, texts)),
+            only_text=texts.pop() if is_constant else "",
             may_be_struck=any(is_former(result.source) for result in values.results[:MOST_CASES]),
         )
 
-    def _unproven(self, own: _Found) -> Rule:
-        rule = self._rule([OWN], self._evidence(own, is_own=True))
-        is_frame = self._position is not None and len(set(self._values.texts)) == 1 < len(self._values.texts)
-        if is_frame and not re.search(r"\d", self._values.texts[0]):
-            return replace(rule, places=[], constant=self._values.texts[0], evidence=Evidence("same words"))
-        return rule
-
-    def _is_final(self, own: _Found) -> bool:
+    def _is_final(self, unchanged: Tally) -> bool:
         """A query that gives a value of its usual form, under its usual words, is never overruled."""
-        if own.tally.is_perfect:
+        if unchanged.is_perfect:
             return True
         if not self._lesson.is_restyled:
-            return own.tally.agreeing > 0 or own.tally.may_be_drift
-        return own.tally.may_be_drift and self._values.are_figures
+            return unchanged.agreeing > 0 or unchanged.may_be_drift
+        return unchanged.may_be_drift and self._values.are_figures
 
     def _evidence(self, found: _Found, is_own: bool) -> Evidence:
         tally = found.tally
@@ -135,16 +138,16 @@ class ValueLearner:
             return True
         if self._values.caption and found.place.caption == self._values.caption:
             return True
-        named = re.findall(r"['\"]([^'\"]+)['\"]", found.place.xpath)
+        named = literals_in(found.place.xpath)
         asked = [*proposals.names_in(self._query), self._lesson.names.get(self._query.key, "")]
         is_named = any(have_same_words(old, new.strip(), may_add=True) for old in filter(None, asked) for new in named)
-        return is_named or (len(said) > 1 and found.tally.agreeing >= 2 * PROVEN)
+        return is_named or (len(said) > 1 and found.tally.agreeing >= _MANY_RECORDS)
 
     def _is_alone(self, said: Collection[str]) -> bool:
         """Whether a value is long, or stands only once in its record."""
         [value] = said
         case = next(case for case, olds in self._cases if olds)
-        record, tree = case.page.tree.index[case.scopes[case.up]], case.page.tree
+        record, tree = case.page.tree.index[case.record], case.page.tree
         places = {
             ref.node
             for ref in case.page.refs(value)
@@ -158,21 +161,29 @@ class ValueLearner:
     # Trying places
 
     def _sources(self, place: Place, cases: Cases) -> list[list[Source]]:
+        """For each case, the nodes at a place. A new place gives no former values, unless the read did."""
         most = 1 if self._query.takes_one or self._position is not None else None
-        given = (selected(place, self._query, self._position, case.scopes, case.page) for case, _ in cases)
-        if place.xpath and not any(is_former(result.source) for result in self._values.results[:PROVEN]):
-            given = ([source for source in sources[:200] if not is_former(source)] for sources in given)
-        return [sources[:most] for sources in given]
+        given = []
+        for case, _ in cases:
+            sources = selected(place, self._query, self._position, case.scopes, case.page)
+            if place.xpath and not self._gave_former_values:
+                sources = [source for source in sources[:_MOST_SOURCES] if not is_former(source)]
+            given.append(sources[:most])
+        return given
+
+    @cached_property
+    def _gave_former_values(self) -> bool:
+        return any(is_former(result.source) for result in self._values.results[:_SEEN_RESULTS])
 
     def _found(self, place: Place, cases: Cases, sources: Sequence[list[Source]] | None = None) -> _Found:
         pairs = zip(cases, self._sources(place, cases) if sources is None else sources, strict=True)
-        given = [values_at(place, self._query, own, case.page) for (case, _), own in pairs]
+        given = [values_at(place, self._query, nodes, case.page) for (case, _), nodes in pairs]
         return _Found(place, self._values.tally(cases, given), given)
 
     def _fitted(self, place: Place, cases: Cases) -> _Found:
         """A place with what its texts need to be what they were."""
         sources = self._sources(place, cases)
-        outcome = (id(cases), *(tuple(map(_identity, own)) for own in sources))
+        outcome = (id(cases), *(tuple(map(_identity, nodes)) for nodes in sources))
         if outcome not in self._by_sources:
             found = self._found(place, cases, sources)
             if found.tally.given and not found.tally.is_perfect:
@@ -193,32 +204,36 @@ class ValueLearner:
                 yield from ((case, old, new) for old in (alike or olds[index:] * (len(olds) == len(news)))[:1])
 
     def _without_chrome(self, found: _Found, cases: Cases, sources: Sequence[list[Source]]) -> _Found:
+        """A place without the parts that the new layout adds to its texts, as far as more records then agree."""
         pairs = [(old.source, new.source) for _, old, new in self._pairs(found, cases) if etree.iselement(new.source)]
         is_flat = all(len(text_nodes(old.source)) == 1 for old in self._values.results)
         is_flat &= not self._query.read.takes_markup and any(len(text_nodes(new)) > 1 for _, new in pairs)
         found = found._replace(place=replace(found.place, is_flat=is_flat))
-        for xpath, text in chrome.proposals(spread(pairs, 2 * PROVEN)):
+        for xpath, text in chrome.proposals(spread(pairs, _CHROME_PAIRS)):
             if xpath not in found.place.chrome:
                 without = self._found(replace(found.place, chrome=found.place.chrome | {xpath: text}), cases, sources)
                 found = without if without.tally.score > found.tally.score else found
         return found
 
     def _rewritten(self, found: _Found, cases: Cases, sources: Sequence[list[Source]]) -> _Found:
-        pairs = list(self._pairs(found, cases))
-        is_own_attribute = not found.place.xpath and any(
-            getattr(new.source, "is_attribute", False) for *_, new in pairs
-        )
-        if self._query.kind == "element" and any(len(text_nodes(old.source)) > 1 for _, old, _ in pairs):
-            differing = [pair for pair in pairs if bare(pair[1].text) != bare(pair[2].text)]
-            if 2 * len(differing) <= len(pairs) or self._query.read.takes_markup:
-                return found  # a rewritten text would lose its inner mark-up
-            pairs = differing
+        """A place with a rewriting of its texts, if more records then agree."""
+        pairs = self._to_rewrite(list(self._pairs(found, cases)))
+        if not pairs:
+            return found
         texts = [Pair(old.text, new.text, case.page.base) for case, old, new in spread(pairs, 2 * MOST_CASES)]
         rewriting = self._rewriter.learn(texts)
+        is_own_attribute = not found.place.xpath and any(is_attribute(new.source) for _, _, new in pairs)
         if is_own_attribute and rewriting.cut and not rewriting.form:
             return found  # an id has no caption, so all of it counts
         other = self._found(replace(found.place, rewriting=rewriting), cases, sources)
         return other if other.tally.score > found.tally.score else found
+
+    def _to_rewrite(self, pairs: list[tuple[Case, Result, Result]]) -> list[tuple[Case, Result, Result]]:
+        """A rewritten text loses its inner mark-up. So texts that had any are rewritten only if most of them differ."""
+        if self._query.kind != "element" or all(len(text_nodes(old.source)) <= 1 for _, old, _ in pairs):
+            return pairs
+        differing = [(case, old, new) for case, old, new in pairs if bare(old.text) != bare(new.text)]
+        return differing if 2 * len(differing) > len(pairs) and not self._query.read.takes_markup else []
 
     def _best(self, cases: Cases, best: _Found) -> _Found:
         """The cheapest place with which most records agree."""
@@ -241,7 +256,7 @@ class ValueLearner:
         return False
 
     def _with_caption(self, found: _Found) -> Place:
-        captions = [words_beside(result.source) for results in found.given for result in results[:PROVEN]]
+        captions = [words_beside(result.source) for results in found.given for result in results[:_SEEN_RESULTS]]
         is_steady = len(set(captions)) == 1 and len(found.tally.values) > 1 and not self._values.is_list
         return replace(found.place, caption=captions[0]) if is_steady and found.place.xpath else found.place
 
@@ -249,34 +264,36 @@ class ValueLearner:
         """Records for which the first place gives nothing may have their value in another."""
         places, given = list(places), first.given
         while len(places) < _MOST_PLACES and (self._lesson.is_restyled or first.place.xpath):
-            left = [pair for pair, results in zip(self._cases, given, strict=True) if not results]
-            if not any(olds for _, olds in left):
-                break
-            other = self._best(left, _Found(OWN, Tally(), []))
-            if not other.tally.holds or not other.place.xpath or not self._is_telling(other):
+            other = self._other_place([pair for pair, results in zip(self._cases, given, strict=True) if not results])
+            if other is None:
                 break
             places.append(other.place)
             more = iter(other.given)
             given = [results or next(more) for results in given]
         return places, self._values.tally(self._cases, given)
 
+    def _other_place(self, left: Cases) -> _Found | None:
+        """A new place that the cases which are left without a value confirm."""
+        if not any(olds for _, olds in left):
+            return None
+        other = self._best(left, _Found(OWN, Tally(), []))
+        return other if other.tally.holds and other.place.xpath and self._is_telling(other) else None
+
     def _by_table(self) -> _Found | None:
         """For a few texts that the new layout words otherwise, such as captions in another language."""
-        if (
-            len(self._cases) < 2 * PROVEN
-            or self._values.is_list
-            or 2 * len(set(self._values.texts)) > len(self._values.texts)
-        ):
+        has_few_texts = 2 * len(set(self._values.texts)) <= len(self._values.texts)
+        if len(self._cases) < _MANY_RECORDS or self._values.is_list or not has_few_texts:
             return None
         for proposal in [Proposal(0, ""), *proposals.for_a_few_values(self._cases, self._name)]:
             plain = self._found(proposal.place, self._cases)
             pairs = [Pair(old.text, new.text, "") for _, old, new in self._pairs(plain, self._cases)]
-            if len(pairs) >= 0.9 * plain.tally.known and (table := learn_table(pairs)):
+            if len(pairs) >= _NEARLY_ALL * plain.tally.known and (table := learn_table(pairs)):
                 return self._found(replace(proposal.place, rewriting=table), self._cases)
         return None
 
 
 def _identity(source: Source) -> object:
+    """What tells a node from others. Two texts that say the same would be equal."""
     if isinstance(source, str):
         text: Source = source
         return text.getparent(), text.attrname, text.is_tail
@@ -285,4 +302,6 @@ def _identity(source: Source) -> object:
 
 def _are_alike(case: Case, old: Result, new: Result, said: frozenset[str]) -> bool:
     short, long = sorted((bare(old.text), bare(new.text)), key=len)
-    return (len(short) > 2 and short in long) or any(len(fact) > 5 for fact in case.old_page.facts(old.source) & said)
+    if len(short) > _SHORT_TEXT and short in long:
+        return True
+    return any(len(fact) > _SHORT_FACT for fact in case.old_page.facts(old.source) & said)

@@ -11,7 +11,6 @@ from ..data.model import Column, Move
 from ..data.names import have_same_keys, have_same_words, words_of
 from ..data.paths import keys_in
 from ..page.surroundings import names_a_former_value
-from ..policy import RUN
 from ..values.kinds import kind_of
 from .model import Evidence
 
@@ -23,6 +22,8 @@ RENAMED = "it stands in its old place, under new names"
 OWN_LINK = "it is the link on the record's own words"
 APPROVED = "a person has approved it"
 UNPROVEN = "neither its words nor a known record show that it is the same thing"
+_SEEN_TEXTS = 3  # that show what kind of value a field has
+_SHORT = 3  # characters of a value that may recur by chance
 _EMAIL = re.compile(r"\S+@\S+\.\w+")
 _NUMBER = re.compile(r"\D{0,4}\d[\d.,\s]*\D{0,6}")  # with its unit
 _DOCUMENT = re.compile(r"\.(?:pdf|docx?|xlsx?|zip)$", re.IGNORECASE)
@@ -30,7 +31,7 @@ _NEED_WORDS = frozenset({"flag", "number", "epoch", "date", "money", "duration",
 
 
 def evidence_for_move(move: Move, old: Column | None, new: Column | None, tested: Evidence | None) -> str:
-    """'' if there is none. `tested` is what known records say of the old path."""
+    """What shows that a new path has the old one's values; '' if nothing does. `tested` is what known records say."""
     if have_same_keys(move.old, move.new):
         return SAME_WORDS
     if tested and tested.known > 1:
@@ -46,25 +47,35 @@ def evidence_for_move(move: Move, old: Column | None, new: Column | None, tested
 
 
 def evidence_for_caption(old: str, new: str, field: str, old_texts: Sequence[str], new_texts: Sequence[str]) -> str:
-    """'' if there is none. `old` and `new` are captions or column headers, and may be ''."""
+    """What shows that values under a new caption or column header are the old field; '' if nothing does.
+
+    >>> evidence_for_caption("Net", "Gross", "net", ["$10"], ["$12"])
+    ''
+    """
     if not old or not new:
         return NO_WORDS
     if any(have_same_words(name, new) for name in (old, field, *old.split("/"))):
         return SAME_WORDS
-    texts = (*old_texts[:RUN], *new_texts[:RUN])
     # One more word may make another amount of it, as 'net' does. A text stays what it is.
-    is_text = not any(map(_is_figure, texts))
-    if is_text and (have_same_words(old, new, may_add=True) or have_same_words(new, old, may_add=True)):
+    if _differ_in_added_words(old, new) and not are_figures(old_texts) and not are_figures(new_texts):
         return SAME_WORDS
-    if are_old_values({text.lower() for text in old_texts}, {text.lower() for text in new_texts}):
+    if are_old_values(set(map(str.lower, old_texts)), set(map(str.lower, new_texts))):
         return OLD_VALUES
-    old_form, new_form = (mode(map(_telling_form, own or [""])) for own in (old_texts, new_texts))
-    return TELLING_FORM if old_form and old_form == new_form else ""
+    return TELLING_FORM if _have_one_telling_form(old_texts, new_texts) else ""
+
+
+def _differ_in_added_words(one: str, other: str) -> bool:
+    return have_same_words(one, other, may_add=True) or have_same_words(other, one, may_add=True)
+
+
+def _have_one_telling_form(old_texts: Sequence[str], new_texts: Sequence[str]) -> bool:
+    old_form, new_form = (mode(map(_telling_form, texts or [""])) for texts in (old_texts, new_texts))
+    return bool(old_form) and old_form == new_form
 
 
 def are_figures(texts: Sequence[str]) -> bool:
     """Whether values are numbers, amounts or dates, which look like any others of their kind."""
-    return any(map(_is_figure, texts[:RUN]))
+    return any(map(_is_figure, texts[:_SEEN_TEXTS]))
 
 
 def _is_figure(text: str) -> bool:
@@ -85,5 +96,5 @@ def _telling_form(text: str) -> str:
 
 def are_old_values(old: Collection[str], new: Collection[str]) -> bool:
     """Whether most values are ones that the field had, as those of a category are. Small numbers recur by chance."""
-    shared = [text for text in new if text in old and len(text) > RUN and text not in ("true", "false")]
+    shared = [text for text in new if text in old and len(text) > _SHORT and text not in ("true", "false")]
     return 2 * len(shared) > len(new) and (len(shared) > 1 or any(map(str.isalpha, shared[0])))

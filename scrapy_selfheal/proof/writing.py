@@ -5,32 +5,35 @@ Each query has a way in which it is served. The ways are found by trial, and ser
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from enum import Enum, auto
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
 from lxml import etree
 
-from ..page.markup import can_hold, insert, is_writable, set_text, settable
+from ..page.markup import insert, is_writable, set_text, settable
 from ..page.text import squeeze
 from ..page.tree import FRAME, Element, Source, element_of, text_nodes, whole_text
+from ..reads.evaluator import evaluate, is_attribute, is_node
 from ..reads.model import DOCUMENT
-from ..reads.replay import evaluate
-from ..restore.plan import Node
-from ..restore.reading import is_node
-from ..restore.rebuild import hide
+from ..reads.syntax import compares_whole_class, spells_tag
+from ..restore.plan import Node, nodes_of
+from ..restore.rebuild import HIDING_STEPS, fitted, hide
+from ..restore.templates import OTHER_CLASSES
 from .model import Query
-from .reading import SELF, Reader, Result, given
+from .reading import Reader, Result, given
 
 
 class Way(Enum):
+    """How a query is made to give the wanted results."""
+
     KEEP = auto()  # the query gives them as it is
     NAME = auto()  # their elements get the names that the query spells out
-    RETAG = auto()  # and its tags
-    WRAP = auto()  # the same, with new elements around them
+    RETAG = auto()  # their elements get the query's names and its tags
+    WRAP = auto()  # their elements get its names and tags, and new elements around them
     GRAFT = auto()  # a copy of the old mark-up gets the values
     GRAFT_EACH = auto()  # a whole copy for each result
     MERGE = auto()  # one copy for all the queries of a scope, as positions in a row need
@@ -43,10 +46,11 @@ _IN_PLACE = (Way.NAME, Way.RETAG, Way.WRAP)
 _FOR_SCOPES = (Way.NAME, Way.RETAG, Way.WRAP, Way.GRAFT, Way.GRAFT_EACH)
 _FOR_TEXTS = (Way.NAME, Way.GRAFT, Way.GRAFT_EACH, Way.RETAG, Way.WRAP)
 _TABLE = frozenset({"table", "thead", "tbody", "tfoot", "tr", "ul", "ol", "dl"})  # they cannot be put anywhere
-_EXACT_CLASS = re.compile(r"@class\)?\s*=|starts-with\(@class")
 
 
 class Written(NamedTuple):
+    """An edited page, and how well it serves the queries."""
+
     root: Element
     located: Result
     ways: Ways
@@ -55,6 +59,10 @@ class Written(NamedTuple):
     @property
     def failed(self) -> frozenset[int]:
         return frozenset(key for key, way in self.ways.items() if way is Way.NONE)
+
+    @property
+    def unserved(self) -> frozenset[int]:
+        return self.wrong | self.failed
 
 
 def write(
@@ -69,12 +77,12 @@ def write(
         return Written(page.source, page, ways, frozenset(edit.wrong()))
 
     first = attempt(ways)
-    if not first.wrong and not first.failed and is_harmless(first.root):
+    if not first.unserved and is_harmless(first.root):
         return first
     best = _search(reader, attempt, is_harmless, attempt({}) if ways else first)
-    if best.wrong or best.failed:
-        scopes = {query.read.scope for query in reader.queries if query.key in best.wrong | best.failed} - {DOCUMENT}
-        rebuilt = _search(reader, attempt, is_harmless, attempt(dict.fromkeys(scopes, Way.GRAFT))) if scopes else best
+    # What cannot be served in the page's own records may be in copies of the old ones.
+    if scopes := {query.read.scope for query in reader.queries if query.key in best.unserved} - {DOCUMENT}:
+        rebuilt = _search(reader, attempt, is_harmless, attempt(dict.fromkeys(scopes, Way.GRAFT)))
         best = min(best, rebuilt, key=lambda written: (len(written.wrong), len(written.failed)))
     return None if best.wrong else best
 
@@ -84,24 +92,54 @@ def _search(
 ) -> Written:
     """For each query in turn, the first way that serves it and spoils no other."""
     for query in reader.queries:
-        for ways in _choices(reader, query, best.ways) if query.key in best.wrong else ():
+        if query.key not in best.wrong:
+            continue
+        for way in _choices(query):
+            ways = {**best.ways, query.key: way}
             written = attempt(ways)
             spoilt = written.wrong - best.wrong
-            if spoilt and query.key not in written.wrong and ways[query.key] is not Way.NONE:
-                written = attempt({**ways, **dict.fromkeys(spoilt, _alongside(ways[query.key]))})
+            if spoilt and query.key not in written.wrong and way is not Way.NONE:
+                written = attempt(ways | dict.fromkeys(spoilt, _alongside(way)))
             if written.wrong <= best.wrong - {query.key} and is_harmless(written.root):
                 best = written
                 break
     return best
 
 
-def _choices(reader: Reader, query: Query, ways: Ways) -> Iterator[Ways]:
-    for way in (*(_FOR_TEXTS if query.kind == "text" else _FOR_SCOPES), Way.MERGE, Way.NONE):
-        yield {**ways, query.key: way}
+def _choices(query: Query) -> tuple[Way, ...]:
+    return (*(_FOR_TEXTS if query.kind == "text" else _FOR_SCOPES), Way.MERGE, Way.NONE)
 
 
 def _alongside(way: Way) -> Way:
+    """The way for the queries that worked, and that serving another in this way has spoilt."""
     return Way.MERGE if way is Way.MERGE else Way.GRAFT
+
+
+class _Shell:
+    """What is asked of a query's shell for each record, worked out once."""
+
+    def __init__(self, query: Query) -> None:
+        self._top = query.shell
+
+    @cached_property
+    def path(self) -> list[Node]:
+        """The nodes below the top, down to the one that holds the result. Empty if the top holds it itself."""
+        below = _path_to_result(self._top) if self._top else None
+        return [node for node in below or () if not node.repeats]
+
+    @cached_property
+    def elements(self) -> list[Node]:
+        """The elements on the path that are not the page's frame, from the innermost."""
+        return [node for node in reversed(self.path) if node.tag and node.tag not in FRAME]
+
+    @cached_property
+    def attribute(self) -> str:
+        """The one that holds the result, if any does."""
+        return next((name for node in nodes_of(self._top) for name, _ in node.holds), "")
+
+    @cached_property
+    def repeats(self) -> bool:
+        return any(node.repeats for node in nodes_of(self._top))
 
 
 class _Task(NamedTuple):
@@ -114,8 +152,11 @@ class _Task(NamedTuple):
 
 
 class _Edit:
+    """One attempt to serve all queries on one copy of a page."""
+
     def __init__(self, reader: Reader, page: Result, ways: Ways) -> None:
         self._reader, self._page, self._ways = reader, page, ways
+        self._shells = {query.key: _Shell(query) for query in reader.queries}
         self._added: set[Element] = set()
         self._unwritable: set[int] = set()
         self._written: list[tuple[_Task, set[Element]]] = []  # each with the elements that hold its results
@@ -145,57 +186,64 @@ class _Edit:
     # In place
 
     def _in_place(self, tasks: Iterable[_Task]) -> Iterator[_Task]:
-        """Yields the tasks that need a graft."""
+        """Do what can be done in the page's own elements. Yields the tasks that need a graft."""
         for task in tasks:
-            query, way = task.query, self._way(task.query)
+            way = self._way(task.query)
             if way is Way.NONE:
-                self._written.append((task, self._given_anyway[query.key]))
-                continue
-            is_served = way is Way.KEEP or (way is not Way.MERGE and _gives(task, in_place=True))
-            if not is_served and way not in _IN_PLACE:
+                self._written.append((task, self._given_anyway[task.query.key]))
+            elif not self._serve_in_place(task, way):
                 yield task
-                continue
-            if not is_served:
-                self._written.append((task, self._dress(task, way)))
-            for result in task.wanted if query.kind == "scope" else ():
-                if result.source is not None:
-                    yield from self._in_place(self._tasks(result, query.key, result.source, False))
+            elif task.query.kind == "scope":
+                for result in task.wanted:
+                    if result.source is not None:
+                        yield from self._in_place(self._tasks(result, task.query.key, result.source, False))
+
+    def _serve_in_place(self, task: _Task, way: Way) -> bool:
+        """False if the task needs a graft."""
+        if way is Way.KEEP or (way is not Way.MERGE and _gives(task, in_place=True)):
+            return True
+        if way not in _IN_PLACE:
+            return False
+        self._written.append((task, self._dress(task, way)))
+        return True
 
     def _dress(self, task: _Task, way: Way) -> set[Element]:
-        query, path = task.query, _path_to_result(task.query)
-        if query.read.xpath == SELF or not path:
-            return {task.host} if self._fill_host(task) else set()
-        holders = [_put_text(query, path[-1], result) for result in task.wanted if _is_inside(result, task.host)]
+        """Make the elements of the wanted results look like the old ones. Returns them."""
+        query, shell = task.query, self._shells[task.query.key]
+        if not shell.path:
+            return self._fill_host(task)
+        holders = [_put_text(query, shell.attribute, result) for result in task.wanted if _is_inside(result, task.host)]
         elements = list(dict.fromkeys(holder for holder in holders if holder is not None))
-        level = elements
-        for depth, node in enumerate(node for node in path[::-1] if node.tag and node.tag not in FRAME):
-            if depth == 0:
-                self._name_all(level, node, query, may_retag=way is not Way.NAME)
-            elif _gives(task, in_place=False):
-                break
-            elif node.attributes or _spells(query, node.tag) or "/*/*" in query.read.xpath:
-                level = self._around(level, node, task, reuses=way is not Way.WRAP)
+        if shell.elements:
+            innermost, *outer = shell.elements
+            self._name_all(elements, innermost, query, may_retag=way is not Way.NAME)
+            self._dress_around(task, elements, outer, reuses=way is not Way.WRAP)
         return set(elements)
 
     def _name_all(self, elements: Sequence[Element], node: Node, query: Query, may_retag: bool) -> None:
+        retags = may_retag and spells_tag(query.read.xpath, node.tag)
         for element in elements:
-            if may_retag and element.tag != node.tag and element.tag not in FRAME and _spells(query, node.tag):
+            if retags and element.tag != node.tag and element.tag not in FRAME:
                 element.tag = node.tag
                 self._check(query, element)
             _name(element, node, query)
+
+    def _dress_around(self, task: _Task, elements: list[Element], nodes: Sequence[Node], reuses: bool) -> None:
+        """Give some elements the old ones around them, from the inside, until the query finds them."""
+        for node in nodes:
+            if _gives(task, in_place=False):
+                return
+            if node.attributes or spells_tag(task.query.read.xpath, node.tag):
+                elements = self._around(elements, node, task, reuses)
 
     def _around(self, elements: Sequence[Element], node: Node, task: _Task, reuses: bool) -> list[Element]:
         """The elements around some others, made like a node of the old mark-up."""
         around = []
         for parent, group in groupby(elements, lambda element: element.getparent()):
             members = list(group)
-            holder = _holder_like(members[0], node, task.host, reuses)
+            holder = _holder_like(members[0], node, task.host) if reuses else None
             if holder is None and parent is not None:
-                holder = parent.makeelement(node.tag, {})
-                run = parent[parent.index(members[0]) : parent.index(members[-1]) + 1]
-                members[0].addprevious(holder)
-                holder.tail, members[-1].tail = members[-1].tail, None
-                holder.extend(run)
+                holder = _wrap(members[0], members[-1], node.tag)
                 self._check(task.query, holder)
             if holder is not None:
                 _name(holder, node, task.query)
@@ -213,63 +261,79 @@ class _Edit:
         query, way = task.query, self._way(task.query)
         if way is Way.NONE:
             return []
-        if query.shell is None or query.read.xpath == SELF or not _path_to_result(query):
-            self._written.append((task, {task.host} if self._fill_host(task) else set()))
+        if not self._shells[query.key].path:
+            self._written.append((task, self._fill_host(task)))
             return []
-        passed_over = [Result(None)] * query.read.first_used * bool(task.wanted)
-        results, graft = [*passed_over, *task.wanted], _Graft(query, task.host)
-        copies = [results] if way is not Way.GRAFT_EACH and _repeats(query.shell) else [[own] for own in results]
-        added = graft.add([copy for copy in copies if copy], self._added, merges=way is Way.MERGE, at_end=task.is_made)
-        self._added.update(added)
-        for element in added:
+        graft = _Graft(query, task.host, self._added if way is Way.MERGE else set(), at_end=task.is_made)
+        graft.add(self._copies(task, way))
+        self._added.update(graft.made)
+        for element in graft.made:
             self._check(query, element)
         self._written.append((task, set(graft.holders.values())))
-        made = graft.holders.items() if query.kind == "scope" else ()
-        return [inner for result, host in made for inner in self._tasks(result, query.key, host, True)]
+        if query.kind != "scope":
+            return []
+        return [inner for result, host in graft.holders.items() for inner in self._tasks(result, query.key, host, True)]
 
-    def _fill_host(self, task: _Task) -> bool:
-        """For a query that gives its scope's own content, a text right in it, or one of its attributes."""
+    def _copies(self, task: _Task, way: Way) -> list[list[Result]]:
+        """The results for each copy of the shell. Those that the callback skips by their position are empty."""
+        if not task.wanted:
+            return []
+        results = [Result(None)] * task.query.read.first_used + task.wanted
+        if way is not Way.GRAFT_EACH and self._shells[task.query.key].repeats:
+            return [results]
+        return [[result] for result in results]
+
+    def _fill_host(self, task: _Task) -> set[Element]:
+        """For a query that gives its scope's own content, a text right in it, or one of its attributes.
+
+        Returns the elements that hold its results.
+        """
         if not task.wanted or task.query.kind == "scope":
-            return False
-        held = next((name for node in _nodes(task.query.shell) for name, _ in node.holds), "")
-        if held:
-            task.host.set(held, settable(task.wanted[0].text))
+            return set()
+        if attribute := self._shells[task.query.key].attribute:
+            task.host.set(attribute, settable(task.wanted[0].text))
         elif task.query.kind == "element":
             content = _content(task.wanted[0], task.host.tag)
             task.host[:], task.host.text = [], None
             insert(task.host, 0, content)
-        return True
+        return {task.host}
 
     def _hide_others(self, task: _Task, holders: set[Element]) -> None:
         """Keep a query from also giving the page's own mark-up, with as little harm to that as it takes."""
-        for step in range(3):
+        for step in range(HIDING_STEPS):
             if self._way(task.query) is not Way.NONE and _gives(task, in_place=False):
                 return
             results = filter(is_node, evaluate(task.query.read, task.host))
             for result in [result for result in results if element_of(result) not in holders]:
-                if element_of(result) is not task.host or isinstance(result, str):
-                    hide(result, step if element_of(result) is not task.host else 2)
+                if element_of(result) is not task.host:
+                    hide(result, step)
+                elif isinstance(result, str):
+                    hide(result, HIDING_STEPS - 1)  # the scope itself must keep its names and its tag
 
     # The proof
 
     def wrong(self) -> Iterator[int]:
+        """The queries that do not give what they should on the edited page."""
         yield from self._unwritable
         yield from self._wrong_in(self._reader.page(self._page.source), self._page, DOCUMENT)
 
     def _wrong_in(self, read: Result, wanted: Result, key: int) -> Iterator[int]:
         for query in self._reader.inside[key]:
             ours, theirs = read.inner[query.key], wanted.inner.get(query.key, [])
-            if self._way(query) is Way.NONE:
-                yield from [query.key] * any(
-                    element_of(own.source) not in self._given_anyway[query.key] for own in ours
-                )
-            elif query.kind != "scope":
-                yield from [query.key] * (not _have_the_texts(query, [own.source for own in ours], theirs))
+            if self._way(query) is Way.NONE or query.kind != "scope":
+                if not self._are_right(query, [result.source for result in ours], theirs):
+                    yield query.key
             elif len(ours) != len(theirs):
                 yield from (query.key, *_keys_inside(self._reader, query.key))
             else:
                 for one, other in zip(ours, theirs, strict=True):
                     yield from self._wrong_in(one, other, query.key)
+
+    def _are_right(self, query: Query, sources: list[Source], wanted: list[Result]) -> bool:
+        """A query that nothing serves must give no more than on the real page."""
+        if self._way(query) is Way.NONE:
+            return self._given_anyway[query.key].issuperset(map(element_of, sources))
+        return _have_the_texts(query, sources, wanted)
 
 
 def _keys_inside(reader: Reader, key: int) -> Iterator[int]:
@@ -323,79 +387,82 @@ def _is_inside(result: Result, host: Element) -> bool:
     return element is host or host in element.iterancestors()
 
 
-def _put_text(query: Query, node: Node, result: Result) -> Element | None:
-    """Gives a result's text to its own element, where the query looks for it. Returns that element."""
-    source, attribute = result.source, next((name for name, _ in node.holds), "")
-    element = element_of(source)
-    is_attribute = getattr(source, "is_attribute", False)
+def _put_text(query: Query, attribute: str, result: Result) -> Element | None:
+    """Give a result's text to its own element, where the query looks for it. Returns that element, if it can."""
+    element = element_of(result.source)
     if query.kind == "scope":
         return element
     if attribute:
         element.set(attribute, settable(result.text))
         return element
-    if is_attribute or (query.kind == "element" and isinstance(source, str) and len(text_nodes(element)) > 1):
+    if is_attribute(result.source) or _is_only_a_piece(query, result):
         return None
-    if query.kind == "text" and etree.iselement(source) and not result.chrome and not result.is_rewritten:
-        pieces: Source = source.xpath("descendant::text()")
-        return element_of(pieces[0]) if len(pieces) == 1 else None
     if result.is_rewritten:
-        set_text(source, result.text)
+        set_text(result.source, result.text)
+    elif query.kind == "text" and etree.iselement(result.source) and not result.chrome:
+        pieces: Source = element.xpath("descendant::text()")
+        return element_of(pieces[0]) if len(pieces) == 1 else None
     return element
 
 
-def _spells(query: Query, tag: str) -> bool:
-    return bool(re.search(rf"(?<![\w'\" -]){re.escape(tag)}(?![\w-])|\| {re.escape(tag)}\b", query.read.xpath))
+def _is_only_a_piece(query: Query, result: Result) -> bool:
+    """Whether a query takes all of an element's content, and the result is one of several texts in its own."""
+    if query.kind != "element" or not isinstance(result.source, str):
+        return False
+    return len(text_nodes(element_of(result.source))) > 1
+
+
+def _wrap(first: Element, last: Element, tag: str) -> Element:
+    """Put a run of siblings into a new element."""
+    parent = first.getparent()
+    run = [first] if first is last else parent[parent.index(first) : parent.index(last) + 1]
+    holder = parent.makeelement(tag, {})
+    first.addprevious(holder)
+    holder.tail, last.tail = last.tail, None
+    holder.extend(run)
+    return holder
 
 
 def _name(element: Element, node: Node, query: Query) -> None:
+    """Give an element the attributes of a node of the old mark-up. Its own links and values stay."""
     for name, value in node.attributes.items():
-        if name == "class" and not _EXACT_CLASS.search(query.read.xpath):
-            names = [*(word for word in value.split() if word != "_"), *element.get(name, "").split()]
-            element.set(name, " ".join(dict.fromkeys(names)))
+        if name == "class" and not compares_whole_class(query.read.xpath):
+            element.set(name, " ".join(dict.fromkeys([*_classes_of(node), *element.get(name, "").split()])))
         elif name not in element.attrib or (value and name not in ("href", "src", *(held for held, _ in node.holds))):
             element.set(name, settable(value))
 
 
-def _holder_like(element: Element, node: Node, host: Element, reuses: bool) -> Element | None:
+def _classes_of(node: Node) -> list[str]:
+    return [name for name in node.attributes.get("class", "").split() if name != OTHER_CLASSES]
+
+
+def _holder_like(element: Element, node: Node, host: Element) -> Element | None:
     """An element around another that is like a node already, or may be made so."""
     for level, holder in enumerate(element.iterancestors()):
-        names = set(node.attributes.get("class", "").split()) - {"_"}
-        is_named = names <= set(holder.get("class", "").split()) and node.attributes.get("id") in (
-            None,
-            holder.get("id"),
-        )
-        is_at_hand = reuses and (level == 0 or node.tag in _TABLE or (is_named and bool(node.attributes)))
-        if holder.tag == node.tag and is_at_hand:
+        if holder.tag == node.tag and (level == 0 or node.tag in _TABLE or _has_the_names(holder, node)):
             return holder
         if holder is host:
             break
     return None
 
 
+def _has_the_names(element: Element, node: Node) -> bool:
+    if not node.attributes or node.attributes.get("id") not in (None, element.get("id")):
+        return False
+    return set(_classes_of(node)) <= set(element.get("class", "").split())
+
+
 # Shells
 
 
-def _nodes(node: Node | None) -> Iterator[Node]:
-    if node:
-        yield node
-        for child in node.children:
-            yield from _nodes(child)
-
-
-def _repeats(shell: Node) -> bool:
-    return any(node.repeats for node in _nodes(shell))
-
-
-def _path_to_result(query: Query) -> list[Node]:
-    """The nodes of a query's shell below the top, down to the one that holds its result."""
-
-    def below(node: Node) -> list[Node] | None:
-        if node.holds:
-            return []
-        paths = ([child, *path] for child in node.children if (path := below(child)) is not None)
-        return next(paths, None)
-
-    return [node for node in (query.shell and below(query.shell)) or () if not node.repeats]
+def _path_to_result(node: Node) -> list[Node] | None:
+    """The nodes below one, down to the one that holds a result. None if none does."""
+    if node.holds:
+        return []
+    for child in node.children:
+        if (path := _path_to_result(child)) is not None:
+            return [child, *path]
+    return None
 
 
 def _content(result: Result, tag: str) -> list[Element | str]:
@@ -403,30 +470,34 @@ def _content(result: Result, tag: str) -> list[Element | str]:
     source = result.source
     if result.is_rewritten or not etree.iselement(source):
         return [result.text]
-    children = (deepcopy(child) if can_hold(tag, child) else whole_text(child) + (child.tail or "") for child in source)
-    return [source.text or "", *children]
+    return [source.text or "", *fitted(tag, map(deepcopy, source))]
+
+
+def _append(parent: Element, things: list[Element | str]) -> None:
+    """Put things at the end of an element. A text stays a node of its own."""
+    if things and isinstance(things[0], str) and (parent.text or len(parent)):
+        things = [etree.Comment(""), *things]
+    insert(parent, len(parent), things)
 
 
 class _Graft:
     """Adds copies of one query's shell to one scope."""
 
-    def __init__(self, query: Query, host: Element) -> None:
+    def __init__(self, query: Query, host: Element, mergeable: set[Element], at_end: bool) -> None:
+        """`mergeable` are the elements of earlier grafts that it may use too."""
         assert query.shell is not None
         self._query, self._shell, self._host = query, query.shell, host
+        self._mergeable, self._at_end = mergeable, at_end
         self.holders: dict[Result, Element] = {}  # of each result
-        self._made: list[Element] = []
-        self._mergeable: set[Element] = set()
-        self._at_end = False
+        self.made: set[Element] = set()
 
-    def add(self, copies: Sequence[list[Result]], added: set[Element], merges: bool, at_end: bool) -> list[Element]:
-        """One copy for each list of results. Returns the new elements."""
-        self._mergeable, self._at_end = added if merges else set(), at_end
-        for results in copies if at_end else copies[::-1]:
+    def add(self, copies: Sequence[list[Result]]) -> None:
+        """One copy for each list of results."""
+        for results in copies if self._at_end else reversed(copies):
             if self._query.read.scope in (DOCUMENT, *self._shell.gives):
                 self._pour(self._shell.children, self._host, results)
             else:
                 self._surround(results)
-        return self._made
 
     def _surround(self, results: list[Result]) -> None:
         """For a query that leads out of its scope: the shell has the scope's own element in it."""
@@ -440,21 +511,28 @@ class _Graft:
         insert(parent, parent.index(place) + 1, things)
 
     def _pour(self, nodes: Sequence[Node], parent: Element, results: list[Result]) -> None:
-        earlier = [child for child in parent if child in self._mergeable]
+        """Put some nodes into an element. The page's frame and earlier grafts serve for those that they have."""
+        merged = self._mergeable_in(parent)
+        unused = list(merged)
         things: list[Element | str] = []
         for node in nodes:
             twin = parent.find(node.tag) if node.tag in FRAME else None
-            if earlier and earlier[0].tag == node.tag:
-                twin = earlier.pop(0)
+            if unused and unused[0].tag == node.tag:
+                twin = unused.pop(0)
             if twin is None:
                 things += self._rendered([node], parent, results)
             else:
                 self._fill(twin, node, results)
                 self._pour(node.children, twin, results)
-        merged = [index for index, child in enumerate(parent, 1) if child in self._mergeable]
-        if self._at_end and (parent.text or len(parent)) and any(isinstance(thing, str) for thing in things[:1]):
-            things.insert(0, etree.Comment(""))
-        insert(parent, len(parent) if self._at_end else max(merged, default=0), things)
+        if self._at_end:
+            _append(parent, things)
+        else:
+            insert(parent, parent.index(merged[-1]) + 1 if merged else 0, things)
+
+    def _mergeable_in(self, parent: Element) -> list[Element]:
+        if not self._mergeable:  # spares each copy a walk through a long list
+            return []
+        return [child for child in parent if child in self._mergeable]
 
     def _rendered(self, nodes: Sequence[Node], parent: Element, results: list[Result]) -> Iterator[Element | str]:
         for node in nodes:
@@ -465,7 +543,7 @@ class _Graft:
                 yield self._host
             elif node.tag:
                 element = parent.makeelement(node.tag, {})
-                self._made.append(element)
+                self.made.add(element)
                 self._fill(element, node, results)
                 insert(element, len(element), list(self._rendered(node.children, element, results)))
                 yield element
@@ -476,7 +554,7 @@ class _Graft:
                 yield from (node.text, etree.Comment(""))
 
     def _fill(self, element: Element, node: Node, results: list[Result]) -> None:
-        if element in self._made:
+        if element in self.made:
             element.attrib.update({name: settable(value) for name, value in node.attributes.items()})
         else:
             _name(element, node, self._query)

@@ -41,7 +41,19 @@ class Setting(Struct, frozen=True, omit_defaults=True):
 
 
 class Read(Struct, frozen=True, omit_defaults=True):
-    """One query of a callback."""
+    """One query that a callback makes, with the use that it makes of the results, and what those usually are.
+
+    Reads are recorded while the callback runs on healthy pages. Made again on a later page, they tell what the callback
+    would get there, without running it. They form a tree: a read's `scope` is the read on whose results it is made.
+    So `for book in response.css("li"): book.css("a::text").get()` makes two, however many books there are:
+
+    >>> books = Read(key=1, scope=DOCUMENT, xpath="descendant-or-self::li", css="li", file="shop.py", line=7)
+    >>> name = Read(key=2, scope=books.key, xpath="descendant-or-self::a/text()", css="a::text", takes_first=True)
+    >>> books.title
+    '`li` (shop.py:7)'
+    >>> chain_of({1: books, 2: name}, name.key)
+    [1, 2]
+    """
 
     key: int  # a digest of its scope, its XPath and its variables
     scope: int  # the key of the read on whose results it is made

@@ -50,14 +50,7 @@ class Recording:
         self._scopes: dict[int, tuple[object, int | None, int]] = {}
         self._has_missed_soup_queries = False
         _open.append(self)
-        soup.wrap(_open)
-        if not _unwrapped:
-            _unwrapped.append(Selector.xpath)
-            Selector.xpath = _xpath  # type: ignore[method-assign]
-        if ParsedResult.search is _SEARCH:
-            ParsedResult.search = _search
-        if Selector.get is _GET:
-            Selector.get = Selector.extract = _get  # type: ignore[method-assign]
+        _wrap_libraries()
 
     def close(self) -> None:
         """May be called more than once."""
@@ -65,13 +58,7 @@ class Recording:
             _open.remove(self)
         self._scopes = {}
         if not _open:
-            soup.unwrap()
-        if not _open and Selector.xpath is _xpath:  # else someone has wrapped ours, and it stays, idle
-            Selector.xpath = _unwrapped.pop()  # type: ignore[method-assign]
-        if not _open and ParsedResult.search is _search:
-            ParsedResult.search = _SEARCH
-        if not _open and Selector.get is _get:
-            Selector.get = Selector.extract = _GET  # type: ignore[method-assign]
+            _unwrap_libraries()
 
     def whole_reads(self, names: Collection[str]) -> dict[int, Read]:
         """Without those of BeautifulSoup, unless they are all that code with these `names` takes from a soup."""
@@ -87,11 +74,13 @@ class Recording:
         key = digest(f"{xpath} {sorted(variables.items())}" if variables else xpath, scope) or 1
         if not self._add(Read(key, scope, xpath, dict(variables)), selector):
             return None
-        self._scopes.update((id(own), (own, key, n)) for n, own in enumerate(results) if etree.iselement(own.root))
+        for position, result in enumerate(results):
+            if etree.iselement(result.root):
+                self._scopes[id(result)] = (result, key, position)
         return key
 
     def note_soup(self, made: object, markup: object) -> None:
-        """Its bytes may be in any encoding, so only what is ASCII in them is compared."""
+        """A soup is made, perhaps of this page. Its bytes may be in any encoding, so only ASCII is compared."""
         text = markup.encode() if isinstance(markup, str) else markup
         if (
             isinstance(text, bytes)
@@ -104,28 +93,32 @@ class Recording:
         if scope is None:
             return
         key = digest(query.xpath, scope) or 1
-        if not query.xpath or not self._add(
-            Read(key, scope, query.xpath, css=query.css, takes_first=query.takes_first, is_soup=True), tag
-        ):
+        read = Read(key, scope, query.xpath, css=query.css, takes_first=query.takes_first, is_soup=True)
+        if not query.xpath or not self._add(read, tag):
             self._has_missed_soup_queries = True
             return
-        self._scopes.update((id(own), (own, key, n)) for n, own in enumerate(results))
+        for position, result in enumerate(results):
+            self._scopes[id(result)] = (result, key, position)
 
     def _add(self, read: Read, holder: object) -> bool:
-        """A read that is being made on a selector or a tag. False if the page has had too many."""
+        """Note a read that is being made on a selector or a tag. False if the page has had too many."""
         earlier = self.reads.get(read.key)
-        if earlier is None and len(self.reads) >= MOST_READS:
-            return False
         if earlier is None:
+            if len(self.reads) >= MOST_READS:
+                return False
             self.reads[read.key] = _at_call_site(read)
         elif earlier.takes_first and not _at_call_site(read).takes_first:
             self.reads[read.key] = replace(earlier, takes_first=False)  # another line takes all its results
         if outer := self.reads.get(read.scope):
-            position = self._scopes[id(holder)][2]
-            if position > outer.last_used or position < outer.first_used:
-                first = min(outer.first_used, position) if outer.last_used >= 0 else position
-                self.reads[read.scope] = replace(outer, first_used=first, last_used=max(outer.last_used, position))
+            self._note_use(outer, position=self._scopes[id(holder)][2])
         return True
+
+    def _note_use(self, read: Read, position: int) -> None:
+        """Another read is made on the result at this position."""
+        if read.first_used <= position <= read.last_used:
+            return
+        first = min(read.first_used, position) if read.last_used >= 0 else position
+        self.reads[read.key] = replace(read, first_used=first, last_used=max(read.last_used, position))
 
     def note_markup(self, selector: Selector) -> None:
         """The callback takes a selector's content as a string. Only those of elements are known."""
@@ -156,6 +149,28 @@ class Recording:
 
 def _content(root: Element) -> int:
     return hash(_CONTENT(root))
+
+
+def _wrap_libraries() -> None:
+    soup.wrap(_open)
+    if not _unwrapped:
+        _unwrapped.append(Selector.xpath)
+        Selector.xpath = _xpath  # type: ignore[method-assign]
+    if ParsedResult.search is _SEARCH:
+        ParsedResult.search = _search
+    if Selector.get is _GET:
+        Selector.get = Selector.extract = _get  # type: ignore[method-assign]
+
+
+def _unwrap_libraries() -> None:
+    """Where someone has wrapped one of our wrappers, that stays, idle."""
+    soup.unwrap()
+    if Selector.xpath is _xpath:
+        Selector.xpath = _unwrapped.pop()  # type: ignore[method-assign]
+    if ParsedResult.search is _search:
+        ParsedResult.search = _SEARCH
+    if Selector.get is _get:
+        Selector.get = Selector.extract = _GET  # type: ignore[method-assign]
 
 
 @wraps(Selector.xpath)
@@ -204,12 +219,7 @@ def _at_call_site(read: Read) -> Read:
     """The read that is being made, with its CSS, if any, and the file and line of the user's code that makes it."""
     frame: FrameType | None = sys._getframe()
     while frame and _package(frame) in _LIBRARIES:
-        if frame.f_code.co_name == "css" and isinstance(query := frame.f_locals.get("query"), str):
-            read = replace(read, css=query)
-        elif frame.f_code.co_name == "extract_links":
-            read = replace(read, follows_links=True)
-        elif frame.f_globals["__name__"] == "itemloaders":
-            read = replace(read, is_loaded=True)
+        read = _through_library(read, frame)
         frame = frame.f_back
     if frame is None or _package(frame) in _EVENT_LOOPS:
         return read  # a CrawlSpider's rule makes it
@@ -218,6 +228,17 @@ def _at_call_site(read: Read) -> Read:
     use = _use_of_results(frame.f_code, frame.f_lasti)
     takes_first = read.takes_first or use in _FIRST
     return replace(read, file=file, line=frame.f_lineno, takes_first=takes_first, is_searched=use == "re_first")
+
+
+def _through_library(read: Read, frame: FrameType) -> Read:
+    """A read with what a library's frame tells of it."""
+    if frame.f_code.co_name == "css" and isinstance(query := frame.f_locals.get("query"), str):
+        return replace(read, css=query)
+    if frame.f_code.co_name == "extract_links":
+        return replace(read, follows_links=True)
+    if frame.f_globals["__name__"] == "itemloaders":
+        return replace(read, is_loaded=True)
+    return read
 
 
 @lru_cache(maxsize=1024)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,13 +16,17 @@ from ..page.fingerprints import CLASSES, Known, place_hash
 from ..page.text import digest, fold, shape, spread
 from ..page.tree import Element, Source, element_of
 from ..policy import PROVEN, SHORT_PAGE
+from .evaluator import Evaluator
+from .evaluator import evaluate as evaluate
 from .model import DOCUMENT, MOST_READS, Read, ReadProfile, Setting, Usual, chain_of, chains_of
 from .setting import both, setting_of
 
 Profile = TypeVar("Profile", bound=ReadProfile)
 
-_NAMESPACES = {"re": "http://exslt.org/regular-expressions", "set": "http://exslt.org/sets"}  # parsel's
-_LEARNED_SCOPES, _JUDGED_SCOPES = 30, 3
+_LEARNED_SCOPES = 30  # of one page, whose details are kept
+_JUDGED_SCOPES = 3  # of one page, whose details are compared with the usual ones
+_MOST_ATTRIBUTES = 20  # of a scope's results, in which a value is looked for
+_NEAR_LEVELS = 3  # elements around a result that it still touches
 _JUDGED_RESULTS = 12  # of one scope
 _MOST_KEPT = 64  # places, captions or widths of one read
 _MOST_SHAPES = 4  # texts with more shapes have no fixed form
@@ -46,42 +50,28 @@ class InScope(NamedTuple):
     results: list[Source]
 
 
-@lru_cache(maxsize=1024)
-def _compiled(xpath: str) -> Any:
-    # A compiled query that knows the prefix `set` keeps a little memory from each of its calls.
-    if "set:" in xpath:
-        return lambda scope, **variables: scope.xpath(xpath, namespaces=_NAMESPACES, **variables)
-    return etree.XPath(xpath, namespaces={"re": _NAMESPACES["re"]})
-
-
-def evaluate(read: Read, scope: Element) -> list[Source]:
-    try:
-        given = _compiled(read.xpath)(scope, **read.variables)
-    except (etree.XPathError, ValueError):  # such as a prefix that only the callback's selector knows
-        return []
-    return given if isinstance(given, list) else [str(given)] if given else []
-
-
 def _element(result: Source) -> Element | None:
-    """None for what an XPath function gives."""
-    return (
-        element_of(result)
-        if hasattr(result, "getparent") and (etree.iselement(result) or result.getparent() is not None)
-        else None
-    )
+    """The element that is or holds a result. None for what an XPath function gives."""
+    if etree.iselement(result):
+        return result
+    if hasattr(result, "getparent") and result.getparent() is not None:
+        return element_of(result)
+    return None
 
 
 def _text(result: Source) -> str:
-    return str(result) if isinstance(result, str) else "".join(result.itertext()) if isinstance(result.tag, str) else ""
+    if isinstance(result, str):
+        return str(result)
+    return "".join(result.itertext()) if isinstance(result.tag, str) else ""
 
 
 class Replayed:
     """One read on one page."""
 
-    def __init__(self, read: Read, scopes: Sequence[Element], known: Known) -> None:
+    def __init__(self, read: Read, scopes: Sequence[Element], known: Known, evaluator: Evaluator | None = None) -> None:
         self.read, self._known = read, known
-        shared = evaluate(read, scopes[0]) if scopes and read.xpath.startswith("/") else None
-        self.groups = [InScope(scope, evaluate(read, scope) if shared is None else shared) for scope in scopes]
+        evaluator = evaluator or Evaluator()
+        self.groups = [InScope(scope, evaluator.results(read, scope)) for scope in scopes]
         self._filled = [group for group in self.groups if group.results]
 
     @property
@@ -100,19 +90,14 @@ class Replayed:
 
     @property
     def taken(self) -> list[Source]:
-        """The same, as far as the callback has a use for them."""
+        """The results of all its scopes that the callback has a use for."""
         most = 1 if self.read.takes_first else None
         return [result for group in self._filled for result in group.results[:most]]
 
     def observed(self, scopes: int = _LEARNED_SCOPES) -> Usual:
         """What it gives here, with the details of a few scopes."""
         groups = spread(self._filled, scopes)
-        placed = [
-            (position, element)
-            for group in groups
-            for position, result in enumerate(group.results[:_JUDGED_RESULTS])
-            if (element := _element(result)) is not None
-        ]
+        placed = list(_first_elements(groups))
         return Usual(
             least_fill=len(self._filled) / len(self.groups) if self.groups else 0.0,
             results=len(self.results),
@@ -131,16 +116,21 @@ class Replayed:
         if not self._filled:
             return Status.LOST if usual.least_fill and self.groups else Status.ABSENT
         here = self._judged
-        is_list = self._is_list
-        if here.least_fill < SHORT_PAGE * usual.least_fill or (usual.least_fill == 1 > here.least_fill):
+        if self._fills_fewer_scopes:
             return Status.FEWER
         if not _is_known(here.places, usual.places):
             return Status.MOVED
         if self.is_reordered:
             return Status.REORDERED
-        if is_list and here.results < SHORT_PAGE * usual.results / pages:
+        if self._is_list and here.results < SHORT_PAGE * usual.results / pages:
             return Status.FEWER
-        return Status.ABSENT if here.least_fill < 1 and usual.least_fill < 1 else Status.SAME
+        return Status.ABSENT if here.least_fill < 1 else Status.SAME
+
+    @property
+    def _fills_fewer_scopes(self) -> bool:
+        """A read that gave something in every scope must still do so. An optional one has some leeway."""
+        usual = self.read.usual.least_fill
+        return self._judged.least_fill < (1 if usual == 1 else SHORT_PAGE * usual)
 
     @property
     def _is_list(self) -> bool:
@@ -177,7 +167,9 @@ class Replayed:
             attributes = [
                 str(value) for result in group.results if etree.iselement(result) for value in result.values()
             ]
-            for text in filter(None, (fold("".join(map(_text, group.results))), *map(fold, attributes[:20]))):
+            for text in filter(
+                None, (fold("".join(map(_text, group.results))), *map(fold, attributes[:_MOST_ATTRIBUTES]))
+            ):
                 for holder in {group.scope, *map(_element, group.results[:1] if attributes else group.results)}:
                     texts.setdefault(holder, []).append(text)
         return texts
@@ -198,7 +190,15 @@ class Replayed:
 
     @cached_property
     def _ancestry(self) -> set[Element]:
-        return self._holders.union(*(islice(element.iterancestors(), 3) for element in self._holders))
+        return self._holders.union(*(islice(element.iterancestors(), _NEAR_LEVELS) for element in self._holders))
+
+
+def _first_elements(groups: Iterable[InScope]) -> Iterator[tuple[int, Element]]:
+    """The elements of each scope's first results, with their positions."""
+    for group in groups:
+        for position, result in enumerate(group.results[:_JUDGED_RESULTS]):
+            if (element := _element(result)) is not None:
+                yield position, element
 
 
 def _is_known(here: frozenset[int], usual: frozenset[int]) -> bool:
@@ -214,6 +214,7 @@ class Replay:
         self._replayed: dict[int, Replayed] = {}
         self._statuses: dict[int, Status] = {}
         self._known: Known = {}
+        self._evaluator = Evaluator()
 
     @classmethod
     def of(cls, reads: Iterable[Read], root: Element) -> Replay:
@@ -223,11 +224,13 @@ class Replay:
         if key not in self._replayed:
             for step in self.chain(key):
                 if step not in self._replayed:
-                    read = self.reads[step]
-                    outer = self._replayed.get(read.scope)
-                    scopes = outer.elements if outer else [self.root]
-                    self._replayed[step] = Replayed(read, spread(scopes, self._most_scopes or len(scopes)), self._known)
+                    self._replayed[step] = self._replay(self.reads[step])
         return self._replayed[key]
+
+    def _replay(self, read: Read) -> Replayed:
+        outer = self._replayed.get(read.scope)
+        scopes = outer.elements if outer else [self.root]
+        return Replayed(read, spread(scopes, self._most_scopes or len(scopes)), self._known, self._evaluator)
 
     @cached_property
     def leaves(self) -> list[int]:
@@ -253,16 +256,19 @@ class Replay:
 
     def sources(self, element: Element, text: str) -> Iterator[int]:
         """The keys of the reads that give a value most exactly. One that is made on its very element comes first."""
-        shares = {key: self[key].share_of(element, text) for key in self.reads}
-        # A read that others are made on holds all of their values, and every copy of them.
-        ranks = {
-            key: (self[key].touches(element) and (key in self.leaves or share > 0.5), round(share, 1))
-            for key, share in shares.items()
-            if share
-        }
-        best = [key for key, rank in ranks.items() if rank == max(ranks.values())]
+        ranks = {key: rank for key in self.reads if (rank := self._rank_as_source(key, element, text))}
+        highest = max(ranks.values(), default=None)
+        best = [key for key, rank in ranks.items() if rank == highest]
         scopes = {step for key in best for step in self.chain(key)[:-1]}
         return (key for key in best if key not in scopes)
+
+    def _rank_as_source(self, key: int, element: Element, text: str) -> tuple[bool, float] | None:
+        share = self[key].share_of(element, text)
+        if not share:
+            return None
+        # A read that others are made on holds all of their values, and every copy of them.
+        is_for_the_value = key in self.leaves or 2 * share > 1
+        return is_for_the_value and self[key].touches(element), round(share, 1)
 
 
 def observe(earlier: ReadProfile | None, made: Iterable[Read], root: Element) -> list[Read]:
@@ -274,22 +280,29 @@ def observe(earlier: ReadProfile | None, made: Iterable[Read], root: Element) ->
 
 def merged(profile: Profile, page: ReadProfile) -> Profile:
     """A profile with the observations of one more page. A read that only one of the two has is optional."""
-    earlier, later = ({read.key: read for read in each.reads} for each in (profile, page))
+    earlier = {read.key: read for read in profile.reads}
+    later = {read.key: read for read in page.reads}
     reads = [
-        replace(read, usual=_both(*(side[key].usual if key in side else Usual() for side in (earlier, later))))
+        _merged_read(earlier[key], read) if key in earlier and key in later else _as_optional(read)
         for key, read in (earlier | later).items()
     ]
-    for n, read in enumerate(reads):
-        if read.key in earlier and read.key in later:
-            takes_markup = read.takes_markup or earlier[read.key].takes_markup
-            setting = both(earlier[read.key].setting, read.setting)
-            read = reads[n] = replace(read, setting=setting, takes_markup=takes_markup)
-        used = [side[read.key] for side in (earlier, later) if read.key in side and side[read.key].last_used >= 0]
-        if used:
-            reads[n] = replace(
-                read, first_used=min(r.first_used for r in used), last_used=max(r.last_used for r in used)
-            )
     return replace(profile, pages=profile.pages + 1, classes=profile.classes | page.classes, reads=reads[:MOST_READS])
+
+
+def _as_optional(read: Read) -> Read:
+    return replace(read, usual=replace(read.usual, least_fill=0.0))
+
+
+def _merged_read(earlier: Read, later: Read) -> Read:
+    used = [read for read in (earlier, later) if read.last_used >= 0] or [later]
+    return replace(
+        later,
+        usual=_both(earlier.usual, later.usual),
+        setting=both(earlier.setting, later.setting),
+        takes_markup=earlier.takes_markup or later.takes_markup,
+        first_used=min(read.first_used for read in used),
+        last_used=max(read.last_used for read in used),
+    )
 
 
 def _both(one: Usual, other: Usual) -> Usual:

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
-
-from lxml import etree
 
 from ..page.fingerprints import CLASSES, Known, place_hash
 from ..page.surroundings import Caption, caption_before, headings_of, traits_of
 from ..page.text import spread
 from ..page.tree import NOT_TEXT, Source, element_of, whole_text
+from .evaluator import is_node
 from .model import Read, Setting
 
 SCRIPT, CENTS, CAPTIONED = "script", "cents", "captioned"
-MOST_PLACES = 64
-POSITIONS = 12
+MOST_PLACES = 64  # of one read; with more, its results may be anywhere
+POSITIONS = 12  # the first results of a scope, whose captions and headings are kept
 MOST_RESULTS = 300  # of one read on one page
 AMOUNT_WITH_CENTS = re.compile(r"\D{0,12}(\d[\d.,' ]*[.,]\d\d)\D{0,12}")
 CAPTIONED_TEXT = re.compile(r"\s*([^\W\d_][^\d:]{0,29}:)\s*(.*)", re.DOTALL)
@@ -28,14 +27,11 @@ def taken(read: Read, results: Iterable[Source]) -> list[Source]:
 
 
 def nodes(results: Iterable[Source]) -> Iterable[Source]:
-    """Without blank texts, comments, and what a function gives."""
+    """Some results without blank texts, comments, and what a function gives."""
     for result in results:
-        if isinstance(result.tag, str) if etree.iselement(result) else _is_text_of_page(result):
+        is_blank = isinstance(result, str) and not result.strip()
+        if not is_blank and is_node(result):
             yield result
-
-
-def _is_text_of_page(result: Source) -> bool:
-    return bool(result.strip()) and hasattr(result, "getparent") and result.getparent() is not None
 
 
 def heading_of(result: Source) -> Caption | None:
@@ -53,32 +49,47 @@ def setting_of(read: Read, groups: Sequence[Sequence[Source]], known: Known) -> 
 
 def _of_scope(results: Sequence[Source], known: Known, earlier: Setting | None) -> Setting:
     """Captions and headings that have differed in `earlier` scopes are not looked for again."""
-    every = [*spread(results, MOST_RESULTS), results[-1]] if len(results) > MOST_RESULTS else results
-    traits = {trait for result in every for trait in traits_of(result)}
-    traits |= {SCRIPT for result in every if element_of(result).tag in NOT_TEXT}
+    sample = [*spread(results, MOST_RESULTS), results[-1]] if len(results) > MOST_RESULTS else results
     first = results[:POSITIONS]
-    traits |= {CENTS for result in every[:POSITIONS] if AMOUNT_WITH_CENTS.fullmatch(whole_text(result).strip())}
-    traits |= {CAPTIONED for result in first if CAPTIONED_TEXT.match(whole_text(result))}
+    captions = headings = (0,) * len(first)
+    heading = 0
+    if earlier is None or any(earlier.captions):
+        captions = _keys(map(caption_before, first))
+    if earlier is None or any(earlier.headings):
+        headings = _keys(map(heading_of, first))
+    if earlier is None or earlier.heading:
+        heading = _heading_over(sample)
+    places = frozenset(place_hash(element_of(result), CLASSES, known) for result in sample)
+    return Setting(_traits(sample, first), places, captions, headings, heading)
 
-    def keys(find: Callable[[Source], Caption | None], is_open: bool) -> tuple[int, ...]:
-        return tuple(found.key if is_open and (found := find(result)) else 0 for result in first)
 
-    return Setting(
-        frozenset(traits),
-        frozenset(place_hash(element_of(result), CLASSES, known) for result in every),
-        keys(caption_before, earlier is None or any(earlier.captions)),
-        keys(heading_of, earlier is None or any(earlier.headings)),
-        _heading_over(every) if earlier is None or earlier.heading else 0,
-    )
+def _keys(captions: Iterable[Caption | None]) -> tuple[int, ...]:
+    return tuple(caption.key if caption else 0 for caption in captions)
+
+
+def _traits(sample: Sequence[Source], first: Sequence[Source]) -> frozenset[str]:
+    traits = {trait for result in sample for trait in traits_of(result)}
+    if any(element_of(result).tag in NOT_TEXT for result in sample):
+        traits.add(SCRIPT)
+    if any(AMOUNT_WITH_CENTS.fullmatch(whole_text(result).strip()) for result in sample[:POSITIONS]):
+        traits.add(CENTS)
+    if any(CAPTIONED_TEXT.match(whole_text(result)) for result in first):
+        traits.add(CAPTIONED)
+    return frozenset(traits)
 
 
 def _heading_over(results: Sequence[Source]) -> int:
+    """The key of the nearest heading that all of some results stand under, or 0."""
     others = [*spread(results, POSITIONS), results[-1]] if len(results) > 1 else []
-    shared = [{heading.key for heading in headings_of(result)} for result in others]
-    return next((own.key for own in headings_of(results[0]) if all(own.key in keys for keys in shared)), 0)
+    over_others = [{heading.key for heading in headings_of(result)} for result in others]
+    for heading in headings_of(results[0]):
+        if all(heading.key in keys for keys in over_others):
+            return heading.key
+    return 0
 
 
 def both(one: Setting | None, other: Setting | None) -> Setting | None:
+    """The setting that covers the results of two."""
     if one is None or other is None:
         return one or other
     return Setting(

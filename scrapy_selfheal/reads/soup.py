@@ -109,17 +109,25 @@ def _selecting(given: Arguments, takes_first: bool = False) -> SoupQuery:
 
 
 def _finding(given: Arguments, takes_first: bool = False) -> SoupQuery:
-    name, attributes = given.get("name"), given.get("attrs") or {}
-    attributes = attributes if isinstance(attributes, dict) else {"class": attributes}
-    attributes = attributes | {key.removesuffix("_"): value for key, value in given.get("kwargs", {}).items()}
-    is_one_tag = isinstance(name, str) and name.isalnum()
-    tests = [_test_of_attribute(key, value) for key, value in attributes.items()]
-    if not is_one_tag and name not in (None, True):
-        tests.append(_test_of_tags(name))
-    if given.get("string") is not None or "text" in attributes or not all(tests):
+    name, attributes = given.get("name"), _attributes_asked(given)
+    if given.get("string") is not None or "text" in attributes:
         return SoupQuery("")
-    step = str(name) if is_one_tag else "*"
+    step, tests = "*", [_test_of_attribute(key, value) for key, value in attributes.items()]
+    if isinstance(name, str) and name.isalnum():
+        step = name
+    elif name not in (None, True):
+        tests.append(_test_of_tags(name))
+    if not all(tests):
+        return SoupQuery("")
     return SoupQuery(_axis(given) + step + "".join(f"[{test}]" for test in tests), takes_first)
+
+
+def _attributes_asked(given: Arguments) -> dict[str, Any]:
+    """`find("p", "new")`, `find("p", {"class": "new"})` and `find("p", class_="new")` all ask the same."""
+    attributes = given.get("attrs") or {}
+    if not isinstance(attributes, dict):
+        attributes = {"class": attributes}
+    return attributes | {key.removesuffix("_"): value for key, value in given.get("kwargs", {}).items()}
 
 
 def _test_of_tags(names: object) -> str:

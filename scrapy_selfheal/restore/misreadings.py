@@ -6,9 +6,9 @@ They are only flagged. The one exception is a new struck-out or hidden result in
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import compress, islice, takewhile
 from typing import NamedTuple
 
 from ..changes import Change, Effect, Kind
@@ -39,9 +39,10 @@ from ..reads.setting import (
     heading_of,
     nodes,
 )
+from ..reads.syntax import is_positional
 from ..values.kinds import kind_of
 from ..values.parsing import names_a_time, read_number
-from .reading import common_holder
+from .reading import common_holder, holders_of
 
 _MISPLACED = Kind("misplaced", Effect.MISLEADS, "now gives what stands under '{}'")
 _ALSO_STRUCK = Kind("also struck", Effect.MISLEADS, "now also gives what is struck out")
@@ -51,13 +52,16 @@ _OTHER_BOX = Kind("other box", Effect.MISLEADS, "now also gives members of anoth
 _FORMER_PRICE = Kind("former price", Effect.MISLEADS, "now gives a price that is struck out")
 _GAINS_CENTS = Kind("cents", Effect.MISLEADS, "now gives amounts with cents")
 _CAPTIONED = Kind("captioned", Effect.MISLEADS, "now gives the caption '{}' too")
-# In `tr[td[1]='Width']` the position only says where the caption stands.
-_POSITIONAL = re.compile(r"\[\s*\d+\s*\](?!\s*=)|position\(\)|last\(\)|count\((preceding|following)-sibling")
 _CAPTION_TAGS = frozenset({"th", "dt", "label", "caption", "legend", "h2", "h3", "h4", "h5", "h6"})
 _MOST_SEARCHED = 500  # elements that may hold a caption
+_CAPTION_LEVELS = 4  # elements around a caption in which its fellows are looked for
+_PRICE_LEVELS = 3  # elements around a former price in which the present one is looked for
+_TELLING_TEXTS = 3  # that all have a new caption, for that to be no chance
 
 
 class Misreading(NamedTuple):
+    """A read that gives the wrong thing in one scope."""
+
     read: Read
     kind: Kind
     texts: list[str]  # that it should not give
@@ -74,7 +78,7 @@ def counts_on_captions(replay: Replay, key: int) -> bool:
     """Whether a read goes by position to what always had the same caption or heading."""
     setting = replay.reads[key].setting
     is_captioned = setting is not None and any((*setting.captions[:1], *setting.headings[:1]))
-    steps = (step for step in replay.chain(key) if _POSITIONAL.search(replay.reads[step].xpath))
+    steps = (step for step in replay.chain(key) if is_positional(replay.reads[step].xpath))
     # The whole page has no other position to take.
     return is_captioned and any(step == key or replay[step].elements != [replay.root] for step in steps)
 
@@ -105,26 +109,35 @@ class Misreadings:
     # Rows and tables that have changed places
 
     def _misplaced(self, read: Read, usual: Setting, results: list[Source]) -> Misreading | None:
-        is_positional = counts_on_captions(self._replay, read.key)
         is_indexed = len(results) > 1 and len(read.usual.widths) == 1
-        if not (is_positional or is_indexed):
+        if not is_indexed and not counts_on_captions(self._replay, read.key):
             return None
         for keys, find in ((usual.captions, caption_before), (usual.headings, heading_of)):
-            for key, result in zip(keys, results[:POSITIONS], strict=False):
-                if not key or (own := find(result)) is None or own.key == key or self._is_read(own.element):
-                    continue
-                if self._replay.profile.pages < RUN and own.element.tag not in _CAPTION_TAGS:
-                    continue  # it may be a value that so few pages happened to share
-                if right := _caption_like(own.element, key):
-                    # Days and months take turns at the top of a calendar.
-                    is_misplaced = _tags_above(own.element) == _tags_above(right.element) and not names_a_time(
-                        right.text
-                    )
-                else:
-                    is_misplaced = find is caption_before and own.key in self._captions and len(results) == 1
-                if is_misplaced:
-                    return Misreading(read, _MISPLACED, [_text(result)], caption=own.text)
+            is_lone_value = find is caption_before and len(results) == 1
+            for key, result, caption in self._under_other_captions(keys, results, find):
+                if self._has_changed_places(caption, key, is_lone_value):
+                    return Misreading(read, _MISPLACED, [_text(result)], caption=caption.text)
         return None
+
+    def _under_other_captions(
+        self, keys: Sequence[int], results: list[Source], find: Callable[[Source], Caption | None]
+    ) -> Iterator[tuple[int, Source, Caption]]:
+        """The results whose caption is not their position's: each with the usual key, and the caption that it has."""
+        for key, result in zip(keys, results[:POSITIONS], strict=False):
+            caption = find(result) if key else None
+            if caption is None or caption.key == key or self._is_read(caption.element):
+                continue
+            # What is not marked up as a caption may be a value that a few pages happened to share.
+            if self._replay.profile.pages >= RUN or caption.element.tag in _CAPTION_TAGS:
+                yield key, result, caption
+
+    def _has_changed_places(self, caption: Caption, usual_key: int, is_lone_value: bool) -> bool:
+        """Whether the usual caption stands beside this one, or else this one was another value's."""
+        usual = _caption_like(caption.element, usual_key)
+        if usual is None:
+            return is_lone_value and caption.key in self._captions
+        # Days and months take turns at the top of a calendar.
+        return _tags_above(caption.element) == _tags_above(usual.element) and not names_a_time(usual.text)
 
     def _is_read(self, caption: Element) -> bool:
         """Whether the callback takes a caption too, and so can tell what it heads."""
@@ -140,12 +153,9 @@ class Misreadings:
     def _strays(self, read: Read, usual: Setting, results: list[Source]) -> Misreading | None:
         if len(results) < 2:
             return None
-        for kind, strays in self._kinds_of_stray(read, usual, results):
-            if read.takes_first:
-                strays = list(takewhile(bool, strays))
-            wrong = [result for result, is_stray in zip(results, strays, strict=False) if is_stray]
-            rest = [result for n, result in enumerate(results) if n >= len(strays) or not strays[n]]
-            if not wrong or not rest or (read.takes_first and fold(_text(wrong[0])) == fold(_text(rest[0]))):
+        for kind, are_strays in self._kinds_of_stray(read, usual, results):
+            wrong = _misleading(read, results, are_strays)
+            if not wrong:
                 continue
             if any(map(self._is_expected, wrong)):
                 return None
@@ -182,31 +192,24 @@ class Misreadings:
         return caption.key in (0, usual.captions[0])
 
     def _kinds_of_stray(self, read: Read, usual: Setting, results: list[Source]) -> Iterator[tuple[Kind, list[bool]]]:
-        traits = [traits_of(result) - usual.traits for result in results]
-        yield _ALSO_STRUCK, [STRUCK in own for own in traits]
+        """For each way of being a stray, which of the results are one."""
+        new_traits = [traits_of(result) - usual.traits for result in results]
+        yield _ALSO_STRUCK, [STRUCK in traits for traits in new_traits]
+        are_hidden = [HIDDEN in traits for traits in new_traits]
         # The end of a list that is longer than any before may only be folded away.
-        if any(HIDDEN in own for own in traits[: max(read.usual.widths, default=1)]) or len(results) <= _most(read):
-            yield _ALSO_HIDDEN, [HIDDEN in own for own in traits]
+        if any(are_hidden[: max(read.usual.widths, default=1)]):
+            yield _ALSO_HIDDEN, are_hidden
         if read.takes_first and usual.captions[0] and read.usual.results >= PROVEN:
-            keys = [caption.key if caption else 0 for caption in map(caption_before, results[:POSITIONS])]
-            yield (
-                _OTHER_FIRST,
-                [n < _index(keys, usual.captions[0]) for n in range(POSITIONS)],
-            )
+            yield _OTHER_FIRST, [True] * _position_under(usual.captions[0], results)
         if self._replay.profile.pages >= RUN:
-            yield _OTHER_BOX, self._in_other_boxes(usual, results)
+            yield _OTHER_BOX, _under_other_headings(usual, results) or self._in_other_boxes(usual, results)
 
     def _in_other_boxes(self, usual: Setting, results: list[Source]) -> list[bool]:
-        """A box is another one if it is at the page's side, or has a heading that the list never stood under."""
-        if usual.heading:
-            headings = [{heading.key for heading in headings_of(result)} for result in results]
-            is_beside = [bool(keys) and usual.heading not in keys for keys in headings]
-            if any(is_beside) and usual.heading in set().union(*headings):
-                return is_beside
+        """Which results are outside the box of those in known places: at the page's side, or under a heading."""
         home = [result for result in results if place_hash(element_of(result), CLASSES, self._known) in usual.places]
         if len(home) in (0, len(results)) or len(usual.places) >= MOST_PLACES:
             return []
-        holders = {holder for element in map(element_of, home) for holder in (element, *element.iterancestors())}
+        holders = {holder for result in home for holder in holders_of(result)}
         inner = common_holder(home) if len(home) > 1 else element_of(home[0]).getparent()
         return [_is_in_another_box(result, holders, inner) for result in results]
 
@@ -229,19 +232,16 @@ class Misreadings:
         result = results[0]
         if len(results) > 1 or STRUCK in usual.traits or not is_struck_out(result):
             return None
-        if read_number(text := _text(result)) is None:
+        price = _price_beside(result)
+        if price is None or _text(price) == _text(result):
             return None
-        for holder in islice(element_of(result).iterancestors(), 3):
-            others = [own for own in holder.xpath(".//text()") if _unit(own) == _unit(text) and not traits_of(own)]
-            if others:
-                is_ours = len(others) == 1 and _unit(text) != "0" and element_of(others[0]) not in self._read_elements
-                is_news = is_ours and not self._is_expected(result) and _text(others[0]) != text
-                return Misreading(read, _FORMER_PRICE, [text]) if is_news else None
-        return None
+        if element_of(price) in self._read_elements or self._is_expected(result):
+            return None  # the callback knows of sales
+        return Misreading(read, _FORMER_PRICE, [_text(result)])
 
     def _with_cents(self, read: Read, usual: Setting, results: list[Source]) -> Misreading | None:
         """It misleads only a callback that keeps nothing but the digits."""
-        if CENTS in usual.traits or read.usual.results < PROVEN or not any("0" in own for own in read.usual.shapes):
+        if CENTS in usual.traits or read.usual.results < PROVEN or not any("0" in form for form in read.usual.shapes):
             return None
         amounts = [AMOUNT_WITH_CENTS.fullmatch(_text(result)) for result in results[:POSITIONS]]
         digits = [re.sub(r"\D", "", amount[1]) for amount in amounts if amount]
@@ -255,18 +255,56 @@ class Misreadings:
             return None
         if read.key not in self._gained:
             given = list(nodes(self._replay[read.key].results))
-            self._gained[read.key] = len(given) >= RUN and set(map(_caption_in, given)) == {caption}
-        if not self._gained[read.key] or any(
-            own.setting and own.scope == read.key for own in self._replay.reads.values()
-        ):
+            self._gained[read.key] = len(given) >= _TELLING_TEXTS and set(map(_caption_in, given)) == {caption}
+        is_read_further = any(inner.setting and inner.scope == read.key for inner in self._replay.reads.values())
+        if not self._gained[read.key] or is_read_further:
             return None
         return Misreading(read, _CAPTIONED, list(map(_text, results)), caption=caption)
 
 
+def _misleading(read: Read, results: list[Source], are_strays: list[bool]) -> list[Source]:
+    """The strays that a callback gets beside or in place of its usual results. `are_strays` may stop short."""
+    if read.takes_first:
+        are_strays = list(takewhile(bool, are_strays))
+    strays = list(compress(results, are_strays))
+    if len(strays) in (0, len(results)):
+        return []
+    is_only_a_copy = read.takes_first and fold(_text(strays[0])) == fold(_text(results[len(strays)]))
+    return [] if is_only_a_copy else strays
+
+
+def _position_under(key: int, results: list[Source]) -> int:
+    """That of the first result under the caption with this key; 0 if there is none."""
+    for position, caption in enumerate(map(caption_before, results[:POSITIONS])):
+        if caption and caption.key == key:
+            return position
+    return 0
+
+
+def _under_other_headings(usual: Setting, results: list[Source]) -> list[bool]:
+    """Which results have a heading that the list never stood under. Empty unless some have, and some have the old."""
+    if not usual.heading:
+        return []
+    headings = [{heading.key for heading in headings_of(result)} for result in results]
+    are_beside = [bool(keys) and usual.heading not in keys for keys in headings]
+    return are_beside if any(are_beside) and usual.heading in set().union(*headings) else []
+
+
+def _price_beside(former: Source) -> Source | None:
+    """The one plain amount with the same unit that stands nearest to a struck-out one."""
+    unit = _unit(_text(former))
+    if unit == "0" or read_number(_text(former)) is None:
+        return None
+    for holder in islice(element_of(former).iterancestors(), _PRICE_LEVELS):
+        if prices := [text for text in holder.xpath(".//text()") if _unit(text) == unit and not traits_of(text)]:
+            return prices[0] if len(prices) == 1 else None
+    return None
+
+
 def _is_in_another_box(result: Source, holders: Collection[Element], inner: Element) -> bool:
     """`holders` are the elements around the list's own members, and `inner` is the innermost around them all."""
-    element, heading = element_of(result), heading_of(result)
-    box = list(takewhile(lambda holder: holder not in holders, (element, *element.iterancestors())))
+    heading = heading_of(result)
+    box = list(takewhile(lambda holder: holder not in holders, holders_of(result)))
     if any(map(is_boilerplate, box)):
         return True
     return heading is not None and _is_in(heading.element, box[-1:]) and box[-1].getparent() is not inner
@@ -292,26 +330,26 @@ def _most(read: Read) -> int:
     return max(read.usual.widths, default=0)
 
 
-def _index(keys: list[int], key: int) -> int:
-    return keys.index(key) if key in keys else 0
-
-
 def _text(result: Source) -> str:
     return collapse(whole_text(result))
 
 
 def _unit(text: str) -> str:
-    """'$1,204.50' gives '$0'."""
+    """What amounts of one kind have in common.
+
+    >>> _unit("$1,204.50")
+    '$0'
+    """
     return re.sub(r"\d[\d.,]*", "0", fold(text))
 
 
 def _is_in(result: Source, elements: Sequence[Element]) -> bool:
-    return not {element_of(result), *element_of(result).iterancestors()}.isdisjoint(elements)
+    return not set(holders_of(result)).isdisjoint(elements)
 
 
 def _caption_like(other: Element, key: int) -> Caption | None:
     """The nearest caption with this key, in an element of the same kind as another caption."""
-    for holder in islice(other.iterancestors(), 4):
+    for holder in islice(other.iterancestors(), _CAPTION_LEVELS):
         captions = map(own_caption, islice(holder.iter(other.tag), _MOST_SEARCHED))
         if found := next((caption for caption in captions if caption and caption.key == key), None):
             return found

@@ -15,8 +15,15 @@ from ..page.tree import NOT_TEXT, Element
 NAMES = ("class", "id")
 _MOST_TOLD_APART = 12  # like siblings that are told apart by their id or their position
 _SMALL = 8  # elements in a sibling whose position may give it its meaning
-_PATH_DEPTH = 5
-_LONGEST_START = 80
+_PATH_DEPTH = 5  # levels below an element whose tags describe its structure
+_LONGEST_START = 80  # characters of a sibling's text that are looked at for a caption
+_LONGEST_CAPTION = 40
+_LONGEST_TEXT = 200  # characters by which texts are told apart
+_FURTHEST_POSITION = 20  # siblings that are further from either end all count as there
+SHAPE_LENGTH = 6  # the start of a text's shape tells its kind
+
+_Style = tuple[str, str]  # a tag and its class names
+_Key = tuple[str, str, str, int]  # a style, an id, and a position among the siblings that have both
 
 
 class OutlineNode:
@@ -24,7 +31,7 @@ class OutlineNode:
 
     def __init__(self, tag: str, parent: OutlineNode | None) -> None:
         self.tag, self.parent = tag, parent
-        self.children: dict[tuple[str, str, str, int], OutlineNode] = {}
+        self.children: dict[_Key, OutlineNode] = {}
         self.elements: list[Element] = []
         self.repeats = False  # some parent has several
         self.texts: Counter[str] = Counter()  # their own
@@ -72,6 +79,8 @@ def constant(texts: Counter[str]) -> str:
 
 
 class Outline:
+    """The trees of some pages as one tree, with a node for each kind of element."""
+
     def __init__(self, roots: Iterable[Element]) -> None:
         self.root = OutlineNode("html", None)
         self.tables: list[list[str]] = []  # rows of headings
@@ -89,47 +98,61 @@ class Outline:
             element, node = pending.pop()
             node.elements.append(element)
             _describe(element, node)
-            if not (children := elements_in(element)):
-                continue
-            styles = [_style(child) for child in children]
-            tags = ["", *(style[0] for style in styles), ""]
-            alike, used = Counter(styles), set()
-            seen: defaultdict[tuple[str, str, str], int] = defaultdict(int)
-            for n, (child, style) in enumerate(zip(children, styles, strict=True)):
-                is_few = alike[style] <= _MOST_TOLD_APART
-                named = (*style, without_serials(child.get("id", "")) if is_few or not style[1] else "")
-                is_placed = is_few and (child.tag in ("td", "th", "dd") or not style[1] or _is_small(child))
-                key = (*named, seen[named] if is_placed and child.tag not in ("tr", "li") else 0)
-                seen[named] += 1
-                inner = node.children.get(key) or node.children.setdefault(key, OutlineNode(child.tag, node))
-                inner.repeats |= key in used or alike[style] > 1
-                used.add(key)
-                before, after = tags[n], tags[n + 2]
-                inner.setting |= {
-                    ("nth", min(n, 20)),
-                    ("last", min(len(children) - n, 20)),
-                    ("<", before),
-                    (">", after),
-                }
-                if n and len(caption := as_label(_start_of(children[n - 1]))) < 40:
-                    inner.captions[caption] += 1
-                pending.append((child, inner))
+            if children := elements_in(element):
+                pending += _place_children(children, node)
 
     def _sum_up(self) -> None:
+        """Give each node what is known of all that is in it."""
         levels: dict[OutlineNode, list[set[int]]] = {}
         for node in reversed(self.nodes):
-            own: list[set[int]] = [set() for _ in range(_PATH_DEPTH)]
+            by_depth: list[set[int]] = [set() for _ in range(_PATH_DEPTH)]
             for child in node.children.values():
                 node.content |= child.content
                 node.shapes |= child.shapes
                 node.size += child.size
-                own[0].add(hash((child.tag, bool(child.texts))))
+                by_depth[0].add(hash((child.tag, bool(child.texts))))
                 for depth, paths in enumerate(levels.pop(child)[:-1], 1):
-                    own[depth].update(hash((child.tag, path)) for path in paths)
-            levels[node], node.paths = own, set().union(*own)
+                    by_depth[depth].update(hash((child.tag, path)) for path in paths)
+            levels[node], node.paths = by_depth, set().union(*by_depth)
 
 
-def _style(element: Element) -> tuple[str, str]:
+def _place_children(children: list[Element], parent: OutlineNode) -> Iterator[tuple[Element, OutlineNode]]:
+    """Each child of an element with its node, which learns of its position and its neighbours."""
+    styles = [_style(child) for child in children]
+    tags = ["", *(tag for tag, _ in styles), ""]
+    alike = Counter(styles)
+    for n, (child, key) in enumerate(zip(children, _keys(children, styles, alike), strict=True)):
+        node = parent.children.get(key) or parent.children.setdefault(key, OutlineNode(child.tag, parent))
+        node.repeats |= alike[styles[n]] > 1
+        node.setting |= {
+            ("nth", min(n, _FURTHEST_POSITION)),
+            ("last", min(len(children) - n, _FURTHEST_POSITION)),
+            ("<", tags[n]),
+            (">", tags[n + 2]),
+        }
+        if n and len(caption := as_label(_start_of(children[n - 1]))) < _LONGEST_CAPTION:
+            node.captions[caption] += 1
+        yield child, node
+
+
+def _keys(children: list[Element], styles: list[_Style], alike: Counter[_Style]) -> Iterator[_Key]:
+    """Siblings with one key are of one kind. A few like ones are told apart, and many are a list."""
+    seen: defaultdict[tuple[str, str, str], int] = defaultdict(int)
+    for child, (tag, classes) in zip(children, styles, strict=True):
+        is_few = alike[tag, classes] <= _MOST_TOLD_APART
+        named = (tag, classes, without_serials(child.get("id", "")) if is_few or not classes else "")
+        yield (*named, seen[named] if is_few and _has_a_place(child, classes) else 0)
+        seen[named] += 1
+
+
+def _has_a_place(element: Element, classes: str) -> bool:
+    """Whether an element's position among like siblings may give it its meaning."""
+    if element.tag in ("tr", "li"):
+        return False
+    return element.tag in ("td", "th", "dd") or not classes or _is_small(element)
+
+
+def _style(element: Element) -> _Style:
     return element.tag, "" if element.tag == "body" else without_serials(element.get("class", ""))
 
 
@@ -148,9 +171,9 @@ def _is_small(element: Element) -> bool:
 def _describe(element: Element, node: OutlineNode) -> None:
     parts = [] if element.tag in NOT_TEXT else [element.text or "", *[child.tail or "" for child in element]]
     if text := collapse("".join(parts)):
-        node.texts[text[:200]] += 1
+        node.texts[text[:_LONGEST_TEXT]] += 1
         node.content.add(hash(text))
-        node.shapes.add(shape(text)[:6])
+        node.shapes.add(shape(text)[:SHAPE_LENGTH])
     for name, value in element.items():
         node.setting.add(("@", name, len(value.split()) if name == "class" else 0))
         if name not in NAMES:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from msgspec import Struct
@@ -71,7 +71,17 @@ class Node(Struct, omit_defaults=True):
     repeats: list[int] = []  # the reads for each of whose results it is copied
 
 
+def nodes_of(template: Node | None) -> Iterator[Node]:
+    """A node and all that are in it, in the order of their mark-up."""
+    pending = [template] if template else []
+    while pending:
+        yield (node := pending.pop())
+        pending += reversed(node.children)
+
+
 class Plan(Struct, frozen=True, dict=True, omit_defaults=True, tag_field="format", tag=2):
+    """The texts that a callback takes from the pages of one layout, and the old mark-up in which it finds them."""
+
     reads: list[Read] = []  # as queries for nodes
     targets: list[Target] = []
     groups: list[Group] = []
@@ -86,7 +96,12 @@ class Plan(Struct, frozen=True, dict=True, omit_defaults=True, tag_field="format
         return {read.key: read for read in self.reads}
 
     def chain(self, key: int) -> list[int]:
-        return chain_of(self.by_key, key)
+        """The keys of a read's scopes from the outermost, and then its own. The list must not be changed."""
+        return self._chain_by_key.get(key, [])
+
+    @cached_property
+    def _chain_by_key(self) -> dict[int, list[int]]:
+        return {key: chain_of(self.by_key, key) for key in self.by_key}
 
     def chains(self, keys: Iterable[int]) -> list[int]:
         return chains_of(self.by_key, keys)

@@ -6,50 +6,55 @@ wrapper of their own, for which they are exact labels.
 
 from __future__ import annotations
 
-import linecache
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ..labelling.label import LabelledPage, Labelling, tighten_heads
 from ..outputs import Subject
 from ..page.records import heads_around
-from ..page.text import digest, fold, spread, squeeze
-from ..page.tree import element_of
+from ..page.text import digest, fold, spread
+from ..page.tree import PageTree, element_of
 from ..page.urls import is_link_attribute
+from ..reads.evaluator import attribute_name
 from ..reads.model import DOCUMENT, Read
+from ..reads.syntax import literals_of
 from ..values.conversions import Conversion
 from ..values.fields import Field, Row
-from ..values.forms import FIGURES, Form, form_of, frame_of, link_form
-from ..values.packing import EACH, Item, is_blank, leaves, type_name
+from ..values.forms import Form, form_of, frame_of, link_form
+from ..values.packing import EACH, Item, leaves, type_name
 from ..values.parsing import holds_time, read_date
-from ..values.patterns import cut, learn_cuts, literal
+from ..values.patterns import literal
 from ..wrapper.extract import extract
 from ..wrapper.induce import induce
 from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.samples import Sample
+from .naming import SEEN_ITEMS, names_for
+from .parts import Example, fields_within, is_exact, with_bare_figures, with_parts
 from .plan import Group, Part, Plan, Target
 from .reading import Given, PageReader, ReadRecord, on_page, row_of
-from .targets import ReadSurvey, literals_of, node_reads
+from .targets import ReadSurvey, node_reads
 from .templates import templates_for
 
 # Names in a spider's code that show it to depend on the form of a text.
 PARSING = frozenset(
     {"strptime", "fromisoformat", "int", "float", "Decimal", "split", "partition", "re", "re_first", "removeprefix"}
 )
-_BOUND = 0.95  # the share of records in which a field must be a target's text, or a part of it
+_COMPARED_RECORDS = 20  # of one page, in which a wrapper's values are set beside the reads' texts
 
 Records = list[list[ReadRecord]]  # by page
 
 
 @dataclass
 class OwnWrapper:
+    """A wrapper whose fields are the texts that some reads give."""
+
     wrapper: Wrapper
     samples: list[Sample]
-    sources: dict[str, list[int]]
+    sources: dict[str, list[int]]  # by field, the read that gives it
 
 
 @dataclass
@@ -65,48 +70,87 @@ def make_plan(
     return _Planner(reads, samples, wrappers, names).run() if reads and samples else Planned(Plan())
 
 
+class _Binding(NamedTuple):
+    target: Target  # with its parts
+    is_exact: bool  # its text can be written from them
+
+
+class _Shown:
+    """What the items of the old pages show. Texts and values are folded."""
+
+    def __init__(self, pages: Sequence[Sequence[Item]]) -> None:
+        self.texts: set[str] = set()
+        self.values: set[str] = set()  # texts and numbers
+        self.has_figures = False  # numbers or dates
+        self.lists: set[str] = set()  # the keys that hold one
+        for items in pages:
+            for item in items:
+                for _, value in leaves(item):
+                    self._add(value)
+            self.lists.update(key for item in items[:SEEN_ITEMS] for key, held in item.items() if type(held) is list)
+
+    def _add(self, value: object) -> None:
+        kind = type_name(value)
+        self.has_figures |= kind in ("int", "float", "decimal", "date", "datetime")
+        if kind in ("str", "int", "float", "decimal"):
+            self.values.add(fold(str(value)))
+        if isinstance(value, str):
+            self.texts.add(fold(value))
+
+
 class _Planner:
     def __init__(
         self, reads: Sequence[Read], samples: Sequence[Sample], wrappers: Mapping[str, Wrapper], names: Collection[str]
     ) -> None:
         self._samples, self._wrappers = samples, wrappers
         self._roots = [sample.page.root for sample in samples]
-        self._items = [sample.items for sample in samples]
-        values = [value for items in self._items for item in items for _, value in leaves(item)]
+        self._shown = _Shown([sample.items for sample in samples])
         self._formats = [name for name in names if "%" in name]
-        is_typed = any(type_name(value) in ("int", "float", "decimal", "date", "datetime") for value in values)
-        self._plan = Plan(node_reads(reads, self._roots, names), is_parsed=is_typed or not PARSING.isdisjoint(names))
-        self._shown = {fold(str(value)) for value in values if type_name(value) in ("str", "int", "float", "decimal")}
-        self._texts = {fold(value) for value in values if isinstance(value, str)}
-        self._survey = ReadSurvey(self._plan, self._roots, [sample.labels.outputs for sample in samples], self._texts)
+        is_parsed = self._shown.has_figures or not PARSING.isdisjoint(names)
+        self._plan = Plan(node_reads(reads, self._roots, names), is_parsed=is_parsed)
+        counts = [sample.labels.outputs for sample in samples]
+        self._survey = ReadSurvey(self._plan, self._roots, counts, self._shown.texts)
         self._readers = [PageReader(self._plan, root) for root in self._roots]
-        self._planned = Planned(replace(self._plan, targets=[], groups=[]))
+        self._groups: list[Group] = []
+        self._targets: list[Target] = []
+        self._own_wrappers: dict[Subject, OwnWrapper] = {}
 
     def run(self) -> Planned:
-        survey, loops = self._survey, self._survey.loops()
-        left = list(survey.targets)
+        survey = self._survey
+        left, loops = survey.targets, survey.loops()
         for keys in self._record_reads(loops):
-            inside = [target for target in left if self._belongs(target, keys)]
-            left = [target for target in left if target not in inside]
-            inside = [self._as_member(target, keys) for target in inside]
-            shared = [self._as_member(target, []) for target in left]
-            if (taken := self._bind(loops[keys[0]], keys, inside, shared)) is None:
-                self._add_own(loops[keys[0]], keys, inside)
-            else:
-                left = [target for target, twin in zip(left, shared, strict=True) if twin not in taken]
-        left = [self._as_member(target, []) for target in left]
+            left = self._plan_records(loops[keys[0]], keys, left)
+        self._plan_page([self._as_member(target, []) for target in left])
+        groups = self._groups
+        if survey.built:  # what such a query would ask of a rebuilt page cannot be told
+            groups = [replace(group, can_rebuild=False) for group in groups]
+        plan = replace(
+            self._plan, targets=self._targets, groups=groups, containers=survey.containers, flags=survey.flags
+        )
+        return Planned(replace(plan, templates=templates_for(plan, self._roots, survey.repeats)), self._own_wrappers)
+
+    def _plan_records(self, output: str, keys: list[int], targets: list[Target]) -> list[Target]:
+        """Make a group of the targets that are read in some records. Returns those that are left."""
+        inside = [self._as_member(target, keys) for target in targets if self._belongs(target, keys)]
+        outside = [target for target in targets if not self._belongs(target, keys)]
+        taken = self._bind(output, keys, inside, [self._as_member(target, []) for target in outside])
+        if taken is None:
+            self._add_own(output, keys, inside)
+            return outside
+        return [target for target in outside if self._as_member(target, []) not in taken]
+
+    def _plan_page(self, left: list[Target]) -> None:
+        """For the targets outside all records. Requests take what they can; an item takes all the rest or none."""
         for name in sorted(self._wrappers, key=lambda name: name.startswith("item:")):
-            if self._wrappers[name].records is None and left:
-                needed = left if name.startswith("item:") else []
-                taken = self._bind(name, [], needed, [] if needed else left)
-                left = left if taken is None else [target for target in left if target not in (*taken, *needed)]
+            if not left:
+                return
+            if not name.startswith("item:"):
+                taken = self._bind(name, [], [], left) or []
+                left = [target for target in left if target not in taken]
+            elif self._bind(name, [], left, []) is not None:
+                return
         if left:
             self._add_own(next(iter(self._samples[0].labels.outputs)), [], left)
-        if survey.built:  # what such a query would ask of a rebuilt page cannot be told
-            self._planned.plan.groups[:] = [replace(group, can_rebuild=False) for group in self._planned.plan.groups]
-        plan = replace(self._planned.plan, containers=survey.containers, flags=survey.flags)
-        self._planned.plan = replace(plan, templates=templates_for(plan, self._roots, survey.repeats))
-        return self._planned
 
     def _record_reads(self, loops: Mapping[int, str]) -> list[list[int]]:
         """Lists that are read one after the other, and always have the same length, are the columns of one table."""
@@ -139,128 +183,130 @@ class _Planner:
         return [PageReader(plan, root).records(Group(Subject(""), list(keys))) for root in self._roots]
 
     def _add(self, group: Group, targets: Sequence[Target]) -> None:
-        self._planned.plan.groups.append(group)
-        self._planned.plan.targets.extend(replace(target, subject=group.subject) for target in targets)
+        self._groups.append(group)
+        self._targets += (replace(target, subject=group.subject) for target in targets)
+
+    # Targets that an output's wrapper locates
 
     def _bind(self, name: str, keys: list[int], needed: list[Target], others: list[Target]) -> list[Target] | None:
         """Give an output's wrapper the needed targets, if they are its fields. Returns the others that it takes."""
-        wrapper, targets = self._wrappers.get(name), [*needed, *others]
-        is_taken = any(group.subject == Subject(name) for group in self._planned.plan.groups)
-        if wrapper is None or is_taken or wrapper.selective or (wrapper.records is None) == bool(keys):
+        if not self._is_available(name, has_records=bool(keys)):
             return None
-        pairs: list[tuple[ReadRecord, Row]] = []
-        for records, sample in zip(self._records(keys, targets), self._samples, strict=True):
+        wrapper, targets = self._wrappers[name], [*needed, *others]
+        pairs = self._with_rows(name, self._records(keys, targets))
+        if pairs is None:
+            return None
+        bound = self._bound(targets, keys, pairs, wrapper)
+        fields = set[str]().union(*(binding.target.fields for binding in bound.values()))
+        if not bound.keys() >= set(range(len(needed))) or not fields >= {model.name for model in wrapper.present}:
+            return None
+        group = Group(Subject(name), keys, self._can_rebuild(keys, bound.values()))
+        self._add(group, [binding.target for binding in bound.values()])
+        return [targets[n] for n in bound if n >= len(needed)]
+
+    def _is_available(self, name: str, has_records: bool) -> bool:
+        """Whether an output has a wrapper that finds all its records, and has no targets yet."""
+        wrapper = self._wrappers.get(name)
+        if wrapper is None or wrapper.selective or (wrapper.records is not None) != has_records:
+            return False
+        return all(group.subject != Subject(name) for group in self._groups)
+
+    def _with_rows(self, name: str, records: Records) -> list[tuple[ReadRecord, Row]] | None:
+        """Some records, each with what an output's wrapper finds in it. None if that finds other records."""
+        wrapper, pairs = self._wrappers[name], []
+        for of_page, sample in zip(records, self._samples, strict=True):
             rows = extract(wrapper, sample.page.root).rows if name in sample.labels.outputs else []
-            if rows and len(rows) != len(records):
+            if rows and len(rows) != len(of_page):
                 return None
-            pairs += [
-                (own, _converted_parts(row, wrapper)) for own, row in spread(list(zip(records, rows, strict=False)), 20)
-            ]
-        bound = [
-            self._bound(target, keys, [(r.texts[n], row) for r, row in pairs], wrapper)
-            for n, target in enumerate(targets)
-        ]
-        fields = {part.field for target, _ in bound for part in target.parts}
-        if not all(target.parts for target, _ in bound[: len(needed)]) or not fields >= {
-            m.name for m in wrapper.present
-        }:
-            return None
-        mine = [(target, is_exact) for target, is_exact in bound if target.parts]
-        tops = {self._plan.chain(target.read)[0] for target, _ in mine}
-        has_flags = any(self._plan.chain(flag)[0] in tops or not keys for flag in self._survey.flags)
-        self._add(
-            Group(Subject(name), keys, all(exact for _, exact in mine) and not has_flags),
-            [target for target, _ in mine],
-        )
-        return [other for other, (target, _) in zip(others, bound[len(needed) :], strict=True) if target.parts]
+            for record, row in spread(list(zip(of_page, rows, strict=False)), _COMPARED_RECORDS):
+                pairs.append((record, with_bare_figures(row, wrapper)))
+        return pairs
 
     def _bound(
-        self, target: Target, keys: Sequence[int], pairs: Sequence[tuple[list[Given], Row]], wrapper: Wrapper
-    ) -> tuple[Target, bool]:
-        """The target with the fields that are parts of its text, and whether they and constant text are all of it."""
-        texts = [([given.text for given in own], row) for own, row in pairs if own]
-        models = [model for model in wrapper.present if _is_within(model, target, texts)]
-        # A text without any field's value may be what another field is computed from.
-        if not models or (wrapper.unexplained and not all(any(row.get(m.name) for m in models) for _, row in texts)):
-            return target, False
-        models.sort(key=lambda model: -sum(len(cell.text) for _, row in texts for cell in row.get(model.name, ())))
-        if models[0].field.many and all(len(row.get(models[0].name, ())) <= len(own) for own, row in texts):
-            target = self._as_list(target, keys)
-        example, row = max(texts, key=lambda pair: sum(bool(pair[1].get(model.name)) for model in models))
-        spans: dict[str, range] = {}
-        for model in models:
-            own = _span(example[0], row[model.name][0].text) if row.get(model.name) else range(0)
-            if own and model.field.many == bool(target.member) and not any(set(own) & set(s) for s in spans.values()):
-                spans[model.name] = own
-        order = sorted(spans, key=lambda name: spans[name].start)
-        edges = [0, *(edge for name in order for edge in (spans[name].start, spans[name].stop)), len(example[0])]
-        *befores, after = (example[0][start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True))
-        written = dict(zip(order, befores, strict=True))
-        parts = [
-            self._part(model, texts, written)
-            for model in sorted(models, key=lambda m: spans.get(m.name, range(0)).start)
-        ]
-        is_exact = bool(order) and not any(model.field.conversion.kind.endswith("html") for model in models)
-        is_exact &= not any(map(str.isdigit, "".join((*befores, after))))
-        for own_texts, row in texts:
-            values = [cells[0].text for name in order if (cells := row.get(name))]
-            whole = "".join(before + value for before, value in zip(befores, values, strict=False)) + after
-            is_exact &= len(values) < len(order) or squeeze(whole) == squeeze(own_texts[0])
-        return replace(target, parts=parts, after=after), is_exact
+        self, targets: Sequence[Target], keys: list[int], pairs: Sequence[tuple[ReadRecord, Row]], wrapper: Wrapper
+    ) -> dict[int, _Binding]:
+        """By index, the targets that have some of a wrapper's fields in their text."""
+        bound = {}
+        for n, target in enumerate(targets):
+            examples = [Example([text for text, _ in record.texts[n]], row) for record, row in pairs if record.texts[n]]
+            models = fields_within(target, examples, wrapper)
+            if not models:
+                continue
+            if _has_a_text_for_each_member(models[0], examples):
+                target = self._as_list(target, keys)
+            target = with_parts(target, models, examples, self._formats)
+            bound[n] = _Binding(target, is_exact(target, examples, wrapper))
+        return bound
 
-    def _part(self, model: FieldModel, texts: Sequence[tuple[list[str], Row]], written: Mapping[str, str]) -> Part:
-        examples = []
-        for own, row in texts:
-            for cell in row.get(model.name, ())[:5]:
-                text = next((text for text in own if _span(text, cell.text)), "")
-                if span := _span(text, cell.text):
-                    examples.append((text[: span.start], text[span.start : span.stop], text[span.stop :]))
-        is_converted = model.field.conversion.kind in ("number", "date")
-        form = form_of([value for _, value, _ in examples], self._formats) if is_converted else None
-        pattern = learn_cuts(examples, model.field.many and model.name not in written)[0]
-        return Part(
-            model.name, pattern, written.get(model.name, ""), form, model.name in written, model.field.conversion.timed
-        )
+    def _can_rebuild(self, keys: list[int], bindings: Collection[_Binding]) -> bool:
+        """Whether a wrapper's fields hold all that the callback learns of some records. No field holds a flag."""
+        tops = {self._plan.chain(binding.target.read)[0] for binding in bindings}
+        has_flags = any(self._plan.chain(flag)[0] in tops or not keys for flag in self._survey.flags)
+        return not has_flags and all(binding.is_exact for binding in bindings)
 
-    def _add_own(self, served: str, keys: list[int], targets: list[Target]) -> None:
-        records = self._records(keys, targets)
-        names = self._names(targets, records)
-        lists = {
-            key for items in self._items for item in items[:20] for key, held in item.items() if type(held) is list
-        }
-        targets = [self._as_list(t, keys) if name in lists else t for t, name in zip(targets, names, strict=True)]
-        fields, cuts = [], {}
-        for n, (target, name) in enumerate(zip(targets, names, strict=True)):
+    # Targets with a wrapper of their own
+
+    def _add_own(self, served: str, keys: list[int], plain: list[Target]) -> None:
+        records = self._records(keys, plain)
+        names = names_for(self._plan, plain, records, self._samples)
+        targets, fields = [], []
+        for n, (target, name) in enumerate(zip(plain, names, strict=True)):
+            if name in self._shown.lists:
+                target = self._as_list(target, keys)
             given = [given for page in records for record in page for given in record.texts[n]]
-            texts = [text for text, _ in given]
-            is_link = bool(given) and is_link_attribute("@" + (getattr(given[0].source, "attrname", None) or ""))
-            tests = self._plan.chain(target.read)[-2 if target.joined else -1 :]
-            literals = [text for key in tests for text in literals_of(self._plan.by_key[key])]
-            before, after = ("", "") if is_link else frame_of(texts, literals)
-            values = [text[len(before) : len(text) - len(after)] for text in texts]
-            # A text that the items show is passed on, and so stays the page's own.
-            is_passed_on = 2 * sum(fold(text) in self._texts for text in texts) > len(texts)
-            form = None if is_passed_on or not self._plan.is_parsed else form_of(values, self._formats)
-            form = link_form(texts) if is_link and not is_passed_on else form
-            is_alone = 2 * sum(fold(value) in self._shown for value in values) > len(values) and not is_passed_on
-            cuts[name] = [_between(before, after)]
-            is_timed = self._plan.is_parsed and not is_passed_on and bool(values) and all(map(holds_time, values))
-            part = Part(name, cuts[name][0], before, form, is_timed=is_timed, is_taken_alone=is_alone)
-            targets[n] = replace(target, parts=[part], after=after)
-            fields.append(Field(name, (name, EACH) if target.member else (name,), conversion=_conversion(form, values)))
-        pages = list(self._labelled(keys, dict(enumerate(targets)), records))
-        if keys and pages:
-            tighten_heads(pages)
-        wrapper = induce(Labelling(fields, bool(keys), pages, cuts)) if pages else None
-        mark = digest(str([(target.read, target.position, name) for target, name in zip(targets, names, strict=True)]))
-        subject = Subject(served, f"{mark:08x}")
+            target, own_field = self._as_field(target, name, given)
+            targets.append(target)
+            fields.append(own_field)
+        subject = Subject(served, _mark_of(targets))
         counts = [sample.labels.outputs.get(served, 0) for sample in self._samples]
         self._add(Group(subject, keys, not self._needs_markup(served), counts != list(map(len, records))), targets)
-        if wrapper and wrapper.fields:
-            own = {sample.page: sample for sample in self._samples}
-            samples = [Sample.of_rows(own[p.page].html, p.page.url, p.heads, p.rows) for p in pages]
-            sources = {name: [target.read] for target, name in zip(targets, names, strict=True)}
-            self._planned.wrappers[subject] = OwnWrapper(wrapper, samples, sources)
+        if induced := self._induced(keys, targets, fields, records):
+            self._own_wrappers[subject] = induced
+
+    def _as_field(self, target: Target, name: str, given: Sequence[Given]) -> tuple[Target, Field]:
+        """A target whose one part is what stands in its constant frame, and the field that locates that."""
+        texts = [text for text, _ in given]
+        is_link = bool(given) and is_link_attribute("@" + attribute_name(given[0].source))
+        before, after = ("", "") if is_link else frame_of(texts, self._literals(target))
+        values = [text[len(before) : len(text) - len(after)] for text in texts]
+        part = Part(name, _between(before, after), before, is_taken_alone=False)
+        # A text that the items show is passed on, and so stays the page's own.
+        if not _are_mostly_in(texts, self._shown.texts):
+            part = self._as_converted(part, values, is_link)
+        path = (name, EACH) if target.member else (name,)
+        return replace(target, parts=[part], after=after), Field(name, path, conversion=_conversion(part.form, values))
+
+    def _as_converted(self, part: Part, values: list[str], is_link: bool) -> Part:
+        """A part with what is known of the way in which the callback takes it apart."""
+        is_parsed = self._plan.is_parsed
+        form = None
+        if is_link:
+            form = link_form(values)
+        elif is_parsed:
+            form = form_of(values, self._formats)
+        is_timed = is_parsed and bool(values) and all(map(holds_time, values))
+        return replace(part, form=form, is_timed=is_timed, is_taken_alone=_are_mostly_in(values, self._shown.values))
+
+    def _literals(self, target: Target) -> list[str]:
+        """The strings that a target's query spells out; for the pieces of a text, its scope's too."""
+        keys = self._plan.chain(target.read)[-2 if target.joined else -1 :]
+        return [text for key in keys for text in literals_of(self._plan.by_key[key])]
+
+    def _induced(
+        self, keys: list[int], targets: list[Target], fields: list[Field], records: Records
+    ) -> OwnWrapper | None:
+        labelled = list(self._labelled(keys, targets, records))
+        if not labelled:
+            return None
+        pages = [page for _, page in labelled]
+        if keys:
+            tighten_heads(pages)
+        cuts = {target.parts[0].field: [target.parts[0].cut] for target in targets}
+        wrapper = induce(Labelling(fields, bool(keys), pages, cuts))
+        if not wrapper.fields:
+            return None
+        samples = [Sample.of_rows(sample.html, page.page.url, page.heads, page.rows) for sample, page in labelled]
+        return OwnWrapper(wrapper, samples, {target.parts[0].field: [target.read] for target in targets})
 
     def _needs_markup(self, name: str) -> bool:
         """Whether an output's wrapper can fill in all of its items, and from more of the page than its texts."""
@@ -271,65 +317,49 @@ class _Planner:
             not kinds.isdisjoint(("outer html", "inner html")) or ("lookup" in kinds and bool(self._survey.flags))
         )
 
-    def _labelled(self, keys: list[int], targets: Mapping[int, Target], records: Records) -> Iterator[LabelledPage]:
-        for sample, own in zip(self._samples, records, strict=True):
+    def _labelled(
+        self, keys: list[int], targets: list[Target], records: Records
+    ) -> Iterator[tuple[Sample, LabelledPage]]:
+        """The samples that have records, labelled with what the reads give."""
+        by_index = dict(enumerate(targets))
+        for sample, of_page in zip(self._samples, records, strict=True):
             page = sample.page
-            own = [record for record in own if not keys or record.scopes[keys[0]] != ""]
-            anchors = [page.index.get(element_of(record.scopes[keys[0]]), 0) if keys else 0 for record in own]
-            heads = heads_around(page, anchors) if keys and len(anchors) > 1 else anchors
-            rows = {
-                head: {
-                    name: [placed for cell in cells if (placed := on_page(cell, element_of(cell.source), page))]
-                    for name, cells in row_of(targets, record).items()
-                }
-                for head, record in zip(heads, own, strict=True)
-            }
-            if rows:
-                yield LabelledPage(page, sorted(rows), [rows[head] for head in sorted(rows)])
+            by_head = _by_head(page, keys, of_page)
+            if heads := sorted(by_head):
+                rows = [_placed(row_of(by_index, by_head[head]), page) for head in heads]
+                yield sample, LabelledPage(page, heads, rows)
 
-    def _is_from_the_address(self, key: str) -> bool:
-        """Such a field differs from page to page as any text does, and goes by no read."""
-        firsts = (
-            (items[0].get(key), sample) for items, sample in zip(self._items, self._samples, strict=True) if items
-        )
-        return all(isinstance(value, str) and len(value) > 2 and value in sample.labels.url for value, sample in firsts)
 
-    def _names(self, targets: Sequence[Target], records: Records) -> list[str]:
-        """Each target is named after the field that it goes into, where the items or the code show that."""
-        pairs = [
-            pair
-            for own, items in zip(records, self._items, strict=True)
-            if len(own) == len(items)
-            for pair in spread(list(zip(own, items, strict=True)), 30)
-        ]
-        keys = list(dict.fromkeys(key for items in self._items for item in items[:20] for key in item))
-        keys = [key for key in keys if not self._is_from_the_address(key)]
-        reads = [self._plan.by_key[target.read] for target in targets]
-        fits = {
-            (n, key): _dependence(
-                [(str([text for text, _ in record.texts[n]]), item.get(key)) for record, item in pairs]
-            )
-            + (2 if _is_shown(n, key, pairs) else 1 if _assigns(read, key) else 0)
-            - 0.01 * abs(n / len(targets) - keys.index(key) / len(keys))
-            for n, read in enumerate(reads)
-            for key in keys
-        }
-        names: dict[int, str] = {}
-        for (n, key), fit in sorted(fits.items(), key=lambda pair: -pair[1]):
-            if fit > 0.9 and n not in names and key not in names.values():
-                names[n] = key
-        used = Counter(names.values())
-        for n, (target, read) in enumerate(zip(targets, reads, strict=True)):
-            if n not in names:
-                named = (
-                    self._plan.by_key.get(read.scope, read)
-                    if target.joined and not read.css.partition("::")[0]
-                    else read
-                )
-                name = (named.css or named.xpath)[-60:] + ("" if target.position is None else f" [{target.position}]")
-                used[name] += 1
-                names[n] = name if used[name] == 1 else f"{name} ({used[name]})"
-        return [names[n] for n in range(len(targets))]
+def _by_head(page: PageTree, keys: list[int], records: list[ReadRecord]) -> dict[int, ReadRecord]:
+    """Each record by the node at which it starts."""
+    if not keys:
+        return dict(enumerate(records))  # the page is the one record
+    anchored = [record for record in records if record.scopes[keys[0]] != ""]
+    anchors = [page.index.get(element_of(record.scopes[keys[0]]), 0) for record in anchored]
+    heads = heads_around(page, anchors) if len(anchors) > 1 else anchors
+    return dict(zip(heads, anchored, strict=True))
+
+
+def _placed(row: Row, page: PageTree) -> Row:
+    return {
+        name: [placed for cell in cells if (placed := on_page(cell, element_of(cell.source), page))]
+        for name, cells in row.items()
+    }
+
+
+def _has_a_text_for_each_member(model: FieldModel, examples: Sequence[Example]) -> bool:
+    """Whether a field is a list, and is not cut out of one text."""
+    return model.field.many and all(len(row.get(model.name, ())) <= len(texts) for texts, row in examples)
+
+
+def _are_mostly_in(texts: Sequence[str], folded: Collection[str]) -> bool:
+    return 2 * sum(fold(text) in folded for text in texts) > len(texts)
+
+
+def _mark_of(targets: Sequence[Target]) -> str:
+    """What tells the wrapper of these targets from others. It is stored."""
+    fields = [(target.read, target.position, target.parts[0].field) for target in targets]
+    return f"{digest(str(fields)):08x}"
 
 
 def _between(before: str, after: str) -> str:
@@ -340,45 +370,6 @@ def _between(before: str, after: str) -> str:
     return f"^{literal(before)}(.+?){end}"
 
 
-def _span(text: str, value: str) -> range:
-    """Where a value stands in a text, whatever its white space."""
-    if value in text:
-        return range(start := text.index(value), start + len(value))
-    return range(len(text) if squeeze(text) == squeeze(value) else 0)
-
-
-def _converted_parts(row: Row, wrapper: Wrapper) -> Row:
-    """A row with the numbers and dates alone, where a conversion finds them in a longer text."""
-    return {
-        name: [
-            cell._replace(
-                text=next(iter(cut(FIGURES.get(wrapper.by_name[name].field.conversion.kind, ""), cell.text)), cell.text)
-            )
-            for cell in cells
-        ]
-        for name, cells in row.items()
-    }
-
-
-def _is_within(model: FieldModel, target: Target, texts: Sequence[tuple[list[str], Row]]) -> bool:
-    filled = [(own, cells) for own, row in texts if (cells := row.get(model.name))]
-    within = [
-        (own, cells)
-        for own, cells in filled
-        if all(any(_span(text, cell.text) for text in own) for cell in cells[:5])
-        and (model.field.many or not target.member)
-    ]
-    is_whole = all(len(_span(own[0], cells[0].text)) == len(own[0]) for own, cells in within)
-    # A short value is in some other text by chance, unless the field is known to be cut out of one.
-    is_likely = (
-        is_whole
-        or bool(model.cuts)
-        or model.field.conversion.kind == "number"
-        or all(len(cells[0].text) > 3 for _, cells in within)
-    )
-    return is_likely and len(within) >= _BOUND * len(filled) and 2 * len(within) >= len(texts) > 0
-
-
 def _conversion(form: Form | None, values: Sequence[str]) -> Conversion:
     """A typed field is found again in another format."""
     if form and form.kind == "number":
@@ -386,25 +377,3 @@ def _conversion(form: Form | None, values: Sequence[str]) -> Conversion:
     if form and form.kind == "date" and all(read_date(value, form.day_first) for value in values):
         return Conversion("date", "datetime").adapted(list(values))
     return Conversion()
-
-
-def _dependence(pairs: Sequence[tuple[str, object]]) -> float:
-    """From 0 to 1: how far a field's values are equal, and blank, just where a target's texts are."""
-    if not pairs or all(is_blank(value) for _, value in pairs):
-        return 0.0
-    both = len({(text, repr(value)) for text, value in pairs})
-    # A value may rest on a part of its text, so that other texts give the same.
-    alike = len({text for text, _ in pairs}) / both * (0.94 + 0.06 * len({repr(value) for _, value in pairs}) / both)
-    return alike * sum((text == "[]") == is_blank(value) for text, value in pairs) / len(pairs)
-
-
-def _is_shown(n: int, key: str, pairs: Sequence[tuple[ReadRecord, Item]]) -> bool:
-    shown = [fold(record.texts[n][0].text) in fold(str(item.get(key))) for record, item in pairs if record.texts[n]]
-    return 2 * sum(shown) > len(shown) and any(
-        len(record.texts[n][0].text) > 3 for record, _ in pairs if record.texts[n]
-    )
-
-
-def _assigns(read: Read, key: str) -> bool:
-    """Whether the line that makes a read starts with a field's name."""
-    return bool(re.match(rf"[^(=:]*\b{re.escape(str(key))}\b", linecache.getline(read.file, read.line)))

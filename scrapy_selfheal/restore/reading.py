@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import filterfalse, zip_longest
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lxml import etree
 
 from ..outputs import Subject
 from ..page.text import collapse, squeeze
 from ..page.tree import Element, PageTree, Source, TextRef, element_of, whole_text
+from ..reads.evaluator import Evaluator, is_attribute, is_node
 from ..reads.model import DOCUMENT
-from ..reads.replay import evaluate
 from ..values.fields import Cell, Row
 from ..values.patterns import cut
 from .plan import Group, Plan, Target
 
 Scopes = dict[int, Source]  # by a read's key, the one of its results that belongs to a record
+
+_HELD_SOURCES = 8  # the first ones, which with the last show what holds them all
 
 
 class Given(NamedTuple):
@@ -31,10 +33,16 @@ class ReadRecord(NamedTuple):
 
 
 def common_holder(sources: Sequence[Source]) -> Element:
-    """The innermost element that holds them all."""
-    first = element_of(sources[0])
-    others = [{holder, *holder.iterancestors()} for holder in map(element_of, (*sources[1:8], sources[-1]))]
-    return next((holder for holder in (first, *first.iterancestors()) if all(holder in each for each in others)), first)
+    """The innermost element that holds all of some results."""
+    holders = holders_of(sources[0])
+    shared = set(holders).intersection(*map(holders_of, (*sources[1:_HELD_SOURCES], sources[-1])))
+    return next((holder for holder in holders if holder in shared), holders[0])
+
+
+def holders_of(source: Source) -> list[Element]:
+    """The element of a result, and then all those around it."""
+    element = element_of(source)
+    return [element, *element.iterancestors()]
 
 
 def is_blank(source: Source) -> bool:
@@ -45,31 +53,21 @@ def without_blanks(results: Iterable[Source]) -> list[Source]:
     return list(filterfalse(is_blank, results))
 
 
-def is_node(result: Any) -> bool:
-    """Whether it is an element, a text or an attribute, and not a comment or what a function gives."""
-    if etree.iselement(result):
-        return isinstance(result.tag, str)
-    return hasattr(result, "getparent") and result.getparent() is not None
-
-
 class PageReader:
-    def __init__(self, plan: Plan, root: Element, as_used: bool = True) -> None:
-        """With `as_used`, the results that the callback was seen to pass over by their position are left out.
+    """The reads of a plan on one page. It remembers what it has read, so an edited tree needs another."""
 
-        It remembers what it has read, so an edited tree needs another.
-        """
+    def __init__(self, plan: Plan, root: Element, as_used: bool = True) -> None:
+        """With `as_used`, the results that the callback was seen to pass over by their position are left out."""
         self.plan, self.root, self._as_used = plan, root, as_used
-        self._results: dict[tuple[int, Element], list[Source]] = {}
+        self._evaluator = Evaluator()
         self._records: dict[Subject, list[ReadRecord]] = {}
 
     def results(self, key: int, scope: Element) -> list[Source]:
-        if (results := self._results.get((key, scope))) is None:
-            read = self.plan.by_key[key]
-            results = [result for result in evaluate(read, scope) if is_node(result)]
-            if self._as_used:
-                results = results[read.first_used : 1 if read.last_used == 0 else None]
-            self._results[key, scope] = results
-        return results
+        read = self.plan.by_key[key]
+        nodes = list(filter(is_node, self._evaluator.results(read, scope)))
+        if not self._as_used:
+            return nodes
+        return nodes[read.first_used : 1 if read.last_used == 0 else None]
 
     def under(self, key: int, scopes: Mapping[int, Source]) -> list[list[Source]]:
         """A read's results in a record, for each element that it is made on."""
@@ -83,20 +81,27 @@ class PageReader:
         return [result for results in self.under(key, scopes) for result in results]
 
     def filled(self, key: int, scopes: Mapping[int, Source]) -> list[Source]:
-        """The same without the blank texts."""
+        """A read's results in a record, without the blank texts."""
         return without_blanks(self.all(key, scopes))
 
     def scopes(self, keys: Sequence[int]) -> list[Scopes]:
-        """One for each record of the group with these `records`."""
-        columns = []
-        for key in keys:
-            column: list[Scopes] = [{}]
-            for step in self.plan.chain(key):
-                column = [outer | {step: own} for outer in column for own in self.filled(step, outer)]
-            columns.append(column)
-        rows = zip_longest(*columns, fillvalue=None)
-        missing = dict.fromkeys(keys, "")
-        return [missing | {k: v for part in row if part for k, v in part.items()} for row in rows] if keys else [{}]
+        """One for each record of the group with these `records`. A read that has run out of results has ''."""
+        if not keys:
+            return [{}]
+        records = []
+        for row in zip_longest(*map(self._scopes_of, keys), fillvalue=Scopes()):
+            scopes: Scopes = dict.fromkeys(keys, "")
+            for part in row:
+                scopes |= part
+            records.append(scopes)
+        return records
+
+    def _scopes_of(self, key: int) -> list[Scopes]:
+        """Each result of a read, with the results of the reads around it."""
+        column: list[Scopes] = [{}]
+        for step in self.plan.chain(key):
+            column = [outer | {step: result} for outer in column for result in self.filled(step, outer)]
+        return column
 
     def texts(self, target: Target, scopes: Mapping[int, Source]) -> list[Given]:
         given = []
@@ -110,19 +115,27 @@ class PageReader:
         return given
 
     def records(self, group: Group) -> list[ReadRecord]:
-        """Those in which some read of their own gives a text."""
+        """A group's records in which some read of their own gives a text."""
         if group.subject not in self._records:
             self._records[group.subject] = self._read_records(group)
         return self._records[group.subject]
 
     def _read_records(self, group: Group) -> list[ReadRecord]:
         targets, records = self.plan.targets_of(group), []
-        own = [n for n, target in targets.items() if not set(group.records).isdisjoint(self.plan.chain(target.read))]
+        inside = self._read_within(targets, group.records)
+        varying = self._read_within(targets, self.plan.chains(group.records))
+        # What is read outside the records and their scopes is the same for all of them.
+        shared = {n: [] if n in varying else self.texts(target, {}) for n, target in targets.items()}
         for scopes in self.scopes(group.records):
-            texts = {n: self.texts(target, scopes) for n, target in targets.items()}
-            if any(texts[n] for n in own or texts):
+            texts = shared | {n: self.texts(targets[n], scopes) for n in varying}
+            if any(texts[n] for n in inside or texts):
                 records.append(ReadRecord(scopes, texts))
         return records
+
+    def _read_within(self, targets: Mapping[int, Target], keys: Iterable[int]) -> list[int]:
+        """The targets of some reads, and of all that are made on their results."""
+        outer = set(keys)
+        return [n for n, target in targets.items() if not outer.isdisjoint(self.plan.chain(target.read))]
 
 
 def row_of(targets: Mapping[int, Target], record: ReadRecord) -> Row:
@@ -145,16 +158,17 @@ def on_page(cell: Cell, element: Element, page: PageTree) -> Cell | None:
     node = page.index.get(element)
     if node is None:
         return None
-    is_attribute = getattr(cell.source, "is_attribute", False)
-    named = [page.ref(node, "@" + cell.source.attrname)] if is_attribute else []
-    own = [page.plainest(page.texts[at]) for at in page.own.get(node, ())] if isinstance(cell.source, str) else []
-    refs: Iterable[TextRef | None] = (
-        [*named, *page.attributes(node)] if is_attribute else [*own, page.ref(node, "text")]
-    )
     wanted = squeeze(cell.text)
-    holding = [ref for ref in refs if ref and wanted in squeeze(ref.text)]
-    ref = next((ref for ref in holding if squeeze(ref.text) == wanted), holding[0] if holding else None)
-    if ref is None:
-        return None
-    is_whole = squeeze(ref.text) == wanted
-    return Cell(ref.text if is_whole else cell.text, page.source(ref), "" if is_whole else cell.cut, ref)
+    holding = [ref for ref in _strings_like(cell.source, node, page) if ref and wanted in squeeze(ref.text)]
+    for ref in holding:
+        if squeeze(ref.text) == wanted:
+            return Cell(ref.text, page.source(ref), "", ref)
+    return Cell(cell.text, page.source(holding[0]), cell.cut, holding[0]) if holding else None
+
+
+def _strings_like(source: Source, node: int, page: PageTree) -> Sequence[TextRef | None]:
+    """The strings of a node that may stand for a result, the likeliest first."""
+    if is_attribute(source):
+        return [page.ref(node, "@" + source.attrname), *page.attributes(node)]
+    pieces = page.own.get(node, ()) if isinstance(source, str) else ()
+    return [*(page.plainest(page.texts[at]) for at in pieces), page.ref(node, "text")]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import groupby, zip_longest
@@ -14,14 +14,19 @@ from ..outputs import Subject
 from ..page.markup import can_hold, insert, settable, settable_tag, take_out
 from ..page.text import squeeze
 from ..page.tree import FRAME, Element, Source, element_of, whole_text
+from ..reads.evaluator import is_attribute
 from ..reads.model import DOCUMENT
 from ..values.fields import Cell
 from ..wrapper.items import members_of
-from .plan import Node, Plan
+from .plan import Group, Node, Plan, Target, nodes_of
 from .reading import Given, PageReader, ReadRecord
+
+HIDING_STEPS = 3  # see `hide`
 
 
 class Text(NamedTuple):
+    """A text that the callback is to get."""
+
     text: str
     markup: Element | None = None  # the element whose content it is, where the callback may look at that
     place: Element | None = None  # where it stands on the page
@@ -67,25 +72,35 @@ def as_wanted(record: ReadRecord) -> Wanted:
 
 
 def as_read(reader: PageReader) -> dict[Subject, list[Wanted]]:
-    """The same for all of a page's records, by subject."""
+    """What the callback is given anyway in all of a page's records, by subject."""
     return {group.subject: list(map(as_wanted, reader.records(group))) for group in reader.plan.groups}
 
 
 def differing(reader: PageReader, wanted: WantedRecords, first_only: bool = False) -> set[int]:
     """The targets for which a page does not give the wanted texts."""
-    wrong: set[int] = set()
+    wrong = set()
     for group in reader.plan.groups:
-        records, targets = reader.records(group), reader.plan.targets_of(group)
-        theirs = [record for record in wanted.get(group.subject, ()) if any(record.values())]
-        for given, record in zip_longest(records, theirs):
-            for n, target in targets.items():
-                ours = [squeeze(text) for text, _ in (given.texts[n] if given else ())]
-                right = [squeeze(settable(text)) for text, *_ in (record.get(n, ()) if record else ())]
-                if first_only and not target.member and right:
-                    ours, right = ours[:1], right[:1]
-                if ours != right if target.member else set(ours) != set(right):
-                    wrong.add(n)
+        given = [record.texts for record in reader.records(group)]
+        filled = [record for record in wanted.get(group.subject, ()) if any(record.values())]
+        pairs = list(zip_longest(given, filled))
+        for n, target in reader.plan.targets_of(group).items():
+            if not all(_are_alike(target, _at(ours, n), _at(right, n), first_only) for ours, right in pairs):
+                wrong.add(n)
     return wrong
+
+
+def _at(record: Mapping[int, Sequence[Given | Text]] | None, n: int) -> Sequence[Given | Text]:
+    return record.get(n, ()) if record else ()
+
+
+def _are_alike(target: Target, given: Sequence[Given | Text], wanted: Sequence[Given | Text], first_only: bool) -> bool:
+    """The members of a list count in their order. A single value may be given more than once."""
+    ours, right = [squeeze(text.text) for text in given], _squeezed(wanted)
+    if target.member:
+        return ours == right
+    if first_only and right:
+        return ours[:1] == right[:1]
+    return set(ours) == set(right)
 
 
 def keeps(before: PageReader, after: PageReader, but_for: Collection[int] = ()) -> bool:
@@ -102,8 +117,8 @@ def keeps(before: PageReader, after: PageReader, but_for: Collection[int] = ()) 
     return True
 
 
-def _squeezed(texts: Sequence[Given]) -> list[str]:
-    return [squeeze(settable(given.text)) for given in texts]
+def _squeezed(texts: Sequence[Given | Text]) -> list[str]:
+    return [squeeze(settable(text.text)) for text in texts]
 
 
 def _gives(record: ReadRecord, texts: Mapping[int, list[str]], plan: Plan) -> bool:
@@ -118,33 +133,50 @@ def rebuild(
     page: PageReader, fresh: Callable[[], Element], wanted: WantedRecords, is_harmless: Callable[[Element], bool]
 ) -> Rebuilt | None:
     """`fresh` gives a copy of the page to edit. None if no edit gives more of the wanted texts and no wrong one."""
-    plan, broken = page.plan, differing(page, wanted)
+    plan, broken = page.plan, frozenset(differing(page, wanted))
     if not broken:
         return Rebuilt(PageReader(plan, fresh()), frozenset())
-    failed: set[int] = set()
+    failed: frozenset[int] = frozenset()
     while broken - failed:
-        kept = {
-            name: [{n: [] if n in failed else texts for n, texts in record.items()} for record in records]
-            for name, records in wanted.items()
-        }
-        faults = []
+        kept, faults = _without(wanted, failed), []
         for way in _WAYS:
-            written = set(broken)
-            for _ in range(2):  # a graft may disturb a read that worked, which then is written too
-                root = fresh()
-                filled = _Graft(plan, root, kept, written, way).run()
-                wrong = differing(reader := PageReader(plan, root), kept, way.first_only)
-                if not wrong and is_harmless(root):
-                    return Rebuilt(reader, frozenset(failed), Grafted(frozenset(written), filled, way))
-                if wrong <= written:
-                    break
-                written |= wrong
-            faults.append(wrong)
-        given_up = min(faults, key=len) & broken - failed
+            for trial in _trials(plan, fresh, kept, broken, way):
+                if not trial.wrong and is_harmless(trial.reader.root):
+                    return Rebuilt(trial.reader, failed, trial.grafted)
+            faults.append(trial.wrong)
+        given_up = min(faults, key=len) & (broken - failed)
         if not given_up:
             break
         failed |= given_up
     return None
+
+
+class _Trial(NamedTuple):
+    reader: PageReader  # of the edited tree
+    grafted: Grafted
+    wrong: set[int]  # the targets that it does not give
+
+
+def _trials(
+    plan: Plan, fresh: Callable[[], Element], wanted: WantedRecords, written: frozenset[int], way: _Way
+) -> Iterator[_Trial]:
+    """A graft may disturb a read that worked, which a second trial then writes too."""
+    for _ in range(2):
+        root = fresh()
+        filled = _Graft(plan, root, wanted, written, way).run()
+        reader = PageReader(plan, root)
+        wrong = differing(reader, wanted, way.first_only)
+        yield _Trial(reader, Grafted(written, filled, way), wrong)
+        if wrong <= written:
+            return
+        written |= wrong
+
+
+def _without(wanted: WantedRecords, targets: Collection[int]) -> WantedRecords:
+    if not targets:
+        return wanted
+    emptied: Wanted = {n: [] for n in targets}
+    return {subject: [record | emptied for record in records] for subject, records in wanted.items()}
 
 
 def graft_again(plan: Plan, root: Element, wanted: WantedRecords, earlier: Grafted) -> bool:
@@ -164,6 +196,22 @@ class _Copy:
         self.loops[key] = copies
         self.reads.update(*(copy.reads for copy in copies))
 
+    def update(self, other: _Copy) -> None:
+        self.texts |= other.texts
+        self.loops |= other.loops
+        self.reads |= other.reads
+
+
+class _Hosts(NamedTuple):
+    """The elements of the page that take the values of some targets."""
+
+    scope: int  # the read that gives them
+    targets: list[int]
+    copies: list[tuple[Element, _Copy]]
+
+
+_Insertion = tuple[Node, Element, _Copy]  # a template, the element that takes its content, and the values
+
 
 class _Graft:
     def __init__(self, plan: Plan, root: Element, wanted: WantedRecords, written: Collection[int], way: _Way) -> None:
@@ -173,170 +221,233 @@ class _Graft:
 
     def run(self) -> frozenset[int]:
         """Returns the targets that it has filled."""
-        plan, insertions, rebuilt = self._plan, [], []
-        tops = dict.fromkeys(plan.chain(plan.targets[n].read)[0] for n in sorted(self._written))
-        for top in sorted(tops, key=lambda top: sum(1 for _ in _nodes(plan.templates.get(top)))):  # the outer one first
-            own = [n for n, target in enumerate(plan.targets) if plan.chain(target.read)[0] == top]
-            written = [n for n in own if n in self._written]
-            hosts = self._hosts(top, written) if self._way.in_place else None
-            if hosts is None:
-                written, hosts = own, (DOCUMENT, [(self._root, self._page_copy(top, own))])
-            scope, copies = hosts
-            if template := _node_for(plan.templates.get(top), scope):
-                insertions += [(template, host, copy) for host, copy in copies]
-            rebuilt += [(n, scope) for n in written]
-        if any(not group.records for group in plan.groups if not set(plan.targets_of(group)).isdisjoint(self._written)):
-            for key in plan.containers:
-                if key in plan.templates and not self._reader.all(key, {}):
-                    insertions.append((plan.templates[key], self._root, _Copy(reads={key})))
-        for template, host, copy in insertions if self._way.at_end else insertions[::-1]:
+        insertions: list[_Insertion] = []
+        grafted_reads: dict[int, int] = {}  # by target, the outermost read that gives new mark-up
+        for top, targets in self._targets_by_top():
+            hosts = self._hosts(top, targets)
+            if template := _node_for(self._plan.templates.get(top), hosts.scope):
+                insertions += [(template, host, copy) for host, copy in hosts.copies]
+            grafted_reads |= {n: _outermost(self._chain(n), hosts.scope) for n in hosts.targets}
+        insertions += self._lost_containers()
+        for template, host, copy in insertions if self._way.at_end else reversed(insertions):
             self._pour(template, host, copy)
-        for key in dict.fromkeys(_outermost(plan.chain(plan.targets[n].read), scope) for n, scope in rebuilt):
+        for key in dict.fromkeys(grafted_reads.values()):
             self._hide_others(key)
-        return frozenset(n for n, _ in rebuilt)
+        return frozenset(grafted_reads)
 
-    def _hosts(self, top: int, written: list[int]) -> tuple[int, list[tuple[Element, _Copy]]] | None:
-        """The innermost read around these targets that still works, and its results, each with the values for it."""
+    def _chain(self, target: int) -> list[int]:
+        return self._plan.chain(self._plan.targets[target].read)
+
+    def _targets_by_top(self) -> Iterator[tuple[int, list[int]]]:
+        """Each read of the whole page in which something is written, with all its targets. The outer one is first."""
+        tops = dict.fromkeys(self._chain(n)[0] for n in sorted(self._written))
+        for top in sorted(tops, key=lambda top: len(list(nodes_of(self._plan.templates.get(top))))):
+            yield top, [n for n in range(len(self._plan.targets)) if self._chain(n)[0] == top]
+
+    def _lost_containers(self) -> Iterator[_Insertion]:
+        """The elements that a callback tests for before it reads a page as one record."""
         plan = self._plan
-        chains = [plan.chain(plan.targets[n].read)[:-1] for n in written]
-        shared = [keys[0] for keys in zip(*chains, strict=False) if len(set(keys)) == 1]
-        for key in shared[::-1]:
-            template = _node_for(plan.templates.get(top), key)
-            if template is None or not set(written) <= set(_targets_in(template)):
-                continue
-            group = next((group for group in plan.groups if key in group.records), None)
-            if group:
-                records, wanted = self._reader.records(group), self._wanted.get(group.subject, ())
-                if len(records) == len(wanted):
-                    pairs = zip(records, wanted, strict=True)
-                    return key, [(record.scopes[key], self._copy(values, written)) for record, values in pairs]
-            elif len(results := self._reader.all(key, {})) == 1 and not _is_in_loop(plan.templates[top], key):
-                return key, [(results[0], self._page_copy(top, written))]
-        return None
+        subjects = {plan.targets[n].subject for n in self._written}
+        if all(group.records for group in plan.groups if group.subject in subjects):
+            return
+        for key in plan.containers:
+            if key in plan.templates and not self._reader.all(key, {}):
+                yield plan.templates[key], self._root, _Copy(reads={key})
+
+    # Where the values go
+
+    def _hosts(self, top: int, targets: list[int]) -> _Hosts:
+        """The results of the innermost read around the written targets that still works; or else the page."""
+        if self._way.in_place:
+            written = [n for n in targets if n in self._written]
+            for key in reversed(self._shared_scopes(written)):
+                if hosts := self._hosts_in_place(top, key, written):
+                    return hosts
+        return _Hosts(DOCUMENT, targets, [(self._root, self._page_copy(top, targets))])
+
+    def _shared_scopes(self, targets: list[int]) -> list[int]:
+        levels = zip(*(self._chain(n)[:-1] for n in targets), strict=False)
+        return [keys[0] for keys in levels if len(set(keys)) == 1]
+
+    def _hosts_in_place(self, top: int, key: int, targets: list[int]) -> _Hosts | None:
+        """None unless a read gives just one element for each copy of the values."""
+        template = self._plan.templates.get(top)
+        if not set(targets) <= set(_targets_in(_node_for(template, key))):
+            return None
+        for group in self._plan.groups:
+            if key in group.records:
+                return self._records_as_hosts(group, key, targets)
+        results = self._reader.all(key, {})
+        if len(results) != 1 or _is_in_loop(template, key):
+            return None
+        return _Hosts(key, targets, [(results[0], self._page_copy(top, targets))])
+
+    def _records_as_hosts(self, group: Group, key: int, targets: list[int]) -> _Hosts | None:
+        records, wanted = self._reader.records(group), self._wanted.get(group.subject, ())
+        if len(records) != len(wanted):
+            return None
+        pairs = zip(records, wanted, strict=True)
+        return _Hosts(key, targets, [(record.scopes[key], self._copy(values, targets)) for record, values in pairs])
+
+    # The values for each copy
 
     def _copy(self, record: Wanted, targets: Collection[int]) -> _Copy:
         copy, lists = _Copy(), dict[int, list[int]]()
         for n in targets:
-            target = self._plan.targets[n]
-            if target.member:
-                lists.setdefault(target.member, []).append(n)
+            if member := self._plan.targets[n].member:
+                lists.setdefault(member, []).append(n)
             elif record.get(n):
                 copy.texts[n] = record[n][0]
-                copy.reads.update(self._plan.chain(target.read))
+                copy.reads.update(self._chain(n))
         for key, columns in lists.items():
-            leads = max((record.get(n, []) for n in columns), key=len)
-            members = [_Copy() for _ in leads]
-            for n in columns:
-                texts = record.get(n, [])
-                for text, k in zip(texts, _positions(texts, leads), strict=True):
-                    if k is not None:
-                        members[k].texts.setdefault(n, text)
-                        members[k].reads.update(self._plan.chain(self._plan.targets[n].read))
-            copy.add_loop(key, members)
+            copy.add_loop(key, self._members(record, columns))
         return copy
 
+    def _members(self, record: Wanted, targets: list[int]) -> list[_Copy]:
+        """A copy for each member of one of a record's lists. The target with most texts sets their number."""
+        leads = max((record.get(n, []) for n in targets), key=len)
+        members = [_Copy() for _ in leads]
+        for n in targets:
+            texts = record.get(n, [])
+            for text, position in zip(texts, _positions(texts, leads), strict=True):
+                if position is not None:
+                    members[position].texts.setdefault(n, text)
+                    members[position].reads.update(self._chain(n))
+        return members
+
     def _page_copy(self, top: int, targets: Collection[int]) -> _Copy:
-        plan, page = self._plan, _Copy()
-        for group in plan.groups:
-            own = [n for n in targets if plan.targets[n].subject == group.subject]
+        page = _Copy()
+        for group in self._plan.groups:
+            of_group = [n for n in targets if self._plan.targets[n].subject == group.subject]
             records = self._wanted.get(group.subject, ())
-            loop = next((key for key in group.records if top in plan.chain(key)), None)
-            loops = [key for key in plan.chain(loop or DOCUMENT) if _is_in_loop(plan.templates.get(top), key)]
-            looped = [n for n in own if loops and loops[0] in plan.chain(plan.targets[n].read)]
-            first = self._copy({n: next((r[n] for r in records if r.get(n)), []) for n in own}, set(own) - set(looped))
-            page.texts |= first.texts
-            page.loops |= first.loops
-            page.reads |= first.reads
-            if loop and looped:
-                page.add_loop(loops[0], self._loop(records, looped, loop, loops[0]))
+            loop, outermost = self._loops_of(group, top)
+            looped = [n for n in of_group if outermost in self._chain(n)]
+            once = set(of_group) - set(looped)
+            page.update(self._copy(_first_values(records, once), once))
+            if looped:
+                page.add_loop(outermost, self._loop(records, looped, loop, outermost))
         return page
+
+    def _loops_of(self, group: Group, top: int) -> tuple[int, int]:
+        """The read that gives a group's records, and the outermost one around it that the template repeats.
+
+        Each is DOCUMENT if there is none.
+        """
+        plan = self._plan
+        loop = next((key for key in group.records if top in plan.chain(key)), DOCUMENT)
+        repeated = (key for key in plan.chain(loop) if _is_in_loop(plan.templates.get(top), key))
+        return loop, next(repeated, DOCUMENT)
 
     def _loop(self, records: Sequence[Wanted], targets: list[int], loop: int, outermost: int) -> list[_Copy]:
         """A copy for each record; in a loop around them, one for each run of records that share its values."""
-        plan = self._plan
-        inner = [n for n in targets if loop in plan.chain(plan.targets[n].read)]
+        inner = [n for n in targets if loop in self._chain(n)]
         outer = [n for n in targets if n not in inner]
-
-        def copies(key: int, made: list[_Copy]) -> list[_Copy]:
-            passed_over = [_Copy(reads=set(plan.chain(key))) for _ in range(plan.by_key[key].first_used)]
-            return passed_over + made
-
         if outermost == loop:
-            return copies(loop, [self._copy(record, inner) for record in records])
-        runs = []
-        for _, members in groupby(records, lambda record: [[text for text, *_ in record.get(n, ())] for n in outer]):
+            return self._record_copies(loop, records, inner)
+        copies = self._passed_over(outermost)
+        for _, members in groupby(records, lambda record: _texts_of(record, outer)):
             run = list(members)
-            runs.append(self._copy(run[0], outer))
-            runs[-1].add_loop(loop, copies(loop, [self._copy(record, inner) for record in run]))
-        return copies(outermost, runs)
+            copy = self._copy(run[0], outer)
+            copy.add_loop(loop, self._record_copies(loop, run, inner))
+            copies.append(copy)
+        return copies
+
+    def _record_copies(self, loop: int, records: Sequence[Wanted], targets: list[int]) -> list[_Copy]:
+        return self._passed_over(loop) + [self._copy(record, targets) for record in records]
+
+    def _passed_over(self, key: int) -> list[_Copy]:
+        """An empty copy for each result that the callback skips, such as a row of headings."""
+        return [_Copy(reads=set(self._plan.chain(key))) for _ in range(self._plan.by_key[key].first_used)]
+
+    # Making the mark-up
 
     def _pour(self, template: Node, host: Element, copy: _Copy) -> None:
         """Put a template's content into an element of the page."""
+        _set_attributes(host, template, copy)
         things: list[Element | str] = []
-        for name, n in template.holds:
-            if n in copy.texts and name:
-                host.set(name, settable(copy.texts[n].text))
-        if template.tag in FRAME:
-            for name, value in template.attributes.items():
-                if value:
-                    host.set(name, f"{value} {host.get(name, '')}".strip() if name == "class" else value)
         for node in template.children:
-            if node.tag in FRAME and (own := host.find(node.tag)) is not None:
-                self._pour(node, own, copy)
+            if node.tag in FRAME and (part_of_frame := host.find(node.tag)) is not None:
+                self._pour(node, part_of_frame, copy)
             else:
                 things += self._render(node, copy)
-        self._added.update(inner for thing in things if not isinstance(thing, str) for inner in thing.iter())
-        if any(isinstance(thing, str) and thing.strip() for thing in things) or template.holds:
+        if template.holds:
             self._added.add(host)
-        insert(host, len(host) if self._way.at_end else 0, _fitted(host.tag, things))
+        for thing in things:
+            if not isinstance(thing, str):
+                self._added.update(thing.iter())
+            elif thing.strip():
+                self._added.add(host)
+        insert(host, len(host) if self._way.at_end else 0, fitted(host.tag, things))
 
-    def _render(self, node: Node, copy: _Copy) -> Iterator[Element | str]:
+    def _render(self, node: Node, copy: _Copy) -> Iterable[Element | str]:
         if node.repeats:
-            for members in zip_longest(*(copy.loops.get(key, ()) for key in node.repeats), fillvalue=_Copy()):
-                inner = _Copy(dict(copy.texts), dict(copy.loops))
-                for member in members:
-                    inner.texts |= member.texts
-                    inner.loops |= member.loops
-                    inner.reads |= member.reads
-                for child in node.children:
-                    yield from self._render(child, inner)
-            return
+            return self._repeated(node, copy)
         if not self._way.whole and node.needs.isdisjoint(copy.reads):
-            return
-        values = {name: copy.texts[n] for name, n in node.holds[::-1] if n in copy.texts}
-        content = self._content(values.pop(""), node, copy) if "" in values else [node.text]
+            return ()
+        held = {name: n for name, n in reversed(node.holds) if n in copy.texts}  # the first target of each wins
+        content = self._content(held.pop(""), node, copy) if "" in held else [node.text]
         if not node.tag:
-            yield from content
-            return
+            return content
         element = self._root.makeelement(node.tag, {})
-        for name, value in (node.attributes | {name: value.text for name, value in values.items()}).items():
+        for name, value in (node.attributes | {name: copy.texts[n].text for name, n in held.items()}).items():
             element.set(name, settable(value))
-        children: list[Element | str] = []
-        for child, following in zip_longest(node.children, node.children[1:]):
-            children += self._render(child, copy)
-            if not child.tag and not child.repeats and following and not following.tag:
-                children.append(etree.Comment(""))  # two texts of a template stay two text nodes
-        insert(element, 0, _fitted(element.tag, [*children, *content]))
-        yield element
+        insert(element, 0, fitted(element.tag, [*self._children(node, copy), *content]))
+        return [element]
 
-    def _content(self, value: Text, node: Node, copy: _Copy) -> list[Element | str]:
-        target = self._plan.targets[next(n for name, n in node.holds if not name and n in copy.texts)]
-        if value.markup is None or not (node.tag or target.joined) or (self._way.whole and not node.tag):
+    def _repeated(self, node: Node, copy: _Copy) -> Iterator[Element | str]:
+        for members in zip_longest(*(copy.loops.get(key, ()) for key in node.repeats), fillvalue=_Copy()):
+            inner = _Copy(dict(copy.texts), dict(copy.loops))
+            for member in members:
+                inner.update(member)
+            for child in node.children:
+                yield from self._render(child, inner)
+
+    def _children(self, node: Node, copy: _Copy) -> Iterator[Element | str]:
+        for child, following in zip_longest(node.children, node.children[1:]):
+            yield from self._render(child, copy)
+            if not child.tag and not child.repeats and following and not following.tag:
+                yield etree.Comment("")  # two texts of a template stay two text nodes
+
+    def _content(self, n: int, node: Node, copy: _Copy) -> list[Element | str]:
+        """A target's text, with its inner mark-up where the callback may look at that."""
+        value = copy.texts[n]
+        takes_markup = node.tag or (self._plan.targets[n].joined and not self._way.whole)
+        if value.markup is None or not takes_markup:
             return [value.text]
         return [value.markup.text or "", *map(deepcopy, value.markup)]
 
     def _hide_others(self, key: int) -> None:
         """Keep a rebuilt read from also matching the page's own mark-up, with as little harm to that as it takes."""
-        for step in range(3):
+        for step in range(HIDING_STEPS):
             results = PageReader(self._plan, self._root, as_used=False).filled(key, {})
             others = [result for result in results if element_of(result) not in self._added]
-            for result in others:
-                hide(result, step)
             if not others:
                 return
+            for result in others:
+                hide(result, step)
 
 
-def _fitted(tag: str, things: Sequence[Element | str]) -> Iterator[Element | str]:
+def _first_values(records: Sequence[Wanted], targets: Iterable[int]) -> Wanted:
+    """For targets that are written once: the texts of the first record that has any."""
+    return {n: next((record[n] for record in records if record.get(n)), []) for n in targets}
+
+
+def _texts_of(record: Wanted, targets: Iterable[int]) -> list[list[str]]:
+    return [[text.text for text in record.get(n, ())] for n in targets]
+
+
+def _set_attributes(host: Element, template: Node, copy: _Copy) -> None:
+    """Give an element of the page the values that a template holds there; and <html> or <body> their old names."""
+    for name, n in template.holds:
+        if name and n in copy.texts:
+            host.set(name, settable(copy.texts[n].text))
+    if template.tag in FRAME:
+        for name, value in template.attributes.items():
+            if value:
+                host.set(name, f"{value} {host.get(name, '')}".strip() if name == "class" else value)
+
+
+def fitted(tag: str, things: Iterable[Element | str]) -> Iterator[Element | str]:
     """What such an element cannot hold, as a link cannot hold a link, gives only its text."""
     for thing in things:
         if isinstance(thing, str) or can_hold(tag, thing):
@@ -349,8 +460,10 @@ def _positions(texts: list[Text], leads: list[Text]) -> Sequence[int | None]:
     """Which member of a list each text belongs to."""
     if len(texts) == len(leads):
         return range(len(texts))
-    own, full = ([Cell(text.text, text.place) for text in column] for column in (texts, leads))
-    return members_of(own, full) if all(text.place is not None for text in (*texts, *leads)) else [None] * len(texts)
+    if any(text.place is None for text in (*texts, *leads)):
+        return [None] * len(texts)
+    cells, leading = ([Cell(text.text, text.place) for text in column] for column in (texts, leads))
+    return members_of(cells, leading)
 
 
 def hide(result: Source, step: int) -> None:
@@ -358,7 +471,7 @@ def hide(result: Source, step: int) -> None:
     element = element_of(result)
     if element.tag in FRAME or element.getparent() is None:
         return
-    if getattr(result, "is_attribute", False):
+    if is_attribute(result):
         element.attrib.pop(result.attrname, None)
     elif step == 0:
         for name in ("class", "id"):
@@ -377,20 +490,13 @@ def _outermost(chain: list[int], scope: int) -> int:
     return chain[chain.index(scope) + 1 if scope in chain else 0]
 
 
-def _nodes(template: Node | None) -> Iterator[Node]:
-    pending = [template] if template else []
-    while pending:
-        yield (node := pending.pop())
-        pending += node.children
-
-
 def _node_for(template: Node | None, key: int) -> Node | None:
-    return template if key == DOCUMENT else next((node for node in _nodes(template) if key in node.gives), None)
+    return template if key == DOCUMENT else next((node for node in nodes_of(template) if key in node.gives), None)
 
 
-def _targets_in(template: Node) -> Iterator[int]:
-    return (n for node in _nodes(template) for _, n in node.holds)
+def _targets_in(template: Node | None) -> Iterator[int]:
+    return (n for node in nodes_of(template) for _, n in node.holds)
 
 
 def _is_in_loop(template: Node | None, key: int) -> bool:
-    return any(key in node.repeats for node in _nodes(template))
+    return any(key in node.repeats for node in nodes_of(template))

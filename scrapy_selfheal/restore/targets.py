@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
-from math import log
+from math import inf, log
+from typing import NamedTuple
 
 from lxml import etree
 from msgspec.structs import replace
@@ -16,74 +16,70 @@ from ..page.markup import RAW_TEXT
 from ..page.text import collapse, digest, fold, shape, spread
 from ..page.tree import Element, Source, element_of, whole_text
 from ..policy import PROVEN
+from ..reads.evaluator import is_attribute
 from ..reads.model import DOCUMENT, Read
+from ..reads.syntax import ends_in_deep_texts, for_nodes, starts_at_the_root, without_literals
+from ..reads.syntax import literals_of as literals_of
 from .plan import Plan, Target
 from .reading import PageReader, common_holder, is_blank, without_blanks
 
-_TEXT_FUNCTION = re.compile(
-    r"\s*(?:string|normalize-space|substring(?:-before|-after)?|translate|number)\s*\((.*)\)\s*$", re.S
-)
-_DEEP_TEXT = re.compile(r"(?://|descendant(?:-or-self)?::(?:\*/)?)text\(\)(?:\[.*\])?$")
-_QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
-_MOST_POSITIONS = 12
+_MOST_POSITIONS = 12  # results in one scope that may each have a meaning of their own
+_NEARLY_ALL = 0.9
+_ONE_FOR_EACH = 0.1  # the gap below which an output has one item for each result
+_WIDEST_GAP = 1  # at which the count of a read's results alone still shows a loop over records
+_SURPLUS_ITEMS = 3  # how much more items without a record widen a gap than records without an item do
 _SEEN_SCOPES = 60  # of one read on one page
-
-
-def literals_of(read: Read) -> list[str]:
-    quoted = (one or other for one, other in _QUOTED.findall(read.xpath))
-    return [text for text in (*quoted, *map(str, read.variables.values())) if text.strip()]
 
 
 def node_reads(reads: Sequence[Read], roots: Sequence[Element], names: Collection[str]) -> list[Read]:
     """The reads that gave something, as queries for nodes, with the attributes that are taken without a query."""
-    plain = [
-        replace(
-            read,
-            xpath=_for_nodes(read.xpath),
-            scope=DOCUMENT if re.match(r"[(\s]*/", _for_nodes(read.xpath)) else read.scope,
-        )
-        for read in reads
-    ]
-    readers = [PageReader(Plan(plain), root) for root in roots]
+    plan = Plan(list(map(_for_nodes, reads)))
+    readers = [PageReader(plan, root) for root in roots]
+    scopes = {read.scope for read in plan.reads}
     kept: list[Read] = []
-    give_strings = {read.key for read in reads if _for_nodes(read.xpath) != read.xpath}
-    scopes = {read.scope for read in plain}
-    for read in plain:
+    for written, read in zip(reads, plan.reads, strict=True):
         results = [result for reader in readers for result in spread(reader.all(read.key, {}), _SEEN_SCOPES)]
-        if all(isinstance(result, str) and element_of(result).tag in RAW_TEXT for result in results):
+        if all(map(_is_raw_text, results)):
             continue  # nothing, or a script's text
         kept.append(read)
-        if read.key in give_strings:
-            continue
-        attributes = {str(name) for result in results if etree.iselement(result) for name in result.attrib}
-        taken = sorted(attributes.intersection(names)) if not {"attrib", "root"}.isdisjoint(names) else []
-        if not {"follow", "follow_all"}.isdisjoint(names) and read.key not in scopes and "href" in attributes:
-            taken = sorted({*taken, "href"})
-        queries = ["descendant-or-self::a/@href"] if read.follows_links else [f"@{name}" for name in taken]
-        implied = (replace(read, key=digest(query, read.key), scope=read.key, xpath=query) for query in queries)
-        keys = {other.key for other in plain}
-        kept += [
-            replace(new, first_used=0, last_used=-1, follows_links=False) for new in implied if new.key not in keys
-        ]
+        if read.xpath == written.xpath:
+            queries = _implied_queries(read, results, names, is_leaf=read.key not in scopes)
+            kept += _reads_inside(read, queries, plan.by_key)
     return kept
 
 
-def _is_attribute(result: Source) -> bool:
-    return bool(getattr(result, "is_attribute", False))
+def _for_nodes(read: Read) -> Read:
+    xpath = for_nodes(read.xpath)
+    return replace(read, xpath=xpath, scope=DOCUMENT if starts_at_the_root(xpath) else read.scope)
 
 
-def _for_nodes(xpath: str) -> str:
-    """'normalize-space(h1)' gives '(h1)[1]'."""
-    call = _TEXT_FUNCTION.match(xpath)
-    if call is None:
-        return xpath
-    inner, depth = call[1], 0
-    for token in re.finditer(r"'[^']*'|\"[^\"]*\"|[(),\[\]]", inner):
-        depth += (token[0] in "([") - (token[0] in ")]")
-        if token[0] == "," and not depth:
-            inner = inner[: token.start()]
-            break
-    return _for_nodes(inner) if _TEXT_FUNCTION.match(inner) else f"({inner.strip() or '.'})[1]"
+def _is_raw_text(result: Source) -> bool:
+    return isinstance(result, str) and element_of(result).tag in RAW_TEXT
+
+
+def _implied_queries(read: Read, results: Sequence[Source], names: Collection[str], is_leaf: bool) -> list[str]:
+    """For the attributes that code with these `names` may take of a read's results, as with `.attrib["id"]`."""
+    if read.follows_links:
+        return ["descendant-or-self::a/@href"]
+    attributes = {str(name) for result in results if etree.iselement(result) for name in result.attrib}
+    taken: set[str] = set()
+    if not {"attrib", "root"}.isdisjoint(names):
+        taken |= attributes.intersection(names)
+    if is_leaf and not {"follow", "follow_all"}.isdisjoint(names):
+        taken |= attributes & {"href"}
+    return [f"@{name}" for name in sorted(taken)]
+
+
+def _reads_inside(outer: Read, queries: Sequence[str], made: Collection[int]) -> Iterator[Read]:
+    """A read for each query on the results of another, unless the callback makes it anyway."""
+    for query in queries:
+        if (key := digest(query, outer.key)) not in made:
+            yield replace(outer, key=key, scope=outer.key, xpath=query, first_used=0, last_used=-1, follows_links=False)
+
+
+class _Served(NamedTuple):
+    gap: float  # how far the output is from having one item for each result
+    output: str
 
 
 class ReadSurvey:
@@ -96,14 +92,29 @@ class ReadSurvey:
         self._plan, self._counts, self._values = plan, counts, values
         self._readers = [PageReader(plan, root) for root in roots]
         self._groups = cache(self._results_by_scope)
+        self.containers: list[int] = []  # reads that test for an element around the values
+        self.targets: list[Target] = []
+        self.flags: list[int] = []  # reads that test for an optional element without any text
         scopes = {read.scope for read in plan.reads}
         leaves = [read for read in plan.reads if read.key not in scopes and not self._is_frame(read.key)]
         self.built = self._built_at_run_time(leaves)
-        leaves = [read for read in leaves if self.built.isdisjoint(plan.chain(read.key))]
-        self.containers = [read.key for read in leaves if self._is_container(read, leaves)]
-        self.targets = [target for read in leaves if read.key not in self.containers for target in self._targets(read)]
-        taken = {*self.containers, *(target.read for target in self.targets)}
-        self.flags = [read.key for read in leaves if read.key not in taken and not self._is_always_there(read.key)]
+        self._sort_out([read for read in leaves if self.built.isdisjoint(plan.chain(read.key))])
+
+    def _sort_out(self, leaves: Sequence[Read]) -> None:
+        firsts = {read.key: first for read in leaves if (first := self._first_result(read.key)) is not None}
+        for read in leaves:
+            if self._is_container(read.key, firsts):
+                self.containers.append(read.key)
+            elif targets := self._targets(read):
+                self.targets += targets
+            elif not all(self._groups(read.key)):
+                self.flags.append(read.key)
+
+    def _all_results(self, key: int) -> Iterator[Source]:
+        return (result for results in self._groups(key) for result in results)
+
+    def _first_result(self, key: int) -> Source | None:
+        return next(self._all_results(key), None)
 
     def _results_by_scope(self, key: int) -> list[list[Source]]:
         groups = (spread(reader.under(key, {}), _SEEN_SCOPES) for reader in self._readers)
@@ -111,62 +122,50 @@ class ReadSurvey:
 
     def _built_at_run_time(self, leaves: Sequence[Read]) -> set[int]:
         """The reads that one line makes again and again, each with a text from the page in its query."""
-        results = (result for read in leaves for results in self._groups(read.key) for result in results)
-        texts = {result.strip() for result in results if isinstance(result, str)}
+        texts = {text.strip() for read in leaves for text in self._all_results(read.key) if isinstance(text, str)}
         alike: dict[object, list[int]] = {}
         for read in self._plan.reads:
             if not texts.isdisjoint(map(str.strip, literals_of(read))):
-                alike.setdefault((read.file, read.line, _QUOTED.sub("", read.xpath)), []).append(read.key)
+                alike.setdefault((read.file, read.line, without_literals(read.xpath)), []).append(read.key)
         return {key for keys in alike.values() if len(keys) > 1 for key in keys}
 
     def _is_frame(self, key: int) -> bool:
-        return all(getattr(result, "tag", "") == "html" for results in self._groups(key) for result in results)
+        return all(getattr(result, "tag", "") == "html" for result in self._all_results(key))
 
-    def _is_always_there(self, key: int) -> bool:
-        return all(self._groups(key))
+    def _is_container(self, key: int, firsts: Mapping[int, Source]) -> bool:
+        """Whether a read gives an element around the first results of several others."""
+        elements = {results[0] for results in self._groups(key) if results and etree.iselement(results[0])}
+        values = [first for other, first in firsts.items() if other != key and not is_attribute(first)]
+        return sum(not elements.isdisjoint(element_of(value).iterancestors()) for value in values) > 1
 
-    def _is_container(self, read: Read, leaves: Sequence[Read]) -> bool:
-        """Whether a read gives an element around several other values. It tests for the kind of page, most likely."""
-        elements = {results[0] for results in self._groups(read.key) if results and etree.iselement(results[0])}
-        inside = (
-            other
-            for other in leaves
-            for first in [next((results[0] for results in self._groups(other.key) if results), None)]
-            if elements and first is not None and other is not read and not _is_attribute(first)
-            if not elements.isdisjoint(element_of(first).iterancestors())
-        )
-        return len(list(inside)) > 1
-
-    def _targets(self, read: Read) -> Iterator[Target]:
-        groups = [
-            results for results in self._groups(read.key) if any(whole_text(result).strip() for result in results)
-        ]
+    def _targets(self, read: Read) -> list[Target]:
+        """A read's results are the pieces of one text, one value, the cells of a record, or the members of a list."""
+        groups = list(filter(_has_text, self._groups(read.key)))
         filled = list(map(without_blanks, groups))
-        if not groups or any(etree.iselement(results[0]) and results[0].tag in RAW_TEXT for results in filled):
-            return
+        if not groups or any(getattr(results[0], "tag", "") in RAW_TEXT for results in filled):
+            return []
         several = [results for results in filled if len(results) > 1]
-        if _DEEP_TEXT.search(read.xpath) and all(map(_are_one_text, several)) and not self._are_used_apart(several):
-            yield Target(read.key, joined=True)
-        elif _are_copies(several):
-            is_padded = len({len(results) for results in groups}) == 1 and all(is_blank(each[0]) for each in groups)
-            position = groups[0].index(filled[0][0]) if is_padded else None
-            yield Target(read.key, position, is_element=etree.iselement(filled[0][0]))
-        elif self._has_positions(read, groups):
-            width = Counter(map(len, groups)).most_common(1)[0][0]
-            for n in range(width):
-                if any(whole_text(results[n]).strip() for results in groups if len(results) == width):
-                    yield Target(read.key, position=n)
-        else:
-            yield Target(read.key, member=read.key)
+        if self._are_pieces(read, several):
+            return [Target(read.key, joined=True)]
+        if _are_copies(several):
+            return [Target(read.key, _position_after_blanks(groups), is_element=etree.iselement(filled[0][0]))]
+        if self._has_positions(read, groups):
+            return [Target(read.key, position) for position in _filled_positions(groups)]
+        return [Target(read.key, member=read.key)]
 
-    def _are_used_apart(self, groups: Sequence[list[Source]]) -> bool:
+    def _are_pieces(self, read: Read, groups: Sequence[list[Source]]) -> bool:
+        """Whether a read's results make up one text, of which the items show no piece by itself."""
+        if not ends_in_deep_texts(read.xpath) or not all(map(_are_one_text, groups)):
+            return False
         shown = sum(any(len(text) > 1 and fold(text) in self._values for text in results) for results in groups)
-        return 2 * shown > len(groups)
+        return 2 * shown <= len(groups)
 
     def _has_positions(self, read: Read, groups: Sequence[list[Source]]) -> bool:
         """Whether a read's results are the cells of a record, and not the members of a list."""
         width, count = Counter(map(len, groups)).most_common(1)[0]
-        if count < 0.9 * len(groups) or not 1 < width <= _MOST_POSITIONS or self._served(read.key)[0] < 0.1:
+        if count < _NEARLY_ALL * len(groups) or not 1 < width <= _MOST_POSITIONS:
+            return False
+        if self._served(read.key).gap < _ONE_FOR_EACH:
             return False
         first = next(results for results in groups if len(results) == width)
         kinds = {
@@ -181,45 +180,68 @@ class ReadSurvey:
         several = [results for results in self._groups(key) if len(results) > 1]
         return not _are_copies(several)
 
-    def _served(self, key: int) -> tuple[float, str]:
-        """The output that is most nearly one for each of a read's results, and how far it is from that."""
+    def _served(self, key: int) -> _Served:
+        """The output that is most nearly one for each of a read's results."""
         sizes = [len(reader.filled(key, {})) for reader in self._readers]
-        gaps = []
-        for name in sorted({name for counts in self._counts for name, count in counts.items() if count > 1}):
-            counts = [counts.get(name, 0) for counts in self._counts]
-            if any(sizes) and (len(set(counts)) > 1 or len(set(sizes)) == 1 or min(sizes) >= counts[0]):
-                # A filter may drop many records, but one record seldom gives many items.
-                gap = log(sum(sizes) / sum(counts))
-                gaps.append((gap if gap >= 0 else -3 * gap, name))
-        return min(gaps, default=(float("inf"), ""))
+        names = {name for counts in self._counts for name, count in counts.items() if count > 1}
+        served = [_Served(inf, "")]
+        for name in names:
+            served.append(_Served(_gap(sizes, [counts.get(name, 0) for counts in self._counts]), name))
+        return min(served)
 
     def loops(self) -> dict[int, str]:
         """The reads whose results are records, each with the output that it serves."""
+        uses = Counter(key for target in self.targets for key in self._plan.chain(target.read))
+        served = {key: self._served(key) for key in filter(self.repeats, uses)}
         loops: dict[int, str] = {}
-        chains = [self._plan.chain(target.read) for target in self.targets]
-        repeating = set(filter(self.repeats, self._plan.chains(target.read for target in self.targets)))
-        for key in sorted(repeating, key=lambda key: (round(self._served(key)[0], 1), -self._uses(key, chains), key)):
-            gap, output = self._served(key)
-            is_nested = any(key in self._plan.chain(other) or other in self._plan.chain(key) for other in loops)
-            is_inner = any(outer in repeating for outer in self._plan.chain(key)[:-1])
-            is_likely = gap < 1 or (self._uses(key, chains) > 1 and not is_inner)
-            if output and is_likely and not is_nested and self._has_own_elements(key):
-                loops[key] = output
+        for key in sorted(served, key=lambda key: (round(served[key].gap, 1), -uses[key], key)):
+            is_outermost = served.keys().isdisjoint(self._plan.chain(key)[:-1])
+            is_likely = served[key].gap < _WIDEST_GAP or (uses[key] > 1 and is_outermost)
+            if served[key].output and is_likely and self._may_join(key, loops):
+                loops[key] = served[key].output
         return loops
 
-    def _uses(self, key: int, chains: Sequence[list[int]]) -> int:
-        return sum(key in chain for chain in chains)
+    def _may_join(self, key: int, loops: Collection[int]) -> bool:
+        """Whether a read may be a loop beside some others: it is neither in one of them nor around one."""
+        is_nested = any(key in self._plan.chain(other) or other in self._plan.chain(key) for other in loops)
+        return not is_nested and self._has_own_elements(key)
 
     def _has_own_elements(self, key: int) -> bool:
-        """Lines of one paragraph have not, and so are located as one list."""
+        """Whether each result has its own element. Lines of one paragraph have not, and are located as one list."""
         results = [result for reader in self._readers for result in reader.filled(key, {})]
-        return len(set(map(element_of, results))) >= 0.9 * len(results)
+        return len(set(map(element_of, results))) >= _NEARLY_ALL * len(results)
+
+
+def _gap(sizes: Sequence[int], counts: Sequence[int]) -> float:
+    """How far the counts of items on some pages are from those of a read's results; infinite if they are unrelated."""
+    is_unrelated = len(set(counts)) == 1 and len(set(sizes)) > 1 and min(sizes) < counts[0]
+    if is_unrelated or not any(sizes):
+        return inf
+    gap = log(sum(sizes) / sum(counts))
+    return gap if gap >= 0 else -_SURPLUS_ITEMS * gap
+
+
+def _has_text(results: Sequence[Source]) -> bool:
+    return any(whole_text(result).strip() for result in results)
+
+
+def _position_after_blanks(groups: Sequence[list[Source]]) -> int | None:
+    """That of a read's one value, if the same number of results always starts with a blank text."""
+    is_padded = len(set(map(len, groups))) == 1 and all(is_blank(results[0]) for results in groups)
+    return groups[0].index(without_blanks(groups[0])[0]) if is_padded else None
+
+
+def _filled_positions(groups: Sequence[list[Source]]) -> list[int]:
+    """The positions at which some scope of the usual width has a text."""
+    [(width, _)] = Counter(map(len, groups)).most_common(1)
+    columns = zip(*(results for results in groups if len(results) == width), strict=True)
+    return [position for position, column in enumerate(columns) if _has_text(column)]
 
 
 def _are_copies(groups: Sequence[Sequence[Source]]) -> bool:
     """Whether a read's results mostly say the same, as on a page with one view for phones and one for desks."""
     texts = [{fold(whole_text(result)) + _address(result) for result in results} for results in groups]
-    return 2 * sum(len(own) == 1 and "" not in own for own in texts) >= len(texts)
+    return 2 * sum(len(distinct) == 1 and "" not in distinct for distinct in texts) >= len(texts)
 
 
 def _address(result: Source) -> str:

@@ -33,14 +33,23 @@ class TargetWriter:
         }
 
     def texts(self, row: Row) -> list[Text]:
-        """Nothing where the old form cannot hold a value."""
-        most = None if self._target.member else 1
-        columns = [[_figure_in(part, cell) for cell in row.get(part.field, [])[:most]] for part in self._parts]
-        if len(self._parts) == 1:
-            texts = ((self._text(self._parts[0], cell), cell) for cell in columns[0])
-            return [text._replace(place=self._place and self._place(cell)) for text, cell in texts if text]
-        pairs = [(part, cells[0]) for part, cells in zip(self._parts, columns, strict=True) if cells]
-        written = [part.before + value for part, cell in pairs if (value := self._value(part, cell))]
+        """The target's texts for one record. Nothing where the old form cannot hold a value."""
+        if len(self._parts) != 1:
+            return self._put_together(row)
+        [part], texts = self._parts, []
+        for located in row.get(part.field, [])[: None if self._target.member else 1]:
+            cell = _figure_in(part, located)
+            if text := self._text(part, cell):
+                texts.append(text._replace(place=self._place(cell) if self._place else None))
+        return texts
+
+    def _put_together(self, row: Row) -> list[Text]:
+        """One text of several fields."""
+        written = []
+        for part in self._parts:
+            cells = row.get(part.field)
+            if cells and (value := self._value(part, _figure_in(part, cells[0]))):
+                written.append(part.before + value)
         return [Text("".join(written) + self._target.after)] if written else []
 
     def _value(self, part: Part, cell: Cell) -> str | None:
@@ -52,24 +61,23 @@ class TargetWriter:
 
     def _text(self, part: Part, cell: Cell) -> Text | None:
         after = self._target.after
-        if (part.before or after) and (inner := cut(part.cut, cell.text)) and cell.text.startswith(part.before):
-            cell = cell._replace(text=inner[0])  # it was located with its frame
+        cell = self._without_frame(part, cell)
         value = self._value(part, cell)
-        shown = collapse(whole_text(cell.source))
         if value is None:
             return None
+        source, shown = cell.source, collapse(whole_text(cell.source))
         if value == cell.text and squeeze(shown) == squeeze(part.before + value + after):
-            source = cell.source
             return Text(str(source)) if isinstance(source, str) else Text(whole_text(source), source)
-        framed = in_frame(
-            part.before,
-            cell.text,
-            after,
-            shown if cell.text in shown else cell.text,
-            self._is_parsed,
-            part.is_taken_alone,
-        )
+        whole = shown if cell.text in shown else cell.text
+        framed = in_frame(part.before, cell.text, after, whole, self._is_parsed, part.is_taken_alone)
         return Text(framed.replace(part.before + cell.text, part.before + value, 1)) if framed else None
+
+    def _without_frame(self, part: Part, cell: Cell) -> Cell:
+        """The value alone, of a cell that was located with the constant words around it."""
+        has_frame = part.before or self._target.after
+        if has_frame and cell.text.startswith(part.before) and (inner := cut(part.cut, cell.text)):
+            return cell._replace(text=inner[0])
+        return cell
 
 
 def _figure_in(part: Part, cell: Cell) -> Cell:
@@ -86,18 +94,23 @@ def out_of_form(reader: PageReader, real: PageReader, base: str) -> Iterator[tup
     """
     plan = reader.plan
     for group in plan.groups:
-        targets = {n: target for n, target in plan.targets_of(group).items() if _has_form(target)}
-        records = reader.records(group) if targets else []
-        for n, target in targets.items():
-            given = [text for record in records for text in record.texts[n]]
-            was_lost = not real.filled(target.read, {})
-            if was_lost and group.can_rebuild:
+        for n, target in plan.targets_of(group).items():
+            if not _has_form(target):
+                continue
+            given = [text for record in reader.records(group) for text in record.texts[n]]
+            if group.can_rebuild and not real.filled(target.read, {}):
                 written = _in_old_frames(plan, target, given, base)
             else:
                 written = _with_old_figures(target.parts[0], given)
-            pairs = [(old, new) for old, new in zip(given, written, strict=True) if new]
-            if 2 * len(pairs) > len(given) and all(squeeze(old.text) != squeeze(new) for old, new in pairs):
-                yield n, pairs
+            if changes := _if_all_changed(given, written):
+                yield n, changes
+
+
+def _if_all_changed(given: Sequence[Given], written: Sequence[str | None]) -> list[tuple[Given, str]]:
+    """Each text with its old form, if most of them have one and none is in it already."""
+    pairs = [(old, new) for old, new in zip(given, written, strict=True) if new]
+    have_changed = all(squeeze(old.text) != squeeze(new) for old, new in pairs)
+    return pairs if have_changed and 2 * len(pairs) > len(given) else []
 
 
 def _in_old_frames(plan: Plan, target: Target, given: Sequence[Given], base: str) -> list[str | None]:
@@ -111,9 +124,10 @@ def _with_old_figures(part: Part, given: Sequence[Given]) -> list[str | None]:
     """Each text with its date or number in the old form, and all else as it is."""
     assert part.form
     figures = [_value_in(part, text).text for text in given]
+    column = figures[:_COLUMN]
     written: list[str | None] = []
     for (text, source), figure in zip(given, figures, strict=True):
-        old_form = part.form.restate(figure, figures[:_COLUMN])
+        old_form = part.form.restate(figure, column)
         is_plain = isinstance(source, str) or len(source) == 0
         is_safe = old_form is not None and is_plain and text.count(figure) == 1
         written.append(whole_text(source).replace(figure, old_form or "") if is_safe else None)
