@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from msgspec import Struct
 
@@ -14,6 +14,7 @@ from ..page.urls import site_of
 
 _MOST_SHAPES = 50
 _MOST_CONSTANTS = 3  # a part with more values names a record; with so few it may name an action, such as 'view'
+_ASPECTS = 3  # of each part
 _WORD = re.compile(r"[^\W_]+")
 _NOT_A_NAME = re.compile(r"(?:\d|(?<![^\W\d_])[^\W\d_]{1,3}(?![^\W\d_]))+")  # '12', and the 'AB3' of a code
 
@@ -33,46 +34,65 @@ class AddressShape(Struct, frozen=True, array_like=True):
         if other.frame != self.frame:
             return False
         for n, (values, value) in enumerate(zip(self.aspects, other.aspects, strict=True)):
-            is_constant = 0 < len(values) <= _most_values(n) and (len(values) == 1 or len(values) < len(self.seen))
-            if is_constant and not value <= values:
+            if not value <= values and self._is_constant(n):
                 return False
         return True
 
+    def _is_constant(self, aspect: int) -> bool:
+        count = len(self.aspects[aspect])
+        has_repeated = count == 1 or count < len(self.seen)
+        return 0 < count <= _most_values(aspect) and has_repeated
+
     def joined(self, other: AddressShape) -> AddressShape:
-        aspects = []
+        aspects = list(self.aspects)
         for n, (ours, theirs) in enumerate(zip(self.aspects, other.aspects, strict=True)):
-            has_room = bool(ours and theirs) and len(ours | theirs) <= _most_values(n)
-            aspects.append(ours | theirs if has_room else frozenset())
+            if ours and ours != theirs:
+                has_room = bool(theirs) and len(ours | theirs) <= _most_values(n)
+                aspects[n] = ours | theirs if has_room else frozenset()
         seen = self.seen if len(self.seen) > _MOST_CONSTANTS else self.seen | other.seen
         return AddressShape(self.frame, seen, tuple(aspects))
 
 
 def _most_values(aspect: int) -> int:
     """A first or last word counts only if it never varied: titles share theirs by chance."""
-    return _MOST_CONSTANTS if aspect % 3 == 0 else 1
+    return _MOST_CONSTANTS if aspect % _ASPECTS == 0 else 1
 
 
 def shape_of(url: str, page_url: str) -> AddressShape:
     """Of a link on the page at `page_url`. A site that moves to another host keeps the shapes of its own links."""
     address = urlsplit(url)
-    site = site_of(address.hostname)
-    is_own_site = site == site_of(urlsplit(page_url).hostname)
-    steps = [step for step in address.path.split("/") if step]
-    parameters = dict(sorted(pair.partition("=")[::2] for pair in address.query.split("&") if pair))
-    names = " ".join(map(_without_numbers, parameters))
-    frame = digest(f"{is_own_site or site} {len(steps)} {names}")
-    aspects = tuple(aspect for part in (*steps, *parameters.values()) for aspect in _aspects(part))
+    parts = [step for step in address.path.split("/") if step]
+    parameters = _parameters_in(address.query)
+    frame = _frame_of(address.netloc, urlsplit(page_url).netloc, len(parts), tuple(parameters))
+    aspects: tuple[frozenset[int], ...] = ()
+    for part in (*parts, *parameters.values()):
+        aspects += _aspects(part)
     return AddressShape(frame, frozenset([digest(url)]), aspects)
+
+
+def _parameters_in(query: str) -> dict[str, str]:
+    if not query:
+        return {}
+    return dict(sorted([pair.partition("=")[::2] for pair in query.split("&") if pair]))
+
+
+@lru_cache(maxsize=256)
+def _frame_of(netloc: str, page_netloc: str, depth: int, parameter_names: tuple[str, ...]) -> int:
+    site, page_site = (site_of(SplitResult("", place, "", "", "").hostname) for place in (netloc, page_netloc))
+    names = _WORD.sub(lambda word: _without_numbers(word[0]), " ".join(parameter_names))
+    return digest(f"{site == page_site or site} {depth} {names}")
 
 
 @lru_cache(maxsize=1024)
 def _aspects(part: str) -> tuple[frozenset[int], ...]:
-    words = _WORD.findall(_without_numbers(part)) or [""]
-    return tuple(frozenset([digest(text)]) for text in (" ".join(words), words[0], words[-1]))
+    words = list(map(_without_numbers, _WORD.findall(part))) or [""]
+    return frozenset([digest(" ".join(words))]), frozenset([digest(words[0])]), frozenset([digest(words[-1])])
 
 
-def _without_numbers(text: str) -> str:
-    return _WORD.sub(lambda word: word[0] if word[0].isalpha() else _NOT_A_NAME.sub("0", word[0]), text)
+def _without_numbers(word: str) -> str:
+    if word.isalpha():
+        return word
+    return "0" if word.isdecimal() else _NOT_A_NAME.sub("0", word)
 
 
 def with_shapes(shapes: Sequence[AddressShape], more: Sequence[AddressShape]) -> list[AddressShape]:

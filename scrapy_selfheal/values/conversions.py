@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from datetime import timedelta, timezone
+from datetime import datetime, timedelta, timezone
+from decimal import Decimal
 from typing import Any, Literal
 from urllib.parse import urljoin
 
@@ -40,6 +41,12 @@ CASES: dict[str, Callable[[str], str]] = {
 
 
 class Conversion(Struct, frozen=True, omit_defaults=True):
+    """One way from a text to a value.
+
+    >>> Conversion("number", "int", scale=100).apply(None, "£12.50", False, "")
+    1250
+    """
+
     kind: Literal["text", "url", "number", "date", "outer html", "inner html", "lookup"] = "text"
     type: str = "str"
     spacing: str = "collapse"
@@ -50,7 +57,7 @@ class Conversion(Struct, frozen=True, omit_defaults=True):
     scale: int = 1
     abbreviations: Literal["unseen", "ignored", "expanded"] = "unseen"  # the K of '78K'
     format: str = ""  # dates and numbers given as strings
-    written: str = ""  # dates: the spider's strptime format, for a page that writes them in no usual way
+    written: str = ""  # dates: a strptime format for unusual ones; only wrappers of the first release have one
     day_first: bool | None = None
     date_mark: str = ""  # the separator that day_first was learned with
     utc_offset: int | None = None  # seconds
@@ -62,16 +69,9 @@ class Conversion(Struct, frozen=True, omit_defaults=True):
     def apply(self, source: Source, text: str, was_cut: bool, base: str) -> Any:
         """The value for a string of a page, or None if it has none. `was_cut`: a pattern gave `text`."""
         if self.kind == "text":
-            if not was_cut and self.spacing != "collapse":
-                text = SPACINGS[self.spacing](text_nodes(source))
-            return CASES[self.case](text) if self.case else text
+            return self._text(source, text, was_cut)
         if self.kind == "url":
-            try:
-                url = urljoin(base, text)
-                url = url.partition("#")[0].partition("?")[0] if self.bare else url
-                return safe_url_string(url) if self.quoted else url
-            except ValueError:
-                return None
+            return self._url(text, base)
         if self.kind == "number":
             return self._number(text)
         if self.kind == "date":
@@ -91,6 +91,20 @@ class Conversion(Struct, frozen=True, omit_defaults=True):
         mark, order = next(filter(None, map(numeric_mark, texts)), ""), shown_order(texts)
         return self if order is None else replace(self, day_first=order, date_mark=mark)
 
+    def _text(self, source: Source, text: str, was_cut: bool) -> str:
+        if not was_cut and self.spacing != "collapse":
+            text = SPACINGS[self.spacing](text_nodes(source))
+        return CASES[self.case](text) if self.case else text
+
+    def _url(self, text: str, base: str) -> str | None:
+        try:
+            url = urljoin(base, text)
+            if self.bare:
+                url = url.partition("#")[0].partition("?")[0]
+            return safe_url_string(url) if self.quoted else url
+        except ValueError:
+            return None
+
     def _number(self, text: str) -> Any:
         number = read_number(text, self.decimal_mark)
         if number is None:
@@ -99,7 +113,9 @@ class Conversion(Struct, frozen=True, omit_defaults=True):
             if self.abbreviations == "unseen":
                 return None  # a rounded figure is not the number
             number *= factor
-        number *= self.scale
+        return self._typed_number(number * self.scale)
+
+    def _typed_number(self, number: Decimal) -> Any:
         if self.type == "int":
             return int(number) if number == int(number) else None
         if self.type == "str":
@@ -107,40 +123,55 @@ class Conversion(Struct, frozen=True, omit_defaults=True):
         return float(number) if self.type == "float" else number
 
     def _date(self, text: str, language: str) -> Any:
-        moment = read_date(text, self.day_first if numeric_mark(text) == self.date_mark else None, language)
-        if self.timed and not holds_time(text):
-            moment = None  # it would be midnight
-        if self.written:
-            # A spider that read only months gave their first days.
-            moment = read_as(text, self.written) or (
-                moment if "%d" in self.written or not moment else moment.replace(day=1)
-            )
+        moment = self._read_date(text, language)
         if moment is None:
             return None
-        if self.utc_offset is None:
-            moment = moment.replace(tzinfo=None)
-        else:
-            zone = timezone(timedelta(seconds=self.utc_offset))
-            # A format of the spider's may spell the zone out, as in '%H:%M:%SZ'.
-            fixed = moment.tzinfo and self.format and "%z" not in self.format
-            moment = moment.astimezone(zone) if fixed else moment if moment.tzinfo else moment.replace(tzinfo=zone)
+        moment = self._in_spiders_zone(moment)
         if self.type == "str":
             form = self.format.replace("%-d", str(moment.day)).replace("%-m", str(moment.month))  # Windows has neither
             return moment.strftime(form) if form else moment.isoformat()
         return moment.date() if self.type == "date" else moment
 
+    def _read_date(self, text: str, language: str) -> datetime | None:
+        if self.written and (moment := read_as(text, self.written)):
+            return moment
+        if self.timed and not holds_time(text):
+            return None  # it would be midnight
+        moment = read_date(text, self.day_first if numeric_mark(text) == self.date_mark else None, language)
+        if moment and self.written and "%d" not in self.written:
+            return moment.replace(day=1)  # a spider that read only months gave their first days
+        return moment
+
+    def _in_spiders_zone(self, moment: datetime) -> datetime:
+        if self.utc_offset is None:
+            return moment.replace(tzinfo=None)
+        zone = timezone(timedelta(seconds=self.utc_offset))
+        if moment.tzinfo is None:
+            return moment.replace(tzinfo=zone)
+        # A format of the spider's may spell the zone out, as in '%H:%M:%SZ'.
+        has_fixed_zone = self.format and "%z" not in self.format
+        return moment.astimezone(zone) if has_fixed_zone else moment
+
     def _html(self, element: Source) -> str:
         # The text of a lone paragraph is also that of the element around it, which is the one that the spider took.
-        parent = element.getparent()
-        if self.opens and element.tag == self.opens and parent is not None and len(parent) == 1:
-            element = element if own_text(parent) else parent
+        if self.opens and element.tag == self.opens and _fills_its_parent(element):
+            element = element.getparent()
         html = _serialized(element)
         if self.unescaped:
-            parts = (part for child in element for part in (_serialized(child), child.tail or ""))
-            html = "".join((element.text or "", *parts))
+            html = _joined_nodes(element)
         elif self.kind == "inner html":
             html = html[html.find(">") + 1 : html.rfind("<")]
         return html.strip() if self.spacing == "strip" else html
+
+
+def _fills_its_parent(element: Source) -> bool:
+    parent = element.getparent()
+    return parent is not None and len(parent) == 1 and not own_text(parent)
+
+
+def _joined_nodes(element: Source) -> str:
+    """Its children as HTML, between its own texts as they read."""
+    return (element.text or "") + "".join(_serialized(child) + (child.tail or "") for child in element)
 
 
 def _serialized(element: Source) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote_plus
 
@@ -30,7 +31,7 @@ Row = dict[str, list[Cell]]
 
 
 def cells_in(rows: Iterable[Row], name: str) -> list[Cell]:
-    """All those of a field."""
+    """All the cells of one field."""
     return [cell for row in rows for cell in row.get(name, ())]
 
 
@@ -39,11 +40,19 @@ def all_cells(rows: Iterable[Row]) -> list[Cell]:
 
 
 def first_cells_in(rows: Iterable[Row], name: str) -> list[Cell]:
-    """One for each row that has the field."""
+    """The first cell of each row that has the field."""
     return [row[name][0] for row in rows if row.get(name)]
 
 
 class Field(Struct, frozen=True, omit_defaults=True, dict=True):
+    """One place in an item, and where its values come from.
+
+    >>> field, item = Field("offers[].price", ("offers", EACH, "price")), {}
+    >>> field.put(item, [3, None])
+    >>> item, field.given(item)
+    ({'offers': [{'price': 3}, {'price': None}]}, [3])
+    """
+
     name: str
     path: Path
     source: Literal["page", "constant", "context", "unknown"] = "page"
@@ -84,12 +93,10 @@ class Field(Struct, frozen=True, omit_defaults=True, dict=True):
         """The field's values in an item, without the spider's default for an absent value."""
         if len(self.path) == 1 and self.is_flat:  # fast path: every item is checked through here
             value = item.get(self.path[0])
-            if value is None or type(value) is str:
-                return [value] if value and not value.isspace() else []
-        elif self.is_flat and type(held := item.get(self.path[0])) is list:
+            return [] if is_blank(value) else [value]
+        if self.is_flat and type(held := item.get(self.path[0])) is list:
             return [value for value in held if not is_blank(value)]
-        values = values_at(item, self.path)
-        return self.without_stand_in(values) if values and self.empty != PACKED_NONE else values
+        return self.without_stand_in(values_at(item, self.path))
 
     def without_stand_in(self, values: list[Any]) -> list[Any]:
         if not self.has_stand_in:
@@ -105,21 +112,31 @@ class Field(Struct, frozen=True, omit_defaults=True, dict=True):
         return [self.join.join(values)] if values and self.join is not None else values
 
     def from_context(self, context: Mapping[str, Any]) -> list[Any]:
+        """The values of a constant, or of a field that comes with the request."""
         if self.source == "constant":
             return [unpack(packed) for packed in self.constant]
-        value = context.get(self.context) if self.source == "context" else None
-        if value is None and self.context_default:
-            return [unpack(self.context_default)]
+        value = context.get(self.context)
+        if value is None:
+            return [unpack(self.context_default)] if self.context_default else []
         if self.context_step:
             return [value + self.context_step] if type(value) is int else []
-        if value is not None and self.context_cut:
-            texts = cut(self.context_cut, str(value))
-            texts = [unquote_plus(text) for text in texts] if self.context_unquoted else texts
-            return self.convert([Cell(text, text, self.context_cut) for text in texts], "")
-        if isinstance(value, list | tuple) and self.members is not None:
-            per_member = [values_at(member, self.path[len(self.members) + 1 :]) for member in value]
-            return per_member if self.path[-1] == EACH else [next(iter(held), None) for held in per_member]
-        return list(value) if isinstance(value, list | tuple) else [] if is_blank(value) else [value]
+        if self.context_cut:
+            return self._cut_from(str(value))
+        return self._copied_from(value)
+
+    def _cut_from(self, text: str) -> list[Any]:
+        parts = cut(self.context_cut, text)
+        if self.context_unquoted:
+            parts = [unquote_plus(part) for part in parts]
+        return self.convert([Cell(part, part, self.context_cut) for part in parts], "")
+
+    def _copied_from(self, value: Any) -> list[Any]:
+        if not isinstance(value, list | tuple):
+            return [] if is_blank(value) else [value]
+        if self.members is None:
+            return list(value)
+        per_member = [values_at(member, self.path[len(self.members) + 1 :]) for member in value]
+        return per_member if self.path[-1] == EACH else [next(iter(held), None) for held in per_member]
 
     def put(self, item: Item, values: Sequence[Any]) -> None:
         """Write values into an item. In a list of dicts, the nth value goes to the nth dict and None leaves a gap."""
@@ -130,14 +147,23 @@ class Field(Struct, frozen=True, omit_defaults=True, dict=True):
                 item[step] = {}
             item = item[step]
         if rest:
-            members = item[key] = [member for member in item.get(key) or () if isinstance(member, dict)]
-            members += [{} for _ in range(len(values) - len(members))]
-            inner = Field(self.name, rest, empty=self.empty)
-            for member, value in zip(members, [*values, *[None] * len(members)], strict=False):
-                inner.put(member, [] if value is None else value if isinstance(value, list) else [value])
-        elif values:
-            item[key] = list(values) if split < len(self.path) else values[0]
-        elif self.empty == OMITTED:
-            item.pop(key, None)
+            item[key] = [member for member in item.get(key) or () if isinstance(member, dict)]
+            Field(self.name, rest, empty=self.empty)._put_in_members(item[key], values)
         else:
-            item[key] = unpack(self.empty)
+            self._put_under(key, item, values)
+
+    def _put_in_members(self, members: list[Item], values: Sequence[Any]) -> None:
+        members += [{} for _ in range(len(values) - len(members))]
+        for member, value in zip_longest(members, values):
+            if value is None:
+                self.put(member, [])
+            else:
+                self.put(member, value if isinstance(value, list) else [value])
+
+    def _put_under(self, key: str, holder: Item, values: Sequence[Any]) -> None:
+        if values:
+            holder[key] = list(values) if EACH in self.path else values[0]
+        elif self.empty == OMITTED:
+            holder.pop(key, None)
+        else:
+            holder[key] = unpack(self.empty)

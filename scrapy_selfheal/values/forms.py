@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from datetime import date
+from collections.abc import Collection, Sequence
 from itertools import islice, product
 from typing import Literal
 from urllib.parse import urljoin, urlsplit
@@ -12,38 +11,32 @@ from urllib.parse import urljoin, urlsplit
 from msgspec import Struct
 
 from ..page.text import shared_start
-from .parsing import (
-    DATE,
-    ENGLISH_MONTHS,
-    NUMBER,
-    magnitude,
-    month_number,
-    read_as,
-    read_number,
-    settled_mark,
-    shown_order,
-)
+from .moments import CLOCK, Moment, is_calendar_word, other_words, read_moment
+from .parsing import DATE, NUMBER, magnitude, read_as, read_number, settled_mark, shown_order
 
-_MONTHS = [name.capitalize() for name in ENGLISH_MONTHS]
-_DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
-_CLOCK = r"(?P<hour>\d\d?)(?=:\d\d| ?[AaPp]\.?[Mm]\b)(?::(?P<minute>\d\d)(?::(?P<second>\d\d))?)?"
-_HALF = r"(?P<half> ?[AaPp](?:\.[Mm]\.|[Mm]?\b))?"
-_MOMENT_TOKEN = re.compile(rf"{_CLOCK}{_HALF}|(?P<number>\d+)(?P<ordinal>st|nd|rd|th)?|(?P<word>[^\W\d_]+)|.")
 _AMOUNT = re.compile(rf"(\D{{0,5}}?)({NUMBER})(\D{{0,5}})")
 _GROUPING = r"\d(\D)(?=\d{3}(?!\d))"
 _CURRENCY = r"[$¢£¤¥\u20a0-\u20cf]"
-_TOKEN = re.compile(rf"{DATE}|{_CLOCK}{_HALF}|(?:{_CURRENCY} ?)?{NUMBER}(?: ?{_CURRENCY}|%|[^\W\d_]+)?|\w+|.")
+_TOKEN = re.compile(rf"{DATE}|{CLOCK}|(?:{_CURRENCY} ?)?{NUMBER}(?: ?{_CURRENCY}|%|[^\W\d_]+)?|\w+|.")
 _UNIT = rf"(?:[A-Z]{{0,2}}{_CURRENCY}|\b[A-Z]{{3}}\b|%)"
 FIGURES = {"number": rf"((?:{_UNIT} ?)?{NUMBER}(?: ?{_UNIT})?)", "date": DATE}  # patterns, by the kind of a form
 _SIGNS = {"EUR": "€", "GBP": "£", "JPY": "¥", "CNY": "¥", "INR": "₹", "RUB": "₽", "KRW": "₩"}
-_LINKING_WORDS = ("T", "at", "de", "of")  # as `DATE` has them
-_LONGEST_FIGURE = 40
+_SHORT_UNIT = re.compile(r" ?([^\W\d_]{1,3})\b")
+_WORD = re.compile(r"[^\W\d_]+")
+_LONGEST_FIGURE, _LONGEST_FRAMED = 40, 200  # characters
 _VARIED = 3  # distinct texts that share words by design, and not by chance
-
-Moment = dict[str, int]  # some of year, month, day, hour, minute, second
+_MOST_TEXTS = 60  # that a form is learned from
+_MOST_TRIED_PATTERNS, _MOST_PATTERNS = 256, 8  # each token of a date doubles them
+_STEM = 4  # letters, by which 'review' and 'reviews' are one word
 
 
 class Form(Struct, frozen=True, omit_defaults=True):
+    """How old pages wrote a date, a number or an address.
+
+    >>> form_of(["03 May 2021", "14 June 2020"], ()).write("2019-02-01", [], "")
+    '01 February 2019'
+    """
+
     kind: Literal["date", "number", "url"]
     patterns: tuple[str, ...] = ()  # for `str.format`; each writes all the old texts. The first is used
     day_first: bool | None = None
@@ -67,9 +60,13 @@ class Form(Struct, frozen=True, omit_defaults=True):
             return written
         if self.kind == "number":
             return written if _exact_unit(text) == _exact_unit(written) else None
-        own, back = _read_moment(text, shown_order(list(column))), _read_moment(written, self.day_first)
-        is_same = own is not None and back is not None and own[0] == back[0]
-        return written if is_same and _other_words(text, own[2] if own else "") <= _other_words(written, "") else None
+        return written if self._is_same_moment(text, written, column) else None
+
+    def _is_same_moment(self, text: str, written: str, column: Sequence[str]) -> bool:
+        moment, read_back = read_moment(text, shown_order(column)), read_moment(written, self.day_first)
+        if moment is None or read_back is None or moment.parts != read_back.parts:
+            return False
+        return other_words(text) - {moment.foreign_month} <= other_words(written)
 
     def _url(self, text: str, base: str) -> str | None:
         try:
@@ -84,28 +81,45 @@ class Form(Struct, frozen=True, omit_defaults=True):
         if amount is None or magnitude(text) > 1:
             return None
         number = read_number(text, settled_mark(column, self.decimal_mark))
-        unit, old_unit = _unit(amount[1] + amount[3]), _unit(before + after)
-        if number is None or (unit and old_unit and unit != old_unit):
+        if number is None or _are_other_units(amount[1] + amount[3], before + after):
             return None
-        fraction = re.search(r"([.,])\d\d?$", amount[2])
-        grouping = set(re.findall(_GROUPING, amount[2])) - {self.thousands_mark} if is_strict else ()
-        has_marks = not grouping and (not fraction or self.decimal_mark in ("", fraction[1]))
-        if (amount[1], amount[3]) == (before, after) and has_marks:
+        if (amount[1], amount[3]) == (before, after) and self._has_same_marks(amount[2], is_strict):
             return text
-        marks: dict[int, str] = {ord(","): self.thousands_mark, ord("."): self.decimal_mark or "."}
+        decimal_mark = self.decimal_mark or "."
+        marks: dict[int, str] = {ord(","): self.thousands_mark, ord("."): decimal_mark}
         digits = format(number, ",f" if self.decimals is None else f",.{self.decimals}f").translate(marks)
-        return before + digits + after if read_number(digits, self.decimal_mark or ".") == number else None
+        return before + digits + after if read_number(digits, decimal_mark) == number else None
+
+    def _has_same_marks(self, digits: str, is_strict: bool) -> bool:
+        if is_strict and set(re.findall(_GROUPING, digits)) - {self.thousands_mark}:
+            return False
+        fraction = re.search(r"([.,])\d\d?$", digits)
+        return not fraction or self.decimal_mark in ("", fraction[1])
 
     def _moment(self, text: str, column: Sequence[str]) -> str | None:
-        shown = shown_order(list(column))
-        own = _read_moment(text, self.day_first if shown is None else shown)
-        if own and any(_unpadded(_render(pattern, own[0], own[2])) == _unpadded(text) for pattern in self.patterns):
+        order = shown_order(column)
+        if self._could_have_written(text, self.day_first if order is None else order):
             return text
         # In another form, the old order of day and month proves nothing.
-        own = _read_moment(text, shown)
-        written = _render(self.patterns[0], own[0], own[2]) if own else None
-        back = _read_moment(written, self.day_first) if written else None
-        return written if own and back and all(own[0].get(key, 0) == held for key, held in back[0].items()) else None
+        moment = read_moment(text, order)
+        if moment is None:
+            return None
+        written = moment.render(self.patterns[0])
+        read_back = read_moment(written or "", self.day_first)
+        if read_back is None:
+            return None
+        return written if all(moment.parts.get(part, 0) == n for part, n in read_back.parts.items()) else None
+
+    def _could_have_written(self, text: str, day_first: bool | None) -> bool:
+        moment = read_moment(text, day_first)
+        if moment is None:
+            return False
+        return any(_unpadded(moment.render(pattern)) == _unpadded(text) for pattern in self.patterns)
+
+
+def _are_other_units(new: str, old: str) -> bool:
+    """Whether both texts around a number have a unit, and not the same."""
+    return len({_unit(new), _unit(old)} - {""}) > 1
 
 
 def _unit(text: str) -> str:
@@ -119,19 +133,13 @@ def _exact_unit(amount: str) -> str:
     return (_SIGNS | {"USD": "$"}).get(unit, unit)
 
 
-def _other_words(text: str, month: str) -> set[str]:
-    """The words of a text that are no part of its date or time, such as 'Cancelled' or a time zone."""
-    words = {token["word"] for token in _MOMENT_TOKEN.finditer(text) if token["word"]} - {month, *_LINKING_WORDS}
-    return {word for word in words if not _named(word, _DAYS) and not _named(word, _MONTHS)}
-
-
 def _unpadded(text: str | None) -> str | None:
     return text and re.sub(r"(?<![\d:])0(?=\d)", "", text)
 
 
 def form_of(texts: Sequence[str], formats: Collection[str]) -> Form | None:
     """The one form that all these texts have, if any. `formats` are the `strptime` formats in the spider's code."""
-    texts = list(dict.fromkeys(texts))[:60]
+    texts = list(dict.fromkeys(texts))[:_MOST_TEXTS]
     if not texts or max(map(len, texts)) > _LONGEST_FIGURE:
         return None
     return _moment_form(texts, [form for form in formats if read_as(texts[0], form)]) or _number_form(texts)
@@ -144,141 +152,132 @@ def link_form(texts: Sequence[str]) -> Form | None:
 
 
 def _number_form(texts: Sequence[str]) -> Form | None:
-    amounts = [amount for amount in map(_AMOUNT.fullmatch, texts) if amount and not re.match(r"0\d", amount[2])]
-    if len(amounts) < len(texts) or len({(amount[1], amount[3]) for amount in amounts}) > 1:
+    amounts = [amount for amount in map(_amount_in, texts) if amount]
+    units = {(amount[1], amount[3]) for amount in amounts}
+    if len(amounts) < len(texts) or len(units) > 1:
         return None
-    fractions = [re.search(r"([.,])(\d\d?|\d{4,})$", amount[2]) for amount in amounts]
-    marks, sizes = {f[1] for f in fractions if f}, {len(f[2]) if f else 0 for f in fractions}
-    grouping = {mark for amount in amounts for mark in re.findall(_GROUPING, amount[2])} - marks
-    if len(marks) > 1 or len(grouping) > 1 or any(read_number(text) is None for text in texts):
+    before, after = units.pop()
+    return _form_of_digits(f"{before}{{}}{after}", [amount[2] for amount in amounts])
+
+
+def _amount_in(text: str) -> re.Match[str] | None:
+    """What stands before the number, the number, and what follows. Digits with a leading zero are a code."""
+    amount = _AMOUNT.fullmatch(text)
+    if amount is None or re.match(r"0\d", amount[2]) or read_number(text) is None:
         return None
-    pattern, decimals = f"{amounts[0][1]}{{}}{amounts[0][3]}", sizes.pop() if len(sizes) == 1 else None
-    return Form("number", (pattern,), None, "".join(marks), "".join(grouping), decimals)
+    return amount
+
+
+def _form_of_digits(pattern: str, numbers: Sequence[str]) -> Form | None:
+    decimal_marks: set[str] = set()
+    grouping_marks: set[str] = set()
+    decimals = set()
+    for number in numbers:
+        grouping_marks.update(re.findall(_GROUPING, number))
+        if fraction := re.search(r"([.,])(\d\d?|\d{4,})$", number):
+            decimal_marks.add(fraction[1])
+        decimals.add(len(fraction[2]) if fraction else 0)
+    grouping_marks -= decimal_marks
+    if len(decimal_marks) > 1 or len(grouping_marks) > 1:
+        return None
+    fixed_decimals = decimals.pop() if len(decimals) == 1 else None
+    return Form("number", (pattern,), None, "".join(decimal_marks), "".join(grouping_marks), fixed_decimals)
 
 
 def _moment_form(texts: list[str], formats: Sequence[str]) -> Form | None:
     order = shown_order(texts)
-    for form in formats if order is None else ():
-        order = form.index("%d") < form.index("%m") if "%d" in form and "%m" in form else order
-    moments = [moment for text in texts if (moment := _read_moment(text, order))]
+    if order is None:
+        order = _order_in_formats(formats)
+    moments = {text: moment for text in texts if (moment := read_moment(text, order))}
     if len(moments) < len(texts):
         return None
-    patterns = [
-        pattern
-        for pattern in ("".join(parts) for parts in islice(product(*moments[0][1]), 256))
-        if all(_render(pattern, moment, word) == text for (moment, _, word), text in zip(moments, texts, strict=True))
-    ]
+    patterns = _patterns_that_write(moments)
+    # 'May' may be short or not. The spider's format tells which.
     patterns.sort(key=lambda pattern: not any(("%b" in form) == ("{month_short}" in pattern) for form in formats))
-    return Form("date", tuple(patterns[:8]), order) if patterns else None
+    return Form("date", tuple(patterns[:_MOST_PATTERNS]), order) if patterns else None
 
 
-def _named(word: str, names: list[str]) -> int:
-    return next((n for n, name in enumerate(names, 1) if len(word) > 2 and name.lower().startswith(word.lower())), 0)
+def _order_in_formats(formats: Sequence[str]) -> bool | None:
+    """Whether the day comes first, by the last `strptime` format that has it and the month as numbers."""
+    for form in reversed(formats):
+        if "%d" in form and "%m" in form:
+            return form.index("%d") < form.index("%m")
+    return None
 
 
-def _read_moment(text: str, day_first: bool | None) -> tuple[Moment, list[list[str]], str] | None:
-    """The parts of a date or a time; the ways to write each of its tokens; and its month's name, if not in English."""
-    tokens, moment, foreign = list(_MOMENT_TOKEN.finditer(text)), Moment(), ""
-    ways = [[token[0].replace("{", "{{").replace("}", "}}")] for token in tokens]
-    numbers = [n for n, token in enumerate(tokens) if token["number"]]
-    for n, token in enumerate(tokens):
-        if token["hour"]:
-            if "hour" in moment:
-                return None
-            ways[n] = list(_clock(token, moment))
-        elif token["word"] and _named(token[0], _DAYS):
-            ways[n] = ["{weekday_name}", "{weekday_short}"]
-        elif token["word"] and (month := _named(token[0], _MONTHS)):
-            moment["month"], ways[n] = month, ["{month_name}", "{month_short}"]
-        elif token["word"] and len(token[0]) > 2 and len(numbers) == 2 and (month := month_number(token[0])):
-            moment["month"], ways[n], foreign = month, ["{foreign}"], token[0]
-    sizes = [len(tokens[n]["number"]) for n in numbers]
-    if "month" in moment:
-        roles = ["year" if size == 4 or (k and 4 not in sizes) else "day" for k, size in enumerate(sizes)]
-    elif len(numbers) == 3 and sizes[0] == 4:
-        roles = ["year", "month", "day"]
-    elif len(numbers) == 3:
-        one, two = (int(tokens[n]["number"]) for n in numbers[:2])
-        day_first = True if one > 12 else False if two > 12 else day_first
-        if day_first is None and one != two and "." not in text[: tokens[numbers[1]].start()]:
-            return None
-        roles = ["month", "day", "year"] if day_first is False else ["day", "month", "year"]
-    else:
-        roles = []
-    if len(set(roles)) != len(numbers) or not (numbers or "hour" in moment) or any(size > 4 for size in sizes):
-        return None
-    for n, role, size in zip(numbers, roles, sizes, strict=True):
-        moment[role] = int(tokens[n]["number"])
-        ways[n] = [f"{{{role}{pad}}}" + ("{ordinal}" if tokens[n]["ordinal"] else "") for pad in ("", ":02")]
-        if role == "year" and size == 2:
-            moment[role], ways[n] = moment[role] + (2000 if moment[role] < 69 else 1900), ["{year_short:02}"]
-    try:
-        date(moment.get("year", 2000), moment.get("month", 1), moment.get("day", 1))
-    except ValueError:
-        return None
-    return (moment, ways, foreign) if moment.get("hour", 0) < 24 and moment.get("minute", 0) < 60 else None
-
-
-def _clock(token: re.Match[str], moment: Moment) -> Iterator[str]:
-    """Adds a time of day to a moment. Yields the ways to write it."""
-    hour, half = int(token["hour"]), token["half"] or ""
-    moment["hour"] = hour % 12 + 12 * ("p" in half.lower()) if half else hour
-    moment |= {"minute": int(token["minute"] or 0), "second": int(token["second"] or 0)}
-    rest = "".join(f":{{{part}:02}}" for part in ("minute", "second") if token[part])
-    rest += re.sub("[AaPp]", lambda letter: "{HALF}" if letter[0].isupper() else "{half}", half)
-    yield from (f"{{{'hour12' if half else 'hour'}{pad}}}{rest}" for pad in ("", ":02"))
-
-
-def _render(pattern: str, moment: Moment, foreign: str) -> str | None:
-    """None if the moment lacks a part that the pattern shows."""
-    parts: dict[str, int | str] = {**moment, **({"foreign": foreign} if foreign else {})}
-    if month := moment.get("month"):
-        parts |= {"month_name": _MONTHS[month - 1], "month_short": _MONTHS[month - 1][:3]}
-    if day := moment.get("day"):
-        parts["ordinal"] = "th" if 10 < day < 14 else {1: "st", 2: "nd", 3: "rd"}.get(day % 10, "th")
-    if year := moment.get("year"):
-        parts["year_short"] = year % 100
-    if year and month and day:
-        weekday = _DAYS[date(year, month, day).weekday()]
-        parts |= {"weekday_name": weekday, "weekday_short": weekday[:3]}
-    if (hour := moment.get("hour")) is not None:
-        parts |= {"hour12": hour % 12 or 12, "half": "ap"[hour > 11], "HALF": "AP"[hour > 11]}
-    try:
-        return pattern.format_map(parts)
-    except KeyError:
-        return None
+def _patterns_that_write(moments: dict[str, Moment]) -> list[str]:
+    first = next(iter(moments.values()))
+    patterns = map("".join, islice(product(*first.spellings), _MOST_TRIED_PATTERNS))
+    return [pattern for pattern in patterns if all(moment.render(pattern) == text for text, moment in moments.items())]
 
 
 def frame_of(texts: Sequence[str], literals: Collection[str]) -> tuple[str, str]:
-    """The constant text before and after the value in these texts. `literals` are those of the query that gave them."""
-    distinct = [[token[0] for token in _TOKEN.finditer(text)] for text in dict.fromkeys(texts) if len(text) < 200]
-    if not distinct or len(distinct) < len(set(texts)):
+    """The constant text before and after the value in these texts. `literals` are those of the query that gave them.
+
+    >>> frame_of(["In stock (3 left)", "In stock (12 left)", "In stock (7 left)"], ())
+    ('In stock (', ' left)')
+    """
+    texts = list(dict.fromkeys(texts))
+    if not texts or max(map(len, texts)) >= _LONGEST_FRAMED:
         return "", ""
-    before = "".join(_constant(shared_start(distinct)))
-    after = "".join(_constant(shared_start([tokens[::-1] for tokens in distinct]))[::-1])
-    values = [text[len(before) : len(text) - len(after)] for text in texts]
-    is_figure = all(value[:1] and len(value) <= _LONGEST_FIGURE and any(map(str.isdigit, value)) for value in values)
-    if is_figure and len(distinct) >= _VARIED and "," not in before + after and _is_set_off(before, after):
+    before, after = _constant_ends(texts)
+    if _frames_figures(before, after, texts):
         return before, after
-    leads = [rf"^.*(?:{'|'.join(map(re.escape, literals))})\W*"] if literals else []
-    # A caption needs two texts to show that it is one, and a word such as 'by' needs more.
-    leads += [r"^[^:]{1,30}: ", r"^[a-z]{2,4} $"][: len(distinct) - 1]
-    lead = next(filter(None, (re.match(pattern, before) for pattern in (*leads, r"^(?:: ?|[(\[])"))), None)
-    before = lead[0] if lead else ""
-    tail = next((after[after.index(text) :] for text in literals if text.strip() and text in after), "")
-    after = tail or {"(": ")", "[": "]"}.get(before[-1:], ":" if len(distinct) >= _VARIED else "")
-    after = after if all(text.endswith(after) for text in texts) else ""
-    return (before, after) if all(len(text) > len(before + after) for text in texts) else ("", "")
+    before = _lead_in(before, literals, len(texts))
+    after = _tail_in(after, literals) or _closing_mark(before, len(texts))
+    if not all(text.endswith(after) for text in texts):
+        after = ""
+    return (before, after) if min(map(len, texts)) > len(before + after) else ("", "")
 
 
-def _constant(tokens: Sequence[str]) -> list[str]:
+def _constant_ends(texts: Sequence[str]) -> tuple[str, str]:
+    tokenized = [[token[0] for token in _TOKEN.finditer(text)] for text in texts]
+    start = _until_a_value(shared_start(tokenized))
+    end = _until_a_value(shared_start([tokens[::-1] for tokens in tokenized]))
+    return "".join(start), "".join(reversed(end))
+
+
+def _until_a_value(tokens: list[str]) -> list[str]:
     """The leading tokens up to the first that is part of a value, however many pages agree on it."""
-    kept = []
-    for token in tokens:
-        if any(map(str.isdigit, token)) or _named(token, _MONTHS) or _named(token, _DAYS):
-            break
-        kept.append(token)
-    return kept
+    for n, token in enumerate(tokens):
+        if _has_digits(token) or is_calendar_word(token):
+            return tokens[:n]
+    return tokens
+
+
+def _has_digits(text: str) -> bool:
+    return any(map(str.isdigit, text))
+
+
+def _frames_figures(before: str, after: str, texts: Sequence[str]) -> bool:
+    if len(texts) < _VARIED or "," in before + after or not _is_set_off(before, after):
+        return False
+    values = [text[len(before) : len(text) - len(after)] for text in texts]
+    return all(len(value) <= _LONGEST_FIGURE and _has_digits(value) for value in values)
+
+
+def _lead_in(start: str, literals: Collection[str], text_count: int) -> str:
+    """The part of the texts' constant start that is surely not of the value."""
+    patterns = []
+    if literals:
+        patterns.append(rf"^.*(?:{'|'.join(map(re.escape, literals))})\W*")
+    if text_count > 1:
+        patterns.append(r"^[^:]{1,30}: ")  # a caption
+    if text_count >= _VARIED:
+        patterns.append(r"^[a-z]{2,4} $")  # a word such as 'by'
+    for pattern in (*patterns, r"^(?:: ?|[(\[])"):
+        if lead := re.match(pattern, start):
+            return lead[0]
+    return ""
+
+
+def _tail_in(end: str, literals: Collection[str]) -> str:
+    """The part of the texts' constant end that the query spells out, with all that follows."""
+    return next((end[end.index(text) :] for text in literals if text.strip() and text in end), "")
+
+
+def _closing_mark(lead: str, text_count: int) -> str:
+    return {"(": ")", "[": "]"}.get(lead[-1:], ":" if text_count >= _VARIED else "")
 
 
 def _is_set_off(before: str, after: str) -> bool:
@@ -293,16 +292,28 @@ def in_frame(before: str, value: str, after: str, shown: str, is_parsed: bool, i
     unless the callback is known to take the value alone.
     """
     lead, _, tail = shown.partition(value)
-    if not (before or after) or not re.search(r"[^\W\d_]", lead + tail):
-        return before + value + after
-    old, new = (
-        {word[:4] for word in re.findall(r"[^\W\d_]+", text.lower())}
-        for text in (before + " " + after, lead + " " + tail)
-    )
-    if old <= new or lead.rstrip().endswith(":") or before.rstrip().endswith(":") or not old:
-        return before + value + after
-    units = [re.match(r" ?([^\W\d_]{1,3})\b", text) for text in (after, tail)]
-    if units[0] and units[1] and units[0][1].lower() != units[1][1].lower():
+    framed = before + value + after
+    old, new = _stems(f"{before} {after}"), _stems(f"{lead} {tail}")
+    if not new or old <= new:
+        return framed
+    if lead.rstrip().endswith(":") or before.rstrip().endswith(":"):  # a caption is no part of the value
+        return framed
+    if _start_with_other_units(after, tail):
         return None if is_parsed else shown
-    is_reworded = is_parsed and tail == tail.lower() and len(old & new) < len(new) / 2
-    return before + value + after if is_taken_alone or is_reworded else shown
+    if is_taken_alone:
+        return framed
+    return framed if is_parsed and _is_reworded(old, new, tail) else shown
+
+
+def _is_reworded(old: set[str], new: set[str], tail: str) -> bool:
+    """Whether the words around a value are mostly others than before, and no name follows it."""
+    return tail == tail.lower() and len(old & new) < len(new) / 2
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:_STEM] for word in _WORD.findall(text.lower())}
+
+
+def _start_with_other_units(old: str, new: str) -> bool:
+    old_unit, new_unit = _SHORT_UNIT.match(old), _SHORT_UNIT.match(new)
+    return bool(old_unit and new_unit and old_unit[1].lower() != new_unit[1].lower())

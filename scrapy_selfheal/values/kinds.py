@@ -24,13 +24,18 @@ PATTERNS = {
     "time": rf"(?<![\d.,:])({_CLOCK}(?:(?: ?[-–] ?| ){_CLOCK})?)(?![\d.,:]\d|\d)",
 }
 _COMPILED = {kind: re.compile(pattern) for kind, pattern in PATTERNS.items()}
-_LONGEST = 60
+_LONGEST = 60  # characters
 _COVERED = 0.7  # the share of a text that its value must be
+_MOST = 0.7  # the share of a field's values that must be of its kind
 
 
 @lru_cache(maxsize=16384)
 def kind_of(text: str) -> str:
-    """'' for any other text."""
+    """The key of `PATTERNS` that fits a text, or ''.
+
+    >>> kind_of("1 h 30 min"), kind_of("Room 12")
+    ('duration', '')
+    """
     if len(text) <= _LONGEST and any(map(str.isdigit, text)):
         for kind, pattern in _COMPILED.items():
             if (found := pattern.search(text)) and len(found[1]) >= _COVERED * len(text):
@@ -41,4 +46,4 @@ def kind_of(text: str) -> str:
 def shared_kind(texts: Sequence[str]) -> str:
     """The kind of most of a field's values. '12.50' is a time only in a field that is known to hold times."""
     kinds = Counter("" if re.fullmatch(r"\d+\.\d+", text) else kind_of(text) for text in texts)
-    return next((kind for kind, count in kinds.most_common(1) if count >= _COVERED * len(texts)), "")
+    return next((kind for kind, count in kinds.most_common(1) if count >= _MOST * len(texts)), "")

@@ -19,6 +19,9 @@ Path = tuple[str, ...]
 EACH = "[]"  # in a path: every member of a list
 DEEPEST = 6  # levels of an item that we look into
 MOST_FIELDS = 100
+_MOST_MERGED = 3 * MOST_FIELDS  # items whose keys are data would have no end of them
+_EXAMPLES, _SEARCHED_FOR_EXAMPLES, _LONGEST_EXAMPLE = 3, 30, 200
+_COLLECTIONS, _NUMBERS = (list, tuple, set), (int, float, Decimal)
 # A packed value is 'type:text'.
 PACKED_NONE, PACKED_EMPTY_TEXT, PACKED_EMPTY_LIST, PACKED_FALSE = "none:", "str:", "list:", "bool:False"
 PACKED_BLANKS = (PACKED_NONE, PACKED_EMPTY_TEXT, PACKED_EMPTY_LIST)
@@ -49,14 +52,21 @@ def type_name(value: object) -> str:
         return "str"
     if value is None:
         return "none"
-    if isinstance(value, list | tuple | set) and not value:
+    if isinstance(value, _COLLECTIONS) and not value:
         return "list"
     return next((name for kind, name in _TYPES if isinstance(value, kind)), "other")
 
 
 def pack(value: object) -> str:
+    """A plain value as a text that keeps its type.
+
+    >>> pack(3), pack(date(2021, 5, 3)), pack([])
+    ('int:3', 'date:2021-05-03', 'list:')
+    """
     name = type_name(value)
-    text = value.isoformat() if isinstance(value, date) else "" if name in ("none", "list", "other") else str(value)
+    if name in ("none", "list", "other"):
+        return f"{name}:"
+    text = value.isoformat() if isinstance(value, date) else str(value)
     return f"{name}:{text.encode('utf-8', 'replace').decode()}"
 
 
@@ -74,7 +84,7 @@ def pack_item(value: Any, depth: int = 0) -> Any:
     """An item as JSON data that keeps the types of its values."""
     if isinstance(value, Mapping) and depth < DEEPEST:
         return {str(key): pack_item(held, depth + 1) for key, held in value.items()}
-    if isinstance(value, list | tuple | set) and depth < DEEPEST:
+    if isinstance(value, _COLLECTIONS) and depth < DEEPEST:
         return [pack_item(held, depth + 1) for held in value]
     return pack(value)
 
@@ -86,11 +96,14 @@ def unpack_item(packed: Any) -> Any:
 
 
 def is_blank(value: object) -> bool:
+    """Whether a value is None or white space, or holds nothing else. 0 and False are values."""
     if isinstance(value, str):
-        return not value.strip()
+        return not value or value.isspace()
+    if isinstance(value, _COLLECTIONS):
+        return all(map(is_blank, value))
     if isinstance(value, dict):
         return all(map(is_blank, value.values()))
-    return value is None or (isinstance(value, list | tuple | set) and all(map(is_blank, value)))
+    return value is None
 
 
 def blank_form(items: Sequence[Item], key: str) -> str:
@@ -102,8 +115,8 @@ def blank_form(items: Sequence[Item], key: str) -> str:
 
 
 def size_of(value: object) -> float | None:
-    """None for anything but a finite number."""
-    if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+    """The absolute value of a finite number; None for anything else."""
+    if isinstance(value, _NUMBERS) and not isinstance(value, bool):
         with suppress(OverflowError, ValueError):
             return abs(float(value)) if isfinite(value) else None
     return None
@@ -119,7 +132,7 @@ def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     if isinstance(value, dict) and len(path) < DEEPEST:
         for key, held in value.items():
             yield from leaves(held, (*path, key))
-    elif isinstance(value, list | tuple | set) and value and len(path) < DEEPEST:
+    elif isinstance(value, _COLLECTIONS) and value and len(path) < DEEPEST:
         for held in value:
             yield from leaves(held, (*path, EACH))
     else:
@@ -131,7 +144,7 @@ def values_at(value: Any, path: Path) -> list[Any]:
     level = [value]
     for step in path:
         if step == EACH:
-            level = [held for node in level if isinstance(node, list | tuple | set) for held in node]
+            level = [held for node in level if isinstance(node, _COLLECTIONS) for held in node]
         else:
             level = [node.get(step) for node in level if isinstance(node, dict)]
     return [node for node in level if not is_blank(node)]
@@ -151,7 +164,7 @@ def merged_order(orders: Iterable[Sequence[Any]]) -> list[Any]:
         for member in order:
             if member in merged:
                 at = merged.index(member) + 1
-            elif len(merged) < 3 * MOST_FIELDS:
+            elif len(merged) < _MOST_MERGED:
                 merged.insert(at, member)
                 at += 1
     return merged
@@ -159,6 +172,8 @@ def merged_order(orders: Iterable[Sequence[Any]]) -> list[Any]:
 
 def examples(values: Sequence[Any], name: str | None = None) -> list[str]:
     """A few distinct values as text; with a name, from rows of values."""
-    given = values if name is None else (value for row in values[:30] for value in row.get(name, ()))
-    texts = dict.fromkeys(str(value) for value in islice(given, 30) if value is not None)
-    return [masked(text)[:200] for text in islice(texts, 3)]
+    given = (
+        values if name is None else (value for row in values[:_SEARCHED_FOR_EXAMPLES] for value in row.get(name, ()))
+    )
+    texts = dict.fromkeys(str(value) for value in islice(given, _SEARCHED_FOR_EXAMPLES) if value is not None)
+    return [masked(text)[:_LONGEST_EXAMPLE] for text in islice(texts, _EXAMPLES)]
