@@ -41,7 +41,7 @@ class FieldRow(Struct, array_like=True):
 
 
 class Audit(Struct, omit_defaults=True):
-    """The verdict on one crawl. Without a baseline nothing can be found, and it `is_judged` no more than that."""
+    """The verdict on one crawl. It `is_judged` only if there was a baseline to judge it by."""
 
     is_judged: bool = False
     findings: list[Objection] = []
@@ -64,14 +64,14 @@ class Baseline(Struct, omit_defaults=True):
     def after(self, summary: Summary) -> Baseline:
         """With one more good crawl. What an edited spider gives is a new start."""
         earlier = self if summary.code == self.usual.code else Baseline()
+        stability = {name: earlier._stability_after(name, table) for name, table in summary.tables.items()}
         return Baseline(
-            summary.after(earlier.usual, _FADING),
-            earlier.crawls + 1,
-            {name: int(table.count) for name, table in summary.tables.items()},
-            earlier.with_counts(summary).counts,
-            {name: earlier._stability_after(name, table) for name, table in summary.tables.items()}
-            or earlier.stability,
-            _with_count(earlier.totals, sum(table.count for table in summary.tables.values())),
+            usual=summary.after(earlier.usual, _FADING),
+            crawls=earlier.crawls + 1,
+            last_counts={name: int(table.count) for name, table in summary.tables.items()},
+            counts=earlier.with_counts(summary).counts,
+            stability=stability or earlier.stability,
+            totals=_with_count(earlier.totals, sum(table.count for table in summary.tables.values())),
         )
 
     def rejecting(self, summary: Summary) -> Baseline:
@@ -101,11 +101,11 @@ class Baseline(Struct, omit_defaults=True):
 
 
 def _with_count(counts: list[float], count: float) -> list[float]:
-    """The first one stays: it shows that a spider is incremental."""
+    """The latest counts with one more. The very first stays: it shows that a spider is incremental."""
     return [*counts[:1], *counts[1:][2 - _REMEMBERED_COUNTS :], count]
 
 
 def rates_of(summary: Summary) -> dict[str, float]:
-    """For each entry, so that a page type which was handed fewer pages is not blamed for giving less."""
+    """Each output's count for each entry, so that a page type that got fewer pages is not blamed for giving less."""
     rates = {name: round(table.count / (summary.entries or 1), 3) for name, table in summary.tables.items()}
     return rates if summary.spider_items is None else rates | {SPIDER: summary.spider_items}

@@ -10,6 +10,8 @@ from statistics import median
 STEADY_CRAWLS = 3  # after which it is known how much a count varies
 _LEAST, _LEAST_WHEN_STEADY, _LEAST_WHEN_HEALED = 0.6, 0.75, 0.95  # as a share of the usual count
 _MANY = 10  # from which a day with none is no chance
+_STEPS = 3  # how many times its largest step a count may fall by chance
+_TRICKLE = 3  # how many times less than ever before a source gives that has dried up
 
 
 def _step(counts: Sequence[float]) -> float:
@@ -18,25 +20,28 @@ def _step(counts: Sequence[float]) -> float:
 
 
 def is_short_when_healed(counts: Sequence[float], count: float) -> bool:
-    return count < _LEAST_WHEN_HEALED * min(median(counts), counts[-1]) - _step(counts) - 1 or count == 0 < min(counts)
+    if count == 0 and min(counts) > 0:
+        return True
+    return count < _LEAST_WHEN_HEALED * min(median(counts), counts[-1]) - _step(counts) - 1
 
 
 def is_short_for_a_stock(counts: Sequence[float], count: float) -> bool:
     """For lasting records, as those of a catalogue are."""
     usual, step = median(counts), _step(counts)
-    if len(counts) > 1 and count < _LEAST_WHEN_STEADY * usual - 3 * step - 1:
+    if len(counts) > 1 and count < _LEAST_WHEN_STEADY * usual - _STEPS * step - 1:
         return True
     return count < _LEAST * usual - step - 1
 
 
 def is_short_for_a_stream(counts: Sequence[float], count: float) -> bool:
     """For records that are new each day, of which a quiet day has few."""
-    return count < _LEAST * median(counts) - 3 * _step(counts) - sqrt(median(counts))
+    return count < _LEAST * median(counts) - _STEPS * _step(counts) - sqrt(median(counts))
 
 
 def has_dried_up(counts: Sequence[float], count: float) -> bool:
-    """None, where there always were many; or too many quiet days in a row."""
-    if count == 0 and len(counts) >= STEADY_CRAWLS and max(counts) <= 2 * min(counts) >= 2 * _MANY:
+    """Whether none came where there always were many, or too many days in a row were quiet."""
+    were_always_many = len(counts) >= STEADY_CRAWLS and min(counts) >= _MANY and max(counts) <= 2 * min(counts)
+    if count == 0 and were_always_many:
         return True
     earlier, latest = counts[:-STEADY_CRAWLS], counts[-STEADY_CRAWLS:]
-    return len(earlier) > 1 and max(*latest, count) < min(earlier) / 3
+    return len(earlier) > 1 and max(*latest, count) < min(earlier) / _TRICKLE

@@ -16,7 +16,10 @@ _USUAL = 0.9  # the share of items from which a field is not optional, and of kn
 _KEPT, _KEPT_WHEN_HEALED = 0.3, 0.8  # how much of its fill rate or its agreement a field must keep
 _MOST = 0.8  # the share of values from which a new form is no variety
 _COMMON = 0.1  # the share of items from which one of a field's few values is missed
-_LEAST_VALUES = 3
+_COMMON_AFTER_ONE_CRAWL = 0.5  # that share, if no other value has come and one crawl is all that is known
+_ALWAYS = 0.99  # a share that allows for a stray record
+_VOLATILE = 0.5  # the share of known records that keep their value, below which a field is a counter
+_LEAST_VALUES = 3  # of known records, to tell by
 _RUN = 12  # things of one kind, which may well sell out together
 _MOST_FORMS = 6  # a field with more has no fixed form
 # By form, the change in the mean logarithm of size that is too much: about eightfold, fourfold and twofold.
@@ -26,6 +29,8 @@ _LEAP_OF_OTHER_AMOUNTS = 1.7  # about fiftyfold: other records may be of a cheap
 
 @dataclass(frozen=True)
 class FieldCheck:
+    """One field of one crawl (`now`) beside the good crawls (`then`)."""
+
     table: str
     field: str
     then: Table
@@ -50,7 +55,7 @@ class FieldCheck:
     def _has_fallen(self, then: Share, now: Share, kept: float) -> bool:
         return now.value < kept * then.value and fall(then, now) > self.beyond_chance
 
-    def _finding(self, trouble: Trouble, detail: str, refutes: bool = False) -> Objection:
+    def _object(self, trouble: Trouble, detail: str, refutes: bool = False) -> Objection:
         paired = self.known.examples(self.field)
         unpaired = zip_longest(self.then.shown(self.field), self.now.shown(self.field), fillvalue="")
         return Objection(trouble, detail, self.table, self.field, paired or list(unpaired), refutes, bool(paired))
@@ -60,59 +65,83 @@ class FieldCheck:
         known = len(self.known.holding(self.field))
         return known > _LEAST_VALUES and self.known.agreeing(self.field) >= _USUAL * known
 
-    def finding(self) -> Objection | None:
-        """A crawl that reaches other parts of a site meets other kinds of record."""
+    def objection(self) -> Objection | None:
+        # A crawl that reaches other parts of a site meets other kinds of record.
         if self._is_as_before_in_known_records and not self.is_same_scope and not self.is_healed:
             return None
         return self.of_fill() or self._of_known_records() or self._of_values()
 
     def of_fill(self) -> Objection | None:
         then, now = Share(self._old.filled, self.then.count), Share(self._new.filled, self.now.count)
-        if self.may_have_changed and now.hits == 0 and then.value > 0.99:
-            is_lost = True
-        elif self.is_healed:
-            is_lost = self._has_fallen(then, now, _KEPT_WHEN_HEALED)
-        elif then.value >= _USUAL:
-            # Prices and pictures go when things sell out, which also shows in new mark-up. Other facts stay.
-            is_lasting = self.stability.value > 0.99 and not self.may_have_changed
-            is_fact = is_lasting and self._old.usual_form not in (*AMOUNTS, "address")
-            may_be_one_run = not is_fact and now.hits > 0 and now.of < _RUN
-            is_lost = not may_be_one_run and self._has_fallen(then, now, _KEPT_WHEN_HEALED if is_fact else _KEPT)
-        else:  # on pages with nothing new, a sale may just have ended
-            is_lost = self.may_have_changed and now.hits == 0 and self._has_fallen(then, now, _KEPT)
-        detail = f"it is in {now.hits:.0f} of {now.of:.0f}, and was in {then.value:.0%}"
-        return self._finding("fill", detail) if is_lost else None
+        if not self._is_lost(then, now):
+            return None
+        return self._object("fill", f"it is in {now.hits:.0f} of {now.of:.0f}, and was in {then.value:.0%}")
+
+    def _is_lost(self, then: Share, now: Share) -> bool:
+        is_gone_with_a_change = self.may_have_changed and now.hits == 0
+        if is_gone_with_a_change and then.value > _ALWAYS:
+            return True
+        if self.is_healed:
+            return self._has_fallen(then, now, _KEPT_WHEN_HEALED)
+        if then.value < _USUAL:  # on pages with nothing new, a sale may just have ended
+            return is_gone_with_a_change and self._has_fallen(then, now, _KEPT)
+        if self._is_lasting_fact:
+            return self._has_fallen(then, now, _KEPT_WHEN_HEALED)
+        may_be_one_run = now.hits > 0 and now.of < _RUN
+        return not may_be_one_run and self._has_fallen(then, now, _KEPT)
+
+    @property
+    def _is_lasting_fact(self) -> bool:
+        """Prices and pictures go when things sell out, which also shows in new mark-up. Other facts stay."""
+        is_lasting = self.stability.value > _ALWAYS and not self.may_have_changed
+        return is_lasting and self._old.usual_form not in (*AMOUNTS, "address")
 
     def _of_known_records(self) -> Objection | None:
         compared = self.known.holding(self.field) if self.is_healed else self.known.in_both(self.field)
         now = Share(self.known.agreeing(self.field), len(compared))
         lender = self.known.lender_of(self.field)
-        form = self._old.usual_form
-        is_state = self._old.values is not None or (is_figure(form) and not self._old.is_unique)
-        # States may all change on one day, but then to the same: all is sold out, or updated today.
-        is_reshuffled = self.stability.value > 0.99 and len(self._new.values or ()) != 1
-        may_change = form in AMOUNTS or (is_state and not is_reshuffled)
-        usual = self.stability
-        if not usual.of and (lender or not may_change) and self.may_have_changed:
-            usual = Share(now.of, now.of)
-        if not self.is_healed and ((may_change and not lender) or usual.value < _USUAL):
-            return None
-        if not self.is_healed and self._old.usual_form == "address" and not self.known.saying_else(self.field):
+        should_stay = bool(lender) or not self._may_change_in_a_day
+        usual = self._usual_agreement(now, should_stay)
+        if not self.is_healed and not (should_stay and self._is_held_to_old_values(usual)):
             return None
         if not self._has_fallen(usual, now, _KEPT_WHEN_HEALED if self.is_healed else _KEPT):
             return None
         detail = f"{now.hits:.0f} of {now.of:.0f} known records have their old value"
         if lender:
             detail += f"; it now has the values that {lender} had"
+        return self._object("values", detail, self._is_refuted(len(compared), lender))
+
+    @property
+    def _may_change_in_a_day(self) -> bool:
+        """Whether all records may well have got another value since the last crawl."""
+        form = self._old.usual_form
+        is_state = self._old.values is not None or (is_figure(form) and not self._old.is_unique)
+        # States may all change on one day, but then to the same: all is sold out, or updated today.
+        is_reshuffled = self.stability.value > _ALWAYS and len(self._new.values or ()) != 1
+        return form in AMOUNTS or (is_state and not is_reshuffled)
+
+    def _usual_agreement(self, now: Share, should_stay: bool) -> Share:
+        """How often known records keep their value. On a changed site, that is assumed until good crawls show it."""
+        if not self.stability.of and should_stay and self.may_have_changed:
+            return Share(now.of, now.of)
+        return self.stability
+
+    def _is_held_to_old_values(self, usual: Share) -> bool:
+        """Files that have only moved to another folder are no fault."""
+        if usual.value < _USUAL:
+            return False
+        return self._old.usual_form != "address" or self.known.saying_else(self.field) > 0
+
+    def _is_refuted(self, compared: int, lender: str) -> bool:
+        if self.known.saying_else(self.field) < max(_MOST * compared, _LEAST_VALUES):
+            return False
         # A redesign may well move the pictures and the pages that it links to.
         is_same_form = self._new.usual_form == self._old.usual_form != "address"
-        says_else = self.known.saying_else(self.field) >= max(_MOST * now.of, _LEAST_VALUES)
-        is_refuted = says_else and (bool(lender) or (is_same_form and self.stability.value >= _USUAL))
-        return self._finding("values", detail, is_refuted)
+        return bool(lender) or (is_same_form and self.stability.value >= _USUAL)
 
     def _of_values(self) -> Objection | None:
         detail = self._of_forms() or self._of_variety() or self._of_few_values() or self._of_sizes()
-        return self._finding("values", detail) if detail else None
+        return self._object("values", detail) if detail else None
 
     @property
     def _may_be_other_codes(self) -> bool:
@@ -146,21 +175,36 @@ class FieldCheck:
         old, new = self._old, self._new
         if not old.values or not new.values or (is_figure(old.usual_form) and old.usual_form != "bool"):
             return ""
-        shares = {value: Share(count, old.filled) for value, count in old.values.items() if value not in new.values}
-        gone = [value for value, share in shares.items() if self._has_fallen(share, Share(0, new.filled), 1)]
-        added = new.values.keys() - old.values.keys()
+        gone, added = self._gone_values(old.values, new.values), new.values.keys() - old.values.keys()
         for value, other in product(gone, added):
             if say_the_same(digests_of(value), digests_of(other)):
                 return f"'{value}' is now written '{other}'"
-        is_living = self.stability.of > 0 and self.stability.value < (_USUAL if added else 1)
+        return "" if self._may_values_go(bool(added)) else self._of_missed_values(gone, bool(added))
+
+    def _gone_values(self, old: dict[str, float], new: dict[str, float]) -> dict[str, float]:
+        """The values that are missing beyond chance, each with the share of items that had it."""
+        shares = {value: Share(count, self._old.filled) for value, count in old.items() if value not in new}
+        now = Share(0, self._new.filled)
+        return {value: share.value for value, share in shares.items() if self._has_fallen(share, now, 1)}
+
+    def _may_values_go(self, has_new_values: bool) -> bool:
+        """Whether the life of the site, or the reach of the crawl, explains that one of a few values is gone."""
+        if not self.is_same_scope:
+            return True
+        if self.stability.of > 0 and self.stability.value < (_USUAL if has_new_values else 1):
+            return True
         # What all items of one crawl share may tell of that crawl, as the day of the week does.
-        is_of_the_crawl = len(new.values) == 1 and bool(added) and old.usual_form != "bool"
-        has_only_left = bool(self.known.pairs) and self.known.agreeing(self.field) == len(self.known.pairs)
-        if is_living or is_of_the_crawl or has_only_left or not self.is_same_scope:
-            return ""
-        least = _COMMON if added or self.crawls > 1 else 0.5
-        missed = (value for value in gone if shares[value].value >= least)
-        return next((f"none has the value '{value}', which {shares[value].value:.0%} had" for value in missed), "")
+        if len(self._new.values or ()) == 1 and has_new_values and self._old.usual_form != "bool":
+            return True
+        # If no known record has changed, those with the value have only left.
+        return 0 < len(self.known.pairs) == self.known.agreeing(self.field)
+
+    def _of_missed_values(self, gone: dict[str, float], has_new_values: bool) -> str:
+        least = _COMMON if has_new_values or self.crawls > 1 else _COMMON_AFTER_ONE_CRAWL
+        for value, share in gone.items():
+            if share >= least:
+                return f"none has the value '{value}', which {share:.0%} had"
+        return ""
 
     @property
     def _have_known_ones_leapt(self) -> bool:
@@ -169,13 +213,20 @@ class FieldCheck:
         leaps = [abs(magnitude_of(then) - magnitude_of(now)) for then, now in pairs if None not in (then, now)]
         return bool(leaps) and min(leaps) > _LEAPS[AMOUNT] / 2
 
+    @property
+    def _are_sizes_comparable(self) -> bool:
+        old, new = self._old, self._new
+        if not self.is_same_language or old.usual_form not in _LEAPS or old.usual_form != new.usual_form:
+            return False
+        if min(old.sampled, new.sampled) <= 2 * self.beyond_chance:
+            return False
+        is_counter = self.stability.of > 0 and self.stability.value < _VOLATILE  # which may be anything
+        return bool(old.magnitudes) and not is_counter
+
     def _of_sizes(self) -> str:
+        if not self._are_sizes_comparable:
+            return ""
         old, new, form = self._old, self._new, self._old.usual_form
-        is_comparable = self.is_same_language and form in _LEAPS and form == new.usual_form
-        if not is_comparable or min(old.sampled, new.sampled) <= 2 * self.beyond_chance:
-            return ""
-        if not old.magnitudes or (self.stability.of and self.stability.value < 0.5):  # a counter may be anything
-            return ""
         leap = new.magnitudes / new.sampled - old.magnitudes / old.sampled
         is_like_for_like = form != AMOUNT or self._have_known_ones_leapt or not new.magnitudes
         if abs(leap) < (_LEAPS[form] if is_like_for_like else _LEAP_OF_OTHER_AMOUNTS):

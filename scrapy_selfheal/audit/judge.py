@@ -22,10 +22,13 @@ from .summary import Summary, Table
 _CERTAIN, _LIKELY = 3.0, 2.0  # standard errors: for unchanged pages, and where something else is amiss too
 _MORE_FAILED = 0.1  # the share of requests that may newly fail, as links go dead
 _MORE_EMPTY = 0.4  # the share of pages that may newly give nothing, as a category sells out
-_MORE_EMPTY_IN_NEW_MARKUP = 0.8  # the same where nothing else is amiss: a notice brings its own mark-up
+_MORE_EMPTY_IN_NEW_MARKUP = 0.8  # that share where only the mark-up is new: a notice brings its own mark-up
 # To judge a field by, unless crawls are no larger: neighbours sell out together.
 _LEAST_ITEMS, _LEAST_CHANGED_ITEMS = 5, 3
-_MORE_REPEATS = 0.25
+_MORE_REPEATS = 0.25  # the share of items that may newly repeat another
+_STOCK = 0.5  # the share of known records from which an output is a stock, and no stream
+_MOST_SOLD_OUT = 0.5  # the share of the usual count that empty pages can excuse
+_FULL_PAGE = 0.99  # of the usual count for each page
 
 
 @dataclass(frozen=True)
@@ -50,25 +53,23 @@ def judge(baseline: Baseline, summary: Summary, circumstances: Circumstances) ->
         circumstances = replace(circumstances, has_new_names=True)
     summary = replace_fields(summary, may_have_changed=circumstances.may_have_changed)
     comparison = Comparison(baseline, summary, circumstances)
-    findings, judged = comparison.findings(), summary
-    is_doubtful = not findings and comparison.has_doubts()
+    objections, judged = comparison.findings(), summary
+    is_doubtful = not objections and comparison.has_doubts()
     if is_doubtful and (earlier := baseline.doubted or baseline.rejected):  # crawls too small to tell by add up
         judged = summary.after(earlier)
         together = Comparison(baseline, judged, circumstances)
-        findings, is_doubtful = list(together.of_fields()), together.has_doubts()
-    audit = comparison.audit(findings)
+        objections, is_doubtful = list(together.of_fields()), together.has_doubts()
+    audit = comparison.audit(objections)
     if comparison.is_edited:  # it is right, so what it has lost is told once
         return audit, baseline.after(summary)
-    if findings:
+    if objections:
         return audit, baseline.rejecting(judged)
-    if baseline.rejected and (is_doubtful or not comparison.disproves(baseline.rejected)):
-        return audit, baseline
-    if is_doubtful:
-        return audit, replace_fields(baseline.with_counts(summary), doubted=judged)
-    return audit, baseline.after(summary)
+    return audit, comparison.baseline_after_passing(doubted=judged if is_doubtful else None)
 
 
 class Comparison:
+    """One crawl beside its baseline."""
+
     def __init__(self, baseline: Baseline, summary: Summary, circumstances: Circumstances) -> None:
         self._baseline, self._then, self._now, self._circumstances = baseline, baseline.usual, summary, circumstances
         self.is_edited = summary.code != baseline.usual.code
@@ -85,7 +86,7 @@ class Comparison:
             *self.of_fields(),
         ]
 
-    def audit(self, findings: list[Objection]) -> Audit:
+    def audit(self, objections: list[Objection]) -> Audit:
         counts, rows = {}, []
         for name, then in self._then.tables.items():
             now, known = self._now.tables.get(name, Table()), self._known[name]
@@ -93,13 +94,22 @@ class Comparison:
             for field in then.columns | now.columns if now.count else ():
                 fills = round(then.fill(field), 3), round(now.fill(field), 3)
                 rows.append(FieldRow(name, field, *fills, known.agreeing(field), len(known.holding(field))))
-        return Audit(bool(self._then.pages), findings, counts, rows)
+        return Audit(bool(self._then.pages), objections, counts, rows)
 
     def has_doubts(self) -> bool:
         """Whether the crawl would fail if it were larger, and just as it is."""
         return any(self.of_fields(is_strict=False))
 
-    def disproves(self, rejected: Summary) -> bool:
+    def baseline_after_passing(self, doubted: Summary | None) -> Baseline:
+        """For a crawl without objections. `doubted` are the crawls that are still too small to tell by, if it is."""
+        baseline = self._baseline
+        if baseline.rejected and (doubted or not self._disproves(baseline.rejected)):
+            return baseline
+        if doubted:
+            return replace_fields(baseline.with_counts(self._now), doubted=doubted)
+        return baseline.after(self._now)
+
+    def _disproves(self, rejected: Summary) -> bool:
         """Whether a crawl in which nothing was found could have shown what an earlier one did."""
         was_short = any(Comparison(self._baseline, rejected, self._circumstances)._of_counts())
         has_all_outputs = rejected.tables.keys() <= self._now.tables.keys() and bool(self._now.tables)
@@ -111,7 +121,7 @@ class Comparison:
 
     @property
     def _more_have_failed(self) -> float:
-        """By how many standard errors."""
+        """By how many standard errors the share of requests that gave a page has fallen."""
         then, now = (Share(summary.pages, summary.pages + summary.failed) for summary in (self._then, self._now))
         return fall(then, now)
 
@@ -125,18 +135,30 @@ class Comparison:
             )
 
     def _of_counts(self) -> Iterator[Objection]:
+        if not self._are_counts_comparable:
+            return
+        if self._now.scope in self._baseline.counts:
+            yield from self._of_counts_in_scope()
+        elif not self._now.tables and has_dried_up(self._baseline.totals, 0):
+            usual = median(self._baseline.totals)
+            yield Objection("count", f"nothing came, where good crawls gave about {usual:.0f} items or links")
+
+    @property
+    def _are_counts_comparable(self) -> bool:
         has_new_outputs = self.is_edited and not self._now.tables.keys() <= self._then.tables.keys()
         is_choosy = self._circumstances.passed_over and not self._circumstances.is_healed
-        if not self._now.pages or has_new_outputs or is_choosy:
-            return
-        rates, totals = rates_of(self._now), self._baseline.totals
-        if self._now.scope not in self._baseline.counts and not self._now.tables and has_dried_up(totals, 0):
-            yield Objection("count", f"nothing came, where good crawls gave about {median(totals):.0f} items or links")
-        for name, earlier in self._baseline.counts.get(self._now.scope, {}).items():
+        return bool(self._now.pages) and not has_new_outputs and not is_choosy
+
+    def _of_counts_in_scope(self) -> Iterator[Objection]:
+        rates = rates_of(self._now)
+        for name, earlier in self._baseline.counts[self._now.scope].items():
+            if name == SPIDER and name not in rates:
+                continue
             scale = 1 if name == SPIDER else self._now.entries
             counts, count = [rate * scale for rate in earlier], round(rates.get(name, 0) * scale)
-            is_counted = name != SPIDER or name in rates
-            if is_counted and (count == 0 or not self.is_edited) and self._is_short(name, counts, count):
+            if self.is_edited and count:  # the edit may be meant to give fewer
+                continue
+            if self._is_short(name, counts, count):
                 usual = median(filter(None, counts))
                 yield Objection("count", f"{count} came, where good crawls gave about {usual:.0f}", name)
 
@@ -147,6 +169,9 @@ class Comparison:
             return True
         if self._gives_known_records(name):
             return is_short_for_a_stock(counts, count / self._share_left_by_empty_pages)
+        return self._is_short_stream(name, counts, count)
+
+    def _is_short_stream(self, name: str, counts: list[float], count: int) -> bool:
         if has_dried_up(counts, count) or (2 * count < min(counts) and self._ends_on_full_pages(name)):
             return True
         # An incremental spider gives much at first and then little, so its first crawls say nothing.
@@ -155,20 +180,20 @@ class Comparison:
         return is_told and is_short_for_a_stream(counts, count)
 
     def _gives_known_records(self, name: str) -> bool:
-        return name in self._known and self._known[name].share > 0.5
+        return name in self._known and self._known[name].share > _STOCK
 
     @property
     def _share_left_by_empty_pages(self) -> float:
         """Of the usual count, if some categories have sold out."""
         then, now = (Share(summary.empty, summary.pages) for summary in (self._then, self._now))
-        return 1 - min(max(now.value - then.value, 0), 0.5)
+        return 1 - min(max(now.value - then.value, 0), _MOST_SOLD_OUT)
 
     def _ends_on_full_pages(self, name: str) -> bool:
         """As a list does whose pager is lost. On a quiet day its last page has room left."""
         then, now = (
             Share(summary.tables.get(name, Table()).count, summary.pages) for summary in (self._then, self._now)
         )
-        return now.value >= 0.99 * then.value > 1
+        return now.value >= _FULL_PAGE * then.value > 1
 
     def _of_empty_pages(self) -> Iterator[Objection]:
         then, now = (Share(summary.empty, summary.pages) for summary in (self._then, self._now))
@@ -181,7 +206,9 @@ class Comparison:
 
     def _of_repeats(self) -> Iterator[Objection]:
         """Records repeat only if every field that told them apart does. Otherwise that field is broken."""
-        for name, table in self._now.tables.items() if not self.is_edited else ():
+        if self.is_edited:
+            return
+        for name, table in self._now.tables.items():
             samples = self._then.tables.get(name, Table()).samples
             shares = [
                 (Share(old.repeats, old.met), Share(new.repeats, new.met))
@@ -193,35 +220,42 @@ class Comparison:
                 yield Objection("repeats", f"{now.value:.0%} of them repeat another, against {then.value:.0%}", name)
 
     def of_fields(self, is_strict: bool = True) -> Iterator[Objection]:
-        """Unless `is_strict`, also what may be chance."""
-        circumstances = self._circumstances
-        for name, now in self._now.tables.items():
-            then = self._then.tables.get(name, Table())
-            least = _LEAST_CHANGED_ITEMS if circumstances.may_have_changed else _LEAST_ITEMS
-            is_small = now.count < min(least, self._baseline.last_counts.get(name, then.count))
-            if is_small and is_strict and not circumstances.is_healed:
+        """The objections to single fields. Unless `is_strict`, also those that may be chance."""
+        for name in self._now.tables:
+            if name not in self._then.tables or (is_strict and self._is_too_small(name)):
                 continue
-            for field in then.columns:
-                check = FieldCheck(
-                    name,
-                    field,
-                    then,
-                    now,
-                    self._known[name],
-                    stability=Share(*self._baseline.stability.get(name, {}).get(field, (0, 0))),
-                    crawls=self._baseline.crawls,
-                    is_same_scope=self._now.scope in self._baseline.counts,
-                    is_healed=circumstances.is_healed,
-                    may_have_changed=circumstances.may_have_changed,
-                    is_same_language=self._now.language == self._then.language,
-                    beyond_chance=self._beyond_chance if is_strict else 0,
-                )
-                if not self.is_edited:
-                    finding = check.finding()
-                elif field.partition(".")[0].removesuffix("[]") in circumstances.named:
-                    finding = replace(check, may_have_changed=True, is_healed=False).of_fill()
-                    finding = finding and replace_fields(finding, examples=[])  # the edit may be meant to hide them
-                else:
-                    continue
-                if finding:
-                    yield finding
+            for field in self._then.tables[name].columns:
+                check = self._check_of(name, field, is_strict)
+                if objection := self._of_edited_field(check) if self.is_edited else check.objection():
+                    yield objection
+
+    def _is_too_small(self, name: str) -> bool:
+        """Whether a table has too few items to judge its fields by."""
+        if self._circumstances.is_healed:
+            return False
+        least = _LEAST_CHANGED_ITEMS if self._circumstances.may_have_changed else _LEAST_ITEMS
+        last_count = self._baseline.last_counts.get(name, self._then.tables[name].count)
+        return self._now.tables[name].count < min(least, last_count)
+
+    def _check_of(self, name: str, field: str, is_strict: bool) -> FieldCheck:
+        return FieldCheck(
+            name,
+            field,
+            self._then.tables[name],
+            self._now.tables[name],
+            self._known[name],
+            stability=Share(*self._baseline.stability.get(name, {}).get(field, (0, 0))),
+            crawls=self._baseline.crawls,
+            is_same_scope=self._now.scope in self._baseline.counts,
+            is_healed=self._circumstances.is_healed,
+            may_have_changed=self._circumstances.may_have_changed,
+            is_same_language=self._now.language == self._then.language,
+            beyond_chance=self._beyond_chance if is_strict else 0,
+        )
+
+    def _of_edited_field(self, check: FieldCheck) -> Objection | None:
+        """An edited spider may give any values, but should still fill a field that its code names."""
+        if check.field.partition(".")[0].removesuffix("[]") not in self._circumstances.named:
+            return None
+        objection = replace(check, may_have_changed=True, is_healed=False).of_fill()
+        return objection and replace_fields(objection, examples=[])  # the edit may be meant to hide them

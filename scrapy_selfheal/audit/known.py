@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .summary import ADDRESS, Column, Record, Table
+from .summary import ADDRESS, EXAMPLES, Column, Record, Table
 from .values import AMOUNTS, say_the_same
 
-_MOSTLY_UNIQUE = 0.8
+_MOSTLY_UNIQUE = 0.8  # the share of a sample's items that an identity must tell apart
+_MOSTLY_KNOWN = 0.8  # the share of its values that come again, from which it needs no other field to bear it out
+_CLEARLY_MORE = 1.2  # how many times as many records a later identity must pair, as the best comes first
 
 
 class Pair(NamedTuple):
@@ -16,7 +18,7 @@ class Pair(NamedTuple):
 
 
 class KnownRecords:
-    """By the identity under which the most records are met again."""
+    """The records that two crawls both had, paired by the identity under which the most are met again."""
 
     def __init__(self, then: Table, now: Table) -> None:
         self.key, self.pairs = "", list[Pair]()
@@ -26,7 +28,7 @@ class KnownRecords:
             pairs = [Pair(old.records[hashed], new.records[hashed]) for hashed in new.records if hashed in old.records]
             limit = old.limit
             share = len(pairs) / (sum(hashed <= limit for hashed in new.records) + 1)  # one may be chance
-            if len(pairs) > 1.2 * len(self.pairs) and _is_identity(key, pairs, then, now):
+            if len(pairs) > _CLEARLY_MORE * len(self.pairs) and _is_identity(key, pairs, then, now):
                 self.key, self.pairs, self.share = key, pairs, share
 
     def holding(self, field: str) -> list[Pair]:
@@ -56,7 +58,7 @@ class KnownRecords:
         """The old and the new value of the same record: of those where they differ, if any do."""
         shown = (pair for pair in self.pairs if pair.then.texts and pair.now.texts)
         texts = [(then.texts.get(field, ""), now.texts.get(field, "")) for then, now in shown]
-        return ([(then, now) for then, now in texts if then != now] or list(filter(any, texts)))[:3]
+        return ([(then, now) for then, now in texts if then != now] or list(filter(any, texts)))[:EXAMPLES]
 
 
 def _is_identity(key: str, pairs: list[Pair], then: Table, now: Table) -> bool:
@@ -64,13 +66,17 @@ def _is_identity(key: str, pairs: list[Pair], then: Table, now: Table) -> bool:
     sample = now.samples[key]
     if len(sample.records) < _MOSTLY_UNIQUE * sample.met:
         return False
-    is_named = key != ADDRESS and key not in now.columns
-    if is_named or now.columns.get(key, Column()).usual_form in ("address", "code"):
+    is_named_by_user = key != ADDRESS and key not in now.columns
+    form = now.columns.get(key, Column()).usual_form
+    if is_named_by_user or form in ("address", "code"):
         return True
-    if now.columns.get(key, Column()).usual_form not in ("", *AMOUNTS) and len(pairs) >= _MOSTLY_UNIQUE * len(
-        sample.records
-    ):
+    if form not in ("", *AMOUNTS) and len(pairs) >= _MOSTLY_KNOWN * len(sample.records):
         return True  # all else may change each day, as the weather of a town does
+    return _share_other_values(key, pairs, then)
+
+
+def _share_other_values(key: str, pairs: list[Pair], then: Table) -> bool:
+    """Whether most pairs have more in common than the field that paired them."""
     others = [name for name in then.columns if name != key]
     telling = [name for name in others if then.columns[name].is_unique] or others
     alike = sum(any(new.digests.get(name) in old.digests.values() for name in telling) for old, new in pairs)

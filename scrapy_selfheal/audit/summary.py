@@ -10,7 +10,8 @@ from msgspec.structs import replace
 ADDRESS = "(address)"  # stands for the page's address among the fields that identify a record
 KNOWN_RECORDS = 64  # for each such field
 SHOWN_RECORDS = 12  # those of them whose values are kept, to be shown beside later ones
-FEW_VALUES = 8
+FEW_VALUES = 8  # a field with no more has them counted
+EXAMPLES = 3  # values that are shown of one field
 MOST_FIELDS = 100
 _MOST_FORMS = 12
 _FADED = 0.3  # a count below which a form or a value is forgotten
@@ -89,21 +90,23 @@ class Table(Struct, omit_defaults=True):
     def shown(self, field: str) -> list[str]:
         """A few of its values."""
         records = (record for sample in self.samples.values() for record in sample.records.values())
-        return list(dict.fromkeys(filter(None, (record.texts.get(field) for record in records))))[:3]
+        return list(dict.fromkeys(filter(None, (record.texts.get(field) for record in records))))[:EXAMPLES]
 
     def fill_within(self, field: str) -> float:
-        """The same for a field that may hold others, or be held in a list."""
+        """The share of items that have a field, which may hold others or be held in a list."""
         inner = (name for name in self.columns if f"{name.replace('[]', '')}.".startswith(f"{field}."))
         return max(map(self.fill, inner), default=0)
 
     def after(self, earlier: Table, weight: float, is_whole: bool) -> Table:
+        """With an earlier table added. A crawl that `is_whole` has met every record that is left."""
         names = list(self.columns | earlier.columns)[:MOST_FIELDS]
         columns = {
             name: self.columns.get(name, Column()).after(earlier.columns.get(name, Column()), weight) for name in names
         }
         samples = dict(self.samples or earlier.samples)
-        for key in () if is_whole else self.samples.keys() & earlier.samples.keys():
-            samples[key] = self.samples[key].after(earlier.samples[key])
+        if not is_whole:
+            for key in self.samples.keys() & earlier.samples.keys():
+                samples[key] = self.samples[key].after(earlier.samples[key])
         columns = {name: column for name, column in columns.items() if column.filled >= _FADED}
         return Table(_sum(self.count, earlier.count, weight), columns, samples)
 

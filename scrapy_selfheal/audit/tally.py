@@ -12,13 +12,16 @@ from ..page.secrets.escapes import as_masked
 from ..page.text import digest
 from ..privacy import masked, masked_under
 from .summary import ADDRESS, FEW_VALUES, KNOWN_RECORDS, MOST_FIELDS, SHOWN_RECORDS, Column, Record, Sample, Table
-from .values import WORDS, digests_of, fields_of, form_of, magnitude_of, text_of
+from .values import WORDS, digests_of, fields_of, form_of, magnitude_of, may_have_digests, text_of
 
 _MOST_CANDIDATES = 16  # fields that are tried as a record's identity
 _MOST_KEYS = 3  # those that are kept: any one may turn out to change, or be the field that breaks
 _UNIQUE = 0.9  # the share of items that such a field must tell apart
 _FIRST_JUDGED, _LATER_GAP = 200, 10  # the forms of all the first items are counted, and then of one in so many
 _LONGEST_SHOWN = 200
+_HIGHEST_HASH = 0xFFFFFFFF
+_MIXER = 0x9E3779B1  # CRC alone is linear, and would pick serial numbers in runs
+_IDENTITY_TYPES = (str, int)
 _TOKEN = re.compile(r"(?i)(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{12,}|[a-f\d]{8}(?:-[a-f\d]{4}){3}-[a-f\d]{12}")
 _TIME_OF_DAY = re.compile(r"\d\d:\d\d:\d\d")
 
@@ -31,24 +34,23 @@ class _Candidate:
         self.times: Counter[int] = Counter()
         self.repeats: Counter[int] = Counter()
         self.seen = 0
+        self.limit = _HIGHEST_HASH  # the hash above which an item is of no interest
         self._highest: list[int] = []  # a heap of the negated hashes
 
-    def wants(self, key: int, fields: Mapping[str, Any]) -> bool:
-        """Count an item with this hash. Returns whether it is a new member of the sample."""
-        self.seen += 1
-        if key in self.records:
-            self.times[key] += 1
-            self.repeats[key] += _has_same_words(self.records[key], fields)
-            return False
+    def count_again(self, key: int, fields: Mapping[str, Any]) -> None:
+        self.times[key] += 1
+        self.repeats[key] += _has_same_words(self.records[key], fields)
+
+    def admit(self, key: int, record: Record) -> None:
+        """A new member. In a full sample it takes the place of the one with the highest hash."""
         if len(self.records) < KNOWN_RECORDS:
             heappush(self._highest, -key)
-        elif key < -self._highest[0]:
+        else:
             dropped = -heapreplace(self._highest, -key)
             del self.records[dropped], self.times[dropped], self.repeats[dropped]
-        else:
-            return False
-        self.times[key] = 1
-        return True
+        self.records[key], self.times[key] = record, 1
+        if len(self.records) == KNOWN_RECORDS:
+            self.limit = -self._highest[0]
 
     def distinct(self) -> float:
         """About how many different values it has had."""
@@ -68,36 +70,57 @@ class Tally:
         """`address` is that of its page, for the first item of a page."""
         self.count += 1
         fields = fields_of(item)
-        is_judged = self.count <= _FIRST_JUDGED or self.count % _LATER_GAP == 0
+        self._count_values(fields)
+        if self.count <= _FIRST_JUDGED or self.count % _LATER_GAP == 0:
+            self._count_forms(fields)
+        self._offer_to_samples(fields, address)
+
+    def _count_values(self, fields: Mapping[str, Any]) -> None:
         for name, value in fields.items():
-            if name in self._columns or len(self._columns) < MOST_FIELDS:
-                self._count(name, value, is_judged)
+            column = self._columns.get(name)
+            if column is None:
+                if len(self._columns) >= MOST_FIELDS:
+                    continue
+                column = self._columns[name] = Column()
+            column.filled += 1
+            if column.values is not None:
+                text = text_of(value)[:_LONGEST_SHOWN]
+                column.values[text] = column.values.get(text, 0) + 1
+                if len(column.values) > FEW_VALUES:
+                    column.values = None
+
+    def _count_forms(self, fields: Mapping[str, Any]) -> None:
+        for name, value in fields.items():
+            if column := self._columns.get(name):
+                form = form_of(value)
+                column.forms[form] = column.forms.get(form, 0) + 1
+                column.magnitudes += magnitude_of(value)
+
+    def _offer_to_samples(self, fields: Mapping[str, Any], address: str) -> None:
         record = None
         for name, identity in self._identities(fields, address).items():
-            if name not in self._candidates and len(self._candidates) < _MOST_CANDIDATES:
-                self._candidates[name] = _Candidate()
-            candidate, key = self._candidates.get(name), _hash(identity)
-            if candidate and candidate.wants(key, fields):
-                record = candidate.records[key] = record or self._record(fields)
-
-    def _count(self, name: str, value: Any, is_judged: bool) -> None:
-        column = self._columns.get(name) or self._columns.setdefault(name, Column())
-        column.filled += 1
-        if column.values is not None:
-            text = text_of(value)[:_LONGEST_SHOWN]
-            column.values[text] = column.values.get(text, 0) + 1
-            if len(column.values) > FEW_VALUES:
-                column.values = None
-        if is_judged:
-            form = form_of(value)
-            column.forms[form] = column.forms.get(form, 0) + 1
-            column.magnitudes += magnitude_of(value)
+            candidate = self._candidates.get(name)
+            if candidate is None:
+                if len(self._candidates) >= _MOST_CANDIDATES:
+                    continue
+                candidate = self._candidates[name] = _Candidate()
+            candidate.seen += 1
+            key = digest(identity) * _MIXER & _HIGHEST_HASH
+            if key in candidate.records:
+                candidate.count_again(key, fields)
+            elif key <= candidate.limit:
+                record = record or self._record(fields)
+                candidate.admit(key, record)
 
     def _identities(self, fields: Mapping[str, Any], address: str) -> dict[str, str]:
+        """The texts that may identify an item, by the field that they are of."""
         if self._key_fields and all(name in fields for name in self._key_fields):
             return {"+".join(self._key_fields): "\0".join(text_of(fields[name]) for name in self._key_fields)}
         identities = {ADDRESS: address} if address else {}
-        return identities | {name: text_of(value) for name, value in fields.items() if type(value) in (str, int)}
+        for name, value in fields.items():
+            if type(value) in _IDENTITY_TYPES:
+                identities[name] = text_of(value)
+        return identities
 
     def _record(self, fields: Mapping[str, Any]) -> Record:
         known = {name: value for name, value in fields.items() if name in self._columns}
@@ -123,25 +146,26 @@ class Tally:
     def _rank(self, name: str) -> tuple[bool, bool]:
         """Of fields that are all unique, addresses and codes outlast names, and those outlast numbers."""
         form = self._columns[name].usual_form if name in self._columns else "address"
-        return form not in ("address", "code"), form != "words"
+        return form not in ("address", "code"), form != WORDS
 
     def _sample(self, candidate: _Candidate) -> Sample:
         records = {}
         for n, (key, record) in enumerate(sorted(candidate.records.items())):
             texts = record.texts if n < SHOWN_RECORDS else {}
-            records[key] = Record(record.digests, record.day, {f: _masked_text(f, text) for f, text in texts.items()})
+            shown = {name: _masked_text(name, text) for name, text in texts.items()}
+            records[key] = Record(record.digests, record.day, shown)
         return Sample(records, candidate.times.total(), candidate.repeats.total())
 
 
 def _has_same_words(record: Record, fields: Mapping[str, Any]) -> bool:
     """A record that comes twice may have another time or address. Sold-out ones share a picture, but not a name."""
-    worded = (name for name in record.digests.keys() & fields.keys() if form_of(fields[name]) == WORDS)
+    worded = []
+    for name, value in fields.items():
+        if name in record.digests and form_of(value) == WORDS:
+            if not may_have_digests(value, record.digests[name]):
+                return False
+            worded.append(name)
     return all(record.digests[name] == digests_of(fields[name]) for name in worded)
-
-
-def _hash(identity: str) -> int:
-    """CRC alone is linear, and would pick serial numbers in runs."""
-    return digest(identity) * 0x9E3779B1 & 0xFFFFFFFF
 
 
 def _masked_text(field: str, text: str) -> str:

@@ -17,6 +17,9 @@ WORDS, LIST, AMOUNT = "words", "list", "number"
 AMOUNTS = (AMOUNT, "0")  # as a number, and as a text
 _DEEPEST = 3  # levels of an item
 _LONGEST_FIGURE = 40  # characters
+_LOOKED_AT = 200  # the characters of a text that tell its form
+_EXACT_HALF, _BARE_HALF = 0xFFFF0000, 0xFFFF  # of a value's digests
+_SEQUENCES, _SETS, _SIZED = (list, tuple), (set, frozenset), (str, list, tuple)
 _ADDRESS = re.compile(r"(?:https?:)?//\S|/\S*$")
 _HOST = re.compile(r"(?:https?:)?//[\w.:-]+")
 # A file is known by its name, as its folder and its query often hold a version.
@@ -29,48 +32,80 @@ _MARKS = re.compile(r"[\W_]+")
 
 
 def fields_of(item: Mapping[Any, Any], prefix: str = "", depth: int = 1) -> dict[str, Any]:
-    """Those that are not blank. `{"by": {"name": "Ada"}, "offers": [{"net": 3}]}` has 'by.name' and 'offers[].net'."""
+    """The values of an item that are not blank, by name.
+
+    >>> fields_of({"by": {"name": "Ada"}, "offers": [{"net": 3}, {"net": 4}], "note": " "})
+    {'by.name': 'Ada', 'offers[].net': [3, 4]}
+    """
     fields: dict[str, Any] = {}
     for key, value in item.items():
-        name = f"{prefix}{key}"
-        if is_blank(value):
-            continue
-        if depth < _DEEPEST and isinstance(value, dict):
-            fields |= fields_of(value, f"{name}.", depth + 1)
-        elif depth < _DEEPEST and isinstance(value, list) and isinstance(value[0], dict):
-            for member in value:
-                inner_fields = fields_of(member, f"{name}[].", depth + 1) if isinstance(member, dict) else {}
-                for inner, held in inner_fields.items():
-                    fields.setdefault(inner, []).append(held)
-        else:
-            fields[name] = value
+        if type(value) is str:  # most are, and every item of a crawl comes here
+            if value and not value.isspace():
+                fields[f"{prefix}{key}"] = value
+        elif not is_blank(value):
+            _add_field(fields, f"{prefix}{key}", value, depth)
     return fields
 
 
+def _add_field(fields: dict[str, Any], name: str, value: Any, depth: int) -> None:
+    if depth >= _DEEPEST:
+        fields[name] = value
+    elif isinstance(value, dict):
+        fields |= fields_of(value, f"{name}.", depth + 1)
+    elif isinstance(value, list) and isinstance(value[0], dict):
+        for member in value:
+            if isinstance(member, dict):
+                for inner, held in fields_of(member, f"{name}[].", depth + 1).items():
+                    fields.setdefault(inner, []).append(held)
+    else:
+        fields[name] = value
+
+
 def text_of(value: Any) -> str:
+    if type(value) is str:
+        return value
     try:
-        return str(sorted(map(str, value))) if isinstance(value, set | frozenset) else str(value)
+        return str(sorted(map(str, value))) if isinstance(value, _SETS) else str(value)
     except Exception:  # an item may hold any object
         return type(value).__name__
 
 
 def digests_of(value: Any) -> int:
     """Two digests in one number: of the value as it is, and in the low 16 bits of it without marks or units."""
-    text = _HOST.sub("//", text_of(value))  # sites move, and so do their pictures
-    bare = _MARKS.sub("", _CURRENCY.sub("", _FILE.sub(r"\1", text).replace("\\n", ""))).casefold()
-    return (digest(text, type(value) is str) & 0xFFFF0000) | (digest(bare) & 0xFFFF)
+    text = _without_hosts(text_of(value))
+    with_file_names = _FILE.sub(r"\1", text) if "/" in text else text
+    bare = _MARKS.sub("", _CURRENCY.sub("", with_file_names.replace("\\n", ""))).casefold()
+    return _exact_digest(value, text) | (digest(bare) & _BARE_HALF)
+
+
+def may_have_digests(value: Any, digests: int) -> bool:
+    """A quick test that rules out nearly every value whose `digests_of` are others."""
+    return _exact_digest(value, _without_hosts(text_of(value))) == digests & _EXACT_HALF
+
+
+def _exact_digest(value: Any, text: str) -> int:
+    return digest(text, type(value) is str) & _EXACT_HALF
+
+
+def _without_hosts(text: str) -> str:
+    """Sites move, and so do their pictures."""
+    return _HOST.sub("//", text) if "//" in text else text
 
 
 def say_the_same(one: int, other: int) -> bool:
     """Whether two values, given by their `digests_of`, differ at most in how they are written."""
-    return one & 0xFFFF == other & 0xFFFF
+    return one & _BARE_HALF == other & _BARE_HALF
 
 
 def form_of(value: Any) -> str:
-    """The same in any language or currency: '$12.50' and '3,90 €' are both '0'."""
+    """What kind of value it is, in any language or currency.
+
+    >>> form_of("$12.50"), form_of("3,90 €"), form_of(12.5), form_of("Red mug"), form_of("2021-05-03")
+    ('0', '0', 'number', 'words', '0-0-0')
+    """
     if isinstance(value, str):
-        return _form_of_text(value.strip()[:200])
-    if isinstance(value, list | tuple):
+        return _form_of_text(value.strip()[:_LOOKED_AT])
+    if isinstance(value, _SEQUENCES):
         # What says something of all its members, as placeholders do, says more than that it is a list.
         first = form_of(next(iter(value), None))
         return first if first in ("data", "mark-up", GARBLED) else LIST
@@ -84,11 +119,8 @@ def is_figure(form: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def _form_of_text(text: str) -> str:
-    if not text.isascii():
-        from ftfy.badness import is_bad  # most crawls never need it
-
-        if "\ufffd" in text or is_bad(text):
-            return GARBLED
+    if _is_garbled(text):
+        return GARBLED
     if text.startswith("data:"):
         return "data"
     if text.startswith("<"):
@@ -97,18 +129,28 @@ def _form_of_text(text: str) -> str:
         return "address"
     if len(text) > _LONGEST_FIGURE or not any(map(str.isdigit, text)):
         return WORDS if any(map(str.isalnum, text)) else "marks"
+    return _form_of_figure(text)
+
+
+def _is_garbled(text: str) -> bool:
+    if text.isascii():
+        return False
+    from ftfy.badness import is_bad  # most crawls never need it
+
+    return "\ufffd" in text or is_bad(text)
+
+
+def _form_of_figure(text: str) -> str:
     if _CODE.fullmatch(text):
         return "code"
     bare = _CURRENCY.sub("", text).strip()
-    return (
-        "0"
-        if _AMOUNT.fullmatch(bare)
-        else shape(_NUMBER.sub("0", bare.encode("utf-8", "replace").decode())).replace(" ", "")
-    )
+    if _AMOUNT.fullmatch(bare):
+        return "0"
+    return shape(_NUMBER.sub("0", bare.encode("utf-8", "replace").decode())).replace(" ", "")
 
 
 def magnitude_of(value: Any) -> float:
     """About the logarithm of a number, or of the length of a text or a list."""
-    if isinstance(value, str | list | tuple):
+    if isinstance(value, _SIZED):
         return log10(len(value))
     return log10(1 + (size_of(value) or 0))
