@@ -1,7 +1,5 @@
 """Learning and recovery without a crawl."""
 
-import msgspec
-
 from scrapy_selfheal.labelling.label import Example, label
 from scrapy_selfheal.page.tree import PageTree, parse
 from scrapy_selfheal.recovery.inputs import MatchInput
@@ -35,8 +33,3 @@ def texts(rows):
 
 def recover(wrapper, page, items=(), history=None, least=0.7):
     return match(MatchInput(wrapper, page, given_rows(wrapper, items), history), least)
-
-
-def packed_hint(hint):
-    """As a sample of the first release holds it."""
-    return "hint:" + msgspec.json.encode(hint).decode()

@@ -14,14 +14,17 @@ from typing import Any
 from ..page.records import Record
 from ..values.conversions import CASES, SPACINGS, Conversion
 from ..values.packing import type_name
-from ..values.parsing import fractions, magnitude, numeric_mark, read_as, read_date
-from .hints import Hint
+from ..values.parsing import fractions, magnitude, numeric_mark, read_date
 from .search import ADDRESS_FORMS, Match, Search
 
 _JOINS = (", ", " | ", "; ", " / ", " > ", "\n\n", "\n", ",", "|", ";", "/", " ")
 _DATE_FORMATS = ("%Y-%m-%d", "", "%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%SZ", "%Y/%m/%d", "%Y%m%d")
 _WORDED_FORMATS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%d %B %Y", "%d %b %Y", "%B %d, %Y", "%b %d, %Y")
 _UNPADDED_FORMATS = ("%-m/%-d/%Y", "%-d/%-m/%Y", "%-d.%-m.%Y", "%m/%d/%y", "%d/%m/%y", "%-m/%-d/%y", "%-d/%-m/%y")
+_TEXT_FORMATS = (*_DATE_FORMATS, *_WORDED_FORMATS, *_UNPADDED_FORMATS)
+_LONGEST_DATE, _LONGEST_MEMBER = 40, 40  # characters; a longer member of a joined list must be a whole text
+_LONGEST_WORD_LIST = 5000  # characters of a value that is taken apart into words
+_LONGEST_SCHEME = 12  # with its '://'
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _TAG = re.compile(r"\s*<(\w+)")
 _HTML_KINDS: tuple[tuple[Any, bool], ...] = (("outer html", False), ("inner html", False), ("inner html", True))
@@ -31,9 +34,11 @@ Pairs = Sequence[tuple[Any, str]]  # a value, and the text of the page that gave
 
 @dataclass(frozen=True)
 class Theory:
+    """How to find a value on the page, and which conversions to try on what is found."""
+
     find: Callable[[Search, Any, Record], list[Match]]
     conversions: Callable[[Pairs], Iterator[Conversion]]
-    join: str | None = None
+    join: str | None = None  # what the spider has joined the page's strings with
 
     def parts(self, values: list[Any]) -> list[Any]:
         if self.join is None:
@@ -41,46 +46,45 @@ class Theory:
         return [part for value in values for part in value.split(self.join) if part.strip()]
 
 
-def theories_for(values: Sequence[Any], many: bool, hint: Hint | None = None) -> Iterator[Theory]:
-    """The theories that fit the values' type: the simplest first, unless the hint names a conversion."""
-    kinds, hint = {type_name(value) for value in values}, hint or Hint("")
+def theories_for(values: Sequence[Any], many: bool) -> Iterator[Theory]:
+    """The theories that fit the values' type, the simplest first."""
+    kinds = {type_name(value) for value in values}
     if kinds <= {"int", "float", "decimal"}:
         yield Theory(_find_number, _numbers)
     elif kinds <= {"date", "datetime"}:
-        yield from _date_theories(("",), hint)
+        yield Theory(_find_date, partial(_dates, ("",)))
     elif kinds == {"str"}:
-        yield from _string_theories(values, hint)
-        if many:
-            return
-        for join in _JOINS:
-            if any(join in value for value in values) and (join != " " or max(map(len, values)) < 5000):
-                yield Theory(Search.exact if join.isspace() else _find_member, partial(_texts, hint), join)
+        yield from _string_theories(values)
+        if not many:
+            yield from _joining_theories(values)
 
 
-def _string_theories(values: Sequence[str], hint: Hint) -> Iterator[Theory]:
-    def numbers() -> Iterator[Theory]:
-        if all(_PLAIN_NUMBER.fullmatch(value) for value in values):
-            yield Theory(_find_number, _numbers)
+def is_address(value: object) -> bool:
+    return isinstance(value, str) and "://" in value[:_LONGEST_SCHEME]
 
-    def dates() -> Iterator[Theory]:
-        if all(len(value) < 40 and _as_dates(value, hint.date_formats) for value in values):
-            yield from _date_theories((*_DATE_FORMATS, *_WORDED_FORMATS, *hint.date_formats, *_UNPADDED_FORMATS), hint)
 
-    # A string that the spider parsed and wrote anew must keep its form, though the old page happened to share it.
-    parsed = "date" in hint.uses or ("number" in hint.uses and any("." in value for value in values))
-    if all("://" in value[:12] for value in values):
-        yield ADDRESS
-    if parsed:
-        yield from chain(dates(), numbers())
-    yield Theory(Search.text, partial(_texts, hint))
+def _string_theories(values: Sequence[str]) -> Iterator[Theory]:
+    if all(map(is_address, values)):
+        yield Theory(Search.address, lambda _: iter(ADDRESS_FORMS))
+    yield Theory(Search.text, _texts)
     if any("<" in value and ">" in value for value in values):
         yield Theory(Search.html, _html)
-    if not parsed:
-        yield from chain(numbers(), dates())
+    if all(map(_PLAIN_NUMBER.fullmatch, values)):
+        yield Theory(_find_number, _numbers)
+    if all(len(value) < _LONGEST_DATE and _as_dates(value) for value in values):
+        yield Theory(_find_date, partial(_dates, _TEXT_FORMATS))
+
+
+def _joining_theories(values: Sequence[str]) -> Iterator[Theory]:
+    for join in _JOINS:
+        if join == " " and max(map(len, values)) >= _LONGEST_WORD_LIST:
+            continue
+        if any(join in value for value in values):
+            yield Theory(Search.exact if join.isspace() else _find_member, _texts, join)
 
 
 def _find_member(search: Search, value: str, record: Record) -> list[Match]:
-    return search.exact(value, record) or (search.text(value, record) if len(value) < 40 else [])
+    return search.exact(value, record) or (search.text(value, record) if len(value) < _LONGEST_MEMBER else [])
 
 
 def _find_number(search: Search, value: Any, record: Record) -> list[Match]:
@@ -88,28 +92,20 @@ def _find_number(search: Search, value: Any, record: Record) -> list[Match]:
     return search.number(number, record) if number.is_finite() else []
 
 
-def _date_theories(formats: Sequence[str], hint: Hint) -> Iterator[Theory]:
-    for written in ("", *hint.date_formats):
-        yield Theory(partial(_find_date, hint.date_formats, written), partial(_dates, formats, written))
+def _find_date(search: Search, value: Any, record: Record) -> list[Match]:
+    days = _as_dates(value) if isinstance(value, str) else [value]
+    return list(dict.fromkeys(chain.from_iterable(search.date(day, record) for day in days)))
 
 
-def _find_date(formats: Sequence[str], written: str, search: Search, value: Any, record: Record) -> list[Match]:
-    days = _as_dates(value, formats) if isinstance(value, str) else [value]
-    matches = (search.written_date(day, written, record) if written else search.date(day, record) for day in days)
-    return list(dict.fromkeys(chain.from_iterable(matches)))
-
-
-def _as_dates(value: str, formats: Sequence[str] = ()) -> list[datetime]:
+def _as_dates(value: str) -> list[datetime]:
     """The dates that a spider may have meant by a string."""
-    if stated := [moment for form in formats if (moment := read_as(value, form))]:
-        return stated + _as_dates(value)
     if re.fullmatch(r"(19|20)\d{6}", value):
         value = f"{value[:4]}-{value[4:6]}-{value[6:]}"
     return [moment for order in (True, False) if (moment := read_date(value, order))]
 
 
-def _texts(hint: Hint, pairs: Pairs) -> Iterator[Conversion]:
-    for case, spacing in product(sorted(CASES, key=lambda case: case not in hint.uses), SPACINGS):
+def _texts(pairs: Pairs) -> Iterator[Conversion]:
+    for case, spacing in product(CASES, SPACINGS):
         yield Conversion(spacing=spacing, case=case)
 
 
@@ -123,14 +119,19 @@ def _html(pairs: Pairs) -> Iterator[Conversion]:
 def _numbers(pairs: Pairs) -> Iterator[Conversion]:
     kinds = {type_name(value) for value, _ in pairs}
     kind = next(name for name in ("str", "decimal", "float", "int") if name in kinds)
-    formats: Sequence[str] = ("", ".2f", ".1f", "float") if kind == "str" else ("",)
-    if kind == "str" and all(value[-3:-2] == "." for value, _ in pairs):
-        formats = (".2f", "")  # '12.50' stays so when the page comes to say '12.5'
-    abbreviated = any(magnitude(text) > 1 for _, text in pairs)
+    is_abbreviated = any(magnitude(text) > 1 for _, text in pairs)
+    readings: Sequence[Any] = ("ignored", "expanded") if is_abbreviated else ("unseen",)
     marks = dict.fromkeys((_likely_mark(pairs) if kind != "int" else "", "", ".", ","))
-    for scale, mark, form in product((1, 100), marks, formats):
-        for abbreviations in ("ignored", "expanded") if abbreviated else ("unseen",):
-            yield Conversion("number", kind, decimal_mark=mark, scale=scale, format=form, abbreviations=abbreviations)
+    formats = _number_formats(pairs) if kind == "str" else ("",)
+    for scale, mark, form, abbreviations in product((1, 100), marks, formats, readings):
+        yield Conversion("number", kind, decimal_mark=mark, scale=scale, format=form, abbreviations=abbreviations)
+
+
+def _number_formats(pairs: Pairs) -> Sequence[str]:
+    """For numbers that the spider gives as strings."""
+    if all(value[-3:-2] == "." for value, _ in pairs):
+        return ".2f", ""  # '12.50' stays so when the page comes to say '12.5'
+    return "", ".2f", ".1f", "float"
 
 
 def _likely_mark(pairs: Pairs) -> str:
@@ -142,19 +143,25 @@ def _likely_mark(pairs: Pairs) -> str:
     return marks.pop() if len(marks) == 1 and lengths != {2} else ""
 
 
-def _dates(formats: Sequence[str], written: str, pairs: Pairs) -> Iterator[Conversion]:
+def _dates(formats: Sequence[str], pairs: Pairs) -> Iterator[Conversion]:
     kind, texts = type_name(pairs[0][0]), [text for _, text in pairs]
     mark = next(filter(None, map(numeric_mark, texts)), "")
-    moments = [moment for value, _ in pairs for moment in (_as_dates(value)[:1] if kind == "str" else [value])]
-    times = [moment for moment in moments if isinstance(moment, datetime)]
+    times = _datetimes_among([value for value, _ in pairs])
     offset = times[0].utcoffset() if times else None
     seconds = None if offset is None else int(offset.total_seconds())
     timed = any(moment.time() != time() for moment in times)
     for order, form in product((None, True, False), formats):
         conversion = Conversion(
-            "date", kind, format=form, written=written, day_first=order, date_mark=mark, utc_offset=seconds, timed=timed
+            "date", kind, format=form, day_first=order, date_mark=mark, utc_offset=seconds, timed=timed
         )
         yield conversion.adapted(texts) if order is None else conversion
 
 
-ADDRESS = Theory(Search.address, lambda _: iter(ADDRESS_FORMS))
+def _datetimes_among(values: list[Any]) -> list[datetime]:
+    times = []
+    for value in values:
+        if isinstance(value, str):
+            times += _as_dates(value)[:1]
+        elif isinstance(value, datetime):
+            times.append(value)
+    return times

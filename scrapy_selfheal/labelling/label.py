@@ -4,77 +4,115 @@ from __future__ import annotations
 
 import dataclasses
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from ..page.records import WHOLE_PAGE, exclusive_chains, head_like, heads_around, records_at, widest_record
-from ..page.tree import PageTree
-from ..values.fields import Cell, Field, Row
+from ..page.tree import PageTree, TextRef
+from ..values.fields import Cell, Field, Row, all_cells, first_cells_in
 from ..values.packing import Item, values_at
-from .hints import hints_in, last_key
+from .heads import Columns, find_heads
 from .infer import explain
-from .locate import Entry, find_heads
+from .locate import Entry
+from .reading import Explanation
 from .search import Match, Search
 from .shapes import Shape
 
 _RECORD_TAGS = ("tr", "li", "article")
+_LOOKED_AT_HEADS = 12  # that show whether a record runs over several siblings
+_NEARLY_ALL = 0.9  # the share of records whose fields a tighter head must hold
+
+_Kind = tuple[str, str]  # of an element: its tag and its first class
 
 
 @dataclass
 class LabelledPage:
-    """A field that a row leaves out is unknown; an empty one is absent."""
+    """A page with the places of its values. A field that a row leaves out is unknown; an empty one is absent."""
 
     page: PageTree
     heads: list[int]
     rows: list[Row]
     complete: bool = True  # every record of the page is among them
 
+    def refs(self) -> Iterator[tuple[str, TextRef]]:
+        """The place of each value, with the name of its field."""
+        for row in self.rows:
+            yield from ((name, cell.ref) for name, cells in row.items() for cell in cells if cell.ref)
+
 
 def align_heads(pages: Sequence[LabelledPage]) -> None:
     """Make the same sibling the head on every page, as recovery may choose any of a record's siblings."""
-    rows = [row for labelled in pages for row in labelled.rows]
-    tag_paths = {labelled.page.tag_path[head] for labelled in pages for head in labelled.heads}
-    spread = any(
-        len(records_at(labelled.page, labelled.heads[:12])[0].members) > 1 for labelled in pages if labelled.heads
-    )
-    if not rows or (len(tag_paths) == 1 and not spread):
+    if _have_one_kind_of_head(pages):
         return
-    for name in [name for name in rows[0] if all(row.get(name) for row in rows)]:
-        anchors = [[ref.node for row in labelled.rows if (ref := row[name][0].ref)] for labelled in pages]
+    anchors = _anchors_of_one_field(pages)
+    if not anchors:
+        return
+    fullest = max(range(len(pages)), key=lambda n: len(anchors[n]))
+    model = pages[fullest].page
+    usual = heads_around(model, anchors[fullest])[-1]
+    for nodes, labelled in zip(anchors, pages, strict=True):
+        chains = exclusive_chains(labelled.page, nodes)
+        labelled.heads = [
+            head_like(labelled.page, chain, model.tag_path[usual], model.styles[usual]) for chain in chains
+        ]
+
+
+def _have_one_kind_of_head(pages: Sequence[LabelledPage]) -> bool:
+    """Whether all records are single elements with the same tags above them."""
+    tag_paths = {labelled.page.tag_path[head] for labelled in pages for head in labelled.heads}
+    firsts = (records_at(labelled.page, labelled.heads[:_LOOKED_AT_HEADS])[0] for labelled in pages if labelled.heads)
+    return len(tag_paths) <= 1 and all(len(record.members) <= 1 for record in firsts)
+
+
+def _anchors_of_one_field(pages: Sequence[LabelledPage]) -> list[list[int]]:
+    """For each page, the elements of the first field for which every record has one of its own. Empty if none has."""
+    for name in next((labelled.rows[0] for labelled in pages if labelled.rows), ()):
+        anchors = [_elements_of(labelled.rows, name) for labelled in pages]
         if all(len(set(nodes)) == len(labelled.rows) for nodes, labelled in zip(anchors, pages, strict=True)):
-            fullest = max(range(len(pages)), key=lambda n: len(anchors[n]))
-            model = pages[fullest].page
-            usual = heads_around(model, anchors[fullest])[-1]
-            for nodes, labelled in zip(anchors, pages, strict=True):
-                chains = exclusive_chains(labelled.page, nodes)
-                labelled.heads = [
-                    head_like(labelled.page, chain, model.tag_path[usual], model.styles[usual]) for chain in chains
-                ]
-            return
+            return anchors
+    return []
+
+
+def _elements_of(rows: list[Row], name: str) -> list[int]:
+    return [cell.ref.node for cell in first_cells_in(rows, name) if cell.ref]
 
 
 def tighten_heads(pages: Sequence[LabelledPage]) -> None:
     """Move each record's head down to the innermost kind of element that holds the fields of nearly every record."""
-    votes: Counter[tuple[str, str]] = Counter()
+    votes: Counter[_Kind] = Counter()
     choices = []
     for labelled in pages:
-        page = labelled.page
         for head, row in zip(labelled.heads, labelled.rows, strict=True):
-            nodes = [cell.ref.node for cells in row.values() for cell in cells if cell.ref]
-            held = [node for node in nodes if page.holds(head, node)] or [head]
-            above = [page.ancestors(node, page.depth[node] - page.depth[head] + 1) for node in held[:1] + held[-1:]]
-            named = [node for chain in above for node in chain if page.classes[node] or page.tags[node] in _RECORD_TAGS]
-            kinds = {(page.tags[node], page.classes[node].partition(" ")[0]): node for node in named}
-            votes.update(kind for kind, node in kinds.items() if all(page.holds(node, other) for other in nodes))
-            choices.append(kinds)
-    usual = [kind for kind, count in votes.items() if count >= 0.9 * len(choices)]
-    usual = [kind for kind in usual if all(kind in kinds for kinds in choices)]
-    if usual:
-        kind = next((kind for kind in usual if kind[0] in _RECORD_TAGS), usual[0])
+            nodes = [cell.ref.node for cell in all_cells([row]) if cell.ref]
+            choices.append(_possible_heads(labelled.page, head, nodes))
+            votes.update(_holding_all(labelled.page, choices[-1], nodes))
+    if kind := _best_kind(votes, choices):
         tightened = (kinds[kind] for kinds in choices)
         for labelled in pages:
-            labelled.heads = [next(tightened) for _ in labelled.heads]
+            labelled.heads = list(islice(tightened, len(labelled.heads)))
+
+
+def _possible_heads(page: PageTree, head: int, nodes: list[int]) -> dict[_Kind, int]:
+    """The elements between a record's first or last value and its head that a selector can name, innermost first."""
+    held = [node for node in nodes if page.holds(head, node)] or [head]
+    kinds = {}
+    for end in (held[0], held[-1]):
+        for node in page.ancestors(end, page.depth[end] - page.depth[head] + 1):
+            if page.classes[node] or page.tags[node] in _RECORD_TAGS:
+                kinds[page.tags[node], page.classes[node].partition(" ")[0]] = node
+    return kinds
+
+
+def _holding_all(page: PageTree, holders: dict[_Kind, int], nodes: list[int]) -> list[_Kind]:
+    return [kind for kind, holder in holders.items() if all(page.holds(holder, node) for node in nodes)]
+
+
+def _best_kind(votes: Counter[_Kind], choices: list[dict[_Kind, int]]) -> _Kind | None:
+    usual = [kind for kind, count in votes.items() if count >= _NEARLY_ALL * len(choices)]
+    usual = [kind for kind in usual if all(kind in kinds for kinds in choices)]
+    return min(usual, key=lambda kind: kind[0] not in _RECORD_TAGS, default=None)
 
 
 @dataclass(frozen=True)
@@ -84,7 +122,7 @@ class Example:
     page: PageTree
     items: list[Item]
     context: dict[str, Any] = dataclasses.field(default_factory=dict)
-    stated: Collection[str] = ()  # packed values that the spider's code spells out, and packed hints
+    stated: Collection[str] = ()  # packed values that the spider's code spells out
 
 
 @dataclass
@@ -97,56 +135,58 @@ class Labelling:
 
 def label(examples: Sequence[Example]) -> Labelling:
     """Explain every field of the items of pages that share a layout."""
-    hints = hints_in(text for example in examples for text in example.stated)
-    shape = Shape([item for example in examples for item in example.items], hints)
+    shape = Shape([item for example in examples for item in example.items])
     fields = shape.fields()
     is_list = any(len(example.items) > 1 for example in examples)
-    entries = _entries(examples, fields, is_list)
-    stated = {text for example in examples for text in example.stated}
-    if not is_list:
-        _set_landmarks(entries, fields)
+    entries = _entries_of_lists(examples, fields) if is_list else _entries_of_single_pages(examples, fields)
+    stated = set[str]().union(*(example.stated for example in examples))
     rows: list[Row] = [{} for _ in entries]
-    labelling = Labelling([], is_list, [], {})
+    explained, cuts = [], {}
     for field in fields:
-        explanation = explain(field, entries, stated, hints.get(last_key(field.path)))
-        labelling.fields.append(explanation.field)
-        if explanation.field.source != "page":
-            continue
-        labelling.cuts[field.name] = explanation.cuts
-        for entry, row, matches in zip(entries, rows, explanation.matches, strict=True):
-            if None not in matches:
-                row[field.name] = [_cell(entry.page, match, explanation.cuts[0]) for match in matches if match]
-                for match in filter(None, matches):
-                    entry.take(match)
-    labelling.fields = shape.ordered(labelling.fields)
-    for example in examples:
-        own = [(entry.record.head, row) for entry, row in zip(entries, rows, strict=True) if entry.page is example.page]
-        own.sort(key=lambda pair: pair[0])
-        if own:
-            heads, own_rows = zip(*own, strict=True)
-            labelling.pages.append(
-                LabelledPage(example.page, list(heads), list(own_rows), len(own) == len(example.items))
-            )
+        explanation = explain(field, entries, stated)
+        explained.append(explanation.field)
+        if explanation.field.source == "page":
+            cuts[field.name] = explanation.cuts
+            _add_cells(explanation, entries, rows)
+    pages = _labelled_pages(examples, entries, rows)
     if is_list:
-        tighten_heads(labelling.pages)
-    return labelling
+        tighten_heads(pages)
+    return Labelling(shape.ordered(explained), is_list, pages, cuts)
+
+
+def _add_cells(explanation: Explanation, entries: list[Entry], rows: list[Row]) -> None:
+    """To each row whose values were all found. Later fields then prefer other places."""
+    for entry, row, matches in zip(entries, rows, explanation.matches, strict=True):
+        if None in matches:
+            continue
+        cells = row[explanation.field.name] = []
+        for match in filter(None, matches):
+            cells.append(_cell(entry.page, match, explanation.cuts[0]))
+            entry.take(match)
+
+
+def _labelled_pages(examples: Sequence[Example], entries: list[Entry], rows: list[Row]) -> list[LabelledPage]:
+    pages = []
+    for example in examples:
+        found = [
+            (entry.record.head, row) for entry, row in zip(entries, rows, strict=True) if entry.page is example.page
+        ]
+        if found:
+            heads, rows_in_order = zip(*sorted(found, key=lambda pair: pair[0]), strict=True)
+            pages.append(LabelledPage(example.page, list(heads), list(rows_in_order), len(found) == len(example.items)))
+    return pages
 
 
 def _cell(page: PageTree, match: Match, pattern: str) -> Cell:
     return Cell(match.text, page.source(match.ref), "" if match.exact else pattern, match.ref)
 
 
-def _entries(examples: Sequence[Example], fields: list[Field], is_list: bool) -> list[Entry]:
+def _entries_of_lists(examples: Sequence[Example], fields: list[Field]) -> list[Entry]:
+    """Without the items whose element is not found."""
     searches = [Search(example.page) for example in examples]
-    pairs = list(zip(searches, examples, strict=True))
-    if not is_list:
-        return [Entry(search, WHOLE_PAGE, item, example.context) for search, example in pairs for item in example.items]
-    columns = [
-        {field.name: [next(iter(values_at(item, field.path)), None) for item in example.items] for field in fields}
-        for example in examples
-    ]
+    all_heads = find_heads(searches, [_columns(example.items, fields) for example in examples])
     entries = []
-    for (search, example), heads in zip(pairs, find_heads(searches, columns), strict=True):
+    for search, example, heads in zip(searches, examples, all_heads, strict=True):
         known = {head for head in heads if head is not None}
         for item, head in zip(example.items, heads, strict=False):
             if head is not None:
@@ -154,11 +194,30 @@ def _entries(examples: Sequence[Example], fields: list[Field], is_list: bool) ->
     return entries
 
 
-def _set_landmarks(entries: list[Entry], fields: list[Field]) -> None:
-    for entry in entries:
-        for field in fields:
-            for value in field.given(entry.item)[:1]:
-                matches = entry.search.exact(value, WHOLE_PAGE) if isinstance(value, str) else []
-                shown = [m.ref for m in matches if not entry.page.boilerplate[m.ref.node] and not m.ref.is_attribute]
-                if len({ref.at for ref in shown}) == 1:
-                    entry.landmarks.append(shown[-1].node)
+def _columns(items: list[Item], fields: list[Field]) -> Columns:
+    return {field.name: [next(iter(values_at(item, field.path)), None) for item in items] for field in fields}
+
+
+def _entries_of_single_pages(examples: Sequence[Example], fields: list[Field]) -> list[Entry]:
+    entries = []
+    for example in examples:
+        for item in example.items:
+            search = Search(example.page)
+            entries.append(Entry(search, WHOLE_PAGE, item, example.context, _landmarks(search, item, fields)))
+    return entries
+
+
+def _landmarks(search: Search, item: Item, fields: list[Field]) -> list[int]:
+    """The elements of those of an item's texts that the page's content shows only once."""
+    texts = [value for field in fields for value in field.given(item)[:1] if isinstance(value, str)]
+    landmarks = []
+    for text in texts:
+        refs = (match.ref for match in search.exact(text, WHOLE_PAGE))
+        shown = [ref for ref in refs if _is_content(search.page, ref)]
+        if len({ref.at for ref in shown}) == 1:
+            landmarks.append(shown[-1].node)
+    return landmarks
+
+
+def _is_content(page: PageTree, ref: TextRef) -> bool:
+    return not page.boilerplate[ref.node] and not ref.is_attribute

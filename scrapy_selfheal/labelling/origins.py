@@ -14,7 +14,6 @@ from ..values.conversions import CASES, Conversion
 from ..values.fields import Field
 from ..values.packing import is_blank, pack, packed_type, type_name, values_at
 from ..values.patterns import literal
-from .hints import Hint
 from .locate import Entry
 
 # Starts the keys of a context that hold the literals of the spider's code. A secret one is never stored as a constant,
@@ -61,28 +60,33 @@ def _is_namesake(key: str, field: Field) -> bool:
 
 def _copied(field: Field, entries: Sequence[Entry], keys: list[str]) -> Field | None:
     given = [field.given(entry.item) for entry in entries]
-    first = next(values[0] for values in given if values)
+    firsts = [values[0] for values in given if values]
     # A count or a flag equals some argument or attribute by chance too often.
-    telling = isinstance(first, str) or len({pack(values[0]) for values in given if values}) > 1
+    if not isinstance(firsts[0], str) and len(set(map(pack, firsts))) == 1:
+        keys = [key for key in keys if _is_namesake(key, field)]
+    copies = _copies(field, entries, keys, firsts[0])
+    return next((copy for copy in copies if _reproduces(copy, entries, given)), None)
+
+
+def _copies(field: Field, entries: Sequence[Entry], keys: list[str], example: Any) -> Iterator[Field]:
+    """The ways in which a field may come from one of these keys, the plainest first."""
     for key in keys:
-        candidate = replace(field, source="context", context=key)
-        if (telling or _is_namesake(key, field)) and _reproduces(candidate, entries, given):
-            return candidate
-        if not _is_namesake(key, field) or field.many:
-            continue
-        # As in `response.meta.get("page", 1)`.
-        unasked = {pack(v[0]) for entry, v in zip(entries, given, strict=True) if v and key not in entry.context}
-        default = unasked.pop() if len(unasked) == 1 else ""
-        for step in (0, 1) if type(first) is int else (0,):
-            if _reproduces(stepped := replace(candidate, context_step=step, context_default=default), entries, given):
-                return stepped
-    if field.many:
-        return None
-    for key, conversion in product(keys, _conversions(first)):
-        candidate = replace(field, source="context", context=key, context_cut=_WHOLE, conversion=conversion)
-        if (telling or _is_namesake(key, field)) and _reproduces(candidate, entries, given):
-            return candidate
-    return None
+        copy = replace(field, source="context", context=key)
+        yield copy
+        if _is_namesake(key, field) and not field.many:
+            copy = replace(copy, context_default=_default_without(key, field, entries))
+            yield copy
+            if type(example) is int:
+                yield replace(copy, context_step=1)
+    if not field.many:
+        for key, conversion in product(keys, _conversions(example)):
+            yield replace(field, source="context", context=key, context_cut=_WHOLE, conversion=conversion)
+
+
+def _default_without(key: str, field: Field, entries: Sequence[Entry]) -> str:
+    """The one packed value of the items whose request lacks a key, as from `response.meta.get("page", 1)`; or ''."""
+    unasked = {pack(value) for entry in entries if key not in entry.context for value in field.given(entry.item)}
+    return unasked.pop() if len(unasked) == 1 else ""
 
 
 def _conversions(value: Any) -> Iterator[Conversion]:
@@ -109,7 +113,8 @@ def _members(value: Any) -> list[Any]:
 def from_url(field: Field, entries: Sequence[Entry]) -> Field | None:
     """The field as a part of the URL."""
     given = [field.given(entry.item) for entry in entries]
-    url, value = next((str(e.context.get("url", "")), v[0]) for e, v in zip(entries, given, strict=True) if v)
+    example, value = next((entry, values[0]) for entry, values in zip(entries, given, strict=True) if values)
+    url = str(example.context.get("url", ""))
     patterns = [f"[?&]{name}=([^&#]*)" for name in re.findall(r"[?&](\w+)=", url)] + list(_URL_CUTS)
     for lead in re.findall(rf"(/[^\W\d]+[-_/=]?){re.escape(str(value))}", url):
         patterns += [literal(lead) + r"(\d+)", literal(lead) + r"([^/?#]+)"]
@@ -127,14 +132,8 @@ def from_url(field: Field, entries: Sequence[Entry]) -> Field | None:
     return None
 
 
-def fixed_constant(field: Field, entries: Sequence[Entry], hint: Hint) -> Field | None:
-    """The field as a literal that the spider's code gives to its key."""
-    packed = _only_values(field, entries)
-    return replace(field, source="constant", constant=packed) if packed and set(packed) <= set(hint.fixed) else None
-
-
 def stated_constant(field: Field, entries: Sequence[Entry], stated: Collection[str]) -> Field | None:
-    """The field as a string literal from anywhere in the spider's code, for keys that have no hint."""
+    """The field as a string literal from anywhere in the spider's code."""
     packed = _only_values(field, entries)
     spelt = all(text in stated and packed_type(text) == "str" for text in packed)
     return replace(field, source="constant", constant=packed) if packed and spelt else None

@@ -17,13 +17,27 @@ from ..page.text import collapse, fold
 from ..page.tree import OWN, PageTree, TextRef, language_of, parse, text_nodes
 from ..page.urls import is_link_attribute
 from ..values.conversions import Conversion
-from ..values.parsing import DATE, magnitude, numbers_in, read_as, read_date, read_number
+from ..values.parsing import DATE, magnitude, numbers_in, read_date, read_number
 
-_MOST_MATCHES = 80
+_MOST_MATCHES = 80  # of one value
+_MOST_HITS = 2000  # places where a value's letters stand, that are looked at
+_MOST_TEXT_NODES = 30  # of an element whose whole text may be a value
+_HTML_LEVELS = 5  # how far above its text the element of some HTML may be
+_LONGEST_SEARCHED = 200  # characters of a string that is searched for numbers and dates
+_LONGEST_FIGURE = 40  # characters of a string that stands for its one number
+_MOST_FIGURE_PARTS, _LONGEST_SPLIT_FIGURE = 4, 30  # text nodes and characters, as of 12<sup>.50</sup>
+_SLACK = 60  # characters that an element may have beyond twice those of a value that runs across its children
+_HTML_FORMS = (
+    Conversion("outer html", spacing="strip"),
+    Conversion("inner html", spacing="strip"),
+    Conversion("inner html", spacing="strip", unescaped=True),
+)
 ADDRESS_FORMS = (Conversion("url"), Conversion("url", quoted=True), Conversion("url", bare=True))
 
 
 class Match(NamedTuple):
+    """A span of one of a page's strings."""
+
     ref: TextRef
     start: int
     stop: int
@@ -42,7 +56,7 @@ class Match(NamedTuple):
 
 
 class Search:
-    """Each method looks within one record, which may be the whole page."""
+    """Seeks values in one page. Each method looks within one record, which may be the whole page."""
 
     def __init__(self, page: PageTree) -> None:
         self.page = page
@@ -58,12 +72,12 @@ class Search:
     def _exact(self) -> dict[str, list[TextRef]]:
         page, index = self.page, defaultdict(list)
         for node, (first, last) in enumerate(zip(page.first, page.last, strict=True)):
-            if 0 < last - first <= 30:
+            if 0 < last - first <= _MOST_TEXT_NODES:
                 index[self._joined[self._offsets[first] : self._offsets[last]]].append(page.whole(node))
-            if last - first > 1 and (own := page.own.get(node, [])):
-                for at in own:
+            if last - first > 1 and (own_texts := page.own.get(node, [])):
+                for at in own_texts:
                     index[self._folded[at]].append(page.texts[at])
-                if 1 < len(own) < last - first and (ref := page.ref(node, OWN)):
+                if 1 < len(own_texts) < last - first and (ref := page.ref(node, OWN)):
                     index[fold(ref.text)].append(ref)
         for ref in self._attributes:
             index[fold(ref.text)].append(ref)
@@ -115,41 +129,27 @@ class Search:
                     index[number].append((n, match))
         return index
 
-    def written_date(self, value: date, form: str, record: Record) -> list[Match]:
-        """The strings that give a day in a strptime format, whole or after a caption."""
-        matches = []
-        for ref in self._short_refs(record):
-            if f"{value:%y}" not in ref.text:
-                continue
-            for start in {0, ref.text.find(": ") + 2} - {1}:
-                read = read_as(ref.text[start:], form)
-                if read and read.timetuple()[:3] == value.timetuple()[:3]:
-                    matches.append(Match(ref, start, len(ref.text)))
-        return matches[:_MOST_MATCHES]
-
     def date(self, value: date, record: Record) -> list[Match]:
         if record.head not in self._dates:
             index = self._dates[record.head] = defaultdict(list)
             for ref in self._short_refs(record):
-                for token in re.finditer(DATE, ref.text):
-                    language = language_of(self.page.elements[ref.node])
-                    for day in {own.date() for order in (True, False) if (own := read_date(token[0], order, language))}:
-                        index[day].append(Match(ref, *token.span()))
+                for day, match in _dates_of(self.page, ref):
+                    index[day].append(match)
         return self._dates[record.head].get(value.date() if isinstance(value, datetime) else value, [])[:_MOST_MATCHES]
 
     def html(self, value: str, record: Record) -> list[Match]:
         visible = fold("".join(text_nodes(parse(f"<div>{value}</div>"))))
-        refs = [match.ref for match in self._in_texts(visible, record)] if visible else []
-        page, offsets = self.page, self._offsets
-        above = dict.fromkeys(node for ref in refs for node in page.ancestors(ref.node, 5))
-        nodes = [node for node in above if offsets[page.last[node]] - offsets[page.first[node]] == len(visible)]
-        forms = [Conversion(kind, spacing="strip") for kind in ("outer html", "inner html")]
-        forms.append(Conversion("inner html", spacing="strip", unescaped=True))
         return [
             Match.of(self.page.whole(node))
-            for node in nodes
-            if any(form.apply(self.page.elements[node], "", False, "") == value.strip() for form in forms)
+            for node in self._elements_with_text(visible, record)
+            if any(form.apply(self.page.elements[node], "", False, "") == value.strip() for form in _HTML_FORMS)
         ]
+
+    def _elements_with_text(self, folded: str, record: Record) -> list[int]:
+        page, offsets = self.page, self._offsets
+        matches = self._in_texts(folded, record)
+        above = dict.fromkeys(node for match in matches for node in page.ancestors(match.ref.node, _HTML_LEVELS))
+        return [node for node in above if offsets[page.last[node]] - offsets[page.first[node]] == len(folded)]
 
     def _within(self, refs: list[TextRef], record: Record) -> list[Match]:
         nodes, texts = record.nodes(self.page), record.texts(self.page)
@@ -168,16 +168,21 @@ class Search:
 
     def _short_refs(self, record: Record) -> Iterator[TextRef]:
         page = self.page
-        yield from (page.plainest(page.texts[at]) for at in record.texts(page) if len(page.texts[at].text) < 200)
+        yield from (
+            page.plainest(page.texts[at]) for at in record.texts(page) if len(page.texts[at].text) < _LONGEST_SEARCHED
+        )
         for node in record.nodes(page):
-            if 1 < page.last[node] - page.first[node] <= 4 and len(page.whole(node).text) < 30:
+            if (
+                1 < page.last[node] - page.first[node] <= _MOST_FIGURE_PARTS
+                and len(page.whole(node).text) < _LONGEST_SPLIT_FIGURE
+            ):
                 yield page.whole(node)
-        yield from (ref for ref in self._attributes_of(record) if len(ref.text) < 200)
+        yield from (ref for ref in self._attributes_of(record) if len(ref.text) < _LONGEST_SEARCHED)
 
     def _in_texts(self, folded: str, record: Record) -> Iterator[Match]:
         page, texts = self.page, record.texts(self.page)
         position, limit = self._offsets[texts.start], self._offsets[texts.stop]
-        for _ in range(2000):
+        for _ in range(_MOST_HITS):
             position = self._joined.find(folded, position, limit) if folded else -1
             if position < 0:
                 return
@@ -186,7 +191,7 @@ class Search:
             ref = page.plainest(page.texts[first])
             if last > first:
                 ref = page.whole(page.common_ancestor(ref.node, page.texts[last].node))
-            if last == first or len(ref.text) < 2 * len(folded) + 60:
+            if last == first or len(ref.text) < 2 * len(folded) + _SLACK:
                 match = _match_at(ref, position - self._offsets[ref.at], folded)
                 if match and _stands_alone(ref.text, match.start, match.stop):
                     yield match
@@ -197,11 +202,19 @@ def _numbers_of(ref: TextRef) -> Iterator[tuple[Decimal, Match]]:
     """Every number that a string can be read to hold."""
     tokens = numbers_in(ref.text)
     for token in tokens:
-        whole = len(tokens) == 1 and len(ref.text) <= 40
+        whole = len(tokens) == 1 and len(ref.text) <= _LONGEST_FIGURE
         text, match = (ref.text, Match.of(ref)) if whole else (token[0], Match(ref, *token.span()))
         marks = (".", ",") if "." in token[0] or "," in token[0] else ("",)
         read = {number for mark in marks if (number := read_number(text, mark)) is not None}
         yield from ((number, match) for number in read | {number * magnitude(text) for number in read})
+
+
+def _dates_of(page: PageTree, ref: TextRef) -> Iterator[tuple[date, Match]]:
+    """Every day that a string can be read to hold."""
+    for token in re.finditer(DATE, ref.text):
+        language = language_of(page.elements[ref.node])
+        days = {moment.date() for order in (True, False) if (moment := read_date(token[0], order, language))}
+        yield from ((day, Match(ref, *token.span())) for day in days)
 
 
 def _in_node_order(index: dict[str, list[TextRef]]) -> dict[str, list[TextRef]]:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..values.fields import OMITTED, Field
 from ..values.packing import (
     EACH,
     MOST_FIELDS,
-    PACKED_BLANKS,
     PACKED_EMPTY_LIST,
     PACKED_NONE,
     Item,
@@ -21,14 +20,10 @@ from ..values.packing import (
     merged_order,
     pack,
 )
-from .hints import Hint, last_key
-
-_BLANK_FORMS = (*PACKED_BLANKS, OMITTED)
 
 
 class Shape:
-    def __init__(self, items: Sequence[Item], hints: Mapping[str, Hint]) -> None:
-        self._hints = hints
+    def __init__(self, items: Sequence[Item]) -> None:
         self._filled: dict[Path, None] = {}
         self._blanks: dict[Path, Counter[str]] = defaultdict(Counter)
         self._keys: dict[Path, Counter[tuple[str, ...]]] = defaultdict(Counter)  # of the dicts at each path
@@ -71,13 +66,9 @@ class Shape:
 
     def _field(self, path: Path, source: Any = "page") -> Field:
         holder = path[:-1] if path[-1] == EACH else path
-        hint = self._hints.get(last_key(path))
-        empty = self._absence(holder) or self._likely_absence(path, hint)
+        empty = self._absence(holder) or (PACKED_EMPTY_LIST if path[-1] == EACH else PACKED_NONE)
         parents = [path[:n] for n in range(1, len(holder)) if EACH not in path[:n]]
         hollow = next(((len(parent), form) for parent in parents if (form := self._absence(parent))), None)
-        outer = self._hints.get(path[0])
-        if hollow is None and parents and outer and outer.absent in (PACKED_NONE, OMITTED):
-            hollow = (1, outer.absent)
         return Field(field_name(path), path, source, empty=empty, hollow=hollow)
 
     def _absence(self, path: Path) -> str:
@@ -85,11 +76,3 @@ class Shape:
         if path in self._blanks:
             return self._blanks[path].most_common(1)[0][0]
         return OMITTED if any(path[-1] not in keys for keys in self._keys.get(path[:-1], ())) else ""
-
-    def _likely_absence(self, path: Path, hint: Hint | None) -> str:
-        if hint and hint.absent in _BLANK_FORMS:
-            return hint.absent
-        if path[-1] == EACH:
-            return PACKED_EMPTY_LIST
-        # A nested key that the code never names is a caption on the page, as in a table of details.
-        return OMITTED if self._hints and hint is None and len(path) > 1 else PACKED_NONE

@@ -16,6 +16,8 @@ from ..values.parsing import holds_date
 NONE = ""  # the label of strings that are not extracted
 _FOLDS = 3
 _MOST_PER_LABEL = 400
+_MOST_LEAVES = 48
+_LOOKED_AT = 200  # characters of a string
 _DELIMITERS = ",;:.-/()'\"%#&@_?!=+|"
 _CATEGORIES = ("Lu", "Ll", "Lo", "Nd", "Zs", "Sc", "Sm", "So", "Mn")
 _TYPED = {
@@ -40,10 +42,10 @@ _PATTERNS = [re.compile(pattern) for pattern in _TYPED.values()]
 @lru_cache(maxsize=8192)
 def features(text: str) -> tuple[float, ...]:
     """A string as numbers. Stored trees refer to them by index, so their order is part of the store's format."""
-    head = text[:200]
+    head = text[:_LOOKED_AT]
     size, parts = len(head) or 1, head.split() or [""]
     kinds = Counter(map(unicodedata.category, head))
-    cases = "".join("C" if part[:1].isupper() else "s" if len(part) < 4 else "l" for part in parts)
+    cases = "".join(map(_case, parts))
     return (
         len(text),
         text.count(" ") + 1,
@@ -51,10 +53,7 @@ def features(text: str) -> tuple[float, ...]:
         max(map(len, parts)),
         len(re.findall(r"\d+", head)),
         len(set(head)) / size,
-        *[kinds[category] for category in _CATEGORIES[:4]],
-        *[kinds[category] / size for category in _CATEGORIES],
-        *map(head.count, _DELIMITERS),
-        sum(count for category, count in kinds.items() if category[0] == "P") / size,
+        *_character_features(head, kinds),
         not head.isascii(),
         _kind(text[:1]),
         _kind(text[-1:]),
@@ -68,8 +67,26 @@ def features(text: str) -> tuple[float, ...]:
     )
 
 
+def _character_features(text: str, kinds: Counter[str]) -> list[float]:
+    """`kinds` counts the text's characters by their Unicode category."""
+    size, counts = len(text) or 1, [kinds[category] for category in _CATEGORIES]
+    punctuation = sum(count for category, count in kinds.items() if category[0] == "P")
+    return [*counts[:4], *[count / size for count in counts], *map(text.count, _DELIMITERS), punctuation / size]
+
+
+def _case(word: str) -> str:
+    """'C' for a capitalised word, 's' for another short one, and 'l' for a long one."""
+    if word[:1].isupper():
+        return "C"
+    return "s" if len(word) < 4 else "l"
+
+
 def _kind(char: str) -> int:
-    return 0 if char.isupper() else 1 if char.isalpha() else 2 if char.isdigit() else 3
+    if char.isupper():
+        return 0
+    if char.isalpha():
+        return 1
+    return 2 if char.isdigit() else 3
 
 
 class Tree(Struct, frozen=True):
@@ -110,6 +127,15 @@ class Classifier(Struct, frozen=True):
 
 def train_classifier(strings: Sequence[tuple[str, str]]) -> Classifier:
     """Train on (text, label) pairs. A leaf's confidence comes from strings that its tree was not grown on."""
+    folds, trees = _folds(strings), []
+    for held_out in folds:
+        if training := [pair for fold in folds if fold is not held_out for pair in fold]:
+            trees.append(_grow(training, held_out))
+    return Classifier(trees)
+
+
+def _folds(strings: Sequence[tuple[str, str]]) -> list[list[tuple[str, str]]]:
+    """An even sample of each label's strings, dealt out in turn."""
     by_label: dict[str, list[str]] = {}
     for text, label in strings:
         by_label.setdefault(label, []).append(text)
@@ -120,14 +146,13 @@ def train_classifier(strings: Sequence[tuple[str, str]]) -> Classifier:
         most = _MOST_PER_LABEL * (2 if label == NONE else 1)
         for n, text in enumerate(spread(texts, most)):
             folds[n % _FOLDS].append((text, label))
-    grown = [[pair for other in folds if other is not fold for pair in other] for fold in folds]
-    return Classifier([_grow(training, held) for training, held in zip(grown, folds, strict=True) if training])
+    return folds
 
 
 def _grow(training: list[tuple[str, str]], held_out: list[tuple[str, str]]) -> Tree:
     from sklearn.tree import DecisionTreeClassifier  # takes seconds to import, and only learning needs it
 
-    fitted = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=48, random_state=0)
+    fitted = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=_MOST_LEAVES, random_state=0)
     arrays = fitted.fit([features(text) for text, _ in training], [label for _, label in training]).tree_
     tree = Tree(
         arrays.feature.tolist(),

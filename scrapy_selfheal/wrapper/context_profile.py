@@ -16,13 +16,17 @@ from ..page.records import Record
 from ..page.text import words
 from ..page.tree import OWN, WHOLE, PageTree, TextRef
 from ..page.urls import is_next_address, link_family
-from ..values.fields import Cell
 from .value_profile import units
 
 Shares = dict[str, float]
 
 _HEADINGS = {"h1": 1.0, "h2": 0.7, "h3": 0.5, "h4": 0.4, "h5": 0.3, "h6": 0.3}
-_NEAR = (1.0, 0.8, 0.6, 0.45, 0.3, 0.2)
+_NEAR = (1.0, 0.8, 0.6, 0.45, 0.3, 0.2)  # the weight of an element's words, from the value's own upwards
+_LEVELS = 6  # elements around a value that describe it
+_CLOSE_LEVELS = 3  # those of them that make it a link or a heading
+_WRAPPING_LEVELS = 4  # those that may be its own
+_CAPTION_TAGS = ("th", "dt", "label", "button")
+_MOST_KEYS, _MOST_WORDS = 12, 40  # in each part of a profile
 _SUCCESSION = "succession"  # a metadata key of our own, for the address of the next page
 
 
@@ -101,48 +105,78 @@ class ContextCache:
         return self._seen[key]
 
     def _describe(self, ref: TextRef, text: str, record: Record) -> Surroundings:
-        page, node = self.page, ref.node
-        chain = list(page.ancestors(node, 6))
-        tags = tuple(page.tags[n] for n in chain)
-        size = page.last[node] - page.first[node]
-        # Elements that hold nothing but the value are all its own.
-        wraps = [n for n in chain[:4] if page.last[n] - page.first[n] == size]
-        inner = page.texts[ref.at].node if size == 1 and not ref.is_attribute else node
-        wraps += list(page.ancestors(inner, max(page.depth[inner] - page.depth[node], 0)))
-        link = next((n for n in (*wraps, *chain[:3]) if page.tags[n] == "a"), None)
-        block = next((n for n in chain if page.first[n] < ref.at), node)
-        texts = record.texts(page)
-        own_words = {word: share for n in wraps for word, share in self.names(n).items()}
-        labelled = ref.at > 0 and looks_like_label(page, page.texts[ref.at - 1])
-        features = ContextFeatures(
-            min(max((ref.at - texts.start) / (len(texts) or 1), 0.0), 1.0),
-            float(page.hidden[node]),
-            float(page.boilerplate[node]),
-            float(link is not None),
-            max(_HEADINGS.get(page.tags[n], 0.0) for n in (*chain[:3], inner)),
-            float(ref.accessor in (WHOLE, OWN) and size > 1),
-            float(ref.is_text_node and size > 1),
-            float(text != ref.text),
-            float(labelled),
-            float(not ref.is_attribute and (text[-1] in ":：" or page.tags[inner] in ("th", "dt", "label", "button"))),
-            float(next((offset for offset, member in record.members if page.holds(member, node)), 0)),
-            float(not ref.is_attribute and is_embedded(page, ref)),
-            float(not record.head and not labelled and has_twins(page, ref)),
-        )
+        page, nest = self.page, _nest_of(self.page, ref)
+        block = next((node for node in nest.chain if page.first[node] < ref.at), ref.node)
         return Surroundings(
-            label_before(page, ref, text),
-            label_after(page, ref, text),
-            column_header(page.elements[node]) if record.head else "",
-            page.labels[min(page.first[block] + 1, ref.at)],
-            tags,
-            ref.attribute or "text",
-            link_family(page.attribute(link, "href")) if link is not None else "",
-            own_words,
-            self.near_words(inner),
-            [] if record.head else self.metadata.keys_of(text) + _succession_keys(page, ref),
-            () if ref.is_attribute else units(_with_unit(page, ref)),
-            features,
+            label=label_before(page, ref, text),
+            after=label_after(page, ref, text),
+            header=column_header(page.elements[ref.node]) if record.head else "",
+            lead=page.labels[min(page.first[block] + 1, ref.at)],
+            tags=tuple(map(page.tags.__getitem__, nest.chain)),
+            accessor=ref.attribute or "text",
+            family="" if nest.link is None else link_family(page.attribute(nest.link, "href")),
+            own_words=self._words_of(nest.wraps),
+            near_words=self.near_words(nest.inner),
+            metadata_keys=[] if record.head else self.metadata.keys_of(text) + _succession_keys(page, ref),
+            units=() if ref.is_attribute else units(_with_unit(page, ref)),
+            features=_features(page, ref, text, record, nest),
         )
+
+    def _words_of(self, nodes: list[int]) -> Shares:
+        return {word: share for node in nodes for word, share in self.names(node).items()}
+
+
+class _Nest(NamedTuple):
+    """The elements around one value."""
+
+    chain: list[int]  # from its element upwards
+    wraps: list[int]  # those above and below its element that hold nothing else, and so are all its own
+    inner: int  # the innermost that holds its text
+    link: int | None
+
+
+def _nest_of(page: PageTree, ref: TextRef) -> _Nest:
+    node = ref.node
+    chain = list(page.ancestors(node, _LEVELS))
+    size = page.last[node] - page.first[node]
+    inner = page.texts[ref.at].node if size == 1 and not ref.is_attribute else node
+    wraps = [n for n in chain[:_WRAPPING_LEVELS] if page.last[n] - page.first[n] == size]
+    wraps += page.ancestors(inner, max(page.depth[inner] - page.depth[node], 0))
+    link = next((n for n in (*wraps, *chain[:_CLOSE_LEVELS]) if page.tags[n] == "a"), None)
+    return _Nest(chain, wraps, inner, link)
+
+
+def _features(page: PageTree, ref: TextRef, text: str, record: Record, nest: _Nest) -> ContextFeatures:
+    node = ref.node
+    has_several_texts = page.last[node] - page.first[node] > 1
+    is_labelled = ref.at > 0 and looks_like_label(page, page.texts[ref.at - 1])
+    place, offset = _position_in(record, page, ref)
+    return ContextFeatures(
+        place=place,
+        hidden=float(page.hidden[node]),
+        boilerplate=float(page.boilerplate[node]),
+        linked=float(nest.link is not None),
+        heading=max(_HEADINGS.get(page.tags[n], 0.0) for n in (*nest.chain[:_CLOSE_LEVELS], nest.inner)),
+        compound=float(ref.accessor in (WHOLE, OWN) and has_several_texts),
+        partial=float(ref.is_text_node and has_several_texts),
+        cut=float(text != ref.text),
+        labelled=float(is_labelled),
+        is_label=float(not ref.is_attribute and _is_caption(text, page.tags[nest.inner])),
+        offset=float(offset),
+        embedded=float(not ref.is_attribute and is_embedded(page, ref)),
+        repeated=float(not record.head and not is_labelled and has_twins(page, ref)),
+    )
+
+
+def _position_in(record: Record, page: PageTree, ref: TextRef) -> tuple[float, int]:
+    """How far through the record's texts a string is, from 0 to 1, and in which of its siblings."""
+    texts = record.texts(page)
+    offset = next((offset for offset, member in record.members if page.holds(member, ref.node)), 0)
+    return min(max((ref.at - texts.start) / (len(texts) or 1), 0.0), 1.0), offset
+
+
+def _is_caption(text: str, tag: str) -> bool:
+    return text[-1] in ":：" or tag in _CAPTION_TAGS
 
 
 def _with_unit(page: PageTree, ref: TextRef) -> str:
@@ -176,38 +210,23 @@ class ContextProfile(Struct, frozen=True):
     @classmethod
     def of(cls, seen: Sequence[Surroundings]) -> ContextProfile:
         count = len(seen)
-
-        def shares(keys: Iterable[str]) -> Shares:
-            if count == 1:
-                return {key: 1.0 for key in keys if key}
-            return {key: n / count for key, n in Counter(filter(None, keys)).most_common(12)}
-
-        def mean(weights: list[Shares]) -> Shares:
-            if all(word_weights == weights[0] for word_weights in weights):
-                return weights[0]
-            total: Shares = {}
-            for word_weights in weights:
-                for word, weight in word_weights.items():
-                    total[word] = total.get(word, 0.0) + weight / count
-            return dict(sorted(total.items(), key=lambda pair: -pair[1])[:40])
-
-        labels, afters, headers, leads, tags, accessors, families, own, near, metadata_keys, unit_words, features = zip(
-            *seen, strict=True
+        labels, afters, headers, leads, tags, accessors, families, own_words, near_words, keys, unit_words, features = (
+            zip(*seen, strict=True)
         )
         return cls(
             count,
-            shares(labels),
-            shares(afters),
-            shares(headers),
-            shares(leads),
-            shares(map(" ".join, tags)),
-            shares(accessors),
-            shares(families),
-            mean(list(own)),
-            mean(list(near)),
-            shares(key for keys in metadata_keys for key in dict.fromkeys(keys)),
+            _shares(labels, count),
+            _shares(afters, count),
+            _shares(headers, count),
+            _shares(leads, count),
+            _shares(map(" ".join, tags), count),
+            _shares(accessors, count),
+            _shares(families, count),
+            _mean(own_words),
+            _mean(near_words),
+            _shares((key for of_value in keys for key in dict.fromkeys(of_value)), count),
             ContextFeatures(*[sum(column) / count for column in zip(*features, strict=True)]),
-            shares(word for said in unit_words for word in said),
+            _shares((word for of_value in unit_words for word in of_value), count),
         )
 
     @property
@@ -216,6 +235,18 @@ class ContextProfile(Struct, frozen=True):
         return self.metadata_keys.get(_SUCCESSION, 0) > 0.9
 
 
-def surroundings(contexts: ContextCache, cells: Sequence[Cell], record: Record) -> Surroundings:
-    assert cells[0].ref is not None
-    return contexts.around(cells[0].ref, cells[0].text, record)
+def _shares(keys: Iterable[str], count: int) -> Shares:
+    """For the commonest keys, the share of `count` values that have them."""
+    if count == 1:
+        return {key: 1.0 for key in keys if key}
+    return {key: n / count for key, n in Counter(filter(None, keys)).most_common(_MOST_KEYS)}
+
+
+def _mean(weights: Sequence[Shares]) -> Shares:
+    if all(of_value == weights[0] for of_value in weights):
+        return weights[0]
+    total: Shares = {}
+    for of_value in weights:
+        for word, weight in of_value.items():
+            total[word] = total.get(word, 0.0) + weight / len(weights)
+    return dict(sorted(total.items(), key=lambda pair: -pair[1])[:_MOST_WORDS])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +11,8 @@ from ..page.tree import Element, PageTree, element_of
 from ..values.fields import Cell, Row, first_cells_in
 from .model import FieldModel, Wrapper
 
-_JUDGED = 3  # records whose values are looked at closely
+_JUDGED, _PLACED, _CLASSIFIED = 3, 2, 10  # records whose values are tested for their form, mark-up and content
+_MANY = 0.3  # the share of records without a required field, above which the layout is another
 
 
 def read_field(model: FieldModel, scope: Element) -> list[Cell]:
@@ -25,6 +25,8 @@ def read_field(model: FieldModel, scope: Element) -> list[Cell]:
 
 @dataclass
 class Extraction:
+    """What a wrapper finds on one page: an element and a row for each record."""
+
     wrapper: Wrapper
     heads: list[Element]
     rows: list[Row]
@@ -38,7 +40,7 @@ class Extraction:
         return [
             model.name
             for model in self.wrapper.required
-            if sum(row.get(model.name) == [] for row in self.rows) > 0.3 * len(self.rows)
+            if sum(row.get(model.name) == [] for row in self.rows) > _MANY * len(self.rows)
         ]
 
     @cached_property
@@ -68,7 +70,7 @@ class Extraction:
         return {
             model.name: any(model.knows_place(element_of(cell.source), known) for cell in cells)
             for model in self.wrapper.present
-            if (cells := self._first(model, 2))
+            if (cells := self._first(model, _PLACED))
         }
 
     @cached_property
@@ -83,18 +85,16 @@ class Extraction:
         """Whether the content classifier accepts the values of every field."""
         if self.wrapper.lacks_classifier:  # its pages are lost
             return not self.odd
-        judge = self.wrapper.classifier.confidence
-        return not self.odd and all(
-            not cells
-            or model.cuts
-            or model.context.features.compound
-            or any(judge(c.text, model.name) >= threshold for c in cells)
-            for model in self.wrapper.present
-            for cells in [self._first(model, 10)]
-        )
+        return not self.odd and all(self._is_accepted(model, threshold) for model in self.wrapper.present)
+
+    def _is_accepted(self, model: FieldModel, threshold: float) -> bool:
+        cells = self._first(model, _CLASSIFIED)
+        if not cells or model.cuts or model.context.features.compound:  # the classifier knows only whole strings
+            return True
+        return any(self.wrapper.classifier.confidence(cell.text, model.name) >= threshold for cell in cells)
 
     def located(self, page: PageTree) -> list[Row]:
-        """The rows with each cell's piece."""
+        """The rows with each cell's place in the page's tree."""
         return [
             {
                 name: [cell._replace(ref=page.locate(cell.source, own=cell.cut == "(.+)")) for cell in cells]
@@ -104,15 +104,18 @@ class Extraction:
         ]
 
 
-def extract(wrapper: Wrapper, root: Element, models: Iterable[FieldModel] | None = None) -> Extraction:
-    models = wrapper.present if models is None else list(models)
-    # A selector that starts at the root gives every record the same value.
-    shared = {m.name: read_field(m, root) for m in models if all(rule.xpath[0] == "/" for rule in m.rules)}
-    own = [model for model in models if model.name not in shared]
+def extract(wrapper: Wrapper, root: Element) -> Extraction:
+    shared: Row = {}
+    in_records = []
+    for model in wrapper.present:
+        if all(rule.xpath[0] == "/" for rule in model.rules):  # from the root, and so the same for every record
+            shared[model.name] = read_field(model, root)
+        else:
+            in_records.append(model)
     found = Extraction(wrapper, [], [])
     for head in wrapper.records.select(root) if wrapper.records else [root]:
-        row = {model.name: read_field(model, head) for model in own}
-        if any(row.values()) or (not own and any(shared.values())):
+        row = {model.name: read_field(model, head) for model in in_records}
+        if any((row or shared).values()):
             found.heads.append(head)
             found.rows.append(row | shared)
     return found

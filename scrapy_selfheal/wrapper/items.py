@@ -50,23 +50,36 @@ def _line_up(members: list[Field], row: Row, values: Values, base: str, page: Pa
     leads = max((row.get(field.name, []) for field in plain), key=len)
     if not leads:
         return
-    owners = _owners(leads, page)
     for field in members:
-        cells = row.get(field.name, [])
-        if values.get(field.name) and (len(values[field.name]) != len(leads) or field.path[-1] == EACH):
-            groups: list[list[Cell]] = [[] for _ in leads]
-            for n, cell in enumerate(cells):
-                number = n if cells is leads else _member_of(cell, leads, owners, page)
-                if number is not None:
-                    groups[number].append(cell)
-            made = [field.convert(group, base) for group in groups]
-            values[field.name] = [own if field.path[-1] == EACH else own[0] if own else None for own in made]
+        if _needs_lining_up(field, values.get(field.name, []), len(leads)):
+            groups = _by_member(row.get(field.name, []), leads, page)
+            values[field.name] = [_member_value(field, cells, base) for cells in groups]
 
 
-def members_of(cells: list[Cell], leads: list[Cell]) -> list[int | None]:
+def _needs_lining_up(field: Field, values: list[Any], member_count: int) -> bool:
+    return bool(values) and (len(values) != member_count or field.path[-1] == EACH)
+
+
+def _by_member(cells: list[Cell], leads: list[Cell], page: PageTree | None) -> list[list[Cell]]:
+    """The cells of each member. `leads` are those of a field that every member has."""
+    if cells is leads:
+        return [[cell] for cell in cells]
+    groups: list[list[Cell]] = [[] for _ in leads]
+    for cell, number in zip(cells, members_of(cells, leads, page), strict=True):
+        if number is not None:
+            groups[number].append(cell)
+    return groups
+
+
+def _member_value(field: Field, cells: list[Cell], base: str) -> Any:
+    values = field.convert(cells, base)
+    return values if field.path[-1] == EACH else next(iter(values), None)
+
+
+def members_of(cells: list[Cell], leads: list[Cell], page: PageTree | None = None) -> list[int | None]:
     """For each cell of a list that some members lack, the index of its member in a full list."""
-    owners = _owners(leads, None)
-    return [_member_of(cell, leads, owners, None) for cell in cells]
+    owners = _owners(leads, page)
+    return [_member_of(_element(cell, page), owners) for cell in cells]
 
 
 def _element(cell: Cell, page: PageTree | None) -> Any:
@@ -83,9 +96,8 @@ def _owners(leads: list[Cell], page: PageTree | None) -> dict[Any, int | None]:
     return owners
 
 
-def _member_of(cell: Cell, leads: list[Cell], owners: dict[Any, int | None], page: PageTree | None) -> int | None:
+def _member_of(element: Any, owners: dict[Any, int | None]) -> int | None:
     """Where members have no element of their own, as in a <dl>, a value belongs to the lead before it."""
-    element = _element(cell, page)
     while element not in owners and element.getparent() not in owners and element.getparent() is not None:
         element = element.getparent()
     for holder in (element, element.getparent()):
@@ -101,14 +113,12 @@ def make_items(
     context: Mapping[str, Any],
     dropped: Collection[str] = (),
 ) -> Iterator[Item]:
-    """A field that we cannot explain is left out, never invented."""
-    keys = list(dict.fromkeys(field.path[0] for field in wrapper.schema))
-    left_out = wrapper.unmade_keys.union(dropped)
-    order = [key for key in merged_order([keys, list(blank)]) if key not in left_out]
-    # A key that was blank in every sample may still come filled in an item that the request carries.
-    carriers = [f.context.removesuffix(f.name) for f in wrapper.schema if f.context.endswith(f".{f.name}")]
-    names = (carrier + key for key in blank if key not in keys for carrier in carriers if carrier != "spider.")
-    carried = {name.rpartition(".")[2]: context[name] for name in names if not is_blank(context.get(name))}
+    """An item for each row. `blank` has the packed values of keys that no sample filled.
+
+    A field that we cannot explain is left out, never invented.
+    """
+    order = _key_order(wrapper, blank, dropped)
+    carried = _carried(wrapper, blank, context)
     flat = {field.path[0] for field in wrapper.schema if field.is_flat}
     blanks = [(key, packed) for key, packed in blank.items() if key not in flat]
     for values in rows:
@@ -118,37 +128,75 @@ def make_items(
         yield {key: item[key] for key in order if key in item}
 
 
+def _key_order(wrapper: Wrapper, blank: Mapping[str, Any], dropped: Collection[str]) -> list[str]:
+    keys = list(dict.fromkeys(field.path[0] for field in wrapper.schema))
+    left_out = wrapper.unmade_keys.union(dropped)
+    return [key for key in merged_order([keys, list(blank)]) if key not in left_out]
+
+
+def _carried(wrapper: Wrapper, blank: Mapping[str, Any], context: Mapping[str, Any]) -> Item:
+    """A key that was blank in every sample may still come filled in an item that the request carries."""
+    keys = {field.path[0] for field in wrapper.schema}
+    names = (carrier + key for carrier in _carriers(wrapper) for key in blank if key not in keys)
+    return {name.rpartition(".")[2]: context[name] for name in names if not is_blank(context.get(name))}
+
+
+def _carriers(wrapper: Wrapper) -> list[str]:
+    """The starts of the context's keys, such as 'meta.item.', under which fields come by their own names."""
+    namesakes = (field for field in wrapper.schema if field.context.endswith(f".{field.name}"))
+    return [carrier for field in namesakes if (carrier := field.context.removesuffix(field.name)) != "spider."]
+
+
 def fill(item: Item, wrapper: Wrapper, fields: Sequence[Field], values: Values, context: Mapping[str, Any]) -> None:
     """Write fields into an item, each absent one in the form that the spider gives it."""
+    shaped = []
     for field in fields:
-        if field.is_flat and (own := values.get(field.name)):
-            item[field.path[0]] = list(own) if field.path[1:] else own[0]
-        elif field.is_flat:
+        if not field.is_flat:
+            shaped.append(field)
+        elif found := values.get(field.name):
+            item[field.path[0]] = list(found) if field.path[1:] else found[0]
+        else:
             field.put(item, [])
-    if others := [field for field in fields if not field.is_flat]:
-        _fill_shaped(item, wrapper, others, values, context)
+    if shaped:
+        _fill_shaped(item, wrapper, shaped, values, context)
 
 
 def _fill_shaped(item: Item, wrapper: Wrapper, fields: list[Field], values: Values, context: Mapping[str, Any]) -> None:
-    by_field = {field.name: values.get(field.name, []) if field.source == "page" else [] for field in fields}
-    by_field |= {field.name: field.from_context(context) for field in fields if field.source == "context"}
-    sizes: dict[Path | None, int] = {}
+    """For the fields that are nested, have a default, or do not come from the page."""
+    found = {field.name: _found(field, values, context) for field in fields}
+    sizes: dict[Path | None, int] = {}  # of each list of dicts
     for field in fields:
-        sizes[field.members] = max(sizes.get(field.members, 0), len(by_field[field.name]))
+        sizes[field.members] = max(sizes.get(field.members, 0), len(found[field.name]))
     for field in fields:
-        own, size = by_field[field.name], sizes[field.members]
-        if field.source == "constant":
-            own = field.from_context(context) * (1 if field.members is None else size)
         if field.source == "unknown":
             continue
+        held = field.from_context(context) if field.source == "constant" else found[field.name]
         if field.members is not None:
-            field.put(item, [*own, *[None] * (size - len(own))])
-        elif own or field.source != "page":
-            field.put(item, own)
+            field.put(item, _for_each_member(field, held, sizes[field.members]))
+        elif held or field.source != "page":
+            field.put(item, held)
         else:
             _absent_form(field, values.get(field.name), wrapper).put(item, [])
+    _empty_hollow_holders(item, fields, found)
+
+
+def _found(field: Field, values: Values, context: Mapping[str, Any]) -> list[Any]:
+    """What this record has for a field. A constant alone makes no member and fills no holder, so it counts as none."""
+    if field.source == "context":
+        return field.from_context(context)
+    return values.get(field.name, []) if field.source == "page" else []
+
+
+def _for_each_member(field: Field, held: list[Any], size: int) -> list[Any]:
+    if field.source == "constant":
+        held = held * size
+    return [*held, *[None] * (size - len(held))]
+
+
+def _empty_hollow_holders(item: Item, fields: list[Field], found: Values) -> None:
+    """An optional dict without any value is absent as a whole."""
     for path, form in {(field.path[: field.hollow[0]], field.hollow[1]) for field in fields if field.hollow}:
-        if not any(by_field[field.name] for field in fields if field.path[: len(path)] == path):
+        if not any(found[field.name] for field in fields if field.path[: len(path)] == path):
             Field("", path, empty=form).put(item, [])
 
 
@@ -163,5 +211,5 @@ def _absent_form(field: Field, converted: list[Any] | None, wrapper: Wrapper) ->
 
 
 def given_rows(wrapper: Wrapper, items: Iterable[Item]) -> list[Values]:
-    """The other way round: what each item holds for each of a wrapper's fields."""
+    """What each item holds for each of a wrapper's fields."""
     return [{model.name: model.field.given(item) for model in wrapper.fields} for item in items]

@@ -51,7 +51,7 @@ class FieldModel(Struct, frozen=True, dict=True):
 
     @cached_property
     def kind(self) -> str:
-        """Of its values, whether or not the spider converts them."""
+        """The kind of its values, such as 'money', whether or not the spider converts them."""
         return "date" if self.field.conversion.kind == "date" else shared_kind(self.original_values.stats.values)
 
     def knows_place(self, element: Element, known: Known | None = None) -> bool:
@@ -122,7 +122,8 @@ class Wrapper(Struct, frozen=True, dict=True, tag_field="format", tag=2):
     @cached_property
     def unmade_keys(self) -> frozenset[str]:
         """The keys of an item that hold nothing we can explain."""
-        return frozenset(f.path[0] for f in self.schema) - {f.path[0] for f in self.schema if f.source != "unknown"}
+        made = {field.path[0] for field in self.schema if field.source != "unknown"}
+        return frozenset(field.path[0] for field in self.schema) - made
 
     @cached_property
     def headings(self) -> Any:
@@ -148,12 +149,12 @@ class Wrapper(Struct, frozen=True, dict=True, tag_field="format", tag=2):
 
     @property
     def lacks_classifier(self) -> bool:
-        """A crawl trains it only when a page needs it."""
+        """A crawl trains the classifier only when a page needs it."""
         return bool(self.present) and not self.classifier.trees
 
     @property
     def field_names(self) -> list[str]:
-        """Those that it finds."""
+        """The names of the fields that it finds."""
         return [model.name for model in self.present]
 
     @property

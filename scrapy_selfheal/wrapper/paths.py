@@ -1,10 +1,13 @@
-"""Proposes selectors for a place in a page. The cost of each says how likely it is to break, or to mislead."""
+"""Proposes selectors for a place in a page. The cost of each says how likely it is to break, or to mislead.
+
+Costs only rank the proposals: an id is about 1, a class 1.5, a bare tag 4, and a generated name 6.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Container, Iterator
-from itertools import pairwise
+from collections.abc import Collection, Container, Iterable, Iterator
+from itertools import pairwise, product
 from typing import NamedTuple
 
 from ..page.context import looks_like_label
@@ -13,7 +16,7 @@ from ..page.tree import NAMING_ATTRIBUTES, OWN, WHOLE, PageTree, TextRef
 from ..page.urls import link_family
 from ..page.xpath import has_class, quoted
 
-_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
+NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
 _PLAIN_VALUE = re.compile(r"[\w ./:?=-]{1,50}")
 _GENERATED = re.compile(
     r"^(sc|css|jsx|svelte|ng)-|[a-zA-Z]\d+[a-zA-Z]|\d{3}|^_|^(?![A-Za-z][a-z]{2,}([A-Z][a-z]+)?$)[A-Za-z]{5,7}$"
@@ -25,12 +28,27 @@ _UTILITY = re.compile(
 )
 _TELLING_TAGS = frozenset({"h1", "title", "time", "address", "article", "main", "cite", "blockquote", "h2", "h3"})
 _FOLDER = re.compile(r"(?<=[^/]/)[A-Za-z_-]{2,20}(?=/)|(?<=^/)[A-Za-z_-]{2,20}(?=/)")
-_LEVELS = 6
+_DESCRIBING_ATTRIBUTES = ("role", "title", "aria-label", "summary", "headers")
+_LEVELS = 6  # above an element, among which any step may be its anchor; higher up only a lasting one
+_LASTING = 2  # the cost below which a step is
+_BEST_STEPS = 3  # of an element's, that are tried on the way to another
+_MOST_CLASSES = 8  # of one element
+_FARTHEST_SIBLING = 8
+_LONGEST_RECORD = 200  # elements, among which its loose text is sought
+_FARTHEST_CAPTION, _MOST_STEPS_TO_CAPTION = 3, 8  # text nodes before a value, and steps through the tree
+_LONGEST_CAPTION = 40  # characters
+_MOST_LINK_TEXTS = 3  # text nodes of a link that is known by its words
 _POSITION = 1.5  # the cost of a step by position
 _EXACT = 0.05  # the cost of quoting a whole caption
 
 
 class Path(NamedTuple):
+    """A selector, or a step of one. `css` is None where CSS cannot say it.
+
+    >>> PAGE.then("//", Path(1, "ul", "ul")).then("/", Path(4, "li", "li"))
+    Path(cost=5, xpath='//ul/li', css='ul > li')
+    """
+
     cost: float
     xpath: str
     css: str | None
@@ -41,6 +59,11 @@ class Path(NamedTuple):
         sayable = self.css is not None and step.css is not None and bool(self.css or axis == "//")
         css = f"{self.css}{joint}{step.css}" if sayable else None
         return Path(self.cost + step.cost, self.xpath + axis + step.xpath, css)
+
+    def plus(self, ending: Path) -> Path:
+        """With a test or an ending that needs no axis before it."""
+        css = None if self.css is None or ending.css is None else self.css + ending.css
+        return Path(self.cost + ending.cost, self.xpath + ending.xpath, css)
 
 
 PAGE = Path(0, "", "")
@@ -63,19 +86,29 @@ def paths_to_ref(
         yield path, ref.accessor == OWN
     if ref.is_text_node:
         yield from ((path, False) for path in _by_previous_element(page, ref, head, name))
-        if head and ref.node == page.parent[head]:
+        if _is_loose(page, ref, head):
             return
     for path in paths_to_node(page, ref.node, head, name, many):
-        for ending in _endings(page, ref):
-            css = None if path.css is None or ending.css is None else path.css + ending.css
-            yield Path(path.cost + ending.cost, path.xpath + ending.xpath, css), ref.accessor == OWN
-        if ref.accessor == WHOLE and ref.node in page.own:
-            yield Path(path.cost + 2.5, path.xpath + "/text()", path.css and path.css + "::text"), False
-        elif ref.is_text_node:
-            yield Path(path.cost + 1.5, path.xpath, path.css), False
+        yield from _readings(page, ref, path)
+
+
+def _readings(page: PageTree, ref: TextRef, path: Path) -> Iterator[tuple[Path, bool]]:
+    """The ways to read a string from the element that a path selects, each with whether it reads own text."""
+    for ending in _endings(page, ref):
+        yield path.plus(ending), ref.accessor == OWN
+    if ref.accessor == WHOLE and ref.node in page.own:
+        yield Path(path.cost + 2.5, path.xpath + "/text()", path.css and path.css + "::text"), False
+    elif ref.is_text_node:
+        yield Path(path.cost + 1.5, path.xpath, path.css), False
+
+
+def _is_loose(page: PageTree, ref: TextRef, head: int) -> bool:
+    """Whether a text stands between the elements of records."""
+    return bool(head) and ref.node == page.parent[head]
 
 
 def paths_to_node(page: PageTree, node: int, head: int, name: str = "", many: bool = False) -> Iterator[Path]:
+    """Selectors for an element, from its record's head (0 for the page). `name` is that of its field."""
     if not head or page.holds(head, node):
         yield from _downward(page, RECORD if head else PAGE, head, node, name, many)
         return
@@ -84,20 +117,23 @@ def paths_to_node(page: PageTree, node: int, head: int, name: str = "", many: bo
         yield Path(1, "/".join([".."] * (page.depth[head] - page.depth[node])), None)
         return
     ours, theirs = _chain(page, common, head)[0], _chain(page, common, node)[0]
-    up = "../" * (page.depth[head] - page.depth[ours])
-    axis = f"{up}{'following' if theirs > ours else 'preceding'}-sibling::"
-    siblings = list(page.children(common))
-    apart = abs(siblings.index(theirs) - siblings.index(ours))
-    starts = (
-        [Path(0.2 * apart + len(up), f"{axis}*[{apart}]/self::{_tag(page, theirs).xpath}", None)] if apart <= 8 else []
-    )
-    starts += [Path(1.5 + step.cost / 2, f"{axis}{step.xpath}[1]", None) for step in _steps(page, theirs, name)[:3]]
-    if inner := next(page.children(theirs), None):  # a heading row is known by what it holds
-        starts.append(Path(2.5, f"{axis}{_tag(page, theirs).xpath}[{_steps(page, inner, name)[0].xpath}][1]", None))
-    for start in starts:
+    for start in _sideways(page, "../" * (page.depth[head] - page.depth[ours]), ours, theirs, name):
         yield from _downward(page, start, theirs, node, name, many)
     for path in _downward(page, PAGE, 0, node, name, many):
         yield Path(path.cost + 1, path.xpath, None)
+
+
+def _sideways(page: PageTree, up: str, ours: int, theirs: int, name: str) -> Iterator[Path]:
+    """Ways from a record to the element `theirs`. `up` leads to its sibling `ours`."""
+    axis, tag = f"{up}{'following' if theirs > ours else 'preceding'}-sibling::", _tag(page, theirs).xpath
+    siblings = list(page.children(page.parent[ours]))
+    apart = abs(siblings.index(theirs) - siblings.index(ours))
+    if apart <= _FARTHEST_SIBLING:
+        yield Path(0.2 * apart + len(up), f"{axis}*[{apart}]/self::{tag}", None)
+    for step in _steps(page, theirs, name)[:_BEST_STEPS]:
+        yield Path(1.5 + step.cost / 2, f"{axis}{step.xpath}[1]", None)
+    if inner := next(page.children(theirs), None):  # a heading row is known by what it holds
+        yield Path(2.5, f"{axis}{tag}[{_steps(page, inner, name)[0].xpath}][1]", None)
 
 
 def _chain(page: PageTree, top: int, node: int) -> list[int]:
@@ -115,8 +151,8 @@ def _downward(page: PageTree, start: Path, top: int, node: int, name: str, many:
     root = start if start.xpath else Path(0, "/*", "html")
     yield from _descents(page, root._replace(cost=root.cost + 1 + 0.3 * len(chain)), chain, steps, many)
     for level, holder in enumerate(chain[-2::-1], 1):
-        for step in _steps(page, holder, name)[: 3 if level <= _LEVELS else 1]:
-            if level <= _LEVELS or step.cost < 2:
+        for step in _steps(page, holder, name)[: _BEST_STEPS if level <= _LEVELS else 1]:
+            if level <= _LEVELS or step.cost < _LASTING:
                 anchor = start.then("//", step._replace(cost=step.cost + 0.15 * min(level, 10)))
                 yield from _descents(page, anchor, chain[-level:], steps, many)
 
@@ -128,16 +164,9 @@ def _descents(page: PageTree, start: Path, chain: list[int], steps: list[Path], 
     middles = [above, placed, placed[:1] + above[1:]] if above != placed else [above]
     lasts = [step._replace(cost=step.cost * 0.3) for step in steps[:4]] + [_tag(page, chain[-1])._replace(cost=0.5)]
     if above:
-        yield from (start.then("//", last._replace(cost=last.cost + 0.35)) for last in lasts)
-        yield from (start.then("/", placed[0]).then("//", last._replace(cost=last.cost + 0.35)) for last in lasts)
-    tag = _tag(page, chain[-1])
-    if not many:
-        lasts.append(_placed(page, chain[-1], always=True))
-        if page.nth[chain[-1]] > 1:
-            lasts.append(Path(_POSITION + 0.2, f"{tag.xpath}[last()]", tag.css and f"{tag.css}:last-of-type"))
-    else:
-        for test, css in (("position() < last()", ":not(:last-of-type)"), ("position() > 1", ":not(:first-of-type)")):
-            lasts.append(Path(2 * _POSITION, f"{tag.xpath}[{test}]", tag.css and tag.css + css))
+        for origin, last in product((start, start.then("/", placed[0])), lasts):
+            yield origin.then("//", last._replace(cost=last.cost + 0.35))
+    lasts += _by_position(page, chain[-1], many)
     for middle in middles:
         path = start
         for step in middle:
@@ -145,14 +174,27 @@ def _descents(page: PageTree, start: Path, chain: list[int], steps: list[Path], 
         yield from (path.then("/", last) for last in lasts)
 
 
+def _by_position(page: PageTree, node: int, many: bool) -> Iterator[Path]:
+    """Steps to one element among the siblings with its tag, or with `many` to all but the first or the last."""
+    tag = _tag(page, node)
+    if many:
+        yield tag.plus(Path(2 * _POSITION, "[position() < last()]", ":not(:last-of-type)"))
+        yield tag.plus(Path(2 * _POSITION, "[position() > 1]", ":not(:first-of-type)"))
+        return
+    yield _placed(page, node, always=True)
+    if page.nth[node] > 1:
+        yield tag.plus(Path(_POSITION + 0.2, "[last()]", ":last-of-type"))
+
+
 def _tag(page: PageTree, node: int) -> Path:
     tag = page.tags[node]
-    return Path(0, tag, tag) if _NAME.fullmatch(tag) else Path(0, "*", "*")
+    return Path(0, tag, tag) if NAME.fullmatch(tag) else Path(0, "*", "*")
 
 
 def _placed(page: PageTree, node: int, always: bool = False) -> Path:
+    """A step by position; or just the tag, for an element that is the only one with it."""
     tag, following = _tag(page, node), page.next_sibling(node)
-    for _ in range(8):
+    for _ in range(_FARTHEST_SIBLING):
         if following is None or page.tags[following] == page.tags[node]:
             break
         following = page.next_sibling(following)
@@ -161,46 +203,77 @@ def _placed(page: PageTree, node: int, always: bool = False) -> Path:
     return Path(_POSITION, f"{tag.xpath}[{page.nth[node]}]", f"{tag.css}:nth-of-type({page.nth[node]})")
 
 
+class _Test(NamedTuple):
+    """Something that tells an element from others with its tag."""
+
+    cost: float
+    words: str  # it is cheaper if they are in the field's name
+    xpath: str
+    css: str
+
+
 def _steps(page: PageTree, node: int, name: str) -> list[Path]:
     """Ways to name one element, the most lasting first."""
     tag = _tag(page, node)
     steps = [tag._replace(cost=1.4 if page.tags[node] in _TELLING_TAGS else 4)]
-
-    def add(cost: float, text: str, test: str, css: str) -> None:
-        named = not set(words(text)).isdisjoint(words(name))
-        steps.append(Path(cost - 0.5 * named + 0.01 * len(steps), f"{tag.xpath}[{test}]", f"{tag.css}{css}"))
-
-    names_page = page.tags[node] in ("html", "body")  # their attributes differ from page to page
-    attributes = {} if names_page else page.attrs[node]
-    for key, value in attributes.items():
-        if key in ("class", "style", "href", "src") or not _NAME.fullmatch(key) or not _PLAIN_VALUE.fullmatch(value):
-            continue
-        if key in NAMING_ATTRIBUTES:
-            css = f"#{value}" if key == "id" and _NAME.fullmatch(value) else f'[{key}="{value}"]'
-            add(6 if is_generated(value) or re.search(r"\d", value) else 1, value, f"@{key}='{value}'", css)
-            if stem := re.match(r"[A-Za-z_-]{3,}(?=\d)", value):
-                add(2.5, value, f"starts-with(@{key}, '{stem[0]}')", f'[{key}^="{stem[0]}"]')
-        elif key.startswith("data-") or key in ("role", "title", "aria-label", "summary", "headers"):
-            add(3.2 + (3 if re.search(r"\d| .* ", value) else 0), value, f"@{key}='{value}'", f'[{key}="{value}"]')
-            add(3.4, key, f"@{key}", f"[{key}]")
-    tokens = [token for token in page.classes[node].split() if _NAME.fullmatch(token)][:8]
-    single_classes = [] if names_page else tokens
-    for token in single_classes:
-        module = _MODULE.fullmatch(token) if "__" in token and re.search(r"[A-Z\d]", token[-6:]) else None
-        if module:
-            add(2, module[1], f"contains(@class, '{module[1]}_')", f'[class*="{module[1]}_"]')
-        cost = 5.5 if module or is_generated(token) else 3.3 if _UTILITY.search(token) else 1.5
-        add(cost, token, has_class(token), f".{token}")
-    for one, other in pairwise(tokens[:4]):
-        add(5, "", f"{has_class(one)}][{has_class(other)}", f".{one}.{other}")
-    family = link_family(page.attribute(node, "href"))
-    if _PLAIN_VALUE.fullmatch(family) and not re.search(r"\d", family):
-        add(2.8, family, f"contains(@href, '{family}')", f'[href*="{family}"]')
-    for folder in _FOLDER.findall(page.attribute(node, "href"))[1:3]:
-        add(3, folder, f"contains(@href, '/{folder}/')", f'[href*="/{folder}/"]')
-    if not tokens and page.tags[node] not in _TELLING_TAGS:
-        add(5, "", "not(@class)", ":not([class])")
+    for test in _tests(page, node):
+        is_namesake = not set(words(test.words)).isdisjoint(words(name))
+        steps.append(tag.plus(Path(test.cost - 0.5 * is_namesake + 0.01 * len(steps), f"[{test.xpath}]", test.css)))
     return sorted(steps)
+
+
+def _tests(page: PageTree, node: int) -> Iterator[_Test]:
+    classes = list(filter(NAME.fullmatch, page.classes[node].split()))[:_MOST_CLASSES]
+    if page.tags[node] not in ("html", "body"):  # their attributes differ from page to page
+        for key, value in page.attrs[node].items():
+            yield from _attribute_tests(key, value)
+        for token in classes:
+            yield from _class_tests(token)
+    for one, other in pairwise(classes[:4]):
+        yield _Test(5, "", f"{has_class(one)}][{has_class(other)}", f".{one}.{other}")
+    yield from _link_tests(page.attribute(node, "href"))
+    if not classes and page.tags[node] not in _TELLING_TAGS:
+        yield _Test(5, "", "not(@class)", ":not([class])")
+
+
+def _attribute_tests(key: str, value: str) -> Iterator[_Test]:
+    if not NAME.fullmatch(key) or not _PLAIN_VALUE.fullmatch(value):
+        return
+    if key in NAMING_ATTRIBUTES:
+        yield from _naming_tests(key, value)
+    elif key.startswith("data-") or key in _DESCRIBING_ATTRIBUTES:
+        is_content = bool(re.search(r"\d| .* ", value))
+        yield _Test(3.2 + 3 * is_content, value, f"@{key}='{value}'", f'[{key}="{value}"]')
+        yield _Test(3.4, key, f"@{key}", f"[{key}]")
+
+
+def _naming_tests(key: str, value: str) -> Iterator[_Test]:
+    css = f"#{value}" if key == "id" and NAME.fullmatch(value) else f'[{key}="{value}"]'
+    yield _Test(6 if is_generated(value) or re.search(r"\d", value) else 1, value, f"@{key}='{value}'", css)
+    if stem := re.match(r"[A-Za-z_-]{3,}(?=\d)", value):
+        yield _Test(2.5, value, f"starts-with(@{key}, '{stem[0]}')", f'[{key}^="{stem[0]}"]')
+
+
+def _class_tests(token: str) -> Iterator[_Test]:
+    # A CSS module's name ends in a hash, as 'Card_price__x3Fz9' does.
+    module = _MODULE.fullmatch(token) if "__" in token and re.search(r"[A-Z\d]", token[-6:]) else None
+    if module:
+        yield _Test(2, module[1], f"contains(@class, '{module[1]}_')", f'[class*="{module[1]}_"]')
+    if module or is_generated(token):
+        cost = 5.5
+    elif _UTILITY.search(token):
+        cost = 3.3
+    else:
+        cost = 1.5
+    yield _Test(cost, token, has_class(token), f".{token}")
+
+
+def _link_tests(href: str) -> Iterator[_Test]:
+    family = link_family(href)
+    if _PLAIN_VALUE.fullmatch(family) and not re.search(r"\d", family):
+        yield _Test(2.8, family, f"contains(@href, '{family}')", f'[href*="{family}"]')
+    for folder in _FOLDER.findall(href)[1:3]:
+        yield _Test(3, folder, f"contains(@href, '/{folder}/')", f'[href*="/{folder}/"]')
 
 
 def _endings(page: PageTree, ref: TextRef) -> Iterator[Path]:
@@ -208,7 +281,7 @@ def _endings(page: PageTree, ref: TextRef) -> Iterator[Path]:
         yield Path(0, "", "")
     elif ref.is_attribute:
         name = ref.accessor[1:]
-        if _NAME.fullmatch(name):
+        if NAME.fullmatch(name):
             yield Path(0, f"/@{name}", f"::attr({name})")
         else:
             yield Path(0, f"/@*[name()={quoted(name)}]", None)
@@ -221,68 +294,120 @@ def _endings(page: PageTree, ref: TextRef) -> Iterator[Path]:
 
 def _by_previous_element(page: PageTree, ref: TextRef, head: int, name: str) -> Iterator[Path]:
     """Selectors for a text node as the sibling that follows an element."""
-    loose = bool(head) and ref.node == page.parent[head]
-    near = range(max(head - 8, 0), min(head + 200, len(page.tags))) if loose else page.children(ref.node)
+    near: Iterable[int] = page.children(ref.node)
+    if _is_loose(page, ref, head):
+        near = range(max(head - _FARTHEST_SIBLING, 0), min(head + _LONGEST_RECORD, len(page.tags)))
     for node in near:
         if page.tail.get(node) == ref.at:
             for path in paths_to_node(page, node, head, name):
                 yield Path(path.cost + 1.5, path.xpath + "/following-sibling::node()[1]/self::text()", None)
 
 
+class _Caption(NamedTuple):
+    """A text shortly before a value."""
+
+    cost: float
+    text: str
+    holder: int  # the element that starts with it
+    common: int  # the innermost element that holds it and the value
+
+    @property
+    def has_own_element(self) -> bool:
+        return self.holder != self.common
+
+
 def _by_caption(
     page: PageTree, ref: TextRef, head: int, many: bool, values: Container[int], shown: Collection[str]
 ) -> Iterator[Path]:
     """Selectors that start at a value's caption. For a link, its own words serve too."""
-    ending, anywhere = next(_endings(page, ref)), ".//" if head else "//"
-    if ref.is_attribute and 0 < page.last[ref.node] - page.first[ref.node] <= 3 and not many and ref.at not in values:
+    anywhere = ".//" if head else "//"
+    if ref.is_attribute and not many and ref.at not in values:
+        yield from _by_link_text(page, ref, anywhere)
+    for caption in _captions_before(page, ref, head, values):
+        axis = "self::" if caption.holder == head else anywhere
+        for cost, test in _tests_for_caption(caption, shown):
+            start = Path(caption.cost + cost, f"{axis}{_tag(page, caption.holder).xpath}[{test}]", None)
+            yield from _from_caption(page, ref, caption, start, test, many)
+
+
+def _by_link_text(page: PageTree, ref: TextRef, axis: str) -> Iterator[Path]:
+    if 0 < page.last[ref.node] - page.first[ref.node] <= _MOST_LINK_TEXTS:
+        ending = next(_endings(page, ref))
         for cost, test in _caption_tests(page.whole(ref.node).text):
-            yield Path(3 + cost, f"{anywhere}{_tag(page, ref.node).xpath}[{test}]{ending.xpath}", None)
-    for back in range(1, min(ref.at, 3) + 1):
+            yield Path(3 + cost, f"{axis}{_tag(page, ref.node).xpath}[{test}]{ending.xpath}", None)
+
+
+def _captions_before(page: PageTree, ref: TextRef, head: int, values: Container[int]) -> Iterator[_Caption]:
+    for back in range(1, min(ref.at, _FARTHEST_CAPTION) + 1):
         text = page.texts[ref.at - back]
-        if text.at in values:
+        if text.at in values or page.distance(ref.node, text.node) > _MOST_STEPS_TO_CAPTION:
             continue
         common = page.common_ancestor(ref.node, text.node)
-        if (head and not page.holds(head, common)) or page.distance(ref.node, text.node) > 8:
-            continue
-        base = (0.7 if looks_like_label(page, text) else 3.1) + 0.5 * (back - 1)
-        chain, caption_chain = _chain(page, common, ref.node), _chain(page, common, text.node)
-        holder = caption_chain[0] if caption_chain else common
-        if page.first[holder] != text.at or (caption_chain and len(page.whole(holder).text) > 40):
-            continue
-        base += 3 * any(map(str.isdigit, text.text))
-        # A caption whose element also holds a value belongs to that value.
-        if caption_chain and re.search(r"[:：]\s*\S", page.whole(holder).text):
-            base += 3
-        caption = page.whole(holder).text if caption_chain else text.text
-        for cost, test in _caption_tests(_before_any(caption, shown)):
-            if cost == _EXACT and _before_any(caption, shown) != caption:
-                test = f"starts-with(normalize-space(), {quoted(_before_any(caption, shown))})"
-            test = test if caption_chain else f"text()[{test}]"
-            axis = "self::" if holder == head else anywhere
-            start = Path(base + cost, f"{axis}{_tag(page, holder).xpath}[{test}]", None)
-            starts = [start]
-            if not caption_chain and not chain:
-                continue
-            if not chain:
-                yield Path(start.cost, start.xpath + "/following-sibling::text()[normalize-space()][1]", None)
-                yield Path(start.cost + 0.4, start.xpath + ("/.." if ref.accessor == OWN else "/../text()"), None)
-                continue
-            if caption_chain:
-                sibling = f"{start.xpath}/following-sibling::{_tag(page, chain[0]).xpath}"
-                starts = [Path(start.cost + 0.1 * many, sibling + "[1]", None)]
-                if many:
-                    starts.append(Path(start.cost, sibling, None))
-                    if len(chain) == 1:
-                        for step in _steps(page, chain[0], "")[:3]:
-                            xpath = f"{start.xpath}/following-sibling::{step.xpath}"
-                            starts.append(Path(start.cost + step.cost / 4, xpath, None))
-                    nearest = f"[preceding-sibling::{_tag(page, holder).xpath}[1][{test}]]"
-                    starts.append(Path(start.cost + 0.8, sibling + nearest, None))
-            rest = chain[1:] if caption_chain else chain
-            for origin in starts:
-                for path in _descents(page, origin, rest, _steps(page, ref.node, ""), many) if rest else [origin]:
-                    for end in _endings(page, ref):
-                        yield Path(origin.cost + (path.cost - origin.cost) / 2 + end.cost, path.xpath + end.xpath, None)
+        is_in_record = not head or page.holds(head, common)
+        if is_in_record and (caption := _as_caption(page, text, common, back - 1)):
+            yield caption
+
+
+def _as_caption(page: PageTree, text: TextRef, common: int, texts_between: int) -> _Caption | None:
+    holder = next(iter(_chain(page, common, text.node)), common)
+    if page.first[holder] != text.at:
+        return None
+    cost = (0.7 if looks_like_label(page, text) else 3.1) + 0.5 * texts_between
+    cost += 3 * any(map(str.isdigit, text.text))
+    if holder == common:
+        return _Caption(cost, text.text, holder, common)
+    whole = page.whole(holder).text
+    if len(whole) > _LONGEST_CAPTION:
+        return None
+    if re.search(r"[:：]\s*\S", whole):  # a caption whose element also holds a value belongs to that value
+        cost += 3
+    return _Caption(cost, whole, holder, common)
+
+
+def _tests_for_caption(caption: _Caption, shown: Collection[str]) -> Iterator[tuple[float, str]]:
+    """Tests that a caption's holder passes, with their costs. None quotes any of the values that are `shown`."""
+    lead = _before_any(caption.text, shown)
+    for cost, test in _caption_tests(lead):
+        if cost == _EXACT and lead != caption.text:
+            test = f"starts-with(normalize-space(), {quoted(lead)})"
+        yield cost, test if caption.has_own_element else f"text()[{test}]"
+
+
+def _from_caption(
+    page: PageTree, ref: TextRef, caption: _Caption, start: Path, test: str, many: bool
+) -> Iterator[Path]:
+    """The ways on to a value from `start`, which selects the caption's holder by `test`."""
+    chain = _chain(page, caption.common, ref.node)
+    if not caption.has_own_element:
+        if chain:
+            yield from _on_to_value(page, ref, start, chain, many)
+    elif chain:
+        for origin in _siblings_after(page, start, chain, f"{_tag(page, caption.holder).xpath}[1][{test}]", many):
+            yield from _on_to_value(page, ref, origin, chain[1:], many)
+    else:  # the value is loose text after the caption's element
+        yield Path(start.cost, start.xpath + "/following-sibling::text()[normalize-space()][1]", None)
+        yield Path(start.cost + 0.4, start.xpath + ("/.." if ref.accessor == OWN else "/../text()"), None)
+
+
+def _siblings_after(page: PageTree, start: Path, chain: list[int], nearest_caption: str, many: bool) -> Iterator[Path]:
+    """Ways from a caption to the top of `chain`, which is a later sibling of it."""
+    onward = f"{start.xpath}/following-sibling::"
+    siblings = onward + _tag(page, chain[0]).xpath
+    yield Path(start.cost + 0.1 * many, siblings + "[1]", None)
+    if not many:
+        return
+    yield Path(start.cost, siblings, None)
+    if len(chain) == 1:
+        for step in _steps(page, chain[0], "")[:_BEST_STEPS]:
+            yield Path(start.cost + step.cost / 4, onward + step.xpath, None)
+    yield Path(start.cost + 0.8, f"{siblings}[preceding-sibling::{nearest_caption}]", None)
+
+
+def _on_to_value(page: PageTree, ref: TextRef, origin: Path, chain: list[int], many: bool) -> Iterator[Path]:
+    """The steps after a caption count half, as the caption already says which value is meant."""
+    for path in _descents(page, origin, chain, _steps(page, ref.node, ""), many) if chain else [origin]:
+        for ending in _endings(page, ref):
+            yield Path(origin.cost + (path.cost - origin.cost) / 2 + ending.cost, path.xpath + ending.xpath, None)
 
 
 def _before_any(caption: str, shown: Collection[str]) -> str:
@@ -292,7 +417,7 @@ def _before_any(caption: str, shown: Collection[str]) -> str:
 
 
 def _caption_tests(text: str) -> Iterator[tuple[float, str]]:
-    if len(text) > 40 or not text.isprintable() or not any(map(str.isalpha, text)):
+    if len(text) > _LONGEST_CAPTION or not text.isprintable() or not any(map(str.isalpha, text)):
         return
     # A caption changes with the number of its values: 'Author:', 'Authors:'.
     stem = re.split(r"s?\s*[:：]|\s*\(|\s\d", text)[0]

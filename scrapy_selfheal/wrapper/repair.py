@@ -32,7 +32,7 @@ class Repair(Struct, frozen=True, omit_defaults=True, tag_field="format", tag=2)
 
     @classmethod
     def of(cls, samples: Sequence[Sample], wrapper: Wrapper | None = None) -> Repair:
-        """With all that was done to these healed pages. `wrapper` has been induced from them."""
+        """A repair with all that was done to these healed pages. `wrapper` has been induced from them."""
         renamings = [sample.labels.renaming for sample in samples if sample.labels.renaming is not None]
         renaming = Renaming.of_all(renamings) if renamings else None
         if wrapper:
@@ -43,7 +43,7 @@ class Repair(Struct, frozen=True, omit_defaults=True, tag_field="format", tag=2)
 
     @property
     def field_names(self) -> list[str]:
-        """Those that it finds. In JSON, they are the old paths."""
+        """The names of the fields that it finds. In JSON, they are the old paths."""
         if self.moves:
             return [title_of(move.old) for move in self.moves.fields]
         return self.wrapper.field_names if self.wrapper else []

@@ -42,6 +42,8 @@ def with_descendant_axis(xpath: str) -> str:
 
 
 class Rule(Struct, frozen=True, omit_defaults=True):
+    """A selector, and how to take values from what it selects."""
+
     xpath: str
     css: str = ""  # the same selector, where CSS can say it
     own: bool = False  # read an element's own text, without that of its children

@@ -12,8 +12,8 @@ import msgspec
 
 from ..data.documents import PageData
 from ..data.model import Moves
-from ..labelling.hints import needed_code, needed_context
 from ..labelling.label import Example, LabelledPage
+from ..labelling.needed import needed_code, needed_context
 from ..page.fingerprints import resemblance, skeleton_of
 from ..page.renaming import Renaming
 from ..page.text import DIGITS, digest, shape
@@ -24,6 +24,9 @@ from ..values.fields import Cell, Row
 from ..values.packing import Item, pack_item, unpack_item
 
 MOST_SAMPLES = 10
+_LONGEST_COUNT = 10  # characters of a packed flag or small number
+_LONGEST_FIGURE = 20  # characters
+_SHAPED_ITEMS = 3  # of one page, whose figures are looked at
 
 
 class Place(msgspec.Struct, array_like=True, frozen=True):
@@ -39,11 +42,11 @@ class SampleLabels(msgspec.Struct, omit_defaults=True):
     url: str
     items: list[dict[str, Any]] = []  # packed
     context: dict[str, Any] = {}  # packed
-    stated: list[str] = []
+    stated: list[str] = []  # packed literals of the spider's code; the first release's 'hint:' entries match nothing
     heads: list[int] = []
     places: list[dict[str, list[Place]]] = []
     renaming: Renaming | None = None  # that the page was restored with
-    moves: Moves | None = None  # the same for its JSON
+    moves: Moves | None = None  # that its JSON was restored with
     is_markup: bool = True
     corrected: list[str] = []  # fields whose values the real page does not have in these places
     outputs: dict[str, int] = {}  # of an old layout's page: how many of each the callback gave; `items` are the first's
@@ -105,7 +108,9 @@ class Sample:
     def identity(self) -> int:
         """Pages that show the same values teach the same."""
         texts = [[place.text for place in places] for row in self.labels.places for places in row.values()]
-        items = [{k: v for k, v in item.items() if v != "str:" + self.labels.url} for item in self.labels.items]
+        items = [
+            {key: held for key, held in item.items() if held != "str:" + self.labels.url} for item in self.labels.items
+        ]
         return digest(msgspec.json.encode([items, texts] if items or texts else self.labels.url).decode())
 
     @property
@@ -154,12 +159,25 @@ def most_telling(samples: Sequence[Sample]) -> list[Sample]:
     """At most MOST_SAMPLES, oldest first. Those that show something no other does stay longest."""
     kept = list({sample.identity: sample for sample in samples}.values())
     while len(kept) > MOST_SAMPLES:
-        traits = [(_filled(sample), _traits(sample)) for sample in kept]
-        counts = Counter(trait for kinds in traits for own in kinds for trait in own)
-        # The last page without a field is all that shows it to be optional, however rare the others' values are.
-        rarity = [[sum(counts[trait] == 1 for trait in own) for own in kinds] for kinds in traits[:-1]]
+        rarity = _rarity(kept)[:-1]  # the newest stays
         del kept[rarity.index(min(rarity))]
     return kept
+
+
+def _rarity(samples: list[Sample]) -> list[tuple[int, int]]:
+    """For each sample, how many sets of fields and how many kinds of value it alone has.
+
+    The last page without a field is all that shows it to be optional, so that counts before any value.
+    """
+    fields = _alone_counts(list(map(_filled, samples)))
+    kinds = _alone_counts([_small_values(sample) | _figure_shapes(sample) for sample in samples])
+    return list(zip(fields, kinds, strict=True))
+
+
+def _alone_counts(sets: list[set[object]]) -> list[int]:
+    """For each set, how many of its members no other has."""
+    counts = Counter(member for members in sets for member in members)
+    return [sum(counts[member] == 1 for member in members) for members in sets]
 
 
 def _filled(sample: Sample) -> set[object]:
@@ -168,15 +186,14 @@ def _filled(sample: Sample) -> set[object]:
     return {*items, *(tuple(name for name, found in row.items() if found) for row in sample.labels.places)}
 
 
-def _traits(sample: Sample) -> set[object]:
-    few = {
-        (key, value)
-        for item in sample.labels.items
-        for key, value in item.items()
-        if str(value)[:4] in ("bool", "int:") and len(value) < 11
-    }
-    figures = (
-        (key, value[4:]) for item in sample.labels.items[:3] for key, value in item.items() if str(value)[:4] == "str:"
-    )
-    forms = {(key, shape(text)) for key, text in figures if len(text) < 20 and DIGITS.search(text)}
-    return {*few, *forms}
+def _small_values(sample: Sample) -> set[object]:
+    """The flags and counts of its items, each with its key."""
+    pairs = (pair for item in sample.labels.items for pair in item.items())
+    return {(key, value) for key, value in pairs if str(value)[:4] in ("bool", "int:") and len(value) <= _LONGEST_COUNT}
+
+
+def _figure_shapes(sample: Sample) -> set[object]:
+    """The shapes of its first items' short texts with digits, each with its key."""
+    pairs = (pair for item in sample.labels.items[:_SHAPED_ITEMS] for pair in item.items())
+    texts = ((key, value[4:]) for key, value in pairs if str(value)[:4] == "str:")
+    return {(key, shape(text)) for key, text in texts if len(text) < _LONGEST_FIGURE and DIGITS.search(text)}

@@ -14,6 +14,7 @@ from ..page.text import as_label
 from ..page.tree import PageTree, TextRef
 
 _LONGEST = 10  # tokens in a rule
+_LONGEST_CAPTION = 40  # characters; a rule sees only the first of a longer string
 _PLAIN = 5  # how far tag names alone may reach before a rule uses classes and captions
 
 
@@ -85,7 +86,7 @@ class Stream:
 
     @staticmethod
     def _words(ref: TextRef) -> str:
-        return ref.text[:1] if len(ref.text) > 40 else as_label(ref.text)
+        return ref.text[:1] if len(ref.text) > _LONGEST_CAPTION else as_label(ref.text)
 
 
 class ScanRules(Struct, frozen=True, omit_defaults=True):

@@ -22,6 +22,7 @@ from .rules import Rule, with_parsel_classes
 from .samples import Sample
 
 RECORDS = "(records)"
+_CHECKED_RECORDS = 200  # of one page
 _ENDS_IN_STRING = re.compile(r"(/@[^/]+|text\(\)(\[[^/]*\])*)$")
 
 
@@ -67,7 +68,7 @@ def suggest(wrapper: Wrapper, samples: Sequence[Sample]) -> dict[str, Suggestion
     suggestions = {}
     if wrapper.records:
         for kind, query in _queries([wrapper.records]):
-            if all(_selects_records(kind, query, s.page.root, wrapper) for s in samples):
+            if all(_selects_records(kind, query, sample.page.root, wrapper) for sample in samples):
                 suggestions[RECORDS] = Suggestion(kind, query, many=True)
                 break
         else:
@@ -101,25 +102,32 @@ def _selects_records(kind: str, query: str, root: Element, wrapper: Wrapper) -> 
 
 def _forms(model: FieldModel) -> Iterator[Suggestion]:
     """The selectors that may read a field, the shortest first."""
-    many, html = model.field.many, model.field.conversion.kind.endswith("html")
+    is_html = model.field.conversion.kind.endswith("html")
     for rules in ([model.rules[0]], model.rules, *([rule] for rule in model.rules[1:])):
-        texts = [r if html or _ENDS_IN_STRING.search(r.xpath) else _own_text(r) for r in rules]
-        filled = [Rule(rule.xpath + "[normalize-space()]") for rule in texts]
+        texts = [rule if is_html or _ENDS_IN_STRING.search(rule.xpath) else _own_text(rule) for rule in rules]
         for pattern in dict.fromkeys(rule.cut for rule in rules):
-            for kind, query in _queries(texts):
-                yield Suggestion(kind, query, pattern, many)
-            for kind, query in _queries(rules):
-                yield Suggestion(kind, query, pattern, many, whole=True)
-            for kind, query in _queries(filled):
-                yield Suggestion(kind, query, pattern, many)
-                yield Suggestion(kind, query, pattern.replace("^", r"^\s*", 1) if pattern[:1] == "^" else pattern, many)
-            for kind, query in _queries([Rule(rule.xpath + "[normalize-space()]") for rule in rules]):
-                yield Suggestion(kind, query, pattern, many, whole=True)
-            if not many and len(rules) == 1:
-                parts = ", ".join(f"({texts[0].xpath})[{n}]" for n in (1, 2, 3))
-                for text in (filled[0].xpath, f"concat({parts})"):
-                    for kind, query in _queries([Rule(f"normalize-space({text})")]):
-                        yield Suggestion(kind, query, pattern)
+            yield from _forms_with_pattern(rules, texts, pattern, model.field.many)
+
+
+def _forms_with_pattern(rules: list[Rule], texts: list[Rule], pattern: str, many: bool) -> Iterator[Suggestion]:
+    """`texts` are the rules again, made to select text nodes in place of elements."""
+    for kind, query in _queries(texts):
+        yield Suggestion(kind, query, pattern, many)
+    for kind, query in _queries(rules):
+        yield Suggestion(kind, query, pattern, many, whole=True)
+    filled_texts = _without_blanks(texts)
+    yield Suggestion("xpath", filled_texts, pattern, many)
+    if pattern.startswith("^"):  # a text node keeps the white space that it starts with
+        yield Suggestion("xpath", filled_texts, r"^\s*" + pattern[1:], many)
+    yield Suggestion("xpath", _without_blanks(rules), pattern, many, whole=True)
+    if not many and len(rules) == 1:
+        parts = ", ".join(f"({texts[0].xpath})[{n}]" for n in (1, 2, 3))
+        yield Suggestion("xpath", f"normalize-space({filled_texts})", pattern)
+        yield Suggestion("xpath", with_parsel_classes(f"normalize-space(concat({parts}))"), pattern)
+
+
+def _without_blanks(rules: Sequence[Rule]) -> str:
+    return with_parsel_classes(" | ".join(f"{rule.xpath}[normalize-space()]" for rule in rules))
 
 
 def _own_text(rule: Rule) -> Rule:
@@ -130,7 +138,7 @@ def _reproduces(suggestion: Suggestion, model: FieldModel, pages: list[Extractio
     html = model.field.conversion.kind.endswith("html")
     try:
         for extraction in pages:
-            for head, row in list(zip(extraction.heads, extraction.rows, strict=True))[:200]:
+            for head, row in list(zip(extraction.heads, extraction.rows, strict=True))[:_CHECKED_RECORDS]:
                 texts = suggestion.select(Selector(root=head))
                 if html:
                     texts = ["".join(text_nodes(Selector(text=text).root)) for text in texts]

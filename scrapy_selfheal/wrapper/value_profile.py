@@ -20,7 +20,11 @@ from ..values.parsing import holds_date, read_number
 
 _MOST_VALUES = 150
 _MOST_COMPARED = 40  # values that are enough to compare columns by
-_LONGEST = 300
+_TRIED = 30  # values that are enough to tell their variety or their size
+_LONGEST, _LONGEST_KEPT = 300, 2000  # characters of a value that are measured, and that are stored
+_LEAST_REGULAR = 5  # values, from which they may have fixed shapes
+_STRAY = 0.03  # the share of such values that may have a shape of their own
+_NEARLY_ALL = 0.9
 CURRENCY = "¤"
 _UNITS = re.compile(r"[^\W\d_]{2,}|[%/★]")
 _URL = re.compile(r"(?:https?:)?//\S|[./#?]\S*[/.=\w]\S*$|[^\s/]+/\S+$|\S+\.\w{2,4}$")
@@ -99,11 +103,6 @@ class ValueStats:
         return sqrt(fsum(map(mul, self.grams.values(), self.grams.values())))
 
     @cached_property
-    def edges(self) -> frozenset[str]:
-        """The characters that values open or close with."""
-        return frozenset(char for value in self.values[:40] for char in (value[0], value[-1]))
-
-    @cached_property
     def regularity(self) -> float:
         """The chance that the next value has a shape seen before."""
         once = sum(count == 1 for count in self.shapes.values())
@@ -121,7 +120,7 @@ class ValueStats:
     @cached_property
     def magnitudes(self) -> list[float]:
         """The sizes of the numbers, on a log scale and in order; none unless most values are numbers."""
-        tried = spread(self.values, 30)
+        tried = spread(self.values, _TRIED)
         numbers = sorted(abs(n) for value in tried if len(value) < 40 and (n := read_number(value)) is not None)
         return [log1p(min(float(number), 1e15)) for number in numbers] if len(numbers) * 2 > len(tried) else []
 
@@ -131,12 +130,10 @@ class ValueStats:
 
     @cached_property
     def usual_words(self) -> list[str]:
-        """Those that nearly every value has."""
-        return (
-            [word for word, share in self.words.items() if share > 0.9 and word[1:]]
-            if len(set(self.values)) > 2
-            else []
-        )
+        """The words that nearly every value has."""
+        if len(set(self.values)) <= 2:
+            return []
+        return [word for word, share in self.words.items() if share > _NEARLY_ALL and word[1:]]
 
 
 @lru_cache(maxsize=4096)
@@ -166,6 +163,15 @@ def _shares(sets: list[frozenset[str]]) -> dict[str, float]:
 _stats = lru_cache(maxsize=64)(ValueStats)  # what was taught and a layout's own form are mostly the same values
 
 
+class _Bounds(NamedTuple):
+    """What a value must be like, so as not to be odd."""
+
+    shortest: float
+    longest: float
+    shapes: frozenset[str]  # empty unless the values are figures of a few fixed shapes
+    needed: list[re.Pattern[str]]  # a digit, a letter or both, if every value has one
+
+
 class ValueProfile(Struct, frozen=True, dict=True):
     values: list[str]  # an even sample, repeats included
     records: int
@@ -179,8 +185,8 @@ class ValueProfile(Struct, frozen=True, dict=True):
         values = [text for texts in columns for text in texts]
         filled = sum(map(bool, columns))
         count = min(len(values), _MOST_VALUES)
-        sample = [values[n * len(values) // count][:2000] for n in range(count)]
-        tried = sample[:: max(count // 30, 1)]
+        sample = [values[n * len(values) // count][:_LONGEST_KEPT] for n in range(count)]
+        tried = sample[:: max(count // _TRIED, 1)]
         variety = len(set(tried)) / (len(tried) or 1)
         return cls(sample, len(columns), filled / (len(columns) or 1), len(values) / (filled or 1), variety)
 
@@ -193,18 +199,22 @@ class ValueProfile(Struct, frozen=True, dict=True):
         return frozenset(value.lower() for value in self.values)
 
     @cached_property
-    def _bounds(self) -> tuple[frozenset[str], bool, float, float, bool, bool]:
-        shapes = Counter(map(shape, self.values))
-        regular = len(self.values) >= 5 and sum(count == 1 for count in shapes.values()) <= 0.03 * len(self.values)
+    def _bounds(self) -> _Bounds:
+        shapes, count = Counter(map(shape, self.values)), len(self.values)
+        is_regular = count >= _LEAST_REGULAR and sum(times == 1 for times in shapes.values()) <= _STRAY * count
         lengths = list(map(len, self.values))
-        always = [all(map(pattern.search, self.values)) for pattern in (_DIGIT, _LETTER)]
-        return frozenset(shapes), regular and "0" in "".join(shapes), min(lengths) / 4, max(lengths) * 5, *always  # type: ignore[return-value]
+        return _Bounds(
+            shortest=min(lengths) / 4,
+            longest=max(lengths) * 5 + 10,
+            shapes=frozenset(shapes if is_regular and "0" in "".join(shapes) else ()),
+            needed=[pattern for pattern in (_DIGIT, _LETTER) if all(map(pattern.search, self.values))],
+        )
 
     def is_odd(self, text: str) -> bool:
         """A quick test: is the text unlike every value seen?"""
-        shapes, regular, shortest, longest, digits, letters = self._bounds
-        if not shortest <= len(text) <= longest + 10:
+        shortest, longest, shapes, needed = self._bounds
+        if not shortest <= len(text) <= longest:
             return True
-        if regular:
+        if shapes:
             return shape(text) not in shapes
-        return (digits and not _DIGIT.search(text)) or (letters and not _LETTER.search(text))
+        return not all(pattern.search(text) for pattern in needed)

@@ -5,28 +5,27 @@ from decimal import Decimal
 
 import pytest
 
-from scrapy_selfheal.labelling.hints import Hint
 from scrapy_selfheal.labelling.label import Example, label
 from scrapy_selfheal.page.tree import PageTree, parse
+from scrapy_selfheal.values.conversions import Conversion
 from scrapy_selfheal.values.fields import Cell
 from scrapy_selfheal.values.patterns import cut
-from tests.learning import packed_hint
 
 NAMES = ("Alder", "Birch", "Cedar", "Damson", "Elm", "Fir", "Gorse", "Hazel", "Ivy", "Juniper")
 
 
-def learn(pairs, hint=None):
+def learn(pairs):
     """The field and its cut, from a list page with these texts and values."""
     named = list(zip(NAMES, pairs, strict=False))
     rows = "".join(f"<li><b>{name}</b><div>{text}</div></li>" for name, (text, _) in named)
     items = [{"name": name, "it": value} for name, (_, value) in named]
     page = PageTree(parse(f"<ul>{rows}</ul>"), "http://shop.test/trees/")
-    found = label([Example(page, items, stated=[packed_hint(hint)] if hint else [])])
+    found = label([Example(page, items)])
     return found.fields[1], found.cuts.get("it", [""])[0]
 
 
-def converted(pairs, text, hint=None):
-    field, pattern = learn(pairs, hint)
+def converted(pairs, text):
+    field, pattern = learn(pairs)
     assert field.source == "page"
     values = field.convert([Cell(part, text, pattern) for part in cut(pattern, text, field.many)], "")
     return values if field.path[-1] == "[]" else next(iter(values), None)
@@ -71,23 +70,16 @@ def test_times_keep_the_spiders_zone_and_are_not_made_up():
     assert converted(pairs, "May 4, 2022") is None
 
 
-def test_a_date_that_the_spider_parses_keeps_its_format_though_the_page_had_the_same():
+def test_a_date_that_the_spider_gives_as_the_page_has_it_is_a_text():
     pairs = [("2021-05-03", "2021-05-03"), ("2020-06-14", "2020-06-14")]
-    assert converted(pairs, "1 Feb 2019", Hint("it", uses=("date",))) == "2019-02-01"
     assert converted(pairs, "1 Feb 2019") == "1 Feb 2019"
 
 
-def test_the_spiders_own_format_reads_unusual_dates():
-    months, hint = (
-        [("May 2021", date(2021, 5, 1)), ("June 2020", date(2020, 6, 1))],
-        Hint("it", date_formats=("%B %Y",)),
-    )
-    assert converted(months, "March 2019", hint) == converted(months, "12 March 2019", hint) == date(2019, 3, 1)
-    days, hint = (
-        [("Due: 03-May-21", "2021-05-03"), ("Due: 14-Jun-20", "2020-06-14")],
-        Hint("it", date_formats=("%d-%b-%y",)),
-    )
-    assert converted(days, "Due: 01-Feb-19", hint) == "2019-02-01"
+def test_the_format_in_a_wrapper_of_the_first_release_reads_unusual_dates():
+    months = Conversion("date", "date", written="%B %Y")
+    assert {months.apply(None, text, True, "") for text in ("March 2019", "12 March 2019")} == {date(2019, 3, 1)}
+    days = Conversion("date", format="%Y-%m-%d", written="%d-%b-%y")
+    assert days.apply(None, "01-Feb-19", True, "") == "2019-02-01"
 
 
 def test_a_column_shows_what_its_doubtful_numbers_and_dates_mean():
@@ -120,11 +112,6 @@ def test_a_phrase_is_looked_up_only_as_a_whole(text, value):
 )
 def test_a_class_is_looked_up_only_as_a_whole(classes, value):
     assert converted([('<i class="s low"></i>', 1), ('<i class="s high"></i>', 2)] * 4, classes) == value
-
-
-def test_the_codes_own_table_knows_keys_that_the_pages_did_not_show():
-    hint = Hint("it", tables=((("low", "int:1"), ("high", "int:2"), ("top", "int:3")),))
-    assert converted([('<i class="s low"></i>', 1)] * 2, "s top", hint) == 3
 
 
 @pytest.mark.parametrize(

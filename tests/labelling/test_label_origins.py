@@ -2,13 +2,12 @@
 
 import pytest
 
-from scrapy_selfheal.labelling.hints import Hint, needed_code, needed_context
 from scrapy_selfheal.labelling.label import Example, label
+from scrapy_selfheal.labelling.needed import needed_code, needed_context
 from scrapy_selfheal.page.tree import PageTree, parse
 from scrapy_selfheal.wrapper.extract import extract
 from scrapy_selfheal.wrapper.induce import induce
 from scrapy_selfheal.wrapper.items import convert_rows, make_items
-from tests.learning import packed_hint
 
 
 def origin_of(cases, stated=()):
@@ -59,12 +58,11 @@ def test_one_number_that_equals_an_argument_of_another_name_is_chance():
 @pytest.mark.parametrize(
     ("stated", "origin"),
     [
-        ([packed_hint(Hint("it", fixed=("str:new",)))], "constant"),
-        (["str:new", packed_hint(Hint("it", uses=("computed",)))], "unknown"),
         (["str:new"], "constant"),
         ([], "unknown"),
+        (["str:new", 'hint:{"key":"it","uses":["computed"]}'], "constant"),
     ],
-    ids=["assigned", "computed", "spelt out, no source", "only steady"],
+    ids=["spelt out", "only steady", "a hint of the first release is ignored"],
 )
 def test_a_steady_value_is_a_constant_only_if_the_code_says_so(stated, origin):
     assert origin_of([({}, "new")] * 3, stated).source == origin
@@ -77,9 +75,9 @@ def test_a_sample_keeps_only_what_its_items_show_of_the_request_and_the_code():
     assert needed_code(items, "<p>", ["str:shop", "str:hunter2"]) == ["str:shop"]
 
 
-def remade(pages, html, stated=()):
+def remade(pages, html):
     """The item that a wrapper learned from some pages makes of another."""
-    examples = [Example(PageTree(parse(body), "http://shop.test/"), [item], stated=stated) for body, item in pages]
+    examples = [Example(PageTree(parse(body), "http://shop.test/"), [item]) for body, item in pages]
     wrapper = induce(label(examples))
     (values,) = convert_rows(wrapper, extract(wrapper, parse(html)).rows, "")
     return next(make_items(wrapper, [values], {}, {}))
@@ -97,12 +95,6 @@ FULL = (
 def test_absence_takes_the_spiders_form(blanks):
     bare = [(f"<h1>{name}</h1>", {"name": name, **blanks}) for name in ("Jug", "Pot")]
     assert remade([FULL, *bare], "<h1>Pan</h1>") == {"name": "Pan", **blanks}
-
-
-@pytest.mark.parametrize(("absent", "rest"), [("str:", {"note": ""}), ("str:n/a", {"note": "n/a"}), ("omitted", {})])
-def test_a_default_that_no_page_called_for_comes_from_the_code(absent, rest):
-    item = remade([FULL], "<h1>Pan</h1>", [packed_hint(Hint("note", absent=absent))])
-    assert item == {"name": "Pan", "tags": [], **rest}
 
 
 def test_keys_keep_their_order_though_the_first_item_lacks_one():
@@ -124,13 +116,3 @@ def test_a_member_of_a_list_never_takes_its_neighbours_value(members):
     pages = [offers("Mug", ("Ann", 30), ("Bob", None), ("Cy", 45)), offers("Jug", ("Bob", 12), ("Cy", 14))]
     html, item = offers("Pan", *members)
     assert remade(pages, html) == item
-
-
-def test_a_table_of_details_has_only_the_rows_of_its_page():
-    def details(name, **rows):
-        cells = "".join(f"<tr><th>{key}</th><td>{value}</td></tr>" for key, value in rows.items())
-        return f"<h1>{name}</h1><table>{cells}</table>", {"name": name, "details": rows}
-
-    pages = [details("Mug", Colour="red", Size="tall", Make="Hob"), details("Jug", Size="wide", Make="Kiln")]
-    for html, item in (details("Pan", Colour="grey", Size="flat"), details("Pot")):
-        assert remade(pages, html, [packed_hint(Hint("name"))]) == item

@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec._utils import get_class_annotations
 
 from scrapy_selfheal import Extractor
-from scrapy_selfheal.labelling.hints import hints_in
 from scrapy_selfheal.recovery.scoring import shipped
 from scrapy_selfheal.restore.plan import Plan
 from scrapy_selfheal.store import StoreCorrupt, open_store
@@ -31,7 +30,7 @@ def read(turn):
     except StoreCorrupt:
         pass
     Extractor.load(sys.argv[2])
-    return len(type_stores), bool(samples), sorted(shipped()), list(hints_in(['hint:{"key": "price"}']))
+    return len(type_stores), bool(samples), sorted(shipped())
 
 described, store = [], open_store(sys.argv[1])
 threading.setprofile(hold_up)
@@ -42,4 +41,4 @@ with ThreadPoolExecutor(4) as pool:
 
 def test_threads_that_read_at_once_find_every_decoder_built(python):
     done = python("-c", SCRIPT, TESTS / "store/released/format-1", TESTS / "api/released/format-1/list.json")
-    assert (done.returncode, done.stdout) == (0, "(2, True, ['list', 'single'], ['price']) []\n"), done.stderr
+    assert (done.returncode, done.stdout) == (0, "(2, True, ['list', 'single']) []\n"), done.stderr
