@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import logging
-from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
+
+from cachetools import LRUCache
 
 from ..learning.budget import Budget
 from ..page.text import digest
@@ -16,6 +17,7 @@ from .responses import Name
 from .slow_work import SlowWork, Stopped
 from .traffic import Traffic
 
+_SLACK = 10  # the store may grow by one part in so many before it is cut again
 _OVER_BUDGET = (
     "There are more new page types than the budget for learning allows, so some are not watched. Those that come back "
     "go first in later crawls. Raise SELFHEAL_LEARNING_CPU_SHARE to learn more of them now."
@@ -28,7 +30,7 @@ class Admission:
         self._reporter, self._work = reporter, work
         self._known: frozenset[str] = frozenset()  # the store's keys at the start
         self._keys: set[str] = set()  # with those that were added and dropped since
-        self._passed_over: Counter[int] = Counter()  # pages, by the digest of a name
+        self._passed_over: LRUCache[int, int] = LRUCache(MOST_PASSED_OVER)  # pages, by the digest of a name
         self._passed_over_before: frozenset[int] = frozenset()
         self._left = 0  # page types, after the store was last cut
         self._is_dropping = False
@@ -44,20 +46,19 @@ class Admission:
         return keys
 
     def admits(self, name: Name, traffic: Traffic) -> bool:
-        """Ask once for each page."""
+        """Whether a page type that is not in memory is watched. Ask once for each page."""
         short = digest("\0".join(name))
         self._budget.is_broad = traffic.is_broad
         if short not in self._passed_over and self._is_known(name, traffic.moved_from.get(name[2], "")):
             return True
-        if self._budget.takes_page_type(self._passed_over[short] + 1, short in self._passed_over_before):
+        pages = self._passed_over.get(short, 0) + 1
+        if self._budget.takes_page_type(pages, short in self._passed_over_before):
             self._keys.add(key_for(*name))
             self._passed_over.pop(short, None)
             return True
-        if len(self._passed_over) >= MOST_PASSED_OVER:
-            self._passed_over.clear()
-        self._passed_over[short] += 1
+        self._passed_over[short] = pages
         self._reporter.count("pages/unwatched")
-        self._reporter.count("page_types/unsaved", self._passed_over[short] == 1)
+        self._reporter.count("page_types/unsaved", pages == 1)
         self._reporter.once("budget", logging.INFO, _OVER_BUDGET)
         return False
 
@@ -66,9 +67,10 @@ class Admission:
         return key_for(*name) in self._keys or any(key_for(*name[:2], site) in self._known for site in others)
 
     async def keep_within_bound(self, in_use: Iterable[Name]) -> None:
-        # Where too many page types have to stay, the store is not read again for each new one.
+        """Delete page types from the store if it holds too many."""
         most = self._most_stored
-        limit = most if self._work.is_closing else max(most, self._left + most // 10)
+        # Where too many page types have to stay, the store is not read again for each new one.
+        limit = most if self._work.is_closing else max(most, self._left + most // _SLACK)
         if len(self._keys) > limit and not self._is_dropping and not self._work.is_stopping:
             self._is_dropping = True
             spared = {key_for(*name) for name in in_use}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from inspect import getsource, unwrap
@@ -14,6 +14,7 @@ from typing import Any
 from scrapy import Request, Spider
 
 from .compat import compiled_rules
+from .function_words import closure_values
 
 _CHOOSE_THE_CALLBACK = frozenset({"rule", "selfheal_page_type"})  # meta keys that Scrapy and the add-on read
 _LOOKUPS = frozenset({"get", "pop", "setdefault"})
@@ -44,13 +45,18 @@ def inputs_of(request: Request, spider: Spider) -> Inputs:
         return Inputs()
     # Objects that the spider has made for itself may be handed the response too.
     helpers: list[Any] = [type(value) for value in vars(spider).values()]
-    if rules := compiled_rules(spider):
-        hooks = [hook for rule in rules for hook in (rule.callback, rule.process_request)]
-        hooks += [getattr(spider, name, None) for name in ("parse_start_url", "process_results")]
-        helpers += [function for function in map(_function_behind, hooks) if isinstance(function, FunctionType)]
+    if compiled_rules(spider):
+        helpers += _hooks_of_rules(spider)
     elif _package(callback) in _NOT_THE_PROJECT:  # as in a feed's spider, where Scrapy's callback calls the project's
         return Inputs()
     return _inputs(callback, frozenset(helpers), type(spider))  # type: ignore[arg-type]
+
+
+def _hooks_of_rules(spider: Spider) -> list[FunctionType]:
+    """The functions to which a CrawlSpider hands its responses."""
+    hooks = [hook for rule in compiled_rules(spider) for hook in (rule.callback, rule.process_request)]
+    hooks += [getattr(spider, name, None) for name in ("parse_start_url", "process_results")]
+    return [function for function in map(_function_behind, hooks) if isinstance(function, FunctionType)]
 
 
 @lru_cache(maxsize=256)
@@ -71,7 +77,7 @@ def _package(code: Any) -> str:
 
 
 def _function_behind(member: Any) -> Any:
-    """Of a method of any kind, a property, or a field of a page object."""
+    """The function of a method of any kind, a property, or a field of a page object."""
     for attribute in ("__func__", "fget", "func", "original_method"):
         if callable(function := getattr(member, attribute, None)):
             return function
@@ -100,34 +106,45 @@ def _reached(starts: list[Any], spider_class: type) -> Iterator[ast.AST]:
         if isinstance(code, type):
             waiting += [*code.__bases__, *map(_function_behind, vars(code).values())]
         else:
-            yield (tree := _tree_of(code))
-            waiting += [callee for value in _named_in(tree, code, bases) for callee in _callees(value)]
+            tree = _tree_of(code)
+            yield tree
+            waiting += _callees_of(tree, code, bases)
 
 
-def _named_in(tree: ast.AST, function: FunctionType, bases: Sequence[type]) -> Iterator[Any]:
-    """What a function's names may stand for, but for the callbacks of its requests: those run on other pages."""
+def _callees_of(tree: ast.AST, function: FunctionType, bases: Sequence[type]) -> list[Any]:
+    """What a function may call, but for the callbacks of its requests: those run on other pages."""
     nodes = list(ast.walk(tree))
-    later = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg in ("callback", "errback")]
-    for cell in function.__closure__ or ():
-        try:
-            yield cell.cell_contents
-        except ValueError:  # not bound yet
-            continue
+    later = _methods_given_as_callbacks(nodes)
+    values = list(closure_values(function))
     for node in nodes:
-        if isinstance(node, ast.Import | ast.ImportFrom):
+        if node not in later:
+            values += _meanings(node, function.__globals__, bases)
+    return [callee for value in values for callee in _callees_in(value)]
+
+
+def _methods_given_as_callbacks(nodes: Sequence[ast.AST]) -> set[ast.AST]:
+    given = (node.value for node in nodes if isinstance(node, ast.keyword) and node.arg in ("callback", "errback"))
+    return {value for value in given if isinstance(value, ast.Attribute)}
+
+
+def _meanings(node: ast.AST, variables: Mapping[str, Any], bases: Sequence[type]) -> list[Any]:
+    """What a name or an attribute may stand for. `variables` are those of its module."""
+    match node:
+        case ast.Import() | ast.ImportFrom():
             raise _Unreadable
-        if isinstance(node, ast.Name) and node.id == "getattr":  # it may pick any method
-            yield from (member for base in bases for member in vars(base).values())
-        elif isinstance(node, ast.Name):
-            yield function.__globals__.get(node.id)
-        elif isinstance(node, ast.Attribute) and node not in later:
-            yield from (vars(base).get(node.attr) for base in bases)
-            holder = function.__globals__.get(node.value.id) if isinstance(node.value, ast.Name) else None
-            if isinstance(holder, ModuleType):
-                yield vars(holder).get(node.attr)
+        case ast.Name(id="getattr"):  # it may pick any method
+            return [member for base in bases for member in vars(base).values()]
+        case ast.Name(id=name):
+            return [variables.get(name)]
+        case ast.Attribute(value=holder, attr=name):
+            members = [vars(base).get(name) for base in bases]
+            if isinstance(holder, ast.Name) and isinstance(module := variables.get(holder.id), ModuleType):
+                members.append(vars(module).get(name))
+            return members
+    return []
 
 
-def _callees(value: Any) -> Iterator[Any]:
+def _callees_in(value: Any) -> Iterator[Any]:
     """A function, the class of an object, or those in a table of them."""
     members = [value]
     if isinstance(value, dict | list | tuple):
@@ -137,7 +154,7 @@ def _callees(value: Any) -> Iterator[Any]:
 
 
 def _parameters_used(callback: FunctionType) -> frozenset[str] | None:
-    """None if it uses its `**kwargs`, or all its variables at once."""
+    """The names that a callback uses. None if it uses its `**kwargs`, or all its variables at once."""
     nodes = list(ast.walk(_tree_of(callback)))
     names = frozenset(node.id for node in nodes if isinstance(node, ast.Name))
     catch_alls = {node.kwarg.arg for node in nodes if isinstance(node, ast.arguments) and node.kwarg}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from types import FunctionType
 from warnings import catch_warnings
@@ -22,20 +22,37 @@ _CLIENTS = frozenset({"requests", "httpx", "urlopen", "treq", "session", "engine
 
 def uses_of(trees: Mapping[FunctionType, ast.AST | None], spider: type) -> Uses:
     functions = [_Function(function, tree, spider) for function, tree in trees.items() if tree]
+    _hand_text_to_helpers(functions)
+    patterns: set[TextPattern] = set()
+    taken_whole: set[tuple[str, ...]] = set()
+    for function in functions:
+        patterns.update(function.patterns())
+        taken_whole.update(place for place in function.places_taken_whole() if set(place) - {MEMBER})
+    return Uses(frozenset(patterns), frozenset(taken_whole), any(function.may_download() for function in functions))
+
+
+def _hand_text_to_helpers(functions: Sequence[_Function]) -> None:
+    """Any parameter of a function that is called with the response's text may hold that."""
     helpers = {_name_of(call.func) for function in functions for call in function.calls_on_the_text()}
     for function in functions:
         if function.name in helpers:
             function.texts.update(function.parameters)
-    return Uses(
-        frozenset(pattern for function in functions for pattern in function.patterns()),
-        frozenset(place for function in functions for place in function.places_taken_whole() if set(place) - {MEMBER}),
-        any(function.may_download() for function in functions),
-    )
 
 
 def _name_of(node: ast.AST) -> str:
-    """Of a variable or an attribute; '' for anything else."""
+    """The name of a variable or an attribute; '' for anything else."""
     return str(getattr(node, "attr", getattr(node, "id", "")))
+
+
+def _compiled(constant: object, flags: int, is_literal: bool) -> re.Pattern[str] | None:
+    """A string or a pattern of the spider's, as a pattern for text. None if it is neither."""
+    source = getattr(constant, "pattern", constant)
+    if isinstance(source, bytes):
+        source = source.decode(errors="replace")
+    if isinstance(source, str):
+        with suppress(re.error, ValueError, OverflowError), catch_warnings(action="ignore"):
+            return re.compile(re.escape(source) if is_literal else source, getattr(constant, "flags", flags))
+    return None
 
 
 class _Function:
@@ -50,7 +67,8 @@ class _Function:
         self._places: dict[str, tuple[str, ...]] = {}  # by variable, the last steps to its value in JSON
         for node in self._nodes:
             if isinstance(node, ast.Assign):
-                self._note_assignment(ast.unparse(node.targets[0]), node.value)
+                if isinstance(node.targets[0], ast.Name):
+                    self._note_assignment(node.targets[0].id, node.value)
             elif isinstance(node, ast.For | ast.comprehension):
                 self._places[_name_of(node.target)] = (*self._place_of(node.iter), MEMBER)
 
@@ -90,19 +108,18 @@ class _Function:
 
     def _patterns_in(self, use: ast.AST, is_literal: bool) -> Iterator[TextPattern]:
         takes_first = not isinstance(use, ast.Call) or _name_of(use.func) in _TAKES_FIRST
-        parts = list(ast.walk(use))
-        for variable in self._values.keys() & {part.id for part in parts if isinstance(part, ast.Name)}:
-            parts += ast.walk(self._values[variable])
-        constants = list(map(self._constant, parts))
+        constants = self._constants_in(use)
         flags = sum({constant for constant in constants if isinstance(constant, re.RegexFlag)})
         for constant in constants:
-            source = getattr(constant, "pattern", constant)
-            if isinstance(source, bytes):
-                source = source.decode(errors="replace")
-            if isinstance(source, str):
-                with suppress(re.error, ValueError, OverflowError), catch_warnings(action="ignore"):  # no pattern
-                    pattern = re.compile(re.escape(source) if is_literal else source, getattr(constant, "flags", flags))
-                    yield TextPattern(pattern, takes_first)
+            if pattern := _compiled(constant, flags, is_literal):
+                yield TextPattern(pattern, takes_first)
+
+    def _constants_in(self, expression: ast.AST) -> list[object]:
+        """Those that it names, and those that its variables were set from."""
+        parts = list(ast.walk(expression))
+        for variable in self._values.keys() & {part.id for part in parts if isinstance(part, ast.Name)}:
+            parts += ast.walk(self._values[variable])
+        return list(map(self._constant, parts))
 
     def _constant(self, node: ast.AST) -> object:
         match node:

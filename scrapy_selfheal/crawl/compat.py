@@ -78,7 +78,7 @@ async def download(crawler: Crawler, request: Request) -> Response:
 
 
 def pages_under_way(crawler: Crawler) -> int:
-    """Those that are being downloaded, or are with their callback."""
+    """How many pages are being downloaded, or are with their callback."""
     engine: Any = crawler.engine
     return len(engine.downloader.active) + len(engine.scraper.slot.active) + len(engine.scraper.slot.queue)
 
@@ -121,7 +121,7 @@ def is_refused_status(response: Response, crawler: Crawler) -> bool:
 
 
 def compiled_rules(spider: Spider) -> list[Rule]:
-    """Those of a CrawlSpider, in the order that `meta["rule"]` counts in."""
+    """The rules of a CrawlSpider, in the order that `meta["rule"]` counts in."""
     return list(getattr(spider, "_rules", ()))
 
 
@@ -142,7 +142,6 @@ def asks_for_retry(exception: Exception, response: Response, crawler: Crawler) -
     if not isinstance(exception, retry) or response.request is None:
         return False
     meta = response.request.meta
-    most = getattr(exception, "max_retries", None) or meta.get(
-        "max_retry_times", crawler.settings.getint("RETRY_TIMES")
-    )
+    usual = meta.get("max_retry_times", crawler.settings.getint("RETRY_TIMES"))
+    most = getattr(exception, "max_retries", None) or usual
     return bool(meta.get("retry_times", 0) < most)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from inspect import getsource
 from types import FunctionType
@@ -11,7 +12,7 @@ from types import FunctionType
 from ..values.packing import pack, type_name
 
 _LOG_METHODS = frozenset({"debug", "info", "warning", "warn", "error", "exception", "critical", "log"})
-_STAT_METHODS = frozenset({"inc_value", "set_value", "max_value", "min_value"})
+_TELLING_METHODS = _LOG_METHODS | {"inc_value", "set_value", "max_value", "min_value"}  # with those of the stats
 _UNSAID = frozenset({"annotation", "returns", "type_params", "ctx"})
 
 
@@ -34,48 +35,77 @@ def parsed_source(function: FunctionType) -> ast.AST | None:
         return None
 
 
+def closure_values(function: FunctionType) -> Iterator[object]:
+    """Those of the variables that it takes from the functions around it."""
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # not bound yet
+            yield cell.cell_contents
+
+
 def words_of(tree: ast.AST) -> FunctionWords:
+    """The words of a function's syntax tree.
+
+    >>> words = words_of(ast.parse("print('hi'); size = len(page)"))
+    >>> sorted(words.working), sorted(words.idle)
+    (['len', 'page', 'size'], ['print', 'str:hi'])
+    """
     words = FunctionWords()
-    variables: dict[str, int] = {}
-    assigned = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    assigned = _variables_assigned(tree)
+    numbers: dict[str, int] = {}  # of the variables, in the order in which they come
     pending = [tree]
     while pending:
         node = pending.pop()
         if _is_idle(node):
-            words.idle.update(word for inner in ast.walk(node) for word in _own_words(inner))
+            words.idle.update(filter(None, map(_word_of, ast.walk(node))))
             continue
-        words.working.update(_own_words(node))
         words.outline.append(type(node).__name__)
-        if isinstance(node, ast.Name) and node.id in assigned:
-            words.outline.append(str(variables.setdefault(node.id, len(variables))))
-        else:
-            words.outline += (word for word in _own_words(node) if "://" not in word)
-        pending += reversed(list(_children(node)))
+        pending += reversed(_children(node))
+        word = _word_of(node)
+        if not word:
+            continue
+        words.working.add(word)
+        if isinstance(node, ast.Name) and word in assigned:
+            words.outline.append(str(numbers.setdefault(word, len(numbers))))
+        elif "://" not in word:
+            words.outline.append(word)
     return words
 
 
-def _children(node: ast.AST) -> Iterator[ast.AST]:
+def _variables_assigned(tree: ast.AST) -> set[str]:
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+
+
+def _children(node: ast.AST) -> list[ast.AST]:
+    children = []
     for name, held in ast.iter_fields(node):
-        if name not in _UNSAID:
-            yield from (child for child in (held if isinstance(held, list) else [held]) if isinstance(child, ast.AST))
+        if name in _UNSAID:
+            continue
+        if isinstance(held, ast.AST):
+            children.append(held)
+        elif isinstance(held, list):
+            children += [member for member in held if isinstance(member, ast.AST)]
+    return children
 
 
-def _own_words(node: ast.AST) -> Iterator[str]:
+def _word_of(node: ast.AST) -> str:
+    """The name or the packed literal of the node itself, or ''."""
     if isinstance(node, ast.Name):
-        yield node.id
-    elif isinstance(node, ast.Attribute):
-        yield node.attr
-    elif isinstance(node, ast.keyword) and node.arg:
-        yield pack(node.arg)
-    elif isinstance(node, ast.Constant) and type_name(node.value) != "other":
-        yield pack(node.value)
+        return node.id
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    if isinstance(node, ast.keyword) and node.arg:
+        return pack(node.arg)
+    if isinstance(node, ast.Constant) and type_name(node.value) != "other":
+        return pack(node.value)
+    return ""
 
 
 def _is_idle(node: ast.AST) -> bool:
     """Whether a statement only tells a person something."""
     if isinstance(node, ast.If):
-        assigns = any(isinstance(inner, ast.NamedExpr) for inner in ast.walk(node.test))
-        return not assigns and all(map(_is_idle, (*node.body, *node.orelse)))
+        if not all(map(_is_idle, (*node.body, *node.orelse))):
+            return False
+        return not any(isinstance(inner, ast.NamedExpr) for inner in ast.walk(node.test))
     if isinstance(node, ast.Expr):
         return isinstance(node.value, ast.Constant) or _is_log_call(node.value)
     return isinstance(node, ast.Pass)
@@ -85,5 +115,5 @@ def _is_log_call(node: ast.expr) -> bool:
     if not isinstance(node, ast.Call):
         return False
     if isinstance(node.func, ast.Attribute):
-        return node.func.attr in _LOG_METHODS | _STAT_METHODS
+        return node.func.attr in _TELLING_METHODS
     return isinstance(node.func, ast.Name) and node.func.id in ("print", "pprint")

@@ -24,7 +24,7 @@ class CannotMake(Exception):
 class _Attribute(NamedTuple):
     name: str
     argument: str | None  # None if __init__ does not take it
-    default: Callable[[], Any] | None
+    default: Callable[[], Any] | None  # None if it is required
 
 
 def construct(cls: Any, values: Item) -> Any:
@@ -39,7 +39,9 @@ def construct(cls: Any, values: Item) -> Any:
     try:
         if hasattr(cls, "model_fields"):
             return _model(cls, values)
-        return _old_model(cls, values) if hasattr(cls, "__fields__") else _instance(cls, values)
+        if hasattr(cls, "__fields__"):
+            return _old_model(cls, values)
+        return _instance(cls, values)
     except Exception as error:
         raise _refusal(cls, error) from error
 
@@ -62,26 +64,42 @@ def _refused_fields(error: Exception) -> list[str]:
     return list(dict.fromkeys(str(detail["loc"][0]) for detail in details if detail["loc"]))
 
 
+# Dataclasses and attrs classes
+
+
 def _instance(cls: Any, values: Item) -> Any:
     """A dataclass or an attrs class. A required field that we have no value for gets None."""
     attributes = list(_dataclass_attributes(cls) if dataclasses.is_dataclass(cls) else _attrs_attributes(cls))
-    given = {attr.name: values.get(attr.name) for attr in attributes if attr.name in values or attr.default is None}
     try:
-        item = cls(**{attr.argument: given[attr.name] for attr in attributes if attr.argument and attr.name in given})
+        item = cls(**_init_arguments(attributes, values))
     except Exception as error:
-        converts = any(field.converter for field in getattr(cls, "__attrs_attrs__", ()))
-        if not (converts or isinstance(error, TypeError | AttributeError)):
+        if not _may_expect_raw_values(cls, error):
             raise
-        # The class expects the page's text, and fails on the value that it once made of it.
-        item = object.__new__(cls)
-        for attr in attributes:
-            object.__setattr__(item, attr.name, given[attr.name] if attr.name in given else attr.default())  # type: ignore[misc]
-        for field in getattr(cls, "__attrs_attrs__", ()):
-            if field.validator:
-                field.validator(item, field, getattr(item, field.name))
-    for name, value in values.items():
-        if value is not None and _is_altered(getattr(item, name, None), value):
-            object.__setattr__(item, name, value)
+        item = _without_init(cls, attributes, values)
+    for name, value in _altered(item, values).items():
+        object.__setattr__(item, name, value)
+    return item
+
+
+def _init_arguments(attributes: Iterable[_Attribute], values: Item) -> dict[str, Any]:
+    given = (attribute for attribute in attributes if attribute.name in values or attribute.default is None)
+    return {attribute.argument: values.get(attribute.name) for attribute in given if attribute.argument}
+
+
+def _may_expect_raw_values(cls: Any, error: Exception) -> bool:
+    """Whether a class may expect the page's text, and have failed on the value that it once made of it."""
+    converts = any(field.converter for field in getattr(cls, "__attrs_attrs__", ()))
+    return converts or isinstance(error, TypeError | AttributeError)
+
+
+def _without_init(cls: Any, attributes: Iterable[_Attribute], values: Item) -> Any:
+    """An instance that its converters have not seen, and its validators have."""
+    item = object.__new__(cls)
+    for name, _, default in attributes:
+        object.__setattr__(item, name, default() if default and name not in values else values.get(name))
+    for field in getattr(cls, "__attrs_attrs__", ()):
+        if field.validator:
+            field.validator(item, field, getattr(item, field.name))
     return item
 
 
@@ -104,11 +122,20 @@ def _giving(value: Any) -> Callable[[], Any]:
     return lambda: value
 
 
+def _altered(item: Any, values: Item) -> Item:
+    """Those of our values that a new item holds in another form, and that have to be put back."""
+    given = ((name, value) for name, value in values.items() if value is not None)
+    return {name: value for name, value in given if _is_altered(getattr(item, name, None), value)}
+
+
 def _is_altered(held: Any, value: Any) -> bool:
     """Whether a class has made another value of ours, and not only given it its type."""
     if isinstance(held, list | tuple) and isinstance(value, list | tuple) and len(held) == len(value):
         return any(map(_is_altered, held, value))
     return bool(held != value) and not (is_address(held) or isinstance(held, Enum))
+
+
+# pydantic
 
 
 def is_address(value: Any) -> bool:
@@ -117,22 +144,32 @@ def is_address(value: Any) -> bool:
 
 
 def _model(cls: Any, values: Item) -> Any:
-    fields = cls.model_fields
-    given = {name: None for name, field in fields.items() if field.is_required()} | values
-    # A field that takes no None falls back on its default.
-    for name in [name for name, field in fields.items() if not field.is_required() and given.get(name, 0) is None]:
-        if not _takes(cls, name, None):
-            del given[name]
+    """A model of pydantic 2."""
+    given = _values_for_model(cls, values)
     try:
         item = cls.model_validate({_alias(cls, name): value for name, value in given.items()})
     except Exception as error:
-        refused = {name for name in fields if _alias(cls, name) in _refused_fields(error)}
-        parsing = _parsed_fields(cls)
-        if not parsing or not refused <= parsing:
+        if not _is_refused_by_parsers(cls, error):
             raise
         return cls.model_construct(**{_alias(cls, name): _typed(cls, name, value) for name, value in given.items()})
-    altered = (name for name, value in given.items() if value is not None and _is_altered(getattr(item, name), value))
-    return item.model_copy(update={name: given[name] for name in altered})
+    return item.model_copy(update=_altered(item, given))
+
+
+def _values_for_model(cls: Any, values: Item) -> Item:
+    """A required field without a value gets None. Another that takes no None falls back on its default."""
+    required = {name: None for name, field in cls.model_fields.items() if field.is_required()}
+    given = required | values
+    for name in cls.model_fields.keys() - required.keys():
+        if name in given and given[name] is None and not _takes(cls, name, None):
+            del given[name]
+    return given
+
+
+def _is_refused_by_parsers(cls: Any, error: Exception) -> bool:
+    """Whether all the fields that a model has refused expect raw input."""
+    refused = {name for name in cls.model_fields if _alias(cls, name) in _refused_fields(error)}
+    parsing = _parsed_fields(cls)
+    return bool(parsing) and refused <= parsing
 
 
 def _alias(cls: Any, name: str) -> str:

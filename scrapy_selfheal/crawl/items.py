@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Mapping, MutableMapping
+from collections.abc import Callable, Collection, Iterable, Mapping, MutableMapping
 from datetime import date
 from decimal import Decimal
 from enum import Enum
@@ -16,6 +16,7 @@ from ..values.packing import DEEPEST, EACH, Item
 from .item_classes import construct, is_address, member_of, updated_model
 
 _PLAIN = frozenset({str, int, float, bool, type(None), Decimal, date})
+_MEMBERS_EXAMINED = 10  # of a list, for their classes
 CONTAINERS = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
 Classes = Mapping[str, Any]  # by path, such as '' or 'offers/[]': the class to make there
@@ -30,17 +31,22 @@ def snapshot(item: Any, depth: int = 0) -> Item:
 def _plain(value: Any, depth: int) -> Any:
     if type(value) in _PLAIN or depth > DEEPEST:
         return value
-    if is_simple(value):
-        return list(value)
     if isinstance(value, Enum):
         return value.value
+    if isinstance(value, list | tuple | set | frozenset):
+        return _plain_list(value, depth)
     if isinstance(value, str) or is_address(value):
         return str(value)
-    if isinstance(value, set | frozenset):  # in an order that is the same in every process
-        return sorted((_plain(member, depth + 1) for member in value), key=str)
-    if isinstance(value, list | tuple):
-        return [_plain(member, depth + 1) for member in value]
     return snapshot(value, depth) if ItemAdapter.is_item(value) else value
+
+
+def _plain_list(members: Collection[Any], depth: int) -> list[Any]:
+    if is_simple(members):
+        return list(members)
+    plain = [_plain(member, depth + 1) for member in members]
+    if isinstance(members, set | frozenset):
+        plain.sort(key=str)  # an order that is the same in every process
+    return plain
 
 
 def is_simple(value: Any) -> bool:
@@ -49,23 +55,35 @@ def is_simple(value: Any) -> bool:
 
 
 def classes_in(value: Any, note: Callable[[type], str], path: str = "") -> dict[str, str]:
-    """The name of each class in an item that is not a plain dict or list, by its path."""
-    names: dict[str, str] = {}
-    members: Iterable[tuple[str, Any]] = ()
+    """The name of each class in an item that is not a plain dict or list, by its path. `note` gives a class its name.
+
+    >>> classes_in({"name": "Ann", "sizes": [(1, 2)]}, str)
+    {'/sizes/[]': 'tuple'}
+    """
     if type(value) in _PLAIN:
-        return names
-    if isinstance(value, list | tuple | set | frozenset):
-        names.update((path, name) for name, kind in CONTAINERS.items() if isinstance(value, kind))
-        members = [(EACH, member) for member in islice(value, 10)]
-    elif isinstance(value, Enum):
-        names = {path: note(type(value))}
-    elif ItemAdapter.is_item(value):
-        names = {} if type(value) is dict else {path: note(type(value))}
-        members = ItemAdapter(value).items()
+        return {}
+    name = _class_name(value, note)
+    names = {path: name} if name else {}
     if path.count("/") < DEEPEST:
-        for key, member in members:
+        for key, member in _members(value):
             names |= classes_in(member, note, f"{path}/{key}")
     return names
+
+
+def _class_name(value: Any, note: Callable[[type], str]) -> str:
+    """'' for a value that needs no class of its own."""
+    if type(value) in (dict, list):
+        return ""
+    for name, kind in CONTAINERS.items():
+        if isinstance(value, kind):
+            return name
+    return note(type(value)) if isinstance(value, Enum) or ItemAdapter.is_item(value) else ""
+
+
+def _members(value: Any) -> Iterable[tuple[str, Any]]:
+    if isinstance(value, list | tuple | set | frozenset):
+        return [(EACH, member) for member in islice(value, _MEMBERS_EXAMINED)]
+    return ItemAdapter(value).items() if ItemAdapter.is_item(value) else ()
 
 
 def classes_of(item: Any) -> Classes:
@@ -80,17 +98,27 @@ def classes_of(item: Any) -> Classes:
 
 
 def build(value: Any, classes: Classes, path: str = "") -> Any:
-    """Plain values as the classes that the spider gave them in."""
+    """Plain values as the classes that the spider gave them in.
+
+    >>> build({"sizes": [[1, 2]]}, {"/sizes/[]": tuple})
+    {'sizes': [(1, 2)]}
+    """
+    cls = classes.get(path)
     if isinstance(value, list):
-        kind = classes[path] if classes.get(path) in CONTAINERS.values() else list
-        return kind([build(member, classes, f"{path}/{EACH}") for member in value])
-    if not classes or value is None:
-        return value
-    if not isinstance(value, dict):
-        is_choice = path in classes and issubclass(classes[path], Enum)
-        return member_of(classes[path], value) if is_choice else value
-    values = {key: build(held, classes, f"{path}/{key}") for key, held in value.items()}
-    return construct(classes[path], values) if path in classes else values
+        members = [build(member, classes, f"{path}/{EACH}") for member in value]
+        return classes[path](members) if cls in CONTAINERS.values() else members
+    if isinstance(value, dict):
+        return _build_item(value, classes, path)
+    if value is not None and cls and issubclass(cls, Enum):
+        return member_of(cls, value)
+    return value
+
+
+def _build_item(values: Item, classes: Classes, path: str) -> Any:
+    if not classes:
+        return values
+    built = {key: build(value, classes, f"{path}/{key}") for key, value in values.items()}
+    return construct(classes[path], built) if path in classes else built
 
 
 def patched(item: Any, values: Mapping[str, Any], deleted: Iterable[str] = ()) -> Any:
@@ -113,5 +141,6 @@ def patched(item: Any, values: Mapping[str, Any], deleted: Iterable[str] = ()) -
 
 
 def accepts(item: Any, name: str) -> bool:
+    """Whether an item can have a field of that name."""
     declared = ItemAdapter.get_field_names_from_class(type(item))
     return declared is None or name in declared

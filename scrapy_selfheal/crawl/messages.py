@@ -10,8 +10,11 @@ from ..store.state import AUDIT, FieldReport, Incident, State, Version
 from ..wording import ACTIONS, METHODS, SHIFTS, advice, command, kind_text, next_step, output_title, plural
 from ..wrapper.suggestions import as_code
 
+_EXAMPLES = 2  # of a field's old values, and of its new ones
 
-def flag(state: State, incident: Incident, result: Finding, heals: bool, unexplained: list[str]) -> str:
+
+def flag(state: State, incident: Incident, finding: Finding, heals: bool, unexplained: list[str]) -> str:
+    """The message about one part of an incident. `unexplained` are the fields whose source is not known."""
     name, what, url = printable(state.name, 200), output_title(incident.output), printable(incident.url, 200)
     show = command("show", state, incident.number)
     if incident.status == "repaired":
@@ -19,15 +22,15 @@ def flag(state: State, incident: Incident, result: Finding, heals: bool, unexpla
         return f"{name}: known incident {incident.number}; {does}. Next: {next_step(state, incident)} Details: {show}"
     if incident.kind == "no data":
         return (
-            f"{name}: pages give no data, and look like {printable(result.detail, 200)} (incident {incident.number}, "
+            f"{name}: pages give no data, and look like {printable(finding.detail, 200)} (incident {incident.number}, "
             f"e.g. {url}). Nothing was extracted or learned from them. {advice(state, incident).text.capitalize()}."
         )
     lines = [f"{name}: {_headline(incident, what)} (incident {incident.number})"]
-    lines.append(f"  Example: {url}" + (f" ({printable(result.detail, 400)})" if result.detail else ""))
+    lines.append(f"  Example: {url}" + (f" ({printable(finding.detail, 400)})" if finding.detail else ""))
     lines += [f"  {printable(field)}: {_field_line(report)}" for field, report in incident.fields.items()]
-    if unexplained and result.created:
+    if unexplained and finding.created:
         lines.append(f"  Left empty, as we cannot tell where they come from: {printable(', '.join(unexplained), 200)}")
-    lines += [f"  Done: {_done(result, heals)}", f"  Next: {next_step(state, incident)} Details: {show}"]
+    lines += [f"  Done: {_done(finding, heals)}", f"  Next: {next_step(state, incident)} Details: {show}"]
     return "\n".join(lines)
 
 
@@ -47,23 +50,23 @@ def _headline(incident: Incident, what: str) -> str:
     return f"{what} cannot be healed" if incident.kind == "failure" else f"the spider no longer gives {what} rightly"
 
 
-def _done(result: Finding, heals: bool) -> str:
-    if result.suspends:
+def _done(finding: Finding, heals: bool) -> str:
+    if finding.suspends:
         return "healing is suspended for this page type, as known records refute its values."
-    if result.incident == "content" or result.known_incident == AUDIT:
+    if finding.incident == "content" or finding.known_incident == AUDIT:
         return "the values were kept."
-    if not result.edits:
+    if not finding.edits:
         return "nothing; the spider's output went on as it was."
-    if result.restored:
-        return f"the page was restored for the callback: {METHODS[result.restored]}."
-    counts = ((result.created, "re-created"), (len(result.edits) - result.created, "corrected"))
+    if finding.restored:
+        return f"the page was restored for the callback: {METHODS[finding.restored]}."
+    counts = ((finding.created, "re-created"), (len(finding.edits) - finding.created, "corrected"))
     edits = " and ".join(f"{count} {verb}" for count, verb in counts if count)
     return f"{edits} on this page." if heals else f"nothing (report mode); would be {edits} on this page."
 
 
-def failure_reason(result: Finding) -> str:
-    fields = (f"{name}: {ACTIONS[report.action]}" for name, report in result.fields.items())
-    return "; ".join(filter(None, (result.detail, *fields)))
+def failure_reason(finding: Finding) -> str:
+    fields = (f"{name}: {ACTIONS[report.action]}" for name, report in finding.fields.items())
+    return "; ".join(filter(None, (finding.detail, *fields)))
 
 
 def rejected(state: State, count: int, items: int, usual: float) -> str:
@@ -82,27 +85,42 @@ def dropped(names: Sequence[str], most: int) -> str:
 
 
 def _field_line(report: FieldReport) -> str:
-    shown = (("had values such as" if report.is_unpaired and report.new else "was", report.old), ("now", report.new))
-    values = (
-        f"{word} " + ", ".join(f"'{printable(text, 40)}'" for text in texts[:2]) for word, texts in shown if texts
-    )
-    line = "; ".join((ACTIONS[report.action], *values))
-    why = "; ".join(filter(None, (report.evidence, printable(report.reason, 300))))
-    return line + (f" ({why})" if why else "") + (f". Change: {printable(report.change, 300)}" if report.change else "")
+    line = ACTIONS[report.action]
+    if report.old:
+        was = "had values such as" if report.is_unpaired and report.new else "was"
+        line += f"; {was} {_quoted(report.old)}"
+    if report.new:
+        line += f"; now {_quoted(report.new)}"
+    if why := "; ".join(filter(None, (report.evidence, printable(report.reason, 300)))):
+        line += f" ({why})"
+    if report.change:
+        line += f". Change: {printable(report.change, 300)}"
+    return line
+
+
+def _quoted(texts: Sequence[str]) -> str:
+    return ", ".join(f"'{printable(text, 40)}'" for text in texts[:_EXAMPLES])
 
 
 def repaired(state: State, version: Version, pages: int, earlier: Version | None) -> str:
     """Of a repair that refines an `earlier` one, only the selectors that differ are shown."""
-    name, what = printable(state.name, 200), output_title(version.output)
-    incident = state.incident(version.incident)
-    lacking = incident.lacking if incident else []
-    did = f"refined the repair of {what}" if earlier else f"{'partly ' if lacking else ''}repaired {what}"
-    head = f"{name}: {did} as wrapper version {version.number}, from {plural(pages, 'page')}."
-    if missing := dict.fromkeys([*version.gone, *lacking]):
-        head += f" Not found in this layout: {printable(', '.join(missing), 200)}."
-    if version.status == "pending":
-        head += f" It waits for `{command('approve', state, version.number)}`."
+    head = _repair_headline(state, version, pages, is_refined=earlier is not None)
     shown = as_code(earlier.selectors) if earlier else {}
     selectors = {field: code for field, code in as_code(version.selectors).items() if code != shown.get(field)}
     lines = [f"  {printable(field)}: {printable(code, 500)}" for field, code in selectors.items()]
     return "\n".join([f"{head} Selectors to paste:", *lines]) if lines else head
+
+
+def _repair_headline(state: State, version: Version, pages: int, is_refined: bool) -> str:
+    name, what = printable(state.name, 200), output_title(version.output)
+    incident = state.incident(version.incident)
+    lacking = incident.lacking if incident else []
+    did = "partly repaired" if lacking else "repaired"
+    if is_refined:
+        did = "refined the repair of"
+    head = f"{name}: {did} {what} as wrapper version {version.number}, from {plural(pages, 'page')}."
+    if missing := dict.fromkeys([*version.gone, *lacking]):
+        head += f" Not found in this layout: {printable(', '.join(missing), 200)}."
+    if version.status == "pending":
+        head += f" It waits for `{command('approve', state, version.number)}`."
+    return head

@@ -8,7 +8,6 @@ from functools import partial
 from ..healing.moved_site import needs_old_site
 from ..model.page import Page
 from ..page.text import printable
-from ..policy import PROVEN
 from ..store import transitions
 from ..store.page_types import PageTypeStore, StateUpdate
 from ..store.state import State
@@ -19,10 +18,13 @@ from .reporter import Reporter
 from .responses import Name
 from .traffic import MOST_SITES, Traffic
 
+_ENOUGH_HEALTHY = 5  # pages, after which a new page type needs nothing of another site
+_MOST_TRIES = 5  # pages that are compared with the old site
+
 
 def may_have_moved(page_type: LivePageType) -> bool:
     state = page_type.known.state
-    return not (state.last_version or state.layouts or page_type.known.incidents.pages["healthy"] >= PROVEN)
+    return not (state.last_version or state.layouts or page_type.known.incidents.pages["healthy"] >= _ENOUGH_HEALTHY)
 
 
 async def follow(
@@ -33,13 +35,13 @@ async def follow(
     traffic: Traffic,
     reporter: Reporter,
 ) -> None:
-    """For the first pages of a page type of which nothing is known."""
+    """For the first pages of a page type of which nothing is known: take over what is known of its old site."""
     redirected = traffic.moved_from.get(name[2])
     site = redirected or _absent_site(name, registry, traffic)
     if not site or not name[2]:
         return
     async with page_type.moving:
-        if not may_have_moved(page_type) or page_type.moves_tried >= PROVEN:
+        if not may_have_moved(page_type) or page_type.moves_tried >= _MOST_TRIES:
             return
         page_type.moves_tried += 1
         type_store = registry.type_store((name[0], name[1], site))
@@ -65,7 +67,7 @@ def _absent_site(name: Name, registry: PageTypeRegistry, traffic: Traffic) -> st
 
 
 def _inheritance(type_store: PageTypeStore, page: Page | None, site: str) -> tuple[State, StateUpdate] | None:
-    """With a `page`, only if that shows the need."""
+    """The old site's state, and the update that takes it over. With a `page`, only if that shows the need."""
     snapshot = type_store.snapshot()
     old = snapshot.state
     if not old.crawls or snapshot.damage or (page and not needs_old_site(old, snapshot.contents, page, site)):

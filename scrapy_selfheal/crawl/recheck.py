@@ -22,6 +22,7 @@ logger = logging.getLogger("scrapy_selfheal")
 
 RECHECK = "selfheal_recheck"  # in the meta of such a request
 _LONGEST_DOWNLOAD = 30.0  # seconds
+_LONGEST_DELAY = 1.5  # times DOWNLOAD_DELAY, as Scrapy varies it
 # They tell of the other request's own way, or would leave a browser's page open.
 _NOT_CARRIED = re.compile(
     r"redirect_|retry_times$|depth$|download_(latency|slot)$|is_start_request$|cached_response$|_dont_cache$"
@@ -36,8 +37,8 @@ def can_be_modelled_on(model: Request, url: str) -> bool:
 
 
 def recheck_request(model: Request, url: str) -> Request:
-    """With the headers, cookies, proxy and browser options of a request of this crawl."""
-    meta = {key: _own_copy(value) for key, value in model.meta.items() if not _NOT_CARRIED.match(str(key))}
+    """A request with the headers, cookies, proxy and browser options of a request of this crawl."""
+    meta = {key: _unshared(value) for key, value in model.meta.items() if not _NOT_CARRIED.match(str(key))}
     timeout = min(meta.get("download_timeout") or _LONGEST_DOWNLOAD, _LONGEST_DOWNLOAD)
     meta |= {RECHECK: True, "dont_cache": True, "dont_retry": True, "download_timeout": timeout}
     request = Request(url, NO_CALLBACK, headers=model.headers, cookies=model.cookies, meta=meta, dont_filter=True)
@@ -46,7 +47,7 @@ def recheck_request(model: Request, url: str) -> Request:
     return request
 
 
-def _own_copy(value: Any) -> Any:
+def _unshared(value: Any) -> Any:
     """scrapy-playwright writes results into its page methods, and the other request's callback may read them."""
     if isinstance(value, dict):
         return {key: copy(held) if hasattr(held, "result") else held for key, held in value.items()}
@@ -56,7 +57,7 @@ def _own_copy(value: Any) -> Any:
 
 
 async def fetched(crawler: Crawler, work: SlowWork, request: Request) -> Response | None:
-    """None if it fails, takes too long, or the crawl is told to stop."""
+    """The response to a request. None if it fails, takes too long, or the crawl is told to stop."""
     responses: list[Response] = []
     done = Event()
 
@@ -72,7 +73,7 @@ async def fetched(crawler: Crawler, work: SlowWork, request: Request) -> Respons
     fetching.addErrback(lambda _: None)  # when it is cancelled
     # It waits for its turn behind the requests that the downloader has already.
     settings = crawler.settings
-    queue = 1.5 * settings.getfloat("DOWNLOAD_DELAY") * settings.getint("CONCURRENT_REQUESTS")
+    queue = _LONGEST_DELAY * settings.getfloat("DOWNLOAD_DELAY") * settings.getint("CONCURRENT_REQUESTS")
     try:
         await work.wait(done, 2 * _LONGEST_DOWNLOAD + queue)
     finally:

@@ -30,11 +30,13 @@ from .sync import SyncedState
 from .traffic import Traffic
 from .waiting import Event, Turns
 
-# For each page type that fits in memory: how many more may wait to be saved, and with how many pages.
-_LEAVING, _LEAVING_PAGES, _LEAST_ROOM = 5, 10, 10
-_MOST_LEARNING = 10  # of those; storing samples takes far less time than learning from them
-_MOST_AHEAD, _MOST_KNOWN = 12, 100
-_MOST_REPORTED = 1000
+_LEAVING = 5  # page types that may wait to be saved, for each that fits in memory
+_LEAVING_PAGES = 10  # pages that these may hold, for each page type that fits in memory
+_LEAST_ROOM = 10  # page types that count as fitting, however low the setting is
+_MOST_LEARNING = 10  # of those that wait; storing samples takes far less time than learning from them
+_MOST_KNOWN = 100  # page types of a spider, beyond which none of their states is read at the start
+_MOST_AHEAD = 12  # and beyond which none is loaded in full then
+_MOST_REPORTED = 1000  # page types that have left memory, and need a person
 _CROWDED = (
     "New page types come faster than they can be learned, so some are left to a later crawl. "
     "Raise SELFHEAL_MAX_PAGE_TYPES_IN_MEMORY to learn more of them now."
@@ -75,23 +77,32 @@ class PageTypeRegistry:
 
     async def read_ahead(self, spider: str) -> None:
         """Read a spider's page types before its first page. Responses would pile up while that waited for the store."""
-        self._ahead = await in_thread(lambda: self._states_of(spider))
+        self._ahead = await in_thread(lambda: self._read_page_types(spider))
         self._ahead_until = monotonic() + 2 * POLL
 
-    def _states_of(self, spider: str) -> dict[Name, SyncedState]:
-        prefix, found = key_for(spider).rpartition("-")[0], dict[Name, SyncedState]()
+    def _read_page_types(self, spider: str) -> dict[Name, SyncedState]:
+        """Fills `known`. If the spider has few page types, returns those that could be loaded in full."""
+        loaded = {}
         with suppress(StoreError):  # the first page will meet it again, and report it
-            keys = [key for key in self._admission.read() if key.startswith(prefix)]
-            for key in keys if len(keys) <= _MOST_KNOWN else ():
-                if (state := state_at(self._store, key)) and state.spider == spider:
-                    self.known[name := (spider, state.callback, state.site)] = state
-                    if len(keys) <= min(_MOST_AHEAD, self._policy.most_page_types):
-                        synced = SyncedState(self.type_store(name), self._policy)
-                        found |= {} if synced.damage or synced.is_unread else {name: synced}
-        return found
+            keys = self._keys_to_read(spider)
+            loads_all = len(keys) <= min(_MOST_AHEAD, self._policy.most_page_types)
+            for key in keys:
+                state = state_at(self._store, key)
+                if state is None or state.spider != spider:
+                    continue
+                name = (spider, state.callback, state.site)
+                self.known[name] = state
+                if loads_all and not (synced := SyncedState(self.type_store(name), self._policy)).damage:
+                    loaded[name] = synced
+        return loaded
+
+    def _keys_to_read(self, spider: str) -> list[str]:
+        prefix = key_for(spider).rpartition("-")[0]
+        keys = [key for key in self._admission.read() if key.startswith(prefix)]
+        return keys if len(keys) <= _MOST_KNOWN else []
 
     def watches(self, name: Name, traffic: Traffic) -> bool:
-        """Ask once for each page."""
+        """Whether the pages of a type are looked at. Ask once for each page."""
         return name in self.open or self._admission.admits(name, traffic)
 
     def _live(self, synced: SyncedState) -> LivePageType:
@@ -115,7 +126,7 @@ class PageTypeRegistry:
         return page_type.arrivals, page_type.known.sampler.wants(page_type.arrivals, code)
 
     def get(self, name: Name) -> LivePageType | None:
-        """None if it has to be loaded."""
+        """The page type, or None if it has to be loaded."""
         page_type = self._in_memory(name)
         if page_type is None or page_type.is_stale or name in self._loading:
             return None
@@ -135,15 +146,11 @@ class PageTypeRegistry:
                 self._loading.pop(name, None)
 
     async def _load(self, name: Name) -> LivePageType:
-        leaving = (each.page_type for each in self._leaving if each.name == name)
-        page_type = self.open.get(name) or self._unsaved.pop(name, None) or next(leaving, None)
-        if page_type and page_type.is_stale:
+        page_type = self._still_held(name)
+        if page_type is None:
+            page_type = await self._read(name)
+        elif page_type.is_stale:
             await page_type.refresh()
-        elif page_type is None:
-            synced = await in_thread(lambda: SyncedState(self.type_store(name), self._policy))
-            for error in synced.damage:
-                self._reporter.error(error, "reading")
-            page_type = self.open.get(name) or self._live(synced)
         self.open[name] = page_type
         self.open.move_to_end(name)
         self._troubled.pop(name, None)
@@ -152,10 +159,23 @@ class PageTypeRegistry:
             await self._evict(idle, self.open.pop(idle))
         return page_type
 
+    def _still_held(self, name: Name) -> LivePageType | None:
+        """One that is open, or that has been evicted and is not saved yet."""
+        being_saved = (leaving.page_type for leaving in self._leaving if leaving.name == name)
+        return self.open.get(name) or self._unsaved.pop(name, None) or next(being_saved, None)
+
+    async def _read(self, name: Name) -> LivePageType:
+        synced = await in_thread(lambda: SyncedState(self.type_store(name), self._policy))
+        for error in synced.damage:
+            self._reporter.error(error, "reading")
+        return self.open.get(name) or self._live(synced)
+
     def _longest_idle(self, wanted: LivePageType) -> Name | None:
         """One with a page under way stays: read again, it would know nothing of what was done to that page."""
-        idle = (name for name, own in self.open.items() if not (own is wanted or own.under_way or own.open_pages))
-        return next(idle, None)
+        for name, page_type in self.open.items():
+            if not (page_type is wanted or page_type.under_way or page_type.open_pages):
+                return name
+        return None
 
     async def _evict(self, name: Name, page_type: LivePageType) -> None:
         """Pages never wait for a healthy page type to be learned: a later crawl can do that."""
@@ -185,7 +205,7 @@ class PageTypeRegistry:
                 return
             if len(self._unsaved) < self._policy.most_page_types and page_type.failed_to_save:
                 self._unsaved[name] = page_type
-            elif len(self._troubled) < _MOST_REPORTED and any(each.needs_person for each in incidents):
+            elif len(self._troubled) < _MOST_REPORTED and any(incident.needs_person for incident in incidents):
                 self._troubled[name] = State(*name, incidents=incidents)
         except Exception as error:
             self._reporter.error(error, "learning or saving")
@@ -196,7 +216,7 @@ class PageTypeRegistry:
 
     async def _conclude(self, page_type: LivePageType) -> None:
         # One that was in memory before has forgotten the broken pages that it saw then.
-        recent = any(each.seen > self._started for each in page_type.known.state.incidents)
+        recent = any(incident.seen > self._started for incident in page_type.known.state.incidents)
         await page_type.conclude(self._crawl, self._started, settles=not (self.has_evicted and recent))
 
     def idle(self) -> None:
@@ -212,7 +232,7 @@ class PageTypeRegistry:
     async def conclude(self) -> None:
         """Those with something for a person come first, as a stop signal leaves little time."""
         page_types = [*self.open.values(), *self._unsaved.values()]
-        self._closing = sorted(page_types, key=lambda own: not own.known.incidents.incident_pages)
+        self._closing = sorted(page_types, key=lambda page_type: not page_type.known.incidents.incident_pages)
         self._store.retry()
         for page_type in self._closing:
             await self._conclude(page_type)
@@ -223,8 +243,8 @@ class PageTypeRegistry:
         return [*(page_type.known.state for page_type in page_types), *self._troubled.values()]
 
     async def save_repairs(self) -> None:
-        """They decide whether an incident needs a person."""
-        for page_type in [own for own in self._closing if own.may_repair]:
+        """Repairs come before all else, as they decide whether an incident needs a person."""
+        for page_type in [page_type for page_type in self._closing if page_type.may_repair]:
             await page_type.save()
             self._closing.remove(page_type)
 
@@ -238,4 +258,4 @@ class PageTypeRegistry:
         self._store.close()
 
     async def _keep_within_bound(self) -> None:
-        await self._admission.keep_within_bound(chain(self.open, (own.name for own in self._leaving)))
+        await self._admission.keep_within_bound(chain(self.open, (leaving.name for leaving in self._leaving)))

@@ -35,7 +35,8 @@ from .slow_work import SlowWork
 from .sync import SyncOutcome
 
 CLOSE_REASON = "selfheal_too_many_failures"
-_MOST_REMARKS = 5000
+_MOST_REMARKS = 5000  # that are remembered as said; later ones are not made
+_MOST_AUDITS = 5000  # that are kept for the summary
 _NAMES_IN_A_LINE = 100
 
 
@@ -97,17 +98,21 @@ class Reporter:
 
     def pages(self, known: PageType, settled: list[Settled]) -> None:
         """`settled` are the pages whose verdict has become final."""
-        if known.incidents.is_undecided:
-            self._undecided.add(known)
-        elif self._undecided:
-            self._undecided.discard(known)
         for page in settled:
             if page.flagged:
                 self._flag(known, page)
-            if page.is_counted and (page.visit.page.is_markup or page.visit.page.is_json or page.visit.has_incident):
+            if page.is_counted and _has_a_verdict(page.visit):
                 self._page(known, page.visit)
+        if known.incidents.is_undecided:
+            self._note_undecided(known)
+        else:
+            self._undecided.discard(known)
+
+    def _note_undecided(self, known: PageType) -> None:
+        """Their waiting pages take memory, so if there are too many such page types, another is decided now."""
+        self._undecided.add(known)
         if len(self._undecided) > self._options.policy.most_page_types:
-            other = next(each for each in self._undecided if each is not known)
+            other = next(other for other in self._undecided if other is not known)
             self.pages(other, other.incidents.decide(is_trouble=False))
 
     def _flag(self, known: PageType, page: Settled) -> None:
@@ -119,8 +124,8 @@ class Reporter:
             incident, told = parts[0][0], self._told.get((state.name, number))
             # Masked before its values are cut short, and can no longer be told as secrets.
             texts = [
-                messages.flag(state, masked_incident(part, secrets), result, heals, _unexplained(known, result))
-                for part, result in parts
+                messages.flag(state, masked_incident(part, secrets), finding, heals, _unexplained(known, finding))
+                for part, finding in parts
             ]
             is_worse = told is None or _gravity(incident, heals) > told
             self.log(logging.WARNING if is_worse else logging.INFO, masked(messages.as_one(texts), secrets))
@@ -135,10 +140,13 @@ class Reporter:
     def audited(self, state: State) -> None:
         audit = state.audit
         assert audit is not None
-        self.count("audit/failed" if audit.findings else "audit/passed" if audit.is_judged else "audit/unjudged")
+        if audit.findings:
+            self.count("audit/failed")
+        else:
+            self.count("audit/passed" if audit.is_judged else "audit/unjudged")
         self.count("audit/failed_fields", sum(bool(finding.field) for finding in audit.findings))
         self.count("audit/known_records", max((row.known for row in audit.rows if "item:" in row.table), default=0))
-        if len(self.audits) < _MOST_REMARKS:
+        if len(self.audits) < _MOST_AUDITS:
             self.audits[state.name] = audit
 
     def unjudged(self, state: State) -> None:
@@ -147,29 +155,42 @@ class Reporter:
         self._unread.add(state.name)
 
     def _page(self, known: PageType, visit: Visit) -> None:
-        state, verdict, response = known.state, visit.verdict, visit.response
+        verdict = visit.verdict
         if known.is_unread and verdict == Verdict.HEALTHY:
             self.count("pages/unwatched")
             return
-        healed = verdict in (Verdict.HEALED, Verdict.PARTLY_HEALED)
-        self.count("pages/healable" if healed and not self._options.heals else f"pages/{verdict.value}")
+        is_healed = verdict in (Verdict.HEALED, Verdict.PARTLY_HEALED)
+        self.count("pages/healable" if is_healed and not self._options.heals else f"pages/{verdict.value}")
         self.count("pages/restored", visit.is_restored)
         self.count("pages/restored_by_routine", visit.was(Treatment.REPEATED))
         self.count("pages/only_counted", bool(visit.known_as))
-        if healed and self._options.heals:
-            results = [result for result in visit.findings if result.edits]
-            fields = list(dict.fromkeys(name for result in results for edit in result.edits for name in edit.fields))
-            confidence = min(result.confidence for result in results)
-            facts = {"fields": fields, "confidence": confidence, "restored": visit.is_restored}
-            self._send(signals.page_healed, state, response=response, **facts)
-        elif verdict == Verdict.FAILED and visit.worst:
+        if is_healed:
+            self._healed(known.state, visit)
+        elif verdict == Verdict.FAILED:
+            self._failed(known.state, visit)
+        elif verdict == Verdict.NO_DATA and is_wall_by_repetition(visit.page, known.state):
+            self._count_failure()
+
+    def _healed(self, state: State, visit: Visit) -> None:
+        if not self._options.heals:
+            return
+        findings = [finding for finding in visit.findings if finding.edits]
+        fields = list(dict.fromkeys(name for finding in findings for edit in finding.edits for name in edit.fields))
+        confidence = min(finding.confidence for finding in findings)
+        facts = {"fields": fields, "confidence": confidence, "restored": visit.is_restored}
+        self._send(signals.page_healed, state, response=visit.response, **facts)
+
+    def _failed(self, state: State, visit: Visit) -> None:
+        if visit.worst:
             reason = masked(messages.failure_reason(visit.worst))
-            self._send(signals.healing_failed, state, response=response, reason=reason)
-        if verdict == Verdict.FAILED or (verdict == Verdict.NO_DATA and is_wall_by_repetition(visit.page, state)):
-            self._failures += 1
-            if self._failures == self._options.close_after_failures and not self._work.is_closing:
-                self.log(logging.ERROR, f"Closing the spider: {self._failures} pages could not be healed.")
-                close_spider(self._crawler, CLOSE_REASON)
+            self._send(signals.healing_failed, state, response=visit.response, reason=reason)
+        self._count_failure()
+
+    def _count_failure(self) -> None:
+        self._failures += 1
+        if self._failures == self._options.close_after_failures and not self._work.is_closing:
+            self.log(logging.ERROR, f"Closing the spider: {self._failures} pages could not be healed.")
+            close_spider(self._crawler, CLOSE_REASON)
 
     def finished(self, states: list[State]) -> None:
         if self._crawler.stats:
@@ -187,14 +208,14 @@ class Reporter:
             self._promoted(state, learned, version)
         for learned in outcome.refused:
             self._refused(state, learned)
-        taught = [learned for learned, _ in outcome.promoted if not learned.replaces] + outcome.refused
-        batches = (learned.batch for learned in taught if learned.batch.code not in known.known_code)
-        names = {batch.subject.output for batch in batches if batch.learned_from == "spider"}
-        if not known.known_code:
-            names.update(name for old in state.layouts if not old.is_markup for name in old.outputs)
-        restores = self._options.heals and self._options.policy.restores
-        for name, reach in reaches(state, known.contents, restores).items() if names else ():
-            if name in names:
+        if outputs := _newly_taught(known, outcome) | _first_without_markup(known):
+            self._tell_reach(known, outputs)
+
+    def _tell_reach(self, known: PageType, outputs: set[str]) -> None:
+        """Say how far these outputs could be healed."""
+        state, restores = known.state, self._options.heals and self._options.policy.restores
+        for name, reach in reaches(state, known.contents, restores).items():
+            if name in outputs:
                 message = f"{printable(state.name, 200)}: {output_title(name)} {reach.text}."
                 self.once((state.name, name, "reach"), logging.INFO, message)
 
@@ -207,7 +228,7 @@ class Reporter:
                 level, f"{name}: learned {what} from {len(learned.samples)} of its pages (version {version.number})."
             )
             return
-        earlier = next((each for each in learned.replaces if each.is_repair), None)
+        earlier = next((replaced for replaced in learned.replaces if replaced.is_repair), None)
         self.log(logging.INFO, messages.repaired(state, version, len(learned.samples), earlier))
         if earlier:
             self.count("repairs/refined")
@@ -240,6 +261,25 @@ class Reporter:
         )
 
 
+def _has_a_verdict(visit: Visit) -> bool:
+    """Of a response that is neither mark-up nor JSON, only trouble is counted."""
+    return visit.page.is_markup or visit.page.is_json or visit.has_incident
+
+
+def _newly_taught(known: PageType, outcome: SyncOutcome) -> set[str]:
+    """The outputs that a sync has learned, or failed to, from code that no earlier crawl ran."""
+    taught = [learned for learned, _ in outcome.promoted if not learned.replaces] + outcome.refused
+    batches = (learned.batch for learned in taught if learned.batch.code not in known.known_code)
+    return {batch.subject.output for batch in batches if batch.learned_from == "spider"}
+
+
+def _first_without_markup(known: PageType) -> set[str]:
+    """In a first crawl, the outputs of responses that are not mark-up, for which no wrapper is learned."""
+    if known.known_code:
+        return set()
+    return {name for layout in known.state.layouts if not layout.is_markup for name in layout.outputs}
+
+
 def _gravity(incident: Incident, heals: bool) -> int:
     """From a known repair, over a new change that is healed, and trouble, to the end of healing."""
     if incident.kind == "change" and heals and not incident.lacking:
@@ -247,7 +287,7 @@ def _gravity(incident: Incident, heals: bool) -> int:
     return 3 if incident.suspends else 2
 
 
-def _unexplained(known: PageType, result: Finding) -> list[str]:
-    content = known.contents.get(result.version.blob) if result.version else None
+def _unexplained(known: PageType, finding: Finding) -> list[str]:
+    content = known.contents.get(finding.version.blob) if finding.version else None
     wrapper = content and wrapper_in(content)
-    return wrapper.unexplained if wrapper and not result.restored else []
+    return wrapper.unexplained if wrapper and not finding.restored else []

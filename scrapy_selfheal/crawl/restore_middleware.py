@@ -16,7 +16,10 @@ from .middleware import SelfHealMiddleware
 
 
 class RestoreMiddleware:
-    """It works for the spider middleware, and does nothing without it."""
+    """Gives each response to the spider middleware before its callback has it.
+
+    It does nothing without that middleware.
+    """
 
     def __init__(self, crawler: Crawler) -> None:
         if is_trial_command():

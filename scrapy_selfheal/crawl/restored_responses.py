@@ -35,9 +35,9 @@ def restored_response(response: TextResponse, restoration: Restoration, body: by
 
 def can_be_restored(response: TextResponse) -> bool:
     """A class that takes its body out of something else, as scrapy-splash's does out of JSON, cannot be given one."""
+    if type(response) in (HtmlResponse, JsonResponse, TextResponse):
+        return True
     try:
-        return (
-            type(response) in (HtmlResponse, JsonResponse, TextResponse) or response.replace(body=b"<p>").body == b"<p>"
-        )
+        return response.replace(body=b"<p>").body == b"<p>"
     except (TypeError, ValueError):
         return False

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from scrapy.http import Response
 
 from ..audit.baseline import Objection
@@ -10,6 +12,7 @@ from ..model.page import Page
 from ..model.visit import Visit
 from ..outputs import output_kind
 from ..store.state import State
+from .page_type import LivePageType
 from .registry import PageTypeRegistry
 from .responses import Name
 from .traffic import MOST_SITES, Failure, Traffic
@@ -18,41 +21,75 @@ _NEVER_REACHED = Objection("count", "the crawl gave no item, and never reached a
 
 
 async def review(registry: PageTypeRegistry, traffic: Traffic, code: SpiderCode) -> None:
-    reached = {name: page_type for name, page_type in registry.open.items() if page_type.known.audit.summary.pages}
-    items = sum(page_type.known.audit.items for page_type in reached.values())
+    reached = _items_by_page_type(registry)
+    items = sum(reached.values())
     scope = "" if registry.has_evicted else traffic.scope  # a crawl over so many sites always misses some
-    start = min(traffic.start_types & reached.keys(), default=None)
+    start = min(traffic.start_types.intersection(reached), default=None)
+    failures = await _blame_failures(registry, traffic, reached)
+    unreached = [] if items or failures else _taught_but_unreached(registry, traffic, reached)
 
+    have_all_passed = True
+    for name in _with_start_last([*reached, *failures, *unreached], start):
+        page_type = await _page_type(name, registry)
+        summary = page_type.known.audit.summary
+        summary.scope = scope
+        # The spider's total is judged last, and only if no page type explains a loss.
+        summary.spider_items = items if name == start and have_all_passed else None
+        _expect_as_on_another_host(name, page_type, registry, traffic, code)
+        if name in unreached:
+            page_type.judge(_stand_in(Failure(traffic.first_url, "", 200), code), [_NEVER_REACHED])
+        elif name in failures:
+            page_type.judge(_stand_in(failures[name], code), failure=failures[name])
+        else:
+            page_type.judge(None)
+        have_all_passed &= page_type.known.state.has_passed
+
+
+def _items_by_page_type(registry: PageTypeRegistry) -> dict[Name, int]:
+    """For those of which the crawl has met a page."""
+    audits = {name: page_type.known.audit for name, page_type in registry.open.items()}
+    return {name: audit.items for name, audit in audits.items() if audit.summary.pages}
+
+
+async def _page_type(name: Name, registry: PageTypeRegistry) -> LivePageType:
+    return registry.open.get(name) or await registry.load(name)
+
+
+def _with_start_last(names: Collection[Name], start: Name | None) -> list[Name]:
+    return sorted(dict.fromkeys(names), key=lambda name: name == start)
+
+
+async def _blame_failures(
+    registry: PageTypeRegistry, traffic: Traffic, reached: Collection[Name]
+) -> dict[Name, Failure]:
+    """Add the failed requests to the audits of the page types that miss them. Returns the first failure of each."""
     failures: dict[Name, Failure] = {}
     for name, (count, failure) in traffic.failures.items():
         # A request that leaves for another host is missed by the page type that used to get it.
         blamed = name if name in reached or name in registry.known else _on_another_host(name, registry)
         if blamed:
-            (registry.open.get(blamed) or await registry.load(blamed)).known.audit.add_failures(
-                count, name in traffic.failed_starts
-            )
+            page_type = await _page_type(blamed, registry)
+            page_type.known.audit.add_failures(count, name in traffic.failed_starts)
             failures.setdefault(blamed, failure)
+    return failures
 
-    unreached = []
-    if traffic.has_ended and not items and not failures:
-        unreached = [name for name, state in registry.known.items() if _was_only_taught(state)]
-        unreached = [name for name in unreached if all(name[1] != other[1] for other in reached)]
 
-    have_all_passed = True
-    for name in sorted({**reached, **failures, **dict.fromkeys(unreached)}, key=lambda name: name == start):
-        page_type = registry.open.get(name) or await registry.load(name)
-        audit = page_type.known.audit
-        audit.summary.scope = scope
-        # The spider's total is judged last, and only if no page type explains a loss.
-        audit.summary.spider_items = items if name == start and have_all_passed else None
-        has_worked = bool(page_type.known.state.layouts)
-        if not has_worked and not traffic.is_broad and (sibling := _on_another_host(name, registry)):
-            audit.expect_as_much_as(registry.known[sibling].baselines.get(code.arguments))
-        if name in unreached:
-            page_type.judge(_stand_in(Failure(traffic.first_url, "", 200), code), [_NEVER_REACHED])
-        else:
-            page_type.judge(_stand_in(failures[name], code) if name in failures else None, failure=failures.get(name))
-        have_all_passed &= page_type.known.state.has_passed
+def _taught_but_unreached(registry: PageTypeRegistry, traffic: Traffic, reached: Collection[Name]) -> list[Name]:
+    """The page types that were given examples, and whose callback a whole crawl has never run."""
+    if not traffic.has_ended:
+        return []
+    callbacks = {callback for _, callback, _ in reached}
+    return [name for name, state in registry.known.items() if _was_only_taught(state) and name[1] not in callbacks]
+
+
+def _expect_as_on_another_host(
+    name: Name, page_type: LivePageType, registry: PageTypeRegistry, traffic: Traffic, code: SpiderCode
+) -> None:
+    """A page type that has never worked is measured by what its callback gave on its former site."""
+    if page_type.known.state.layouts or traffic.is_broad:
+        return
+    if sibling := _on_another_host(name, registry):
+        page_type.known.audit.expect_as_much_as(registry.known[sibling].baselines.get(code.arguments))
 
 
 def _on_another_host(name: Name, registry: PageTypeRegistry) -> Name | None:

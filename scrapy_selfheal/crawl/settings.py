@@ -20,6 +20,9 @@ from ..policy import MOST_TAGS, RECOVERY_LEVELS, TAGS_PER_MB, Policy, Thresholds
 from .compat import keeps_its_requests
 
 _POLICY = Policy()
+_PARTS_OF_MEMORY = 4  # Scrapy closes a crawl that passes its memory limit, so learning takes one such part at most
+_LARGEST_PAGE = 100_000_000  # the highest SELFHEAL_MAX_PAGE_SIZE
+_DEEPEST_PAGE = 2000  # the highest SELFHEAL_MAX_PAGE_DEPTH
 DEFAULTS: dict[str, Any] = {
     "SELFHEAL_STORE": None,
     "SELFHEAL_MODE": "heal",
@@ -58,14 +61,11 @@ class Options:
     @classmethod
     def from_settings(cls, settings: BaseSettings) -> Options:
         """Raises a ValueError that names the bad setting."""
-        for name in settings:
-            if isinstance(name, str) and name not in DEFAULTS and name.upper().startswith(("SELFHEAL_", "SELF_HEAL_")):
-                raise ValueError(f"{name} is not a setting of scrapy-selfheal.{did_you_mean(name.upper(), DEFAULTS)}")
+        _refuse_unknown_names(settings)
         provenance = settings.get("SELFHEAL_PROVENANCE_FIELD")
         if provenance is not None and not isinstance(provenance, str):
             raise ValueError(f"SELFHEAL_PROVENANCE_FIELD must be the name of a field, not {provenance!r}")
-        # Scrapy closes a crawl that passes its limit, so learning takes no more than a quarter of that.
-        most_tags = min(settings.getint("MEMUSAGE_LIMIT_MB") * TAGS_PER_MB // 4 or MOST_TAGS, MOST_TAGS)
+        tags_in_limit = settings.getint("MEMUSAGE_LIMIT_MB") * TAGS_PER_MB // _PARTS_OF_MEMORY  # 0 is no limit
         policy = Policy(
             recovery=_choice(settings, "SELFHEAL_RECOVERY", RECOVERY_LEVELS),
             least_confidence=_number(settings, "SELFHEAL_MIN_CONFIDENCE", 0, 1),
@@ -79,17 +79,17 @@ class Options:
             required_fields=_names(settings, "SELFHEAL_REQUIRED_FIELDS"),
             key_fields=tuple(sorted(_names(settings, "SELFHEAL_KEY_FIELDS"))),
             may_never_end=not keeps_its_requests(settings),
-            most_characters=_count(settings, "SELFHEAL_MAX_PAGE_SIZE", 1, 100_000_000),
+            most_characters=_count(settings, "SELFHEAL_MAX_PAGE_SIZE", 1, _LARGEST_PAGE),
             most_json_characters=_count(settings, "SELFHEAL_MAX_JSON_SIZE", 1),
             most_nodes=_count(settings, "SELFHEAL_MAX_PAGE_NODES", 1),
-            most_depth=_count(settings, "SELFHEAL_MAX_PAGE_DEPTH", 1, 2000),
+            most_depth=_count(settings, "SELFHEAL_MAX_PAGE_DEPTH", 1, _DEEPEST_PAGE),
             most_seconds=_number(settings, "SELFHEAL_MAX_RECOVERY_SECONDS", 0),
             most_stored_pages=_count(settings, "SELFHEAL_MAX_STORED_PAGES", 0),
             most_page_types=_count(settings, "SELFHEAL_MAX_PAGE_TYPES_IN_MEMORY", 1),
             most_stored_page_types=_count(settings, "SELFHEAL_MAX_STORED_PAGE_TYPES", 1),
             learning_share=_number(settings, "SELFHEAL_LEARNING_CPU_SHARE", 0, 1),
             most_tags_ahead=_count(settings, "SELFHEAL_LEARNING_MEMORY_MB", 0) * TAGS_PER_MB,
-            most_tags=most_tags,
+            most_tags=min(tags_in_limit or MOST_TAGS, MOST_TAGS),
         )
         return cls(
             store=store_location(settings),
@@ -101,7 +101,7 @@ class Options:
 
 
 def replace_settings(settings: BaseSettings, values: Mapping[str, Any]) -> None:
-    """With the priority of the command line. Only setting a dict would merge it with the project's."""
+    """Set values with the priority of the command line. Only setting a dict would merge it with the project's."""
     for name, value in values.items():
         settings.pop(name, None)
         settings.set(name, BaseSettings(value) if isinstance(value, dict) else value, "cmdline")
@@ -111,8 +111,10 @@ def store_location(settings: BaseSettings) -> str:
     given = settings.get("SELFHEAL_STORE")
     if given is not None and not isinstance(given, str | os.PathLike):
         raise ValueError(f"SELFHEAL_STORE must be a directory or a redis:// URL, not a {type(given).__name__}")
-    if given:
-        return os.fspath(given)
+    return os.fspath(given) if given else _default_location(settings)
+
+
+def _default_location(settings: BaseSettings) -> str:
     under_scrapyd = "scrapyd" in sys.modules and "SCRAPY_PROJECT" in os.environ
     try:
         location = Path(data_path("selfheal"))
@@ -124,6 +126,12 @@ def store_location(settings: BaseSettings) -> str:
         project = os.environ.get("SCRAPY_PROJECT") or str(settings.get("BOT_NAME"))
         location /= re.sub(r"[^\w.-]|^\.", "_", project)
     return str(location.absolute())
+
+
+def _refuse_unknown_names(settings: BaseSettings) -> None:
+    for name in map(str, settings):
+        if name not in DEFAULTS and name.upper().startswith(("SELFHEAL_", "SELF_HEAL_")):
+            raise ValueError(f"{name} is not a setting of scrapy-selfheal.{did_you_mean(name.upper(), DEFAULTS)}")
 
 
 def _names(settings: BaseSettings, name: str) -> frozenset[str]:

@@ -14,6 +14,7 @@ from hashlib import sha256
 from inspect import getsource
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeGuard, get_args, get_type_hints
+from weakref import WeakKeyDictionary
 
 from itemadapter import ItemAdapter
 from scrapy import Spider
@@ -25,21 +26,35 @@ from ..page.secrets.names import is_private
 from ..page.text import digest
 from ..values.packing import pack, type_name
 from .code_uses import uses_of
-from .function_words import parsed_source, words_of
+from .function_words import closure_values, parsed_source, words_of
 
 _NOT_EXTRACTION = frozenset({"start_urls", "allowed_domains", "custom_settings", "sitemap_urls", "name"})
-_MOST_MEMBERS = 200
+_MOST_MEMBERS = 200  # of a constant; a longer one is data, such as a list of ids
+_EXTRACTOR_OPTIONS = ("restrict_xpaths", "allow_res", "deny_res", "restrict_text")
 # In Python 3.14 the second loads no literal, and `dis` gives an index for its value.
 _LOADS_LITERAL = ("LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT") if sys.version_info >= (3, 15) else ("LOAD_SMALL_INT",)
+_STRINGS: WeakKeyDictionary[Spider, set[str]] = WeakKeyDictionary()  # of each spider whose source has been read
 
 
 def qualified_name(cls: type) -> str:
     return f"{cls.__module__}.{cls.__qualname__}"
 
 
+def is_scalar(value: object) -> bool:
+    """Whether it is a string, a number, a boolean or a date."""
+    return type_name(value) not in ("other", "none", "list")
+
+
+def string_literals(spider: Spider) -> set[str]:
+    """The strings that a spider's code spells out."""
+    return _STRINGS[spider] if spider in _STRINGS else SpiderSource(spider).strings
+
+
 class SpiderSource:
+    """Goes through a spider's class, and through all of its project that this refers to."""
+
     def __init__(self, spider: Spider) -> None:
-        bases = [base for base in type(spider).__mro__ if _package(base.__module__) not in ("scrapy", "builtins")]
+        bases = _bases_in_project(spider)
         self._packages = {_package(base.__module__) for base in bases}
         self._classes: dict[str, type] = {}
         self._literals: set[str] = set()
@@ -54,10 +69,15 @@ class SpiderSource:
         self.former_fingerprint = _hashed(word for word in self._literals | self._names if "://" not in word)
         self._trees = {function: parsed_source(function) for function in self._functions}
         fingerprint = self._without_idle_words(set(_overridden(bases)))
-        words = self._names | {text[4:] for text in self._literals if text.startswith("str:")}
+        self.strings = _STRINGS[spider] = _strings_among(self._literals)
         uses = cache(partial(uses_of, self._trees, type(spider)))
         self.code = SpiderCode(
-            fingerprint, frozenset(self._literals), frozenset(words), _arguments(spider), cache(self._key_groups), uses
+            fingerprint,
+            literals=frozenset(self._literals),
+            names=frozenset(self._names | self.strings),
+            arguments=arguments_digest(spider),
+            key_groups=cache(self._key_groups),
+            uses=uses,
         )
         self.files = self._digests()
         self.uses_loader = "load_item" in self._names
@@ -90,12 +110,13 @@ class SpiderSource:
         return digests
 
     def _key_groups(self) -> list[frozenset[str]]:
-        """By function; those of constants, and of functions without a source, come last."""
-        groups, constants = [], {text[4:] for text in self._literals if text.startswith("str:")}
+        """The JSON keys that each function may look up. Those of constants, and of code without a source, come last."""
+        groups, constants = [], set(self.strings)
         for tree in filter(None, self._trees.values()):
-            groups.append(keys_read(tree))
-            constants -= {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)} - groups[-1]
-            constants -= {node.arg for node in ast.walk(tree) if isinstance(node, ast.keyword)}
+            keys, nodes = keys_read(tree), list(ast.walk(tree))
+            groups.append(keys)
+            constants -= {node.value for node in nodes if isinstance(node, ast.Constant)} - keys
+            constants -= {node.arg for node in nodes if isinstance(node, ast.keyword)}
         return [*groups, keys_named(constants).difference(*groups)]
 
     def raised(self, exception: BaseException) -> bool:
@@ -114,7 +135,7 @@ class SpiderSource:
 
     @property
     def item_classes(self) -> list[type]:
-        """Those that the spider's code names."""
+        """The item classes that the spider's code names."""
         return list(self._classes.values())
 
     def item_class(self, path: str) -> type | None:
@@ -135,56 +156,69 @@ class SpiderSource:
                 self._read(_function_of(value))
 
     def _read(self, value: Any, is_in_function: bool = False) -> None:
-        if type_name(value) not in ("other", "none", "list"):
-            self._literals.add(pack(value))
+        if is_scalar(value):
+            self._literals.add(packed := pack(value))
             if not is_in_function:
-                self._constants.add(pack(value))
-            return
-        if id(value) in self._seen:
-            return
-        self._seen.add(id(value))
+                self._constants.add(packed)
+        elif id(value) not in self._seen:
+            self._seen.add(id(value))
+            self._read_object(value, is_in_function)
+
+    def _read_object(self, value: Any, is_in_function: bool) -> None:
         if isinstance(value, CodeType):
-            self._names.update(value.co_names)
-            for constant in _constants_in(value):
-                self._read(constant, is_in_function=True)
-        elif isinstance(value, FunctionType) and _package(value.__module__ or "") in self._packages:
+            self._read_code(value)
+        elif isinstance(value, FunctionType):
             self._read_function(value)
         elif isinstance(value, type):
             self._read_referenced_class(value)
         elif isinstance(value, Rule):
-            self._read(getattr(value.link_extractor, "restrict_xpaths", ()))
-            for name in ("allow_res", "deny_res", "restrict_text"):
+            for name in _EXTRACTOR_OPTIONS:
                 self._read(getattr(value.link_extractor, name, ()))
         elif isinstance(value, re.Pattern):
             self._constants.add(pack(str(value.pattern)))
-        elif isinstance(value, dict | list | tuple | frozenset | set) and len(value) <= _MOST_MEMBERS:
-            for member in (*value, *(value.values() if isinstance(value, dict) else ())):
+        else:
+            for member in _members(value):
                 self._read(member, is_in_function)
 
+    def _read_code(self, code: CodeType) -> None:
+        self._names.update(code.co_names)
+        for constant in _constants_in(code):
+            self._read(constant, is_in_function=True)
+
     def _read_function(self, function: FunctionType) -> None:
+        if _package(function.__module__ or "") not in self._packages:
+            return
         self._modules.add(function.__module__)
         self._functions.append(function)
         self._read(function.__code__)
+        self._read_annotations(function)
+        self._read_globals(function)
+        for value in closure_values(function):
+            if isinstance(value, type | FunctionType):
+                self._read(value)
+
+    def _read_annotations(self, function: FunctionType) -> None:
         with suppress(Exception):  # an annotation may name what is not there at run time
             for annotation in get_type_hints(function).values():
                 # web-poet's page objects are attrs classes, as items may be.
                 if isinstance(annotation, type) and (hasattr(annotation, "to_item") or not _is_makeable(annotation)):
                     self._read_page_object(annotation)
+
+    def _read_globals(self, function: FunctionType) -> None:
         names = list(_names_in(function.__code__))
         for name in names:
             value = function.__globals__.get(name)
             if isinstance(value, ModuleType):
-                ours = _package(value.__name__) in self._packages
-                for member in map(vars(value).get, names):
-                    self._read(member if ours or _is_makeable(member) else None)
+                self._read_module(value, names)
             elif not isinstance(value, dict | list | set) or name.isupper():  # others may be the crawl's own state
                 self._read(value)
-        for cell in function.__closure__ or ():
-            try:
-                if isinstance(cell.cell_contents, type | FunctionType):
-                    self._read(cell.cell_contents)
-            except ValueError:  # not bound yet
-                continue
+
+    def _read_module(self, module: ModuleType, names: Collection[str]) -> None:
+        """Read the members with these names. Of a library's module, only item classes count."""
+        is_of_project = _package(module.__name__) in self._packages
+        for member in map(vars(module).get, names):
+            if is_of_project or _is_makeable(member):
+                self._read(member)
 
     def _read_page_object(self, cls: type) -> None:
         """A class that a callback is handed an instance of. Its code is as much the spider's as the callback's."""
@@ -203,6 +237,21 @@ class SpiderSource:
             self._read_class(cls)
 
 
+def _bases_in_project(spider: Spider) -> list[type]:
+    return [base for base in type(spider).__mro__ if _package(base.__module__) not in ("scrapy", "builtins")]
+
+
+def _strings_among(literals: Iterable[str]) -> set[str]:
+    return {packed.removeprefix("str:") for packed in literals if packed.startswith("str:")}
+
+
+def _members(value: Any) -> list[Any]:
+    """The members of a short collection, and for a dict both its keys and its values."""
+    if not isinstance(value, dict | list | tuple | frozenset | set) or len(value) > _MOST_MEMBERS:
+        return []
+    return [*value, *value.values()] if isinstance(value, dict) else list(value)
+
+
 def _overridden(bases: list[type]) -> Iterator[FunctionType]:
     """The methods that a subclass replaces, and that no method calls on its base class."""
     methods = [(name, member) for base in bases for name, member in vars(base).items() if type(member) is FunctionType]
@@ -218,7 +267,7 @@ def _hashed(words: Iterable[str]) -> str:
     return sha256("\0".join(sorted(words)).encode("utf-8", "replace")).hexdigest()[:12]
 
 
-def _arguments(spider: Spider) -> str:
+def arguments_digest(spider: Spider) -> str:
     """A digest of the arguments that may choose another kind of page, such as a currency, but not a date."""
     plain = {name: value for name, value in vars(spider).items() if isinstance(value, str | bool) and name[0] != "_"}
     chosen = sorted(
@@ -252,11 +301,12 @@ def _constants_in(code: CodeType) -> Iterator[Any]:
         for part in constant if isinstance(constant, tuple) else (constant,):
             if isinstance(part, slice):
                 yield from (part.start, part.stop, part.step)
-    yield from (step.argval for step in get_instructions(code) if step.opname in _LOADS_LITERAL)
+    if sys.version_info >= (3, 14):
+        yield from (step.argval for step in get_instructions(code) if step.opname in _LOADS_LITERAL)
 
 
 def _compiled_words(code: CodeType) -> Iterator[str]:
-    """For a function whose source cannot be had."""
+    """The names and constants of a function whose source cannot be had."""
     yield from code.co_names
     for constant in _constants_in(code):
         if isinstance(constant, CodeType):

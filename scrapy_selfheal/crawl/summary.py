@@ -15,7 +15,7 @@ from ..store.state import State
 from ..wording import AUDIT_COLUMNS, audit_counts, audit_rows, command, output_title
 
 crawl_finished = object()  # sent by the middleware, once all is learned and stored
-_MOST_LISTED = 10
+_MOST_LISTED = 10  # audits, and incidents
 
 
 class Summary:
@@ -39,22 +39,35 @@ class Summary:
         counts = {name: stats.get_value(f"selfheal/pages/{name}", 0) for name in (*Verdict, "healable", "unwatched")}
         if not any(counts.values()) and not audits:
             return
-        pages = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in counts.items() if count)
-        repairs = stats.get_value("selfheal/repairs/promoted", 0)
-        lines = [f"Summary of pages: {pages or 'none is HTML or JSON'}." + (f" Repairs: {repairs}." if repairs else "")]
-        if not heals:
-            lines[0] += " Report mode: no output was changed."
-        for name, audit in sorted(audits.items(), key=lambda pair: not pair[1].findings)[:_MOST_LISTED]:
-            lines += _audit_lines(name, audit) if audit.is_judged else []
-        waiting = [(state, incident) for state in states for incident in state.waiting]
-        lines += [
-            f"  Needs a person: {output_title(incident.output)} of {printable(state.name, 200)} ({incident.kind}, "
-            f"{incident.status}). See: {command('show', state, incident.number)}"
-            for state, incident in waiting[:_MOST_LISTED]
-        ]
-        if len(waiting) > _MOST_LISTED:
-            lines.append(f"  And {len(waiting) - _MOST_LISTED} more. See: scrapy selfheal status")
+        lines = [_headline(counts, stats.get_value("selfheal/repairs/promoted", 0), heals)]
+        failed_first = sorted(audits.items(), key=lambda pair: not pair[1].findings)
+        for name, audit in failed_first[:_MOST_LISTED]:
+            if audit.is_judged:
+                lines += _audit_lines(name, audit)
+        lines += _lines_for_a_person(states)
         logger.info("%s", "\n".join(lines), extra={"spider": self._crawler.spider})
+
+
+def _headline(counts: Mapping[str, int], repairs: int, heals: bool) -> str:
+    pages = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in counts.items() if count)
+    line = f"Summary of pages: {pages or 'none is HTML or JSON'}."
+    if repairs:
+        line += f" Repairs: {repairs}."
+    if not heals:
+        line += " Report mode: no output was changed."
+    return line
+
+
+def _lines_for_a_person(states: list[State]) -> list[str]:
+    waiting = [(state, incident) for state in states for incident in state.waiting]
+    lines = [
+        f"  Needs a person: {output_title(incident.output)} of {printable(state.name, 200)} ({incident.kind}, "
+        f"{incident.status}). See: {command('show', state, incident.number)}"
+        for state, incident in waiting[:_MOST_LISTED]
+    ]
+    if len(waiting) > _MOST_LISTED:
+        lines.append(f"  And {len(waiting) - _MOST_LISTED} more. See: scrapy selfheal status")
+    return lines
 
 
 def _audit_lines(name: str, audit: Audit) -> list[str]:

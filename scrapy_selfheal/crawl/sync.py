@@ -1,4 +1,4 @@
-"""Keeps a known in step with the store: learn, write, and read what other workers wrote."""
+"""Keeps a page type in step with the store: learn, write, and read what other workers wrote."""
 
 from __future__ import annotations
 
@@ -78,7 +78,10 @@ class Lessons:
 
 
 class SyncJob:
-    """Made and finished where the known lives. `learn` and `save` touch no known, and so may run in a thread."""
+    """One sync: `learn`, `save` and `finish`, in this order.
+
+    It is made and finished in the crawl's thread. The steps between change no `PageType`, and so may run in another.
+    """
 
     def __init__(self, synced: SyncedState, learns_now: Callable[[SampleBatch], bool] = lambda _: True) -> None:
         """The samples of a batch that is not learned from now are stored."""
@@ -87,11 +90,14 @@ class SyncJob:
         self.batches: list[SampleBatch] = []
         self._for_later: list[SampleBatch] = []
         for batch in known.samples.take():
-            (self.batches if learns_now(batch) else self._for_later).append(batch)
+            if learns_now(batch):
+                self.batches.append(batch)
+            else:
+                self._for_later.append(batch)
         self._updates = list(known.updates)
         self._versions, self._contents = list(known.state.versions), dict(known.contents)
         self._promotions: list[Promotion] = []
-        self._others: list[StateUpdate] = []
+        self._sample_drops: list[StateUpdate] = []
         self._outcome = SyncOutcome()
         self._snapshot: Snapshot | None = None
         self._written = self._starts_over = self._is_given_up = False
@@ -100,24 +106,26 @@ class SyncJob:
     def learn(self) -> Lessons:
         """It changes nothing that `save` uses, so that it can be given up."""
         lessons = Lessons()
-
-        def samples(version: Version) -> list[Sample]:
-            return stored_samples(self._synced, self._updates, version, lessons.errors)
-
-        for batch in map(copy, self.batches):
+        for batch in self.batches:
             try:
-                batch.load(partial(read_samples, self._synced, errors=lessons.errors))
-                batch.samples = list(map(masked_sample, batch.samples))  # so that no wrapper holds a secret
-                is_read = not any(isinstance(error, StoreUnavailable) for error in lessons.errors)
-                lessons.learned_from += [batch.kept] if batch.kept and is_read else []
-                for learned in learn_batch(batch, samples) if batch.samples else ():
-                    if learned.usable:
-                        lessons.promotions.append(self._promotion(learned))
-                    else:
-                        lessons.refused.append(learned)
+                self._learn_from(copy(batch), lessons)
             except Exception as error:  # a batch that fails must not hold up the others
                 lessons.errors.append(error)
         return lessons
+
+    def _learn_from(self, batch: SampleBatch, lessons: Lessons) -> None:
+        batch.load(partial(read_samples, self._synced, errors=lessons.errors))
+        batch.samples = list(map(masked_sample, batch.samples))  # so that no wrapper holds a secret
+        is_read = not any(isinstance(error, StoreUnavailable) for error in lessons.errors)
+        if batch.kept and is_read:
+            lessons.learned_from.append(batch.kept)
+        if not batch.samples:
+            return
+        for learned in learn_batch(batch, partial(stored_samples, self._synced, self._updates, errors=lessons.errors)):
+            if learned.usable:
+                lessons.promotions.append(self._promotion(learned))
+            else:
+                lessons.refused.append(learned)
 
     def _promotion(self, learned: Learned) -> Promotion:
         if learned.induced and not self._policy.learns_late:
@@ -131,7 +139,7 @@ class SyncJob:
             self._for_later += [batch for batch in self.batches if batch.learned_from == "spider" and not batch.kept]
             lessons = Lessons()
         self._promotions = lessons.promotions
-        self._others = [StateUpdate(partial(transitions.drop_samples, kept)) for kept in lessons.learned_from]
+        self._sample_drops = [StateUpdate(partial(transitions.drop_samples, kept)) for kept in lessons.learned_from]
         self._outcome.refused, self._outcome.errors = lessons.refused, lessons.errors
         self._contents |= {promotion.name: promotion.content for promotion in self._promotions}
         self._tell_from_rivals(self._versions, self._contents)
@@ -142,26 +150,43 @@ class SyncJob:
             self._outcome.errors.append(error)
 
     def _exchange(self) -> None:
-        synced, updates = self._synced, [*self._updates, *self._promotions, *self._others]
+        """Read what other workers have written, write our updates, and read the result."""
+        updates = [*self._updates, *self._promotions, *self._sample_drops]
         updates += [batch.for_later() for batch in self._for_later]
-        type_store = self._type_store = self._type_store.serving() if synced.is_unread else self._type_store
-        found = restoration = None
-        if synced.is_unread or type_store.store.revision(type_store.key) != synced.revision:
-            found = type_store.snapshot(self._contents)
-            # With nothing to check pages against, we may have taken a broken spider's items for good ones.
-            self._starts_over = synced.is_unread and bool(found.state.active() or found.state.unlearned)
-            if self._is_lost(found.state):
-                restoration = _restoration(deepcopy(synced.stored), self._contents)
-            else:  # a write removes the store's note that a page type was forgotten on purpose
-                self._last_version = found.state.last_version
-            self._contents |= found.contents
-            self._tell_from_rivals(found.state.versions, found.contents)
-        if (updates or restoration) and not self._starts_over:
-            self._commit(restoration or StateUpdate(lambda state, _: self._refuse_if_lost(state)), updates)
-            self._written = True
-            found = type_store.snapshot(self._contents)
-            self._refuse_if_lost(found.state)
+        found = self._read_if_changed()
+        is_lost = found is not None and self._take_in(found)
+        if (updates or is_lost) and not self._starts_over:
+            found = self._write(updates, is_lost)
         self._snapshot = found
+
+    def _read_if_changed(self) -> Snapshot | None:
+        if self._synced.is_unread:
+            self._type_store = self._type_store.serving()
+        elif self._type_store.store.revision(self._type_store.key) == self._synced.revision:
+            return None
+        return self._type_store.snapshot(self._contents)
+
+    def _take_in(self, found: Snapshot) -> bool:
+        """Note what the store has that we did not know of. Returns whether it has lost the page type."""
+        # With nothing to check pages against, we may have taken a broken spider's items for good ones.
+        self._starts_over = self._synced.is_unread and bool(found.state.active() or found.state.unlearned)
+        is_lost = self._is_lost(found.state)
+        if not is_lost:  # a write removes the store's note that a page type was forgotten on purpose
+            self._last_version = found.state.last_version
+        self._contents |= found.contents
+        self._tell_from_rivals(found.state.versions, found.contents)
+        return is_lost
+
+    def _write(self, updates: list[StateUpdate], is_lost: bool) -> Snapshot:
+        if is_lost:
+            first = _putting_back(self._synced.stored, self._contents)
+        else:
+            first = StateUpdate(lambda state, _: self._refuse_if_lost(state))
+        self._commit(first, updates)
+        self._written = True
+        found = self._type_store.snapshot(self._contents)
+        self._refuse_if_lost(found.state)
+        return found
 
     def _is_lost(self, state: State) -> bool:
         emptied = state.last_version == 0 < self._last_version
@@ -188,37 +213,51 @@ class SyncJob:
         """The first worker to learn a layout wins. A damaged wrapper, or one for another layout, wins nothing."""
         for update in (*self._updates, *self._promotions):
             if isinstance(update, Promotion):
-                others = (each for each in versions if _leaves_room(each, contents.get(each.blob), update))
-                update.learned.beside.update(each.blob for each in others)
+                others = (version for version in versions if _leaves_room(version, contents.get(version.blob), update))
+                update.learned.beside.update(version.blob for version in others)
         # One batch may show several layouts.
         for promotion in self._promotions:
-            promotion.learned.beside.update(each.name for each in self._promotions)
+            promotion.learned.beside.update(sibling.name for sibling in self._promotions)
 
     def finish(self) -> SyncOutcome:
         """What could not be stored still serves this crawl, and is written when the store is back."""
-        synced, known, snapshot = self._synced, self._synced.known, self._snapshot
+        known = self._synced.known
         before = {version.blob for version in known.state.versions if version.status != "retired"}
         if self._written:
             del known.updates[: len(self._updates)]
         else:
             known.samples.put_back([] if self._is_given_up else self._for_later)
-            known.add(self._others)
-        if snapshot is None:
+            known.add(self._sample_drops)
+        if self._snapshot is None:
             self._promote_in_memory(known)
         else:
-            synced.type_store, synced.is_unread, synced.known.is_unread = self._type_store, False, False
-            synced.revision, synced.stored = snapshot.revision, deepcopy(snapshot.state)
-            self._outcome.errors += snapshot.damage
-            if self._starts_over:
-                synced.known = PageType(snapshot.state, snapshot.contents, known.policy)
-                synced.known.incidents.pages.update(known.incidents.pages)
-                return self._outcome
-            known.adopt(snapshot.state, self._in_use(snapshot.state))
-        in_use = {each.blob: each for each in known.state.versions if each.status in ("active", "pending")}
-        for promotion in self._promotions:
-            if promotion.name in in_use.keys() - before:
-                self._outcome.promoted.append((promotion.learned, in_use[promotion.name]))
+            self._adopt(self._snapshot)
+        if self._snapshot is None or not self._starts_over:
+            self._outcome.promoted = self._newly_in_use(known.state, before)
         return self._outcome
+
+    def _adopt(self, snapshot: Snapshot) -> None:
+        synced, known = self._synced, self._synced.known
+        synced.type_store, synced.revision, synced.stored = (
+            self._type_store,
+            snapshot.revision,
+            deepcopy(snapshot.state),
+        )
+        synced.is_unread = known.is_unread = False
+        self._outcome.errors += snapshot.damage
+        if self._starts_over:
+            synced.known = PageType(snapshot.state, snapshot.contents, known.policy)
+            synced.known.incidents.pages.update(known.incidents.pages)
+        else:
+            known.adopt(snapshot.state, self._in_use(snapshot.state))
+
+    def _newly_in_use(self, state: State, before: set[str]) -> list[tuple[Learned, Version]]:
+        """What this sync has learned and no rival has displaced. `before` are the blobs that were in use already."""
+        in_use = {version.blob: version for version in state.versions if version.status in ("active", "pending")}
+        added = in_use.keys() - before
+        return [
+            (promotion.learned, in_use[promotion.name]) for promotion in self._promotions if promotion.name in added
+        ]
 
     def _in_use(self, state: State) -> dict[str, Content]:
         names = {version.blob for version in state.versions if version.status != "retired"}
@@ -243,7 +282,7 @@ class SyncJob:
 def stored_samples(
     synced: SyncedState, unwritten: Sequence[StateUpdate], version: Version, errors: list[Exception]
 ) -> list[Sample]:
-    """Those of a version that can be read. Why others cannot is added to `errors`."""
+    """The samples of a version that can be read. Why others cannot is added to `errors`."""
     for update in unwritten:
         if version.blob in update.blobs and update.samples:
             return list(map(masked_sample, update.samples))
@@ -255,16 +294,17 @@ def read_samples(synced: SyncedState, refs: Sequence[SampleRef], errors: list[Ex
     for ref in refs:
         try:
             samples.append(synced.type_store.sample(ref))
-        except StoreError as error:
-            if not isinstance(error, StoreCorrupt):
-                errors.append(error)
-                break
+        except StoreCorrupt as error:
             if not synced.may_be_outdated():  # or else another worker has dropped it
                 errors.append(error)
+        except StoreError as error:
+            errors.append(error)
+            break
     return samples
 
 
 def _leaves_room(version: Version, theirs: Content | None, ours: Promotion) -> bool:
+    """Whether a stored version may stand beside ours, and is no rival to it."""
     # The same spider with fewer fields may be a broken one, which we had no wrapper to tell.
     fields = set(ours.content.field_names)
     if version.code == ours.learned.batch.code and not fields.issuperset(version.fields):
@@ -272,26 +312,29 @@ def _leaves_room(version: Version, theirs: Content | None, ours: Promotion) -> b
     return theirs is None or resemblance(ours.content.skeleton, theirs.skeleton) < SAME_LAYOUT
 
 
-def _restoration(stored: State, contents: Mapping[str, Content]) -> StateUpdate:
+def _putting_back(stored: State, contents: Mapping[str, Content]) -> StateUpdate:
     """Puts back what a Redis that restarted empty has lost, as far as it is in memory: all but the pages."""
     blobs = {name: encode(content) for name, content in contents.items()}
     # What format 1 has stored is encoded differently now, and so gets another name.
-    names = {name: blob_name(blob, "json") for name, blob in blobs.items()}
-    blobs = {names[name]: blob for name, blob in blobs.items()}
-    stored.versions = [
-        replace(version, blob=names[version.blob]) for version in stored.versions if version.blob in names
-    ]
-    for version in stored.versions:
-        version.samples = []
-    for incident in stored.incidents:
-        incident.sample = incident.before = incident.restored_page = None
-    stored.unlearned = []
-    stored.layouts = [replace(old, samples=[], plan="", is_planned=False) for old in stored.layouts]
+    new_names = {name: blob_name(blob, "json") for name, blob in blobs.items()}
+    remembered = _without_pages(stored, new_names)
 
     def apply(state: State, _: list[SampleRef]) -> None:
         if not state.last_version:  # or another worker was quicker
-            copy = deepcopy(stored)
-            for name in copy.__struct_fields__:
-                setattr(state, name, getattr(copy, name))
+            fresh = deepcopy(remembered)
+            for name in fresh.__struct_fields__:
+                setattr(state, name, getattr(fresh, name))
 
-    return StateUpdate(apply, [], blobs)
+    return StateUpdate(apply, [], {new_names[name]: blob for name, blob in blobs.items()})
+
+
+def _without_pages(stored: State, blob_names: Mapping[str, str]) -> State:
+    """A copy that refers to no page, and only to these blobs, under their new names."""
+    state = deepcopy(stored)
+    versions = (version for version in state.versions if version.blob in blob_names)
+    state.versions = [replace(version, blob=blob_names[version.blob], samples=[]) for version in versions]
+    for incident in state.incidents:
+        incident.sample = incident.before = incident.restored_page = None
+    state.unlearned = []
+    state.layouts = [replace(layout, samples=[], plan="", is_planned=False) for layout in state.layouts]
+    return state

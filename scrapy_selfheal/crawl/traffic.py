@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable
+from functools import lru_cache
 from hashlib import sha256
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -14,6 +15,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
+from scrapy.utils.httpobj import urlparse_cached
 from scrapy.utils.url import url_is_from_any_domain
 
 from ..page.secrets.names import is_private
@@ -24,7 +26,8 @@ from .compat import is_refused_status, keeps_its_requests
 from .responses import Name, page_type_name
 
 MOST_SITES = 3  # of one callback, beyond which a crawl is a broad one
-_MOST_NAMES = 1000
+_MOST_NAMES = 1000  # page types or sites in any one record, as a broad crawl has no end of them
+_REDIRECTS = 300  # from this status on, Scrapy may keep a response from its callback
 _DATE = re.compile(r"(?<!\d)(?:20\d\d[-/]?\d\d[-/]?\d\d|1\d{9}(?:\d{3})?)(?!\d)")  # or a time since 1970
 
 
@@ -39,9 +42,8 @@ class Failure(NamedTuple):
 class Traffic:
     def __init__(self, crawler: Crawler, spider: Spider, on_error: Callable[[Exception, str], None]) -> None:
         self._crawler, self._spider, self._on_error = crawler, spider, on_error
-        self._domains = [
-            domain.partition(":")[0] for domain in getattr(spider, "allowed_domains", None) or () if domain
-        ]
+        allowed = getattr(spider, "allowed_domains", None) or ()
+        self._domains = tuple(domain.partition(":")[0] for domain in allowed if domain)
         self.sites: dict[str, set[str]] = defaultdict(set)  # by callback, those that it was asked to read
         self.moved_from: dict[str, str] = {}  # by site
         self.failures: dict[Name, tuple[int, Failure]] = {}  # how many, and the first
@@ -66,7 +68,7 @@ class Traffic:
 
     @property
     def scope(self) -> str:
-        """The same for crawls of the same arguments and start URLs, dates aside. '' if this one did only a part."""
+        """A digest that is equal for crawls of the same arguments and start URLs, dates aside. '' for a part of one."""
         text = f"{self._arguments} {self._starts}".encode("utf-8", "replace")
         return sha256(text).hexdigest()[:12] if self.has_ended and keeps_its_requests(self._crawler.settings) else ""
 
@@ -85,11 +87,15 @@ class Traffic:
                 sites.add(name[2])
             if request.meta.get("is_start_request"):
                 self._note_start(request, name)
-            is_exempt = request.dont_filter or request.meta.get("allow_offsite") or not self._domains
-            if not is_exempt and not url_is_from_any_domain(_without_port(request.url), self._domains):
+            if self._is_offsite(request):
                 self._fail(request, name, "is outside the spider's allowed_domains")
         except Exception as error:
             self._on_error(error, "following the crawl")
+
+    def _is_offsite(self, request: Request) -> bool:
+        if not self._domains or request.dont_filter or request.meta.get("allow_offsite"):
+            return False
+        return not _is_within(urlparse_cached(request).hostname, self._domains)
 
     def _note_start(self, request: Request, name: Name) -> None:
         self.first_url = self.first_url or masked(request.url)
@@ -99,29 +105,33 @@ class Traffic:
             self._starts += digest(_DATE.sub("", masked(request.url)))
 
     def _received(self, response: Response, request: Request) -> None:
+        if response.status < _REDIRECTS and "redirect_urls" not in request.meta:
+            return
         try:
             if name := self._name(request):
-                if response.status >= 300 and is_refused_status(response, self._crawler):
+                if response.status >= _REDIRECTS and is_refused_status(response, self._crawler):
                     self._fail(request, name, f"gives the status {response.status}", response.status)
                 self.note_redirect(request)
         except Exception as error:
             self._on_error(error, "following the crawl")
 
     def note_redirect(self, request: Request) -> None:
-        """One that leads to the same path on another host, or from a start URL, may be a site's move."""
+        """A redirect that leads to the same path on another host, or from a start URL, may be a site's move."""
         if "redirect_urls" in request.meta and len(self.moved_from) < _MOST_NAMES:
-            first, last = urlsplit(_first_url(request)), urlsplit(request.url)
+            first, last = urlsplit(request.meta["redirect_urls"][0]), urlsplit(request.url)
             is_same_page = request.meta.get("is_start_request") or first.path.strip("/") == last.path.strip("/")
             if is_same_page and site_of(first.hostname) != site_of(last.hostname):
                 self.moved_from[site_of(last.hostname)] = site_of(first.hostname)
 
     def note_error(self, request: Request, error: BaseException) -> None:
         """For a download that has failed for good. What a middleware ignores is the project's own choice."""
-        if (name := self._name(request)) and (not isinstance(error, IgnoreRequest) or "robots.txt" in str(error)):
-            is_forbidden = isinstance(error, IgnoreRequest)
-            self._fail(
-                request, name, "is forbidden by robots.txt" if is_forbidden else f"fails ({type(error).__name__})"
-            )
+        name = self._name(request)
+        if name is None:
+            return
+        if not isinstance(error, IgnoreRequest):
+            self._fail(request, name, f"fails ({type(error).__name__})")
+        elif "robots.txt" in str(error):
+            self._fail(request, name, "is forbidden by robots.txt")
 
     def _fail(self, request: Request, name: Name, cause: str, status: int = 0) -> None:
         if name in self.failures or len(self.failures) < _MOST_NAMES:
@@ -131,12 +141,9 @@ class Traffic:
                 self.failed_starts.add(name)
 
 
-def _first_url(request: Request) -> str:
-    return str(request.meta.get("redirect_urls", [request.url])[0])
-
-
-def _without_port(url: str) -> str:
-    return f"//{urlsplit(url).hostname}"
+@lru_cache(maxsize=256)
+def _is_within(host: str | None, domains: tuple[str, ...]) -> bool:
+    return url_is_from_any_domain(f"//{host}", domains)
 
 
 def _is_argument(name: str, value: object) -> bool:

@@ -9,10 +9,10 @@ The fields that each side gives tell which of them shows the site as it was when
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -29,7 +29,11 @@ from ..wording import command, output_title
 from ..wrapper.samples import MOST_SAMPLES, Sample
 
 T = TypeVar("T")
-Given = tuple[Layout, set[str]]  # a layout, with the fields and the kinds of link that the spider gave on it
+
+
+class _LayoutFields(NamedTuple):
+    layout: Layout
+    fields: set[str]  # with the kinds of link: all that the spider gave on it
 
 
 @dataclass
@@ -42,16 +46,19 @@ class Addition:
     needs_person: bool = False
 
 
-@dataclass
-class _Knowledge:
+class _StoredType:
     """A page type in the project's store, or in the one that the old pages have filled."""
 
-    type_store: PageTypeStore
-    state: State
+    def __init__(self, type_store: PageTypeStore) -> None:
+        self.type_store = type_store
+        self.state = type_store.state() or type_store.empty()
 
     @cached_property
-    def given(self) -> list[Given]:
-        return [(layout, fields_of_layout(self.type_store, layout) | _links(layout)) for layout in self.state.layouts]
+    def given(self) -> list[_LayoutFields]:
+        return [
+            _LayoutFields(layout, fields_of_layout(self.type_store, layout) | _links(layout))
+            for layout in self.state.layouts
+        ]
 
     def samples(self, refs: Iterable[SampleRef]) -> list[Sample]:
         return [self.type_store.sample(ref) for ref in refs]
@@ -61,15 +68,13 @@ def add_to_known(
     target: PageTypeStore, source: PageTypeStore, spider_words: Collection[str], policy: Policy
 ) -> Addition:
     """`source` has what the old pages taught. `spider_words` are the strings and names in today's spider."""
-    new = _Knowledge(source, source.state() or source.empty())
-    known = _Knowledge(target, target.state() or target.empty())
+    new, known = _StoredType(source), _StoredType(target)
     if reason := _why_examples_stay(target, new):
         return Addition(left_out=[reason])
 
     crawled = _still_wanted(known, new.state.code, spider_words)
-    crawled_fields = _union(fields for _, fields in crawled)
-    is_from_crawls_alone = all(version.learned_from == "spider" for version in known.state.active())
-    if is_from_crawls_alone and not crawled_fields:
+    crawled_fields = _fields_of(crawled)
+    if _can_give_way(known.state, crawled_fields, new_fields=set()):  # crawls have taught nothing
         _take_over(target, source)
         return Addition(is_stored=True)
 
@@ -77,11 +82,9 @@ def add_to_known(
     if not taken:
         return Addition(left_out=left_out)
 
-    new_fields = _union(fields for _, fields in taken)
-    gained = new_fields - crawled_fields if crawled_fields else set()
+    gained = _fields_of(taken) - crawled_fields if crawled_fields else set()
     crawls_may_be_broken = bool(gained) and not _only_lacks_parts(known, new)
-    loses_nothing = is_from_crawls_alone and crawled_fields <= new_fields and not left_out
-    if crawls_may_be_broken and loses_nothing:
+    if crawls_may_be_broken and not left_out and _can_give_way(known.state, crawled_fields, _fields_of(taken)):
         _take_over(target, source)
         note = (
             f"the pages that it had learned from gave no {_listed(gained)}, so they are taken for the changed site. "
@@ -89,22 +92,33 @@ def add_to_known(
         )
         return Addition(is_stored=True, notes=[note])
 
-    target.commit(_additions(new, [layout for layout, _ in taken]), policy.most_stored_pages)
-    learn_kept_samples([target], policy, lambda: None)
-    addition = Addition(is_stored=True, left_out=left_out, needs_person=crawls_may_be_broken)
+    _add_layouts(target, new, taken, policy)
+    notes = list(_notes_on_adding(known.state, gained))
+    return Addition(is_stored=True, left_out=left_out, notes=notes, needs_person=crawls_may_be_broken)
+
+
+def _notes_on_adding(known: State, gained: set[str]) -> Iterator[str]:
     if gained:
-        addition.notes.append(
+        yield (
             f"the pages that it had learned from gave no {_listed(gained)}. They still count as right, and so are not "
-            f"healed. If they are of the changed site, run `{command('forget', known.state)}` and learn again"
+            f"healed. If they are of the changed site, run `{command('forget', known)}` and learn again"
         )
-    if _examples(known.state):
-        addition.notes.append("these pages take the place of its examples or feed, and give all of their fields")
-    return addition
+    if _examples(known):
+        yield "these pages take the place of its examples or feed, and give all of their fields"
+
+
+def _can_give_way(known: State, known_fields: set[str], new_fields: set[str]) -> bool:
+    """Whether no field, and nothing that a person has taught, is lost if what is known is replaced."""
+    return known_fields <= new_fields and all(version.learned_from == "spider" for version in known.active())
+
+
+def _fields_of(layouts: Iterable[_LayoutFields]) -> set[str]:
+    return _union(fields for _, fields in layouts)
 
 
 def keys_from_crawls(type_store: PageTypeStore, code: str, spider_words: Collection[str]) -> tuple[set[str], set[str]]:
     """The keys that had a value in every item of a page type, and in any, as far as today's spider wants them."""
-    known = _Knowledge(type_store, type_store.state() or type_store.empty())
+    known = _StoredType(type_store)
     ever = {key_of(name) for _, fields in _still_wanted(known, code, spider_words) for name in fields}
     filled = [
         keys
@@ -119,11 +133,11 @@ def _examples(state: State) -> list[Version]:
     return [version for version in state.active() if version.learned_from == "examples"]
 
 
-def _why_examples_stay(target: PageTypeStore, new: _Knowledge) -> str:
+def _why_examples_stay(target: PageTypeStore, new: _StoredType) -> str:
     """A crawl goes by the spider or by examples, so one must give way. Those for all sites count too."""
     serving = target.serving().state() or target.empty()
     wanted = {name for version in _examples(serving) for name in version.fields}
-    if lacking := wanted - _union(fields for _, fields in new.given):
+    if lacking := wanted - _fields_of(new.given):
         return (
             f"on these pages the spider gives no {_listed(lacking)}, unlike its examples or feed, which stay. "
             f"To go by these pages alone, run `{command('forget', serving)}` and learn again"
@@ -131,7 +145,9 @@ def _why_examples_stay(target: PageTypeStore, new: _Knowledge) -> str:
     return ""
 
 
-def _without_poorer_layouts(new: Sequence[Given], crawled: Sequence[Given]) -> tuple[list[Given], list[str]]:
+def _without_poorer_layouts(
+    new: Sequence[_LayoutFields], crawled: Sequence[_LayoutFields]
+) -> tuple[list[_LayoutFields], list[str]]:
     """The new layouts that may be added, and why each of the others may not."""
     taken, reasons = [], []
     for layout, fields in new:
@@ -142,7 +158,7 @@ def _without_poorer_layouts(new: Sequence[Given], crawled: Sequence[Given]) -> t
                 "learned from, and may be of the changed site. What it knows stays"
             )
         else:
-            taken.append((layout, fields))
+            taken.append(_LayoutFields(layout, fields))
     return taken, reasons
 
 
@@ -162,17 +178,17 @@ def _example_of(layout: Layout) -> str:
     return printable(layout.samples[0].url, 200) if layout.samples else "these"
 
 
-def _still_wanted(known: _Knowledge, code: str, spider_words: Collection[str]) -> list[Given]:
+def _still_wanted(known: _StoredType, code: str, spider_words: Collection[str]) -> list[_LayoutFields]:
     """What each known layout gave, without the fields that a person has taken out of the spider since."""
     named = {key for output in known.state.outputs.values() for key in output.named}
     removed = named.difference(spider_words)
     return [
-        (layout, fields if layout.code == code else {name for name in fields if key_of(name) not in removed})
+        _LayoutFields(layout, {name for name in fields if layout.code == code or key_of(name) not in removed})
         for layout, fields in known.given
     ]
 
 
-def _only_lacks_parts(known: _Knowledge, new: _Knowledge) -> bool:
+def _only_lacks_parts(known: _StoredType, new: _StoredType) -> bool:
     """Whether some crawled page is of the old pages' own template, with an optional part left out."""
     old_markup = _union(
         _markup(layout, sample) for layout in new.state.layouts for sample in new.samples(layout.samples)
@@ -195,8 +211,9 @@ def _take_over(target: PageTypeStore, source: PageTypeStore) -> None:
     copy_store(source.store, target.store, only=[source.key])
 
 
-def _additions(new: _Knowledge, layouts: Sequence[Layout]) -> list[StateUpdate]:
-    """The updates that a crawl of these layouts' pages would have made."""
+def _add_layouts(target: PageTypeStore, new: _StoredType, taken: Sequence[_LayoutFields], policy: Policy) -> None:
+    """Make the updates that a crawl of these layouts' pages would have made."""
+    layouts = [layout for layout, _ in taken]
     updates = [StateUpdate(partial(_prepare, new.state))]
     for layout in layouts:
         unplanned = replace(layout, samples=[], plan="", is_planned=False)
@@ -204,14 +221,18 @@ def _additions(new: _Knowledge, layouts: Sequence[Layout]) -> list[StateUpdate]:
         samples = new.samples(layout.samples[: MOST_SAMPLES // 2])
         updates.append(StateUpdate(partial(add_page, unplanned, layout.shown), samples))
     left_out = {ref.url for layout in new.state.layouts if layout not in layouts for ref in layout.samples}
+    updates += _samples_to_learn_from(new, left_out)
+    target.commit(updates, policy.most_stored_pages)
+    learn_kept_samples([target], policy, lambda: None)
+
+
+def _samples_to_learn_from(new: _StoredType, left_out_urls: Collection[str]) -> Iterator[StateUpdate]:
     versions = [version for version in new.state.active() if version.subject.is_direct]
-    lessons = [(version.output, version.code, version.samples) for version in versions]
-    lessons += [(kept.output, kept.code, kept.samples) for kept in new.state.unlearned]
-    for output, code, refs in lessons:
-        if samples := new.samples(ref for ref in refs if ref.url not in left_out):
-            empty = KeptSamples(output, code, [], [], sum(sample.tags for sample in samples))
-            updates.append(StateUpdate(partial(transitions.keep_samples, empty, len(samples)), samples))
-    return updates
+    lessons: list[Version | KeptSamples] = [*versions, *new.state.unlearned]
+    for lesson in lessons:
+        if samples := new.samples(ref for ref in lesson.samples if ref.url not in left_out_urls):
+            empty = KeptSamples(lesson.output, lesson.code, [], [], sum(sample.tags for sample in samples))
+            yield StateUpdate(partial(transitions.keep_samples, empty, len(samples)), samples)
 
 
 def _prepare(new: State, state: State, _: list[SampleRef]) -> None:

@@ -38,7 +38,8 @@ from .parent import Order
 from .scratch import Scratch
 from .time_limit import TimeLimit
 
-_LAST = 1_000_000
+_LAST = 1_000_000  # a place among the add-ons
+_PAGES_PLACE = 544  # among the downloader middlewares: after restoring, before scrapy-poet
 _OFF = {
     **dict.fromkeys(("LOG_FILE", "FEED_URI", "JOBDIR", "SELFHEAL_PROVENANCE_FIELD")),
     **dict.fromkeys(("LOG_ENABLED", "LOG_STDOUT", "RETRY_ENABLED", "ROBOTSTXT_OBEY"), False),
@@ -66,21 +67,27 @@ class _Offline:
 
     def update_settings(self, settings: BaseSettings) -> None:
         run: Run = settings[RUN]
-        job = run.job
-        spider, downloader = (
-            _page_object_parts(settings[name]) for name in ("SPIDER_MIDDLEWARES", "DOWNLOADER_MIDDLEWARES")
-        )
-        if job.uses_cache:  # they may have had a part in what a request was cached under
-            downloader = dict(settings["DOWNLOADER_MIDDLEWARES"])
-            # The copy of the cache, wherever that is, as some storages write to it even to read.
-            cache = run.scratch.with_real_paths(os.path.abspath(data_path(settings["HTTPCACHE_DIR"])))
-            replace_settings(settings, {"HTTPCACHE_DIR": str(run.scratch.copy_of(cache))})
-        replace_settings(settings, _OFF | (_CACHE if job.uses_cache else {"DOWNLOADER_MIDDLEWARES_BASE": {}}))
-        replace_settings(settings, {"SPIDER_MIDDLEWARES": spider | {Watch: 1}, "SELFHEAL_STORE": job.store})
-        downloader[Pages] = 544  # after restoring, before scrapy-poet
-        replace_settings(settings, {"DOWNLOADER_MIDDLEWARES": downloader})
-        if job.store:
+        spider_middlewares = _page_object_parts(settings["SPIDER_MIDDLEWARES"]) | {Watch: 1}
+        replace_settings(settings, _OFF | {"SPIDER_MIDDLEWARES": spider_middlewares, "SELFHEAL_STORE": run.job.store})
+        if run.job.uses_cache:
+            _download_from_cache(settings, run.scratch)
+        else:
+            _download_nothing(settings)
+        if run.job.store:
             Addon().update_settings(settings)
+
+
+def _download_from_cache(settings: BaseSettings, scratch: Scratch) -> None:
+    """The project's middlewares stay, as they may have had a part in what a request was cached under."""
+    middlewares = {**settings["DOWNLOADER_MIDDLEWARES"], Pages: _PAGES_PLACE}
+    # The copy of the cache, wherever that is, as some storages write to it even to read.
+    cache = scratch.copy_of(scratch.with_real_paths(os.path.abspath(data_path(settings["HTTPCACHE_DIR"]))))
+    replace_settings(settings, _CACHE | {"HTTPCACHE_DIR": str(cache), "DOWNLOADER_MIDDLEWARES": middlewares})
+
+
+def _download_nothing(settings: BaseSettings) -> None:
+    middlewares = _page_object_parts(settings["DOWNLOADER_MIDDLEWARES"]) | {Pages: _PAGES_PLACE}
+    replace_settings(settings, {"DOWNLOADER_MIDDLEWARES_BASE": {}, "DOWNLOADER_MIDDLEWARES": middlewares})
 
 
 def _page_object_parts(components: Mapping[Any, Any]) -> dict[Any, Any]:
@@ -101,7 +108,7 @@ def _work_in_copy(order: Order) -> None:
 
 def _store_real_paths(scratch: Scratch) -> None:
     """A spider may make paths of `__file__`. In its fingerprint and its items, they must be what a crawl has."""
-    pack, digest_arguments = packing.pack, source._arguments
+    pack, digest_arguments = packing.pack, source.arguments_digest
 
     def real(value: object) -> object:
         return scratch.with_real_paths(value) if type(value) is str else value
@@ -112,10 +119,11 @@ def _store_real_paths(scratch: Scratch) -> None:
 
     for module in (packing, source):
         vars(module)["pack"] = lambda value: pack(real(value))
-    source._arguments = real_arguments
+    source.arguments_digest = real_arguments
 
 
 def _import_from(sources: Mapping[str, bytes], scratch: Scratch) -> None:
+    """Have imports take these sources in place of the files at their paths."""
     get_code = SourceFileLoader.get_code
 
     def patched_code(loader: SourceFileLoader, name: str) -> CodeType | None:
@@ -126,7 +134,7 @@ def _import_from(sources: Mapping[str, bytes], scratch: Scratch) -> None:
 
 
 def _spider_in_files(job: Job) -> type[Spider] | None:
-    """As `scrapy runspider` has it."""
+    """Imports the job's spider files as `scrapy runspider` does, until one has the spider."""
     for path in filter(Path.is_file, map(Path, job.spider_files)):
         sys.path.insert(0, str(path.absolute().parent))
         for found in iter_spider_classes(import_module(path.stem)):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from ..page.text import printable
 from ..values.packing import field_name, is_blank, leaves, unpack_item
-from .job import Visited
+from .job import TrialResult
 
 _ITEMS, _REQUESTS, _ERROR = "(items)", "(requests)", "(error)"
 
@@ -24,7 +25,8 @@ class Differences:
         return bool(self.values)
 
     @property
-    def wrong(self) -> bool:
+    def has_wrong_value(self) -> bool:
+        """Whether the second run gives a value that the first does not, and does not just lack some."""
         return not self.gained.isdisjoint(self.values)
 
     @property
@@ -35,35 +37,54 @@ class Differences:
         return Differences({name: words for name, words in self.values.items() if name not in names}, self.gained)
 
 
-def differences(healed: Sequence[Visited], given: Sequence[Visited]) -> Differences:
-    values: dict[str, str] = {}
+def differences(healed: Sequence[TrialResult], given: Sequence[TrialResult]) -> Differences:
+    examples: dict[str, str] = {}
     gained = set()
-    for ours, theirs in zip(healed, given, strict=True):
-        if theirs.error and not ours.error:
-            values.setdefault(_ERROR, f"the callback raises {printable(theirs.error, 200)}")
-        if len(ours.items) != len(theirs.items):
-            cause = f", as the callback raises {printable(theirs.error, 200)}" if theirs.error else ""
-            values.setdefault(_ITEMS, f"a page gives {len(theirs.items)} items in place of {len(ours.items)}{cause}")
-        wanted, made = _columns(ours), _columns(theirs)
-        for name in (name for name in wanted | made if wanted.get(name) != made.get(name)):
-            had, has = ([text for _, text in side.get(name, ())] for side in (wanted, made))
+    for wanted, made in zip(healed, given, strict=True):
+        for name, example in _page_differences(wanted, made):
+            examples.setdefault(name, example)
+        for name, had, has in _differing_columns(wanted, made):
             missing, extra = Counter(had) - Counter(has), Counter(has) - Counter(had)
-            gained |= {name} if extra else set()
-            old, new = (printable(next(iter(own), "nothing"), 100) for own in (missing or had, extra))
-            values.setdefault(name, f"{printable(name)} is {new} in place of {old}")
-    return Differences(values, frozenset(gained))
+            if extra:
+                gained.add(name)
+            examples.setdefault(name, f"{printable(name)} is {_first(extra)} in place of {_first(missing or had)}")
+    return Differences(examples, frozenset(gained))
 
 
-def _columns(page: Visited) -> dict[str, list[tuple[int, str]]]:
+def _page_differences(wanted: TrialResult, made: TrialResult) -> Iterator[tuple[str, str]]:
+    raises = f"the callback raises {printable(made.error, 200)}"
+    if made.error and not wanted.error:
+        yield _ERROR, raises
+    if len(wanted.items) != len(made.items):
+        cause = f", as {raises}" if made.error else ""
+        yield _ITEMS, f"a page gives {len(made.items)} items in place of {len(wanted.items)}{cause}"
+
+
+def _differing_columns(wanted: TrialResult, made: TrialResult) -> Iterator[tuple[str, list[str], list[str]]]:
+    """Each field that differs, with its values on either side."""
+    old, new = _columns(wanted), _columns(made)
+    for name in old | new:
+        if old.get(name) != new.get(name):
+            yield name, [text for _, text in old.get(name, ())], [text for _, text in new.get(name, ())]
+
+
+def _first(texts: Collection[str]) -> str:
+    return printable(next(iter(texts), "nothing"), 100)
+
+
+def _columns(result: TrialResult) -> dict[str, list[tuple[int, str]]]:
     """By field, each value with its item's position. Scrapy drops a request that it has had, so those are a set."""
     columns: dict[str, list[tuple[int, str]]] = {}
-    for number, item in enumerate(page.items):
+    for number, item in enumerate(result.items):
         for path, value in leaves(unpack_item(item)):
             if not is_blank(value):
                 columns.setdefault(field_name(path), []).append((number, repr(value)))
-    for request in page.requests:
-        sent = unpack_item(request["values"])["cb_kwargs"]
-        meta = {key: value for key, value in unpack_item(request["values"])["meta"].items() if key != "link_text"}
-        text = " ".join(str(part) for part in (request["url"], request["body"], sent, meta) if part)
-        columns[_REQUESTS] = sorted({*columns.get(_REQUESTS, ()), (0, text)})
+    if result.requests:
+        columns[_REQUESTS] = sorted({(0, _request_text(request)) for request in result.requests})
     return columns
+
+
+def _request_text(request: Mapping[str, Any]) -> str:
+    sent = unpack_item(request["values"])
+    sent["meta"].pop("link_text", None)
+    return " ".join(str(part) for part in (request["url"], request["body"], sent["cb_kwargs"], sent["meta"]) if part)

@@ -17,24 +17,26 @@ from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import HtmlResponse, JsonResponse, Response
+from scrapy.spiders import Rule
 
 from ..api.documents import is_url
 from ..crawl.compat import compiled_rules
 from ..crawl.item_classes import CannotMake
 from ..crawl.items import CONTAINERS, build, snapshot
-from ..crawl.requests import NO_ADDRESS, callback_name, spider_context, spider_method, stored_request
+from ..crawl.making_requests import spider_method
+from ..crawl.requests import NO_ADDRESS, callback_name, spider_context, stored_request
 from ..crawl.responses import OPT_OUT, page_type_name
 from ..crawl.restored_responses import FLAG
 from ..crawl.source import SpiderSource
 from ..privacy import masked, secrets_among
 from ..reads.recorder import Recording, running_calls
 from ..values.packing import pack_item, unpack_item
-from .job import Job, Outcome, Visit, Visited
+from .job import Job, Outcome, TrialPage, TrialResult
 from .scratch import Scratch
 from .time_limit import TimeLimit
 
 RUN = "OFFLINE_RUN"  # the setting that holds it
-_NUMBER = "_offline_page"  # in a request's meta
+_NUMBER = "_offline_page"  # in a request's meta: the number of its page, and its URL
 _MOST_CACHED = 200  # pages of one callback; far fewer are learned from
 _MOST_STARTS = 50_000  # that are looked up in a cache; a spider may have no end of them
 _MOST_LOOKUPS = 500_000  # after so many, a page that the cache lacks no longer counts as getting on
@@ -43,6 +45,8 @@ _TIME_TO_CLOSE = 10  # in time limits, as all that the pages have taught is lear
 
 @dataclass
 class Run:
+    """What the parts of the child process share."""
+
     job: Job
     scratch: Scratch
     time_limit: TimeLimit
@@ -71,10 +75,10 @@ class _Component:
 
 
 class _RecordingWithCalls(Recording):
-    def __init__(self, response: Response, visited: Visited, scratch: Scratch) -> None:
+    def __init__(self, response: Response, result: TrialResult, scratch: Scratch) -> None:
         super().__init__(response.url, partial(str, response.text))
         self._scratch = scratch
-        visited.reads, self._calls = self.reads, visited.calls
+        result.reads, self._calls = self.reads, result.calls
 
     def note(self, selector: Selector, xpath: str, variables: Mapping[str, Any], results: list[Selector]) -> int | None:
         if (key := super().note(selector, xpath, variables, results)) is not None:
@@ -84,29 +88,34 @@ class _RecordingWithCalls(Recording):
 
 
 class Pages(_Component):
-    """A downloader middleware."""
+    """The downloader middleware. It answers with the job's pages, or lets the cache answer."""
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
         self._cached: Counter[str] = Counter()  # by callback
-        self._requests_left = _MOST_LOOKUPS if self._job.uses_cache else len(self._job.visits)
+        self._requests_left = _MOST_LOOKUPS if self._job.uses_cache else len(self._job.pages)
 
     def process_request(self, request: Request, spider: Spider | None = None) -> Response | None:
-        assert self._crawler.spider
         self._requests_left -= 1
         if self._requests_left >= 0:  # a spider that goes on scheduling requests by itself must run out of time
             self._run.time_limit.renew()
-        if self._job.uses_cache and self._cached[callback_name(request, self._crawler.spider)] < _MOST_CACHED:
-            self._opt_out_if_listed(request, request.url)
-            return None
-        if self._job.uses_cache or request.meta.get(_NUMBER, (0, None))[1] != request.url:
+        if not self._job.uses_cache:
+            return self._page_of_job(request)
+        assert self._crawler.spider
+        if self._cached[callback_name(request, self._crawler.spider)] >= _MOST_CACHED:
             raise IgnoreRequest
-        number = request.meta[_NUMBER][0]
+        self._opt_out_if_listed(request, request.url)
+        return None
+
+    def _page_of_job(self, request: Request) -> Response:
+        number, url = request.meta.get(_NUMBER, (0, None))
+        if url != request.url:  # the spider has made this request
+            raise IgnoreRequest
         self._opt_out_if_listed(request, number)
-        visit = self._job.visits[number]
-        kind = JsonResponse if visit.html.lstrip()[:1] in ("{", "[") else HtmlResponse
-        body = visit.html.encode(visit.encoding, "xmlcharrefreplace")
-        return kind(request.url, body=body, encoding=visit.encoding, request=request)
+        page = self._job.pages[number]
+        kind = JsonResponse if page.html.lstrip()[:1] in ("{", "[") else HtmlResponse
+        body = page.html.encode(page.encoding, "xmlcharrefreplace")
+        return kind(request.url, body=body, encoding=page.encoding, request=request)
 
     def _opt_out_if_listed(self, request: Request, page: int | str) -> None:
         if page in self._job.not_learned:
@@ -116,13 +125,13 @@ class Pages(_Component):
         assert self._crawler.spider
         if self._job.uses_cache:
             self._cached[callback_name(request, self._crawler.spider)] += 1
-            request.meta[_NUMBER] = (len(self._outcome.pages), request.url)
-            self._outcome.pages.append(Visited())
-        visited = self._outcome.pages[request.meta[_NUMBER][0]]
-        visited.url, visited.page_type = request.url, page_type_name(request, response, self._crawler.spider)
-        visited.restored = response.text if FLAG in response.flags else ""
+            request.meta[_NUMBER] = (len(self._outcome.results), request.url)
+            self._outcome.results.append(TrialResult())
+        result = self._outcome.results[request.meta[_NUMBER][0]]
+        result.url, result.page_type = request.url, page_type_name(request, response, self._crawler.spider)
+        result.restored = response.text if FLAG in response.flags else ""
         if self._job.records_reads:
-            _RecordingWithCalls(response, visited, self._run.scratch)  # it ends with the process
+            _RecordingWithCalls(response, result, self._run.scratch)  # it ends with the process
         self._run.tell_page()
         return response
 
@@ -132,7 +141,7 @@ class Watch(_Component):
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        self._outcome.pages = [Visited() for _ in self._job.visits]
+        self._outcome.results = [TrialResult() for _ in self._job.pages]
         crawler.signals.connect(self._opened, signals.spider_opened)
         crawler.signals.connect(self._raised, signals.spider_error)
         crawler.signals.connect(self._idle, signals.spider_idle)
@@ -144,45 +153,52 @@ class Watch(_Component):
         outcome.files, outcome.former_code = self._source.files, self._source.former_fingerprint
         paths = ((name, getattr(module, "__dict__", {}).get("__file__")) for name, module in list(sys.modules.items()))
         outcome.paths = {name: self._run.scratch.with_real_paths(path) for name, path in paths if isinstance(path, str)}
-        extractors = (rule.link_extractor for rule in compiled_rules(spider))
-        outcome.link_patterns = [[own.pattern for own in getattr(each, "allow_res", ())] for each in extractors]
+        outcome.link_patterns = [_allowed_patterns(rule) for rule in compiled_rules(spider)]
 
     def _idle(self) -> None:
         self._run.time_limit.renew(_TIME_TO_CLOSE)
 
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
-        if self._job.uses_cache:
-            starts = 0
-            async for request in start:
+        if not self._job.uses_cache:
+            for request in await self._requests_for_pages(start):
                 yield request
-                starts += 1
-                if starts == _MOST_STARTS:
-                    break
             return
-        try:
-            is_known = self._job.site or all(is_url(visit.url) for visit in self._job.visits)
-            base = self._job.site if is_known else await _first_url(start)
-            requests = [self._request(number, visit, base) for number, visit in enumerate(self._job.visits)]
-        except CannotMake as error:
-            self._outcome.failure, requests = str(error), []
-        for request in requests:
+        starts = 0
+        async for request in start:
             yield request
+            starts += 1
+            if starts == _MOST_STARTS:
+                break
 
-    def _request(self, number: int, visit: Visit, base: str) -> Request:
-        stored, classes = visit.request, {}
+    async def _requests_for_pages(self, start: AsyncIterator[Any]) -> list[Request]:
+        pages, base = self._job.pages, self._job.site
+        try:
+            if not base and not all(is_url(page.url) for page in pages):
+                base = await _first_url(start)
+            return [self._request(number, page, base) for number, page in enumerate(pages)]
+        except CannotMake as error:
+            self._outcome.failure = str(error)
+            return []
+
+    def _request(self, number: int, page: TrialPage, base: str) -> Request:
+        given = self._sent_with(page.request)
+        callback, arguments = spider_method(self._spider, page.request.get("callback")), given.get("cb_kwargs", {})
+        if not self._injects:
+            for name in _required_arguments(callback or self._spider.parse):
+                arguments.setdefault(name, None)
+        request = Request(urljoin(base, page.url), callback, cb_kwargs=arguments, priority=-number, dont_filter=True)
+        request.meta.update({**given.get("meta", {}), _NUMBER: (number, request.url)})
+        if not is_url(page.url):
+            request.meta[NO_ADDRESS] = True
+        return request
+
+    def _sent_with(self, stored: Mapping[str, Any]) -> Any:
+        """The `meta` and `cb_kwargs` of a stored request, in those of their classes that the project still has."""
+        classes = {}
         for path, name in stored.get("classes", {}).items():
             if found := CONTAINERS.get(name) or self._source.item_class(name):
                 classes[path] = found
-        given = build(unpack_item(stored.get("values", {})), classes)
-        callback, arguments = spider_method(self._spider, stored.get("callback")), given.get("cb_kwargs", {})
-        for parameter in list(signature(callback or self._spider.parse).parameters.values())[1:]:
-            is_needed = parameter.default is parameter.empty and not str(parameter).startswith("*")
-            if is_needed and not self._injects:
-                arguments.setdefault(parameter.name, None)
-        request = Request(urljoin(base, visit.url), callback, cb_kwargs=arguments, priority=-number, dont_filter=True)
-        request.meta.update({**given.get("meta", {}), _NUMBER: (number, request.url)})
-        request.meta.update({} if is_url(visit.url) else {NO_ADDRESS: True})
-        return request
+        return build(unpack_item(stored.get("values", {})), classes)
 
     @property
     def _injects(self) -> bool:
@@ -192,22 +208,33 @@ class Watch(_Component):
     async def process_spider_output(
         self, response: Response, result: AsyncIterator[Any], spider: Spider | None = None
     ) -> AsyncIterator[Any]:
-        visited = self._visited(response)
+        noted = self._result_for(response)
         async for thing in result:
             if isinstance(thing, Request):
-                visited.requests.append(stored_request(thing) | {"url": thing.url, "body": thing.body})
-                if visited.url in self._job.not_learned:  # a callback may hand on its whole meta
+                noted.requests.append(stored_request(thing) | {"url": thing.url, "body": thing.body})
+                if noted.url in self._job.not_learned:  # a callback may hand on its whole meta
                     thing.meta.pop(OPT_OUT, None)
                 if self._job.uses_cache:
                     yield thing
             elif ItemAdapter.is_item(thing):
-                visited.items.append(pack_item(snapshot(thing)))
+                noted.items.append(pack_item(snapshot(thing)))
 
     def _raised(self, failure: Any, response: Response) -> None:
-        self._visited(response).error = self._run.describe(failure.value)
+        self._result_for(response).error = self._run.describe(failure.value)
 
-    def _visited(self, response: Response) -> Visited:
-        return self._outcome.pages[response.meta[_NUMBER][0]] if _NUMBER in response.meta else Visited()
+    def _result_for(self, response: Response) -> TrialResult:
+        return self._outcome.results[response.meta[_NUMBER][0]] if _NUMBER in response.meta else TrialResult()
+
+
+def _allowed_patterns(rule: Rule) -> list[str]:
+    return [allowed.pattern for allowed in getattr(rule.link_extractor, "allow_res", ())]
+
+
+def _required_arguments(callback: Callable[..., Any]) -> list[str]:
+    """Those after the response."""
+    parameters = list(signature(callback).parameters.values())[1:]
+    named = (parameter for parameter in parameters if not str(parameter).startswith("*"))
+    return [parameter.name for parameter in named if parameter.default is parameter.empty]
 
 
 async def _first_url(start: AsyncIterator[Any]) -> str:

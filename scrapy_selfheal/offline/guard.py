@@ -15,6 +15,7 @@ from contextlib import suppress
 from functools import partial, wraps
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple, NoReturn
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -113,26 +114,37 @@ class Guard:
             if sys._getframe(1).f_code is not _CHECKED_CALL:  # `os.open` leaves its folder out of the event
                 self._check_os_open(arguments[0], arguments[2])
         elif event in _FILE_EVENTS:
-            for change in _FILE_EVENTS[event]:
-                folder = None if change.folder is None else arguments[change.folder]
-                self._check_file(change.verb, _absolute(arguments[change.path], folder), change.follows_link)
+            self._check_changes(_FILE_EVENTS[event], arguments)
         elif event == "os.mkdir":
-            path = _absolute(arguments[0], arguments[2])
-            if not os.path.lexists(path):  # or else it fails by itself, which `exist_ok` expects
-                self._check_file("make the folder", path)
+            self._check_new_folder(_absolute(arguments[0], arguments[2]))
         elif event == "sqlite3.connect":
             self._check_database(os.fsdecode(arguments[0]))
-        elif event in _PROGRAM_EVENTS:
-            self._refuse(f"run `{_command(arguments[_PROGRAM_EVENTS[event]])}`")
         elif event in _NETWORK_EVENTS:
             verb, position = _NETWORK_EVENTS[event]
-            # The event loop needs a pair of sockets, which Windows makes by a connection within the process.
-            if arguments[position] is not None and "socketpair" not in sys._getframe(1).f_code.co_name:
-                self._refuse(f"{verb} {_address(arguments[position])}")
-        elif event in ("os.kill", "os.killpg"):
-            if arguments[1] != 0:  # which only asks whether the process is there
-                self._refuse(f"send a signal to process {arguments[0]}")
-        elif event in _OTHER_EVENTS:
+            self._check_network(verb, arguments[position], caller=sys._getframe(1).f_code.co_name)
+        else:
+            self._check_other_processes(event, arguments)
+
+    def _check_changes(self, changes: Sequence[_Change], arguments: tuple[Any, ...]) -> None:
+        for change in changes:
+            folder = None if change.folder is None else arguments[change.folder]
+            self._check_file(change.verb, _absolute(arguments[change.path], folder), change.follows_link)
+
+    def _check_new_folder(self, path: Path) -> None:
+        if not os.path.lexists(path):  # or else it fails by itself, which `exist_ok` expects
+            self._check_file("make the folder", path)
+
+    def _check_network(self, verb: str, address: Any, caller: str) -> None:
+        # The event loop needs a pair of sockets, which Windows makes by a connection within the process.
+        if address is not None and "socketpair" not in caller:
+            self._refuse(f"{verb} {_address(address)}")
+
+    def _check_other_processes(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _PROGRAM_EVENTS:
+            self._refuse(f"run `{_command(arguments[_PROGRAM_EVENTS[event]])}`")
+        if event in ("os.kill", "os.killpg") and arguments[1] != 0:  # 0 only asks whether the process is there
+            self._refuse(f"send a signal to process {arguments[0]}")
+        if event in _OTHER_EVENTS:
             self._refuse(_OTHER_EVENTS[event])
 
     def _refuse(self, attempt: str) -> NoReturn:
@@ -194,19 +206,6 @@ class Guard:
         except ImportError:
             return
         connect = sqlite3.connect
-        changes = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
-
-        def authorize(outside: Path | None, action: int, name: str | None, _: Any, schema: str | None, __: Any) -> int:
-            try:
-                if action == sqlite3.SQLITE_ATTACH and name is None:
-                    self._refuse("attach a database whose name is a parameter")
-                elif action == sqlite3.SQLITE_ATTACH:
-                    self._check_database(name or "")
-                elif outside and action in changes and schema == "main":
-                    self._refuse(f"write the database {outside}")
-            except NotInTrial:
-                return sqlite3.SQLITE_DENY
-            return sqlite3.SQLITE_OK
 
         @wraps(connect)
         def guarded_connect(database: Any, *arguments: Any, **options: Any) -> Any:
@@ -216,10 +215,33 @@ class Guard:
                 outside, database = path, f"{path.as_uri()}?mode=ro&immutable=1"
                 options["uri"] = True
             connection = connect(database, *arguments, **options)
-            connection.set_authorizer(partial(authorize, outside))
+            connection.set_authorizer(partial(self._authorize_statement, sqlite3, outside))
             return connection
 
         sqlite3.connect = sqlite3.dbapi2.connect = guarded_connect
+
+    def _authorize_statement(
+        self,
+        sqlite: ModuleType,
+        outside: Path | None,
+        action: int,
+        name: str | None,
+        _: Any,
+        schema: str | None,
+        __: Any,
+    ) -> Any:
+        """SQLite's authorizer for one connection. `outside` is its database, if that is not in the copy."""
+        changes = (sqlite.SQLITE_INSERT, sqlite.SQLITE_UPDATE, sqlite.SQLITE_DELETE)
+        try:
+            if action == sqlite.SQLITE_ATTACH:
+                if name is None:
+                    self._refuse("attach a database whose name is a parameter")
+                self._check_database(name)
+            elif outside and action in changes and schema == "main":
+                self._refuse(f"write the database {outside}")
+        except NotInTrial:
+            return sqlite.SQLITE_DENY
+        return sqlite.SQLITE_OK
 
 
 def _checked(function: Callable[..., Any], check: Callable[..., None]) -> Callable[..., Any]:
@@ -242,7 +264,7 @@ def _check_calls(module_name: str, name: str, check: Callable[..., None]) -> Non
 
 
 def _absolute(path: Any, folder: int | None = None) -> Path:
-    """Of a path or a descriptor. Audit events have -1 for no folder."""
+    """The absolute form of a path or a descriptor. Audit events have -1 for no folder."""
     if isinstance(path, int):
         return _path_of(path)
     if folder is None or folder < 0:
@@ -270,7 +292,7 @@ def _sqlite_file(name: str) -> tuple[Path | None, dict[str, list[str]]]:
 
 
 def _command(line: Any) -> str:
-    """Its first words. The others may hold a password."""
+    """The first words of a command line. The others may hold a password."""
     parts = line if isinstance(line, list | tuple) else [line or ""]
     words = " ".join(map(os.fsdecode, parts)).split()
     if words[:2] == ["/bin/sh", "-c"]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..reads.model import Call, Read
+from ..values.packing import is_blank, unpack_item
 
 TIME_LIMIT = 60.0  # seconds
 
@@ -16,7 +17,7 @@ class JobFailed(Exception):
 
 
 @dataclass(frozen=True)
-class Visit:
+class TrialPage:
     """A page for a callback."""
 
     url: str  # one that is not absolute is made up, and is joined to the job's site
@@ -27,14 +28,16 @@ class Visit:
 
 @dataclass(frozen=True)
 class Job:
+    """A run of one spider on some pages."""
+
     spider: str
     arguments: Mapping[str, str]
     settings: Mapping[str, Any]  # on top of the project's
-    visits: Sequence[Visit] = ()
+    pages: Sequence[TrialPage] = ()
     site: str = ""  # a URL; by default the spider's first start URL
-    uses_cache: bool = False  # crawl the HTTP cache from the start URLs, in place of any visits
+    uses_cache: bool = False  # crawl the HTTP cache from the start URLs, in place of any pages
     store: str | None = None  # a directory; None runs the spider without the add-on
-    not_learned: frozenset[int | str] = frozenset()  # the numbers of visits, or the URLs of cached pages
+    not_learned: frozenset[int | str] = frozenset()  # the numbers of its pages, or the URLs of cached ones
     records_reads: bool = False
     sources: Mapping[str, bytes] = field(default_factory=dict)  # by path: what is imported in place of these files
     spider_files: Sequence[str] = ()  # where to look for a spider that the project does not list
@@ -44,7 +47,7 @@ class Job:
 
 
 @dataclass
-class Visited:
+class TrialResult:
     """What a callback made of a page."""
 
     url: str = ""  # of its request
@@ -56,10 +59,16 @@ class Visited:
     reads: dict[int, Read] = field(default_factory=dict)
     calls: dict[int, set[tuple[Call, ...]]] = field(default_factory=dict)  # by read, each way in which it was made
 
+    @property
+    def has_values(self) -> bool:
+        return not is_blank(unpack_item(self.items))
+
 
 @dataclass
 class Outcome:
-    pages: list[Visited] = field(default_factory=list)  # one for each visit, or for each page of the cache
+    """All that the child process tells."""
+
+    results: list[TrialResult] = field(default_factory=list)  # one for each page of the job, or of the cache
     code: str = ""  # the spider's fingerprint
     former_code: str = ""  # as a store of format 1 has it
     names: frozenset[str] = frozenset()  # its strings and identifiers

@@ -14,13 +14,13 @@ from ..store.page_types import PageTypeStore
 from ..store.state import State
 from ..values.packing import is_blank, unpack_item
 from .adding import keys_from_crawls
-from .job import Outcome, Visited
+from .job import Outcome, TrialResult
 
 
 def poorer_pages(outcome: Outcome, store: Store) -> dict[int, set[str]]:
     """By a page's number, the keys that it lacks, though every crawled item and some other page had them."""
     poorer = {}
-    for name, pages in _keys_by_page_type(outcome.pages).items():
+    for name, pages in _keys_by_page_type(outcome.results).items():
         always, ever = keys_from_crawls(PageTypeStore(store, *name), outcome.code, outcome.names)
         whole_pages = [keys for keys in pages.values() if always <= keys]
         if not whole_pages:  # then they are judged together, when they are added
@@ -34,7 +34,7 @@ def poorer_pages(outcome: Outcome, store: Store) -> dict[int, set[str]]:
 
 def notes_on_gaps(outcome: Outcome, store: Store) -> Iterator[str]:
     """For page types that nothing is known of, where only a person can tell a changed page from a sold-out one."""
-    for name, pages in _keys_by_page_type(outcome.pages).items():
+    for name, pages in _keys_by_page_type(outcome.results).items():
         if PageTypeStore(store, *name).state():
             continue
         counts = Counter(key for keys in pages.values() for key in keys)
@@ -47,7 +47,7 @@ def notes_on_gaps(outcome: Outcome, store: Store) -> Iterator[str]:
             )
 
 
-def _keys_by_page_type(pages: Sequence[Visited]) -> dict[tuple[str, str, str], dict[int, set[str]]]:
+def _keys_by_page_type(pages: Sequence[TrialResult]) -> dict[tuple[str, str, str], dict[int, set[str]]]:
     """The keys that have a value in any item of a page, by the page's number. Pages without one are left out."""
     found: dict[tuple[str, str, str], dict[int, set[str]]] = defaultdict(dict)
     for number, page in enumerate(pages):

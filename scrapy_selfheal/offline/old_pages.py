@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from ..api.documents import Document
@@ -20,22 +19,20 @@ from ..policy import Policy
 from ..store import Store, open_store
 from ..store.page_types import PageTypeStore
 from ..store.state import State
-from ..values.packing import is_blank, unpack_item
 from .adding import add_to_known
-from .job import Job, Outcome, Visit, Visited
+from .choosing_callbacks import with_callbacks
+from .job import Job, Outcome, TrialPage
 from .mixed_pages import notes_on_gaps, poorer_pages
 from .parent import run
 
 _SUFFIXES = frozenset({".html", ".htm", ".xhtml", ".shtml", ".mhtml", ".mht"})
 _WITHOUT_BUDGET = {"SELFHEAL_LEARNING_CPU_SHARE": 1, "SELFHEAL_LEARNING_MEMORY_MB": 1000}
-_MOST_CALLBACKS = 12
-_LINKS_ALONE = 0.6  # the share of an item's fields that says as much for a callback as links to follow do
-
-Request = Mapping[str, Any]  # as `stored_request` gives it
 
 
 @dataclass
-class Learned:
+class LearningReport:
+    """What `learn` has to tell."""
+
     page_types: list[tuple[State, int]] = field(default_factory=list)  # as stored now, and how many pages each got
     left_out: list[LeftOut] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # on what crawls had taught
@@ -55,30 +52,38 @@ def is_cache(path: Path) -> bool:
 def saved_pages(paths: Sequence[Path], policy: Policy) -> list[Document]:
     documents = []
     for path in paths:
-        inside = (own for own in sorted(path.rglob("*")) if own.is_file())
-        # Beside a page, a browser saves its frames in a folder, and macOS its attributes in a hidden file.
-        files = [own for own in inside if own.name[0] != "." and not own.parent.name.endswith("_files")]
-        pages = [own for own in files if own.suffix.lower() in _SUFFIXES]
-        files = pages or [own for own in files if own.suffix.lower() == ".json"]
-        if path.is_dir() and not files:
-            raise ExampleError(f"{printable(str(path), 300)} holds no saved page (.html, .mhtml or .json).")
-        documents += [Document.of(file.name, read_file(file)) for file in files or [path]]
+        files = _pages_in(path) if path.is_dir() else [path]
+        documents += [Document.of(file.name, read_file(file)) for file in files]
     for document in documents:
         document.check_size(policy)
     return documents
 
 
+def _pages_in(folder: Path) -> list[Path]:
+    """Its HTML files, or else its JSON files."""
+    files = [path for path in sorted(folder.rglob("*")) if path.is_file() and not _is_attachment(path)]
+    for suffixes in (_SUFFIXES, {".json"}):
+        if pages := [file for file in files if file.suffix.lower() in suffixes]:
+            return pages
+    raise ExampleError(f"{printable(str(folder), 300)} holds no saved page (.html, .mhtml or .json).")
+
+
+def _is_attachment(file: Path) -> bool:
+    """Beside a page, a browser saves its frames in a folder, and macOS its attributes in a hidden file."""
+    return file.name.startswith(".") or file.parent.name.endswith("_files")
+
+
 def learn_from_cache(
     job: Job, folder: Path | None, store: Store, policy: Policy, advance: Callable[[], None]
-) -> Learned:
+) -> LearningReport:
     if folder:
         folder = folder.resolve().parent if next(folder.glob("*/*/pickled_meta"), None) else folder.resolve()
         job = replace(job, settings={**job.settings, "HTTPCACHE_DIR": str(folder)})
-    outcome, learned = _learn(replace(job, uses_cache=True), store, policy, advance)
-    if not outcome.pages:
+    outcome, report = _learn(replace(job, uses_cache=True), store, policy, advance)
+    if not outcome.results:
         message = f"The HTTP cache holds none of the start URLs of {job.spider}. Check HTTPCACHE_DIR and -a."
         raise ExampleError("\n".join([message, *(f"{refusal}." for refusal in outcome.refusals)]))
-    return learned
+    return report
 
 
 def learn_from_pages(
@@ -89,94 +94,73 @@ def learn_from_pages(
     store: Store,
     policy: Policy,
     advance: Callable[[], None],
-) -> Learned:
+) -> LearningReport:
     """Without a `callback`, each page goes to the one that makes most of it."""
-    job = replace(job, site=site and f"https://{site}/")
-    visits = [Visit(own.url or quote(own.name, errors="replace"), own.html, encoding=own.encoding) for own in documents]
-    if callback:
-        visits = [replace(visit, request={"callback": None if callback == "parse" else callback}) for visit in visits]
-    else:
-        visits = list(_with_callbacks(job, visits, advance))
-    outcome, learned = _learn(replace(job, visits=visits), store, policy, advance, [own.name for own in documents])
-    for document, page in zip(documents, outcome.pages, strict=True):
-        if page.error or (is_blank(unpack_item(page.items)) and not page.requests):
-            reason = f"the callback raises {printable(page.error, 400)}" if page.error else "the callback gives nothing"
-            learned.left_out.append(LeftOut(document.name, reason))
-    return learned
+    job = replace(job, site=f"https://{site}/" if site else "")
+    pages = [_trial_page(document, callback) for document in documents]
+    if not callback:
+        pages = with_callbacks(job, pages, advance)
+    names = [document.name for document in documents]
+    outcome, report = _learn(replace(job, pages=pages), store, policy, advance, names)
+    for name, result in zip(names, outcome.results, strict=True):
+        if result.error:
+            report.left_out.append(LeftOut(name, f"the callback raises {printable(result.error, 400)}"))
+        elif not (result.has_values or result.requests):
+            report.left_out.append(LeftOut(name, "the callback gives nothing"))
+    return report
 
 
-def _with_callbacks(job: Job, visits: Sequence[Visit], advance: Callable[[], None]) -> Iterator[Visit]:
-    """Try every page on the first callback, then on those that its requests name, and so on."""
-    tried: dict[str, tuple[Request, list[Visited]]] = {}
-    waiting: dict[str, Request] = {_name({}): {}}
-    linked: dict[str, Request] = {}
-    while waiting and len(tried) < _MOST_CALLBACKS:
-        trials = [replace(visit, request=request) for request in waiting.values() for visit in visits]
-        pages = run(replace(job, visits=trials), advance).pages
-        for n, (name, request) in enumerate(waiting.items()):
-            tried[name] = request, pages[n * len(visits) : (n + 1) * len(visits)]
-        requests = [request for page in pages for request in page.requests]
-        linked = {request["url"]: request for request in requests} | linked
-        waiting = {_name(request): request for request in requests if _name(request) not in tried}
-    scores = {name: _scores(pages) for name, (_, pages) in tried.items()}
-    for n, visit in enumerate(visits):
-        best = max(tried, key=lambda name: scores[name][n])
-        own = linked.get(visit.url)
-        yield replace(visit, request=own if own and _name(own) == best else tried[best][0])
-
-
-def _name(request: Request) -> str:
-    rule = request.get("values", {}).get("meta", {}).get("rule", "")
-    return f"{request.get('callback') or 'parse'} {rule}"
-
-
-def _scores(pages: Sequence[Visited]) -> list[float]:
-    """How well a callback reads each page. A loader leaves empty fields out, so the fullest item is the measure."""
-    items = [[unpack_item(item) for item in page.items] for page in pages]
-    keys = max((len(item) for own in items for item in own), default=1) or 1
-    fills = [
-        max((sum(not is_blank(held) for held in item.values()) for item in own), default=0) / keys for own in items
-    ]
-    return [
-        0 if page.error else max(fill, _LINKS_ALONE * bool(page.requests))
-        for page, fill in zip(pages, fills, strict=True)
-    ]
+def _trial_page(document: Document, callback: str) -> TrialPage:
+    url = document.url or quote(document.name, errors="replace")
+    return TrialPage(url, document.html, {"callback": None if callback == "parse" else callback}, document.encoding)
 
 
 def _learn(
     job: Job, store: Store, policy: Policy, advance: Callable[[], None], names: Sequence[str] = ()
-) -> tuple[Outcome, Learned]:
+) -> tuple[Outcome, LearningReport]:
     """The spider runs on an empty store, so that no page is healed or judged by what crawls have taught.
 
-    `names` are those of the job's visits, for messages.
+    `names` are those of the job's pages, for messages.
     """
-    job, left_out = replace(job, settings={**job.settings, **_WITHOUT_BUDGET}), []
+    job, report = replace(job, settings={**job.settings, **_WITHOUT_BUDGET}), LearningReport()
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         outcome = run(replace(job, store=folder), advance)
         if poorer := poorer_pages(outcome, store):
-            urls = [page.url for page in outcome.pages]
-            left_out = [LeftOut((names or urls)[number], _lacking(keys)) for number, keys in poorer.items()]
-            not_learned = frozenset(urls[number] if job.uses_cache else number for number in poorer)
+            report.left_out, not_learned = _leave_out(poorer, job, outcome, names)
             folder = stack.enter_context(tempfile.TemporaryDirectory())
             outcome = run(replace(job, store=folder, not_learned=not_learned), advance)
-        learned = Learned(left_out=left_out, notes=list(notes_on_gaps(outcome, store)), refusals=outcome.refusals)
-        empty = stack.enter_context(closing(open_store(folder)))
-        for entry in page_types(empty):
-            state = entry.state
-            if not (state.layouts and state.crawls):
-                continue
-            target = PageTypeStore.of(store, state)
-            addition = add_to_known(target, entry.page_type_store(empty), outcome.names, policy)
-            learned.left_out += [LeftOut(state.name, reason) for reason in addition.left_out]
-            learned.notes += [f"{printable(state.name, 200)}: {note}" for note in addition.notes]
-            learned.needs_person |= addition.needs_person
-            if addition.is_stored:
-                learned.page_types.append((target.state() or state, sum(state.crawls[-1].pages.values())))
-    gave_items = any(not is_blank(unpack_item(page.items)) for page in outcome.pages)
-    if gave_items and not (learned.page_types or learned.left_out):
-        learned.left_out.append(LeftOut(job.spider, "it gives too little on these pages to pass for a working spider"))
-    return outcome, learned
+        report.notes, report.refusals = list(notes_on_gaps(outcome, store)), outcome.refusals
+        with closing(open_store(folder)) as taught:
+            _add_page_types(taught, store, outcome, policy, report)
+    has_nothing_to_tell = not (report.page_types or report.left_out)
+    if has_nothing_to_tell and any(result.has_values for result in outcome.results):
+        report.left_out.append(LeftOut(job.spider, "it gives too little on these pages to pass for a working spider"))
+    return outcome, report
+
+
+def _leave_out(
+    poorer: Mapping[int, set[str]], job: Job, outcome: Outcome, names: Sequence[str]
+) -> tuple[list[LeftOut], frozenset[int | str]]:
+    """For pages that lack some keys, by number: what to tell of them, and how `Job.not_learned` has them."""
+    urls = [result.url for result in outcome.results]
+    left_out = [LeftOut((names or urls)[number], _lacking(keys)) for number, keys in poorer.items()]
+    return left_out, frozenset(urls[number] if job.uses_cache else number for number in poorer)
+
+
+def _add_page_types(taught: Store, store: Store, outcome: Outcome, policy: Policy, report: LearningReport) -> None:
+    """Add what the pages have taught to the project's store, and note in the `report` what came of it."""
+    for entry in page_types(taught):
+        state = entry.state
+        if not (state.layouts and state.crawls):
+            continue
+        target = PageTypeStore.of(store, state)
+        addition = add_to_known(target, entry.page_type_store(taught), outcome.names, policy)
+        report.left_out += [LeftOut(state.name, reason) for reason in addition.left_out]
+        report.notes += [f"{printable(state.name, 200)}: {note}" for note in addition.notes]
+        report.needs_person |= addition.needs_person
+        if addition.is_stored:
+            report.page_types.append((target.state() or state, sum(state.crawls[-1].pages.values())))
 
 
 def _lacking(keys: set[str]) -> str:

@@ -74,7 +74,7 @@ def _project_folders(package: Path | None) -> list[Path]:
 
 
 def _import_path(scratch: Scratch, folders: list[Path]) -> list[str]:
-    """This process's, with the copy in place of each folder of the project. Libraries stay where they are."""
+    """Our import path, with the copy in place of each folder of the project. Libraries stay where they are."""
     path = []
     for entry in (Path(entry).resolve() for entry in sys.path):
         is_copied = any(map(entry.is_relative_to, folders)) and not is_installed(entry)
@@ -102,16 +102,18 @@ def _run_child(order: Order, advance: Callable[[], None]) -> Outcome:
     if order.answer.exists():
         outcome: Outcome = pickle.loads(order.answer.read_bytes())
         return outcome
+    return Outcome(failure=_why_unanswered(order, child.returncode, log_file))
+
+
+def _why_unanswered(order: Order, exit_code: int, log_file: Path) -> str:
     if (lines := stuck_at(order.time_report)) is not None:
         place = order.code.first_place(lines)
         stopped = f"was stopped at {place}" if place else "was stopped"
         seconds = f"{order.job.time_limit:g} seconds"
-        return Outcome(
-            failure=f"it got no further for {seconds}, and {stopped}. If it is just slow, raise --time-limit"
-        )
-    ending = f"its process ended with {child.returncode}"
+        return f"it got no further for {seconds}, and {stopped}. If it is just slow, raise --time-limit"
+    ending = f"its process ended with {exit_code}"
     last_words = printable(order.code.scratch.with_real_paths(_last_line(log_file)), 400)
-    return Outcome(failure=f"{ending}: {last_words}" if last_words else ending)
+    return f"{ending}: {last_words}" if last_words else ending
 
 
 def _last_line(file: Path) -> str:

@@ -65,19 +65,25 @@ class Scratch:
         reached = Path(path.anchor)
         for name in path.parts[1:]:
             reached = reached.parent if name == ".." else reached / name
-            if not os.path.islink(reached):
-                continue
-            target = reached.parent / os.readlink(reached)
-            leaves_copy = reached.is_relative_to(self.folder) and not target.is_relative_to(self.folder)
-            if leaves_copy and os.path.isdir(target):
-                self._unfold(reached, target)
-            elif leaves_copy and os.path.isfile(target):
-                _copy_file(reached, target, keeps_content)
-            elif reached.is_relative_to(self.folder) and os.path.exists(reached):
-                reached = self.detach(target, keeps_content)
-            else:
-                reached = Path(os.path.realpath(reached))
+            if os.path.islink(reached):
+                reached = self._detach_link(reached, keeps_content)
         return reached
+
+    def _detach_link(self, link: Path, keeps_content: bool) -> Path:
+        """Where a write through one link ends up."""
+        if not link.is_relative_to(self.folder):
+            return Path(os.path.realpath(link))
+        target = link.parent / os.readlink(link)
+        leaves_copy = not target.is_relative_to(self.folder)
+        if leaves_copy and os.path.isdir(target):
+            self._unfold(link, target)
+            return link
+        if leaves_copy and os.path.isfile(target):
+            _copy_file(link, target, keeps_content)
+            return link
+        if os.path.exists(link):
+            return self.detach(target, keeps_content)
+        return Path(os.path.realpath(link))
 
     def _unfold(self, copy: Path, real: Path) -> None:
         """Put a folder of links in place of the link to a folder."""
@@ -93,27 +99,44 @@ class Scratch:
         self.temporary.mkdir()
         _link(self._mirror, Path(self.root))
         waiting, done = deque(folders), {self.folder}
-        files_left, bytes_left = _MOST_FILES, _MOST_BYTES
+        allowance = _Allowance(_MOST_FILES, _MOST_BYTES)
         while waiting:
             folder = waiting.popleft()
-            is_needed = folder in folders or _is_package(folder)
-            if folder in done or folder.anchor != self.root or (files_left <= 0 and not is_needed):
+            if folder in done or folder.anchor != self.root:
                 continue
-            done.add(folder)
-            copy = self.detach(self.copy_of(folder))
-            copy.mkdir(parents=True, exist_ok=True)  # where links cannot be made
-            for entry in filterfalse(os.path.islink, _entries(folder)):
-                files_left -= 1
-                if _is_package(entry):
-                    waiting.appendleft(entry)
-                elif os.path.isdir(entry) and _is_ordinary_folder(entry):
-                    waiting.append(entry)
-                elif os.path.isfile(entry):
-                    with suppress(OSError):  # it may not be read, or is gone by now
-                        size = entry.stat().st_size
-                        if entry.suffix == ".py" or (size <= bytes_left and files_left > 0):
-                            _copy_file(copy / entry.name, entry)
-                            bytes_left -= size
+            if allowance.files > 0 or folder in folders or _is_package(folder):
+                done.add(folder)
+                self._fill_folder(folder, allowance, waiting)
+
+    def _fill_folder(self, folder: Path, allowance: _Allowance, waiting: deque[Path]) -> None:
+        """Copy the files of one folder, and add the folders in it to those that are `waiting`."""
+        copy = self.detach(self.copy_of(folder))
+        copy.mkdir(parents=True, exist_ok=True)  # where links cannot be made
+        for entry in filterfalse(os.path.islink, _entries(folder)):
+            allowance.files -= 1
+            if _is_package(entry):
+                waiting.appendleft(entry)
+            elif os.path.isdir(entry) and _is_ordinary_folder(entry):
+                waiting.append(entry)
+            elif os.path.isfile(entry):
+                _copy_within(allowance, copy / entry.name, entry)
+
+
+@dataclass
+class _Allowance:
+    """How much more is copied at once."""
+
+    files: int
+    size: int  # bytes
+
+
+def _copy_within(allowance: _Allowance, copy: Path, real: Path) -> None:
+    """Python's source files are copied in any case."""
+    with suppress(OSError):  # it may not be read, or is gone by now
+        size = real.stat().st_size
+        if real.suffix == ".py" or (size <= allowance.size and allowance.files > 0):
+            _copy_file(copy, real)
+            allowance.size -= size
 
 
 @contextmanager
@@ -157,7 +180,7 @@ def _link(copy: Path, target: Path) -> None:
 
 
 def _copy_file(copy: Path, real: Path, keeps_content: bool = True) -> None:
-    """In place of the link to it."""
+    """Put a copy of a file in place of the link to it."""
     copy.unlink(missing_ok=True)
     if keeps_content:
         shutil.copy2(real, copy)

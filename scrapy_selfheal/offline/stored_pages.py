@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,18 +11,20 @@ from msgspec.structs import replace
 
 from ..api.documents import is_url
 from ..data.model import DataProfile, Moves
+from ..outputs import Subject
 from ..page.tree import PageTree, parse
 from ..patching.wanted import ChangedPage, Reads, add_located, given_in
 from ..reads.model import Read
-from ..restore.plan import Plan
+from ..restore.plan import Target
 from ..restore.targets import node_reads
 from ..store.page_types import PageTypeStore
 from ..store.state import Incident, Layout, SampleRef, State, Version
 from ..wrapper.extract import extract
 from ..wrapper.model import Wrapper
-from .job import Outcome, Visit, Visited
+from ..wrapper.samples import Sample
+from .job import Outcome, TrialPage, TrialResult
 
-_OLD_PAGES = 3
+_OLD_PAGES = 3  # of each layout, on which a patch is tried
 
 
 @dataclass(eq=False)
@@ -29,19 +32,33 @@ class StoredPages:
     store: PageTypeStore
     state: State
 
+    # Its changes
+
     @cached_property
     def incidents(self) -> list[Incident]:
         """Those whose pages are healed. One that the last crawl did not meet has been overtaken by a later change."""
-        active = {version.incident for version in self.state.active() if version.is_repair}
-        unused = {version.incident for version in self.state.versions} - active  # a person has yet to agree, or did not
-        restored = {own.key for own in self.state.incidents if own.kind == "change" and own.restored} - unused
-        repaired = [own for own in self.state.incidents if own.key in active | restored and own.status != "closed"]
+        healed = self._healed_incidents()
         started = self.state.crawls[-1].started if self.state.crawls else ""
-        newest = {own.subject: own for own in repaired}
-        met = {own.subject for own in repaired if own.seen >= started}
-        return [
-            own for own in repaired if own.seen >= started or (own.subject not in met and own is newest[own.subject])
-        ]
+        met_subjects = {incident.subject for incident in healed if incident.seen >= started}
+        newest = {incident.subject: incident for incident in healed}
+
+        def is_current(incident: Incident) -> bool:
+            if incident.subject in met_subjects:
+                return incident.seen >= started
+            return incident is newest[incident.subject]
+
+        return list(filter(is_current, healed))
+
+    def _healed_incidents(self) -> list[Incident]:
+        in_use = {version.incident for version in self.state.active() if version.is_repair}
+        with_repair = {version.incident for version in self.state.versions}
+
+        def is_healed(incident: Incident) -> bool:
+            if incident.key in with_repair:  # a person may have yet to agree to it, or did not
+                return incident.key in in_use
+            return incident.kind == "change" and bool(incident.restored)
+
+        return [incident for incident in self.state.incidents if incident.status != "closed" and is_healed(incident)]
 
     @cached_property
     def _repairs(self) -> list[Version]:
@@ -50,98 +67,134 @@ class StoredPages:
 
     @cached_property
     def layouts(self) -> list[Layout]:
-        return [
-            old
-            for old in self.state.layouts
-            if self.state.code in (old.code, *old.heirs) and (old.is_markup or old.data)
-        ]
+        """Those in which the reads or the JSON paths of the spider's present code were recorded."""
+        current = (layout for layout in self.state.layouts if self.state.code in (layout.code, *layout.heirs))
+        return [layout for layout in current if layout.is_markup or layout.data]
+
+    @cached_property
+    def moves(self) -> list[tuple[DataProfile, Moves]]:
+        """Where the values of its JSON have gone, each with what the callback needs of that JSON."""
+        with_data = [(layout.json_subject, layout.data) for layout in self.layouts if layout.data]
+        fullest = dict(sorted(with_data, key=lambda pair: len(pair[1].needs)))
+        found = self._moves_by_subject().items()
+        return [(fullest[subject], moves) for subject, moves in found if moves and subject in fullest]
+
+    def _moves_by_subject(self) -> dict[Subject, Moves | None]:
+        """As the repairs have them, or else the incidents' pages."""
+        moves: dict[Subject, Moves | None] = {}
+        for incident in self.incidents:
+            if incident.subject.is_json and incident.sample:
+                moves[incident.subject] = self.store.sample(incident.sample).labels.moves
+        for repair in self._repairs:
+            if repair.subject.is_json:
+                moves[repair.subject] = self.store.repair(repair).moves
+        return moves
+
+    # Its pages
 
     @cached_property
     def _new_pages(self) -> list[SampleRef]:
         refs = [ref for version in self._repairs for ref in version.samples]
-        return list({ref.page: ref for ref in (*refs, *filter(None, (own.sample for own in self.incidents)))}.values())
+        refs += [incident.sample for incident in self.incidents if incident.sample]
+        return list({ref.page: ref for ref in refs}.values())
 
     @property
     def has_new_pages(self) -> bool:
         return bool(self._new_pages)
 
     @cached_property
-    def visits(self) -> list[Visit]:
-        """The changed pages, and old ones too if the spider could still read some in the last crawl."""
-        old = [self.store.sample(ref) for layout in self.layouts for ref in layout.samples[:_OLD_PAGES]]
-        request = next(
-            (sample.labels.request for sample in old if sample.labels.request), {"callback": self.state.callback}
-        )
-        urls = [url for url in (*(own.url for own in self.incidents), *(own.labels.url for own in old)) if is_url(url)]
+    def _old_samples(self) -> list[Sample]:
+        return [self.store.sample(ref) for layout in self.layouts for ref in layout.samples[:_OLD_PAGES]]
+
+    @cached_property
+    def pages(self) -> list[TrialPage]:
+        """The changed pages, and then old ones if the spider could still read some in the last crawl."""
+        requests = (sample.labels.request for sample in self._old_samples)
+        request = next(filter(None, requests), {"callback": self.state.callback})
         encoding = request.get("encoding", "utf-8")
-        new = map(self.store.sample, self._new_pages)
-        visits = [
-            Visit(
-                own.labels.url if is_url(own.labels.url) or not urls else urls[0],
-                own.uncorrected or own.html,
-                request,
-                encoding,
-            )
-            for own in new
+        pages = [
+            TrialPage(self._address_of(sample), sample.uncorrected or sample.html, request, encoding)
+            for sample in map(self.store.sample, self._new_pages)
         ]
-        worked = self.state.crawls[-1].worked if self.state.crawls else []
-        if not self.incidents or any(own.output in worked for own in self.incidents):
-            visits += [Visit(own.labels.url, own.html, own.labels.request or request, encoding) for own in old]
-        return visits
-
-    @cached_property
-    def moves(self) -> list[tuple[DataProfile, Moves]]:
-        """Of its JSON, as its repairs or else its incidents' pages have them."""
-        pages = [(part.subject, part.sample) for part in self.incidents if part.subject.is_json]
-        moves = {subject: self.store.sample(ref).labels.moves for subject, ref in pages if ref}
-        moves |= {repair.subject: self.store.repair(repair).moves for repair in self._repairs if repair.subject.is_json}
-        layouts = sorted(
-            (old for old in self.layouts if old.data), key=lambda old: len(old.data.needs if old.data else ())
-        )
-        profiles = {old.json_subject: old.data for old in layouts}
-        return [(profile, own) for output, own in moves.items() if own and (profile := profiles.get(output))]
-
-    @cached_property
-    def _plans(self) -> list[Plan]:
-        return [self.store.plan(old) for old in self.layouts if old.plan]
-
-    def reads(self, visited: Sequence[Visited], outcome: Outcome) -> Reads:
-        """Those that the callback has just made, and those that it made on its old pages."""
-        layouts = (old for old in self.layouts if old.code in (outcome.code, outcome.former_code))
-        known: dict[int, Read] = {read.key: read for layout in layouts for read in layout.reads}
-        for read in (read for page in visited for read in page.reads.values()):
-            earlier = known.get(read.key)
-            known[read.key] = replace(earlier, last_used=max(earlier.last_used, read.last_used)) if earlier else read
-        roots = [parse(page.restored or visit.html) for page, visit in zip(visited, self.visits, strict=True)]
-        plain = [read for read in known.values() if not read.follows_links]
-        implied = [read for read in node_reads(plain, roots, outcome.names) if read.key not in known]
-        by_position = {target.read for plan in self._plans for target in plan.targets if target.position is not None}
-        return Reads([*known.values(), *(replace(read, css="") for read in implied)], by_position)
-
-    def changed_pages(self, visited: Sequence[Visited], reads: Reads) -> list[ChangedPage]:
-        pages, wrappers = (
-            [],
-            [(version, wrapper) for version in reversed(self._repairs) if (wrapper := self.store.wrapper(version))],
-        )
-        for number, (visit, own) in enumerate(zip(self.visits, visited, strict=True)):
-            tree = PageTree(parse(visit.html), visit.url)
-            restored = parse(own.restored) if own.restored else tree.root
-            pages.append(ChangedPage(tree, restored, given_in(restored, reads)))
-            done = set()
-            for version, wrapper in wrappers if number < len(self._new_pages) else ():
-                found = extract(wrapper, tree.root)
-                if version.subject not in done and found.rows and found.known_place_share == 1:
-                    done.add(version.subject)
-                    keys = self._reads_of(version, wrapper, reads)
-                    add_located(pages[-1].wanted, reads, found.rows, keys, wrapper.records is not None)
+        if self._still_meets_old_pages():
+            for sample in self._old_samples:
+                pages.append(TrialPage(sample.labels.url, sample.html, sample.labels.request or request, encoding))
         return pages
 
-    def _reads_of(self, repair: Version, wrapper: Wrapper, reads: Reads) -> Mapping[str, int]:
-        """By field, the read whose whole text it is made of."""
-        taught = (version for version in self.state.active(repair.subject) if not version.is_repair)
-        keys = {name: own[0] for version in taught for name, own in version.sources.items() if len(own) == 1}
-        for target in (target for plan in self._plans for target in plan.targets if target.subject == repair.subject):
-            keys |= {part.field: target.read for part in target.parts[:1] if target.position is None}
+    def _address_of(self, new: Sample) -> str:
+        """A page that was stored without an address takes that of another page."""
+        urls = [new.labels.url, *(incident.url for incident in self.incidents)]
+        urls += [sample.labels.url for sample in self._old_samples]
+        return next(filter(is_url, urls), new.labels.url)
+
+    def _still_meets_old_pages(self) -> bool:
+        worked = self.state.crawls[-1].worked if self.state.crawls else []
+        return not self.incidents or any(incident.output in worked for incident in self.incidents)
+
+    # Its reads
+
+    @cached_property
+    def _targets(self) -> list[Target]:
+        return [target for layout in self.layouts if layout.plan for target in self.store.plan(layout).targets]
+
+    def reads(self, healed: Sequence[TrialResult], outcome: Outcome) -> Reads:
+        """Those that the callback made, and those of attributes that it takes from their elements without a query."""
+        made = self._reads_made(healed, outcome)
+        roots = [parse(result.restored or page.html) for result, page in zip(healed, self.pages, strict=True)]
+        implied = node_reads([read for read in made.values() if not read.follows_links], roots, outcome.names)
+        implied = [replace(read, css="") for read in implied if read.key not in made]
+        by_position = {target.read for target in self._targets if target.position is not None}
+        return Reads([*made.values(), *implied], by_position)
+
+    def _reads_made(self, healed: Sequence[TrialResult], outcome: Outcome) -> dict[int, Read]:
+        """By key, those that the callback has just made, and those that it made on its old pages."""
+        layouts = (layout for layout in self.layouts if layout.code in (outcome.code, outcome.former_code))
+        made = {read.key: read for layout in layouts for read in layout.reads}
+        for result in healed:
+            for read in result.reads.values():
+                earlier = made.get(read.key, read)
+                made[read.key] = replace(earlier, last_used=max(earlier.last_used, read.last_used))
+        return made
+
+    def changed_pages(self, healed: Sequence[TrialResult], reads: Reads) -> list[ChangedPage]:
+        """Each of its `pages`, with what the reads must give there."""
+        changed = []
+        for page, result in zip(self.pages, healed, strict=True):
+            tree = PageTree(parse(page.html), page.url)
+            restored = parse(result.restored) if result.restored else tree.root
+            changed.append(ChangedPage(tree, restored, given_in(restored, reads)))
+        wrappers = [(repair, wrapper) for repair in reversed(self._repairs) if (wrapper := self.store.wrapper(repair))]
+        for new in changed[: len(self._new_pages)]:
+            self._add_what_repairs_locate(new, wrappers, reads)
+        return changed
+
+    def _add_what_repairs_locate(
+        self, page: ChangedPage, wrappers: Sequence[tuple[Version, Wrapper]], reads: Reads
+    ) -> None:
+        """For each subject, the first of the repairs counts that knows the page's mark-up."""
+        done = set()
+        for repair, wrapper in wrappers:
+            if repair.subject in done:
+                continue
+            found = extract(wrapper, page.tree.root)
+            if found.rows and found.known_place_share == 1:
+                done.add(repair.subject)
+                keys = self._reads_by_field(repair.subject, wrapper, reads)
+                add_located(page.wanted, reads, found.rows, keys, wrapper.records is not None)
+
+    def _reads_by_field(self, subject: Subject, wrapper: Wrapper, reads: Reads) -> Mapping[str, int]:
+        """For the fields that a wrapper finds, the key of the read whose whole text is that field alone."""
         present = {model.name for model in wrapper.present}
-        keys = {name: key for name, key in keys.items() if name in present and not reads.inside[key]}
-        return {name: key for name, key in keys.items() if list(keys.values()).count(key) == 1}
+        sources = dict(self._sources_of_fields(subject))
+        keys = {name: key for name, key in sources.items() if name in present and not reads.inside[key]}
+        fields_fed = Counter(keys.values())
+        return {name: key for name, key in keys.items() if fields_fed[key] == 1}
+
+    def _sources_of_fields(self, subject: Subject) -> Iterator[tuple[str, int]]:
+        """Each field with the key of the one read that it came from while the spider worked."""
+        for version in self.state.active(subject):
+            if not version.is_repair:
+                yield from ((name, keys[0]) for name, keys in version.sources.items() if len(keys) == 1)
+        for target in self._targets:
+            if target.subject == subject and target.position is None and target.parts:
+                yield target.parts[0].field, target.read

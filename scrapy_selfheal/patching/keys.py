@@ -3,37 +3,38 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import NamedTuple
 
 from jmespath.exceptions import JMESPathError
-from jmespath.lexer import Lexer
 
 from ..data.model import DataProfile, Moves
-from ..data.paths import Path, Step, as_identifier, keys_in, of_any_kind, starts_with
-from ..page.text import shared_start
-from .sources import SourceFile, Span
+from ..data.paths import Path, keys_in
+from .jmespath_keys import jmespath_literals, keys_in_query, rerouted
+from .key_routes import Route, Routes, unchanged_route
+from .sources import SourceFile, Span, name_of
 
 _PARSES = frozenset({"json", "loads", "parse_js_object"})
-_SEARCHES = re.compile(r"jmespath|search|compile|SelectJmes|(?:add|replace|get)_jmes")
-_OPENS, _CLOSES = ("lbrace", "lbracket", "filter", "lparen"), ("rbrace", "rbracket", "rparen")
-_GOES_ON = ("dot", "star", "flatten", "pipe", "number", "current")
-
-
-class Way(NamedTuple):
-    """What takes the place of one key."""
-
-    steps: Path
-    takes_values: bool = False  # its list has become a map
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_MOST_VARIABLES = 10  # that a value is traced back through, as one may be set to a part of itself
 
 
 class _Chain(NamedTuple):
-    keys: tuple[str, ...]
-    is_whole: bool  # it starts at the top of the document
+    """The keys that lead to a value, as far as the code shows them."""
+
+    keys: tuple[str, ...] = ()
+    is_whole: bool = False  # it starts at the top of the document
+
+    def then(self, key: str) -> _Chain:
+        return _Chain((*self.keys, key), self.is_whole)
+
+    def may_stand_for(self, path: Path) -> bool:
+        if path[-1].to != "key":
+            return False
+        keys = tuple(keys_in(path))
+        return self.keys == (keys if self.is_whole else keys[-len(self.keys) :])
 
 
 @dataclass
@@ -42,230 +43,206 @@ class KeyEdits:
     rewritten: set[Path] = field(default_factory=set)
     lines: dict[Path, tuple[str, int]] = field(default_factory=dict)  # where each path is read
 
+    def line_nearest_to(self, path: Path) -> tuple[str, int]:
+        """The file and the line in which a value is read, or else the innermost object that holds it."""
+        for length in range(len(path), 1, -1):
+            if path[:length] in self.lines:
+                return self.lines[path[:length]]
+        return "", 0
+
 
 class KeyRewriter:
     def __init__(self, profile: DataProfile, moves: Moves) -> None:
-        self._profile = profile
-        self._places = {move.old: move.new for move in (*moves.fields, *moves.records) if len(move.old) > 1}
-        self._moved = {move.old for move in moves.fields}
-        self._result = KeyEdits()
+        self._needed = [need.path for need in profile.needs]
+        self._routes = Routes(profile, moves)
+        self._made = KeyEdits()
 
     def rewrite(self, files: Sequence[SourceFile], callback: str) -> KeyEdits:
         for file in files:
             for node in file.parents:
-                self._in_python(file, node)
-            for node in file.strings:
-                self._in_jmespath(file, node)
-        for need in (need for need in self._profile.needs if len(need.path) == 2 and need.path[1].is_many):
-            self._at_the_top(need.path[:1], files, callback)
-        return self._result
+                if isinstance(node, ast.expr):
+                    self._rewrite_lookup(file, node)
+            for literal in jmespath_literals(file):
+                self._rewrite_jmespath(file, literal)
+        for path in self._needed:
+            if len(path) == 2 and path[1].is_many:
+                self._unwrap_list(path[:1], files, callback)
+        return self._made
 
     def is_mended(self, path: Path) -> bool:
-        """Whether every key on the way to a value leads where it should."""
-        ways = ((path[:n], self._way(path[:n])) for n in range(1, len(path) + 1) if n == 1 or path[n - 1].to == "key")
-        same = (own in self._result.rewritten or way == Way(own[1:][-1:]) for own, way in ways)
-        return all(same) and self._places[path][0].name == path[0].name
+        """Whether every key on the way to a moved value leads where it should."""
+        if self._routes.place_of(path)[0].name != path[0].name:  # it is in another document
+            return False
+        keys = [path[:length] for length, step in enumerate(path, 1) if step.to == "key"]
+        untouched = (start for start in (path[:1], *keys) if start not in self._made.rewritten)
+        return all(self._routes.route_for(start) == unchanged_route(start) for start in untouched)
 
-    # Where each old object now stands
-
-    def _place(self, path: Path) -> Path:
-        if path in self._places:
-            return self._places[path]
-        inside = self._profile.inside.get(path, [])
-        if len(path) == 1:
-            return path
-        if not any(starts_with(old, path) for old in self._moved):
-            return self._stayed(path)
-        if any(not any(starts_with(old, need.path) for old in self._moved) for need in inside) and self._is_kept(path):
-            return self._stayed(path)
-        places = [
-            self._place(need.path)[:-1] for need in inside if any(starts_with(old, need.path) for old in self._moved)
-        ]
-        shared = tuple(shared_start(places))
-        return self._stayed(path) if path[-1].is_many and not (shared and shared[-1].is_many) else shared
-
-    def _is_kept(self, path: Path) -> bool:
-        """Whether an object is still there, as a value in it that did not move shows."""
-        stayed = (need.path for need in self._profile.leaves if need.path not in self._moved)
-        return any(starts_with(own, path) and own in self._profile.required for own in stayed)
-
-    def _stayed(self, path: Path) -> Path:
-        outer = next((path[:n] for n in range(len(path) - 1, 1, -1) if path[:n] in self._places), path[:1])
-        return self._places.get(outer, outer) + path[len(outer) :]
-
-    def _way(self, path: Path) -> Way | None:
-        """From the holder of a key, or from the top of a document that was a list. None if no keys lead there."""
-        members = next((need.path for need in self._profile.inside.get(path, ()) if need.path[-1].is_many), None)
-        outer, new = self._place(path[:-1]) if len(path) > 1 else path, self._place(members or path)
-        if (members and not new[-1].is_many) or (members and new[-1].to == "source"):
-            return None
-        takes_values = bool(members) and members[-1].to != new[-1].to if members else False
-        new = new[:-1] if members else new
-        steps = new[len(outer) :]
-        is_inside = starts_with(of_any_kind(new), of_any_kind(outer))
-        if not is_inside or any(step.kind or step.to in ("map", "name") for step in steps):
-            return None
-        if members and members[-1].to == "map" and takes_values:
-            return None
-        return Way(tuple(Step("index", "0") if step.to == "list" else step for step in steps), takes_values)
-
-    def _way_for(self, chain: _Chain, file: SourceFile, node: ast.expr) -> tuple[Way, list[Path]] | None:
-        """If all the needs that some keys may stand for agree on one that is not the key itself."""
-        ends = ((need.path, tuple(keys_in(need.path))) for need in self._profile.needs if need.path[-1].to == "key")
-        paths = [path for path, keys in ends if (keys if chain.is_whole else keys[-len(chain.keys) :]) == chain.keys]
+    def _paths_read(self, chain: _Chain, file: SourceFile, line: int) -> list[Path]:
+        """The needed paths that some keys may stand for. Their line is noted."""
+        paths = [path for path in self._needed if chain.may_stand_for(path)]
         for path in paths:
-            self._result.lines.setdefault(path, (file.name, node.lineno))
-        ways = {self._way(path) for path in paths}
-        way = ways.pop() if len(ways) == 1 else None
-        return (way, paths) if way and way != Way(paths[0][-1:]) else None
+            self._made.lines.setdefault(path, (file.name, line))
+        return paths
 
-    # Python
+    def _new_route(self, paths: Sequence[Path]) -> Route | None:
+        """The route that all these paths agree on, unless that is their old key."""
+        routes = {self._routes.route_for(path) for path in paths}
+        if len(routes) != 1 or unchanged_route(paths[0]) in routes:
+            return None
+        return routes.pop()
 
-    def _in_python(self, file: SourceFile, node: ast.AST) -> None:
-        tested = node.left if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.In | ast.NotIn) else None
-        holder, key = (node.comparators[0], tested) if isinstance(node, ast.Compare) else _lookup(node)
-        if not (holder and isinstance(key, ast.Constant) and isinstance(key.value, str) and isinstance(node, ast.expr)):
+    def _rewrite_lookup(self, file: SourceFile, node: ast.expr) -> None:
+        holder, key = _lookup(node) or _membership_test(node) or (None, None)
+        if holder is None or not isinstance(key, ast.Constant) or not isinstance(key.value, str):
             return
-        span, outer = file.span(key), _chain(file, holder)
-        if outer is None or key.value not in file.text[span.start : span.stop]:
+        span, chain = file.span(key), _chain_to(file, holder)
+        if chain is None or key.value not in span.text:  # as in an f-string, whose places Python 3.11 gets wrong
             return
-        found = self._way_for(_Chain((*outer.keys, key.value), outer.is_whole), file, key)
-        if found and (edits := _python_edits(file, node, span, found[0])):
-            self._result.edits |= edits
-            self._result.rewritten.update(found[1])
+        paths = self._paths_read(chain.then(key.value), file, key.lineno)
+        route = self._new_route(paths)
+        if route and (edits := _lookup_edits(node, span, route)):
+            self._made.edits |= edits
+            self._made.rewritten.update(paths)
 
-    def _at_the_top(self, source: Path, files: Sequence[SourceFile], callback: str) -> None:
-        """A list that has gained an envelope is taken out of it where it is parsed."""
-        functions = ((file, node) for file in files for node in file.parents if isinstance(node, _FUNCTIONS))
-        own = ((file, inner) for file, node in functions if node.name == callback for inner in ast.walk(node))
-        calls = [(file, node) for file, node in own if isinstance(node, ast.Call) and _called(node) in _PARSES]
-        if len(calls) == 1 and (way := self._way(source)) and way != Way(()):
-            file, call = calls[0]
-            steps = "".join(f"[{step.name}]" if step.to == "index" else f"[{_quoted(step.name)}]" for step in way.steps)
-            self._result.edits[_after(file.span(call))] = steps + ".values()" * way.takes_values
-            self._result.rewritten.add(source)
-
-    # JMESPath
-
-    def _in_jmespath(self, file: SourceFile, node: ast.Constant) -> None:
-        if not _is_searched(file, node):
-            return
-        old = text = str(node.value)
+    def _rewrite_jmespath(self, file: SourceFile, literal: ast.Constant) -> None:
+        old = new = str(literal.value)
         with suppress(JMESPathError):
-            for start, stop, keys in reversed(list(_identifiers(old))):
-                if found := self._way_for(_Chain(keys, is_whole=False), file, node):
-                    text = _in_query(text, start, stop, found[0])
-                    self._result.rewritten.update(found[1])
-        if text != old:
-            self._result.edits[file.span(node)] = file.literal(text, file.span(node))
+            for key in reversed(list(keys_in_query(old))):
+                paths = self._paths_read(_Chain(key.keys), file, literal.lineno)
+                if route := self._new_route(paths):
+                    new = rerouted(new, key, route)
+                    self._made.rewritten.update(paths)
+        if new != old:
+            span = file.span(literal)
+            self._made.edits[span] = file.literal(new, span)
 
-
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-
-
-def _called(call: ast.Call) -> str:
-    return str(getattr(call.func, "attr", getattr(call.func, "id", "")))
-
-
-def _lookup(node: ast.AST) -> tuple[ast.expr | None, ast.expr | None]:
-    """What a key is looked up in, and that key."""
-    if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
-        return node.value, node.slice
-    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in ("get", "pop"):
-        return node.func.value, next(iter(node.args), None)
-    return None, None
-
-
-def _chain(file: SourceFile, node: ast.expr, depth: int = 0) -> _Chain | None:
-    """The keys that lead to a value, as far as its function shows them. None if it is no part of a response."""
-    holder, key = _lookup(node)
-    if holder:
-        outer = _chain(file, holder, depth)
-        is_key = isinstance(key, ast.Constant) and isinstance(key.value, str)
-        return outer and (_Chain((*outer.keys, str(getattr(key, "value", ""))), outer.is_whole) if is_key else outer)
-    if isinstance(node, ast.BoolOp):
-        return _chain(file, node.values[0], depth)
-    if isinstance(node, ast.Call) and _called(node) in ("values", "items") and isinstance(node.func, ast.Attribute):
-        return _chain(file, node.func.value, depth)
-    if isinstance(node, ast.Name) and depth < 10 and len(values := list(_assigned(file, node))) == 1:
-        return _chain(file, values[0], depth + 1)
-    return (
-        None if isinstance(node, ast.Attribute) else _Chain((), isinstance(node, ast.Call) and _called(node) in _PARSES)
-    )
-
-
-def _assigned(file: SourceFile, name: ast.Name) -> Iterator[ast.expr]:
-    """What a variable is set to, or loops over, in its function or else in its module."""
-    scopes: list[ast.AST] = [name]
-    while scopes[-1] in file.parents:
-        scopes.append(file.parents[scopes[-1]])
-    for scope in (own for own in scopes if isinstance(own, (*_FUNCTIONS, ast.Module))):
-        nodes = scope.body if isinstance(scope, ast.Module) else ast.walk(scope)
-        pairs = ((getattr(own, "targets", [getattr(own, "target", None)])[0], own) for own in nodes)
-        found = [own for target, own in pairs if getattr(getattr(target, "elts", [target])[-1], "id", "") == name.id]
-        if found:
-            yield from filter(None, (getattr(own, "iter", None) or getattr(own, "value", None) for own in found))
+    def _unwrap_list(self, source: Path, files: Sequence[SourceFile], callback: str) -> None:
+        """A list that has gained an envelope is taken out of it where it is parsed."""
+        calls = [file.span(call) for file in files for call in _parsing_calls(file, callback)]
+        route = self._new_route([source])
+        if len(calls) != 1 or route is None:
             return
+        steps = (step.name if step.to == "index" else _quoted(step.name) for step in route.steps)
+        self._made.edits[calls[0].end] = "".join(f"[{step}]" for step in steps) + _values_call(route)
+        self._made.rewritten.add(source)
+
+
+# Reading the code
+
+
+def _is_parsing(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and name_of(node.func) in _PARSES
+
+
+def _parsing_calls(file: SourceFile, callback: str) -> Iterator[ast.Call]:
+    for function in file.parents:
+        if isinstance(function, _FUNCTIONS) and function.name == callback:
+            yield from (node for node in ast.walk(function) if isinstance(node, ast.Call) and _is_parsing(node))
+
+
+def _lookup(node: ast.AST) -> tuple[ast.expr, ast.expr] | None:
+    """The holder and the key in `holder[key]`, `holder.get(key)` and `holder.pop(key)`."""
+    match node:
+        case ast.Subscript(value=holder, slice=key, ctx=ast.Load()):
+            return holder, key
+        case ast.Call(func=ast.Attribute(value=holder, attr="get" | "pop"), args=[key, *_]):
+            return holder, key
+    return None
+
+
+def _membership_test(node: ast.AST) -> tuple[ast.expr, ast.expr] | None:
+    """The holder and the key in `key in holder`."""
+    match node:
+        case ast.Compare(left=key, ops=[ast.In() | ast.NotIn()], comparators=[holder]):
+            return holder, key
+    return None
+
+
+def _chain_to(file: SourceFile, node: ast.expr, variables: int = 0) -> _Chain | None:
+    """The keys that lead to a value, as far as its function shows them. None if it is no part of a response."""
+    if lookup := _lookup(node):
+        holder, key = lookup
+        chain = _chain_to(file, holder, variables)
+        if chain and isinstance(key, ast.Constant) and isinstance(key.value, str):
+            return chain.then(key.value)
+        return chain
+    match node:
+        case ast.BoolOp(values=[whole, *_]) | ast.Call(func=ast.Attribute(value=whole, attr="values" | "items")):
+            return _chain_to(file, whole, variables)
+        case ast.Name() if variables < _MOST_VARIABLES and len(values := _values_of(file, node)) == 1:
+            return _chain_to(file, values[0], variables + 1)
+        case ast.Attribute():
+            return None
+    return _Chain(is_whole=_is_parsing(node))
+
+
+def _values_of(file: SourceFile, variable: ast.Name) -> list[ast.expr]:
+    """What a variable is set to, or loops over, in its function or else in its module."""
+    scope: ast.AST = variable
+    while not isinstance(scope, ast.Module):
+        scope = file.parents[scope]
+        if isinstance(scope, _FUNCTIONS) and (values := _values_bound(variable.id, list(ast.walk(scope)))):
+            return values
+    return _values_bound(variable.id, scope.body)
+
+
+def _values_bound(variable: str, nodes: Sequence[ast.AST]) -> list[ast.expr]:
+    values = []
+    for node in nodes:
+        match node:
+            case (
+                ast.Assign(targets=[target, *_], value=value)
+                | ast.AnnAssign(target=target, value=ast.expr() as value)
+                | ast.AugAssign(target=target, value=value)
+                | ast.NamedExpr(target=target, value=value)
+                | ast.For(target=target, iter=value)
+                | ast.AsyncFor(target=target, iter=value)
+                | ast.comprehension(target=target, iter=value)
+            ) if _binds(target, variable):
+                values.append(value)
+    return values
+
+
+def _binds(target: ast.expr, variable: str) -> bool:
+    """Of several targets only the last counts, as in `for key, record in records.items()`."""
+    match target:
+        case ast.Name(id=name) | ast.Tuple(elts=[*_, ast.Name(id=name)]):
+            return name == variable
+    return False
+
+
+# Writing it
 
 
 def _quoted(key: str) -> str:
-    return f'"{key}"' if key.isascii() and key.isprintable() and not set(key) & set('"\\') else ascii(key)
+    is_plain = key.isascii() and key.isprintable() and set(key).isdisjoint('"\\')
+    return f'"{key}"' if is_plain else ascii(key)
 
 
-def _after(span: Span) -> Span:
-    return Span(span.file, span.stop, span.stop)
+def _values_call(route: Route) -> str:
+    return ".values()" if route.takes_values else ""
 
 
-def _python_edits(file: SourceFile, node: ast.expr, key: Span, way: Way) -> dict[Span, str]:
-    """Empty if the lookup cannot be made to go that way."""
-    parts = [step.name if step.to == "index" else file.literal(step.name, key) for step in way.steps]
-    end, is_call = file.span(node).stop, isinstance(node, ast.Call)
-    if isinstance(node, ast.Compare):
-        return {key: parts[0]} if len(parts) == 1 and way.steps[0].to == "key" else {}
-    if not parts:
+def _lookup_edits(lookup: ast.expr, key: Span, route: Route) -> dict[Span, str]:
+    """Empty if the lookup cannot be made to take that route."""
+    file = key.file
+    steps = [step.name if step.to == "index" else file.literal(step.name, key) for step in route.steps]
+    if isinstance(lookup, ast.Compare):
+        return {key: steps[0]} if len(steps) == 1 and route.steps[0].to == "key" else {}
+    whole, is_call = file.span(lookup), isinstance(lookup, ast.Call)
+    if not steps:
         start = file.text.rfind("." if is_call else "[", 0, key.start)
-        return {Span(file, start, end): ".values()" * way.takes_values}
-    if is_call and (way.takes_values or any(step.to == "index" for step in way.steps)):
+        return {Span(file, start, whole.stop): _values_call(route)}
+    if is_call:
+        return _get_edits(key, steps, route)
+    edits = {key: "][".join(steps)}
+    if route.takes_values:
+        edits[whole.end] = _values_call(route)
+    return edits
+
+
+def _get_edits(key: Span, steps: Sequence[str], route: Route) -> dict[Span, str]:
+    """`get` may give None, so only further keys can follow it."""
+    if route.takes_values or any(step.to == "index" for step in route.steps):
         return {}
-    edits = {key: (", {}).get(" if is_call else "][").join(parts)}
-    return edits | ({Span(file, end, end): ".values()"} if way.takes_values else {})
-
-
-def _is_searched(file: SourceFile, node: ast.Constant) -> bool:
-    """Whether a string is given to JMESPath, by itself or under a name."""
-    parent = file.parents[node]
-    names = {getattr(own, "id", None) for own in getattr(parent, "targets", ())} - {None}
-    calls = (call for call in file.parents if isinstance(call, ast.Call) and _SEARCHES.fullmatch(_called(call)))
-    given = (
-        own for call in calls if getattr(getattr(call.func, "value", None), "id", "") != "re" for own in call.args[:2]
-    )
-    return any(own is node or getattr(own, "id", getattr(own, "attr", None)) in names for own in given)
-
-
-def _identifiers(query: str) -> Iterator[tuple[int, int, tuple[str, ...]]]:
-    """Each key of a query with its place, and with the keys that lead to it."""
-    tokens = list(Lexer().tokenize(query))
-    keys: tuple[str, ...] = ()
-    outer: list[tuple[str, ...]] = [()]
-    for token, following in pairwise(tokens):
-        if token["type"].endswith("_identifier") and following["type"] not in ("colon", "lparen"):
-            keys += (token["value"],)
-            written = re.compile(r'"(?:[^"\\]|\\.)*"|\w+').match(query, token["start"])
-            yield token["start"], written.end() if written else token["start"], keys
-        elif token["type"] in _OPENS:
-            outer.append(keys)
-        elif token["type"] in _CLOSES:
-            keys = outer.pop() if outer[1:] else ()
-        elif token["type"] not in _GOES_ON:
-            keys = outer[-1]
-
-
-def _in_query(query: str, start: int, stop: int, way: Way) -> str:
-    text = "".join(f"[{step.name}]" if step.to == "index" else "." + as_identifier(step.name) for step in way.steps)
-    text = f"values({text.removeprefix('.') or '@'})" if way.takes_values else text.removeprefix(".")
-    before, after = query[:start], query[stop:]
-    if text:
-        return (before.removesuffix(".") if text[0] == "[" else before) + text + after
-    return (
-        before + after[1:] if after[:1] == "." else before[:-1] + after if before[-1:] == "." else f"{before}@{after}"
-    )
+    return {key: ", {}).get(".join(steps)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import product
 from urllib.parse import urlsplit
 
@@ -25,7 +25,7 @@ def new_pattern(old: str, wanted: Collection[str], others: Collection[str]) -> s
 
 
 def _edited(old: str, wanted: Collection[str]) -> Iterator[str]:
-    """With other words, with wider classes in the place of digits, or with both."""
+    """The old pattern with other words, with wider classes in the place of digits, or with both."""
     shared = set.intersection(*(set(_WORD.findall(urlsplit(url).path)) for url in wanted))
     lost = [word for word in _WORD.findall(old) if not all(word in url for url in wanted)]
     reworded = [old, *(old.replace(word, new) for word in lost for new in sorted(shared))]
@@ -35,10 +35,13 @@ def _edited(old: str, wanted: Collection[str]) -> Iterator[str]:
 
 
 def _from_paths(wanted: Collection[str]) -> Iterator[str]:
+    """A pattern of what several addresses have in common, if their paths are of one length."""
     paths = [urlsplit(url).path.split("/") for url in wanted]
-    if len({len(path) for path in paths}) == 1 and len(paths) > 1:
-        steps = (
-            re.escape(own[0]) if len(set(own)) == 1 else r"\d+" if all(map(str.isdigit, own)) else "[^/]+"
-            for own in zip(*paths, strict=True)
-        )
-        yield "/".join(steps) + r"(?:\?|$)"
+    if len(paths) > 1 and len({len(path) for path in paths}) == 1:
+        yield "/".join(_pattern_for(segments) for segments in zip(*paths, strict=True)) + r"(?:\?|$)"
+
+
+def _pattern_for(segments: Sequence[str]) -> str:
+    if len(set(segments)) == 1:
+        return re.escape(segments[0])
+    return r"\d+" if all(map(str.isdigit, segments)) else "[^/]+"

@@ -6,25 +6,48 @@ import ast
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from cssselect import SelectorError
 from parsel import css2xpath
 
 from ..reads.model import Call, Read
 from .proposals import Query
-from .sources import SourceFile, Span
+from .sources import SourceFile, Span, name_of
 
 _XPATH_NAMES = {"restrict_css": "restrict_xpaths"} | {
     f"{verb}css": f"{verb}xpath" for verb in ("", "add_", "get_", "replace_", "nested_")
 }
 _INSTALLED = frozenset({"site-packages", "dist-packages"})
 
-Strings = list[tuple[SourceFile, ast.Constant]]
+
+class _Expression(NamedTuple):
+    """An expression with the file that it stands in."""
+
+    file: SourceFile
+    node: ast.expr
+
+    @property
+    def parent(self) -> ast.AST:
+        return self.file.parents[self.node]
+
+    @property
+    def text(self) -> str:
+        """The value of a string literal."""
+        assert isinstance(self.node, ast.Constant)
+        return str(self.node.value)
+
+    def as_literal(self, query: Query, before: str = "", after: str = "", method: Span | None = None) -> Literal:
+        return Literal(self.file.span(self.node), self.node.lineno, query, before, after, method)
 
 
 @dataclass(frozen=True)
 class Literal:
+    """The string in which a query is written."""
+
     span: Span
     line: int
     query: Query  # as the code makes it
@@ -42,7 +65,7 @@ class Literal:
             return edits
         if self.method is None or self.before or self.after:
             return []
-        return [*edits, (self.method, _XPATH_NAMES[self.method.file.text[self.method.start : self.method.stop]])]
+        return [*edits, (self.method, _XPATH_NAMES[self.method.text])]
 
 
 class Project:
@@ -61,6 +84,10 @@ class Project:
                     self._files[str(real)] = SourceFile(real, real.relative_to(self.root).as_posix())
         return self._files[str(real)]
 
+    def files(self, paths: Iterable[str]) -> list[SourceFile]:
+        """Those of them that may be edited, each once."""
+        return list(dict.fromkeys(filter(None, map(self.file, paths))))
+
     def obstacle(self, path: str) -> str:
         """Why a file is not ours to edit, or ''."""
         real = Path(path).resolve()
@@ -73,45 +100,61 @@ class Project:
 
 def literals_for(read: Read, ways: Iterable[Sequence[Call]], project: Project, modules: Sequence[str]) -> list[Literal]:
     """One for each way in which a read was made; none if any is unknown. `modules` are paths, the likeliest first."""
-    query = Query("css", read.css) if read.css else Query("xpath", read.xpath)
-    found = [_literal(query, read.follows_links, calls, project, modules) for calls in ways]
+    found = [_literal_for(read, calls, project, modules) for calls in ways]
     return [] if None in found else list(dict.fromkeys(filter(None, found)))
 
 
 def constant(text: str, project: Project, modules: Sequence[str]) -> Literal | None:
     """The only literal with a text, in the likeliest module that has any."""
-    files = filter(None, map(project.file, modules))
-    found = next(filter(None, (_strings(file, text.__eq__) for file in files)), [])
-    return Literal(found[0][0].span(found[0][1]), found[0][1].lineno, Query("", text)) if len(found) == 1 else None
+    found = _first_filled(_strings(file, text.__eq__) for file in project.files(modules))
+    return found[0].as_literal(Query("", text)) if len(found) == 1 else None
 
 
-def _literal(
-    query: Query, is_link: bool, calls: Sequence[Call], project: Project, modules: Sequence[str]
-) -> Literal | None:
-    def is_whole(text: str) -> bool:
-        return text == query.text or (is_link and _translated(text) == query.text)
+def _literal_for(read: Read, calls: Sequence[Call], project: Project, modules: Sequence[str]) -> Literal | None:
+    """`calls` are those that were running when the read was made, the innermost first."""
+    query = Query.of(read)
+    is_whole = partial(_spells_out, read)
+    arguments_by_call = list(_arguments_of(calls, project))
+    arguments = list(chain.from_iterable(arguments_by_call))
+    for argument in _literals_among(arguments):
+        if is_whole(argument.text):
+            return _whole_literal(argument, query, [])
 
-    def is_part(text: str) -> bool:
-        return len(text) > 1 and query.text.count(text) == 1 and "::" not in text and text[:2] not in ("/t", "/@")
-
-    made = [(file, node) for call in calls if (file := project.file(call.file)) and (node := _call_at(file, call))]
-    arguments = [(file, argument) for file, call in made for argument in _arguments(call)]
-    given = [(file, own) for file, own in arguments if isinstance(own, ast.Constant) and own in file.strings]
-    direct = [(file, own) for file, own in given if is_whole(str(own.value))]
-    files = list(dict.fromkeys(filter(None, map(project.file, (*(call.file for call in calls), *modules)))))
-    whole = direct[:1] or _constants(files, is_whole, [own for _, own in arguments], is_link or not calls)
-    # A helper may add an ending, such as '::text', to what it is given.
-    parts = [(file, own) for file, own in given if is_part(str(own.value)) and own not in _arguments(made[0][1])]
-    if len(whole or parts[:1]) != 1:
+    files = project.files([*(call.file for call in calls), *modules])
+    may_be_anywhere = read.follows_links or not calls
+    constants = _constants([_strings(file, is_whole) for file in files], arguments, may_be_anywhere)
+    if not constants:
+        return _part_given_to_helper(query, arguments_by_call)
+    if len(constants) > 1:
         return None
-    file, found = (whole or parts)[0]
-    span, text = file.span(found), str(found.value)
-    if not whole:
-        return Literal(span, found.lineno, query, *query.text.partition(text)[::2])
-    is_named = not direct and len(made) == 1  # no helper stands between the constant and its call
-    methods = (_method(*own) for own in [(file, found), *(arguments if is_named else ())])
-    written = query if text == query.text else Query("css", text)
-    return Literal(span, found.lineno, written, method=next(filter(None, methods), None))
+    has_no_helper = len(arguments_by_call) == 1
+    return _whole_literal(constants[0], query, arguments if has_no_helper else [])
+
+
+def _spells_out(read: Read, text: str) -> bool:
+    """Whether a string is a read's whole query. A LinkExtractor turns its CSS into XPath before we see it."""
+    query = Query.of(read).text
+    return text == query or (read.follows_links and _translated(text) == query)
+
+
+def _whole_literal(string: _Expression, query: Query, arguments: Sequence[_Expression]) -> Literal:
+    """`arguments` are those of the call that takes the string by its name."""
+    written = query if string.text == query.text else Query("css", string.text)
+    methods = filter(None, map(_method_taking, (string, *arguments)))
+    return string.as_literal(written, method=next(methods, None))
+
+
+def _part_given_to_helper(query: Query, arguments_by_call: Sequence[Sequence[_Expression]]) -> Literal | None:
+    """A helper may add an ending, such as '::text', to what it is given."""
+    for string in _literals_among(chain.from_iterable(arguments_by_call[1:])):
+        text = string.text
+        is_ending = "::" in text or text.startswith(("/t", "/@"))
+        if is_ending or string in arguments_by_call[0]:
+            continue
+        if len(text) > 1 and query.text.count(text) == 1:
+            before, _, after = query.text.partition(text)
+            return string.as_literal(query, before, after)
+    return None
 
 
 def _translated(css: str) -> str:
@@ -120,57 +163,81 @@ def _translated(css: str) -> str:
     return ""
 
 
+def _arguments_of(calls: Sequence[Call], project: Project) -> Iterator[list[_Expression]]:
+    """For each call in the project's files, the expressions in what it is given, the outer ones first."""
+    for call in calls:
+        file = project.file(call.file)
+        if file and (node := _call_at(file, call)):
+            given = (*node.args, *(keyword.value for keyword in node.keywords))
+            parts = chain.from_iterable(map(ast.walk, given))
+            yield [_Expression(file, part) for part in parts if isinstance(part, ast.expr)]
+
+
 def _call_at(file: SourceFile, call: Call) -> ast.Call | None:
-    ending = (node for node in file.parents if isinstance(node, ast.Call) and node.end_lineno == call.line)
-    return next((node for node in ending if node.end_col_offset == call.column), None)
+    return next(
+        (node for node in file.calls if (node.end_lineno, node.end_col_offset) == (call.line, call.column)), None
+    )
 
 
-def _arguments(call: ast.Call) -> Iterator[ast.expr]:
-    """The expressions in what a call is given, the outer ones first."""
-    for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
-        yield from (node for node in ast.walk(argument) if isinstance(node, ast.expr))
+def _literals_among(expressions: Iterable[_Expression]) -> Iterator[_Expression]:
+    return (expression for expression in expressions if expression.node in expression.file.strings)
 
 
-def _strings(file: SourceFile, accepts: Callable[[str], bool]) -> Strings:
-    return [(file, node) for node in file.strings if accepts(str(node.value))]
+def _strings(file: SourceFile, accepts: Callable[[str], bool]) -> list[_Expression]:
+    return [_Expression(file, node) for node in file.strings if accepts(str(node.value))]
 
 
 def _constants(
-    files: Sequence[SourceFile], accepts: Callable[[str], bool], used: Sequence[ast.expr], is_any: bool
-) -> Strings:
-    """Those that are kept under a name which the call uses; or else those of the likeliest file."""
-    found = [own for file in files if (own := _strings(file, accepts))]
-    names = {name for node in used for name in _names(node)}
-    named = [own for own in ([pair for pair in own if names & _kept_under(*pair)] for own in found) if own]
-    return next(iter(named or (found if is_any else _unused(found))), [])
+    strings_by_file: Sequence[list[_Expression]], arguments: Sequence[_Expression], may_be_anywhere: bool
+) -> list[_Expression]:
+    """The strings that are kept under a name which the arguments use; or else those of the likeliest file."""
+    names = {_name_or_key(argument.node) for argument in arguments} - {""}
+    named = _first_filled([string for string in strings if _kept_under(string) in names] for strings in strings_by_file)
+    if named:
+        return named
+    if may_be_anywhere:
+        return _first_filled(strings_by_file)
+    return _first_filled(map(_outside_calls, strings_by_file))
 
 
-def _unused(found: Sequence[Strings]) -> Iterator[Strings]:
-    """Without those that stand in a call of their own: an equal query elsewhere is another read."""
-    return filter(None, ([pair for pair in own if not isinstance(pair[0].parents[pair[1]], ast.Call)] for own in found))
+def _outside_calls(strings: Sequence[_Expression]) -> list[_Expression]:
+    """An equal query in a call of its own is another read."""
+    return [string for string in strings if not isinstance(string.parent, ast.Call)]
 
 
-def _names(node: ast.AST) -> set[object]:
-    return {getattr(node, "id", None), getattr(node, "attr", None), getattr(node, "value", None)} - {None}
+def _first_filled(groups: Iterable[list[_Expression]]) -> list[_Expression]:
+    return next(filter(None, groups), [])
 
 
-def _kept_under(file: SourceFile, node: ast.AST) -> set[object]:
-    """The variable or the key that a literal is the value of."""
-    parent = file.parents[node]
-    if isinstance(parent, ast.Dict) and node in parent.values and (key := parent.keys[parent.values.index(node)]):
-        return _names(key)
-    if isinstance(parent, ast.Assign | ast.AnnAssign):
-        return _names(parent.targets[0] if isinstance(parent, ast.Assign) else parent.target)
-    return _kept_under(file, parent) if isinstance(parent, ast.List | ast.Tuple) else set()
+def _name_or_key(node: ast.AST | None) -> object:
+    """The name of a variable or an attribute, or the value of a literal; '' for anything else."""
+    if isinstance(node, ast.Constant):
+        return node.value
+    return name_of(node) if node else ""
 
 
-def _method(file: SourceFile, argument: ast.expr) -> Span | None:
+def _kept_under(value: _Expression) -> object:
+    """The variable or the key that a literal is the value of, or ''."""
+    match value.parent:
+        case ast.Dict(keys=keys, values=values) if value.node in values:
+            return _name_or_key(keys[values.index(value.node)])
+        case ast.Assign(targets=[target, *_]) | ast.AnnAssign(target=target):
+            return name_of(target)
+        case ast.List() | ast.Tuple() as members:
+            return _kept_under(_Expression(value.file, members))
+    return ""
+
+
+def _method_taking(argument: _Expression) -> Span | None:
     """The name of the method or the keyword that an argument is given to, if it has a twin for XPath."""
-    parent = file.parents[argument]
+    file, parent = argument.file, argument.parent
     if isinstance(parent, ast.List | ast.Tuple) and len(parent.elts) == 1:
         parent = file.parents[parent]
-    if isinstance(parent, ast.keyword) and parent.arg in _XPATH_NAMES:
-        return Span(file, start := file.span(parent).start, start + len(parent.arg))
-    if isinstance(parent, ast.Call) and isinstance(parent.func, ast.Attribute) and parent.func.attr in _XPATH_NAMES:
-        return Span(file, (stop := file.span(parent.func).stop) - len(parent.func.attr), stop)
+    match parent:
+        case ast.keyword(arg=str(name)) if name in _XPATH_NAMES:
+            start = file.span(parent).start
+            return Span(file, start, start + len(name))
+        case ast.Call(func=ast.Attribute(attr=name) as method) if name in _XPATH_NAMES:
+            stop = file.span(method).stop
+            return Span(file, stop - len(name), stop)
     return None

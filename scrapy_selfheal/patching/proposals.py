@@ -20,12 +20,39 @@ from ..reads.model import Read
 from ..reads.replay import evaluate
 from ..wrapper.paths import Path, is_generated, paths_to_node, paths_to_ref
 from ..wrapper.rules import with_descendant_axis, with_parsel_classes
-from .wanted import ChangedPage, Result
+from .wanted import ChangedPage, Demand, WantedResult
 
-_GENERATED, _POSITION, _OTHER_KIND, _LOOSE = 9.0, 4.0, 4.0, 1.5  # on top of a path's own cost
+# What a proposal starts with, unless it is a path with a cost of its own
+_EDIT = 1.0  # the old query with one name changed
+_DROPPED_NAME = 2.5  # or left out
+_NARROWED = 2.0  # or with a test added
+_INNER_TEXTS = 0.3  # a path that ends in all the texts of an element, and not only its own
+_NORMALIZED = 1.0  # or stands in `normalize-space()`
+
+# What is added to that
+_GENERATED = 9.0  # a generated name changes with the site's next build
+_POSITION = 4.0
+_OTHER_KIND = 4.0  # XPath in place of CSS
+_LOOSE = 1.5  # it ends in any `div` or `span`
 _STEP = 1.0  # for each step that the old query did without
-_EDIT, _DROPPED_NAME = 1.0, 2.5  # of the old query with one name changed, or left out
-_PLACES, _LEVELS, _VARIANTS, _MOST_PATHS = 4, 9, 300, 1500
+_CHARACTERS_PER_POINT = 200  # so length only settles ties
+
+# Bounds on the search, as each proposal is run on every page
+_MOST_VARIANTS = 300  # of the old query
+_MOST_NEW_NAMES = 4  # for one old name
+_MOST_HOLDERS = 3  # elements with the old name
+_MOST_TWINS = 2  # of each of those
+_MOST_WORDS = 3  # in a twin's attribute
+_MOST_EXTRAS = 3  # unwanted results that a query is narrowed against
+_EXTRA_LEVELS = 2  # above such a result, whose tags may tell it from the wanted ones
+_MOST_PATHS = 1500
+_RECORD_TEXTS = 2  # the longest of a record, by which it is looked for
+_MOST_PLACES = 4  # of one text
+_RECORD_LEVELS = 9  # above a text, at which its record may start
+
+_CLASS_NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
+_NAMES = re.compile(r"[A-Za-z_][\w -]*", re.ASCII)
+_ATTRIBUTES_BY_MARK = {".": ["class"], "#": ["id"], "": ["class", "id"]}
 _LITERAL = r"""(?:'([^']*)'|"([^"]*)")"""
 _NAME_IN = {
     "css": re.compile(rf"\[(?:class|id)\W?=\s*{_LITERAL}|\[[^\]]*\]|([.#][\w-]+)"),
@@ -41,10 +68,18 @@ class Query(NamedTuple):
     kind: str  # 'css' or 'xpath'
     text: str
 
+    @classmethod
+    def of(cls, read: Read) -> Query:
+        return cls("css", read.css) if read.css else cls("xpath", read.xpath)
+
+    @property
+    def xpath(self) -> str:
+        return css2xpath(self.text) if self.kind == "css" else self.text
+
     def results(self, read: Read, scope: Element) -> list[Source]:
         """Nothing if it is not valid."""
         with suppress(SelectorError):
-            xpath = css2xpath(self.text) if self.kind == "css" else self.text
+            xpath = self.xpath
             return evaluate(read if xpath == read.xpath else replace(read, xpath=with_descendant_axis(xpath)), scope)
         return []
 
@@ -52,144 +87,216 @@ class Query(NamedTuple):
         """One that gives the results of both."""
         if self.kind == other.kind == "css":
             return Query("css", f"{self.text}, {other.text}")
-        texts = (css2xpath(own.text) if own.kind == "css" else own.text for own in (self, other))
-        return Query("xpath", " | ".join(with_parsel_classes(text) for text in texts))
+        return Query("xpath", f"{with_parsel_classes(self.xpath)} | {with_parsel_classes(other.xpath)}")
 
 
-class Case(NamedTuple):
-    """One element on which a read is made, and what it must give there."""
-
-    page: ChangedPage
-    scope: Element
-    wanted: list[Result]
+Proposal = tuple[float, Query]  # with its cost
 
 
-def proposals(read: Read, old: Query, case: Case) -> Iterator[tuple[float, Query]]:
-    placed = sorted(set(_from_places(read, old, case)))[:_MOST_PATHS]
-    for cost, query in (*_renamed(old, case.page), *_narrowed(read, old, case), *placed):
-        names = [name for match in _NAME_IN[query.kind].finditer(query.text) for name in _name(match).split()]
-        cost += _GENERATED * any(is_generated(name.lstrip(".#")) and name not in old.text for name in names)
-        cost += _POSITION * (_counts(query) and not _counts(old)) + _OTHER_KIND * (query.kind != old.kind)
-        cost += _STEP * max(_steps(query) - _steps(old), 0)
-        cost += _LOOSE * bool(_ANY_BOX[query.kind].search(query.text))
-        yield cost + len(query.text) / 200, query
+def proposals(read: Read, old: Query, demand: Demand) -> Iterator[Proposal]:
+    placed = sorted(set(_from_places(read, old, demand)))[:_MOST_PATHS]
+    for cost, query in (*_renamed(old, demand.page), *_narrowed(read, old, demand), *placed):
+        yield _with_drawbacks(cost, query, old), query
+
+
+def _with_drawbacks(cost: float, new: Query, old: Query) -> float:
+    names = [name for match in _NAME_IN[new.kind].finditer(new.text) for name in _name(match).split()]
+    if any(is_generated(name.lstrip(".#")) and name not in old.text for name in names):
+        cost += _GENERATED
+    cost += _POSITION * (_goes_by_position(new) and not _goes_by_position(old)) + _OTHER_KIND * (new.kind != old.kind)
+    cost += _STEP * max(_steps(new) - _steps(old), 0)
+    if _ANY_BOX[new.kind].search(new.text):
+        cost += _LOOSE
+    return cost + len(new.text) / _CHARACTERS_PER_POINT
 
 
 def _name(match: re.Match[str]) -> str:
-    return match[match.lastindex] or match[1] or match[2] or "" if match.lastindex else ""
+    """The class or id in a match of `_NAME_IN`, or '' if it is a test of something else."""
+    return next(filter(None, match.groups()), "")
 
 
 def _steps(query: Query) -> int:
     return len(_STEPS[query.kind].findall(re.sub(r"\[[^\]]*\]", "", query.text)))
 
 
-def _counts(query: Query) -> bool:
-    """Whether it goes by position, other than for the element next to a caption."""
+def _goes_by_position(query: Query) -> bool:
+    """Taking the element next to a caption does not count."""
     return bool(re.search(r":(?:nth|first|last)-|/[\w*]+\[(?:\d|last\()", query.text))
 
 
-def _renamed(old: Query, page: ChangedPage) -> Iterator[tuple[float, Query]]:
+# The old query with other names
+
+
+def _renamed(old: Query, page: ChangedPage) -> Iterator[Proposal]:
     """The old query with the names that its elements have now. All else that it says stays."""
-    pieces: list[list[tuple[float, str]]] = []
-    end = 0
-    for match in _NAME_IN[old.kind].finditer(old.text):
-        if name := _name(match).strip():
-            start = old.text.index(name, match.end() - len(_name(match)) - (name[0] not in ".#"))
-            options = [(_EDIT, new) for new in _new_names(name, page)]
-            if name[0] in ".#":
-                has_tag = start > 0 and old.text[start - 1] not in " >+~,("
-                options.append((_DROPPED_NAME, "") if has_tag else (_GENERATED + _DROPPED_NAME, "*"))
-            pieces += [[(0, old.text[end:start])], [*options[:-1], (0, name), *options[-1:]]]
-            end = start + len(name)
-    for parts in islice(product(*pieces, [(0, old.text[end:])]), _VARIANTS):
-        cost, text = sum(cost for cost, _ in parts), "".join(text for _, text in parts)
+    for pieces in islice(product(*_choices_by_piece(old, page)), _MOST_VARIANTS):
+        cost, text = sum(cost for cost, _ in pieces), "".join(text for _, text in pieces)
         yield cost, Query(old.kind, text)
         if old.kind == "css" and ">" in text:  # a wrapper may have been added
             yield cost + _EDIT, Query("css", re.sub(r"\s*>\s*", " ", text))
 
 
+def _choices_by_piece(old: Query, page: ChangedPage) -> Iterator[list[tuple[float, str]]]:
+    """Cuts a query at its names, and gives what may stand for each piece, with the cost."""
+    end = 0
+    for match in _NAME_IN[old.kind].finditer(old.text):
+        name = _name(match).strip()
+        if not name:
+            continue
+        is_quoted = name[0] not in ".#"
+        start = old.text.index(name, match.end() - len(_name(match)) - is_quoted)
+        choices = [(_EDIT, new) for new in _new_names(name, page)]
+        if not is_quoted:
+            has_tag = start > 0 and old.text[start - 1] not in " >+~,("
+            choices.append((_DROPPED_NAME, "") if has_tag else (_GENERATED + _DROPPED_NAME, "*"))
+        choices.insert(-1, (0, name))
+        yield [(0, old.text[end:start])]
+        yield choices
+        end = start + len(name)
+    yield [(0, old.text[end:])]
+
+
 def _new_names(name: str, page: ChangedPage) -> list[str]:
+    """For '.price', '#price' or a quoted 'price': what the real page's elements are called that had this name."""
     mark, bare = (name[0], name[1:]) if name[0] in ".#" else ("", name)
-    found: dict[str, None] = {}
-    for attribute in {".": ["class"], "#": ["id"], "": ["class", "id"]}[mark]:
-        holders = page.restored.xpath(f"//*[contains(@{attribute}, $name)]", name=bare)
-        holders = [own for own in holders if (not mark or bare in own.get(attribute).split()) and page.twins_of(own)]
-        for holder in sorted(holders, key=lambda own: len(page.twins_of(own)))[:3]:
-            for value in (twin.get(attribute, "") for twin in page.twins_of(holder)[:2]):
-                words = sorted(
-                    value.split(), key=lambda word: _place(word, value) != _place(bare, holder.get(attribute))
-                )
-                found |= dict.fromkeys(words[:3] if mark else [value, *words[:3]])
-    return [mark + new for new in found if re.fullmatch(r"[A-Za-z_][\w -]*", new, re.ASCII) and new != bare][:4]
+    found: list[str] = []
+    for attribute in _ATTRIBUTES_BY_MARK[mark]:
+        for old_value, new_value in _values_of_twins(page, attribute, bare, is_whole_word=bool(mark)):
+            if not mark:
+                found.append(new_value)
+            found += _likeliest_words(new_value, old_value, bare)
+    return [mark + new for new in dict.fromkeys(found) if _NAMES.fullmatch(new) and new != bare][:_MOST_NEW_NAMES]
 
 
-def _place(word: str, value: str) -> int:
-    return value.split().index(word) if word in value.split() else -1
+def _values_of_twins(page: ChangedPage, attribute: str, name: str, is_whole_word: bool) -> Iterator[tuple[str, str]]:
+    """The attribute of the restored page's elements that have a name in it, each with that of a real twin."""
+    holders = page.restored.xpath(f"//*[contains(@{attribute}, $name)]", name=name)
+    if is_whole_word:
+        holders = [holder for holder in holders if name in holder.get(attribute).split()]
+    surest_first = sorted(filter(page.twins_of, holders), key=lambda holder: len(page.twins_of(holder)))
+    for holder in surest_first[:_MOST_HOLDERS]:
+        for twin in page.twins_of(holder)[:_MOST_TWINS]:
+            yield holder.get(attribute), twin.get(attribute, "")
 
 
-def _narrowed(read: Read, old: Query, case: Case) -> Iterator[tuple[float, Query]]:
+def _likeliest_words(new_value: str, old_value: str, name: str) -> list[str]:
+    """The word at the old name's position comes first.
+
+    >>> _likeliest_words("tile cost", "card price", "price")
+    ['cost', 'tile']
+    """
+    old_words, new_words = old_value.split(), new_value.split()
+    position = old_words.index(name) if name in old_words else None
+    return sorted(new_words, key=lambda word: new_words.index(word) != position)[:_MOST_WORDS]
+
+
+# The old query with a test added
+
+
+def _narrowed(read: Read, old: Query, demand: Demand) -> Iterator[Proposal]:
     """The old query without the results that it has gained, such as a new column or a struck-out price."""
-    wanted = {result.text.strip() for result in case.wanted}
-    given = (own for own in old.results(read, case.scope) if hasattr(own, "getparent") and own.getparent() is not None)
-    extras = [element_of(own) for own in given if isinstance(own, str) and own.strip() not in wanted][:3]
+    extras = _holders_of_extras(read, old, demand)
     if not extras:
         return
-    tail = _TAIL[old.kind].search(old.text)
-    assert tail
-    head, end = old.text[: tail.start()], tail[0]
-    places = sorted({1 + sum(1 for _ in extra.itersiblings(etree.Element, preceding=True)) for extra in extras})
-    names = [name for name in extras[0].get("class", "").split() if re.fullmatch(r"[A-Za-z_][\w-]*", name, re.ASCII)]
-    if old.kind == "css":
-        tests = [*(f":not(.{name})" for name in names), "".join(f":not(:nth-child({n}))" for n in places)]
+    for test in _tests_against(extras, old.kind):
+        yield _NARROWED, _with_test(old, test)
+    plain = Query("xpath", with_parsel_classes(read.xpath.replace("@class and ", "")))
+    for holder in (extras[0], *islice(extras[0].iterancestors(), _EXTRA_LEVELS)):
+        if holder.tag.isalnum():
+            yield _NARROWED, _with_test(plain, f"[not(ancestor-or-self::{holder.tag})]")
+
+
+def _holders_of_extras(read: Read, old: Query, demand: Demand) -> list[Element]:
+    """The elements of the first texts that a query gives, and should not."""
+    wanted = {result.text.strip() for result in demand.wanted}
+    texts = (result for result in old.results(read, demand.scope) if isinstance(result, str))
+    return [element_of(text) for text in texts if has_parent(text) and text.strip() not in wanted][:_MOST_EXTRAS]
+
+
+def has_parent(result: Source) -> bool:
+    """What an XPath function gives stands nowhere in the page."""
+    return hasattr(result, "getparent") and result.getparent() is not None
+
+
+def _tests_against(extras: Sequence[Element], kind: str) -> Iterator[str]:
+    """Tests that these elements fail: one for each class of the first, and one for the positions of all."""
+    for name in filter(_CLASS_NAME.fullmatch, extras[0].get("class", "").split()):
+        yield f":not(.{name})" if kind == "css" else f"[not(has-class('{name}'))]"
+    counts = sorted({len(list(extra.itersiblings(etree.Element, preceding=True))) for extra in extras})
+    if kind == "css":
+        yield "".join(f":not(:nth-child({count + 1}))" for count in counts)
     else:
-        tests = [f"[not(has-class('{name}'))]" for name in names]
-        tests.append("".join(f"[count(preceding-sibling::*) != {n - 1}]" for n in places))
-    yield from ((2 * _EDIT, Query(old.kind, head + test + end)) for test in tests)
-    plain = with_parsel_classes(read.xpath.replace("@class and ", ""))
-    tail = _TAIL["xpath"].search(plain)
+        yield "".join(f"[count(preceding-sibling::*) != {count}]" for count in counts)
+
+
+def _with_test(query: Query, test: str) -> Query:
+    """The query with a test of its last element.
+
+    >>> _with_test(Query("css", "p::text"), ":not(.old)").text
+    'p:not(.old)::text'
+    """
+    tail = _TAIL[query.kind].search(query.text)
     assert tail
-    for tag in (holder.tag for holder in (extras[0], *islice(extras[0].iterancestors(), 2)) if holder.tag.isalnum()):
-        yield 2 * _EDIT, Query("xpath", f"{plain[: tail.start()]}[not(ancestor-or-self::{tag})]{tail[0]}")
+    return Query(query.kind, query.text[: tail.start()] + test + tail[0])
 
 
-def _from_places(read: Read, old: Query, case: Case) -> Iterator[tuple[float, Query]]:
-    """Paths to where the real page has the first of the wanted texts."""
-    tree, first = case.page.tree, next((result for result in case.wanted if any(result.texts())), None)
+# New paths
+
+
+def _from_places(read: Read, old: Query, demand: Demand) -> Iterator[Proposal]:
+    """Queries for where the real page has the first of the wanted texts."""
+    first = next((result for result in demand.wanted if any(result.texts())), None)
     if first is None:
         return
-    head, many = tree.index.get(case.scope, 0), len(case.wanted) > 1 or not (read.takes_first or first.inner)
-    texts = sorted(first.texts(), key=len, reverse=True)[:2] if first.inner else [first.text, first.shown]
-    for ref in dict.fromkeys(ref for text in texts if text.strip() for ref in _places(text, case, head)):
-        if first.inner or read.follows_links:
-            holders = (node for node in tree.ancestors(ref.node, _LEVELS) if node > head)
-            paths = [path for node in holders for path in paths_to_node(tree, node, head, many=many)]
-        else:
-            paths = _to_text(case.page, ref, head, many, first.is_element)
-        function = _FUNCTION.fullmatch(old.text) if old.kind == "xpath" else None
-        for path in paths:
-            xpath = with_parsel_classes(path.xpath)
-            yield path.cost, Query("xpath", f"{function[1]}{xpath.removesuffix('//text()')})" if function else xpath)
-            if old.kind == "css" and path.css:
-                yield path.cost, Query("css", path.css)
+    function = _FUNCTION.fullmatch(old.text)
+    for path in _paths_to(first, read, demand):
+        xpath = with_parsel_classes(path.xpath)
+        if function:
+            xpath = f"{function[1]}{xpath.removesuffix('//text()')})"
+        yield path.cost, Query("xpath", xpath)
+        if old.kind == "css" and path.css:
+            yield path.cost, Query("css", path.css)
 
 
-def _places(text: str, case: Case, head: int) -> Sequence[TextRef]:
-    tree, search = case.page.tree, case.page.search
-    matches = search.exact(text, Record(head, [(0, head)]))
-    matches = matches or search.exact(text, WHOLE_PAGE)
+def _paths_to(result: WantedResult, read: Read, demand: Demand) -> Iterator[Path]:
+    tree = demand.page.tree
+    head = tree.index.get(demand.scope, 0)
+    many = len(demand.wanted) > 1 or not (read.takes_first or result.inner)
+    for ref in _places_of(result, demand.page, head):
+        if not (result.inner or read.follows_links):
+            yield from _paths_to_text(demand.page, ref, head, many, result.is_element)
+            continue
+        for holder in tree.ancestors(ref.node, _RECORD_LEVELS):
+            if holder > head:
+                yield from paths_to_node(tree, holder, head, many=many)
+
+
+def _places_of(result: WantedResult, page: ChangedPage, head: int) -> list[TextRef]:
+    """Where a page has a result's text, or the texts that are read inside it. `head` is the scope's node."""
+    texts = [result.text, result.shown]
+    if result.inner:
+        texts = sorted(result.texts(), key=len, reverse=True)[:_RECORD_TEXTS]
+    return list(dict.fromkeys(ref for text in texts if text.strip() for ref in _places_of_text(text, page, head)))
+
+
+def _places_of_text(text: str, page: ChangedPage, head: int) -> Sequence[TextRef]:
+    """Outside the site's frame and near the scope, if it can be."""
+    tree, search = page.tree, page.search
+    matches = search.exact(text, Record(head, [(0, head)])) or search.exact(text, WHOLE_PAGE)
     with suppress(ValueError):
         matches = matches or search.address(urljoin(tree.base, text.strip()), WHOLE_PAGE)
     refs = (match.ref for match in matches)
-    return sorted(refs, key=lambda ref: (tree.boilerplate[ref.node], head and abs(ref.node - head)))[:_PLACES]
+    return sorted(refs, key=lambda ref: (tree.boilerplate[ref.node], head and abs(ref.node - head)))[:_MOST_PLACES]
 
 
-def _to_text(page: ChangedPage, ref: TextRef, head: int, many: bool, is_element: bool) -> list[Path]:
-    paths = [path for path, _ in paths_to_ref(page.tree, ref, head, "", many, page.values, [ref.text])]
-    if is_element or ref.is_attribute:
-        return paths
-    texts = [path for path in paths if "text()" in path.xpath.rpartition("/")[2]]
-    for cost, xpath, css in (path for path in paths if "text()" not in path.xpath.rpartition("/")[2]):
-        texts.append(Path(cost, f"{xpath}/text()", css and f"{css}::text"))
-        texts.append(Path(cost + 0.3, f"{xpath}//text()", css and f"{css} ::text"))
-        texts += [] if many else [Path(cost + 1, f"normalize-space({xpath})", None)]
-    return texts
+def _paths_to_text(page: ChangedPage, ref: TextRef, head: int, many: bool, is_element: bool) -> Iterator[Path]:
+    """With `is_element`, the read takes the element that holds the text."""
+    for path, _ in paths_to_ref(page.tree, ref, head, "", many, page.values, [ref.text]):
+        cost, xpath, css = path
+        if is_element or ref.is_attribute or "text()" in xpath.rpartition("/")[2]:
+            yield path
+            continue
+        yield Path(cost, f"{xpath}/text()", css and f"{css}::text")
+        yield Path(cost + _INNER_TEXTS, f"{xpath}//text()", css and f"{css} ::text")
+        if not many:
+            yield Path(cost + _NORMALIZED, f"normalize-space({xpath})", None)

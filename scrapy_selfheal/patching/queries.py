@@ -4,29 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
+from functools import partial
 from itertools import islice
-from urllib.parse import urljoin
+from typing import NamedTuple
 
-from ..page.text import collapse, squeeze
+from ..page.text import collapse
 from ..page.tree import Element, Source
 from ..reads.model import DOCUMENT, Read
-from .proposals import Case, Query, proposals
-from .wanted import ChangedPage, Reads, Result, Wanted, content_of, text_of
+from .fit import Fit, fit_of, with_text
+from .proposals import Query, proposals
+from .wanted import ChangedPage, Demand, Reads, ResultsByRead, filled, text_of
 
-_ROUNDS = 3  # kinds of mark-up that one query may have to read
+_MOST_LAYOUTS = 3  # kinds of mark-up that one query may have to read
 _MOST_SCOPES = 6  # different selections that are tried for a read which others are made on
-_INEXACT, _UNWRITABLE, _FAULT = 20.0, 100.0, 300.0
+_MOST_UNIONS = 24  # that are tried for one read, as each is run on every page
 
-
-class Fit(IntEnum):
-    """How a query's results compare with the wanted ones in one case, from the best."""
-
-    EXACT = 0
-    LOOSE = 1  # but for white space, the way in which links are written, or the element that holds the texts
-    OTHER_FORM = 2
-    EMPTY = 3
-    WRONG = 4
+# Costs, on top of a proposal's own
+_INEXACT = 20.0  # for each step from `Fit.EXACT`
+_UNWRITABLE = 100.0  # a person has to finish the edit
+_FAULT = 300.0  # for each read that stays broken
 
 
 @dataclass
@@ -48,164 +44,170 @@ class Solver:
     can_write: Callable[[int, Query], bool]
 
     def solve(self, pages: Sequence[ChangedPage]) -> Solution:
-        return self._inside(DOCUMENT, [(page, page.tree.root, page.wanted) for page in pages])
+        return self._solve_inside(DOCUMENT, [(page, page.tree.root, page.wanted) for page in pages])
 
-    def _inside(self, key: int, scopes: Sequence[tuple[ChangedPage, Element, Wanted]]) -> Solution:
+    def _solve_inside(self, key: int, scopes: Sequence[tuple[ChangedPage, Element, ResultsByRead]]) -> Solution:
+        """For the reads that are made on the results of another."""
         solution = Solution()
         for read in self.reads.inside[key]:
-            cases = [Case(page, scope, wanted.get(read.key, [])) for page, scope, wanted in scopes]
-            solution = solution.add(
-                self._scope(read, cases) if self.reads.inside[read.key] else self._leaf(read, cases)
-            )
+            demands = [Demand(page, scope, wanted.get(read.key, [])) for page, scope, wanted in scopes]
+            search = _Search(self.reads, read, self.written[read.key], demands, partial(self.can_write, read.key))
+            solution = solution.add(self._solve_scope(search) if search.is_scope else _solve_value(search))
         return solution
 
-    def _leaf(self, read: Read, cases: list[Case]) -> Solution:
-        best = next(self._fitting(read, cases), None)
-        if best is None:
-            return self._unsolved(read, cases)
-        cost, query = best
-        solution = Solution({} if query == self.written[read.key] else {read.key: query}, cost=cost)
-        for case in cases:
-            results = self._results(read, query, case)
-            if self._fit(read, results, case) == Fit.OTHER_FORM:
-                pairs = zip(_filled(results), (own for own in case.wanted if own.text.strip()), strict=False)
-                for source, wanted in (pair for pair in pairs if pair[1].shown):
-                    solution.faults.setdefault(read.key, (collapse(wanted.text), collapse(wanted.shown)))
-                    solution.reworded.setdefault(read.key, []).append((source, wanted.text))
-        solution.cost += _UNWRITABLE * bool(solution.faults)
-        return solution
-
-    def _scope(self, read: Read, cases: list[Case]) -> Solution:
+    def _solve_scope(self, search: _Search) -> Solution:
         """The query for a loop is judged by what the queries inside it then come to."""
-        best = self._unsolved(read, cases)
-        best.cost *= sum(read.key in self.reads.chain(key) for key in self.reads.by_key)
-        for cost, query in islice(self._distinct(read, cases), _MOST_SCOPES):
+        best = _unsolved(search)
+        best.cost *= sum(search.read.key in self.reads.chain(key) for key in self.reads.by_key)
+        for cost, query in islice(search.fitting_with_other_results(), _MOST_SCOPES):
             if cost >= best.cost:
                 break
             scopes = [
-                (case.page, element, wanted.inner)
-                for case in cases
-                for element, wanted in zip(self._results(read, query, case), case.wanted, strict=True)
+                (demand.page, element, wanted.inner)
+                for demand in search.demands
+                for element, wanted in zip(search.results(query, demand), demand.wanted, strict=True)
             ]
-            own = Solution({} if query == self.written[read.key] else {read.key: query}, cost=cost)
-            best = min(best, own.add(self._inside(read.key, scopes)), key=lambda solution: solution.cost)
-            if not best.cost:
+            solution = search.solution(query, cost).add(self._solve_inside(search.read.key, scopes))
+            if solution.cost < best.cost:
+                best = solution
+            if not best.cost:  # which spares the search for proposals
                 break
         return best
 
-    def _distinct(self, read: Read, cases: list[Case]) -> Iterator[tuple[float, Query]]:
+
+def _solve_value(search: _Search) -> Solution:
+    best = next(search.fitting(), None)
+    if best is None:
+        return _unsolved(search)
+    cost, query = best
+    solution, key = search.solution(query, cost), search.read.key
+    for demand in search.demands:
+        if search.fit(query, demand) != Fit.OTHER_FORM:
+            continue
+        for source, wanted in zip(with_text(search.results(query, demand)), filled(demand.wanted), strict=False):
+            if wanted.shown:
+                solution.faults.setdefault(key, (collapse(wanted.text), collapse(wanted.shown)))
+                solution.reworded.setdefault(key, []).append((source, wanted.text))
+    if solution.faults:
+        solution.cost += _UNWRITABLE
+    return solution
+
+
+def _unsolved(search: _Search) -> Solution:
+    """The read keeps its query. Its fault is the first text that this does not give."""
+    for demand in search.demands:
+        if search.fit(search.old, demand) >= Fit.EMPTY:
+            wanted = next((text for result in demand.wanted for text in result.texts()), "")
+            given = next(map(text_of, with_text(search.results(search.old, demand))), "")
+            return Solution(faults={search.read.key: (collapse(wanted), collapse(given))}, cost=_FAULT)
+    return Solution(cost=_FAULT)
+
+
+class _Candidate(NamedTuple):
+    """A query that meets every demand."""
+
+    worst_fit: Fit
+    cost: float
+    query: Query
+
+
+class _Search:
+    """Looks for the queries that meet all the demands on one read."""
+
+    def __init__(
+        self, reads: Reads, read: Read, old: Query, demands: list[Demand], can_write: Callable[[Query], bool]
+    ) -> None:
+        self.read, self.old, self.demands = read, old, demands
+        self.is_scope = bool(reads.inside[read.key])
+        self._reads, self._can_write = reads, can_write
+        # Of each query that was tried:
+        self._costs = {old: 0.0}
+        self._fits = {old: self._fits_until_wrong(old)}
+        self._exact_left = _MOST_SCOPES if self.is_scope else 1  # how many more exact ones are worth looking for
+
+    def results(self, query: Query, demand: Demand) -> list[Source]:
+        return self._reads.used(self.read, query.results(self.read, demand.scope))
+
+    def fit(self, query: Query, demand: Demand) -> Fit:
+        return fit_of(self.read, self.results(query, demand), demand, self.is_scope)
+
+    def solution(self, query: Query, cost: float) -> Solution:
+        return Solution({} if query == self.old else {self.read.key: query}, cost=cost)
+
+    def fitting(self) -> Iterator[tuple[float, Query]]:
+        """The queries that meet every demand, with their costs, the best first. One that is not broken stays."""
+        if max(self._fits[self.old], default=Fit.EXACT) <= Fit.LOOSE:
+            yield 0.0, self.old
+        self._try_each_layout()
+        singles = [_Candidate(max(fits), self._costs[query], query) for query, fits in self._fits.items() if fits]
+        candidates = [candidate for candidate in (*singles, *self._unions()) if candidate.worst_fit < Fit.EMPTY]
+        for candidate in sorted(candidates, key=lambda candidate: (candidate.cost >= _UNWRITABLE, candidate)):
+            yield candidate.cost + _INEXACT * candidate.worst_fit, candidate.query
+
+    def fitting_with_other_results(self) -> Iterator[tuple[float, Query]]:
+        """Of the fitting queries that select the same, only the best."""
         seen = set()
-        for cost, query in self._fitting(read, cases):
-            if (results := tuple(own for case in cases for own in self._results(read, query, case))) not in seen:
+        for cost, query in self.fitting():
+            results = tuple(result for demand in self.demands for result in self.results(query, demand))
+            if results not in seen:
                 seen.add(results)
                 yield cost, query
 
-    def _unsolved(self, read: Read, cases: list[Case]) -> Solution:
-        """Its fault is the first text that it does not give."""
-        for case in cases:
-            results = self._results(read, self.written[read.key], case)
-            if self._fit(read, results, case) > Fit.OTHER_FORM:
-                wanted = next((text for result in case.wanted for text in result.texts()), "")
-                given = next(map(text_of, _filled(results)), "")
-                return Solution(faults={read.key: (collapse(wanted), collapse(given))}, cost=_FAULT)
-        return Solution(cost=_FAULT)
+    def _try_each_layout(self) -> None:
+        """Take proposals from one demand, then from the next that none of those meets, and so on."""
+        unmet = self._first_to_meet()
+        for _ in range(_MOST_LAYOUTS):
+            if not unmet:
+                return
+            self._try_proposals(self.demands[unmet[0]])
+            harmless = [fits for fits in self._fits.values() if Fit.WRONG not in fits]
+            unmet = [number for number in unmet[1:] if all(fits[number] == Fit.EMPTY for fits in harmless)]
 
-    def _fitting(self, read: Read, cases: list[Case]) -> Iterator[tuple[float, Query]]:
-        """The queries that fit every case, the best first. One that is not broken stays."""
-        old = self.written[read.key]
-        fits = {old: self._fits(read, old, cases)}
-        if max(fits[old], default=Fit.EXACT) <= Fit.LOOSE:
-            yield 0.0, old
-        costs, left = {old: 0.0}, [n for n, case in enumerate(cases) if case.wanted]
-        left = [n for n in left if n >= len(fits[old]) or fits[old][n] > Fit.LOOSE] or left
-        exact, enough = 0, _MOST_SCOPES if self.reads.inside[read.key] else 1
-        for _ in range(_ROUNDS):
-            for cost, query in sorted(proposals(read, old, cases[left[0]])) if left else ():
-                if query not in costs:
-                    costs[query] = cost + _UNWRITABLE * (not self.can_write(read.key, query))
-                    fits[query] = self._fits(read, query, cases)
-                    exact += not any(fits[query]) and costs[query] < _UNWRITABLE
-                    if exact >= enough:
-                        break
-            harmless = [own for own in fits.values() if Fit.WRONG not in own]
-            left = [n for n in left[1:] if all(own[n] > Fit.OTHER_FORM for own in harmless)]
-        whole = [(max(own), costs[query], query) for query, own in fits.items() if own and max(own) < Fit.EMPTY]
-        whole += self._unions(read, cases, costs, fits)
-        ranked = sorted(whole, key=lambda each: (each[1] >= _UNWRITABLE, each))
-        yield from ((cost + _INEXACT * fit, query) for fit, cost, query in ranked)
+    def _first_to_meet(self) -> list[int]:
+        """The numbers of the demands for some result that the old query fails, or else of all such demands."""
+        numbers = [number for number, demand in enumerate(self.demands) if demand.wanted]
+        met = {number for number, fit in enumerate(self._fits[self.old]) if fit <= Fit.LOOSE}
+        return [number for number in numbers if number not in met] or numbers
 
-    def _unions(
-        self, read: Read, cases: list[Case], costs: Mapping[Query, float], fits: Mapping[Query, list[Fit]]
-    ) -> Iterator[tuple[Fit, float, Query]]:
-        """Of queries that each read some of the cases, and give nothing in the others: as with two layouts in use."""
-        partial = [query for query in sorted(costs, key=costs.__getitem__) if Fit.EMPTY in fits[query]]
-        partial = [
-            query for query in partial if Fit.WRONG not in fits[query] and not query.text.startswith("normalize-space(")
-        ]
-        reach = {
-            query: {n for n, fit in enumerate(fits[query]) if fit < Fit.EMPTY and cases[n].wanted} for query in partial
-        }
-        for first in [query for query in partial if reach[query]][: 4 * _MOST_SCOPES]:
-            union, cost, covered = first, costs[first], reach[first]
-            for _ in range(_ROUNDS - 1):
-                if other := next((query for query in partial if reach[query] - covered), None):
-                    union, cost, covered = union.joined(other), cost + costs[other], covered | reach[other]
-            if (fit := max(self._fits(read, union, cases))) < Fit.EMPTY:
-                yield fit, cost + _UNWRITABLE * (not self.can_write(read.key, union)), union
+    def _try_proposals(self, demand: Demand) -> None:
+        for cost, query in sorted(proposals(self.read, self.old, demand)):
+            if query in self._costs:
+                continue
+            self._costs[query] = cost + self._cost_of_writing(query)
+            self._fits[query] = self._fits_until_wrong(query)
+            if max(self._fits[query]) == Fit.EXACT and self._costs[query] < _UNWRITABLE:
+                self._exact_left -= 1
+            if self._exact_left <= 0:
+                return
 
-    def _fits(self, read: Read, query: Query, cases: list[Case]) -> list[Fit]:
-        """Up to the first case in which it is wrong."""
+    def _unions(self) -> Iterator[_Candidate]:
+        """Of queries that each meet some demands, and give nothing for the others: as with two layouts in use."""
+        met_by = self._partial_queries()
+        for first in islice(met_by, _MOST_UNIONS):
+            union, cost, met = first, self._costs[first], met_by[first]
+            for _ in range(_MOST_LAYOUTS - 1):
+                if other := next((query for query in met_by if met_by[query] - met), None):
+                    union, cost, met = union.joined(other), cost + self._costs[other], met | met_by[other]
+            yield _Candidate(max(self._fits_until_wrong(union)), cost + self._cost_of_writing(union), union)
+
+    def _partial_queries(self) -> dict[Query, set[int]]:
+        """Those that can be part of a union, the cheapest first, with the numbers of the demands that they meet."""
+        met_by = {}
+        for query in sorted(self._costs, key=self._costs.__getitem__):
+            fits = self._fits[query]
+            if max(fits, default=None) != Fit.EMPTY or query.text.startswith("normalize-space("):
+                continue
+            if met := {number for number, fit in enumerate(fits) if fit < Fit.EMPTY and self.demands[number].wanted}:
+                met_by[query] = met
+        return met_by
+
+    def _cost_of_writing(self, query: Query) -> float:
+        return 0.0 if self._can_write(query) else _UNWRITABLE
+
+    def _fits_until_wrong(self, query: Query) -> list[Fit]:
         fits = []
-        for case in cases:
-            fits.append(self._fit(read, self._results(read, query, case), case))
+        for demand in self.demands:
+            fits.append(self.fit(query, demand))
             if fits[-1] == Fit.WRONG:
                 break
         return fits
-
-    def _results(self, read: Read, query: Query, case: Case) -> list[Source]:
-        return self.reads.used(read, query.results(read, case.scope))
-
-    def _fit(self, read: Read, results: list[Source], case: Case) -> Fit:
-        wanted = case.wanted
-        if not results:
-            return Fit.EMPTY if any(any(result.texts()) or result.is_element for result in wanted) else Fit.EXACT
-        is_alike = len(results) == len(wanted) and all(map(_is_twin, results, wanted))
-        if self.reads.inside[read.key]:
-            holds = len(results) == len(wanted) and all(map(_holds, results[:3], wanted))
-            return Fit.EXACT if is_alike else Fit.LOOSE if holds else Fit.WRONG
-        if wanted and isinstance(results[0], str) == wanted[0].is_element:
-            return Fit.WRONG
-        if list(map(text_of, results)) == [result.text for result in wanted]:
-            return Fit.EXACT if is_alike else Fit.LOOSE
-        if any(result.is_element for result in wanted) and len(results) != len(wanted):
-            return Fit.WRONG
-        texts = [squeeze(text_of(result)) for result in _filled(results)]
-        old = [squeeze(result.text) for result in wanted if result.text.strip()]
-        shown = [squeeze(result.shown or result.text) for result in wanted if result.text.strip()]
-        is_one_text = "//text()" in read.xpath or "descendant-or-self::text()" in read.xpath
-        if texts == old or (is_one_text and "".join(texts) == "".join(old)) or _are_same_links(texts, old, case):
-            return Fit.LOOSE
-        return Fit.OTHER_FORM if texts == shown else Fit.WRONG
-
-
-def _filled(results: Sequence[Source]) -> list[Source]:
-    return [result for result in results if text_of(result).strip()]
-
-
-def _are_same_links(texts: Sequence[str], old: Sequence[str], case: Case) -> bool:
-    try:
-        ours, theirs = ([urljoin(case.page.tree.base, text) for text in side] for side in (texts, old))
-    except ValueError:
-        return False
-    return ours == theirs and all("/" in text for text in old)
-
-
-def _is_twin(result: Source, wanted: Result) -> bool:
-    return wanted.content == (None if isinstance(result, str) else content_of(result))
-
-
-def _holds(element: Element, wanted: Result) -> bool:
-    """Whether an element has any of the texts that are to be read in it."""
-    texts = [squeeze(text) for text in wanted.texts()]
-    content = squeeze(text_of(element) + "".join(element.xpath(".//@*"))) if texts else ""
-    return not texts or any(text in content or text.rpartition("/")[2] in content for text in texts)

@@ -16,12 +16,30 @@ from typing import NamedTuple
 from ..privacy import masked
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")  # `splitlines` also breaks where Python does not
+_CONTEXT_LINES = (3, 2, 1)  # of a diff, from the usual number down
 
 
 class Span(NamedTuple):
     file: SourceFile
     start: int
     stop: int
+
+    @property
+    def text(self) -> str:
+        return self.file.text[self.start : self.stop]
+
+    @property
+    def end(self) -> Span:
+        """The empty span behind it, for what is to be added there."""
+        return Span(self.file, self.stop, self.stop)
+
+
+def name_of(node: ast.AST) -> str:
+    """Of a variable or an attribute; '' for anything else."""
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return name
+    return ""
 
 
 class SourceFile:
@@ -44,6 +62,10 @@ class SourceFile:
         constants = (node for node in self.parents if isinstance(node, ast.Constant) and isinstance(node.value, str))
         return [node for node in constants if not isinstance(self.parents[node], ast.JoinedStr | ast.Expr)]
 
+    @cached_property
+    def calls(self) -> list[ast.Call]:
+        return [node for node in self.parents if isinstance(node, ast.Call)]
+
     def span(self, node: ast.expr | ast.keyword) -> Span:
         assert node.end_lineno is not None and node.end_col_offset is not None
         return Span(
@@ -55,16 +77,21 @@ class SourceFile:
 
     def literal(self, text: str, old: Span) -> str:
         """Python for any text, in the quotes of the literal that it replaces where those will do."""
-        start = re.match(r"\w*(.)", self.text[old.start : old.stop])
-        assert start
-        quote, is_raw = start[1], "r" in start[0].lower()
-        other = "'" if quote == '"' else '"'
-        quote = other if quote in text and other not in text else quote
-        is_plain = text.isprintable() and text.encode(self._encoding, "replace").decode(self._encoding) == text
-        if is_plain and quote not in text and (is_raw or "\\" in text) and not text.endswith("\\"):
-            return f"r{quote}{text}{quote}"
-        escaped = text.replace("\\", "\\\\") if is_plain else text.encode("unicode_escape").decode()
+        opening = re.match(r"\w*(.)", old.text)
+        assert opening
+        quote = _quote_for(text, opening[1])
+        if not self._can_hold(text):
+            escaped = text.encode("unicode_escape").decode()
+        else:
+            is_better_raw = "r" in opening[0].lower() or "\\" in text
+            if is_better_raw and quote not in text and not text.endswith("\\"):
+                return f"r{quote}{text}{quote}"
+            escaped = text.replace("\\", "\\\\")
         return quote + escaped.replace(quote, "\\" + quote) + quote
+
+    def _can_hold(self, text: str) -> bool:
+        """Whether each character can stand in this file as it is."""
+        return text.isprintable() and text.encode(self._encoding, "replace").decode(self._encoding) == text
 
     def edited(self, edits: Iterable[tuple[Span, str]]) -> bytes:
         text = self.text
@@ -77,7 +104,7 @@ class SourceFile:
 
         A masked line would not apply. So the diff has fewer lines of context, if that leaves a secret out.
         """
-        diffs = [self._diff(edited, context) for context in (3, 2, 1)]
+        diffs = [self._diff(edited, context) for context in _CONTEXT_LINES]
         return next((diff for diff in diffs if masked(text := diff.decode("latin-1")) == text), diffs[0])
 
     def _diff(self, edited: bytes, context: int) -> bytes:
@@ -85,3 +112,8 @@ class SourceFile:
         before, after = (f"{side}/{self.name}".encode() + b"\t" * (" " in self.name) for side in "ab")
         lines = difflib.diff_bytes(difflib.unified_diff, old, new, before, after, n=context)
         return b"".join(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines)
+
+
+def _quote_for(text: str, preferred: str) -> str:
+    other = "'" if preferred == '"' else '"'
+    return other if preferred in text and other not in text else preferred

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from lxml import etree
 
@@ -16,23 +18,23 @@ from ..reads.model import DOCUMENT, Read, chain_of
 from ..reads.replay import evaluate
 from ..values.fields import Row
 
-Content = tuple[str, str, int]
+Signature = tuple[str, str, int]  # an element's tag, its text or address, and how many children it has
 
 
-def content_of(element: Element) -> Content:
+def signature_of(element: Element) -> Signature:
     """What stays the same when only the names in a page change."""
     return element.tag, squeeze(text_of(element)) or element.get("href") or element.get("src", ""), len(element)
 
 
 @dataclass
-class Result:
-    """One result of a read."""
+class WantedResult:
+    """One result that a read must give."""
 
     text: str
     is_element: bool = False
     shown: str = ""  # the same value as the real page writes it, if that differs
-    inner: Wanted = field(default_factory=dict)
-    content: Content | None = None  # of an element
+    inner: ResultsByRead = field(default_factory=dict)  # of the reads that are made on it
+    signature: Signature | None = None  # of an element
 
     def texts(self) -> Iterator[str]:
         """Those that the callback takes from it, as the real page has them."""
@@ -43,7 +45,7 @@ class Result:
                 yield from result.texts()
 
 
-Wanted = dict[int, list[Result]]  # by a read's key
+ResultsByRead = dict[int, list[WantedResult]]  # by a read's key
 
 
 class Reads:
@@ -62,8 +64,7 @@ class Reads:
     def used(self, read: Read, results: list[Source]) -> list[Source]:
         """The results that the callback takes; for a LinkExtractor, the addresses in them."""
         if read.follows_links:
-            elements = filter(etree.iselement, results)
-            return list(dict.fromkeys(link for own in elements for link in own.xpath("descendant-or-self::a/@href")))
+            return _addresses_in(results)
         if self.inside[read.key]:
             takes_first = read.last_used == 0 and max(read.usual.widths, default=0) > 1
             return list(filter(etree.iselement, results))[read.first_used : 1 if takes_first else None]
@@ -72,56 +73,98 @@ class Reads:
         return results[:1] if read.takes_first else results
 
 
+def _addresses_in(results: Sequence[Source]) -> list[Source]:
+    elements = filter(etree.iselement, results)
+    return list(dict.fromkeys(link for element in elements for link in element.xpath("descendant-or-self::a/@href")))
+
+
 def text_of(result: Source) -> str:
     return whole_text(result) if isinstance(result, str) or isinstance(result.tag, str) else ""
 
 
-def given_in(scope: Element, reads: Reads, key: int = DOCUMENT) -> Wanted:
+def given_in(scope: Element, reads: Reads, key: int = DOCUMENT) -> ResultsByRead:
     """What the reads that are made on the results of another give in one of them."""
-    return {
-        read.key: [
-            Result(text_of(result), True, inner=given_in(result, reads, read.key), content=content_of(result))
-            if etree.iselement(result)
-            else Result(text_of(result))
-            for result in reads.used(read, evaluate(read, scope))
-        ]
-        for read in reads.inside[key]
-    }
+    given: ResultsByRead = {}
+    for read in reads.inside[key]:
+        given[read.key] = [_as_wanted(result, read, reads) for result in reads.used(read, evaluate(read, scope))]
+    return given
 
 
-def results_of(wanted: Wanted, chain: Sequence[int]) -> list[Result]:
-    """Those of the last read of a chain, on the whole page."""
+def _as_wanted(result: Source, read: Read, reads: Reads) -> WantedResult:
+    if not etree.iselement(result):
+        return WantedResult(text_of(result))
+    inner = given_in(result, reads, read.key)
+    return WantedResult(text_of(result), is_element=True, inner=inner, signature=signature_of(result))
+
+
+def results_of(wanted: ResultsByRead, chain: Sequence[int]) -> list[WantedResult]:
+    """The results of the last read of a chain, on the whole page."""
     results = wanted.get(chain[0], [])
-    return [own for result in results for own in results_of(result.inner, chain[1:])] if chain[1:] else results
+    for key in chain[1:]:
+        results = [inner for result in results for inner in result.inner.get(key, [])]
+    return results
 
 
-def add_located(wanted: Wanted, reads: Reads, rows: Sequence[Row], keys: Mapping[str, int], is_list: bool) -> None:
+def add_located(
+    wanted: ResultsByRead, reads: Reads, rows: Sequence[Row], keys: Mapping[str, int], is_list: bool
+) -> None:
     """Add what a repair finds on the real page. `keys` are the reads that gave its fields.
 
     Where the restored page has a value, it may be in another form. Where it has none, items were filled in.
     """
     chains = {name: chain for name, key in keys.items() if (chain := reads.chain(key))}
-    shared = [steps[0] for steps in zip(*(chain[:-1] for chain in chains.values()), strict=False) if len({*steps}) == 1]
-    loop = shared if is_list else []
-    if loop and not results_of(wanted, loop):
-        _scope(wanted, loop[:-1])[loop[-1]] = [Result("", True) for _ in rows]
-    scopes = [record.inner for record in results_of(wanted, loop)] if loop else [wanted]
+    loop = _shared_reads(chains.values()) if is_list else []
+    records = _records(wanted, loop, len(rows))
     for name, chain in chains.items():
-        texts = [[whole_text(cell.source) for cell in row.get(name, ())] for row in rows]
-        column = [text for own in texts for text in own]
-        given = [result for result in results_of(wanted, chain) if result.text.strip()]
-        if not given and (not loop or len(scopes) == len(rows)):
-            for scope, own in zip(scopes, texts if loop else [column], strict=True):
-                if own:
-                    _scope(scope, chain[len(loop) : -1])[chain[-1]] = list(map(Result, own))
-        elif len(given) == len(column):
-            for result, text in zip(given, column, strict=True):
-                result.shown = "" if squeeze(text) == squeeze(result.text) else text
+        texts_by_row = _texts_by_row(rows, name)
+        column = list(itertools.chain.from_iterable(texts_by_row))
+        if given := filled(results_of(wanted, chain)):
+            _note_other_forms(given, column)
+        elif not loop:
+            _fill_in([wanted], chain, [column])
+        elif len(records) == len(rows):
+            _fill_in(records, chain[len(loop) :], texts_by_row)
 
 
-def _scope(wanted: Wanted, chain: Sequence[int]) -> Wanted:
+def filled(results: Sequence[WantedResult]) -> list[WantedResult]:
+    return [result for result in results if result.text.strip()]
+
+
+def _shared_reads(chains: Collection[Sequence[int]]) -> list[int]:
+    """The reads that all these are made inside: those that give the records of a list."""
+    levels = zip(*(chain[:-1] for chain in chains), strict=False)
+    return [keys[0] for keys in levels if len(set(keys)) == 1]
+
+
+def _records(wanted: ResultsByRead, loop: Sequence[int], count: int) -> list[ResultsByRead]:
+    """What is wanted in each result of a loop. One without any result is given `count` empty ones."""
+    if not loop:
+        return []
+    if not results_of(wanted, loop):
+        _first_scope(wanted, loop[:-1])[loop[-1]] = [WantedResult("", is_element=True) for _ in range(count)]
+    return [record.inner for record in results_of(wanted, loop)]
+
+
+def _texts_by_row(rows: Sequence[Row], name: str) -> list[list[str]]:
+    return [[whole_text(cell.source) for cell in row.get(name, ())] for row in rows]
+
+
+def _note_other_forms(given: Sequence[WantedResult], shown: Sequence[str]) -> None:
+    if len(given) == len(shown):
+        for result, text in zip(given, shown, strict=True):
+            result.shown = "" if squeeze(text) == squeeze(result.text) else text
+
+
+def _fill_in(records: Sequence[ResultsByRead], chain: Sequence[int], texts_by_record: Sequence[list[str]]) -> None:
+    for record, texts in zip(records, texts_by_record, strict=True):
+        if texts:
+            _first_scope(record, chain[:-1])[chain[-1]] = [WantedResult(text) for text in texts]
+
+
+def _first_scope(wanted: ResultsByRead, chain: Sequence[int]) -> ResultsByRead:
+    """What is wanted in the first result of a chain of reads. A read without a result is given an empty one."""
     for key in chain:
-        wanted[key] = wanted.get(key) or [Result("", True)]
+        wanted[key] = wanted.get(key) or [WantedResult("", is_element=True)]
         wanted = wanted[key][0].inner
     return wanted
 
@@ -130,7 +173,7 @@ def _scope(wanted: Wanted, chain: Sequence[int]) -> Wanted:
 class ChangedPage:
     tree: PageTree
     restored: Element  # the real root, if the page needs no restoring
-    wanted: Wanted
+    wanted: ResultsByRead
 
     @cached_property
     def search(self) -> Search:
@@ -139,16 +182,24 @@ class ChangedPage:
     @cached_property
     def values(self) -> set[int]:
         """The text nodes that hold a value. They change from page to page, so no query may quote them."""
-        texts = {squeeze(text) for text in Result("", inner=self.wanted).texts()}
+        texts = {squeeze(text) for text in WantedResult("", inner=self.wanted).texts()}
         return {text.at for text in self.tree.texts if squeeze(text.text) in texts}
 
     @cached_property
-    def _by_content(self) -> dict[Content, list[Element]]:
+    def _by_signature(self) -> dict[Signature, list[Element]]:
         found = defaultdict(list)
         for element in self.tree.elements:
-            found[content_of(element)].append(element)
+            found[signature_of(element)].append(element)
         return found
 
     def twins_of(self, element: Element) -> list[Element]:
         """The real page's elements that may be one of the restored page under other names."""
-        return self._by_content.get(content_of(element), [])
+        return self._by_signature.get(signature_of(element), [])
+
+
+class Demand(NamedTuple):
+    """One element on which a read is made, and what it must give there."""
+
+    page: ChangedPage
+    scope: Element
+    wanted: list[WantedResult]

@@ -12,7 +12,7 @@ from textwrap import dedent, indent
 import pytest
 
 from scrapy_selfheal.offline import scratch
-from scrapy_selfheal.offline.job import Job, JobFailed, Visit
+from scrapy_selfheal.offline.job import Job, JobFailed, TrialPage
 from scrapy_selfheal.offline.parent import run
 from scrapy_selfheal.values.packing import unpack_item
 
@@ -63,16 +63,16 @@ class Shop:
 
     def run(self, *expressions, **options):
         """No file may change, whatever comes of it."""
-        visits = [Visit(f"http://shop.test/{n}", f"<p>{text}</p>") for n, text in enumerate(expressions)]
+        pages = [TrialPage(f"http://shop.test/{n}", f"<p>{text}</p>") for n, text in enumerate(expressions)]
         before = self.files()
         try:
-            return run(Job("trying", {}, {}, visits, **options))
+            return run(Job("trying", {}, {}, pages, **options))
         finally:
             assert self.files() == before
 
     def results(self, expressions):
         """By expression, what it gives or raises."""
-        pages = self.run(*expressions).pages
+        pages = self.run(*expressions).results
         given = (page.error or unpack_item(page.items[0])["gives"] for page in pages)
         return dict(zip(expressions, given, strict=True))
 
@@ -149,7 +149,7 @@ def test_a_log_outside_is_written_in_the_copy(shop):
         "[logging.getLogger('mine').error('a long line') for _ in 'abc']",
         "logging.FileHandler(filename=OUTSIDE / 'kept.txt', mode='w').stream.write('four')",
     )
-    assert [unpack_item(page.items[0])["gives"] for page in outcome.pages] == [[None] * 3, 4]
+    assert [unpack_item(page.items[0])["gives"] for page in outcome.results] == [[None] * 3, 4]
     assert outcome.refusals == []
 
 
@@ -182,8 +182,8 @@ def test_a_database_outside_can_be_read_and_not_changed(shop):
         "sqlite3.connect(OUTSIDE / 'seen.db').execute('delete from seen')",
         "sqlite3.connect(':memory:').execute(f\"vacuum into '{OUTSIDE}/new'\")",
     )
-    assert unpack_item(outcome.pages[0].items) == [{"gives": ["real"]}]
-    assert [bool(page.error) for page in outcome.pages] == [False, True, True]
+    assert unpack_item(outcome.results[0].items) == [{"gives": ["real"]}]
+    assert [bool(page.error) for page in outcome.results] == [False, True, True]
     assert [refusal.split()[-9] for refusal in outcome.refusals] == [f"{shop.outside}/{n}," for n in ("seen.db", "new")]
 
 
@@ -279,7 +279,7 @@ def test_nothing_runs_when_the_spider_closes(shop, tmp_path_factory):
             threading.Thread(target=threading.Event().wait).start()
             return spider
     """)
-    assert [page.error for page in shop.run("self.connect_late()", store=str(store)).pages] == [""]
+    assert [page.error for page in shop.run("self.connect_late()", store=str(store)).results] == [""]
     assert not (store / "noted").exists()
     shop.run("self.note()", store=str(store))
     assert (store / "noted").exists()
@@ -315,7 +315,7 @@ def test_a_driver_stops_the_run_before_it_is_loaded_unless_it_is_allowed(shop):
     """)
     with pytest.raises(JobFailed, match=r"tried/spiders.py:17 loads psycopg2, .* --allow-driver psycopg2"):
         shop.run("self.style()")
-    assert shop.run("self.style()", allowed_drivers=["psycopg2"]).pages[0].items == [{"gives": "str:pyformat"}]
+    assert shop.run("self.style()", allowed_drivers=["psycopg2"]).results[0].items == [{"gives": "str:pyformat"}]
     harmless = {"bool(importlib.util.find_spec('psycopg2'))": True, "__import__('duckdb').__name__": "duckdb"}
     assert shop.results(harmless) == harmless
 
@@ -350,7 +350,7 @@ def test_a_spider_that_ends_its_process_is_reported(shop):
 
 def test_errors_reads_and_calls_name_the_real_project(shop):
     outcome = shop.run("open(os.path.abspath('missing'))", records_reads=True)
-    [page] = outcome.pages
+    [page] = outcome.results
     assert repr(str(shop.folder / "missing")) in page.error
     assert [read.file for read in page.reads.values()] == ["tried/spiders.py"]
     files = {call.file for ways in page.calls.values() for calls in ways for call in calls[:1]}

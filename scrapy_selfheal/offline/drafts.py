@@ -1,0 +1,267 @@
+"""Finds the edits that one page type needs, and what is left to a person. Nothing here runs the spider."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import chain
+from urllib.parse import urljoin
+
+from ..data.model import DataProfile, Moves
+from ..data.paths import title_of
+from ..page.limits import CannotSplice
+from ..page.markup import set_text, to_html
+from ..patching.keys import KeyEdits, KeyRewriter
+from ..patching.link_patterns import new_pattern
+from ..patching.literals import Literal, Project, constant, literals_for
+from ..patching.proposals import Query, has_parent
+from ..patching.queries import Solution, Solver
+from ..patching.sources import SourceFile, Span
+from ..patching.wanted import ChangedPage, Reads, results_of
+from ..reads.model import Call, Read
+from ..values.packing import PACKED_NONE, unpack
+from ..ways.paths import describe
+from .job import Outcome, TrialPage, TrialResult
+from .stored_pages import StoredPages
+
+
+@dataclass(frozen=True)
+class Left:
+    """What the patch does not mend."""
+
+    page_type: str
+    reason: str
+    file: str = ""
+    line: int = 0
+    query: str = ""
+    old: str = ""  # a text as the code knows it
+    new: str = ""  # and as the page has it
+
+
+class Draft:
+    """One page type's part of a patch, before it is tried."""
+
+    def __init__(self, stored: StoredPages, healed: list[TrialResult], spider: Outcome, project: Project) -> None:
+        """`healed` is what its callback gives on its stored pages with the add-on, and `spider` is of that run."""
+        self.stored, self.healed, self.name = stored, healed, stored.state.name
+        self._spider, self._project = spider, project
+        self.queries: dict[Literal, list[Query]] = defaultdict(list)  # also those that stay
+        self.key_edits: dict[Span, str] = {}  # for its JSON
+        self.left: list[Left] = []  # unless the trial shows that these do not matter
+        self.lost: list[Left] = []  # that healing does not bring back either
+        self.in_old_forms: list[TrialPage] = []  # its pages, with the texts that the code cannot parse put right
+        self.is_partial = False  # some read stays broken
+
+    @property
+    def has_edits(self) -> bool:
+        is_changed = (query != literal.query for literal, queries in self.queries.items() for query in queries)
+        return bool(self.key_edits) or any(is_changed)
+
+    def solve(self) -> None:
+        stored = self.stored
+        for profile, moves in stored.moves:
+            self._solve_keys(profile, moves)
+        if stored.moves and all(incident.subject.is_json for incident in stored.incidents):
+            return
+        reads = stored.reads(self.healed, self._spider)
+        pages = stored.changed_pages(self.healed, reads)
+        solution = self._solve_queries(reads, pages)
+        self._note_faults(reads, solution)
+        if stored.incidents:
+            self._note_lost_reads(reads, pages, solution)
+        for number, patterns in enumerate(self._spider.link_patterns):
+            self._solve_rule(number, patterns, pages)
+        self.in_old_forms = _in_old_forms(stored.pages, pages, solution)
+
+    @property
+    def _spider_paths(self) -> list[str]:
+        """Of the modules that hold the spider's code."""
+        return [self._spider.paths[name] for name in self._spider.files]
+
+    @cached_property
+    def _modules(self) -> list[str]:
+        """The paths of the project's imported modules, the spider's first."""
+        paths = dict.fromkeys((*self._spider_paths, *self._spider.paths.values()))
+        return [path for path in paths if not self._project.obstacle(path)]
+
+    def _left_at(self, read: Read, reason: str, old: str = "", new: str = "") -> Left:
+        return Left(self.name, reason, read.file, read.line, Query.of(read).text, old, new)
+
+    # Keys of JSON
+
+    def _solve_keys(self, profile: DataProfile, moves: Moves) -> None:
+        rewriter = KeyRewriter(profile, moves)
+        found = rewriter.rewrite(self._project.files(self._spider_paths), self.stored.state.callback)
+        self.key_edits |= found.edits
+        for move in moves.fields:
+            if not rewriter.is_mended(move.old):
+                self.is_partial = True
+                reason = f"{describe(move)}, which takes more than other keys"
+            elif move.is_converted:
+                reason = "its values have another type or form"
+            else:
+                continue
+            old, new = title_of(move.old), title_of(move.new)
+            self.left.append(Left(self.name, reason, *found.line_nearest_to(move.old), old, old, new))
+        self._note_lost_keys(profile, found)
+
+    def _note_lost_keys(self, profile: DataProfile, found: KeyEdits) -> None:
+        lacking = {name for incident in self.stored.incidents for name in incident.lacking}
+        for need in profile.leaves:
+            if (title := title_of(need.path)) in lacking:
+                file, line = found.lines.get(need.path, ("", 0))
+                self.lost.append(Left(self.name, "its value was not found in the changed JSON", file, line, title))
+
+    # Queries
+
+    def _solve_queries(self, reads: Reads, pages: Sequence[ChangedPage]) -> Solution:
+        literals = {key: self._literals_of(read) for key, read in reads.by_key.items()}
+        written = {key: _as_written(read, literals[key]) for key, read in reads.by_key.items()}
+
+        def can_write(key: int, query: Query) -> bool:
+            return bool(literals[key]) and all(literal.edits(query) for literal in literals[key])
+
+        solution = Solver(reads, written, can_write).solve(pages)
+        for key, read in reads.by_key.items():
+            query = solution.queries.get(key, written[key])
+            if query != written[key] and not can_write(key, query):
+                self.is_partial = True
+                self.left.append(self._why_unwritten(read, reads, query))
+                query = written[key]
+            for literal in literals[key]:
+                self.queries[literal].append(query)
+        return solution
+
+    def _ways_of(self, read: Read) -> list[tuple[Call, ...]]:
+        """The calls by which a read was made, for each way in which it was."""
+        return list(dict.fromkeys(calls for result in self.healed for calls in result.calls.get(read.key, ())))
+
+    def _literals_of(self, read: Read) -> list[Literal]:
+        ways = self._ways_of(read)
+        if not ways and _is_of_attribute(read):  # the code takes it from an element, without a query
+            return []
+        return literals_for(read, ways or [()], self._project, self._modules)
+
+    def _why_unwritten(self, read: Read, reads: Reads, query: Query) -> Left:
+        old = Query.of(read).text
+        paths = [calls[0].file for calls in self._ways_of(read) if calls] or self._spider_paths
+        if paths and (obstacle := self._project.obstacle(paths[0])):
+            return Left(self.name, f"the file is not edited, as {obstacle}", paths[0], read.line, old)
+        if _is_of_attribute(read) and read.scope in reads.by_key:
+            reason = "the value has moved from the attribute that the code takes of this element"
+            return self._left_at(reads.by_key[read.scope], reason, read.xpath, query.text)
+        reason = f"the query is built at run time, and needs to be this one for `{query.kind}()`"
+        return self._left_at(read, reason, old, query.text)
+
+    def _note_faults(self, reads: Reads, solution: Solution) -> None:
+        for key, (old, new) in solution.faults.items():
+            read = reads.by_key[key]
+            if _is_of_attribute(read):
+                read = reads.by_key.get(read.scope, read)
+            if key in solution.reworded:
+                reason = "the page now writes this value in another form"
+            else:
+                self.is_partial = True
+                reason = "no query gives its value on every stored page"
+            self.left.append(self._left_at(read, reason, old, new))
+
+    def _note_lost_reads(self, reads: Reads, pages: Sequence[ChangedPage], solution: Solution) -> None:
+        """Those that give nothing even on the restored pages. An optional one counts if the audit misses a field."""
+        audit = self.stored.state.audit
+        lacks_a_field = audit is not None and any(finding.trouble == "fill" for finding in audit.findings)
+        for key, read in reads.by_key.items():
+            is_needed = read.usual.least_fill or (lacks_a_field and read.usual.results)
+            if is_needed and key not in solution.faults and _is_first_empty(reads.chain(key), pages):
+                self.lost.append(self._left_at(read, "its value was not found on the changed pages"))
+
+    # The rules of a CrawlSpider
+
+    def _solve_rule(self, number: int, patterns: Sequence[str], pages: Sequence[ChangedPage]) -> None:
+        """If its `allow` patterns miss links that it follows on the restored pages, the idlest one is to take them."""
+        followed = self._urls_followed_by(number)
+        matched = {pattern: _matching(pattern, followed) for pattern in patterns}
+        missed = followed.difference(*matched.values())
+        if not patterns or not missed:
+            return
+        old = min(matched, key=lambda pattern: len(matched[pattern]))
+        new = new_pattern(old, missed | matched[old], _links_on(pages) - followed)
+        literal = constant(old, self._project, self._modules)
+        if new and literal:
+            self.queries[literal].append(Query("", new))
+            return
+        self.is_partial = True
+        file, line = (literal.span.file.name, literal.line) if literal else ("", 0)
+        reason = "this pattern no longer matches the addresses of its links"
+        self.left.append(Left(self.name, reason, file, line, old, old, min(missed)))
+
+    def _urls_followed_by(self, rule: int) -> set[str]:
+        requests = (request for result in self.healed for request in result.requests)
+        return {
+            request["url"] for request in requests if unpack(request["values"]["meta"].get("rule", PACKED_NONE)) == rule
+        }
+
+
+def _as_written(read: Read, literals: Sequence[Literal]) -> Query:
+    return literals[0].query if literals else Query.of(read)
+
+
+def _is_of_attribute(read: Read) -> bool:
+    return read.xpath.startswith("@")
+
+
+def _is_first_empty(keys: Sequence[int], pages: Sequence[ChangedPage]) -> bool:
+    """Whether the last read of a chain gives nothing on any page, though the one that it is made on does."""
+    if any(results_of(page.wanted, keys) for page in pages):
+        return False
+    return len(keys) == 1 or any(results_of(page.wanted, keys[:-1]) for page in pages)
+
+
+def _matching(pattern: str, urls: Collection[str]) -> set[str]:
+    return {url for url in urls if re.search(pattern, url)}
+
+
+def _links_on(pages: Sequence[ChangedPage]) -> set[str]:
+    return {urljoin(page.tree.base, href) for page in pages for href in page.tree.root.xpath("//a/@href")}
+
+
+def _in_old_forms(pages: Sequence[TrialPage], changed: Sequence[ChangedPage], solution: Solution) -> list[TrialPage]:
+    """The pages with each reworded text as it used to be. Empty if there is none, or they cannot be edited.
+
+    It edits the trees of the `changed` pages.
+    """
+    if not solution.reworded:
+        return []
+    for source, text in chain.from_iterable(solution.reworded.values()):
+        if has_parent(source):
+            set_text(source, text)
+    try:
+        return [
+            replace(page, html=to_html(edited.tree.root, page.html))
+            for page, edited in zip(pages, changed, strict=True)
+        ]
+    except CannotSplice:  # then nothing shows that the other form is all that is wrong, and there is no patch
+        return []
+
+
+def edited_files(drafts: Sequence[Draft]) -> dict[SourceFile, bytes]:
+    """Each file that the drafts change, with its new content."""
+    edits: dict[SourceFile, dict[Span, str]] = defaultdict(dict)
+    key_edits = (edit for draft in drafts for edit in draft.key_edits.items())
+    for span, text in chain(_query_edits(drafts), key_edits):
+        edits[span.file][span] = text
+    return {file: file.edited(in_file.items()) for file, in_file in edits.items()}
+
+
+def _query_edits(drafts: Sequence[Draft]) -> Iterator[tuple[Span, str]]:
+    """A literal that serves several reads gets a query that gives the results of all."""
+    pairs = [pair for draft in drafts for pair in draft.queries.items()]
+    wanted: dict[Span, list[Query]] = defaultdict(list)
+    for literal, queries in pairs:
+        wanted[literal.span] += queries
+    for literal, _ in pairs:
+        query = reduce(Query.joined, dict.fromkeys(wanted[literal.span]))
+        if query != literal.query:
+            yield from literal.edits(query)
