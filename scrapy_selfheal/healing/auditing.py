@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -38,15 +38,18 @@ from ..wording import finding_text, plural
 from ..wrapper.samples import Sample
 
 _LANGUAGE = re.compile(r"""<html[^>]*?\slang=["']?(\w\w)""", re.IGNORECASE)
+_HEAD = 2000  # characters, within which a page declares its language
+_PROBED_ITEMS = 5  # of one page: a field that has changed has done so in all of them
 _MOST_LINKS = 100_000  # that wait for their pages
 _KINDS: dict[str, IncidentKind] = {"fill": "failure", "values": "content"}  # any other trouble is the crawl's
+_BROADEST_FIRST = ("crawl", "failure", "content")
 
 
 class CrawlAudit:
     def __init__(self, state: State, policy: Policy, seed: Baseline) -> None:
         """`seed` serves a page type that no crawl has given a baseline yet."""
         self._policy, self.seed = policy, seed
-        self._known_names = frozenset[int]().union(*(old.classes | old.keys for old in state.layouts))
+        self._known_names = frozenset[int]().union(*(layout.classes | layout.keys for layout in state.layouts))
         self._captions = CaptionWatch(state.layouts)
         self.example: Visit | None = None
         self._start()
@@ -54,7 +57,7 @@ class CrawlAudit:
     def _start(self) -> None:
         self.summary, self.circumstances = Summary(), Circumstances()
         self._tallies: dict[str, Tally] = {}
-        self._own_links: set[int] = set()
+        self._own_links: set[int] = set()  # digests of the links among its pages that have not been answered yet
         self._has_own_links = self._has_other_trouble = False
         self._partly_healed = 0
         self.has_missed_items = False  # some could not be read
@@ -98,31 +101,26 @@ class CrawlAudit:
 
     def suspect(self, has_changed: bool) -> None:
         """Where the site may have changed, less is put down to its life."""
-        self.circumstances = replace(self.circumstances, is_suspect=self.circumstances.is_suspect or has_changed)
+        if has_changed:
+            self.circumstances = replace(self.circumstances, is_suspect=True)
 
     def note(self, visit: Visit) -> None:
         """What the healing of a page says of its items."""
-        page, seen = visit.page, self.circumstances
-        is_healed = any(result.edits and not result.is_extracted for result in visit.findings)
-        passed_over = any(result.lesson.skipped and not result.doubt for result in visit.findings)
-        has_new_names = visit.verdict != Verdict.NO_DATA and not seen.has_new_names and self._has_new_names(visit)
-        if is_healed or passed_over or has_new_names:
-            self.circumstances = replace(
-                seen,
-                is_healed=seen.is_healed or is_healed,
-                has_new_names=seen.has_new_names or has_new_names,
-                passed_over=seen.passed_over or passed_over,
-            )
-        self.summary.empty -= visit.run.is_silent and passed_over
-        if visit.run.reads and not visit.has_incident and page.is_within(self._policy):
-            self._captions.note(page)
-        if has_new_names:
+        if any(map(_is_healing, visit.findings)):
+            self.circumstances = replace(self.circumstances, is_healed=True)
+        if any(map(_shows_passing_over, visit.findings)):
+            self.circumstances = replace(self.circumstances, passed_over=True)
+            self.summary.empty -= visit.run.is_silent  # it had records, though it gave none
+        if visit.verdict != Verdict.NO_DATA and not self.circumstances.has_new_names and self._has_new_names(visit):
+            self.circumstances = replace(self.circumstances, has_new_names=True)
             self.example = visit
+        if visit.run.reads and not visit.has_incident and visit.page.is_within(self._policy):
+            self._captions.note(visit.page)
 
     def note_verdict(self, visit: Visit) -> None:
-        """Once it is final."""
+        """Counts a page's verdict, once that is final."""
         self._partly_healed += visit.verdict == Verdict.PARTLY_HEALED
-        self._has_other_trouble |= any(result.incident not in (None, "change") for result in visit.findings)
+        self._has_other_trouble |= any(finding.incident not in (None, "change") for finding in visit.findings)
 
     def _has_new_names(self, visit: Visit) -> bool:
         page = visit.page
@@ -144,19 +142,15 @@ class CrawlAudit:
         baseline = self.baseline(state, page.code)
         if baseline.usual.code != page.code.fingerprint:
             return True
-        for name, items in visit.run.outputs.items():
-            columns = baseline.usual.tables.get(name, Table()).columns
-            rows = [fields_of(item) for item in items[:PROVEN]]
-            for field in rows[0].keys() & columns.keys():
-                values = (row[field] for row in rows if field in row)
-                if columns[field].sampled >= PROVEN and not any(is_usual(columns[field], value) for value in values):
-                    return False
+        for output, items in visit.run.outputs.items():
+            if _has_unusual_field(items, baseline.usual.tables.get(output, Table())):
+                return False
         return baseline.rejected is None or page.classes <= self._known_names
 
     def _so_far(self, baseline: Baseline, code: SpiderCode) -> tuple[Summary, Circumstances]:
         earlier = baseline.usual.tables
         self.summary.code = code.fingerprint
-        declared = _LANGUAGE.search(self.example.page.html, 0, 2000) if self.example else None
+        declared = _LANGUAGE.search(self.example.page.html, 0, _HEAD) if self.example else None
         self.summary.language = declared[1].lower() if declared else ""
         self.summary.tables = {
             name: tally.table(earlier.get(name, Table()).samples) for name, tally in self._tallies.items()
@@ -193,6 +187,23 @@ class CrawlAudit:
         return audit, partial(_store, code.arguments, baseline, summary, circumstances, audit, is_spoilt)
 
 
+def _is_healing(finding: Finding) -> bool:
+    return bool(finding.edits) and not finding.is_extracted
+
+
+def _shows_passing_over(finding: Finding) -> bool:
+    return finding.lesson.skipped and not finding.doubt
+
+
+def _has_unusual_field(items: Sequence[Item], usual: Table) -> bool:
+    rows = [fields_of(item) for item in items[:_PROBED_ITEMS]]
+    for field in rows[0].keys() & usual.columns.keys():
+        column, values = usual.columns[field], (row[field] for row in rows if field in row)
+        if column.sampled >= PROVEN and not any(is_usual(column, value) for value in values):
+            return True
+    return False
+
+
 def _may_have_other_values(audit: Audit) -> bool:
     """False if known records show that all fields are what they were."""
     rows = [row for row in audit.rows if row.known]
@@ -213,8 +224,8 @@ def _store(
     state.audit = audit
     baseline = state.baselines.pop(arguments, None) or fallback
     following = judge(baseline, summary, circumstances)[1]
-    for part in state.incidents:
-        _pair_examples(part, baseline, summary)
+    for incident in state.incidents:
+        _pair_examples(incident, baseline, summary)
     if is_spoilt and following.rejected is None:
         following = baseline.rejecting(summary)
     if following.usual.tables or following.usual.pages or following.rejected:
@@ -224,37 +235,53 @@ def _store(
 def _pair_examples(incident: Incident, baseline: Baseline, summary: Summary) -> None:
     """A known record tells more than the first values that happened to come."""
     unpaired = {name: report for name, report in incident.fields.items() if report.is_unpaired and report.new}
-    then, now = (own.tables.get(incident.output, Table()) for own in (baseline.usual, summary))
+    then, now = (crawl.tables.get(incident.output, Table()) for crawl in (baseline.usual, summary))
     for name, report in unpaired.items():
         if pairs := KnownRecords(then, now).examples(name):
             report.old, report.new, report.is_unpaired = [old for old, _ in pairs], [new for _, new in pairs], False
 
 
-def as_finding(findings: Collection[Objection], state: State, code: SpiderCode, is_healed: bool) -> Finding:
+# A failed audit as an incident
+
+
+def as_finding(objections: Collection[Objection], state: State, code: SpiderCode, is_healed: bool) -> Finding:
     """What an incident keeps of a failed audit."""
-    kinds = {_KINDS.get(finding.trouble, "crawl") for finding in findings}
-    refuted = {finding.field for finding in findings if finding.refutes}
-    labelled = {name for version in state.active() if version.learned_from == "label" for name in version.fields}
-    withheld = {name for output in state.outputs.values() for name in output.withheld}
-    fields = {finding.field: _report(finding, finding.field in withheld) for finding in findings if finding.field}
+    kinds = {_KINDS.get(objection.trouble, "crawl") for objection in objections}
+    outputs = [name for layout in state.layouts for name in layout.filled]
     return Finding(
-        Subject(main_output([*(name for old in state.layouts for name in old.filled), *state.outputs])),
-        incident=min(kinds, key=["crawl", "failure", "content"].index),
+        Subject(main_output([*outputs, *state.outputs])),
+        incident=min(kinds, key=_BROADEST_FIRST.index),
         known_incident=AUDIT,
-        detail="; ".join(finding_text(finding) for finding in findings if not finding.field),
-        fields=fields,
+        detail="; ".join(finding_text(objection) for objection in objections if not objection.field),
+        fields=_reports(objections, state),
         shifts=("content",) if "content" in kinds else (),
-        suspends=code.fingerprint if is_healed and refuted - labelled else "",
+        suspends=code.fingerprint if is_healed and _refutes_healing(objections, state) else "",
     )
 
 
-def _report(finding: Objection, is_withheld: bool) -> FieldReport:
+def _refutes_healing(objections: Iterable[Objection], state: State) -> bool:
+    """Whether known records refute a field that no person has given the values of."""
+    labelled = {name for version in state.active() if version.learned_from == "label" for name in version.fields}
+    return any(objection.refutes and objection.field not in labelled for objection in objections)
+
+
+def _reports(objections: Iterable[Objection], state: State) -> dict[str, FieldReport]:
     """The values of a field that the spider leaves out by choice must not reach the log."""
-    examples = [] if is_withheld else finding.examples
+    withheld = {name for output in state.outputs.values() for name in output.withheld}
+    of_fields = (objection for objection in objections if objection.field)
+    return {objection.field: _report(objection, objection.field in withheld) for objection in of_fields}
+
+
+def _report(objection: Objection, is_withheld: bool) -> FieldReport:
+    examples = [] if is_withheld else objection.examples
     old, new = [then for then, _ in examples], [now for _, now in examples]
-    if not finding.is_paired:
+    is_unpaired = not objection.is_paired
+    if is_unpaired:
         old, new = list(filter(None, old)), list(filter(None, new))
-    return FieldReport("kept", old, new if any(new) else [], reason=finding.detail, is_unpaired=not finding.is_paired)
+    return FieldReport("kept", old, new if any(new) else [], reason=objection.detail, is_unpaired=is_unpaired)
+
+
+# A first baseline
 
 
 def seed_of(state: State, samples: Mapping[str, Iterable[Sample]], policy: Policy) -> Baseline:
@@ -266,7 +293,9 @@ def seed_of(state: State, samples: Mapping[str, Iterable[Sample]], policy: Polic
             for n, item in enumerate(sample.items):
                 tally.add(item, "" if n else sample.labels.url)
         tables[output] = tally.table()
-    pages_seen = sum(old.pages for old in state.layouts) or sum(len(version.samples) for version in state.active())
+    pages_seen = sum(layout.pages for layout in state.layouts) or sum(
+        len(version.samples) for version in state.active()
+    )
     return Baseline(Summary(state.code, pages=pages_seen, tables=tables))
 
 
@@ -274,10 +303,13 @@ def samples_for_seed(state: State) -> dict[str, list[SampleRef]]:
     """Those of the items that the spider, as it was last, or a person has given."""
     if state.baselines:
         return {}
-    refs: dict[str, list[SampleRef]] = {}
-    taught = (version for version in state.active() if not version.is_repair and version.subject.is_direct)
-    sources: list[Version | KeptSamples] = [*taught, *state.unlearned]
-    for source in sources:
+    by_url: dict[str, dict[str, SampleRef]] = {}  # for each output
+    for source in _sources_of_samples(state):
         if output_kind(source.output) == "item" and (source.code == state.code or not state.code):
-            refs.setdefault(source.output, []).extend(source.samples)
-    return {output: list({ref.url: ref for ref in held}.values()) for output, held in refs.items()}
+            by_url.setdefault(source.output, {}).update({ref.url: ref for ref in source.samples})
+    return {output: list(refs.values()) for output, refs in by_url.items()}
+
+
+def _sources_of_samples(state: State) -> list[Version | KeptSamples]:
+    taught = (version for version in state.active() if not version.is_repair and version.subject.is_direct)
+    return [*taught, *state.unlearned]

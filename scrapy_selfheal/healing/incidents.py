@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ..model.finding import Doubt, Finding, Verdict
+from ..model.history import StoredWrapper
 from ..model.knowledge import Knowledge
 from ..model.page import Page
 from ..model.visit import Visit
@@ -17,10 +18,10 @@ from ..privacy import masked
 from ..store import transitions
 from ..store.state import AUDIT, Incident, IncidentKind, Version
 from ..store.transitions import Sighting
-from ..wrapper.samples import layout_of
+from ..wrapper.samples import Sample, layout_of
 from .auditing import CrawlAudit
 
-_RECENT_CHANGES = 8
+_RECENT_CHANGES = 8  # of one subject, that a page's skeleton is compared with
 _PASSES = "the crawl passes its audit"
 
 
@@ -43,11 +44,13 @@ class IncidentDetector:
         self._undecided: list[Settled] = []
         self._is_in_a_run = False  # one has been flagged, and has not ended
         self._met: dict[Subject, set[IncidentKind]] = defaultdict(set)
+        # The latest changes, each as its incident's key and the skeleton of its first page.
         self._changes: dict[Subject, deque[tuple[str, frozenset[int]]]] = defaultdict(
             partial(deque, maxlen=_RECENT_CHANGES)
         )
-        self._repaired_pages: Counter[str] = Counter()
+        self._repaired_pages: Counter[str] = Counter()  # by an incident's key
         self._lacking: dict[str, list[str]] = {}  # by an incident's key
+        # The incidents of earlier crawls, as they were when this one began.
         self._inherited = {transitions.last_seen(incident) for incident in known.state.incidents}
 
     @property
@@ -75,14 +78,19 @@ class IncidentDetector:
         """Returns the pages whose verdict is now final. One that may be a wall waits for the next to show that."""
         visit, doubt = page.visit, page.visit.doubt
         if doubt or may_be_a_wall:
-            self._undecided.append(page)
-            is_long = len(self._undecided) >= (doubt.pages if doubt else RUN)
-            return self.decide(self._is_in_a_run or self.suspects_a_change) if is_long or self._is_in_a_run else []
+            return self._hold(page, doubt.pages if doubt else RUN)
         if visit.has_incident and not visit.has_edits:
             return [*self.decide(is_trouble=True), self._settle(page)]
         if visit.run.outputs or visit.has_edits:
             return [*self.decide(is_trouble=False), self._settle(page)]
         return [self._settle(page)]
+
+    def _hold(self, page: Settled, run: int) -> list[Settled]:
+        """Keeps a page undecided, unless it makes a `run` of so many, or goes on with one that has been flagged."""
+        self._undecided.append(page)
+        if self._is_in_a_run:
+            return self.decide(is_trouble=True)
+        return self.decide(self.suspects_a_change) if len(self._undecided) >= run else []
 
     def decide(self, is_trouble: bool) -> list[Settled]:
         """Settle the undecided pages."""
@@ -108,48 +116,60 @@ class IncidentDetector:
             findings.append(finding)
         return replace(page, visit=replace(visit, findings=tuple(findings)), flagged=tuple(flagged))
 
+    # Which incident a finding belongs to
+
     def _key(self, page: Page, finding: Finding) -> str:
-        """A repair learned from a few pages may not fit the next one. That is still the same change."""
         assert finding.incident is not None
         if finding.known_incident:
             self._repaired_pages[finding.known_incident] += 1
             return finding.known_incident
-        if finding.incident == "change" and finding.lesson.sample and (repair := self._repair_since(page, finding)):
+        if finding.incident == "change" and finding.lesson.sample:
+            return self._key_of_change(page, finding)
+        return transitions.incident_key(self._known.state, finding.subject, finding.incident)
+
+    def _key_of_change(self, page: Page, finding: Finding) -> str:
+        """A repair learned from a few pages may not fit the next one. That is still the same change."""
+        if repair := self._repair_since(page, finding):
             return repair.incident
-        key = transitions.incident_key(self._known.state, finding.subject, finding.incident)
-        if finding.incident != "change" or finding.lesson.sample is None:
-            return key
-        recent = [change for change in self._changes[finding.subject] if self._repaired_pages[change[0]] < SETTLED]
-        index = layout_of(page.skeleton, [[skeleton] for _, skeleton in recent])
+        changes = self._changes[finding.subject]
+        unsettled = [(key, skeleton) for key, skeleton in changes if self._repaired_pages[key] < SETTLED]
+        index = layout_of(page.skeleton, [[skeleton] for _, skeleton in unsettled])
         if index is not None:
-            return recent[index][0]
-        self._changes[finding.subject].append((key, page.skeleton))
+            return unsettled[index][0]
+        key = transitions.incident_key(self._known.state, finding.subject, "change")
+        changes.append((key, page.skeleton))
         return key
 
     def _repair_since(self, page: Page, finding: Finding) -> Version | None:
-        """One that reads a page to the letter, and was made while that page was being healed."""
-        newest = finding.version.number if finding.version else 0
-        for layout in self._known.history(finding.subject).wrappers:
-            if layout.version.learned_from == "repair" and layout.version.number > newest:
-                found = page.extraction(layout.wrapper)
-                if (
-                    found.fits
-                    and found.known_place_share == 1
-                    and not found.odd
-                    and set(finding.fields) <= set(layout.version.healed)
-                ):
-                    return layout.version
+        """One that was made while a page was being healed, and would have healed it."""
+        used = finding.version.number if finding.version else 0
+        for stored in self._known.history(finding.subject).wrappers:
+            is_newer = stored.version.learned_from == "repair" and stored.version.number > used
+            if is_newer and _would_heal(stored, page, finding):
+                return stored.version
         return None
 
+    # Recording
+
     def _record(self, visit: Visit, finding: Finding) -> Incident | None:
-        """Returns the incident if this crawl has not met it before."""
+        """Returns the incident if it is to be told: this crawl has not met it before, or it suspends healing."""
         assert finding.incident is not None
-        page, known, key = visit.page, self._known, finding.known_incident
-        earlier, is_new = known.state.incident(key), key not in self.incident_pages
+        key = finding.known_incident
+        earlier, is_new = self._known.state.incident(key), key not in self.incident_pages
         self.incident_pages[key] += 1
         if key != AUDIT:
             self._met[finding.subject].add(finding.incident)
-        sighting = Sighting(
+        sighting = self._sighting(visit.page, finding, is_new)
+        if not is_new and not _adds_to(earlier, sighting):
+            return None
+        samples = [] if earlier and earlier.sample else self._samples(visit, finding)
+        incident = self._known.update(partial(transitions.record, sighting), samples)
+        return incident if is_new or finding.suspends else None
+
+    def _sighting(self, page: Page, finding: Finding, is_new: bool) -> Sighting:
+        assert finding.incident is not None
+        key, version = finding.known_incident, finding.version
+        return Sighting(
             key=key,
             subject=finding.subject,
             kind=finding.incident,
@@ -158,27 +178,24 @@ class IncidentDetector:
             fields=dict(finding.fields),
             shifts=finding.shifts,
             lacking=self._lacking_so_far(key, finding),
-            broken=finding.version.number if finding.version and not finding.version.is_repair else None,
+            broken=version.number if version and not version.is_repair else None,
             restored=finding.restored,
             part_of=self._other_part(key, finding) if is_new else "",
             suspends=finding.suspends,
         )
-        if not is_new and earlier and key != AUDIT and not transitions.is_news(earlier, sighting):
-            return None
-        is_shown = finding.incident not in ("no data", "crawl") and not (earlier and earlier.sample)
-        is_shown = is_shown and (page.is_markup or page.is_json) and page.is_within(known.policy)
-        shown = (
-            [
-                finding.lesson.sample
-                or page.sample(visit.run.outputs.get(finding.output, []) if finding.subject.is_direct else [])
-            ]
-            if is_shown
-            else []
-        )
-        if shown and visit.restoration and visit.is_restored:
-            shown.append(page.with_html(visit.restoration.html).sample([]))
-        incident = known.update(partial(transitions.record, sighting), shown)
-        return incident if is_new or finding.suspends else None
+
+    def _samples(self, visit: Visit, finding: Finding) -> list[Sample]:
+        """What an incident keeps to show to people: the real page, and then the restored one."""
+        page = visit.page
+        if finding.incident in ("no data", "crawl"):
+            return []
+        if not (page.is_markup or page.is_json) or not page.is_within(self._known.policy):
+            return []
+        items = visit.run.outputs.get(finding.output, []) if finding.subject.is_direct else []
+        samples = [finding.lesson.sample or page.sample(items)]
+        if visit.restoration and visit.is_restored:
+            samples.append(page.with_html(visit.restoration.html).sample([]))
+        return samples
 
     def _lacking_so_far(self, key: str, finding: Finding) -> list[str]:
         if finding.incident == "change":
@@ -191,36 +208,67 @@ class IncidentDetector:
         taken = {part.number for part in met if (part.subject, part.kind) == (finding.subject, finding.incident)}
         return next((part.key for part in met[::-1] if key == AUDIT or part.number not in taken), "")
 
+    # Closing
+
     def close_incidents(self, has_passed: bool, has_met_new_code: bool) -> list[Incident]:
         """At the end of a crawl that `has_passed` its audit, close those that no page showed, in any worker."""
-        known, closed = self._known, []
-        for incident in known.state.incidents:
-            last = transitions.last_seen(incident)
-            if self._lacking.get(incident.key, incident.lacking) != incident.lacking:
-                known.update(partial(transitions.set_lacking, incident.key, self._lacking[incident.key]))
-            elif has_passed and last in self._inherited and (resolution := self._resolution(incident)):
-                closed += known.update(partial(transitions.close_unless_seen, last, resolution))
-                if closed and not incident.subject.is_direct and has_met_new_code:
-                    known.update(partial(transitions.retire, incident.subject))
-        if has_passed and (early := known.state.incident(AUDIT)) and AUDIT in self.incident_pages:
-            closed += known.update(partial(transitions.close_unless_seen, transitions.last_seen(early), _PASSES))
+        closed: list[Incident] = []
+        for incident in self._known.state.incidents:
+            lacking = self._lacking.get(incident.key, incident.lacking)
+            if lacking != incident.lacking:
+                self._known.update(partial(transitions.set_lacking, incident.key, lacking))
+            elif has_passed and (resolution := self._resolution(incident)):
+                closed += self._close(incident, resolution)
+                if closed and has_met_new_code:
+                    self._retire_wrapper_of_reads(incident)
+        if has_passed:
+            closed += self._close_early_audit()
         if closed:
-            known.update(transitions.drop_proofs)
+            self._known.update(transitions.drop_proofs)
         return closed
 
+    def _close(self, incident: Incident, resolution: str) -> list[Incident]:
+        """Returns it, unless another worker has seen it since."""
+        return self._known.update(partial(transitions.close_unless_seen, transitions.last_seen(incident), resolution))
+
+    def _retire_wrapper_of_reads(self, incident: Incident) -> None:
+        """A spider that has been mended no longer makes the reads that such a wrapper was for."""
+        if not incident.subject.is_direct:
+            self._known.update(partial(transitions.retire, incident.subject))
+
+    def _close_early_audit(self) -> list[Incident]:
+        """What the audit objected to in the middle of this crawl has not lasted."""
+        incident = self._known.state.incident(AUDIT)
+        return self._close(incident, _PASSES) if incident and AUDIT in self.incident_pages else []
+
     def _resolution(self, incident: Incident) -> str | None:
-        progress, met = self._known.progress(incident.output), self._met[incident.subject]
+        """Why an incident of an earlier crawl is over. None if it is not, or has been seen since."""
+        if transitions.last_seen(incident) not in self._inherited:
+            return None
         if incident.key == AUDIT or incident.kind == "crawl":
             return _PASSES
-        if incident.status == "closed" or incident.kind in met or not progress.pages:
+        return None if incident.status == "closed" else self._resolution_by_pages(incident)
+
+    def _resolution_by_pages(self, incident: Incident) -> str | None:
+        progress, met = self._known.progress(incident.output), self._met[incident.subject]
+        if incident.kind in met or not progress.pages:
             return None
-        if progress.worked and not met & {"change", "failure"}:
-            return (
-                "the wrapper works again"
-                if self._known.history_of(incident.output).from_examples
-                else "the spider works again"
-            )
+        if progress.worked and met.isdisjoint(("change", "failure")):
+            reader = "wrapper" if self._known.history_of(incident.output).from_examples else "spider"
+            return f"the {reader} works again"
         return "its pages give data again" if incident.kind in ("no data", "failure") else None
+
+
+def _would_heal(repair: StoredWrapper, page: Page, finding: Finding) -> bool:
+    """Whether a repair reads a page to the letter, and is for all the fields that it needed."""
+    if not page.has_layout(repair.wrapper) or page.extraction(repair.wrapper).odd:
+        return False
+    return set(finding.fields) <= set(repair.version.healed)
+
+
+def _adds_to(earlier: Incident | None, sighting: Sighting) -> bool:
+    """Whether one more page of an incident is worth storing. Each verdict of the audit is."""
+    return earlier is None or sighting.key == AUDIT or transitions.is_news(earlier, sighting)
 
 
 def _without_doubt(visit: Visit) -> Visit:

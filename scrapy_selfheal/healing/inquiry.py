@@ -9,13 +9,15 @@ from typing import NamedTuple
 
 from ..model.known import Rechecked
 from ..model.page import Page
-from ..policy import LASTING, RUN
+from ..policy import RUN
 from ..proof.writing import Ways
 from .questions import Question
 
-_MOST_KEPT = 1000
+_MOST_KEPT = 1000  # questions, and URL patterns: a bound on what a crawl remembers
 _LONGER = 4  # how many times as long a run must get before it is checked again
 _MOST_LESSONS = 8  # pages with new mark-up that the matcher is asked about
+_FRESH_FOR = 50  # pages, after which a known page that worked may have changed
+_HEALED_FOR = 50  # pages after a proof, from which a second change has rechecks of its own
 
 
 class Fetched(NamedTuple):
@@ -25,6 +27,8 @@ class Fetched(NamedTuple):
 
 @dataclass
 class Inquiry:
+    """Of one page type."""
+
     rechecks_left: int
     rechecks: int = 0  # made so far
     ways: dict[object, Ways] = field(default_factory=dict)  # by a proof's new names: how its last page was written
@@ -51,6 +55,7 @@ class Inquiry:
         return self._clock
 
     def _last_working(self, question: Question) -> int:
+        """When a page last worked at addresses like those in question, or 0."""
         is_translated = question.proof is not None
         return max(
             (self._worked.get((pattern, is_translated), 0) for pattern in question.layout.url_patterns), default=0
@@ -76,7 +81,7 @@ class Inquiry:
         return self._last_working(question) > when
 
     def clear(self, question: Question) -> None:
-        """A known page still works."""
+        """Notes that a known page still works, so that the question shows no change."""
         self._cleared[question.broken] = max(self.run(question), RUN)
 
     def was_cleared(self, question: Question) -> bool:
@@ -85,14 +90,15 @@ class Inquiry:
     def has_news(self, page: Page) -> bool:
         """Whether a translated page has mark-up or captions that none before it had. Ask once for each."""
         marks = page.marks | page.captions
-        is_news = bool(self.lessons_left) and not marks <= self.seen_marks
-        self.lessons_left -= is_news
-        self.seen_marks |= marks if is_news else set()
-        return is_news
+        if not self.lessons_left or marks <= self.seen_marks:
+            return False
+        self.lessons_left -= 1
+        self.seen_marks |= marks
+        return True
 
     def note_proof(self, known: Iterable[Rechecked], rechecks: int) -> None:
         """A change is proven. Once it has been healed for a while, a second one has rechecks of its own."""
-        self._next_allowance = self._clock + LASTING, rechecks
+        self._next_allowance = self._clock + _HEALED_FOR, rechecks
         self._asked.clear()
         self.known = {page.old.url: page for page in known}
 
@@ -115,5 +121,5 @@ class Inquiry:
         earlier = self._fetched.get(url)
         if earlier is None or earlier.page is None or not question.works(earlier.page):
             return earlier
-        is_recent = self._clock - earlier.when < LASTING and not self.was_cleared(question)
+        is_recent = self._clock - earlier.when < _FRESH_FOR and not self.was_cleared(question)
         return earlier if is_recent else None

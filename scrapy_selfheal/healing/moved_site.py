@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from tldextract import ExtractResult, TLDExtract
 
@@ -25,20 +25,32 @@ _SPLIT_HOST = TLDExtract(suffix_list_urls=(), cache_dir=None)  # by the list tha
 
 def needs_old_site(old: State, contents: Mapping[str, Content], page: Page, site: str) -> bool:
     """Where no redirect says that the site has moved: the callback reads nothing, or less of a related site."""
-    layouts, known = layouts_for(old, page), Knowledge(old, contents, Policy())
-    taught = [layout.wrapper for history in known.histories.values() for layout in history.taught]
     if not page.is_markup or old.is_new_to(page.code.arguments):
         return False
-    is_related = _shares_a_name(old.site, site) or any(_shares_the_frame(wrapper, page) for wrapper in taught)
+    known = Knowledge(old, contents, Policy())
+    taught = [stored.wrapper for history in known.histories.values() for stored in history.taught]
+    is_related = _shares_a_name(old.site, site) or _shares_a_frame(taught, page)
+    layouts = layouts_for(old, page)
     if layouts and layouts[0].reads:
-        found = diagnose(Visit(page, is_sampled=True), known)
-        if found is None or not found.broken:
-            return False
-        replay = Replay(found.layout, page.root)
-        needed = (read.key for read in found.layout.reads if read.scope == DOCUMENT and read.usual.least_fill)
-        is_related |= resemblance(found.layout.names, page.names) >= SAME_LAYOUT
-        return is_related or all(replay.status(key) is Status.LOST for key in needed)
-    extractions = [page.extraction(wrapper) for wrapper in taught]
+        return _reads_need_it(page, known, is_related)
+    return _wrappers_need_it(page, taught, is_related)
+
+
+def _reads_need_it(page: Page, known: Knowledge, is_related: bool) -> bool:
+    diagnosis = diagnose(Visit(page, is_sampled=True), known)
+    if diagnosis is None or not diagnosis.broken:
+        return False
+    layout = diagnosis.layout
+    if is_related or resemblance(layout.names, page.names) >= SAME_LAYOUT:
+        return True
+    replay = Replay(layout, page.root)
+    usual = (read for read in layout.reads if read.scope == DOCUMENT and read.usual.least_fill)
+    return all(replay.status(read.key) is Status.LOST for read in usual)
+
+
+def _wrappers_need_it(page: Page, wrappers: Sequence[Wrapper], is_related: bool) -> bool:
+    """For a callback without reads, the wrappers that it has taught tell what it gets."""
+    extractions = [page.extraction(wrapper) for wrapper in wrappers]
     if not extractions or any(found.fits for found in extractions):
         return False
     return is_related or not any(found.rows for found in extractions)
@@ -55,6 +67,9 @@ def _names(host: ExtractResult) -> set[str]:
     return {host.domain} if host.suffix else set(host.subdomain.split(".")[-1:]) - {""}
 
 
-def _shares_the_frame(wrapper: Wrapper, page: Page) -> bool:
+def _shares_a_frame(wrappers: Sequence[Wrapper], page: Page) -> bool:
+    """Whether a page has most of the texts that all the pages of some wrapper had."""
+    if not wrappers:
+        return False
     texts = {digest(text.text.lower()) for text in page.tree.texts}
-    return 2 * len(texts & wrapper.template) > len(wrapper.template) > 0
+    return any(2 * len(texts & wrapper.template) > len(wrapper.template) for wrapper in wrappers)

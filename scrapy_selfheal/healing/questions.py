@@ -4,32 +4,43 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ..changes import Change
 from ..checks.devices import devices_met
 from ..checks.lost_data import lost_paths
+from ..data.documents import PageData
+from ..data.model import DataProfile
 from ..data.nodes import fits, values_at
-from ..data.paths import path_digest
+from ..data.paths import Path, path_digest, starts_with
 from ..model.diagnosis import Diagnosis
 from ..model.finding import Finding
-from ..model.history import History
+from ..model.history import History, StoredVersion
 from ..model.knowledge import Knowledge
-from ..model.known import is_restyled, names_of, new_names
+from ..model.known import is_restyled, new_names
 from ..model.layouts import is_misheaded
 from ..model.page import Page
 from ..model.restoration import Restoration
 from ..outputs import Subject, output_kind
 from ..page.text import digest
 from ..page.tree import whole_text
-from ..policy import RUN
+from ..policy import SEVERAL_NAMES
 from ..proof.model import Proof
 from ..reads.model import chains_of
 from ..reads.replay import Replay, Status
 from ..store.state import Layout, State
-from ..wrapper.model import Wrapper
+from ..wrapper.model import FieldModel, Wrapper
+from .recheck_order import most_telling_first
 
-_PROBED_SCOPES = 30
+_PROBED_SCOPES = 30  # of one read: enough to tell whether most of a list's records still serve it
+_BROKEN = frozenset({Status.LOST, Status.FEWER})
 _HALF = 0.5
+_MANY_NAMES = 2 * SEVERAL_NAMES  # that must be gone from a template in which some usual reads still work
+_MOST_READS = 0.75  # the share of the usual reads that are broken in another template
+_FEW_CAPTIONS = 3  # fewer do not show that a page has other words
+_KNOWN_CAPTIONS = 0.25  # the share of a page's captions, above which it has the old words
+
+_Field = tuple[Wrapper, FieldModel]
 
 
 @dataclass(frozen=True)
@@ -38,7 +49,7 @@ class Question:
 
     layout: Layout
     broken: frozenset[int]  # the keys of reads, or digests of paths or fields
-    works: Callable[[Page], bool]
+    works: Callable[[Page], bool]  # whether a page is free of the trouble
     shows: Callable[[Page], bool]  # whether an old page had what is in question
     is_usual: bool = True  # every healthy page has that, so any page that works is an answer
     is_other_template: bool = False
@@ -50,35 +61,51 @@ class Question:
         return any(output_kind(name) == "request" for name in self.layout.filled)
 
 
+def _any_page(page: Page) -> bool:
+    return True
+
+
+def _no_page(page: Page) -> bool:
+    return False
+
+
 def has_repair(state: State, histories: Mapping[Subject, History], page: Page) -> bool:
-    """Whether a page is of a change that has been repaired, and is not over."""
+    """Whether a page is of a change that has been repaired, and is not over.
+
+    A person's repair always counts. One of ours counts only where no proof is stored, as that would tell.
+    """
     changes = {incident.key for incident in state.incidents if incident.status != "closed"}
     for history in histories.values():
-        for repair in (*history.versions, *history.rejected):
-            if not repair.version.is_repair or not (repair.from_labels or repair.version.incident in changes):
-                continue
-            if moves := repair.moves:
-                is_its_page = fits(moves, page.read_data())
-            else:
-                is_its_page = page.is_markup and repair.has_classes_of(page)
-            if is_its_page and (repair.from_labels or not state.proofs):
+        for stored in (*history.versions, *history.rejected):
+            is_ours_in_use = stored.version.is_repair and stored.version.incident in changes and not state.proofs
+            if (stored.from_labels or is_ours_in_use) and _is_repair_of(stored, page):
                 return True
     return False
+
+
+def _is_repair_of(repair: StoredVersion, page: Page) -> bool:
+    if repair.moves:
+        return fits(repair.moves, page.read_data())
+    return page.is_markup and repair.has_classes_of(page)
 
 
 # Reads
 
 
 def _troubles(layout: Layout, page: Page) -> dict[int, Status]:
-    """The reads that do not give what they used to. One that most of a page's records still serve is not among them."""
-    replay, troubles = Replay(layout, page.root, _PROBED_SCOPES), dict[int, Status]()
-    for key, read in replay.reads.items():
-        status = replay.status(key)
-        if status is Status.FEWER and _gives_most(replay, key):
-            continue
-        if status is not Status.SAME and not (status is Status.ABSENT and replay[key].gives_any) and read.usual.results:
-            troubles[key] = status
-    return troubles
+    """By key, the reads that do not give what they used to."""
+    replay = Replay(layout, page.root, _PROBED_SCOPES)
+    return {key: replay.status(key) for key in replay.reads if _is_in_trouble(replay, key)}
+
+
+def _is_in_trouble(replay: Replay, key: int) -> bool:
+    """A read that most of a page's records still serve is not."""
+    status = replay.status(key)
+    if status is Status.SAME or not replay.reads[key].usual.results:
+        return False
+    if status is Status.FEWER:
+        return not _gives_most(replay, key)
+    return status is not Status.ABSENT or not replay[key].gives_any
 
 
 def _gives_most(replay: Replay, key: int) -> bool:
@@ -90,38 +117,46 @@ def _gives_most(replay: Replay, key: int) -> bool:
 def of_reads(layout: Layout, page: Page, keys: Collection[int] = ()) -> Question | None:
     """About the reads that are broken; or else about those with these keys. None if the page shows nothing amiss."""
     troubles = _troubles(layout, page)
-    broken: dict[int, Status] = {
-        key: status for key, status in troubles.items() if status in (Status.LOST, Status.FEWER)
-    }
-    is_usual = bool(broken)
-    if not broken:
-        broken = {key: status for key, status in troubles.items() if key in keys}
-        is_usual = Status.ABSENT not in broken.values()
-    if not broken:
+    broken = {key: status for key, status in troubles.items() if status in _BROKEN}
+    asked = broken or {key: status for key, status in troubles.items() if key in keys}
+    if not asked:
         return None
+    if Status.ABSENT in asked.values():
+        return _of_optional_reads(layout, page, frozenset(asked))
+    return _of_usual_reads(layout, page, asked)
 
+
+def _of_usual_reads(layout: Layout, page: Page, broken: Mapping[int, Status]) -> Question:
     def gives(other: Page) -> bool:
         replay = Replay(layout, other.root, _PROBED_SCOPES)
-        return (all if is_usual else any)(replay[key].gives_any for key in broken)
+        return all(replay[key].gives_any for key in broken)
 
     def works(other: Page) -> bool:
-        theirs = _troubles(layout, other)
-        return gives(other) and not (is_usual and any(theirs.get(key) is status for key, status in broken.items()))
+        return gives(other) and _troubles(layout, other).items().isdisjoint(broken.items())
 
-    is_other = _is_another_template(layout, page, broken if is_usual else ())
-    return Question(layout, frozenset(broken), works, gives, is_usual, is_other)
+    is_other = _is_another_template(layout, page, broken)
+    return Question(layout, frozenset(broken), works, gives, is_other_template=is_other)
 
 
-def _is_another_template(layout: Layout, page: Page, troubles: Collection[int]) -> bool:
+def _of_optional_reads(layout: Layout, page: Page, keys: frozenset[int]) -> Question:
+    def gives(other: Page) -> bool:
+        replay = Replay(layout, other.root, _PROBED_SCOPES)
+        return any(replay[key].gives_any for key in keys)
+
+    is_other = _is_another_template(layout, page, ())
+    return Question(layout, keys, gives, gives, is_usual=False, is_other_template=is_other)
+
+
+def _is_another_template(layout: Layout, page: Page, broken: Collection[int]) -> bool:
     """Whether more is new than a few states of a record explain. The frame around the content may have stayed."""
     gone = layout.usual_names - page.names
-    if min(len(gone), len(new_names([layout], page))) < RUN:
+    if min(len(gone), len(new_names([layout], page))) < SEVERAL_NAMES:
         return False
     usual = [read for read in layout.reads if read.usual.least_fill]
-    if all(read.key in troubles for read in usual) or gone == layout.usual_names:
+    lost = sum(read.key in broken for read in usual)
+    if lost == len(usual) or gone == layout.usual_names:
         return True
-    is_most_read_anew = 4 * sum(read.key in troubles for read in usual) >= 3 * len(usual)
-    return len(gone) >= 2 * RUN and (is_restyled(layout, page) or is_most_read_anew)
+    return len(gone) >= _MANY_NAMES and (is_restyled(layout, page) or lost >= _MOST_READS * len(usual))
 
 
 def of_template(layout: Layout, page: Page) -> Question | None:
@@ -129,20 +164,23 @@ def of_template(layout: Layout, page: Page) -> Question | None:
     troubles = _troubles(layout, page)
     if not troubles or not is_restyled(layout, page):
         return None
-    return Question(
-        layout, frozenset(troubles), lambda other: not is_restyled(layout, other), lambda _: True, True, True
-    )
+
+    def works(other: Page) -> bool:
+        return not is_restyled(layout, other)
+
+    return Question(layout, frozenset(troubles), works, _any_page, is_other_template=True)
 
 
 def of_words(layout: Layout, page: Page) -> Question | None:
     """For a page whose captions are all new, as in another language."""
 
     def works(other: Page) -> bool:
-        return len(other.captions) < RUN or 4 * len(other.captions & layout.captions) > len(other.captions)
+        captions = other.captions
+        return len(captions) < _FEW_CAPTIONS or len(captions & layout.captions) > _KNOWN_CAPTIONS * len(captions)
 
     if not layout.captions or works(page):
         return None
-    return Question(layout, frozenset(_troubles(layout, page)), works, lambda _: True)
+    return Question(layout, frozenset(_troubles(layout, page)), works, _any_page)
 
 
 def of_devices(layout: Layout, misleading: Sequence[Change]) -> Question | None:
@@ -152,28 +190,38 @@ def of_devices(layout: Layout, misleading: Sequence[Change]) -> Question | None:
     def works(other: Page) -> bool:
         return devices.isdisjoint(devices_met(layout, other, Replay(layout, other.root)))
 
-    return Question(layout, frozenset(map(digest, devices)), works, lambda _: True) if devices else None
+    return Question(layout, frozenset(map(digest, devices)), works, _any_page) if devices else None
 
 
 # JSON
 
 
 def of_paths(diagnosis: Diagnosis, page: Page) -> Question:
+    """About the lost paths that every old page had; or else about any of the lost ones."""
     layout, lost, profile = diagnosis.layout, diagnosis.lost, diagnosis.layout.data
     assert profile is not None
-    needed = [path for path in lost if path in profile.required]
+    required = profile.required.intersection(lost)
 
     def gives(other: Page) -> bool:
-        data = other.read_data()
-        return (all if needed else any)(any(True for _ in values_at(data, path, {})) for path in needed or lost)
+        has = partial(_has_path, other.read_data())
+        return all(map(has, required)) if required else any(map(has, lost))
 
     def works(other: Page) -> bool:
-        theirs = lost_paths([layout], other)
-        return gives(other) and not (theirs and set(theirs[1]).intersection(needed))
+        _, its_lost = lost_paths([layout], other) or (layout, ())
+        return gives(other) and required.isdisjoint(its_lost)
 
-    gone = [need for need in profile.leaves if any(need.path[: len(path)] == path for path in lost)]
-    is_other = 2 * len(gone) > len(profile.leaves) and len(new_names([layout], page)) >= (1 if len(lost) == 1 else RUN)
-    return Question(layout, frozenset(map(path_digest, lost)), works, gives, bool(needed), is_other)
+    least_new_names = 1 if len(lost) == 1 else SEVERAL_NAMES  # one key may have held it all
+    is_other = _is_most_of(profile, lost) and len(new_names([layout], page)) >= least_new_names
+    return Question(layout, frozenset(map(path_digest, lost)), works, gives, bool(required), is_other)
+
+
+def _has_path(data: PageData, path: Path) -> bool:
+    return any(True for _ in values_at(data, path, {}))
+
+
+def _is_most_of(profile: DataProfile, lost: Sequence[Path]) -> bool:
+    gone = [need for need in profile.leaves if any(starts_with(need.path, path) for path in lost)]
+    return len(gone) > _HALF * len(profile.leaves)
 
 
 # Callbacks without reads
@@ -181,23 +229,35 @@ def of_paths(diagnosis: Diagnosis, page: Page) -> Question:
 
 def of_wrappers(layout: Layout, page: Page, wrappers: Sequence[Wrapper], fields: Collection[str]) -> Question:
     """The places that its wrappers know stand in for a callback's reads. `fields` are those in question, or none."""
-    models = [(wrapper, model) for wrapper in wrappers for model in wrapper.present]
-    asked = [pair for pair in models if pair[1].name in fields] or [pair for pair in models if pair[1].required]
+    asked = _asked_fields(wrappers, fields)
     spelled = layout.usual_names & page.code.classes
 
     def gives(other: Page) -> bool:
         return all(model.name in other.extraction(wrapper).places for wrapper, model in asked)
 
     def works(other: Page) -> bool:
-        found = ((other.extraction(wrapper), model.name) for wrapper, model in asked)
-        is_known = all(own.places.get(name) and name not in (*own.odd, *own.misheaded) for own, name in found)
-        return is_known and spelled <= other.names
+        return all(_is_in_its_place(field, other) for field in asked) and spelled <= other.names
 
-    # Where nothing that we can see is amiss, no known page can tell.
-    shows = gives if not works(page) else lambda _: False
+    shows = _no_page if works(page) else gives  # where nothing that we can see is amiss, no known page can tell
     is_usual = all(model.required for _, model in asked)
     broken = frozenset(digest(model.name) for _, model in asked)
     return Question(layout, broken, works, shows, is_usual, is_restyled(layout, page))
+
+
+def _asked_fields(wrappers: Sequence[Wrapper], names: Collection[str]) -> list[_Field]:
+    """Those with these names, or else the required ones."""
+    fields = [(wrapper, model) for wrapper in wrappers for model in wrapper.present]
+    named = [(wrapper, model) for wrapper, model in fields if model.name in names]
+    return named or [(wrapper, model) for wrapper, model in fields if model.required]
+
+
+def _is_in_its_place(field: _Field, page: Page) -> bool:
+    wrapper, model = field
+    found = page.extraction(wrapper)
+    return bool(found.places.get(model.name)) and model.name not in (*found.odd, *found.misheaded)
+
+
+# Which question a page raises
 
 
 def of_page(diagnosis: Diagnosis, page: Page, wrappers: Sequence[Wrapper]) -> Question | None:
@@ -269,49 +329,9 @@ def has_moved_columns(diagnosis: Diagnosis, page: Page, known: Knowledge) -> boo
 def of_misfit(layout: Layout, proof: Proof, lacks: Callable[[Page], Collection[int]], page: Page) -> Question:
     """For a page of a repaired change on which the repair `lacks` some reads. That may be a second change."""
     broken = frozenset(lacks(page))
-    return Question(layout, broken, lambda other: broken.isdisjoint(lacks(other)), lambda _: True, proof=proof)
-
-
-# Known pages
+    return Question(layout, broken, lambda other: broken.isdisjoint(lacks(other)), _any_page, proof=proof)
 
 
 def differing(pages: Sequence[Page], layouts: Sequence[Layout], question: Question) -> list[Page]:
-    """Old pages in the order in which to fetch them again: each shows the most that those before it do not.
-
-    The first has what is in question. The list is empty if none has.
-    """
-    traits = {page: _traits(layouts, page) for page in pages}
-    for page in pages[:2]:
-        traits[page][page] = 0.35  # the newest are the likeliest to be there still, with the same records
-    able = [page for page in pages if question.shows(page)]
-    ordered: list[Page] = []
-    shown: set[object] = set()
-    while able and len(ordered) < len(pages):
-        left = [page for page in (pages if ordered else able) if page not in ordered]
-        best = max(left, key=lambda page: sum(weight for trait, weight in traits[page].items() if trait not in shown))
-        ordered.append(best)
-        shown.update(traits[best])
-    return ordered
-
-
-def _traits(layouts: Sequence[Layout], page: Page) -> dict[object, float]:
-    """What a page can teach, each with its weight: a value above all, then a list, then that a value is absent."""
-    traits: dict[object, float] = dict.fromkeys(names_of(page), 0.1 / max(len(names_of(page)), 1))
-    for layout in layouts:
-        replay = Replay(layout, page.root, _PROBED_SCOPES)
-        for key in replay.reads:
-            sizes = {min(len(group.results), 2) for group in replay[key].groups}
-            traits |= {(key, 0): 0.2} if 0 in sizes else {}
-            traits |= {(key, 1): 1.0} if sizes - {0} else {}
-            traits |= {(key, 2): 0.3} if 2 in sizes else {}
-            # A text without a digit may stand in for a figure, as '-' does.
-            kinds = (
-                any(map(str.isdigit, text)) for text in replay[key].results[:_PROBED_SCOPES] if isinstance(text, str)
-            )
-            traits |= {(key, "digit", kind): 0.4 for kind in kinds}
-            # Where pages all have the same value, it may stand in a wrong place too.
-            traits |= {(key, "text", str(text)): 0.15 for text in replay[key].results[:1] if isinstance(text, str)}
-        for need in layout.data.leaves if layout.data else ():
-            if any(value not in (None, "", []) for value in values_at(page.read_data(), need.path, {})):
-                traits[need.path] = 1.0
-    return traits
+    """Old pages in the order in which to fetch them again. It is empty if none has what is in question."""
+    return most_telling_first(pages, layouts, question.shows)

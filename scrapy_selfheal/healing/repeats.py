@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 
 from cachetools import LRUCache
@@ -10,16 +11,20 @@ from cachetools import LRUCache
 from ..deciding.no_data import is_empty_list, usual_page, wall_kind
 from ..model.finding import Finding, Verdict
 from ..model.knowledge import Knowledge
-from ..model.page import Page
 from ..model.visit import Visit
 from ..outputs import DICTS, Subject, is_next_page, main_output
 from ..page.text import digest
-from ..policy import LONG_RUN, PROVEN, RUN, WALLED
+from ..policy import LONG_RUN, RUN, WALLED
 from ..store import transitions
+from ..values.packing import Item
 from ..wrapper.model import Wrapper
 from .incidents import IncidentDetector, Settled
 
-_MOST_KEPT = 1000
+_MOST_KEPT = 1000  # digests of each kind: a bound on what a crawl remembers
+_LEAST_REPEATS = 5  # of one page, to be more than a few dead links
+_MOST_USUAL = 3  # repeated pages that a first crawl accepts, such as one for "not found" and one for "no results"
+_MOST_CHARACTERS = 2000  # of what two records say, which is enough to tell them from others
+_MOST_OF_HEADING = 60  # characters in the log
 
 
 class Repeats:
@@ -32,11 +37,13 @@ class Repeats:
         self._items: LRUCache[int, bool] = LRUCache(_MOST_KEPT)
         self._urls: LRUCache[int, None] = LRUCache(_MOST_KEPT)  # of the pages that were counted by content
         self._walls: set[int] = set()
-        self._pages = self._in_a_row = self._last = 0
+        self._pages = 0
+        self._last = 0  # the last page's content
+        self._in_a_row = 0  # pages with that
         self._example: Visit | None = None  # of the last content
 
     def admit_usual(self, visit: Visit) -> list[Settled]:
-        """As `admit`, for a page that is known to be no wall."""
+        """Hands on a page that is known to be no wall. Returns the pages whose verdict is now final."""
         self._note(0)
         return self._incidents.admit(Settled(visit), may_be_a_wall=False)
 
@@ -68,31 +75,49 @@ class Repeats:
         state, example, self._example = self._known.state, self._example, None
         if state.crawls or example is None:
             return []
-        if self._in_a_row >= max(self._pages - 1, PROVEN) and not example.run.raised:
+        if self._in_a_row >= max(self._pages - 1, _LEAST_REPEATS) and not example.run.raised:
             return [self._incidents.flag(example, self._wall_finding(example))]
         if state.outputs or state.layouts:
-            commonest = Counter(dict(self._contents)).most_common(RUN)
+            commonest = Counter(dict(self._contents)).most_common(_MOST_USUAL)
             self._known.accept(usual_page(content) for content, count in commonest if count > 1)
         return []
 
     def _content(self, visit: Visit, items: int) -> int:
-        """The digest of a page that may stand in for the content, or else 0."""
+        """The digest of a page that may stand in for the content, or else 0. `items` is the digest of its items."""
         page, known = visit.page, self._known
-        is_odd = visit.has_incident or visit.run.is_silent or items in self._items
-        if not is_odd or visit.verdict == Verdict.HEALED or not page.is_markup or digest(page.url) in self._urls:
+        if not self._is_suspect(visit, items) or not page.is_within(known.policy):
             return 0
-        wrappers = [old.wrapper for name in known.learned for old in known.history_of(name).wrappers]
-        if known.state.crawls and any(finding.lesson.skipped for finding in visit.findings):
-            return 0
-        may_be_known = known.state.crawls and not visit.has_incident
-        if may_be_known and (self._items.get(items) or _is_known(page, known, wrappers)):
+        wrappers = self._wrappers()
+        if self._is_of_a_known_layout(visit, items, wrappers):
             if items:
                 self._items[items] = True
             return 0
-        if not page.is_within(known.policy) or not page.content or is_empty_list(page, wrappers):
+        if not page.content or is_empty_list(page, wrappers):
             return 0
         self._urls[digest(page.url)] = None
         return page.content
+
+    def _is_suspect(self, visit: Visit, items: int) -> bool:
+        """Whether a page at a new address is in trouble, gave nothing, or gave the items of another."""
+        if not (visit.has_incident or visit.run.is_silent or items in self._items):
+            return False
+        if visit.verdict == Verdict.HEALED or not visit.page.is_markup or digest(visit.page.url) in self._urls:
+            return False
+        is_passed_over = any(finding.lesson.skipped for finding in visit.findings)
+        return not (self._known.state.crawls and is_passed_over)
+
+    def _wrappers(self) -> list[Wrapper]:
+        return [stored.wrapper for name in self._known.learned for stored in self._known.history_of(name).wrappers]
+
+    def _is_of_a_known_layout(self, visit: Visit, items: int, wrappers: Sequence[Wrapper]) -> bool:
+        """Such a page without any trouble is a real one, though the site shows it at several addresses."""
+        page, state = visit.page, self._known.state
+        if not state.crawls or visit.has_incident:
+            return False
+        if self._items.get(items):
+            return True
+        has_known_names = any(layout.usual_names <= page.names <= layout.names for layout in state.layouts)
+        return has_known_names or any(map(page.has_layout, wrappers))
 
     def _is_wall(self, content: int) -> bool:
         state, count = self._known.state, self._contents[content]
@@ -100,10 +125,10 @@ class Repeats:
             return False
         if usual_page(content) in state.accepted:
             return self._in_a_row >= max(self._pages, LONG_RUN)
-        return self._in_a_row >= RUN or count >= max(PROVEN, WALLED * self._pages)
+        return self._in_a_row >= RUN or count >= max(_LEAST_REPEATS, WALLED * self._pages)
 
     def _as_wall(self, visit: Visit) -> Visit:
-        """As it is, unless it is one."""
+        """A page with the finding of a wall in place of its own, if it is one."""
         if visit.has_edits or not visit.page.is_markup or visit.page.content not in self._walls:
             return visit
         return visit.only_with(self._wall_finding(visit))
@@ -114,24 +139,22 @@ class Repeats:
         output = main_output(names)
         tree = page.tree
         titles = [tree.whole(tree.tags.index(tag)).text for tag in ("h1", "h2", "title") if tag in tree.tags]
-        headed = next((f", headed '{title[:60]}'" for title in titles if title), "")
+        headed = next((f", headed '{title[:_MOST_OF_HEADING]}'" for title in titles if title), "")
         detail = f"{wall_kind(page)}: many addresses give one page{headed}"
         return Finding(Subject(output), Verdict.NO_DATA, incident="no data", detail=detail)
 
     def _digest_of_items(self, visit: Visit) -> int:
         """Of what a page's first and last record say, apart from its address. 0 if it gave none."""
-        for name, items in visit.run.outputs.items():
-            if not is_next_page(name):
-                wrappers = self._known.taught([name])
-                keys = {model.field.path[0] for wrapper in wrappers for model in wrapper.present} or items[0].keys()
-                texts = (item.get(key) for item in (items[0], items[-1]) for key in sorted(keys, key=str))
-                said = [text for text in texts if isinstance(text, str) and text != visit.page.url]
-                return digest("\0".join(said)[:2000], len(items)) if said else 0
+        for output, items in visit.run.outputs.items():
+            if not is_next_page(output):
+                texts = self._texts_of_ends(output, items)
+                said = [text for text in texts if text != visit.page.url]
+                return digest("\0".join(said)[:_MOST_CHARACTERS], len(items)) if said else 0
         return 0
 
-
-def _is_known(page: Page, known: Knowledge, wrappers: list[Wrapper]) -> bool:
-    if not page.is_within(known.policy):
-        return False
-    has_known_names = any(old.usual_names <= page.names <= old.names for old in known.state.layouts)
-    return has_known_names or any(map(page.has_layout, wrappers))
+    def _texts_of_ends(self, output: str, items: Sequence[Item]) -> list[str]:
+        """Those of the first and the last item. Where a wrapper tells, only those that come from the page."""
+        wrappers = self._known.taught([output])
+        keys = {model.field.path[0] for wrapper in wrappers for model in wrapper.present} or items[0].keys()
+        values = (item.get(key) for item in (items[0], items[-1]) for key in sorted(keys, key=str))
+        return [value for value in values if isinstance(value, str)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from ..checks.lost_data import lost_paths
 from ..data.model import Moves
 from ..data.names import have_same_words
-from ..data.paths import title_of
+from ..data.paths import Path, title_of
 from ..deciding.item_labels import field_names, reads_of
 from ..model.known import Rechecked, StoredPage, is_restyled, new_names, old_form
 from ..model.page import Page
@@ -36,9 +36,11 @@ from ..ways.renamed import RenamedPage
 from ..ways.restoring import restore
 from ..ways.task import Task
 from ..ways.translating import edited, located_on, missing
+from ..wrapper.model import Wrapper
 from .questions import Question, of_misfit
 
 _STABLE = 0.9  # the share of known records from which a field's values are not expected to change
+_QUOTED = re.compile(r"""['"]([^'"]+)['"]""")
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Teacher:
     def proof(self, question: Question, page: Page, pages: Sequence[Rechecked]) -> Proof:
         """Of the change that a page shows. `pages` show it too, and may be none."""
         changed = [page, *(known.new for known in pages)]
-        names = frozenset.intersection(*(new_names(self.layouts, own) for own in changed))
+        names = frozenset.intersection(*(new_names(self.layouts, other) for other in changed))
         proof = Proof([layout.key for layout in self.layouts], names, question.broken)
         if not pages or not self.task.known.policy.matches_slots:
             return proof
@@ -64,53 +66,69 @@ class Teacher:
             return self._of_items(proof, pages)
         return proof
 
-    def _of_items(self, proof: Proof, pages: Sequence[Rechecked]) -> Proof:
-        roots, for_items, evidence = [page.root for page in self.old_pages], {}, dict[str, Evidence]()
-        for output in dict.fromkeys(name for layout in self.layouts for name in layout.filled):
-            for wrapper in (old.wrapper for old in self.task.known.history_of(output).taught[:1]):
-                queries, names = queries_of(reads_of(wrapper), roots, ()), field_names(wrapper)
-                queries = [replace(own, width=0, read=replace(own.read, takes_markup=False)) for own in queries]
-                lesson = dataclasses.replace(self._lesson(queries, pages), names=names)
-                translation = Translation(queries, learn(lesson))
-                if _is_answered(translation):
-                    for_items[output] = translation
-                    evidence |= _confirmed(translation, names)
-        return replace(proof, for_items=for_items, evidence=evidence)
+    def _timer(self) -> Callable[[], None]:
+        """Raises `PageTooLarge` when it is called after the time that one piece of work may take."""
+        return partial(check_time, monotonic() + self.task.known.policy.most_seconds)
+
+    # JSON
 
     def _of_data(self, proof: Proof, pages: Sequence[Rechecked]) -> Proof:
-        lost = {path for _, new in pages for path in (lost_paths(self.layouts, new) or (None, ()))[1]}
+        lost = {path for _, new in pages for path in self._lost_paths(new)}
         lesson = self._data_lesson(pages)
         learned = learn_moves(lesson, lost.union(self.task.diagnosis.lost))
-        evidence = {title_of(path): own for path, own in learned.evidence.items()}
         repeating = repeating_addresses({old.url: data for (old, _), data in zip(pages, lesson.pages, strict=True)})
-        return replace(proof, moves=learned.moves or None, evidence=evidence, repeating=repeating)
+        return replace(proof, moves=learned.moves or None, evidence=_by_title(learned.evidence), repeating=repeating)
+
+    def _lost_paths(self, page: Page) -> tuple[Path, ...]:
+        _, paths = lost_paths(self.layouts, page) or (None, ())
+        return paths
 
     def _data_lesson(self, pages: Sequence[Rechecked]) -> DataLesson:
-        profile, policy = self.task.layout.data, self.task.known.policy
+        profile = self.task.layout.data
         assert profile is not None
         known = [KnownData(old.read_data(), new.data) for old, new in pages]
-        olds = [page.read_data() for page in self.old_pages]
-        return DataLesson(
-            profile, olds, known, policy.most_depth, partial(check_time, monotonic() + policy.most_seconds)
-        )
+        stored = [page.read_data() for page in self.old_pages]
+        return DataLesson(profile, stored, known, self.task.known.policy.most_depth, self._timer())
 
     def with_known_data(self, proof: Proof, page: Page) -> Proof:
         """The proof of a change of JSON, with the moves that a known page shows and without those that it refutes."""
         old = old_form(page, self.old_pages)
-        moves = proof.moves or Moves([], [])
-        lost = self.task.diagnosis.lost
         if old is None or not self.task.known.policy.matches_slots:
             return proof
-        with suppress(PageTooLarge):
+        moves = proof.moves or Moves([], [])
+        try:
             lesson = self._data_lesson([Rechecked(old, page)])
             refuted = refuted_moves(lesson, moves)
-            learned = learn_moves(lesson, lost)
-            kept = Moves([move for move in moves.fields if move.old not in refuted], moves.records)
-            evidence = {title_of(path): own for path, own in learned.evidence.items() if own.is_proof}
-            evidence |= {name: own for name, own in proof.evidence.items() if own.is_proof or name not in evidence}
-            evidence |= {title_of(path): learned.evidence.get(path, Evidence("lost")) for path in refuted}
-            proof = replace(proof, moves=kept.joined(learned.moves) or None, evidence=evidence)
-        return proof
+            learned = learn_moves(lesson, self.task.diagnosis.lost)
+        except PageTooLarge:
+            return proof
+        kept = Moves([move for move in moves.fields if move.old not in refuted], moves.records)
+        evidence = _merged_evidence(proof.evidence, _by_title(learned.evidence))
+        evidence |= {title_of(path): learned.evidence.get(path, Evidence("lost")) for path in refuted}
+        return replace(proof, moves=kept.joined(learned.moves) or None, evidence=evidence)
+
+    # Callbacks without reads
+
+    def _of_items(self, proof: Proof, pages: Sequence[Rechecked]) -> Proof:
+        for_items, evidence = {}, dict[str, Evidence]()
+        for output in dict.fromkeys(name for layout in self.layouts for name in layout.filled):
+            for wrapper in self.task.known.taught([output]):
+                translation = self._translation_of(wrapper, pages)
+                if _is_answered(translation):
+                    for_items[output] = translation
+                    evidence |= _confirmed(translation, field_names(wrapper))
+        return replace(proof, for_items=for_items, evidence=evidence)
+
+    def _translation_of(self, wrapper: Wrapper, pages: Sequence[Rechecked]) -> Translation:
+        """A wrapper's rules stand in for the reads."""
+        queries = [
+            replace(query, width=0, read=replace(query.read, takes_markup=False))
+            for query in queries_of(reads_of(wrapper), self._old_roots, ())
+        ]
+        lesson = dataclasses.replace(self._lesson(queries, pages), names=field_names(wrapper))
+        return Translation(queries, learn(lesson))
+
+    # Reads
 
     def _of_reads(self, proof: Proof, pages: Sequence[Rechecked]) -> Proof:
         translation = Translation(self._queries, learn(self._lesson(self._queries, pages)))
@@ -119,20 +137,22 @@ class Teacher:
             return replace(proof, evidence=_confirmed(renamed, self._fields))
         if not _is_answered(translation):
             return replace(proof, evidence=_refuting(translation, self._fields))
-        queries = with_shells(self._queries, [page.root for page in self.old_pages])
-        translation = self._by_words(Translation(queries, translation.rules), [new for _, new in pages], pages)
+        translation = Translation(with_shells(self._queries, self._old_roots), translation.rules)
+        translation = self._by_words(translation, [new for _, new in pages], pages)
         proven = self._proven(translation, pages)
         if not _is_answered(proven):
             return proof
-        with_items = [(self._compared[page], page.items) for page in self.old_pages]
-        keys, refuting = item_keys(self._queries, with_items), _refuting(proven, self._fields)
-        return replace(proof, translation=proven, item_keys=keys, evidence=refuting)
+        keys = item_keys(self._queries, [(self._compared[page], page.items) for page in self.old_pages])
+        return replace(proof, translation=proven, item_keys=keys, evidence=_refuting(proven, self._fields))
 
     @cached_property
     def _queries(self) -> list[Query]:
-        code = self.old_pages[0].code
         reads = {read.key: read for layout in self.layouts[::-1] for read in layout.reads}
-        return queries_of(list(reads.values()), [page.root for page in self.old_pages], code.names)
+        return queries_of(list(reads.values()), self._old_roots, self.old_pages[0].code.names)
+
+    @property
+    def _old_roots(self) -> list[Element]:
+        return [page.root for page in self.old_pages]
 
     @cached_property
     def _compared(self) -> dict[Page, ComparedPage]:
@@ -152,22 +172,24 @@ class Teacher:
             KnownPage(self._compared.get(old) or ComparedPage(old.root, old.url), ComparedPage(root, new.url))
             for (old, new), root in zip(pages, roots, strict=True)
         ]
-        formats = [name for name in pages[0].new.code.names if "%" in name]
-        deadline = partial(check_time, monotonic() + self.task.known.policy.most_seconds)
+        date_formats = [name for name in pages[0].new.code.names if "%" in name]
         is_other = is_restyled(self.layouts[0], pages[0].new)
-        return Lesson(queries, list(self._compared.values()), known, is_other, self._fields, formats, deadline)
+        old_pages = list(self._compared.values())
+        return Lesson(queries, old_pages, known, is_other, self._fields, date_formats, self._timer())
 
     def _by_renaming(self, pages: Sequence[Rechecked]) -> Translation | None:
         """How well it serves to put all the old names back, if all have changed. That needs no reads to be right."""
-        outline, roots = self.task.old_pages.outline, []
-        for _, new in pages if outline else ():
-            assert outline
+        outline = self.task.old_pages.outline
+        if outline is None:
+            return None
+        roots = []
+        for _, new in pages:
             renamed = RenamedPage(new, self.task.plan, None, outline.tables)
-            renamed.align(outline, partial(check_time, monotonic() + self.task.known.policy.most_seconds))
+            renamed.align(outline, self._timer())
             if not renamed.is_broad:
                 return None
             roots.append(renamed.root)
-        return Translation(self._queries, check(self._lesson(self._queries, pages, roots))) if roots else None
+        return Translation(self._queries, check(self._lesson(self._queries, pages, roots)))
 
     def _proven(self, translation: Translation, pages: Sequence[Rechecked]) -> Translation:
         """Restores the known pages. A read that does not then give what it gave before is left out."""
@@ -177,6 +199,8 @@ class Teacher:
             roots.append(written.root if written else new.editable())
         checked = check(self._lesson(translation.queries, pages, roots))
         return Translation(translation.queries, _with_evidence(translation.rules, checked))
+
+    # What later pages add to a translation
 
     def fitted(
         self, proof: Proof, page: Page, known: Sequence[Rechecked], may_ask_matcher: bool
@@ -188,21 +212,22 @@ class Teacher:
         translation, refuted = proof.translation, frozenset[int]()
         if translation is None:
             return proof, None
-        with suppress(PageTooLarge):
-            known = known if self.task.known.policy.matches_slots else ()
-            may_ask_matcher &= self.task.known.policy.matches_slots
-            if own := next((own for own in known if own.new is page), None):
-                translation, refuted = self._with_known_page(translation, own, known)
-            if may_ask_matcher:
-                translation = self._by_words(translation, [page], known)
-
-        def lacks(other: Page) -> frozenset[int]:
-            keys = frozenset(rule.read for rule in missing(translation.rules, [located_on(translation, other)]))
-            old = old_form(other, self.old_pages)
-            return keys | (self._refuted(translation, Rechecked(old, other)) if old and refuted else frozenset())
-
+        if self.task.known.policy.matches_slots:
+            with suppress(PageTooLarge):
+                if as_known := next((pair for pair in known if pair.new is page), None):
+                    translation, refuted = self._with_known_page(translation, as_known, known)
+                if may_ask_matcher:
+                    translation = self._by_words(translation, [page], known)
         proof = replace(proof, translation=translation)
+        lacks = partial(self._lacking_reads, translation, checks_values=bool(refuted))
         return proof, of_misfit(self.layouts[0], proof, lacks, page) if lacks(page) else None
+
+    def _lacking_reads(self, translation: Translation, page: Page, checks_values: bool) -> frozenset[int]:
+        """Those for which a translation finds nothing on a page; and if it `checks_values`, other than known ones."""
+        keys = frozenset(rule.read for rule in missing(translation.rules, [located_on(translation, page)]))
+        if checks_values and (old := old_form(page, self.old_pages)):
+            return keys | self._refuted(translation, Rechecked(old, page))
+        return keys
 
     def _refuted(self, translation: Translation, known: Rechecked) -> frozenset[int]:
         """The reads whose proven places no longer give a known page's values."""
@@ -221,6 +246,8 @@ class Teacher:
         extended = Translation(translation.queries, _keeping(translation.rules, learned))
         return extended, self._refuted(extended, page)
 
+    # Reads that known records cannot place
+
     def _by_words(self, translation: Translation, pages: Sequence[Page], known: Sequence[Rechecked]) -> Translation:
         """For reads that known records cannot place, what the matcher finds on some pages by its words is the label."""
         if not any(_is_open(rule, known) for rule in translation.all_rules):
@@ -234,21 +261,16 @@ class Teacher:
         return Translation(translation.queries, list(rules))
 
     def _matched(self, page: Page) -> Page | None:
+        """A page as the matcher restores it."""
         html = restore(dataclasses.replace(self.task, page=page)).html
         return page.with_html(html) if html else None
 
     def _found_by_words(
         self, rules: Sequence[Rule], learned: Sequence[Rule], checked: Sequence[Rule], known: Sequence[Rechecked]
     ) -> Iterator[Rule]:
-        """`checked` has what the `known` pages say of the `learned` rules."""
-        taken = [place for rule in rules if rule.evidence.is_proof for place in rule.places if place.xpath]
+        """The rules, each open one with its `learned` place. `checked` has what the `known` pages say of those."""
         for rule, new, tested in zip(rules, learned, checked, strict=True):
-            has_drifted = tested.evidence.kind == "same words"
-            is_refuted = tested.evidence.kind == "lost" or (has_drifted and not self._may_have_drifted(rule, new))
-            is_anothers = any(
-                (new.places[0].xpath, new.places[0].up) == (own.xpath, own.up) for own in taken if new.places
-            )
-            if _is_open(rule, known) and new.evidence.is_proof and not is_refuted and not is_anothers:
+            if _is_open(rule, known) and self._may_take(rule, new, tested) and not _is_taken(new, rules):
                 found = replace(new, evidence=Evidence("same words"), is_usual=rule.is_usual)
             elif rule.places == new.places:
                 found = rule
@@ -257,29 +279,48 @@ class Teacher:
                 continue
             yield replace(found, inner=list(self._found_by_words(rule.inner, new.inner, tested.inner, known)))
 
+    def _may_take(self, rule: Rule, new: Rule, tested: Rule) -> bool:
+        """Whether the matcher has shown a `new` place for a rule, which known pages have `tested` and not refuted."""
+        if not new.evidence.is_proof or tested.evidence.kind == "lost":
+            return False
+        return tested.evidence.kind != "same words" or self._may_have_drifted(rule, new)
+
     def _may_have_drifted(self, rule: Rule, new: Rule) -> bool:
         """Whether known records may all have other values at a new place, which is still the read's."""
         if self._is_stable(rule):
             return False
-        query = next(query for query in self._queries if query.key == rule.read)
-        asked = filter(None, [*names_in(query), self._fields.get(rule.read, "")])
-        named = [
-            word for place in new.places for word in (place.caption, *re.findall(r"['\"]([^'\"]+)['\"]", place.xpath))
-        ]
-        return rule.evidence.known < 2 or any(
-            have_same_words(old, word, may_add=True) for old in asked for word in named
-        )
+        if rule.evidence.known <= 1:
+            return True
+        old_words, new_words = self._words_of_read(rule.read), _words_of_places(new)
+        return any(have_same_words(old, word, may_add=True) for old in old_words for word in new_words)
+
+    def _words_of_read(self, key: int) -> list[str]:
+        """The names in its query, and that of its field."""
+        query = next(query for query in self._queries if query.key == key)
+        return [word for word in (*names_in(query), self._fields.get(key, "")) if word]
 
     def _is_stable(self, rule: Rule) -> bool:
         """Whether good crawls show that known records keep a read's value."""
+        field = self._fields.get(rule.read, "")
         outputs = {target.subject.output for target in self.task.plan.targets}
-        tables = (
-            baseline.stability.get(name, {})
-            for baseline in self.task.known.state.baselines.values()
-            for name in outputs
-        )
-        shares = (table.get(self._fields.get(rule.read, ""), (0, 0)) for table in tables)
-        return any(compared and agreeing >= _STABLE * compared for agreeing, compared in shares)
+        for baseline in self.task.known.state.baselines.values():
+            for output in outputs:
+                agreeing, compared = baseline.stability.get(output, {}).get(field, (0, 0))
+                if compared and agreeing >= _STABLE * compared:
+                    return True
+        return False
+
+
+def _words_of_places(rule: Rule) -> list[str]:
+    return [word for place in rule.places for word in (place.caption, *_QUOTED.findall(place.xpath))]
+
+
+def _is_taken(new: Rule, rules: Sequence[Rule]) -> bool:
+    """Whether the first place of a new rule is the proven place of one of some others."""
+    taken = {
+        (place.xpath, place.up) for rule in rules if rule.evidence.is_proof for place in rule.places if place.xpath
+    }
+    return any((place.xpath, place.up) in taken for place in new.places[:1])
 
 
 def _is_open(rule: Rule, known: Sequence[Rechecked]) -> bool:
@@ -289,8 +330,21 @@ def _is_open(rule: Rule, known: Sequence[Rechecked]) -> bool:
     return bool(known) or rule.evidence.known <= 1
 
 
+# Evidence
+
+
+def _by_title(evidence: Mapping[Path, Evidence]) -> dict[str, Evidence]:
+    return {title_of(path): of_path for path, of_path in evidence.items()}
+
+
+def _merged_evidence(earlier: Mapping[str, Evidence], later: Mapping[str, Evidence]) -> dict[str, Evidence]:
+    """Of the later evidence only proofs count, and only where the earlier is none."""
+    proofs = {name: evidence for name, evidence in later.items() if evidence.is_proof}
+    return proofs | {name: evidence for name, evidence in earlier.items() if evidence.is_proof or name not in proofs}
+
+
 def _confirmed(translation: Translation, names: Mapping[int, str]) -> dict[str, Evidence]:
-    """By field."""
+    """By field, the evidence for those that known records confirm. `names` are the fields by read."""
     rules = (rule for rule in translation.value_rules if rule.read in names)
     return {names[rule.read]: rule.evidence for rule in rules if rule.evidence.kind == "confirmed"}
 
@@ -298,9 +352,14 @@ def _confirmed(translation: Translation, names: Mapping[int, str]) -> dict[str, 
 def _refuting(translation: Translation, names: Mapping[int, str]) -> dict[str, Evidence]:
     """By field, of those that known records have lost. None counts unless some other shows that they are the same."""
     rules = [rule for rule in translation.value_rules if rule.read in names and not rule.only_text]
-    are_the_same = any(rule.evidence.kind == "confirmed" and rule.evidence.agreeing > 1 for rule in rules)
-    lost = (rule for rule in rules if rule.evidence.kind == "lost" and rule.evidence.known > 1)
-    return {names[rule.read]: rule.evidence for rule in lost} if are_the_same else {}
+    if not any(rule.evidence.agreeing > 1 for rule in _with_kind(rules, "confirmed")):
+        return {}
+    return {names[rule.read]: rule.evidence for rule in _with_kind(rules, "lost") if rule.evidence.known > 1}
+
+
+def _with_kind(rules: Sequence[Rule], kind: str) -> list[Rule]:
+    """Those whose evidence is of one kind."""
+    return [rule for rule in rules if rule.evidence.kind == kind]
 
 
 def _agreeing(translation: Translation) -> int:
@@ -311,13 +370,21 @@ def _is_answered(translation: Translation) -> bool:
     """Whether the known pages still have their old records. If most reads are lost, they have others now."""
     told = [rule for rule in translation.all_rules if rule.evidence.known and not rule.only_text]
     values = [rule for rule in told if rule in translation.value_rules] or told
-    confirmed = sum(rule.evidence.kind == "confirmed" for rule in values)
-    lost = (rule for rule in translation.rules if rule.is_usual and rule.evidence.kind == "lost")
-    unreached = sum(not inner.inner for rule in lost for inner in rule.walk() if inner is not rule)
-    return confirmed > 0 and 2 * confirmed >= len(values) + unreached
+    confirmed = len(_with_kind(values, "confirmed"))
+    return confirmed > 0 and 2 * confirmed >= len(values) + _unreached(translation)
+
+
+def _unreached(translation: Translation) -> int:
+    """How many values are read inside a usual scope that is lost, so that nothing could be said of them."""
+    scopes = (rule for rule in _with_kind(translation.rules, "lost") if rule.is_usual)
+    return sum(not inner.inner for scope in scopes for inner in scope.walk() if inner is not scope)
+
+
+# Trees of rules
 
 
 def _with_evidence(rules: Sequence[Rule], checked: Sequence[Rule]) -> list[Rule]:
+    """The rules, of which those that have failed their check are lost."""
     proven = []
     for rule, tested in zip(rules, checked, strict=True):
         inner = _with_evidence(rule.inner, tested.inner)
