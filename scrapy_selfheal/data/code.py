@@ -16,7 +16,7 @@ _FILLS_A_FIELD = re.compile(r"(?:add|replace)_(?:value|css|xpath|jmes)|setdefaul
 
 
 class TextPattern(NamedTuple):
-    """One that is tried on the text of a response."""
+    """A regular expression that a spider tries on the text of a response."""
 
     pattern: re.Pattern[str]
     takes_first: bool
@@ -40,23 +40,40 @@ class Uses(NamedTuple):
 
 
 def keys_named(texts: Iterable[str]) -> frozenset[str]:
-    """Each text, and the words of those that look like JMESPath or a dotted path."""
+    """Each text, and the words of those that look like JMESPath or a dotted path.
+
+    >>> sorted(keys_named(["books[].title", "a.next::text"]))
+    ['a.next::text', 'books', 'books[].title', 'title']
+    """
     texts = set(texts)
-    paths = (text for text in texts if (_PATH.search(text) or text[:1] == '"') and not _OTHER_QUERY.search(text))
+    paths = filter(_looks_like_a_path, texts)
     return frozenset(texts.union(quoted or bare for path in paths for quoted, bare in _WORD.findall(path)))
 
 
+def _looks_like_a_path(text: str) -> bool:
+    return bool(_PATH.search(text) or text.startswith('"')) and not _OTHER_QUERY.search(text)
+
+
 def keys_read(code: ast.AST) -> frozenset[str]:
-    """Without the strings that only name the fields of an item."""
-    written: set[ast.AST | None] = set()
-    for node in ast.walk(code):
-        if isinstance(node, ast.Dict) and not all(isinstance(value, ast.Constant) for value in node.values):
-            written.update(node.keys)
-        elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
-            written.add(node.slice)
-        elif isinstance(node, ast.Call) and _FILLS_A_FIELD.fullmatch(getattr(node.func, "attr", "")):
-            written.update(node.args[:1])
-        elif isinstance(node, ast.Expr | ast.JoinedStr):
-            written.update(ast.iter_child_nodes(node))
-    strings = (node for node in ast.walk(code) if isinstance(node, ast.Constant) and node not in written)
-    return keys_named(node.value for node in strings if isinstance(node.value, str))
+    """The keys that some code names, without the strings that only name the fields of an item.
+
+    >>> keys_read(ast.parse("item['price'] = data['cost']"))
+    frozenset({'cost'})
+    """
+    written = {part for node in ast.walk(code) for part in _parts_not_looked_up(node)}
+    constants = (node for node in ast.walk(code) if isinstance(node, ast.Constant) and node not in written)
+    return keys_named(node.value for node in constants if isinstance(node.value, str))
+
+
+def _parts_not_looked_up(node: ast.AST) -> Iterable[ast.AST | None]:
+    """The keys that a node writes, and the texts of a docstring or an f-string."""
+    if isinstance(node, ast.Dict):
+        is_a_table = all(isinstance(value, ast.Constant) for value in node.values)  # such as one of keys to rename
+        return () if is_a_table else node.keys
+    if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+        return [node.slice]
+    if isinstance(node, ast.Call) and _FILLS_A_FIELD.fullmatch(getattr(node.func, "attr", "")):
+        return node.args[:1]
+    if isinstance(node, ast.Expr | ast.JoinedStr):
+        return ast.iter_child_nodes(node)
+    return ()

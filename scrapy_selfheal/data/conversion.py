@@ -17,7 +17,7 @@ _FLAG_WORDS = (("false", "true"), ("no", "yes"), ("0", "1"), ("n", "y"))
 _WHOLE_DATE = re.compile(rf"(?:[^\W\d_]+,? )?{DATE}")  # it may start with its weekday
 _EITHER_MARK = re.compile(r"-?\d{1,3}[.,]\d{3}")  # thousands, or three decimals
 _1970 = datetime.fromtimestamp(0, UTC)
-_MOST_DIGITS = 100
+_MOST_DIGITS = 100  # before or after the point: `1e999999` would take a megabyte to write out
 _NO_SUCH_DATE = "its old form cannot hold it"
 
 
@@ -31,17 +31,29 @@ def model_of(values: Sequence[Scalar]) -> Scalar:
 
 
 def fixed_digits(values: Sequence[Scalar]) -> tuple[int, int]:
-    """The digits before and after the point to which all of some old numerals were padded with zeros; or else 0."""
+    """The digits before and after the point to which all of some old numerals were padded with zeros; or else 0.
+
+    >>> fixed_digits(["007.50", "120.25"]), fixed_digits(["7.50", "120.25"])
+    ((3, 2), (0, 2))
+    """
     if not all(isinstance(value, str) and NUMERAL.fullmatch(value) for value in values):
         return 0, 0
     parts = [str(value).lstrip("-").partition(".") for value in values]
-    widths, decimals = {len(whole) for whole, _, _ in parts}, {len(fraction) for _, _, fraction in parts}
-    is_padded = len(widths) == 1 and any(_has_leading_zero(whole) for whole, _, _ in parts)
-    return widths.pop() if is_padded else 0, decimals.pop() if len(decimals) == 1 else 0
+    wholes, fractions = [whole for whole, _, _ in parts], [fraction for _, _, fraction in parts]
+    width = _common_length(wholes) if any(map(_has_leading_zero, wholes)) else 0
+    return width, _common_length(fractions)
+
+
+def _common_length(texts: Sequence[str]) -> int:
+    lengths = set(map(len, texts))
+    return lengths.pop() if len(lengths) == 1 else 0
 
 
 def converted(value: str | Decimal | bool, move: Move, formats: Collection[str] | None) -> Plain:
-    """The value itself, if it needs no conversion. `formats` is None unless the callback parses dates."""
+    """A value in the type and form of `move.like`; the very same object, if it has those. Raises `Lossy`.
+
+    `formats` is None unless the callback parses dates.
+    """
     like = move.like
     if isinstance(value, Decimal) and abs(value.adjusted()) > _MOST_DIGITS:
         if type(like) in (int, float):
@@ -75,7 +87,7 @@ def _in_old_unit(value: str | Decimal | bool, move: Move) -> str | Decimal | boo
 
 
 def _shifted(number: Decimal, places: int) -> Decimal:
-    """Times a power of ten. Arithmetic would round it to the precision of the context."""
+    """A number times a power of ten. Arithmetic would round it to the precision of the context."""
     sign, digits, exponent = number.as_tuple()
     return Decimal((sign, digits, int(exponent) + places))
 
@@ -143,7 +155,7 @@ def _as_moment(value: str | Decimal) -> datetime | None:
 
 
 def _as_date(value: str | Decimal, like: str, formats: Collection[str]) -> str:
-    form, old_iso = next((form for form in formats if read_as(like, form)), None), ISO.fullmatch(like)
+    form = next((form for form in formats if read_as(like, form)), None)
     if isinstance(value, str) and _is_readable(value, like, form):
         return value
     moment = _as_moment(value)
@@ -151,15 +163,20 @@ def _as_date(value: str | Decimal, like: str, formats: Collection[str]) -> str:
         raise Lossy(_NO_SUCH_DATE)
     if isinstance(value, str) and holds_time(like) and not holds_time(value):
         raise Lossy("it has no time of day, and its old form needs one")
-    if old_iso:
+    return _written_like(moment, like, form)
+
+
+def _written_like(moment: datetime, like: str, form: str | None) -> str:
+    """A moment in the form of an old date, if that reads back as the same moment."""
+    if old_iso := ISO.fullmatch(like):
         text = as_iso(moment, old_iso)
-        written: datetime | None = datetime.fromisoformat(text)
+        read_back: datetime | None = datetime.fromisoformat(text)
     elif form:
         text = moment.strftime(form)
-        written = read_as(text, form)
+        read_back = read_as(text, form)
     else:
         raise Lossy(_NO_SUCH_DATE)
-    if written != moment:  # also if only one of them has a zone
+    if read_back != moment:  # also if only one of them has a zone
         raise Lossy(_NO_SUCH_DATE)
     return text
 
@@ -172,7 +189,11 @@ def _is_readable(date: str, like: str, form: str | None) -> bool:
 
 
 def as_iso(moment: datetime, old: re.Match[str]) -> str:
-    """With the parts that an old text had."""
+    """A moment as an ISO date with the parts that an old one had.
+
+    >>> as_iso(datetime(2024, 5, 1, 9, 30, 15), ISO.fullmatch("2020-01-01 00:00"))
+    '2024-05-01 09:30'
+    """
     separator, seconds, fraction, zone = old.groups()
     if not separator:
         return moment.date().isoformat()

@@ -22,11 +22,17 @@ from .strings import STRING, unquoted
 from .style import style_at
 
 BODY, JSON_LD, STREAM, MARKUP = "", "JSON-LD", "the React stream", "the mark-up"  # names of sources
-_MOST_LITERALS, _SHORTEST_LITERAL, _LONGEST_LEAD = 300, 16, 80
-_LARGE, _KEPT_MEMBERS = 500_000, 300
+_MOST_LITERALS = 300  # in one script, or in the attributes of one page
+_SHORTEST_LITERAL = 16  # characters of JavaScript that are worth parsing
+_LONGEST_LEAD = 80  # characters of code that are searched for what the data after them is called
+_LONGEST_NAME = 80  # characters of an attribute, from which it holds data and does not name its element
+_LARGE = 500_000  # characters of a response, beyond which it is stored abridged
+_KEPT_MEMBERS = 300  # of each list in it
 _LEVELS, _NO_BRACKETS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff"), bytes(set(range(256)) - set(b"[{]}"))
 _NAMING = re.compile(r"id|type|class|data-[\w-]+")
-_REFERENCES, _DEEPEST_REFERENT = ("@id", "__ref"), 6
+_REFERENCES = ("@id", "__ref")  # the keys of a reference in JSON-LD and in Apollo's cache
+_MOST_REFERENCE_KEYS = 3  # an object with more is the thing itself
+_DEEPEST_REFERENT = 6  # levels of a document that are searched for what references stand for
 _RESOURCE = {"type", "id"}  # the keys of a reference in JSON:API
 # What may stand before the JSON of a response: a guard against hijacking, or the call of JSONP.
 _BODY = re.compile(r"\s*(?:\)\]\}',?|while ?\(1\);|for ?\(;;\);|(?:/\*\*/ ?)?[\w$.]+ ?\(|[\w$. ]+=)?\s*(?=[\[{])")
@@ -94,11 +100,12 @@ def looks_like_json(text: str) -> bool:
 
 
 def is_deeper_than(text: str, most: int) -> bool:
-    """Without parsing it. Few strings hold brackets, so those are taken out only if it seems to be."""
+    """Whether JSON has more than `most` levels, without parsing it."""
 
     def depth(text: str) -> int:
         return max(accumulate(array("b", text.encode("utf-8", "replace").translate(_LEVELS, _NO_BRACKETS))), default=0)
 
+    # Few strings hold brackets, so they are taken out only if it seems too deep.
     return depth(text) > most and depth(re.sub(STRING, "", text)) > most
 
 
@@ -110,11 +117,12 @@ def abridged(text: str) -> str:
             return dict(zip(value, map(cut, islice(value.values(), 2 * _KEPT_MEMBERS)), strict=False))
         return list(map(cut, value[:_KEPT_MEMBERS])) if isinstance(value, list) else value
 
-    for document in body_document(text) if len(text) > _LARGE else ():
-        style = document.style
-        literal = json.dumps(cut(document.value), separators=(style.comma, style.colon))
-        return text[: document.start] + literal + text[document.end :]
-    return text
+    if len(text) <= _LARGE or not (documents := body_document(text)):
+        return text
+    document = documents[0]
+    style = document.style
+    literal = json.dumps(cut(document.value), separators=(style.comma, style.colon))
+    return text[: document.start] + literal + text[document.end :]
 
 
 def body_document(text: str) -> list[Document]:
@@ -123,20 +131,19 @@ def body_document(text: str) -> list[Document]:
 
 
 def _document(source: Source, element: Element | None, text: str, start: int) -> list[Document]:
-    """None if what starts there is neither JSON nor a literal of JavaScript."""
-    try:
+    """The document that starts at an offset. Empty if that is neither JSON nor a literal of JavaScript."""
+    with suppress(ValueError, RecursionError):
+        if source.is_quoted:
+            string = _TOKEN.match(text, start)
+            if string is None:
+                return []
+            return [Document(source, json.loads(unquoted(string[0]), strict=False), element, text, start, string.end())]
         with suppress(ValueError):
-            if source.is_quoted:
-                string = _TOKEN.match(text, start)
-                value = json.loads(unquoted(string[0]) if string else "", strict=False)
-                return [Document(source, value, element, text, start, string.end() if string else 0)]
             value, end = _decode(text, start)
             return [Document(source, value, element, text, start, end)]
-        with suppress(ValueError):
-            if not source.is_quoted and (end := end_of_literal(text, start)) >= start + _SHORTEST_LITERAL:
-                return [Document(source, _literal(text[start:end]), element, text, start, end, is_json=False)]
-    except RecursionError:
-        pass
+        end = end_of_literal(text, start)
+        if end - start >= _SHORTEST_LITERAL:
+            return [Document(source, _literal(text[start:end]), element, text, start, end, is_json=False)]
     return []
 
 
@@ -147,7 +154,11 @@ def _literal(text: str) -> Any:
 
 
 def end_of_literal(text: str, start: int) -> int:
-    """Behind the bracket that closes the one at `start`; or `start`, if none does."""
+    """The offset behind the bracket that closes the one at `start`; or `start`, if none does.
+
+    >>> end_of_literal("{a: '}'}; more()", 0)
+    8
+    """
     depth = 0
     for token in _TOKEN.finditer(text, start):
         depth += (token[0] in "[{") - (token[0] in "]}")
@@ -183,7 +194,7 @@ class PageData:
 
     def with_documents(self, name: str, values: list[Any]) -> PageData:
         def parts(_: str | None) -> Iterator[_Part]:
-            yield from ((own, partial(self.documents, own)) for own in self.names)
+            yield from ((source, partial(self.documents, source)) for source in self.names)
             for text in (json.dumps(value, ensure_ascii=False) for value in values):
                 yield name, partial(_document, Source(name), None, text, 0)
 
@@ -194,19 +205,21 @@ class PageData:
         return list(dict.fromkeys(name for name, _ in self._parts_of(None)))
 
     def _parts_of(self, name: str | None) -> list[_Part]:
-        """A search for all sources serves every later one."""
-        if None not in self._searched and name not in self._searched:
+        if None in self._searched:  # a search for all sources serves every later one
+            return self._searched[None]
+        if name not in self._searched:
             self._searched[name] = list(self._parts(name))
-        return self._searched[None if None in self._searched else name]
+        return self._searched[name]
 
     def documents(self, name: str) -> list[Document]:
         if name not in self._documents:
-            parsed = (document for own, parser in self._parts_of(name) if own == name for document in parser())
-            self._documents[name] = [own for own in parsed if isinstance(own.value, dict | list)]
+            parsed = (document for source, parser in self._parts_of(name) if source == name for document in parser())
+            self._documents[name] = [document for document in parsed if isinstance(document.value, dict | list)]
         return self._documents[name]
 
     def follow(self, step: Step) -> list[Document]:
-        return [own for own in self.documents(step.name) if not step.kind or step.kind in kinds_of(own.value)]
+        documents = self.documents(step.name)
+        return [document for document in documents if not step.kind or step.kind in kinds_of(document.value)]
 
     def referred(self, value: Any) -> Any:
         """The object that a reference of JSON-LD, JSON:API or Apollo's cache stands for; any other value itself."""
@@ -215,7 +228,7 @@ class PageData:
 
     def referent(self, value: Any) -> Node | None:
         """The object that a value stands for, if it is a reference."""
-        if type(value) is dict and len(value) < 4:
+        if type(value) is dict and len(value) <= _MOST_REFERENCE_KEYS:
             name = next((value[key] for key in _REFERENCES if key in value), None)
             if isinstance(name, str):
                 return self._objects.get(name)
@@ -225,18 +238,30 @@ class PageData:
 
     @cached_property
     def _objects(self) -> dict[str, Node]:
-        """By the name that references have for them. Of several with one name, the fullest."""
+        """The page's objects, by the name that references have for them. Of several with one name, the fullest."""
         found: dict[str, Node] = {}
+        for node in self._outer_containers():
+            name = _name_in_references(node)
+            if name is None:
+                continue
+            if name not in found or len(node.value) > len(found[name].value):
+                found[name] = node
+        return found
+
+    def _outer_containers(self) -> Iterator[Node]:
         level = [document.root for name in self.names for document in self.documents(name)]
         for _ in range(_DEEPEST_REFERENT + 1):
-            for node in (node for node in level if type(node.value) is dict):
-                name = node.key if "__typename" in node.value else node.value.get("@id")
-                if node.value.keys() > _RESOURCE and name is None:
-                    name = _resource_name(node.value)
-                if isinstance(name, str) and (name not in found or len(node.value) > len(found[name].value)):
-                    found[name] = node
+            yield from level
             level = [member for node in level for member in node.members() if isinstance(member.value, dict | list)]
-        return found
+
+
+def _name_in_references(node: Node) -> str | None:
+    if type(node.value) is not dict:
+        return None
+    name = node.key if "__typename" in node.value else node.value.get("@id")
+    if name is None and node.value.keys() > _RESOURCE:
+        return _resource_name(node.value)
+    return name if isinstance(name, str) else None
 
 
 def _resource_name(value: dict[str, Any]) -> str:
@@ -244,31 +269,58 @@ def _resource_name(value: dict[str, Any]) -> str:
 
 
 def _in_page(root: Element, wanted: str | None) -> Iterator[_Part]:
-    chunks = []
+    """The places of a page's JSON. Given a source's name, the slow searches for others are left out."""
+    yield from _in_scripts(root, wanted)
+    if wanted is None or wanted.startswith("@"):
+        yield from _in_attributes(root)
+
+
+def _in_scripts(root: Element, wanted: str | None) -> Iterator[_Part]:
+    streamed = []
     for script in root.iter("script"):
-        text, kind = script.text or "", script.get("type", "").lower()
+        text = script.text
         if not text:
             continue
-        if "json" in kind or text.lstrip()[:2] in ('{"', "[{"):
-            attributes = _naming(script)
-            other = next((f"script[{name}]" for name in attributes if name.startswith("data-")), "a JSON script")
-            name = JSON_LD if "ld+json" in kind else f"script#{script.get('id')}" if script.get("id") else other
-            if start := re.search(r"\{|\[(?!CDATA)", text):
-                yield name, partial(_document, Source(name, attributes), script, text, start.start())
+        if "json" in script.get("type", "").lower() or text.lstrip().startswith(('{"', "[{")):
+            yield from _in_json_script(script, text)
         elif "__next_f" in text[:_LONGEST_LEAD]:
-            chunks += _CHUNK.findall(text) if wanted in (None, STREAM) else []
-        elif wanted is None or (wanted.startswith("`") and wanted.strip("`") in text):
+            streamed.append(text)
+        elif _may_assign(text, wanted):
             yield from _in_code(script, text)
-    if chunks:
-        yield STREAM, partial(_in_stream, chunks)
-    for value in islice(_ATTRIBUTES(root), _MOST_LITERALS) if wanted is None or wanted.startswith("@") else ():
+    if wanted in (None, STREAM):
+        yield from _in_streaming_scripts(streamed)
+
+
+def _may_assign(code: str, wanted: str | None) -> bool:
+    """Whether a script may hold the wanted source. That of a variable or a function has its name in backticks."""
+    return wanted is None or (wanted.startswith("`") and wanted.strip("`") in code)
+
+
+def _in_json_script(script: Element, text: str) -> Iterator[_Part]:
+    if start := re.search(r"\{|\[(?!CDATA)", text):
+        source = Source(_name_of_json_script(script), _naming(script))
+        yield source.name, partial(_document, source, script, text, start.start())
+
+
+def _name_of_json_script(script: Element) -> str:
+    if "ld+json" in script.get("type", "").lower():
+        return JSON_LD
+    if script.get("id"):
+        return f"script#{script.get('id')}"
+    return next((f"script[{name}]" for name in _naming(script) if name.startswith("data-")), "a JSON script")
+
+
+def _in_attributes(root: Element) -> Iterator[_Part]:
+    for value in islice(_ATTRIBUTES(root), _MOST_LITERALS):
         element, name = value.getparent(), value.attrname
-        source = Source(f"@{name}", {key: own for key, own in _naming(element).items() if key != name}, name)
+        naming = _naming(element)
+        naming.pop(name, None)
+        source = Source(f"@{name}", naming, name)
         yield source.name, partial(_document, source, element, str(value), 0)
 
 
 def _naming(element: Element) -> dict[str, str]:
-    return {name: value for name, value in element.items() if _NAMING.fullmatch(name) and len(value) < _LONGEST_LEAD}
+    return {name: value for name, value in element.items() if _NAMING.fullmatch(name) and len(value) < _LONGEST_NAME}
 
 
 def _in_code(script: Element, text: str) -> Iterator[_Part]:
@@ -277,15 +329,21 @@ def _in_code(script: Element, text: str) -> Iterator[_Part]:
         if lead := _LEAD.search(text, max(start.start() - _LONGEST_LEAD, 0), start.start()):
             name, before = f"`{lead[2] or lead[1]}`", text[lead.start() : start.end()]
             source = Source(name, _naming(script), before=before, is_quoted="JSON.parse" in start[0])
-            if not before.endswith("JSON.parse(") or source.is_quoted:
-                yield name, partial(_document, source, script, text, start.end())
+            yield name, partial(_document, source, script, text, start.end())
+
+
+def _in_streaming_scripts(texts: list[str]) -> Iterator[_Part]:
+    if chunks := [chunk for text in texts for chunk in _CHUNK.findall(text)]:
+        yield STREAM, partial(_in_stream, chunks)
 
 
 def _in_stream(chunks: list[str]) -> list[Document]:
     """The rows that Next.js streams. Values are found in them, and never written there."""
     with suppress(ValueError):
         text = "".join(json.loads(chunk, strict=False) for chunk in chunks)
-        return [own for row in _ROW.finditer(text) for own in _document(Source(STREAM), None, text, row.end())]
+        return [
+            document for row in _ROW.finditer(text) for document in _document(Source(STREAM), None, text, row.end())
+        ]
     return []
 
 

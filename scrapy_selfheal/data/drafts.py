@@ -28,8 +28,8 @@ class Draft:
     is_list: bool
     changes: dict[str | int, Value] = field(default_factory=dict)  # by key or index
 
-    def own(self, key: str | int) -> Node | None:
-        """What the base has there."""
+    def original(self, key: str | int) -> Node | None:
+        """What the base has under a key."""
         return self.base.member(key) if self.base else None
 
     def put(self, key: str | int, value: Value | None) -> None:

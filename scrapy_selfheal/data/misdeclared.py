@@ -17,7 +17,7 @@ _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
 def in_declared_encoding(splices: Sequence[Splice], as_utf8: str, as_declared: str) -> list[Splice]:
-    """Splices for the first reading of a response, made into those for the second."""
+    """Splices for a response as it reads in UTF-8, made into those for its text in the declared encoding."""
     if _BEYOND_ASCII.split(as_utf8) != _BEYOND_ASCII.split(as_declared):
         raise CannotSplice("it is UTF-8, and the encoding that it declares garbles more than its letters")
     runs = list(zip(_BEYOND_ASCII.finditer(as_utf8), _BEYOND_ASCII.finditer(as_declared), strict=True))

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from ..policy import REQUIRED
 from .paths import Path
@@ -80,7 +79,7 @@ class DataProfile(Struct, frozen=True, dict=True):
 
     @cached_property
     def required(self) -> frozenset[Path]:
-        """Those that were there wherever the step before led to anything."""
+        """The paths that were there wherever the step before led to anything."""
         holders = {need.path: need.filled for need in self.needs} | {(): self.pages}
         return frozenset(need.path for need in self.needs if need.count > REQUIRED * holders.get(need.path[:-1], 0))
 
@@ -91,7 +90,10 @@ class DataProfile(Struct, frozen=True, dict=True):
         return has_only_plain_members or self.is_passed_on(path)
 
     def is_passed_on(self, path: Path) -> bool:
-        """Where that is not stored, an object is passed on if items show keys of it that the code does not name."""
+        """Whether items have a list or an object as a value.
+
+        Where that is not stored, an object is passed on if items show keys of it that the code does not name.
+        """
         if (is_passed_on := self.by_path[path].is_passed_on) is not None:
             return is_passed_on
         keys = (need.path[-1] for need in self.inside.get(path, ()) if need.is_sure)
@@ -136,25 +138,26 @@ class Moves(Struct, frozen=True):
         return bool(self.fields or self.records)
 
     def joined(self, other: Moves) -> Moves:
-        """With the other's moves for the paths that it has none for."""
-        own = {move.old for move in self.fields}, {move.old for move in self.records}
-        fields, records = (
-            [*ours, *(move for move in theirs if move.old not in taken)]
-            for ours, theirs, taken in zip((self.fields, self.records), (other.fields, other.records), own, strict=True)
-        )
-        return Moves(fields, records, self.tried | other.tried)
+        """These moves, and the other's for the paths that have none here."""
+        return Moves(_joined(self.fields, other.fields), _joined(self.records, other.records), self.tried | other.tried)
 
     @classmethod
     def of_all(cls, pages: Sequence[Moves]) -> Moves:
         """For each old path, the move that most speaks for."""
+        fields = _most_voted([move for page in pages for move in page.fields])
+        records = _most_voted([move for page in pages for move in page.records])
+        return cls(fields, records, frozenset().union(*(page.tried for page in pages)))
 
-        def best(moves: list[Move]) -> list[Move]:
-            votes: Counter[tuple[Path, Path]] = Counter()
-            for move in moves:
-                votes[move.old, move.new] += round(100 * move.confidence)
-            ranked = sorted(moves, key=lambda move: (votes[move.old, move.new], move.confidence))
-            chosen = {move.old: move for move in ranked}
-            return [chosen[old] for old in dict.fromkeys(move.old for move in moves)]
 
-        fields, records = ([move for page in pages for move in getattr(page, name)] for name in ("fields", "records"))
-        return replace(cls(best(fields), best(records)), tried=frozenset().union(*(page.tried for page in pages)))
+def _joined(first: list[Move], second: list[Move]) -> list[Move]:
+    taken = {move.old for move in first}
+    return first + [move for move in second if move.old not in taken]
+
+
+def _most_voted(moves: list[Move]) -> list[Move]:
+    votes: Counter[tuple[Path, Path]] = Counter()
+    for move in moves:
+        votes[move.old, move.new] += round(100 * move.confidence)
+    ranked = sorted(moves, key=lambda move: (votes[move.old, move.new], move.confidence))
+    chosen = {move.old: move for move in ranked}
+    return [chosen[old] for old in dict.fromkeys(move.old for move in moves)]

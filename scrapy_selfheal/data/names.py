@@ -22,6 +22,7 @@ _FILLERS = frozenset({"is", "has", "the", "of", "on", "by", "a"})
 _OF_FORM = frozenset("amount cent minor pence url href link src count num number date time timestamp utc iso".split())  # noqa: SIM905
 _WRAPPED = _GENERAL | {"label"}  # for the value itself, in an object that has taken its place
 _ABBREVIATED = 0.7  # as `_alike` has it; a synonym has less
+_BY_INITIALS = 0.7  # how much of some words their initials say
 _MINOR_UNITS = frozenset({"cent", "minor", "pence"})
 _SYNONYMS = [
     line.split()
@@ -55,6 +56,11 @@ _SYNONYMS = [
 
 @lru_cache(maxsize=8192)
 def words_of(key: str) -> Words:
+    """A key's words, in lower case and in the singular.
+
+    >>> words_of("productCategories")
+    ('product', 'category')
+    """
     words = (word.lower() for word in _WORD.findall(key[:100]))
     singular = (re.sub(r"(?<=\w{3})ies$", "y", word) for word in words)
     return tuple(re.sub(r"(?<=\w\w[^s])s$|(?<=ss)es$", "", word) for word in singular)
@@ -73,11 +79,13 @@ def is_in_cents(path: Path) -> bool:
 
 
 def meant(words: Words) -> Words:
-    return tuple(word for word in words if word not in _PACKING)
+    """The words that say what a value is, and not how it is packed."""
+    return without(words, _PACKING)
 
 
 @lru_cache(maxsize=65536)
 def _alike(one: str, other: str) -> float:
+    """From 0 to 1: how likely two words mean the same."""
     short, long = sorted((one, other), key=len)
     if short == long:
         return 1.0
@@ -85,34 +93,56 @@ def _alike(one: str, other: str) -> float:
         return 0.0
     if len(short) > 1 and long.startswith(short):
         return 0.9 if len(short) > 2 else 0.6
-    letters = iter(long)
-    is_contraction = short[0] == long[0] and len(short) > 1 and all(letter in letters for letter in short)
-    is_respelt = is_contraction and len(short) == len(long) - 1
-    if (len(short) > 3 and (short in long or is_respelt)) or (
-        is_contraction and len(short) > 2 and not set(short[1:]) & set("aeiou")
-    ):
+    if _is_short_for(short, long):
         return 0.75
-    if any(one in group and other in group for group in _SYNONYMS):
+    if _are_synonyms(one, other):
         return 0.6
-    return 0.4 if is_contraction and len(short) <= 4 else 0.0
+    return 0.4 if len(short) <= 4 and _is_contraction(short, long) else 0.0
+
+
+def _is_short_for(short: str, long: str) -> bool:
+    """As 'phone' is for 'telephone', 'color' for 'colour', and 'qty' for 'quantity'."""
+    if len(short) > 3 and short in long:
+        return True
+    if len(short) < 3 or not _is_contraction(short, long):
+        return False
+    lacks_one_letter = len(short) > 3 and len(short) == len(long) - 1
+    return lacks_one_letter or set(short[1:]).isdisjoint("aeiou")
+
+
+def _is_contraction(short: str, long: str) -> bool:
+    """Whether a word is another with some letters left out, but not the first."""
+    letters = iter(long)
+    return short[0] == long[0] and len(short) > 1 and all(letter in letters for letter in short)
+
+
+def _are_synonyms(one: str, other: str) -> bool:
+    return any(one in group and other in group for group in _SYNONYMS)
 
 
 @lru_cache(maxsize=65536)
 def covered(words: Words, others: Words) -> float:
-    """From 0 to 1: how much of some words the others say too. Words may have been joined, or cut down to initials."""
+    """From 0 to 1: how much of some words the others say too. Words may have been joined, or cut down to initials.
+
+    >>> covered(("zip", "code"), ("zipcode",)), covered(("unit", "price"), ("price",))
+    (1.0, 0.5)
+    """
     if not words or not others:
         return float(not words)
-    if _is_run("".join(words), others) or (len(others) == 1 < len(words) and _initials(words) == others[0]):
-        return 1.0 if _is_run("".join(words), others) else 0.7
-    found = [
-        max(0.7 * (word == _initials(others) and len(word) > 1), *(_alike(word, own) for own in others))
-        for word in words
-    ]
-    joined = [
-        0.9 * any(len(word) > 1 and own != word and _is_run(own, words) and word in own for own in others)
-        for word in words
-    ]
-    return sum(map(max, found, joined)) / len(words)
+    if _is_run("".join(words), others):
+        return 1.0
+    if len(words) > 1 and others == (_initials(words),):
+        return _BY_INITIALS
+    return sum(_word_covered(word, words, others) for word in words) / len(words)
+
+
+def _word_covered(word: str, words: Words, others: Words) -> float:
+    """How well the others say one of some words: by itself, as their initials, or joined to its neighbours."""
+    alike = max(_alike(word, other) for other in others)
+    if len(word) == 1:
+        return alike
+    is_joined = any(other != word and word in other and _is_run(other, words) for other in others)
+    return max(alike, _BY_INITIALS * (word == _initials(others)), 0.9 * is_joined)
 
 
 def likeness(one: str, other: str) -> float:
@@ -129,7 +159,7 @@ def have_same_words(old: str, new: str, may_add: bool = False) -> bool:
     (True, False)
     """
     ours, theirs = (_telling(words_of(name)) for name in (old, new))
-    if not ours or not theirs or _NEGATIONS.intersection(ours) != _NEGATIONS.intersection(theirs):
+    if not ours or not theirs or _differ_by_negation(ours, theirs):
         return False
     return _says_all(theirs, ours) and (may_add or _says_all(ours, theirs))
 
@@ -143,40 +173,44 @@ def have_same_keys(old: Path, new: Path) -> bool:
     if not ours or not theirs:
         return keys_in(old)[-1:] == keys_in(new)[-1:]
     old_name, new_name = _telling(words_of(ours[-1])), _telling(words_of(theirs[-1]))
-    if _NEGATIONS.intersection(old_name) != _NEGATIONS.intersection(new_name):
+    if _differ_by_negation(old_name, new_name):
         return False
     is_wrapped = len(theirs) > 1 and have_same_words(ours[-1], theirs[-2]) and _WRAPPED.issuperset(new_name)
-    if have_same_words(ours[-1], theirs[-1]) or is_wrapped:
-        return True
+    return is_wrapped or have_same_words(ours[-1], theirs[-1]) or _agree_with_outer_keys(ours, theirs)
+
+
+def _differ_by_negation(ours: Words, theirs: Words) -> bool:
+    return _NEGATIONS.intersection(ours) != _NEGATIONS.intersection(theirs)
+
+
+def _agree_with_outer_keys(ours: list[str], theirs: list[str]) -> bool:
+    """Whether what the last key of each path means is said by the other's, or by the two keys around that."""
+    old_name, new_name = _telling(words_of(ours[-1])), _telling(words_of(theirs[-1]))
     old_outer, new_outer = (tuple(word for key in keys[-3:-1] for word in words_of(key)) for keys in (ours, theirs))
-    old_meaning = _without(_without(old_name, _OF_FORM), old_outer) or _without(old_name, _OF_FORM) or old_outer[-1:]
-    new_meaning = _without(_without(new_name, _OF_FORM), new_outer)
+    old_meaning = without(without(old_name, _OF_FORM), old_outer) or without(old_name, _OF_FORM) or old_outer[-1:]
+    new_meaning = without(without(new_name, _OF_FORM), new_outer)
     is_kept = _says_all((*new_outer, *words_of(theirs[-1])), old_meaning or old_name)
     return is_kept and _says_all((*old_outer, *words_of(ours[-1])), new_meaning)
 
 
 def _naming_keys(path: Path) -> list[str]:
-    """The keys of a map are the ids of its members."""
+    """The keys that say what a path's value is. A member's key in a map counts as its id."""
     return [key for key in keys_in(path) if not is_packing(key)] + ["id"] * (path[-1].to == "name")
 
 
-def _without(words: Words, others: Collection[str]) -> Words:
+def without(words: Words, others: Collection[str]) -> Words:
     return tuple(word for word in words if word not in others)
 
 
 def _telling(words: Words) -> Words:
-    return tuple(word for word in meant(words) if word not in _FILLERS) or words
+    return without(meant(words), _FILLERS) or words
 
 
 def _says_all(words: Words, others: Words) -> bool:
-    """'inactive' holds 'active', and says the opposite."""
-    if (
-        not others
-        or "".join(words) == "".join(others)
-        or covered(others, words) == 1
-        or _initials(others) == "".join(words)
-    ):
+    """Whether some words say all that the others do, if only in short."""
+    if "".join(words) in ("".join(others), _initials(others)) or covered(others, words) == 1:
         return True
+    # The first letters must agree: 'inactive' holds 'active', and says the opposite.
     return all(any(one[0] == other[0] and _alike(one, other) > _ABBREVIATED for one in words) for other in others)
 
 
@@ -185,6 +219,7 @@ def _initials(words: Sequence[str]) -> str:
 
 
 def _is_run(text: str, words: Sequence[str]) -> bool:
+    """Whether a text is one of some words, or several in a row."""
     return any(
         "".join(words[start:end]) == text for start in range(len(words)) for end in range(start + 1, len(words) + 1)
     )

@@ -9,27 +9,34 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from lxml import etree
 from msgspec.structs import replace
 
 from ..page.text import spread
 from ..page.tree import Element, element_of
-from ..policy import LONG_RUN, RUN
 from ..reads.model import DOCUMENT, Read
 from ..reads.replay import evaluate
 from ..values.packing import Item, leaves
-from .columns import Columns
+from .columns import LONGEST_VALUE, Columns
 from .documents import BODY, STREAM, Document, PageData
 from .model import Column, DataProfile, Need, Source
-from .paths import Path, Step, follow, keys_in, path_digest
+from .paths import Path, Step, follow, keys_in, path_digest, with_starts
 from .types import CONTAINERS, TEXTS, have_changed, type_of
 
 PARSERS = frozenset({"loads", "raw_decode", "jmespath", "parse_js_object", "parse_js_objects", "literal_eval"})
-_MOST_NEEDS, _MOST_KNOWN, _MOST_JUDGED = 400, 2000, 300
-_STORED_VALUES = 60
+_MOST_NEEDS = 400  # of one profile
+_MOST_KNOWN = 2000  # paths beside them
+_MOST_JUDGED = 300  # values of one path, or outputs of one page
+_GLANCED_AT = 3  # members of each list, which on a healthy page are all that is checked
+_COMPARED = 12  # items, and values of one path, that show whether a list or an object is passed on
+_FULLY_READ_PAGES = 3  # of a layout, after which only named keys are followed
+_STORED_VALUES = 60  # of each old column
+_SHORTEST_PART = 3  # characters of a source's name, for it to count as a part of a longer string
 _TELLING = 4  # characters of a value that is no accident
+
+_NO_PROFILE = DataProfile(0, [], [], frozenset(), frozenset(), frozenset())
 
 
 @dataclass(frozen=True)
@@ -44,58 +51,89 @@ class Evidence:
     items: Sequence[Item]  # the outputs without the requests
 
 
-def sources_used(data: PageData, root: Element, evidence: Evidence) -> list[Source]:
-    """Those that a read gives the callback, or else that its code names."""
-    given = [(read, _holders(read, root)) for read in evidence.reads if read.scope == DOCUMENT]
-    texts = [name.replace("\\s*", " ").replace("\\", "") for name in evidence.names]
-    used = []
-    for name in (name for name in data.names if name != STREAM):
-        word = re.sub(r"^script\W|[`@\]]", "", name.replace("JSON-LD", "ld+json"))
-        is_named = any(word in text for text in texts) if len(word) > 2 else word in texts
-        if name == BODY:
-            return [Source(BODY)]
-        if not is_named and not any(holders for _, holders in given):
-            continue
-        for document in data.documents(name):
-            own = (pair for pair in given if (document.element, document.source.attribute) in pair[1])
-            read, holders = min(own, key=lambda pair: len(pair[1]), default=(None, []))
-            if read or (is_named and not PARSERS.isdisjoint(evidence.names)):
-                before = document.source.before.rstrip()
-                ends = (before[n:] for n in range(len(before)))
-                spelt = next((end for end in ends if word in end and any(end in text for text in texts)), "")
-                takes_all = len(holders) > 1 or not evidence.names.isdisjoint(("getall", "extract"))
-                is_first = bool(read and (read.takes_first or not takes_all) and not before)
-                xpath = read.xpath if read else ""
-                used.append(
-                    replace(document.source, spelt=spelt, read=xpath, takes_first=is_first, style=document.style)
-                )
-                break
-    return used
+class _Given(NamedTuple):
+    """The places of JSON that a read gives the callback."""
+
+    read: Read
+    holders: list[tuple[Element, str]]  # each a script with '', or an element with the name of its attribute
 
 
-def _holders(read: Read, root: Element) -> list[tuple[Element | None, str]]:
-    """The scripts and the attributes with JSON that a read gives."""
-    results = (
-        own
-        for own in evaluate(read, root)
-        if etree.iselement(own) or getattr(own, "getparent", type(None))() is not None
-    )
-    pairs = ((element_of(own), getattr(own, "attrname", None) or "", own) for own in results)
-    return [
-        (element, name) for element, name, own in pairs if (str(own)[:1] in "{[" if name else element.tag == "script")
-    ]
+def _sources_used(data: PageData, root: Element, evidence: Evidence) -> list[Source]:
+    """The sources that a read gives the callback, or else that its code names."""
+    if BODY in data.names:
+        return [Source(BODY)]
+    given = [_Given(read, holders) for read in evidence.reads if (holders := _holders(read, root))]
+    texts = [name.replace("\\s*", " ").replace("\\", "") for name in evidence.names]  # as patterns would match them
+    sources = (_as_used(name, data, given, texts, evidence) for name in data.names if name != STREAM)
+    return list(filter(None, sources))
+
+
+def _as_used(name: str, data: PageData, given: list[_Given], texts: list[str], evidence: Evidence) -> Source | None:
+    """A source, with how the callback finds it. None if it does not."""
+    word = re.sub(r"^script\W|[`@\]]", "", name.replace("JSON-LD", "ld+json"))
+    is_named = not PARSERS.isdisjoint(evidence.names) and _is_spelt_in(texts, word)
+    if not is_named and not given:
+        return None  # and so it is never parsed
+    for document in data.documents(name):
+        narrowest = _narrowest_read(document, given)
+        if narrowest or is_named:
+            source = replace(document.source, spelt=_spelt_lead(document, word, texts), style=document.style)
+            return _with_read(source, narrowest, evidence) if narrowest else source
+    return None
+
+
+def _is_spelt_in(texts: list[str], word: str) -> bool:
+    if len(word) < _SHORTEST_PART:
+        return word in texts
+    return any(word in text for text in texts)
+
+
+def _narrowest_read(document: Document, given: list[_Given]) -> _Given | None:
+    reads = (found for found in given if (document.element, document.source.attribute) in found.holders)
+    return min(reads, key=lambda found: len(found.holders), default=None)
+
+
+def _spelt_lead(document: Document, word: str, texts: list[str]) -> str:
+    """The longest end of the JavaScript before a document that the spider's code spells out, and that has its name."""
+    before = document.source.before.rstrip()
+    ends = (before[n:] for n in range(len(before)))
+    return next((end for end in ends if word in end and any(end in text for text in texts)), "")
+
+
+def _with_read(source: Source, given: _Given, evidence: Evidence) -> Source:
+    may_take_all = len(given.holders) > 1 or not evidence.names.isdisjoint(("getall", "extract"))
+    takes_first = not source.before and (given.read.takes_first or not may_take_all)
+    return replace(source, read=given.read.xpath, takes_first=takes_first)
+
+
+def _holders(read: Read, root: Element) -> list[tuple[Element, str]]:
+    """The scripts and the attributes with JSON that a read of the whole page gives."""
+    if read.scope != DOCUMENT:
+        return []
+    holders = []
+    for result in filter(_is_in_the_page, evaluate(read, root)):
+        element, attribute = element_of(result), getattr(result, "attrname", None) or ""
+        holds_json = str(result)[:1] in "{[" if attribute else element.tag == "script"
+        if holds_json:
+            holders.append((element, attribute))
+    return holders
+
+
+def _is_in_the_page(result: Any) -> bool:
+    """False for what an XPath function gives."""
+    return etree.iselement(result) or (hasattr(result, "getparent") and result.getparent() is not None)
 
 
 def documents_seen(source: Source, step: Step, data: PageData, root: Element) -> list[Document]:
-    """Those that the callback comes upon, looking for them as it does."""
-    documents = [own for own in data.follow(step) if own.source.before.rstrip().endswith(source.spelt)]
+    """The documents that the callback comes upon, looking for them as it does."""
+    documents = [document for document in data.follow(step) if document.source.before.rstrip().endswith(source.spelt)]
     if not source.read or not documents:
         return documents
     holders = [element for element, _ in _holders(Read(0, DOCUMENT, source.read), root)]
-    return [own for own in documents if own.element in holders[: 1 if source.takes_first else None]]
+    return [document for document in documents if document.element in holders[: 1 if source.takes_first else None]]
 
 
-def columns_seen(
+def _columns_seen(
     sources: Iterable[Source],
     named: Collection[str],
     pages: Sequence[tuple[PageData, Element]],
@@ -103,7 +141,11 @@ def columns_seen(
     only_named: bool,
 ) -> list[Column]:
     documents = [
-        (data, source.name, [own.value for own in documents_seen(source, Step("source", source.name), data, root)])
+        (
+            data,
+            source.name,
+            [document.value for document in documents_seen(source, Step("source", source.name), data, root)],
+        )
         for source in sources
         for data, root in pages
     ]
@@ -111,8 +153,8 @@ def columns_seen(
 
 
 def columns_around(profile: DataProfile, pages: Sequence[tuple[PageData, Element]], depth: int) -> list[Column]:
-    """Of old pages: the needed ones, and the nearest of the others."""
-    columns = columns_seen(profile.sources, profile.named, pages, depth, only_named=False)
+    """The columns of old pages that are stored: the needed ones, and the nearest of the others."""
+    columns = _columns_seen(profile.sources, profile.named, pages, depth, only_named=False)
 
     def distance(column: Column) -> int:
         return next(
@@ -120,8 +162,8 @@ def columns_around(profile: DataProfile, pages: Sequence[tuple[PageData, Element
         )
 
     return [
-        replace(own, values=own.values[:_STORED_VALUES], rows=own.rows[:_STORED_VALUES])
-        for own in sorted(columns, key=distance)[: 2 * _MOST_NEEDS]
+        replace(column, values=column.values[:_STORED_VALUES], rows=column.rows[:_STORED_VALUES])
+        for column in sorted(columns, key=distance)[: 2 * _MOST_NEEDS]
     ]
 
 
@@ -129,67 +171,94 @@ def observe(
     data: PageData, root: Element, evidence: Evidence, earlier: DataProfile | None, depth: int
 ) -> DataProfile | None:
     """The profile of one healthy page. None if its callback takes nothing from JSON."""
-    sources = sources_used(data, root, evidence)
-    named = evidence.spelt | evidence.queried | (earlier.named if earlier else frozenset())
-    is_known = earlier is not None and earlier.pages >= RUN
-    columns = columns_seen(sources, named, [(data, root)], depth, only_named=is_known)
-    wanted = {
-        column.path: True
-        for column in columns
-        if keys_in(column.path)
-        and all(key in evidence.spelt or key in evidence.queried for key in keys_in(column.path))
-        if column.path[-1].to != "name" or not evidence.names.isdisjoint(("items", "keys"))
-    }
-    wanted |= {need.path: need.is_sure for need in (earlier.needs if earlier else ())}
-    wanted |= dict(_shown(columns, wanted, evidence.outputs))
-    sure = {path[:n] for path, is_sure in wanted.items() if is_sure for n in range(1, len(path) + 1)}
-    paths = {path[:n] for path in wanted for n in range(1, len(path) + 1)}
-    needs = [
-        Need(own.path, own.types, own.count, len(own.values), own.path in sure)
-        for own in sorted(columns, key=lambda column: len(column.path))
-        if own.path in paths
-    ][:_MOST_NEEDS]
+    sources = _sources_used(data, root, evidence)
+    earlier = earlier or _NO_PROFILE
+    named = evidence.spelt | evidence.queried | earlier.named
+    columns = _columns_seen(sources, named, [(data, root)], depth, only_named=earlier.pages >= _FULLY_READ_PAGES)
+    needs = _needs_among(columns, _wanted(columns, evidence, earlier))
     if not needs:
         return None
     held = _held(needs, data)
     passed_on = _passed_on(held, evidence.items)
-    needs = [replace(need, is_passed_on=need.path in passed_on) for need in needs]
-    words = {
-        word
-        for need in needs
-        for step in need.path
-        for word in (step.name, step.kind)
-        if step.to != "source" or word == step.kind
-    }
+    needed_sources, words = {need.path[0].name for need in needs}, _keys_and_kinds(needs)
     return DataProfile(
-        1,
-        [source for source in sources if any(need.path[0].name == source.name for need in needs)],
-        needs,
-        frozenset(islice(_beside(needs, held), _MOST_KNOWN)),
-        frozenset(words - {""}),
-        evidence.spelt & words,
+        pages=1,
+        sources=[source for source in sources if source.name in needed_sources],
+        needs=[replace(need, is_passed_on=need.path in passed_on) for need in needs],
+        known=frozenset(islice(_beside(needs, held), _MOST_KNOWN)),
+        named=frozenset(words - {""}),
+        spelt=evidence.spelt & words,
     )
+
+
+def _wanted(columns: Sequence[Column], evidence: Evidence, earlier: DataProfile) -> dict[Path, bool]:
+    """The paths that the callback reads, and for each whether that is sure."""
+    wanted = {column.path: True for column in columns if _is_named(column.path, evidence)}
+    wanted |= {need.path: need.is_sure for need in earlier.needs}
+    return wanted | dict(_shown(columns, wanted, evidence.outputs))
+
+
+def _is_named(path: Path, evidence: Evidence) -> bool:
+    if path[-1].to == "name" and evidence.names.isdisjoint(("items", "keys")):
+        return False  # the code has no way to get the keys of a map
+    keys = keys_in(path)
+    return bool(keys) and all(key in evidence.spelt or key in evidence.queried for key in keys)
+
+
+def _needs_among(columns: Sequence[Column], wanted: Mapping[Path, bool]) -> list[Need]:
+    """For the wanted paths and those that lead to them, the shortest first."""
+    paths = with_starts(wanted)
+    sure = with_starts(path for path, is_sure in wanted.items() if is_sure)
+    needed = sorted((column for column in columns if column.path in paths), key=lambda column: len(column.path))
+    return [
+        Need(column.path, column.types, column.count, len(column.values), column.path in sure)
+        for column in needed[:_MOST_NEEDS]
+    ]
+
+
+def _keys_and_kinds(needs: Sequence[Need]) -> set[str]:
+    steps = [step for need in needs for step in need.path]
+    return {step.kind for step in steps} | {step.name for step in steps if step.to != "source"}
 
 
 def _shown(columns: Sequence[Column], wanted: Collection[Path], outputs: Sequence[Item]) -> Iterator[tuple[Path, bool]]:
     """The paths whose values are in the output, though no needed path gives them; and whether that is sure."""
-    given: dict[Any, set[str]] = {}
-    for path, value in (leaf for item in outputs[:_MOST_JUDGED] for leaf in leaves(item)):
-        if isinstance(value, str | int | float) and path:
-            given.setdefault(value[:200] if isinstance(value, str) else value, set()).update(path[-2:])
     plain = [column for column in columns if column.values and column.types.isdisjoint(CONTAINERS)]
-    explained = {value for column in plain if column.path in wanted for value in column.values}
-    for column in (column for column in plain if column.path not in wanted and keys_in(column.path)):
-        shown = [value for value in column.values if value in given]
-        if 2 * len(shown) <= min(len(column.values), len(outputs)):
-            continue
-        key = keys_in(column.path)[-1]
-        if all(key in given[value] for value in shown) and (
-            any(own not in explained for own in shown) or key in outputs[0]
-        ):
-            yield column.path, True  # the callback passes its object on
-        elif all(len(str(value)) >= _TELLING and value not in explained for value in shown):
+    output = _Output(outputs, [column for column in plain if column.path in wanted])
+    for column in plain:
+        if column.path not in wanted:
+            yield from output.needs_in(column)
+
+
+class _Output:
+    """The plain values that a callback has yielded, beside the columns that it is known to read."""
+
+    def __init__(self, outputs: Sequence[Item], read: Sequence[Column]) -> None:
+        self._outputs = outputs
+        self._explained = {value for column in read for value in column.values}
+        self._keys: dict[Any, set[str]] = {}  # by value: the two innermost keys that it stands under
+        for item in outputs[:_MOST_JUDGED]:
+            for path, value in leaves(item):
+                if isinstance(value, str | int | float):
+                    as_in_columns = value[:LONGEST_VALUE] if isinstance(value, str) else value
+                    self._keys.setdefault(as_in_columns, set()).update(path[-2:])
+
+    def needs_in(self, column: Column) -> Iterator[tuple[Path, bool]]:
+        """A column's path, if most of its values are yielded; and whether it is sure that they come from there."""
+        keys = keys_in(column.path)
+        shown = [value for value in column.values if value in self._keys]
+        if not keys or 2 * len(shown) <= min(len(column.values), len(self._outputs)):
+            return
+        if self._passes_on(keys[-1], shown):
+            yield column.path, True
+        elif all(len(str(value)) >= _TELLING and value not in self._explained for value in shown):
             yield column.path, False
+
+    def _passes_on(self, key: str, values: list[Any]) -> bool:
+        """Whether values are yielded under the key that they have in the JSON, as their whole object is."""
+        if not all(key in self._keys[value] for value in values):
+            return False
+        return not self._explained.issuperset(values) or key in self._outputs[0]
 
 
 def _held(needs: Sequence[Need], data: PageData) -> dict[Path, list[Any]]:
@@ -200,25 +269,25 @@ def _held(needs: Sequence[Need], data: PageData) -> dict[Path, list[Any]]:
         if step.to == "source":
             held[need.path] = [document.value for document in data.follow(step)]
         else:
-            held[need.path] = [own for value in outer for _, own in follow(value, step)][:_MOST_JUDGED]
+            held[need.path] = [member for value in outer for _, member in follow(value, step)][:_MOST_JUDGED]
     return held
 
 
 def _passed_on(held: Mapping[Path, list[Any]], items: Sequence[Item]) -> set[Path]:
     """The paths of the lists and objects that items have as values."""
-
-    def containers_in(value: Any) -> Iterator[Any]:
-        for member in islice(value.values() if isinstance(value, dict) else value, _MOST_JUDGED):
-            if member and isinstance(member, dict | list):
-                yield member
-                yield from containers_in(member)
-
-    given = list(islice((value for item in items[:LONG_RUN] for value in containers_in(item)), _MOST_JUDGED))
+    given = list(islice((value for item in items[:_COMPARED] for value in _containers_in(item)), _MOST_JUDGED))
     return {
         path
         for path, values in held.items()
-        if any(isinstance(value, dict | list) and value in given for value in values[:LONG_RUN])
+        if any(isinstance(value, dict | list) and value in given for value in values[:_COMPARED])
     }
+
+
+def _containers_in(value: Any) -> Iterator[Any]:
+    for member in islice(value.values() if isinstance(value, dict) else value, _MOST_JUDGED):
+        if member and isinstance(member, dict | list):
+            yield member
+            yield from _containers_in(member)
 
 
 def _beside(needs: Sequence[Need], held: Mapping[Path, list[Any]]) -> Iterator[int]:
@@ -229,8 +298,11 @@ def _beside(needs: Sequence[Need], held: Mapping[Path, list[Any]]) -> Iterator[i
 
 
 def merged(old: DataProfile | None, new: DataProfile | None) -> DataProfile | None:
-    if old is None or new is None:
-        return new if old is None else replace(old, pages=old.pages + 1)
+    """A layout's profile after one more page, which `new` is of."""
+    if old is None:
+        return new
+    if new is None:
+        return replace(old, pages=old.pages + 1)
     needs = dict(old.by_path)
     for need in new.needs:
         earlier = needs.get(need.path, Need(need.path, frozenset(), 0, 0))
@@ -265,7 +337,7 @@ class Check:
 
     def lost(self) -> list[Path]:
         """The first path of each branch that is missing, or of another type. A few records show it if none is."""
-        return list(self._in_sources(_MOST_JUDGED)) if next(self._in_sources(RUN), None) else []
+        return list(self._in_sources(_MOST_JUDGED)) if next(self._in_sources(_GLANCED_AT), None) else []
 
     def _in_sources(self, most: int) -> Iterator[Path]:
         for need in self._profile.inside[()]:
@@ -275,20 +347,25 @@ class Check:
                 yield need.path
 
     def _at(self, need: Need, values: Sequence[Any], most: int) -> Iterator[Path]:
+        """What is lost at and inside a need, given the values at its path."""
         if self._has_another_type(need, values):
             yield need.path
             return
+        inside = self._profile.inside.get(need.path)
+        if not inside:
+            return
         holders = [value for value in values if value and isinstance(value, dict | list)]
-        for inner in self._profile.inside.get(need.path, ()) if holders else ():
-            step = inner.path[-1]
-            if step.to == "key":
-                found = [own[step.name] for own in holders if isinstance(own, dict) and step.name in own]
-            else:
-                found = [pair[1] for pair in spread([pair for own in holders for pair in follow(own, step)], most)]
-            if found:
+        for inner in inside:
+            if found := _members(holders, inner.path[-1], most):
                 yield from self._at(inner, found, most)
-            elif step.to == "key" and (inner.path in self._required or self._has_new_keys(need.path, holders)):
+            elif self._is_missed(inner.path, holders):
                 yield inner.path
+
+    def _is_missed(self, path: Path, holders: Sequence[Any]) -> bool:
+        """Whether it is a change that a path leads nowhere. An empty list is none, nor is an optional key."""
+        if not holders or path[-1].to != "key":
+            return False
+        return path in self._required or self._has_new_keys(path[:-1], holders)
 
     def _has_another_type(self, need: Need, values: Sequence[Any]) -> bool:
         if type(values[0]) is str and values[0].strip() and not self._parses_dates and need.types & TEXTS:
@@ -299,3 +376,10 @@ class Check:
     def _has_new_keys(self, path: Path, holders: Sequence[Any]) -> bool:
         keys = {key for holder in holders if isinstance(holder, dict) for key in holder}
         return any(path_digest((*path, Step("key", key))) not in self._known for key in keys)
+
+
+def _members(holders: Sequence[Any], step: Step, most: int) -> list[Any]:
+    """What a step leads to in some lists or objects. Of the members of lists, at most `most`."""
+    if step.to == "key":
+        return [holder[step.name] for holder in holders if isinstance(holder, dict) and step.name in holder]
+    return [value for _, value in spread([pair for holder in holders for pair in follow(holder, step)], most)]

@@ -53,12 +53,18 @@ def values_at(data: PageData, path: Path, within: Within) -> Iterator[Any]:
 
 def fits(moves: Moves, data: PageData) -> bool:
     """Whether a page is of the layout that some moves are for. Its lists may be empty."""
+    there = sum(_is_reached(data, move.new) or _is_in_an_empty_list(data, move.new) for move in moves.fields)
+    return 2 * there > len(moves.fields)
 
-    def is_there(path: Path) -> bool:
-        ends = [n for n, step in enumerate(path) if n and step.is_many and not step.kind]
-        if any(True for _ in islice(reach(data, path, {}), 1)):
-            return True
-        holders = (list(islice(values_at(data, path[:n], {}), _JUDGED)) for n in ends)
-        return any(own and not any(own) for own in holders)
 
-    return 2 * sum(is_there(move.new) for move in moves.fields) > len(moves.fields)
+def _is_reached(data: PageData, path: Path) -> bool:
+    return next(reach(data, path, {}), None) is not None
+
+
+def _is_in_an_empty_list(data: PageData, path: Path) -> bool:
+    for n, step in enumerate(path[1:], 1):
+        if step.is_many and not step.kind:
+            holders = list(islice(values_at(data, path[:n], {}), _JUDGED))
+            if holders and not any(holders):
+                return True
+    return False

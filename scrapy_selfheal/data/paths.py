@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from ..page.text import digest
@@ -34,25 +35,43 @@ def kinds_of(member: Any) -> list[str]:
 
 
 def follow(value: Any, step: Step) -> list[tuple[Any, Any]]:
-    """What one step leads to, each with its key or index. Only a `PageData` has sources."""
+    """What one step leads to, each with its key or index. Only a `PageData` has sources.
+
+    >>> follow({"a": 1}, Step("key", "a")), follow(["x", "y"], Step("list"))
+    ([('a', 1)], [(0, 'x'), (1, 'y')])
+    """
     if step.to == "key":
         return [(step.name, value[step.name])] if isinstance(value, dict) and step.name in value else []
     if step.to == "index":
         return [(step.name, value[int(step.name)])] if isinstance(value, list) and int(step.name) < len(value) else []
-    if step.to == "map":
-        members = list(value.items()) if isinstance(value, dict) else []
-    else:
-        members = list(enumerate(value)) if isinstance(value, list) and step.to != "name" else []
-    return [pair for pair in members if step.kind in kinds_of(pair[1])] if step.kind else members
+    members = _members(value, step)
+    return _of_kind(members, step.kind) if step.kind else members
+
+
+def _members(value: Any, step: Step) -> list[tuple[Any, Any]]:
+    if step.to == "map" and isinstance(value, dict):
+        return list(value.items())
+    if step.to in ("list", "source") and isinstance(value, list):
+        return list(enumerate(value))
+    return []
+
+
+def _of_kind(members: list[tuple[Any, Any]], kind: str) -> list[tuple[Any, Any]]:
+    return [(key, member) for key, member in members if kind in kinds_of(member)]
 
 
 def scope_of(path: Path) -> Path:
-    """The path of the records that it is a field of."""
+    """The path of the records that a path is a field of."""
     return path[: max(n for n, step in enumerate(path, 1) if step.is_many)]
 
 
 def starts_with(path: Path, start: Path) -> bool:
     return path[: len(start)] == start
+
+
+def with_starts(paths: Iterable[Path]) -> set[Path]:
+    """Some paths, and all those that lead to them."""
+    return {path[:n] for path in paths for n in range(1, len(path) + 1)}
 
 
 def of_any_kind(path: Path) -> Path:
@@ -72,7 +91,11 @@ def as_identifier(key: str) -> str:
 
 
 def as_jmespath(path: Path) -> str:
-    """Within its document."""
+    """A path as JMESPath, within its document.
+
+    >>> as_jmespath((Step("source"), Step("key", "books"), Step("list"), Step("key", "list-price")))
+    'books[]."list-price"'
+    """
     text = ""
     for step in path:
         if step.to == "name":
@@ -88,6 +111,6 @@ def as_jmespath(path: Path) -> str:
 
 
 def title_of(path: Path) -> str:
-    """For people: as JMESPath, but a kind is written `[Recipe]`."""
+    """A path for people: as JMESPath, but a kind is written `[Recipe]`."""
     steps = (Step("index", step.kind) if step.kind and step.to == "list" else step for step in path)
     return as_jmespath(tuple(steps))

@@ -16,7 +16,7 @@ _TAKES_ALL = frozenset({"findall", "finditer", "split", "rsplit", "rpartition"})
 # In a pattern: a word and then a colon, with nothing but quotes and white space between them.
 _KEY = re.compile(r"(?<![\w\\])(?:\\b)?([^\W\d][\w-]*+)(?:\\s|[\\\"'\[\] *+?)]){0,20}+(?<!\(\?):")
 _VALUE_AFTER_A_CUT = r"""\s*["']?[^"',{}\[\]]*"""
-_LONGEST = 500
+_LONGEST = 500  # characters of a string that may be a pattern
 
 
 class Patterns:
@@ -30,7 +30,7 @@ class Patterns:
         takes_first = not _may_take_all(names)
         self._for_keys = [TextPattern(pattern, takes_first) for pattern in _naming_a_key(names, text)]
         # One that cuts out some JSON is there to be given the added keys.
-        for_values = [own for own in uses.patterns if not any("{" in "".join(found) for found in own.results(text))]
+        for_values = [pattern for pattern in uses.patterns if not _cuts_out_json(pattern, text)]
         self._given = {pattern: _results(pattern, text) for pattern in (*self._for_keys, *for_values)}
 
     @property
@@ -39,13 +39,17 @@ class Patterns:
 
     def misled_by(self, edited: str) -> str:
         """A pattern that matched the real text, and gives something else in the edited one; or ''."""
-        for own, given in self._given.items():
-            if given and _results(own, edited) != given:
-                return own.pattern.pattern.removesuffix(_VALUE_AFTER_A_CUT)
+        for tried, given in self._given.items():
+            if given and _results(tried, edited) != given:
+                return tried.pattern.pattern.removesuffix(_VALUE_AFTER_A_CUT)
         return ""
 
     def matching(self, edited: str) -> int:
-        return sum(own.pattern.search(edited) is not None for own in self._for_keys)
+        return sum(tried.pattern.search(edited) is not None for tried in self._for_keys)
+
+
+def _cuts_out_json(pattern: TextPattern, text: str) -> bool:
+    return any("{" in "".join(groups) for groups in pattern.results(text))
 
 
 def _results(pattern: TextPattern, text: str) -> list[tuple[str, ...]]:
@@ -65,11 +69,14 @@ def _may_take_all(names: Collection[str]) -> bool:
     return not _TAKES_ALL.isdisjoint(names) or ("re" in names and (has_selectors or "search" not in names))
 
 
+def _names_a_key(string: str) -> bool:
+    return ":" in string and len(string) < _LONGEST and _KEY.search(string) is not None
+
+
 def _naming_a_key(names: Collection[str], text: str) -> Iterator[re.Pattern[str]]:
+    """The strings of some code that name a key, as the patterns that it may search or cut a text with."""
     flags = re.DOTALL if "S" in names or "DOTALL" in names else re.NOFLAG
-    for name in sorted(name for name in names if ":" in name and len(name) < _LONGEST):
-        if not _KEY.search(name):
-            continue
+    for name in sorted(filter(_names_a_key, names)):
         if not _CUTS.isdisjoint(names) and name in text:
             yield re.compile(re.escape(name) + _VALUE_AFTER_A_CUT)
         elif not _SEARCHES.isdisjoint(names):

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import islice
-from typing import Any
+from typing import Any, TypeGuard
 
 from ..page.limits import CannotSplice
 from ..page.tree import Element
@@ -18,7 +18,7 @@ from .drafts import Draft, EditedDocument, Made, Value
 from .model import DataProfile, Move, Moves, Need
 from .needs import documents_seen
 from .nodes import Within, nodes_at, reach
-from .paths import Path, Step, kinds_of, of_any_kind, scope_of, starts_with, title_of
+from .paths import Path, Step, kinds_of, of_any_kind, scope_of, starts_with, title_of, with_starts
 from .splicing import is_string
 from .syntax import Syntaxes
 from .types import NULL, families, have_changed, type_of
@@ -40,6 +40,8 @@ class _Place:
 
 
 class PathWriter:
+    """Drafts the documents of one page. Afterwards, its attributes say what was written and what was not."""
+
     def __init__(
         self,
         profile: DataProfile,
@@ -58,7 +60,7 @@ class PathWriter:
         self._keys = profile.named.union(keys)
         self._fields = {move.old: move for move in moves.fields if move.old in profile.by_path}
         self._records = {move.old: move.new for move in moves.records}
-        self._touched = {path[:n] for path in self._fields for n in range(1, len(path) + 1)}
+        self._touched = with_starts(self._fields)
         self._in_scope: dict[Path, list[Move]] = defaultdict(list)
         for move in self._fields.values():
             self._in_scope[scope_of(move.old)].append(move)
@@ -70,36 +72,49 @@ class PathWriter:
         self.has_reshaped = False  # a list or an object on the way to some values was given its old shape
 
     def documents(self, root: Element) -> list[EditedDocument]:
-        """Raises `CannotSplice`."""
+        """The documents that are to be edited or added. Raises `CannotSplice`."""
         restored: list[EditedDocument] = []
         for need in self._touched_inside(()):
-            edited = {each.old for each in restored}
+            edited = {document.old for document in restored}
             restored += self._documents_of(need, root, edited)
         return restored
 
     def _documents_of(self, need: Need, root: Element, edited: Collection[Document | None]) -> Iterator[EditedDocument]:
         source, new = self._profile.source(need.path), self._records.get(need.path)
         seen = documents_seen(source, need.path[0], self._data, root)
+        drafted: list[
+            tuple[Document | None, Within]
+        ]  # each document to edit, or None to add one; and its values' place
         if new is None and seen:
-            for document in (document for document in seen if document not in edited):
-                value = self._record(need, document.root, {of_any_kind(need.path): document.root}, is_real=True)
-                if isinstance(value, Draft):
-                    yield EditedDocument(source, document, value)
-            return
-        ways = list(reach(self._data, new, {})) if new else [{}]
-        if need.count <= self._profile.pages:  # old pages had one such document each
-            ways = sorted(ways[:_JUDGED], key=lambda way: -self._found(need.path, way))[:1]
-        old = None
-        if len(ways) == 1:
-            of_any = documents_seen(source, Step("source", source.name), self._data, root)
-            holder = ways[0][of_any_kind(new[:1])].document if new else None
-            old = next((document for document in of_any if document is holder or source.name == BODY), None)
-        if old and (old in edited or _is_of_another_kind(old.value, need.path[0].kind)):
-            old = None
-        for way in ways:
+            plain = of_any_kind(need.path)
+            drafted = [(document, {plain: document.root}) for document in seen if document not in edited]
+        else:
+            drafted = self._moved_documents(need, new, root, edited)
+        for old, way in drafted:
             value = self._record(need, old.root if old else None, way, is_real=True)
             if isinstance(value, Draft):
                 yield EditedDocument(source, old, value)
+
+    def _moved_documents(
+        self, need: Need, new: Path | None, root: Element, edited: Collection[Document | None]
+    ) -> list[tuple[Document | None, Within]]:
+        """Each place of an old document's values, with the page's document that they can be put into, if any."""
+        ways = list(reach(self._data, new, {})) if new else [{}]
+        if need.count <= self._profile.pages:  # old pages had one such document each
+            ways = sorted(ways[:_JUDGED], key=lambda way: -self._found(need.path, way))[:1]
+        if len(ways) != 1:
+            return [(None, way) for way in ways]
+        holder = ways[0][of_any_kind(new[:1])].document if new else None
+        old = self._document_to_edit(need, holder, root)
+        return [(None if old in edited else old, ways[0])]
+
+    def _document_to_edit(self, need: Need, holder: Document | None, root: Element) -> Document | None:
+        """The document that now holds the values, if the callback comes upon it; or the response itself."""
+        source = self._profile.source(need.path)
+        for document in documents_seen(source, Step("source", source.name), self._data, root):
+            if document is holder or source.name == BODY:
+                return None if _is_of_another_kind(document.value, need.path[0].kind) else document
+        return None
 
     # Where values are
 
@@ -152,19 +167,24 @@ class PathWriter:
         inner = self._touched_inside(need.path)
         if not inner:
             return current
-        if current and place.is_real and not self._may_change(need, current):
+        if current is None or not place.is_real:
+            return self._container(need, inner, current, place)
+        if not self._may_change(need, current):
             return current
-        step = inner[0].path[-1]
-        inner = [each for each in inner if each.path[-1].to == step.to]
-        if step.is_many:
-            value = self._collection(inner, current, place)
-        elif step.to == "index":
-            value = self._tuple(inner, current, place)
-        else:
-            value = self._object(need, inner, current, place)
-        if current and current.holder and place.is_real and isinstance(value, Draft) and value.base is not current:
+        value = self._container(need, inner, current, place)
+        if current.holder and isinstance(value, Draft) and value.base is not current:
             self.has_reshaped = True
         return value
+
+    def _container(self, need: Need, inner: Sequence[Need], current: Node | None, place: _Place) -> Value | None:
+        """If old pages had several shapes at a path, it gets that of its first need."""
+        step = inner[0].path[-1]
+        inner = [member for member in inner if member.path[-1].to == step.to]
+        if step.is_many:
+            return self._collection(inner, current, place)
+        if step.to == "index":
+            return self._tuple(inner, current, place)
+        return self._object(need, inner, current, place)
 
     def _may_change(self, need: Need, real: Node) -> bool:
         """Whether a value of the page's own may gain keys, or be given its old shape."""
@@ -178,90 +198,132 @@ class PathWriter:
         return False
 
     def _object(self, need: Need, inner: Sequence[Need], current: Node | None, place: _Place) -> Value | None:
-        moved = self._first(self._objects[need.path], place.picked) if need.path in self._objects else None
-        moved = moved and (self._data.referent(moved.value) or moved)
-        objects = [node for node in (current, moved) if node and isinstance(node.value, dict)]
-        draft = Draft(objects[0] if objects else None, is_list=False)
-        if draft.base and self._is_gone_through(need.path):
-            added = [each for each in inner if draft.own(each.path[-1].name) is None]
-            self.left |= {path: _GONE_THROUGH for path in self._fields for new in added if starts_with(path, new.path)}
-            inner, objects = [each for each in inner if each not in added], objects[:1]
-        for member in objects[1].members() if len(objects) == 2 else ():
-            # Old pages may not have shown all the keys that the callback can use.
-            if member.key in self._keys and not draft.own(member.key):
-                draft.put(member.key, member)
-        for each in inner:
-            key = each.path[-1].name
-            is_real = place.is_real and draft.base is current and draft.own(key) is not None
-            there = next(filter(None, (node.member(key) for node in objects)), None)
-            draft.put(key, self._value(each, there, replace(place, is_real=is_real)))
-        if draft.base is None and all(map(_is_null, draft.changes.values())):
-            if current is None and moved and moved.value is None and NULL in need.types:
-                return moved
-            if current is not None or not draft.changes:
-                return current
+        moved = self._moved_object(need.path, place)
+        objects = list(filter(_is_object, (current, moved)))
+        draft = Draft(next(iter(objects), None), is_list=False)
+        if objects and self._is_gone_through(need.path):
+            inner, objects = self._without_added_keys(inner, draft), objects[:1]
+        if len(objects) == 2:
+            self._copy_named_keys(objects[1], draft)
+        if draft.base is not current:
+            place = replace(place, is_real=False)
+        self._put_keys(inner, objects, draft, place)
+        if draft.base is None:
+            return _new_object(draft, need, current, moved)
         return draft if draft.changes or draft.base is not current else current
 
+    def _moved_object(self, path: Path, place: _Place) -> Node | None:
+        if path not in self._objects:
+            return None
+        node = self._first(self._objects[path], place.picked)
+        return node and self._dereferenced(node)
+
+    def _dereferenced(self, node: Node) -> Node:
+        return self._data.referent(node.value) or node
+
+    def _without_added_keys(self, inner: Sequence[Need], draft: Draft) -> list[Need]:
+        """The needs whose keys an object still has. The others are noted as left."""
+        kept = []
+        for need in inner:
+            if draft.original(need.path[-1].name):
+                kept.append(need)
+            else:
+                self.left |= {path: _GONE_THROUGH for path in self._fields if starts_with(path, need.path)}
+        return kept
+
+    def _copy_named_keys(self, moved: Node, draft: Draft) -> None:
+        """Old pages may not have shown all the keys that the callback can use."""
+        for member in moved.members():
+            if member.key in self._keys and not draft.original(member.key):
+                draft.put(member.key, member)
+
+    def _put_keys(self, inner: Sequence[Need], objects: Sequence[Node], draft: Draft, place: _Place) -> None:
+        for need in inner:
+            key = need.path[-1].name
+            is_real = place.is_real and draft.original(key) is not None
+            current = next(filter(None, (node.member(key) for node in objects)), None)
+            draft.put(key, self._value(need, current, replace(place, is_real=is_real)))
+
     def _is_gone_through(self, path: Path) -> bool:
-        """A value under two keys would then count twice."""
+        """Whether the callback goes through all the members of an object. A value under two keys would count twice."""
         steps = tuple(MEMBER if step.is_many else step.name for step in path)
         return any(steps[start:] in self._taken_whole for start in range(len(steps)))
 
     def _tuple(self, inner: Sequence[Need], current: Node | None, place: _Place) -> Value | None:
-        """A list in which each position has a meaning of its own."""
-        draft = Draft(current if current and isinstance(current.value, list) else None, is_list=True)
-        needs = {int(each.path[-1].name): each for each in inner}
-        values = {index: self._value(each, draft.own(index), place) for index, each in needs.items()}
-        for index in range(max(needs) + 1) if any(values.values()) else ():
-            draft.put(index, values.get(index) or draft.own(index) or Made(None))
+        """A list in which need position has a meaning of its own."""
+        draft = _draft_of(current, is_list=True)
+        needs = {int(need.path[-1].name): need for need in inner}
+        values = {index: self._value(need, draft.original(index), place) for index, need in needs.items()}
+        if not any(values.values()):
+            return current
+        for index in range(max(needs) + 1):
+            draft.put(index, values.get(index) or draft.original(index) or Made(None))
         return draft if draft.changes else current
 
     def _collection(self, needs: Sequence[Need], current: Node | None, place: _Place) -> Value | None:
         """A list or a map. There is a need for each kind of member that the callback takes from it."""
-        is_list = needs[0].path[-1].to == "list"
-        has_its_shape = current is not None and isinstance(current.value, list if is_list else dict)
-        draft, is_found = Draft(current if has_its_shape else None, is_list), False
+        draft, is_found = _draft_of(current, is_list=needs[0].path[-1].to == "list"), False
         for need in needs:
-            plain, new = of_any_kind(need.path), self._records.get(need.path)
             members = current.follow(need.path[-1]) if current else []
-            if members and (new is None or of_any_kind(new) == plain):
-                for member in members:
-                    draft.put(member.key, self._record(need, member, {**place.within, plain: member}, place.is_real))
-                continue
-            if new is None and current and current.value in (None, [], {}):
-                continue
-            moved = self._moved_members(need, new, place.within)
-            if not moved and not (new and self._has_holder(new, place.within)):
-                continue
-            is_found = True
-            if members or not need.path[-1].kind:
-                draft = _without(draft, members if need.path[-1].kind else None)
-            for key, value in moved:
-                if is_list:
-                    draft.append(value)
-                else:
-                    draft.put(key, value)
+            if members and not self._have_moved(need.path):
+                self._amend_members(need, members, draft, place)
+            elif (moved := self._moved_members(need, current, place.within)) is not None:
+                draft, is_found = _with_moved(draft, need.path[-1], members, moved), True
         return draft if draft.changes or (is_found and draft.base is None) else current
 
-    def _moved_members(self, need: Need, new: Path | None, within: Within) -> list[tuple[str, Value]]:
-        """Each with its key, for a map."""
-        name_path = (*need.path, Step("name"))
-        name = self._fields.get(name_path)
-        if name is None and name_path in self._profile.by_path:
-            return []  # the callback reads the map's keys, and they were not found
-        fields, members = self._in_scope[need.path], []
-        for number, way in enumerate(reach(self._data, new, within) if new else [within]):
-            if new and fields and not any(self._first(move.new, way) for move in fields):
-                continue  # it is of another kind
-            node = way[of_any_kind(new)] if new else None
-            value = self._record(need, node and (self._data.referent(node.value) or node), way, is_real=False)
-            key: object = node.key if node and node.holder else number
-            if name and (named := self._first(name.new, way)):
-                key = named.value
-                self._note(name_path, key)
+    def _have_moved(self, records: Path) -> bool:
+        return of_any_kind(self._records.get(records, records)) != of_any_kind(records)
+
+    def _amend_members(self, need: Need, members: Sequence[Node], draft: Draft, place: _Place) -> None:
+        plain = of_any_kind(need.path)
+        for member in members:
+            draft.put(member.key, self._record(need, member, {**place.within, plain: member}, place.is_real))
+
+    def _moved_members(self, need: Need, current: Node | None, within: Within) -> list[tuple[str, Value]] | None:
+        """The members for an old list or map, each with its key. None if not even an empty one is found."""
+        new = self._records.get(need.path)
+        if new is None and current and current.value in (None, [], {}):
+            return None
+        members = [] if self._lacks_its_keys(need.path) else self._drafted_members(need, new, within)
+        if members or (new and self._has_holder(new, within)):
+            return members
+        return None
+
+    def _lacks_its_keys(self, members: Path) -> bool:
+        """Whether the callback reads the keys of a map, and they were not found."""
+        keys = (*members, Step("name"))
+        return keys in self._profile.by_path and keys not in self._fields
+
+    def _drafted_members(self, need: Need, new: Path | None, within: Within) -> list[tuple[str, Value]]:
+        members = []
+        for key, node, way in self._new_members(need.path, new, within):
+            value = self._record(need, node, way, is_real=False)
+            old_key = self._old_key(need.path, way, default=key)
             if value is not None:
-                members.append((str(key), value))
+                members.append((old_key, value))
         return members
+
+    def _new_members(
+        self, scope: Path, new: Path | None, within: Within
+    ) -> Iterator[tuple[str | int, Node | None, Within]]:
+        """The key, the node and the place of each new record. Without a new list, the fields make one record."""
+        if new is None:
+            yield 0, None, within
+            return
+        fields = self._in_scope[scope]
+        for number, way in enumerate(reach(self._data, new, within)):
+            if fields and not any(self._first(move.new, way) for move in fields):
+                continue  # it is of another kind
+            node = way[of_any_kind(new)]
+            yield node.key if node.holder else number, self._dereferenced(node), way
+
+    def _old_key(self, members: Path, way: Within, default: str | int) -> str:
+        """The key of one member of an old map, which may now be one of its fields."""
+        move = self._fields.get((*members, Step("name")))
+        if move and (node := self._first(move.new, way)):
+            self._note(move.old, node.value)
+            return str(node.value)
+        return str(default)
 
     def _field(self, need: Need, move: Move, current: Node | None, place: _Place) -> Value | None:
         node = self._first(move.new, place.picked)
@@ -280,7 +342,7 @@ class PathWriter:
         return value
 
     def _leave(self, need: Need, move: Move, real: Node, located: Node | None) -> None:
-        """The page has a value at the old path itself."""
+        """Note that the page has a value of another type at an old path itself. Raises `CannotSplice`."""
         if not have_changed(need.types, {type_of(real.value)}, self._formats is not None):
             return
         self.left[need.path] = STILL_READ
@@ -290,17 +352,12 @@ class PathWriter:
             raise CannotSplice(f"`{title_of(need.path)}` now holds something else, and is not overwritten")
 
     def _in_old_form(self, need: Need, move: Move, node: Node, place: _Place) -> Node | Made:
-        """The node itself, if it can be copied as it is written. Raises `Lossy`."""
+        """A value as the old path had it: the node itself, if it can be copied as it is written. Raises `Lossy`."""
         as_it_is = Made(node.value, node) if node.is_key else node
-        if move.like is None or node.value is None:
+        if move.like is None or node.value is None or _is_one_of_several_types(node.value, need):
             return as_it_is
-        old_families = families(need.types)
-        if len(old_families) > 1 and families({type_of(node.value)}) <= old_families:
-            return as_it_is  # the callback has met this type too
-        was_joined = isinstance(move.like, str) and ", " in move.like
-        if was_joined and move.new[-1].to == "list" and not need.path[-1].is_many:
-            members = nodes_at(self._data, move.new, place.within)
-            return Made(", ".join(str(self._exact(member) or member.value) for member in members), node)
+        if _was_joined(move):
+            return Made(self._joined(move.new, place.within), node)
         if isinstance(node.value, dict | list):
             raise Lossy("it is no plain value")
         exact = self._exact(node)
@@ -309,21 +366,20 @@ class PathWriter:
         value = converted(exact, move, self._formats)
         return as_it_is if value is exact else Made(value, node)
 
+    def _joined(self, members: Path, within: Within) -> str:
+        return ", ".join(str(self._exact(member) or member.value) for member in nodes_at(self._data, members, within))
+
     def _exact(self, node: Node) -> str | Decimal | bool | None:
         """A plain value, with all the digits of its text. None for `undefined`, `NaN` and code."""
         value = node.value
-        if isinstance(value, bool) or node.is_key or (isinstance(value, str) and node.document.is_json):
-            return value if isinstance(value, bool) else str(value)
+        if isinstance(value, bool):
+            return value
+        if node.is_key or (isinstance(value, str) and node.document.is_json):
+            return str(value)
         text = self.syntaxes[node.document].text_of(node)
         if isinstance(value, str):
             return value if is_string(text) else None
-        if isinstance(value, int):
-            return Decimal(value)
-        try:
-            number = Decimal(text)
-        except ArithmeticError:
-            return None
-        return number if number.is_finite() else None
+        return Decimal(value) if isinstance(value, int) else _finite_number(text)
 
     def _note(self, path: Path, value: Any) -> None:
         values = self.written.setdefault(path, [])
@@ -336,18 +392,71 @@ def _is_of_another_kind(value: Any, kind: str) -> bool:
 
 
 def _says_its_kind(draft: Draft) -> bool:
-    return any(key in draft.changes or draft.own(key) for key in ("@type", "__typename"))
+    return any(key in draft.changes or draft.original(key) for key in ("@type", "__typename"))
+
+
+def _is_object(node: Node | None) -> TypeGuard[Node]:
+    return node is not None and isinstance(node.value, dict)
 
 
 def _is_null(value: Value) -> bool:
     return not isinstance(value, Draft) and value.value is None
 
 
-def _without(draft: Draft, members: Sequence[Node] | None) -> Draft:
-    """A new list or map with the members of a draft but these; with none at all for None."""
+def _is_one_of_several_types(value: Any, need: Need) -> bool:
+    """Whether the callback has met several types at a path, and that of a value among them."""
+    old_families = families(need.types)
+    return len(old_families) > 1 and families({type_of(value)}) <= old_families
+
+
+def _was_joined(move: Move) -> bool:
+    """Whether one text such as 'new, sale' has become a list."""
+    is_now_a_list = move.new[-1].to == "list" and not move.old[-1].is_many
+    return is_now_a_list and isinstance(move.like, str) and ", " in move.like
+
+
+def _finite_number(text: str) -> Decimal | None:
+    try:
+        number = Decimal(text)
+    except ArithmeticError:
+        return None
+    return number if number.is_finite() else None
+
+
+def _draft_of(current: Node | None, is_list: bool) -> Draft:
+    """A draft that starts from what stands at a path, if that has the right shape."""
+    has_its_shape = current is not None and isinstance(current.value, list if is_list else dict)
+    return Draft(current if has_its_shape else None, is_list)
+
+
+def _new_object(draft: Draft, need: Need, current: Node | None, moved: Node | None) -> Value | None:
+    """What stands for an object that the page does not have. One of nothing but nulls replaces nothing."""
+    if not all(map(_is_null, draft.changes.values())):
+        return draft
+    if current is not None:
+        return current
+    if moved and moved.value is None and NULL in need.types:
+        return moved
+    return draft if draft.changes else None
+
+
+def _with_moved(draft: Draft, step: Step, replaced: Sequence[Node], moved: Sequence[tuple[str, Value]]) -> Draft:
+    """A list or a map with moved members in the place of those that a step leads to. Other kinds of member stay."""
+    if not step.kind:
+        draft = Draft(None, draft.is_list)
+    elif replaced:
+        draft = _without(draft, replaced)
+    for key, value in moved:
+        if draft.is_list:
+            draft.append(value)
+        else:
+            draft.put(key, value)
+    return draft
+
+
+def _without(draft: Draft, members: Sequence[Node]) -> Draft:
+    """A new list or map with the members of a draft but these."""
     rest = Draft(None, draft.is_list)
-    if members is None:
-        return rest
     dropped = {member.key for member in members}
     kept: dict[str | int, Value] = {member.key: member for member in draft.base.members()} if draft.base else {}
     for key, value in (kept | draft.changes).items():

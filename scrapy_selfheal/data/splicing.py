@@ -25,7 +25,7 @@ _JAVASCRIPT_WORDS = {"undefined": "null", "void 0": "null", "!0": "true", "!1": 
 
 
 class Placement(Enum):
-    """Of a key that is added to an object: beside the member that its value is taken from, or at the end."""
+    """Where a key that is added to an object stands: beside the member that its value is taken from, or at the end."""
 
     LAST = "last"
     AFTER_ITS_ORIGIN = "after"
@@ -77,26 +77,34 @@ class Splicer:
         """Put documents into a copy of their page. `twins` are the copy's elements, by those of the page."""
         firsts: dict[str, Element | None] = {}
         # Of those that share a script, the last is edited first, so that the offsets of the others hold.
-        for source, old, value in sorted(documents, key=lambda each: -each.old.start if each.old else 0):
+        for source, old, value in sorted(documents, key=lambda edited: -edited.old.start if edited.old else 0):
             if old and old.element is not None:
                 element = twins[old.element]
                 text = element.get(source.attribute) if source.attribute else element.text
-                text = applied(self.splices(old, value, placement), text or "")
+                _set_text(element, source, applied(self.splices(old, value, placement), text or ""))
             else:
-                element = root.makeelement("div" if source.attribute else "script", source.attributes)
                 text = self.new(source, value)
-                # A callback may take the first of its kind.
-                first = firsts.setdefault(source.name, _first_like(root, element))
-                if first is None:
-                    next(root.iter("body"), root).append(element)
-                else:
-                    first.addprevious(element)
-            if settable(text) != text:
-                raise CannotSplice("its script has a control character")
-            if source.attribute:
-                element.set(source.attribute, text)
-            else:
-                element.text = text
+                _set_text(_add_element(root, source, firsts), source, text)
+
+
+def _add_element(root: Element, source: Source, firsts: dict[str, Element | None]) -> Element:
+    """A new element for a source, before the page's own first one: a callback may take only the first of its kind."""
+    element = root.makeelement("div" if source.attribute else "script", source.attributes)
+    first = firsts.setdefault(source.name, _first_like(root, element))
+    if first is None:
+        next(root.iter("body"), root).append(element)
+    else:
+        first.addprevious(element)
+    return element
+
+
+def _set_text(element: Element, source: Source, text: str) -> None:
+    if settable(text) != text:
+        raise CannotSplice("its script has a control character")
+    if source.attribute:
+        element.set(source.attribute, text)
+    else:
+        element.text = text
 
 
 class _Writer:
@@ -110,7 +118,7 @@ class _Writer:
             self._spellings = _spellings_within(style.outer_quote) | self._syntaxes[document].spellings
 
     def written(self, value: Value, style: Style) -> str:
-        """`style` is that of the place where it will stand."""
+        """The text of a value. `style` is that of the place where it will stand."""
         if isinstance(value, Made):
             return self._escaped(self._plain(value.value, style))
         draft = value if isinstance(value, Draft) else Draft(value, isinstance(value.value, list))
@@ -132,7 +140,7 @@ class _Writer:
             if _amends(draft, key, value) and (is_copy or _only_adds_to(value)):
                 assert isinstance(value, Draft)
                 yield from self.splices(value, is_copy)
-            elif is_copy and (replaced := draft.own(key)):
+            elif is_copy and (replaced := draft.original(key)):
                 yield Splice(*syntax.bounds(replaced), self.written(value, syntax.style_of(draft.base)))
             else:
                 added[key] = value
@@ -154,9 +162,7 @@ class _Writer:
             yield Splice(inside, inside, self._escaped(style.comma).join(texts.values()))
             return
         last = max(members.values(), key=lambda span: span.end)
-        comma = self._escaped(_comma_before(syntax.text, last.key_start, style, is_alone=len(members) == 1))
-        if syntax.text.endswith(("true", "false", "null"), 0, last.end) and comma == "," and not style.key_quote:
-            comma = ", "  # chompjs reads `true,a` as the text "true"
+        comma = self._comma(syntax.text, last, style, is_alone=len(members) == 1)
         for key, text in texts.items():
             # Parsers take the last of duplicate keys, so a key that is there already is added behind all others.
             is_free = isinstance(key, str) and key not in members and self._placement != Placement.LAST
@@ -167,6 +173,13 @@ class _Writer:
             else:
                 place = syntax.place_of((origin or last).end)
                 yield Splice(place, place, comma + text)
+
+    def _comma(self, text: str, last: Span, style: Style, is_alone: bool) -> str:
+        """What sets added members off, going by the last member of their container."""
+        comma = self._escaped(_comma_before(text, last.key_start, style, is_alone))
+        if comma == "," and not style.key_quote and text.endswith(("true", "false", "null"), 0, last.end):
+            return ", "  # chompjs reads `true,a` as the text "true"
+        return comma
 
     def _origin_among(self, members: Mapping[str | int, Span], container: Node, value: Value) -> Span | None:
         """The member of a container that an added value is taken from, or from within."""
@@ -234,12 +247,12 @@ def _amends(holder: Draft, key: str | int, value: Value) -> bool:
 
 
 def _only_adds_to(value: Value) -> bool:
-    """Whether it can be made by adding text to its base. An object can take a key twice, but a list no index."""
+    """Whether a value can be made by adding text to its base. An object can take a key twice, but a list no index."""
     if not isinstance(value, Draft) or value.base is None:
         return False
     if not value.is_list:
         return True
-    changed = ((index, member) for index, member in value.changes.items() if value.own(index))
+    changed = ((index, member) for index, member in value.changes.items() if value.original(index))
     return all(_amends(value, index, member) and _only_adds_to(member) for index, member in changed)
 
 

@@ -14,7 +14,7 @@ _TOKEN = re.compile(
     rf"(?P<comment>//[^\n]*+|/\*.*?\*/)|(?P<word>{STRING}|[\w$]++)(?P<colon>\s*+:\s*+)?|(?P<comma>,\s*+)",
     re.DOTALL,
 )
-_MOST_TOKENS = 100
+_MOST_TOKENS = 100  # the first few members show a style
 
 
 def style_at(text: str, start: int, end: int, outer: Style) -> Style:

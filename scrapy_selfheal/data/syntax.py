@@ -27,7 +27,7 @@ _decode = json.JSONDecoder(strict=False).raw_decode
 
 
 class Span(NamedTuple):
-    """Of one value, as offsets into `Syntax.text`."""
+    """Where one value stands, as offsets into `Syntax.text`."""
 
     key_start: int  # where it has no key, the same as `start`
     start: int
@@ -56,7 +56,7 @@ class Syntax:
             raise CannotSplice("a key is read otherwise than it is written") from None
 
     def members(self, node: Node) -> dict[str | int, Span]:
-        """By key or index. Of duplicate keys the last counts, as it does for parsers."""
+        """Where the members of a list or an object stand, by key or index. Of duplicate keys the last counts."""
         if id(node.value) not in self._members:
             span = self.span(node)
             found = list(self._in_javascript(span.parsed) if span.parsed else self._in_json(span))
@@ -113,7 +113,7 @@ class Syntax:
     # The text that holds the document. It differs from `text` by the escapes of a string for `JSON.parse`.
 
     def bounds(self, node: Node) -> tuple[int, int]:
-        """Of a value, in the text that holds the document."""
+        """Where a value starts and ends in the text that holds the document."""
         span = self.span(node)
         return self.place_of(span.start), self.place_of(span.end)
 
@@ -139,8 +139,6 @@ class Syntax:
     def spellings(self) -> dict[int, str]:
         """For `str.translate`: the characters that the string for `JSON.parse` has only as escapes, with those."""
         document = self.document
-        if not document.source.is_quoted:
-            return {}
         string = document.text[document.start + 1 : document.end - 1]
         unescaped = set(ESCAPE.sub("", string))
         escapes = {meaning_of(escape): escape for escape in ESCAPE.findall(string)}
@@ -148,7 +146,7 @@ class Syntax:
 
 
 class Syntaxes(dict[Document, Syntax]):
-    """Those of a page's documents, each made when it is first asked for."""
+    """The syntax of each of a page's documents, made when it is first asked for."""
 
     def __missing__(self, document: Document) -> Syntax:
         self[document] = Syntax(document)
@@ -170,7 +168,7 @@ def _parse_javascript(literal: str) -> tree_sitter.Node:
 
 
 def _start(parsed: tree_sitter.Node) -> int:
-    """Without the bracket that was put before the literal."""
+    """The offset of a node, without the bracket that was put before the literal."""
     return parsed.start_byte - 1
 
 
