@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Set
+from collections.abc import Callable, Hashable, Mapping, Set
 from functools import cache
 from statistics import median, mode
 
@@ -18,9 +18,16 @@ from .columns import Column
 from .inputs import MatchInput, value_key
 from .outcome import FieldMatch, Recovered
 from .scoring import Array
-from .weighing import RecordCandidate
+from .weighing import RecordCandidate, likeliest
 
-NEGLIGIBLE = 0.02
+_ENOUGH_FOR_ONE_VALUE = 0.6  # the confidence that a single value needs, once its field is accepted
+_LEAST_SUPPORT = 0.45  # of a feature, for it to be given as a reason
+_MOST_REASONS = 3
+_SAMPLED_ROWS = 20  # that show which fields are usual on a page
+
+_Choice = tuple[float, list[Cell]]  # one record's cells for a field, with their confidence
+_Ranked = list[tuple[float, Column]]  # a field's columns with their chances, the likeliest first
+_Values = tuple[Hashable, ...]
 
 # Each reason, and the features that support it.
 _REASONS = {
@@ -44,47 +51,92 @@ _REASONS = {
 
 def assign(inputs: MatchInput, candidate: RecordCandidate, least_confidence: float) -> Recovered:
     """Fill the rows, the best-scored field first. A value's confidence is the sum over the columns that give it."""
-    result = Recovered()
-    rows: list[Row] = [{} for _ in candidate.records]
-    order = sorted(inputs.wrapper.fields, key=lambda model: -candidate.scores[model.name].max(initial=-99))
-    for model in order:
-        name, likely = model.name, _without_guess(candidate, model.name)
-        ranked = [int(n) for n in np.argsort(-likely, kind="stable") if likely[n] > NEGLIGIBLE]
-        columns = [(float(likely[n]), candidate.columns[name][n]) for n in ranked]
-        choices = _choices(inputs, model, columns, len(rows))
+    assignment = _Assignment(inputs, candidate, least_confidence)
+    for model in sorted(inputs.wrapper.fields, key=lambda model: -candidate.scores[model.name].max(initial=-99)):
+        assignment.add_field(model)
+    assignment.keep_records()
+    return assignment.recovered
+
+
+class _Assignment:
+    def __init__(self, inputs: MatchInput, candidate: RecordCandidate, least_confidence: float) -> None:
+        self._inputs, self._candidate, self._least = inputs, candidate, least_confidence
+        self._rows: list[Row] = [{} for _ in candidate.records]
+        self.recovered = Recovered()
+
+    def add_field(self, model: FieldModel) -> None:
+        """Put a field's values into the rows, or note how near it came."""
+        name, likely = model.name, _without_guess(self._candidate, model.name)
+        ranked = likeliest(likely)
+        columns = [(float(likely[n]), self._candidate.columns[name][n]) for n in ranked]
+        choices = _choices(self._inputs, model, columns, len(self._rows))
+        self.recovered.support[name] = _support(self._inputs, model, columns)
+        if self._mostly_clash(model, choices):
+            return
         confidences = [confidence for confidence, cells in choices if cells]
-        result.support[name] = _support(inputs, model, columns)
-        confidence = median(confidences) if confidences else 0.0
-        filled = [(row, cells) for row, (_, cells) in zip(rows, choices, strict=True) if cells]
-        clashes = sum(_clashes(inputs, model, row, cells) for row, cells in filled) * 2 > len(filled)
-        if confidence < least_confidence or clashes or not filled:
-            result.weak_evidence = result.weak_evidence or (bool(likely.sum() > WEAK_EVIDENCE) and not clashes)
-            if likely.sum() > 0.5 and not clashes:
-                result.doubtful[name] = float(likely.sum())
-            continue
-        result.found[name] = FieldMatch(confidence, reason(candidate.evidence[name][ranked[0]], columns[0][1]))
-        usual = mode(_style(inputs, cells) for _, cells in filled)
-        for row, (sure, cells) in zip(rows, choices, strict=True):
-            # In a record with other mark-up, something else may stand at the column's place.
-            stray = (
-                cells
-                and _style(inputs, cells) != usual
-                and (model.layout_values.is_odd(cells[0].text) or _clashes(inputs, model, row, cells))
-            )
-            if not cells or (sure >= min(least_confidence, 0.6) and not stray):
-                row[name] = cells
-    used: set[tuple[int, bool, str]] = set()
-    for record, row in zip(candidate.records, rows, strict=True):
-        # Records may overlap, but no string of theirs gives two items.
-        strings = {
-            _string(cells[0]) for name, cells in row.items() if cells and not inputs.wrapper.by_name[name].outside
-        }
-        fresh = 2 * len(strings & used) <= len(strings)
-        if any(row.values()) and fresh and (not record.head or _is_record(inputs, row, rows, result)):
-            used |= strings
-            result.heads.append(record.head)
-            result.rows.append(row)
-    return result
+        if not confidences or (confidence := median(confidences)) < self._least:
+            self._abstain(name, float(likely.sum()))
+            return
+        why = _reason(self._candidate.evidence[name][ranked[0]], columns[0][1])
+        self.recovered.found[name] = FieldMatch(confidence, why)
+        self._fill(model, choices)
+
+    def _mostly_clash(self, model: FieldModel, choices: list[_Choice]) -> bool:
+        pairs = zip(self._rows, choices, strict=True)
+        clashes = [_clashes(self._inputs, model, row, cells) for row, (_, cells) in pairs if cells]
+        return 2 * sum(clashes) > len(clashes)
+
+    def _abstain(self, name: str, chance: float) -> None:
+        if chance > WEAK_EVIDENCE:
+            self.recovered.weak_evidence = True
+        if chance > 0.5:
+            self.recovered.doubtful[name] = chance
+
+    def _fill(self, model: FieldModel, choices: list[_Choice]) -> None:
+        usual_style = mode(_style(self._inputs, cells) for _, cells in choices if cells)
+        least = min(self._least, _ENOUGH_FOR_ONE_VALUE)
+        for row, (confidence, cells) in zip(self._rows, choices, strict=True):
+            if not cells or (confidence >= least and not self._is_stray(model, row, cells, usual_style)):
+                row[model.name] = cells
+
+    def _is_stray(self, model: FieldModel, row: Row, cells: list[Cell], usual_style: str) -> bool:
+        """In a record with other mark-up, something else may stand at the column's place."""
+        if _style(self._inputs, cells) == usual_style:
+            return False
+        return model.layout_values.is_odd(cells[0].text) or _clashes(self._inputs, model, row, cells)
+
+    def keep_records(self) -> None:
+        """Add the rows that are records to the outcome."""
+        usual = self._usual_fields()
+        used: set[tuple[int, bool, str]] = set()
+        for record, row in zip(self._candidate.records, self._rows, strict=True):
+            strings = self._strings_inside(row)
+            # Records may overlap, but no string of theirs gives two items.
+            if not any(row.values()) or 2 * len(strings & used) > len(strings):
+                continue
+            is_whole_page = not record.head
+            if is_whole_page or _is_record(self._inputs, row, usual):
+                used |= strings
+                self.recovered.heads.append(record.head)
+                self.recovered.rows.append(row)
+
+    def _strings_inside(self, row: Row) -> set[tuple[int, bool, str]]:
+        models = self._inputs.wrapper.by_name
+        return {_string(cells[0]) for name, cells in row.items() if cells and not models[name].outside}
+
+    def _usual_fields(self) -> list[FieldModel]:
+        """The fields that nearly all old records had, and most of these rows."""
+        models = [self._inputs.wrapper.by_name[name] for name in self.recovered.found]
+        sample = spread(self._rows, _SAMPLED_ROWS)
+        return [
+            model
+            for model in filter(is_in_most_records, models)
+            if 2 * sum(bool(row.get(model.name)) for row in sample) > len(sample)
+        ]
+
+
+def is_in_most_records(model: FieldModel) -> bool:
+    return model.original_values.fill > 0.9 and not model.outside
 
 
 def _without_guess(candidate: RecordCandidate, name: str) -> Array:
@@ -99,36 +151,43 @@ def _without_guess(candidate: RecordCandidate, name: str) -> Array:
     return likely
 
 
-def _choices(
-    inputs: MatchInput, model: FieldModel, columns: list[tuple[float, Column]], records: int
-) -> list[tuple[float, list[Cell]]]:
-    """For each record, the likeliest cells and their confidence.
-
-    A column that gives these members and more, or that gives nothing here and mostly the same elsewhere, is no
-    rival: it counts in part.
-    """
+def _choices(inputs: MatchInput, model: FieldModel, columns: _Ranked, records: int) -> list[_Choice]:
+    """For each record, the likeliest cells and their confidence."""
     converts = len(columns) > 1 and model.field.conversion.kind in ("number", "date", "lookup", "url")
 
-    def values(cells: list[Cell]) -> tuple[Hashable, ...]:
+    def values_of(cells: list[Cell]) -> _Values:
         converted = model.field.convert(cells, inputs.page.base) if converts else None
         return tuple(converted or [squeeze(cell.text) for cell in cells])
 
     table = [[column.cells(number) for _, column in columns] for number in range(records)]
-    keys = [list(map(values, row)) for row in table]
-    given = [{(number, value) for number, row in enumerate(keys) for value in row[n]} for n in range(len(columns))]
-    alike = cache(lambda one, other: _overlap(given[one], given[other]))
-    choices: list[tuple[float, list[Cell]]] = []
-    for cells, row in zip(table, keys, strict=True):
-        votes: dict[tuple[Hashable, ...], float] = defaultdict(float)
-        for (chance, _), key in zip(columns, row, strict=True):
-            votes[key] += chance
-        if not (best := max(votes, key=votes.__getitem__, default=())):
-            choices.append((votes[best], []))
-            continue
-        n = row.index(best)
-        shares = (_backing(set(best), set(key)) if key else alike(n, other) for other, key in enumerate(row))
-        choices.append((sum(share * chance for share, (chance, _) in zip(shares, columns, strict=True)), cells[n]))
-    return choices
+    values = [list(map(values_of, row)) for row in table]
+    chances, agreement = [chance for chance, _ in columns], _agreement(values)
+    return [_choice(cells, row, chances, agreement) for cells, row in zip(table, values, strict=True)]
+
+
+def _agreement(values: list[list[_Values]]) -> Callable[[int, int], float]:
+    """Given the values by record and column: a function that says how much two columns agree over all records."""
+    given = [{(n, value) for n, held in enumerate(column) for value in held} for column in zip(*values, strict=True)]
+    return cache(lambda one, other: _overlap(given[one], given[other]))
+
+
+def _choice(
+    cells: list[list[Cell]], values: list[_Values], chances: list[float], agreement: Callable[[int, int], float]
+) -> _Choice:
+    """The likeliest of what the columns give for one record.
+
+    A column that gives these members and more, or that gives nothing here and mostly the same elsewhere, is no
+    rival: it counts in part.
+    """
+    votes: dict[_Values, float] = defaultdict(float)
+    for chance, given in zip(chances, values, strict=True):
+        votes[given] += chance
+    best = max(votes, key=votes.__getitem__, default=())
+    if not best:
+        return votes[best], []
+    chosen = values.index(best)
+    shares = (_backing(set(best), set(given)) if given else agreement(chosen, n) for n, given in enumerate(values))
+    return sum(share * chance for share, chance in zip(shares, chances, strict=True)), cells[chosen]
 
 
 def _backing(ours: Set[Hashable], other: Set[Hashable]) -> float:
@@ -140,7 +199,8 @@ def _overlap(one: Set[Hashable], other: Set[Hashable]) -> float:
     return 2 * len(one & other) / (len(one) + len(other))
 
 
-def _support(inputs: MatchInput, model: FieldModel, columns: list[tuple[float, Column]]) -> float:
+def _support(inputs: MatchInput, model: FieldModel, columns: _Ranked) -> float:
+    """The chance that the spider's own values for a field are right."""
     given, total = inputs.given[model.name], 0.0
     if not given:
         return total
@@ -173,15 +233,8 @@ def _string(cell: Cell) -> tuple[int, bool, str]:
     return cell.ref.at, cell.ref.is_attribute, cell.text
 
 
-def _is_record(inputs: MatchInput, row: Row, rows: list[Row], result: Recovered) -> bool:
+def _is_record(inputs: MatchInput, row: Row, usual: list[FieldModel]) -> bool:
     """False for headings, adverts and 'more' rows, which lack the usual fields or hold the layout's fixed texts."""
-    models = [inputs.wrapper.by_name[name] for name in result.found]
-    sample = spread(rows, 20)
-    usual = [
-        m
-        for m in models
-        if m.original_values.fill > 0.9 and not m.outside and sum(bool(r.get(m.name)) for r in sample) * 2 > len(sample)
-    ]
     faults = lacking = 0.0
     for model in usual:
         cells = row.get(model.name)
@@ -194,17 +247,26 @@ def _is_record(inputs: MatchInput, row: Row, rows: list[Row], result: Recovered)
     return lacking <= len(usual) / 2 and faults + 0.4 * lacking <= 0.34 * len(usual)
 
 
-def reason(evidence: Mapping[str, float], column: Column) -> str:
-    label, header = (
-        printable(next(iter(shares), ""), 30) for shares in (column.context.labels, column.context.headers)
-    )
-    # Text that merely stands before a value is not reported as its caption.
-    label, before = (label, "") if column.context.features.labelled > 0.5 else ("", label)
+def _reason(evidence: Mapping[str, float], column: Column) -> str:
+    """Why a column was chosen, in words."""
+    captions = _captions_to_tell(evidence, column)
+    untold = [f"{{{name}}}" for name, text in captions.items() if not text]
     reasons = [
-        text.format(label=label, header=header, before=before)
+        text.format(**captions)
         for text, names in _REASONS.items()
-        if max(evidence[name] for name in names) >= 0.45 and ("{header}" not in text or header)
-        if "{before}" not in text or (before and not header)
-        if "{label}" not in text or (label and (not header or evidence["same label"] > 0.45))
+        if max(evidence[name] for name in names) >= _LEAST_SUPPORT and not any(gap in text for gap in untold)
     ]
-    return "; ".join(reasons[:3]) or "it is the only text that fits, beside the other fields"
+    return "; ".join(reasons[:_MOST_REASONS]) or "it is the only text that fits, beside the other fields"
+
+
+def _captions_to_tell(evidence: Mapping[str, float], column: Column) -> dict[str, str]:
+    """The texts for the gaps in `_REASONS`. A reason whose text is empty is not given."""
+    context = column.context
+    label, header = (printable(next(iter(shares), ""), 30) for shares in (context.labels, context.headers))
+    captions = {"header": header, "label": "", "before": ""}
+    if context.features.labelled > 0.5:
+        if not header or evidence["same label"] > _LEAST_SUPPORT:
+            captions["label"] = label
+    elif not header:
+        captions["before"] = label  # text that merely stands before a value is not reported as its caption
+    return captions

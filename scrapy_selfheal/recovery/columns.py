@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import islice
 from math import sqrt
 from typing import NamedTuple
 
@@ -20,8 +21,9 @@ from ..wrapper.context_profile import ContextCache, ContextProfile, Shares
 from ..wrapper.model import FieldModel
 from ..wrapper.value_profile import ValueStats
 
-_SAMPLED = 12
-_DESCRIBED = 3
+_SAMPLED = 12  # records, by whose values a column is judged
+_DESCRIBED = 3  # of those, whose surroundings are looked at
+_MOST_FIGURES = 4  # at the start of a line of plain text, that are taken for columns
 _PARTING = re.compile(r" [-–—|·•/] |, |; | \(| <| \[")
 _CLOSING = {" (": ")", " <": ">", " [": "]"}
 _AFTER_CAPTION = r"^[^:\d]{0,30}: ?(.+)"
@@ -82,6 +84,8 @@ def _stems(text: str) -> frozenset[str]:
 
 
 class Column:
+    """What one slot of some records gives when it is read through a pattern."""
+
     def __init__(self, contexts: ContextCache, records: Sequence[Record], slot: Slot, pattern: str, many: bool) -> None:
         self.contexts, self.records, self.slot, self.cut, self.many = contexts, records, slot, pattern, many
         self.scale = 1.0  # the page's records for each of ours, where ours are a sample
@@ -150,22 +154,27 @@ class Column:
 
 def field_cuts(model: FieldModel) -> list[str]:
     """The patterns that could take this field out of any text."""
-    kind, mean = model.field.conversion.kind, model.original_values.stats.mean
+    kind = model.field.conversion.kind
     if kind == "lookup":
         return model.cuts
-    if kind.endswith("html") or mean.is_url > 0.5:
+    if kind.endswith("html") or model.original_values.stats.mean.is_url > 0.5:
         return ["", *model.cuts]
     cuts = ["", *model.cuts, *(pattern.lstrip("^").removesuffix("$") for pattern in model.cuts if ".+" not in pattern)]
     cuts.append(_shape_cut(tuple(spread(model.original_values.values, 40))))
-    if model.kind:
-        cuts.append(PATTERNS[model.kind])
-    if kind == "date" or mean.is_date > 0.5:
-        cuts.append(DATE)
-    elif kind == "number" or (mean.is_number > 0.8 and mean.letters < 0.1):
-        cuts.append(f"({NUMBER})")
+    cuts += _cuts_by_kind(model)
     if model.field.many:
         cuts += [split_at(separator) for separator in SEPARATORS[:5]] + [r"(?:^[^:]*:)?([^,]+)"]
     return list(dict.fromkeys(cuts))
+
+
+def _cuts_by_kind(model: FieldModel) -> Iterator[str]:
+    kind, mean = model.field.conversion.kind, model.original_values.stats.mean
+    if model.kind:
+        yield PATTERNS[model.kind]
+    if kind == "date" or mean.is_date > 0.5:
+        yield DATE
+    elif kind == "number" or (mean.is_number > 0.8 and mean.letters < 0.1):
+        yield f"({NUMBER})"
 
 
 @lru_cache(maxsize=256)
@@ -174,27 +183,47 @@ def _shape_cut(values: tuple[str, ...]) -> str:
 
 
 def text_cuts(texts: Sequence[str]) -> Iterator[str]:
-    """The patterns that a slot's own texts suggest: a caption in front, marks around, or several values in one."""
+    """The patterns that a slot's own texts suggest: a caption in front, marks around, or several values in one.
+
+    >>> [cut(pattern, "Ann Lee | Oslo") for pattern in text_cuts(["Ann Lee | Oslo"])]
+    [['Ann Lee'], ['Oslo']]
+    """
     half = len(texts) / 2
     if sum(": " in text[:32] or text[0] == ":" for text in texts) > half:
         yield _AFTER_CAPTION
-    if sum(len(text) > 1 and (text[0] in _EDGE_MARKS or text[-1] in _EDGE_MARKS[:5]) for text in texts) > half:
+    if sum(map(_has_marks_around, texts)) > half:
         yield _TRIMMED
+    yield from _parting_cuts(texts)
+    if len(set(texts)) > 2:
+        tokens = [text.split(" ") for text in texts]
+        yield from _frame_cut(tokens)
+        yield from _figure_cuts(tokens)
+    elif len(texts) == 1:
+        yield from _lead_cut(texts[0])
+
+
+def _has_marks_around(text: str) -> bool:
+    return len(text) > 1 and (text[0] in _EDGE_MARKS or text[-1] in _EDGE_MARKS[:5])
+
+
+def _parting_cuts(texts: Sequence[str]) -> Iterator[str]:
+    """Patterns for the parts between the marks that most texts have a few of."""
     partings = [_PARTING.findall(text) if len(text) < 200 else [] for text in texts]
     for parting in dict.fromkeys(partings[len(texts) // 2]):
         counts = sorted(marks.count(parting) for marks in partings)
-        if counts[len(texts) // 4] and counts[-1] <= 5 and (parting != ", " or len(texts[0]) < 80):
-            mark = literal(parting)
-            yield f"^(.+?)(?:{mark}|$)"
-            closing = literal(_CLOSING.get(parting, ""))
-            yield f"^.*{mark}(.+?){closing}" if closing else f"^.*{mark}(.+)"
-            if counts[-1] > 1:
-                yield f"^.+?{mark}(.+?)(?:{mark}|$)"
-                yield f"^(.+){mark}"
-    if len(set(texts)) > 2:
-        yield from _column_cuts(texts)
-    elif len(texts) == 1:
-        yield from _lead_cut(texts[0])
+        is_prose = parting == ", " and len(texts[0]) >= 80
+        if counts[len(texts) // 4] and counts[-1] <= 5 and not is_prose:
+            yield from _cuts_at(parting, repeats=counts[-1] > 1)
+
+
+def _cuts_at(parting: str, repeats: bool) -> Iterator[str]:
+    """For the first and the last part; where the mark repeats, also for the second and for all but the last."""
+    mark, closing = literal(parting), literal(_CLOSING.get(parting, ""))
+    yield f"^(.+?)(?:{mark}|$)"
+    yield f"^.*{mark}(.+?){closing}" if closing else f"^.*{mark}(.+)"
+    if repeats:
+        yield f"^.+?{mark}(.+?)(?:{mark}|$)"
+        yield f"^(.+){mark}"
 
 
 def lone_cuts(text: str) -> Iterable[str]:
@@ -208,19 +237,21 @@ def _lead_cut(text: str) -> list[str]:
     return [f"^{literal(lead[0])}(.+)"] if lead and (text[0].islower() or len(lead[0]) <= 3) else []
 
 
-def _column_cuts(texts: Sequence[str]) -> Iterator[str]:
-    tokens = [text.split(" ") for text in texts]
+def _frame_cut(tokens: list[list[str]]) -> Iterator[str]:
+    """A pattern that drops the words with which all texts start and end."""
     before = " ".join(shared_start(tokens))
     after = " ".join(shared_start([parts[::-1] for parts in tokens])[::-1])
     if before or after:
         yield f"^{literal(before)}(.+){literal(after)}$"
-    # Columns of plain text: leading tokens of a steady form, then the rest.
-    steady = 0
-    while steady < 4 and all(len(parts) > steady for parts in tokens):
-        forms = [shape(parts[steady]) for parts in tokens]
-        if sum("0" in form for form in forms) < 0.7 * len(forms):
+
+
+def _figure_cuts(tokens: list[list[str]]) -> Iterator[str]:
+    """For columns of plain text: a pattern for each leading word that mostly has digits, and one for the rest."""
+    figures = 0
+    for words_there in islice(zip(*tokens, strict=False), _MOST_FIGURES):
+        if sum("0" in shape(word) for word in words_there) < 0.7 * len(words_there):
             break
-        steady += 1
-    if steady and any(len(parts) > steady for parts in tokens):
-        yield from (rf"^(?:\S+ ){{{skipped}}}(\S+)" for skipped in range(steady))
-        yield rf"^(?:\S+ ){{{steady}}}(.+)"
+        figures += 1
+    if figures and max(map(len, tokens)) > figures:
+        yield from (rf"^(?:\S+ ){{{skipped}}}(\S+)" for skipped in range(figures))
+        yield rf"^(?:\S+ ){{{figures}}}(.+)"

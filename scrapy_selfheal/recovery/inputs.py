@@ -25,6 +25,7 @@ from .columns import Captions, field_cuts
 from .scans import Scan
 
 _REMEMBERED_PAGES = 5
+_REMEMBERED_TEXTS = 5000  # of each
 
 Selected = dict[tuple[int, str], tuple[TextRef, str]]  # by a value's place and text: its string, and its cut
 
@@ -40,7 +41,7 @@ class MatchHistory:
         return MatchHistory(self.pages.copy(), self.choices.copy())
 
     def note_page(self, page: PageTree) -> None:
-        texts = frozenset(hash((page.class_path[text.node], text.text)) for text in page.texts[:5000])
+        texts = frozenset(hash((page.class_path[text.node], text.text)) for text in page.texts[:_REMEMBERED_TEXTS])
         if all(url != page.url and texts != earlier for url, earlier in self.pages):
             self.pages.append((page.url, texts))
 
@@ -53,6 +54,7 @@ class MatchHistory:
         return sum(hash((page.class_path[text.node], text.text)) in texts for texts in others) / (len(others) + 0.5)
 
     def endorsement(self, name: str, signature: Hashable) -> float:
+        """From 0 to nearly 1: how surely earlier pages chose a column for a field. The name '' is for records."""
         return sum(chosen.get((name, signature), 0.0) for chosen in self.choices) / (len(self.choices) + 1.5)
 
 
@@ -64,7 +66,7 @@ def _selected(rows: Sequence[Row]) -> dict[str, Selected]:
     found: dict[str, Selected] = defaultdict(dict)
     for row in rows:
         for name, cells in row.items():
-            found[name].update({(c.ref.at, c.text): (c.ref, c.cut) for c in cells if c.ref})
+            found[name].update({(cell.ref.at, cell.text): (cell.ref, cell.cut) for cell in cells if cell.ref})
     return found
 
 
@@ -76,6 +78,8 @@ class Aligned(NamedTuple):
 
 
 class MatchInput:
+    """A wrapper and a changed page, with what is worked out once for all guesses. `given` are the spider's values."""
+
     def __init__(
         self,
         wrapper: Wrapper,
@@ -127,7 +131,7 @@ class MatchInput:
 
     @cached_property
     def headers(self) -> frozenset[str]:
-        """Of the page's table columns."""
+        """The headers of the page's table columns."""
         cells = (node for node, tag in enumerate(self.page.tags) if tag == "th")
         return frozenset(as_label(self.page.whole(node).text) for node in cells)
 
@@ -146,20 +150,18 @@ class MatchInput:
     @cached_property
     def sections_here(self) -> frozenset[int]:
         """The headings and captions of the old records that the page still has."""
-        page, sections = self.page, self.wrapper.sections or frozenset()
-        nodes = (
-            (*page.headings, *(text.node for text in page.texts if len(text.text) <= LONGEST_CAPTION))
-            if sections
-            else ()
-        )
+        page, sections = self.page, self.wrapper.sections
+        if not sections:
+            return frozenset()
+        nodes = (*page.headings, *(text.node for text in page.texts if len(text.text) <= LONGEST_CAPTION))
         return sections.intersection(digest(section_name(page, node)) for node in nodes)
 
     def in_section(self, heads: Iterable[int]) -> tuple[int, ...]:
-        """Those that stand under the old records' headings."""
+        """The heads that stand under the old records' headings."""
         return tuple(head for head in heads if self.sections_here & sections_of(self.page, head))
 
     def admitted(self, heads: Iterable[int]) -> tuple[int, ...]:
-        """Those that may be records. Where the spider took one list among others like it, no other will do."""
+        """The heads that may be records. Where the spider took one list among others like it, no other will do."""
         return self.in_section(heads) if self.wrapper.is_one_of_lists else tuple(heads)
 
     @cached_property

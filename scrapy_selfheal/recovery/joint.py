@@ -20,11 +20,18 @@ JOINT = (
     *("order broken on a familiar page", "further apart on a familiar page", "other gap on a familiar page"),
     *("support", "best support"),
 )
-_CLAIMS, _ROUNDS = 3, 4
-_RIVALS = 2  # the likeliest columns of each field
+_CLAIMS = 3  # the best columns of each field, which compete for strings
+_LEAST_CLAIM = -3  # the score that they need
+_ROUNDS = 4  # of belief propagation
+_RIVALS = 2  # the likeliest columns of each field, beside which those of the others are judged
+_LEAST_RIVAL = 0.05  # the chance that they need
+
+_Claim = tuple[str, int]  # a field, and the number of one of its columns
 
 
 class Spot(NamedTuple):
+    """Where a column's value stands in one record, by the numbers of text nodes."""
+
     start: int
     stop: int
     attribute: str
@@ -36,6 +43,14 @@ class Spot(NamedTuple):
             return self[2:] == other[2:]
         meet = self.start < other.stop and other.start < self.stop
         return meet and (self.text in other.text or other.text in self.text)
+
+
+class _Neighbour(NamedTuple):
+    """A likely column of another field."""
+
+    chance: float
+    spots: dict[int, Spot]  # by record
+    relation: Relation | None  # how the two fields stood to each other on old pages
 
 
 def spots_of(page: PageTree, column: Column, numbers: list[int]) -> dict[int, Spot]:
@@ -71,26 +86,34 @@ def judge(weights: Weights, fields: Mapping[str, FieldChoices]) -> dict[str, Arr
     return {name: weights.together.scores(table) for name, table in tables.items()}
 
 
-def shared_out(fields: Mapping[str, FieldChoices], scores: Mapping[str, Array]) -> dict[str, Array]:
+def _shared_out(fields: Mapping[str, FieldChoices], scores: Mapping[str, Array]) -> dict[str, Array]:
     """The chance of each column, given that no two fields have the same string.
 
     This is belief propagation over assignments: a contested string goes to the field with no good second choice.
     """
-    odds = {name: np.exp(np.minimum(own, 30)) for name, own in scores.items()}
-    tops = [
-        (name, int(n)) for name, own in scores.items() for n in np.argsort(-own, kind="stable")[:_CLAIMS] if own[n] > -3
-    ]
-    rivals = {top: [other for other in tops if _collide(fields, top, other)] for top in tops}
-    left = {name: own.copy() for name, own in odds.items()}
-    rounds = _ROUNDS if any(rivals.values()) else 0
-    for _ in range(rounds):
-        for (name, n), others in rivals.items():
-            claims = sum(odds[other][k] / (1 + left[other].sum() - left[other][k]) for other, k in others)
+    odds = {name: np.exp(np.minimum(columns, 30)) for name, columns in scores.items()}
+    left = {name: columns.copy() for name, columns in odds.items()}
+    contested = _contested(fields, scores)
+    for _ in range(_ROUNDS):
+        for (name, n), rivals in contested.items():
+            claims = sum(odds[other][k] / (1 + left[other].sum() - left[other][k]) for other, k in rivals)
             left[name][n] = odds[name][n] / (1 + claims)
-    return {name: own / (1 + own.sum()) for name, own in left.items()}
+    return {name: columns / (1 + columns.sum()) for name, columns in left.items()}
 
 
-def _collide(fields: Mapping[str, FieldChoices], one: tuple[str, int], other: tuple[str, int]) -> bool:
+def _contested(fields: Mapping[str, FieldChoices], scores: Mapping[str, Array]) -> dict[_Claim, list[_Claim]]:
+    """The best columns whose string another field wants too, with those rivals."""
+    claims = [
+        (name, int(n))
+        for name, columns in scores.items()
+        for n in np.argsort(-columns, kind="stable")[:_CLAIMS]
+        if columns[n] > _LEAST_CLAIM
+    ]
+    rivals = {claim: [other for other in claims if _collide(fields, claim, other)] for claim in claims}
+    return {claim: others for claim, others in rivals.items() if others}
+
+
+def _collide(fields: Mapping[str, FieldChoices], one: _Claim, other: _Claim) -> bool:
     if one[0] == other[0]:
         return False
     ours, theirs = fields[one[0]].spots[one[1]], fields[other[0]].spots[other[1]]
@@ -105,75 +128,92 @@ def _is_taken(ours: Spot, other: Spot, relation: Relation | None) -> bool:
 
 def joint_evidence(fields: Mapping[str, FieldChoices], scores: Mapping[str, Array]) -> dict[str, Array]:
     """Each field's evidence, with the JOINT columns added."""
-    likely = shared_out(fields, scores)
-    leaders = {
-        name: [(float(likely[name][n]), options.spots[n]) for n in np.argsort(-likely[name], kind="stable")[:_RIVALS]]
-        for name, options in fields.items()
-    }
+    likely = _shared_out(fields, scores)
+    leaders = {name: _leaders(options, likely[name]) for name, options in fields.items()}
     tables = {}
     for name, options in fields.items():
-        others = [
-            (chance, spots, options.relations.get(other))
-            for other in fields
-            if other != name
-            for chance, spots in leaders[other]
-            if chance > 0.05
+        others = [other for other in fields if other != name]
+        neighbours = [
+            _Neighbour(*leader, options.relations.get(other)) for other in others for leader in leaders[other]
         ]
-        support = [float(likely[other].sum()) for other in fields if other != name] or [0.7]
+        support = _support([likely[other] for other in others])
         rows = [
-            [
-                *_relative_features(spots, others, float(own), options.resemblance),
-                sum(support) / len(support),
-                max(support),
-            ]
-            for spots, own in zip(options.spots, likely[name], strict=True)
+            _relative_features(spots, neighbours, float(chance), options.resemblance) + support
+            for spots, chance in zip(options.spots, likely[name], strict=True)
         ]
         tables[name] = np.hstack([options.evidence, np.array(rows).reshape(-1, len(JOINT))])
     return tables
 
 
+def _leaders(options: FieldChoices, chances: Array) -> list[tuple[float, dict[int, Spot]]]:
+    best = np.argsort(-chances, kind="stable")[:_RIVALS]
+    return [(float(chances[n]), options.spots[n]) for n in best if chances[n] > _LEAST_RIVAL]
+
+
+def _support(others: list[Array]) -> list[float]:
+    """Given the chances of the other fields' columns: how likely those fields are there, on average and at best."""
+    presence = [float(chances.sum()) for chances in others] or [0.7]
+    return [sum(presence) / len(presence), max(presence)]
+
+
 def _relative_features(
-    spots: dict[int, Spot], others: list[tuple[float, dict[int, Spot], Relation | None]], own: float, resemblance: float
+    spots: dict[int, Spot], neighbours: list[_Neighbour], chance: float, resemblance: float
 ) -> list[float]:
-    kept = broken = same = further = gap = beside = shares = joined = taken = weights = 0.0
-    nearest = []
-    for chance, theirs, relation in others:
-        pairs = [(spot, theirs[number]) for number, spot in spots.items() if number in theirs]
+    """The JOINT features of one column, but for the last two. `chance` is its own so far."""
+    sums, taken, nearest = _RelationSums(), 0.0, []
+    for neighbour in neighbours:
+        pairs = [(spot, neighbour.spots[number]) for number, spot in spots.items() if number in neighbour.spots]
         for ours, other in pairs:
-            weight = chance / len(pairs)
+            weight = neighbour.chance / len(pairs)
             between = max(other.start - ours.stop, ours.start - other.stop, 0)
-            twins = relation is not None and relation.gap == 0
-            taken += weight * _is_taken(ours, other, relation) * (1.2 - own * 0.6)
-            if chance > 0.3:
+            taken += weight * _is_taken(ours, other, neighbour.relation) * (1.2 - chance * 0.6)
+            if neighbour.chance > 0.3:
                 nearest.append(between)
-            if relation is None:
-                continue
-            order = ((ours.start < other.start) - (ours.start > other.start)) * relation.before
-            distance = len(ours.path ^ other.path)
-            # Close neighbours tell more than fields at the other end of the page.
-            weight /= 1 + log1p(relation.gap) / 2
-            weights += weight
-            kept += weight * max(order, 0)
-            broken += weight * max(-order, 0)
-            same += weight / (1 + abs(distance - relation.distance))
-            further += weight * min(max(log1p(distance) - log1p(relation.distance), 0), 1.5)
-            gap += weight * min(abs(log1p(abs(ours.start - other.start)) - log1p(relation.gap)), 4) / 2
-            beside += weight * (relation.gap <= 2 and between <= 1 and order > 0)
-            joined += chance / len(pairs) * (bool(ours.attribute) and ours.start == other.start and relation.gap > 0)
-            if twins and relation.distance <= 2:
-                shares += weight * (ours.start == other.start)
-    scale = weights + 0.3
-    far = min(log1p(min(nearest)), 6) / 3 if nearest else 0.5
+            if neighbour.relation is not None:
+                sums.add(ours, other, between, neighbour.relation, weight)
+    scale = sums.weights + 0.3
     return [
-        kept / scale,
-        broken / scale,
-        same / scale,
-        further / scale,
-        gap / scale,
-        min(beside, 1),
-        far,
-        shares,
-        min(joined, 1),
+        sums.order_kept / scale,
+        sums.order_broken / scale,
+        sums.same_distance / scale,
+        sums.further_apart / scale,
+        sums.other_gap / scale,
+        min(sums.beside, 1),
+        min(log1p(min(nearest)), 6) / 3 if nearest else 0.5,
+        sums.shares_place,
+        min(sums.newly_joined, 1),
         taken,
-        *[resemblance * change / scale for change in (broken, further, gap)],
+        *[resemblance * change / scale for change in (sums.order_broken, sums.further_apart, sums.other_gap)],
     ]
+
+
+@dataclass(slots=True)
+class _RelationSums:
+    """How a column keeps its field's old relations, summed over the likely columns of the other fields."""
+
+    weights: float = 0.0
+    order_kept: float = 0.0
+    order_broken: float = 0.0
+    same_distance: float = 0.0
+    further_apart: float = 0.0
+    other_gap: float = 0.0
+    beside: float = 0.0
+    shares_place: float = 0.0
+    newly_joined: float = 0.0
+
+    def add(self, ours: Spot, other: Spot, between: int, relation: Relation, weight: float) -> None:
+        """`between` is the number of text nodes between the two spots."""
+        order = ((ours.start < other.start) - (ours.start > other.start)) * relation.before
+        distance = len(ours.path ^ other.path)
+        self.newly_joined += weight * (bool(ours.attribute) and ours.start == other.start and relation.gap > 0)
+        # Close neighbours tell more than fields at the other end of the page.
+        weight /= 1 + log1p(relation.gap) / 2
+        self.weights += weight
+        self.order_kept += weight * max(order, 0)
+        self.order_broken += weight * max(-order, 0)
+        self.same_distance += weight / (1 + abs(distance - relation.distance))
+        self.further_apart += weight * min(max(log1p(distance) - log1p(relation.distance), 0), 1.5)
+        self.other_gap += weight * min(abs(log1p(abs(ours.start - other.start)) - log1p(relation.gap)), 4) / 2
+        self.beside += weight * (relation.gap <= 2 and between <= 1 and order > 0)
+        if relation.gap == 0 and relation.distance <= 2:
+            self.shares_place += weight * (ours.start == other.start)

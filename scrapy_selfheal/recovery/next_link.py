@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from math import prod
 from urllib.parse import urljoin
 
 from w3lib.url import safe_url_string
@@ -19,9 +20,11 @@ from ..values.patterns import cut
 from ..wrapper.model import FieldModel
 from .outcome import FieldMatch, Recovered
 
-_LINKS, _MEDIA = ("a", "link"), ("img", "script", "source", "iframe", "meta", "form", "option")
+_LINKS = ("a", "link")
+_MEDIA = ("img", "script", "source", "iframe", "meta", "form", "option")  # their addresses are not followed by a click
 _ADDRESS = r"(?:https?://|[/?])[^\s'\"<>]+"
 _QUOTED_ADDRESS = rf"['\"]({_ADDRESS})['\"]"
+_BACKWARD = ("prev", "previou")  # names lose a final s
 _FORWARD = re.compile(r"^\W*(next|older|((load|show|view|see) )?more)\b|^[›»→>]$", re.IGNORECASE)
 
 
@@ -41,34 +44,40 @@ def _said(link: Element) -> set[str]:
 
 
 def find_next_link(model: FieldModel, page: PageTree, may_follow: Callable[[str], bool]) -> Recovered:
-    """Nothing, on the last page."""
+    """The likeliest link to the next page, as the one value of a field. Nothing, on the last page."""
     learned = {text for text, share in model.context.afters.items() if share > 0.5 and text != "0"}
-    found: list[tuple[float, str, Cell]] = []
-    for node, tag in enumerate(page.tags):
-        if cell := _address(page, node):
-            text, said = page.whole(node).text, _said(page.elements[node])
-            if "prev" in said or "previou" in said or is_disabled(page.elements[node]):
-                continue
-            follows = is_next_address(page.url, page.base, cell.text)
-            reasons = {
-                "its address is this page's, one further": 0.8 * follows,
-                "it is marked as the next page": 0.75 * ("next" in page.attribute(node, "rel").split()),
-                "its mark-up calls it 'next'": 0.5 * ("next" in said),
-                "it has the same words as before": 0.6 * (as_label(text) in learned),
-                "its words point onward": 0.4 * bool(_FORWARD.search(text)),
-                "it is this page's address with another query": 0.55
-                * (tag not in _LINKS and _is_same_path(page, cell)),
-            }
-            doubt = 1.0
-            for chance in reasons.values():
-                doubt *= 1 - chance * (1 if follows or not model.context.leads_on else 0.8)
-            if doubt < 1 and may_follow(cell.text):
-                why = "; ".join(reason for reason, chance in reasons.items() if chance)
-                found.append((1 - doubt - 0.01 * (tag != "a"), why, cell))
+    found: list[tuple[FieldMatch, Cell]] = []
+    for node in range(len(page.tags)):
+        cell = _address(page, node)
+        if cell and (match := _as_next_link(model, page, node, cell, learned)) and may_follow(cell.text):
+            found.append((match, cell))
     if not found:
         return Recovered()
-    confidence, why, cell = max(found, key=lambda link: link[0])
-    return Recovered([0], [{model.name: [cell]}], {model.name: FieldMatch(confidence, why)}, confidence=confidence)
+    match, cell = max(found, key=lambda link: link[0].confidence)
+    return Recovered([0], [{model.name: [cell]}], {model.name: match}, confidence=match.confidence)
+
+
+def _as_next_link(model: FieldModel, page: PageTree, node: int, cell: Cell, learned: set[str]) -> FieldMatch | None:
+    """What speaks for an element leading to the next page; None if nothing does. `learned` are the old link's words."""
+    tag, text, said = page.tags[node], page.whole(node).text, _said(page.elements[node])
+    if not said.isdisjoint(_BACKWARD) or is_disabled(page.elements[node]):
+        return None
+    follows = is_next_address(page.url, page.base, cell.text)
+    reasons = {
+        "its address is this page's, one further": 0.8 * follows,
+        "it is marked as the next page": 0.75 * ("next" in page.attribute(node, "rel").split()),
+        "its mark-up calls it 'next'": 0.5 * ("next" in said),
+        "it has the same words as before": 0.6 * (as_label(text) in learned),
+        "its words point onward": 0.4 * bool(_FORWARD.search(text)),
+        "it is this page's address with another query": 0.55 * (tag not in _LINKS and _is_same_path(page, cell)),
+    }
+    chances = {reason: chance for reason, chance in reasons.items() if chance}
+    if not chances:
+        return None
+    # If the old link's address was the page's own, one further, any other address is less likely.
+    trust = 0.8 if model.context.leads_on and not follows else 1
+    doubt = prod(1 - chance * trust for chance in chances.values())
+    return FieldMatch(1 - doubt - 0.01 * (tag != "a"), "; ".join(chances))  # in a tie, a plain link wins
 
 
 def _address(page: PageTree, node: int) -> Cell | None:
@@ -84,6 +93,6 @@ def _address(page: PageTree, node: int) -> Cell | None:
 
 
 def _is_same_path(page: PageTree, cell: Cell) -> bool:
-    """As an offset or a cursor has it."""
+    """Whether an address is the page's own with another query, as one with an offset or a cursor is."""
     path, _, query = cell.text.partition("?")
     return bool(query) and page.url.partition("?")[0].endswith(path) and not page.url.endswith(query)

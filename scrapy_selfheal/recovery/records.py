@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from math import log
 from typing import NamedTuple
@@ -17,10 +17,13 @@ from ..page.tree import PageTree, TextRef
 from ..values.patterns import cut
 from ..wrapper.model import FieldModel
 from .inputs import MatchInput
-from .rough import RoughScorer, among, reads, wanted_attributes
+from .rough import RoughScorer, among, readable, wanted_attributes
+from .scoring import Array
 
-_MOST_CANDIDATES = 5
-_ANCHORS = 3  # for each field
+_MOST_CANDIDATES = 5  # guesses that are weighed
+_ANCHOR_FIELDS = 5  # whose strings guesses are made from
+_ANCHORS = 3  # runs of strings for each of those
+_MOST_RUNS = 10  # that are kept for each field of a list
 
 Heads = tuple[int, ...]
 Runs = dict[str, list[tuple[float, list[int]]]]  # for each field: the fit and the nodes of each run of like strings
@@ -33,103 +36,165 @@ class Proposal(NamedTuple):
 
 def propose_records(inputs: MatchInput) -> list[Proposal]:
     """Each guess takes a run of like strings as one field, and gives each string a record. The likeliest come first."""
-    page, runs = inputs.page, _runs(inputs, least=2)
-    candidates: dict[Heads, None] = {}
-    stored = tuple(page.index[head] for head in inputs.extraction.heads if head in page.index)
-    anchors = [nodes for model in _anchor_fields(inputs) for _, nodes in runs[model.name][:_ANCHORS]]
-    for heads in dict.fromkeys(tuple(sorted(set(heads_around(page, n)))) for n in dict.fromkeys(map(tuple, anchors))):
-        candidates.update(dict.fromkeys(filter(None, map(inputs.admitted, _variations(inputs, heads)))))
-    ranked = sorted(
-        (Proposal(heads, _promise(inputs, heads, runs)) for heads in candidates), key=lambda each: -each.promise
-    )
-    known = [heads for heads in dict.fromkeys((stored, inputs.admitted(sorted(set(inputs.aligned.heads))))) if heads]
+    runs, known = _runs(inputs, least=2), _known_heads(inputs)
     chosen = [Proposal(heads, _promise(inputs, heads, runs)) for heads in known]
-    for proposal in ranked:
-        # Variations of one list must not crowd out another list.
-        own = set(proposal.heads)
-        kin = sum(not own.isdisjoint(other.heads) for other in chosen)
-        if proposal.heads not in known and kin < 2 + max(len(known), 1) and len(chosen) < _MOST_CANDIDATES:
+    guesses = [Proposal(heads, _promise(inputs, heads, runs)) for heads in _guesses(inputs, runs) if heads not in known]
+    most_kin = 2 + max(len(known), 1)  # variations of one list must not crowd out another list
+    for proposal in sorted(guesses, key=lambda guess: -guess.promise):
+        heads = set(proposal.heads)
+        kin = sum(not heads.isdisjoint(other.heads) for other in chosen)
+        if kin < most_kin and len(chosen) < _MOST_CANDIDATES:
             chosen.append(proposal)
     return chosen
 
 
+def _known_heads(inputs: MatchInput) -> list[Heads]:
+    """What the stored rule for records selects: on the page as it is, and once it is aligned."""
+    index = inputs.page.index
+    stored = tuple(index[head] for head in inputs.extraction.heads if head in index)
+    return _distinct([stored, inputs.admitted(sorted(set(inputs.aligned.heads)))])
+
+
+def _guesses(inputs: MatchInput, runs: Runs) -> list[Heads]:
+    anchors = _distinct(tuple(nodes) for model in _anchor_fields(inputs) for _, nodes in runs[model.name][:_ANCHORS])
+    around = _distinct(tuple(sorted(set(heads_around(inputs.page, nodes)))) for nodes in anchors)
+    return _distinct(inputs.admitted(varied) for heads in around for varied in _variations(inputs, heads))
+
+
+def _distinct(groups: Iterable[Heads]) -> list[Heads]:
+    """Groups of nodes in their order, without repeated and empty ones."""
+    return [group for group in dict.fromkeys(groups) if group]
+
+
 def left_out(inputs: MatchInput, records: Sequence[Record]) -> list[int]:
     """The elements that stand among some records, look like them, and belong to none."""
-    page, heads = inputs.page, [record.head for record in records]
-    top = page.parent[heads[0]] if len(heads) == 1 else page.common_ancestor(heads[0], heads[-1])
-    taken = {node for record in records for node in record.nodes(page)}.union(*map(page.ancestors, heads))
-    # A record of several siblings runs on to the next known head, and so may have swallowed one.
-    taken -= {
-        n
-        for r in records
-        for offset, n in r.members
-        if offset and page.styles[n] == page.styles[r.head] and page.classes[n]
-    }
-    places = {(page.tag_path[head], page.class_path[page.parent[head]]) for head in heads}
-    styles = {page.styles[head] for head in heads if page.classes[head]}
+    page = inputs.page
     found: list[int] = []
-    for node in range(top + 1, page.end[top]):
-        if node in taken or (found and node < page.end[found[-1]]) or page.last[node] == page.first[node]:
+    for node in _like_heads(page, records):
+        if found and node < page.end[found[-1]]:
             continue
-        placed = len(records[0].members) == 1 and (page.tag_path[node], page.class_path[page.parent[node]]) in places
-        if (placed or page.styles[node] in styles) and page.hidden[node] <= page.hidden[heads[0]]:
+        has_text = page.last[node] != page.first[node]
+        is_as_visible = page.hidden[node] <= page.hidden[records[0].head]
+        if has_text and is_as_visible:
             found.append(node)
     return list(inputs.admitted(found))
 
 
+def _taken_by(page: PageTree, records: Sequence[Record]) -> set[int]:
+    """The nodes in and above some records."""
+    taken: set[int] = set()
+    for record in records:
+        taken.update(record.nodes(page), page.ancestors(record.head))
+    # A record of several siblings runs on to the next known head, and so may have swallowed one.
+    return taken - {
+        node
+        for record in records
+        for offset, node in record.members
+        if offset and page.styles[node] == page.styles[record.head] and page.classes[node]
+    }
+
+
+def _like_heads(page: PageTree, records: Sequence[Record]) -> list[int]:
+    """The elements between some records that have a head's classes; or its place, if a record is one element."""
+    heads, taken = [record.head for record in records], _taken_by(page, records)
+    top = page.parent[heads[0]] if len(heads) == 1 else page.common_ancestor(heads[0], heads[-1])
+    styles = {page.styles[head] for head in heads if page.classes[head]}
+    places = _places_of(page, heads) if len(records[0].members) == 1 else set()
+    return [
+        node
+        for node in sorted(set(range(top + 1, page.end[top])) - taken)
+        if page.styles[node] in styles or (page.tag_path[node], page.class_path[page.parent[node]]) in places
+    ]
+
+
+def _places_of(page: PageTree, heads: Sequence[int]) -> set[tuple[int, int]]:
+    return {(page.tag_path[head], page.class_path[page.parent[head]]) for head in heads}
+
+
 def propose_lone_record(inputs: MatchInput) -> list[list[Record]]:
     """A list that has shrunk to one record repeats nothing, so look for where its fields come together."""
-    page, runs = inputs.page, _runs(inputs, least=1)
-    holders: dict[int, dict[str, float]] = defaultdict(dict)
-    for name, found in runs.items():
-        for fit, nodes in [run for run in found if len(run[1]) <= 3][:8]:
-            for holder in page.ancestors(nodes[-1], 7):
-                holders[holder][name] = max(holders[holder].get(name, 0.0), fit)
-    size = {node: log(2 + page.last[node] - page.first[node]) for node in holders if page.depth[node] > 1}
-    ranked = sorted(inputs.admitted(size), key=lambda node: (0.9 * size[node] - sum(holders[node].values()), -node))
-    distinct = {(page.first[node], page.last[node]): node for node in reversed(ranked[:8])}
-    heads = [node for node in ranked if node in distinct.values()][:3]
-    candidates = [[Record(head, [(0, head)])] for head in heads]
-    if heads and any(model.context.features.offset for model in inputs.wrapper.fields):
-        rows = [node for node in ranked[:8] if page.next_sibling(node)]
-        candidates += [[Record(node, [(0, node), (1, page.end[node])])] for node in rows[:2]]
+    page, best = inputs.page, _best_holders(inputs)[:8]
+    by_text: dict[tuple[int, int], int] = {}  # of the elements with the very same text, the best
+    for node in best:
+        by_text.setdefault((page.first[node], page.last[node]), node)
+    candidates = [[Record(head, [(0, head)])] for head in list(by_text.values())[:3]]
+    if any(model.context.features.offset for model in inputs.wrapper.fields):  # old records had several siblings
+        heads = [node for node in best if page.next_sibling(node)]
+        candidates += [[Record(head, [(0, head), (1, page.end[head])])] for head in heads[:2]]
     return candidates
 
 
+def _best_holders(inputs: MatchInput) -> list[int]:
+    """Elements, ranked by how well they hold a string for each field and little else."""
+    page, fits = inputs.page, _fits_by_holder(inputs)
+    size = {node: log(2 + page.last[node] - page.first[node]) for node in fits if page.depth[node] > 1}
+    return sorted(inputs.admitted(size), key=lambda node: (0.9 * size[node] - sum(fits[node].values()), -node))
+
+
+def _fits_by_holder(inputs: MatchInput) -> dict[int, dict[str, float]]:
+    """By element and field: the best fit of a string inside it that the page hardly repeats."""
+    fits: dict[int, dict[str, float]] = defaultdict(dict)
+    for name, runs in _runs(inputs, least=1).items():
+        short = [(fit, nodes) for fit, nodes in runs if len(nodes) <= 3]
+        for fit, nodes in short[:8]:
+            for holder in inputs.page.ancestors(nodes[-1], 7):
+                fits[holder][name] = max(fits[holder].get(name, 0.0), fit)
+    return fits
+
+
 def _anchor_fields(inputs: MatchInput) -> list[FieldModel]:
-    own = [model for model in inputs.wrapper.fields if not model.outside] or inputs.wrapper.fields
-    return sorted(
-        own, key=lambda model: (model.field.many, -round(model.original_values.fill, 1), -model.original_values.variety)
-    )[:5]
+    """The fields that are likeliest to have just one string in each record, and another in each."""
+
+    def rank(model: FieldModel) -> tuple[bool, float, float]:
+        return model.field.many, -round(model.original_values.fill, 1), -model.original_values.variety
+
+    inside = [model for model in inputs.wrapper.fields if not model.outside]
+    return sorted(inside or inputs.wrapper.fields, key=rank)[:_ANCHOR_FIELDS]
 
 
 def _runs(inputs: MatchInput, least: int) -> Runs:
-    page, found = inputs.page, [run for run in _like_strings(inputs) if len(run) >= least]
-    texts = [[ref.text for ref in spread(run, 4)] for run in found]
-    samples, firsts = RoughScorer(texts), [run[0] for run in found]
-    worth = 1 + np.array(
-        [
-            0.3 * log(min(len(run), 30)) - 0.7 * page.boilerplate[p.node] - 0.4 * page.hidden[p.node]
-            for run, p in zip(found, firsts, strict=True)
-        ]
-    )
-    constant = np.array([len(each) > 2 and len(set(each)) == 1 for each in texts])
-    names, accessors = [inputs.contexts.names(ref.node).keys() for ref in firsts], [ref.accessor for ref in firsts]
-    runs: Runs = {}
-    for model in inputs.wrapper.fields:
-        readable = among(accessors, {accessor for accessor in set(accessors) if reads(model, accessor)})
-        fits = samples.fits(model)
-        for pattern in filter(None, inputs.cuts[model.name][:3]):
-            parts = {n: _cut_all(pattern, texts[n]) for n in np.flatnonzero(readable * (fits < 1.5)).tolist()}
-            whole = [n for n, each in parts.items() if each]
-            fits[whole] = np.maximum(fits[whole], RoughScorer([parts[n] for n in whole]).fits(model) - 0.7)
-        if given := inputs.given[model.name]:
-            fits += 2 * samples.mean(among(map(fold, samples.texts), given))
-        fits += 0.7 * np.array([not said.isdisjoint(model.context.own_words) for said in names])
-        fits = (fits + worth - 1.5 * constant * (model.original_values.variety > 0.3)) * readable
-        ranked = np.argsort(-fits, kind="stable")[: 10 if least > 1 else None].tolist()
-        runs[model.name] = [(float(fits[n]), [ref.node for ref in found[n]]) for n in ranked if fits[n] > 0]
-    return runs
+    """For each field, the runs of at least so many like strings that may be its values, the best first."""
+    scorer = _RunScorer(inputs, [run for run in _like_strings(inputs) if len(run) >= least])
+    most = _MOST_RUNS if least > 1 else None
+    return {model.name: scorer.best(model, most) for model in inputs.wrapper.fields}
+
+
+class _RunScorer:
+    """Scores runs of like strings for a field, by a few texts of each and by its first string."""
+
+    def __init__(self, inputs: MatchInput, runs: list[list[TextRef]]) -> None:
+        self._inputs, self._runs = inputs, runs
+        self._texts = [[ref.text for ref in spread(run, 4)] for run in runs]
+        self._samples = RoughScorer(self._texts)
+        self._worth = 1 + np.array([_prominence(inputs.page, run) for run in runs])
+        self._is_constant = np.array([len(texts) > 2 and len(set(texts)) == 1 for texts in self._texts])
+        self._names = [inputs.contexts.names(run[0].node).keys() for run in runs]
+        self._accessors = [run[0].accessor for run in runs]
+
+    def best(self, model: FieldModel, most: int | None) -> list[tuple[float, list[int]]]:
+        is_readable = readable(model, self._accessors)
+        fits = self._by_content(model, is_readable)
+        if given := self._inputs.given[model.name]:
+            fits += 2 * self._samples.mean(among(map(fold, self._samples.texts), given))
+        fits += 0.7 * np.array([not names.isdisjoint(model.context.own_words) for names in self._names])
+        fits = (fits + self._worth - 1.5 * self._is_constant * (model.original_values.variety > 0.3)) * is_readable
+        ranked = np.argsort(-fits, kind="stable")[:most].tolist()
+        return [(float(fits[n]), [ref.node for ref in self._runs[n]]) for n in ranked if fits[n] > 0]
+
+    def _by_content(self, model: FieldModel, is_readable: Array) -> Array:
+        """The fit of each run's texts; or, for a little less, that of what one of the field's cuts takes from them."""
+        fits = self._samples.fits(model)
+        for pattern in filter(None, self._inputs.cuts[model.name][:3]):
+            unsure = np.flatnonzero(is_readable * (fits < 1.5)).tolist()
+            parts = {n: texts for n in unsure if (texts := _cut_all(pattern, self._texts[n]))}
+            numbers = list(parts)
+            fits[numbers] = np.maximum(fits[numbers], RoughScorer(list(parts.values())).fits(model) - 0.7)
+        return fits
+
+
+def _prominence(page: PageTree, run: list[TextRef]) -> float:
+    node = run[0].node
+    return 0.3 * log(min(len(run), 30)) - 0.7 * page.boilerplate[node] - 0.4 * page.hidden[node]
 
 
 def _cut_all(pattern: str, texts: list[str]) -> list[str]:
@@ -143,10 +208,8 @@ def _cut_all(pattern: str, texts: list[str]) -> list[str]:
 
 
 def _like_strings(inputs: MatchInput) -> list[list[TextRef]]:
-    page = inputs.page
-    cell = [0] * len(page.tags)  # the column, inside a table
-    for node, tag in enumerate(page.tags if "td" in page.tags else ()):
-        cell[node] = page.nth[node] if tag in ("td", "th") else cell[page.parent[node]] if node else 0
+    """The page's strings, in runs of those that have the same mark-up in one of several senses."""
+    page, cell = inputs.page, _table_columns(inputs.page)
     groups: dict[Hashable, list[TextRef]] = defaultdict(list)
     for ref in page.texts + page.attribute_refs(wanted_attributes(inputs.wrapper)):
         node, accessor = ref.node, ref.accessor
@@ -157,6 +220,19 @@ def _like_strings(inputs: MatchInput) -> list[list[TextRef]]:
             groups[page.styles[node], page.styles[page.parent[node]], accessor].append(ref)
     runs = list({(run[0], run[-1], len(run)): run for run in groups.values()}.values())
     return runs + [strand for run in runs if len(run) >= 6 for strand in _strands(run)]
+
+
+def _table_columns(page: PageTree) -> list[int]:
+    """For each node, the column of the table cell that it is in, or else 0."""
+    columns = [0] * len(page.tags)
+    if "td" not in page.tags:
+        return columns
+    for node, tag in enumerate(page.tags):
+        if tag in ("td", "th"):
+            columns[node] = page.nth[node]
+        elif node:
+            columns[node] = columns[page.parent[node]]
+    return columns
 
 
 def _strands(run: list[TextRef]) -> list[list[TextRef]]:
@@ -172,25 +248,40 @@ def _strands(run: list[TextRef]) -> list[list[TextRef]]:
 
 def _variations(inputs: MatchInput, heads: Heads) -> Iterator[Heads]:
     """The heads as they are; with the like elements that lack the anchor; and without look-alike lists."""
-    page = inputs.page
     yield heads
-    tag_paths, parents = {page.tag_path[head] for head in heads}, {page.class_path[page.parent[head]] for head in heads}
+    yield from _widened(inputs.page, heads)
+    if inputs.sections_here and len(in_section := inputs.in_section(heads)) > 1:
+        yield in_section
+    yield from _narrowed(inputs.page, heads)
+
+
+def _widened(page: PageTree, heads: Heads) -> Iterator[Heads]:
+    alike = _at_like_places(page, heads)
     styles = {page.styles[head] for head in heads}
-    spaced = len(records_at(page, heads[:12])[0].members) > 1
-    alike = [
+    yield tuple(sorted({*heads, *(node for node in alike if page.styles[node] in styles)}))
+    # Where a record is several siblings, its other rows stand at a like place too.
+    has_several_rows = len(records_at(page, heads[:12])[0].members) > 1
+    if not has_several_rows or len(alike) < 2 * len(heads) - 1:
+        yield tuple(sorted({*heads, *alike}))
+
+
+def _at_like_places(page: PageTree, heads: Heads) -> list[int]:
+    tag_paths, parents = {page.tag_path[head] for head in heads}, {page.class_path[page.parent[head]] for head in heads}
+    return [
         node
         for tag_path in tag_paths
         for node in page.by_tag_path[tag_path]
         if page.class_path[page.parent[node]] in parents
     ]
-    yield tuple(sorted({*heads, *(node for node in alike if page.styles[node] in styles)}))
-    if not spaced or len(alike) < 2 * len(heads) - 1:
-        yield tuple(sorted({*heads, *alike}))
-    if inputs.sections_here and len(own := inputs.in_section(heads)) > 1:
-        yield own
+
+
+def _narrowed(page: PageTree, heads: Heads) -> Iterator[Heads]:
+    """The two largest groups, where heads fall into a few: by their parent's classes, by visibility, or by parent."""
     for key in (lambda head: page.class_path[page.parent[head]], page.hidden.__getitem__, page.parent.__getitem__):
         kinds = Counter(map(key, heads))
-        for kind, count in kinds.most_common(2) if 1 < len(kinds) <= 4 else ():
+        if not 1 < len(kinds) <= 4:
+            continue
+        for kind, count in kinds.most_common(2):
             if count > 1:
                 yield tuple(head for head in heads if key(head) == kind)
 

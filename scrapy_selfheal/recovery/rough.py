@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import chain
 from math import log1p
@@ -14,13 +14,13 @@ from ..page.text import digest, fold, shape, words
 from ..page.tree import TextRef, reads_attribute
 from ..page.urls import is_link_attribute
 from ..values.kinds import kind_of
-from ..wrapper.context_profile import Shares
 from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.value_profile import Measures, bare_number, measure, units
 from .inputs import MatchInput, value_key
 from .scoring import Array
 
 _WORDS, _IS_DATE = map(Measures._fields.index, ("words", "is_date"))
+# What a difference in each measure of a text costs. That in length depends on the field: see `RoughScorer.fits`.
 _WEIGHTS = np.array(Measures(0.0, 0.35, 2.0, 1.5, 0.7, 1.5, 0.3, 1.0, 2.0, 0.5, 0.2))
 
 
@@ -29,13 +29,25 @@ def reads(model: FieldModel, accessor: str) -> bool:
     accessors, kind = model.context.accessors, model.field.conversion.kind
     if kind == "lookup":
         return not reads_attribute(accessor) or accessor == "@class" or accessor in accessors
+    is_address = kind == "url" or any(map(is_link_attribute, accessors))
     if not reads_attribute(accessor):
-        return "text" in accessors or not (kind == "url" or any(map(is_link_attribute, accessors)))
-    if kind == "url" or any(map(is_link_attribute, accessors)):
-        return accessor in accessors or is_link_attribute(accessor)
-    is_dated = accessor == "@datetime" and model.kind in ("date", "time", "duration")
-    is_described = accessor in ("@title", "@alt", "@aria-label") and not model.field.many
-    return accessor in accessors or accessor in ("@value", "@content") or is_dated or is_described
+        return "text" in accessors or not is_address
+    if accessor in accessors:
+        return True
+    return is_link_attribute(accessor) if is_address else _may_hold_a_text(accessor, model)
+
+
+def _may_hold_a_text(attribute: str, model: FieldModel) -> bool:
+    if attribute == "@datetime":
+        return model.kind in ("date", "time", "duration")
+    if attribute in ("@title", "@alt", "@aria-label"):
+        return not model.field.many
+    return attribute in ("@value", "@content")
+
+
+def readable(model: FieldModel, accessors: Sequence[str]) -> Array:
+    """For each of many accessors, 1 if a field may be read through it, or else 0."""
+    return among(accessors, {accessor for accessor in set(accessors) if reads(model, accessor)})
 
 
 def wanted_attributes(wrapper: Wrapper) -> Callable[[str], bool]:
@@ -76,9 +88,8 @@ class RoughScorer:
         if model.field.conversion.kind == "date":
             fits = np.maximum(fits, 4 * self._means[:, _IS_DATE] - 2 - 0.3 * self._means[:, _WORDS])
         if model.kind:
-            fits = np.maximum(
-                fits, np.where((share := self.mean(among(self._kinds, [model.kind]))) > 0.5, 1.3 * share, fits)
-            )
+            share = self.mean(among(self._kinds, [model.kind]))
+            fits = np.maximum(fits, np.where(share > 0.5, 1.3 * share, fits))
         return fits
 
     @cached_property
@@ -95,35 +106,48 @@ class RoughScorer:
         return self.mean(np.array([log1p(float(n)) if n.replace(".", "", 1).isdecimal() else 99.0 for n in numbers]))
 
 
+class _Names:
+    """The words that name each of some elements. Most elements share theirs with others."""
+
+    def __init__(self, inputs: MatchInput, nodes: Iterable[int]) -> None:
+        said = list(map(inputs.contexts.names, nodes))
+        distinct = {id(shares): shares for shares in said}
+        numbers = {key: n for n, key in enumerate(distinct)}
+        self._distinct, self._numbers = list(distinct.values()), [numbers[id(shares)] for shares in said]
+
+    def naming(self, wanted: set[str], most: float) -> Array:
+        """For each element, the sum of its shares of some words, up to `most`."""
+        totals = [
+            0.0 if wanted.isdisjoint(said) else sum([said[word] for word in said if word in wanted])
+            for said in self._distinct
+        ]
+        return np.minimum(totals, most)[self._numbers]
+
+
 class RoughEvidence:
     """The evidence that is not content, for one string of each candidate."""
 
     def __init__(self, inputs: MatchInput, strings: Sequence[tuple[TextRef, str]]) -> None:
         self._inputs, self._strings = inputs, strings
-        page, nodes = inputs.page, [ref.node for ref, _ in strings]
+        page, self._nodes = inputs.page, [ref.node for ref, _ in strings]
         self._texts = [text for _, text in strings]
         self._places = [(ref.at, text) for ref, text in strings]
         self._labels = [page.labels[ref.at] for ref, _ in strings]
-        self._afters = [
-            page.labels[min(ref.at + (1 if ref.is_attribute else 2), len(page.texts))] for ref, _ in strings
-        ]
-        self._class_paths = [page.class_path[node] for node in nodes]
-        self._tag_paths = [page.tag_path[node] for node in nodes]
-        self._unseen = np.array([page.boilerplate[node] + 0.5 * page.hidden[node] for node in nodes])
-        self._named = self._by_name(nodes)
-        self._named_above = self._by_name([page.parent[node] if node else 0 for node in nodes])
+        self._class_paths = [page.class_path[node] for node in self._nodes]
+        self._tag_paths = [page.tag_path[node] for node in self._nodes]
+        self._unseen = np.array([page.boilerplate[node] + 0.5 * page.hidden[node] for node in self._nodes])
+        self._names = _Names(inputs, self._nodes)
 
-    def _by_name(self, nodes: list[int]) -> tuple[list[Shares], list[int]]:
-        """The distinct sets of words that name some elements, and the number of each element's."""
-        said = list(map(self._inputs.contexts.names, nodes))
-        distinct = {id(shares): shares for shares in said}
-        numbers = {key: n for n, key in enumerate(distinct)}
-        return list(distinct.values()), [numbers[id(shares)] for shares in said]
+    @cached_property
+    def _names_above(self) -> _Names:
+        parents = self._inputs.page.parent
+        return _Names(self._inputs, [parents[node] if node else 0 for node in self._nodes])
 
-    @staticmethod
-    def _naming(named: tuple[list[Shares], list[int]], wanted: set[str], most: float) -> Array:
-        totals = [0.0 if wanted.isdisjoint(said) else sum([said[w] for w in said if w in wanted]) for said in named[0]]
-        return np.minimum(totals, most)[named[1]]
+    @cached_property
+    def _afters(self) -> list[str]:
+        """The text after each string, as a label."""
+        page = self._inputs.page
+        return [page.labels[min(ref.at + (1 if ref.is_attribute else 2), len(page.texts))] for ref, _ in self._strings]
 
     @cached_property
     def _folded(self) -> list[str]:
@@ -132,7 +156,7 @@ class RoughEvidence:
     @cached_property
     def _headers(self) -> list[str]:
         header = cache(lambda node: column_header(self._inputs.page.elements[node]))
-        return [header(ref.node) for ref, _ in self._strings]
+        return list(map(header, self._nodes))
 
     @cached_property
     def _in_attributes(self) -> Array:
@@ -141,39 +165,58 @@ class RoughEvidence:
     @cached_property
     def _headings(self) -> Array:
         page = self._inputs.page
-        tops = [node for node, tag in enumerate(page.tags) if tag == "h1" or tag == "h2"]
+        tops = [node for node, tag in enumerate(page.tags) if tag in ("h1", "h2")]
         inside = {node for top in tops for node in range(top, min(page.end[top], top + 20))}
-        return among([ref.node for ref, _ in self._strings], inside)
+        return among(self._nodes, inside)
 
     def scores(self, model: FieldModel, fits: Array) -> Array:
-        inputs, context = self._inputs, model.context
-        own = {*context.own_words, *words(model.name)}
-        score = 2 * among(self._labels, inputs.labels_for(model)) - self._unseen
-        score += 1.5 * among(self._class_paths, model.class_paths) + 0.7 * among(self._tag_paths, model.tag_paths)
-        score += 1.5 * among(self._afters, {text for text, share in context.afters.items() if share > 0.5 and text})
-        score += self._naming(self._named, own, 1.5) + self._naming(self._named_above, own | set(context.near_words), 1)
-        steady = {word for word, share in context.units.items() if share > 0.5}
+        """What speaks for each string being a field's value. `fits` are those of their content."""
+        score = 2 * among(self._labels, self._inputs.labels_for(model)) - self._unseen
+        for hint in chain(
+            self._by_markup(model),
+            self._by_units(model, fits),
+            self._by_place(model),
+            self._by_known_values(model, fits),
+        ):
+            score += hint
+        return np.asarray(score)
+
+    def _by_markup(self, model: FieldModel) -> Iterator[Array]:
+        context = model.context
+        yield 1.5 * among(self._class_paths, model.class_paths) + 0.7 * among(self._tag_paths, model.tag_paths)
+        yield 1.5 * among(self._afters, {text for text, share in context.afters.items() if share > 0.5 and text})
+        names = {*context.own_words, *words(model.name)}
+        yield self._names.naming(names, 1.5) + self._names_above.naming(names | set(context.near_words), 1)
+
+    def _by_units(self, model: FieldModel, fits: Array) -> Iterator[Array]:
+        steady = {word for word, share in model.context.units.items() if share > 0.5}
         if steady and model.field.conversion.kind == "number":
             pairs = zip(fits.tolist(), self._strings, strict=True)
-            score += 1.5 * np.array([fit > -1 and not steady.isdisjoint(units(ref.text)) for fit, (ref, _) in pairs])
+            yield 1.5 * np.array([fit > -1 and not steady.isdisjoint(units(ref.text)) for fit, (ref, _) in pairs])
+
+    def _by_place(self, model: FieldModel) -> Iterator[Array]:
+        """For what the stored rules select, and for a table's column; against an attribute in the place of text."""
+        inputs, context = self._inputs, model.context
         for selected in filter(None, (inputs.ruled[model.name], inputs.by_alignment[model.name])):
-            score += 2.5 * among(self._places, selected)
+            yield 2.5 * among(self._places, selected)
         if context.headers and inputs.headers:
             known = {header for header in inputs.headers if digest(header) in inputs.wrapper.template}
-            score += 3 * among(self._headers, context.headers)
-            score -= 1.5 * among(self._headers, known - context.headers.keys())
-        score -= self._in_attributes * ("text" in context.accessors)
-        if recalled := inputs.recalled.get(model.name):
-            score += 2 * among(self._texts, set(recalled))
-        if context.features.heading > 0.5:
-            score += 2 * self._headings
+            yield 3 * among(self._headers, context.headers)
+            yield -1.5 * among(self._headers, known - context.headers.keys())
+        if "text" in context.accessors:
+            yield -self._in_attributes
+
+    def _by_known_values(self, model: FieldModel, fits: Array) -> Iterator[Array]:
+        """For what this URL had before, and for what the page's headings, its metadata or the spider give."""
+        if recalled := self._inputs.recalled.get(model.name):
+            yield 2 * among(self._texts, set(recalled))
+        if model.context.features.heading > 0.5:
+            yield 2 * self._headings
         if repeated := self._metadata_values(model):
-            score += 2.5 * np.array([len(text) > 2 and text in repeated for text in self._folded])
-        if given := inputs.given[model.name]:
-            score += 2 * (
-                among(self._folded, given) if model.field.conversion.kind == "text" else self._gives(model, fits)
-            )
-        return np.asarray(score)
+            yield 2.5 * np.array([len(text) > 2 and text in repeated for text in self._folded])
+        if given := self._inputs.given[model.name]:
+            is_text = model.field.conversion.kind == "text"
+            yield 2 * (among(self._folded, given) if is_text else self._gives(model, fits))
 
     def _metadata_values(self, model: FieldModel) -> str:
         """What the page's metadata holds under the keys that repeated the field."""
@@ -181,6 +224,7 @@ class RoughEvidence:
         return "\0".join([value for key in keys for value in self._inputs.contexts.metadata.values.get(key, ())][:12])
 
     def _gives(self, model: FieldModel, fits: Array) -> Array:
+        """For the strings that fit best: whether they convert to a value that the spider has given."""
         apply, base, given = model.field.conversion.apply, self._inputs.page.base, self._inputs.given[model.name]
         agrees = np.zeros(len(fits))
         for n in np.argsort(-fits, kind="stable")[:40]:

@@ -23,7 +23,9 @@ from .shortlist import list_columns, page_columns
 
 _COMPARED = 12  # records of each candidate that are read to choose among candidates
 _ENDORSEMENT = 3.5  # the score that a column gains from being chosen on all earlier pages
-_RULED_OUT = -6.0
+_RULED_OUT = -6.0  # the most that a column under another caption scores, beside one under the field's own
+_NEGLIGIBLE = 0.02  # the chance of a column that is not read
+# The features of columns that also judge a candidate, averaged over its fields.
 _SUMMED = (
     "in fewer records",
     "place of something else",
@@ -44,6 +46,11 @@ class RecordCandidate:
     evidence: dict[str, list[Evidence]]
     scores: dict[str, Array] = field(default_factory=dict)
     likely: dict[str, Array] = field(default_factory=dict)  # with what earlier pages showed
+
+
+def likeliest(likely: Array) -> list[int]:
+    """Given the chances of a field's columns: the numbers of those that matter, the likeliest first."""
+    return [int(n) for n in np.argsort(-likely, kind="stable") if likely[n] > _NEGLIGIBLE]
 
 
 def weigh(
@@ -78,7 +85,7 @@ def score(inputs: MatchInput, candidate: RecordCandidate, weights: Weights) -> f
     """Fill in the scores of the columns. Returns that of the candidate."""
     options = choices_of(inputs, candidate, weights.alone.names)
     candidate.scores = {
-        name: _by_caption(own, candidate.evidence[name]) for name, own in judge(weights, options).items()
+        name: _by_caption(scores, candidate.evidence[name]) for name, scores in judge(weights, options).items()
     }
     for name, columns in candidate.columns.items():
         endorsed = np.array([inputs.history.endorsement(name, column.signature) for column in columns])
@@ -95,9 +102,13 @@ def score(inputs: MatchInput, candidate: RecordCandidate, weights: Weights) -> f
 
 def _by_caption(scores: Array, columns: Sequence[Evidence]) -> Array:
     """Where a plausible column has the field's exact old caption, none under another caption is its rival."""
-    if not any(own["same caption exactly"] > STRONG and score > 0 for own, score in zip(columns, scores, strict=True)):
+    pairs = zip(columns, scores, strict=True)
+    if not any(column["same caption exactly"] > STRONG and score > 0 for column, score in pairs):
         return scores
-    others = [not own["same caption exactly"] and max(own["other header"], own["other label"]) > 0.5 for own in columns]
+    others = [
+        not column["same caption exactly"] and max(column["other header"], column["other label"]) > 0.5
+        for column in columns
+    ]
     return np.where(others, np.minimum(scores, _RULED_OUT), scores)
 
 
@@ -113,8 +124,7 @@ def layout_evidence(inputs: MatchInput, records: Sequence[Record]) -> Evidence:
     heads = [record.head for record in records]
     stored = {page.index.get(head) for head in inputs.extraction.heads}
     others = len(left_out(inputs, records)) if heads[0] else 0
-    sections, aligned = wrapper.sections or frozenset(), set(inputs.aligned.heads)
-    under = [sections_of(page, head) for head in spread(heads, 8)]
+    aligned = set(inputs.aligned.heads)
     ratio = log(total / wrapper.records_per_page)
     return {
         "bias": 1.0,
@@ -128,22 +138,32 @@ def layout_evidence(inputs: MatchInput, records: Sequence[Record]) -> Evidence:
         "in menus": sum(page.boilerplate[head] for head in heads) / total,
         "stored rule": sum(head in stored for head in heads) / total,
         "aligned": sum(head in aligned for head in heads) / max(total, len(aligned)),
-        "same section": sum(bool(own & sections) for own in under) / len(under),
-        "its section is another": bool(inputs.sections_here)
-        * sum(bool(own) and not own & sections for own in under)
-        / len(under),
+        **_section_evidence(inputs, heads),
         "mixed heads": 1 - 1 / len({page.class_path[page.parent[head]] for head in heads}),
         "page resemblance": inputs.resemblance,
         "fields": log(len(wrapper.fields)) / 2,
     }
 
 
+def _section_evidence(inputs: MatchInput, heads: Sequence[int]) -> Evidence:
+    """Whether some records stand under the old records' headings, or under others."""
+    old = inputs.wrapper.sections or frozenset()
+    sample = [sections_of(inputs.page, head) for head in spread(heads, 8)]
+    elsewhere = sum(bool(sections) and not sections & old for sections in sample)
+    return {
+        "same section": sum(bool(sections & old) for sections in sample) / len(sample),
+        "its section is another": bool(inputs.sections_here) * elsewhere / len(sample),
+    }
+
+
 def field_evidence(fills: list[float], scores: list[Array], tables: list[Array], names: list[str]) -> Evidence:
     """The features of a record candidate that come from its fields' scores."""
-    presence = np.array([chances(own).sum() for own in scores])
-    best = np.array([np.clip(own.max(initial=-6), -6, 10) for own in scores]) / 4
+    presence = np.array([chances(columns).sum() for columns in scores])
+    best = np.array([np.clip(columns.max(initial=-6), -6, 10) for columns in scores]) / 4
     weights = np.array(fills) / sum(fills)
-    summed = sum(w * chances(own) @ table for w, own, table in zip(weights, scores, tables, strict=True))
+    summed = sum(
+        weight * chances(columns) @ table for weight, columns, table in zip(weights, scores, tables, strict=True)
+    )
     return {
         "fields found": float(weights @ presence),
         "fields found, in number": log(1 + float(presence.sum())),
