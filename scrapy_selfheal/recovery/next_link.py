@@ -47,7 +47,7 @@ def find_next_link(model: FieldModel, page: PageTree, may_follow: Callable[[str]
     """The likeliest link to the next page, as the one value of a field. Nothing, on the last page."""
     learned = {text for text, share in model.context.afters.items() if share > 0.5 and text != "0"}
     found: list[tuple[FieldMatch, Cell]] = []
-    for node in range(len(page.tags)):
+    for node in range(1, len(page.tags)):  # the root is no link, though its `xmlns` is an address
         cell = _address(page, node)
         if cell and (match := _as_next_link(model, page, node, cell, learned)) and may_follow(cell.text):
             found.append((match, cell))
