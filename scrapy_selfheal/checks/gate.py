@@ -41,7 +41,9 @@ class Gate:
     def _is_open(self) -> bool:
         known = self._known
         is_misled = known.is_misled or any(history.always_compare for history in known.histories.values())
-        return not is_misled and not known.is_troubled
+        # Examples may supply a field that the spider never gave on its layouts.
+        has_examples = any(history.from_examples for history in known.histories.values())
+        return not is_misled and not has_examples and not known.is_troubled
 
     def _has_known_markup(self, page: Page, layout: Layout) -> bool:
         if layout.code != page.code.fingerprint or page.url_pattern not in layout.url_patterns:

@@ -161,7 +161,10 @@ class Escort:
 
     async def _go_on(self) -> Pause | None:
         assert self._way is not None
-        return await anext(self._way, None)
+        try:
+            return await anext(self._way)  # with a default, Twisted's own reactors cannot drive it
+        except StopAsyncIteration:
+            return None
 
     # Slow work and the store
 

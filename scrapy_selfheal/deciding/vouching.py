@@ -133,7 +133,7 @@ def _go_by_caption(recovered: Recovered, taught: FieldModel, nearest: FieldModel
     caption = _new_caption(tree, first_cells_in(recovered.rows[:_JUDGED_ROWS], name))
     key = ChangeKey("new caption", detail=f"{name}: {caption}")
     if key in case.state.accepted:
-        _keep(recovered, name, OWN_LINK if _is_link_on_a_field(recovered, name, tree) else APPROVED, case)
+        _keep(recovered, name, APPROVED, case)
         return
     old_caption, texts = _old_caption(taught), [cell.text for cell in first_cells_in(recovered.rows, name)]
     evidence = evidence_for_caption(old_caption, caption, name, taught.original_values.values, texts)

@@ -36,7 +36,7 @@ def count(visit: Visit, page_type: PageType) -> list[Settled]:
         page_type.progresses[output] = replace(progress, pages=progress.pages + 1, worked=progress.worked + 1)
     _record_paging(visit, page_type)
     page_type.inquiry.note_working(visit.page, is_translated=False)
-    page_type.sampler.note_addresses(visit)
+    page_type.sampler.take_usual(visit)
     return page_type.repeats.admit_usual(visit) + _audit_early(visit, page_type)
 
 

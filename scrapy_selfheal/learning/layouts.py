@@ -79,7 +79,8 @@ def healthy_page(
     One that `is_early` in its crawl always is, so that some known pages have the records of the last crawl.
     """
     page = visit.page
-    earlier = _layout_like(state, Layout(page.code.fingerprint, _lasting_outputs(visit), 1, page.classes, []))
+    outline = Layout(page.code.fingerprint, _lasting_outputs(visit), 1, page.classes, [], is_markup=page.is_markup)
+    earlier = _layout_like(state, outline)
     layout = _layout_of_page(visit, earlier, policy)
     if not page.is_markup and not layout.data:
         return partial(add_page, layout, frozenset()), layout, []

@@ -32,7 +32,7 @@ _FIRST_PAGES, _FIRST_PAGES_WHILE_YOUNG = 3, 12  # of a crawl, which are all samp
 _THINNING = 16  # how fast the gaps between sampled pages grow, once there is little left to learn
 _GROWING_CRAWLS = 3  # a wrapper that still has few pages after these is of a site that has no more to show
 _MANY_ITEMS = 2000  # on a few pages, which then show as much as many would
-_MOST_LINKS = 100  # of one output on one page, whose addresses are learned
+_MOST_LINKS, _FEW_LINKS = 100, 3  # of one output, whose addresses are learned; on a page that is only counted
 
 
 class Sampler:
@@ -80,10 +80,15 @@ class Sampler:
             self._take_finding(visit, finding)
         if not self._is_unaided(visit):
             return
-        self.note_addresses(visit)
+        self._note_addresses(visit, _MOST_LINKS)
         if visit.verdict == Verdict.HEALTHY and visit.run.outputs:
             self._add_to_layout_if_telling(visit)
         self._bare_pages.note(visit)
+
+    def take_usual(self, visit: Visit) -> None:
+        """Learn the little that a page which is only counted has to teach: its links, and that the spider works."""
+        self._bare_pages.confirm()
+        self._note_addresses(visit, _FEW_LINKS)
 
     def finish(self) -> None:
         """At the end of a crawl."""
@@ -120,12 +125,12 @@ class Sampler:
     def _may_learn(self, visit: Visit, name: str) -> bool:
         return may_learn(visit, name, self._known) and not self._has_met_trouble(name)
 
-    def note_addresses(self, visit: Visit) -> None:
+    def _note_addresses(self, visit: Visit, most: int) -> None:
         """Learn the shapes of the addresses that a callback asks for. The first pages may all be of one category."""
         for name, requests in visit.run.outputs.items():
             if output_kind(name) == "request":
                 usual = self._known.state.addresses.get(name, [])
-                seen = [shape_of(request["url"], visit.page.url) for request in spread(requests, _MOST_LINKS)]
+                seen = [shape_of(request["url"], visit.page.url) for request in spread(requests, most)]
                 shapes = with_shapes(usual, seen)
                 if shapes != usual:
                     self._known.update(partial(transitions.add_addresses, name, shapes), may_wait=True)

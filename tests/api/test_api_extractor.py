@@ -172,7 +172,7 @@ def test_the_same_examples_save_the_same_file(extractor, tmp_path):
     [
         (lambda text: text[:500], "is damaged"),
         (lambda text: "[]", "not a saved Extractor"),
-        (lambda text: text.replace('_format":1', '_format":2'), "format 2"),
+        (lambda text: text.replace('_format":2', '_format":3'), "format 3"),
         (lambda text: text.replace('"xpath":"', '"xpath":"[['), "is damaged"),
     ],
 )

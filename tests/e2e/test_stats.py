@@ -4,12 +4,13 @@ import pytest
 from scrapy.exceptions import DropItem
 
 from scrapy_selfheal import Extractor
+from scrapy_selfheal.learning.versions import Induced
 from scrapy_selfheal.page.tree import PageTree
-from scrapy_selfheal.wrapper.induce import Candidate
 from tests.harness import documented_stats
-from tests.sites import BOOKS, Books, Visitor, detail, details, framed, lists, read_book, renaming, stat
+from tests.sites import BOOKS, Books, Details, Visitor, detail, details, framed, lists, read_book, renaming, stat
 
 COUNTED_ELSEWHERE = {"page_types/unsaved", "page_types/dropped", "pages/unwatched"}  # in test_learning_late.py
+COUNTED_ELSEWHERE |= {"pages/restored_by_routine"}  # in test_proven_edits.py
 COUNTED_ELSEWHERE |= {"pages/rechecked"}  # in test_rechecks.py
 COUNTED_ELSEWHERE |= {f"audit/{name}" for name in ("passed", "failed", "unjudged", "failed_fields", "known_records")}
 CASES = []
@@ -117,7 +118,7 @@ def a_repair_that_awaits_approval(library, request):
 @counts({"repairs/rejected": 1, "repairs/promoted": 0})
 def a_repair_that_does_not_reproduce_its_pages(library, request):
     library.teach(Books, lists(range(3)))
-    request.getfixturevalue("monkeypatch").setattr(Candidate, "reproduces", False)
+    request.getfixturevalue("monkeypatch").setattr(Induced, "reproduces", False)
     return library.visit(Books, lists([3], "new"))
 
 
@@ -155,6 +156,13 @@ def a_fault_of_ours(library, request):
     library.teach(Books, lists(range(3)))
     request.getfixturevalue("monkeypatch").setattr(PageTree, "__init__", None)
     return library.visit(Books, lists([3], "new"), errors=True)
+
+
+@counts({"pages/healthy": 14, "pages/only_counted": 11})
+def a_settled_healthy_crawl(library, request):
+    for _ in range(3):
+        library.visit(Details, details(range(14)))
+    return library.visit(Details, details(range(14)), in_turn=True)
 
 
 @counts({"store_errors": Some(), "errors": 0})

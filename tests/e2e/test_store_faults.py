@@ -173,7 +173,7 @@ WRAPPERS = {
     "endless XPath": (rule(xpath="//*[count(//*[count(//*[count(//*)])])]"), "too costly"),
     "huge pattern": (rule(cut="(a)" * 100_000), "too costly"),
     "broken pattern": (rule(cut="(a"), "not a pattern"),
-    "no values": (lambda wrapper: wrapper["fields"][0]["form"].update(values=[]), "no content model"),
+    "no values": (lambda wrapper: wrapper["fields"][0]["layout_values"].update(values=[]), "no content model"),
     "unknown type": (lambda wrapper: wrapper["schema"][0].update(empty="pickle:x"), "no known type"),
 }
 
