@@ -17,6 +17,7 @@ from .reading import Result
 
 _LEAST_SHARED = 1 / 3  # of what a record said, for it to be the same one
 _LEAST_TELLING = 0.45  # of what a record said and no other did, for it to be the same one
+_MOST_SHARED = 2 / 3  # of what a record said, for it to be surely the same one
 _LEAST_PAIRS = 3  # fewer may be chance, if they are also few of the known records
 _FEW = 5  # known records for each pair, beyond which the pairs are few
 _MOST_PAGES = 2  # that a record which has moved may be on
@@ -90,8 +91,17 @@ class OldRecords:
                 covered += coverage
         # What has come from other pages shows how good a place is, but is no reason to take a wider one.
         pairing.score += covered * min(pairing.known / max(len(pairing.pairs), 1), 1)
-        may_be_chance = self.is_list and len(pairing.pairs) < min(_LEAST_PAIRS, pairing.known / _FEW)
-        return Pairing([], pairing.strays, 0.0, pairing.known) if may_be_chance else pairing
+        return Pairing([], pairing.strays, 0.0, pairing.known) if self._may_be_chance(pairing) else pairing
+
+    def _may_be_chance(self, pairing: Pairing) -> bool:
+        """In a list whose records have all gone, a few new ones may share an author or a price with old ones."""
+        if not self.is_list or len(pairing.pairs) >= pairing.known / _FEW:
+            return False
+        return sum(self._says_most(*pair) for pair in pairing.pairs) < _LEAST_PAIRS
+
+    def _says_most(self, case: Case, old: OldRecord, element: Element) -> bool:
+        facts = self.facts[old.result]
+        return sum(map(_weight, facts & case.page.facts(element))) >= _MOST_SHARED * sum(map(_weight, facts))
 
     def _pair_in(self, case: Case, olds: list[Result], runs: Sequence[Run], pairing: Pairing) -> list[float]:
         """Add the new results of one case to a pairing. Returns the coverage of each pair."""
