@@ -161,11 +161,17 @@ def _has_same_words(record: Record, fields: Mapping[str, Any]) -> bool:
     """A record that comes twice may have another time or address. Sold-out ones share a picture, but not a name."""
     worded = []
     for name, value in fields.items():
-        if name in record.digests and form_of(value) == WORDS:
-            if not may_have_digests(value, record.digests[name]):
-                return False
-            worded.append(name)
+        if name not in record.digests or _is_the_shown_text(record.texts[name], value) or form_of(value) != WORDS:
+            continue
+        if not may_have_digests(value, record.digests[name]):
+            return False
+        worded.append(name)
     return all(record.digests[name] == digests_of(fields[name]) for name in worded)
+
+
+def _is_the_shown_text(shown: str, value: Any) -> bool:
+    """It spares the digests. A text of the greatest length may have been cut."""
+    return type(value) is str and value == shown and len(shown) < _LONGEST_SHOWN
 
 
 def _masked_text(field: str, text: str) -> str:

@@ -90,9 +90,11 @@ def _of_misled_read(change: Change, layout: Layout, run: CallbackRun, may_be_men
         return {}
     if key := _key_with_wrong_text(change, layout, run):
         return {key: _kept(change, change.wrong_texts)}
-    is_certain = change.can_be_corrected and made.takes_first
-    is_likely = change.is_taken and made.takes_first == read.takes_first and not may_be_mended
-    return {read.css or read.xpath: _kept(change)} if is_certain or is_likely else {}
+    report = {read.css or read.xpath: _kept(change)}
+    if change.can_be_corrected and made.takes_first:
+        return report
+    is_used_as_before = change.is_taken and made.takes_first == read.takes_first
+    return report if is_used_as_before and not may_be_mended else {}
 
 
 def _key_with_wrong_text(change: Change, layout: Layout, run: CallbackRun) -> str:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from scrapy.utils.conf import closest_scrapy_cfg
 
-from ..offline.patch import Left, Patch, Patcher
+from ..offline.drafts import Left
+from ..offline.patch import Patch, Patcher
 from ..offline.stored_pages import StoredPages
 from ..page.text import printable
 from ..patching.literals import Project

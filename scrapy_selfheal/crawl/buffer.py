@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from time import monotonic
 from typing import Any
@@ -12,14 +11,11 @@ from scrapy import Request, Spider
 from scrapy.http import Response
 
 from ..checks.outputs import PageCheck
-from ..healing.provenance import edits_by_output, lacking_fields
-from ..model.finding import Edit, Finding, Verdict
+from ..model.finding import Finding
 from ..model.visit import Visit
-from ..outputs import in_callback_order, is_next_page, output_kind
-from ..values.packing import is_blank
-from .item_classes import CannotMake
-from .items import patched
-from .outputs import Outputs, Yielded, as_yielded
+from ..outputs import is_next_page, output_kind
+from .mending import Mending
+from .outputs import Yielded, as_yielded
 from .page_type import LivePageType
 from .reporter import Reporter
 from .requests import RequestParts, SourcePage, carried_recipe
@@ -71,23 +67,37 @@ class OutputBuffer:
         self.is_abandoned |= self._fed > MOST_OUTPUT  # such a callback may never end, and we keep a copy of its output
         if self.is_abandoned:
             return [*self.release(), *self._let_go([yielded])]
-        if yielded.output and isinstance(thing, Request):
-            if not self._source.is_repeated_by(thing) and not self.check.admits_request(yielded.output, thing.url):
-                return []
-            self._note_request(yielded, yielded.output)
-        elif yielded.output:
-            self.items += 1
-        is_clear, name = not self._held, yielded.output
-        if name is not None:
-            self._first.setdefault(name, yielded)
-            is_clear = self.check.add(name, yielded.values)
-            yielded.index = len(self.visit.run.outputs[name]) - 1
+        if not self._admits(yielded):
+            return []
+        is_clear = self._add(yielded, yielded.output) if yielded.output else not self._held
         if is_clear or not self.heals:
             return [*self.release(), *self._let_go([yielded])]
         if not self._held:
             self._held_since = monotonic()
         self._held.append(yielded)
         return []
+
+    def _admits(self, yielded: Yielded) -> bool:
+        """Count an item, or note a request. False for a request that an edit has caused, and must not be made."""
+        name, request = yielded.output, yielded.thing
+        if name is None:
+            return True
+        if not isinstance(request, Request):
+            self.items += 1
+        elif self._source.is_repeated_by(request):
+            self._asks_again, yielded.output = True, None
+        elif self.check.admits_request(name, request.url):
+            self._note_request(yielded, name)
+        else:
+            return False
+        return True
+
+    def _add(self, yielded: Yielded, name: str) -> bool:
+        """Returns whether the page's output still looks right."""
+        self._first.setdefault(name, yielded)
+        is_clear = self.check.add(name, yielded.values)
+        yielded.index = len(self.visit.run.outputs[name]) - 1
+        return is_clear
 
     def _read(self, thing: Any) -> Yielded:
         return self.page_type.outputs.read(thing, self._source, self.page_type.known.state.outputs)
@@ -112,9 +122,6 @@ class OutputBuffer:
 
     def _note_request(self, yielded: Yielded, name: str) -> None:
         request = yielded.thing
-        if self._source.is_repeated_by(request):
-            self._asks_again, yielded.output = True, None
-            return
         if len(first := self._requests.setdefault(name, [])) < 2:
             first.append(RequestParts(request))
         if is_next_page(name):
@@ -142,95 +149,8 @@ class OutputBuffer:
             for finding in self.visit.findings:
                 reporter.count(f"{output_kind(finding.output)}s/healable", len(finding.edits))
             return self.visit.findings, self.release()
-        # Work on copies, so that the spider's own output is still there if an edit fails.
-        held = [Yielded(as_yielded(old), old.output, old.values, old.index) for old in self._held]
-        last: list[Any] = []
-        # As a callback would: items, then the links of records, then the next page.
-        ordered = sorted(
-            self.visit.findings, key=lambda finding: (not finding.subject.is_direct, in_callback_order(finding.output))
-        )
-        findings = [
-            self._apply(finding, held, last) if finding.edits and not finding.restored else finding
-            for finding in ordered
-        ]
+        mending = Mending(self.visit, self._held, self.page_type, self._read, reporter)
+        findings = mending.mend()
         self._held = []
-        if self.visit.is_restored:
-            held = self._note_restored(findings, held, reporter)
-        for finding in (finding for finding in findings if not finding.restored):
-            kind = output_kind(finding.output)
-            reporter.count(f"{kind}s/{'extracted' if finding.is_extracted else 'created'}", finding.created)
-            reporter.count(f"{kind}s/corrected", len(finding.edits) - finding.created)
-            self.items += finding.created if kind == "item" else 0
-        output = [own for old in held for own in (*map(self._made, old.before), old, *map(self._made, old.after))]
-        return tuple(findings), self._let_go([*output, *map(self._made, last)])
-
-    def _made(self, thing: Any) -> Yielded:
-        """What we have made or changed, without the note that says so."""
-        made = self._read(thing)
-        made.values.pop(self.page_type.outputs.provenance_field or "", None)
-        return made
-
-    def _note_restored(self, findings: list[Finding], held: list[Yielded], reporter: Reporter) -> list[Yielded]:
-        """Count and mark what the callback owes to the edits of its page. Returns what goes on."""
-        required, dropped = self.page_type.known.policy.required_fields, set[int]()
-        for n, finding in enumerate(findings):
-            name = finding.output
-            if not finding.restored or any(r.restored and r.output == name for r in findings[:n]):
-                continue
-            own = [yielded for yielded in held if yielded.output == name]
-            output = self.page_type.known.state.outputs.get(name)
-            edits = edits_by_output(finding, self.visit.run.outputs.get(name, []))
-            for yielded, edit in ((yielded, edits[yielded.index]) for yielded in own):
-                if edit is None:
-                    continue
-                kind = output_kind(name)
-                if kind == "item" and edit.is_new:
-                    self._leave_out(yielded)
-                is_required = kind == "item" and edit.is_new
-                if is_required and (lacking := lacking_fields(yielded.values, required, output)):
-                    dropped.add(id(yielded))
-                    detail = f"not re-created: SELFHEAL_REQUIRED_FIELDS names {', '.join(lacking)}"
-                    findings[n] = replace(finding, verdict=Verdict.PARTLY_HEALED, detail=detail).with_lesson(
-                        trusted=False
-                    )
-                    continue
-                reporter.count(f"{kind}s/{'created' if edit.is_new else 'corrected'}")
-                if kind == "item":
-                    yielded.thing = self.page_type.outputs.with_provenance(yielded.thing, edit, finding)
-        self.items -= len(dropped)
-        return [yielded for yielded in held if id(yielded) not in dropped]
-
-    def _leave_out(self, item: Yielded) -> None:
-        """Take from an item what the callback has computed without the reads that it needs."""
-        keys = self.visit.restoration.left_out if self.visit.restoration else ()
-        if blanks := {key: None for key in keys if not is_blank(item.values.get(key))}:
-            with suppress(CannotMake):  # its class refuses that
-                item.thing = patched(item.thing, blanks)
-                item.values.update(blanks)
-
-    def _apply(self, finding: Finding, held: list[Yielded], last: list[Any]) -> Finding:
-        outputs: Outputs = self.page_type.outputs
-        output = self.page_type.known.state.outputs[finding.output]
-        own = {yielded.index: yielded for yielded in held if yielded.output == finding.output}
-        try:
-            classes = outputs.classes(output)
-        except CannotMake as error:
-            return finding.without(finding.edits, f"not re-created: {error}")
-        refused: list[Edit] = []
-        reason = ""
-        for edit in finding.item_edits:
-            try:
-                if edit.is_new:
-                    made = outputs.create(edit, finding, output, classes, self.response)
-                    following, preceding = own.get(edit.index + 1), own.get(edit.index)
-                    (following.before if following else preceding.after if preceding else last).append(made)
-                elif edit.index in own:
-                    changed = own[edit.index]
-                    changed.thing = outputs.change(changed.thing, edit, finding, classes)
-                    changed.values = self._made(changed.thing).values
-                else:
-                    raise CannotMake("it had gone on before the rest of its page was seen")
-            except CannotMake as error:
-                refused.append(edit)
-                reason = f"not {'re-created' if edit.is_new else 'corrected'}: {error}"
-        return finding.without(refused, reason)
+        self.items += mending.more_items
+        return findings, self._let_go(mending.output())

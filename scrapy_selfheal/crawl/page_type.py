@@ -285,6 +285,12 @@ class LivePageType:
         if settles and self._is_judged:
             for incident in incidents.close_incidents(known.state.has_passed, known.sampler.has_met_new_code):
                 self._reporter.closed(known.state, incident)
+        self._add_figures(crawl, started)
+        known.sampler.finish()
+
+    def _add_figures(self, crawl: str, started: str) -> None:
+        """Move what has been counted to the state."""
+        known, incidents = self.known, self.known.incidents
         pages = {str(verdict): count for verdict, count in incidents.pages.items()}
         by_incident, items = dict(incidents.incident_pages), (self.healthy_items, self.rejected_items)
         worked = sorted(name for name, progress in known.progresses.items() if progress.worked)
@@ -302,7 +308,6 @@ class LivePageType:
                     incident.pages += count
 
         known.update(record)
-        known.sampler.finish()
 
     async def save(self) -> None:
         """Store all that waits."""

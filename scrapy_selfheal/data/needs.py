@@ -16,8 +16,8 @@ from msgspec.structs import replace
 
 from ..page.text import spread
 from ..page.tree import Element, element_of
+from ..reads.evaluator import evaluate
 from ..reads.model import DOCUMENT, Read
-from ..reads.replay import evaluate
 from ..values.packing import Item, leaves
 from .columns import LONGEST_VALUE, Columns
 from .documents import BODY, STREAM, Document, PageData

@@ -48,15 +48,17 @@ class Backoff:
         diagnosis, restoration = visit.diagnosis, visit.restoration
         if not diagnosis or not restoration or restoration.treatment not in (Treatment.TRIED, Treatment.SKIPPED):
             return
-        kind = self._kind_of(diagnosis)
-        if kind is None:
-            self._kinds.append(kind := _Kind(diagnosis.pattern, diagnosis.new_names))
+        kind = self._kind_of(diagnosis) or self._new_kind(diagnosis)
         if restoration.treatment == Treatment.TRIED:
             kind.fruitless = kind.fruitless + 1 if restoration.was_in_vain else 0
         if visit.has_edits or visit.is_restored:
             kind.failures.clear()
         elif visit.verdict == Verdict.FAILED and len(kind.failures) < _MOST_OUTCOMES:
             kind.failures[_given(visit)] = tuple(map(_of_any_page, visit.findings))
+
+    def _new_kind(self, diagnosis: Diagnosis) -> _Kind:
+        self._kinds.append(_Kind(diagnosis.pattern, diagnosis.new_names))
+        return self._kinds[-1]
 
     def _kind_of(self, diagnosis: Diagnosis) -> _Kind | None:
         """Real pages differ in a few names, such as those of their tags."""

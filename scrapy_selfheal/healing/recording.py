@@ -101,11 +101,8 @@ def _record_restoration(visit: Visit, restoration: Restoration, page_type: PageT
 def _calls_for_alert(visit: Visit, restoration: Restoration) -> bool:
     if restoration.html or restoration.treatment == Treatment.LEFT:
         return True
-    return (
-        visit.diagnosis is not None
-        and bool(visit.diagnosis.broken)
-        and any(each.incident for each in restoration.tried)
-    )
+    has_broken_reads = visit.diagnosis is not None and bool(visit.diagnosis.broken)
+    return has_broken_reads and any(finding.incident for finding in restoration.tried)
 
 
 def _record_edit(restoration: Restoration, page_type: PageType) -> None:
@@ -163,11 +160,16 @@ def _audit_early(visit: Visit, page_type: PageType) -> list[Settled]:
     ends_a_lap = pages > 0 and pages % _LAP == 0
     if ends_a_lap and page_type.policy.may_never_end:
         return record_audit(page_type, code)
-    is_checked = is_healed and (pages <= _CHECKED_PAGES or pages % _CHECKED_PAGES == 0)
-    if not (ends_a_lap or is_checked) or page_type.state.is_suspended(code.fingerprint):
+    if not (ends_a_lap or (is_healed and _is_checked(pages))) or page_type.state.is_suspended(code.fingerprint):
         return []
-    objections = [each for each in audit.early_findings(page_type.state, code) if ends_a_lap or each.refutes]
+    objections = audit.early_findings(page_type.state, code)
+    if not ends_a_lap:
+        objections = [objection for objection in objections if objection.refutes]
     return _flag(visit, objections, is_healed, page_type)
+
+
+def _is_checked(pages: int) -> bool:
+    return pages <= _CHECKED_PAGES or pages % _CHECKED_PAGES == 0
 
 
 def record_audit(

@@ -54,8 +54,12 @@ def verified(visit: Visit, findings: Sequence[Finding], known: Knowledge) -> lis
     if not restoration.html:
         failed = {failure.output for failure in failures}
         return [*(finding for finding in findings if finding.output not in failed), *failures]
-    restored = [_with_output(finding, visit, known) for finding in restoration.findings if finding.restored]
-    return [*_joined(restored, findings, visit.run), *(each for each in failures if each.verdict == Verdict.FAILED)]
+    failures = [failure for failure in failures if failure.verdict == Verdict.FAILED]
+    return [*_joined(_restored_findings(visit, restoration, known), findings, visit.run), *failures]
+
+
+def _restored_findings(visit: Visit, restoration: Restoration, known: Knowledge) -> list[Finding]:
+    return [_with_output(finding, visit, known) for finding in restoration.findings if finding.restored]
 
 
 def _unsure_outputs(restoration: Restoration, run: CallbackRun) -> frozenset[str]:

@@ -116,14 +116,19 @@ def _without_proof(visit: Visit, known: Knowledge) -> Diagnosis | None:
 
 def _lacks_a_wrapper(visit: Visit, page_type: PageType) -> bool:
     """Whether a page looks broken while the samples that could heal it have not been learned from."""
-    state = page_type.state
-    kept = {samples.output for samples in state.unlearned}
-    is_doubtful = kept and state.crawls and visit.page.is_markup
-    if is_doubtful and not any(is_whole(layout, visit.run) for layout in layouts_for(state, visit.page)):
+    kept = {samples.output for samples in page_type.state.unlearned}
+    if kept and _fits_no_layout(visit, page_type):
         return True
     unlearned = (output for output in page_type.outputs if not page_type.history_of(output).wrappers)
     sampled = (output for output in unlearned if output in kept or page_type.samples.has_begun(output))
     return any(visit.run.is_silent or _lacks_a_key(visit.run, output, page_type) for output in sampled)
+
+
+def _fits_no_layout(visit: Visit, known: Knowledge) -> bool:
+    """In the first crawl, that is no sign of anything."""
+    if not known.state.crawls or not visit.page.is_markup:
+        return False
+    return not any(is_whole(layout, visit.run) for layout in layouts_for(known.state, visit.page))
 
 
 def _lacks_a_key(run: CallbackRun, output: str, known: Knowledge) -> bool:
@@ -158,10 +163,7 @@ def _judge(visit: Visit, check: PageCheck, page_type: PageType) -> _Judgement:
         return _Judgement(failure)
     if not visit.page.is_markup or (visit.was(Treatment.LEFT) and gave_most(visit)):
         return _Judgement(tuple(_taken_as_given(output, items) for output, items in visit.run.outputs.items()))
-    settled = settled_outputs(visit)
-    outputs = (output for output in {**visit.run.outputs, **page_type.learned} if output not in settled)
-    cases = {output: Case.after_callback(output, visit, page_type) for output in outputs}
-    findings, unsettled = [], []
+    cases, findings, unsettled = _open_cases(visit, page_type), [], []
     for output, case in cases.items():
         if finding := _by_the_items(visit, check.of(output)) or _without_a_look(case, visit, page_type):
             findings.append(finding)
@@ -172,6 +174,13 @@ def _judge(visit: Visit, check: PageCheck, page_type: PageType) -> _Judgement:
         else:
             findings.append(_decided(located, causes, check))
     return _Judgement(tuple(findings), cases, tuple(unsettled))
+
+
+def _open_cases(visit: Visit, known: Knowledge) -> dict[str, Case]:
+    """By output, for those that restoring has not settled."""
+    settled = settled_outputs(visit)
+    outputs = (output for output in {**visit.run.outputs, **known.learned} if output not in settled)
+    return {output: Case.after_callback(output, visit, known) for output in outputs}
 
 
 def _recover(judgement: _Judgement, check: PageCheck) -> _Judgement:

@@ -229,8 +229,10 @@ class Page:
     @cached_property
     def text(self) -> str:
         """What a person sees of it."""
+        if not self.is_markup:
+            return self.html
         body = self.root.find("body")
-        return " ".join(text_nodes(self.root if body is None else body)) if self.is_markup else self.html
+        return " ".join(text_nodes(self.root if body is None else body))
 
     @cached_property
     def content(self) -> int:

@@ -23,7 +23,7 @@ from ..patching.sources import SourceFile, Span
 from ..patching.wanted import ChangedPage, Reads, results_of
 from ..reads.model import Call, Read
 from ..values.packing import PACKED_NONE, unpack
-from ..ways.paths import describe
+from ..ways.paths_telling import describe
 from .job import Outcome, TrialPage, TrialResult
 from .stored_pages import StoredPages
 

@@ -16,8 +16,8 @@ from parsel import css2xpath
 
 from ..page.records import WHOLE_PAGE, Record
 from ..page.tree import Element, Source, TextRef, element_of
+from ..reads.evaluator import evaluate
 from ..reads.model import Read
-from ..reads.replay import evaluate
 from ..wrapper.paths import Path, is_generated, paths_to_node, paths_to_ref
 from ..wrapper.rules import with_descendant_axis, with_parsel_classes
 from .wanted import ChangedPage, Demand, WantedResult

@@ -14,8 +14,8 @@ from lxml import etree
 from ..labelling.search import Search
 from ..page.text import squeeze
 from ..page.tree import Element, PageTree, Source, whole_text
+from ..reads.evaluator import evaluate
 from ..reads.model import DOCUMENT, Read, chain_of
-from ..reads.replay import evaluate
 from ..values.fields import Row
 
 Signature = tuple[str, str, int]  # an element's tag, its text or address, and how many children it has

@@ -13,6 +13,7 @@ from ..model.page import Page
 from ..page.renaming import Rename, Renaming, as_far_as_spelled, rename
 from ..page.tree import Element, copy_of, element_of
 from ..reads.replay import Replay
+from ..reads.syntax import literals_of
 from ..recovery.inputs import Aligned
 from ..restore.align import align
 from ..restore.columns import order_columns
@@ -20,7 +21,6 @@ from ..restore.outline import Outline
 from ..restore.plan import Plan
 from ..restore.reading import PageReader
 from ..restore.rebuild import as_read, differing
-from ..restore.targets import literals_of
 from ..values.fields import Row
 from ..wrapper.extract import extract
 from ..wrapper.model import Wrapper

@@ -40,10 +40,8 @@ def repeat_routine(visit: Visit, known: Knowledge, check_bytes: Callable[[Restor
 
 def routine_for(visit: Visit, known: Knowledge) -> Routine | None:
     page = visit.page
-    if not visit.may_edit or visit.is_sampled or known.is_misled:
-        return None
     routines = [routine for routine in known.routines.values() if _has_met_its_like(routine, page)]
-    if not routines or _is_known(page, known.state) or not page.is_within(known.policy):
+    if not routines or _needs_restoring_in_full(visit, known):
         return None
     exam = Examination(visit, known, is_thorough=False)
     for routine in routines:
@@ -52,6 +50,12 @@ def routine_for(visit: Visit, known: Knowledge) -> Routine | None:
         if not exam.lost_data and not diagnosis.misleading and _pattern(diagnosis, page) in routine.patterns:
             return routine
     return None
+
+
+def _needs_restoring_in_full(visit: Visit, known: Knowledge) -> bool:
+    if not visit.may_edit or visit.is_sampled or known.is_misled:
+        return True
+    return _is_known(visit.page, known.state) or not visit.page.is_within(known.policy)
 
 
 def _has_met_its_like(routine: Routine, page: Page) -> bool:
