@@ -13,20 +13,7 @@ from msgspec.structs import replace
 
 from .page.secrets.escapes import Layer, Span, as_masked, layers_of, unescaped
 from .page.secrets.finding import found_in
-from .page.secrets.names import confirms, is_distinctive, is_private, is_secret, suspicion_of
-
-__all__ = [
-    "SearchedText",
-    "as_masked",
-    "is_distinctive",
-    "is_masked",
-    "is_private",
-    "masked",
-    "masked_data",
-    "masked_under",
-    "secrets_among",
-    "secrets_in",
-]
+from .page.secrets.names import confirms, is_secret, suspicion_of
 
 T = TypeVar("T")
 

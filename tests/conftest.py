@@ -38,6 +38,12 @@ def pytest_configure(config):
     config.addinivalue_line("filterwarnings", "ignore:It looks like `register_random` was passed an object")
 
 
+def pytest_ignore_collect(collection_path):
+    """Doctests are the package's. To look for them here would import the scripts that tests run in other processes."""
+    is_helper = collection_path.suffix == ".py" and not collection_path.name.startswith("test_")
+    return is_helper or None
+
+
 def pytest_collection_finish():
     gc.freeze()  # modules and tests stay to the end, so the collector need not walk them
 

@@ -16,8 +16,9 @@ from ..page.records import WHOLE_PAGE, Record, records_at
 from ..page.tree import PageTree
 from ..policy import SAME_LAYOUT, Policy
 from ..recovery.missed import other_records
-from ..store import StoreCorrupt, decisions
+from ..store import decisions
 from ..store.decisions import Refused
+from ..store.errors import StoreCorrupt
 from ..store.page_types import PageTypeStore, Snapshot
 from ..store.state import FieldReport, Incident, State, Version
 from ..values.fields import Field, Row

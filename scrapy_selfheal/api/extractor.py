@@ -18,10 +18,11 @@ from ..model.history import StoredWrapper, stored_wrappers
 from ..outputs import DICTS, Subject
 from ..page.text import digest, printable
 from ..policy import Policy
-from ..store import Store, StoreCorrupt, StoreError, StoreUnavailable, open_store
-from ..store.base import write_atomically
+from ..store import open_store
+from ..store.base import Store, write_atomically
 from ..store.codec import decode, encode
 from ..store.decisions import Refused
+from ..store.errors import StoreCorrupt, StoreError, StoreUnavailable
 from ..store.migration import CannotMigrate, migrate_extractor, migrated
 from ..store.page_types import PageTypeStore
 from ..store.state import Output, State, Version

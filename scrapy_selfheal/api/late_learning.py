@@ -10,7 +10,8 @@ from ..learning.batches import Learned, Promotion, SampleBatch, learn_batch
 from ..learning.versions import classified
 from ..model.knowledge import Knowledge
 from ..policy import Policy
-from ..store import StoreCorrupt, transitions
+from ..store import transitions
+from ..store.errors import StoreCorrupt
 from ..store.page_types import PageTypeStore, Snapshot, StateUpdate
 from ..store.state import Version
 from ..wrapper.induce import with_classifier

@@ -9,8 +9,9 @@ from urllib.parse import urlsplit
 
 from ..page.text import fold, printable
 from ..page.urls import site_of
-from ..store import Store, StoreCorrupt, StoreError, StoreTooNew
+from ..store.base import Store
 from ..store.decisions import Refused
+from ..store.errors import StoreCorrupt, StoreError, StoreTooNew
 from ..store.page_types import PageTypeStore, state_at
 from ..store.retention import page_type_keys
 from ..store.state import State

@@ -12,8 +12,9 @@ from msgspec.structs import replace
 from ..learning.versions import Induced, NewVersion, induce_repair, induce_wrapper
 from ..page.fingerprints import resemblance
 from ..policy import SAME_LAYOUT, Policy
-from ..store import StoreCorrupt, decisions
+from ..store import decisions
 from ..store.codec import encode
+from ..store.errors import StoreCorrupt
 from ..store.page_types import PageTypeStore, StateUpdate
 from ..store.state import AUDIT, Incident, State, Version
 from ..wrapper.repair import Content, wrapper_in

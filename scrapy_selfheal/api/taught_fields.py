@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from ..outputs import output_kind
-from ..store import StoreCorrupt
+from ..store.errors import StoreCorrupt
 from ..store.page_types import PageTypeStore
 from ..store.state import Layout
 from ..values.packing import Item, field_name, is_blank, leaves

@@ -18,8 +18,8 @@ from ..data.documents import body_document
 from ..offline.closing import ignore_closing_handlers
 from ..offline.scratch import is_installed
 from ..privacy import masked
-from . import NO_LOG_OR_SPIDERS
 from .parser import BadInput
+from .settings import NO_LOG_OR_SPIDERS
 
 # What belongs to a real crawl, and must not see this one: feeds, queues, caches, monitors and limits.
 _RESET = [

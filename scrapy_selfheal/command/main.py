@@ -12,8 +12,8 @@ from scrapy.settings import Settings
 
 from ..api.errors import ExampleError
 from ..offline.job import JobFailed
-from ..store import StoreError
 from ..store.decisions import Refused
+from ..store.errors import StoreError
 from . import label, learn, patch, read, status, write
 from .parser import BadInput, Exit, overview, parser_for
 from .session import Session

@@ -15,7 +15,9 @@ from ..api.listing import Listed, find, matching, page_types
 from ..crawl.settings import Options, store_location
 from ..offline.job import Job
 from ..policy import Policy
-from ..store import Store, StoreError, open_store
+from ..store import open_store
+from ..store.base import Store
+from ..store.errors import StoreError
 from ..store.page_types import PageTypeStore
 from ..store.state import State
 from .parser import BadInput

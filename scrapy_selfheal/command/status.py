@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from ..api.listing import Listed
 from ..learning.reach import Reach, reaches
-from ..store import StoreCorrupt, StoreError
+from ..store.errors import StoreCorrupt, StoreError
 from ..store.state import Incident, State
 from ..wording import command, output_title
 from . import views

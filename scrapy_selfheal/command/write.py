@@ -8,7 +8,9 @@ from contextlib import suppress
 from ..api.late_learning import learn_all_from_pages
 from ..api.listing import Listed, find
 from ..api.relearning import Relearned, relearn_all
-from ..store import StoreCorrupt, copy_store, decisions
+from ..store import decisions
+from ..store.base import copy_store
+from ..store.errors import StoreCorrupt
 from ..store.retention import PASSED_OVER, page_type_keys
 from ..store.state import State, Version
 from ..wording import command, output_title, plural
@@ -172,7 +174,7 @@ def copy(session: Session, options: Namespace) -> Exit:
 
 
 def report(session: Session, options: Namespace) -> Exit:
-    from ..report import write_report
+    from ..report.document import write_report
 
     terminal, path = session.terminal, options.output.absolute()
     chosen = session.learned(session.selection(options.page_types))

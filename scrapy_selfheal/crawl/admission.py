@@ -10,7 +10,8 @@ from cachetools import LRUCache
 
 from ..learning.budget import Budget
 from ..page.text import digest
-from ..store import Store, StoreCorrupt, StoreError, key_for
+from ..store.base import Store, key_for
+from ..store.errors import StoreCorrupt, StoreError
 from ..store.retention import MOST_PASSED_OVER, PASSED_OVER, add_passed_over, drop_surplus, page_type_keys, passed_over
 from .reporter import Reporter
 from .responses import Name

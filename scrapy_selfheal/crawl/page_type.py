@@ -24,7 +24,7 @@ from ..model.known import StoredPage, Template, kin_of, newest_first, template_o
 from ..model.page import Page
 from ..model.visit import Visit
 from ..restore.plan import Plan
-from ..store import StoreError
+from ..store.errors import StoreError
 from ..store.page_types import PageTypeStore, StateUpdate
 from ..store.state import CrawlRecord, Layout, SampleRef, State
 from ..ways.task import OldPages

@@ -16,7 +16,8 @@ from scrapy.utils.defer import deferred_from_coro
 from ..learning.budget import Budget
 from ..model.code import SpiderCode
 from ..policy import Policy
-from ..store import Store, StoreError, key_for
+from ..store.base import Store, key_for
+from ..store.errors import StoreError
 from ..store.page_types import PageTypeStore, state_at
 from ..store.state import State, now
 from .admission import Admission

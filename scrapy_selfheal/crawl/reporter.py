@@ -22,7 +22,7 @@ from ..model.visit import Visit
 from ..outputs import output_kind
 from ..page.text import printable
 from ..privacy import masked, secrets_in
-from ..store import StoreError
+from ..store.errors import StoreError
 from ..store.masking import masked_incident
 from ..store.state import Incident, State, Version
 from ..wording import output_title

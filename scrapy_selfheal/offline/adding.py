@@ -22,7 +22,8 @@ from ..learning.layouts import add_page
 from ..outputs import output_kind
 from ..page.text import printable
 from ..policy import Policy
-from ..store import copy_store, transitions
+from ..store import transitions
+from ..store.base import copy_store
 from ..store.page_types import PageTypeStore, StateUpdate
 from ..store.state import KeptSamples, Layout, SampleRef, State, Version
 from ..wording import command, output_title

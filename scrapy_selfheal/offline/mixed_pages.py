@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from ..page.text import printable
-from ..store import Store
+from ..store.base import Store
 from ..store.page_types import PageTypeStore
 from ..store.state import State
 from ..values.packing import is_blank, unpack_item

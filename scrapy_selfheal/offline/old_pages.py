@@ -16,7 +16,8 @@ from ..api.item_files import read_file
 from ..api.listing import page_types
 from ..page.text import printable
 from ..policy import Policy
-from ..store import Store, open_store
+from ..store import open_store
+from ..store.base import Store
 from ..store.page_types import PageTypeStore
 from ..store.state import State
 from .adding import add_to_known

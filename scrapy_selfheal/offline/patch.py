@@ -12,14 +12,13 @@ from itertools import islice
 from ..page.text import printable
 from ..patching.literals import Project
 from ..patching.sources import SourceFile
-from ..store import copy_store, open_store
+from ..store import open_store
+from ..store.base import copy_store
 from .comparing import Differences, differences
 from .drafts import Draft, Left, edited_files
 from .job import Job, JobFailed, Outcome, TrialPage, TrialResult
 from .parent import run
 from .stored_pages import StoredPages
-
-__all__ = ["Left", "Patch", "Patcher"]
 
 
 @dataclass

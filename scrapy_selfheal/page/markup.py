@@ -9,7 +9,6 @@ from lxml import etree
 
 from .splicing.html import spliced_html
 from .splicing.parser_rules import TEXT, content_of, is_void, start_tag_closes
-from .tree import FRAME as FRAME
 from .tree import NOT_XML, Element, Source
 
 RAW_TEXT = frozenset({"script", "style", "xmp", "iframe", "noembed", "noframes"})  # their content is never escaped

@@ -17,7 +17,6 @@ from ..page.text import digest, fold, shape, spread
 from ..page.tree import Element, Source, element_of
 from ..policy import PROVEN, SHORT_PAGE
 from .evaluator import Evaluator
-from .evaluator import evaluate as evaluate
 from .model import DOCUMENT, MOST_READS, Read, ReadProfile, Setting, Usual, chain_of, chains_of
 from .setting import both, setting_of
 

@@ -11,7 +11,7 @@ from ..data.documents import MARKUP
 from ..data.paths import title_of
 from ..outputs import Subject
 from ..page.tree import PageTree
-from ..store import StoreError
+from ..store.errors import StoreError
 from ..store.page_types import PageTypeStore
 from ..store.state import Incident, SampleRef, State, Version
 from ..values.fields import Row

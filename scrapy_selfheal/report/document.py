@@ -17,7 +17,8 @@ from typing import Any, NamedTuple
 from ..model.finding import Verdict
 from ..page.text import printable
 from ..privacy import masked
-from ..store import Store, StoreError
+from ..store.base import Store
+from ..store.errors import StoreError
 from ..store.page_types import PageTypeStore, state_at
 from ..store.permissions import write_private_file
 from ..store.retention import page_type_keys

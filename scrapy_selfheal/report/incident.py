@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..api.selectors import selectors_for
-from ..store import StoreError
+from ..store.errors import StoreError
 from ..store.page_types import PageTypeStore
 from ..store.state import AUDIT, FieldReport, Incident, State, Version
 from ..wording import ACTIONS, METHODS, SHIFTS, Advice, advice, command, kind_text, output_title

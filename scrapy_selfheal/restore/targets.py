@@ -18,8 +18,7 @@ from ..page.tree import Element, Source, element_of, whole_text
 from ..policy import PROVEN
 from ..reads.evaluator import is_attribute
 from ..reads.model import DOCUMENT, Read
-from ..reads.syntax import ends_in_deep_texts, for_nodes, starts_at_the_root, without_literals
-from ..reads.syntax import literals_of as literals_of
+from ..reads.syntax import ends_in_deep_texts, for_nodes, literals_of, starts_at_the_root, without_literals
 from .plan import Plan, Target
 from .reading import PageReader, common_holder, is_blank, without_blanks
 

@@ -4,22 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from .base import FORMAT, DocumentWrite, Store, blob_name, copy_store, key_for
-from .errors import StoreCorrupt, StoreError, StoreTooNew, StoreUnavailable
-
-__all__ = [
-    "FORMAT",
-    "DocumentWrite",
-    "Store",
-    "StoreCorrupt",
-    "StoreError",
-    "StoreTooNew",
-    "StoreUnavailable",
-    "blob_name",
-    "copy_store",
-    "key_for",
-    "open_store",
-]
+from .base import Store
 
 
 def open_store(location: str) -> Store:

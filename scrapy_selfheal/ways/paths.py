@@ -14,10 +14,8 @@ from ..page.limits import CannotSplice, PageTooLarge
 from ..proof.moves import address_form
 from .paths_locating import LocatedPaths, locate_paths, places_of
 from .paths_loss import Loss
-from .paths_telling import PathTeller, describe
+from .paths_telling import PathTeller
 from .task import Draft, Task
-
-__all__ = ["add_old_paths", "describe", "restore_data"]
 
 
 def add_old_paths(draft: Draft, task: Task) -> None:

@@ -6,7 +6,7 @@ from scrapy_selfheal.crawl.sync import SyncedState, SyncJob
 from scrapy_selfheal.learning.batches import SampleBatch
 from scrapy_selfheal.outputs import Subject
 from scrapy_selfheal.policy import Policy
-from scrapy_selfheal.store import StoreUnavailable
+from scrapy_selfheal.store.errors import StoreUnavailable
 from scrapy_selfheal.store.page_types import PageTypeStore
 from scrapy_selfheal.store.state import CrawlRecord
 from scrapy_selfheal.wrapper.samples import Sample

@@ -7,8 +7,8 @@ import scrapy
 
 from scrapy_selfheal.crawl import page_type, registry
 from scrapy_selfheal.crawl.sync import SyncJob
-from scrapy_selfheal.store import StoreUnavailable
 from scrapy_selfheal.store.directory import DirectoryStore
+from scrapy_selfheal.store.errors import StoreUnavailable
 from tests.sites.shelves import NEW, BySection, Shelves, by_code, page, read_shelf, right, serve
 from tests.workers import states, stored_versions, type_store, wait_until
 

@@ -12,7 +12,7 @@ import sys
 
 import pytest
 
-from scrapy_selfheal.store import DocumentWrite, blob_name
+from scrapy_selfheal.store.base import DocumentWrite, blob_name
 from tests.sites import FILL_IN
 from tests.sites.shelves import NEW, Shelves, by_code, right, serve, unhealed
 from tests.workers import files, stored_versions, type_store

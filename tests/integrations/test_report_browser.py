@@ -6,7 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from scrapy_selfheal.report import comparison, write_report
+from scrapy_selfheal.report import comparison
+from scrapy_selfheal.report.document import write_report
 from scrapy_selfheal.report.sanitize import InertPage
 from scrapy_selfheal.store import open_store
 from tests.harness import Site

@@ -1,6 +1,6 @@
 import json
 
-from scrapy_selfheal.store import DocumentWrite, blob_name, key_for
+from scrapy_selfheal.store.base import DocumentWrite, blob_name, key_for
 
 KEY = key_for("books", "parse", "shop.example")
 

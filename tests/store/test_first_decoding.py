@@ -12,7 +12,8 @@ from msgspec._utils import get_class_annotations
 from scrapy_selfheal import Extractor
 from scrapy_selfheal.recovery.scoring import shipped
 from scrapy_selfheal.restore.plan import Plan
-from scrapy_selfheal.store import StoreCorrupt, open_store
+from scrapy_selfheal.store import open_store
+from scrapy_selfheal.store.errors import StoreCorrupt
 from scrapy_selfheal.store.codec import decode
 from scrapy_selfheal.store.page_types import PageTypeStore, state_at
 

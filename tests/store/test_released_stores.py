@@ -12,7 +12,8 @@ from catalog.spiders.shop import ShopSpider
 
 from example_project.sites import SiteServer
 from example_project.sites.data import PRODUCTS
-from scrapy_selfheal.store import FORMAT, open_store
+from scrapy_selfheal.store import open_store
+from scrapy_selfheal.store.base import FORMAT
 from scrapy_selfheal.store.codec import encode
 from scrapy_selfheal.store.page_types import PageTypeStore, state_at
 

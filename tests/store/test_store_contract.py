@@ -10,17 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from scrapy_selfheal.store import (
-    FORMAT,
-    DocumentWrite,
-    StoreCorrupt,
-    StoreTooNew,
-    StoreUnavailable,
-    base,
-    blob_name,
-    key_for,
-    open_store,
-)
+from scrapy_selfheal.store import base, open_store
+from scrapy_selfheal.store.base import FORMAT, DocumentWrite, blob_name, key_for
+from scrapy_selfheal.store.errors import StoreCorrupt, StoreTooNew, StoreUnavailable
 from tests.store.store_helpers import KEY, advance, name, page, version, whole_version
 
 

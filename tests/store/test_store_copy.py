@@ -1,6 +1,7 @@
 import pytest
 
-from scrapy_selfheal.store import StoreCorrupt, StoreError, copy_store
+from scrapy_selfheal.store.base import copy_store
+from scrapy_selfheal.store.errors import StoreCorrupt, StoreError
 from tests.store.store_helpers import KEY, advance, name, version, whole_version
 
 

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from scrapy_selfheal.store import DocumentWrite, StoreCorrupt, StoreUnavailable, blob_name, open_store
+from scrapy_selfheal.store import open_store
+from scrapy_selfheal.store.base import DocumentWrite, blob_name
+from scrapy_selfheal.store.errors import StoreCorrupt, StoreUnavailable
 from tests.store.store_helpers import KEY, advance, name, page, version, whole_version
 
 NOBODY = 65534

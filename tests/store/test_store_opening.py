@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scrapy_selfheal.store import blob_name, key_for, open_store
-from scrapy_selfheal.store.base import checked_key
+from scrapy_selfheal.store import open_store
+from scrapy_selfheal.store.base import blob_name, checked_key, key_for
 
 PASSWORD = "sesame"
 

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from scrapy_selfheal.report import write_report
-from scrapy_selfheal.store import StoreUnavailable, copy_store, open_store
+from scrapy_selfheal.report.document import write_report
+from scrapy_selfheal.store import open_store
+from scrapy_selfheal.store.base import copy_store
+from scrapy_selfheal.store.errors import StoreUnavailable
 from tests.store.store_helpers import KEY, advance, whole_version
 
 ANNA, BORIS, STRANGER, TEAM = 61001, 61002, 61003, 61100  # each user's own group has the user's number

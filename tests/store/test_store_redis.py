@@ -3,7 +3,7 @@ import traceback
 
 import pytest
 
-from scrapy_selfheal.store import StoreCorrupt, StoreUnavailable
+from scrapy_selfheal.store.errors import StoreCorrupt, StoreUnavailable
 from tests.store.store_helpers import KEY, advance, version, whole_version
 
 PASSWORD = "open-sesame"

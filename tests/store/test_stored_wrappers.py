@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.generator import generate
-from scrapy_selfheal.store import blob_name
+from scrapy_selfheal.store.base import blob_name
 from scrapy_selfheal.store.codec import decode, encode
 from scrapy_selfheal.store.validation import check_pattern
 from scrapy_selfheal.values.patterns import learn_cuts
