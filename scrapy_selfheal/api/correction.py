@@ -90,7 +90,7 @@ class Correction:
         for earlier in self._earlier_samples():
             samples = most_telling([*earlier, sample])
             induced = induce_repair(samples, parent)
-            items = self._items_by(induced.wrapper if induced else None)
+            items = self._items_by(induced.content.wrapper if induced else None)
             faults = self._faults(items, records)
             if induced is None or faults:
                 continue

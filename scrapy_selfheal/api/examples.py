@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from ..labelling.label import LabelledPage, label
-from ..learning.versions import NewVersion, induce_wrapper
+from ..learning.versions import NewVersion, with_its_classifier
 from ..outputs import DICTS, Subject
 from ..page.text import DIGITS, digest, fold, printable
 from ..page.tree import PageTree
@@ -19,7 +19,7 @@ from ..store.state import Output
 from ..values.fields import Cell, Row
 from ..values.packing import Item, blank_form, field_name, leaves, values_at
 from ..wrapper.extract import Extraction, extract, read_field
-from ..wrapper.induce import induce
+from ..wrapper.induce import induce, induce_wrapper
 from ..wrapper.items import convert_rows, make_items
 from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.samples import Sample, by_layout, most_telling
@@ -70,7 +70,7 @@ def _learn_layout(pages: Sequence[SampledPage], learned: LearnedExamples, has_fa
     """
     samples = most_telling(_completed(pages))
     induced = induce_wrapper(samples)
-    wrapper = induced.wrapper if induced else None
+    wrapper = induced.content if induced else None
     paths = paths_in([item for example, _ in pages for item in example.items])
     faults: list[Fault] = []
     for example, sample in pages:
@@ -82,7 +82,7 @@ def _learn_layout(pages: Sequence[SampledPage], learned: LearnedExamples, has_fa
     if omissions := _omissions(pages):
         return omissions
     # Examples get their classifier at once, as an `Extractor` is saved without its pages.
-    learned.drafts.append(NewVersion.of(induced.with_classifier(samples), samples, Subject(DICTS), "examples"))
+    learned.drafts.append(NewVersion.of(with_its_classifier(induced, samples), samples, Subject(DICTS), "examples"))
     return []
 
 
@@ -111,7 +111,7 @@ def _omissions(pages: Sequence[SampledPage]) -> list[Fault]:
 
 def _omissions_of(name: str, having: list[Sample], lacking: list[SampledPage]) -> Iterator[Fault]:
     induced = induce_wrapper(having)
-    wrapper = induced.wrapper if induced else None
+    wrapper = induced.content if induced else None
     if wrapper is None or wrapper.records or name not in wrapper.by_name:
         return
     for example, sample in lacking:

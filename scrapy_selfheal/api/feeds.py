@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from ..learning.versions import induce_wrapper
 from ..page.text import did_you_mean, printable, spread, words
 from ..policy import Policy
 from ..privacy import masked
 from ..values.packing import EACH, Item, Path, field_name, is_blank, leaves, same_value, values_at
 from ..wording import plural
+from ..wrapper.induce import induce_wrapper
 from ..wrapper.samples import MOST_SAMPLES
 from .cells import with_cells_settled
 from .diagnostics import nearest_item, paths_in
@@ -155,7 +155,7 @@ def _read_today(examples: Sequence[ExamplePage], paths: list[Path]) -> Iterator[
     for pages in grouped_by_layout(examples):
         induced = induce_wrapper([sample for _, sample in pages])
         for example, sample in pages:
-            made = read_back(induced.wrapper, sample) if induced and induced.wrapper else []
+            made = read_back(induced.content, sample) if induced else []
             yield _Today(example.document, made, [(item, nearest_item(item, made, paths)) for item in example.items])
 
 

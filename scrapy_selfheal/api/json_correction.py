@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ..data.columns import Columns
 from ..data.conversion import fixed_digits, model_of
-from ..data.model import Column, Move, Moves
+from ..data.model import JsonColumn, Move, Moves
 from ..data.paths import Path, keys_in, of_any_kind, path_digest, scope_of, starts_with, title_of
 from ..data.restoring import PathWriter
 from ..data.types import CONTAINERS, as_number
@@ -84,7 +84,7 @@ class JsonCorrection:
         like = model_of(values) if values and is_plain else None
         return Move(old, new, 1.0, "a person said so", like, digits=fixed_digits(values))
 
-    def _column(self, given: str, old: Path) -> Column:
+    def _column(self, given: str, old: Path) -> JsonColumn:
         """The one that a person means by a path, or by a value that stands there."""
         for column in self._columns:
             if title_of(column.path) == given:
@@ -98,7 +98,7 @@ class JsonCorrection:
             raise ExampleError(f"'{printable(given)}' stands at several paths. Give one of them in its place: {paths}.")
         return found[0]
 
-    def _within_the_records(self, columns: list[Column], old: Path) -> list[Column]:
+    def _within_the_records(self, columns: list[JsonColumn], old: Path) -> list[JsonColumn]:
         """The columns that lie where the records of an old path now are."""
         scope = scope_of(old)
         if scope in self._records:
@@ -146,7 +146,7 @@ class JsonCorrection:
         return draft
 
 
-def _holds(column: Column, given: str) -> bool:
+def _holds(column: JsonColumn, given: str) -> bool:
     """Whether a column of plain values has this one, as a text or as a number."""
     if not column.types.isdisjoint(CONTAINERS):
         return False

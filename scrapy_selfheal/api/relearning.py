@@ -9,7 +9,7 @@ from typing import Literal, cast
 
 from msgspec.structs import replace
 
-from ..learning.versions import Induced, NewVersion, induce_repair, induce_wrapper
+from ..learning.versions import NewVersion, induce_repair, with_its_classifier
 from ..page.fingerprints import resemblance
 from ..policy import SAME_LAYOUT, Policy
 from ..store import decisions
@@ -17,6 +17,7 @@ from ..store.codec import encode
 from ..store.errors import StoreCorrupt
 from ..store.page_types import PageTypeStore, StateUpdate
 from ..store.state import AUDIT, Incident, State, Version
+from ..wrapper.induce import Induced, induce_wrapper
 from ..wrapper.repair import Content, wrapper_in
 from ..wrapper.samples import Sample, most_telling
 
@@ -72,7 +73,7 @@ class _Relearner:
             return Relearned(version, "kept", "no new wrapper reproduces its pages")
         self._accepted.update(odd_pages)
         if self._needs_classifier_now(version):
-            induced = induced.with_classifier(samples)
+            induced = with_its_classifier(induced, samples)
         draft = _successor(version, induced, samples)
         self._contents.setdefault(version.blob, induced.content)
         stored = self._snapshot.contents.get(version.blob)
@@ -118,7 +119,7 @@ def _without_a_wrapper(incidents: list[Incident], state: State) -> list[str]:
     return [part.key for part in incidents if located.isdisjoint((part.subject, name) for name in part.fields)]
 
 
-def _is_good_enough(induced: Induced, version: Version) -> bool:
+def _is_good_enough(induced: Induced[Content], version: Version) -> bool:
     return induced.reproduces or induced.agreement >= version.agreement - _ROUNDING
 
 
@@ -126,7 +127,9 @@ def _shares_layout(sample: Sample, samples: list[Sample]) -> bool:
     return bool(sample.items) and any(resemblance(sample.skeleton, other.skeleton) >= SAME_LAYOUT for other in samples)
 
 
-def _induce(version: Version, samples: list[Sample], state: State, contents: Mapping[str, Content]) -> Induced | None:
+def _induce(
+    version: Version, samples: list[Sample], state: State, contents: Mapping[str, Content]
+) -> Induced[Content] | None:
     if version.is_repair:
         # A repair's own wrapper holds what was learned from the spider. If it is damaged, one of its subject will do.
         related = [other for other in (version, *state.active(version.subject)[::-1]) if other.blob in contents]
@@ -137,7 +140,7 @@ def _induce(version: Version, samples: list[Sample], state: State, contents: Map
     return Induced(contents[version.blob], version.agreement) if version.blob in contents else None
 
 
-def _successor(version: Version, induced: Induced, samples: list[Sample]) -> NewVersion:
+def _successor(version: Version, induced: Induced[Content], samples: list[Sample]) -> NewVersion:
     """A new version that keeps all of the old one but what is learned from samples."""
     draft = NewVersion.of(induced, samples, version.subject, version.learned_from)
     new = draft.version

@@ -30,6 +30,6 @@ def _has_rejected_repair(incident: Incident, state: State) -> bool:
 
 def _for_recovered_places(sample: Sample, parent: Version, type_store: PageTypeStore) -> dict[str, Suggestion]:
     induced = induce_repair([sample], type_store.wrapper(parent))
-    if induced is None or induced.wrapper is None or not induced.reproduces:
+    if induced is None or induced.content.wrapper is None or not induced.reproduces:
         return {}
-    return suggest(induced.wrapper, [sample])
+    return suggest(induced.content.wrapper, [sample])

@@ -9,7 +9,7 @@ from ..values.parsing import holds_date, read_number
 from .baseline import Objection, Trouble
 from .chance import Share, fall
 from .known import KnownRecords
-from .summary import Column, Table
+from .summary import FieldColumn, Table
 from .values import AMOUNT, AMOUNTS, GARBLED, LIST, WORDS, digests_of, form_of, is_figure, magnitude_of, say_the_same
 
 _USUAL = 0.9  # the share of items from which a field is not optional, and of known records from which it is stable
@@ -45,12 +45,12 @@ class FieldCheck:
     beyond_chance: float  # in standard errors
 
     @property
-    def _old(self) -> Column:
+    def _old(self) -> FieldColumn:
         return self.then.columns[self.field]
 
     @property
-    def _new(self) -> Column:
-        return self.now.columns.get(self.field) or Column()
+    def _new(self) -> FieldColumn:
+        return self.now.columns.get(self.field) or FieldColumn()
 
     def _has_fallen(self, then: Share, now: Share, kept: float) -> bool:
         return now.value < kept * then.value and fall(then, now) > self.beyond_chance
@@ -236,14 +236,14 @@ class FieldCheck:
         return f"its values are about {10 ** abs(leap):.0f} times {'larger' if leap > 0 else 'smaller'}"
 
 
-def is_usual(column: Column, value: object) -> bool:
+def is_usual(column: FieldColumn, value: object) -> bool:
     """Whether a value is of a field's forms, and no text far longer or shorter than its others."""
     form = form_of(value)
     leap = magnitude_of(value) - column.magnitudes / column.sampled
     return _has_form(column, form) and (form != WORDS or abs(leap) < _LEAPS[WORDS])
 
 
-def _has_form(column: Column, form: str) -> bool:
+def _has_form(column: FieldColumn, form: str) -> bool:
     """Whether a form is one of a field's. Free text may hold digits anywhere."""
     is_free_text = WORDS in column.forms and (form == "code" or {"a", "0"} <= set(form))
     return form in column.forms or is_free_text

@@ -52,12 +52,12 @@ def judge(baseline: Baseline, summary: Summary, circumstances: Circumstances) ->
     if baseline.rejected and baseline.rejected.may_have_changed:  # what was new on that day is known by now
         circumstances = replace(circumstances, has_new_names=True)
     summary = replace_fields(summary, may_have_changed=circumstances.may_have_changed)
-    comparison = Comparison(baseline, summary, circumstances)
+    comparison = CrawlComparison(baseline, summary, circumstances)
     objections, judged = comparison.findings(), summary
     is_doubtful = not objections and comparison.has_doubts()
     if is_doubtful and (earlier := baseline.doubted or baseline.rejected):  # crawls too small to tell by add up
         judged = summary.after(earlier)
-        together = Comparison(baseline, judged, circumstances)
+        together = CrawlComparison(baseline, judged, circumstances)
         objections, is_doubtful = list(together.of_fields()), together.has_doubts()
     audit = comparison.audit(objections)
     if comparison.is_edited:  # it is right, so what it has lost is told once
@@ -67,7 +67,7 @@ def judge(baseline: Baseline, summary: Summary, circumstances: Circumstances) ->
     return audit, comparison.baseline_after_passing(doubted=judged if is_doubtful else None)
 
 
-class Comparison:
+class CrawlComparison:
     """One crawl beside its baseline."""
 
     def __init__(self, baseline: Baseline, summary: Summary, circumstances: Circumstances) -> None:
@@ -111,7 +111,7 @@ class Comparison:
 
     def _disproves(self, rejected: Summary) -> bool:
         """Whether a crawl in which nothing was found could have shown what an earlier one did."""
-        was_short = any(Comparison(self._baseline, rejected, self._circumstances)._of_counts())
+        was_short = any(CrawlComparison(self._baseline, rejected, self._circumstances)._of_counts())
         has_all_outputs = rejected.tables.keys() <= self._now.tables.keys() and bool(self._now.tables)
         return has_all_outputs and (rejected.scope == self._now.scope or not was_short)
 

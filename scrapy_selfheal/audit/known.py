@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .summary import ADDRESS, EXAMPLES, Column, Record, Table
+from .summary import ADDRESS, EXAMPLES, FieldColumn, SampledRecord, Table
 from .values import AMOUNTS, say_the_same
 
 _MOSTLY_UNIQUE = 0.8  # the share of a sample's items that an identity must tell apart
@@ -13,8 +13,8 @@ _CLEARLY_MORE = 1.2  # how many times as many records a later identity must pair
 
 
 class Pair(NamedTuple):
-    then: Record
-    now: Record
+    then: SampledRecord
+    now: SampledRecord
 
 
 class KnownRecords:
@@ -67,7 +67,7 @@ def _is_identity(key: str, pairs: list[Pair], then: Table, now: Table) -> bool:
     if len(sample.records) < _MOSTLY_UNIQUE * sample.met:
         return False
     is_named_by_user = key != ADDRESS and key not in now.columns
-    form = now.columns.get(key, Column()).usual_form
+    form = now.columns.get(key, FieldColumn()).usual_form
     if is_named_by_user or form in ("address", "code"):
         return True
     if form not in ("", *AMOUNTS) and len(pairs) >= _MOSTLY_KNOWN * len(sample.records):

@@ -18,7 +18,7 @@ _FADED = 0.3  # a count below which a form or a value is forgotten
 _REMEMBERED_DAYS = 30  # a record that no crawl has met for so long is gone, and gives up its place
 
 
-class Column(Struct, omit_defaults=True):
+class FieldColumn(Struct, omit_defaults=True):
     """One field. Counts are fractions once older crawls have faded."""
 
     filled: float = 0
@@ -35,11 +35,11 @@ class Column(Struct, omit_defaults=True):
     def usual_form(self) -> str:
         return max(self.forms, key=self.forms.__getitem__, default="")
 
-    def after(self, earlier: Column, weight: float) -> Column:
+    def after(self, earlier: FieldColumn, weight: float) -> FieldColumn:
         values = None
         if self.values is not None and earlier.values is not None:
             values = _added(self.values, earlier.values, weight)
-        return Column(
+        return FieldColumn(
             _sum(self.filled, earlier.filled, weight),
             values if values is not None and len(values) <= FEW_VALUES else None,
             dict(Counter(_added(self.forms, earlier.forms, weight)).most_common(_MOST_FORMS)),
@@ -48,16 +48,16 @@ class Column(Struct, omit_defaults=True):
         )
 
 
-class Record(Struct, array_like=True):
+class SampledRecord(Struct, array_like=True):
     digests: dict[str, int]  # by field
     day: int  # on which a crawl last met it
     texts: dict[str, str] = {}
 
 
-class Sample(Struct):
+class RecordSample(Struct):
     """The records whose identity has the lowest hashes. So every crawl and every worker picks the same ones."""
 
-    records: dict[int, Record] = {}
+    records: dict[int, SampledRecord] = {}
     met: int = 0  # how often their identities came
     repeats: int = 0  # how often one came again with the same words
 
@@ -66,7 +66,7 @@ class Sample(Struct):
         """The hash above which a record would not have been picked."""
         return max(self.records) if len(self.records) >= KNOWN_RECORDS else float("inf")
 
-    def after(self, earlier: Sample) -> Sample:
+    def after(self, earlier: RecordSample) -> RecordSample:
         """For a crawl that may have met only some of the records."""
         records = earlier.records | self.records
         today = max(record.day for record in records.values())
@@ -74,18 +74,18 @@ class Sample(Struct):
         kept = {key: records[key] for key in hashes[:KNOWN_RECORDS]}
         kept |= {key: replace(kept[key], texts={}) for key in hashes[SHOWN_RECORDS:KNOWN_RECORDS]}
         scale = len(kept) / len(self.records)
-        return Sample(kept, round(self.met * scale), round(self.repeats * scale))
+        return RecordSample(kept, round(self.met * scale), round(self.repeats * scale))
 
 
 class Table(Struct, omit_defaults=True):
     """One kind of item, or of request."""
 
     count: float = 0
-    columns: dict[str, Column] = {}
-    samples: dict[str, Sample] = {}  # by the field that identifies a record, the best first
+    columns: dict[str, FieldColumn] = {}
+    samples: dict[str, RecordSample] = {}  # by the field that identifies a record, the best first
 
     def fill(self, field: str) -> float:
-        return min(self.columns.get(field, Column()).filled / (self.count or 1), 1)
+        return min(self.columns.get(field, FieldColumn()).filled / (self.count or 1), 1)
 
     def shown(self, field: str) -> list[str]:
         """A few of its values."""
@@ -101,7 +101,8 @@ class Table(Struct, omit_defaults=True):
         """With an earlier table added. A crawl that `is_whole` has met every record that is left."""
         names = list(self.columns | earlier.columns)[:MOST_FIELDS]
         columns = {
-            name: self.columns.get(name, Column()).after(earlier.columns.get(name, Column()), weight) for name in names
+            name: self.columns.get(name, FieldColumn()).after(earlier.columns.get(name, FieldColumn()), weight)
+            for name in names
         }
         samples = dict(self.samples or earlier.samples)
         if not is_whole:

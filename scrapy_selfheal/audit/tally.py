@@ -11,7 +11,17 @@ from typing import Any
 from ..page.secrets.escapes import as_masked
 from ..page.text import digest
 from ..privacy import masked, masked_under
-from .summary import ADDRESS, FEW_VALUES, KNOWN_RECORDS, MOST_FIELDS, SHOWN_RECORDS, Column, Record, Sample, Table
+from .summary import (
+    ADDRESS,
+    FEW_VALUES,
+    KNOWN_RECORDS,
+    MOST_FIELDS,
+    SHOWN_RECORDS,
+    FieldColumn,
+    RecordSample,
+    SampledRecord,
+    Table,
+)
 from .values import WORDS, digests_of, fields_of, form_of, magnitude_of, may_have_digests, text_of
 
 _MOST_CANDIDATES = 16  # fields that are tried as a record's identity
@@ -30,7 +40,7 @@ class _Candidate:
     """The sample that one field picks, if it identifies the records."""
 
     def __init__(self) -> None:
-        self.records: dict[int, Record] = {}
+        self.records: dict[int, SampledRecord] = {}
         self.times: Counter[int] = Counter()
         self.repeats: Counter[int] = Counter()
         self.seen = 0
@@ -41,7 +51,7 @@ class _Candidate:
         self.times[key] += 1
         self.repeats[key] += _has_same_words(self.records[key], fields)
 
-    def admit(self, key: int, record: Record) -> None:
+    def admit(self, key: int, record: SampledRecord) -> None:
         """A new member. In a full sample it takes the place of the one with the highest hash."""
         if len(self.records) < KNOWN_RECORDS:
             heappush(self._highest, -key)
@@ -63,7 +73,7 @@ class Tally:
     def __init__(self, day: int, key_fields: Sequence[str] = ()) -> None:
         self.count = 0
         self._day, self._key_fields = day, key_fields
-        self._columns: dict[str, Column] = {}
+        self._columns: dict[str, FieldColumn] = {}
         self._candidates: dict[str, _Candidate] = {}
 
     def add(self, item: Mapping[Any, Any], address: str = "") -> None:
@@ -81,7 +91,7 @@ class Tally:
             if column is None:
                 if len(self._columns) >= MOST_FIELDS:
                     continue
-                column = self._columns[name] = Column()
+                column = self._columns[name] = FieldColumn()
             column.filled += 1
             if column.values is not None:
                 text = text_of(value)[:_LONGEST_SHOWN]
@@ -122,14 +132,14 @@ class Tally:
                 identities[name] = text_of(value)
         return identities
 
-    def _record(self, fields: Mapping[str, Any]) -> Record:
+    def _record(self, fields: Mapping[str, Any]) -> SampledRecord:
         known = {name: value for name, value in fields.items() if name in self._columns}
         texts = {name: text_of(value)[:_LONGEST_SHOWN] for name, value in known.items()}
-        return Record({name: digests_of(value) for name, value in known.items()}, self._day, texts)
+        return SampledRecord({name: digests_of(value) for name, value in known.items()}, self._day, texts)
 
     def table(self, earlier_keys: Collection[str] = ()) -> Table:
         """What has come so far, without secrets. The `earlier_keys` of the baseline are kept, unique or not."""
-        columns = {name: _masked(name, column).after(Column(), 0) for name, column in self._columns.items()}
+        columns = {name: _masked(name, column).after(FieldColumn(), 0) for name, column in self._columns.items()}
         unique = [name for name, tried in self._candidates.items() if self._identifies(name, tried)]
         for name in columns.keys() & unique:
             columns[name].is_unique = True
@@ -148,16 +158,16 @@ class Tally:
         form = self._columns[name].usual_form if name in self._columns else "address"
         return form not in ("address", "code"), form != WORDS
 
-    def _sample(self, candidate: _Candidate) -> Sample:
+    def _sample(self, candidate: _Candidate) -> RecordSample:
         records = {}
         for n, (key, record) in enumerate(sorted(candidate.records.items())):
             texts = record.texts if n < SHOWN_RECORDS else {}
             shown = {name: _masked_text(name, text) for name, text in texts.items()}
-            records[key] = Record(record.digests, record.day, shown)
-        return Sample(records, candidate.times.total(), candidate.repeats.total())
+            records[key] = SampledRecord(record.digests, record.day, shown)
+        return RecordSample(records, candidate.times.total(), candidate.repeats.total())
 
 
-def _has_same_words(record: Record, fields: Mapping[str, Any]) -> bool:
+def _has_same_words(record: SampledRecord, fields: Mapping[str, Any]) -> bool:
     """A record that comes twice may have another time or address. Sold-out ones share a picture, but not a name."""
     worded = []
     for name, value in fields.items():
@@ -180,8 +190,8 @@ def _masked_text(field: str, text: str) -> str:
     return masked(masked_under(field.rpartition(".")[2], text))
 
 
-def _masked(name: str, column: Column) -> Column:
+def _masked(name: str, column: FieldColumn) -> FieldColumn:
     if column.values is None:
         return column
     values = {_masked_text(name, text): count for text, count in column.values.items()}
-    return Column(column.filled, values, column.forms, column.magnitudes)
+    return FieldColumn(column.filled, values, column.forms, column.magnitudes)

@@ -21,8 +21,8 @@ from ..model.layouts import comparable_layouts, is_misheaded
 from ..model.page import Page
 from ..model.visit import Visit
 from ..page.fingerprints import class_digests
-from ..policy import FIRST_CRAWL, RESTYLED, SEVERAL_NAMES
-from ..reads.replay import Replay, Status
+from ..policy import RESTYLED, SEVERAL_NAMES
+from ..reads.replay import ReadStatus, Replay
 from ..reads.setting import MOST_RESULTS, POSITIONS
 from ..restore.misreadings import counts_on_captions
 from ..store.state import Layout
@@ -30,13 +30,14 @@ from .devices import device_change, devices_met, misreadings_on
 from .lost_data import is_of_another_kind, lost_paths, top_keys
 
 _PROBED_SCOPES = 5  # of one read, such as the records of a list: a change of the template shows in any of them
+_FIRST_CRAWL = 1000  # pages, after which a crawl that never ends counts as a later one
 
 _READ_KINDS = {
-    Status.LOST: Kind("lost", Effect.BREAKS, Status.LOST.value),
-    Status.FEWER: Kind("fewer", Effect.BREAKS, Status.FEWER.value),
-    Status.MOVED: Kind("moved", Effect.ALTERS, Status.MOVED.value),
-    Status.REORDERED: Kind("reordered", Effect.ALTERS, Status.REORDERED.value),
-    Status.ABSENT: Kind("absent", Effect.ALTERS, Status.ABSENT.value),
+    ReadStatus.LOST: Kind("lost", Effect.BREAKS, ReadStatus.LOST.value),
+    ReadStatus.FEWER: Kind("fewer", Effect.BREAKS, ReadStatus.FEWER.value),
+    ReadStatus.MOVED: Kind("moved", Effect.ALTERS, ReadStatus.MOVED.value),
+    ReadStatus.REORDERED: Kind("reordered", Effect.ALTERS, ReadStatus.REORDERED.value),
+    ReadStatus.ABSENT: Kind("absent", Effect.ALTERS, ReadStatus.ABSENT.value),
 }
 _LOST_NAMES = Kind("names", Effect.ALTERS, "no longer meets the usual class names and ids")
 _LOST_PATH = Kind("path", Effect.BREAKS, "no longer finds `{}`")
@@ -99,9 +100,9 @@ def changed_reads(layout: Layout, exam: Examination) -> Iterable[Change]:
 def _has_changed(replay: Replay, key: int, has_new_classes: bool) -> bool:
     """In known mark-up, an optional value may well be absent, and a list short."""
     status = replay.status(key)
-    if status is Status.SAME:
+    if status is ReadStatus.SAME:
         return False
-    return has_new_classes or not (status is Status.ABSENT or replay[key].is_only_short)
+    return has_new_classes or not (status is ReadStatus.ABSENT or replay[key].is_only_short)
 
 
 def _can_wait_for_the_callback(changes: Sequence[Change], layout: Layout, known: Knowledge) -> bool:
@@ -202,7 +203,7 @@ def diagnose(visit: Visit, known: Knowledge) -> Diagnosis | None:
         return None
     # A layout whose queries all still match is the likelier one.
     diagnosis = _with_circumstances(min(diagnoses, key=lambda diagnosis: diagnosis.is_changed), visit.page, known)
-    if known.state.crawls or visit.number >= FIRST_CRAWL:
+    if known.state.crawls or visit.number >= _FIRST_CRAWL:
         return diagnosis
     breaks = tuple(change for change in diagnosis.changes if change not in diagnosis.misleading)
     return replace(diagnosis, changes=breaks, usual=diagnosis.misleading)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ..changes import ChangeKey
 from ..data.code import keys_named
 from ..data.model import DataProfile
-from ..data.needs import PARSERS, Check, Evidence, documents_seen, observe
+from ..data.needs import PARSERS, Check, Usage, documents_seen, observe
 from ..data.paths import Path, keys_in
 from ..model.page import Page
 from ..model.visit import Visit
@@ -41,12 +41,12 @@ def _may_parse_json(page: Page, reads: Sequence[Read]) -> bool:
     return any(map(reads_a_script, reads)) or not PARSERS.isdisjoint(page.code.names)
 
 
-def _evidence(visit: Visit, reads: Sequence[Read]) -> Evidence:
+def _evidence(visit: Visit, reads: Sequence[Read]) -> Usage:
     code, run = visit.page.code, visit.run
     of_data = [read for read in reads if reads_a_script(read) or "/@" in read.xpath]
     outputs = [output for given in run.outputs.values() for output in given]
     items = [item for name, given in run.outputs.items() if output_kind(name) == "item" for item in given]
-    return Evidence(code.keys, code.names, keys_named(run.queries), of_data, outputs, items)
+    return Usage(code.keys, code.names, keys_named(run.queries), of_data, outputs, items)
 
 
 def lost_paths(layouts: Sequence[Layout], page: Page) -> tuple[Layout, tuple[Path, ...]] | None:

@@ -13,7 +13,7 @@ from ..model.layouts import table_headings
 from ..model.page import Page
 from ..model.visit import Visit
 from ..outputs import Subject, is_next_page
-from ..policy import RUN, SHORT_PAGE
+from ..policy import SEEN_PAGES, SHORT_PAGE
 from ..values.packing import Item, is_blank
 from ..wrapper.items import given_rows
 from ..wrapper.model import FieldModel, Wrapper
@@ -46,7 +46,7 @@ class OutputCheck:
     def _start(self, item: Item) -> None:
         if not self._history.wrappers:
             lacks_a_key = any(is_blank(item.get(key)) for key in self._progress.usual_keys)
-            self.is_doubtful = lacks_a_key and self._progress.worked >= RUN
+            self.is_doubtful = lacks_a_key and self._progress.worked >= SEEN_PAGES
             return
         wrappers = (stored.wrapper for stored in self._history.taught)
         self._wrapper = next((wrapper for wrapper in wrappers if _has_required_fields(wrapper, item)), None)

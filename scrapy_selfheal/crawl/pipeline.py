@@ -16,7 +16,6 @@ from scrapy.utils.defer import deferred_from_coro
 
 from ..model.finding import Finding, Verdict
 from ..model.visit import Visit
-from ..policy import REJECTED_MARGIN, RUN
 from . import messages
 from .buffer import OutputBuffer
 from .compat import HAS_ASYNC_API
@@ -25,6 +24,8 @@ from .reporter import Reporter
 from .waiting import Event
 
 _MOST_WAITING = 100
+_REJECTED_MARGIN = 0.3  # how far above the usual share of items that pipelines reject healed ones may be
+_LEAST_REJECTED = 3  # items; a pipeline may drop one or two of any crawl
 
 
 @dataclass
@@ -33,11 +34,11 @@ class _Tally:
     rejected: int = 0
 
     def exceeds(self, usual: float) -> bool:
-        return self.rejected > (usual + REJECTED_MARGIN) * self.items
+        return self.rejected > (usual + _REJECTED_MARGIN) * self.items
 
     def clearly_exceeds(self, usual: float) -> bool:
         by_chance = self.items * usual + 3 * sqrt(self.items * usual * (1 - usual))
-        return self.rejected >= RUN and self.rejected > by_chance and self.exceeds(usual)
+        return self.rejected >= _LEAST_REJECTED and self.rejected > by_chance and self.exceeds(usual)
 
 
 @dataclass

@@ -14,6 +14,7 @@ from ..audit.baseline import Baseline
 from ..healing.auditing import samples_for_seed, seed_of
 from ..healing.page_type import PageType
 from ..learning.batches import Learned, Promotion, SampleBatch, learn_batch
+from ..learning.versions import with_its_classifier
 from ..page.fingerprints import resemblance
 from ..policy import SAME_LAYOUT, Policy
 from ..store import transitions
@@ -129,7 +130,7 @@ class SyncJob:
 
     def _promotion(self, learned: Learned) -> Promotion:
         if learned.induced and not self._policy.learns_late:
-            learned.induced = learned.induced.with_classifier(learned.samples)
+            learned.induced = with_its_classifier(learned.induced, learned.samples)
         return Promotion(learned, self._policy.approve_repairs)
 
     def save(self, lessons: Lessons | None) -> None:

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from .documents import PageData
-from .model import Column, Scalar
+from .model import JsonColumn, Scalar
 from .paths import Path, Step, follow, kinds_of, of_any_kind
 from .types import BLANK, NULL, type_of
 
@@ -40,7 +40,7 @@ class _Branch(NamedTuple):
 
     path: Path
     held: list[_Held]
-    position: int = 0  # this and the next two are those of its `Column`
+    position: int = 0  # this and the next two are those of its `JsonColumn`
     width: float = 1.0
     kinds: frozenset[str] = frozenset()
     references: int = 0  # that were followed on the way
@@ -60,10 +60,12 @@ class Columns:
     def __init__(self, depth: int, named: Collection[str] | None = None, maps: Collection[Path] = ()) -> None:
         self._depth, self._named, self._maps = depth, named, maps
 
-    def of(self, documents: Iterable[tuple[PageData, str, Sequence[Any]]], only_named: bool = False) -> list[Column]:
+    def of(
+        self, documents: Iterable[tuple[PageData, str, Sequence[Any]]], only_named: bool = False
+    ) -> list[JsonColumn]:
         """The columns of some documents, given by page and source. A path comes before those that go on from it."""
         waiting = deque(self._roots(documents))
-        columns: list[Column] = []
+        columns: list[JsonColumn] = []
         while waiting and len(columns) < _MOST_COLUMNS:
             branch = self._dereferenced(waiting.popleft())
             columns.append(_column(branch))
@@ -78,7 +80,7 @@ class Columns:
             waiting.extendleft(reversed(named))
         return columns
 
-    def of_page(self, data: PageData) -> list[Column]:
+    def of_page(self, data: PageData) -> list[JsonColumn]:
         """The columns of all the sources of a page."""
         return self.of((data, name, [document.value for document in data.documents(name)]) for name in data.names)
 
@@ -233,11 +235,11 @@ def _numbered(members: list[_Held]) -> list[_Held]:
     return [_Held(held.value, row, held.key, held.data) for row, held in enumerate(members)]
 
 
-def _column(branch: _Branch) -> Column:
+def _column(branch: _Branch) -> JsonColumn:
     types = [type_of(held.value) for held in branch.held]
     filled = [held for held, name in zip(branch.held, types, strict=True) if name not in (BLANK, NULL)]
     values, rows = [_as_scalar(held.value) for held in filled], [held.row for held in filled]
-    return Column(
+    return JsonColumn(
         branch.path, frozenset(types), values, rows, branch.position, branch.width, branch.kinds, len(branch.held)
     )
 

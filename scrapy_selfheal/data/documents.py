@@ -46,7 +46,7 @@ _decode = json.JSONDecoder(strict=False).raw_decode
 
 
 @dataclass(eq=False)
-class Document:
+class JsonDocument:
     source: Source
     value: Any
     element: Element | None = None
@@ -56,8 +56,8 @@ class Document:
     is_json: bool = True  # or else it is a literal that is only JavaScript
 
     @property
-    def root(self) -> Node:
-        return Node(self.value, self)
+    def root(self) -> JsonNode:
+        return JsonNode(self.value, self)
 
     @property
     def literal(self) -> str:
@@ -72,27 +72,27 @@ class Document:
 
 
 @dataclass(eq=False, slots=True)
-class Node:
+class JsonNode:
     """A value, with its place in a document."""
 
     value: Any
-    document: Document
-    holder: Node | None = None  # its list or object
+    document: JsonDocument
+    holder: JsonNode | None = None  # its list or object
     key: str | int = 0  # or index
     is_key: bool = False  # the value is the key of `holder`, a member of a map
 
-    def follow(self, step: Step) -> list[Node]:
+    def follow(self, step: Step) -> list[JsonNode]:
         pairs = follow(self.value, step)
-        return [Node(value, self.document, self, int(key) if step.to == "index" else key) for key, value in pairs]
+        return [JsonNode(value, self.document, self, int(key) if step.to == "index" else key) for key, value in pairs]
 
-    def members(self) -> list[Node]:
+    def members(self) -> list[JsonNode]:
         return self.follow(Step("map" if isinstance(self.value, dict) else "list"))
 
-    def member(self, key: str | int) -> Node | None:
+    def member(self, key: str | int) -> JsonNode | None:
         return next(iter(self.follow(Step("key" if isinstance(key, str) else "index", str(key)))), None)
 
 
-_Part = tuple[str, Callable[[], list[Document]]]  # a source's name, with what parses one of its places
+_Part = tuple[str, Callable[[], list[JsonDocument]]]  # a source's name, with what parses one of its places
 
 
 def looks_like_json(text: str) -> bool:
@@ -125,25 +125,27 @@ def abridged(text: str) -> str:
     return text[: document.start] + literal + text[document.end :]
 
 
-def body_document(text: str) -> list[Document]:
+def body_document(text: str) -> list[JsonDocument]:
     start = _BODY.match(text)
     return _document(Source(BODY), None, text, start.end()) if start else []
 
 
-def _document(source: Source, element: Element | None, text: str, start: int) -> list[Document]:
+def _document(source: Source, element: Element | None, text: str, start: int) -> list[JsonDocument]:
     """The document that starts at an offset. Empty if that is neither JSON nor a literal of JavaScript."""
     with suppress(ValueError, RecursionError):
         if source.is_quoted:
             string = _TOKEN.match(text, start)
             if string is None:
                 return []
-            return [Document(source, json.loads(unquoted(string[0]), strict=False), element, text, start, string.end())]
+            return [
+                JsonDocument(source, json.loads(unquoted(string[0]), strict=False), element, text, start, string.end())
+            ]
         with suppress(ValueError):
             value, end = _decode(text, start)
-            return [Document(source, value, element, text, start, end)]
+            return [JsonDocument(source, value, element, text, start, end)]
         end = end_of_literal(text, start)
         if end - start >= _SHORTEST_LITERAL:
-            return [Document(source, _literal(text[start:end]), element, text, start, end, is_json=False)]
+            return [JsonDocument(source, _literal(text[start:end]), element, text, start, end, is_json=False)]
     return []
 
 
@@ -174,16 +176,16 @@ class PageData:
         """Given a name, `parts` may leave out the other sources."""
         self._parts = parts
         self._searched: dict[str | None, list[_Part]] = {}
-        self._documents: dict[str, list[Document]] = {}
+        self._documents: dict[str, list[JsonDocument]] = {}
 
     @classmethod
     def of_body(cls, text: str, parsed: Callable[[], Any] | None = None) -> PageData:
         """`parsed` gives the callback's own value of it, which saves a parse."""
 
-        def documents() -> list[Document]:
+        def documents() -> list[JsonDocument]:
             with suppress(ValueError, RecursionError, msgspec.DecodeError):
                 value = parsed() if parsed else msgspec.json.decode(text)
-                return [Document(Source(BODY), value, None, text, 0, len(text))]
+                return [JsonDocument(Source(BODY), value, None, text, 0, len(text))]
             return body_document(text)  # it is wrapped, or no strict JSON
 
         return cls(lambda _: iter([(BODY, documents)]))
@@ -211,13 +213,13 @@ class PageData:
             self._searched[name] = list(self._parts(name))
         return self._searched[name]
 
-    def documents(self, name: str) -> list[Document]:
+    def documents(self, name: str) -> list[JsonDocument]:
         if name not in self._documents:
             parsed = (document for source, parser in self._parts_of(name) if source == name for document in parser())
             self._documents[name] = [document for document in parsed if isinstance(document.value, dict | list)]
         return self._documents[name]
 
-    def follow(self, step: Step) -> list[Document]:
+    def follow(self, step: Step) -> list[JsonDocument]:
         documents = self.documents(step.name)
         return [document for document in documents if not step.kind or step.kind in kinds_of(document.value)]
 
@@ -226,7 +228,7 @@ class PageData:
         referent = self.referent(value)
         return referent.value | value if referent else value
 
-    def referent(self, value: Any) -> Node | None:
+    def referent(self, value: Any) -> JsonNode | None:
         """The object that a value stands for, if it is a reference."""
         if type(value) is dict and len(value) <= _MOST_REFERENCE_KEYS:
             name = next((value[key] for key in _REFERENCES if key in value), None)
@@ -237,9 +239,9 @@ class PageData:
         return None
 
     @cached_property
-    def _objects(self) -> dict[str, Node]:
+    def _objects(self) -> dict[str, JsonNode]:
         """The page's objects, by the name that references have for them. Of several with one name, the fullest."""
-        found: dict[str, Node] = {}
+        found: dict[str, JsonNode] = {}
         for node in self._outer_containers():
             name = _name_in_references(node)
             if name is None:
@@ -248,14 +250,14 @@ class PageData:
                 found[name] = node
         return found
 
-    def _outer_containers(self) -> Iterator[Node]:
+    def _outer_containers(self) -> Iterator[JsonNode]:
         level = [document.root for name in self.names for document in self.documents(name)]
         for _ in range(_DEEPEST_REFERENT + 1):
             yield from level
             level = [member for node in level for member in node.members() if isinstance(member.value, dict | list)]
 
 
-def _name_in_references(node: Node) -> str | None:
+def _name_in_references(node: JsonNode) -> str | None:
     if type(node.value) is not dict:
         return None
     name = node.key if "__typename" in node.value else node.value.get("@id")
@@ -337,7 +339,7 @@ def _in_streaming_scripts(texts: list[str]) -> Iterator[_Part]:
         yield STREAM, partial(_in_stream, chunks)
 
 
-def _in_stream(chunks: list[str]) -> list[Document]:
+def _in_stream(chunks: list[str]) -> list[JsonDocument]:
     """The rows that Next.js streams. Values are found in them, and never written there."""
     with suppress(ValueError):
         text = "".join(json.loads(chunk, strict=False) for chunk in chunks)

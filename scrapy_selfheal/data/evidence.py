@@ -16,7 +16,7 @@ from ..page.secrets.escapes import as_masked
 from ..page.text import cosine, mask, shape, trigrams
 from ..privacy import is_masked
 from ..values.kinds import kind_of
-from .model import Column, Scalar
+from .model import JsonColumn, Scalar
 from .names import Words, covered, is_general, is_in_cents, is_packing, meant, without, words_of
 from .paths import Path, keys_in, of_any_kind, scope_of
 from .types import CONTAINERS, as_moment, as_number, families, ticks_a_second
@@ -35,7 +35,7 @@ _FORMS = {"address": re.compile(r"(?:https?:)?//\S+|/\S+|www\.\S+"), "e-mail": r
 class Values:
     """A column, with what is compared of it."""
 
-    def __init__(self, column: Column) -> None:
+    def __init__(self, column: JsonColumn) -> None:
         self.column, self.path, self.scope = column, column.path, scope_of(column.path)
         self.plain, self.holder = of_any_kind(column.path), hash(column.path[:-1])
         self.families = families(column.types)

@@ -15,7 +15,7 @@ from ..policy import STRONG
 from .assignment import Weights, with_neighbours
 from .conversion import fixed_digits, model_of
 from .evidence import IMPOSSIBLE, Values, by_name, by_records, by_values, shared_records
-from .model import Column, DataProfile, Move, Moves, Scalar
+from .model import DataProfile, JsonColumn, Move, Moves, Scalar
 from .names import Words, likeness, words_of
 from .paths import Path, keys_in, of_any_kind, path_digest, scope_of, starts_with
 from .types import CONTAINERS, families, have_changed
@@ -62,7 +62,7 @@ class _Located:
         return next((self.scopes[scope[:n]] for n in range(len(scope) - 1, 1, -1) if scope[:n] in self.scopes), ())
 
 
-def move_of(old: Column, new: Path, new_types: Collection[str], confidence: float, reason: str) -> Move:
+def move_of(old: JsonColumn, new: Path, new_types: Collection[str], confidence: float, reason: str) -> Move:
     old_families = families(old.types)
     if old_families & CONTAINERS:
         like = None
@@ -83,8 +83,8 @@ class Matcher:
     def __init__(
         self,
         profile: DataProfile,
-        old: Sequence[Column],
-        new: Sequence[Column],
+        old: Sequence[JsonColumn],
+        new: Sequence[JsonColumn],
         least: float,
         check_time: Callable[[], None],
     ) -> None:
@@ -92,7 +92,7 @@ class Matcher:
         self._profile, self._least, self._check_time = profile, least, check_time
         self._old = {column.path: Values(column) for column in old}
         for need in profile.needs:  # where no old page is left, names and types must do
-            self._old.setdefault(need.path, Values(Column(need.path, need.types, [], [], 0)))
+            self._old.setdefault(need.path, Values(JsonColumn(need.path, need.types, [], [], 0)))
         self._new = {column.path: Values(column) for column in new}
         self._old_plain = {column.plain: column for column in self._old.values()}
         self._new_plain: dict[Path, list[Values]] = defaultdict(list)
@@ -439,7 +439,7 @@ def _columns_near(records: Path, by_scope: dict[Path, list[Values]], with_outer:
     return list(dict.fromkeys(columns))
 
 
-def _by_kinds(old: Column, new: Column) -> float:
+def _by_kinds(old: JsonColumn, new: JsonColumn) -> float:
     if not old.kinds or not new.kinds:
         return 0.0
     return -0.5 if old.kinds.isdisjoint(new.kinds) else 1.0

@@ -103,7 +103,7 @@ class DataProfile(Struct, frozen=True, dict=True):
         return next(source for source in self.sources if source.name == path[0].name)
 
 
-class Column(Struct, frozen=True, omit_defaults=True):
+class JsonColumn(Struct, frozen=True, omit_defaults=True):
     """Some of the values at a path. A list or an object stands as the names of its keys."""
 
     path: Path

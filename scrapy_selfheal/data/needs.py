@@ -20,8 +20,8 @@ from ..reads.evaluator import evaluate
 from ..reads.model import DOCUMENT, Read
 from ..values.packing import Item, leaves
 from .columns import LONGEST_VALUE, Columns
-from .documents import BODY, STREAM, Document, PageData
-from .model import Column, DataProfile, Need, Source
+from .documents import BODY, STREAM, JsonDocument, PageData
+from .model import DataProfile, JsonColumn, Need, Source
 from .paths import Path, Step, follow, keys_in, path_digest, with_starts
 from .types import CONTAINERS, TEXTS, have_changed, type_of
 
@@ -40,7 +40,7 @@ _NO_PROFILE = DataProfile(0, [], [], frozenset(), frozenset(), frozenset())
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Usage:
     """What shows how a callback has used a page."""
 
     spelt: frozenset[str]  # the keys that its code may read
@@ -58,27 +58,27 @@ class _Given(NamedTuple):
     holders: list[tuple[Element, str]]  # each a script with '', or an element with the name of its attribute
 
 
-def _sources_used(data: PageData, root: Element, evidence: Evidence) -> list[Source]:
+def _sources_used(data: PageData, root: Element, usage: Usage) -> list[Source]:
     """The sources that a read gives the callback, or else that its code names."""
     if BODY in data.names:
         return [Source(BODY)]
-    given = [_Given(read, holders) for read in evidence.reads if (holders := _holders(read, root))]
-    texts = [name.replace("\\s*", " ").replace("\\", "") for name in evidence.names]  # as patterns would match them
-    sources = (_as_used(name, data, given, texts, evidence) for name in data.names if name != STREAM)
+    given = [_Given(read, holders) for read in usage.reads if (holders := _holders(read, root))]
+    texts = [name.replace("\\s*", " ").replace("\\", "") for name in usage.names]  # as patterns would match them
+    sources = (_as_used(name, data, given, texts, usage) for name in data.names if name != STREAM)
     return list(filter(None, sources))
 
 
-def _as_used(name: str, data: PageData, given: list[_Given], texts: list[str], evidence: Evidence) -> Source | None:
+def _as_used(name: str, data: PageData, given: list[_Given], texts: list[str], usage: Usage) -> Source | None:
     """A source, with how the callback finds it. None if it does not."""
     word = re.sub(r"^script\W|[`@\]]", "", name.replace("JSON-LD", "ld+json"))
-    is_named = not PARSERS.isdisjoint(evidence.names) and _is_spelt_in(texts, word)
+    is_named = not PARSERS.isdisjoint(usage.names) and _is_spelt_in(texts, word)
     if not is_named and not given:
         return None  # and so it is never parsed
     for document in data.documents(name):
         narrowest = _narrowest_read(document, given)
         if narrowest or is_named:
             source = replace(document.source, spelt=_spelt_lead(document, word, texts), style=document.style)
-            return _with_read(source, narrowest, evidence) if narrowest else source
+            return _with_read(source, narrowest, usage) if narrowest else source
     return None
 
 
@@ -88,20 +88,20 @@ def _is_spelt_in(texts: list[str], word: str) -> bool:
     return any(word in text for text in texts)
 
 
-def _narrowest_read(document: Document, given: list[_Given]) -> _Given | None:
+def _narrowest_read(document: JsonDocument, given: list[_Given]) -> _Given | None:
     reads = (found for found in given if (document.element, document.source.attribute) in found.holders)
     return min(reads, key=lambda found: len(found.holders), default=None)
 
 
-def _spelt_lead(document: Document, word: str, texts: list[str]) -> str:
+def _spelt_lead(document: JsonDocument, word: str, texts: list[str]) -> str:
     """The longest end of the JavaScript before a document that the spider's code spells out, and that has its name."""
     before = document.source.before.rstrip()
     ends = (before[n:] for n in range(len(before)))
     return next((end for end in ends if word in end and any(end in text for text in texts)), "")
 
 
-def _with_read(source: Source, given: _Given, evidence: Evidence) -> Source:
-    may_take_all = len(given.holders) > 1 or not evidence.names.isdisjoint(("getall", "extract"))
+def _with_read(source: Source, given: _Given, usage: Usage) -> Source:
+    may_take_all = len(given.holders) > 1 or not usage.names.isdisjoint(("getall", "extract"))
     takes_first = not source.before and (given.read.takes_first or not may_take_all)
     return replace(source, read=given.read.xpath, takes_first=takes_first)
 
@@ -124,7 +124,7 @@ def _is_in_the_page(result: Any) -> bool:
     return etree.iselement(result) or (hasattr(result, "getparent") and result.getparent() is not None)
 
 
-def documents_seen(source: Source, step: Step, data: PageData, root: Element) -> list[Document]:
+def documents_seen(source: Source, step: Step, data: PageData, root: Element) -> list[JsonDocument]:
     """The documents that the callback comes upon, looking for them as it does."""
     documents = [document for document in data.follow(step) if document.source.before.rstrip().endswith(source.spelt)]
     if not source.read or not documents:
@@ -139,7 +139,7 @@ def _columns_seen(
     pages: Sequence[tuple[PageData, Element]],
     depth: int,
     only_named: bool,
-) -> list[Column]:
+) -> list[JsonColumn]:
     documents = [
         (
             data,
@@ -152,11 +152,11 @@ def _columns_seen(
     return Columns(depth, named).of(documents, only_named)
 
 
-def columns_around(profile: DataProfile, pages: Sequence[tuple[PageData, Element]], depth: int) -> list[Column]:
+def columns_around(profile: DataProfile, pages: Sequence[tuple[PageData, Element]], depth: int) -> list[JsonColumn]:
     """The columns of old pages that are stored: the needed ones, and the nearest of the others."""
     columns = _columns_seen(profile.sources, profile.named, pages, depth, only_named=False)
 
-    def distance(column: Column) -> int:
+    def distance(column: JsonColumn) -> int:
         return next(
             (n for n in range(len(column.path)) if column.path[: len(column.path) - n] in profile.by_path), depth
         )
@@ -167,19 +167,17 @@ def columns_around(profile: DataProfile, pages: Sequence[tuple[PageData, Element
     ]
 
 
-def observe(
-    data: PageData, root: Element, evidence: Evidence, earlier: DataProfile | None, depth: int
-) -> DataProfile | None:
+def observe(data: PageData, root: Element, usage: Usage, earlier: DataProfile | None, depth: int) -> DataProfile | None:
     """The profile of one healthy page. None if its callback takes nothing from JSON."""
-    sources = _sources_used(data, root, evidence)
+    sources = _sources_used(data, root, usage)
     earlier = earlier or _NO_PROFILE
-    named = evidence.spelt | evidence.queried | earlier.named
+    named = usage.spelt | usage.queried | earlier.named
     columns = _columns_seen(sources, named, [(data, root)], depth, only_named=earlier.pages >= _FULLY_READ_PAGES)
-    needs = _needs_among(columns, _wanted(columns, evidence, earlier))
+    needs = _needs_among(columns, _wanted(columns, usage, earlier))
     if not needs:
         return None
     held = _held(needs, data)
-    passed_on = _passed_on(held, evidence.items)
+    passed_on = _passed_on(held, usage.items)
     needed_sources, words = {need.path[0].name for need in needs}, _keys_and_kinds(needs)
     return DataProfile(
         pages=1,
@@ -187,25 +185,25 @@ def observe(
         needs=[replace(need, is_passed_on=need.path in passed_on) for need in needs],
         known=frozenset(islice(_beside(needs, held), _MOST_KNOWN)),
         named=frozenset(words - {""}),
-        spelt=evidence.spelt & words,
+        spelt=usage.spelt & words,
     )
 
 
-def _wanted(columns: Sequence[Column], evidence: Evidence, earlier: DataProfile) -> dict[Path, bool]:
+def _wanted(columns: Sequence[JsonColumn], usage: Usage, earlier: DataProfile) -> dict[Path, bool]:
     """The paths that the callback reads, and for each whether that is sure."""
-    wanted = {column.path: True for column in columns if _is_named(column.path, evidence)}
+    wanted = {column.path: True for column in columns if _is_named(column.path, usage)}
     wanted |= {need.path: need.is_sure for need in earlier.needs}
-    return wanted | dict(_shown(columns, wanted, evidence.outputs))
+    return wanted | dict(_shown(columns, wanted, usage.outputs))
 
 
-def _is_named(path: Path, evidence: Evidence) -> bool:
-    if path[-1].to == "name" and evidence.names.isdisjoint(("items", "keys")):
+def _is_named(path: Path, usage: Usage) -> bool:
+    if path[-1].to == "name" and usage.names.isdisjoint(("items", "keys")):
         return False  # the code has no way to get the keys of a map
     keys = keys_in(path)
-    return bool(keys) and all(key in evidence.spelt or key in evidence.queried for key in keys)
+    return bool(keys) and all(key in usage.spelt or key in usage.queried for key in keys)
 
 
-def _needs_among(columns: Sequence[Column], wanted: Mapping[Path, bool]) -> list[Need]:
+def _needs_among(columns: Sequence[JsonColumn], wanted: Mapping[Path, bool]) -> list[Need]:
     """For the wanted paths and those that lead to them, the shortest first."""
     paths = with_starts(wanted)
     sure = with_starts(path for path, is_sure in wanted.items() if is_sure)
@@ -221,7 +219,9 @@ def _keys_and_kinds(needs: Sequence[Need]) -> set[str]:
     return {step.kind for step in steps} | {step.name for step in steps if step.to != "source"}
 
 
-def _shown(columns: Sequence[Column], wanted: Collection[Path], outputs: Sequence[Item]) -> Iterator[tuple[Path, bool]]:
+def _shown(
+    columns: Sequence[JsonColumn], wanted: Collection[Path], outputs: Sequence[Item]
+) -> Iterator[tuple[Path, bool]]:
     """The paths whose values are in the output, though no needed path gives them; and whether that is sure."""
     plain = [column for column in columns if column.values and column.types.isdisjoint(CONTAINERS)]
     output = _Output(outputs, [column for column in plain if column.path in wanted])
@@ -233,7 +233,7 @@ def _shown(columns: Sequence[Column], wanted: Collection[Path], outputs: Sequenc
 class _Output:
     """The plain values that a callback has yielded, beside the columns that it is known to read."""
 
-    def __init__(self, outputs: Sequence[Item], read: Sequence[Column]) -> None:
+    def __init__(self, outputs: Sequence[Item], read: Sequence[JsonColumn]) -> None:
         self._outputs = outputs
         self._explained = {value for column in read for value in column.values}
         self._keys: dict[Any, set[str]] = {}  # by value: the two innermost keys that it stands under
@@ -243,7 +243,7 @@ class _Output:
                     as_in_columns = value[:LONGEST_VALUE] if isinstance(value, str) else value
                     self._keys.setdefault(as_in_columns, set()).update(path[-2:])
 
-    def needs_in(self, column: Column) -> Iterator[tuple[Path, bool]]:
+    def needs_in(self, column: JsonColumn) -> Iterator[tuple[Path, bool]]:
         """A column's path, if most of its values are yielded; and whether it is sure that they come from there."""
         keys = keys_in(column.path)
         shown = [value for value in column.values if value in self._keys]

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from .documents import Node, PageData
+from .documents import JsonNode, PageData
 from .model import Moves
 from .paths import Path, Step, of_any_kind
 
 _JUDGED = 200  # holders of a list, which show whether it is empty everywhere
 
 # By a path without kinds: the value that is being read there, such as one member of a list.
-Within = Mapping[Path, Node]
+Within = Mapping[Path, JsonNode]
 
 
 def reach(data: PageData, path: Path, within: Within) -> Iterator[Within]:
@@ -31,10 +31,10 @@ def reach(data: PageData, path: Path, within: Within) -> Iterator[Within]:
         yield from reach(data, path, {**within, plain[: start + 1]: member})
 
 
-def _follow(data: PageData, node: Node, step: Step) -> list[Node]:
+def _follow(data: PageData, node: JsonNode, step: Step) -> list[JsonNode]:
     """One step, which may lead through a reference."""
     if step.to == "name":
-        return [Node(node.key, node.document, node, node.key, is_key=True)]
+        return [JsonNode(node.key, node.document, node, node.key, is_key=True)]
     found = node.follow(step)
     referent = data.referent(node.value)
     if referent and (not found or step.to == "map"):
@@ -42,7 +42,7 @@ def _follow(data: PageData, node: Node, step: Step) -> list[Node]:
     return found
 
 
-def nodes_at(data: PageData, path: Path, within: Within) -> Iterator[Node]:
+def nodes_at(data: PageData, path: Path, within: Within) -> Iterator[JsonNode]:
     plain = of_any_kind(path)
     return (way[plain] for way in reach(data, path, within))
 

@@ -13,8 +13,8 @@ from ..page.limits import CannotSplice
 from ..page.tree import Element
 from .code import MEMBER
 from .conversion import Lossy, converted
-from .documents import BODY, Document, Node, PageData
-from .drafts import Draft, EditedDocument, Made, Value
+from .documents import BODY, JsonDocument, JsonNode, PageData
+from .drafts import EditedDocument, JsonDraft, Made, Value
 from .model import DataProfile, Move, Moves, Need
 from .needs import documents_seen
 from .nodes import Within, nodes_at, reach
@@ -79,11 +79,13 @@ class PathWriter:
             restored += self._documents_of(need, root, edited)
         return restored
 
-    def _documents_of(self, need: Need, root: Element, edited: Collection[Document | None]) -> Iterator[EditedDocument]:
+    def _documents_of(
+        self, need: Need, root: Element, edited: Collection[JsonDocument | None]
+    ) -> Iterator[EditedDocument]:
         source, new = self._profile.source(need.path), self._records.get(need.path)
         seen = documents_seen(source, need.path[0], self._data, root)
         drafted: list[
-            tuple[Document | None, Within]
+            tuple[JsonDocument | None, Within]
         ]  # each document to edit, or None to add one; and its values' place
         if new is None and seen:
             plain = of_any_kind(need.path)
@@ -92,12 +94,12 @@ class PathWriter:
             drafted = self._moved_documents(need, new, root, edited)
         for old, way in drafted:
             value = self._record(need, old.root if old else None, way, is_real=True)
-            if isinstance(value, Draft):
+            if isinstance(value, JsonDraft):
                 yield EditedDocument(source, old, value)
 
     def _moved_documents(
-        self, need: Need, new: Path | None, root: Element, edited: Collection[Document | None]
-    ) -> list[tuple[Document | None, Within]]:
+        self, need: Need, new: Path | None, root: Element, edited: Collection[JsonDocument | None]
+    ) -> list[tuple[JsonDocument | None, Within]]:
         """Each place of an old document's values, with the page's document that they can be put into, if any."""
         ways = list(reach(self._data, new, {})) if new else [{}]
         if need.count <= self._profile.pages:  # old pages had one such document each
@@ -108,7 +110,7 @@ class PathWriter:
         old = self._document_to_edit(need, holder, root)
         return [(None if old in edited else old, ways[0])]
 
-    def _document_to_edit(self, need: Need, holder: Document | None, root: Element) -> Document | None:
+    def _document_to_edit(self, need: Need, holder: JsonDocument | None, root: Element) -> JsonDocument | None:
         """The document that now holds the values, if the callback comes upon it; or the response itself."""
         source = self._profile.source(need.path)
         for document in documents_seen(source, Step("source", source.name), self._data, root):
@@ -135,7 +137,7 @@ class PathWriter:
         nodes = (self._first(move.new, within) for move in self._in_scope[scope])
         return sum(node is not None and node.value is not None for node in nodes)
 
-    def _first(self, path: Path, within: Within) -> Node | None:
+    def _first(self, path: Path, within: Within) -> JsonNode | None:
         return next(nodes_at(self._data, path, within), None)
 
     def _has_holder(self, members: Path, within: Within) -> bool:
@@ -146,7 +148,7 @@ class PathWriter:
 
     # What is to stand at an old path. Each method is given what stands there now, if anything, and may return that.
 
-    def _record(self, need: Need, current: Node | None, within: Within, is_real: bool) -> Value | None:
+    def _record(self, need: Need, current: JsonNode | None, within: Within, is_real: bool) -> Value | None:
         """Where its fields now stand in a list of their own, they all come from one member of that."""
         picked = within
         for path in dict.fromkeys(scope_of(move.new) for move in self._in_scope[need.path]):
@@ -155,11 +157,11 @@ class PathWriter:
                 picked = max(ways, key=lambda way: self._found(need.path, way), default=picked)
         value = self._value(need, current, _Place(within, picked, is_real))
         kind = need.path[-1].kind
-        if kind and isinstance(value, Draft) and not value.is_list and not _says_its_kind(value):
+        if kind and isinstance(value, JsonDraft) and not value.is_list and not _says_its_kind(value):
             value.put("@type", Made(kind))
         return value
 
-    def _value(self, need: Need, current: Node | None, place: _Place) -> Value | None:
+    def _value(self, need: Need, current: JsonNode | None, place: _Place) -> Value | None:
         if current is None:
             place = replace(place, is_real=False)
         if move := self._fields.get(need.path):
@@ -172,11 +174,11 @@ class PathWriter:
         if not self._may_change(need, current):
             return current
         value = self._container(need, inner, current, place)
-        if current.holder and isinstance(value, Draft) and value.base is not current:
+        if current.holder and isinstance(value, JsonDraft) and value.base is not current:
             self.has_reshaped = True
         return value
 
-    def _container(self, need: Need, inner: Sequence[Need], current: Node | None, place: _Place) -> Value | None:
+    def _container(self, need: Need, inner: Sequence[Need], current: JsonNode | None, place: _Place) -> Value | None:
         """If old pages had several shapes at a path, it gets that of its first need."""
         step = inner[0].path[-1]
         inner = [member for member in inner if member.path[-1].to == step.to]
@@ -186,7 +188,7 @@ class PathWriter:
             return self._tuple(inner, current, place)
         return self._object(need, inner, current, place)
 
-    def _may_change(self, need: Need, real: Node) -> bool:
+    def _may_change(self, need: Need, real: JsonNode) -> bool:
         """Whether a value of the page's own may gain keys, or be given its old shape."""
         if real.value is None:
             return False
@@ -197,10 +199,10 @@ class PathWriter:
             self.left |= dict.fromkeys(inside, _PASSED_ON if self._profile.is_passed_on(need.path) else STILL_READ)
         return False
 
-    def _object(self, need: Need, inner: Sequence[Need], current: Node | None, place: _Place) -> Value | None:
+    def _object(self, need: Need, inner: Sequence[Need], current: JsonNode | None, place: _Place) -> Value | None:
         moved = self._moved_object(need.path, place)
         objects = list(filter(_is_object, (current, moved)))
-        draft = Draft(next(iter(objects), None), is_list=False)
+        draft = JsonDraft(next(iter(objects), None), is_list=False)
         if objects and self._is_gone_through(need.path):
             inner, objects = self._without_added_keys(inner, draft), objects[:1]
         if len(objects) == 2:
@@ -212,16 +214,16 @@ class PathWriter:
             return _new_object(draft, need, current, moved)
         return draft if draft.changes or draft.base is not current else current
 
-    def _moved_object(self, path: Path, place: _Place) -> Node | None:
+    def _moved_object(self, path: Path, place: _Place) -> JsonNode | None:
         if path not in self._objects:
             return None
         node = self._first(self._objects[path], place.picked)
         return node and self._dereferenced(node)
 
-    def _dereferenced(self, node: Node) -> Node:
+    def _dereferenced(self, node: JsonNode) -> JsonNode:
         return self._data.referent(node.value) or node
 
-    def _without_added_keys(self, inner: Sequence[Need], draft: Draft) -> list[Need]:
+    def _without_added_keys(self, inner: Sequence[Need], draft: JsonDraft) -> list[Need]:
         """The needs whose keys an object still has. The others are noted as left."""
         kept = []
         for need in inner:
@@ -231,13 +233,13 @@ class PathWriter:
                 self.left |= {path: _GONE_THROUGH for path in self._fields if starts_with(path, need.path)}
         return kept
 
-    def _copy_named_keys(self, moved: Node, draft: Draft) -> None:
+    def _copy_named_keys(self, moved: JsonNode, draft: JsonDraft) -> None:
         """Old pages may not have shown all the keys that the callback can use."""
         for member in moved.members():
             if member.key in self._keys and not draft.original(member.key):
                 draft.put(member.key, member)
 
-    def _put_keys(self, inner: Sequence[Need], objects: Sequence[Node], draft: Draft, place: _Place) -> None:
+    def _put_keys(self, inner: Sequence[Need], objects: Sequence[JsonNode], draft: JsonDraft, place: _Place) -> None:
         for need in inner:
             key = need.path[-1].name
             is_real = place.is_real and draft.original(key) is not None
@@ -249,7 +251,7 @@ class PathWriter:
         steps = tuple(MEMBER if step.is_many else step.name for step in path)
         return any(steps[start:] in self._taken_whole for start in range(len(steps)))
 
-    def _tuple(self, inner: Sequence[Need], current: Node | None, place: _Place) -> Value | None:
+    def _tuple(self, inner: Sequence[Need], current: JsonNode | None, place: _Place) -> Value | None:
         """A list in which need position has a meaning of its own."""
         draft = _draft_of(current, is_list=True)
         needs = {int(need.path[-1].name): need for need in inner}
@@ -260,7 +262,7 @@ class PathWriter:
             draft.put(index, values.get(index) or draft.original(index) or Made(None))
         return draft if draft.changes else current
 
-    def _collection(self, needs: Sequence[Need], current: Node | None, place: _Place) -> Value | None:
+    def _collection(self, needs: Sequence[Need], current: JsonNode | None, place: _Place) -> Value | None:
         """A list or a map. There is a need for each kind of member that the callback takes from it."""
         draft, is_found = _draft_of(current, is_list=needs[0].path[-1].to == "list"), False
         for need in needs:
@@ -274,12 +276,12 @@ class PathWriter:
     def _have_moved(self, records: Path) -> bool:
         return of_any_kind(self._records.get(records, records)) != of_any_kind(records)
 
-    def _amend_members(self, need: Need, members: Sequence[Node], draft: Draft, place: _Place) -> None:
+    def _amend_members(self, need: Need, members: Sequence[JsonNode], draft: JsonDraft, place: _Place) -> None:
         plain = of_any_kind(need.path)
         for member in members:
             draft.put(member.key, self._record(need, member, {**place.within, plain: member}, place.is_real))
 
-    def _moved_members(self, need: Need, current: Node | None, within: Within) -> list[tuple[str, Value]] | None:
+    def _moved_members(self, need: Need, current: JsonNode | None, within: Within) -> list[tuple[str, Value]] | None:
         """The members for an old list or map, each with its key. None if not even an empty one is found."""
         new = self._records.get(need.path)
         if new is None and current and current.value in (None, [], {}):
@@ -305,7 +307,7 @@ class PathWriter:
 
     def _new_members(
         self, scope: Path, new: Path | None, within: Within
-    ) -> Iterator[tuple[str | int, Node | None, Within]]:
+    ) -> Iterator[tuple[str | int, JsonNode | None, Within]]:
         """The key, the node and the place of each new record. Without a new list, the fields make one record."""
         if new is None:
             yield 0, None, within
@@ -325,7 +327,7 @@ class PathWriter:
             return str(node.value)
         return str(default)
 
-    def _field(self, need: Need, move: Move, current: Node | None, place: _Place) -> Value | None:
+    def _field(self, need: Need, move: Move, current: JsonNode | None, place: _Place) -> Value | None:
         node = self._first(move.new, place.picked)
         if current and place.is_real:
             self._leave(need, move, current, node)
@@ -341,7 +343,7 @@ class PathWriter:
         self._note(need.path, value.value)
         return value
 
-    def _leave(self, need: Need, move: Move, real: Node, located: Node | None) -> None:
+    def _leave(self, need: Need, move: Move, real: JsonNode, located: JsonNode | None) -> None:
         """Note that the page has a value of another type at an old path itself. Raises `CannotSplice`."""
         if not have_changed(need.types, {type_of(real.value)}, self._formats is not None):
             return
@@ -351,7 +353,7 @@ class PathWriter:
             # With its other values restored, the callback would take this one for what it was.
             raise CannotSplice(f"`{title_of(need.path)}` now holds something else, and is not overwritten")
 
-    def _in_old_form(self, need: Need, move: Move, node: Node, place: _Place) -> Node | Made:
+    def _in_old_form(self, need: Need, move: Move, node: JsonNode, place: _Place) -> JsonNode | Made:
         """A value as the old path had it: the node itself, if it can be copied as it is written. Raises `Lossy`."""
         as_it_is = Made(node.value, node) if node.is_key else node
         if move.like is None or node.value is None or _is_one_of_several_types(node.value, need):
@@ -369,7 +371,7 @@ class PathWriter:
     def _joined(self, members: Path, within: Within) -> str:
         return ", ".join(str(self._exact(member) or member.value) for member in nodes_at(self._data, members, within))
 
-    def _exact(self, node: Node) -> str | Decimal | bool | None:
+    def _exact(self, node: JsonNode) -> str | Decimal | bool | None:
         """A plain value, with all the digits of its text. None for `undefined`, `NaN` and code."""
         value = node.value
         if isinstance(value, bool):
@@ -391,16 +393,16 @@ def _is_of_another_kind(value: Any, kind: str) -> bool:
     return bool(kind and kinds_of(value)) and kind not in kinds_of(value)
 
 
-def _says_its_kind(draft: Draft) -> bool:
+def _says_its_kind(draft: JsonDraft) -> bool:
     return any(key in draft.changes or draft.original(key) for key in ("@type", "__typename"))
 
 
-def _is_object(node: Node | None) -> TypeGuard[Node]:
+def _is_object(node: JsonNode | None) -> TypeGuard[JsonNode]:
     return node is not None and isinstance(node.value, dict)
 
 
 def _is_null(value: Value) -> bool:
-    return not isinstance(value, Draft) and value.value is None
+    return not isinstance(value, JsonDraft) and value.value is None
 
 
 def _is_one_of_several_types(value: Any, need: Need) -> bool:
@@ -423,13 +425,13 @@ def _finite_number(text: str) -> Decimal | None:
     return number if number.is_finite() else None
 
 
-def _draft_of(current: Node | None, is_list: bool) -> Draft:
+def _draft_of(current: JsonNode | None, is_list: bool) -> JsonDraft:
     """A draft that starts from what stands at a path, if that has the right shape."""
     has_its_shape = current is not None and isinstance(current.value, list if is_list else dict)
-    return Draft(current if has_its_shape else None, is_list)
+    return JsonDraft(current if has_its_shape else None, is_list)
 
 
-def _new_object(draft: Draft, need: Need, current: Node | None, moved: Node | None) -> Value | None:
+def _new_object(draft: JsonDraft, need: Need, current: JsonNode | None, moved: JsonNode | None) -> Value | None:
     """What stands for an object that the page does not have. One of nothing but nulls replaces nothing."""
     if not all(map(_is_null, draft.changes.values())):
         return draft
@@ -440,10 +442,12 @@ def _new_object(draft: Draft, need: Need, current: Node | None, moved: Node | No
     return draft if draft.changes else None
 
 
-def _with_moved(draft: Draft, step: Step, replaced: Sequence[Node], moved: Sequence[tuple[str, Value]]) -> Draft:
+def _with_moved(
+    draft: JsonDraft, step: Step, replaced: Sequence[JsonNode], moved: Sequence[tuple[str, Value]]
+) -> JsonDraft:
     """A list or a map with moved members in the place of those that a step leads to. Other kinds of member stay."""
     if not step.kind:
-        draft = Draft(None, draft.is_list)
+        draft = JsonDraft(None, draft.is_list)
     elif replaced:
         draft = _without(draft, replaced)
     for key, value in moved:
@@ -454,9 +458,9 @@ def _with_moved(draft: Draft, step: Step, replaced: Sequence[Node], moved: Seque
     return draft
 
 
-def _without(draft: Draft, members: Sequence[Node]) -> Draft:
+def _without(draft: JsonDraft, members: Sequence[JsonNode]) -> JsonDraft:
     """A new list or map with the members of a draft but these."""
-    rest = Draft(None, draft.is_list)
+    rest = JsonDraft(None, draft.is_list)
     dropped = {member.key for member in members}
     kept: dict[str | int, Value] = {member.key: member for member in draft.base.members()} if draft.base else {}
     for key, value in (kept | draft.changes).items():

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from ..page.limits import CannotSplice
 from ..page.markup import settable
 from ..page.tree import Element
-from .documents import Document, Node
-from .drafts import Draft, EditedDocument, Made, Plain, Value
+from .documents import JsonDocument, JsonNode
+from .drafts import EditedDocument, JsonDraft, Made, Plain, Value
 from .model import Source, Style
 from .strings import requoted
 from .syntax import Span, Syntaxes
@@ -51,11 +51,11 @@ class Splicer:
         """The characters that need no escape: the page has them, so its encoding has."""
         return frozenset(self._page_text) - {"\ufffd"}
 
-    def splices(self, document: Document, value: Value, placement: Placement) -> list[Splice]:
+    def splices(self, document: JsonDocument, value: Value, placement: Placement) -> list[Splice]:
         """What puts the value in the place of a document, in the text that holds that."""
         syntax = self.syntaxes[document]
         writer = _Writer(self, document, syntax.style, placement)
-        if isinstance(value, Draft) and _only_adds_to(value) and value.base and value.base.value is document.value:
+        if isinstance(value, JsonDraft) and _only_adds_to(value) and value.base and value.base.value is document.value:
             return list(writer.splices(value, is_copy=False))
         # The whole has another shape, and no key under which the old shape could be added.
         return [Splice(*syntax.bounds(document.root), writer.written(value, syntax.style))]
@@ -110,7 +110,7 @@ def _set_text(element: Element, source: Source, text: str) -> None:
 class _Writer:
     """Writes values for one document, or for a new one. What it returns is ready to stand in the page's text."""
 
-    def __init__(self, splicer: Splicer, document: Document | None, style: Style, placement: Placement) -> None:
+    def __init__(self, splicer: Splicer, document: JsonDocument | None, style: Style, placement: Placement) -> None:
         self._splicer, self._syntaxes = splicer, splicer.syntaxes
         self._document, self._is_json, self._placement = document, style.is_json, placement
         self._spellings: dict[int, str] = {}
@@ -121,7 +121,7 @@ class _Writer:
         """The text of a value. `style` is that of the place where it will stand."""
         if isinstance(value, Made):
             return self._escaped(self._plain(value.value, style))
-        draft = value if isinstance(value, Draft) else Draft(value, isinstance(value.value, list))
+        draft = value if isinstance(value, JsonDraft) else JsonDraft(value, isinstance(value.value, list))
         if draft.base and draft.base.document is self._document:
             return self._copied(draft.base, draft)
         if draft.base and not isinstance(draft.base.value, dict | list):
@@ -131,14 +131,14 @@ class _Writer:
             return self._escaped(text)
         return self._composed(draft, style)
 
-    def splices(self, draft: Draft, is_copy: bool) -> Iterator[Splice]:
+    def splices(self, draft: JsonDraft, is_copy: bool) -> Iterator[Splice]:
         """What turns the text of a draft's base into the draft. Only in a copy is any text replaced."""
         assert draft.base
         syntax = self._syntaxes[draft.base.document]
         added: dict[str | int, Value] = {}
         for key, value in draft.changes.items():
             if _amends(draft, key, value) and (is_copy or _only_adds_to(value)):
-                assert isinstance(value, Draft)
+                assert isinstance(value, JsonDraft)
                 yield from self.splices(value, is_copy)
             elif is_copy and (replaced := draft.original(key)):
                 yield Splice(*syntax.bounds(replaced), self.written(value, syntax.style_of(draft.base)))
@@ -149,11 +149,11 @@ class _Writer:
 
     # In the document's own text
 
-    def _copied(self, base: Node, draft: Draft) -> str:
+    def _copied(self, base: JsonNode, draft: JsonDraft) -> str:
         splices = list(self.splices(draft, is_copy=True)) if draft.changes else []
         return applied(splices, base.document.text, *self._syntaxes[base.document].bounds(base))
 
-    def _additions(self, container: Node, added: Mapping[str | int, Value]) -> Iterator[Splice]:
+    def _additions(self, container: JsonNode, added: Mapping[str | int, Value]) -> Iterator[Splice]:
         syntax = self._syntaxes[container.document]
         members, style = syntax.members(container), syntax.style_of(container)
         texts = {key: self._member(key, value, style) for key, value in added.items()}
@@ -181,7 +181,7 @@ class _Writer:
             return ", "  # chompjs reads `true,a` as the text "true"
         return comma
 
-    def _origin_among(self, members: Mapping[str | int, Span], container: Node, value: Value) -> Span | None:
+    def _origin_among(self, members: Mapping[str | int, Span], container: JsonNode, value: Value) -> Span | None:
         """The member of a container that an added value is taken from, or from within."""
         node = _origin_of(value)
         while node and node.holder:
@@ -192,7 +192,7 @@ class _Writer:
 
     # Anew
 
-    def _composed(self, draft: Draft, style: Style) -> str:
+    def _composed(self, draft: JsonDraft, style: Style) -> str:
         """A new list or object, or one from another document."""
         members: dict[str | int, Value] = {}
         for member in draft.base.members() if draft.base else ():
@@ -211,7 +211,7 @@ class _Writer:
             key = self._string(key, style.key_quote or style.string_quote)
         return self._escaped(key + style.colon) + self.written(value, style)
 
-    def _from_elsewhere(self, node: Node, style: Style) -> str | None:
+    def _from_elsewhere(self, node: JsonNode, style: Style) -> str | None:
         """A plain value of another document, as near to its own text as this one allows. None if it is code."""
         text = self._syntaxes[node.document].text_of(node)
         if is_string(text):
@@ -241,14 +241,14 @@ def is_string(text: str) -> bool:
     return text.startswith(('"', "'")) or (text.startswith("`") and "${" not in text)
 
 
-def _amends(holder: Draft, key: str | int, value: Value) -> bool:
+def _amends(holder: JsonDraft, key: str | int, value: Value) -> bool:
     """Whether a change is one inside the list or object that stands under its key."""
-    return isinstance(value, Draft) and holder.has_in_place(key, value.base)
+    return isinstance(value, JsonDraft) and holder.has_in_place(key, value.base)
 
 
 def _only_adds_to(value: Value) -> bool:
     """Whether a value can be made by adding text to its base. An object can take a key twice, but a list no index."""
-    if not isinstance(value, Draft) or value.base is None:
+    if not isinstance(value, JsonDraft) or value.base is None:
         return False
     if not value.is_list:
         return True
@@ -256,8 +256,8 @@ def _only_adds_to(value: Value) -> bool:
     return all(_amends(value, index, member) and _only_adds_to(member) for index, member in changed)
 
 
-def _origin_of(value: Value) -> Node | None:
-    if isinstance(value, Draft):
+def _origin_of(value: Value) -> JsonNode | None:
+    if isinstance(value, JsonDraft):
         return value.base or next(filter(None, map(_origin_of, value.changes.values())), None)
     return value.origin if isinstance(value, Made) else value
 

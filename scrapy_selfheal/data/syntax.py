@@ -14,7 +14,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..page.limits import CannotSplice
-from .documents import Document, Node
+from .documents import JsonDocument, JsonNode
 from .model import Style
 from .strings import ESCAPE, meaning_of, unquoted
 from .style import style_at
@@ -38,7 +38,7 @@ class Span(NamedTuple):
 class Syntax:
     """The text of one document. Each list and object is scanned when one of its members is first asked for."""
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: JsonDocument) -> None:
         self.document = document
         self.text = document.literal  # for `JSON.parse`, what its string stands for
         self._members: dict[int, dict[str | int, Span]] = {}  # by the identity of a list or an object
@@ -47,7 +47,7 @@ class Syntax:
     def style(self) -> Style:
         return self.document.style
 
-    def span(self, node: Node) -> Span:
+    def span(self, node: JsonNode) -> Span:
         if node.holder is None:
             return self._whole
         try:
@@ -55,7 +55,7 @@ class Syntax:
         except KeyError:
             raise CannotSplice("a key is read otherwise than it is written") from None
 
-    def members(self, node: Node) -> dict[str | int, Span]:
+    def members(self, node: JsonNode) -> dict[str | int, Span]:
         """Where the members of a list or an object stand, by key or index. Of duplicate keys the last counts."""
         if id(node.value) not in self._members:
             span = self.span(node)
@@ -65,11 +65,11 @@ class Syntax:
             self._members[id(node.value)] = dict(found)
         return self._members[id(node.value)]
 
-    def text_of(self, node: Node) -> str:
+    def text_of(self, node: JsonNode) -> str:
         span = self.span(node)
         return self.text[span.start : span.end]
 
-    def style_of(self, node: Node) -> Style:
+    def style_of(self, node: JsonNode) -> Style:
         span = self.span(node)
         return style_at(self.text, span.start, span.end, self.style)
 
@@ -112,7 +112,7 @@ class Syntax:
 
     # The text that holds the document. It differs from `text` by the escapes of a string for `JSON.parse`.
 
-    def bounds(self, node: Node) -> tuple[int, int]:
+    def bounds(self, node: JsonNode) -> tuple[int, int]:
         """Where a value starts and ends in the text that holds the document."""
         span = self.span(node)
         return self.place_of(span.start), self.place_of(span.end)
@@ -145,10 +145,10 @@ class Syntax:
         return {ord(character): escapes[character] for character in escapes.keys() - unescaped - {""}}
 
 
-class Syntaxes(dict[Document, Syntax]):
+class Syntaxes(dict[JsonDocument, Syntax]):
     """The syntax of each of a page's documents, made when it is first asked for."""
 
-    def __missing__(self, document: Document) -> Syntax:
+    def __missing__(self, document: JsonDocument) -> Syntax:
         self[document] = Syntax(document)
         return self[document]
 

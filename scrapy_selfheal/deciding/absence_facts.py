@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from ..page.fingerprints import resemblance
 from ..page.text import digest, fold
 from ..page.tree import Element, PageTree
-from ..policy import COMMON, PROVEN, REQUIRED, SAME_LAYOUT
+from ..policy import PROVEN, REQUIRED, SAME_LAYOUT
 from ..values.fields import Row
 from ..values.parsing import holds_date
 from ..wrapper.model import FieldModel
@@ -18,6 +18,7 @@ _SEVERAL_RECORDS = 3  # that all lack a field, for that to be more than one odd 
 _TELLING_LENGTH = 10  # characters, beyond which an old value does not stand on a page by chance
 _SEARCHED_RECORDS = 3  # for a text that could be the field
 _DATED_VALUES = 3  # that show a field to hold dates
+_COMMON = 0.3  # the share of records with a field, from which a trace of it is worth a word
 
 
 def absence_facts(facts: Facts, model: FieldModel, is_healed: bool) -> AbsenceFacts:
@@ -32,7 +33,7 @@ def absence_facts(facts: Facts, model: FieldModel, is_healed: bool) -> AbsenceFa
     by_examples = facts.warrant is Warrant.EXAMPLES
     return AbsenceFacts(
         is_required=values.fill > REQUIRED,
-        is_common=values.fill > COMMON,
+        is_common=values.fill > _COMMON,
         is_chosen=_is_chosen(facts, model, is_healed),
         is_possible=is_possible,
         has_room=not is_possible and _has_room(facts, model),
@@ -81,7 +82,7 @@ def _has_moved(facts: Facts, model: FieldModel) -> bool:
         return False
     if not facts.causes.is_calm:
         return chance > 0 or resemblance(facts.wrapper.skeleton, page.skeleton) < SAME_LAYOUT
-    is_likely = chance > 1 - COMMON
+    is_likely = chance > 1 - _COMMON
     return is_likely and bool(facts.causes.places.new_classes) and model.class_paths.isdisjoint(page.tree.class_path)
 
 

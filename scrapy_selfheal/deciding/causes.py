@@ -14,7 +14,7 @@ from ..page.columns import headings_of, likest
 from ..page.context import column_header
 from ..page.text import fold
 from ..page.tree import Element, element_of
-from ..reads.replay import Status
+from ..reads.replay import ReadStatus
 from ..reads.setting import nodes
 from ..restore.columns import take_turns
 from ..values.fields import Cell, Row
@@ -56,11 +56,11 @@ class Causes:
         sources = [self.reads.sources(model) for model in taught.wrapper.present]
         if not all(sources):
             return False
-        statuses = set[Status]().union(*map(self.reads.statuses, sources))
-        if not statuses <= {Status.SAME, Status.ABSENT}:
+        statuses = set[ReadStatus]().union(*map(self.reads.statuses, sources))
+        if not statuses <= {ReadStatus.SAME, ReadStatus.ABSENT}:
             return False
         # An optional value may have moved into new mark-up. A next link is lost by as little as a new word.
-        return Status.ABSENT not in statuses or not (self._case.subject.is_next_link or self.places.new_classes)
+        return ReadStatus.ABSENT not in statuses or not (self._case.subject.is_next_link or self.places.new_classes)
 
     def of_guards(self) -> str:
         """A lost read that gives no value. The spider may test it to choose pages, and we cannot tell what it means."""
@@ -115,7 +115,7 @@ class Causes:
             return self.places.is_as_before(model, cell)
         # A value that a page shows twice may be linked to two reads, and the spider may need the one that is lost.
         is_given = any(self.reads.replay[key].share_of(self._page.element(cell), cell.text) for key in keys)
-        return is_given and Status.LOST not in self.reads.statuses(keys)
+        return is_given and ReadStatus.LOST not in self.reads.statuses(keys)
 
     def is_withheld(self, model: FieldModel, cell: Cell) -> bool:
         """Whether the reads prove that the spider had a value in hand, and chose to leave it out."""
@@ -146,13 +146,13 @@ class Causes:
         if reordered is None:
             return ""
         if gave_another or (not self.is_edited and self.places.change_at(model, cell)):
-            return self.reads.in_words(reordered, Status.REORDERED)
+            return self.reads.in_words(reordered, ReadStatus.REORDERED)
         return ""
 
-    def _explains(self, status: Status, model: FieldModel, cell: Cell) -> bool:
+    def _explains(self, status: ReadStatus, model: FieldModel, cell: Cell) -> bool:
         """Whether it is for a read's new status that the spider has missed a value."""
         places, is_next_link = self.places, self._case.subject.is_next_link
-        is_optional = status is Status.ABSENT and not is_next_link
+        is_optional = status is ReadStatus.ABSENT and not is_next_link
         if is_optional and places.is_calm and not places.new_classes:
             return False
         if places.was_for_something_else(model, cell):
@@ -160,7 +160,7 @@ class Causes:
         if places.change_at(model, cell):
             return True
         # A selector may rest on more of the page than our rule does, and break where the value has not moved.
-        return (status is Status.LOST or is_next_link) and not places.has_other_caption(model, cell)
+        return (status is ReadStatus.LOST or is_next_link) and not places.has_other_caption(model, cell)
 
     def is_in_a_script(self, values: Iterable[object]) -> bool:
         """Whether the spider may have taken these values from a script, which our wrappers do not read."""

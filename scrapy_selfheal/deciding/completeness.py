@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from ..model.finding import Edit
-from ..policy import MOST_GAPS
 from ..store.state import FieldReport
 from ..wrapper.items import Values
 from ..wrapper.model import FieldModel
 from .locate import Located
+
+_MOST_GAPS = 0.02  # the share of required values that the paper's scans may miss on a page that we learn from
 
 
 def lacking_shares(located: Located, edits: Sequence[Edit]) -> dict[str, float]:
@@ -59,4 +60,4 @@ def _leaves_a_field_open(located: Located, reports: Mapping[str, FieldReport]) -
 def _has_few_gaps(located: Located, found: Sequence[str], expected: int) -> bool:
     """The paper's scans give no confidence, so only their gaps show that they have gone wrong."""
     gaps = sum(not row.get(name) for name in found for row in located.rows)
-    return gaps <= MOST_GAPS * len(located.rows) * expected and not located.recovered.doubtful
+    return gaps <= _MOST_GAPS * len(located.rows) * expected and not located.recovered.doubtful

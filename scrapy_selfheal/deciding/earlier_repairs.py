@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from ..model.finding import Edit
 from ..model.history import StoredWrapper, with_wrappers
 from ..page.fingerprints import resemblance
-from ..policy import SAME_REPAIR
 from ..values.fields import first_cells_in
 from ..wrapper.items import Values, convert_rows
 from ..wrapper.model import Wrapper
 from .locate import Located
 
 _JUDGED_ROWS = 3  # for whether a repair knows the places of their values
+_SAME_REPAIR = 0.7  # as a resemblance of skeletons; above SAME_LAYOUT, as a second change often keeps the frame
 
 
 def repair_of_layout(located: Located) -> StoredWrapper | None:
@@ -24,7 +24,7 @@ def repair_of_layout(located: Located) -> StoredWrapper | None:
 
 def _is_of_this_layout(wrapper: Wrapper, located: Located) -> bool:
     page = located.case.page
-    if resemblance(wrapper.skeleton, page.skeleton) <= SAME_REPAIR or page.extraction(wrapper).misheaded:
+    if resemblance(wrapper.skeleton, page.skeleton) <= _SAME_REPAIR or page.extraction(wrapper).misheaded:
         return False
     for model in wrapper.present:
         cells = first_cells_in(located.rows[:_JUDGED_ROWS], model.name)

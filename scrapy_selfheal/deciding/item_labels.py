@@ -14,7 +14,7 @@ from ..page.text import collapse, digest
 from ..page.tree import Element, element_of, whole_text
 from ..policy import CONFIRMED
 from ..proof.locating import locate
-from ..proof.model import Translation
+from ..proof.model import EvidenceKind, Translation
 from ..proof.pages import ComparedPage
 from ..proof.reading import Result
 from ..reads.model import DOCUMENT, Read
@@ -51,7 +51,9 @@ def _key(model: FieldModel, rule: Rule) -> int:
 
 def confirmed_records(translation: Translation, wrapper: Wrapper, page: Page) -> Recovered:
     """A page's records, with the fields whose places known records have confirmed."""
-    confirmed = {rule.read: rule.evidence for rule in translation.all_rules if rule.evidence.kind == "confirmed"}
+    confirmed = {
+        rule.read: rule.evidence for rule in translation.all_rules if rule.evidence.kind == EvidenceKind.CONFIRMED
+    }
     if wrapper.records and _RECORDS not in confirmed:
         return Recovered()
     recovered = _TranslatedPage(translation, page, confirmed.keys()).records(wrapper)
@@ -125,6 +127,8 @@ def open_fields(translation: Translation, wrapper: Wrapper) -> list[str]:
     """The fields that known records neither place nor refute. A single one may have changed."""
     names, told = field_names(wrapper), set()
     for rule in translation.all_rules:
-        if rule.evidence.kind == "confirmed" or (rule.evidence.kind == "lost" and rule.evidence.known > 1):
+        if rule.evidence.kind == EvidenceKind.CONFIRMED or (
+            rule.evidence.kind == EvidenceKind.LOST and rule.evidence.known > 1
+        ):
             told.add(names.get(rule.read))
     return [model.name for model in wrapper.present if model.name not in told]

@@ -14,7 +14,7 @@ from ..outputs import is_next_page
 from ..page.fingerprints import resemblance
 from ..page.limits import PageTooLarge
 from ..page.tree import Element
-from ..policy import CHANCE, GUESS_PENALTY, PROVEN, SAME_PAGE
+from ..policy import PROVEN, SAME_PAGE
 from ..proof.model import Translation
 from ..recovery.inputs import Aligned, MatchHistory, MatchInput
 from ..recovery.missed import has_look_alikes, with_look_alikes
@@ -41,6 +41,8 @@ _JUDGED_LOST_ROWS = 20  # for whether a change explains that the spider gave not
 _FEW_RECORDS = 20  # a wrapper from fewer may not have met an optional field
 _LEAST_PAGES, _LEAST_RECORDS = 3, 10  # from which it is known how often an optional field is there
 _SEVERAL_ROWS = 3  # that lack a required field, for its rule to be in doubt
+_CHANCE = 0.005  # the odds below which a whole page without an optional field is no accident
+_GUESS_PENALTY = 0.1  # a repair rests on our own guesses, so it must be clearly nearer than what was taught
 
 
 @dataclass(frozen=True)
@@ -165,7 +167,7 @@ def is_missed(wrapper: Wrapper, model: FieldModel, records: int) -> bool:
     values = model.original_values
     if model.required:
         return values.records >= PROVEN
-    return wrapper.pages >= _LEAST_PAGES and values.records >= _LEAST_RECORDS and (1 - values.fill) ** records < CHANCE
+    return wrapper.pages >= _LEAST_PAGES and values.records >= _LEAST_RECORDS and (1 - values.fill) ** records < _CHANCE
 
 
 def _doubt_by_comparison(located: Located, new_classes: frozenset[int]) -> Hashable:
@@ -215,7 +217,7 @@ def _recover(extracted: Located) -> Located:
 
 def _nearest(case: Case) -> StoredWrapper:
     def nearness(stored: StoredWrapper) -> tuple[float, int]:
-        penalty = GUESS_PENALTY if stored.version.learned_from == "repair" else 0
+        penalty = _GUESS_PENALTY if stored.version.learned_from == "repair" else 0
         return resemblance(stored.wrapper.skeleton, case.page.skeleton) - penalty, stored.version.number
 
     return max(case.history.wrappers, key=nearness)

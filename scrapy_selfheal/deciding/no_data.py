@@ -12,7 +12,7 @@ from ..model.page import Page
 from ..page.fingerprints import resemblance
 from ..page.text import digest
 from ..page.tree import PageTree
-from ..policy import LASTING, LONG_RUN, RUN, SAME_LAYOUT, SAME_PAGE, SEEN_PAGES, THIN_PAGE, WALL_TEXT
+from ..policy import LASTING, LONG_RUN, RUN, SAME_LAYOUT, SAME_PAGE, SEEN_PAGES
 from ..privacy import masked
 from ..recovery.outcome import Recovered
 from ..store.stand_ins import (
@@ -50,6 +50,8 @@ _CHALLENGE_HEADLINES, _NOT_FOUND_HEADLINES = 6, 3  # the first of a page, which 
 _LOGIN_PAGE_TEXTS = 20  # from which a form for signing in stands beside some content
 _NOTICE = 2  # pairs of parent and child
 _MOST_SUGGESTED = 0.6  # the share of a page's usual records, from which they are more than suggestions
+_WALL_TEXT = 1200  # characters, beyond which a page that speaks of robots or signing in has content too
+_THIN_PAGE = 12  # strings, below which a page is little more than a notice
 _LEAST_ROOM, _AMPLE_ROOM = 6, 20  # unknown texts: no records hide in so few, and any may in more
 
 
@@ -62,7 +64,7 @@ def obstacle(tree: PageTree) -> str | None:
     if _NO_RESULTS.search(heading):
         return NO_RESULTS
     texts = _content(tree)
-    return _short_obstacle(tree, len(texts)) if sum(map(len, texts)) <= WALL_TEXT else None
+    return _short_obstacle(tree, len(texts)) if sum(map(len, texts)) <= _WALL_TEXT else None
 
 
 def _heading(tree: PageTree) -> str | None:
@@ -77,7 +79,7 @@ def _short_obstacle(tree: PageTree, texts: int) -> str | None:
         return ROBOT_CHECK
     if texts < _LOGIN_PAGE_TEXTS and _asks_for_a_password(tree):
         return LOGIN_FORM
-    if texts < THIN_PAGE and any(map(_NOT_FOUND.search, headlines[:_NOT_FOUND_HEADLINES])):
+    if texts < _THIN_PAGE and any(map(_NOT_FOUND.search, headlines[:_NOT_FOUND_HEADLINES])):
         return NOT_FOUND
     return None
 
@@ -147,7 +149,7 @@ def says_no_results(tree: PageTree, template: Collection[int]) -> bool:
 
 
 def is_thin(tree: PageTree) -> bool:
-    return len(_content(tree)) < THIN_PAGE
+    return len(_content(tree)) < _THIN_PAGE
 
 
 def _content(tree: PageTree) -> list[str]:

@@ -7,12 +7,12 @@ from functools import cached_property
 
 from ..model.history import StoredWrapper
 from ..page.fingerprints import resemblance
-from ..reads.replay import Replay, Status
+from ..reads.replay import ReadStatus, Replay
 from ..store.state import Layout
 from ..wrapper.model import FieldModel
 from .case import Case
 
-_SEVERITY = {status: rank for rank, status in enumerate(Status)}  # the worst first
+_SEVERITY = {status: rank for rank, status in enumerate(ReadStatus)}  # the worst first
 
 
 class OldReads:
@@ -45,21 +45,21 @@ class OldReads:
         keys = self._taught.version.sources.get(model.name, ()) if self._taught else ()
         return [key for key in keys if key in self.replay.reads]
 
-    def statuses(self, keys: Iterable[int]) -> set[Status]:
+    def statuses(self, keys: Iterable[int]) -> set[ReadStatus]:
         """Those of some reads and their scopes."""
         return set(map(self.replay.status, self.replay.chains(keys)))
 
     def most_changed(self, keys: Iterable[int]) -> int | None:
         """The key of the read, of these and their scopes, that has changed most. None if none has."""
         replay = self.replay
-        changed = (key for key in replay.chains(keys) if replay.status(key) is not Status.SAME)
+        changed = (key for key in replay.chains(keys) if replay.status(key) is not ReadStatus.SAME)
         return min(changed, key=lambda key: _SEVERITY[replay.status(key)], default=None)
 
     def lost_guards(self) -> list[int]:
         """The keys of the reads that no longer match, and that lead to no value of any output."""
         versions, replay = self._case.state.active(), self.replay
         used = replay.chains({key for version in versions for keys in version.sources.values() for key in keys})
-        return [key for key in replay.reads if key not in used and replay.status(key) is Status.LOST]
+        return [key for key in replay.reads if key not in used and replay.status(key) is ReadStatus.LOST]
 
     def is_still_made(self, key: int) -> bool:
         """Whether the running spider makes a read too, as far as the page lets it get."""
@@ -73,6 +73,6 @@ class OldReads:
                 break
         return True
 
-    def in_words(self, key: int, status: Status | None = None) -> str:
+    def in_words(self, key: int, status: ReadStatus | None = None) -> str:
         """How a read has changed, as a clause for the log."""
         return f"{self.replay.reads[key].title} {(status or self.replay.status(key)).value}"

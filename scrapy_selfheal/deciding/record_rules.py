@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum
 
-from ..policy import LONG_PAGE, MOST_ADVERTS, SHORT_PAGE
+from ..policy import LONG_PAGE, SHORT_PAGE
+
+_MOST_ADVERTS = 0.25  # as a share of a page's records
 
 
 class RecordDecision(Enum):
@@ -58,4 +60,4 @@ def _fill_a_gap(facts: RecordFacts) -> bool:
     """Adverts come on top of a full page, and a few do not fill the gap in a short one."""
     is_short = facts.given < SHORT_PAGE * facts.usual
     completes = SHORT_PAGE * facts.usual <= facts.given + facts.explained <= LONG_PAGE * facts.usual
-    return is_short and (completes or facts.explained > MOST_ADVERTS * facts.given)
+    return is_short and (completes or facts.explained > _MOST_ADVERTS * facts.given)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cached_property
 
 from ..page.context import column_header
-from ..policy import REFUTED
 from ..store.state import Action
 from ..values.fields import first_cells_in
 from ..values.packing import pack
@@ -18,6 +17,7 @@ from .locate import is_missed
 from .old_places import MOVED_COLUMNS
 
 _COMPARED_VALUES = 3  # that show whether an edited spider still goes by the old rule
+_REFUTED = 0.12  # the most that may speak for a value that we replace
 
 
 class ComparedField:
@@ -92,7 +92,7 @@ class ComparedField:
             change=Warrant.LABELS.in_words if is_labelled else self._cause_of_dispute() or facts.change,
             is_vouched=self._is_override or self._is_by_repair,
             disputed=self._is_override or self._case.policy.matches_slots,
-            is_refuted=self._located.recovered.support.get(self._name, 1.0) <= REFUTED,
+            is_refuted=self._located.recovered.support.get(self._name, 1.0) <= _REFUTED,
             is_part=self._is_part(),
             is_own=facts.is_own if self._is_edited else self._is_from_a_script(),
             is_misheaded=self._causes.reads_another_column(self._model),

@@ -10,7 +10,7 @@ from functools import partial
 
 from ..audit.baseline import Audit, Baseline, Objection
 from ..audit.fields import is_usual
-from ..audit.judge import Circumstances, Comparison, judge
+from ..audit.judge import Circumstances, CrawlComparison, judge
 from ..audit.known import KnownRecords
 from ..audit.summary import Summary, Table
 from ..audit.tally import Tally
@@ -21,7 +21,7 @@ from ..model.finding import Finding, Verdict
 from ..model.visit import Visit
 from ..outputs import Subject, is_next_page, main_output, output_kind
 from ..page.text import digest
-from ..policy import PROVEN, RUN, Policy
+from ..policy import PROVEN, Policy
 from ..store.state import (
     AUDIT,
     MOST_OUTPUTS,
@@ -41,6 +41,7 @@ _LANGUAGE = re.compile(r"""<html[^>]*?\slang=["']?(\w\w)""", re.IGNORECASE)
 _HEAD = 2000  # characters, within which a page declares its language
 _PROBED_ITEMS = 5  # of one page: a field that has changed has done so in all of them
 _MOST_LINKS = 100_000  # that wait for their pages
+_LEAST_PAGES_OF_NEW_HOST = 3  # before it is expected to give anything: its first may well be empty
 _KINDS: dict[str, IncidentKind] = {"fill": "failure", "values": "content"}  # any other trouble is the crawl's
 _BROADEST_FIRST = ("crawl", "failure", "content")
 
@@ -95,7 +96,7 @@ class CrawlAudit:
 
     def expect_as_much_as(self, other: Baseline | None) -> None:
         """For a new host of a known callback: its pages may differ in any way, but they should give something."""
-        if other and self.summary.pages >= RUN and not self.seed.usual.pages:
+        if other and self.summary.pages >= _LEAST_PAGES_OF_NEW_HOST and not self.seed.usual.pages:
             self.seed = Baseline(Summary(other.usual.code, pages=other.usual.pages, empty=other.usual.empty))
             self.suspect(True)
 
@@ -159,12 +160,14 @@ class CrawlAudit:
 
     def has_findings(self, state: State, code: SpiderCode) -> bool:
         baseline = self.baseline(state, code)
-        return bool(Comparison(baseline, *self._so_far(baseline, code)).findings())
+        return bool(CrawlComparison(baseline, *self._so_far(baseline, code)).findings())
 
     def early_findings(self, state: State, code: SpiderCode) -> list[Objection]:
         """Of the fields, in the middle of a crawl."""
         baseline = self.baseline(state, code)
-        return list(Comparison(baseline, *self._so_far(baseline, code)).of_fields()) if baseline.usual.tables else []
+        return (
+            list(CrawlComparison(baseline, *self._so_far(baseline, code)).of_fields()) if baseline.usual.tables else []
+        )
 
     def finish(self, state: State, code: SpiderCode, more: Collection[Objection] = ()) -> tuple[Audit, partial[None]]:
         """The verdict on all that has come since the last one, and the update that stores it."""

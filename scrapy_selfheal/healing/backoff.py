@@ -12,10 +12,10 @@ from ..model.history import FREE_TRIES, filled_keys, is_due
 from ..model.restoration import Treatment
 from ..model.visit import Visit
 from ..page.fingerprints import resemblance
-from ..policy import SAME_PAGE
 
 _MOST_KINDS, _MOST_OUTCOMES = 50, 20  # that a crawl remembers
 _FREE_TRIES_AGAIN = 1  # in the crawls after the one that first met a failure
+_SAME_NAMES = 0.9  # the resemblance of two pages' new names, from which they show the same change
 
 
 @dataclass
@@ -63,7 +63,7 @@ class Backoff:
     def _kind_of(self, diagnosis: Diagnosis) -> _Kind | None:
         """Real pages differ in a few names, such as those of their tags."""
         alike = (kind for kind in self._kinds if kind.pattern == diagnosis.pattern)
-        return next((kind for kind in alike if resemblance(kind.new_names, diagnosis.new_names) >= SAME_PAGE), None)
+        return next((kind for kind in alike if resemblance(kind.new_names, diagnosis.new_names) >= _SAME_NAMES), None)
 
 
 def _given(visit: Visit) -> Hashable:

@@ -13,7 +13,7 @@ from ..model.knowledge import Knowledge
 from ..model.page import Page
 from ..model.visit import Visit
 from ..outputs import Subject
-from ..policy import RUN, SETTLED
+from ..policy import RUN
 from ..privacy import masked
 from ..store import transitions
 from ..store.state import AUDIT, Incident, IncidentKind, Version
@@ -22,6 +22,7 @@ from ..wrapper.samples import Sample, layout_of
 from .auditing import CrawlAudit
 
 _RECENT_CHANGES = 8  # of one subject, that a page's skeleton is compared with
+_SETTLED = 20  # pages that a repair heals, before one that it does not fit counts as a new change
 _PASSES = "the crawl passes its audit"
 
 
@@ -132,7 +133,7 @@ class IncidentDetector:
         if repair := self._repair_since(page, finding):
             return repair.incident
         changes = self._changes[finding.subject]
-        unsettled = [(key, skeleton) for key, skeleton in changes if self._repaired_pages[key] < SETTLED]
+        unsettled = [(key, skeleton) for key, skeleton in changes if self._repaired_pages[key] < _SETTLED]
         index = layout_of(page.skeleton, [[skeleton] for _, skeleton in unsettled])
         if index is not None:
             return unsettled[index][0]

@@ -15,7 +15,7 @@ from ..page.fingerprints import resemblance
 from ..page.text import digest
 from ..policy import SAME_LAYOUT, Policy
 from ..reads.model import DOCUMENT
-from ..reads.replay import Replay, Status
+from ..reads.replay import ReadStatus, Replay
 from ..store.state import State
 from ..wrapper.model import Wrapper
 from ..wrapper.repair import Content
@@ -45,7 +45,7 @@ def _reads_need_it(page: Page, known: Knowledge, is_related: bool) -> bool:
         return True
     replay = Replay(layout, page.root)
     usual = (read for read in layout.reads if read.scope == DOCUMENT and read.usual.least_fill)
-    return all(replay.status(read.key) is Status.LOST for read in usual)
+    return all(replay.status(read.key) is ReadStatus.LOST for read in usual)
 
 
 def _wrappers_need_it(page: Page, wrappers: Sequence[Wrapper], is_related: bool) -> bool:

@@ -28,6 +28,12 @@ class PageType(Knowledge):
 
     To its stored state it adds this crawl's counters: the samples that wait to be learned from, the pages whose verdict
     waits for the next ones, and the tally that the audit will judge.
+
+    >>> page_type = PageType(State("shop", "parse_product", "shop.test"), {}, Policy())
+    >>> page_type.state.name
+    'shop/parse_product@shop.test'
+    >>> page_type.progress("item:Product").pages
+    0
     """
 
     def __init__(

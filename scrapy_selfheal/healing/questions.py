@@ -27,13 +27,13 @@ from ..page.tree import whole_text
 from ..policy import SEVERAL_NAMES
 from ..proof.model import Proof
 from ..reads.model import chains_of
-from ..reads.replay import Replay, Status
+from ..reads.replay import ReadStatus, Replay
 from ..store.state import Layout, State
 from ..wrapper.model import FieldModel, Wrapper
 from .recheck_order import most_telling_first
 
 _PROBED_SCOPES = 30  # of one read: enough to tell whether most of a list's records still serve it
-_BROKEN = frozenset({Status.LOST, Status.FEWER})
+_BROKEN = frozenset({ReadStatus.LOST, ReadStatus.FEWER})
 _HALF = 0.5
 _MANY_NAMES = 2 * SEVERAL_NAMES  # that must be gone from a template in which some usual reads still work
 _MOST_READS = 0.75  # the share of the usual reads that are broken in another template
@@ -92,7 +92,7 @@ def _is_repair_of(repair: StoredVersion, page: Page) -> bool:
 # Reads
 
 
-def _troubles(layout: Layout, page: Page) -> dict[int, Status]:
+def _troubles(layout: Layout, page: Page) -> dict[int, ReadStatus]:
     """By key, the reads that do not give what they used to."""
     replay = Replay(layout, page.root, _PROBED_SCOPES)
     return {key: replay.status(key) for key in replay.reads if _is_in_trouble(replay, key)}
@@ -101,11 +101,11 @@ def _troubles(layout: Layout, page: Page) -> dict[int, Status]:
 def _is_in_trouble(replay: Replay, key: int) -> bool:
     """A read that most of a page's records still serve is not."""
     status = replay.status(key)
-    if status is Status.SAME or not replay.reads[key].usual.results:
+    if status is ReadStatus.SAME or not replay.reads[key].usual.results:
         return False
-    if status is Status.FEWER:
+    if status is ReadStatus.FEWER:
         return not _gives_most(replay, key)
-    return status is not Status.ABSENT or not replay[key].gives_any
+    return status is not ReadStatus.ABSENT or not replay[key].gives_any
 
 
 def _gives_most(replay: Replay, key: int) -> bool:
@@ -121,12 +121,12 @@ def of_reads(layout: Layout, page: Page, keys: Collection[int] = ()) -> Question
     asked = broken or {key: status for key, status in troubles.items() if key in keys}
     if not asked:
         return None
-    if Status.ABSENT in asked.values():
+    if ReadStatus.ABSENT in asked.values():
         return _of_optional_reads(layout, page, frozenset(asked))
     return _of_usual_reads(layout, page, asked)
 
 
-def _of_usual_reads(layout: Layout, page: Page, broken: Mapping[int, Status]) -> Question:
+def _of_usual_reads(layout: Layout, page: Page, broken: Mapping[int, ReadStatus]) -> Question:
     def gives(other: Page) -> bool:
         replay = Replay(layout, other.root, _PROBED_SCOPES)
         return all(replay[key].gives_any for key in broken)

@@ -14,7 +14,7 @@ from ..model.knowledge import Knowledge
 from ..model.visit import Visit
 from ..outputs import DICTS, Subject, is_next_page, main_output
 from ..page.text import digest
-from ..policy import LONG_RUN, RUN, WALLED
+from ..policy import LONG_RUN, RUN
 from ..store import transitions
 from ..values.packing import Item
 from ..wrapper.model import Wrapper
@@ -25,6 +25,7 @@ _LEAST_REPEATS = 5  # of one page, to be more than a few dead links
 _MOST_USUAL = 3  # repeated pages that a first crawl accepts, such as one for "not found" and one for "no results"
 _MOST_CHARACTERS = 2000  # of what two records say, which is enough to tell them from others
 _MOST_OF_HEADING = 60  # characters in the log
+_WALLED = 0.25  # the share of pages that are all one page, from which they are more than a few dead links
 
 
 class Repeats:
@@ -125,7 +126,7 @@ class Repeats:
             return False
         if usual_page(content) in state.accepted:
             return self._in_a_row >= max(self._pages, LONG_RUN)
-        return self._in_a_row >= RUN or count >= max(_LEAST_REPEATS, WALLED * self._pages)
+        return self._in_a_row >= RUN or count >= max(_LEAST_REPEATS, _WALLED * self._pages)
 
     def _as_wall(self, visit: Visit) -> Visit:
         """A page with the finding of a wall in place of its own, if it is one."""

@@ -23,9 +23,9 @@ from ..page.limits import PageTooLarge, check_time
 from ..page.tree import Element
 from ..policy import PROVEN
 from ..proof.item_keys import item_keys
-from ..proof.learning import check, learn
+from ..proof.learning import check, learn_rules
 from ..proof.lesson import KnownPage, Lesson
-from ..proof.model import Evidence, Proof, Query, Rule, Translation
+from ..proof.model import Evidence, EvidenceKind, Proof, Query, ReadRule, Translation
 from ..proof.moves import DataLesson, KnownData, learn_moves, refuted_moves, repeating_addresses
 from ..proof.pages import ComparedPage
 from ..proof.proposals import names_in
@@ -104,7 +104,7 @@ class Teacher:
             return proof
         kept = Moves([move for move in moves.fields if move.old not in refuted], moves.records)
         evidence = _merged_evidence(proof.evidence, _by_title(learned.evidence))
-        evidence |= {title_of(path): learned.evidence.get(path, Evidence("lost")) for path in refuted}
+        evidence |= {title_of(path): learned.evidence.get(path, Evidence(EvidenceKind.LOST)) for path in refuted}
         return replace(proof, moves=kept.joined(learned.moves) or None, evidence=evidence)
 
     # Callbacks without reads
@@ -126,12 +126,12 @@ class Teacher:
             for query in queries_of(reads_of(wrapper), self._old_roots, ())
         ]
         lesson = dataclasses.replace(self._lesson(queries, pages), names=field_names(wrapper))
-        return Translation(queries, learn(lesson))
+        return Translation(queries, learn_rules(lesson))
 
     # Reads
 
     def _of_reads(self, proof: Proof, pages: Sequence[Rechecked]) -> Proof:
-        translation = Translation(self._queries, learn(self._lesson(self._queries, pages)))
+        translation = Translation(self._queries, learn_rules(self._lesson(self._queries, pages)))
         renamed = self._by_renaming(pages)
         if renamed and _agreeing(renamed) >= _agreeing(translation) and _is_answered(renamed):
             return replace(proof, evidence=_confirmed(renamed, self._fields))
@@ -233,7 +233,9 @@ class Teacher:
         """The reads whose proven places no longer give a known page's values."""
         checked = check(self._lesson(translation.queries, [known]), translation.rules)
         pairs = zip(translation.all_rules, Translation(translation.queries, checked).all_rules, strict=True)
-        return frozenset(rule.read for rule, now in pairs if rule.evidence.is_proof and now.evidence.kind == "lost")
+        return frozenset(
+            rule.read for rule, now in pairs if rule.evidence.is_proof and now.evidence.kind == EvidenceKind.LOST
+        )
 
     def _with_known_page(
         self, translation: Translation, page: Rechecked, known: Sequence[Rechecked]
@@ -242,7 +244,7 @@ class Teacher:
         refuted = self._refuted(translation, page)
         if not refuted and all(rule.evidence.is_proof for rule in translation.all_rules):
             return translation, refuted
-        learned = learn(self._lesson(translation.queries, known), _without_thin(translation.rules, refuted))
+        learned = learn_rules(self._lesson(translation.queries, known), _without_thin(translation.rules, refuted))
         extended = Translation(translation.queries, _keeping(translation.rules, learned))
         return extended, self._refuted(extended, page)
 
@@ -255,7 +257,7 @@ class Teacher:
         matched = [Rechecked(restored, page) for page in pages if (restored := self._matched(page))]
         if not matched:
             return translation
-        learned = learn(self._lesson(translation.queries, matched), translation.rules)
+        learned = learn_rules(self._lesson(translation.queries, matched), translation.rules)
         checked = check(self._lesson(translation.queries, known), learned) if known else learned
         rules = self._found_by_words(translation.rules, learned, checked, known)
         return Translation(translation.queries, list(rules))
@@ -266,12 +268,16 @@ class Teacher:
         return page.with_html(html) if html else None
 
     def _found_by_words(
-        self, rules: Sequence[Rule], learned: Sequence[Rule], checked: Sequence[Rule], known: Sequence[Rechecked]
-    ) -> Iterator[Rule]:
+        self,
+        rules: Sequence[ReadRule],
+        learned: Sequence[ReadRule],
+        checked: Sequence[ReadRule],
+        known: Sequence[Rechecked],
+    ) -> Iterator[ReadRule]:
         """The rules, each open one with its `learned` place. `checked` has what the `known` pages say of those."""
         for rule, new, tested in zip(rules, learned, checked, strict=True):
             if _is_open(rule, known) and self._may_take(rule, new, tested) and not _is_taken(new, rules):
-                found = replace(new, evidence=Evidence("same words"), is_usual=rule.is_usual)
+                found = replace(new, evidence=Evidence(EvidenceKind.SAME_WORDS), is_usual=rule.is_usual)
             elif rule.places == new.places:
                 found = rule
             else:
@@ -279,13 +285,13 @@ class Teacher:
                 continue
             yield replace(found, inner=list(self._found_by_words(rule.inner, new.inner, tested.inner, known)))
 
-    def _may_take(self, rule: Rule, new: Rule, tested: Rule) -> bool:
+    def _may_take(self, rule: ReadRule, new: ReadRule, tested: ReadRule) -> bool:
         """Whether the matcher has shown a `new` place for a rule, which known pages have `tested` and not refuted."""
-        if not new.evidence.is_proof or tested.evidence.kind == "lost":
+        if not new.evidence.is_proof or tested.evidence.kind == EvidenceKind.LOST:
             return False
-        return tested.evidence.kind != "same words" or self._may_have_drifted(rule, new)
+        return tested.evidence.kind != EvidenceKind.SAME_WORDS or self._may_have_drifted(rule, new)
 
-    def _may_have_drifted(self, rule: Rule, new: Rule) -> bool:
+    def _may_have_drifted(self, rule: ReadRule, new: ReadRule) -> bool:
         """Whether known records may all have other values at a new place, which is still the read's."""
         if self._is_stable(rule):
             return False
@@ -299,7 +305,7 @@ class Teacher:
         query = next(query for query in self._queries if query.key == key)
         return [word for word in (*names_in(query), self._fields.get(key, "")) if word]
 
-    def _is_stable(self, rule: Rule) -> bool:
+    def _is_stable(self, rule: ReadRule) -> bool:
         """Whether good crawls show that known records keep a read's value."""
         field = self._fields.get(rule.read, "")
         outputs = {target.subject.output for target in self.task.plan.targets}
@@ -311,11 +317,11 @@ class Teacher:
         return False
 
 
-def _words_of_places(rule: Rule) -> list[str]:
+def _words_of_places(rule: ReadRule) -> list[str]:
     return [word for place in rule.places for word in (place.caption, *_QUOTED.findall(place.xpath))]
 
 
-def _is_taken(new: Rule, rules: Sequence[Rule]) -> bool:
+def _is_taken(new: ReadRule, rules: Sequence[ReadRule]) -> bool:
     """Whether the first place of a new rule is the proven place of one of some others."""
     taken = {
         (place.xpath, place.up) for rule in rules if rule.evidence.is_proof for place in rule.places if place.xpath
@@ -323,7 +329,7 @@ def _is_taken(new: Rule, rules: Sequence[Rule]) -> bool:
     return any((place.xpath, place.up) in taken for place in new.places[:1])
 
 
-def _is_open(rule: Rule, known: Sequence[Rechecked]) -> bool:
+def _is_open(rule: ReadRule, known: Sequence[Rechecked]) -> bool:
     """Whether words may place a read. One that known records have lost needs those at hand, to check the place."""
     if rule.evidence.is_proof:
         return False
@@ -346,18 +352,18 @@ def _merged_evidence(earlier: Mapping[str, Evidence], later: Mapping[str, Eviden
 def _confirmed(translation: Translation, names: Mapping[int, str]) -> dict[str, Evidence]:
     """By field, the evidence for those that known records confirm. `names` are the fields by read."""
     rules = (rule for rule in translation.value_rules if rule.read in names)
-    return {names[rule.read]: rule.evidence for rule in rules if rule.evidence.kind == "confirmed"}
+    return {names[rule.read]: rule.evidence for rule in rules if rule.evidence.kind == EvidenceKind.CONFIRMED}
 
 
 def _refuting(translation: Translation, names: Mapping[int, str]) -> dict[str, Evidence]:
     """By field, of those that known records have lost. None counts unless some other shows that they are the same."""
     rules = [rule for rule in translation.value_rules if rule.read in names and not rule.only_text]
-    if not any(rule.evidence.agreeing > 1 for rule in _with_kind(rules, "confirmed")):
+    if not any(rule.evidence.agreeing > 1 for rule in _with_kind(rules, EvidenceKind.CONFIRMED)):
         return {}
-    return {names[rule.read]: rule.evidence for rule in _with_kind(rules, "lost") if rule.evidence.known > 1}
+    return {names[rule.read]: rule.evidence for rule in _with_kind(rules, EvidenceKind.LOST) if rule.evidence.known > 1}
 
 
-def _with_kind(rules: Sequence[Rule], kind: str) -> list[Rule]:
+def _with_kind(rules: Sequence[ReadRule], kind: EvidenceKind) -> list[ReadRule]:
     """Those whose evidence is of one kind."""
     return [rule for rule in rules if rule.evidence.kind == kind]
 
@@ -370,37 +376,37 @@ def _is_answered(translation: Translation) -> bool:
     """Whether the known pages still have their old records. If most reads are lost, they have others now."""
     told = [rule for rule in translation.all_rules if rule.evidence.known and not rule.only_text]
     values = [rule for rule in told if rule in translation.value_rules] or told
-    confirmed = len(_with_kind(values, "confirmed"))
+    confirmed = len(_with_kind(values, EvidenceKind.CONFIRMED))
     return confirmed > 0 and 2 * confirmed >= len(values) + _unreached(translation)
 
 
 def _unreached(translation: Translation) -> int:
     """How many values are read inside a usual scope that is lost, so that nothing could be said of them."""
-    scopes = (rule for rule in _with_kind(translation.rules, "lost") if rule.is_usual)
+    scopes = (rule for rule in _with_kind(translation.rules, EvidenceKind.LOST) if rule.is_usual)
     return sum(not inner.inner for scope in scopes for inner in scope.walk() if inner is not scope)
 
 
 # Trees of rules
 
 
-def _with_evidence(rules: Sequence[Rule], checked: Sequence[Rule]) -> list[Rule]:
+def _with_evidence(rules: Sequence[ReadRule], checked: Sequence[ReadRule]) -> list[ReadRule]:
     """The rules, of which those that have failed their check are lost."""
     proven = []
     for rule, tested in zip(rules, checked, strict=True):
         inner = _with_evidence(rule.inner, tested.inner)
-        if rule.evidence.is_proof and rule.constant is None and tested.evidence.kind == "lost":
+        if rule.evidence.is_proof and rule.constant is None and tested.evidence.kind == EvidenceKind.LOST:
             rule = replace(rule, places=tested.places, evidence=tested.evidence)
         proven.append(replace(rule, inner=inner))
     return proven
 
 
-def _without_thin(rules: Sequence[Rule], refuted: Collection[int]) -> list[Rule]:
+def _without_thin(rules: Sequence[ReadRule], refuted: Collection[int]) -> list[ReadRule]:
     """A place that few records have shown, and that one more speaks against, is learned again from all of them."""
     kept = (rule for rule in rules if rule.read not in refuted or rule.evidence.agreeing >= PROVEN or rule.inner)
     return [replace(rule, inner=_without_thin(rule.inner, refuted)) for rule in kept]
 
 
-def _keeping(rules: Sequence[Rule], learned: Sequence[Rule]) -> list[Rule]:
+def _keeping(rules: Sequence[ReadRule], learned: Sequence[ReadRule]) -> list[ReadRule]:
     """The learned rules where they are proven, and the earlier ones elsewhere."""
     kept = []
     for rule, new in zip(rules, learned, strict=True):

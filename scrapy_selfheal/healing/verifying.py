@@ -23,7 +23,7 @@ from ..model.layouts import comparable_layouts, is_whole, layouts_for
 from ..model.restoration import Treatment
 from ..model.visit import CallbackRun, Visit
 from ..outputs import Subject, output_kind
-from ..policy import RUN
+from ..policy import SEEN_PAGES
 from ..values.packing import Item
 from .concluding import as_left, conclude, gave_most
 from .crawl import Crawl
@@ -133,7 +133,7 @@ def _fits_no_layout(visit: Visit, known: Knowledge) -> bool:
 
 def _lacks_a_key(run: CallbackRun, output: str, known: Knowledge) -> bool:
     progress, items = known.progress(output), run.outputs.get(output)
-    return items is not None and progress.worked >= RUN and not progress.usual_keys <= filled_keys(items)
+    return items is not None and progress.worked >= SEEN_PAGES and not progress.usual_keys <= filled_keys(items)
 
 
 def _may_do_better_later(visit: Visit, judgement: _Judgement, known: Knowledge) -> bool:

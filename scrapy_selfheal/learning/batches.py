@@ -20,12 +20,12 @@ from ..store.page_types import StateUpdate
 from ..store.state import KeptSamples, LearnedFrom, SampleRef, State, Version
 from ..values.packing import values_at
 from ..wrapper.extract import extract
-from ..wrapper.induce import learn
+from ..wrapper.induce import Induced, induce_wrapper
 from ..wrapper.model import Wrapper
-from ..wrapper.repair import Repair
+from ..wrapper.repair import Content, Repair, wrapper_in
 from ..wrapper.samples import MOST_SAMPLES, Sample, by_layout, most_telling
 from .sources import sources_of
-from .versions import Induced, NewVersion, induce_repair, induce_wrapper
+from .versions import NewVersion, induce_repair
 
 _PROVEN_PAGES = 5  # of a wrapper, after which the places of its values are no matter of chance
 
@@ -109,7 +109,7 @@ class Learned:
 
     batch: SampleBatch
     samples: list[Sample]
-    induced: Induced | None
+    induced: Induced[Content] | None
     replaces: list[Version]
     sources: dict[str, list[int]] = field(default_factory=dict)
     optional: list[str] = field(default_factory=list)  # the unexplained fields that some item lacks
@@ -119,7 +119,7 @@ class Learned:
     @property
     def taught_wrapper(self) -> Wrapper | None:
         """None unless the samples are a spider's."""
-        return self.induced.wrapper if self.induced and self.batch.learned_from == "spider" else None
+        return wrapper_in(self.induced.content) if self.induced and self.batch.learned_from == "spider" else None
 
     @property
     def usable(self) -> bool:
@@ -232,7 +232,7 @@ def _is_sated(batch: SampleBatch, stored: StoredVersion, earlier: list[Sample], 
     return found.fits and found.known_place_share == 1 and not found.odd
 
 
-def _induce(batch: SampleBatch, samples: Sequence[Sample]) -> Induced | None:
+def _induce(batch: SampleBatch, samples: Sequence[Sample]) -> Induced[Content] | None:
     if not batch.is_repair:
         return induce_wrapper(samples)
     return induce_repair(samples, batch.parent_wrapper)
@@ -258,10 +258,10 @@ def _still_holds(batch: SampleBatch, stored: StoredVersion, group: list[Sample])
     """Old items stop being labels once the developer has changed what the spider takes."""
     if not isinstance(stored, StoredWrapper) or not stored.from_spider or stored.version.code == batch.code:
         return True
-    fresh = learn(group)
+    fresh = induce_wrapper(group)
     if fresh is None:
         return True
-    old, new = stored.wrapper, fresh.wrapper
+    old, new = stored.wrapper, fresh.content
     return _field_types(old) == _field_types(new) and _texts(old, group[0]) == _texts(new, group[0])
 
 

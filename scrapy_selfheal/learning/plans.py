@@ -19,9 +19,11 @@ from ..store.codec import encode
 from ..store.masking import masked_sample
 from ..store.page_types import StateUpdate
 from ..store.state import Layout, SampleRef, State, Version
+from ..wrapper.induce import Induced
 from ..wrapper.model import Wrapper
+from ..wrapper.repair import Content
 from ..wrapper.samples import Sample
-from .versions import Induced, NewVersion
+from .versions import NewVersion, with_its_classifier
 
 
 def plan_for(
@@ -49,9 +51,9 @@ def _taught_wrappers(layout: Layout, samples: Sequence[Sample], known: Knowledge
 
 
 def _adding(subject: Subject, of_reads: OwnWrapper, layout: Layout, policy: Policy) -> StateUpdate:
-    induced = Induced(of_reads.wrapper)
+    induced: Induced[Content] = Induced(of_reads.wrapper)
     if not policy.learns_late:
-        induced = induced.with_classifier(of_reads.samples)
+        induced = with_its_classifier(induced, of_reads.samples)
     new = NewVersion.of(induced, of_reads.samples, subject, "spider")
     new.version = replace(new.version, code=layout.code, sources=of_reads.sources)
     return new.addition(_promote)

@@ -17,47 +17,26 @@ from ..store.codec import encode
 from ..store.page_types import StateUpdate
 from ..store.state import LearnedFrom, SampleRef, State, Version
 from ..store.validation import check_content
-from ..wrapper.induce import REPRODUCED, learn, relearn, with_classifier
+from ..wrapper.induce import Induced, induce_anew, with_classifier
 from ..wrapper.model import Wrapper
 from ..wrapper.repair import Content, Repair, selectors_of, wrapper_in
 from ..wrapper.samples import Sample
 from ..wrapper.suggestions import Suggestion
 
 
-@dataclass(frozen=True)
-class Induced:
-    """A wrapper or a repair, and how well it fits the samples that it was learned from."""
-
-    content: Content
-    agreement: float = 1.0  # the F1 of its values against their labels
-
-    @property
-    def reproduces(self) -> bool:
-        return self.agreement >= REPRODUCED
-
-    @property
-    def wrapper(self) -> Wrapper | None:
-        return wrapper_in(self.content)
-
-    def with_classifier(self, samples: Sequence[Sample]) -> Induced:
-        """A repair has none of its own."""
-        if isinstance(self.content, Repair):
-            return self
-        return Induced(with_classifier(self.content, samples), self.agreement)
-
-
-def induce_wrapper(samples: Sequence[Sample]) -> Induced | None:
-    """From the items of a spider or a person. None if no value is found on the pages."""
-    candidate = learn(samples)
-    return Induced(candidate.wrapper, candidate.agreement) if candidate else None
-
-
-def induce_repair(samples: Sequence[Sample], parent: Wrapper | None) -> Induced | None:
+def induce_repair(samples: Sequence[Sample], parent: Wrapper | None) -> Induced[Repair] | None:
     """From healed pages. With a `parent`, it has a wrapper for that one's fields; None if none of them gets a rule."""
     if parent is None:
         return Induced(Repair.of(samples))
-    candidate = relearn(samples, parent)
-    return Induced(Repair.of(samples, candidate.wrapper), candidate.agreement) if candidate else None
+    induced = induce_anew(samples, parent)
+    return Induced(Repair.of(samples, induced.content), induced.agreement) if induced else None
+
+
+def with_its_classifier(induced: Induced[Content], samples: Sequence[Sample]) -> Induced[Content]:
+    """A wrapper gets one, trained on its samples. A repair has none of its own."""
+    if isinstance(induced.content, Repair):
+        return induced
+    return Induced(with_classifier(induced.content, samples), induced.agreement)
 
 
 @dataclass
@@ -69,7 +48,9 @@ class NewVersion:
     samples: list[Sample]
 
     @classmethod
-    def of(cls, induced: Induced, samples: list[Sample], subject: Subject, learned_from: LearnedFrom) -> NewVersion:
+    def of(
+        cls, induced: Induced[Content], samples: list[Sample], subject: Subject, learned_from: LearnedFrom
+    ) -> NewVersion:
         content = induced.content
         check_content(content)  # never write what would not be read
         blob = encode(content)

@@ -30,7 +30,7 @@ from ..page.text import printable
 from ..privacy import secrets_among
 from ..values import packing
 from .closing import ignore_closing_handlers
-from .components import RUN, Pages, Run, Watch
+from .components import RUN_SETTING, Pages, ResultCollector, Run
 from .drivers import DriverWatch
 from .guard import Guard, NotInTrial
 from .job import Job
@@ -66,8 +66,8 @@ class _Offline:
     """The last add-on, so that it also overrules the spider's own settings and those of other add-ons."""
 
     def update_settings(self, settings: BaseSettings) -> None:
-        run: Run = settings[RUN]
-        spider_middlewares = _page_object_parts(settings["SPIDER_MIDDLEWARES"]) | {Watch: 1}
+        run: Run = settings[RUN_SETTING]
+        spider_middlewares = _page_object_parts(settings["SPIDER_MIDDLEWARES"]) | {ResultCollector: 1}
         replace_settings(settings, _OFF | {"SPIDER_MIDDLEWARES": spider_middlewares, "SELFHEAL_STORE": run.job.store})
         if run.job.uses_cache:
             _download_from_cache(settings, run.scratch)
@@ -167,7 +167,9 @@ class _Child:
         job, outcome, settings = self._job, self._run.outcome, get_project_settings()
         settings.setdict(dict(job.settings), "cmdline")
         self._run.secrets |= secrets_among(job.arguments) | secrets_among(settings)
-        replace_settings(settings, _OFF | {"ADDONS": {**settings.getdict("ADDONS"), _Offline: _LAST}, RUN: self._run})
+        replace_settings(
+            settings, _OFF | {"ADDONS": {**settings.getdict("ADDONS"), _Offline: _LAST}, RUN_SETTING: self._run}
+        )
         loader = load_object(settings["SPIDER_LOADER_CLASS"]).from_settings(settings.frozencopy())
         outcome.spiders = list(map(str, loader.list()))
         spider = loader.load(job.spider) if job.spider in outcome.spiders else _spider_in_files(job)

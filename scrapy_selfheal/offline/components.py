@@ -35,7 +35,7 @@ from .job import Job, Outcome, TrialPage, TrialResult
 from .scratch import Scratch
 from .time_limit import TimeLimit
 
-RUN = "OFFLINE_RUN"  # the setting that holds it
+RUN_SETTING = "OFFLINE_RUN"  # the setting that holds it
 _NUMBER = "_offline_page"  # in a request's meta: the number of its page, and its URL
 _MOST_CACHED = 200  # pages of one callback; far fewer are learned from
 _MOST_STARTS = 50_000  # that are looked up in a cache; a spider may have no end of them
@@ -66,7 +66,7 @@ class Run:
 class _Component:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._run: Run = crawler.settings[RUN]
+        self._run: Run = crawler.settings[RUN_SETTING]
         self._job, self._outcome = self._run.job, self._run.outcome
 
     @classmethod
@@ -136,7 +136,7 @@ class Pages(_Component):
         return response
 
 
-class Watch(_Component):
+class ResultCollector(_Component):
     """The spider middleware next to the engine."""
 
     def __init__(self, crawler: Crawler) -> None:

@@ -17,7 +17,7 @@ from ..page.markup import set_text, to_html
 from ..patching.keys import KeyEdits, KeyRewriter
 from ..patching.link_patterns import new_pattern
 from ..patching.literals import Literal, Project, constant, literals_for
-from ..patching.proposals import Query, has_parent
+from ..patching.proposals import WrittenQuery, has_parent
 from ..patching.queries import Solution, Solver
 from ..patching.sources import SourceFile, Span
 from ..patching.wanted import ChangedPage, Reads, results_of
@@ -41,14 +41,14 @@ class Left:
     new: str = ""  # and as the page has it
 
 
-class Draft:
+class PatchDraft:
     """One page type's part of a patch, before it is tried."""
 
     def __init__(self, stored: StoredPages, healed: list[TrialResult], spider: Outcome, project: Project) -> None:
         """`healed` is what its callback gives on its stored pages with the add-on, and `spider` is of that run."""
         self.stored, self.healed, self.name = stored, healed, stored.state.name
         self._spider, self._project = spider, project
-        self.queries: dict[Literal, list[Query]] = defaultdict(list)  # also those that stay
+        self.queries: dict[Literal, list[WrittenQuery]] = defaultdict(list)  # also those that stay
         self.key_edits: dict[Span, str] = {}  # for its JSON
         self.left: list[Left] = []  # unless the trial shows that these do not matter
         self.lost: list[Left] = []  # that healing does not bring back either
@@ -88,7 +88,7 @@ class Draft:
         return [path for path in paths if not self._project.obstacle(path)]
 
     def _left_at(self, read: Read, reason: str, old: str = "", new: str = "") -> Left:
-        return Left(self.name, reason, read.file, read.line, Query.of(read).text, old, new)
+        return Left(self.name, reason, read.file, read.line, WrittenQuery.of(read).text, old, new)
 
     # Keys of JSON
 
@@ -121,7 +121,7 @@ class Draft:
         literals = {key: self._literals_of(read) for key, read in reads.by_key.items()}
         written = {key: _as_written(read, literals[key]) for key, read in reads.by_key.items()}
 
-        def can_write(key: int, query: Query) -> bool:
+        def can_write(key: int, query: WrittenQuery) -> bool:
             return bool(literals[key]) and all(literal.edits(query) for literal in literals[key])
 
         solution = Solver(reads, written, can_write).solve(pages)
@@ -145,8 +145,8 @@ class Draft:
             return []
         return literals_for(read, ways or [()], self._project, self._modules)
 
-    def _why_unwritten(self, read: Read, reads: Reads, query: Query) -> Left:
-        old = Query.of(read).text
+    def _why_unwritten(self, read: Read, reads: Reads, query: WrittenQuery) -> Left:
+        old = WrittenQuery.of(read).text
         paths = [calls[0].file for calls in self._ways_of(read) if calls] or self._spider_paths
         if paths and (obstacle := self._project.obstacle(paths[0])):
             return Left(self.name, f"the file is not edited, as {obstacle}", paths[0], read.line, old)
@@ -190,7 +190,7 @@ class Draft:
         new = new_pattern(old, missed | matched[old], _links_on(pages) - followed)
         literal = constant(old, self._project, self._modules)
         if new and literal:
-            self.queries[literal].append(Query("", new))
+            self.queries[literal].append(WrittenQuery("", new))
             return
         self.is_partial = True
         file, line = (literal.span.file.name, literal.line) if literal else ("", 0)
@@ -204,8 +204,8 @@ class Draft:
         }
 
 
-def _as_written(read: Read, literals: Sequence[Literal]) -> Query:
-    return literals[0].query if literals else Query.of(read)
+def _as_written(read: Read, literals: Sequence[Literal]) -> WrittenQuery:
+    return literals[0].query if literals else WrittenQuery.of(read)
 
 
 def _is_of_attribute(read: Read) -> bool:
@@ -246,7 +246,7 @@ def _in_old_forms(pages: Sequence[TrialPage], changed: Sequence[ChangedPage], so
         return []
 
 
-def edited_files(drafts: Sequence[Draft]) -> dict[SourceFile, bytes]:
+def edited_files(drafts: Sequence[PatchDraft]) -> dict[SourceFile, bytes]:
     """Each file that the drafts change, with its new content."""
     edits: dict[SourceFile, dict[Span, str]] = defaultdict(dict)
     key_edits = (edit for draft in drafts for edit in draft.key_edits.items())
@@ -255,13 +255,13 @@ def edited_files(drafts: Sequence[Draft]) -> dict[SourceFile, bytes]:
     return {file: file.edited(in_file.items()) for file, in_file in edits.items()}
 
 
-def _query_edits(drafts: Sequence[Draft]) -> Iterator[tuple[Span, str]]:
+def _query_edits(drafts: Sequence[PatchDraft]) -> Iterator[tuple[Span, str]]:
     """A literal that serves several reads gets a query that gives the results of all."""
     pairs = [pair for draft in drafts for pair in draft.queries.items()]
-    wanted: dict[Span, list[Query]] = defaultdict(list)
+    wanted: dict[Span, list[WrittenQuery]] = defaultdict(list)
     for literal, queries in pairs:
         wanted[literal.span] += queries
     for literal, _ in pairs:
-        query = reduce(Query.joined, dict.fromkeys(wanted[literal.span]))
+        query = reduce(WrittenQuery.joined, dict.fromkeys(wanted[literal.span]))
         if query != literal.query:
             yield from literal.edits(query)

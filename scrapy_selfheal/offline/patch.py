@@ -15,7 +15,7 @@ from ..patching.sources import SourceFile
 from ..store import open_store
 from ..store.base import copy_store
 from .comparing import Differences, differences
-from .drafts import Draft, Left, edited_files
+from .drafts import Left, PatchDraft, edited_files
 from .job import Job, JobFailed, Outcome, TrialPage, TrialResult
 from .parent import run
 from .stored_pages import StoredPages
@@ -97,7 +97,7 @@ class Patcher:
             for stored in page_types:
                 yield stored, list(islice(results, len(pages[stored]))), outcome
 
-    def _heal(self, page_types: Sequence[StoredPages]) -> Iterator[Draft]:
+    def _heal(self, page_types: Sequence[StoredPages]) -> Iterator[PatchDraft]:
         """Run the spiders as they are, with the add-on on a copy of the store. Gives a draft without edits for each."""
         with tempfile.TemporaryDirectory() as folder, closing(open_store(folder)) as copy:
             for stored in page_types:
@@ -109,7 +109,7 @@ class Patcher:
                 elif stored.incidents and (reason := _why_not_healed(healed)):
                     self._leave(stored, reason)
                 else:
-                    yield Draft(stored, healed, outcome, self._project)
+                    yield PatchDraft(stored, healed, outcome, self._project)
 
     def _leave_edited(self, stored: StoredPages, outcome: Outcome) -> None:
         """For a spider whose code is not the one that the store knows."""
@@ -123,7 +123,7 @@ class Patcher:
 
     # Trying the patch
 
-    def _passing(self, drafts: list[Draft]) -> list[Draft]:
+    def _passing(self, drafts: list[PatchDraft]) -> list[PatchDraft]:
         """Try the drafts together, and again without those that fail, until the rest pass."""
         while drafts:
             failed = self._judge(drafts)
@@ -134,7 +134,7 @@ class Patcher:
             drafts = [draft for draft in drafts if draft not in failed]
         return []
 
-    def _judge(self, drafts: Sequence[Draft]) -> list[Draft]:
+    def _judge(self, drafts: Sequence[PatchDraft]) -> list[PatchDraft]:
         """Returns those that fail. The others are noted as passed only if none does, as they are tried again."""
         trials = self._try(drafts)
         failed = [draft for draft in drafts if not _passes(draft, trials.get(draft))]
@@ -145,7 +145,7 @@ class Patcher:
                 self._note_passed(draft, trials[draft])
         return failed
 
-    def _try(self, drafts: Sequence[Draft]) -> dict[Draft, _Trial]:
+    def _try(self, drafts: Sequence[PatchDraft]) -> dict[PatchDraft, _Trial]:
         """A draft whose patched spider cannot be run has no trial."""
         job = replace(self._job, sources={str(file.path): data for file, data in edited_files(drafts).items()})
         found = self._compare({draft: draft.stored.pages for draft in drafts}, job)
@@ -156,29 +156,29 @@ class Patcher:
             self._ignore_passing_values(trials)
         return trials
 
-    def _compare(self, pages: Mapping[Draft, Sequence[TrialPage]], job: Job) -> dict[Draft, Differences]:
+    def _compare(self, pages: Mapping[PatchDraft, Sequence[TrialPage]], job: Job) -> dict[PatchDraft, Differences]:
         drafts = {draft.stored: draft for draft in pages}
         runs = self._run({draft.stored: pages[draft] for draft in pages}, job)
         return {drafts[stored]: differences(drafts[stored].healed, given) for stored, given, _ in runs}
 
-    def _ignore_passing_values(self, trials: dict[Draft, _Trial]) -> None:
+    def _ignore_passing_values(self, trials: dict[PatchDraft, _Trial]) -> None:
         """A time or a random id differs in every run, as healing the pages once more shows."""
         drafts = {draft.stored: draft for draft in trials}
         for again in self._heal(list(drafts)):
             draft = drafts[again.stored]
             trials[draft] = trials[draft].without(differences(draft.healed, again.healed))
 
-    def _note_left(self, draft: Draft, trial: _Trial | None) -> None:
+    def _note_left(self, draft: PatchDraft, trial: _Trial | None) -> None:
         if trial and trial.found:
             self._patch.left += draft.left
         self._patch.left += draft.lost
 
-    def _note_passed(self, draft: Draft, trial: _Trial) -> None:
+    def _note_passed(self, draft: PatchDraft, trial: _Trial) -> None:
         self._note_left(draft, trial)
         if draft.has_edits:
             self._patch.tried[draft.name] = len(draft.healed)
 
-    def _note_failed(self, draft: Draft, trial: _Trial | None) -> None:
+    def _note_failed(self, draft: PatchDraft, trial: _Trial | None) -> None:
         self._note_left(draft, trial)
         if trial:
             self._leave(draft.stored, _why_failed(draft, trial.unexplained.example))
@@ -201,14 +201,14 @@ def _why_not_healed(healed: Sequence[TrialResult]) -> str:
     return f"its callback gives nothing on the stored pages, even with healing{error}"
 
 
-def _passes(draft: Draft, trial: _Trial | None) -> bool:
+def _passes(draft: PatchDraft, trial: _Trial | None) -> bool:
     """A draft that is known to leave a read broken may lack values, but may give no wrong one."""
     if trial is None:
         return False
     return not trial.unexplained.has_wrong_value if draft.is_partial else not trial.unexplained
 
 
-def _why_failed(draft: Draft, example: str) -> str:
+def _why_failed(draft: PatchDraft, example: str) -> str:
     if not draft.stored.incidents:
         return f"nothing is patched, as this page type shares a query with a broken one, and then {example}"
     if draft.has_edits:

@@ -15,7 +15,7 @@ from cssselect import SelectorError
 from parsel import css2xpath
 
 from ..reads.model import Call, Read
-from .proposals import Query
+from .proposals import WrittenQuery
 from .sources import SourceFile, Span, name_of
 
 _XPATH_NAMES = {"restrict_css": "restrict_xpaths"} | {
@@ -40,7 +40,7 @@ class _Expression(NamedTuple):
         assert isinstance(self.node, ast.Constant)
         return str(self.node.value)
 
-    def as_literal(self, query: Query, before: str = "", after: str = "", method: Span | None = None) -> Literal:
+    def as_literal(self, query: WrittenQuery, before: str = "", after: str = "", method: Span | None = None) -> Literal:
         return Literal(self.file.span(self.node), self.node.lineno, query, before, after, method)
 
 
@@ -50,12 +50,12 @@ class Literal:
 
     span: Span
     line: int
-    query: Query  # as the code makes it
+    query: WrittenQuery  # as the code makes it
     before: str = ""  # what a helper puts around the literal
     after: str = ""
     method: Span | None = None  # the name that says CSS, if it can be made to say XPath
 
-    def edits(self, query: Query) -> list[tuple[Span, str]]:
+    def edits(self, query: WrittenQuery) -> list[tuple[Span, str]]:
         """Those that make the code use another query. Empty if none do."""
         file, text = self.span.file, query.text
         if not (text.startswith(self.before) and text.removeprefix(self.before).endswith(self.after)):
@@ -107,12 +107,12 @@ def literals_for(read: Read, ways: Iterable[Sequence[Call]], project: Project, m
 def constant(text: str, project: Project, modules: Sequence[str]) -> Literal | None:
     """The only literal with a text, in the likeliest module that has any."""
     found = _first_filled(_strings(file, text.__eq__) for file in project.files(modules))
-    return found[0].as_literal(Query("", text)) if len(found) == 1 else None
+    return found[0].as_literal(WrittenQuery("", text)) if len(found) == 1 else None
 
 
 def _literal_for(read: Read, calls: Sequence[Call], project: Project, modules: Sequence[str]) -> Literal | None:
     """`calls` are those that were running when the read was made, the innermost first."""
-    query = Query.of(read)
+    query = WrittenQuery.of(read)
     is_whole = partial(_spells_out, read)
     arguments_by_call = list(_arguments_of(calls, project))
     arguments = list(chain.from_iterable(arguments_by_call))
@@ -133,18 +133,18 @@ def _literal_for(read: Read, calls: Sequence[Call], project: Project, modules: S
 
 def _spells_out(read: Read, text: str) -> bool:
     """Whether a string is a read's whole query. A LinkExtractor turns its CSS into XPath before we see it."""
-    query = Query.of(read).text
+    query = WrittenQuery.of(read).text
     return text == query or (read.follows_links and _translated(text) == query)
 
 
-def _whole_literal(string: _Expression, query: Query, arguments: Sequence[_Expression]) -> Literal:
+def _whole_literal(string: _Expression, query: WrittenQuery, arguments: Sequence[_Expression]) -> Literal:
     """`arguments` are those of the call that takes the string by its name."""
-    written = query if string.text == query.text else Query("css", string.text)
+    written = query if string.text == query.text else WrittenQuery("css", string.text)
     methods = filter(None, map(_method_taking, (string, *arguments)))
     return string.as_literal(written, method=next(methods, None))
 
 
-def _part_given_to_helper(query: Query, arguments_by_call: Sequence[Sequence[_Expression]]) -> Literal | None:
+def _part_given_to_helper(query: WrittenQuery, arguments_by_call: Sequence[Sequence[_Expression]]) -> Literal | None:
     """A helper may add an ending, such as '::text', to what it is given."""
     for string in _literals_among(chain.from_iterable(arguments_by_call[1:])):
         text = string.text

@@ -64,12 +64,12 @@ _STEPS = {"css": re.compile(r"[^,] (?:> )?[^:]"), "xpath": re.compile(r"[^/.]/+(
 _FUNCTION = re.compile(r"(\s*(?:string|normalize-space)\().*\)\s*", re.DOTALL)
 
 
-class Query(NamedTuple):
+class WrittenQuery(NamedTuple):
     kind: str  # 'css' or 'xpath'
     text: str
 
     @classmethod
-    def of(cls, read: Read) -> Query:
+    def of(cls, read: Read) -> WrittenQuery:
         return cls("css", read.css) if read.css else cls("xpath", read.xpath)
 
     @property
@@ -83,23 +83,23 @@ class Query(NamedTuple):
             return evaluate(read if xpath == read.xpath else replace(read, xpath=with_descendant_axis(xpath)), scope)
         return []
 
-    def joined(self, other: Query) -> Query:
+    def joined(self, other: WrittenQuery) -> WrittenQuery:
         """One that gives the results of both."""
         if self.kind == other.kind == "css":
-            return Query("css", f"{self.text}, {other.text}")
-        return Query("xpath", f"{with_parsel_classes(self.xpath)} | {with_parsel_classes(other.xpath)}")
+            return WrittenQuery("css", f"{self.text}, {other.text}")
+        return WrittenQuery("xpath", f"{with_parsel_classes(self.xpath)} | {with_parsel_classes(other.xpath)}")
 
 
-Proposal = tuple[float, Query]  # with its cost
+Proposal = tuple[float, WrittenQuery]  # with its cost
 
 
-def proposals(read: Read, old: Query, demand: Demand) -> Iterator[Proposal]:
+def proposals(read: Read, old: WrittenQuery, demand: Demand) -> Iterator[Proposal]:
     placed = sorted(set(_from_places(read, old, demand)))[:_MOST_PATHS]
     for cost, query in (*_renamed(old, demand.page), *_narrowed(read, old, demand), *placed):
         yield _with_drawbacks(cost, query, old), query
 
 
-def _with_drawbacks(cost: float, new: Query, old: Query) -> float:
+def _with_drawbacks(cost: float, new: WrittenQuery, old: WrittenQuery) -> float:
     names = [name for match in _NAME_IN[new.kind].finditer(new.text) for name in _name(match).split()]
     if any(is_generated(name.lstrip(".#")) and name not in old.text for name in names):
         cost += _GENERATED
@@ -115,11 +115,11 @@ def _name(match: re.Match[str]) -> str:
     return next(filter(None, match.groups()), "")
 
 
-def _steps(query: Query) -> int:
+def _steps(query: WrittenQuery) -> int:
     return len(_STEPS[query.kind].findall(re.sub(r"\[[^\]]*\]", "", query.text)))
 
 
-def _goes_by_position(query: Query) -> bool:
+def _goes_by_position(query: WrittenQuery) -> bool:
     """Taking the element next to a caption does not count."""
     return bool(re.search(r":(?:nth|first|last)-|/[\w*]+\[(?:\d|last\()", query.text))
 
@@ -127,16 +127,16 @@ def _goes_by_position(query: Query) -> bool:
 # The old query with other names
 
 
-def _renamed(old: Query, page: ChangedPage) -> Iterator[Proposal]:
+def _renamed(old: WrittenQuery, page: ChangedPage) -> Iterator[Proposal]:
     """The old query with the names that its elements have now. All else that it says stays."""
     for pieces in islice(product(*_choices_by_piece(old, page)), _MOST_VARIANTS):
         cost, text = sum(cost for cost, _ in pieces), "".join(text for _, text in pieces)
-        yield cost, Query(old.kind, text)
+        yield cost, WrittenQuery(old.kind, text)
         if old.kind == "css" and ">" in text:  # a wrapper may have been added
-            yield cost + _EDIT, Query("css", re.sub(r"\s*>\s*", " ", text))
+            yield cost + _EDIT, WrittenQuery("css", re.sub(r"\s*>\s*", " ", text))
 
 
-def _choices_by_piece(old: Query, page: ChangedPage) -> Iterator[list[tuple[float, str]]]:
+def _choices_by_piece(old: WrittenQuery, page: ChangedPage) -> Iterator[list[tuple[float, str]]]:
     """Cuts a query at its names, and gives what may stand for each piece, with the cost."""
     end = 0
     for match in _NAME_IN[old.kind].finditer(old.text):
@@ -193,20 +193,20 @@ def _likeliest_words(new_value: str, old_value: str, name: str) -> list[str]:
 # The old query with a test added
 
 
-def _narrowed(read: Read, old: Query, demand: Demand) -> Iterator[Proposal]:
+def _narrowed(read: Read, old: WrittenQuery, demand: Demand) -> Iterator[Proposal]:
     """The old query without the results that it has gained, such as a new column or a struck-out price."""
     extras = _holders_of_extras(read, old, demand)
     if not extras:
         return
     for test in _tests_against(extras, old.kind):
         yield _NARROWED, _with_test(old, test)
-    plain = Query("xpath", with_parsel_classes(read.xpath.replace("@class and ", "")))
+    plain = WrittenQuery("xpath", with_parsel_classes(read.xpath.replace("@class and ", "")))
     for holder in (extras[0], *islice(extras[0].iterancestors(), _EXTRA_LEVELS)):
         if holder.tag.isalnum():
             yield _NARROWED, _with_test(plain, f"[not(ancestor-or-self::{holder.tag})]")
 
 
-def _holders_of_extras(read: Read, old: Query, demand: Demand) -> list[Element]:
+def _holders_of_extras(read: Read, old: WrittenQuery, demand: Demand) -> list[Element]:
     """The elements of the first texts that a query gives, and should not."""
     wanted = {result.text.strip() for result in demand.wanted}
     texts = (result for result in old.results(read, demand.scope) if isinstance(result, str))
@@ -229,21 +229,21 @@ def _tests_against(extras: Sequence[Element], kind: str) -> Iterator[str]:
         yield "".join(f"[count(preceding-sibling::*) != {count}]" for count in counts)
 
 
-def _with_test(query: Query, test: str) -> Query:
+def _with_test(query: WrittenQuery, test: str) -> WrittenQuery:
     """The query with a test of its last element.
 
-    >>> _with_test(Query("css", "p::text"), ":not(.old)").text
+    >>> _with_test(WrittenQuery("css", "p::text"), ":not(.old)").text
     'p:not(.old)::text'
     """
     tail = _TAIL[query.kind].search(query.text)
     assert tail
-    return Query(query.kind, query.text[: tail.start()] + test + tail[0])
+    return WrittenQuery(query.kind, query.text[: tail.start()] + test + tail[0])
 
 
 # New paths
 
 
-def _from_places(read: Read, old: Query, demand: Demand) -> Iterator[Proposal]:
+def _from_places(read: Read, old: WrittenQuery, demand: Demand) -> Iterator[Proposal]:
     """Queries for where the real page has the first of the wanted texts."""
     first = next((result for result in demand.wanted if any(result.texts())), None)
     if first is None:
@@ -253,9 +253,9 @@ def _from_places(read: Read, old: Query, demand: Demand) -> Iterator[Proposal]:
         xpath = with_parsel_classes(path.xpath)
         if function:
             xpath = f"{function[1]}{xpath.removesuffix('//text()')})"
-        yield path.cost, Query("xpath", xpath)
+        yield path.cost, WrittenQuery("xpath", xpath)
         if old.kind == "css" and path.css:
-            yield path.cost, Query("css", path.css)
+            yield path.cost, WrittenQuery("css", path.css)
 
 
 def _paths_to(result: WantedResult, read: Read, demand: Demand) -> Iterator[Path]:

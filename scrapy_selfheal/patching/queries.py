@@ -12,7 +12,7 @@ from ..page.text import collapse
 from ..page.tree import Element, Source
 from ..reads.model import DOCUMENT, Read
 from .fit import Fit, fit_of, with_text
-from .proposals import Query, proposals
+from .proposals import WrittenQuery, proposals
 from .wanted import ChangedPage, Demand, Reads, ResultsByRead, filled, text_of
 
 _MOST_LAYOUTS = 3  # kinds of mark-up that one query may have to read
@@ -27,7 +27,7 @@ _FAULT = 300.0  # for each read that stays broken
 
 @dataclass
 class Solution:
-    queries: dict[int, Query] = field(default_factory=dict)  # by a read's key, those that change
+    queries: dict[int, WrittenQuery] = field(default_factory=dict)  # by a read's key, those that change
     faults: dict[int, tuple[str, str]] = field(default_factory=dict)  # the text that the code knew; the page's, if any
     reworded: dict[int, list[tuple[Source, str]]] = field(default_factory=dict)  # results, with their old form
     cost: float = 0.0
@@ -40,8 +40,8 @@ class Solution:
 @dataclass
 class Solver:
     reads: Reads
-    written: Mapping[int, Query]  # by a read's key, as the code has it
-    can_write: Callable[[int, Query], bool]
+    written: Mapping[int, WrittenQuery]  # by a read's key, as the code has it
+    can_write: Callable[[int, WrittenQuery], bool]
 
     def solve(self, pages: Sequence[ChangedPage]) -> Solution:
         return self._solve_inside(DOCUMENT, [(page, page.tree.root, page.wanted) for page in pages])
@@ -108,14 +108,19 @@ class _Candidate(NamedTuple):
 
     worst_fit: Fit
     cost: float
-    query: Query
+    query: WrittenQuery
 
 
 class _Search:
     """Looks for the queries that meet all the demands on one read."""
 
     def __init__(
-        self, reads: Reads, read: Read, old: Query, demands: list[Demand], can_write: Callable[[Query], bool]
+        self,
+        reads: Reads,
+        read: Read,
+        old: WrittenQuery,
+        demands: list[Demand],
+        can_write: Callable[[WrittenQuery], bool],
     ) -> None:
         self.read, self.old, self.demands = read, old, demands
         self.is_scope = bool(reads.inside[read.key])
@@ -125,16 +130,16 @@ class _Search:
         self._fits = {old: self._fits_until_wrong(old)}
         self._exact_left = _MOST_SCOPES if self.is_scope else 1  # how many more exact ones are worth looking for
 
-    def results(self, query: Query, demand: Demand) -> list[Source]:
+    def results(self, query: WrittenQuery, demand: Demand) -> list[Source]:
         return self._reads.used(self.read, query.results(self.read, demand.scope))
 
-    def fit(self, query: Query, demand: Demand) -> Fit:
+    def fit(self, query: WrittenQuery, demand: Demand) -> Fit:
         return fit_of(self.read, self.results(query, demand), demand, self.is_scope)
 
-    def solution(self, query: Query, cost: float) -> Solution:
+    def solution(self, query: WrittenQuery, cost: float) -> Solution:
         return Solution({} if query == self.old else {self.read.key: query}, cost=cost)
 
-    def fitting(self) -> Iterator[tuple[float, Query]]:
+    def fitting(self) -> Iterator[tuple[float, WrittenQuery]]:
         """The queries that meet every demand, with their costs, the best first. One that is not broken stays."""
         if max(self._fits[self.old], default=Fit.EXACT) <= Fit.LOOSE:
             yield 0.0, self.old
@@ -144,7 +149,7 @@ class _Search:
         for candidate in sorted(candidates, key=lambda candidate: (candidate.cost >= _UNWRITABLE, candidate)):
             yield candidate.cost + _INEXACT * candidate.worst_fit, candidate.query
 
-    def fitting_with_other_results(self) -> Iterator[tuple[float, Query]]:
+    def fitting_with_other_results(self) -> Iterator[tuple[float, WrittenQuery]]:
         """Of the fitting queries that select the same, only the best."""
         seen = set()
         for cost, query in self.fitting():
@@ -190,7 +195,7 @@ class _Search:
                     union, cost, met = union.joined(other), cost + self._costs[other], met | met_by[other]
             yield _Candidate(max(self._fits_until_wrong(union)), cost + self._cost_of_writing(union), union)
 
-    def _partial_queries(self) -> dict[Query, set[int]]:
+    def _partial_queries(self) -> dict[WrittenQuery, set[int]]:
         """Those that can be part of a union, the cheapest first, with the numbers of the demands that they meet."""
         met_by = {}
         for query in sorted(self._costs, key=self._costs.__getitem__):
@@ -201,10 +206,10 @@ class _Search:
                 met_by[query] = met
         return met_by
 
-    def _cost_of_writing(self, query: Query) -> float:
+    def _cost_of_writing(self, query: WrittenQuery) -> float:
         return 0.0 if self._can_write(query) else _UNWRITABLE
 
-    def _fits_until_wrong(self, query: Query) -> list[Fit]:
+    def _fits_until_wrong(self, query: WrittenQuery) -> list[Fit]:
         fits = []
         for demand in self.demands:
             fits.append(self.fit(query, demand))

@@ -13,7 +13,7 @@ from ..page.context import caption_of
 from ..page.text import DIGITS, shared_start, squeeze
 from ..page.tree import element_of
 from .model import Query
-from .pages import Case, Cases, ComparedPage, bare, is_link
+from .pages import Cases, ComparedPage, ScopeCase, bare, is_link
 from .reading import Result
 
 # What one known record counts for a place.
@@ -35,7 +35,7 @@ _DISTINCT = 0.8  # the share of a list's members that differ, from which they ar
 
 
 @dataclass
-class Tally:
+class PlaceTally:
     """What the known records together say of one place."""
 
     score: float = 0.0
@@ -110,9 +110,9 @@ class OldValues:
         caption = caption_of(element_of(result.source)) if self.caption else ""
         return (form in self.forms or is_free_text) and caption in ("", self.caption)
 
-    def tally(self, cases: Cases, given: Sequence[list[Result]]) -> Tally:
+    def tally(self, cases: Cases, given: Sequence[list[Result]]) -> PlaceTally:
         """`cases` come each with its old results, and `given` has the new ones for each."""
-        tally = Tally()
+        tally = PlaceTally()
         for (case, olds), news in zip(cases, given, strict=True):
             olds, news = _filled(olds), _filled(news)
             worth = self._worth(case, olds, news)
@@ -128,7 +128,7 @@ class OldValues:
             tally.drifted = 0
         return tally
 
-    def _worth(self, case: Case, olds: list[Result], news: list[Result]) -> float:
+    def _worth(self, case: ScopeCase, olds: list[Result], news: list[Result]) -> float:
         """What one known record counts for a place."""
         if not news:
             return MISSING
@@ -142,7 +142,7 @@ class OldValues:
             return NEAR * near
         return self._worth_of_another(case, olds, news)
 
-    def _worth_of_another(self, case: Case, olds: list[Result], news: list[Result]) -> float:
+    def _worth_of_another(self, case: ScopeCase, olds: list[Result], news: list[Result]) -> float:
         """What a record counts in which the place has another value than the old."""
         if self._is_borrowed(case, news[0]) and not self._has_left(case, olds):
             return BORROWED
@@ -153,7 +153,7 @@ class OldValues:
         is_counter = DIGITS.sub("0", squeeze(olds[0].text)) == DIGITS.sub("0", squeeze(news[0].text))
         return DRIFTED if is_counter or self.is_of_their_kind(news[0]) else ODD
 
-    def _is_respelt(self, case: Case, olds: list[Result], news: list[Result]) -> bool:
+    def _is_respelt(self, case: ScopeCase, olds: list[Result], news: list[Result]) -> bool:
         if self.are_links:
             old_links = dict.fromkeys(case.old_page.address(result.text) for result in olds)
             return list(old_links) == list(dict.fromkeys(case.page.address(result.text) for result in news))
@@ -162,18 +162,18 @@ class OldValues:
     def _says(self, page: ComparedPage, result: Result) -> str:
         return page.address(result.text) if self.are_links else bare(result.text)
 
-    def _is_borrowed(self, case: Case, result: Result) -> bool:
+    def _is_borrowed(self, case: ScopeCase, result: Result) -> bool:
         """Whether a new result says something that the old record had anywhere."""
         said = self._says(case.page, result)
         return len(said) > _SHORT and said in case.old_page.facts(case.old_record)
 
-    def _has_left(self, case: Case, olds: list[Result]) -> bool:
+    def _has_left(self, case: ScopeCase, olds: list[Result]) -> bool:
         """Whether a link leads to a page that is gone from the record. A neighbour then takes its place."""
         if not olds or not self.are_links:
             return False
         return self._says(case.old_page, olds[0]) not in case.page.facts(case.record)
 
-    def _kept_members(self, case: Case, olds: list[Result], news: list[Result]) -> float:
+    def _kept_members(self, case: ScopeCase, olds: list[Result], news: list[Result]) -> float:
         """From 0 to 1: how much of a list is as it was. Members come and go, and move from page to page."""
         if not self.is_list or not olds:
             return 0.0
@@ -189,7 +189,7 @@ class OldValues:
         faults = borrowed + len(missed) + _NEW_MEMBER * (len(others) - borrowed + new_repeats)
         return len(kept) / (len(kept) + faults)
 
-    def _known_members(self, case: Case, old_members: set[str], news: list[Result]) -> set[str]:
+    def _known_members(self, case: ScopeCase, old_members: set[str], news: list[Result]) -> set[str]:
         """What the new members say that are old ones. The records of a whole page may have been on another."""
         spelt_alike = (result for result in news if self.are_links or squeeze(result.text) in self._squeezed)
         said = {self._says(case.page, result) for result in spelt_alike}

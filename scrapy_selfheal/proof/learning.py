@@ -21,11 +21,11 @@ from . import proposals
 from .agreement import OldValues
 from .lesson import Lesson
 from .locating import boxes, runs, selected
-from .model import OWN, Evidence, Place, Query, Rule
-from .pages import Case, Cases, bare
-from .proposals import Proposal
+from .model import OWN, Evidence, EvidenceKind, Place, Query, ReadRule
+from .pages import Cases, ScopeCase, bare
+from .proposals import PlaceProposal
 from .reading import Reader, given
-from .records import OldRecord, OldRecords, Pairing
+from .records import OldRecord, OldRecords, RecordPairing
 from .value_learning import MOST_CASES, ValueLearner
 
 _RIVAL_BOXES = 6  # places for a scope that are looked at closely
@@ -38,12 +38,12 @@ _FEW_TEXTS = 10  # a read with no more has each of them among the cases that are
 Olds = Sequence[OldRecord]  # the results of one scope on all the old pages
 
 
-def learn(lesson: Lesson, earlier: Sequence[Rule] = ()) -> list[Rule]:
+def learn_rules(lesson: Lesson, earlier: Sequence[ReadRule] = ()) -> list[ReadRule]:
     """What `earlier` rules have proven stays, and is added to."""
     return _Learner(lesson, only_checks=False).run(earlier)
 
 
-def check(lesson: Lesson, rules: Sequence[Rule] = ()) -> list[Rule]:
+def check(lesson: Lesson, rules: Sequence[ReadRule] = ()) -> list[ReadRule]:
     """The same rules, with the evidence that these pages give. Without any, each read keeps its own query."""
     return _Learner(lesson, only_checks=True).run(rules)
 
@@ -52,20 +52,20 @@ class _Rival(NamedTuple):
     """A place for a scope, and what it gives."""
 
     place: Place
-    pairing: Pairing
+    pairing: RecordPairing
 
 
 class _Learner:
     def __init__(self, lesson: Lesson, only_checks: bool) -> None:
         self._lesson, self._reader, self._only_checks = lesson, Reader(lesson.queries), only_checks
 
-    def run(self, earlier: Sequence[Rule]) -> list[Rule]:
+    def run(self, earlier: Sequence[ReadRule]) -> list[ReadRule]:
         pages = self._lesson.pages
         tops = {page: self._reader.page(page.root) for page in (*self._lesson.old_pages, *(old for old, _ in pages))}
-        cases = [Case(tops[old], (new.root,), old, new, old.root) for old, new in pages]
+        cases = [ScopeCase(tops[old], (new.root,), old, new, old.root) for old, new in pages]
         return self._rules(DOCUMENT, [OldRecord(result, page) for page, result in tops.items()], cases, earlier)
 
-    def _rules(self, scope: int, olds: Olds, cases: Sequence[Case], earlier: Sequence[Rule]) -> list[Rule]:
+    def _rules(self, scope: int, olds: Olds, cases: Sequence[ScopeCase], earlier: Sequence[ReadRule]) -> list[ReadRule]:
         """For the reads in one scope: a rule for each, or for each position among its results."""
         known = {(rule.read, rule.position): rule for rule in earlier if rule.evidence.is_proof or self._only_checks}
         rules = []
@@ -77,7 +77,9 @@ class _Learner:
                 rules.append(rule if self._only_checks else _with_relaxed_query(rule, query, olds, cases))
         return rules
 
-    def _rule(self, query: Query, position: int | None, olds: Olds, cases: Sequence[Case], was: Rule | None) -> Rule:
+    def _rule(
+        self, query: Query, position: int | None, olds: Olds, cases: Sequence[ScopeCase], was: ReadRule | None
+    ) -> ReadRule:
         part = slice(None) if position is None else slice(position, position + 1)
         groups = [(page, scope.inner[query.key][part]) for scope, page in olds]
         labelled = [(case, case.old.inner[query.key][part]) for case in cases]
@@ -90,7 +92,7 @@ class _Learner:
 
     # Scopes
 
-    def _scope_rule(self, records: OldRecords, position: int | None, cases: Cases, was: Rule | None) -> Rule:
+    def _scope_rule(self, records: OldRecords, position: int | None, cases: Cases, was: ReadRule | None) -> ReadRule:
         query = records.query
         if was or self._only_checks:
             place = was.places[0] if was else OWN
@@ -105,9 +107,9 @@ class _Learner:
             return replace(was, inner=inner)
         evidence = _evidence_for_scope(query, position, _Rival(place, pairing), cases)
         is_usual = records.is_usual and not place.leads_on
-        return Rule(query.key, evidence, [place], position, inner=inner, is_usual=is_usual)
+        return ReadRule(query.key, evidence, [place], position, inner=inner, is_usual=is_usual)
 
-    def _pairing(self, records: OldRecords, place: Place, position: int | None, cases: Cases) -> Pairing:
+    def _pairing(self, records: OldRecords, place: Place, position: int | None, cases: Cases) -> RecordPairing:
         given = []
         for case, _ in cases:
             elements = selected(place, records.query, position, case.scopes, case.page)
@@ -132,7 +134,7 @@ class _Learner:
 
     def _rivals(self, records: OldRecords, position: int | None, cases: Cases) -> list[_Rival]:
         """The places that give old records, the cheapest first, and only one of those that give the same."""
-        offered = [Proposal(0, ""), *proposals.for_scopes(records, cases)]
+        offered = [PlaceProposal(0, ""), *proposals.for_scopes(records, cases)]
         if self._is_test(records.query):
             offered += proposals.for_marks(records.query, cases)
         rivals: dict[object, _Rival] = {}
@@ -148,7 +150,7 @@ class _Learner:
         """Whether the callback only tests for a scope's results."""
         return not self._reader.inside[query.key]
 
-    def _is_final(self, unchanged: Pairing, position: int | None) -> bool:
+    def _is_final(self, unchanged: RecordPairing, position: int | None) -> bool:
         """Whether the read's own query stays. What it leaves out in its old template is its own choice."""
         if position is not None:
             return len(unchanged.pairs) == unchanged.known and unchanged.score > _NEARLY_ALL * unchanged.known
@@ -158,7 +160,7 @@ class _Learner:
             return True
         return not unchanged.strays and unchanged.score >= _NEARLY_ALL * unchanged.known
 
-    def _may_stand_for(self, records: OldRecords, proposal: Proposal, pairing: Pairing) -> bool:
+    def _may_stand_for(self, records: OldRecords, proposal: PlaceProposal, pairing: RecordPairing) -> bool:
         """Known values prove where a value stands, but not that a record belongs or that a test should pass."""
         if not proposal.xpath:
             return True
@@ -169,7 +171,7 @@ class _Learner:
             return _keeps_its_words(query, proposal, case) or self._is_the_same_mark(records, pairing)
         return not _tests_a_state(query, element) or self._lesson.is_restyled or _keeps_its_words(query, proposal, case)
 
-    def _is_the_same_mark(self, records: OldRecords, pairing: Pairing) -> bool:
+    def _is_the_same_mark(self, records: OldRecords, pairing: RecordPairing) -> bool:
         """Whether an element under other names is the one that the callback tests for."""
         _, old, element = pairing.pairs[0]
         text = bare(whole_text(old.result.source))
@@ -178,7 +180,7 @@ class _Learner:
         # In a new template, what was always there is known by its content.
         return self._lesson.is_restyled and records.is_usual and 2 * pairing.score > pairing.known
 
-    def _worth(self, records: OldRecords, pairing: Pairing) -> float:
+    def _worth(self, records: OldRecords, pairing: RecordPairing) -> float:
         """Among elements that hold the same records, the one in which most inner queries work as they are."""
         working = total = 0
         for _, old, element in spread(pairing.pairs, _TRIED_RECORDS):
@@ -198,7 +200,7 @@ class _Learner:
         place = replace(place, xpath=path.xpath)
         return _Rival(place, self._pairing(records, place, None, cases))
 
-    def _boxed(self, records: OldRecords, place: Place, cases: Cases) -> Pairing:
+    def _boxed(self, records: OldRecords, place: Place, cases: Cases) -> RecordPairing:
         """The pairing of records that are runs of siblings, once each has an element around it."""
         given = [[[box] for box in boxes([place], records.query, None, case.scopes, case.page)] for case, _ in cases]
         for case, _ in cases:
@@ -214,17 +216,17 @@ def _is_usable(rival: _Rival) -> bool:
 def _evidence_for_scope(query: Query, position: int | None, rival: _Rival, cases: Cases) -> Evidence:
     place, pairing = rival
     if pairing.pairs:
-        return Evidence("confirmed", min(len(pairing.pairs), pairing.known), pairing.known)
+        return Evidence(EvidenceKind.CONFIRMED, min(len(pairing.pairs), pairing.known), pairing.known)
     if not pairing.known or any(selected(place, query, position, case.scopes, case.page) for case, _ in cases):
-        return Evidence("untold")
-    return Evidence("lost", 0, pairing.known)
+        return Evidence(EvidenceKind.UNTOLD)
+    return Evidence(EvidenceKind.LOST, 0, pairing.known)
 
 
-def _inner_case(records: OldRecords, case: Case, old: OldRecord, element: Element) -> Case:
+def _inner_case(records: OldRecords, case: ScopeCase, old: OldRecord, element: Element) -> ScopeCase:
     scopes = (element, *case.scopes)
     if records.is_list:
-        return Case(old.result, scopes, old.page, case.page, old.result.source)
-    return Case(old.result, scopes, old.page, case.page, case.old_record, case.up + 1)
+        return ScopeCase(old.result, scopes, old.page, case.page, old.result.source)
+    return ScopeCase(old.result, scopes, old.page, case.page, case.old_record, case.up + 1)
 
 
 def _some_of(cases: Cases) -> Cases:
@@ -252,7 +254,7 @@ def _tests_a_state(query: Query, element: Element) -> bool:
     return set() < asked.intersection(element.get("class", "").split()) < asked and "not(" not in step
 
 
-def _keeps_its_words(query: Query, proposal: Proposal, case: Case) -> bool:
+def _keeps_its_words(query: Query, proposal: PlaceProposal, case: ScopeCase) -> bool:
     """Whether a place names what a query names and the page has lost, or else all that it names."""
     standing = {name for classes in case.page.tree.classes for name in classes.split()}
     asked = [name for name in proposals.names_in(query) if name not in standing] or proposals.names_in(query)
@@ -264,7 +266,7 @@ def _with_xpath(query: Query, xpath: str) -> Query:
     return replace(query, read=replace(query.read, xpath=xpath))
 
 
-def _with_relaxed_query(rule: Rule, query: Query, olds: Olds, cases: Sequence[Case]) -> Rule:
+def _with_relaxed_query(rule: ReadRule, query: Query, olds: Olds, cases: Sequence[ScopeCase]) -> ReadRule:
     """For a read that no known record shows: the end of its query, if that gave the same on all the old pages."""
     if rule.evidence.is_proof or rule.position is not None:
         return rule

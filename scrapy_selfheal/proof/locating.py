@@ -13,7 +13,7 @@ from ..page.text import as_label, collapse
 from ..page.tree import NOT_TEXT, Element, Source, element_of, text_nodes, whole_text
 from ..reads.evaluator import is_node
 from ..wrapper.rules import compiled
-from .model import Place, Query, Rule, Translation
+from .model import Place, Query, ReadRule, Translation
 from .pages import ComparedPage, bare
 from .reading import Result, given, outermost
 from .rewriting import rewritten
@@ -28,7 +28,9 @@ def locate(translation: Translation, page: ComparedPage) -> Result:
     return _scope(translation, translation.rules, (page.root,), page)
 
 
-def _scope(translation: Translation, rules: Sequence[Rule], scopes: tuple[Element, ...], page: ComparedPage) -> Result:
+def _scope(
+    translation: Translation, rules: Sequence[ReadRule], scopes: tuple[Element, ...], page: ComparedPage
+) -> Result:
     scope = Result(scopes[0])
     for rule in rules:
         scope.inner.setdefault(rule.read, []).extend(_results(translation, rule, scopes, page))
@@ -38,7 +40,7 @@ def _scope(translation: Translation, rules: Sequence[Rule], scopes: tuple[Elemen
     return scope
 
 
-def _results(translation: Translation, rule: Rule, scopes: tuple[Element, ...], page: ComparedPage) -> list[Result]:
+def _results(translation: Translation, rule: ReadRule, scopes: tuple[Element, ...], page: ComparedPage) -> list[Result]:
     query = translation.by_key[rule.read]
     if query.kind == "scope":
         elements = boxes(rule.places, query, rule.position, scopes, page)
@@ -107,7 +109,7 @@ def words_beside(source: Source) -> str:
     return as_label(words) if len(words) <= LONGEST_CAPTION and not any(map(str.isdigit, words)) else ""
 
 
-def values_of(rule: Rule, query: Query, scopes: Sequence[Element], page: ComparedPage) -> list[Result]:
+def values_of(rule: ReadRule, query: Query, scopes: Sequence[Element], page: ComparedPage) -> list[Result]:
     """What the first of a rule's places gives that gives anything."""
     for place in rule.places:
         sources = selected(place, query, rule.position, scopes, page)
@@ -121,7 +123,7 @@ def values_of(rule: Rule, query: Query, scopes: Sequence[Element], page: Compare
     return []
 
 
-def _is_stand_in(rule: Rule, text: str) -> bool:
+def _is_stand_in(rule: ReadRule, text: str) -> bool:
     """Whether a new place holds something that the old one never did, as 'Sold out' does where a price would be."""
     if rule.only_text:
         return bare(text) != rule.only_text

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from enum import StrEnum
 from functools import cached_property
 from typing import Literal
 
@@ -66,33 +67,43 @@ class Place(Struct, frozen=True, omit_defaults=True):
 OWN = Place()
 
 
-class Evidence(Struct, frozen=True, array_like=True):
-    """Why a place is trusted.
+class EvidenceKind(StrEnum):
+    """What known records say of a place. The values are stored."""
 
-    'confirmed': known records have their old values there. 'same words': they cannot tell, and its name or caption
-    is the old one. 'untold': nothing tells where the read's values are. 'lost': known records no longer have them.
+    CONFIRMED = "confirmed"  # they have their old values there
+    SAME_WORDS = "same words"  # they cannot tell, and its name or caption is the old one
+    UNTOLD = "untold"  # nothing tells where the read's values are
+    LOST = "lost"  # they no longer have those values
+
+
+class Evidence(Struct, frozen=True, array_like=True):
+    """Why a place is trusted, or is not.
+
+    >>> evidence = Evidence(EvidenceKind.CONFIRMED, agreeing=7, known=8)
+    >>> evidence.is_proof, evidence.in_words
+    (True, 'confirmed on 7 of 8 known records')
     """
 
-    kind: Literal["confirmed", "same words", "untold", "lost"]
+    kind: EvidenceKind
     agreeing: int = 0
     known: int = 0
 
     @property
     def is_proof(self) -> bool:
-        return self.kind in ("confirmed", "same words")
+        return self.kind in (EvidenceKind.CONFIRMED, EvidenceKind.SAME_WORDS)
 
     @property
     def in_words(self) -> str:
         records = f"{self.known} known record{'s' * (self.known != 1)}"
         return {
-            "confirmed": f"confirmed on {self.agreeing} of {records}",
-            "same words": "it stands under the same words",
-            "untold": "no known record shows where it is",
-            "lost": f"it was not found in {records}",
+            EvidenceKind.CONFIRMED: f"confirmed on {self.agreeing} of {records}",
+            EvidenceKind.SAME_WORDS: "it stands under the same words",
+            EvidenceKind.UNTOLD: "no known record shows where it is",
+            EvidenceKind.LOST: f"it was not found in {records}",
         }[self.kind]
 
 
-class Rule(Struct, frozen=True, omit_defaults=True):
+class ReadRule(Struct, frozen=True, omit_defaults=True):
     """For one read, or for one position among its results. The first of its places that gives anything counts."""
 
     read: int
@@ -100,13 +111,13 @@ class Rule(Struct, frozen=True, omit_defaults=True):
     places: list[Place]
     position: int | None = None
     constant: str | None = None  # what always stood at this position
-    inner: list[Rule] = []
+    inner: list[ReadRule] = []
     is_usual: bool = False  # every old scope had a result
     needs_digit: bool = False  # every old text had one
     only_text: str = ""  # if the old texts were all the same
     may_be_struck: bool = False
 
-    def walk(self) -> Iterator[Rule]:
+    def walk(self) -> Iterator[ReadRule]:
         yield self
         for rule in self.inner:
             yield from rule.walk()
@@ -116,18 +127,18 @@ class Translation(Struct, frozen=True, dict=True):
     """All that it takes to give a callback a page of the new layout as it knew the old."""
 
     queries: list[Query]
-    rules: list[Rule]
+    rules: list[ReadRule]
 
     @cached_property
     def by_key(self) -> dict[int, Query]:
         return {query.key: query for query in self.queries}
 
     @cached_property
-    def all_rules(self) -> list[Rule]:
+    def all_rules(self) -> list[ReadRule]:
         return [inner for rule in self.rules for inner in rule.walk()]
 
     @cached_property
-    def value_rules(self) -> list[Rule]:
+    def value_rules(self) -> list[ReadRule]:
         """Those of the reads that give the callback a value, or that it tests for."""
         return [rule for rule in self.all_rules if not rule.inner and rule.constant is None]
 

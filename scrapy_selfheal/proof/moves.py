@@ -13,7 +13,7 @@ from ..data.columns import Columns
 from ..data.documents import PageData
 from ..data.evidence import by_name, comparable
 from ..data.matching import move_of
-from ..data.model import Column, DataProfile, Move, Moves, Scalar
+from ..data.model import DataProfile, JsonColumn, Move, Moves, Scalar
 from ..data.names import have_same_keys, is_in_cents, words_of
 from ..data.nodes import Within, reach, values_at
 from ..data.paths import Path, keys_in, of_any_kind, scope_of, starts_with
@@ -21,7 +21,7 @@ from ..data.types import CONTAINERS, as_number, have_changed
 from ..page.surroundings import names_a_former_value
 from ..policy import CONFIRMED
 from ..values.parsing import read_number
-from .model import Evidence
+from .model import Evidence, EvidenceKind
 from .sales import are_two_prices, may_be_reduced
 
 _MOST_RECORDS = 100  # of one page
@@ -179,7 +179,7 @@ class _Learner:
         for leaf in leaves:
             self.by_scope.setdefault(_record_scope(leaf, leaves), []).append(leaf)
 
-    def _columns_of(self, pages: Sequence[PageData]) -> dict[Path, Column]:
+    def _columns_of(self, pages: Sequence[PageData]) -> dict[Path, JsonColumn]:
         documents = [(data, name, _values_of(data, name)) for data in pages for name in data.names]
         return {column.path: column for column in self._columns.of(documents)}
 
@@ -208,17 +208,17 @@ class _Learner:
 
     def _learn_leaf(self, leaf: Path, scope: Path, option: _Option, learned: LearnedMoves) -> None:
         if tally := option.found.get(leaf):
-            learned.evidence[leaf] = Evidence("confirmed", tally.agreeing, tally.known)
+            learned.evidence[leaf] = Evidence(EvidenceKind.CONFIRMED, tally.agreeing, tally.known)
             learned.fields.append(move_of(self._old_column(leaf), tally.new, self._new[tally.new].types, CONFIRMED, ""))
             moved = {move.old for move in learned.records}
             inner = _inner_lists(leaf, tally.new, scope, option.scope)
             learned.records += [move for move in inner if move.old not in moved]
         elif known := sum(bool(was.get(leaf)) for was, _ in option.pairs):
-            learned.evidence[leaf] = Evidence("lost", 0, known)
+            learned.evidence[leaf] = Evidence(EvidenceKind.LOST, 0, known)
 
-    def _old_column(self, leaf: Path) -> Column:
+    def _old_column(self, leaf: Path) -> JsonColumn:
         values = [value for page in self._lesson.old_pages for value in _plain_values(page, leaf, {})]
-        return Column(leaf, self._lesson.profile.by_path[leaf].types, values, [], 0)
+        return JsonColumn(leaf, self._lesson.profile.by_path[leaf].types, values, [], 0)
 
     def _candidates(self, missing: Sequence[Path]) -> list[Path]:
         """The new paths that have some old value."""
@@ -231,7 +231,7 @@ class _Learner:
             if any(_compared(value, column.path) in old_values for value in column.values)
         ]
 
-    def _changed_columns(self, missing: Sequence[Path]) -> Iterator[Column]:
+    def _changed_columns(self, missing: Sequence[Path]) -> Iterator[JsonColumn]:
         """The plain columns that are new, or of a new type. Any other is what it always was."""
         old_types = {of_any_kind(path): column.types for path, column in self._old.items()}
         for path, column in self._new.items():
@@ -283,7 +283,7 @@ def _lists_on(path: Path, below: int) -> list[Path]:
     return [path[:n] for n, step in enumerate(path, 1) if step.is_many and n > below]
 
 
-def _plain_paths(columns: Mapping[Path, Column], scope: Path) -> list[Path]:
+def _plain_paths(columns: Mapping[Path, JsonColumn], scope: Path) -> list[Path]:
     plain = (path for path, column in columns.items() if column.types.isdisjoint(CONTAINERS))
     return [path for path in plain if of_any_kind(scope_of(path)) == of_any_kind(scope)][:_MOST_MEMBERS]
 

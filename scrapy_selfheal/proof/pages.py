@@ -162,7 +162,7 @@ class ComparedPage:
 
 
 @dataclass(frozen=True)
-class Case:
+class ScopeCase:
     """A scope of an old page, and what stands for it on a new one."""
 
     old: Result
@@ -183,4 +183,4 @@ class Case:
         return self.old_record is self.old_page.root
 
 
-Cases = Sequence[tuple[Case, list[Result]]]  # each with the old results of one read
+Cases = Sequence[tuple[ScopeCase, list[Result]]]  # each with the old results of one read

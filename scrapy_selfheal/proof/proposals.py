@@ -27,7 +27,7 @@ from ..wrapper.paths import paths_to_node, paths_to_ref
 from .agreement import OldValues
 from .locating import NEXT_LINK
 from .model import Place, Query
-from .pages import Case, Cases, ComparedPage, Facts, bare
+from .pages import Cases, ComparedPage, Facts, ScopeCase, bare
 from .reading import Result
 from .records import OldRecords
 
@@ -67,7 +67,7 @@ _RUN_OF_SIBLINGS = 2.0
 _OWN_WORDS, _WITH_DIGITS = 2.5, 3
 
 
-class Proposal(NamedTuple):
+class PlaceProposal(NamedTuple):
     """A place that is worth trying. Of those that serve equally well, the cheapest is taken."""
 
     cost: float
@@ -80,12 +80,12 @@ class Proposal(NamedTuple):
         return Place(self.xpath, self.up, self.is_run)
 
 
-def cheapest(proposals: Iterable[Proposal]) -> list[Proposal]:
+def cheapest(proposals: Iterable[PlaceProposal]) -> list[PlaceProposal]:
     by_place = {proposal[1:]: proposal for proposal in sorted(proposals, reverse=True)}
     return sorted(by_place.values(), key=_rank)[:_MOST_PROPOSALS]
 
 
-def _rank(proposal: Proposal) -> tuple[float, str]:
+def _rank(proposal: PlaceProposal) -> tuple[float, str]:
     return proposal.cost + _CHARACTER * len(proposal.xpath), proposal.xpath
 
 
@@ -98,14 +98,14 @@ def words_of(query: Query) -> str:
     return " ".join(literals_of(query.read))
 
 
-def relaxed(query: Query) -> Iterator[Proposal]:
+def relaxed(query: Query) -> Iterator[PlaceProposal]:
     """The query without its first steps, as long as it still names something. The longest comes first."""
     if not query.read.variables:  # a place has none
         for left_out, xpath in endings(query.read.xpath):
-            yield Proposal(_RELAXED + _STEP_LEFT_OUT * left_out, xpath)
+            yield PlaceProposal(_RELAXED + _STEP_LEFT_OUT * left_out, xpath)
 
 
-def _starts(case: Case) -> Iterator[tuple[int, int]]:
+def _starts(case: ScopeCase) -> Iterator[tuple[int, int]]:
     """The scopes from which a place may start, each as how far up it is and as a node."""
     for up in dict.fromkeys((0, case.up)):
         yield up, case.page.tree.index[case.scopes[up]]
@@ -115,24 +115,24 @@ def _relative(xpath: str, head: int) -> str:
     return xpath if head or not xpath.startswith("//") else f".{xpath}"
 
 
-def _of_any_tag(proposal: Proposal, query: Query) -> Iterator[Proposal]:
+def _of_any_tag(proposal: PlaceProposal, query: Query) -> Iterator[PlaceProposal]:
     """A badge may be a link in some records and plain in others. A query that went by a class alone still does."""
     if xpath := for_any_tag(proposal.xpath):
         extra = _ANY_TAG_AS_BEFORE if ends_in_any_tag(query.read.xpath) else _ANY_TAG
         yield proposal._replace(cost=proposal.cost + extra, xpath=xpath)
 
 
-def _next_link(links: Iterable[tuple[Case, str]], ending: str) -> Iterator[Proposal]:
+def _next_link(links: Iterable[tuple[ScopeCase, str]], ending: str) -> Iterator[PlaceProposal]:
     """If a read gave the link to the next page, its address tells it from the other links of a pager."""
     leads_on = [is_next_address(case.old_page.url, case.old_page.base, link) for case, link in links]
     if 2 * sum(leads_on) > len(leads_on):  # on the last page, it may have given another link
-        yield Proposal(_NEXT_LINK, NEXT_LINK + ending)
+        yield PlaceProposal(_NEXT_LINK, NEXT_LINK + ending)
 
 
 # Values
 
 
-def for_values(values: OldValues, cases: Cases, name: str) -> list[Proposal]:
+def for_values(values: OldValues, cases: Cases, name: str) -> list[PlaceProposal]:
     """For a read that gives texts. `name` has the words by which a good path would go."""
     proposals = [*relaxed(values.query)]
     if values.are_links:
@@ -143,7 +143,7 @@ def for_values(values: OldValues, cases: Cases, name: str) -> list[Proposal]:
     return cheapest(_general(proposals, values.texts, cases))
 
 
-def _seeds_found(values: OldValues, cases: Cases) -> Iterator[tuple[Case, list[tuple[float, TextRef]]]]:
+def _seeds_found(values: OldValues, cases: Cases) -> Iterator[tuple[ScopeCase, list[tuple[float, TextRef]]]]:
     """The cases whose old texts are still on the page, with their places there. Long texts come first."""
     seeds = {olds[0].text: (case, olds) for case, olds in cases if olds and olds[0].text.strip()}
     for text in sorted(seeds, key=lambda text: -min(len(text.strip()), _TELLING_SEED)):
@@ -153,7 +153,7 @@ def _seeds_found(values: OldValues, cases: Cases) -> Iterator[tuple[Case, list[t
             yield case, places
 
 
-def _general(proposals: Iterable[Proposal], old_texts: Sequence[str], cases: Cases) -> Iterator[Proposal]:
+def _general(proposals: Iterable[PlaceProposal], old_texts: Sequence[str], cases: Cases) -> Iterator[PlaceProposal]:
     """Without those that pick an element by what only some records have in it, and so fit no others."""
     pages = {case.page for case, _ in cases}
     for proposal in proposals:
@@ -179,7 +179,7 @@ def _may_be_a_caption(text: str) -> bool:
     return len(text.split()) <= _CAPTION_WORDS and not any(map(str.isdigit, text))
 
 
-def _places_of(values: OldValues, case: Case, old: Result) -> list[tuple[float, TextRef]]:
+def _places_of(values: OldValues, case: ScopeCase, old: Result) -> list[tuple[float, TextRef]]:
     """Where the new page says what an old result did, the likeliest first. Its own record counts before the rest."""
     tree, record = case.page.tree, case.page.tree.index[case.record]
     was_struck = is_struck_out(old.source)
@@ -193,7 +193,7 @@ def _places_of(values: OldValues, case: Case, old: Result) -> list[tuple[float, 
     return [(costs[ref], ref) for ref in ranked]
 
 
-def _strings_like(values: OldValues, case: Case, old: Result) -> dict[TextRef, float]:
+def _strings_like(values: OldValues, case: ScopeCase, old: Result) -> dict[TextRef, float]:
     """The strings of the new page that are or resemble an old result, each with a cost."""
     exact = dict.fromkeys(case.page.refs(case.old_page.said(old.source)), 0.0)
     if values.are_links:
@@ -217,7 +217,7 @@ def _is_former(tree: PageTree, ref: TextRef) -> bool:
     return is_struck_out(tree.elements[ref.node]) or names_a_former_value(said)
 
 
-def _around_pieces(case: Case, old: Result) -> Iterator[TextRef]:
+def _around_pieces(case: ScopeCase, old: Result) -> Iterator[TextRef]:
     """The elements around the parts of a text that are still there."""
     tree = case.page.tree
     pieces = [piece for piece in text_nodes(old.source) if piece.strip()]
@@ -238,7 +238,7 @@ def _only_holders(page: ComparedPage, texts: Iterable[str]) -> Iterator[int]:
             yield refs[0].node
 
 
-def _with_its_figures(case: Case, old: Result) -> Iterator[TextRef]:
+def _with_its_figures(case: ScopeCase, old: Result) -> Iterator[TextRef]:
     """The strings with a date or a figure of a short old text."""
     if len(old.text.strip()) < _LONGEST_FIGURE and len(text_nodes(old.source)) <= 1:
         for fact in sorted(case.old_page.facts(old.source), key=len)[::-1]:
@@ -260,19 +260,19 @@ def _overlapping(tree: PageTree, old: Result, value: str) -> Iterator[TextRef]:
             yield from (tree.plainest(text), tree.whole(text.node))
 
 
-def _to_ref(values: OldValues, case: Case, ref: TextRef, name: str, cost: float) -> Iterator[Proposal]:
+def _to_ref(values: OldValues, case: ScopeCase, ref: TextRef, name: str, cost: float) -> Iterator[PlaceProposal]:
     """The places that lead to one string of a new page."""
     tree = case.page.tree
     for up, head in _starts(case):
         extra = cost + _FURTHER_OUT * bool(up)
         for path, _ in paths_to_ref(tree, ref, head, name, values.is_list, _Values(case), [ref.text]):
-            yield from _variants(Proposal(path.cost + extra, _relative(path.xpath, head), up), ref, values.query)
+            yield from _variants(PlaceProposal(path.cost + extra, _relative(path.xpath, head), up), ref, values.query)
         yield from _by_words_after(tree, ref, up, extra)
         if ref.node < head and re.fullmatch(r"h[1-6]", tree.tags[ref.node]):
-            yield Proposal(_HEADING_ABOVE + extra, f"preceding::{tree.tags[ref.node]}[1]", up)
+            yield PlaceProposal(_HEADING_ABOVE + extra, f"preceding::{tree.tags[ref.node]}[1]", up)
 
 
-def _variants(proposal: Proposal, ref: TextRef, query: Query) -> Iterator[Proposal]:
+def _variants(proposal: PlaceProposal, ref: TextRef, query: Query) -> Iterator[PlaceProposal]:
     """A path to a string; the same for any tag; and for the texts in its element, if the read gave text nodes."""
     cost, xpath, up, _ = proposal
     is_text, was_text = ends_in_text(xpath), query.kind == "text"
@@ -281,14 +281,14 @@ def _variants(proposal: Proposal, ref: TextRef, query: Query) -> Iterator[Propos
     yield proposal
     yield from _of_any_tag(proposal, query)
     if was_text and not is_text and ref.accessor == WHOLE:
-        yield Proposal(cost + _DIRECT_TEXTS, f"{xpath}/text()", up)
-        yield Proposal(cost + _DEEP_TEXTS, f"{xpath}//text()", up)
+        yield PlaceProposal(cost + _DIRECT_TEXTS, f"{xpath}/text()", up)
+        yield PlaceProposal(cost + _DEEP_TEXTS, f"{xpath}//text()", up)
 
 
 class _Values:
     """The text nodes of a new page that a place must not quote, as they differ from record to record."""
 
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: ScopeCase) -> None:
         self._tree = case.page.tree
         self._said = {bare(leaf.text) for leaf in case.old.leaves()}
 
@@ -298,19 +298,21 @@ class _Values:
         return bare(text.text) in self._said and not looks_like_label(self._tree, text)
 
 
-def _by_words_after(tree: PageTree, ref: TextRef, up: int, cost: float) -> Iterator[Proposal]:
+def _by_words_after(tree: PageTree, ref: TextRef, up: int, cost: float) -> Iterator[PlaceProposal]:
     """For a caption that stands below its value."""
     following = tree.next_sibling(ref.node)
     if following is None or ref.is_attribute or len(list(tree.children(tree.parent[ref.node]))) != 2:
         return
     caption = tree.whole(following).text
     if caption.isprintable() and 0 < len(caption) <= LONGEST_CAPTION and not any(map(str.isdigit, caption)):
-        yield Proposal(cost + _CAPTION_BELOW, f".//*[following-sibling::*[1][normalize-space()={quoted(caption)}]]", up)
+        yield PlaceProposal(
+            cost + _CAPTION_BELOW, f".//*[following-sibling::*[1][normalize-space()={quoted(caption)}]]", up
+        )
 
 
-def for_a_few_values(cases: Cases, name: str) -> list[Proposal]:
+def for_a_few_values(cases: Cases, name: str) -> list[PlaceProposal]:
     """For a read with a few texts that are nowhere now: every place with few texts of its own in the records."""
-    proposals: list[Proposal] = []
+    proposals: list[PlaceProposal] = []
     for case in list({olds[0].text: case for case, olds in cases if olds}.values())[:_SEEDS]:
         tree = case.page.tree
         head = tree.index[case.scopes[0]]
@@ -318,7 +320,7 @@ def for_a_few_values(cases: Cases, name: str) -> list[Proposal]:
             continue  # the whole page is no record
         for ref in _strings_in(tree, head)[:_MOST_STRINGS]:
             paths = sorted(path for path, _ in paths_to_ref(tree, ref, head, name, False, (), [ref.text]))
-            proposals += [Proposal(path.cost, path.xpath) for path in paths[:_PATHS_TO_A_STRING]]
+            proposals += [PlaceProposal(path.cost, path.xpath) for path in paths[:_PATHS_TO_A_STRING]]
     return cheapest(proposals)
 
 
@@ -332,7 +334,7 @@ def _strings_in(tree: PageTree, head: int) -> list[TextRef]:
 # Scopes
 
 
-def for_scopes(records: OldRecords, cases: Cases) -> list[Proposal]:
+def for_scopes(records: OldRecords, cases: Cases) -> list[PlaceProposal]:
     """For a read whose results are read further, or tested for."""
     query = records.query
     proposals = [*relaxed(query)]
@@ -362,7 +364,7 @@ class _Box(NamedTuple):
     is_run: bool = False  # its siblings belong to it
 
 
-def _boxes_of(records: OldRecords, case: Case, olds: Sequence[Result], old: Result) -> Iterator[_Box]:
+def _boxes_of(records: OldRecords, case: ScopeCase, olds: Sequence[Result], old: Result) -> Iterator[_Box]:
     """The nodes that hold most of what only one old result said, and little of what the others did."""
     page, tree = case.page, case.page.tree
     facts_by_node = _holders_of(records.telling(old, olds), case)
@@ -380,7 +382,7 @@ def _boxes_of(records: OldRecords, case: Case, olds: Sequence[Result], old: Resu
         yield from islice(_starts_of_runs(tree, counts), 2)
 
 
-def _holders_of(facts: Facts, case: Case) -> dict[int, set[str]]:
+def _holders_of(facts: Facts, case: ScopeCase) -> dict[int, set[str]]:
     """By each node in a case's record, those of some facts that are said in it."""
     tree = case.page.tree
     record = tree.index[case.record]
@@ -412,37 +414,41 @@ def _starts_of_runs(tree: PageTree, nodes: Collection[int]) -> Iterator[_Box]:
             yield _Box(_RUN_OF_SIBLINGS, node, is_run=True)
 
 
-def _to_node(query: Query, case: Case, node: int, many: bool, cost: float, is_run: bool = False) -> Iterator[Proposal]:
+def _to_node(
+    query: Query, case: ScopeCase, node: int, many: bool, cost: float, is_run: bool = False
+) -> Iterator[PlaceProposal]:
     tree = case.page.tree
     for up, head in _starts(case):
         for path in paths_to_node(tree, node, head, words_of(query), many):
-            proposal = Proposal(path.cost + cost + _FURTHER_OUT * bool(up), _relative(path.xpath, head), up, is_run)
+            proposal = PlaceProposal(
+                path.cost + cost + _FURTHER_OUT * bool(up), _relative(path.xpath, head), up, is_run
+            )
             yield from (proposal, *_of_any_tag(proposal, query))
         if not many:
             yield from _by_own_words(tree, node, up, cost)
 
 
-def _by_own_words(tree: PageTree, node: int, up: int, cost: float) -> Iterator[Proposal]:
+def _by_own_words(tree: PageTree, node: int, up: int, cost: float) -> Iterator[PlaceProposal]:
     """For a box that starts with its caption, and a link or a badge that says what it is."""
     text = tree.texts[tree.first[node]].text if tree.last[node] > tree.first[node] else ""
     if text.isprintable() and 0 < len(text) <= LONGEST_CAPTION and tree.tags[node].isalnum():
         test = f"starts-with(normalize-space(), {quoted(text)})"
-        yield Proposal(
+        yield PlaceProposal(
             cost + _OWN_WORDS + _WITH_DIGITS * any(map(str.isdigit, text)), f".//{tree.tags[node]}[{test}]", up
         )
 
 
-def for_marks(query: Query, cases: Cases) -> list[Proposal]:
+def for_marks(query: Query, cases: Cases) -> list[PlaceProposal]:
     """For an element that the callback only tests for: what the records that had it now have, and the others lack."""
     unmarked = {style for case, olds in cases if not olds for style in _styles_in(case)}
-    proposals: list[Proposal] = []
+    proposals: list[PlaceProposal] = []
     for case in [case for case, olds in cases if olds][:_SEEDS]:
         for node in _marks_in(case, query, unmarked):
             proposals += _to_node(query, case, node, False, 0)
     return cheapest(proposals)
 
 
-def _marks_in(case: Case, query: Query, unmarked: set[str]) -> Iterator[int]:
+def _marks_in(case: ScopeCase, query: Query, unmarked: set[str]) -> Iterator[int]:
     """A record's nodes of a style that has the query's words, or that no record without the mark has."""
     named = set(words(words_of(query)))
     for style, node in _styles_in(case).items():
@@ -450,7 +456,7 @@ def _marks_in(case: Case, query: Query, unmarked: set[str]) -> Iterator[int]:
             yield node
 
 
-def _styles_in(case: Case) -> dict[str, int]:
+def _styles_in(case: ScopeCase) -> dict[str, int]:
     tree = case.page.tree
     head = tree.index[case.record]
     return {tree.styles[node]: node for node in range(head, tree.end[head])}

@@ -12,7 +12,7 @@ from ..page.fingerprints import CLASSES, place_hash
 from ..page.surroundings import headings_of, own_caption
 from ..page.tree import Element
 from .model import Query
-from .pages import Case, Cases, ComparedPage, Facts
+from .pages import Cases, ComparedPage, Facts, ScopeCase
 from .reading import Result
 
 _LEAST_SHARED = 1 / 3  # of what a record said, for it to be the same one
@@ -41,10 +41,10 @@ class _Match(NamedTuple):
 
 
 @dataclass
-class Pairing:
+class RecordPairing:
     """The results that one place gives on all known pages, set beside the old records."""
 
-    pairs: list[tuple[Case, OldRecord, Element]] = field(default_factory=list)
+    pairs: list[tuple[ScopeCase, OldRecord, Element]] = field(default_factory=list)
     strays: list[Element] = field(default_factory=list)  # what the old pages had too, and the callback did not take
     score: float = 0.0
     known: int = 0  # the old results of the cases
@@ -82,28 +82,28 @@ class OldRecords:
         others = Facts().union(*(self.facts[other] for other in among if other is not result))
         return self.facts[result] - others
 
-    def pair(self, cases: Cases, given: Sequence[Sequence[Run]]) -> Pairing:
+    def pair(self, cases: Cases, given: Sequence[Sequence[Run]]) -> RecordPairing:
         """`cases` come each with its old results, and `given` has the new ones for each."""
-        pairing = Pairing(known=sum(len(olds) for _, olds in cases))
+        pairing = RecordPairing(known=sum(len(olds) for _, olds in cases))
         covered = 0.0
         for (case, olds), runs in zip(cases, given, strict=True):
             for coverage in self._pair_in(case, olds, runs, pairing):
                 covered += coverage
         # What has come from other pages shows how good a place is, but is no reason to take a wider one.
         pairing.score += covered * min(pairing.known / max(len(pairing.pairs), 1), 1)
-        return Pairing([], pairing.strays, 0.0, pairing.known) if self._may_be_chance(pairing) else pairing
+        return RecordPairing([], pairing.strays, 0.0, pairing.known) if self._may_be_chance(pairing) else pairing
 
-    def _may_be_chance(self, pairing: Pairing) -> bool:
+    def _may_be_chance(self, pairing: RecordPairing) -> bool:
         """In a list whose records have all gone, a few new ones may share an author or a price with old ones."""
         if not self.is_list or len(pairing.pairs) >= pairing.known / _FEW:
             return False
         return sum(self._says_most(*pair) for pair in pairing.pairs) < _LEAST_PAIRS
 
-    def _says_most(self, case: Case, old: OldRecord, element: Element) -> bool:
+    def _says_most(self, case: ScopeCase, old: OldRecord, element: Element) -> bool:
         facts = self.facts[old.result]
         return sum(map(_weight, facts & case.page.facts(element))) >= _MOST_SHARED * sum(map(_weight, facts))
 
-    def _pair_in(self, case: Case, olds: list[Result], runs: Sequence[Run], pairing: Pairing) -> list[float]:
+    def _pair_in(self, case: ScopeCase, olds: list[Result], runs: Sequence[Run], pairing: RecordPairing) -> list[float]:
         """Add the new results of one case to a pairing. Returns the coverage of each pair."""
         said = [Facts().union(*map(case.page.facts, run)) for run in runs]
         matches, taken = self._matches(case, olds, said), self._links_taken(case, olds)
@@ -118,7 +118,9 @@ class OldRecords:
                 self._add_unknown(case, olds, element, said[index], pairing)
         return coverages
 
-    def _add_unknown(self, case: Case, olds: list[Result], element: Element, said: Facts, pairing: Pairing) -> None:
+    def _add_unknown(
+        self, case: ScopeCase, olds: list[Result], element: Element, said: Facts, pairing: RecordPairing
+    ) -> None:
         """Add a result that is no old record to a pairing."""
         if not self.is_list and _is_new_link(case, element):
             return  # a list that has grown has a next page
@@ -127,13 +129,13 @@ class OldRecords:
         else:
             pairing.score -= _NEW_RECORD if said and self.is_list else _EMPTY
 
-    def _links_taken(self, case: Case, olds: Sequence[Result]) -> set[str]:
+    def _links_taken(self, case: ScopeCase, olds: Sequence[Result]) -> set[str]:
         """The addresses of the old results, if those are a list of links."""
         if not self.is_list or not olds or olds[0].source.get("href") is None:
             return set()
         return {case.old_page.address(old.source.get("href", "")) for old in olds}
 
-    def _coverage(self, case: Case, old: Result, said: Facts) -> float:
+    def _coverage(self, case: ScopeCase, old: Result, said: Facts) -> float:
         """From 0 to 1: how much a new result has of what an old one said, as far as its record still says that."""
         around = case.page.root if self.is_list else case.record
         standing = self.facts[old] & case.page.facts(around)
@@ -141,7 +143,7 @@ class OldRecords:
             return _BARE_COVERAGE
         return _BARE_COVERAGE + (1 - _BARE_COVERAGE) * len(standing & said) / len(standing)
 
-    def _matches(self, case: Case, olds: Sequence[Result], said: Sequence[Facts]) -> dict[int, OldRecord]:
+    def _matches(self, case: ScopeCase, olds: Sequence[Result], said: Sequence[Facts]) -> dict[int, OldRecord]:
         """By the index of a new result, the old record that it is. The closest matches are taken first."""
         if not self.is_list:
             return {0: OldRecord(olds[0], case.old_page)} if olds else {}
@@ -157,7 +159,7 @@ class OldRecords:
                 taken.add(old)
         return found
 
-    def _told_by(self, case: Case, olds: Sequence[Result]) -> dict[str, OldRecord]:
+    def _told_by(self, case: ScopeCase, olds: Sequence[Result]) -> dict[str, OldRecord]:
         """The old records by what only they said. One of a whole page's list may have moved here from another page."""
         counts = Counter(fact for old in olds for fact in self.facts[old])
         here = {fact: OldRecord(old, case.old_page) for old in olds for fact in self.facts[old] if counts[fact] == 1}
@@ -176,7 +178,7 @@ class OldRecords:
                 if weight >= _LEAST_TELLING * size and len(facts & old_facts) >= _LEAST_SHARED * len(old_facts):
                     yield _Match(weight / size, index, old)
 
-    def _is_stray(self, case: Case, said: Facts, has_one: bool) -> bool:
+    def _is_stray(self, case: ScopeCase, said: Facts, has_one: bool) -> bool:
         """Whether most of what a new result says stood on the old page outside the records."""
         if not self.is_list:
             return not has_one and 2 * len(said & case.old_page.facts(case.old_record)) > len(said)
@@ -189,7 +191,7 @@ class OldRecords:
     def _inside(self) -> Facts:
         return Facts().union(*(page.facts(result.source) for result, page in self.records))
 
-    def is_elsewhere(self, case: Case, element: Element) -> bool:
+    def is_elsewhere(self, case: ScopeCase, element: Element) -> bool:
         """Whether an element stands where the old page had others, as in the list of past events.
 
         A record that has moved there has changed its state, so its old values prove nothing.
@@ -214,13 +216,13 @@ class OldRecords:
         return frozenset(place_hash(old.result.source, CLASSES) for old in self.records)
 
 
-def _was_passed_over(case: Case, taken: set[str], element: Element) -> bool:
+def _was_passed_over(case: ScopeCase, taken: set[str], element: Element) -> bool:
     """Whether an element is a link that the old page had too, and that the callback did not take there."""
     link = element.get("href")
     return bool(link) and not _is_new_link(case, element) and case.page.address(link) not in taken
 
 
-def _is_new_link(case: Case, element: Element) -> bool:
+def _is_new_link(case: ScopeCase, element: Element) -> bool:
     link = element.get("href")
     return bool(link) and case.page.address(link) not in case.old_page.facts(case.old_record)
 
@@ -230,6 +232,6 @@ def _weight(fact: str) -> int:
     return min(len(fact), _LONG_FACT)
 
 
-def _headings_on(case: Case) -> set[int]:
+def _headings_on(case: ScopeCase) -> set[int]:
     captions = map(own_caption, case.old_page.root.iter("h2", "h3", "h4", "h5", "h6"))
     return {caption.key for caption in captions if caption} - {0}

@@ -32,7 +32,7 @@ _TABLE_RECORDS = 10  # that a table must explain
 _NEARLY_ALL = 0.9  # the share of the records that it must explain
 
 
-class Pair(NamedTuple):
+class TextPair(NamedTuple):
     """One text of a known record, as it was and as it is."""
 
     old: str
@@ -112,7 +112,7 @@ class RewritingLearner:
         self._are_links, self._spelled, self._formats = are_links, spelled, formats
         self._forms: dict[tuple[str, str, bool], Form | None] = {}
 
-    def learn(self, pairs: Sequence[Pair]) -> Rewriting:
+    def learn(self, pairs: Sequence[TextPair]) -> Rewriting:
         """The simplest rewriting that gives the most old texts."""
         differing = [pair for pair in pairs if collapse(pair.old) != collapse(pair.new)]
         if not differing:
@@ -127,7 +127,7 @@ class RewritingLearner:
                 break
         return _with_edges(best, pairs)
 
-    def _proposals(self, differing: Sequence[Pair]) -> Iterator[_Steps]:
+    def _proposals(self, differing: Sequence[TextPair]) -> Iterator[_Steps]:
         if self._are_links:
             yield _Steps(form=link_form(self._olds))
             return
@@ -203,7 +203,7 @@ class _Steps(NamedTuple):
         return Rewriting(**self._asdict())
 
 
-def _count_right(rewriting: Rewriting, pairs: Sequence[Pair]) -> int:
+def _count_right(rewriting: Rewriting, pairs: Sequence[TextPair]) -> int:
     return sum(collapse(rewritten(rewriting, new, base) or "") == collapse(old) for old, new, base in pairs)
 
 
@@ -252,14 +252,14 @@ def _like(words: str) -> str:
     return re.sub(r"\d+", r"\\d+", literal(words))
 
 
-def _with_edges(rewriting: Rewriting, pairs: Sequence[Pair]) -> Rewriting:
+def _with_edges(rewriting: Rewriting, pairs: Sequence[TextPair]) -> Rewriting:
     """A rewriting with the usual white space around the old texts, if that gives more of them to the letter."""
     edges = Counter((old[: len(old) - len(old.lstrip())], old[len(old.rstrip()) :]) for old, _, _ in pairs)
     options = [rewriting, *(replace(rewriting, edges=usual) for usual, _ in edges.most_common(1))]
     return max(options, key=lambda option: sum(rewritten(option, new, base) == old for old, new, base in pairs))
 
 
-def learn_table(pairs: Sequence[Pair]) -> Rewriting | None:
+def learn_table(pairs: Sequence[TextPair]) -> Rewriting | None:
     """For a few texts that have each become another one. Records that have only changed their state give none.
 
     That takes several old texts, each met more than once, and none of them among the new.

@@ -15,14 +15,14 @@ from ..page.tree import Source, text_nodes
 from ..reads.evaluator import is_attribute
 from ..reads.syntax import literals_in, literals_of
 from . import chrome, proposals
-from .agreement import OldValues, Tally
+from .agreement import OldValues, PlaceTally
 from .lesson import Lesson
 from .locating import selected, values_at, values_of, words_beside
-from .model import OWN, Evidence, Place, Rule
-from .pages import Case, Cases, bare
-from .proposals import Proposal
+from .model import OWN, Evidence, EvidenceKind, Place, ReadRule
+from .pages import Cases, ScopeCase, bare
+from .proposals import PlaceProposal
 from .reading import Result
-from .rewriting import Pair, RewritingLearner, learn_table
+from .rewriting import RewritingLearner, TextPair, learn_table
 from .sales import is_former
 
 MOST_CASES = 30  # with a value, and as many without
@@ -41,7 +41,7 @@ class _Found(NamedTuple):
     """A place, and what it gives on the known pages."""
 
     place: Place
-    tally: Tally
+    tally: PlaceTally
     given: list[list[Result]]  # for each case
 
 
@@ -61,48 +61,48 @@ class ValueLearner:
         """Whether it is a position that only keeps the others in their places."""
         return self._position is not None and not self._values.texts
 
-    def checked(self, was: Rule | None) -> Rule:
+    def checked(self, was: ReadRule | None) -> ReadRule:
         """A rule, or else the read's own query, with the evidence that the known pages give."""
-        rule = was or self._rule([OWN], Evidence("untold"))
+        rule = was or self._rule([OWN], Evidence(EvidenceKind.UNTOLD))
         if rule.constant is not None or self._is_always_blank:
             return replace(rule, constant=rule.constant or " ")
         return replace(rule, evidence=self._evidence(self._by_rule(rule), is_own=True))
 
-    def extended(self, was: Rule) -> Rule:
+    def extended(self, was: ReadRule) -> ReadRule:
         """A proven rule with more places, for records in which it finds nothing."""
         if was.constant is not None:
             return was
         return replace(was, places=self._with_others(was.places, self._by_rule(was))[0])
 
-    def _by_rule(self, rule: Rule) -> _Found:
+    def _by_rule(self, rule: ReadRule) -> _Found:
         given = [values_of(rule, self._query, case.scopes, case.page) for case, _ in self._cases]
         return _Found(rule.places[0], self._values.tally(self._cases, given), given)
 
-    def learned(self) -> Rule:
+    def learned(self) -> ReadRule:
         """The best rule that the known pages prove; or else the read's own query, with what they say of that."""
         if self._is_always_blank:
-            return replace(self._rule([OWN], Evidence("same words")), constant=" ")
+            return replace(self._rule([OWN], Evidence(EvidenceKind.SAME_WORDS)), constant=" ")
         unchanged = self._fitted(OWN, self._cases)
         if not unchanged.tally.known:
-            return self._rule([OWN], Evidence("untold"))
+            return self._rule([OWN], Evidence(EvidenceKind.UNTOLD))
         best = unchanged if self._is_final(unchanged.tally) else self._best(self._cases, unchanged)
         evidence = self._evidence(best, is_own=not best.place.xpath)
-        if evidence.kind != "confirmed":
+        if evidence.kind != EvidenceKind.CONFIRMED:
             best = self._by_table() or best
             evidence = self._evidence(best, is_own=not best.place.xpath)
         if not evidence.is_proof:
             return self._rule([OWN], self._evidence(unchanged, is_own=True))
         places, tally = self._with_others([best.place], best)
         if len(places) > 1:
-            evidence = Evidence("confirmed", tally.agreeing, tally.known)
+            evidence = Evidence(EvidenceKind.CONFIRMED, tally.agreeing, tally.known)
         # A query that gave nothing cannot mislead, and still serves where the old mark-up is left.
         return self._rule(places if any(unchanged.given) else [*places, OWN], evidence)
 
-    def _rule(self, places: list[Place], evidence: Evidence) -> Rule:
+    def _rule(self, places: list[Place], evidence: Evidence) -> ReadRule:
         values = self._values
         texts = set(map(bare, values.texts))
         is_constant = len(texts) == 1 < len(values.texts) and not values.are_figures and not values.are_links
-        return Rule(
+        return ReadRule(
             self._query.key,
             evidence,
             places,
@@ -113,7 +113,7 @@ class ValueLearner:
             may_be_struck=any(is_former(result.source) for result in values.results[:MOST_CASES]),
         )
 
-    def _is_final(self, unchanged: Tally) -> bool:
+    def _is_final(self, unchanged: PlaceTally) -> bool:
         """A query that gives a value of its usual form, under its usual words, is never overruled."""
         if unchanged.is_perfect:
             return True
@@ -124,12 +124,12 @@ class ValueLearner:
     def _evidence(self, found: _Found, is_own: bool) -> Evidence:
         tally = found.tally
         if not tally.known:
-            return Evidence("untold")
+            return Evidence(EvidenceKind.UNTOLD)
         if tally.holds and (is_own or self._is_telling(found)):
-            return Evidence("confirmed", tally.agreeing, tally.known)
+            return Evidence(EvidenceKind.CONFIRMED, tally.agreeing, tally.known)
         if is_own and tally.may_be_drift:
-            return Evidence("same words", tally.agreeing, tally.known)
-        return Evidence("lost", 0, tally.known)
+            return Evidence(EvidenceKind.SAME_WORDS, tally.agreeing, tally.known)
+        return Evidence(EvidenceKind.LOST, 0, tally.known)
 
     def _is_telling(self, found: _Found) -> bool:
         """A lone '0' or 'Yes' may stand in another field's place by chance, unless that has the read's words."""
@@ -192,7 +192,7 @@ class ValueLearner:
         known = self._by_sources[outcome]
         return known._replace(place=replace(known.place, xpath=place.xpath, up=place.up))
 
-    def _pairs(self, found: _Found, cases: Cases) -> Iterator[tuple[Case, Result, Result]]:
+    def _pairs(self, found: _Found, cases: Cases) -> Iterator[tuple[ScopeCase, Result, Result]]:
         """Old results with the new ones that may be the same."""
         for (case, olds), news in zip(cases, found.given, strict=True):
             if len(olds) == len(news) == 1:
@@ -220,7 +220,7 @@ class ValueLearner:
         pairs = self._to_rewrite(list(self._pairs(found, cases)))
         if not pairs:
             return found
-        texts = [Pair(old.text, new.text, case.page.base) for case, old, new in spread(pairs, 2 * MOST_CASES)]
+        texts = [TextPair(old.text, new.text, case.page.base) for case, old, new in spread(pairs, 2 * MOST_CASES)]
         rewriting = self._rewriter.learn(texts)
         is_own_attribute = not found.place.xpath and any(is_attribute(new.source) for _, _, new in pairs)
         if is_own_attribute and rewriting.cut and not rewriting.form:
@@ -228,7 +228,7 @@ class ValueLearner:
         other = self._found(replace(found.place, rewriting=rewriting), cases, sources)
         return other if other.tally.score > found.tally.score else found
 
-    def _to_rewrite(self, pairs: list[tuple[Case, Result, Result]]) -> list[tuple[Case, Result, Result]]:
+    def _to_rewrite(self, pairs: list[tuple[ScopeCase, Result, Result]]) -> list[tuple[ScopeCase, Result, Result]]:
         """A rewritten text loses its inner mark-up. So texts that had any are rewritten only if most of them differ."""
         if self._query.kind != "element" or all(len(text_nodes(old.source)) <= 1 for _, old, _ in pairs):
             return pairs
@@ -260,7 +260,7 @@ class ValueLearner:
         is_steady = len(set(captions)) == 1 and len(found.tally.values) > 1 and not self._values.is_list
         return replace(found.place, caption=captions[0]) if is_steady and found.place.xpath else found.place
 
-    def _with_others(self, places: Sequence[Place], first: _Found) -> tuple[list[Place], Tally]:
+    def _with_others(self, places: Sequence[Place], first: _Found) -> tuple[list[Place], PlaceTally]:
         """Records for which the first place gives nothing may have their value in another."""
         places, given = list(places), first.given
         while len(places) < _MOST_PLACES and (self._lesson.is_restyled or first.place.xpath):
@@ -276,7 +276,7 @@ class ValueLearner:
         """A new place that the cases which are left without a value confirm."""
         if not any(olds for _, olds in left):
             return None
-        other = self._best(left, _Found(OWN, Tally(), []))
+        other = self._best(left, _Found(OWN, PlaceTally(), []))
         return other if other.tally.holds and other.place.xpath and self._is_telling(other) else None
 
     def _by_table(self) -> _Found | None:
@@ -284,9 +284,9 @@ class ValueLearner:
         has_few_texts = 2 * len(set(self._values.texts)) <= len(self._values.texts)
         if len(self._cases) < _MANY_RECORDS or self._values.is_list or not has_few_texts:
             return None
-        for proposal in [Proposal(0, ""), *proposals.for_a_few_values(self._cases, self._name)]:
+        for proposal in [PlaceProposal(0, ""), *proposals.for_a_few_values(self._cases, self._name)]:
             plain = self._found(proposal.place, self._cases)
-            pairs = [Pair(old.text, new.text, "") for _, old, new in self._pairs(plain, self._cases)]
+            pairs = [TextPair(old.text, new.text, "") for _, old, new in self._pairs(plain, self._cases)]
             if len(pairs) >= _NEARLY_ALL * plain.tally.known and (table := learn_table(pairs)):
                 return self._found(replace(proposal.place, rewriting=table), self._cases)
         return None
@@ -300,7 +300,7 @@ def _identity(source: Source) -> object:
     return source
 
 
-def _are_alike(case: Case, old: Result, new: Result, said: frozenset[str]) -> bool:
+def _are_alike(case: ScopeCase, old: Result, new: Result, said: frozenset[str]) -> bool:
     short, long = sorted((bare(old.text), bare(new.text)), key=len)
     if len(short) > _SHORT_TEXT and short in long:
         return True

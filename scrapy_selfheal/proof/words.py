@@ -7,14 +7,14 @@ from collections.abc import Collection, Sequence
 from statistics import mode
 
 from ..data.evidence import Values
-from ..data.model import Column, Move
+from ..data.model import JsonColumn, Move
 from ..data.names import have_same_keys, have_same_words, words_of
 from ..data.paths import keys_in
 from ..page.surroundings import names_a_former_value
 from ..values.kinds import kind_of
-from .model import Evidence
+from .model import Evidence, EvidenceKind
 
-SAME_WORDS = Evidence("same words").in_words
+SAME_WORDS = Evidence(EvidenceKind.SAME_WORDS).in_words
 NO_WORDS = "no caption tells, and nothing else on the page is as like it"
 OLD_VALUES = "it has the values that it had"
 TELLING_FORM = "nothing else has its form"
@@ -30,7 +30,7 @@ _DOCUMENT = re.compile(r"\.(?:pdf|docx?|xlsx?|zip)$", re.IGNORECASE)
 _NEED_WORDS = frozenset({"flag", "number", "epoch", "date", "money", "duration", "address"})  # forms of values
 
 
-def evidence_for_move(move: Move, old: Column | None, new: Column | None, tested: Evidence | None) -> str:
+def evidence_for_move(move: Move, old: JsonColumn | None, new: JsonColumn | None, tested: Evidence | None) -> str:
     """What shows that a new path has the old one's values; '' if nothing does. `tested` is what known records say."""
     if have_same_keys(move.old, move.new):
         return SAME_WORDS

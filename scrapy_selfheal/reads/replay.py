@@ -29,9 +29,10 @@ _NEAR_LEVELS = 3  # elements around a result that it still touches
 _JUDGED_RESULTS = 12  # of one scope
 _MOST_KEPT = 64  # places, captions or widths of one read
 _MOST_SHAPES = 4  # texts with more shapes have no fixed form
+_FILL_LEEWAY = 0.9  # of the least share of its scopes that an optional read has filled, below which it fills fewer
 
 
-class Status(Enum):
+class ReadStatus(Enum):
     """How a read's results differ from the usual ones. The value completes a sentence that starts with the read."""
 
     LOST = "no longer matches"
@@ -109,27 +110,27 @@ class Replayed:
     def setting(self) -> Setting | None:
         return setting_of(self.read, [group.results for group in self._filled], self._known)
 
-    def status(self, pages: int) -> Status:
+    def status(self, pages: int) -> ReadStatus:
         """`pages` is the number of pages on which the usual results were seen."""
         usual = self.read.usual
         if not self._filled:
-            return Status.LOST if usual.least_fill and self.groups else Status.ABSENT
+            return ReadStatus.LOST if usual.least_fill and self.groups else ReadStatus.ABSENT
         here = self._judged
         if self._fills_fewer_scopes:
-            return Status.FEWER
+            return ReadStatus.FEWER
         if not _is_known(here.places, usual.places):
-            return Status.MOVED
+            return ReadStatus.MOVED
         if self.is_reordered:
-            return Status.REORDERED
+            return ReadStatus.REORDERED
         if self._is_list and here.results < SHORT_PAGE * usual.results / pages:
-            return Status.FEWER
-        return Status.ABSENT if here.least_fill < 1 else Status.SAME
+            return ReadStatus.FEWER
+        return ReadStatus.ABSENT if here.least_fill < 1 else ReadStatus.SAME
 
     @property
     def _fills_fewer_scopes(self) -> bool:
         """A read that gave something in every scope must still do so. An optional one has some leeway."""
         usual = self.read.usual.least_fill
-        return self._judged.least_fill < (1 if usual == 1 else SHORT_PAGE * usual)
+        return self._judged.least_fill < (1 if usual == 1 else _FILL_LEEWAY * usual)
 
     @property
     def _is_list(self) -> bool:
@@ -211,7 +212,7 @@ class Replay:
         self.profile, self.root, self._most_scopes = profile, root, most_scopes
         self.reads = {read.key: read for read in profile.reads}
         self._replayed: dict[int, Replayed] = {}
-        self._statuses: dict[int, Status] = {}
+        self._statuses: dict[int, ReadStatus] = {}
         self._known: Known = {}
         self._evaluator = Evaluator()
 
@@ -237,7 +238,7 @@ class Replay:
         scopes = {read.scope for read in self.reads.values()}
         return [key for key in self.reads if key not in scopes]
 
-    def status(self, key: int) -> Status:
+    def status(self, key: int) -> ReadStatus:
         if key not in self._statuses:
             self._statuses[key] = self[key].status(max(self.profile.pages, 1))
         return self._statuses[key]

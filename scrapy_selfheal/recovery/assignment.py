@@ -10,7 +10,6 @@ from statistics import median, mode
 import numpy as np
 
 from ..page.text import digest, printable, spread, squeeze
-from ..policy import RIVAL, SAME_EVIDENCE, WEAK_EVIDENCE
 from ..values.fields import Cell, Row
 from ..wrapper.model import FieldModel
 from ..wrapper.value_profile import measure
@@ -24,6 +23,9 @@ _ENOUGH_FOR_ONE_VALUE = 0.6  # the confidence that a single value needs, once it
 _LEAST_SUPPORT = 0.45  # of a feature, for it to be given as a reason
 _MOST_REASONS = 3
 _SAMPLED_ROWS = 20  # that show which fields are usual on a page
+_RIVAL = 0.1  # the least chance of a column that may be as good as the best
+_SAME_EVIDENCE = 0.25  # the most that any feature of two columns differs by, if only their order tells them apart
+_WEAK_EVIDENCE = 0.15  # the chance of a field that we leave out, from which later pages are waited for
 
 _Choice = tuple[float, list[Cell]]  # one record's cells for a field, with their confidence
 _Ranked = list[tuple[float, Column]]  # a field's columns with their chances, the likeliest first
@@ -87,7 +89,7 @@ class _Assignment:
         return 2 * sum(clashes) > len(clashes)
 
     def _abstain(self, name: str, chance: float) -> None:
-        if chance > WEAK_EVIDENCE:
+        if chance > _WEAK_EVIDENCE:
             self.recovered.weak_evidence = True
         if chance > 0.5:
             self.recovered.doubtful[name] = chance
@@ -143,10 +145,10 @@ def _without_guess(candidate: RecordCandidate, name: str) -> Array:
     """A field's chances. Two columns that differ in nothing but their values and their order get the same."""
     likely, columns, evidence = candidate.likely[name].copy(), candidate.columns[name], candidate.evidence[name]
     tops = np.argsort(-likely, kind="stable")[:2].tolist()
-    if len(tops) == 2 and likely[tops[1]] >= RIVAL:
+    if len(tops) == 2 and likely[tops[1]] >= _RIVAL:
         one, other = (evidence[n] for n in tops)
         places = ({ref.at for _, ref, _ in columns[n].firsts} for n in tops)
-        if set.isdisjoint(*places) and all(abs(one[key] - other[key]) <= SAME_EVIDENCE for key in one):
+        if set.isdisjoint(*places) and all(abs(one[key] - other[key]) <= _SAME_EVIDENCE for key in one):
             likely[tops] = likely[tops].mean()
     return likely
 

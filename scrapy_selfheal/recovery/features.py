@@ -25,10 +25,10 @@ from ..wrapper.value_profile import CURRENCY, ValueStats
 from .columns import Column, caption_likeness
 from .inputs import MatchInput, value_key
 
-Evidence = dict[str, float]
+FeatureValues = dict[str, float]
 
 
-def evidence(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
+def evidence(inputs: MatchInput, model: FieldModel, column: Column) -> FeatureValues:
     return {
         **_content(model, column),
         **_units(model, column),
@@ -47,7 +47,7 @@ def evidence(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
     }
 
 
-def _content(model: FieldModel, column: Column) -> Evidence:
+def _content(model: FieldModel, column: Column) -> FeatureValues:
     """How much the values resemble the field's old ones."""
     old, new = _compared_stats(model, column)
     # In another format, a date or a duration is as long as it is, and has what letters it has.
@@ -107,7 +107,7 @@ def _masked(old: ValueStats, new: ValueStats) -> float:
     return sum(count for form, count in new.masks.items() if old.masks[form] > 1) / len(new.values)
 
 
-def _other_measures(old: ValueStats, new: ValueStats, same_kind: float) -> Evidence:
+def _other_measures(old: ValueStats, new: ValueStats, same_kind: float) -> FeatureValues:
     return {
         f"other {name}": min(abs(ours - theirs), 1.5) * (1 - same_kind)
         for name, ours, theirs in zip(old.mean._fields, old.mean, new.mean, strict=True)
@@ -115,7 +115,7 @@ def _other_measures(old: ValueStats, new: ValueStats, same_kind: float) -> Evide
     }
 
 
-def _magnitudes(model: FieldModel, old: ValueStats, new: ValueStats) -> Evidence:
+def _magnitudes(model: FieldModel, old: ValueStats, new: ValueStats) -> FeatureValues:
     is_code = old.mean.is_url > 0.5 or next(iter(old.shapes))[:2] in ("a-", "a0")
     is_amount = old.mean.digits > 0.15 and not is_code and model.kind in ("", "money")
     if not is_amount or old.magnitude is None or new.magnitude is None:
@@ -135,7 +135,7 @@ def _new_marks(old: ValueStats, new: ValueStats) -> float:
     return min(marks, 2) / 2 * min(len(old.values) / 8, 1)
 
 
-def _units(model: FieldModel, column: Column) -> Evidence:
+def _units(model: FieldModel, column: Column) -> FeatureValues:
     """Features of the units and currency signs, which tell numeric fields apart better than digits do."""
     old, new = model.context.units, column.context.units
     typed = float(model.field.conversion.kind == "number")
@@ -165,7 +165,7 @@ def _shaped(old: ValueStats, new: ValueStats) -> float:
     return sum(count for form, count in new.shapes.items() if form in old.shapes) / len(new.values)
 
 
-def _memory(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
+def _memory(inputs: MatchInput, model: FieldModel, column: Column) -> FeatureValues:
     """Where the very texts were seen before: in this field, in another, or in the site's frame."""
     texts, original, size = [text.lower() for text in column.texts], model.original_values, len(column.texts)
     seen = _seen_before(model, column, texts)
@@ -230,7 +230,7 @@ def _fixedness(inputs: MatchInput, model: FieldModel, ends: list[TextRef]) -> fl
     return max(float(is_in_all_records), inputs.history.steadiness(inputs.page, ends[0]))
 
 
-def _counts(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
+def _counts(inputs: MatchInput, model: FieldModel, column: Column) -> FeatureValues:
     """How many records have a value, how many values each has, and how much they vary."""
     original, page, size = model.original_values, inputs.page, len(column.texts)
     is_list = inputs.wrapper.records is not None
@@ -265,7 +265,7 @@ def _counts(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
     }
 
 
-def _run(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
+def _run(inputs: MatchInput, model: FieldModel, column: Column) -> FeatureValues:
     """Features of a field with many values: whether they stand together, and whether similar ones are left out."""
     page, gap, parted, cut_short = inputs.page, 0.0, 0.0, 0.0
     runs = _sampled_runs(column)
@@ -330,7 +330,7 @@ def _has_other_group_under(page: PageTree, refs: Sequence[TextRef], heading: int
     return any(heading in headings[1:] and headings[0] != nearest for headings in over)
 
 
-def _captions(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
+def _captions(inputs: MatchInput, model: FieldModel, column: Column) -> FeatureValues:
     """How the labels, the headers and the texts after the values agree with the old ones."""
     old, new = model.context, column.context
     labels, trust, _, afters, leads = inputs.captions[model.name]
@@ -390,7 +390,7 @@ def _was_struck(model: FieldModel) -> bool:
     return not tags.isdisjoint(STRUCK_TAGS) or names_a_former_value({*model.context.own_words, *words(model.name)})
 
 
-def _place(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
+def _place(inputs: MatchInput, model: FieldModel, column: Column) -> FeatureValues:
     """Whether the values stand in the field's old mark-up, or in some that held no value."""
     old, new, page, size = model.context, column.context, inputs.page, len(column.firsts)
     inner = [page.texts[ref.at].node if ref.accessor == WHOLE else ref.node for _, ref, _ in column.firsts]
@@ -403,7 +403,7 @@ def _place(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
     }
 
 
-def _names(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
+def _names(inputs: MatchInput, model: FieldModel, column: Column) -> FeatureValues:
     """The words of the classes, ids and attributes at and around the values."""
     old, new, name = model.context, column.context, set(words(model.name))
     same, nearby = cosine(old.own_words, new.own_words), cosine(old.near_words, new.near_words)
@@ -430,7 +430,7 @@ def _nearest_rival(
     return max((cosine(shares_of(rival), shares) for rival in rivals), default=0.0)
 
 
-def _links(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
+def _links(inputs: MatchInput, model: FieldModel, column: Column) -> FeatureValues:
     """Whether the values stand in links, and to what family of addresses."""
     old, new = model.context, column.context
     same = cosine(old.families, new.families)
@@ -444,7 +444,7 @@ def _links(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
     }
 
 
-def _surroundings(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
+def _surroundings(inputs: MatchInput, model: FieldModel, column: Column) -> FeatureValues:
     """In what part of the page the values stand, and how they are shown."""
     was, now = model.context.features, column.context.features
     page, node = inputs.page, column.firsts[0][1].node
@@ -465,7 +465,7 @@ def _surroundings(inputs: MatchInput, model: FieldModel, column: Column) -> Evid
     }
 
 
-def _cuts(model: FieldModel, column: Column) -> Evidence:
+def _cuts(model: FieldModel, column: Column) -> FeatureValues:
     """Whether the values are cut out of longer texts, and by the field's old pattern or another."""
     _, first, text = column.firsts[0]
     is_new, share_cut = column.cut not in model.cuts, column.context.features.cut
@@ -480,7 +480,7 @@ def _cuts(model: FieldModel, column: Column) -> Evidence:
     }
 
 
-def _metadata(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
+def _metadata(inputs: MatchInput, model: FieldModel, column: Column) -> FeatureValues:
     """Whether the page's metadata repeats the values. A key that ends in `~` or `^` does so only roughly."""
     old_keys, new_keys = _usual_metadata_keys(model), column.context.metadata_keys
     echoed = [key for key in old_keys if key in new_keys]
@@ -514,7 +514,7 @@ def _is_old_metadata(inputs: MatchInput, model: FieldModel, column: Column) -> b
     return key.startswith("ld:") and key in _usual_metadata_keys(model)
 
 
-def _votes(inputs: MatchInput, model: FieldModel, column: Column) -> Evidence:
+def _votes(inputs: MatchInput, model: FieldModel, column: Column) -> FeatureValues:
     """How far the stored rules, the alignment, the paper's scans and the spider itself pick the column."""
     size = len(column.firsts)
     strings = [pair for pairs in column.sample.values() for pair in pairs]

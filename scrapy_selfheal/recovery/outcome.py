@@ -28,6 +28,8 @@ class Proposal:
 
 @dataclass
 class Recovered:
+    """The records that have been found on a page, and how sure each field is. `Located` adds where they came from."""
+
     heads: list[int] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
     found: dict[str, FieldMatch] = field(default_factory=dict)  # the fields that were found

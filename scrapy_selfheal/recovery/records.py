@@ -29,16 +29,18 @@ Heads = tuple[int, ...]
 Runs = dict[str, list[tuple[float, list[int]]]]  # for each field: the fit and the nodes of each run of like strings
 
 
-class Proposal(NamedTuple):
+class RecordProposal(NamedTuple):
     heads: Heads
     promise: float  # a rough score; only that of other proposals on the page compares with it
 
 
-def propose_records(inputs: MatchInput) -> list[Proposal]:
+def propose_records(inputs: MatchInput) -> list[RecordProposal]:
     """Each guess takes a run of like strings as one field, and gives each string a record. The likeliest come first."""
     runs, known = _runs(inputs, least=2), _known_heads(inputs)
-    chosen = [Proposal(heads, _promise(inputs, heads, runs)) for heads in known]
-    guesses = [Proposal(heads, _promise(inputs, heads, runs)) for heads in _guesses(inputs, runs) if heads not in known]
+    chosen = [RecordProposal(heads, _promise(inputs, heads, runs)) for heads in known]
+    guesses = [
+        RecordProposal(heads, _promise(inputs, heads, runs)) for heads in _guesses(inputs, runs) if heads not in known
+    ]
     most_kin = 2 + max(len(known), 1)  # variations of one list must not crowd out another list
     for proposal in sorted(guesses, key=lambda guess: -guess.promise):
         heads = set(proposal.heads)

@@ -14,7 +14,7 @@ from ..page.records import WHOLE_PAGE, Record
 from ..page.slots import Slot, groups_around, slots_of, slots_outside
 from ..page.text import digest, spread
 from ..page.tree import OWN, TextRef, reads_attribute
-from ..policy import PROVEN, STEADY, USUAL_CAPTION, VARIED
+from ..policy import PROVEN, USUAL_CAPTION
 from ..values.patterns import cut
 from ..wrapper.model import FieldModel
 from .columns import Column, lone_cuts, text_cuts
@@ -32,6 +32,8 @@ _MOST_TRIED = 6 * _MOST  # offers in one pass
 _INTACT = 6.0  # the rough evidence of a string that the stored rule and the spider still take from its old place
 _COPIES = 2  # columns with the same texts
 _LONGEST_CUT = 120  # on a page that is one record, longer texts get only the stored patterns
+_STEADY = 0.5  # the share of other pages with the same text at the same place, from which it is the site's frame
+_VARIED = 0.9  # the share of a field's values that differ, from which each record has its own
 _UNCUT_KINDS = ("lookup", "outer html", "inner html")
 
 
@@ -223,9 +225,9 @@ def _groups(inputs: MatchInput, model: FieldModel, offer: _Offer) -> Iterator[Co
 def _is_fixed_text(inputs: MatchInput, model: FieldModel, offer: _Offer) -> bool:
     """Whether a string is a logo, a menu or a notice that other pages have too, while each had a value of its own."""
     page, values, ref = inputs.page, model.original_values, offer.ref
-    if values.variety <= VARIED or values.records < PROVEN:
+    if values.variety <= _VARIED or values.records < PROVEN:
         return False
-    if inputs.history.steadiness(page, ref) > STEADY:
+    if inputs.history.steadiness(page, ref) > _STEADY:
         return page.boilerplate[ref.node] or values.is_odd(offer.texts[0])
     return page.boilerplate[ref.node] and digest(ref.text.lower()) in inputs.wrapper.template
 

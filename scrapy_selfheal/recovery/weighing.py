@@ -12,9 +12,8 @@ import numpy as np
 from ..page.context import sections_of
 from ..page.records import Record
 from ..page.text import spread
-from ..policy import STRONG
 from .columns import Column
-from .features import Evidence, evidence
+from .features import FeatureValues, evidence
 from .inputs import MatchInput
 from .joint import FieldChoices, judge, spots_of
 from .records import left_out, unevenness
@@ -25,6 +24,7 @@ _COMPARED = 12  # records of each candidate that are read to choose among candid
 _ENDORSEMENT = 3.5  # the score that a column gains from being chosen on all earlier pages
 _RULED_OUT = -6.0  # the most that a column under another caption scores, beside one under the field's own
 _NEGLIGIBLE = 0.02  # the chance of a column that is not read
+_MOSTLY_CAPTIONED = 0.85  # the feature 'same caption exactly', above which a column has the field's old caption
 # The features of columns that also judge a candidate, averaged over its fields.
 _SUMMED = (
     "in fewer records",
@@ -43,7 +43,7 @@ class RecordCandidate:
     records: Sequence[Record]
     read: Sequence[Record]  # the sample of them that the columns cover
     columns: dict[str, list[Column]]
-    evidence: dict[str, list[Evidence]]
+    evidence: dict[str, list[FeatureValues]]
     scores: dict[str, Array] = field(default_factory=dict)
     likely: dict[str, Array] = field(default_factory=dict)  # with what earlier pages showed
 
@@ -100,10 +100,10 @@ def score(inputs: MatchInput, candidate: RecordCandidate, weights: Weights) -> f
     return float(weights.records.scores(table_of([row], weights.records.names))[0]) + endorsed_records
 
 
-def _by_caption(scores: Array, columns: Sequence[Evidence]) -> Array:
+def _by_caption(scores: Array, columns: Sequence[FeatureValues]) -> Array:
     """Where a plausible column has the field's exact old caption, none under another caption is its rival."""
     pairs = zip(columns, scores, strict=True)
-    if not any(column["same caption exactly"] > STRONG and score > 0 for column, score in pairs):
+    if not any(column["same caption exactly"] > _MOSTLY_CAPTIONED and score > 0 for column, score in pairs):
         return scores
     others = [
         not column["same caption exactly"] and max(column["other header"], column["other label"]) > 0.5
@@ -118,7 +118,7 @@ def records_signature(inputs: MatchInput, records: Sequence[Record]) -> tuple[in
     return page.tag_path[record.head], page.class_path[page.parent[record.head]], len(record.members)
 
 
-def layout_evidence(inputs: MatchInput, records: Sequence[Record]) -> Evidence:
+def layout_evidence(inputs: MatchInput, records: Sequence[Record]) -> FeatureValues:
     """The features of a record candidate that do not depend on the fields' scores."""
     page, wrapper, total = inputs.page, inputs.wrapper, len(records)
     heads = [record.head for record in records]
@@ -145,7 +145,7 @@ def layout_evidence(inputs: MatchInput, records: Sequence[Record]) -> Evidence:
     }
 
 
-def _section_evidence(inputs: MatchInput, heads: Sequence[int]) -> Evidence:
+def _section_evidence(inputs: MatchInput, heads: Sequence[int]) -> FeatureValues:
     """Whether some records stand under the old records' headings, or under others."""
     old = inputs.wrapper.sections or frozenset()
     sample = [sections_of(inputs.page, head) for head in spread(heads, 8)]
@@ -156,7 +156,7 @@ def _section_evidence(inputs: MatchInput, heads: Sequence[int]) -> Evidence:
     }
 
 
-def field_evidence(fills: list[float], scores: list[Array], tables: list[Array], names: list[str]) -> Evidence:
+def field_evidence(fills: list[float], scores: list[Array], tables: list[Array], names: list[str]) -> FeatureValues:
     """The features of a record candidate that come from its fields' scores."""
     presence = np.array([chances(columns).sum() for columns in scores])
     best = np.array([np.clip(columns.max(initial=-6), -6, 10) for columns in scores]) / 4

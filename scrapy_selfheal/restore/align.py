@@ -12,7 +12,7 @@ from ..page.markup import RAW_TEXT
 from ..page.renaming import UNCHANGED, Rename, without_serials
 from ..page.text import shape
 from ..page.tree import FRAME, NAMING_ATTRIBUTES, Element
-from ..policy import PROVEN, RESTYLED
+from ..policy import RESTYLED
 from .outline import NAMES, SHAPE_LENGTH, Outline, OutlineNode, constant
 
 _LEAST = 0.42  # the likeness below which two elements are not the same
@@ -29,6 +29,7 @@ _MOST_WRAPPERS = 3  # added at one place
 _TELLING_SIZE = 4  # elements whose arrangement alone identifies what holds them
 _BROAD = 5  # kinds of element that are renamed, from which no choice of a spider's can be the cause
 _COVERED = 0.65  # the share of a page's texts that must be aligned well for that
+_MANY_ELEMENTS = 5  # of one node of an outline, from which it is repeated mark-up and no single element
 
 
 class _Old(NamedTuple):
@@ -266,7 +267,7 @@ class _Aligner:
         names = [name for name in olds[0].classes if all(name in old.classes for old in olds)]
         # An empty element says what it says by its class, as the stars of a rating do.
         is_empty = not node.shapes and not node.children
-        is_rare = len(olds[0].elements) < (2 if self._is_restyled else PROVEN)
+        is_rare = len(olds[0].elements) < (2 if self._is_restyled else _MANY_ELEMENTS)
         return names[:1] if is_empty and is_rare else names
 
     def _has_other_names(self, node: OutlineNode, kept: Sequence[str], lost: set[str]) -> bool:
@@ -312,7 +313,7 @@ def _has_the_same_parts(node: OutlineNode, old: OutlineNode) -> bool:
 
 def _has_like_texts(node: OutlineNode, old: OutlineNode) -> bool:
     """Whether an element's texts have the old shapes. Where little else speaks for it, all of them must."""
-    if node.size >= _TELLING_SIZE or len(node.elements) >= PROVEN or not node.content.isdisjoint(old.content):
+    if node.size >= _TELLING_SIZE or len(node.elements) >= _MANY_ELEMENTS or not node.content.isdisjoint(old.content):
         return 2 * _share(node.shapes, old.shapes) >= 1
     has_figure = any("0" in form for form in node.shapes)
     return bool(node.shapes) and node.shapes <= old.shapes and (has_figure or len(old.content) > 2)

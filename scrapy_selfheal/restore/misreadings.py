@@ -25,7 +25,7 @@ from ..page.surroundings import (
 )
 from ..page.text import collapse, fold
 from ..page.tree import Element, Source, element_of, is_boilerplate, whole_text
-from ..policy import PROVEN, RUN
+from ..policy import PROVEN, SEEN_PAGES
 from ..reads.model import Read, Setting
 from ..reads.replay import Replay
 from ..reads.setting import (
@@ -128,7 +128,7 @@ class Misreadings:
             if caption is None or caption.key == key or self._is_read(caption.element):
                 continue
             # What is not marked up as a caption may be a value that a few pages happened to share.
-            if self._replay.profile.pages >= RUN or caption.element.tag in _CAPTION_TAGS:
+            if self._replay.profile.pages >= SEEN_PAGES or caption.element.tag in _CAPTION_TAGS:
                 yield key, result, caption
 
     def _has_changed_places(self, caption: Caption, usual_key: int, is_lone_value: bool) -> bool:
@@ -201,7 +201,7 @@ class Misreadings:
             yield _ALSO_HIDDEN, are_hidden
         if read.takes_first and usual.captions[0] and read.usual.results >= PROVEN:
             yield _OTHER_FIRST, [True] * _position_under(usual.captions[0], results)
-        if self._replay.profile.pages >= RUN:
+        if self._replay.profile.pages >= SEEN_PAGES:
             yield _OTHER_BOX, _under_other_headings(usual, results) or self._in_other_boxes(usual, results)
 
     def _in_other_boxes(self, usual: Setting, results: list[Source]) -> list[bool]:

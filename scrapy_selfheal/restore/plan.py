@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from ..data.model import Column
+from ..data.model import JsonColumn
 from ..outputs import Subject
 from ..reads.model import DOCUMENT, Read, chain_of, chains_of
 from ..values.forms import Form
@@ -89,7 +89,7 @@ class Plan(Struct, frozen=True, dict=True, omit_defaults=True, tag_field="format
     containers: list[int] = []  # reads that only test for an element around the values
     flags: list[int] = []  # reads that test for an optional element without any text
     is_parsed: bool = False  # the callback turns texts into numbers, dates or parts
-    columns: list[Column] = []  # of the JSON that the callback reads, and of that around it
+    columns: list[JsonColumn] = []  # of the JSON that the callback reads, and of that around it
 
     @cached_property
     def by_key(self) -> dict[int, Read]:

@@ -33,9 +33,9 @@ from ..wrapper.induce import induce
 from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.samples import Sample
 from .naming import SEEN_ITEMS, names_for
-from .parts import Example, fields_within, is_exact, with_bare_figures, with_parts
+from .parts import OldRecord, fields_within, is_exact, with_bare_figures, with_parts
 from .plan import Group, Part, Plan, Target
-from .reading import Given, PageReader, ReadRecord, on_page, row_of
+from .reading import PageReader, ReadRecord, ReadText, on_page, row_of
 from .targets import ReadSurvey, node_reads
 from .templates import templates_for
 
@@ -228,7 +228,9 @@ class _Planner:
         """By index, the targets that have some of a wrapper's fields in their text."""
         bound = {}
         for n, target in enumerate(targets):
-            examples = [Example([text for text, _ in record.texts[n]], row) for record, row in pairs if record.texts[n]]
+            examples = [
+                OldRecord([text for text, _ in record.texts[n]], row) for record, row in pairs if record.texts[n]
+            ]
             models = fields_within(target, examples, wrapper)
             if not models:
                 continue
@@ -263,7 +265,7 @@ class _Planner:
         if induced := self._induced(keys, targets, fields, records):
             self._own_wrappers[subject] = induced
 
-    def _as_field(self, target: Target, name: str, given: Sequence[Given]) -> tuple[Target, Field]:
+    def _as_field(self, target: Target, name: str, given: Sequence[ReadText]) -> tuple[Target, Field]:
         """A target whose one part is what stands in its constant frame, and the field that locates that."""
         texts = [text for text, _ in given]
         is_link = bool(given) and is_link_attribute("@" + attribute_name(given[0].source))
@@ -347,7 +349,7 @@ def _placed(row: Row, page: PageTree) -> Row:
     }
 
 
-def _has_a_text_for_each_member(model: FieldModel, examples: Sequence[Example]) -> bool:
+def _has_a_text_for_each_member(model: FieldModel, examples: Sequence[OldRecord]) -> bool:
     """Whether a field is a list, and is not cut out of one text."""
     return model.field.many and all(len(row.get(model.name, ())) <= len(texts) for texts, row in examples)
 

@@ -22,14 +22,14 @@ Scopes = dict[int, Source]  # by a read's key, the one of its results that belon
 _HELD_SOURCES = 8  # the first ones, which with the last show what holds them all
 
 
-class Given(NamedTuple):
+class ReadText(NamedTuple):
     text: str
     source: Source
 
 
 class ReadRecord(NamedTuple):
     scopes: Scopes
-    texts: dict[int, list[Given]]  # by a target's index
+    texts: dict[int, list[ReadText]]  # by a target's index
 
 
 def common_holder(sources: Sequence[Source]) -> Element:
@@ -103,15 +103,15 @@ class PageReader:
             column = [outer | {step: result} for outer in column for result in self.filled(step, outer)]
         return column
 
-    def texts(self, target: Target, scopes: Mapping[int, Source]) -> list[Given]:
+    def texts(self, target: Target, scopes: Mapping[int, Source]) -> list[ReadText]:
         given = []
         for results in self.under(target.read, scopes):
             if target.position is not None:
                 results = results[target.position : target.position + 1]
             if target.joined and len(pieces := without_blanks(results)) > 1:
-                given.append(Given(collapse("".join(results)), common_holder(pieces)))
+                given.append(ReadText(collapse("".join(results)), common_holder(pieces)))
             else:
-                given += [Given(text, result) for result in results if (text := collapse(whole_text(result)))]
+                given += [ReadText(text, result) for result in results if (text := collapse(whole_text(result)))]
         return given
 
     def records(self, group: Group) -> list[ReadRecord]:

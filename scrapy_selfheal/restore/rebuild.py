@@ -19,7 +19,7 @@ from ..reads.model import DOCUMENT
 from ..values.fields import Cell
 from ..wrapper.items import members_of
 from .plan import Group, Node, Plan, Target, nodes_of
-from .reading import Given, PageReader, ReadRecord
+from .reading import PageReader, ReadRecord, ReadText
 
 HIDING_STEPS = 3  # see `hide`
 
@@ -89,11 +89,13 @@ def differing(reader: PageReader, wanted: WantedRecords, first_only: bool = Fals
     return wrong
 
 
-def _at(record: Mapping[int, Sequence[Given | Text]] | None, n: int) -> Sequence[Given | Text]:
+def _at(record: Mapping[int, Sequence[ReadText | Text]] | None, n: int) -> Sequence[ReadText | Text]:
     return record.get(n, ()) if record else ()
 
 
-def _are_alike(target: Target, given: Sequence[Given | Text], wanted: Sequence[Given | Text], first_only: bool) -> bool:
+def _are_alike(
+    target: Target, given: Sequence[ReadText | Text], wanted: Sequence[ReadText | Text], first_only: bool
+) -> bool:
     """The members of a list count in their order. A single value may be given more than once."""
     ours, right = [squeeze(text.text) for text in given], _squeezed(wanted)
     if target.member:
@@ -117,7 +119,7 @@ def keeps(before: PageReader, after: PageReader, but_for: Collection[int] = ()) 
     return True
 
 
-def _squeezed(texts: Sequence[Given | Text]) -> list[str]:
+def _squeezed(texts: Sequence[ReadText | Text]) -> list[str]:
     return [squeeze(settable(text.text)) for text in texts]
 
 

@@ -15,7 +15,6 @@ from ..page.fingerprints import CLASSES, place_hash
 from ..page.markup import RAW_TEXT
 from ..page.text import collapse, digest, fold, shape, spread
 from ..page.tree import Element, Source, element_of, whole_text
-from ..policy import PROVEN
 from ..reads.evaluator import is_attribute
 from ..reads.model import DOCUMENT, Read
 from ..reads.syntax import ends_in_deep_texts, for_nodes, literals_of, starts_at_the_root, without_literals
@@ -28,6 +27,7 @@ _ONE_FOR_EACH = 0.1  # the gap below which an output has one item for each resul
 _WIDEST_GAP = 1  # at which the count of a read's results alone still shows a loop over records
 _SURPLUS_ITEMS = 3  # how much more items without a record widen a gap than records without an item do
 _SEEN_SCOPES = 60  # of one read on one page
+_MANY_GROUPS = 10  # with the same number of results, from which that number is no chance
 
 
 def node_reads(reads: Sequence[Read], roots: Sequence[Element], names: Collection[str]) -> list[Read]:
@@ -170,7 +170,7 @@ class ReadSurvey:
         kinds = {
             (place_hash(element_of(result), CLASSES), "0" in shape(collapse(whole_text(result)))) for result in first
         }
-        return len(kinds) > 1 or element_of(first[0]).tag in ("td", "dd") or count >= 2 * PROVEN
+        return len(kinds) > 1 or element_of(first[0]).tag in ("td", "dd") or count >= _MANY_GROUPS
 
     def repeats(self, key: int) -> bool:
         """Whether a read is looped over, or gives a list."""

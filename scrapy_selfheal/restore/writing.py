@@ -12,7 +12,7 @@ from ..values.forms import FIGURES, in_frame
 from ..values.parsing import holds_date, holds_time, magnitude
 from ..values.patterns import cut
 from .plan import Part, Plan, Target
-from .reading import Given, PageReader
+from .reading import PageReader, ReadText
 from .rebuild import Text
 
 _COLUMN = 200  # texts that settle the order of day and month, or the decimal mark
@@ -87,7 +87,7 @@ def _figure_in(part: Part, cell: Cell) -> Cell:
     return cell._replace(text=figures[0]) if len(figures) == 1 and magnitude(cell.text) == 1 else cell
 
 
-def out_of_form(reader: PageReader, real: PageReader, base: str) -> Iterator[tuple[int, list[tuple[Given, str]]]]:
+def out_of_form(reader: PageReader, real: PageReader, base: str) -> Iterator[tuple[int, list[tuple[ReadText, str]]]]:
     """The targets whose texts the page now all writes in another form, each text with what it would have been.
 
     `real` is the page before any edit. A text that the callback gets there keeps all its words and units.
@@ -106,21 +106,21 @@ def out_of_form(reader: PageReader, real: PageReader, base: str) -> Iterator[tup
                 yield n, changes
 
 
-def _if_all_changed(given: Sequence[Given], written: Sequence[str | None]) -> list[tuple[Given, str]]:
+def _if_all_changed(given: Sequence[ReadText], written: Sequence[str | None]) -> list[tuple[ReadText, str]]:
     """Each text with its old form, if most of them have one and none is in it already."""
     pairs = [(old, new) for old, new in zip(given, written, strict=True) if new]
     have_changed = all(squeeze(old.text) != squeeze(new) for old, new in pairs)
     return pairs if have_changed and 2 * len(pairs) > len(given) else []
 
 
-def _in_old_frames(plan: Plan, target: Target, given: Sequence[Given], base: str) -> list[str | None]:
+def _in_old_frames(plan: Plan, target: Target, given: Sequence[ReadText], base: str) -> list[str | None]:
     part = target.parts[0]
     rows = [{part.field: [_value_in(part, text)]} for text in given]
     writer = TargetWriter(plan, target, rows, base, None)
     return [next((written.text for written in writer.texts(row)), None) for row in rows]
 
 
-def _with_old_figures(part: Part, given: Sequence[Given]) -> list[str | None]:
+def _with_old_figures(part: Part, given: Sequence[ReadText]) -> list[str | None]:
     """Each text with its date or number in the old form, and all else as it is."""
     assert part.form
     figures = [_value_in(part, text).text for text in given]
@@ -138,11 +138,11 @@ def _has_form(target: Target) -> bool:
     return len(target.parts) == 1 and target.parts[0].form is not None and target.parts[0].form.kind != "url"
 
 
-def _value_in(part: Part, given: Given) -> Cell:
+def _value_in(part: Part, given: ReadText) -> Cell:
     return Cell(next(iter(cut(part.cut, given.text)), given.text), given.source)
 
 
-def put_in_form(changes: Mapping[int, Collection[tuple[Given, str]]]) -> None:
+def put_in_form(changes: Mapping[int, Collection[tuple[ReadText, str]]]) -> None:
     """Edit a tree in place, with what `out_of_form` found on it."""
     for pairs in changes.values():
         for given, text in pairs:

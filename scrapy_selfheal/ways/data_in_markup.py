@@ -29,7 +29,7 @@ from ..policy import Policy
 from ..recovery.outcome import FieldMatch
 from ..store.state import Output, Version
 from ..values.packing import Item
-from ..wrapper.induce import learn
+from ..wrapper.induce import induce_wrapper
 from ..wrapper.items import Values, convert_rows
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import Sample
@@ -109,8 +109,8 @@ def _field_name(path: Path) -> str:
 def _learned(samples: Sequence[Sample], scope: Path, paths: dict[str, Path], shows_data: bool) -> Wrapper | None:
     """None unless it finds at least half of the fields."""
     examples = (_example(sample, scope, paths, shows_data) for sample in samples)
-    learned = learn([example for example in examples if example])
-    return learned.wrapper if learned and 2 * len(learned.wrapper.present) >= len(paths) else None
+    learned = induce_wrapper([example for example in examples if example])
+    return learned.content if learned and 2 * len(learned.content.present) >= len(paths) else None
 
 
 def _example(sample: Sample, scope: Path, paths: dict[str, Path], shows_data: bool) -> Sample | None:

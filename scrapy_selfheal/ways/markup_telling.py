@@ -19,7 +19,7 @@ from ..page.text import collapse, fold
 from ..page.tree import whole_text
 from ..reads.model import Read
 from ..restore.plan import Group, Plan
-from ..restore.reading import Given
+from ..restore.reading import ReadText
 from ..store.state import FieldReport, Method
 from ..values.fields import Cell, Row
 from ..values.packing import examples
@@ -31,7 +31,7 @@ from .renamed import RenamedPage
 from .task import Corrected, Task
 from .telling_parts import UNWRITTEN, cause_of_new_records, query_name, sample_of, shifts_of, without_values
 
-Rewritten = Mapping[int, Sequence[tuple[Given, str]]]  # by target: the page's texts, each with its old form
+Rewritten = Mapping[int, Sequence[tuple[ReadText, str]]]  # by target: the page's texts, each with its old form
 
 _NONE_WRITTEN = "its values were found, but the spider's queries cannot be made to give them"
 _MOST_REPORTED = 8  # queries or names of one page

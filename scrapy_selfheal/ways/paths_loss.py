@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..data.columns import Columns
 from ..data.documents import BODY, MARKUP
-from ..data.model import Column
+from ..data.model import JsonColumn
 from ..data.nodes import values_at
 from ..data.paths import Path, of_any_kind, path_digest, starts_with
 from ..data.types import CONTAINERS, have_changed, type_of
@@ -69,7 +69,7 @@ class Loss:
     # What the response has
 
     @cached_property
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[JsonColumn]:
         maps = {of_any_kind(need.path[:-1]) for need in self.profile.needs if need.path[-1].to == "map"}
         return Columns(self._task.known.policy.most_depth, maps=maps).of_page(self._page.data)
 
@@ -82,7 +82,7 @@ class Loss:
         """Whether the response only says something, as an error does."""
         return not self._page.is_markup and (self.is_error or self._plain_values <= _IN_A_NOTICE)
 
-    def _is_a_new_error(self, column: Column) -> bool:
+    def _is_a_new_error(self, column: JsonColumn) -> bool:
         path = column.path
         if len(path) != 2 or path[0].name != BODY or path[1].name.lower() not in _ERROR_KEYS:
             return False

@@ -11,7 +11,7 @@ from ..model.page import Page
 from ..model.restoration import Restoration, Treatment
 from ..page.markup import to_html
 from ..proof.locating import locate
-from ..proof.model import Rule, Translation
+from ..proof.model import ReadRule, Translation
 from ..proof.pages import ComparedPage
 from ..proof.reading import Reader, Result
 from ..proof.writing import Ways, Written, write
@@ -101,7 +101,7 @@ def located_on(translation: Translation, page: Page) -> Result:
     return locate(translation, ComparedPage(page.editable(), page.url))
 
 
-def missing(rules: Sequence[Rule], scopes: Sequence[Result]) -> Iterator[Rule]:
+def missing(rules: Sequence[ReadRule], scopes: Sequence[Result]) -> Iterator[ReadRule]:
     """The proven rules that give nothing in any of some scopes, though every old scope had a result."""
     for rule in rules:
         if results := _results_of(rule, scopes):
@@ -110,7 +110,7 @@ def missing(rules: Sequence[Rule], scopes: Sequence[Result]) -> Iterator[Rule]:
             yield rule
 
 
-def _results_of(rule: Rule, scopes: Sequence[Result]) -> list[Result]:
+def _results_of(rule: ReadRule, scopes: Sequence[Result]) -> list[Result]:
     part = slice(None) if rule.position is None else slice(rule.position, rule.position + 1)
     return [result for scope in scopes for result in scope.inner[rule.read][part] if result.source is not None]
 

@@ -15,12 +15,12 @@ from ..outputs import Subject
 from ..page.text import collapse, squeeze
 from ..page.tree import Element, Source, element_of
 from ..policy import CONFIRMED, KNOWN_PLACES
-from ..proof.model import Rule, Translation
+from ..proof.model import EvidenceKind, ReadRule, Translation
 from ..proof.reading import Result
 from ..proof.writing import Way, Written
 from ..reads.model import Read
 from ..restore.plan import Group, Plan, Target
-from ..restore.reading import Given, PageReader, ReadRecord, row_of
+from ..restore.reading import PageReader, ReadRecord, ReadText, row_of
 from ..store.state import FieldReport, Method
 from ..values.fields import Cell, Row
 from ..values.packing import examples
@@ -59,7 +59,7 @@ class Translated:
     def is_confirmed(self) -> bool:
         """Whether known records have confirmed every new place."""
         moved = (rule for rule in self.translation.all_rules if rule.evidence.is_proof and _has_new_place(rule))
-        return all(rule.evidence.kind == "confirmed" for rule in moved)
+        return all(rule.evidence.kind == EvidenceKind.CONFIRMED for rule in moved)
 
 
 class TranslationTeller:
@@ -86,18 +86,18 @@ class TranslationTeller:
     # What the callback does not get
 
     @cached_property
-    def left_out(self) -> list[Rule]:
+    def left_out(self) -> list[ReadRule]:
         """The rules of the reads that known records had, and that the callback does not get."""
         wanted = self._translated.wanted
-        lost = (rule for rule in self._translation.all_rules if rule.evidence.kind == "lost")
+        lost = (rule for rule in self._translation.all_rules if rule.evidence.kind == EvidenceKind.LOST)
         unwritten = (rule for rule in self._translation.value_rules if rule.read in self._failed)
         return [*(rule for rule in lost if rule.position is not None or not wanted[rule.read]), *unwritten]
 
-    def _is_surely_left_out(self, rule: Rule) -> bool:
+    def _is_surely_left_out(self, rule: ReadRule) -> bool:
         """One known record may just have lost an optional value."""
         return rule.position is None and (rule.is_usual or rule.evidence.known > 1 or rule.read in self._failed)
 
-    def _with_left_out(self, finding: Finding, rules: Iterable[Rule]) -> Finding:
+    def _with_left_out(self, finding: Finding, rules: Iterable[ReadRule]) -> Finding:
         reports, lacking = dict(finding.fields), dict(finding.lacking)
         for rule in rules:
             name, change = self._name(rule), f"{self._read(rule.read).title} no longer matches"
@@ -176,14 +176,14 @@ class TranslationTeller:
 
     # Reports
 
-    def _changed(self, rules: Sequence[Rule]) -> list[Rule]:
+    def _changed(self, rules: Sequence[ReadRule]) -> list[ReadRule]:
         """The rules whose reads give other results on the restored page."""
         rewritten = self._translated.meant - self._failed
         changed = (rule for rule in rules if rule.read in rewritten and self._translated.wanted[rule.read])
         return [rule for rule in changed if rule not in self.left_out]
 
     def _reports_by_field(
-        self, rules: Sequence[Rule], targets: Mapping[int, Target], taught: StoredWrapper
+        self, rules: Sequence[ReadRule], targets: Mapping[int, Target], taught: StoredWrapper
     ) -> dict[str, FieldReport]:
         reports = {}
         for rule in rules:
@@ -192,20 +192,20 @@ class TranslationTeller:
                 reports[name] = self._report(rule, model.original_values.values if model else [])
         return reports
 
-    def _report(self, rule: Rule, old_values: Sequence[str]) -> FieldReport:
+    def _report(self, rule: ReadRule, old_values: Sequence[str]) -> FieldReport:
         title = self._read(self._outermost_changed(rule.read)).title
         gave_some = bool(self._texts(rule, self._translated.given))
         return FieldReport(
             "replaced" if gave_some else "filled",
             examples(old_values),
             examples(self._texts(rule, self._translated.wanted)),
-            CONFIRMED if rule.evidence.kind == "confirmed" else _UNCONFIRMED,
+            CONFIRMED if rule.evidence.kind == EvidenceKind.CONFIRMED else _UNCONFIRMED,
             change=f"{title} now gives something else" if gave_some else f"{title} no longer matches",
             is_unpaired=True,
             evidence=rule.evidence.in_words if rule.evidence.is_proof else "the spider's own query finds it",
         )
 
-    def _texts(self, rule: Rule, by_query: ByQuery) -> list[str]:
+    def _texts(self, rule: ReadRule, by_query: ByQuery) -> list[str]:
         results = by_query[rule.read]
         if rule.position is not None:
             results = results[rule.position :: self._translation.by_key[rule.read].width]
@@ -216,13 +216,13 @@ class TranslationTeller:
         outer = self._read(key).scope
         return self._outermost_changed(outer) if outer in self._translated.meant else key
 
-    def _name(self, rule: Rule) -> str:
+    def _name(self, rule: ReadRule) -> str:
         """That of its field; or else of the items' keys that are made of it; or else of its query."""
         if fields := _fields_of(rule, self._plan.targets):
             return fields[0]
         return ", ".join(self._item_keys(rule)[:_MOST_NAMED_KEYS]) or query_name(self._read(rule.read))
 
-    def _item_keys(self, rule: Rule) -> list[str]:
+    def _item_keys(self, rule: ReadRule) -> list[str]:
         assert self._task.proof is not None
         return self._task.proof.item_keys.get(rule.read, [])
 
@@ -280,16 +280,16 @@ class _LocatedReader(PageReader):
         return cell
 
 
-def _has_new_place(rule: Rule) -> bool:
+def _has_new_place(rule: ReadRule) -> bool:
     return any(place.xpath for place in rule.places)
 
 
-def _fields_of(rule: Rule, targets: Iterable[Target]) -> list[str]:
+def _fields_of(rule: ReadRule, targets: Iterable[Target]) -> list[str]:
     """The fields that are made of what a rule gives."""
     return [part.field for target in targets if _is_for(rule, target) for part in target.parts]
 
 
-def _is_for(rule: Rule, target: Target) -> bool:
+def _is_for(rule: ReadRule, target: Target) -> bool:
     return rule.read == target.read and (None in (rule.position, target.position) or rule.position == target.position)
 
 
@@ -315,8 +315,8 @@ def _edits(
 
 
 def _changed_fields(
-    had: Mapping[int, Sequence[Given]],
-    has: Mapping[int, Sequence[Given]],
+    had: Mapping[int, Sequence[ReadText]],
+    has: Mapping[int, Sequence[ReadText]],
     targets: Mapping[int, Target],
     reports: Mapping[str, FieldReport],
 ) -> list[str]:
@@ -330,5 +330,5 @@ def _changed_fields(
     return list(dict.fromkeys(fields))
 
 
-def _squeezed(texts: Sequence[Given]) -> list[str]:
+def _squeezed(texts: Sequence[ReadText]) -> list[str]:
     return [squeeze(given.text) for given in texts]

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import mean
+from typing import Generic, TypeVar
 
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
@@ -26,6 +27,8 @@ from .path_rules import induce_record_rule
 from .samples import Sample
 from .scan_rules import Stream, induce_scan_rules
 
+_Content = TypeVar("_Content", covariant=True)
+
 REPRODUCED = 0.95  # the least agreement of a wrapper with all its samples
 _SOUND = 0.85  # a page with less agreement is taken to be mislabelled
 _CLEAR_MAJORITY = 0.6  # the share of pages that must be sound
@@ -36,39 +39,41 @@ _REMEMBERED_ROWS, _REMEMBERED_TEXTS, _LONGEST_REMEMBERED = 20, 40, 200  # of one
 
 
 @dataclass(frozen=True)
-class Candidate:
-    wrapper: Wrapper
-    agreement: float  # the F1 of its values against the samples' labels
+class Induced(Generic[_Content]):
+    """A wrapper or a repair, and how well it fits the samples that it was learned from."""
+
+    content: _Content
+    agreement: float = 1.0  # the F1 of its values against the samples' labels
 
     @property
     def reproduces(self) -> bool:
         return self.agreement >= REPRODUCED
 
 
-def learn(samples: Sequence[Sample]) -> Candidate | None:
+def induce_wrapper(samples: Sequence[Sample]) -> Induced[Wrapper] | None:
     """Learn a wrapper from the items of a spider or a person. None if no value is found on the pages."""
     labelling = label([sample.example() for sample in samples])
     if not labelling.pages or not labelling.cuts:
         return None
     wrapper = induce(labelling)
-    return Candidate(wrapper, _agreement(wrapper, labelling.pages)) if wrapper.fields else None
+    return Induced(wrapper, _agreement(wrapper, labelling.pages)) if wrapper.fields else None
 
 
-def relearn(samples: Sequence[Sample], parent: Wrapper) -> Candidate | None:
+def induce_anew(samples: Sequence[Sample], parent: Wrapper) -> Induced[Wrapper] | None:
     """Learn the fields of `parent` anew, from pages that recovery labelled. None if no field gets a rule."""
     pages = [page for sample in samples if (page := sample.labelled())]
     if parent.records:
         align_heads(pages)
-    candidate = _from_labels(pages, parent)
-    if candidate and not candidate.reproduces:
+    induced = _from_labels(pages, parent)
+    if induced and not induced.reproduces:
         # Recovery may have erred on a page or two. The wrapper must then reproduce a clear majority.
-        sound = [page for page in pages if _agreement(candidate.wrapper, [page]) >= _SOUND]
+        sound = [page for page in pages if _agreement(induced.content, [page]) >= _SOUND]
         if _CLEAR_MAJORITY * len(pages) <= len(sound) < len(pages):
             return _from_labels(sound, parent)
-    return candidate
+    return induced
 
 
-def _from_labels(pages: list[LabelledPage], parent: Wrapper) -> Candidate | None:
+def _from_labels(pages: list[LabelledPage], parent: Wrapper) -> Induced[Wrapper] | None:
     if not pages:
         return None
     patterns = {}
@@ -79,7 +84,7 @@ def _from_labels(pages: list[LabelledPage], parent: Wrapper) -> Candidate | None
         tighten_heads(pages)
     labelling = Labelling(parent.schema, parent.records is not None, pages, patterns)
     wrapper = induce(labelling, parent)
-    return Candidate(wrapper, _agreement(wrapper, pages)) if wrapper.present else None
+    return Induced(wrapper, _agreement(wrapper, pages)) if wrapper.present else None
 
 
 def reproduces(wrapper: Wrapper, samples: Sequence[Sample]) -> bool:

@@ -66,7 +66,17 @@ class Wrapper(Struct, frozen=True, dict=True, tag_field="format", tag=2):
     """Finds the records of one layout, and each field in them.
 
     For a shop's list, `records` may be `//div[@class="product"]`, and the model of the field 'price' may have the rule
-    `span[@class="price"]`, the conversion to a number, and what prices have looked like. `extract` applies it.
+    `span[@class="price"]`, the conversion to a number, and what prices have looked like. `extract` applies it:
+
+    >>> from scrapy_selfheal.page.tree import parse
+    >>> from scrapy_selfheal.wrapper.extract import extract
+    >>> from scrapy_selfheal.wrapper.induce import induce_wrapper
+    >>> from scrapy_selfheal.wrapper.samples import Sample
+    >>> sample = Sample.of_items("<h1>Arc</h1><b>€12</b>", "https://shop.test/1", [{"name": "Arc", "price": 12}], {})
+    >>> wrapper = induce_wrapper([sample]).content
+    >>> [row] = extract(wrapper, parse("<h1>Spot</h1><b>€7</b>")).rows
+    >>> row["name"][0].text
+    'Spot'
     """
 
     schema: list[Field]

@@ -29,7 +29,7 @@ _LONGEST_FIGURE = 20  # characters
 _SHAPED_ITEMS = 3  # of one page, whose figures are looked at
 
 
-class Place(msgspec.Struct, array_like=True, frozen=True):
+class SavedCell(msgspec.Struct, array_like=True, frozen=True):
     node: int  # the element's number in document order
     accessor: str
     cut: str
@@ -44,7 +44,7 @@ class SampleLabels(msgspec.Struct, omit_defaults=True):
     context: dict[str, Any] = {}  # packed
     stated: list[str] = []  # packed literals of the spider's code; the first release's 'hint:' entries match nothing
     heads: list[int] = []
-    places: list[dict[str, list[Place]]] = []
+    places: list[dict[str, list[SavedCell]]] = []
     renaming: Renaming | None = None  # that the page was restored with
     moves: Moves | None = None  # that its JSON was restored with
     is_markup: bool = True
@@ -74,7 +74,7 @@ class Sample:
     def of_rows(cls, html: str, url: str, heads: Sequence[int], rows: Sequence[Row]) -> Sample:
         places = [
             {
-                name: [Place(cell.ref.node, cell.ref.accessor, cell.cut, cell.text) for cell in cells if cell.ref]
+                name: [SavedCell(cell.ref.node, cell.ref.accessor, cell.cut, cell.text) for cell in cells if cell.ref]
                 for name, cells in row.items()
             }
             for row in rows

@@ -4,8 +4,8 @@ import pytest
 from scrapy.exceptions import DropItem
 
 from scrapy_selfheal import Extractor
-from scrapy_selfheal.learning.versions import Induced
 from scrapy_selfheal.page.tree import PageTree
+from scrapy_selfheal.wrapper.induce import Induced
 from tests.harness import documented_stats
 from tests.sites import BOOKS, Books, Details, Visitor, detail, details, framed, lists, read_book, renaming, stat
 

@@ -8,7 +8,7 @@ from parsel import css2xpath
 
 from scrapy_selfheal.page.tree import PageTree, parse
 from scrapy_selfheal.patching.link_patterns import new_pattern
-from scrapy_selfheal.patching.proposals import Query
+from scrapy_selfheal.patching.proposals import WrittenQuery
 from scrapy_selfheal.patching.queries import Solver
 from scrapy_selfheal.patching.sources import SourceFile
 from scrapy_selfheal.patching.wanted import ChangedPage, Reads, given_in
@@ -45,7 +45,7 @@ def new_query(css, old, new):
     for n in range(3):
         restored = parse(old.format(n=n))
         pages.append(ChangedPage(PageTree(parse(new.format(n=n)), ""), restored, given_in(restored, reads)))
-    return Solver(reads, {1: Query("css", css)}, lambda key, query: True).solve(pages).queries.get(1)
+    return Solver(reads, {1: WrittenQuery("css", css)}, lambda key, query: True).solve(pages).queries.get(1)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from scrapy_selfheal.page.tree import PageTree, parse
 from scrapy_selfheal.policy import Thresholds
 from scrapy_selfheal.recovery.scans import Scan
 from scrapy_selfheal.wrapper.extract import extract
-from scrapy_selfheal.wrapper.induce import relearn
+from scrapy_selfheal.wrapper.induce import induce_anew
 from scrapy_selfheal.wrapper.samples import Sample
 from tests.learning import learn_from, page_of, texts
 
@@ -90,10 +90,10 @@ def test_the_repaired_wrapper_needs_no_recovery_and_knows_what_is_gone(wrapper):
     for records in map(papers, (5, 6, 7)):
         found = scan(wrapper, records, "multiscan").recovered()
         samples.append(Sample.of_rows(new_html(records), "https://example.com/list", found.heads, found.rows))
-    repaired = relearn(samples, wrapper)
+    repaired = induce_anew(samples, wrapper)
     assert repaired.reproduces
-    assert repaired.wrapper.gone == ["number", "ee"]
-    assert texts(extract(repaired.wrapper, parse(new_html(papers(8)))).rows) == still_shown(papers(8))
-    again = scan(repaired.wrapper, papers(8), "basic")
+    assert repaired.content.gone == ["number", "ee"]
+    assert texts(extract(repaired.content, parse(new_html(papers(8)))).rows) == still_shown(papers(8))
+    again = scan(repaired.content, papers(8), "basic")
     assert None not in again.labels
     assert texts(again.recovered().rows) == still_shown(papers(8))

@@ -12,7 +12,7 @@ from scrapy_selfheal.store.codec import decode, encode
 from scrapy_selfheal.store.validation import check_pattern
 from scrapy_selfheal.values.patterns import learn_cuts
 from scrapy_selfheal.wrapper.extract import extract
-from scrapy_selfheal.wrapper.induce import learn, relearn
+from scrapy_selfheal.wrapper.induce import induce_anew, induce_wrapper
 from scrapy_selfheal.wrapper.model import Wrapper
 from scrapy_selfheal.wrapper.samples import Sample
 
@@ -23,12 +23,12 @@ def wrappers(seed):
     """One learned from a generated site's items, and one from places, as a repair is."""
     pages = generate(seed).pages["before"][:3]
     samples = [Sample.of_items(page.body.decode(), page.url, page.items, {"url": page.url}) for page in pages]
-    taught, placed = learn(samples).wrapper, []
+    taught, placed = induce_wrapper(samples).content, []
     for sample in samples:
         found, page = extract(taught, sample.page.root), sample.page
         heads = [page.elements.index(head) for head in found.heads]
         placed.append(Sample.of_rows(sample.html, page.url, heads, found.located(page)))
-    return [taught, relearn(placed, taught).wrapper]
+    return [taught, induce_anew(placed, taught).content]
 
 
 def names():

@@ -6,7 +6,7 @@ from parsel import Selector
 from scrapy_selfheal.page.tree import parse
 from scrapy_selfheal.wrapper.classifier import NONE, features, train_classifier
 from scrapy_selfheal.wrapper.extract import extract
-from scrapy_selfheal.wrapper.induce import relearn
+from scrapy_selfheal.wrapper.induce import induce_anew
 from scrapy_selfheal.wrapper.rules import compiled
 from scrapy_selfheal.wrapper.samples import Sample, most_telling
 from scrapy_selfheal.wrapper.scan_rules import Stream, induce_scan_rules
@@ -133,7 +133,7 @@ def test_selectors_rest_on_what_lasts_and_run_in_plain_parsel():
 def test_a_repair_keeps_the_content_model_that_the_spider_taught():
     taught = learn_from((page_of(f"<ul>{each(ROW, entries(1))}</ul>"), entries(1)))
     html = "<ul>{}</ul>".format(each(ROW, [{**record, "price": "ask us"} for record in entries(2)]))
-    repaired = relearn([relabelled(taught, html)], taught).wrapper
+    repaired = induce_anew([relabelled(taught, html)], taught).content
     assert texts(extract(repaired, parse(html)).rows)[0]["price"] == "ask us"
     assert repaired.by_name["price"].original_values == taught.by_name["price"].original_values
     assert repaired.classifier == taught.classifier
