@@ -1,6 +1,7 @@
 """Diagnoses a page before its callback runs: which reads or paths are broken, and which are misled.
 
-To notice a new kind of change, write a function that yields a `Change` for it, and add that to `DETECTORS`.
+To notice a new kind of change, write a function that yields a `Change` for it, and add that to `DETECTORS`. If the
+change can come without any new mark-up, the gate must run it too: see `_DETECTORS_AT_THE_GATE` there.
 """
 
 from __future__ import annotations
@@ -53,7 +54,7 @@ class Examination:
         self._replays: dict[str, Replay] = {}
 
     def replay(self, layout: Layout) -> Replay:
-        """The layout's reads, made again on the page."""
+        """The layout's reads, made again on the page. `replay[read.key].taken` is what the callback would get."""
         if layout.key not in self._replays:
             most_scopes = MOST_RESULTS if self.is_thorough else _PROBED_SCOPES
             self._replays[layout.key] = Replay(layout, self.page.root, most_scopes)
