@@ -219,23 +219,17 @@ class IncidentDetector:
             if lacking != incident.lacking:
                 self._known.update(partial(transitions.set_lacking, incident.key, lacking))
             elif has_passed and (resolution := self._resolution(incident)):
-                closed += self._close(incident, resolution)
-                if closed and has_met_new_code:
-                    self._retire_wrapper_of_reads(incident)
+                closed += self._close(incident, resolution, is_mended=has_met_new_code)
         if has_passed:
             closed += self._close_early_audit()
         if closed:
             self._known.update(transitions.drop_proofs)
         return closed
 
-    def _close(self, incident: Incident, resolution: str) -> list[Incident]:
-        """Returns it, unless another worker has seen it since."""
-        return self._known.update(partial(transitions.close_unless_seen, transitions.last_seen(incident), resolution))
-
-    def _retire_wrapper_of_reads(self, incident: Incident) -> None:
-        """A spider that has been mended no longer makes the reads that such a wrapper was for."""
-        if not incident.subject.is_direct:
-            self._known.update(partial(transitions.retire, incident.subject))
+    def _close(self, incident: Incident, resolution: str, is_mended: bool = False) -> list[Incident]:
+        """Returns it, unless another worker has seen it since. It `is_mended` if the spider has been edited."""
+        close = transitions.close_as_mended if is_mended else transitions.close_unless_seen
+        return self._known.update(partial(close, transitions.last_seen(incident), resolution))
 
     def _close_early_audit(self) -> list[Incident]:
         """What the audit objected to in the middle of this crawl has not lasted."""

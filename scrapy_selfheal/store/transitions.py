@@ -309,6 +309,18 @@ def close_unless_seen(last: tuple[str, str, int], resolution: str, state: State,
     return [close(incident, resolution) for incident in unseen]
 
 
+def close_as_mended(last: tuple[str, str, int], resolution: str, state: State, _: list[SampleRef]) -> list[Incident]:
+    """Close an incident that no worker has met since `last`, and retire the wrappers for the spider's former reads.
+
+    It is one step, so that a worker who still needs those wrappers keeps them.
+    """
+    closed = close_unless_seen(last, resolution, state, [])
+    for incident in closed:
+        if not incident.subject.is_direct:
+            retire(incident.subject, state, [])
+    return closed
+
+
 def change_layout(key: str, state: State, _: list[SampleRef], **changes: Any) -> None:
     state.layouts = [replace(layout, **changes) if layout.key == key else layout for layout in state.layouts]
 

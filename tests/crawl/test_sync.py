@@ -1,14 +1,18 @@
 """Workers' syncs in a chosen order, which real crawls cannot arrange."""
 
+from functools import partial
+
 import pytest
 
 from scrapy_selfheal.crawl.sync import SyncedState, SyncJob
 from scrapy_selfheal.learning.batches import SampleBatch
+from scrapy_selfheal.model.history import Progress
 from scrapy_selfheal.outputs import Subject
 from scrapy_selfheal.policy import Policy
+from scrapy_selfheal.store import transitions
 from scrapy_selfheal.store.errors import StoreUnavailable
 from scrapy_selfheal.store.page_types import PageTypeStore
-from scrapy_selfheal.store.state import CrawlRecord
+from scrapy_selfheal.store.state import CrawlRecord, Layout
 from scrapy_selfheal.wrapper.samples import Sample
 from tests.sites.shelves import page, shelf
 
@@ -25,7 +29,7 @@ def worker(store):
     return lambda: SyncedState(PageTypeStore(store, "shelves", "parse", "shop.example"), Policy())
 
 
-def begin(synced, numbers=(), render=page, fields=("title", "price", "code")):
+def begin(synced, numbers=(), render=page, fields=("title", "price", "code"), via=""):
     """A sync that learns from these pages."""
     samples = [
         Sample.of_items(
@@ -34,7 +38,7 @@ def begin(synced, numbers=(), render=page, fields=("title", "price", "code")):
         for n in numbers
     ]
     synced.known.samples.take = lambda: (
-        [SampleBatch(Subject("item:dict"), "spider", samples=samples)] if samples else []
+        [SampleBatch(Subject("item:dict", via), "spider", samples=samples)] if samples else []
     )
     return SyncJob(synced)
 
@@ -64,6 +68,26 @@ def test_the_first_worker_to_learn_a_layout_wins(worker, render, fields, kept):
 def test_one_batch_may_teach_two_layouts(worker):
     outcome = run(begin(worker(), range(4), lambda number: (page if number % 2 else in_a_table)(number)))
     assert [version.number for _, version in outcome.promoted] == [1, 2]
+
+
+@pytest.mark.parametrize(("is_met_meanwhile", "statuses"), [(False, ("closed", "retired")), (True, ("open", "active"))])
+def test_a_mended_spider_retires_a_wrapper_of_reads_unless_another_worker_needs_it(worker, is_met_meanwhile, statuses):
+    reads = Subject("item:dict", "1a2b3c4d")
+    sighting = transitions.Sighting("key", reads, "change", "https://shop.example/1", "", {}, (), [], None)
+    earlier = worker()
+    earlier.known.update(lambda state, _: state.layouts.append(Layout("", ["item:dict"], 2, frozenset(), [])))
+    earlier.known.update(partial(transitions.record, sighting))
+    run(begin(earlier, [1, 2], via=reads.via))
+
+    mended, unmended = worker(), worker()
+    if is_met_meanwhile:
+        unmended.known.update(lambda state, _: setattr(state.incident("key"), "pages", 5))
+        run(begin(unmended))
+    mended.known.progresses["item:dict"] = Progress(pages=3, worked=3)
+    mended.known.incidents.close_incidents(has_passed=True, has_met_new_code=True)
+    run(begin(mended))
+    stored = mended.type_store.state()
+    assert (stored.incident("key").status, stored.versions[0].status) == statuses
 
 
 def test_a_change_that_cannot_be_stored_holds_up_no_other(worker):
