@@ -6,6 +6,7 @@ from scrapy.settings import Settings
 
 from scrapy_selfheal.crawl.settings import DEFAULTS, Options
 from scrapy_selfheal.page.tree import PageTree
+from scrapy_selfheal.policy import TAGS_PER_MB
 from tests.sites.shelves import NEW, OLD, Shelves, by_code, page, right, serve, unhealed
 from tests.workers import stored_versions
 
@@ -91,11 +92,17 @@ def test_a_page_that_takes_too_long_to_recover_passes_through(crawl, site, recov
     assert "ran out of time" in warning
 
 
-def test_huge_pages_are_learned_from_a_few_at_a_time_and_only_once(crawl, site, store_path, monkeypatch):
-    monkeypatch.setattr("scrapy_selfheal.crawl.settings.MOST_TAGS", 2 * page(0).count("<"))
-    crawl(Shelves, start_urls=serve(site, range(3)))
+def test_huge_pages_are_learned_from_a_few_at_a_time_and_only_once(crawl, site, store_path):
+    def visit(numbers):
+        site.pages |= {f"/shelf/{number}": page(number, OLD, padding) for number in numbers}
+        crawl(Shelves, little_memory, start_urls=[f"{site.url}/shelf/{number}" for number in numbers])
+
+    # Learning may take a quarter of the limit, and two pages fill that.
+    little_memory = {"MEMUSAGE_ENABLED": False, "MEMUSAGE_LIMIT_MB": 4}
+    padding = "<br>" * (TAGS_PER_MB // 2 - page(0).count("<"))
+    visit(range(3))
     (version,) = stored_versions(store_path)
     assert len(version.samples) == 2
-    crawl(Shelves, start_urls=serve(site, range(3, 6)))
+    visit(range(3, 6))
     assert stored_versions(store_path) == [version]
-    assert crawl(Shelves, start_urls=serve(site, [10], NEW)).items == right([10])
+    assert crawl(Shelves, little_memory, start_urls=serve(site, [10], NEW)).items == right([10])

@@ -129,6 +129,19 @@ def test_a_changed_page_is_restored(row, store_path):
     assert {outcome.visit.verdict for outcome in after} == {Verdict.HEALED}
 
 
+def test_a_struck_out_value_that_gets_its_old_name_back_is_taken_out(store_path):
+    """The spider never saw these pages, so names are put back wherever they stand."""
+    bench = Bench(by_class, store_path)
+    bench.crawl(site(PRODUCT))
+    renamed = CHANGES["a class is renamed"]
+    on_sale = renamed.new.replace('<p class="cost">', '<del><p class="cost">999.00</p></del><p class="cost">')
+    lamp = {"name": "Tide Lamp", "maker": "Sato", "price": "45.00"}
+    pages = {f"/new{path}": page for path, page in site(renamed.new.replace("%name%", "%name% II")).items()}
+    *_, outcome = bench.crawl(pages | {"/sale": filled(on_sale, lamp)})
+    assert outcome.page == filled(renamed.restored.replace('<p class="price', '<del></del><p class="price'), lamp)
+    assert (outcome.items, outcome.visit.verdict) == ([{"name": "Tide Lamp", "price": 45.0}], Verdict.HEALED)
+
+
 STATES = {
     "sold out": (by_class, PRODUCT, html('<h1>%name%</h1><p class="maker">%maker%</p><p class="deposit">20.00</p>')),
     "a new banner": (by_class, PRODUCT, PRODUCT.replace("<h1>", '<aside class="sale">Sale</aside><h1>')),

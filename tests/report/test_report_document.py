@@ -7,8 +7,7 @@ import scrapy
 from parsel import Selector
 
 from scrapy_selfheal import SelfHealMiddleware
-from scrapy_selfheal.report import document
-from scrapy_selfheal.report.document import chart_of, write_report
+from scrapy_selfheal.report.document import MOST_COMPARISONS, chart_of, write_report
 from scrapy_selfheal.store import open_store
 from scrapy_selfheal.store.page_types import StateUpdate
 from scrapy_selfheal.store.state import CrawlRecord, FieldReport
@@ -180,14 +179,15 @@ def test_a_closed_incident_is_folded_away(store, report):
     assert "the spider works again" in texts(page, ".incident:not([open]) .advice")[0]
 
 
-def test_the_most_pressing_come_first_and_get_the_pages(store, report, monkeypatch):
-    monkeypatch.setattr(document, "MOST_COMPARISONS", 2)
-    for spider, status in (("a", "closed"), ("b", "repaired"), ("c", "awaiting approval"), ("d", "open")):
+def test_the_most_pressing_come_first_and_get_the_pages(store, report):
+    opened = [f"d{n:02}" for n in range(MOST_COMPARISONS - 1)]
+    statuses = {"a": "closed", "b": "repaired", "c": "awaiting approval"} | dict.fromkeys(opened, "open")
+    for spider, status in statuses.items():
         add_page_type(store, spider, status=status)
     page = report()
-    assert texts(page, "h1") == ["2 incidents need a person"]
-    assert texts(page, ".spider h2") == ["d", "c", "b", "a"]
-    assert [len(spider.css("iframe")) for spider in page.css(".spider")] == [2, 2, 0, 0]
+    assert texts(page, "h1") == [f"{MOST_COMPARISONS} incidents need a person"]
+    assert texts(page, ".spider h2") == [*opened, "c", "b", "a"]
+    assert [len(spider.css("iframe")) for spider in page.css(".spider")] == [2] * MOST_COMPARISONS + [0, 0]
     assert texts(page, ".left-out code")[0] == "scrapy selfheal report b/parse@teas.example"
 
 
