@@ -34,7 +34,7 @@ class ValueFacts:
     disputed: bool = False  # in most records
     is_refuted: bool = False  # recovery finds next to nothing that speaks for the spider's value
     is_part: bool = False  # the spider's list is a part of ours
-    is_own: bool = False  # it comes from a script, or from code that was edited
+    is_deliberate: bool = False  # it comes from a script, or from code that was edited
     is_misheaded: bool = False  # its column has another heading
     has_own_heading: bool = False  # our values stand in the column that has its old one
     is_default: bool = False  # it is a constant of the spider's, and its query gives nothing
@@ -49,7 +49,7 @@ def decide_value(facts: ValueFacts) -> FieldDecision | None:
 
 
 def _on_other_values(facts: ValueFacts) -> FieldDecision | None:
-    if not facts.disputed or not facts.change or facts.is_own:
+    if not facts.disputed or not facts.change or facts.is_deliberate:
         return None
     why = f"the spider's selector now gives the values of {facts.borrowed}" if facts.borrowed else ""
     if decision := _overrule(facts, why):
@@ -100,7 +100,7 @@ def _may_be_rightly_blank(facts: ValueFacts) -> bool:
 
 
 def _on_heading(facts: ValueFacts) -> FieldDecision | None:
-    if not facts.agreed or not facts.heading_of or facts.is_own:
+    if not facts.agreed or not facts.heading_of or facts.is_deliberate:
         return None
     why = f"its column now has the heading that {facts.heading_of} had, and its values were left"
     return FieldDecision("unsure", why)

@@ -61,7 +61,7 @@ class ComparedField:
             blank=any(self._causes_of_blanks.values()),
             is_taken=self._page_facts.is_taken(self._model),
             is_withheld=name in case.choices.withheld and not self._located.source.from_labels,
-            is_own=self._is_edited and self._has_left_the_old_rule(),
+            is_deliberate=self._is_edited and self._has_left_the_old_rule(),
             heading_of=self._heading_of(),
         )
 
@@ -94,7 +94,7 @@ class ComparedField:
             disputed=self._is_override or self._case.policy.matches_slots,
             is_refuted=self._located.recovered.support.get(self._name, 1.0) <= _REFUTED,
             is_part=self._is_part(),
-            is_own=facts.is_own if self._is_edited else self._is_from_a_script(),
+            is_deliberate=facts.is_deliberate if self._is_edited else self._is_from_a_script(),
             is_misheaded=self._causes.reads_another_column(self._model),
             has_own_heading=self._has_own_heading(),
             is_default=self._is_default(),

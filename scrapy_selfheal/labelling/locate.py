@@ -93,7 +93,7 @@ def _kinds_of_place(entry: Entry, match: Match) -> list[Hashable]:
 def _is_lone_text(page: PageTree, ref: TextRef) -> bool:
     """Whether it is the whole text of an element that has just one text node, which is its own."""
     node = ref.node
-    return ref.accessor == WHOLE and page.own.get(node) == [ref.at] and page.last[node] - page.first[node] == 1
+    return ref.accessor == WHOLE and page.own_texts.get(node) == [ref.at] and page.last[node] - page.first[node] == 1
 
 
 def _closeness(page: PageTree, per_value: Candidates) -> dict[Match, float]:
@@ -141,7 +141,7 @@ def _prior_of_place(name: str, entry: Entry, match: Match) -> float:
     score += 0.3 * (not said.isdisjoint(words(name))) + 0.4 * (words(page.labels[ref.at]) == words(name))
     score += ref.accessor == "@href" and not _LINK_NAMES.isdisjoint(words(name))
     score -= 0.7 * ((ref.at, match.text, ref.attribute) in entry.taken)
-    return score + 0.02 * (page.end[node] == node + 1 or node in page.own)
+    return score + 0.02 * (page.end[node] == node + 1 or node in page.own_texts)
 
 
 def _landmark_bonus(entry: Entry, node: int) -> float:

@@ -74,7 +74,7 @@ class Search:
         for node, (first, last) in enumerate(zip(page.first, page.last, strict=True)):
             if 0 < last - first <= _MOST_TEXT_NODES:
                 index[self._joined[self._offsets[first] : self._offsets[last]]].append(page.whole(node))
-            if last - first > 1 and (own_texts := page.own.get(node, [])):
+            if last - first > 1 and (own_texts := page.own_texts.get(node, [])):
                 for at in own_texts:
                     index[self._folded[at]].append(page.texts[at])
                 if 1 < len(own_texts) < last - first and (ref := page.ref(node, OWN)):

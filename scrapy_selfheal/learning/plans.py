@@ -12,7 +12,7 @@ from ..model.knowledge import Knowledge
 from ..outputs import Subject
 from ..policy import Policy
 from ..restore.plan import Plan
-from ..restore.planning import OwnWrapper, make_plan
+from ..restore.planning import ReadsWrapper, make_plan
 from ..store import transitions
 from ..store.base import blob_name
 from ..store.codec import encode
@@ -50,7 +50,7 @@ def _taught_wrappers(layout: Layout, samples: Sequence[Sample], known: Knowledge
     return {output: history.taught_on(layout).wrapper for output, history in histories.items() if history.taught}
 
 
-def _adding(subject: Subject, of_reads: OwnWrapper, layout: Layout, policy: Policy) -> StateUpdate:
+def _adding(subject: Subject, of_reads: ReadsWrapper, layout: Layout, policy: Policy) -> StateUpdate:
     induced: Induced[Content] = Induced(of_reads.wrapper)
     if not policy.learns_late:
         induced = with_its_classifier(induced, of_reads.samples)

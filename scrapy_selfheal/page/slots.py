@@ -170,7 +170,7 @@ def _readings(page: PageTree, members: Members, wanted: Callable[[str], bool]) -
     """Each way of taking strings from some elements."""
     first, last = page.first, page.last
     yield WHOLE, [(number, page.whole(node)) for number, node in members if last[node] > first[node]]
-    if any(node in page.own and last[node] - first[node] > 1 for _, node in members):
+    if any(node in page.own_texts and last[node] - first[node] > 1 for _, node in members):
         yield from _readings_of_own_texts(page, members)
     yield "tail", [(number, page.texts[page.tail[node]]) for number, node in members if node in page.tail]
     for accessor in filter(wanted, _attributes_of(page, members)):
@@ -179,7 +179,7 @@ def _readings(page: PageTree, members: Members, wanted: Callable[[str], bool]) -
 
 def _readings_of_own_texts(page: PageTree, members: Members) -> Iterator[_Reading]:
     texts = page.texts
-    holders = [(number, page.own[node]) for number, node in members if node in page.own]
+    holders = [(number, page.own_texts[node]) for number, node in members if node in page.own_texts]
     most = max(len(own_texts) for _, own_texts in holders)
     for index in range(min(most, _MOST_OWN_TEXTS)):
         yield f"#{index}", _nth_texts(page, holders, index)
@@ -206,7 +206,7 @@ def _strings_at(page: PageTree, members: Members, accessor: str) -> list[tuple[i
 def groups_around(page: PageTree, seed: TextRef) -> Iterator[list[TextRef]]:
     """On a page with one record: the groups of similar strings that `seed` may belong to."""
     if seed.is_text_node:
-        yield [page.texts[at] for at in page.own[seed.node]]
+        yield [page.texts[at] for at in page.own_texts[seed.node]]
     accessor = WHOLE if seed.is_text_node else seed.accessor
     for nodes in _element_groups(page, seed.node):
         if refs := [ref for node in nodes if (ref := page.ref(node, accessor))]:

@@ -160,7 +160,7 @@ class PageTree:
         self.boilerplate: list[bool] = []
         self.texts: list[TextRef] = []
         self.raw: list[str] = []  # the text nodes with their white space
-        self.own: dict[int, list[int]] = {}  # the text nodes that stand directly in an element
+        self.own_texts: dict[int, list[int]] = {}  # the text nodes that stand directly in an element
         self.tail: dict[int, int] = {}  # the text node right after an element
         self._spaced: list[str] = []
         self._whole: dict[int, str] = {}
@@ -221,7 +221,7 @@ class PageTree:
         if raw.isspace():
             self._blank_before = True
             return False
-        text, at, own_texts = collapse(raw), len(self.texts), self.own.setdefault(node, [])
+        text, at, own_texts = collapse(raw), len(self.texts), self.own_texts.setdefault(node, [])
         own_texts.append(at)
         self.texts.append(TextRef(node, f"#{len(own_texts)}", text, at))
         self.raw.append(raw)
@@ -290,7 +290,7 @@ class PageTree:
         if reads_attribute(accessor):
             text = collapse(self.attribute(node, accessor[1:]))
             return TextRef(node, accessor, text, self.first[node]) if text else None
-        own_texts = self.own.get(node)
+        own_texts = self.own_texts.get(node)
         if not own_texts:
             return None
         if accessor == OWN:
@@ -316,19 +316,19 @@ class PageTree:
         if ref.accessor == WHOLE:
             return self.elements[ref.node]
         if ref.accessor == OWN:
-            return "".join(self.raw[at] for at in self.own[ref.node])
+            return "".join(self.raw[at] for at in self.own_texts[ref.node])
         return self.raw[ref.at] if ref.is_text_node else self.attribute(ref.node, ref.accessor[1:])
 
-    def locate(self, source: Source, own: bool = False) -> TextRef | None:
+    def locate(self, source: Source, only_own_text: bool = False) -> TextRef | None:
         """The reference for an XPath result, or None if it is blank or not of this page.
 
-        With `own`, that of an element is to its own text, without that of its children.
+        With `only_own_text`, that of an element is to its own text, without that of its children.
         """
         if isinstance(source, str):
             return self._locate_string(source)
         if source not in self.index:
             return None
-        return self.ref(self.index[source], OWN if own else WHOLE)
+        return self.ref(self.index[source], OWN if only_own_text else WHOLE)
 
     def _locate_string(self, result: Source) -> TextRef | None:
         holder = result.getparent()
@@ -339,7 +339,7 @@ class PageTree:
             return self.ref(node, "@" + result.attrname)
         if result.is_tail and self.index.get(holder) in self.tail:
             return self.texts[self.tail[self.index[holder]]]
-        return next((self.texts[at] for at in self.own.get(node, ()) if self.raw[at] == result), None)
+        return next((self.texts[at] for at in self.own_texts.get(node, ()) if self.raw[at] == result), None)
 
     def span(self, ref: TextRef) -> range:
         """The text nodes that a reference covers; none for an attribute."""

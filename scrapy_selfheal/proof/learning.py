@@ -21,7 +21,7 @@ from . import proposals
 from .agreement import OldValues
 from .lesson import Lesson
 from .locating import boxes, runs, selected
-from .model import OWN, Evidence, EvidenceKind, Place, Query, ReadRule
+from .model import OLD_PLACE, Evidence, EvidenceKind, Place, Query, ReadRule
 from .pages import Cases, ScopeCase, bare
 from .proposals import PlaceProposal
 from .reading import Reader, given
@@ -95,7 +95,7 @@ class _Learner:
     def _scope_rule(self, records: OldRecords, position: int | None, cases: Cases, was: ReadRule | None) -> ReadRule:
         query = records.query
         if was or self._only_checks:
-            place = was.places[0] if was else OWN
+            place = was.places[0] if was else OLD_PLACE
             pairing = self._pairing(records, place, position, cases)
         else:
             place, pairing = self._scope_place(records, position, cases)
@@ -119,7 +119,7 @@ class _Learner:
 
     def _scope_place(self, records: OldRecords, position: int | None, cases: Cases) -> _Rival:
         """The place that gives the old records best. Of equals, it is the cheapest that needed no narrowing."""
-        unchanged = _Rival(OWN, self._pairing(records, OWN, position, cases))
+        unchanged = _Rival(OLD_PLACE, self._pairing(records, OLD_PLACE, position, cases))
         if not unchanged.pairing.known or self._is_final(unchanged.pairing, position):
             return unchanged
         rivals = self._rivals(records, position, cases)

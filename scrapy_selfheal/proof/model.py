@@ -64,7 +64,7 @@ class Place(Struct, frozen=True, omit_defaults=True):
         return "$next" in self.xpath
 
 
-OWN = Place()
+OLD_PLACE = Place()  # the read's own query still finds its values
 
 
 class EvidenceKind(StrEnum):

@@ -66,8 +66,8 @@ def _top(node: Node, key: int, scope: int) -> Node:
 
 def _is_needed(node: Node, key: int, scope: int = DOCUMENT) -> bool:
     """Whether a query needs a node or one inside it, beyond what its scope's own query does."""
-    is_own = bool(node.holds) or scope in node.gives or (key in node.needs and scope not in node.needs)
-    return is_own or any(_is_needed(child, key, scope) for child in node.children)
+    is_needed_itself = bool(node.holds) or scope in node.gives or (key in node.needs and scope not in node.needs)
+    return is_needed_itself or any(_is_needed(child, key, scope) for child in node.children)
 
 
 def _pruned(node: Node, key: int, scope: int) -> Node:

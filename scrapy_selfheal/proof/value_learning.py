@@ -18,7 +18,7 @@ from . import chrome, proposals
 from .agreement import OldValues, PlaceTally
 from .lesson import Lesson
 from .locating import selected, values_at, values_of, words_beside
-from .model import OWN, Evidence, EvidenceKind, Place, ReadRule
+from .model import OLD_PLACE, Evidence, EvidenceKind, Place, ReadRule
 from .pages import Cases, ScopeCase, bare
 from .proposals import PlaceProposal
 from .reading import Result
@@ -63,10 +63,10 @@ class ValueLearner:
 
     def checked(self, was: ReadRule | None) -> ReadRule:
         """A rule, or else the read's own query, with the evidence that the known pages give."""
-        rule = was or self._rule([OWN], Evidence(EvidenceKind.UNTOLD))
+        rule = was or self._rule([OLD_PLACE], Evidence(EvidenceKind.UNTOLD))
         if rule.constant is not None or self._is_always_blank:
             return replace(rule, constant=rule.constant or " ")
-        return replace(rule, evidence=self._evidence(self._by_rule(rule), is_own=True))
+        return replace(rule, evidence=self._evidence(self._by_rule(rule), is_old_place=True))
 
     def extended(self, was: ReadRule) -> ReadRule:
         """A proven rule with more places, for records in which it finds nothing."""
@@ -81,22 +81,22 @@ class ValueLearner:
     def learned(self) -> ReadRule:
         """The best rule that the known pages prove; or else the read's own query, with what they say of that."""
         if self._is_always_blank:
-            return replace(self._rule([OWN], Evidence(EvidenceKind.SAME_WORDS)), constant=" ")
-        unchanged = self._fitted(OWN, self._cases)
+            return replace(self._rule([OLD_PLACE], Evidence(EvidenceKind.SAME_WORDS)), constant=" ")
+        unchanged = self._fitted(OLD_PLACE, self._cases)
         if not unchanged.tally.known:
-            return self._rule([OWN], Evidence(EvidenceKind.UNTOLD))
+            return self._rule([OLD_PLACE], Evidence(EvidenceKind.UNTOLD))
         best = unchanged if self._is_final(unchanged.tally) else self._best(self._cases, unchanged)
-        evidence = self._evidence(best, is_own=not best.place.xpath)
+        evidence = self._evidence(best, is_old_place=not best.place.xpath)
         if evidence.kind != EvidenceKind.CONFIRMED:
             best = self._by_table() or best
-            evidence = self._evidence(best, is_own=not best.place.xpath)
+            evidence = self._evidence(best, is_old_place=not best.place.xpath)
         if not evidence.is_proof:
-            return self._rule([OWN], self._evidence(unchanged, is_own=True))
+            return self._rule([OLD_PLACE], self._evidence(unchanged, is_old_place=True))
         places, tally = self._with_others([best.place], best)
         if len(places) > 1:
             evidence = Evidence(EvidenceKind.CONFIRMED, tally.agreeing, tally.known)
         # A query that gave nothing cannot mislead, and still serves where the old mark-up is left.
-        return self._rule(places if any(unchanged.given) else [*places, OWN], evidence)
+        return self._rule(places if any(unchanged.given) else [*places, OLD_PLACE], evidence)
 
     def _rule(self, places: list[Place], evidence: Evidence) -> ReadRule:
         values = self._values
@@ -121,13 +121,13 @@ class ValueLearner:
             return unchanged.agreeing > 0 or unchanged.may_be_drift
         return unchanged.may_be_drift and self._values.are_figures
 
-    def _evidence(self, found: _Found, is_own: bool) -> Evidence:
+    def _evidence(self, found: _Found, is_old_place: bool) -> Evidence:
         tally = found.tally
         if not tally.known:
             return Evidence(EvidenceKind.UNTOLD)
-        if tally.holds and (is_own or self._is_telling(found)):
+        if tally.holds and (is_old_place or self._is_telling(found)):
             return Evidence(EvidenceKind.CONFIRMED, tally.agreeing, tally.known)
-        if is_own and tally.may_be_drift:
+        if is_old_place and tally.may_be_drift:
             return Evidence(EvidenceKind.SAME_WORDS, tally.agreeing, tally.known)
         return Evidence(EvidenceKind.LOST, 0, tally.known)
 
@@ -276,7 +276,7 @@ class ValueLearner:
         """A new place that the cases which are left without a value confirm."""
         if not any(olds for _, olds in left):
             return None
-        other = self._best(left, _Found(OWN, PlaceTally(), []))
+        other = self._best(left, _Found(OLD_PLACE, PlaceTally(), []))
         return other if other.tally.holds and other.place.xpath and self._is_telling(other) else None
 
     def _by_table(self) -> _Found | None:

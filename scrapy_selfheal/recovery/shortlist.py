@@ -201,7 +201,7 @@ def _refs(inputs: MatchInput) -> list[TextRef]:
             only_wraps = node + 1 < page.end[node] and (page.first[node + 1], page.last[node + 1]) == (first, last)
             if not only_wraps:
                 refs.append(page.whole(node))
-                if 1 < len(page.own.get(node, ())) < last - first and (own_text := page.ref(node, OWN)):
+                if 1 < len(page.own_texts.get(node, ())) < last - first and (own_text := page.ref(node, OWN)):
                     refs.append(own_text)
     return refs + page.attribute_refs(wanted_attributes(inputs.wrapper))
 
@@ -313,7 +313,7 @@ def _is_usable(model: FieldModel, column: Column) -> bool:
     page = column.contexts.page
     if column.slot.accessor == OWN and not any(rule.own for rule in model.rules):
         # Without the words of the elements inside it, a running text is incomplete.
-        direct = page.own[column.firsts[0][1].node]
+        direct = page.own_texts[column.firsts[0][1].node]
         if direct[-1] - direct[0] >= len(direct):
             return False
     if model.field.many and model.context.features.labelled > USUAL_CAPTION and _crosses_a_caption(model, column):
@@ -329,5 +329,5 @@ def _is_usable(model: FieldModel, column: Column) -> bool:
 def _crosses_a_caption(model: FieldModel, column: Column) -> bool:
     """Whether a list starts under the field's old caption, and runs on under the next one."""
     page, refs = column.contexts.page, [ref for ref, _ in next(iter(column.sample.values()))]
-    is_own = model.context.labels.get(page.labels[refs[0].at], 0) > USUAL_CAPTION
-    return is_own and any(starts_another_run(page, refs[0], ref) for ref in refs[1:])
+    has_its_caption = model.context.labels.get(page.labels[refs[0].at], 0) > USUAL_CAPTION
+    return has_its_caption and any(starts_another_run(page, refs[0], ref) for ref in refs[1:])

@@ -95,7 +95,7 @@ class Highlights:
 
     def _visible_characters(self, ref: TextRef) -> list[_Character]:
         page = self._page
-        covered = page.own[ref.node] if ref.accessor == OWN else page.span(ref)
+        covered = page.own_texts[ref.node] if ref.accessor == OWN else page.span(ref)
         return [(at, offset) for at in covered for offset, char in enumerate(page.raw[at]) if not char.isspace()]
 
     def _is_taken(self, at: int, offset: int) -> bool:

@@ -181,7 +181,7 @@ class _Writer:
     def _content(self, node: int) -> Iterator[str | int]:
         """An element's texts as mark-up, and the numbers of its children."""
         page, element = self._page, self._page.elements[node]
-        texts = iter(page.own.get(node, ()))
+        texts = iter(page.own_texts.get(node, ()))
         yield self._text(element.text, texts)
         for child in element:
             if child in page.index:

@@ -49,7 +49,7 @@ Records = list[list[ReadRecord]]  # by page
 
 
 @dataclass
-class OwnWrapper:
+class ReadsWrapper:
     """A wrapper whose fields are the texts that some reads give."""
 
     wrapper: Wrapper
@@ -60,7 +60,7 @@ class OwnWrapper:
 @dataclass
 class Planned:
     plan: Plan
-    wrappers: dict[Subject, OwnWrapper] = field(default_factory=dict)
+    wrappers: dict[Subject, ReadsWrapper] = field(default_factory=dict)
 
 
 def make_plan(
@@ -113,7 +113,7 @@ class _Planner:
         self._readers = [PageReader(self._plan, root) for root in self._roots]
         self._groups: list[Group] = []
         self._targets: list[Target] = []
-        self._own_wrappers: dict[Subject, OwnWrapper] = {}
+        self._wrappers_of_reads: dict[Subject, ReadsWrapper] = {}
 
     def run(self) -> Planned:
         survey = self._survey
@@ -127,7 +127,9 @@ class _Planner:
         plan = replace(
             self._plan, targets=self._targets, groups=groups, containers=survey.containers, flags=survey.flags
         )
-        return Planned(replace(plan, templates=templates_for(plan, self._roots, survey.repeats)), self._own_wrappers)
+        return Planned(
+            replace(plan, templates=templates_for(plan, self._roots, survey.repeats)), self._wrappers_of_reads
+        )
 
     def _plan_records(self, output: str, keys: list[int], targets: list[Target]) -> list[Target]:
         """Make a group of the targets that are read in some records. Returns those that are left."""
@@ -263,7 +265,7 @@ class _Planner:
         counts = [sample.labels.outputs.get(served, 0) for sample in self._samples]
         self._add(Group(subject, keys, not self._needs_markup(served), counts != list(map(len, records))), targets)
         if induced := self._induced(keys, targets, fields, records):
-            self._own_wrappers[subject] = induced
+            self._wrappers_of_reads[subject] = induced
 
     def _as_field(self, target: Target, name: str, given: Sequence[ReadText]) -> tuple[Target, Field]:
         """A target whose one part is what stands in its constant frame, and the field that locates that."""
@@ -296,7 +298,7 @@ class _Planner:
 
     def _induced(
         self, keys: list[int], targets: list[Target], fields: list[Field], records: Records
-    ) -> OwnWrapper | None:
+    ) -> ReadsWrapper | None:
         labelled = list(self._labelled(keys, targets, records))
         if not labelled:
             return None
@@ -308,7 +310,7 @@ class _Planner:
         if not wrapper.fields:
             return None
         samples = [Sample.of_rows(sample.html, page.page.url, page.heads, page.rows) for sample, page in labelled]
-        return OwnWrapper(wrapper, samples, {target.parts[0].field: [target.read] for target in targets})
+        return ReadsWrapper(wrapper, samples, {target.parts[0].field: [target.read] for target in targets})
 
     def _needs_markup(self, name: str) -> bool:
         """Whether an output's wrapper can fill in all of its items, and from more of the page than its texts."""

@@ -170,5 +170,5 @@ def _strings_like(source: Source, node: int, page: PageTree) -> Sequence[TextRef
     """The strings of a node that may stand for a result, the likeliest first."""
     if is_attribute(source):
         return [page.ref(node, "@" + source.attrname), *page.attributes(node)]
-    pieces = page.own.get(node, ()) if isinstance(source, str) else ()
+    pieces = page.own_texts.get(node, ()) if isinstance(source, str) else ()
     return [*(page.plainest(page.texts[at]) for at in pieces), page.ref(node, "text")]

@@ -97,7 +97,7 @@ class Extraction:
         """The rows with each cell's place in the page's tree."""
         return [
             {
-                name: [cell._replace(ref=page.locate(cell.source, own=cell.cut == "(.+)")) for cell in cells]
+                name: [cell._replace(ref=page.locate(cell.source, only_own_text=cell.cut == "(.+)")) for cell in cells]
                 for name, cells in row.items()
             }
             for row in self.rows

@@ -96,7 +96,7 @@ def _readings(page: PageTree, ref: TextRef, path: Path) -> Iterator[tuple[Path, 
     """The ways to read a string from the element that a path selects, each with whether it reads own text."""
     for ending in _endings(page, ref):
         yield path.plus(ending), ref.accessor == OWN
-    if ref.accessor == WHOLE and ref.node in page.own:
+    if ref.accessor == WHOLE and ref.node in page.own_texts:
         yield Path(path.cost + 2.5, path.xpath + "/text()", path.css and path.css + "::text"), False
     elif ref.is_text_node:
         yield Path(path.cost + 1.5, path.xpath, path.css), False
@@ -288,7 +288,7 @@ def _endings(page: PageTree, ref: TextRef) -> Iterator[Path]:
     else:
         yield Path(0, "/text()", "::text")
         yield Path(0.3, f"/text()[normalize-space()][{ref.accessor[1:]}]", None)
-        if page.own[ref.node][-1] == ref.at:
+        if page.own_texts[ref.node][-1] == ref.at:
             yield Path(0.6, "/text()[normalize-space()][last()]", None)
 
 
