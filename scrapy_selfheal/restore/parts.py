@@ -19,7 +19,7 @@ _SEEN_MEMBERS = 5  # of a list
 _SHORT = 3  # characters of a value that may be in any text by chance
 
 
-class OldRecord(NamedTuple):
+class RecordReadings(NamedTuple):
     """One old record, as the callback read it and as the wrapper does."""
 
     texts: list[str]  # of one target; never empty
@@ -35,7 +35,7 @@ def with_bare_figures(row: Row, wrapper: Wrapper) -> Row:
     return bare
 
 
-def fields_within(target: Target, examples: Sequence[OldRecord], wrapper: Wrapper) -> list[FieldModel]:
+def fields_within(target: Target, examples: Sequence[RecordReadings], wrapper: Wrapper) -> list[FieldModel]:
     """The fields whose values stand in a target's texts, the longest first."""
     possible = (model for model in wrapper.present if model.field.many or not target.member)
     models = [model for model in possible if _is_within(model, examples)]
@@ -45,15 +45,15 @@ def fields_within(target: Target, examples: Sequence[OldRecord], wrapper: Wrappe
     return sorted(models, key=lambda model: -_length_of(model, examples))
 
 
-def _fields_filled(example: OldRecord, models: Sequence[FieldModel]) -> int:
+def _fields_filled(example: RecordReadings, models: Sequence[FieldModel]) -> int:
     return sum(bool(example.row.get(model.name)) for model in models)
 
 
-def _length_of(model: FieldModel, examples: Sequence[OldRecord]) -> int:
+def _length_of(model: FieldModel, examples: Sequence[RecordReadings]) -> int:
     return sum(len(cell.text) for _, row in examples for cell in row.get(model.name, ()))
 
 
-def _is_within(model: FieldModel, examples: Sequence[OldRecord]) -> bool:
+def _is_within(model: FieldModel, examples: Sequence[RecordReadings]) -> bool:
     filled = [example for example in examples if example.row.get(model.name)]
     within = [example for example in filled if _has_values(example, model.name)]
     if not within or len(within) < _NEARLY_ALL * len(filled) or 2 * len(within) < len(examples):
@@ -61,7 +61,7 @@ def _is_within(model: FieldModel, examples: Sequence[OldRecord]) -> bool:
     return _is_no_accident(model, [(texts[0], row[model.name][0].text) for texts, row in within])
 
 
-def _has_values(example: OldRecord, name: str) -> bool:
+def _has_values(example: RecordReadings, name: str) -> bool:
     cells = example.row[name][:_SEEN_MEMBERS]
     return all(any(_span(text, cell.text) for text in example.texts) for cell in cells)
 
@@ -75,7 +75,7 @@ def _is_no_accident(model: FieldModel, pairs: Sequence[tuple[str, str]]) -> bool
 
 
 def with_parts(
-    target: Target, models: Sequence[FieldModel], examples: Sequence[OldRecord], date_formats: Collection[str]
+    target: Target, models: Sequence[FieldModel], examples: Sequence[RecordReadings], date_formats: Collection[str]
 ) -> Target:
     """A target with some fields as its parts. The record with most of them shows their order and their frame."""
     fullest = max(examples, key=lambda example: _fields_filled(example, models))
@@ -89,7 +89,7 @@ def with_parts(
     return replace(target, parts=parts, after=text[end:])
 
 
-def _spans_in(example: OldRecord, models: Sequence[FieldModel]) -> dict[str, range]:
+def _spans_in(example: RecordReadings, models: Sequence[FieldModel]) -> dict[str, range]:
     """By field, where its value stands in the text. One that overlaps an earlier one is left out."""
     spans: dict[str, range] = {}
     for model in models:
@@ -101,7 +101,7 @@ def _spans_in(example: OldRecord, models: Sequence[FieldModel]) -> dict[str, ran
 
 
 def _part(
-    model: FieldModel, examples: Sequence[OldRecord], befores: Mapping[str, str], date_formats: Collection[str]
+    model: FieldModel, examples: Sequence[RecordReadings], befores: Mapping[str, str], date_formats: Collection[str]
 ) -> Part:
     """`befores` has the constant text in front of each field that is written."""
     framed = []
@@ -127,7 +127,7 @@ def _split_at(texts: Sequence[str], value: str) -> tuple[str, str, str] | None:
     return None
 
 
-def is_exact(target: Target, examples: Sequence[OldRecord], wrapper: Wrapper) -> bool:
+def is_exact(target: Target, examples: Sequence[RecordReadings], wrapper: Wrapper) -> bool:
     """Whether a target's parts and constant text are all of its text, so that it can be written from them."""
     written = [part for part in target.parts if part.is_written]
     kinds = (wrapper.by_name[name].field.conversion.kind for name in target.fields)
@@ -139,7 +139,7 @@ def is_exact(target: Target, examples: Sequence[OldRecord], wrapper: Wrapper) ->
     return all(_adds_up(example, written, target.after) for example in examples)
 
 
-def _adds_up(example: OldRecord, parts: Sequence[Part], after: str) -> bool:
+def _adds_up(example: RecordReadings, parts: Sequence[Part], after: str) -> bool:
     if not all(example.row.get(part.field) for part in parts):
         return True  # a record that lacks a part cannot tell
     whole = "".join(part.before + example.row[part.field][0].text for part in parts) + after

@@ -33,7 +33,7 @@ from ..wrapper.induce import induce
 from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.samples import Sample
 from .naming import SEEN_ITEMS, names_for
-from .parts import OldRecord, fields_within, is_exact, with_bare_figures, with_parts
+from .parts import RecordReadings, fields_within, is_exact, with_bare_figures, with_parts
 from .plan import Group, Part, Plan, Target
 from .reading import PageReader, ReadRecord, ReadText, on_page, row_of
 from .targets import ReadSurvey, node_reads
@@ -231,7 +231,7 @@ class _Planner:
         bound = {}
         for n, target in enumerate(targets):
             examples = [
-                OldRecord([text for text, _ in record.texts[n]], row) for record, row in pairs if record.texts[n]
+                RecordReadings([text for text, _ in record.texts[n]], row) for record, row in pairs if record.texts[n]
             ]
             models = fields_within(target, examples, wrapper)
             if not models:
@@ -351,7 +351,7 @@ def _placed(row: Row, page: PageTree) -> Row:
     }
 
 
-def _has_a_text_for_each_member(model: FieldModel, examples: Sequence[OldRecord]) -> bool:
+def _has_a_text_for_each_member(model: FieldModel, examples: Sequence[RecordReadings]) -> bool:
     """Whether a field is a list, and is not cut out of one text."""
     return model.field.many and all(len(row.get(model.name, ())) <= len(texts) for texts, row in examples)
 
