@@ -67,6 +67,8 @@ def _not_located(located: Located) -> Finding:
 
 
 def _by_comparison(facts: Facts) -> Finding:
+    if facts.causes.places.misheaded and facts.comparison.strays and not facts.comparison.pairs:
+        return Finding.failure(facts.case.subject, "its columns have moved, and its records cannot be told apart")
     fields = {model.name: ComparedField(facts, model) for model in facts.models}
     decisions = {name: decision for name, field in fields.items() if (decision := decide_value(field.facts))}
     changes = {name: fields[name].facts.change for name in decisions}

@@ -117,10 +117,18 @@ def _with_loose_records(
     return Pairing(dict(sorted(pairs.items())), strays)
 
 
+def _shows(row: Values, name: str, values: list[Any]) -> bool:
+    """Whether a row has a field's values, in that field or in another."""
+    return values == row.get(name) or comparable(values) in map(comparable, row.values())
+
+
 def _is_one_row_off(name: str, pairs: dict[int, int], theirs: Sequence[Values], ours: Sequence[Values]) -> bool:
-    """Whether most of a field's values stand in the row beside their own, so that edits would go to wrong records."""
+    """Whether most of a field's values stand in the row beside their own, so that edits would go to wrong records.
+
+    A value that its own row shows in another field has only changed columns, whatever the next row has.
+    """
     given = [(row, values) for row, index in pairs.items() if (values := theirs[index][name])]
-    differing = [(row, comparable(values)) for row, values in given if values != ours[row].get(name)]
+    differing = [(row, comparable(values)) for row, values in given if not _shows(ours[row], name, values)]
     if len(differing) < _LEAST_SHIFTED:
         return False
     column = {row: comparable(values.get(name, ())) for row, values in enumerate(ours)}

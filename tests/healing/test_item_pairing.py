@@ -39,6 +39,12 @@ def test_items_pair_with_their_records_though_the_spider_lacks_some(wrapper):
     assert [(edit.index, STORIES[edit.row]["town"]) for edit in edits] == [(0, "Leeds"), (1, "Turin"), (2, "Porto")]
 
 
+def test_columns_that_have_changed_places_are_not_one_row_off(wrapper):
+    chain = [story | {"by": story["town"], "town": following["town"]} for story, following in pairwise(STORIES)]
+    swapped = [story | {"by": story["town"], "town": story["by"]} for story in chain]
+    assert Comparison(wrapper, given_rows(wrapper, swapped), rows_of(chain)).pairs == {0: 0, 1: 1, 2: 2, 3: 3}
+
+
 @pytest.mark.parametrize("step", [1, -1])
 def test_records_that_are_framed_one_row_off_pair_with_nothing(wrapper, step):
     stories = STORIES[::step]
