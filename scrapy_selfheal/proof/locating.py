@@ -9,7 +9,8 @@ from itertools import islice, takewhile
 from lxml import etree
 
 from ..page.context import LONGEST_CAPTION, caption_of
-from ..page.text import as_label, collapse
+from ..page.surroundings import HIDDEN, traits_of
+from ..page.text import as_label, collapse, shape
 from ..page.tree import NOT_TEXT, Element, Source, element_of, text_nodes, whole_text
 from ..reads.evaluator import is_node
 from ..wrapper.rules import compiled
@@ -115,12 +116,23 @@ def values_of(rule: ReadRule, query: Query, scopes: Sequence[Element], page: Com
         sources = selected(place, query, rule.position, scopes, page)
         if place.xpath and not rule.may_be_struck:
             sources = [source for source in sources if not is_former(source)]
+        if place.xpath and _starts_with_a_hidden_rival(query, sources):
+            continue
         results = values_at(place, query, sources, page)
         if place.xpath:
             results = [result for result in results if not _is_stand_in(rule, result.text)]
         if results:
             return results
     return []
+
+
+def _starts_with_a_hidden_rival(query: Query, sources: Sequence[Source]) -> bool:
+    """Whether a place for one value gives first a hidden one, and then a shown one like it. Either may be the value."""
+    if not query.takes_one or len(sources) < 2:
+        return False
+    shown = next((source for source in sources if HIDDEN not in traits_of(source)), sources[0])
+    first, other = (collapse(whole_text(source)) for source in (sources[0], shown))
+    return first != other and shape(first) == shape(other)
 
 
 def _is_stand_in(rule: ReadRule, text: str) -> bool:

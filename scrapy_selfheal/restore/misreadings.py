@@ -293,12 +293,22 @@ def _under_other_headings(usual: Setting, results: list[Source]) -> list[bool]:
 def _price_beside(former: Source) -> Source | None:
     """The one plain amount with the same unit that stands nearest to a struck-out one."""
     unit = _unit(_text(former))
-    if unit == "0" or read_number(_text(former)) is None:
+    if not _is_an_amount(_text(former)):
         return None
     for holder in islice(element_of(former).iterancestors(), _PRICE_LEVELS):
-        if prices := [text for text in holder.xpath(".//text()") if _unit(text) == unit and not traits_of(text)]:
+        alike = (text for text in holder.xpath(".//text()") if _unit(text) == unit and _is_an_amount(_text(text)))
+        if prices := [text for text in alike if not traits_of(text)]:
             return prices[0] if len(prices) == 1 else None
     return None
+
+
+def _is_an_amount(text: str) -> bool:
+    """Whether a text is a number with a unit or with cents. Any other may be a count or a rating.
+
+    >>> _is_an_amount("$12"), _is_an_amount("12.50"), _is_an_amount("12")
+    (True, True, False)
+    """
+    return read_number(text) is not None and (_unit(text) != "0" or bool(AMOUNT_WITH_CENTS.fullmatch(text)))
 
 
 def _is_in_another_box(result: Source, holders: Collection[Element], inner: Element) -> bool:
