@@ -41,6 +41,7 @@ class FieldCheck:
     is_same_scope: bool
     is_healed: bool
     may_have_changed: bool  # the site
+    has_unread_amounts: bool  # some page showed one under a new name
     is_same_language: bool
     beyond_chance: float  # in standard errors
 
@@ -85,16 +86,17 @@ class FieldCheck:
             return self._has_fallen(then, now, _KEPT_WHEN_HEALED)
         if then.value < _USUAL:  # on pages with nothing new, a sale may just have ended
             return is_gone_with_a_change and self._has_fallen(then, now, _KEPT)
-        if self._is_lasting_fact:
+        if self._should_be_there:
             return self._has_fallen(then, now, _KEPT_WHEN_HEALED)
         may_be_one_run = now.hits > 0 and now.of < _RUN
         return not may_be_one_run and self._has_fallen(then, now, _KEPT)
 
     @property
-    def _is_lasting_fact(self) -> bool:
-        """Prices and pictures go when things sell out, which also shows in new mark-up. Other facts stay."""
-        is_lasting = self.stability.value > _ALWAYS and not self.may_have_changed
-        return is_lasting and self._old.usual_form not in (*AMOUNTS, "address")
+    def _should_be_there(self) -> bool:
+        """Prices and pictures go when things sell out, but then from the page too. Other facts stay."""
+        if self._old.usual_form in AMOUNTS:
+            return self.has_unread_amounts
+        return self.stability.value > _ALWAYS and self._old.usual_form != "address"
 
     def _of_known_records(self) -> Objection | None:
         compared = self.known.holding(self.field) if self.is_healed else self.known.in_both(self.field)

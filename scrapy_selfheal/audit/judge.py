@@ -37,6 +37,7 @@ class Circumstances:
 
     is_healed: bool = False
     has_new_names: bool = False  # some page had mark-up, keys or headings that no good one had
+    has_unread_amounts: bool = False  # some page showed an amount under a new name, and the spider gave none
     is_suspect: bool = False  # some page looked broken, though that alone proved nothing
     has_failed_start: bool = False  # links go dead by themselves, but start URLs do not
     passed_over: bool = False  # the spider left records or links that it could read, as an incremental one does
@@ -49,9 +50,10 @@ class Circumstances:
 
 def judge(baseline: Baseline, summary: Summary, circumstances: Circumstances) -> tuple[Audit, Baseline]:
     """The verdict, and the baseline for the next crawl."""
-    if baseline.rejected and baseline.rejected.may_have_changed:  # what was new on that day is known by now
-        circumstances = replace(circumstances, has_new_names=True)
-    summary = replace_fields(summary, may_have_changed=circumstances.may_have_changed)
+    circumstances = _with_news_of(baseline.rejected, circumstances)
+    summary = replace_fields(
+        summary, may_have_changed=circumstances.may_have_changed, has_unread_amounts=circumstances.has_unread_amounts
+    )
     comparison = CrawlComparison(baseline, summary, circumstances)
     objections, judged = comparison.findings(), summary
     is_doubtful = not objections and comparison.has_doubts()
@@ -65,6 +67,17 @@ def judge(baseline: Baseline, summary: Summary, circumstances: Circumstances) ->
     if objections:
         return audit, baseline.rejecting(judged)
     return audit, comparison.baseline_after_passing(doubted=judged if is_doubtful else None)
+
+
+def _with_news_of(rejected: Summary | None, circumstances: Circumstances) -> Circumstances:
+    """What was new on the day of a failed crawl is known by now, and still counts."""
+    if rejected is None:
+        return circumstances
+    return replace(
+        circumstances,
+        has_new_names=circumstances.has_new_names or rejected.may_have_changed,
+        has_unread_amounts=circumstances.has_unread_amounts or rejected.has_unread_amounts,
+    )
 
 
 class CrawlComparison:
@@ -249,6 +262,7 @@ class CrawlComparison:
             is_same_scope=self._now.scope in self._baseline.counts,
             is_healed=self._circumstances.is_healed,
             may_have_changed=self._circumstances.may_have_changed,
+            has_unread_amounts=self._circumstances.has_unread_amounts,
             is_same_language=self._now.language == self._then.language,
             beyond_chance=self._beyond_chance if is_strict else 0,
         )

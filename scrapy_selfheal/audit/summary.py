@@ -124,6 +124,7 @@ class Summary(Struct, omit_defaults=True):
     entries: int = 0  # the pages and failures that no page of this type led to
     spider_items: int | None = None  # of all page types, if this one keeps the count for the spider
     may_have_changed: bool = False  # the site, by what its pages showed
+    has_unread_amounts: bool = False  # some page showed an amount under a new name, and the spider gave none
     tables: dict[str, Table] = {}
 
     def after(self, earlier: Summary, weight: float = 1.0) -> Summary:

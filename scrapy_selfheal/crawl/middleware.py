@@ -177,12 +177,14 @@ class SelfHealMiddleware:
         registry, spider, code = self._registry, self._crawler.spider, self._source.code
         if registry is None or spider is None:
             return response
+        times = self._traffic.times_of(request)
         page = crawled_page(response, request, spider, code, shares_json=may_edit)
         page_type = await self._page_type(registry, passage.name, page)
         if may_edit:
             passage.number, passage.is_sampled = registry.count_page(passage.name, code)
         may_edit = may_edit and self._may_edit(response, page_type)
         visit = Visit(page, passage.number, passage.is_sampled, is_readable(response), may_edit, response=response)
+        visit.requested_at, visit.received_at = times
         passage.escort = Escort(visit, request, page_type, self._services)
         return await passage.escort.to_callback()
 

@@ -7,8 +7,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache
 from hashlib import sha256
+from time import monotonic
 from typing import NamedTuple
 from urllib.parse import urlsplit
+from weakref import WeakKeyDictionary
 
 from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
@@ -51,9 +53,11 @@ class Traffic:
         self.start_types: set[Name] = set()
         self.first_url = ""
         self._is_idle, self._starts = False, 0
+        self._requested_at: WeakKeyDictionary[Request, float] = WeakKeyDictionary()
         given = sorted((name, repr(held)) for name, held in vars(spider).items() if _is_argument(name, held))
         self._arguments = _DATE.sub("", repr((given, crawler.settings.getint("DEPTH_LIMIT"))))
         crawler.signals.connect(self._scheduled, signals.request_scheduled)
+        crawler.signals.connect(self._requested, signals.request_reached_downloader)
         crawler.signals.connect(self._received, signals.response_received)
         crawler.signals.connect(self._idle, signals.spider_idle)
 
@@ -103,6 +107,14 @@ class Traffic:
             self.start_types.add(name)
         if request.meta.keys().isdisjoint(("redirect_urls", "retry_times")):
             self._starts += digest(_DATE.sub("", masked(request.url)))
+
+    def _requested(self, request: Request) -> None:
+        self._requested_at[request] = monotonic()
+
+    def times_of(self, request: Request) -> tuple[float, float]:
+        """When a page that has just come was requested, and received. One from a cache takes no time."""
+        now = monotonic()
+        return self._requested_at.pop(request, now), now
 
     def _received(self, response: Response, request: Request) -> None:
         if response.status < _REDIRECTS and "redirect_urls" not in request.meta:

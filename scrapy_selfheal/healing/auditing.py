@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -16,6 +16,7 @@ from ..audit.summary import Summary, Table
 from ..audit.tally import Tally
 from ..audit.values import fields_of
 from ..checks.captions import CaptionWatch
+from ..checks.unread_amounts import shows_unread_amounts
 from ..model.code import SpiderCode
 from ..model.finding import Finding, Verdict
 from ..model.visit import Visit
@@ -60,7 +61,7 @@ class CrawlAudit:
         self._tallies: dict[str, Tally] = {}
         self._own_links: set[int] = set()  # digests of the links among its pages that have not been answered yet
         self._has_own_links = self._has_other_trouble = False
-        self._partly_healed = 0
+        self._partly_healed = self._missed = 0
         self.has_missed_items = False  # some could not be read
 
     @property
@@ -115,6 +116,8 @@ class CrawlAudit:
         if visit.verdict != Verdict.NO_DATA and not self.circumstances.has_new_names and self._has_new_names(visit):
             self.circumstances = replace(self.circumstances, has_new_names=True)
             self.example = visit
+        if not self.circumstances.has_unread_amounts and shows_unread_amounts(visit):
+            self.circumstances = replace(self.circumstances, has_unread_amounts=True)
         if visit.run.reads and not visit.has_incident and visit.page.is_within(self._policy):
             self._captions.note(visit.page)
 
@@ -122,6 +125,10 @@ class CrawlAudit:
         """Counts a page's verdict, once that is final."""
         self._partly_healed += visit.verdict == Verdict.PARTLY_HEALED
         self._has_other_trouble |= any(finding.incident not in (None, "change") for finding in visit.findings)
+
+    def note_missed(self, pages: int) -> None:
+        """So many were left as they were, and have turned out to show a change."""
+        self._missed += pages
 
     def _has_new_names(self, visit: Visit) -> bool:
         page = visit.page
@@ -181,13 +188,17 @@ class CrawlAudit:
             )
         if summary.language == baseline.usual.language and _may_have_other_values(audit):
             audit.findings += self._captions.findings()
-        if self._partly_healed:
-            audit.findings.append(
-                Objection("fill", f"{plural(self._partly_healed, 'page')} could be healed only in part")
-            )
-        is_spoilt = self._has_other_trouble or bool(self._partly_healed or more or self.has_missed_items)
+        unhealed = list(self._of_unhealed_pages())
+        audit.findings += unhealed
+        is_spoilt = self._has_other_trouble or bool(unhealed or more or self.has_missed_items)
         self._start()
         return audit, partial(_store, code.arguments, baseline, summary, circumstances, audit, is_spoilt)
+
+    def _of_unhealed_pages(self) -> Iterator[Objection]:
+        if self._partly_healed:
+            yield Objection("fill", f"{plural(self._partly_healed, 'page')} could be healed only in part")
+        if self._missed:
+            yield Objection("fill", f"{plural(self._missed, 'page')} went unhealed before the change was proven")
 
 
 def _is_healing(finding: Finding) -> bool:

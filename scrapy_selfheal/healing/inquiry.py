@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..model.known import Rechecked
+from ..model.known import Rechecked, new_names
 from ..model.page import Page
+from ..model.visit import Visit
 from ..policy import RUN
 from ..proof.writing import Ways
 from .questions import Question
@@ -25,6 +26,21 @@ class Fetched(NamedTuple):
     when: int  # by the clock of `Inquiry`
 
 
+class _Worked(NamedTuple):
+    """Of the pages that have worked at one kind of address."""
+
+    when: int = 0  # the last was recorded, by the clock of `Inquiry`
+    requested_at: float = 0  # the latest of their requests
+
+
+class _Left(NamedTuple):
+    """A page in question that was taken for no change."""
+
+    broken: frozenset[int]
+    new_names: frozenset[int]
+    received_at: float
+
+
 @dataclass
 class Inquiry:
     """Of one page type."""
@@ -38,28 +54,30 @@ class Inquiry:
     _clock: int = 0  # it counts the pages that worked or were in question
     _fetched: dict[str, Fetched] = field(default_factory=dict)  # by URL
     _next_allowance: tuple[int, int] | None = None  # from when there are how many rechecks for a second change
-    _worked: dict[tuple[str, bool], int] = field(default_factory=dict)  # by URL pattern and whether it was translated
+    _worked: dict[tuple[str, bool], _Worked] = field(default_factory=dict)  # by URL pattern and whether translated
+    _left: dict[int, _Left] = field(default_factory=dict)  # by the number of the page
     _asked: deque[tuple[int, str]] = field(default_factory=lambda: deque(maxlen=_MOST_KEPT))
     _cleared: dict[frozenset[int], int] = field(default_factory=dict)  # by what is broken: the run that was no change
 
-    def note_working(self, page: Page, is_translated: bool) -> None:
+    def note_working(self, visit: Visit, is_translated: bool) -> None:
         """The callback has given all that it usually does."""
         self._clock += 1
-        if len(self._worked) < _MOST_KEPT or (page.url_pattern, is_translated) in self._worked:
-            self._worked[page.url_pattern, is_translated] = self._clock
+        key = visit.page.url_pattern, is_translated
+        if len(self._worked) < _MOST_KEPT or key in self._worked:
+            requested_at = max(visit.requested_at, self._worked.get(key, _Worked()).requested_at)
+            self._worked[key] = _Worked(self._clock, requested_at)
 
-    def note_question(self, question: Question) -> int:
-        """Returns when it was asked."""
+    def note_question(self, question: Question) -> None:
         self._clock += 1
         self._asked.append((self._clock, question.layout.key))
-        return self._clock
+
+    def _working(self, question: Question) -> list[_Worked]:
+        keys = ((pattern, question.proof is not None) for pattern in question.layout.url_patterns)
+        return [self._worked[key] for key in keys if key in self._worked]
 
     def _last_working(self, question: Question) -> int:
         """When a page last worked at addresses like those in question, or 0."""
-        is_translated = question.proof is not None
-        return max(
-            (self._worked.get((pattern, is_translated), 0) for pattern in question.layout.url_patterns), default=0
-        )
+        return max((worked.when for worked in self._working(question)), default=0)
 
     def run(self, question: Question) -> int:
         """How many pages have been in question since one last worked."""
@@ -77,8 +95,35 @@ class Inquiry:
         for pattern in question.layout.url_patterns:
             self._worked.pop((pattern, question.proof is not None), None)
 
-    def has_worked_since(self, question: Question, when: int) -> bool:
-        return self._last_working(question) > when
+    def has_worked_since(self, question: Question, received_at: float) -> bool:
+        """Whether a page works that was requested after then. One that was under way may be from before a change."""
+        return any(worked.requested_at > received_at for worked in self._working(question))
+
+    def note_left(self, question: Question, visit: Visit) -> None:
+        """Remembers the latest pages that lack something usual, and were taken for no change."""
+        if question.is_usual and question.proof is None:
+            names = new_names([question.layout], visit.page)
+            self._left[visit.number] = _Left(question.broken, names, visit.received_at)
+        if len(self._left) > _MOST_KEPT:
+            del self._left[next(iter(self._left))]
+
+    def take_left(self, question: Question, visit: Visit) -> int:
+        """How many pages were left, though they had the change that this one has just proven."""
+        names = new_names([question.layout], visit.page)
+
+        def had_the_change(left: _Left) -> bool:
+            if left.broken != question.broken:
+                return False
+            if names:
+                return names <= left.new_names
+            # Without new names, a change looks like a record that has sold out.
+            return not left.new_names and not self.has_worked_since(question, left.received_at)
+
+        self._left.pop(visit.number, None)
+        missed = [number for number, left in self._left.items() if had_the_change(left)]
+        for number in missed:
+            del self._left[number]
+        return len(missed)
 
     def clear(self, question: Question) -> None:
         """Notes that a known page still works, so that the question shows no change."""

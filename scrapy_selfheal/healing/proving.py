@@ -39,16 +39,20 @@ class Prover:
 
     async def prove(self, question: Question) -> Proof | None:
         """The proof of the change that the page shows. None if the site is as it was, and the page is to be left."""
-        if proof := self._answer_so_far(question):
-            return proof
-        when = self._inquiry.note_question(question)
-        if not question.is_other_template and await self._differs_among_working_pages(question, when):
+        proof = self._answer_so_far(question) or await self._inquire(question)
+        if proof is None:
+            self._inquiry.note_left(question, self._visit)
+        return proof
+
+    async def _inquire(self, question: Question) -> Proof | None:
+        self._inquiry.note_question(question)
+        if not question.is_other_template and await self._differs_among_working_pages(question):
             return self._answer_so_far(question)
         await self._crawl.refresh()  # another worker may have the answer
         return self._answer_so_far(question) or await self._prove_anew(question)
 
     async def _prove_anew(self, question: Question) -> Proof | None:
-        others_work = self._inquiry.others_work(question)
+        others_work = self._others_still_work(question)
         if others_work and not question.is_other_template:
             return None
         old_pages = (await self._crawl.template(question.layout, self._page.code)).pages
@@ -84,6 +88,7 @@ class Prover:
         proof = await self._crawl.in_thread(partial(teacher.proof, question, self._page, failing))
         self._known.update(partial(transitions.add_proof, proof))
         self._crawl.share_proof()
+        self._known.audit.note_missed(self._inquiry.take_left(question, self._visit))
         self._inquiry.note_proof(
             failing, 0 if self._inquiry.was_cleared(question) else self._known.policy.most_rechecks
         )
@@ -94,16 +99,24 @@ class Prover:
 
     # The crawl's other pages
 
-    async def _differs_among_working_pages(self, question: Question, when: int) -> bool:
-        """The site may have changed since the last page that worked, so this waits for the next."""
+    def _others_still_work(self, question: Question) -> bool:
+        """Once it has come to a recheck, a page that was already under way does not call that off."""
+        inquiry = self._inquiry
+        if not inquiry.others_work(question):
+            return False
+        is_settled = question.is_other_template or inquiry.was_cleared(question)
+        return is_settled or inquiry.has_worked_since(question, self._visit.received_at)
+
+    async def _differs_among_working_pages(self, question: Question) -> bool:
+        """The site may have changed since the last page that worked, so this waits for one requested later."""
         inquiry = self._inquiry
         if inquiry.was_cleared(question) or not inquiry.others_work(question):
             return False
         proofs = self._known.state.proofs
 
         def is_settled() -> bool:
-            has_news = inquiry.has_worked_since(question, when) or self._known.state.proofs != proofs
-            return has_news or not inquiry.others_work(question)
+            has_worked = inquiry.has_worked_since(question, self._visit.received_at)
+            return has_worked or self._known.state.proofs != proofs or not inquiry.others_work(question)
 
         await self._crawl.wait_for_other_pages(is_settled)
         if not is_settled() and question.may_cost_links:

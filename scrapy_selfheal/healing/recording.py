@@ -35,7 +35,7 @@ def count(visit: Visit, page_type: PageType) -> list[Settled]:
         progress = page_type.progress(output)
         page_type.progresses[output] = replace(progress, pages=progress.pages + 1, worked=progress.worked + 1)
     _record_paging(visit, page_type)
-    page_type.inquiry.note_working(visit.page, is_translated=False)
+    page_type.inquiry.note_working(visit, is_translated=False)
     page_type.sampler.take_usual(visit)
     return page_type.repeats.admit_usual(visit) + _audit_early(visit, page_type)
 
@@ -136,7 +136,7 @@ def _record_whether_it_works(visit: Visit, page_type: PageType) -> None:
     if not visit.run.outputs or not (is_translated or _is_unaided(visit)):
         return
     if any(is_whole(layout, visit.run) for layout in page_type.state.layouts):
-        page_type.inquiry.note_working(visit.page, is_translated)
+        page_type.inquiry.note_working(visit, is_translated)
 
 
 def _is_unaided(visit: Visit) -> bool:

@@ -55,6 +55,8 @@ class Visit:
     is_readable: bool = True  # or else only its output is audited, as that of a PDF is
     may_edit: bool = False  # the callback may be given another page in its place
     follows_a_doubt: bool = False  # an earlier page is in question, and what that will show is not known yet
+    requested_at: float = 0  # by any clock that all the crawl's pages share; the site served it between the two
+    received_at: float = 0
     response: Any = None  # the caller's own object for the page, for signals
 
     known_as: Sequence[Layout] = ()  # the layouts as which it has passed the gate, if it has

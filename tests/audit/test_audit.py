@@ -127,6 +127,12 @@ def test_an_optional_field_that_ends_with_a_change_is_lost_also_once_the_change_
         assert days.crawl(LIFE["an optional field ends"], day) == [("fill", "note")]
 
 
+@pytest.mark.parametrize("circumstances", [CALM, CHANGED, HEALED], ids=["calm", "new mark-up", "healed"])
+def test_a_fact_that_many_have_lost_fails_whatever_else_has_happened(circumstances):
+    items, findings = BREAKS["a name is lost on many"]
+    assert Days(branches(day=0), branches(day=1)).crawl(items, circumstances) == findings
+
+
 def stream(*counts):
     return [branches(range(1000 * day, 1000 * day + count)) for day, count in enumerate(counts)]
 

@@ -54,11 +54,17 @@ class Bench:
         self._sync()
         return outcomes
 
+    @property
+    def objections(self):
+        """Those of the last crawl's audit."""
+        return self._known.state.audit.findings
+
     def _page(self, url):
         return Page.of_text(url, self._site[url], self._code, is_markup=self._site[url].startswith("<"))
 
     async def _take(self, url, number):
         visit = Visit(self._page(url), number, self._known.sampler.wants(number, self._code), may_edit=True)
+        visit.requested_at = visit.received_at = number
         async for pause in way_of(visit, self._known, self):
             if pause is Pause.FOR_CALLBACK:
                 outcome = self._run_callback(visit)
