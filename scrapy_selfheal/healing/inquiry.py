@@ -51,6 +51,7 @@ class Inquiry:
     seen_marks: set[int] = field(default_factory=set)  # of the pages that were translated
     known: dict[str, Rechecked] = field(default_factory=dict)  # by URL: those that show the latest change
     lessons_left: int = _MOST_LESSONS
+    _has_proven_a_change: bool = False
     _clock: int = 0  # it counts the pages that worked or were in question
     _fetched: dict[str, Fetched] = field(default_factory=dict)  # by URL
     _next_allowance: tuple[int, int] | None = None  # from when there are how many rechecks for a second change
@@ -133,17 +134,22 @@ class Inquiry:
         return question.broken in self._cleared
 
     def has_news(self, page: Page) -> bool:
-        """Whether a translated page has mark-up or captions that none before it had. Ask once for each."""
+        """Whether a translated page has mark-up or captions that none before it had. Ask once for each.
+
+        In the crawl that proves a change, any page may: an optional value need not come with names of its own.
+        """
         marks = page.marks | page.captions
         if not self.lessons_left or marks <= self.seen_marks:
             return False
         self.lessons_left -= 1
-        self.seen_marks |= marks
+        if not self._has_proven_a_change:
+            self.seen_marks |= marks
         return True
 
     def note_proof(self, known: Iterable[Rechecked], rechecks: int) -> None:
         """A change is proven. Once it has been healed for a while, a second one has rechecks of its own."""
         self._next_allowance = self._clock + _HEALED_FOR, rechecks
+        self._has_proven_a_change = True
         self._asked.clear()
         self.known = {page.old.url: page for page in known}
 

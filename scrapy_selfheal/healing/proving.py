@@ -139,7 +139,7 @@ class Prover:
     # Rechecks
 
     async def _rechecked(self, question: Question, old_pages: Sequence[Page]) -> list[Rechecked]:
-        """Known pages as they are now. One that works is enough."""
+        """Known pages as they are now. One that works is enough, unless another may show a second layout."""
         known_pages, allowed = [], self._inquiry.rechecks
         for old in self._to_recheck(question, old_pages):
             fetched = self._inquiry.fetched(old.url, question) or await self._fetch(old)
@@ -147,7 +147,7 @@ class Prover:
                 break
             if fetched.page:
                 known_pages.append(Rechecked(old, fetched.page))
-                if _still_works(known_pages[-1], question):
+                if _still_works(known_pages[-1], question) and not question.is_other_template:
                     break
         if count := self._inquiry.rechecks - allowed:
             self._crawl.tell_of_rechecks(count, _outcome(known_pages, count, question))
@@ -174,6 +174,24 @@ class Prover:
 
     # What later pages add to a proof
 
+    async def with_first_known_page(self, proof: Proof) -> Proof:
+        """For a change that no known page has taught a repair of so far. This page may be the first that can."""
+        page = self._page
+        if not self._is_known_page() or page.url in self._inquiry.known:
+            return proof
+        teacher = await self._teacher()
+        old = old_form(page, teacher.old_pages)
+        if old is None:
+            return proof
+        self._inquiry.known[page.url] = Rechecked(old, page)
+        alike = [known for known in self._inquiry.known.values() if self._is_alike(known.new)]
+        taught = await self._crawl.in_thread(partial(teacher.with_repair, proof, alike))
+        self._keep(taught)
+        return taught
+
+    def _is_known_page(self) -> bool:
+        return any(ref.url == self._page.url for ref in newest_first(self._known.state.layouts))
+
     async def with_known_page(self, proof: Proof) -> Proof:
         """With what this page teaches its translation. If that does not fit the page, a second change is proven."""
         teacher, page = await self._teacher(), self._page
@@ -188,7 +206,7 @@ class Prover:
 
     async def with_known_data(self, proof: Proof) -> Proof:
         """With the moves that this page shows or refutes, if it is a known page of JSON."""
-        if not proof.layouts or all(ref.url != self._page.url for ref in newest_first(self._known.state.layouts)):
+        if not proof.layouts or not self._is_known_page():
             return proof
         teacher = await self._teacher()
         fitted = await self._crawl.in_thread(partial(teacher.with_known_data, self.stored_proof() or proof, self._page))

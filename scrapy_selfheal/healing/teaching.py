@@ -55,7 +55,10 @@ class Teacher:
         """Of the change that a page shows. `pages` show it too, and may be none."""
         changed = [page, *(known.new for known in pages)]
         names = frozenset.intersection(*(new_names(self.layouts, other) for other in changed))
-        proof = Proof([layout.key for layout in self.layouts], names, question.broken)
+        return self.with_repair(Proof([layout.key for layout in self.layouts], names, question.broken), pages)
+
+    def with_repair(self, proof: Proof, pages: Sequence[Rechecked]) -> Proof:
+        """A bare proof with the repair that some known pages teach, if they teach any."""
         if not pages or not self.task.known.policy.matches_slots:
             return proof
         with suppress(PageTooLarge):

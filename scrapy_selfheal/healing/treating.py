@@ -92,12 +92,15 @@ class _Treatment:
     async def _restore(self, proof: Proof | None) -> Restoration:
         if proof and self._may_translate(proof):
             proof = await self._prover.with_known_page(proof)
+        elif proof and proof.is_bare and not self._diagnosis.lost:
+            proof = await self._prover.with_first_known_page(proof)
         if proof and self._diagnosis.lost:
             proof = await self._prover.with_known_data(proof)
         restoration = await self._attempt(proof)
         if self._may_do_better_later(restoration):
             note_searches(self._known, restoration.tried)
             if await self._crawl.let_later_pages_pass(LATER_PAGES):
+                proof = self._prover.stored_proof() or proof  # one of them may have been a known page
                 restoration = await self._attempt(proof)
         return replace(restoration, proof=proof)
 

@@ -157,3 +157,8 @@ class Proof(Struct, frozen=True, omit_defaults=True):
     # By field, or by a path's title in JSON: what known records say of it, where no translation tells that.
     evidence: dict[str, Evidence] = {}
     repeating: str = ""  # the form of the addresses that had different records, and now all give the same
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it proves a change, and known pages have taught nothing of that."""
+        return bool(self.layouts) and not (self.translation or self.for_items or self.moves or self.evidence)

@@ -11,7 +11,7 @@ from ..data.model import JsonColumn, Move
 from ..data.names import have_same_keys, have_same_words, words_of
 from ..data.paths import keys_in
 from ..page.surroundings import names_a_former_value
-from ..values.kinds import kind_of
+from ..values.kinds import kind_of, shared_kind
 from .model import Evidence, EvidenceKind
 
 SAME_WORDS = Evidence(EvidenceKind.SAME_WORDS).in_words
@@ -52,16 +52,23 @@ def evidence_for_caption(old: str, new: str, field: str, old_texts: Sequence[str
     >>> evidence_for_caption("Net", "Gross", "net", ["$10"], ["$12"])
     ''
     """
-    if not old or not new:
-        return NO_WORDS
-    if any(have_same_words(name, new) for name in (old, field, *old.split("/"))):
-        return SAME_WORDS
-    # One more word may make another amount of it, as 'net' does. A text stays what it is.
-    if _differ_in_added_words(old, new) and not are_figures(old_texts) and not are_figures(new_texts):
+    if old and new and _have_the_same_words(old, new, field, old_texts, new_texts):
         return SAME_WORDS
     if are_old_values(set(map(str.lower, old_texts)), set(map(str.lower, new_texts))):
         return OLD_VALUES
+    if not old or not new:
+        return NO_WORDS
     return TELLING_FORM if _have_one_telling_form(old_texts, new_texts) else ""
+
+
+def _have_the_same_words(old: str, new: str, field: str, old_texts: Sequence[str], new_texts: Sequence[str]) -> bool:
+    """A word that only names the kind of the values adds nothing, as in 'Release date' for 'Released'."""
+    kind = shared_kind(old_texts)
+    captions = (new, " ".join(word for word in new.split() if word.lower() != kind))
+    if any(have_same_words(name, caption) for name in (old, field, *old.split("/")) for caption in captions):
+        return True
+    # One more word may make another amount of it, as 'net' does. A text stays what it is.
+    return _differ_in_added_words(old, new) and not are_figures(old_texts) and not are_figures(new_texts)
 
 
 def _differ_in_added_words(one: str, other: str) -> bool:

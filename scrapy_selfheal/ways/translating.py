@@ -90,10 +90,10 @@ class TranslationSteps:
         return edited.html == restoration.html
 
     def _may_teach_more(self, page: Page) -> bool:
-        """Whether a page has new captions, under which a read that has no proven place yet may be found."""
+        """Whether a page has new names or captions, under which a read that has no proven place yet may be found."""
         if self.seen_marks is None or all(rule.evidence.is_proof for rule in self.translation.all_rules):
             return False
-        return not page.captions <= self.seen_marks
+        return not page.marks | page.captions <= self.seen_marks
 
 
 def located_on(translation: Translation, page: Page) -> Result:

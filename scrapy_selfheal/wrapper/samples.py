@@ -165,13 +165,16 @@ def most_telling(samples: Sequence[Sample]) -> list[Sample]:
 
 
 def _rarity(samples: list[Sample]) -> list[tuple[int, int]]:
-    """For each sample, how many sets of fields and how many kinds of value it alone has.
+    """For each sample, how rare its sets of fields are, and how many kinds of value it alone has.
 
-    The last page without a field is all that shows it to be optional, so that counts before any value.
+    Pages with an optional field show its values, and those without it show that it is optional. So neither kind may
+    crowd the other out, and that counts before any value.
     """
-    fields = _alone_counts(list(map(_filled, samples)))
+    field_sets = list(map(_filled, samples))
+    counts = Counter(fields for sets in field_sets for fields in sets)
+    fewest_alike = [min(map(counts.__getitem__, sets), default=len(samples)) for sets in field_sets]
     kinds = _alone_counts([_small_values(sample) | _figure_shapes(sample) for sample in samples])
-    return list(zip(fields, kinds, strict=True))
+    return [(-alike, alone) for alike, alone in zip(fewest_alike, kinds, strict=True)]
 
 
 def _alone_counts(sets: list[set[object]]) -> list[int]:

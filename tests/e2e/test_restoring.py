@@ -8,7 +8,7 @@ import pytest
 from scrapy import FormRequest
 from scrapy.loader import ItemLoader
 
-from scrapy_selfheal.wrapper import induce
+from scrapy_selfheal.wrapper import field_models
 from tests.sites import BOOKS, Visitor, books, details, framed, lists, read_book, renaming, stat
 from tests.sites.catalogue import stock
 from tests.sites.computing import CHANGES, Sealing, Soup, restyled, sealed
@@ -279,14 +279,14 @@ def test_captions_in_a_running_text_are_rebuilt_when_the_record_is_found_by_one_
 
 
 def test_a_repair_that_was_made_by_names_also_gives_what_no_rule_of_its_own_finds(library, monkeypatch):
-    def without_prices(field, *pages, induce_rules=induce.induce_field_rules):
+    def without_prices(field, *pages, induce_rules=field_models.induce_field_rules):
         return ([], 0.0) if field.name == "price" else induce_rules(field, *pages)
 
     class Reversing(Visitor):
         def parse(self, response):
             yield {name: response.css(f".{name}::text").get()[::-1] for name in ("title", "price")}
 
-    monkeypatch.setattr(induce, "induce_field_rules", without_prices)
+    monkeypatch.setattr(field_models, "induce_field_rules", without_prices)
     library.visit(Reversing, details(range(6)))
     for numbers in (range(10, 16), range(16, 19)):
         items = library.visit(Reversing, details(numbers, change=restyled)).items

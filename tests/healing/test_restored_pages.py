@@ -142,6 +142,30 @@ def test_a_struck_out_value_that_gets_its_old_name_back_is_taken_out(store_path)
     assert (outcome.items, outcome.visit.verdict) == ([{"name": "Tide Lamp", "price": 45.0}], Verdict.HEALED)
 
 
+def by_caption(response):
+    yield {
+        "name": response.css("h1::text").get(),
+        "price": response.xpath("//th[.='Price']/following-sibling::td/text()").get(),
+    }
+
+
+def test_a_known_page_that_comes_late_teaches_a_second_layout(store_path):
+    """An amount under other words needs a known record. No recheck shows one, as those pages have stayed."""
+    old = html(
+        "<h1>%name%</h1><table class='facts' id='facts'><tr class='fact'><th>Price</th><td>%price%</td></tr></table>"
+    )
+    new = html(
+        "<main class='a' id='b'><h3>%name%</h3><dl class='c'><dt class='d'>Yours for</dt><dd>%price%</dd></dl></main>"
+    )
+    bench = Bench(by_caption, store_path)
+    bench.crawl(site(old))
+    bench.can_fetch = lambda known: not known.url.endswith("/0")
+    lamp = {"name": "Tide Lamp", "maker": "Sato", "price": "45.00"}
+    pages = {"/lamps/6": filled(new, lamp), "/lamps/0": filled(new, LAMPS[0]), "/lamps/7": filled(new, lamp)}
+    first, known, last, *_ = bench.crawl(pages | {path: page for path, page in site(old).items() if path not in pages})
+    assert [outcome.items[0]["price"] for outcome in (first, known, last)] == [None, "129.00", "45.00"]
+
+
 STATES = {
     "sold out": (by_class, PRODUCT, html('<h1>%name%</h1><p class="maker">%maker%</p><p class="deposit">20.00</p>')),
     "a new banner": (by_class, PRODUCT, PRODUCT.replace("<h1>", '<aside class="sale">Sale</aside><h1>')),

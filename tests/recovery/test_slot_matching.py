@@ -69,11 +69,11 @@ def test_a_blank_never_shifts_a_row(wrapper):
 def test_a_field_that_is_gone_stays_absent(wrapper):
     found = recover(wrapper, page_of(table(["title", "price", "added"], RECORDS)))
     assert texts(found.rows) == [{name: record[name] for name in ("title", "price", "added")} for record in RECORDS]
-    assert "editor" not in found.findings
+    assert "editor" not in found.found
 
 
 def test_every_field_has_a_confidence_and_a_reason(wrapper):
-    findings = recover(wrapper, page_of(LAYOUTS["a table with a heading row"]), least=0).findings
+    findings = recover(wrapper, page_of(LAYOUTS["a table with a heading row"]), least=0).found
     assert findings.keys() == RECORDS[0].keys()
     assert all(0.7 <= finding.confidence <= 1 for finding in findings.values())
     assert "headed 'price'" in findings["price"].reason
@@ -87,12 +87,12 @@ def unheaded(*columns):
 
 def test_a_look_alike_column_lowers_the_confidence(wrapper):
     alone, rivalled = (recover(wrapper, page, least=0) for page in (unheaded("price"), unheaded("price", "other")))
-    assert rivalled.findings["price"].confidence < alone.findings["price"].confidence
+    assert rivalled.found["price"].confidence < alone.found["price"].confidence
 
 
 @pytest.mark.parametrize("columns", ["other price", "price other"])
 def test_no_guess_is_made_between_columns_that_nothing_tells_apart(wrapper, columns):
-    assert recover(wrapper, unheaded(*columns.split())).findings.keys() == {"title", "editor", "added"}
+    assert recover(wrapper, unheaded(*columns.split())).found.keys() == {"title", "editor", "added"}
 
 
 def test_nothing_is_given_below_the_least_confidence(wrapper):
@@ -143,7 +143,7 @@ def test_earlier_pages_make_a_later_one_surer(wrapper):
     for seed in (5, 6, 7):
         recover(wrapper, page_of(each(CARD, entries(seed)), f"https://example.com/{seed}"), history=history)
     page = page_of(each(CARD, RECORDS))
-    alone, helped = (recover(wrapper, page, history=own).findings for own in (None, history))
+    alone, helped = (recover(wrapper, page, history=own).found for own in (None, history))
     assert all(helped[name].confidence > alone[name].confidence for name in alone)
 
 

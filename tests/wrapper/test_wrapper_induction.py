@@ -156,6 +156,12 @@ def test_a_compiled_rule_selects_what_its_xpath_does(xpath):
     assert compiled(xpath)(root) == root.xpath(xpath) != []
 
 
+def test_pages_without_an_optional_field_do_not_crowd_out_those_with_it():
+    items = [{"name": f"Lamp {n}", "note": "Signed" if n < 10 else None} for n in range(24)]
+    kept = most_telling([Sample.of_items("<p>", f"http://a.test/{n}", [item], {}) for n, item in enumerate(items)])
+    assert sum(sample.items[0]["note"] == "Signed" for sample in kept) == 5
+
+
 def test_the_last_sample_without_a_field_outlasts_those_with_rare_values():
     items = [{"stock": 0, "note": None}, *({"stock": n, "weight": 50 + n, "note": "Signed"} for n in range(12))]
     items = [{"weight": 50} | item for item in items]
