@@ -198,7 +198,9 @@ class Prover:
         if old := old_form(page, teacher.old_pages):
             self._inquiry.known[page.url] = Rechecked(old, page)
         alike = [known for known in self._inquiry.known.values() if self._is_alike(known.new)]
-        work = partial(teacher.fitted, self.stored_proof() or proof, page, alike, self._inquiry.has_news(page))
+        proof = self.stored_proof() or proof
+        has_gaps = proof.translation is not None and not proof.translation.is_whole
+        work = partial(teacher.fitted, proof, page, alike, has_gaps and self._inquiry.has_news(page))
         fitted, misfit = await self._crawl.in_thread(work)
         self._keep(fitted)
         better = await self.prove(misfit) if misfit else None

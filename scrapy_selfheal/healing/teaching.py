@@ -245,7 +245,7 @@ class Teacher:
     ) -> tuple[Translation, frozenset[int]]:
         """With the places that one more known page shows; and the reads that it still speaks against."""
         refuted = self._refuted(translation, page)
-        if not refuted and all(rule.evidence.is_proof for rule in translation.all_rules):
+        if not refuted and translation.is_whole:
             return translation, refuted
         learned = learn_rules(self._lesson(translation.queries, known), _without_thin(translation.rules, refuted))
         extended = Translation(translation.queries, _keeping(translation.rules, learned))

@@ -83,16 +83,24 @@ def _box(run: Sequence[Element]) -> Element:
 
 
 def selected(
-    place: Place, query: Query, position: int | None, scopes: Sequence[Element], page: ComparedPage
+    place: Place,
+    query: Query,
+    position: int | None,
+    scopes: Sequence[Element],
+    page: ComparedPage,
+    most: int | None = None,
 ) -> list[Source]:
-    """The nodes at a place. `scopes` are the elements that stand for the query's scopes, the innermost first."""
+    """The nodes at a place. `scopes` are the elements that stand for the query's scopes, the innermost first.
+
+    A new place is looked at only as far as its `most` first nodes.
+    """
     if not place.xpath:
         sources = given(query, scopes[0])
         return sources if position is None else sources[position : position + 1]
     variables = {"next": page.next_link or _NO_LINK} if place.leads_on else {}
     sources = []
     with suppress(etree.XPathError):
-        sources = list(filter(is_node, compiled(place.xpath)(scopes[place.up], **variables)))
+        sources = list(filter(is_node, compiled(place.xpath)(scopes[place.up], **variables)[:most]))
     sources = list(filter(etree.iselement, sources)) if query.kind == "scope" else outermost(sources)
     if place.caption:
         sources = [source for source in sources if words_beside(source) in ("", place.caption)]

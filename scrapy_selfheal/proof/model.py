@@ -137,6 +137,11 @@ class Translation(Struct, frozen=True, dict=True):
     def all_rules(self) -> list[ReadRule]:
         return [inner for rule in self.rules for inner in rule.walk()]
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether every read has a proven place."""
+        return all(rule.evidence.is_proof for rule in self.all_rules)
+
     @cached_property
     def value_rules(self) -> list[ReadRule]:
         """Those of the reads that give the callback a value, or that it tests for."""

@@ -171,7 +171,7 @@ def _cost_of_words(text: str, taken: Collection[str]) -> float:
     """Of going by a text that stands only once. What the callback has `taken` is most likely its record's own."""
     if text.endswith(":"):
         return 0
-    return _TAKEN_ONCE if bare(text) in taken else _SEEN_ONCE
+    return _TAKEN_ONCE if any(value.startswith(bare(text)) for value in taken) else _SEEN_ONCE
 
 
 def _quotes_a_rare_value(xpath: str, old_texts: Sequence[str]) -> bool:

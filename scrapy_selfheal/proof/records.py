@@ -34,6 +34,20 @@ class OldRecord(NamedTuple):
     page: ComparedPage
 
 
+class _Telling(NamedTuple):
+    """What tells some old records apart."""
+
+    by_fact: dict[str, OldRecord]
+    sizes: Counter[Result]  # by record, the weight of its facts among those
+
+    @classmethod
+    def of(cls, by_fact: dict[str, OldRecord]) -> _Telling:
+        sizes: Counter[Result] = Counter()
+        for fact, holder in by_fact.items():
+            sizes[holder.result] += _weight(fact)
+        return cls(by_fact, sizes)
+
+
 class _Match(NamedTuple):
     share: float  # of what only the old record said
     position: int  # of the new result
@@ -68,6 +82,8 @@ class OldRecords:
         self.is_list = any(len(results) > 1 for _, results in groups)
         self.is_usual = all(results for _, results in groups)
         self.facts = {result: page.taken_from(result) for result, page in self.records}
+        self._telling: dict[Result, _Telling] = {}  # by old scope
+        self._pairings: dict[object, RecordPairing] = {}
 
     @cached_property
     def _by_fact(self) -> dict[str, OldRecord]:
@@ -84,6 +100,12 @@ class OldRecords:
 
     def pair(self, cases: Cases, given: Sequence[Sequence[Run]]) -> RecordPairing:
         """`cases` come each with its old results, and `given` has the new ones for each."""
+        key = tuple(tuple(map(tuple, runs)) for runs in given)  # many places give the same
+        if key not in self._pairings:
+            self._pairings[key] = self._paired(cases, given)
+        return self._pairings[key]
+
+    def _paired(self, cases: Cases, given: Sequence[Sequence[Run]]) -> RecordPairing:
         pairing = RecordPairing(known=sum(len(olds) for _, olds in cases))
         covered = 0.0
         for (case, olds), runs in zip(cases, given, strict=True):
@@ -159,19 +181,20 @@ class OldRecords:
                 taken.add(old)
         return found
 
-    def _told_by(self, case: ScopeCase, olds: Sequence[Result]) -> dict[str, OldRecord]:
+    def _told_by(self, case: ScopeCase, olds: Sequence[Result]) -> _Telling:
         """The old records by what only they said. One of a whole page's list may have moved here from another page."""
-        counts = Counter(fact for old in olds for fact in self.facts[old])
-        here = {fact: OldRecord(old, case.old_page) for old in olds for fact in self.facts[old] if counts[fact] == 1}
-        return self._by_fact | here if case.is_whole_page else here
+        if case.old not in self._telling:
+            counts = Counter(fact for old in olds for fact in self.facts[old])
+            alone = ((fact, old) for old in olds for fact in self.facts[old] if counts[fact] == 1)
+            here = {fact: OldRecord(old, case.old_page) for fact, old in alone}
+            self._telling[case.old] = _Telling.of(self._by_fact | here if case.is_whole_page else here)
+        return self._telling[case.old]
 
-    def _candidates(self, said: Sequence[Facts], by_fact: dict[str, OldRecord]) -> Iterator[_Match]:
-        sizes: Counter[Result] = Counter()
-        for fact, holder in by_fact.items():
-            sizes[holder.result] += _weight(fact)
+    def _candidates(self, said: Sequence[Facts], telling: _Telling) -> Iterator[_Match]:
+        by_fact, sizes = telling
         for index, facts in enumerate(said):
             shared: dict[OldRecord, int] = defaultdict(int)
-            for fact in facts & by_fact.keys():
+            for fact in by_fact.keys() & facts:
                 shared[by_fact[fact]] += _weight(fact)
             for old, weight in shared.items():
                 old_facts, size = self.facts[old.result], sizes[old.result]

@@ -28,6 +28,7 @@ from .sales import is_former
 MOST_CASES = 30  # with a value, and as many without
 _MOST_PLACES = 3  # of one rule
 _MOST_SOURCES = 200  # of a new place in one scope
+_MOST_PASSED_OVER = 20  # blank or former ones, before the one value that a read takes
 _SEEN_RESULTS = 5  # that show whether a read's results are former values, or which caption they have
 _CHROME_PAIRS = 10  # in which added parts are looked for
 _MANY_RECORDS = 10  # with which even short values agree by more than chance
@@ -163,11 +164,12 @@ class ValueLearner:
     def _sources(self, place: Place, cases: Cases) -> list[list[Source]]:
         """For each case, the nodes at a place. A new place gives no former values, unless the read did."""
         most = 1 if self._query.takes_one or self._position is not None else None
+        seen = _MOST_PASSED_OVER if most else _MOST_SOURCES
         given = []
         for case, _ in cases:
-            sources = selected(place, self._query, self._position, case.scopes, case.page)
+            sources = selected(place, self._query, self._position, case.scopes, case.page, seen)
             if place.xpath and not self._gave_former_values:
-                sources = [source for source in sources[:_MOST_SOURCES] if not is_former(source)]
+                sources = [source for source in sources if not is_former(source)]
             given.append(sources[:most])
         return given
 

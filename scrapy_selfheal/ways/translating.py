@@ -91,7 +91,7 @@ class TranslationSteps:
 
     def _may_teach_more(self, page: Page) -> bool:
         """Whether a page has new names or captions, under which a read that has no proven place yet may be found."""
-        if self.seen_marks is None or all(rule.evidence.is_proof for rule in self.translation.all_rules):
+        if self.seen_marks is None or self.translation.is_whole:
             return False
         return not page.marks | page.captions <= self.seen_marks
 
