@@ -133,6 +133,11 @@ class Inquiry:
     def was_cleared(self, question: Question) -> bool:
         return question.broken in self._cleared
 
+    @property
+    def is_learning(self) -> bool:
+        """Whether this crawl has proven a change, and later pages may still show more of it."""
+        return self._has_proven_a_change and self.lessons_left > 0
+
     def has_news(self, page: Page) -> bool:
         """Whether a translated page has mark-up or captions that none before it had. Ask once for each.
 

@@ -139,7 +139,7 @@ class Prover:
     # Rechecks
 
     async def _rechecked(self, question: Question, old_pages: Sequence[Page]) -> list[Rechecked]:
-        """Known pages as they are now. One that works is enough, unless another may show a second layout."""
+        """Known pages as they are now. One that works is enough."""
         known_pages, allowed = [], self._inquiry.rechecks
         for old in self._to_recheck(question, old_pages):
             fetched = self._inquiry.fetched(old.url, question) or await self._fetch(old)
@@ -147,7 +147,7 @@ class Prover:
                 break
             if fetched.page:
                 known_pages.append(Rechecked(old, fetched.page))
-                if _still_works(known_pages[-1], question) and not question.is_other_template:
+                if _still_works(known_pages[-1], question):
                     break
         if count := self._inquiry.rechecks - allowed:
             self._crawl.tell_of_rechecks(count, _outcome(known_pages, count, question))

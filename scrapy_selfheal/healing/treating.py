@@ -90,18 +90,24 @@ class _Treatment:
         return _as_it_is(self._diagnosis, Treatment.LEFT)
 
     async def _restore(self, proof: Proof | None) -> Restoration:
-        if proof and self._may_translate(proof):
-            proof = await self._prover.with_known_page(proof)
-        elif proof and proof.is_bare and not self._diagnosis.lost:
-            proof = await self._prover.with_first_known_page(proof)
-        if proof and self._diagnosis.lost:
-            proof = await self._prover.with_known_data(proof)
-        restoration = await self._attempt(proof)
+        restoration = await self._with_what_it_teaches(proof)
         if self._may_do_better_later(restoration):
             note_searches(self._known, restoration.tried)
             if await self._crawl.let_later_pages_pass(LATER_PAGES):
-                proof = self._prover.stored_proof() or proof  # one of them may have been a known page
-                restoration = await self._attempt(proof)
+                proof = restoration.proof and (self._prover.stored_proof() or restoration.proof)
+                return await self._with_what_it_teaches(proof)
+        return restoration
+
+    async def _with_what_it_teaches(self, proof: Proof | None) -> Restoration:
+        """A known page adds to a repair before it is restored. It teaches a first one if the search falls short."""
+        if proof and self._may_translate(proof):
+            proof = await self._prover.with_known_page(proof)
+        if proof and self._diagnosis.lost:
+            proof = await self._prover.with_known_data(proof)
+        restoration = await self._attempt(proof)
+        if proof and proof.is_bare and not self._diagnosis.lost and restoration.falls_short:
+            proof = await self._prover.with_first_known_page(proof)
+            restoration = restoration if proof.is_bare else await self._attempt(proof)
         return replace(restoration, proof=proof)
 
     async def _attempt(self, proof: Proof | None) -> Restoration:
@@ -130,7 +136,14 @@ class _Treatment:
     def _may_do_better_later(self, restoration: Restoration) -> bool:
         """The first pages of a new layout are recovered with the least evidence. Links are never kept waiting."""
         gives_links = any(output_kind(output) == "request" for output in restoration.layout.filled)
-        return not gives_links and is_worth_postponing(restoration.tried, self._known)
+        if gives_links:
+            return False
+        return is_worth_postponing(restoration.tried, self._known) or self._may_be_taught_more(restoration)
+
+    def _may_be_taught_more(self, restoration: Restoration) -> bool:
+        """Whether a page was restored with a new translation that has no place yet for some reads."""
+        translation = restoration.proof.translation if restoration.proof else None
+        return translation is not None and not translation.is_whole and self._known.inquiry.is_learning
 
 
 def _decided_by_a_person(known: Knowledge) -> Iterator[StoredVersion]:

@@ -82,6 +82,12 @@ class Restoration:
         return bool(self.html) and any(finding.restored not in (None, "corrected") for finding in self.findings)
 
     @property
+    def falls_short(self) -> bool:
+        """Whether a search has left the callback without something that it needs, or may need."""
+        is_unsure = any(finding.proposed_fields or finding.notes.is_tentative for finding in self.tried)
+        return self.treatment == Treatment.TRIED and (is_unsure or not self.is_complete)
+
+    @property
     def to_be_filled_in(self) -> set[str]:
         """The outputs whose values were found, and could not be written into the page."""
         return set() if self.html else {finding.output for finding in self.tried if finding.edits}

@@ -242,20 +242,19 @@ class ValueLearner:
         for proposal in proposals.for_values(self._values, cases, self._name):
             self._lesson.check_time()
             found = self._fitted(proposal.place, cases)
-            if found.tally.score > best.tally.score + _CLEAR_LEAD and not self._is_anothers(found, cases):
+            if found.tally.score > best.tally.score + _CLEAR_LEAD and not self._is_anothers(found):
                 best = found
             if best.tally.is_perfect:
                 break
         return best._replace(place=self._with_caption(best))
 
-    def _is_anothers(self, found: _Found, cases: Cases) -> bool:
-        """Whether a place has a caption that stood beside the read's own on the old page."""
-        for (case, _), results in zip(cases, found.given, strict=True):
-            if results and self._values.caption:
-                caption = words_beside(results[0].source)
-                is_other = bool(caption) and not have_same_words(self._values.caption, caption, may_add=True)
-                return is_other and bare(caption) in case.old_page.facts(case.old_page.root)
-        return False
+    def _is_anothers(self, found: _Found) -> bool:
+        """Whether a place has a caption that stood beside the read's own on the old pages."""
+        first = next((results[0] for results in found.given if results), None)
+        caption = words_beside(first.source) if first and self._values.caption else ""
+        if not caption or have_same_words(self._values.caption, caption, may_add=True):
+            return False
+        return any(bare(caption) in page.facts(page.root) for page in self._lesson.old_pages)
 
     def _with_caption(self, found: _Found) -> Place:
         captions = [words_beside(result.source) for results in found.given for result in results[:_SEEN_RESULTS]]
