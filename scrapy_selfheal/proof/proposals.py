@@ -56,7 +56,7 @@ _OTHER_WORDING = 1.0
 _SAME_CAPTION = -1.0
 _FURTHER_OUT = 0.3  # it starts at the record, and not at the read's own scope
 _SEEN_ONCE = 1.5  # it goes by words which may be a record's own
-_TAKEN_ONCE = 6.0
+_TAKEN_ONCE = 6.0  # it goes by a value of the one record that shows it
 _ANY_TAG, _ANY_TAG_AS_BEFORE = 0.5, -0.1
 _OTHER_KIND = 0.4  # a text node stays one, and an element an element, so that the page's own can be given
 _DIRECT_TEXTS, _DEEP_TEXTS = 0.3, 2
@@ -157,21 +157,26 @@ def _seeds_found(values: OldValues, cases: Cases) -> Iterator[tuple[ScopeCase, l
 def _general(proposals: Iterable[PlaceProposal], old_texts: Sequence[str], cases: Cases) -> Iterator[PlaceProposal]:
     """Without those that pick an element by what only some records have in it, and so fit no others."""
     pages = {case.page for case, _ in cases}
-    taken = {bare(result.text) for case, _ in cases for result in case.old.leaves()}
+    taken = [{bare(result.text) for result in case.old.leaves()} for case, _ in cases]
     for proposal in proposals:
         if _quotes_a_rare_value(proposal.xpath, old_texts):
             continue
-        rare = [text for text in quoted_texts(proposal.xpath) if _stands_once(text, pages)]
-        if all(map(_may_be_a_caption, rare)):
-            extra = max((_cost_of_words(text, taken) for text in rare), default=0)
-            yield proposal._replace(cost=proposal.cost + extra)
+        texts = quoted_texts(proposal.xpath)
+        rare = [text for text in texts if _stands_once(text, pages)]
+        if not all(map(_may_be_a_caption, rare)):
+            continue
+        if any(_is_of_one_record(text, taken) for text in texts):
+            yield proposal._replace(cost=proposal.cost + _TAKEN_ONCE)
+        elif all(text.endswith(":") for text in rare):
+            yield proposal
+        else:
+            yield proposal._replace(cost=proposal.cost + _SEEN_ONCE)
 
 
-def _cost_of_words(text: str, taken: Collection[str]) -> float:
-    """Of going by a text that stands only once. What the callback has `taken` is most likely its record's own."""
-    if text.endswith(":"):
-        return 0
-    return _TAKEN_ONCE if any(value.startswith(bare(text)) for value in taken) else _SEEN_ONCE
+def _is_of_one_record(text: str, taken: Sequence[Collection[str]]) -> bool:
+    """Whether a text is, or begins, a value that the callback has `taken` from just one of some scopes."""
+    start = bare(text)
+    return not text.endswith(":") and sum(any(value.startswith(start) for value in values) for values in taken) == 1
 
 
 def _quotes_a_rare_value(xpath: str, old_texts: Sequence[str]) -> bool:
