@@ -7,6 +7,7 @@ from time import process_time
 from ..policy import Policy
 
 FREE_PAGE_TYPES = 12  # new ones that a crawl takes up, whatever its budget
+_FREE_IF_BROAD = 5  # the others are taken up once they come back
 MANY_PAGES = 20  # of one page type, which make it worth taking up in any crawl
 
 # CPU seconds. Prices are estimates, so that a small crawl learns the same on any machine.
@@ -25,7 +26,7 @@ class Budget:
 
     def takes_page_type(self, pages: int, was_passed_over: bool) -> bool:
         """Whether to sample and store a new one, of which this is the `pages`th page."""
-        if self._page_types < FREE_PAGE_TYPES:
+        if self._page_types < (_FREE_IF_BROAD if self.is_broad else FREE_PAGE_TYPES):
             self._page_types += 1
             return True
         least_balance = -_ALLOWANCE if was_passed_over else _ALLOWANCE + _PAGE_TYPE_PRICE

@@ -88,6 +88,7 @@ def stored_parts(store_path):
 def visit(crawl, site, monkeypatch):
     """Crawls with a budget for two new page types."""
     monkeypatch.setattr(budget, "FREE_PAGE_TYPES", 2)
+    monkeypatch.setattr(budget, "_FREE_IF_BROAD", 2)
 
     def run(numbers, *layout, **settings):
         return crawl(
