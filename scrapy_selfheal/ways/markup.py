@@ -17,10 +17,10 @@ from ..model.restoration import Restoration
 from ..outputs import Subject
 from ..page.markup import to_html
 from ..policy import PROVEN
+from ..restore.old_forms import out_of_form, put_in_form
 from ..restore.planning import PARSING
 from ..restore.reading import PageReader
 from ..restore.rebuild import as_read, differing
-from ..restore.writing import out_of_form, put_in_form
 from ..store.state import Method
 from ..wrapper.model import Wrapper
 from .by_names import ByNames

@@ -9,10 +9,11 @@ from ..model.page import Page
 from ..model.restoration import Restoration
 from ..outputs import Subject
 from ..page.renaming import Renaming
+from ..restore.old_forms import out_of_form, put_in_form
 from ..restore.plan import Group, Plan
 from ..restore.reading import PageReader
 from ..restore.rebuild import Grafted, Wanted, WantedRecords, as_read, differing, graft_again
-from ..restore.writing import TargetWriter, out_of_form, put_in_form
+from ..restore.writing import TargetWriter
 from ..store.state import Layout
 from ..wrapper.model import Wrapper
 from .by_reads import changed_constants
