@@ -42,6 +42,7 @@ class FieldCheck:
     is_healed: bool
     may_have_changed: bool  # the site
     has_unread_amounts: bool  # some page showed one under a new name
+    is_withheld: bool  # on some page the spider could read the field, and left it out
     is_same_language: bool
     beyond_chance: float  # in standard errors
 
@@ -70,7 +71,21 @@ class FieldCheck:
         # A crawl that reaches other parts of a site meets other kinds of record.
         if self._is_as_before_in_known_records and not self.is_same_scope and not self.is_healed:
             return None
+        if self._are_records_of_another_kind:
+            return self._of_values()
         return self.of_fill() or self._of_known_records() or self._of_values()
+
+    @property
+    def _are_records_of_another_kind(self) -> bool:
+        """Whether other start URLs gave only unknown records, and something shows why those lack the field.
+
+        Tools have a brand where books have an author, and a spider may mask the addresses of private sellers.
+        """
+        if self.is_same_scope or self.is_healed or self.known.pairs:
+            return False
+        if self.is_withheld:
+            return True
+        return any(self.now.fill(name) >= _USUAL and not self.then.fill(name) for name in self.now.columns)
 
     def of_fill(self) -> Objection | None:
         then, now = Share(self._old.filled, self.then.count), Share(self._new.filled, self.now.count)

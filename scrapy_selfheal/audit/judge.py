@@ -41,6 +41,7 @@ class Circumstances:
     is_suspect: bool = False  # some page looked broken, though that alone proved nothing
     has_failed_start: bool = False  # links go dead by themselves, but start URLs do not
     passed_over: bool = False  # the spider left records or links that it could read, as an incremental one does
+    withheld: frozenset[str] = frozenset()  # the fields that it could read on some page, and left out
     named: Collection[str] = ()  # the words in the spider's code
 
     @property
@@ -263,6 +264,7 @@ class CrawlComparison:
             is_healed=self._circumstances.is_healed,
             may_have_changed=self._circumstances.may_have_changed,
             has_unread_amounts=self._circumstances.has_unread_amounts,
+            is_withheld=field in self._circumstances.withheld,
             is_same_language=self._now.language == self._then.language,
             beyond_chance=self._beyond_chance if is_strict else 0,
         )

@@ -20,7 +20,7 @@ _LONGEST_FIGURE = 40  # characters
 _LOOKED_AT = 200  # the characters of a text that tell its form
 _EXACT_HALF, _BARE_HALF = 0xFFFF0000, 0xFFFF  # of a value's digests
 _SEQUENCES, _SETS, _SIZED = (list, tuple), (set, frozenset), (str, list, tuple)
-_ADDRESS = re.compile(r"(?:https?:)?//\S|/\S*$")
+_ADDRESS = re.compile(r"(?:https?:)?//\S|/\S*$|[\w./;=-]*\?[\w.-]+=\S*$")  # a relative one is known by its query
 _HOST = re.compile(r"(?:https?:)?//[\w.:-]+")
 # A file is known by its name, as its folder and its query often hold a version.
 _FILE = re.compile(r"(?<![^\s'])\S{0,200}?/([^\s?/']{1,100}\.\w{2,4})(?:\?[^\s']*)?(?![^\s'])")

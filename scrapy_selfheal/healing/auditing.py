@@ -113,6 +113,8 @@ class CrawlAudit:
         if any(map(_shows_passing_over, visit.findings)):
             self.circumstances = replace(self.circumstances, passed_over=True)
             self.summary.empty -= visit.run.is_silent  # it had records, though it gave none
+        if withheld := {name for finding in visit.findings for name in finding.lesson.withheld}:
+            self.circumstances = replace(self.circumstances, withheld=self.circumstances.withheld | withheld)
         if visit.verdict != Verdict.NO_DATA and not self.circumstances.has_new_names and self._has_new_names(visit):
             self.circumstances = replace(self.circumstances, has_new_names=True)
             self.example = visit

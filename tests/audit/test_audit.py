@@ -196,6 +196,34 @@ def test_a_steady_stream_of_new_records_is_judged_by_its_count():
     assert days.crawl(branches(range(300, 320))) == [("count", "")]
 
 
+def test_a_longer_session_number_gives_a_relative_link_no_other_form():
+    def day(session):
+        return branches(change=lambda b: {"url": f"f?p=1110:2:{session}::NO::P2_P_ID:{b['url'][20:]}"})
+
+    assert Days(day(0)).crawl(day(65665688391970)) == []
+
+
+@pytest.mark.parametrize(
+    ("numbers", "scope", "brand", "expected"),
+    [
+        (range(100, 160), "tools", "Acme", []),
+        (range(100, 160), "tools", None, [("fill", "month")]),
+        (range(100, 200), "all", "Acme", [("fill", "month")]),
+        (range(60), "tools", "Acme", [("fill", "month")]),
+    ],
+    ids=["another kind", "no field of their own", "the same start URLs", "known records"],
+)
+def test_only_records_of_another_kind_may_lack_a_usual_field(numbers, scope, brand, expected):
+    items = branches(numbers, change=lambda _: {"month": None, "brand": brand})
+    assert Days(branches()).crawl(items, scope=scope) == expected
+
+
+@pytest.mark.parametrize(("scope", "expected"), [("private sellers", []), ("all", [("fill", "month")])])
+def test_a_spider_may_leave_a_field_out_of_the_records_of_other_start_urls(scope, expected):
+    items = branches(range(100, 200), change=lambda _: {"month": None})
+    assert Days(branches()).crawl(items, Circumstances(withheld=frozenset({"month"})), scope) == expected
+
+
 @pytest.mark.parametrize("scope", ["", "other start URLs"])
 def test_a_part_of_a_crawl_is_judged_by_its_fields_alone(scope):
     days = Days(branches())
