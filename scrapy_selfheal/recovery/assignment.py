@@ -24,6 +24,8 @@ _LEAST_SUPPORT = 0.45  # of a feature, for it to be given as a reason
 _MOST_REASONS = 3
 _SAMPLED_ROWS = 20  # that show which fields are usual on a page
 _RIVAL = 0.1  # the least chance of a column that may be as good as the best
+_CLOSE = 0.2  # the least chance of a line that a stored rule may settle on
+_MOSTLY_RULED = 0.9  # the share of a column's values that a stored rule must give, to be the one that it reads
 _SAME_EVIDENCE = 0.25  # the most that any feature of two columns differs by, if only their order tells them apart
 _WEAK_EVIDENCE = 0.15  # the chance of a field that we leave out, from which later pages are waited for
 
@@ -69,6 +71,8 @@ class _Assignment:
     def add_field(self, model: FieldModel) -> None:
         """Put a field's values into the rows, or note how near it came."""
         name, likely = model.name, _without_guess(self._candidate, model.name)
+        if self._inputs.extraction.places.get(name) and not model.field.many:
+            likely = _with_line_of_rule(self._candidate, name, likely)
         ranked = likeliest(likely)
         columns = [(float(likely[n]), self._candidate.columns[name][n]) for n in ranked]
         choices = _choices(self._inputs, model, columns, len(self._rows))
@@ -151,6 +155,28 @@ def _without_guess(candidate: RecordCandidate, name: str) -> Array:
         if set.isdisjoint(*places) and all(abs(one[key] - other[key]) <= _SAME_EVIDENCE for key in one):
             likely[tops] = likely[tops].mean()
     return likely
+
+
+def _with_line_of_rule(candidate: RecordCandidate, name: str, likely: Array) -> Array:
+    """A field's chances. Where lines of one element are close rivals, the one that its stored rule reads gets all."""
+    columns, evidence = candidate.columns[name], candidate.evidence[name]
+    ruled = [n for n in likeliest(likely) if evidence[n]["stored rule"] > _MOSTLY_RULED and likely[n] >= _CLOSE]
+    if not ruled or not (holders := _holders_of_lines(columns[ruled[0]])):
+        return likely
+    lines = [n for n, column in enumerate(columns) if _mostly_among(_holders_of_lines(column), holders)]
+    settled = likely.copy()
+    settled[lines] = 0
+    settled[ruled[0]] = likely[lines].sum()
+    return settled
+
+
+def _holders_of_lines(column: Column) -> set[int]:
+    """The elements of which a column takes one text among several."""
+    return {refs[0].node for refs in column.slot.cells.values() if refs[0].is_text_node}
+
+
+def _mostly_among(some: Set[int], others: Set[int]) -> bool:
+    return 2 * len(some & others) > len(some)
 
 
 def _choices(inputs: MatchInput, model: FieldModel, columns: _Ranked, records: int) -> list[_Choice]:

@@ -91,6 +91,9 @@ class Extraction:
         cells = self._first(model, _CLASSIFIED)
         if not cells or model.cuts or model.context.features.compound:  # the classifier knows only whole strings
             return True
+        # A text that all records share gets only one chance with the classifier, so a known place says more.
+        if len(cells) > 1 and len({cell.text for cell in cells}) == 1 and self.places[model.name]:
+            return True
         return any(self.wrapper.classifier.confidence(cell.text, model.name) >= threshold for cell in cells)
 
     def located(self, page: PageTree) -> list[Row]:

@@ -15,6 +15,7 @@ from ..labelling.label import LabelledPage, Labelling, align_heads, label, tight
 from ..page.columns import headings_of
 from ..page.fingerprints import class_digests, skeleton_of
 from ..page.text import squeeze
+from ..page.tree import WHOLE
 from ..page.urls import url_kind
 from ..privacy import masked
 from ..values.fields import Field, Row, cells_in
@@ -34,6 +35,7 @@ _SOUND = 0.85  # a page with less agreement is taken to be mislabelled
 _CLEAR_MAJORITY = 0.6  # the share of pages that must be sound
 _SELECTIVE = 0.08  # the share of the record rule's matches that are no records, above which the spider chooses
 _MOST_CUTS = 3  # patterns that are tried for one field
+_FIRST_TEXT = ("/text()", "/text()[normalize-space()][1]")  # the endings of rules that read it
 _SCANNED_STRINGS = 8000
 _REMEMBERED_ROWS, _REMEMBERED_TEXTS, _LONGEST_REMEMBERED = 20, 40, 200  # of one page and field
 
@@ -62,6 +64,9 @@ def induce_wrapper(samples: Sequence[Sample]) -> Induced[Wrapper] | None:
 def induce_anew(samples: Sequence[Sample], parent: Wrapper) -> Induced[Wrapper] | None:
     """Learn the fields of `parent` anew, from pages that recovery labelled. None if no field gets a rule."""
     pages = [page for sample in samples if (page := sample.labelled())]
+    for model in filter(_reads_first_text, parent.fields):
+        for labelled in pages:
+            _label_as_first_text(labelled, model.name)
     if parent.records:
         align_heads(pages)
     induced = _from_labels(pages, parent)
@@ -71,6 +76,21 @@ def induce_anew(samples: Sequence[Sample], parent: Wrapper) -> Induced[Wrapper] 
         if _CLEAR_MAJORITY * len(pages) <= len(sound) < len(pages):
             return _from_labels(sound, parent)
     return induced
+
+
+def _reads_first_text(model: FieldModel) -> bool:
+    """Whether a field is the first of an element's texts, as the line before a <br> is."""
+    return not model.field.many and any(rule.xpath.endswith(_FIRST_TEXT) and not rule.own for rule in model.rules)
+
+
+def _label_as_first_text(labelled: LabelledPage, name: str) -> None:
+    """An element with only one text does not show that others would be left out, so that is kept from the parent."""
+    page = labelled.page
+    for cells in (row[name] for row in labelled.rows if name in row):
+        for n, cell in enumerate(cells):
+            if cell.ref and cell.ref.accessor == WHOLE and len(page.span(cell.ref)) == 1:
+                text = page.texts[cell.ref.at]
+                cells[n] = cell._replace(source=page.source(text), ref=text)
 
 
 def _from_labels(pages: list[LabelledPage], parent: Wrapper) -> Induced[Wrapper] | None:

@@ -181,3 +181,12 @@ def test_a_number_is_followed_into_another_format():
     page = page_of(body, head="<title>Fjord Pebble Dawn</title>")
     (row,) = recover(wrapper, page).rows
     assert wrapper.by_name["price"].field.convert(row["price"], page.base) == [Decimal("126.50")]
+
+
+def test_of_two_lines_that_look_alike_a_stored_rule_in_its_known_place_chooses():
+    def page(records, second_lines):
+        rows = [record | {"second": other["editor"]} for record, other in zip(records, second_lines, strict=True)]
+        return page_of(f"<ul>{each(OLD.replace('{editor}', '{editor}<br>{second}'), rows)}</ul>")
+
+    wrapper = learn_from(*((page(entries(seed), entries(seed + 20)), entries(seed)) for seed in range(3)))
+    assert texts(recover(wrapper, page(RECORDS, entries(1)), least=0.9).rows) == RECORDS

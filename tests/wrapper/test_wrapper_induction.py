@@ -130,6 +130,22 @@ def test_selectors_rest_on_what_lasts_and_run_in_plain_parsel():
     assert eval(f"[{{{fields}}} {loop}]", {"response": Selector(text=each(card, entries(2)))}) == entries(2)
 
 
+def test_a_repair_from_cells_of_one_line_still_reads_only_the_first_line():
+    two_lines = ROW.replace("{editor}", "{editor}<br>(guest)")
+    taught = learn_from((page_of(f"<ul>{each(two_lines, entries(1))}</ul>"), entries(1)))
+    one_line = learn_from((page_of(f"<ul>{each(ROW, entries(1))}</ul>"), entries(1)))
+    repaired = induce_anew([relabelled(one_line, f"<ul>{each(ROW, entries(2))}</ul>")], taught).content
+    assert texts(extract(repaired, parse(f"<ul>{each(two_lines, entries(3))}</ul>")).rows) == entries(3)
+
+
+def test_a_text_that_all_records_share_is_valid_in_its_known_place():
+    taught = learn_from(*((page_of(f"<ul>{each(ROW, entries(n))}</ul>"), entries(n)) for n in range(3)))
+    records = [{**record, "editor": entries(1)[0]["title"]} for record in entries(4)]
+    assert extract(taught, page_of(f"<ul>{each(ROW, records)}</ul>").root).is_valid(0.03)
+    moved = ROW.replace('"by"', '"by series"')
+    assert not extract(taught, page_of(f"<ul>{each(moved, records)}</ul>").root).is_valid(0.03)
+
+
 def test_a_repair_keeps_the_content_model_that_the_spider_taught():
     taught = learn_from((page_of(f"<ul>{each(ROW, entries(1))}</ul>"), entries(1)))
     html = "<ul>{}</ul>".format(each(ROW, [{**record, "price": "ask us"} for record in entries(2)]))
