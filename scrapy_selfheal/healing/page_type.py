@@ -21,6 +21,7 @@ from .backoff import Backoff
 from .incidents import IncidentDetector
 from .inquiry import Inquiry
 from .repeats import Repeats
+from .setbacks import Setbacks
 
 
 class PageType(Knowledge):
@@ -45,6 +46,7 @@ class PageType(Knowledge):
         self.has_tried_the_spider = False  # an edited one has been given a changed page as it is
         self.gate = Gate(self)
         self.backoff = Backoff(any(part.kind == "failure" and part.needs_person for part in state.incidents))
+        self.setbacks = Setbacks(self)
         self.inquiry = Inquiry(policy.most_rechecks)
         self.audit = CrawlAudit(state, policy, seed or Baseline())
         self.incidents = IncidentDetector(self, self.audit)

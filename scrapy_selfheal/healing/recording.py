@@ -90,6 +90,7 @@ def _record_restoration(visit: Visit, restoration: Restoration, page_type: PageT
     page_type.is_alert |= _calls_for_alert(visit, restoration)
     if restoration.html and restoration.treatment == Treatment.TRIED:
         _record_edit(restoration, page_type)
+    page_type.setbacks.note(visit)
     for subject in map(Subject, restoration.to_be_filled_in):
         page_type.histories[subject] = replace(page_type.history(subject), always_compare=True)
     if page_type.may_be_mended(visit.page.code) and not visit.has_incident:

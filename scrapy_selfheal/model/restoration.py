@@ -53,6 +53,7 @@ class Restoration:
     html: str = ""
     root: Element | None = None  # `html`, parsed; it is the callback's alone
     is_decoded_anew: bool = False  # its text is the body as UTF-8
+    made_by: tuple[str, ...] = ()  # the names of the ways that edited it, as far as others could take their place
 
     findings: tuple[Finding, ...] = ()
     tried: tuple[Finding, ...] = ()  # the decisions, before any edit was made

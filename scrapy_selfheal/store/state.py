@@ -14,6 +14,8 @@ from ..audit.baseline import Audit, Baseline
 from ..changes import ChangeKey
 from ..data.model import DataProfile
 from ..outputs import VIA_JSON, VIA_PAGE, OutputKind, Subject, main_output, output_kind
+from ..page.fingerprints import resemblance
+from ..policy import SAME_LAYOUT
 from ..proof.model import Proof
 from ..reads.model import Read, ReadProfile
 from ..values.addresses import AddressShape
@@ -35,6 +37,7 @@ _MOST_ACCEPTED = 100
 _MOST_WALLS = 10
 _MOST_BASELINES = 4
 _MOST_PROOFS = 4
+_MOST_SETBACKS = 16
 MOST_OUTPUTS = 16
 
 _ALWAYS_FILLED = 0.999  # a fill rate that counts as every item
@@ -229,6 +232,23 @@ class Incident(Struct, omit_defaults=True):
         return [name for name, report in self.fields.items() if report.is_proposal and self.status != "closed"]
 
 
+class Setback(Struct, frozen=True):
+    """That a callback raised or gave nothing on a page which had been restored in some ways."""
+
+    layout: str  # its key
+    code: str  # the spider's fingerprint
+    new_classes: frozenset[int]  # digests of those that the page had, and the layout has not
+    ways: tuple[str, ...]  # the names of those that edited the page
+    outputs: int = 0  # that the callback gave all the same
+
+    def is_of(self, layout: str, code: str, new_classes: frozenset[int]) -> bool:
+        """Whether it was the same spider's, on a page that had changed alike."""
+        return (self.layout, self.code) == (layout, code) and resemblance(self.new_classes, new_classes) >= SAME_LAYOUT
+
+    def repeats(self, other: Setback) -> bool:
+        return self.ways == other.ways and self.is_of(other.layout, other.code, other.new_classes)
+
+
 class CrawlRecord(Struct):
     id: str
     started: str
@@ -265,6 +285,7 @@ class State(Struct, tag_field="format", tag=2):
     unlearned: list[KeptSamples] = []  # the oldest first
     addresses: dict[str, list[AddressShape]] = {}  # by output, of the requests that healthy pages gave
     proofs: list[Proof] = []  # of the changes that are being healed, the newest last
+    setbacks: list[Setback] = []  # in healing them, the newest last
 
     @property
     def name(self) -> str:
@@ -398,6 +419,7 @@ class State(Struct, tag_field="format", tag=2):
         self.unlearned = [kept for kept in self.unlearned if kept.samples][-MOST_OUTPUTS:]
         self.baselines = dict(list(self.baselines.items())[-_MOST_BASELINES:])
         self.accepted = self.accepted[-_MOST_ACCEPTED:]
+        self.setbacks = self.setbacks[-_MOST_SETBACKS:]
         self.walls = self.walls[-_MOST_WALLS:]
         self._drop_versions_without_a_layout()
 

@@ -28,6 +28,7 @@ from .state import (
     KeptSamples,
     Method,
     SampleRef,
+    Setback,
     State,
     Version,
     now,
@@ -160,9 +161,20 @@ def add_proof(proof: Proof, state: State, _: list[SampleRef]) -> None:
 
 
 def drop_proofs(state: State, _: list[SampleRef]) -> None:
-    """Once no change is left, the next must be proven anew."""
+    """Once no change is left, the next must be proven anew, and every way of restoring has its chance again."""
     if all(incident.status == "closed" for incident in state.incidents):
-        state.proofs = []
+        state.proofs, state.setbacks = [], []
+
+
+def add_setback(setback: Setback, state: State, _: list[SampleRef]) -> None:
+    """Those of other versions of the spider are forgotten."""
+    others = (old for old in state.setbacks if old.code == setback.code and not old.repeats(setback))
+    state.setbacks = [*others, setback]
+
+
+def drop_setback(setback: Setback, state: State, _: list[SampleRef]) -> None:
+    """Its ways have worked after all."""
+    state.setbacks = [old for old in state.setbacks if not old.repeats(setback)]
 
 
 def add_wall(content: int, state: State, _: list[SampleRef]) -> None:

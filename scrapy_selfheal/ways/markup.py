@@ -38,6 +38,7 @@ def write_old_markup(draft: Draft, task: Task) -> None:
     if not searches_markup(draft, task):
         return
     markup = in_scripts_too(partial(_attempt, draft, task), draft.page, draft.corrected, task)
+    draft.made_by += markup.made_by
     misleading = task.diagnosis.misleading
     if markup.html and draft.corrected:
         misleading = tuple(change for change in misleading if not change.can_be_corrected)
@@ -101,11 +102,16 @@ class _Attempt:
             return self._teller.unrestored(decisions), None
 
         # Tell
-        return self._teller.restored(proven, decisions, edit, rewritten), self._steps(edit, bool(rewritten), meant)
+        restoration = self._teller.restored(proven, decisions, edit, rewritten)
+        if edit.method in ("renamed", "rebuilt"):  # each can take the other's place
+            restoration = replace(restoration, made_by=(edit.method,))
+        return restoration, self._steps(edit, bool(rewritten), meant)
 
     # Edits that no wrapper asks for
 
     def _renamed_alone(self, decisions: Decisions) -> MarkupEdit | None:
+        if "renamed" in self._task.without:
+            return None
         if not self._names.is_enough_alone(decisions.are_all_wrapped, self._teller.page_repair is not None):
             return None
         subjects = [self._layout.page_subject, *(decided.subject for decided in decisions.all)]

@@ -40,14 +40,14 @@ class MarkupEditor:
     def __init__(self, page: Page, task: Task, reader: PageReader, names: ByNames) -> None:
         """`reader` is of the page as it is."""
         self._page, self._reader, self._names = page, reader, names
-        self._layout, self._plan = task.layout, task.plan
+        self._layout, self._plan, self._without = task.layout, task.plan, task.without
 
     def edit_for(self, decisions: Decisions) -> MarkupEdit | None:
         """None if nothing is owed, or if no edit gives it."""
         healed = decisions.healed
         if not healed:
             return None
-        renamed = None if decisions.is_labelled else self._names.renamed
+        renamed = None if decisions.is_labelled or "renamed" in self._without else self._names.renamed
         if not self._plan.reads:  # nothing could prove a rebuilt page
             return MarkupEdit(renamed.for_callback, "renamed", healed) if renamed and self._names.is_sure else None
         claims = [_Claim(decided, self._page, self._reader) for decided in healed]
@@ -99,6 +99,8 @@ class MarkupEditor:
     # Rebuild
 
     def _by_rebuilding(self, claims: Sequence[_Claim]) -> MarkupEdit | None:
+        if "rebuilt" in self._without:
+            return None
         rebuildable = [claim for claim in claims if claim.decided.group.can_rebuild]
         wanted = self._wanted(rebuildable)
         if not differing(self._reader, wanted):

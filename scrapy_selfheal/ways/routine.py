@@ -77,7 +77,7 @@ def tested_routine(draft: Draft, task: Task) -> Routine | None:
         return None
     patterns = frozenset({_pattern(task.diagnosis, page)})
     earlier = task.known.routines.get(restoration.repairs)
-    if earlier and _gives_the_same(earlier.steps, page, restoration):
+    if earlier and earlier.example.made_by == restoration.made_by and _gives_the_same(earlier.steps, page, restoration):
         example = _example(earlier.example, restoration)
         marks = earlier.marks | page.marks
         return Routine(earlier.steps, example, earlier.code, earlier.patterns | patterns, marks, earlier.pages + 1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from ..model.diagnosis import Diagnosis
 from ..model.knowledge import Knowledge
@@ -47,6 +48,7 @@ class Task:
     may_edit: bool = True  # or else it is only told what the page's JSON has lost
     may_translate: bool = False  # with the proof's translation
     may_search: bool = True  # False if pages like it have been searched in vain
+    without: frozenset[str] = frozenset()  # the names of the ways that are to leave the page to others
     earlier_ways: Ways = field(default_factory=dict)  # in which the last such page was translated
     seen_marks: frozenset[int] | None = None  # of the translated pages so far, while one with others may teach more
     check_bytes: Callable[[Restoration], object] = id  # raises `CannotSplice` if a response cannot be given its text
@@ -69,6 +71,14 @@ class Draft:
     corrected: Corrected | None = None  # the same, with what misled the callback undone
     is_translated: bool = False  # known pages have taught all that is to be done, so nothing is searched for
     steps: Steps | None = None  # if it took nothing but stored repairs
+    made_by: tuple[str, ...] = ()  # the names of the ways that have edited it
+
+
+class Way(NamedTuple):
+    """One way of restoring. If the callback fails on its work, one with a `name` makes room for the others."""
+
+    edit: Callable[[Draft, Task], None]
+    name: str = ""  # stores keep it, so it must stay the same
 
 
 @dataclass(frozen=True)
