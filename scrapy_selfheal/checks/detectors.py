@@ -41,6 +41,7 @@ _READ_KINDS = {
     ReadStatus.ABSENT: Kind("absent", Effect.ALTERS, ReadStatus.ABSENT.value),
 }
 _LOST_NAMES = Kind("names", Effect.ALTERS, "no longer meets the usual class names and ids")
+_LOST_PLACES = Kind("places", Effect.ALTERS, "no longer meets its values in their usual places")
 _LOST_PATH = Kind("path", Effect.BREAKS, "no longer finds `{}`")
 
 
@@ -127,6 +128,15 @@ def lost_names(layout: Layout, exam: Examination) -> Iterator[Change]:
         yield Change(_LOST_NAMES, detail=f"{hash((gone, has_failed))}")
 
 
+def lost_places(layout: Layout, exam: Examination) -> Iterator[Change]:
+    """Without reads, a tag or a span may come or go under the same names. Then a wrapper misses its known places."""
+    if layout.reads or not layout.is_markup:
+        return
+    extractions = map(exam.page.extraction, exam.known.taught(layout.outputs))
+    if _has_failed(layout, exam.known) or any(found.lacking or found.known_place_share < 1 for found in extractions):
+        yield Change(_LOST_PLACES)
+
+
 def _has_failed(layout: Layout, known: Knowledge) -> bool:
     return known.is_troubled and not known.has_worked(layout.outputs)
 
@@ -169,6 +179,7 @@ def misleading_devices(layout: Layout, exam: Examination) -> Iterator[Change]:
 DETECTORS: list[Detector] = [
     changed_reads,
     lost_names,
+    lost_places,
     moved_columns,
     lost_json_paths,
     misled_reads,

@@ -30,6 +30,7 @@ from ..proof.moves import DataLesson, KnownData, learn_moves, refuted_moves, rep
 from ..proof.pages import ComparedPage
 from ..proof.proposals import names_in
 from ..proof.reading import queries_of
+from ..proof.rewriting import AS_IT_IS
 from ..proof.shells import with_shells
 from ..store.state import Layout
 from ..ways.renamed import RenamedPage
@@ -135,8 +136,8 @@ class Teacher:
 
     def _of_reads(self, proof: Proof, pages: Sequence[Rechecked]) -> Proof:
         translation = Translation(self._queries, learn_rules(self._lesson(self._queries, pages)))
-        renamed = self._by_renaming(pages)
-        if renamed and _agreeing(renamed) >= _agreeing(translation) and _is_answered(renamed):
+        renamed = self._by_renaming(pages, is_needed=_is_weak(translation, pages))
+        if renamed and _is_as_good(renamed, translation):
             return replace(proof, evidence=_confirmed(renamed, self._fields))
         if not _is_answered(translation):
             return replace(proof, evidence=_refuting(translation, self._fields))
@@ -180,16 +181,19 @@ class Teacher:
         old_pages = list(self._compared.values())
         return Lesson(queries, old_pages, known, is_other, self._fields, date_formats, self._timer())
 
-    def _by_renaming(self, pages: Sequence[Rechecked]) -> Translation | None:
-        """How well it serves to put all the old names back, if all have changed. That needs no reads to be right."""
-        outline = self.task.old_pages.outline
+    def _by_renaming(self, pages: Sequence[Rechecked], is_needed: bool) -> Translation | None:
+        """How well it serves to put the old names back, if all have changed. That needs no reads to be right.
+
+        Where it `is_needed`, it is enough that the callback then finds its content.
+        """
+        outline = self.task.outline
         if outline is None:
             return None
         roots = []
         for _, new in pages:
             renamed = RenamedPage(new, self.task.plan, None, outline.tables)
             renamed.align(outline, self._timer())
-            if not renamed.is_broad:
+            if not (renamed.is_broad or (is_needed and renamed.serves_usual_reads)):
                 return None
             roots.append(renamed.root)
         return Translation(self._queries, check(self._lesson(self._queries, pages, roots)))
@@ -369,6 +373,24 @@ def _refuting(translation: Translation, names: Mapping[int, str]) -> dict[str, E
 def _with_kind(rules: Sequence[ReadRule], kind: EvidenceKind) -> list[ReadRule]:
     """Those whose evidence is of one kind."""
     return [rule for rule in rules if rule.evidence.kind == kind]
+
+
+def _is_weak(translation: Translation, pages: Sequence[Rechecked]) -> bool:
+    """Whether it has lost a usual read; or rests on one page, and needs no text in another form."""
+    places = (place for rule in translation.all_rules for place in rule.places)
+    keeps_texts = all(place.rewriting == AS_IT_IS and not place.chrome for place in places)
+    return bool(_lost_usual(translation)) or (len(pages) == 1 and keeps_texts)
+
+
+def _is_as_good(renamed: Translation, translation: Translation) -> bool:
+    """Where records have come and gone, a read that is served counts for more than one that agrees."""
+    if len(_lost_usual(renamed)) < len(_lost_usual(translation)):
+        return True
+    return _agreeing(renamed) >= _agreeing(translation) and _is_answered(renamed)
+
+
+def _lost_usual(translation: Translation) -> list[ReadRule]:
+    return [rule for rule in _with_kind(translation.all_rules, EvidenceKind.LOST) if rule.is_usual]
 
 
 def _agreeing(translation: Translation) -> int:

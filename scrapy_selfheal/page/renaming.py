@@ -15,10 +15,11 @@ from msgspec.structs import replace
 from .controls import CONTROLS, is_disabled, is_sent
 from .markup import can_hold, elements_in, is_settable, is_writable, settable, settable_tag, take_out
 from .text import collapse, digest, words
-from .tree import Element
+from .tree import Element, is_unseen
 
 _SERIAL = re.compile(r"(?<=[-_])\d{3,}\b")
 
+Tag = tuple[str, tuple[tuple[str, str], ...]]  # with its attributes
 _NameTest = Callable[..., bool]  # whether a query has one of the names that it is given
 
 
@@ -29,8 +30,9 @@ class Rename(Struct, frozen=True, omit_defaults=True):
     attributes: tuple[tuple[str, str], ...] = ()  # the old value of each; '' if it had none
     copies: tuple[tuple[str, str], ...] = ()  # an attribute's old name, and its new one
     unwrap: bool = False  # it has been put around its content
-    wrappers: tuple[tuple[str, tuple[tuple[str, str], ...]], ...] = ()  # dropped from around it, the outermost first
+    wrappers: tuple[Tag, ...] = ()  # dropped from around it, the outermost first
     wraps_each: bool = False  # each record had such wrappers of its own
+    span: Tag | None = None  # dropped from around its text
 
 
 UNCHANGED = Rename()
@@ -129,7 +131,7 @@ class Renaming(Struct, frozen=True, omit_defaults=True):
         by_style = cache(lambda tag, classes: self._edit_at(_style_key(tag, classes)))
         for element in root.iter(etree.Element):
             edit = by_style(element.tag, element.get("class", "")) or self._first_edit(keys.of(element))
-            if edit is not UNCHANGED and not _is_dead_link(element):
+            if edit is not UNCHANGED and not _is_out_of_use(element):
                 edits[element] = edit
         return edits
 
@@ -140,10 +142,17 @@ class Renaming(Struct, frozen=True, omit_defaults=True):
         return next((edit for key in keys if (edit := self._edit_at(key))), UNCHANGED)
 
 
-def _is_dead_link(element: Element) -> bool:
-    """Whether it is a disabled link, or holds nothing but one."""
+def _is_out_of_use(element: Element) -> bool:
+    """Whether it is a disabled link, holds nothing but one, or is a hidden text in front of its visible like."""
     link = element[0] if len(element) == 1 and element.tag != "a" else element
-    return link.tag == "a" and is_disabled(link)
+    if link.tag == "a" and is_disabled(link):
+        return True
+    twin = element.getnext() if not len(element) and is_unseen(element) else None
+    return (
+        twin is not None
+        and (twin.tag, twin.get("class")) == (element.tag, element.get("class"))
+        and not is_unseen(twin)
+    )
 
 
 def as_far_as_spelled(
@@ -159,8 +168,13 @@ def as_far_as_spelled(
     return {
         element: _spelled_part(edit, element, is_spelled)
         for element, edit in edits.items()
-        if element in on_the_way or edit.copies or _has_spelled_wrapper(edit, is_spelled)
+        if _holder(element, edit) in on_the_way or edit.copies or _has_spelled_wrapper(edit, is_spelled)
     }
+
+
+def _holder(element: Element, edit: Rename) -> Element:
+    """The text of a span that is taken away becomes its parent's."""
+    return element.getparent() if edit.unwrap and not len(element) else element
 
 
 def _on_the_way_to_spelled(edits: Mapping[Element, Rename], root: Element, is_spelled: _NameTest) -> set[Element]:
@@ -175,7 +189,7 @@ def _on_the_way_to_spelled(edits: Mapping[Element, Rename], root: Element, is_sp
 
 
 def _has_spelled_wrapper(edit: Rename, is_spelled: _NameTest) -> bool:
-    return any(is_spelled(tag, *_values(attributes)) for tag, attributes in edit.wrappers)
+    return any(is_spelled(tag, *_values(attributes)) for tag, attributes in filter(None, (*edit.wrappers, edit.span)))
 
 
 def _spelled_part(edit: Rename, element: Element, is_spelled: _NameTest) -> Rename:
@@ -199,9 +213,18 @@ def rename(edits: Mapping[Element, Rename], keeps_classes: bool) -> None:
         if edit.copies:
             _copy_attributes(element, edit)
         _set_attributes(element, edit, keeps_classes)
+        if edit.span:
+            _put_text_in(edit.span, element)
         if edit.tag or edit.unwrap:
             _reshape(element, edit)
     _undo_unwritable(wrappers, page_tags)
+
+
+def _put_text_in(span: Tag, element: Element) -> None:
+    inner = element.makeelement(span[0], dict(span[1]))
+    if element.text and not len(element) and can_hold(element.tag, inner) and element.tag not in CONTROLS:
+        inner.text, element.text = settable(element.text), None
+        element.append(inner)
 
 
 def _copy_attributes(element: Element, edit: Rename) -> None:
@@ -228,7 +251,11 @@ def _reshape(element: Element, edit: Rename) -> None:
         return
     if is_settable(edit.tag) and edit.tag not in CONTROLS:
         element.tag = edit.tag
-    if edit.unwrap and all(can_hold(element.getparent().tag, child) for child in element):
+    if (
+        edit.unwrap
+        and element.getparent() is not None
+        and all(can_hold(element.getparent().tag, child) for child in element)
+    ):
         take_out(element, keep_content=True)
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from .model import Read
@@ -53,6 +54,15 @@ def without_literals(xpath: str) -> str:
     '//tr[th=]/td'
     """
     return _LITERAL.sub("", xpath)
+
+
+def built_at_run_time(reads: Iterable[Read]) -> set[int]:
+    """The keys of the reads that one line makes again and again, each with another figure in its query."""
+    alike: dict[object, list[int]] = defaultdict(list)
+    for read in reads:
+        if any(character.isdigit() for text in literals_of(read) for character in text):
+            alike[read.file, read.line, without_literals(read.xpath)].append(read.key)
+    return {key for keys in alike.values() if len(keys) > 1 for key in keys}
 
 
 def attributes_named(xpath: str) -> list[str]:

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from ..page.columns import headings_of
 from ..page.markup import elements_in, is_settable
 from ..page.renaming import without_serials
 from ..page.text import as_label, collapse, shape
-from ..page.tree import NOT_TEXT, Element
+from ..page.tree import NOT_TEXT, Element, element_of
+from ..reads.evaluator import is_node
+from ..reads.model import Read
+from ..reads.replay import Replay
+from ..reads.syntax import literals_of, spells_tag
 
 NAMES = ("class", "id")
 _MOST_TOLD_APART = 12  # like siblings that are told apart by their id or their position
@@ -20,6 +24,10 @@ _LONGEST_START = 80  # characters of a sibling's text that are looked at for a c
 _LONGEST_CAPTION = 40
 _LONGEST_TEXT = 200  # characters by which texts are told apart
 _FURTHEST_POSITION = 20  # siblings that are further from either end all count as there
+_SPANS = frozenset({"span", "b", "strong", "i", "em", "small", "font"})
+_ANY_BOX = frozenset({"html", "body", "div", "span"})  # tags that say nothing of where a query looks
+_SHORTEST_PART = 4  # characters of a string that a query looks for within a name
+MANY_ELEMENTS = 5  # of one node, from which it is repeated mark-up and no single element
 SHAPE_LENGTH = 6  # the start of a text's shape tells its kind
 
 _Style = tuple[str, str]  # a tag and its class names
@@ -29,10 +37,14 @@ _Key = tuple[str, str, str, int]  # a style, an id, and a position among the sib
 class OutlineNode:
     """The elements that have the same names at the same place."""
 
-    def __init__(self, tag: str, parent: OutlineNode | None) -> None:
-        self.tag, self.parent = tag, parent
+    def __init__(self, style: _Style, parent: OutlineNode | None) -> None:
+        self.tag, self.parent = style[0], parent
         self.children: dict[_Key, OutlineNode] = {}
         self.elements: list[Element] = []
+        self.place: int = hash((parent.place, style)) if parent else 0  # the same for siblings that are told apart
+        self.taken_by: set[int] = set()  # the keys of the reads that gave them
+        self.asked: set[str] = set()  # those of their names by which the spider finds them, or something in them
+        self.is_wanted = False  # the spider takes them, or something in them
         self.repeats = False  # some parent has several
         self.texts: Counter[str] = Counter()  # their own
         self.captions: Counter[str] = Counter()  # the text of the sibling before
@@ -65,6 +77,33 @@ class OutlineNode:
         ids = {without_serials(element.get("id", "")) for element in self.elements}
         return ids.pop() if len(ids) == 1 else ""
 
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """Their tag, class names and ids."""
+        values = (value for name in NAMES for value in self.attributes.get(name, ()))
+        return frozenset([self.tag]).union(*map(str.split, values))
+
+    @cached_property
+    def inner_span(self) -> OutlineNode | None:
+        """The one plain element around all their text, if they have no more than that."""
+        only = next(iter(self.children.values())) if len(self.children) == 1 and not self.texts else None
+        return only if only and only.is_text and only.tag in _SPANS and not only.repeats else None
+
+    @property
+    def is_text(self) -> bool:
+        """Whether they hold a text, and no element."""
+        return bool(self.texts) and not self.children
+
+    def ancestors(self) -> Iterator[OutlineNode]:
+        """From the innermost."""
+        node = self
+        while node.parent:
+            yield (node := node.parent)
+
+    def is_related_to(self, other: OutlineNode) -> bool:
+        """Whether one of the two holds the other, or is it."""
+        return self is other or self in other.ancestors() or other in self.ancestors()
+
     def walk(self) -> Iterator[OutlineNode]:
         """Itself and its descendants, each before its children."""
         pending = [self]
@@ -81,8 +120,12 @@ def constant(texts: Counter[str]) -> str:
 class Outline:
     """The trees of some pages as one tree, with a node for each kind of element."""
 
-    def __init__(self, roots: Iterable[Element]) -> None:
-        self.root = OutlineNode("html", None)
+    def __init__(self, roots: Iterable[Element], reads: Sequence[Read] = (), words: Collection[str] = ()) -> None:
+        """`reads` are those that a callback made on the pages. Without any, the `words` of its code stand in."""
+        self.node_of: dict[Element, OutlineNode] = {}
+        self.literals = {text.strip() for read in reads for text in literals_of(read)} if reads else set(words)
+        self.literals.update(*map(str.split, list(self.literals)))
+        self.root = OutlineNode(("html", ""), None)
         self.tables: list[list[str]] = []  # rows of headings
         for root in roots:
             self._add(root)
@@ -91,12 +134,38 @@ class Outline:
         self.classes = {name for node in self.nodes for name in node.classes}
         self.ids = {without_serials(value) for node in self.nodes for value in node.attributes.get("id", ())}
         self._sum_up()
+        if reads:
+            self._note_reads(reads)
+        elif words:
+            self._note_words(words)
+
+    @property
+    def pages(self) -> int:
+        return len(self.root.elements)
+
+    def _note_reads(self, reads: Sequence[Read]) -> None:
+        replays = [Replay.of(reads, root) for root in self.root.elements]
+        for read in reads:
+            results = (result for replay in replays for result in replay[read.key].taken if is_node(result))
+            taken = set(filter(None, map(self.node_of.get, map(element_of, results))))
+            for node in taken:
+                node.taken_by.add(read.key)
+            for node in taken.union(*(node.ancestors() for node in taken)):
+                node.is_wanted = True
+                node.asked |= _asked_by(read, node)
+
+    def _note_words(self, words: Collection[str]) -> None:
+        for node in self.nodes:
+            node.asked = set(node.names - {node.tag}).intersection(words)
+            for holder in (node, *node.ancestors()) if node.asked else ():
+                holder.is_wanted = True
 
     def _add(self, root: Element) -> None:
         pending = [(root, self.root)]
         while pending:
             element, node = pending.pop()
             node.elements.append(element)
+            self.node_of[element] = node
             _describe(element, node)
             if children := elements_in(element):
                 pending += _place_children(children, node)
@@ -116,13 +185,22 @@ class Outline:
             levels[node], node.paths = by_depth, set().union(*by_depth)
 
 
+def _asked_by(read: Read, node: OutlineNode) -> set[str]:
+    """The names of a node that a query spells out, in full or in part."""
+    words = {word for text in literals_of(read) for word in text.split()}
+    parts = [word for word in words if len(word) >= _SHORTEST_PART] if "' '" not in read.xpath else []
+    asked = {name for name in node.names - {node.tag} if name in words or any(part in name for part in parts)}
+    is_tag_asked = node.tag not in _ANY_BOX and spells_tag(read.xpath, node.tag)
+    return asked | {node.tag} if is_tag_asked else asked
+
+
 def _place_children(children: list[Element], parent: OutlineNode) -> Iterator[tuple[Element, OutlineNode]]:
     """Each child of an element with its node, which learns of its position and its neighbours."""
     styles = [_style(child) for child in children]
     tags = ["", *(tag for tag, _ in styles), ""]
     alike = Counter(styles)
     for n, (child, key) in enumerate(zip(children, _keys(children, styles, alike), strict=True)):
-        node = parent.children.get(key) or parent.children.setdefault(key, OutlineNode(child.tag, parent))
+        node = parent.children.get(key) or parent.children.setdefault(key, OutlineNode(styles[n], parent))
         node.repeats |= alike[styles[n]] > 1
         node.setting |= {
             ("nth", min(n, _FURTHEST_POSITION)),

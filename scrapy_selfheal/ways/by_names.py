@@ -24,6 +24,7 @@ from ..values.fields import Row, cells_in, first_cells_in
 from ..wrapper.extract import extract
 from ..wrapper.model import FieldModel, Wrapper
 from .by_reads import rows_of
+from .data_in_scripts import is_a_notice
 from .page_copy import record_heads
 from .renamed import RenamedPage
 from .task import Task
@@ -66,7 +67,7 @@ class ByNames:
     def _aligned(self) -> RenamedPage | None:
         if is_wall(self._page, self._known.state):
             return None
-        outline = self._task.old_pages.outline
+        outline = self._task.outline
         if outline is None:
             return None
         renamed = RenamedPage(self._page, self._plan, None, outline.tables)
@@ -88,6 +89,19 @@ class ByNames:
             return True
         gained = [element for elements in self.gains.values() for element in elements]
         return renamed.is_sure_of(gained or renamed.holders_of(self._page.code.names))
+
+    @cached_property
+    def serves_the_callback(self) -> bool:
+        """Whether the old names alone give the callback all that it usually gets. Its records need not be known."""
+        renamed = self.renamed
+        if renamed is None or not self.is_sure or not renamed.serves_usual_reads:
+            return False
+        return not self._is_another_kind_of_page() and not is_a_notice(self._page, self._task)
+
+    @property
+    def leaves_nothing_to_search(self) -> bool:
+        """Not even an optional value."""
+        return self.serves_the_callback and self.renamed is not None and not self.renamed.unserved
 
     # Its records
 
@@ -140,6 +154,8 @@ class ByNames:
         """Whether names are put back although no wrapper asks for it: they all changed, or none can tell."""
         if self._has_moved_columns():
             return bool(self.renamed and self.renamed.renaming.tables)
+        if self.serves_the_callback:
+            return True
         if are_all_wrapped and not has_repair and self._wrappers_tell_all():
             return False  # which spares aligning the page
         return self._is_needed(has_repair)

@@ -34,7 +34,7 @@ def in_scripts_too(attempt: Attempt, page: Page, corrected: Corrected | None, ta
 
 def _with_data(attempt: Attempt, page: Page, corrected: Corrected | None, task: Task) -> Restoration | None:
     """None unless the page can be restored once its JSON is shown on it."""
-    if not page.data.names or _is_a_notice(page, task):
+    if not page.data.names or is_a_notice(page, task):
         return None
     corrected = corrected or Corrected(page, {})
     root = corrected.page.editable()
@@ -48,7 +48,7 @@ def _with_data(attempt: Attempt, page: Page, corrected: Corrected | None, task: 
     return restoration if restoration.html else None
 
 
-def _is_a_notice(page: Page, task: Task) -> bool:
+def is_a_notice(page: Page, task: Task) -> bool:
     """Whether a page says why it has no records. Any in its scripts are then not its own."""
     template = frozenset[int]().union(*(stored.wrapper.template for stored in with_wrappers(_versions(task))))
     return bool(obstacle(page.tree) or says_no_results(page.tree, template))

@@ -86,7 +86,7 @@ class _Attempt:
         decisions = decide_page(self._page, self._task, self._reader, self._names)
 
         # Put names back, or rebuild
-        edit = self._editor.edit_for(decisions) or self._renamed_alone(decisions) or self._corrected_alone()
+        edit = self._best_edit(decisions) or self._corrected_alone()
         changed = differing(edit.reader, as_read(self._reader)) if edit else set()
 
         # Write in the old form
@@ -106,6 +106,14 @@ class _Attempt:
         if edit.method in ("renamed", "rebuilt"):  # each can take the other's place
             restoration = replace(restoration, made_by=(edit.method,))
         return restoration, self._steps(edit, bool(rewritten), meant)
+
+    def _best_edit(self, decisions: Decisions) -> MarkupEdit | None:
+        """Where names are enough, the callback sees the page's own texts and links, and picks its records itself."""
+        decided = self._editor.edit_for(decisions)
+        is_by_names = decided is not None and decided.method == "renamed" and not decided.failed
+        if decided is None or (not is_by_names and self._names.serves_the_callback):
+            return self._renamed_alone(decisions) or decided
+        return decided
 
     # Edits that no wrapper asks for
 

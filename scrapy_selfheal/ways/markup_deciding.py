@@ -121,15 +121,15 @@ class _Decider:
 
     def _recovered(self, stored: Located, by_names: Located | None) -> Located | None:
         """By names where they are enough, or where there are no reads to rebuild for; and else with the matcher."""
-        if not self._plan.reads or (by_names and self._are_names_enough(by_names)):
+        if not self._plan.reads or self._names.leaves_nothing_to_search or self._are_names_enough(by_names):
             return by_names
         if not self.is_labelled and self._names.renamed:
             stored = replace(stored, align=self._names.renamed.aligned)
         return joined(by_names, locate.recover(stored))
 
-    def _are_names_enough(self, by_names: Located) -> bool:
+    def _are_names_enough(self, by_names: Located | None) -> bool:
         renamed = self._names.renamed
-        if renamed is None or not (renamed.is_broad or renamed.is_stored):
+        if by_names is None or renamed is None or not (renamed.is_broad or renamed.is_stored):
             return False
         return by_names.case.history.taught[0].wrapper.required_names <= by_names.recovered.found.keys()
 

@@ -12,14 +12,16 @@ from ..deciding.causes import cells_named
 from ..model.page import Page
 from ..page.renaming import Rename, Renaming, as_far_as_spelled, rename
 from ..page.tree import Element, copy_of, element_of
-from ..reads.replay import Replay
-from ..reads.syntax import literals_of
+from ..reads.evaluator import is_node
+from ..reads.model import Read
+from ..reads.replay import Replay, Replayed
+from ..reads.syntax import built_at_run_time, literals_of
 from ..recovery.inputs import Aligned
 from ..restore.align import align
 from ..restore.columns import order_columns
 from ..restore.outline import Outline
 from ..restore.plan import Plan
-from ..restore.reading import PageReader
+from ..restore.reading import PageReader, is_blank
 from ..restore.rebuild import as_read, differing
 from ..values.fields import Row
 from ..wrapper.extract import extract
@@ -29,6 +31,8 @@ from .page_copy import PageCopy
 _EXACT_CLASS = re.compile(r"@class\s*(?:[=!\]]|$)|(?:starts-with|not)\(@class|normalize-space\(@class\)\s*=")
 _GIVES_A_NAME = re.compile(r"@(class|id)\W*$")
 _GIVES_STRINGS = re.compile(r"\)$|\]$|@[\w-]+$")
+_MOST = 0.5  # of a read's scopes or results
+
 # Words in a callback's code
 _WRITES_MARKUP = frozenset({"str", "tostring", "prettify", "decode_contents", "encode_contents"})
 _READS_SOURCE = frozenset({"text", "body", "attrib"})
@@ -136,6 +140,7 @@ class RenamedPage:
         self.root, self.names = self.copy.root, self._renamer.names
         self._tables = self._renamer.order_columns(self.root, tables)
         self._unsure: set[Element] = set()
+        self._taken_by: dict[Element, set[int]] = {}
         self.is_stored = renaming is not None
         self.is_broad = False  # the alignment has shown that the whole template is renamed
         self.renaming = renaming or Renaming()
@@ -145,7 +150,7 @@ class RenamedPage:
     def align(self, outline: Outline, check_time: Callable[[], None]) -> None:
         alignment = align(outline, self.root, self._renamer.spelled, check_time)
         self.renaming = Renaming.of(alignment.edits, self._tables)
-        self._unsure, self.is_broad = alignment.unsure, alignment.is_broad
+        self._unsure, self._taken_by, self.is_broad = alignment.unsure, alignment.taken_by, alignment.is_broad
         self._renamer.apply(self.renaming, self.root)
 
     @cached_property
@@ -187,6 +192,27 @@ class RenamedPage:
                 known = set(had)
                 gains[read.key] = [element for element in has if originals.get(element) not in known] or has
         return gains
+
+    @cached_property
+    def unserved(self) -> list[Read]:
+        """The reads that gave something on old pages, and that do not give its like here."""
+        reads = self._plan.reads
+        replay, built = Replay.of(reads, self.root), built_at_run_time(reads)
+        fixed = (read for read in reads if built.isdisjoint(self._plan.chain(read.key)))
+        return [read for read in fixed if not self._gives_its_like(read, replay[read.key])]
+
+    def _gives_its_like(self, read: Read, replayed: Replayed) -> bool:
+        if not replayed.gives_any or replayed.observed(1).least_fill < _MOST * read.usual.least_fill:
+            return False
+        if self.is_stored:
+            return True
+        elements = {element_of(result) for result in replayed.taken if is_node(result) and not is_blank(result)}
+        return sum(read.key in self._taken_by.get(element, ()) for element in elements) >= _MOST * len(elements)
+
+    @property
+    def serves_usual_reads(self) -> bool:
+        """Whether the callback finds, by its own queries, all that every old page gave it."""
+        return bool(self._plan.reads) and not any(read.usual.least_fill for read in self.unserved)
 
     def is_sure_of(self, elements: Iterable[Element]) -> bool:
         """Whether the alignment has no doubt about the names of these elements, or of those around them."""

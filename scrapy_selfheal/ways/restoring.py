@@ -118,7 +118,7 @@ def _check_links(draft: Draft, task: Task) -> None:
     """Requests that are yielded are looked at later. What a callback downloads by itself we would never see."""
     if draft.is_translated:
         return
-    outline = task.old_pages.outline
+    outline = task.outline
     old_roots = outline.root.elements if outline else []
     if leads_astray(task.page, task.page.with_html(draft.restoration.html), task.layout, old_roots):
         raise CannotSplice("the callback may download links that are unlike its old ones")

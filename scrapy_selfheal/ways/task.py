@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from ..model.code import SpiderCode
 from ..model.diagnosis import Diagnosis
 from ..model.knowledge import Knowledge
 from ..model.page import Page
@@ -27,15 +28,17 @@ class OldPages:
     def __init__(self, plan: Plan, samples: Callable[[], Sequence[Sample]], layout: Layout) -> None:
         self.plan, self._samples, self._data = plan, samples, layout.data
         self.pages = layout.pages  # that the layout had been seen on
+        self._outline: Outline | None = None
 
     @cached_property
     def markup_reader(self) -> MarkupReader | None:
         return MarkupReader.of(self._data, self._samples()) if self._data else None
 
-    @cached_property
-    def outline(self) -> Outline | None:
-        samples = self._samples()
-        return Outline(sample.page.root for sample in samples) if samples else None
+    def outline(self, code: SpiderCode) -> Outline | None:
+        """None if no page is stored."""
+        if self._outline is None and (samples := self._samples()):
+            self._outline = Outline((sample.page.root for sample in samples), self.plan.reads, code.words)
+        return self._outline
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,10 @@ class Task:
     @property
     def layout(self) -> Layout:
         return self.diagnosis.layout
+
+    @property
+    def outline(self) -> Outline | None:
+        return self.old_pages.outline(self.page.code)
 
     @property
     def plan(self) -> Plan:

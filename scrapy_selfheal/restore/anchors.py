@@ -1,0 +1,190 @@
+"""Finds the content that a callback took from old pages anywhere on a changed one, whatever its frame."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from ..page.surroundings import headings_of
+from ..page.tree import FRAME, is_boilerplate
+from .headings import NewHeading, OldHeading, new_heading, old_heading
+from .likeness import TIE, Likeness, share, structure
+from .outline import Outline, OutlineNode
+
+_ALIKE = 0.66  # the likeness from which a box may be an old one
+_LEAD = 0.06  # by which it must be liker than any other box
+_LEAST_STRUCTURE = 0.45  # below which a box is not worth weighing
+_SIZES = 3  # how many times as many kinds of element as the old one a box may hold, or as few
+_TELLING_PATHS = 3  # kinds of element in a box whose arrangement says something
+_TELLING_CONTENT = 0.3  # the share of old texts and links that identifies a box by itself
+_TELLING_SHAPES = 0.7  # the share of its texts that must have old shapes, if they are all new
+_BOXES = frozenset({"div", "section", "article", "main", "span"})  # a site may swap one for another
+
+
+class Group(NamedTuple):
+    """What holds a box together with its heading."""
+
+    old: OutlineNode
+    new: OutlineNode
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """What a node of the changed page is."""
+
+    olds: list[OutlineNode]  # the likest first; they are too alike to choose from
+    likeness: float
+    is_heading: bool = False
+    group: Group | None = None  # if the box has a heading
+
+
+class _Option(NamedTuple):
+    likeness: float
+    node: OutlineNode
+
+
+def find_anchors(
+    old: Outline, new: Outline, likeness: Likeness, check_time: Callable[[], None]
+) -> dict[OutlineNode, Anchor]:
+    """The boxes of a changed page that can only be ones that the callback took something from, and their headings."""
+    return _Search(old, new, likeness).anchors(check_time)
+
+
+class _Search:
+    def __init__(self, old: Outline, new: Outline, likeness: Likeness) -> None:
+        self._old, self._new, self._likeness = old, new, likeness
+        self._old_boxes, self._new_boxes = _boxes_of(old), _boxes_of(new)
+        self._old_heading = cache(self._heading_at)
+
+    def anchors(self, check_time: Callable[[], None]) -> dict[OutlineNode, Anchor]:
+        found: dict[OutlineNode, None] = {}
+        for box in self._old_boxes:
+            check_time()
+            found |= dict.fromkeys(self._counterparts(box) if _is_content(box) else ())
+        anchors: dict[OutlineNode, Anchor] = {}
+        for node in found:
+            check_time()
+            anchors = self._with_heading(node) | anchors
+        return anchors
+
+    # Which box is which
+
+    def _counterparts(self, box: OutlineNode) -> list[OutlineNode]:
+        """The one new box that is clearly the likest; or all that are as like it, if a page had several."""
+        options = _ranked([_Option(self._weigh(node, box), node) for node in self._new_boxes])
+        nearest: list[OutlineNode] = []
+        for likeness, node in options:
+            is_near = likeness >= options[0].likeness - _LEAD or self._is_one_of_several(box)
+            if is_near and not any(map(node.is_related_to, nearest)):
+                nearest.append(node)
+        return nearest if len(nearest) == 1 or self._is_one_of_several(box) else []
+
+    def _is_one_of_several(self, box: OutlineNode) -> bool:
+        return self._wanted_places[box.place] > self._old.pages
+
+    @cached_property
+    def _wanted_places(self) -> Counter[int]:
+        return Counter(node.place for node in self._old.nodes if node.is_wanted for _ in node.elements)
+
+    def _anchor(self, node: OutlineNode) -> Anchor | None:
+        """None if the node is liker to a mere wrapper, or as like a box that the callback passed over."""
+        options = _ranked([_Option(self._weigh(node, box), box) for box in self._old_boxes])
+        best = next(option for option in options if option.node.is_wanted)
+        near = [box for likeness, box in options if likeness >= best.likeness - TIE]
+        if not _is_content(best.node) or any(not box.is_wanted and not box.is_related_to(best.node) for box in near):
+            return None
+        return Anchor([box for box in near if box.is_wanted and box.place == best.node.place], best.likeness)
+
+    def _weigh(self, node: OutlineNode, box: OutlineNode) -> float:
+        """0 for a node that nothing tells to be this box."""
+        if node.tag != box.tag and not _BOXES.issuperset((node.tag, box.tag)):
+            return 0.0
+        if len(node.paths) > _SIZES * len(box.paths) or len(box.paths) > _SIZES * len(node.paths):
+            return 0.0
+        if structure(node, box) < _LEAST_STRUCTURE or not _is_telling(node, box):
+            return 0.0
+        return 0.0 if _is_in_the_frame(node) and not _is_in_the_frame(box) else self._likeness.anywhere(node, box)
+
+    # Whether its records belong
+
+    def _with_heading(self, node: OutlineNode) -> dict[OutlineNode, Anchor]:
+        """The anchors of a box and of its heading. There are none if the box may hold other records."""
+        anchor = self._anchor(node)
+        if anchor is None:
+            return {}
+        old = self._old_heading(anchor.olds[0].place)
+        new = new_heading(node, old, self._new) if old else None
+        if old and new and (new.has_old_words or self._is_in_no_other_place(node, anchor.olds[0])):
+            return _of_group(node, anchor, old, new)
+        if old and old.heads_several:
+            return {}  # its records would come under the heading of another group
+        is_plain = self._is_in_no_other_place(node, anchor.olds[0]) and not _has_another_heading(node, anchor.olds)
+        return {node: anchor} if is_plain else {}
+
+    def _heading_at(self, place: int) -> OldHeading | None:
+        return old_heading([box for box in self._old_boxes if box.is_wanted and box.place == place], self._old)
+
+    def _is_in_no_other_place(self, node: OutlineNode, box: OutlineNode) -> bool:
+        """Where a name that the spider asks for is still in use, or old pages had a place for other things, what
+        stands elsewhere has another state: it is past, or sold out.
+        """
+        if node.place in self._idle_places:
+            return False
+        asked = {name for outer in (box, *box.ancestors()) for name in outer.asked - {outer.tag}}
+        lacking = asked.difference(*(outer.names for outer in (node, *node.ancestors())))
+        return lacking.isdisjoint(self._names_in_use)
+
+    @cached_property
+    def _idle_places(self) -> set[int]:
+        return {node.place for node in self._old.nodes} - self._wanted_places.keys()
+
+    @cached_property
+    def _names_in_use(self) -> set[str]:
+        return self._new.classes | self._new.ids
+
+
+def _is_content(box: OutlineNode) -> bool:
+    """Whether queries name a box, or give it or something right in it."""
+    return bool(box.asked or box.taken_by) or any(child.taken_by for child in box.children.values())
+
+
+def _boxes_of(outline: Outline) -> list[OutlineNode]:
+    return [node for node in outline.nodes if node.children and node.tag not in FRAME]
+
+
+def _ranked(options: Sequence[_Option]) -> list[_Option]:
+    return sorted((option for option in options if option.likeness >= _ALIKE), key=lambda option: -option.likeness)
+
+
+def _is_telling(node: OutlineNode, box: OutlineNode) -> bool:
+    if len(node.content) > 1 and share(node.content, box.content) >= _TELLING_CONTENT:
+        return True
+    return len(node.paths) >= _TELLING_PATHS and share(node.shapes, box.shapes) >= _TELLING_SHAPES
+
+
+def _is_in_the_frame(node: OutlineNode) -> bool:
+    return any(is_boilerplate(outer.elements[0]) for outer in (node, *node.ancestors()))
+
+
+def _has_another_heading(node: OutlineNode, olds: Sequence[OutlineNode]) -> bool:
+    ours, theirs = set(_heading_keys([node])), set(_heading_keys(olds))
+    return bool(ours and theirs) and ours.isdisjoint(theirs)
+
+
+def _heading_keys(nodes: Sequence[OutlineNode]) -> Iterator[int]:
+    headings = (next(headings_of(node.elements[0]), None) for node in nodes)
+    return (heading.key for heading in headings if heading and heading.key)
+
+
+def _of_group(node: OutlineNode, anchor: Anchor, old: OldHeading, new: NewHeading) -> dict[OutlineNode, Anchor]:
+    anchors = {heading: Anchor([old.node], anchor.likeness, is_heading=True) for heading in new.nodes}
+    old_group = next(outer for outer in anchor.olds[0].ancestors() if outer.place in _places_around(old.node))
+    new_group = next(outer for outer in node.ancestors() if all(outer in each.ancestors() for each in new.nodes))
+    return anchors | {node: Anchor(anchor.olds, anchor.likeness, group=Group(old_group, new_group))}
+
+
+def _places_around(node: OutlineNode) -> set[int]:
+    return {outer.place for outer in node.ancestors()}

@@ -1,0 +1,126 @@
+"""Pairs the headings of groups of records, be they headings, bold lines, summaries or tabs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice, takewhile
+from typing import Any, NamedTuple
+
+from lxml import etree
+
+from ..page.text import as_label, collapse, spread
+from ..page.tree import Element, element_of, whole_text
+from .outline import Outline, OutlineNode
+
+_SEEN_GROUPS = 12  # of one kind
+_LONGEST = 100  # characters of a heading
+_LEVELS = 3  # elements around a text that may be its heading
+_REACH = 3  # elements around a group, one of which also holds its heading
+_HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6", "summary", "legend", "dt"})
+_BOLD_OR_TAB = frozenset({"strong", "b", "a", "button", "label"})
+# A line or two of notes may stand between a heading and its group.
+_TEXTS_BEFORE: Any = etree.XPath(
+    "preceding::text()[normalize-space()][not(parent::script | parent::style)][position() < 4]"
+)
+
+
+class OldHeading(NamedTuple):
+    """What stood over some groups, and was taken by the callback or named by its queries."""
+
+    node: OutlineNode
+    labels: frozenset[str]
+    heads_several: bool
+
+    @property
+    def has_figures(self) -> bool:
+        return all("0" in label for label in self.labels)
+
+
+class NewHeading(NamedTuple):
+    nodes: list[OutlineNode]
+    has_old_words: bool
+
+
+def old_heading(groups: Sequence[OutlineNode], outline: Outline) -> OldHeading | None:
+    """None unless most of the groups had one."""
+    elements = spread([element for node in groups for element in node.elements], _SEEN_GROUPS)
+    places = {node.place for node in groups}
+    found = (_heading_in_use(element, places, outline) for element in elements)
+    headings = [heading for heading in found if heading is not None]
+    if 2 * len(headings) <= len(elements):
+        return None
+    [(node, _)] = Counter(outline.node_of[heading] for heading in headings).most_common(1)
+    pages = {heading.getroottree().getroot() for heading in headings}
+    return OldHeading(node, frozenset(map(_label, headings)), len(set(headings)) > len(pages))
+
+
+def _heading_in_use(group: Element, places: set[int], outline: Outline) -> Element | None:
+    for line in _lines_before(group, places, outline):
+        taken = [element for element in reversed(line) if outline.node_of[element].taken_by]
+        if in_use := taken or [element for element in line if _is_named(element, outline)]:
+            return in_use[0]
+    return None
+
+
+def _is_named(element: Element, outline: Outline) -> bool:
+    """Whether a query spells out one of an element's names, or its text."""
+    names = outline.node_of[element].names - {element.tag}
+    return not outline.literals.isdisjoint((*names, collapse(whole_text(element))))
+
+
+def new_heading(groups: OutlineNode, old: OldHeading, outline: Outline) -> NewHeading | None:
+    """None unless each group has one, in mark-up that is mostly for such headings."""
+    headings = [_heading_like(element, old, groups.place, outline) for element in groups.elements]
+    if any(heading is None for heading in headings):
+        return None
+    counts = Counter(outline.node_of[heading] for heading in set(headings))
+    if any(2 * count < len(node.elements) for node, count in counts.items()):
+        return None
+    return NewHeading(list(counts), any(_label(heading) in old.labels for heading in headings))
+
+
+def _heading_like(group: Element, old: OldHeading, place: int, outline: Outline) -> Element | None:
+    """The line with old words; or else the nearest that is marked as a heading, where each group had its own."""
+    lines = list(_lines_before(group, {place}, outline))
+    options = [line for line in lines if _label(line[0]) in old.labels]
+    if old.heads_several:
+        marked = [line for line in lines if _has_tag(line, _HEADINGS)]
+        marked += [line for line in lines[:1] if _has_tag(line, _BOLD_OR_TAB)]
+        options += [line for line in marked if "0" in _label(line[0]) or not old.has_figures]
+    if not options:
+        return None
+    line = options[0]
+    stand_in = line[0] if old.node.texts else line[-1]  # a query may take only a heading's own text
+    return next((element for element in line if element.tag == old.node.tag), stand_in)
+
+
+def _lines_before(group: Element, places: set[int], outline: Outline) -> Iterator[list[Element]]:
+    """The short texts between a group and the last one at these places, the nearest first.
+
+    Each comes as the elements that hold nothing else, from the innermost.
+    """
+    around = set(islice(group.iterancestors(), _REACH))
+    for text in reversed(_TEXTS_BEFORE(group)):
+        holder = element_of(text)
+        if around.isdisjoint(islice(holder.iterancestors(), _REACH + _LEVELS)) or holder in around:
+            return
+        node = outline.node_of[holder]
+        if any(outer.place in places for outer in (node, *node.ancestors())):
+            return
+        if len(collapse(whole_text(holder))) <= _LONGEST:
+            yield _line_of(holder)
+
+
+def _line_of(holder: Element) -> list[Element]:
+    said = collapse(whole_text(holder))
+    around = islice(holder.iterancestors(), _LEVELS - 1)
+    return [holder, *takewhile(lambda outer: collapse(whole_text(outer)) == said, around)]
+
+
+def _has_tag(line: Sequence[Element], tags: frozenset[str]) -> bool:
+    return any(element.tag in tags for element in line)
+
+
+def _label(element: Element) -> str:
+    return as_label(collapse(whole_text(element)))
