@@ -30,7 +30,6 @@ from ..proof.moves import DataLesson, KnownData, learn_moves, refuted_moves, rep
 from ..proof.pages import ComparedPage
 from ..proof.proposals import names_in
 from ..proof.reading import queries_of
-from ..proof.rewriting import AS_IT_IS
 from ..proof.shells import with_shells
 from ..store.state import Layout
 from ..ways.renamed import RenamedPage
@@ -136,8 +135,9 @@ class Teacher:
 
     def _of_reads(self, proof: Proof, pages: Sequence[Rechecked]) -> Proof:
         translation = Translation(self._queries, learn_rules(self._lesson(self._queries, pages)))
-        renamed = self._by_renaming(pages, is_needed=_is_weak(translation, pages))
-        if renamed and _is_as_good(renamed, translation):
+        is_weak = _is_weak(translation, pages)
+        renamed = self._by_renaming(pages, is_needed=is_weak)
+        if renamed and _is_as_good(renamed, translation, is_weak):
             return replace(proof, evidence=_confirmed(renamed, self._fields))
         if not _is_answered(translation):
             return replace(proof, evidence=_refuting(translation, self._fields))
@@ -376,21 +376,24 @@ def _with_kind(rules: Sequence[ReadRule], kind: EvidenceKind) -> list[ReadRule]:
 
 
 def _is_weak(translation: Translation, pages: Sequence[Rechecked]) -> bool:
-    """Whether it has lost a usual read; or rests on one page, and needs no text in another form."""
-    places = (place for rule in translation.all_rules for place in rule.places)
-    keeps_texts = all(place.rewriting == AS_IT_IS and not place.chrome for place in places)
-    return bool(_lost_usual(translation)) or (len(pages) == 1 and keeps_texts)
+    """Whether it has lost a usual read; or rests on one page, and no single value needs its old white space."""
+    single = (rule for rule in translation.value_rules if translation.by_key[rule.read].takes_one)
+    needs_edges = any(place.rewriting.edges for rule in single for place in rule.places)
+    lost_usual, _ = _losses(translation)
+    return lost_usual > 0 or (len(pages) == 1 and not needs_edges)
 
 
-def _is_as_good(renamed: Translation, translation: Translation) -> bool:
-    """Where records have come and gone, a read that is served counts for more than one that agrees."""
-    if len(_lost_usual(renamed)) < len(_lost_usual(translation)):
+def _is_as_good(renamed: Translation, translation: Translation, is_weak: bool) -> bool:
+    """Beside a translation that `is_weak`, it is enough that known records speak no more against the old names."""
+    if is_weak and _losses(renamed) <= _losses(translation):
         return True
     return _agreeing(renamed) >= _agreeing(translation) and _is_answered(renamed)
 
 
-def _lost_usual(translation: Translation) -> list[ReadRule]:
-    return [rule for rule in _with_kind(translation.all_rules, EvidenceKind.LOST) if rule.is_usual]
+def _losses(translation: Translation) -> tuple[int, int]:
+    """How many usual reads known records no longer have, and how many reads in all."""
+    lost = _with_kind(translation.all_rules, EvidenceKind.LOST)
+    return sum(rule.is_usual for rule in lost), len(lost)
 
 
 def _agreeing(translation: Translation) -> int:

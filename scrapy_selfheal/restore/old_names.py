@@ -35,12 +35,14 @@ class OldNames:
         )
 
     def may_matter(self, node: OutlineNode, edit: Rename) -> bool:
-        """Whether the spider could tell an edit: it does more than change names that no query has."""
-        if replace(edit, attributes=()) != UNCHANGED:
+        """Whether the spider could tell an edit: it does more than add or change names that no query has."""
+        added = [*edit.wrappers, *filter(None, [edit.span])]
+        tags = [*(tag for tag, _ in added), *((edit.tag, node.tag) if edit.tag else ())]
+        if edit.unwrap or edit.copies or any(tag in self._spelled for tag in tags):
             return True
-        values = (value for name, old in edit.attributes for value in (old, *node.attributes.get(name, ())))
-        words = {word for value in values for word in value.split()}
-        return any(literal in word for literal in self._old.literals for word in words)
+        values = [value for name, old in edit.attributes for value in (old, *node.attributes.get(name, ()))]
+        values += [value for _, attributes in added for _, value in attributes]
+        return any(literal in value for literal in self._old.literals for value in values)
 
     def _old_attributes(self, node: OutlineNode, olds: Sequence[OutlineNode]) -> Iterator[tuple[str, str]]:
         """The attributes to put back: those that name an element, and lost ones whose value the spider spells out."""
