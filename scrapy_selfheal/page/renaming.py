@@ -19,6 +19,8 @@ from .tree import Element, is_unseen
 
 _SERIAL = re.compile(r"(?<=[-_])\d{3,}\b")
 
+ANY_BOX = frozenset({"html", "body", "div", "span"})  # tags that say nothing of where a query looks
+
 Tag = tuple[str, tuple[tuple[str, str], ...]]  # with its attributes
 _NameTest = Callable[..., bool]  # whether a query has one of the names that it is given
 
@@ -182,8 +184,8 @@ def _on_the_way_to_spelled(edits: Mapping[Element, Rename], root: Element, is_sp
     found: set[Element] = set()
     for element in root.iter(etree.Element):
         edit = edits.get(element, UNCHANGED)
-        new_names = (element.tag, element.get("class", ""), element.get("id", ""))
-        if is_spelled(*new_names, edit.tag, *_values(edit.attributes)):
+        tags = {element.tag, edit.tag} - ANY_BOX
+        if is_spelled(*tags, element.get("class", ""), element.get("id", ""), *_values(edit.attributes)):
             found.update((element, *element.iterancestors()))
     return found
 

@@ -8,14 +8,14 @@ out are put around the content that has lost them.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..page.renaming import UNCHANGED, Rename
 from ..page.tree import FRAME, Element
 from ..policy import RESTYLED
-from .anchors import Anchor, find_anchors
+from .anchors import Anchor, Anchors, find_anchors
 from .likeness import TIE, Likeness, contradicts, share
 from .old_names import OldNames, put_old_frame_around
 from .outline import MANY_ELEMENTS, Outline, OutlineNode
@@ -58,6 +58,7 @@ class Alignment:
     edits: dict[Element, Rename] = field(default_factory=dict)  # of every element, also where nothing is to do
     unsure: set[Element] = field(default_factory=set)  # whose edit may mistake another kind of element for the old one
     taken_by: dict[Element, set[int]] = field(default_factory=dict)  # the reads that gave its old counterpart
+    moved: set[Element] = field(default_factory=set)  # boxes whose records have changed their state
     is_broad: bool = False  # the page is the old one under other names
 
 
@@ -76,8 +77,8 @@ class _Aligner:
         anchors = find_anchors(self._old, self._new, self._likeness, check_time)
         for node in self._new.nodes:
             check_time()
-            if node in anchors:
-                self._hold_to(node, anchors[node])
+            if node in anchors.found:
+                self._hold_to(node, anchors.found[node])
             if (match := self._matches.get(node)) and not match.is_wrapper:
                 self._match_children(node, match)
         self._drop_minorities()
@@ -96,19 +97,20 @@ class _Aligner:
             return True
         return not anchor.is_heading and self._likeness.anywhere(node, paired) >= anchor.likeness - _NOISE
 
-    def _alignment(self, anchors: Mapping[OutlineNode, Anchor]) -> Alignment:
+    def _alignment(self, anchors: Anchors) -> Alignment:
         edits = {node: self._edit(node, match) for node, match in self._matches.items()}
         renamed = [node for node, edit in edits.items() if edit != UNCHANGED]
         alignment = Alignment(is_broad=self._is_broad({edits[node] for node in renamed}))
         unsure = {node for node in renamed if not self._is_beyond_doubt(node, alignment.is_broad)}
-        for node, anchor in sorted(anchors.items(), key=lambda pair: len(list(pair[0].ancestors()))):
+        for node, anchor in sorted(anchors.found.items(), key=lambda pair: len(list(pair[0].ancestors()))):
             self._put_in_its_frame(node, anchor, edits, unsure)
         for node in self._new.nodes:
             alignment.edits |= dict.fromkeys(node.elements, edits.get(node, UNCHANGED))
         for node, match in self._matches.items():
             alignment.taken_by |= dict.fromkeys(node.elements, self._reads_of(match))
         misleading = (node for node in unsure if self._names.may_matter(node, edits[node]))
-        alignment.unsure = {element for node in misleading for element in node.elements}
+        alignment.unsure = {element for node in (*misleading, *anchors.strays) for element in node.elements}
+        alignment.moved = {element for node in anchors.moved for element in node.elements}
         return alignment
 
     def _edit(self, node: OutlineNode, match: _Match) -> Rename:

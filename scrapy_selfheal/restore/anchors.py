@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ _LEAST_STRUCTURE = 0.45  # below which a box is not worth weighing
 _SIZES = 3  # how many times as many kinds of element as the old one a box may hold, or as few
 _TELLING_PATHS = 3  # kinds of element in a box whose arrangement says something
 _TELLING_CONTENT = 0.3  # the share of old texts and links that identifies a box by itself
+_SAME_CONTENT = 0.8  # from which it has no records but old ones
 _TELLING_SHAPES = 0.7  # the share of its texts that must have old shapes, if they are all new
 _BOXES = frozenset({"div", "section", "article", "main", "span"})  # a site may swap one for another
 
@@ -41,14 +42,21 @@ class Anchor:
     group: Group | None = None  # if the box has a heading
 
 
+@dataclass
+class Anchors:
+    """By node of the changed page."""
+
+    found: dict[OutlineNode, Anchor] = field(default_factory=dict)
+    strays: set[OutlineNode] = field(default_factory=set)  # like old boxes, but their records may be others
+    moved: set[OutlineNode] = field(default_factory=set)  # those of them that the page itself shows to be others
+
+
 class _Option(NamedTuple):
     likeness: float
     node: OutlineNode
 
 
-def find_anchors(
-    old: Outline, new: Outline, likeness: Likeness, check_time: Callable[[], None]
-) -> dict[OutlineNode, Anchor]:
+def find_anchors(old: Outline, new: Outline, likeness: Likeness, check_time: Callable[[], None]) -> Anchors:
     """The boxes of a changed page that can only be ones that the callback took something from, and their headings."""
     return _Search(old, new, likeness).anchors(check_time)
 
@@ -59,16 +67,39 @@ class _Search:
         self._old_boxes, self._new_boxes = _boxes_of(old), _boxes_of(new)
         self._old_heading = cache(self._heading_at)
 
-    def anchors(self, check_time: Callable[[], None]) -> dict[OutlineNode, Anchor]:
+    def anchors(self, check_time: Callable[[], None]) -> Anchors:
         found: dict[OutlineNode, None] = {}
         for box in self._old_boxes:
             check_time()
             found |= dict.fromkeys(self._counterparts(box) if _is_content(box) else ())
-        anchors: dict[OutlineNode, Anchor] = {}
+        anchors = Anchors()
         for node in found:
             check_time()
-            anchors = self._with_heading(node) | anchors
+            if anchor := self._anchor(node):
+                self._add(node, anchor, anchors)
         return anchors
+
+    def _add(self, node: OutlineNode, anchor: Anchor, anchors: Anchors) -> None:
+        if belonging := self._with_heading(node, anchor):
+            anchors.found = belonging | anchors.found
+            return
+        anchors.strays.add(node)
+        if self._has_left_its_box(node, anchor.olds[0]) or self._is_under_other_words(node, anchor):
+            anchors.moved.add(node)
+
+    def _has_left_its_box(self, node: OutlineNode, box: OutlineNode) -> bool:
+        """Whether the box that queries name still stands, as that of coming events does when all have passed."""
+        named = next((outer for outer in box.ancestors() if outer.asked - {outer.tag}), None)
+        if named is None or named.place in _places_around(node):
+            return False
+        standing = [other for other in self._new.nodes if other.place == named.place]
+        return bool(standing) and not any(other.place == box.place for outer in standing for other in outer.walk())
+
+    def _is_under_other_words(self, node: OutlineNode, anchor: Anchor) -> bool:
+        """Whether the very records of old pages have another heading, and have left the names that queries ask for."""
+        box = anchor.olds[0]
+        are_the_same = share(node.content, box.content) >= _SAME_CONTENT
+        return are_the_same and bool(_lacking_names(node, box)) and _has_another_heading(node, anchor.olds)
 
     # Which box is which
 
@@ -83,7 +114,7 @@ class _Search:
         return nearest if len(nearest) == 1 or self._is_one_of_several(box) else []
 
     def _is_one_of_several(self, box: OutlineNode) -> bool:
-        return self._wanted_places[box.place] > self._old.pages
+        return self._wanted_places[box.place] > self._old.pages or self._old_heading(box.place) is not None
 
     @cached_property
     def _wanted_places(self) -> Counter[int]:
@@ -94,9 +125,15 @@ class _Search:
         options = _ranked([_Option(self._weigh(node, box), box) for box in self._old_boxes])
         best = next(option for option in options if option.node.is_wanted)
         near = [box for likeness, box in options if likeness >= best.likeness - TIE]
-        if not _is_content(best.node) or any(not box.is_wanted and not box.is_related_to(best.node) for box in near):
+        if not _is_content(best.node) or any(self._was_passed_over(box, best.node) for box in near):
             return None
         return Anchor([box for box in near if box.is_wanted and box.place == best.node.place], best.likeness)
+
+    def _was_passed_over(self, box: OutlineNode, wanted: OutlineNode) -> bool:
+        """Not if the spider chooses among such boxes by their headings, as it will on the restored page too."""
+        if box.is_wanted or box.is_related_to(wanted):
+            return False
+        return box.place != wanted.place or self._old_heading(wanted.place) is None
 
     def _weigh(self, node: OutlineNode, box: OutlineNode) -> float:
         """0 for a node that nothing tells to be this box."""
@@ -110,11 +147,8 @@ class _Search:
 
     # Whether its records belong
 
-    def _with_heading(self, node: OutlineNode) -> dict[OutlineNode, Anchor]:
+    def _with_heading(self, node: OutlineNode, anchor: Anchor) -> dict[OutlineNode, Anchor]:
         """The anchors of a box and of its heading. There are none if the box may hold other records."""
-        anchor = self._anchor(node)
-        if anchor is None:
-            return {}
         old = self._old_heading(anchor.olds[0].place)
         new = new_heading(node, old, self._new) if old else None
         if old and new and (new.has_old_words or self._is_in_no_other_place(node, anchor.olds[0])):
@@ -133,9 +167,7 @@ class _Search:
         """
         if node.place in self._idle_places:
             return False
-        asked = {name for outer in (box, *box.ancestors()) for name in outer.asked - {outer.tag}}
-        lacking = asked.difference(*(outer.names for outer in (node, *node.ancestors())))
-        return lacking.isdisjoint(self._names_in_use)
+        return _lacking_names(node, box).isdisjoint(self._names_in_use)
 
     @cached_property
     def _idle_places(self) -> set[int]:
@@ -144,6 +176,12 @@ class _Search:
     @cached_property
     def _names_in_use(self) -> set[str]:
         return self._new.classes | self._new.ids
+
+
+def _lacking_names(node: OutlineNode, box: OutlineNode) -> set[str]:
+    """Those by which queries found an old box, and that a new one does not have on it or around it."""
+    asked = {name for outer in (box, *box.ancestors()) for name in outer.asked - {outer.tag}}
+    return asked.difference(*(outer.names for outer in (node, *node.ancestors())))
 
 
 def _is_content(box: OutlineNode) -> bool:

@@ -11,7 +11,7 @@ from lxml import etree
 
 from ..page.text import as_label, collapse, spread
 from ..page.tree import Element, element_of, whole_text
-from .outline import Outline, OutlineNode
+from .outline import SPANS, Outline, OutlineNode
 
 _SEEN_GROUPS = 12  # of one kind
 _LONGEST = 100  # characters of a heading
@@ -71,7 +71,12 @@ def _is_named(element: Element, outline: Outline) -> bool:
 
 def new_heading(groups: OutlineNode, old: OldHeading, outline: Outline) -> NewHeading | None:
     """None unless each group has one, in mark-up that is mostly for such headings."""
-    headings = [_heading_like(element, old, groups.place, outline) for element in groups.elements]
+    lines = [list(_lines_before(element, {groups.place}, outline)) for element in groups.elements]
+    told = [_heading_like(before, old) for before in lines]
+    places = {outline.node_of[heading].place for heading in told if heading is not None}
+    headings = [
+        _at(places, before, outline) if found is None else found for before, found in zip(lines, told, strict=True)
+    ]
     if any(heading is None for heading in headings):
         return None
     counts = Counter(outline.node_of[heading] for heading in set(headings))
@@ -80,9 +85,13 @@ def new_heading(groups: OutlineNode, old: OldHeading, outline: Outline) -> NewHe
     return NewHeading(list(counts), any(_label(heading) in old.labels for heading in headings))
 
 
-def _heading_like(group: Element, old: OldHeading, place: int, outline: Outline) -> Element | None:
+def _at(places: set[int], lines: Sequence[Sequence[Element]], outline: Outline) -> Element | None:
+    """One group's heading shows where the others have theirs."""
+    return next((element for line in lines for element in line if outline.node_of[element].place in places), None)
+
+
+def _heading_like(lines: Sequence[Sequence[Element]], old: OldHeading) -> Element | None:
     """The line with old words; or else the nearest that is marked as a heading, where each group had its own."""
-    lines = list(_lines_before(group, {place}, outline))
     options = [line for line in lines if _label(line[0]) in old.labels]
     if old.heads_several:
         marked = [line for line in lines if _has_tag(line, _HEADINGS)]
@@ -91,8 +100,14 @@ def _heading_like(group: Element, old: OldHeading, place: int, outline: Outline)
     if not options:
         return None
     line = options[0]
-    stand_in = line[0] if old.node.texts else line[-1]  # a query may take only a heading's own text
-    return next((element for element in line if element.tag == old.node.tag), stand_in)
+    return next((element for element in line if element.tag == old.node.tag), _stand_in(line, old.node))
+
+
+def _stand_in(line: Sequence[Element], old: OutlineNode) -> Element:
+    """The element to give a heading's tag. A query may take only its own text, so a span in it will be taken away."""
+    if not old.texts:
+        return line[-1]
+    return line[1] if len(line) > 1 and line[0].tag in SPANS and old.tag not in SPANS else line[0]
 
 
 def _lines_before(group: Element, places: set[int], outline: Outline) -> Iterator[list[Element]]:

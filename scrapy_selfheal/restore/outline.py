@@ -8,7 +8,7 @@ from functools import cached_property
 
 from ..page.columns import headings_of
 from ..page.markup import elements_in, is_settable
-from ..page.renaming import without_serials
+from ..page.renaming import ANY_BOX, without_serials
 from ..page.text import as_label, collapse, shape
 from ..page.tree import NOT_TEXT, Element, element_of
 from ..reads.evaluator import is_node
@@ -24,8 +24,7 @@ _LONGEST_START = 80  # characters of a sibling's text that are looked at for a c
 _LONGEST_CAPTION = 40
 _LONGEST_TEXT = 200  # characters by which texts are told apart
 _FURTHEST_POSITION = 20  # siblings that are further from either end all count as there
-_SPANS = frozenset({"span", "b", "strong", "i", "em", "small", "font"})
-_ANY_BOX = frozenset({"html", "body", "div", "span"})  # tags that say nothing of where a query looks
+SPANS = frozenset({"span", "b", "strong", "i", "em", "small", "font"})
 _SHORTEST_PART = 4  # characters of a string that a query looks for within a name
 MANY_ELEMENTS = 5  # of one node, from which it is repeated mark-up and no single element
 SHAPE_LENGTH = 6  # the start of a text's shape tells its kind
@@ -87,7 +86,7 @@ class OutlineNode:
     def inner_span(self) -> OutlineNode | None:
         """The one plain element around all their text, if they have no more than that."""
         only = next(iter(self.children.values())) if len(self.children) == 1 and not self.texts else None
-        return only if only and only.is_text and only.tag in _SPANS and not only.repeats else None
+        return only if only and only.is_text and only.tag in SPANS and not only.repeats else None
 
     @property
     def is_text(self) -> bool:
@@ -190,7 +189,7 @@ def _asked_by(read: Read, node: OutlineNode) -> set[str]:
     words = {word for text in literals_of(read) for word in text.split()}
     parts = [word for word in words if len(word) >= _SHORTEST_PART] if "' '" not in read.xpath else []
     asked = {name for name in node.names - {node.tag} if name in words or any(part in name for part in parts)}
-    is_tag_asked = node.tag not in _ANY_BOX and spells_tag(read.xpath, node.tag)
+    is_tag_asked = node.tag not in ANY_BOX and spells_tag(read.xpath, node.tag)
     return asked | {node.tag} if is_tag_asked else asked
 
 

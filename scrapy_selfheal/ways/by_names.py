@@ -10,6 +10,7 @@ from ..deciding.case import Case
 from ..deciding.locate import Located
 from ..deciding.no_data import is_wall
 from ..model.history import StoredVersion
+from ..model.known import is_restyled
 from ..model.layouts import is_misheaded
 from ..model.page import Page
 from ..page.fingerprints import class_digests
@@ -102,6 +103,13 @@ class ByNames:
     def leaves_nothing_to_search(self) -> bool:
         """Not even an optional value."""
         return self.serves_the_callback and self.renamed is not None and not self.renamed.unserved
+
+    def are_elsewhere(self, heads: Sequence[Element]) -> bool:
+        """Whether records have changed their state, as past events have. In a new template, nothing tells."""
+        renamed = self.renamed
+        if renamed is None or renamed.is_broad or is_restyled(self._layout, self._page):
+            return False
+        return bool(heads) and all(map(renamed.has_moved, heads))
 
     # Its records
 

@@ -140,6 +140,7 @@ class RenamedPage:
         self.root, self.names = self.copy.root, self._renamer.names
         self._tables = self._renamer.order_columns(self.root, tables)
         self._unsure: set[Element] = set()
+        self._moved: set[Element] = set()
         self._taken_by: dict[Element, set[int]] = {}
         self.is_stored = renaming is not None
         self.is_broad = False  # the alignment has shown that the whole template is renamed
@@ -151,6 +152,7 @@ class RenamedPage:
         alignment = align(outline, self.root, self._renamer.spelled, check_time)
         self.renaming = Renaming.of(alignment.edits, self._tables)
         self._unsure, self._taken_by, self.is_broad = alignment.unsure, alignment.taken_by, alignment.is_broad
+        self._moved = {self.copy.originals[element] for element in alignment.moved}
         self._renamer.apply(self.renaming, self.root)
 
     @cached_property
@@ -219,6 +221,10 @@ class RenamedPage:
         if not self._unsure:
             return True
         return all(self._unsure.isdisjoint((element, *element.iterancestors())) for element in elements)
+
+    def has_moved(self, real: Element) -> bool:
+        """Whether an element of the real page is in a box whose records are not the callback's, however like them."""
+        return not self._moved.isdisjoint((real, *real.iterancestors()))
 
     def holders_of(self, names: Collection[str]) -> list[Element]:
         """The elements that got one of these class names or ids back."""
