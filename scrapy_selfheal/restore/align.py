@@ -8,9 +8,9 @@ out are put around the content that has lost them.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ..page.renaming import UNCHANGED, Rename
 from ..page.tree import FRAME, Element
@@ -19,6 +19,8 @@ from .anchors import Anchor, Anchors, find_anchors
 from .likeness import TIE, Likeness, contradicts, share
 from .old_names import OldNames, put_old_frame_around
 from .outline import MANY_ELEMENTS, Outline, OutlineNode
+
+T = TypeVar("T")
 
 _LEAST = 0.42  # the likeness below which two elements are not the same
 _GOOD = 0.62  # from which they are, unless a rival is as good
@@ -80,7 +82,7 @@ class _Aligner:
             if node in anchors.found:
                 self._hold_to(node, anchors.found[node])
             if (match := self._matches.get(node)) and not match.is_wrapper:
-                self._match_children(node, match)
+                self._match_inside(node, match)
         self._drop_minorities()
         return self._alignment(anchors)
 
@@ -99,19 +101,19 @@ class _Aligner:
 
     def _alignment(self, anchors: Anchors) -> Alignment:
         edits = {node: self._edit(node, match) for node, match in self._matches.items()}
-        renamed = [node for node, edit in edits.items() if edit != UNCHANGED]
-        alignment = Alignment(is_broad=self._is_broad({edits[node] for node in renamed}))
-        unsure = {node for node in renamed if not self._is_beyond_doubt(node, alignment.is_broad)}
-        for node, anchor in sorted(anchors.found.items(), key=lambda pair: len(list(pair[0].ancestors()))):
-            self._put_in_its_frame(node, anchor, edits, unsure)
-        for node in self._new.nodes:
-            alignment.edits |= dict.fromkeys(node.elements, edits.get(node, UNCHANGED))
-        for node, match in self._matches.items():
-            alignment.taken_by |= dict.fromkeys(node.elements, self._reads_of(match))
-        misleading = (node for node in unsure if self._names.may_matter(node, edits[node]))
-        alignment.unsure = {element for node in (*misleading, *anchors.strays) for element in node.elements}
-        alignment.moved = {element for node in anchors.moved for element in node.elements}
-        return alignment
+        renamed = {node: edit for node, edit in edits.items() if edit != UNCHANGED}
+        is_broad = self._is_broad(set(renamed.values()))
+        unsure = {node for node in renamed if not self._is_beyond_doubt(node, is_broad)}
+        for node in filter(anchors.found.__contains__, self._new.nodes):  # an outer box first
+            self._put_in_its_frame(node, anchors.found[node], edits, unsure)
+        misleading = [node for node in unsure if self._names.may_matter(node, edits[node])]
+        return Alignment(
+            _by_element(dict.fromkeys(self._new.nodes, UNCHANGED) | edits),
+            _elements_of((*misleading, *anchors.strays)),
+            _by_element({node: self._reads_of(match) for node, match in self._matches.items()}),
+            _elements_of(anchors.moved),
+            is_broad,
+        )
 
     def _edit(self, node: OutlineNode, match: _Match) -> Rename:
         if match.is_wrapper:
@@ -154,11 +156,14 @@ class _Aligner:
         aligned = sum(node.texts.total() for node, match in self._matches.items() if match.likeness >= _GOOD)
         return aligned >= _COVERED * sum(node.texts.total() for node in self._new.nodes)
 
+    def _match_inside(self, node: OutlineNode, match: _Match) -> None:
+        if node.inner_span and all(rival.node.is_text for rival in match.rivals):
+            self._matches[node.inner_span] = _Match([], match.likeness, is_wrapper=True)
+        else:
+            self._match_children(node, match)
+
     def _match_children(self, parent: OutlineNode, match: _Match) -> None:
         """The child with the likest old element chooses first."""
-        if parent.inner_span and all(rival.node.is_text for rival in match.rivals):
-            self._matches[parent.inner_span] = _Match([], match.likeness, is_wrapper=True)
-            return
         direct = [_Old(child) for rival in match.rivals for child in rival.node.children.values()]
         choices = self._children_with_options(parent, direct)
         takers: dict[OutlineNode, list[OutlineNode]] = defaultdict(list)
@@ -237,6 +242,14 @@ class _Aligner:
         """Beside a name that the spider knows, another may say that a record is sold out."""
         keeps_a_known_name = any(name in old.classes and name in self._spelled for name in node.classes)
         return keeps_a_known_name and not set(old.classes) <= set(node.classes)
+
+
+def _by_element(by_node: Mapping[OutlineNode, T]) -> dict[Element, T]:
+    return {element: value for node, value in by_node.items() for element in node.elements}
+
+
+def _elements_of(nodes: Iterable[OutlineNode]) -> set[Element]:
+    return {element for node in nodes for element in node.elements}
 
 
 def _rivals(node: OutlineNode, options: Sequence[_Option]) -> list[_Old]:

@@ -127,7 +127,7 @@ class _Search:
         near = [box for likeness, box in options if likeness >= best.likeness - TIE]
         if not _is_content(best.node) or any(self._was_passed_over(box, best.node) for box in near):
             return None
-        return Anchor([box for box in near if box.is_wanted and box.place == best.node.place], best.likeness)
+        return Anchor(_wanted_at(best.node.place, near), best.likeness)
 
     def _was_passed_over(self, box: OutlineNode, wanted: OutlineNode) -> bool:
         """Not if the spider chooses among such boxes by their headings, as it will on the restored page too."""
@@ -159,7 +159,7 @@ class _Search:
         return {node: anchor} if is_plain else {}
 
     def _heading_at(self, place: int) -> OldHeading | None:
-        return old_heading([box for box in self._old_boxes if box.is_wanted and box.place == place], self._old)
+        return old_heading(_wanted_at(place, self._old_boxes), self._old)
 
     def _is_in_no_other_place(self, node: OutlineNode, box: OutlineNode) -> bool:
         """Where a name that the spider asks for is still in use, or old pages had a place for other things, what
@@ -176,6 +176,10 @@ class _Search:
     @cached_property
     def _names_in_use(self) -> set[str]:
         return self._new.classes | self._new.ids
+
+
+def _wanted_at(place: int, boxes: Sequence[OutlineNode]) -> list[OutlineNode]:
+    return [box for box in boxes if box.is_wanted and box.place == place]
 
 
 def _lacking_names(node: OutlineNode, box: OutlineNode) -> set[str]:
@@ -220,7 +224,7 @@ def _heading_keys(nodes: Sequence[OutlineNode]) -> Iterator[int]:
 def _of_group(node: OutlineNode, anchor: Anchor, old: OldHeading, new: NewHeading) -> dict[OutlineNode, Anchor]:
     anchors = {heading: Anchor([old.node], anchor.likeness, is_heading=True) for heading in new.nodes}
     old_group = next(outer for outer in anchor.olds[0].ancestors() if outer.place in _places_around(old.node))
-    new_group = next(outer for outer in node.ancestors() if all(outer in each.ancestors() for each in new.nodes))
+    new_group = next(outer for outer in node.ancestors() if all(outer in heading.ancestors() for heading in new.nodes))
     return anchors | {node: Anchor(anchor.olds, anchor.likeness, group=Group(old_group, new_group))}
 
 

@@ -71,18 +71,20 @@ def _is_named(element: Element, outline: Outline) -> bool:
 
 def new_heading(groups: OutlineNode, old: OldHeading, outline: Outline) -> NewHeading | None:
     """None unless each group has one, in mark-up that is mostly for such headings."""
+    headings = _headings_of(groups, old, outline)
+    if any(heading is None for heading in headings):
+        return None
+    counts = Counter(map(outline.node_of.__getitem__, set(headings)))
+    if any(2 * count < len(node.elements) for node, count in counts.items()):
+        return None
+    return NewHeading(list(counts), not old.labels.isdisjoint(map(_label, headings)))
+
+
+def _headings_of(groups: OutlineNode, old: OldHeading, outline: Outline) -> list[Element | None]:
     lines = [list(_lines_before(element, {groups.place}, outline)) for element in groups.elements]
     told = [_heading_like(before, old) for before in lines]
     places = {outline.node_of[heading].place for heading in told if heading is not None}
-    headings = [
-        _at(places, before, outline) if found is None else found for before, found in zip(lines, told, strict=True)
-    ]
-    if any(heading is None for heading in headings):
-        return None
-    counts = Counter(outline.node_of[heading] for heading in set(headings))
-    if any(2 * count < len(node.elements) for node, count in counts.items()):
-        return None
-    return NewHeading(list(counts), any(_label(heading) in old.labels for heading in headings))
+    return [_at(places, before, outline) if found is None else found for before, found in zip(lines, told, strict=True)]
 
 
 def _at(places: set[int], lines: Sequence[Sequence[Element]], outline: Outline) -> Element | None:
@@ -94,17 +96,21 @@ def _heading_like(lines: Sequence[Sequence[Element]], old: OldHeading) -> Elemen
     """The line with old words; or else the nearest that is marked as a heading, where each group had its own."""
     options = [line for line in lines if _label(line[0]) in old.labels]
     if old.heads_several:
-        marked = [line for line in lines if _has_tag(line, _HEADINGS)]
-        marked += [line for line in lines[:1] if _has_tag(line, _BOLD_OR_TAB)]
-        options += [line for line in marked if "0" in _label(line[0]) or not old.has_figures]
-    if not options:
-        return None
-    line = options[0]
-    return next((element for element in line if element.tag == old.node.tag), _stand_in(line, old.node))
+        options += [line for line in _marked(lines) if "0" in _label(line[0]) or not old.has_figures]
+    return _stand_in(options[0], old.node) if options else None
+
+
+def _marked(lines: Sequence[Sequence[Element]]) -> list[Sequence[Element]]:
+    """A bold line or a link may be anything, so it counts only right before its group."""
+    headings = [line for line in lines if _has_tag(line, _HEADINGS)]
+    return headings + [line for line in lines[:1] if _has_tag(line, _BOLD_OR_TAB)]
 
 
 def _stand_in(line: Sequence[Element], old: OutlineNode) -> Element:
     """The element to give a heading's tag. A query may take only its own text, so a span in it will be taken away."""
+    for element in line:
+        if element.tag == old.tag:
+            return element
     if not old.texts:
         return line[-1]
     return line[1] if len(line) > 1 and line[0].tag in SPANS and old.tag not in SPANS else line[0]

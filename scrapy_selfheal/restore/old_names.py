@@ -36,13 +36,11 @@ class OldNames:
 
     def may_matter(self, node: OutlineNode, edit: Rename) -> bool:
         """Whether the spider could tell an edit: it does more than add or change names that no query has."""
-        added = [*edit.wrappers, *filter(None, [edit.span])]
-        tags = [*(tag for tag, _ in added), *((edit.tag, node.tag) if edit.tag else ())]
-        if edit.unwrap or edit.copies or any(tag in self._spelled for tag in tags):
+        if edit.unwrap or edit.copies:
             return True
-        values = [value for name, old in edit.attributes for value in (old, *node.attributes.get(name, ()))]
-        values += [value for _, attributes in added for _, value in attributes]
-        return any(literal in value for literal in self._old.literals for value in values)
+        tags, values = _touched_by(edit, node)
+        is_spelled = any(tag in self._spelled for tag in tags)
+        return is_spelled or any(literal in value for literal in self._old.literals for value in values)
 
     def _old_attributes(self, node: OutlineNode, olds: Sequence[OutlineNode]) -> Iterator[tuple[str, str]]:
         """The attributes to put back: those that name an element, and lost ones whose value the spider spells out."""
@@ -100,20 +98,37 @@ class OldNames:
         return 2 * len(self._new.classes & self._old.classes) < len(self._new.classes)
 
 
+def _touched_by(edit: Rename, node: OutlineNode) -> tuple[list[str], list[str]]:
+    """The tags and the values of attributes that an edit adds or takes away."""
+    tags, values = [edit.tag, node.tag] if edit.tag else [], list[str]()
+    for name, old in edit.attributes:
+        values += [old, *node.attributes.get(name, ())]
+    for tag, attributes in filter(None, (*edit.wrappers, edit.span)):
+        tags.append(tag)
+        values += dict(attributes).values()
+    return tags, values
+
+
 def put_old_frame_around(node: OutlineNode, anchor: Anchor, edits: dict[OutlineNode, Rename]) -> None:
     """Adds to some edits the elements around an old box that queries go through, and that the page still lacks.
 
     Those that also held the box's heading go around both.
     """
     has = {name for outer in (node, *node.ancestors()) for name in _names_after(outer, edits.get(outer, UNCHANGED))}
-    lost = [outer for outer in anchor.olds[0].ancestors() if outer.tag not in FRAME]
-    while lost and lost[-1].asked <= has:
-        lost.pop()
+    lost = _lost_around(anchor.olds[0], has)
     if anchor.group and anchor.group.old in lost and anchor.group.new.tag not in FRAME:
         inner = lost.index(anchor.group.old)
         _wrap(anchor.group.new, lost[inner:], edits)
         lost = [outer for outer in lost[:inner] if not outer.asked <= has]
     _wrap(node, lost, edits)
+
+
+def _lost_around(box: OutlineNode, names: set[str]) -> list[OutlineNode]:
+    """The old elements around a box, out to the last one that queries ask for by other names than these."""
+    lost = [outer for outer in box.ancestors() if outer.tag not in FRAME]
+    while lost and lost[-1].asked <= names:
+        lost.pop()
+    return lost
 
 
 def _wrap(node: OutlineNode, olds: Sequence[OutlineNode], edits: dict[OutlineNode, Rename]) -> None:

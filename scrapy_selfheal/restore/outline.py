@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 
 from ..page.columns import headings_of
 from ..page.markup import elements_in, is_settable
@@ -122,8 +123,7 @@ class Outline:
     def __init__(self, roots: Iterable[Element], reads: Sequence[Read] = (), words: Collection[str] = ()) -> None:
         """`reads` are those that a callback made on the pages. Without any, the `words` of its code stand in."""
         self.node_of: dict[Element, OutlineNode] = {}
-        self.literals = {text.strip() for read in reads for text in literals_of(read)} if reads else set(words)
-        self.literals.update(*map(str.split, list(self.literals)))
+        self.literals = _with_their_words(chain.from_iterable(map(literals_of, reads)) if reads else words)
         self.root = OutlineNode(("html", ""), None)
         self.tables: list[list[str]] = []  # rows of headings
         for root in roots:
@@ -133,10 +133,8 @@ class Outline:
         self.classes = {name for node in self.nodes for name in node.classes}
         self.ids = {without_serials(value) for node in self.nodes for value in node.attributes.get("id", ())}
         self._sum_up()
-        if reads:
-            self._note_reads(reads)
-        elif words:
-            self._note_words(words)
+        self._note_reads(reads)
+        self._note_words(() if reads else words)
 
     @property
     def pages(self) -> int:
@@ -154,7 +152,7 @@ class Outline:
                 node.asked |= _asked_by(read, node)
 
     def _note_words(self, words: Collection[str]) -> None:
-        for node in self.nodes:
+        for node in self.nodes if words else ():
             node.asked = set(node.names - {node.tag}).intersection(words)
             for holder in (node, *node.ancestors()) if node.asked else ():
                 holder.is_wanted = True
@@ -186,11 +184,19 @@ class Outline:
 
 def _asked_by(read: Read, node: OutlineNode) -> set[str]:
     """The names of a node that a query spells out, in full or in part."""
-    words = {word for text in literals_of(read) for word in text.split()}
-    parts = [word for word in words if len(word) >= _SHORTEST_PART] if "' '" not in read.xpath else []
+    words = _with_their_words(literals_of(read))
+    tests_parts = "' '" not in read.xpath  # as CSS has it, a class name stands between blanks
+    parts = [word for word in words if tests_parts and len(word) >= _SHORTEST_PART]
     asked = {name for name in node.names - {node.tag} if name in words or any(part in name for part in parts)}
-    is_tag_asked = node.tag not in ANY_BOX and spells_tag(read.xpath, node.tag)
-    return asked | {node.tag} if is_tag_asked else asked
+    return asked | _tag_asked_by(read, node)
+
+
+def _tag_asked_by(read: Read, node: OutlineNode) -> set[str]:
+    return {node.tag} if node.tag not in ANY_BOX and spells_tag(read.xpath, node.tag) else set()
+
+
+def _with_their_words(texts: Iterable[str]) -> set[str]:
+    return {part for text in texts for part in (text.strip(), *text.split())}
 
 
 def _place_children(children: list[Element], parent: OutlineNode) -> Iterator[tuple[Element, OutlineNode]]:
