@@ -17,7 +17,7 @@ from ..model.knowledge import Knowledge
 from ..model.layouts import is_whole, layouts_for, lost_keys
 from ..model.restoration import LostData, Treatment
 from ..model.visit import CallbackRun, Visit
-from ..outputs import Subject, main_output, output_kind
+from ..outputs import DICTS, Subject, main_output, output_kind
 from ..page.text import fold
 from ..policy import LONG_RUN
 from ..reads.model import Read
@@ -37,15 +37,20 @@ class Watch(NamedTuple):
 
 
 def watched(visit: Visit, known: Knowledge) -> tuple[Finding, ...]:
-    """The findings of a visit, with that of the first watch which has one."""
-    is_in_trouble = visit.has_incident or visit.has_edits
+    """The findings of a visit, with those of the watches."""
     for watch in WATCHES:
+        is_in_trouble = visit.has_incident or visit.has_edits
         if is_in_trouble and not watch.speaks_beside_others:
             continue
         if alarm := watch.look(visit, known):
             others = (finding for finding in visit.findings if is_in_trouble or finding.subject != alarm.subject)
-            return *others, alarm
+            visit = visit.with_findings([*(other for other in others if not _is_vaguer(other, alarm)), alarm])
     return visit.findings
+
+
+def _is_vaguer(finding: Finding, alarm: Finding) -> bool:
+    """Whether it would only put its own words in the place of the alarm's, in the same incident."""
+    return (finding.subject, finding.incident) == (alarm.subject, alarm.incident) and not finding.edits
 
 
 # A page that misleads its callback
@@ -199,9 +204,21 @@ def _is_accountable(visit: Visit, layout: Layout) -> bool:
 # A callback that raises
 
 
-def raises(code: SpiderCode) -> ChangeKey:
-    """How it is noted that a spider did so from the start."""
-    return ChangeKey("raises", detail=code.fingerprint)
+def raises(code: SpiderCode, origin: str = "") -> ChangeKey:
+    """How it is noted that a spider did so from the start: anywhere, or at one origin."""
+    return ChangeKey("raises", detail=code.fingerprint + origin)
+
+
+def odd_records(visit: Visit, known: Knowledge) -> Finding | None:
+    run = visit.run
+    if not run.odd_records:
+        return None
+    layout, first = _layout_of_output(visit, known.state), run.odd_records[0]
+    outputs = (layout.outputs or layout.filled) if layout else [*run.outputs, *known.outputs, DICTS]
+    others = f", and failed on {len(run.odd_records) - 1} more" if run.odd_records[1:] else ""
+    outcome = "" if run.is_read_to_the_end else "; it did not get to the end of the page"
+    detail = f"the callback raised {first.exception} at {first.line} on the record '{first.text}'{others}{outcome}"
+    return replace(Finding.failure(Subject(min(outputs, key=output_kind)), detail), is_resumed=True)
 
 
 def new_exception(visit: Visit, known: Knowledge) -> Finding | None:
@@ -227,6 +244,7 @@ def _layout_of_output(visit: Visit, state: State) -> Layout | None:
 
 
 WATCHES = [
+    Watch(odd_records, speaks_beside_others=True),
     Watch(misled_callback, speaks_beside_others=True),
     Watch(failed_trial),
     Watch(lost_json),

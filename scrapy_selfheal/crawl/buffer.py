@@ -39,6 +39,8 @@ class OutputBuffer:
         self._held: list[Yielded] = []
         self._held_since = 0.0
         self._fed = 0
+        self._sent: list[Request] = []
+        self._repeats: list[object] = []  # the marks of the outputs that a resumed callback may give again
         self._asks_again = self.is_counted = False
         self._first: dict[str, Yielded] = {}
         self._requests: dict[str, list[RequestParts]] = {}
@@ -67,7 +69,7 @@ class OutputBuffer:
         self.is_abandoned |= self._fed > MOST_OUTPUT  # such a callback may never end, and we keep a copy of its output
         if self.is_abandoned:
             return [*self.release(), *self._let_go([yielded])]
-        if not self._admits(yielded):
+        if self._is_a_repeat(yielded) or not self._admits(yielded):
             return []
         is_clear = self._add(yielded, yielded.output) if yielded.output else not self._held
         if is_clear or not self.heals:
@@ -76,6 +78,21 @@ class OutputBuffer:
             self._held_since = monotonic()
         self._held.append(yielded)
         return []
+
+    def expect_repeats(self, is_expected: bool) -> None:
+        """Before the callback gets the rest of its page: whether it will give some of its output again."""
+        outputs = self.visit.run.outputs
+        items = [values for name in outputs if output_kind(name) == "item" for values in outputs[name]]
+        self._repeats = [*items, *map(_mark_of, self._sent)] if is_expected else []
+
+    def _is_a_repeat(self, yielded: Yielded) -> bool:
+        is_request = isinstance(yielded.thing, Request)
+        if self._repeats and (mark := _mark_of(yielded.thing) if is_request else yielded.values) in self._repeats:
+            self._repeats.remove(mark)
+            return True
+        if is_request:
+            self._sent.append(yielded.thing)
+        return False
 
     def _admits(self, yielded: Yielded) -> bool:
         """Count an item, or note a request. False for a request that an edit has caused, and must not be made."""
@@ -154,3 +171,7 @@ class OutputBuffer:
         self._held = []
         self.items += mending.more_items
         return findings, self._let_go(mending.output())
+
+
+def _mark_of(request: Request) -> object:
+    return request.method, request.url, request.body, request.callback

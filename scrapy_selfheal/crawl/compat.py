@@ -18,6 +18,7 @@ from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from scrapy.utils.response import get_base_url
 from twisted.internet.defer import DeferredSemaphore
 from twisted.internet.threads import deferToThread
+from twisted.python.failure import Failure
 
 T = TypeVar("T")
 
@@ -123,6 +124,29 @@ def is_refused_status(response: Response, crawler: Crawler) -> bool:
 def compiled_rules(spider: Spider) -> list[Rule]:
     """The rules of a CrawlSpider, in the order that `meta["rule"]` counts in."""
     return list(getattr(spider, "_rules", ()))
+
+
+def callback_of(request: Request, crawler: Crawler) -> Callable[..., Any]:
+    spider: Any = crawler.spider
+    callback: Callable[..., Any] = request.callback or spider._parse
+    return callback
+
+
+def report_spider_error(crawler: Crawler, error: Exception, response: Response) -> None:
+    """Have Scrapy log and count a callback's exception, and send `spider_error`."""
+    engine: Any = crawler.engine
+    failure: Any = Failure
+    engine.scraper.handle_spider_error(failure(error), response.request, response)
+
+
+def is_next_to_the_spider(middleware: object, crawler: Crawler) -> bool:
+    """Whether a spider middleware gets a callback's output before any other that is not Scrapy's own."""
+    engine: Any = crawler.engine
+    middlewares = list(engine.scraper.spidermw.middlewares)
+    nearer = middlewares[middlewares.index(middleware) + 1 :]
+    others = (other for other in nearer if not type(other).__module__.startswith("scrapy."))
+    hooks = ("process_spider_output", "process_spider_output_async")
+    return not any(hasattr(other, hook) for other in others for hook in hooks)
 
 
 def is_trial_command() -> bool:

@@ -55,6 +55,8 @@ def _done(finding: Finding, heals: bool) -> str:
         return "healing is suspended for this page type, as known records refute its values."
     if finding.incident == "content" or finding.known_incident == AUDIT:
         return "the values were kept."
+    if finding.is_resumed:
+        return "the callback got the rest of the page, without the records on which it failed."
     if not finding.edits:
         return "nothing; the spider's output went on as it was."
     if finding.restored:

@@ -17,6 +17,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider, IgnoreRequest, NotConfigured
 from scrapy.http import Response
 
+from ..checks.watches import raises
 from ..model.page import Page
 from ..model.restoration import Treatment
 from ..model.visit import Visit
@@ -25,7 +26,7 @@ from ..store import open_store
 from . import moved_site
 from .buffer import OutputBuffer
 from .closing import Closing
-from .compat import asks_for_retry, is_trial_command
+from .compat import asks_for_retry, is_next_to_the_spider, is_trial_command
 from .escort import Escort, Services
 from .outputs import Outputs
 from .page_type import LivePageType
@@ -34,6 +35,7 @@ from .registry import PageTypeRegistry
 from .reporter import Reporter
 from .responses import Name, crawled_page, is_readable, page_type_name
 from .restored_responses import FLAG, can_be_restored
+from .resuming.attempts import Attempts
 from .settings import Options
 from .slow_work import SlowWork, Stopped
 from .source import SpiderSource
@@ -245,20 +247,34 @@ class SelfHealMiddleware:
     async def _watched(self, result: AsyncIterator[Any], passage: _Passage, buffer: OutputBuffer) -> AsyncIterator[Any]:
         """A callback's output, healed if need be. If the callback raises, so does this, after all that there is."""
         raised = None
-        if self._streams(buffer.response):
-            result = with_pauses(result, partial(self._time_to_hold, buffer))
         try:
-            async for thing in result:
+            async for thing in self._paused(result, buffer):
                 for passed in self._take(buffer, thing):
                     yield passed
         except Exception as error:
             self._note(buffer, raised := error)
+        if raised:
+            async for passed in self._resumed(raised, buffer):
+                yield passed
         for passed in self._after_callback(passage, buffer):
             yield passed
         for passed in await self._finish(passage, buffer):
             yield passed
         if raised:
             raise raised
+
+    async def _resumed(self, error: Exception, buffer: OutputBuffer) -> AsyncIterator[Any]:
+        """If a callback has failed on an odd record, what it makes of the rest of its page."""
+        if not is_next_to_the_spider(self, self._crawler):  # that output would pass by another middleware
+            return
+        is_deliberate = partial(self._is_deliberate, response=buffer.response)
+        rest = Attempts(buffer, self._services, self._source).after(error, is_deliberate)
+        async for thing in self._paused(rest, buffer):
+            for passed in self._take(buffer, thing):
+                yield passed
+
+    def _paused(self, result: AsyncIterator[Any], buffer: OutputBuffer) -> AsyncIterator[Any]:
+        return with_pauses(result, partial(self._time_to_hold, buffer)) if self._streams(buffer.response) else result
 
     def process_spider_exception(
         self, response: Response, exception: Exception, spider: Spider | None = None
@@ -333,7 +349,9 @@ class SelfHealMiddleware:
         return [*buffer.release(), thing]
 
     def _note(self, buffer: OutputBuffer, exception: Exception) -> None:
-        buffer.visit.run.raised, buffer.visit.run.raised_on_purpose = True, self._source.raised(exception)
+        run, source = buffer.visit.run, self._source
+        run.raised, run.raised_on_purpose, run.raised_at = True, source.raised(exception), source.origin(exception)
+        run.raises_as_ever = raises(source.code, run.raised_at) in buffer.page_type.known.state.accepted
         buffer.is_abandoned |= self._is_deliberate(exception, buffer.response)
 
     def _is_deliberate(self, exception: Exception, response: Response) -> bool:

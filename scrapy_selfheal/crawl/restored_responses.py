@@ -33,6 +33,14 @@ def restored_response(response: TextResponse, restoration: Restoration, body: by
     return restored
 
 
+def with_text(response: TextResponse, text: str) -> TextResponse:
+    """The same response, with what differs in another text spliced into its body."""
+    body = spliced_body(response.body, response.encoding, text, holds_html(response))
+    flags = list(dict.fromkeys([*response.flags, FLAG]))
+    edited: TextResponse = response.replace(body=body, encoding=response.encoding, flags=flags)
+    return edited
+
+
 def can_be_restored(response: TextResponse) -> bool:
     """A class that takes its body out of something else, as scrapy-splash's does out of JSON, cannot be given one."""
     if type(response) in (HtmlResponse, JsonResponse, TextResponse):

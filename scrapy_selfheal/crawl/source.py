@@ -12,6 +12,8 @@ from enum import Enum
 from functools import cache, partial
 from hashlib import sha256
 from inspect import getsource
+from linecache import getline
+from traceback import walk_tb
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeGuard, get_args, get_type_hints
 from weakref import WeakKeyDictionary
@@ -119,12 +121,23 @@ class SpiderSource:
             constants -= {node.arg for node in nodes if isinstance(node, ast.keyword)}
         return [*groups, keys_named(constants).difference(*groups)]
 
+    def is_own(self, module: str) -> bool:
+        """Whether a module is of the spider's project."""
+        return _package(module) in self._packages
+
+    def origin(self, exception: BaseException) -> str:
+        """A digest of an exception's class and of the spider's lines that led to it, wherever they stand in a file."""
+        steps = walk_tb(exception.__traceback__)
+        own = ((frame, line) for frame, line in steps if self.is_own(frame.f_globals.get("__name__", "")))
+        lines = [getline(frame.f_code.co_filename, line).strip() for frame, line in own]
+        return _hashed([type(exception).__name__, *lines])
+
     def raised(self, exception: BaseException) -> bool:
         """Whether an exception comes from a `raise` statement of the spider's own."""
         last = exception.__traceback__
         while last and last.tb_next:
             last = last.tb_next
-        if last is None or _package(last.tb_frame.f_globals.get("__name__", "")) not in self._packages:
+        if last is None or not self.is_own(last.tb_frame.f_globals.get("__name__", "")):
             return False
         return opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
 

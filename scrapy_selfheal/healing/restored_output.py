@@ -40,7 +40,7 @@ def _restored_outputs(restoration: Restoration, run: CallbackRun) -> set[str]:
 def _could_read(restoration: Restoration, run: CallbackRun) -> bool:
     if not restoration.layout.reads and is_whole(restoration.layout, run):
         return True
-    return restoration.is_complete and (run.raised_on_purpose or not run.raised)
+    return restoration.is_complete and (run.raised_by_choice or not run.raised)
 
 
 def verified(visit: Visit, findings: Sequence[Finding], known: Knowledge) -> list[Finding]:
@@ -113,7 +113,7 @@ def _with_output(finding: Finding, visit: Visit, known: Knowledge) -> Finding:
     """The finding of a restored subject, now that the callback has had the page."""
     restoration, run = visit.restoration, visit.run
     assert restoration is not None
-    if run.raised_on_purpose and restoration.is_complete:
+    if run.raised_by_choice and restoration.is_complete:
         return finding
     if not run.outputs and (failure := _for_nothing(finding, restoration, run)):
         return failure

@@ -45,7 +45,7 @@ async def way_of(visit: Visit, page_type: PageType, crawl: Crawl) -> AsyncIterat
             visit.diagnosis = diagnose(visit, page_type)
             visit.restoration = await restore_on_proof(visit, page_type, crawl)
 
-    # Callback
+    # Callback. If it fails on an odd record, it may get the rest of the page (see `odd_records`).
     yield Pause.FOR_CALLBACK
 
     if is_only_counted(visit, page_type):

@@ -74,8 +74,8 @@ class Sampler:
     def take(self, visit: Visit) -> None:
         """Learn what a page with a final verdict has to teach."""
         page, known = visit.page, self._known
-        if visit.run.raised and page.code.fingerprint not in known.known_code and known.state.layouts:
-            known.accept([raises(page.code)], may_wait=True)
+        if visit.run.raised and page.code.fingerprint not in known.known_code:
+            self._take_exception(visit)
         for finding in visit.findings if page.is_markup else ():
             self._take_finding(visit, finding)
         if not self._is_unaided(visit):
@@ -94,6 +94,14 @@ class Sampler:
         """At the end of a crawl."""
         self._bare_pages.finish()
         self._samples.flush()
+
+    def _take_exception(self, visit: Visit) -> None:
+        """What a spider raises from the start is no change. On a page that we have edited, it may be our doing."""
+        code, known = visit.page.code, self._known
+        if known.state.layouts:
+            known.accept([raises(code)], may_wait=True)
+        if not visit.is_restored and not visit.has_incident:
+            known.accept([raises(code, visit.run.raised_at)], may_wait=True)
 
     def _take_finding(self, visit: Visit, finding: Finding) -> None:
         if visit.is_restored:  # the spider's output says nothing of the real page

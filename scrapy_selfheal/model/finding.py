@@ -101,6 +101,7 @@ class Finding:
     confidence: float = 1.0
     restored: Method | None = None  # the edits were made to the page, and the callback gave the output
     records: int = 0  # that a restored page has
+    is_resumed: bool = False  # the callback failed on an odd record, and got the rest of the page
 
     incident: IncidentKind | None = None
     doubt: Doubt | None = None

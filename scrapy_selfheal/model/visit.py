@@ -19,6 +19,15 @@ Recipes = Callable[[str], dict[str, Any]]  # from an output's name, how to make 
 _SEVERITY = {verdict: rank for rank, verdict in enumerate(Verdict)}
 
 
+@dataclass(frozen=True)
+class OddRecord:
+    """One on which a callback has failed, before it went on with the rest of the page."""
+
+    text: str
+    exception: str
+    line: str  # with its file
+
+
 @dataclass
 class CallbackRun:
     """What a callback has made of a page."""
@@ -26,10 +35,24 @@ class CallbackRun:
     outputs: dict[str, list[Item]] = field(default_factory=dict)  # by name: plain copies of its items and requests
     raised: bool = False
     raised_on_purpose: bool = False  # by a `raise` statement of its own
+    raised_at: str = ""  # a digest of the first exception's class and lines
+    raises_as_ever: bool = False  # it raised just so in its first crawl
+    odd_records: list[OddRecord] = field(default_factory=list)
+    is_read_to_the_end: bool = False  # although it raised: it has had all but the odd records
     reads: Mapping[int, Read] | None = None  # by key; None unless the page is sampled
     queries: Collection[str] = ()  # its JMESPath, likewise
     refused_links: set[str] = field(default_factory=set)  # the outputs of which some requests were not let through
     recipes: Recipes = lambda _: {}
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether the callback raised as it did not on good pages."""
+        return self.raised and not self.raises_as_ever
+
+    @property
+    def raised_by_choice(self) -> bool:
+        """Whether it would have raised on a page that it can read."""
+        return self.raised_on_purpose or self.raises_as_ever
 
     @property
     def is_silent(self) -> bool:
@@ -101,7 +124,7 @@ class Visit:
 
     @property
     def verdict(self) -> Verdict:
-        """A page is healed only if its callback ran to the end, and something came of it."""
+        """A page is healed only if its callback ran as far as ever, and something came of it."""
         worst = self.worst
         if worst is None:
             return Verdict.HEALTHY
@@ -111,7 +134,7 @@ class Visit:
             return worst.verdict
         if not self._gave_anything:
             return Verdict.NO_DATA
-        return Verdict.PARTLY_HEALED if self.run.raised else Verdict.HEALED
+        return Verdict.PARTLY_HEALED if self.run.has_failed else Verdict.HEALED
 
     @property
     def _gave_anything(self) -> bool:
