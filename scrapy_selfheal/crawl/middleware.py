@@ -382,6 +382,7 @@ class SelfHealMiddleware:
             self._reporter.stopped()
         except Exception as error:
             self._reporter.error(error, "healing a page")
+            buffer.page_type.known.audit.has_missed_items |= buffer.visit.run.is_silent
         return buffer.release()
 
 

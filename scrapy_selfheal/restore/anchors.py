@@ -137,26 +137,34 @@ class _Search:
 
     def _weigh(self, node: OutlineNode, box: OutlineNode) -> float:
         """0 for a node that nothing tells to be this box."""
-        if node.tag != box.tag and not _BOXES.issuperset((node.tag, box.tag)):
-            return 0.0
-        if len(node.paths) > _SIZES * len(box.paths) or len(box.paths) > _SIZES * len(node.paths):
-            return 0.0
-        if structure(node, box) < _LEAST_STRUCTURE or not _is_telling(node, box):
+        if not _have_one_build(node, box) or not _is_telling(node, box) or self._is_known_as_another(node, box):
             return 0.0
         return 0.0 if _is_in_the_frame(node) and not _is_in_the_frame(box) else self._likeness.anywhere(node, box)
+
+    def _is_known_as_another(self, node: OutlineNode, box: OutlineNode) -> bool:
+        """By its place, or by a name under which the callback took something else."""
+        if node.place == box.place:
+            return False
+        return node.place in self._wanted_places or not self._old.literals.isdisjoint(set(node.classes) - box.names)
 
     # Whether its records belong
 
     def _with_heading(self, node: OutlineNode, anchor: Anchor) -> dict[OutlineNode, Anchor]:
         """The anchors of a box and of its heading. There are none if the box may hold other records."""
         old = self._old_heading(anchor.olds[0].place)
-        new = new_heading(node, old, self._new) if old else None
+        new = self._new_heading(node, old) if old else None
         if old and new and (new.has_old_words or self._is_in_no_other_place(node, anchor.olds[0])):
             return _of_group(node, anchor, old, new)
-        if old and old.heads_several:
+        if old and old.heads_several and node.place != anchor.olds[0].place:
             return {}  # its records would come under the heading of another group
         is_plain = self._is_in_no_other_place(node, anchor.olds[0]) and not _has_another_heading(node, anchor.olds)
         return {node: anchor} if is_plain else {}
+
+    def _new_heading(self, node: OutlineNode, old: OldHeading) -> NewHeading | None:
+        """Not what old pages had in the same place, as something else."""
+        new = new_heading(node, old, self._new)
+        places = {heading.place for heading in new.nodes} - {old.node.place} if new else set()
+        return new if places.isdisjoint(self._idle_places | self._wanted_places.keys()) else None
 
     def _heading_at(self, place: int) -> OldHeading | None:
         return old_heading(_wanted_at(place, self._old_boxes), self._old)
@@ -199,6 +207,14 @@ def _boxes_of(outline: Outline) -> list[OutlineNode]:
 
 def _ranked(options: Sequence[_Option]) -> list[_Option]:
     return sorted((option for option in options if option.likeness >= _ALIKE), key=lambda option: -option.likeness)
+
+
+def _have_one_build(node: OutlineNode, box: OutlineNode) -> bool:
+    if node.tag != box.tag and not _BOXES.issuperset((node.tag, box.tag)):
+        return False
+    if len(node.paths) > _SIZES * len(box.paths) or len(box.paths) > _SIZES * len(node.paths):
+        return False
+    return structure(node, box) >= _LEAST_STRUCTURE
 
 
 def _is_telling(node: OutlineNode, box: OutlineNode) -> bool:

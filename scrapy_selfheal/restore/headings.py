@@ -57,7 +57,8 @@ def old_heading(groups: Sequence[OutlineNode], outline: Outline) -> OldHeading |
 
 def _heading_in_use(group: Element, places: set[int], outline: Outline) -> Element | None:
     for line in _lines_before(group, places, outline):
-        taken = [element for element in reversed(line) if outline.node_of[element].taken_by]
+        is_marked = _has_tag(line, _HEADINGS | _BOLD_OR_TAB)
+        taken = [element for element in reversed(line) if is_marked and outline.node_of[element].taken_by]
         if in_use := taken or [element for element in line if _is_named(element, outline)]:
             return in_use[0]
     return None
