@@ -19,6 +19,7 @@ class Effect(Enum):
     BREAKS = auto()  # a query or a path gives less than it did; once that is proven, the page is restored
     ALTERS = auto()  # the page is unlike the old ones in a way that may matter; a search of it will show
     MISLEADS = auto()  # the callback gets a wrong value; the page is flagged, unless it can be corrected
+    GARBLES = auto()  # the callback gets its text in another form; it is rewritten if the callback cannot parse that
 
 
 class Kind(NamedTuple):

@@ -29,6 +29,7 @@ from ..restore.misreadings import counts_on_captions
 from ..store.state import Layout
 from .devices import device_change, devices_met, misreadings_on
 from .lost_data import is_of_another_kind, lost_paths, top_keys
+from .odd_texts import odd_changes
 
 _PROBED_SCOPES = 5  # of one read, such as the records of a list: a change of the template shows in any of them
 _FIRST_CRAWL = 1000  # pages, after which a crawl that never ends counts as a later one
@@ -176,6 +177,15 @@ def misleading_devices(layout: Layout, exam: Examination) -> Iterator[Change]:
         yield from (change for change in changes if layout.reads or change.can_be_corrected)
 
 
+def odd_texts(layout: Layout, exam: Examination) -> Iterable[Change]:
+    """Texts that the callback parses, in a new shape. Most spiders parse amounts, so those wait for a close look."""
+    if not layout.figures or not layout.serves(exam.page.code.fingerprint):
+        return ()
+    is_close = exam.is_thorough or exam.known.is_troubled
+    columns = [column for column in layout.parsed if is_close or not column.are_numbers]
+    return odd_changes(columns, exam.page, Replay(layout, exam.page.root)) if columns else ()
+
+
 DETECTORS: list[Detector] = [
     changed_reads,
     lost_names,
@@ -184,6 +194,7 @@ DETECTORS: list[Detector] = [
     lost_json_paths,
     misled_reads,
     misleading_devices,
+    odd_texts,
 ]
 
 
@@ -210,15 +221,17 @@ def diagnose(visit: Visit, known: Knowledge) -> Diagnosis | None:
         changes = tuple(exam.changes(layout))
         if not changes:
             return None
-        diagnoses.append(Diagnosis(layout, changes))
+        odd = tuple(change for change in changes if change.kind.effect is Effect.GARBLES)
+        diagnoses.append(Diagnosis(layout, tuple(change for change in changes if change not in odd), odd=odd))
     if not diagnoses:
         return None
     # A layout whose queries all still match is the likelier one.
-    diagnosis = _with_circumstances(min(diagnoses, key=lambda diagnosis: diagnosis.is_changed), visit.page, known)
+    likeliest = min(diagnoses, key=lambda diagnosis: (diagnosis.is_changed, bool(diagnosis.changes)))
+    diagnosis = _with_circumstances(likeliest, visit.page, known)
     if known.state.crawls or visit.number >= _FIRST_CRAWL:
         return diagnosis
     breaks = tuple(change for change in diagnosis.changes if change not in diagnosis.misleading)
-    return replace(diagnosis, changes=breaks, usual=diagnosis.misleading)
+    return replace(diagnosis, changes=breaks, odd=(), usual=diagnosis.misleading + diagnosis.odd)
 
 
 def _with_circumstances(diagnosis: Diagnosis, page: Page, known: Knowledge) -> Diagnosis:

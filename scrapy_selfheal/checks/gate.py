@@ -13,10 +13,10 @@ from ..model.visit import Visit
 from ..outputs import is_next_page
 from ..store.state import Layout
 from ..values.packing import Item, is_blank
-from .detectors import Examination, lost_json_paths, misled_reads
+from .detectors import Examination, lost_json_paths, misled_reads, odd_texts
 
-# What can come without any new mark-up: rows that change places, and JSON that loses a path.
-_DETECTORS_AT_THE_GATE = (misled_reads, lost_json_paths)
+# What can come without any new mark-up: rows that change places, JSON that loses a path, and a text's form.
+_DETECTORS_AT_THE_GATE = (misled_reads, lost_json_paths, odd_texts)
 _MOST_HEADINGS = 100  # that are remembered
 
 

@@ -27,6 +27,8 @@ from ..model.code import SpiderCode
 from ..page.secrets.names import is_private
 from ..page.text import digest
 from ..values.packing import pack, type_name
+from ..values.parsers import Parsers
+from .code_parsers import parsers_of
 from .code_uses import uses_of
 from .function_words import closure_values, parsed_source, words_of
 
@@ -80,6 +82,7 @@ class SpiderSource:
             arguments=arguments_digest(spider),
             key_groups=cache(self._key_groups),
             uses=uses,
+            parsers=cache(self._parsers),
         )
         self.files = self._digests()
         self.uses_loader = "load_item" in self._names
@@ -131,6 +134,10 @@ class SpiderSource:
         own = ((frame, line) for frame, line in steps if self.is_own(frame.f_globals.get("__name__", "")))
         lines = [getline(frame.f_code.co_filename, line).strip() for frame, line in own]
         return _hashed([type(exception).__name__, *lines])
+
+    def _parsers(self) -> Parsers:
+        functions = [(function.__name__, tree) for function, tree in self._trees.items() if tree]
+        return parsers_of(functions, self.strings & self.code.keys)
 
     def raised(self, exception: BaseException) -> bool:
         """Whether an exception comes from a `raise` statement of the spider's own."""

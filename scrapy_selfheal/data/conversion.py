@@ -132,6 +132,11 @@ def _as_text(value: str | Decimal | bool, like: str, digits: tuple[int, int], fo
         return _as_date(value, like, formats or ())
     if isinstance(value, str):
         return value
+    return padded(value, digits)
+
+
+def padded(value: Decimal, digits: tuple[int, int]) -> str:
+    """A number as text, with at least so many digits before and after the point."""
     whole, _, fraction = f"{value.copy_abs():f}".partition(".")
     whole, fraction = whole.zfill(digits[0]), fraction.ljust(digits[1], "0")
     return "-" * value.is_signed() + whole + "." * bool(fraction) + fraction

@@ -9,7 +9,9 @@ from functools import partial
 from ..changes import Change
 from ..checks.devices import devices_met
 from ..checks.lost_data import lost_paths
+from ..checks.odd_texts import given_in
 from ..data.documents import PageData
+from ..data.figures import Figures
 from ..data.model import DataProfile
 from ..data.nodes import fits, values_at
 from ..data.paths import Path, path_digest, starts_with
@@ -191,6 +193,16 @@ def of_devices(layout: Layout, misleading: Sequence[Change]) -> Question | None:
         return devices.isdisjoint(devices_met(layout, other, Replay(layout, other.root)))
 
     return Question(layout, frozenset(map(digest, devices)), works, _any_page) if devices else None
+
+
+def of_figures(layout: Layout, columns: Collection[Figures]) -> Question:
+    """For a page on which no text of some columns has its old shape."""
+
+    def works(other: Page) -> bool:
+        replay = Replay(layout, other.root)
+        return all(any(column.knows(given.shape) for given in given_in(column, other, replay)) for column in columns)
+
+    return Question(layout, frozenset(digest(str(column.place)) for column in columns), works, works)
 
 
 # JSON

@@ -16,6 +16,7 @@ from ..ways.routine import repeat_routine
 from .crawl import Crawl
 from .page_type import PageType
 from .recording import count, record
+from .restating import restate_on_proof
 from .treating import restore_on_proof
 from .verifying import verify
 
@@ -44,6 +45,7 @@ async def way_of(visit: Visit, page_type: PageType, crawl: Crawl) -> AsyncIterat
             # Diagnose, prove, and restore
             visit.diagnosis = diagnose(visit, page_type)
             visit.restoration = await restore_on_proof(visit, page_type, crawl)
+        visit.restoration = await restate_on_proof(visit, page_type, crawl)
 
     # Callback. If it fails on an odd record, it may get the rest of the page (see `odd_records`).
     yield Pause.FOR_CALLBACK

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from ..checks.devices import devices_met
 from ..checks.lost_data import profile_of
-from ..data import needs
+from ..checks.odd_texts import figures_of
+from ..data import figures, needs
 from ..data.paths import path_digest
 from ..model.edited import strings_of
 from ..model.layouts import is_whole, shown_in_items
@@ -36,6 +37,8 @@ def _lasting_outputs(visit: Visit) -> list[str]:
 
 def adds_nothing(state: State, visit: Visit) -> bool:
     """Whether a healthy page is just like the many that its layout has been seen on."""
+    if visit.diagnosis and visit.diagnosis.odd:
+        return False
     settled = (layout for layout in state.layouts if layout.pages >= MOST_SAMPLES and layout.samples)
     return any(_is_usual_run(layout, visit) and _is_usual_page(layout, visit.page) for layout in settled)
 
@@ -118,7 +121,9 @@ def _layout_of_page(visit: Visit, earlier: Layout | None, policy: Policy) -> Lay
         strings=strings_of(page.code),
         data=profile_of(visit, reads, earlier, policy),
     )
-    return replace(layout, devices=devices_met(layout, page, Replay(layout, page.root))) if page.is_markup else layout
+    replay = Replay(layout, page.root)
+    layout = replace(layout, figures=figures_of(layout, page, replay, run))
+    return replace(layout, devices=devices_met(layout, page, replay)) if page.is_markup else layout
 
 
 def _always_filled(items: Sequence[Item]) -> list[str]:
@@ -203,6 +208,7 @@ def _joined(old: Layout, new: Layout) -> Layout:
         keys=_bounded(old.keys, new.keys),
         usual_keys=old.usual_keys & new.keys,
         data=needs.merged(old.data, new.data),
+        figures=figures.merged(old.figures, new.figures),
         devices=old.devices | new.devices,
         url_patterns=sorted({*old.url_patterns, *new.url_patterns})[:_MOST_PATTERNS],
         filled=_filled_in_both(old.filled, new.filled),

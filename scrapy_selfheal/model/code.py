@@ -9,6 +9,7 @@ from functools import cached_property
 
 from ..data.code import Uses
 from ..page.fingerprints import class_digests
+from ..values.parsers import Parsers
 
 _LONG_STRING = 200  # characters, from which a string is prose or a script, and names no part of a page
 
@@ -23,6 +24,7 @@ class SpiderCode:
     arguments: str = ""  # a digest of those that it was started with
     key_groups: Callable[[], Sequence[frozenset[str]]] = tuple  # the keys that each of its functions may look up
     uses: Callable[[], Uses] = Uses
+    parsers: Callable[[], Parsers] = Parsers
 
     @cached_property
     def strings(self) -> list[str]:

@@ -23,6 +23,7 @@ class Diagnosis:
     has_failed: bool = False  # the callback has been in trouble, and has not worked since
     is_new_heir: bool = False  # the spider has been edited, and surely still needs this layout
     usual: tuple[Change, ...] = ()  # what a first crawl has met: that is how the site is, and no change
+    odd: tuple[Change, ...] = ()  # texts in another form, which are dealt with after all the `changes`
 
     @cached_property
     def broken(self) -> tuple[int, ...]:

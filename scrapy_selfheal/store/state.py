@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from ..audit.baseline import Audit, Baseline
 from ..changes import ChangeKey
+from ..data.figures import Figures
 from ..data.model import DataProfile
 from ..outputs import VIA_JSON, VIA_PAGE, OutputKind, Subject, main_output, output_kind
 from ..page.fingerprints import resemblance
@@ -85,6 +86,12 @@ class Layout(ReadProfile, frozen=True, omit_defaults=True):
     # Later versions of the spider that still need this layout, each with the reads that it has gained.
     heirs: dict[str, list[Read]] = {}
     data: DataProfile | None = None  # what the callback takes from JSON
+    figures: list[Figures] = []  # the texts with digits that it gets, if its code parses any
+
+    @property
+    def parsed(self) -> list[Figures]:
+        """The columns of texts that the callback parses, and does not pass on."""
+        return [column for column in self.figures if column.is_parsed]
 
     @property
     def shown(self) -> frozenset[int]:

@@ -41,11 +41,11 @@ _DATES = [  # the longer forms first
         rf"\b{_NAME}\.?\s{_DAY}\b",
     )
 ]
-_DATE_DIRECTIVES = re.compile(r"%[aAdbBmyY].*%[aAdbBmyY]")
+DATE_DIRECTIVES = re.compile(r"%[aAdbBmyY].*%[aAdbBmyY]")
 _AMOUNT = re.compile(FIGURES["number"])
 _TOKEN = re.compile(r"</?\w[^<>]*>|[^\W_]+|.", re.DOTALL)
 _CAPTION = re.compile(r"[^:\d]{1,30}:")
-_LINKING_WORD = re.compile(r"[a-zà]{1,4}|T")  # such as 'at' and 'from', or the letter in an ISO date
+LINKING_WORD = re.compile(r"[a-zà]{1,4}|T")  # such as 'at' and 'from', or the letter in an ISO date
 _MOST_TEXTS = 60  # that a form is learned from
 _LONGEST = 300  # characters, beyond which a text is prose
 _TAKEN = "\0"  # stands for the characters of a piece that has been found
@@ -205,13 +205,18 @@ def _most_alike(found: dict[str, list[Piece]]) -> dict[str, list[Piece]]:
 
 def _slot_of(pieces: Sequence[Piece], strings: Collection[str]) -> Slot | None:
     kind, texts = pieces[0].kind, [piece.text for piece in pieces]
-    if clocks := [piece.clock for piece in pieces if piece.clock]:
-        patterns, has_all_hours = clock_patterns(clocks), any(clock.shows_all_hours for clock in clocks)
-        return Slot(kind, clocks=patterns, has_all_hours=has_all_hours) if patterns else None
+    if kind == "time":
+        return _slot_of_times(pieces)
     is_upper = kind == "date" and all(map(str.isupper, texts))
-    formats = sorted(found[0] for found in map(_DATE_DIRECTIVES.search, strings) if found)
+    formats = sorted(found[0] for found in map(DATE_DIRECTIVES.search, strings) if found)
     form = form_of([text.title() for text in texts] if is_upper else texts, formats)
     return Slot(kind, form, is_upper) if form and (form.kind == "date") == (kind == "date") else None
+
+
+def _slot_of_times(pieces: Sequence[Piece]) -> Slot | None:
+    clocks = [piece.clock for piece in pieces if piece.clock]
+    patterns, has_all_hours = clock_patterns(clocks), any(clock.shows_all_hours for clock in clocks)
+    return Slot("time", clocks=patterns, has_all_hours=has_all_hours) if patterns else None
 
 
 def _assembled(gaps: Sequence[Sequence[str]], typed: Sequence[Slot], strings: Collection[str]) -> TextForm:
@@ -245,7 +250,7 @@ def _spells_words_of(string: str, gaps: Sequence[str]) -> bool:
 
 def _leading_constants(tokens: Sequence[str], spelled: Collection[str], may_be_unit: bool) -> Iterator[str]:
     for token in tokens:
-        is_linking = not may_be_unit and _LINKING_WORD.fullmatch(token)
+        is_linking = not may_be_unit and LINKING_WORD.fullmatch(token)
         if token.isalnum() and token not in spelled and not is_linking:
             return
         yield token
