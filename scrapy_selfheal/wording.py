@@ -38,6 +38,8 @@ METHODS = {
     "rewritten": "its values were written in their old form",
     "corrected": "what misleads its queries was undone",
     "paths": "the old paths were added to its JSON",
+    "trimmed": "what its loops cannot read was hidden from them",
+    "padded": "it got an empty label for one that is gone",
 }
 LEARNED_FROM = {"spider": "the spider", "examples": "examples", "repair": "a repair", "label": "your labels"}
 _LONGEST_QUOTED = 200  # characters of names and reasons, so that a message stays a line or two

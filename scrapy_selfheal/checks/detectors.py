@@ -28,6 +28,7 @@ from ..reads.setting import MOST_RESULTS, POSITIONS
 from ..restore.misreadings import counts_on_captions
 from ..store.state import Layout
 from .devices import device_change, devices_met, misreadings_on
+from .loops import SURPLUS, strays_for
 from .lost_data import is_of_another_kind, lost_paths, top_keys
 from .odd_texts import odd_changes
 
@@ -117,6 +118,15 @@ def _can_wait_for_the_callback(changes: Sequence[Change], layout: Layout, known:
     return has_worked and not any(stored.wrapper.unexplained for stored in taught)
 
 
+def surplus_in_loops(layout: Layout, exam: Examination) -> Iterator[Change]:
+    """Loops that now also match what is no record: an inner list, a blank paragraph or an advert."""
+    known = exam.known
+    is_only_an_odd_page = known.has_worked(layout.filled) and not known.is_troubled
+    if layout.is_markup and not is_only_an_odd_page:
+        for strays in strays_for(exam.replay(layout), exam.page.code, known.state):
+            yield Change(SURPLUS, strays.loop)
+
+
 def lost_names(layout: Layout, exam: Examination) -> Iterator[Change]:
     """Without reads, the names that matter are those that the code spells out, or else those that every page had."""
     page = exam.page
@@ -188,6 +198,7 @@ def odd_texts(layout: Layout, exam: Examination) -> Iterable[Change]:
 
 DETECTORS: list[Detector] = [
     changed_reads,
+    surplus_in_loops,
     lost_names,
     lost_places,
     moved_columns,

@@ -10,6 +10,7 @@ from types import FunctionType
 from warnings import catch_warnings
 
 from ..data.code import MEMBER, TextPattern, Uses
+from .code_loops import Source, habits_of
 
 _RESPONSES = frozenset({"response", "resp", "res", "r"})
 _SAME_TEXT = frozenset({"decode", "lower", "upper", "strip", "replace"})  # methods whose result is the page's text too
@@ -17,6 +18,7 @@ _SEEKS_A_STRING = frozenset({"count", "find", "rfind", "index", "split", "rsplit
 _TAKES_FIRST = frozenset({"search", "match", "find", "index", "partition"})
 _GIVES_ALL_MEMBERS = frozenset({"values", "items", "keys"})
 _TAKES_ALL_MEMBERS = frozenset({"len", "list", "set", "sorted", "max", "min", "dumps"})
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _CLIENTS = frozenset({"requests", "httpx", "urlopen", "treq", "session", "engine", "inline_requests"})
 
 
@@ -28,7 +30,9 @@ def uses_of(trees: Mapping[FunctionType, ast.AST | None], spider: type) -> Uses:
     for function in functions:
         patterns.update(function.patterns())
         taken_whole.update(place for place in function.places_taken_whole() if set(place) - {MEMBER})
-    return Uses(frozenset(patterns), frozenset(taken_whole), any(function.may_download() for function in functions))
+    may_download = any(function.may_download() for function in functions)
+    habits = habits_of([function.source for function in functions])
+    return Uses(frozenset(patterns), frozenset(taken_whole), may_download, habits)
 
 
 def _hand_text_to_helpers(functions: Sequence[_Function]) -> None:
@@ -59,6 +63,8 @@ class _Function:
     def __init__(self, function: FunctionType, tree: ast.AST, spider: type) -> None:
         self.name, self._globals, self._spider = function.__name__, function.__globals__, spider
         self._nodes = list(ast.walk(tree))
+        definition = next((node for node in self._nodes if isinstance(node, _DEFINITIONS)), tree)
+        self.source = Source(definition, self._constants_in)
         self.parameters = function.__code__.co_varnames[: function.__code__.co_argcount]
         is_callback = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in self._nodes)
         self._responses = _RESPONSES.union(self.parameters if is_callback else ())

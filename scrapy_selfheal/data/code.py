@@ -31,12 +31,21 @@ class TextPattern(NamedTuple):
         return not given or given == self.results(edited)
 
 
+class Habits(NamedTuple):
+    """How far a spider trusts its queries. Each is given as it is written."""
+
+    loops: frozenset[str] = frozenset()  # it goes through their results, whose positions do not matter
+    guarded_loops: frozenset[str] = frozenset()  # those of them in which it may pass over a result
+    unchecked: frozenset[str] = frozenset()  # it raises if they give nothing
+
+
 class Uses(NamedTuple):
     """What a spider does with a response that none of its recorded queries shows."""
 
     patterns: frozenset[TextPattern] = frozenset()
     taken_whole: frozenset[tuple[str, ...]] = frozenset()  # the last keys to each value whose members it goes through
     may_download: bool = False  # by itself, so that we never see the request
+    habits: Habits = Habits()
 
 
 def keys_named(texts: Iterable[str]) -> frozenset[str]:

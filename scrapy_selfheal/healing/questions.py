@@ -8,6 +8,7 @@ from functools import partial
 
 from ..changes import Change
 from ..checks.devices import devices_met
+from ..checks.loops import SURPLUS, strays_for
 from ..checks.lost_data import lost_paths
 from ..checks.odd_texts import given_in
 from ..data.documents import PageData
@@ -205,6 +206,18 @@ def of_figures(layout: Layout, columns: Collection[Figures]) -> Question:
     return Question(layout, frozenset(digest(str(column.place)) for column in columns), works, works)
 
 
+def of_strays(diagnosis: Diagnosis, state: State) -> Question | None:
+    """For a page whose loops match more than their records. That is a change only if it is so on known pages too."""
+    layout = diagnosis.layout
+    loops = frozenset(change.read.key for change in diagnosis.changes if change.read and change.kind == SURPLUS)
+
+    def works(other: Page) -> bool:
+        found = strays_for(Replay(layout, other.root), other.code, state)
+        return loops.isdisjoint(strays.loop.key for strays in found)
+
+    return Question(layout, loops, works, _any_page) if loops else None
+
+
 # JSON
 
 
@@ -312,6 +325,8 @@ def _healed_or_proposed(finding: Finding) -> set[str]:
 def of_restoration(diagnosis: Diagnosis, page: Page, restoration: Restoration, known: Knowledge) -> Question:
     """About the reads that give something else on the restored page."""
     layout = diagnosis.layout
+    if restoration.made_by == ("trimmed",) and (question := of_strays(diagnosis, known.state)):
+        return question
     real, restored = Replay(layout, page.root), Replay(layout, page.with_html(restoration.html or page.html).root)
 
     def texts(replay: Replay, key: int) -> list[str]:

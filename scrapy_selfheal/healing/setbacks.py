@@ -33,7 +33,7 @@ class Setbacks:
             restoration.made_by,
             outputs=sum(map(len, run.outputs.values())),
         )
-        if not run.raised and _gave_something(run, restoration.layout):
+        if not run.has_failed and _gave_something(run, restoration.layout):
             self._note_success(setback, restoration)
         elif not self._is_its_choice(run, restoration.layout):
             self._note_failure(setback, restoration)

@@ -78,7 +78,7 @@ class Restoration:
     @property
     def needs_proof(self) -> bool:
         """Whether the page has been edited by more than a correction of pure form, or has values proposed."""
-        if any(finding.proposed_fields for finding in self.findings):
+        if self.made_by or any(finding.proposed_fields for finding in self.findings):
             return True
         return bool(self.html) and any(finding.restored not in (None, "corrected") for finding in self.findings)
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote
@@ -22,11 +22,14 @@ from ..store.page_types import PageTypeStore
 from ..store.state import State
 from .adding import add_to_known
 from .choosing_callbacks import with_callbacks
-from .job import Job, Outcome, TrialPage
+from .every_way import run_every_way
+from .job import Job, JobFailed, Outcome, TrialPage
 from .mixed_pages import notes_on_gaps, poorer_pages
 from .parent import run
+from .stored_pages import StoredPages
 
 _SUFFIXES = frozenset({".html", ".htm", ".xhtml", ".shtml", ".mhtml", ".mht"})
+_MOST_TRIED = 10  # changed pages; a few show which way of restoring serves a callback
 _WITHOUT_BUDGET = {"SELFHEAL_LEARNING_CPU_SHARE": 1, "SELFHEAL_LEARNING_MEMORY_MB": 1000}
 
 
@@ -134,10 +137,30 @@ def _learn(
         report.notes, report.refusals = list(notes_on_gaps(outcome, store)), outcome.refusals
         with closing(open_store(folder)) as taught:
             _add_page_types(taught, store, outcome, policy, report)
+    _try_changed_pages(job, outcome, poorer, store, report)
     has_nothing_to_tell = not (report.page_types or report.left_out)
     if has_nothing_to_tell and any(result.has_values for result in outcome.results):
         report.left_out.append(LeftOut(job.spider, "it gives too little on these pages to pass for a working spider"))
     return outcome, report
+
+
+def _try_changed_pages(
+    job: Job, outcome: Outcome, poorer: Collection[int], store: Store, report: LearningReport
+) -> None:
+    """Heals the given and stored pages that the spider cannot read, so that the store knows which way serves it."""
+    page_types = [StoredPages(PageTypeStore.of(store, state), state) for state, _ in report.page_types]
+    pages = [page for stored in page_types for page in stored.unhealed_pages]
+    pages += _unreadable_pages(job, outcome, poorer)
+    if pages and page_types:
+        job = replace(job, pages=pages[:_MOST_TRIED], uses_cache=False)
+        with suppress(JobFailed):  # all that the old pages teach has been stored
+            run_every_way(job, [stored.store for stored in page_types], lambda: None)
+
+
+def _unreadable_pages(job: Job, outcome: Outcome, poorer: Collection[int]) -> Iterator[TrialPage]:
+    for number, (page, result) in enumerate(zip(job.pages, outcome.results, strict=False)):
+        if number in poorer or result.error or not (result.has_values or result.requests):
+            yield page
 
 
 def _leave_out(

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from ..page.text import printable
 from ..patching.literals import Project
 from ..patching.sources import SourceFile
-from ..store import open_store
-from ..store.base import copy_store
 from .comparing import Differences, differences
 from .drafts import Left, PatchDraft, edited_files
+from .every_way import run_every_way
 from .job import Job, JobFailed, Outcome, TrialPage, TrialResult
 from .parent import run
 from .stored_pages import StoredPages
@@ -77,7 +74,7 @@ class Patcher:
     # Running the spiders
 
     def _run(
-        self, pages: Mapping[StoredPages, Sequence[TrialPage]], job: Job
+        self, pages: Mapping[StoredPages, Sequence[TrialPage]], job: Job, heals: bool = False
     ) -> Iterator[tuple[StoredPages, list[TrialResult], Outcome]]:
         """One child process for each spider. One that cannot be run is left."""
         by_spider: dict[str, list[StoredPages]] = defaultdict(list)
@@ -86,8 +83,9 @@ class Patcher:
         for spider, page_types in by_spider.items():
             spider_pages = [page for stored in page_types for page in pages[stored]]
             spider_job = replace(job, spider=spider, pages=spider_pages, spider_files=_files_with_reads(page_types))
+            stores = [stored.store for stored in page_types]
             try:
-                outcome = run(spider_job, self._advance)
+                outcome = run_every_way(spider_job, stores, self._advance) if heals else run(spider_job, self._advance)
             except JobFailed as error:
                 self._failed_spiders.add(spider)
                 self._leave(page_types[0], str(error).replace("\n", " "))
@@ -99,17 +97,14 @@ class Patcher:
 
     def _heal(self, page_types: Sequence[StoredPages]) -> Iterator[PatchDraft]:
         """Run the spiders as they are, with the add-on on a copy of the store. Gives a draft without edits for each."""
-        with tempfile.TemporaryDirectory() as folder, closing(open_store(folder)) as copy:
-            for stored in page_types:
-                copy_store(stored.store.store, copy, only=[stored.store.key])
-            job = replace(self._job, store=folder, records_reads=True)
-            for stored, healed, outcome in self._run({stored: stored.pages for stored in page_types}, job):
-                if stored.incidents and stored.state.code not in (outcome.code, outcome.former_code):
-                    self._leave_edited(stored, outcome)
-                elif stored.incidents and (reason := _why_not_healed(healed)):
-                    self._leave(stored, reason)
-                else:
-                    yield PatchDraft(stored, healed, outcome, self._project)
+        job = replace(self._job, records_reads=True)
+        for stored, healed, outcome in self._run({stored: stored.pages for stored in page_types}, job, heals=True):
+            if stored.incidents and stored.state.code not in (outcome.code, outcome.former_code):
+                self._leave_edited(stored, outcome)
+            elif stored.incidents and (reason := _why_not_healed(healed)):
+                self._leave(stored, reason)
+            else:
+                yield PatchDraft(stored, healed, outcome, self._project)
 
     def _leave_edited(self, stored: StoredPages, outcome: Outcome) -> None:
         """For a spider whose code is not the one that the store knows."""

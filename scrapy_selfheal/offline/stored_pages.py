@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -56,9 +57,15 @@ class StoredPages:
         def is_healed(incident: Incident) -> bool:
             if incident.key in with_repair:  # a person may have yet to agree to it, or did not
                 return incident.key in in_use
+            if incident.kind == "failure":  # it was restored in vain, and another way may serve
+                return self.state.code in self._codes_with_setbacks
             return incident.kind == "change" and bool(incident.restored)
 
         return [incident for incident in self.state.incidents if incident.status != "closed" and is_healed(incident)]
+
+    @property
+    def _codes_with_setbacks(self) -> set[str]:
+        return {setback.code for setback in self.state.setbacks}
 
     @cached_property
     def _repairs(self) -> list[Version]:
@@ -109,17 +116,32 @@ class StoredPages:
     @cached_property
     def pages(self) -> list[TrialPage]:
         """The changed pages, and then old ones if the spider could still read some in the last crawl."""
-        requests = (sample.labels.request for sample in self._old_samples)
-        request = next(filter(None, requests), {"callback": self.state.callback})
-        encoding = request.get("encoding", "utf-8")
-        pages = [
-            TrialPage(self._address_of(sample), sample.uncorrected or sample.html, request, encoding)
-            for sample in map(self.store.sample, self._new_pages)
-        ]
+        pages = list(map(self._changed_page, self._new_pages))
         if self._still_meets_old_pages():
             for sample in self._old_samples:
-                pages.append(TrialPage(sample.labels.url, sample.html, sample.labels.request or request, encoding))
+                request = sample.labels.request or self._request
+                pages.append(TrialPage(sample.labels.url, sample.html, request, self._encoding))
         return pages
+
+    @property
+    def unhealed_pages(self) -> list[TrialPage]:
+        """Those of the incidents in which the spider has failed."""
+        failures = (part for part in self.state.incidents if part.kind == "failure" and part.needs_person)
+        return [self._changed_page(part.sample) for part in failures if part.sample]
+
+    def _changed_page(self, ref: SampleRef) -> TrialPage:
+        sample = self.store.sample(ref)
+        return TrialPage(self._address_of(sample), sample.uncorrected or sample.html, self._request, self._encoding)
+
+    @cached_property
+    def _request(self) -> Mapping[str, Any]:
+        """That of an old page, as changed ones are stored without theirs."""
+        requests = (sample.labels.request for sample in self._old_samples)
+        return next(filter(None, requests), {"callback": self.state.callback})
+
+    @property
+    def _encoding(self) -> str:
+        return str(self._request.get("encoding", "utf-8"))
 
     def _address_of(self, new: Sample) -> str:
         """A page that was stored without an address takes that of another page."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -77,6 +77,10 @@ class Read(Struct, frozen=True, omit_defaults=True):
     @property
     def title(self) -> str:
         return f"`{self.css or self.xpath}`" + (f" ({self.file}:{self.line})" if self.file else "")
+
+    def is_among(self, queries: Collection[str]) -> bool:
+        """`queries` are as a spider has written them."""
+        return (self.css or self.xpath) in queries
 
 
 def chain_of(reads: Mapping[int, Read], key: int) -> list[int]:

@@ -28,7 +28,7 @@ _MOST_ATTRIBUTES = 20  # of a scope's results, in which a value is looked for
 _NEAR_LEVELS = 3  # elements around a result that it still touches
 _JUDGED_RESULTS = 12  # of one scope
 _MOST_KEPT = 64  # places, captions or widths of one read
-_MOST_SHAPES = 4  # texts with more shapes have no fixed form
+MOST_SHAPES = 4  # texts with more shapes have no fixed form
 _FILL_LEEWAY = 0.9  # of the least share of its scopes that an optional read has filled, below which it fills fewer
 
 
@@ -152,7 +152,7 @@ class Replayed:
     def is_reordered(self) -> bool:
         """Whether a callback that takes its results by their position, or cuts them by their form, would now fail."""
         here, usual = self._judged, self.read.usual
-        has_form = len(usual.shapes) < _MOST_SHAPES and usual.results >= PROVEN
+        has_form = len(usual.shapes) < MOST_SHAPES and usual.results >= PROVEN
         return (
             not _is_known(here.captions, usual.captions)
             or (len(usual.widths) == 1 and not here.widths <= usual.widths)
@@ -315,5 +315,5 @@ def _both(one: Usual, other: Usual) -> Usual:
         union(one.widths, other.widths),
         union(one.places, other.places),
         union(one.captions, other.captions),
-        union(one.shapes, other.shapes, _MOST_SHAPES),
+        union(one.shapes, other.shapes, MOST_SHAPES),
     )

@@ -11,6 +11,7 @@ from ..page.surroundings import Caption, caption_before, headings_of, traits_of
 from ..page.text import spread
 from ..page.tree import NOT_TEXT, Source, element_of, whole_text
 from .evaluator import is_node
+from .members import traits_of_members
 from .model import Read, Setting
 
 SCRIPT, CENTS, CAPTIONED = "script", "cents", "captioned"
@@ -43,11 +44,11 @@ def setting_of(read: Read, groups: Sequence[Sequence[Source]], known: Known) -> 
     filled = [results for group in groups if (results := taken(read, group))]
     setting = None
     for results in spread(filled, MOST_RESULTS):
-        setting = both(setting, _of_scope(results, known, setting))
+        setting = both(setting, _of_scope(read, results, known, setting))
     return setting
 
 
-def _of_scope(results: Sequence[Source], known: Known, earlier: Setting | None) -> Setting:
+def _of_scope(read: Read, results: Sequence[Source], known: Known, earlier: Setting | None) -> Setting:
     """Captions and headings that have differed in `earlier` scopes are not looked for again."""
     sample = [*spread(results, MOST_RESULTS), results[-1]] if len(results) > MOST_RESULTS else results
     first = results[:POSITIONS]
@@ -60,7 +61,7 @@ def _of_scope(results: Sequence[Source], known: Known, earlier: Setting | None) 
     if earlier is None or earlier.heading:
         heading = _heading_over(sample)
     places = frozenset(place_hash(element_of(result), CLASSES, known) for result in sample)
-    return Setting(_traits(sample, first), places, captions, headings, heading)
+    return Setting(_traits(sample, first) | traits_of_members(read, sample), places, captions, headings, heading)
 
 
 def _keys(captions: Iterable[Caption | None]) -> tuple[int, ...]:

@@ -23,7 +23,9 @@ from ..values.addresses import AddressShape
 from ..wrapper.suggestions import Suggestion
 
 LearnedFrom = Literal["spider", "examples", "repair", "label"]
-Method = Literal["renamed", "rebuilt", "rewritten", "corrected", "paths"]  # how a page was restored
+Method = Literal[
+    "renamed", "rebuilt", "rewritten", "corrected", "paths", "trimmed", "padded"
+]  # how a page was restored
 IncidentKind = Literal["change", "failure", "content", "no data", "crawl"]
 IncidentStatus = Literal["open", "awaiting approval", "repaired", "closed"]  # the most pressing first
 Action = Literal["filled", "replaced", "removed", "gone", "unsure", "kept", "proposed"]

@@ -17,11 +17,13 @@ from ..deciding.links import leads_astray
 from ..model.restoration import Restoration
 from ..page.limits import CannotSplice, PageTooLarge
 from .correcting import correct_form, hide_results_in_front
+from .labels import stand_in_for_labels
 from .markup import write_old_markup
 from .paths import add_old_paths
 from .routine import tested_routine
 from .task import Draft, Task, Way
 from .translating import translate
+from .trimming import hide_strays
 
 logger = logging.getLogger("scrapy_selfheal")
 
@@ -30,6 +32,8 @@ WAYS: list[Way] = [
     Way(add_old_paths, "paths"),  # to JSON
     Way(correct_form),  # `rowspan`, a wrong encoding, what is struck out in front of a value
     Way(write_old_markup),  # values in their old form, in mark-up that it names itself: "renamed" or "rebuilt"
+    Way(hide_strays, "trimmed"),  # what a loop newly matches besides its records
+    Way(stand_in_for_labels, "padded"),  # that are gone, and without which the callback would raise
     Way(hide_results_in_front),  # the restored page may mislead the callback as an old one can
 ]
 

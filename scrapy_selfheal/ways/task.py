@@ -30,6 +30,10 @@ class OldPages:
         self.pages = layout.pages  # that the layout had been seen on
         self._outline: Outline | None = None
 
+    @property
+    def samples(self) -> Sequence[Sample]:
+        return self._samples()
+
     @cached_property
     def markup_reader(self) -> MarkupReader | None:
         return MarkupReader.of(self._data, self._samples()) if self._data else None

@@ -34,8 +34,9 @@ class Outcome:
 class Bench:
     """One callback, which yields dicts, and its store. It is the `Crawl` of each page's way."""
 
-    def __init__(self, callback, store_path):
-        self._callback = callback
+    def __init__(self, callback, store_path, may_raise=False):
+        """Unless the callback `may_raise`, its exception ends the test."""
+        self._callback, self._may_raise = callback, may_raise
         spider = type(
             "Shop", (Spider,), {"name": "shop", "parse": staticmethod(callback), "__module__": callback.__module__}
         )
@@ -53,6 +54,14 @@ class Bench:
         self._known.sampler.finish()
         self._sync()
         return outcomes
+
+    def close_incidents(self):
+        """As the end of a crawl that has passed its audit does."""
+        self._known.incidents.close_incidents(has_passed=True, has_met_new_code=False)
+
+    @property
+    def state(self):
+        return self._known.state
 
     @property
     def objections(self):
@@ -75,8 +84,13 @@ class Bench:
         text = visit.restoration.html if visit.is_restored else page.html
         response = (HtmlResponse if page.is_markup else JsonResponse)(page.url, body=text, encoding="utf-8")
         recording = Recording(page.url, lambda: text)
+        items = []
         try:
-            items = list(self._callback(response))
+            items += self._callback(response)
+        except Exception:
+            if not self._may_raise:
+                raise
+            visit.run.raised = True
         finally:
             recording.close()
         if visit.is_sampled and not visit.is_restored:
