@@ -281,7 +281,7 @@ def _records(extracted: Located, source: StoredWrapper, matches: MatchHistory) -
     if not policy.matches_slots:
         return Scan(wrapper, page.tree, policy.recovery, policy.thresholds, deadline).recovered()
     translation = _translation(case)
-    if translation is None or not source.from_spider:
+    if translation is None or not source.from_spider or wrapper.goes_by_titles:  # known records tell no titles
         return _matched(extracted, source, matches, deadline)
     confirmed, unplaced = confirmed_records(translation, wrapper, page), open_fields(translation, wrapper)
     if confirmed.rows and not unplaced:

@@ -13,7 +13,7 @@ from ..page.context import column_header, label_before, looks_like_label
 from ..page.surroundings import STRUCK_TAGS, names_a_former_value
 from ..page.text import as_label, digest, words
 from ..page.tree import PageTree, TextRef
-from ..policy import STRONG, USUAL_CAPTION
+from ..policy import PROVEN, STRONG, USUAL_CAPTION
 from ..proof.sales import is_former
 from ..proof.words import APPROVED, NO_WORDS, OWN_LINK, SAME_WORDS, are_figures, evidence_for_caption
 from ..recovery.outcome import Proposal, Recovered
@@ -38,6 +38,8 @@ def _vouch_for_field(recovered: Recovered, model: FieldModel, taught: Wrapper, n
     """`model` is the field as it was `taught`. `nearest` may be a repair's, with a caption that was vouched for."""
     if not _is_for_former_values(model):
         _drop_struck_out(recovered, model.name, case.page.tree)
+    if model.caption:
+        _drop_look_alikes(recovered, model, case)
     if model.name in recovered.found and _is_something_else(recovered, model, taught, case.page):
         drop(recovered, model.name)
     if model.name in recovered.found:
@@ -75,15 +77,40 @@ def _is_struck_out(cell: Cell, tree: PageTree) -> bool:
     return is_former(tree.elements[tree.texts[cell.ref.at].node if is_whole else cell.ref.node])
 
 
+def _drop_look_alikes(recovered: Recovered, model: FieldModel, case: Case) -> None:
+    """In a record that lacks a field, another thing moves up into its place. Its caption gives that away."""
+    name, tree = model.name, case.page.tree
+    captions = [_new_caption(tree, row.get(name, [])[:1]) for row in recovered.rows]
+    if model.caption not in captions or len(set(captions) - {""}) == 1:
+        return
+    heads = [head for head, caption in zip(recovered.heads, captions, strict=True) if caption == model.caption]
+    beside = {as_label(text.text) for head in heads for text in tree.texts[tree.first[head] : tree.last[head]]}
+    for row, caption in zip(recovered.rows, captions, strict=True):
+        if not caption or _is_known_caption(caption, model, model):
+            continue
+        if caption in beside or _stood_beside(model.caption, caption, case):
+            row[name] = []
+
+
 def _is_something_else(recovered: Recovered, model: FieldModel, wrapper: Wrapper, page: Page) -> bool:
     """Whether a field's texts are captions or another field's, or stand where the old pages had something else."""
     cells = [cell for cell in first_cells_in(recovered.rows[:_JUDGED_ROWS], model.name) if cell.ref]
     texts = {cell.text.lower() for cell in cells}
-    if not cells or not texts.isdisjoint(model.original_values.known):
+    if not cells:
         return False
+    if not texts.isdisjoint(model.original_values.known):
+        return _is_in_an_old_menu(cells, model, wrapper, page.tree)
     if _are_fixed_words(cells, recovered.chance(model.name), wrapper, page.tree):
         return True
     return _is_anothers(recovered, model, wrapper) or _is_in_an_unused_place(cells, model, wrapper, page)
+
+
+def _is_in_an_old_menu(cells: Sequence[Cell], model: FieldModel, wrapper: Wrapper, tree: PageTree) -> bool:
+    """A menu may list the few values that a field has had, such as its one category, and does so on every page."""
+    is_idle = all(
+        tree.boilerplate[ref.node] and tree.class_path[ref.node] in wrapper.idle_paths for ref in _refs(cells)
+    )
+    return is_idle and model.original_values.records < PROVEN
 
 
 def _are_fixed_words(cells: Sequence[Cell], chance: float, wrapper: Wrapper, tree: PageTree) -> bool:
@@ -135,9 +162,9 @@ def _go_by_caption(recovered: Recovered, taught: FieldModel, nearest: FieldModel
     if key in case.state.accepted:
         _keep(recovered, name, APPROVED, case)
         return
-    old_caption, texts = _old_caption(taught), [cell.text for cell in first_cells_in(recovered.rows, name)]
+    old_caption, texts = taught.caption, [cell.text for cell in first_cells_in(recovered.rows, name)]
     evidence = evidence_for_caption(old_caption, caption, name, taught.original_values.values, texts)
-    if evidence == SAME_WORDS or _is_known_caption(caption, taught, nearest):
+    if evidence == SAME_WORDS or _is_known_caption(caption, taught, nearest) or _are_old_titles(taught, texts):
         _keep(recovered, name, SAME_WORDS, case)
     elif _stood_beside(old_caption, caption, case):
         drop(recovered, name)
@@ -145,6 +172,11 @@ def _go_by_caption(recovered: Recovered, taught: FieldModel, nearest: FieldModel
         _keep(recovered, name, evidence, case)
     else:
         _propose(recovered, name, Proposal(key, _standing(name, caption), texts), case)
+
+
+def _are_old_titles(model: FieldModel, texts: Sequence[str]) -> bool:
+    """The titles of groups are their own words, if several of them are as they were."""
+    return model.outside and len(model.original_values.known & {text.lower() for text in texts}) > 1
 
 
 def _standing(name: str, caption: str) -> str:
@@ -166,7 +198,7 @@ def _propose(recovered: Recovered, name: str, proposal: Proposal, case: Case) ->
 
 
 def _is_known_caption(caption: str, taught: FieldModel, nearest: FieldModel) -> bool:
-    return bool(caption) and caption in (*taught.context.labels, *taught.context.headers, _old_caption(nearest))
+    return bool(caption) and caption in (*taught.context.labels, *taught.context.headers, nearest.caption)
 
 
 def _evidence_besides_captions(by_caption: str, recovered: Recovered, model: FieldModel, tree: PageTree) -> str:
@@ -214,12 +246,6 @@ def _keeps_its_name(model: FieldModel, tree: PageTree, cells: Sequence[Cell]) ->
     return bool(name_words and cells) and all(map(name_words.issubset, said))
 
 
-def _old_caption(model: FieldModel) -> str:
-    context = model.context
-    captions = context.labels if context.features.labelled > USUAL_CAPTION else {}
-    return next((caption for caption, share in (context.headers | captions).items() if share > USUAL_CAPTION), "")
-
-
 def _new_caption(tree: PageTree, cells: Sequence[Cell]) -> str:
     captions = Counter(_caption_of(tree, cell.ref, cell.text) for cell in cells if cell.ref)
     return next((caption for caption, count in captions.most_common(1) if 2 * count > len(cells)), "")
@@ -237,7 +263,7 @@ def _caption_of(tree: PageTree, ref: TextRef, value: str) -> str:
 def _stood_beside(old: str, new: str, case: Case) -> bool:
     """Whether a caption stood for something else on the old pages, as 'Fax' did beside 'Phone'."""
     known = frozenset[int]().union(*(layout.captions for layout in case.state.layouts))
-    others = {_old_caption(model) for stored in case.history.taught[:1] for model in stored.wrapper.present}
+    others = {model.caption for stored in case.history.taught[:1] for model in stored.wrapper.present}
     return bool(new) and (new in others or (bool(old) and {digest(old), digest(new)} <= known))
 
 

@@ -78,21 +78,27 @@ def headings_over(page: PageTree, node: int) -> Iterator[int]:
 
 
 def section_name(page: PageTree, heading: int) -> str:
-    """A heading's words, marked so that no text equals them."""
-    return "\1" + as_label(page.whole(heading).text)
+    return title_name(page.whole(heading).text)
+
+
+def title_name(title: str) -> str:
+    """The words of a heading or another title, marked so that no text equals them."""
+    return "\1" + as_label(title)
+
+
+def heading_of_record(page: PageTree, head: int) -> int:
+    """The innermost heading that a record stands under; or 0. One in a like element is that record's own."""
+    for heading in headings_over(page, max(head - 1, 0)):
+        if all(page.tag_path[holder] != page.tag_path[head] for holder in page.ancestors(heading, _REACH_OF_RECORD)):
+            return heading
+    return 0
 
 
 def sections_of(page: PageTree, head: int) -> frozenset[int]:
     """Digests of the heading that a record stands under, and of the caption over its list."""
     alike = page.by_tag_path[page.tag_path[head]]
-    # A heading in a like element is that record's own.
-    headings = (
-        heading
-        for heading in headings_over(page, max(head - 1, 0))
-        if not any(page.tag_path[holder] == page.tag_path[head] for holder in page.ancestors(heading, _REACH_OF_RECORD))
-    )
     first = alike[bisect_right(alike, page.parent[head])] if head else 0
-    names = [*islice(headings, 1), *filter(None, [caption_over(page, first)])]
+    names = filter(None, [heading_of_record(page, head), caption_over(page, first)])
     return frozenset(digest(section_name(page, node)) for node in names)
 
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Container, Hashable, Iterable, Iterator, S
 from dataclasses import dataclass, field
 
 from .context import looks_like_label
+from .groups import RecordGroups, tab_strips
 from .records import Record
 from .tree import OWN, WHOLE, PageTree, TextRef, reads_attribute
 from .urls import link_family
@@ -42,11 +43,20 @@ class Slot:
 
 
 def slots_of(
-    page: PageTree, records: Sequence[Record], wanted: Callable[[str], bool], only: Container[Hashable] | None = None
+    page: PageTree,
+    records: Sequence[Record],
+    wanted: Callable[[str], bool],
+    only: Container[Hashable] | None = None,
+    captions: Iterable[str] = (),
 ) -> list[Slot]:
-    """All distinct slots of text, and of the attributes whose '@name' is wanted; or those at some places only."""
+    """All distinct slots of text, and of the attributes whose '@name' is wanted; or those at some places only.
+
+    What follows one of the `captions` is a slot even if only one record has it.
+    """
     slots: dict[Hashable, Slot] = {}
-    for members, places in _places_by_members(page, records, wanted, only).items():
+    keeps_all = only is not None or len(records) < _MANY_RECORDS
+    by_place = _members_by_place(page, records, wanted, only)
+    for members, places in _places_by_members(by_place, keeps_all, captions).items():
         for reading, refs in _readings(page, members, wanted):
             if not refs:
                 continue
@@ -65,14 +75,14 @@ def _by_record(refs: list[tuple[int, TextRef]]) -> dict[int, list[TextRef]]:
 
 
 def _places_by_members(
-    page: PageTree, records: Sequence[Record], wanted: Callable[[str], bool], only: Container[Hashable] | None
+    by_place: dict[_Place, list[tuple[int, int]]], keeps_all: bool, captions: Iterable[str]
 ) -> dict[Members, list[_Place]]:
     """Each distinct group of elements, with the places that give it."""
-    keeps_all = only is not None or len(records) < _MANY_RECORDS
+    captioned = {("label", caption[:_STEM]) for caption in captions if caption}
     places: dict[Members, list[_Place]] = defaultdict(list)
-    for place, members in _members_by_place(page, records, wanted, only).items():
+    for place, members in by_place.items():
         is_in_several_records = members[0][0] != members[-1][0]
-        if keeps_all or is_in_several_records or place[0] == "class":
+        if keeps_all or is_in_several_records or place[0] == "class" or place[:2] in captioned:
             places[tuple(members)].append(place)
     return places
 
@@ -89,19 +99,21 @@ def _members_by_place(
     return members
 
 
-def slots_outside(page: PageTree, records: Sequence[Record]) -> list[Slot]:
-    """Strings that records share: a heading of the page, or the nearest heading above each."""
+def slots_outside(page: PageTree, records: Sequence[Record], of_page: RecordGroups) -> list[Slot]:
+    """Strings that records share: a heading of the page, the nearest heading above each, or the tab of each."""
     inside = {at for record in records for at in record.texts(page)}
+    of_records = [of_page.of(record.head) for record in records]
+    tabs = {n: [page.plainest(group.titles[0])] for n, group in enumerate(of_records) if group.has_tab}
+    if len({group.first for group in of_records}) > 1:  # the last of a row of tabs is nearest to all their panels
+        inside.update(text.at for strip in tab_strips(page, page.texts) for text in strip)
     groups: dict[tuple[int, str], list[TextRef]] = defaultdict(list)
     for text in page.texts:
         if text.at not in inside:
             groups[page.class_path[text.node], text.accessor].append(page.plainest(text))
     starts = [page.first[record.head] for record in records]
-    return [
-        Slot(cells, outside=True, places=[(place, "outside")])
-        for place, refs in groups.items()
-        if (cells := _nearest_above(refs, starts))
-    ]
+    by_place: dict[Hashable, dict[int, list[TextRef]]] = {"tab": tabs}
+    by_place.update((place, _nearest_above(refs, starts)) for place, refs in groups.items())
+    return [Slot(cells, outside=True, places=[(place, "outside")]) for place, cells in by_place.items() if cells]
 
 
 def _nearest_above(refs: list[TextRef], starts: list[int]) -> dict[int, list[TextRef]]:

@@ -83,7 +83,7 @@ class _Carrier:
         places = {place for slot in slots for place, _ in slot.places}
         self._slots = slots_of(inputs.page, records, wanted_attributes(inputs.wrapper), only=places)
         if any(slot.outside for slot in slots):
-            self._slots += slots_outside(inputs.page, records)
+            self._slots += slots_outside(inputs.page, records, inputs.groups)
 
     def likely(self, name: str) -> list[tuple[int, Column]]:
         return [(n, self._candidate.columns[name][n]) for n in likeliest(self._candidate.likely[name])]

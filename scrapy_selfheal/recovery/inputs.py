@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ..page.context import LONGEST_CAPTION, section_name, sections_of
 from ..page.fingerprints import resemblance, skeleton_of
+from ..page.groups import RecordGroups
 from ..page.limits import check_time
 from ..page.text import as_label, digest, fold, words
 from ..page.tree import PageTree, TextRef
@@ -92,7 +93,7 @@ class MatchInput:
         self.aligned = aligned or Aligned()
         self._deadline = deadline
         self.wrapper, self.page = wrapper, page
-        self.contexts = ContextCache(page)
+        self.contexts, self.groups = ContextCache(page), RecordGroups(page)
         self.history = history or MatchHistory()
         self._given = given
         self.recalled: Mapping[str, list[str]] = wrapper.remembered.get(masked(page.url), {})
@@ -156,12 +157,17 @@ class MatchInput:
         nodes = (*page.headings, *(text.node for text in page.texts if len(text.text) <= LONGEST_CAPTION))
         return sections.intersection(digest(section_name(page, node)) for node in nodes)
 
+    def sections_of(self, head: int) -> frozenset[int]:
+        """What a record stands under, in the terms of the wrapper's `sections`."""
+        return self.groups.names(head) if self.wrapper.is_one_of_lists else sections_of(self.page, head)
+
     def in_section(self, heads: Iterable[int]) -> tuple[int, ...]:
         """The heads that stand under the old records' headings."""
-        return tuple(head for head in heads if self.sections_here & sections_of(self.page, head))
+        old = self.wrapper.sections or frozenset()
+        return tuple(head for head in heads if old & self.sections_of(head))
 
     def admitted(self, heads: Iterable[int]) -> tuple[int, ...]:
-        """The heads that may be records. Where the spider took one list among others like it, no other will do."""
+        """The heads that may be records. Where the spider took some among like lists, only those will do."""
         return self.in_section(heads) if self.wrapper.is_one_of_lists else tuple(heads)
 
     @cached_property

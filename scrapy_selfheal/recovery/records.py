@@ -54,13 +54,35 @@ def _known_heads(inputs: MatchInput) -> list[Heads]:
     """What the stored rule for records selects: on the page as it is, and once it is aligned."""
     index = inputs.page.index
     stored = tuple(index[head] for head in inputs.extraction.heads if head in index)
-    return _distinct([stored, inputs.admitted(sorted(set(inputs.aligned.heads)))])
+    aligned = tuple(sorted(set(inputs.aligned.heads)))
+    return _distinct([_with_other_groups(inputs, stored), inputs.admitted(_with_other_groups(inputs, aligned))])
 
 
 def _guesses(inputs: MatchInput, runs: Runs) -> list[Heads]:
     anchors = _distinct(tuple(nodes) for model in _anchor_fields(inputs) for _, nodes in runs[model.name][:_ANCHORS])
     around = _distinct(tuple(sorted(set(heads_around(inputs.page, nodes)))) for nodes in anchors)
-    return _distinct(inputs.admitted(varied) for heads in around for varied in _variations(inputs, heads))
+    varied = _distinct(varied for heads in around for varied in _variations(inputs, heads))
+    return _distinct(inputs.admitted(_with_other_groups(inputs, heads)) for heads in varied)
+
+
+def _with_other_groups(inputs: MatchInput, heads: Heads) -> Heads:
+    """Heads under some of the old records' titles, with their like under the other titles, however those are nested."""
+    page, old = inputs.page, inputs.wrapper.sections
+    if not old or len(old) < 2:
+        return heads
+    titles = frozenset[int]().union(*map(inputs.groups.names, heads))
+    if old.isdisjoint(titles) or old <= titles or not all(_build(page, head) for head in heads):
+        return heads
+    builds = {_build(page, head) for head in heads}
+    tags = {page.tags[head] for head in heads}
+    alike = (node for node, tag in enumerate(page.tags) if tag in tags and _build(page, node) in builds)
+    others = [node for node in alike if (old - titles) & inputs.groups.names(node)]
+    return tuple(sorted({*heads, *others}))
+
+
+def _build(page: PageTree, node: int) -> frozenset[str]:
+    """The tags that an element is made of. One table may have a column more than another."""
+    return frozenset(page.tags[child] for child in page.children(node))
 
 
 def _distinct(groups: Iterable[Heads]) -> list[Heads]:

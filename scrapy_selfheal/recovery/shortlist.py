@@ -52,9 +52,10 @@ def list_columns(
     inputs: MatchInput, records: Sequence[Record], models: Sequence[FieldModel]
 ) -> dict[str, list[Column]]:
     """The shortlist for each of some fields among the slots of a list's records."""
-    slots = slots_of(inputs.page, records, wanted_attributes(inputs.wrapper))
+    captions = [model.caption for model in models]
+    slots = slots_of(inputs.page, records, wanted_attributes(inputs.wrapper), captions=captions)
     if any(model.outside for model in models):
-        slots += slots_outside(inputs.page, records)
+        slots += slots_outside(inputs.page, records, inputs.groups)
     offers = list(_list_offers(inputs, slots, len(records), models))
     column_of = cache(lambda slot, pattern, many: Column(inputs.contexts, records, slots[slot], pattern, many))
 

@@ -9,7 +9,6 @@ from math import log
 
 import numpy as np
 
-from ..page.context import sections_of
 from ..page.records import Record
 from ..page.text import spread
 from .columns import Column
@@ -148,7 +147,7 @@ def layout_evidence(inputs: MatchInput, records: Sequence[Record]) -> FeatureVal
 def _section_evidence(inputs: MatchInput, heads: Sequence[int]) -> FeatureValues:
     """Whether some records stand under the old records' headings, or under others."""
     old = inputs.wrapper.sections or frozenset()
-    sample = [sections_of(inputs.page, head) for head in spread(heads, 8)]
+    sample = [inputs.sections_of(head) for head in spread(heads, 8)]
     elsewhere = sum(bool(sections) and not sections & old for sections in sample)
     return {
         "same section": sum(bool(sections & old) for sections in sample) / len(sample),

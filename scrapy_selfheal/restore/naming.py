@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from ..page.text import fold, spread
+from ..page.text import fold, spread, words
 from ..reads.model import Read
 from ..values.packing import Item, is_blank
 from ..wrapper.samples import Sample
@@ -17,6 +17,8 @@ from .reading import ReadRecord
 SEEN_ITEMS = 20  # of one page, whose keys are looked at
 _COMPARED_RECORDS = 30  # of one page
 _SHOWN, _ASSIGNED = 2, 1  # on top of a fit: the field has the target's text; the read's line starts with its name
+_UNTESTED = 0.5  # what is left of the fit of a field that always had one value, as any text goes with that
+_NAMED = 0.5  # on top of a fit: the read's query has the field's name
 _OUT_OF_ORDER = 0.01  # at most, off a fit: fields mostly come in the order of their reads
 _LEAST_FIT = 0.9
 _LONGEST_QUERY = 60  # characters of one that serves as a name
@@ -87,9 +89,15 @@ def _is_part_of(url: str, value: object) -> bool:
 
 def _fit(read: Read, column: _Column, key: str) -> float:
     dependence = _dependence([(tuple(texts), item.get(key)) for texts, item in column])
+    is_tested = len({repr(item.get(key)) for _, item in column}) > 1
+    if not is_tested:
+        dependence *= _UNTESTED
     if _is_shown(column, key):
         return dependence + _SHOWN
-    return dependence + _ASSIGNED if _assigns(read, key) else dependence
+    if _assigns(read, key):
+        return dependence + _ASSIGNED
+    is_named = bool(name := set(words(str(key)))) and name <= set(words(read.css or read.xpath))
+    return dependence + _NAMED if is_named and not is_tested else dependence
 
 
 def _dependence(pairs: Sequence[tuple[tuple[str, ...], object]]) -> float:
@@ -115,8 +123,9 @@ def _is_shown(column: _Column, key: str) -> bool:
 
 
 def _assigns(read: Read, key: str) -> bool:
-    """Whether the line that makes a read starts with a field's name."""
-    return bool(re.match(rf"[^(=:]*\b{re.escape(str(key))}\b", linecache.getline(read.file, read.line)))
+    """Whether the line that makes a read starts with a field's name, or hands it to an item loader."""
+    start = r"""[^(=:]*(?:add_\w+\(\s*["'])?"""
+    return bool(re.match(rf"{start}\b{re.escape(str(key))}\b", linecache.getline(read.file, read.line)))
 
 
 def _after_its_query(plan: Plan, target: Target) -> str:

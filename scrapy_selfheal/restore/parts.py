@@ -78,7 +78,7 @@ def with_parts(
     target: Target, models: Sequence[FieldModel], examples: Sequence[RecordReadings], date_formats: Collection[str]
 ) -> Target:
     """A target with some fields as its parts. The record with most of them shows their order and their frame."""
-    fullest = max(examples, key=lambda example: _fields_filled(example, models))
+    fullest = max(examples, key=lambda example: (not _says_none(example, models), _fields_filled(example, models)))
     spans = _spans_in(fullest, [model for model in models if model.field.many == bool(target.member)])
     text, end = fullest.texts[0], 0
     befores: dict[str, str] = {}
@@ -87,6 +87,12 @@ def with_parts(
     in_order = sorted(models, key=lambda model: spans.get(model.name, range(0)).start)
     parts = [_part(model, examples, befores, date_formats) for model in in_order]
     return replace(target, parts=parts, after=text[end:])
+
+
+def _says_none(example: RecordReadings, models: Sequence[FieldModel]) -> bool:
+    """Whether a text has words in place of a number, as 'No reviews' has, and the callback takes them as none."""
+    is_number = all(model.field.conversion.kind == "number" for model in models)
+    return is_number and not any(map(str.isdigit, example.texts[0]))
 
 
 def _spans_in(example: RecordReadings, models: Sequence[FieldModel]) -> dict[str, range]:
@@ -136,7 +142,8 @@ def is_exact(target: Target, examples: Sequence[RecordReadings], wrapper: Wrappe
     constant = "".join(part.before for part in written) + target.after
     if any(map(str.isdigit, constant)):
         return False
-    return all(_adds_up(example, written, target.after) for example in examples)
+    models = [wrapper.by_name[name] for name in target.fields]
+    return all(_says_none(example, models) or _adds_up(example, written, target.after) for example in examples)
 
 
 def _adds_up(example: RecordReadings, parts: Sequence[Part], after: str) -> bool:

@@ -136,6 +136,8 @@ class _Planner:
         inside = [self._as_member(target, keys) for target in targets if self._belongs(target, keys)]
         outside = [target for target in targets if not self._belongs(target, keys)]
         taken = self._bind(output, keys, inside, [self._as_member(target, []) for target in outside])
+        if taken is None and (rows := self._survey.rows_around(keys)):
+            return self._plan_records(output, [rows], targets)
         if taken is None:
             self._add_own(output, keys, inside)
             return outside

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -18,10 +19,13 @@ from ..reads.evaluator import is_attribute
 from ..reads.model import DOCUMENT
 from ..values.fields import Cell
 from ..wrapper.items import members_of
+from .own_records import in_old_names, own_element, reads_as_it_is
 from .plan import Group, Node, Plan, Target, nodes_of
 from .reading import PageReader, ReadRecord, ReadText
 
 HIDING_STEPS = 3  # see `hide`
+_NEARLY_ALL = 0.8  # of records; a query that reads another column agrees in far fewer
+_TESTS_TEXT = re.compile(r"""(?:text\(\)|normalize-space\(\.?\)|string\(\.?\)|\.)\)?\s*(?:!?=|,)\s*["'$]""")
 
 
 class Text(NamedTuple):
@@ -41,6 +45,7 @@ class _Way(NamedTuple):
     at_end: bool = False
     whole: bool = False  # with the empty elements of absent values, which a position may count
     first_only: bool = False  # a read that gave one result may give the right one first, and then another read's
+    own_records: bool = False  # the page's records go into the old frame as they are
 
 
 class Grafted(NamedTuple):
@@ -138,6 +143,11 @@ def rebuild(
     plan, broken = page.plan, frozenset(differing(page, wanted))
     if not broken:
         return Rebuilt(PageReader(plan, fresh()), frozenset())
+    wanted = _as_queries_choose(plan, fresh, wanted, broken)
+    if _has_lost_only_frames(page, wanted, broken):
+        trial = next(_trials(plan, fresh, wanted, broken, _Way(False, own_records=True)))
+        if _mostly_gives(trial, wanted) and is_harmless(trial.reader.root):
+            return Rebuilt(trial.reader, frozenset(), trial.grafted)
     failed: frozenset[int] = frozenset()
     while broken - failed:
         kept, faults = _without(wanted, failed), []
@@ -149,8 +159,81 @@ def rebuild(
         given_up = min(faults, key=len) & (broken - failed)
         if not given_up:
             break
-        failed |= given_up
+        failed |= _with_their_lists(plan, given_up)
     return None
+
+
+def _with_their_lists(plan: Plan, targets: set[int]) -> set[int]:
+    """A list is given whole or not at all, as a member that lacks a part would pass for a true one."""
+    lists = {plan.targets[n].member for n in targets} - {DOCUMENT}
+    return targets | {n for n, target in enumerate(plan.targets) if target.member in lists}
+
+
+def _inner_targets(plan: Plan, group: Group) -> dict[int, Target]:
+    """Those that are read in the elements of a group's records, and not in their headings."""
+    loops = set(group.records)
+    return {n: target for n, target in plan.targets_of(group).items() if loops & set(plan.chain(target.read)[:-1])}
+
+
+def _has_lost_only_frames(page: PageReader, wanted: WantedRecords, broken: frozenset[int]) -> bool:
+    """Whether the callback could read some records as they are, if only its queries led it to them."""
+    plan = page.plan
+    for group in plan.groups:
+        inner, records = _inner_targets(plan, group), wanted.get(group.subject)
+        if len(group.records) != 1 or not records or broken.isdisjoint(inner):
+            continue
+        [loop] = group.records
+        node = _node_for(plan.templates.get(plan.chain(loop)[0]), loop)
+        given = [n for n in inner if records[0].get(n)]
+        element = own_element(node, _places(records[0], given))
+        if element is not None and reads_as_it_is(page, loop, element, [inner[n] for n in given]):
+            return True
+    return False
+
+
+def _mostly_gives(trial: _Trial, wanted: WantedRecords) -> bool:
+    """Whether the page's own records agree with nearly all that was located. They know better in an odd one."""
+    plan = trial.reader.plan
+    for group in plan.groups:
+        inner, given = _inner_targets(plan, group), trial.reader.records(group)
+        records = wanted.get(group.subject, ())
+        for n in trial.wrong & plan.targets_of(group).keys():
+            if n not in inner or len(given) != len(records):
+                return False
+            pairs = [(ours.texts[n], _at(right, n)) for ours, right in zip(given, records, strict=True)]
+            alike = [_are_alike(inner[n], ours, right, first_only=False) for ours, right in pairs if ours or right]
+            if sum(alike) < _NEARLY_ALL * len(alike):
+                return False
+    return True
+
+
+def _places(record: Wanted, targets: Iterable[int]) -> list[Element]:
+    return [text.place for n in targets for text in record.get(n, ()) if text.place is not None]
+
+
+def _as_queries_choose(
+    plan: Plan, fresh: Callable[[], Element], wanted: WantedRecords, broken: frozenset[int]
+) -> WantedRecords:
+    """Without the records under a heading that the spider's own query turns down."""
+    chosen = dict(wanted)
+    for group in plan.groups:
+        headings = [n for n in _tested_headings(plan, group) if n in broken]
+        if not headings:
+            continue
+        trial = next(_trials(plan, fresh, wanted, broken, _Way(False, whole=True)))
+        taken = [_texts_of(as_wanted(record), headings) for record in trial.reader.records(group)]
+        if records := [record for record in wanted.get(group.subject, ()) if _texts_of(record, headings) in taken]:
+            chosen[group.subject] = records
+    return chosen
+
+
+def _tested_headings(plan: Plan, group: Group) -> list[int]:
+    """The targets that are read around a group's records, if a query there spells out texts."""
+    around = set(plan.chains(group.records)).difference(group.records)
+    if not any(_TESTS_TEXT.search(plan.by_key[key].xpath) for key in around):
+        return []
+    outer = {n: target for n, target in plan.targets_of(group).items() if n not in _inner_targets(plan, group)}
+    return [n for n, target in outer.items() if around & set(plan.chain(target.read))]
 
 
 class _Trial(NamedTuple):
@@ -193,6 +276,7 @@ class _Copy:
     texts: dict[int, Text] = field(default_factory=dict)  # by target
     loops: dict[int, list[_Copy]] = field(default_factory=dict)  # by read
     reads: set[int] = field(default_factory=set)  # that must give something in it
+    places: dict[int, list[Element]] = field(default_factory=dict)  # by the read of a record: where its values stand
 
     def add_loop(self, key: int, copies: list[_Copy]) -> None:
         self.loops[key] = copies
@@ -202,6 +286,7 @@ class _Copy:
         self.texts |= other.texts
         self.loops |= other.loops
         self.reads |= other.reads
+        self.places |= other.places
 
 
 class _Hosts(NamedTuple):
@@ -355,7 +440,11 @@ class _Graft:
         return copies
 
     def _record_copies(self, loop: int, records: Sequence[Wanted], targets: list[int]) -> list[_Copy]:
-        return self._passed_over(loop) + [self._copy(record, targets) for record in records]
+        copies = [self._copy(record, targets) for record in records]
+        if self._way.own_records:
+            for copy, record in zip(copies, records, strict=True):
+                copy.places[loop] = _places(record, targets)
+        return self._passed_over(loop) + copies
 
     def _passed_over(self, key: int) -> list[_Copy]:
         """An empty copy for each result that the callback skips, such as a row of headings."""
@@ -386,6 +475,8 @@ class _Graft:
             return self._repeated(node, copy)
         if not self._way.whole and node.needs.isdisjoint(copy.reads):
             return ()
+        if (own := own_element(node, [place for key in node.gives for place in copy.places.get(key, ())])) is not None:
+            return [in_old_names(own, node)]
         held = {name: n for name, n in reversed(node.holds) if n in copy.texts}  # the first target of each wins
         content = self._content(held.pop(""), node, copy) if "" in held else [node.text]
         if not node.tag:

@@ -27,6 +27,7 @@ _ONE_FOR_EACH = 0.1  # the gap below which an output has one item for each resul
 _WIDEST_GAP = 1  # at which the count of a read's results alone still shows a loop over records
 _SURPLUS_ITEMS = 3  # how much more items without a record widen a gap than records without an item do
 _SEEN_SCOPES = 60  # of one read on one page
+_LONGEST_CELL = 80  # characters; more is prose
 _MANY_GROUPS = 10  # with the same number of results, from which that number is no chance
 
 
@@ -167,9 +168,7 @@ class ReadSurvey:
         if self._served(read.key).gap < _ONE_FOR_EACH:
             return False
         first = next(results for results in groups if len(results) == width)
-        kinds = {
-            (place_hash(element_of(result), CLASSES), "0" in shape(collapse(whole_text(result)))) for result in first
-        }
+        kinds = {(place_hash(element_of(result), CLASSES), _has_figures(result, count)) for result in first}
         return len(kinds) > 1 or element_of(first[0]).tag in ("td", "dd") or count >= _MANY_GROUPS
 
     def repeats(self, key: int) -> bool:
@@ -200,6 +199,19 @@ class ReadSurvey:
                 loops[key] = served[key].output
         return loops
 
+    def rows_around(self, keys: Sequence[int]) -> int:
+        """If a loop only goes through a few texts in each of many rows, the read that gives those; or else DOCUMENT.
+
+        The rows are then the better records, each with a list, as a month with its days.
+        """
+        key, *others = keys
+        rows = self._plan.by_key[key].scope
+        if others or rows == DOCUMENT or all(target.read != key for target in self.targets):
+            return DOCUMENT
+        most_rows = max(len(reader.filled(rows, {})) for reader in self._readers)
+        most_texts = max(len(without_blanks(results)) for results in self._groups(key))
+        return rows if most_rows > most_texts and self.repeats(rows) else DOCUMENT
+
     def _may_join(self, key: int, loops: Collection[int]) -> bool:
         """Whether a read may be a loop beside some others: it is neither in one of them nor around one."""
         is_nested = any(key in self._plan.chain(other) or other in self._plan.chain(key) for other in loops)
@@ -218,6 +230,12 @@ def _gap(sizes: Sequence[int], counts: Sequence[int]) -> float:
         return inf
     gap = log(sum(sizes) / sum(counts))
     return gap if gap >= 0 else -_SURPLUS_ITEMS * gap
+
+
+def _has_figures(result: Source, scopes: int) -> bool:
+    """Whether figures mark a result as a kind of its own. In prose that was seen once, they are there by chance."""
+    text = collapse(whole_text(result))
+    return "0" in shape(text) and (scopes > 1 or len(text) <= _LONGEST_CELL)
 
 
 def _has_text(results: Sequence[Source]) -> bool:

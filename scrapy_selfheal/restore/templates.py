@@ -255,10 +255,19 @@ class _Cutter:
         if not results:
             return []
         if etree.iselement(results[0]):
-            self._scopes[key] = max(results, key=lambda result: self._reads_served(key, result))
+            shared = self._around_other_values(key)
+            self._scopes[key] = max(results, key=lambda result: (self._reads_served(key, result), result not in shared))
         else:
             self._scopes[key] = results[0]
         return [self._scopes[key]]
+
+    def _around_other_values(self, key: int) -> set[Element]:
+        """For a read that gives a list, the elements with other reads' texts. A node cannot be both one and many."""
+        if all(target.member != key for target in self._plan.targets):
+            return set()
+        others = (other for other in self._keys if self._targets(other) and key not in self._plan.chain(other))
+        results = (result for other in others for result in self._reader.filled(other, self._scopes))
+        return {holder for result in results for holder in holders_of(result)}
 
     def _reads_served(self, key: int, result: Source) -> int:
         """How many reads give something inside one of a read's results."""
@@ -328,7 +337,16 @@ class _Cutter:
         needs = frozenset(key for key, pieces in self._needs.items() if piece in pieces)
         if piece.part:
             return Node(text=self._spelling.text(getattr(piece.element, piece.part)), needs=needs)
+        if self._is_surplus_member(piece.element, needs):
+            return Node("span", needs=needs)
         return Node(piece.element.tag, self._spelling.attributes(piece.element), needs=needs)
+
+    def _is_surplus_member(self, element: Element, needs: Collection[int]) -> bool:
+        """Whether an element only wraps a text for the reads that need it, and a list would take it for a member."""
+        if any(re.search(rf"\b{re.escape(element.tag)}\b", self._plan.by_key[key].xpath) for key in needs):
+            return False
+        lists = {target.member for target in self._plan.targets}.intersection(self._needs).difference(needs)
+        return any(element in self._reader.results(key, self._scope_of(key)) for key in lists)
 
     def _mark_results(self, key: int, nodes: Mapping[_Piece, Node]) -> None:
         """Note on the nodes of a read's results which targets go there."""

@@ -67,6 +67,17 @@ def without_stand_ins(located: Located, targets: Iterable[Target], is_readable: 
     return replace(located, recovered=_without_fields(located.recovered, stand_ins)) if stand_ins else located
 
 
+def without_partial_lists(located: Located, targets: Iterable[Target]) -> Located:
+    """Leaves out a list if we are unsure of a part of its members, as of the addresses of links with their words."""
+    members, recovered = [target for target in targets if target.member], located.recovered
+    lists = {target.member for target in members if not target.fields.isdisjoint(recovered.doubtful)}
+    names = {name for target in members if target.member in lists for name in target.fields} & recovered.found.keys()
+    if not names:
+        return located
+    doubtful = recovered.doubtful | {name: recovered.chance(name) for name in names}
+    return replace(located, recovered=replace(_without_fields(recovered, names), doubtful=doubtful))
+
+
 def _without_fields(recovered: Recovered, names: set[str]) -> Recovered:
     rows = [{name: cells for name, cells in row.items() if name not in names} for row in recovered.rows]
     found = {name: match for name, match in recovered.found.items() if name not in names}

@@ -18,7 +18,7 @@ from ..restore.reading import PageReader
 from ..values.fields import Row
 from ..wrapper.model import Wrapper
 from .by_names import ByNames
-from .by_reads import joined, rows_of, without_stand_ins
+from .by_reads import joined, rows_of, without_partial_lists, without_stand_ins
 from .task import Task
 
 
@@ -140,5 +140,7 @@ class _Decider:
         if not (renamed and renamed.is_broad):  # where only the names have changed, nothing stands in for a value
             targets = self._plan.targets_of(group).values()
             located = without_stand_ins(located, targets, causes.is_calm and located.case.progress.worked > 0)
+        if not group.subject.is_direct:
+            located = without_partial_lists(located, self._plan.targets_of(group).values())
         is_by_names = by_names is not None and located.heads is by_names.heads
         return Decided(group, located, decide(located, causes), is_by_names)

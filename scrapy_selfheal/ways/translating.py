@@ -19,6 +19,7 @@ from ..store.state import Layout
 from .harm import is_harmless, keeps_reads
 from .page_copy import PageCopy
 from .task import Draft, Task
+from .translated_groups import may_mistake_groups
 from .translation_telling import ByQuery, Translated, TranslationTeller
 
 
@@ -32,13 +33,16 @@ def translate(draft: Draft, task: Task) -> None:
     # Locate
     copy = PageCopy(page)
     located = locate(translation, ComparedPage(copy.root, page.url))
-    if _is_of_another_layout(translation, located):
+    if _is_of_another_layout(translation, located) or _finds_only_frames(translation, located):
         return
     given, wanted = _given_on(translation, page), _by_query(located)
     meant = _differing(given, wanted)
     if not meant:
         draft.restoration = Restoration(layout, Treatment.PASSED, misleading=task.diagnosis.misleading)
         draft.is_translated = True
+        return
+
+    if may_mistake_groups(translation, located, copy, task):
         return
 
     # Write, and prove
@@ -119,6 +123,11 @@ def _is_of_another_layout(translation: Translation, located: Result) -> bool:
     """Whether a translation misses most of what every page had, and finds no value at all."""
     usual = [rule for rule in translation.rules if rule.is_usual and rule.evidence.is_proof]
     return 2 * len(list(missing(usual, [located]))) > len(usual) and not any(located.leaves())
+
+
+def _finds_only_frames(translation: Translation, located: Result) -> bool:
+    """Whether a translation has no place for some reads, and gives the callback nothing but empty boxes."""
+    return not translation.is_whole and not any(located.leaves())
 
 
 def edited(translation: Translation, page: Page, layout: Layout) -> Written | None:

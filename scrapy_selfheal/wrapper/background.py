@@ -6,9 +6,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from ..labelling.label import LabelledPage
 from ..page.context import headings_over, looks_like_label, section_name, sections_of
+from ..page.groups import RecordGroups
 from ..page.text import affixes, digest, spread
 from ..page.tree import PageTree, TextRef
 
@@ -101,19 +103,47 @@ def spare_styles(pages: Sequence[LabelledPage]) -> frozenset[str]:
 
 
 def record_sections(pages: Sequence[LabelledPage]) -> tuple[frozenset[int], bool]:
-    """The headings and captions over the records, and whether they alone tell them from elements just like them."""
+    """The titles over the records, and whether they alone tell them from elements just like them."""
+    if telling := _telling_titles(pages):
+        return telling, True
     of_records = [
         sections_of(labelled.page, head) for labelled in pages for head in spread(labelled.heads, _LOOKED_AT_RECORDS)
     ]
     if not of_records:
         return frozenset(), False
-    shared = frozenset.intersection(*of_records)
-    if not shared:
-        return frozenset.union(*of_records), False
-    of_others = [sections_of(labelled.page, node) for labelled in pages for node in _look_alikes(labelled)]
-    if len(of_others) >= _OTHER_LIST and all(of_others) and (telling := shared.difference(*of_others)):
-        return telling, True
-    return shared, False
+    return frozenset.intersection(*of_records) or frozenset.union(*of_records), False
+
+
+def _telling_titles(pages: Sequence[LabelledPage]) -> frozenset[int]:
+    """If the spider took some groups of like records and left others: the titles that only the taken ones have."""
+    if sum(len(_look_alikes(labelled)) for labelled in pages) < _OTHER_LIST:
+        return frozenset()
+    titles = [_GroupTitles.of(labelled) for labelled in pages if labelled.heads]
+    left = [names for of_page in titles for names in of_page.left]
+    if len(left) < _OTHER_LIST or not all(left):
+        return frozenset()
+    # Titles that change from page to page would tell nothing on the next one.
+    steady = frozenset.intersection(*(frozenset[int]().union(*of_page.taken) for of_page in titles))
+    telling = steady.difference(*left)
+    taken = [names & telling for of_page in titles for names in of_page.taken]
+    if not all(taken):
+        return frozenset()
+    return frozenset.intersection(*taken) or telling
+
+
+class _GroupTitles(NamedTuple):
+    """What each of some elements of one page stands under."""
+
+    taken: list[frozenset[int]]  # the records
+    left: list[frozenset[int]]  # their look-alikes, in groups without a record
+
+    @classmethod
+    def of(cls, labelled: LabelledPage) -> _GroupTitles:
+        groups = RecordGroups(labelled.page)
+        heads = {groups.of(head).first: head for head in labelled.heads}
+        others = [node for node in _look_alikes(labelled) if groups.of(node).first not in heads]
+        taken = [*heads.values(), *spread(labelled.heads, _LOOKED_AT_RECORDS)]
+        return cls(list(map(groups.names, taken)), list(map(groups.names, others)))
 
 
 def _look_alikes(labelled: LabelledPage) -> Sequence[int]:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from ..page.context import column_header
 from ..page.fingerprints import Known
+from ..page.groups import RecordGroups
 from ..page.tree import Element, PageTree, element_of
 from ..values.fields import Cell, Row, first_cells_in
 from .model import FieldModel, Wrapper
@@ -107,6 +108,18 @@ class Extraction:
         ]
 
 
+def heads_of(wrapper: Wrapper, root: Element) -> list[Element]:
+    """The element of each record on a page."""
+    if wrapper.records is None:
+        return [root]
+    heads = wrapper.records.select(root)
+    if not wrapper.goes_by_titles or not heads:
+        return heads
+    page = PageTree(root, "")
+    groups, titles = RecordGroups(page), wrapper.sections or frozenset()
+    return [head for head in heads if head in page.index and titles & groups.names(page.index[head])]
+
+
 def extract(wrapper: Wrapper, root: Element) -> Extraction:
     shared: Row = {}
     in_records = []
@@ -116,7 +129,7 @@ def extract(wrapper: Wrapper, root: Element) -> Extraction:
         else:
             in_records.append(model)
     found = Extraction(wrapper, [], [])
-    for head in wrapper.records.select(root) if wrapper.records else [root]:
+    for head in heads_of(wrapper, root):
         row = {model.name: read_field(model, head) for model in in_records}
         if any((row or shared).values()):
             found.heads.append(head)

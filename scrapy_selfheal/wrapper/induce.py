@@ -21,7 +21,7 @@ from ..privacy import masked
 from ..values.fields import Field, Row, cells_in
 from .background import Background, record_sections, spare_styles
 from .classifier import NONE, Classifier, train_classifier
-from .extract import extract
+from .extract import extract, heads_of
 from .field_models import field_model, labelled_records
 from .model import FieldModel, Wrapper
 from .path_rules import induce_record_rule
@@ -166,10 +166,22 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
         is_one_of_lists=is_one_of_lists,
         tables=_tables(pages, models),
     )
+    # A repair's rule may go by a position, and a site may reorder its groups.
+    if is_one_of_lists and (parent.is_one_of_lists if parent else wrapper.selective):
+        wrapper = _going_by_titles(wrapper, pages)
     if parent is None:
         return wrapper
     url_kinds = wrapper.url_kinds | parent.url_kinds
     return replace(wrapper, selective=parent.selective, url_kinds=url_kinds, classifier=parent.classifier)
+
+
+def _going_by_titles(wrapper: Wrapper, pages: Sequence[LabelledPage]) -> Wrapper:
+    """The wrapper with just the groups that have its titles, unless the spider picks among their records too."""
+    titled = replace(wrapper, goes_by_titles=True, selective=False)
+    for labelled in pages:
+        if set(heads_of(titled, labelled.page.root)) != {labelled.page.elements[head] for head in labelled.heads}:
+            return wrapper
+    return titled
 
 
 def _schema_and_models(labelling: Labelling, parent: Wrapper | None) -> tuple[list[Field], list[FieldModel]]:

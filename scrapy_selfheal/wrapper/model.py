@@ -9,7 +9,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from ..page.fingerprints import NAMES, Known, innermost, place_hash
 from ..page.tree import Element, style_of
-from ..policy import REQUIRED
+from ..policy import REQUIRED, USUAL_CAPTION
 from ..values.fields import Field
 from ..values.kinds import shared_kind
 from .classifier import Classifier
@@ -53,6 +53,13 @@ class FieldModel(Struct, frozen=True, dict=True):
     def kind(self) -> str:
         """The kind of its values, such as 'money', whether or not the spider converts them."""
         return "date" if self.field.conversion.kind == "date" else shared_kind(self.original_values.stats.values)
+
+    @cached_property
+    def caption(self) -> str:
+        """The header or label that it usually stood under, or ''."""
+        context = self.context
+        labels = context.labels if context.features.labelled > USUAL_CAPTION else {}
+        return next((caption for caption, share in (context.headers | labels).items() if share > USUAL_CAPTION), "")
 
     def knows_place(self, element: Element, known: Known | None = None) -> bool:
         return place_hash(innermost(element), self.detail, known) in self.place_hashes
@@ -99,6 +106,7 @@ class Wrapper(Struct, frozen=True, dict=True, tag_field="format", tag=2):
     sections: frozenset[int] | UnsetType = UNSET  # digests of the headings and captions that its records stood under
     is_one_of_lists: bool | UnsetType = UNSET  # only those tell its records from others like them
     tables: list[list[str]] | UnsetType = UNSET  # the headings of those that its values stood in
+    goes_by_titles: bool = False  # of what `records` selects, only that under its `sections` is a record
 
     @cached_property
     def by_name(self) -> dict[str, FieldModel]:

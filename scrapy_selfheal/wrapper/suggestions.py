@@ -16,7 +16,7 @@ from ..data.paths import as_jmespath, title_of
 from ..page.text import collapse, squeeze
 from ..page.tree import Element, text_nodes
 from ..values.patterns import cut
-from .extract import Extraction, extract
+from .extract import Extraction, extract, heads_of
 from .model import FieldModel, Wrapper
 from .rules import Rule, with_parsel_classes
 from .samples import Sample
@@ -95,7 +95,7 @@ def _queries(rules: Sequence[Rule]) -> Iterator[tuple[str, str]]:
 def _selects_records(kind: str, query: str, root: Element, wrapper: Wrapper) -> bool:
     assert wrapper.records
     try:
-        return [selector.root for selector in getattr(Selector(root=root), kind)(query)] == wrapper.records.select(root)
+        return [selector.root for selector in getattr(Selector(root=root), kind)(query)] == heads_of(wrapper, root)
     except (SelectorError, ValueError):
         return False
 
