@@ -84,12 +84,21 @@ def _drop_look_alikes(recovered: Recovered, model: FieldModel, case: Case) -> No
     if model.caption not in captions or len(set(captions) - {""}) == 1:
         return
     heads = [head for head, caption in zip(recovered.heads, captions, strict=True) if caption == model.caption]
-    beside = {as_label(text.text) for head in heads for text in tree.texts[tree.first[head] : tree.last[head]]}
+    beside = _labels_in(tree, heads)
     for row, caption in zip(recovered.rows, captions, strict=True):
-        if not caption or _is_known_caption(caption, model, model):
-            continue
-        if caption in beside or _stood_beside(model.caption, caption, case):
+        if _is_anothers_caption(caption, model, beside, case):
             row[name] = []
+
+
+def _labels_in(tree: PageTree, heads: Sequence[int]) -> set[str]:
+    return {as_label(text.text) for head in heads for text in tree.texts[tree.first[head] : tree.last[head]]}
+
+
+def _is_anothers_caption(caption: str, model: FieldModel, beside: set[str], case: Case) -> bool:
+    """`beside` are the words in the records that have the field under its own caption."""
+    if not caption or _is_known_caption(caption, model, model):
+        return False
+    return caption in beside or _stood_beside(model.caption, caption, case)
 
 
 def _is_something_else(recovered: Recovered, model: FieldModel, wrapper: Wrapper, page: Page) -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Container, Hashable, Iterable, Iterator, S
 from dataclasses import dataclass, field
 
 from .context import looks_like_label
-from .groups import RecordGroups, tab_strips
+from .groups import RecordGroup, RecordGroups, tab_strips
 from .records import Record
 from .tree import OWN, WHOLE, PageTree, TextRef, reads_attribute
 from .urls import link_family
@@ -104,16 +104,26 @@ def slots_outside(page: PageTree, records: Sequence[Record], of_page: RecordGrou
     inside = {at for record in records for at in record.texts(page)}
     of_records = [of_page.of(record.head) for record in records]
     tabs = {n: [page.plainest(group.titles[0])] for n, group in enumerate(of_records) if group.has_tab}
-    if len({group.first for group in of_records}) > 1:  # the last of a row of tabs is nearest to all their panels
-        inside.update(text.at for strip in tab_strips(page, page.texts) for text in strip)
-    groups: dict[tuple[int, str], list[TextRef]] = defaultdict(list)
-    for text in page.texts:
-        if text.at not in inside:
-            groups[page.class_path[text.node], text.accessor].append(page.plainest(text))
+    groups = _texts_by_markup(page, inside | _tabs_of_several(page, of_records))
     starts = [page.first[record.head] for record in records]
     by_place: dict[Hashable, dict[int, list[TextRef]]] = {"tab": tabs}
     by_place.update((place, _nearest_above(refs, starts)) for place, refs in groups.items())
     return [Slot(cells, outside=True, places=[(place, "outside")]) for place, cells in by_place.items() if cells]
+
+
+def _tabs_of_several(page: PageTree, groups: Sequence[RecordGroup]) -> set[int]:
+    """The texts in rows of tabs, if records are in several groups. The last tab would be the nearest to them all."""
+    if len({group.first for group in groups}) == 1:
+        return set()
+    return {text.at for strip in tab_strips(page, page.texts) for text in strip}
+
+
+def _texts_by_markup(page: PageTree, but_for: Container[int]) -> dict[tuple[int, str], list[TextRef]]:
+    groups: dict[tuple[int, str], list[TextRef]] = defaultdict(list)
+    for text in page.texts:
+        if text.at not in but_for:
+            groups[page.class_path[text.node], text.accessor].append(page.plainest(text))
+    return groups
 
 
 def _nearest_above(refs: list[TextRef], starts: list[int]) -> dict[int, list[TextRef]]:

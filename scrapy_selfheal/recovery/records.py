@@ -71,13 +71,16 @@ def _with_other_groups(inputs: MatchInput, heads: Heads) -> Heads:
     if not old or len(old) < 2:
         return heads
     titles = frozenset[int]().union(*map(inputs.groups.names, heads))
-    if old.isdisjoint(titles) or old <= titles or not all(_build(page, head) for head in heads):
+    if old.isdisjoint(titles) or old <= titles:
         return heads
-    builds = {_build(page, head) for head in heads}
-    tags = {page.tags[head] for head in heads}
-    alike = (node for node, tag in enumerate(page.tags) if tag in tags and _build(page, node) in builds)
-    others = [node for node in alike if (old - titles) & inputs.groups.names(node)]
+    others = [node for node in _built_alike(page, heads) if (old - titles) & inputs.groups.names(node)]
     return tuple(sorted({*heads, *others}))
+
+
+def _built_alike(page: PageTree, heads: Heads) -> list[int]:
+    """The elements with the tag of some head, and the same inside. A bare tag says too little."""
+    tags, builds = {page.tags[head] for head in heads}, {_build(page, head) for head in heads} - {frozenset()}
+    return [node for node, tag in enumerate(page.tags) if tag in tags and _build(page, node) in builds]
 
 
 def _build(page: PageTree, node: int) -> frozenset[str]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from itertools import filterfalse
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -136,14 +138,14 @@ def _split_at(texts: Sequence[str], value: str) -> tuple[str, str, str] | None:
 def is_exact(target: Target, examples: Sequence[RecordReadings], wrapper: Wrapper) -> bool:
     """Whether a target's parts and constant text are all of its text, so that it can be written from them."""
     written = [part for part in target.parts if part.is_written]
-    kinds = (wrapper.by_name[name].field.conversion.kind for name in target.fields)
-    if not written or any(kind.endswith("html") for kind in kinds):
+    models = [wrapper.by_name[name] for name in target.fields]
+    with_values = filterfalse(partial(_says_none, models=models), examples)
+    if not written or any(model.field.conversion.kind.endswith("html") for model in models):
         return False
     constant = "".join(part.before for part in written) + target.after
     if any(map(str.isdigit, constant)):
         return False
-    models = [wrapper.by_name[name] for name in target.fields]
-    return all(_says_none(example, models) or _adds_up(example, written, target.after) for example in examples)
+    return all(_adds_up(example, written, target.after) for example in with_values)
 
 
 def _adds_up(example: RecordReadings, parts: Sequence[Part], after: str) -> bool:

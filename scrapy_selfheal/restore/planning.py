@@ -136,12 +136,12 @@ class _Planner:
         inside = [self._as_member(target, keys) for target in targets if self._belongs(target, keys)]
         outside = [target for target in targets if not self._belongs(target, keys)]
         taken = self._bind(output, keys, inside, [self._as_member(target, []) for target in outside])
-        if taken is None and (rows := self._survey.rows_around(keys)):
+        if taken is not None:
+            return [target for target in outside if self._as_member(target, []) not in taken]
+        if rows := self._survey.rows_around(keys):
             return self._plan_records(output, [rows], targets)
-        if taken is None:
-            self._add_own(output, keys, inside)
-            return outside
-        return [target for target in outside if self._as_member(target, []) not in taken]
+        self._add_own(output, keys, inside)
+        return outside
 
     def _plan_page(self, left: list[Target]) -> None:
         """For the targets outside all records. Requests take what they can; an item takes all the rest or none."""

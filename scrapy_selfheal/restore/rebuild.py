@@ -148,6 +148,17 @@ def rebuild(
         trial = next(_trials(plan, fresh, wanted, broken, _Way(False, own_records=True)))
         if _mostly_gives(trial, wanted) and is_harmless(trial.reader.root):
             return Rebuilt(trial.reader, frozenset(), trial.grafted)
+    return _from_templates(plan, fresh, wanted, broken, is_harmless)
+
+
+def _from_templates(
+    plan: Plan,
+    fresh: Callable[[], Element],
+    wanted: WantedRecords,
+    broken: frozenset[int],
+    is_harmless: Callable[[Element], bool],
+) -> Rebuilt | None:
+    """Tries each way, and gives up the targets that even the best cannot write."""
     failed: frozenset[int] = frozenset()
     while broken - failed:
         kept, faults = _without(wanted, failed), []
@@ -475,8 +486,10 @@ class _Graft:
             return self._repeated(node, copy)
         if not self._way.whole and node.needs.isdisjoint(copy.reads):
             return ()
-        if (own := own_element(node, [place for key in node.gives for place in copy.places.get(key, ())])) is not None:
-            return [in_old_names(own, node)]
+        record = own_element(node, [place for key in node.gives for place in copy.places.get(key, ())])
+        return self._filled(node, copy) if record is None else [in_old_names(record, node)]
+
+    def _filled(self, node: Node, copy: _Copy) -> Iterable[Element | str]:
         held = {name: n for name, n in reversed(node.holds) if n in copy.texts}  # the first target of each wins
         content = self._content(held.pop(""), node, copy) if "" in held else [node.text]
         if not node.tag:

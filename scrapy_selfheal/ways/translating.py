@@ -33,16 +33,13 @@ def translate(draft: Draft, task: Task) -> None:
     # Locate
     copy = PageCopy(page)
     located = locate(translation, ComparedPage(copy.root, page.url))
-    if _is_of_another_layout(translation, located) or _finds_only_frames(translation, located):
+    if not _serves(translation, located, copy, task):
         return
     given, wanted = _given_on(translation, page), _by_query(located)
     meant = _differing(given, wanted)
     if not meant:
         draft.restoration = Restoration(layout, Treatment.PASSED, misleading=task.diagnosis.misleading)
         draft.is_translated = True
-        return
-
-    if may_mistake_groups(translation, located, copy, task):
         return
 
     # Write, and prove
@@ -125,9 +122,12 @@ def _is_of_another_layout(translation: Translation, located: Result) -> bool:
     return 2 * len(list(missing(usual, [located]))) > len(usual) and not any(located.leaves())
 
 
-def _finds_only_frames(translation: Translation, located: Result) -> bool:
-    """Whether a translation has no place for some reads, and gives the callback nothing but empty boxes."""
-    return not translation.is_whole and not any(located.leaves())
+def _serves(translation: Translation, located: Result, copy: PageCopy, task: Task) -> bool:
+    """Whether what a translation has located on a page is to be used. Otherwise the page is searched."""
+    finds_only_boxes = not translation.is_whole and not any(located.leaves())
+    if finds_only_boxes or _is_of_another_layout(translation, located):
+        return False
+    return not may_mistake_groups(translation, located, copy, task)
 
 
 def edited(translation: Translation, page: Page, layout: Layout) -> Written | None:

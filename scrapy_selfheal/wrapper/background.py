@@ -122,13 +122,17 @@ def _telling_titles(pages: Sequence[LabelledPage]) -> frozenset[int]:
     left = [names for of_page in titles for names in of_page.left]
     if len(left) < _OTHER_LIST or not all(left):
         return frozenset()
+    return _shared_by_groups([of_page.taken for of_page in titles], frozenset[int]().union(*left))
+
+
+def _shared_by_groups(pages: Sequence[list[frozenset[int]]], but_for: frozenset[int]) -> frozenset[int]:
+    """Given each page's groups by their titles: those that every page has, if each group has one of them."""
     # Titles that change from page to page would tell nothing on the next one.
-    steady = frozenset.intersection(*(frozenset[int]().union(*of_page.taken) for of_page in titles))
-    telling = steady.difference(*left)
-    taken = [names & telling for of_page in titles for names in of_page.taken]
-    if not all(taken):
+    steady = frozenset.intersection(*(frozenset[int]().union(*groups) for groups in pages)) - but_for
+    told = [titles & steady for groups in pages for titles in groups]
+    if not all(told):
         return frozenset()
-    return frozenset.intersection(*taken) or telling
+    return frozenset.intersection(*told) or steady
 
 
 class _GroupTitles(NamedTuple):

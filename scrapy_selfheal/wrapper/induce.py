@@ -166,17 +166,19 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
         is_one_of_lists=is_one_of_lists,
         tables=_tables(pages, models),
     )
-    # A repair's rule may go by a position, and a site may reorder its groups.
-    if is_one_of_lists and (parent.is_one_of_lists if parent else wrapper.selective):
-        wrapper = _going_by_titles(wrapper, pages)
+    wrapper = _going_by_titles(wrapper, pages, parent)
     if parent is None:
         return wrapper
     url_kinds = wrapper.url_kinds | parent.url_kinds
     return replace(wrapper, selective=parent.selective, url_kinds=url_kinds, classifier=parent.classifier)
 
 
-def _going_by_titles(wrapper: Wrapper, pages: Sequence[LabelledPage]) -> Wrapper:
+def _going_by_titles(wrapper: Wrapper, pages: Sequence[LabelledPage], parent: Wrapper | None) -> Wrapper:
     """The wrapper with just the groups that have its titles, unless the spider picks among their records too."""
+    # A repair's rule may go by a position, and a site may reorder its groups.
+    needs_titles = parent.is_one_of_lists if parent else wrapper.selective
+    if not needs_titles or not wrapper.is_one_of_lists:
+        return wrapper
     titled = replace(wrapper, goes_by_titles=True, selective=False)
     for labelled in pages:
         if set(heads_of(titled, labelled.page.root)) != {labelled.page.elements[head] for head in labelled.heads}:
