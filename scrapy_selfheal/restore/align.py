@@ -106,10 +106,11 @@ class _Aligner:
         unsure = {node for node in renamed if not self._is_beyond_doubt(node, is_broad)}
         for node in filter(anchors.found.__contains__, self._new.nodes):  # an outer box first
             self._put_in_its_frame(node, anchors.found[node], edits, unsure)
-        misleading = [node for node in unsure if self._names.may_matter(node, edits[node])]
+        unsure.update(anchors.strays, *(stray.ancestors() for stray in anchors.strays))
+        misleading = [node for node in unsure if self._names.may_matter(node, edits.get(node, UNCHANGED))]
         return Alignment(
             _by_element(dict.fromkeys(self._new.nodes, UNCHANGED) | edits),
-            _elements_of((*misleading, *anchors.strays)),
+            _elements_of(misleading),
             _by_element({node: self._reads_of(match) for node, match in self._matches.items()}),
             _elements_of(anchors.moved),
             is_broad,

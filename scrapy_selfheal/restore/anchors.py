@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -77,6 +77,7 @@ class _Search:
             check_time()
             if anchor := self._anchor(node):
                 self._add(node, anchor, anchors)
+        anchors.strays -= _inside(anchors.found)
         return anchors
 
     def _add(self, node: OutlineNode, anchor: Anchor, anchors: Anchors) -> None:
@@ -184,6 +185,12 @@ class _Search:
     @cached_property
     def _names_in_use(self) -> set[str]:
         return self._new.classes | self._new.ids
+
+
+def _inside(anchors: Mapping[OutlineNode, Anchor]) -> set[OutlineNode]:
+    """All that stands in a box that was found, or beside it in its group. Among that, the spider chooses itself."""
+    boxes = (anchor.group.new if anchor.group else node for node, anchor in anchors.items())
+    return {inner for box in boxes for inner in box.walk()}
 
 
 def _wanted_at(place: int, boxes: Sequence[OutlineNode]) -> list[OutlineNode]:

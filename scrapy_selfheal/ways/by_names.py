@@ -55,7 +55,8 @@ class ByNames:
             renaming = Renaming.of_all(renamings[::-1])
             return RenamedPage(self._page, self._plan, renaming, renaming.tables)
         is_rebuilt = repairs and not renamings and self._plan.reads  # so names have not served pages like it
-        return self._aligned() if may_align and not is_rebuilt else None
+        keeps_rebuilding = is_rebuilt and "rebuilt" not in self._task.without
+        return self._aligned() if may_align and not keeps_rebuilding else None
 
     def _repairs_of_page(self) -> Iterator[StoredVersion]:
         for subject, history in self._known.histories.items():
@@ -96,6 +97,8 @@ class ByNames:
         """Whether the old names alone give the callback all that it usually gets. Its records need not be known."""
         renamed = self.renamed
         if renamed is None or not self.is_sure or not renamed.serves_usual_reads:
+            return False
+        if self._task.diagnosis.misleading:  # a query that still gives something is not second-guessed
             return False
         return not self._is_another_kind_of_page() and not is_a_notice(self._page, self._task)
 
