@@ -176,10 +176,11 @@ class Teacher:
             KnownPage(self._compared.get(old) or ComparedPage(old.root, old.url), ComparedPage(root, new.url))
             for (old, new), root in zip(pages, roots, strict=True)
         ]
-        date_formats = [name for name in pages[0].new.code.names if "%" in name]
+        strings = pages[0].new.code.names
+        date_formats = [name for name in strings if "%" in name]
         is_other = is_restyled(self.layouts[0], pages[0].new)
         old_pages = list(self._compared.values())
-        return Lesson(queries, old_pages, known, is_other, self._fields, date_formats, self._timer())
+        return Lesson(queries, old_pages, known, is_other, self._fields, date_formats, self._timer(), strings)
 
     def _by_renaming(self, pages: Sequence[Rechecked], is_needed: bool) -> Translation | None:
         """How well it serves to put the old names back, if all have changed. That needs no reads to be right.
@@ -377,6 +378,8 @@ def _with_kind(rules: Sequence[ReadRule], kind: EvidenceKind) -> list[ReadRule]:
 
 def _is_weak(translation: Translation, pages: Sequence[Rechecked]) -> bool:
     """Whether it has lost a usual read; or rests on one page, and no single value needs its old white space."""
+    if any(rule.is_composed for rule in translation.value_rules):
+        return False  # old names would give the callback only a piece of that text
     single = (rule for rule in translation.value_rules if translation.by_key[rule.read].takes_one)
     needs_edges = any(place.rewriting.edges for rule in single for place in rule.places)
     lost_usual, _ = _losses(translation)

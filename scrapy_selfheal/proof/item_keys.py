@@ -34,7 +34,26 @@ def item_keys(queries: Sequence[Query], pages: Sequence[tuple[ComparedPage, Sequ
     keys = list(dict.fromkeys(key for record in records for key in record.item))
     by_read = {query.key: _explained(records, query.key, keys) for query in queries if not reader.inside[query.key]}
     computed = _computed(records, keys, set[str]().union(*by_read.values()))
-    return {read: explained or computed for read, explained in by_read.items()}
+    of_ids = dict.fromkeys(_guessed_ids(queries, records), _varying(records, computed))
+    return {read: explained or of_ids.get(read, computed) for read, explained in by_read.items()}
+
+
+def _varying(records: Sequence[_Record], keys: Sequence[str]) -> list[str]:
+    return [key for key in keys if len({record.item.get(key) for record in records}) > 1]
+
+
+def _guessed_ids(queries: Sequence[Query], records: Sequence[_Record]) -> list[int]:
+    """The keys of the reads that no constant is made of."""
+    return [query.key for query in queries if _is_a_guessed_id(query, queries, records)]
+
+
+def _is_a_guessed_id(query: Query, queries: Sequence[Query], records: Sequence[_Record]) -> bool:
+    """Whether it is an attribute that the callback only may take, and that differs from record to record."""
+    read = query.read
+    scope = next((other.read for other in queries if other.key == read.scope), None)
+    if scope is None or not read.xpath.startswith("@") or (read.line, read.css) != (scope.line, scope.css):
+        return False
+    return len({tuple(record.texts.get(read.key, ())) for record in records}) > _USUAL * len(records) > 1
 
 
 def _explained(records: Sequence[_Record], read: int, keys: Sequence[str]) -> list[str]:

@@ -5,14 +5,15 @@ It goes down the callback's reads, scope by scope. A read keeps its own query wh
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ..data.names import have_same_words
-from ..page.text import spread
-from ..page.tree import Element, text_nodes, whole_text
+from ..page.text import DIGITS, spread
+from ..page.tree import Element, style_of, text_nodes, whole_text
 from ..reads.model import DOCUMENT
 from ..reads.syntax import last_step, names_spelled, quotes_a_digit
 from ..wrapper.path_rules import narrowed
@@ -34,6 +35,7 @@ _PAIRS_FOR_A_STRAY = 10  # a place with more strays than that allows is another 
 _TRIED_RECORDS = 5  # in which inner queries are tried
 _WORKING_QUERIES = 0.3  # what it adds to the worth of a box if all its inner queries work as they are
 _FEW_TEXTS = 10  # a read with no more has each of them among the cases that are tried
+_TRIMMING = re.compile(r"\[position\(\) (?:> 1|< last\(\))\]$")
 
 Olds = Sequence[OldRecord]  # the results of one scope on all the old pages
 
@@ -141,10 +143,21 @@ class _Learner:
         for proposal in offered:
             self._lesson.check_time()
             pairing = self._pairing(records, proposal.place, position, cases)
+            if position is None and self._cuts_off_new_records(records, _Rival(proposal.place, pairing), cases):
+                continue
             if pairing.pairs and self._may_stand_for(records, proposal, pairing):
                 outcome = (tuple(pairing.elements), round(pairing.score, 3), proposal.is_run)
                 rivals.setdefault(outcome, _Rival(proposal.place, pairing))
         return list(rivals.values())
+
+    def _cuts_off_new_records(self, records: OldRecords, rival: _Rival, cases: Cases) -> bool:
+        """Whether a place leaves out the first or the last of a list, though that is new and built like the others."""
+        place, pairing = rival
+        whole = replace(place, xpath=_TRIMMING.sub("", place.xpath))
+        if whole == place or len(self._pairing(records, whole, None, cases).strays) > len(pairing.strays):
+            return False
+        cut_off = _selected_in(cases, whole, records.query) - _selected_in(cases, place, records.query)
+        return not set(map(_build_of, cut_off)).isdisjoint(map(_build_of, pairing.elements))
 
     def _is_test(self, query: Query) -> bool:
         """Whether the callback only tests for a scope's results."""
@@ -206,6 +219,16 @@ class _Learner:
         for case, _ in cases:
             case.page.forget_tree()
         return records.pair(cases, given)
+
+
+def _selected_in(cases: Cases, place: Place, query: Query) -> set[Element]:
+    return {element for case, _ in cases for element in selected(place, query, None, case.scopes, case.page)}
+
+
+def _build_of(element: Element) -> tuple[object, ...]:
+    """The styles of an element and its children, and whether each has a digit."""
+    parts = (element, *element.iterchildren("*"))
+    return tuple((style_of(part), bool(DIGITS.search(whole_text(part)))) for part in parts)
 
 
 def _is_usable(rival: _Rival) -> bool:

@@ -24,3 +24,4 @@ class Lesson:
     names: Mapping[int, str]  # by read, the field that it goes into
     date_formats: Collection[str] = ()
     check_time: Callable[[], None] = lambda: None
+    strings: Collection[str] = ()  # of the spider's code

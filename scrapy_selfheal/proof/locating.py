@@ -14,7 +14,8 @@ from ..page.text import as_label, collapse, shape
 from ..page.tree import NOT_TEXT, Element, Source, element_of, text_nodes, whole_text
 from ..reads.evaluator import is_node
 from ..wrapper.rules import compiled
-from .model import Place, Query, ReadRule, Translation
+from .composing import composed
+from .model import Composition, Place, Query, ReadRule, Translation
 from .pages import ComparedPage, bare
 from .reading import Result, given, outermost
 from .rewriting import rewritten
@@ -122,16 +123,34 @@ def values_of(rule: ReadRule, query: Query, scopes: Sequence[Element], page: Com
     """What the first of a rule's places gives that gives anything."""
     for place in rule.places:
         sources = selected(place, query, rule.position, scopes, page)
-        if place.xpath and not rule.may_be_struck:
-            sources = [source for source in sources if not is_former(source)]
-        if place.xpath and _starts_with_a_hidden_rival(query, sources):
-            continue
-        results = values_at(place, query, sources, page)
-        if place.xpath:
-            results = [result for result in results if not _is_stand_in(rule, result.text)]
+        if place.composition:
+            results = _put_together(place.composition, sources, scopes)
+        elif place.xpath:
+            results = _at_new_place(rule, place, query, sources, page)
+        else:
+            results = values_at(place, query, sources, page)
         if results:
             return results
     return []
+
+
+def _at_new_place(
+    rule: ReadRule, place: Place, query: Query, sources: Sequence[Source], page: ComparedPage
+) -> list[Result]:
+    """Without former values and stand-ins."""
+    if not rule.may_be_struck:
+        sources = [source for source in sources if not is_former(source)]
+    if _starts_with_a_hidden_rival(query, sources):
+        return []
+    return [result for result in values_at(place, query, sources, page) if not _is_stand_in(rule, result.text)]
+
+
+def _put_together(composition: Composition, sources: Sequence[Source], scopes: Sequence[Element]) -> list[Result]:
+    """One text, which stands where its first piece does. A line is taken only if it has no rival."""
+    if not sources or (len(sources) > 1 and not composition.places):
+        return []
+    text = composed(composition, sources[0], scopes)
+    return [Result(sources[0], text, is_rewritten=True)] if text else []
 
 
 def _starts_with_a_hidden_rival(query: Query, sources: Sequence[Source]) -> bool:

@@ -13,6 +13,7 @@ from ..data.model import Moves
 from ..reads.model import Read
 from ..restore.plan import Node
 from ..values.forms import Form
+from ..values.pieces import TextForm
 
 
 class Query(Struct, frozen=True, omit_defaults=True):
@@ -47,6 +48,27 @@ class Rewriting(Struct, frozen=True, omit_defaults=True):
     edges: tuple[str, str] | None = None  # the white space around it
 
 
+class PiecePlace(Struct, frozen=True, omit_defaults=True):
+    """Where the new layout has one piece of a text."""
+
+    xpath: str
+    up: int = 0  # how many scopes above the read's own it starts
+    position: int = 0  # among the pieces of its kind in the text there
+    among: int = 1  # the most of those that a known record had
+    is_alone: bool = False  # known records had no other words there
+    example: str = ""  # a date or a time that shows how those are to be read
+    rewriting: Rewriting = Rewriting()  # of a title
+    spellings: dict[str, str] = {}  # or else, by their words, the few titles that the old pages had
+
+
+class Composition(Struct, frozen=True, omit_defaults=True):
+    """How a text is put together from its pieces."""
+
+    form: TextForm
+    places: list[PiecePlace] = []  # for each slot; none if the pieces are the first line of one element
+    edges: tuple[str, str] = ("", "")  # the white space around it
+
+
 class Place(Struct, frozen=True, omit_defaults=True):
     """Where the new layout has what a read used to give."""
 
@@ -57,6 +79,7 @@ class Place(Struct, frozen=True, omit_defaults=True):
     rewriting: Rewriting = Rewriting()
     chrome: dict[str, str] = {}  # by an XPath inside a result, what the old page had for that part: mostly nothing
     is_flat: bool = False  # the old page had its text in one piece
+    composition: Composition | None = None  # if it has only a piece of the text
 
     @property
     def leads_on(self) -> bool:
@@ -116,6 +139,10 @@ class ReadRule(Struct, frozen=True, omit_defaults=True):
     needs_digit: bool = False  # every old text had one
     only_text: str = ""  # if the old texts were all the same
     may_be_struck: bool = False
+
+    @property
+    def is_composed(self) -> bool:
+        return any(place.composition for place in self.places)
 
     def walk(self) -> Iterator[ReadRule]:
         yield self

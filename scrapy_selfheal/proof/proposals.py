@@ -144,6 +144,14 @@ def for_values(values: OldValues, cases: Cases, name: str) -> list[PlaceProposal
     return cheapest(_general(proposals, values.texts, cases))
 
 
+def for_strings(values: OldValues, found: Sequence[tuple[ScopeCase, TextRef]], name: str) -> list[PlaceProposal]:
+    """For some strings of new pages, each of which has a piece of a read's old text."""
+    proposals: list[PlaceProposal] = []
+    for case, ref in found:
+        proposals += _to_ref(values, case, ref, name, _cost_of_setting(case.page.tree, ref, values.caption))
+    return cheapest(_general(proposals, values.texts, [(case, []) for case, _ in found]))
+
+
 def _seeds_found(values: OldValues, cases: Cases) -> Iterator[tuple[ScopeCase, list[tuple[float, TextRef]]]]:
     """The cases whose old texts are still on the page, with their places there. Long texts come first."""
     seeds = {olds[0].text: (case, olds) for case, olds in cases if olds and olds[0].text.strip()}
@@ -381,7 +389,7 @@ class _Box(NamedTuple):
 def _boxes_of(records: OldRecords, case: ScopeCase, olds: Sequence[Result], old: Result) -> Iterator[_Box]:
     """The nodes that hold most of what only one old result said, and little of what the others did."""
     page, tree = case.page, case.page.tree
-    facts_by_node = _holders_of(records.telling(old, olds), case)
+    facts_by_node = _holders_of(records.telling(old, olds), records, case)
     foreign = Facts().union(*(records.telling(other, olds) for other in olds[:_MOST_NEIGHBOURS] if other is not old))
     counts = {}
     for node, facts in facts_by_node.items():
@@ -396,13 +404,14 @@ def _boxes_of(records: OldRecords, case: ScopeCase, olds: Sequence[Result], old:
         yield from islice(_starts_of_runs(tree, counts), 2)
 
 
-def _holders_of(facts: Facts, case: ScopeCase) -> dict[int, set[str]]:
+def _holders_of(facts: Facts, records: OldRecords, case: ScopeCase) -> dict[int, set[str]]:
     """By each node in a case's record, those of some facts that are said in it."""
     tree = case.page.tree
     record = tree.index[case.record]
     facts_by_node: dict[int, set[str]] = {}
     for fact in facts:
-        nodes = [ref.node for ref in case.page.refs(fact) if tree.holds(record, ref.node)]
+        saying = [ref.node for ref in case.page.refs(fact)] or records.split_texts.nodes_saying(fact, case.page)
+        nodes = [node for node in saying if tree.holds(record, node)]
         for node in nodes[:_PLACES]:
             for holder in tree.ancestors(node):
                 if holder >= max(record, 1):  # the page itself is no box

@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from ..page.fingerprints import CLASSES, place_hash
+from ..page.fingerprints import CLASSES, Known, place_hash
 from ..page.surroundings import headings_of, own_caption
 from ..page.tree import Element
 from .model import Query
 from .pages import Cases, ComparedPage, Facts, ScopeCase
 from .reading import Result
+from .split_texts import SplitTexts
 
 _LEAST_SHARED = 1 / 3  # of what a record said, for it to be the same one
 _LEAST_TELLING = 0.45  # of what a record said and no other did, for it to be the same one
@@ -82,6 +83,8 @@ class OldRecords:
         self.is_list = any(len(results) > 1 for _, results in groups)
         self.is_usual = all(results for _, results in groups)
         self.facts = {result: page.taken_from(result) for result, page in self.records}
+        self.split_texts = SplitTexts(self.facts if self.is_list else ())
+        self._places_by_tag: dict[tuple[ComparedPage, str], set[int]] = {}
         self._telling: dict[Result, _Telling] = {}  # by old scope
         self._pairings: dict[object, RecordPairing] = {}
 
@@ -123,11 +126,14 @@ class OldRecords:
 
     def _says_most(self, case: ScopeCase, old: OldRecord, element: Element) -> bool:
         facts = self.facts[old.result]
-        return sum(map(_weight, facts & case.page.facts(element))) >= _MOST_SHARED * sum(map(_weight, facts))
+        return sum(map(_weight, facts & self._said(case, [element]))) >= _MOST_SHARED * sum(map(_weight, facts))
+
+    def _said(self, case: ScopeCase, run: Run) -> Facts:
+        return self.split_texts.said_by(run, case.page).union(*map(case.page.facts, run))
 
     def _pair_in(self, case: ScopeCase, olds: list[Result], runs: Sequence[Run], pairing: RecordPairing) -> list[float]:
         """Add the new results of one case to a pairing. Returns the coverage of each pair."""
-        said = [Facts().union(*map(case.page.facts, run)) for run in runs]
+        said = [self._said(case, run) for run in runs]
         matches, taken = self._matches(case, olds, said), self._links_taken(case, olds)
         coverages = []
         for index, (element, *_) in enumerate(runs):
@@ -146,7 +152,8 @@ class OldRecords:
         """Add a result that is no old record to a pairing."""
         if not self.is_list and _is_new_link(case, element):
             return  # a list that has grown has a next page
-        if self._is_stray(case, said, has_one=bool(olds)):
+        is_newly_linked = not case.is_whole_page and _is_new_link(case, element)  # a document that was only named
+        if not is_newly_linked and self._is_stray(case, said, has_one=bool(olds)):
             pairing.add_stray(element)
         else:
             pairing.score -= _NEW_RECORD if said and self.is_list else _EMPTY
@@ -223,8 +230,13 @@ class OldRecords:
         if heading and self._headings and heading.key not in self._headings and heading.key in _headings_on(case):
             return True
         place = place_hash(element, CLASSES)
-        alike = case.old_page.root.iter(element.tag) if self.is_list and place not in self._places else ()
-        return any(place_hash(other, CLASSES) == place for other in alike)
+        return self.is_list and place not in self._places and place in self._places_on(case.old_page, element.tag)
+
+    def _places_on(self, page: ComparedPage, tag: str) -> set[int]:
+        if (page, tag) not in self._places_by_tag:
+            known: Known = {}
+            self._places_by_tag[page, tag] = {place_hash(other, CLASSES, known) for other in page.root.iter(tag)}
+        return self._places_by_tag[page, tag]
 
     @cached_property
     def _headings(self) -> frozenset[int]:

@@ -10,20 +10,25 @@ from lxml import etree
 from msgspec.structs import replace
 
 from ..data.names import have_same_words
-from ..page.text import DIGITS, spread
+from ..page.text import DIGITS, collapse, spread
 from ..page.tree import Source, text_nodes
 from ..reads.evaluator import is_attribute
 from ..reads.syntax import literals_in, literals_of
+from ..values.pieces import TextForm
 from . import chrome, proposals
 from .agreement import OldValues, PlaceTally
+from .composing import has_other_words
 from .lesson import Lesson
 from .locating import selected, values_at, values_of, words_beside
 from .model import OLD_PLACE, Evidence, EvidenceKind, Place, ReadRule
+from .old_texts import forms_of, has_pieces_of
 from .pages import Cases, ScopeCase, bare
+from .piece_learning import PieceLearner
 from .proposals import PlaceProposal
 from .reading import Result
 from .rewriting import RewritingLearner, TextPair, learn_table
 from .sales import is_former
+from .same_line import place_by_words
 
 MOST_CASES = 30  # with a value, and as many without
 _MOST_PLACES = 3  # of one rule
@@ -87,10 +92,13 @@ class ValueLearner:
         if not unchanged.tally.known:
             return self._rule([OLD_PLACE], Evidence(EvidenceKind.UNTOLD))
         best = unchanged if self._is_final(unchanged.tally) else self._best(self._cases, unchanged)
+        best = self._from_pieces(best, unchanged)
         evidence = self._evidence(best, is_old_place=not best.place.xpath)
         if evidence.kind != EvidenceKind.CONFIRMED:
             best = self._by_table() or best
             evidence = self._evidence(best, is_old_place=not best.place.xpath)
+            if place := self._same_line(best, unchanged):
+                return self._rule([place], Evidence(EvidenceKind.SAME_WORDS, 0, unchanged.tally.known))
         if not evidence.is_proof:
             return self._rule([OLD_PLACE], self._evidence(unchanged, is_old_place=True))
         places, tally = self._with_others([best.place], best)
@@ -279,6 +287,45 @@ class ValueLearner:
             return None
         other = self._best(left, _Found(OLD_PLACE, PlaceTally(), []))
         return other if other.tally.holds and other.place.xpath and self._is_telling(other) else None
+
+    # Texts in pieces
+
+    @cached_property
+    def _forms(self) -> list[TextForm]:
+        values = self._values
+        if values.is_list or values.are_links or self._query.read.takes_markup:
+            return []
+        return list(forms_of(values.texts, self._lesson.strings))
+
+    def _keeps_its_form(self, unchanged: _Found) -> bool:
+        """Whether the read's own query still gives a text with all the kinds of piece that its old ones had."""
+        texts = [collapse(results[0].text) for results in unchanged.given if results]
+        return any(has_pieces_of(form, text) for form in self._forms[:1] for text in texts)
+
+    def _from_pieces(self, best: _Found, unchanged: _Found) -> _Found:
+        """A text that is put together, where most records agree with that, and not with the `best` whole text."""
+        if 2 * best.tally.agreeing > best.tally.known and not self._may_write_a_value(best.place):
+            return best
+        if self._is_final(unchanged.tally) and self._keeps_its_form(unchanged):
+            return best
+        for form in self._forms:
+            if place := PieceLearner(self._lesson, self._values, form, self._name).place(self._cases):
+                found = self._by_rule(self._rule([place], Evidence(EvidenceKind.UNTOLD)))
+                if 2 * found.tally.agreeing > found.tally.known and self._is_telling(found):
+                    return found
+        return best
+
+    def _may_write_a_value(self, place: Place) -> bool:
+        """Whether a place's rewriting adds the words of a lone old text, which may have been a title."""
+        rewriting, texts = place.rewriting, set(self._values.texts)
+        is_reframed = bool(rewriting.form or rewriting.before or rewriting.after)
+        return is_reframed and len(texts) == 1 and has_other_words(collapse(texts.pop()))
+
+    def _same_line(self, best: _Found, unchanged: _Found) -> Place | None:
+        """For a lone text, whose one known value may have drifted. Several that all disagree refute any place."""
+        if len(self._cases) > 1 or best.tally.agreeing or self._position is not None or self._keeps_its_form(unchanged):
+            return None
+        return place_by_words(self._values, self._forms, self._cases[0][0])
 
     def _by_table(self) -> _Found | None:
         """For a few texts that the new layout words otherwise, such as captions in another language."""

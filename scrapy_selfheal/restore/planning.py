@@ -26,7 +26,7 @@ from ..values.conversions import Conversion
 from ..values.fields import Field, Row
 from ..values.forms import Form, form_of, frame_of, link_form
 from ..values.packing import EACH, Item, leaves, type_name
-from ..values.parsing import holds_time, read_date
+from ..values.parsing import DATE, holds_date, holds_time, read_date
 from ..values.patterns import literal
 from ..wrapper.extract import extract
 from ..wrapper.induce import induce
@@ -288,10 +288,16 @@ class _Planner:
         form = None
         if is_link:
             form = link_form(values)
-        elif is_parsed:
+        elif is_parsed and not self._has_a_value_beside_its_date(values):
             form = form_of(values, self._formats)
         is_timed = is_parsed and bool(values) and all(map(holds_time, values))
         return replace(part, form=form, is_timed=is_timed, is_taken_alone=_are_mostly_in(values, self._shown.values))
+
+    def _has_a_value_beside_its_date(self, values: Sequence[str]) -> bool:
+        """Whether the items show the words of a lone text. Its form would write those beside every new date."""
+        if len(set(values)) != 1 or not holds_date(values[0]):
+            return False
+        return any(fold(words.strip(" ,:-–")) in self._shown.texts - {""} for words in re.split(DATE, values[0])[::2])
 
     def _literals(self, target: Target) -> list[str]:
         """The strings that a target's query spells out; for the pieces of a text, its scope's too."""

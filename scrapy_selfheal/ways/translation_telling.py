@@ -51,7 +51,8 @@ class Translated:
 
     @cached_property
     def method(self) -> Method:
-        if not {Way.GRAFT, Way.GRAFT_EACH, Way.MERGE}.isdisjoint(self.written.ways.values()):
+        is_grafted = not {Way.GRAFT, Way.GRAFT_EACH, Way.MERGE}.isdisjoint(self.written.ways.values())
+        if is_grafted or any(rule.is_composed for rule in self.translation.all_rules):
             return "rebuilt"
         return "renamed" if any(map(_has_new_place, self.translation.all_rules)) else "rewritten"
 
@@ -133,6 +134,8 @@ class TranslationTeller:
             return None
         finding = replace(self._finding(group.subject, taught, reports, edits), records=len(records))
         finding = self._with_left_out(finding, [rule for rule in self.left_out if rule in rules])
+        if any(rule.is_composed for rule in rules):  # a wrapper would learn one piece for the whole
+            return finding.with_lesson(trusted=False)
         if not finding.lesson.trusted:
             return finding
         sample = self._sample(group, reader, taught)

@@ -170,13 +170,15 @@ def _best_path(
     pages: Sequence[LabelledPage], wanted: set[Element], left: set[Element], required: Sequence[str]
 ) -> Path | None:
     best, best_score = None, (float(_MISSED * len(left)), 0.0)  # errors, and cost
+    tried: set[tuple[Element, ...]] = set()
     for path in _record_proposals(pages, left):
         if best_score[0] == 0 and path.cost >= best_score[1]:
             break
         selected = _select(path, pages)
         missed = _MISSED * len(left.difference(selected))
-        if missed > best_score[0]:
+        if missed > best_score[0] or tuple(selected) in tried:  # a cheaper path has selected the same
             continue
+        tried.add(tuple(selected))
         records = [element for element in selected if element in wanted]
         path, spare = narrowed(path, records, _extras(path, pages, wanted), required)
         if (score := (float(missed + spare), path.cost)) < best_score:
@@ -222,10 +224,12 @@ def _best_test(
 ) -> tuple[Path, list[Element]] | None:
     """The test that the fewest extras pass, with those. None if no test keeps all records and drops an extra."""
     best, best_score = None, (len(extras), -inf)
-    for test in _tests(records, extras, required):
+    for test in dict.fromkeys(_tests(records, extras, required)):
         passes = compiled(f"self::*[{test.xpath}]")
+        if not all(map(passes, records)):  # most tests fail on the first
+            continue
         remaining = [element for element in extras if passes(element)]
-        if (len(remaining), test.cost) < best_score and all(map(passes, records)):
+        if (len(remaining), test.cost) < best_score:
             best, best_score = (test, remaining), (len(remaining), test.cost)
     return best
 
