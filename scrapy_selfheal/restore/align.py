@@ -110,7 +110,7 @@ class _Aligner:
         misleading = [node for node in unsure if self._names.may_matter(node, edits.get(node, UNCHANGED))]
         return Alignment(
             _by_element(dict.fromkeys(self._new.nodes, UNCHANGED) | edits),
-            _elements_of(misleading),
+            _elements_of((*misleading, *anchors.moved)),
             _by_element({node: self._reads_of(match) for node, match in self._matches.items()}),
             _elements_of(anchors.moved),
             is_broad,
@@ -207,6 +207,8 @@ class _Aligner:
     def _as_wrapper(self, node: OutlineNode, direct: Sequence[_Old], depth: int) -> float:
         """How well an element's children stand for the old parent's, if the element itself is new."""
         if not depth or not node.children or node.texts or node.tag in FRAME:
+            return 0.0
+        if any(name in self._spelled for name in node.classes):  # it means something to the spider
             return 0.0
         total = 0.0
         for child in node.children.values():
