@@ -45,7 +45,7 @@ _MOST_OF_THEM = 0.6  # the share of its pieces that an element must hold to stan
 _NEAR = 12  # characters of a value, and of its caption, that may call it a former one
 _CAPTION_WORDS = 3  # a longer text is a value
 _MOST_STRINGS, _PATHS_TO_A_STRING = 40, 3  # of a record, that are tried for a read with a few values
-_COMMON_TAG = 5000  # elements of one page
+_COMMON_TAG = 5000  # elements of one page, from which a path to all of them takes too long to try
 _MOST_NEIGHBOURS = 60  # records whose facts a box must not hold
 
 # Costs. They are on the scale of those of a wrapper's paths, and most come on top of one.
@@ -442,9 +442,10 @@ def _to_node(
     query: Query, case: ScopeCase, node: int, many: bool, cost: float, is_run: bool = False
 ) -> Iterator[PlaceProposal]:
     tree = case.page.tree
+    is_common = many and tree.tags.count(tree.tags[node]) > _COMMON_TAG
     for up, head in _starts(case):
         for path in paths_to_node(tree, node, head, words_of(query), many):
-            if many and _takes_a_common_tag(tree, node, path.xpath):
+            if is_common and path.xpath.endswith(f"//{tree.tags[node]}"):
                 continue
             proposal = PlaceProposal(
                 path.cost + cost + _FURTHER_OUT * bool(up), _relative(path.xpath, head), up, is_run
@@ -452,12 +453,6 @@ def _to_node(
             yield from (proposal, *_of_any_tag(proposal, query))
         if not many:
             yield from _by_own_words(tree, node, up, cost)
-
-
-def _takes_a_common_tag(tree: PageTree, node: int, xpath: str) -> bool:
-    """Whether a path goes on to a bare tag at any depth, of which a page has so many that trying it takes seconds."""
-    tag = tree.tags[node]
-    return re.search(rf"//{re.escape(tag)}(?:$|/|\[position)", xpath) is not None and tree.tags.count(tag) > _COMMON_TAG
 
 
 def _by_own_words(tree: PageTree, node: int, up: int, cost: float) -> Iterator[PlaceProposal]:
