@@ -60,6 +60,7 @@ class _Rival(NamedTuple):
 class _Learner:
     def __init__(self, lesson: Lesson, only_checks: bool) -> None:
         self._lesson, self._reader, self._only_checks = lesson, Reader(lesson.queries), only_checks
+        self._selections: dict[tuple[str, Element], list[Element]] = {}  # by XPath and scope
 
     def run(self, earlier: Sequence[ReadRule]) -> list[ReadRule]:
         pages = self._lesson.pages
@@ -114,10 +115,19 @@ class _Learner:
     def _pairing(self, records: OldRecords, place: Place, position: int | None, cases: Cases) -> RecordPairing:
         given = []
         for case, _ in cases:
-            elements = selected(place, records.query, position, case.scopes, case.page)
+            elements = self._selected(place, records.query, position, case)
             elements = elements[: 1 if records.query.takes_one or position is not None else None]
             given.append(runs(elements) if place.is_run else [[element] for element in elements])
         return records.pair(cases, given)
+
+    def _selected(self, place: Place, query: Query, position: int | None, case: ScopeCase) -> list[Element]:
+        """The loops of one page try many of the same new places, which is slow on a large one."""
+        if not place.xpath:
+            return selected(place, query, position, case.scopes, case.page)
+        key = (place.xpath, case.scopes[place.up])
+        if key not in self._selections:
+            self._selections[key] = selected(place, query, position, case.scopes, case.page)
+        return self._selections[key]
 
     def _scope_place(self, records: OldRecords, position: int | None, cases: Cases) -> _Rival:
         """The place that gives the old records best. Of equals, it is the cheapest that needed no narrowing."""
@@ -218,6 +228,7 @@ class _Learner:
         given = [[[box] for box in boxes([place], records.query, None, case.scopes, case.page)] for case, _ in cases]
         for case, _ in cases:
             case.page.forget_tree()
+        self._selections.clear()
         return records.pair(cases, given)
 
 
