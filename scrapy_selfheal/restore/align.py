@@ -84,6 +84,7 @@ class _Aligner:
             if (match := self._matches.get(node)) and not match.is_wrapper:
                 self._match_inside(node, match)
         self._drop_minorities()
+        self._drop_multiplied()
         return self._alignment(anchors)
 
     def _hold_to(self, node: OutlineNode, anchor: Anchor) -> None:
@@ -240,6 +241,17 @@ class _Aligner:
         if match.likeness < _GOOD or contradicts(node, old) or self._may_be_another_state(node, old):
             return False
         return _has_the_same_parts(node, old) or _has_like_texts(node, old)
+
+    def _drop_multiplied(self) -> None:
+        """Several boxes must not get the name by which queries found just one."""
+        for node, match in list(self._matches.items()):
+            if len(node.elements) > 1 and match.rivals and self._was_the_only_one(match.rivals[0].node):
+                del self._matches[node]
+
+    def _was_the_only_one(self, old: OutlineNode) -> bool:
+        if not old.children or not old.asked - {old.tag}:
+            return False
+        return sum(len(other.elements) for other in self._old.nodes if other.asked == old.asked) <= self._old.pages
 
     def _may_be_another_state(self, node: OutlineNode, old: OutlineNode) -> bool:
         """Beside a name that the spider knows, another may say that a record is sold out."""

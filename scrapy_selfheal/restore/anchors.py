@@ -107,12 +107,13 @@ class _Search:
     def _counterparts(self, box: OutlineNode) -> list[OutlineNode]:
         """The one new box that is clearly the likest; or all that are as like it, if a page had several."""
         options = _ranked([_Option(self._weigh(node, box), node) for node in self._new_boxes])
+        is_one_of_several = self._is_one_of_several(box)
         nearest: list[OutlineNode] = []
         for likeness, node in options:
-            is_near = likeness >= options[0].likeness - _LEAD or self._is_one_of_several(box)
+            is_near = likeness >= options[0].likeness - _LEAD or is_one_of_several
             if is_near and not any(map(node.is_related_to, nearest)):
                 nearest.append(node)
-        return nearest if len(nearest) == 1 or self._is_one_of_several(box) else []
+        return nearest if is_one_of_several or sum(len(node.elements) for node in nearest) == 1 else []
 
     def _is_one_of_several(self, box: OutlineNode) -> bool:
         return self._wanted_places[box.place] > self._old.pages or self._old_heading(box.place) is not None

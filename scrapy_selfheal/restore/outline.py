@@ -140,6 +140,15 @@ class Outline:
     def pages(self) -> int:
         return len(self.root.elements)
 
+    def has_passed_over(self, element: Element) -> bool:
+        """Whether these pages had elements just where one of another page stands, and no read took from them."""
+        return _named_path(element) in self._idle_paths
+
+    @cached_property
+    def _idle_paths(self) -> set[int]:
+        used = [node for node in self.nodes if node.is_wanted or any(outer.taken_by for outer in node.ancestors())]
+        return _named_paths(self.nodes) - _named_paths(used)
+
     def _note_reads(self, reads: Sequence[Read]) -> None:
         replays = [Replay.of(reads, root) for root in self.root.elements]
         for read in reads:
@@ -180,6 +189,15 @@ class Outline:
                 for depth, paths in enumerate(levels.pop(child)[:-1], 1):
                     by_depth[depth].update(hash((child.tag, path)) for path in paths)
             levels[node], node.paths = by_depth, set().union(*by_depth)
+
+
+def _named_paths(nodes: Iterable[OutlineNode]) -> set[int]:
+    return {_named_path(node.elements[0]) for node in nodes}
+
+
+def _named_path(element: Element) -> int:
+    steps = (element, *element.iterancestors())
+    return hash(tuple((_style(step), without_serials(step.get("id", ""))) for step in steps))
 
 
 def _asked_by(read: Read, node: OutlineNode) -> set[str]:

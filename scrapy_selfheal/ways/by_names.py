@@ -109,10 +109,12 @@ class ByNames:
 
     def are_elsewhere(self, heads: Sequence[Element]) -> bool:
         """Whether records have changed their state, as past events have. In a new template, nothing tells."""
-        renamed = self.renamed
-        if renamed is None or renamed.is_broad or is_restyled(self._layout, self._page):
+        outline, renamed = self._task.outline, self.renamed
+        if not heads or outline is None or is_restyled(self._layout, self._page):
             return False
-        return bool(heads) and all(map(renamed.has_moved, heads))
+        if self._plan.reads and all(map(outline.has_passed_over, heads)):
+            return True
+        return renamed is not None and not renamed.is_broad and all(map(renamed.has_moved, heads))
 
     # Its records
 

@@ -13,7 +13,7 @@ from functools import partial
 
 from ..data.markup import hide_data
 from ..model.page import Page
-from ..model.restoration import Restoration
+from ..model.restoration import Restoration, Treatment
 from ..outputs import Subject
 from ..page.markup import to_html
 from ..policy import PROVEN
@@ -85,6 +85,9 @@ class _Attempt:
         # Locate, and decide against what the reads give
         decisions = decide_page(self._page, self._task, self._reader, self._names)
 
+        if self._shows_another_state(decisions):
+            return Restoration(self._layout, Treatment.LEFT), None
+
         # Put names back, or rebuild
         edit = self._best_edit(decisions) or self._corrected_alone()
         changed = differing(edit.reader, as_read(self._reader)) if edit else set()
@@ -106,6 +109,13 @@ class _Attempt:
         if edit.method in ("renamed", "rebuilt"):  # each can take the other's place
             restoration = replace(restoration, made_by=(edit.method,))
         return restoration, self._steps(edit, bool(rewritten), meant)
+
+    def _shows_another_state(self, decisions: Decisions) -> bool:
+        """Whether the records that were searched for have only moved to a list that is not the callback's."""
+        searched = [decided.located for decided in decisions.all if decided.located.by_recovery]
+        if not searched or decisions.is_labelled or self._names.serves_the_callback:
+            return False
+        return all(self._names.are_elsewhere(located.heads) for located in searched)
 
     def _best_edit(self, decisions: Decisions) -> MarkupEdit | None:
         """Where names are enough, the callback sees the page's own texts and links, and picks its records itself."""

@@ -117,9 +117,7 @@ class _Decider:
             return self._decided(group, stored, causes, by_names=None)
         by_names = None if self.is_labelled else self._names.locate(group, case)
         located = self._recovered(stored, by_names)
-        if located is None or self._names.are_elsewhere(located.heads):
-            return None
-        return self._decided(group, located, causes, by_names)
+        return self._decided(group, located, causes, by_names) if located else None
 
     def _recovered(self, stored: Located, by_names: Located | None) -> Located | None:
         """By names where they are enough, or where there are no reads to rebuild for; and else with the matcher."""

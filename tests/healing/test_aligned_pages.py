@@ -102,6 +102,25 @@ def test_records_that_stand_in_another_box_are_not_taken_for_the_old_ones(box, s
     assert outcome(coming, old, OLD.format(box.format(table)), store_path).items == []
 
 
+def test_records_that_have_joined_a_list_which_the_spider_passed_over_are_not_taken(store_path):
+    earlier = '<h2>Earlier</h2><div id="earlier">{}</div>'
+    old = f'<div class="coming">{sailings("May", (2, 9, 16))}</div>{earlier.format(sailings("April", (4, 11)))}'
+    new = f"<p>None planned.</p>{earlier.format(sailings('May', (2, 9, 16)))}"
+    assert outcome(coming, OLD.format(old), OLD.format(new), store_path).items == []
+
+
+def first_route(response):
+    for row in response.xpath("//div[@id='page']/table[1]//tr[td]"):
+        yield {"day": row.css("td::text").get().upper()}
+
+
+def test_like_boxes_do_not_all_get_the_name_of_one(store_path):
+    routes = [f"<h2>{route}</h2>{sailings('May', ROUTES[route])}" for route in ("North Quay", "Freight")]
+    new = NEW.format("".join(f'<div class="route">{route}</div>' for route in routes[::-1]))
+    items = outcome(first_route, OLD.format("".join(routes)), new, store_path).items
+    assert items == [{"day": f"{day} MAY 2031"} for day in ROUTES["North Quay"]]
+
+
 def on_lxml(response):
     for boat in lxml.html.fromstring(response.text).xpath("//li[@class='boat']"):
         yield {
