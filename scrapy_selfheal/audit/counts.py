@@ -38,6 +38,11 @@ def is_short_for_a_stream(counts: Sequence[float], count: float) -> bool:
     return count < _LEAST * median(counts) - _STEPS * _step(counts) - sqrt(median(counts))
 
 
+def stays_empty(counts: Sequence[float]) -> bool:
+    """Whether the last crawls all gave none, where an earlier one gave some."""
+    return any(counts) and not any(counts[-STEADY_CRAWLS:])
+
+
 def has_dried_up(counts: Sequence[float], count: float) -> bool:
     """Whether none came where there always were many, or too many days in a row were quiet."""
     were_always_many = len(counts) >= STEADY_CRAWLS and min(counts) >= _MANY and max(counts) <= 2 * min(counts)

@@ -14,7 +14,14 @@ from msgspec.structs import replace as replace_fields
 
 from .baseline import SPIDER, Audit, Baseline, FieldRow, Objection, rates_of
 from .chance import Share, fall
-from .counts import STEADY_CRAWLS, has_dried_up, is_short_for_a_stock, is_short_for_a_stream, is_short_when_healed
+from .counts import (
+    STEADY_CRAWLS,
+    has_dried_up,
+    is_short_for_a_stock,
+    is_short_for_a_stream,
+    is_short_when_healed,
+    stays_empty,
+)
 from .fields import FieldCheck
 from .known import KnownRecords
 from .summary import Summary, Table
@@ -39,6 +46,7 @@ class Circumstances:
     has_new_names: bool = False  # some page had mark-up, keys or headings that no good one had
     has_unread_amounts: bool = False  # some page showed an amount under a new name, and the spider gave none
     is_suspect: bool = False  # some page looked broken, though that alone proved nothing
+    has_empty_list: bool = False  # some page had no records, so no choice of the spider explains that it gave none
     has_failed_start: bool = False  # links go dead by themselves, but start URLs do not
     passed_over: bool = False  # the spider left records or links that it could read, as an incremental one does
     withheld: frozenset[str] = frozenset()  # the fields that it could read on some page, and left out
@@ -151,7 +159,9 @@ class CrawlComparison:
     def _of_counts(self) -> Iterator[Objection]:
         if not self._are_counts_comparable:
             return
-        if self._now.scope in self._baseline.counts:
+        if self._circumstances.has_empty_list and not self._now.tables and stays_empty(self._baseline.totals):
+            yield Objection("count", f"its lists have been empty for more than {STEADY_CRAWLS} crawls in a row")
+        elif self._now.scope in self._baseline.counts:
             yield from self._of_counts_in_scope()
         elif not self._now.tables and has_dried_up(self._baseline.totals, 0):
             usual = median(self._baseline.totals)

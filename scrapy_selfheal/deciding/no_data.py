@@ -11,7 +11,7 @@ from ..model.history import StoredWrapper
 from ..model.page import Page
 from ..page.fingerprints import resemblance
 from ..page.text import digest
-from ..page.tree import PageTree
+from ..page.tree import PageTree, TextRef
 from ..policy import LASTING, LONG_RUN, RUN, SAME_LAYOUT, SAME_PAGE, SEEN_PAGES
 from ..privacy import masked
 from ..recovery.outcome import Recovered
@@ -30,6 +30,7 @@ from ..store.stand_ins import (
 from ..store.state import State
 from ..wrapper.model import Wrapper
 from .case import Case
+from .emptied import awaits_a_script, has_empty_box
 
 _CHALLENGE = re.compile(
     r"captcha|(are|not) (you )?a (ro)?bot|you are (a )?(human|person)|checking your browser|just a moment"
@@ -157,8 +158,11 @@ def _content(tree: PageTree) -> list[str]:
 
 
 def _unknown_texts(wrapper: Wrapper, tree: PageTree) -> int:
-    shown = (text for text in tree.texts if not tree.boilerplate[text.node] and not tree.hidden[text.node])
-    return sum(tree.class_path[text.node] not in wrapper.idle_paths for text in shown)
+    return sum(tree.class_path[text.node] not in wrapper.idle_paths for text in _shown(tree))
+
+
+def _shown(tree: PageTree) -> list[TextRef]:
+    return [text for text in tree.texts if not tree.boilerplate[text.node] and not tree.hidden[text.node]]
 
 
 def _has_room_for_records(wrapper: Wrapper, tree: PageTree) -> bool:
@@ -217,12 +221,28 @@ def without_data(case: Case, kind: str) -> Finding:
     is_usual = not case.state.crawls or usual_page(page.content) in case.state.accepted
     doubt = Doubt(RUN)
     if kind in (EMPTY, NO_RESULTS) and is_empty_list(page, wrappers):
-        # Lists are empty on quiet days, and then mostly say so.
-        has_notice = all(_unknown_texts(wrapper, page.tree) for wrapper in wrappers)
-        doubt = Doubt(LASTING, is_suspect=_had_records(case) and not has_notice)
+        doubt = Doubt(LASTING, is_suspect=_had_records(case) and not _is_a_quiet_day(case, wrappers))
     elif kind not in BLOCKS and case.progress.worked and is_usual:
         doubt = Doubt(LASTING, is_suspect=False)  # dead links, which the first crawl met too
     return Finding(case.subject, Verdict.NO_DATA, incident="no data", doubt=doubt, detail=kind)
+
+
+def _is_a_quiet_day(case: Case, wrappers: Collection[Wrapper]) -> bool:
+    """Whether an empty list says that it is, or has kept its box and has nothing new to fill that."""
+    if all(_has_a_notice(wrapper, case.page.tree) for wrapper in wrappers):
+        return True
+    return any(has_empty_box(case, wrapper) and not awaits_a_script(case, wrapper) for wrapper in wrappers)
+
+
+def _has_a_notice(wrapper: Wrapper, tree: PageTree) -> bool:
+    """Whether a page has a text in a place that the known pages did not have."""
+    known = wrapper.idle_paths.union(*(model.class_paths for model in wrapper.fields))
+    return any(tree.class_path[text.node] not in known for text in _shown(tree))
+
+
+def _is_emptied(case: Case, wrapper: Wrapper) -> bool:
+    """Whether a list's own box is empty, whatever other lists the page has."""
+    return is_empty_list(case.page, [wrapper]) and has_empty_box(case, wrapper)
 
 
 def nothing_found(case: Case, nearest: StoredWrapper) -> Finding:
@@ -231,7 +251,7 @@ def nothing_found(case: Case, nearest: StoredWrapper) -> Finding:
         return Finding(case.subject)
     if case.progress.worked and not case.history.knows_address(case.page):
         return Finding(case.subject)
-    if not _has_room_for_records(nearest.wrapper, case.page.tree):
+    if not _has_room_for_records(nearest.wrapper, case.page.tree) or _is_emptied(case, nearest.wrapper):
         return without_data(case, EMPTY)
     return Finding(
         case.subject,

@@ -14,12 +14,11 @@ from ..policy import USUAL_CAPTION
 from ..privacy import masked
 from ..values.fields import Cell
 from ..wrapper.extract import Extraction
-from ..wrapper.model import FieldModel
+from ..wrapper.model import LONGEST_REMEMBERED, FieldModel
 from .case import Case
 
 MOVED_COLUMNS = "the columns of its table have changed"
 _NEAR_CHILDREN = 3  # of a selected element, that may hold its text
-_REMEMBERED_LENGTH = 200  # characters that a wrapper remembers of a text
 _STEM_LENGTH = 4  # so that 'Price' and 'Pricing' are one caption
 
 
@@ -147,7 +146,7 @@ class OldPlaces:
         """Whether the field had this very text at this address."""
         assert self.stored is not None
         texts = self.stored.wrapper.remembered.get(masked(self._page.url), {}).get(model.name, ())
-        return cell.text[:_REMEMBERED_LENGTH] in texts
+        return cell.text[:LONGEST_REMEMBERED] in texts
 
 
 def _stems(captions: Iterable[str]) -> set[str]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..changes import ChangeKey
+from ..data.names import have_same_words
 from ..model.known import proofs_for
 from ..model.page import Page
 from ..page.context import column_header, label_before, looks_like_label
@@ -79,26 +80,23 @@ def _is_struck_out(cell: Cell, tree: PageTree) -> bool:
 
 def _drop_look_alikes(recovered: Recovered, model: FieldModel, case: Case) -> None:
     """In a record that lacks a field, another thing moves up into its place. Its caption gives that away."""
-    name, tree = model.name, case.page.tree
-    captions = [_new_caption(tree, row.get(name, [])[:1]) for row in recovered.rows]
-    if model.caption not in captions or len(set(captions) - {""}) == 1:
-        return
-    heads = [head for head, caption in zip(recovered.heads, captions, strict=True) if caption == model.caption]
-    beside = _labels_in(tree, heads)
-    for row, caption in zip(recovered.rows, captions, strict=True):
-        if _is_anothers_caption(caption, model, beside, case):
-            row[name] = []
+    for row in under_other_captions(recovered.rows, model, case):
+        recovered.rows[row][model.name] = []
 
 
-def _labels_in(tree: PageTree, heads: Sequence[int]) -> set[str]:
-    return {as_label(text.text) for head in heads for text in tree.texts[tree.first[head] : tree.last[head]]}
+def under_other_captions(rows: Sequence[Row], model: FieldModel, case: Case) -> list[int]:
+    """The rows that have a field under other words, while others on the same page have it under its own."""
+    tree = case.page.tree
+    captions = [_new_caption(tree, row.get(model.name, [])[:1]) for row in rows]
+    if not model.caption or model.caption not in captions:
+        return []
+    return [n for n, caption in enumerate(captions) if _is_anothers_caption(caption, model, case)]
 
 
-def _is_anothers_caption(caption: str, model: FieldModel, beside: set[str], case: Case) -> bool:
-    """`beside` are the words in the records that have the field under its own caption."""
+def _is_anothers_caption(caption: str, model: FieldModel, case: Case) -> bool:
     if not caption or _is_known_caption(caption, model, model):
         return False
-    return caption in beside or _stood_beside(model.caption, caption, case)
+    return not have_same_words(model.caption, caption) or _stood_beside(model.caption, caption, case)
 
 
 def _is_something_else(recovered: Recovered, model: FieldModel, wrapper: Wrapper, page: Page) -> bool:

@@ -23,6 +23,7 @@ from ..model.visit import Visit
 from ..outputs import Subject, is_next_page, main_output, output_kind
 from ..page.text import digest
 from ..policy import PROVEN, Policy
+from ..store.stand_ins import EMPTY
 from ..store.state import (
     AUDIT,
     MOST_OUTPUTS,
@@ -113,6 +114,8 @@ class CrawlAudit:
         if any(map(_shows_passing_over, visit.findings)):
             self.circumstances = replace(self.circumstances, passed_over=True)
             self.summary.empty -= visit.run.is_silent  # it had records, though it gave none
+        if any(finding.detail == EMPTY for finding in visit.findings):
+            self.circumstances = replace(self.circumstances, has_empty_list=True)
         if withheld := {name for finding in visit.findings for name in finding.lesson.withheld}:
             self.circumstances = replace(self.circumstances, withheld=self.circumstances.withheld | withheld)
         if visit.verdict != Verdict.NO_DATA and not self.circumstances.has_new_names and self._has_new_names(visit):

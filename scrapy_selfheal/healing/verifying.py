@@ -15,6 +15,7 @@ from ..deciding.decide import decide
 from ..deciding.filling import filled_in
 from ..deciding.locate import Located
 from ..deciding.no_data import has_other_address
+from ..deciding.other_records import without_other_kinds
 from ..model.diagnosis import Diagnosis
 from ..model.finding import Finding, ForLaterPages, ForLearning
 from ..model.history import filled_keys
@@ -190,6 +191,7 @@ def _recover(judgement: _Judgement, check: PageCheck) -> _Judgement:
 
 
 def _decided(located: Located, causes: Causes, check: PageCheck) -> Finding:
+    located = without_other_kinds(located)
     finding = filled_in(located, decide(located, causes))
     if checked := check.of(finding.output):
         return finding.with_notes(headings=checked.headings, tried=finding.notes.tried + checked.reasons)

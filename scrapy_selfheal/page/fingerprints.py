@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -11,6 +12,8 @@ from .tree import NAMING_ATTRIBUTES, Element, PageTree
 TAGS, CLASSES, NAMES, NEAREST_CLASSES = range(4)  # how much detail a mark has
 _NEAREST = 2  # the elements whose classes count for NEAREST_CLASSES: one and its parent
 _NAMING = frozenset({"class", *NAMING_ATTRIBUTES})
+_VERSION = re.compile(r"\?.*|\w*\d\w*|\s+")  # what differs in one script from build to build, or from day to day
+_SCRIPT_START = 60  # characters that tell one script from another
 
 Known = dict[tuple[Element, int], int]
 
@@ -76,6 +79,12 @@ def class_digests(attributes: Iterable[str]) -> frozenset[int]:
 @lru_cache(maxsize=8192)
 def _name_digests(attribute: str) -> tuple[int, ...]:
     return tuple(map(digest, DIGITS.sub("", attribute).split()))
+
+
+def script_digests(root: Element) -> frozenset[int]:
+    """A digest for each of a page's scripts, by its address or by how it starts."""
+    said = (script.get("src") or (script.text or "").strip()[:_SCRIPT_START] for script in root.iter("script"))
+    return frozenset(digest(_VERSION.sub("", text)) for text in said)
 
 
 def skeleton_of(page: PageTree) -> frozenset[int]:

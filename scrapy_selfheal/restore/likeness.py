@@ -6,9 +6,11 @@ Old pages show more than one page does, so what they have beyond it counts for l
 from __future__ import annotations
 
 from collections.abc import Collection
+from functools import cache, partial
 
 from ..page.markup import RAW_TEXT
 from ..page.tree import FRAME
+from .namesakes import Namesakes
 from .outline import Outline, OutlineNode, constant
 
 TIE = 0.025  # likenesses that differ by less are equal
@@ -24,6 +26,7 @@ class Likeness:
     def __init__(self, old: Outline) -> None:
         self._old = old
         self._known: dict[tuple[OutlineNode, OutlineNode], float] = {}
+        self._namesakes = cache(partial(Namesakes, old.root))  # by the root of a new outline
 
     def in_place(self, node: OutlineNode, old: OutlineNode) -> float:
         """By all that tells: what they hold, their names, and where they stand among their siblings."""
@@ -42,9 +45,17 @@ class Likeness:
         if node.tag in FRAME:
             return 1.0
         likeness = _by_content(node, old) + _SETTING * share(node.setting, old.setting) + self._by_names(node, old)
+        if node.is_text and node.content.isdisjoint(old.content) and self._is_renamed_elsewhere(node, old):
+            likeness += _CONTENT
         if caption := constant(old.captions):
             likeness += 0.1 if caption in node.captions else -0.15
         return likeness - 0.1 * contradicts(node, old)
+
+    def _is_renamed_elsewhere(self, node: OutlineNode, old: OutlineNode) -> bool:
+        """Whether known records show that a node's name has replaced an old one in a part of the records."""
+        *_, root = node, *node.ancestors()
+        namesakes = self._namesakes(root)
+        return namesakes.stand_side_by_side(node, old) and namesakes.are_confirmed(node, old)
 
     def _by_names(self, node: OutlineNode, old: OutlineNode) -> float:
         """A name that the site had before speaks for the element that had it, and against any other."""

@@ -11,6 +11,7 @@ from ..page.renaming import UNCHANGED, Rename, Tag, without_serials
 from ..page.text import shape
 from ..page.tree import FRAME, NAMING_ATTRIBUTES
 from .anchors import Anchor
+from .namesakes import Namesakes
 from .outline import MANY_ELEMENTS, NAMES, SHAPE_LENGTH, Outline, OutlineNode
 
 
@@ -19,10 +20,16 @@ class OldNames:
 
     def __init__(self, old: Outline, new: Outline, spelled: Collection[str]) -> None:
         self._old, self._new, self._spelled = old, new, spelled
+        self._namesakes = Namesakes(old.root, new.root)
+        self._confirmed: set[OutlineNode] = set()  # whose old names known records prove
 
     def edit(self, node: OutlineNode, olds: Sequence[OutlineNode], dropped: Sequence[OutlineNode]) -> Rename:
         """`olds` are what a node may be, the likeliest first. The wrappers of that one were `dropped`."""
         best = olds[0]
+        if self._namesakes.stand_side_by_side(node, best):
+            if not self._namesakes.are_confirmed(node, best):
+                return UNCHANGED  # it is a state, or of another kind of record
+            self._confirmed.add(node)
         attributes = self._old_attributes(node, olds)
         changed = {name: value for name, value in attributes if node.attributes.get(name, {""}) != {value}}
         return Rename(
@@ -35,7 +42,9 @@ class OldNames:
         )
 
     def may_matter(self, node: OutlineNode, edit: Rename) -> bool:
-        """Whether the spider could tell an edit: it does more than add or change names that no query has."""
+        """Whether a doubt about an edit counts: no known records prove it, and the spider could tell it."""
+        if node in self._confirmed:
+            return False
         if edit.unwrap or edit.copies:
             return True
         tags, values = _touched_by(edit, node)
@@ -44,7 +53,7 @@ class OldNames:
 
     def _old_attributes(self, node: OutlineNode, olds: Sequence[OutlineNode]) -> Iterator[tuple[str, str]]:
         """The attributes to put back: those that name an element, and lost ones whose value the spider spells out."""
-        if (classes := self._class(node, olds)) is not None:
+        if (classes := self._class(node, self._namesakes.choose(node, olds))) is not None:
             yield "class", classes
         has_known_id = bool(node.id) and node.id in self._old.ids
         for name in NAMING_ATTRIBUTES:

@@ -10,6 +10,7 @@ from ..deciding.causes import Causes
 from ..deciding.decide import decide
 from ..deciding.locate import Located
 from ..deciding.no_data import has_other_address
+from ..deciding.other_records import without_other_kinds
 from ..model.finding import Finding
 from ..model.page import Page
 from ..outputs import Subject
@@ -140,5 +141,6 @@ class _Decider:
             located = without_stand_ins(located, targets, causes.is_calm and located.case.progress.worked > 0)
         if not group.subject.is_direct:
             located = without_partial_lists(located, self._plan.targets_of(group).values())
+        located = without_other_kinds(located)
         is_by_names = by_names is not None and located.heads is by_names.heads
         return Decided(group, located, decide(located, causes), is_by_names)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from ..labelling.label import LabelledPage, Labelling, align_heads, label, tighten_heads
 from ..page.columns import headings_of
-from ..page.fingerprints import class_digests, skeleton_of
+from ..page.fingerprints import class_digests, script_digests, skeleton_of
 from ..page.text import squeeze
 from ..page.tree import WHOLE
 from ..page.urls import url_kind
@@ -23,7 +23,7 @@ from .background import Background, record_sections, spare_styles
 from .classifier import NONE, Classifier, train_classifier
 from .extract import extract, heads_of
 from .field_models import field_model, labelled_records
-from .model import FieldModel, Wrapper
+from .model import LONGEST_REMEMBERED, FieldModel, Wrapper
 from .path_rules import induce_record_rule
 from .samples import Sample
 from .scan_rules import Stream, induce_scan_rules
@@ -37,7 +37,7 @@ _SELECTIVE = 0.08  # the share of the record rule's matches that are no records,
 _MOST_CUTS = 3  # patterns that are tried for one field
 _FIRST_TEXT = ("/text()", "/text()[normalize-space()][1]")  # the endings of rules that read it
 _SCANNED_STRINGS = 8000
-_REMEMBERED_ROWS, _REMEMBERED_TEXTS, _LONGEST_REMEMBERED = 20, 40, 200  # of one page and field
+_REMEMBERED_ROWS, _REMEMBERED_TEXTS = 20, 40  # of one page and field
 
 
 @dataclass(frozen=True)
@@ -158,6 +158,7 @@ def induce(labelling: Labelling, parent: Wrapper | None = None) -> Wrapper:
         classes=class_digests({text for tree in trees for text in tree.classes}),
         url_kinds=frozenset(url_kind(tree.url) for tree in trees),
         remembered=parent.remembered if parent else _remembered(pages),
+        scripts=frozenset[int]().union(*(script_digests(labelled.page.elements[0]) for labelled in pages)),
         attributes=attributes,
         forward=induce_scan_rules(streams, forward=True),
         backward=induce_scan_rules(streams, forward=False),
@@ -260,4 +261,4 @@ def _remembered(pages: Sequence[LabelledPage]) -> dict[str, dict[str, list[str]]
 
 
 def _first_texts(rows: list[Row], name: str) -> list[str]:
-    return [cell.text[:_LONGEST_REMEMBERED] for cell in cells_in(rows[:_REMEMBERED_ROWS], name)[:_REMEMBERED_TEXTS]]
+    return [cell.text[:LONGEST_REMEMBERED] for cell in cells_in(rows[:_REMEMBERED_ROWS], name)[:_REMEMBERED_TEXTS]]

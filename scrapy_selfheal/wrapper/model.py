@@ -18,6 +18,8 @@ from .rules import Rule, compiled
 from .scan_rules import ScanRules
 from .value_profile import ValueProfile
 
+LONGEST_REMEMBERED = 200  # characters that a wrapper remembers of a text
+
 
 class Relation(Struct, frozen=True, array_like=True):
     """How a field stands to another."""
@@ -107,6 +109,7 @@ class Wrapper(Struct, frozen=True, dict=True, tag_field="format", tag=2):
     is_one_of_lists: bool | UnsetType = UNSET  # only those tell its records from others like them
     tables: list[list[str]] | UnsetType = UNSET  # the headings of those that its values stood in
     goes_by_titles: bool = False  # of what `records` selects, only that under its `sections` is a record
+    scripts: frozenset[int] = frozenset()  # those of its pages
 
     @cached_property
     def by_name(self) -> dict[str, FieldModel]:
