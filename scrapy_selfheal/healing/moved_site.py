@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from tldextract import ExtractResult, TLDExtract
+from tldextract.tldextract import ExtractResult, TLDExtract
 
 from ..checks.detectors import diagnose
 from ..model.knowledge import Knowledge

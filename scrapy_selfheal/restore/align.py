@@ -61,6 +61,7 @@ class Alignment:
     unsure: set[Element] = field(default_factory=set)  # whose edit may mistake another kind of element for the old one
     taken_by: dict[Element, set[int]] = field(default_factory=dict)  # the reads that gave its old counterpart
     moved: set[Element] = field(default_factory=set)  # boxes whose records have changed their state
+    reframed: set[Element] = field(default_factory=set)  # old names were put around them
     is_broad: bool = False  # the page is the old one under other names
 
 
@@ -102,6 +103,7 @@ class _Aligner:
 
     def _alignment(self, anchors: Anchors) -> Alignment:
         edits = {node: self._edit(node, match) for node, match in self._matches.items()}
+        unframed = dict(edits)
         renamed = {node: edit for node, edit in edits.items() if edit != UNCHANGED}
         is_broad = self._is_broad(set(renamed.values()))
         unsure = {node for node in renamed if not self._is_beyond_doubt(node, is_broad)}
@@ -114,6 +116,7 @@ class _Aligner:
             _elements_of((*misleading, *anchors.moved)),
             _by_element({node: self._reads_of(match) for node, match in self._matches.items()}),
             _elements_of(anchors.moved),
+            _elements_of(_with_more_wrappers(edits, unframed)),
             is_broad,
         )
 
@@ -257,6 +260,12 @@ class _Aligner:
         """Beside a name that the spider knows, another may say that a record is sold out."""
         keeps_a_known_name = any(name in old.classes and name in self._spelled for name in node.classes)
         return keeps_a_known_name and not set(old.classes) <= set(node.classes)
+
+
+def _with_more_wrappers(
+    edits: Mapping[OutlineNode, Rename], earlier: Mapping[OutlineNode, Rename]
+) -> list[OutlineNode]:
+    return [node for node, edit in edits.items() if len(edit.wrappers) > len(earlier.get(node, UNCHANGED).wrappers)]
 
 
 def _by_element(by_node: Mapping[OutlineNode, T]) -> dict[Element, T]:

@@ -89,6 +89,8 @@ class ByNames:
             return False
         if renamed.is_broad or renamed.is_stored:
             return True
+        if any(read.key in self.gains for read in renamed.unserved):
+            return False  # it now gives something, and not what it used to
         gained = [element for elements in self.gains.values() for element in elements]
         return renamed.is_sure_of(gained or renamed.holders_of(self._page.code.names))
 

@@ -154,6 +154,8 @@ class RenamedPage:
         self._unsure, self._taken_by, self.is_broad = alignment.unsure, alignment.taken_by, alignment.is_broad
         self._moved = {self.copy.originals[element] for element in alignment.moved}
         self._renamer.apply(self.renaming, self.root)
+        if self._plan.reads and alignment.reframed and not self.serves_usual_reads:
+            self._unsure |= alignment.reframed  # the old frame around a mere part may give other queries wrong results
 
     @cached_property
     def for_callback(self) -> PageReader:
