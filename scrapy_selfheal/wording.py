@@ -99,10 +99,15 @@ def audit_rows(audit: Audit) -> list[list[str]]:
             f"{row.fill_then:.0%}",
             f"{row.fill_now:.0%}",
             f"{row.agreeing} of {row.known}" if row.known else "-",
-            "failed" if (row.table, row.field) in failed else "ok",
+            "failed" if (row.table, row.field) in failed else _without_objection(row.agreeing, row.known),
         ]
         for row in rows
     ]
+
+
+def _without_objection(agreeing: int, known: int) -> str:
+    """Most known records may differ and prove nothing: they are too few, or the field changes by itself."""
+    return "differs" if 2 * agreeing < known else "ok"
 
 
 def table_title(name: str) -> str:

@@ -193,7 +193,9 @@ def odd_texts(layout: Layout, exam: Examination) -> Iterable[Change]:
         return ()
     is_close = exam.is_thorough or exam.known.is_troubled
     columns = [column for column in layout.parsed if is_close or not column.are_numbers]
-    return odd_changes(columns, exam.page, Replay(layout, exam.page.root)) if columns else ()
+    if not columns:
+        return ()
+    return odd_changes(columns, exam.page, Replay(layout, exam.page.root), exam.known.turned_columns)
 
 
 DETECTORS: list[Detector] = [

@@ -24,11 +24,13 @@ from ..reads.evaluator import is_node
 from ..reads.model import Read
 from ..reads.replay import Replay
 from ..store.state import Layout
+from ..values.date_order import DateOrders, date_orders, order_of, orders_in_formats, turned
 from ..values.packing import leaves, size_of
 from ..values.parsers import DATE_PARSERS, NUMBER_PARSERS, SEEKS_DIGITS
 from ..values.parsing import read_number
 
 ODD_TEXT = Kind("odd text", Effect.GARBLES, "now gives a text in another form")
+_TURNED = "day and month"  # in the place of a shape
 
 _POSITIONS = 6  # the first results of a scope, each of which may be a column of its own
 _MOST_NODES = 12  # texts of an element that the callback cuts apart; one with more is prose
@@ -91,11 +93,42 @@ def _plain_nodes(page: Page, path: Path) -> Iterator[JsonNode]:
 # Before the callback
 
 
-def odd_changes(columns: Sequence[Figures], page: Page, replay: Replay) -> Iterator[Change]:
-    """One for each shape that a column has not had."""
+def odd_changes(
+    columns: Sequence[Figures], page: Page, replay: Replay, turned_elsewhere: Collection[Figures]
+) -> Iterator[Change]:
+    """One for each shape that a column has not had, and one if day and month may have changed places."""
     for column in columns:
-        shapes = dict.fromkeys(given.shape for given in given_in(column, page, replay))
+        given = given_in(column, page, replay)
+        shapes = dict.fromkeys(one.shape for one in given)
         yield from (change_of(column, shape, replay) for shape in shapes if is_odd(shape, column, page.code))
+        orders = orders_in(column, given, page.code)
+        if orders.is_in_doubt or (orders.either and column in turned_elsewhere):
+            yield turn_of(column, replay)
+
+
+def orders_in(column: Figures, given: Sequence[Given], code: SpiderCode) -> DateOrders:
+    """Of the dates that have their old shape. There are none if the spider is used to both orders."""
+    if len(column.orders) != 1 or not orders_in_formats(code.parsers().strings) <= column.orders:
+        return DateOrders(set(), set(), set())
+    return date_orders((one.value.strip() for one in given if has_old_shape(one, column)), *column.orders)
+
+
+def has_old_shape(given: Given, column: Figures) -> bool:
+    return isinstance(given.value, str) and column.knows(given.shape)
+
+
+def is_garbled(column: Figures, page: Page, replay: Replay) -> bool:
+    """Whether a whole column has another form. What the callback can still parse of it may mean another thing."""
+    given = given_in(column, page, replay)
+    texts = (one.value.strip() for one in given if isinstance(one.value, str))
+    if len(column.orders) == 1 and date_orders(texts, *column.orders).is_in_doubt:
+        return True
+    odd = sum(column.is_parsed and is_odd(one.shape, column, page.code) for one in given)
+    return odd > 1 and 2 * odd >= len(given)
+
+
+def turn_of(column: Figures, replay: Replay) -> Change:
+    return change_of(column, _TURNED, replay)
 
 
 def is_odd(shape: str, column: Figures, code: SpiderCode) -> bool:
@@ -146,6 +179,7 @@ class _Outputs:
         self._numbers = set(map(size_of, values)) - {None}
         self._decimals = {size_of(value) for value in values if isinstance(value, Decimal)}
         self._writes_dates = not code.names.isdisjoint(_WRITES_DATES)
+        self._orders = orders_in_formats(code.parsers().strings)
 
     def judged(self, column: Figures, given: Sequence[Given]) -> list[Figures]:
         """A column with what its values and the outputs show of it. Empty unless most are texts with digits."""
@@ -153,13 +187,18 @@ class _Outputs:
         figures = list(filter(shape_of, texts))
         if not figures or 2 * len(figures) < len(texts):
             return []
-        judged = spread(texts, _MOST_JUDGED)
+        judged, column = spread(texts, _MOST_JUDGED), replace(column, orders=self._orders_of(figures))
         if sum(map(self._holds, judged)) > _BY_CHANCE * len(judged):
             return [replace(column, is_passed_on=True)]
         numbers = [size_of(read_number(text, ".")) for text in spread(figures, _MOST_JUDGED)]
         shapes = frozenset(digest(shape) for value, _ in given if (shape := shape_of(value)))
         are_numbers, are_decimals = _has_most(self._numbers, numbers), _has_most(self._decimals, numbers)
         return [replace(column, shapes=shapes, are_numbers=are_numbers, are_decimals=are_decimals)]
+
+    def _orders_of(self, texts: Sequence[str]) -> frozenset[bool]:
+        """Where no date shows the order of day and month, the spider's formats do."""
+        shown = frozenset(order for order in map(order_of, texts) if order is not None)
+        return shown or (self._orders if any(turned(text) != text for text in texts) else frozenset())
 
     def _holds(self, text: str) -> bool:
         """Whether a text, or the figure in it, stands in an output as the page has it."""

@@ -35,6 +35,7 @@ class Figures(Struct, frozen=True, omit_defaults=True):
     is_passed_on: bool = False  # outputs hold these texts, so they must stay as they are
     are_numbers: bool = False  # outputs hold the numbers that they stand for
     are_decimals: bool = False  # as `Decimal`, which keeps every digit
+    orders: frozenset[bool] = frozenset()  # whether the day came first, in dates such as 03/04/2021
 
     @property
     def place(self) -> tuple[int, int, Path]:
@@ -91,5 +92,6 @@ def merged(old: Sequence[Figures], new: Sequence[Figures]) -> list[Figures]:
             is_passed_on=earlier.is_passed_on or column.is_passed_on,
             are_numbers=earlier.are_numbers or column.are_numbers,
             are_decimals=earlier.are_decimals or column.are_decimals,
+            orders=earlier.orders | column.orders,
         )
     return list(columns.values())[:_MOST_COLUMNS]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from ..checks.odd_texts import is_garbled
 from ..model.knowledge import Knowledge
+from ..model.layouts import layouts_for
 from ..model.visit import Visit
 from ..reads.replay import ReadStatus, Replay
 
@@ -11,7 +13,20 @@ def may_resume(visit: Visit, known: Knowledge) -> bool:
     """Only one that has worked in an earlier crawl, and did not raise like this then."""
     if not visit.may_edit or visit.page.code.fingerprint not in known.known_code or visit.run.raises_as_ever:
         return False
-    return visit.page.is_within(known.policy) and not _would_fail_on_every_record(visit)
+    if not visit.page.is_within(known.policy) or _would_fail_on_every_record(visit):
+        return False
+    return not _has_a_garbled_column(visit, known)
+
+
+def _has_a_garbled_column(visit: Visit, known: Knowledge) -> bool:
+    """Then the records on which it does not raise may be misread, as 03/04 is where the day now comes first."""
+    restoration = visit.restoration
+    page = visit.page.with_html(restoration.html) if restoration and restoration.html else visit.page
+    for layout in [restoration.layout] if restoration else layouts_for(known.state, page):
+        replay = Replay(layout, page.root)
+        if any(is_garbled(column, page, replay) for column in layout.figures):
+            return True
+    return False
 
 
 def _would_fail_on_every_record(visit: Visit) -> bool:

@@ -10,7 +10,7 @@ from ..changes import Change
 from ..checks.devices import devices_met
 from ..checks.loops import SURPLUS, strays_for
 from ..checks.lost_data import lost_paths
-from ..checks.odd_texts import given_in
+from ..checks.odd_texts import given_in, orders_in
 from ..data.documents import PageData
 from ..data.figures import Figures
 from ..data.model import DataProfile
@@ -197,11 +197,15 @@ def of_devices(layout: Layout, misleading: Sequence[Change]) -> Question | None:
 
 
 def of_figures(layout: Layout, columns: Collection[Figures]) -> Question:
-    """For a page on which no text of some columns has its old shape."""
+    """For a page on which no text of some columns has its old form."""
+
+    def has_old_form(column: Figures, other: Page, replay: Replay) -> bool:
+        given = given_in(column, other, replay)
+        return any(column.knows(one.shape) for one in given) and not orders_in(column, given, other.code).is_in_doubt
 
     def works(other: Page) -> bool:
         replay = Replay(layout, other.root)
-        return all(any(column.knows(given.shape) for given in given_in(column, other, replay)) for column in columns)
+        return all(has_old_form(column, other, replay) for column in columns)
 
     return Question(layout, frozenset(digest(str(column.place)) for column in columns), works, works)
 

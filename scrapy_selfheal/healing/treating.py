@@ -39,6 +39,12 @@ async def restore_on_proof(visit: Visit, page_type: PageType, crawl: Crawl) -> R
     return None
 
 
+async def restore_with(proof: Proof, visit: Visit, page_type: PageType, crawl: Crawl) -> Restoration:
+    """For a diagnosed page whose change a later step has proven."""
+    assert visit.diagnosis is not None
+    return await _Treatment(visit, visit.diagnosis, page_type, crawl).restore(proof)
+
+
 def _may_be_restored(diagnosis: Diagnosis, visit: Visit) -> bool:
     """JSON is searched even if it may not be edited, as only that tells what it has lost."""
     misleads_all_reads = any(change.read is None for change in diagnosis.misleading)
@@ -61,7 +67,7 @@ class _Treatment:
             proof = await self._prover.prove(question)
             if proof is None:
                 return await self._only_corrected()
-        restoration = await self._restore(proof)
+        restoration = await self.restore(proof)
         if proof or not restoration.needs_proof or has_moved_columns(self._diagnosis, self._page, self._known):
             return restoration
         # Only the search has shown what is amiss.
@@ -69,7 +75,7 @@ class _Treatment:
         if proof is None:
             return _as_it_is(self._diagnosis, Treatment.LEFT)
         if proof.moves or proof.translation:
-            return await self._restore(proof)
+            return await self.restore(proof)
         return replace(restoration, proof=proof)
 
     async def _first_question(self) -> Question | None:
@@ -84,12 +90,12 @@ class _Treatment:
     async def _only_corrected(self) -> Restoration:
         """For a page of a site that has not changed. Only its form may be corrected."""
         if self._diagnosis.can_be_corrected and not self._diagnosis.lost:
-            corrected = await self._restore(None)
+            corrected = await self.restore(None)
             if corrected.html and not corrected.needs_proof:
                 return corrected
         return _as_it_is(self._diagnosis, Treatment.LEFT)
 
-    async def _restore(self, proof: Proof | None) -> Restoration:
+    async def restore(self, proof: Proof | None) -> Restoration:
         restoration = await self._with_what_it_teaches(proof)
         if self._may_do_better_later(restoration):
             note_searches(self._known, restoration.tried)

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from ..changes import ChangeKey
+from ..data.figures import Figures
 from ..outputs import Subject, output_kind
 from ..policy import Policy
 from ..store import transitions
@@ -37,6 +38,7 @@ class Knowledge:
         self.routines: dict[Hashable, Routine] = {}  # by the repairs that they rest on
         self.is_alert = False  # a page of this crawl was not as the spider knows it, so none passes the gate
         self.is_misled = False  # the same, for what may mislead it
+        self.turned_columns: set[Figures] = set()  # in whose dates this crawl has put day and month back
         self.versions: object = None  # changes whenever the versions in use do
         self.adopt(state, contents)
         self._had_incidents = state.is_troubled

@@ -18,6 +18,7 @@ from ..page.tree import NOT_TEXT, Element, PageTree, Source, TextRef, base_url, 
 from ..page.urls import is_link_attribute, is_next_address
 from ..reads.evaluator import attribute_name
 from ..values.parsing import holds_date, read_date, read_number
+from ..values.pieces import pieces_in
 from .reading import Result
 
 Facts = frozenset[str]
@@ -49,6 +50,14 @@ def facts_in(text: str) -> Facts:
 
 
 def _dates_in(text: str) -> set[str]:
+    """Each of several says what it would by itself, as one may be the whole text of an old record."""
+    pieces = pieces_in(text, ["date"])
+    if len(pieces) > 1:
+        return _first_date_in(text).union(*(facts_in(piece.text) for piece in pieces))
+    return _first_date_in(text)
+
+
+def _first_date_in(text: str) -> set[str]:
     dates = {read_date(text, day_first) for day_first in (True, False)}
     return {f"{date:%Y-%m-%d}" for date in dates if date}
 

@@ -450,9 +450,16 @@ def _to_node(
             proposal = PlaceProposal(
                 path.cost + cost + _FURTHER_OUT * bool(up), _relative(path.xpath, head), up, is_run
             )
-            yield from (proposal, *_of_any_tag(proposal, query))
+            yield from (proposal, *_of_any_tag(proposal, query), *_of_bold_lines(proposal, tree, node))
         if not many:
             yield from _by_own_words(tree, node, up, cost)
+
+
+def _of_bold_lines(proposal: PlaceProposal, tree: PageTree, node: int) -> Iterator[PlaceProposal]:
+    """The head of a run may have the tag of its members, and differ in that one element holds all its text."""
+    children = list(tree.children(node)) if proposal.is_run and "position()" not in proposal.xpath else []
+    if len(children) == 1 and (tag := tree.tags[children[0]]).isalnum():
+        yield proposal._replace(xpath=f"{proposal.xpath}[{tag}][normalize-space() = normalize-space({tag})]")
 
 
 def _by_own_words(tree: PageTree, node: int, up: int, cost: float) -> Iterator[PlaceProposal]:

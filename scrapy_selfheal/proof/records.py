@@ -84,7 +84,7 @@ class OldRecords:
         self.is_usual = all(results for _, results in groups)
         self.facts = {result: page.taken_from(result) for result, page in self.records}
         self.split_texts = SplitTexts(self.facts if self.is_list else ())
-        self._places_by_tag: dict[tuple[ComparedPage, str], set[int]] = {}
+        self._places_by_tag: dict[tuple[ComparedPage, str], dict[int, set[str]]] = {}
         self._telling: dict[Result, _Telling] = {}  # by old scope
         self._pairings: dict[object, RecordPairing] = {}
 
@@ -219,7 +219,8 @@ class OldRecords:
 
     @cached_property
     def _inside(self) -> Facts:
-        return Facts().union(*(page.facts(result.source) for result, page in self.records))
+        """A heading's records stand beside it, and belong to it all the same."""
+        return Facts().union(*(page.facts(scope) for result, page in self.records for scope in _scopes_in(result)))
 
     def is_elsewhere(self, case: ScopeCase, element: Element) -> bool:
         """Whether an element stands where the old page had others, as in the list of past events.
@@ -230,12 +231,19 @@ class OldRecords:
         if heading and self._headings and heading.key not in self._headings and heading.key in _headings_on(case):
             return True
         place = place_hash(element, CLASSES)
-        return self.is_list and place not in self._places and place in self._places_on(case.old_page, element.tag)
+        if not self.is_list or place in self._places:
+            return False
+        boxes, box = self._places_on(case.old_page, element.tag).get(place, ()), _id_around(element)
+        has_stayed = bool(box) and box in self._boxes and box not in boxes  # only its tags are like those of a footer
+        return bool(boxes) and not has_stayed
 
-    def _places_on(self, page: ComparedPage, tag: str) -> set[int]:
+    def _places_on(self, page: ComparedPage, tag: str) -> dict[int, set[str]]:
+        """Where a page has elements with a tag, and the ids of the boxes that they are in."""
         if (page, tag) not in self._places_by_tag:
             known: Known = {}
-            self._places_by_tag[page, tag] = {place_hash(other, CLASSES, known) for other in page.root.iter(tag)}
+            places = self._places_by_tag[page, tag] = defaultdict(set)
+            for other in page.root.iter(tag):
+                places[place_hash(other, CLASSES, known)].add(_id_around(other))
         return self._places_by_tag[page, tag]
 
     @cached_property
@@ -247,8 +255,23 @@ class OldRecords:
         return frozenset.intersection(*sets) - {0} if sets else frozenset()
 
     @cached_property
+    def _boxes(self) -> frozenset[str]:
+        return frozenset(_id_around(old.result.source) for old in self.records)
+
+    @cached_property
     def _places(self) -> frozenset[int]:
         return frozenset(place_hash(old.result.source, CLASSES) for old in self.records)
+
+
+def _id_around(element: Element) -> str:
+    return next((name for outer in element.iterancestors() if (name := outer.get("id"))), "")
+
+
+def _scopes_in(result: Result) -> Iterator[Element]:
+    """A result's element, and those of the loops inside its loop."""
+    yield result.source
+    for results in result.inner.values():
+        yield from (scope for inner in results if inner.inner for scope in _scopes_in(inner))
 
 
 def _was_passed_over(case: ScopeCase, taken: set[str], element: Element) -> bool:

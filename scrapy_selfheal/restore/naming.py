@@ -23,6 +23,7 @@ _OUT_OF_ORDER = 0.01  # at most, off a fit: fields mostly come in the order of t
 _LEAST_FIT = 0.9
 _LONGEST_QUERY = 60  # characters of one that serves as a name
 _SHORT = 3  # characters of a text that may be in a value by chance
+_LONG = 20  # characters of a value that is more than one short figure written out
 
 _Column = list[tuple[list[str], Item]]  # a target's texts in each record, with the item that was made of it
 
@@ -96,8 +97,23 @@ def _fit(read: Read, column: _Column, key: str) -> float:
         return dependence + _SHOWN
     if _assigns(read, key):
         return dependence + _ASSIGNED
-    is_named = bool(name := set(words(str(key)))) and name <= set(words(read.css or read.xpath))
-    return dependence + _NAMED if is_named and not is_tested else dependence
+    if _is_only_as_varied(column, key):
+        return 0.0
+    return dependence + _NAMED if _names(read, key) and not is_tested else dependence
+
+
+def _names(read: Read, key: str) -> bool:
+    """Whether a read's query has a field's name."""
+    name = set(words(str(key)))
+    return bool(name) and name <= set(words(read.css or read.xpath))
+
+
+def _is_only_as_varied(column: _Column, key: str) -> bool:
+    """Whether short figures go with long values only as all differ, like a day's number and an id."""
+    figures = {"".join(texts).strip() for texts, _ in column}
+    if len(figures) < len(column) or not all(figure.isdigit() and len(figure) <= _SHORT for figure in figures):
+        return False
+    return all(isinstance(value := item.get(key), str) and len(value) > _LONG for _, item in column)
 
 
 def _dependence(pairs: Sequence[tuple[tuple[str, ...], object]]) -> float:

@@ -13,7 +13,7 @@ from warnings import catch_warnings
 from ..page.text import collapse
 from .moments import is_calendar_word
 from .parsing import read_as
-from .pieces import DATE_DIRECTIVES, Piece
+from .pieces import DATE_DIRECTIVES, Piece, gaps_around, pieces_in
 from .restating import Restated
 
 DATE_PARSERS = frozenset({"strptime", "fromisoformat"})
@@ -58,6 +58,16 @@ class Parsers:
             return Outcome.MISSES
         outcomes = (self._of_piece(new, old) for new, old in self._in_doubt(old_form))
         return max(outcomes, default=Outcome.COPES)
+
+    def raises_on(self, text: str) -> bool:
+        """Whether a text with a date reaches a parser that cannot read it, as nothing in the code cuts it."""
+        pieces = pieces_in(text, ("date", "time"))
+        if not pieces or self.unguarded.isdisjoint(DATE_PARSERS) or self._reads_whole(text):
+            return False
+        words = " ".join(gaps_around(pieces, text))
+        sought = "".join(match[0] for pattern in self._sought for match in pattern.finditer(text))
+        is_cut = any(mark in words for mark in self._marks) or any(map(str.isalnum, sought))
+        return any(map(str.isalpha, words)) and not is_cut
 
     def _in_doubt(self, old_form: Restated) -> list[tuple[Piece, Piece]]:
         """The pieces whose parser meets the difference. If that lies beside the pieces, any of them may."""

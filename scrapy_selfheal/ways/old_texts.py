@@ -12,7 +12,7 @@ from typing import NamedTuple
 import msgspec
 
 from ..changes import ChangeKey
-from ..checks.odd_texts import ODD_TEXT, Given, change_of, given_in, is_odd
+from ..checks.odd_texts import ODD_TEXT, Given, change_of, given_in, has_old_shape, is_odd, orders_in, turn_of
 from ..data.conversion import fixed_digits, padded
 from ..data.documents import JsonNode
 from ..data.drafts import EditedDocument, JsonDraft, Made
@@ -28,6 +28,7 @@ from ..page.markup import set_text, to_html
 from ..reads.replay import Replay
 from ..reads.setting import CAPTIONED
 from ..store.state import FieldReport, Layout
+from ..values.date_order import orders_in_formats, turned
 from ..values.packing import examples
 from ..values.parsers import Outcome
 from ..values.pieces import Piece, TextForm, text_form
@@ -49,14 +50,22 @@ class Rewriting(NamedTuple):
     text: str
     needs_proof: bool  # that the site has changed; or else the callback would raise, which is proof enough
     left_out: str = ""
+    is_turned: bool = False  # day and month change places
 
 
 def rewritings(
-    page: Page, layout: Layout, old_pages: Sequence[Page], accepted: Collection[ChangeKey]
+    page: Page,
+    layout: Layout,
+    old_pages: Sequence[Page],
+    accepted: Collection[ChangeKey],
+    turned_elsewhere: Collection[Figures],
 ) -> list[Rewriting]:
     replay, found = Replay(layout, page.root), list[Rewriting]()
     for figures in layout.parsed:
-        found += _Column(figures, page, replay, old_pages).rewritings(accepted)
+        column = _Column(figures, page, replay, old_pages)
+        found += column.rewritings(accepted)
+        if turn_of(figures, replay).key not in accepted:
+            found += column.turned_dates(is_expected=figures in turned_elsewhere)
     return found
 
 
@@ -75,6 +84,16 @@ class _Column:
             rewriting = self._rewriting(index, given) if given.shape in odd else None
             if rewriting and not (rewriting.needs_proof and has_old_shapes):
                 yield rewriting
+
+    def turned_dates(self, is_expected: bool) -> Iterator[Rewriting]:
+        """All of them or none, as most dates do not show which of their numbers is the day."""
+        orders, parsers = orders_in(self._figures, self._given, self._code), self._code.parsers()
+        if not (orders.turned or orders.either) or not orders.has_turned(self._old_texts, is_expected):
+            return
+        would_raise = bool(orders.turned and orders_in_formats(parsers.strings)) and "strptime" in parsers.unguarded
+        for index, given in enumerate(self._given):
+            if has_old_shape(given, self._figures) and (text := turned(given.value)) != given.value:
+                yield Rewriting(self._figures, index, given, text, needs_proof=not would_raise, is_turned=True)
 
     def _is_new(self, shape: str, accepted: Collection[ChangeKey]) -> bool:
         """Not if the first crawl has met it."""

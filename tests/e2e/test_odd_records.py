@@ -302,6 +302,50 @@ def test_a_callback_is_not_resumed_if_that_could_change_a_value_or_do_something_
     assert is_left_alone(story, spider)
 
 
+def sailings(dates):
+    return timetable(seats=dict(zip(FERRIES, dates, strict=True)))
+
+
+def by_day(self, response):
+    for row in response.css("li"):
+        yield {"name": row.css("b::text").get(), "on": datetime.strptime(row.css("i::text").get(), "%m/%d/%Y")}
+
+
+def with_the_days_text(self, response):
+    for row in response.css("li"):
+        text = row.css("i::text").get()
+        yield {"text": text, "on": datetime.strptime(text, "%m/%d/%Y")}
+
+
+def by_fare(self, response):
+    for row in response.css("li"):
+        yield {"name": row.css("b::text").get(), "fare": float(row.css("i::text").get())}
+
+
+SAILINGS = [f"0{month}/{day}/2031" for month, day in enumerate(("14", "03", "09", "27", "06", "01", "30", "02"), 1)]
+DAY_FIRST = [f"{text[3:5]}/{text[:2]}/2031" for text in SAILINGS]
+OTHER_FORMS = {
+    "dates that it also passes on": (with_the_days_text, SAILINGS, DAY_FIRST),
+    "one date in each order": (by_day, SAILINGS, [*DAY_FIRST[:6], *SAILINGS[6:]]),
+    "amounts": (by_fare, [f"120{n}.5" for n in range(8)], [f"1.20{n}" if n % 2 else f"1.20{n},5 kr" for n in range(8)]),
+}
+
+
+@pytest.mark.parametrize(("callback", "old", "new"), OTHER_FORMS.values(), ids=OTHER_FORMS)
+def test_nor_if_a_column_has_another_form(story, callback, old, new):
+    spider = spider_with(callback)
+    story.learn(spider, sailings(old))
+    result = story.crawl(spider, sailings(new))
+    assert result.stats["spider_exceptions/ValueError"] == 1
+    assert not any("on the record" in warning for warning in result.warnings)
+
+
+def test_one_date_in_the_other_order_is_an_odd_record(story):
+    spider = spider_with(by_day)
+    good = story.learn(spider, sailings(SAILINGS)).items
+    assert story.crawl(spider, sailings([DAY_FIRST[0], *SAILINGS[1:]])).items == good[1:]
+
+
 def test_nor_if_it_has_never_worked_or_has_always_raised_there(story):
     spider = spider_with(plain)
     assert is_left_alone(story, spider)

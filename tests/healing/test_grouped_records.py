@@ -231,3 +231,51 @@ def test_with_one_old_page_no_read_is_named_after_a_field_by_chance(store_path):
     named = {name for finding in outcome.visit.restoration.findings for name in finding.fields}
     assert named
     assert named.isdisjoint({"size", "shelf"})
+
+
+# Headings beside their records
+
+
+def by_season(response):
+    for heading in response.css("#plan h3"):
+        for row in heading.xpath("following-sibling::ol[1]/li"):
+            yield {
+                "course": f"{row.css('a::text').get()}, {row.css('.week::text').get()} of {heading.css('::text').get()}"
+            }
+
+
+def seasons(group, row, first):
+    """Twelve courses from the `first` on, four to a season."""
+    names, body = [f"{craft} at the {hall}" for hall in HALLS for craft in CRAFTS], ""
+    for number, season in enumerate(["Spring 2031", "Summer 2031", "Autumn 2031", "Winter 2031"]):
+        due = [n for n in range(4 * number, 4 * number + 4) if first <= n < first + 12]
+        rows = (row.format(f'<i class="week">{n + 11}</i> <a href="/c/{n + 700}">{names[2 * n]}</a>') for n in due)
+        body += group.format(season, "".join(rows)) if due else ""
+    return page(f'<div id="plan">{body}</div><div id="foot"><p>Aprons are provided.</p><p>Ask at the desk.</p></div>')
+
+
+LISTS = ("<h3>{}</h3><ol>{}</ol>", "<li>{}</li>")
+BESIDE = {
+    "bold lines among paragraphs": ("<p><b>{}</b></p>{}", "<p>{}</p>"),
+    "bold lines among blocks": ("<div><strong>{}</strong></div>{}", "<div>{}</div>"),
+    "summaries": ("<details><summary>{}</summary><div><ol>{}</ol></div></details>", "<li>{}</li>"),
+}
+
+
+@pytest.mark.parametrize("design", BESIDE.values(), ids=BESIDE)
+def test_a_first_group_with_one_record_left_is_kept(design, tmp_path):
+    right = items_after(by_season, seasons(*LISTS, 3), seasons(*LISTS, 3), tmp_path / "same")
+    assert items_after(by_season, seasons(*LISTS, 0), seasons(*design, 3), tmp_path / "changed") == right
+
+
+def test_a_short_figure_is_not_reported_under_a_long_field_that_it_is_a_piece_of(store_path):
+    def with_an_id(response):
+        for row in response.css("#plan li"):
+            craft, week = row.css("a::text").get(), int(row.css(".week::text").get())
+            yield {"id": f"crafts/2031/{7 * week}/{craft[::-1]}", "craft": craft}
+
+    bench = Bench(with_an_id, store_path)
+    bench.crawl(seasons(*LISTS, 0))
+    [after] = bench.crawl(seasons(*BESIDE["bold lines among blocks"], 1))
+    assert len(after.items) == 12
+    assert all("id" not in finding.fields for finding in after.visit.findings)
