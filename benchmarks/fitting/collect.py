@@ -100,8 +100,7 @@ def trials_of(source: Path | int) -> list[Trial]:
 
 
 def _aligned(page: Page, outline: Outline, wrapper: Wrapper) -> Aligned | None:
-    renamed = RenamedPage(page, Plan(), None, outline.tables)
-    renamed.align(outline, lambda: None)
+    renamed = RenamedPage.by_alignment(page, Plan(), outline, lambda: None)
     return None if renamed.renaming == Renaming() else renamed.aligned(wrapper)
 
 

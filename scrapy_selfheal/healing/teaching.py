@@ -192,8 +192,7 @@ class Teacher:
             return None
         roots = []
         for _, new in pages:
-            renamed = RenamedPage(new, self.task.plan, None, outline.tables)
-            renamed.align(outline, self._timer())
+            renamed = RenamedPage.by_alignment(new, self.task.plan, outline, self._timer())
             if not (renamed.is_broad or (is_needed and renamed.serves_usual_reads)):
                 return None
             roots.append(renamed.root)

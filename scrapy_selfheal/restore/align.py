@@ -61,18 +61,20 @@ class Alignment:
     unsure: set[Element] = field(default_factory=set)  # whose edit may mistake another kind of element for the old one
     taken_by: dict[Element, set[int]] = field(default_factory=dict)  # the reads that gave its old counterpart
     moved: set[Element] = field(default_factory=set)  # boxes whose records have changed their state
-    reframed: set[Element] = field(default_factory=set)  # old names were put around them
+    is_reframed: bool = False  # old names were put around some content
     is_broad: bool = False  # the page is the old one under other names
 
 
-def align(old: Outline, root: Element, spelled: Collection[str], check_time: Callable[[], None]) -> Alignment:
+def align(
+    old: Outline, root: Element, spelled: Collection[str], check_time: Callable[[], None], may_reframe: bool = True
+) -> Alignment:
     """`spelled` are the words of the spider's code and queries."""
-    return _Aligner(old, Outline([root]), spelled).run(check_time)
+    return _Aligner(old, Outline([root]), spelled, may_reframe).run(check_time)
 
 
 class _Aligner:
-    def __init__(self, old: Outline, new: Outline, spelled: Collection[str]) -> None:
-        self._old, self._new, self._spelled = old, new, spelled
+    def __init__(self, old: Outline, new: Outline, spelled: Collection[str], may_reframe: bool) -> None:
+        self._old, self._new, self._spelled, self._may_reframe = old, new, spelled, may_reframe
         self._matches: dict[OutlineNode, _Match] = {new.root: _Match([_Old(old.root)], 1.0)}
         self._likeness, self._names = Likeness(old), OldNames(old, new, spelled)
 
@@ -103,7 +105,7 @@ class _Aligner:
 
     def _alignment(self, anchors: Anchors) -> Alignment:
         edits = {node: self._edit(node, match) for node, match in self._matches.items()}
-        unframed = dict(edits)
+        wrappers = _count_wrappers(edits)
         renamed = {node: edit for node, edit in edits.items() if edit != UNCHANGED}
         is_broad = self._is_broad(set(renamed.values()))
         unsure = {node for node in renamed if not self._is_beyond_doubt(node, is_broad)}
@@ -116,7 +118,7 @@ class _Aligner:
             _elements_of((*misleading, *anchors.moved)),
             _by_element({node: self._reads_of(match) for node, match in self._matches.items()}),
             _elements_of(anchors.moved),
-            _elements_of(_with_more_wrappers(edits, unframed)),
+            _count_wrappers(edits) > wrappers,
             is_broad,
         )
 
@@ -142,7 +144,7 @@ class _Aligner:
             return
         edits |= dict.fromkeys(doubtful, UNCHANGED)
         unsure -= doubtful
-        if self._was_on_every_page(anchor.olds):
+        if self._may_reframe and self._was_on_every_page(anchor.olds):
             put_old_frame_around(node, anchor, edits)
 
     def _was_on_every_page(self, olds: Sequence[OutlineNode]) -> bool:
@@ -262,10 +264,8 @@ class _Aligner:
         return keeps_a_known_name and not set(old.classes) <= set(node.classes)
 
 
-def _with_more_wrappers(
-    edits: Mapping[OutlineNode, Rename], earlier: Mapping[OutlineNode, Rename]
-) -> list[OutlineNode]:
-    return [node for node, edit in edits.items() if len(edit.wrappers) > len(earlier.get(node, UNCHANGED).wrappers)]
+def _count_wrappers(edits: Mapping[OutlineNode, Rename]) -> int:
+    return sum(len(edit.wrappers) for edit in edits.values())
 
 
 def _by_element(by_node: Mapping[OutlineNode, T]) -> dict[Element, T]:

@@ -72,8 +72,7 @@ class ByNames:
         outline = self._task.outline
         if outline is None:
             return None
-        renamed = RenamedPage(self._page, self._plan, None, outline.tables)
-        renamed.align(outline, partial(check_time, self._deadline))
+        renamed = RenamedPage.by_alignment(self._page, self._plan, outline, partial(check_time, self._deadline))
         return renamed if renamed.renaming != Renaming() else None
 
     @cached_property

@@ -134,13 +134,14 @@ class RenamedPage:
     """A copy of a page whose `root` has all the old names that could be put back."""
 
     def __init__(self, page: Page, plan: Plan, renaming: Renaming | None, tables: Sequence[list[str]]) -> None:
-        """Without a stored `renaming`, `align` finds one."""
+        """Without a stored `renaming`, `by_alignment` finds one."""
         self._page, self._plan, self._renamer = page, plan, Renamer(page, plan)
         self.copy = PageCopy(page)
         self.root, self.names = self.copy.root, self._renamer.names
         self._tables = self._renamer.order_columns(self.root, tables)
         self._unsure: set[Element] = set()
         self._moved: set[Element] = set()
+        self._is_reframed = False
         self._taken_by: dict[Element, set[int]] = {}
         self.is_stored = renaming is not None
         self.is_broad = False  # the alignment has shown that the whole template is renamed
@@ -148,14 +149,23 @@ class RenamedPage:
         if renaming:
             self._renamer.apply(renaming, self.root)
 
-    def align(self, outline: Outline, check_time: Callable[[], None]) -> None:
-        alignment = align(outline, self.root, self._renamer.spelled, check_time)
+    @classmethod
+    def by_alignment(cls, page: Page, plan: Plan, outline: Outline, check_time: Callable[[], None]) -> RenamedPage:
+        """The old frame around a mere part of the content may mislead other queries, so it must serve them all."""
+        renamed = cls(page, plan, None, outline.tables)
+        renamed._align(outline, check_time, may_reframe=True)
+        if plan.reads and renamed._is_reframed and not renamed.serves_usual_reads:
+            renamed = cls(page, plan, None, outline.tables)
+            renamed._align(outline, check_time, may_reframe=False)
+        return renamed
+
+    def _align(self, outline: Outline, check_time: Callable[[], None], may_reframe: bool) -> None:
+        alignment = align(outline, self.root, self._renamer.spelled, check_time, may_reframe)
         self.renaming = Renaming.of(alignment.edits, self._tables)
         self._unsure, self._taken_by, self.is_broad = alignment.unsure, alignment.taken_by, alignment.is_broad
         self._moved = {self.copy.originals[element] for element in alignment.moved}
         self._renamer.apply(self.renaming, self.root)
-        if self._plan.reads and alignment.reframed and not self.serves_usual_reads:
-            self._unsure |= alignment.reframed  # the old frame around a mere part may give other queries wrong results
+        self._is_reframed = alignment.is_reframed
 
     @cached_property
     def for_callback(self) -> PageReader:
