@@ -61,14 +61,17 @@ class Alignment:
     unsure: set[Element] = field(default_factory=set)  # whose edit may mistake another kind of element for the old one
     taken_by: dict[Element, set[int]] = field(default_factory=dict)  # the reads that gave its old counterpart
     moved: set[Element] = field(default_factory=set)  # boxes whose records have changed their state
-    is_reframed: bool = False  # old names were put around some content
+    is_reframed: bool = False  # some content was paired, or got old names around it, whatever its frame
     is_broad: bool = False  # the page is the old one under other names
 
 
 def align(
     old: Outline, root: Element, spelled: Collection[str], check_time: Callable[[], None], may_reframe: bool = True
 ) -> Alignment:
-    """`spelled` are the words of the spider's code and queries."""
+    """`spelled` are the words of the spider's code and queries.
+
+    Without `may_reframe`, content is paired only where the boxes around it are.
+    """
     return _Aligner(old, Outline([root]), spelled, may_reframe).run(check_time)
 
 
@@ -76,10 +79,13 @@ class _Aligner:
     def __init__(self, old: Outline, new: Outline, spelled: Collection[str], may_reframe: bool) -> None:
         self._old, self._new, self._spelled, self._may_reframe = old, new, spelled, may_reframe
         self._matches: dict[OutlineNode, _Match] = {new.root: _Match([_Old(old.root)], 1.0)}
+        self._has_overruled = False  # some anchor has
         self._likeness, self._names = Likeness(old), OldNames(old, new, spelled)
 
     def run(self, check_time: Callable[[], None]) -> Alignment:
         anchors = find_anchors(self._old, self._new, self._likeness, check_time)
+        if not self._may_reframe:
+            anchors.found.clear()
         for node in self._new.nodes:
             check_time()
             if node in anchors.found:
@@ -95,6 +101,7 @@ class _Aligner:
         match = self._matches.get(node)
         if match is None or not (match.is_wrapper or self._does_as_well(node, match, anchor)):
             self._matches[node] = _Match(list(map(_Old, anchor.olds[:_MOST_RIVALS])), anchor.likeness, is_anchor=True)
+            self._has_overruled = True
 
     def _does_as_well(self, node: OutlineNode, match: _Match, anchor: Anchor) -> bool:
         paired = match.rivals[0].node
@@ -118,7 +125,7 @@ class _Aligner:
             _elements_of((*misleading, *anchors.moved)),
             _by_element({node: self._reads_of(match) for node, match in self._matches.items()}),
             _elements_of(anchors.moved),
-            _count_wrappers(edits) > wrappers,
+            self._has_overruled or _count_wrappers(edits) > wrappers,
             is_broad,
         )
 
@@ -144,7 +151,7 @@ class _Aligner:
             return
         edits |= dict.fromkeys(doubtful, UNCHANGED)
         unsure -= doubtful
-        if self._may_reframe and self._was_on_every_page(anchor.olds):
+        if self._was_on_every_page(anchor.olds):
             put_old_frame_around(node, anchor, edits)
 
     def _was_on_every_page(self, olds: Sequence[OutlineNode]) -> bool:

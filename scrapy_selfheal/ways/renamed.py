@@ -151,7 +151,7 @@ class RenamedPage:
 
     @classmethod
     def by_alignment(cls, page: Page, plan: Plan, outline: Outline, check_time: Callable[[], None]) -> RenamedPage:
-        """The old frame around a mere part of the content may mislead other queries, so it must serve them all."""
+        """A mere part of the content may mislead other queries in its old frame, so that must serve them all."""
         renamed = cls(page, plan, None, outline.tables)
         renamed._align(outline, check_time, may_reframe=True)
         if plan.reads and renamed._is_reframed and not renamed.serves_usual_reads:
