@@ -6,8 +6,6 @@ import argparse
 
 from scrapy.commands import ScrapyCommand
 
-from .settings import NO_LOG_OR_SPIDERS
-
 
 class Command(ScrapyCommand):
     requires_crawler_process = False
@@ -26,6 +24,8 @@ class Command(ScrapyCommand):
         describe_subcommands(parser)
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
+        from .settings import NO_LOG_OR_SPIDERS
+
         super().process_options(args, opts)
         assert self.settings is not None
         # Some Scrapy versions make a crawler process of the first object, whether or not a command requires one.

@@ -137,7 +137,7 @@ class Teacher:
         translation = Translation(self._queries, learn_rules(self._lesson(self._queries, pages)))
         is_weak = _is_weak(translation, pages)
         renamed = self._by_renaming(pages, is_needed=is_weak)
-        if renamed and _is_as_good(renamed, translation, is_weak):
+        if renamed and _is_as_good(renamed, translation, is_weak) and not self._is_refuted(renamed, translation):
             return replace(proof, evidence=_confirmed(renamed, self._fields))
         if not _is_answered(translation):
             return replace(proof, evidence=_refuting(translation, self._fields))
@@ -181,6 +181,10 @@ class Teacher:
         is_other = is_restyled(self.layouts[0], pages[0].new)
         old_pages = list(self._compared.values())
         return Lesson(queries, old_pages, known, is_other, self._fields, date_formats, self._timer(), strings)
+
+    def _is_refuted(self, renamed: Translation, translation: Translation) -> bool:
+        """Whether old names would give a field that known records have lost, and do not confirm there."""
+        return not _refuting(translation, self._fields).keys() <= _confirmed(renamed, self._fields).keys()
 
     def _by_renaming(self, pages: Sequence[Rechecked], is_needed: bool) -> Translation | None:
         """How well it serves to put the old names back, if all have changed. That needs no reads to be right.

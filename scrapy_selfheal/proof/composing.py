@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from ..page.surroundings import is_struck_out
 from ..page.text import collapse
 from ..page.tree import Element, Source, whole_text
 from ..reads.evaluator import is_node
@@ -58,10 +57,10 @@ def text_at(place: PiecePlace, scopes: Sequence[Element]) -> str:
 
 
 def shown(source: Source) -> str:
-    """Without what is struck out. Texts of two elements stay apart, as a date's and a time's must."""
+    """Without former values. Texts of two elements stay apart, as a date's and a time's must."""
     if isinstance(source, str):
         return collapse(str(source))
-    return collapse(" ".join(text for text in compiled(_TEXTS)(source) if not is_struck_out(text)))
+    return collapse(" ".join(text for text in compiled(_TEXTS)(source) if not is_former(text)))
 
 
 @lru_cache(maxsize=4096)

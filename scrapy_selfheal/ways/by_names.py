@@ -99,9 +99,15 @@ class ByNames:
         renamed = self.renamed
         if renamed is None or not self.is_sure or not renamed.serves_usual_reads:
             return False
+        if self._is_any_field_refuted():
+            return False
         if self._task.diagnosis.misleading:  # a query that still gives something is not second-guessed
             return False
         return not self._is_another_kind_of_page() and not is_a_notice(self._page, self._task)
+
+    def _is_any_field_refuted(self) -> bool:
+        proof = self._task.proof
+        return proof is not None and not all(evidence.is_proof for evidence in proof.evidence.values())
 
     @property
     def leaves_nothing_to_search(self) -> bool:
