@@ -91,9 +91,16 @@ COMMON = [
 
 SUBCOMMANDS = {
     "status": Subcommand(
-        "List each page type's health, fields, versions and open incidents",
-        [_PAGE_TYPES],
-        ["status", "status shop --json"],
+        "List each spider's last crawl, and each page type's health and open incidents",
+        [
+            _PAGE_TYPES,
+            _argument(
+                "--strict",
+                action="store_true",
+                help="also exit with 1 for an empty store, a patch that waits, or a spider that is overdue",
+            ),
+        ],
+        ["status", "status shop --json", "status --strict"],
         "Exits with 1 when an incident is open or a repair waits for approval.",
     ),
     "show": Subcommand(

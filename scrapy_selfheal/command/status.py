@@ -1,22 +1,26 @@
-"""`scrapy selfheal status`: the health of each page type, and what needs a person."""
+"""`scrapy selfheal status`: the health of each spider and page type, and what needs a person."""
 
 from __future__ import annotations
 
 from argparse import Namespace
 from dataclasses import dataclass, field
 
+from rich.cells import cell_len
+
 from ..api.listing import Listed
 from ..learning.reach import Reach, reaches
+from ..report.fleet import SpiderRow, fleet_of, health_of
 from ..store.errors import StoreCorrupt, StoreError
 from ..store.state import Incident, State
-from ..wording import command, output_title
+from ..wording import command, output_title, plural
 from . import views
 from .parser import Exit
 from .session import Session
 from .terminal import Status, Terminal
 from .views import Facts
 
-_MOST_AUDITS = 10  # with more page types, only those that need a person get their table
+_WIDTH = 100  # columns, which fit a CI log, a chat message and half a screen
+_MOST_IN_FULL = 10  # page types; with more, the healthy ones would push the spiders' rows off the screen
 
 
 @dataclass
@@ -25,25 +29,33 @@ class _Inspected:
     damage: StoreError | None = None
     reach: dict[str, Reach] = field(default_factory=dict)  # by output, how much of it can be healed
 
+    @property
+    def is_healthy(self) -> bool:
+        return self.damage is None and not self.listed.state.is_troubled
+
 
 def status(session: Session, options: Namespace) -> Exit:
     terminal, location = session.terminal, session.store.location
     page_types = [_inspect(session, listed) for listed in session.learned(session.selection(options.page_types))]
-    states = [page_type.listed.state for page_type in page_types if page_type.damage is None]
-    code = _exit_code(page_types)
-    facts = [_facts(page_type) for page_type in page_types]
-    terminal.result(store=location, needs_person=code != Exit.DONE, page_types=facts)
-    terminal.line(f"Store: {location}")
-    _print_overview(terminal, page_types)
-    _print_audits(terminal, states)
-    _print_incidents(terminal, states)
-    for page_type in page_types:
-        if page_type.damage:
-            _print_damage(terminal, page_type.listed, page_type.damage)
+    spiders = _spiders(page_types)
+    code = _exit_code(page_types, spiders, options.strict)
+    terminal.result(
+        store=location,
+        needs_person=code != Exit.DONE,
+        spiders=list(map(views.spider_facts, spiders)),
+        page_types=list(map(_facts, page_types)),
+    )
+    terminal.narrow_to(_WIDTH)
+    terminal.paragraph(f"Store: {location}")
     if not page_types:
-        terminal.line("It is empty. Crawl with the add-on, or run `scrapy selfheal learn`.")
-    elif code == Exit.DONE:
-        terminal.line("Nothing needs a person.")
+        terminal.paragraph("It is empty. Crawl with the add-on, or run `scrapy selfheal learn`.")
+        return code
+    _print_spiders(terminal, spiders)
+    _print_page_types(terminal, page_types, are_named=bool(options.page_types))
+    _print_trouble(terminal, page_types)
+    _print_neglect(terminal, spiders)
+    if code == Exit.DONE and not any(spider.is_overdue for spider in spiders):
+        terminal.paragraph("Nothing needs a person.")
     return code
 
 
@@ -56,12 +68,20 @@ def _inspect(session: Session, listed: Listed) -> _Inspected:
     return _Inspected(listed, reach=reaches(snapshot.state, snapshot.contents, session.policy.restores))
 
 
-def _exit_code(page_types: list[_Inspected]) -> Exit:
+def _spiders(page_types: list[_Inspected]) -> list[SpiderRow]:
+    """A page type whose state cannot be read has lost its spider's name, and so is in no row."""
+    named = [page_type for page_type in page_types if isinstance(page_type.listed.content, State)]
+    damaged = [page_type.listed.state.spider for page_type in named if page_type.damage]
+    return fleet_of((page_type.listed.state for page_type in named), damaged)
+
+
+def _exit_code(page_types: list[_Inspected], spiders: list[SpiderRow], is_strict: bool) -> Exit:
     if any(page_type.damage for page_type in page_types):
         return Exit.STORE_FAILED
     if any(page_type.listed.state.waiting for page_type in page_types):
         return Exit.PERSON_NEEDED
-    return Exit.DONE
+    is_neglected = not spiders or any(spider.patch_waits or spider.is_overdue for spider in spiders)
+    return Exit.PERSON_NEEDED if is_strict and is_neglected else Exit.DONE
 
 
 def _facts(page_type: _Inspected) -> Facts:
@@ -72,7 +92,7 @@ def _facts(page_type: _Inspected) -> Facts:
     return {
         "name": state.name,
         "key": listed.key,
-        "health": views.health_of(state),
+        "health": health_of(state),
         "fields": _fields(state),
         "heals": {output: reach.heals for output, reach in page_type.reach.items()},
         "versions": [version.number for version in state.active()],
@@ -83,11 +103,32 @@ def _facts(page_type: _Inspected) -> Facts:
     }
 
 
-def _print_overview(terminal: Terminal, page_types: list[_Inspected]) -> None:
-    terminal.table(["Page type", "Health", "Fields", "Versions", "Last crawl"], map(_row, page_types))
-    for page_type in page_types:
+def _print_spiders(terminal: Terminal, spiders: list[SpiderRow]) -> None:
+    columns = ["Spider", "Health", "Last crawl", "Items", "Trend", "Audit", "On a repair"]
+    terminal.line()
+    terminal.listing(columns, map(_spider_row, spiders), figures=["Items", "Trend", "On a repair"])
+    terminal.line()
+
+
+def _spider_row(spider: SpiderRow) -> list[object]:
+    last_crawl = [spider.age_text, spider.items_text, spider.trend_text, Status(spider.audit)]
+    return [spider.name, Status(spider.health), *last_crawl, spider.repair_text]
+
+
+def _print_page_types(terminal: Terminal, page_types: list[_Inspected], are_named: bool) -> None:
+    are_few = len(page_types) <= _MOST_IN_FULL
+    shown = [page_type for page_type in page_types if are_few or are_named or not page_type.is_healthy]
+    if shown:
+        terminal.listing(["Page type", "Health", "Fields", "Versions", "Last crawl"], map(_row, shown))
+        terminal.line()
+    if hidden := len(page_types) - len(shown):
+        terminal.paragraph(f"For {plural(hidden, 'healthy page type')}, see `scrapy selfheal status SPIDER`.")
+    for page_type in shown if are_few or are_named else ():
         for output, reach in page_type.reach.items():
-            terminal.line(f"{page_type.listed.name}: {output_title(output)} {reach.text}.")
+            terminal.paragraph(f"{page_type.listed.name}: {output_title(output)} {reach.text}.")
+    for state in (page_type.listed.state for page_type in shown if page_type.damage is None):
+        if are_few or state.waiting:
+            views.print_audit(terminal, state)
 
 
 def _row(page_type: _Inspected) -> list[object]:
@@ -101,29 +142,46 @@ def _row(page_type: _Inspected) -> list[object]:
     if state.crawls:
         day = state.crawls[-1].started.partition("T")[0]
         last_crawl = [day, *views.page_counts(state.crawls[-1])]
-    return [state.name, Status(views.health_of(state)), fields, versions, last_crawl]
+    return [state.name, Status(health_of(state)), fields, versions, last_crawl]
 
 
-def _print_audits(terminal: Terminal, states: list[State]) -> None:
-    for state in states:
-        if state.waiting or len(states) <= _MOST_AUDITS:
-            views.print_audit(terminal, state)
-
-
-def _print_incidents(terminal: Terminal, states: list[State]) -> None:
-    incidents = [(state, incident) for state in states for incident in _unclosed(state)]
-    for state, incident in sorted(incidents, key=lambda pair: pair[1].needs_person):  # the end stays on the screen
-        summary = f": {views.summary(incident)}.{views.what_lacks(state, incident)}"
-        terminal.line(f"Incident {incident.number} is ", Status(incident.status), summary)
-        terminal.line(f"    {command('show', state, incident.number)}")
+def _print_trouble(terminal: Terminal, page_types: list[_Inspected]) -> None:
+    """The most pressing comes last, as the end stays on the screen."""
+    readable = (page_type.listed for page_type in page_types if page_type.damage is None)
+    incidents = [(listed, incident) for listed in readable for incident in _unclosed(listed.state)]
+    for listed, incident in sorted(incidents, key=lambda pair: pair[1].needs_person):
+        summary = f": {views.summary(incident)}.{views.what_lacks(listed.state, incident)}"
+        terminal.paragraph(f"Incident {incident.number} is ", Status(incident.status), summary)
+        _print_command(terminal, "show", listed, incident.number)
+    for page_type in page_types:
+        if page_type.damage:
+            _print_damage(terminal, page_type.listed, page_type.damage)
 
 
 def _print_damage(terminal: Terminal, listed: Listed, damage: StoreError) -> None:
-    terminal.line(damage)
+    terminal.paragraph(damage)
     if isinstance(listed.content, State):
-        terminal.line(f"    {command('relearn', listed.content)}")
+        _print_command(terminal, "relearn", listed)
     elif isinstance(listed.content, StoreCorrupt):
-        terminal.line(f"    Restore it from a copy, or start anew: scrapy selfheal forget {listed.key}")
+        terminal.paragraph("Restore it from a copy, or start anew:")
+        terminal.line(f"  scrapy selfheal forget {listed.key}")
+
+
+def _print_command(terminal: Terminal, action: str, listed: Listed, number: int | None = None) -> None:
+    """A folded command could not be pasted. So a long name gives way to the page type's key, which always fits."""
+    line = f"  {command(action, listed.state, number)}"
+    if cell_len(line) > _WIDTH:
+        line = f"  scrapy selfheal {action} {listed.key} {number or ''}".rstrip()
+    terminal.line(line)
+
+
+def _print_neglect(terminal: Terminal, spiders: list[SpiderRow]) -> None:
+    """What only `--strict` fails for."""
+    if waiting := [spider.name for spider in spiders if spider.patch_waits]:
+        terminal.paragraph(f"A patch waits for: {', '.join(waiting)}.")
+    for spider in spiders:
+        if spider.is_overdue:
+            terminal.paragraph(f"{spider.name} is ", Status("overdue"), f": {spider.overdue_text}.")
 
 
 def _unclosed(state: State) -> list[Incident]:

@@ -26,9 +26,9 @@ _MOST_MEMBERS = 8  # of a list in a table
 _FOR_PROGRAMS = ("diff",)  # keys of a result that would be of no use masked
 _REDIS_CREDENTIALS = re.compile(r"(?is)rediss?:/*(.*@)|[?&](password=[^&]+)")
 _COLOURS = {
-    "green": ("healthy", "ok", "active", "extracted", "replaced", ACTIONS["replaced"]),
+    "green": ("healthy", "passed", "ok", "active", "extracted", "replaced", ACTIONS["replaced"]),
     "yellow": ("repaired", "recovered", "pending", "awaiting approval", "partly recovered", "rolled back"),
-    "red": ("open", "needs a person", "unreadable", "failed", ACTIONS["unsure"]),
+    "red": ("open", "needs a person", "unreadable", "overdue", "failed", ACTIONS["unsure"]),
     "dim": ("retired", "closed"),
 }
 
@@ -60,14 +60,32 @@ class Terminal:
         if not self.as_json:
             self._out.print(Text.assemble(*(self._text(part, style) for part in parts)), soft_wrap=True)
 
+    def narrow_to(self, columns: int) -> None:
+        """Keep tables and paragraphs within so many columns, even where there is more room."""
+        self._out.width = min(self._out.width, columns)
+
+    def paragraph(self, *parts: object) -> None:
+        """Print prose, wrapped to the width."""
+        if not self.as_json:
+            self._out.print(Text.assemble(*map(self._text, parts)), overflow="fold")
+
     def heading(self, *parts: object) -> None:
         self.line(*parts, style="bold")
 
     def table(self, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         """A cell that is a list takes a line for each member."""
-        table = Table(box=box.ROUNDED)
+        self._print_table(Table(box=box.ROUNDED), columns, rows)
+
+    def listing(self, columns: Sequence[str], rows: Iterable[Sequence[object]], figures: Sequence[str] = ()) -> None:
+        """A table without a frame, which leaves more room for long names. The columns of `figures` align right."""
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+        self._print_table(table, columns, rows, figures)
+
+    def _print_table(
+        self, table: Table, columns: Sequence[str], rows: Iterable[Sequence[object]], figures: Sequence[str] = ()
+    ) -> None:
         for column in columns:
-            table.add_column(self._text(column), overflow="fold")
+            table.add_column(self._text(column), overflow="fold", justify="right" if column in figures else "left")
         for row in rows:
             table.add_row(*(self._cell(cell) for cell in row))
         if table.row_count and not self.as_json:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..audit.baseline import Audit
+from ..report.fleet import SpiderRow
 from ..store.state import CrawlRecord, Incident, State, Version
 from ..values.packing import Item
 from ..wording import (
@@ -26,11 +27,19 @@ Facts = dict[str, Any]
 _MOST_ROWS = 10  # of items in a table
 
 
-def health_of(state: State) -> str:
-    statuses = {incident.status for incident in state.incidents}
-    if "open" in statuses:
-        return "needs a person"
-    return next((status for status in ("awaiting approval", "repaired") if status in statuses), "healthy")
+def spider_facts(spider: SpiderRow) -> Facts:
+    return {
+        "name": spider.name,
+        "health": spider.health,
+        "last_crawl": spider.last_crawl,
+        "overdue": spider.is_overdue,
+        "items": spider.items,
+        "recent_items": spider.recent_items,
+        "trend": spider.trend,
+        "audit": spider.audit,
+        "days_on_repair": spider.days_on_repair,
+        "patch_waits": spider.patch_waits,
+    }
 
 
 def version_facts(state: State, version: Version) -> Facts:
@@ -127,11 +136,11 @@ def audit_facts(audit: Audit | None) -> Facts | None:
 
 
 def crawl_facts(crawl: CrawlRecord) -> Facts:
-    return {"started": crawl.started, "pages": crawl.pages}
+    return {"started": crawl.started, "pages": crawl.pages, "items": crawl.items}
 
 
 def page_counts(crawl: CrawlRecord) -> list[str]:
-    return [f"{count} {verdict.replace('_', ' ')}" for verdict, count in crawl.pages.items()]
+    return [f"{count} {verdict.replace('_', ' ')}" for verdict, count in crawl.pages.items()] or ["no pages"]
 
 
 def summary(incident: Incident) -> str:
@@ -148,7 +157,7 @@ def what_lacks(state: State, incident: Incident) -> str:
 
 def print_audit(terminal: Terminal, state: State) -> None:
     if state.audit:
-        terminal.line(f"Audit of {state.name}: {audit_counts(state.audit)}.")
+        terminal.paragraph(f"Audit of {state.name}: {audit_counts(state.audit)}.")
         terminal.table(AUDIT_COLUMNS, ([*row[:-1], Status(row[-1])] for row in audit_rows(state.audit)))
 
 

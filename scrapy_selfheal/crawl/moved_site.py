@@ -62,7 +62,7 @@ def _absent_site(name: Name, registry: PageTypeRegistry, traffic: Traffic) -> st
     asked = traffic.sites.get(name[1], set())
     if not known or len(known) >= MOST_SITES or len(asked) >= MOST_SITES:
         return None
-    last = max(known, key=lambda state: state.crawls[-1].started)
+    last = max(known, key=lambda state: (state.last_answered_crawl or state.crawls[-1]).started)
     return None if last.site in asked else last.site
 
 

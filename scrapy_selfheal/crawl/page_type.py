@@ -294,13 +294,18 @@ class LivePageType:
         pages = {str(verdict): count for verdict, count in incidents.pages.items()}
         by_incident, items = dict(incidents.incident_pages), (self.healthy_items, self.rejected_items)
         worked = sorted(name for name, progress in known.progresses.items() if progress.worked)
+        figures = CrawlRecord(crawl, started, pages, worked, known.audit.judged_items)
+        # A crawl whose requests all failed is a crawl too, and gave no item.
+        has_crawled = bool(pages) or (self._is_judged and self.has_come_back)
         incidents.pages.clear()
         incidents.incident_pages.clear()
-        self.healthy_items = self.rejected_items = 0
+        self.healthy_items = self.rejected_items = known.audit.judged_items = 0
 
         def record(state: State, _: list[SampleRef]) -> None:
-            if (state.outputs or state.layouts or state.baselines) and pages:
-                state.add_crawl(CrawlRecord(crawl, started, pages, worked))
+            is_known = bool(state.outputs or state.layouts or state.baselines)
+            if is_known and has_crawled:
+                state.add_crawl(figures)
+            if is_known and pages:
                 state.add_items(*items)
                 state.code, state.files = self.outputs.source.code.fingerprint, self.outputs.source.files
             for key, count in by_incident.items():

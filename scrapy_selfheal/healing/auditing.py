@@ -55,6 +55,7 @@ class CrawlAudit:
         self._known_names = frozenset[int]().union(*(layout.classes | layout.keys for layout in state.layouts))
         self._captions = CaptionWatch(state.layouts)
         self.example: Visit | None = None
+        self.judged_items = 0  # in the verdicts so far, of which a long crawl has several
         self._start()
 
     def _start(self) -> None:
@@ -196,6 +197,7 @@ class CrawlAudit:
         unhealed = list(self._of_unhealed_pages())
         audit.findings += unhealed
         is_spoilt = self._has_other_trouble or bool(unhealed or more or self.has_missed_items)
+        self.judged_items += self.items
         self._start()
         return audit, partial(_store, code.arguments, baseline, summary, circumstances, audit, is_spoilt)
 

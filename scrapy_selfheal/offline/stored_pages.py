@@ -39,7 +39,7 @@ class StoredPages:
     def incidents(self) -> list[Incident]:
         """Those whose pages are healed. One that the last crawl did not meet has been overtaken by a later change."""
         healed = self._healed_incidents()
-        started = self.state.crawls[-1].started if self.state.crawls else ""
+        started = crawl.started if (crawl := self.state.last_answered_crawl) else ""
         met_subjects = {incident.subject for incident in healed if incident.seen >= started}
         newest = {incident.subject: incident for incident in healed}
 
@@ -150,7 +150,7 @@ class StoredPages:
         return next(filter(is_url, urls), new.labels.url)
 
     def _still_meets_old_pages(self) -> bool:
-        worked = self.state.crawls[-1].worked if self.state.crawls else []
+        worked = crawl.worked if (crawl := self.state.last_answered_crawl) else []
         return not self.incidents or any(incident.output in worked for incident in self.incidents)
 
     # Its reads

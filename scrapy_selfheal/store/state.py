@@ -263,6 +263,7 @@ class CrawlRecord(Struct):
     started: str
     pages: dict[str, int]  # by verdict
     worked: list[str] = []  # the outputs that the spider gave on some page without healing
+    items: int | None = None  # that went on, healed or not; format 1 did not count them
 
 
 class PassedOver(Struct):
@@ -305,6 +306,11 @@ class State(Struct, tag_field="format", tag=2):
         """The fingerprints of the spiders that it knows."""
         codes = {known.code for known in self.versions} | {kept.code for kept in self.unlearned}
         return codes.union(*((layout.code, *layout.heirs) for layout in self.layouts))
+
+    @property
+    def last_answered_crawl(self) -> CrawlRecord | None:
+        """The last one that got a page."""
+        return next((crawl for crawl in reversed(self.crawls) if crawl.pages), None)
 
     @property
     def whole_incidents(self) -> list[Incident]:
@@ -388,9 +394,10 @@ class State(Struct, tag_field="format", tag=2):
         """A crawl that reports twice adds up."""
         earlier = next((crawl for crawl in self.crawls if crawl.id == record.id), None)
         if earlier is None:
-            self.crawls.append(record)
+            self.crawls.append(replace(record))
         else:
             earlier.pages = dict(Counter(earlier.pages) + Counter(record.pages))
+            earlier.items = (earlier.items or 0) + (record.items or 0)
 
     def add_items(self, healthy: int, rejected: int) -> None:
         # Old crawls fade, so that the usual share of rejected items follows the project's pipelines.

@@ -9,7 +9,8 @@ from tests.sites.classics import BOOKS, PAGE_TYPE, Shelves, detail, list_pages, 
 
 def test_status_of_an_empty_store_says_so_and_creates_nothing(selfheal, store_path):
     assert "It is empty" in selfheal("status").out
-    assert selfheal("status", "--json").json == {"store": str(store_path), "needs_person": False, "page_types": []}
+    nothing = {"store": str(store_path), "needs_person": False, "spiders": [], "page_types": []}
+    assert selfheal("status", "--json").json == nothing
     assert not store_path.exists()
 
 
