@@ -11,7 +11,7 @@ from ..api.relearning import Relearned, relearn_all
 from ..store import decisions
 from ..store.base import copy_store
 from ..store.errors import StoreCorrupt
-from ..store.retention import PASSED_OVER, page_type_keys
+from ..store.retention import OTHER_KEYS, page_type_keys
 from ..store.state import State, Version
 from ..wording import command, output_title, plural
 from .parser import BadInput, Exit
@@ -135,8 +135,9 @@ def _forget_page_types(session: Session, options: Namespace) -> None:
         for entry in _readable_first(chosen):
             store.delete(entry.key)
             advance()
-    if options.all and PASSED_OVER in store.keys():  # noqa: SIM118 (no dict)
-        store.delete(PASSED_OVER)
+    if options.all:
+        for key in OTHER_KEYS.intersection(store.keys()):
+            store.delete(key)
     session.terminal.result(page_types=[entry.name for entry in chosen])
     session.terminal.line(f"Deleted {what}.")
 

@@ -1,4 +1,4 @@
-"""The end of a crawl: its last verdicts and repairs, which monitors need, and then all that is left to save."""
+"""The end of a crawl: its last verdicts and repairs, which monitors need, all that is left to save, and its news."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from scrapy.crawler import Crawler
 from scrapy.utils.defer import deferred_from_coro
 
 from ..model.code import SpiderCode
+from .notifying.notifier import Notifier
 from .registry import PageTypeRegistry
 from .reporter import Reporter
 from .review import review
@@ -29,9 +30,11 @@ class Closing:
         work: SlowWork,
         heals: bool,
         code: SpiderCode,
+        notifier: Notifier | None,
     ) -> None:
         self._crawler, self._registry, self._traffic = crawler, registry, traffic
         self._reporter, self._work, self._heals, self._code = reporter, work, heals, code
+        self._notifier = notifier
         self._judged, self.saved = Event(), Event()
         work.is_closing = True
         deferred_from_coro(self._run())
@@ -49,7 +52,7 @@ class Closing:
             await registry.save_repairs()
             reporter.finished(registry.states)
             self._judged.set()
-            await registry.close()
+            await registry.save_the_rest()
             reporter.finished(states := registry.states)
             self._crawler.signals.send_catch_log(
                 crawl_finished, states=states, audits=reporter.audits, heals=self._heals
@@ -58,6 +61,16 @@ class Closing:
             reporter.error(error, "closing")
         finally:
             self._judged.set()
+            await self._notify_and_leave()
+
+    async def _notify_and_leave(self) -> None:
+        try:
+            if self._notifier:
+                await self._notifier.close()
+            self._registry.close()
+        except Exception as error:
+            self._reporter.error(error, "closing")
+        finally:
             self.saved.set()
 
     async def _review(self) -> None:

@@ -28,6 +28,7 @@ from .buffer import OutputBuffer
 from .closing import Closing
 from .compat import asks_for_retry, is_next_to_the_spider, is_trial_command
 from .escort import Escort, Services
+from .notifying.notifier import Notifier
 from .outputs import Outputs
 from .page_type import LivePageType
 from .pipeline import RelabelPipeline
@@ -79,6 +80,7 @@ class SelfHealMiddleware:
         self._recordings: set[Recording] = set()
         self._buffers: WeakKeyDictionary[Response, OutputBuffer] = WeakKeyDictionary()
         self._closing: Closing | None = None
+        self._notifier: Notifier | None = None
         self._registry: PageTypeRegistry | None = None
         crawler.signals.connect(self._opened, signals.spider_opened)
         crawler.signals.connect(self._idle, signals.spider_idle)
@@ -97,9 +99,13 @@ class SelfHealMiddleware:
             self._summary = Summary.unless_listed(crawler)
             self._source = SpiderSource(spider)
             self._traffic = Traffic(crawler, spider, reporter.error)
-            outputs = partial(Outputs, spider, self._source, self._options.provenance_field)
+            outputs = partial(
+                Outputs, spider, self._source, self._options.provenance_field, reporter.unfit_for_provenance
+            )
             self._registry = PageTypeRegistry(self._store, self._options.policy, reporter, outputs, self._work)
             await self._registry.read_ahead(spider.name)
+            if self._options.notify_urls:
+                self._notifier = Notifier(spider.name, self._options, self._store, self._registry, reporter, self._work)
         except Exception as error:
             reporter.error(error, "starting")
         if self._services.pipeline:
@@ -118,9 +124,9 @@ class SelfHealMiddleware:
         for recording in list(self._recordings):
             self._stop_recording(recording)
         if registry:
-            heals = self._options.heals
+            heals, code = self._options.heals, self._source.code
             self._closing = Closing(
-                self._crawler, registry, self._traffic, self._reporter, self._work, heals, self._source.code
+                self._crawler, registry, self._traffic, self._reporter, self._work, heals, code, self._notifier
             )
             await self._closing.wait_for_verdicts()
 

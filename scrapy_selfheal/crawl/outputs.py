@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,7 +43,11 @@ class Yielded:
 class Outputs:
     """Tells apart the kinds of item and request that one page type's callback yields, and makes more of each kind."""
 
-    def __init__(self, spider: Spider, source: SpiderSource, provenance_field: str | None) -> None:
+    def __init__(
+        self, spider: Spider, source: SpiderSource, provenance_field: str | None, on_unfit: Callable[[type, str], None]
+    ) -> None:
+        """`on_unfit` is told of a class whose items cannot hold their provenance, and why."""
+        self._on_unfit = on_unfit
         self._spider, self.source, self.provenance_field = spider, source, provenance_field
         self._dict_names: dict[tuple[str, ...], str] = {}
         self._dict_keys: dict[str, set[str]] = {}
@@ -134,11 +138,15 @@ class Outputs:
 
     def with_provenance(self, item: Any, edit: Edit, finding: Finding) -> Any:
         name = self.provenance_field
-        if name is None or not accepts(item, name):
+        if name is None:
+            return item
+        if not accepts(item, name):
+            self._on_unfit(type(item), "has no such field")
             return item
         try:
             return patched(item, {name: _provenance(edit, finding)})
         except CannotMake:  # the field is of another type, which must not cost the item
+            self._on_unfit(type(item), "does not take a dict in that field")
             return item
 
 

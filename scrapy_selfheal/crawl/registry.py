@@ -74,7 +74,7 @@ class PageTypeRegistry:
         self._work, self._budget = work, Budget(policy)
         self._admission = Admission(store, policy.most_stored_page_types, self._budget, reporter, work)
         self._closing: list[LivePageType] = []
-        self._crawl, self._started = secrets.token_hex(4), now()
+        self.crawl, self.started = secrets.token_hex(4), now()
 
     async def read_ahead(self, spider: str) -> None:
         """Read a spider's page types before its first page. Responses would pile up while that waited for the store."""
@@ -217,8 +217,8 @@ class PageTypeRegistry:
 
     async def _conclude(self, page_type: LivePageType) -> None:
         # One that was in memory before has forgotten the broken pages that it saw then.
-        recent = any(incident.seen > self._started for incident in page_type.known.state.incidents)
-        await page_type.conclude(self._crawl, self._started, settles=not (self.has_evicted and recent))
+        recent = any(incident.seen > self.started for incident in page_type.known.state.incidents)
+        await page_type.conclude(self.crawl, self.started, settles=not (self.has_evicted and recent))
 
     def idle(self) -> None:
         """For a spider that waits for more requests, and may never close."""
@@ -249,13 +249,15 @@ class PageTypeRegistry:
             await page_type.save()
             self._closing.remove(page_type)
 
-    async def close(self) -> None:
+    async def save_the_rest(self) -> None:
         for page_type in self._closing:
             await page_type.save()
         while self._leaving:
             await self._leaving[0].saved.wait()
         await self._admission.save()
         await self._keep_within_bound()
+
+    def close(self) -> None:
         self._store.close()
 
     async def _keep_within_bound(self) -> None:

@@ -87,6 +87,13 @@ class Reporter:
         message = f"{printable(state.name, 200)}: {limit}, so such responses are neither learned from nor healed."
         self.once((state.name, limit), logging.INFO, message)
 
+    def unfit_for_provenance(self, item_class: type, why: str) -> None:
+        message = (
+            f"SELFHEAL_PROVENANCE_FIELD is {self._options.provenance_field!r}, but {item_class.__name__} {why}, "
+            "so its healed items do not say how they were made."
+        )
+        self.once((item_class, "provenance"), logging.WARNING, message)
+
     def dropped(self, names: list[str], most: int) -> None:
         """The store's bound of `most` page types has cost it these."""
         self.count("page_types/dropped", len(names))

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ _POLICY = Policy()
 _PARTS_OF_MEMORY = 4  # Scrapy closes a crawl that passes its memory limit, so learning takes one such part at most
 _LARGEST_PAGE = 100_000_000  # the highest SELFHEAL_MAX_PAGE_SIZE
 _DEEPEST_PAGE = 2000  # the highest SELFHEAL_MAX_PAGE_DEPTH
+_BETWEEN_URLS = re.compile(r"[\s,]+(?=[A-Za-z][\w+.-]*://)")  # a mail URL has commas of its own
 DEFAULTS: dict[str, Any] = {
     "SELFHEAL_STORE": None,
     "SELFHEAL_MODE": "heal",
@@ -37,6 +38,7 @@ DEFAULTS: dict[str, Any] = {
     "SELFHEAL_REQUIRED_FIELDS": None,
     "SELFHEAL_PROVENANCE_FIELD": None,
     "SELFHEAL_CLOSE_AFTER_FAILURES": 0,
+    "SELFHEAL_NOTIFY": None,
     "SELFHEAL_MAX_PAGE_SIZE": _POLICY.most_characters,
     "SELFHEAL_MAX_JSON_SIZE": _POLICY.most_json_characters,
     "SELFHEAL_MAX_PAGE_NODES": _POLICY.most_nodes,
@@ -57,6 +59,7 @@ class Options:
     provenance_field: str | None
     close_after_failures: int
     policy: Policy
+    notify_urls: tuple[str, ...] = field(repr=False)  # they hold tokens
 
     @classmethod
     def from_settings(cls, settings: BaseSettings) -> Options:
@@ -97,6 +100,7 @@ class Options:
             provenance_field=provenance or None,
             close_after_failures=_count(settings, "SELFHEAL_CLOSE_AFTER_FAILURES", 0),
             policy=policy,
+            notify_urls=_urls(settings, "SELFHEAL_NOTIFY"),
         )
 
 
@@ -137,9 +141,19 @@ def _refuse_unknown_names(settings: BaseSettings) -> None:
 def _names(settings: BaseSettings, name: str) -> frozenset[str]:
     value = settings.get(name)
     names = settings.getlist(name) if isinstance(value, str | list | tuple | set | frozenset | None) else [value]
-    if not all(isinstance(field, str) for field in names):
+    if not all(isinstance(each, str) for each in names):
         raise ValueError(f"{name} must be a list of field names; it is {value!r}")
     return frozenset(filter(None, map(str.strip, names)))
+
+
+def _urls(settings: BaseSettings, name: str) -> tuple[str, ...]:
+    """The error does not quote them, as they are secrets. None in a list is a variable that was not set."""
+    value = settings.get(name) or []
+    texts = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(text, str | None) for text in texts):
+        raise ValueError(f"{name} must be an Apprise URL, or a list of them")
+    urls = (url.strip(", \t\r\n\ufeff") for text in filter(None, texts) for url in _BETWEEN_URLS.split(text))
+    return tuple(dict.fromkeys(filter(None, urls)))
 
 
 def _choice(settings: BaseSettings, name: str, choices: tuple[str, ...]) -> str:

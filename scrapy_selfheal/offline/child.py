@@ -41,7 +41,7 @@ from .time_limit import TimeLimit
 _LAST = 1_000_000  # a place among the add-ons
 _PAGES_PLACE = 544  # among the downloader middlewares: after restoring, before scrapy-poet
 _OFF = {
-    **dict.fromkeys(("LOG_FILE", "FEED_URI", "JOBDIR", "SELFHEAL_PROVENANCE_FIELD")),
+    **dict.fromkeys(("LOG_FILE", "FEED_URI", "JOBDIR", "SELFHEAL_PROVENANCE_FIELD", "SELFHEAL_NOTIFY")),
     **dict.fromkeys(("LOG_ENABLED", "LOG_STDOUT", "RETRY_ENABLED", "ROBOTSTXT_OBEY"), False),
     **dict.fromkeys(("DEPTH_LIMIT", "SELFHEAL_CLOSE_AFTER_FAILURES"), 0),
     **{name: {} for name in ("FEEDS", "ITEM_PIPELINES", "EXTENSIONS", "EXTENSIONS_BASE")},

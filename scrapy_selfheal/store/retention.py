@@ -9,16 +9,18 @@ from typing import NamedTuple
 from .base import DocumentWrite, Store
 from .codec import decode, encode
 from .errors import StoreCorrupt, StoreTooNew
+from .notices import NOTICES
 from .page_types import state_at
 from .state import PassedOver, State
 
 PASSED_OVER = "passed-over"  # no page type has this key, as theirs end in a hash
+OTHER_KEYS = frozenset({PASSED_OVER, NOTICES})  # than those of page types
 MOST_PASSED_OVER = 50_000
 _KEPT = 0.9  # of the bound, so that not every crawl has to read the whole store
 
 
 def page_type_keys(store: Store) -> list[str]:
-    return [key for key in store.keys() if key != PASSED_OVER]  # noqa: SIM118 (no dict)
+    return [key for key in store.keys() if key not in OTHER_KEYS]  # noqa: SIM118 (no dict)
 
 
 def passed_over(store: Store) -> list[int]:

@@ -306,6 +306,9 @@ def test_provenance_goes_only_into_the_field_that_the_user_names(story):
     unnamed = story.crawl(spider, list_pages("new", first=40))
     assert len(unnamed.items) == 18
     assert not any("origin" in item for item in unnamed.items)
+    misnamed = story.crawl(spider, list_pages("new", first=40), {"SELFHEAL_PROVENANCE_FIELD": "source"})
+    assert len(misnamed.items) == 18
+    assert sum("'source', but BookItem has no such field" in warning for warning in misnamed.warnings) == 1
 
 
 def test_a_class_without_the_provenance_field_is_healed_all_the_same(story):
