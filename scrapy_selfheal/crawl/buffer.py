@@ -18,7 +18,7 @@ from .mending import Mending
 from .outputs import Yielded, as_yielded
 from .page_type import LivePageType
 from .reporter import Reporter
-from .requests import RequestParts, SourcePage, carried_recipe
+from .requests import RequestParts, SourcePage, carried_recipe, with_body
 from .waiting import Event
 
 # How long output is held while an async callback awaits something: for an optional field, and for a real doubt.
@@ -127,9 +127,15 @@ class OutputBuffer:
             if yielded.output:
                 audit.add(yielded.output, yielded.values, "" if yielded.output in self._given else self.visit.page.url)
                 self._given.add(yielded.output)
+                self._note_passed(yielded, yielded.output)
             if isinstance(yielded.thing, Request) and self._source.leads_to_its_like(yielded.thing):
                 audit.expect(yielded.thing.url)
         return passed
+
+    def _note_passed(self, yielded: Yielded, name: str) -> None:
+        if not self.is_abandoned:
+            values = with_body(yielded.values, yielded.thing) if isinstance(yielded.thing, Request) else yielded.values
+            self.visit.run.passed_on.setdefault(name, []).append(values)
 
     def count_page(self) -> None:
         """Once all its output has gone on."""

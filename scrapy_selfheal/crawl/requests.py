@@ -129,10 +129,16 @@ def request_values(request: Request) -> Item:
     return values
 
 
-def stored_request(request: Request, spider: Spider | None = None) -> dict[str, Any]:
+def with_body(values: Item, request: Request) -> Item:
+    """A request's values, with what it posts. `recorded_request` says how much of that may be stored."""
+    return values | {"body": request.body} if request.body else values
+
+
+def stored_request(request: Request, spider: Spider | None = None, sent: Item | None = None) -> dict[str, Any]:
     """What a callback is given beside its page, as JSON data. What is private is left out.
 
     With its `spider`, it is only what running the callback again needs, as the store is to keep no more.
+    `sent` are its `request_values` from before the callback, which may have filled in an item that came with it.
     """
     inputs = inputs_of(request, spider) if spider else Inputs()
     used = {key: value for key, value in request.cb_kwargs.items() if inputs.uses_argument(key)}
@@ -141,13 +147,17 @@ def stored_request(request: Request, spider: Spider | None = None) -> dict[str, 
         "meta": {key: value for key, value in stored_meta(request).items() if inputs.uses_meta(key)},
     }
     callback = callable_name(request.callback) if request.callback else None
-    return {"callback": callback, "values": pack_item(snapshot(given)), "classes": classes_in(given, qualified_name)}
+    values = snapshot(given)
+    if sent is not None:
+        for part, kept in values.items():
+            values[part] = {key: held for key, held in sent.get(part, {}).items() if key in kept}
+    return {"callback": callback, "values": pack_item(values), "classes": classes_in(given, qualified_name)}
 
 
-def request_context(request: Request) -> dict[str, Any]:
-    """What a callback may copy from its request into an item, by dotted name."""
-    flat: dict[str, Any] = {"request.url": request.url}
-    pending = [(key, value) for key, value in request_values(request).items() if key != "url"]
+def request_context(values: Item) -> dict[str, Any]:
+    """Of a request's values, what a callback may copy into an item, by dotted name."""
+    flat: dict[str, Any] = {"request.url": values["url"]}
+    pending = [(key, value) for key, value in values.items() if key != "url"]
     while pending:
         key, value = pending.pop(0)
         if isinstance(value, dict):

@@ -18,7 +18,16 @@ from ..model.page import Page
 from ..page.encoding import is_surely_utf8
 from ..page.tree import Element, parse
 from ..page.urls import site_of
-from .requests import callback_name, carries_objects, default_arguments, request_context, spider_context, stored_request
+from ..values.packing import Item
+from .requests import (
+    callback_name,
+    carries_objects,
+    default_arguments,
+    request_context,
+    request_values,
+    spider_context,
+    stored_request,
+)
 
 OPT_OUT, PAGE_TYPE = "dont_selfheal", "selfheal_page_type"  # meta keys, and attributes of a spider
 _TAG = re.compile(r"\s*<")
@@ -76,7 +85,7 @@ def crawled_page(
     if not is_readable(response):
         return Page.of_text(response.url, "", code, is_markup=False)
     # Taken now, as the callback may fill in an item that came with the request.
-    carried = request_context(request) if carries_objects(request) else None
+    sent = request_values(request) if carries_objects(request) else None
     is_shared = shares_json and "json" in code.names and "loads" not in code.names
     return Page(
         response.url,
@@ -84,15 +93,27 @@ def crawled_page(
         partial(_tree, response, code),
         code=code,
         is_markup=holds_html(response),
-        context=partial(_context, request, spider, carried),
-        request=lambda: stored_request(request, spider) | {"encoding": response.encoding, "method": request.method},
+        context=partial(_context, request, spider, sent),
+        request=lambda: stored_request(request, spider, sent) | _how_it_came(response, request),
         as_utf8=partial(_as_utf8, response),
         parsed=response.json if is_shared and type(response) is JsonResponse else None,
     )
 
 
-def _context(request: Request, spider: Spider, carried: dict[str, Any] | None) -> Mapping[str, Any]:
-    return default_arguments(request, spider) | (carried or request_context(request)) | spider_context(spider)
+def _context(request: Request, spider: Spider, sent: Item | None) -> Mapping[str, Any]:
+    carried = request_context(sent or request_values(request))
+    return default_arguments(request, spider) | carried | spider_context(spider)
+
+
+def _how_it_came(response: TextResponse, request: Request) -> dict[str, Any]:
+    """What a callback may test beside a page's text. Other headers are not kept, as they may hold secrets."""
+    content_type = (response.headers.get("Content-Type") or b"").decode("latin-1")
+    return {
+        "encoding": response.encoding,
+        "method": request.method,
+        "status": response.status,
+        "content_type": content_type,
+    }
 
 
 def _tree(response: TextResponse, code: SpiderCode) -> Element:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from ..learning.recorded_pages import PageKeeper
 from ..model.finding import Doubt, Finding, Verdict
 from ..model.history import StoredWrapper
 from ..model.knowledge import Knowledge
@@ -38,8 +39,8 @@ class Settled:
 class IncidentDetector:
     """A page with a doubt is undecided until the pages that follow it end the doubt, or make a run."""
 
-    def __init__(self, known: Knowledge, audit: CrawlAudit) -> None:
-        self._known, self._audit = known, audit
+    def __init__(self, known: Knowledge, audit: CrawlAudit, keeper: PageKeeper) -> None:
+        self._known, self._audit, self._keeper = known, audit, keeper
         self.pages: Counter[str] = Counter()  # by verdict
         self.incident_pages: Counter[str] = Counter()  # by an incident's key
         self._undecided: list[Settled] = []
@@ -103,6 +104,7 @@ class IncidentDetector:
 
     def _settle(self, page: Settled) -> Settled:
         visit = page.visit
+        self._keeper.note(visit)
         if page.is_counted:
             self.pages[visit.verdict] += 1
             self._audit.note_verdict(visit)

@@ -7,6 +7,7 @@ from functools import partial
 
 from ..audit.baseline import Baseline
 from ..checks.gate import Gate
+from ..learning.recorded_pages import PageKeeper
 from ..learning.sample_queue import SampleQueue
 from ..learning.sampling import Sampler
 from ..model.code import SpiderCode
@@ -49,7 +50,8 @@ class PageType(Knowledge):
         self.setbacks = Setbacks(self)
         self.inquiry = Inquiry(policy.most_rechecks)
         self.audit = CrawlAudit(state, policy, seed or Baseline())
-        self.incidents = IncidentDetector(self, self.audit)
+        self.keeper = PageKeeper(self)
+        self.incidents = IncidentDetector(self, self.audit, self.keeper)
         self.repeats = Repeats(self, self.incidents)
         self.samples = SampleQueue(self)
         self.sampler = Sampler(self, self.samples, self.incidents.has_met)

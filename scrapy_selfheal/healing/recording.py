@@ -194,7 +194,9 @@ def record_audit(
     if cause and (lost := next((objection for objection in audit.findings if not objection.field), None)):
         lost.detail += f" (of the requests that failed, {cause})"
     page_type.update(update)
-    return settled + (_flag(example, audit.findings, is_healed, page_type) if example else [])
+    settled += _flag(example, audit.findings, is_healed, page_type) if example else []
+    page_type.keeper.store()
+    return settled
 
 
 def _flag(example: Visit, objections: Collection[Objection], is_healed: bool, page_type: PageType) -> list[Settled]:

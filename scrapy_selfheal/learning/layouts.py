@@ -22,10 +22,10 @@ from ..reads.replay import Replay, merged, observe
 from ..store.state import Layout, SampleRef, State
 from ..values.packing import Item, is_blank, pack_item
 from ..wrapper.samples import MOST_SAMPLES, Sample, layout_of
+from .recorded_pages import MOST_RECORDS, recorded_page
 
 _MOST_PATTERNS = 50  # of the addresses of one layout
 _MOST_DIGESTS = 1000  # of its captions or keys, which may differ on every page
-_MOST_ITEMS = 200  # of a stored page
 
 
 def _lasting_outputs(visit: Visit) -> list[str]:
@@ -145,10 +145,12 @@ def _known_page(visit: Visit) -> Sample:
     """A page with its request, and with the items of its main output."""
     page, outputs = visit.page, visit.run.outputs
     names = sorted(outputs, key=lambda name: (output_kind(name), is_next_page(name)))
-    sample = page.sample([])
-    sample.labels.outputs = {name: len(outputs[name]) for name in names}
-    sample.labels.request = page.request()
-    sample.labels.items = [pack_item(item) for item in outputs[names[0]][:_MOST_ITEMS]] if page.is_markup else []
+    sample = recorded_page(visit)
+    labels = sample.labels
+    labels.outputs = {name: len(outputs[name]) for name in names}
+    labels.items = [pack_item(item) for item in outputs[names[0]][:MOST_RECORDS]] if page.is_markup else []
+    if labels.given.get(names[0]) == labels.items:
+        del labels.given[names[0]]
     return sample
 
 

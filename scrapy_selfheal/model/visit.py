@@ -33,6 +33,7 @@ class CallbackRun:
     """What a callback has made of a page."""
 
     outputs: dict[str, list[Item]] = field(default_factory=dict)  # by name: plain copies of its items and requests
+    passed_on: dict[str, list[Item]] = field(default_factory=dict)  # the same as they went on, healed or not
     raised: bool = False
     raised_on_purpose: bool = False  # by a `raise` statement of its own
     raised_at: str = ""  # a digest of the first exception's class and lines

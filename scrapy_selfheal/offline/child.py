@@ -29,6 +29,7 @@ from ..crawl.settings import replace_settings
 from ..page.text import printable
 from ..privacy import secrets_among
 from ..values import packing
+from .clock import Clock
 from .closing import ignore_closing_handlers
 from .components import RUN_SETTING, Pages, ResultCollector, Run
 from .drivers import DriverWatch
@@ -147,7 +148,8 @@ class _Child:
     def __init__(self, order: Order, tell_page: Callable[[], object]) -> None:
         self._order, self._job, scratch = order, order.job, order.code.scratch
         self._guard = Guard(scratch, order.code, [order.job.store] if order.job.store else [])
-        self._run = Run(order.job, scratch, TimeLimit(order.job.time_limit, order.time_report), tell_page)
+        clock = Clock(page.time for page in order.job.pages)
+        self._run = Run(order.job, scratch, TimeLimit(order.job.time_limit, order.time_report), clock, tell_page)
 
     def work(self) -> NoReturn:
         _work_in_copy(self._order)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from http import HTTPStatus
 from inspect import signature
 from typing import Any, Self
 from urllib.parse import urljoin
@@ -15,8 +16,9 @@ from itemadapter import ItemAdapter
 from parsel import Selector
 from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import IgnoreRequest
-from scrapy.http import HtmlResponse, JsonResponse, Response
+from scrapy.exceptions import CloseSpider, IgnoreRequest
+from scrapy.http import HtmlResponse, JsonResponse, Response, TextResponse
+from scrapy.responsetypes import responsetypes
 from scrapy.spiders import Rule
 
 from ..api.documents import is_url
@@ -24,13 +26,24 @@ from ..crawl.compat import compiled_rules
 from ..crawl.item_classes import CannotMake
 from ..crawl.items import CONTAINERS, build, snapshot
 from ..crawl.making_requests import spider_method
-from ..crawl.requests import NO_ADDRESS, callback_name, spider_context, stored_request
+from ..crawl.requests import (
+    NO_ADDRESS,
+    SourcePage,
+    callback_name,
+    request_values,
+    spider_context,
+    stored_request,
+    with_body,
+)
 from ..crawl.responses import OPT_OUT, page_type_name
 from ..crawl.restored_responses import FLAG
 from ..crawl.source import SpiderSource
+from ..crawl.waiting import Event
+from ..learning.recorded_pages import recorded_request
 from ..privacy import masked, secrets_among
 from ..reads.recorder import Recording, running_calls
 from ..values.packing import pack_item, unpack_item
+from .clock import Clock
 from .job import Job, Outcome, TrialPage, TrialResult
 from .scratch import Scratch
 from .time_limit import TimeLimit
@@ -50,6 +63,7 @@ class Run:
     job: Job
     scratch: Scratch
     time_limit: TimeLimit
+    clock: Clock
     tell_page: Callable[[], object]  # for the progress bar
     outcome: Outcome = field(default_factory=Outcome)
     secrets: set[str] = field(default_factory=set)  # of the spider's arguments, settings and attributes
@@ -113,9 +127,9 @@ class Pages(_Component):
             raise IgnoreRequest
         self._opt_out_if_listed(request, number)
         page = self._job.pages[number]
-        kind = JsonResponse if page.html.lstrip()[:1] in ("{", "[") else HtmlResponse
-        body = page.html.encode(page.encoding, "xmlcharrefreplace")
-        return kind(request.url, body=body, encoding=page.encoding, request=request)
+        headers = {"Content-Type": page.content_type} if page.content_type else {}
+        kind = _response_class(page)
+        return kind(request.url, page.status, headers, page.body, encoding=page.encoding, request=request)
 
     def _opt_out_if_listed(self, request: Request, page: int | str) -> None:
         if page in self._job.not_learned:
@@ -142,6 +156,7 @@ class ResultCollector(_Component):
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
         self._outcome.results = [TrialResult() for _ in self._job.pages]
+        self._page_done = Event()
         crawler.signals.connect(self._opened, signals.spider_opened)
         crawler.signals.connect(self._raised, signals.spider_error)
         crawler.signals.connect(self._idle, signals.spider_idle)
@@ -150,6 +165,7 @@ class ResultCollector(_Component):
         self._spider, self._source, outcome = spider, SpiderSource(spider), self._outcome
         self._run.secrets |= secrets_among(spider_context(spider)) | secrets_among(self._crawler.settings)
         outcome.code, outcome.names = self._source.code.fingerprint, self._source.code.names
+        outcome.arguments, outcome.secrets = self._source.code.arguments, frozenset(self._run.secrets)
         outcome.files, outcome.former_code = self._source.files, self._source.former_fingerprint
         paths = ((name, getattr(module, "__dict__", {}).get("__file__")) for name, module in list(sys.modules.items()))
         outcome.paths = {name: self._run.scratch.with_real_paths(path) for name, path in paths if isinstance(path, str)}
@@ -161,7 +177,10 @@ class ResultCollector(_Component):
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
         if not self._job.uses_cache:
             for request in await self._requests_for_pages(start):
+                self._page_done = Event()
                 yield request
+                if self._job.page_by_page:
+                    await self._page_done.wait()
             return
         starts = 0
         async for request in start:
@@ -175,10 +194,21 @@ class ResultCollector(_Component):
         try:
             if not base and not all(is_url(page.url) for page in pages):
                 base = await _first_url(start)
-            return [self._request(number, page, base) for number, page in enumerate(pages)]
+            return [self._request(number, page, base) for number, page in enumerate(pages) if self._can_have(number)]
         except CannotMake as error:
             self._outcome.failure = str(error)
             return []
+
+    def _can_have(self, number: int) -> bool:
+        """Page by page, a callback that is gone fails only its own pages."""
+        try:
+            spider_method(self._spider, self._job.pages[number].request.get("callback"))
+        except CannotMake as error:
+            if not self._job.page_by_page:
+                raise
+            self._outcome.results[number] = TrialResult(error=str(error), lacks_callback=True)
+            return False
+        return True
 
     def _request(self, number: int, page: TrialPage, base: str) -> Request:
         given = self._sent_with(page.request)
@@ -186,10 +216,13 @@ class ResultCollector(_Component):
         if not self._injects:
             for name in _required_arguments(callback or self._spider.parse):
                 arguments.setdefault(name, None)
-        request = Request(urljoin(base, page.url), callback, cb_kwargs=arguments, priority=-number, dont_filter=True)
+        url, method = urljoin(base, page.url), page.request.get("method", "GET")
+        request = Request(url, callback, method, cb_kwargs=arguments, priority=-number, dont_filter=True)
         request.meta.update({**given.get("meta", {}), _NUMBER: (number, request.url)})
         if not is_url(page.url):
             request.meta[NO_ADDRESS] = True
+        if page.status != HTTPStatus.OK:
+            request.meta["handle_httpstatus_list"] = [page.status]
         return request
 
     def _sent_with(self, stored: Mapping[str, Any]) -> Any:
@@ -205,25 +238,51 @@ class ResultCollector(_Component):
         """Whether scrapy-poet fills in the arguments that a request leaves out."""
         return "scrapy_poet" in str(list(self._crawler.settings["DOWNLOADER_MIDDLEWARES"]))
 
+    def process_spider_input(self, response: Response, spider: Spider | None = None) -> None:
+        if self._job.page_by_page and _NUMBER in response.meta:
+            self._run.clock.set(self._job.pages[response.meta[_NUMBER][0]].time)
+
+    def process_spider_exception(
+        self, response: Response, exception: Exception, spider: Spider | None = None
+    ) -> list[Any] | None:
+        """A callback that closes the spider must not keep the other pages from being tested."""
+        if self._job.page_by_page and isinstance(exception, CloseSpider):
+            self._page_done.set()
+            return []
+        return None
+
     async def process_spider_output(
         self, response: Response, result: AsyncIterator[Any], spider: Spider | None = None
     ) -> AsyncIterator[Any]:
-        noted = self._result_for(response)
+        noted, source = self._result_for(response), SourcePage(response, self._spider)
         async for thing in result:
             if isinstance(thing, Request):
                 noted.requests.append(stored_request(thing) | {"url": thing.url, "body": thing.body})
+                if self._job.page_by_page and not source.is_repeated_by(thing):
+                    link = recorded_request(with_body(request_values(thing), thing), response.text)
+                    noted.links.setdefault(source.output_name(thing), []).append(link)
                 if noted.url in self._job.not_learned:  # a callback may hand on its whole meta
                     thing.meta.pop(OPT_OUT, None)
                 if self._job.uses_cache:
                     yield thing
             elif ItemAdapter.is_item(thing):
                 noted.items.append(pack_item(snapshot(thing)))
+        self._page_done.set()
 
     def _raised(self, failure: Any, response: Response) -> None:
         self._result_for(response).error = self._run.describe(failure.value)
+        self._page_done.set()
 
     def _result_for(self, response: Response) -> TrialResult:
         return self._outcome.results[response.meta[_NUMBER][0]] if _NUMBER in response.meta else TrialResult()
+
+
+def _response_class(page: TrialPage) -> type[TextResponse]:
+    """The one that Scrapy gives its content type. Where that tells nothing, the text does."""
+    declared = responsetypes.from_content_type(page.content_type)
+    if issubclass(declared, TextResponse):
+        return declared
+    return JsonResponse if page.is_json else HtmlResponse
 
 
 def _allowed_patterns(rule: Rule) -> list[str]:

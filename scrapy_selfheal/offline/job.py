@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from ..reads.model import Call, Read
@@ -24,6 +25,30 @@ class TrialPage:
     html: str
     request: Mapping[str, Any] = field(default_factory=dict)  # as `stored_request` gives it
     encoding: str = "utf-8"  # of the response's body
+    time: datetime | None = None  # at which a crawl met it
+
+    @property
+    def status(self) -> int:
+        return int(self.request.get("status", 200))
+
+    @property
+    def content_type(self) -> str:
+        """As the site gave it, which may be not at all. For a page that was stored without it, the usual one."""
+        usual = "application/json" if self.is_json else f"text/html; charset={self.encoding}"
+        return str(self.request.get("content_type", usual))
+
+    @property
+    def is_json(self) -> bool:
+        return self.html.lstrip()[:1] in ("{", "[")
+
+    @property
+    def body_encoding(self) -> str:
+        """JSON may be in UTF-8 whatever it declares."""
+        return str(self.request.get("body_encoding", self.encoding))
+
+    @property
+    def body(self) -> bytes:
+        return self.html.encode(self.body_encoding, "xmlcharrefreplace")
 
 
 @dataclass(frozen=True)
@@ -44,6 +69,9 @@ class Job:
     only_looks: bool = False  # tell the project's spiders and this one's attributes, and run nothing
     time_limit: float = TIME_LIMIT  # for the start, and for each page
     allowed_drivers: Sequence[str] = ()
+    # Each page is done before the next comes, and has the clock at its own time. Otherwise all have the newest's.
+    page_by_page: bool = False
+    hash_seed: int | None = None  # it decides the order of sets; by default chance does
 
 
 @dataclass
@@ -55,7 +83,9 @@ class TrialResult:
     restored: str = ""  # the page as the callback got it, if that is not the real one
     items: list[dict[str, Any]] = field(default_factory=list)  # packed
     requests: list[dict[str, Any]] = field(default_factory=list)  # as `stored_request` gives them, with URL and body
+    links: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # the same, as `recorded_request` gives them
     error: str = ""
+    lacks_callback: bool = False  # the spider has none of that name, as `error` says
     reads: dict[int, Read] = field(default_factory=dict)
     calls: dict[int, set[tuple[Call, ...]]] = field(default_factory=dict)  # by read, each way in which it was made
 
@@ -70,6 +100,8 @@ class Outcome:
 
     results: list[TrialResult] = field(default_factory=list)  # one for each page of the job, or of the cache
     code: str = ""  # the spider's fingerprint
+    arguments: str = ""  # a digest of its arguments
+    secrets: frozenset[str] = frozenset()  # of its arguments, settings and attributes
     former_code: str = ""  # as a store of format 1 has it
     names: frozenset[str] = frozenset()  # its strings and identifiers
     files: dict[str, int] = field(default_factory=dict)  # as `State` has them

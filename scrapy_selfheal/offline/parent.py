@@ -87,9 +87,11 @@ def _run_child(order: Order, advance: Callable[[], None]) -> Outcome:
     order_file.write_bytes(pickle.dumps(order))
     # With -P, no file in the working directory is taken for a library, and so run, before the guard stands.
     command = [sys.executable, "-P", "-m", f"{__package__}.child", str(order_file)]
+    seed = order.job.hash_seed
+    env = None if seed is None else os.environ | {"PYTHONHASHSEED": str(seed)}
     with (
         log_file.open("ab") as log,
-        subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log) as child,
+        subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log, env=env) as child,
     ):
         assert child.stdout
         try:

@@ -23,6 +23,7 @@ from ..store.state import Incident, Layout, SampleRef, State, Version
 from ..wrapper.extract import extract
 from ..wrapper.model import Wrapper
 from ..wrapper.samples import Sample
+from .clock import moment_of
 from .job import Outcome, TrialPage, TrialResult
 
 _OLD_PAGES = 3  # of each layout, on which a patch is tried
@@ -120,7 +121,7 @@ class StoredPages:
         if self._still_meets_old_pages():
             for sample in self._old_samples:
                 request = sample.labels.request or self._request
-                pages.append(TrialPage(sample.labels.url, sample.html, request, self._encoding))
+                pages.append(TrialPage(sample.labels.url, sample.html, request, self._encoding, moment_of(sample.time)))
         return pages
 
     @property
@@ -131,7 +132,9 @@ class StoredPages:
 
     def _changed_page(self, ref: SampleRef) -> TrialPage:
         sample = self.store.sample(ref)
-        return TrialPage(self._address_of(sample), sample.uncorrected or sample.html, self._request, self._encoding)
+        seen = moment_of(max((incident.seen for incident in self.state.incidents), default=""))
+        html = sample.uncorrected or sample.html
+        return TrialPage(self._address_of(sample), html, self._request, self._encoding, seen)
 
     @cached_property
     def _request(self) -> Mapping[str, Any]:

@@ -20,13 +20,13 @@ def masked_sample(sample: Sample, found: set[str] | None = None) -> Sample:
     if labels.is_masked:
         return sample
     page, uncorrected = SearchedText(sample.html), SearchedText(sample.uncorrected)
-    values = json.dumps(_texts([labels.items, labels.context, labels.request.get("values", {})]))
+    values = json.dumps(_texts([labels.items, labels.given, labels.context, labels.request.get("values", {})]))
     secrets = sample.secrets | page.secrets | uncorrected.secrets | secrets_in(labels.url, values)
     if found is not None:
         found |= secrets
     html = page.masked(secrets)
     result = Sample(html, _masked_labels(masked_data(labels, secrets), html))
-    result.uncorrected = uncorrected.masked(secrets)
+    result.uncorrected, result.time = uncorrected.masked(secrets), sample.time
     result.identity = sample.identity  # a crawl knows the live page again by it
     return result
 
@@ -57,7 +57,8 @@ def _masked_labels(labels: SampleLabels, html: str) -> SampleLabels:
     if "values" in request:
         request["values"] = _by_name("", request["values"], html)
     items, context = _by_name("", labels.items, html), _by_name("", labels.context, html)
-    return replace(labels, items=items, context=context, request=request, is_masked=True)
+    given = _by_name("", labels.given, html)
+    return replace(labels, items=items, given=given, context=context, request=request, is_masked=True)
 
 
 def _by_name(name: str, packed: Any, html: str) -> Any:

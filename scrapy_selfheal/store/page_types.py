@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ..restore.plan import Plan
+from ..values.packing import unpack_item
 from ..wrapper.model import Wrapper
 from ..wrapper.repair import Content, Repair, wrapper_in
 from ..wrapper.samples import Sample, SampleLabels
@@ -133,10 +134,11 @@ class PageTypeStore:
     def _sample_as_stored(self, ref: SampleRef) -> Sample:
         labels = self._decode(ref.labels, SampleLabels, "A sample")
         sample = Sample(self.store.blob(self.key, ref.page).decode("utf-8", "replace"), labels)
+        sample.time = ref.time
         if ref.uncorrected:
             sample.uncorrected = self.store.blob(self.key, ref.uncorrected).decode("utf-8", "replace")
         try:
-            _ = sample.items, sample.context
+            _ = sample.items, sample.context, unpack_item(labels.given)
         except (KeyError, ValueError, ArithmeticError, AttributeError, RecursionError):
             raise StoreCorrupt(f"{self._place(ref.labels, 'A sample')} holds a value of no known type") from None
         if not all(0 <= head < len(sample.page.tags) for head in labels.heads):
@@ -205,7 +207,8 @@ def _state_under(key: str, document: bytes, store: Store) -> State:
 def _add_sample(blobs: dict[str, bytes], secrets: set[str], sample: Sample) -> SampleRef:
     sample = masked_sample(sample, secrets)
     page, labels = sample.html.encode("utf-8", "replace"), encode(sample.labels)
-    ref = SampleRef(sample.labels.url, blob_name(page, "html"), blob_name(labels, "json"), sample.identity)
+    names = blob_name(page, "html"), blob_name(labels, "json")
+    ref = SampleRef(sample.labels.url, *names, sample.identity, time=sample.time)
     blobs.update({ref.page: page, ref.labels: labels})
     if real := sample.uncorrected.encode("utf-8", "replace"):
         ref = replace(ref, uncorrected=blob_name(real, "html"))
@@ -218,6 +221,7 @@ def _pages(state: State) -> list[str]:
     refs = [
         *_of_incidents([incident for incident in state.incidents if incident.needs_person]),
         *_in_turn([*state.layouts, *state.live(), *state.unlearned]),
+        *(state.change.pages if state.change else ()),
         *chain.from_iterable(kept.bare for kept in state.unlearned),
         *_of_incidents(state.incidents),
         *_in_turn(state.versions),
@@ -243,6 +247,8 @@ def _limit_pages(state: State, most: int) -> None:
         incident.sample = _if_among(incident.sample, useful)
         incident.before = _if_among(incident.before, useful)
         incident.restored_page = _if_among(incident.restored_page, useful)
+    if state.change:
+        state.change = replace(state.change, pages=_among(state.change.pages, useful))
     state.layouts = [replace(layout, samples=_among(layout.samples, useful)) for layout in state.layouts]
     limited = (
         replace(kept, samples=_among(kept.samples, useful), bare=_among(kept.bare, useful)) for kept in state.unlearned

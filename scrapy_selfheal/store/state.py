@@ -51,6 +51,11 @@ def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def exactly_now() -> str:
+    """Finer than `now`, as one crawl may follow another within a second."""
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
 class SampleRef(Struct, frozen=True, omit_defaults=True):
     url: str
     page: str  # blob names
@@ -58,6 +63,8 @@ class SampleRef(Struct, frozen=True, omit_defaults=True):
     identity: int = 0
     uncorrected: str = ""
     shows: frozenset[int] = frozenset()  # digests of the reads and fields for which a known page has a value
+    time: str = ""  # as `Sample` has it; not in the labels, whose blob stays as long as the page does
+    accepted: str = ""  # a blob name: labels with the output that `test --update` has put in place of the crawl's
 
 
 class Layout(ReadProfile, frozen=True, omit_defaults=True):
@@ -266,6 +273,13 @@ class CrawlRecord(Struct):
     items: int | None = None  # that went on, healed or not; format 1 did not count them
 
 
+class PagesOfChange(Struct, frozen=True):
+    """Some pages of the last crawl that met a change, each with what came of it. A fix is tested on them."""
+
+    since: str  # when that crawl came to this page type
+    pages: list[SampleRef]
+
+
 class PassedOver(Struct):
     """The page types that crawls have had no budget for. It has a key of its own."""
 
@@ -296,6 +310,8 @@ class State(Struct, tag_field="format", tag=2):
     addresses: dict[str, list[AddressShape]] = {}  # by output, of the requests that healthy pages gave
     proofs: list[Proof] = []  # of the changes that are being healed, the newest last
     setbacks: list[Setback] = []  # in healing them, the newest last
+    met_layouts: list[str] = []  # the keys of those on which the spider worked in the last crawl
+    change: PagesOfChange | None = None
 
     @property
     def name(self) -> str:
@@ -408,7 +424,7 @@ class State(Struct, tag_field="format", tag=2):
         """The names of all the blobs that it refers to."""
         names = {version.blob for version in self.versions} | {layout.plan for layout in self.layouts}
         for ref in self._sample_refs():
-            names.update((ref.page, ref.labels, ref.uncorrected))
+            names.update((ref.page, ref.labels, ref.uncorrected, ref.accepted))
         return names - {""}
 
     def _sample_refs(self) -> Iterator[SampleRef]:
@@ -420,6 +436,7 @@ class State(Struct, tag_field="format", tag=2):
             yield from layout.samples
         for kept in self.unlearned:
             yield from (*kept.samples, *kept.bare)
+        yield from self.change.pages if self.change else ()
 
     def trim(self) -> None:
         """Keep the state, and so the store, bounded."""
@@ -437,6 +454,7 @@ class State(Struct, tag_field="format", tag=2):
         self.accepted = self.accepted[-_MOST_ACCEPTED:]
         self.setbacks = self.setbacks[-_MOST_SETBACKS:]
         self.walls = self.walls[-_MOST_WALLS:]
+        self.change = self.change if self.is_troubled else None
         self._drop_versions_without_a_layout()
 
     def _retire_surplus(self, subject: Subject) -> None:

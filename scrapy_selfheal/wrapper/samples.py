@@ -6,7 +6,7 @@ import json
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -22,6 +22,8 @@ from ..policy import SAME_LAYOUT
 from ..privacy import secrets_in
 from ..values.fields import Cell, Row
 from ..values.packing import Item, pack_item, unpack_item
+
+Healing = Literal["", "confirmed", "healed", "failed"]
 
 MOST_SAMPLES = 10
 _LONGEST_COUNT = 10  # characters of a packed flag or small number
@@ -52,6 +54,12 @@ class SampleLabels(msgspec.Struct, omit_defaults=True):
     outputs: dict[str, int] = {}  # of an old layout's page: how many of each the callback gave; `items` are the first's
     request: dict[str, Any] = {}  # of such a page: what the Scrapy layer needs to hand it to its callback again
     is_masked: bool = False  # its secrets, and those of its page, are gone
+    # For `scrapy selfheal test`:
+    given: dict[str, list[dict[str, Any]]] = {}  # packed, by output: what came of the page, unless `items` has that
+    healing: Healing = ""  # of a changed page
+    doubted: list[str] = []  # the fields of `given` that nothing vouches for
+    lacks_records: bool = False  # healing has not given all the records that the page may have
+    is_abridged: bool = False  # its long lists of JSON are cut short
 
 
 class Sample:
@@ -59,6 +67,7 @@ class Sample:
         self.html, self.labels = html, labels
         self.uncorrected = ""  # the page as the site gave it, if `html` is without what misleads the callback
         self.secrets: frozenset[str] = frozenset()  # of its spider and its request, to be masked wherever they stand
+        self.time = ""  # when a crawl met it, if its callback is to be run on it again
 
     @classmethod
     def of_items(
@@ -84,7 +93,7 @@ class Sample:
     def unparsed(self) -> Sample:
         """A copy that takes little memory."""
         copy = Sample(self.html, self.labels)
-        copy.uncorrected, copy.secrets = self.uncorrected, self.secrets
+        copy.uncorrected, copy.secrets, copy.time = self.uncorrected, self.secrets, self.time
         return copy
 
     @cached_property
