@@ -14,7 +14,7 @@ from ..api.errors import ExampleError
 from ..offline.job import JobFailed
 from ..store.decisions import Refused
 from ..store.errors import StoreError
-from . import label, learn, patch, read, status, write
+from . import label, learn, patch, read, report, status, write
 from .parser import BadInput, Exit, overview, parser_for
 from .session import Session
 from .terminal import Terminal
@@ -32,7 +32,7 @@ _HANDLERS: dict[str, Callable[[Session, Namespace], Exit]] = {
     "rollback": write.rollback,
     "forget": write.forget,
     "copy": write.copy,
-    "report": write.report,
+    "report": report.report,
 }
 
 

@@ -231,12 +231,14 @@ SUBCOMMANDS = {
         "Nothing is copied if the target holds another state of one of the page types.",
     ),
     "report": Subcommand(
-        "Write one HTML file with each page type's health and incidents",
+        "Write one HTML file with each spider's health, its incidents and the patch",
         [
             _PAGE_TYPES,
             _argument(
                 "-o", "--output", type=Path, default="selfheal-report.html", metavar="FILE", help="default: %(default)s"
             ),
+            _argument("--no-patch", action="store_true", help="leave out the patch, and so run no spider"),
+            *_RUNNING_A_SPIDER,
         ],
         ["report", "report shop -o shop.html"],
     ),

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 from scrapy.utils.conf import closest_scrapy_cfg
 
 from ..offline.drafts import Left
+from ..offline.job import Job
 from ..offline.patch import Patch, Patcher
 from ..offline.stored_pages import StoredPages
 from ..page.text import printable
@@ -21,23 +23,34 @@ from .terminal import Terminal
 
 
 def patch(session: Session, options: Namespace) -> Exit:
-    terminal, project = session.terminal, Project(Path(closest_scrapy_cfg() or "scrapy.cfg").parent)
-    broken, others = _broken_and_others(session, options.page_type)
-    with terminal.progress("Trying the patch") as advance:
-        made = Patcher(project, session.job("", options), advance).make(broken, others)
+    terminal, project = session.terminal, _project()
+    names = [options.page_type] if options.page_type else []
+    made = tried_patch(session, names, session.job("", options))
     if options.write:
         _write(made)
     _print_diff(terminal, made, options.write)
     _tell(terminal, made, options.write, project)
     if not made.files and not made.left:
+        broken, _ = _broken_and_others(session, names)
         cause = "the spider's queries need no change" if broken else "no incident has a repair in use"
         terminal.note(f"There is nothing to patch: {cause}. See `scrapy selfheal status`.")
     return Exit.PERSON_NEEDED if made.left else Exit.DONE
 
 
-def _broken_and_others(session: Session, name: str | None) -> tuple[list[StoredPages], list[StoredPages]]:
-    """The page types to mend, of those that the name matches, and all the others, which the patch must not harm."""
-    chosen = {entry.state.name for entry in session.selection([name])} if name else None
+def tried_patch(session: Session, names: Sequence[str], job: Job) -> Patch:
+    """For the page types that the names match; with no name, for all."""
+    broken, others = _broken_and_others(session, names)
+    with session.terminal.progress("Trying the patch") as advance:
+        return Patcher(_project(), job, advance).make(broken, others)
+
+
+def _project() -> Project:
+    return Project(Path(closest_scrapy_cfg() or "scrapy.cfg").parent)
+
+
+def _broken_and_others(session: Session, names: Sequence[str]) -> tuple[list[StoredPages], list[StoredPages]]:
+    """The page types to mend, of those that the names match, and all the others, which the patch must not harm."""
+    chosen = {entry.state.name for entry in session.selection(names)} if names else None
     broken, others = [], []
     for entry in session.selection([]):
         if not isinstance(entry.content, State):
@@ -91,14 +104,14 @@ def _tell(terminal: Terminal, made: Patch, is_written: bool, project: Project) -
     for refusal in made.refusals:
         terminal.note(f"{refusal}.", "yellow")
     for left in made.left:
-        terminal.note(_line(left), "yellow")
+        terminal.note(left_text(left), "yellow")
     if made.files and is_written:
         terminal.note(f"Wrote {', '.join(file.name for file in made.files)}. The next crawl closes what is mended.")
     elif made.files:
         terminal.note(f"To apply it, add --write, or give it to `git apply` in {project.root}.")
 
 
-def _line(left: Left) -> str:
+def left_text(left: Left) -> str:
     place = f"{left.file}:{left.line}" if left.line else left.file
     parts = (place or left.page_type, left.query and f"`{left.query}`", left.reason)
     texts = ((word, text) for word, text in (("old", left.old), ("new", left.new)) if text)

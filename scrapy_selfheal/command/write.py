@@ -172,18 +172,3 @@ def copy(session: Session, options: Namespace) -> Exit:
     terminal.result(source=source.location, target=target.location, keys=keys)
     terminal.line(f"Copied {plural(len(keys), 'page type')} from {source.location} to {target.location}.")
     return Exit.DONE
-
-
-def report(session: Session, options: Namespace) -> Exit:
-    from ..report.document import write_report
-
-    terminal, path = session.terminal, options.output.absolute()
-    chosen = session.learned(session.selection(options.page_types))
-    try:
-        with terminal.progress("Writing the report", len(chosen)) as advance:
-            write_report(session.store, path, [entry.key for entry in chosen], lambda key: advance())
-    except OSError as error:
-        raise BadInput(f"Cannot write {path}: {error.strerror or error}.") from None
-    terminal.result(path=str(path), page_types=[entry.name for entry in chosen])
-    terminal.line(f"Wrote the report on {plural(len(chosen), 'page type')} to {path}")
-    return Exit.DONE

@@ -17,14 +17,16 @@ from typing import Any, NamedTuple
 from ..model.finding import Verdict
 from ..page.text import printable
 from ..privacy import masked
-from ..store.base import Store
+from ..store.base import Store, key_for
 from ..store.errors import StoreError
 from ..store.page_types import PageTypeStore, state_at
 from ..store.permissions import write_private_file
 from ..store.retention import page_type_keys
 from ..store.state import AUDIT, CrawlRecord, Incident, State, now
 from ..wording import AUDIT_COLUMNS, LEARNED_FROM, audit_counts, audit_rows, command, output_title
+from .fleet import fleet_of
 from .incident import STATUSES, IncidentView
+from .patch import PatchView
 
 _MOST_BARS = 50
 _THINNEST = 0.04  # of the chart's height, so that one failed page among thousands still shows
@@ -35,6 +37,15 @@ VERDICTS = {
     Verdict.PARTLY_HEALED.value: "partly healed",
     Verdict.FAILED.value: "failed",
     Verdict.NO_DATA.value: "without data",
+}
+
+# The CSS class for a spider's health, and for the verdict of its audit.
+_TONES = {
+    **dict.fromkeys(("healthy", "passed"), "healthy"),
+    **dict.fromkeys(("needs a person", "failed"), "failed"),
+    **dict.fromkeys(("awaiting approval", "overdue"), "waiting"),
+    **dict.fromkeys(("accepted", "unjudged"), "quiet"),
+    "repaired": "healed",
 }
 
 # A browser builds every saved page when the report opens, so the most pressing incidents get theirs first.
@@ -130,7 +141,11 @@ class SpiderView:
 
 
 def write_report(
-    store: Store, path: str | Path, keys: Sequence[str] | None = None, progress: Callable[[str], None] | None = None
+    store: Store,
+    path: str | Path,
+    keys: Sequence[str] | None = None,
+    progress: Callable[[str], None] | None = None,
+    patch: PatchView | None = None,
 ) -> None:
     """Report on the page types under `keys`, or on all, telling `progress` each key when it is done.
 
@@ -147,6 +162,8 @@ def write_report(
             progress(key)
     html = _render(
         location=store.location,
+        fleet=fleet_of(page_type.state for page_type in page_types.values()),
+        patch=patch,
         spiders=_by_spider(list(page_types.values())),
         unreadable=unreadable,
         page_types=Counter(page_type.status for page_type in page_types.values()),
@@ -211,7 +228,7 @@ def _render(**values: Any) -> str:
     environment.globals.update(
         VERDICTS=VERDICTS, STATUSES=STATUSES, LEARNED_FROM=LEARNED_FROM, command=command, page_css=_asset("page.css")
     )
-    environment.globals.update(AUDIT_COLUMNS=AUDIT_COLUMNS)
+    environment.globals.update(AUDIT_COLUMNS=AUDIT_COLUMNS, TONES=_TONES, key_for=key_for)
     return environment.get_template("report.html").render(
         values,
         written=now(),

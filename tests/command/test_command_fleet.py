@@ -1,13 +1,15 @@
-"""The row for each spider, and `status --strict`."""
+"""The row for each spider, `status --strict`, and the patch in the report."""
 
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from parsel import Selector
 from rich.cells import cell_len
 
 from scrapy_selfheal.store.page_types import PageTypeStore
 from scrapy_selfheal.store.state import CrawlRecord
 from tests.command.printed import printed
+from tests.command.project import BOOKS
 from tests.report_stores import add_page_type
 from tests.sites.classics import pages
 
@@ -78,3 +80,25 @@ def test_a_fleet_with_long_names_fits_100_columns_and_its_commands_work(selfheal
     assert max(map(cell_len, out.splitlines())) <= 100
     assert out.index("county_planning") < out.index("shop_0") and "shop_0/parse" not in out
     assert selfheal(*printed("show", out), "--json").json["page_type"].startswith(long_name)
+
+
+def test_the_report_has_the_spiders_row_and_its_patch_or_why_not(project):
+    def report(*words):
+        project.scrapy("selfheal", "report", "-o", "report.html", *words)
+        return Selector((project.folder / "report.html").read_text("utf-8"))
+
+    remark = '# </pre><script>\u202e api_key = "Zq81hTr0wPx55LmNb2"'
+    project.write("shop/spiders.py", BOOKS.replace("# as it stands", remark))
+    project.crawl(pages("old"))
+    project.crawl(pages("new"))
+    shown = report()
+    name, health, _, items, _, audit, on_repair = shown.css(".fleet tbody tr > *").xpath("normalize-space()").getall()
+    assert (name, health, items, audit, on_repair) == ("books", "Repaired", "12", "passed", "0 days")
+    assert "span.author" in "".join(shown.css(".diff .removed::text").getall())
+    assert ".writer" in "".join(shown.css(".diff .added::text").getall())
+    diff = shown.css(".diff pre").xpath("string()").get()
+    assert "</pre><script>\\u202e" in diff and "Zq81hTr0w" not in diff
+    assert not report("--no-patch").css(".patch")
+    project.write("shop/spiders.py", "import a_library_that_is_gone")
+    shown = report()
+    assert "a_library_that_is_gone" in shown.css(".patch .advice").get() and shown.css(".incident")

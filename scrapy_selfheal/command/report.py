@@ -1,0 +1,43 @@
+"""`scrapy selfheal report`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from ..page.text import printable
+from ..privacy import masked, secrets_among
+from ..report.patch import FileDiff, PatchView
+from ..wording import plural
+from .parser import BadInput, Exit
+from .patch import left_text, tried_patch
+from .session import Session
+
+
+def report(session: Session, options: Namespace) -> Exit:
+    from ..report.document import write_report
+
+    terminal, path = session.terminal, options.output.absolute()
+    chosen = session.learned(session.selection(options.page_types))
+    patch = None if options.no_patch else _patch_view(session, options)
+    try:
+        with terminal.progress("Writing the report", len(chosen)) as advance:
+            write_report(session.store, path, [entry.key for entry in chosen], lambda key: advance(), patch)
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror or error}.") from None
+    terminal.result(path=str(path), page_types=[entry.name for entry in chosen])
+    terminal.line(f"Wrote the report on {plural(len(chosen), 'page type')} to {path}")
+    return Exit.DONE
+
+
+def _patch_view(session: Session, options: Namespace) -> PatchView | None:
+    """None if there is nothing to patch."""
+    job = session.job("", options)
+    secrets = secrets_among(session.settings) | secrets_among(job.arguments)
+    try:
+        made = tried_patch(session, options.page_types, job)
+    except Exception as error:  # the rest of the report is needed most when things are broken
+        return PatchView(left=[printable(masked(f"{type(error).__name__}: {error}", secrets), 1000)])
+    files = sorted(made.files, key=lambda file: file.name)
+    diffs = [FileDiff.of(file.name, file.diff(made.files[file]), secrets) for file in files]
+    left = [masked(left_text(left), secrets) for left in made.left]
+    return PatchView(diffs, left) if diffs or left else None
