@@ -1,5 +1,6 @@
 import gc
 import os
+import secrets
 import shutil
 import socket
 import subprocess
@@ -11,6 +12,7 @@ import pytest
 from hypothesis.internal.conjecture import providers
 
 from scrapy_selfheal.store import open_store
+from tests.buckets import BUCKET, Minio, Relay, access_to
 from tests.harness import Reactor, Site, documented_stats
 from tests.sites import Library
 from tests.workers import Worker
@@ -18,7 +20,7 @@ from tests.workers import Worker
 # Hypothesis also draws the literals of the modules that happen to be imported, so a seed alone does not fix examples.
 providers._get_local_constants = lambda: providers._local_constants
 
-# What starts a process, Redis, Chromium or a wheel build.
+# What starts a process, Redis, MinIO, Chromium or a wheel build.
 SLOW_PATHS = (
     "integrations",
     "test_demo.py",
@@ -26,7 +28,7 @@ SLOW_PATHS = (
     "test_wheel.py",
     "command/test_command_executable.py",
 )
-SLOW_FIXTURES = {"redis_server", "python", "start_worker", "processes", "project"}
+SLOW_FIXTURES = {"redis_server", "minio", "python", "start_worker", "processes", "project"}
 
 
 def pytest_configure(config):
@@ -52,9 +54,16 @@ def pytest_collection_finish():
 def pytest_collection_modifyitems(items):
     paths = [Path(__file__).parent / path for path in SLOW_PATHS]
     for item in items:
-        in_redis = hasattr(item, "callspec") and item.callspec.params.get("location") == "redis"
-        if in_redis or SLOW_FIXTURES & set(item.fixturenames) or any(map(item.path.is_relative_to, paths)):
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        needs_a_server = "server" in parameters or parameters.get("location") in ("redis", "bucket")
+        if needs_a_server or SLOW_FIXTURES & set(item.fixturenames) or any(map(item.path.is_relative_to, paths)):
             item.add_marker(pytest.mark.slow)
+
+
+def need_program(program, subject):
+    if not shutil.which(program):
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up(f"{program} is not installed, so {subject} cannot be tested")
 
 
 class RedisServer:
@@ -94,9 +103,7 @@ class RedisServer:
 @pytest.fixture
 def redis_server(tmp_path_factory):
     """A running, empty server for this test alone."""
-    if not shutil.which("redis-server"):
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up("redis-server is not installed, so the Redis store cannot be tested")
+    need_program("redis-server", "the Redis store")
     pytest.importorskip("redis")
     server = RedisServer(tmp_path_factory.mktemp("redis"))
     server.start()
@@ -107,6 +114,40 @@ def redis_server(tmp_path_factory):
 @pytest.fixture
 def redis_url(redis_server):
     return redis_server.url
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    need_program("minio", "the store in a bucket")
+    server = Minio(tmp_path_factory.mktemp("minio"))
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def no_credentials(monkeypatch, tmp_path):
+    """Hides those of whoever runs the tests, and their proxies."""
+    for name in list(os.environ):
+        if name.startswith(("AWS_", "GOOGLE_", "AZURE_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+
+@pytest.fixture
+def bucket_url(minio, no_credentials, monkeypatch):
+    """An empty store for this test alone. Its keys and its endpoint are in this process's environment."""
+    for name, value in access_to(minio.port).items():
+        monkeypatch.setenv(name, value)
+    return f"s3://{BUCKET}/{secrets.token_hex(8)}"
+
+
+@pytest.fixture
+def relay(minio, bucket_url, monkeypatch):
+    """Stores that are opened from now on reach their bucket through it."""
+    relay = Relay(minio, bucket_url)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{relay.port}")
+    yield relay
+    relay.stop()
 
 
 @pytest.fixture(scope="session")
@@ -169,9 +210,9 @@ def crawl(reactor, store_path):
     return run
 
 
-@pytest.fixture(params=["directory", "redis"])
+@pytest.fixture(params=["directory", "redis", "bucket"])
 def location(request, tmp_path):
-    return str(tmp_path / "store") if request.param == "directory" else request.getfixturevalue("redis_url")
+    return str(tmp_path / "store") if request.param == "directory" else request.getfixturevalue(f"{request.param}_url")
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ MODULES = """
     tests.workers scrapy_selfheal.crawl.addon scrapy_selfheal.command.main
     scrapy.core.engine scrapy.core.downloader.handlers.http11 scrapy.exporters scrapy.pqueues scrapy.squeues
     scrapy.commands.check scrapy.commands.shell
-    filelock ftfy.badness joblib scipy.optimize sklearn.tree
+    tests.store.store_helpers filelock ftfy.badness joblib obstore scipy.optimize sklearn.tree
 """
 COMPONENTS = [*defaults.EXTENSIONS_BASE, *defaults.DOWNLOADER_MIDDLEWARES_BASE, *defaults.SPIDER_MIDDLEWARES_BASE]
 

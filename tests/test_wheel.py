@@ -79,7 +79,7 @@ def test_the_wheel_holds_the_whole_package_and_nothing_else(source, installed):
 def test_the_wheel_asks_for_all_that_it_imports(installed):
     """The crawl below runs beside the test tools, where a requirement that was left out would go unnoticed."""
     (wheel,) = metadata.distributions(path=[str(installed)])
-    asked, waiting = set(), [(wheel, "redis")]
+    asked, waiting = set(), [(wheel, extra) for extra in ("bucket", "notify", "redis")]
     while waiting:
         distribution, extra = waiting.pop()
         for each in map(Requirement, distribution.requires or []):

@@ -12,6 +12,7 @@ from scrapy.settings import Settings
 
 from ..api.errors import ExampleError
 from ..offline.job import JobFailed
+from ..store import LOCATIONS
 from ..store.decisions import Refused
 from ..store.errors import StoreError
 from . import label, learn, patch, read, report, status, write
@@ -43,7 +44,7 @@ def main(words: Sequence[str], settings: Settings) -> Exit:
             raise BadInput(f"Name a subcommand.\n\n{overview()}")
         options = parser_for(words[0]).parse_intermixed_args(words[1:])
         _override(settings, options)
-        with closing(Session(settings, terminal)) as session:
+        with closing(Session(settings, terminal, may_make_store=words[0] == "learn")) as session:
             code = _HANDLERS[words[0]](session, options)
         sys.stdout.flush()
     except (BadInput, ExampleError, JobFailed, Refused) as error:
@@ -67,7 +68,7 @@ def _override(settings: Settings, options: Namespace) -> None:
     given = dict(setting.split("=", 1) for setting in options.set)
     if options.store is not None:
         if not options.store.strip():
-            raise BadInput("--store is empty: give a directory or a redis:// URL.")
+            raise BadInput(f"--store is empty: give {LOCATIONS}.")
         given["SELFHEAL_STORE"] = options.store
     if options.loglevel:
         given |= {"LOG_ENABLED": True, "LOG_LEVEL": options.loglevel}

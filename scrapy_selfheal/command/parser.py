@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from ..offline.job import TIME_LIMIT
 from ..page.text import did_you_mean
+from ..store import LOCATIONS
 
 _EXITS = "exit codes: 0 done, 1 a person is needed, 2 bad input, 3 the store cannot be used"
 _A_PART = "as the log names it (spider/callback@site), or a part of that"
@@ -85,7 +86,7 @@ _RUNNING_A_SPIDER = [
 
 COMMON = [
     _argument("--json", action="store_true", help="print JSON, not tables"),
-    _argument("--store", metavar="LOCATION", help="a directory or a redis:// URL (default: SELFHEAL_STORE)"),
+    _argument("--store", metavar="LOCATION", help=f"{LOCATIONS} (default: SELFHEAL_STORE)"),
     _argument("-s", "--set", metavar="NAME=VALUE", action="append", default=[], help="override a Scrapy setting"),
 ]
 
@@ -222,12 +223,12 @@ SUBCOMMANDS = {
         ["forget product", "forget product --incident 3", "forget --pages --yes"],
     ),
     "copy": Subcommand(
-        "Copy a store, between directories and Redis",
+        "Copy a store, between directories, Redis and buckets",
         [
-            _argument("source", metavar="SOURCE", nargs="?", help="a directory or a redis:// URL (default: the store)"),
-            _argument("target", metavar="TARGET", help="a directory or a redis:// URL"),
+            _argument("source", metavar="SOURCE", nargs="?", help=f"{LOCATIONS} (default: the store)"),
+            _argument("target", metavar="TARGET", help=LOCATIONS),
         ],
-        ["copy redis://localhost:6379/0", "copy redis://localhost:6379/0 backup/"],
+        ["copy s3://my-bucket/selfheal", "copy redis://localhost:6379/0 backup/"],
         "Nothing is copied if the target holds another state of one of the page types.",
     ),
     "report": Subcommand(

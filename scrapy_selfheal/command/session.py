@@ -25,17 +25,24 @@ from .terminal import Terminal
 
 
 class Session:
-    def __init__(self, settings: Settings, terminal: Terminal) -> None:
+    def __init__(self, settings: Settings, terminal: Terminal, may_make_store: bool = False) -> None:
         self.settings, self.terminal = settings, terminal
+        self._may_make_store = may_make_store
         self._opened: list[Store] = []
 
     @cached_property
     def store(self) -> Store:
-        return self.open(None)
+        """One that the command line names must exist, as a mistyped or lost one would look healthy."""
+        store = self.open(None)
+        is_named = self.settings.getpriority("SELFHEAL_STORE") == SETTINGS_PRIORITIES["cmdline"]
+        if is_named and not self._may_make_store and not store.exists():
+            raise BadInput(f"There is no store at {store.location}. Check its name: a crawl or `learn` makes one.")
+        return store
 
     def open(self, location: str | None) -> Store:
         try:
-            self._opened.append(open_store(store_location(self.settings) if location is None else location))
+            location = store_location(self.settings) if location is None else location
+            self._opened.append(open_store(location, self.settings))
         except ValueError as error:
             raise BadInput(str(error)) from None
         return self._opened[-1]

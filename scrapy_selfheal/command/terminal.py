@@ -24,7 +24,7 @@ _PIPED_WIDTH = 160  # characters, so that tables in logs are not folded
 _LONGEST = 2000  # characters of one text
 _MOST_MEMBERS = 8  # of a list in a table
 _FOR_PROGRAMS = ("diff",)  # keys of a result that would be of no use masked
-_REDIS_CREDENTIALS = re.compile(r"(?is)rediss?:/*(.*@)|[?&](password=[^&]+)")
+_STORE_CREDENTIALS = re.compile(r"(?is)(?:rediss?|s3|gs|az):/*(.*@)|[?&](password=[^&]+)")
 _COLOURS = {
     "green": ("healthy", "passed", "ok", "active", "extracted", "replaced", ACTIONS["replaced"]),
     "yellow": ("repaired", "recovered", "pending", "awaiting approval", "partly recovered", "rolled back"),
@@ -149,8 +149,8 @@ class Terminal:
 
 
 def _credentials_in(words: Sequence[str]) -> set[str]:
-    """Those of any Redis URL, however malformed: as they were typed, as Python quotes them, and as a path has them."""
-    typed = [match[1] or match[2] for word in words for match in _REDIS_CREDENTIALS.finditer(word)]
+    """Those of any store URL, however malformed: as they were typed, as Python quotes them, and as a path has them."""
+    typed = [match[1] or match[2] for word in words for match in _STORE_CREDENTIALS.finditer(word)]
     return {form for text in typed for form in (text, repr(text)[1:-1], re.sub("/+", "/", text))}
 
 

@@ -158,6 +158,8 @@ class Escort:
             self.buffer.count_page()
             self.page_type.open_pages.discard(self.buffer.done)
             self.buffer.done.set()
+        if not self.page_type.under_way and not self._is_with_pipelines:  # their verdict may yet give a repair
+            self.page_type.on_rest()
 
     async def _go_on(self) -> Pause | None:
         assert self._way is not None

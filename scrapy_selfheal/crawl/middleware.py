@@ -69,7 +69,7 @@ class SelfHealMiddleware:
         if is_trial_command():
             raise NotConfigured
         try:
-            self._store = open_store(self._options.store)
+            self._store = open_store(self._options.store, crawler.settings)
         except ValueError as error:
             raise ValueError(f"SELFHEAL_STORE: {error}") from None
         self._work = SlowWork(crawler)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from time import monotonic
@@ -39,6 +39,7 @@ from .traffic import Failure
 from .waiting import Event, Turns
 
 POLL = 2.0  # seconds between looks at what other workers have stored
+_METERED_WAIT = 30  # polls between looks at a store whose calls are paid for
 _LONGEST_WAIT = 8  # polls between tries of a store that fails
 _QUIET = 5  # polls without a page, after which we learn from the few samples there are
 _FIRST_PAGES = 20
@@ -48,8 +49,16 @@ class LivePageType:
     """One sync runs at a time: it learns from full batches, writes our updates, and reads those of other workers."""
 
     def __init__(
-        self, synced: SyncedState, outputs: Outputs, reporter: Reporter, work: SlowWork, budget: Budget
+        self,
+        synced: SyncedState,
+        outputs: Outputs,
+        reporter: Reporter,
+        work: SlowWork,
+        budget: Budget,
+        on_rest: Callable[[], None],
     ) -> None:
+        """`on_rest` is called whenever the last page that was under way has ended."""
+        self.on_rest = on_rest
         self.outputs, self._synced, self._reporter, self._work, self._budget = outputs, synced, reporter, work, budget
         self.order, self.moving = PageOrder(), Turns()  # the second is taken to follow the site to another host
         # Pages from the downloader until they are recorded; and those of them that may show a change.
@@ -61,8 +70,9 @@ class LivePageType:
         self.arrivals = self.healthy_items = self.rejected_items = 0
         self.moves_tried = 0  # pages that were set beside what is known of the callback on another host
         self.last_used = monotonic()
-        self._next_poll = monotonic() + POLL
+        self._is_metered = synced.type_store.store.is_metered
         self._failures = int(synced.is_unread)  # syncs in a row
+        self._plan_next_poll()
         self._running: Event | None = None
         self._is_learning = self._is_abandoned = self._is_judged = False
         self.is_hurried = False  # it has to leave memory, and many others wait to
@@ -91,7 +101,19 @@ class LivePageType:
     def is_stale(self) -> bool:
         """Whether the next page should wait for a look at the store, as other workers may know much more by now."""
         knows_nothing = not self.known.learned and self.known.incidents.pages.total() < _FIRST_PAGES
-        return not self._running and not self._failures and (knows_nothing or monotonic() > self._next_poll + POLL)
+        is_overdue = not self._is_metered and monotonic() > self._next_poll + POLL
+        return not self._running and not self._failures and (knows_nothing or is_overdue)
+
+    @property
+    def _is_poll_due(self) -> bool:
+        """A metered store is left alone while all is well and nothing waits to be written."""
+        has_reason = self._failures or self.known.updates or self.known.incidents.incident_pages
+        return monotonic() > self._next_poll and (bool(has_reason) or not self._is_metered)
+
+    def _plan_next_poll(self) -> None:
+        usual = _METERED_WAIT if self._is_metered else 1
+        polls = min(self._failures, _LONGEST_WAIT) if self._failures else usual
+        self._next_poll = monotonic() + POLL * polls
 
     async def old_pages(self, layout: Layout, names: frozenset[str]) -> OldPages:
         """What restoring needs for a layout. Its plan is made when it is first asked for, and then stored."""
@@ -140,23 +162,25 @@ class LivePageType:
         if await in_thread(self._synced.may_be_outdated):
             await self.sync()
         else:
-            self._next_poll = monotonic() + POLL
+            self._plan_next_poll()
 
     async def check_repairs(self) -> None:
         """Before a repair is used: a person may just have rolled it back."""
+        if self._is_metered and monotonic() < self._next_poll:
+            return
         if not self._failures and any(version.is_repair for version in self.known.state.active()):
             await self.refresh()
 
     def schedule_sync(self) -> None:
         """Start one if there is something to learn or write, or it is time to look at the store."""
-        if self._has_work or monotonic() > self._next_poll:
+        if self._has_work or self._is_poll_due:
             self._start()
 
     def idle(self) -> None:
         """No page may come for a long time."""
         if monotonic() > self.last_used + _QUIET * POLL:
             self.known.samples.flush()
-        if self.known.samples.has_full or (self.known.updates and monotonic() > self._next_poll):
+        if self.known.samples.has_full or (self.known.updates and self._is_poll_due):
             self._start()
 
     @property
@@ -240,7 +264,7 @@ class LivePageType:
             reporter.error(error, "learning or saving")
         finally:
             self._failures = 0 if reached else self._failures + 1
-            self._next_poll = monotonic() + POLL * min(self._failures or 1, _LONGEST_WAIT)
+            self._plan_next_poll()
             self._running, self._is_learning = None, False
             self._work.learning.release()
             done.set()

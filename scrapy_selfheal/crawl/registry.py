@@ -15,9 +15,10 @@ from scrapy.utils.defer import deferred_from_coro
 
 from ..learning.budget import Budget
 from ..model.code import SpiderCode
+from ..page.text import printable
 from ..policy import Policy
-from ..store.base import Store, key_for
-from ..store.errors import StoreError
+from ..store.base import Store, slug_for
+from ..store.errors import StoreCorrupt, StoreTooNew, StoreUnavailable
 from ..store.page_types import PageTypeStore, state_at
 from ..store.state import State, now
 from .admission import Admission
@@ -41,6 +42,10 @@ _MOST_REPORTED = 1000  # page types that have left memory, and need a person
 _CROWDED = (
     "New page types come faster than they can be learned, so some are left to a later crawl. "
     "Raise SELFHEAL_MAX_PAGE_TYPES_IN_MEMORY to learn more of them now."
+)
+_NOTHING_KNOWN = (
+    "Nothing is known of {spider} in the store at {location}, so this crawl has no earlier one to be audited against "
+    "or healed from. Unless it is the first, the store was lost: keep it between crawls (SELFHEAL_STORE)."
 )
 
 
@@ -67,6 +72,7 @@ class PageTypeRegistry:
         self._unsaved: dict[Name, LivePageType] = {}  # those that left while the store was away
         self._troubled: dict[Name, State] = {}  # of those that left, for the summary
         self.known: dict[Name, State] = {}  # the spider's, as they were at the start, unless it has very many
+        self._starts_with_nothing = False  # the store could be read, and had nothing of the spider
         self._ahead: dict[Name, SyncedState] = {}
         self._loading: dict[Name, Turns] = {}
         self._ahead_until = 0.0
@@ -78,14 +84,19 @@ class PageTypeRegistry:
 
     async def read_ahead(self, spider: str) -> None:
         """Read a spider's page types before its first page. Responses would pile up while that waited for the store."""
-        self._ahead = await in_thread(lambda: self._read_page_types(spider))
+        try:
+            self._ahead = await in_thread(lambda: self._read_page_types(spider))
+        except StoreUnavailable as error:
+            self._reporter.error(error, "reading")
         self._ahead_until = monotonic() + 2 * POLL
 
     def _read_page_types(self, spider: str) -> dict[Name, SyncedState]:
         """Fills `known`. If the spider has few page types, returns those that could be loaded in full."""
         loaded = {}
-        with suppress(StoreError):  # the first page will meet it again, and report it
+        with suppress(StoreCorrupt, StoreTooNew):  # its first page will meet it again, and report it
             keys = self._keys_to_read(spider)
+            if len(keys) > _MOST_KNOWN:
+                return {}
             loads_all = len(keys) <= min(_MOST_AHEAD, self._policy.most_page_types)
             for key in keys:
                 state = state_at(self._store, key)
@@ -95,19 +106,23 @@ class PageTypeRegistry:
                 self.known[name] = state
                 if loads_all and not (synced := SyncedState(self.type_store(name), self._policy)).damage:
                     loaded[name] = synced
+            self._starts_with_nothing = not self.known
         return loaded
 
     def _keys_to_read(self, spider: str) -> list[str]:
-        prefix = key_for(spider).rpartition("-")[0]
-        keys = [key for key in self._admission.read() if key.startswith(prefix)]
-        return keys if len(keys) <= _MOST_KNOWN else []
+        """Those that may be the spider's."""
+        return [key for key in self._admission.read() if key.startswith(slug_for(spider))]
 
     def watches(self, name: Name, traffic: Traffic) -> bool:
         """Whether the pages of a type are looked at. Ask once for each page."""
+        if self._starts_with_nothing:  # said at the first page, as a spider may keep all its pages from us
+            self._starts_with_nothing = False
+            message = _NOTHING_KNOWN.format(spider=printable(name[0], 200), location=self._store.location)
+            self._reporter.log(logging.INFO, message)
         return name in self.open or self._admission.admits(name, traffic)
 
     def _live(self, synced: SyncedState) -> LivePageType:
-        return LivePageType(synced, self._outputs(), self._reporter, self._work, self._budget)
+        return LivePageType(synced, self._outputs(), self._reporter, self._work, self._budget, self._note_rest)
 
     def type_store(self, name: Name) -> PageTypeStore:
         return PageTypeStore(self._store, *name)
@@ -156,9 +171,18 @@ class PageTypeRegistry:
         self.open.move_to_end(name)
         self._troubled.pop(name, None)
         page_type.last_used, page_type.is_hurried = monotonic(), False
-        while len(self.open) > self._policy.most_page_types and (idle := self._longest_idle(page_type)):
-            await self._evict(idle, self.open.pop(idle))
+        await self._make_room(page_type)
         return page_type
+
+    def _note_rest(self) -> None:
+        """A page type has no page under way any more, and may have stayed in memory only for that."""
+        if len(self.open) > self._policy.most_page_types and not self._work.is_closing:
+            last_used = next(reversed(self.open.values()))
+            deferred_from_coro(self._make_room(last_used))
+
+    async def _make_room(self, wanted: LivePageType) -> None:
+        while len(self.open) > self._policy.most_page_types and (idle := self._longest_idle(wanted)):
+            await self._evict(idle, self.open.pop(idle))
 
     def _still_held(self, name: Name) -> LivePageType | None:
         """One that is open, or that has been evicted and is not saved yet."""

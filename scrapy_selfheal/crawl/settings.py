@@ -17,6 +17,7 @@ from scrapy.utils.project import data_path
 
 from ..page.text import did_you_mean
 from ..policy import MOST_TAGS, RECOVERY_LEVELS, TAGS_PER_MB, Policy, Thresholds
+from ..store import LOCATIONS
 from .compat import keeps_its_requests
 
 _POLICY = Policy()
@@ -114,7 +115,7 @@ def replace_settings(settings: BaseSettings, values: Mapping[str, Any]) -> None:
 def store_location(settings: BaseSettings) -> str:
     given = settings.get("SELFHEAL_STORE")
     if given is not None and not isinstance(given, str | os.PathLike):
-        raise ValueError(f"SELFHEAL_STORE must be a directory or a redis:// URL, not a {type(given).__name__}")
+        raise ValueError(f"SELFHEAL_STORE must be {LOCATIONS}, not a {type(given).__name__}")
     return os.fspath(given) if given else _default_location(settings)
 
 

@@ -1,35 +1,56 @@
-"""What was learned, kept between crawls and shared between workers, in a directory or in Redis."""
+"""What was learned, kept between crawls and shared between workers, in a directory, in Redis or in a bucket."""
 
 import os
 import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from .base import Store
 
+LOCATIONS = "a directory, or a redis://, s3://, gs:// or az:// URL"  # for messages
 
-def open_store(location: str) -> Store:
-    """The store at a directory path or a Redis URL. This makes no connection and creates no file."""
+
+def open_store(location: str, settings: Mapping[Any, Any] | None = None) -> Store:
+    """The store at a directory path or a URL. This makes no connection and creates no file.
+
+    `settings` are Scrapy's, of which a store on S3 takes those that start with AWS_.
+    """
     if not location.strip() or "\0" in location:
-        raise ValueError("The store's location is empty or holds a NUL: give a directory or a redis:// URL")
+        raise ValueError(f"The store's location is empty or holds a NUL: give {LOCATIONS}")
     # A mistyped URL must not become the name of a directory, password and all.
     if re.match(r"\s*rediss?:", location, re.IGNORECASE):
         return _open_redis(location.strip())
+    if re.match(r"\s*(?:s3|gs|az):", location, re.IGNORECASE):
+        return _open_bucket(location.strip(), settings or {})
     if "://" in location:
         scheme = re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", location)
-        raise ValueError(
-            f"A store is a directory, or a redis:// or rediss:// URL, not {scheme[0] if scheme else 'another URL'}"
-        )
+        raise ValueError(f"A store is {LOCATIONS}, not {scheme[0] if scheme else 'another URL'}")
     return _open_directory(Path(os.path.expanduser(location)).absolute())
 
 
 def _open_redis(url: str) -> Store:
-    try:
+    with _needing("redis", extra="redis"):
         from .redis import RedisStore
-    except ModuleNotFoundError as error:
-        if error.name != "redis":
-            raise
-        raise ValueError("A Redis store needs the redis package: install scrapy-selfheal[redis]") from error
     return RedisStore(url)
+
+
+def _open_bucket(url: str, settings: Mapping[Any, Any]) -> Store:
+    with _needing("obstore", extra="bucket"):
+        from .bucket import BucketStore
+        from .bucket_access import client_for
+    return BucketStore(client_for(url, settings))
+
+
+@contextmanager
+def _needing(package: str, extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] != package:
+            raise
+        raise ValueError(f"This store needs the {package} package: install scrapy-selfheal[{extra}]") from error
 
 
 def _open_directory(root: Path) -> Store:

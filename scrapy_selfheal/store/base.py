@@ -38,10 +38,14 @@ def key_for(*parts: str) -> str:
     """A readable key that is safe as a file name and in Redis. Stores rely on the result never changing."""
     encoded = [part.encode("utf-8", "surrogatepass") for part in parts]
     digest = _digest(b"".join(b"%d:%s" % (len(part), part) for part in encoded))
+    return f"{slug_for(*parts) or 'key'}-{digest[:12]}"
+
+
+def slug_for(*parts: str) -> str:
+    """How the keys start whose first parts are these. It is empty for a name in another script."""
     # The tables of Unicode 3.2 are frozen, while the current ones grow with each Python release.
     plain = unicodedata.ucd_3_2_0.normalize("NFKD", " ".join(parts)).encode("ascii", "ignore").decode()
-    slug = re.sub(r"[^a-z0-9]+", "-", plain.lower()).strip("-")[:60].rstrip("-")
-    return f"{slug or 'key'}-{digest[:12]}"
+    return re.sub(r"[^a-z0-9]+", "-", plain.lower()).strip("-")[:60].rstrip("-")
 
 
 def blob_name(content: bytes, kind: Literal["html", "json"]) -> str:
@@ -163,6 +167,12 @@ class Store(ABC):
 
     location: str
     """Where the store is, for logs. It holds no credentials."""
+    is_metered = False
+    """Whether each call is slow and is paid for, so that crawls must not poll."""
+
+    @abstractmethod
+    def exists(self) -> bool:
+        """Whether there is a store at this location, even an emptied one. Any write makes one."""
 
     @abstractmethod
     def keys(self) -> list[str]:

@@ -47,6 +47,10 @@ class DirectoryStore(Store):
         self.location = str(self._root)
         self._granted: Access | None = None  # what the store's earlier contents have been given
 
+    def exists(self) -> bool:
+        with self._disk("list"):
+            return self._root.exists()
+
     def keys(self) -> list[str]:
         with self._disk("list"):
             if not self._root.exists():

@@ -6,7 +6,7 @@ class StoreError(Exception):
 
 
 class StoreUnavailable(StoreError):
-    """It may work later: the disk is full or read-only, Redis is away, or a lock is held for too long."""
+    """It may work later: the disk is full or read-only, a server is away, or a lock is held for too long."""
 
 
 class StoreCorrupt(StoreError):

@@ -1,10 +1,10 @@
 """A store in Redis. Each key is one hash, so that a document and its blobs are written, and evicted, together."""
 
-import random
 import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -12,14 +12,14 @@ import redis
 
 from .base import KEY, WRITE_TIMEOUT, DocumentWrite, Envelope, Store, checked_key, compressed_blobs
 from .errors import StoreCorrupt, StoreUnavailable
+from .racing import race
 
 _NAMESPACE = "scrapy-selfheal"
 _SOCKET_TIMEOUT = 2.0
 _REST_SECONDS = 15.0  # after a timeout
+_NOTE = ":deleted:"  # follows the name of a key that was deleted
 _NOTE_SECONDS = 7 * 24 * 3600  # that a deleted key is remembered: longer than most crawls run
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.1  # seconds between the tries of a write that others came before
 _OPTIONS = ("prefix", "db", "username", "password", "socket_timeout", "socket_connect_timeout", "client_name")
-_JITTER = random.SystemRandom()  # leaves a spider's seeded random numbers alone
 
 
 class RedisStore(Store):
@@ -43,10 +43,17 @@ class RedisStore(Store):
         address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/{pool.connection_kwargs.get('db', 0)}"
         self.location = f"{address}?prefix={prefix}" if prefix else address
 
+    def exists(self) -> bool:
+        return any(KEY.fullmatch(name.removesuffix(_NOTE)) for name in self._names())
+
     def keys(self) -> list[str]:
+        return sorted(filter(KEY.fullmatch, self._names()))
+
+    def _names(self) -> list[str]:
+        """Of all that is under the store's prefix, without that."""
         with self._server("list"):
             names = set(self._client.scan_iter(match=f"{self._prefix}*", count=1000))
-        return sorted(filter(KEY.fullmatch, (name.decode("latin-1").removeprefix(self._prefix) for name in names)))
+        return [name.decode("latin-1").removeprefix(self._prefix) for name in names]
 
     def revision(self, key: str) -> str | None:
         with self._server(f"read {key} in"):
@@ -54,16 +61,7 @@ class RedisStore(Store):
         return None if revision is None else str(revision, "latin-1")
 
     def update(self, key: str, change: Callable[[bytes | None], DocumentWrite | None]) -> None:
-        deadline = time.monotonic() + self._write_timeout
-        pause = _FIRST_PAUSE
-        while not self._try_update(key, change):
-            if time.monotonic() > deadline:
-                raise StoreUnavailable(
-                    f"Cannot write {key} in {self.location}: "
-                    f"other writers kept changing it for {self._write_timeout:g} s"
-                )
-            time.sleep(_JITTER.uniform(0, pause))
-            pause = min(2 * pause, _LONGEST_PAUSE)
+        race(partial(self._try_update, key, change), self._write_timeout, f"{key} in {self.location}")
 
     def delete(self, key: str) -> None:
         with suppress(StoreCorrupt):
@@ -131,7 +129,7 @@ class RedisStore(Store):
         return self._prefix + checked_key(key)
 
     def _note(self, key: str) -> str:
-        return f"{self._name(key)}:deleted:"
+        return self._name(key) + _NOTE
 
     @contextmanager
     def _server(self, action: str) -> Iterator[None]:

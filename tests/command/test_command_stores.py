@@ -1,10 +1,13 @@
 """copy and report, the names of page types, and stores that fail."""
 
+from urllib.parse import quote
+
 import pytest
 
 from scrapy_selfheal.store import open_store
 from scrapy_selfheal.store.base import key_for
 from scrapy_selfheal.store.page_types import PageTypeStore
+from tests.buckets import KEY_ID, SECRET
 from tests.command.printed import printed
 from tests.sites import by_title
 from tests.sites.classics import BOOKS, PAGE_TYPE, Books, pages
@@ -18,6 +21,36 @@ def test_a_copy_through_redis_and_back_heals_as_the_original(selfheal, repaired,
         assert selfheal("history", "books", "--json", "--store", location).json == history
         healed = visit(pages("new"), {"SELFHEAL_STORE": location, "SELFHEAL_RECOVERY": "off"})
         assert by_title(healed.items) == by_title(BOOKS)
+
+
+def test_commands_work_on_a_bucket_and_never_print_its_keys(selfheal, repaired, bucket_url, tmp_path):
+    url = bucket_url.replace("//", f"//{KEY_ID}:{quote(SECRET, safe='')}@")
+    history = selfheal("history", "books", "--json").json
+    runs = [selfheal("copy", url), selfheal("copy", url, tmp_path / "back")]
+    for location in (url, tmp_path / "back"):
+        assert selfheal("history", "books", "--json", "--store", location).json == history
+    commands = [["status"], ["show", "books"], ["report", "-o", tmp_path / "report.html"], ["rollback", "books"]]
+    commands += [["approve", "books", history["versions"][-1]["number"]], ["forget", "--pages", "-y"]]
+    runs += [selfheal(*words, "--store", url) for words in [*commands, ["forget", "--all", "-y"]]]
+    assert "It is empty" in selfheal("status", "--store", url).out
+    runs += [selfheal("status", url, code=2), selfheal("status", "--store", url.replace("right", "wrong"), code=3)]
+    assert [run for run in runs if "s3cret" in run.out + run.err] == []
+
+
+def test_a_store_that_does_not_exist_is_refused(selfheal, location, store_path):
+    for words in (["status"], ["show", "books"], ["patch"], ["report"], ["forget", "--all", "-y"]):
+        assert "There is no store at" in selfheal(*words, "--store", location, code=2).err
+    assert (
+        "There is no store at" in selfheal("status", "--json", "-s", f"SELFHEAL_STORE={location}", code=2).json["error"]
+    )
+    assert not store_path.exists()
+
+
+def test_learn_makes_a_store(selfheal, tmp_path):
+    (tmp_path / "page.html").write_text("<main><h1>Blue kettle</h1><p>Boils water</p></main>")
+    (tmp_path / "items.json").write_text('[{"name": "Blue kettle"}]')
+    selfheal("learn", "shop", tmp_path / "items.json", "--page", tmp_path / "page.html", "--store", tmp_path / "new")
+    assert "shop/parse" in selfheal("status", "--store", tmp_path / "new").out
 
 
 def test_copy_overwrites_nothing(selfheal, repaired, stores, store_path, tmp_path):
@@ -112,7 +145,7 @@ def test_a_page_type_that_cannot_be_read_is_listed_and_can_be_forgotten(selfheal
         (["stats"], "Did you mean status?"),
         (["show"], "PAGE_TYPE. See `scrapy selfheal show -h`"),
         (["show", "books", "one"], "'one' is not a number"),
-        (["status", "--store", "ftp://127.0.0.1/"], "a redis:// or rediss:// URL"),
+        (["status", "--store", "ftp://127.0.0.1/"], "az:// URL, not ftp://"),
         (["status", "--store", ""], "--store is empty"),
         (["status", "-s", "SELFHEAL_STORE"], "NAME=VALUE"),
         (["relearn", "books", "-s", "SELFHEAL_RECOVERY=most"], "SELFHEAL_RECOVERY must be one of"),

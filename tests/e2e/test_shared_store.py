@@ -102,11 +102,14 @@ def test_a_page_type_that_leaves_memory_during_an_outage_is_stored_after_it(craw
     def end_outage():
         wait_until(lambda: refused, "a write has failed")
         outage.undo()
+        return page(12)
 
+    urls = serve(site, [0, 10, 11, 12])
+    site.pages["/shelf/12"] = end_outage  # in the server's thread, as the crawl's must stay free to start the write
     refused, outage = [], pytest.MonkeyPatch()
     outage.setattr(DirectoryStore, "update", refuse_once_asked)
     try:
-        crawl(BySection, FEW_IN_MEMORY, start_urls=serve(site, [0, 10, 11, 12]), events={12: end_outage}, in_turn=True)
+        crawl(BySection, FEW_IN_MEMORY, start_urls=urls, in_turn=True)
     finally:
         outage.undo()
     assert [bool(state.active()) for state in states(store_path)] == [True, True]

@@ -1,5 +1,10 @@
+import itertools
 import json
+import os
+import signal
+import sys
 
+from scrapy_selfheal.store import open_store
 from scrapy_selfheal.store.base import DocumentWrite, blob_name, key_for
 
 KEY = key_for("books", "parse", "shop.example")
@@ -27,3 +32,29 @@ def whole_version(store, key=KEY):
     number = json.loads(store.read(key))["number"]
     assert store.blob(key, name(number)) == page(number)
     return number
+
+
+def advance_often(location, settings, start):
+    """One of several processes, which wait for each other at `start`."""
+    own = open_store(location, settings)
+    start.wait(60)
+    for _ in range(25):
+        own.update(KEY, advance)
+        assert json.loads(own.read(KEY))["number"] > 0
+
+
+def update_until_killed(location, settings, lines):
+    """Send SIGKILL to this process before the backend's n-th line of an update."""
+    store = open_store(location, settings)
+    backend = type(store).update.__code__.co_filename
+    counter = itertools.count()
+
+    def trace(frame, event, arg):
+        if frame.f_code.co_filename != backend:
+            return None
+        if event == "line" and next(counter) == lines:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return trace
+
+    sys.settrace(trace)
+    store.update(KEY, advance)

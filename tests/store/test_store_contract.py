@@ -1,25 +1,41 @@
-"""What holds for both backends."""
+"""What holds for every backend."""
 
 import gzip
 import itertools
 import json
 import os
 import signal
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from scrapy_selfheal.store import base, open_store
+from scrapy_selfheal.store import base
 from scrapy_selfheal.store.base import FORMAT, DocumentWrite, blob_name, key_for
 from scrapy_selfheal.store.errors import StoreCorrupt, StoreTooNew, StoreUnavailable
-from tests.store.store_helpers import KEY, advance, name, page, version, whole_version
+from tests.store.store_helpers import (
+    KEY,
+    advance,
+    advance_often,
+    name,
+    page,
+    update_until_killed,
+    version,
+    whole_version,
+)
 
 
 def test_a_new_store_is_empty(store):
     store.delete(KEY)
     store.update(KEY, lambda document: None)
     assert (store.keys(), store.read(KEY), store.revision(KEY)) == ([], None, None)
+
+
+def test_a_store_exists_from_its_first_write_on(store):
+    assert not store.exists()
+    store.update(KEY, advance)
+    assert store.exists()
+    store.delete(KEY)
+    assert (store.exists(), store.keys(), store.read(KEY), store.revision(KEY)) == (True, [], None, None)
 
 
 def test_another_worker_reads_exactly_what_was_written(store, opened, location):
@@ -137,14 +153,7 @@ def test_threads_lose_no_update(store):
 def test_processes_lose_no_update(store, location, raw, processes):
     start = processes.Barrier(4)
 
-    def work():
-        own = open_store(location)
-        start.wait(60)
-        for _ in range(25):
-            own.update(KEY, advance)
-            assert json.loads(own.read(KEY))["number"] > 0
-
-    workers = [processes.Process(target=work) for _ in range(4)]
+    workers = [processes.Process(target=advance_often, args=(location, dict(os.environ), start)) for _ in range(4)]
     for worker in workers:
         worker.start()
     for worker in workers:
@@ -166,23 +175,6 @@ def test_a_writer_that_never_gets_its_turn_gives_up(store):
     assert whole_version(store) > 0
 
 
-def update_until_killed(location, lines):
-    """Send SIGKILL to this process before the backend's n-th line of an update."""
-    store = open_store(location)
-    backend = type(store).update.__code__.co_filename
-    counter = itertools.count()
-
-    def trace(frame, event, arg):
-        if frame.f_code.co_filename != backend:
-            return None
-        if event == "line" and next(counter) == lines:
-            os.kill(os.getpid(), signal.SIGKILL)
-        return trace
-
-    sys.settrace(trace)
-    store.update(KEY, advance)
-
-
 @pytest.mark.parametrize("existing", [False, True], ids=["first write", "later write"])
 def test_a_kill_at_any_line_of_a_write_leaves_a_whole_version(store, location, raw, existing, exit_code_of):
     outcomes = []
@@ -190,7 +182,7 @@ def test_a_kill_at_any_line_of_a_write_leaves_a_whole_version(store, location, r
         store.delete(KEY)
         if existing:
             store.update(KEY, advance)
-        code = exit_code_of(update_until_killed, location, lines)
+        code = exit_code_of(update_until_killed, location, dict(os.environ), lines)
         if code == 0:
             break
         assert code == -signal.SIGKILL

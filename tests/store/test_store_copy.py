@@ -6,9 +6,11 @@ from tests.store.store_helpers import KEY, advance, name, version, whole_version
 
 
 @pytest.fixture
-def target(opened, location, redis_url, tmp_path):
-    """The other backend than the one under `store`."""
-    return opened(tmp_path / "target" if location == redis_url else redis_url)
+def target(request, opened, location, tmp_path):
+    """Another backend than the one under `store`."""
+    if location.startswith("s3://"):
+        return opened(tmp_path / "target")
+    return opened(request.getfixturevalue("bucket_url" if location.startswith("redis://") else "redis_url"))
 
 
 def test_everything_is_copied_and_copying_again_is_harmless(store, target):

@@ -70,14 +70,15 @@ def test_a_bad_location_is_explained_without_its_password(location, message):
     assert PASSWORD not in "".join(traceback.format_exception(raised.value))
 
 
-def test_only_a_redis_store_needs_the_extra(tmp_path, python):
+@pytest.mark.parametrize(("location", "extra"), [("redis://127.0.0.1", "redis"), ("s3://crawls", "bucket")])
+def test_only_its_own_store_needs_an_extra(tmp_path, python, location, extra):
     script = """
 import sys
-sys.modules["redis"] = None
+sys.modules["redis"] = sys.modules["obstore"] = None
 from scrapy_selfheal.store import open_store
 print(open_store(sys.argv[1]).keys())
-open_store("redis://127.0.0.1")
+open_store(sys.argv[2])
 """
-    result = python("-c", script, tmp_path)
+    result = python("-c", script, tmp_path, location)
     assert result.stdout == "[]\n"
-    assert result.stderr.endswith("install scrapy-selfheal[redis]\n")
+    assert result.stderr.endswith(f"install scrapy-selfheal[{extra}]\n")

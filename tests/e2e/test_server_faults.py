@@ -1,4 +1,4 @@
-"""Redis goes away and comes back in the middle of a crawl."""
+"""The server of the store goes away and comes back in the middle of a crawl."""
 
 import shutil
 import signal
@@ -7,28 +7,35 @@ from itertools import count
 import pytest
 
 from scrapy_selfheal.crawl import page_type
+from scrapy_selfheal.store import bucket_client
 from tests.sites.shelves import NEW, Shelves, by_code, right, serve, unhealed
 from tests.workers import stored_versions, type_store
 
 
+@pytest.fixture(params=["redis_server", "relay"], ids=["redis", "bucket"])
+def server(request):
+    return request.getfixturevalue(request.param)
+
+
 @pytest.fixture
-def settings(redis_server, monkeypatch):
+def settings(server, monkeypatch):
     monkeypatch.setattr(page_type, "POLL", 0)  # every page looks at the store
-    return {"SELFHEAL_STORE": redis_server.url}
+    monkeypatch.setattr(bucket_client, "_REST", 0)
+    return {"SELFHEAL_STORE": server.url}
 
 
 def about_the_store(result):
-    return [each for each in result.warnings if "redis://" in each]
+    return [each for each in result.warnings if "redis://" in each or "s3://" in each]
 
 
-def test_what_is_learned_while_redis_is_away_is_stored_later(crawl, site, redis_server, settings):
-    redis_server.stop()
+def test_what_is_learned_while_the_server_is_away_is_stored_later(crawl, site, server, settings):
+    server.stop()
     urls = serve(site, range(5)) + serve(site, range(10, 16), NEW)
-    result = crawl(Shelves, settings, start_urls=urls, events={15: redis_server.start}, in_turn=True)
+    result = crawl(Shelves, settings, start_urls=urls, events={15: server.start}, in_turn=True)
     assert by_code(result.items) == right([*range(5), *range(10, 16)])
     (warning,) = about_the_store(result)
     assert "refused" in warning
-    stored = type_store(redis_server.url)
+    stored = type_store(server.url)
     state = stored.state()
     assert sorted(each.learned_from for each in state.active()) == ["repair", "spider"]
     assert all(len(stored.samples(each)) >= 3 for each in state.active())
@@ -37,13 +44,13 @@ def test_what_is_learned_while_redis_is_away_is_stored_later(crawl, site, redis_
     assert (later.items, later.stats.get("selfheal/repairs/promoted")) == (right([20]), None)
 
 
-def test_a_repair_made_during_an_outage_is_stored_after_it(crawl, site, redis_server, settings):
+def test_a_repair_made_during_an_outage_is_stored_after_it(crawl, site, server, settings):
     crawl(Shelves, settings, start_urls=serve(site, range(3)))
     numbers, turns = range(10, 20), count(1)
 
     def in_each_callback():
         """Pages that wait for the proof of the change may then come in any order."""
-        {3: redis_server.kill, 10: redis_server.start}.get(next(turns), lambda: None)()
+        {3: server.kill, 10: server.start}.get(next(turns), lambda: None)()
 
     result = crawl(
         Shelves,
@@ -54,21 +61,22 @@ def test_a_repair_made_during_an_outage_is_stored_after_it(crawl, site, redis_se
     )
     assert by_code(result.items) == right(numbers)
     assert len(about_the_store(result)) == 1
-    assert [each.learned_from for each in stored_versions(redis_server.url)] == ["spider", "repair"]
+    assert [each.learned_from for each in stored_versions(server.url)] == ["spider", "repair"]
 
 
-def test_broken_pages_seen_during_an_outage_teach_nothing(crawl, site, redis_server, settings):
+def test_broken_pages_seen_during_an_outage_teach_nothing(crawl, site, server, settings):
     crawl(Shelves, settings, start_urls=serve(site, range(3)))
-    taught = stored_versions(redis_server.url)
-    redis_server.stop()
+    taught = stored_versions(server.url)
+    server.stop()
     result = crawl(
-        Shelves, settings, start_urls=serve(site, range(10, 16), NEW), events={15: redis_server.start}, in_turn=True
+        Shelves, settings, start_urls=serve(site, range(10, 16), NEW), events={15: server.start}, in_turn=True
     )
     assert by_code(result.items)[:20] == unhealed(range(10, 14))
-    assert stored_versions(redis_server.url, "spider") == taught
+    assert stored_versions(server.url, "spider") == taught
     assert crawl(Shelves, settings, start_urls=serve(site, [20], NEW)).items == right([20])
 
 
+@pytest.mark.parametrize("server", ["redis_server"], indirect=True)
 def test_a_redis_that_comes_back_empty_gets_the_wrappers_back(crawl, site, redis_server, settings):
     def restart_empty():
         redis_server.kill()
@@ -85,11 +93,11 @@ def test_a_redis_that_comes_back_empty_gets_the_wrappers_back(crawl, site, redis
     assert [each.blob for each in stored_versions(redis_server.url, "spider")] == [taught.blob]
 
 
-def test_a_page_type_that_is_forgotten_on_purpose_is_not_put_back(crawl, site, redis_server, settings):
+def test_a_page_type_that_is_forgotten_on_purpose_is_not_put_back(crawl, site, server, settings):
     crawl(Shelves, settings, start_urls=serve(site, range(3)))
-    stored = type_store(redis_server.url)
+    stored = type_store(server.url)
     crawl(Shelves, settings, start_urls=serve(site, [0]), events={0: lambda: stored.store.delete(stored.key)})
-    assert stored_versions(redis_server.url) == []
+    assert stored_versions(server.url) == []
 
 
 def test_a_frozen_redis_is_waited_for_once_not_for_each_page_type(crawl, site, redis_server):
