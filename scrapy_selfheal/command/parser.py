@@ -119,6 +119,20 @@ SUBCOMMANDS = {
         ["patch", "patch product --write", "patch > fix.diff"],
         "Exits with 1 when something is left for a person, and names its file and line.",
     ),
+    "test": Subcommand(
+        "Run the spiders as they are now on their stored pages, and compare their items and requests",
+        [
+            _argument(
+                "spider", metavar="SPIDER", nargs="?", help="its name, or a part of a page type's (default: all)"
+            ),
+            _argument("--update", action="store_true", help="accept the differences"),
+            _argument("--export", type=Path, metavar="DIR", help="write the pages and their output as fixtures"),
+            _argument("--from", dest="fixtures", type=Path, metavar="DIR", help="test these fixtures, with no store"),
+            *_RUNNING_A_SPIDER,
+        ],
+        ["test", "test shop --update", "test shop --export fixtures", "test --from fixtures"],
+        "Makes no request. Exits with 1 on a difference, and with 2 if there is nothing to test.",
+    ),
     "extract": Subcommand(
         "Run a page type's wrappers on a file or URL, and explain each value",
         [

@@ -165,6 +165,7 @@ def _doubted_fields(visit: Visit) -> list[str]:
     """Those that were not found, or that were left with an odd value."""
     doubted = set(visit.restoration.left_out if visit.restoration else ())
     for finding in visit.findings:
+        doubted.update(finding.lacking)
         doubted.update(name for name, report in finding.fields.items() if report.is_missing or report.action == "kept")
     return sorted(doubted)
 

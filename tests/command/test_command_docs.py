@@ -63,6 +63,7 @@ def test_the_json_of_every_subcommand_has_the_documented_keys(selfheal, repaired
         "extract": ["books", page],
         "rollback": ["books"],
         "patch": [],
+        "test": ["--export", tmp_path / "fixtures"],
         "label": ["books", 1, "code=BK-4100"],
         "approve": ["books", 1],
         "relearn": ["books"],

@@ -19,7 +19,7 @@ from ...values.packing import pack_item
 from ...wrapper.samples import Sample, SampleLabels
 from ..clock import moment_of
 from ..job import TrialPage
-from .case import AnswerKey, Case, Output, Record, Source, Suite
+from .case import KINDS, AnswerKey, Case, Output, Record, Source, Suite
 
 _LOST_RECORDS = ("count", "requests", "empty")  # what an audit objects to when a crawl lacks some
 
@@ -61,8 +61,8 @@ class _StoredCases:
     def _layouts(self) -> list[Layout]:
         """Those of the spider's last version. One that has only been healed has none, and goes by its forerunners'."""
         state = self._state
-        own = [layout for layout in state.layouts if layout.code == state.code]
-        return own or [layout for layout in state.layouts if layout.serves(state.code)] or state.layouts
+        recorded = [layout for layout in state.layouts if layout.code == state.code]
+        return recorded or [layout for layout in state.layouts if layout.serves(state.code)] or state.layouts
 
     def _known_pages(self, layouts: Iterable[Layout]) -> list[SampleRef]:
         """The oldest come first."""
@@ -82,12 +82,14 @@ class _StoredCases:
         """During a change, a page counts only if it has worked since, as the site may have left its layout."""
         state = self._state
         if not self._changed_pages:
-            met = [layout for layout in self._layouts if layout.key in state.met_layouts and layout.samples]
-            return self._known_pages(met or self._layouts)
+            return self._known_pages(self._met_layouts() or self._layouts)
         if state.change:
             return [ref for ref in self._known_pages(self._layouts) if ref.time >= state.change.since]
         has_worked = any(crawl.pages.get("healthy") for crawl in state.crawls[-1:])
         return self._known_pages(self._layouts) if has_worked else []
+
+    def _met_layouts(self) -> list[Layout]:
+        return [layout for layout in self._layouts if layout.key in self._state.met_layouts and layout.samples]
 
     # What is expected of them
 
@@ -125,7 +127,13 @@ class _StoredCases:
         is_incidents_page = not self._state.change and ref in self._changed_pages
         if labels.healing == "failed" or is_incidents_page:
             return "known"
+        if labels.healing == "healed" and self._was_given_before(_output_in(labels)):
+            return "confirmed"
         return labels.healing or "own"
+
+    def _was_given_before(self, output: Output) -> bool:
+        known = self.key.pages.values()
+        return all(any(record in page.of(kind) for page in known) for kind in KINDS for record in output.of(kind))
 
     def _with_doubts(self, case: Case, labels: SampleLabels) -> Case:
         """Healed output is an answer only as far as neither its page nor the audit of its crawl speaks against it."""

@@ -1,0 +1,24 @@
+"""One way in which a callback's output is not the expected one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from .case import Case, Kind, Source
+
+
+@dataclass(frozen=True)
+class Difference:
+    case: Case
+    kind: Kind
+    field: str = ""  # or else it is about whole records, or the page
+    problem: str = ""  # in words, where the two values do not tell it all
+    expected: Any = None
+    given: Any = None
+    is_by_known_records: bool = False  # and not by the case's expected output
+
+    @property
+    def source(self) -> Source:
+        """Of what is expected."""
+        return "known" if self.is_by_known_records else self.case.source
