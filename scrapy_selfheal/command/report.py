@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from shlex import quote
 
 from ..page.text import printable
 from ..privacy import masked, secrets_among
@@ -40,4 +41,9 @@ def _patch_view(session: Session, options: Namespace) -> PatchView | None:
     files = sorted(made.files, key=lambda file: file.name)
     diffs = [FileDiff.of(file.name, file.diff(made.files[file]), secrets) for file in files]
     left = [masked(left_text(left), secrets) for left in made.left]
-    return PatchView(diffs, left) if diffs or left else None
+    return PatchView(diffs, left, _command_to_apply(options.page_types)) if diffs or left else None
+
+
+def _command_to_apply(names: list[str]) -> str:
+    commands = [f"scrapy selfheal patch {quote(name)} --write" for name in names]
+    return "; ".join(commands) or "scrapy selfheal patch --write"

@@ -1,4 +1,4 @@
-"""The short subcommands that write: to the store, to a copy of it, or to the report."""
+"""The short subcommands that write to the store, or to a copy of it."""
 
 from __future__ import annotations
 

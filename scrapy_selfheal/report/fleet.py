@@ -115,7 +115,9 @@ class SpiderRow:
 
     @property
     def age_text(self) -> str:
-        return "none yet" if self.silence is None else f"{_duration(self.silence)} ago"
+        if self.silence is None:
+            return "none yet"
+        return "just now" if self.silence < _UNITS["minute"] else f"{_duration(self.silence)} ago"
 
     @property
     def items_text(self) -> str:
@@ -168,4 +170,4 @@ def _duration(span: timedelta) -> str:
     ('1 day', '5 hours')
     """
     unit = next((name for name, length in _UNITS.items() if round(span / length, 1) >= 1), "minute")
-    return plural(max(round(span / _UNITS[unit]), 0), unit)
+    return plural(round(span / _UNITS[unit]), unit)

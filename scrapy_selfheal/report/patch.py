@@ -33,6 +33,7 @@ class FileDiff:
 class PatchView:
     files: list[FileDiff] = field(default_factory=list)
     left: list[str] = field(default_factory=list)  # what it does not mend, or why it could not be made
+    command: str = ""  # that applies it
 
 
 def _lines(diff: str) -> Iterator[DiffLine]:

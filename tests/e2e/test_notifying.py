@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,7 +15,7 @@ from scrapy import Request, signals
 from scrapy_selfheal.crawl.notifying import notifier, outbox
 from scrapy_selfheal.crawl.notifying.news import Crawl
 from scrapy_selfheal.crawl.notifying.outbox import Outbox
-from scrapy_selfheal.crawl.notifying.sender import Delivery
+from scrapy_selfheal.crawl.notifying.sender import Delivery, deliver
 from scrapy_selfheal.crawl.waiting import Event
 from scrapy_selfheal.store.notices import NOTICES
 from scrapy_selfheal.store.state import CrawlRecord, FieldReport, Incident, now
@@ -105,6 +106,13 @@ def test_a_mistyped_url_is_named_before_the_first_change(crawl, site):
     assert len(result.items) == 12
 
 
+def test_a_service_that_hangs_is_given_up_and_holds_up_no_other(hook):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        urls = [f"json://127.0.0.1:{silent.getsockname()[1]}/?rto=3600", hook.url("chat")]
+        outcomes = deliver([Delivery(url, [{"title": "Title", "body": "Body"}]) for url in urls])
+    assert [(outcome.is_understood, outcome.sent) for outcome in outcomes] == [(True, 0), (True, 1)]
+
+
 # What is told when. These tests need no service.
 
 
@@ -112,11 +120,11 @@ def test_a_mistyped_url_is_named_before_the_first_change(crawl, site):
 def sent(monkeypatch):
     messages = []
 
-    def deliver(deliveries):
+    def keep(deliveries):
         messages.extend(message for delivery in deliveries for message in delivery.messages)
         return [Delivery(each.url, each.messages, True, len(each.messages)) for each in deliveries]
 
-    monkeypatch.setattr(outbox, "deliver", deliver)
+    monkeypatch.setattr(outbox, "deliver", keep)
     return messages
 
 

@@ -19,6 +19,7 @@ BAD = [
     ("SELFHEAL_CLOSE_AFTER_FAILURES", 0.5, "SELFHEAL_CLOSE_AFTER_FAILURES must be a whole number"),
     ("SELFHEAL_MAX_PAGE_SIZE", "5MB", "SELFHEAL_MAX_PAGE_SIZE must be a number"),
     ("SELFHEAL_MAX_STORED_PAGES", True, "SELFHEAL_MAX_STORED_PAGES must be a number"),
+    ("SELFHEAL_NOTIFY", {"chat": "json://127.0.0.1/"}, "SELFHEAL_NOTIFY must be an Apprise URL"),
     ("SELFHEAL_PROVENANCE_FIELD", True, "SELFHEAL_PROVENANCE_FIELD must be the name of a field"),
     ("SELFHEAL_STORE", 7, "SELFHEAL_STORE must be a directory, or a redis://"),
     ("SELFHEAL_STORE", __file__, "SELFHEAL_STORE: .* is a file"),
