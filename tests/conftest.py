@@ -28,7 +28,7 @@ SLOW_PATHS = (
     "test_wheel.py",
     "command/test_command_executable.py",
 )
-SLOW_FIXTURES = {"redis_server", "minio", "python", "start_worker", "processes", "project"}
+SLOW_FIXTURES = {"redis_server", "minio", "python", "start_worker", "processes", "project", "after_a_change"}
 
 
 def pytest_configure(config):

@@ -15,7 +15,7 @@ from ..offline.job import JobFailed
 from ..store import LOCATIONS
 from ..store.decisions import Refused
 from ..store.errors import StoreError
-from . import label, learn, patch, read, report, status, test, write
+from . import brief, label, learn, patch, read, report, status, test, write
 from .parser import BadInput, Exit, overview, parser_for
 from .session import Session
 from .terminal import Terminal
@@ -29,6 +29,7 @@ _HANDLERS: dict[str, Callable[[Session, Namespace], Exit]] = {
     "learn": learn.learn,
     "patch": patch.patch,
     "test": test.test,
+    "brief": brief.brief,
     "relearn": write.relearn,
     "approve": write.approve,
     "rollback": write.rollback,

@@ -133,6 +133,16 @@ SUBCOMMANDS = {
         ["test", "test shop --update", "test shop --export fixtures", "test --from fixtures"],
         "Makes no request. Exits with 1 on a difference, and with 2 if there is nothing to test.",
     ),
+    "brief": Subcommand(
+        "Write what a person or a coding agent needs for a fix: a text, the pages, the items and a test",
+        [
+            _argument("page_type", metavar="PAGE_TYPE", nargs="?", help=f"a spider, or {_A_PART} (default: all)"),
+            _argument("-o", "--output", type=Path, required=True, metavar="DIR", help="the folder for its files"),
+            *_RUNNING_A_SPIDER,
+        ],
+        ["brief -o brief", "brief shop/parse_product -o fixes/product"],
+        "DIR/brief.md can be a pull request's body. It replaces no file but those of an earlier brief.",
+    ),
     "extract": Subcommand(
         "Run a page type's wrappers on a file or URL, and explain each value",
         [

@@ -23,7 +23,7 @@ from .terminal import Terminal
 
 
 def patch(session: Session, options: Namespace) -> Exit:
-    terminal, project = session.terminal, _project()
+    terminal, project = session.terminal, project_here()
     names = [options.page_type] if options.page_type else []
     made = tried_patch(session, names, session.job("", options))
     if options.write:
@@ -41,10 +41,10 @@ def tried_patch(session: Session, names: Sequence[str], job: Job) -> Patch:
     """For the page types that the names match; with no name, for all."""
     broken, others = _broken_and_others(session, names)
     with session.terminal.progress("Trying the patch") as advance:
-        return Patcher(_project(), job, advance).make(broken, others)
+        return Patcher(project_here(), job, advance).make(broken, others)
 
 
-def _project() -> Project:
+def project_here() -> Project:
     return Project(Path(closest_scrapy_cfg() or "scrapy.cfg").parent)
 
 

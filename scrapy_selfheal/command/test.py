@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ..api.listing import Listed
-from ..offline.job import JobFailed
+from ..offline.job import Job, JobFailed
 from ..offline.testing import fixtures, stored
 from ..offline.testing.case import Output, Suite
 from ..offline.testing.running import Result, SpiderResult, run_suites
@@ -86,9 +86,9 @@ def _stored(session: Session, name: str | None) -> list[tuple[Suite, Accept]]:
     listed = session.selection([])
     suites: list[tuple[Suite, Accept]] = []
     without_pages = []
-    for entry in _named(name, listed, session) if name and listed else listed:
+    for entry in named(name, listed, session):
         store = entry.page_type_store(session.store)
-        suite = replace(stored.suite_of(store, entry.state), is_outdated=_is_outdated(entry.state, listed))
+        suite = replace(stored.suite_of(store, entry.state), is_outdated=is_outdated(entry.state, listed))
         if suite.cases:
             suites.append((suite, partial(stored.accept, store)))
         else:
@@ -103,13 +103,15 @@ def _stored(session: Session, name: str | None) -> list[tuple[Suite, Accept]]:
     return suites
 
 
-def _named(name: str, listed: Sequence[Listed], session: Session) -> list[Listed]:
-    """The page types of the spider with this name; or else those that it matches."""
+def named(name: str | None, listed: list[Listed], session: Session) -> list[Listed]:
+    """The page types of the spider with this name; or else those that it matches; or with no name, all."""
+    if not name or not listed:
+        return listed
     of_spider = [entry for entry in listed if isinstance(entry.content, State) and entry.content.spider == name]
     return of_spider or session.selection([name])
 
 
-def _is_outdated(state: State, listed: Sequence[Listed]) -> bool:
+def is_outdated(state: State, listed: Sequence[Listed]) -> bool:
     states = (entry.content for entry in listed if isinstance(entry.content, State))
     others = (other for other in states if other.spider == state.spider and other.code != state.code)
     return any(_last_crawl(other) >= _last_crawl(state) for other in others)
@@ -181,10 +183,13 @@ def _new_outputs(result: Result, secrets: frozenset[str]) -> dict[str, Output]:
 
 def _export(suites: Sequence[tuple[Suite, Accept]], session: Session, options: Namespace) -> list[str]:
     """The fixtures keep the spider's arguments, but for those that hold a secret."""
-    given = session.job("", options).arguments
-    arguments = {name: value for name, value in given.items() if masked(masked_under(name, value)) == value}
+    arguments = public_arguments(session.job("", options))
     folders = fixtures.export([replace(suite, arguments=arguments) for suite, _ in suites], options.export)
     session.terminal.note(
         f"Wrote {plural(len(folders), 'fixture')} to {options.export}. Secrets are masked, and personal data is not."
     )
     return list(map(str, folders))
+
+
+def public_arguments(job: Job) -> dict[str, str]:
+    return {name: value for name, value in job.arguments.items() if masked(masked_under(name, value)) == value}

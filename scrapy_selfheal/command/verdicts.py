@@ -36,18 +36,24 @@ _VALUES: dict[Source, str] = {
 
 def print_results(terminal: Terminal, run: SpiderResult, is_updated: bool) -> None:
     for result in run.results:
-        terminal.line(_headline(result), style="red" if result.differences else "green")
-        groups = _grouped(result.differences)
-        for alike in groups[:_MOST_SHOWN]:
-            _print_difference(terminal, alike, run.outcome.secrets)
-        if more := groups[_MOST_SHOWN:]:
-            terminal.line(f"  Also: {', '.join(_subject(alike[0]) for alike in more)}")
-        for note in _notes(result):
-            terminal.line(f"  {note}", style="dim")
+        for line, style in lines_of(result, run.outcome.secrets):
+            terminal.line(line, style=style)
     for refusal in run.outcome.refusals:
         terminal.note(f"{refusal}.", "yellow")
     if not is_updated and (advice := _advice(run)):
         terminal.note(advice)
+
+
+def lines_of(result: Result, secrets: frozenset[str]) -> Iterator[tuple[str, str]]:
+    """Each with its style on a terminal."""
+    yield _headline(result), "red" if result.differences else "green"
+    groups = _grouped(result.differences)
+    for alike in groups[:_MOST_SHOWN]:
+        yield from _difference_lines(alike, secrets)
+    if more := groups[_MOST_SHOWN:]:
+        yield f"  Also: {', '.join(_subject(alike[0]) for alike in more)}", ""
+    for note in _notes(result):
+        yield f"  {note}", "dim"
 
 
 def _headline(result: Result) -> str:
@@ -89,17 +95,15 @@ def _field_title(kind: Kind, field: str) -> str:
     return field if kind == "items" else f"{field} of requests"
 
 
-def _print_difference(terminal: Terminal, alike: Sequence[Difference], secrets: frozenset[str]) -> None:
+def _difference_lines(alike: Sequence[Difference], secrets: frozenset[str]) -> Iterator[tuple[str, str]]:
     first = alike[0]
     problem = printable(first.problem, 300) or "differs"
-    terminal.line(
-        f"  {_subject(first)}: {problem}, on {plural(_pages_of(alike), 'page')} such as {first.case.page.url}"
-    )
+    yield f"  {_subject(first)}: {problem}, on {plural(_pages_of(alike), 'page')} such as {first.case.page.url}", ""
     expected, given = _excerpts(*(masked(text_of(value), secrets) for value in _values(first)))
     if first.field or first.expected is not None:
-        terminal.line(f"    - {expected}  ({_VALUES[first.source]})", style="red")
+        yield f"    - {expected}  ({_VALUES[first.source]})", "red"
     if first.field or first.given is not None:
-        terminal.line(f"    + {given}", style="green")
+        yield f"    + {given}", "green"
 
 
 def _values(difference: Difference) -> tuple[Any, Any]:

@@ -71,6 +71,7 @@ def test_the_json_of_every_subcommand_has_the_documented_keys(selfheal, repaired
         "copy": [tmp_path / "copy"],
         "report": ["-o", tmp_path / "report.html"],
         "forget": ["--all", "--yes"],
+        "brief": ["-o", tmp_path / "brief"],
     }
     assert calls.keys() == SUBCOMMANDS.keys()
     for name, words in calls.items():

@@ -101,7 +101,7 @@ class _StoredCases:
         known = self._known_pages(self._layouts)
         earlier = [ref for ref in known if not state.change or ref.time < state.change.since]
         newest = {ref.url: ref for ref in (*self._taught_pages, *earlier)}
-        pages = {url: _output_in(self._store.sample(ref).labels) for url, ref in newest.items()}
+        pages = {url: output_in(self._store.sample(ref).labels) for url, ref in newest.items()}
         return AnswerKey({url: output for url, output in pages.items() if output}, dict(self._stability()))
 
     def _stability(self) -> Iterator[tuple[str, float]]:
@@ -114,11 +114,11 @@ class _StoredCases:
         labels, page = sample.labels, self._page(sample)
         if ref.accepted:
             accepted = self._store.sample(msgspec.structs.replace(ref, labels=ref.accepted)).labels
-            return Case(page, _output_in(accepted), "accepted", name=ref.labels)
+            return Case(page, output_in(accepted), "accepted", name=ref.labels)
         source = self._source(ref, labels)
         if source == "known":
             return Case(page, self.key.pages.get(page.url, Output()), source, name=ref.labels)
-        case = Case(page, _output_in(labels), source, may_give_fewer=labels.is_abridged, name=ref.labels)
+        case = Case(page, output_in(labels), source, may_give_fewer=labels.is_abridged, name=ref.labels)
         if source == "own":
             return replace(case, may_give_more=not _has_all_records(labels))
         return self._with_doubts(case, labels)
@@ -127,7 +127,7 @@ class _StoredCases:
         is_incidents_page = not self._state.change and ref in self._changed_pages
         if labels.healing == "failed" or is_incidents_page:
             return "known"
-        if labels.healing == "healed" and self._was_given_before(_output_in(labels)):
+        if labels.healing == "healed" and self._was_given_before(output_in(labels)):
             return "confirmed"
         return labels.healing or "own"
 
@@ -176,7 +176,7 @@ def _records_in(labels: SampleLabels) -> dict[str, list[Record]]:
     return ({first: labels.items} if labels.items else {}) | labels.given
 
 
-def _output_in(labels: SampleLabels) -> Output:
+def output_in(labels: SampleLabels) -> Output:
     return Output.unpacked(_records_in(labels))
 
 
@@ -197,7 +197,7 @@ def without_secrets(output: Output, page: TrialPage, secrets: Collection[str]) -
     """Masked as the store masks a crawl's output."""
     sample = Sample(page.html, _labels_with(output))
     sample.secrets = frozenset(secrets)
-    return _output_in(masked_sample(sample).labels)
+    return output_in(masked_sample(sample).labels)
 
 
 def _labels_with(output: Output) -> SampleLabels:

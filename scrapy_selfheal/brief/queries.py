@@ -1,0 +1,117 @@
+"""The queries and JSON paths of a callback that no longer give what they did, found by making them on both pages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+from ..data.model import DataProfile, Moves
+from ..data.nodes import values_at
+from ..data.paths import Path, keys_in, title_of
+from ..data.types import have_changed, type_of
+from ..page.text import collapse
+from ..patching.keys import KeyRewriter
+from ..patching.literals import Project
+from ..patching.sources import SourceFile
+from ..patching.wanted import text_of
+from ..privacy import masked_under
+from ..reads.model import Read
+from ..reads.replay import ReadStatus, Replay, Replayed
+from ..store.state import Layout
+from ..wrapper.samples import Sample
+from .pages import PagePair
+
+_UNREACHED = "is never made, as the query that it is made on no longer matches"
+_OTHER_TEXTS = "gives other texts on the same page"
+_MOST_VALUES = 1000  # at one path, that are looked at
+
+
+@dataclass(frozen=True)
+class BrokenQuery:
+    query: str
+    file: str
+    line: int
+    fault: str  # completes a sentence that starts with the query
+    old: Sequence[Any]  # what it gave on the old page
+    new: Sequence[Any]  # and what it gives on the new one
+
+
+def broken_queries(
+    pairs: Sequence[PagePair], callback: str, project: Project, spider_paths: Sequence[str]
+) -> list[BrokenQuery]:
+    """In the order of the code, each as the first pair shows it. `spider_paths` are those of the spider's modules."""
+    found: list[BrokenQuery] = []
+    for pair in pairs:
+        if not (pair.layout and pair.old and pair.new):
+            continue
+        found += (_at_its_line_today(query, project) for query in _broken_reads(pair.layout, pair.old, pair.new))
+        if pair.layout.data:
+            found += _broken_paths(pair.layout.data, pair.old, pair.new, callback, project.files(spider_paths))
+    firsts = {(query.file, query.line, query.query): query for query in reversed(found)}
+    return [firsts[place] for place in sorted(firsts)]
+
+
+def _at_its_line_today(query: BrokenQuery, project: Project) -> BrokenQuery:
+    """The file may have been edited since the query was recorded, and the query may be written in a constant."""
+    file = project.file(str(project.root / query.file))
+    lines = [node.lineno for node in file.strings if node.value == query.query] if file else []
+    return replace(query, line=min(lines, key=lambda line: abs(line - query.line), default=query.line))
+
+
+def _broken_reads(layout: Layout, old: Sample, new: Sample) -> Iterator[BrokenQuery]:
+    """`old` is a page of the layout."""
+    before, after = Replay(layout, old.page.root), Replay(layout, new.page.root)
+    for read in layout.reads:
+        if fault := _fault_of(read, before, after, is_same_page=old.labels.url == new.labels.url):
+            given = _texts(before[read.key]), _texts(after[read.key])
+            yield BrokenQuery(read.css or read.xpath, read.file, read.line, fault, *given)
+
+
+def _fault_of(read: Read, before: Replay, after: Replay, is_same_page: bool) -> str:
+    """'' for a read that still serves. Another page may lack an optional value, and has other texts anyway."""
+    old, new = before[read.key], after[read.key]
+    if not old.gives_any:
+        return ""
+    if not new.groups:
+        return _UNREACHED
+    if not new.gives_any:
+        return ReadStatus.LOST.value if is_same_page or read.usual.least_fill else ""
+    status = after.status(read.key)
+    if status in (ReadStatus.SAME, ReadStatus.ABSENT) or _texts(old) == _texts(new):
+        return ""
+    if status is ReadStatus.MOVED:
+        return _OTHER_TEXTS if is_same_page else ""
+    return str(status.value)
+
+
+def _texts(replayed: Replayed) -> list[str]:
+    """A text as the callback gets it, and an element as its tag with its text."""
+    return [
+        str(result) if isinstance(result, str) else f"<{result.tag}> {collapse(text_of(result))}"
+        for result in replayed.taken
+    ]
+
+
+def _broken_paths(
+    profile: DataProfile, old: Sample, new: Sample, callback: str, files: Sequence[SourceFile]
+) -> Iterator[BrokenQuery]:
+    """Paths are recorded without their lines, so those are sought in the spider's `files`."""
+    places = KeyRewriter(profile, Moves([], [])).rewrite(files, callback)
+    for need in profile.leaves:
+        before, after = _values(old, need.path), _values(new, need.path)
+        if before and not after:
+            fault = "is no longer there"
+        elif have_changed(set(map(type_of, before)), set(map(type_of, after)), parses_dates=True):
+            fault = "has values of another type or form"
+        else:
+            continue
+        yield BrokenQuery(title_of(need.path), *places.line_nearest_to(need.path), fault, before, after)
+
+
+def _values(page: Sample, path: Path) -> list[Any]:
+    values = list(islice(values_at(page.data, path, {}), _MOST_VALUES))
+    for key in keys_in(path):
+        values = masked_under(key, values)
+    return values

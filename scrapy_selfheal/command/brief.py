@@ -1,0 +1,145 @@
+"""`scrapy selfheal brief`: gathers what one fix needs from the store, the patch and a test of it, and writes that."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from ..api.listing import Listed
+from ..brief.files import files_of
+from ..brief.folder import TEXT, FolderError, write_folder
+from ..brief.model import Brief, Trial, Trouble, newest_change
+from ..brief.pages import page_pairs
+from ..brief.queries import broken_queries
+from ..brief.records import same_record
+from ..offline.job import TIME_LIMIT, Job, JobFailed
+from ..offline.testing.case import Suite
+from ..offline.testing.running import SpiderResult, run_suites
+from ..offline.testing.stored import suite_of, without_secrets
+from ..patching.literals import Project
+from ..privacy import secrets_among
+from ..store.state import State
+from ..wording import plural
+from .parser import BadInput, Exit
+from .patch import left_text, project_here, tried_patch
+from .session import Session
+from .test import is_outdated, named, public_arguments
+from .verdicts import lines_of
+
+
+def brief(session: Session, options: Namespace) -> Exit:
+    terminal, listed = session.terminal, session.selection([])
+    troubled = _troubled(session, named(options.page_type, listed, session))
+    if not troubled:
+        terminal.result(path=None, change=None, page_types=[], files=[])
+        terminal.line(f"There is nothing to mend, as {'no incident is open' if listed else 'the store is empty'}.")
+        return Exit.DONE
+    files, path = files_of(_gather(session, troubled, listed, options)), options.output.absolute() / TEXT
+    try:
+        write_folder(options.output, files)
+    except FolderError as error:
+        raise BadInput(str(error)) from None
+    names, change = [entry.name for entry in troubled], newest_change(entry.state for entry in troubled)
+    terminal.result(path=str(path), change=change, page_types=names, files=list(files))
+    terminal.line(f"Wrote the brief on {plural(len(names), 'page type')} to {path}")
+    return Exit.DONE
+
+
+def _troubled(session: Session, chosen: Sequence[Listed]) -> list[Listed]:
+    """Those with an incident that is not closed. Where only unreadable ones may have one, that is the error."""
+    troubled = [entry for entry in chosen if isinstance(entry.content, State) and entry.content.is_troubled]
+    for error in (entry.content for entry in chosen if not isinstance(entry.content, State)):
+        if not troubled:
+            raise error
+        session.terminal.note(f"Left out: {error}", "yellow")
+    return troubled
+
+
+def _gather(session: Session, troubled: Sequence[Listed], listed: Sequence[Listed], options: Namespace) -> Brief:
+    project, job = project_here(), session.job("", options)
+    patch = tried_patch(session, [entry.key for entry in troubled], job)
+    patched = replace(job, sources={str(file.path): data for file, data in patch.files.items()})
+    spiders = dict.fromkeys(entry.state.spider for entry in troubled)
+    trials = {spider: _trial(session, spider, listed, patched) for spider in spiders}
+    folders = (f"pages/{number}" for number in count(1))
+    secrets = frozenset(secrets_among(session.settings) | secrets_among(job.arguments))
+    return Brief(
+        _as_named_in(project, options.output),
+        [_trouble(session, entry, trials[entry.state.spider], project, folders) for entry in troubled],
+        list(trials.values()),
+        b"".join(file.diff(patch.files[file]) for file in sorted(patch.files, key=lambda file: file.name)),
+        list(map(left_text, patch.left)),
+        _test_options(job),
+        secrets.union(*(trial.secrets for trial in trials.values())),
+    )
+
+
+def _suites(session: Session, spider: str, listed: Sequence[Listed]) -> Iterator[Suite]:
+    """Without those that the spider's later versions have not met: their callbacks may be gone."""
+    for entry in listed:
+        state = entry.content
+        if (
+            isinstance(state, State)
+            and state.spider == spider
+            and (state.is_troubled or not is_outdated(state, listed))
+        ):
+            yield suite_of(entry.page_type_store(session.store), state)
+
+
+def _trial(session: Session, spider: str, listed: Sequence[Listed], job: Job) -> Trial:
+    """A spider that cannot be run needs its brief all the more."""
+    suites = (suite for suite in _suites(session, spider, listed) if suite.cases)
+    trial = Trial(spider, [replace(suite, arguments=public_arguments(job)) for suite in suites])
+    if not trial.suites:
+        return trial
+    try:
+        with session.terminal.progress("Testing") as advance:
+            run = run_suites(trial.suites, job, advance)
+    except JobFailed as error:
+        return replace(trial, lines=str(error).split("\n"))
+    return _with_verdict(trial, run)
+
+
+def _with_verdict(trial: Trial, run: SpiderResult) -> Trial:
+    secrets, tried = run.outcome.secrets, (page for result in run.results for page in result.tried)
+    return replace(
+        trial,
+        lines=[line for result in run.results for line, _ in lines_of(result, secrets)],
+        has_passed=not any(result.differences for result in run.results),
+        given={page.case.name: without_secrets(page.given, page.case.page, secrets) for page in tried},
+        paths=[run.outcome.paths[module] for module in run.outcome.files],
+        secrets=secrets,
+    )
+
+
+def _trouble(session: Session, entry: Listed, trial: Trial, project: Project, folders: Iterator[str]) -> Trouble:
+    """`folders` gives the next free one for a pair of pages."""
+    store, state = entry.page_type_store(session.store), entry.state
+    suite = next((suite for suite in trial.suites if suite.name == state.name), Suite(state.spider, state.name, []))
+    pairs = page_pairs(store, state, suite)
+    return Trouble(
+        store.masked(state),
+        {next(folders): pair for pair in pairs},
+        broken_queries(pairs, state.callback, project, trial.paths),
+        same_record([pair.case for pair in pairs if pair.case], suite.key, trial.given),
+    )
+
+
+def _as_named_in(project: Project, folder: Path) -> str:
+    """From the project's folder, if it is in there. A name that starts with a dash would pass for an option."""
+    real = folder.resolve()
+    name = (real.relative_to(project.root) if real.is_relative_to(project.root) else real).as_posix()
+    return f"./{name}" if name.startswith("-") else name
+
+
+def _test_options(job: Job) -> list[str]:
+    """The fixtures have the spider's arguments, but for the secret ones."""
+    options = [word for name in job.allowed_drivers for word in ("--allow-driver", name)]
+    if job.time_limit != TIME_LIMIT:
+        options += ["--time-limit", f"{job.time_limit:g}"]
+    for name in sorted(job.arguments.keys() - public_arguments(job).keys()):
+        options += ["-a", f"{name}=..."]
+    return options
