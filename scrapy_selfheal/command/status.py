@@ -52,6 +52,7 @@ def status(session: Session, options: Namespace) -> Exit:
         return code
     _print_spiders(terminal, spiders)
     _print_page_types(terminal, page_types, are_named=bool(options.page_types))
+    _print_audits(terminal, page_types)
     _print_trouble(terminal, page_types)
     _print_neglect(terminal, spiders)
     if code == Exit.DONE and not any(spider.is_overdue for spider in spiders):
@@ -116,18 +117,32 @@ def _spider_row(spider: SpiderRow) -> list[object]:
 
 
 def _print_page_types(terminal: Terminal, page_types: list[_Inspected], are_named: bool) -> None:
-    are_few = len(page_types) <= _MOST_IN_FULL
-    shown = [page_type for page_type in page_types if are_few or are_named or not page_type.is_healthy]
-    if shown:
-        terminal.listing(["Page type", "Health", "Fields", "Versions", "Last crawl"], map(_row, shown))
+    if are_named or len(page_types) <= _MOST_IN_FULL:
+        _print_rows(terminal, page_types)
+        _print_reach(terminal, page_types)
+    else:
+        troubled = [page_type for page_type in page_types if not page_type.is_healthy]
+        _print_rows(terminal, troubled)
+        if healthy := len(page_types) - len(troubled):
+            terminal.paragraph(f"For {plural(healthy, 'healthy page type')}, see `scrapy selfheal status SPIDER`.")
+
+
+def _print_rows(terminal: Terminal, page_types: list[_Inspected]) -> None:
+    if page_types:
+        terminal.listing(["Page type", "Health", "Fields", "Versions", "Last crawl"], map(_row, page_types))
         terminal.line()
-    if hidden := len(page_types) - len(shown):
-        terminal.paragraph(f"For {plural(hidden, 'healthy page type')}, see `scrapy selfheal status SPIDER`.")
-    for page_type in shown if are_few or are_named else ():
+
+
+def _print_reach(terminal: Terminal, page_types: list[_Inspected]) -> None:
+    for page_type in page_types:
         for output, reach in page_type.reach.items():
             terminal.paragraph(f"{page_type.listed.name}: {output_title(output)} {reach.text}.")
-    for state in (page_type.listed.state for page_type in shown if page_type.damage is None):
-        if are_few or state.waiting:
+
+
+def _print_audits(terminal: Terminal, page_types: list[_Inspected]) -> None:
+    states = [page_type.listed.state for page_type in page_types if page_type.damage is None]
+    for state in states:
+        if state.waiting or len(states) <= _MOST_IN_FULL:
             views.print_audit(terminal, state)
 
 

@@ -11,6 +11,7 @@ from functools import cached_property
 from hashlib import sha256
 from importlib.resources import files
 from itertools import chain, groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -162,7 +163,7 @@ def write_report(
             progress(key)
     html = _render(
         location=store.location,
-        fleet=fleet_of(page_type.state for page_type in page_types.values()),
+        fleet=fleet_of(map(attrgetter("state"), page_types.values())),
         patch=patch,
         spiders=_by_spider(list(page_types.values())),
         unreadable=unreadable,

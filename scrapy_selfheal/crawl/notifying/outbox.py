@@ -33,8 +33,11 @@ class Outbox:
         A URL that is new to the store is tried even without news, so that a mistake shows before the day it counts.
         """
         notices, messages = self._claim_messages(troubled)
-        wanted = {number: Delivery(url, _due(messages, url)) for number, url in enumerate(self._urls, 1)}
-        due = {n: each for n, each in wanted.items() if each.messages or _digest(each.url) not in notices.understood}
+        due = {
+            number: Delivery(url, list(map(_arguments, _unsent(messages, url))))
+            for number, url in enumerate(self._urls, 1)
+            if _unsent(messages, url) or _digest(url) not in notices.understood
+        }
         tried = deliver(list(due.values())) if due else []
         if messages or tried:
             change_notices(self._store, partial(self._note_outcomes, messages, tried))
@@ -106,8 +109,9 @@ def _unsent(messages: list[Message], url: str) -> list[Message]:
     return [message for message in messages if _digest(url) not in message.sent_to]
 
 
-def _due(messages: list[Message], url: str) -> list[dict[str, str]]:
-    return [{"title": each.title, "body": each.body, "notify_type": each.tone} for each in _unsent(messages, url)]
+def _arguments(message: Message) -> dict[str, str]:
+    """As Apprise takes it."""
+    return {"title": message.title, "body": message.body, "notify_type": message.tone}
 
 
 def _digest(url: str) -> int:
