@@ -51,11 +51,13 @@ class Notifier:
     async def _watch(self) -> None:
         """A crawl may never close. Its incidents are told once they have stayed the same from one look to the next."""
         seen: set[tuple[str, int, str]] = set()
-        told = seen
+        may_have_news = False
         while not await self._closed.wait(_LOOK):
             earlier, seen = seen, _incidents(self._registry.states)
-            if seen == earlier and seen != told and await self._send():
-                told = seen
+            # An incident may reach the store late, so each look asks again until all are over and that is sent.
+            may_have_news |= bool(seen)
+            if may_have_news and seen == earlier and await self._send():
+                may_have_news = bool(seen)
 
     async def close(self) -> None:
         self._closed.set()
@@ -91,7 +93,9 @@ class Notifier:
 
 
 def _incidents(states: Sequence[State]) -> set[tuple[str, int, str]]:
-    return {(state.name, incident.number, incident.status) for state in states for incident in state.whole_incidents}
+    """Those that are not closed."""
+    every = ((state.name, incident) for state in states for incident in state.whole_incidents)
+    return {(name, incident.number, incident.status) for name, incident in every if incident.status != "closed"}
 
 
 def _problem(delivery: Delivery) -> str:
