@@ -93,6 +93,10 @@ def _stored(session: Session, name: str | None) -> list[tuple[Suite, Accept]]:
             suites.append((suite, partial(stored.accept, store)))
         else:
             without_pages.append(suite.name)
+        if _has_untested_trouble(entry.state, suite):
+            session.terminal.note(
+                f"{suite.name} has an open incident that no stored page shows. See `status`.", "yellow"
+            )
     if not suites:
         raise BadInput(
             f"There is nothing to test: the store at {session.store.location} has no page of HTML or JSON that "
@@ -109,6 +113,11 @@ def named(name: str | None, listed: list[Listed], session: Session) -> list[List
         return listed
     of_spider = [entry for entry in listed if isinstance(entry.content, State) and entry.content.spider == name]
     return of_spider or session.selection([name])
+
+
+def _has_untested_trouble(state: State, suite: Suite) -> bool:
+    """Such as a robot check, or a site that has moved."""
+    return bool(state.waiting) and all(case.source == "own" for case in suite.cases)
 
 
 def is_outdated(state: State, listed: Sequence[Listed]) -> bool:

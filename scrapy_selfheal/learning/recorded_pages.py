@@ -9,15 +9,17 @@ from functools import cached_property, partial
 from typing import Any
 from urllib.parse import parse_qsl
 
-from ..model.finding import Verdict
+from ..model.finding import Finding, Verdict
 from ..model.history import filled_keys
 from ..model.knowledge import Knowledge
+from ..model.restoration import Treatment
 from ..model.visit import Visit
 from ..outputs import output_kind
 from ..page.fingerprints import resemblance
 from ..policy import SAME_LAYOUT
 from ..privacy import secrets_among
 from ..proof.model import EvidenceKind
+from ..store.stand_ins import EMPTY, FILLED_BY_SCRIPT
 from ..store.state import PagesOfChange, SampleRef, State, exactly_now
 from ..values.packing import Item, pack_item
 from ..wrapper.samples import MOST_SAMPLES, Healing, Sample, layout_of
@@ -26,7 +28,8 @@ MOST_RECORDS = 200  # of one output of a stored page
 _OF_EACH_KIND = 2  # pages at addresses that are not known: the second shows that the first was no odd one
 _MOST_MARKUPS = 200  # sets of class names that are remembered; the first ones show which layouts are in use
 _LONGEST_COUNT = 4  # digits of a page number or an offset, which is no secret
-_SHOW_A_CHANGE = ("change", "failure", "content")  # of the other incidents' pages, no spider could make anything
+_SHOW_A_CHANGE = ("change", "failure", "content")  # kinds of incident
+_MAY_HIDE_DATA = (EMPTY, FILLED_BY_SCRIPT)  # of pages without data; no spider can make anything of a robot check
 
 
 def recorded_page(visit: Visit) -> Sample:
@@ -69,7 +72,7 @@ def _if_public(value: str, html: str) -> str:
 
 
 class PageKeeper:
-    """Notes which layouts a crawl meets, and keeps some of its pages from the first that shows a change.
+    """Notes which layouts a crawl meets, and keeps some of its pages from the first that is in question.
 
     A healthy crawl needs no more, as the known pages of its layouts are recorded ones.
     """
@@ -84,21 +87,28 @@ class PageKeeper:
 
     def note(self, visit: Visit) -> None:
         """For each page, once its verdict is final."""
-        if any(finding.incident in _SHOW_A_CHANGE for finding in visit.findings):
+        if any(self._shows_a_change(finding, visit) for finding in visit.findings):
             self._offer(visit, _healing_of(visit))
         elif _is_unaided(visit):
             if len(self._working) < _MOST_MARKUPS:
                 self._working.add(visit.page.classes)
-            if self._pages:
+            if self._known.is_troubled or visit.follows_a_doubt:
                 self._offer(visit, "")
 
     def store(self) -> None:
         """Whenever the crawl has been audited."""
         if self._working:
             self._known.update(partial(_set_met_layouts, frozenset(self._working)), may_wait=True)
-        if len(self._pages) > self._stored:
+        has_changed = any(sample.labels.healing for sample in self._pages.values())
+        if has_changed and len(self._pages) > self._stored:
             self._stored = len(self._pages)
             self._known.update(partial(_set_change, self._since), list(self._pages.values()), may_wait=True)
+
+    def _shows_a_change(self, finding: Finding, visit: Visit) -> bool:
+        """A page that looks empty in new mark-up may have its data in a script or an attribute."""
+        if finding.incident == "no data" and finding.detail.startswith(_MAY_HIDE_DATA):
+            return layout_of(visit.page.classes, [[layout.classes] for layout in self._known.state.layouts]) is None
+        return finding.incident in _SHOW_A_CHANGE
 
     def _offer(self, visit: Visit, healing: Healing) -> None:
         page, policy = visit.page, self._known.policy
@@ -136,7 +146,7 @@ class PageKeeper:
 
 
 def _is_unaided(visit: Visit) -> bool:
-    if not visit.run.outputs or visit.run.raised or visit.is_restored:
+    if not visit.run.outputs or visit.run.raised or visit.is_restored or visit.was(Treatment.LEFT):
         return False
     return all(finding.is_spiders_own for finding in visit.findings)
 
@@ -144,13 +154,17 @@ def _is_unaided(visit: Visit) -> bool:
 def _healing_of(visit: Visit) -> Healing:
     if _was_passed_over(visit):
         return "confirmed"
-    if not visit.run.passed_on or not (visit.is_restored or visit.has_edits):
+    is_filled_in = visit.has_edits and visit.run.passed_on != visit.run.outputs  # in report mode, edits are not made
+    if not visit.run.passed_on or not (visit.is_restored or is_filled_in):
         return "failed"
+    return "confirmed" if _is_confirmed(visit) else "healed"
+
+
+def _is_confirmed(visit: Visit) -> bool:
     if visit.restoration and visit.restoration.is_confirmed:
-        return "confirmed"
+        return True
     reports = [report for finding in visit.findings for report in finding.fields.values() if not report.is_missing]
-    is_confirmed = all(report.evidence.startswith(EvidenceKind.CONFIRMED) for report in reports)
-    return "confirmed" if reports and is_confirmed else "healed"
+    return bool(reports) and all(report.evidence.startswith(EvidenceKind.CONFIRMED) for report in reports)
 
 
 def _was_passed_over(visit: Visit) -> bool:

@@ -139,8 +139,9 @@ def test_a_layout_that_the_site_has_left_is_not_tested(repaired, suite):
     assert failing(changed, lambda book: book | {"price": str(book["price"])}) == {"price"}
 
 
-def test_two_live_layouts_are_both_tested(learned, visit, suite):
-    visit(classics.pages("old") | classics.pages("new", BOOKS[:6]))
+@pytest.mark.parametrize("layouts", [("old", "new"), ("new", "old")])
+def test_two_live_layouts_are_both_tested(learned, visit, suite, layouts):
+    visit(classics.pages(layouts[1]) | classics.pages(layouts[0], BOOKS[:6]))
     mixed = suite()
     assert {"product-name" in case.page.html for case in mixed.cases if case.source == "own"} == {False}
     assert {"product-name" in case.page.html for case in mixed.cases if case.has_changed} == {True}
@@ -154,6 +155,24 @@ def test_known_records_judge_a_layout_that_nothing_healed(failed, suite):
     assert failing(unhealed, lambda book: None) == {""}
     assert failing(unhealed, lambda book: book | {"tags": []}) == {"tags"}
     assert failing(unhealed, lambda book: book | {"code": "BK-9999"}) == {"code"}
+
+
+def test_a_page_that_a_script_now_fills_in_is_a_changed_one_and_a_robot_check_is_not(learned, visit, suite):
+    visit(dict.fromkeys(classics.pages("old"), "<h1>Are you a robot?</h1><div class='g-recaptcha'></div>"))
+    assert sources(suite()) == {"own"}
+    visit({f"/book/{n}": f"<div id='app' data-id='{n}'></div><script>start({n})</script>" for n in range(len(BOOKS))})
+    assert failing(suite(), lambda book: None) == {""}
+    assert sources(suite()) == {"known"}
+
+
+def test_addresses_that_lead_nowhere_must_give_way_to_others(repaired, suite):
+    def asking(query):
+        return Output(requests=[{"callback": "parse_list", "url": f"http://shop.test/?{query}={n}"} for n in (2, 3)])
+
+    case = replace(suite().cases[0], expected=asking("page"), dead_ends=frozenset({"parse_list"}))
+    moved = replace(suite(), cases=[case])
+    assert differences_in(moved, [Tried(case, asking("p"))]) == []
+    assert [found.field for found in differences_in(moved, [Tried(case, asking("page"))])] == ["url"]
 
 
 def test_known_records_judge_a_field_that_healing_has_lost(repaired, suite):

@@ -67,6 +67,7 @@ class Case:
     may_give_more: bool = False  # than the expected records: healing has lost some, or not all were stored
     may_give_fewer: bool = False  # the page is stored abridged
     name: str = ""  # of its labels in the store, or of its folder
+    dead_ends: frozenset[str] = frozenset()  # callbacks for which the expected requests no longer get their pages
 
     @property
     def has_changed(self) -> bool:

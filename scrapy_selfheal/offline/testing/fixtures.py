@@ -61,6 +61,7 @@ class _Meta(Struct, omit_defaults=True):
     may_give_more: bool = False
     may_give_fewer: bool = False
     line_ends: Literal["lf", "crlf", "mixed"] = "lf"  # of the page, as git or an editor may change them
+    dead_ends: list[str] = []
 
 
 # Writing
@@ -119,6 +120,7 @@ def _files_of(case: Case, suite: Suite) -> dict[str, bytes]:
         case.may_give_more,
         case.may_give_fewer,
         _line_ends(page.html),
+        sorted(case.dead_ends),
     )
     return {
         _BODY: page.body,
@@ -156,7 +158,7 @@ def accept(outputs: Mapping[str, Output]) -> None:
     """Expect these outputs from now on, by the names of their cases."""
     for name, output in outputs.items():
         folder = Path(name)
-        meta = msgspec.structs.replace(_read(folder / _META, _Meta), source="accepted", doubted=[])
+        meta = msgspec.structs.replace(_read(folder / _META, _Meta), source="accepted", doubted=[], dead_ends=[])
         meta.may_give_more = meta.may_give_fewer = False
         try:
             _write(folder, _files_of_output(output) | {_META: _json(meta)})
@@ -205,8 +207,8 @@ def _case_in(folder: Path, meta: _Meta) -> Case:
     page = replace(page, html=_page_text(folder / _BODY, page.body_encoding, meta.line_ends))
     items: Any = _read(folder / _ITEMS, Record | list[Record])  # type: ignore[arg-type]
     expected = Output(items if isinstance(items, list) else [items], _read(folder / _REQUESTS, list[Record]))
-    doubted = frozenset(meta.doubted)
-    return Case(page, expected, meta.source, doubted, meta.may_give_more, meta.may_give_fewer, str(folder))
+    doubted, dead_ends = frozenset(meta.doubted), frozenset(meta.dead_ends)
+    return Case(page, expected, meta.source, doubted, meta.may_give_more, meta.may_give_fewer, str(folder), dead_ends)
 
 
 def _page_text(file: Path, encoding: str, line_ends: str) -> str:

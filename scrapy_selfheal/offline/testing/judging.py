@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...values.packing import is_blank
-from .case import KINDS, Case, Kind, Output, Suite
+from .case import KINDS, Case, Kind, Output, Record, Suite
 from .difference import Difference
 from .known_records import KnownRecords
 from .records import Fields, Pairing, differing_fields, fields_of, is_same, paired
@@ -51,17 +51,29 @@ class _Judge:
         self.known = KnownRecords(suite, kind, varying)
 
     def of_page(self, case: Case, given: Output) -> Iterator[Difference]:
-        records = given.of(self._kind)
+        records = self._without_repeats(given.of(self._kind), case)
         if case.source == "known":
             self._leave_to_known_records(case, given, list(map(fields_of, records)))
             return
-        expected = case.expected.of(self._kind)
+        expected = self._without_repeats(case.expected.of(self._kind), case)
+        if self._kind == "requests" and case.dead_ends:
+            yield from _kept_dead_ends(case, records)
+            expected, records = _without_addresses(expected, case), _without_addresses(records, case)
         pairing = paired(expected, records, has_all=not case.may_give_more)
         if case.has_changed and case.may_give_more:
             self._leave_to_known_records(case, given, pairing.surplus)
         yield from self._of_counts(case, pairing, len(expected), len(records))
         for wanted, fields in pairing.pairs:
             yield from self._of_record(case, wanted, fields)
+
+    def _without_repeats(self, records: list[Record], case: Case) -> list[Record]:
+        """A pager often links to the page that it is on, and Scrapy drops that request."""
+        itself = case.page.request.get("callback") or "parse", case.page.url, "GET"
+        if self._kind == "items":
+            return records
+        return [
+            asks for asks in records if (asks.get("callback"), asks.get("url"), asks.get("method", "GET")) != itself
+        ]
 
     def _leave_to_known_records(self, case: Case, given: Output, records: Sequence[Fields]) -> None:
         self.known.check_page(case, given)
@@ -95,6 +107,19 @@ class _Judge:
             return False
         # Healing does not know how a fix writes an empty value, and may have missed one that the record had before.
         return (is_blank(expected) and is_blank(given)) or self.known.had(case, wanted, name, given)
+
+
+def _kept_dead_ends(case: Case, requests: Sequence[Record]) -> Iterator[Difference]:
+    """No stored page tells the new addresses, so any will do but the old ones."""
+    dead = {request.get("url") for request in case.expected.requests if request.get("callback") in case.dead_ends}
+    kept = [request["url"] for request in requests if request["url"] in dead]
+    if 2 * len(kept) > len(dead):
+        problem = "the last crawl got no page at these addresses, or the same at each"
+        yield Difference(case, "requests", "url", problem, "(another address)", kept[0])
+
+
+def _without_addresses(requests: Sequence[Record], case: Case) -> list[Record]:
+    return [request | {"url": ""} if request.get("callback") in case.dead_ends else request for request in requests]
 
 
 def _is_start_of(name: str, expected: Any, given: Any) -> bool:

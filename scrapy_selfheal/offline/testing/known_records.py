@@ -18,6 +18,7 @@ from .difference import Difference
 from .records import Fields, fields_of, is_same, text_of
 
 _USUAL_STABILITY = 0.9  # of a field that no two crawls have shown; also the most that is asked of any
+_STAYS_FILLED = 0.75  # the share of records that keep a field which they had, even one such as "on sale"
 _LEAST_SHARE = 0.7  # of the checks that are expected to pass; the rest is put down to the life of the site
 _CHANCE = 0.15  # under which so few passes are no accident; one failed check of a stable field is just under it
 _MOST_COUNTED = 200  # checks beyond which chance plays no part
@@ -129,11 +130,16 @@ class KnownRecords:
         return self._key.stability.get(name, _USUAL_STABILITY)
 
     def _check_value(self, case: Case, name: str, old: Any, given: Any) -> None:
-        """Records without the field do not count, or a rare one could be lost unseen."""
-        if _has_value(old) or _has_value(given):
+        """Records without the field would hide what becomes of a rare one. They count only if it comes and goes."""
+        otherwise = Difference(case, self._kind, name, expected=old, given=given)
+        are_both_empty = not _has_value(old) and not _has_value(given)
+        if not are_both_empty or self._key.stability.get(name, 1) < 1:
             usual = min(self._stability(name), _USUAL_STABILITY)
             checks = self._checks_of(name, "differs in {} of {} records that were known before the change", usual)
-            checks.add(is_same(name, old, given), Difference(case, self._kind, name, expected=old, given=given))
+            checks.add(are_both_empty or is_same(name, old, given), otherwise)
+        if _has_value(old):
+            checks = self._checks_of(name, "is lost in {} of {} records that had it before the change", _STAYS_FILLED)
+            checks.add(_has_value(given), otherwise)
 
     def _check_form(self, case: Case, name: str, given: Any) -> None:
         """For a value that no known record can tell: it must be there if all had one, and look like theirs."""
@@ -152,7 +158,7 @@ class KnownRecords:
             self._checks_of("", "{} of {} changed pages give nothing").add(bool(given), Difference(case, self._kind))
         given_groups = set(map(self._group_of, given.of(self._kind)))
         for group in sorted(self._groups_of_all(pages)):
-            checks = self._checks_of(group, "{} of {} changed pages give none, as they did before the change")
+            checks = self._checks_of(group, "{} of {} changed pages give none, unlike those before the change")
             example = next(record for record in pages[0].of(self._kind) if self._group_of(record) == group)
             checks.add(group in given_groups, Difference(case, self._kind, expected=fields_of(example)))
         if before and given_groups:

@@ -37,6 +37,7 @@ def suite_of(store: PageTypeStore, state: State) -> Suite:
 class _StoredCases:
     def __init__(self, store: PageTypeStore, state: State) -> None:
         self._store, self._state = store, state
+        self._dead_ends: dict[str, bool] = {}  # by callback
 
     def cases(self) -> list[Case]:
         """An address that is stored twice counts with its newer page."""
@@ -140,7 +141,20 @@ class _StoredCases:
         objections = self._state.audit.findings if self._state.audit else []
         doubted = {*labels.doubted, *(objection.field for objection in objections if objection.field)}
         has_lost_records = labels.lacks_records or any(objection.trouble in _LOST_RECORDS for objection in objections)
-        return replace(case, doubted=frozenset(doubted), may_give_more=has_lost_records or not _has_all_records(labels))
+        callbacks = {request["callback"] for request in case.expected.requests}
+        return replace(
+            case,
+            doubted=frozenset(doubted),
+            may_give_more=has_lost_records or not _has_all_records(labels),
+            dead_ends=frozenset(filter(self._is_dead_end, callbacks)),
+        )
+
+    def _is_dead_end(self, callback: str) -> bool:
+        """Whether its addresses have moved: they gave the last crawl no page, or the same page again and again."""
+        if callback not in self._dead_ends:
+            target = PageTypeStore(self._store.store, self._state.spider, callback, self._state.site).state()
+            self._dead_ends[callback] = target is not None and _has_lost_its_addresses(target)
+        return self._dead_ends[callback]
 
     def _page(self, sample: Sample) -> TrialPage:
         request = sample.labels.request or self._request_like(sample)
@@ -158,6 +172,12 @@ class _StoredCases:
         for name, packed in sample.labels.context.items():
             _put(values, name.split("."), packed)
         return {"callback": self._state.callback, "values": {part: values[part] for part in ("cb_kwargs", "meta")}}
+
+
+def _has_lost_its_addresses(state: State) -> bool:
+    if state.audit and any(objection.trouble == "requests" for objection in state.audit.findings):
+        return True
+    return any(proof.repeating for proof in state.proofs)
 
 
 def _put(values: Record, path: Sequence[str], value: Any) -> None:
@@ -183,7 +203,7 @@ def output_in(labels: SampleLabels) -> Output:
 def _has_all_records(labels: SampleLabels) -> bool:
     records = _records_in(labels)
     counts = labels.outputs.items()
-    return bool(counts) and all(len(records.get(name, ())) >= count for name, count in counts)
+    return bool(counts or labels.healing) and all(len(records.get(name, ())) >= count for name, count in counts)
 
 
 def accept(store: PageTypeStore, outputs: Mapping[str, Output]) -> None:
