@@ -73,11 +73,11 @@ def _pages_of(differences: Iterable[Difference]) -> int:
 
 
 def _grouped(differences: Sequence[Difference]) -> list[list[Difference]]:
-    """By field. Exceptions are grouped by their class, and wrong counts all together."""
+    """By field. Exceptions are grouped by their class and lines, and wrong counts all together."""
     groups = defaultdict(list)
     for difference in differences:
         cause = "" if difference.field or _has_values(difference) else difference.problem.partition(":")[0]
-        groups[difference.kind, difference.field, cause].append(difference)
+        groups[difference.kind, difference.field, cause, *difference.lines].append(difference)
     return list(groups.values())
 
 
@@ -99,6 +99,8 @@ def _difference_lines(alike: Sequence[Difference], secrets: frozenset[str]) -> I
     first = alike[0]
     problem = printable(first.problem, 300) or "differs"
     yield f"  {_subject(first)}: {problem}, on {plural(_pages_of(alike), 'page')} such as {first.case.page.url}", ""
+    for line in first.lines:
+        yield f"    {printable(line, 300)}", ""
     expected, given = _excerpts(*(masked(text_of(value), secrets) for value in _values(first)))
     if first.field or first.expected is not None:
         yield f"    - {expected}  ({_VALUES[first.source]})", "red"
@@ -169,4 +171,5 @@ def _difference_as_json(difference: Difference) -> dict[str, Any]:
         "source": difference.source,
         "expected": expected,
         "given": given,
+        "lines": list(difference.lines),
     }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from functools import cached_property, partial
 from typing import Any
 from urllib.parse import parse_qsl
@@ -16,6 +16,7 @@ from ..model.restoration import Treatment
 from ..model.visit import Visit
 from ..outputs import output_kind
 from ..page.fingerprints import resemblance
+from ..page.text import digest
 from ..policy import SAME_LAYOUT
 from ..privacy import secrets_among
 from ..proof.model import EvidenceKind
@@ -36,7 +37,8 @@ def recorded_page(visit: Visit) -> Sample:
     """The page as the site gave it, with its request, its time, and the items and requests that went on."""
     page, sample = visit.page, visit.page.sample([])
     labels, outputs = sample.labels, visit.run.passed_on
-    labels.request = page.request() | {"arguments": page.code.arguments, "code": page.code.fingerprint}
+    code = exact_code(page.code.fingerprint, page.code.names)
+    labels.request = page.request() | {"arguments": page.code.arguments, "code": code}
     if page.is_json and page.as_utf8:
         labels.request["body_encoding"] = "utf-8"
     labels.outputs = {name: len(records) for name, records in outputs.items()}
@@ -46,6 +48,11 @@ def recorded_page(visit: Visit) -> Sample:
     labels.is_abridged = sample.html not in (page.html, page.as_utf8)
     sample.time, sample.secrets = exactly_now(), sample.secrets | secrets_among(page.context)
     return sample
+
+
+def exact_code(fingerprint: str, names: Collection[str]) -> int:
+    """A digest that changes with any string of a spider, also with the addresses that its fingerprint leaves out."""
+    return digest("\0".join([fingerprint, *sorted(names)]))
 
 
 def recorded_request(values: Item, html: str) -> dict[str, Any]:

@@ -149,7 +149,8 @@ class _Child:
         self._order, self._job, scratch = order, order.job, order.code.scratch
         self._guard = Guard(scratch, order.code, [order.job.store] if order.job.store else [])
         clock = Clock(page.time for page in order.job.pages)
-        self._run = Run(order.job, scratch, TimeLimit(order.job.time_limit, order.time_report), clock, tell_page)
+        time_limit = TimeLimit(order.job.time_limit, order.time_report)
+        self._run = Run(order.job, order.code, time_limit, clock, tell_page)
 
     def work(self) -> NoReturn:
         _work_in_copy(self._order)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from http import HTTPStatus
 from inspect import signature
+from traceback import extract_tb
 from typing import Any, Self
 from urllib.parse import urljoin
 
@@ -45,6 +46,7 @@ from ..reads.recorder import Recording, running_calls
 from ..values.packing import pack_item, unpack_item
 from .clock import Clock
 from .job import Job, Outcome, TrialPage, TrialResult
+from .project_code import ProjectCode
 from .scratch import Scratch
 from .time_limit import TimeLimit
 
@@ -53,6 +55,7 @@ _NUMBER = "_offline_page"  # in a request's meta: the number of its page, and it
 _MOST_CACHED = 200  # pages of one callback; far fewer are learned from
 _MOST_STARTS = 50_000  # that are looked up in a cache; a spider may have no end of them
 _MOST_LOOKUPS = 500_000  # after so many, a page that the cache lacks no longer counts as getting on
+_MOST_LINES = 3  # of a traceback, the innermost ones
 _TIME_TO_CLOSE = 10  # in time limits, as all that the pages have taught is learned then
 
 
@@ -61,12 +64,22 @@ class Run:
     """What the parts of the child process share."""
 
     job: Job
-    scratch: Scratch
+    code: ProjectCode
     time_limit: TimeLimit
     clock: Clock
     tell_page: Callable[[], object]  # for the progress bar
     outcome: Outcome = field(default_factory=Outcome)
     secrets: set[str] = field(default_factory=set)  # of the spider's arguments, settings and attributes
+
+    @property
+    def scratch(self) -> Scratch:
+        return self.code.scratch
+
+    def lines_of(self, error: BaseException) -> list[str]:
+        """The project's lines through which an error came, each with its place. One mostly names the field."""
+        frames = extract_tb(error.__traceback__)
+        placed = ((self.code.first_place([(frame.filename, frame.lineno or 0)]), frame.line) for frame in frames)
+        return [masked(f"{place}: {line}", self.secrets) for place, line in placed if place][-_MOST_LINES:]
 
     def describe(self, error: BaseException) -> str:
         """An error of the project's code, which may quote a secret without its name."""
@@ -249,6 +262,7 @@ class ResultCollector(_Component):
         if self._job.page_by_page and isinstance(exception, CloseSpider):
             self._page_done.set()
             return []
+        self._result_for(response).error_lines = self._run.lines_of(exception)
         return None
 
     async def process_spider_output(

@@ -85,6 +85,7 @@ class TrialResult:
     requests: list[dict[str, Any]] = field(default_factory=list)  # as `stored_request` gives them, with URL and body
     links: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # the same, as `recorded_request` gives them
     error: str = ""
+    error_lines: list[str] = field(default_factory=list)  # of the project's code, each with its place
     lacks_callback: bool = False  # the spider has none of that name, as `error` says
     reads: dict[int, Read] = field(default_factory=dict)
     calls: dict[int, set[tuple[Call, ...]]] = field(default_factory=dict)  # by read, each way in which it was made

@@ -1,6 +1,7 @@
 """`scrapy selfheal test`. Few tests start its child process; the others judge outputs that they make themselves."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -97,6 +98,10 @@ def test_a_mistake_is_named_and_an_intended_change_is_accepted(project, site):
     assert printed[3:] == ["    + null"]
     assert project.json("test", "--update")["updated"]
     assert list(project.json("test")["page_types"][0]["pages"]) == ["accepted"]
+    project.write("shop/spiders.py", BOOKS_SPIDER.replace("'price'", "'prize'"))
+    assert re.search(
+        r'AttributeError.*\n +shop/spiders.py:12: "price"', project.scrapy("selfheal", "test", "--update", code=1).out
+    )
     assert not site.requested
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ class Difference:
     problem: str = ""  # in words, where the two values do not tell it all
     expected: Any = None
     given: Any = None
+    lines: Sequence[str] = ()  # of the spider's code, through which an exception came
     is_by_known_records: bool = False  # and not by the case's expected output
 
     @property

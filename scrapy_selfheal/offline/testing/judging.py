@@ -21,6 +21,7 @@ class Tried:
     given: Output
     error: str = ""
     lacks_callback: bool = False  # as `error` says
+    error_lines: Sequence[str] = ()
 
     @property
     def failure(self) -> str:
@@ -33,7 +34,9 @@ def differences_in(
     suite: Suite, tried: Sequence[Tried], varying: Collection[tuple[Kind, str]] = ()
 ) -> list[Difference]:
     """`varying` are the fields whose values differ from run to run. Those need only be there, and of their type."""
-    found = [Difference(page.case, "items", problem=page.failure) for page in tried if page.failure]
+    found = [
+        Difference(page.case, "items", problem=page.failure, lines=page.error_lines) for page in tried if page.failure
+    ]
     finished = [page for page in tried if not page.failure]
     for kind in KINDS:
         judge = _Judge(suite, kind, {name for of, name in varying if of == kind})

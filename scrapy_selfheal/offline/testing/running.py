@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import chain
 
+from ...learning.recorded_pages import exact_code
 from ...outputs import DICTS
 from ...privacy import is_masked
 from ..job import Job, Outcome, TrialPage, TrialResult
@@ -43,7 +44,7 @@ class SpiderResult:
         return bool(case.page.request.get("arguments", self.outcome.arguments) != self.outcome.arguments)
 
     def has_same_code(self, case: Case) -> bool:
-        return case.page.request.get("code") == self.outcome.code
+        return case.page.request.get("code") == exact_code(self.outcome.code, self.outcome.names)
 
 
 def run_suites(suites: Sequence[Suite], job: Job, advance: Callable[[], None] = lambda: None) -> SpiderResult:
@@ -99,7 +100,7 @@ class _Runs:
 
 def _tried(case: Case, made: TrialResult) -> Tried:
     error = f"the callback raises {made.error}" if made.error and not made.lacks_callback else made.error
-    return Tried(case, Output.unpacked({DICTS: made.items, **made.links}), error, made.lacks_callback)
+    return Tried(case, Output.unpacked({DICTS: made.items, **made.links}), error, made.lacks_callback, made.error_lines)
 
 
 def _skip_what_cannot_tell(result: Result, whole: SpiderResult) -> None:
