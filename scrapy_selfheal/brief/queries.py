@@ -23,7 +23,9 @@ from ..store.state import Layout
 from ..wrapper.samples import Sample
 from .pages import PagePair
 
-_UNREACHED = "is never made, as the query that it is made on no longer matches"
+_UNREACHED = "is not reached, as the query around it fails"
+_UNREACHED_AND_LOST = "is not reached, and matches nowhere on the new page"
+_AT_ANY_DEPTH = ("descendant-or-self::", "descendant::", ".//", "//")  # how such an XPath starts, and so any CSS
 _OTHER_TEXTS = "gives other texts on the same page"
 _MOST_VALUES = 1000  # at one path, that are looked at
 
@@ -75,7 +77,7 @@ def _fault_of(read: Read, before: Replay, after: Replay, is_same_page: bool) -> 
     if not old.gives_any:
         return ""
     if not new.groups:
-        return _UNREACHED
+        return _fault_if_unreached(read, _texts(old), after)
     if not new.gives_any:
         return ReadStatus.LOST.value if is_same_page or read.usual.least_fill else ""
     status = after.status(read.key)
@@ -84,6 +86,16 @@ def _fault_of(read: Read, before: Replay, after: Replay, is_same_page: bool) -> 
     if status is ReadStatus.MOVED:
         return _OTHER_TEXTS if is_same_page else ""
     return str(status.value)
+
+
+def _fault_if_unreached(read: Read, old_texts: list[str], after: Replay) -> str:
+    """A query that looks at any depth can be made on the whole page instead, which may show that it still serves."""
+    if not read.xpath.startswith(_AT_ANY_DEPTH):
+        return _UNREACHED
+    anywhere = Replayed(read, [after.root], {})
+    if not anywhere.gives_any:
+        return _UNREACHED_AND_LOST
+    return "" if _texts(anywhere) == old_texts else _UNREACHED
 
 
 def _texts(replayed: Replayed) -> list[str]:

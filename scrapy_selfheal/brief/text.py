@@ -77,7 +77,7 @@ def _fix(brief: Brief) -> Iterator[Part]:
     yield "## The fix"
     if brief.diff:
         is_whole = not brief.left and all(trial.has_passed for trial in brief.trials)
-        extent = "passes the test below" if is_whole else "mends only a part"
+        extent = "passes the test below" if is_whole else "is not the whole fix"
         yield Block(
             f"This patch {extent}. Unless your branch has it already, apply it in the folder with `scrapy.cfg`",
             [shlex.join(["git", "apply", f"{brief.folder}/{PATCH}"])],
@@ -85,7 +85,7 @@ def _fix(brief: Brief) -> Iterator[Part]:
             is_untrusted=False,
         )
         diff = brief.diff.decode("utf-8", "replace").replace("\r\n", "\n").removesuffix("\n")
-        yield Block("Its new queries are made of the pages' names", diff.split("\n"), "diff")
+        yield Block("The patch, whose new queries quote the pages", diff.split("\n"), "diff")
     else:
         yield "There is no patch, so the fix is to be made by hand."
     yield Block("Left to mend", _flat(without_mentions(left).split("\n") for left in brief.left))
@@ -146,22 +146,29 @@ def _incident(part: Incident) -> Iterator[str]:
     yield f"Incident {part.number}, since {part.opened[:10]}: {kind_text(part)} ({output_title(part.output)})"
     notes = [part.url and f"Example: {part.url}", part.detail, partly_healed(part)]
     yield from (f"  {note}" for note in notes if note)
-    by_outcome = defaultdict(list)
+    by_outcome: dict[str, dict[str, FieldReport]] = defaultdict(dict)
     for name, report in part.fields.items():
         outcome = ": ".join(filter(None, [ACTIONS[report.action].capitalize(), report.evidence or report.reason]))
-        by_outcome[outcome].append(_field(name, report))
-    for outcome, fields in by_outcome.items():
+        by_outcome[outcome][name] = report
+    for outcome, reports in by_outcome.items():
         yield f"  {outcome}"
-        yield from (f"    {field}" for field in fields)
+        yield from (f"    {line}" for line in (*_changes(reports), *_unused_values(reports)))
 
 
-def _field(name: str, report: FieldReport) -> str:
-    """With its new values only if they are not in the items, which are shown later."""
-    is_named = f"`{name}`" in report.change
-    line = report.change if is_named else ": ".join(filter(None, [name, report.change]))
-    if report.new and report.action in ("proposed", "kept", "unsure"):
-        return f"{line}; was {_values(report.old)}; now {_values(report.new)}"
-    return line
+def _changes(reports: Mapping[str, FieldReport]) -> Iterator[str]:
+    """Each once, with the fields that it has hit. A change of JSON names its own path."""
+    by_change = defaultdict(list)
+    for name, report in reports.items():
+        by_change[report.change].append("" if f"`{name}`" in report.change else name)
+    for change, names in by_change.items():
+        yield ": ".join(filter(None, [", ".join(filter(None, names)), change]))
+
+
+def _unused_values(reports: Mapping[str, FieldReport]) -> Iterator[str]:
+    """Those that were found and not vouched for. The others are in the expected items."""
+    for name, report in reports.items():
+        if report.new and report.action in ("proposed", "kept", "unsure"):
+            yield f"{name} was {_values(report.old)}; now {_values(report.new)}"
 
 
 def _values(values: Sequence[Any]) -> str:
@@ -242,6 +249,6 @@ def _on_expected(case: Case | None) -> str:
     if case is None:
         return ""
     if not case.expected:
-        return "No output is known, so the test asks only that it looks like that of known pages."
+        return "Nothing came of these pages, so they have no expected items. The test goes by known pages."
     doubted = f" In doubt: {', '.join(sorted(case.doubted))}." if case.doubted else ""
     return _EXPECTED[case.source] + doubted + (" The page may have more records." if case.may_give_more else "")
