@@ -9,6 +9,7 @@ from functools import cached_property
 from ..data.documents import looks_like_json
 from ..offline.testing.case import Case, Output, Suite
 from ..offline.testing.stored import output_in
+from ..outputs import output_kind
 from ..store.page_types import PageTypeStore
 from ..store.state import Layout, SampleRef, State
 from ..wrapper.samples import Sample, SampleLabels
@@ -67,7 +68,8 @@ def page_pairs(store: PageTypeStore, state: State, suite: Suite) -> list[PagePai
 
 def _old_pages(state: State) -> list[tuple[SampleRef, Layout | None]]:
     """Those on which the spider worked. The most telling come last: with recorded queries, of its last code, newest."""
-    taught = [ref for version in state.active() if not version.is_repair for ref in version.samples]
+    of_items = (version for version in state.active() if output_kind(version.output) == "item")
+    taught = [ref for version in of_items if not version.is_repair for ref in version.samples]
     known = [(ref, layout) for layout in state.layouts for ref in layout.samples]
     known.sort(key=lambda page: (page[1].serves(state.code), page[0].time))
     return [*((ref, None) for ref in taught), *known]

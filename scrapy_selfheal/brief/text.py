@@ -56,7 +56,7 @@ def parts_of(brief: Brief) -> Iterator[Part]:
     spiders = [code(trial.spider) for trial in brief.trials]
     yield f"# Mend {', '.join(spiders) if len(spiders) <= _MOST_NAMED else plural(len(spiders), 'spider')}"
     yield _WARNING
-    yield Block("In short", [line for trouble in brief.troubles for line in _summary(trouble.state)])
+    yield Block("In short", list(dict.fromkeys(_flat(_summary(trouble.state) for trouble in brief.troubles))))
     yield from _fix(brief)
     yield from _judging(brief)
     for trouble in brief.troubles:
@@ -250,5 +250,11 @@ def _on_expected(case: Case | None) -> str:
         return ""
     if not case.expected:
         return "Nothing came of these pages, so they have no expected items. The test goes by known pages."
-    doubted = f" In doubt: {', '.join(sorted(case.doubted))}." if case.doubted else ""
-    return _EXPECTED[case.source] + doubted + (" The page may have more records." if case.may_give_more else "")
+    notes = [_EXPECTED[case.source]]
+    if case.doubted:
+        notes.append(f"In doubt: {', '.join(sorted(case.doubted))}.")
+    if case.may_give_more:
+        notes.append("The page may have more records.")
+    if case.dead_ends:
+        notes.append(f"The requests for {', '.join(sorted(case.dead_ends))} need new addresses: these no longer work.")
+    return " ".join(notes)

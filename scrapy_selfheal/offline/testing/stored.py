@@ -14,7 +14,7 @@ from ...store.base import blob_name
 from ...store.codec import encode
 from ...store.masking import masked_sample
 from ...store.page_types import PageTypeStore, StateUpdate
-from ...store.state import KeptSamples, Layout, SampleRef, State, Version
+from ...store.state import Incident, KeptSamples, Layout, SampleRef, State, Version
 from ...values.packing import pack_item
 from ...wrapper.samples import Sample, SampleLabels
 from ..clock import moment_of
@@ -51,12 +51,12 @@ class _StoredCases:
 
     @cached_property
     def _changed_pages(self) -> list[SampleRef]:
-        """With the working pages that came after them. A store that has kept none may have its incidents' pages."""
+        """With the working pages that came after them. A store with none may have those of incidents or repairs."""
         state = self._state
         if state.change:
             return state.change.pages if state.is_troubled else []
-        breaks = (part for part in state.incidents if part.kind in ("change", "failure") and part.status != "closed")
-        return [part.sample for part in breaks if part.sample]
+        breaks = [part for part in state.incidents if part.kind in ("change", "failure") and part.status != "closed"]
+        return [ref for part in breaks for ref in _pages_of(part, state)]
 
     @cached_property
     def _layouts(self) -> list[Layout]:
@@ -172,6 +172,14 @@ class _StoredCases:
         for name, packed in sample.labels.context.items():
             _put(values, name.split("."), packed)
         return {"callback": self._state.callback, "values": {part: values[part] for part in ("cb_kwargs", "meta")}}
+
+
+def _pages_of(incident: Incident, state: State) -> list[SampleRef]:
+    """In format 1, an incident gives up its page once it has a repair."""
+    if incident.sample:
+        return [incident.sample]
+    repair = state.version(incident.repair)
+    return repair.samples if repair else []
 
 
 def _has_lost_its_addresses(state: State) -> bool:
