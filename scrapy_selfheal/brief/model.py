@@ -36,6 +36,7 @@ class Trouble:
     pairs: Mapping[str, PagePair]  # by the folder of their files
     queries: Sequence[BrokenQuery]
     record: SameRecord | None
+    is_patched: bool
 
     @property
     def unclosed(self) -> list[Incident]:

@@ -24,6 +24,7 @@ from ..wording import (
     partly_healed,
     plural,
 )
+from ..wrapper.suggestions import as_statements
 from .markdown import UNTRUSTED, Block, Part, code, quoted, without_mentions
 from .model import Brief, Trial, Trouble
 from .pages import PagePair
@@ -124,11 +125,21 @@ def _page_type(trouble: Trouble, folder: str) -> Iterator[Part]:
     changes = _flat(map(_incident, trouble.unclosed))
     yield Block("**What changed**", [without_mentions(_RECORDED_LINE.sub("`", line)) for line in changes])
     yield Block("**Broken queries**", _flat(map(_query, trouble.queries))) if trouble.queries else _no_query(trouble)
+    if not trouble.is_patched:
+        yield Block("**Where healing finds the values**, as a start for the fix", list(_selectors(trouble)), "python")
     yield from _record(trouble)
     yield Block("**The audit** of the last crawl", list(map(without_mentions, _audit(state))))
     pages = list(map(without_mentions, _pages(trouble.pairs)))
     yield Block(f"**Pages and items**, in {code(folder)}", pages) if pages else "No page of HTML or JSON is stored."
     yield Block("For whoever keeps the store", list(_decisions(state)), "sh", is_untrusted=False)
+
+
+def _selectors(trouble: Trouble) -> Iterator[str]:
+    """Those of JSON would only repeat what has changed."""
+    for part in trouble.unclosed:
+        repair = trouble.state.version(part.repair)
+        if repair and not part.subject.is_json:
+            yield from as_statements(repair.selectors)
 
 
 def _decisions(state: State) -> Iterator[str]:

@@ -68,7 +68,10 @@ def _gather(session: Session, troubled: Sequence[Listed], listed: Sequence[Liste
     secrets = frozenset(secrets_among(session.settings) | secrets_among(job.arguments))
     return Brief(
         _as_named_in(project, options.output),
-        [_trouble(session, entry, trials[entry.state.spider], project, folders) for entry in troubled],
+        [
+            _trouble(session, entry, trials[entry.state.spider], project, folders, entry.name in patch.tried)
+            for entry in troubled
+        ],
         list(trials.values()),
         b"".join(file.diff(patch.files[file]) for file in sorted(patch.files, key=lambda file: file.name)),
         list(map(left_text, patch.left)),
@@ -115,7 +118,9 @@ def _with_verdict(trial: Trial, run: SpiderResult) -> Trial:
     )
 
 
-def _trouble(session: Session, entry: Listed, trial: Trial, project: Project, folders: Iterator[str]) -> Trouble:
+def _trouble(
+    session: Session, entry: Listed, trial: Trial, project: Project, folders: Iterator[str], is_patched: bool
+) -> Trouble:
     """`folders` gives the next free one for a pair of pages."""
     store, state = entry.page_type_store(session.store), entry.state
     suite = next((suite for suite in trial.suites if suite.name == state.name), Suite(state.spider, state.name, []))
@@ -125,6 +130,7 @@ def _trouble(session: Session, entry: Listed, trial: Trial, project: Project, fo
         {next(folders): pair for pair in pairs},
         broken_queries(pairs, state.callback, project, trial.paths),
         same_record([pair.case for pair in pairs if pair.case], suite.key, trial.given),
+        is_patched,
     )
 
 
