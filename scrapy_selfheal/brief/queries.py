@@ -13,7 +13,7 @@ from ..data.paths import Path, keys_in, title_of
 from ..data.types import have_changed, type_of
 from ..page.text import collapse
 from ..patching.keys import KeyRewriter
-from ..patching.literals import Project
+from ..patching.literals import Project, literals_for
 from ..patching.sources import SourceFile
 from ..patching.wanted import text_of
 from ..privacy import masked_under
@@ -38,37 +38,50 @@ class BrokenQuery:
     fault: str  # completes a sentence that starts with the query
     old: Sequence[Any]  # what it gave on the old page
     new: Sequence[Any]  # and what it gives on the new one
+    code: str = ""  # its line, if that does not spell it out
 
 
 def broken_queries(
     pairs: Sequence[PagePair], callback: str, project: Project, spider_paths: Sequence[str]
 ) -> list[BrokenQuery]:
     """In the order of the code, each as the first pair shows it. `spider_paths` are those of the spider's modules."""
-    found: list[BrokenQuery] = []
+    firsts: dict[tuple[str, int, str], BrokenQuery] = {}
     for pair in pairs:
-        if not (pair.layout and pair.old and pair.new):
-            continue
-        found += (_at_its_line_today(query, project) for query in _broken_reads(pair.layout, pair.old, pair.new))
-        if pair.layout.data:
-            found += _broken_paths(pair.layout.data, pair.old, pair.new, callback, project.files(spider_paths))
-    firsts = {(query.file, query.line, query.query): query for query in reversed(found)}
-    return [firsts[place] for place in sorted(firsts)]
+        for query in _broken_in(pair, callback, project, spider_paths):
+            firsts.setdefault((query.file, query.line, query.query), query)
+    return sorted(firsts.values(), key=lambda query: (query.file, query.line))
 
 
-def _at_its_line_today(query: BrokenQuery, project: Project) -> BrokenQuery:
-    """The file may have been edited since the query was recorded, and the query may be written in a constant."""
-    file = project.file(str(project.root / query.file))
-    lines = [node.lineno for node in file.strings if node.value == query.query] if file else []
-    return replace(query, line=min(lines, key=lambda line: abs(line - query.line), default=query.line))
+def _broken_in(pair: PagePair, callback: str, project: Project, spider_paths: Sequence[str]) -> Iterator[BrokenQuery]:
+    if not (pair.layout and pair.old and pair.new):
+        return
+    for read, query in _broken_reads(pair.layout, pair.old, pair.new):
+        yield _as_written(query, read, project, spider_paths)
+    if pair.layout.data:
+        yield from _broken_paths(pair.layout.data, pair.old, pair.new, callback, project.files(spider_paths))
 
 
-def _broken_reads(layout: Layout, old: Sample, new: Sample) -> Iterator[BrokenQuery]:
+def _broken_reads(layout: Layout, old: Sample, new: Sample) -> Iterator[tuple[Read, BrokenQuery]]:
     """`old` is a page of the layout."""
     before, after = Replay(layout, old.page.root), Replay(layout, new.page.root)
     for read in layout.reads:
         if fault := _fault_of(read, before, after, is_same_page=old.labels.url == new.labels.url):
             given = _texts(before[read.key]), _texts(after[read.key])
-            yield BrokenQuery(read.css or read.xpath, read.file, read.line, fault, *given)
+            yield read, BrokenQuery(read.css or read.xpath, read.file, read.line, fault, *given)
+
+
+def _as_written(query: BrokenQuery, read: Read, project: Project, spider_paths: Sequence[str]) -> BrokenQuery:
+    """Where and how the code has it today: the file may have been edited, and the query may stand in a constant.
+
+    One that no string spells out, as with BeautifulSoup, gets the line of code that made it.
+    """
+    file = project.file(str(project.root / read.file))
+    if lines := [node.lineno for node in (file.strings if file else ()) if node.value == query.query]:
+        return replace(query, line=min(lines, key=lambda line: abs(line - read.line)))
+    for literal in literals_for(read, [()], project, spider_paths):
+        return replace(query, query=literal.query.text, file=literal.span.file.name, line=literal.line)
+    code = file.text.split("\n")[read.line - 1 : read.line] if file else []
+    return replace(query, code="".join(code).strip())
 
 
 def _fault_of(read: Read, before: Replay, after: Replay, is_same_page: bool) -> str:
@@ -80,12 +93,21 @@ def _fault_of(read: Read, before: Replay, after: Replay, is_same_page: bool) -> 
         return _fault_if_unreached(read, _texts(old), after)
     if not new.gives_any:
         return ReadStatus.LOST.value if is_same_page or read.usual.least_fill else ""
-    status = after.status(read.key)
+    return _fault_if_it_matches(read, before, after, is_same_page)
+
+
+def _fault_if_it_matches(read: Read, before: Replay, after: Replay, is_same_page: bool) -> str:
+    old, new, status = before[read.key], after[read.key], after.status(read.key)
     if status in (ReadStatus.SAME, ReadStatus.ABSENT) or _texts(old) == _texts(new):
         return ""
     if status is ReadStatus.MOVED:
-        return _OTHER_TEXTS if is_same_page else ""
+        return _OTHER_TEXTS if is_same_page and _has_lost_its_texts(old, new, before) else ""
     return str(status.value)
+
+
+def _has_lost_its_texts(old: Replayed, new: Replayed, before: Replay) -> bool:
+    """A list gains and loses some records by itself. Of an element that is searched further, those queries tell."""
+    return old.read.key in before.leaves and set(_texts(old)).isdisjoint(_texts(new))
 
 
 def _fault_if_unreached(read: Read, old_texts: list[str], after: Replay) -> str:

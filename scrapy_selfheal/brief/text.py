@@ -138,8 +138,8 @@ def _selectors(trouble: Trouble) -> Iterator[str]:
     """Those of JSON would only repeat what has changed."""
     for part in trouble.unclosed:
         repair = trouble.state.version(part.repair)
-        if repair and not part.subject.is_json:
-            yield from as_statements(repair.selectors)
+        if repair and repair.selectors and not part.subject.is_json:
+            yield from (f"# {output_title(part.output)}, on {part.url}", *as_statements(repair.selectors))
 
 
 def _decisions(state: State) -> Iterator[str]:
@@ -190,6 +190,8 @@ def _values(values: Sequence[Any]) -> str:
 def _query(query: BrokenQuery) -> Iterator[str]:
     place = f"{query.file}:{query.line}: " if query.file else ""
     yield f"{place}`{query.query}` {query.fault}"
+    if query.code:
+        yield f"  made by:  {query.code}"
     yield f"  old page: {_values(query.old)}"
     if query.new:
         yield f"  new page: {_values(query.new)}"
