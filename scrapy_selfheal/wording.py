@@ -6,8 +6,9 @@ from shlex import quote
 from typing import NamedTuple
 
 from .audit.baseline import SPIDER, Audit, Objection
-from .outputs import Subject, output_kind
+from .outputs import output_kind
 from .page.text import printable
+from .store.patchable import can_be_patched
 from .store.stand_ins import BLOCKS
 from .store.state import AUDIT, Incident, State
 
@@ -122,7 +123,40 @@ def command(action: str, state: State, number: int | None = None) -> str:
 
 
 def _dismissal(state: State, incident: Incident) -> str:
+    """'' while a repair of the incident waits, as that is to be decided first."""
+    if any(part.status == "awaiting approval" for part in state.parts(incident.number)):
+        return ""
     return f"{command('forget', state)} --incident {incident.number}"
+
+
+def labelling(state: State, incident: Incident) -> str:
+    """The command that takes the right values of an incident's page. '' if it has no page, or no wrapper to repair."""
+    main = next(iter(state.parts(incident.number)), incident)
+    subject = main.subject
+    # With no field at fault, the requests could not be built, and labels would not change that.
+    if subject.is_direct and output_kind(main.output) == "request" and not main.fields:
+        return ""
+    has_wrapper = any(version.fields for version in state.live(subject))
+    has_samples = subject.is_direct and any(kept.output == main.output for kept in state.unlearned)
+    if not (has_wrapper or has_samples or subject.is_json) or not _has_page(state, main):
+        return ""
+    return command("label", state, incident.number)
+
+
+def _patching(state: State, incident: Incident) -> str:
+    has_page = _has_page(state, incident) or any(v.samples for v in state.active() if v.incident == incident.key)
+    return command("patch", state) if has_page and can_be_patched(state, incident) else ""
+
+
+def _has_page(state: State, incident: Incident) -> bool:
+    """The page of an incident that the running crawl has met is still on its way to a store that keeps pages."""
+    is_fresh = not incident.pages  # they are counted when the crawl ends
+    return incident.sample is not None or (is_fresh and any(layout.samples for layout in state.layouts))
+
+
+def _or_run(text: str, joint: str, line: str) -> Advice:
+    """`joint` leads from the text to the command, if there is one."""
+    return Advice(text + joint, line) if line else Advice(text)
 
 
 def partly_healed(incident: Incident) -> str:
@@ -146,13 +180,15 @@ def advice(state: State, incident: Incident) -> Advice:
 def _advice_on_the_site(state: State, incident: Incident) -> Advice | None:
     """Where the site may be right as it is, which only a person can tell."""
     if incident.key == AUDIT and incident.kind == "failure":
-        return Advice("a person is needed: fix the spider; if the site is right, run", _dismissal(state, incident))
+        return _or_run("a person is needed: fix the spider", "; if the site is right, run", _dismissal(state, incident))
     if incident.kind == "no data":
         if incident.detail.startswith(BLOCKS):
             return Advice("check whether the site is blocking the crawl")
         return Advice("check whether these pages should have records")
     if incident.kind == "crawl":
-        return Advice("check the spider's addresses and links; if the site is right, run", _dismissal(state, incident))
+        return _or_run(
+            "check the spider's addresses and links", "; if the site is right, run", _dismissal(state, incident)
+        )
     if incident.kind == "content" and incident.status == "open":
         return Advice("check that they are right; if so, run", command("relearn", state))
     return None
@@ -170,24 +206,17 @@ def _advice_to_approve(state: State, incident: Incident) -> Advice | None:
 
 
 def _advice_to_fix(state: State, incident: Incident) -> Advice:
-    by_hand, label = "a person is needed: fix the selectors", command("label", state, incident.number)
+    by_hand, label = "a person is needed: fix the selectors", labelling(state, incident)
     if partly := partly_healed(incident):
-        return Advice(f"{partly}, so {by_hand}, or run", label)
+        return _or_run(f"{partly}, so {by_hand}", ", or run", label)
     if incident.status == "open":
         if incident.kind == "failure":
-            return Advice(f"{by_hand}, or run", label) if _labels_can_help(state, incident) else Advice(by_hand)
+            return _or_run(by_hand, ", or run", label)
         if any(report.action == "unsure" for report in incident.fields.values()):
-            return Advice(f"recovery is incomplete, so {by_hand}, or run", label)
-    if not state.layouts:
-        return Advice("update the spider's selectors when you can")
-    return Advice("after the crawl, get the fix with", command("patch", state))
-
-
-def _labels_can_help(state: State, incident: Incident) -> bool:
-    # With no field at fault, the requests could not be built, and labels would not change that.
-    if incident.subject.is_direct and output_kind(incident.output) == "request" and not incident.fields:
-        return False
-    return bool(state.active(Subject(incident.output))) or incident.subject.is_json
+            return _or_run(f"recovery is incomplete, so {by_hand}", ", or run", label)
+    if patch := _patching(state, incident):
+        return Advice("after the crawl, get the fix with", patch)
+    return Advice("update the spider's selectors when you can")
 
 
 def next_step(state: State, incident: Incident) -> str:
@@ -198,14 +227,16 @@ def next_step(state: State, incident: Incident) -> str:
 
 def choices(state: State, number: int) -> list[Advice]:
     """Every command that may help with an incident, each with the case in which it does."""
-    by_command = {step.command: step for part in state.parts(number)[::-1] for step in _choices(state, part)[::-1]}
+    by_command = {
+        step.command: step for part in state.parts(number)[::-1] for step in _choices(state, part)[::-1] if step.command
+    }
     return list(by_command.values())[::-1]
 
 
 def _choices(state: State, incident: Incident) -> list[Advice]:
     if incident.status == "closed":
         return []
-    label, dismiss = command("label", state, incident.number), _dismissal(state, incident)
+    label, dismiss = labelling(state, incident), _dismissal(state, incident)
     if incident.status in ("repaired", "awaiting approval"):
         return _with_choices_of_repair(state, incident, [Advice("If a value is wrong", label)])
     if incident.kind == "content":
@@ -218,14 +249,13 @@ def _choices(state: State, incident: Incident) -> list[Advice]:
     by_hand = [Advice("Fix the spider, or give the right values", label), Advice("If nothing is wrong", dismiss)]
     if incident.proposed:
         by_hand.insert(0, Advice("If the proposed values are right", command("approve", state)))
-    return _with_choices_of_repair(state, incident, by_hand) if incident.repair else by_hand
+    return _with_choices_of_repair(state, incident, by_hand)
 
 
 def _with_choices_of_repair(state: State, incident: Incident, others: list[Advice]) -> list[Advice]:
     """How to take an incident's repair comes before the other choices, and how to drop it after them."""
-    drop = Advice("To drop the repair", command("rollback", state, incident.repair))
-    if incident.status == "awaiting approval":
-        return [Advice("If the values are right", command("approve", state, incident.repair)), *others, drop]
-    if incident.repair and state.layouts:
-        return [Advice("For the fix as a diff", command("patch", state)), *others, drop]
-    return [*others, drop]
+    repair = state.version(incident.repair)
+    drop = Advice("To drop the repair", command("rollback", state, repair.number) if repair and repair.is_live else "")
+    if repair and repair.status == "pending":
+        return [Advice("If the values are right", command("approve", state, repair.number)), *others, drop]
+    return [Advice("For the fix as a diff", _patching(state, incident)), *others, drop]

@@ -14,6 +14,8 @@ from ..model.history import StoredWrapper, stored_wrappers
 from ..page.fingerprints import resemblance
 from ..page.records import WHOLE_PAGE, Record, records_at
 from ..page.tree import PageTree
+from ..patching.changed_pages import Repairs
+from ..patching.selectors import HealedPage, new_selectors
 from ..policy import SAME_LAYOUT, Policy
 from ..recovery.missed import other_records
 from ..store import decisions
@@ -28,6 +30,7 @@ from ..wrapper.induce import induce
 from ..wrapper.items import Values, convert_rows
 from ..wrapper.model import FieldModel, Wrapper
 from ..wrapper.samples import Sample, most_telling
+from ..wrapper.suggestions import Suggestion
 from .diagnostics import Fault, faults_of, paths_in, refusal
 from .documents import Document, ExamplePage
 from .errors import ExampleError
@@ -95,8 +98,13 @@ class Correction:
             if induced is None or faults:
                 continue
             if induced.agreement == 1 or not earlier:
-                return NewVersion.of(induced, samples, self.incident.subject, "label"), items
+                selectors = self._new_selectors(induced.content.wrapper, samples)
+                return NewVersion.of(induced, samples, self.incident.subject, "label", selectors), items
         raise refusal(faults)
+
+    def _new_selectors(self, wrapper: Wrapper | None, samples: Sequence[Sample]) -> dict[str, Suggestion]:
+        pages = [HealedPage(sample.html, sample.labels.url) for sample in samples]
+        return new_selectors(pages, Repairs(self.state, [(self.incident.subject, wrapper)])) if wrapper else {}
 
     def _earlier_samples(self) -> Iterator[list[Sample]]:
         """Sets of the repair's samples to learn from as well, the fullest first: one page shows no optional field."""

@@ -20,6 +20,7 @@ from ..store.state import AUDIT, Incident, State, Version
 from ..wrapper.induce import Induced, induce_wrapper
 from ..wrapper.repair import Content, wrapper_in
 from ..wrapper.samples import Sample, most_telling
+from ..wrapper.suggestions import replace_queries
 
 _ROUNDING = 0.001  # of the agreement that a version has stored
 
@@ -144,7 +145,8 @@ def _successor(version: Version, induced: Induced[Content], samples: list[Sample
     """A new version that keeps all of the old one but what is learned from samples."""
     draft = NewVersion.of(induced, samples, version.subject, version.learned_from)
     new = draft.version
+    selectors = version.selectors if replace_queries(version.selectors) else new.selectors
     draft.version = replace(
-        version, blob=new.blob, fields=new.fields, agreement=new.agreement, gone=new.gone, selectors=new.selectors
+        version, blob=new.blob, fields=new.fields, agreement=new.agreement, gone=new.gone, selectors=selectors
     )
     return draft

@@ -1,12 +1,34 @@
-"""Suggests selectors for an incident that has no repair, from its one stored page."""
+"""The selectors to paste for a repair or an incident: the patch's own, or else one for each recovered field."""
 
 from __future__ import annotations
 
+from contextlib import suppress
+
+from ..learning.batches import Learned
 from ..learning.versions import induce_repair
+from ..patching.changed_pages import Repairs
+from ..patching.selectors import HealedPage, new_selectors
 from ..store.page_types import PageTypeStore
 from ..store.state import AUDIT, Incident, State, Version
+from ..wrapper.repair import wrapper_in
 from ..wrapper.samples import Sample
 from ..wrapper.suggestions import Suggestion, suggest, suggest_paths
+
+
+def selectors_of_repair(learned: Learned, state: State) -> dict[str, Suggestion]:
+    """From the pages of a repair that this crawl has healed. Empty for all else that is learned."""
+    batch = learned.batch
+    healed = [sample for sample in learned.samples if sample.identity in batch.restored and sample.labels.is_markup]
+    if not healed or learned.induced is None:
+        return {}
+    pages = [
+        HealedPage(sample.uncorrected or sample.html, sample.labels.url, batch.restored[sample.identity])
+        for sample in healed
+    ]
+    wrapper = wrapper_in(learned.induced.content)
+    with suppress(Exception):  # no fault in the search for a suggestion may cost the repair
+        return new_selectors(pages, Repairs(state, [(batch.subject, wrapper)] if wrapper else []), batch.names)
+    return {}
 
 
 def selectors_for(type_store: PageTypeStore, state: State, incident: Incident) -> dict[str, Suggestion]:
@@ -18,10 +40,23 @@ def selectors_for(type_store: PageTypeStore, state: State, incident: Incident) -
     sample = type_store.sample(incident.sample)
     if sample.labels.moves:
         return suggest_paths(sample.labels.moves)
+    if selectors := _for_restored_page(sample, incident, type_store, state):
+        return selectors
     parent = state.version(incident.old_version) or next(reversed(state.active(incident.subject)), None)
     if parent is None or not sample.labels.places:
         return {}
     return _for_recovered_places(sample, parent, type_store)
+
+
+def _for_restored_page(
+    sample: Sample, incident: Incident, type_store: PageTypeStore, state: State
+) -> dict[str, Suggestion]:
+    if incident.restored_page is None:
+        return {}
+    restored = type_store.sample(incident.restored_page).html
+    return new_selectors(
+        [HealedPage(sample.uncorrected or sample.html, sample.labels.url, restored)], Repairs(state, [])
+    )
 
 
 def _has_rejected_repair(incident: Incident, state: State) -> bool:

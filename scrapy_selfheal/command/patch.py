@@ -32,7 +32,11 @@ def patch(session: Session, options: Namespace) -> Exit:
     _tell(terminal, made, options.write, project)
     if not made.files and not made.left:
         broken, _ = _broken_and_others(session, names)
-        cause = "the spider's queries need no change" if broken else "no incident has a repair in use"
+        cause = (
+            "the spider's queries need no change"
+            if any(pages.incidents for pages in broken)
+            else "no incident has a repair in use"
+        )
         terminal.note(f"There is nothing to patch: {cause}. See `scrapy selfheal status`.")
     return Exit.PERSON_NEEDED if made.left else Exit.DONE
 
@@ -56,7 +60,7 @@ def _broken_and_others(session: Session, names: Sequence[str]) -> tuple[list[Sto
         if not isinstance(entry.content, State):
             continue
         pages = StoredPages(entry.page_type_store(session.store), entry.content)
-        if pages.incidents and (chosen is None or entry.name in chosen):
+        if (pages.incidents or pages.state.waiting) and (chosen is None or entry.name in chosen):
             broken.append(pages)
         else:
             others.append(pages)
@@ -71,7 +75,9 @@ def _print_diff(terminal: Terminal, made: Patch, is_written: bool) -> None:
         diff=diff.decode("utf-8", "replace"),
         files=[file.name for file in files],
         written=is_written and bool(files),
-        page_types=[{"name": name, "pages": pages} for name, pages in made.tried.items()],
+        page_types=[
+            {"name": name, "pages": pages, "known_records": made.confirmed[name]} for name, pages in made.tried.items()
+        ],
         left=list(map(asdict, made.left)),
         refused=made.refusals,
     )
@@ -97,10 +103,10 @@ def _write(made: Patch) -> None:
 def _tell(terminal: Terminal, made: Patch, is_written: bool, project: Project) -> None:
     unfinished = {left.page_type for left in made.left}
     for name, pages in made.tried.items():
+        known = f", with {plural(made.confirmed[name], 'known record')}" if made.confirmed[name] else ""
         result = "apart from what follows, it gives" if name in unfinished else "it gives"
-        terminal.note(
-            f"{printable(name, 200)}: tried on {plural(pages, 'stored page')}; {result} the healed output.", "green"
-        )
+        tried = f"tried on {plural(pages, 'stored page')}{known}"
+        terminal.note(f"{printable(name, 200)}: {tried}; {result} the expected output.", "green")
     for refusal in made.refusals:
         terminal.note(f"{refusal}.", "yellow")
     for left in made.left:

@@ -19,7 +19,7 @@ from ..wording import (
     output_title,
     partly_healed,
 )
-from ..wrapper.suggestions import RECORDS, Suggestion, as_code, as_statements
+from ..wrapper.suggestions import RECORDS, Suggestion, as_code, as_statements, without_a_selector
 from .terminal import Status, Terminal, shown
 
 Facts = dict[str, Any]
@@ -175,7 +175,7 @@ def print_selectors(
     terminal.heading(f"Selectors to paste{note}:")
     for statement in as_statements(selectors):
         terminal.line(f"    {statement}")
-    if lacking := [name for name in fields if name not in selectors]:
+    if lacking := without_a_selector(fields, selectors):
         terminal.line(f"    # No selector passed the check for: {', '.join(lacking)}")
 
 

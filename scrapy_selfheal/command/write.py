@@ -13,7 +13,7 @@ from ..store.base import copy_store
 from ..store.errors import StoreCorrupt
 from ..store.retention import OTHER_KEYS, page_type_keys
 from ..store.state import State, Version
-from ..wording import command, output_title, plural
+from ..wording import command, labelling, output_title, plural
 from .parser import BadInput, Exit
 from .session import Session
 from .terminal import Status
@@ -87,7 +87,8 @@ def rollback(session: Session, options: Namespace) -> Exit:
     terminal.line(f"{state.name}: version {version.number} is rolled back. In use: version {numbers}.")
     if reopened:
         terminal.line(f"Incident {reopened.number} is open again, and crawls will not repeat this repair.")
-        terminal.line(f"Fix the spider, or give the right values: {command('label', state, reopened.number)}")
+        label = labelling(state, reopened)
+        terminal.line(f"Fix the spider, or give the right values: {label}" if label else "Fix the spider.")
     terminal.line(f"To undo: {command('approve', state, version.number)}")
     return Exit.DONE
 

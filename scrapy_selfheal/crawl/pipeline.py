@@ -14,6 +14,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.utils.defer import deferred_from_coro
 
+from ..model.code import SpiderCode
 from ..model.finding import Finding, Verdict
 from ..model.visit import Visit
 from . import messages
@@ -45,7 +46,8 @@ class _Tally:
 class _Waiting:
     page_type: LivePageType
     findings: list[Finding]
-    code: str
+    code: SpiderCode
+    restored: str  # the page that the callback got in the real one's place, if any
     given: frozenset[str]  # the outputs of which the spider gave some by itself
     reporter: Reporter
     expected: int
@@ -100,8 +102,11 @@ class RelabelPipeline:
         trusted = [finding for finding in visit.findings if finding.lesson.trusted]
         if not trusted:
             return False
-        code, given = visit.page.code.fingerprint, frozenset(visit.run.outputs)
-        self._waiting[response] = _Waiting(page_type, trusted, code, given, reporter, outgoing, _Tally(), decided)
+        code, given = visit.page.code, frozenset(visit.run.outputs)
+        restored = visit.restoration.html if visit.restoration else ""
+        self._waiting[response] = _Waiting(
+            page_type, trusted, code, restored, given, reporter, outgoing, _Tally(), decided
+        )
         self._listen(True)
         if not outgoing or not buffer.heals:  # in report mode the pipelines see no healed item
             self._decide(response)
@@ -159,5 +164,5 @@ class RelabelPipeline:
             reporter.count("pages/rejected_by_pipelines")
             return
         for finding in waiting.findings:
-            known.samples.add_relabelled(finding, waiting.code, finding.output in waiting.given)
+            known.samples.add_relabelled(finding, waiting.code, finding.output in waiting.given, waiting.restored)
         page_type.schedule_sync()

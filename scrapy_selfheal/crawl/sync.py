@@ -10,6 +10,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from ..api.selectors import selectors_of_repair
 from ..audit.baseline import Baseline
 from ..healing.auditing import samples_for_seed, seed_of
 from ..healing.page_type import PageType
@@ -95,6 +96,7 @@ class SyncJob:
                 self.batches.append(batch)
             else:
                 self._for_later.append(batch)
+        self._state = known.state.for_a_thread()
         self._updates = list(known.updates)
         self._versions, self._contents = list(known.state.versions), dict(known.contents)
         self._promotions: list[Promotion] = []
@@ -131,7 +133,7 @@ class SyncJob:
     def _promotion(self, learned: Learned) -> Promotion:
         if learned.induced and not self._policy.learns_late:
             learned.induced = with_its_classifier(learned.induced, learned.samples)
-        return Promotion(learned, self._policy.approve_repairs)
+        return Promotion(learned, self._policy.approve_repairs, selectors_of_repair(learned, self._state))
 
     def save(self, lessons: Lessons | None) -> None:
         """`lessons` is None if learning was given up. What the spider taught is then left for later."""

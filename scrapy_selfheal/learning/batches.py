@@ -24,6 +24,7 @@ from ..wrapper.induce import Induced, induce_wrapper
 from ..wrapper.model import Wrapper
 from ..wrapper.repair import Content, Repair, wrapper_in
 from ..wrapper.samples import MOST_SAMPLES, Sample, by_layout, most_telling
+from ..wrapper.suggestions import Suggestion
 from .sources import sources_of
 from .versions import NewVersion, induce_repair
 
@@ -49,6 +50,9 @@ class SampleBatch:
     bare: list[Sample] = field(default_factory=list)  # pages for which the spider gave nothing
     kept: KeptSamples | None = None  # in the store, where its samples are until `load`
     most_tags: int = MOST_TAGS  # in the pages that are learned from together
+    # For a repair's selectors: by a sample's identity, the page that the callback got in its place, or ''
+    restored: dict[int, str] = field(default_factory=dict)
+    names: frozenset[str] = frozenset()  # and those in the spider's code
 
     @classmethod
     def of_kept(cls, kept: KeptSamples) -> SampleBatch:
@@ -277,10 +281,10 @@ def _texts(wrapper: Wrapper, sample: Sample) -> list[dict[str, list[str]]]:
 class Promotion(StateUpdate):
     """The update that makes a version of what was learned. With `hold`, a repair waits for approval."""
 
-    def __init__(self, learned: Learned, hold: bool = False) -> None:
+    def __init__(self, learned: Learned, hold: bool = False, selectors: dict[str, Suggestion] | None = None) -> None:
         assert learned.induced is not None
         batch = learned.batch
-        new = NewVersion.of(learned.induced, learned.samples, batch.subject, batch.learned_from)
+        new = NewVersion.of(learned.induced, learned.samples, batch.subject, batch.learned_from, selectors)
         self.learned, self.content, self.name = learned, new.content, new.version.blob
         self._version = replace(
             new.version,
@@ -310,3 +314,4 @@ class Promotion(StateUpdate):
         """Free the parsed pages of one that has to wait for the store."""
         self.samples = self.learned.samples = [sample.unparsed() for sample in self.samples if keep_pages]
         self.learned.batch.samples = self.learned.batch.bare = []
+        self.learned.batch.restored = {}

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from ..model.code import SpiderCode
 from ..model.finding import Finding
 from ..model.history import History, StoredVersion, is_due
 from ..model.knowledge import Knowledge
@@ -101,8 +102,8 @@ class SampleQueue:
         """Count a recovered page, trusted or not, for each field that it shows or may show."""
         self._traces[finding.subject].update(finding.lesson.traces)
 
-    def add_relabelled(self, finding: Finding, code: str, spider_gave_some: bool) -> None:
-        """Take a trusted page to repair from."""
+    def add_relabelled(self, finding: Finding, code: SpiderCode, spider_gave_some: bool, restored: str) -> None:
+        """Take a trusted page to repair from. `restored` is the page that the callback got in its place, if any."""
         sample, version, history = finding.lesson.sample, finding.version, self._known.history(finding.subject)
         if sample is None or any(stored.version.incident == finding.known_incident for stored in history.rejected):
             return
@@ -111,9 +112,12 @@ class SampleQueue:
             return  # it is no longer in use
         key = BatchKey(finding.subject, finding.known_incident, self._layout_of(sample))
         if self._is_eager(key):
-            empty = SampleBatch(key.subject, "repair", code, parent=parent, incident=key.incident)
+            empty = SampleBatch(
+                key.subject, "repair", code.fingerprint, parent=parent, incident=key.incident, names=code.names
+            )
             batch = self._open.setdefault(key, empty)
             batch.note_healing(finding, spider_gave_some)
+            batch.restored[sample.identity] = restored
             self._add(key, batch, sample)
 
     def withdraw_repairs(self) -> None:

@@ -49,8 +49,14 @@ class NewVersion:
 
     @classmethod
     def of(
-        cls, induced: Induced[Content], samples: list[Sample], subject: Subject, learned_from: LearnedFrom
+        cls,
+        induced: Induced[Content],
+        samples: list[Sample],
+        subject: Subject,
+        learned_from: LearnedFrom,
+        selectors: dict[str, Suggestion] | None = None,
     ) -> NewVersion:
+        """Without `selectors` that replace the spider's queries, it has one for each field."""
         content = induced.content
         check_content(content)  # never write what would not be read
         blob = encode(content)
@@ -66,7 +72,7 @@ class NewVersion:
             fields=content.field_names,
             agreement=round(induced.agreement, 3),
             gone=content.gone,
-            selectors={} if learned_from == "spider" else _selectors(content, samples),
+            selectors={} if learned_from == "spider" else selectors or _selectors(content, samples),
         )
         new = cls(version, content, samples)
         new.blobs = {version.blob: blob}

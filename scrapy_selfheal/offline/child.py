@@ -26,6 +26,7 @@ from scrapy.utils.spider import iter_spider_classes
 from ..crawl import source
 from ..crawl.addon import Addon
 from ..crawl.settings import replace_settings
+from ..model.code import SpiderCode
 from ..page.text import printable
 from ..privacy import secrets_among
 from ..values import packing
@@ -34,7 +35,7 @@ from .closing import ignore_closing_handlers
 from .components import RUN_SETTING, Pages, ResultCollector, Run
 from .drivers import DriverWatch
 from .guard import Guard, NotInTrial
-from .job import Job
+from .job import Job, Outcome
 from .parent import Order
 from .scratch import Scratch
 from .time_limit import TimeLimit
@@ -123,6 +124,16 @@ def _store_real_paths(scratch: Scratch) -> None:
     source.arguments_digest = real_arguments
 
 
+def _pose_as(fingerprint: str, outcome: Outcome) -> None:
+    """Then pages are restored just as for that version of the spider."""
+
+    def posing_code(own_fingerprint: str, **facts: Any) -> SpiderCode:
+        outcome.is_edited = own_fingerprint != fingerprint
+        return SpiderCode(fingerprint, **facts)
+
+    vars(source)["SpiderCode"] = posing_code
+
+
 def _import_from(sources: Mapping[str, bytes], scratch: Scratch) -> None:
     """Have imports take these sources in place of the files at their paths."""
     get_code = SourceFileLoader.get_code
@@ -155,6 +166,8 @@ class _Child:
     def work(self) -> NoReturn:
         _work_in_copy(self._order)
         _store_real_paths(self._run.scratch)
+        if self._job.poses_as:
+            _pose_as(self._job.poses_as, self._run.outcome)
         ignore_closing_handlers(may_run=lambda module: module.startswith("scrapy_selfheal."))
         _import_from(self._job.sources, self._run.scratch)
         DriverWatch(self._job.allowed_drivers, self._stop_at_driver).install()

@@ -14,16 +14,21 @@ from ..data.model import DataProfile, Moves
 from ..data.paths import title_of
 from ..page.limits import CannotSplice
 from ..page.markup import set_text, to_html
+from ..page.text import digest
 from ..patching.keys import KeyEdits, KeyRewriter
 from ..patching.link_patterns import new_pattern
-from ..patching.literals import Literal, Project, constant, literals_for
-from ..patching.proposals import WrittenQuery, has_parent
-from ..patching.queries import Solution, Solver
+from ..patching.literals import Literal, Project, attribute_literal, constant, literals_for
+from ..patching.positions import reordering_edits
+from ..patching.proposals import has_parent
+from ..patching.queries import Order, Solution, Solver
+from ..patching.selectors import suggested_queries
 from ..patching.sources import SourceFile, Span
 from ..patching.wanted import ChangedPage, Reads, results_of
+from ..patching.written import WrittenQuery
 from ..reads.model import Call, Read
 from ..values.packing import PACKED_NONE, unpack
 from ..ways.paths_telling import describe
+from .dead_queries import lost_reads
 from .job import Outcome, TrialPage, TrialResult
 from .stored_pages import StoredPages
 
@@ -49,16 +54,51 @@ class PatchDraft:
         self.stored, self.healed, self.name = stored, healed, stored.state.name
         self._spider, self._project = spider, project
         self.queries: dict[Literal, list[WrittenQuery]] = defaultdict(list)  # also those that stay
-        self.key_edits: dict[Span, str] = {}  # for its JSON
+        self.code_edits: dict[Span, str] = {}  # of the keys of its JSON, and of the order of results
         self.left: list[Left] = []  # unless the trial shows that these do not matter
-        self.lost: list[Left] = []  # that healing does not bring back either
+        self.dead: list[Left] = []  # the queries and keys that give nothing any more, and stay
         self.in_old_forms: list[TrialPage] = []  # its pages, with the texts that the code cannot parse put right
         self.is_partial = False  # some read stays broken
 
     @property
     def has_edits(self) -> bool:
-        is_changed = (query != literal.query for literal, queries in self.queries.items() for query in queries)
-        return bool(self.key_edits) or any(is_changed)
+        pairs = ((literal, query) for literal, queries in self.queries.items() for query in queries)
+        return bool(self.code_edits) or any(query != literal.query for literal, query in pairs)
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether the spider has been edited since its last crawl."""
+        return self._spider.is_edited and self.stored.state.code != self._spider.former_code
+
+    @cached_property
+    def replaced_reads(self) -> set[int]:
+        """The keys of the recorded reads that an edit, such as an earlier patch, has taken out of the code."""
+        if not self.is_edited:
+            return set()
+        made = {read.xpath for result in self.healed for read in result.reads.values()}
+        reads = self.stored.recorded_reads.values()
+        return {
+            read.key
+            for read in reads
+            if read.xpath not in made and not read.is_among(self._spider.names) and self._was_always_made(read)
+        }
+
+    def _was_always_made(self, read: Read) -> bool:
+        """Whether today's code shows that a read is gone. One that is built at run time may only be rare."""
+        is_spelt_out = any(digest(read.css or read.xpath) in layout.strings for layout in self.stored.layouts)
+        return is_spelt_out or bool(read.usual.least_fill)
+
+    @cached_property
+    def has_healed_output(self) -> bool:
+        """Whether `healed` is right. Code that has been made to read the new layout may misread a restored page."""
+        if not self.is_edited or not self.stored.incidents:
+            return True
+        if self.replaced_reads or all(result.error for result in self.healed):
+            return False
+        return not self.stored.agreement(self.healed).refuted
+
+    def is_in_code(self, word: str) -> bool:
+        return word in self._spider.names
 
     def solve(self) -> None:
         stored = self.stored
@@ -95,7 +135,7 @@ class PatchDraft:
     def _solve_keys(self, profile: DataProfile, moves: Moves) -> None:
         rewriter = KeyRewriter(profile, moves)
         found = rewriter.rewrite(self._project.files(self._spider_paths), self.stored.state.callback)
-        self.key_edits |= found.edits
+        self.code_edits |= found.edits
         for move in moves.fields:
             if not rewriter.is_mended(move.old):
                 self.is_partial = True
@@ -113,7 +153,7 @@ class PatchDraft:
         for need in profile.leaves:
             if (title := title_of(need.path)) in lacking:
                 file, line = found.lines.get(need.path, ("", 0))
-                self.lost.append(Left(self.name, "its value was not found in the changed JSON", file, line, title))
+                self.dead.append(Left(self.name, "its value was not found in the changed JSON", file, line, title))
 
     # Queries
 
@@ -122,27 +162,50 @@ class PatchDraft:
         written = {key: _as_written(read, literals[key]) for key, read in reads.by_key.items()}
 
         def can_write(key: int, query: WrittenQuery) -> bool:
-            return bool(literals[key]) and all(literal.edits(query) for literal in literals[key])
+            if key in self.replaced_reads:  # only the reads inside it depend on the choice
+                return True
+            keeps_variables = all(f"${name}" in query.text for name in reads.by_key[key].variables)
+            return keeps_variables and bool(literals[key]) and all(literal.edits(query) for literal in literals[key])
 
-        solution = Solver(reads, written, can_write).solve(pages)
+        def reordering(key: int, order: Order) -> dict[Span, str]:
+            is_plain = len(literals[key]) == 1 and self.has_healed_output  # or else it may have been done already
+            return reordering_edits(literals[key][0], order) if is_plain else {}
+
+        suggested = suggested_queries(self.stored.state)
+        solution = Solver(reads, written, can_write, lambda *asked: bool(reordering(*asked)), suggested).solve(pages)
+        for key, order in solution.orders.items():
+            self.code_edits |= reordering(key, order)
         for key, read in reads.by_key.items():
-            query = solution.queries.get(key, written[key])
+            query, chain = solution.queries.get(key, written[key]), reads.chain(key)
             if query != written[key] and not can_write(key, query):
                 self.is_partial = True
-                self.left.append(self._why_unwritten(read, reads, query))
+                (self.dead if key in solution.emptied else self.left).append(self._why_unwritten(read, reads, query))
                 query = written[key]
-            for literal in literals[key]:
-                self.queries[literal].append(query)
+            # A read that no stored page has a use for goes along with the others of its literal.
+            if query != written[key] or any(results_of(page.wanted, chain) for page in pages):
+                for literal in literals[key]:
+                    self.queries[literal].append(query)
         return solution
 
     def _ways_of(self, read: Read) -> list[tuple[Call, ...]]:
-        """The calls by which a read was made, for each way in which it was."""
-        return list(dict.fromkeys(calls for result in self.healed for calls in result.calls.get(read.key, ())))
+        """The calls by which a read was made, for each way in which it was. An edit may have given it another scope."""
+        made = [(key, result) for result in self.healed for key in result.calls if key == read.key]
+        if not made and self.replaced_reads:
+            alike = ((other, result) for result in self.healed for other in result.reads.values())
+            made = [
+                (other.key, result)
+                for other, result in alike
+                if (other.xpath, other.variables) == (read.xpath, read.variables)
+                and other.key not in self.stored.recorded_reads
+            ]
+        return list(dict.fromkeys(calls for key, result in made for calls in result.calls.get(key, ())))
 
     def _literals_of(self, read: Read) -> list[Literal]:
+        if read.key in self.replaced_reads:
+            return []
         ways = self._ways_of(read)
         if not ways and _is_of_attribute(read):  # the code takes it from an element, without a query
-            return []
+            return list(filter(None, [attribute_literal(read, self._project)]))
         return literals_for(read, ways or [()], self._project, self._modules)
 
     def _why_unwritten(self, read: Read, reads: Reads, query: WrittenQuery) -> Left:
@@ -158,24 +221,23 @@ class PatchDraft:
 
     def _note_faults(self, reads: Reads, solution: Solution) -> None:
         for key, (old, new) in solution.faults.items():
+            if key in self.replaced_reads:
+                continue
             read = reads.by_key[key]
             if _is_of_attribute(read):
                 read = reads.by_key.get(read.scope, read)
             if key in solution.reworded:
-                reason = "the page now writes this value in another form"
-            else:
-                self.is_partial = True
-                reason = "no query gives its value on every stored page"
-            self.left.append(self._left_at(read, reason, old, new))
+                self.left.append(self._left_at(read, "the page now writes this value in another form", old, new))
+                continue
+            self.is_partial = True
+            left = self._left_at(read, "no query gives its value on every stored page", old, new)
+            (self.dead if key in solution.emptied else self.left).append(left)
 
     def _note_lost_reads(self, reads: Reads, pages: Sequence[ChangedPage], solution: Solution) -> None:
-        """Those that give nothing even on the restored pages. An optional one counts if the audit misses a field."""
-        audit = self.stored.state.audit
-        lacks_a_field = audit is not None and any(finding.trouble == "fill" for finding in audit.findings)
-        for key, read in reads.by_key.items():
-            is_needed = read.usual.least_fill or (lacks_a_field and read.usual.results)
-            if is_needed and key not in solution.faults and _is_first_empty(reads.chain(key), pages):
-                self.lost.append(self._left_at(read, "its value was not found on the changed pages"))
+        told = {*solution.faults, *solution.queries, *self.replaced_reads}
+        for read in lost_reads(self.stored, reads, pages):
+            if read.key not in told:
+                self.dead.append(self._left_at(read, "its value was not found on the changed pages"))
 
     # The rules of a CrawlSpider
 
@@ -212,13 +274,6 @@ def _is_of_attribute(read: Read) -> bool:
     return read.xpath.startswith("@")
 
 
-def _is_first_empty(keys: Sequence[int], pages: Sequence[ChangedPage]) -> bool:
-    """Whether the last read of a chain gives nothing on any page, though the one that it is made on does."""
-    if any(results_of(page.wanted, keys) for page in pages):
-        return False
-    return len(keys) == 1 or any(results_of(page.wanted, keys[:-1]) for page in pages)
-
-
 def _matching(pattern: str, urls: Collection[str]) -> set[str]:
     return {url for url in urls if re.search(pattern, url)}
 
@@ -249,8 +304,8 @@ def _in_old_forms(pages: Sequence[TrialPage], changed: Sequence[ChangedPage], so
 def edited_files(drafts: Sequence[PatchDraft]) -> dict[SourceFile, bytes]:
     """Each file that the drafts change, with its new content."""
     edits: dict[SourceFile, dict[Span, str]] = defaultdict(dict)
-    key_edits = (edit for draft in drafts for edit in draft.key_edits.items())
-    for span, text in chain(_query_edits(drafts), key_edits):
+    code_edits = (edit for draft in drafts for edit in draft.code_edits.items())
+    for span, text in chain(_query_edits(drafts), code_edits):
         edits[span.file][span] = text
     return {file: file.edited(in_file.items()) for file, in_file in edits.items()}
 
@@ -260,8 +315,8 @@ def _query_edits(drafts: Sequence[PatchDraft]) -> Iterator[tuple[Span, str]]:
     pairs = [pair for draft in drafts for pair in draft.queries.items()]
     wanted: dict[Span, list[WrittenQuery]] = defaultdict(list)
     for literal, queries in pairs:
-        wanted[literal.span] += queries
+        wanted[literal.span] += map(literal.general, queries)
     for literal, _ in pairs:
         query = reduce(WrittenQuery.joined, dict.fromkeys(wanted[literal.span]))
-        if query != literal.query:
+        if query != literal.general(literal.query):
             yield from literal.edits(query)

@@ -64,6 +64,7 @@ class Job:
     store: str | None = None  # a directory; None runs the spider without the add-on
     not_learned: frozenset[int | str] = frozenset()  # the numbers of its pages, or the URLs of cached ones
     records_reads: bool = False
+    poses_as: str = ""  # the fingerprint under which the add-on is to know the spider, however it has been edited
     sources: Mapping[str, bytes] = field(default_factory=dict)  # by path: what is imported in place of these files
     spider_files: Sequence[str] = ()  # where to look for a spider that the project does not list
     only_looks: bool = False  # tell the project's spiders and this one's attributes, and run nothing
@@ -103,6 +104,7 @@ class Outcome:
     code: str = ""  # the spider's fingerprint
     arguments: str = ""  # a digest of its arguments
     secrets: frozenset[str] = frozenset()  # of its arguments, settings and attributes
+    is_edited: bool = False  # its own fingerprint is not the one that it poses under
     former_code: str = ""  # as a store of format 1 has it
     names: frozenset[str] = frozenset()  # its strings and identifiers
     files: dict[str, int] = field(default_factory=dict)  # as `State` has them

@@ -10,10 +10,15 @@ from itertools import islice
 from ..page.text import printable
 from ..patching.literals import Project
 from ..patching.sources import SourceFile
+from ..patching.written import WrittenQuery
+from ..store.patchable import obstacle_to_queries
+from ..wording import finding_text
 from .comparing import Differences, differences
+from .dead_queries import idle_new_reads
 from .drafts import Left, PatchDraft, edited_files
 from .every_way import run_every_way
 from .job import Job, JobFailed, Outcome, TrialPage, TrialResult
+from .old_items import Agreement
 from .parent import run
 from .stored_pages import StoredPages
 
@@ -22,19 +27,24 @@ from .stored_pages import StoredPages
 class Patch:
     files: dict[SourceFile, bytes] = field(default_factory=dict)  # each with its new content
     tried: dict[str, int] = field(default_factory=dict)  # by page type that it mends, on how many pages
+    confirmed: dict[str, int] = field(default_factory=dict)  # by page type, the known records that were compared
     left: list[Left] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)  # what the spiders tried and were not let do
 
 
 @dataclass
 class _Trial:
-    """How the output of the patched spider differs from the healed output, for one page type."""
+    """What the patched spider gave for one page type, and how that differs from the healed output."""
 
+    results: list[TrialResult]
     found: Differences
     unexplained: Differences  # those that remain once reworded texts have their old forms
+    agreement: Agreement  # with the old items
 
     def without(self, passing: Differences) -> _Trial:
-        return _Trial(self.found.without(passing.values), self.unexplained.without(passing.values))
+        return replace(
+            self, found=self.found.without(passing.values), unexplained=self.unexplained.without(passing.values)
+        )
 
 
 class Patcher:
@@ -65,8 +75,11 @@ class Patcher:
     def _ready(self, broken: Sequence[StoredPages]) -> list[StoredPages]:
         ready = []
         for stored in broken:
+            self._patch.left += (Left(stored.state.name, reason) for reason in _beyond_healing(stored))
+            if not stored.incidents:
+                continue
             if reason := _why_unready(stored):
-                self._leave(stored, f"{reason}; `show` has selectors to paste")
+                self._leave(stored, reason)
             else:
                 ready.append(stored)
         return ready
@@ -76,13 +89,14 @@ class Patcher:
     def _run(
         self, pages: Mapping[StoredPages, Sequence[TrialPage]], job: Job, heals: bool = False
     ) -> Iterator[tuple[StoredPages, list[TrialResult], Outcome]]:
-        """One child process for each spider. One that cannot be run is left."""
-        by_spider: dict[str, list[StoredPages]] = defaultdict(list)
+        """One child process for each version of a spider that the store knows. One that cannot be run is left."""
+        by_spider: dict[tuple[str, str], list[StoredPages]] = defaultdict(list)
         for stored in pages:
-            by_spider[stored.state.spider].append(stored)
-        for spider, page_types in by_spider.items():
+            by_spider[stored.state.spider, stored.state.code if heals else ""].append(stored)
+        for (spider, code), page_types in by_spider.items():
             spider_pages = [page for stored in page_types for page in pages[stored]]
-            spider_job = replace(job, spider=spider, pages=spider_pages, spider_files=_files_with_reads(page_types))
+            files = _files_with_reads(page_types)
+            spider_job = replace(job, spider=spider, pages=spider_pages, spider_files=files, poses_as=code)
             stores = [stored.store for stored in page_types]
             try:
                 outcome = run_every_way(spider_job, stores, self._advance) if heals else run(spider_job, self._advance)
@@ -99,22 +113,10 @@ class Patcher:
         """Run the spiders as they are, with the add-on on a copy of the store. Gives a draft without edits for each."""
         job = replace(self._job, records_reads=True)
         for stored, healed, outcome in self._run({stored: stored.pages for stored in page_types}, job, heals=True):
-            if stored.incidents and stored.state.code not in (outcome.code, outcome.former_code):
-                self._leave_edited(stored, outcome)
-            elif stored.incidents and (reason := _why_not_healed(healed)):
+            if stored.incidents and (reason := _why_not_healed(healed)) and not outcome.is_edited:
                 self._leave(stored, reason)
             else:
-                yield PatchDraft(stored, healed, outcome, self._project)
-
-    def _leave_edited(self, stored: StoredPages, outcome: Outcome) -> None:
-        """For a spider whose code is not the one that the store knows."""
-        changed = [name for name, now in outcome.files.items() if stored.state.files.get(name, now) != now]
-        modules = changed or list(outcome.files)
-        path = outcome.paths[modules[0]] if modules else ""
-        file = self._project.file(path)
-        what = "this file" if changed else "a constant that this file uses"
-        reason = f"{what} has changed since its queries were recorded; crawl once, and run `patch` again"
-        self._leave(stored, reason, file.name if file else path)
+                yield PatchDraft(stored, stored.drop_unhealed_pages(healed), outcome, self._project)
 
     # Trying the patch
 
@@ -142,51 +144,76 @@ class Patcher:
 
     def _try(self, drafts: Sequence[PatchDraft]) -> dict[PatchDraft, _Trial]:
         """A draft whose patched spider cannot be run has no trial."""
-        job = replace(self._job, sources={str(file.path): data for file, data in edited_files(drafts).items()})
-        found = self._compare({draft: draft.stored.pages for draft in drafts}, job)
-        reworded = {draft: draft.in_old_forms for draft in found if found[draft] and draft.in_old_forms}
-        unexplained = found | self._compare(reworded, job)
-        trials = {draft: _Trial(found[draft], unexplained[draft]) for draft in found}
+        sources = {str(file.path): data for file, data in edited_files(drafts).items()}
+        job = replace(self._job, sources=sources, records_reads=not all(draft.has_healed_output for draft in drafts))
+        given = self._results({draft: draft.stored.pages for draft in drafts}, job)
+        found = {draft: _differences(draft, results) for draft, results in given.items()}
+        reworded = self._results(
+            {draft: draft.in_old_forms for draft in found if found[draft] and draft.in_old_forms}, job
+        )
+        unexplained = found | {draft: _differences(draft, results) for draft, results in reworded.items()}
+        trials = {
+            draft: _Trial(results, found[draft], unexplained[draft], _agreement(draft, results))
+            for draft, results in given.items()
+        }
         if any(differing.has_wrong_value for differing in found.values()):
             self._ignore_passing_values(trials)
         return trials
 
-    def _compare(self, pages: Mapping[PatchDraft, Sequence[TrialPage]], job: Job) -> dict[PatchDraft, Differences]:
+    def _results(
+        self, pages: Mapping[PatchDraft, Sequence[TrialPage]], job: Job
+    ) -> dict[PatchDraft, list[TrialResult]]:
         drafts = {draft.stored: draft for draft in pages}
         runs = self._run({draft.stored: pages[draft] for draft in pages}, job)
-        return {drafts[stored]: differences(drafts[stored].healed, given) for stored, given, _ in runs}
+        return {drafts[stored]: given for stored, given, _ in runs}
 
     def _ignore_passing_values(self, trials: dict[PatchDraft, _Trial]) -> None:
         """A time or a random id differs in every run, as healing the pages once more shows."""
         drafts = {draft.stored: draft for draft in trials}
-        for again in self._heal(list(drafts)):
-            draft = drafts[again.stored]
-            trials[draft] = trials[draft].without(differences(draft.healed, again.healed))
+        for stored, again, _ in self._run({stored: stored.pages for stored in drafts}, self._job, heals=True):
+            draft = drafts[stored]
+            trials[draft] = trials[draft].without(differences(draft.healed, again))
 
     def _note_left(self, draft: PatchDraft, trial: _Trial | None) -> None:
-        if trial and trial.found:
-            self._patch.left += draft.left
-        self._patch.left += draft.lost
+        lefts = list(draft.dead)
+        if trial and not draft.has_healed_output:
+            lefts += _faults_of_its_own(draft, trial.results)
+        if trial and (trial.found or (lefts and not draft.has_healed_output)):
+            lefts = draft.left + lefts
+        if trial and not lefts:  # as any of those would explain them
+            lefts += _against_old_items(draft, trial.agreement)
+        self._patch.left += lefts
 
     def _note_passed(self, draft: PatchDraft, trial: _Trial) -> None:
         self._note_left(draft, trial)
         if draft.has_edits:
             self._patch.tried[draft.name] = len(draft.healed)
+            self._patch.confirmed[draft.name] = trial.agreement.records
 
     def _note_failed(self, draft: PatchDraft, trial: _Trial | None) -> None:
         self._note_left(draft, trial)
         if trial:
-            self._leave(draft.stored, _why_failed(draft, trial.unexplained.example))
+            self._leave(draft.stored, _why_failed(draft, trial))
+
+
+def _beyond_healing(stored: StoredPages) -> Iterator[str]:
+    """What healing does not put right, and so no patch that is held to it does."""
+    for incident in stored.unhealed_incidents:
+        detail = f" ({printable(incident.detail, 300)})" if incident.detail else ""
+        yield f"no repair is in use for the pages of incident {incident.number}{detail}"
+    # Those about no one output only count pages, which the dead queries explain.
+    objections = (
+        [objection for objection in stored.state.audit.findings if objection.table] if stored.state.audit else []
+    )
+    for objection in objections[:1]:
+        about = f"{objection.field}: {objection.detail}" if objection.field else finding_text(objection)
+        yield f"its last crawl failed the audit, even with healing ({printable(about, 300)})"
 
 
 def _why_unready(stored: StoredPages) -> str:
-    if not stored.layouts:
-        return "no query of its callback was recorded while it worked"
-    if any(read.is_soup for layout in stored.layouts if not layout.data for read in layout.reads):
-        return "the queries of BeautifulSoup are not rewritten"
-    if not stored.has_new_pages:
-        return "no changed page is stored to try a patch on"
-    return ""
+    if obstacle := obstacle_to_queries(stored.state):
+        return obstacle
+    return "" if stored.has_new_pages else "no changed page is stored to try a patch on"
 
 
 def _why_not_healed(healed: Sequence[TrialResult]) -> str:
@@ -196,24 +223,66 @@ def _why_not_healed(healed: Sequence[TrialResult]) -> str:
     return f"its callback gives nothing on the stored pages, even with healing{error}"
 
 
+def _differences(draft: PatchDraft, given: Sequence[TrialResult]) -> Differences:
+    return differences(draft.healed, given) if draft.has_healed_output else Differences()
+
+
+def _agreement(draft: PatchDraft, given: Sequence[TrialResult]) -> Agreement:
+    """Without the fields that an edit of the spider has dropped, or computes in another way."""
+    agreement = draft.stored.agreement(given)
+    if not draft.is_edited:
+        return agreement
+    lost = {name for name in agreement.lost if draft.is_in_code(name.rpartition(".")[2])}
+    recomputed = {} if draft.replaced_reads else draft.stored.agreement(draft.healed).refuted
+    refuted = {name: values for name, values in agreement.refuted.items() if name not in recomputed}
+    return Agreement(agreement.records, lost, refuted)
+
+
+def _faults_of_its_own(draft: PatchDraft, given: Sequence[TrialResult]) -> Iterator[Left]:
+    """Of a spider whose queries have been edited, so that there is no healed output to hold it to."""
+    for read in idle_new_reads(draft.stored, given):
+        yield Left(
+            draft.name, "it matches on none of the changed pages", read.file, read.line, WrittenQuery.of(read).text
+        )
+    if error := next((result.error for result in given if result.error), ""):
+        yield Left(draft.name, f"on the changed pages the callback raises {printable(error, 200)}")
+    elif not any(result.items or result.requests for result in given):
+        yield Left(draft.name, "the callback gives nothing on the changed pages")
+
+
+def _against_old_items(draft: PatchDraft, agreement: Agreement) -> Iterator[Left]:
+    for name in sorted(agreement.lost):
+        yield Left(draft.name, f"known records had {printable(name)}, and now lack it")
+    for name, (old, new) in agreement.refuted.items():
+        yield Left(draft.name, f"no known record has its old {printable(name)}", old=old, new=new)
+
+
 def _passes(draft: PatchDraft, trial: _Trial | None) -> bool:
     """A draft that is known to leave a read broken may lack values, but may give no wrong one."""
-    if trial is None:
+    if trial is None or _repeats_wrong_healing(draft, trial):
         return False
     return not trial.unexplained.has_wrong_value if draft.is_partial else not trial.unexplained
 
 
-def _why_failed(draft: PatchDraft, example: str) -> str:
+def _repeats_wrong_healing(draft: PatchDraft, trial: _Trial) -> bool:
+    """Whether it gives the healed values of a field, and known records refute those."""
+    return draft.has_healed_output and bool(trial.agreement.refuted.keys() - trial.found.values.keys())
+
+
+def _why_failed(draft: PatchDraft, trial: _Trial) -> str:
+    if _repeats_wrong_healing(draft, trial):
+        return f"it is not patched, as known records refute the healed {printable(', '.join(trial.agreement.refuted))}"
+    example = trial.unexplained.example
     if not draft.stored.incidents:
         return f"nothing is patched, as this page type shares a query with a broken one, and then {example}"
     if draft.has_edits:
         return f"it is not patched, as with the new queries {example}"
-    return f"no change of a query mends it: without healing, {example}. `show` has selectors to paste"
+    return f"no change of a query mends it: without healing, {example}"
 
 
 def _must_go_on_working(stored: StoredPages, broken: Sequence[StoredPages]) -> bool:
     """Whether a page type works, and may share a query with one that is about to be patched."""
-    if stored.incidents:
+    if stored.incidents or stored.unhealed_incidents:
         return False
     return any(_queries(stored) & _queries(other) and _packages(stored) & _packages(other) for other in broken)
 

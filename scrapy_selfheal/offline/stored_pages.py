@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,19 +11,19 @@ from msgspec.structs import replace
 
 from ..api.documents import is_url
 from ..data.model import DataProfile, Moves
-from ..outputs import Subject
-from ..page.tree import PageTree, parse
-from ..patching.wanted import ChangedPage, Reads, add_located, given_in
+from ..outputs import Subject, output_kind
+from ..page.tree import Element, parse
+from ..patching.changed_pages import Repairs, unrepaired_page, with_implied_reads
+from ..patching.wanted import ChangedPage, Reads
 from ..reads.model import Read
-from ..restore.plan import Target
-from ..restore.targets import node_reads
 from ..store.page_types import PageTypeStore
-from ..store.state import Incident, Layout, SampleRef, State, Version
-from ..wrapper.extract import extract
-from ..wrapper.model import Wrapper
+from ..store.patchable import is_healed, layouts_in_use
+from ..store.state import AUDIT, Incident, Layout, SampleRef, State, Version
+from ..values.packing import Item, unpack_item
 from ..wrapper.samples import Sample
 from .clock import moment_of
 from .job import Outcome, TrialPage, TrialResult
+from .old_items import Agreement, OldItems, PageItems
 
 _OLD_PAGES = 3  # of each layout, on which a patch is tried
 
@@ -39,7 +38,7 @@ class StoredPages:
     @cached_property
     def incidents(self) -> list[Incident]:
         """Those whose pages are healed. One that the last crawl did not meet has been overtaken by a later change."""
-        healed = self._healed_incidents()
+        healed = [incident for incident in self.state.incidents if is_healed(self.state, incident)]
         started = crawl.started if (crawl := self.state.last_answered_crawl) else ""
         met_subjects = {incident.subject for incident in healed if incident.seen >= started}
         newest = {incident.subject: incident for incident in healed}
@@ -51,22 +50,11 @@ class StoredPages:
 
         return list(filter(is_current, healed))
 
-    def _healed_incidents(self) -> list[Incident]:
-        in_use = {version.incident for version in self.state.active() if version.is_repair}
-        with_repair = {version.incident for version in self.state.versions}
-
-        def is_healed(incident: Incident) -> bool:
-            if incident.key in with_repair:  # a person may have yet to agree to it, or did not
-                return incident.key in in_use
-            if incident.kind == "failure":  # it was restored in vain, and another way may serve
-                return self.state.code in self._codes_with_setbacks
-            return incident.kind == "change" and bool(incident.restored)
-
-        return [incident for incident in self.state.incidents if incident.status != "closed" and is_healed(incident)]
-
     @property
-    def _codes_with_setbacks(self) -> set[str]:
-        return {setback.code for setback in self.state.setbacks}
+    def unhealed_incidents(self) -> list[Incident]:
+        """Those in which the spider fails on changed pages, and gets no help."""
+        breaks = (part for part in self.state.incidents if part.kind in ("change", "failure") and part.key != AUDIT)
+        return [part for part in breaks if part.needs_person and not is_healed(self.state, part)]
 
     @cached_property
     def _repairs(self) -> list[Version]:
@@ -75,9 +63,7 @@ class StoredPages:
 
     @cached_property
     def layouts(self) -> list[Layout]:
-        """Those in which the reads or the JSON paths of the spider's present code were recorded."""
-        current = (layout for layout in self.state.layouts if self.state.code in (layout.code, *layout.heirs))
-        return [layout for layout in current if layout.is_markup or layout.data]
+        return layouts_in_use(self.state)
 
     @cached_property
     def moves(self) -> list[tuple[DataProfile, Moves]]:
@@ -102,9 +88,12 @@ class StoredPages:
 
     @cached_property
     def _new_pages(self) -> list[SampleRef]:
+        """Those that repairs were learned from, and those at known addresses, which are kept with their requests."""
         refs = [ref for version in self._repairs for ref in version.samples]
         refs += [incident.sample for incident in self.incidents if incident.sample]
-        return list({ref.page: ref for ref in refs}.values())
+        recorded = self.state.change.pages if self.state.change and self.incidents else []
+        healed = [ref for ref in recorded if self.store.sample(ref).labels.healing in ("confirmed", "healed")]
+        return list({ref.page: ref for ref in (*refs, *healed)}.values())
 
     @property
     def has_new_pages(self) -> bool:
@@ -113,6 +102,11 @@ class StoredPages:
     @cached_property
     def _old_samples(self) -> list[Sample]:
         return [self.store.sample(ref) for layout in self.layouts for ref in layout.samples[:_OLD_PAGES]]
+
+    @cached_property
+    def _known_pages(self) -> dict[str, Sample]:
+        """All the old ones, by address."""
+        return {ref.url: self.store.sample(ref) for layout in self.layouts for ref in layout.samples}
 
     @cached_property
     def pages(self) -> list[TrialPage]:
@@ -134,11 +128,17 @@ class StoredPages:
         sample = self.store.sample(ref)
         seen = moment_of(max((incident.seen for incident in self.state.incidents), default=""))
         html = sample.uncorrected or sample.html
-        return TrialPage(self._address_of(sample), html, self._request, self._encoding, seen)
+        request = self._own_request(sample) or self._request
+        return TrialPage(self._address_of(sample), html, request, self._encoding, moment_of(sample.time) or seen)
+
+    def _own_request(self, sample: Sample) -> Mapping[str, Any]:
+        """That of a changed page, or of the known page at its address. Empty if neither is stored."""
+        known = self._known_pages.get(sample.labels.url)
+        return sample.labels.request or (known.labels.request if known else {})
 
     @cached_property
     def _request(self) -> Mapping[str, Any]:
-        """That of an old page, as changed ones are stored without theirs."""
+        """That of any old page, for a changed one that is stored without its own."""
         requests = (sample.labels.request for sample in self._old_samples)
         return next(filter(None, requests), {"callback": self.state.callback})
 
@@ -156,70 +156,72 @@ class StoredPages:
         worked = crawl.worked if (crawl := self.state.last_answered_crawl) else []
         return not self.incidents or any(incident.output in worked for incident in self.incidents)
 
+    # Its old items
+
+    def agreement(self, results: Sequence[TrialResult]) -> Agreement:
+        """Of what the spider gave on its `pages`. A page with the values of another's request is left out."""
+        borrows_values = any(self._request.get("values", {}).get(part) for part in ("cb_kwargs", "meta"))
+        given = [
+            PageItems(result.url, list(map(unpack_item, result.items)))
+            for ref, result in zip(self._new_pages, results, strict=False)
+            if not borrows_values or self._own_request(self.store.sample(ref))
+        ]
+        return self._old_items.compare(given)
+
+    @cached_property
+    def _old_items(self) -> OldItems:
+        return OldItems(self.state, (PageItems(url, _items_of(sample)) for url, sample in self._known_pages.items()))
+
+    def old_forms_of(self, pages: Sequence[ChangedPage]) -> Iterator[Element]:
+        """The known pages that stood at the addresses of these."""
+        known = (self._known_pages.get(page.url) for page in pages)
+        return (sample.page.root for sample in known if sample)
+
     # Its reads
 
     @cached_property
-    def _targets(self) -> list[Target]:
-        return [target for layout in self.layouts if layout.plan for target in self.store.plan(layout).targets]
+    def repairs(self) -> Repairs:
+        wrappers = [(repair.subject, self.store.wrapper(repair)) for repair in reversed(self._repairs)]
+        targets = [target for layout in self.layouts if layout.plan for target in self.store.plan(layout).targets]
+        return Repairs(self.state, [(subject, wrapper) for subject, wrapper in wrappers if wrapper], targets)
+
+    @cached_property
+    def recorded_reads(self) -> dict[int, Read]:
+        """By key, those that the callback made on its old pages."""
+        return {read.key: read for layout in self.layouts for read in layout.reads}
 
     def reads(self, healed: Sequence[TrialResult], outcome: Outcome) -> Reads:
-        """Those that the callback made, and those of attributes that it takes from their elements without a query."""
-        made = self._reads_made(healed, outcome)
+        """The recorded ones, at their lines of today, and those that the callback has just made."""
+        made = dict(self.recorded_reads)
+        for read in (read for result in healed for read in result.reads.values()):
+            earlier = made.get(read.key, read)
+            last_used = max(earlier.last_used, read.last_used)
+            made[read.key] = replace(earlier, last_used=last_used, file=read.file, line=read.line)
         roots = [parse(result.restored or page.html) for result, page in zip(healed, self.pages, strict=True)]
-        implied = node_reads([read for read in made.values() if not read.follows_links], roots, outcome.names)
-        implied = [replace(read, css="") for read in implied if read.key not in made]
-        by_position = {target.read for target in self._targets if target.position is not None}
-        return Reads([*made.values(), *implied], by_position)
-
-    def _reads_made(self, healed: Sequence[TrialResult], outcome: Outcome) -> dict[int, Read]:
-        """By key, those that the callback has just made, and those that it made on its old pages."""
-        layouts = (layout for layout in self.layouts if layout.code in (outcome.code, outcome.former_code))
-        made = {read.key: read for layout in layouts for read in layout.reads}
-        for result in healed:
-            for read in result.reads.values():
-                earlier = made.get(read.key, read)
-                made[read.key] = replace(earlier, last_used=max(earlier.last_used, read.last_used))
-        return made
+        return with_implied_reads(made.values(), roots, outcome.names, self.repairs.targets)
 
     def changed_pages(self, healed: Sequence[TrialResult], reads: Reads) -> list[ChangedPage]:
         """Each of its `pages`, with what the reads must give there."""
         changed = []
-        for page, result in zip(self.pages, healed, strict=True):
-            tree = PageTree(parse(page.html), page.url)
-            restored = parse(result.restored) if result.restored else tree.root
-            changed.append(ChangedPage(tree, restored, given_in(restored, reads)))
-        wrappers = [(repair, wrapper) for repair in reversed(self._repairs) if (wrapper := self.store.wrapper(repair))]
-        for new in changed[: len(self._new_pages)]:
-            self._add_what_repairs_locate(new, wrappers, reads)
+        for number, (page, result) in enumerate(zip(self.pages, healed, strict=True)):
+            make = self.repairs.changed_page if number < len(self._new_pages) else unrepaired_page
+            changed.append(make(page.html, page.url, result.restored, reads))
         return changed
 
-    def _add_what_repairs_locate(
-        self, page: ChangedPage, wrappers: Sequence[tuple[Version, Wrapper]], reads: Reads
-    ) -> None:
-        """For each subject, the first of the repairs counts that knows the page's mark-up."""
-        done = set()
-        for repair, wrapper in wrappers:
-            if repair.subject in done:
-                continue
-            found = extract(wrapper, page.tree.root)
-            if found.rows and found.known_place_share == 1:
-                done.add(repair.subject)
-                keys = self._reads_by_field(repair.subject, wrapper, reads)
-                add_located(page.wanted, reads, found.rows, keys, wrapper.records is not None)
+    def drop_unhealed_pages(self, healed: Sequence[TrialResult]) -> list[TrialResult]:
+        """A changed page that a trial has not healed shows nothing to hold a patch to. Returns the others' results."""
+        idle = {
+            n
+            for n, result in enumerate(healed[: len(self._new_pages)])
+            if not (result.restored or result.items or result.requests)
+        }
+        self._new_pages = [ref for n, ref in enumerate(self._new_pages) if n not in idle]
+        self.pages = [page for n, page in enumerate(self.pages) if n not in idle]
+        return [result for n, result in enumerate(healed) if n not in idle]
 
-    def _reads_by_field(self, subject: Subject, wrapper: Wrapper, reads: Reads) -> Mapping[str, int]:
-        """For the fields that a wrapper finds, the key of the read whose whole text is that field alone."""
-        present = {model.name for model in wrapper.present}
-        sources = dict(self._sources_of_fields(subject))
-        keys = {name: key for name, key in sources.items() if name in present and not reads.inside[key]}
-        fields_fed = Counter(keys.values())
-        return {name: key for name, key in keys.items() if fields_fed[key] == 1}
 
-    def _sources_of_fields(self, subject: Subject) -> Iterator[tuple[str, int]]:
-        """Each field with the key of the one read that it came from while the spider worked."""
-        for version in self.state.active(subject):
-            if not version.is_repair:
-                yield from ((name, keys[0]) for name, keys in version.sources.items() if len(keys) == 1)
-        for target in self._targets:
-            if target.subject == subject and target.position is None and target.parts:
-                yield target.parts[0].field, target.read
+def _items_of(known: Sample) -> list[Item]:
+    labels = known.labels
+    first = dict.fromkeys(list(labels.outputs)[:1], labels.items)
+    outputs = (packed for name, packed in (first | labels.given).items() if output_kind(name) == "item")
+    return [unpack_item(item) for packed in outputs for item in packed]

@@ -34,6 +34,27 @@ def fit_of(read: Read, results: list[Source], demand: Demand, is_scope: bool) ->
     return _fit_of_values(read, results, demand)
 
 
+def new_positions(rows: Sequence[tuple[list[Source], list[WantedResult]]]) -> list[int]:
+    """For each wanted result, its position among those that a query gives. Empty unless all rows show one new order.
+
+    A result that is not found again, as one in another form is not, takes a position that is left over.
+    """
+    sizes = {(len(given), len(wanted)) for given, wanted in rows}
+    width, count = sizes.pop() if len(sizes) == 1 else (0, 0)
+    if not 1 < count <= width:
+        return []
+    columns = [[squeeze(text_of(given[n])) for given, _ in rows] for n in range(width)]
+    free, found = list(range(width)), {}
+    for old in range(count):
+        texts = [squeeze(wanted[old].text) for _, wanted in rows]
+        if alike := [new for new in free if columns[new] == texts]:
+            found[old] = min(alike, key=lambda new: abs(new - old))
+            free.remove(found[old])
+    if all(old == new for old, new in found.items()):
+        return []
+    return [found[old] if old in found else free.pop(0) for old in range(count)]
+
+
 def with_text(results: Sequence[Source]) -> list[Source]:
     return [result for result in results if text_of(result).strip()]
 

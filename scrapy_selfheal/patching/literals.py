@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -15,13 +16,14 @@ from cssselect import SelectorError
 from parsel import css2xpath
 
 from ..reads.model import Call, Read
-from .proposals import WrittenQuery
 from .sources import SourceFile, Span, name_of
+from .written import WrittenQuery
 
 _XPATH_NAMES = {"restrict_css": "restrict_xpaths"} | {
     f"{verb}css": f"{verb}xpath" for verb in ("", "add_", "get_", "replace_", "nested_")
 }
 _INSTALLED = frozenset({"site-packages", "dist-packages"})
+_FIRST_MARK = 0xE000  # characters for private use stand for the fields of an f-string
 
 
 class _Expression(NamedTuple):
@@ -54,18 +56,41 @@ class Literal:
     before: str = ""  # what a helper puts around the literal
     after: str = ""
     method: Span | None = None  # the name that says CSS, if it can be made to say XPath
+    fields: tuple[tuple[str, str], ...] = ()  # of an f-string: the code of each, and its value in this read
+
+    def general(self, query: WrittenQuery) -> WrittenQuery:
+        """A query with a mark in the place of each field's value, so that it is the same for all the line's reads."""
+        text = query.text
+        for number, (_, value) in enumerate(self.fields):
+            marked, count = re.subn(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])", _mark(number), text)
+            text = marked if count == 1 else text
+        return WrittenQuery(query.kind, text)
 
     def edits(self, query: WrittenQuery) -> list[tuple[Span, str]]:
         """Those that make the code use another query. Empty if none do."""
-        file, text = self.span.file, query.text
+        text = self.general(query).text
         if not (text.startswith(self.before) and text.removeprefix(self.before).endswith(self.after)):
             return []
-        edits = [(self.span, file.literal(text.removeprefix(self.before).removesuffix(self.after), self.span))]
+        if not all(_mark(number) in text for number in range(len(self.fields))):
+            return []
+        edits = [(self.span, self._code_for(text.removeprefix(self.before).removesuffix(self.after)))]
         if query.kind == self.query.kind:
             return edits
         if self.method is None or self.before or self.after:
             return []
         return [*edits, (self.method, _XPATH_NAMES[self.method.text])]
+
+    def _code_for(self, text: str) -> str:
+        if not self.fields:
+            return self.span.file.literal(text, self.span)
+        text = text.replace("{", "{{").replace("}", "}}")
+        for number, (code, _) in enumerate(self.fields):
+            text = text.replace(_mark(number), f"{{{code}}}")
+        return "f" + self.span.file.literal(text, self.span)
+
+
+def _mark(field_number: int) -> str:
+    return chr(_FIRST_MARK + field_number)
 
 
 class Project:
@@ -110,6 +135,24 @@ def constant(text: str, project: Project, modules: Sequence[str]) -> Literal | N
     return found[0].as_literal(WrittenQuery("", text)) if len(found) == 1 else None
 
 
+def attribute_literal(read: Read, project: Project) -> Literal | None:
+    """The name in `.attrib["src"]` or `.attrib.get("src")`, if the function that makes a read has just one such."""
+    file = project.file(read.file)
+    if file is None:
+        return None
+    function = file.function_at(read.line)
+    names = [name for name in _strings(file, read.xpath[1:].__eq__) if _is_key_of_attrib(name)]
+    found = [name for name in names if file.function_at(name.node.lineno) is function]
+    return found[0].as_literal(WrittenQuery.of(read), before="@") if len(found) == 1 else None
+
+
+def _is_key_of_attrib(string: _Expression) -> bool:
+    match string.parent:
+        case ast.Subscript(value=holder) | ast.Call(func=ast.Attribute(value=holder, attr="get")):
+            return name_of(holder) == "attrib"
+    return False
+
+
 def _literal_for(read: Read, calls: Sequence[Call], project: Project, modules: Sequence[str]) -> Literal | None:
     """`calls` are those that were running when the read was made, the innermost first."""
     query = WrittenQuery.of(read)
@@ -119,6 +162,8 @@ def _literal_for(read: Read, calls: Sequence[Call], project: Project, modules: S
     for argument in _literals_among(arguments):
         if is_whole(argument.text):
             return _whole_literal(argument, query, [])
+    if template := next(filter(None, (_f_string(argument, query) for argument in arguments)), None):
+        return template
 
     files = project.files([*(call.file for call in calls), *modules])
     may_be_anywhere = read.follows_links or not calls
@@ -129,6 +174,29 @@ def _literal_for(read: Read, calls: Sequence[Call], project: Project, modules: S
         return None
     has_no_helper = len(arguments_by_call) == 1
     return _whole_literal(constants[0], query, arguments if has_no_helper else [])
+
+
+def _f_string(argument: _Expression, query: WrittenQuery) -> Literal | None:
+    """For an f-string of plain variables that has made a query, and spells out more of it than an ending."""
+    if not isinstance(argument.node, ast.JoinedStr):
+        return None
+    pattern, codes, spelt = "", [], ""
+    for part in argument.node.values:
+        match part:
+            case ast.Constant(value=str(text)):
+                pattern, spelt = pattern + re.escape(text), spelt + text
+            case ast.FormattedValue(
+                value=ast.Name() | ast.Attribute(value=ast.Name()), conversion=-1, format_spec=None
+            ):
+                pattern += "(.+?)"
+                codes.append(ast.unparse(part.value))
+            case _:
+                return None
+    made = re.fullmatch(pattern, query.text)
+    if made is None or spelt.strip() in ("", query.ending.strip()):
+        return None
+    literal = argument.as_literal(query, method=_method_taking(argument))
+    return replace(literal, fields=tuple(zip(codes, made.groups(), strict=True)))
 
 
 def _spells_out(read: Read, text: str) -> bool:

@@ -5,39 +5,35 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice, product
-from typing import NamedTuple
+from itertools import combinations, islice, product
 from urllib.parse import urljoin
 
-from cssselect import SelectorError
 from lxml import etree
-from msgspec.structs import replace
-from parsel import css2xpath
 
 from ..page.records import WHOLE_PAGE, Record
-from ..page.tree import Element, Source, TextRef, element_of
-from ..reads.evaluator import evaluate
+from ..page.tree import Element, PageTree, Source, TextRef, element_of
+from ..page.xpath import quoted
 from ..reads.model import Read
-from ..wrapper.paths import Path, is_generated, paths_to_node, paths_to_ref
-from ..wrapper.rules import with_descendant_axis, with_parsel_classes
+from ..wrapper.paths import NAME, Path, paths_to_node, paths_to_ref, steps_for
+from ..wrapper.rules import with_parsel_classes
+from .drawbacks import cost_of_drawbacks
 from .wanted import ChangedPage, Demand, WantedResult
+from .written import WrittenQuery
 
 # What a proposal starts with, unless it is a path with a cost of its own
 _EDIT = 1.0  # the old query with one name changed
 _DROPPED_NAME = 2.5  # or left out
 _NARROWED = 2.0  # or with a test added
+_REPLACED_STEP = 0.5  # or for each of its steps that goes
+_NO_NEW_STEP = 1.2  # and if none takes their place
+_NEW_STEP_SHARE = 0.6  # of a step's own cost, as the steps that stay already say where it is
+_LANDMARK = 2.0  # a link that is known by its neighbour or its icon
 _INNER_TEXTS = 0.3  # a path that ends in all the texts of an element, and not only its own
 _NORMALIZED = 1.0  # or stands in `normalize-space()`
+_IN_FRAME = 6.0  # it reads a menu or a breadcrumb, which only repeats the content
+_LEVEL = 0.1  # for each element between a record and its text, so that the smallest box wins
 
-# What is added to that
-_GENERATED = 9.0  # a generated name changes with the site's next build
-_POSITION = 4.0
-_OTHER_KIND = 4.0  # XPath in place of CSS
-_LOOSE = 1.5  # it ends in any `div` or `span`
-_STEP = 1.0  # for each step that the old query did without
-_CHARACTERS_PER_POINT = 200  # so length only settles ties
-
-# Bounds on the search, as each proposal is run on every page
+# Bounds on the search, as each proposal is run on a page
 _MOST_VARIANTS = 300  # of the old query
 _MOST_NEW_NAMES = 4  # for one old name
 _MOST_HOLDERS = 3  # elements with the old name
@@ -46,82 +42,58 @@ _MOST_WORDS = 3  # in a twin's attribute
 _MOST_EXTRAS = 3  # unwanted results that a query is narrowed against
 _EXTRA_LEVELS = 2  # above such a result, whose tags may tell it from the wanted ones
 _MOST_PATHS = 1500
+_MOST_OLD_STEPS = 6  # of a query whose steps are replaced
+_BEST_STEPS = 3  # of one element, that may take their place
 _RECORD_TEXTS = 2  # the longest of a record, by which it is looked for
 _MOST_PLACES = 4  # of one text
 _RECORD_LEVELS = 9  # above a text, at which its record may start
+_ALL_LEVELS = 30
 
-_CLASS_NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
 _NAMES = re.compile(r"[A-Za-z_][\w -]*", re.ASCII)
 _ATTRIBUTES_BY_MARK = {".": ["class"], "#": ["id"], "": ["class", "id"]}
-_LITERAL = r"""(?:'([^']*)'|"([^"]*)")"""
-_NAME_IN = {
-    "css": re.compile(rf"\[(?:class|id)\W?=\s*{_LITERAL}|\[[^\]]*\]|([.#][\w-]+)"),
-    "xpath": re.compile(rf"(?:@(?:class|id)\)?(?:, *' '\))?\s*[,=]\s*(?!' '\))|has-class\(){_LITERAL}()"),
-}
-_TAIL = {"css": re.compile(r"\s*::(?:text|attr\(.*\))$|$"), "xpath": re.compile(r"//?(?:text\(\)|@[\w:-]+)$|$")}
-_ANY_BOX = {"css": re.compile(r"[^>] (?:div|span)(?: ?::.*)?$"), "xpath": re.compile(r"//(?:div|span)(?:/+text\(\))?$")}
-_STEPS = {"css": re.compile(r"[^,] (?:> )?[^:]"), "xpath": re.compile(r"[^/.]/+(?![/@]|text\(|following-)|\.\.")}
 _FUNCTION = re.compile(r"(\s*(?:string|normalize-space)\().*\)\s*", re.DOTALL)
-
-
-class WrittenQuery(NamedTuple):
-    kind: str  # 'css' or 'xpath'
-    text: str
-
-    @classmethod
-    def of(cls, read: Read) -> WrittenQuery:
-        return cls("css", read.css) if read.css else cls("xpath", read.xpath)
-
-    @property
-    def xpath(self) -> str:
-        return css2xpath(self.text) if self.kind == "css" else self.text
-
-    def results(self, read: Read, scope: Element) -> list[Source]:
-        """Nothing if it is not valid."""
-        with suppress(SelectorError):
-            xpath = self.xpath
-            return evaluate(read if xpath == read.xpath else replace(read, xpath=with_descendant_axis(xpath)), scope)
-        return []
-
-    def joined(self, other: WrittenQuery) -> WrittenQuery:
-        """One that gives the results of both."""
-        if self.kind == other.kind == "css":
-            return WrittenQuery("css", f"{self.text}, {other.text}")
-        return WrittenQuery("xpath", f"{with_parsel_classes(self.xpath)} | {with_parsel_classes(other.xpath)}")
-
+_LOOSE_FOLDER = re.compile(r"""(href\*="|@href, ')([\w-]+)(?=["'])""")
 
 Proposal = tuple[float, WrittenQuery]  # with its cost
 
 
-def proposals(read: Read, old: WrittenQuery, demand: Demand) -> Iterator[Proposal]:
-    placed = sorted(set(_from_places(read, old, demand)))[:_MOST_PATHS]
-    for cost, query in (*_renamed(old, demand.page), *_narrowed(read, old, demand), *placed):
-        yield _with_drawbacks(cost, query, old), query
+def proposals(read: Read, old: WrittenQuery, demand: Demand) -> list[Proposal]:
+    """The cheapest first."""
+    tree = demand.page.tree
+    first = next((result for result in demand.wanted if any(result.texts())), None)
+    places = _places_of(first, demand.page, tree.index.get(demand.scope, 0)) if first else []
+    found = {*_renamed(old, demand.page), *_narrowed(read, old, demand)}
+    living_names: set[str] = set()
+    for place in places:
+        assert first
+        in_frame = _IN_FRAME * _is_in_frame(tree, place.node)
+        found.update((cost + in_frame, query) for cost, query in _leading_to(place, first, read, old, demand))
+        for node in tree.ancestors(place.node, _ALL_LEVELS):
+            living_names.update(tree.classes[node].split(), [tree.attribute(node, "id")])
+    cheapest = sorted(found)[:_MOST_PATHS]
+    forms = ((cost, form) for cost, query in cheapest for form in _as_people_write(query, read, old))
+    return sorted((cost + cost_of_drawbacks(query, old, living_names), query) for cost, query in forms)
 
 
-def _with_drawbacks(cost: float, new: WrittenQuery, old: WrittenQuery) -> float:
-    names = [name for match in _NAME_IN[new.kind].finditer(new.text) for name in _name(match).split()]
-    if any(is_generated(name.lstrip(".#")) and name not in old.text for name in names):
-        cost += _GENERATED
-    cost += _POSITION * (_goes_by_position(new) and not _goes_by_position(old)) + _OTHER_KIND * (new.kind != old.kind)
-    cost += _STEP * max(_steps(new) - _steps(old), 0)
-    if _ANY_BOX[new.kind].search(new.text):
-        cost += _LOOSE
-    return cost + len(new.text) / _CHARACTERS_PER_POINT
+def _is_in_frame(tree: PageTree, node: int) -> bool:
+    is_in_trail = any("breadcrumb" in tree.classes[holder] for holder in tree.ancestors(node, _RECORD_LEVELS))
+    return is_in_trail or tree.boilerplate[node]
 
 
-def _name(match: re.Match[str]) -> str:
-    """The class or id in a match of `_NAME_IN`, or '' if it is a test of something else."""
-    return next(filter(None, match.groups()), "")
-
-
-def _steps(query: WrittenQuery) -> int:
-    return len(_STEPS[query.kind].findall(re.sub(r"\[[^\]]*\]", "", query.text)))
-
-
-def _goes_by_position(query: WrittenQuery) -> bool:
-    """Taking the element next to a caption does not count."""
-    return bool(re.search(r":(?:nth|first|last)-|/[\w*]+\[(?:\d|last\()", query.text))
+def _as_people_write(query: WrittenQuery, read: Read, old: WrittenQuery) -> Iterator[WrittenQuery]:
+    """With the read's variables, and with the slashes of a folder, as 'tag' is also in 'cottage'."""
+    text = query.text.removeprefix("./") if old.text.startswith("@") else query.text
+    for name, value in read.variables.items() if query.kind == "xpath" else ():
+        text = text.replace(quoted(str(value)), f"${name}")
+    has_new_folder = _LOOSE_FOLDER.search(text) and not _LOOSE_FOLDER.search(old.text)
+    if not has_new_folder:
+        yield WrittenQuery(query.kind, text)
+        return
+    yield WrittenQuery(query.kind, _LOOSE_FOLDER.sub(r"\1/\2/", text))
+    yield WrittenQuery(
+        query.kind,
+        _LOOSE_FOLDER.sub(r"\1\2/", text).replace("href*=", "href^=").replace("contains(@href", "starts-with(@href"),
+    )
 
 
 # The old query with other names
@@ -139,17 +111,11 @@ def _renamed(old: WrittenQuery, page: ChangedPage) -> Iterator[Proposal]:
 def _choices_by_piece(old: WrittenQuery, page: ChangedPage) -> Iterator[list[tuple[float, str]]]:
     """Cuts a query at its names, and gives what may stand for each piece, with the cost."""
     end = 0
-    for match in _NAME_IN[old.kind].finditer(old.text):
-        name = _name(match).strip()
-        if not name:
-            continue
-        is_quoted = name[0] not in ".#"
-        start = old.text.index(name, match.end() - len(_name(match)) - is_quoted)
-        choices = [(_EDIT, new) for new in _new_names(name, page)]
-        if not is_quoted:
-            has_tag = start > 0 and old.text[start - 1] not in " >+~,("
-            choices.append((_DROPPED_NAME, "") if has_tag else (_GENERATED + _DROPPED_NAME, "*"))
-        choices.insert(-1, (0, name))
+    for name, start in old.names():
+        choices = [*((_EDIT, new) for new in _new_names(name, page)), (0, name)]
+        is_all_of_its_step = start == 0 or old.text[start - 1] in " >+~,("
+        if name[0] in ".#" and not is_all_of_its_step:
+            choices.append((_DROPPED_NAME, ""))
         yield [(0, old.text[end:start])]
         yield choices
         end = start + len(name)
@@ -199,11 +165,11 @@ def _narrowed(read: Read, old: WrittenQuery, demand: Demand) -> Iterator[Proposa
     if not extras:
         return
     for test in _tests_against(extras, old.kind):
-        yield _NARROWED, _with_test(old, test)
+        yield _NARROWED, old.with_test(test)
     plain = WrittenQuery("xpath", with_parsel_classes(read.xpath.replace("@class and ", "")))
     for holder in (extras[0], *islice(extras[0].iterancestors(), _EXTRA_LEVELS)):
         if holder.tag.isalnum():
-            yield _NARROWED, _with_test(plain, f"[not(ancestor-or-self::{holder.tag})]")
+            yield _NARROWED, plain.with_test(f"[not(ancestor-or-self::{holder.tag})]")
 
 
 def _holders_of_extras(read: Read, old: WrittenQuery, demand: Demand) -> list[Element]:
@@ -220,7 +186,7 @@ def has_parent(result: Source) -> bool:
 
 def _tests_against(extras: Sequence[Element], kind: str) -> Iterator[str]:
     """Tests that these elements fail: one for each class of the first, and one for the positions of all."""
-    for name in filter(_CLASS_NAME.fullmatch, extras[0].get("class", "").split()):
+    for name in filter(NAME.fullmatch, extras[0].get("class", "").split()):
         yield f":not(.{name})" if kind == "css" else f"[not(has-class('{name}'))]"
     counts = sorted({len(list(extra.itersiblings(etree.Element, preceding=True))) for extra in extras})
     if kind == "css":
@@ -229,46 +195,107 @@ def _tests_against(extras: Sequence[Element], kind: str) -> Iterator[str]:
         yield "".join(f"[count(preceding-sibling::*) != {count}]" for count in counts)
 
 
-def _with_test(query: WrittenQuery, test: str) -> WrittenQuery:
-    """The query with a test of its last element.
-
-    >>> _with_test(WrittenQuery("css", "p::text"), ":not(.old)").text
-    'p:not(.old)::text'
-    """
-    tail = _TAIL[query.kind].search(query.text)
-    assert tail
-    return WrittenQuery(query.kind, query.text[: tail.start()] + test + tail[0])
+# Queries for a place at which the real page has what is wanted
 
 
-# New paths
-
-
-def _from_places(read: Read, old: WrittenQuery, demand: Demand) -> Iterator[Proposal]:
-    """Queries for where the real page has the first of the wanted texts."""
-    first = next((result for result in demand.wanted if any(result.texts())), None)
-    if first is None:
-        return
+def _leading_to(
+    place: TextRef, result: WantedResult, read: Read, old: WrittenQuery, demand: Demand
+) -> Iterator[Proposal]:
+    tree = demand.page.tree
+    head = tree.index.get(demand.scope, 0)
     function = _FUNCTION.fullmatch(old.text)
-    for path in _paths_to(first, read, demand):
+    for path in _paths_to(place, result, read, demand):
         xpath = with_parsel_classes(path.xpath)
         if function:
             xpath = f"{function[1]}{xpath.removesuffix('//text()')})"
         yield path.cost, WrittenQuery("xpath", xpath)
         if old.kind == "css" and path.css:
             yield path.cost, WrittenQuery("css", path.css)
+    holders = [node for node in tree.ancestors(place.node, _ALL_LEVELS) if node > head]
+    steps = [step for node in holders for step in steps_for(tree, node, "")[:_BEST_STEPS]]
+    for query in () if function else old.alternatives:
+        yield from _with_other_steps(query, steps, _endings(query, place))
 
 
-def _paths_to(result: WantedResult, read: Read, demand: Demand) -> Iterator[Path]:
+def _endings(old: WrittenQuery, place: TextRef) -> set[str]:
+    """The old one, and that which takes a text or an attribute in the way that the place needs."""
+    if not old.ending:
+        return {""}
+    attribute = place.accessor[1:]
+    if place.is_attribute and NAME.fullmatch(attribute):
+        return {f"::attr({attribute})" if old.kind == "css" else f"/@{attribute}"}
+    return {old.ending, "::text" if old.kind == "css" else "/text()"}
+
+
+def _with_other_steps(old: WrittenQuery, new_steps: Sequence[Path], endings: set[str]) -> Iterator[Proposal]:
+    """The old query with one new step, or none, in the place of some of its steps. The others stay as they are."""
+    steps = old.steps
+    if len(steps) > _MOST_OLD_STEPS:
+        return
+    fillings = [(_NO_NEW_STEP, ""), *((_NEW_STEP_SHARE * step.cost, _step_in(old, step)) for step in new_steps)]
+    for (start, stop), (cost, filling) in product(combinations(range(len(steps) + 1), 2), fillings):
+        if stop - start == len(steps):
+            continue
+        path = _started_like(old, "".join([*steps[:start], filling, *steps[stop:]]))
+        for ending in endings:
+            yield cost + _REPLACED_STEP * (stop - start), WrittenQuery(old.kind, path + ending)
+
+
+def _step_in(query: WrittenQuery, step: Path) -> str:
+    return f" {step.css}" if query.kind == "css" else f"//{with_parsel_classes(step.xpath)}"
+
+
+def _started_like(old: WrittenQuery, path: str) -> str:
+    """A path whose first step is new, or was not the first, starts where the old one did."""
+    if old.kind == "css":
+        return path.lstrip(" >+~")
+    if path.startswith(old.steps[0]):
+        return path
+    return ("//" if old.text.startswith("/") else ".//") + path.lstrip("/")
+
+
+def _paths_to(place: TextRef, result: WantedResult, read: Read, demand: Demand) -> Iterator[Path]:
     tree = demand.page.tree
     head = tree.index.get(demand.scope, 0)
-    many = len(demand.wanted) > 1 or not (read.takes_first or result.inner)
-    for ref in _places_of(result, demand.page, head):
-        if not (result.inner or read.follows_links):
-            yield from _paths_to_text(demand.page, ref, head, many, result.is_element)
-            continue
-        for holder in tree.ancestors(ref.node, _RECORD_LEVELS):
-            if holder > head:
-                yield from paths_to_node(tree, holder, head, many=many)
+    always_gave_one = read.usual.least_fill == 1 and read.usual.widths == {1}
+    many = len(demand.wanted) > 1 or not (read.takes_first or result.inner or always_gave_one)
+    if place.accessor == "@href" and len(demand.wanted) == 1:
+        ending = Path(0, "", "") if result.inner or read.follows_links else Path(0, "/@href", "::attr(href)")
+        yield from (path.plus(ending) for path in _by_landmarks(tree, place.node, ".//" if head else "//"))
+    if not (result.inner or read.follows_links):
+        yield from _paths_to_text(demand.page, place, head, many, result.is_element)
+        return
+    for level, holder in enumerate(tree.ancestors(place.node, _RECORD_LEVELS)):
+        if holder > head:
+            yield from (
+                path.plus(Path(_LEVEL * level, "", "")) for path in paths_to_node(tree, holder, head, many=many)
+            )
+
+
+def _by_landmarks(tree: PageTree, link: int, axis: str) -> Iterator[Path]:
+    """The links of a pager look alike. The next page's has its own words or icon, or follows the current page's."""
+    for inner in islice(tree.children(link), 1):
+        for mark in steps_for(tree, inner, ""):
+            yield Path(_LANDMARK + _NEW_STEP_SHARE * mark.cost, f"{axis}a[{mark.xpath}]", f"a:has({mark.css})")
+    words = tree.whole(link).text
+    if words.isprintable() and any(map(str.isalpha, words)):
+        yield Path(_LANDMARK, f"{axis}a[normalize-space()={quoted(words)}]", None)
+    for holder in tree.ancestors(link, 2):
+        before = next(tree.elements[holder].itersiblings(etree.Element, preceding=True), None)
+        if before in tree.index and NAME.fullmatch(tag := tree.tags[holder]):
+            onward = Path(_LANDMARK, f"/following-sibling::{tag}[1]", f" + {tag}")
+            for mark in _marks_of(tree, tree.index[before]):
+                path = Path(_NEW_STEP_SHARE * mark.cost, axis + mark.xpath, mark.css).plus(onward)
+                yield path if holder == link else path.then("/", Path(0, "a", "a"))
+
+
+def _marks_of(tree: PageTree, node: int) -> Iterator[Path]:
+    """Steps that name an element by itself, or by what it holds."""
+    yield from steps_for(tree, node, "")
+    tag = tree.tags[node]
+    for inner in islice(tree.children(node), 1):
+        for step in steps_for(tree, inner, ""):
+            yield Path(step.cost + _EDIT, f"{tag}[{step.xpath}]", f"{tag}:has({step.css})")
 
 
 def _places_of(result: WantedResult, page: ChangedPage, head: int) -> list[TextRef]:

@@ -5,36 +5,60 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
-from ..page.text import collapse
+from ..page.text import collapse, spread
 from ..page.tree import Element, Source
 from ..reads.model import DOCUMENT, Read
-from .fit import Fit, fit_of, with_text
-from .proposals import WrittenQuery, proposals
+from .drawbacks import quotes_the_page
+from .fit import Fit, fit_of, new_positions, with_text
+from .proposals import proposals
 from .wanted import ChangedPage, Demand, Reads, ResultsByRead, filled, text_of
+from .written import WrittenQuery
 
 _MOST_LAYOUTS = 3  # kinds of mark-up that one query may have to read
 _MOST_SCOPES = 6  # different selections that are tried for a read which others are made on
 _MOST_UNIONS = 24  # that are tried for one read, as each is run on every page
 
 # Costs, on top of a proposal's own
+_SUGGESTED = 0.1  # in place of its own: it has been shown to people, and stays if it serves
+_REORDERED = 10.0  # the code has to take its results in another order
 _INEXACT = 20.0  # for each step from `Fit.EXACT`
 _UNWRITABLE = 100.0  # a person has to finish the edit
 _FAULT = 300.0  # for each read that stays broken
 
 
+class Fault(NamedTuple):
+    old: str  # the text that the code knew
+    new: str  # the page's, if any
+
+
+class Order(NamedTuple):
+    """Where the results of a query now stand that the code tells apart by their position."""
+
+    positions: dict[int, int]  # by the old one
+    width: int  # how many it gives now
+
+
 @dataclass
 class Solution:
-    queries: dict[int, WrittenQuery] = field(default_factory=dict)  # by a read's key, those that change
-    faults: dict[int, tuple[str, str]] = field(default_factory=dict)  # the text that the code knew; the page's, if any
+    """All by a read's key."""
+
+    queries: dict[int, WrittenQuery] = field(default_factory=dict)  # those that change
+    faults: dict[int, Fault] = field(default_factory=dict)
     reworded: dict[int, list[tuple[Source, str]]] = field(default_factory=dict)  # results, with their old form
+    orders: dict[int, Order] = field(default_factory=dict)
+    emptied: frozenset[int] = frozenset()  # the reads whose old queries give nothing where they have to give something
     cost: float = 0.0
 
     def add(self, other: Solution) -> Solution:
         queries, faults = self.queries | other.queries, self.faults | other.faults
-        return Solution(queries, faults, self.reworded | other.reworded, self.cost + other.cost)
+        reworded, orders = self.reworded | other.reworded, self.orders | other.orders
+        return Solution(queries, faults, reworded, orders, self.emptied | other.emptied, self.cost + other.cost)
+
+
+_Scope = tuple[ChangedPage, Element, ResultsByRead]  # with what is wanted in it
 
 
 @dataclass
@@ -42,37 +66,74 @@ class Solver:
     reads: Reads
     written: Mapping[int, WrittenQuery]  # by a read's key, as the code has it
     can_write: Callable[[int, WrittenQuery], bool]
+    can_reorder: Callable[[int, Order], bool] = lambda key, order: False
+    suggested: Mapping[int, Sequence[WrittenQuery]] = field(default_factory=dict)  # by a read's key
+    most_records: int | None = None  # of one loop on one page that are looked at
 
     def solve(self, pages: Sequence[ChangedPage]) -> Solution:
         return self._solve_inside(DOCUMENT, [(page, page.tree.root, page.wanted) for page in pages])
 
-    def _solve_inside(self, key: int, scopes: Sequence[tuple[ChangedPage, Element, ResultsByRead]]) -> Solution:
+    def _solve_inside(self, key: int, scopes: Sequence[_Scope]) -> Solution:
         """For the reads that are made on the results of another."""
         solution = Solution()
         for read in self.reads.inside[key]:
             demands = [Demand(page, scope, wanted.get(read.key, [])) for page, scope, wanted in scopes]
-            search = _Search(self.reads, read, self.written[read.key], demands, partial(self.can_write, read.key))
-            solution = solution.add(self._solve_scope(search) if search.is_scope else _solve_value(search))
+            can_write, suggested = partial(self.can_write, read.key), self.suggested.get(read.key, ())
+            search = _Search(self.reads, read, self.written[read.key], demands, can_write, suggested)
+            solution = solution.add(self._solve(search))
         return solution
+
+    def _solve(self, search: _Search) -> Solution:
+        solution = self._solve_scope(search) if search.is_scope else _solve_value(search)
+        if solution.cost >= _REORDERED and (reordered := self._reordered(search)):
+            solution = min(solution, reordered, key=lambda one: one.cost)
+        return solution.add(Solution(emptied=frozenset([search.read.key]))) if search.is_emptied else solution
 
     def _solve_scope(self, search: _Search) -> Solution:
         """The query for a loop is judged by what the queries inside it then come to."""
-        best = _unsolved(search)
-        best.cost *= sum(search.read.key in self.reads.chain(key) for key in self.reads.by_key)
+        key, best = search.read.key, _unsolved(search)
+        best.cost *= sum(key in self.reads.chain(other) for other in self.reads.by_key)
         for cost, query in islice(search.fitting_with_other_results(), _MOST_SCOPES):
             if cost >= best.cost:
                 break
-            scopes = [
-                (demand.page, element, wanted.inner)
-                for demand in search.demands
-                for element, wanted in zip(search.results(query, demand), demand.wanted, strict=True)
-            ]
-            solution = search.solution(query, cost).add(self._solve_inside(search.read.key, scopes))
-            if solution.cost < best.cost:
+            inner = self._solve_records(search, partial(search.results, query))
+            solution = search.solution(query, cost).add(inner)
+            if solution.cost < best.cost and (query == search.old or self._serves_any(key, inner)):
                 best = solution
             if not best.cost:  # which spares the search for proposals
                 break
         return best
+
+    def _serves_any(self, key: int, inner: Solution) -> bool:
+        """Whether any of the reads in a scope gives its value there. If none does, the scope is not theirs."""
+        return any(read.key in inner.reworded or read.key not in inner.faults for read in self.reads.inside[key])
+
+    def _solve_records(self, search: _Search, records_in: Callable[[Demand], Sequence[Source]]) -> Solution:
+        scopes: list[_Scope] = []
+        for demand in search.demands:
+            pairs = list(zip(records_in(demand), demand.wanted, strict=False))
+            scopes += [
+                (demand.page, element, wanted.inner)
+                for element, wanted in spread(pairs, self.most_records or len(pairs))
+            ]
+        return self._solve_inside(search.read.key, scopes)
+
+    def _reordered(self, search: _Search) -> Solution | None:
+        """For a query that still gives its results, such as the cells of a row, but in another order."""
+        read = search.read
+        given = {id(demand): search.old.results(read, demand.scope) for demand in search.demands}
+        rows = [(given[id(demand)], demand.wanted) for demand in search.demands if demand.wanted]
+        positions = new_positions(rows)
+        if not positions:
+            return None
+        order = Order(dict(enumerate(positions, read.first_used)), len(rows[0][0]))
+        if not self.can_reorder(read.key, order):
+            return None
+
+        def in_old_order(demand: Demand) -> list[Source]:
+            return [given[id(demand)][position] for position in positions] if demand.wanted else []
+
+        return Solution(orders={read.key: order}, cost=_REORDERED).add(self._solve_records(search, in_old_order))
 
 
 def _solve_value(search: _Search) -> Solution:
@@ -86,7 +147,7 @@ def _solve_value(search: _Search) -> Solution:
             continue
         for source, wanted in zip(with_text(search.results(query, demand)), filled(demand.wanted), strict=False):
             if wanted.shown:
-                solution.faults.setdefault(key, (collapse(wanted.text), collapse(wanted.shown)))
+                solution.faults.setdefault(key, Fault(collapse(wanted.text), collapse(wanted.shown)))
                 solution.reworded.setdefault(key, []).append((source, wanted.text))
     if solution.faults:
         solution.cost += _UNWRITABLE
@@ -97,9 +158,10 @@ def _unsolved(search: _Search) -> Solution:
     """The read keeps its query. Its fault is the first text that this does not give."""
     for demand in search.demands:
         if search.fit(search.old, demand) >= Fit.EMPTY:
-            wanted = next((text for result in demand.wanted for text in result.texts()), "")
-            given = next(map(text_of, with_text(search.results(search.old, demand))), "")
-            return Solution(faults={search.read.key: (collapse(wanted), collapse(given))}, cost=_FAULT)
+            wanted = (collapse(next(result.texts(), "")) for result in demand.wanted)
+            given = (collapse(text_of(result)) for result in search.results(search.old, demand))
+            old, new = next((pair for pair in zip_longest(wanted, given, fillvalue="") if pair[0] != pair[1]), ("", ""))
+            return Solution(faults={search.read.key: Fault(old, new)}, cost=_FAULT)
     return Solution(cost=_FAULT)
 
 
@@ -121,14 +183,19 @@ class _Search:
         old: WrittenQuery,
         demands: list[Demand],
         can_write: Callable[[WrittenQuery], bool],
+        suggested: Sequence[WrittenQuery],
     ) -> None:
         self.read, self.old, self.demands = read, old, demands
         self.is_scope = bool(reads.inside[read.key])
-        self._reads, self._can_write = reads, can_write
+        self._reads, self._can_write, self._suggested = reads, can_write, suggested
         # Of each query that was tried:
         self._costs = {old: 0.0}
         self._fits = {old: self._fits_until_wrong(old)}
         self._exact_left = _MOST_SCOPES if self.is_scope else 1  # how many more exact ones are worth looking for
+
+    @property
+    def is_emptied(self) -> bool:
+        return Fit.EMPTY in self._fits[self.old]
 
     def results(self, query: WrittenQuery, demand: Demand) -> list[Source]:
         return self._reads.used(self.read, query.results(self.read, demand.scope))
@@ -141,13 +208,20 @@ class _Search:
 
     def fitting(self) -> Iterator[tuple[float, WrittenQuery]]:
         """The queries that meet every demand, with their costs, the best first. One that is not broken stays."""
+        if not any(demand.wanted for demand in self.demands):  # then other pages have shown what it needs
+            yield from ((0.0, query) for query in self._suggested if self._serves(query))
         if max(self._fits[self.old], default=Fit.EXACT) <= Fit.LOOSE:
             yield 0.0, self.old
+        yield from ((_SUGGESTED, query) for query in self._suggested if self._serves(query))
         self._try_each_layout()
         singles = [_Candidate(max(fits), self._costs[query], query) for query, fits in self._fits.items() if fits]
         candidates = [candidate for candidate in (*singles, *self._unions()) if candidate.worst_fit < Fit.EMPTY]
         for candidate in sorted(candidates, key=lambda candidate: (candidate.cost >= _UNWRITABLE, candidate)):
             yield candidate.cost + _INEXACT * candidate.worst_fit, candidate.query
+
+    def _serves(self, query: WrittenQuery) -> bool:
+        worst_allowed = Fit.LOOSE if self.is_scope else Fit.EXACT
+        return self._can_write(query) and all(fit <= worst_allowed for fit in self._fits_until_wrong(query))
 
     def fitting_with_other_results(self) -> Iterator[tuple[float, WrittenQuery]]:
         """Of the fitting queries that select the same, only the best."""
@@ -175,15 +249,23 @@ class _Search:
         return [number for number in numbers if number not in met] or numbers
 
     def _try_proposals(self, demand: Demand) -> None:
-        for cost, query in sorted(proposals(self.read, self.old, demand)):
-            if query in self._costs:
+        for cost, query in proposals(self.read, self.old, demand):
+            if query in self._costs or self.fit(query, demand) >= Fit.EMPTY:
                 continue
-            self._costs[query] = cost + self._cost_of_writing(query)
-            self._fits[query] = self._fits_until_wrong(query)
-            if max(self._fits[query]) == Fit.EXACT and self._costs[query] < _UNWRITABLE:
+            fits = self._fits_until_wrong(query)
+            if self._rests_on_one_page(query, fits, demand.page):
+                continue
+            self._costs[query], self._fits[query] = cost + self._cost_of_writing(query), fits
+            if max(fits) == Fit.EXACT and self._costs[query] < _UNWRITABLE:
                 self._exact_left -= 1
             if self._exact_left <= 0:
                 return
+
+    def _rests_on_one_page(self, query: WrittenQuery, fits: Sequence[Fit], page: ChangedPage) -> bool:
+        """Two stored pages with one address count as one."""
+        served = (demand for demand, fit in zip(self.demands, fits, strict=False) if demand.wanted and fit < Fit.EMPTY)
+        witnesses = {(demand.page.address, demand.page.tree.index.get(demand.scope)) for demand in served}
+        return len(witnesses) < 2 and quotes_the_page(query, self.old, page)
 
     def _unions(self) -> Iterator[_Candidate]:
         """Of queries that each meet some demands, and give nothing for the others: as with two layouts in use."""

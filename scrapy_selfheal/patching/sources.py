@@ -66,6 +66,12 @@ class SourceFile:
     def calls(self) -> list[ast.Call]:
         return [node for node in self.parents if isinstance(node, ast.Call)]
 
+    def function_at(self, line: int) -> ast.AST | None:
+        """The innermost function that has this line."""
+        functions = (node for node in self.parents if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
+        around = (node for node in functions if node.lineno <= line <= (node.end_lineno or 0))
+        return max(around, key=lambda node: node.lineno, default=None)
+
     def span(self, node: ast.expr | ast.keyword) -> Span:
         assert node.end_lineno is not None and node.end_col_offset is not None
         return Span(

@@ -10,13 +10,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 from lxml import etree
+from msgspec.structs import replace
 
 from ..labelling.search import Search
-from ..page.text import squeeze
+from ..page.text import digest, squeeze
 from ..page.tree import Element, PageTree, Source, whole_text
-from ..reads.evaluator import evaluate
+from ..proof.reading import Result
+from ..reads.evaluator import attribute_name, evaluate
 from ..reads.model import DOCUMENT, Read, chain_of
 from ..values.fields import Row
+from .written import WrittenQuery
 
 Signature = tuple[str, str, int]  # an element's tag, its text or address, and how many children it has
 
@@ -60,6 +63,14 @@ class Reads:
 
     def chain(self, key: int) -> list[int]:
         return chain_of(self.by_key, key)
+
+    def of_attribute(self, read: Read, name: str) -> Read:
+        """The read of an attribute that the code takes of another's elements, as `follow` does. It may be new."""
+        key = digest(f"@{name}", read.key)
+        if key not in self.by_key:
+            self.by_key[key] = replace(read, key=key, scope=read.key, xpath=f"@{name}", css="", last_used=-1)
+            self.inside[read.key].append(self.by_key[key])
+        return self.by_key[key]
 
     def used(self, read: Read, results: list[Source]) -> list[Source]:
         """The results that the callback takes; for a LinkExtractor, the addresses in them."""
@@ -112,7 +123,8 @@ def add_located(
 
     Where the restored page has a value, it may be in another form. Where it has none, items were filled in.
     """
-    chains = {name: chain for name, key in keys.items() if (chain := reads.chain(key))}
+    givers = {name: _giver(reads.by_key[key], reads, rows, name) for name, key in keys.items() if key in reads.by_key}
+    chains = {name: reads.chain(read.key) for name, read in givers.items() if not reads.inside[read.key]}
     loop = _shared_reads(chains.values()) if is_list else []
     records = _records(wanted, loop, len(rows))
     for name, chain in chains.items():
@@ -124,6 +136,26 @@ def add_located(
             _fill_in([wanted], chain, [column])
         elif len(records) == len(rows):
             _fill_in(records, chain[len(loop) :], texts_by_row)
+
+
+def _giver(read: Read, reads: Reads, rows: Sequence[Row], field_name: str) -> Read:
+    """The read that gives a field's text. For a query that selects links, it is that of their addresses."""
+    names = {attribute_name(cell.source) for row in rows for cell in row.get(field_name, ())}
+    if names == {"href"} and not (WrittenQuery.of(read).ending or read.follows_links or read.takes_markup):
+        return reads.of_attribute(read, "href")
+    return read
+
+
+def add_translated(wanted: ResultsByRead, located: Result) -> None:
+    """Note how the real page writes the texts that a translation, which has `located` them there, rewrites."""
+    for key, found in located.inner.items():
+        results = wanted.get(key, [])
+        if len(results) != len(found):
+            continue
+        for result, its in zip(results, found, strict=True):
+            add_translated(result.inner, its)
+            if its.is_rewritten and its.source is not None and not its.inner:
+                _note_other_forms([result], [text_of(its.source)])
 
 
 def filled(results: Sequence[WantedResult]) -> list[WantedResult]:
@@ -174,6 +206,12 @@ class ChangedPage:
     tree: PageTree
     restored: Element  # the real root, if the page needs no restoring
     wanted: ResultsByRead
+    url: str = ""
+
+    @property
+    def address(self) -> object:
+        """What tells it from other pages."""
+        return self.url or self
 
     @cached_property
     def search(self) -> Search:

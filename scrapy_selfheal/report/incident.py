@@ -10,8 +10,8 @@ from ..api.selectors import selectors_for
 from ..store.errors import StoreError
 from ..store.page_types import PageTypeStore
 from ..store.state import AUDIT, FieldReport, Incident, State, Version
-from ..wording import ACTIONS, METHODS, SHIFTS, Advice, advice, command, kind_text, output_title
-from ..wrapper.suggestions import Suggestion, as_code, as_statements
+from ..wording import ACTIONS, METHODS, SHIFTS, Advice, advice, kind_text, output_title
+from ..wrapper.suggestions import Suggestion, as_code, as_statements, without_a_selector
 from .comparison import PagePair, Side, compare, hues_for, repair_of, restored_side
 
 _TONES = {
@@ -122,14 +122,11 @@ class IncidentView:
 
     @property
     def without_selector(self) -> list[str]:
-        return [name for name in self.repair.fields if name not in self.repair.selectors] if self.repair else []
+        return without_a_selector(self.repair.fields, self.repair.selectors) if self.repair else []
 
     @property
     def advice(self) -> Advice:
-        incident = self.incident
-        text, line = advice(self.state, incident)
-        if not line and incident.status == "open" and incident.kind not in ("no data", "crawl"):
-            text, line = f"{text}, or run", command("label", self.state, incident.number)
+        text, line = advice(self.state, self.incident)
         return Advice(f"{self._situation} {_capitalised(text)}{':' if line else '.'}".lstrip(), line)
 
     @property

@@ -130,10 +130,10 @@ def _sideways(page: PageTree, up: str, ours: int, theirs: int, name: str) -> Ite
     apart = abs(siblings.index(theirs) - siblings.index(ours))
     if apart <= _FARTHEST_SIBLING:
         yield Path(0.2 * apart + len(up), f"{axis}*[{apart}]/self::{tag}", None)
-    for step in _steps(page, theirs, name)[:_BEST_STEPS]:
+    for step in steps_for(page, theirs, name)[:_BEST_STEPS]:
         yield Path(1.5 + step.cost / 2, f"{axis}{step.xpath}[1]", None)
     if inner := next(page.children(theirs), None):  # a heading row is known by what it holds
-        yield Path(2.5, f"{axis}{tag}[{_steps(page, inner, name)[0].xpath}][1]", None)
+        yield Path(2.5, f"{axis}{tag}[{steps_for(page, inner, name)[0].xpath}][1]", None)
 
 
 def _chain(page: PageTree, top: int, node: int) -> list[int]:
@@ -146,12 +146,12 @@ def _downward(page: PageTree, start: Path, top: int, node: int, name: str, many:
     if not chain:
         yield start if start.xpath else Path(0, "/*", None)
         return
-    steps = _steps(page, node, name)
+    steps = steps_for(page, node, name)
     yield from (start.then("//", step) for step in steps)
     root = start if start.xpath else Path(0, "/*", "html")
     yield from _descents(page, root._replace(cost=root.cost + 1 + 0.3 * len(chain)), chain, steps, many)
     for level, holder in enumerate(chain[-2::-1], 1):
-        for step in _steps(page, holder, name)[: _BEST_STEPS if level <= _LEVELS else 1]:
+        for step in steps_for(page, holder, name)[: _BEST_STEPS if level <= _LEVELS else 1]:
             if level <= _LEVELS or step.cost < _LASTING:
                 anchor = start.then("//", step._replace(cost=step.cost + 0.15 * min(level, 10)))
                 yield from _descents(page, anchor, chain[-level:], steps, many)
@@ -212,7 +212,7 @@ class _Test(NamedTuple):
     css: str
 
 
-def _steps(page: PageTree, node: int, name: str) -> list[Path]:
+def steps_for(page: PageTree, node: int, name: str) -> list[Path]:
     """Ways to name one element, the most lasting first."""
     tag = _tag(page, node)
     steps = [tag._replace(cost=1.4 if page.tags[node] in _TELLING_TAGS else 4)]
@@ -398,14 +398,14 @@ def _siblings_after(page: PageTree, start: Path, chain: list[int], nearest_capti
         return
     yield Path(start.cost, siblings, None)
     if len(chain) == 1:
-        for step in _steps(page, chain[0], "")[:_BEST_STEPS]:
+        for step in steps_for(page, chain[0], "")[:_BEST_STEPS]:
             yield Path(start.cost + step.cost / 4, onward + step.xpath, None)
     yield Path(start.cost + 0.8, f"{siblings}[preceding-sibling::{nearest_caption}]", None)
 
 
 def _on_to_value(page: PageTree, ref: TextRef, origin: Path, chain: list[int], many: bool) -> Iterator[Path]:
     """The steps after a caption count half, as the caption already says which value is meant."""
-    for path in _descents(page, origin, chain, _steps(page, ref.node, ""), many) if chain else [origin]:
+    for path in _descents(page, origin, chain, steps_for(page, ref.node, ""), many) if chain else [origin]:
         for ending in _endings(page, ref):
             yield Path(origin.cost + (path.cost - origin.cost) / 2 + ending.cost, path.xpath + ending.xpath, None)
 

@@ -34,6 +34,12 @@ class Suggestion(Struct, frozen=True, omit_defaults=True):
     pattern: str = ""
     many: bool = False
     whole: bool = False
+    # Of one that the patch has, for a read of the spider:
+    read: int = 0  # its key
+    replaces: str = ""  # its old query, unless that stays
+    depth: int = 0  # how many loops it stands in
+    is_scope: bool = False  # the spider goes on with its elements, and takes no text of them
+    is_loop: bool = False  # the next ones start at its elements
 
     def select(self, scope: Selector) -> list[str]:
         """What `code` gives, with white space collapsed."""
@@ -48,13 +54,31 @@ class Suggestion(Struct, frozen=True, omit_defaults=True):
         if self.kind == "jmespath":
             return f"jmespath.search({self.query!r}, data)"
         call = f"{scope}.{self.kind}({self.query!r})" + (".xpath('normalize-space()')" if self.whole else "")
+        if self.is_scope:
+            return f"for {_scope_at(self.depth + 1)} in {call}:" if self.is_loop else call
         if self.pattern:
             return f"{call}.{'re' if self.many else 're_first'}({self.pattern!r})"
         return f"{call}.{'getall' if self.many else 'get'}()"
 
 
+def _scope_at(depth: int) -> str:
+    """The variable that a selector inside so many loops starts at."""
+    return {0: "response", 1: "record"}.get(depth, f"record_{depth}")
+
+
+def replace_queries(suggestions: dict[str, Suggestion]) -> bool:
+    """Whether they take the place of the spider's broken queries. Otherwise there is one for each field."""
+    return any(suggestion.read for suggestion in suggestions.values())
+
+
+def without_a_selector(fields: Sequence[str], suggestions: dict[str, Suggestion]) -> list[str]:
+    return [] if replace_queries(suggestions) else [name for name in fields if name not in suggestions]
+
+
 def as_code(suggestions: dict[str, Suggestion]) -> dict[str, str]:
     """Each suggestion as a line of Python."""
+    if replace_queries(suggestions):
+        return {name: suggestion.code(_scope_at(suggestion.depth)) for name, suggestion in suggestions.items()}
     records = suggestions.get(RECORDS)
     lines = {name: suggestion.code("record" if records else "response") for name, suggestion in suggestions.items()}
     if records:
@@ -152,9 +176,17 @@ def _reproduces(suggestion: Suggestion, model: FieldModel, pages: list[Extractio
 def as_statements(suggestions: dict[str, Suggestion]) -> list[str]:
     """Lines of Python that give each field a variable, inside the loop over the records if there is one."""
     code = as_code(suggestions)
+    if replace_queries(suggestions):
+        return [_in_place_of_old(name, code[name], suggestion) for name, suggestion in suggestions.items()]
     loop = [code.pop(RECORDS)] if RECORDS in code else []
     indent = "    " if loop else ""
     return [*loop, *(f"{indent}{_variable(field)} = {value}" for field, value in code.items())]
+
+
+def _in_place_of_old(name: str, code: str, suggestion: Suggestion) -> str:
+    statement = code if suggestion.is_loop else f"{_variable(name)} = {code}"
+    comment = f"  # was {suggestion.replaces!r}" if suggestion.replaces else ""
+    return "    " * suggestion.depth + statement + comment
 
 
 def _variable(field: str) -> str:

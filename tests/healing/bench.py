@@ -151,7 +151,7 @@ class Bench:
         for page in settled:
             for finding in page.visit.findings:
                 if finding.lesson.trusted:
-                    self._known.samples.add_relabelled(finding, self._code.fingerprint, spider_gave_some=True)
+                    self._known.samples.add_relabelled(finding, self._code, spider_gave_some=True, restored="")
 
     def share_proof(self, *_):
         """There is no other worker, and no log."""

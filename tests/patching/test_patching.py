@@ -8,10 +8,10 @@ from parsel import css2xpath
 
 from scrapy_selfheal.page.tree import PageTree, parse
 from scrapy_selfheal.patching.link_patterns import new_pattern
-from scrapy_selfheal.patching.proposals import WrittenQuery
 from scrapy_selfheal.patching.queries import Solver
 from scrapy_selfheal.patching.sources import SourceFile
 from scrapy_selfheal.patching.wanted import ChangedPage, Reads, given_in
+from scrapy_selfheal.patching.written import WrittenQuery
 from scrapy_selfheal.reads.model import DOCUMENT, Read
 
 

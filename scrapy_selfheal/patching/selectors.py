@@ -1,0 +1,92 @@
+"""The patch's queries as selectors to paste. They are stored with a repair, and the patch starts from them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from ..page.tree import parse
+from ..reads.model import DOCUMENT, Read
+from ..store.patchable import layouts_in_use, obstacle_to_queries
+from ..store.state import State
+from ..wrapper.suggestions import RECORDS, Suggestion
+from .changed_pages import Repairs, with_implied_reads
+from .queries import Solution, Solver
+from .wanted import Reads
+from .written import WrittenQuery
+
+_MOST_RECORDS = 50  # of one list; a crawl has no time for more, and `patch` checks all
+
+
+class HealedPage(NamedTuple):
+    html: str
+    url: str
+    restored: str = ""  # as the callback got it, if that is not the real one
+
+
+def suggested_queries(state: State) -> dict[int, list[WrittenQuery]]:
+    """By a read's key, those that its repairs have shown, the newest first."""
+    queries = defaultdict(list)
+    for version in reversed(state.live()):
+        for selector in version.selectors.values():
+            if selector.replaces:
+                queries[selector.read].append(WrittenQuery(selector.kind, selector.query))
+    return queries
+
+
+def new_selectors(pages: Sequence[HealedPage], repairs: Repairs, names: Collection[str] = ()) -> dict[str, Suggestion]:
+    """The new query of each broken read, after those of the loops around it. `names` are those in the spider's code.
+
+    Empty if the patch would change none.
+    """
+    state = repairs.state
+    if obstacle_to_queries(state):
+        return {}
+    made = (read for layout in layouts_in_use(state) for read in layout.reads)
+    reads = with_implied_reads(made, [parse(page.restored or page.html) for page in pages], names)
+    changed = [repairs.changed_page(*page, reads) for page in pages]
+    written = {key: WrittenQuery.of(read) for key, read in reads.by_key.items()}
+
+    def can_write(key: int, query: WrittenQuery) -> bool:
+        """As far as that can be told without the source: what `follow` takes of a link is not written anywhere."""
+        return written[key].text != "@href"
+
+    solver = Solver(reads, written, can_write, suggested=suggested_queries(state), most_records=_MOST_RECORDS)
+    solution, fields = solver.solve(changed), _fields_by_read(state)
+    selectors: dict[str, Suggestion] = {}
+    for read, selector in _in_order(DOCUMENT, reads, solution, depth=0):
+        name = RECORDS if selector.is_loop else fields.get(read.key, f"line_{read.line}")
+        selectors[f"{name}_{len(selectors)}" if name in selectors else name] = selector
+    return selectors
+
+
+def _in_order(key: int, reads: Reads, solution: Solution, depth: int) -> Iterator[tuple[Read, Suggestion]]:
+    """For the reads in a scope that change, or that hold one which does."""
+    for read in reads.inside[key]:
+        inner, old = list(_in_order(read.key, reads, solution, depth + 1)), WrittenQuery.of(read)
+        new = solution.queries.get(read.key, old)
+        if new != old or inner:
+            yield (
+                read,
+                Suggestion(
+                    new.kind,
+                    new.text,
+                    many=not read.takes_first,
+                    read=read.key,
+                    replaces=old.text if new != old else "",
+                    depth=depth,
+                    is_loop=bool(inner),
+                    is_scope=bool(reads.inside[read.key]) or read.follows_links,
+                ),
+            )
+            yield from inner
+
+
+def _fields_by_read(state: State) -> dict[int, str]:
+    """The field of the items that each read gives, where that is known."""
+    fields = {key: keys[0] for proof in state.proofs for key, keys in proof.item_keys.items() if keys}
+    for version in state.active():
+        if version.subject.is_direct:
+            fields |= {keys[0]: name for name, keys in version.sources.items() if len(keys) == 1}
+    return fields

@@ -1,0 +1,36 @@
+"""What `patch` can work on, as far as a state tells. The command and the advice that names it both go by this."""
+
+from __future__ import annotations
+
+from .state import AUDIT, Incident, Layout, State
+
+
+def layouts_in_use(state: State) -> list[Layout]:
+    """Those in which the reads or the JSON paths of the spider's last version were recorded."""
+    return [layout for layout in state.layouts if layout.serves(state.code) and (layout.is_markup or layout.data)]
+
+
+def obstacle_to_queries(state: State) -> str:
+    """Why no query or key of a page type can be rewritten, or ''."""
+    layouts = layouts_in_use(state)
+    if not any(layout.reads or layout.data for layout in layouts):
+        return "no query of its callback was recorded while it worked"
+    if any(read.is_soup for layout in layouts if not layout.data for read in layout.reads):
+        return "the queries of BeautifulSoup are not rewritten"
+    return ""
+
+
+def is_healed(state: State, incident: Incident) -> bool:
+    """Whether an incident's pages are healed, so that there is an output to hold a patch to."""
+    if incident.status == "closed":
+        return False
+    if repairs := [version for version in state.versions if version.incident == incident.key]:
+        return any(version.status == "active" for version in repairs)  # a person may have yet to agree, or did not
+    if incident.kind == "failure":  # it was restored in vain, and another way may serve
+        return incident.key != AUDIT and any(setback.code == state.code for setback in state.setbacks)
+    has_values = any(report.action in ("filled", "replaced") for report in incident.fields.values())
+    return incident.kind == "change" and (has_values or bool(incident.restored))
+
+
+def can_be_patched(state: State, incident: Incident) -> bool:
+    return is_healed(state, incident) and not obstacle_to_queries(state)
