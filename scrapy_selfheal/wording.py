@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from shlex import quote
 from typing import NamedTuple
 
 from .audit.baseline import SPIDER, Audit, Objection
 from .outputs import output_kind
 from .page.text import printable
+from .privacy import masked
 from .store.patchable import can_be_patched
 from .store.stand_ins import BLOCKS
 from .store.state import AUDIT, Incident, State
@@ -43,6 +45,10 @@ METHODS = {
     "padded": "it got an empty label for one that is gone",
 }
 LEARNED_FROM = {"spider": "the spider", "examples": "examples", "repair": "a repair", "label": "your labels"}
+# As `command` makes them: the name of a page type has a slash
+_COMMAND = re.compile(
+    r"scrapy selfheal (?:status\b(?! [A-Z-])|[a-z]+ (?:'[^']*'|\S+/[^\s`]*\w)(?: (?:--incident )?\d+)?)"
+)
 _LONGEST_QUOTED = 200  # characters of names and reasons, so that a message stays a line or two
 
 
@@ -120,6 +126,12 @@ def command(action: str, state: State, number: int | None = None) -> str:
     return f"scrapy selfheal {action} {quote(printable(state.name, _LONGEST_QUOTED))}" + (
         f" {number}" if number else ""
     )
+
+
+def with_store(text: str, location: str) -> str:
+    """A text whose commands name a store that is not the project's, as they would look in vain in that one."""
+    option = f" --store {quote(masked(location))}"
+    return _COMMAND.sub(lambda line: line[0] + option, text) if location else text
 
 
 def _dismissal(state: State, incident: Incident) -> str:

@@ -64,9 +64,7 @@ def _from_old_pages(session: Session, options: Namespace) -> Exit:
         terminal.note(f"{note}.", "yellow")
     if learned.needs_person or not learned.page_types:
         return Exit.PERSON_NEEDED
-    terminal.line(
-        f"Next: `scrapy crawl {spider}` heals the changed pages, and then `scrapy selfheal patch` has the fix."
-    )
+    terminal.line(f"Next: `scrapy crawl {spider}` heals the changed pages, and its log says how to get the fix.")
     return Exit.DONE
 
 

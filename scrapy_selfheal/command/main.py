@@ -11,6 +11,7 @@ from contextlib import closing
 from scrapy.settings import Settings
 
 from ..api.errors import ExampleError
+from ..crawl.settings import other_store
 from ..offline.job import JobFailed
 from ..store import LOCATIONS
 from ..store.decisions import Refused
@@ -46,6 +47,7 @@ def main(words: Sequence[str], settings: Settings) -> Exit:
             raise BadInput(f"Name a subcommand.\n\n{overview()}")
         options = parser_for(words[0]).parse_intermixed_args(words[1:])
         _override(settings, options)
+        terminal.store = other_store(settings)
         with closing(Session(settings, terminal, may_make_store=words[0] == "learn")) as session:
             code = _HANDLERS[words[0]](session, options)
         sys.stdout.flush()

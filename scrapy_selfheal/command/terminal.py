@@ -17,7 +17,7 @@ from rich.text import Text
 
 from ..page.text import printable
 from ..privacy import masked, masked_data
-from ..wording import ACTIONS
+from ..wording import ACTIONS, with_store
 from .parser import BadInput
 
 _PIPED_WIDTH = 160  # characters, so that tables in logs are not folded
@@ -42,6 +42,7 @@ class Terminal:
 
     def __init__(self, as_json: bool, words: Sequence[str]) -> None:
         self.as_json = as_json
+        self.store = ""  # the location that the commands which it advises need, if the project has another
         # A message may quote an argument, and that may be a store's URL in the wrong place.
         self._secrets = _credentials_in(words)
         self._out, self._err = _console(sys.stdout), _console(sys.stderr)
@@ -53,7 +54,7 @@ class Terminal:
     def _text(self, text: object, style: str = "") -> Text:
         if isinstance(text, Status):
             style = next((colour for colour, words in _COLOURS.items() if text in words), "")
-        return Text(printable(masked(str(text), self._secrets), _LONGEST), style)
+        return Text(printable(masked(with_store(str(text), self.store), self._secrets), _LONGEST), style)
 
     def line(self, *parts: object, style: str = "") -> None:
         """Print without wrapping, so that commands and selectors can be pasted."""

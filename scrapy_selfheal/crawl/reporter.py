@@ -25,12 +25,12 @@ from ..privacy import masked, secrets_in
 from ..store.errors import StoreError
 from ..store.masking import masked_incident
 from ..store.state import Incident, State, Version
-from ..wording import output_title
+from ..wording import output_title, with_store
 from ..wrapper.repair import wrapper_in
 from ..wrapper.suggestions import as_code
 from . import messages
 from .compat import close_spider
-from .settings import Options
+from .settings import Options, other_store
 from .slow_work import SlowWork
 from .sync import SyncOutcome
 
@@ -57,6 +57,7 @@ class Reporter:
             self._crawler.stats.inc_value(f"selfheal/{name}", by)
 
     def log(self, level: int, message: str, error: BaseException | None = None) -> None:
+        message = with_store(message, other_store(self._crawler.settings))
         logger.log(level, "%s", message, exc_info=error, extra={"spider": self._crawler.spider})
 
     def once(self, key: object, level: int, message: str) -> None:

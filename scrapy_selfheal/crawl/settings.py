@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from scrapy.exceptions import NotConfigured
-from scrapy.settings import BaseSettings
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.project import data_path
 
 from ..page.text import did_you_mean
@@ -117,6 +117,12 @@ def store_location(settings: BaseSettings) -> str:
     if given is not None and not isinstance(given, str | os.PathLike):
         raise ValueError(f"SELFHEAL_STORE must be {LOCATIONS}, not a {type(given).__name__}")
     return os.fspath(given) if given else _default_location(settings)
+
+
+def other_store(settings: BaseSettings) -> str:
+    """The location that a spider or the command line has put in place of the project's, or ''."""
+    is_overridden = (settings.getpriority("SELFHEAL_STORE") or 0) > SETTINGS_PRIORITIES["project"]
+    return str(settings.get("SELFHEAL_STORE") or "") if is_overridden else ""
 
 
 def _default_location(settings: BaseSettings) -> str:

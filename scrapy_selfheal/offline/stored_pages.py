@@ -17,7 +17,7 @@ from ..patching.changed_pages import Repairs, unrepaired_page, with_implied_read
 from ..patching.wanted import ChangedPage, Reads
 from ..reads.model import Read
 from ..store.page_types import PageTypeStore
-from ..store.patchable import is_healed, layouts_in_use
+from ..store.patchable import is_healed, layouts_in_use, recorded_reads
 from ..store.state import AUDIT, Incident, Layout, SampleRef, State, Version
 from ..values.packing import Item, unpack_item
 from ..wrapper.samples import Sample
@@ -187,8 +187,7 @@ class StoredPages:
 
     @cached_property
     def recorded_reads(self) -> dict[int, Read]:
-        """By key, those that the callback made on its old pages."""
-        return {read.key: read for layout in self.layouts for read in layout.reads}
+        return recorded_reads(self.state)
 
     def reads(self, healed: Sequence[TrialResult], outcome: Outcome) -> Reads:
         """The recorded ones, at their lines of today, and those that the callback has just made."""

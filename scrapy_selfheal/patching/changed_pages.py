@@ -63,13 +63,17 @@ class Repairs:
             if found.rows and found.known_place_share == 1:
                 done.add(subject)
                 add_located(
-                    page.wanted, reads, found.rows, self._reads_by_field(subject, wrapper), wrapper.records is not None
+                    page.wanted,
+                    reads,
+                    found.rows,
+                    self._reads_by_field(subject, wrapper, reads),
+                    wrapper.records is not None,
                 )
 
-    def _reads_by_field(self, subject: Subject, wrapper: Wrapper) -> dict[str, int]:
+    def _reads_by_field(self, subject: Subject, wrapper: Wrapper, reads: Reads) -> dict[str, int]:
         """For the fields that a wrapper finds, the key of the read whose whole text is that field alone."""
         present = {model.name for model in wrapper.present}
-        keys = {name: key for name, key in self._sources_of_fields(subject) if name in present}
+        keys = {name: key for name, key in self._sources_of_fields(subject) if name in present and key in reads.by_key}
         fields_fed = Counter(keys.values())
         return {name: key for name, key in keys.items() if fields_fed[key] == 1}
 

@@ -9,7 +9,7 @@ from ..page.context import looks_like_label
 from ..page.text import collapse
 from ..page.tree import PageTree, TextRef
 from ..reads.syntax import literals_in
-from ..wrapper.paths import is_generated
+from ..wrapper.paths import TELLING_TAGS, is_generated
 from .wanted import ChangedPage
 from .written import WrittenQuery
 
@@ -18,6 +18,7 @@ _GENERATED = 9.0  # a generated name changes with the site's next build
 _POSITION = 4.0
 _OTHER_KIND = 4.0  # XPath in place of CSS
 _ONLY_TAGS = 3.0  # it tests nothing, and so takes whatever the site adds
+_ADDRESS = 1.5  # it tests the address of a link, which may be another for the next record
 _LOOSE = 1.5  # it ends in any `div` or `span`
 _LOST_NAME = 1.0  # for each name of the old query that it could have kept
 _STEP = 1.0  # for each step that the old query did without
@@ -25,9 +26,13 @@ _OTHER_TAG = 0.5  # it ends in another kind of element
 _FEWER_STEPS = 0.4  # for each step that it is shorter, and so wider
 _CHARACTERS_PER_POINT = 200  # so length only settles ties
 
-_ANY_BOX = {"css": re.compile(r"[^>] (?:div|span)(?: ?::.*)?$"), "xpath": re.compile(r"//(?:div|span)(?:/+text\(\))?$")}
+_ANY_BOX = {
+    "css": re.compile(r"[^>] (?:div|span)(?: ?::text)?$"),
+    "xpath": re.compile(r"//(?:div|span)(?:/+text\(\))?$"),
+}
 _TEST = {"css": re.compile(r"[.#]|\[(?!class\])"), "xpath": re.compile(r"\[(?!\d+\]|last\(|position\(|not\(@class\))")}
 _BY_POSITION = re.compile(r":(?:nth|first|last)-|/[\w*]+\[(?:\d|last\()")  # the element next to a caption is not
+_BY_ADDRESS = re.compile(r"\[href\W?=|\(@href")
 _TAG = re.compile(r"(?:[\w-]+::)?([a-z]\w*)")
 _TESTED_TEXT = re.compile(r"""(?:space\(\)|\(\.)(?:=|, )(?:'([^']*)'|"([^"]*)")""")
 _SERIAL = re.compile(r"[-_]\d{3,}$")  # as in 'post-2245'
@@ -42,7 +47,8 @@ def cost_of_drawbacks(new: WrittenQuery, old: WrittenQuery, living_names: Collec
         _GENERATED * any(is_generated(name) and name not in old.text for name in new.words),
         _POSITION * _is_gained(_BY_POSITION, new, old),
         _OTHER_KIND * (new.kind != old.kind),
-        _ONLY_TAGS * (_tests_anything(old) and not _tests_anything(new)),
+        _ONLY_TAGS * (_tests_anything(old) and not _tests_anything(new) and not _has_telling_tags(new)),
+        _ADDRESS * _is_gained(_BY_ADDRESS, new, old),
         _LOOSE * bool(_ANY_BOX[new.kind].search(new.text)),
         _LOST_NAME * len(old.words.intersection(living_names) - new.words),
         _OTHER_TAG * (_last_tag(old) not in ("", _last_tag(new))),
@@ -60,9 +66,18 @@ def _tests_anything(query: WrittenQuery) -> bool:
     return bool(_TEST[query.kind].search(query.text))
 
 
-def _last_tag(query: WrittenQuery) -> str:
-    found = _TAG.match("".join(query.steps[-1:]).lstrip(" >+~./"))
+def _has_telling_tags(query: WrittenQuery) -> bool:
+    """Whether it goes through several elements whose tags say what they hold, as `article > h2` does."""
+    return sum(_tag_of(step) in TELLING_TAGS for step in query.steps) > 1
+
+
+def _tag_of(step: str) -> str:
+    found = _TAG.match(step.lstrip(" >+~./"))
     return found[1] if found else ""
+
+
+def _last_tag(query: WrittenQuery) -> str:
+    return _tag_of("".join(query.steps[-1:]))
 
 
 def quotes_the_page(new: WrittenQuery, old: WrittenQuery, page: ChangedPage) -> bool:

@@ -44,6 +44,7 @@ _EXTRA_LEVELS = 2  # above such a result, whose tags may tell it from the wanted
 _MOST_PATHS = 1500
 _MOST_OLD_STEPS = 6  # of a query whose steps are replaced
 _BEST_STEPS = 3  # of one element, that may take their place
+_MOST_MEANINGFUL_CLASSES = 5
 _RECORD_TEXTS = 2  # the longest of a record, by which it is looked for
 _MOST_PLACES = 4  # of one text
 _RECORD_LEVELS = 9  # above a text, at which its record may start
@@ -212,9 +213,17 @@ def _leading_to(
         if old.kind == "css" and path.css:
             yield path.cost, WrittenQuery("css", path.css)
     holders = [node for node in tree.ancestors(place.node, _ALL_LEVELS) if node > head]
-    steps = [step for node in holders for step in steps_for(tree, node, "")[:_BEST_STEPS]]
+    steps = [step for node in holders for step in _steps_among_others(tree, node)]
     for query in () if function else old.alternatives:
         yield from _with_other_steps(query, steps, _endings(query, place))
+
+
+def _steps_among_others(tree: PageTree, node: int) -> list[Path]:
+    """For a query whose other steps stay. An element with many classes has them for its looks, so its tag is better."""
+    steps = steps_for(tree, node, "")
+    if len(tree.classes[node].split()) > _MOST_MEANINGFUL_CLASSES:
+        return [*steps[:_BEST_STEPS], *(step._replace(cost=_EDIT) for step in steps if step.css == tree.tags[node])]
+    return steps[:_BEST_STEPS]
 
 
 def _endings(old: WrittenQuery, place: TextRef) -> set[str]:

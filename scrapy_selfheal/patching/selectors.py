@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..page.tree import parse
 from ..reads.model import DOCUMENT, Read
-from ..store.patchable import layouts_in_use, obstacle_to_queries
+from ..store.patchable import obstacle_to_queries, recorded_reads
 from ..store.state import State
 from ..wrapper.suggestions import RECORDS, Suggestion
 from .changed_pages import Repairs, with_implied_reads
@@ -43,7 +43,7 @@ def new_selectors(pages: Sequence[HealedPage], repairs: Repairs, names: Collecti
     state = repairs.state
     if obstacle_to_queries(state):
         return {}
-    made = (read for layout in layouts_in_use(state) for read in layout.reads)
+    made = recorded_reads(state).values()
     reads = with_implied_reads(made, [parse(page.restored or page.html) for page in pages], names)
     changed = [repairs.changed_page(*page, reads) for page in pages]
     written = {key: WrittenQuery.of(read) for key, read in reads.by_key.items()}

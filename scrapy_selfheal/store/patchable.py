@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
+from ..reads.model import Read
 from .state import AUDIT, Incident, Layout, State
 
 
 def layouts_in_use(state: State) -> list[Layout]:
     """Those in which the reads or the JSON paths of the spider's last version were recorded."""
     return [layout for layout in state.layouts if layout.serves(state.code) and (layout.is_markup or layout.data)]
+
+
+def recorded_reads(state: State) -> dict[int, Read]:
+    """By key, those of the layouts in use, each as the layout has it on which it gave most."""
+    reads: dict[int, Read] = {}
+    for read in (read for layout in layouts_in_use(state) for read in layout.reads):
+        reads[read.key] = max(read, reads.get(read.key, read), key=lambda one: one.usual.results)
+    return reads
 
 
 def obstacle_to_queries(state: State) -> str:

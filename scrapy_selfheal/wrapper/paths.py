@@ -26,7 +26,7 @@ _UTILITY = re.compile(
     r"\d|^.{1,3}$|^..?-..?$|^(col|[mp][xytblr]?|[whd]|text|font|bg|flex|grid|row|items|justify|align|float|border|btn|u|is|has"
     r"|active|odd|even|first|last|clearfix|container|block|inline|relative|rounded|shadow|gap|bold|small)(-|$)"
 )
-_TELLING_TAGS = frozenset({"h1", "title", "time", "address", "article", "main", "cite", "blockquote", "h2", "h3"})
+TELLING_TAGS = frozenset({"h1", "title", "time", "address", "article", "main", "cite", "blockquote", "h2", "h3"})
 _FOLDER = re.compile(r"(?<=[^/]/)[A-Za-z_-]{2,20}(?=/)|(?<=^/)[A-Za-z_-]{2,20}(?=/)")
 _DESCRIBING_ATTRIBUTES = ("role", "title", "aria-label", "summary", "headers")
 _LEVELS = 6  # above an element, among which any step may be its anchor; higher up only a lasting one
@@ -215,7 +215,7 @@ class _Test(NamedTuple):
 def steps_for(page: PageTree, node: int, name: str) -> list[Path]:
     """Ways to name one element, the most lasting first."""
     tag = _tag(page, node)
-    steps = [tag._replace(cost=1.4 if page.tags[node] in _TELLING_TAGS else 4)]
+    steps = [tag._replace(cost=1.4 if page.tags[node] in TELLING_TAGS else 4)]
     for test in _tests(page, node):
         is_namesake = not set(words(test.words)).isdisjoint(words(name))
         steps.append(tag.plus(Path(test.cost - 0.5 * is_namesake + 0.01 * len(steps), f"[{test.xpath}]", test.css)))
@@ -232,7 +232,7 @@ def _tests(page: PageTree, node: int) -> Iterator[_Test]:
     for one, other in pairwise(classes[:4]):
         yield _Test(5, "", f"{has_class(one)}][{has_class(other)}", f".{one}.{other}")
     yield from _link_tests(page.attribute(node, "href"))
-    if not classes and page.tags[node] not in _TELLING_TAGS:
+    if not classes and page.tags[node] not in TELLING_TAGS:
         yield _Test(5, "", "not(@class)", ":not([class])")
 
 
