@@ -42,7 +42,8 @@ def show(session: Session, options: Namespace) -> Exit:
         terminal.line()
         terminal.heading(f"Also: {views.summary(part)}")
         _print_part(terminal, state, part)
-        if other_repair := state.version(part.repair):
+        other_repair = state.version(part.repair)
+        if other_repair and other_repair.selectors != selectors:
             views.print_selectors(terminal, other_repair.selectors, other_repair.fields)
     terminal.line()
     views.print_audit(terminal, state)

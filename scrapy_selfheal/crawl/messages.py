@@ -8,7 +8,7 @@ from ..model.finding import Finding
 from ..page.text import printable
 from ..store.state import AUDIT, FieldReport, Incident, State, Version
 from ..wording import ACTIONS, METHODS, SHIFTS, advice, command, kind_text, next_step, output_title, plural
-from ..wrapper.suggestions import Suggestion, as_code
+from ..wrapper.suggestions import as_code, replace_queries
 
 _EXAMPLES = 2  # of a field's old values, and of its new ones
 
@@ -105,17 +105,16 @@ def _quoted(texts: Sequence[str]) -> str:
 
 
 def repaired(state: State, version: Version, pages: int, earlier: Version | None) -> str:
-    """Of a repair that refines an `earlier` one, only the selectors that differ are shown."""
+    """Selectors that an `earlier` repair, or one of another output, has shown already are left out."""
     head = _repair_headline(state, version, pages, is_refined=earlier is not None)
-    shown = as_code(earlier.selectors) if earlier else {}
-    selectors = {field: code for field, code in as_code(version.selectors).items() if code not in shown.values()}
-    lines = [_selector_line(field, code, version.selectors[field]) for field, code in selectors.items()]
+    others = [other for other in state.live() if other.number < version.number and replace_queries(other.selectors)]
+    shown = {code for other in (*others, earlier) if other for code in as_code(other.selectors).values()}
+    lines = [
+        f"  {printable(field)}: {printable(code + version.selectors[field].comment, 1000)}"
+        for field, code in as_code(version.selectors).items()
+        if code not in shown
+    ]
     return "\n".join([f"{head} Selectors to paste:", *lines]) if lines else head
-
-
-def _selector_line(field: str, code: str, selector: Suggestion) -> str:
-    was = f"  # was {printable(repr(selector.replaces), 500)}" if selector.replaces else ""
-    return f"  {printable(field)}: {printable(code, 500)}{was}"
 
 
 def _repair_headline(state: State, version: Version, pages: int, is_refined: bool) -> str:

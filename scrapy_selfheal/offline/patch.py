@@ -186,6 +186,8 @@ class Patcher:
 
     def _note_passed(self, draft: PatchDraft, trial: _Trial) -> None:
         self._note_left(draft, trial)
+        if draft.has_edits and draft.is_partial and (error := _new_error(draft, trial.results)):
+            self._leave(draft.stored, f"with the patch, the callback still raises {printable(error, 200)}")
         if draft.has_edits:
             self._patch.tried[draft.name] = len(draft.healed)
             self._patch.confirmed[draft.name] = trial.agreement.records
@@ -236,6 +238,11 @@ def _agreement(draft: PatchDraft, given: Sequence[TrialResult]) -> Agreement:
     recomputed = {} if draft.replaced_reads else draft.stored.agreement(draft.healed).refuted
     refuted = {name: values for name, values in agreement.refuted.items() if name not in recomputed}
     return Agreement(agreement.records, lost, refuted)
+
+
+def _new_error(draft: PatchDraft, given: Sequence[TrialResult]) -> str:
+    pairs = zip(draft.healed, given, strict=True) if draft.has_healed_output else ()
+    return next((result.error for healed, result in pairs if result.error and not healed.error), "")
 
 
 def _faults_of_its_own(draft: PatchDraft, given: Sequence[TrialResult]) -> Iterator[Left]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 
 from ..page.context import looks_like_label
+from ..page.renaming import ANY_BOX
 from ..page.text import collapse
 from ..page.tree import PageTree, TextRef
 from ..reads.syntax import literals_in
@@ -51,7 +52,7 @@ def cost_of_drawbacks(new: WrittenQuery, old: WrittenQuery, living_names: Collec
         _ADDRESS * _is_gained(_BY_ADDRESS, new, old),
         _LOOSE * bool(_ANY_BOX[new.kind].search(new.text)),
         _LOST_NAME * len(old.words.intersection(living_names) - new.words),
-        _OTHER_TAG * (_last_tag(old) not in ("", _last_tag(new))),
+        _OTHER_TAG * (_last_tag(old) not in ("", *ANY_BOX, _last_tag(new))),
         _STEP * max(more_steps, 0),
         _FEWER_STEPS * max(-more_steps, 0),
     )

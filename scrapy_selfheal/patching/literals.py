@@ -12,12 +12,9 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from cssselect import SelectorError
-from parsel import css2xpath
-
 from ..reads.model import Call, Read
 from .sources import SourceFile, Span, name_of
-from .written import WrittenQuery
+from .written import WrittenQuery, as_xpath
 
 _XPATH_NAMES = {"restrict_css": "restrict_xpaths"} | {
     f"{verb}css": f"{verb}xpath" for verb in ("", "add_", "get_", "replace_", "nested_")
@@ -202,7 +199,7 @@ def _f_string(argument: _Expression, query: WrittenQuery) -> Literal | None:
 def _spells_out(read: Read, text: str) -> bool:
     """Whether a string is a read's whole query. A LinkExtractor turns its CSS into XPath before we see it."""
     query = WrittenQuery.of(read).text
-    return text == query or (read.follows_links and _translated(text) == query)
+    return text == query or (read.follows_links and as_xpath(text) == query)
 
 
 def _whole_literal(string: _Expression, query: WrittenQuery, arguments: Sequence[_Expression]) -> Literal:
@@ -223,12 +220,6 @@ def _part_given_to_helper(query: WrittenQuery, arguments_by_call: Sequence[Seque
             before, _, after = query.text.partition(text)
             return string.as_literal(query, before, after)
     return None
-
-
-def _translated(css: str) -> str:
-    with suppress(SelectorError):
-        return css2xpath(css)
-    return ""
 
 
 def _arguments_of(calls: Sequence[Call], project: Project) -> Iterator[list[_Expression]]:

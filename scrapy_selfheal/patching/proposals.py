@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from heapq import heappop, heappush
 from itertools import combinations, islice, product
 from urllib.parse import urljoin
 
@@ -58,7 +59,7 @@ _LOOSE_FOLDER = re.compile(r"""(href\*="|@href, ')([\w-]+)(?=["'])""")
 Proposal = tuple[float, WrittenQuery]  # with its cost
 
 
-def proposals(read: Read, old: WrittenQuery, demand: Demand) -> list[Proposal]:
+def proposals(read: Read, old: WrittenQuery, demand: Demand) -> Iterator[Proposal]:
     """The cheapest first."""
     tree = demand.page.tree
     first = next((result for result in demand.wanted if any(result.texts())), None)
@@ -71,9 +72,14 @@ def proposals(read: Read, old: WrittenQuery, demand: Demand) -> list[Proposal]:
         found.update((cost + in_frame, query) for cost, query in _leading_to(place, first, read, old, demand))
         for node in tree.ancestors(place.node, _ALL_LEVELS):
             living_names.update(tree.classes[node].split(), [tree.attribute(node, "id")])
-    cheapest = sorted(found)[:_MOST_PATHS]
-    forms = ((cost, form) for cost, query in cheapest for form in _as_people_write(query, read, old))
-    return sorted((cost + cost_of_drawbacks(query, old, living_names), query) for cost, query in forms)
+    # Drawbacks only add to a cost, so those of a dear query need not be worked out until its turn comes.
+    weighed: list[Proposal] = []
+    for cost, query in sorted(found)[:_MOST_PATHS]:
+        while weighed and weighed[0][0] <= cost:
+            yield heappop(weighed)
+        for form in _as_people_write(query, read, old):
+            heappush(weighed, (cost + cost_of_drawbacks(form, old, living_names), form))
+    yield from sorted(weighed)
 
 
 def _is_in_frame(tree: PageTree, node: int) -> bool:
@@ -293,7 +299,8 @@ def _by_landmarks(tree: PageTree, link: int, axis: str) -> Iterator[Path]:
         before = next(tree.elements[holder].itersiblings(etree.Element, preceding=True), None)
         if before in tree.index and NAME.fullmatch(tag := tree.tags[holder]):
             onward = Path(_LANDMARK, f"/following-sibling::{tag}[1]", f" + {tag}")
-            for mark in _marks_of(tree, tree.index[before]):
+            shared = {mark.xpath for mark in _marks_of(tree, holder)}
+            for mark in (mark for mark in _marks_of(tree, tree.index[before]) if mark.xpath not in shared):
                 path = Path(_NEW_STEP_SHARE * mark.cost, axis + mark.xpath, mark.css).plus(onward)
                 yield path if holder == link else path.then("/", Path(0, "a", "a"))
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice, zip_longest
+from math import log2
 from typing import NamedTuple
 
 from ..page.text import collapse, spread
@@ -23,7 +24,10 @@ _MOST_UNIONS = 24  # that are tried for one read, as each is run on every page
 
 # Costs, on top of a proposal's own
 _SUGGESTED = 0.1  # in place of its own: it has been shown to people, and stays if it serves
+_SETTLED = 1.0  # below it, a scope has only old and suggested queries, and no proposal can be better
 _REORDERED = 10.0  # the code has to take its results in another order
+_OTHER_BOX = 0.5  # a scope that is not the very element which healing has named
+_WIDER_BOX = 0.7  # each time that the text in a scope doubles beyond what is read in it
 _INEXACT = 20.0  # for each step from `Fit.EXACT`
 _UNWRITABLE = 100.0  # a person has to finish the edit
 _FAULT = 300.0  # for each read that stays broken
@@ -100,7 +104,7 @@ class Solver:
             solution = search.solution(query, cost).add(inner)
             if solution.cost < best.cost and (query == search.old or self._serves_any(key, inner)):
                 best = solution
-            if not best.cost:  # which spares the search for proposals
+            if best.cost < _SETTLED:
                 break
         return best
 
@@ -188,10 +192,10 @@ class _Search:
         self.read, self.old, self.demands = read, old, demands
         self.is_scope = bool(reads.inside[read.key])
         self._reads, self._can_write, self._suggested = reads, can_write, suggested
+        self._good_fit = Fit.LOOSE if self.is_scope else Fit.EXACT  # at which no better one is looked for
         # Of each query that was tried:
         self._costs = {old: 0.0}
         self._fits = {old: self._fits_until_wrong(old)}
-        self._exact_left = _MOST_SCOPES if self.is_scope else 1  # how many more exact ones are worth looking for
 
     @property
     def is_emptied(self) -> bool:
@@ -216,12 +220,15 @@ class _Search:
         self._try_each_layout()
         singles = [_Candidate(max(fits), self._costs[query], query) for query, fits in self._fits.items() if fits]
         candidates = [candidate for candidate in (*singles, *self._unions()) if candidate.worst_fit < Fit.EMPTY]
-        for candidate in sorted(candidates, key=lambda candidate: (candidate.cost >= _UNWRITABLE, candidate)):
-            yield candidate.cost + _INEXACT * candidate.worst_fit, candidate.query
+        costed = ((self._with_cost_of_fit(candidate), candidate.query) for candidate in candidates)
+        yield from sorted(costed)
+
+    def _with_cost_of_fit(self, candidate: _Candidate) -> float:
+        """Any box will do for a scope, as long as the reads inside it give their values."""
+        return candidate.cost + (_OTHER_BOX if self.is_scope else _INEXACT) * candidate.worst_fit
 
     def _serves(self, query: WrittenQuery) -> bool:
-        worst_allowed = Fit.LOOSE if self.is_scope else Fit.EXACT
-        return self._can_write(query) and all(fit <= worst_allowed for fit in self._fits_until_wrong(query))
+        return self._can_write(query) and all(fit <= self._good_fit for fit in self._fits_until_wrong(query))
 
     def fitting_with_other_results(self) -> Iterator[tuple[float, WrittenQuery]]:
         """Of the fitting queries that select the same, only the best."""
@@ -249,17 +256,27 @@ class _Search:
         return [number for number in numbers if number not in met] or numbers
 
     def _try_proposals(self, demand: Demand) -> None:
+        """The cheapest first, until enough of them serve."""
+        served: set[tuple[Source, ...]] = set()  # what those select that meet every demand
         for cost, query in proposals(self.read, self.old, demand):
-            if query in self._costs or self.fit(query, demand) >= Fit.EMPTY:
+            results = [] if query in self._costs else self.results(query, demand)
+            if tuple(results) in served or fit_of(self.read, results, demand, self.is_scope) >= Fit.EMPTY:
                 continue
             fits = self._fits_until_wrong(query)
             if self._rests_on_one_page(query, fits, demand.page):
                 continue
-            self._costs[query], self._fits[query] = cost + self._cost_of_writing(query), fits
-            if max(fits) == Fit.EXACT and self._costs[query] < _UNWRITABLE:
-                self._exact_left -= 1
-            if self._exact_left <= 0:
+            self._costs[query] = cost + self._cost_of_writing(query) + self._cost_of_width(results, demand)
+            self._fits[query] = fits
+            if max(fits) <= self._good_fit and self._costs[query] < _UNWRITABLE:
+                served.add(tuple(results))
+            if len(served) >= (_MOST_SCOPES if self.is_scope else 1):
                 return
+
+    def _cost_of_width(self, results: Sequence[Source], demand: Demand) -> float:
+        if not (self.is_scope and results):
+            return 0.0
+        needed = sum(len(collapse(text)) for text in demand.wanted[0].texts())
+        return _WIDER_BOX * log2(max(len(collapse(text_of(results[0]))) / (needed or 1), 1))
 
     def _rests_on_one_page(self, query: WrittenQuery, fits: Sequence[Fit], page: ChangedPage) -> bool:
         """Two stored pages with one address count as one."""

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ..page.tree import parse
 from ..reads.model import DOCUMENT, Read
 from ..store.patchable import obstacle_to_queries, recorded_reads
@@ -14,7 +16,7 @@ from ..wrapper.suggestions import RECORDS, Suggestion
 from .changed_pages import Repairs, with_implied_reads
 from .queries import Solution, Solver
 from .wanted import Reads
-from .written import WrittenQuery
+from .written import WrittenQuery, as_xpath
 
 _MOST_RECORDS = 50  # of one list; a crawl has no time for more, and `patch` checks all
 
@@ -43,7 +45,7 @@ def new_selectors(pages: Sequence[HealedPage], repairs: Repairs, names: Collecti
     state = repairs.state
     if obstacle_to_queries(state):
         return {}
-    made = recorded_reads(state).values()
+    made = [_with_its_css(read, names) for read in recorded_reads(state).values()]
     reads = with_implied_reads(made, [parse(page.restored or page.html) for page in pages], names)
     changed = [repairs.changed_page(*page, reads) for page in pages]
     written = {key: WrittenQuery.of(read) for key, read in reads.by_key.items()}
@@ -56,9 +58,15 @@ def new_selectors(pages: Sequence[HealedPage], repairs: Repairs, names: Collecti
     solution, fields = solver.solve(changed), _fields_by_read(state)
     selectors: dict[str, Suggestion] = {}
     for read, selector in _in_order(DOCUMENT, reads, solution, depth=0):
-        name = RECORDS if selector.is_loop else fields.get(read.key, f"line_{read.line}")
+        name = RECORDS if selector.is_loop else fields.get(read.key, "elements" if selector.is_scope else "value")
         selectors[f"{name}_{len(selectors)}" if name in selectors else name] = selector
     return selectors
+
+
+def _with_its_css(read: Read, names: Collection[str]) -> Read:
+    """A LinkExtractor turns its CSS into XPath before we see it."""
+    spelt = (text for text in names if read.follows_links and as_xpath(text) == read.xpath)
+    return replace(read, css=read.css or next(spelt, ""))
 
 
 def _in_order(key: int, reads: Reads, solution: Solution, depth: int) -> Iterator[tuple[Read, Suggestion]]:
@@ -75,6 +83,7 @@ def _in_order(key: int, reads: Reads, solution: Solution, depth: int) -> Iterato
                     many=not read.takes_first,
                     read=read.key,
                     replaces=old.text if new != old else "",
+                    place=f"{read.file}:{read.line}" if read.file else "",
                     depth=depth,
                     is_loop=bool(inner),
                     is_scope=bool(reads.inside[read.key]) or read.follows_links,
@@ -84,9 +93,12 @@ def _in_order(key: int, reads: Reads, solution: Solution, depth: int) -> Iterato
 
 
 def _fields_by_read(state: State) -> dict[int, str]:
-    """The field of the items that each read gives, where that is known."""
-    fields = {key: keys[0] for proof in state.proofs for key, keys in proof.item_keys.items() if keys}
-    for version in state.active():
-        if version.subject.is_direct:
-            fields |= {keys[0]: name for name, keys in version.sources.items() if len(keys) == 1}
-    return fields
+    """The field of the items that each read gives, where that is known and it gives just one."""
+    fields: dict[int, set[str]] = defaultdict(set)
+    for key, names in (pair for proof in state.proofs for pair in proof.item_keys.items()):
+        fields[key].update(names)
+    for version in (version for version in state.active() if version.subject.is_direct):
+        for name, keys in version.sources.items():
+            for key in keys:
+                fields[key].add(name)
+    return {key: names.pop() for key, names in fields.items() if len(names) == 1}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from cssselect import SelectorError
@@ -113,6 +114,14 @@ class WrittenQuery(NamedTuple):
         return {word.lstrip(".#") for name in self.names() for word in name.text.split()}
 
 
+def as_xpath(css: str) -> str:
+    """'' for a string that is no CSS."""
+    with suppress(SelectorError):
+        return css2xpath(css)
+    return ""
+
+
+@lru_cache(maxsize=256)
 def _without_brackets(text: str) -> str:
     """A text of the same length, in which nothing in quotes or brackets can be taken for a joint."""
     while (hidden := _BRACKETS.sub(lambda match: _HIDDEN * len(match[0]), text)) != text:

@@ -37,9 +37,16 @@ class Suggestion(Struct, frozen=True, omit_defaults=True):
     # Of one that the patch has, for a read of the spider:
     read: int = 0  # its key
     replaces: str = ""  # its old query, unless that stays
+    place: str = ""  # its file and line
     depth: int = 0  # how many loops it stands in
     is_scope: bool = False  # the spider goes on with its elements, and takes no text of them
     is_loop: bool = False  # the next ones start at its elements
+
+    @property
+    def comment(self) -> str:
+        """What follows its code, to say which query it replaces."""
+        place = f" at {self.place}" if self.place else ""
+        return f"  # was {self.replaces!r}{place}" if self.replaces else ""
 
     def select(self, scope: Selector) -> list[str]:
         """What `code` gives, with white space collapsed."""
@@ -185,8 +192,7 @@ def as_statements(suggestions: dict[str, Suggestion]) -> list[str]:
 
 def _in_place_of_old(name: str, code: str, suggestion: Suggestion) -> str:
     statement = code if suggestion.is_loop else f"{_variable(name)} = {code}"
-    comment = f"  # was {suggestion.replaces!r}" if suggestion.replaces else ""
-    return "    " * suggestion.depth + statement + comment
+    return "    " * suggestion.depth + statement + suggestion.comment
 
 
 def _variable(field: str) -> str:

@@ -214,23 +214,54 @@ def test_a_query_that_a_working_callback_shares_goes_on_serving_it(project):
     assert project.alone(new) == healed == [{"title": book["title"], "author": book["author"]} for book in RIGHT]
 
 
-def test_a_docstring_does_not_stand_in_the_way(project):
+def test_no_edit_stands_in_the_way_and_the_selectors_shown_are_the_patchs(project):
     healed = break_site(project)
-    project.spider.write_bytes(b'"""Books.\n\nAll of them.\n"""\n' + project.spider.read_bytes())
+    shown = project.json("show", "books")["selectors"].values()
+    code = project.spider.read_text().replace("    def ", "    limit = 77\n\n    def ", 1)
+    project.spider.write_text('"""Books.\n\nAll of them.\n"""\n' + code.replace("td.code", "dd.sku"))
     project.scrapy("selfheal", "patch", "--write")
     assert project.alone(pages("new")) == healed
+    patched = project.spider.read_text()
+    assert [selector["query"] in patched for selector in shown] == [True] * 5
+    assert "There is nothing to patch" in project.scrapy("selfheal", "patch").err
+
+    project.spider.write_text(patched.replace("span.writer", "span.wirter"))
+    [left] = project.json("patch", code=1)["left"]
+    assert (left["query"], left["line"]) == ("span.wirter::text", 17)
 
 
-def test_a_spider_that_was_edited_is_refused_until_the_next_crawl(project):
-    break_site(project)
-    project.spider.write_bytes(
-        edited := project.spider.read_bytes().replace(b"    def ", b"    limit = 77\n\n    def ", 1)
-    )
-    refused = project.scrapy("selfheal", "patch", "--write", code=1)
-    assert "shop/spiders.py: this file has changed since its queries were recorded" in refused.err
-    assert (refused.out, project.spider.read_bytes()) == ("", edited)
-    project.crawl(pages("new"))
-    assert "span.writer" in project.scrapy("selfheal", "patch").out
+def test_templates_and_attributes_are_patched_and_a_dead_optional_query_is_named(project):
+    spider = """
+    from scrapy import Spider
+
+    class Books(Spider):
+        name = "books"
+        start_urls = URLS
+
+        def parse(self, response):
+            facts = {name: response.css(f"td.fact-{name}::text").get() for name in ("title", "code")}
+            cover = response.css("img.cover").attrib["src"]
+            yield {**facts, "cover": cover, "note": response.css("p.note::text").get()}
+    """
+
+    def site(fact, source, has_notes):
+        return {
+            f"/book/{n}": framed(
+                f'<table><tr><td class="{fact}-title">{book["title"]}</td><td class="{fact}-code">{book["code"]}</td>'
+                f'</tr></table><img class="cover" {source}="/covers/{n}.jpg">'
+                + f'<p class="note">Signed by {book["author"]}</p>'
+                * (has_notes and n % 3 == 0)
+            )
+            for n, book in enumerate(BOOKS)
+        }
+
+    new = site("spec", "data-src", has_notes=False)
+    healed = break_site(project, spider, site("fact", "src", has_notes=True), new)
+    result = project.json("patch", "--write", code=1)
+    assert [left["query"] for left in result["left"] if left["line"]] == ["p.note::text"]
+    assert 'f"td.spec-{name}::text"' in result["diff"]
+    assert '.attrib["data-src"]' in result["diff"]
+    assert project.alone(new) == healed
 
 
 @pytest.mark.parametrize(("place", "said"), [("code.egg", "it is in an egg"), ("../code", "it is outside the project")])
@@ -257,6 +288,9 @@ def test_with_nothing_to_patch_or_no_spider_it_says_so(project):
     project.write("shop/spiders.py", "")
     assert "Cannot run the spider books: this project has none" in project.scrapy("selfheal", "patch", code=1).err
     project.scrapy("selfheal", "rollback", "books")
+    assert "no repair is in use" in project.scrapy("selfheal", "patch", code=1).err
+    assert "selfheal patch" not in project.scrapy("selfheal", "show", "books").out
+    project.scrapy("selfheal", "forget", "books", "--incident", "1")
     assert "There is nothing to patch" in project.scrapy("selfheal", "patch").err
 
 
@@ -285,3 +319,8 @@ def test_a_callback_on_beautiful_soup_is_healed_and_gets_no_parsel_code(project)
     patch = project.json("patch", code=1)
     assert patch["diff"] == ""
     assert "BeautifulSoup are not rewritten" in patch["left"][0]["reason"]
+    store = str(project.folder / ".scrapy/selfheal")
+    shown = project.scrapy("selfheal", "show", "books", "--store", store).out
+    advice = [line for line in shown.splitlines() if "scrapy selfheal" in line]
+    assert advice
+    assert all(line.endswith(f" --store {store}") and "selfheal patch" not in line for line in advice)

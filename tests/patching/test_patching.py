@@ -4,11 +4,13 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from parsel import css2xpath
+from parsel import Selector
 
 from scrapy_selfheal.page.tree import PageTree, parse
 from scrapy_selfheal.patching.link_patterns import new_pattern
-from scrapy_selfheal.patching.queries import Solver
+from scrapy_selfheal.patching.literals import Literal
+from scrapy_selfheal.patching.positions import reordering_edits
+from scrapy_selfheal.patching.queries import Order, Solver
 from scrapy_selfheal.patching.sources import SourceFile
 from scrapy_selfheal.patching.wanted import ChangedPage, Reads, given_in
 from scrapy_selfheal.patching.written import WrittenQuery
@@ -38,14 +40,17 @@ def test_a_literal_is_found_after_wide_characters_and_a_form_feed(tmp_path):
     assert file.edited([(file.span(file.strings[0]), "'new'")]) == file.data.replace(b"old", b"new")
 
 
-def new_query(css, old, new):
+def new_query(query, old, new, count=3, takes_first=True):
     """For pages of two layouts with the same values."""
-    reads = Reads([Read(1, DOCUMENT, css2xpath(css), css=css, takes_first=True)])
+    written = WrittenQuery("xpath" if query.startswith("/") else "css", query)
+    css = query if written.kind == "css" else ""
+    reads = Reads([Read(1, DOCUMENT, written.xpath, css=css, takes_first=takes_first)])
     pages = []
-    for n in range(3):
-        restored = parse(old.format(n=n))
-        pages.append(ChangedPage(PageTree(parse(new.format(n=n)), ""), restored, given_in(restored, reads)))
-    return Solver(reads, {1: WrittenQuery("css", css)}, lambda key, query: True).solve(pages).queries.get(1)
+    for n in range(count):
+        restored = parse(old.format(n=n, next=n + 1))
+        real = PageTree(parse(new.format(n=n, next=n + 1)), "")
+        pages.append(ChangedPage(real, restored, given_in(restored, reads)))
+    return Solver(reads, {1: written}, lambda key, query: True).solve(pages).queries.get(1)
 
 
 @pytest.mark.parametrize(
@@ -64,6 +69,70 @@ def new_query(css, old, new):
 )
 def test_a_new_query_rests_on_what_lasts(new, query):
     assert new_query("p.price::text", '<p>Hi</p><p class="price">{n}.50</p>', new) == query
+
+
+@pytest.mark.parametrize(
+    ("query", "old", "new", "expected"),
+    [
+        (
+            ".ledger td p::text",
+            '<div class="ledger"><table><tr><td><p>{n} kg</p></td></tr></table></div>',
+            '<section id="weights"><h2>All</h2><table><tr><td><p>{n} kg</p></td></tr></table></section>',
+            "section#weights td p::text",
+        ),
+        (
+            "#stock .flag img::attr(alt)",
+            '<ul id="stock"><li class="flag"><img alt="Shelf {n}"></li></ul>',
+            '<ul id="stock"><li class="flag"><i title="Shelf {n}"></i></li></ul>',
+            "#stock .flag i::attr(title)",
+        ),
+        (
+            "a.on::attr(href)",
+            '<a class="on" href="?p={next}">On</a>',
+            '<p><a href="?p=9">9</a> <b class="here">{n}</b> <a href="?p={next}">{next}</a> <a href="?p=7">7</a></p>',
+            "b.here + a::attr(href)",
+        ),
+        (
+            "h1.name::text",
+            '<h1 class="name">Kite {n}</h1>',
+            '<nav><b id="now">Kite {n}</b></nav><h2 class="heading">Kite {n}</h2>',
+            "h2.heading::text",
+        ),
+    ],
+    ids=["no wider than it was", "living names stay", "the link after the current page", "not from a menu"],
+)
+def test_a_new_query_is_one_that_a_person_would_write(query, old, new, expected):
+    assert new_query(query, old, new) == ("css", expected)
+
+
+@pytest.mark.parametrize("name", ["kite-4711", "red-kite"])
+def test_no_query_rests_on_the_id_or_text_of_the_only_page(name):
+    new = f'<h1>Red Kite</h1><div><p>Other</p></div><div id="{name}"><span>Sold by Ann</span><p>7.50</p></div>'
+    query = new_query("p.price::text", '<p class="price">7.50</p>', new, count=1)
+    assert query is not None
+    assert not re.search("kite|Ann", query.text, re.IGNORECASE)
+
+
+def test_a_query_for_loose_texts_that_gains_one_is_no_crash():
+    old, new = "<p><b>Day</b>{n} May</p>", '<p><b>Day</b>{n} May</p><p class="ad"><b>Ad</b>Buy</p>'
+    query = new_query("//b/following-sibling::text()[1]", old, new, takes_first=False)
+    assert Selector(new.format(n=3)).xpath(query.xpath).getall() == ["3 May"]
+
+
+@pytest.mark.parametrize(
+    ("code", "edited"),
+    [
+        ('a, b, c = row.css("td::text").getall()', 'b, _, c, a = row.css("td::text").getall()'),
+        ('cells = row.css("td"); f(cells[0], cells[-1])', 'cells = row.css("td"); f(cells[3], cells[2])'),
+        ('cells = row.css("td"); f(cells[1:])', None),
+    ],
+)
+def test_the_code_follows_columns_that_have_moved(tmp_path, code, edited):
+    (tmp_path / "a.py").write_text(f"def parse(row):\n    {code}\n")
+    file = SourceFile(tmp_path / "a.py", "a.py")
+    literal = Literal(file.span(file.strings[0]), 2, WrittenQuery("css", "td"))
+    edits = reordering_edits(literal, Order({0: 3, 1: 0, 2: 2}, width=4))
+    assert (file.edited(edits.items()).decode().splitlines()[1].strip() if edits else None) == edited
 
 
 @pytest.mark.parametrize(
