@@ -144,19 +144,22 @@ def _dismissal(state: State, incident: Incident) -> str:
 def labelling(state: State, incident: Incident) -> str:
     """The command that takes the right values of an incident's page. '' if it has no page, or no wrapper to repair."""
     main = next(iter(state.parts(incident.number)), incident)
-    subject = main.subject
     # With no field at fault, the requests could not be built, and labels would not change that.
-    if subject.is_direct and output_kind(main.output) == "request" and not main.fields:
+    if main.subject.is_direct and output_kind(main.output) == "request" and not main.fields:
         return ""
-    has_wrapper = any(version.fields for version in state.live(subject))
-    has_samples = subject.is_direct and any(kept.output == main.output for kept in state.unlearned)
-    if not (has_wrapper or has_samples or subject.is_json) or not _has_page(state, main):
-        return ""
-    return command("label", state, incident.number)
+    return command("label", state, incident.number) if _has_wrapper(state, main) and _has_page(state, main) else ""
+
+
+def _has_wrapper(state: State, incident: Incident) -> bool:
+    """Or the samples that one is induced from when it is needed. JSON needs none."""
+    subject = incident.subject
+    has_samples = subject.is_direct and any(kept.output == subject.output for kept in state.unlearned)
+    return subject.is_json or has_samples or any(version.fields for version in state.live(subject))
 
 
 def _patching(state: State, incident: Incident) -> str:
-    has_page = _has_page(state, incident) or any(v.samples for v in state.active() if v.incident == incident.key)
+    repairs = (version for version in state.active() if version.incident == incident.key)
+    has_page = _has_page(state, incident) or any(repair.samples for repair in repairs)
     return command("patch", state) if has_page and can_be_patched(state, incident) else ""
 
 

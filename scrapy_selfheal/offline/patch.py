@@ -186,7 +186,7 @@ class Patcher:
 
     def _note_passed(self, draft: PatchDraft, trial: _Trial) -> None:
         self._note_left(draft, trial)
-        if draft.has_edits and draft.is_partial and (error := _new_error(draft, trial.results)):
+        if draft.has_edits and (error := _unexplained_error(draft, trial.results)):
             self._leave(draft.stored, f"with the patch, the callback still raises {printable(error, 200)}")
         if draft.has_edits:
             self._patch.tried[draft.name] = len(draft.healed)
@@ -240,7 +240,10 @@ def _agreement(draft: PatchDraft, given: Sequence[TrialResult]) -> Agreement:
     return Agreement(agreement.records, lost, refuted)
 
 
-def _new_error(draft: PatchDraft, given: Sequence[TrialResult]) -> str:
+def _unexplained_error(draft: PatchDraft, given: Sequence[TrialResult]) -> str:
+    """One that only the patched callback raises, with no dead query or reworded text to account for it."""
+    if draft.dead or draft.in_old_forms:
+        return ""
     pairs = zip(draft.healed, given, strict=True) if draft.has_healed_output else ()
     return next((result.error for healed, result in pairs if result.error and not healed.error), "")
 

@@ -54,6 +54,9 @@ _ALL_LEVELS = 30
 _NAMES = re.compile(r"[A-Za-z_][\w -]*", re.ASCII)
 _ATTRIBUTES_BY_MARK = {".": ["class"], "#": ["id"], "": ["class", "id"]}
 _FUNCTION = re.compile(r"(\s*(?:string|normalize-space)\().*\)\s*", re.DOTALL)
+_NEEDLESS_TEST = re.compile(r"\[@?([\w-]+)\](?=(?:::attr\(\1\)|/@\1)$)")  # for the attribute that is taken anyway
+_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")  # a query may start at one that does not hold its results
+_TAG_BEFORE_TEST = re.compile(r"^([\s>+~./]*(?:[\w-]+::)?)[a-z]\w*(?=[.#\[]|:[^:])")
 _LOOSE_FOLDER = re.compile(r"""(href\*="|@href, ')([\w-]+)(?=["'])""")
 
 Proposal = tuple[float, WrittenQuery]  # with its cost
@@ -90,6 +93,7 @@ def _is_in_frame(tree: PageTree, node: int) -> bool:
 def _as_people_write(query: WrittenQuery, read: Read, old: WrittenQuery) -> Iterator[WrittenQuery]:
     """With the read's variables, and with the slashes of a folder, as 'tag' is also in 'cottage'."""
     text = query.text.removeprefix("./") if old.text.startswith("@") else query.text
+    text = _NEEDLESS_TEST.sub("", text)
     for name, value in read.variables.items() if query.kind == "xpath" else ():
         text = text.replace(quoted(str(value)), f"${name}")
     has_new_folder = _LOOSE_FOLDER.search(text) and not _LOOSE_FOLDER.search(old.text)
@@ -222,6 +226,7 @@ def _leading_to(
     steps = [step for node in holders for step in _steps_among_others(tree, node)]
     for query in () if function else old.alternatives:
         yield from _with_other_steps(query, steps, _endings(query, place))
+        yield from _with_another_tag(query, {*_HEADINGS, *(tree.tags[node] for node in holders)})
 
 
 def _steps_among_others(tree: PageTree, node: int) -> list[Path]:
@@ -254,6 +259,14 @@ def _with_other_steps(old: WrittenQuery, new_steps: Sequence[Path], endings: set
         path = _started_like(old, "".join([*steps[:start], filling, *steps[stop:]]))
         for ending in endings:
             yield cost + _REPLACED_STEP * (stop - start), WrittenQuery(old.kind, path + ending)
+
+
+def _with_another_tag(old: WrittenQuery, tags: set[str]) -> Iterator[Proposal]:
+    """The old query with another tag in one step, whose tests stay."""
+    steps = old.steps
+    for (number, step), tag in product(enumerate(steps), filter(NAME.fullmatch, tags)):
+        if (new := _TAG_BEFORE_TEST.sub(rf"\g<1>{tag}", step)) != step:
+            yield _EDIT, WrittenQuery(old.kind, "".join([*steps[:number], new, *steps[number + 1 :], old.ending]))
 
 
 def _step_in(query: WrittenQuery, step: Path) -> str:

@@ -35,6 +35,10 @@ def is_healed(state: State, incident: Incident) -> bool:
         return False
     if repairs := [version for version in state.versions if version.incident == incident.key]:
         return any(version.status == "active" for version in repairs)  # a person may have yet to agree, or did not
+    return _is_healed_without_a_repair(state, incident)
+
+
+def _is_healed_without_a_repair(state: State, incident: Incident) -> bool:
     if incident.kind == "failure":  # it was restored in vain, and another way may serve
         return incident.key != AUDIT and any(setback.code == state.code for setback in state.setbacks)
     has_values = any(report.action in ("filled", "replaced") for report in incident.fields.values())

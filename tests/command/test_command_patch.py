@@ -36,7 +36,7 @@ def test_git_applies_the_diff_and_only_the_broken_queries_change(project):
     subprocess.run(["git", "apply"], input=patched.stdout, cwd=project.folder, check=True, capture_output=True)
     for old, new in (
         ("'span.author::text'", "'span.writer::text'"),
-        ("//td[@class='price']", "//dt[normalize-space()='Price']/following-sibling::dd[1]"),
+        ("//td[@class='price']", "//dd[has-class('cost')]"),
         ("td.code", "dd.sku"),
         ("ul.tags", "ul.topics"),
     ):
