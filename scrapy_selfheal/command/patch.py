@@ -101,12 +101,8 @@ def _write(made: Patch) -> None:
 
 
 def _tell(terminal: Terminal, made: Patch, is_written: bool, project: Project) -> None:
-    unfinished = {left.page_type for left in made.left}
-    for name, pages in made.tried.items():
-        known = f", with {plural(made.confirmed[name], 'known record')}" if made.confirmed[name] else ""
-        result = "apart from what follows, it gives" if name in unfinished else "it gives"
-        tried = f"tried on {plural(pages, 'stored page')}{known}"
-        terminal.note(f"{printable(name, 200)}: {tried}; {result} the expected output.", "green")
+    for name in made.tried:
+        terminal.note(_result_text(made, name), "green")
     for refusal in made.refusals:
         terminal.note(f"{refusal}.", "yellow")
     for left in made.left:
@@ -115,6 +111,13 @@ def _tell(terminal: Terminal, made: Patch, is_written: bool, project: Project) -
         terminal.note(f"Wrote {', '.join(file.name for file in made.files)}. The next crawl closes what is mended.")
     elif made.files:
         terminal.note(f"To apply it, add --write, or give it to `git apply` in {project.root}.")
+
+
+def _result_text(made: Patch, name: str) -> str:
+    known = f", with {plural(made.confirmed[name], 'known record')}" if made.confirmed[name] else ""
+    but = "apart from what follows, " if any(left.page_type == name for left in made.left) else ""
+    tried = f"tried on {plural(made.tried[name], 'stored page')}{known}"
+    return f"{printable(name, 200)}: {tried}; {but}it gives the expected output."
 
 
 def left_text(left: Left) -> str:

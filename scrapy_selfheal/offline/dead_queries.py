@@ -23,19 +23,13 @@ def lost_reads(stored: StoredPages, reads: Reads, pages: Sequence[ChangedPage]) 
     empty = [
         read for key, read in reads.by_key.items() if read.usual.results and _is_first_empty(reads.chain(key), pages)
     ]
-    if not empty:
-        return
-    moved = _moved_or_lost(stored)
-    old_forms = [Replay.of(reads.by_key.values(), root) for root in stored.old_forms_of(pages)]
-    for read in empty:
-        gave_at_these_addresses = any(replay[read.key].gives_any for replay in old_forms)
-        if (
-            read.usual.least_fill
-            or read.key in moved
-            or gave_at_these_addresses
-            or _names_what_is_gone(read, stored, pages)
-        ):
-            yield read
+    return (read for read in empty if _is_broken(read, stored, reads, pages))
+
+
+def _is_broken(read: Read, stored: StoredPages, reads: Reads, pages: Sequence[ChangedPage]) -> bool:
+    if read.usual.least_fill or read.key in _moved_or_lost(stored) or _names_what_is_gone(read, stored, pages):
+        return True
+    return any(Replay.of(reads.by_key.values(), root)[read.key].gives_any for root in stored.old_forms_of(pages))
 
 
 def _is_first_empty(keys: Sequence[int], pages: Sequence[ChangedPage]) -> bool:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import chain
+from typing import TypeVar
 from urllib.parse import urljoin
 
 from ..data.model import DataProfile, Moves
@@ -18,11 +19,11 @@ from ..page.text import digest
 from ..patching.keys import KeyEdits, KeyRewriter
 from ..patching.link_patterns import new_pattern
 from ..patching.literals import Literal, Project, attribute_literal, constant, literals_for
-from ..patching.positions import reordering_edits
 from ..patching.proposals import has_parent
-from ..patching.queries import Order, Solution, Solver
+from ..patching.queries import Solution, Solver
 from ..patching.selectors import suggested_queries
 from ..patching.sources import SourceFile, Span
+from ..patching.uses import cutting_edits, reordering_edits
 from ..patching.wanted import ChangedPage, Reads, results_of
 from ..patching.written import WrittenQuery
 from ..reads.model import Call, Read
@@ -31,6 +32,8 @@ from ..ways.paths_telling import describe
 from .dead_queries import lost_reads
 from .job import Outcome, TrialPage, TrialResult
 from .stored_pages import StoredPages
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -54,10 +57,11 @@ class PatchDraft:
         self.stored, self.healed, self.name = stored, healed, stored.state.name
         self._spider, self._project = spider, project
         self.queries: dict[Literal, list[WrittenQuery]] = defaultdict(list)  # also those that stay
-        self.code_edits: dict[Span, str] = {}  # of the keys of its JSON, and of the order of results
+        self.code_edits: dict[Span, str] = {}  # of the keys of its JSON, and of the code that takes results
         self.left: list[Left] = []  # unless the trial shows that these do not matter
         self.dead: list[Left] = []  # the queries and keys that give nothing any more, and stay
         self.in_old_forms: list[TrialPage] = []  # its pages, with the texts that the code cannot parse put right
+        self._literals: dict[int, list[Literal]] = {}  # by a read's key
         self.is_partial = False  # some read stays broken
 
     @property
@@ -75,7 +79,7 @@ class PatchDraft:
         """The keys of the recorded reads that an edit, such as an earlier patch, has taken out of the code."""
         if not self.is_edited:
             return set()
-        made = {read.xpath for result in self.healed for read in result.reads.values()}
+        made = {read.xpath for read in self._reads_made.values()}
         reads = self.stored.recorded_reads.values()
         return {
             read.key
@@ -158,47 +162,66 @@ class PatchDraft:
     # Queries
 
     def _solve_queries(self, reads: Reads, pages: Sequence[ChangedPage]) -> Solution:
-        literals = {key: self._literals_of(read) for key, read in reads.by_key.items()}
-        written = {key: _as_written(read, literals[key]) for key, read in reads.by_key.items()}
-
-        def can_write(key: int, query: WrittenQuery) -> bool:
-            if key in self.replaced_reads:  # only the reads inside it depend on the choice
-                return True
-            keeps_variables = all(f"${name}" in query.text for name in reads.by_key[key].variables)
-            return keeps_variables and bool(literals[key]) and all(literal.edits(query) for literal in literals[key])
-
-        def reordering(key: int, order: Order) -> dict[Span, str]:
-            is_plain = len(literals[key]) == 1 and self.has_healed_output  # or else it may have been done already
-            return reordering_edits(literals[key][0], order) if is_plain else {}
-
-        suggested = suggested_queries(self.stored.state)
-        solution = Solver(reads, written, can_write, lambda *asked: bool(reordering(*asked)), suggested).solve(pages)
+        self._literals = {key: self._literals_of(read) for key, read in reads.by_key.items()}
+        written = {key: _as_written(read, self._literals[key]) for key, read in reads.by_key.items()}
+        solution = Solver(
+            reads,
+            written,
+            can_write=lambda key, query: self._can_write(reads.by_key[key], query),
+            can_reorder=lambda key, order: bool(self._edits_of_use(key, reordering_edits, order)),
+            can_cut=lambda key: bool(self._edits_of_use(key, cutting_edits, "")),
+            suggested=suggested_queries(self.stored.state),
+        ).solve(pages)
         for key, order in solution.orders.items():
-            self.code_edits |= reordering(key, order)
+            self.code_edits |= self._edits_of_use(key, reordering_edits, order)
+        for key, pattern in solution.cuts.items():
+            self.code_edits |= self._edits_of_use(key, cutting_edits, pattern)
         for key, read in reads.by_key.items():
-            query, chain = solution.queries.get(key, written[key]), reads.chain(key)
-            if query != written[key] and not can_write(key, query):
-                self.is_partial = True
-                (self.dead if key in solution.emptied else self.left).append(self._why_unwritten(read, reads, query))
-                query = written[key]
+            query = self._query_to_write(read, reads, written[key], solution)
             # A read that no stored page has a use for goes along with the others of its literal.
-            if query != written[key] or any(results_of(page.wanted, chain) for page in pages):
-                for literal in literals[key]:
+            if query != written[key] or _is_wanted(reads.chain(key), pages):
+                for literal in self._literals[key]:
                     self.queries[literal].append(query)
         return solution
 
+    def _can_write(self, read: Read, query: WrittenQuery) -> bool:
+        if read.key in self.replaced_reads:  # only the reads inside it depend on the choice
+            return True
+        literals = self._literals[read.key]
+        keeps_variables = all(f"${name}" in query.text for name in read.variables)
+        return keeps_variables and bool(literals) and all(literal.edits(query) for literal in literals)
+
+    def _edits_of_use(self, key: int, make: Callable[[Literal, T], dict[Span, str]], change: T) -> dict[Span, str]:
+        """For the code that takes a read's results. None without a healed output, as they may have been made before."""
+        literals = self._literals[key]
+        return make(literals[0], change) if len(literals) == 1 and self.has_healed_output else {}
+
+    def _query_to_write(self, read: Read, reads: Reads, old: WrittenQuery, solution: Solution) -> WrittenQuery:
+        """The old one, if a person has to write the new."""
+        query = solution.queries.get(read.key, old)
+        if query == old or self._can_write(read, query):
+            return query
+        self.is_partial = True
+        (self.dead if read.key in solution.emptied else self.left).append(self._why_unwritten(read, reads, query))
+        return old
+
     def _ways_of(self, read: Read) -> list[tuple[Call, ...]]:
-        """The calls by which a read was made, for each way in which it was. An edit may have given it another scope."""
-        made = [(key, result) for result in self.healed for key in result.calls if key == read.key]
-        if not made and self.replaced_reads:
-            alike = ((other, result) for result in self.healed for other in result.reads.values())
-            made = [
-                (other.key, result)
-                for other, result in alike
-                if (other.xpath, other.variables) == (read.xpath, read.variables)
-                and other.key not in self.stored.recorded_reads
-            ]
-        return list(dict.fromkeys(calls for key, result in made for calls in result.calls.get(key, ())))
+        """The calls by which a read was made, for each way in which it was."""
+        keys = self._keys_of_today(read)
+        ways = (calls for result in self.healed for key in keys for calls in result.calls.get(key, ()))
+        return list(dict.fromkeys(ways))
+
+    def _keys_of_today(self, read: Read) -> list[int]:
+        """A read has another key if an edit has changed the query that it is made on."""
+        made = self._reads_made
+        if read.key in made or not self.replaced_reads:
+            return [read.key]
+        new = (other for key, other in made.items() if key not in self.stored.recorded_reads)
+        return [other.key for other in new if (other.xpath, other.variables) == (read.xpath, read.variables)]
+
+    @cached_property
+    def _reads_made(self) -> dict[int, Read]:
+        return {key: read for result in self.healed for key, read in result.reads.items()}
 
     def _literals_of(self, read: Read) -> list[Literal]:
         if read.key in self.replaced_reads:
@@ -268,6 +291,11 @@ class PatchDraft:
 
 def _as_written(read: Read, literals: Sequence[Literal]) -> WrittenQuery:
     return literals[0].query if literals else WrittenQuery.of(read)
+
+
+def _is_wanted(keys: Sequence[int], pages: Sequence[ChangedPage]) -> bool:
+    """Whether the last read of a chain has to give anything on some page."""
+    return any(results_of(page.wanted, keys) for page in pages)
 
 
 def _is_of_attribute(read: Read) -> bool:

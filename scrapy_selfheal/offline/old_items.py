@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from ..audit.known import KnownRecords, Pair
@@ -67,16 +67,17 @@ def _tally(pages: Iterable[PageItems]) -> Tally:
 
 def _without_their_old_value(pairings: Sequence[list[Pair]]) -> Iterator[tuple[str, list[Pair]]]:
     """Each field that enough known records had and none has kept, with those records."""
-    most_holders: dict[str, list[Pair]] = defaultdict(list)
-    kept = set()
-    for pairs in pairings:
-        for name in {name for pair in pairs for name in pair.then.digests}:
-            holders = [pair for pair in pairs if name in pair.then.digests]
-            most_holders[name] = max(most_holders[name], holders, key=len)
-            if any(
-                name in now.digests and say_the_same(then.digests[name], now.digests[name]) for then, now in holders
-            ):
-                kept.add(name)
-    for name, holders in sorted(most_holders.items()):
-        if name not in kept and len(holders) >= _LEAST_RECORDS:
-            yield name, holders
+    names = {name for pairs in pairings for pair in pairs for name in pair.then.digests}
+    for name in sorted(names):
+        holders = [_holding(name, pairs) for pairs in pairings]
+        most = max(holders, key=len)
+        if len(most) >= _LEAST_RECORDS and not any(_has_kept(name, pair) for pair in chain(*holders)):
+            yield name, most
+
+
+def _holding(name: str, pairs: list[Pair]) -> list[Pair]:
+    return [pair for pair in pairs if name in pair.then.digests]
+
+
+def _has_kept(name: str, pair: Pair) -> bool:
+    return name in pair.now.digests and say_the_same(pair.then.digests[name], pair.now.digests[name])

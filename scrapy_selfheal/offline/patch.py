@@ -41,6 +41,11 @@ class _Trial:
     unexplained: Differences  # those that remain once reworded texts have their old forms
     agreement: Agreement  # with the old items
 
+    @classmethod
+    def of(cls, draft: PatchDraft, results: list[TrialResult]) -> _Trial:
+        found = differences(draft.healed, results) if draft.has_healed_output else Differences()
+        return cls(results, found, found, _agreement(draft, results))
+
     def without(self, passing: Differences) -> _Trial:
         return replace(
             self, found=self.found.without(passing.values), unexplained=self.unexplained.without(passing.values)
@@ -147,16 +152,11 @@ class Patcher:
         sources = {str(file.path): data for file, data in edited_files(drafts).items()}
         job = replace(self._job, sources=sources, records_reads=not all(draft.has_healed_output for draft in drafts))
         given = self._results({draft: draft.stored.pages for draft in drafts}, job)
-        found = {draft: _differences(draft, results) for draft, results in given.items()}
-        reworded = self._results(
-            {draft: draft.in_old_forms for draft in found if found[draft] and draft.in_old_forms}, job
-        )
-        unexplained = found | {draft: _differences(draft, results) for draft, results in reworded.items()}
-        trials = {
-            draft: _Trial(results, found[draft], unexplained[draft], _agreement(draft, results))
-            for draft, results in given.items()
-        }
-        if any(differing.has_wrong_value for differing in found.values()):
+        trials = {draft: _Trial.of(draft, results) for draft, results in given.items()}
+        reworded = {draft: draft.in_old_forms for draft in trials if trials[draft].found and draft.in_old_forms}
+        for draft, results in self._results(reworded, job).items():
+            trials[draft].unexplained = differences(draft.healed, results)
+        if any(trial.found.has_wrong_value for trial in trials.values()):
             self._ignore_passing_values(trials)
         return trials
 
@@ -203,6 +203,8 @@ def _beyond_healing(stored: StoredPages) -> Iterator[str]:
     for incident in stored.unhealed_incidents:
         detail = f" ({printable(incident.detail, 300)})" if incident.detail else ""
         yield f"no repair is in use for the pages of incident {incident.number}{detail}"
+    if any(incident.kind == "failure" for incident in stored.incidents):  # the trial heals in another way than it did
+        return
     # Those about no one output only count pages, which the dead queries explain.
     objections = (
         [objection for objection in stored.state.audit.findings if objection.table] if stored.state.audit else []
@@ -223,10 +225,6 @@ def _why_not_healed(healed: Sequence[TrialResult]) -> str:
         return ""
     error = next((f" ({printable(result.error, 200)})" for result in healed if result.error), "")
     return f"its callback gives nothing on the stored pages, even with healing{error}"
-
-
-def _differences(draft: PatchDraft, given: Sequence[TrialResult]) -> Differences:
-    return differences(draft.healed, given) if draft.has_healed_output else Differences()
 
 
 def _agreement(draft: PatchDraft, given: Sequence[TrialResult]) -> Agreement:

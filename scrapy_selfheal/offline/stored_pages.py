@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 from msgspec.structs import replace
@@ -209,14 +210,14 @@ class StoredPages:
 
     def drop_unhealed_pages(self, healed: Sequence[TrialResult]) -> list[TrialResult]:
         """A changed page that a trial has not healed shows nothing to hold a patch to. Returns the others' results."""
-        idle = {
-            n
-            for n, result in enumerate(healed[: len(self._new_pages)])
-            if not (result.restored or result.items or result.requests)
-        }
-        self._new_pages = [ref for n, ref in enumerate(self._new_pages) if n not in idle]
-        self.pages = [page for n, page in enumerate(self.pages) if n not in idle]
-        return [result for n, result in enumerate(healed) if n not in idle]
+        count = len(self._new_pages)
+        kept = [number >= count or _is_healed(result) for number, result in enumerate(healed)]
+        self._new_pages, self.pages = list(compress(self._new_pages, kept)), list(compress(self.pages, kept))
+        return list(compress(healed, kept))
+
+
+def _is_healed(result: TrialResult) -> bool:
+    return bool(result.restored or result.items or result.requests)
 
 
 def _items_of(known: Sample) -> list[Item]:

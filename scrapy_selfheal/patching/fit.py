@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from enum import IntEnum
 from urllib.parse import urljoin
@@ -43,16 +44,33 @@ def new_positions(rows: Sequence[tuple[list[Source], list[WantedResult]]]) -> li
     width, count = sizes.pop() if len(sizes) == 1 else (0, 0)
     if not 1 < count <= width:
         return []
-    columns = [[squeeze(text_of(given[n])) for given, _ in rows] for n in range(width)]
-    free, found = list(range(width)), {}
-    for old in range(count):
-        texts = [squeeze(wanted[old].text) for _, wanted in rows]
-        if alike := [new for new in free if columns[new] == texts]:
+    old_columns = zip(*([squeeze(result.text) for result in wanted] for _, wanted in rows), strict=True)
+    new_columns = zip(*([squeeze(text_of(result)) for result in given] for given, _ in rows), strict=True)
+    return _paired(list(old_columns), list(new_columns))
+
+
+def _paired(old_columns: Sequence[object], new_columns: Sequence[object]) -> list[int]:
+    free, found = list(range(len(new_columns))), {}
+    for old, column in enumerate(old_columns):
+        if alike := [new for new in free if new_columns[new] == column]:
             found[old] = min(alike, key=lambda new: abs(new - old))
             free.remove(found[old])
-    if all(old == new for old, new in found.items()):
+    if list(found) == list(found.values()):
         return []
-    return [found[old] if old in found else free.pop(0) for old in range(count)]
+    return [found[old] if old in found else free.pop(0) for old in range(len(old_columns))]
+
+
+def cutting_pattern(pairs: Sequence[tuple[str, str]]) -> str:
+    r"""One that takes each old text out of its new one, if several all stand between the same words. Or else ''.
+
+    >>> cutting_pattern([("4.50", "Only 4.50 a tin"), ("12", "Only 12 a tin")])
+    'Only\\s*(.+?)\\s*a tin'
+    """
+    if len({old for old, _ in pairs}) < 2 or not all(old and old in new for old, new in pairs):
+        return ""
+    before, _, after = (re.escape(part.strip()).replace("\\ ", " ") for part in pairs[0][1].partition(pairs[0][0]))
+    pattern = rf"{before or '^'}\s*(.+?)\s*{after or '$'}"
+    return pattern if all(re.findall(pattern, new) == [old] for old, new in pairs) else ""
 
 
 def with_text(results: Sequence[Source]) -> list[Source]:

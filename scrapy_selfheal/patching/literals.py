@@ -156,11 +156,8 @@ def _literal_for(read: Read, calls: Sequence[Call], project: Project, modules: S
     is_whole = partial(_spells_out, read)
     arguments_by_call = list(_arguments_of(calls, project))
     arguments = list(chain.from_iterable(arguments_by_call))
-    for argument in _literals_among(arguments):
-        if is_whole(argument.text):
-            return _whole_literal(argument, query, [])
-    if template := next(filter(None, (_f_string(argument, query) for argument in arguments)), None):
-        return template
+    if in_call := _literal_in_call(read, arguments):
+        return in_call
 
     files = project.files([*(call.file for call in calls), *modules])
     may_be_anywhere = read.follows_links or not calls
@@ -171,6 +168,14 @@ def _literal_for(read: Read, calls: Sequence[Call], project: Project, modules: S
         return None
     has_no_helper = len(arguments_by_call) == 1
     return _whole_literal(constants[0], query, arguments if has_no_helper else [])
+
+
+def _literal_in_call(read: Read, arguments: Sequence[_Expression]) -> Literal | None:
+    query = WrittenQuery.of(read)
+    for argument in _literals_among(arguments):
+        if _spells_out(read, argument.text):
+            return _whole_literal(argument, query, [])
+    return next(filter(None, (_f_string(argument, query) for argument in arguments)), None)
 
 
 def _f_string(argument: _Expression, query: WrittenQuery) -> Literal | None:

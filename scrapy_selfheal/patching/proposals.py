@@ -65,14 +65,12 @@ Proposal = tuple[float, WrittenQuery]  # with its cost
 def proposals(read: Read, old: WrittenQuery, demand: Demand) -> Iterator[Proposal]:
     """The cheapest first."""
     tree = demand.page.tree
-    first = next((result for result in demand.wanted if any(result.texts())), None)
-    places = _places_of(first, demand.page, tree.index.get(demand.scope, 0)) if first else []
     found = {*_renamed(old, demand.page), *_narrowed(read, old, demand)}
     living_names: set[str] = set()
-    for place in places:
-        assert first
+    for place, result in _places_of_first_result(demand):
         in_frame = _IN_FRAME * _is_in_frame(tree, place.node)
-        found.update((cost + in_frame, query) for cost, query in _leading_to(place, first, read, old, demand))
+        leading = (*_new_paths(place, result, read, old, demand), *_with_new_parts(place, old, demand))
+        found.update((cost + in_frame, query) for cost, query in leading)
         for node in tree.ancestors(place.node, _ALL_LEVELS):
             living_names.update(tree.classes[node].split(), [tree.attribute(node, "id")])
     # Drawbacks only add to a cost, so those of a dear query need not be worked out until its turn comes.
@@ -83,6 +81,11 @@ def proposals(read: Read, old: WrittenQuery, demand: Demand) -> Iterator[Proposa
         for form in _as_people_write(query, read, old):
             heappush(weighed, (cost + cost_of_drawbacks(form, old, living_names), form))
     yield from sorted(weighed)
+
+
+def _places_of_first_result(demand: Demand) -> Iterator[tuple[TextRef, WantedResult]]:
+    for result in islice((result for result in demand.wanted if any(result.texts())), 1):
+        yield from ((place, result) for place in _places_of(result, demand.page, demand.head))
 
 
 def _is_in_frame(tree: PageTree, node: int) -> bool:
@@ -209,11 +212,9 @@ def _tests_against(extras: Sequence[Element], kind: str) -> Iterator[str]:
 # Queries for a place at which the real page has what is wanted
 
 
-def _leading_to(
+def _new_paths(
     place: TextRef, result: WantedResult, read: Read, old: WrittenQuery, demand: Demand
 ) -> Iterator[Proposal]:
-    tree = demand.page.tree
-    head = tree.index.get(demand.scope, 0)
     function = _FUNCTION.fullmatch(old.text)
     for path in _paths_to(place, result, read, demand):
         xpath = with_parsel_classes(path.xpath)
@@ -222,9 +223,16 @@ def _leading_to(
         yield path.cost, WrittenQuery("xpath", xpath)
         if old.kind == "css" and path.css:
             yield path.cost, WrittenQuery("css", path.css)
-    holders = [node for node in tree.ancestors(place.node, _ALL_LEVELS) if node > head]
+
+
+def _with_new_parts(place: TextRef, old: WrittenQuery, demand: Demand) -> Iterator[Proposal]:
+    """The old query with steps or tags of the elements around a place."""
+    if _FUNCTION.fullmatch(old.text):
+        return
+    tree = demand.page.tree
+    holders = [node for node in tree.ancestors(place.node, _ALL_LEVELS) if node > demand.head]
     steps = [step for node in holders for step in _steps_among_others(tree, node)]
-    for query in () if function else old.alternatives:
+    for query in old.alternatives:
         yield from _with_other_steps(query, steps, _endings(query, place))
         yield from _with_another_tag(query, {*_HEADINGS, *(tree.tags[node] for node in holders)})
 
@@ -283,39 +291,53 @@ def _started_like(old: WrittenQuery, path: str) -> str:
 
 
 def _paths_to(place: TextRef, result: WantedResult, read: Read, demand: Demand) -> Iterator[Path]:
-    tree = demand.page.tree
-    head = tree.index.get(demand.scope, 0)
-    always_gave_one = read.usual.least_fill == 1 and read.usual.widths == {1}
-    many = len(demand.wanted) > 1 or not (read.takes_first or result.inner or always_gave_one)
+    is_scope = bool(result.inner) or read.follows_links
+    many = len(demand.wanted) > 1 or not (read.takes_first or result.inner or _always_gave_one(read))
     if place.accessor == "@href" and len(demand.wanted) == 1:
-        ending = Path(0, "", "") if result.inner or read.follows_links else Path(0, "/@href", "::attr(href)")
-        yield from (path.plus(ending) for path in _by_landmarks(tree, place.node, ".//" if head else "//"))
-    if not (result.inner or read.follows_links):
-        yield from _paths_to_text(demand.page, place, head, many, result.is_element)
-        return
-    for level, holder in enumerate(tree.ancestors(place.node, _RECORD_LEVELS)):
-        if holder > head:
-            yield from (
-                path.plus(Path(_LEVEL * level, "", "")) for path in paths_to_node(tree, holder, head, many=many)
-            )
+        yield from _paths_to_pager_link(place.node, demand, is_scope)
+    if is_scope:
+        yield from _paths_to_holders(place.node, demand, many)
+    else:
+        yield from _paths_to_text(demand.page, place, demand.head, many, result.is_element)
 
 
-def _by_landmarks(tree: PageTree, link: int, axis: str) -> Iterator[Path]:
+def _always_gave_one(read: Read) -> bool:
+    return read.usual.least_fill == 1 and read.usual.widths == {1}
+
+
+def _paths_to_holders(node: int, demand: Demand, many: bool) -> Iterator[Path]:
+    tree = demand.page.tree
+    for level, holder in enumerate(tree.ancestors(node, _RECORD_LEVELS)):
+        if holder > demand.head:
+            for path in paths_to_node(tree, holder, demand.head, many=many):
+                yield path._replace(cost=path.cost + _LEVEL * level)
+
+
+def _paths_to_pager_link(link: int, demand: Demand, is_scope: bool) -> Iterator[Path]:
     """The links of a pager look alike. The next page's has its own words or icon, or follows the current page's."""
+    tree, axis = demand.page.tree, ".//" if demand.head else "//"
+    ending = Path(_LANDMARK, "", "") if is_scope else Path(_LANDMARK, "/@href", "::attr(href)")
+    for path in (*_by_content(tree, link), *_by_neighbour(tree, link)):
+        yield Path(_NEW_STEP_SHARE * path.cost, axis + path.xpath, path.css).plus(ending)
+
+
+def _by_content(tree: PageTree, link: int) -> Iterator[Path]:
     for inner in islice(tree.children(link), 1):
-        for mark in steps_for(tree, inner, ""):
-            yield Path(_LANDMARK + _NEW_STEP_SHARE * mark.cost, f"{axis}a[{mark.xpath}]", f"a:has({mark.css})")
+        yield from (Path(mark.cost, f"a[{mark.xpath}]", f"a:has({mark.css})") for mark in steps_for(tree, inner, ""))
     words = tree.whole(link).text
     if words.isprintable() and any(map(str.isalpha, words)):
-        yield Path(_LANDMARK, f"{axis}a[normalize-space()={quoted(words)}]", None)
+        yield Path(0, f"a[normalize-space()={quoted(words)}]", None)
+
+
+def _by_neighbour(tree: PageTree, link: int) -> Iterator[Path]:
     for holder in tree.ancestors(link, 2):
         before = next(tree.elements[holder].itersiblings(etree.Element, preceding=True), None)
-        if before in tree.index and NAME.fullmatch(tag := tree.tags[holder]):
-            onward = Path(_LANDMARK, f"/following-sibling::{tag}[1]", f" + {tag}")
-            shared = {mark.xpath for mark in _marks_of(tree, holder)}
-            for mark in (mark for mark in _marks_of(tree, tree.index[before]) if mark.xpath not in shared):
-                path = Path(_NEW_STEP_SHARE * mark.cost, axis + mark.xpath, mark.css).plus(onward)
-                yield path if holder == link else path.then("/", Path(0, "a", "a"))
+        if before not in tree.index or not NAME.fullmatch(tag := tree.tags[holder]):
+            continue
+        onward = Path(0, f"/following-sibling::{tag}[1]", f" + {tag}")
+        onward = onward if holder == link else onward.then("/", Path(0, "a", "a"))
+        shared = {mark.xpath for mark in _marks_of(tree, holder)}
+        yield from (mark.plus(onward) for mark in _marks_of(tree, tree.index[before]) if mark.xpath not in shared)
 
 
 def _marks_of(tree: PageTree, node: int) -> Iterator[Path]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice, zip_longest
+from itertools import islice, repeat, zip_longest
 from math import log2
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from ..page.text import collapse, spread
 from ..page.tree import Element, Source
 from ..reads.model import DOCUMENT, Read
 from .drawbacks import quotes_the_page
-from .fit import Fit, fit_of, new_positions, with_text
+from .fit import Fit, cutting_pattern, fit_of, new_positions, with_text
 from .proposals import proposals
 from .wanted import ChangedPage, Demand, Reads, ResultsByRead, filled, text_of
 from .written import WrittenQuery
@@ -53,13 +53,20 @@ class Solution:
     faults: dict[int, Fault] = field(default_factory=dict)
     reworded: dict[int, list[tuple[Source, str]]] = field(default_factory=dict)  # results, with their old form
     orders: dict[int, Order] = field(default_factory=dict)
+    cuts: dict[int, str] = field(default_factory=dict)  # patterns that take the old texts out of the new ones
     emptied: frozenset[int] = frozenset()  # the reads whose old queries give nothing where they have to give something
     cost: float = 0.0
 
     def add(self, other: Solution) -> Solution:
-        queries, faults = self.queries | other.queries, self.faults | other.faults
-        reworded, orders = self.reworded | other.reworded, self.orders | other.orders
-        return Solution(queries, faults, reworded, orders, self.emptied | other.emptied, self.cost + other.cost)
+        return Solution(
+            self.queries | other.queries,
+            self.faults | other.faults,
+            self.reworded | other.reworded,
+            self.orders | other.orders,
+            self.cuts | other.cuts,
+            self.emptied | other.emptied,
+            self.cost + other.cost,
+        )
 
 
 _Scope = tuple[ChangedPage, Element, ResultsByRead]  # with what is wanted in it
@@ -71,6 +78,7 @@ class Solver:
     written: Mapping[int, WrittenQuery]  # by a read's key, as the code has it
     can_write: Callable[[int, WrittenQuery], bool]
     can_reorder: Callable[[int, Order], bool] = lambda key, order: False
+    can_cut: Callable[[int], bool] = lambda key: True
     suggested: Mapping[int, Sequence[WrittenQuery]] = field(default_factory=dict)  # by a read's key
     most_records: int | None = None  # of one loop on one page that are looked at
 
@@ -88,10 +96,19 @@ class Solver:
         return solution
 
     def _solve(self, search: _Search) -> Solution:
-        solution = self._solve_scope(search) if search.is_scope else _solve_value(search)
+        solution = self._solve_scope(search) if search.is_scope else self._cut(_solve_value(search), search)
         if solution.cost >= _REORDERED and (reordered := self._reordered(search)):
             solution = min(solution, reordered, key=lambda one: one.cost)
         return solution.add(Solution(emptied=frozenset([search.read.key]))) if search.is_emptied else solution
+
+    def _cut(self, solution: Solution, search: _Search) -> Solution:
+        """With a pattern in place of the fault, if all the texts of a read have only gained words around them."""
+        key = search.read.key
+        pairs = [(old, text_of(source)) for source, old in solution.reworded.get(key, ())]
+        are_all_reworded = len(pairs) == sum(len(filled(demand.wanted)) for demand in search.demands)
+        if are_all_reworded and (pattern := cutting_pattern(pairs)) and self.can_cut(key):
+            return Solution(solution.queries, cuts={key: pattern}, cost=solution.cost - _UNWRITABLE)
+        return solution
 
     def _solve_scope(self, search: _Search) -> Solution:
         """The query for a loop is judged by what the queries inside it then come to."""
@@ -212,11 +229,12 @@ class _Search:
 
     def fitting(self) -> Iterator[tuple[float, WrittenQuery]]:
         """The queries that meet every demand, with their costs, the best first. One that is not broken stays."""
+        suggested = filter(self._serves, self._suggested)
         if not any(demand.wanted for demand in self.demands):  # then other pages have shown what it needs
-            yield from ((0.0, query) for query in self._suggested if self._serves(query))
+            yield from zip(repeat(0.0), suggested)
         if max(self._fits[self.old], default=Fit.EXACT) <= Fit.LOOSE:
             yield 0.0, self.old
-        yield from ((_SUGGESTED, query) for query in self._suggested if self._serves(query))
+        yield from zip(repeat(_SUGGESTED), suggested)
         self._try_each_layout()
         singles = [_Candidate(max(fits), self._costs[query], query) for query, fits in self._fits.items() if fits]
         candidates = [candidate for candidate in (*singles, *self._unions()) if candidate.worst_fit < Fit.EMPTY]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -55,12 +55,16 @@ def new_selectors(pages: Sequence[HealedPage], repairs: Repairs, names: Collecti
         return written[key].text != "@href"
 
     solver = Solver(reads, written, can_write, suggested=suggested_queries(state), most_records=_MOST_RECORDS)
-    solution, fields = solver.solve(changed), _fields_by_read(state)
-    selectors: dict[str, Suggestion] = {}
-    for read, selector in _in_order(DOCUMENT, reads, solution, depth=0):
-        name = RECORDS if selector.is_loop else fields.get(read.key, "elements" if selector.is_scope else "value")
-        selectors[f"{name}_{len(selectors)}" if name in selectors else name] = selector
-    return selectors
+    return _by_name(_in_order(DOCUMENT, reads, solver.solve(changed), depth=0), _fields_by_read(state))
+
+
+def _by_name(selectors: Iterable[Suggestion], fields: Mapping[int, str]) -> dict[str, Suggestion]:
+    named: dict[str, Suggestion] = {}
+    for selector in selectors:
+        unknown = "elements" if selector.is_scope else "value"
+        name = RECORDS if selector.is_loop else fields.get(selector.read, unknown)
+        named[f"{name}_{len(named)}" if name in named else name] = selector
+    return named
 
 
 def _with_its_css(read: Read, names: Collection[str]) -> Read:
@@ -69,36 +73,41 @@ def _with_its_css(read: Read, names: Collection[str]) -> Read:
     return replace(read, css=read.css or next(spelt, ""))
 
 
-def _in_order(key: int, reads: Reads, solution: Solution, depth: int) -> Iterator[tuple[Read, Suggestion]]:
+def _in_order(key: int, reads: Reads, solution: Solution, depth: int) -> Iterator[Suggestion]:
     """For the reads in a scope that change, or that hold one which does."""
     for read in reads.inside[key]:
         inner, old = list(_in_order(read.key, reads, solution, depth + 1)), WrittenQuery.of(read)
         new = solution.queries.get(read.key, old)
-        if new != old or inner:
-            yield (
-                read,
-                Suggestion(
-                    new.kind,
-                    new.text,
-                    many=not read.takes_first,
-                    read=read.key,
-                    replaces=old.text if new != old else "",
-                    place=f"{read.file}:{read.line}" if read.file else "",
-                    depth=depth,
-                    is_loop=bool(inner),
-                    is_scope=bool(reads.inside[read.key]) or read.follows_links,
-                ),
+        pattern = solution.cuts.get(read.key, "")
+        is_changed = new != old or bool(pattern)
+        if is_changed or inner:
+            yield Suggestion(
+                new.kind,
+                new.text,
+                pattern,
+                many=not read.takes_first,
+                read=read.key,
+                replaces=old.text if is_changed else "",
+                place=read.file and f"{read.file}:{read.line}",
+                depth=depth,
+                is_loop=bool(inner),
+                is_scope=bool(reads.inside[read.key]) or read.follows_links,
             )
             yield from inner
+
+
+def _sources(state: State) -> Iterator[tuple[int, str]]:
+    for version in state.active():
+        if version.subject.is_direct:
+            yield from ((key, name) for name, keys in version.sources.items() for key in keys)
 
 
 def _fields_by_read(state: State) -> dict[int, str]:
     """The field of the items that each read gives, where that is known and it gives just one."""
     fields: dict[int, set[str]] = defaultdict(set)
-    for key, names in (pair for proof in state.proofs for pair in proof.item_keys.items()):
-        fields[key].update(names)
-    for version in (version for version in state.active() if version.subject.is_direct):
-        for name, keys in version.sources.items():
-            for key in keys:
-                fields[key].add(name)
+    for proof in state.proofs:
+        for key, names in proof.item_keys.items():
+            fields[key].update(names)
+    for key, name in _sources(state):
+        fields[key].add(name)
     return {key: names.pop() for key, names in fields.items() if len(names) == 1}

@@ -241,3 +241,8 @@ class Demand(NamedTuple):
     page: ChangedPage
     scope: Element
     wanted: list[WantedResult]
+
+    @property
+    def head(self) -> int:
+        """The scope's number in the page's tree."""
+        return self.page.tree.index.get(self.scope, 0)

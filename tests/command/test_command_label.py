@@ -84,10 +84,12 @@ def test_a_label_leaves_the_repair_of_another_layout(selfheal, repaired, visit, 
 
 def test_pasting_the_selectors_closes_the_incident(selfheal, failed, visit):
     selectors = selfheal("label", "books", 1, "--json", *FIRST).json["version"]["selectors"]
+    records = selectors.pop("(records)")
 
     class Fixed(Books):
         def parse(self, response):
-            item = {name: eval(each["code"], {"response": response}) for name, each in selectors.items()}
+            [record] = getattr(response, records["kind"])(records["query"])
+            item = {name: eval(each["code"], {"record": record}) for name, each in selectors.items()}
             yield item | {"price": float(item["price"].lstrip("$"))}
 
     result = visit(pages("alien"), spider=Fixed)

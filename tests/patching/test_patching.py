@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 from parsel import Selector
 
 from scrapy_selfheal.page.tree import PageTree, parse
+from scrapy_selfheal.patching.fit import cutting_pattern
 from scrapy_selfheal.patching.link_patterns import new_pattern
 from scrapy_selfheal.patching.literals import Literal
-from scrapy_selfheal.patching.positions import reordering_edits
 from scrapy_selfheal.patching.queries import Order, Solver
 from scrapy_selfheal.patching.sources import SourceFile
+from scrapy_selfheal.patching.uses import cutting_edits, reordering_edits
 from scrapy_selfheal.patching.wanted import ChangedPage, Reads, given_in
 from scrapy_selfheal.patching.written import WrittenQuery
 from scrapy_selfheal.reads.model import DOCUMENT, Read
@@ -133,6 +134,17 @@ def test_the_code_follows_columns_that_have_moved(tmp_path, code, edited):
     literal = Literal(file.span(file.strings[0]), 2, WrittenQuery("css", "td"))
     edits = reordering_edits(literal, Order({0: 3, 1: 0, 2: 2}, width=4))
     assert (file.edited(edits.items()).decode().splitlines()[1].strip() if edits else None) == edited
+
+
+def test_a_text_that_has_gained_words_is_cut_out_again(tmp_path):
+    (tmp_path / "a.py").write_text('weight = row.css("td::text").get("")')
+    file = SourceFile(tmp_path / "a.py", "a.py")
+    literal = Literal(file.span(file.strings[0]), 1, WrittenQuery("css", "td::text"))
+    pattern = cutting_pattern([("4.5", "Net (kg): 4.5"), ("12", "Net (kg): 12 ")])
+    names = {"row": Selector("<td>Net (kg): 7</td>")}
+    exec(file.edited(cutting_edits(literal, pattern).items()), names)
+    assert names["weight"] == "7"
+    assert cutting_pattern([("4.5", "Ann: 4.5"), ("12", "Bob: 12")]) == ""
 
 
 @pytest.mark.parametrize(

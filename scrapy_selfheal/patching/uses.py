@@ -1,4 +1,4 @@
-"""Edits the code that takes a query's results by their position, as after the columns of a table have moved."""
+"""Edits the code that takes a query's results: by their new positions, or with a pattern that cuts them."""
 
 from __future__ import annotations
 
@@ -7,6 +7,27 @@ import ast
 from .literals import Literal
 from .queries import Order
 from .sources import SourceFile, Span
+
+_CUTTING = {"get": "re_first", "extract_first": "re_first", "getall": "re", "extract": "re"}
+
+
+def cutting_edits(literal: Literal, pattern: str) -> dict[Span, str]:
+    """Those that turn `.get()` into `.re_first(pattern)`. Empty unless such a call follows the query at once."""
+    file, string = literal.span.file, _node_of(literal)
+    method = file.parents.get(file.parents[string]) if string else None
+    if not isinstance(method, ast.Attribute) or method.attr not in _CUTTING:
+        return {}
+    call, stop = file.parents[method], file.span(method).stop
+    if not isinstance(call, ast.Call) or file.text[stop] != "(":
+        return {}
+    joint = ", " if call.args or call.keywords else ""
+    opening = f"{_CUTTING[method.attr]}({file.literal(pattern, literal.span)}{joint}"
+    return {Span(file, stop - len(method.attr), stop + 1): opening}
+
+
+def _node_of(literal: Literal) -> ast.AST | None:
+    file = literal.span.file
+    return next((node for node in file.strings if file.span(node) == literal.span), None)
 
 
 def reordering_edits(literal: Literal, order: Order) -> dict[Span, str]:
@@ -29,7 +50,7 @@ def reordering_edits(literal: Literal, order: Order) -> dict[Span, str]:
 
 def _uses(file: SourceFile, literal: Literal) -> list[ast.AST]:
     """The expression that is made of the query's results, or else each use of the variable that holds it."""
-    value: ast.AST | None = next((node for node in file.strings if file.span(node) == literal.span), None)
+    value = _node_of(literal)
     if value is None:
         return []
     while not isinstance(file.parents[value], ast.stmt | ast.Subscript):
