@@ -153,12 +153,16 @@ class Patcher:
         job = replace(self._job, sources=sources, records_reads=not all(draft.has_healed_output for draft in drafts))
         given = self._results({draft: draft.stored.pages for draft in drafts}, job)
         trials = {draft: _Trial.of(draft, results) for draft, results in given.items()}
-        reworded = {draft: draft.in_old_forms for draft in trials if trials[draft].found and draft.in_old_forms}
-        for draft, results in self._results(reworded, job).items():
-            trials[draft].unexplained = differences(draft.healed, results)
+        self._explain_reworded_texts(trials, job)
         if any(trial.found.has_wrong_value for trial in trials.values()):
             self._ignore_passing_values(trials)
         return trials
+
+    def _explain_reworded_texts(self, trials: dict[PatchDraft, _Trial], job: Job) -> None:
+        """What differs only as long as a text has its new form is no fault of the queries."""
+        reworded = {draft: draft.in_old_forms for draft in trials if trials[draft].found and draft.in_old_forms}
+        for draft, results in self._results(reworded, job).items():
+            trials[draft].unexplained = differences(draft.healed, results)
 
     def _results(
         self, pages: Mapping[PatchDraft, Sequence[TrialPage]], job: Job
@@ -203,8 +207,8 @@ def _beyond_healing(stored: StoredPages) -> Iterator[str]:
     for incident in stored.unhealed_incidents:
         detail = f" ({printable(incident.detail, 300)})" if incident.detail else ""
         yield f"no repair is in use for the pages of incident {incident.number}{detail}"
-    if any(incident.kind == "failure" for incident in stored.incidents):  # the trial heals in another way than it did
-        return
+    if any(setback.code == stored.state.code for setback in stored.state.setbacks):
+        return  # the trial may heal in another way than the audited crawl did
     # Those about no one output only count pages, which the dead queries explain.
     objections = (
         [objection for objection in stored.state.audit.findings if objection.table] if stored.state.audit else []

@@ -66,7 +66,7 @@ def cutting_pattern(pairs: Sequence[tuple[str, str]]) -> str:
     >>> cutting_pattern([("4.50", "Only 4.50 a tin"), ("12", "Only 12 a tin")])
     'Only\\s*(.+?)\\s*a tin'
     """
-    if len({old for old, _ in pairs}) < 2 or not all(old and old in new for old, new in pairs):
+    if len({old for old, _ in pairs}) < 2 or not pairs[0][0]:
         return ""
     before, _, after = (re.escape(part.strip()).replace("\\ ", " ") for part in pairs[0][1].partition(pairs[0][0]))
     pattern = rf"{before or '^'}\s*(.+?)\s*{after or '$'}"

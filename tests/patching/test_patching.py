@@ -139,7 +139,7 @@ def test_the_code_follows_columns_that_have_moved(tmp_path, code, edited):
 def test_a_text_that_has_gained_words_is_cut_out_again(tmp_path):
     (tmp_path / "a.py").write_text('weight = row.css("td::text").get("")')
     file = SourceFile(tmp_path / "a.py", "a.py")
-    literal = Literal(file.span(file.strings[0]), 1, WrittenQuery("css", "td::text"))
+    literal = Literal(file.span(file.strings[-1]), 1, WrittenQuery("css", "td::text"))
     pattern = cutting_pattern([("4.5", "Net (kg): 4.5"), ("12", "Net (kg): 12 ")])
     names = {"row": Selector("<td>Net (kg): 7</td>")}
     exec(file.edited(cutting_edits(literal, pattern).items()), names)
