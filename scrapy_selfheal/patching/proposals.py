@@ -186,6 +186,21 @@ def _narrowed(read: Read, old: WrittenQuery, demand: Demand) -> Iterator[Proposa
             yield _NARROWED, plain.with_test(f"[not(ancestor-or-self::{holder.tag})]")
 
 
+def without_states(query: WrittenQuery, extra: Source) -> Iterator[Proposal]:
+    """A query that passes over one result by a class of its element or its parent, such as `disabled`."""
+    if not has_parent(extra):
+        return
+    element, steps = element_of(extra), query.steps
+    classes = " ".join(holder.get("class", "") for holder in (element, *islice(element.iterancestors(), 1)))
+    for name, stop in product(filter(NAME.fullmatch, classes.split()), range(1, len(steps) + 1)):
+        text = "".join([*steps[:stop], _lacking_class(name, query.kind), *steps[stop:], query.ending])
+        yield _EDIT, WrittenQuery(query.kind, text)
+
+
+def _lacking_class(name: str, kind: str) -> str:
+    return f":not(.{name})" if kind == "css" else f"[not(has-class('{name}'))]"
+
+
 def _holders_of_extras(read: Read, old: WrittenQuery, demand: Demand) -> list[Element]:
     """The elements of the first texts that a query gives, and should not."""
     wanted = {result.text.strip() for result in demand.wanted}
@@ -201,7 +216,7 @@ def has_parent(result: Source) -> bool:
 def _tests_against(extras: Sequence[Element], kind: str) -> Iterator[str]:
     """Tests that these elements fail: one for each class of the first, and one for the positions of all."""
     for name in filter(NAME.fullmatch, extras[0].get("class", "").split()):
-        yield f":not(.{name})" if kind == "css" else f"[not(has-class('{name}'))]"
+        yield _lacking_class(name, kind)
     counts = sorted({len(list(extra.itersiblings(etree.Element, preceding=True))) for extra in extras})
     if kind == "css":
         yield "".join(f":not(:nth-child({count + 1}))" for count in counts)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice, repeat, zip_longest
@@ -14,12 +14,13 @@ from ..page.tree import Element, Source
 from ..reads.model import DOCUMENT, Read
 from .drawbacks import quotes_the_page
 from .fit import Fit, cutting_pattern, fit_of, new_positions, with_text
-from .proposals import proposals
+from .proposals import Proposal, proposals, without_states
 from .wanted import ChangedPage, Demand, Reads, ResultsByRead, filled, text_of
 from .written import WrittenQuery
 
 _MOST_LAYOUTS = 3  # kinds of mark-up that one query may have to read
 _MOST_SCOPES = 6  # different selections that are tried for a read which others are made on
+_MOST_SECOND_TRIES = 3  # queries that are narrowed after they have given too much
 _MOST_UNIONS = 24  # that are tried for one read, as each is run on every page
 
 # Costs, on top of a proposal's own
@@ -276,7 +277,7 @@ class _Search:
     def _try_proposals(self, demand: Demand) -> None:
         """The cheapest first, until enough of them serve."""
         served: set[tuple[Source, ...]] = set()  # what those select that meet every demand
-        for cost, query in proposals(self.read, self.old, demand):
+        for cost, query in self._with_second_tries(proposals(self.read, self.old, demand)):
             results = [] if query in self._costs else self.results(query, demand)
             if tuple(results) in served or fit_of(self.read, results, demand, self.is_scope) >= Fit.EMPTY:
                 continue
@@ -289,6 +290,17 @@ class _Search:
                 served.add(tuple(results))
             if len(served) >= (_MOST_SCOPES if self.is_scope else 1):
                 return
+
+    def _with_second_tries(self, proposed: Iterable[Proposal]) -> Iterator[Proposal]:
+        """After a query that has given a result where none is wanted, as on a last page, come its narrower forms."""
+        tries_left = _MOST_SECOND_TRIES
+        for cost, query in proposed:
+            yield cost, query
+            fits = self._fits.get(query, [])
+            if tries_left and fits[-1:] == [Fit.WRONG] and not (demand := self.demands[len(fits) - 1]).wanted:
+                tries_left -= 1
+                narrower = without_states(query, self.results(query, demand)[0])
+                yield from ((cost + more, form) for more, form in narrower)
 
     def _cost_of_width(self, results: Sequence[Source], demand: Demand) -> float:
         if not (self.is_scope and results):

@@ -62,7 +62,7 @@ def test_the_json_of_every_subcommand_has_the_documented_keys(selfheal, repaired
         "history": ["books"],
         "extract": ["books", page],
         "rollback": ["books"],
-        "patch": [],
+        "patch": [],  # it exits with 1, as the repair has just been rolled back
         "test": ["--export", tmp_path / "fixtures"],
         "label": ["books", 1, "code=BK-4100"],
         "approve": ["books", 1],
@@ -76,7 +76,7 @@ def test_the_json_of_every_subcommand_has_the_documented_keys(selfheal, repaired
     assert calls.keys() == SUBCOMMANDS.keys()
     for name, words in calls.items():
         documented = re.findall(r"`(\w+)`", re.search(r"JSON: ([^.]*)", SECTIONS[name])[1])
-        assert list(selfheal(name, *words, "--json").json) == documented
+        assert list(selfheal(name, *words, "--json", code=int(name == "patch")).json) == documented
 
 
 def test_the_guides_python_runs(tmp_path, monkeypatch):

@@ -114,6 +114,16 @@ def test_no_query_rests_on_the_id_or_text_of_the_only_page(name):
     assert not re.search("kite|Ann", query.text, re.IGNORECASE)
 
 
+def test_the_disabled_link_of_the_last_page_is_passed_over():
+    reads = Reads([Read(1, DOCUMENT, "//a[@id='on']/@href", takes_first=True)])
+    pages = []
+    for state, link, old in (("", "/2", '<a id="on" href="/2">'), ("disabled", "#", "<p>")):
+        real, restored = parse(f'<ul><li class="next {state}"><a href="{link}">On</a></li></ul>'), parse(old)
+        pages.append(ChangedPage(PageTree(real, ""), restored, given_in(restored, reads)))
+    solution = Solver(reads, {1: WrittenQuery.of(reads.by_key[1])}, lambda key, query: True).solve(pages)
+    assert solution.queries[1].text == "//li[has-class('next')][not(has-class('disabled'))]/a/@href"
+
+
 def test_a_query_for_loose_texts_that_gains_one_is_no_crash():
     old, new = "<p><b>Day</b>{n} May</p>", '<p><b>Day</b>{n} May</p><p class="ad"><b>Ad</b>Buy</p>'
     query = new_query("//b/following-sibling::text()[1]", old, new, takes_first=False)
