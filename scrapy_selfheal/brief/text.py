@@ -90,7 +90,13 @@ def _fix(brief: Brief) -> Iterator[Part]:
     else:
         yield "There is no patch, so the fix is to be made by hand."
     yield Block("Left to mend", _flat(without_mentions(left).split("\n") for left in brief.left))
+    yield Block("The requests for these callbacks no longer get their pages, and need new addresses", _dead_ends(brief))
     yield _RULES
+
+
+def _dead_ends(brief: Brief) -> list[str]:
+    suites = (suite for trial in brief.trials for suite in trial.suites)
+    return sorted({f"{suite.spider}/{name}" for suite in suites for case in suite.cases for name in case.dead_ends})
 
 
 def _judging(brief: Brief) -> Iterator[Part]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import linecache
 import os
 import pickle
 import sys
@@ -10,6 +11,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
+from importlib.util import decode_source
 from pathlib import Path
 from traceback import walk_tb
 from types import CodeType, SimpleNamespace
@@ -140,7 +142,12 @@ def _import_from(sources: Mapping[str, bytes], scratch: Scratch) -> None:
 
     def patched_code(loader: SourceFileLoader, name: str) -> CodeType | None:
         patched = sources.get(os.path.realpath(scratch.with_real_paths(loader.path)))
-        return get_code(loader, name) if patched is None else loader.source_to_code(patched, loader.path)
+        if patched is None:
+            return get_code(loader, name)
+        # Tracebacks take their lines from here. An entry without a time is never checked against its file.
+        lines = [f"{line}\n" for line in decode_source(patched).split("\n")]
+        linecache.cache[loader.path] = (len(patched), None, lines, loader.path)
+        return loader.source_to_code(patched, loader.path)
 
     SourceFileLoader.get_code = patched_code  # type: ignore[method-assign, assignment]
 
