@@ -141,13 +141,22 @@ class Outline:
         return len(self.root.elements)
 
     def has_passed_over(self, element: Element) -> bool:
-        """Whether these pages had elements just where one of another page stands, and no read took from them."""
-        return _named_path(element) in self._idle_paths
+        """Whether these pages had the like of another page's element just where it stands, and no read took from it."""
+        old_classes = self._idle_places.get(_named_path(element))
+        if old_classes is None:
+            return False
+        # A box that has lost its name has the path of any nameless one beside it.
+        classes = {name for inner in element.iterdescendants("*") for name in _style(inner)[1].split()}
+        return not classes or not old_classes.isdisjoint(classes)
 
     @cached_property
-    def _idle_paths(self) -> set[int]:
+    def _idle_places(self) -> dict[int, set[str]]:
+        """By the named path of elements that no read took from, the class names inside them."""
         used = [node for node in self.nodes if node.is_wanted or any(outer.taken_by for outer in node.ancestors())]
-        return _named_paths(self.nodes) - _named_paths(used)
+        classes: dict[int, set[str]] = defaultdict(set)
+        for node in self.nodes:
+            classes[_named_path(node.elements[0])] |= node.inner_classes
+        return {path: classes[path] for path in classes.keys() - _named_paths(used)}
 
     def _note_reads(self, reads: Sequence[Read]) -> None:
         replays = [Replay.of(reads, root) for root in self.root.elements]

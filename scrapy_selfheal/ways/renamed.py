@@ -13,7 +13,7 @@ from ..model.page import Page
 from ..page.renaming import Rename, Renaming, as_far_as_spelled, rename
 from ..page.tree import Element, copy_of, element_of
 from ..reads.evaluator import is_node
-from ..reads.model import Read
+from ..reads.model import DOCUMENT, Read
 from ..reads.replay import Replay, Replayed
 from ..reads.syntax import built_at_run_time, literals_of
 from ..recovery.inputs import Aligned
@@ -151,13 +151,22 @@ class RenamedPage:
 
     @classmethod
     def by_alignment(cls, page: Page, plan: Plan, outline: Outline, check_time: Callable[[], None]) -> RenamedPage:
-        """A mere part of the content may mislead other queries in its old frame, so that must serve them all."""
-        renamed = cls(page, plan, None, outline.tables)
-        renamed._align(outline, check_time, may_reframe=True)
-        if plan.reads and renamed._is_reframed and not renamed.serves_usual_reads:
-            renamed = cls(page, plan, None, outline.tables)
-            renamed._align(outline, check_time, may_reframe=False)
-        return renamed
+        """A mere part of the content may mislead other queries in its old frame.
+
+        So that must serve them all, or be the only way to the callback's records.
+        """
+        reframed = cls(page, plan, None, outline.tables)
+        reframed._align(outline, check_time, may_reframe=True)
+        if not plan.reads or not reframed._is_reframed or reframed.serves_usual_reads:
+            return reframed
+        in_frame = cls(page, plan, None, outline.tables)
+        in_frame._align(outline, check_time, may_reframe=False)
+        return reframed if reframed._serves_all_loops and not in_frame._serves_all_loops else in_frame
+
+    @property
+    def _serves_all_loops(self) -> bool:
+        """Those over the whole page."""
+        return not any(read.scope == DOCUMENT and read.last_used > read.first_used for read in self.unserved)
 
     def _align(self, outline: Outline, check_time: Callable[[], None], may_reframe: bool) -> None:
         alignment = align(outline, self.root, self._renamer.spelled, check_time, may_reframe)

@@ -12,6 +12,7 @@ from scrapy import signals
 from scrapy_selfheal.crawl import buffer, closing
 from scrapy_selfheal.crawl.sync import SyncJob
 from scrapy_selfheal.deciding import locate
+from scrapy_selfheal.ways import renamed
 from tests.sites import Details, Visitor, books, details, read_book
 from tests.sites.shelves import NEW, Shelves, by_code, right, serve, unhealed
 from tests.workers import type_store
@@ -42,7 +43,9 @@ def stop_in(what):
         threading.Event().wait()
 
     first = threading.Lock()
-    setattr(*{"learning": (SyncJob, "learn"), "recovery": (locate, "recover")}[what], forever)
+    steps = {"learning": [(SyncJob, "learn")], "recovery": [(renamed, "align"), (locate, "recover")]}
+    for holder, name in steps[what]:
+        setattr(holder, name, forever)
 
 
 def test_a_stop_signal_ends_learning_and_keeps_the_feed_and_the_samples(

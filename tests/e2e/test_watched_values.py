@@ -86,9 +86,10 @@ class Dated(Visitor):
 def test_a_callback_that_raises_part_of_the_way_is_flagged(library):
     library.visit(Dated, lists(range(3)))
     result = library.visit(Dated, lists([3], change=lambda html: html.replace(BOOKS[17]["isbn"], "to follow")))
-    assert len(result.items) == 2
+    assert len(result.items) == 4  # all but the odd one
     [warning] = result.warnings
-    assert "the callback raised after 2 of its outputs" in warning
+    assert "the callback raised ValueError" in warning
+    assert BOOKS[17]["title"] in warning
     assert stat(result, "pages/failed") == 1
 
 
