@@ -20,6 +20,8 @@ from tests.workers import Worker
 # Hypothesis also draws the literals of the modules that happen to be imported, so a seed alone does not fix examples.
 providers._get_local_constants = lambda: providers._local_constants
 
+_CLOSED_PORT = 9
+
 # What starts a process, Redis, MinIO, Chromium or a wheel build.
 SLOW_PATHS = (
     "integrations",
@@ -36,6 +38,8 @@ def pytest_configure(config):
     gc.set_threshold(50_000)
     # Each process that imports NumPy would start a thread for each core, which spins while other tests need that core.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # A test that opens a bucket by mistake must not make the library look for this machine's credentials.
+    os.environ.update(access_to(_CLOSED_PORT))
     # After `gc.freeze`, Hypothesis cannot see what holds its own random generator.
     config.addinivalue_line("filterwarnings", "ignore:It looks like `register_random` was passed an object")
 

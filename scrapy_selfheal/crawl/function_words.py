@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from ..values.packing import pack, type_name
 
 _LOG_METHODS = frozenset({"debug", "info", "warning", "warn", "error", "exception", "critical", "log"})
 _TELLING_METHODS = _LOG_METHODS | {"inc_value", "set_value", "max_value", "min_value"}  # with those of the stats
+_ADDRESS = re.compile(r"str:[A-Za-z][A-Za-z0-9+.-]*://")
 _UNSAID = frozenset({"annotation", "returns", "type_params", "ctx"})
 
 
@@ -66,9 +68,18 @@ def words_of(tree: ast.AST) -> FunctionWords:
         words.working.add(word)
         if isinstance(node, ast.Name) and word in assigned:
             words.outline.append(str(numbers.setdefault(word, len(numbers))))
-        elif "://" not in word:
+        elif not is_an_address(word):
             words.outline.append(word)
     return words
+
+
+def is_an_address(word: str) -> bool:
+    """Such a literal says where a spider goes, and not what it makes of a page.
+
+    >>> is_an_address(pack("https://example.com/")), is_an_address(pack("//td[a/@href='https://example.com/']"))
+    (True, False)
+    """
+    return _ADDRESS.match(word) is not None
 
 
 def _variables_assigned(tree: ast.AST) -> set[str]:

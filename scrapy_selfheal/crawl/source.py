@@ -30,7 +30,7 @@ from ..values.packing import pack, type_name
 from ..values.parsers import Parsers
 from .code_parsers import parsers_of
 from .code_uses import uses_of
-from .function_words import closure_values, parsed_source, words_of
+from .function_words import closure_values, is_an_address, parsed_source, words_of
 
 _NOT_EXTRACTION = frozenset({"start_urls", "allowed_domains", "custom_settings", "sitemap_urls", "name"})
 _MOST_MEMBERS = 200  # of a constant; a longer one is data, such as a list of ids
@@ -89,7 +89,7 @@ class SpiderSource:
 
     def _without_idle_words(self, overridden: Collection[object]) -> str:
         """Forget the words that only docstrings, log lines and overridden methods have. Returns a hash of the rest."""
-        outlines = [word for word in self._constants if "://" not in word]
+        outlines = [word for word in self._constants if not is_an_address(word)]
         working, idle = set(self._constants), set[str]()
         for function, tree in self._trees.items():
             if tree is None:

@@ -36,7 +36,9 @@ def _is_always_there(located: Located, model: FieldModel) -> bool:
     case = located.case
     if model.original_values.fill < 1 or (located.is_struck_out(model) and not model.rules):
         return False
-    return not (case.subject.is_direct and case.state.may_lack(case.subject.output, model.name))
+    output = case.subject.output
+    is_an_items_field = case.subject.is_direct or case.state.has_field(output, model.name)
+    return not (is_an_items_field and case.state.may_lack(output, model.name))
 
 
 def is_complete(located: Located, reports: Mapping[str, FieldReport]) -> bool:

@@ -130,6 +130,7 @@ class CrawlAudit:
     def note_verdict(self, visit: Visit) -> None:
         """Counts a page's verdict, once that is final."""
         self._partly_healed += visit.verdict == Verdict.PARTLY_HEALED
+        self.suspect(any(finding.incident == "no data" for finding in visit.findings))
         self._has_other_trouble |= any(finding.incident not in (None, "change") for finding in visit.findings)
 
     def note_missed(self, pages: int) -> None:

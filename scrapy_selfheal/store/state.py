@@ -362,6 +362,11 @@ class State(Struct, tag_field="format", tag=2):
         """Whether all its audited crawls had other arguments."""
         return bool(self.baselines) and arguments not in self.baselines
 
+    def has_field(self, output: str, field: str) -> bool:
+        """Whether some item of a good crawl had a field."""
+        tables = (baseline.usual.tables.get(output) for baseline in self.baselines.values())
+        return any(table.fill_within(field) for table in tables if table)
+
     def may_lack(self, output: str, field: str) -> bool:
         """Whether some item of a good crawl did not have a field."""
         tables = (baseline.usual.tables.get(output) for baseline in self.baselines.values())

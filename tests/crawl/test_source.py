@@ -46,6 +46,7 @@ def source_of(request, tmp_path):
         ("lambda: cells[1]", "lambda: cells[2]", "int:2"),
         ("cells or True", "cells or False", "bool:False"),
         ("cells or None", "cells or ''", "str:"),
+        ("cells.xpath('//td')", "cells.xpath('//th')", "str://th"),
     ],
 )
 def test_an_edited_literal_changes_the_fingerprint(source_of, before, after, literal):

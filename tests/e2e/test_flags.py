@@ -101,9 +101,9 @@ def test_too_many_failures_close_the_spider(library, verdict):
         f"/book/{number}": ESSAY if verdict == "no_data" else ESSAY.replace("</p>", f" {word}</p>")
         for number, word in enumerate(map("".join, permutations("aeiou")))
     }
-    result = library.visit(
-        Books, pages, {"SELFHEAL_CLOSE_AFTER_FAILURES": 5, "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1}, in_turn=True
-    )
+    # Scrapy finishes the requests that are under way when a spider is closed.
+    settings = {"SELFHEAL_CLOSE_AFTER_FAILURES": 5, "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1, "CONCURRENT_REQUESTS": 4}
+    result = library.visit(Books, pages, settings, in_turn=True)
     assert result.stats["finish_reason"] == "selfheal_too_many_failures"
     assert 5 <= stat(result, f"pages/{verdict}") == len(library.site.requested) < 20
     assert result.messages(logging.ERROR) == ["Closing the spider: 5 pages could not be healed."]
