@@ -14,7 +14,7 @@ from urllib.parse import quote, urlsplit
 
 from w3lib.encoding import html_to_unicode
 
-from ..data.documents import body_document
+from ..data.bodies import is_json
 from ..model.code import SpiderCode
 from ..model.page import Page
 from ..page.limits import PageTooLarge
@@ -110,7 +110,7 @@ class Document:
 
     @cached_property
     def is_json(self) -> bool:
-        return bool(body_document(self.html))
+        return is_json(self.html)
 
     def page(self, code: SpiderCode | None = None) -> Page:
         return Page(self.url, lambda: self.html, lambda: self.root, code=code, is_markup=not self.is_json)

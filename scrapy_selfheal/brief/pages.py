@@ -6,7 +6,7 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..data.documents import looks_like_json
+from ..data.bodies import is_json
 from ..offline.testing.case import Case, Output, Suite
 from ..offline.testing.stored import output_in
 from ..outputs import output_kind
@@ -28,7 +28,7 @@ class PagePair:
         if self.case is None:
             return None
         page = self.case.page
-        return Sample(page.html, SampleLabels(page.url, is_markup=not looks_like_json(page.html)))
+        return Sample(page.html, SampleLabels(page.url, is_markup=not is_json(page.html)))
 
     @property
     def old_output(self) -> Output:
@@ -46,7 +46,7 @@ class PagePair:
 
 
 def _extension(page: Sample) -> str:
-    return "json" if looks_like_json(page.html) else "html"
+    return "json" if is_json(page.html) else "html"
 
 
 def page_pairs(store: PageTypeStore, state: State, suite: Suite) -> list[PagePair]:

@@ -14,7 +14,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, Settings, default_settings
 
 from ..api.documents import Document
 from ..crawl.settings import replace_settings
-from ..data.documents import body_document
+from ..data.bodies import is_json
 from ..offline.closing import ignore_closing_handlers
 from ..offline.scratch import is_installed
 from ..privacy import masked
@@ -97,7 +97,7 @@ def _is_library(module: str) -> bool:
 
 
 def _is_readable(answer: Response | str | None) -> TypeGuard[TextResponse]:
-    return isinstance(answer, HtmlResponse) or (isinstance(answer, TextResponse) and bool(body_document(answer.text)))
+    return isinstance(answer, HtmlResponse) or (isinstance(answer, TextResponse) and is_json(answer.text))
 
 
 def _document(url: str, answer: Response | str) -> Document:

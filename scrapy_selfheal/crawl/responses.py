@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,6 +12,7 @@ from scrapy import Request, Spider
 from scrapy.http import HtmlResponse, JsonResponse, Response, TextResponse, XmlResponse
 from scrapy.utils.httpobj import urlparse_cached
 
+from ..data.bodies import is_json
 from ..model.code import SpiderCode
 from ..model.page import Page
 from ..page.encoding import is_surely_utf8
@@ -30,7 +30,6 @@ from .requests import (
 )
 
 OPT_OUT, PAGE_TYPE = "dont_selfheal", "selfheal_page_type"  # meta keys, and attributes of a spider
-_TAG = re.compile(r"\s*<")
 _HTML = re.compile(r"\s*<(?:!doctype html|!--|(?:html|head|body|div|section|article|table|tr|ul|li|p|a|h\d)\b)", re.I)
 _TREE_EDITS = frozenset(
     {"drop", "remove", "drop_tree", "drop_tag", "strip_elements", "strip_tags", "make_links_absolute", "clean_html"}
@@ -61,21 +60,8 @@ def is_readable(response: Response) -> TypeGuard[TextResponse]:
 def holds_html(response: TextResponse) -> bool:
     """A rendering service may give HTML in a response of any class, and a server may call JSON HTML."""
     if isinstance(response, HtmlResponse):
-        return not _is_json(response.text)
+        return not is_json(response.text)
     return not isinstance(response, XmlResponse) and bool(_HTML.match(response.text))
-
-
-def _is_json(text: str) -> bool:
-    """The selector's type does not tell: whether parsel looks at the body depends on its version."""
-    if _TAG.match(text):
-        return False
-    try:
-        json.loads(text)
-    except ValueError:
-        return False
-    except RecursionError:  # brackets too deep to read are no mark-up either
-        pass
-    return True
 
 
 def crawled_page(

@@ -16,6 +16,8 @@ import msgspec
 from lxml import etree
 
 from ..page.tree import Element
+from .bodies import documents_in
+from .literals import TOKEN, literal_at
 from .model import Source, Style
 from .paths import Step, follow, kinds_of
 from .strings import STRING, unquoted
@@ -23,26 +25,21 @@ from .style import style_at
 
 BODY, JSON_LD, STREAM, MARKUP = "", "JSON-LD", "the React stream", "the mark-up"  # names of sources
 _MOST_LITERALS = 300  # in one script, or in the attributes of one page
-_SHORTEST_LITERAL = 16  # characters of JavaScript that are worth parsing
 _LONGEST_LEAD = 80  # characters of code that are searched for what the data after them is called
 _LONGEST_NAME = 80  # characters of an attribute, from which it holds data and does not name its element
 _LARGE = 500_000  # characters of a response, beyond which it is stored abridged
-_KEPT_MEMBERS = 300  # of each list in it
+_KEPT_MEMBERS = 300  # of each list in it, and of its lines
 _LEVELS, _NO_BRACKETS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff"), bytes(set(range(256)) - set(b"[{]}"))
 _NAMING = re.compile(r"id|type|class|data-[\w-]+")
 _REFERENCES = ("@id", "__ref")  # the keys of a reference in JSON-LD and in Apollo's cache
 _MOST_REFERENCE_KEYS = 3  # an object with more is the thing itself
 _DEEPEST_REFERENT = 6  # levels of a document that are searched for what references stand for
 _RESOURCE = {"type", "id"}  # the keys of a reference in JSON:API
-# What may stand before the JSON of a response: a guard against hijacking, or the call of JSONP.
-_BODY = re.compile(r"\s*(?:\)\]\}',?|while ?\(1\);|for ?\(;;\);|(?:/\*\*/ ?)?[\w$.]+ ?\(|[\w$. ]+=)?\s*(?=[\[{])")
 _START = re.compile(r"""[=(]\s*(?:JSON\.parse\(\s*(?=["'])|(?=\{\s*["'\w]|\[\s*[\[{"']))""")
 _LEAD = re.compile(r"""(?:(?:var|let|const)\s+)?(?:[\w$]+\.)*([\w$]+)(?:\[["']([\w$-]+)["']\])?\s*$""", re.ASCII)
-_TOKEN = re.compile(rf"{STRING}|`[^`]*+`|//[^\n]*+|/\*.*?\*/|[\[\]{{}}]", re.DOTALL)
 _CHUNK = re.compile(rf"__next_f\.push\(\[1, ?({STRING})\]\)", re.DOTALL)
 _ROW = re.compile(r"(?m)^[0-9a-f]+:(?=[\[{])")
 _ATTRIBUTES: Any = etree.XPath("""//@*[starts-with(., '{"') or starts-with(., '[{"')]""")
-_decode = json.JSONDecoder(strict=False).raw_decode
 
 
 @dataclass(eq=False)
@@ -95,10 +92,6 @@ class JsonNode:
 _Part = tuple[str, Callable[[], list[JsonDocument]]]  # a source's name, with what parses one of its places
 
 
-def looks_like_json(text: str) -> bool:
-    return _BODY.match(text) is not None
-
-
 def is_deeper_than(text: str, most: int) -> bool:
     """Whether JSON has more than `most` levels, without parsing it."""
 
@@ -117,56 +110,40 @@ def abridged(text: str) -> str:
             return dict(zip(value, map(cut, islice(value.values(), 2 * _KEPT_MEMBERS)), strict=False))
         return list(map(cut, value[:_KEPT_MEMBERS])) if isinstance(value, list) else value
 
-    if len(text) <= _LARGE or not (documents := body_document(text)):
+    documents = _body_documents(text) if len(text) > _LARGE else []
+    if not documents:
         return text
-    document = documents[0]
-    style = document.style
-    literal = json.dumps(cut(document.value), separators=(style.comma, style.colon))
-    return text[: document.start] + literal + text[document.end :]
+    pieces: list[str] = []
+    offset = 0
+    for document in documents[:_KEPT_MEMBERS]:
+        style = document.style
+        pieces += text[offset : document.start], json.dumps(cut(document.value), separators=(style.comma, style.colon))
+        offset = document.end
+    return "".join([*pieces, text[documents[-1].end :]])
 
 
-def body_document(text: str) -> list[JsonDocument]:
-    start = _BODY.match(text)
-    return _document(Source(BODY), None, text, start.end()) if start else []
+def _body_documents(text: str) -> list[JsonDocument]:
+    source = Source(BODY)
+    return [
+        JsonDocument(source, value, None, text, start, end, is_json)
+        for value, start, end, is_json in documents_in(text)
+    ]
 
 
 def _document(source: Source, element: Element | None, text: str, start: int) -> list[JsonDocument]:
     """The document that starts at an offset. Empty if that is neither JSON nor a literal of JavaScript."""
-    with suppress(ValueError, RecursionError):
-        if source.is_quoted:
-            string = _TOKEN.match(text, start)
-            if string is None:
-                return []
-            return [
-                JsonDocument(source, json.loads(unquoted(string[0]), strict=False), element, text, start, string.end())
-            ]
-        with suppress(ValueError):
-            value, end = _decode(text, start)
-            return [JsonDocument(source, value, element, text, start, end)]
-        end = end_of_literal(text, start)
-        if end - start >= _SHORTEST_LITERAL:
-            return [JsonDocument(source, _literal(text[start:end]), element, text, start, end, is_json=False)]
+    if source.is_quoted:
+        return _quoted_document(source, element, text, start)
+    parsed = literal_at(text, start)
+    return [JsonDocument(source, parsed.value, element, text, start, parsed.end, parsed.is_json)] if parsed else []
+
+
+def _quoted_document(source: Source, element: Element | None, text: str, start: int) -> list[JsonDocument]:
+    if string := TOKEN.match(text, start):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(unquoted(string[0]), strict=False)
+            return [JsonDocument(source, value, element, text, start, string.end())]
     return []
-
-
-def _literal(text: str) -> Any:
-    import chompjs
-
-    return chompjs.parse_js_object(text, loader_kwargs={"strict": False})
-
-
-def end_of_literal(text: str, start: int) -> int:
-    """The offset behind the bracket that closes the one at `start`; or `start`, if none does.
-
-    >>> end_of_literal("{a: '}'}; more()", 0)
-    8
-    """
-    depth = 0
-    for token in _TOKEN.finditer(text, start):
-        depth += (token[0] in "[{") - (token[0] in "]}")
-        if not depth:
-            return token.end()
-    return start
 
 
 class PageData:
@@ -186,7 +163,7 @@ class PageData:
             with suppress(ValueError, RecursionError, msgspec.DecodeError):
                 value = parsed() if parsed else msgspec.json.decode(text)
                 return [JsonDocument(Source(BODY), value, None, text, 0, len(text))]
-            return body_document(text)  # it is wrapped, or no strict JSON
+            return _body_documents(text)  # it is wrapped, has several lines, or is no strict JSON
 
         return cls(lambda _: iter([(BODY, documents)]))
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from .code import TextPattern, Uses
-from .documents import end_of_literal
+from .literals import end_of_literal
 
 _SEARCHES = frozenset({"re", "re_first", "search", "match", "findall", "finditer"})
 _CUTS = frozenset({"split", "rsplit", "partition", "rpartition", "find", "index"})

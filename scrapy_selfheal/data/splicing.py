@@ -60,6 +60,17 @@ class Splicer:
         # The whole has another shape, and no key under which the old shape could be added.
         return [Splice(*syntax.bounds(document.root), writer.written(value, syntax.style))]
 
+    def response_splices(
+        self, edited: Sequence[EditedDocument], present: Sequence[JsonDocument], placement: Placement
+    ) -> list[Splice]:
+        """For a response that is JSON. New documents take the place of all that are `present`, each on a line."""
+        if all(old for _, old, _ in edited):
+            return [splice for _, old, value in edited if old for splice in self.splices(old, value, placement)]
+        if not present or any(old for _, old, _ in edited):
+            raise CannotSplice("the response holds other things than it did")
+        lines = (self.new(source, value) for source, _, value in edited)
+        return [Splice(present[0].start, present[-1].end, "\n".join(lines))]
+
     def new(self, source: Source, value: Value) -> str:
         """The whole text of a script or an attribute, as old pages wrote it."""
         style = source.style

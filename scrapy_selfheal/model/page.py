@@ -11,7 +11,8 @@ from typing import Any
 
 from lxml import etree
 
-from ..data.documents import PageData, abridged, is_deeper_than, looks_like_json, texts_with_data
+from ..data.bodies import is_json
+from ..data.documents import BODY, PageData, abridged, is_deeper_than, texts_with_data
 from ..data.drafts import EditedDocument
 from ..data.misdeclared import in_declared_encoding
 from ..data.patterns import Patterns
@@ -130,10 +131,7 @@ class Page:
             root = self.editable()
             splicer.write_into(root, dict(zip(self.root.iter(), root.iter(), strict=False)), documents, placement)
             return texts_with_data(root), root
-        (_, old, value), *others = documents
-        if old is None or others:
-            raise CannotSplice("the response holds other things than it did")
-        splices = splicer.splices(old, value, placement)
+        splices = splicer.response_splices(documents, self.data.documents(BODY), placement)
         if self.as_utf8:
             splices = in_declared_encoding(splices, self.as_utf8, self.html)
         return applied(splices, self.html), None
@@ -156,7 +154,7 @@ class Page:
 
     @cached_property
     def is_json(self) -> bool:
-        return not self.is_markup and looks_like_json(self.html)
+        return not self.is_markup and is_json(self.html)
 
     @cached_property
     def data(self) -> PageData:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from ..data.bodies import is_json
 from ..reads.model import Call, Read
 from ..values.packing import is_blank, unpack_item
 
@@ -39,7 +40,7 @@ class TrialPage:
 
     @property
     def is_json(self) -> bool:
-        return self.html.lstrip()[:1] in ("{", "[")
+        return is_json(self.html)
 
     @property
     def body_encoding(self) -> str:
