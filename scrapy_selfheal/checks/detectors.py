@@ -54,14 +54,19 @@ class Examination:
         """Unless it `is_thorough`, a detector looks only for what can come without any new mark-up."""
         self.page, self.known, self.is_thorough = visit.page, known, is_thorough
         self.layouts = comparable_layouts(known.state, visit.page)
-        self._replays: dict[str, Replay] = {}
+        self._replays = visit.replays
 
     def replay(self, layout: Layout) -> Replay:
         """The layout's reads, made again on the page. `replay[read.key].taken` is what the callback would get."""
-        if layout.key not in self._replays:
-            most_scopes = MOST_RESULTS if self.is_thorough else _PROBED_SCOPES
-            self._replays[layout.key] = Replay(layout, self.page.root, most_scopes)
-        return self._replays[layout.key]
+        return self.replay_in(layout, MOST_RESULTS if self.is_thorough else _PROBED_SCOPES)
+
+    def replay_in(self, layout: Layout, most_scopes: int) -> Replay:
+        """The same, with each read made in at most so many scopes."""
+        for replay in self._replays:
+            if replay.profile is layout and replay.most_scopes == most_scopes:
+                return replay
+        self._replays.append(Replay(layout, self.page.root, most_scopes))
+        return self._replays[-1]
 
     @cached_property
     def lost_data(self) -> tuple[Layout, tuple[Path, ...]] | None:
@@ -90,7 +95,7 @@ def changed_reads(layout: Layout, exam: Examination) -> Iterable[Change]:
     """The callback's queries that no longer give what they used to."""
     if not layout.is_markup:
         return ()
-    replay = Replay(layout, exam.page.root, _PROBED_SCOPES)
+    replay = exam.replay_in(layout, _PROBED_SCOPES)
     has_new_classes = not exam.page.classes <= layout.classes
     of_json = {source.read for source in layout.data.sources} if layout.data else ()
     changes = [

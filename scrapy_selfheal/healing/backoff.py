@@ -12,9 +12,11 @@ from ..model.history import FREE_TRIES, filled_keys, is_due
 from ..model.restoration import Treatment
 from ..model.visit import Visit
 from ..page.fingerprints import resemblance
+from ..store.state import State
 
 _MOST_KINDS, _MOST_OUTCOMES = 50, 20  # that a crawl remembers
 _FREE_TRIES_AGAIN = 1  # in the crawls after the one that first met a failure
+_LATE_RETRY = 64  # the first page that is tried again, after a crawl in which all have failed
 _SAME_NAMES = 0.9  # the resemblance of two pages' new names, from which they show the same change
 
 
@@ -27,21 +29,35 @@ class _Kind:
 
 
 class Backoff:
-    def __init__(self, has_failed_before: bool) -> None:
-        self._free_tries = _FREE_TRIES_AGAIN if has_failed_before else FREE_TRIES
+    def __init__(self, state: State) -> None:
+        self._has_failed_before = any(part.kind == "failure" and part.needs_person for part in state.incidents)
+        self._free_tries = _FREE_TRIES_AGAIN if self._has_failed_before else FREE_TRIES
+        self._first_retry = _LATE_RETRY if self._has_failed_before and _has_only_failed(state) else 0
         self._kinds: deque[_Kind] = deque(maxlen=_MOST_KINDS)
 
     def skips(self, diagnosis: Diagnosis, number: int) -> bool:
         """Whether the crawl's `number`th page is spared the search."""
         kind = self._kind_of(diagnosis)
-        if kind is None or is_due(number, free=0):
+        if kind is None or self._is_due(number):
             return False
         return kind.fruitless >= (self._free_tries if kind.failures else FREE_TRIES)
 
+    def _is_due(self, number: int) -> bool:
+        return is_due(number, free=0) and number >= self._first_retry
+
     def failure_like(self, visit: Visit) -> tuple[Finding, ...]:
-        """For a page that was skipped: the findings of the last such page whose callback gave as little, if any."""
-        kind = self._kind_of(visit.diagnosis) if visit.diagnosis and visit.was(Treatment.SKIPPED) else None
+        """For a page that was skipped, or searched in vain: the findings of the last like it, if any."""
+        if visit.diagnosis is None or visit.restoration is None:
+            return ()
+        if not visit.was(Treatment.SKIPPED) and not self._was_retried_in_vain(visit):
+            return ()
+        kind = self._kind_of(visit.diagnosis)
         return kind.failures.get(_given(visit), ()) if kind else ()
+
+    def _was_retried_in_vain(self, visit: Visit) -> bool:
+        """Whether a page was searched before its callback only to see if that still fails, as in earlier crawls."""
+        is_vain = visit.restoration is not None and visit.restoration.was_in_vain
+        return is_vain and self._has_failed_before
 
     def note(self, visit: Visit) -> None:
         """For a page that has its findings."""
@@ -64,6 +80,12 @@ class Backoff:
         """Real pages differ in a few names, such as those of their tags."""
         alike = (kind for kind in self._kinds if kind.pattern == diagnosis.pattern)
         return next((kind for kind in alike if resemblance(kind.new_names, diagnosis.new_names) >= _SAME_NAMES), None)
+
+
+def _has_only_failed(state: State) -> bool:
+    """Whether no page of the last crawl was healthy or healed. Then a first page that fails is no odd one."""
+    last = state.last_answered_crawl
+    return last is not None and last.pages.keys() <= {Verdict.FAILED, Verdict.NO_DATA}
 
 
 def _given(visit: Visit) -> Hashable:

@@ -46,7 +46,7 @@ class PageType(Knowledge):
         self.is_unread = False  # its store could not be read, so nothing says that a page is healthy
         self.has_tried_the_spider = False  # an edited one has been given a changed page as it is
         self.gate = Gate(self)
-        self.backoff = Backoff(any(part.kind == "failure" and part.needs_person for part in state.incidents))
+        self.backoff = Backoff(state)
         self.setbacks = Setbacks(self)
         self.inquiry = Inquiry(policy.most_rechecks)
         self.audit = CrawlAudit(state, policy, seed or Baseline())

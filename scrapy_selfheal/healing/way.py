@@ -47,6 +47,8 @@ async def way_of(visit: Visit, page_type: PageType, crawl: Crawl) -> AsyncIterat
             visit.restoration = await restore_on_proof(visit, page_type, crawl)
         visit.restoration = await restate_on_proof(visit, page_type, crawl)
 
+    visit.replays.clear()  # the callback may edit the tree
+
     # Callback. If it fails on an odd record, it may get the rest of the page (see `odd_records`).
     yield Pause.FOR_CALLBACK
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..reads.model import Read
+from ..reads.replay import Replay
 from ..store.state import Layout
 from ..values.packing import Item
 from .diagnosis import Diagnosis
@@ -83,6 +84,7 @@ class Visit:
     received_at: float = 0
     response: Any = None  # the caller's own object for the page, for signals
 
+    replays: list[Replay] = field(default_factory=list)  # that detectors have made, before the callback
     known_as: Sequence[Layout] = ()  # the layouts as which it has passed the gate, if it has
     diagnosis: Diagnosis | None = None
     restoration: Restoration | None = None

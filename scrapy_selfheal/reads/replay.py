@@ -209,7 +209,7 @@ class Replay:
     """The reads of a profile on one page. Each is made when it is first asked for."""
 
     def __init__(self, profile: ReadProfile, root: Element, most_scopes: int | None = None) -> None:
-        self.profile, self.root, self._most_scopes = profile, root, most_scopes
+        self.profile, self.root, self.most_scopes = profile, root, most_scopes
         self.reads = {read.key: read for read in profile.reads}
         self._replayed: dict[int, Replayed] = {}
         self._statuses: dict[int, ReadStatus] = {}
@@ -230,7 +230,7 @@ class Replay:
     def _replay(self, read: Read) -> Replayed:
         outer = self._replayed.get(read.scope)
         scopes = outer.elements if outer else [self.root]
-        return Replayed(read, spread(scopes, self._most_scopes or len(scopes)), self._known, self._evaluator)
+        return Replayed(read, spread(scopes, self.most_scopes or len(scopes)), self._known, self._evaluator)
 
     @cached_property
     def leaves(self) -> list[int]:
