@@ -22,9 +22,9 @@ KINDS = {
     "crawl": "the crawl falls short",
 }
 SHIFTS = {
-    "context": "context shift (mark-up)",
-    "structure": "structural shift (fields)",
-    "content": "content shift (values)",
+    "context": "new mark-up",
+    "structure": "fields gone or moved",
+    "content": "different values",
 }
 ACTIONS = {
     "filled": "recovered",

@@ -27,7 +27,8 @@ QUIET = {
 
 @cache
 def documented_stats():
-    section = (Path(__file__).parents[1] / "docs/alerts.md").read_text("utf-8").split("\n## Stats")[1].split("\n## ")[0]
+    reference = (Path(__file__).parents[1] / "docs/reference.md").read_text("utf-8")
+    section = reference.split("\n## Stats")[1].split("\n## ")[0]
     cells = re.findall(r"(?m)^\| (`[^|]*)\|", section)
     return {f"selfheal/{name}" for cell in cells for name in re.findall(r"`(.*?)`", cell)}
 

@@ -12,7 +12,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from ..page.text import printable
+from ..page.text import excerpt, printable
 from ..privacy import masked
 
 # GitHub takes 65,536 characters. We count bytes, which are never fewer, and leave room for a workflow's own lines.
@@ -80,10 +80,10 @@ def without_mentions(text: str) -> str:
     return _MENTION.sub(r"\\u0040", text)
 
 
-def quoted(value: object) -> str:
-    """A value as JSON on one line, which shows its type and its white space."""
-    text = json.dumps(value, ensure_ascii=False, default=str)
-    return without_mentions(printable(masked(text), _LONGEST_VALUE))
+def quoted(value: object, beside: Sequence[object] = ()) -> str:
+    """A value as JSON on one line, which shows its type, its white space, and where it differs from those `beside`."""
+    text, *others = (masked(json.dumps(each, ensure_ascii=False, default=str)) for each in (value, *beside))
+    return without_mentions(excerpt(text, others, _LONGEST_VALUE))
 
 
 def _more_backticks_than_in(text: str, at_least: int) -> str:

@@ -185,12 +185,13 @@ def _unused_values(reports: Mapping[str, FieldReport]) -> Iterator[str]:
     """Those that were found and not vouched for. The others are in the expected items."""
     for name, report in reports.items():
         if report.new and report.action in ("proposed", "kept", "unsure"):
-            yield f"{name} was {_values(report.old)}; now {_values(report.new)}"
+            yield f"{name} was {_values(report.old, report.new)}; now {_values(report.new, report.old)}"
 
 
-def _values(values: Sequence[Any]) -> str:
+def _values(values: Sequence[Any], beside: Sequence[Any] = ()) -> str:
     more = f" and {len(values) - _MOST_VALUES} more" if len(values) > _MOST_VALUES else ""
-    return ", ".join(map(quoted, values[:_MOST_VALUES])) + more if values else "nothing"
+    shown = (quoted(value, beside[:_MOST_VALUES]) for value in values[:_MOST_VALUES])
+    return ", ".join(shown) + more if values else "nothing"
 
 
 def _query(query: BrokenQuery) -> Iterator[str]:
@@ -198,9 +199,9 @@ def _query(query: BrokenQuery) -> Iterator[str]:
     yield f"{place}`{query.query}` {query.fault}"
     if query.code:
         yield f"  made by:  {query.code}"
-    yield f"  old page: {_values(query.old)}"
+    yield f"  old page: {_values(query.old, query.new or ())}"
     if query.new:
-        yield f"  new page: {_values(query.new)}"
+        yield f"  new page: {_values(query.new, query.old)}"
 
 
 def _no_query(trouble: Trouble) -> str:
@@ -227,7 +228,9 @@ def _both_sides(record: SameRecord) -> Iterator[str]:
     yield without_mentions(f"On {record.case.page.url}")
     differing = differing_fields(record.before, record.after)
     for name in record.before | record.after:
-        before, after = (quoted(side[name]) if name in side else "absent" for side in (record.before, record.after))
+        sides = (record.before, record.after)
+        both = [side.get(name) for side in sides]
+        before, after = (quoted(side[name], both) if name in side else "absent" for side in sides)
         if name in differing:
             doubt = "  (in doubt)" if name in record.case.doubted else ""
             yield from (f"{without_mentions(name)}:", f"  before: {before}", f"  after:  {after}{doubt}")
@@ -242,7 +245,8 @@ def _audit(state: State) -> Iterator[str]:
     for finding in state.audit.findings:
         yield f"  {finding.field}: {finding.detail}" if finding.field else f"  {finding_text(finding)}"
         whose = "the same record" if finding.is_paired else "any record"
-        yield from (f"    before {quoted(old)}; after {quoted(new)} ({whose})" for old, new in finding.examples)
+        for old, new in finding.examples:
+            yield f"    before {quoted(old, [new])}; after {quoted(new, [old])} ({whose})"
     if rows := audit_rows(state.audit):
         yield from _aligned([AUDIT_COLUMNS, *rows])
 

@@ -15,7 +15,7 @@ class Command(ScrapyCommand):
         return "SUBCOMMAND [options]"
 
     def short_desc(self) -> str:
-        return "Review changed sites and manage self-healing wrappers"
+        return "Review changed sites, and patch and test their spiders"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         from .parser import describe_subcommands

@@ -13,7 +13,7 @@ from ..offline.drafts import Left
 from ..offline.job import Job
 from ..offline.patch import Patch, Patcher
 from ..offline.stored_pages import StoredPages
-from ..page.text import printable
+from ..page.text import excerpt, printable
 from ..patching.literals import Project
 from ..store.state import State
 from ..wording import plural
@@ -125,4 +125,4 @@ def left_text(left: Left) -> str:
     parts = (place or left.page_type, left.query and f"`{left.query}`", left.reason)
     texts = ((word, text) for word, text in (("old", left.old), ("new", left.new)) if text)
     lines = [": ".join(printable(part, 1000) for part in parts if part)]
-    return "\n".join(lines + [f"  {word}: {printable(text, 300)}" for word, text in texts])
+    return "\n".join(lines + [f"  {word}: {excerpt(text, (left.old, left.new), 300)}" for word, text in texts])

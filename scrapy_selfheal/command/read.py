@@ -8,7 +8,8 @@ from dataclasses import asdict, replace
 
 from ..api.extraction import ExtractedPage, FieldAccount, read_stored
 from ..api.selectors import selectors_for
-from ..privacy import masked_data, masked_under, secrets_in
+from ..page.text import excerpt
+from ..privacy import masked, masked_data, masked_under, secrets_in
 from ..store.decisions import incident_numbered
 from ..store.state import FieldReport, Incident, State
 from ..values.fields import Field
@@ -90,7 +91,8 @@ def _print_fields(terminal: Terminal, reports: Mapping[str, FieldReport]) -> Non
 
 
 def _field_row(name: str, report: FieldReport) -> list[object]:
-    before, after = shown(report.old[:2], 40), shown(report.new[:2], 40)
+    old, new = ([masked(text) for text in texts[:2]] for texts in (report.old, report.new))
+    before, after = ([excerpt(text, old + new, 40) for text in texts] for texts in (old, new))
     if report.is_unpaired and before and after:
         before.append("(of any record)")
     return [name, Status(ACTIONS[report.action]), before, after, report.evidence or None]

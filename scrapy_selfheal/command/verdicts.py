@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from os.path import commonprefix
 from typing import Any
 
 from ..offline.testing.case import Kind, Source
 from ..offline.testing.difference import Difference
 from ..offline.testing.records import text_of
 from ..offline.testing.running import Result, SpiderResult
-from ..page.text import printable
+from ..page.text import excerpt, printable
 from ..privacy import masked, masked_under
 from ..wording import plural
 from .terminal import Terminal
 
 _MOST_SHOWN = 12  # fields and other problems of one page type
-_LONGEST_VALUE, _LEAD = 160, 30  # characters of a value in a diff, and those in front of its first difference
+_LONGEST_VALUE = 160  # characters of a value in a diff
 _PAGES: dict[Source, str] = {
     "own": "as the spider read them",
     "accepted": "as accepted",
@@ -101,24 +100,16 @@ def _difference_lines(alike: Sequence[Difference], secrets: frozenset[str]) -> I
     yield f"  {_subject(first)}: {problem}, on {plural(_pages_of(alike), 'page')} such as {first.case.page.url}", ""
     for line in first.lines:
         yield f"    {printable(line, 300)}", ""
-    expected, given = _excerpts(*(masked(text_of(value), secrets) for value in _values(first)))
+    expected, given = (masked(text_of(value), secrets) for value in _values(first))
     if first.field or first.expected is not None:
-        yield f"    - {expected}  ({_VALUES[first.source]})", "red"
+        yield f"    - {excerpt(expected, [given], _LONGEST_VALUE)}  ({_VALUES[first.source]})", "red"
     if first.field or first.given is not None:
-        yield f"    + {given}", "green"
+        yield f"    + {excerpt(given, [expected], _LONGEST_VALUE)}", "green"
 
 
 def _values(difference: Difference) -> tuple[Any, Any]:
     name = difference.field.rpartition(".")[2]
     return masked_under(name, difference.expected), masked_under(name, difference.given)
-
-
-def _excerpts(expected: str, given: str) -> tuple[str, str]:
-    """Of long values, the part from just before they differ."""
-    shared = len(commonprefix([expected, given]))
-    if shared + _LEAD > _LONGEST_VALUE:
-        expected, given = (f"...{text[shared - _LEAD :]}" for text in (expected, given))
-    return printable(expected, _LONGEST_VALUE), printable(given, _LONGEST_VALUE)
 
 
 def _notes(result: Result) -> Iterator[str]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..model.finding import Finding
-from ..page.text import printable
+from ..page.text import excerpt, printable
 from ..store.state import AUDIT, FieldReport, Incident, State, Version
 from ..wording import ACTIONS, METHODS, SHIFTS, advice, command, kind_text, next_step, output_title, plural
 from ..wrapper.suggestions import as_code, replace_queries
 
 _EXAMPLES = 2  # of a field's old values, and of its new ones
+_LONGEST_VALUE = 60  # characters
 
 
 def flag(state: State, incident: Incident, finding: Finding, heals: bool, unexplained: list[str]) -> str:
@@ -18,7 +19,7 @@ def flag(state: State, incident: Incident, finding: Finding, heals: bool, unexpl
     name, what, url = printable(state.name, 200), output_title(incident.output), printable(incident.url, 200)
     show = command("show", state, incident.number)
     if incident.status == "repaired":
-        does = f"wrapper version {incident.repair} {'heals' if heals else 'would heal'} {what}"
+        does = f"the repair (version {incident.repair}) {'heals' if heals else 'would heal'} {what}"
         return f"{name}: known incident {incident.number}; {does}. Next: {next_step(state, incident)} Details: {show}"
     if incident.kind == "no data":
         return (
@@ -47,12 +48,12 @@ def _headline(incident: Incident, what: str) -> str:
         return kind_text(incident)
     if incident.shifts:
         return f"the site has changed for {what}: {', '.join(SHIFTS[shift] for shift in incident.shifts)}"
-    return f"{what} cannot be healed" if incident.kind == "failure" else f"the spider no longer gives {what} rightly"
+    return f"{what} cannot be healed" if incident.kind == "failure" else f"the spider no longer gives {what} correctly"
 
 
 def _done(finding: Finding, heals: bool) -> str:
     if finding.suspends:
-        return "healing is suspended for this page type, as known records refute its values."
+        return "healing is suspended for this page type, as known records contradict the healed values."
     if finding.incident == "content" or finding.known_incident == AUDIT:
         return "the values were kept."
     if finding.is_resumed:
@@ -88,11 +89,12 @@ def dropped(names: Sequence[str], most: int) -> str:
 
 def _field_line(report: FieldReport) -> str:
     line = ACTIONS[report.action]
+    old, new = report.old[:_EXAMPLES], report.new[:_EXAMPLES]
     if report.old:
         was = "had values such as" if report.is_unpaired and report.new else "was"
-        line += f"; {was} {_quoted(report.old)}"
+        line += f"; {was} {_quoted(old, beside=new)}"
     if report.new:
-        line += f"; now {_quoted(report.new)}"
+        line += f"; now {_quoted(new, beside=old)}"
     if why := "; ".join(filter(None, (report.evidence, printable(report.reason, 300)))):
         line += f" ({why})"
     if report.change:
@@ -100,8 +102,8 @@ def _field_line(report: FieldReport) -> str:
     return line
 
 
-def _quoted(texts: Sequence[str]) -> str:
-    return ", ".join(f"'{printable(text, 40)}'" for text in texts[:_EXAMPLES])
+def _quoted(texts: Sequence[str], beside: Sequence[str]) -> str:
+    return ", ".join(f"'{excerpt(text, [*texts, *beside], _LONGEST_VALUE)}'" for text in texts)
 
 
 def repaired(state: State, version: Version, pages: int, earlier: Version | None) -> str:
@@ -124,7 +126,7 @@ def _repair_headline(state: State, version: Version, pages: int, is_refined: boo
     did = "partly repaired" if lacking else "repaired"
     if is_refined:
         did = "refined the repair of"
-    head = f"{name}: {did} {what} as wrapper version {version.number}, from {plural(pages, 'page')}."
+    head = f"{name}: {did} {what} as version {version.number}, from {plural(pages, 'page')}."
     if missing := dict.fromkeys([*version.gone, *lacking]):
         head += f" Not found in this layout: {printable(', '.join(missing), 200)}."
     if version.status == "pending":

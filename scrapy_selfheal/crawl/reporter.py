@@ -77,7 +77,7 @@ class Reporter:
             problem = printable(masked(str(error)), 500).rstrip(".")
             self.log(logging.WARNING, f"The store cannot be used ({doing}): {problem}. The crawl goes on.")
         else:
-            message = f"scrapy-selfheal failed while {doing}; the spider's own output is not affected."
+            message = f"scrapy-selfheal failed while {doing}. The crawl goes on with the spider's own output."
             self.log(logging.ERROR, message, error)
 
     def stopped(self) -> None:
@@ -210,7 +210,7 @@ class Reporter:
         for error in outcome.errors:
             self.error(error, "learning or saving")
         if state.unlearned:
-            message = "Samples are stored, and are learned from when a page changes or a later crawl has the budget."
+            message = "Some pages were only stored. They are learned from when the site changes, or in a later crawl."
             self.once("late", logging.INFO, message)
         for learned, version in outcome.promoted:
             self._promoted(state, learned, version)
@@ -251,7 +251,7 @@ class Reporter:
         name, what = printable(state.name, 200), output_title(learned.batch.subject.output)
         if learned.batch.learned_from == "repair":
             self.count("repairs/rejected")
-            message = f"{name}: no wrapper reproduces the recovered {what} yet, so each page is recovered by itself."
+            message = f"{name}: there is no repair for {what} yet, so each page is healed by itself."
         elif output_kind(learned.batch.subject.output) == "item":
             return  # the line on how far they can be healed says so
         else:

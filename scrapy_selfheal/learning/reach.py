@@ -1,4 +1,4 @@
-"""How far a page type's items can be healed, as far as is known before any change."""
+"""How far a page type's items can be healed at best, as far as is known before any change."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ..store.state import Layout, State
 from ..wrapper.model import Wrapper
 from ..wrapper.repair import Content
 
-_CHECKED = "its output is only checked"
+_CHECKED = "they are only audited"
 
 
 class Reach(NamedTuple):
@@ -34,7 +34,7 @@ def _reach(state: State, name: str, contents: Mapping[str, Content], restores: b
     if wrapper is None and (layout is None or _waits_for_a_wrapper(state, name)):
         return None
     if wrapper and _makes_whole_items(wrapper):
-        return Reach("whole", "can be healed whole")
+        return Reach("whole", "are watched, and all their fields were traced to their sources")
     return _by_editing(wrapper, layout, restores) if layout else _by_filling_in(wrapper, restores_names=False)
 
 
@@ -64,7 +64,7 @@ def _by_editing(wrapper: Wrapper | None, layout: Layout, restores: bool) -> Reac
 def _of_data(layout: Layout, restores: bool) -> Reach | None:
     """None if the items have to come from mark-up."""
     if layout.data and restores:
-        return Reach("whole", "can be healed whole, as the callback makes them of restored JSON")
+        return Reach("whole", "are watched; after a change, they need restored JSON")
     if layout.is_markup:
         return None
     why = "responses may not be edited" if layout.data else "the responses are neither HTML nor JSON that it reads"
@@ -72,16 +72,19 @@ def _of_data(layout: Layout, restores: bool) -> Reach | None:
 
 
 def _by_restoring(wrapper: Wrapper | None) -> Reach:
-    only = f"; only that gives {_unexplained(wrapper)}" if wrapper and wrapper.unexplained else ""
-    return Reach("whole", f"can be healed whole, as the callback makes them of a restored page{only}")
+    why = f", as only the callback can make {_unexplained(wrapper)}" if wrapper and wrapper.unexplained else ""
+    return Reach("whole", f"are watched; after a change, they need a restored page{why}")
 
 
 def _by_filling_in(wrapper: Wrapper | None, restores_names: bool) -> Reach:
-    lead = "can be healed whole where only names change; otherwise they " if restores_names else ""
+    lead = "are watched; unless only classes, ids or tags change, they " if restores_names else ""
     if wrapper is None:
-        return Reach("partly" if lead else "no", f"{lead}cannot be healed, as no value stands on the page; {_CHECKED}")
+        return Reach(
+            "partly" if lead else "no",
+            f"{lead}cannot be healed, as none of their values was found on the page; {_CHECKED}",
+        )
     if wrapper.selective:
-        return Reach("partly", f"{lead}can only be corrected, as the spider picks among the records")
+        return Reach("partly", f"{lead}can only have values filled in, as the spider filters its records")
     return Reach("partly", f"{lead}can be healed only without {_unexplained(wrapper)}")
 
 

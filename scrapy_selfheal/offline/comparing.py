@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..page.text import printable
+from ..page.text import excerpt, printable
 from ..values.packing import field_name, is_blank, leaves, unpack_item
 from .job import TrialResult
 
@@ -47,7 +47,7 @@ def differences(healed: Sequence[TrialResult], given: Sequence[TrialResult]) -> 
             missing, extra = Counter(had) - Counter(has), Counter(has) - Counter(had)
             if extra:
                 gained.add(name)
-            examples.setdefault(name, f"{printable(name)} is {_first(extra)} in place of {_first(missing or had)}")
+            examples.setdefault(name, f"{printable(name)} is {_in_place_of(extra, missing or had)}")
     return Differences(examples, frozenset(gained))
 
 
@@ -68,8 +68,9 @@ def _differing_columns(wanted: TrialResult, made: TrialResult) -> Iterator[tuple
             yield name, [text for _, text in old.get(name, ())], [text for _, text in new.get(name, ())]
 
 
-def _first(texts: Collection[str]) -> str:
-    return printable(next(iter(texts), "nothing"), 100)
+def _in_place_of(given: Collection[str], wanted: Collection[str]) -> str:
+    firsts = [next(iter(texts), "nothing") for texts in (given, wanted)]
+    return " in place of ".join(excerpt(text, firsts, 100) for text in firsts)
 
 
 def _columns(result: TrialResult) -> dict[str, list[tuple[int, str]]]:

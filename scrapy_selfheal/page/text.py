@@ -117,6 +117,19 @@ def printable(text: str, limit: int = 60) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
+def excerpt(text: str, others: Iterable[str], limit: int = 60) -> str:
+    """Like `printable`, for a text that is shown beside `others`: it keeps the part in which it differs from them.
+
+    >>> excerpt("https://example.com/images/large/7.jpg", ["https://example.com/images/small/7.jpg"], 24)
+    '…/images/large/7.jpg'
+    """
+    shared = max((len(shared_start([text, other])) for other in others if other != text), default=0)
+    lead = limit // 3  # characters kept in front of the difference, and the least that must fit after it
+    if len(text) > limit and shared > limit - lead:
+        text = "…" + text[shared - lead :]
+    return printable(text, limit)
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """' Did you mean X?', with its leading space, or '' if no choice is near."""
     near = get_close_matches(word, list(choices), 1)

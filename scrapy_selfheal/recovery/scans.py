@@ -1,4 +1,10 @@
-"""The paper's recovery: basic, with the content classifier (Algorithm 1), and multi-scan (Algorithm 2)."""
+"""The paper's recovery: basic, with the content classifier (Algorithm 1), and multi-scan (Algorithm 2).
+
+Three things depart from the paper. A string fails when validation rejects it, or when no rule matches and the
+classifier is unsure, as its prose says; its printed Algorithm 1 fails every matched string. A repair needs whole,
+trusted records and not every string labelled, as menus and adverts change daily. And the recovery threshold is below 1,
+which a confidence estimated on held-out strings never reaches.
+"""
 
 from __future__ import annotations
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..model.finding import Verdict
-from ..page.text import printable
+from ..page.text import excerpt, printable
 from ..privacy import masked
 from ..store.base import Store, key_for
 from ..store.errors import StoreError
@@ -222,7 +222,7 @@ def _render(**values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(moment=_moment, printable=printable, output_title=output_title)
+    environment.filters.update(moment=_moment, printable=printable, excerpt=excerpt, output_title=output_title)
     environment.filters.update(audit_counts=audit_counts, audit_rows=audit_rows)
     environment.tests.update(with_pages=_has_pages)
     script = _asset("report.js")

@@ -1,4 +1,8 @@
-"""Makes a stored page safe to show: no script runs, and nothing is fetched."""
+"""Makes a stored page safe to show: no script runs, and nothing is fetched.
+
+The page is written anew from a list of harmless tags and attributes. As a second barrier, the report shows it in a
+sandboxed frame, under a content security policy that allows no request.
+"""
 
 from __future__ import annotations
 

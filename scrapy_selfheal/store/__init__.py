@@ -1,4 +1,15 @@
-"""What was learned, kept between crawls and shared between workers, in a directory, in Redis or in a bucket."""
+"""What was learned, kept between crawls and shared between workers, in a directory, in Redis or in a bucket.
+
+A directory has these files, which in Redis are the fields of one hash. A bucket has `documents/` and `blobs/`.
+
+    <key>/document.json     the page type: versions, incidents, crawls and baselines, with a format and a checksum
+    <key>/<hash>.json.gz    a wrapper, a plan for rebuilding, or a page's labels
+    <key>/<hash>.html.gz    a page, or a JSON response
+    passed-over/            digests of the page types that crawls had no budget for
+
+A key is a slug and a hash, so no name can lead outside the directory. Nothing stored is run or imported: item classes
+and callbacks are looked up by name in the running project, and `validation` checks a wrapper when it is read.
+"""
 
 import os
 import re

@@ -31,7 +31,8 @@ def test_every_subcommand_has_a_section_and_a_line_in_the_overview():
 @pytest.mark.parametrize("name", SUBCOMMANDS)
 def test_a_section_has_the_subcommands_arguments_and_no_others(name):
     arguments, usage = SUBCOMMANDS[name].arguments, SECTIONS[name].strip().splitlines()[0]
-    assert tabled_flags(SECTIONS[name]) == flags_of(arguments)
+    shared = tabled_flags(SECTIONS["Running your spider"]) if "--time-limit" in usage else set()
+    assert tabled_flags(SECTIONS[name]) | shared == flags_of(arguments)
     assert set(re.findall(r"--[\w-]+", usage)) == {flag for flag in flags_of(arguments) if flag[:2] == "--"}
     assert all(each.options["metavar"] in usage for each in arguments if each.names[0][0] != "-")
 
@@ -42,9 +43,7 @@ def test_common_options_and_exit_codes():
 
 
 def test_every_example_in_the_help_and_the_guides_parses():
-    guides = "\n".join(
-        (ROOT / "docs" / name).read_text("utf-8") for name in ("reviewing.md", "examples.md", "starting-late.md")
-    )
+    guides = "\n".join(page.read_text("utf-8") for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")))
     lines = re.findall(r"(?m)^(?:\$ )?scrapy selfheal (.*)", guides)
     assert len(lines) > 10
     for line in lines + [line for each in SUBCOMMANDS.values() for line in each.examples]:

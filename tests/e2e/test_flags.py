@@ -19,7 +19,7 @@ def test_one_warning_for_an_incident_says_all_that_a_developer_needs(library):
     result = library.visit(Details, details(range(10, 22), change=renaming("price", "cost")), in_turn=True)
     [warning] = result.warnings
     headline, example, field, done, following = warning.split("\n")
-    assert headline == f"{NAME}: the site has changed for items: context shift (mark-up) (incident 1)"
+    assert headline == f"{NAME}: the site has changed for items: new mark-up (incident 1)"
     assert example == f"  Example: {library.site.url}/book/10"
     old, new = re.match(
         r"  price: recovered; had values such as '(.*?)'.*; now '(.*?)' \(it stands in its old place",
@@ -42,7 +42,7 @@ def test_one_warning_for_an_incident_says_all_that_a_developer_needs(library):
     assert later.items == books(range(30, 36))
     version = library.repairs()[0].number
     assert [message.partition("\n")[0] for message in later.messages()] == [
-        f"{NAME}: known incident 1; wrapper version {version} heals items. "
+        f"{NAME}: known incident 1; the repair (version {version}) heals items. "
         f"Next: after the crawl, get the fix with `scrapy selfheal patch {NAME}`. "
         f"Details: scrapy selfheal show {NAME} 1",
         "Summary of pages: 6 healed.",
@@ -55,7 +55,7 @@ def test_a_field_that_is_gone_is_a_structural_shift_and_stays_absent(library):
     result = library.visit(Books, lists([3, 4], "new", lambda html: re.sub('<div class="code">.*?</div>', "", html)))
     assert result.items == [book | {"isbn": None} for book in books(range(15, 25))]
     [warning] = result.warnings
-    assert "context shift (mark-up), structural shift (fields) (incident" in warning
+    assert "new mark-up, fields gone or moved (incident" in warning
     assert "isbn: gone from the page" in warning
 
 

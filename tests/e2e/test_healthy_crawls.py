@@ -258,7 +258,7 @@ def test_a_fault_of_ours_costs_no_output_and_is_named_once(library, monkeypatch,
     result = library.visit(Books, lists([3, 4], change=renaming("price", "cost")), FILL_IN, errors=True)
     assert result.items == [book | {"price": None} for book in books(range(15, 25))]
     assert len(result.messages(logging.ERROR)) == 1
-    assert "the spider's own output is not affected" in result.warnings[0]
+    assert "The crawl goes on with the spider's own output" in result.warnings[0]
     assert stat(result, "errors") == (4 if method == "get" else 2)  # each middleware looks the page type up
 
 

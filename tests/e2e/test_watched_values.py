@@ -173,9 +173,9 @@ class Reversing(Visitor):
 
 
 REACHES = {
-    "whole": (Books, details(range(6)), "items can be healed whole."),
-    "whole, restored": (Reversing, details(range(6)), "items can be healed whole, as the callback makes them"),
-    "whole, of JSON": (Scripted, scripted(range(6)), "as the callback makes them of restored JSON"),
+    "whole": (Books, details(range(6)), "items are watched, and all their fields were traced"),
+    "whole, restored": (Reversing, details(range(6)), "after a change, they need a restored page"),
+    "whole, of JSON": (Scripted, scripted(range(6)), "after a change, they need restored JSON"),
     "partly": (Computing, scripted(range(6), "shelf=%d"), "items can be healed only without 'shelf'."),
     "no": (Feed, feeds(range(3)), "items cannot be healed"),
 }

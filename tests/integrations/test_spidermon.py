@@ -1,4 +1,4 @@
-"""The Spidermon recipe of docs/alerts.md, run as it is printed."""
+"""The Spidermon recipe of docs/production.md, run as it is printed."""
 
 import re
 import sys
@@ -14,7 +14,7 @@ ESSAY = "".join(f"<p>This is paragraph {word} of a text that holds no book.</p>"
 
 
 def printed(file_name):
-    manual = (Path(__file__).parents[2] / "docs" / "alerts.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "production.md").read_text()
     return re.search(rf"```python\n# {re.escape(file_name)}\n(.*?)```", manual, re.DOTALL)[1]
 
 
