@@ -90,10 +90,12 @@ def dropped(names: Sequence[str], most: int) -> str:
 def _field_line(report: FieldReport) -> str:
     line = ACTIONS[report.action]
     old, new = report.old[:_EXAMPLES], report.new[:_EXAMPLES]
-    if report.old:
+    if report.action == "kept" and old == new:
+        old = new = []  # only the start of a long value is stored, and the difference lies beyond it
+    if old:
         was = "had values such as" if report.is_unpaired and report.new else "was"
         line += f"; {was} {_quoted(old, beside=new)}"
-    if report.new:
+    if new:
         line += f"; now {_quoted(new, beside=old)}"
     if why := "; ".join(filter(None, (report.evidence, printable(report.reason, 300)))):
         line += f" ({why})"

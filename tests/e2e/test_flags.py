@@ -8,6 +8,9 @@ from itertools import permutations
 import pytest
 from parsel import Selector
 
+from scrapy_selfheal.crawl import messages
+from scrapy_selfheal.model.finding import Finding, Verdict
+from scrapy_selfheal.store.state import FieldReport, Incident, State
 from tests.sites import BOOKS, Books, Details, books, detail, details, lists, renaming, stat
 
 NAME = "library/parse@127.0.0.1"
@@ -160,3 +163,13 @@ def test_a_pages_text_and_a_page_types_name_stay_text_in_the_log(library):
     assert all(line.isprintable() for line in warning.split("\n"))
     assert "Marsh %s" in warning
     assert shlex.split(warning.rpartition("Details: ")[2])[3:] == ["library/rare books; rm", "1"]
+
+
+def test_a_long_value_is_shortened_around_the_part_that_differs():
+    old, new = (f"https://images.example.com/{'catalogue/' * 9}{size}/7.jpg" for size in ("large", "thumb"))
+    incident = Incident(1, "key", "item:dict", "content", "open", "https://example.com/7", "", "")
+    incident.fields["image"] = FieldReport("kept", [old], [new])
+    line = messages.flag(
+        State("shop", "parse", "example.com"), incident, Finding("item:dict", Verdict.HEALTHY), True, []
+    )
+    assert re.search(r"was '….*/large/7.jpg'; now '….*/thumb/7.jpg'", line)
