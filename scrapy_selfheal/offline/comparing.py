@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..page.text import excerpt, printable
+from ..privacy import masked
 from ..values.packing import field_name, is_blank, leaves, unpack_item
 from .job import TrialResult
 
@@ -69,7 +70,7 @@ def _differing_columns(wanted: TrialResult, made: TrialResult) -> Iterator[tuple
 
 
 def _in_place_of(given: Collection[str], wanted: Collection[str]) -> str:
-    firsts = [next(iter(texts), "nothing") for texts in (given, wanted)]
+    firsts = [masked(next(iter(texts), "nothing")) for texts in (given, wanted)]
     return " in place of ".join(excerpt(text, firsts, 100) for text in firsts)
 
 

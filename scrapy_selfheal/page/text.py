@@ -21,6 +21,7 @@ _LETTERS = re.compile(r"[^\W\d_]+")
 _LETTER_RUNS = re.compile(r"a(?: a)+")
 _EDGES = re.compile(r"^\W+|\W+$")
 _MASKS = str.maketrans(string.digits + string.ascii_letters, "0" * 10 + "a" * 26 + "A" * 26)
+_CUT_WORD = re.compile(r"^[\w+-]+(?=[^\w+-])")  # the end of a secret could not be told as one any more
 DIGITS = re.compile(r"\d+")
 
 # In characters. What is stored of a text goes by its start, which keeps long texts cheap.
@@ -126,7 +127,7 @@ def excerpt(text: str, others: Iterable[str], limit: int = 60) -> str:
     shared = max((len(shared_start([text, other])) for other in others if other != text), default=0)
     lead = limit // 3  # characters kept in front of the difference, and the least that must fit after it
     if len(text) > limit and shared > limit - lead:
-        text = "…" + text[shared - lead :]
+        text = "…" + _CUT_WORD.sub("", text[shared - lead : shared]) + text[shared:]
     return printable(text, limit)
 
 

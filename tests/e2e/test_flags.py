@@ -170,6 +170,6 @@ def test_a_long_value_is_shortened_around_the_part_that_differs():
     incident = Incident(1, "key", "item:dict", "content", "open", "https://example.com/7", "", "")
     incident.fields["image"] = FieldReport("kept", [old], [new])
     line = messages.flag(
-        State("shop", "parse", "example.com"), incident, Finding("item:dict", Verdict.HEALTHY), True, []
+        State("shop", "parse", "example.com"), incident, Finding(incident.subject, Verdict.HEALTHY), True, []
     )
     assert re.search(r"was '….*/large/7.jpg'; now '….*/thumb/7.jpg'", line)
