@@ -12,6 +12,7 @@ from .cells import with_cells_settled
 from .documents import Document, ExamplePage, is_url
 from .errors import ExampleError
 from .item_files import Written, read_file, read_written
+from .tables import Tell
 
 PAGE, URL = "_page", "_url"
 
@@ -31,9 +32,10 @@ def open_page(page: str, download: Download, url: str = "") -> Document:
     return download([page])[page] if is_url(page) else Document.of(page, read_file(Path(page)), url)
 
 
-def read_items(path: Path, document: Document) -> list[Item]:
+def read_items(path: Path, document: Document, tell: Tell) -> list[Item]:
     """The items of one page."""
-    items = [{key: value for key, value in item.items() if key not in (PAGE, URL)} for _, item in read_written(path)]
+    written = read_written(path, tell)
+    items = [{key: value for key, value in item.items() if key not in (PAGE, URL)} for _, item in written]
     return with_cells_settled([ExamplePage(document, items)])[0].items
 
 
@@ -72,7 +74,7 @@ def _entry(place: str, item: Item, folder: Path, default_page: str | None) -> _W
     if url and not (isinstance(url, str) and is_url(url)):
         raise ExampleError(f'{place}: "{URL}" must be the address of the page, from http:// or https:// on.')
     if is_url(page):
-        return _WrittenItem(place, item, page, url)
+        return _WrittenItem(place, item, str(page), str(url))
     # An example file that was written on Windows must work elsewhere too.
     file = Path(os.path.normpath(folder / os.path.expanduser(page.replace("\\", "/"))))
-    return _WrittenItem(place, item, file, url)
+    return _WrittenItem(place, item, file, str(url))

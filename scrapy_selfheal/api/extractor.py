@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any, Self
 
 import msgspec
 from msgspec.structs import replace
+from w3lib.encoding import html_to_unicode
 
 from ..learning.versions import NewVersion
 from ..log import logger
@@ -176,7 +176,8 @@ def _to_file(path: Path, learned: LearnedExamples) -> None:
 def _from_file(path: Path) -> LearnedExamples:
     if path.is_dir():
         raise ValueError(f"{path} is a directory. To load from a store, also give the page type.")
-    data = path.read_bytes().removeprefix(BOM_UTF8)
+    _, text = html_to_unicode("charset=utf-8", path.read_bytes())  # an editor or a shell may have added a BOM
+    data = text.encode()
     try:
         if (written_in := _HEADER.decode(data).scrapy_selfheal_format) > _FORMAT:
             raise ValueError(f"{path} is in format {written_in}, and this release reads up to {_FORMAT}: upgrade it.")

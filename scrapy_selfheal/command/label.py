@@ -69,7 +69,7 @@ def _enter_values(
 ) -> list[Item]:
     """Enter what a person gives for a page of HTML. Returns the records as they then stand."""
     if options.items:
-        correction.sheet.enter_items(read_items(options.items, correction.document))
+        correction.sheet.enter_items(read_items(options.items, correction.document, terminal.note))
     for (index, name), given in assignments.items():
         correction.sheet.enter(index, name, given)
     if _must_ask(options):
@@ -82,7 +82,7 @@ def _enter_paths(
 ) -> list[Item]:
     """Enter what a person gives for JSON, where one record speaks for all. Returns the paths as they then stand."""
     if options.items:
-        for name, value in read_items(options.items, correction.document)[0].items():
+        for name, value in read_items(options.items, correction.document, terminal.note)[0].items():
             correction.enter(name, value)
     for (_, name), given in assignments.items():
         correction.enter(name, given[0])

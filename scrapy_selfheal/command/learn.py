@@ -116,7 +116,7 @@ def _from_items(session: Session, options: Namespace) -> Exit:
 
 def _examples(session: Session, options: Namespace) -> tuple[list[ExamplePage], list[LeftOut]]:
     """Items that name their pages are a person's examples. Any others are a feed."""
-    files = {path: read_written(path) for path in options.items}
+    files = {path: read_written(path, session.terminal.note) for path in options.items}
     written = [item for items in files.values() for item in items]
     if options.page or any(PAGE in item for _, item in written):
         return read_examples(files, session.download, options.page), []

@@ -7,6 +7,7 @@ from scrapy.settings import BaseSettings
 from .middleware import SelfHealMiddleware
 from .pipeline import RelabelPipeline
 from .restore_middleware import RestoreMiddleware
+from .roll_call import MAIN, RELABELLING, RESTORING
 from .summary import Summary
 
 
@@ -14,9 +15,7 @@ class Addon:
     """Turns everything on. A component that the project lists itself keeps its place, or stays off."""
 
     def update_settings(self, settings: BaseSettings) -> None:
-        # After retries, redirects and decompression, and before scrapy-poet makes its page objects.
-        settings.setdefault_in_component_priority_dict("DOWNLOADER_MIDDLEWARES", RestoreMiddleware, 545)
-        # Above the depth and referer middlewares, so that they see the requests that we make.
-        settings.setdefault_in_component_priority_dict("SPIDER_MIDDLEWARES", SelfHealMiddleware, 950)
-        settings.setdefault_in_component_priority_dict("ITEM_PIPELINES", RelabelPipeline, 1000)
+        classes = {RESTORING: RestoreMiddleware, MAIN: SelfHealMiddleware, RELABELLING: RelabelPipeline}
+        for component, class_ in classes.items():
+            settings.setdefault_in_component_priority_dict(component.setting, class_, component.place)
         settings.setdefault_in_component_priority_dict("EXTENSIONS", Summary, 0)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from functools import partial
@@ -23,7 +22,7 @@ from ..model.restoration import Treatment
 from ..model.visit import Visit
 from ..reads.recorder import Recording
 from ..store import open_store
-from . import moved_site
+from . import moved_site, roll_call
 from .buffer import OutputBuffer
 from .closing import Closing
 from .compat import asks_for_retry, is_next_to_the_spider, is_trial_command
@@ -68,6 +67,7 @@ class SelfHealMiddleware:
         self._options = Options.from_settings(crawler.settings)
         if is_trial_command():
             raise NotConfigured
+        roll_call.answer(crawler, roll_call.MAIN)
         try:
             self._store = open_store(self._options.store, crawler.settings)
         except ValueError as error:
@@ -111,9 +111,6 @@ class SelfHealMiddleware:
         if self._services.pipeline:
             # Pipelines close first, so monitors that run on spider_closed see our final stats.
             self._services.pipeline.on_close = self._begin_closing
-        else:
-            message = "Pages are healed, but repairs need scrapy_selfheal.RelabelPipeline in ITEM_PIPELINES."
-            reporter.log(logging.INFO, message)
 
     def _idle(self) -> None:
         if self._registry:

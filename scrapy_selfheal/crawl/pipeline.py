@@ -17,9 +17,9 @@ from scrapy.utils.defer import deferred_from_coro
 from ..model.code import SpiderCode
 from ..model.finding import Finding, Verdict
 from ..model.visit import Visit
-from . import messages
+from . import messages, roll_call
 from .buffer import OutputBuffer
-from .compat import HAS_ASYNC_API
+from .compat import HAS_ASYNC_API, is_trial_command
 from .page_type import LivePageType
 from .reporter import Reporter
 from .waiting import Event
@@ -63,6 +63,8 @@ class RelabelPipeline:
     """
 
     def __init__(self, crawler: Crawler) -> None:
+        if not is_trial_command():  # the middlewares are off in those
+            roll_call.answer(crawler, roll_call.RELABELLING)
         self._crawler = crawler
         self.on_close: Callable[[], Awaitable[None]] | None = None
         self._healthy: WeakKeyDictionary[Response, LivePageType] = WeakKeyDictionary()

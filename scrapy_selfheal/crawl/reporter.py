@@ -28,7 +28,7 @@ from ..store.state import Incident, State, Version
 from ..wording import output_title, with_store
 from ..wrapper.repair import wrapper_in
 from ..wrapper.suggestions import as_code
-from . import messages
+from . import messages, roll_call
 from .compat import close_spider
 from .settings import Options, other_store
 from .slow_work import SlowWork
@@ -222,6 +222,7 @@ class Reporter:
     def _tell_reach(self, known: PageType, outputs: set[str]) -> None:
         """Say how far these outputs could be healed."""
         state, restores = known.state, self._options.heals and self._options.policy.restores
+        restores &= roll_call.is_present(self._crawler, roll_call.RESTORING)
         for name, reach in reaches(state, known.contents, restores).items():
             if name in outputs:
                 message = f"{printable(state.name, 200)}: {output_title(name)} {reach.text}."

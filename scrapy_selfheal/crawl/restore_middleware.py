@@ -11,6 +11,7 @@ from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 
+from . import roll_call
 from .compat import is_trial_command, keeps_its_requests
 from .middleware import SelfHealMiddleware
 
@@ -24,6 +25,7 @@ class RestoreMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         if is_trial_command():
             raise NotConfigured
+        roll_call.answer(crawler, roll_call.RESTORING)
         self._crawler = crawler
         self._main: SelfHealMiddleware | None = None
         self._scheduled: WeakSet[Request] = WeakSet()

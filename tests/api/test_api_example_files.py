@@ -26,7 +26,6 @@ SAVINGS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16 without a bom": lambda text: text.encode("utf-16-be"),
     "windows-1252": lambda text: text.encode("cp1252"),
     "nfd": lambda text: unicodedata.normalize("NFD", text).encode(),
     "blank lines": lambda text: f"\n\n{text}\n \n".encode(),
@@ -190,6 +189,9 @@ def test_any_way_of_saving_a_table_learns_the_same_wrapper(clean, tmp_path, data
             "line 3: it has a value in a column that line 1 gives no name",
         ),
         ("PK\x03\x04", "is a workbook"),
+        ("\0".join("_page,title"), "in UTF-16 without a BOM.*Save it as UTF-8"),
+        ('_page,title\na.html,"Tent\nb.html,Hut', "line 2: a cell opens with a quote that is never closed"),
+        ("http://shop.test/1,Tent\nhttp://shop.test/2,Hut", "line 1: the file has no header"),
     ],
 )
 def test_a_bad_table_names_the_line_and_the_cause(tmp_path, text, said):

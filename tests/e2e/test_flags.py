@@ -3,7 +3,7 @@
 import logging
 import re
 import shlex
-from itertools import permutations
+from itertools import combinations, permutations
 
 import pytest
 from parsel import Selector
@@ -136,9 +136,36 @@ def test_the_middleware_alone_heals_and_says_once_that_repairs_need_the_pipeline
     library.teach(Books, details(range(7)), alone, addon=False)
     result = library.visit(Books, details(range(10, 16), "new"), alone, addon=False)
     assert result.items == books(range(10, 16))
-    assert sum("RelabelPipeline" in message for message in result.messages()) == 1
+    [told] = [message for message in result.messages() if "RelabelPipeline" in message]
+    assert "RestoreMiddleware" in told
     assert result.messages()[-1].startswith("Summary of pages: 6 healed.")
     assert library.repairs() == []
+
+
+COMPONENTS = {
+    "SPIDER_MIDDLEWARES": ("scrapy_selfheal.SelfHealMiddleware", 950, "nothing is learned"),
+    "DOWNLOADER_MIDDLEWARES": ("scrapy_selfheal.RestoreMiddleware", 545, "computed and constant fields"),
+    "ITEM_PIPELINES": ("scrapy_selfheal.RelabelPipeline", 1000, "no repair is learned"),
+}
+
+
+@pytest.mark.parametrize("count", range(3))
+def test_one_line_says_which_components_are_missing_and_what_is_lost(library, count):
+    for missing in combinations(COMPONENTS, count):
+        listed = {key: {path: place} for key, (path, place, _) in COMPONENTS.items() if key not in missing}
+        result = library.visit(Books, details([1]), listed, addon=False)
+        assert result.items == books([1]) and len(result.warnings) == ("SPIDER_MIDDLEWARES" in missing)
+        lines = [message for message in result.messages() if " lacks " in message]
+        assert len(lines) == bool(missing)
+        for setting, (path, place, loss) in COMPONENTS.items():
+            said = "".join(lines)
+            assert (f'{setting} lacks "{path}": {place}' in said) == (setting in missing)
+            assert loss in said or missing[:1] != (setting,)
+
+
+def test_a_component_that_is_turned_off_is_no_cause_for_a_warning(library):
+    result = library.visit(Books, details([1]), {"SPIDER_MIDDLEWARES": {"scrapy_selfheal.SelfHealMiddleware": None}})
+    assert not result.warnings and "nothing is learned" in result.messages()[0]
 
 
 @pytest.mark.parametrize("addon", [False, True])

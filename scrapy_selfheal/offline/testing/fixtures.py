@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import json
 import re
 import shutil
@@ -13,6 +14,7 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
+from w3lib.encoding import html_to_unicode
 
 from ...page.text import digest
 from ...values.packing import unpack_item
@@ -214,9 +216,10 @@ def _case_in(folder: Path, meta: _Meta) -> Case:
 def _page_text(file: Path, encoding: str, line_ends: str) -> str:
     """As it was exported, whatever git or an editor has done to its start and its line ends."""
     try:
-        text = _bytes_of(file).removeprefix(b"\xef\xbb\xbf").decode(encoding, "replace")
+        codecs.lookup(encoding)
     except LookupError:
         raise FixtureError(f"{file} is said to be in {encoding}, which is no known encoding.") from None
+    _, text = html_to_unicode(f"charset={encoding}", _bytes_of(file))  # as Scrapy reads a body: a BOM comes first
     if line_ends == "mixed":
         return text
     return text.replace("\r\n", "\n").replace("\n", "\r\n" if line_ends == "crlf" else "\n")
