@@ -8,7 +8,7 @@ import re
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -27,6 +27,7 @@ NUMBERS = {
 }
 DIGITS = re.compile(r"(\d{1,30})([.,]0)?")
 _NO_LITERAL = (ValueError, SyntaxError, TypeError, MemoryError, RecursionError)
+_DAY_ZERO = datetime(1899, 12, 30)  # of spreadsheets
 _REWRITTEN_DAY = re.compile(r"\d\d?[-/.] ?\d\d?[-/.]|\d{4}[/.]")
 
 
@@ -95,6 +96,15 @@ def unmangled(text: str) -> str:
 def day(day_first: bool, text: str) -> datetime | None:
     """A spreadsheet writes the ISO dates of a feed in its user's own way."""
     return read_date(text, day_first) if _REWRITTEN_DAY.match(text) and re.fullmatch(DATE, text) else None
+
+
+def counted_day(text: str) -> datetime | None:
+    """A date that has lost its format is a count of days, which has five digits from 1927 on.
+
+    >>> as_iso(counted_day("44328"))
+    '2021-05-12'
+    """
+    return _DAY_ZERO + timedelta(int(text)) if re.fullmatch(r"\d{5}", text) else None
 
 
 def as_iso(moment: datetime) -> str:

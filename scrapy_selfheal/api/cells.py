@@ -18,7 +18,7 @@ from ..labelling.search import Search
 from ..page.records import WHOLE_PAGE
 from ..page.text import printable
 from ..values.packing import Item, is_blank, leaves
-from ..values.parsing import shown_order
+from ..values.parsing import read_number, shown_order
 from . import cell_forms as forms
 from .cell_forms import Reading
 from .documents import ExamplePage
@@ -66,10 +66,10 @@ class _Column:
         if len(self._judged) < _JUDGED and not _PLACEHOLDER.fullmatch(cell):
             self._judged.append((cell, page))
 
-    def value(self, cell: Any) -> Any:
+    def value(self, cell: str | None) -> Any:
         """What a cell stands for. A word among numbers or dates stands for nothing."""
-        if cell is None:
-            return [] if self._reading is forms.members else None
+        if self._reading is forms.members and (cell is None or _PLACEHOLDER.fullmatch(cell)):
+            return []
         if not isinstance(cell, CsvText):
             return cell
         value = self._reading(str(cell))
@@ -110,7 +110,7 @@ class _Column:
         yield from (forms.literal, str, forms.unmangled)
         if all(map(forms.DIGITS.fullmatch, self._texts)):
             yield partial(forms.code, 0)
-        yield from (*numbers, forms.members, *days)
+        yield from (*numbers, forms.members, *days, forms.counted_day)
 
     def _reads_most(self, read: Reading) -> bool:
         return 2 * sum(read(cell) is not None for cell, _ in self._judged) > len(self._judged)
@@ -208,7 +208,8 @@ def _count_numbers(texts: Sequence[str], mark: str) -> int:
 
 def _has_decimals(whole: float, page: Search) -> bool:
     """Whether a page has a whole number as '12.00'."""
-    return any(re.search(r"[.,]00?(?!\d)", match.text) for match in page.number(Decimal(whole), WHOLE_PAGE))
+    texts = (match.text for match in page.number(Decimal(whole), WHOLE_PAGE))  # also those that it is the cents of
+    return any(re.search(r"[.,]00?(?!\d)", text) and read_number(text) == whole for text in texts)
 
 
 def _is_shown(value: Any, page: Search) -> bool:

@@ -68,7 +68,8 @@ def _objects(text: str, name: str) -> Iterator[Written]:
 
 def _values(text: str, name: str) -> Iterator[tuple[int, Any]]:
     """One JSON value or many, each with its line."""
-    decoder, at, line = json.JSONDecoder(strict=False), 0, 1
+    decoder = json.JSONDecoder(strict=False, parse_constant=lambda name: None)  # NaN is how pandas leaves a gap
+    at, line = 0, 1
     while (start := at + len(_GAP.match(text, at)[0])) < len(text):  # type: ignore[index]
         try:
             value, end = decoder.raw_decode(text, start)

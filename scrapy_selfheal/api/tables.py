@@ -37,6 +37,7 @@ class Table:
 class CsvText(str):
     """A cell that is not empty. It may stand for a number, a list or a date, which often only the page can tell."""
 
+    __slots__ = ("place", "table")  # a feed may have millions of cells
     table: Table
     place: str
 

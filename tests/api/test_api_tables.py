@@ -34,6 +34,7 @@ AS_SCRAPY_WRITES = {
     "floats": ([12.0, 1234.5, None], ["$12.00", "$1,234.50", ""]),
     "whole floats": ([4.0, 5.0], ["4 stars", "5 stars"]),
     "whole numbers": ([7, 1200], ["7 left", "1,200 left"]),
+    "cents": ([1200, 500], ["$12.00", "$5.00"]),
     "ranks": ([1, 2], ["01", "02"]),
     "booleans": ([True, False], ["In stock", "Sold out"]),
     "prices as texts": (["12.50", "3.99"], ["$12.50", "$3.99"]),
@@ -72,6 +73,7 @@ REWRITTEN = {
     "printed lists": (",", ["['red', 'light']", '["blue"]', "[]"], TAGS, [["red", "light"], ["blue"], []]),
     "utf-8 as Excel opens it": (",", ["CafÃ©", "Hut"], ["Café", "Hut"], ["Café", "Hut"]),
     "days": (",", ["5/12/2021", "5/13/2021"], ["2021-05-12", "2021-05-13"], ["2021-05-12", "2021-05-13"]),
+    "counted days": (",", ["44328"], ["May 12, 2021"], ["2021-05-12"]),
     "years first": (",", ["2021/5/12"], ["May 12, 2021"], ["2021-05-12"]),
 }
 
