@@ -153,7 +153,7 @@ class RenamedPage:
     def by_alignment(cls, page: Page, plan: Plan, outline: Outline, check_time: Callable[[], None]) -> RenamedPage:
         """A mere part of the content may mislead other queries in its old frame.
 
-        So that must serve them all, or be the only way to the callback's records.
+        So that must serve them all, or give the callback more of its records.
         """
         reframed = cls(page, plan, None, outline.tables)
         reframed._align(outline, check_time, may_reframe=True)
@@ -161,12 +161,12 @@ class RenamedPage:
             return reframed
         in_frame = cls(page, plan, None, outline.tables)
         in_frame._align(outline, check_time, may_reframe=False)
-        return reframed if reframed._serves_all_loops and not in_frame._serves_all_loops else in_frame
+        return reframed if reframed._count_records() > in_frame._count_records() else in_frame
 
-    @property
-    def _serves_all_loops(self) -> bool:
-        """Those over the whole page."""
-        return not any(read.scope == DOCUMENT and read.last_used > read.first_used for read in self.unserved)
+    def _count_records(self) -> int:
+        """The results of those loops over the whole page that give the like of their old ones."""
+        loops = (read for read in self._plan.reads if read.scope == DOCUMENT and read.last_used > read.first_used)
+        return sum(len(self.reader.filled(read.key, {})) for read in loops if read not in self.unserved)
 
     def _align(self, outline: Outline, check_time: Callable[[], None], may_reframe: bool) -> None:
         alignment = align(outline, self.root, self._renamer.spelled, check_time, may_reframe)
