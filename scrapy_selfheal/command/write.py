@@ -11,6 +11,7 @@ from ..api.relearning import Relearned, relearn_all
 from ..store import decisions
 from ..store.base import copy_store
 from ..store.errors import StoreCorrupt
+from ..store.notices import copy_notices
 from ..store.retention import OTHER_KEYS, page_type_keys
 from ..store.state import State, Version
 from ..wording import command, labelling, output_title, plural
@@ -170,6 +171,7 @@ def copy(session: Session, options: Namespace) -> Exit:
         raise BadInput(f"The store at {source.location} is empty, so there is nothing to copy.")
     with terminal.progress("Copying", len(wanted)) as advance:
         keys = copy_store(source, target, lambda key: advance(), wanted)
+    copy_notices(source, target)
     terminal.result(source=source.location, target=target.location, keys=keys)
     terminal.line(f"Copied {plural(len(keys), 'page type')} from {source.location} to {target.location}.")
     return Exit.DONE

@@ -87,6 +87,17 @@ def change_notices(store: Store, change: Callable[[Notices], bool]) -> bool:
     return is_changed
 
 
+def copy_notices(source: Store, target: Store) -> None:
+    """So that a store which has moved tells no change again, and still tells its end. The target's own ones stay."""
+    told = read_notices(source).spiders
+
+    def add_told(notices: Notices) -> bool:
+        notices.spiders = told | notices.spiders
+        return bool(told)
+
+    change_notices(target, add_told)
+
+
 def _decoded(document: bytes | None) -> Notices:
     try:
         return _DECODER.decode(document) if document else Notices()

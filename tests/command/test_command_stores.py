@@ -6,6 +6,7 @@ import pytest
 
 from scrapy_selfheal.store import open_store
 from scrapy_selfheal.store.base import key_for
+from scrapy_selfheal.store.notices import ToldChange, change_notices, read_notices
 from scrapy_selfheal.store.page_types import PageTypeStore
 from tests.buckets import KEY_ID, SECRET
 from tests.command.printed import printed
@@ -51,6 +52,16 @@ def test_learn_makes_a_store(selfheal, tmp_path):
     (tmp_path / "items.json").write_text('[{"name": "Blue kettle"}]')
     selfheal("learn", "shop", tmp_path / "items.json", "--page", tmp_path / "page.html", "--store", tmp_path / "new")
     assert "shop/parse" in selfheal("status", "--store", tmp_path / "new").out
+
+
+def test_a_copy_knows_what_people_have_been_told(selfheal, repaired, opened, store_path, tmp_path):
+    def tell(notices):
+        notices.of("books").changes.append(ToldChange([], "", 0, needs_person=False))
+        return True
+
+    change_notices(opened(store_path), tell)
+    selfheal("copy", tmp_path / "moved")
+    assert read_notices(opened(tmp_path / "moved")).of("books").changes
 
 
 def test_copy_overwrites_nothing(selfheal, repaired, stores, store_path, tmp_path):
