@@ -11,11 +11,14 @@ from itertools import chain
 from typing import TypeVar
 from urllib.parse import urljoin
 
+from ..data.documents import PageData
 from ..data.model import DataProfile, Moves
 from ..data.paths import title_of
 from ..page.limits import CannotSplice
 from ..page.markup import set_text, to_html
 from ..page.text import digest
+from ..page.tree import parse
+from ..patching.key_routes import Routes, reference_on
 from ..patching.keys import KeyEdits, KeyRewriter
 from ..patching.link_patterns import new_pattern
 from ..patching.literals import Literal, Project, attribute_literal, constant, literals_for
@@ -150,7 +153,18 @@ class PatchDraft:
                 continue
             old, new = title_of(move.old), title_of(move.new)
             self.left.append(Left(self.name, reason, *found.line_nearest_to(move.old), old, old, new))
+        self._note_references(profile, Routes(profile, moves), found)
         self._note_lost_keys(profile, found)
+
+    def _note_references(self, profile: DataProfile, routes: Routes, found: KeyEdits) -> None:
+        """Healing follows a reference to the object that it names, and keys alone cannot."""
+        pages = [_data_of(page) for page in self.stored.pages]
+        for need in profile.leaves:
+            place = routes.place_of(need.path)
+            if reference := next(filter(None, (reference_on(place, data) for data in pages)), None):
+                self.is_partial = True
+                reason = f"`{title_of(reference)}` is only a reference, so the code has to look up the object it names"
+                self.left.append(Left(self.name, reason, *found.line_nearest_to(need.path), title_of(need.path)))
 
     def _note_lost_keys(self, profile: DataProfile, found: KeyEdits) -> None:
         lacking = {name for incident in self.stored.incidents for name in incident.lacking}
@@ -287,6 +301,10 @@ class PatchDraft:
         return {
             request["url"] for request in requests if unpack(request["values"]["meta"].get("rule", PACKED_NONE)) == rule
         }
+
+
+def _data_of(page: TrialPage) -> PageData:
+    return PageData.of_body(page.html) if page.is_json else PageData.of_page(parse(page.html))
 
 
 def _as_written(read: Read, literals: Sequence[Literal]) -> WrittenQuery:

@@ -315,4 +315,7 @@ def _files_with_reads(page_types: Sequence[StoredPages]) -> list[str]:
 
 def _once_for_each_line(lefts: Sequence[Left]) -> list[Left]:
     """A query that is built at run time is another read for each value that it is built of."""
-    return list({(left.page_type, left.file, left.line, left.reason): left for left in lefts}.values())
+    firsts: dict[object, Left] = {}
+    for left in lefts:
+        firsts.setdefault((left.page_type, left.file, left.line, left.reason), left)
+    return list(firsts.values())

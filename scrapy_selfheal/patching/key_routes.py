@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from typing import NamedTuple
 
+from ..data.documents import PageData
 from ..data.model import DataProfile, Moves
+from ..data.nodes import nodes_at
 from ..data.paths import Path, Step, of_any_kind, starts_with
 from ..page.text import shared_start
+
+_MOST_LOOKED_AT = 20  # values at one path; the records of a list are built alike
 
 
 class Route(NamedTuple):
@@ -19,6 +24,15 @@ class Route(NamedTuple):
 def unchanged_route(path: Path) -> Route:
     """The last key of a path as it is, or no step for the top of a document."""
     return Route(path[-1:] if len(path) > 1 else ())
+
+
+def reference_on(path: Path, data: PageData) -> Path:
+    """The start of a path that ends at a reference, as in JSON:API, if the rest is in the object that it names."""
+    for length in range(2, len(path)):
+        nodes = islice(nodes_at(data, path[:length], {}), _MOST_LOOKED_AT)
+        if any(data.referent(node.value) and not node.follow(path[length]) for node in nodes):
+            return path[:length]
+    return ()
 
 
 class Routes:

@@ -180,3 +180,13 @@ def test_items_whose_page_is_json_are_refused_with_what_to_give(project, key):
     project.write("shop/spiders.py", SPIDER)
     project.write("items.json", json.dumps({key: f"{project.site.url}/api/1", "title": records(1)[0]["title"]}))
     assert "a folder of responses" in project.scrapy("selfheal", "learn", "books", "items.json", code=2).err
+
+
+def test_patch_names_a_value_that_now_stands_behind_a_reference(project):
+    def with_references(books):
+        people = [{"type": "people", "id": f"p{n}", **book["author"]} for n, book in enumerate(books)]
+        linked = [book | {"author": {"type": "people", "id": f"p{n}"}} for n, book in enumerate(books)]
+        return {"items": linked, "included": people}
+
+    break_api(project, whole=with_references)
+    assert "`items[].author` is only a reference" in project.scrapy("selfheal", "patch", code=1).err
