@@ -67,7 +67,7 @@ def _broken_reads(layout: Layout, old: Sample, new: Sample) -> Iterator[tuple[Re
     for read in layout.reads:
         if fault := _fault_of(read, before, after, is_same_page=old.labels.url == new.labels.url):
             given = _texts(before[read.key]), _texts(after[read.key])
-            yield read, BrokenQuery(read.css or read.xpath, read.file, read.line, fault, *given)
+            yield read, BrokenQuery(read.shown, read.file, read.line, fault, *given)
 
 
 def _as_written(query: BrokenQuery, read: Read, project: Project, spider_paths: Sequence[str]) -> BrokenQuery:

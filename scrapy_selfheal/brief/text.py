@@ -141,11 +141,14 @@ def _page_type(trouble: Trouble, folder: str) -> Iterator[Part]:
 
 
 def _selectors(trouble: Trouble) -> Iterator[str]:
-    """Those of JSON would only repeat what has changed."""
+    """Parts of an incident may share their selectors. Those of JSON would only repeat what has changed."""
+    headings: dict[tuple[str, ...], str] = {}
     for part in trouble.unclosed:
         repair = trouble.state.version(part.repair)
         if repair and repair.selectors and not part.subject.is_json:
-            yield from (f"# {output_title(part.output)}, on {part.url}", *as_statements(repair.selectors))
+            headings.setdefault(tuple(as_statements(repair.selectors)), f"# {output_title(part.output)}, on {part.url}")
+    for statements, heading in headings.items():
+        yield from (heading, *statements)
 
 
 def _decisions(state: State) -> Iterator[str]:

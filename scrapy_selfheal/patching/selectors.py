@@ -69,7 +69,7 @@ def _by_name(selectors: Iterable[Suggestion], fields: Mapping[int, str]) -> dict
 
 def _with_its_css(read: Read, names: Collection[str]) -> Read:
     """A LinkExtractor turns its CSS into XPath before we see it."""
-    spelt = (text for text in names if read.follows_links and as_xpath(text) == read.xpath)
+    spelt = (text for text in (*names, read.shown) if read.follows_links and as_xpath(text) == read.xpath)
     return replace(read, css=read.css or next(spelt, ""))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
@@ -9,6 +10,18 @@ from msgspec import Struct
 
 DOCUMENT = 0  # the scope of a read that is made on the whole page
 MOST_READS = 200  # of one page; a callback that builds its queries at run time may make any number
+
+# The parts of an XPath that a library has made of simple CSS, each with that CSS.
+_CSS_PARTS = (
+    (r"\[(?:@class and |contains\(@class, '[^']*'\) and )*contains\(concat\([^\]]*?\), ' ([\w-]+) '\)\]", r".\1"),
+    (r"\[@id ?= ?'([\w-]+)'\]", r"#\1"),
+    (r"^\((.*)\)(?=/)", r"\1"),
+    (r"(?:^|/)(?:descendant-or-self::(?:\*/)?|descendant::)", " "),
+    (r"\*(?=[.#])", ""),
+    (r"/@([\w-]+)$", r"::attr(\1)"),
+    (r"/", " > "),
+)
+_SIMPLE_CSS = re.compile(r"[\w.# >-]+(?:::attr\([\w-]+\))?")
 
 
 class Call(NamedTuple):
@@ -75,12 +88,30 @@ class Read(Struct, frozen=True, omit_defaults=True):
     is_soup: bool = False  # BeautifulSoup does, and `xpath` only means the same
 
     @property
+    def shown(self) -> str:
+        """The query for people, who never wrote the XPath that a LinkExtractor or BeautifulSoup is recorded with.
+
+        >>> Read(1, 0, "descendant-or-self::*[@id = 'pager']/descendant::li/a", follows_links=True).shown
+        '#pager li > a'
+        """
+        is_translated = (self.follows_links or self.is_soup) and self.xpath.lstrip("(").startswith("descendant")
+        return self.css or (_as_css(self.xpath) if is_translated else self.xpath)
+
+    @property
     def title(self) -> str:
-        return f"`{self.css or self.xpath}`" + (f" ({self.file}:{self.line})" if self.file else "")
+        return f"`{self.shown}`" + (f" ({self.file}:{self.line})" if self.file else "")
 
     def is_among(self, queries: Collection[str]) -> bool:
         """`queries` are as a spider has written them."""
         return (self.css or self.xpath) in queries
+
+
+def _as_css(xpath: str) -> str:
+    """One that is not made of simple CSS stays as it is."""
+    text = xpath
+    for part, css in _CSS_PARTS:
+        text = re.sub(part, css, text)
+    return text.strip() if _SIMPLE_CSS.fullmatch(text) else xpath
 
 
 def chain_of(reads: Mapping[int, Read], key: int) -> list[int]:

@@ -149,5 +149,5 @@ def _after_its_query(plan: Plan, target: Target) -> str:
     read = plan.by_key[target.read]
     if target.joined and not read.css.partition("::")[0]:
         read = plan.by_key.get(read.scope, read)
-    name = (read.css or read.xpath)[-_LONGEST_QUERY:]
+    name = read.shown[-_LONGEST_QUERY:]
     return name if target.position is None else f"{name} [{target.position}]"

@@ -18,7 +18,7 @@ UNWRITTEN = "it was found, but the spider's query cannot be made to give it"
 
 def query_name(read: Read) -> str:
     """What a read is reported under, where no field is known to come from it."""
-    return read.css or read.xpath
+    return read.shown
 
 
 def shifts_of(method: Method) -> tuple[str, ...]:
