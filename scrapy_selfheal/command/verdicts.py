@@ -117,6 +117,8 @@ def _notes(result: Result) -> Iterator[str]:
         yield f"Not compared, as it differs from run to run: {', '.join(_titles(result.varying))}"
     if result.masked:
         yield f"Not compared, as it may be made of a masked secret: {', '.join(_titles(result.masked))}"
+    if callbacks := sorted({name for page in result.tried for name in page.case.dead_ends}):
+        yield f"Not checked, as only a crawl can: the new addresses for {printable(', '.join(callbacks), 200)}"
     for reason, count in Counter(result.skipped).items():
         yield f"Skipped: {plural(count, 'page')} {reason}"
 

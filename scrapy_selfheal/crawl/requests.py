@@ -33,6 +33,8 @@ NO_ADDRESS = "_selfheal_no_address"  # in the meta of a saved page whose URL is 
 _BOOKKEEPING = re.compile(
     r"_|depth$|download_(latency|slot)$|redirect_|retry_times$|is_start_request$|playwright_page$"
 )
+# Those of them that tell how a page came, which a callback may put into its items.
+_CIRCUMSTANCES = ("depth", "download_latency", "download_slot", "redirect_urls", "redirect_reasons", "retry_times")
 _SCALARS = frozenset({str, int, float, bool})
 _DEEPEST_COMPARED = 4  # levels of two objects, which may refer to themselves
 _LITERALS: WeakKeyDictionary[Spider, dict[str, Any]] = WeakKeyDictionary()
@@ -151,6 +153,8 @@ def stored_request(request: Request, spider: Spider | None = None, sent: Item | 
     if sent is not None:
         for part, kept in values.items():
             values[part] = {key: held for key, held in sent.get(part, {}).items() if key in kept}
+    looked_up = request.meta.keys() & (inputs.meta or ())
+    values["meta"] |= snapshot({key: request.meta[key] for key in _CIRCUMSTANCES if key in looked_up})
     return {"callback": callback, "values": pack_item(values), "classes": classes_in(given, qualified_name)}
 
 

@@ -48,6 +48,7 @@ from .clock import Clock
 from .job import Job, Outcome, TrialPage, TrialResult
 from .project_code import ProjectCode
 from .scratch import Scratch
+from .starting import set_up
 from .time_limit import TimeLimit
 
 RUN_SETTING = "OFFLINE_RUN"  # the setting that holds it
@@ -207,6 +208,8 @@ class ResultCollector(_Component):
         try:
             if not base and not all(is_url(page.url) for page in pages):
                 base = await _first_url(start)
+            else:
+                await set_up(self._spider, start)
             return [self._request(number, page, base) for number, page in enumerate(pages) if self._can_have(number)]
         except CannotMake as error:
             self._outcome.failure = str(error)

@@ -10,9 +10,11 @@ import pytest
 from scrapy import Spider
 
 from scrapy_selfheal.api.listing import page_types
+from scrapy_selfheal.offline.job import TrialPage
 from scrapy_selfheal.offline.testing import fixtures
-from scrapy_selfheal.offline.testing.case import Output
+from scrapy_selfheal.offline.testing.case import Case, Output, Suite
 from scrapy_selfheal.offline.testing.judging import Tried, differences_in
+from scrapy_selfheal.offline.testing.spare_links import SpareLinks
 from scrapy_selfheal.offline.testing.stored import suite_of
 from tests.command.project import BOOKS as BOOKS_SPIDER
 from tests.sites import classics
@@ -32,6 +34,14 @@ class Books(Spider):
         super().__init__(**arguments)
         self.started = date.today()
 
+    async def start(self):
+        self.open_shelves()
+        async for request in super().start():
+            yield request
+
+    def open_shelves(self):
+        self.room = "library"
+
     def parse(self, response):
         for link in response.css("a.book"):
             yield response.follow(link, self.parse_book, cb_kwargs={"book": {"steps": ["list"], "shelf": self.shelf}})
@@ -48,6 +58,7 @@ class Books(Spider):
         yield book | {
             "title": response.css("h1.title::text").get(),
             "tags": list({"old", "read", "bound", *response.css("ul.tags li::text").getall()}),
+            "found": [self.room, response.meta["depth"], response.meta["download_latency"]],
             "id": uuid.uuid4().hex,
             "seen": datetime.now(),
             "days": [self.started, date.today()],
@@ -178,6 +189,27 @@ def test_addresses_that_lead_nowhere_must_give_way_to_others(repaired, suite):
     moved = replace(suite(), cases=[case])
     assert differences_in(moved, [Tried(case, asking("p"))]) == []
     assert [found.field for found in differences_in(moved, [Tried(case, asking("page"))])] == ["url"]
+
+
+@pytest.mark.parametrize(
+    ("given", "source", "passes"),
+    [
+        (["2", "3", "4", ""], "healed", True),  # only the next page
+        (["24", "34", "24", "23"], "confirmed", True),  # more of the pager
+        (["2", "3", "4", ""], "own", False),
+        (["2", "", "2", "3"], "healed", False),  # only back
+        (["29", "3", "4", ""], "healed", False),  # a page that the crawl did not have
+    ],
+)
+def test_a_fix_may_take_other_links_of_a_changed_pager_if_they_reach_the_same_pages(given, source, passes):
+    def asking(numbers):
+        return Output(requests=[{"callback": "parse", "url": f"http://shop.test/{n}"} for n in numbers])
+
+    expected = enumerate(["2", "34", "24", "3"], 1)
+    cases = [Case(TrialPage(f"http://shop.test/{n}", ""), asking(numbers), source) for n, numbers in expected]
+    tried = list(map(Tried, cases, map(asking, given)))
+    tried = list(map(SpareLinks(tried).noted_in, tried))
+    assert (not differences_in(Suite("shop", "shop/parse", cases), tried)) == passes
 
 
 def test_known_records_judge_a_field_that_healing_has_lost(repaired, suite):

@@ -10,7 +10,7 @@ from ...values.packing import is_blank
 from .case import KINDS, Case, Kind, Output, Record, Suite
 from .difference import Difference
 from .known_records import KnownRecords
-from .records import Fields, Pairing, differing_fields, fields_of, is_same, paired
+from .records import Fields, Pairing, differing_fields, fields_of, is_same, paired, text_of
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Tried:
     error: str = ""
     lacks_callback: bool = False  # as `error` says
     error_lines: Sequence[str] = ()
+    spare: frozenset[str] = frozenset()  # the texts of the requests that it may add or leave out
 
     @property
     def failure(self) -> str:
@@ -41,7 +42,7 @@ def differences_in(
     for kind in KINDS:
         judge = _Judge(suite, kind, {name for of, name in varying if of == kind})
         for page in finished:
-            found += judge.of_page(page.case, page.given)
+            found += judge.of_page(page)
         found += judge.known.differences()
     return found
 
@@ -53,12 +54,13 @@ class _Judge:
         self._kind, self._varying = kind, varying
         self.known = KnownRecords(suite, kind, varying)
 
-    def of_page(self, case: Case, given: Output) -> Iterator[Difference]:
-        records = self._without_repeats(given.of(self._kind), case)
+    def of_page(self, page: Tried) -> Iterator[Difference]:
+        case, given = page.case, page.given
+        records = self._without_repeats(given.of(self._kind), page)
         if case.source == "known":
             self._leave_to_known_records(case, given, list(map(fields_of, records)))
             return
-        expected = self._without_repeats(case.expected.of(self._kind), case)
+        expected = self._without_repeats(case.expected.of(self._kind), page)
         if self._kind == "requests" and case.dead_ends:
             yield from _kept_dead_ends(case, records)
             expected, records = _without_addresses(expected, case), _without_addresses(records, case)
@@ -69,14 +71,13 @@ class _Judge:
         for wanted, fields in pairing.pairs:
             yield from self._of_record(case, wanted, fields)
 
-    def _without_repeats(self, records: list[Record], case: Case) -> list[Record]:
-        """A pager often links to the page that it is on, and Scrapy drops that request."""
-        itself = case.page.request.get("callback") or "parse", case.page.url, "GET"
+    def _without_repeats(self, records: list[Record], page: Tried) -> list[Record]:
+        """Scrapy drops a request that another page makes too, and a pager's link to the page that it is on."""
         if self._kind == "items":
             return records
-        return [
-            asks for asks in records if (asks.get("callback"), asks.get("url"), asks.get("method", "GET")) != itself
-        ]
+        itself = page.case.page.request.get("callback") or "parse", page.case.page.url, "GET"
+        needed = (asks for asks in records if text_of(asks) not in page.spare)
+        return [asks for asks in needed if (asks.get("callback"), asks.get("url"), asks.get("method", "GET")) != itself]
 
     def _leave_to_known_records(self, case: Case, given: Output, records: Sequence[Fields]) -> None:
         self.known.check_page(case, given)

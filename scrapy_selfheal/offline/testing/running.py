@@ -17,6 +17,7 @@ from .case import KINDS, Case, Kind, Output, Suite
 from .difference import Difference
 from .judging import Tried, differences_in
 from .records import differing_fields, is_reordered, paired
+from .spare_links import SpareLinks
 
 # A page's time is taken after its callback, and a crawl may have begun long before. This changes each part of a time.
 _EARLIER = timedelta(hours=1, minutes=1, seconds=1.5)
@@ -61,7 +62,8 @@ class _Runs:
 
     def test(self, suites: Sequence[Suite]) -> SpiderResult:
         tried = self._run([case for suite in suites for case in suite.cases])
-        results = [Result(suite, [tried[id(case)] for case in suite.cases]) for suite in suites]
+        spare_links = SpareLinks(list(tried.values()))
+        results = [Result(suite, [spare_links.noted_in(tried[id(case)]) for case in suite.cases]) for suite in suites]
         whole = SpiderResult(results, self._outcomes[0])
         for result in results:
             _skip_what_cannot_tell(result, whole)
