@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
@@ -94,7 +95,8 @@ def _context(request: Request, spider: Spider, sent: Item | None) -> Mapping[str
 def _how_it_came(response: TextResponse, request: Request) -> dict[str, Any]:
     """What a callback may test beside a page's text. Other headers are not kept, as they may hold secrets."""
     content_type = (response.headers.get("Content-Type") or b"").decode("latin-1")
-    return {
+    byte_order_mark = {"body_encoding": "utf-8-sig"} if response.body.startswith(BOM_UTF8) else {}
+    return byte_order_mark | {
         "encoding": response.encoding,
         "method": request.method,
         "status": response.status,

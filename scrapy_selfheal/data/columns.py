@@ -87,7 +87,8 @@ class Columns:
     def _roots(self, documents: Iterable[tuple[PageData, str, Sequence[Any]]]) -> list[_Branch]:
         groups: dict[Step, list[_Held]] = defaultdict(list)
         for data, name, values in documents:
-            for step, members in self._by_kind(Step("source", name), [_Held(value, 0, 0, data) for value in values]):
+            held = [_Held(value, 0, 0, data) for value in _first_and_last(values)]
+            for step, members in self._by_kind(Step("source", name), held):
                 groups[step] += members
         return [_Branch((step,), _numbered(held), width=len(held)) for step, held in groups.items()]
 
@@ -153,6 +154,11 @@ class Columns:
         if self._named is not None and any(key in self._named for value in objects[:_SAMPLED] for key in value):
             return False
         return of_any_kind(path) in self._maps or _looks_like_a_map(dict(islice(objects[0].items(), _MOST_KEYS)))
+
+
+def _first_and_last(documents: Sequence[Any]) -> Sequence[Any]:
+    """Those that stand for all. The last line of JSON Lines may be unlike the others, and hold a cursor."""
+    return [*documents[: _MOST_VALUES - 1], documents[-1]] if len(documents) > _MOST_VALUES else documents
 
 
 def _kind_of(value: Any, named: Collection[str] | None) -> str:

@@ -102,7 +102,7 @@ class Matcher:
         self._leaves = [need.path for need in profile.leaves]
         self._sizes = Counter(map(scope_of, self._leaves))  # the needed fields of each scope
         self._lost, self._settled = set[Path](), set[Path]()
-        self.doubtful: dict[Path, float] = {}  # the chance of the best column, where that is too little
+        self.doubtful: dict[Path, Move] = {}  # to the likeliest column, where its chance is too little
 
     def locate(self, lost: Collection[Path], known: Moves) -> Moves:
         """The moves of the needs in some lost branches. `known` moves stay as they are, and say where records are."""
@@ -257,8 +257,22 @@ class Matcher:
                 return [known]
             return [column.path for column in self._new_plain.get(of_any_kind(known), ())]
         outer = of_any_kind(located.around(scope))
-        places = [new.path for new in self._new.values() if _may_be(scope, new) and starts_with(new.plain, outer)]
+        places = [new.path for new in self._new.values() if self._may_be(scope, new) and starts_with(new.plain, outer)]
         return _under_the_old_key(scope, places) or places
+
+    def _may_be(self, scope: Path, new: Values) -> bool:
+        """Whether a column may be the records of an old scope. A list may have become one object or value."""
+        step = new.path[-1]
+        if scope[-1].kind not in ("", step.kind):
+            return False
+        if len(scope) == 1:
+            return _may_be_a_document(new) or (step.is_many and self._profile.is_in_lines(scope))
+        if step.is_many:
+            return True
+        if step.to != "key" or "list" in new.families:
+            return False
+        keys = keys_in(scope)
+        return bool(keys) and likeness(keys[-1], step.name) > _SAME_KEY
 
     def _leaves_its_record(self, scope: Path, new: Path, located: _Located) -> bool:
         """Whether a list that was a detail of a document's one record would now stand outside that record."""
@@ -395,8 +409,8 @@ class Matcher:
         least = self._least if old.path in self._profile.required else max(self._least, STRONG)
         if chance >= least:
             candidate.moves.append(self._move(old, new.path, chance, _reason(old, new, pairs)))
-        else:
-            self.doubtful[old.path] = max(chance, self.doubtful.get(old.path, 0))
+        elif old.path not in self.doubtful or chance > self.doubtful[old.path].confidence:
+            self.doubtful[old.path] = Move(old.path, new.path, chance)
 
 
 def _is_in_any(path: Path, branches: Collection[Path]) -> bool:
@@ -443,21 +457,6 @@ def _by_kinds(old: JsonColumn, new: JsonColumn) -> float:
     if not old.kinds or not new.kinds:
         return 0.0
     return -0.5 if old.kinds.isdisjoint(new.kinds) else 1.0
-
-
-def _may_be(scope: Path, new: Values) -> bool:
-    """Whether a column may be the records of an old scope. A list may have become one object or value."""
-    step = new.path[-1]
-    if scope[-1].kind not in ("", step.kind):
-        return False
-    if len(scope) == 1:
-        return _may_be_a_document(new)
-    if step.is_many:
-        return True
-    if step.to != "key" or "list" in new.families:
-        return False
-    keys = keys_in(scope)
-    return bool(keys) and likeness(keys[-1], step.name) > _SAME_KEY
 
 
 def _may_be_a_document(new: Values) -> bool:

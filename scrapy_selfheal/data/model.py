@@ -99,6 +99,10 @@ class DataProfile(Struct, frozen=True, dict=True):
         keys = (need.path[-1] for need in self.inside.get(path, ()) if need.is_sure)
         return path[-1].to == "key" and any(key.to == "key" and key.name not in self.spelt for key in keys)
 
+    def is_in_lines(self, path: Path) -> bool:
+        """Whether a path starts in the lines of JSON Lines: in responses that had several documents each."""
+        return not path[0].name and self.by_path[path[:1]].count > self.pages
+
     def source(self, path: Path) -> Source:
         return next(source for source in self.sources if source.name == path[0].name)
 

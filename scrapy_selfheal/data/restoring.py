@@ -19,7 +19,7 @@ from .model import DataProfile, Move, Moves, Need
 from .needs import documents_seen
 from .nodes import Within, nodes_at, reach
 from .paths import Path, Step, kinds_of, of_any_kind, scope_of, starts_with, title_of, with_starts
-from .splicing import is_string
+from .splicing import OTHER_THINGS, is_string
 from .syntax import Syntaxes
 from .types import NULL, families, have_changed, type_of
 
@@ -28,6 +28,8 @@ _PASSED_ON = "the spider yields the value that would hold it, so that is left as
 _GONE_THROUGH = "the spider goes through all the members of the object that would hold it, so that is left as it is"
 _JUDGED = 200  # members of a list, of which one is picked
 _SHOWN = 30  # values of a path, for the report
+
+_Target = tuple[JsonDocument | None, Within]  # a document to edit, or None for a new one; and where its values are
 
 
 @dataclass(frozen=True)
@@ -82,32 +84,53 @@ class PathWriter:
     def _documents_of(
         self, need: Need, root: Element, edited: Collection[JsonDocument | None]
     ) -> Iterator[EditedDocument]:
-        source, new = self._profile.source(need.path), self._records.get(need.path)
-        seen = documents_seen(source, need.path[0], self._data, root)
-        drafted: list[
-            tuple[JsonDocument | None, Within]
-        ]  # each document to edit, or None to add one; and its values' place
-        if new is None and seen:
-            plain = of_any_kind(need.path)
-            drafted = [(document, {plain: document.root}) for document in seen if document not in edited]
-        else:
-            drafted = self._moved_documents(need, new, root, edited)
-        for old, way in drafted:
+        for old, way in self._targets(need, root, edited):
             value = self._record(need, old.root if old else None, way, is_real=True)
             if isinstance(value, JsonDraft):
-                yield EditedDocument(source, old, value)
+                yield EditedDocument(self._profile.source(need.path), old, value)
+
+    def _targets(self, need: Need, root: Element, edited: Collection[JsonDocument | None]) -> list[_Target]:
+        source, new = self._profile.source(need.path), self._records.get(need.path)
+        seen = documents_seen(source, need.path[0], self._data, root)
+        if self._has_list_become_lines(need, seen):
+            return [(None, {})]
+        if new is None and seen:
+            return [(old, {of_any_kind(need.path): old.root}) for old in seen if old not in edited]
+        if new and (_are_lines(seen) or self._profile.is_in_lines(need.path)):
+            return self._moved_lines(need, new, edited)
+        return self._moved_documents(need, new, root, edited)
+
+    def _has_list_become_lines(self, need: Need, seen: Sequence[JsonDocument]) -> bool:
+        """Whether a response that was one document now has a line for each of its records."""
+        if not _are_lines(seen) or self._profile.is_in_lines(need.path):
+            return False
+        return any(len(old) > 1 and len(new) == 1 for old, new in self._records.items())
+
+    def _moved_lines(self, need: Need, new: Path, edited: Collection[JsonDocument | None]) -> list[_Target]:
+        """Each line is edited where it stands. Records that now share a document get a new line each."""
+        by_line: dict[JsonDocument, list[Within]] = defaultdict(list)
+        for way in reach(self._data, new, {}):
+            by_line[way[of_any_kind(new[:1])].document].append(way)
+        if self._profile.is_in_lines(need.path) and any(len(ways) > 1 for ways in by_line.values()):
+            return [(None, way) for ways in by_line.values() for way in ways]
+        return [(line, self._fullest(need.path, ways)) for line, ways in by_line.items() if line not in edited]
+
+    def _fullest(self, scope: Path, ways: Sequence[Within]) -> Within:
+        return max(ways[:_JUDGED], key=lambda way: self._found(scope, way))
 
     def _moved_documents(
         self, need: Need, new: Path | None, root: Element, edited: Collection[JsonDocument | None]
-    ) -> list[tuple[JsonDocument | None, Within]]:
+    ) -> list[_Target]:
         """Each place of an old document's values, with the page's document that they can be put into, if any."""
         ways = list(reach(self._data, new, {})) if new else [{}]
-        if need.count <= self._profile.pages:  # old pages had one such document each
-            ways = sorted(ways[:_JUDGED], key=lambda way: -self._found(need.path, way))[:1]
+        if ways and need.count <= self._profile.pages:  # old pages had one such document each
+            ways = [self._fullest(need.path, ways)]
         if len(ways) != 1:
             return [(None, way) for way in ways]
         holder = ways[0][of_any_kind(new[:1])].document if new else None
         old = self._document_to_edit(need, holder, root)
+        if old is None and need.path[0].name == BODY:
+            raise CannotSplice(OTHER_THINGS)
         return [(None if old in edited else old, ways[0])]
 
     def _document_to_edit(self, need: Need, holder: JsonDocument | None, root: Element) -> JsonDocument | None:
@@ -387,6 +410,10 @@ class PathWriter:
         values = self.written.setdefault(path, [])
         if value is not None and len(values) < _SHOWN:
             values.append(value)
+
+
+def _are_lines(documents: Sequence[JsonDocument]) -> bool:
+    return len(documents) > 1 and documents[0].source.name == BODY
 
 
 def _is_of_another_kind(value: Any, kind: str) -> bool:

@@ -19,6 +19,7 @@ from .model import Source, Style
 from .strings import requoted
 from .syntax import Span, Syntaxes
 
+OTHER_THINGS = "the response holds other things than it did"
 _IDENTIFIER = re.compile(r"[A-Za-z_$][A-Za-z0-9_$]*")
 _JSON_WORD = re.compile(r"true|false|null|NaN|-?Infinity|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
 _JAVASCRIPT_WORDS = {"undefined": "null", "void 0": "null", "!0": "true", "!1": "false"}  # with what JSON has for each
@@ -67,7 +68,7 @@ class Splicer:
         if all(old for _, old, _ in edited):
             return [splice for _, old, value in edited if old for splice in self.splices(old, value, placement)]
         if not present or any(old for _, old, _ in edited):
-            raise CannotSplice("the response holds other things than it did")
+            raise CannotSplice(OTHER_THINGS)
         lines = (self.new(source, value) for source, _, value in edited)
         return [Splice(present[0].start, present[-1].end, "\n".join(lines))]
 

@@ -226,14 +226,14 @@ def of_strays(diagnosis: Diagnosis, state: State) -> Question | None:
 
 
 def of_paths(diagnosis: Diagnosis, page: Page) -> Question:
-    """About the lost paths that every old page had; or else about any of the lost ones."""
+    """About the lost paths that every old page had; or else about the commonest of the lost ones."""
     layout, lost, profile = diagnosis.layout, diagnosis.lost, diagnosis.layout.data
     assert profile is not None
-    required = profile.required.intersection(lost)
+    required, commonest = profile.required.intersection(lost), _commonest(lost, profile)
 
     def gives(other: Page) -> bool:
         has = partial(_has_path, other.read_data())
-        return all(map(has, required)) if required else any(map(has, lost))
+        return all(map(has, required)) if required else any(map(has, commonest))
 
     def works(other: Page) -> bool:
         _, its_lost = lost_paths([layout], other) or (layout, ())
@@ -242,6 +242,12 @@ def of_paths(diagnosis: Diagnosis, page: Page) -> Question:
     least_new_names = 1 if len(lost) == 1 else SEVERAL_NAMES  # one key may have held it all
     is_other = _is_most_of(profile, lost) and len(new_names([layout], page)) >= least_new_names
     return Question(layout, frozenset(map(path_digest, lost)), works, gives, bool(required), is_other)
+
+
+def _commonest(paths: Sequence[Path], profile: DataProfile) -> list[Path]:
+    """A rare key may be absent by chance beside one that was renamed. A page that has it shows nothing of that."""
+    counts = {path: profile.by_path[path].count for path in paths}
+    return [path for path, count in counts.items() if count >= _HALF * max(counts.values())]
 
 
 def _has_path(data: PageData, path: Path) -> bool:

@@ -107,7 +107,9 @@ def _layout_of_page(visit: Visit, earlier: Layout | None, policy: Policy) -> Lay
         1,
         page.classes,
         reads,
-        key=earlier.key if earlier else f"{code}{hash((tuple(outputs), page.classes)) & 0xFFFFFFFF:08x}",
+        key=earlier.key
+        if earlier
+        else f"{code}{hash((tuple(outputs), page.classes, page.is_markup)) & 0xFFFFFFFF:08x}",
         names=page.names,
         usual_names=page.names,
         url_patterns=[page.url_pattern],

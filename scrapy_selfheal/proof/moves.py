@@ -10,7 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from ..data.columns import Columns
-from ..data.documents import PageData
+from ..data.documents import BODY, PageData
 from ..data.evidence import by_name, comparable
 from ..data.matching import move_of
 from ..data.model import DataProfile, JsonColumn, Move, Moves, Scalar
@@ -78,7 +78,7 @@ def refuted_moves(lesson: DataLesson, moves: Moves) -> set[Path]:
     for scope, leaves in learner.by_scope.items():
         renamed = [move for move in moves.fields if move.old in leaves and not have_same_keys(move.old, move.new)]
         if renamed:
-            new_scope = new_scopes.get(scope, scope) if len(scope) > 1 else ()
+            new_scope = () if learner.is_whole_page(scope) else new_scopes.get(scope, scope)
             refuted.update(_refuted(renamed, learner.pairs(scope, new_scope, [move.new for move in renamed])))
     return refuted
 
@@ -111,6 +111,8 @@ def _values_of(data: PageData, name: str) -> list[object]:
 def _largest_list(data: PageData) -> str:
     """The text of the one that is most of its documents; '' if there is none."""
     values = [document.value for name in data.names for document in data.documents(name)]
+    if len(data.documents(BODY)) > 1:  # the lines are the list
+        return str(values)
     largest = max(map(str, _lists_in(values)), key=len, default="")
     return largest if 2 * len(largest) > len(str(values)) else ""
 
@@ -194,7 +196,7 @@ class _Learner:
         best = max(self._options(scope, missing), key=lambda option: option.agreeing, default=None)
         if best is None or not best.found:
             return
-        if len(scope) > 1 and (has_moved or of_any_kind(best.scope) != of_any_kind(scope)):
+        if best.scope and (has_moved or of_any_kind(best.scope) != of_any_kind(scope)):
             learned.records.append(Move(scope, best.scope, CONFIRMED))
         for leaf in missing:
             self._learn_leaf(leaf, scope, best, learned)
@@ -241,9 +243,13 @@ class _Learner:
             if path in missing or types is None or have_changed(types, column.types):
                 yield column
 
+    def is_whole_page(self, scope: Path) -> bool:
+        """Whether each page is one record. In JSON Lines, each line is."""
+        return len(scope) == 1 and not self._lesson.profile.is_in_lines(scope)
+
     def _new_scopes(self, scope: Path, candidates: Sequence[Path]) -> list[Path]:
         """() stands for a whole page."""
-        if len(scope) == 1:
+        if self.is_whole_page(scope):
             return [()]
         return list(dict.fromkeys(scope for path in candidates for scope in _lists_on(path, below=0)))
 

@@ -40,7 +40,7 @@ class LocatedPaths:
     repair: StoredVersion | None  # the stored one that fits `data`
     moves: Moves
     needed: Moves  # without the moves of values that this page has not lost
-    doubtful: Mapping[Path, float] = field(default_factory=dict)  # where the matcher abstains: its best chance
+    doubtful: Mapping[Path, Move] = field(default_factory=dict)  # where the matcher abstains: its best guess
     proposed: Mapping[Path, ProposedMove] = field(default_factory=dict)
 
 
@@ -62,7 +62,7 @@ class _Locator:
     def __init__(self, loss: Loss, task: Task) -> None:
         self._loss, self._task, self._data = loss, task, task.page.data
         self._history = task.known.history(task.layout.json_subject)
-        self._doubtful: Mapping[Path, float] = {}
+        self._doubtful: Mapping[Path, Move] = {}
         self._proposed: dict[Path, ProposedMove] = {}
 
     def located(self) -> LocatedPaths:

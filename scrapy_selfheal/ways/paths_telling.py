@@ -183,10 +183,10 @@ class PathTeller:
             change = f"the page no longer has {top[0].name}"
         else:
             change = f"`{title_of(top)}` is missing, or of another type"
-        chance = self._located.doubtful.get(leaf, 0)
-        if chance <= _WORTH_A_WORD:
+        guess = self._located.doubtful.get(leaf)
+        if guess is None or guess.confidence <= _WORTH_A_WORD:
             return FieldReport("gone", self._old_values(leaf), change=change)
-        reason = f"the likeliest path has a chance of {chance:.2f}"
+        reason = f"the likeliest path, `{title_of(guess.new)}`, has a chance of {guess.confidence:.2f}"
         return FieldReport("unsure", self._old_values(leaf), reason=reason, change=change)
 
     def _of_retyped(self, leaf: Path, retyped: Retyped) -> FieldReport:

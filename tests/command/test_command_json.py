@@ -190,3 +190,24 @@ def test_patch_names_a_value_that_now_stands_behind_a_reference(project):
 
     break_api(project, whole=with_references)
     assert "`items[].author` is only a reference" in project.scrapy("selfheal", "patch", code=1).err
+
+
+def test_commands_take_lines_of_jsonp_that_are_served_as_html(project):
+    def served(each):
+        calls = {page: (f"show({json.dumps({'books': [each(book)]})});" for book in records(page)) for page in PAGES}
+        return {f"/api/{page}": (200, "text/html", "\ufeff" + "\r\n".join(own)) for page, own in calls.items()}
+
+    spider = SPIDER.replace("data = response.json()", 'calls = response.body[3:].split(b"\\r\\n")').replace(
+        'data["books"]', '[json.loads(call[5:-2])["books"][0] for call in calls]'
+    )
+    project.site.pages = served(dict)
+    project.write("shop/spiders.py", spider)
+    right = project.crawl(served(dict))
+    assert project.crawl(changed := served(renamed(price="cost"))) == right
+    project.write("saved.txt", changed["/api/1"][2])
+    [output] = project.json("extract", "books", "saved.txt")["outputs"]
+    assert [item["books[].price"] for item in output["items"]] == [book["price"] for book in records(1)]
+    project.scrapy("selfheal", "brief", "books", "-o", "brief")
+    assert list((project.folder / "brief").rglob("new.json"))
+    project.scrapy("selfheal", "patch", "--write")
+    assert 'book["cost"]' in project.spider.read_text("utf-8")
