@@ -25,6 +25,7 @@ _END = re.compile(r"[\s);]*+")
 _PLAIN_VALUE = re.compile(rf"""(?:{_LEAD}null|\s*+(?:true|false|-?[\d.]++|(?="){STRING}))[\s);]*+""", re.DOTALL)
 _LIKE_DATA = re.compile(rf"""[\[\s]*+(?:\{{\s*+(?:(?:{STRING}|[\w$]++)\s*+:|/[/*])|["'\d/-])""", re.DOTALL)
 _WORD = re.compile(r"[ \t]*+\w")
+_QUOTED = re.compile(r""""(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'|\\.""")  # a string may be cut off
 _TAG = re.compile(r"<(?:!doctype|/?[a-z][a-z0-9]*+(?:\s*+/?>|\s++[\w-]++=))", re.IGNORECASE)
 _MOST_SPOILED_LINES = 100  # of JSON Lines, after which the rest is taken for something else
 _VALIDATOR = msgspec.json.Decoder(msgspec.Raw)  # it builds no values, and so is many times faster than a parser
@@ -108,4 +109,4 @@ def _has_tags_around(documents: Sequence[Parsed], text: str) -> bool:
             pieces.append(text[offset : document.start])
             offset = document.end
     rest = "".join([*pieces, text[offset:]])
-    return _TAG.search(re.sub(STRING, "", rest)) is not None
+    return _TAG.search(_QUOTED.sub("", rest)) is not None

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from .strings import STRING
 
 _SHORTEST_LITERAL = 16  # characters of JavaScript that are worth parsing
-TOKEN = re.compile(rf"{STRING}|`[^`]*+`|//[^\n]*+|/\*.*?\*/|[\[\]{{}}]", re.DOTALL)
+# A loose escape is a token too, or each `\"` in a string that is cut off would start another search for its end.
+TOKEN = re.compile(rf"{STRING}|\\.|`[^`]*+`|//[^\n]*+|/\*.*?(?:\*/|\Z)|[\[\]{{}}]", re.DOTALL)
 _decode = json.JSONDecoder(strict=False).raw_decode
 
 

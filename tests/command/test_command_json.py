@@ -203,7 +203,8 @@ def test_commands_take_lines_of_jsonp_that_are_served_as_html(project):
     project.site.pages = served(dict)
     project.write("shop/spiders.py", spider)
     right = project.crawl(served(dict))
-    assert project.crawl(changed := served(renamed(price="cost"))) == right
+    changed = served(renamed(price="cost"))
+    assert project.crawl(changed) == right
     project.write("saved.txt", changed["/api/1"][2])
     [output] = project.json("extract", "books", "saved.txt")["outputs"]
     assert [item["books[].price"] for item in output["items"]] == [book["price"] for book in records(1)]

@@ -40,7 +40,8 @@ def test_wrapped_json_is_found(wrapper):
 
 
 @pytest.mark.parametrize(
-    "lines", ["%s\n%s\n%s\n", "\r\n%s\r\n\r\n%s\r\n %s", '%s\n{"cut\n# note\n%s\n%s\n{"na', "f(%s);\nf(%s);f(%s)"]
+    "lines",
+    ["%s\n%s\n%s\n", "\r\n%s\r\n\r\n%s\r\n %s", '%s\n{"cut\n# note\n%s\n%s\n{"name": "<b>Oa', "f(%s);\nf(%s);f(%s)"],
 )
 def test_each_line_is_a_document(lines):
     text = lines % ((json.dumps(RECORD),) * 3)
