@@ -32,12 +32,12 @@ def wrapper_of(case: Case, side: str = "before") -> Wrapper:
 def errors(case: Case, wrapper: Wrapper) -> dict[tuple[str, str], float]:
     """In percent, by level and kind. The spider gives nothing, so every value is recovery's own."""
     counts: Counter[tuple[str, str]] = Counter()
-    policy, experience = Policy(), MatchHistory()
+    policy, history = Policy(), MatchHistory()
     for each in case.pages["after"][:_PAGES]:
         page, wanted = PageTree(parse(html_of(each)), each.url), values_in(each.items)
         for level in LEVELS:
             if level == "full":
-                rows = match(MatchInput(wrapper, page, experience=experience), policy.least_confidence).rows
+                rows = match(MatchInput(wrapper, page, history=history), policy.least_confidence).rows
             else:
                 scan = Scan(wrapper, page, level, policy.thresholds)
                 rows = scan.recovered().rows
