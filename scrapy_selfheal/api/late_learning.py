@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -28,6 +29,8 @@ def learn_kept_samples(type_stores: Sequence[PageTypeStore], policy: Policy, pro
     """
     from joblib import Parallel, delayed  # type: ignore[import-untyped]  # not before, as it imports NumPy
 
+    # Or other processes would take a file in the working directory, such as email.py, for the library of its name.
+    os.environ["PYTHONSAFEPATH"] = "1"
     with Parallel(n_jobs=-1 if len(type_stores) >= _MANY else 1, return_as="generator") as parallel:
         tasks = (delayed(_learn)(_lessons(type_store, type_store.snapshot(), policy)) for type_store in type_stores)
         for type_store, learned in zip(type_stores, parallel(tasks), strict=True):

@@ -17,9 +17,11 @@ from ..api.feeds import LeftOut, examples_from_feed
 from ..api.item_files import read_written
 from ..api.listing import page_type_for_examples
 from ..api.storing import Stored, store_examples
+from ..offline.caches import is_cache
 from ..offline.job import Job, JobFailed
-from ..offline.old_pages import is_cache, is_page_source, learn_from_cache, learn_from_pages, saved_pages
+from ..offline.old_pages import GivenPage, LearningReport, learn_from_cache, learn_from_saved_pages
 from ..offline.parent import run
+from ..offline.saved_pages import are_pages, saved_pages
 from ..page.text import did_you_mean, printable
 from ..store.state import State
 from ..wording import output_title, plural
@@ -28,16 +30,17 @@ from .session import Session
 from .terminal import Terminal
 from .views import Facts, version_facts
 
+_MOST_LISTED = 20  # saved pages of one callback
+
 
 def learn(session: Session, options: Namespace) -> Exit:
     if options.cache == bool(options.items):
         raise BadInput(
             "Give either --cache, or files: saved pages, a feed or examples. See `scrapy selfheal learn -h`."
         )
-    kinds = set(map(is_page_source, options.items))
-    if len(kinds) > 1:
-        raise BadInput('Give either saved pages or items. An example item names its saved page in "_page".')
-    return _from_items(session, options) if kinds == {False} else _from_old_pages(session, options)
+    if options.cache or any(map(is_cache, options.items)) or are_pages(options.items):
+        return _from_old_pages(session, options)
+    return _from_items(session, options)
 
 
 def _from_old_pages(session: Session, options: Namespace) -> Exit:
@@ -45,27 +48,51 @@ def _from_old_pages(session: Session, options: Namespace) -> Exit:
     start, _, site = options.page_type.partition("@")
     spider, _, callback = start.rpartition("/") if "/" in start else (start, "", "")
     job, caches = session.job(spider, options), list(filter(is_cache, options.items))
+    if caches and len(options.items) > 1:
+        raise BadInput(f"{caches[0]} is an HTTP cache. Give it alone, and the rest in another call.")
     if options.cache or caches:
         with terminal.progress("Reading the cache") as advance:
             learned = learn_from_cache(job, next(iter(caches), None), store, session.policy, advance)
     else:
-        documents = saved_pages(options.items, session.policy)
-        with terminal.progress("Running the spider", len(documents) if callback else None) as advance:
-            learned = learn_from_pages(job, documents, callback, site, store, session.policy, advance)
+        job, saved = replace(job, site=f"https://{site}/" if site else ""), saved_pages(options.items, session.policy)
+        with terminal.progress("Running the spider", len(saved) if callback else None) as advance:
+            learned = learn_from_saved_pages(job, saved, callback, store, session.policy, advance)
     terminal.result(
         page_types=[_page_type_facts(state, pages) for state, pages in learned.page_types],
+        pages=[page._asdict() for page in learned.given],
+        unlearned=learned.unlearned,
         left_out=[entry._asdict() for entry in learned.left_out],
         notes=learned.notes,
         refused=learned.refusals,
     )
+    _print_given_pages(terminal, learned.given)
     _print_page_types(terminal, learned.page_types)
     _print_left_out(terminal, learned.left_out)
     for note in (*learned.refusals, *learned.notes):
         terminal.note(f"{note}.", "yellow")
     if learned.needs_person or not learned.page_types:
         return Exit.PERSON_NEEDED
-    terminal.line(f"Next: `scrapy crawl {spider}` heals the changed pages, and its log says how to get the fix.")
+    terminal.line(_outlook(spider, learned))
     return Exit.DONE
+
+
+def _outlook(spider: str, learned: LearningReport) -> str:
+    sentences = [f"Next: run `scrapy crawl {spider}`. Its log says what it could heal, and how to get the fix."]
+    if learned.unlearned:
+        sentences.append(f"Nothing is known of {', '.join(learned.unlearned)}: a change of those pages is not healed.")
+    if count := sum(page.url is None for page in learned.given):
+        sentences.append(f"No address is known for {plural(count, 'page')}, so fewer values can be proven and healed.")
+    return " ".join(sentences)
+
+
+def _print_given_pages(terminal: Terminal, given: Sequence[GivenPage]) -> None:
+    rows = []
+    for callback in dict.fromkeys(page.callback for page in given):
+        pages = [page for page in given if page.callback == callback]
+        rows += [[callback, page.page, page.url or "not known"] for page in pages[:_MOST_LISTED]]
+        if len(pages) > _MOST_LISTED:
+            rows.append([callback, f"and {len(pages) - _MOST_LISTED} more", "--json lists them all"])
+    terminal.listing(["Callback", "Saved page", "Address"], rows)
 
 
 def _page_type_facts(state: State, pages: int) -> Facts:

@@ -15,12 +15,14 @@ from scrapy.utils.httpobj import urlparse_cached
 
 from ..data.bodies import is_json
 from ..model.code import SpiderCode
+from ..model.known import HAS_ADDRESS
 from ..model.page import Page
 from ..page.encoding import is_surely_utf8
 from ..page.tree import Element, parse
 from ..page.urls import site_of
 from ..values.packing import Item
 from .requests import (
+    NO_ADDRESS,
     callback_name,
     carries_objects,
     default_arguments,
@@ -101,6 +103,7 @@ def _how_it_came(response: TextResponse, request: Request) -> dict[str, Any]:
         "method": request.method,
         "status": response.status,
         "content_type": content_type,
+        **({HAS_ADDRESS: False} if NO_ADDRESS in request.meta else {}),
     }
 
 

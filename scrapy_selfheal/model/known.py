@@ -19,6 +19,7 @@ from ..wrapper.samples import Sample
 from .code import SpiderCode
 from .page import Page
 
+HAS_ADDRESS = "has_address"  # in a stored request: False for a saved page whose address is made up
 _SAME_CHANGE = 0.5  # the share of a change's new names that a page has, if it shows that change
 
 
@@ -96,17 +97,18 @@ def newest_first(layouts: Sequence[Layout]) -> tuple[SampleRef, ...]:
 def known_by_address(pages: Sequence[Page]) -> dict[str, Page]:
     """Those of some stored pages for which an address alone says which page it is, as it does not for a POST."""
     counts = Counter(page.url for page in pages)
-    return {page.url: page for page in pages if counts[page.url] == 1 and _is_a_get(page)}
+    return {page.url: page for page in pages if counts[page.url] == 1 and _is_told_by_address(page)}
 
 
 def old_form(page: Page, old_pages: Sequence[Page]) -> Page | None:
     """The stored page at the same address, if there is one."""
     old = known_by_address(old_pages).get(page.url)
-    return old if old and _is_a_get(page) else None
+    return old if old and _is_told_by_address(page) else None
 
 
-def _is_a_get(page: Page) -> bool:
-    return bool(page.request().get("method", "GET") == "GET")
+def _is_told_by_address(page: Page) -> bool:
+    request = page.request()
+    return bool(request.get("method", "GET") == "GET" and request.get(HAS_ADDRESS, True))
 
 
 def shows_the_same_change(state: State, layout: Layout, page: Page, other: Page) -> bool:

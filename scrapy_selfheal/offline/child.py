@@ -32,6 +32,7 @@ from ..model.code import SpiderCode
 from ..page.text import printable
 from ..privacy import secrets_among
 from ..values import packing
+from . import caches
 from .clock import Clock
 from .closing import ignore_closing_handlers
 from .components import RUN_SETTING, Pages, ResultCollector, Run
@@ -74,19 +75,31 @@ class _Offline:
         spider_middlewares = _page_object_parts(settings["SPIDER_MIDDLEWARES"]) | {ResultCollector: 1}
         replace_settings(settings, _OFF | {"SPIDER_MIDDLEWARES": spider_middlewares, "SELFHEAL_STORE": run.job.store})
         if run.job.uses_cache:
-            _download_from_cache(settings, run.scratch)
+            _download_from_cache(settings, run.job, run.scratch)
         else:
             _download_nothing(settings)
         if run.job.store:
             Addon().update_settings(settings)
 
 
-def _download_from_cache(settings: BaseSettings, scratch: Scratch) -> None:
+def _download_from_cache(settings: BaseSettings, job: Job, scratch: Scratch) -> None:
     """The project's middlewares stay, as they may have had a part in what a request was cached under."""
     middlewares = {**settings["DOWNLOADER_MIDDLEWARES"], Pages: _PAGES_PLACE}
+    path = job.cache_path or scratch.with_real_paths(os.path.abspath(data_path(settings["HTTPCACHE_DIR"])))
     # The copy of the cache, wherever that is, as some storages write to it even to read.
-    cache = scratch.copy_of(scratch.with_real_paths(os.path.abspath(data_path(settings["HTTPCACHE_DIR"]))))
-    replace_settings(settings, _CACHE | {"HTTPCACHE_DIR": str(cache), "DOWNLOADER_MIDDLEWARES": middlewares})
+    cache = {"HTTPCACHE_DIR": str(scratch.copy_of(path))}
+    storage = settings["HTTPCACHE_STORAGE"]
+    found = caches.settings_for(Path(path), job.spider, storage, Path(tempfile.mkdtemp()))
+    if found and _is_read_as_found(storage, found["HTTPCACHE_STORAGE"], job):
+        cache = found
+    replace_settings(settings, _CACHE | cache | {"DOWNLOADER_MIDDLEWARES": middlewares})
+
+
+def _is_read_as_found(storage: Any, found: str, job: Job) -> bool:
+    """A storage of the project's own may file its pages otherwise, or keep them elsewhere."""
+    if storage in (caches.FILES, caches.DBM):
+        return True
+    return bool(job.cache_path) and not issubclass(load_object(storage), load_object(found))
 
 
 def _download_nothing(settings: BaseSettings) -> None:
@@ -155,8 +168,10 @@ def _import_from(sources: Mapping[str, bytes], scratch: Scratch) -> None:
 def _spider_in_files(job: Job) -> type[Spider] | None:
     """Imports the job's spider files as `scrapy runspider` does, until one has the spider."""
     for path in filter(Path.is_file, map(Path, job.spider_files)):
-        sys.path.insert(0, str(path.absolute().parent))
-        for found in iter_spider_classes(import_module(path.stem)):
+        sys.path.insert(0, folder := str(path.absolute().parent))
+        module = import_module(path.stem)
+        sys.path.remove(folder)  # or a file beside the spider's would stand in for a library that is imported later
+        for found in iter_spider_classes(module):
             if found.name == job.spider:
                 return found
     return None
@@ -168,7 +183,7 @@ class _Child:
         self._guard = Guard(scratch, order.code, [order.job.store] if order.job.store else [])
         clock = Clock(page.time for page in order.job.pages)
         time_limit = TimeLimit(order.job.time_limit, order.time_report)
-        self._run = Run(order.job, order.code, time_limit, clock, tell_page)
+        self._run = Run(order.job, order.code, time_limit, clock, tell_page, list(order.job.pages))
 
     def work(self) -> NoReturn:
         _work_in_copy(self._order)

@@ -1,77 +1,168 @@
-"""Finds the callback that each saved page is for, by trying them."""
+"""Finds the callback that reads each saved page. It runs in the child process.
+
+The pages are crawled as if they were the site: from the start requests, and along the links that the callbacks follow.
+That gives a page its callback, its address and what its request sends along. Those that no link leads to are tried on
+every callback.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
+from ..model.known import HAS_ADDRESS
 from ..values.packing import Item, is_blank, unpack_item
-from .job import Job, TrialPage, TrialResult
-from .parent import run
+from .job import Choice, SavedPage, StoredRequest, Survey, TrialPage, TrialResult
+from .linked_pages import Link, LinkedPages, links_of
 
-_MOST_CALLBACKS = 12  # that are tried, as each is run on every page
-_LINKS_ALONE = 0.6  # the share of an item's fields that says as much for a callback as links to follow do
+RunPages = Callable[[Sequence[TrialPage]], Awaitable[list[TrialResult]]]
 
-StoredRequest = Mapping[str, Any]  # as `stored_request` gives it
-
-
-def with_callbacks(job: Job, pages: Sequence[TrialPage], advance: Callable[[], None]) -> list[TrialPage]:
-    """Each page with a request for the callback that makes most of it.
-
-    Every page is tried on the first callback, then on those that its requests name, and so on.
-    """
-    trials = _Trials(job, pages, advance)
-    waiting: dict[str, StoredRequest] = {_callback_of({}): {}}
-    while waiting and len(trials.scores) < _MOST_CALLBACKS:
-        requests = trials.try_callbacks(waiting)
-        waiting = {name: request for request in requests if (name := _callback_of(request)) not in trials.scores}
-    return [replace(page, request=trials.best_request(number)) for number, page in enumerate(pages)]
+# How well a callback reads a page goes from 0 to 1, which is for its fullest item.
+_FEW_LINKS, _MOST_LINKS = 0.5, 0.9  # for one link to follow, and for as many as on any page
+_LEAST_FIT = 0.4  # below it, a page only has a heading or the like in common with the callback's own
 
 
-class _Trials:
-    def __init__(self, job: Job, pages: Sequence[TrialPage], advance: Callable[[], None]) -> None:
-        self._job, self._pages, self._advance = job, pages, advance
-        self.scores: dict[str, list[float]] = {}  # by callback, for each page
-        self._tried_with: dict[str, StoredRequest] = {}  # by callback
-        self._links: dict[str, StoredRequest] = {}  # by URL
+class _Trial(NamedTuple):
+    """One callback on one page."""
 
-    def try_callbacks(self, requests: Mapping[str, StoredRequest]) -> list[StoredRequest]:
-        """Run these callbacks on every page. Returns the requests that they make."""
-        pages = [replace(page, request=request) for request in requests.values() for page in self._pages]
-        results, count = run(replace(self._job, pages=pages), self._advance).results, len(self._pages)
-        for number, callback in enumerate(requests):
-            self.scores[callback] = _scores(results[number * count : (number + 1) * count])
-        self._tried_with |= requests
-        made: list[StoredRequest] = [request for result in results for request in result.requests]
-        self._links = {request["url"]: request for request in made} | self._links
-        return made
-
-    def best_request(self, number: int) -> StoredRequest:
-        """The spider's own link to a page comes first, as it has that page's `meta` and arguments."""
-        callback = max(self.scores, key=lambda name: self.scores[name][number])
-        link = self._links.get(self._pages[number].url)
-        return link if link and _callback_of(link) == callback else self._tried_with[callback]
+    request: StoredRequest
+    result: TrialResult
+    fit: float
 
 
-def _callback_of(request: StoredRequest) -> str:
-    """The rules of a CrawlSpider share one method, so the name has the rule too."""
-    rule = request.get("values", {}).get("meta", {}).get("rule", "")
-    return f"{request.get('callback') or 'parse'} {rule}"
+class _Gain(NamedTuple):
+    """What a callback gives on a page, beyond what it gives on an empty one."""
+
+    fields: int  # of its fullest item
+    links: int
 
 
-def _scores(results: Sequence[TrialResult]) -> list[float]:
-    """How well a callback reads each page. A loader leaves empty fields out, so the fullest item is the measure."""
-    most_keys = max((len(item) for result in results for item in result.items), default=0)
-    return [_score(result, max(most_keys, 1)) for result in results]
+async def choose_callbacks(pages: Sequence[SavedPage], survey: Survey, run_pages: RunPages) -> list[Choice]:
+    """One for each page."""
+    return await _Chooser(pages, survey, run_pages).choose()
 
 
-def _score(result: TrialResult, most_keys: int) -> float:
+class _Chooser:
+    def __init__(self, pages: Sequence[SavedPage], survey: Survey, run_pages: RunPages) -> None:
+        self._pages, self._linked = [saved.page for saved in pages], LinkedPages(pages)
+        self._survey, self._run_pages = survey, run_pages
+        self._chosen: dict[int, Choice] = {}
+        self._seen: dict[str, StoredRequest] = {}  # by callback: the first request that the spider has made for it
+        self._asked: Counter[str] = Counter()  # by callback: how many requests it has made
+
+    @property
+    def _waiting(self) -> list[int]:
+        return [number for number in range(len(self._pages)) if number not in self._chosen]
+
+    async def choose(self) -> list[Choice]:
+        await self._follow([Link(request, is_start=True) for request in self._survey.starts])
+        trials = await self._try_every_callback()
+        # Lists first, as their links may lead to the other pages.
+        for number in sorted(trials, key=lambda number: -max(len(trial.result.requests) for trial in trials[number])):
+            if number not in self._chosen:
+                best = max(trials[number], key=self._rank)
+                await self._take(number, best)
+        return [self._chosen[number] for number in range(len(self._pages))]
+
+    async def _take(self, number: int, trial: _Trial) -> None:
+        page = _with_request(self._pages[number], trial.request)
+        is_stray = 0 < trial.fit < _LEAST_FIT
+        self._chosen[number] = Choice(page.url, page.request, self._survey.name_of(trial.request), is_stray)
+        if not is_stray:
+            await self._follow(links_of(page, trial.result.requests))
+
+    def _rank(self, trial: _Trial) -> tuple[float, bool, int]:
+        """Of callbacks that read a page equally well, one without a page gets it, or else the one most asked for."""
+        name = self._survey.name_of(trial.request)
+        has_page = any(choice.callback == name for choice in self._chosen.values())
+        return trial.fit, trial.fit > 0 and not has_page, self._asked[name]
+
+    async def _follow(self, links: list[Link]) -> None:
+        """Give pages to the links that lead to them, and go on from those pages."""
+        while links and self._waiting:
+            self._note(link.request for link in links)
+            answered = {choice.url for choice in self._chosen.values() if choice.request.get(HAS_ADDRESS, True)}
+            open_links = (link for link in links if link.url not in answered)
+            pages = []
+            for number, link in self._linked.pair(open_links, self._waiting).items():
+                page = _with_request(self._pages[number], link.request)
+                pages.append(page := replace(page, url=link.url, request={**page.request, HAS_ADDRESS: True}))
+                self._chosen[number] = Choice(page.url, page.request, self._survey.name_of(link.request))
+            results = await self._run_pages(pages)
+            links = [
+                link for page, result in zip(pages, results, strict=True) for link in links_of(page, result.requests)
+            ]
+
+    def _note(self, requests: Iterable[StoredRequest]) -> None:
+        for request in requests:
+            name = self._survey.name_of(request)
+            self._seen.setdefault(name, request)
+            self._asked[name] += 1
+
+    async def _try_every_callback(self) -> dict[int, list[_Trial]]:
+        """For each page that waits. A callback is tried with a request that the spider has made, if one is found."""
+        trials: dict[int, list[_Trial]] = {number: [] for number in self._waiting}
+        named = {callback.name: callback.request for callback in self._survey.callbacks}
+        tried: set[str] = set()
+        while trials and (name := next((name for name in [*self._seen, *named] if name not in tried), None)):
+            tried.add(name)
+            for number, trial in zip(trials, await self._try(name, self._seen.get(name) or named[name]), strict=True):
+                trials[number].append(trial)
+                for request in trial.result.requests:
+                    self._seen.setdefault(self._survey.name_of(request), request)
+        return trials
+
+    async def _try(self, name: str, request: StoredRequest) -> list[_Trial]:
+        """One callback on the pages that wait. Those that links have given it show what it can make of a page."""
+        waiting = [_with_request(self._pages[number], request) for number in self._waiting]
+        own = [choice.of(self._pages[number]) for number, choice in self._chosen.items() if choice.callback == name]
+        empty = replace(waiting[0], html="<html></html>")
+        on_empty, *results = await self._run_pages([empty, *waiting, *own])
+        gains = [_gain(result, on_empty) for result in results]
+        most = _Gain(max(gain.fields for gain in gains), max(gain.links for gain in gains))
+        return [
+            _Trial(request, result, _fit(result, gain, most) if self._may_have(name, page) else 0)
+            for page, result, gain in zip(waiting, results, gains, strict=False)
+        ]
+
+    def _may_have(self, name: str, page: TrialPage) -> bool:
+        """A rule may allow only some addresses."""
+        rules = [callback for callback in self._survey.callbacks if callback.name == name]
+        return not page.has_address or not rules or any(rule.allows(page.url) for rule in rules)
+
+
+def _with_request(page: TrialPage, request: StoredRequest) -> TrialPage:
+    return replace(page, request={**request, **page.request})
+
+
+def _gain(result: TrialResult, on_empty: TrialResult) -> _Gain:
+    """A field or a link that needs no page, such as the page's own address, shows nothing."""
     if result.error:
-        return 0
-    fill = max(map(_count_values, unpack_item(result.items)), default=0) / most_keys
-    return max(fill, _LINKS_ALONE) if result.requests else fill
+        return _Gain(0, 0)
+    anyway = set[str]().union(*map(_filled, unpack_item(on_empty.items)))
+    fields = max((len(_filled(item) - anyway) for item in unpack_item(result.items)), default=0)
+    return _Gain(fields, max(len(result.requests) - len(on_empty.requests), 0))
 
 
-def _count_values(item: Item) -> int:
-    return sum(not is_blank(value) for value in item.values())
+def _filled(item: Item) -> set[str]:
+    return {key for key, value in item.items() if not is_blank(value)}
+
+
+def _fit(result: TrialResult, gain: _Gain, most: _Gain) -> float:
+    by_items = gain.fields / (most.fields or 1)
+    by_links = _FEW_LINKS + (_MOST_LINKS - _FEW_LINKS) * gain.links / most.links if gain.links else 0
+    if len(result.items) == 1 and by_items >= _LEAST_FIT:
+        by_items = max(by_items * (1 - _share_of_repeats(result)), _LEAST_FIT)
+    return max(by_items, by_links)
+
+
+def _share_of_repeats(result: TrialResult) -> float:
+    """Of the queries that a callback takes one result of, those that give more, as they do on a list of teasers."""
+    widths = [width for key, width in result.widths.items() if width and _takes_one(result, key)]
+    return sum(width > 1 for width in widths) / (len(widths) or 1)
+
+
+def _takes_one(result: TrialResult, key: int) -> bool:
+    return result.reads[key].takes_first or result.reads[key].is_loaded

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import sys
-from collections import Counter
-from collections.abc import AsyncIterator, Callable, Mapping
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict, deque
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from http import HTTPStatus
 from inspect import signature
+from math import inf
+from time import monotonic
 from traceback import extract_tb
 from typing import Any, Self
 from urllib.parse import urljoin
@@ -21,6 +23,7 @@ from scrapy.exceptions import CloseSpider, IgnoreRequest
 from scrapy.http import HtmlResponse, JsonResponse, Response, TextResponse
 from scrapy.responsetypes import responsetypes
 from scrapy.spiders import Rule
+from scrapy.utils.defer import deferred_from_coro
 
 from ..api.documents import is_url
 from ..crawl.compat import compiled_rules
@@ -39,13 +42,15 @@ from ..crawl.requests import (
 from ..crawl.responses import OPT_OUT, page_type_name
 from ..crawl.restored_responses import FLAG
 from ..crawl.source import SpiderSource
-from ..crawl.waiting import Event
+from ..crawl.waiting import GLANCE, Event
 from ..learning.recorded_pages import recorded_request
 from ..privacy import masked, secrets_among
 from ..reads.recorder import Recording, running_calls
 from ..values.packing import pack_item, unpack_item
+from .choosing_callbacks import choose_callbacks
 from .clock import Clock
-from .job import Job, Outcome, TrialPage, TrialResult
+from .job import Job, Outcome, SavedPage, Survey, TrialPage, TrialResult
+from .named_callbacks import survey_of
 from .project_code import ProjectCode
 from .scratch import Scratch
 from .starting import set_up
@@ -54,9 +59,14 @@ from .time_limit import TimeLimit
 RUN_SETTING = "OFFLINE_RUN"  # the setting that holds it
 _NUMBER = "_offline_page"  # in a request's meta: the number of its page, and its URL
 _MOST_CACHED = 200  # pages of one callback; far fewer are learned from
-_MOST_STARTS = 50_000  # that are looked up in a cache; a spider may have no end of them
+# A spider may have no end of start requests, or wait between them for as long as it lives.
+_MOST_STARTS = 50_000
+_LONGEST_START = 5.0  # seconds after the first request
+_MOST_ERRBACKS = 1000  # that hear of pages which the cache lacks; each may ask for another
 _MOST_LOOKUPS = 500_000  # after so many, a page that the cache lacks no longer counts as getting on
 _MOST_LINES = 3  # of a traceback, the innermost ones
+_TRIED_AT_ONCE = 20  # pages; every open recording hears each query
+_NO_SITE = "it has no start URL to tell the site of the saved pages by; name one, as SPIDER/CALLBACK@SITE"
 _TIME_TO_CLOSE = 10  # in time limits, as all that the pages have taught is learned then
 
 
@@ -69,8 +79,10 @@ class Run:
     time_limit: TimeLimit
     clock: Clock
     tell_page: Callable[[], object]  # for the progress bar
+    pages: list[TrialPage]  # those of the job, and those that have been tried since
     outcome: Outcome = field(default_factory=Outcome)
     secrets: set[str] = field(default_factory=set)  # of the spider's arguments, settings and attributes
+    recordings: list[Recording] = field(default_factory=list)  # that are still open
 
     @property
     def scratch(self) -> Scratch:
@@ -95,7 +107,8 @@ class _Component:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._run: Run = crawler.settings[RUN_SETTING]
-        self._job, self._outcome = self._run.job, self._run.outcome
+        self._job: Job = self._run.job
+        self._outcome: Outcome = self._run.outcome
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -106,12 +119,13 @@ class _RecordingWithCalls(Recording):
     def __init__(self, response: Response, result: TrialResult, scratch: Scratch) -> None:
         super().__init__(response.url, partial(str, response.text))
         self._scratch = scratch
-        result.reads, self._calls = self.reads, result.calls
+        result.reads, self._calls, self._widths = self.reads, result.calls, result.widths
 
     def note(self, selector: Selector, xpath: str, variables: Mapping[str, Any], results: list[Selector]) -> int | None:
         if (key := super().note(selector, xpath, variables, results)) is not None:
             calls = (call._replace(file=self._scratch.with_real_paths(call.file)) for call in running_calls())
             self._calls.setdefault(key, set()).add(tuple(calls))
+            self._widths[key] = max(self._widths.get(key, 0), len(results))
         return key
 
 
@@ -121,15 +135,18 @@ class Pages(_Component):
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
         self._cached: Counter[str] = Counter()  # by callback
-        self._requests_left = _MOST_LOOKUPS if self._job.uses_cache else len(self._job.pages)
+        self._requests = 0
 
     def process_request(self, request: Request, spider: Spider | None = None) -> Response | None:
-        self._requests_left -= 1
-        if self._requests_left >= 0:  # a spider that goes on scheduling requests by itself must run out of time
+        self._requests += 1
+        # A spider that goes on scheduling requests by itself must run out of time.
+        if self._requests <= (_MOST_LOOKUPS if self._job.uses_cache else len(self._run.pages)):
             self._run.time_limit.renew()
         if not self._job.uses_cache:
             return self._page_of_job(request)
         assert self._crawler.spider
+        if self._requests - self._cached.total() > _MOST_ERRBACKS:
+            request.errback = None
         if self._cached[callback_name(request, self._crawler.spider)] >= _MOST_CACHED:
             raise IgnoreRequest
         self._opt_out_if_listed(request, request.url)
@@ -140,7 +157,7 @@ class Pages(_Component):
         if url != request.url:  # the spider has made this request
             raise IgnoreRequest
         self._opt_out_if_listed(request, number)
-        page = self._job.pages[number]
+        page = self._run.pages[number]
         headers = {"Content-Type": page.content_type} if page.content_type else {}
         kind = _response_class(page)
         return kind(request.url, page.status, headers, page.body, encoding=page.encoding, request=request)
@@ -159,7 +176,7 @@ class Pages(_Component):
         result.url, result.page_type = request.url, page_type_name(request, response, self._crawler.spider)
         result.restored = response.text if FLAG in response.flags else ""
         if self._job.records_reads:
-            _RecordingWithCalls(response, result, self._run.scratch)  # it ends with the process
+            self._run.recordings.append(_RecordingWithCalls(response, result, self._run.scratch))
         self._run.tell_page()
         return response
 
@@ -170,7 +187,7 @@ class ResultCollector(_Component):
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
         self._outcome.results = [TrialResult() for _ in self._job.pages]
-        self._page_done = Event()
+        self._done: dict[int, Event] = defaultdict(Event)  # by a page's number
         crawler.signals.connect(self._opened, signals.spider_opened)
         crawler.signals.connect(self._raised, signals.spider_error)
         crawler.signals.connect(self._idle, signals.spider_idle)
@@ -184,24 +201,59 @@ class ResultCollector(_Component):
         paths = ((name, getattr(module, "__dict__", {}).get("__file__")) for name, module in list(sys.modules.items()))
         outcome.paths = {name: self._run.scratch.with_real_paths(path) for name, path in paths if isinstance(path, str)}
         outcome.link_patterns = [_allowed_patterns(rule) for rule in compiled_rules(spider)]
+        outcome.survey = survey_of(spider)
 
     def _idle(self) -> None:
         self._run.time_limit.renew(_TIME_TO_CLOSE)
 
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
-        if not self._job.uses_cache:
+        if self._job.surveys:
+            await self._survey(start)
+        elif self._job.uses_cache:
+            async for request in _first_of(start):
+                yield request
+        else:
             for request in await self._requests_for_pages(start):
-                self._page_done = Event()
+                number, _ = request.meta[_NUMBER]
                 yield request
                 if self._job.page_by_page:
-                    await self._page_done.wait()
-            return
-        starts = 0
-        async for request in start:
-            yield request
-            starts += 1
-            if starts == _MOST_STARTS:
-                break
+                    await self._done[number].wait()
+
+    async def _survey(self, start: AsyncIterator[Any]) -> None:
+        outcome, survey = self._outcome, self._outcome.survey
+        survey.starts = [_noted(request) async for request in _first_of(start) if isinstance(request, Request)]
+        try:
+            if self._job.saved_pages:
+                outcome.choices = await choose_callbacks(self._saved_pages(survey), survey, self._run_pages)
+        except CannotMake as error:
+            outcome.failure = str(error)
+        outcome.results = []
+
+    def _saved_pages(self, survey: Survey) -> list[SavedPage]:
+        """With absolute addresses."""
+        if not survey.starts and not survey.callbacks:
+            raise CannotMake("it has no start request, and names no callback; name one, as SPIDER/CALLBACK")
+        base = self._job.site or next((request["url"] for request in survey.starts), "")
+        if not base and not all(is_url(page.url) for _, page in self._job.saved_pages):
+            raise CannotMake(_NO_SITE)
+        return [SavedPage(name, replace(page, url=urljoin(base, page.url))) for name, page in self._job.saved_pages]
+
+    async def _run_pages(self, pages: Sequence[TrialPage]) -> list[TrialResult]:
+        """What their callbacks make of some more pages."""
+        assert self._crawler.engine
+        first = len(self._run.pages)
+        self._run.pages += pages
+        self._outcome.results += [TrialResult() for _ in pages]
+        for batch in range(first, len(self._run.pages), _TRIED_AT_ONCE):
+            numbers = list(filter(self._can_have, range(len(self._run.pages))[batch : batch + _TRIED_AT_ONCE]))
+            for number in numbers:
+                request = self._request(number, self._run.pages[number], "")
+                self._crawler.engine.crawl(request.replace(errback=lambda failure: self._end(failure.request.meta)))
+            for number in numbers:
+                await self._done[number].wait()
+            while self._run.recordings:
+                self._run.recordings.pop().close()
+        return self._outcome.results[first:]
 
     async def _requests_for_pages(self, start: AsyncIterator[Any]) -> list[Request]:
         pages, base = self._job.pages, self._job.site
@@ -215,12 +267,17 @@ class ResultCollector(_Component):
             self._outcome.failure = str(error)
             return []
 
+    @property
+    def _takes_pages_apart(self) -> bool:
+        """Whether a callback that is gone, or that closes the spider, fails only its own pages."""
+        return self._job.page_by_page or self._job.surveys
+
     def _can_have(self, number: int) -> bool:
-        """Page by page, a callback that is gone fails only its own pages."""
+        """Whether the spider has a page's callback."""
         try:
-            spider_method(self._spider, self._job.pages[number].request.get("callback"))
+            spider_method(self._spider, self._run.pages[number].request.get("callback"))
         except CannotMake as error:
-            if not self._job.page_by_page:
+            if not self._takes_pages_apart:
                 raise
             self._outcome.results[number] = TrialResult(error=str(error), lacks_callback=True)
             return False
@@ -235,7 +292,7 @@ class ResultCollector(_Component):
         url, method = urljoin(base, page.url), page.request.get("method", "GET")
         request = Request(url, callback, method, cb_kwargs=arguments, priority=-number, dont_filter=True)
         request.meta.update({**given.get("meta", {}), _NUMBER: (number, request.url)})
-        if not is_url(page.url):
+        if not page.has_address:
             request.meta[NO_ADDRESS] = True
         if page.status != HTTPStatus.OK:
             request.meta["handle_httpstatus_list"] = [page.status]
@@ -262,8 +319,8 @@ class ResultCollector(_Component):
         self, response: Response, exception: Exception, spider: Spider | None = None
     ) -> list[Any] | None:
         """A callback that closes the spider must not keep the other pages from being tested."""
-        if self._job.page_by_page and isinstance(exception, CloseSpider):
-            self._page_done.set()
+        if self._takes_pages_apart and isinstance(exception, CloseSpider):
+            self._end(response.meta)
             return []
         self._result_for(response).error_lines = self._run.lines_of(exception)
         return None
@@ -274,7 +331,7 @@ class ResultCollector(_Component):
         noted, source = self._result_for(response), SourcePage(response, self._spider)
         async for thing in result:
             if isinstance(thing, Request):
-                noted.requests.append(stored_request(thing) | {"url": thing.url, "body": thing.body})
+                noted.requests.append(_noted(thing))
                 if self._job.page_by_page and not source.is_repeated_by(thing):
                     link = recorded_request(with_body(request_values(thing), thing), response.text)
                     noted.links.setdefault(source.output_name(thing), []).append(link)
@@ -284,14 +341,48 @@ class ResultCollector(_Component):
                     yield thing
             elif ItemAdapter.is_item(thing):
                 noted.items.append(pack_item(snapshot(thing)))
-        self._page_done.set()
+        self._end(response.meta)
 
     def _raised(self, failure: Any, response: Response) -> None:
         self._result_for(response).error = self._run.describe(failure.value)
-        self._page_done.set()
+        self._end(response.meta)
+
+    def _end(self, meta: Mapping[str, Any]) -> None:
+        if _NUMBER in meta:
+            self._done[meta[_NUMBER][0]].set()
 
     def _result_for(self, response: Response) -> TrialResult:
         return self._outcome.results[response.meta[_NUMBER][0]] if _NUMBER in response.meta else TrialResult()
+
+
+def _noted(request: Request) -> dict[str, Any]:
+    method = {} if request.method == "GET" else {"method": request.method}
+    return stored_request(request) | {"url": request.url, "body": request.body} | method
+
+
+async def _first_of(start: AsyncIterator[Any]) -> AsyncIterator[Any]:
+    """As much of a spider's start as comes soon after its first request. It is read ahead of the crawl."""
+    things: deque[Any] = deque()
+    ended, deadline = Event(), inf
+
+    async def read_ahead() -> None:
+        nonlocal deadline
+        try:
+            for _ in range(_MOST_STARTS):
+                things.append(await anext(start))
+                deadline = min(deadline, monotonic() + _LONGEST_START)
+                if monotonic() > deadline:
+                    break
+        finally:
+            ended.set()
+
+    # It may raise as it needs the network, and its callbacks do not.
+    deferred_from_coro(read_ahead()).addErrback(lambda _: None)
+    while things or not (ended.is_set or monotonic() > deadline):
+        if things:
+            yield things.popleft()
+        else:
+            await ended.wait(GLANCE)
 
 
 def _response_class(page: TrialPage) -> type[TextResponse]:
@@ -317,4 +408,4 @@ async def _first_url(start: AsyncIterator[Any]) -> str:
     async for request in start:
         if isinstance(request, Request):
             return request.url
-    raise CannotMake("it has no start URL to tell the site of the saved pages by; name one, as SPIDER/CALLBACK@SITE")
+    raise CannotMake(_NO_SITE)

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..crawl.compat import RULE_CALLBACK
 from ..data.bodies import is_json
+from ..model.known import HAS_ADDRESS
 from ..reads.model import Call, Read
 from ..values.packing import is_blank, unpack_item
 
 TIME_LIMIT = 60.0  # seconds
+
+StoredRequest = Mapping[str, Any]  # as `stored_request` gives it
 
 
 class JobFailed(Exception):
@@ -24,9 +29,14 @@ class TrialPage:
 
     url: str  # one that is not absolute is made up, and is joined to the job's site
     html: str
-    request: Mapping[str, Any] = field(default_factory=dict)  # as `stored_request` gives it
+    request: StoredRequest = field(default_factory=dict)
     encoding: str = "utf-8"  # of the response's body
     time: datetime | None = None  # at which a crawl met it
+
+    @property
+    def has_address(self) -> bool:
+        """Whether its URL is the one that it had on its site."""
+        return "://" in self.url and bool(self.request.get(HAS_ADDRESS, True))
 
     @property
     def status(self) -> int:
@@ -52,6 +62,55 @@ class TrialPage:
         return self.html.encode(self.body_encoding, "xmlcharrefreplace")
 
 
+class SavedPage(NamedTuple):
+    name: str  # of its file
+    page: TrialPage
+
+
+class Choice(NamedTuple):
+    """The callback that reads a saved page, with the address and the request under which it gets it."""
+
+    url: str
+    request: StoredRequest
+    callback: str
+    is_stray: bool = False  # it reads little of the page, and no other callback reads more
+
+    def of(self, page: TrialPage) -> TrialPage:
+        return replace(page, url=self.url, request=self.request)
+
+
+@dataclass
+class Callback:
+    """One that a spider's code or rules name."""
+
+    name: str  # as in its page type
+    request: StoredRequest  # a bare one for it
+    allowed: Sequence[re.Pattern[str]] = ()  # by its rule; without any, every address is
+    denied: Sequence[re.Pattern[str]] = ()
+    words: frozenset[str] = frozenset()  # its strings and attributes
+
+    def allows(self, url: str) -> bool:
+        is_allowed = not self.allowed or any(pattern.search(url) for pattern in self.allowed)
+        return is_allowed and not any(pattern.search(url) for pattern in self.denied)
+
+
+@dataclass
+class Survey:
+    """Where a spider starts, and which callbacks it has."""
+
+    starts: list[StoredRequest] = field(default_factory=list)  # with their URLs
+    callbacks: list[Callback] = field(default_factory=list)
+    rule_names: list[str] = field(default_factory=list)  # of a CrawlSpider
+    keys_by_field: dict[str, str] = field(default_factory=dict)  # the keys of JSON that fields are taken straight from
+
+    def name_of(self, request: StoredRequest) -> str:
+        """That of a request's callback, as in its page type. The rules of a CrawlSpider share one method."""
+        rule = unpack_item(request.get("values", {})).get("meta", {}).get("rule")
+        if request.get("callback") == RULE_CALLBACK and rule in range(len(self.rule_names)):
+            return str(self.rule_names[rule])
+        return request.get("callback") or "parse"
+
+
 @dataclass(frozen=True)
 class Job:
     """A run of one spider on some pages."""
@@ -62,6 +121,9 @@ class Job:
     pages: Sequence[TrialPage] = ()
     site: str = ""  # a URL; by default the spider's first start URL
     uses_cache: bool = False  # crawl the HTTP cache from the start URLs, in place of any pages
+    cache_path: str = ""  # by default, the project's
+    surveys: bool = False  # tell the spider's start requests and callbacks, in place of running any pages
+    saved_pages: Sequence[SavedPage] = ()  # with a survey: tell which callback reads each
     store: str | None = None  # a directory; None runs the spider without the add-on
     not_learned: frozenset[int | str] = frozenset()  # the numbers of its pages, or the URLs of cached ones
     records_reads: bool = False
@@ -91,6 +153,7 @@ class TrialResult:
     lacks_callback: bool = False  # the spider has none of that name, as `error` says
     reads: dict[int, Read] = field(default_factory=dict)
     calls: dict[int, set[tuple[Call, ...]]] = field(default_factory=dict)  # by read, each way in which it was made
+    widths: dict[int, int] = field(default_factory=dict)  # by read, the most results that it gave at once
 
     @property
     def has_values(self) -> bool:
@@ -114,4 +177,6 @@ class Outcome:
     spiders: list[str] = field(default_factory=list)  # the names of all in the project
     attributes: frozenset[str] = frozenset()  # of the spider's class, and the page type that it names
     refusals: list[str] = field(default_factory=list)  # what the spider tried and was not let do, in words
+    survey: Survey = field(default_factory=Survey)
+    choices: list[Choice] = field(default_factory=list)  # one for each saved page of the job
     failure: str = ""

@@ -7,12 +7,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from urllib.parse import quote
+from typing import NamedTuple
 
-from ..api.documents import Document
 from ..api.errors import ExampleError
 from ..api.feeds import LeftOut
-from ..api.item_files import read_file
 from ..api.listing import page_types
 from ..page.text import printable
 from ..policy import Policy
@@ -21,16 +19,22 @@ from ..store.base import Store
 from ..store.page_types import PageTypeStore
 from ..store.state import State
 from .adding import add_to_known
-from .choosing_callbacks import with_callbacks
 from .every_way import run_every_way
-from .job import Job, JobFailed, Outcome, TrialPage
+from .job import Choice, Job, JobFailed, Outcome, SavedPage, TrialPage
 from .mixed_pages import notes_on_gaps, poorer_pages
 from .parent import run
 from .stored_pages import StoredPages
 
-_SUFFIXES = frozenset({".html", ".htm", ".xhtml", ".shtml", ".mhtml", ".mht"})
+_STRAY = "no link of the spider's leads to it, and no callback reads much of it"
+_NO_ADDRESS = ". It reads the page's address, which is not known: add the saved list that links to the page"
 _MOST_TRIED = 10  # changed pages; a few show which way of restoring serves a callback
 _WITHOUT_BUDGET = {"SELFHEAL_LEARNING_CPU_SHARE": 1, "SELFHEAL_LEARNING_MEMORY_MB": 1000}
+
+
+class GivenPage(NamedTuple):
+    page: str  # its file
+    callback: str
+    url: str | None  # None if it is not known
 
 
 @dataclass
@@ -38,85 +42,66 @@ class LearningReport:
     """What `learn` has to tell."""
 
     page_types: list[tuple[State, int]] = field(default_factory=list)  # as stored now, and how many pages each got
+    given: list[GivenPage] = field(default_factory=list)  # the saved pages that were learned from
+    unlearned: list[str] = field(default_factory=list)  # the spider's callbacks that nothing is known of
     left_out: list[LeftOut] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # on what crawls had taught
     refusals: list[str] = field(default_factory=list)
     needs_person: bool = False
 
 
-def is_page_source(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() in _SUFFIXES
-
-
-def is_cache(path: Path) -> bool:
-    """Whether a folder is Scrapy's HTTP cache, or one spider's part of it."""
-    return any(next(path.glob(pattern), None) for pattern in ("*/*/pickled_meta", "*/*/*/pickled_meta"))
-
-
-def saved_pages(paths: Sequence[Path], policy: Policy) -> list[Document]:
-    documents = []
-    for path in paths:
-        files = _pages_in(path) if path.is_dir() else [path]
-        documents += [Document.of(file.name, read_file(file)) for file in files]
-    for document in documents:
-        document.check_size(policy)
-    return documents
-
-
-def _pages_in(folder: Path) -> list[Path]:
-    """Its HTML files, or else its JSON files."""
-    files = [path for path in sorted(folder.rglob("*")) if path.is_file() and not _is_attachment(path)]
-    for suffixes in (_SUFFIXES, {".json"}):
-        if pages := [file for file in files if file.suffix.lower() in suffixes]:
-            return pages
-    raise ExampleError(f"{printable(str(folder), 300)} holds no saved page (.html, .mhtml or .json).")
-
-
-def _is_attachment(file: Path) -> bool:
-    """Beside a page, a browser saves its frames in a folder, and macOS its attributes in a hidden file."""
-    return file.name.startswith(".") or file.parent.name.endswith("_files")
-
-
 def learn_from_cache(
-    job: Job, folder: Path | None, store: Store, policy: Policy, advance: Callable[[], None]
+    job: Job, path: Path | None, store: Store, policy: Policy, advance: Callable[[], None]
 ) -> LearningReport:
-    if folder:
-        folder = folder.resolve().parent if next(folder.glob("*/*/pickled_meta"), None) else folder.resolve()
-        job = replace(job, settings={**job.settings, "HTTPCACHE_DIR": str(folder)})
-    outcome, report = _learn(replace(job, uses_cache=True), store, policy, advance)
+    """Without a `path`, it is the project's own cache."""
+    job = replace(job, uses_cache=True, cache_path=str(path.resolve()) if path else "")
+    outcome, report = _learn(job, store, policy, advance)
     if not outcome.results:
         message = f"The HTTP cache holds none of the start URLs of {job.spider}. Check HTTPCACHE_DIR and -a."
         raise ExampleError("\n".join([message, *(f"{refusal}." for refusal in outcome.refusals)]))
     return report
 
 
-def learn_from_pages(
-    job: Job,
-    documents: Sequence[Document],
-    callback: str,
-    site: str,
-    store: Store,
-    policy: Policy,
-    advance: Callable[[], None],
+def learn_from_saved_pages(
+    job: Job, saved: Sequence[SavedPage], callback: str, store: Store, policy: Policy, advance: Callable[[], None]
 ) -> LearningReport:
-    """Without a `callback`, each page goes to the one that makes most of it."""
-    job = replace(job, site=f"https://{site}/" if site else "")
-    pages = [_trial_page(document, callback) for document in documents]
-    if not callback:
-        pages = with_callbacks(job, pages, advance)
-    names = [document.name for document in documents]
-    outcome, report = _learn(replace(job, pages=pages), store, policy, advance, names)
-    for name, result in zip(names, outcome.results, strict=True):
-        if result.error:
-            report.left_out.append(LeftOut(name, f"the callback raises {printable(result.error, 400)}"))
-        elif not (result.has_values or result.requests):
-            report.left_out.append(LeftOut(name, "the callback gives nothing"))
+    """Without a `callback`, each page goes to the one that reads it."""
+    if callback:
+        request = {"callback": None if callback == "parse" else callback}
+        choices = [Choice(page.url, {**page.request, **request}, callback) for _, page in saved]
+    else:
+        choices = _choices(job, saved, advance)
+    pairs = list(zip(saved, choices, strict=True))
+    taken = [SavedPage(name, choice.of(page)) for (name, page), choice in pairs if not choice.is_stray]
+    report = learn_from_pages(job, taken, store, policy, advance)
+    report.left_out += [LeftOut(name, _STRAY) for (name, _), choice in pairs if choice.is_stray]
+    left_out = {entry.name for entry in report.left_out}
+    for (name, page), choice in pairs:
+        if name not in left_out:
+            report.given.append(GivenPage(name, choice.callback, choice.url if choice.of(page).has_address else None))
     return report
 
 
-def _trial_page(document: Document, callback: str) -> TrialPage:
-    url = document.url or quote(document.name, errors="replace")
-    return TrialPage(url, document.html, {"callback": None if callback == "parse" else callback}, document.encoding)
+def _choices(job: Job, saved: Sequence[SavedPage], advance: Callable[[], None]) -> list[Choice]:
+    outcome = run(replace(job, surveys=True, saved_pages=saved, records_reads=True), advance)
+    if not outcome.choices:
+        raise JobFailed(f"Cannot tell which callback of {job.spider} reads each page. Name one, as SPIDER/CALLBACK.")
+    return outcome.choices
+
+
+def learn_from_pages(
+    job: Job, pages: Sequence[SavedPage], store: Store, policy: Policy, advance: Callable[[], None]
+) -> LearningReport:
+    """Each page has the request for its callback."""
+    job = replace(job, pages=[page for _, page in pages])
+    outcome, report = _learn(job, store, policy, advance, [name for name, _ in pages])
+    for (name, page), result in zip(pages, outcome.results, strict=True):
+        if result.error:
+            hint = "" if page.has_address or not any(".url" in line for line in result.error_lines) else _NO_ADDRESS
+            report.left_out.append(LeftOut(name, f"the callback raises {printable(result.error, 400)}{hint}"))
+        elif not (result.has_values or result.requests):
+            report.left_out.append(LeftOut(name, "the callback gives nothing"))
+    return report
 
 
 def _learn(
@@ -138,10 +123,19 @@ def _learn(
         with closing(open_store(folder)) as taught:
             _add_page_types(taught, store, outcome, policy, report)
     _try_changed_pages(job, outcome, poorer, store, report)
+    report.unlearned = _unlearned_callbacks(job, outcome, store)
     has_nothing_to_tell = not (report.page_types or report.left_out)
     if has_nothing_to_tell and any(result.has_values for result in outcome.results):
         report.left_out.append(LeftOut(job.spider, "it gives too little on these pages to pass for a working spider"))
     return outcome, report
+
+
+def _unlearned_callbacks(job: Job, outcome: Outcome, store: Store) -> list[str]:
+    states = (entry.content for entry in page_types(store) if isinstance(entry.content, State))
+    known = {state.callback for state in states if state.spider == job.spider}
+    if not known <= outcome.attributes | set(outcome.survey.rule_names) or "selfheal_page_type" in outcome.attributes:
+        return []  # its page types do not go by their callbacks
+    return [name for name in dict.fromkeys(callback.name for callback in outcome.survey.callbacks) if name not in known]
 
 
 def _try_changed_pages(

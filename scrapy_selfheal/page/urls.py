@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from urllib.parse import parse_qsl, urljoin, urlsplit, urlunsplit
+from urllib.parse import parse_qsl, unquote, urljoin, urlsplit, urlunsplit
 
 _NUMBER = re.compile(r"\d{1,9}")
 _WORD = re.compile(r"[a-z]{1,20}")
@@ -14,6 +14,18 @@ _LINK_ATTRIBUTE = re.compile(r"@(href|src|poster|data-[\w-]*(src|href|url|link|i
 def site_of(host: str | None) -> str:
     """The site in a page type's name: the host without 'www.'."""
     return (host or "").removeprefix("www.")
+
+
+def address_key(url: str) -> str:
+    """What all the ways of writing one page's address have in common.
+
+    >>> address_key("https://www.shop.test/caf%C3%A9/index.html?b=2&a=1#top")
+    'shop.test/café?a=1&b=2'
+    """
+    parts = urlsplit(url)
+    path = unquote(parts.path).removesuffix("/index.html").rstrip("/")
+    query = "&".join(sorted(unquote(parts.query).split("&")))
+    return f"{site_of(parts.netloc.lower())}{path}?{query}".removesuffix("?")
 
 
 def is_link_attribute(accessor: str) -> bool:
