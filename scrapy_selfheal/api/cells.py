@@ -37,6 +37,12 @@ def with_cells_settled(examples: Sequence[ExamplePage]) -> list[ExamplePage]:
     return [replace(example, items=[_settled(item, columns) for item in example.items]) for example in examples]
 
 
+def settled_by(examples: Sequence[ExamplePage], items: Sequence[Item]) -> list[Item]:
+    """Items of the same files as the examples, read in the same way."""
+    columns = _columns(examples)
+    return [_settled(item, columns) for item in items]
+
+
 def _columns(examples: Sequence[ExamplePage]) -> dict[tuple[Table, str], _Column]:
     columns: dict[tuple[Table, str], _Column] = {}
     for example in examples:

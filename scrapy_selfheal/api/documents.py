@@ -6,10 +6,10 @@ import email
 import re
 import unicodedata
 from codecs import BOM_UTF8
-from collections.abc import Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote, urlsplit
 
 from w3lib.encoding import html_to_unicode
@@ -26,6 +26,8 @@ from ..store.state import Incident
 from ..values.packing import DEEPEST, Item
 from ..wrapper.samples import Sample
 from .errors import ExampleError
+
+T = TypeVar("T")
 
 _SAVED_FROM = re.compile(r"<!--\s*saved from url=\(\d+\)(\S+)")  # browsers write this when they save a page
 _OWN_ADDRESS = "//link[@rel='canonical']/@href | //meta[@property='og:url']/@content"
@@ -133,6 +135,11 @@ class Document:
                 f"{printable(self.name, 200)} is JSON, and items teach only where HTML has their values. "
                 "Give `learn` a folder of responses from before the change, or --cache."
             )
+
+
+# A procedure that downloads in rounds. It yields URLs, and is sent for each its page, or why that cannot be had.
+Fetching = Generator[Sequence[str], Mapping[str, Document | str], T]
+Fetch = Callable[[Fetching[None]], None]  # runs one
 
 
 @dataclass

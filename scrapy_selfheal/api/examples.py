@@ -38,7 +38,10 @@ class LearnedExamples:
 
 
 def learn_examples(
-    examples: Sequence[ExamplePage], policy: Policy, progress: Callable[[int], None] = lambda pages: None
+    examples: Sequence[ExamplePage],
+    policy: Policy,
+    progress: Callable[[int], None] = lambda pages: None,
+    output: str = DICTS,
 ) -> LearnedExamples:
     """`progress` is told how many more pages are done."""
     for example in examples:
@@ -49,7 +52,7 @@ def learn_examples(
     learned = LearnedExamples(_output(examples, filled), [])
     faults: list[Fault] = []
     for pages in grouped_by_layout(filled):
-        faults += _learn_layout(pages, learned, has_failed=bool(faults))
+        faults += _learn_layout(pages, learned, Subject(output), has_failed=bool(faults))
         progress(len(pages))
     if faults:
         raise refusal(faults)
@@ -63,12 +66,14 @@ def grouped_by_layout(examples: Sequence[ExamplePage]) -> list[list[SampledPage]
     return [[(example_of[id(sample)], sample) for sample in group] for group in by_layout(samples)]
 
 
-def _learn_layout(pages: Sequence[SampledPage], learned: LearnedExamples, has_failed: bool) -> list[Fault]:
+def _learn_layout(
+    pages: Sequence[SampledPage], learned: LearnedExamples, subject: Subject, has_failed: bool
+) -> list[Fault]:
     """Add a draft for the pages of one layout, or else return their faults.
 
     Once an earlier layout `has_failed`, the slow steps are spared, as nothing will be kept.
     """
-    samples = most_telling(_completed(pages))
+    samples = most_telling(completed(pages))
     induced = induce_wrapper(samples)
     wrapper = induced.content if induced else None
     paths = paths_in([item for example, _ in pages for item in example.items])
@@ -82,7 +87,7 @@ def _learn_layout(pages: Sequence[SampledPage], learned: LearnedExamples, has_fa
     if omissions := _omissions(pages):
         return omissions
     # Examples get their classifier at once, as an `Extractor` is saved without its pages.
-    learned.drafts.append(NewVersion.of(with_its_classifier(induced, samples), samples, Subject(DICTS), "examples"))
+    learned.drafts.append(NewVersion.of(with_its_classifier(induced, samples), samples, subject, "examples"))
     return []
 
 
@@ -140,7 +145,7 @@ def _sample_of(example: ExamplePage, items: Sequence[Item]) -> Sample:
     return Sample.of_items(document.html, document.address, items, {"url": document.url} if document.url else {})
 
 
-def _completed(pages: Sequence[SampledPage]) -> list[Sample]:
+def completed(pages: Sequence[SampledPage]) -> list[Sample]:
     """The samples, with the records that the person left out."""
     samples = [sample for _, sample in pages]
     if all(len(example.items) == 1 for example, _ in pages):

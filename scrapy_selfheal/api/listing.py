@@ -110,7 +110,7 @@ def _some(names: list[str]) -> str:
 
 def page_type_for_examples(store: Store, name: str, urls: Collection[str]) -> PageTypeStore:
     """The page type `spider[/callback][@site]`, which need not exist yet. `urls` are those of the example pages."""
-    spider, callback, site = _parts_of(name)
+    spider, callback, site = parts_of(name)
     if site:
         return PageTypeStore(store, spider, callback, site_of(site.lower().partition(":")[0]))
     sites = _sites_meant(_crawled_sites(store, spider, callback), urls)
@@ -120,10 +120,10 @@ def page_type_for_examples(store: Store, name: str, urls: Collection[str]) -> Pa
     return PageTypeStore(store, spider, callback, sites[0])
 
 
-def _parts_of(name: str) -> tuple[str, str, str]:
+def parts_of(name: str) -> tuple[str, str, str]:
     """The spider, callback and site.
 
-    >>> _parts_of("shop@example.com")
+    >>> parts_of("shop@example.com")
     ('shop', 'parse', 'example.com')
     """
     start, at, site = name.partition("@")

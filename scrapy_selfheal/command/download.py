@@ -12,8 +12,9 @@ from scrapy.crawler import CrawlerProcess
 from scrapy.http import HtmlResponse, Response, TextResponse
 from scrapy.settings import SETTINGS_PRIORITIES, Settings, default_settings
 
-from ..api.documents import Document
+from ..api.documents import Document, Fetching
 from ..crawl.settings import replace_settings
+from ..crawl.waiting import Event
 from ..data.bodies import is_json
 from ..offline.closing import ignore_closing_handlers
 from ..offline.scratch import is_installed
@@ -42,47 +43,71 @@ _QUIET = {"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False, **NO_
 
 
 class _Downloader(Spider):
+    """Fetches what a procedure asks for, round by round."""
+
     name = "selfheal"
     dont_selfheal = True
 
-    urls: Sequence[str]
-    done: Callable[[str, Response | str], None]
+    procedure: Fetching[None]
+    advance: Callable[[], None]
+    endings: list[Exception]  # what the procedure has raised; StopIteration if it came to its end
 
     async def start(self) -> AsyncIterator[Request]:
-        for url in self.urls:
-            yield Request(url, self._received, errback=self._failed, dont_filter=True, cb_kwargs={"url": url})
+        try:
+            urls = next(self.procedure)
+            while True:
+                self._answers: dict[str, Document | str] = {}
+                self._awaited, self._round = set(urls), Event()
+                for url in dict.fromkeys(urls):
+                    yield Request(url, self._received, errback=self._failed, dont_filter=True, cb_kwargs={"url": url})
+                if urls:
+                    await self._round.wait()
+                urls = self.procedure.send({url: self._answers[url] for url in urls})
+        except Exception as ending:
+            self.endings.append(ending)
 
-    def _received(self, response: Response, url: str) -> None:
-        self.done(url, response)
+    def _received(self, response: Response | str, url: str) -> None:
+        self._answers[url] = _document(url, response)
+        self.advance()
+        if self._awaited <= self._answers.keys():
+            self._round.set()
 
     def _failed(self, failure: Any) -> None:
-        self.done(failure.request.cb_kwargs["url"], getattr(failure.value, "response", None) or str(failure.value))
+        self._received(getattr(failure.value, "response", None) or str(failure.value), failure.request.cb_kwargs["url"])
 
 
-def download(
-    urls: Sequence[str], project: Settings, advance: Callable[[], None], skips_failures: bool
-) -> dict[str, Document]:
-    """The pages by URL, or BadInput. It runs the reactor, so it can be called only once in a process."""
+def download(urls: Sequence[str], project: Settings, advance: Callable[[], None]) -> dict[str, Document]:
+    """The pages by URL, or BadInput. As `fetch`, only once in a process."""
+    documents = {}
+
+    def all_of_them() -> Fetching[None]:
+        for url, answer in (yield urls).items():
+            if isinstance(answer, str):
+                raise BadInput(answer)
+            documents[url] = answer
+
+    fetch(all_of_them(), project, advance)
+    return documents
+
+
+def fetch(procedure: Fetching[None], project: Settings, advance: Callable[[], None]) -> None:
+    """Runs a procedure to its end. It runs the reactor, so it can be called only once in a process."""
     settings = project.copy()
     replace_settings(settings, {name: getattr(default_settings, name, None) for name in _RESET} | _QUIET)
-    answers: dict[str, Response | str] = {}
-
-    def done(url: str, answer: Response | str) -> None:
-        answers[url] = answer
-        advance()
-
     settings.set("LOG_ENABLED", settings.getpriority("LOG_LEVEL") == SETTINGS_PRIORITIES["cmdline"], "cmdline")
     ignore_closing_handlers(may_run=_is_library)
     process = CrawlerProcess(settings)
     failures: list[Any] = []
-    process.crawl(_Downloader, urls=urls, done=done).addErrback(failures.append)
+    endings: list[Exception] = []
+    process.crawl(_Downloader, procedure=procedure, advance=advance, endings=endings).addErrback(failures.append)
     if not failures:
         process.start()
     if failures:
         raise BadInput(f"Cannot start Scrapy's downloader: {failures[0].value}")
-    worked = [url for url in urls if _is_readable(page := answers.get(url)) and page.status == 200]
-    wanted = worked if skips_failures and worked else urls
-    return {url: _document(url, answers.get(url, "the download was stopped")) for url in wanted}
+    if not endings:
+        raise BadInput("The download was stopped.")
+    if not isinstance(endings[0], StopIteration):
+        raise endings[0]
 
 
 def _is_library(module: str) -> bool:
@@ -100,12 +125,13 @@ def _is_readable(answer: Response | str | None) -> TypeGuard[TextResponse]:
     return isinstance(answer, HtmlResponse) or (isinstance(answer, TextResponse) and is_json(answer.text))
 
 
-def _document(url: str, answer: Response | str) -> Document:
+def _document(url: str, answer: Response | str) -> Document | str:
+    """Or why there is none."""
     name = masked(url)
     if isinstance(answer, str):
-        raise BadInput(f"Cannot download {name}: {answer}")
+        return f"Cannot download {name}: {answer}"
     if answer.status != 200:
-        raise BadInput(f"Cannot download {name}: the answer has status {answer.status}.")
+        return f"Cannot download {name}: the answer has status {answer.status}."
     if not _is_readable(answer):
-        raise BadInput(f"{name} is not an HTML page, nor JSON.")
+        return f"{name} is not an HTML page, nor JSON."
     return Document(name, answer.text, answer.url)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from scrapy.settings import Settings, default_settings
 
@@ -13,12 +12,14 @@ from ..api.documents import ExamplePage
 from ..api.example_files import PAGE, read_examples
 from ..api.examples import LearnedExamples, learn_examples
 from ..api.extraction import describe_rules
-from ..api.feeds import LeftOut, examples_from_feed
+from ..api.feed_records import Feed
+from ..api.feeds import LeftOut
 from ..api.item_files import read_written
-from ..api.listing import page_type_for_examples
+from ..api.listing import page_type_for_examples, parts_of
 from ..api.storing import Stored, store_examples
 from ..offline.caches import is_cache
-from ..offline.job import Job, JobFailed
+from ..offline.job import Job, JobFailed, Outcome
+from ..offline.old_feed import FeedLearner, FeedReport, callback_for
 from ..offline.old_pages import GivenPage, LearningReport, learn_from_cache, learn_from_saved_pages
 from ..offline.parent import run
 from ..offline.saved_pages import are_pages, saved_pages
@@ -105,8 +106,12 @@ def _page_type_facts(state: State, pages: int) -> Facts:
 
 def _print_page_types(terminal: Terminal, page_types: Sequence[tuple[State, int]]) -> None:
     terminal.heading(f"Learned {plural(len(page_types), 'page type')}.")
-    rows = ([state.name, pages, list(map(output_title, state.outputs))] for state, pages in page_types)
+    rows = ([state.name, pages, list(map(output_title, _outputs_of(state)))] for state, pages in page_types)
     terminal.table(["Page type", "Pages", "Gives"], rows)
+
+
+def _outputs_of(state: State) -> dict[str, None]:
+    return dict.fromkeys([*state.outputs, *(name for layout in state.layouts for name in layout.filled)])
 
 
 def _print_left_out(terminal: Terminal, left_out: Sequence[LeftOut]) -> None:
@@ -115,40 +120,101 @@ def _print_left_out(terminal: Terminal, left_out: Sequence[LeftOut]) -> None:
 
 
 def _from_items(session: Session, options: Namespace) -> Exit:
+    """Items that name their pages are a person's examples. Any others are a feed."""
+    files = {path: read_written(path, session.terminal.note) for path in options.items}
+    written = [item for items in files.values() for item in items]
+    if options.page or any(PAGE in item for _, item in written):
+        return _from_examples(session, options, read_examples(files, session.download, options.page))
+    return _from_feed(session, options, Feed(written, options.url_field))
+
+
+def _from_examples(session: Session, options: Namespace, examples: list[ExamplePage]) -> Exit:
     terminal, policy, job = session.terminal, session.policy, session.job("", options)
-    examples, left_out = _examples(session, options)
     urls = [example.document.url for example in examples]
     type_store = page_type_for_examples(session.store, options.page_type, urls)
     with terminal.progress("Learning", len(examples)) as advance:
         learned = learn_examples(examples, policy, advance)
     stored = store_examples(type_store, learned, policy)
     state = type_store.state_or_empty()
-    terminal.result(
-        page_type=state.name,
-        changed=stored.is_new,
-        versions=[version_facts(state, version) for version in stored.versions],
-        retired=[version.number for version in stored.retired],
-        pages=[{"page": page.document.name, "given": len(page.items), "items": n} for page, n in learned.item_counts],
-        left_out=[entry._asdict() for entry in left_out],
-        left_to_spider=stored.left_to_spider,
-        dropped=stored.dropped,
-    )
+    terminal.result(page_type=state.name, left_out=[], **_example_facts(state, learned, stored))
     _print_wrappers(terminal, state, learned, stored)
-    _print_left_out(terminal, left_out)
     _print_consequences(terminal, stored)
     if stored.is_new and (warning := _name_warning(session.settings, job, state)):
         terminal.note(warning, "yellow")
     return Exit.DONE
 
 
-def _examples(session: Session, options: Namespace) -> tuple[list[ExamplePage], list[LeftOut]]:
-    """Items that name their pages are a person's examples. Any others are a feed."""
-    files = {path: read_written(path, session.terminal.note) for path in options.items}
-    written = [item for items in files.values() for item in items]
-    if options.page or any(PAGE in item for _, item in written):
-        return read_examples(files, session.download, options.page), []
-    download = partial(session.download, skips_failures=True)
-    return examples_from_feed(written, download, options.url_field, session.policy)
+def _example_facts(state: State, learned: LearnedExamples, stored: Stored) -> Facts:
+    counts = learned.item_counts
+    return {
+        "changed": stored.is_new,
+        "versions": [version_facts(state, version) for version in stored.versions],
+        "retired": [version.number for version in stored.retired],
+        "pages": [{"page": page.document.name, "given": len(page.items), "items": count} for page, count in counts],
+        "left_to_spider": stored.left_to_spider,
+        "dropped": stored.dropped,
+    }
+
+
+def _from_feed(session: Session, options: Namespace, feed: Feed) -> Exit:
+    terminal, (name, callback, site) = session.terminal, parts_of(options.page_type)
+    job = session.job(name, options)
+    spider, failure = _surveyed(job)
+    if "/" not in options.page_type:
+        callback = callback_for(feed, spider)
+    learner = FeedLearner(feed, job, spider, session.store, session.policy)
+    report = learner.learn(callback, f"@{site}" if site else "", session.fetch)
+    state, comparison = report.type_store.state_or_empty(), report.comparison
+    terminal.result(
+        page_type=state.name,
+        left_out=[entry._asdict() for entry in report.left_out],
+        links=[links._asdict() for links in report.links],
+        comes_back=comparison and {"whole": comparison.whole, "partly": comparison.partly, "lost": comparison.lost},
+        unreached=report.gaps,
+        **(_example_facts(state, *report.examples) if report.examples else {}),
+    )
+    _print_feed(terminal, state, report)
+    if comparison is None:
+        terminal.note(_name_warning(session.settings, job, state) or failure, "yellow")
+    terminal.line(_what_comes_back(report, len(feed.records)))
+    return Exit.DONE if comparison is None or comparison.whole or comparison.partly else Exit.PERSON_NEEDED
+
+
+def _surveyed(job: Job) -> tuple[Outcome, str]:
+    """An empty outcome if the spider cannot be run, and why. A feed with URLs teaches its fields all the same."""
+    try:
+        return run(replace(job, surveys=True)), ""
+    except JobFailed as error:
+        return Outcome(), str(error)
+
+
+def _print_feed(terminal: Terminal, state: State, report: FeedReport) -> None:
+    if report.examples:
+        _print_wrappers(terminal, state, *report.examples)
+        _print_consequences(terminal, report.examples[1])
+    else:
+        terminal.heading(f"{state.name}: learned from today's responses, with the keys that the spider asks for.")
+    rows = ([links.page_type, output_title(links.output), links.selector] for links in report.links)
+    terminal.table(["Page type", "Links that the spider has lost", "Read at"], rows)
+    _print_left_out(terminal, report.left_out)
+    fix = "put these selectors into the spider" if report.examples else "run `scrapy selfheal patch`"
+    terminal.line(f"Next: run `scrapy crawl {state.spider}`. For a lasting fix, {fix}.")
+
+
+def _what_comes_back(report: FeedReport, records: int) -> str:
+    comparison = report.comparison
+    if comparison is None:
+        return "The spider was not tried: only the fields above will come back, and only on the pages that it reaches."
+    partly = [f"{name} (as in the feed for {count})" for name, count in comparison.partly.items()]
+    sentences = [
+        f"Tried on {comparison.records} of the feed's {plural(records, 'record')}.",
+        f"Will come back: {', '.join([*comparison.whole, *partly]) or 'nothing'}.",
+    ]
+    if lost := list(filter(None, [", ".join(comparison.lost), *report.gaps])):
+        sentences.append(f"Will not: {'; '.join(lost)}.")
+    if report.examples:
+        sentences.append("Records that the spider's code would skip may come too.")
+    return " ".join(sentences)
 
 
 def _print_wrappers(terminal: Terminal, state: State, learned: LearnedExamples, stored: Stored) -> None:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, Settings
 
-from ..api.documents import Document, is_url
+from ..api.documents import Document, Fetching, is_url
 from ..api.example_files import open_page
 from ..api.late_learning import learn_kept_samples
 from ..api.listing import Listed, find, matching, page_types
@@ -82,11 +82,17 @@ class Session:
             raise BadInput("--url must start with http:// or https://.")
         return open_page(page, self.download, url)
 
-    def download(self, urls: Sequence[str], skips_failures: bool = False) -> Mapping[str, Document]:
+    def download(self, urls: Sequence[str]) -> Mapping[str, Document]:
         from .download import download
 
         with self.terminal.progress("Downloading", len(urls)) as advance:
-            return download(urls, self.settings, advance, skips_failures)
+            return download(urls, self.settings, advance)
+
+    def fetch(self, procedure: Fetching[None]) -> None:
+        from .download import fetch
+
+        with self.terminal.progress("Downloading") as advance:
+            fetch(procedure, self.settings, advance)
 
     def job(self, spider: str, options: Namespace) -> Job:
         """For a child process, with the settings and options that were given on the command line."""

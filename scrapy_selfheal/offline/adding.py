@@ -137,7 +137,8 @@ def _examples(state: State) -> list[Version]:
 def _why_examples_stay(target: PageTypeStore, new: _StoredType) -> str:
     """A crawl goes by the spider or by examples, so one must give way. Those for all sites count too."""
     serving = target.serving().state() or target.empty()
-    wanted = {name for version in _examples(serving) for name in version.fields}
+    of_items = [version for version in _examples(serving) if output_kind(version.output) == "item"]
+    wanted = {name for version in of_items for name in version.fields}
     if lacking := wanted - _fields_of(new.given):
         return (
             f"on these pages the spider gives no {_listed(lacking)}, unlike its examples or feed, which stay. "

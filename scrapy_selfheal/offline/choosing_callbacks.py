@@ -8,14 +8,15 @@ every callback.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from ..model.known import HAS_ADDRESS
+from ..page.urls import is_next_address
 from ..values.packing import Item, is_blank, unpack_item
 from .job import Choice, SavedPage, StoredRequest, Survey, TrialPage, TrialResult
-from .linked_pages import Link, LinkedPages, links_of
+from .linked_pages import Link, LinkedPages, links_of, sole_pairs
 
 RunPages = Callable[[Sequence[TrialPage]], Awaitable[list[TrialResult]]]
 
@@ -49,6 +50,8 @@ class _Chooser:
         self._pages, self._linked = [saved.page for saved in pages], LinkedPages(pages)
         self._survey, self._run_pages = survey, run_pages
         self._chosen: dict[int, Choice] = {}
+        self._trials: dict[int, list[_Trial]] = {}  # of the pages that the start requests did not lead to
+        self._links: list[Link] = []  # all that have been followed
         self._seen: dict[str, StoredRequest] = {}  # by callback: the first request that the spider has made for it
         self._asked: Counter[str] = Counter()  # by callback: how many requests it has made
 
@@ -57,8 +60,9 @@ class _Chooser:
         return [number for number in range(len(self._pages)) if number not in self._chosen]
 
     async def choose(self) -> list[Choice]:
-        await self._follow([Link(request, is_start=True) for request in self._survey.starts])
-        trials = await self._try_every_callback()
+        await self._follow(self._noted(Link(request, is_start=True) for request in self._survey.starts))
+        self._trials = trials = await self._try_every_callback()
+        await self._follow(list(self._links))
         # Lists first, as their links may lead to the other pages.
         for number in sorted(trials, key=lambda number: -max(len(trial.result.requests) for trial in trials[number])):
             if number not in self._chosen:
@@ -68,10 +72,10 @@ class _Chooser:
 
     async def _take(self, number: int, trial: _Trial) -> None:
         page = _with_request(self._pages[number], trial.request)
-        is_stray = 0 < trial.fit < _LEAST_FIT
+        is_stray = trial.fit < _LEAST_FIT and bool(trial.result.has_values or trial.result.requests)
         self._chosen[number] = Choice(page.url, page.request, self._survey.name_of(trial.request), is_stray)
         if not is_stray:
-            await self._follow(links_of(page, trial.result.requests))
+            await self._follow(self._noted(links_of(page, trial.result.requests)))
 
     def _rank(self, trial: _Trial) -> tuple[float, bool, int]:
         """Of callbacks that read a page equally well, one without a page gets it, or else the one most asked for."""
@@ -82,24 +86,41 @@ class _Chooser:
     async def _follow(self, links: list[Link]) -> None:
         """Give pages to the links that lead to them, and go on from those pages."""
         while links and self._waiting:
-            self._note(link.request for link in links)
             answered = {choice.url for choice in self._chosen.values() if choice.request.get(HAS_ADDRESS, True)}
-            open_links = (link for link in links if link.url not in answered)
+            open_links = [link for link in links if link.url not in answered]
+            paired = self._linked.pair(open_links, self._waiting)
             pages = []
-            for number, link in self._linked.pair(open_links, self._waiting).items():
+            for number, link in (self._pair_by_paging(open_links, paired) | paired).items():
                 page = _with_request(self._pages[number], link.request)
                 pages.append(page := replace(page, url=link.url, request={**page.request, HAS_ADDRESS: True}))
                 self._chosen[number] = Choice(page.url, page.request, self._survey.name_of(link.request))
-            results = await self._run_pages(pages)
-            links = [
-                link for page, result in zip(pages, results, strict=True) for link in links_of(page, result.requests)
-            ]
+            results = zip(pages, await self._run_pages(pages), strict=True)
+            links = self._noted(link for page, result in results for link in links_of(page, result.requests))
 
-    def _note(self, requests: Iterable[StoredRequest]) -> None:
-        for request in requests:
-            name = self._survey.name_of(request)
-            self._seen.setdefault(name, request)
+    def _noted(self, links: Iterable[Link]) -> list[Link]:
+        new = list(links)
+        self._links += new
+        for link in new:
+            name = self._survey.name_of(link.request)
+            self._seen.setdefault(name, link.request)
             self._asked[name] += 1
+        return new
+
+    def _pair_by_paging(self, links: Sequence[Link], paired: Mapping[int, Link]) -> dict[int, Link]:
+        """A page of a list that leads to the third page is the second."""
+        free = {link.url: link for link in links if link not in paired.values()}
+        unknown = [n for n in self._waiting if n in self._trials and n not in paired and not self._pages[n].has_address]
+        pairs = {(number, url) for number in unknown for url in self._addresses_before_next(number, free)}
+        return {number: free[url] for number, url in sole_pairs(pairs)}
+
+    def _addresses_before_next(self, number: int, links: Mapping[str, Link]) -> Iterator[str]:
+        """Those of some links that come just before an address which a page's best callbacks ask for."""
+        made_up, best = self._pages[number].url, max(trial.fit for trial in self._trials[number])
+        for trial in self._trials[number]:
+            name = self._survey.name_of(trial.request)
+            onward = [request["url"].removeprefix(made_up) for request in trial.result.requests if trial.fit == best]
+            own = (url for url, link in links.items() if onward and self._survey.name_of(link.request) == name)
+            yield from (url for url in own if any(is_next_address(url, url, other) for other in onward))
 
     async def _try_every_callback(self) -> dict[int, list[_Trial]]:
         """For each page that waits. A callback is tried with a request that the spider has made, if one is found."""

@@ -59,18 +59,22 @@ class LinkedPages:
         free = {link.url: link for link in reversed(list(links))}
         for of_pages, of_link in self._evidence:
             pages = {number: of_pages[number] for number in numbers if number not in paired}
-            for number, url in _sole_pairs(pages, {url: of_link(link) for url, link in free.items()}):
+            for number, url in sole_pairs(_sharing(pages, {url: of_link(link) for url, link in free.items()})):
                 paired[number] = free.pop(url)
         return paired
 
 
-def _sole_pairs(pages: dict[int, Collection[Hashable]], links: dict[str, Iterable[Hashable]]) -> list[tuple[int, str]]:
-    """The pages and links that share a clue with each other, and with nothing else."""
+def _sharing(pages: dict[int, Collection[Hashable]], links: dict[str, Iterable[Hashable]]) -> set[tuple[int, str]]:
+    """The pages and links that share a clue."""
     by_clue = defaultdict(list)
     for number, clues in pages.items():
         for clue in clues:
             by_clue[clue].append(number)
-    pairs = {(number, url) for url, clues in links.items() for clue in clues for number in by_clue.get(clue, ())}
+    return {(number, url) for url, clues in links.items() for clue in clues for number in by_clue.get(clue, ())}
+
+
+def sole_pairs(pairs: Collection[tuple[int, str]]) -> list[tuple[int, str]]:
+    """Those of some pages and addresses in which neither has another partner."""
     times = Counter(member for pair in pairs for member in pair)
     return sorted((number, url) for number, url in pairs if times[number] == times[url] == 1)
 
