@@ -84,7 +84,9 @@ class _Column:
         return forms.as_iso(value) if isinstance(value, datetime) else value
 
     def _tell(self, cell: CsvText, what: str) -> None:
-        self._table.tell(f"{cell.place}: {self._name}: '{printable(cell)}' {what}.")
+        if (self._key, what) not in self._table.told:
+            self._table.told.add((self._key, what))
+            self._table.tell(f"{cell.place}: {self._name}: '{printable(cell)}' {what}.")
 
     @cached_property
     def _texts(self) -> list[str]:

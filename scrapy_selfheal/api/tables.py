@@ -7,7 +7,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from ..page.text import printable
@@ -31,7 +31,8 @@ class Table:
     name: str  # of its file
     delimiter: str
     tell: Tell
-    rows: list[Item]
+    rows: list[Item] = field(default_factory=list)
+    told: set[tuple[str, str]] = field(default_factory=set)  # fields and notes: one row speaks for a long column
 
 
 class CsvText(str):
@@ -56,7 +57,7 @@ class _Row(NamedTuple):
 
 def table_items(text: str, name: str, tell: Tell) -> Iterator[tuple[str, Item]]:
     """Each row as an item, after its place. An empty cell is None."""
-    table = Table(name, _delimiter(text), tell, [])
+    table = Table(name, _delimiter(text), tell)
     rows = [row for row in _rows(text, table) if any(row.cells)]
     if not rows:
         return

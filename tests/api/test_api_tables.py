@@ -95,7 +95,7 @@ def test_a_cell_that_its_page_does_not_settle_is_refused(tmp_path, cell, shown, 
 @pytest.mark.parametrize(
     ("cells", "shown", "said"),
     [
-        (["ask us", "2", "3"], ["1", "2", "3"], "'ask us' is unlike the rest of its column"),
+        (["ask us", "soon", "3", "4", "5"], "12345", "'ask us' is unlike the rest of its column"),
         (["9.78031E+12"], ["9780306406157"], "'9.78031E+12' has been rounded by a spreadsheet"),
         (["1,234.50"], ["$1,234.50"], "'1,234.50' may be a text or a number, and is read as 1234.5"),
     ],
