@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice, repeat, zip_longest
+from itertools import islice, repeat, takewhile, zip_longest
 from math import log2
+from time import thread_time
 from typing import NamedTuple
 
 from ..page.text import collapse, spread
@@ -22,6 +23,8 @@ _MOST_LAYOUTS = 3  # kinds of mark-up that one query may have to read
 _MOST_SCOPES = 6  # different selections that are tried for a read which others are made on
 _MOST_SECOND_TRIES = 3  # queries that are narrowed after they have given too much
 _MOST_UNIONS = 24  # that are tried for one read, as each is run on every page
+_MOST_SECONDS = 60.0  # for all reads: loops within loops that nothing serves would take hours
+_SHARE_OF_TIME = 0.25  # of what is left, that the search for one query may take
 
 # Costs, on top of a proposal's own
 _SUGGESTED = 0.1  # in place of its own: it has been shown to people, and stays if it serves
@@ -82,8 +85,11 @@ class Solver:
     can_cut: Callable[[int], bool] = lambda key: True
     suggested: Mapping[int, Sequence[WrittenQuery]] = field(default_factory=dict)  # by a read's key
     most_records: int | None = None  # of one loop on one page that are looked at
+    most_seconds: float = _MOST_SECONDS  # of CPU time, after which a broken query stays as it is
+    _deadline: float = field(default=0.0, init=False)
 
     def solve(self, pages: Sequence[ChangedPage]) -> Solution:
+        self._deadline = thread_time() + self.most_seconds
         return self._solve_inside(DOCUMENT, [(page, page.tree.root, page.wanted) for page in pages])
 
     def _solve_inside(self, key: int, scopes: Sequence[_Scope]) -> Solution:
@@ -92,9 +98,15 @@ class Solver:
         for read in self.reads.inside[key]:
             demands = [Demand(page, scope, wanted.get(read.key, [])) for page, scope, wanted in scopes]
             can_write, suggested = partial(self.can_write, read.key), self.suggested.get(read.key, ())
-            search = _Search(self.reads, read, self.written[read.key], demands, can_write, suggested)
+            search = _Search(self.reads, read, self.written[read.key], demands, can_write, suggested, self._patience)
             solution = solution.add(self._solve(search))
         return solution
+
+    def _patience(self) -> Callable[[], bool]:
+        """Tells whether a search that starts now may go on. One that is in vain leaves time for the others."""
+        start = thread_time()
+        end = start + (self._deadline - start) * _SHARE_OF_TIME
+        return lambda: thread_time() < end
 
     def _solve(self, search: _Search) -> Solution:
         solution = self._solve_scope(search) if search.is_scope else self._cut(_solve_value(search), search)
@@ -122,7 +134,7 @@ class Solver:
             solution = search.solution(query, cost).add(inner)
             if solution.cost < best.cost and (query == search.old or self._serves_any(key, inner)):
                 best = solution
-            if best.cost < _SETTLED:
+            if best.cost < _SETTLED or thread_time() > self._deadline:
                 break
         return best
 
@@ -206,10 +218,12 @@ class _Search:
         demands: list[Demand],
         can_write: Callable[[WrittenQuery], bool],
         suggested: Sequence[WrittenQuery],
+        patience: Callable[[], Callable[[], bool]],
     ) -> None:
         self.read, self.old, self.demands = read, old, demands
         self.is_scope = bool(reads.inside[read.key])
         self._reads, self._can_write, self._suggested = reads, can_write, suggested
+        self._patience = patience
         self._good_fit = Fit.LOOSE if self.is_scope else Fit.EXACT  # at which no better one is looked for
         # Of each query that was tried:
         self._costs = {old: 0.0}
@@ -236,9 +250,11 @@ class _Search:
         if max(self._fits[self.old], default=Fit.EXACT) <= Fit.LOOSE:
             yield 0.0, self.old
         yield from zip(repeat(_SUGGESTED), suggested)
-        self._try_each_layout()
+        may_go_on = self._patience()
+        self._try_each_layout(may_go_on)
+        unions = takewhile(lambda _: may_go_on(), self._unions())
         singles = [_Candidate(max(fits), self._costs[query], query) for query, fits in self._fits.items() if fits]
-        candidates = [candidate for candidate in (*singles, *self._unions()) if candidate.worst_fit < Fit.EMPTY]
+        candidates = [candidate for candidate in (*singles, *unions) if candidate.worst_fit < Fit.EMPTY]
         costed = ((self._with_cost_of_fit(candidate), candidate.query) for candidate in candidates)
         yield from sorted(costed)
 
@@ -258,13 +274,13 @@ class _Search:
                 seen.add(results)
                 yield cost, query
 
-    def _try_each_layout(self) -> None:
+    def _try_each_layout(self, may_go_on: Callable[[], bool]) -> None:
         """Take proposals from one demand, then from the next that none of those meets, and so on."""
         unmet = self._first_to_meet()
         for _ in range(_MOST_LAYOUTS):
-            if not unmet:
+            if not unmet or not may_go_on():
                 return
-            self._try_proposals(self.demands[unmet[0]])
+            self._try_proposals(self.demands[unmet[0]], may_go_on)
             harmless = [fits for fits in self._fits.values() if Fit.WRONG not in fits]
             unmet = [number for number in unmet[1:] if all(fits[number] == Fit.EMPTY for fits in harmless)]
 
@@ -274,10 +290,12 @@ class _Search:
         met = {number for number, fit in enumerate(self._fits[self.old]) if fit <= Fit.LOOSE}
         return [number for number in numbers if number not in met] or numbers
 
-    def _try_proposals(self, demand: Demand) -> None:
+    def _try_proposals(self, demand: Demand, may_go_on: Callable[[], bool]) -> None:
         """The cheapest first, until enough of them serve."""
         served: set[tuple[Source, ...]] = set()  # what those select that meet every demand
         for cost, query in self._with_second_tries(proposals(self.read, self.old, demand)):
+            if not may_go_on():
+                return
             results = [] if query in self._costs else self.results(query, demand)
             if tuple(results) in served or fit_of(self.read, results, demand, self.is_scope) >= Fit.EMPTY:
                 continue

@@ -19,6 +19,7 @@ from .wanted import Reads
 from .written import WrittenQuery, as_xpath
 
 _MOST_RECORDS = 50  # of one list; a crawl has no time for more, and `patch` checks all
+_MOST_SECONDS = 4.0  # of CPU time, for which the end of a crawl may wait
 
 
 class HealedPage(NamedTuple):
@@ -54,7 +55,14 @@ def new_selectors(pages: Sequence[HealedPage], repairs: Repairs, names: Collecti
         """As far as that can be told without the source: what `follow` takes of a link is not written anywhere."""
         return written[key].text != "@href"
 
-    solver = Solver(reads, written, can_write, suggested=suggested_queries(state), most_records=_MOST_RECORDS)
+    solver = Solver(
+        reads,
+        written,
+        can_write,
+        suggested=suggested_queries(state),
+        most_records=_MOST_RECORDS,
+        most_seconds=_MOST_SECONDS,
+    )
     return _by_name(_in_order(DOCUMENT, reads, solver.solve(changed), depth=0), _fields_by_read(state))
 
 
