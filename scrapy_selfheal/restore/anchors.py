@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -56,6 +56,27 @@ class _Option(NamedTuple):
     node: OutlineNode
 
 
+class _Builds:
+    """Boxes by their tag and inner paths. A long list has hundreds of boxes, and only a few builds."""
+
+    def __init__(self, boxes: Sequence[OutlineNode]) -> None:
+        self._boxes = [(_build_of(box), box) for box in boxes]
+        self._examples = dict(self._boxes)
+        self._matching: dict[Hashable, list[OutlineNode]] = {}
+
+    def matching(self, other: OutlineNode, is_match: Callable[[OutlineNode], bool]) -> list[OutlineNode]:
+        """Those that pass a test which rests on nothing but their build and that of the `other`."""
+        key = _build_of(other)
+        if key not in self._matching:
+            builds = {build for build, example in self._examples.items() if is_match(example)}
+            self._matching[key] = [box for build, box in self._boxes if build in builds]
+        return self._matching[key]
+
+
+def _build_of(box: OutlineNode) -> Hashable:
+    return box.tag, frozenset(box.paths)
+
+
 def find_anchors(old: Outline, new: Outline, likeness: Likeness, check_time: Callable[[], None]) -> Anchors:
     """The boxes of a changed page that can only be ones that the callback took something from, and their headings."""
     return _Search(old, new, likeness).anchors(check_time)
@@ -66,6 +87,7 @@ class _Search:
         self._old, self._new, self._likeness = old, new, likeness
         self._old_boxes, self._new_boxes = _boxes_of(old), _boxes_of(new)
         self._old_heading = cache(self._heading_at)
+        self._old_builds, self._new_builds = _Builds(self._old_boxes), _Builds(self._new_boxes)
 
     def anchors(self, check_time: Callable[[], None]) -> Anchors:
         found: dict[OutlineNode, None] = {}
@@ -106,14 +128,17 @@ class _Search:
 
     def _counterparts(self, box: OutlineNode) -> list[OutlineNode]:
         """The one new box that is clearly the likest; or all that are as like it, if a page had several."""
-        options = _ranked([_Option(self._weigh(node, box), node) for node in self._new_boxes])
+        options = _ranked([_Option(self._weigh(node, box), node) for node in self._like_new(box)])
         is_one_of_several = self._is_one_of_several(box)
-        nearest: list[OutlineNode] = []
-        for likeness, node in options:
-            is_near = likeness >= options[0].likeness - _LEAD or is_one_of_several
-            if is_near and not any(map(node.is_related_to, nearest)):
-                nearest.append(node)
+        near = [node for likeness, node in options if is_one_of_several or likeness >= options[0].likeness - _LEAD]
+        nearest = _unrelated(near)
         return nearest if is_one_of_several or sum(len(node.elements) for node in nearest) == 1 else []
+
+    def _like_new(self, box: OutlineNode) -> list[OutlineNode]:
+        return self._new_builds.matching(box, lambda node: _have_one_build(node, box))
+
+    def _like_old(self, node: OutlineNode) -> list[OutlineNode]:
+        return self._old_builds.matching(node, lambda box: _have_one_build(node, box))
 
     def _is_one_of_several(self, box: OutlineNode) -> bool:
         return self._wanted_places[box.place] > self._old.pages or self._old_heading(box.place) is not None
@@ -124,7 +149,7 @@ class _Search:
 
     def _anchor(self, node: OutlineNode) -> Anchor | None:
         """None if the node is liker to a mere wrapper, or as like a box that the callback passed over."""
-        options = _ranked([_Option(self._weigh(node, box), box) for box in self._old_boxes])
+        options = _ranked([_Option(self._weigh(node, box), box) for box in self._like_old(node)])
         best = next(option for option in options if option.node.is_wanted)
         near = [box for likeness, box in options if likeness >= best.likeness - TIE]
         if not _is_content(best.node) or any(self._was_passed_over(box, best.node) for box in near):
@@ -138,8 +163,8 @@ class _Search:
         return box.place != wanted.place or self._old_heading(wanted.place) is None
 
     def _weigh(self, node: OutlineNode, box: OutlineNode) -> float:
-        """0 for a node that nothing tells to be this box."""
-        if not _have_one_build(node, box) or not _is_telling(node, box) or self._is_known_as_another(node, box):
+        """For two of one build. 0 for a node that nothing tells to be this box."""
+        if not _is_telling(node, box) or self._is_known_as_another(node, box):
             return 0.0
         return 0.0 if _is_in_the_frame(node) and not _is_in_the_frame(box) else self._likeness.anywhere(node, box)
 
@@ -186,6 +211,17 @@ class _Search:
     @cached_property
     def _names_in_use(self) -> set[str]:
         return self._new.classes | self._new.ids
+
+
+def _unrelated(nodes: Sequence[OutlineNode]) -> list[OutlineNode]:
+    """Without those that hold an earlier one, or stand in it."""
+    kept: dict[OutlineNode, None] = {}
+    around: set[OutlineNode] = set()
+    for node in nodes:
+        if node not in around and kept.keys().isdisjoint(node.ancestors()):
+            kept[node] = None
+            around.update(node.ancestors())
+    return list(kept)
 
 
 def _inside(anchors: Mapping[OutlineNode, Anchor]) -> set[OutlineNode]:

@@ -19,10 +19,9 @@ _LEVELS = 3  # elements around a text that may be its heading
 _REACH = 3  # elements around a group, one of which also holds its heading
 _HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6", "summary", "legend", "dt"})
 _BOLD_OR_TAB = frozenset({"strong", "b", "a", "button", "label"})
-# A line or two of notes may stand between a heading and its group.
-_TEXTS_BEFORE: Any = etree.XPath(
-    "preceding::text()[normalize-space()][not(parent::script | parent::style)][position() < 4]"
-)
+_MOST_LINES = 3  # a line or two of notes may stand between a heading and its group
+_TEXTS: Any = etree.XPath("descendant::text()[normalize-space()][not(parent::script | parent::style)]")
+_BLANK = " \t\r\n"
 
 
 class OldHeading(NamedTuple):
@@ -123,8 +122,7 @@ def _lines_before(group: Element, places: set[int], outline: Outline) -> Iterato
     Each comes as the elements that hold nothing else, from the innermost.
     """
     around = set(islice(group.iterancestors(), _REACH))
-    for text in reversed(_TEXTS_BEFORE(group)):
-        holder = element_of(text)
+    for holder in islice(_holders_before(group), _MOST_LINES):
         if around.isdisjoint(islice(holder.iterancestors(), _REACH + _LEVELS)) or holder in around:
             return
         node = outline.node_of[holder]
@@ -132,6 +130,19 @@ def _lines_before(group: Element, places: set[int], outline: Outline) -> Iterato
             return
         if len(collapse(whole_text(holder))) <= _LONGEST:
             yield _line_of(holder)
+
+
+def _holders_before(element: Element) -> Iterator[Element]:
+    """The element of each text before another, the nearest first. XPath would first collect those of the whole page."""
+    for parent in element.iterancestors():
+        for sibling in element.itersiblings(preceding=True):
+            if (sibling.tail or "").strip(_BLANK):
+                yield parent
+            if isinstance(sibling.tag, str):
+                yield from map(element_of, reversed(_TEXTS(sibling)))
+        if (parent.text or "").strip(_BLANK):
+            yield parent
+        element = parent
 
 
 def _line_of(holder: Element) -> list[Element]:
