@@ -109,7 +109,11 @@ class CrawlAudit:
             self.circumstances = replace(self.circumstances, is_suspect=True)
 
     def note(self, visit: Visit) -> None:
-        """What the healing of a page says of its items."""
+        """What the healing of a page, and its mark-up, say of its items."""
+        self._note_findings(visit)
+        self._note_markup(visit)
+
+    def _note_findings(self, visit: Visit) -> None:
         if any(map(_is_healing, visit.findings)):
             self.circumstances = replace(self.circumstances, is_healed=True)
         if any(map(_shows_passing_over, visit.findings)):
@@ -119,6 +123,8 @@ class CrawlAudit:
             self.circumstances = replace(self.circumstances, has_empty_list=True)
         if withheld := {name for finding in visit.findings for name in finding.lesson.withheld}:
             self.circumstances = replace(self.circumstances, withheld=self.circumstances.withheld | withheld)
+
+    def _note_markup(self, visit: Visit) -> None:
         if visit.verdict != Verdict.NO_DATA and not self.circumstances.has_new_names and self._has_new_names(visit):
             self.circumstances = replace(self.circumstances, has_new_names=True)
             self.example = visit
