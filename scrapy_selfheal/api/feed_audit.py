@@ -12,6 +12,7 @@ from ..audit.tally import Tally
 from ..page.text import squeeze
 from ..policy import Policy
 from ..values.packing import Item, is_blank, leaves
+from .documents import clean
 
 _SOME = 0.5  # the share of a field's values that must come, for it to come in part
 
@@ -26,6 +27,7 @@ class FeedComparison:
         self.whole: list[str] = []  # the fields that every record has as the feed does
         self.partly: dict[str, int] = {}  # those that some records do, with their number
         self.lost: list[str] = []
+        self.respaced: set[str] = set()  # those that come with other white space within their texts
         for key in dict.fromkeys(key for item, _ in self._pairs for key in item):
             self._judge(key)
 
@@ -33,6 +35,8 @@ class FeedComparison:
         values = [(_text(item.get(key)), _text(made.get(key))) for item, made in self._pairs]
         filled = [old == new for old, new in values if old]
         agreeing = sum(old == new for old, new in values)
+        if any(_is_respaced(item.get(key), made.get(key)) for item, made in self._pairs):
+            self.respaced.add(key)
         # A dead query may give the same default everywhere, which most records happen to have.
         is_default = len({new for _, new in values}) == 1 < len({old for old, _ in values})
         if not filled or is_default or sum(filled) < _SOME * len(filled):
@@ -64,6 +68,10 @@ def _nearest(item: Item, made: Sequence[Item]) -> Item:
         return sum(len(text) for key, text in texts.items() if text == _text(other.get(key)))
 
     return max(made, key=agreement, default={})
+
+
+def _is_respaced(old: Any, new: Any) -> bool:
+    return isinstance(old, str) and isinstance(new, str) and old != clean(new) and _text(old) == _text(new)
 
 
 def _is_rewritten(old: Any, new: Any) -> bool:

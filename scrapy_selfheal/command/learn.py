@@ -12,6 +12,7 @@ from ..api.documents import ExamplePage
 from ..api.example_files import PAGE, read_examples
 from ..api.examples import LearnedExamples, learn_examples
 from ..api.extraction import describe_rules
+from ..api.feed_audit import FeedComparison
 from ..api.feed_records import Feed
 from ..api.feeds import LeftOut
 from ..api.item_files import read_written
@@ -205,16 +206,23 @@ def _what_comes_back(report: FeedReport, records: int) -> str:
     comparison = report.comparison
     if comparison is None:
         return "The spider was not tried: only the fields above will come back, and only on the pages that it reaches."
-    partly = [f"{name} (as in the feed for {count})" for name, count in comparison.partly.items()]
+    coming = [_as_it_comes(name, comparison) for name in (*comparison.whole, *comparison.partly)]
     sentences = [
         f"Tried on {comparison.records} of the feed's {plural(records, 'record')}.",
-        f"Will come back: {', '.join([*comparison.whole, *partly]) or 'nothing'}.",
+        f"Will come back: {', '.join(coming) or 'nothing'}.",
     ]
     if lost := list(filter(None, [", ".join(comparison.lost), *report.gaps])):
         sentences.append(f"Will not: {'; '.join(lost)}.")
     if report.examples:
         sentences.append("Records that the spider's code would skip may come too.")
     return " ".join(sentences)
+
+
+def _as_it_comes(name: str, comparison: FeedComparison) -> str:
+    reservations = [f"as in the feed for {comparison.partly[name]}"] if name in comparison.partly else []
+    if name in comparison.respaced:
+        reservations.append("with other white space")
+    return f"{name} ({'; '.join(reservations)})" if reservations else name
 
 
 def _print_wrappers(terminal: Terminal, state: State, learned: LearnedExamples, stored: Stored) -> None:

@@ -6,7 +6,7 @@ HTML teaches wrappers, as examples do. JSON is given its old keys, and then teac
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -33,7 +33,7 @@ from ..store.page_types import PageTypeStore
 from ..store.state import State
 from ..values.packing import Item, unpack_item
 from ..wrapper.samples import MOST_SAMPLES
-from .job import Job, JobFailed, Outcome, SavedPage, TrialPage, TrialResult
+from .job import Job, JobFailed, Outcome, SavedPage, StoredRequest, TrialPage, TrialResult
 from .old_pages import learn_from_pages
 from .parent import run
 from .todays_site import LostLinks, Visited, Walk
@@ -181,7 +181,7 @@ class FeedLearner:
         except JobFailed:
             return
         report.comparison = self._compared(pages, records, results[: len(pages)])
-        asked = {address_key(request["url"]) for result in results for request in result.requests}
+        asked = _reached(self._spider.survey.starts, dict(zip(visited, results, strict=True)))
         report.gaps = self._gaps(walk, pages, lost, asked)
         fields = report.comparison.audited_fields(self._spider.names)
         report.type_store.decide(partial(self._set_baseline, records, fields, len(pages)))
@@ -207,7 +207,9 @@ class FeedLearner:
             return []
         unfound = [links for links in lost if not _are_found(links, asked)]
         linked = {number for key in asked for number in self._feed.by_page.get(key, ())}
-        on_the_way = {number for page in pages if page.visited in walk.visited for number in page.numbers}
+        on_the_way = {
+            number for page in pages if address_key(page.visited.request["url"]) in asked for number in page.numbers
+        }
         if any(not links.lead_to_next_page for links in unfound) or not (linked or on_the_way):
             return ["any record, unless the spider reaches their pages: no link to them could be learned"]
         gaps = [
@@ -233,6 +235,18 @@ def _with_others(pages: Sequence[_RecordPage], walk: Walk) -> list[Visited]:
     return first + [page for page in walk.visited if page.document.url not in urls]
 
 
+def _reached(starts: Sequence[StoredRequest], results: Mapping[Visited, TrialResult]) -> set[str]:
+    """The `address_key` of each request that a crawl would make, as far as these pages show."""
+    links = {address_key(page.request["url"]): result.requests for page, result in results.items()}
+    reached, waiting = set(), list(starts)
+    while waiting:
+        reached.add(key := address_key(waiting.pop()["url"]))
+        waiting += links.pop(key, ())
+    return reached
+
+
 def _are_found(links: LostLinks, asked: set[str]) -> bool:
-    found = [address_key(url) in asked for _, urls in links.pages for url in urls]
+    """On those of their pages that are reached."""
+    reached = [urls for document, urls in links.pages if address_key(document.url) in asked] or [links.pages[0][1]]
+    found = [address_key(url) in asked for urls in reached for url in urls]
     return sum(found) >= _MOST_RECORDS * len(found)

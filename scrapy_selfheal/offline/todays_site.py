@@ -21,8 +21,12 @@ from ..wrapper.samples import MOST_SAMPLES
 from .job import Job, Outcome, StoredRequest, TrialPage
 from .parent import run
 
-_MOST_ROUNDS = 4  # enough for a home page, a category, and two pages of its list
+_MOST_ROUNDS = 4  # enough for a home page, a category, a list and a record
 _MOST_LISTS = 3  # pages of each callback that leads to the records
+_MOST_NEXT_PAGES = 5  # of a list; its first pages may have only records that are newer than the feed
+_PAGED = 3  # pages of a list with the feed's records: what stood on one page may have been pushed across two
+_PROBED = 3  # records whose own pages are set beside the list that shows them
+_AS_FULL = 0.9  # of what their own pages show of records, from which a list has them whole
 _MOST_RECORD_PAGES = 2 * MOST_SAMPLES  # some are gone by now, and the rest test what the first have taught
 _SITEMAPS = "_parse_sitemap"  # the callback
 _MOST = 0.5  # of a page's links to records, which a spider that still reaches them follows
@@ -37,8 +41,8 @@ class Visited:
     document: Document
     own_links: list[StoredRequest] = field(default_factory=list)
     record_links: dict[str, int] = field(default_factory=dict)  # as `Feed.links_on` gives them
-    records: set[int] = field(default_factory=set)  # that it names or links to
-    next_url: str = ""  # of its list
+    records: set[int] = field(default_factory=set)  # that it links to, or that its callback may read from it
+    next_url: str = ""  # of its list, if it is one
 
     def page(self, html: str = "") -> TrialPage:
         return TrialPage(self.document.url, html or self.document.html, self.request)
@@ -69,6 +73,7 @@ class Walk:
         self.failures: dict[str, str] = {}  # by URL
         self.is_whole = True  # it has passed over no request
         self._asked: dict[str, StoredRequest] = {}  # by `address_key`, all that were or would have been made
+        self._lists: dict[str, list[Visited]] = {}  # by callback: the pages of a list that it does not page through
         self._downloaded: dict[str, Document] = {}
         self._counts: Counter[str] = Counter()  # of pages, by callback
 
@@ -77,10 +82,13 @@ class Walk:
         for _ in range(_MOST_ROUNDS):
             visited = yield from self._fetch(self._within_bounds(wanted))
             self._run(visited)
+            for page in list(visited):
+                if self._may_have_lost_its_next_link(page):
+                    visited += yield from self._next_pages(page)
             self.visited += visited
             wanted = [request for page in visited for request in self._links_from(page)]
         self.is_whole &= not self._within_bounds(wanted)
-        if not self._has_records_on_its_lists():
+        if not (yield from self._has_records_on_its_lists()):
             urls = self._feed.varied_urls(_MOST_RECORD_PAGES)
             self.record_pages = yield from self._fetch([self._request_for(url) for url in urls])
 
@@ -115,16 +123,41 @@ class Walk:
             else:
                 self.failures[url] = answer
         answered = (request for request in requests if request["url"] in self._downloaded)
-        return [Visited(sent, self._survey.name_of(sent), self._downloaded[sent["url"]]) for sent in answered]
+        return list(map(self._visited, answered))
+
+    def _visited(self, request: StoredRequest) -> Visited:
+        document = self._downloaded[request["url"]]
+        page = Visited(request, self._survey.name_of(request), document, next_url=_next_url(document))
+        page.record_links = self._feed.links_on(document)
+        page.records = set(page.record_links.values())
+        if page.callback == self.callback:
+            page.records.update(self._feed.shown_on(document))
+        return page
+
+    def _may_have_lost_its_next_link(self, page: Visited) -> bool:
+        """One list is enough for each callback. A record's own page may link to the next record."""
+        may_be_a_list = page.callback != self.callback or page.request in self._survey.starts
+        is_unfollowed = bool(page.next_url) and not page.follows(page.next_url)
+        return may_be_a_list and is_unfollowed and page.callback not in self._lists
+
+    def _next_pages(self, first: Visited) -> Fetching[list[Visited]]:
+        """As many as it takes to tell whether the spider used to page through this list."""
+        pages = self._lists[first.callback] = [first]
+        while len(pages) <= _MOST_NEXT_PAGES and pages[-1].next_url and not _was_paged(pages):
+            following = yield from self._fetch([{**first.request, "url": pages[-1].next_url}])
+            if not following or any(page.document.url == following[0].document.url for page in pages):
+                break
+            pages += following
+        self.is_whole &= not (_was_paged(pages) and pages[-1].next_url)
+        self._run(pages[1:])
+        return pages[1:]
 
     def _run(self, visited: list[Visited]) -> None:
         if not visited:
             return
         results = run(replace(self._job, pages=self.as_the_spider_knew(visited), page_by_page=True)).results
         for page, result in zip(visited, results, strict=True):
-            page.own_links, page.record_links = list(result.requests), self._feed.links_on(page.document)
-            page.records = {*page.record_links.values(), *self._feed.shown_on(page.document)}
-            page.next_url = _next_url(page.document) if page.records else ""
+            page.own_links = list(result.requests)
 
     def as_the_spider_knew(self, visited: Sequence[Visited]) -> list[TrialPage]:
         """The pages, with the old keys in those that are JSON."""
@@ -140,8 +173,6 @@ class Walk:
         yield from page.own_links
         if page.callback != self.callback and not self._reaches_records:
             yield from map(self._request_for, page.record_links)
-        if page.next_url:
-            yield {**page.request, "url": page.next_url}
 
     def _request_for(self, url: str) -> StoredRequest:
         """For a page of records: the spider's own if it has made one, or else a bare one."""
@@ -162,15 +193,22 @@ class Walk:
         """Those that the callback got on the way."""
         return [page for page in self.visited if page.callback == self.callback]
 
-    def _has_records_on_its_lists(self) -> bool:
+    def _has_records_on_its_lists(self) -> Fetching[bool]:
         """Whether the callback reads its records from the pages that it got, and not from those at their URLs."""
         own = [*self._survey.starts, *(link for page in self.visited for link in page.own_links)]
         if any(self._feed.at(link["url"]) and self._survey.name_of(link) == self.callback for link in own):
             return False
-        return any(self._shows_whole_records(page.document) for page in self.callbacks_pages)
-
-    def _shows_whole_records(self, document: Document) -> bool:
-        return any(count > _MOST * len(self._feed.texts_in(n)) for n, count in self._feed.shown_on(document).items())
+        on_lists: dict[str, tuple[int, int]] = {}  # by URL: a record, and how much of it a list shows
+        for page in self.callbacks_pages:
+            shown = self._feed.shown_on(page.document)
+            on_lists |= {url: (number, shown.get(number, 0)) for url, number in page.record_links.items()}
+        if not (on_lists and self._feed.url_field):
+            return False
+        for page in (yield from self._fetch([self._request_for(url) for url in list(on_lists)[:_PROBED]])):
+            number, count = on_lists[page.request["url"]]
+            if count < _AS_FULL * self._feed.shown_on(page.document).get(number, 0):
+                return False
+        return True
 
     def lost_links(self) -> Iterator[LostLinks]:
         for callback in dict.fromkeys(page.callback for page in self.visited):
@@ -179,16 +217,10 @@ class Walk:
             leads_to_records = callback != self.callback or bool(self.record_pages)
             if lists and leads_to_records and not self._reaches_records:
                 yield LostLinks(callback, self._request_for(lists[0][1][0]), lists)
-            if paged := [page for page in pages if not page.follows(page.next_url) and self._was_paged(page)]:
-                yield LostLinks(callback, paged[0].request, [(page.document, [page.next_url]) for page in paged], True)
-
-    def _was_paged(self, page: Visited) -> bool:
-        """Whether the feed has so many records of a list's next page that they have not just been pushed there."""
-        following = next((other for other in self.visited if other.request["url"] == page.next_url), None)
-        if following is None or following.callback != page.callback:
-            return False
-        more = following.records - page.records
-        return len(more) >= _MOST * len(page.records) or (bool(more) and not following.next_url)
+        for callback, pages in self._lists.items():
+            if _was_paged(pages):
+                links = [(page.document, [page.next_url]) for page in pages if page.next_url]
+                yield LostLinks(callback, pages[0].request, links, lead_to_next_page=True)
 
     @property
     def starts_at_records(self) -> bool:
@@ -198,14 +230,24 @@ class Walk:
         return reads_sitemaps or sum(bool(self._feed.at(request["url"])) for request in starts) > 1
 
 
+def _was_paged(pages: Sequence[Visited]) -> bool:
+    """Whether the feed's records on the later pages of a list have not just been pushed there from its first."""
+    have_news, seen = [], set[int]()
+    for page in pages:
+        have_news.append(not page.records <= seen)
+        seen |= page.records
+    ends_with_records = len(pages) > 1 and have_news[-1] and not pages[-1].next_url
+    return sum(have_news) >= _PAGED or ends_with_records
+
+
 def _next_url(document: Document) -> str:
+    """The link that a page calls the next, or else one to its own address with a number raised by one."""
     if document.is_json:
         return ""
     url, onward = document.url, onward_links(document.root, document.url, "utf-8")
-    links = [
-        link.partition("#")[0] for link, _ in anchors(document.root, url) if link.split("/")[:3] == url.split("/")[:3]
+    links = (link.partition("#")[0] for link, _ in anchors(document.root, url))
+    others = [
+        link for link in links if link.split("/")[:3] == url.split("/")[:3] and address_key(link) != address_key(url)
     ]
-    others = [link for link in links if address_key(link) != address_key(url)]
-    # Most of all one that both its words and its address call the next.
-    marks = {link: (link in onward) + is_next_address(url, url, link) for link in others}
-    return max(filter(marks.__getitem__, marks), key=marks.__getitem__, default="")
+    marks = {link: (link in onward, is_next_address(url, url, link)) for link in others}
+    return max((link for link in marks if any(marks[link])), key=marks.__getitem__, default="")
