@@ -27,7 +27,6 @@ class FeedComparison:
         self.whole: list[str] = []  # the fields that every record has as the feed does
         self.partly: dict[str, int] = {}  # those that some records do, with their number
         self.lost: list[str] = []
-        self.respaced: set[str] = set()  # those that come with other white space within their texts
         for key in dict.fromkeys(key for item, _ in self._pairs for key in item):
             self._judge(key)
 
@@ -35,8 +34,6 @@ class FeedComparison:
         values = [(_text(item.get(key)), _text(made.get(key))) for item, made in self._pairs]
         filled = [old == new for old, new in values if old]
         agreeing = sum(old == new for old, new in values)
-        if any(_is_respaced(item.get(key), made.get(key)) for item, made in self._pairs):
-            self.respaced.add(key)
         # A dead query may give the same default everywhere, which most records happen to have.
         is_default = len({new for _, new in values}) == 1 < len({old for old, _ in values})
         if not filled or is_default or sum(filled) < _SOME * len(filled):
@@ -45,6 +42,10 @@ class FeedComparison:
             self.whole.append(key)
         else:
             self.partly[key] = agreeing
+
+    def is_respaced(self, key: str) -> bool:
+        """Whether a field comes with other white space within its texts."""
+        return any(_is_respaced(item.get(key), made.get(key)) for item, made in self._pairs)
 
     def audited_fields(self, spider_words: Collection[str]) -> set[str]:
         """Those that the callback gave as the feed has them. A pipeline or an exporter may add or rewrite others."""

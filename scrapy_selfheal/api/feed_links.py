@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from ..learning.versions import NewVersion
 from ..policy import Policy
 from ..store import decisions
 from ..store.page_types import PageTypeStore, StateUpdate
@@ -27,21 +28,30 @@ def learn_links(
     earlier = [version for version in type_store.state_or_empty().live() if version.output == output]
     if any(version.learned_from != "examples" for version in earlier):
         return ""  # crawls have taught them, and know more
-    shapes = with_shapes([], [shape_of(link["url"], page.document.url) for page in pages for link in page.items])
-    read = read_again(pages)
-    fitting = [
-        has_known_shape(link.get("url") or "", page.document.url, shapes) for page in read for link in page.items
-    ]
-    if fitting.count(False) > _MOST_OTHERS * len(fitting):
-        return ""
-    try:
-        drafts = learn_examples(read, policy, output=output).drafts
-    except ExampleError:
+    shapes = with_shapes([], [shape_of(link, page_url) for link, page_url in _links_of(pages)])
+    drafts = _drafts(read_again(pages), shapes, output, policy)
+    if not drafts:
         return ""
     add = partial(decisions.add_version, replaces=[version.number for version in earlier])
     describe = StateUpdate.of(partial(_describe, output, recipe, shapes))
     type_store.commit([*(draft.addition(add) for draft in drafts), describe], policy.most_stored_pages)
-    return ", ".join(describe_rules(model) for draft in drafts for model in draft.wrapper.present)
+    return ", ".join(describe_rules(draft.wrapper.present[0]) for draft in drafts)
+
+
+def _links_of(pages: Sequence[ExamplePage]) -> list[tuple[str, str]]:
+    """Each with the URL of its page."""
+    return [(link.get("url") or "", page.document.url) for page in pages for link in page.items]
+
+
+def _drafts(read: Sequence[ExamplePage], shapes: list[AddressShape], output: str, policy: Policy) -> list[NewVersion]:
+    """`read` are the pages with all the links that a rule finds on them."""
+    fitting = [has_known_shape(link, page_url, shapes) for link, page_url in _links_of(read)]
+    if fitting.count(False) > _MOST_OTHERS * len(fitting):
+        return []
+    try:
+        return learn_examples(read, policy, output=output).drafts
+    except ExampleError:
+        return []
 
 
 def _describe(output: str, recipe: dict[str, Any], shapes: list[AddressShape], state: State) -> None:

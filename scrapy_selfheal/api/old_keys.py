@@ -30,12 +30,17 @@ def with_old_keys(
     keys = {key for found in objects for key in found}
     unread = keys.difference(spider_words)
     # Of two names with the same words, the one that is read as a key comes last, and so stays.
-    missed = {_letters(word): word for word in [*sorted(spider_words), *keys_by_field.values()] if word not in keys}
-    old_keys = {key: missed[_letters(key)] for key in unread if _letters(key) in missed}
+    old_keys = _with_the_same_words(unread, [*sorted(spider_words), *keys_by_field.values()], keys)
     for field, old_key in keys_by_field.items():
         if old_key not in (*keys, *old_keys.values()) and (key := _key_of(field, objects, feed)) in unread:
             old_keys.setdefault(key, old_key)
     return [_renamed(text, old_keys) for text in texts]
+
+
+def _with_the_same_words(unread: Collection[str], words: Sequence[str], keys: Collection[str]) -> dict[str, str]:
+    """For keys that the spider does not read, its word that is no key today and differs only in case and marks."""
+    missed = {_letters(word): word for word in words if word not in keys}
+    return {key: missed[_letters(key)] for key in unread if _letters(key) in missed}
 
 
 def _letters(key: str) -> str:

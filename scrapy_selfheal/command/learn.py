@@ -45,7 +45,8 @@ def learn(session: Session, options: Namespace) -> Exit:
     return _from_items(session, options)
 
 
-def _from_old_pages(session: Session, options: Namespace) -> Exit:
+def _learned_from_old_pages(session: Session, options: Namespace) -> tuple[str, LearningReport]:
+    """With the spider's name."""
     terminal, store = session.terminal, session.store
     start, _, site = options.page_type.partition("@")
     spider, _, callback = start.rpartition("/") if "/" in start else (start, "", "")
@@ -54,11 +55,14 @@ def _from_old_pages(session: Session, options: Namespace) -> Exit:
         raise BadInput(f"{caches[0]} is an HTTP cache. Give it alone, and the rest in another call.")
     if options.cache or caches:
         with terminal.progress("Reading the cache") as advance:
-            learned = learn_from_cache(job, next(iter(caches), None), store, session.policy, advance)
-    else:
-        job, saved = replace(job, site=f"https://{site}/" if site else ""), saved_pages(options.items, session.policy)
-        with terminal.progress("Running the spider", len(saved) if callback else None) as advance:
-            learned = learn_from_saved_pages(job, saved, callback, store, session.policy, advance)
+            return spider, learn_from_cache(job, next(iter(caches), None), store, session.policy, advance)
+    job, saved = replace(job, site=f"https://{site}/" if site else ""), saved_pages(options.items, session.policy)
+    with terminal.progress("Running the spider", len(saved) if callback else None) as advance:
+        return spider, learn_from_saved_pages(job, saved, callback, store, session.policy, advance)
+
+
+def _from_old_pages(session: Session, options: Namespace) -> Exit:
+    terminal, (spider, learned) = session.terminal, _learned_from_old_pages(session, options)
     terminal.result(
         page_types=[_page_type_facts(state, pages) for state, pages in learned.page_types],
         pages=[page._asdict() for page in learned.given],
@@ -220,7 +224,7 @@ def _what_comes_back(report: FeedReport, records: int) -> str:
 
 def _as_it_comes(name: str, comparison: FeedComparison) -> str:
     reservations = [f"as in the feed for {comparison.partly[name]}"] if name in comparison.partly else []
-    if name in comparison.respaced:
+    if comparison.is_respaced(name):
         reservations.append("with other white space")
     return f"{name} ({'; '.join(reservations)})" if reservations else name
 

@@ -140,13 +140,25 @@ class _Chooser:
         waiting = [_with_request(self._pages[number], request) for number in self._waiting]
         own = [choice.of(self._pages[number]) for number, choice in self._chosen.items() if choice.callback == name]
         empty = replace(waiting[0], html="<html></html>")
-        on_empty, *results = await self._run_pages([empty, *waiting, *own])
+        on_empty, *results = await self._run_with_any_address([empty, *waiting, *own])
         gains = [_gain(result, on_empty) for result in results]
         most = _Gain(max(gain.fields for gain in gains), max(gain.links for gain in gains))
         return [
             _Trial(request, result, _fit(result, gain, most) if self._may_have(name, page) else 0)
             for page, result, gain in zip(waiting, results, gains, strict=False)
         ]
+
+    async def _run_with_any_address(self, pages: Sequence[TrialPage]) -> list[TrialResult]:
+        """A callback may raise at a made-up address. That of its request shows whether the page is for it."""
+        results = await self._run_pages(pages)
+        borrowing = {
+            number: replace(page, url=page.request["url"])
+            for number, page in enumerate(pages)
+            if results[number].error and not page.has_address and "url" in page.request
+        }
+        for number, result in zip(borrowing, await self._run_pages(list(borrowing.values())), strict=True):
+            results[number] = result
+        return results
 
     def _may_have(self, name: str, page: TrialPage) -> bool:
         """A rule may allow only some addresses."""

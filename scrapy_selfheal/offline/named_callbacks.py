@@ -71,12 +71,16 @@ def _of_sitemap_rules(spider: Spider) -> Iterator[Callback]:
 def _given_to_requests(tree: ast.ClassDef, methods: dict[str, _Function]) -> set[str]:
     """The methods that stand where a request takes its callback, or that take a response and are not just called."""
     calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
-    as_callbacks = [keyword.value for call in calls for keyword in call.keywords if keyword.arg == "callback"]
-    as_callbacks += [second for call in calls for second in call.args[1:2] if isinstance(second, ast.Attribute)]
     called = {call.func for call in calls}
     passed_around = {_name_in(node) for node in ast.walk(tree) if node not in called}
     taking_responses = {name for name, method in methods.items() if _takes_a_response(method)}
-    return set(map(_name_in, as_callbacks)) | (passed_around & taking_responses)
+    return (passed_around & taking_responses).union(*map(_given_as_callback, calls))
+
+
+def _given_as_callback(call: ast.Call) -> list[str]:
+    by_keyword = [keyword.value for keyword in call.keywords if keyword.arg == "callback"]
+    by_place = [second for second in call.args[1:2] if isinstance(second, ast.Attribute)]
+    return list(map(_name_in, by_keyword + by_place))
 
 
 def _takes_a_response(method: _Function) -> bool:

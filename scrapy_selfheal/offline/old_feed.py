@@ -97,19 +97,24 @@ class FeedLearner:
 
     def _record_pages(self, walk: Walk) -> tuple[list[_RecordPage], list[LeftOut]]:
         """All are HTML, or all JSON."""
-        feed, on_the_way = self._feed, walk.callbacks_pages
-        pages = [_RecordPage(page, feed.at(page.request["url"])) for page in walk.record_pages]
-        if not pages or any(page.document.is_json for page in on_the_way):
-            placed = feed.placed_on([page.document for page in on_the_way])
-            pages = [_RecordPage(page, numbers) for page, numbers in zip(on_the_way, placed, strict=True) if numbers]
+        pages = self._pages_with_records(walk)
         if not pages:
             raise ExampleError(self._why_no_pages(walk))
-        left_out = [LeftOut(masked(url), "it cannot be downloaded") for url in walk.failures if feed.at(url)]
+        left_out = [LeftOut(masked(url), "it cannot be downloaded") for url in walk.failures if self._feed.at(url)]
         of_json = [page for page in pages if page.visited.document.is_json]
         if 2 * len(of_json) > len(pages):
             return of_json, left_out
         left_out += [LeftOut(page.visited.document.name, "it is JSON") for page in of_json]
         return [page for page in pages if page not in of_json], left_out
+
+    def _pages_with_records(self, walk: Walk) -> list[_RecordPage]:
+        """Those at the feed's URLs, unless the callback reads an API and they are its pages for people."""
+        at_urls = [_RecordPage(page, self._feed.at(page.request["url"])) for page in walk.record_pages]
+        placed = self._feed.placed_on([page.document for page in walk.callbacks_pages])
+        on_the_way = [_RecordPage(*pair) for pair in zip(walk.callbacks_pages, placed, strict=True) if pair[1]]
+        if _has_json(on_the_way) and not _has_json(at_urls):
+            return on_the_way
+        return at_urls or on_the_way
 
     def _why_no_pages(self, walk: Walk) -> str:
         if walk.failures and (self._feed.url_field or not walk.visited):
@@ -206,19 +211,17 @@ class FeedLearner:
         if walk.starts_at_records:
             return []
         unfound = [links for links in lost if not _are_found(links, asked)]
-        linked = {number for key in asked for number in self._feed.by_page.get(key, ())}
-        on_the_way = {
-            number for page in pages if address_key(page.visited.request["url"]) in asked for number in page.numbers
-        }
-        if any(not links.lead_to_next_page for links in unfound) or not (linked or on_the_way):
+        count, total = len(self._reached_records(pages, asked)), len(self._feed.records)
+        if not count or not all(links.lead_to_next_page for links in unfound):
             return ["any record, unless the spider reaches their pages: no link to them could be learned"]
-        gaps = [
-            f"the records past the first page of {links.source}, whose next link was not learned" for links in unfound
-        ]
-        count, total = len(linked | on_the_way), len(self._feed.records)
+        gaps = [f"records past the first page of {links.source}, whose next link was not learned" for links in unfound]
         if walk.is_whole and count < _MOST_RECORDS * total:
             gaps.append(f"{total - count} of the feed's {total} records, which no link was found to")
         return gaps
+
+    def _reached_records(self, pages: Sequence[_RecordPage], asked: set[str]) -> set[int]:
+        linked = {number for key in asked for number in self._feed.by_page.get(key, ())}
+        return linked.union(*(page.numbers for page in pages if address_key(page.visited.request["url"]) in asked))
 
     def _set_baseline(self, records: Sequence[Item], fields: set[str], pages: int, state: State) -> None:
         is_of_examples = any(version.learned_from == "examples" for version in state.active())
@@ -226,6 +229,10 @@ class FeedLearner:
         output = DICTS if is_of_examples else next(outputs, DICTS)
         known = [{key: held for key, held in item.items() if key in fields} for item in records]
         state.baselines[self._spider.arguments] = baseline_of(known, output, pages, self._spider.code, self._policy)
+
+
+def _has_json(pages: Sequence[_RecordPage]) -> bool:
+    return any(page.visited.document.is_json for page in pages)
 
 
 def _with_others(pages: Sequence[_RecordPage], walk: Walk) -> list[Visited]:

@@ -26,7 +26,7 @@ from .parent import run
 from .stored_pages import StoredPages
 
 _STRAY = "no link of the spider's leads to it, and no callback reads much of it"
-_NO_ADDRESS = ". It reads the page's address, which is not known: add the saved list that links to the page"
+_NO_ADDRESS = ". It reads the page's address, which is not known: name the file after it, and save its list too"
 _MOST_TRIED = 10  # changed pages; a few show which way of restoring serves a callback
 _WITHOUT_BUDGET = {"SELFHEAL_LEARNING_CPU_SHARE": 1, "SELFHEAL_LEARNING_MEMORY_MB": 1000}
 
@@ -66,11 +66,7 @@ def learn_from_saved_pages(
     job: Job, saved: Sequence[SavedPage], callback: str, store: Store, policy: Policy, advance: Callable[[], None]
 ) -> LearningReport:
     """Without a `callback`, each page goes to the one that reads it."""
-    if callback:
-        request = {"callback": None if callback == "parse" else callback}
-        choices = [Choice(page.url, {**page.request, **request}, callback) for _, page in saved]
-    else:
-        choices = _choices(job, saved, advance)
+    choices = _choices(job, saved, callback, advance)
     pairs = list(zip(saved, choices, strict=True))
     taken = [SavedPage(name, choice.of(page)) for (name, page), choice in pairs if not choice.is_stray]
     report = learn_from_pages(job, taken, store, policy, advance)
@@ -82,7 +78,10 @@ def learn_from_saved_pages(
     return report
 
 
-def _choices(job: Job, saved: Sequence[SavedPage], advance: Callable[[], None]) -> list[Choice]:
+def _choices(job: Job, saved: Sequence[SavedPage], callback: str, advance: Callable[[], None]) -> list[Choice]:
+    if callback:
+        request = {"callback": None if callback == "parse" else callback}
+        return [Choice(page.url, {**page.request, **request}, callback) for _, page in saved]
     outcome = run(replace(job, surveys=True, saved_pages=saved, records_reads=True), advance)
     if not outcome.choices:
         raise JobFailed(f"Cannot tell which callback of {job.spider} reads each page. Name one, as SPIDER/CALLBACK.")

@@ -195,14 +195,8 @@ class Walk:
 
     def _has_records_on_its_lists(self) -> Fetching[bool]:
         """Whether the callback reads its records from the pages that it got, and not from those at their URLs."""
-        own = [*self._survey.starts, *(link for page in self.visited for link in page.own_links)]
-        if any(self._feed.at(link["url"]) and self._survey.name_of(link) == self.callback for link in own):
-            return False
-        on_lists: dict[str, tuple[int, int]] = {}  # by URL: a record, and how much of it a list shows
-        for page in self.callbacks_pages:
-            shown = self._feed.shown_on(page.document)
-            on_lists |= {url: (number, shown.get(number, 0)) for url, number in page.record_links.items()}
-        if not (on_lists and self._feed.url_field):
+        on_lists = self._shown_on_lists() if self._feed.url_field else {}
+        if not on_lists or self._asks_for_the_feeds_urls():
             return False
         for page in (yield from self._fetch([self._request_for(url) for url in list(on_lists)[:_PROBED]])):
             number, count = on_lists[page.request["url"]]
@@ -210,13 +204,32 @@ class Walk:
                 return False
         return True
 
-    def lost_links(self) -> Iterator[LostLinks]:
-        for callback in dict.fromkeys(page.callback for page in self.visited):
-            pages = [page for page in self.visited if page.callback == callback]
-            lists = [(page.document, list(page.record_links)) for page in pages if page.record_links]
-            leads_to_records = callback != self.callback or bool(self.record_pages)
-            if lists and leads_to_records and not self._reaches_records:
-                yield LostLinks(callback, self._request_for(lists[0][1][0]), lists)
+    def _asks_for_the_feeds_urls(self) -> bool:
+        own = [*self._survey.starts, *(link for page in self.visited for link in page.own_links)]
+        return any(self._feed.at(link["url"]) and self._survey.name_of(link) == self.callback for link in own)
+
+    def _shown_on_lists(self) -> dict[str, tuple[int, int]]:
+        """By URL: a record that one of the callback's pages links to, and how many of its texts that page has."""
+        on_lists: dict[str, tuple[int, int]] = {}
+        for page in self.callbacks_pages:
+            shown = self._feed.shown_on(page.document)
+            on_lists |= {url: (number, shown.get(number, 0)) for url, number in page.record_links.items()}
+        return on_lists
+
+    def lost_links(self) -> list[LostLinks]:
+        return [*(() if self._reaches_records else self._lost_record_links()), *self._lost_next_links()]
+
+    def _lost_record_links(self) -> Iterator[LostLinks]:
+        lists: dict[str, list[tuple[Document, list[str]]]] = {}  # by callback
+        for page in self.visited:
+            follows_its_records = page.callback != self.callback or bool(self.record_pages)
+            if page.record_links and follows_its_records:
+                lists.setdefault(page.callback, []).append((page.document, list(page.record_links)))
+        for callback, pages in lists.items():
+            _, urls = pages[0]
+            yield LostLinks(callback, self._request_for(urls[0]), pages)
+
+    def _lost_next_links(self) -> Iterator[LostLinks]:
         for callback, pages in self._lists.items():
             if _was_paged(pages):
                 links = [(page.document, [page.next_url]) for page in pages if page.next_url]
