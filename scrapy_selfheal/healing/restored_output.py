@@ -50,7 +50,7 @@ def verified(visit: Visit, findings: Sequence[Finding], known: Knowledge) -> lis
         return list(findings)
     unsure = _unsure_outputs(restoration, visit.run)
     findings = [_unless_guessed(finding) if finding.output in unsure else finding for finding in findings]
-    failures = _failures_before_the_callback(restoration, findings)
+    failures = [] if _is_mended(visit, restoration, known) else _failures_before_the_callback(restoration, findings)
     if not restoration.html:
         failed = {failure.output for failure in failures}
         return [*(finding for finding in findings if finding.output not in failed), *failures]
@@ -67,6 +67,13 @@ def _unsure_outputs(restoration: Restoration, run: CallbackRun) -> frozenset[str
     if restoration.html and run.raised and not run.outputs:
         return restoration.unsure.union(finding.output for finding in restoration.findings)
     return restoration.unsure
+
+
+def _is_mended(visit: Visit, restoration: Restoration, known: Knowledge) -> bool:
+    """Whether a spider that has just been edited gave whole items of the real page. It may pick among its results."""
+    if restoration.html or not known.may_be_mended(visit.page.code):
+        return False
+    return is_whole(restoration.layout, visit.run)
 
 
 def _failures_before_the_callback(restoration: Restoration, findings: Sequence[Finding]) -> list[Finding]:

@@ -137,14 +137,14 @@ def test_error_statuses_and_other_content_types_pass_untouched(library):
 )
 def test_recovery_levels(library, level, healed):
     """The price moves into another tag, where no rule of its own leads, and only its look tells what it is."""
-    library.teach(Books, lists(range(6)))
+    library.teach(Books, lists(range(6)), in_turn=True)  # the paper's classifier varies with the pages that teach it
 
     def retag(html):
         for book in BOOKS:
             html = html.replace(f'<span class="price">{book["price"]}</span>', f"<em>{book['price']}</em>")
         return html
 
-    result = library.visit(Books, lists(range(6, 8), change=retag), {"SELFHEAL_RECOVERY": level})
+    result = library.visit(Books, lists(range(6, 8), change=retag), {"SELFHEAL_RECOVERY": level}, in_turn=True)
     assert result.items == [book if healed else book | {"price": None} for book in books(range(30, 40))]
     assert len(result.warnings) == 1
     assert bool(library.repairs()) == healed
