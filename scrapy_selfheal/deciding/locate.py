@@ -109,11 +109,21 @@ def extract(case: Case, causes: Causes) -> tuple[Located, bool]:
 def without_dead_links(located: Located) -> Located:
     """On the last page of a list, what looks like the next link is switched off, or leads to that page itself."""
     page, cells = located.case.page, located.rows[0].get("url") if located.rows else None
-    if not cells or not is_next_page(located.case.subject.output):
+    if not cells:
         return located
+    if not is_next_page(located.case.subject.output):
+        return replace(located, heads=(), recovered=Recovered()) if _only_leads_back(located) else located
     is_off = not located.case.given and located.case.progress.paging.is_switched_off(page.element(cells[0]), page)
     is_dead = is_off or leads_nowhere(cells[0].text, page)
     return replace(located, heads=(), recovered=Recovered()) if is_dead else located
+
+
+def _only_leads_back(located: Located) -> bool:
+    """Whether all that stands in for links to other pages leads to this one, as the end of a breadcrumb trail does."""
+    case, cells = located.case, cells_in(located.rows, "url")
+    if case.given or case.output.kind != "request":
+        return False
+    return all(case.page.element(cell).tag == "a" and leads_nowhere(cell.text, case.page) for cell in cells)
 
 
 def _read_with(stored: StoredWrapper, case: Case) -> Located:

@@ -10,7 +10,8 @@ from ..model.knowledge import Knowledge
 from ..model.layouts import gaps, is_whole
 from ..model.restoration import Restoration
 from ..model.visit import CallbackRun, Visit
-from ..outputs import Subject
+from ..outputs import Subject, output_kind
+from ..values.packing import is_blank
 
 
 def settled_outputs(visit: Visit) -> set[str]:
@@ -56,6 +57,30 @@ def verified(visit: Visit, findings: Sequence[Finding], known: Knowledge) -> lis
         return [*(finding for finding in findings if finding.output not in failed), *failures]
     failures = [failure for failure in failures if failure.verdict == Verdict.FAILED]
     return [*_joined(_restored_findings(visit, restoration, known), findings, visit.run), *failures]
+
+
+def with_filled_keys(visit: Visit) -> Restoration | None:
+    """A page's restoration, in which the keys that are filled in no longer count as left out.
+
+    Those that are left out are blanked in the items, which would undo the filling in.
+    """
+    restoration = visit.restoration
+    if restoration is None or not restoration.left_out:
+        return restoration
+    return replace(restoration, left_out=frozenset(key for key in restoration.left_out if not _is_filled(key, visit)))
+
+
+def _is_filled(key: str, visit: Visit) -> bool:
+    """Whether filling in sets a key, and leaves in no item a value that the callback has computed for it."""
+    edits = ((finding.output, edit) for finding in visit.findings for edit in finding.item_edits)
+    filled = {(output, edit.index) for output, edit in edits if key in edit.values and not edit.is_new}
+    computed = {
+        (output, index)
+        for output, items in visit.run.outputs.items()
+        for index, item in enumerate(items)
+        if output_kind(output) == "item" and not is_blank(item.get(key))
+    }
+    return bool(filled) and computed <= filled
 
 
 def _restored_findings(visit: Visit, restoration: Restoration, known: Knowledge) -> list[Finding]:

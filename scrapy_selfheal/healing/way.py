@@ -17,6 +17,7 @@ from .crawl import Crawl
 from .page_type import PageType
 from .recording import count, record
 from .restating import restate_on_proof
+from .restored_output import with_filled_keys
 from .treating import restore_on_proof
 from .verifying import verify
 
@@ -59,6 +60,7 @@ async def way_of(visit: Visit, page_type: PageType, crawl: Crawl) -> AsyncIterat
 
     # Verify, and fill in
     visit.findings = await verify(visit, page_type, crawl)
+    visit.restoration = with_filled_keys(visit)
     visit.findings = crawl.pass_on(visit)
 
     # Record

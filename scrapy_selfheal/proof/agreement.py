@@ -10,6 +10,7 @@ from itertools import pairwise
 
 from ..audit.values import WORDS, form_of
 from ..page.context import caption_of
+from ..page.fingerprints import CLASSES, Known, place_hash
 from ..page.text import DIGITS, shared_start, squeeze
 from ..page.tree import element_of
 from .model import Query
@@ -186,14 +187,43 @@ class OldValues:
         missed = (old_members & case.page.facts(case.record)) - kept
         old_repeats = len(olds) - len({result.text for result in olds})
         new_repeats = max(len(news) - len(others) - len(kept) - old_repeats, 0)
-        faults = borrowed + len(missed) + _NEW_MEMBER * (len(others) - borrowed + new_repeats)
+        doubtful = len(others) - borrowed - self._count_new_records(case, old_members, kept, news)
+        faults = borrowed + len(missed) + _NEW_MEMBER * (doubtful + new_repeats)
         return len(kept) / (len(kept) + faults)
+
+    def _count_new_records(self, case: ScopeCase, old_members: set[str], kept: set[str], news: list[Result]) -> int:
+        """How many new members of a page's list of records are built like the known ones.
+
+        If they counted against a place, the best one would be that which cuts off all that is new.
+        """
+        may_have_moved_on = self.are_links or not old_members <= kept  # prose grows too, but loses nothing by that
+        if not may_have_moved_on or not self._are_records(case):
+            return 0
+        hashes: Known = {}
+        builds = {self._build(case, result, hashes) for result in news if self._says(case.page, result) in kept}
+        others = (result for result in news if self._says(case.page, result) not in kept)
+        alike = (result for result in others if self._build(case, result, hashes) in builds)
+        return len({self._says(case.page, result) for result in alike if not self._is_borrowed(case, result)})
+
+    def _build(self, case: ScopeCase, result: Result, hashes: Known) -> tuple[int, int]:
+        """The mark-up around a member, and the depth of its address."""
+        depth = case.page.address(result.text).count("/") if self.are_links else 0
+        return place_hash(element_of(result.source), CLASSES, hashes), depth
+
+    def _are_records(self, case: ScopeCase) -> bool:
+        """Whether a list's members are a page's records, and not the tags of one."""
+        return case.is_whole_page and len(self.said) > _DISTINCT * self._count_of_members
+
+    @cached_property
+    def _count_of_members(self) -> int:
+        """A member counts once for each address, however many copies of that page are stored."""
+        return len({(page.url, page.said(result.source)) for page, results in self._groups for result in results})
 
     def _known_members(self, case: ScopeCase, old_members: set[str], news: list[Result]) -> set[str]:
         """What the new members say that are old ones. The records of a whole page may have been on another."""
         spelt_alike = (result for result in news if self.are_links or squeeze(result.text) in self._squeezed)
         said = {self._says(case.page, result) for result in spelt_alike}
-        if case.is_whole_page and len(self.said) > _DISTINCT * len(self.results):
+        if self._are_records(case):
             return said & (self.said | old_members)
         return said & old_members
 

@@ -223,3 +223,27 @@ def test_a_request_that_we_cannot_make_exactly_is_flagged(library, more, reason)
     result = library.visit(Unusual, catalogue(1, "new"), FILL_IN, start=FIRST)
     assert library.site.requested == FIRST
     assert reason in result.warnings[0]
+
+
+class Shelves(Visitor):
+    def parse(self, response):
+        yield {"shelf": response.css("h1.shelf::text").get()}
+        for link in response.css("ul.below a"):
+            yield response.follow(link)
+
+
+def shelves(frame):
+    """One shelf with five below it, which have none of their own."""
+    names = dict(enumerate(["All books", "Poetry", "Travel", "History", "Cookery", "Science"], 1))
+    links = {n: f'<li><a href="/list/{n}">{name}</a></li>' for n, name in names.items()}
+    below = "".join(links[n] for n in names if n > 1)
+    bodies = {n: frame.format(name=name, own=links[n] * (n > 1), below=below * (n == 1)) for n, name in names.items()}
+    return {f"/list/{n}": f"<html><body>{body}</body></html>" for n, body in bodies.items()}
+
+
+def test_a_link_to_the_page_itself_does_not_stand_in_for_links_to_others(library):
+    library.teach(Shelves, shelves('<h1 class="shelf">{name}</h1><ul class="below">{below}</ul>'), start=FIRST)
+    new = shelves('<ol class="trail">{own}</ol><h1 class="top">{name}</h1><ul class="below">{below}</ul>')
+    result, made = requests_of(library, Shelves, new, FILL_IN)
+    assert len(result.items) == len(made) == 6
+    assert not stat(result, "requests/created")
