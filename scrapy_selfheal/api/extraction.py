@@ -195,6 +195,12 @@ def describe_rules(model: FieldModel) -> str:
     return places + "".join(f"; cut by {pattern}" for pattern in dict.fromkeys(model.cuts))
 
 
+def describe_place(wrapper: Wrapper, model: FieldModel) -> str:
+    """With the records, as the rules of a list's fields start at those."""
+    records = wrapper.records
+    return describe_rules(model) + (f" in each {records.css or records.xpath}" if records and not model.outside else "")
+
+
 def _not_from_page(part: Field, page: Page) -> str:
     if part.source == "constant":
         return "a constant of the spider"

@@ -15,7 +15,7 @@ from ..values.addresses import AddressShape, has_known_shape, shape_of, with_sha
 from .documents import ExamplePage
 from .errors import ExampleError
 from .examples import learn_examples
-from .extraction import describe_rules
+from .extraction import describe_place
 from .feeds import read_again
 
 _MOST_OTHERS = 0.2  # the share of the links that a rule finds which may be unlike those that it was shown
@@ -35,7 +35,7 @@ def learn_links(
     add = partial(decisions.add_version, replaces=[version.number for version in earlier])
     describe = StateUpdate.of(partial(_describe, output, recipe, shapes))
     type_store.commit([*(draft.addition(add) for draft in drafts), describe], policy.most_stored_pages)
-    return ", ".join(describe_rules(draft.wrapper.present[0]) for draft in drafts)
+    return ", ".join(describe_place(draft.wrapper, draft.wrapper.present[0]) for draft in drafts)
 
 
 def _links_of(pages: Sequence[ExamplePage]) -> list[tuple[str, str]]:

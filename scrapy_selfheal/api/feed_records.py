@@ -17,6 +17,7 @@ from ..wrapper.samples import MOST_SAMPLES
 from .documents import Document, is_url
 from .errors import ExampleError
 from .item_files import Written
+from .teasers import teaser_links
 
 _PAGE_WORDS = ("url", "link", "source", "page", "href", "permalink")
 _FILE = re.compile(r"\.(?!s?html?$|php\d?$|aspx?$|jsp$|json$)[a-z]\w{1,3}$", re.IGNORECASE)
@@ -73,13 +74,22 @@ class Feed:
         return [self._by_name[name] for text in texts if (name := fold(str(text))) in self._by_name]
 
     def links_on(self, document: Document) -> dict[str, int]:
-        """The addresses on a page that lead to records, each with one of those. Without URLs, a link's text tells."""
+        """The addresses on a page that lead to records, each with one of those."""
         links: dict[str, int] = {}
-        for address, text in [] if document.is_json else anchors(document.root, document.url):
-            numbers = self.at(address) if self.url_field else self.named([text])
-            if numbers and is_url(address) and address_key(address) != address_key(document.url):
-                links.setdefault(address.partition("#")[0], numbers[0])
+        for address, number in () if document.is_json else self._links_to_records(document):
+            if is_url(address) and address_key(address) != address_key(document.url):
+                links.setdefault(address.partition("#")[0], number)
         return links
+
+    def _links_to_records(self, document: Document) -> list[tuple[str, int]]:
+        """In the page's order. Without URLs, a link's text tells, or else the name in its teaser."""
+        links = list(anchors(document.root, document.url))
+        if self.url_field:
+            return [(address, number) for address, _ in links for number in self.at(address)[:1]]
+        known = {address.partition("#")[0]: number for address, text in links for number in self.named([text])}
+        linked = set(known.values())
+        known |= {url: n for url, n in teaser_links(document.root, document.url, self.named) if n not in linked}
+        return [(url, known[url]) for address, _ in links if (url := address.partition("#")[0]) in known]
 
     def shown_on(self, document: Document) -> dict[int, int]:
         """The records that a page names, in its order, each with the number of its texts that the page has."""
@@ -100,7 +110,18 @@ class Feed:
         for of_page in shown:
             fullest |= Counter(of_page)
         least = _NEARLY_AS_FULL * max(fullest.values(), default=0)
-        return [[n for n, count in of_page.items() if count == fullest[n] and count >= least] for of_page in shown]
+        placed = [[n for n, count in of_page.items() if count == fullest[n] and count >= least] for of_page in shown]
+        return _without_guests(placed)
+
+
+def _without_guests(placed: list[list[int]]) -> list[list[int]]:
+    """A record with a page to itself is not that of other records' pages, where a side bar may name it.
+
+    >>> _without_guests([[1], [2, 1], [3, 4], [4, 5]])
+    [[1], [2], [3, 4], [4, 5]]
+    """
+    alone = {numbers[0] for numbers in placed if len(numbers) == 1}
+    return [[n for n in numbers if n not in alone] or numbers for numbers in placed]
 
 
 def _texts_of(document: Document) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from .examples import completed, grouped_by_layout, read_back
 
 _UNCHANGED = 0.5  # the share of a field's values that one rule must give, for it to be the field's place
 _LEAST_UNCHANGED = 2  # and their number, if any has changed: one may agree by chance
+_SMALL_NUMBER = re.compile(r"\d\d?(\.0+)?")  # most pages have any of these somewhere, if only in "utf-8"
 
 _Pair = tuple[Item, Item]  # an item of the feed, and the nearest one that today's page gives
 
@@ -81,6 +83,9 @@ def _changed_fields(pairs: list[_Pair], paths: list[Path]) -> tuple[set[Path], l
         if not given:
             dropped.add(path)
             left_out.append(LeftOut(field_name(path), "the pages that were read have none"))
+        elif len(given) == 1 and _SMALL_NUMBER.fullmatch(str(values_at(given[0][0], path)[0])):
+            dropped.add(path)
+            left_out.append(LeftOut(field_name(path), "one small number cannot show where its values stand"))
         elif changed:
             example = f"such as '{printable(str(changed[0]))}'"
             reason = f"{plural(len(changed), 'value')} of {len(given)} changed, {example}; the others were learned from"

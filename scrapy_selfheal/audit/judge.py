@@ -166,6 +166,15 @@ class CrawlComparison:
         elif not self._now.tables and has_dried_up(self._baseline.totals, 0):
             usual = median(self._baseline.totals)
             yield Objection("count", f"nothing came, where good crawls gave about {usual:.0f} items or links")
+        elif self._now.scope and not self._baseline.counts:
+            yield from self._of_first_whole_crawl()
+
+    def _of_first_whole_crawl(self) -> Iterator[Objection]:
+        """A feed, or a crawl that was cut short, still shows how many lasting records there are at least."""
+        for name, least in self._baseline.last_counts.items():
+            count = self._now.tables.get(name, Table()).count
+            if not self.is_edited and self._gives_known_records(name) and is_short_for_a_stock([least], count):
+                yield Objection("count", f"{count:.0f} came, where there were at least {least}", name)
 
     @property
     def _are_counts_comparable(self) -> bool:

@@ -11,7 +11,7 @@ from scrapy.settings import Settings, default_settings
 from ..api.documents import ExamplePage
 from ..api.example_files import PAGE, read_examples
 from ..api.examples import LearnedExamples, learn_examples
-from ..api.extraction import describe_rules
+from ..api.extraction import describe_place
 from ..api.feed_audit import FeedComparison
 from ..api.feed_records import Feed
 from ..api.feeds import LeftOut
@@ -235,7 +235,8 @@ def _print_wrappers(terminal: Terminal, state: State, learned: LearnedExamples, 
     rows = ([page.document.name, len(page.items), count] for page, count in learned.item_counts)
     terminal.table(["Page", "Items given", "Items it reads"], rows)
     for draft in learned.drafts:
-        terminal.table(["Field", "Read at"], ([model.name, describe_rules(model)] for model in draft.wrapper.present))
+        places = ([model.name, describe_place(draft.wrapper, model)] for model in draft.wrapper.present)
+        terminal.table(["Field", "Read at"], places)
 
 
 def _print_consequences(terminal: Terminal, stored: Stored) -> None:

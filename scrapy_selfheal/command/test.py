@@ -100,7 +100,8 @@ def _stored(session: Session, name: str | None) -> list[tuple[Suite, Accept]]:
     if not suites:
         raise BadInput(
             f"There is nothing to test: the store at {session.store.location} has no page of HTML or JSON that "
-            f"{name or 'a spider'} has read. Crawl once with the add-on, or give fixtures with --from DIR."
+            f"{name or 'a spider'} has read. Crawl once with the add-on, or give fixtures with --from DIR. "
+            "Page types that were learned from a feed or from examples are not tested."
         )
     if without_pages:
         session.terminal.note(f"Not tested, as no page of HTML or JSON is stored: {', '.join(without_pages)}.")

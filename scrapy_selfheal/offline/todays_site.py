@@ -227,7 +227,7 @@ class Walk:
                 lists.setdefault(page.callback, []).append((page.document, list(page.record_links)))
         for callback, pages in lists.items():
             _, urls = pages[0]
-            yield LostLinks(callback, self._request_for(urls[0]), pages)
+            yield LostLinks(callback, self._request_for(urls[0]), _without_side_bars(pages))
 
     def _lost_next_links(self) -> Iterator[LostLinks]:
         for callback, pages in self._lists.items():
@@ -241,6 +241,12 @@ class Walk:
         starts = self._survey.starts
         reads_sitemaps = any(self._survey.name_of(request) == _SITEMAPS for request in starts)
         return reads_sitemaps or sum(bool(self._feed.at(request["url"])) for request in starts) > 1
+
+
+def _without_side_bars(pages: list[tuple[Document, list[str]]]) -> list[tuple[Document, list[str]]]:
+    """Links that every page of a list has, such as those to the latest records, do not show where its own stand."""
+    everywhere = set.intersection(*(set(urls) for _, urls in pages))
+    return [(document, [url for url in urls if url not in everywhere] or urls) for document, urls in pages]
 
 
 def _was_paged(pages: Sequence[Visited]) -> bool:

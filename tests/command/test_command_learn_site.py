@@ -1,6 +1,7 @@
 """`learn` finds its way through a whole site: in a folder, in a cache, or by a feed."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -103,6 +104,28 @@ def test_a_feed_without_urls_teaches_the_links_and_is_what_the_crawl_is_audited_
     assert "Will come back: title, span, code. Will not: grade." in last_line
     assert loft.crawl(site("new")) == [kite | {"grade": None} for kite in KITES]
     assert loft.json("status", code=1)["needs_person"]
+
+
+def test_a_feed_finds_links_beside_the_names_and_a_crawl_with_few_of_its_records_fails(loft):
+    loft.write("feed.json", json.dumps(KITES))
+    today = {
+        path: re.sub(r'<h2>(<a href="[^"]+">)([^<]+)</a></h2>', r'<h2>\2</h2><a href="/help">?</a>\1More</a>', html)
+        for path, html in site("new").items()
+    }
+    loft.site.pages = today
+    learned = loft.json("learn", "books", "feed.json")
+    assert (len(learned["pages"]), learned["unreached"]) == (9, [])
+    assert " in each " in learned["links"][0]["selector"]
+    assert loft.crawl(today | {"/kites": today["/kites?page=3"]}) == KITES[6:]
+    assert loft.json("status", code=1)["needs_person"]
+
+
+def test_one_small_number_of_a_feed_is_not_taken_from_wherever_it_stands(loft):
+    loft.write("feed.json", json.dumps([KITES[0] | {"url": f"{loft.site.url}/kite/0", "lines": 8}]))
+    loft.site.pages = {
+        path: html.replace("<head>", '<head><meta charset="utf-8">') for path, html in site("new").items()
+    }
+    assert loft.json("learn", "books", "feed.json")["comes_back"]["whole"] == ["title", "span", "code"]
 
 
 def test_a_feed_teaches_the_old_keys_of_json(project):
