@@ -11,10 +11,11 @@ from ..audit.summary import Summary
 from ..audit.tally import Tally
 from ..page.text import squeeze
 from ..policy import Policy
-from ..values.packing import Item, is_blank, leaves
+from ..values.packing import Item, is_blank, leaves, pack
 from .documents import clean
 
 _SOME = 0.5  # the share of a field's values that must come, for it to come in part
+_LEAST_RECORDS = 3  # that have the same value, for that to be no chance
 
 
 class FeedComparison:
@@ -43,6 +44,12 @@ class FeedComparison:
         else:
             self.partly[key] = agreeing
 
+    def dead_values(self) -> dict[str, str]:
+        """Packed, by field: the one value that every record gets today, and that drift does not explain."""
+        pairs = [(item, made) for item, made in self._pairs if made]
+        keys = (key for key in self.lost if len(pairs) >= _LEAST_RECORDS and _has_a_dead_value(key, pairs))
+        return {key: pack(pairs[0][1][key]) for key in keys}
+
     def is_respaced(self, key: str) -> bool:
         """Whether a field comes with other white space within its texts."""
         return any(_is_respaced(item.get(key), made.get(key)) for item, made in self._pairs)
@@ -51,6 +58,17 @@ class FeedComparison:
         """Those that the callback gave as the feed has them. A pipeline or an exporter may add or rewrite others."""
         of_spider = {*self.whole, *self.partly, *(key for key in self.lost if key in spider_words)}
         return {key for key in of_spider if not any(_is_rewritten(a.get(key), b.get(key)) for a, b in self._pairs)}
+
+
+def _has_a_dead_value(key: str, pairs: Sequence[tuple[Item, Item]]) -> bool:
+    """It is 0 or False where most records had another, or any value where nearly each had its own."""
+    value = pairs[0][1].get(key)
+    if is_blank(value) or not isinstance(value, str | int | float):
+        return False
+    if any(made.get(key) != value for _, made in pairs):
+        return False
+    others = [old for item, _ in pairs if (old := _text(item.get(key))) not in ("", _text(value))]
+    return len(set(others) if value else others) > _SOME * len(pairs)
 
 
 def _text(value: Any) -> str:

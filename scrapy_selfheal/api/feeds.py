@@ -10,6 +10,7 @@ from ..page.text import printable
 from ..values.packing import EACH, Item, Path, field_name, leaves, same_value, values_at
 from ..wording import plural
 from ..wrapper.induce import induce_wrapper
+from ..wrapper.samples import MOST_SAMPLES
 from .diagnostics import nearest_item, paths_in
 from .documents import Document, ExamplePage
 from .errors import ExampleError
@@ -47,7 +48,7 @@ def as_shown_today(examples: Sequence[ExamplePage], key: str) -> tuple[list[Exam
         raise ExampleError(f"Today's pages show none of the feed's values.{question}")
     dropped, fields_left_out = _changed_fields([pair for page in pages for pair in page.pairs], paths)
     kept = [ExamplePage(page.document, [_without(item, dropped) for item in page.items]) for page in pages]
-    return kept, left_out + fields_left_out
+    return kept[:MOST_SAMPLES], left_out + fields_left_out
 
 
 def read_again(examples: Sequence[ExamplePage]) -> list[ExamplePage]:
@@ -58,7 +59,7 @@ def read_again(examples: Sequence[ExamplePage]) -> list[ExamplePage]:
 
 def _read_today(examples: Sequence[ExamplePage], paths: list[Path]) -> Iterator[_Today]:
     for pages in grouped_by_layout(examples):
-        induced = induce_wrapper(completed(pages))
+        induced = induce_wrapper(completed(pages[:MOST_SAMPLES]))  # the others show whether its rules hold
         for example, sample in pages:
             made = read_back(induced.content, sample) if induced else []
             yield _Today(example.document, made, [(item, nearest_item(item, made, paths)) for item in example.items])
@@ -79,21 +80,34 @@ def _changed_fields(pairs: list[_Pair], paths: list[Path]) -> tuple[set[Path], l
     dropped, left_out = set(), []
     for path in paths:
         given = [(item, made) for item, made in pairs if values_at(item, path)]
+        values = [values_at(item, path)[0] for item, _ in given]
         changed = [values_at(item, path)[0] for item, made in given if not _agrees(item, made, path)]
-        if not given:
+        if obstacle := _obstacle(values, changed):
             dropped.add(path)
-            left_out.append(LeftOut(field_name(path), "the pages that were read have none"))
-        elif len(given) == 1 and _SMALL_NUMBER.fullmatch(str(values_at(given[0][0], path)[0])):
-            dropped.add(path)
-            left_out.append(LeftOut(field_name(path), "one small number cannot show where its values stand"))
+            left_out.append(LeftOut(field_name(path), obstacle))
         elif changed:
-            example = f"such as '{printable(str(changed[0]))}'"
-            reason = f"{plural(len(changed), 'value')} of {len(given)} changed, {example}; the others were learned from"
-            if len(given) - len(changed) < max(_UNCHANGED * len(given), _LEAST_UNCHANGED):
-                dropped.add(path)
-                reason = f"today's pages do not show its values, {example}: they are computed, or have changed"
-            left_out.append(LeftOut(field_name(path), reason))
+            note = f"{plural(len(changed), 'value')} of {len(given)} changed, {_example(changed)}"
+            left_out.append(LeftOut(field_name(path), f"{note}; the others were learned from"))
     return dropped, left_out
+
+
+def _obstacle(values: list[Any], changed: list[Any]) -> str:
+    """Why a field cannot be learned from the feed's `values`, of which today's pages give some otherwise. Or ''."""
+    if not values:
+        return "the pages that were read have none"
+    if len(values) == 1 and _SMALL_NUMBER.fullmatch(str(values[0])):
+        return "one small number cannot show where its values stand"
+    if not changed:
+        return ""
+    if isinstance(values[0], bool):  # almost any rule gets most of these right
+        return "no rule tells on all of today's pages whether it is true"
+    if len(values) - len(changed) < max(_UNCHANGED * len(values), _LEAST_UNCHANGED):
+        return f"today's pages do not show its values, {_example(changed)}: they are computed, or have changed"
+    return ""
+
+
+def _example(values: list[Any]) -> str:
+    return f"such as '{printable(str(values[0]))}'"
 
 
 def _agrees(item: Item, made: Item, path: Path) -> bool:

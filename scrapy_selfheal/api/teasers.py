@@ -15,24 +15,40 @@ Named = Callable[[Iterable[str]], list[int]]  # the records that some texts are 
 
 def teaser_links(root: Element, url: str, named: Named) -> Iterator[tuple[str, int]]:
     """Each address with its record. A teaser that leaves a doubt about its link gives none."""
-    names = {
-        element: numbers[0]
-        for element in root.iterfind("body//*")
-        if element.text and (numbers := named([element.text]))
-    }
+    names = _names_in(root, named)
+    records_in, base = _records_by_box(names), base_url(root, url)
+    links = {element: _addresses_in(_teaser_around(element, records_in), base) for element in names}
+    shared = _shared_addresses(links, names)
+    for element, addresses in links.items():
+        if address := _likely_address([address for address in addresses if address not in shared], element.text):
+            yield address, names[element]
+
+
+def _names_in(root: Element, named: Named) -> dict[Element, int]:
+    """The elements whose text is a record's name, each with that record."""
+    with_text = (element for element in root.iterfind("body//*") if element.text)
+    return {element: numbers[0] for element in with_text if (numbers := named([element.text]))}
+
+
+def _records_by_box(names: dict[Element, int]) -> dict[Element, set[int]]:
     records_in: dict[Element, set[int]] = {}
     for element, number in names.items():
         for box in (element, *element.iterancestors()):
             records_in.setdefault(box, set()).add(number)
-    base = base_url(root, url)
-    links = {element: _addresses_in(_teaser_around(element, records_in), base) for element in names}
+    return records_in
+
+
+def _shared_addresses(links: dict[Element, list[str]], names: dict[Element, int]) -> set[str]:
+    """Those in the teasers of several records, such as an author's or a tag's."""
     claims = {(address, names[element]) for element, addresses in links.items() for address in addresses}
     claimants = Counter(address for address, _ in claims)
-    for element, addresses in links.items():
-        own = [address for address in addresses if claimants[address] == 1]  # an author or a tag is shared
-        likely = [address for address in own if _ends_with_name(address, element.text)] or own
-        if len(likely) == 1:
-            yield likely[0], names[element]
+    return {address for address, count in claimants.items() if count > 1}
+
+
+def _likely_address(addresses: list[str], name: str) -> str:
+    """The only one, or the only one that ends with the name; or else ''."""
+    likely = [address for address in addresses if _ends_with_name(address, name)] or addresses
+    return likely[0] if len(likely) == 1 else ""
 
 
 def _teaser_around(name: Element, records_in: dict[Element, set[int]]) -> Element:

@@ -8,6 +8,7 @@ from functools import cached_property
 from ..deciding.case import odd_fields
 from ..deciding.links import AddedLinks, KnownLinks
 from ..model.finding import Finding, ForLaterPages
+from ..model.given import without_dead_values
 from ..model.knowledge import Knowledge
 from ..model.layouts import table_headings
 from ..model.page import Page
@@ -126,7 +127,7 @@ class PageCheck:
     def _check(self, output: str, item: Item) -> None:
         if output not in self._checks:
             self._checks[output] = OutputCheck(output, self._visit.page, self._known, self._look_closer)
-        self._checks[output].add(item)
+        self._checks[output].add(without_dead_values(item, self._known.output(output), self._visit.page.code))
 
     def of(self, output: str) -> OutputCheck | None:
         """None if the callback has given none of it."""

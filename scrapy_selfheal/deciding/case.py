@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..model.code import SpiderCode
-from ..model.given import Choices, Given, GivenItems
+from ..model.given import Choices, Given, GivenItems, without_dead_values
 from ..model.history import History, Progress, StoredVersion, StoredWrapper
 from ..model.knowledge import Knowledge
 from ..model.page import Page
@@ -87,7 +87,8 @@ class Case:
     @classmethod
     def after_callback(cls, output: str, visit: Visit, known: Knowledge) -> Case:
         page, run = visit.page, visit.run
-        items, lost = run.outputs.get(output, []), visit.restoration and visit.restoration.lost
+        items = [without_dead_values(item, known.output(output), page.code) for item in run.outputs.get(output, [])]
+        lost = visit.restoration and visit.restoration.lost
         return replace(
             cls.of(Subject(output), page, GivenItems(items), known),
             choices=Choices.of(known.output(output), items, page.code),

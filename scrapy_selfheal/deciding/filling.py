@@ -10,6 +10,7 @@ import msgspec
 
 from ..model.finding import Edit, Finding, ItemEdit, Verdict
 from ..model.given import GivenItems
+from ..store.state import Output
 from ..values.fields import Field
 from ..values.packing import Item, values_at
 from ..wrapper.items import Values, fill, make_items
@@ -51,11 +52,19 @@ def _correction(located: Located, edit: Edit) -> tuple[Item, list[str]]:
     """The top-level keys to set in one of the spider's items, and those to delete."""
     wrapper, values = located.source.wrapper, located.values[edit.row]
     edited = [wrapper.by_name[name].field for name in edit.fields]
+    item = _items_of(located.case)[edit.index]
+    patch = _emptied(item, located.case.output)
     if not all(field.is_flat and values.get(field.name) for field in edited):
-        return _nested_correction(_items_of(located.case)[edit.index], wrapper, edited, values)
-    patch: Item = {}
+        nested, deleted = _nested_correction(item, wrapper, edited, values)
+        return patch | nested, deleted
     fill(patch, wrapper, edited, values, {})
     return patch, []
+
+
+def _emptied(item: Item, output: Output) -> Item:
+    """The keys of an item from which a dead query's value was taken."""
+    keys = output.dead_values.by_key if output.dead_values else ()
+    return {key: None for key in keys if key in item and item[key] is None}
 
 
 def _nested_correction(item: Item, wrapper: Wrapper, edited: Sequence[Field], values: Values) -> tuple[Item, list[str]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..store.state import Output
 from ..values.fields import Field
-from ..values.packing import Item
+from ..values.packing import Item, pack
 from ..wrapper.items import Values, given_rows
 from ..wrapper.model import Wrapper
 from .code import SpiderCode
@@ -71,6 +71,14 @@ class GivenItems(Given):
     @property
     def filled_keys(self) -> frozenset[str]:
         return filled_keys(self.items)
+
+
+def without_dead_values(item: Item, output: Output, code: SpiderCode) -> Item:
+    """With None for what only a dead query has made, such as a default. An edit of the spider may have mended that."""
+    dead = output.dead_values
+    if dead is None or dead.code != code.fingerprint:
+        return item
+    return item | {key: None for key, packed in dead.by_key.items() if pack(item.get(key)) == packed}
 
 
 @dataclass(frozen=True)

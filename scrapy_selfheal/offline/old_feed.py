@@ -30,9 +30,8 @@ from ..privacy import masked
 from ..store import open_store
 from ..store.base import Store, copy_store
 from ..store.page_types import PageTypeStore
-from ..store.state import State
+from ..store.state import DeadValues, State
 from ..values.packing import Item, unpack_item
-from ..wrapper.samples import MOST_SAMPLES
 from .job import Job, JobFailed, Outcome, SavedPage, StoredRequest, TrialPage, TrialResult
 from .old_pages import learn_from_pages
 from .parent import run
@@ -137,7 +136,7 @@ class FeedLearner:
     # Learning
 
     def _from_html(self, name: str, pages: Sequence[_RecordPage], records: Sequence[Item]) -> FeedReport:
-        examples = [self._example(page, records) for page in pages[:MOST_SAMPLES]]
+        examples = [self._example(page, records) for page in pages]
         key, first = self._feed.url_field, examples[0]
         examples, left_out = as_shown_today(examples, key if first.items[0].get(key) == first.document.url else "")
         type_store = page_type_for_examples(self._store, name, [example.document.url for example in examples])
@@ -181,8 +180,13 @@ class FeedLearner:
     ) -> None:
         """Heals today's pages with a copy of the store, and then makes the feed what crawls are audited against."""
         visited = _with_others(pages, walk)
+        trial_pages = [page.page() for page in visited]
         try:
-            results = self._healed([page.page() for page in visited])
+            results = self._healed(trial_pages)
+            dead_values = self._compared(pages, records, results[: len(pages)]).dead_values()
+            if dead_values and report.examples:
+                report.type_store.decide(partial(_set_dead_values, DeadValues(self._spider.code, dead_values)))
+                results = self._healed(trial_pages)
         except JobFailed:
             return
         report.comparison = self._compared(pages, records, results[: len(pages)])
@@ -229,6 +233,10 @@ class FeedLearner:
         output = DICTS if is_of_examples else next(outputs, DICTS)
         known = [{key: held for key, held in item.items() if key in fields} for item in records]
         state.baselines[self._spider.arguments] = baseline_of(known, output, pages, self._spider.code, self._policy)
+
+
+def _set_dead_values(dead_values: DeadValues, state: State) -> None:
+    state.outputs[DICTS].dead_values = dead_values
 
 
 def _has_json(pages: Sequence[_RecordPage]) -> bool:

@@ -122,6 +122,13 @@ class Layout(ReadProfile, frozen=True, omit_defaults=True):
         return fingerprint == self.code or fingerprint in self.heirs
 
 
+class DeadValues(Struct, frozen=True):
+    """What a broken spider gives for every record because its queries find nothing, as a feed has shown."""
+
+    code: str  # the spider's fingerprint
+    by_key: dict[str, str]  # packed
+
+
 class Output(Struct, omit_defaults=True):
     """One kind of thing that a callback yields: items of a class, or requests for a callback."""
 
@@ -136,6 +143,7 @@ class Output(Struct, omit_defaults=True):
     url_patterns: list[str] = []  # of pages that had it
     optional: list[str] = []  # the keys that a healthy item has lacked
     withheld: list[str] = []  # the fields that the spider has left out where it could read them
+    dead_values: DeadValues | None = None
 
 
 class Version(Struct, omit_defaults=True):

@@ -106,6 +106,24 @@ def test_a_feed_without_urls_teaches_the_links_and_is_what_the_crawl_is_audited_
     assert loft.json("status", code=1)["needs_person"]
 
 
+def test_a_feed_shows_which_values_are_only_the_defaults_of_dead_queries(loft):
+    with_defaults = """
+            "width": int(response.css("div.old i::text").re_first("[0-9]+", 0)),
+            "slug": "kite-" + response.css("div.old b::text").get("none").lower()[::-1],
+            "span":"""
+    loft.write("shop/spiders.py", loft.spider.read_text().replace('"span":', with_defaults))
+    fed = [
+        kite | {"width": int(kite["span"].split()[0]), "slug": "kite-" + kite["code"].lower()[::-1]} for kite in KITES
+    ]
+    loft.write("feed.json", json.dumps(fed))
+    loft.site.pages = site("new")
+    assert loft.json("learn", "books", "feed.json")["comes_back"]["lost"] == ["slug"]
+    assert loft.crawl(site("new")) == [kite | {"slug": None} for kite in fed]
+
+    loft.write("shop/spiders.py", loft.spider.read_text().replace("old", "new"))
+    assert loft.crawl(site("new")) == fed
+
+
 def test_a_feed_finds_links_beside_the_names_and_a_crawl_with_few_of_its_records_fails(loft):
     loft.write("feed.json", json.dumps(KITES))
     today = {
