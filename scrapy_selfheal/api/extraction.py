@@ -28,7 +28,7 @@ from ..values.packing import Item
 from ..wrapper.items import convert_rows, make_items
 from ..wrapper.model import FieldModel, Wrapper
 from .documents import Document
-from .json_pages import JsonPage, layouts_with_json
+from .json_extraction import JsonPage, layouts_with_json
 from .late_learning import whole_snapshot
 
 Outcome = Literal["extracted", "recovered", "partly recovered", "no data", "failed"]

@@ -29,11 +29,11 @@ from ..store.state import Output, State, Version
 from ..wrapper.model import Wrapper
 from .documents import Document, ExamplePage, clean, is_url
 from .errors import ExampleError, ExtractionError
-from .examples import LearnedExamples, learn_examples
+from .examples.learning import LearnedExamples, learn_examples
+from .examples.storing import store_examples
 from .extraction import read
 from .late_learning import whole_snapshot
 from .listing import find, page_type_for_examples
-from .storing import store_examples
 
 PageLike = Any  # HTML as str or bytes, a Path, or a response with `text` and `url`
 

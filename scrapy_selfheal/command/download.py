@@ -16,8 +16,8 @@ from ..api.documents import Document, Fetching
 from ..crawl.settings import replace_settings
 from ..crawl.waiting import Event
 from ..data.bodies import is_json
-from ..offline.closing import ignore_closing_handlers
-from ..offline.scratch import is_installed
+from ..offline.guarding.closing import ignore_closing_handlers
+from ..offline.guarding.scratch import is_installed
 from ..privacy import masked
 from .parser import BadInput
 from .settings import NO_LOG_OR_SPIDERS

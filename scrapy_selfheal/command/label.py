@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from argparse import Namespace
 
-from ..api.correction import Correction
+from ..api.correcting.json_paths import JsonCorrection
+from ..api.correcting.markup import Correction
+from ..api.correcting.worksheet import Worksheet
 from ..api.errors import ExampleError
-from ..api.example_files import read_items
-from ..api.json_correction import JsonCorrection
-from ..api.worksheet import Worksheet
+from ..api.examples.files import read_items
 from ..store.decisions import incident_numbered
 from ..store.state import State, Version
 from ..values.packing import Item

@@ -9,21 +9,21 @@ from dataclasses import replace
 from scrapy.settings import Settings, default_settings
 
 from ..api.documents import ExamplePage
-from ..api.example_files import PAGE, read_examples
-from ..api.examples import LearnedExamples, learn_examples
+from ..api.examples.files import PAGE, read_examples
+from ..api.examples.learning import LearnedExamples, learn_examples
+from ..api.examples.storing import Stored, store_examples
 from ..api.extraction import describe_place
-from ..api.feed_audit import FeedComparison
-from ..api.feed_records import Feed
-from ..api.feeds import LeftOut
-from ..api.item_files import read_written
+from ..api.feeds.audit import FeedComparison
+from ..api.feeds.examples import LeftOut
+from ..api.feeds.records import Feed
+from ..api.item_files.reading import read_written
 from ..api.listing import page_type_for_examples, parts_of
-from ..api.storing import Stored, store_examples
-from ..offline.caches import is_cache
 from ..offline.job import Job, JobFailed, Outcome
-from ..offline.old_feed import FeedLearner, FeedReport, callback_for
-from ..offline.old_pages import GivenPage, LearningReport, learn_from_cache, learn_from_saved_pages
-from ..offline.parent import run
-from ..offline.saved_pages import are_pages, saved_pages
+from ..offline.learn.old_feed import FeedLearner, FeedReport, callback_for
+from ..offline.learn.old_pages import GivenPage, LearningReport, learn_from_cache, learn_from_saved_pages
+from ..offline.learn.saved_pages import are_pages, saved_pages
+from ..offline.process.caches import is_cache
+from ..offline.process.parent import run
 from ..page.text import did_you_mean, printable
 from ..store.state import State
 from ..wording import output_title, plural

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from scrapy.utils.conf import closest_scrapy_cfg
 
-from ..offline.drafts import Left
 from ..offline.job import Job
-from ..offline.patch import Patch, Patcher
+from ..offline.patch.drafts import Left
+from ..offline.patch.patcher import Patch, Patcher
 from ..offline.stored_pages import StoredPages
 from ..page.text import excerpt, printable
 from ..patching.literals import Project

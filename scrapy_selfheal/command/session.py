@@ -9,7 +9,7 @@ from functools import cached_property
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, Settings
 
 from ..api.documents import Document, Fetching, is_url
-from ..api.example_files import open_page
+from ..api.examples.files import open_page
 from ..api.late_learning import learn_kept_samples
 from ..api.listing import Listed, find, matching, page_types
 from ..crawl.settings import Options, store_location

@@ -14,7 +14,7 @@ from ..store.errors import StoreError
 from ..store.page_types import PageTypeStore
 from ..store.state import Setback, State
 from .job import Job, Outcome
-from .parent import run
+from .process.parent import run
 
 _Setbacks = Mapping[PageTypeStore, list[Setback]]
 

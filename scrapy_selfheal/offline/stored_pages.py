@@ -22,9 +22,9 @@ from ..store.patchable import is_healed, layouts_in_use, recorded_reads
 from ..store.state import AUDIT, Incident, Layout, SampleRef, State, Version
 from ..values.packing import Item, unpack_item
 from ..wrapper.samples import Sample
-from .clock import moment_of
 from .job import Outcome, TrialPage, TrialResult
 from .old_items import Agreement, OldItems, PageItems
+from .process.clock import moment_of
 
 _OLD_PAGES = 3  # of each layout, on which a patch is tried
 

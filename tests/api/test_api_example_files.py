@@ -11,9 +11,9 @@ from scrapy.http import HtmlResponse
 
 from scrapy_selfheal import ExampleError, Extractor
 from scrapy_selfheal.api.documents import Document
-from scrapy_selfheal.api.example_files import read_examples
-from scrapy_selfheal.api.examples import learn_examples
-from scrapy_selfheal.api.item_files import read_written
+from scrapy_selfheal.api.examples.files import read_examples
+from scrapy_selfheal.api.examples.learning import learn_examples
+from scrapy_selfheal.api.item_files.reading import read_written
 from scrapy_selfheal.policy import Policy
 from tests.sites.classics import BOOKS, detail
 

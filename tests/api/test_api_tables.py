@@ -6,8 +6,8 @@ import pytest
 from scrapy.exporters import CsvItemExporter
 
 from scrapy_selfheal import ExampleError
-from scrapy_selfheal.api.example_files import read_examples
-from scrapy_selfheal.api.item_files import read_written
+from scrapy_selfheal.api.examples.files import read_examples
+from scrapy_selfheal.api.item_files.reading import read_written
 
 
 def exported(items, **options):

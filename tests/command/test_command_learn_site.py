@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from scrapy_selfheal.offline import caches
+from scrapy_selfheal.offline.process import caches
 
 KITES = [
     {"title": f"{colour} {form}", "span": f"{90 + 7 * n} cm", "code": f"KT-{4100 + 37 * n}"}

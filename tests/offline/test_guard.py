@@ -11,9 +11,9 @@ from textwrap import dedent, indent
 
 import pytest
 
-from scrapy_selfheal.offline import scratch
+from scrapy_selfheal.offline.guarding import scratch
 from scrapy_selfheal.offline.job import Job, JobFailed, TrialPage
-from scrapy_selfheal.offline.parent import run
+from scrapy_selfheal.offline.process.parent import run
 from scrapy_selfheal.values.packing import unpack_item
 
 pytestmark = pytest.mark.slow

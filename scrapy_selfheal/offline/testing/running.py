@@ -12,7 +12,7 @@ from ...learning.recorded_pages import exact_code
 from ...outputs import DICTS
 from ...privacy import is_masked
 from ..job import Job, Outcome, TrialPage, TrialResult
-from ..parent import run
+from ..process.parent import run
 from .case import KINDS, Case, Kind, Output, Suite
 from .difference import Difference
 from .judging import Tried, differences_in

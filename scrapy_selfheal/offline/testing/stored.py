@@ -17,8 +17,8 @@ from ...store.page_types import PageTypeStore, StateUpdate
 from ...store.state import Incident, KeptSamples, Layout, SampleRef, State, Version
 from ...values.packing import pack_item
 from ...wrapper.samples import Sample, SampleLabels
-from ..clock import moment_of
 from ..job import TrialPage
+from ..process.clock import moment_of
 from .case import KINDS, AnswerKey, Case, Output, Record, Source, Suite
 
 _LOST_RECORDS = ("count", "requests", "empty")  # what an audit objects to when a crawl lacks some

@@ -1,0 +1,1 @@
+"""Learns wrappers from a person's example items, and stores them."""

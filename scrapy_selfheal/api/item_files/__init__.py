@@ -1,0 +1,1 @@
+"""Reads items from the files that Scrapy, a spreadsheet or a person has written."""

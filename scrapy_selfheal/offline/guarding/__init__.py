@@ -1,0 +1,1 @@
+"""Keeps a spider that is only tried from doing harm: to files, to servers, or by never ending."""

@@ -1,0 +1,1 @@
+"""The child process that runs a spider. Start at `run` in `parent`."""
