@@ -48,13 +48,14 @@ class SourceFile:
         self.path, self.name, self.data = path, name, path.read_bytes()
         self._encoding, _ = tokenize.detect_encoding(io.BytesIO(self.data).readline)
         self.text = self.data.decode(self._encoding)
+        self._tree = ast.parse(self.data)
         self._lines: list[str] = _LINE.findall(self.text)
         self._starts = [0, *accumulate(map(len, self._lines))]
 
     @cached_property
     def parents(self) -> dict[ast.AST, ast.AST]:
         """Of every node of its syntax tree."""
-        return {child: node for node in ast.walk(ast.parse(self.data)) for child in ast.iter_child_nodes(node)}
+        return {child: node for node in ast.walk(self._tree) for child in ast.iter_child_nodes(node)}
 
     @cached_property
     def strings(self) -> list[ast.Constant]:

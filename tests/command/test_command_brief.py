@@ -72,6 +72,16 @@ def test_a_failed_audit_without_a_broken_query_says_that_only_a_crawl_can_judge(
     assert loaded(project, "pages/1/old-items.json")[0] in BOOKS
 
 
+def test_a_spider_with_a_syntax_error_gets_its_brief(project):
+    project.write("shop/spiders.py", SPIDER)
+    project.crawl(pages("old"))
+    project.crawl(pages("new"))
+    project.write("shop/spiders.py", SPIDER + "def half_written(")
+    text = brief_of(project)
+    assert "SyntaxError" in text
+    assert "shop/spiders.py:10: `h1.title::text`" in text
+
+
 @pytest.mark.parametrize("blocks", [3, 300])
 def test_a_long_text_fits_a_pull_request_and_keeps_its_fences(blocks):
     lines = [f"{HOSTILE} \x1b[2J key {TOKEN} {'語' * 900}"] * 12
