@@ -187,10 +187,10 @@ def _account(part: Field, wrapper: Wrapper, rows: list[Row], report: FieldReport
     texts, conversion = [cell.text for cell in cells], _CONVERSIONS.get(part.conversion.kind)
     if report:
         return FieldAccount(_joined(report.reason, conversion), report.confidence, texts)
-    return FieldAccount(_joined(f"at {describe_rules(wrapper.by_name[part.name])}", conversion), None, texts)
+    return FieldAccount(_joined(f"at {_describe_rules(wrapper.by_name[part.name])}", conversion), None, texts)
 
 
-def describe_rules(model: FieldModel) -> str:
+def _describe_rules(model: FieldModel) -> str:
     places = " or ".join(rule.css or rule.xpath for rule in model.rules)
     return places + "".join(f"; cut by {pattern}" for pattern in dict.fromkeys(model.cuts))
 
@@ -198,7 +198,9 @@ def describe_rules(model: FieldModel) -> str:
 def describe_place(wrapper: Wrapper, model: FieldModel) -> str:
     """With the records, as the rules of a list's fields start at those."""
     records = wrapper.records
-    return describe_rules(model) + (f" in each {records.css or records.xpath}" if records and not model.outside else "")
+    return _describe_rules(model) + (
+        f" in each {records.css or records.xpath}" if records and not model.outside else ""
+    )
 
 
 def _not_from_page(part: Field, page: Page) -> str:
@@ -208,4 +210,5 @@ def _not_from_page(part: Field, page: Page) -> str:
         return "its source is unknown, so it is never filled in"
     if part.context != "url":
         return f"comes with the request ({part.context}), so only a crawl has it"
-    return ("a part of " if part.context_cut else "") + "the page's URL" + ("" if page.url else ", which was not given")
+    source = "a part of the page's URL" if part.context_cut else "the page's URL"
+    return source if page.url else f"{source}, which was not given"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from urllib.parse import urlsplit
@@ -27,8 +27,12 @@ class Listed:
     content: State | StoreError  # the error, if it cannot be read
 
     @property
+    def is_readable(self) -> bool:
+        return isinstance(self.content, State)
+
+    @property
     def name(self) -> str:
-        return self.content.name if isinstance(self.content, State) else self.key
+        return self.state.name if self.is_readable else self.key
 
     @property
     def state(self) -> State:
@@ -46,7 +50,7 @@ class Listed:
                 store.blob(self.key, version.blob)
         except (StoreCorrupt, StoreTooNew) as error:
             # A crawl may just have replaced the wrapper.
-            is_stale = isinstance(self.content, State) and self.page_type_store(store).state() != self.content
+            is_stale = self.is_readable and self.page_type_store(store).state() != self.content
             return None if is_stale else error
         return None
 
@@ -60,6 +64,16 @@ def page_types(store: Store) -> list[Listed]:
         except (StoreCorrupt, StoreTooNew) as error:
             listed.append(Listed(key, error))
     return sorted(listed, key=lambda entry: entry.name)
+
+
+def readable(listed: Iterable[Listed]) -> list[Listed]:
+    """The page types whose state can be read."""
+    return [entry for entry in listed if entry.is_readable]
+
+
+def states_of_spider(store: Store, spider: str) -> list[State]:
+    """The states of a spider's page types, as far as they can be read."""
+    return [entry.state for entry in readable(page_types(store)) if entry.state.spider == spider]
 
 
 def matching(store: Store, text: str) -> list[Listed]:
@@ -89,7 +103,7 @@ def _unreadable_by_key(listed: list[Listed], text: str) -> list[Listed]:
     """A page type that cannot be read has lost its name, but its key starts with the name's words."""
     if not _letters(text):
         return []
-    unreadable = (entry for entry in listed if isinstance(entry.content, StoreError))
+    unreadable = (entry for entry in listed if not entry.is_readable)
     return [entry for entry in unreadable if _letters(text) in _letters(entry.key)][:1]
 
 
@@ -113,7 +127,8 @@ def page_type_for_examples(store: Store, name: str, urls: Collection[str]) -> Pa
     spider, callback, site = parts_of(name)
     if site:
         return PageTypeStore(store, spider, callback, site_of(site.lower().partition(":")[0]))
-    sites = _sites_meant(_crawled_sites(store, spider, callback), urls)
+    crawled_sites = [state.site for state in states_of_spider(store, spider) if state.callback == callback]
+    sites = _sites_meant(crawled_sites, urls)
     if len(sites) > 1:
         endings = _some([f"@{site}" for site in sites])
         raise Refused(f"{spider}/{callback} has crawled several sites; add one of: {endings}.")
@@ -132,11 +147,6 @@ def parts_of(name: str) -> tuple[str, str, str]:
     if lacks_a_part or "/" in site or "://" in name:
         raise Refused(f"'{name}' is no page type: write SPIDER/CALLBACK, or SPIDER/CALLBACK@SITE for one site only.")
     return spider, callback, site
-
-
-def _crawled_sites(store: Store, spider: str, callback: str) -> list[str]:
-    states = [entry.content for entry in page_types(store) if isinstance(entry.content, State)]
-    return [state.site for state in states if (state.spider, state.callback) == (spider, callback)]
 
 
 def _sites_meant(known: list[str], urls: Collection[str]) -> list[str]:

@@ -21,10 +21,7 @@ def selectors_of_repair(learned: Learned, state: State) -> dict[str, Suggestion]
     healed = [sample for sample in learned.samples if sample.identity in batch.restored and sample.labels.is_markup]
     if not healed or learned.induced is None:
         return {}
-    pages = [
-        HealedPage(sample.uncorrected or sample.html, sample.labels.url, batch.restored[sample.identity])
-        for sample in healed
-    ]
+    pages = [_healed_page(sample, batch.restored[sample.identity]) for sample in healed]
     wrapper = wrapper_in(learned.induced.content)
     with suppress(Exception):  # no fault in the search for a suggestion may cost the repair
         return new_selectors(pages, Repairs(state, [(batch.subject, wrapper)] if wrapper else []), batch.names)
@@ -54,9 +51,11 @@ def _for_restored_page(
     if incident.restored_page is None:
         return {}
     restored = type_store.sample(incident.restored_page).html
-    return new_selectors(
-        [HealedPage(sample.uncorrected or sample.html, sample.labels.url, restored)], Repairs(state, [])
-    )
+    return new_selectors([_healed_page(sample, restored)], Repairs(state, []))
+
+
+def _healed_page(sample: Sample, restored: str) -> HealedPage:
+    return HealedPage(sample.uncorrected or sample.html, sample.labels.url, restored)
 
 
 def _has_rejected_repair(incident: Incident, state: State) -> bool:

@@ -82,7 +82,7 @@ def without_mentions(text: str) -> str:
 
 def quoted(value: object, beside: Sequence[object] = ()) -> str:
     """A value as JSON on one line, which shows its type, its white space, and where it differs from those `beside`."""
-    text, *others = (masked(json.dumps(each, ensure_ascii=False, default=str)) for each in (value, *beside))
+    text, *others = (masked(json.dumps(shown, ensure_ascii=False, default=str)) for shown in (value, *beside))
     return without_mentions(excerpt(text, others, _LONGEST_VALUE))
 
 

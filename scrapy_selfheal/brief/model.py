@@ -39,7 +39,7 @@ class Trouble:
     is_patched: bool
 
     @property
-    def unclosed(self) -> list[Incident]:
+    def unclosed_parts(self) -> list[Incident]:
         return [part for part in self.state.incidents if part.status != "closed"]
 
     @property

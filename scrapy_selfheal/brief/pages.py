@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..data.bodies import is_json
-from ..offline.testing.case import Case, Output, Suite
+from ..offline.testing.case import KINDS, Case, Output, Suite
 from ..offline.testing.stored import output_in
 from ..outputs import output_kind
 from ..store.page_types import PageTypeStore
@@ -39,8 +39,8 @@ class PagePair:
         pages = (("old", self.old), ("new", self.new))
         texts = {f"{side}.{_extension(page)}": page.html for side, page in pages if page}
         for side, output in (("old", self.old_output), ("expected", self.case.expected if self.case else Output())):
-            for kind, records in (("items", output.items), ("requests", output.requests)):
-                if records:
+            for kind in KINDS:
+                if records := output.of(kind):
                     texts[f"{side}-{kind}.json"] = json.dumps(records, ensure_ascii=False, indent=2) + "\n"
         return {name: text.encode("utf-8", "replace") for name, text in texts.items()}
 

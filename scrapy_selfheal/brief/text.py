@@ -65,10 +65,9 @@ def parts_of(brief: Brief) -> Iterator[Part]:
 
 
 def _summary(state: State) -> Iterator[str]:
-    for incident in state.whole_incidents:
-        if incident.status != "closed":
-            status = "crawls heal it meanwhile" if incident.status == "repaired" else "it needs a person"
-            yield f"{state.name}: {kind_text(incident)}; {status}"
+    for incident in state.unclosed:
+        status = "crawls heal it meanwhile" if incident.status == "repaired" else "it needs a person"
+        yield f"{state.name}: {kind_text(incident)}; {status}"
 
 
 # The fix, and what judges it
@@ -128,9 +127,12 @@ def _crawl_and_status(trial: Trial) -> str:
 def _page_type(trouble: Trouble, folder: str) -> Iterator[Part]:
     state = trouble.state
     yield f"## {code(state.name)}"
-    changes = _flat(map(_incident, trouble.unclosed))
+    changes = _flat(map(_incident, trouble.unclosed_parts))
     yield Block("**What changed**", [without_mentions(_RECORDED_LINE.sub("`", line)) for line in changes])
-    yield Block("**Broken queries**", _flat(map(_query, trouble.queries))) if trouble.queries else _no_query(trouble)
+    if trouble.queries:
+        yield Block("**Broken queries**", _flat(map(_query, trouble.queries)))
+    else:
+        yield _no_query(trouble)
     if not trouble.is_patched:
         yield Block("**Where healing finds the values**, as a start for the fix", list(_selectors(trouble)), "python")
     yield from _record(trouble)
@@ -143,7 +145,7 @@ def _page_type(trouble: Trouble, folder: str) -> Iterator[Part]:
 def _selectors(trouble: Trouble) -> Iterator[str]:
     """Parts of an incident may share their selectors. Those of JSON would only repeat what has changed."""
     headings: dict[tuple[str, ...], str] = {}
-    for part in trouble.unclosed:
+    for part in trouble.unclosed_parts:
         repair = trouble.state.version(part.repair)
         if repair and repair.selectors and not part.subject.is_json:
             headings.setdefault(tuple(as_statements(repair.selectors)), f"# {output_title(part.output)}, on {part.url}")
@@ -202,7 +204,7 @@ def _query(query: BrokenQuery) -> Iterator[str]:
     yield f"{place}`{query.query}` {query.fault}"
     if query.code:
         yield f"  made by:  {query.code}"
-    yield f"  old page: {_values(query.old, query.new or ())}"
+    yield f"  old page: {_values(query.old, query.new)}"
     if query.new:
         yield f"  new page: {_values(query.new, query.old)}"
 

@@ -8,40 +8,36 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from ..api.listing import Listed
+from ..api.listing import Listed, readable
 from ..brief.files import files_of
-from ..brief.folder import TEXT, FolderError, write_folder
+from ..brief.folder import TEXT, write_folder
 from ..brief.model import Brief, Trial, Trouble, newest_change
 from ..brief.pages import page_pairs
 from ..brief.queries import broken_queries
 from ..brief.records import same_record
 from ..offline.job import TIME_LIMIT, Job, JobFailed
+from ..offline.patch.patcher import with_sources
 from ..offline.testing.case import Suite
 from ..offline.testing.running import SpiderResult, run_suites
-from ..offline.testing.stored import suite_of, without_secrets
+from ..offline.testing.stored import is_outdated, suite_of, without_secrets
 from ..patching.literals import Project
-from ..privacy import secrets_among
 from ..store.state import State
 from ..wording import plural
-from .parser import BadInput, Exit
+from .parser import Exit
 from .patch import left_text, project_here, tried_patch
 from .session import Session
-from .test import is_outdated, named, public_arguments
 from .verdicts import lines_of
 
 
 def brief(session: Session, options: Namespace) -> Exit:
     terminal, listed = session.terminal, session.selection([])
-    troubled = _troubled(session, named(options.page_type, listed, session))
+    troubled = _troubled(session, session.of_spider_or_matching(options.page_type))
     if not troubled:
         terminal.result(path=None, change=None, page_types=[], files=[])
         terminal.line(f"There is nothing to mend, as {'no incident is open' if listed else 'the store is empty'}.")
         return Exit.DONE
     files, path = files_of(_gather(session, troubled, listed, options)), options.output.absolute() / TEXT
-    try:
-        write_folder(options.output, files)
-    except FolderError as error:
-        raise BadInput(str(error)) from None
+    write_folder(options.output, files)
     names, change = [entry.name for entry in troubled], newest_change(entry.state for entry in troubled)
     terminal.result(path=str(path), change=change, page_types=names, files=list(files))
     terminal.line(f"Wrote the brief on {plural(len(names), 'page type')} to {path}")
@@ -50,7 +46,7 @@ def brief(session: Session, options: Namespace) -> Exit:
 
 def _troubled(session: Session, chosen: Sequence[Listed]) -> list[Listed]:
     """Those with an incident that is not closed. Where only unreadable ones may have one, that is the error."""
-    troubled = [entry for entry in chosen if isinstance(entry.content, State) and entry.content.is_troubled]
+    troubled = [entry for entry in readable(chosen) if entry.state.is_troubled]
     for error in (entry.content for entry in chosen if not isinstance(entry.content, State)):
         if not troubled:
             raise error
@@ -61,11 +57,10 @@ def _troubled(session: Session, chosen: Sequence[Listed]) -> list[Listed]:
 def _gather(session: Session, troubled: Sequence[Listed], listed: Sequence[Listed], options: Namespace) -> Brief:
     project, job = project_here(), session.job("", options)
     patch = tried_patch(session, [entry.key for entry in troubled], job)
-    patched = replace(job, sources={str(file.path): data for file, data in patch.files.items()})
+    patched = with_sources(job, patch.files)
     spiders = dict.fromkeys(entry.state.spider for entry in troubled)
     trials = {spider: _trial(session, spider, listed, patched) for spider in spiders}
     folders = (f"pages/{number}" for number in count(1))
-    secrets = frozenset(secrets_among(session.settings) | secrets_among(job.arguments))
     return Brief(
         _as_named_in(project, options.output),
         [
@@ -73,29 +68,26 @@ def _gather(session: Session, troubled: Sequence[Listed], listed: Sequence[Liste
             for entry in troubled
         ],
         list(trials.values()),
-        b"".join(file.diff(patch.files[file]) for file in sorted(patch.files, key=lambda file: file.name)),
+        patch.diff,
         list(map(left_text, patch.left)),
         _test_options(job),
-        secrets.union(*(trial.secrets for trial in trials.values())),
+        session.secrets(job).union(*(trial.secrets for trial in trials.values())),
     )
 
 
 def _suites(session: Session, spider: str, listed: Sequence[Listed]) -> Iterator[Suite]:
     """Without those that the spider's later versions have not met: their callbacks may be gone."""
-    for entry in listed:
-        state = entry.content
-        if (
-            isinstance(state, State)
-            and state.spider == spider
-            and (state.is_troubled or not is_outdated(state, listed))
-        ):
-            yield suite_of(entry.page_type_store(session.store), state)
+    of_spider = [entry for entry in readable(listed) if entry.state.spider == spider]
+    states = [entry.state for entry in of_spider]
+    for entry in of_spider:
+        if entry.state.is_troubled or not is_outdated(entry.state, states):
+            yield suite_of(entry.page_type_store(session.store), entry.state)
 
 
 def _trial(session: Session, spider: str, listed: Sequence[Listed], job: Job) -> Trial:
     """A spider that cannot be run needs its brief all the more."""
     suites = (suite for suite in _suites(session, spider, listed) if suite.cases)
-    trial = Trial(spider, [replace(suite, arguments=public_arguments(job)) for suite in suites])
+    trial = Trial(spider, [replace(suite, arguments=job.public_arguments) for suite in suites])
     if not trial.suites:
         return trial
     try:
@@ -146,6 +138,6 @@ def _test_options(job: Job) -> list[str]:
     options = [word for name in job.allowed_drivers for word in ("--allow-driver", name)]
     if job.time_limit != TIME_LIMIT:
         options += ["--time-limit", f"{job.time_limit:g}"]
-    for name in sorted(job.arguments.keys() - public_arguments(job).keys()):
+    for name in sorted(job.arguments.keys() - job.public_arguments.keys()):
         options += ["-a", f"{name}=..."]
     return options

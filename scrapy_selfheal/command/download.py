@@ -121,7 +121,7 @@ def _is_library(module: str) -> bool:
     return bool(file and is_installed(file))
 
 
-def _is_readable(answer: Response | str | None) -> TypeGuard[TextResponse]:
+def _is_readable(answer: Response) -> TypeGuard[TextResponse]:
     return isinstance(answer, HtmlResponse) or (isinstance(answer, TextResponse) and is_json(answer.text))
 
 

@@ -6,7 +6,7 @@ import re
 from argparse import Namespace
 
 from ..api.correcting.json_paths import JsonCorrection
-from ..api.correcting.markup import Correction
+from ..api.correcting.markup import MarkupCorrection
 from ..api.correcting.worksheet import Worksheet
 from ..api.errors import ExampleError
 from ..api.examples.files import read_items
@@ -32,7 +32,7 @@ def label(session: Session, options: Namespace) -> Exit:
     assignments = _parsed(options.values)
     document = session.page(options.page, options.url) if options.page else None
     incident = incident_numbered(type_store.state_or_empty(), options.incident, {name for _, name in assignments})
-    kind = JsonCorrection if incident.subject.is_json else Correction
+    kind = JsonCorrection if incident.subject.is_json else MarkupCorrection
     with terminal.progress("Reading the page"):
         correction = kind(type_store, incident, session.policy, document)
     if isinstance(correction, JsonCorrection):
@@ -65,7 +65,7 @@ def _must_ask(options: Namespace) -> bool:
 
 
 def _enter_values(
-    terminal: Terminal, correction: Correction, options: Namespace, assignments: Assignments
+    terminal: Terminal, correction: MarkupCorrection, options: Namespace, assignments: Assignments
 ) -> list[Item]:
     """Enter what a person gives for a page of HTML. Returns the records as they then stand."""
     if options.items:
@@ -108,7 +108,7 @@ def _parsed(words: list[str]) -> Assignments:
     return dict(sorted(assignments.items(), key=lambda pair: pair[0][0]))
 
 
-def _ask_values(terminal: Terminal, correction: Correction) -> None:
+def _ask_values(terminal: Terminal, correction: MarkupCorrection) -> None:
     terminal.note(f"{correction.state.name}, incident {correction.incident.number}: {correction.document.name}", "bold")
     terminal.note(f"Type each value as the page shows it. Enter keeps the one in brackets; {_ABSENT} means none.")
     sheet = correction.sheet

@@ -170,19 +170,24 @@ def _from_feed(session: Session, options: Namespace, feed: Feed) -> Exit:
     learner = FeedLearner(feed, job, spider, session.store, session.policy)
     report = learner.learn(callback, f"@{site}" if site else "", session.fetch)
     state, comparison = report.type_store.state_or_empty(), report.comparison
-    terminal.result(
-        page_type=state.name,
-        left_out=[entry._asdict() for entry in report.left_out],
-        links=[links._asdict() for links in report.links],
-        comes_back=comparison and {"whole": comparison.whole, "partly": comparison.partly, "lost": comparison.lost},
-        unreached=report.gaps,
-        **(_example_facts(state, *report.examples) if report.examples else {}),
-    )
+    terminal.result(**_feed_facts(state, report))
     _print_feed(terminal, state, report)
     if comparison is None:
         terminal.note(_name_warning(session.settings, job, state) or failure, "yellow")
     terminal.line(_what_comes_back(report, len(feed.records)))
     return Exit.DONE if comparison is None or comparison.whole or comparison.partly else Exit.PERSON_NEEDED
+
+
+def _feed_facts(state: State, report: FeedReport) -> Facts:
+    comparison = report.comparison
+    facts = {
+        "page_type": state.name,
+        "left_out": [entry._asdict() for entry in report.left_out],
+        "links": [links._asdict() for links in report.links],
+        "comes_back": comparison and {"whole": comparison.whole, "partly": comparison.partly, "lost": comparison.lost},
+        "unreached": report.gaps,
+    }
+    return facts | _example_facts(state, *report.examples) if report.examples else facts
 
 
 def _surveyed(job: Job) -> tuple[Outcome, str]:

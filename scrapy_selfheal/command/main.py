@@ -11,8 +11,10 @@ from contextlib import closing
 from scrapy.settings import Settings
 
 from ..api.errors import ExampleError
+from ..brief.folder import FolderError
 from ..crawl.settings import other_store
 from ..offline.job import JobFailed
+from ..offline.testing.fixtures import FixtureError
 from ..store import LOCATIONS
 from ..store.decisions import Refused
 from ..store.errors import StoreError
@@ -51,7 +53,7 @@ def main(words: Sequence[str], settings: Settings) -> Exit:
         with closing(Session(settings, terminal, may_make_store=words[0] == "learn")) as session:
             code = _HANDLERS[words[0]](session, options)
         sys.stdout.flush()
-    except (BadInput, ExampleError, JobFailed, Refused) as error:
+    except (BadInput, ExampleError, FixtureError, FolderError, JobFailed, Refused) as error:
         terminal.fail(str(error))
         return Exit.BAD_INPUT
     except StoreError as error:

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from scrapy.utils.conf import closest_scrapy_cfg
 
+from ..api.listing import readable
 from ..offline.job import Job
 from ..offline.patch.drafts import Left
 from ..offline.patch.patcher import Patch, Patcher
 from ..offline.stored_pages import StoredPages
 from ..page.text import excerpt, printable
 from ..patching.literals import Project
-from ..store.state import State
 from ..wording import plural
 from .parser import BadInput, Exit
 from .session import Session
@@ -32,11 +32,8 @@ def patch(session: Session, options: Namespace) -> Exit:
     _tell(terminal, made, options.write, project)
     if not made.files and not made.left:
         broken, _ = _broken_and_others(session, names)
-        cause = (
-            "the spider's queries need no change"
-            if any(pages.incidents for pages in broken)
-            else "no incident has a repair in use"
-        )
+        is_healed = any(pages.incidents for pages in broken)
+        cause = "the spider's queries need no change" if is_healed else "no incident has a repair in use"
         terminal.note(f"There is nothing to patch: {cause}. See `scrapy selfheal status`.")
     return Exit.PERSON_NEEDED if made.left else Exit.DONE
 
@@ -56,11 +53,10 @@ def _broken_and_others(session: Session, names: Sequence[str]) -> tuple[list[Sto
     """The page types to mend, of those that the names match, and all the others, which the patch must not harm."""
     chosen = {entry.state.name for entry in session.selection(names)} if names else None
     broken, others = [], []
-    for entry in session.selection([]):
-        if not isinstance(entry.content, State):
-            continue
-        pages = StoredPages(entry.page_type_store(session.store), entry.content)
-        if (pages.incidents or pages.state.waiting) and (chosen is None or entry.name in chosen):
+    for entry in readable(session.selection([])):
+        pages = StoredPages(entry.page_type_store(session.store), entry.state)
+        is_chosen = chosen is None or entry.name in chosen
+        if is_chosen and (pages.incidents or pages.state.waiting):
             broken.append(pages)
         else:
             others.append(pages)
@@ -68,13 +64,11 @@ def _broken_and_others(session: Session, names: Sequence[str]) -> tuple[list[Sto
 
 
 def _print_diff(terminal: Terminal, made: Patch, is_written: bool) -> None:
-    files = sorted(made.files, key=lambda file: file.name)
-    diff = b"".join(file.diff(made.files[file]) for file in files)
-    terminal.verbatim(diff)
+    terminal.verbatim(made.diff)
     terminal.result(
-        diff=diff.decode("utf-8", "replace"),
-        files=[file.name for file in files],
-        written=is_written and bool(files),
+        diff=made.diff.decode("utf-8", "replace"),
+        files=list(made.diffs),
+        written=is_written and bool(made.files),
         page_types=[
             {"name": name, "pages": pages, "known_records": made.confirmed[name]} for name, pages in made.tried.items()
         ],

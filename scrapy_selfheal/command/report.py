@@ -6,7 +6,7 @@ from argparse import Namespace
 from shlex import quote
 
 from ..page.text import printable
-from ..privacy import masked, secrets_among
+from ..privacy import masked
 from ..report.patch import FileDiff, PatchView
 from ..wording import plural
 from .parser import BadInput, Exit
@@ -33,13 +33,12 @@ def report(session: Session, options: Namespace) -> Exit:
 def _patch_view(session: Session, options: Namespace) -> PatchView | None:
     """None if there is nothing to patch."""
     job = session.job("", options)
-    secrets = secrets_among(session.settings) | secrets_among(job.arguments)
+    secrets = session.secrets(job)
     try:
         made = tried_patch(session, options.page_types, job)
     except Exception as error:  # the rest of the report is needed most when things are broken
         return PatchView(left=[printable(masked(f"{type(error).__name__}: {error}", secrets), 1000)])
-    files = sorted(made.files, key=lambda file: file.name)
-    diffs = [FileDiff.of(file.name, file.diff(made.files[file]), secrets) for file in files]
+    diffs = [FileDiff.of(name, diff, secrets) for name, diff in made.diffs.items()]
     left = [masked(left_text(left), secrets) for left in made.left]
     return PatchView(diffs, left, _command_to_apply(options.page_types)) if diffs or left else None
 

@@ -11,15 +11,15 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, Settings
 from ..api.documents import Document, Fetching, is_url
 from ..api.examples.files import open_page
 from ..api.late_learning import learn_kept_samples
-from ..api.listing import Listed, find, matching, page_types
+from ..api.listing import Listed, find, matching, page_types, readable
 from ..crawl.settings import Options, store_location
 from ..offline.job import Job
 from ..policy import Policy
+from ..privacy import secrets_among
 from ..store import open_store
 from ..store.base import Store
 from ..store.errors import StoreError
 from ..store.page_types import PageTypeStore
-from ..store.state import State
 from .parser import BadInput
 from .terminal import Terminal
 
@@ -59,7 +59,7 @@ class Session:
 
     def learned(self, listed: list[Listed]) -> list[Listed]:
         """These page types as they are with wrappers from the samples that crawls have left for later."""
-        late = [entry for entry in listed if isinstance(entry.content, State) and entry.content.unlearned]
+        late = [entry for entry in readable(listed) if entry.state.unlearned]
         if not late:
             return listed
         type_stores = [entry.page_type_store(self.store) for entry in late]
@@ -70,6 +70,13 @@ class Session:
             self.terminal.note(f"Some samples are still not learned from. {error}")
         states = {type_store.key: type_store.state() for type_store in type_stores}
         return [Listed(entry.key, states.get(entry.key) or entry.content) for entry in listed]
+
+    def of_spider_or_matching(self, name: str | None) -> list[Listed]:
+        """The page types of the spider with this name; or else those that the name matches; with no name, all."""
+        listed = page_types(self.store)
+        if not name or not listed:
+            return listed
+        return [entry for entry in readable(listed) if entry.state.spider == name] or matching(self.store, name)
 
     def selection(self, names: Sequence[str]) -> list[Listed]:
         """All the page types that any of the names matches; with no name, all."""
@@ -104,6 +111,10 @@ class Session:
         }
         arguments = dict(argument.split("=", 1) for argument in options.arguments)
         return Job(spider, arguments, settings, time_limit=options.time_limit, allowed_drivers=options.allow_driver)
+
+    def secrets(self, job: Job) -> frozenset[str]:
+        """The secrets among the project's settings and a job's arguments."""
+        return frozenset(secrets_among(self.settings) | secrets_among(job.arguments))
 
     def close(self) -> None:
         for store in self._opened:

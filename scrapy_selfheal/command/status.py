@@ -11,7 +11,7 @@ from ..api.listing import Listed
 from ..learning.reach import Reach, reaches
 from ..report.fleet import SpiderRow, fleet_of, health_of
 from ..store.errors import StoreCorrupt, StoreError
-from ..store.state import Incident, State
+from ..store.state import State
 from ..wording import command, output_title, plural
 from . import views
 from .parser import Exit
@@ -61,8 +61,8 @@ def status(session: Session, options: Namespace) -> Exit:
 
 
 def _inspect(session: Session, listed: Listed) -> _Inspected:
-    if isinstance(listed.content, State) and listed.content.incidents:
-        listed = Listed(listed.key, listed.page_type_store(session.store).masked(listed.content))
+    if listed.is_readable and listed.state.incidents:
+        listed = Listed(listed.key, listed.page_type_store(session.store).masked(listed.state))
     if damage := listed.damage(session.store):
         return _Inspected(listed, damage)
     snapshot = listed.page_type_store(session.store).snapshot()
@@ -71,7 +71,7 @@ def _inspect(session: Session, listed: Listed) -> _Inspected:
 
 def _spiders(page_types: list[_Inspected]) -> list[SpiderRow]:
     """A page type whose state cannot be read has lost its spider's name, and so is in no row."""
-    named = [page_type for page_type in page_types if isinstance(page_type.listed.content, State)]
+    named = [page_type for page_type in page_types if page_type.listed.is_readable]
     damaged = [page_type.listed.state.spider for page_type in named if page_type.damage]
     return fleet_of((page_type.listed.state for page_type in named), damaged)
 
@@ -98,7 +98,7 @@ def _facts(page_type: _Inspected) -> Facts:
         "heals": {output: reach.heals for output, reach in page_type.reach.items()},
         "versions": [version.number for version in state.active()],
         "pending": [version.number for version in state.pending],
-        "incidents": [views.incident_facts(state, incident) for incident in _unclosed(state)],
+        "incidents": [views.incident_facts(state, incident) for incident in state.unclosed],
         "audit": views.audit_facts(state.audit),
         "last_crawl": views.crawl_facts(state.crawls[-1]) if state.crawls else None,
     }
@@ -155,7 +155,7 @@ def _row(page_type: _Inspected) -> list[object]:
     versions += [f"{version.number} waits" for version in state.pending]
     last_crawl = ["none yet"]
     if state.crawls:
-        day = state.crawls[-1].started.partition("T")[0]
+        day = state.last_crawl_start.partition("T")[0]
         last_crawl = [day, *views.page_counts(state.crawls[-1])]
     return [state.name, Status(health_of(state)), fields, versions, last_crawl]
 
@@ -163,7 +163,7 @@ def _row(page_type: _Inspected) -> list[object]:
 def _print_trouble(terminal: Terminal, page_types: list[_Inspected]) -> None:
     """The most pressing comes last, as the end stays on the screen."""
     readable = (page_type.listed for page_type in page_types if page_type.damage is None)
-    incidents = [(listed, incident) for listed in readable for incident in _unclosed(listed.state)]
+    incidents = [(listed, incident) for listed in readable for incident in listed.state.unclosed]
     for listed, incident in sorted(incidents, key=lambda pair: pair[1].needs_person):
         summary = f": {views.summary(incident)}.{views.what_lacks(listed.state, incident)}"
         terminal.paragraph(f"Incident {incident.number} is ", Status(incident.status), summary)
@@ -175,7 +175,7 @@ def _print_trouble(terminal: Terminal, page_types: list[_Inspected]) -> None:
 
 def _print_damage(terminal: Terminal, listed: Listed, damage: StoreError) -> None:
     terminal.paragraph(damage)
-    if isinstance(listed.content, State):
+    if listed.is_readable:
         _print_command(terminal, "relearn", listed)
     elif isinstance(listed.content, StoreCorrupt):
         terminal.paragraph("Restore it from a copy, or start anew:")
@@ -197,10 +197,6 @@ def _print_neglect(terminal: Terminal, spiders: list[SpiderRow]) -> None:
     for spider in spiders:
         if spider.is_overdue:
             terminal.paragraph(f"{spider.name} is ", Status("overdue"), f": {spider.overdue_text}.")
-
-
-def _unclosed(state: State) -> list[Incident]:
-    return [incident for incident in state.whole_incidents if incident.status != "closed"]
 
 
 def _fields(state: State) -> dict[str, list[str]]:

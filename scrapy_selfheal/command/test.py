@@ -8,13 +8,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from ..api.listing import Listed
-from ..offline.job import Job, JobFailed
+from ..api.listing import readable
+from ..offline.job import JobFailed
 from ..offline.testing import fixtures, stored
 from ..offline.testing.case import Output, Suite
 from ..offline.testing.running import Result, SpiderResult, run_suites
 from ..page.text import did_you_mean
-from ..privacy import masked, masked_under
 from ..store.state import State
 from ..wording import plural
 from .parser import BadInput, Exit
@@ -22,15 +21,6 @@ from .session import Session
 from .verdicts import as_json, print_results
 
 Accept = Callable[[Mapping[str, Output]], None]  # takes outputs by the names of their cases
-
-
-def test(session: Session, options: Namespace) -> Exit:
-    if options.fixtures and options.export:
-        raise BadInput("--export writes the store's pages, so it cannot go with --from.")
-    try:
-        return _test(session, options)
-    except fixtures.FixtureError as error:
-        raise BadInput(str(error)) from None
 
 
 @dataclass
@@ -47,7 +37,9 @@ class _Done:
         return [result for run in self.runs for result in run.results]
 
 
-def _test(session: Session, options: Namespace) -> Exit:
+def test(session: Session, options: Namespace) -> Exit:
+    if options.fixtures and options.export:
+        raise BadInput("--export writes the store's pages, so it cannot go with --from.")
     suites = _fixtures(options) if options.fixtures else _stored(session, options.spider)
     done = _Done()
     if options.update or not options.export:
@@ -83,12 +75,12 @@ def _stays_failed(result: Result, is_updated: bool) -> bool:
 
 
 def _stored(session: Session, name: str | None) -> list[tuple[Suite, Accept]]:
-    listed = session.selection([])
     suites: list[tuple[Suite, Accept]] = []
     without_pages = []
-    for entry in named(name, listed, session):
+    all_states = [entry.state for entry in readable(session.selection([]))]
+    for entry in session.of_spider_or_matching(name):
         store = entry.page_type_store(session.store)
-        suite = replace(stored.suite_of(store, entry.state), is_outdated=is_outdated(entry.state, listed))
+        suite = stored.suite_of(store, entry.state, all_states)
         if suite.cases:
             suites.append((suite, partial(stored.accept, store)))
         else:
@@ -108,27 +100,9 @@ def _stored(session: Session, name: str | None) -> list[tuple[Suite, Accept]]:
     return suites
 
 
-def named(name: str | None, listed: list[Listed], session: Session) -> list[Listed]:
-    """The page types of the spider with this name; or else those that it matches; or with no name, all."""
-    if not name or not listed:
-        return listed
-    of_spider = [entry for entry in listed if isinstance(entry.content, State) and entry.content.spider == name]
-    return of_spider or session.selection([name])
-
-
 def _has_untested_trouble(state: State, suite: Suite) -> bool:
     """Such as a robot check, or a site that has moved."""
     return bool(state.waiting) and all(case.source == "own" for case in suite.cases)
-
-
-def is_outdated(state: State, listed: Sequence[Listed]) -> bool:
-    states = (entry.content for entry in listed if isinstance(entry.content, State))
-    others = (other for other in states if other.spider == state.spider and other.code != state.code)
-    return any(_last_crawl(other) >= _last_crawl(state) for other in others)
-
-
-def _last_crawl(state: State) -> str:
-    return state.crawls[-1].started if state.crawls else ""
 
 
 def _fixtures(options: Namespace) -> list[tuple[Suite, Accept]]:
@@ -193,13 +167,9 @@ def _new_outputs(result: Result, secrets: frozenset[str]) -> dict[str, Output]:
 
 def _export(suites: Sequence[tuple[Suite, Accept]], session: Session, options: Namespace) -> list[str]:
     """The fixtures keep the spider's arguments, but for those that hold a secret."""
-    arguments = public_arguments(session.job("", options))
+    arguments = session.job("", options).public_arguments
     folders = fixtures.export([replace(suite, arguments=arguments) for suite, _ in suites], options.export)
     session.terminal.note(
         f"Wrote {plural(len(folders), 'fixture')} to {options.export}. Secrets are masked, and personal data is not."
     )
     return list(map(str, folders))
-
-
-def public_arguments(job: Job) -> dict[str, str]:
-    return {name: value for name, value in job.arguments.items() if masked(masked_under(name, value)) == value}

@@ -159,7 +159,7 @@ def _confirmed(session: Session, options: Namespace, loss: str) -> tuple[list[Li
 
 
 def _readable_first(listed: list[Listed]) -> list[Listed]:
-    return sorted(listed, key=lambda entry: isinstance(entry.content, Exception))
+    return sorted(listed, key=lambda entry: not entry.is_readable)
 
 
 def copy(session: Session, options: Namespace) -> Exit:

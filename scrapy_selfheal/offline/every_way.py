@@ -30,9 +30,12 @@ def run_every_way(job: Job, page_types: Sequence[PageTypeStore], advance: Callab
     runs: dict[Hashable, tuple[Outcome, _Setbacks]] = {}
     while pending:
         setbacks = pending.pop()
-        if _ways_in(setbacks) not in runs:
-            outcome, learned = runs[_ways_in(setbacks)] = _run_on_a_copy(job, setbacks, advance)
-            pending = [*pending, learned] if _failures(outcome) else []
+        if _ways_in(setbacks) in runs:
+            continue
+        outcome, learned = runs[_ways_in(setbacks)] = _run_on_a_copy(job, setbacks, advance)
+        if not _failures(outcome):
+            break
+        pending.append(learned)
     first, _ = next(iter(runs.values()))
     best, learned = min(runs.values(), key=lambda tried: _failures(tried[0]))
     if best is not first:
@@ -42,13 +45,13 @@ def run_every_way(job: Job, page_types: Sequence[PageTypeStore], advance: Callab
 
 
 def _ways_in(setbacks: _Setbacks) -> Hashable:
-    return frozenset((page_type.key, setback.ways) for page_type, its in setbacks.items() for setback in its)
+    return frozenset((page_type.key, setback.ways) for page_type in setbacks for setback in setbacks[page_type])
 
 
 def _failures(outcome: Outcome) -> int:
     """The number of restored pages on which a callback raised or gave nothing."""
     restored = (result for result in outcome.results if result.restored)
-    return sum(bool(result.error) or not (result.items or result.requests) for result in restored)
+    return sum(bool(result.error) or not result.has_output for result in restored)
 
 
 def _run_on_a_copy(job: Job, setbacks: _Setbacks, advance: Callable[[], None]) -> tuple[Outcome, _Setbacks]:
@@ -58,14 +61,14 @@ def _run_on_a_copy(job: Job, setbacks: _Setbacks, advance: Callable[[], None]) -
         for page_type in setbacks:
             copy_store(page_type.store, copy, only=[page_type.key])
             copies[page_type] = PageTypeStore.of(copy, page_type.empty())
-        _store({copies[page_type]: its for page_type, its in setbacks.items()})
+        _store({copies[page_type]: setbacks[page_type] for page_type in setbacks})
         outcome = run(replace(job, store=folder), advance)
         return outcome, {page_type: its_copy.state_or_empty().setbacks for page_type, its_copy in copies.items()}
 
 
 def _store(setbacks: _Setbacks) -> None:
-    for page_type, its in setbacks.items():
-        page_type.decide(partial(_set_setbacks, its))
+    for page_type in setbacks:
+        page_type.decide(partial(_set_setbacks, setbacks[page_type]))
 
 
 def _set_setbacks(setbacks: list[Setback], state: State) -> None:

@@ -11,12 +11,18 @@ from typing import Any, NamedTuple
 from ..crawl.compat import RULE_CALLBACK
 from ..data.bodies import is_json
 from ..model.known import HAS_ADDRESS
+from ..privacy import masked, masked_under
 from ..reads.model import Call, Read
 from ..values.packing import is_blank, unpack_item
 
 TIME_LIMIT = 60.0  # seconds
 
 StoredRequest = Mapping[str, Any]  # as `stored_request` gives it
+
+
+def request_for(callback: str) -> dict[str, Any]:
+    """A bare request for a spider's method."""
+    return {"callback": None if callback == "parse" else callback}
 
 
 class JobFailed(Exception):
@@ -137,6 +143,11 @@ class Job:
     page_by_page: bool = False
     hash_seed: int | None = None  # it decides the order of sets; by default chance does
 
+    @property
+    def public_arguments(self) -> dict[str, str]:
+        """The spider's arguments, but for those that hold a secret."""
+        return {name: value for name, value in self.arguments.items() if masked(masked_under(name, value)) == value}
+
 
 @dataclass
 class TrialResult:
@@ -158,6 +169,15 @@ class TrialResult:
     @property
     def has_values(self) -> bool:
         return not is_blank(unpack_item(self.items))
+
+    @property
+    def has_values_or_requests(self) -> bool:
+        return self.has_values or bool(self.requests)
+
+    @property
+    def has_output(self) -> bool:
+        """Whether the callback gave any item or request, be it a blank item."""
+        return bool(self.items or self.requests)
 
 
 @dataclass

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import replace as replace_fields
 
 from ..api.documents import is_url
 from ..data.model import DataProfile, Moves
@@ -24,7 +24,7 @@ from ..values.packing import Item, unpack_item
 from ..wrapper.samples import Sample
 from .job import Outcome, TrialPage, TrialResult
 from .old_items import Agreement, OldItems, PageItems
-from .process.clock import moment_of
+from .samples import records_in, trial_page
 
 _OLD_PAGES = 3  # of each layout, on which a patch is tried
 
@@ -114,9 +114,7 @@ class StoredPages:
         """The changed pages, and then old ones if the spider could still read some in the last crawl."""
         pages = list(map(self._changed_page, self._new_pages))
         if self._still_meets_old_pages():
-            for sample in self._old_samples:
-                request = sample.labels.request or self._request
-                pages.append(TrialPage(sample.labels.url, sample.html, request, self._encoding, moment_of(sample.time)))
+            pages += (trial_page(sample, sample.labels.request or self._request) for sample in self._old_samples)
         return pages
 
     @property
@@ -127,10 +125,9 @@ class StoredPages:
 
     def _changed_page(self, ref: SampleRef) -> TrialPage:
         sample = self.store.sample(ref)
-        seen = moment_of(max((incident.seen for incident in self.state.incidents), default=""))
-        html = sample.uncorrected or sample.html
-        request = self._own_request(sample) or self._request
-        return TrialPage(self._address_of(sample), html, request, self._encoding, moment_of(sample.time) or seen)
+        last_seen = max((incident.seen for incident in self.state.incidents), default="")
+        page = trial_page(sample, self._own_request(sample) or self._request, last_seen)
+        return replace(page, url=self._address_of(sample))
 
     def _own_request(self, sample: Sample) -> Mapping[str, Any]:
         """That of a changed page, or of the known page at its address. Empty if neither is stored."""
@@ -142,10 +139,6 @@ class StoredPages:
         """That of any old page, for a changed one that is stored without its own."""
         requests = (sample.labels.request for sample in self._old_samples)
         return next(filter(None, requests), {"callback": self.state.callback})
-
-    @property
-    def _encoding(self) -> str:
-        return str(self._request.get("encoding", "utf-8"))
 
     def _address_of(self, new: Sample) -> str:
         """A page that was stored without an address takes that of another page."""
@@ -196,7 +189,7 @@ class StoredPages:
         for read in (read for result in healed for read in result.reads.values()):
             earlier = made.get(read.key, read)
             last_used = max(earlier.last_used, read.last_used)
-            made[read.key] = replace(earlier, last_used=last_used, file=read.file, line=read.line)
+            made[read.key] = replace_fields(earlier, last_used=last_used, file=read.file, line=read.line)
         roots = [parse(result.restored or page.html) for result, page in zip(healed, self.pages, strict=True)]
         return with_implied_reads(made.values(), roots, outcome.names, self.repairs.targets)
 
@@ -211,17 +204,11 @@ class StoredPages:
     def drop_unhealed_pages(self, healed: Sequence[TrialResult]) -> list[TrialResult]:
         """A changed page that a trial has not healed shows nothing to hold a patch to. Returns the others' results."""
         count = len(self._new_pages)
-        kept = [number >= count or _is_healed(result) for number, result in enumerate(healed)]
+        kept = [number >= count or bool(result.restored) or result.has_output for number, result in enumerate(healed)]
         self._new_pages, self.pages = list(compress(self._new_pages, kept)), list(compress(self.pages, kept))
         return list(compress(healed, kept))
 
 
-def _is_healed(result: TrialResult) -> bool:
-    return bool(result.restored or result.items or result.requests)
-
-
 def _items_of(known: Sample) -> list[Item]:
-    labels = known.labels
-    first = dict.fromkeys(list(labels.outputs)[:1], labels.items)
-    outputs = (packed for name, packed in (first | labels.given).items() if output_kind(name) == "item")
+    outputs = (packed for name, packed in records_in(known.labels).items() if output_kind(name) == "item")
     return [unpack_item(item) for packed in outputs for item in packed]

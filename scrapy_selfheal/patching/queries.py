@@ -225,6 +225,7 @@ class _Search:
         self._reads, self._can_write, self._suggested = reads, can_write, suggested
         self._patience = patience
         self._good_fit = Fit.LOOSE if self.is_scope else Fit.EXACT  # at which no better one is looked for
+        self._enough = _MOST_SCOPES if self.is_scope else 1  # good queries that select different things
         # Of each query that was tried:
         self._costs = {old: 0.0}
         self._fits = {old: self._fits_until_wrong(old)}
@@ -304,10 +305,14 @@ class _Search:
                 continue
             self._costs[query] = cost + self._cost_of_writing(query) + self._cost_of_width(results, demand)
             self._fits[query] = fits
-            if max(fits) <= self._good_fit and self._costs[query] < _UNWRITABLE:
+            if self._is_good(query):
                 served.add(tuple(results))
-            if len(served) >= (_MOST_SCOPES if self.is_scope else 1):
+            if len(served) >= self._enough:
                 return
+
+    def _is_good(self, query: WrittenQuery) -> bool:
+        """Whether a query that was tried meets every demand well, and can be written into the code."""
+        return max(self._fits[query]) <= self._good_fit and self._costs[query] < _UNWRITABLE
 
     def _with_second_tries(self, proposed: Iterable[Proposal]) -> Iterator[Proposal]:
         """After a query that has given a result where none is wanted, as on a last page, come its narrower forms."""

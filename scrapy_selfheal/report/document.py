@@ -1,4 +1,4 @@
-"""Reads a store and writes the report, with its charts of health over crawls."""
+"""Reads a store and writes the report."""
 
 from __future__ import annotations
 
@@ -13,9 +13,8 @@ from importlib.resources import files
 from itertools import chain, groupby
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..model.finding import Verdict
 from ..page.text import excerpt, printable
 from ..privacy import masked
 from ..store.base import Store, key_for
@@ -23,22 +22,12 @@ from ..store.errors import StoreError
 from ..store.page_types import PageTypeStore, state_at
 from ..store.permissions import write_private_file
 from ..store.retention import page_type_keys
-from ..store.state import AUDIT, CrawlRecord, Incident, State, now
+from ..store.state import AUDIT, Incident, State, now
 from ..wording import AUDIT_COLUMNS, LEARNED_FROM, audit_counts, audit_rows, command, output_title
+from .chart import VERDICTS, Chart, chart_of
 from .fleet import fleet_of
 from .incident import STATUSES, IncidentView
 from .patch import PatchView
-
-_MOST_BARS = 50
-_THINNEST = 0.04  # of the chart's height, so that one failed page among thousands still shows
-
-VERDICTS = {
-    Verdict.HEALTHY.value: "healthy",
-    Verdict.HEALED.value: "healed",
-    Verdict.PARTLY_HEALED.value: "partly healed",
-    Verdict.FAILED.value: "failed",
-    Verdict.NO_DATA.value: "without data",
-}
 
 # The CSS class for a spider's health, and for the verdict of its audit.
 _TONES = {
@@ -51,56 +40,6 @@ _TONES = {
 
 # A browser builds every saved page when the report opens, so the most pressing incidents get theirs first.
 MOST_COMPARISONS = 40
-
-
-class Segment(NamedTuple):
-    verdict: str
-    top: float  # in per cent of the chart's height, from above
-    height: float
-
-
-@dataclass
-class Bar:
-    started: str
-    pages: dict[str, int]
-    segments: list[Segment]
-
-    @property
-    def summary(self) -> str:
-        return ", ".join(f"{count:,} {VERDICTS[verdict]}" for verdict, count in self.pages.items()) or "no pages"
-
-
-@dataclass
-class Chart:
-    bars: list[Bar]  # the oldest first
-    most_pages: int
-
-
-def chart_of(crawls: Iterable[CrawlRecord]) -> Chart:
-    """One bar for each crawl, whichever page types it met."""
-    started: dict[str, str] = {}
-    pages: dict[str, Counter[str]] = {}
-    for crawl in crawls:
-        started.setdefault(crawl.id, crawl.started)
-        pages.setdefault(crawl.id, Counter()).update(crawl.pages)
-    latest = sorted(started, key=started.__getitem__)[-_MOST_BARS:]
-    counts = {crawl_id: _in_order_of_verdicts(pages[crawl_id]) for crawl_id in latest}
-    most = max((sum(count.values()) for count in counts.values()), default=0)
-    return Chart([Bar(started[crawl_id], count, _stack(count, most)) for crawl_id, count in counts.items()], most)
-
-
-def _in_order_of_verdicts(pages: Counter[str]) -> dict[str, int]:
-    return {verdict: pages[verdict] for verdict in VERDICTS if pages[verdict] > 0}
-
-
-def _stack(pages: dict[str, int], most: int) -> list[Segment]:
-    heights = {verdict: max(count / most, _THINNEST) for verdict, count in pages.items()}
-    scale = 100 / max(sum(heights.values()), 1)
-    segments, top = [], 100.0
-    for verdict, height in heights.items():
-        top -= height * scale
-        segments.append(Segment(verdict, round(max(top, 0), 1), round(height * scale, 1)))
-    return segments
 
 
 @dataclass

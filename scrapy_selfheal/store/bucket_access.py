@@ -58,9 +58,7 @@ def _parse(url: str) -> _Address:
     parts = _URL.fullmatch(url)
     if not parts:
         raise _malformed("its bucket, prefix or option cannot be read")
-    scheme, prefix = parts["scheme"].lower(), (parts["prefix"] or "").strip("/")
-    if prefix and not {"", ".", ".."}.isdisjoint(prefix.split("/")):
-        raise _malformed("its prefix holds '//', '.' or '..'")
+    scheme, prefix = parts["scheme"].lower(), _checked_prefix(parts["prefix"] or "")
     if parts["key"] and scheme != "s3":
         raise _malformed("only s3:// may hold keys")
     timeout = float(parts["timeout"] or _TIMEOUT)
@@ -68,6 +66,13 @@ def _parse(url: str) -> _Address:
         raise _malformed("its timeout is 0")
     keys = {name: unquote(parts[part] or "") for name, part in zip(_KEY_NAMES, ("key", "secret"), strict=False)}
     return _Address(scheme, parts["bucket"], prefix, timeout, keys)
+
+
+def _checked_prefix(path: str) -> str:
+    prefix = path.strip("/")
+    if prefix and not {"", ".", ".."}.isdisjoint(prefix.split("/")):
+        raise _malformed("its prefix holds '//', '.' or '..'")
+    return prefix
 
 
 def _malformed(reason: str) -> ValueError:

@@ -222,7 +222,7 @@ def dismiss(state: State, number: int) -> Incident:
         if part.status == "awaiting approval":
             raise Refused(f"Incident {number} has a repair that waits: `approve` or `rollback` version {part.repair}.")
     if AUDIT in (part.key for part in parts) or len(state.waiting) == 1:
-        accept_last_crawl(state)
+        _accept_last_crawl(state)
     for part in parts:
         close(part, "a person dismissed it")
     return incident
@@ -234,11 +234,11 @@ def accept_values(state: State, keys: Collection[str]) -> list[Incident]:
     for incident in accepted:
         _accept_reports(incident.fields.values(), state)
     if accepted:
-        accept_last_crawl(state)
+        _accept_last_crawl(state)
     return [close(incident, "a person accepted the new values") for incident in accepted]
 
 
-def accept_last_crawl(state: State) -> None:
+def _accept_last_crawl(state: State) -> None:
     """What failed the audit becomes the baseline, unless the site kept that crawl out."""
     if any(part.needs_person and part.detail.startswith(BLOCKS) for part in state.incidents):
         return

@@ -65,14 +65,14 @@ def migrated(stored: bytes, migrate: Callable[[Data], Data]) -> bytes:
 def migrate_extractor(saved: Data) -> Data:
     """Its wrappers are migrated as any are, when they are read."""
     for layout in saved["layouts"]:
-        migrate_version(layout[0])
+        _migrate_version(layout[0])
     return saved
 
 
 def migrate_state(state: Data) -> Data:
     reads = [read for layout in state.get("layouts", []) for read in layout["reads"]]
     state["outputs"] = {name: output for name, output in state.get("outputs", {}).items() if not _READS.match(name)}
-    state["versions"] = [migrate_version(version) for version in state.get("versions", [])]
+    state["versions"] = [_migrate_version(version) for version in state.get("versions", [])]
     state["accepted"] = [key for sentence in state.get("accepted", []) for key in _change_keys(sentence, reads)]
     for incident in state.get("incidents", []):
         _split_subject(incident)
@@ -81,7 +81,7 @@ def migrate_state(state: Data) -> Data:
     return state
 
 
-def migrate_version(version: Data) -> Data:
+def _migrate_version(version: Data) -> Data:
     _rename(version, _VERSION_KEYS)
     _split_subject(version)
     return version

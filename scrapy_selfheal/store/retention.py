@@ -70,8 +70,7 @@ def _droppable(store: Store, keys: list[str]) -> Iterator[_Droppable]:
         with suppress(StoreCorrupt, StoreTooNew):  # what cannot be read may be of any worth
             revision = store.revision(key)
             if (state := state_at(store, key)) and _can_be_learned_again(state):
-                last_met = state.crawls[-1].started if state.crawls else ""
-                yield _Droppable(len(state.crawls) > 1, last_met, key, state.name, revision)
+                yield _Droppable(len(state.crawls) > 1, state.last_crawl_start, key, state.name, revision)
 
 
 def _can_be_learned_again(state: State) -> bool:

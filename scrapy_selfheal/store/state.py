@@ -23,9 +23,8 @@ from ..values.addresses import AddressShape
 from ..wrapper.suggestions import Suggestion
 
 LearnedFrom = Literal["spider", "examples", "repair", "label"]
-Method = Literal[
-    "renamed", "rebuilt", "rewritten", "corrected", "paths", "trimmed", "padded"
-]  # how a page was restored
+# How a page was restored
+Method = Literal["renamed", "rebuilt", "rewritten", "corrected", "paths", "trimmed", "padded"]
 IncidentKind = Literal["change", "failure", "content", "no data", "crawl"]
 IncidentStatus = Literal["open", "awaiting approval", "repaired", "closed"]  # the most pressing first
 Action = Literal["filled", "replaced", "removed", "gone", "unsure", "kept", "proposed"]
@@ -332,6 +331,11 @@ class State(Struct, tag_field="format", tag=2):
         return codes.union(*((layout.code, *layout.heirs) for layout in self.layouts))
 
     @property
+    def last_crawl_start(self) -> str:
+        """The time at which its last crawl started, or '' if it has had none."""
+        return self.crawls[-1].started if self.crawls else ""
+
+    @property
     def last_answered_crawl(self) -> CrawlRecord | None:
         """The last one that got a page."""
         return next((crawl for crawl in reversed(self.crawls) if crawl.pages), None)
@@ -339,6 +343,11 @@ class State(Struct, tag_field="format", tag=2):
     @property
     def whole_incidents(self) -> list[Incident]:
         return [self.whole(number) for number in dict.fromkeys(part.number for part in self.incidents)]
+
+    @property
+    def unclosed(self) -> list[Incident]:
+        """The whole incidents that are open, or are being healed by a repair."""
+        return [incident for incident in self.whole_incidents if incident.status != "closed"]
 
     @property
     def waiting(self) -> list[Incident]:

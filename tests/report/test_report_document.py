@@ -7,7 +7,8 @@ import scrapy
 from parsel import Selector
 
 from scrapy_selfheal import SelfHealMiddleware
-from scrapy_selfheal.report.document import MOST_COMPARISONS, chart_of, write_report
+from scrapy_selfheal.report.chart import chart_of
+from scrapy_selfheal.report.document import MOST_COMPARISONS, write_report
 from scrapy_selfheal.store import open_store
 from scrapy_selfheal.store.page_types import StateUpdate
 from scrapy_selfheal.store.state import CrawlRecord, FieldReport

@@ -39,11 +39,11 @@ from ..extraction import output_of, read
 from .worksheet import Worksheet, flat_item, looked_up_cell
 
 
-class Correction:
+class MarkupCorrection:
     """One page of an incident. Edit `sheet`, which starts with the recovered values, then call `repair`."""
 
     def __init__(
-        self, type_store: PageTypeStore, incident: Incident, policy: Policy, document: Document | None = None
+        self, type_store: PageTypeStore, incident: Incident, policy: Policy, document: Document | None
     ) -> None:
         self._type_store, self._policy = type_store, policy
         snapshot = type_store.snapshot()

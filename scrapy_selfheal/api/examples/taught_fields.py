@@ -13,7 +13,7 @@ from ...store.state import Layout
 from ...values.packing import Item, field_name, is_blank, leaves
 
 
-def fields_in(items: Iterable[Item]) -> set[str]:
+def _fields_in(items: Iterable[Item]) -> set[str]:
     """The names of those that have a value, such as 'price' or 'offers[].price'."""
     return {field_name(path) for item in items for path, value in leaves(item) if not is_blank(value)}
 
@@ -30,7 +30,7 @@ def fields_of_layout(type_store: PageTypeStore, layout: Layout) -> set[str]:
         with suppress(StoreCorrupt):
             sample = type_store.sample(ref)
             if output_kind(next(iter(sample.labels.outputs), "")) == "item":
-                fields |= fields_in(sample.items)
+                fields |= _fields_in(sample.items)
     # Without stored items, as of JSON, only the keys are known that every item had.
     always = {key for output, keys in layout.filled.items() if output_kind(output) == "item" for key in keys}
     return fields | always.difference(map(key_of, fields))

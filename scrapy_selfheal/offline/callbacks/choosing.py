@@ -40,12 +40,9 @@ class _Gain(NamedTuple):
     links: int
 
 
-async def choose_callbacks(pages: Sequence[SavedPage], survey: Survey, run_pages: RunPages) -> list[Choice]:
-    """One for each page."""
-    return await _Chooser(pages, survey, run_pages).choose()
+class CallbackChooser:
+    """Gives each saved page to a callback, by running the spider on the pages."""
 
-
-class _Chooser:
     def __init__(self, pages: Sequence[SavedPage], survey: Survey, run_pages: RunPages) -> None:
         self._pages, self._linked = [saved.page for saved in pages], LinkedPages(pages)
         self._survey, self._run_pages = survey, run_pages
@@ -60,6 +57,7 @@ class _Chooser:
         return [number for number in range(len(self._pages)) if number not in self._chosen]
 
     async def choose(self) -> list[Choice]:
+        """One choice for each page, in the order of the pages."""
         await self._follow(self._noted(Link(request, is_start=True) for request in self._survey.starts))
         self._trials = trials = await self._try_every_callback()
         await self._follow(list(self._links))
@@ -72,7 +70,7 @@ class _Chooser:
 
     async def _take(self, number: int, trial: _Trial) -> None:
         page = _with_request(self._pages[number], trial.request)
-        is_stray = trial.fit < _LEAST_FIT and bool(trial.result.has_values or trial.result.requests)
+        is_stray = trial.fit < _LEAST_FIT and trial.result.has_values_or_requests
         self._chosen[number] = Choice(page.url, page.request, self._survey.name_of(trial.request), is_stray)
         if not is_stray:
             await self._follow(self._noted(links_of(page, trial.result.requests)))
@@ -117,10 +115,15 @@ class _Chooser:
         """Those of some links that come just before an address which a page's best callbacks ask for."""
         made_up, best = self._pages[number].url, max(trial.fit for trial in self._trials[number])
         for trial in self._trials[number]:
-            name = self._survey.name_of(trial.request)
-            onward = [request["url"].removeprefix(made_up) for request in trial.result.requests if trial.fit == best]
-            own = (url for url, link in links.items() if onward and self._survey.name_of(link.request) == name)
-            yield from (url for url in own if any(is_next_address(url, url, other) for other in onward))
+            if trial.fit < best:
+                continue
+            onward = [request["url"].removeprefix(made_up) for request in trial.result.requests]
+            for url in self._addresses_for(self._survey.name_of(trial.request), links):
+                if any(is_next_address(url, url, other) for other in onward):
+                    yield url
+
+    def _addresses_for(self, callback: str, links: Mapping[str, Link]) -> list[str]:
+        return [url for url, link in links.items() if self._survey.name_of(link.request) == callback]
 
     async def _try_every_callback(self) -> dict[int, list[_Trial]]:
         """For each page that waits. A callback is tried with a request that the spider has made, if one is found."""
@@ -138,9 +141,9 @@ class _Chooser:
     async def _try(self, name: str, request: StoredRequest) -> list[_Trial]:
         """One callback on the pages that wait. Those that links have given it show what it can make of a page."""
         waiting = [_with_request(self._pages[number], request) for number in self._waiting]
-        own = [choice.of(self._pages[number]) for number, choice in self._chosen.items() if choice.callback == name]
+        given = [choice.of(self._pages[number]) for number, choice in self._chosen.items() if choice.callback == name]
         empty = replace(waiting[0], html="<html></html>")
-        on_empty, *results = await self._run_with_any_address([empty, *waiting, *own])
+        on_empty, *results = await self._run_with_any_address([empty, *waiting, *given])
         gains = [_gain(result, on_empty) for result in results]
         most = _Gain(max(gain.fields for gain in gains), max(gain.links for gain in gains))
         return [

@@ -43,13 +43,11 @@ def links_of(page: TrialPage, requests: Iterable[StoredRequest]) -> list[Link]:
 
 class LinkedPages:
     def __init__(self, pages: Sequence[SavedPage]) -> None:
-        headlines = [_headlines(saved.page) for saved in pages]
-        times = Counter(headline for of_page in headlines for headline in of_page)
         counted = {_without_numbers(saved.name) for saved in pages if _has_a_zero(saved.name)}
         # The surest first. Each has the clues of every page, and gives those of a link.
         self._evidence: list[tuple[Sequence[Collection[Hashable]], Callable[[Link], Iterable[Hashable]]]] = [
             ([_stated_addresses(saved.page) for saved in pages], _addresses),
-            ([{headline for headline in of_page if times[headline] == 1} for of_page in headlines], _labels),
+            (_unique_headlines(pages), _labels),
             ([_file_names(saved, counted) for saved in pages], _names_for_files),
         ]
 
@@ -95,6 +93,13 @@ def _addresses(link: Link) -> list[str]:
 
 
 # By headline
+
+
+def _unique_headlines(pages: Sequence[SavedPage]) -> list[set[Words]]:
+    """For each page, the headlines that no other page has."""
+    headlines = [_headlines(saved.page) for saved in pages]
+    times = Counter(headline for of_page in headlines for headline in of_page)
+    return [{headline for headline in of_page if times[headline] == 1} for of_page in headlines]
 
 
 def _headlines(page: TrialPage) -> set[Words]:

@@ -8,14 +8,13 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from textwrap import dedent
-from typing import Any
 
 from scrapy import Spider
 
 from ...crawl.compat import RULE_CALLBACK, compiled_rules
 from ...crawl.requests import callable_name, rule_names
 from ...values.packing import pack_item
-from ..job import Callback, Survey
+from ..job import Callback, Survey, request_for
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -32,7 +31,7 @@ def _named_callbacks(spider: Spider, classes: list[ast.ClassDef]) -> list[Callba
     callbacks = [*_of_link_rules(spider), *_of_sitemap_rules(spider)]
     mentioned = {"parse"}.union(*(_given_to_requests(tree, methods) for tree in classes))
     of_rules = {callback.name for callback in callbacks}
-    callbacks += [Callback(name, _request_for(name)) for name in methods if name in mentioned - of_rules]
+    callbacks += [Callback(name, request_for(name)) for name in methods if name in mentioned - of_rules]
     for callback in callbacks:
         callback.words = frozenset(_words_in(methods[callback.name])) if callback.name in methods else frozenset()
     return callbacks
@@ -48,10 +47,6 @@ def _own_classes(spider: Spider) -> list[ast.ClassDef]:
     return [tree for tree in trees if isinstance(tree, ast.ClassDef)]
 
 
-def _request_for(name: str) -> dict[str, Any]:
-    return {"callback": None if name == "parse" else name}
-
-
 def _of_link_rules(spider: Spider) -> Iterator[Callback]:
     for number, (name, rule) in enumerate(zip(rule_names(spider), compiled_rules(spider), strict=True)):
         request = {"callback": RULE_CALLBACK, "values": pack_item({"meta": {"rule": number, "link_text": ""}})}
@@ -64,7 +59,7 @@ def _of_sitemap_rules(spider: Spider) -> Iterator[Callback]:
     earlier: list[re.Pattern[str]] = []
     for pattern, method in getattr(spider, "sitemap_rules", ()):
         name = method if isinstance(method, str) else callable_name(method)
-        yield Callback(name, _request_for(name), [re.compile(pattern)], list(earlier))
+        yield Callback(name, request_for(name), [re.compile(pattern)], list(earlier))
         earlier.append(re.compile(pattern))
 
 

@@ -22,7 +22,6 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from ...page.text import printable
 from ...privacy import masked
 from .project_code import ProjectCode
-from .scratch import Scratch
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC
 _MOST_TOLD = 10  # refusals
@@ -89,10 +88,10 @@ class NotInTrial(PermissionError):
 
 
 class Guard:
-    def __init__(self, scratch: Scratch, code: ProjectCode, also_writable: Sequence[str] = ()) -> None:
+    def __init__(self, code: ProjectCode, also_writable: Sequence[str]) -> None:
         self.refusals: list[str] = []  # of the project's code, in words; it may have caught the error
-        self._scratch, self._code = scratch, code
-        self._writable = [scratch.folder, Path(os.devnull), *(Path(folder).resolve() for folder in also_writable)]
+        self._scratch, self._code = code.scratch, code
+        self._writable = [code.scratch.folder, Path(os.devnull), *(Path(folder).resolve() for folder in also_writable)]
         self._detaching = threading.RLock()
 
     def install(self) -> None:

@@ -52,7 +52,7 @@ class _StoredType:
 
     def __init__(self, type_store: PageTypeStore) -> None:
         self.type_store = type_store
-        self.state = type_store.state() or type_store.empty()
+        self.state = type_store.state_or_empty()
 
     @cached_property
     def given(self) -> list[_LayoutFields]:
@@ -136,7 +136,7 @@ def _examples(state: State) -> list[Version]:
 
 def _why_examples_stay(target: PageTypeStore, new: _StoredType) -> str:
     """A crawl goes by the spider or by examples, so one must give way. Those for all sites count too."""
-    serving = target.serving().state() or target.empty()
+    serving = target.serving().state_or_empty()
     of_items = [version for version in _examples(serving) if output_kind(version.output) == "item"]
     wanted = {name for version in of_items for name in version.fields}
     if lacking := wanted - _fields_of(new.given):

@@ -38,9 +38,8 @@ def notes_on_gaps(outcome: Outcome, store: Store) -> Iterator[str]:
         if PageTypeStore(store, *name).state():
             continue
         counts = Counter(key for keys in pages.values() for key in keys)
-        if gaps := [
-            f"{key} (on {count} of {len(pages)})" for key, count in sorted(counts.items()) if count < len(pages)
-        ]:
+        gaps = [f"{key} (on {count} of {len(pages)})" for key, count in sorted(counts.items()) if count < len(pages)]
+        if gaps:
             yield (
                 f"{printable(State(*name).name, 200)}: only some pages give {printable(', '.join(gaps), 300)}. "
                 "If the others are of the changed site, they will not be healed: `forget` it, and learn without them"

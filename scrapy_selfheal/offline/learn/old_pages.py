@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ...api.errors import ExampleError
 from ...api.feeds.examples import LeftOut
-from ...api.listing import page_types
+from ...api.listing import page_types, states_of_spider
 from ...page.text import printable
 from ...policy import Policy
 from ...store import open_store
@@ -19,7 +19,7 @@ from ...store.base import Store
 from ...store.page_types import PageTypeStore
 from ...store.state import State
 from ..every_way import run_every_way
-from ..job import Choice, Job, JobFailed, Outcome, SavedPage, TrialPage
+from ..job import Choice, Job, JobFailed, Outcome, SavedPage, TrialPage, request_for
 from ..process.parent import run
 from ..stored_pages import StoredPages
 from .adding import add_to_known
@@ -80,8 +80,7 @@ def learn_from_saved_pages(
 
 def _choices(job: Job, saved: Sequence[SavedPage], callback: str, advance: Callable[[], None]) -> list[Choice]:
     if callback:
-        request = {"callback": None if callback == "parse" else callback}
-        return [Choice(page.url, {**page.request, **request}, callback) for _, page in saved]
+        return [Choice(page.url, {**page.request, **request_for(callback)}, callback) for _, page in saved]
     outcome = run(replace(job, surveys=True, saved_pages=saved, records_reads=True), advance)
     if not outcome.choices:
         raise JobFailed(f"Cannot tell which callback of {job.spider} reads each page. Name one, as SPIDER/CALLBACK.")
@@ -96,9 +95,10 @@ def learn_from_pages(
     outcome, report = _learn(job, store, policy, advance, [name for name, _ in pages])
     for (name, page), result in zip(pages, outcome.results, strict=True):
         if result.error:
-            hint = "" if page.has_address or not any(".url" in line for line in result.error_lines) else _NO_ADDRESS
+            reads_address = any(".url" in line for line in result.error_lines)
+            hint = _NO_ADDRESS if reads_address and not page.has_address else ""
             report.left_out.append(LeftOut(name, f"the callback raises {printable(result.error, 400)}{hint}"))
-        elif not (result.has_values or result.requests):
+        elif not result.has_values_or_requests:
             report.left_out.append(LeftOut(name, "the callback gives nothing"))
     return report
 
@@ -130,9 +130,9 @@ def _learn(
 
 
 def _unlearned_callbacks(job: Job, outcome: Outcome, store: Store) -> list[str]:
-    states = (entry.content for entry in page_types(store) if isinstance(entry.content, State))
-    known = {state.callback for state in states if state.spider == job.spider}
-    if not known <= outcome.attributes | set(outcome.survey.rule_names) or "selfheal_page_type" in outcome.attributes:
+    known = {state.callback for state in states_of_spider(store, job.spider)}
+    are_all_callbacks = known <= outcome.attributes | set(outcome.survey.rule_names)
+    if not are_all_callbacks or "selfheal_page_type" in outcome.attributes:
         return []  # its page types do not go by their callbacks
     return [name for name in dict.fromkeys(callback.name for callback in outcome.survey.callbacks) if name not in known]
 
@@ -141,18 +141,18 @@ def _try_changed_pages(
     job: Job, outcome: Outcome, poorer: Collection[int], store: Store, report: LearningReport
 ) -> None:
     """Heals the given and stored pages that the spider cannot read, so that the store knows which way serves it."""
-    page_types = [StoredPages(PageTypeStore.of(store, state), state) for state, _ in report.page_types]
-    pages = [page for stored in page_types for page in stored.unhealed_pages]
+    learned = [StoredPages(PageTypeStore.of(store, state), state) for state, _ in report.page_types]
+    pages = [page for stored in learned for page in stored.unhealed_pages]
     pages += _unreadable_pages(job, outcome, poorer)
-    if pages and page_types:
+    if pages and learned:
         job = replace(job, pages=pages[:_MOST_TRIED], uses_cache=False)
         with suppress(JobFailed):  # all that the old pages teach has been stored
-            run_every_way(job, [stored.store for stored in page_types], lambda: None)
+            run_every_way(job, [stored.store for stored in learned], lambda: None)
 
 
 def _unreadable_pages(job: Job, outcome: Outcome, poorer: Collection[int]) -> Iterator[TrialPage]:
     for number, (page, result) in enumerate(zip(job.pages, outcome.results, strict=False)):
-        if number in poorer or result.error or not (result.has_values or result.requests):
+        if number in poorer or result.error or not result.has_values_or_requests:
             yield page
 
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import chain
 from typing import TypeVar
-from urllib.parse import urljoin
 
 from ...data.documents import PageData
 from ...data.model import DataProfile, Moves
 from ...data.paths import title_of
+from ...page.anchors import anchors
 from ...page.limits import CannotSplice
 from ...page.markup import set_text, to_html
 from ...page.text import digest
@@ -30,7 +30,7 @@ from ...patching.uses import cutting_edits, reordering_edits
 from ...patching.wanted import ChangedPage, Reads, results_of
 from ...patching.written import WrittenQuery
 from ...reads.model import Call, Read
-from ...values.packing import PACKED_NONE, unpack
+from ...values.packing import pack
 from ...ways.paths_telling import describe
 from ..job import Outcome, TrialPage, TrialResult
 from ..stored_pages import StoredPages
@@ -298,9 +298,7 @@ class PatchDraft:
 
     def _urls_followed_by(self, rule: int) -> set[str]:
         requests = (request for result in self.healed for request in result.requests)
-        return {
-            request["url"] for request in requests if unpack(request["values"]["meta"].get("rule", PACKED_NONE)) == rule
-        }
+        return {request["url"] for request in requests if request["values"]["meta"].get("rule") == pack(rule)}
 
 
 def _data_of(page: TrialPage) -> PageData:
@@ -325,7 +323,7 @@ def _matching(pattern: str, urls: Collection[str]) -> set[str]:
 
 
 def _links_on(pages: Sequence[ChangedPage]) -> set[str]:
-    return {urljoin(page.tree.base, href) for page in pages for href in page.tree.root.xpath("//a/@href")}
+    return {address for page in pages for address, _ in anchors(page.tree.root, page.url)}
 
 
 def _in_old_forms(pages: Sequence[TrialPage], changed: Sequence[ChangedPage], solution: Solution) -> list[TrialPage]:

@@ -17,6 +17,7 @@ from ..every_way import run_every_way
 from ..job import Job, JobFailed, Outcome, TrialPage, TrialResult
 from ..old_items import Agreement
 from ..process.parent import run
+from ..samples import files_with_reads
 from ..stored_pages import StoredPages
 from .comparing import Differences, differences
 from .dead_queries import idle_new_reads
@@ -30,6 +31,20 @@ class Patch:
     confirmed: dict[str, int] = field(default_factory=dict)  # by page type, the known records that were compared
     left: list[Left] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)  # what the spiders tried and were not let do
+
+    @property
+    def diffs(self) -> dict[str, bytes]:
+        """The unified diff of each file, by its path in the project, in the order of those paths."""
+        return dict(sorted((file.name, file.diff(edited)) for file, edited in self.files.items()))
+
+    @property
+    def diff(self) -> bytes:
+        return b"".join(self.diffs.values())
+
+
+def with_sources(job: Job, files: Mapping[SourceFile, bytes]) -> Job:
+    """The job for a spider whose files have this new content."""
+    return replace(job, sources={str(file.path): edited for file, edited in files.items()})
 
 
 @dataclass
@@ -100,7 +115,7 @@ class Patcher:
             by_spider[stored.state.spider, stored.state.code if heals else ""].append(stored)
         for (spider, code), page_types in by_spider.items():
             spider_pages = [page for stored in page_types for page in pages[stored]]
-            files = _files_with_reads(page_types)
+            files = files_with_reads(layout for stored in page_types for layout in stored.layouts)
             spider_job = replace(job, spider=spider, pages=spider_pages, spider_files=files, poses_as=code)
             stores = [stored.store for stored in page_types]
             try:
@@ -149,8 +164,8 @@ class Patcher:
 
     def _try(self, drafts: Sequence[PatchDraft]) -> dict[PatchDraft, _Trial]:
         """A draft whose patched spider cannot be run has no trial."""
-        sources = {str(file.path): data for file, data in edited_files(drafts).items()}
-        job = replace(self._job, sources=sources, records_reads=not all(draft.has_healed_output for draft in drafts))
+        job = with_sources(self._job, edited_files(drafts))
+        job = replace(job, records_reads=not all(draft.has_healed_output for draft in drafts))
         given = self._results({draft: draft.stored.pages for draft in drafts}, job)
         trials = {draft: _Trial.of(draft, results) for draft, results in given.items()}
         self._explain_reworded_texts(trials, job)
@@ -178,28 +193,35 @@ class Patcher:
             draft = drafts[stored]
             trials[draft] = trials[draft].without(differences(draft.healed, again))
 
-    def _note_left(self, draft: PatchDraft, trial: _Trial | None) -> None:
-        lefts = list(draft.dead)
-        if trial and not draft.has_healed_output:
-            lefts += _faults_of_its_own(draft, trial.results)
-        if trial and (trial.found or (lefts and not draft.has_healed_output)):
-            lefts = draft.left + lefts
-        if trial and not lefts:  # as any of those would explain them
-            lefts += _against_old_items(draft, trial.agreement)
-        self._patch.left += lefts
-
     def _note_passed(self, draft: PatchDraft, trial: _Trial) -> None:
-        self._note_left(draft, trial)
-        if draft.has_edits and (error := _unexplained_error(draft, trial.results)):
+        self._patch.left += _left_after(draft, trial)
+        if not draft.has_edits:
+            return
+        if error := _unexplained_error(draft, trial.results):
             self._leave(draft.stored, f"with the patch, the callback still raises {printable(error, 200)}")
-        if draft.has_edits:
-            self._patch.tried[draft.name] = len(draft.healed)
-            self._patch.confirmed[draft.name] = trial.agreement.records
+        self._patch.tried[draft.name] = len(draft.healed)
+        self._patch.confirmed[draft.name] = trial.agreement.records
 
     def _note_failed(self, draft: PatchDraft, trial: _Trial | None) -> None:
-        self._note_left(draft, trial)
-        if trial:
-            self._leave(draft.stored, _why_failed(draft, trial))
+        if trial is None:
+            self._patch.left += draft.dead
+            return
+        self._patch.left += _left_after(draft, trial)
+        self._leave(draft.stored, _why_failed(draft, trial))
+
+
+def _left_after(draft: PatchDraft, trial: _Trial) -> list[Left]:
+    """What a draft leaves to a person, as far as its trial shows that it matters."""
+    lefts = list(draft.dead)
+    if draft.has_healed_output:
+        is_wanting = bool(trial.found)
+    else:
+        lefts += _faults_of_its_own(draft, trial.results)
+        is_wanting = bool(trial.found or lefts)
+    if is_wanting:
+        lefts = draft.left + lefts
+    # Any of those would explain why known records differ.
+    return lefts or list(_against_old_items(draft, trial.agreement))
 
 
 def _beyond_healing(stored: StoredPages) -> Iterator[str]:
@@ -209,11 +231,9 @@ def _beyond_healing(stored: StoredPages) -> Iterator[str]:
         yield f"no repair is in use for the pages of incident {incident.number}{detail}"
     if any(setback.code == stored.state.code for setback in stored.state.setbacks):
         return  # the trial may heal in another way than the audited crawl did
-    # Those about no one output only count pages, which the dead queries explain.
-    objections = (
-        [objection for objection in stored.state.audit.findings if objection.table] if stored.state.audit else []
-    )
-    for objection in objections[:1]:
+    # Objections about no one output only count pages, which the dead queries explain.
+    objections = stored.state.audit.findings if stored.state.audit else []
+    if objection := next((objection for objection in objections if objection.table), None):
         about = f"{objection.field}: {objection.detail}" if objection.field else finding_text(objection)
         yield f"its last crawl failed the audit, even with healing ({printable(about, 300)})"
 
@@ -225,7 +245,7 @@ def _why_unready(stored: StoredPages) -> str:
 
 
 def _why_not_healed(healed: Sequence[TrialResult]) -> str:
-    if any(result.items or result.requests for result in healed):
+    if any(result.has_output for result in healed):
         return ""
     error = next((f" ({printable(result.error, 200)})" for result in healed if result.error), "")
     return f"its callback gives nothing on the stored pages, even with healing{error}"
@@ -258,7 +278,7 @@ def _faults_of_its_own(draft: PatchDraft, given: Sequence[TrialResult]) -> Itera
         )
     if error := next((result.error for result in given if result.error), ""):
         yield Left(draft.name, f"on the changed pages the callback raises {printable(error, 200)}")
-    elif not any(result.items or result.requests for result in given):
+    elif not any(result.has_output for result in given):
         yield Left(draft.name, "the callback gives nothing on the changed pages")
 
 
@@ -306,11 +326,6 @@ def _queries(stored: StoredPages) -> set[str]:
 
 def _packages(stored: StoredPages) -> set[str]:
     return {name.partition(".")[0] for name in stored.state.files}
-
-
-def _files_with_reads(page_types: Sequence[StoredPages]) -> list[str]:
-    layouts = (layout for stored in page_types for layout in stored.layouts)
-    return list(dict.fromkeys(read.file for layout in layouts for read in layout.reads))
 
 
 def _once_for_each_line(lefts: Sequence[Left]) -> list[Left]:

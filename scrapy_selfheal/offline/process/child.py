@@ -119,8 +119,8 @@ def _work_in_copy(order: Order) -> None:
     os.environ["PWD"] = os.getcwd()
     os.environ["TMPDIR"] = tempfile.tempdir = str(scratch.temporary)
     # Libraries that Scrapy itself uses, such as tldextract, write there.
-    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    os.environ["XDG_CACHE_HOME"] = str(scratch.copy_of(caches))
+    cache_home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    os.environ["XDG_CACHE_HOME"] = str(scratch.copy_of(cache_home))
 
 
 def _store_real_paths(scratch: Scratch) -> None:
@@ -179,8 +179,8 @@ def _spider_in_files(job: Job) -> type[Spider] | None:
 
 class _Child:
     def __init__(self, order: Order, tell_page: Callable[[], object]) -> None:
-        self._order, self._job, scratch = order, order.job, order.code.scratch
-        self._guard = Guard(scratch, order.code, [order.job.store] if order.job.store else [])
+        self._order, self._job = order, order.job
+        self._guard = Guard(order.code, [order.job.store] if order.job.store else [])
         clock = Clock(page.time for page in order.job.pages)
         time_limit = TimeLimit(order.job.time_limit, order.time_report)
         self._run = Run(order.job, order.code, time_limit, clock, tell_page, list(order.job.pages))

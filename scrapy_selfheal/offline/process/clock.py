@@ -4,15 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import datetime
-
-
-def moment_of(stored: str) -> datetime | None:
-    """A time as the store writes it. None if it has none."""
-    with suppress(ValueError):
-        return datetime.fromisoformat(stored)
-    return None
 
 
 class Clock:

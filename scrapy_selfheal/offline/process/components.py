@@ -47,7 +47,7 @@ from ...learning.recorded_pages import recorded_request
 from ...privacy import masked, secrets_among
 from ...reads.recorder import Recording, running_calls
 from ...values.packing import pack_item, unpack_item
-from ..callbacks.choosing import choose_callbacks
+from ..callbacks.choosing import CallbackChooser
 from ..callbacks.survey import survey_of
 from ..guarding.project_code import ProjectCode
 from ..guarding.scratch import Scratch
@@ -224,7 +224,7 @@ class ResultCollector(_Component):
         survey.starts = [_noted(request) async for request in _first_of(start) if isinstance(request, Request)]
         try:
             if self._job.saved_pages:
-                outcome.choices = await choose_callbacks(self._saved_pages(survey), survey, self._run_pages)
+                outcome.choices = await CallbackChooser(self._saved_pages(survey), survey, self._run_pages).choose()
         except CannotMake as error:
             outcome.failure = str(error)
         outcome.results = []

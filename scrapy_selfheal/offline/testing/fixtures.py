@@ -7,6 +7,7 @@ import json
 import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -72,12 +73,18 @@ class _Meta(Struct, omit_defaults=True):
 def export(suites: Sequence[Suite], directory: Path) -> list[Path]:
     """In place of the fixtures that these page types had there. Returns the folders of the pages."""
     written = []
-    try:
+    with _writing_in(directory):
         for suite in suites:
             written += _export_suite(suite, directory / _folder_name(suite.name))
-    except OSError as error:
-        raise FixtureError(f"Cannot write {error.filename or directory}: {error.strerror or error}.") from None
     return written
+
+
+@contextmanager
+def _writing_in(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FixtureError(f"Cannot write {error.filename or folder}: {error.strerror or error}.") from None
 
 
 def _export_suite(suite: Suite, folder: Path) -> list[Path]:
@@ -162,10 +169,8 @@ def accept(outputs: Mapping[str, Output]) -> None:
         folder = Path(name)
         meta = msgspec.structs.replace(_read(folder / _META, _Meta), source="accepted", doubted=[], dead_ends=[])
         meta.may_give_more = meta.may_give_fewer = False
-        try:
+        with _writing_in(folder):
             _write(folder, _files_of_output(output) | {_META: _json(meta)})
-        except OSError as error:
-            raise FixtureError(f"Cannot write {error.filename or folder}: {error.strerror or error}.") from None
 
 
 # Reading

@@ -9,7 +9,7 @@ from typing import Any
 from ...values.packing import is_blank
 from .case import KINDS, Case, Kind, Output, Record, Suite
 from .difference import Difference
-from .known_records import KnownRecords
+from .known_records import AnswerKeyJudge
 from .records import Fields, Pairing, differing_fields, fields_of, is_same, paired, text_of
 
 
@@ -27,8 +27,10 @@ class Tried:
     @property
     def failure(self) -> str:
         """What is wrong with the page as a whole. An early store may tell only that the spider gave something."""
+        if self.error:
+            return self.error
         is_unlisted = self.case.source == "own" and not self.case.expected
-        return self.error or ("the callback gives nothing" if is_unlisted and not self.given else "")
+        return "the callback gives nothing" if is_unlisted and not self.given else ""
 
 
 def differences_in(
@@ -52,7 +54,7 @@ class _Judge:
 
     def __init__(self, suite: Suite, kind: Kind, varying: Collection[str]) -> None:
         self._kind, self._varying = kind, varying
-        self.known = KnownRecords(suite, kind, varying)
+        self.known = AnswerKeyJudge(suite, kind, varying)
 
     def of_page(self, page: Tried) -> Iterator[Difference]:
         case, given = page.case, page.given
@@ -76,8 +78,8 @@ class _Judge:
         if self._kind == "items":
             return records
         itself = page.case.page.request.get("callback") or "parse", page.case.page.url, "GET"
-        needed = (asks for asks in records if text_of(asks) not in page.spare)
-        return [asks for asks in needed if (asks.get("callback"), asks.get("url"), asks.get("method", "GET")) != itself]
+        needed = (request for request in records if text_of(request) not in page.spare)
+        return [request for request in needed if _target_of(request) != itself]
 
     def _leave_to_known_records(self, case: Case, given: Output, records: Sequence[Fields]) -> None:
         self.known.check_page(case, given)
@@ -111,6 +113,10 @@ class _Judge:
             return False
         # Healing does not know how a fix writes an empty value, and may have missed one that the record had before.
         return (is_blank(expected) and is_blank(given)) or self.known.had(case, wanted, name, given)
+
+
+def _target_of(request: Record) -> tuple[Any, Any, Any]:
+    return request.get("callback"), request.get("url"), request.get("method", "GET")
 
 
 def _kept_dead_ends(case: Case, requests: Sequence[Record]) -> Iterator[Difference]:

@@ -56,7 +56,7 @@ def _chance_of(passed: int, count: int, usual: float) -> float:
     return sum(comb(count, n) * usual**n * (1 - usual) ** (count - n) for n in range(passed + 1))
 
 
-class KnownRecords:
+class AnswerKeyJudge:
     """The items, or the requests, of a suite's answer key."""
 
     def __init__(self, suite: Suite, kind: Kind, varying: Collection[str]) -> None:

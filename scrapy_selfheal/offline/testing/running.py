@@ -48,7 +48,7 @@ class SpiderResult:
         return case.page.request.get("code") == exact_code(self.outcome.code, self.outcome.names)
 
 
-def run_suites(suites: Sequence[Suite], job: Job, advance: Callable[[], None] = lambda: None) -> SpiderResult:
+def run_suites(suites: Sequence[Suite], job: Job, advance: Callable[[], None]) -> SpiderResult:
     """For suites of one spider, none of them empty. `job` has its arguments and settings. Raises `JobFailed`."""
     files = list(dict.fromkeys(file for suite in suites for file in suite.spider_files))
     job = replace(job, spider=suites[0].spider, spider_files=files, page_by_page=True, hash_seed=1)

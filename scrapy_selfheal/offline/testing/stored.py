@@ -18,20 +18,33 @@ from ...store.state import Incident, KeptSamples, Layout, SampleRef, State, Vers
 from ...values.packing import pack_item
 from ...wrapper.samples import Sample, SampleLabels
 from ..job import TrialPage
-from ..process.clock import moment_of
+from ..samples import files_with_reads, records_in, trial_page
 from .case import KINDS, AnswerKey, Case, Output, Record, Source, Suite
 
 _LOST_RECORDS = ("count", "requests", "empty")  # what an audit objects to when a crawl lacks some
 
 
-def suite_of(store: PageTypeStore, state: State) -> Suite:
-    """The pages of every layout in use, each with its request and its expected output. Changed pages come first.
+def suite_of(store: PageTypeStore, state: State, others: Iterable[State] = ()) -> Suite:
+    """A page type's test cases: the pages of every layout in use, with their requests and expected outputs.
 
-    Secrets are masked in all of it. It runs no spider. Raises a `StoreError`.
+    Changed pages come first, and secrets are masked. The states of the `others` in the store tell whether the suite
+    is outdated. It runs no spider. Raises a `StoreError`.
     """
     stored = _StoredCases(store, state)
-    files = dict.fromkeys(read.file for layout in state.layouts for read in layout.reads)
-    return Suite(state.spider, state.name, stored.cases(), stored.key, spider_files=list(files))
+    return Suite(
+        state.spider,
+        state.name,
+        stored.cases(),
+        stored.key,
+        spider_files=files_with_reads(state.layouts),
+        is_outdated=is_outdated(state, others),
+    )
+
+
+def is_outdated(state: State, others: Iterable[State]) -> bool:
+    """Whether another version of the spider has crawled since, without meeting this page type."""
+    of_other_versions = (other for other in others if other.spider == state.spider and other.code != state.code)
+    return any(other.last_crawl_start >= state.last_crawl_start for other in of_other_versions)
 
 
 class _StoredCases:
@@ -157,10 +170,7 @@ class _StoredCases:
         return self._dead_ends[callback]
 
     def _page(self, sample: Sample) -> TrialPage:
-        request = sample.labels.request or self._request_like(sample)
-        last_crawl = self._state.crawls[-1].started if self._state.crawls else ""
-        html, encoding = sample.uncorrected or sample.html, str(request.get("encoding", "utf-8"))
-        return TrialPage(sample.labels.url, html, request, encoding, moment_of(sample.time or last_crawl))
+        return trial_page(sample, sample.labels.request or self._request_like(sample), self._state.last_crawl_start)
 
     def _request_like(self, sample: Sample) -> Mapping[str, Any]:
         """For a page that was stored without its request: that of a known page, or what its items have kept of it."""
@@ -199,17 +209,12 @@ def _how_asked_for(page: TrialPage) -> object:
     return "" if page.request.get("method", "GET") == "GET" else hash(page.html)
 
 
-def _records_in(labels: SampleLabels) -> dict[str, list[Record]]:
-    first = next(iter(labels.outputs), DICTS)
-    return ({first: labels.items} if labels.items else {}) | labels.given
-
-
 def output_in(labels: SampleLabels) -> Output:
-    return Output.unpacked(_records_in(labels))
+    return Output.unpacked(records_in(labels))
 
 
 def _has_all_records(labels: SampleLabels) -> bool:
-    records = _records_in(labels)
+    records = records_in(labels)
     counts = labels.outputs.items()
     return bool(counts or labels.healing) and all(len(records.get(name, ())) >= count for name, count in counts)
 
