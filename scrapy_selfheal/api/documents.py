@@ -42,6 +42,7 @@ def tidy(text: str) -> str:
 
 
 def plain_spaces(text: str) -> str:
+    """The text with an ordinary space for each non-breaking one."""
     return text.translate(_SPACES)
 
 
@@ -58,6 +59,7 @@ def _from_mhtml(name: str, data: bytes) -> tuple[bytes, str, str]:
 
 
 def is_url(text: str) -> bool:
+    """Whether a text is an absolute http or https address."""
     try:
         parts = urlsplit(text)
     except ValueError:
@@ -67,6 +69,8 @@ def is_url(text: str) -> bool:
 
 @dataclass
 class Document:
+    """The text of a page that comes from a file, a download or a caller, with its address and encoding."""
+
     name: str  # for messages
     html: str
     given_url: str = ""
@@ -74,10 +78,10 @@ class Document:
 
     @classmethod
     def of(cls, name: str, content: str | bytes, url: str = "", content_type: str = "") -> Document:
-        """`content` is HTML, JSON, or MHTML as a browser saves a page in a single file.
+        """Make a document of a file's or a response's content.
 
-        Bytes become text as in a crawl: by their BOM, the `content_type` header, the page's own declaration, or else
-        the encoding that they look like.
+        `content` is HTML, JSON, or MHTML as a browser saves a page in a single file. Bytes become text as in a crawl:
+        by their BOM, the `content_type` header, the page's own declaration, or else the encoding that they look like.
         """
         if _MHTML.match(content[:_HEAD] if isinstance(content, str) else content[:_HEAD].decode("latin-1")):
             archive = content.encode() if isinstance(content, str) else content
@@ -93,7 +97,7 @@ class Document:
 
     @classmethod
     def of_incident(cls, incident: Incident, sample: Sample | None) -> Document:
-        """`sample` is its stored page."""
+        """The document of an incident's stored page, the `sample`. Raises `Refused` if it has none."""
         if sample is None:
             raise Refused(f"Incident {incident.number} has no stored page. Give one with --page.")
         return cls(sample.labels.url, sample.html, sample.labels.url)
@@ -129,7 +133,7 @@ class Document:
             raise ExampleError(f"{printable(self.name, 200)}: {error}.") from None
 
     def check_is_markup(self) -> None:
-        """For a page whose items are to teach crawls."""
+        """Raise an `ExampleError` for JSON, as items can teach crawls only about HTML."""
         if self.is_json:
             raise ExampleError(
                 f"{printable(self.name, 200)} is JSON, and items teach only where HTML has their values. "

@@ -45,6 +45,8 @@ _CONVERSIONS = {
 
 @dataclass
 class FieldAccount:
+    """How a field came by its value, or why it has none."""
+
     reason: str
     confidence: float | None = None
     text: list[str] = field(default_factory=list)  # what the page shows, in the first record that has the field
@@ -52,6 +54,8 @@ class FieldAccount:
 
 @dataclass
 class ExtractedPage:
+    """The items of one output on one page, and how they were found."""
+
     outcome: Outcome
     source: StoredWrapper | None = None  # the wrapper that read it
     items: list[Item] = field(default_factory=list)
@@ -62,7 +66,10 @@ class ExtractedPage:
 def read_stored(
     type_store: PageTypeStore, document: Document, policy: Policy, number: int | None
 ) -> tuple[State, dict[Subject, ExtractedPage]]:
-    """With a version's number, only that version reads, whatever its status."""
+    """Read a page with a page type's wrappers, for each of its subjects.
+
+    With a version's `number`, only that version reads, whatever its status.
+    """
     snapshot = whole_snapshot(type_store, policy)
     state = snapshot.state
     if number is not None:
@@ -98,7 +105,7 @@ def _read_with(
 
 
 def output_of(state: State, subject: Subject) -> Output:
-    """How its records are made. Those of a group of queries are plain dicts, with nothing but their fields."""
+    """How a subject's records are made. Those of a group of queries are plain dicts of their fields."""
     known = state.outputs.get(subject.output) if subject.is_direct else None
     return known or Output(output_kind(subject.output))
 
@@ -134,7 +141,7 @@ def read(
     policy: Policy,
     rejected: Sequence[StoredVersion] = (),
 ) -> ExtractedPage:
-    """`wrappers` are those of one output, the newest first."""
+    """Extract a page's items, and recover them if it has changed. `wrappers` are of one output, the newest first."""
     page = document.page()
     try:
         page.check_size(policy)
@@ -180,7 +187,7 @@ def _reading(
 
 
 def _account(part: Field, wrapper: Wrapper, rows: list[Row], report: FieldReport | None) -> FieldAccount:
-    """For a field that is read from the page. It has a `report` if it was recovered."""
+    """The account of a field that is read from the page. It has a `report` if it was recovered."""
     cells = next((row[part.name] for row in rows if row.get(part.name)), None)
     if cells is None:
         return FieldAccount(report.reason if report and report.reason else "not on this page")
@@ -196,7 +203,7 @@ def _describe_rules(model: FieldModel) -> str:
 
 
 def describe_place(wrapper: Wrapper, model: FieldModel) -> str:
-    """With the records, as the rules of a list's fields start at those."""
+    """The selectors of a field in words. In a list they start at the records, so those are named too."""
     records = wrapper.records
     return _describe_rules(model) + (
         f" in each {records.css or records.xpath}" if records and not model.outside else ""

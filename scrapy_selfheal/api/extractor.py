@@ -60,15 +60,16 @@ class Extractor:
 
     @classmethod
     def learn(cls, examples: Iterable[tuple[PageLike, Any] | tuple[PageLike, Any, str]]) -> Self:
-        """Each example is `(page, items)` or `(page, items, url)`, with one item or a list of the page's items.
+        """Learn an extractor from examples.
 
-        Raises an `ExampleError` unless what is learned gives every value back.
+        Each example is `(page, items)` or `(page, items, url)`, with one item or a list of the page's items. Raises an
+        `ExampleError` unless what is learned gives every value back.
         """
         pages = [_example_page(number, example) for number, example in enumerate(examples, 1)]
         return cls._of(learn_examples(pages, Policy()))
 
     def extract(self, page: PageLike, url: str = "") -> list[dict[str, Any]]:
-        """The page's items. `url` makes its links absolute.
+        """Extract the page's items. `url` makes its links absolute.
 
         A changed page is recovered, with a warning in the log. If that fails, it raises an `ExtractionError`.
         """
@@ -85,7 +86,7 @@ class Extractor:
         return reading.items
 
     def save(self, location: str | os.PathLike[str], page_type: str | None = None) -> None:
-        """To a JSON file; or, with a page type such as 'shop/parse', to the store that a crawl uses."""
+        """Save it to a JSON file; or, with a page type such as 'shop/parse', to the store that a crawl uses."""
         if page_type is None:
             _to_file(Path(location), self._learned)
             return
@@ -95,7 +96,10 @@ class Extractor:
 
     @classmethod
     def load(cls, location: str | os.PathLike[str], page_type: str | None = None) -> Self:
-        """From a file that `save` wrote; or, with a page type, from a store, with the repairs that crawls have made."""
+        """Load one from a file that `save` wrote; or, with a page type, from a store.
+
+        There it has the repairs that crawls have made.
+        """
         if page_type is None:
             return cls._of(_from_file(Path(location)))
         with _opened(location) as store:

@@ -29,7 +29,7 @@ from .documents import Document
 
 
 class JsonPage:
-    """One page beside what its page type knows of JSON."""
+    """A page's JSON, restored by what its page type knows."""
 
     def __init__(self, type_store: PageTypeStore, snapshot: Snapshot, document: Document, policy: Policy) -> None:
         state = snapshot.state
@@ -59,13 +59,13 @@ class JsonPage:
         return next((finding.notes.moves for finding in self.findings if finding.notes.moves), Moves([], []))
 
     def records(self) -> list[Item]:
-        """What the callback would find, by old path."""
+        """The records that the callback would find, each with its values by their old paths."""
         html = self.restoration.html if self.restoration else ""
         return records_in(self.profile, self.page.with_html(html) if html else self.page)
 
 
 def layouts_with_json(state: State, document: Document) -> list[Layout]:
-    """Those whose callback reads JSON: from a response of JSON if the document is one, or else from within a page."""
+    """The layouts whose callback reads JSON as this document has it: as a whole response, or within a page."""
     return [layout for layout in state.layouts if layout.data and layout.is_markup != document.is_json]
 
 

@@ -41,7 +41,10 @@ def learn_kept_samples(type_stores: Sequence[PageTypeStore], policy: Policy, pro
 
 
 def whole_snapshot(type_store: PageTypeStore, policy: Policy) -> Snapshot:
-    """With every wrapper and classifier. They are not stored, so this works on a store that can only be read."""
+    """A snapshot with every wrapper and classifier that is still to be learned.
+
+    They are not stored, so this works on a store that can only be read.
+    """
     snapshot, samples = type_store.snapshot(), dict[str, list[Sample]]()
     while snapshot.state.unlearned:
         for update in _updates(_learn(_lessons(type_store, snapshot, policy))):
@@ -71,7 +74,7 @@ Lesson = tuple[SampleBatch, dict[str, list[Sample]]]  # a batch, and by wrapper 
 
 
 def _lessons(type_store: PageTypeStore, snapshot: Snapshot, policy: Policy) -> list[Lesson]:
-    """The oldest of each output, as the next must see what that one gave. They hold nothing of the store."""
+    """The oldest batch of each output, as the next must see what that one gave. They hold nothing of the store."""
     state, lessons = snapshot.state, []
     for kept in {kept.output: kept for kept in reversed(state.unlearned)}.values():
         history = Knowledge(state, snapshot.contents, policy).history_of(kept.output)
@@ -82,7 +85,7 @@ def _lessons(type_store: PageTypeStore, snapshot: Snapshot, policy: Policy) -> l
 
 
 def _learn(lessons: list[Lesson]) -> list[tuple[SampleBatch, list[Learned]]]:
-    """It may run in another process, so what it returns holds no parsed page."""
+    """Learn from each batch. It may run in another process, so what it returns holds no parsed page."""
     results = []
     for batch, earlier in lessons:
         drafts = list(learn_batch(batch, partial(_samples_of, earlier)))

@@ -23,6 +23,8 @@ _LEAST_LIKENESS = 0.5  # of a suggested name to the one that was typed
 
 @dataclass
 class Listed:
+    """One page type of a store, whose state may be unreadable."""
+
     key: str
     content: State | StoreError  # the error, if it cannot be read
 
@@ -56,6 +58,7 @@ class Listed:
 
 
 def page_types(store: Store) -> list[Listed]:
+    """All the page types of a store, in the order of their names."""
     listed = []
     for key in page_type_keys(store):
         try:
@@ -112,6 +115,7 @@ def _letters(text: str) -> str:
 
 
 def find(store: Store, text: str) -> Listed:
+    """The one page type that a text matches. Raises `Refused` for none or several."""
     matches = matching(store, text)
     if len(matches) > 1:
         raise Refused(f"'{text}' matches {len(matches)} page types: {_some([entry.name for entry in matches])}.")
@@ -136,7 +140,7 @@ def page_type_for_examples(store: Store, name: str, urls: Collection[str]) -> Pa
 
 
 def parts_of(name: str) -> tuple[str, str, str]:
-    """The spider, callback and site.
+    """Split the name of a page type into its spider, callback and site.
 
     >>> parts_of("shop@example.com")
     ('shop', 'parse', 'example.com')

@@ -27,6 +27,8 @@ _ROUNDING = 0.001  # of the agreement that a version has stored
 
 @dataclass
 class Relearned:
+    """What relearning has done to one version."""
+
     old: Version
     outcome: Literal["replaced", "unchanged", "kept"]
     detail: str = ""
@@ -35,13 +37,15 @@ class Relearned:
 
 @dataclass
 class Relearning:
+    """What relearning has done to a page type."""
+
     versions: list[Relearned]
     closed: list[Incident]
     left: list[Incident]  # about odd values that could not be learned
 
 
 def relearn_all(type_store: PageTypeStore, policy: Policy, progress: Callable[[], None]) -> Relearning:
-    """`progress` is called after each version in use."""
+    """Learn every version in use anew, and accept the odd values. `progress` is called after each version."""
     relearner = _Relearner(type_store, policy)
     outcomes = []
     for version in sorted(relearner.state.active(), key=lambda version: version.is_repair):

@@ -16,7 +16,7 @@ from ..wrapper.suggestions import Suggestion, suggest, suggest_paths
 
 
 def selectors_of_repair(learned: Learned, state: State) -> dict[str, Suggestion]:
-    """From the pages of a repair that this crawl has healed. Empty for all else that is learned."""
+    """The selectors for a new repair, from the pages that this crawl has healed. Empty for what is no repair."""
     batch = learned.batch
     healed = [sample for sample in learned.samples if sample.identity in batch.restored and sample.labels.is_markup]
     if not healed or learned.induced is None:
@@ -29,7 +29,7 @@ def selectors_of_repair(learned: Learned, state: State) -> dict[str, Suggestion]
 
 
 def selectors_for(type_store: PageTypeStore, state: State, incident: Incident) -> dict[str, Suggestion]:
-    """By field, for as much as was recovered of its page."""
+    """The selectors for an incident without a repair, by field, for as much as was recovered of its page."""
     if incident.sample is None or incident.kind == "content" or incident.key == AUDIT:
         return {}
     if _has_rejected_repair(incident, state):

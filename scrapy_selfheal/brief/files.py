@@ -15,7 +15,10 @@ from .text import FIXTURES, PATCH, parts_of
 
 
 def files_of(brief: Brief) -> dict[str, bytes]:
-    """By their paths in its folder. Those are made of our words and numbers, so that no site has a say in them."""
+    """The files of a brief, by their paths in its folder.
+
+    The paths are made of our words and numbers, so that no site has a say in them.
+    """
     files = {TEXT: document(list(parts_of(brief)), brief.secrets).encode()}
     if brief.diff:
         files[PATCH] = brief.diff

@@ -17,11 +17,11 @@ _BOM = b"\xef\xbb\xbf"
 
 
 class FolderError(Exception):
-    """The message names the file and the cause."""
+    """A brief cannot be written. The message names the file and the cause."""
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
-    """`files` are by their paths in the folder. Nothing is written if one would replace a file of somebody else's."""
+    """Write files, given by their paths in the folder. Nothing is written if one would replace somebody else's."""
     try:
         ours = _unedited_files(folder)
         _refuse_to_replace(folder, {name: data for name, data in files.items() if name not in ours})
@@ -82,7 +82,7 @@ def _digest(data: bytes) -> str:
 
 
 def _remove(folder: Path, name: str) -> None:
-    """With the folders that this leaves empty."""
+    """Delete a file, and the folders that this leaves empty."""
     (folder / name).unlink()
     with suppress(OSError):
         for parent in Path(name).parents[:-1]:

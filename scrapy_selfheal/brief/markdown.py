@@ -51,7 +51,10 @@ Part = str | Block  # a plain text is a heading or a paragraph of our own
 
 
 def document(parts: Sequence[Part], secrets: Collection[str]) -> str:
-    """Long blocks are cut until the whole fits `MOST_BYTES`. If that is not enough, the last parts are left out."""
+    """Render the parts as Markdown.
+
+    Long blocks are cut until the whole fits `MOST_BYTES`. If that is not enough, the last parts are left out.
+    """
     parts = [part for part in parts if isinstance(part, str) or part.lines]
     for size in _BLOCK_SIZES:
         texts = [(part if isinstance(part, str) else part.rendered(size, secrets)) + "\n" for part in parts]
@@ -72,7 +75,7 @@ def code(name: str) -> str:
 
 
 def without_mentions(text: str) -> str:
-    """GitHub sees no mention in a code block, but a bot that waits for its name reads the raw text.
+    """Escape each mention in a text. GitHub sees none in a code block, but a bot may read the raw text.
 
     >>> print(without_mentions("ask @octocat, or ann@example.com, about a/@href"))
     ask \\u0040octocat, or ann@example.com, about a/@href

@@ -49,6 +49,8 @@ class Trouble:
 
 @dataclass
 class Brief:
+    """All that a brief tells of."""
+
     folder: str  # as a command in the project's folder names it
     troubles: Sequence[Trouble]
     trials: Sequence[Trial]
@@ -59,7 +61,10 @@ class Brief:
 
 
 def newest_change(states: Iterable[State]) -> str:
-    """A name for the last one that is not over. It stays the same from crawl to crawl, and holds nothing of a page."""
+    """A name for the last change that is not over.
+
+    It stays the same from crawl to crawl, and holds nothing of a page.
+    """
     opened: dict[str, str] = {}
     for state in states:
         for part in state.incidents:

@@ -17,7 +17,7 @@ from ..wrapper.samples import Sample, SampleLabels
 
 @dataclass
 class PagePair:
-    """Either side may be missing."""
+    """A page from before a change, and one from after it. Either side may be missing."""
 
     old: Sample | None = None
     layout: Layout | None = None  # the old page's, if its queries were recorded
@@ -35,7 +35,7 @@ class PagePair:
         return output_in(self.old.labels) if self.old else Output()
 
     def files(self) -> dict[str, bytes]:
-        """By name."""
+        """The pages and their outputs as files, by name."""
         pages = (("old", self.old), ("new", self.new))
         texts = {f"{side}.{_extension(page)}": page.html for side, page in pages if page}
         for side, output in (("old", self.old_output), ("expected", self.case.expected if self.case else Output())):
@@ -50,7 +50,10 @@ def _extension(page: Sample) -> str:
 
 
 def page_pairs(store: PageTypeStore, state: State, suite: Suite) -> list[PagePair]:
-    """Those of one address come first. If there are none, the first pair has the newest old page."""
+    """Pair each changed page with the old page at its address.
+
+    Whole pairs come first. If there are none, the first pair has the newest old page.
+    """
     old_pages = _old_pages(state)
     by_address = {ref.url: (ref, layout) for ref, layout in old_pages}
     paired, unpaired = [], []
@@ -67,7 +70,10 @@ def page_pairs(store: PageTypeStore, state: State, suite: Suite) -> list[PagePai
 
 
 def _old_pages(state: State) -> list[tuple[SampleRef, Layout | None]]:
-    """Those on which the spider worked. The most telling come last: with recorded queries, of its last code, newest."""
+    """The pages on which the spider worked.
+
+    The most telling come last: with recorded queries, of its last code, and the newest.
+    """
     of_items = (version for version in state.active() if output_kind(version.output) == "item")
     taught = [ref for version in of_items if not version.is_repair for ref in version.samples]
     known = [(ref, layout) for layout in state.layouts for ref in layout.samples]

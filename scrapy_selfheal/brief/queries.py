@@ -32,6 +32,8 @@ _MOST_VALUES = 1000  # at one path, that are looked at
 
 @dataclass(frozen=True)
 class BrokenQuery:
+    """A query or a JSON path that no longer gives what it did."""
+
     query: str
     file: str
     line: int
@@ -44,7 +46,10 @@ class BrokenQuery:
 def broken_queries(
     pairs: Sequence[PagePair], callback: str, project: Project, spider_paths: Sequence[str]
 ) -> list[BrokenQuery]:
-    """In the order of the code, each as the first pair shows it. `spider_paths` are those of the spider's modules."""
+    """The broken queries in the order of the code, each as the first pair shows it.
+
+    `spider_paths` are those of the spider's modules.
+    """
     firsts: dict[tuple[str, int, str], BrokenQuery] = {}
     for pair in pairs:
         for query in _broken_in(pair, callback, project, spider_paths):
@@ -85,7 +90,7 @@ def _as_written(query: BrokenQuery, read: Read, project: Project, spider_paths: 
 
 
 def _fault_of(read: Read, before: Replay, after: Replay, is_same_page: bool) -> str:
-    """'' for a read that still serves. Another page may lack an optional value, and has other texts anyway."""
+    """What is wrong with a read, or ''. Another page may lack an optional value, and has other texts anyway."""
     old, new = before[read.key], after[read.key]
     if not old.gives_any:
         return ""

@@ -12,15 +12,18 @@ from ..offline.testing.records import Fields, differing_fields, fields_of, paire
 
 @dataclass(frozen=True)
 class SameRecord:
+    """One record as it was before a change, and as it is after."""
+
     case: Case  # the page that has it now
     before: Fields
     after: Fields
 
 
 def same_record(cases: Sequence[Case], key: AnswerKey, given: Mapping[str, Output]) -> SameRecord | None:
-    """An item if there is one, and else a request. Of several, the one with the most fields.
+    """Find a record that is known from both sides: an item if there is one, and else a request.
 
-    For a page that was not healed, it is sought in what the spider has `given` there, by the name of its case.
+    Of several, it is the one with the most fields. For a page that was not healed, it is sought in what the spider has
+    `given` there, by the name of its case.
     """
     for kind in KINDS:
         found: list[SameRecord] = []

@@ -54,6 +54,7 @@ _EXPECTED: dict[Source, str] = {
 
 
 def parts_of(brief: Brief) -> Iterator[Part]:
+    """The headings, paragraphs and code blocks of a brief, in their order."""
     spiders = [code(trial.spider) for trial in brief.trials]
     yield f"# Mend {', '.join(spiders) if len(spiders) <= _MOST_NAMED else plural(len(spiders), 'spider')}"
     yield _WARNING

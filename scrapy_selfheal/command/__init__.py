@@ -8,6 +8,8 @@ from scrapy.commands import ScrapyCommand
 
 
 class Command(ScrapyCommand):
+    """The entry point through which Scrapy finds `scrapy selfheal`."""
+
     requires_crawler_process = False
     default_settings = {"LOG_ENABLED": False}
 

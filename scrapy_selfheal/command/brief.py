@@ -30,6 +30,7 @@ from .verdicts import lines_of
 
 
 def brief(session: Session, options: Namespace) -> Exit:
+    """Write the brief on the page types that have an incident."""
     terminal, listed = session.terminal, session.selection([])
     troubled = _troubled(session, session.of_spider_or_matching(options.page_type))
     if not troubled:
@@ -45,7 +46,7 @@ def brief(session: Session, options: Namespace) -> Exit:
 
 
 def _troubled(session: Session, chosen: Sequence[Listed]) -> list[Listed]:
-    """Those with an incident that is not closed. Where only unreadable ones may have one, that is the error."""
+    """The page types with an incident that is not closed. If only unreadable ones may have one, that is the error."""
     troubled = [entry for entry in readable(chosen) if entry.state.is_troubled]
     for error in (entry.content for entry in chosen if not isinstance(entry.content, State)):
         if not troubled:
@@ -76,7 +77,7 @@ def _gather(session: Session, troubled: Sequence[Listed], listed: Sequence[Liste
 
 
 def _suites(session: Session, spider: str, listed: Sequence[Listed]) -> Iterator[Suite]:
-    """Without those that the spider's later versions have not met: their callbacks may be gone."""
+    """A spider's suites, without those that its later versions have not met: their callbacks may be gone."""
     of_spider = [entry for entry in readable(listed) if entry.state.spider == spider]
     states = [entry.state for entry in of_spider]
     for entry in of_spider:
@@ -85,7 +86,7 @@ def _suites(session: Session, spider: str, listed: Sequence[Listed]) -> Iterator
 
 
 def _trial(session: Session, spider: str, listed: Sequence[Listed], job: Job) -> Trial:
-    """A spider that cannot be run needs its brief all the more."""
+    """Test a spider. One that cannot be run needs its brief all the more, so that is only noted."""
     suites = (suite for suite in _suites(session, spider, listed) if suite.cases)
     trial = Trial(spider, [replace(suite, arguments=job.public_arguments) for suite in suites])
     if not trial.suites:

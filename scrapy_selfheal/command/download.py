@@ -77,7 +77,7 @@ class _Downloader(Spider):
 
 
 def download(urls: Sequence[str], project: Settings, advance: Callable[[], None]) -> dict[str, Document]:
-    """The pages by URL, or BadInput. As `fetch`, only once in a process."""
+    """Download pages and return them by URL, or raise `BadInput`. Like `fetch`, it works only once in a process."""
     documents = {}
 
     def all_of_them() -> Fetching[None]:
@@ -126,7 +126,7 @@ def _is_readable(answer: Response) -> TypeGuard[TextResponse]:
 
 
 def _document(url: str, answer: Response | str) -> Document | str:
-    """Or why there is none."""
+    """The document of an answer, or why there is none."""
     name = masked(url)
     if isinstance(answer, str):
         return f"Cannot download {name}: {answer}"

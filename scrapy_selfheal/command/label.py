@@ -28,6 +28,7 @@ Assignments = dict[tuple[int, str], list[str]]
 
 
 def label(session: Session, options: Namespace) -> Exit:
+    """Take a person's values for an incident's page, and repair from them."""
     terminal, type_store = session.terminal, session.page_type(options.page_type)
     assignments = _parsed(options.values)
     document = session.page(options.page, options.url) if options.page else None

@@ -36,6 +36,7 @@ _MOST_LISTED = 20  # saved pages of one callback
 
 
 def learn(session: Session, options: Namespace) -> Exit:
+    """Learn from whatever the arguments are: a cache, saved pages, a feed or examples."""
     if options.cache == bool(options.items):
         raise BadInput(
             "Give either --cache, or files: saved pages, a feed or examples. See `scrapy selfheal learn -h`."
@@ -46,7 +47,7 @@ def learn(session: Session, options: Namespace) -> Exit:
 
 
 def _learned_from_old_pages(session: Session, options: Namespace) -> tuple[str, LearningReport]:
-    """With the spider's name."""
+    """Learn from a cache or from saved pages. Returns the spider's name and the report."""
     terminal, store = session.terminal, session.store
     start, _, site = options.page_type.partition("@")
     spider, _, callback = start.rpartition("/") if "/" in start else (start, "", "")
@@ -191,7 +192,7 @@ def _feed_facts(state: State, report: FeedReport) -> Facts:
 
 
 def _surveyed(job: Job) -> tuple[Outcome, str]:
-    """An empty outcome if the spider cannot be run, and why. A feed with URLs teaches its fields all the same."""
+    """Survey a spider; or else give an empty outcome, and why. A feed with URLs teaches its fields all the same."""
     try:
         return run(replace(job, surveys=True)), ""
     except JobFailed as error:

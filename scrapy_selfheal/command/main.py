@@ -43,6 +43,7 @@ _HANDLERS: dict[str, Callable[[Session, Namespace], Exit]] = {
 
 
 def main(words: Sequence[str], settings: Settings) -> Exit:
+    """Run the subcommand that the first word names."""
     terminal = Terminal("--json" in words, words)
     try:
         if not words:

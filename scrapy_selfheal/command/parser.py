@@ -17,6 +17,8 @@ _A_PART = "as the log names it (spider/callback@site), or a part of that"
 
 
 class Exit(IntEnum):
+    """The command's exit codes."""
+
     DONE = 0
     PERSON_NEEDED = 1
     BAD_INPUT = 2  # as argparse and Scrapy have it
@@ -25,15 +27,19 @@ class Exit(IntEnum):
 
 
 class BadInput(Exception):
-    """The message names the cause."""
+    """The command was given something that it cannot use. The message names the cause."""
 
 
 class Argument(NamedTuple):
+    """What `add_argument` is called with."""
+
     names: tuple[str, ...]
     options: dict[str, Any]
 
 
 class Subcommand(NamedTuple):
+    """The arguments and the help of one subcommand."""
+
     summary: str
     arguments: list[Argument]
     examples: list[str]
@@ -280,6 +286,7 @@ def _examples(lines: list[str]) -> str:
 
 
 def overview() -> str:
+    """The help text that lists all subcommands."""
     listed = [f"  {name:<10}{subcommand.summary}" for name, subcommand in SUBCOMMANDS.items()]
     examples = [SUBCOMMANDS[name].examples[0] for name in ("status", "show", "patch", "label", "learn", "report")]
     more = "`scrapy selfheal SUBCOMMAND -h` tells more. Each takes --json, --store LOCATION and -s NAME=VALUE."
@@ -287,7 +294,10 @@ def overview() -> str:
 
 
 def describe_subcommands(parser: argparse.ArgumentParser) -> None:
-    """Scrapy's parser hands us all from the subcommand on, as its own sub-parsers could not mix options and values."""
+    """Have Scrapy's parser list the subcommands, and hand us all from the subcommand on.
+
+    Its own sub-parsers could not mix options and values.
+    """
     parser.add_argument("--store", help=argparse.SUPPRESS)  # or its value would pass for the subcommand
     parser.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
@@ -295,6 +305,7 @@ def describe_subcommands(parser: argparse.ArgumentParser) -> None:
 
 
 def parser_for(name: str) -> argparse.ArgumentParser:
+    """The parser of one subcommand. Raises `BadInput` for an unknown name."""
     if name not in SUBCOMMANDS:
         near = did_you_mean(name, SUBCOMMANDS)
         raise BadInput(f"'{name}' is no subcommand.{near} The first word must be one of {', '.join(SUBCOMMANDS)}.")

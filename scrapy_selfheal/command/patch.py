@@ -23,6 +23,7 @@ from .terminal import Terminal
 
 
 def patch(session: Session, options: Namespace) -> Exit:
+    """Print the fix as a diff, and apply it if asked to."""
     terminal, project = session.terminal, project_here()
     names = [options.page_type] if options.page_type else []
     made = tried_patch(session, names, session.job("", options))
@@ -39,13 +40,14 @@ def patch(session: Session, options: Namespace) -> Exit:
 
 
 def tried_patch(session: Session, names: Sequence[str], job: Job) -> Patch:
-    """For the page types that the names match; with no name, for all."""
+    """Make and try a patch for the page types that the names match; with no name, for all."""
     broken, others = _broken_and_others(session, names)
     with session.terminal.progress("Trying the patch") as advance:
         return Patcher(project_here(), job, advance).make(broken, others)
 
 
 def project_here() -> Project:
+    """The project whose scrapy.cfg is nearest, or else the working directory."""
     return Project(Path(closest_scrapy_cfg() or "scrapy.cfg").parent)
 
 
@@ -78,7 +80,7 @@ def _print_diff(terminal: Terminal, made: Patch, is_written: bool) -> None:
 
 
 def _write(made: Patch) -> None:
-    """All files or none."""
+    """Apply a patch to all its files, or to none."""
     written = []
     try:
         for file, data in made.files.items():
@@ -115,6 +117,7 @@ def _result_text(made: Patch, name: str) -> str:
 
 
 def left_text(left: Left) -> str:
+    """The lines that tell a person of one thing which the patch leaves."""
     place = f"{left.file}:{left.line}" if left.line else left.file
     parts = (place or left.page_type, left.query and f"`{left.query}`", left.reason)
     texts = ((word, text) for word, text in (("old", left.old), ("new", left.new)) if text)

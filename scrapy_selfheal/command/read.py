@@ -25,6 +25,7 @@ _MOST_CRAWLS = 10  # in the table of `history`
 
 
 def show(session: Session, options: Namespace) -> Exit:
+    """Explain one incident."""
     terminal, type_store = session.terminal, session.page_type(options.page_type)
     state = type_store.masked(type_store.state_or_empty())
     incident = incident_numbered(state, options.incident)
@@ -99,6 +100,7 @@ def _field_row(name: str, report: FieldReport) -> list[object]:
 
 
 def history(session: Session, options: Namespace) -> Exit:
+    """List a page type's versions, incidents and crawls."""
     terminal, type_store = session.terminal, session.page_type(options.page_type)
     state = type_store.masked(type_store.state_or_empty())
     terminal.result(
@@ -124,6 +126,7 @@ def _history_row(incident: Incident) -> list[object]:
 
 
 def extract(session: Session, options: Namespace) -> Exit:
+    """Read a page with the stored wrappers, and explain each value."""
     terminal, type_store, policy = session.terminal, session.page_type(options.page_type), session.policy
     document = session.page(options.page, options.url)
     with terminal.progress("Extracting"):

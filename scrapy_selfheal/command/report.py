@@ -15,6 +15,7 @@ from .session import Session
 
 
 def report(session: Session, options: Namespace) -> Exit:
+    """Write the HTML report."""
     from ..report.document import write_report
 
     terminal, path = session.terminal, options.output.absolute()
@@ -31,7 +32,7 @@ def report(session: Session, options: Namespace) -> Exit:
 
 
 def _patch_view(session: Session, options: Namespace) -> PatchView | None:
-    """None if there is nothing to patch."""
+    """The patch as the report shows it, or None if there is nothing to patch."""
     job = session.job("", options)
     secrets = session.secrets(job)
     try:

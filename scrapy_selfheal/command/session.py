@@ -25,6 +25,8 @@ from .terminal import Terminal
 
 
 class Session:
+    """One run of the command. It opens stores as they are needed, and closes them at its end."""
+
     def __init__(self, settings: Settings, terminal: Terminal, may_make_store: bool = False) -> None:
         self.settings, self.terminal = settings, terminal
         self._may_make_store = may_make_store
@@ -32,7 +34,7 @@ class Session:
 
     @cached_property
     def store(self) -> Store:
-        """One that the command line names must exist, as a mistyped or lost one would look healthy."""
+        """The project's store. One that the command line names must exist, as a mistyped one would look healthy."""
         store = self.open(None)
         is_named = self.settings.getpriority("SELFHEAL_STORE") == SETTINGS_PRIORITIES["cmdline"]
         if is_named and not self._may_make_store and not store.exists():
@@ -58,7 +60,7 @@ class Session:
         return self.learned([find(self.store, name)])[0].page_type_store(self.store)
 
     def learned(self, listed: list[Listed]) -> list[Listed]:
-        """These page types as they are with wrappers from the samples that crawls have left for later."""
+        """Learn from the samples that crawls have left for later, and return these page types as they then are."""
         late = [entry for entry in readable(listed) if entry.state.unlearned]
         if not late:
             return listed
@@ -102,7 +104,7 @@ class Session:
             fetch(procedure, self.settings, advance)
 
     def job(self, spider: str, options: Namespace) -> Job:
-        """For a child process, with the settings and options that were given on the command line."""
+        """A job for a child process, with the settings and options that were given on the command line."""
         if not all("=" in argument for argument in options.arguments):
             raise BadInput("-a takes NAME=VALUE.")
         given = [name for name in self.settings if self.settings.getpriority(name) == SETTINGS_PRIORITIES["cmdline"]]

@@ -35,6 +35,7 @@ class _Inspected:
 
 
 def status(session: Session, options: Namespace) -> Exit:
+    """Print the health of the spiders and page types. The exit code says whether a person is needed."""
     terminal, location = session.terminal, session.store.location
     page_types = [_inspect(session, listed) for listed in session.learned(session.selection(options.page_types))]
     spiders = _spiders(page_types)
@@ -70,7 +71,7 @@ def _inspect(session: Session, listed: Listed) -> _Inspected:
 
 
 def _spiders(page_types: list[_Inspected]) -> list[SpiderRow]:
-    """A page type whose state cannot be read has lost its spider's name, and so is in no row."""
+    """A row for each spider. A page type that cannot be read has lost its spider's name, and so is in no row."""
     named = [page_type for page_type in page_types if page_type.listed.is_readable]
     damaged = [page_type.listed.state.spider for page_type in named if page_type.damage]
     return fleet_of((page_type.listed.state for page_type in named), damaged)
@@ -161,7 +162,7 @@ def _row(page_type: _Inspected) -> list[object]:
 
 
 def _print_trouble(terminal: Terminal, page_types: list[_Inspected]) -> None:
-    """The most pressing comes last, as the end stays on the screen."""
+    """Print the incidents and the damage. The most pressing comes last, as the end stays on the screen."""
     readable = (page_type.listed for page_type in page_types if page_type.damage is None)
     incidents = [(listed, incident) for listed in readable for incident in listed.state.unclosed]
     for listed, incident in sorted(incidents, key=lambda pair: pair[1].needs_person):
@@ -191,7 +192,7 @@ def _print_command(terminal: Terminal, action: str, listed: Listed, number: int 
 
 
 def _print_neglect(terminal: Terminal, spiders: list[SpiderRow]) -> None:
-    """What only `--strict` fails for."""
+    """Print what only `--strict` fails for."""
     if waiting := [spider.name for spider in spiders if spider.patch_waits]:
         terminal.paragraph(f"A patch waits for: {', '.join(waiting)}.")
     for spider in spiders:

@@ -38,7 +38,7 @@ class Status(str):
 
 
 class Terminal:
-    """Results go to stdout; notes, questions, errors and progress to stderr."""
+    """Prints results to stdout, and notes, questions, errors and progress to stderr."""
 
     def __init__(self, as_json: bool, words: Sequence[str]) -> None:
         self.as_json = as_json
@@ -74,11 +74,14 @@ class Terminal:
         self.line(*parts, style="bold")
 
     def table(self, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        """A cell that is a list takes a line for each member."""
+        """Print a framed table. A cell that is a list takes a line for each member."""
         self._print_table(Table(box=box.ROUNDED), columns, rows)
 
     def listing(self, columns: Sequence[str], rows: Iterable[Sequence[object]], figures: Sequence[str] = ()) -> None:
-        """A table without a frame, which leaves more room for long names. The columns of `figures` align right."""
+        """Print a table without a frame, which leaves more room for long names.
+
+        The columns of `figures` align right.
+        """
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
         self._print_table(table, columns, rows, figures)
 
@@ -99,7 +102,7 @@ class Terminal:
         return Text("\n").join(self._text(line) for line in lines)
 
     def verbatim(self, data: bytes) -> None:
-        """For what another program will read, such as a diff of the user's own files."""
+        """Print bytes as they are, for another program to read, such as a diff of the user's own files."""
         if not self.as_json:
             sys.stdout.flush()
             sys.stdout.buffer.write(data)
@@ -111,7 +114,7 @@ class Terminal:
             self.json(masked_data(facts, self._secrets) | exact)
 
     def json(self, data: object) -> None:
-        """Unmasked, for what is edited and handed back to a command."""
+        """Print JSON without masking it, for what is edited and handed back to a command."""
         is_unicode = self._out.encoding.startswith("utf")
         text = json.dumps(data, indent=2, ensure_ascii=not is_unicode, default=_as_json)
         # JSON lets some control characters through, and a terminal would obey them.
@@ -126,7 +129,7 @@ class Terminal:
         self.result(error=message)
 
     def ask(self, question: str, otherwise: str) -> str:
-        """`otherwise` says what to do where nobody can answer."""
+        """Ask a question and return the answer. `otherwise` says what to do where nobody can answer."""
         self._err.print(self._text(question), end=" ", soft_wrap=True)
         answer = sys.stdin.readline() if sys.stdin else ""
         if not (answer and sys.stdin.isatty()):
@@ -137,7 +140,7 @@ class Terminal:
 
     @contextmanager
     def progress(self, title: str, total: int | None = None) -> Iterator[Callable[..., None]]:
-        """Gives a function to call for each step, or with a number of steps."""
+        """Show a progress bar. Gives a function to call for each step, or with a number of steps."""
         if not sys.stderr.isatty():
             yield lambda steps=1: None
             return

@@ -38,6 +38,7 @@ class _Done:
 
 
 def test(session: Session, options: Namespace) -> Exit:
+    """Test the spiders, and accept or export their outputs if asked to."""
     if options.fixtures and options.export:
         raise BadInput("--export writes the store's pages, so it cannot go with --from.")
     suites = _fixtures(options) if options.fixtures else _stored(session, options.spider)
@@ -101,7 +102,7 @@ def _stored(session: Session, name: str | None) -> list[tuple[Suite, Accept]]:
 
 
 def _has_untested_trouble(state: State, suite: Suite) -> bool:
-    """Such as a robot check, or a site that has moved."""
+    """Whether an open incident shows on no stored page, as with a robot check or a site that has moved."""
     return bool(state.waiting) and all(case.source == "own" for case in suite.cases)
 
 

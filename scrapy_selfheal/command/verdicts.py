@@ -34,6 +34,7 @@ _VALUES: dict[Source, str] = {
 
 
 def print_results(terminal: Terminal, run: SpiderResult, is_updated: bool) -> None:
+    """Print the verdicts on one spider, and what to do about them."""
     for result in run.results:
         for line, style in lines_of(result, run.outcome.secrets):
             terminal.line(line, style=style)
@@ -44,7 +45,7 @@ def print_results(terminal: Terminal, run: SpiderResult, is_updated: bool) -> No
 
 
 def lines_of(result: Result, secrets: frozenset[str]) -> Iterator[tuple[str, str]]:
-    """Each with its style on a terminal."""
+    """The lines that tell one suite's result, each with its style on a terminal."""
     yield _headline(result), "red" if result.differences else "green"
     groups = _grouped(result.differences)
     for alike in groups[:_MOST_SHOWN]:
@@ -144,6 +145,7 @@ def _advice(run: SpiderResult) -> str:
 
 
 def as_json(result: Result) -> dict[str, Any]:
+    """One suite's result, as `--json` prints it."""
     return {
         "name": result.suite.name,
         "passed": not result.differences,

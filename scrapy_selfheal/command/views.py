@@ -61,7 +61,7 @@ def version_facts(state: State, version: Version) -> Facts:
 
 
 def selector_facts(selectors: dict[str, Suggestion]) -> Facts:
-    """By field, after the selector of the records."""
+    """The selectors as JSON, by field, after the selector of the records."""
     code = as_code(selectors)
     return {
         name: {"kind": selector.kind, "query": selector.query, "code": code[name]}
@@ -70,7 +70,7 @@ def selector_facts(selectors: dict[str, Suggestion]) -> Facts:
 
 
 def incident_facts(state: State, incident: Incident) -> Facts:
-    """Those of its main part, with the status of the whole."""
+    """An incident as JSON: its main part with the status of the whole, its other parts, and the next steps."""
     others = [_part_facts(part) for part in state.parts(incident.number)[1:]]
     return _part_facts(state.whole(incident.number)) | {"other_parts": others, "next": _steps(state, incident)}
 
@@ -140,10 +140,12 @@ def crawl_facts(crawl: CrawlRecord) -> Facts:
 
 
 def page_counts(crawl: CrawlRecord) -> list[str]:
+    """A crawl's pages by verdict, such as ['12 healthy', '1 no data']."""
     return [f"{count} {verdict.replace('_', ' ')}" for verdict, count in crawl.pages.items()] or ["no pages"]
 
 
 def summary(incident: Incident) -> str:
+    """An incident's kind and output, in a few words."""
     return f"{kind_text(incident)} ({output_title(incident.output)})"
 
 
@@ -162,13 +164,14 @@ def print_audit(terminal: Terminal, state: State) -> None:
 
 
 def moment(timestamp: str) -> str:
+    """A stored time, to the minute."""
     return timestamp[:16].replace("T", " ")
 
 
 def print_selectors(
     terminal: Terminal, selectors: dict[str, Suggestion], fields: Sequence[str], note: str = ""
 ) -> None:
-    """As Python that can be pasted into a callback."""
+    """Print selectors as Python that can be pasted into a callback."""
     if not selectors:
         return
     terminal.line()

@@ -24,6 +24,7 @@ _ONE_OR_ALL = "Name one PAGE_TYPE, or give --all."
 
 
 def relearn(session: Session, options: Namespace) -> Exit:
+    """Learn a page type again from its stored pages."""
     terminal, type_store = session.terminal, session.page_type(options.page_type)
     state = type_store.state_or_empty()
     with terminal.progress("Learning", len(state.active())) as advance:
@@ -53,6 +54,7 @@ def _relearned_row(entry: Relearned) -> list[object]:
 
 
 def approve(session: Session, options: Namespace) -> Exit:
+    """Put waiting repairs and proposals to use, or the version that is named."""
     type_store = session.page_type(options.page_type)
 
     def approve_all(state: State) -> tuple[list[Version], list[str]]:
@@ -72,6 +74,7 @@ def approve(session: Session, options: Namespace) -> Exit:
 
 
 def rollback(session: Session, options: Namespace) -> Exit:
+    """Take a version out of use."""
     terminal, type_store = session.terminal, session.page_type(options.page_type)
     state, (version, restored) = type_store.decide(lambda state: decisions.roll_back(state, options.version))
     incident = state.incident(version.incident)
@@ -95,6 +98,7 @@ def rollback(session: Session, options: Namespace) -> Exit:
 
 
 def forget(session: Session, options: Namespace) -> Exit:
+    """Dismiss an incident, or delete stored pages or whole page types."""
     if options.incident is not None:
         _dismiss(session, options)
     elif options.pages:
@@ -163,6 +167,7 @@ def _readable_first(listed: list[Listed]) -> list[Listed]:
 
 
 def copy(session: Session, options: Namespace) -> Exit:
+    """Copy a store to another location."""
     terminal, source, target = session.terminal, session.open(options.source), session.open(options.target)
     if source.location == target.location:
         raise BadInput(f"The source and the target are the same store, {source.location}.")

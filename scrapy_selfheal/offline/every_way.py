@@ -20,10 +20,10 @@ _Setbacks = Mapping[PageTypeStore, list[Setback]]
 
 
 def run_every_way(job: Job, page_types: Sequence[PageTypeStore], advance: Callable[[], None]) -> Outcome:
-    """The outcome in which the callbacks fail on the fewest restored pages. Raises `JobFailed`.
+    """Run a job with healing, and return the outcome in which the callbacks fail on the fewest restored pages.
 
-    Each run starts with the setbacks of the one before it, and so takes other ways. If that helps, the store gets those
-    setbacks, so that the next crawl starts with the way that works.
+    Raises `JobFailed`. Each run starts with the setbacks of the one before it, and so takes other ways. If that helps,
+    the store gets those setbacks, so that the next crawl starts with the way that works.
     """
     stored = {page_type: page_type.state_or_empty().setbacks for page_type in page_types}
     pending: list[_Setbacks] = [{page_type: [] for page_type in page_types}, stored]  # a crawl may have met odd pages

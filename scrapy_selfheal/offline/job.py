@@ -50,7 +50,7 @@ class TrialPage:
 
     @property
     def content_type(self) -> str:
-        """As the site gave it, which may be not at all. For a page that was stored without it, the usual one."""
+        """The Content-Type that the site gave, which may be none. For a page stored without it, the usual one."""
         usual = "application/json" if self.is_json else f"text/html; charset={self.encoding}"
         return str(self.request.get("content_type", usual))
 
@@ -60,7 +60,7 @@ class TrialPage:
 
     @property
     def body_encoding(self) -> str:
-        """JSON may be in UTF-8 whatever it declares."""
+        """The encoding that its bytes are really in. JSON may be in UTF-8 whatever it declares."""
         return str(self.request.get("body_encoding", self.encoding))
 
     @property
@@ -69,6 +69,8 @@ class TrialPage:
 
 
 class SavedPage(NamedTuple):
+    """A page that a person has saved to a file."""
+
     name: str  # of its file
     page: TrialPage
 
@@ -87,7 +89,7 @@ class Choice(NamedTuple):
 
 @dataclass
 class Callback:
-    """One that a spider's code or rules name."""
+    """A callback that a spider's code or rules name."""
 
     name: str  # as in its page type
     request: StoredRequest  # a bare one for it
@@ -110,7 +112,7 @@ class Survey:
     keys_by_field: dict[str, str] = field(default_factory=dict)  # the keys of JSON that fields are taken straight from
 
     def name_of(self, request: StoredRequest) -> str:
-        """That of a request's callback, as in its page type. The rules of a CrawlSpider share one method."""
+        """The name of a request's callback, as in its page type. The rules of a CrawlSpider share one method."""
         rule = unpack_item(request.get("values", {})).get("meta", {}).get("rule")
         if request.get("callback") == RULE_CALLBACK and rule in range(len(self.rule_names)):
             return str(self.rule_names[rule])

@@ -19,13 +19,15 @@ _STEADY = 0.9  # the share of records that keep a field's value from crawl to cr
 
 
 class PageItems(NamedTuple):
+    """The items that one page gave."""
+
     url: str
     items: Sequence[Item]
 
 
 @dataclass
 class Agreement:
-    """Of some items with the old ones. A field is named only if no known record has its old value there."""
+    """How far some items agree with the old ones. A field is named only if no known record has its old value there."""
 
     records: int = 0  # that are known
     lost: set[str] = field(default_factory=set)  # the fields that they had, and now lack
@@ -33,7 +35,7 @@ class Agreement:
 
 
 class OldItems:
-    """Those of the stored known pages, and those that the audit remembers."""
+    """The items from before a change: those of the stored known pages, and those that the audit remembers."""
 
     def __init__(self, state: State, known_pages: Iterable[PageItems]) -> None:
         self._tables = [_tally(known_pages).table()]

@@ -31,6 +31,8 @@ _OLD_PAGES = 3  # of each layout, on which a patch is tried
 
 @dataclass(eq=False)
 class StoredPages:
+    """One page type as `patch` sees it: its changes, its pages, its old items and its reads."""
+
     store: PageTypeStore
     state: State
 
@@ -38,7 +40,10 @@ class StoredPages:
 
     @cached_property
     def incidents(self) -> list[Incident]:
-        """Those whose pages are healed. One that the last crawl did not meet has been overtaken by a later change."""
+        """The incidents whose pages are healed.
+
+        One that the last crawl did not meet has been overtaken by a later change.
+        """
         healed = [incident for incident in self.state.incidents if is_healed(self.state, incident)]
         started = crawl.started if (crawl := self.state.last_answered_crawl) else ""
         met_subjects = {incident.subject for incident in healed if incident.seen >= started}
@@ -53,7 +58,7 @@ class StoredPages:
 
     @property
     def unhealed_incidents(self) -> list[Incident]:
-        """Those in which the spider fails on changed pages, and gets no help."""
+        """The incidents in which the spider fails on changed pages, and gets no help."""
         breaks = (part for part in self.state.incidents if part.kind in ("change", "failure") and part.key != AUDIT)
         return [part for part in breaks if part.needs_person and not is_healed(self.state, part)]
 
@@ -89,7 +94,7 @@ class StoredPages:
 
     @cached_property
     def _new_pages(self) -> list[SampleRef]:
-        """Those that repairs were learned from, and those at known addresses, which are kept with their requests."""
+        """The changed pages: those that repairs were learned from, and those that were kept with their requests."""
         refs = [ref for version in self._repairs for ref in version.samples]
         refs += [incident.sample for incident in self.incidents if incident.sample]
         recorded = self.state.change.pages if self.state.change and self.incidents else []
@@ -106,7 +111,7 @@ class StoredPages:
 
     @cached_property
     def _known_pages(self) -> dict[str, Sample]:
-        """All the old ones, by address."""
+        """All the old pages, by address."""
         return {ref.url: self.store.sample(ref) for layout in self.layouts for ref in layout.samples}
 
     @cached_property
@@ -119,7 +124,7 @@ class StoredPages:
 
     @property
     def unhealed_pages(self) -> list[TrialPage]:
-        """Those of the incidents in which the spider has failed."""
+        """The pages of the incidents in which the spider has failed."""
         failures = (part for part in self.state.incidents if part.kind == "failure" and part.needs_person)
         return [self._changed_page(part.sample) for part in failures if part.sample]
 
@@ -130,13 +135,13 @@ class StoredPages:
         return replace(page, url=self._address_of(sample))
 
     def _own_request(self, sample: Sample) -> Mapping[str, Any]:
-        """That of a changed page, or of the known page at its address. Empty if neither is stored."""
+        """The request of a changed page, or of the known page at its address. Empty if neither is stored."""
         known = self._known_pages.get(sample.labels.url)
         return sample.labels.request or (known.labels.request if known else {})
 
     @cached_property
     def _request(self) -> Mapping[str, Any]:
-        """That of any old page, for a changed one that is stored without its own."""
+        """The request of any old page, for a changed one that is stored without its own."""
         requests = (sample.labels.request for sample in self._old_samples)
         return next(filter(None, requests), {"callback": self.state.callback})
 
@@ -153,7 +158,10 @@ class StoredPages:
     # Its old items
 
     def agreement(self, results: Sequence[TrialResult]) -> Agreement:
-        """Of what the spider gave on its `pages`. A page with the values of another's request is left out."""
+        """How far the results for its `pages` agree with the old items.
+
+        A page that borrows the values of another's request is left out.
+        """
         borrows_values = any(self._request.get("values", {}).get(part) for part in ("cb_kwargs", "meta"))
         given = [
             PageItems(result.url, list(map(unpack_item, result.items)))
@@ -184,7 +192,7 @@ class StoredPages:
         return recorded_reads(self.state)
 
     def reads(self, healed: Sequence[TrialResult], outcome: Outcome) -> Reads:
-        """The recorded ones, at their lines of today, and those that the callback has just made."""
+        """The recorded reads, at their lines of today, and those that the callback has just made."""
         made = dict(self.recorded_reads)
         for read in (read for result in healed for read in result.reads.values()):
             earlier = made.get(read.key, read)
@@ -202,7 +210,10 @@ class StoredPages:
         return changed
 
     def drop_unhealed_pages(self, healed: Sequence[TrialResult]) -> list[TrialResult]:
-        """A changed page that a trial has not healed shows nothing to hold a patch to. Returns the others' results."""
+        """Drop the changed pages that a trial has not healed, and return the results of the others.
+
+        Such a page shows nothing to hold a patch to.
+        """
         count = len(self._new_pages)
         kept = [number >= count or bool(result.restored) or result.has_output for number, result in enumerate(healed)]
         self._new_pages, self.pages = list(compress(self._new_pages, kept)), list(compress(self.pages, kept))

@@ -26,7 +26,7 @@ from .wanted import ChangedPage, Reads, add_located, add_translated, given_in
 def with_implied_reads(
     made: Iterable[Read], roots: Sequence[Element], names: Collection[str], targets: Sequence[Target] = ()
 ) -> Reads:
-    """Some reads, and those of attributes that code with these `names` takes from their elements without a query."""
+    """The reads that were `made`, and those of attributes that code with these `names` takes without a query."""
     by_key = {read.key: read for read in made}
     implied = node_reads([read for read in by_key.values() if not read.follows_links], roots, names)
     implied = [replace(read, css="") for read in implied if read.key not in by_key]
@@ -46,7 +46,10 @@ class Repairs:
         return next((proof.translation for proof in reversed(self.state.proofs) if proof.translation), None)
 
     def changed_page(self, html: str, url: str, restored_html: str, reads: Reads) -> ChangedPage:
-        """With what the reads must give on it. `restored_html` is '' if the callback got the real page."""
+        """A changed page with what the reads must give on it.
+
+        `restored_html` is '' if the callback got the real page.
+        """
         page = unrepaired_page(html, url, restored_html, reads)
         self._add_what_wrappers_locate(page, reads)
         if self.translation and restored_html:

@@ -42,7 +42,10 @@ _MOST_LINK_WORDS = 2  # as in 'Older posts'; more may be a title
 
 
 def cost_of_drawbacks(new: WrittenQuery, old: WrittenQuery, living_names: Collection[str]) -> float:
-    """`living_names` are the class names and ids that stand around the wanted result."""
+    """What a new query's drawbacks add to its cost.
+
+    `living_names` are the class names and ids that stand around the wanted result.
+    """
     more_steps = len(new.steps) - len(old.alternatives[-1].steps)
     drawbacks = (
         _GENERATED * any(is_generated(name) and name not in old.text for name in new.words),

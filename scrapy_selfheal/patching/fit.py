@@ -16,7 +16,7 @@ _RECORDS_SEARCHED = 3  # for their texts; the reads inside a loop go on to test 
 
 
 class Fit(IntEnum):
-    """From the best to the worst."""
+    """How well a query's results meet a demand, from the best to the worst."""
 
     EXACT = 0
     LOOSE = 1  # but for white space, the way in which links are written, or the element that holds the texts
@@ -26,7 +26,7 @@ class Fit(IntEnum):
 
 
 def fit_of(read: Read, results: list[Source], demand: Demand, is_scope: bool) -> Fit:
-    """`is_scope` says that other reads are made on the results."""
+    """How well a query's results meet a demand. `is_scope` says that other reads are made on them."""
     if not results:
         is_missed = any(any(wanted.texts()) or wanted.is_element for wanted in demand.wanted)
         return Fit.EMPTY if is_missed else Fit.EXACT
@@ -61,7 +61,7 @@ def _paired(old_columns: Sequence[object], new_columns: Sequence[object]) -> lis
 
 
 def cutting_pattern(pairs: Sequence[tuple[str, str]]) -> str:
-    r"""One that takes each old text out of its new one, if several all stand between the same words. Or else ''.
+    r"""A pattern that takes each old text out of its new one, if several all stand between the same words, or ''.
 
     >>> cutting_pattern([("4.50", "Only 4.50 a tin"), ("12", "Only 12 a tin")])
     'Only\\s*(.+?)\\s*a tin'
@@ -74,6 +74,7 @@ def cutting_pattern(pairs: Sequence[tuple[str, str]]) -> str:
 
 
 def with_text(results: Sequence[Source]) -> list[Source]:
+    """The results that are not blank."""
     return [result for result in results if text_of(result).strip()]
 
 

@@ -23,6 +23,8 @@ _GOES_ON = ("dot", "star", "flatten", "pipe", "number", "current")
 
 
 class KeyInQuery(NamedTuple):
+    """Where a JMESPath query spells out one key."""
+
     start: int
     stop: int
     keys: tuple[str, ...]  # those that lead to it, and itself
@@ -51,7 +53,7 @@ def _variables_set_by(statement: ast.AST) -> set[str]:
 
 
 def keys_in_query(query: str) -> Iterator[KeyInQuery]:
-    """Raises a `JMESPathError` if it is no query.
+    """The keys in a JMESPath query. Raises a `JMESPathError` if it is none.
 
     >>> [key.keys for key in keys_in_query("items[*].{a: name, b: price}")]
     [('items',), ('items', 'name'), ('items', 'price')]

@@ -36,13 +36,18 @@ def reference_on(path: Path, data: PageData) -> Path:
 
 
 class Routes:
+    """Works out the new route of each key from the moves of the values."""
+
     def __init__(self, profile: DataProfile, moves: Moves) -> None:
         self._profile = profile
         self._places = {move.old: move.new for move in (*moves.fields, *moves.records) if len(move.old) > 1}
         self._moved_fields = {move.old for move in moves.fields}
 
     def route_for(self, path: Path) -> Route | None:
-        """From the holder of a key, or from the top of a document that was a list. None if no keys lead there."""
+        """The route that replaces a path's last key, or None if no keys lead there.
+
+        It starts at the holder of the key, or at the top of a document that was a list.
+        """
         holder = self.place_of(path[:-1]) if len(path) > 1 else path
         members = next((inner for inner in self._paths_inside(path) if inner[-1].is_many), None)
         if members is None:

@@ -39,6 +39,8 @@ class _Chain(NamedTuple):
 
 @dataclass
 class KeyEdits:
+    """The edits of a spider's keys, and the paths that they mend."""
+
     edits: dict[Span, str] = field(default_factory=dict)
     rewritten: set[Path] = field(default_factory=set)
     lines: dict[Path, tuple[str, int]] = field(default_factory=dict)  # where each path is read
@@ -52,6 +54,8 @@ class KeyEdits:
 
 
 class KeyRewriter:
+    """Finds where source files look up the keys of a profile, and edits those whose values have moved."""
+
     def __init__(self, profile: DataProfile, moves: Moves) -> None:
         self._needed = [need.path for need in profile.needs]
         self._routes = Routes(profile, moves)
@@ -224,7 +228,7 @@ def _values_call(route: Route) -> str:
 
 
 def _lookup_edits(lookup: ast.expr, key: Span, route: Route) -> dict[Span, str]:
-    """Empty if the lookup cannot be made to take that route."""
+    """The edits that make a lookup take a route. Empty if none can."""
     file = key.file
     steps = [step.name if step.to == "index" else file.literal(step.name, key) for step in route.steps]
     if isinstance(lookup, ast.Compare):

@@ -13,7 +13,7 @@ _WIDER = (r"\w+", r"[\w-]+", r"[^/]+")
 
 
 def new_pattern(old: str, wanted: Collection[str], others: Collection[str]) -> str | None:
-    """The one most like the old that matches all the wanted addresses, and no other."""
+    """The pattern most like the old that matches all the wanted addresses and no other, if there is one."""
     for pattern in (*_edited(old, wanted), *_from_paths(wanted)):
         try:
             matches = re.compile(pattern).search

@@ -64,7 +64,7 @@ class Literal:
         return WrittenQuery(query.kind, text)
 
     def edits(self, query: WrittenQuery) -> list[tuple[Span, str]]:
-        """Those that make the code use another query. Empty if none do."""
+        """The edits that make the code use another query. Empty if none do."""
         text = self.general(query).text
         if not (text.startswith(self.before) and text.removeprefix(self.before).endswith(self.after)):
             return []
@@ -107,7 +107,7 @@ class Project:
         return self._files[str(real)]
 
     def files(self, paths: Iterable[str]) -> list[SourceFile]:
-        """Those of them that may be edited, each once."""
+        """The files at these paths that may be edited, each once."""
         return list(dict.fromkeys(filter(None, map(self.file, paths))))
 
     def obstacle(self, path: str) -> str:
@@ -121,7 +121,10 @@ class Project:
 
 
 def literals_for(read: Read, ways: Iterable[Sequence[Call]], project: Project, modules: Sequence[str]) -> list[Literal]:
-    """One for each way in which a read was made; none if any is unknown. `modules` are paths, the likeliest first."""
+    """The literals of a read's query: one for each way in which it was made, or none if any is unknown.
+
+    `modules` are paths, the likeliest first.
+    """
     found = [_literal_for(read, calls, project, modules) for calls in ways]
     return [] if None in found else list(dict.fromkeys(filter(None, found)))
 

@@ -63,7 +63,7 @@ Proposal = tuple[float, WrittenQuery]  # with its cost
 
 
 def proposals(read: Read, old: WrittenQuery, demand: Demand) -> Iterator[Proposal]:
-    """The cheapest first."""
+    """Queries that may meet a demand in place of the old one, the cheapest first."""
     tree = demand.page.tree
     found = {*_renamed(old, demand.page), *_narrowed(read, old, demand)}
     living_names: set[str] = set()
@@ -209,7 +209,7 @@ def _holders_of_extras(read: Read, old: WrittenQuery, demand: Demand) -> list[El
 
 
 def has_parent(result: Source) -> bool:
-    """What an XPath function gives stands nowhere in the page."""
+    """Whether a result stands in the page. What an XPath function gives does not."""
     return hasattr(result, "getparent") and result.getparent() is not None
 
 

@@ -38,6 +38,8 @@ _FAULT = 300.0  # for each read that stays broken
 
 
 class Fault(NamedTuple):
+    """A text that no query gives as the code knew it."""
+
     old: str  # the text that the code knew
     new: str  # the page's, if any
 
@@ -51,7 +53,7 @@ class Order(NamedTuple):
 
 @dataclass
 class Solution:
-    """All by a read's key."""
+    """The new queries for some reads, and what they leave broken. All is by a read's key."""
 
     queries: dict[int, WrittenQuery] = field(default_factory=dict)  # those that change
     faults: dict[int, Fault] = field(default_factory=dict)
@@ -78,6 +80,8 @@ _Scope = tuple[ChangedPage, Element, ResultsByRead]  # with what is wanted in it
 
 @dataclass
 class Solver:
+    """Searches for the cheapest queries that give a callback's reads what they want on all pages."""
+
     reads: Reads
     written: Mapping[int, WrittenQuery]  # by a read's key, as the code has it
     can_write: Callable[[int, WrittenQuery], bool]

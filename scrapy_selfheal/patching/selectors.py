@@ -23,13 +23,15 @@ _MOST_SECONDS = 4.0  # of CPU time, for which the end of a crawl may wait
 
 
 class HealedPage(NamedTuple):
+    """A changed page that a crawl or a person has healed."""
+
     html: str
     url: str
     restored: str = ""  # as the callback got it, if that is not the real one
 
 
 def suggested_queries(state: State) -> dict[int, list[WrittenQuery]]:
-    """By a read's key, those that its repairs have shown, the newest first."""
+    """The queries that a page type's repairs have shown, by a read's key, the newest first."""
     queries = defaultdict(list)
     for version in reversed(state.live()):
         for selector in version.selectors.values():

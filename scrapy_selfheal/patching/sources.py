@@ -20,6 +20,8 @@ _CONTEXT_LINES = (3, 2, 1)  # of a diff, from the usual number down
 
 
 class Span(NamedTuple):
+    """A stretch of characters in a source file."""
+
     file: SourceFile
     start: int
     stop: int
@@ -35,7 +37,7 @@ class Span(NamedTuple):
 
 
 def name_of(node: ast.AST) -> str:
-    """Of a variable or an attribute; '' for anything else."""
+    """The name of a variable or an attribute; '' for anything else."""
     match node:
         case ast.Name(id=name) | ast.Attribute(attr=name):
             return name
@@ -43,6 +45,8 @@ def name_of(node: ast.AST) -> str:
 
 
 class SourceFile:
+    """A Python file, with its text and its syntax tree."""
+
     def __init__(self, path: Path, name: str) -> None:
         """`name` is its path within the project. Raises an OSError, a SyntaxError or a ValueError."""
         self.path, self.name, self.data = path, name, path.read_bytes()
@@ -54,7 +58,7 @@ class SourceFile:
 
     @cached_property
     def parents(self) -> dict[ast.AST, ast.AST]:
-        """Of every node of its syntax tree."""
+        """The parent of every node of its syntax tree."""
         return {child: node for node in ast.walk(self._tree) for child in ast.iter_child_nodes(node)}
 
     @cached_property

@@ -12,7 +12,7 @@ _CUTTING = {"get": "re_first", "extract_first": "re_first", "getall": "re", "ext
 
 
 def cutting_edits(literal: Literal, pattern: str) -> dict[Span, str]:
-    """Those that turn `.get()` into `.re_first(pattern)`. Empty unless such a call follows the query at once."""
+    """The edits that turn `.get()` into `.re_first(pattern)`. Empty unless such a call follows the query at once."""
     file, string = literal.span.file, _node_of(literal)
     method = file.parents.get(file.parents[string]) if string else None
     if not isinstance(method, ast.Attribute) or method.attr not in _CUTTING:
@@ -31,7 +31,10 @@ def _node_of(literal: Literal) -> ast.AST | None:
 
 
 def reordering_edits(literal: Literal, order: Order) -> dict[Span, str]:
-    """Empty unless the results are unpacked into names or taken by fixed indexes, in the function of the query."""
+    """The edits that take a query's results from their new positions.
+
+    Empty unless the results are unpacked into names or taken by fixed indexes, in the function of the query.
+    """
     file = literal.span.file
     edits: dict[Span, str] = {}
     for use in _uses(file, literal):

@@ -40,7 +40,7 @@ class WantedResult:
     signature: Signature | None = None  # of an element
 
     def texts(self) -> Iterator[str]:
-        """Those that the callback takes from it, as the real page has them."""
+        """The texts that the callback takes from it, as the real page has them."""
         if not self.inner and self.text.strip():
             yield self.shown or self.text
         for results in self.inner.values():
@@ -90,6 +90,7 @@ def _addresses_in(results: Sequence[Source]) -> list[Source]:
 
 
 def text_of(result: Source) -> str:
+    """All the text of a result; '' for a comment."""
     return whole_text(result) if isinstance(result, str) or isinstance(result.tag, str) else ""
 
 
@@ -159,6 +160,7 @@ def add_translated(wanted: ResultsByRead, located: Result) -> None:
 
 
 def filled(results: Sequence[WantedResult]) -> list[WantedResult]:
+    """The wanted results that are not blank."""
     return [result for result in results if result.text.strip()]
 
 
@@ -203,6 +205,8 @@ def _first_scope(wanted: ResultsByRead, chain: Sequence[int]) -> ResultsByRead:
 
 @dataclass(eq=False)
 class ChangedPage:
+    """A real page, its restored form, and what the reads must give on it."""
+
     tree: PageTree
     restored: Element  # the real root, if the page needs no restoring
     wanted: ResultsByRead

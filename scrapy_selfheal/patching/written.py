@@ -44,6 +44,8 @@ class Name(NamedTuple):
 
 
 class WrittenQuery(NamedTuple):
+    """The text of a CSS or XPath query."""
+
     kind: str  # 'css' or 'xpath'
     text: str
 
@@ -56,7 +58,7 @@ class WrittenQuery(NamedTuple):
         return css2xpath(self.text) if self.kind == "css" else self.text
 
     def results(self, read: Read, scope: Element) -> list[Source]:
-        """Nothing if it is not valid."""
+        """What it gives in a scope, when it is made in place of a read. Nothing if it is not valid."""
         with suppress(SelectorError):
             if self.xpath == read.xpath:
                 return evaluate(read, scope)
@@ -66,7 +68,7 @@ class WrittenQuery(NamedTuple):
         return []
 
     def joined(self, other: WrittenQuery) -> WrittenQuery:
-        """One that gives the results of both."""
+        """A query that gives the results of both."""
         if self.kind == other.kind == "css":
             return WrittenQuery("css", f"{self.text}, {other.text}")
         return WrittenQuery("xpath", f"{with_parsel_classes(self.xpath)} | {with_parsel_classes(other.xpath)}")
@@ -85,7 +87,7 @@ class WrittenQuery(NamedTuple):
 
     @property
     def steps(self) -> list[str]:
-        """Each with what joins it to the one before, and without the ending.
+        """Its steps, each with what joins it to the one before, and without the ending.
 
         >>> WrittenQuery("css", "ul.a > li[b='c d'] a::text").steps
         ['ul.a', " > li[b='c d']", ' a']
@@ -96,7 +98,7 @@ class WrittenQuery(NamedTuple):
         return [path[step.start() : step.end()] for step in _STEP[self.kind].finditer(_without_brackets(path))]
 
     def with_test(self, test: str) -> WrittenQuery:
-        """With a test of its last element.
+        """The query with a test added to its last element.
 
         >>> WrittenQuery("css", "p::text").with_test(":not(.old)").text
         'p:not(.old)::text'
@@ -115,7 +117,7 @@ class WrittenQuery(NamedTuple):
 
 
 def as_xpath(css: str) -> str:
-    """'' for a string that is no CSS."""
+    """The XPath of a CSS query; '' for a string that is no CSS."""
     with suppress(SelectorError):
         return css2xpath(css)
     return ""

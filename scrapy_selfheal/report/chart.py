@@ -23,6 +23,8 @@ VERDICTS = {
 
 
 class Segment(NamedTuple):
+    """The part of a bar for one verdict."""
+
     verdict: str
     top: float  # in per cent of the chart's height, from above
     height: float
@@ -30,6 +32,8 @@ class Segment(NamedTuple):
 
 @dataclass
 class Bar:
+    """One crawl in a chart."""
+
     started: str
     pages: dict[str, int]
     segments: list[Segment]
@@ -41,12 +45,14 @@ class Bar:
 
 @dataclass
 class Chart:
+    """The last crawls of a page type or a spider."""
+
     bars: list[Bar]  # the oldest first
     most_pages: int
 
 
 def chart_of(crawls: Iterable[CrawlRecord]) -> Chart:
-    """One bar for each crawl, whichever page types it met."""
+    """A chart with one bar for each crawl, whichever page types it met."""
     started: dict[str, str] = {}
     pages: dict[str, Counter[str]] = {}
     for crawl in crawls:

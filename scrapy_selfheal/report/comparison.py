@@ -27,6 +27,8 @@ _Reader = Callable[[Sample], _Reading]
 
 @dataclass
 class Side:
+    """One page of an incident, with the values that were read from it."""
+
     url: str = ""
     values: dict[str, list[str]] = field(default_factory=dict)  # a few of each field
     records: int = 0
@@ -36,6 +38,8 @@ class Side:
 
 @dataclass
 class PagePair:
+    """An incident's pages before and after the change, and the colour of each field on both."""
+
     before: Side
     after: Side
     hues: dict[str, int]
@@ -47,11 +51,13 @@ def hues_for(names: Sequence[str]) -> dict[str, int]:
 
 
 def repair_of(incident: Incident, state: State) -> Version | None:
+    """An incident's repair, unless that was rolled back."""
     version = state.version(incident.repair)
     return version if version and version.status != "rolled back" else None
 
 
 def compare(type_store: PageTypeStore, state: State, incident: Incident) -> PagePair:
+    """Load an incident's pages from both sides of the change, with their fields highlighted."""
     old, repair = state.version(incident.old_version), repair_of(incident, state)
     read_before: _Reader
     read_after: _Reader

@@ -44,13 +44,18 @@ MOST_COMPARISONS = 40
 
 @dataclass
 class PageTypeView:
+    """One page type, as the templates see it."""
+
     key: str
     type_store: PageTypeStore
     state: State
 
     @cached_property
     def incidents(self) -> list[IncidentView]:
-        """The parts of one incident follow each other, and the first has the status of the whole."""
+        """Its incidents, the most pressing first.
+
+        The parts of one follow each other, and the first has the status of the whole.
+        """
         state = self.state
         ranked = sorted(state.whole_incidents, key=lambda incident: (_urgency(incident), -incident.number))
         parts = (enumerate([whole, *state.parts(whole.number)[1:]]) for whole in ranked)
@@ -58,7 +63,7 @@ class PageTypeView:
 
     @property
     def status(self) -> str:
-        """That of its most pressing incident. 'closed' stands for none too."""
+        """The status of its most pressing incident. 'closed' stands for none too."""
         return self.incidents[0].incident.status if self.incidents else "closed"
 
     @property
@@ -72,6 +77,8 @@ class PageTypeView:
 
 @dataclass
 class SpiderView:
+    """One spider, as the templates see it."""
+
     name: str
     page_types: list[PageTypeView]  # the most pressing first
 

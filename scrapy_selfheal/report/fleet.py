@@ -20,6 +20,7 @@ _UNKNOWN = "-"
 
 
 def health_of(state: State) -> str:
+    """A page type's health in words, by its most pressing incident."""
     statuses = {incident.status for incident in state.incidents}
     if "open" in statuses:
         return "needs a person"
@@ -36,6 +37,8 @@ class Crawl:
 
 @dataclass
 class SpiderRow:
+    """The health of one spider, summed up from its page types."""
+
     name: str
     states: list[State]  # of its page types
     today: datetime
@@ -43,7 +46,7 @@ class SpiderRow:
 
     @cached_property
     def crawls(self) -> list[Crawl]:
-        """The oldest first."""
+        """Its crawls, the oldest first."""
         by_id: dict[str, Crawl] = {}
         for record in (record for state in self.states for record in state.crawls):
             crawl = by_id.setdefault(record.id, Crawl(record.started))
@@ -61,12 +64,12 @@ class SpiderRow:
 
     @property
     def recent_items(self) -> list[int]:
-        """Of the last crawl and those that it is compared with, the oldest first."""
+        """The item counts of the last crawl and of those that it is compared with, the oldest first."""
         return [crawl.items for crawl in self.crawls[-1 - _TREND_CRAWLS :] if crawl.items is not None]
 
     @property
     def trend(self) -> float | None:
-        """-0.25 if the last crawl gave a quarter fewer items than the median of those before it."""
+        """The last count of items against the median of those before it: -0.25 for a quarter fewer."""
         usual = median(self.recent_items[:-1] or [0])
         return round(self.items / usual - 1, 3) if usual and self.items is not None else None
 
@@ -79,7 +82,7 @@ class SpiderRow:
 
     @property
     def days_on_repair(self) -> int | None:
-        """Since the oldest change that a repair still heals. None if it needs no repair."""
+        """The days since the oldest change that a repair still heals. None if it needs no repair."""
         opened = _moments(incident.opened for state in self.states for incident in _healed_by_repairs(state))
         return max((self.today - min(opened)).days, 0) if opened else None
 
@@ -135,13 +138,13 @@ class SpiderRow:
 
     @property
     def overdue_text(self) -> str:
-        """A clause, for a spider that is overdue."""
+        """A clause that says why the spider is overdue."""
         assert self.rhythm is not None
         return f"it last crawled {self.age_text}, and its crawls are usually {_duration(self.rhythm.usual_gap)} apart"
 
 
 def fleet_of(states: Iterable[State], damaged: Sequence[str] = ()) -> list[SpiderRow]:
-    """The most pressing first. `damaged` names the spiders with a wrapper that cannot be read."""
+    """A row for each spider, the most pressing first. `damaged` names those with a wrapper that cannot be read."""
     by_spider: dict[str, list[State]] = defaultdict(list)
     for state in states:
         by_spider[state.spider].append(state)

@@ -21,12 +21,16 @@ _Character = tuple[int, int]  # the index of a text node, and an offset in it
 
 @dataclass(frozen=True)
 class Highlight:
+    """One value that is marked on a page."""
+
     field: str
     text: str
     named: bool  # the field's name is written beside it; once a page is enough
 
 
 class Stretch(NamedTuple):
+    """The characters of a text node that a highlight covers."""
+
     start: int
     stop: int
     highlight: Highlight
@@ -46,6 +50,8 @@ def rows_of(sample: Sample, wrapper: Wrapper | None) -> list[Row]:
 
 
 class Highlights:
+    """The texts and elements of a page that hold its records' values."""
+
     def __init__(self, page: PageTree, rows: Sequence[Row]) -> None:
         self._page = page
         self.first: dict[str, Highlight] = {}  # by field

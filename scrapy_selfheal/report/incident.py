@@ -34,6 +34,8 @@ STATUSES = {
 
 
 class FieldRow(NamedTuple):
+    """One line in an incident's table of fields."""
+
     name: str
     old: list[str]
     new: list[str]
@@ -46,6 +48,8 @@ class FieldRow(NamedTuple):
 
 @dataclass
 class IncidentView:
+    """One part of an incident, as the templates see it."""
+
     state: State
     incident: Incident
     place: int = 0  # among the parts of its incident

@@ -24,7 +24,7 @@ Paths = Mapping[str, Path]  # by the name of a field
 
 
 def json_page(sample: Sample, paths: Paths) -> tuple[PageTree, list[Row]]:
-    """The page, and one row with all the values at the paths."""
+    """Write a sample's JSON as a page. Returns that, and one row with all the values at the paths."""
     html = "".join(_blocks(sample, paths)) or "<p>It holds no such JSON.</p>"
     page = PageTree(parse(html), sample.labels.url)
     row = Row()

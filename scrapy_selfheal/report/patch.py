@@ -20,17 +20,21 @@ class DiffLine(NamedTuple):
 
 @dataclass
 class FileDiff:
+    """The diff of one file, line by line."""
+
     name: str
     lines: list[DiffLine]
 
     @classmethod
     def of(cls, name: str, diff: bytes, secrets: Collection[str]) -> FileDiff:
-        """The lines around an edit are the project's own code, and so may hold its secrets."""
+        """Split and mask a diff. The lines around an edit are the project's own code, and so may hold its secrets."""
         return cls(name, list(_lines(masked(diff.decode("utf-8", "replace"), secrets))))
 
 
 @dataclass
 class PatchView:
+    """The patch, as the templates see it."""
+
     files: list[FileDiff] = field(default_factory=list)
     left: list[str] = field(default_factory=list)  # what it does not mend, or why it could not be made
     command: str = ""  # that applies it

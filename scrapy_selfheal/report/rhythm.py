@@ -16,12 +16,17 @@ _LEAST_SILENCE = timedelta(hours=1)  # a crawl is stored only when it ends, and 
 
 
 class Rhythm(NamedTuple):
+    """The schedule that a spider's past crawls show."""
+
     usual_gap: timedelta
     longest_silence: timedelta  # since the start of the last crawl, that is not yet a reason to worry
 
 
 def rhythm_of(starts: Iterable[datetime]) -> Rhythm | None:
-    """None if there were too few crawls to tell. Nights and weekends are part of a rhythm, and one outage is not."""
+    """The rhythm of crawls that started at these times, or None if they are too few.
+
+    Nights and weekends are part of a rhythm, and one outage is not.
+    """
     gaps = sorted(later - earlier for earlier, later in pairwise(_runs(starts)))
     if len(gaps) < _LEAST_GAPS:
         return None

@@ -25,7 +25,7 @@ _LOADING_FUNCTIONS = frozenset({"url", "src", "image", "image-set", "-webkit-ima
 
 
 def inert_sheet(css: str) -> str:
-    """Fit to stand inside a <style> element."""
+    """A style sheet without what would load anything, fit to stand inside a <style> element."""
     # An escape such as '\3c /style>' is written back as the plain character.
     return _text(tinycss2.parse_stylesheet(css, skip_comments=True)).replace("</", r"<\/")
 
@@ -107,6 +107,8 @@ _MOST_CSS = 200_000
 
 @dataclass
 class InertPage:
+    """A stored page that is safe to show."""
+
     css: str
     body: str
     plain: bool  # it is shown in our style
@@ -117,6 +119,7 @@ class InertPage:
 
 
 def inert_page(page: PageTree, highlights: Highlights, hues: Mapping[str, int]) -> InertPage:
+    """Write a page anew without scripts and requests, and with its fields marked in their hues."""
     css = _style_sheets(page)
     writer = _Writer(page, highlights, hues, plain=not css)
     body = writer.write()

@@ -49,17 +49,22 @@ def slug_for(*parts: str) -> str:
 
 
 def blob_name(content: bytes, kind: Literal["html", "json"]) -> str:
+    """The name under which some content is stored: its digest and its kind."""
     return f"{_digest(content)}.{kind}.gz"
 
 
 def checked_key(key: str) -> str:
+    """The key itself. Raises a ValueError unless it is safe as a file name."""
     if not KEY.fullmatch(key):
         raise ValueError(f"{key[:120]!r} is not a store key: make one with key_for()")
     return key
 
 
 def write_atomically(path: Path, content: bytes, access: Access | None = None) -> None:
-    """Readers see the earlier file or the whole new one, even after a power cut. Without `access`, the umask rules."""
+    """Write a file so that readers see the earlier one or the whole new one, even after a power cut.
+
+    Without `access`, the umask rules.
+    """
     temporary = path.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
         with open(temporary, "xb", opener=open_privately if access else None) as file:
@@ -163,7 +168,10 @@ def compressed_blobs(change: DocumentWrite, stored: Collection[str]) -> dict[str
 
 
 class Store(ABC):
-    """Safe to share between threads. Methods raise a `StoreError`, or `ValueError` for a bad key or write."""
+    """Documents and their blobs, by key.
+
+    It is safe to share between threads. Methods raise a `StoreError`, or `ValueError` for a bad key or write.
+    """
 
     location: str
     """Where the store is, for logs. It holds no credentials."""
@@ -220,7 +228,7 @@ class Store(ABC):
         """Remove a document and its blobs, even a corrupt one. One in a newer format raises and stays."""
 
     def has_lost(self, key: str) -> bool:
-        """Of a key that was there and is gone: whether that happened without anyone asking for it."""
+        """Whether a key that was there has gone without anyone asking for that."""
         return False
 
     def retry(self) -> None:  # noqa: B027 (most stores never give up)

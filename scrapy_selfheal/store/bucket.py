@@ -60,6 +60,8 @@ _ENVELOPE = msgspec.json.Decoder(_BucketEnvelope)  # on import: see `codec`
 
 
 class BucketStore(Store):
+    """A store in a bucket, which is written without locks."""
+
     is_metered = True
 
     def __init__(self, client: BucketClient, write_timeout: float = _WRITE_TIMEOUT) -> None:

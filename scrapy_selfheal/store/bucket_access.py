@@ -40,7 +40,7 @@ class _Address(NamedTuple):
 
 
 def client_for(url: str, settings: Mapping[Any, Any]) -> BucketClient:
-    """Makes no connection. Raises a ValueError for a bad URL or setting."""
+    """The client for a bucket's URL. It makes no connection. Raises a ValueError for a bad URL or setting."""
     address = _parse(url)
     location = f"{address.scheme}://{address.bucket}/{address.prefix}".rstrip("/")
     secrets = [value for name, value in os.environ.items() if _SECRET_VARIABLE.fullmatch(name)]
@@ -100,7 +100,7 @@ def _objects(address: _Address, settings: Mapping[Any, Any]) -> ObjectStore:
 
 
 def _s3_keys(*sources: Mapping[Any, Any]) -> S3Credential | None:
-    """Those of the first source that has any. With none, obstore asks for those of the machine's role."""
+    """The keys of the first source that has any. With none, obstore asks for those of the machine's role."""
     for source in sources:
         key, secret, token = (_text(source, name) for name in _KEY_NAMES)
         if bool(key) != bool(secret):

@@ -44,12 +44,17 @@ class _Rest(NamedTuple):
 
 
 class StoredObject(NamedTuple):
+    """An object's content, and the version by which it can be replaced."""
+
     content: bytes
     version: UpdateVersion
 
 
 class BucketClient:
-    """Paths start at the store's prefix. Methods raise `StoreUnavailable`, which holds none of the `secrets`."""
+    """Reads and writes the objects under a store's prefix.
+
+    Methods raise `StoreUnavailable`, which holds none of the `secrets`.
+    """
 
     def __init__(self, objects: ObjectStore, location: str, secrets: Collection[str]) -> None:
         self._objects, self.location, self._secrets = objects, location, secrets
@@ -127,6 +132,7 @@ def _unless_missing() -> Iterator[None]:
 
 
 def is_from_obstore(error: BaseException) -> bool:
+    """Whether an error is one that obstore raises, and not a fault of ours."""
     # It panics on an endpoint or a key that does not fit in a request. That class cannot be imported.
     is_panic = type(error).__name__ == "PanicException"
     return is_panic or isinstance(error, BaseError | OSError | ValueError | NotImplementedError)

@@ -55,13 +55,13 @@ def encode(value: object, secrets: Collection[str] = ()) -> bytes:
 
 
 def _masked(value: T) -> T:
-    """With the types that it will be read back in."""
+    """A masked copy of a value, with the types that it will be read back in."""
     masked: T = _DECODERS[type(value)].decode(_json(masked_data(value)))
     return masked
 
 
 def _masked_wrapper(wrapper: Wrapper) -> Wrapper:
-    """Only its sample values. Its rules and constants make items, and must stay exact.
+    """A wrapper with only its sample values masked. Its rules and constants make items, and must stay exact.
 
     A crawl learns those from masked samples.
     """
@@ -74,7 +74,7 @@ def _masked_wrapper(wrapper: Wrapper) -> Wrapper:
 
 
 def decode(data: bytes, kind: type[T], place: str) -> T:
-    """Of this format or an earlier one. `place` names the data in a `StoreCorrupt`."""
+    """Read and check what is stored in this format or an earlier one. `place` names the data in a `StoreCorrupt`."""
     try:
         value: T = _DECODERS[kind].decode(_migrated(data, kind))
         if isinstance(value, Wrapper | Repair):

@@ -21,13 +21,17 @@ class Refused(Exception):
 
 
 def version_numbered(state: State, number: int) -> Version:
+    """The version with this number. Raises `Refused` if there is none."""
     if version := state.version(number):
         return version
     raise Refused(f"{state.name} has no version {number}. Its versions: {_numbers(state.versions)}.")
 
 
 def incident_numbered(state: State, number: int | None, fields: Collection[str] = ()) -> Incident:
-    """Its main part, or the one with these fields. With no number: the newest that needs a person, or the newest."""
+    """An incident's main part, or its part with these fields.
+
+    With no number, it is the newest that needs a person, or else the newest.
+    """
     wanted = number or max((incident.number for incident in state.waiting or state.incidents), default=0)
     if not wanted:
         raise Refused(f"{state.name} has had no incident.")
@@ -163,7 +167,10 @@ def _hand_over_incidents(rolled_back: Version, state: State) -> None:
 
 
 def add_version(state: State, draft: Version, samples: list[SampleRef], replaces: Collection[int]) -> Version:
-    """A person asked for this version, so it needs no approval. `replaces` are the numbers of versions."""
+    """Put to use a version that a person asked for, and so needs no approval.
+
+    `replaces` are the numbers of the versions that it retires.
+    """
     parent = draft.parent
     for old in state.versions:
         if old.number in replaces and old.is_live:
@@ -180,7 +187,7 @@ def add_version(state: State, draft: Version, samples: list[SampleRef], replaces
 
 
 def accept_examples(state: State, name: str, output: Output, outdated: Collection[int]) -> list[Incident]:
-    """Examples are the last word on an output. Returns the incidents that they close."""
+    """Make examples the last word on an output. Returns the incidents that they close."""
     state.outputs[name] = output
     state.unlearned = [kept for kept in state.unlearned if kept.output != name]
     for version in state.versions:
@@ -198,7 +205,7 @@ def _unrepaired_incidents_of_items(state: State) -> list[Incident]:
 def add_label(
     state: State, draft: Version, samples: list[SampleRef], replaces: Collection[int], serves: Collection[str]
 ) -> Version:
-    """A repair from a person's values. `serves` are the keys of the incidents whose pages it reads."""
+    """Put to use a repair from a person's values. `serves` are the keys of the incidents whose pages it reads."""
     if audit := state.incident(AUDIT):
         audit.suspends = ""
     if audit and draft.incident == AUDIT:  # the person has found the change that no page showed
@@ -214,7 +221,10 @@ def add_label(
 
 
 def dismiss(state: State, number: int) -> Incident:
-    """A person says that the site is right. The incident opens again if a crawl meets more than that explains."""
+    """Close an incident, as a person says that the site is right.
+
+    It opens again if a crawl meets more than that explains.
+    """
     incident, parts = incident_numbered(state, number), state.parts(number)
     if incident.status == "closed":
         raise Refused(f"Incident {number} of {state.name} is already closed.")

@@ -41,6 +41,8 @@ _MAX_FILE_BYTES = 2 * MAX_BYTES  # leaves room for an envelope, and for content 
 
 
 class DirectoryStore(Store):
+    """A store in a directory, which is written under file locks."""
+
     def __init__(self, root: Path, write_timeout: float = WRITE_TIMEOUT) -> None:
         self._root = root.absolute()
         self._write_timeout = write_timeout

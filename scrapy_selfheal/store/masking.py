@@ -15,7 +15,7 @@ from .state import Incident, State
 
 
 def masked_sample(sample: Sample, found: set[str] | None = None) -> Sample:
-    """The secrets of its page, its address, its request and its items are added to `found`."""
+    """A sample without its secrets. Those of its page, its address, its request and its items are added to `found`."""
     labels = sample.labels
     if labels.is_masked:
         return sample
@@ -32,9 +32,10 @@ def masked_sample(sample: Sample, found: set[str] | None = None) -> Sample:
 
 
 def masked_state(state: State, secrets: Collection[str] = ()) -> State:
-    """`secrets` are those of its incidents' pages. Its name stays, as its key in the store is made of that.
+    """A state without its secrets.
 
-    A baseline is masked when it is made.
+    `secrets` are those of its incidents' pages. Its name stays, as its key in the store is made of that. A baseline is
+    masked when it is made.
     """
     incidents = [masked_incident(incident, secrets) for incident in state.incidents]
     rest = replace(masked_data(replace(state, incidents=[], baselines={})), baselines=state.baselines)
@@ -42,7 +43,10 @@ def masked_state(state: State, secrets: Collection[str] = ()) -> State:
 
 
 def masked_incident(incident: Incident, secrets: Collection[str] = ()) -> Incident:
-    """`secrets` are those of its pages. The values that it quotes are also judged by their field's name."""
+    """An incident without its secrets.
+
+    `secrets` are those of its pages. The values that it quotes are also judged by their field's name.
+    """
     result = masked_data(incident, secrets)
     for name, report in result.fields.items():
         quoted = (*incident.fields[name].old, *incident.fields[name].new) if name in incident.fields else ()

@@ -55,7 +55,7 @@ class CannotMigrate(ValueError):
 
 
 def migrated(stored: bytes, migrate: Callable[[Data], Data]) -> bytes:
-    """Raises `CannotMigrate`, or a `msgspec.DecodeError` if it is no JSON."""
+    """Stored JSON after one step of migration. Raises `CannotMigrate`, or a `msgspec.DecodeError` if it is no JSON."""
     try:
         return msgspec.json.encode(migrate(msgspec.json.decode(stored)))
     except (KeyError, IndexError, TypeError, AttributeError) as error:
@@ -63,7 +63,7 @@ def migrated(stored: bytes, migrate: Callable[[Data], Data]) -> bytes:
 
 
 def migrate_extractor(saved: Data) -> Data:
-    """Its wrappers are migrated as any are, when they are read."""
+    """Migrate a saved `Extractor`. Its wrappers are migrated as any are, when they are read."""
     for layout in saved["layouts"]:
         _migrate_version(layout[0])
     return saved
@@ -99,7 +99,10 @@ def migrate_wrapper(wrapper: Data) -> Data:
 
 
 def migrate_repair(wrapper: Data) -> Data:
-    """Format 1 stored a repair as a wrapper, which had no fields if it only carried a renaming or moves."""
+    """Make a repair of a wrapper.
+
+    Format 1 stored a repair as a wrapper, which had no fields if it only carried a renaming or moves.
+    """
     repair: Data = {
         key: wrapper[key] for key in ("pages", "classes", "skeleton", "renaming", "moves") if key in wrapper
     }

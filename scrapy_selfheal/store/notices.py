@@ -36,6 +36,8 @@ class ToldChange(Struct):
 
 
 class Message(Struct, omit_defaults=True):
+    """An alert that waits to be sent."""
+
     id: str
     title: str
     body: str
@@ -44,12 +46,16 @@ class Message(Struct, omit_defaults=True):
 
 
 class SpiderNotices(Struct, omit_defaults=True):
+    """What has been told of one spider, and what has yet to be."""
+
     changes: list[ToldChange] = []  # those that are not over
     outbox: list[Message] = []  # the oldest first
     claimed_until: float = 0  # in seconds since 1970: so long, one worker sends the outbox and the others leave it
 
 
 class Notices(Struct, omit_defaults=True):
+    """The document that holds the notices of all spiders."""
+
     spiders: dict[str, SpiderNotices] = {}
     understood: list[int] = []  # digests of the URLs that Apprise has been seen to accept
 
@@ -64,7 +70,7 @@ _DECODER = msgspec.json.Decoder(Notices)  # on import: see `codec`
 
 
 def read_notices(store: Store) -> Notices:
-    """Damaged ones start anew, as a message that comes twice is better than none ever again."""
+    """Read the notices. Damaged ones start anew, as a message that comes twice is better than none ever again."""
     try:
         return _decoded(store.read(NOTICES))
     except StoreCorrupt:
@@ -73,7 +79,10 @@ def read_notices(store: Store) -> Notices:
 
 
 def change_notices(store: Store, change: Callable[[Notices], bool]) -> bool:
-    """Atomically. `change` may be called again, and returns False to leave them as they are. Returns the same."""
+    """Change the notices atomically, and return whether they were changed.
+
+    `change` may be called again, and returns False to leave them as they are.
+    """
     is_changed = False
 
     def update(document: bytes | None) -> DocumentWrite | None:
@@ -88,7 +97,10 @@ def change_notices(store: Store, change: Callable[[Notices], bool]) -> bool:
 
 
 def copy_notices(source: Store, target: Store) -> None:
-    """So that a store which has moved tells no change again, and still tells its end. The target's own ones stay."""
+    """Copy the notices, so that a store which has moved tells no change again, and still tells its end.
+
+    The target's own ones stay.
+    """
     told = read_notices(source).spiders
 
     def add_told(notices: Notices) -> bool:

@@ -27,13 +27,15 @@ T = TypeVar("T")
 
 @dataclass
 class Snapshot:
+    """A page type's state and its wrappers, as they were at one revision."""
+
     state: State
     revision: str | None = None
     contents: dict[str, Content] = field(default_factory=dict)  # by blob name: all but the retired ones
     damage: list[StoreError] = field(default_factory=list)  # why some wrappers are missing
 
     def wrapper(self, version: Version) -> Wrapper | None:
-        """None if it could not be read, or is a repair without one."""
+        """A version's wrapper. None if it could not be read, or is a repair without one."""
         content = self.contents.get(version.blob)
         return wrapper_in(content) if content else None
 
@@ -50,7 +52,7 @@ class StateUpdate:
 
     @classmethod
     def of(cls, change: Callable[[State], object]) -> StateUpdate:
-        """For a change that refers to no samples."""
+        """An update for a change that refers to no samples."""
         return cls(lambda state, _: change(state))
 
 
@@ -70,7 +72,10 @@ class PageTypeStore:
         return cls(store, state.spider, state.callback, state.site)
 
     def serving(self) -> PageTypeStore:
-        """Examples given as files may name no site, and then serve every site that has nothing of its own."""
+        """The page type that a crawl of this site uses: this one, or else one for all sites.
+
+        Examples given as files may name no site, and then serve every site that has nothing of its own.
+        """
         general = PageTypeStore(self.store, *self._names[:2], "")
         return general if self.store.revision(self.key) is None and self.store.revision(general.key) else self
 
@@ -84,7 +89,7 @@ class PageTypeStore:
         return self.state() or self.empty()
 
     def snapshot(self, loaded: Mapping[str, Content] | None = None) -> Snapshot:
-        """`loaded` are wrappers that need not be read again."""
+        """Read the state and its wrappers. `loaded` are wrappers that need not be read again."""
         while True:
             revision = self.store.revision(self.key)
             found = Snapshot(self.state_or_empty(), revision)
@@ -107,14 +112,17 @@ class PageTypeStore:
         return self._decode(version.blob, Repair, f"Version {version.number}")
 
     def wrapper(self, version: Version) -> Wrapper | None:
-        """None for a repair that has only a renaming or moves."""
+        """Read a version's wrapper. None for a repair that has only a renaming or moves."""
         return wrapper_in(self.content(version))
 
     def plan(self, layout: Layout) -> Plan:
         return self._decode(layout.plan, Plan, "A plan")
 
     def sample(self, ref: SampleRef) -> Sample:
-        """With its secrets masked, even if the release that stored it left them."""
+        """Read a stored page and its labels.
+
+        Their secrets are masked, even if the release that stored them left those.
+        """
         return masked_sample(self._sample_as_stored(ref))
 
     def masked(self, state: State) -> State:
@@ -192,6 +200,7 @@ class PageTypeStore:
 
 
 def state_at(store: Store, key: str) -> State | None:
+    """Read the state under a key, if there is one."""
     document = store.read(key)
     return None if document is None else _state_under(key, document, store)
 

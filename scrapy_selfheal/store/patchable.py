@@ -7,12 +7,12 @@ from .state import AUDIT, Incident, Layout, State
 
 
 def layouts_in_use(state: State) -> list[Layout]:
-    """Those in which the reads or the JSON paths of the spider's last version were recorded."""
+    """The layouts in which the reads or the JSON paths of the spider's last version were recorded."""
     return [layout for layout in state.layouts if layout.serves(state.code) and (layout.is_markup or layout.data)]
 
 
 def recorded_reads(state: State) -> dict[int, Read]:
-    """By key, those of the layouts in use, each as the layout has it on which it gave most."""
+    """The reads of the layouts in use, by key, each as the layout has it on which it gave most."""
     reads: dict[int, Read] = {}
     for read in (read for layout in layouts_in_use(state) for read in layout.reads):
         reads[read.key] = max(read, reads.get(read.key, read), key=lambda one: one.usual.results)
@@ -46,4 +46,5 @@ def _is_healed_without_a_repair(state: State, incident: Incident) -> bool:
 
 
 def can_be_patched(state: State, incident: Incident) -> bool:
+    """Whether `patch` has both a healed output and recorded queries for an incident."""
     return is_healed(state, incident) and not obstacle_to_queries(state)

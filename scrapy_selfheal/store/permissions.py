@@ -27,7 +27,10 @@ class Access:
 
     @classmethod
     def of_store(cls, root: Path) -> Access:
-        """A store is for whoever may write in its folder, and stays its owner's when the superuser writes to it."""
+        """The access for a store's contents.
+
+        A store is for whoever may write in its folder, and stays its owner's when the superuser writes to it.
+        """
         if sys.platform == "win32":
             return cls()
         status, access = root.stat(), cls.inside(root)
@@ -37,7 +40,7 @@ class Access:
 
     @classmethod
     def inside(cls, folder: Path) -> Access:
-        """What a folder says of the things that are made in it. What a usual umask gave it says nothing."""
+        """The access that a folder asks for the things that are made in it. What a usual umask gave it says nothing."""
         if sys.platform == "win32":  # where files inherit the folder's own list of users
             return cls()
         status = folder.stat()
@@ -66,7 +69,7 @@ class Access:
         return _stored_acl(folder, _ACL) != self.acl
 
     def grant(self, target: Path | int) -> None:
-        """To a folder or a file, given by its path or its descriptor.
+        """Give this access to a folder or a file, named by its path or its descriptor.
 
         One that belongs to another user, or is on a file system without permissions, stays as it is.
         """
@@ -85,21 +88,24 @@ class Access:
             os.chmod(target, mode)
 
     def make_folder(self, folder: Path) -> None:
-        """One that exists stays as it is."""
+        """Make a folder with this access. One that exists stays as it is."""
         with suppress(FileExistsError):
             folder.mkdir(0o777 if sys.platform == "win32" else 0o700)
             self.grant(folder)
 
 
 def make_private_folder(folder: Path) -> None:
-    """With the access that its parent gives. Missing parents are made as any program would make them."""
+    """Make a folder with the access that its parent gives. Missing parents are made as any program would."""
     if not folder.is_dir():
         folder.parent.mkdir(parents=True, exist_ok=True)
         Access.inside(folder.parent).make_folder(folder)
 
 
 def write_private_file(path: Path, content: bytes) -> None:
-    """For what a command writes from the store. A file that is overwritten loses its earlier permissions."""
+    """Write a file with the access that its folder gives, for what a command takes from the store.
+
+    A file that is overwritten loses its earlier permissions.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(path, "wb", opener=open_privately) as file:
         if stat.S_ISREG(os.fstat(file.fileno()).st_mode):  # and not, say, /dev/stdout

@@ -23,7 +23,7 @@ _OPTIONS = ("prefix", "db", "username", "password", "socket_timeout", "socket_co
 
 
 class RedisStore(Store):
-    """`?prefix=name` in the URL keeps several stores apart in one database."""
+    """A store in Redis. `?prefix=name` in the URL keeps several stores apart in one database."""
 
     def __init__(self, url: str, write_timeout: float = WRITE_TIMEOUT) -> None:
         url, prefix = _split_prefix(url)

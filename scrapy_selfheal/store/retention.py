@@ -20,14 +20,18 @@ _KEPT = 0.9  # of the bound, so that not every crawl has to read the whole store
 
 
 def page_type_keys(store: Store) -> list[str]:
+    """The keys of a store that belong to page types."""
     return [key for key in store.keys() if key not in OTHER_KEYS]  # noqa: SIM118 (no dict)
 
 
 def passed_over(store: Store) -> list[int]:
+    """The digests of the page types that crawls have had no budget for."""
     return _names(store.read(PASSED_OVER), store)
 
 
 def add_passed_over(store: Store, names: Collection[int]) -> None:
+    """Remember more page types that a crawl had no budget for. The oldest go where there are too many."""
+
     def change(document: bytes | None) -> DocumentWrite:
         earlier = (name for name in _names(document, store) if name not in names)
         return DocumentWrite(encode(PassedOver([*earlier, *names][-MOST_PASSED_OVER:])), {}, ())

@@ -47,15 +47,18 @@ AUDIT = "audit"  # the key of the incident that a failed audit opens
 
 
 def now() -> str:
+    """The time in UTC as the store writes it, to the second."""
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def exactly_now() -> str:
-    """Finer than `now`, as one crawl may follow another within a second."""
+    """The time to the microsecond, as one crawl may follow another within a second."""
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
 class SampleRef(Struct, frozen=True, omit_defaults=True):
+    """Names the blobs of one stored page."""
+
     url: str
     page: str  # blob names
     labels: str
@@ -103,17 +106,17 @@ class Layout(ReadProfile, frozen=True, omit_defaults=True):
 
     @property
     def shown(self) -> frozenset[int]:
-        """As its stored pages have it, all together."""
+        """The digests of the reads and fields for which any of its stored pages has a value."""
         return frozenset[int]().union(*(sample.shows for sample in self.samples))
 
     @property
     def page_subject(self) -> Subject:
-        """That of the edits which no wrapper has a part in."""
+        """The subject of the edits which no wrapper has a part in."""
         return Subject(next(iter(self.outputs or self.filled)), VIA_PAGE)
 
     @property
     def json_subject(self) -> Subject:
-        """That of the edits of its JSON."""
+        """The subject of the edits of its JSON."""
         return Subject(main_output(self.outputs or self.filled), VIA_JSON)
 
     def serves(self, fingerprint: str) -> bool:
@@ -146,6 +149,8 @@ class Output(Struct, omit_defaults=True):
 
 
 class Version(Struct, omit_defaults=True):
+    """One wrapper or repair of a page type: where it came from, and whether it is in use."""
+
     number: int
     output: str
     learned_from: LearnedFrom
@@ -192,6 +197,8 @@ class KeptSamples(Struct, frozen=True):
 
 
 class FieldReport(Struct, omit_defaults=True):
+    """What a change has done to one field, and what was done about that."""
+
     action: Action
     old: list[str] = []
     new: list[str] = []
@@ -256,7 +263,7 @@ class Incident(Struct, omit_defaults=True):
 
 
 class Setback(Struct, frozen=True):
-    """That a callback raised or gave nothing on a page which had been restored in some ways."""
+    """A record that a callback raised or gave nothing on a page which had been restored in some ways."""
 
     layout: str  # its key
     code: str  # the spider's fingerprint
@@ -273,6 +280,8 @@ class Setback(Struct, frozen=True):
 
 
 class CrawlRecord(Struct):
+    """What one crawl has met of a page type."""
+
     id: str
     started: str
     pages: dict[str, int]  # by verdict
@@ -294,6 +303,8 @@ class PassedOver(Struct):
 
 
 class State(Struct, tag_field="format", tag=2):
+    """All that is known of one page type: the document under its key."""
+
     spider: str
     callback: str
     site: str
@@ -337,7 +348,7 @@ class State(Struct, tag_field="format", tag=2):
 
     @property
     def last_answered_crawl(self) -> CrawlRecord | None:
-        """The last one that got a page."""
+        """The last crawl that got a page."""
         return next((crawl for crawl in reversed(self.crawls) if crawl.pages), None)
 
     @property
@@ -360,7 +371,7 @@ class State(Struct, tag_field="format", tag=2):
         return is_clean and not any(baseline.rejected for baseline in self.baselines.values())
 
     def parts(self, number: int) -> list[Incident]:
-        """Those of one incident, the main one first, and without the closed ones unless all are."""
+        """The parts of one incident, the main one first, and without the closed ones unless all are."""
         parts = [part for part in self.incidents if part.number == number]
         parts.sort(key=lambda part: (part.key == AUDIT, not part.needs_person, "item:" not in part.output))
         return [part for part in parts if part.status != "closed"] or parts
@@ -409,7 +420,7 @@ class State(Struct, tag_field="format", tag=2):
 
     @property
     def subjects(self) -> list[Subject]:
-        """Those of its outputs, and all others that have a version."""
+        """The subjects of its outputs, and all others that have a version."""
         return list(dict.fromkeys([*map(Subject, self.outputs), *(version.subject for version in self.versions)]))
 
     @property
@@ -429,7 +440,7 @@ class State(Struct, tag_field="format", tag=2):
         return next((incident for incident in self.incidents if incident.key == key), None)
 
     def add_crawl(self, record: CrawlRecord) -> None:
-        """A crawl that reports twice adds up."""
+        """Note a crawl. One that reports twice adds up."""
         earlier = next((crawl for crawl in self.crawls if crawl.id == record.id), None)
         if earlier is None:
             self.crawls.append(replace(record))

@@ -40,7 +40,7 @@ _SHIFTS = ("context", "structure", "content")  # in the order in which an incide
 
 
 def set_repair(incident: Incident, repair: Version | None) -> None:
-    """An incident is repaired only while a repair is in use, and gives whole items."""
+    """Give an incident its repair, or none. It counts as repaired only while that is in use and gives whole items."""
     incident.repair = repair.number if repair else None
     incident.resolution = ""
     if repair is None:
@@ -119,7 +119,10 @@ def _tie_to_its_cause(version: Version, state: State) -> None:
 
 
 def keep_samples(empty: KeptSamples, count: int, state: State, refs: list[SampleRef]) -> None:
-    """The first `count` pages are samples, and the others bare. The oldest go where there are too many."""
+    """Keep pages to learn from later.
+
+    The first `count` are samples, and the others bare. The oldest go where there are too many.
+    """
     nothing = replace(empty, samples=[], bare=[], tags=0)
     old = next((kept for kept in state.unlearned if _is_same_batch(kept, empty)), nothing)
     samples = list(dict.fromkeys([*old.samples, *refs[:count]]))
@@ -145,49 +148,56 @@ def _is_same_batch(one: KeptSamples, other: KeptSamples) -> bool:
 
 
 def replace_blob(old: str, new: str, state: State, _: list[SampleRef]) -> None:
+    """Point the versions that have one wrapper at another, such as the same with its classifier."""
     for version in state.versions:
         if version.blob == old:
             version.blob = new
 
 
 def accept(changes: Iterable[ChangeKey], state: State, _: list[SampleRef]) -> None:
+    """Note changes that are not to count as trouble."""
     state.accepted = list(dict.fromkeys([*state.accepted, *changes]))
 
 
 def add_proof(proof: Proof, state: State, _: list[SampleRef]) -> None:
-    """It takes the place of an earlier proof of the same change."""
+    """Note a proof, in place of an earlier one of the same change."""
     others = (old for old in state.proofs if (old.layouts, old.new_names) != (proof.layouts, proof.new_names))
     state.proofs = [*others, proof]
 
 
 def drop_proofs(state: State, _: list[SampleRef]) -> None:
-    """Once no change is left, the next must be proven anew, and every way of restoring has its chance again."""
+    """Forget the proofs and setbacks once no change is left.
+
+    The next must be proven anew, and every way of restoring has its chance again.
+    """
     if all(incident.status == "closed" for incident in state.incidents):
         state.proofs, state.setbacks = [], []
 
 
 def add_setback(setback: Setback, state: State, _: list[SampleRef]) -> None:
-    """Those of other versions of the spider are forgotten."""
+    """Note a setback, and forget those of other versions of the spider."""
     others = (old for old in state.setbacks if old.code == setback.code and not old.repeats(setback))
     state.setbacks = [*others, setback]
 
 
 def drop_setback(setback: Setback, state: State, _: list[SampleRef]) -> None:
-    """Its ways have worked after all."""
+    """Forget a setback, as its ways have worked after all."""
     state.setbacks = [old for old in state.setbacks if not old.repeats(setback)]
 
 
 def add_wall(content: int, state: State, _: list[SampleRef]) -> None:
+    """Note the content digest of a page that stood in for many."""
     state.walls = list(dict.fromkeys([*state.walls, content]))
 
 
 def add_addresses(output: str, shapes: Sequence[AddressShape], state: State, _: list[SampleRef]) -> None:
+    """Note the shapes of the addresses that healthy pages gave for an output."""
     if output in state.addresses or len(state.addresses) < MOST_OUTPUTS:
         state.addresses[output] = with_shapes(state.addresses.get(output, []), shapes)
 
 
 def take_over(old: State, state: State, _: list[SampleRef]) -> None:
-    """A site has moved here. Its new page type starts with all that is known of the old one."""
+    """Start the page type of a site that has moved here with all that is known of the old one."""
     if not state.last_version and not state.layouts:  # or another worker was quicker
         copy = deepcopy(old)
         copy.incidents = [incident for incident in copy.incidents if incident.repair]
@@ -214,7 +224,10 @@ class Sighting:
 
 
 def incident_key(state: State, subject: Subject, kind: IncidentKind) -> str:
-    """A subject has one incident of each kind without a repair. A change after a repair is a new one."""
+    """The key under which trouble of this kind is recorded.
+
+    A subject has one incident of each kind without a repair. A change after a repair is a new one.
+    """
     for incident in state.incidents:
         is_unrepaired = incident.status == "awaiting approval" or (incident.status == "open" and not incident.repair)
         if (incident.subject, incident.kind) == (subject, kind) and is_unrepaired and incident.key != AUDIT:
@@ -286,6 +299,7 @@ def _first(refs: Iterable[SampleRef]) -> SampleRef | None:
 
 
 def is_news(incident: Incident, sighting: Sighting) -> bool:
+    """Whether a sighting would add anything to an incident's fields."""
     return bool(_new_reports(incident, sighting)) or not set(incident.lacking).issuperset(sighting.lacking)
 
 
@@ -303,6 +317,7 @@ def _tells_more(new: FieldReport, old: FieldReport | None) -> bool:
 
 
 def set_lacking(key: str, lacking: list[str], state: State, _: list[SampleRef]) -> None:
+    """Note the fields that an incident's healed items lack, which decides whether it counts as repaired."""
     incident = state.incident(key)
     if incident and incident.status != "closed" and incident.lacking != lacking:
         incident.lacking = lacking
@@ -311,7 +326,7 @@ def set_lacking(key: str, lacking: list[str], state: State, _: list[SampleRef]) 
 
 
 def last_seen(incident: Incident) -> tuple[str, str, int]:
-    """Changes whenever a crawl meets the incident."""
+    """A mark that changes whenever a crawl meets the incident."""
     return incident.key, incident.seen, incident.pages
 
 
@@ -334,6 +349,7 @@ def close_as_mended(last: tuple[str, str, int], resolution: str, state: State, _
 
 
 def change_layout(key: str, state: State, _: list[SampleRef], **changes: Any) -> None:
+    """Give new values to some fields of the layout with this key."""
     state.layouts = [replace(layout, **changes) if layout.key == key else layout for layout in state.layouts]
 
 
@@ -354,7 +370,7 @@ def rename_code(former: str, code: str, strings: frozenset[int], state: State, _
 
 
 def add_heir(key: str, code: str, gained: list[Read], state: State, _: list[SampleRef]) -> None:
-    """An edited spider still needs a layout. `gained` are the reads that it makes besides."""
+    """Note that an edited spider still needs a layout. `gained` are the reads that it makes besides."""
     for n, layout in enumerate(state.layouts):
         if layout.key == key:
             heirs = [*layout.heirs.items(), (code, gained)]
@@ -362,7 +378,7 @@ def add_heir(key: str, code: str, gained: list[Read], state: State, _: list[Samp
 
 
 def retire(subject: Subject, state: State, _: list[SampleRef]) -> None:
-    """The spider no longer gives an output."""
+    """Retire a subject's versions and close its incidents, as the spider no longer gives that output."""
     state.unlearned = [kept for kept in state.unlearned if Subject(kept.output) != subject]
     for version in state.active(subject):
         version.status = "retired"

@@ -30,7 +30,7 @@ _MOST_NAMED = 5  # paths in a message
 
 
 class JsonCorrection:
-    """The page of an incident. `enter` what is wrong or missing, then call `repair`."""
+    """Corrects the paths of an incident's JSON. `enter` what is wrong or missing, then call `repair`."""
 
     def __init__(
         self, type_store: PageTypeStore, incident: Incident, policy: Policy, document: Document | None
@@ -48,14 +48,18 @@ class JsonCorrection:
         self._needs = {title_of(need.path): need.path for need in self._json.profile.leaves}
 
     def draft(self) -> dict[str, str | None]:
-        """By old path, where its values are now."""
+        """For each path that the spider reads, the path at which its values now are, or None."""
         there = {of_any_kind(column.path) for column in self._columns}
         places = {path: path for path in self._needs.values() if of_any_kind(path) in there}
         places |= {move.old: move.new for move in self._fields.values()}
         return {name: title_of(places[path]) if path in places else None for name, path in self._needs.items()}
 
     def enter(self, name: str, given: Any) -> None:
-        """`name` is an old path or its last key; `given` the new path, or a value there, or nothing if it is gone."""
+        """Say where the values of an old path now are.
+
+        `name` is that path or its last key. `given` is the new path, a value that stands there, or nothing if the
+        values are gone.
+        """
         old = self._old_path(name)
         if given == self.draft()[title_of(old)] and old not in self._fields:
             return
@@ -78,14 +82,14 @@ class JsonCorrection:
         return paths[0]
 
     def _move(self, old: Path, new: Path) -> Move:
-        """It gives the values the form that they had on the old pages."""
+        """A move that gives the values the form that they had on the old pages."""
         values = next((column.values for column in self._json.old_pages.plan.columns if column.path == old), [])
         is_plain = self._json.profile.by_path[old].types.isdisjoint(CONTAINERS)
         like = model_of(values) if values and is_plain else None
         return Move(old, new, 1.0, "a person said so", like, digits=fixed_digits(values))
 
     def _column(self, given: str, old: Path) -> JsonColumn:
-        """The one that a person means by a path, or by a value that stands there."""
+        """The column that a person means by a path, or by a value that stands there."""
         for column in self._columns:
             if title_of(column.path) == given:
                 return column

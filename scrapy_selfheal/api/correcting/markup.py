@@ -40,7 +40,7 @@ from .worksheet import Worksheet, flat_item, looked_up_cell
 
 
 class MarkupCorrection:
-    """One page of an incident. Edit `sheet`, which starts with the recovered values, then call `repair`."""
+    """Corrects an incident's page of HTML. Edit `sheet`, which starts with the recovered values, then call `repair`."""
 
     def __init__(
         self, type_store: PageTypeStore, incident: Incident, policy: Policy, document: Document | None
@@ -193,7 +193,7 @@ def _broken_by(incident: Incident, wrappers: list[StoredWrapper]) -> StoredWrapp
 
 
 def _repairs_of(incident: Incident, state: State) -> list[Version]:
-    """All that it has had, in use or not."""
+    """All the repairs that an incident has had, in use or not."""
     return [version for version in state.versions if version.is_repair and version.incident == incident.key]
 
 

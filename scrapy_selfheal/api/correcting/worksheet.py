@@ -24,7 +24,10 @@ _LEAST_OF_A_LIST = 2  # records, from which a rule can find the others
 
 
 class Worksheet:
-    """Each record holds the values of the fields that are read from the page. Mistakes raise an ExampleError."""
+    """The records of one page, as a person fills them in.
+
+    Each holds the fields that are read from the page. A mistake raises an `ExampleError`.
+    """
 
     def __init__(self, wrapper: Wrapper, page: PageTree, recovered: Sequence[Values], keys: Collection[str]) -> None:
         """`keys` are those of the spider's items."""
@@ -67,7 +70,10 @@ class Worksheet:
         self._given.setdefault(index, set()).add(name)
 
     def enter_items(self, items: Sequence[Item]) -> None:
-        """Items may be flat, as in the draft, or as the spider makes them. What is not from the page is ignored."""
+        """Take these items for the page's records.
+
+        Items may be flat, as in the draft, or as the spider makes them. What is not from the page is ignored.
+        """
         del self.records[len(items) :]
         for index, item in enumerate(items):
             try:

@@ -31,6 +31,8 @@ _COMPARED = 500  # characters of each of those
 
 
 class Fault(NamedTuple):
+    """One way in which a wrapper misses an example. It is `off_page` if the page does not even show the value."""
+
     message: str
     off_page: bool
 
@@ -51,10 +53,12 @@ def faults_of(example: ExamplePage, page: PageTree, made: Sequence[Item], paths:
 
 
 def nearest_item(item: Item, made: Sequence[Item], paths: Sequence[Path]) -> Item:
+    """The made item that differs from this one in the fewest fields, or an empty one."""
     return min(made, key=lambda other: len(_differing(item, other, paths)), default={})
 
 
 def paths_in(items: Sequence[Item]) -> list[Path]:
+    """The paths at which any of the items has a value."""
     return list(dict.fromkeys(path for item in items for path, value in leaves(item) if not is_blank(value)))
 
 
@@ -64,7 +68,10 @@ def _differing(item: Item, other: Item, paths: Sequence[Path]) -> list[Path]:
 
 
 def refusal(faults: Sequence[Fault]) -> ExampleError:
-    """The error to raise. If any value is not on its page, only those are named, as they cause other faults."""
+    """The error to raise for these faults.
+
+    If any value is not on its page, only those are named, as they cause other faults.
+    """
     lines = [fault.message for fault in faults if fault.off_page] or [fault.message for fault in faults]
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"And {len(lines) - _MOST_LINES} more."]
@@ -75,6 +82,7 @@ def refusal(faults: Sequence[Fault]) -> ExampleError:
 
 
 def is_on_page(search: Search, value: Any) -> bool:
+    """Whether a page shows a value, in any form that a conversion could make it of."""
     return any(
         all(theory.find(search, part, WHOLE_PAGE) for part in theory.parts([value]))
         for theory in theories_for([value], False)

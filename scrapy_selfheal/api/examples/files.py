@@ -28,12 +28,12 @@ class _WrittenItem:
 
 
 def open_page(page: str, download: Download, url: str = "") -> Document:
-    """A URL or a saved file."""
+    """Download a URL, or read a saved file whose address is `url`."""
     return download([page])[page] if is_url(page) else Document.of(page, read_file(Path(page)), url)
 
 
 def read_items(path: Path, document: Document, tell: Tell) -> list[Item]:
-    """The items of one page."""
+    """Read the items of one page from a file."""
     written = read_written(path, tell)
     items = [{key: value for key, value in item.items() if key not in (PAGE, URL)} for _, item in written]
     return with_cells_settled([ExamplePage(document, items)])[0].items
@@ -42,7 +42,10 @@ def read_items(path: Path, document: Document, tell: Tell) -> list[Item]:
 def read_examples(
     files: Mapping[Path, Sequence[Written]], download: Download, default_page: str | None = None
 ) -> list[ExamplePage]:
-    """Items that name the same page are its records. A line with no values names a page that has none."""
+    """Group written items by the page that they name, and open those pages.
+
+    Items that name the same page are its records. A line with no values names a page that has none.
+    """
     pages: dict[str | Path, list[_WrittenItem]] = {}
     for path, written in files.items():
         for place, item in written:

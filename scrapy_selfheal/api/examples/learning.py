@@ -32,6 +32,8 @@ SampledPage = tuple[ExamplePage, Sample]
 
 @dataclass
 class LearnedExamples:
+    """What examples have taught: the form of their items, and wrappers that are not stored yet."""
+
     output: Output
     drafts: list[NewVersion]  # one for each layout
     item_counts: list[tuple[ExamplePage, int]] = field(default_factory=list)  # what the wrappers read of each example
@@ -43,7 +45,10 @@ def learn_examples(
     progress: Callable[[int], None] = lambda pages: None,
     output: str = DICTS,
 ) -> LearnedExamples:
-    """`progress` is told how many more pages are done."""
+    """Learn a wrapper for each layout among the examples.
+
+    Raises an `ExampleError` unless the wrappers give every value back. `progress` is told how many more pages are done.
+    """
     for example in examples:
         example.document.check_size(policy)
     filled = [example for example in examples if paths_in(example.items)]
@@ -61,6 +66,7 @@ def learn_examples(
 
 
 def grouped_by_layout(examples: Sequence[ExamplePage]) -> list[list[SampledPage]]:
+    """The examples, each with a sample of its page, in one group for each layout."""
     samples = [_sample_of(example, example.items) for example in examples]
     example_of = dict(zip(map(id, samples), examples, strict=True))
     return [[(example_of[id(sample)], sample) for sample in group] for group in by_layout(samples)]
@@ -198,6 +204,7 @@ def _add_bare_pages(output: Output, bare: Sequence[ExamplePage], filled: Sequenc
 
 
 def rows_at(wrapper: Wrapper, page: PageTree, heads: Sequence[int]) -> list[Row]:
+    """What a wrapper reads in the records that start at these nodes."""
     elements = [page.elements[head] for head in heads]
     rows = [{model.name: read_field(model, element) for model in wrapper.present} for element in elements]
     return Extraction(wrapper, elements, rows).located(page)

@@ -21,6 +21,8 @@ from .taught_fields import fields_of_layout
 
 @dataclass
 class Stored:
+    """What storing examples has changed in a page type."""
+
     versions: list[Version]
     is_new: bool
     retired: Sequence[Version] = ()
@@ -32,7 +34,7 @@ class Stored:
 
 
 def store_examples(type_store: PageTypeStore, learned: LearnedExamples, policy: Policy) -> Stored:
-    """The new wrappers of items take the place of those that do not serve beside them.
+    """Store the wrappers of examples, and retire those of items that do not serve beside them.
 
     The old layouts stay, so a field that only the spider reads is still restored.
     The same examples again change nothing.

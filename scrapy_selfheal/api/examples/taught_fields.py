@@ -14,7 +14,7 @@ from ...values.packing import Item, field_name, is_blank, leaves
 
 
 def _fields_in(items: Iterable[Item]) -> set[str]:
-    """The names of those that have a value, such as 'price' or 'offers[].price'."""
+    """The names of the fields that have a value, such as 'price' or 'offers[].price'."""
     return {field_name(path) for item in items for path, value in leaves(item) if not is_blank(value)}
 
 
@@ -24,7 +24,7 @@ def key_of(field: str) -> str:
 
 
 def fields_of_layout(type_store: PageTypeStore, layout: Layout) -> set[str]:
-    """Those that the items of any of its pages had."""
+    """The fields that the items of any of a layout's pages had."""
     fields: set[str] = set()
     for ref in layout.samples:
         with suppress(StoreCorrupt):

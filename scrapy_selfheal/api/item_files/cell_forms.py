@@ -32,11 +32,12 @@ _REWRITTEN_DAY = re.compile(r"\d\d?[-/.] ?\d\d?[-/.]|\d{4}[/.]")
 
 
 def boolean(text: str) -> bool | None:
+    """Read true or false, in the languages in which Excel writes them."""
     return _BOOLEANS.get(text.lower())
 
 
 def number(decimal_mark: str, kind: type[int | float], text: str) -> Any:
-    """A spreadsheet may write a number with other marks, or with more decimals.
+    """Read a number. A spreadsheet may write it with other marks, or with more decimals.
 
     >>> number(",", float, "1.234,50"), number(".", int, "1,234"), number(".", float, "12,5")
     (1234.5, 1234, None)
@@ -47,7 +48,7 @@ def number(decimal_mark: str, kind: type[int | float], text: str) -> Any:
 
 
 def code(width: int, text: str) -> str | None:
-    """Digits that were taken for a number have lost their leading zeros, and may have gained '.0'.
+    """Read digits that were taken for a number: they have lost their leading zeros, and may have gained '.0'.
 
     >>> code(5, "1234.0")
     '01234'
@@ -57,7 +58,7 @@ def code(width: int, text: str) -> str | None:
 
 
 def members(text: str) -> list[str]:
-    """Scrapy joins a list of texts with commas, and puts no space after them.
+    """Read a list of texts. Scrapy joins one with commas, and puts no space after them.
 
     >>> members("red,green, or nearly")
     ['red', 'green, or nearly']
@@ -66,7 +67,7 @@ def members(text: str) -> list[str]:
 
 
 def literal(text: str) -> Any:
-    """Scrapy prints dicts and other lists as Python does, and pandas any list. Other tools write JSON.
+    """Read a list or a dict. Scrapy and pandas print those as Python does, and other tools write JSON.
 
     >>> literal("['red', 2]"), literal('{"new": true}'), literal("[sic]")
     (['red', 2], {'new': True}, None)
@@ -81,7 +82,7 @@ def literal(text: str) -> Any:
 
 
 def unmangled(text: str) -> str:
-    """Excel opens Scrapy's UTF-8 as Windows-1252, and may save what it shows.
+    """Read a text that Excel has mangled: it opens Scrapy's UTF-8 as Windows-1252, and may save what it shows.
 
     >>> unmangled("CafÃ©")
     'Café'
@@ -94,12 +95,12 @@ def unmangled(text: str) -> str:
 
 
 def day(day_first: bool, text: str) -> datetime | None:
-    """A spreadsheet writes the ISO dates of a feed in its user's own way."""
+    """Read a date. A spreadsheet writes the ISO dates of a feed in its user's own way."""
     return read_date(text, day_first) if _REWRITTEN_DAY.match(text) and re.fullmatch(DATE, text) else None
 
 
 def counted_day(text: str) -> datetime | None:
-    """A date that has lost its format is a count of days, which has five digits from 1927 on.
+    """Read a date that has lost its format. That is a count of days, which has five digits from 1927 on.
 
     >>> as_iso(counted_day("44328"))
     '2021-05-12'
@@ -108,4 +109,5 @@ def counted_day(text: str) -> datetime | None:
 
 
 def as_iso(moment: datetime) -> str:
+    """A moment in ISO form, without the time if that is midnight."""
     return moment.date().isoformat() if moment.time() == time() else moment.isoformat(" ")

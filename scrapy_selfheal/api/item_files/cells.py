@@ -33,12 +33,13 @@ _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d")
 
 
 def with_cells_settled(examples: Sequence[ExamplePage]) -> list[ExamplePage]:
+    """The examples with each CSV cell turned into the value that it stands for."""
     columns = _columns(examples)
     return [replace(example, items=[_settled(item, columns) for item in example.items]) for example in examples]
 
 
 def settled_by(examples: Sequence[ExamplePage], items: Sequence[Item]) -> list[Item]:
-    """Items of the same files as the examples, read in the same way."""
+    """More items of the examples' files, with their cells read as the examples' are."""
     columns = _columns(examples)
     return [_settled(item, columns) for item in items]
 

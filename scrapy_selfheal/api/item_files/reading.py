@@ -26,6 +26,7 @@ Written = tuple[str, Item]  # an item, after the place where it is written
 
 
 def read_file(path: Path) -> bytes:
+    """A file's content. Raises an `ExampleError` if it cannot be read."""
     try:
         return _on_disk(path).read_bytes()
     except (OSError, ValueError) as error:
@@ -41,6 +42,7 @@ def _on_disk(path: Path) -> Path:
 
 
 def read_written(path: Path, tell: Tell = lambda note: None) -> list[Written]:
+    """The items of a file, each with its place there. `tell` hears what had to be assumed of the file."""
     name, data = printable(path.name, 200), read_file(path)
     if data.startswith(_ARCHIVE_STARTS):
         raise ExampleError(f"{name} is a workbook or an archive. Save or unpack it as CSV, JSON or JSON Lines.")

@@ -28,6 +28,8 @@ _LONGEST_CELL = 100_000_000  # characters: a cell may hold a whole page
 
 @dataclass(eq=False)
 class Table:
+    """One CSV file, whose columns are judged as a whole."""
+
     name: str  # of its file
     delimiter: str
     tell: Tell

@@ -26,6 +26,8 @@ _MOST_HEADLINES = 2  # the site's and the page's own; a page with more is a list
 
 
 class Link(NamedTuple):
+    """A request that the spider has made, which may lead to a saved page."""
+
     request: StoredRequest
     texts: Collection[str] = ()  # of its anchors
     is_start: bool = False
@@ -42,6 +44,8 @@ def links_of(page: TrialPage, requests: Iterable[StoredRequest]) -> list[Link]:
 
 
 class LinkedPages:
+    """The saved pages, with the clues by which a link is matched to one."""
+
     def __init__(self, pages: Sequence[SavedPage]) -> None:
         counted = {_without_numbers(saved.name) for saved in pages if _has_a_zero(saved.name)}
         # The surest first. Each has the clues of every page, and gives those of a link.
@@ -52,7 +56,7 @@ class LinkedPages:
         ]
 
     def pair(self, links: Iterable[Link], numbers: Collection[int]) -> dict[int, Link]:
-        """For those of these pages that one link leads to and no other, that link."""
+        """Match links to the pages with these numbers, wherever just one link leads to a page and to no other."""
         paired: dict[int, Link] = {}
         free = {link.url: link for link in reversed(list(links))}
         for of_pages, of_link in self._evidence:
@@ -72,7 +76,7 @@ def _sharing(pages: dict[int, Collection[Hashable]], links: dict[str, Iterable[H
 
 
 def sole_pairs(pairs: Collection[tuple[int, str]]) -> list[tuple[int, str]]:
-    """Those of some pages and addresses in which neither has another partner."""
+    """The pairs of a page and an address in which neither has another partner."""
     times = Counter(member for pair in pairs for member in pair)
     return sorted((number, url) for number, url in pairs if times[number] == times[url] == 1)
 

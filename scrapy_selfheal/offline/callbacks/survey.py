@@ -20,13 +20,13 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def survey_of(spider: Spider) -> Survey:
-    """Without its start requests."""
+    """What a spider's code and rules tell of it. Its start requests are added once it runs."""
     classes = _own_classes(spider)
     return Survey([], _named_callbacks(spider, classes), rule_names(spider), _keys_by_field(classes))
 
 
 def _named_callbacks(spider: Spider, classes: list[ast.ClassDef]) -> list[Callback]:
-    """Those of its link rules and sitemap rules, its own `parse`, and every method that it gives to a request."""
+    """The callbacks of its link and sitemap rules, its own `parse`, and every method that it gives to a request."""
     methods = {node.name: node for tree in classes for node in tree.body if isinstance(node, _Function)}
     callbacks = [*_of_link_rules(spider), *_of_sitemap_rules(spider)]
     mentioned = {"parse"}.union(*(_given_to_requests(tree, methods) for tree in classes))
@@ -55,7 +55,7 @@ def _of_link_rules(spider: Spider) -> Iterator[Callback]:
 
 
 def _of_sitemap_rules(spider: Spider) -> Iterator[Callback]:
-    """The first rule that an address matches has it."""
+    """A callback for each sitemap rule. An address belongs to the first rule that it matches."""
     earlier: list[re.Pattern[str]] = []
     for pattern, method in getattr(spider, "sitemap_rules", ()):
         name = method if isinstance(method, str) else callable_name(method)

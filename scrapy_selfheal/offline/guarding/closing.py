@@ -14,7 +14,7 @@ _CLOSING_SIGNALS = (signals.spider_idle, signals.spider_closed, signals.engine_s
 
 
 def ignore_closing_handlers(may_run: Callable[[str], bool]) -> None:
-    """For as long as the process lives. `may_run` is asked with the name of each handler's module."""
+    """From now on, connect no handler of a closing signal unless `may_run` allows the name of its module."""
     connect = dispatcher.connect
 
     def connect_unless_closing(receiver: Any, signal: Any = dispatcher.Any, *arguments: Any, **options: Any) -> None:

@@ -88,6 +88,8 @@ class NotInTrial(PermissionError):
 
 
 class Guard:
+    """Refuses what would have an effect outside the scratch copy, and notes what the project's code has tried."""
+
     def __init__(self, code: ProjectCode, also_writable: Sequence[str]) -> None:
         self.refusals: list[str] = []  # of the project's code, in words; it may have caught the error
         self._scratch, self._code = code.scratch, code
@@ -95,7 +97,7 @@ class Guard:
         self._detaching = threading.RLock()
 
     def install(self) -> None:
-        """For as long as the process lives."""
+        """Guard this process for as long as it lives."""
         sys.dont_write_bytecode = True
         self._guard_sqlite()
         self._divert_logs()

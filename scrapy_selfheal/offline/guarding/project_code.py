@@ -16,6 +16,8 @@ _OUR_PACKAGE = Path(__file__).resolve().parents[2]
 
 @dataclass(frozen=True)
 class ProjectCode:
+    """Where the project's own code is, really and in its scratch copy."""
+
     scratch: Scratch
     working_directory: Path  # the real one
     package: Path | None  # the one with the project's settings, which may be installed

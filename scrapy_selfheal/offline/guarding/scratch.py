@@ -36,6 +36,8 @@ def is_installed(path: str | Path) -> bool:
 
 @dataclass(frozen=True)
 class Scratch:
+    """A folder that mirrors the file system, with copies of the project's files and links to all else."""
+
     folder: Path
     root: str  # of the file system that is mirrored: "/", or a drive
 

@@ -10,7 +10,10 @@ _FRAME = re.compile(r'File "(.*)", line (\d+)')
 
 
 class TimeLimit:
-    """Python's fault handler keeps the time, as its thread runs even while a regular expression holds up all others."""
+    """Ends this process when its time is over, and writes to the `report` where it was.
+
+    Python's fault handler keeps the time, as its thread runs even while a regular expression holds up all others.
+    """
 
     def __init__(self, seconds: float, report: Path) -> None:
         self._seconds, self._report = seconds, report.open("wb")

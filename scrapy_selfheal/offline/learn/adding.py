@@ -39,7 +39,7 @@ class _LayoutFields(NamedTuple):
 
 @dataclass
 class Addition:
-    """What came of it. The texts are clauses about the page type."""
+    """What came of adding old pages to a page type. The texts are clauses about that page type."""
 
     is_stored: bool = False
     left_out: list[str] = field(default_factory=list)
@@ -68,7 +68,10 @@ class _StoredType:
 def add_to_known(
     target: PageTypeStore, source: PageTypeStore, spider_words: Collection[str], policy: Policy
 ) -> Addition:
-    """`source` has what the old pages taught. `spider_words` are the strings and names in today's spider."""
+    """Add what old pages have taught the `source` to the `target`, which is the project's page type.
+
+    `spider_words` are the strings and names in today's spider.
+    """
     new, known = _StoredType(source), _StoredType(target)
     if reason := _why_examples_stay(target, new):
         return Addition(left_out=[reason])
@@ -135,7 +138,10 @@ def _examples(state: State) -> list[Version]:
 
 
 def _why_examples_stay(target: PageTypeStore, new: _StoredType) -> str:
-    """A crawl goes by the spider or by examples, so one must give way. Those for all sites count too."""
+    """Why the old pages may not replace a page type's examples, or ''.
+
+    A crawl goes by the spider or by examples, so one must give way. Examples for all sites count too.
+    """
     serving = target.serving().state_or_empty()
     of_items = [version for version in _examples(serving) if output_kind(version.output) == "item"]
     wanted = {name for version in of_items for name in version.fields}

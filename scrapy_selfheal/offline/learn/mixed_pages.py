@@ -18,7 +18,10 @@ from .adding import keys_from_crawls
 
 
 def poorer_pages(outcome: Outcome, store: Store) -> dict[int, set[str]]:
-    """By a page's number, the keys that it lacks, though every crawled item and some other page had them."""
+    """Find the pages that lack keys which every crawled item and some other page had.
+
+    Returns the lacking keys by a page's number.
+    """
     poorer = {}
     for name, pages in _keys_by_page_type(outcome.results).items():
         always, ever = keys_from_crawls(PageTypeStore(store, *name), outcome.code, outcome.names)
@@ -33,7 +36,10 @@ def poorer_pages(outcome: Outcome, store: Store) -> dict[int, set[str]]:
 
 
 def notes_on_gaps(outcome: Outcome, store: Store) -> Iterator[str]:
-    """For page types that nothing is known of, where only a person can tell a changed page from a sold-out one."""
+    """Warn of the fields that only some pages give, in page types that nothing is known of.
+
+    There only a person can tell a changed page from a sold-out one.
+    """
     for name, pages in _keys_by_page_type(outcome.results).items():
         if PageTypeStore(store, *name).state():
             continue

@@ -32,6 +32,8 @@ _WITHOUT_BUDGET = {"SELFHEAL_LEARNING_CPU_SHARE": 1, "SELFHEAL_LEARNING_MEMORY_M
 
 
 class GivenPage(NamedTuple):
+    """A saved page that was learned from, and the callback that got it."""
+
     page: str  # its file
     callback: str
     url: str | None  # None if it is not known
@@ -53,7 +55,7 @@ class LearningReport:
 def learn_from_cache(
     job: Job, path: Path | None, store: Store, policy: Policy, advance: Callable[[], None]
 ) -> LearningReport:
-    """Without a `path`, it is the project's own cache."""
+    """Learn by crawling an HTTP cache. Without a `path`, it is the project's own."""
     job = replace(job, uses_cache=True, cache_path=str(path.resolve()) if path else "")
     outcome, report = _learn(job, store, policy, advance)
     if not outcome.results:
@@ -65,7 +67,7 @@ def learn_from_cache(
 def learn_from_saved_pages(
     job: Job, saved: Sequence[SavedPage], callback: str, store: Store, policy: Policy, advance: Callable[[], None]
 ) -> LearningReport:
-    """Without a `callback`, each page goes to the one that reads it."""
+    """Learn from saved pages. Without a `callback`, each page goes to the one that reads it."""
     choices = _choices(job, saved, callback, advance)
     pairs = list(zip(saved, choices, strict=True))
     taken = [SavedPage(name, choice.of(page)) for (name, page), choice in pairs if not choice.is_stray]
@@ -90,7 +92,7 @@ def _choices(job: Job, saved: Sequence[SavedPage], callback: str, advance: Calla
 def learn_from_pages(
     job: Job, pages: Sequence[SavedPage], store: Store, policy: Policy, advance: Callable[[], None]
 ) -> LearningReport:
-    """Each page has the request for its callback."""
+    """Learn from pages that each have the request for their callback."""
     job = replace(job, pages=[page for _, page in pages])
     outcome, report = _learn(job, store, policy, advance, [name for name, _ in pages])
     for (name, page), result in zip(pages, outcome.results, strict=True):
@@ -106,9 +108,10 @@ def learn_from_pages(
 def _learn(
     job: Job, store: Store, policy: Policy, advance: Callable[[], None], names: Sequence[str] = ()
 ) -> tuple[Outcome, LearningReport]:
-    """The spider runs on an empty store, so that no page is healed or judged by what crawls have taught.
+    """Run the spider on an empty store, and add what that has learned to the project's `store`.
 
-    `names` are those of the job's pages, for messages.
+    The store is empty so that no page is healed or judged by what crawls have taught. `names` are those of the job's
+    pages, for messages.
     """
     job, report = replace(job, settings={**job.settings, **_WITHOUT_BUDGET}), LearningReport()
     with ExitStack() as stack:

@@ -36,7 +36,7 @@ def are_pages(paths: Sequence[Path]) -> bool:
 
 
 def saved_pages(paths: Sequence[Path], policy: Policy) -> list[SavedPage]:
-    """Each page once, however many files have it."""
+    """Read the pages in these files and folders, each once, however many files have it."""
     documents: dict[tuple[str, str], Document] = {}
     for path in paths:
         for name, file in _pages_in(path).items() if path.is_dir() else [(path.name, path)]:
@@ -59,7 +59,7 @@ def _saved_page(document: Document, is_shared: bool) -> SavedPage:
 
 
 def _pages_in(folder: Path) -> dict[str, Path]:
-    """By their paths within it."""
+    """The files of a folder that are pages, by their paths within it."""
     files = {file.relative_to(folder): file for file in sorted(folder.rglob("*")) if file.is_file()}
     pages = {name.as_posix(): file for name, file in files.items() if not _is_attachment(name) and _is_page(file)}
     if not pages:

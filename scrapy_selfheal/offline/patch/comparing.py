@@ -17,7 +17,7 @@ _ITEMS, _REQUESTS, _ERROR = "(items)", "(requests)", "(error)"
 
 @dataclass(frozen=True)
 class Differences:
-    """False if there are none."""
+    """The fields in which two runs differ. It is false if there are none."""
 
     values: dict[str, str] = field(default_factory=dict)  # by field, an example in words
     gained: frozenset[str] = frozenset()  # the fields with a value that the first run does not have
@@ -39,6 +39,7 @@ class Differences:
 
 
 def differences(healed: Sequence[TrialResult], given: Sequence[TrialResult]) -> Differences:
+    """Compare what the patched spider has `given` with the `healed` output, page by page."""
     examples: dict[str, str] = {}
     gained = set()
     for wanted, made in zip(healed, given, strict=True):

@@ -16,7 +16,7 @@ from ..stored_pages import StoredPages
 
 
 def lost_reads(stored: StoredPages, reads: Reads, pages: Sequence[ChangedPage]) -> Iterator[Read]:
-    """Those that used to give something, and now give nothing even on the restored pages.
+    """The reads that used to give something, and now give nothing even on the restored pages.
 
     An optional one may only have had nothing to give. It counts if something shows that it is broken.
     """
@@ -61,7 +61,7 @@ def _names_what_is_gone(read: Read, stored: StoredPages, pages: Sequence[Changed
 
 
 def idle_new_reads(stored: StoredPages, given: Sequence[TrialResult]) -> list[Read]:
-    """Of the reads that an edit has brought, those that give nothing on any page. `given` are with their reads."""
+    """The reads that an edit has brought, and that give nothing on any page. `given` must have recorded its reads."""
     recorded = {read.xpath for read in stored.recorded_reads.values()}
     made = {key: read for result in given for key, read in result.reads.items()}
     replays = [Replay.of(made.values(), parse(page.html)) for page in stored.pages]

@@ -26,6 +26,8 @@ from .drafts import Left, PatchDraft, edited_files
 
 @dataclass
 class Patch:
+    """The edits that have passed their trial, and what is left to a person."""
+
     files: dict[SourceFile, bytes] = field(default_factory=dict)  # each with its new content
     tried: dict[str, int] = field(default_factory=dict)  # by page type that it mends, on how many pages
     confirmed: dict[str, int] = field(default_factory=dict)  # by page type, the known records that were compared
@@ -68,6 +70,8 @@ class _Trial:
 
 
 class Patcher:
+    """Makes one patch for some broken page types."""
+
     def __init__(self, project: Project, job: Job, advance: Callable[[], None]) -> None:
         """`job` has the arguments and settings for every spider."""
         self._project, self._job, self._advance = project, job, advance
@@ -75,7 +79,10 @@ class Patcher:
         self._failed_spiders: set[str] = set()
 
     def make(self, broken: Sequence[StoredPages], others: Sequence[StoredPages]) -> Patch:
-        """`others` must go on working, as they may share a query with the broken page types."""
+        """Draft and try a patch for the `broken` page types.
+
+        The `others` must go on working, as they may share a query with those.
+        """
         ready = self._ready(broken)
         sharing = [stored for stored in others if _must_go_on_working(stored, ready)]
         drafts = list(self._heal([*ready, *(stored for stored in sharing if stored.pages)]))
@@ -152,7 +159,10 @@ class Patcher:
         return []
 
     def _judge(self, drafts: Sequence[PatchDraft]) -> list[PatchDraft]:
-        """Returns those that fail. The others are noted as passed only if none does, as they are tried again."""
+        """Try the drafts, and return those that fail.
+
+        The others are noted as passed only if none fails, as they are tried again.
+        """
         trials = self._try(drafts)
         failed = [draft for draft in drafts if not _passes(draft, trials.get(draft))]
         for draft in failed:
@@ -163,7 +173,7 @@ class Patcher:
         return failed
 
     def _try(self, drafts: Sequence[PatchDraft]) -> dict[PatchDraft, _Trial]:
-        """A draft whose patched spider cannot be run has no trial."""
+        """Run the spiders with all these drafts applied. A draft whose spider cannot be run then has no trial."""
         job = with_sources(self._job, edited_files(drafts))
         job = replace(job, records_reads=not all(draft.has_healed_output for draft in drafts))
         given = self._results({draft: draft.stored.pages for draft in drafts}, job)
@@ -252,7 +262,7 @@ def _why_not_healed(healed: Sequence[TrialResult]) -> str:
 
 
 def _agreement(draft: PatchDraft, given: Sequence[TrialResult]) -> Agreement:
-    """Without the fields that an edit of the spider has dropped, or computes in another way."""
+    """How far an output agrees with the old items, but for fields that an edit has dropped or computes otherwise."""
     agreement = draft.stored.agreement(given)
     if not draft.is_edited:
         return agreement
@@ -263,7 +273,7 @@ def _agreement(draft: PatchDraft, given: Sequence[TrialResult]) -> Agreement:
 
 
 def _unexplained_error(draft: PatchDraft, given: Sequence[TrialResult]) -> str:
-    """One that only the patched callback raises, with no dead query or reworded text to account for it."""
+    """An error that only the patched callback raises, with no dead query or reworded text to account for it."""
     if draft.dead or draft.in_old_forms:
         return ""
     pairs = zip(draft.healed, given, strict=True) if draft.has_healed_output else ()
@@ -271,7 +281,7 @@ def _unexplained_error(draft: PatchDraft, given: Sequence[TrialResult]) -> str:
 
 
 def _faults_of_its_own(draft: PatchDraft, given: Sequence[TrialResult]) -> Iterator[Left]:
-    """Of a spider whose queries have been edited, so that there is no healed output to hold it to."""
+    """The faults of a spider whose queries have been edited, so that there is no healed output to hold it to."""
     for read in idle_new_reads(draft.stored, given):
         yield Left(
             draft.name, "it matches on none of the changed pages", read.file, read.line, WrittenQuery.of(read).text
@@ -290,7 +300,10 @@ def _against_old_items(draft: PatchDraft, agreement: Agreement) -> Iterator[Left
 
 
 def _passes(draft: PatchDraft, trial: _Trial | None) -> bool:
-    """A draft that is known to leave a read broken may lack values, but may give no wrong one."""
+    """Whether a draft gives the healed output.
+
+    One that is known to leave a read broken may lack values, but may give no wrong one.
+    """
     if trial is None or _repeats_wrong_healing(draft, trial):
         return False
     return not trial.unexplained.has_wrong_value if draft.is_partial else not trial.unexplained
@@ -329,7 +342,7 @@ def _packages(stored: StoredPages) -> set[str]:
 
 
 def _once_for_each_line(lefts: Sequence[Left]) -> list[Left]:
-    """A query that is built at run time is another read for each value that it is built of."""
+    """Drop the repeats, as a query that is built at run time is another read for each value that it is built of."""
     firsts: dict[object, Left] = {}
     for left in lefts:
         firsts.setdefault((left.page_type, left.file, left.line, left.reason), left)

@@ -254,6 +254,7 @@ class _Child:
 
 
 def main() -> None:
+    """Carry out the `Order` in the file that the command line names."""
     progress = os.dup(1)
     os.dup2(2, 1)  # what the spider prints is no progress
     _Child(pickle.loads(Path(sys.argv[1]).read_bytes()), partial(os.write, progress, b".")).work()

@@ -8,7 +8,7 @@ from datetime import datetime
 
 
 class Clock:
-    """Of the whole process, and for as long as that lives. It runs on from each time that it is set to."""
+    """The clock of the whole process, for as long as that lives. It runs on from each time that it is set to."""
 
     def __init__(self, times: Iterable[datetime | None]) -> None:
         """It starts at the newest of the times, if there is any."""

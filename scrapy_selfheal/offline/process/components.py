@@ -95,7 +95,7 @@ class Run:
         return [masked(f"{place}: {line}", self.secrets) for place, line in placed if place][-_MOST_LINES:]
 
     def describe(self, error: BaseException) -> str:
-        """An error of the project's code, which may quote a secret without its name."""
+        """An error of the project's code in words, masked, as it may quote a secret without its name."""
         return masked(self.scratch.with_real_paths(f"{type(error).__name__}: {error}"), self.secrets)
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -182,7 +182,7 @@ class Pages(_Component):
 
 
 class ResultCollector(_Component):
-    """The spider middleware next to the engine."""
+    """The spider middleware next to the engine. It requests the job's pages, and notes what their callbacks give."""
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
@@ -230,7 +230,7 @@ class ResultCollector(_Component):
         outcome.results = []
 
     def _saved_pages(self, survey: Survey) -> list[SavedPage]:
-        """With absolute addresses."""
+        """The job's saved pages, with absolute addresses."""
         if not survey.starts and not survey.callbacks:
             raise CannotMake("it has no start request, and names no callback; name one, as SPIDER/CALLBACK")
         base = self._job.site or next((request["url"] for request in survey.starts), "")
@@ -386,7 +386,7 @@ async def _first_of(start: AsyncIterator[Any]) -> AsyncIterator[Any]:
 
 
 def _response_class(page: TrialPage) -> type[TextResponse]:
-    """The one that Scrapy gives its content type. Where that tells nothing, the text does."""
+    """The class that Scrapy gives a page's content type. Where that tells nothing, the text does."""
     declared = responsetypes.from_content_type(page.content_type)
     if issubclass(declared, TextResponse):
         return declared
@@ -398,7 +398,7 @@ def _allowed_patterns(rule: Rule) -> list[str]:
 
 
 def _required_arguments(callback: Callable[..., Any]) -> list[str]:
-    """Those after the response."""
+    """The names of the arguments that a callback needs beside the response."""
     parameters = list(signature(callback).parameters.values())[1:]
     named = (parameter for parameter in parameters if not str(parameter).startswith("*"))
     return [parameter.name for parameter in named if parameter.default is parameter.empty]

@@ -40,7 +40,10 @@ class Order:
 
 
 def run(job: Job, advance: Callable[[], None] = lambda: None) -> Outcome:
-    """Each run has a fresh copy. `advance` is called for each page. Raises `JobFailed`."""
+    """Run a job in a child process and a fresh copy of the project.
+
+    `advance` is called for each page. Raises `JobFailed`.
+    """
     package = _settings_package()
     folders = _project_folders(package)
     try:

@@ -39,7 +39,7 @@ class Output:
 
     @classmethod
     def unpacked(cls, outputs: Mapping[str, Sequence[Record]]) -> Output:
-        """From packed records, by the name of their output. Scrapy drops a request that it has had, and so do we."""
+        """Make an output of packed records, by their outputs' names. Scrapy drops a repeated request, and so do we."""
         items, requests = [], []
         for name, packed in outputs.items():
             records = [_as_json(unpack_item(record)) for record in packed]
@@ -60,6 +60,8 @@ class AnswerKey:
 
 @dataclass(frozen=True)
 class Case:
+    """A page, what its callback is expected to give, and how far that expectation can be trusted."""
+
     page: TrialPage
     expected: Output
     source: Source = "own"

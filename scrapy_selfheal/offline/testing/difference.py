@@ -11,6 +11,8 @@ from .case import Case, Kind, Source
 
 @dataclass(frozen=True)
 class Difference:
+    """A field, a count of records or a whole page that is not as expected."""
+
     case: Case
     kind: Kind
     field: str = ""  # or else it is about whole records, or the page
@@ -22,5 +24,5 @@ class Difference:
 
     @property
     def source(self) -> Source:
-        """Of what is expected."""
+        """Where the expected value comes from."""
         return "known" if self.is_by_known_records else self.case.source

@@ -36,7 +36,7 @@ _IN_OTHER_FILES = ("encoding", "method", "status", "content_type")  # of a store
 
 
 class FixtureError(Exception):
-    """The message names the file and the cause."""
+    """Fixtures cannot be read or written. The message names the file and the cause."""
 
 
 class _Response(Struct):
@@ -71,7 +71,7 @@ class _Meta(Struct, omit_defaults=True):
 
 
 def export(suites: Sequence[Suite], directory: Path) -> list[Path]:
-    """In place of the fixtures that these page types had there. Returns the folders of the pages."""
+    """Write the suites as fixtures, in place of their earlier ones. Returns the folders of the pages."""
     written = []
     with _writing_in(directory):
         for suite in suites:
@@ -88,7 +88,7 @@ def _writing_in(folder: Path) -> Iterator[None]:
 
 
 def _export_suite(suite: Suite, folder: Path) -> list[Path]:
-    """The old fixtures go last, so that a failure leaves no page type without any."""
+    """Write one suite. The old fixtures go last, so that a failure leaves no page type without any."""
     old = [meta.parent for meta in folder.glob(f"*/{_META}") if _EXPORTED.fullmatch(meta.parent.name)]
     cases = sorted(suite.cases, key=lambda case: case.page.url)  # an order that stays keeps a commit small
     written = [folder / f"test-{number}" for number in range(1, len(cases) + 1)]
@@ -105,7 +105,7 @@ def _export_suite(suite: Suite, folder: Path) -> list[Path]:
 
 
 def _folder_name(page_type: str) -> str:
-    """Safe on any system. A digest keeps apart the names that would otherwise be alike there.
+    """A name that is safe on any system. A digest keeps apart the names that would otherwise be alike there.
 
     >>> _folder_name("shop/parse_product@example.com")
     'shop.parse_product@example.com'
@@ -177,7 +177,7 @@ def accept(outputs: Mapping[str, Output]) -> None:
 
 
 def suites_in(directory: Path) -> list[Suite]:
-    """Those of all the fixtures in a folder, at any depth."""
+    """Read the suites of all the fixtures in a folder, at any depth."""
     if not directory.is_dir():
         raise FixtureError(f"{directory} is no folder. `scrapy selfheal test --export DIR` writes one.")
     suites: dict[tuple[Path, str, str], Suite] = {}
@@ -193,7 +193,7 @@ def suites_in(directory: Path) -> list[Suite]:
 
 
 def _fixture_folders(directory: Path) -> Iterator[Path]:
-    """One that has lost some of its files is found too, so that it is not passed over in silence."""
+    """The folders of fixtures, also of those that have lost some files, so that none is passed over in silence."""
     folders = {path.parent for name in (_ITEMS, _REQUESTS, "inputs") for path in directory.rglob(name)}
     for folder in sorted(folders, key=lambda path: (path.parent, len(path.name), path.name)):
         if (folder / _REQUESTS).exists() or (folder.resolve().parent / ".gitattributes").exists():
@@ -219,7 +219,7 @@ def _case_in(folder: Path, meta: _Meta) -> Case:
 
 
 def _page_text(file: Path, encoding: str, line_ends: str) -> str:
-    """As it was exported, whatever git or an editor has done to its start and its line ends."""
+    """A page's text as it was exported, whatever git or an editor has done to its start and its line ends."""
     try:
         codecs.lookup(encoding)
     except LookupError:

@@ -36,7 +36,10 @@ class Tried:
 def differences_in(
     suite: Suite, tried: Sequence[Tried], varying: Collection[tuple[Kind, str]] = ()
 ) -> list[Difference]:
-    """`varying` are the fields whose values differ from run to run. Those need only be there, and of their type."""
+    """Find all that is not as a suite expects.
+
+    `varying` are the fields whose values differ from run to run. Those need only be there, and of their type.
+    """
     found = [
         Difference(page.case, "items", problem=page.failure, lines=page.error_lines) for page in tried if page.failure
     ]
@@ -50,7 +53,7 @@ def differences_in(
 
 
 class _Judge:
-    """Of one kind of record. What the expected output does not vouch for, it leaves to the known records."""
+    """Judges one kind of record. What the expected output does not vouch for, it leaves to the known records."""
 
     def __init__(self, suite: Suite, kind: Kind, varying: Collection[str]) -> None:
         self._kind, self._varying = kind, varying

@@ -50,14 +50,14 @@ class _Checks:
 
 
 def _chance_of(passed: int, count: int, usual: float) -> float:
-    """That so few checks pass, or fewer."""
+    """The chance that so few checks pass, or fewer."""
     if count > _MOST_COUNTED:
         return 0
     return sum(comb(count, n) * usual**n * (1 - usual) ** (count - n) for n in range(passed + 1))
 
 
 class AnswerKeyJudge:
-    """The items, or the requests, of a suite's answer key."""
+    """Checks items, or requests, against a suite's answer key. Make all the checks, then ask for the `differences`."""
 
     def __init__(self, suite: Suite, kind: Kind, varying: Collection[str]) -> None:
         self._key, self._kind, self._varying = suite.key, kind, varying
@@ -118,7 +118,10 @@ class AnswerKeyJudge:
     def check_record(
         self, case: Case, given: Fields, names: Collection[str] | None = None, healed: Fields | None = None
     ) -> None:
-        """Of the fields with these `names`, or of all. The `healed` record helps to tell which one it is."""
+        """Check a record's fields with these `names`, or all.
+
+        The `healed` record helps to tell which known one it is.
+        """
         known = self._same_record(case, healed or given) or self._same_record(case, given)
         for name in sorted({*given, *self._columns} if names is None else names):
             if known is not None and name not in self._varying and self._stability(name):
@@ -151,7 +154,7 @@ class AnswerKeyJudge:
         checks.add(is_alike, Difference(case, self._kind, name, expected=values[0], given=given))
 
     def check_page(self, case: Case, given: Output) -> None:
-        """Whether a page gives the records that it should."""
+        """Check that a page gives the records that it should."""
         before = self._key.pages.get(case.page.url)
         pages = [before] if before else list(self._key.pages.values())
         if not pages and self._kind == "items":
@@ -184,7 +187,7 @@ class AnswerKeyJudge:
         return self._checks.setdefault((subject, question), _Checks(question, usual))
 
     def differences(self) -> Iterator[Difference]:
-        """Once all has been checked."""
+        """The failed checks that are too many to be chance. Call it once all has been checked."""
         for checks in self._checks.values():
             yield from checks.differences()
 

@@ -18,13 +18,15 @@ _MASK = re.compile(r"(?=[0\W_]*[xX])[xX0][xX0\W_]{4,}[xX0]")  # as `as_masked` w
 
 
 class Pairing(NamedTuple):
+    """The records of two lists that belong together, and those that are left over on each side."""
+
     pairs: list[tuple[Fields, Fields]]  # the expected one and the given one
     missing: list[Fields]
     surplus: list[Fields]
 
 
 def fields_of(record: Record, prefix: str = "") -> Fields:
-    """Flat, and with its blank values.
+    """A record as flat fields, with its blank values.
 
     >>> fields_of({"by": {"name": "Ada"}, "offers": [{"net": 3}, {"net": 4}], "note": None})
     {'by.name': 'Ada', 'offers[].net': [3, 4], 'note': None}
@@ -55,12 +57,12 @@ def _columns(members: Sequence[Fields]) -> Fields:
 
 
 def text_of(value: Any) -> str:
-    """It tells 1 from 1.0, from true and from "1"."""
+    """A value as a text to compare by. It tells 1 from 1.0, from true and from "1"."""
     return json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
 def paired(expected: Sequence[Record], given: Sequence[Record], has_all: bool = True) -> Pairing:
-    """In any order. If the expected list `has_all` records, as many left on both sides are paired too."""
+    """Pair records in any order. If the expected list `has_all` records, as many left on both sides are paired too."""
     left, right = dict(enumerate(map(fields_of, expected))), dict(enumerate(map(fields_of, given)))
     pairs = {}
     for candidates in (_equal_ones, _likeliest_first):
@@ -98,13 +100,13 @@ def _likeliest_first(left: dict[int, Fields], right: dict[int, Fields]) -> Itera
 
 
 def differing_fields(expected: Fields, given: Fields) -> list[str]:
-    """A field that one lacks differs even from None."""
+    """The names of the fields in which two records differ. A field that one lacks differs even from None."""
     in_both = expected.keys() & given.keys()
     return [name for name in expected | given if name not in in_both or not is_same(name, expected[name], given[name])]
 
 
 def is_same(name: str, expected: Any, given: Any) -> bool:
-    """A masked secret is the same as any text of its length."""
+    """Whether two values of a field are the same. A masked secret is the same as any text of its length."""
     if text_of(expected) in (text_of(given), text_of(masked_under(name.rpartition(".")[2], given))):
         return True
     if isinstance(expected, list) and isinstance(given, list):

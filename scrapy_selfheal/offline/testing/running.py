@@ -26,7 +26,7 @@ _MOST_RERUNS = 7  # a set of two has the same order in all runs once in 256 time
 
 @dataclass
 class Result:
-    """Of one suite."""
+    """The verdict on one suite."""
 
     suite: Suite
     tried: list[Tried] = field(default_factory=list)
@@ -38,6 +38,8 @@ class Result:
 
 @dataclass
 class SpiderResult:
+    """The verdicts on all the suites of one spider."""
+
     results: list[Result]
     outcome: Outcome  # of its first run, for what that tells of the spider
 
@@ -49,7 +51,7 @@ class SpiderResult:
 
 
 def run_suites(suites: Sequence[Suite], job: Job, advance: Callable[[], None]) -> SpiderResult:
-    """For suites of one spider, none of them empty. `job` has its arguments and settings. Raises `JobFailed`."""
+    """Test the suites of one spider, none of them empty. `job` has its arguments and settings. Raises `JobFailed`."""
     files = list(dict.fromkeys(file for suite in suites for file in suite.spider_files))
     job = replace(job, spider=suites[0].spider, spider_files=files, page_by_page=True, hash_seed=1)
     return _Runs(replace(job, arguments={**suites[0].arguments, **job.arguments}), advance).test(suites)
@@ -121,7 +123,7 @@ def _skip_what_cannot_tell(result: Result, whole: SpiderResult) -> None:
 
 
 def _by_day(cases: Sequence[Case]) -> list[list[Case]]:
-    """Each day's in the order in which they were crawled."""
+    """The cases in one group for each day, in the order in which they were crawled."""
     days = defaultdict(list)
     for case in sorted(cases, key=lambda case: case.page.time.timestamp() if case.page.time else 0):
         days[case.page.time and case.page.time.astimezone().date()].append(case)

@@ -14,13 +14,15 @@ from .records import text_of
 
 
 class SpareLinks:
+    """Tells which requests a healed page may add or leave out."""
+
     def __init__(self, pages: Sequence[Tried]) -> None:
         """`pages` are those of all the page types of one spider."""
         self._expected = {text_of(request) for page in pages for request in page.case.expected.requests}
         self._reached = _requests_made_from_the_start(pages)
 
     def noted_in(self, page: Tried) -> Tried:
-        """With the requests that it may add or leave out. Only a healed page has any."""
+        """The page with the requests that it may add or leave out. Only a healed page has any."""
         if page.case.source not in ("confirmed", "healed") or page.case.dead_ends:
             return page
         expected, given = set(map(text_of, page.case.expected.requests)), set(map(text_of, page.given.requests))

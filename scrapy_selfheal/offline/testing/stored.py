@@ -210,6 +210,7 @@ def _how_asked_for(page: TrialPage) -> object:
 
 
 def output_in(labels: SampleLabels) -> Output:
+    """The items and requests that a stored page gave."""
     return Output.unpacked(records_in(labels))
 
 
@@ -227,7 +228,7 @@ def accept(store: PageTypeStore, outputs: Mapping[str, Output]) -> None:
 
 
 def without_secrets(output: Output, page: TrialPage, secrets: Collection[str]) -> Output:
-    """Masked as the store masks a crawl's output."""
+    """An output, masked as the store masks that of a crawl."""
     sample = Sample(page.html, _labels_with(output))
     sample.secrets = frozenset(secrets)
     return output_in(masked_sample(sample).labels)
