@@ -11,7 +11,15 @@ from functools import partial
 
 from ..deciding.no_data import is_wall
 from ..model.diagnosis import Diagnosis
-from ..model.known import Rechecked, known_by_address, newest_first, old_form, proof_for, shows_the_same_change
+from ..model.known import (
+    Rechecked,
+    known_by_address,
+    new_names,
+    newest_first,
+    old_form,
+    proof_for,
+    shows_the_same_change,
+)
 from ..model.page import Page
 from ..model.visit import Visit
 from ..proof.model import Proof
@@ -25,6 +33,7 @@ from .teaching import Teacher
 
 _NO_MORE_THAN_A_REPAIR = Proof([], frozenset(), frozenset())
 _PROVING_RUN = 5  # pages in a row that differ alike, which prove a change where no known page can be had
+_PROVING_PAGES = 2  # known pages that must fail where others have just worked, as one may have changed its state
 
 
 class Prover:
@@ -47,7 +56,7 @@ class Prover:
     async def _inquire(self, question: Question) -> Proof | None:
         self._inquiry.note_question(question)
         if not question.is_other_template and await self._differs_among_working_pages(question):
-            return self._answer_so_far(question)
+            return self._answer_so_far(question) or await self._prove_without_later_pages(question)
         await self._crawl.refresh()  # another worker may have the answer
         return self._answer_so_far(question) or await self._prove_anew(question)
 
@@ -64,6 +73,23 @@ class Prover:
         if proof := self._answer_so_far(question):
             return proof
         return await self._learn_proof(question, known_pages) if is_changed else None
+
+    async def _prove_without_later_pages(self, question: Question) -> Proof | None:
+        """Earlier pages have worked, and the crawl has ended or waits for more URLs. Only rechecks can tell."""
+        is_among_the_last = self._inquiry.run(question) > 0 and not self._inquiry.was_cleared(question)
+        if not is_among_the_last or not new_names([question.layout], self._page):
+            return None
+        await self._crawl.refresh()
+        if proof := self._answer_so_far(question):
+            return proof
+        old_pages = (await self._crawl.template(question.layout, self._page.code)).pages
+        telling = [page for page in await self._rechecked(question, old_pages) if question.shows(page.old)]
+        if any(question.works(page.new) for page in telling):
+            self._inquiry.clear(question)
+            return None
+        if len(telling) < _PROVING_PAGES:
+            return None
+        return self._answer_so_far(question) or await self._learn_proof(question, telling)
 
     def _answer_so_far(self, question: Question) -> Proof | None:
         state = self._known.state

@@ -11,7 +11,7 @@ from scrapy.exceptions import IgnoreRequest
 
 from tests.harness import Site
 from tests.sites import Details, Visitor, books, details, read_book, stat
-from tests.sites.shelves import NEW, Shelves, by_code, right, serve
+from tests.sites.shelves import NEW, Shelves, by_code, right, serve, unhealed
 
 KNOWN, FRESH = range(8), range(20, 26)
 PATHS = list(details(FRESH))
@@ -50,6 +50,16 @@ def test_a_crawl_with_no_page_in_question_fetches_nothing(library):
     library.teach(Details, details(KNOWN))
     result, rechecks = visit(library, Details, details([*KNOWN, *FRESH]))
     assert (result.items, rechecks, result.warnings) == (books(FRESH), [], [])
+
+
+@pytest.mark.parametrize("has_changed", [True, False])
+def test_known_pages_tell_whether_the_last_page_of_a_crawl_shows_a_change(crawl, site, has_changed):
+    crawl(Shelves, start_urls=serve(site, range(6)))
+    urls = serve(site, range(10, 14)) + serve(site, [14], NEW)
+    site.changed = site.changed if has_changed else {}
+    result = crawl(Shelves, {"CONCURRENT_REQUESTS": 1}, start_urls=urls)
+    assert by_code(result.items) == right(range(10, 14)) + (right if has_changed else unhealed)([14])
+    assert len(site.rechecked) == (3 if has_changed else 1)
 
 
 @pytest.mark.parametrize("most", [0, 1])

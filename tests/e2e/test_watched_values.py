@@ -126,7 +126,7 @@ def feeds(pages, change=str):
 )
 def test_xml_is_not_healed_and_its_output_is_checked(library, old, new, loss):
     first = library.visit(Feed, feeds(range(4)))
-    assert "as the responses are neither HTML nor JSON that it reads; its output is only checked" in first.messages()[1]
+    assert "as the responses are neither HTML nor JSON that it reads; they are only audited" in first.messages()[1]
     assert not library.state().blobs()
     [warning] = library.visit(Feed, feeds(range(4, 8), lambda text: text.replace(old, new))).warnings
     assert loss in warning

@@ -79,7 +79,7 @@ def raw(request, location, tmp_path):
 def processes(request):
     """obstore does not work in the fork of a process that has used it."""
     location = request.getfixturevalue("location") if "location" in request.fixturenames else ""
-    return PROCESSES if location.startswith("s3://") else multiprocessing.get_context("fork")
+    return PROCESSES if str(location).startswith("s3://") else multiprocessing.get_context("fork")
 
 
 @pytest.fixture
