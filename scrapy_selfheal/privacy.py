@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache, partial
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -71,7 +72,8 @@ def _places_of(secret: str, layer: Layer) -> Iterator[Span]:
     text, opening = layer.text, secret[:_TELLING_START]
     start = text.find(opening)
     while start >= 0:
-        end = start + len(commonprefix([secret, text[start : start + len(secret)]]))
+        are_equal = map(eq, secret, text[start : start + len(secret)])
+        end = start + sum(takewhile(bool, are_equal))
         is_inside_word = _joins_a_word(text, start) or _joins_a_word(text, end)
         if not is_inside_word or (end - start == len(secret) >= _TELLING_START):
             yield layer.in_source((start, end))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from ..learning.batches import Learned, Promotion, SampleBatch, learn_batch
@@ -20,6 +20,7 @@ from ..wrapper.model import Wrapper
 from ..wrapper.samples import Sample
 
 _MANY = 32  # page types, from which other processes save more time than their start takes
+_SAFE_PATH = "PYTHONSAFEPATH"
 
 
 def learn_kept_samples(type_stores: Sequence[PageTypeStore], policy: Policy, progress: Callable[[], None]) -> None:
@@ -29,15 +30,30 @@ def learn_kept_samples(type_stores: Sequence[PageTypeStore], policy: Policy, pro
     """
     from joblib import Parallel, delayed  # type: ignore[import-untyped]  # not before, as it imports NumPy
 
-    # Or other processes would take a file in the working directory, such as email.py, for the library of its name.
-    os.environ["PYTHONSAFEPATH"] = "1"
-    with Parallel(n_jobs=-1 if len(type_stores) >= _MANY else 1, return_as="generator") as parallel:
+    with (
+        _safe_import_path(),
+        Parallel(n_jobs=-1 if len(type_stores) >= _MANY else 1, return_as="generator") as parallel,
+    ):
         tasks = (delayed(_learn)(_lessons(type_store, type_store.snapshot(), policy)) for type_store in type_stores)
         for type_store, learned in zip(type_stores, parallel(tasks), strict=True):
             type_store.commit(_updates(learned), policy.most_stored_pages)
             progress()
     if left := [type_store for type_store in type_stores if type_store.state_or_empty().unlearned]:
         learn_kept_samples(left, policy, lambda: None)
+
+
+@contextmanager
+def _safe_import_path() -> Iterator[None]:
+    """Keeps new processes from taking a file in the working directory, such as email.py, for a library."""
+    earlier = os.environ.get(_SAFE_PATH)
+    os.environ[_SAFE_PATH] = "1"
+    try:
+        yield
+    finally:
+        if earlier is None:
+            del os.environ[_SAFE_PATH]
+        else:
+            os.environ[_SAFE_PATH] = earlier
 
 
 def whole_snapshot(type_store: PageTypeStore, policy: Policy) -> Snapshot:
