@@ -19,6 +19,7 @@ from ..wording import plural
 from .parser import BadInput, Exit
 from .session import Session
 from .verdicts import as_json, print_results
+from .views import Facts
 
 Accept = Callable[[Mapping[str, Output]], None]  # takes outputs by the names of their cases
 
@@ -50,15 +51,18 @@ def test(session: Session, options: Namespace) -> Exit:
     if options.export:
         done.exported = _export(_stored(session, options.spider) if done.updated else suites, session, options)
     code = _exit_code(done, options.update)
-    session.terminal.result(
-        passed=code == Exit.DONE,
-        page_types=list(map(as_json, done.results)),
-        updated=done.updated,
-        exported=done.exported,
-        errors=done.errors,
-        refused=[refusal for run in done.runs for refusal in run.outcome.refusals],
-    )
+    session.terminal.result(passed=code == Exit.DONE, **_facts(done))
     return code
+
+
+def _facts(done: _Done) -> Facts:
+    return {
+        "page_types": list(map(as_json, done.results)),
+        "updated": done.updated,
+        "exported": done.exported,
+        "errors": done.errors,
+        "refused": [refusal for run in done.runs for refusal in run.outcome.refusals],
+    }
 
 
 def _exit_code(done: _Done, is_updated: bool) -> Exit:

@@ -50,7 +50,7 @@ def learned(folder, items=None, save_page=str.encode, name="items.jsonl"):
         (folder / file).write_bytes(save_page(detail(book)))
     (folder / name).write_bytes(LINES.encode() if items is None else items)
     examples = read(folder / name)
-    assert [each.items for each in examples] == [[book] for book in CHOSEN.values()]
+    assert [example.items for example in examples] == [[book] for book in CHOSEN.values()]
     return [draft.version.blob for draft in learn_examples(examples, Policy()).drafts]
 
 

@@ -15,7 +15,11 @@ HOLD = {"SELFHEAL_REQUIRE_APPROVAL": True}
 def repairs(selfheal):
     def statuses():
         versions = selfheal("history", "books", "--json").json["versions"]
-        return [each["status"] for each in versions if each["origin"] == "repair" and each["status"] != "retired"]
+        return [
+            version["status"]
+            for version in versions
+            if version["origin"] == "repair" and version["status"] != "retired"
+        ]
 
     return statuses
 
@@ -116,9 +120,13 @@ def test_relearn_accepts_values_of_a_new_form(selfheal, learned, visit):
 
 def test_relearn_settles(selfheal, repaired):
     selfheal("relearn", "books")
-    assert [each["outcome"] for each in selfheal("relearn", "books", "--json").json["versions"]] == ["unchanged"] * 2
+    assert [version["outcome"] for version in selfheal("relearn", "books", "--json").json["versions"]] == [
+        "unchanged"
+    ] * 2
     facts = selfheal("history", "books", "--json").json
-    [repair] = [each for each in facts["versions"] if (each["origin"], each["status"]) == ("repair", "active")]
+    [repair] = [
+        version for version in facts["versions"] if (version["origin"], version["status"]) == ("repair", "active")
+    ]
     assert facts["incidents"][0]["repair"] == repair["number"]
 
 

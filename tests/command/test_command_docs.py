@@ -34,7 +34,7 @@ def test_a_section_has_the_subcommands_arguments_and_no_others(name):
     shared = tabled_flags(SECTIONS["Running your spider"]) if "--time-limit" in usage else set()
     assert tabled_flags(SECTIONS[name]) | shared == flags_of(arguments)
     assert set(re.findall(r"--[\w-]+", usage)) == {flag for flag in flags_of(arguments) if flag[:2] == "--"}
-    assert all(each.options["metavar"] in usage for each in arguments if each.names[0][0] != "-")
+    assert all(argument.options["metavar"] in usage for argument in arguments if argument.names[0][0] != "-")
 
 
 def test_common_options_and_exit_codes():
@@ -46,7 +46,7 @@ def test_every_example_in_the_help_and_the_guides_parses():
     guides = "\n".join(page.read_text("utf-8") for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")))
     lines = re.findall(r"(?m)^(?:\$ )?scrapy selfheal (.*)", guides)
     assert len(lines) > 10
-    for line in lines + [line for each in SUBCOMMANDS.values() for line in each.examples]:
+    for line in lines + [line for subcommand in SUBCOMMANDS.values() for line in subcommand.examples]:
         name, *words = shlex.split(line.partition(" > ")[0], comments=True)
         parser_for(name).parse_intermixed_args(words)
 

@@ -79,7 +79,7 @@ def test_show_and_the_report_give_old_and_new_paths(project):
         (SPIDER, {"each": flattened}, ["author = book\n", 'author.get("author_name")', "book['info']['title']"]),
         (
             SPIDER,
-            {"whole": lambda books: {"books": {own["book_id"]: own for own in books}}},
+            {"whole": lambda books: {"books": {book["book_id"]: book for book in books}}},
             ['data["books"].values()'],
         ),
         (QUERIES, RENAMED, ['"data.items[?cost > `0`]"', 'jmespath("heading")']),
@@ -195,7 +195,7 @@ def test_patch_names_a_value_that_now_stands_behind_a_reference(project):
 def test_commands_take_lines_of_jsonp_that_are_served_as_html(project):
     def served(each):
         calls = {page: (f"show({json.dumps({'books': [each(book)]})});" for book in records(page)) for page in PAGES}
-        return {f"/api/{page}": (200, "text/html", "\ufeff" + "\r\n".join(own)) for page, own in calls.items()}
+        return {f"/api/{page}": (200, "text/html", "\ufeff" + "\r\n".join(lines)) for page, lines in calls.items()}
 
     spider = SPIDER.replace("data = response.json()", 'calls = response.body[3:].split(b"\\r\\n")').replace(
         'data["books"]', '[json.loads(call[5:-2])["books"][0] for call in calls]'

@@ -89,7 +89,7 @@ def test_pasting_the_selectors_closes_the_incident(selfheal, failed, visit):
     class Fixed(Books):
         def parse(self, response):
             [record] = getattr(response, records["kind"])(records["query"])
-            item = {name: eval(each["code"], {"record": record}) for name, each in selectors.items()}
+            item = {name: eval(selector["code"], {"record": record}) for name, selector in selectors.items()}
             yield item | {"price": float(item["price"].lstrip("$"))}
 
     result = visit(pages("alien"), spider=Fixed)
@@ -114,7 +114,7 @@ def test_two_records_stand_for_a_whole_list(selfheal, visit):
 
     # One record's correction moves the field in all of them.
     moved = selfheal("label", "shelves", 1, "price=$9.25", "--json").json["items"]
-    assert [each["price"] for each in moved] == [round(book["price"] + 2, 2) for book in BOOKS[:4]]
+    assert [item["price"] for item in moved] == [round(book["price"] + 2, 2) for book in BOOKS[:4]]
 
 
 def test_a_look_up_is_labelled_by_its_word_or_its_value(selfheal, visit):
@@ -178,7 +178,7 @@ def test_drafts_of_links_and_of_typed_nested_values_go_round(selfheal, crawl, si
     right = feed("old")
     feed("new")
     page_types = selfheal("status", "--json").json["page_types"]
-    assert [each["name"] for each in page_types] == ["shop/parse@127.0.0.1", "shop/parse_book@127.0.0.1"]
+    assert [page_type["name"] for page_type in page_types] == ["shop/parse@127.0.0.1", "shop/parse_book@127.0.0.1"]
     for page_type in page_types:
         words = ["label", page_type["name"], 1]
         (tmp_path / "draft.json").write_text(selfheal(*words, "--draft").out, "utf-8")

@@ -52,15 +52,17 @@ def test_the_example_shop_without_selectors_through_two_redesigns(selfheal, craw
         return sorted(result.items, key=lambda item: item["name"] or ""), result.warnings
 
     def wrong_values(item):
-        differing = ({key: value for key, value in item.items() if value and value != each[key]} for each in right)
+        differing = ({key: value for key, value in item.items() if value and value != wanted[key]} for wanted in right)
         return min(differing, key=len)
 
     selfheal("learn", "shop_examples/parse", EXAMPLE_PROJECT / "examples/items.jsonl")
     with SiteServer() as server:
         right, warnings = feed()
         assert warnings == []
-        facts = sorted((each.name, each.sku, float(each.price), each.released.isoformat()) for each in PRODUCTS)
-        assert [(each["name"], each["sku"], each["price"], each["released"]) for each in right] == facts
+        facts = sorted(
+            (product.name, product.sku, float(product.price), product.released.isoformat()) for product in PRODUCTS
+        )
+        assert [(item["name"], item["sku"], item["price"], item["released"]) for item in right] == facts
         wrong = []
         for server.layout in ("redesign", "second_redesign"):
             # Until the repair is made, recovery may abstain. It may never give a wrong value.
@@ -112,7 +114,7 @@ def test_a_repair_outlives_new_examples_only_if_the_fields_are_the_same(selfheal
     for keys, origins in ((BOOKS[0], ["repair", "examples"]), (["title"], ["examples"])):
         selfheal("learn", "fetcher", examples(*books(keys=keys)[:2]))
         versions = selfheal("history", "fetcher", "--json").json["versions"]
-        assert [each["origin"] for each in versions if each["status"] == "active"] == origins
+        assert [version["origin"] for version in versions if version["status"] == "active"] == origins
 
 
 def test_it_asks_which_of_several_sites_is_meant(selfheal, examples):
@@ -125,7 +127,9 @@ def test_it_asks_which_of_several_sites_is_meant(selfheal, examples):
 
 def test_examples_of_one_site_leave_the_others_alone(selfheal, examples, visit):
     selfheal("learn", "fetcher/parse@www.Example.com", examples(*books()))
-    assert [each["name"] for each in selfheal("status", "--json").json["page_types"]] == ["fetcher/parse@example.com"]
+    assert [page_type["name"] for page_type in selfheal("status", "--json").json["page_types"]] == [
+        "fetcher/parse@example.com"
+    ]
     assert visit(pages("old"), spider=Fetcher).items == []
 
 

@@ -178,8 +178,8 @@ def test_what_no_selector_mends_is_named_with_its_line_and_the_rest_is_patched(p
     )
     assert break_site(project, spider, new=changed(pages("new"), ">$", ">USD ")) == RIGHT
     result = project.json("patch", "--write", code=1)
-    left = {own["line"]: own for own in result["left"]}
-    assert {own["file"] for own in left.values()} == {"shop/spiders.py"}
+    left = {entry["line"]: entry for entry in result["left"]}
+    assert {entry["file"] for entry in left.values()} == {"shop/spiders.py"}
     assert (left[13]["old"][0], left[13]["new"]) == ("$", "USD " + left[13]["old"][1:])
     assert (left[14]["old"], left[14]["new"], len(left)) == ("td.code::text", "dd.sku::text", 2)
     by_hand = (

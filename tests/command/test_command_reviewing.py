@@ -76,9 +76,9 @@ def test_show_offers_selectors_where_there_is_no_repair(selfheal, learned, visit
 
 def test_history_lists_versions_incidents_and_crawls(selfheal, repaired):
     facts = selfheal("history", "books", "--json").json
-    assert [each["origin"] for each in facts["versions"] if each["status"] == "active"] == ["spider", "repair"]
+    assert [version["origin"] for version in facts["versions"] if version["status"] == "active"] == ["spider", "repair"]
     assert facts["incidents"][0]["repair"] == facts["versions"][-1]["number"]
-    assert [each["pages"] for each in facts["crawls"]] == [{"healthy": 12}, {"healed": 12}]
+    assert [crawl["pages"] for crawl in facts["crawls"]] == [{"healthy": 12}, {"healed": 12}]
     assert "a repair (incident 1)" in selfheal("history", "books").out
 
 
@@ -107,7 +107,7 @@ def test_extract_recovers_a_changed_page_and_stores_nothing(selfheal, learned, s
     [output] = selfheal(*words).json["outputs"]
     assert (output["outcome"], output["items"]) == ("recovered", [BOOKS[3]])
     assert output["fields"].keys() == BOOKS[3].keys()
-    assert all(each["confidence"] >= 0.7 and each["reason"] for each in output["fields"].values())
+    assert all(account["confidence"] >= 0.7 and account["reason"] for account in output["fields"].values())
     assert selfheal("history", "books", "--json").json == before
 
 

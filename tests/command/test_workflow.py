@@ -36,8 +36,8 @@ options = dict(zip(words[2::2], words[3::2]))
 assert os.environ["GH_TOKEN"]
 opened = json.loads(file.read_text())
 if words[:2] == ["pr", "list"]:
-    listed = [each for each in opened if options["--state"] == "all" or each["state"] == "OPEN"]
-    print(json.dumps([{key: each[key] for key in options["--json"].split(",")} for each in listed]))
+    listed = [pull for pull in opened if options["--state"] == "all" or pull["state"] == "OPEN"]
+    print(json.dumps([{key: pull[key] for key in options["--json"].split(",")} for pull in listed]))
 elif words[:2] == ["pr", "create"]:
     body = sys.stdin.buffer.read().decode()
     assert options["--body-file"] == "-" and options["--base"] == "main" and len(body) <= 65536
@@ -97,7 +97,7 @@ class Runner:
             (self.work / name).parent.mkdir(exist_ok=True)
             (self.work / name).write_text(text)
         for step in JOB["steps"]:
-            has_failed = any(each.returncode for each in done.values())
+            has_failed = any(result.returncode for result in done.values())
             is_due = {
                 None: not has_failed,
                 "always()": True,
@@ -223,13 +223,13 @@ def test_a_pull_request_is_opened_only_for_a_new_change_and_needs_no_patch(proje
     def changes_after(change):
         files = {"brief.json": json.dumps({"change": change}), "brief/brief.md": "# Mend\n"}
         assert not failed(runner.run(only="Open a pull request", files=files))
-        return [each["headRefName"].removeprefix("selfheal/books/") for each in runner.pull_requests[1:]]
+        return [pull["headRefName"].removeprefix("selfheal/books/") for pull in runner.pull_requests[1:]]
 
     runner.pull_requests = [{"headRefName": "selfheal/books-2/a1", "state": "OPEN"}]
     assert changes_after(None) == []
     assert changes_after("a1") == ["a1"]
     assert changes_after("a1") == changes_after("b2") == ["a1"]
-    runner.pull_requests = [each | {"state": "CLOSED"} for each in runner.pull_requests]
+    runner.pull_requests = [pull | {"state": "CLOSED"} for pull in runner.pull_requests]
     assert changes_after("a1") == ["a1"]
     assert changes_after("b2") == ["a1", "b2"]
     assert runner.git("log", "--format=%s", "main..selfheal/books/b2") == "Mend the spider books\n"

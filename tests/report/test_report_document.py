@@ -65,7 +65,7 @@ def test_a_healed_crawl_is_shown_and_its_selectors_work(crawl, site, report):
     page = report()
 
     assert texts(page, "h1") == ["1 change repaired, and no incident is open"]
-    assert [each.partition("UTC: ")[2] for each in texts(page, ".plot title")] == ["3 healthy", "3 healed"]
+    assert [title.partition("UTC: ")[2] for title in texts(page, ".plot title")] == ["3 healthy", "3 healed"]
     before, after, _ = texts(page, ".pane .address")
     assert texts(page, ".restored summary") == ["The page that the callback got"]
     assert before == after
@@ -229,4 +229,4 @@ def test_a_crawl_is_one_bar_across_page_types():
 def test_one_failure_among_thousands_shows():
     (bar,) = chart_of([CrawlRecord("a", "", {"healthy": 9999, "failed": 1})]).bars
     assert bar.segments[1].height > 3
-    assert sum(each.height for each in bar.segments) == pytest.approx(100, abs=0.2)
+    assert sum(segment.height for segment in bar.segments) == pytest.approx(100, abs=0.2)

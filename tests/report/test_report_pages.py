@@ -59,7 +59,7 @@ def test_an_attribute_outlines_its_element():
 def test_values_that_no_reader_sees_are_listed():
     html = '<head><title>Oolong</title><meta name="sku" content="T-1"></head><body><p>Tea</p>'
     inert = written(html, ("name", "//title"), ("sku", "//meta/@content"))
-    assert [(each.field, each.text) for each in inert.unseen] == [("name", "Oolong"), ("sku", "T-1")]
+    assert [(highlight.field, highlight.text) for highlight in inert.unseen] == [("name", "Oolong"), ("sku", "T-1")]
 
 
 def test_a_hidden_element_stays_only_if_it_holds_a_field():

@@ -50,7 +50,7 @@ class Objects:
         self.objects = from_url(url, client_options={"allow_http": True})
 
     def _paths(self):
-        found = [each["path"] for each in self.objects.list().collect() if f"/{KEY}" in each["path"]]
+        found = [meta["path"] for meta in self.objects.list().collect() if f"/{KEY}" in meta["path"]]
         paths = {path.rpartition("-")[2] if path.startswith("blobs/") else "document": path for path in found}
         assert len(paths) == len(found), "a blob is stored twice"
         return paths

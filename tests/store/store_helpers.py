@@ -36,11 +36,11 @@ def whole_version(store, key=KEY):
 
 def advance_often(location, settings, start):
     """One of several processes, which wait for each other at `start`."""
-    own = open_store(location, settings)
+    store = open_store(location, settings)
     start.wait(60)
     for _ in range(25):
-        own.update(KEY, advance)
-        assert json.loads(own.read(KEY))["number"] > 0
+        store.update(KEY, advance)
+        assert json.loads(store.read(KEY))["number"] > 0
 
 
 def update_until_killed(location, settings, lines):

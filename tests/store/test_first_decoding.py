@@ -25,7 +25,7 @@ def hold_up(frame, event, _):
 def read(turn):
     time.sleep(0.03 * turn)
     type_stores = [PageTypeStore.of(store, state_at(store, key)) for key in store.keys()]
-    samples = [own.sample(ref) for own in type_stores for ref in own.snapshot().state.versions[0].samples]
+    samples = [stored.sample(ref) for stored in type_stores for ref in stored.snapshot().state.versions[0].samples]
     try:
         decode(b"[]", Plan, "A plan")
     except StoreCorrupt:

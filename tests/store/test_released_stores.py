@@ -95,7 +95,12 @@ def leaves_of(data):
 
 def test_its_wrappers_lose_no_value_when_they_are_migrated(released):
     type_stores = [PageTypeStore.of(released, state_at(released, key)) for key in released.keys()]  # noqa: SIM118
-    stored = [(each, version) for each in type_stores for version in each.state().versions if each.wrapper(version)]
+    stored = [
+        (type_store, version)
+        for type_store in type_stores
+        for version in type_store.state().versions
+        if type_store.wrapper(version)
+    ]
     assert stored
     for type_store, version in stored:
         as_stored = json.loads(released.blob(type_store.key, version.blob))

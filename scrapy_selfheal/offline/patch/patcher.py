@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
@@ -12,6 +12,7 @@ from ...patching.literals import Project
 from ...patching.sources import SourceFile
 from ...patching.written import WrittenQuery
 from ...store.patchable import obstacle_to_queries
+from ...store.state import Layout
 from ...wording import finding_text
 from ..every_way import run_every_way
 from ..job import Job, JobFailed, Outcome, TrialPage, TrialResult
@@ -117,12 +118,9 @@ class Patcher:
         self, pages: Mapping[StoredPages, Sequence[TrialPage]], job: Job, heals: bool = False
     ) -> Iterator[tuple[StoredPages, list[TrialResult], Outcome]]:
         """One child process for each version of a spider that the store knows. One that cannot be run is left."""
-        by_spider: dict[tuple[str, str], list[StoredPages]] = defaultdict(list)
-        for stored in pages:
-            by_spider[stored.state.spider, stored.state.code if heals else ""].append(stored)
-        for (spider, code), page_types in by_spider.items():
+        for (spider, code), page_types in _by_spider(pages, heals).items():
             spider_pages = [page for stored in page_types for page in pages[stored]]
-            files = files_with_reads(layout for stored in page_types for layout in stored.layouts)
+            files = files_with_reads(_layouts_of(page_types))
             spider_job = replace(job, spider=spider, pages=spider_pages, spider_files=files, poses_as=code)
             stores = [stored.store for stored in page_types]
             try:
@@ -218,6 +216,14 @@ class Patcher:
             return
         self._patch.left += _left_after(draft, trial)
         self._leave(draft.stored, _why_failed(draft, trial))
+
+
+def _by_spider(page_types: Iterable[StoredPages], heals: bool) -> dict[tuple[str, str], list[StoredPages]]:
+    """By the name of their spider and, for a run that heals, by the fingerprint under which the store knows it."""
+    groups = defaultdict(list)
+    for stored in page_types:
+        groups[stored.state.spider, stored.state.code if heals else ""].append(stored)
+    return groups
 
 
 def _left_after(draft: PatchDraft, trial: _Trial) -> list[Left]:
@@ -339,6 +345,10 @@ def _queries(stored: StoredPages) -> set[str]:
 
 def _packages(stored: StoredPages) -> set[str]:
     return {name.partition(".")[0] for name in stored.state.files}
+
+
+def _layouts_of(page_types: Sequence[StoredPages]) -> list[Layout]:
+    return [layout for stored in page_types for layout in stored.layouts]
 
 
 def _once_for_each_line(lefts: Sequence[Left]) -> list[Left]:
