@@ -260,14 +260,14 @@ def _with_circumstances(diagnosis: Diagnosis, page: Page, known: Knowledge) -> D
         diagnosis = replace(diagnosis, new_names=page.classes - layout.classes)
     elif not diagnosis.has_only_moved_columns:
         diagnosis = replace(diagnosis, has_failed=_has_failed(layout, known))
-    if layout.serves(code) or not _cannot_be_mended(diagnosis, page):
+    if layout.serves(code) or not _cannot_be_mended(diagnosis, page, known.state.callback):
         return diagnosis
     return replace(
         diagnosis, layout=msgspec.structs.replace(layout, heirs={**layout.heirs, code: []}), is_new_heir=True
     )
 
 
-def _cannot_be_mended(diagnosis: Diagnosis, page: Page) -> bool:
+def _cannot_be_mended(diagnosis: Diagnosis, page: Page, callback: str) -> bool:
     """Whether an edited spider surely still needs what a page has lost.
 
     Where its queries still match, or its keys are still there, it may be mended anywhere, and only a trial can tell.
@@ -279,4 +279,4 @@ def _cannot_be_mended(diagnosis: Diagnosis, page: Page) -> bool:
         is_lost = not class_digests(keys) <= page.keys
     else:
         is_lost = bool(diagnosis.broken) or not diagnosis.layout.reads
-    return is_lost and reads_as_before(diagnosis.layout, diagnosis.broken, page)
+    return is_lost and reads_as_before(diagnosis.layout, diagnosis.broken, page, callback)

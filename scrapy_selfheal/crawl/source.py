@@ -83,6 +83,7 @@ class SpiderSource:
             key_groups=cache(self._key_groups),
             uses=uses,
             parsers=cache(self._parsers),
+            strings_beyond=cache(partial(self._strings_beyond, type(spider))),
         )
         self.files = self._digests()
         self.uses_loader = "load_item" in self._names
@@ -123,6 +124,18 @@ class SpiderSource:
             constants -= {node.value for node in nodes if isinstance(node, ast.Constant)} - keys
             constants -= {node.arg for node in nodes if isinstance(node, ast.keyword)}
         return [*groups, keys_named(constants).difference(*groups)]
+
+    def _strings_beyond(self, spider_class: type, callback: str) -> set[str]:
+        """The strings that occur only in methods of the spider which a callback does not lead to."""
+        words = {function: words_of(tree).working for function, tree in self._trees.items() if tree}
+        methods = {each.__name__: each for each in words if getattr(spider_class, each.__name__, None) is each}
+        if callback not in methods:
+            return set()
+        near = set(self._constants).union(*(words[function] for function in words.keys() - methods.values()))
+        near.add(callback)
+        while named := [name for name in methods if name in near or pack(name) in near]:
+            near.update(*(words[methods.pop(name)] for name in named))
+        return _strings_among(set[str]().union(*map(words.__getitem__, methods.values())) - near)
 
     def is_own(self, module: str) -> bool:
         """Whether a module is of the spider's project."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,6 +25,8 @@ class SpiderCode:
     key_groups: Callable[[], Sequence[frozenset[str]]] = tuple  # the keys that each of its functions may look up
     uses: Callable[[], Uses] = Uses
     parsers: Callable[[], Parsers] = Parsers
+    # From a callback's name, the strings of the methods that it does not lead to.
+    strings_beyond: Callable[[str], Collection[str]] = lambda callback: ()
 
     @cached_property
     def strings(self) -> list[str]:

@@ -34,15 +34,16 @@ def _is_spelled_out(read: Read, strings: Collection[int]) -> bool:
     return digest(read.css or read.xpath) in strings
 
 
-def reads_as_before(layout: Layout, broken: Collection[int], page: Page) -> bool:
-    """Whether an edit has left the `broken` queries in the code, and added none that finds anything on this page."""
+def reads_as_before(layout: Layout, broken: Collection[int], page: Page, callback: str) -> bool:
+    """Whether an edit has left the `broken` queries, and gave the callback none that finds anything on this page."""
     strings = strings_of(page.code)
     if not layout.strings:
         return False
     if not layout.strings <= strings and not _still_seeks(layout, broken, page):
         return False
     added = (text for text in _strings(page.code) if digest(text) not in layout.strings)
-    return not any(_may_read(text, layout, page) for text in added)
+    elsewhere = page.code.strings_beyond(callback)
+    return not any(_may_read(text, layout, page) for text in added if text not in elsewhere)
 
 
 def _still_seeks(layout: Layout, broken: Collection[int], page: Page) -> bool:

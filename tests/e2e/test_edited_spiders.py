@@ -168,6 +168,15 @@ def test_a_new_word_that_happens_to_be_a_tag_costs_no_page(library):
     assert library.visit(Tagging, lists([5], "new")).items == computed(range(25, 30), part="main")
 
 
+def test_a_new_query_of_another_callback_costs_no_page(library):
+    class WithAuthors(Computing):
+        def parse_author(self, response):
+            yield {"name": response.css("article.card .by::text").get()}
+
+    library.teach(Computing, lists(range(3)))
+    assert library.visit(WithAuthors, lists([5], "new")).items == computed(range(25, 30))
+
+
 def test_the_page_on_which_an_edited_spider_fails_is_not_healthy(library):
     class Hopeful(Visitor):
         def parse(self, response):
