@@ -8,6 +8,7 @@ from dataclasses import replace
 from ..model.finding import Doubt, Edit, Finding, ForLaterPages, ForLearning, Verdict
 from ..policy import LASTING, LONG_RUN, STRONG
 from ..proof.words import UNPROVEN
+from ..values.addresses import has_known_shape
 from ..wrapper.samples import MOST_SAMPLES, Sample
 from .absence_facts import absence_facts
 from .causes import Causes, first_cause
@@ -138,12 +139,22 @@ def _passed_over(located: Located, causes: Causes, is_filtered: bool) -> Finding
     return replace(failure, version=located.source.version, doubt=Doubt(LONG_RUN), lesson=ForLearning(skipped=is_skip))
 
 
+def _has_only_new_addresses(located: Located) -> bool:
+    """Whether no located link is like those that the spider followed, so that a filter of its may refuse them all."""
+    case = located.case
+    shapes = case.state.addresses.get(case.subject.output)
+    urls = [str(url) for values in located.values for url in values.get("url", ())]
+    return bool(shapes and urls) and not any(has_known_shape(url, case.page.url, shapes or ()) for url in urls)
+
+
 def _reason_to_doubt(located: Located, causes: Causes, is_filtered: bool) -> str:
     """What suggests that the spider has not chosen to pass over a page, or ''."""
     if causes.is_edited or located.case.progress.worked:
         return ""
     if is_filtered and located.rows:
         return "its selector no longer matches these records"
+    if _has_only_new_addresses(located):
+        return "its links now have another kind of address"
     if lost_guard := causes.of_guards():
         return lost_guard
     if causes.none or not causes.places.new_classes:

@@ -48,6 +48,17 @@ def test_a_spider_that_finds_its_own_way_survives_a_redesign(library, spider):
     assert stat(healed, "pages/failed") == stat(healed, "incidents/needing_person") == 0
 
 
+def test_links_that_move_beyond_a_rules_pattern_need_a_person(library):
+    library.teach(ByAddress, catalogue(1), start=["/list/1"])
+    moved = {
+        path.replace("/book/", "/title/"): html.replace("/book/", "/title/") for path, html in catalogue(1).items()
+    }
+    result = library.visit(ByAddress, moved, start=["/list/1"])
+    assert (result.items, library.site.requested) == ([], ["/list/1"])
+    assert stat(result, "incidents/needing_person") == 1
+    assert "another kind of address" in result.warnings[0]
+
+
 def test_a_sitemap_spider(library):
     class Mapped(SitemapSpider):
         name = "library"
