@@ -169,6 +169,8 @@ def have_same_keys(old: Path, new: Path) -> bool:
 
     So they do for `job_title` and `jobs[].title`, and for `price` and `price.amount`.
     """
+    if old[-1].to == "index" and not _keeps_its_position(old, new):
+        return False
     ours, theirs = _naming_keys(old), _naming_keys(new)
     if not ours or not theirs:
         return keys_in(old)[-1:] == keys_in(new)[-1:]
@@ -177,6 +179,13 @@ def have_same_keys(old: Path, new: Path) -> bool:
         return False
     is_wrapped = len(theirs) > 1 and have_same_words(ours[-1], theirs[-2]) and _WRAPPED.issuperset(new_name)
     return is_wrapped or have_same_words(ours[-1], theirs[-1]) or _agree_with_outer_keys(ours, theirs)
+
+
+def _keeps_its_position(old: Path, new: Path) -> bool:
+    """For a path that ends in an index. The key of a row says nothing of one cell, which only its index names."""
+    if new[-1].to == "index":
+        return old[-1] == new[-1]
+    return old[-2].to == "key" and old[-2].name not in keys_in(new)[:-1]
 
 
 def _differ_by_negation(ours: Words, theirs: Words) -> bool:

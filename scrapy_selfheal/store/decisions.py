@@ -104,6 +104,7 @@ def approve_proposals(state: State, fields: Collection[str]) -> list[str]:
     for incident, name in proposals:
         if name in fields or not fields:
             _accept_reports([incident.fields.pop(name)], state)
+            incident.lacking = []  # the next crawl shows what the items still lack
             approved.append(name)
     if approved:
         _retire_automatic_repairs(state)  # they were made without these fields, so the next crawl makes them anew

@@ -75,7 +75,9 @@ class _Locator:
             data, moves = in_markup
             repair = self._repair_for(data)
         needed = Moves([move for move in moves.fields if move.old in loss.leaves], moves.records)
-        return LocatedPaths(data, repair, moves, needed, self._doubtful, self._proposed)
+        used = {move.old for move in needed.fields}  # one search may prove what another could only propose
+        proposed = {path: proposal for path, proposal in self._proposed.items() if path not in used}
+        return LocatedPaths(data, repair, moves, needed, self._doubtful, proposed)
 
     def _repair_for(self, data: PageData) -> StoredVersion | None:
         """A person's, or else the one that covers most."""

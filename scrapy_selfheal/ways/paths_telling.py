@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from ..data.documents import MARKUP
+from ..data.documents import BODY, MARKUP
 from ..data.model import Move, Moves
 from ..data.paths import Path, keys_in, title_of
 from ..data.restoring import STILL_READ, PathWriter
@@ -47,7 +47,9 @@ def describe(move: Move) -> str:
         return f"`{old}` is now `{new}`{place}"
     if place:
         return f"`{old}` is now{place}"
-    return f"`{old}` has another type or form" if move.is_converted else f"`{old}` is in another script of the page"
+    if move.is_converted or source == BODY:
+        return f"`{old}` has another type or form"
+    return f"`{old}` is in another script of the page"
 
 
 class PathTeller:

@@ -76,6 +76,23 @@ def test_computed_items_come_whole_at_once_and_later_from_the_repair(library, ch
     assert [incident.status for incident in library.state().incidents] == ["closed"]
 
 
+def test_the_cells_of_a_row_that_becomes_an_object_go_by_their_values(library):
+    class Rows(Visitor):
+        def parse(self, response):
+            for row in response.json()["rows"]:
+                yield {"id": row[0], "title": row[1], "minutes": row[2]}
+
+    def cells(book):
+        number = (book["book_id"] - 7000) // 13
+        return {"id": 10 + number, "title": book["title"], "minutes": 10 + 15 * number}
+
+    def table(each):
+        return responses(range(4), each=each, whole=lambda rows: {"rows": rows})
+
+    expected = library.visit(Rows, table(lambda book: list(cells(book).values()))).items
+    assert library.visit(Rows, table(cells)).items == expected
+
+
 class Loads(Visitor):
     def parse(self, response):
         yield from map(read_record, json.loads(response.body)["books"])
