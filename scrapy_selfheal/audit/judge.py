@@ -37,6 +37,8 @@ _STOCK = 0.5  # the share of known records from which an output is a stock, and 
 _MOST_SOLD_OUT = 0.5  # the share of the usual count that empty pages can excuse
 _FULL_PAGE = 0.99  # of the usual count for each page
 
+TableField = tuple[str, str]
+
 
 @dataclass(frozen=True)
 class Circumstances:
@@ -65,17 +67,22 @@ def judge(baseline: Baseline, summary: Summary, circumstances: Circumstances) ->
     )
     comparison = CrawlComparison(baseline, summary, circumstances)
     objections, judged = comparison.findings(), summary
-    is_doubtful = not objections and comparison.has_doubts()
-    if is_doubtful and (earlier := baseline.doubted or baseline.rejected):  # crawls too small to tell by add up
+    doubts = set() if objections else comparison.doubted_fields()
+    if doubts and (earlier := baseline.doubted or baseline.rejected):  # crawls too small to tell by add up
         judged = summary.after(earlier)
         together = CrawlComparison(baseline, judged, circumstances)
-        objections, is_doubtful = list(together.of_fields()), together.has_doubts()
+        objections = [objection for objection in together.of_fields() if _field_of(objection) in doubts]
+        doubts &= together.doubted_fields()
     audit = comparison.audit(objections)
     if comparison.is_edited:  # it is right, so what it has lost is told once
         return audit, baseline.after(summary)
     if objections:
         return audit, baseline.rejecting(judged)
-    return audit, comparison.baseline_after_passing(doubted=judged if is_doubtful else None)
+    return audit, comparison.baseline_after_passing(doubts, judged)
+
+
+def _field_of(objection: Objection) -> TableField:
+    return objection.table, objection.field
 
 
 def _with_news_of(rejected: Summary | None, circumstances: Circumstances) -> Circumstances:
@@ -118,24 +125,28 @@ class CrawlComparison:
                 rows.append(FieldRow(name, field, *fills, known.agreeing(field), len(known.holding(field))))
         return Audit(bool(self._then.pages), objections, counts, rows)
 
-    def has_doubts(self) -> bool:
-        """Whether the crawl would fail if it were larger, and just as it is."""
-        return any(self.of_fields(is_strict=False))
+    def doubted_fields(self) -> set[TableField]:
+        """Those in which the crawl would fail if it were larger, and just as it is."""
+        return set(map(_field_of, self.of_fields(is_strict=False)))
 
-    def baseline_after_passing(self, doubted: Summary | None) -> Baseline:
-        """For a crawl without objections. `doubted` are the crawls that are still too small to tell by, if it is."""
+    def baseline_after_passing(self, doubts: set[TableField], doubted: Summary) -> Baseline:
+        """For a crawl without objections. The `doubted` crawls are still too small to settle the `doubts`."""
         baseline = self._baseline
-        if baseline.rejected and (doubted or not self._disproves(baseline.rejected)):
-            return baseline
-        if doubted:
+        if baseline.rejected:
+            if not self._disproves(baseline.rejected, doubts):
+                return baseline
+            baseline, doubted = replace_fields(baseline, rejected=None), self._now
+        if doubts:
             return replace_fields(baseline.with_counts(self._now), doubted=doubted)
         return baseline.after(self._now)
 
-    def _disproves(self, rejected: Summary) -> bool:
+    def _disproves(self, rejected: Summary, doubts: set[TableField]) -> bool:
         """Whether a crawl in which nothing was found could have shown what an earlier one did."""
-        was_short = any(CrawlComparison(self._baseline, rejected, self._circumstances)._of_counts())
+        earlier = CrawlComparison(self._baseline, rejected, self._circumstances)
+        if not doubts.isdisjoint(map(_field_of, earlier.of_fields())):
+            return False
         has_all_outputs = rejected.tables.keys() <= self._now.tables.keys() and bool(self._now.tables)
-        return has_all_outputs and (rejected.scope == self._now.scope or not was_short)
+        return has_all_outputs and (rejected.scope == self._now.scope or not any(earlier._of_counts()))
 
     @property
     def _beyond_chance(self) -> float:

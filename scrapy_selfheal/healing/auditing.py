@@ -63,7 +63,7 @@ class CrawlAudit:
         self._tallies: dict[str, Tally] = {}
         self._own_links: set[int] = set()  # digests of the links among its pages that have not been answered yet
         self._has_own_links = self._has_other_trouble = False
-        self._partly_healed = self._missed = 0
+        self._partly_healed = self._missed = self._crashed = 0
         self.has_missed_items = False  # some could not be read
 
     @property
@@ -89,6 +89,7 @@ class CrawlAudit:
         self.example = self.example or visit
         self.summary.pages += 1
         self.summary.empty += is_empty
+        self._crashed += is_empty and visit.run.raised and not visit.run.raised_on_purpose
         self.summary.entries += digest(requested_url) not in self._own_links
         self._own_links.discard(digest(requested_url))
 
@@ -201,7 +202,7 @@ class CrawlAudit:
             )
         if summary.language == baseline.usual.language and _may_have_other_values(audit):
             audit.findings += self._captions.findings()
-        unhealed = list(self._of_unhealed_pages())
+        unhealed = [*self._of_unhealed_pages(), *self._of_first_crawl(baseline)]
         audit.findings += unhealed
         is_spoilt = self._has_other_trouble or bool(unhealed or more or self.has_missed_items)
         self.judged_items += self.items
@@ -213,6 +214,11 @@ class CrawlAudit:
             yield Objection("fill", f"{plural(self._partly_healed, 'page')} could be healed only in part")
         if self._missed:
             yield Objection("fill", f"{plural(self._missed, 'page')} went unhealed before the change was proven")
+
+    def _of_first_crawl(self, baseline: Baseline) -> Iterator[Objection]:
+        """It is taken to be right, unless the callback has never worked."""
+        if not baseline.usual.pages and 0 < self._crashed == self.summary.pages:
+            yield Objection("fill", "the callback raised an exception on every page, and gave nothing")
 
 
 def _is_healing(finding: Finding) -> bool:

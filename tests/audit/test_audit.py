@@ -99,6 +99,16 @@ def test_a_good_day_after_a_break_passes(items, findings):
     assert (days.crawl(branches(day=3)), days.baseline.rejected) == ([], None)
 
 
+def test_drift_in_one_field_does_not_bring_back_the_failure_of_another():
+    def with_a_new_fee(items):
+        return [items[0] | {"fee": 1.25}, *items[1:]]
+
+    days = Days(branches(range(16)))
+    lost = branches(range(16), change=lambda _: {"limit": None})
+    assert days.crawl(with_a_new_fee(lost), HEALED) == [("fill", "limit")]
+    assert (days.crawl(with_a_new_fee(branches(range(16))), HEALED), days.baseline.rejected) == ([], None)
+
+
 LIFE = {
     "records come and go": branches(range(15, 110), 2),
     "all records are new": branches(range(500, 600), 2),

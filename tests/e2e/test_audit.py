@@ -197,3 +197,14 @@ def test_a_long_crawl_is_told_before_its_end(library, monkeypatch):
     library.visit(Sheet, parts())
     [warning] = library.visit(Sheet, parts(**RENAMED), in_turn=True).warnings
     assert "it is in 0 of 25" in warning
+
+
+def test_a_first_crawl_in_which_the_callback_only_raises_needs_a_person(library):
+    class Failing(Visitor):
+        def parse(self, response):
+            yield {"price": float(response.css(".no-such-thing::text").get())}
+
+    result = library.visit(Failing, details(range(2)))
+    assert stat(result, "incidents/needing_person") == 1
+    assert "raised an exception on every page" in result.warnings[0]
+    assert stat(library.visit(Details, details(range(2))), "incidents/needing_person") == 0
