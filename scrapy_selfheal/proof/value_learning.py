@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from lxml import etree
 from msgspec.structs import replace
 
 from ..data.names import have_same_words
 from ..page.text import DIGITS, collapse, spread
-from ..page.tree import Source, text_nodes
+from ..page.tree import Source, element_of, text_nodes
 from ..reads.evaluator import is_attribute
 from ..reads.syntax import literals_in, literals_of
 from ..values.pieces import TextForm
@@ -111,6 +112,7 @@ class ValueLearner:
         values = self._values
         texts = set(map(bare, values.texts))
         is_constant = len(texts) == 1 < len(values.texts) and not values.are_figures and not values.are_links
+        is_constant = is_constant and not all(map(_names_its_link, values.results[:_SEEN_RESULTS]))
         return ReadRule(
             self._query.key,
             evidence,
@@ -338,6 +340,12 @@ class ValueLearner:
             if len(pairs) >= _NEARLY_ALL * plain.tally.known and (table := learn_table(pairs)):
                 return self._found(replace(proposal.place, rewriting=table), self._cases)
         return None
+
+
+def _names_its_link(result: Result) -> bool:
+    """Whether a text stands in a link whose address spells it, as a category does. Other records have other ones."""
+    addresses = element_of(result.source).xpath("ancestor-or-self::a/@href")
+    return any(bare(result.text) in bare(unquote(address)) for address in addresses)
 
 
 def _identity(source: Source) -> object:

@@ -231,9 +231,15 @@ def _tests(page: PageTree, node: int) -> Iterator[_Test]:
             yield from _class_tests(token)
     for one, other in pairwise(classes[:4]):
         yield _Test(5, "", f"{has_class(one)}][{has_class(other)}", f".{one}.{other}")
-    yield from _link_tests(page.attribute(node, "href"))
+    if href := page.attribute(node, "href"):
+        yield from (test for test in _link_tests(href) if not _spells_its_text(test, page, node))
     if not classes and page.tags[node] not in TELLING_TAGS:
         yield _Test(5, "", "not(@class)", ":not([class])")
+
+
+def _spells_its_text(test: _Test, page: PageTree, node: int) -> bool:
+    """Such a test finds one value of a field and no other, as '/tools/' does for the category 'Tools'."""
+    return words(test.words.lower()) == words(page.whole(node).text.lower())
 
 
 def _attribute_tests(key: str, value: str) -> Iterator[_Test]:

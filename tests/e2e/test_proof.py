@@ -357,3 +357,21 @@ def test_pages_whose_parameter_is_now_ignored_are_not_healed_into_repeats(librar
     result = library.visit(Api, {f"/api?page={index}": first for index in range(4)})
     assert len(result.items) <= 8
     assert stat(result, "incidents/needing_person")
+
+
+def test_a_category_is_healed_although_the_known_pages_all_had_the_same(library):
+    class Shelved(Visitor):
+        def parse(self, response):
+            yield {"title": response.css("h1::text").get(), "shelf": response.css("a.shelf::text").get()}
+
+    def site(template, numbers):
+        def with_shelf(values):
+            shelf = "Poetry" if values["number"] in KNOWN else "Travel"
+            return values | {"shelf": shelf}
+
+        return pages(template, numbers, changed=with_shelf)
+
+    old = '<div class="book"><h1>{title}</h1><a class="shelf" href="/shelves/{shelf}/">{shelf}</a></div>'
+    new = '<article><h2>{title}</h2><p><a rel="index" href="/shelves/{shelf}/"><i>{shelf}</i></a></p></article>'
+    result = after(library, Shelved, site(old, KNOWN), site(new, [*KNOWN, *FRESH]))
+    assert result.items == [item | {"shelf": "Travel"} for item in wanted("title")]
