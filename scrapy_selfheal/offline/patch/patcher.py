@@ -279,11 +279,16 @@ def _agreement(draft: PatchDraft, given: Sequence[TrialResult]) -> Agreement:
 
 
 def _unexplained_error(draft: PatchDraft, given: Sequence[TrialResult]) -> str:
-    """An error that only the patched callback raises, with no dead query or reworded text to account for it."""
+    """An error of the patched callback, with no dead query or reworded text to account for it.
+
+    One that the healed callback raises too is the spider's habit, unless its last crawl failed the audit.
+    """
     if draft.dead or draft.in_old_forms:
         return ""
+    audit = draft.stored.state.audit
+    has_failed = bool(audit and audit.findings)
     pairs = zip(draft.healed, given, strict=True) if draft.has_healed_output else ()
-    return next((result.error for healed, result in pairs if result.error and not healed.error), "")
+    return next((result.error for healed, result in pairs if result.error and (has_failed or not healed.error)), "")
 
 
 def _faults_of_its_own(draft: PatchDraft, given: Sequence[TrialResult]) -> Iterator[Left]:
