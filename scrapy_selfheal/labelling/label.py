@@ -16,9 +16,11 @@ from ..values.packing import Item, values_at
 from .heads import Columns, find_heads
 from .infer import explain
 from .locate import Entry
-from .reading import Explanation
+from .reading import Explanation, read
 from .search import Match, Search
 from .shapes import Shape
+
+_MOSTLY_SHOWN = 0.7  # the share of a field's values that pages must show, for the others to have changed since
 
 _RECORD_TAGS = ("tr", "li", "article")
 _LOOKED_AT_HEADS = 12  # that show whether a record runs over several siblings
@@ -137,8 +139,7 @@ def label(examples: Sequence[Example]) -> Labelling:
     """Explain every field of the items of pages that share a layout."""
     shape = Shape([item for example in examples for item in example.items])
     fields = shape.fields()
-    is_list = any(len(example.items) > 1 for example in examples)
-    entries = _entries_of_lists(examples, fields) if is_list else _entries_of_single_pages(examples, fields)
+    is_list, entries = _is_list(examples), _entries(examples, fields)
     stated = set[str]().union(*(example.stated for example in examples))
     rows: list[Row] = [{} for _ in entries]
     explained, cuts = [], {}
@@ -152,6 +153,25 @@ def label(examples: Sequence[Example]) -> Labelling:
     if is_list:
         tighten_heads(pages)
     return Labelling(shape.ordered(explained), is_list, pages, cuts)
+
+
+def items_with_odd_values(examples: Sequence[Example]) -> list[Item]:
+    """The items with a value that is not on their page, in a field whose other values mostly are."""
+    fields = Shape([item for example in examples for item in example.items]).fields()
+    entries, odd = _entries(examples, fields), []
+    for field in fields:
+        explanation = read(field, entries) if any(field.given(entry.item) for entry in entries) else None
+        if explanation and explanation.share >= _MOSTLY_SHOWN:
+            odd += [entry.item for entry, found in zip(entries, explanation.matches, strict=True) if None in found]
+    return odd
+
+
+def _is_list(examples: Sequence[Example]) -> bool:
+    return any(len(example.items) > 1 for example in examples)
+
+
+def _entries(examples: Sequence[Example], fields: list[Field]) -> list[Entry]:
+    return _entries_of_lists(examples, fields) if _is_list(examples) else _entries_of_single_pages(examples, fields)
 
 
 def _add_cells(explanation: Explanation, entries: list[Entry], rows: list[Row]) -> None:

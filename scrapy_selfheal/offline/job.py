@@ -96,6 +96,7 @@ class Callback:
     allowed: Sequence[re.Pattern[str]] = ()  # by its rule; without any, every address is
     denied: Sequence[re.Pattern[str]] = ()
     words: frozenset[str] = frozenset()  # its strings and attributes
+    gives_only_requests: bool = False
 
     def allows(self, url: str) -> bool:
         is_allowed = not self.allowed or any(pattern.search(url) for pattern in self.allowed)

@@ -124,6 +124,42 @@ def test_a_feed_shows_which_values_are_only_the_defaults_of_dead_queries(loft):
     assert loft.crawl(site("new")) == fed
 
 
+def test_a_feed_goes_to_the_callback_that_ends_an_item_which_another_begins(loft):
+    callbacks = """
+    def read_list(self, response):
+        for card in response.css("div.old"):
+            item = {"title": card.css("a::text").get(), "span": card.css("i::text").get()}
+            yield response.follow(card.css("a")[0], self.read_kite, cb_kwargs={"item": item})
+        yield from response.follow_all(css="a.old-on", callback=self.read_list)
+
+    def read_kite(self, response, item):
+        yield item | {"code": response.css("div.old b::text").get()}
+"""
+    loft.write("shop/spiders.py", loft.spider.read_text().partition("\n    def read_list")[0] + callbacks)
+    loft.write("feed.json", json.dumps(KITES))
+    loft.site.pages = site("old")
+    assert loft.json("learn", "books", "feed.json")["page_type"] == "books/read_kite"
+    assert loft.crawl(site("old")) == KITES
+
+
+def test_a_feed_of_lists_survives_a_changed_price_and_keeps_records_without_an_optional_field(loft):
+    kites = [kite | {"price": 20.5 + 3 * n, "code": kite["code"] if n % 3 else None} for n, kite in enumerate(KITES)]
+    kites = [{key: kite[key] for key in ("title", "code", "price")} for kite in kites]
+    callback = """
+    def read_list(self, response):
+        for row in response.css("tr.old"):
+            price = float(row.css("i::text").get())
+            yield {"title": row.css("th::text").get(), "code": row.css("b::text").get(), "price": price}
+"""
+    loft.write("shop/spiders.py", loft.spider.read_text().partition("\n    def read_list")[0] + callback)
+    loft.write("feed.json", json.dumps([*kites[:7], *(kite | {"price": kite["price"] + 0.25} for kite in kites[7:])]))
+    row = "<tr><th>{title}</th><td><b>{code}</b></td><td><i>{price}</i></td></tr>"
+    rows = "".join(row.format(**kite | {"code": kite["code"] or ""}) for kite in kites)
+    loft.site.pages = today = {"/kites": f"<html><body><main><table>{rows}</table></main></body></html>"}
+    loft.json("learn", "books", "feed.json")
+    assert loft.crawl(today) == kites
+
+
 def test_a_feed_finds_links_beside_the_names_and_a_crawl_with_few_of_its_records_fails(loft):
     loft.write("feed.json", json.dumps(KITES))
     today = {

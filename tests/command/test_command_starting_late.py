@@ -115,7 +115,7 @@ def test_the_last_good_feed_teaches_from_todays_pages(project, name):
     project.site.pages = pages("new")
     left_out = {own["name"]: own["reason"] for own in project.json("learn", "books/parse", name)["left_out"]}
     assert left_out.keys() == {"key", "price", feed[5]["url"]}
-    assert "computed" in left_out["key"] and "1 value of 10 changed" in left_out["price"]
+    assert "computed" in left_out["key"] and "1 value of 11 changed" in left_out["price"]
     right = [book | {"url": url} for book, url in zip(BOOKS, project.site.urls(), strict=True)]
     assert project.crawl(pages("new")) == by_title(right)
 

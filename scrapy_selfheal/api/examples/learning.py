@@ -67,7 +67,7 @@ def learn_examples(
 
 def grouped_by_layout(examples: Sequence[ExamplePage]) -> list[list[SampledPage]]:
     """The examples, each with a sample of its page, in one group for each layout."""
-    samples = [_sample_of(example, example.items) for example in examples]
+    samples = [sample_of(example, example.items) for example in examples]
     example_of = dict(zip(map(id, samples), examples, strict=True))
     return [[(example_of[id(sample)], sample) for sample in group] for group in by_layout(samples)]
 
@@ -146,7 +146,8 @@ def _is_in_its_place(model: FieldModel, cell: Cell, example: ExamplePage, page: 
     return any(map(str.isdigit if always_has_digits else str.isalnum, cell.text))
 
 
-def _sample_of(example: ExamplePage, items: Sequence[Item]) -> Sample:
+def sample_of(example: ExamplePage, items: Sequence[Item]) -> Sample:
+    """An example's page as a sample that has these items."""
     document = example.document
     return Sample.of_items(document.html, document.address, items, {"url": document.url} if document.url else {})
 
@@ -171,7 +172,7 @@ def _with_all_records(example: ExamplePage, sample: Sample, labelled: LabelledPa
     if not left_out:
         return sample
     rows = rows_at(wrapper, sample.page, sorted([*labelled.heads, *left_out]))
-    return _sample_of(example, _items(wrapper, rows, sample.page, sample.context))
+    return sample_of(example, _items(wrapper, rows, sample.page, sample.context))
 
 
 def _items(wrapper: Wrapper, rows: Sequence[Row], page: PageTree, context: dict[str, Any]) -> list[Item]:
@@ -198,7 +199,7 @@ def _output(examples: Sequence[ExamplePage], filled: Sequence[ExamplePage]) -> O
 
 
 def _add_bare_pages(output: Output, bare: Sequence[ExamplePage], filled: Sequence[ExamplePage]) -> None:
-    output.bare_skeletons += [_sample_of(example, []).skeleton for example in bare]
+    output.bare_skeletons += [sample_of(example, []).skeleton for example in bare]
     if all(example.document.url for example in filled):  # or else their kinds of URL may be the same
         output.bare_kinds += [url_kind(example.document.url) for example in bare if example.document.url]
 

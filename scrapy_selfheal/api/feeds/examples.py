@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ...labelling.label import items_with_odd_values
 from ...page.text import printable
 from ...values.packing import EACH, Item, Path, field_name, leaves, same_value, values_at
 from ...wording import plural
@@ -14,7 +15,7 @@ from ...wrapper.samples import MOST_SAMPLES
 from ..documents import Document, ExamplePage
 from ..errors import ExampleError
 from ..examples.diagnostics import nearest_item, paths_in
-from ..examples.learning import completed, grouped_by_layout, read_back
+from ..examples.learning import SampledPage, completed, grouped_by_layout, read_back, sample_of
 
 _UNCHANGED = 0.5  # the share of a field's values that one rule must give, for it to be the field's place
 _LEAST_UNCHANGED = 2  # and their number, if any has changed: one may agree by chance
@@ -59,10 +60,24 @@ def read_again(examples: Sequence[ExamplePage]) -> list[ExamplePage]:
 
 def _read_today(examples: Sequence[ExamplePage], paths: list[Path]) -> Iterator[_Today]:
     for pages in grouped_by_layout(examples):
-        induced = induce_wrapper(completed(pages[:MOST_SAMPLES]))  # the others show whether its rules hold
+        teaching = _without_changed_records(pages[:MOST_SAMPLES])  # the others show whether its rules hold
+        induced = induce_wrapper(completed(teaching))
         for example, sample in pages:
             made = read_back(induced.content, sample) if induced else []
             yield _Today(example.document, made, [(item, nearest_item(item, made, paths)) for item in example.items])
+
+
+def _without_changed_records(pages: list[SampledPage]) -> list[SampledPage]:
+    """A few changed values would make a field look computed. The records stay if most of them have one."""
+    examples = [sample.example() for _, sample in pages]
+    changed = set(map(id, items_with_odd_values(examples)))
+    if not changed or len(changed) > _UNCHANGED * sum(len(example.items) for example in examples):
+        return pages
+    kept = []
+    for (page, _), example in zip(pages, examples, strict=True):
+        if items := [item for item in example.items if id(item) not in changed]:
+            kept.append((ExamplePage(page.document, items), sample_of(page, items)))
+    return kept
 
 
 def _still_showing_values(pages: Iterator[_Today], paths: list[Path]) -> tuple[list[_Today], list[LeftOut]]:

@@ -109,8 +109,10 @@ class Feed:
         fullest: Counter[int] = Counter()  # by record
         for of_page in shown:
             fullest |= Counter(of_page)
-        least = _NEARLY_AS_FULL * max(fullest.values(), default=0)
-        placed = [[n for n, count in of_page.items() if count == fullest[n] and count >= least] for of_page in shown]
+        shares = {n: count / len(self.texts_in(n)) for n, count in fullest.items()}
+        least = _NEARLY_AS_FULL * max(shares.values(), default=0)
+        full = {n for n, share in shares.items() if share >= least}
+        placed = [[n for n, count in of_page.items() if count == fullest[n] and n in full] for of_page in shown]
         return _without_guests(placed)
 
 

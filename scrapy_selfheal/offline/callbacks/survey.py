@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from textwrap import dedent
 
@@ -17,6 +17,7 @@ from ...values.packing import pack_item
 from ..job import Callback, Survey, request_for
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
+_REQUEST_METHODS = ("follow", "follow_all", "from_response")
 
 
 def survey_of(spider: Spider) -> Survey:
@@ -33,8 +34,32 @@ def _named_callbacks(spider: Spider, classes: list[ast.ClassDef]) -> list[Callba
     of_rules = {callback.name for callback in callbacks}
     callbacks += [Callback(name, request_for(name)) for name in methods if name in mentioned - of_rules]
     for callback in callbacks:
-        callback.words = frozenset(_words_in(methods[callback.name])) if callback.name in methods else frozenset()
+        if method := methods.get(callback.name):
+            callback.words = frozenset(_words_in(method))
+            callback.gives_only_requests = _gives_only_requests(method)
     return callbacks
+
+
+def _gives_only_requests(method: _Function) -> bool:
+    """Whether all that a method yields or returns is plainly a request. It may begin items and pass them along."""
+    exits = (node for node in ast.walk(method) if isinstance(node, ast.Yield | ast.YieldFrom | ast.Return))
+    requests = {target for node in ast.walk(method) for target in _variables_with_a_request(node)}
+    return all(_is_a_request(node.value, requests) for node in exits if node.value)
+
+
+def _variables_with_a_request(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.Assign) and _is_a_request(node.value, ()):
+        return [target.id for target in node.targets if isinstance(target, ast.Name)]
+    return []
+
+
+def _is_a_request(value: ast.expr, variables: Collection[str]) -> bool:
+    match value:
+        case ast.Call(ast.Name(name) | ast.Attribute(attr=name)):
+            return name.endswith("Request") or name in _REQUEST_METHODS
+        case ast.Name(name):
+            return name in variables
+    return False
 
 
 def _own_classes(spider: Spider) -> list[ast.ClassDef]:

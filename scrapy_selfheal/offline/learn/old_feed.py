@@ -32,7 +32,7 @@ from ...store.base import Store, copy_store
 from ...store.page_types import PageTypeStore
 from ...store.state import DeadValues, State
 from ...values.packing import Item, unpack_item
-from ..job import Job, JobFailed, Outcome, SavedPage, StoredRequest, TrialPage, TrialResult
+from ..job import Callback, Job, JobFailed, Outcome, SavedPage, StoredRequest, TrialPage, TrialResult
 from ..process.parent import run
 from .old_pages import learn_from_pages
 from .todays_site import LostLinks, Visited, Walk
@@ -64,9 +64,16 @@ class _RecordPage(NamedTuple):
 
 
 def callback_for(feed: Feed, spider: Outcome) -> str:
-    """The one whose code names most of a feed's fields. Of equal ones the last, as lists come first."""
+    """The callback that gave a feed's items: of those that may give any, the one that names most of its fields.
+
+    Of equal ones it is the last, as lists come first.
+    """
     fields = {key for item in feed.records for key in item}
-    best = max(reversed(spider.survey.callbacks), key=lambda callback: len(callback.words & fields), default=None)
+
+    def fitness(callback: Callback) -> tuple[bool, int]:
+        return not callback.gives_only_requests, len(callback.words & fields)
+
+    best = max(reversed(spider.survey.callbacks), key=fitness, default=None)
     return best.name if best else "parse"
 
 
