@@ -240,7 +240,7 @@ class IncidentDetector:
 
     def _resolution(self, incident: Incident) -> str | None:
         """Why an incident of an earlier crawl is over. None if it is not, or has been seen since."""
-        if transitions.last_seen(incident) not in self._inherited:
+        if incident.key in self.incident_pages or transitions.last_seen(incident) not in self._inherited:
             return None
         if incident.key == AUDIT or incident.kind == "crawl":
             return _PASSES

@@ -1,5 +1,6 @@
 """`patch`, in a real project."""
 
+import json
 import shutil
 import subprocess
 import zipfile
@@ -146,6 +147,29 @@ def test_links_and_every_page_type_are_patched_at_once(project, start):
     assert break_site(project, spider, linked("old", "shelf", "to"), new) == RIGHT
     assert project.json("patch", "--write")["left"] == []
     assert project.alone(new) == RIGHT
+
+
+def test_labelled_links_stay_an_incident_until_the_pattern_of_their_rule_is_patched(project):
+    def site(folder):
+        links = "".join(f'<li><a href="/{folder}/{n}">{book["title"]}</a></li>' for n, book in enumerate(BOOKS))
+        details = {f"/{folder}/{n}": detail(book) for n, book in enumerate(BOOKS)}
+        return {"/": framed(f'<ul class="shelf">{links}</ul>'), **details}
+
+    start = """
+from scrapy.linkextractors import LinkExtractor
+from scrapy.spiders import CrawlSpider, Rule
+
+class Books(CrawlSpider):
+    rules = [Rule(LinkExtractor(allow=r"/book/\\d+", restrict_css="ul.shelf"), "parse_book")]
+"""
+    rest = SPIDER.partition("class Books(Spider):")[2].replace("URLS", "START").replace("parse(", "parse_book(")
+    assert break_site(project, start + rest, site("book"), site("title")) == []
+    project.write("links.json", json.dumps([{"url": f"{project.site.url}/title/{n}"} for n in range(2)]))
+    project.json("label", "books/parse@127.0.0.1", "1", "--items", "links.json")
+    assert project.crawl(site("title")) == RIGHT
+    project.json("patch", "--write")
+    assert r'allow=r"/title/\d+"' in project.spider.read_text()
+    assert project.alone(site("title")) == RIGHT
 
 
 def test_a_page_object_is_patched(project):

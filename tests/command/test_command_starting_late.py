@@ -118,6 +118,7 @@ def test_the_last_good_feed_teaches_from_todays_pages(project, name):
     assert "computed" in left_out["key"] and "1 value of 11 changed" in left_out["price"]
     right = [book | {"url": url} for book, url in zip(BOOKS, project.site.urls(), strict=True)]
     assert project.crawl(pages("new")) == by_title(right)
+    assert "differs" not in project.scrapy("selfheal", "status").out
 
 
 def test_a_spider_whose_own_items_still_come_gets_them_filled_in(project):

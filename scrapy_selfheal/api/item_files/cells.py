@@ -56,10 +56,13 @@ def _columns(examples: Sequence[ExamplePage]) -> dict[tuple[Table, str], _Column
 
 
 def _settled(item: Item, columns: dict[tuple[Table, str], _Column]) -> Item:
-    table = next((held.table for held in item.values() if isinstance(held, CsvText)), None)
-    if table is None:
+    cells = {key: held for key, held in item.items() if isinstance(held, CsvText)}
+    if not cells:
         return item
-    return item | {key: columns[table, key].value(held) for key, held in item.items() if (table, key) in columns}
+    table = next(iter(cells.values())).table
+    texts = {key: str(cell) for key, cell in cells.items()}  # for a column that no example has a cell of
+    values = {key: columns[table, key].value(held) for key, held in item.items() if (table, key) in columns}
+    return item | texts | values
 
 
 class _Column:
