@@ -23,6 +23,7 @@ _OF_FORM = frozenset("amount cent minor pence url href link src count num number
 _WRAPPED = _GENERAL | {"label"}  # for the value itself, in an object that has taken its place
 _ABBREVIATED = 0.7  # as `_alike` has it; a synonym has less
 _BY_INITIALS = 0.7  # how much of some words their initials say
+_MINIFIED = 2  # letters of a word that says nothing
 _MINOR_UNITS = frozenset({"cent", "minor", "pence"})
 _SYNONYMS = [
     line.split()
@@ -179,6 +180,21 @@ def have_same_keys(old: Path, new: Path) -> bool:
         return False
     is_wrapped = len(theirs) > 1 and have_same_words(ours[-1], theirs[-2]) and _WRAPPED.issuperset(new_name)
     return is_wrapped or have_same_words(ours[-1], theirs[-1]) or _agree_with_outer_keys(ours, theirs)
+
+
+def say_other_things(old: Path, new: Path) -> bool:
+    """Whether two paths both say what their value is, and have no word or synonym in common, as `next` and `prev`."""
+    ours, theirs = (_says(path) for path in (old, new))
+    return bool(ours and theirs) and not any(_alike(one, other) for one in ours for other in theirs)
+
+
+def _says(path: Path) -> Words:
+    """The words of the last key that is more than a general word. An index or a minified key has none."""
+    if path[-1].to == "index":
+        return ()
+    named = (words_of(key) for key in reversed(_naming_keys(path)[-2:]))
+    words = next((words for words in named if not is_general(words)), ())
+    return tuple(word for word in words if len(word) > _MINIFIED)
 
 
 def _keeps_its_position(old: Path, new: Path) -> bool:

@@ -8,7 +8,7 @@ from statistics import mode
 
 from ..data.evidence import Values
 from ..data.model import JsonColumn, Move
-from ..data.names import have_same_keys, have_same_words, words_of
+from ..data.names import have_same_keys, have_same_words, say_other_things, words_of
 from ..data.paths import keys_in
 from ..page.surroundings import names_a_former_value
 from ..values.kinds import kind_of, shared_kind
@@ -23,6 +23,7 @@ OWN_LINK = "it is the link on the record's own words"
 APPROVED = "a person has approved it"
 UNPROVEN = "neither its words nor a known record show that it is the same thing"
 _SEEN_TEXTS = 3  # that show what kind of value a field has
+_LEAST_REWORDED = 2  # keys; one alone may have given way to another thing
 _SHORT = 3  # characters of a value that may recur by chance
 _EMAIL = re.compile(r"\S+@\S+\.\w+")
 _NUMBER = re.compile(r"\D{0,4}\d[\d.,\s]*\D{0,6}")  # with its unit
@@ -30,8 +31,13 @@ _DOCUMENT = re.compile(r"\.(?:pdf|docx?|xlsx?|zip)$", re.IGNORECASE)
 _NEED_WORDS = frozenset({"flag", "number", "epoch", "date", "money", "duration", "address"})  # forms of values
 
 
-def evidence_for_move(move: Move, old: JsonColumn | None, new: JsonColumn | None, tested: Evidence | None) -> str:
-    """What shows that a new path has the old one's values; '' if nothing does. `tested` is what known records say."""
+def evidence_for_move(
+    move: Move, old: JsonColumn | None, new: JsonColumn | None, tested: Evidence | None, is_reworded: bool
+) -> str:
+    """What shows that a new path has the old one's values; '' if nothing does.
+
+    `tested` is what known records say. The JSON `is_reworded` if most of its moved keys have other words.
+    """
     if have_same_keys(move.old, move.new):
         return SAME_WORDS
     if tested and tested.known > 1:
@@ -43,7 +49,16 @@ def evidence_for_move(move: Move, old: JsonColumn | None, new: JsonColumn | None
         return OLD_VALUES
     if ours.form in _NEED_WORDS or theirs.form in _NEED_WORDS:
         return ""
-    return TELLING_FORM
+    if ours.form != "text" or is_reworded or not say_other_things(move.old, move.new):
+        return TELLING_FORM
+    old_texts, new_texts = (list(map(str, column.values[:_SEEN_TEXTS])) for column in (old, new))
+    return TELLING_FORM if _have_one_telling_form(old_texts, new_texts) else ""
+
+
+def are_reworded(moves: Sequence[Move]) -> bool:
+    """Whether most keys have other words, as in another language. Then the words of one prove nothing against it."""
+    count = sum(say_other_things(move.old, move.new) for move in moves)
+    return count >= _LEAST_REWORDED and 2 * count > len(moves)
 
 
 def evidence_for_caption(old: str, new: str, field: str, old_texts: Sequence[str], new_texts: Sequence[str]) -> str:

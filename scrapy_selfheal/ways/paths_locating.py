@@ -20,7 +20,7 @@ from ..data.types import NULL
 from ..model.history import StoredVersion
 from ..page.limits import check_time
 from ..proof.model import Evidence
-from ..proof.words import evidence_for_move
+from ..proof.words import are_reworded, evidence_for_move
 from .paths_loss import Loss
 from .task import Task
 
@@ -135,12 +135,12 @@ class _Locator:
         old_columns = {column.path: column for column in self._task.plan.columns}
         new_columns = {of_any_kind(column.path): column for column in self._loss.columns}
         tests = self._task.proof.evidence if self._task.proof else {}
-        kept = []
+        kept, is_reworded = [], are_reworded(moves)
         for move in moves:
             tested, new = tests.get(title_of(move.old)), new_columns.get(of_any_kind(move.new))
             if move in known.fields or proposal_key(move) in self._task.known.state.accepted:
                 kept.append(move)
-            elif evidence := evidence_for_move(move, old_columns.get(move.old), new, tested):
+            elif evidence := evidence_for_move(move, old_columns.get(move.old), new, tested, is_reworded):
                 kept.append(replace(move, evidence=evidence))
             elif new and not _is_refuted(tested):
                 self._proposed[move.old] = ProposedMove(move, new.values)

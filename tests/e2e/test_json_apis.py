@@ -93,6 +93,21 @@ def test_the_cells_of_a_row_that_becomes_an_object_go_by_their_values(library):
     assert library.visit(Rows, table(cells)).items == expected
 
 
+def test_a_text_under_a_key_that_says_something_else_is_only_proposed(library):
+    class Selling(Visitor):
+        def parse(self, response):
+            for book in response.json()["books"]:
+                yield {"title": book["title"], "seller": book.get("seller")}
+
+    def with_person(key):
+        return lambda book: without("author")(book) | {key: f"{book['author']['name']} {book['title'][:5]}"}
+
+    library.visit(Selling, responses(range(3), each=with_person("seller")))
+    result = library.visit(Selling, responses(range(3, 6), each=with_person("last_reviewer")))
+    assert [item["seller"] for item in result.items] == [None] * 12
+    assert "proposed, and not used" in result.warnings[0]
+
+
 class Loads(Visitor):
     def parse(self, response):
         yield from map(read_record, json.loads(response.body)["books"])
