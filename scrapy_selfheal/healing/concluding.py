@@ -14,7 +14,7 @@ from ..model.knowledge import Knowledge
 from ..model.layouts import lost_keys
 from ..model.page import Page
 from ..model.restoration import Treatment
-from ..model.visit import Visit
+from ..model.visit import CallbackRun, Visit
 from ..outputs import Subject, is_next_page, output_kind
 from ..policy import LASTING
 from ..store.state import State
@@ -81,7 +81,7 @@ def _that_can_be_made(
     for finding in findings:
         if finding.subject.is_next_link and lacks_its_records:
             yield Finding(finding.subject)  # past the end of a list, each empty page may link to one more
-        elif finding.created and (reason := _why_not_made(finding, cases[finding.output])):
+        elif finding.created and (reason := _why_not_made(finding, cases[finding.output], visit.run)):
             yield finding.without([edit for edit in finding.edits if edit.is_new], f"not re-created: {reason}")
         else:
             yield finding
@@ -101,7 +101,21 @@ def _lacks_its_records(visit: Visit, findings: Sequence[Finding], state: State) 
     return all(map(is_next_page, given)) and not all(map(is_next_page, state.outputs))
 
 
-def _why_not_made(finding: Finding, case: Case) -> str:
+def _gave_something_else(finding: Finding, run: CallbackRun, state: State) -> bool:
+    """Whether the callback has made as many things of another kind, which never came beside those that it lacks."""
+    layouts = [layout for layout in state.layouts if finding.output in layout.filled]
+    if not layouts or is_next_page(finding.output):
+        return False
+    others = (
+        name for name in run.outputs if output_kind(name) != output_kind(finding.output) and not is_next_page(name)
+    )
+    unusual = (name for name in others if not any(name in layout.filled for layout in layouts))
+    return any(len(run.outputs[name]) >= finding.created for name in unusual)
+
+
+def _why_not_made(finding: Finding, case: Case, run: CallbackRun) -> str:
+    if _gave_something_else(finding, run, case.state):
+        return "the callback has made something else of these records"
     if case.output.kind == "request":
         wrapper = next(stored.wrapper for stored in case.history.wrappers if stored.version is finding.version)
         if unknown := _unknown_fields(wrapper, case.page):

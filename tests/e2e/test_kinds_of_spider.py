@@ -59,6 +59,25 @@ def test_links_that_move_beyond_a_rules_pattern_need_a_person(library):
     assert "another kind of address" in result.warnings[0]
 
 
+def test_no_link_is_made_for_records_of_which_the_callback_has_made_items(library):
+    class Either(Visitor):
+        def parse(self, response):
+            for book in response.css("li.book"):
+                href, item = book.css("a::attr(href)").get(), {"title": book.css("a::text").get()}
+                yield response.follow(href, self.parse_book, meta=item) if href.startswith("/book/") else item
+
+        def parse_book(self, response):
+            yield sketch(response)
+
+    starts = ["/list/1", "/list/2", "/list/3"]
+    for _ in range(2):
+        assert not library.visit(Either, catalogue(3), start=starts).warnings
+    absolute = {path: html.replace('"/book/', f'"{library.site.url}/book/') for path, html in catalogue(3).items()}
+    result = library.visit(Either, absolute, start=starts)
+    assert (len(result.items), sorted(library.site.requested)) == (15, starts)
+    assert stat(result, "incidents/needing_person")
+
+
 def test_a_sitemap_spider(library):
     class Mapped(SitemapSpider):
         name = "library"
