@@ -60,6 +60,7 @@ class Baseline(Struct, omit_defaults=True):
     totals: list[float] = []  # of all outputs in each of the last crawls, whatever their scope
     doubted: Summary | None = None  # the crawls since, if they were too small to tell by
     rejected: Summary | None = None  # the last crawl, if it failed
+    is_of_feed: bool = False  # a person gave it because the site has changed
 
     def after(self, summary: Summary) -> Baseline:
         """With one more good crawl. What an edited spider gives is a new start."""

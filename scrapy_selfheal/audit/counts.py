@@ -43,10 +43,15 @@ def stays_empty(counts: Sequence[float]) -> bool:
     return any(counts) and not any(counts[-STEADY_CRAWLS:])
 
 
+def were_always_many(counts: Sequence[float], are_lasting: bool = False) -> bool:
+    """Whether a day with none is no chance. Two crawls show that of records which `are_lasting`."""
+    is_told = are_lasting or len(counts) >= STEADY_CRAWLS
+    return is_told and min(counts) >= _MANY and max(counts) <= 2 * min(counts)
+
+
 def has_dried_up(counts: Sequence[float], count: float) -> bool:
     """Whether none came where there always were many, or too many days in a row were quiet."""
-    were_always_many = len(counts) >= STEADY_CRAWLS and min(counts) >= _MANY and max(counts) <= 2 * min(counts)
-    if count == 0 and were_always_many:
+    if count == 0 and were_always_many(counts):
         return True
     earlier, latest = counts[:-STEADY_CRAWLS], counts[-STEADY_CRAWLS:]
     return len(earlier) > 1 and max(*latest, count) < min(earlier) / _TRICKLE

@@ -73,7 +73,10 @@ class FieldCheck:
             return None
         if self._are_records_of_another_kind:
             return self._of_values()
-        return self.of_fill() or self._of_known_records() or self._of_values()
+        of_known_records = self._of_known_records()
+        if of_known_records and of_known_records.refutes and self.is_healed:
+            return of_known_records
+        return self.of_fill() or of_known_records or self._of_values()
 
     @property
     def _are_records_of_another_kind(self) -> bool:
@@ -109,7 +112,8 @@ class FieldCheck:
     @property
     def _should_be_there(self) -> bool:
         """Prices and pictures go when things sell out, but then from the page too. Other facts stay."""
-        if self._old.usual_form in AMOUNTS:
+        is_serial_number = self._old.is_unique and all(map(str.isdigit, self.then.shown(self.field) or [""]))
+        if self._old.usual_form in AMOUNTS and not is_serial_number:
             return self.has_unread_amounts
         return self.stability.value > _ALWAYS and self._old.usual_form != "address"
 
@@ -150,11 +154,19 @@ class FieldCheck:
         return self._old.usual_form != "address" or self.known.saying_else(self.field) > 0
 
     def _is_refuted(self, compared: int, lender: str) -> bool:
+        if self._are_other_amounts:
+            return True
         if self.known.saying_else(self.field) < max(_MOST * compared, _LEAST_VALUES):
             return False
         # A redesign may well move the pictures and the pages that it links to.
         is_same_form = self._new.usual_form == self._old.usual_form != "address"
         return bool(lender) or (is_same_form and self.stability.value >= _USUAL)
+
+    @property
+    def _are_other_amounts(self) -> bool:
+        """Whether known records have, for amounts that used to stay, ones of quite another size."""
+        were_steady = self._old.usual_form in AMOUNTS and self.stability.value >= _USUAL
+        return were_steady and len(self.known.examples(self.field)) >= _LEAST_VALUES and self._have_known_ones_leapt
 
     def _of_values(self) -> Objection | None:
         detail = self._of_forms() or self._of_variety() or self._of_few_values() or self._of_sizes()
@@ -245,7 +257,7 @@ class FieldCheck:
             return ""
         old, new, form = self._old, self._new, self._old.usual_form
         leap = new.magnitudes / new.sampled - old.magnitudes / old.sampled
-        is_like_for_like = form != AMOUNT or self._have_known_ones_leapt or not new.magnitudes
+        is_like_for_like = form != AMOUNT or self.is_healed or self._have_known_ones_leapt or not new.magnitudes
         if abs(leap) < (_LEAPS[form] if is_like_for_like else _LEAP_OF_OTHER_AMOUNTS):
             return ""
         if not new.magnitudes:

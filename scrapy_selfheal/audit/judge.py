@@ -21,6 +21,7 @@ from .counts import (
     is_short_for_a_stream,
     is_short_when_healed,
     stays_empty,
+    were_always_many,
 )
 from .fields import FieldCheck
 from .known import KnownRecords
@@ -28,6 +29,7 @@ from .summary import Summary, Table
 
 _CERTAIN, _LIKELY = 3.0, 2.0  # standard errors: for unchanged pages, and where something else is amiss too
 _MORE_FAILED = 0.1  # the share of requests that may newly fail, as links go dead
+_MORE_CRASHED = 0.15  # the share of pages on which a callback may newly fail, as on a few odd records
 _MORE_EMPTY = 0.4  # the share of pages that may newly give nothing, as a category sells out
 _MORE_EMPTY_IN_NEW_MARKUP = 0.8  # that share where only the mark-up is new: a notice brings its own mark-up
 # To judge a field by, unless crawls are no larger: neighbours sell out together.
@@ -52,6 +54,7 @@ class Circumstances:
     has_failed_start: bool = False  # links go dead by themselves, but start URLs do not
     passed_over: bool = False  # the spider left records or links that it could read, as an incremental one does
     withheld: frozenset[str] = frozenset()  # the fields that it could read on some page, and left out
+    has_lasting_items: bool = False  # the spider's other page types gave known items, and on every page
     named: Collection[str] = ()  # the words in the spider's code
 
     @property
@@ -62,6 +65,8 @@ class Circumstances:
 def judge(baseline: Baseline, summary: Summary, circumstances: Circumstances) -> tuple[Audit, Baseline]:
     """The verdict, and the baseline for the next crawl."""
     circumstances = _with_news_of(baseline.rejected, circumstances)
+    if baseline.is_of_feed:
+        circumstances = replace(circumstances, has_new_names=True)
     summary = replace_fields(
         summary, may_have_changed=circumstances.may_have_changed, has_unread_amounts=circumstances.has_unread_amounts
     )
@@ -111,6 +116,7 @@ class CrawlComparison:
             *self._of_requests(),
             *self._of_counts(),
             *self._of_empty_pages(),
+            *self._of_crashes(),
             *self._of_repeats(),
             *self.of_fields(),
         ]
@@ -124,6 +130,11 @@ class CrawlComparison:
                 fills = round(then.fill(field), 3), round(now.fill(field), 3)
                 rows.append(FieldRow(name, field, *fills, known.agreeing(field), len(known.holding(field))))
         return Audit(bool(self._then.pages), objections, counts, rows)
+
+    def are_lasting(self, names: Collection[str]) -> bool:
+        """Whether every page gave something, and these outputs were mostly known records."""
+        is_full = not self._now.empty and not self._circumstances.passed_over
+        return is_full and all(map(self._gives_known_records, names))
 
     def doubted_fields(self) -> set[TableField]:
         """Those in which the crawl would fail if it were larger, and just as it is."""
@@ -145,7 +156,8 @@ class CrawlComparison:
         earlier = CrawlComparison(self._baseline, rejected, self._circumstances)
         if not doubts.isdisjoint(map(_field_of, earlier.of_fields())):
             return False
-        has_all_outputs = rejected.tables.keys() <= self._now.tables.keys() and bool(self._now.tables)
+        judged = rejected.tables.keys() & self._then.tables.keys()
+        has_all_outputs = judged <= self._now.tables.keys() and bool(self._now.tables)
         return has_all_outputs and (rejected.scope == self._now.scope or not any(earlier._of_counts()))
 
     @property
@@ -170,7 +182,9 @@ class CrawlComparison:
     def _of_counts(self) -> Iterator[Objection]:
         if not self._are_counts_comparable:
             return
-        if self._circumstances.has_empty_list and not self._now.tables and stays_empty(self._baseline.totals):
+        if self._circumstances.passed_over and not self._circumstances.is_healed:
+            yield from self._of_counts_by_choice()
+        elif self._circumstances.has_empty_list and not self._now.tables and stays_empty(self._baseline.totals):
             yield Objection("count", f"its lists have been empty for more than {STEADY_CRAWLS} crawls in a row")
         elif self._now.scope in self._baseline.counts:
             yield from self._of_counts_in_scope()
@@ -187,11 +201,20 @@ class CrawlComparison:
             if not self.is_edited and self._gives_known_records(name) and is_short_for_a_stock([least], count):
                 yield Objection("count", f"{count:.0f} came, where there were at least {least}", name)
 
+    def _of_counts_by_choice(self) -> Iterator[Objection]:
+        """A spider may pass over many records, but hardly over all of those that it took day after day."""
+        for name, rates in self._baseline.counts.get(self._now.scope, {}).items():
+            if name == SPIDER or name in self._now.tables or self.is_edited:
+                continue
+            counts = [rate * self._now.entries for rate in rates]
+            have_recurred = any(compared for _, compared in self._baseline.stability.get(name, {}).values())
+            if were_always_many(counts, are_lasting=have_recurred):
+                yield Objection("count", f"0 came, where good crawls gave about {median(counts):.0f}", name)
+
     @property
     def _are_counts_comparable(self) -> bool:
         has_new_outputs = self.is_edited and not self._now.tables.keys() <= self._then.tables.keys()
-        is_choosy = self._circumstances.passed_over and not self._circumstances.is_healed
-        return bool(self._now.pages) and not has_new_outputs and not is_choosy
+        return bool(self._now.pages) and not has_new_outputs
 
     def _of_counts_in_scope(self) -> Iterator[Objection]:
         rates = rates_of(self._now)
@@ -224,6 +247,8 @@ class CrawlComparison:
         return is_told and is_short_for_a_stream(counts, count)
 
     def _gives_known_records(self, name: str) -> bool:
+        if name == SPIDER:
+            return self._circumstances.has_lasting_items
         return name in self._known and self._known[name].share > _STOCK
 
     @property
@@ -247,6 +272,12 @@ class CrawlComparison:
             return
         if fall(then.rest, now.rest) >= _LIKELY or (then.value, now.value) == (0, 1):
             yield Objection("empty", f"{now.hits:.0f} of {now.of:.0f} pages gave nothing, against {then.value:.0%}")
+
+    def _of_crashes(self) -> Iterator[Objection]:
+        then, now = (Share(summary.crashed, summary.pages) for summary in (self._then, self._now))
+        if self._then.pages and now.value - then.value >= _MORE_CRASHED and fall(then.rest, now.rest) >= _LIKELY:
+            detail = f"the callback raised on {now.hits:.0f} of {now.of:.0f} pages, against {then.value:.0%}"
+            yield Objection("fill", detail)
 
     def _of_repeats(self) -> Iterator[Objection]:
         """Records repeat only if every field that told them apart does. Otherwise that field is broken."""

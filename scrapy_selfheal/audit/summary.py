@@ -120,6 +120,7 @@ class Summary(Struct, omit_defaults=True):
     language: str = ""  # that its pages declare
     pages: float = 0
     empty: float = 0  # pages that gave nothing, though the spider did not pass over them
+    crashed: float = 0  # pages that lacked nothing, and on which the callback failed all the same
     failed: float = 0  # requests that gave no page
     entries: int = 0  # the pages and failures that no page of this type led to
     spider_items: int | None = None  # of all page types, if this one keeps the count for the spider
@@ -137,6 +138,7 @@ class Summary(Struct, omit_defaults=True):
             self,
             pages=_sum(self.pages, earlier.pages, weight),
             empty=_sum(self.empty, earlier.empty, weight),
+            crashed=_sum(self.crashed, earlier.crashed, weight),
             failed=_sum(self.failed, earlier.failed, weight),
             tables={name: table for name, table in tables.items() if table.count >= _FADED},
         )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from scrapy.http import Response
 
@@ -28,13 +29,16 @@ async def review(registry: PageTypeRegistry, traffic: Traffic, code: SpiderCode)
     failures = await _blame_failures(registry, traffic, reached)
     unreached = [] if items or failures else _taught_but_unreached(registry, traffic, reached)
 
+    total = _total_of(registry, reached, start, code)
+
     have_all_passed = True
     for name in _with_start_last([*reached, *failures, *unreached], start):
         page_type = await _page_type(name, registry)
-        summary = page_type.known.audit.summary
-        summary.scope = scope
+        audit = page_type.known.audit
+        audit.summary.scope = scope
         # The spider's total is judged last, and only if no page type explains a loss.
-        summary.spider_items = items if name == start and have_all_passed else None
+        if name == start and have_all_passed and total:
+            audit.take_spiders_total(*total)
         _expect_as_on_another_host(name, page_type, registry, traffic, code)
         if name in unreached:
             page_type.judge(_stand_in(Failure(traffic.first_url, "", 200), code), [_NEVER_REACHED])
@@ -43,6 +47,24 @@ async def review(registry: PageTypeRegistry, traffic: Traffic, code: SpiderCode)
         else:
             page_type.judge(None)
         have_all_passed &= page_type.known.state.has_passed
+
+
+class _Total(NamedTuple):
+    """Of a spider's items."""
+
+    items: int
+    are_lasting: bool
+
+
+def _total_of(
+    registry: PageTypeRegistry, reached: Mapping[Name, int], start: Name | None, code: SpiderCode
+) -> _Total | None:
+    """None if no item came because a callback passed over its records. Its own page type judges that."""
+    items = sum(reached.values())
+    later = [page_type.known for name, page_type in registry.open.items() if name in reached and name != start]
+    if not items and any(known.audit.circumstances.passed_over for known in later):
+        return None
+    return _Total(items, bool(later) and all(known.audit.has_lasting_items(known.state, code) for known in later))
 
 
 def _items_by_page_type(registry: PageTypeRegistry) -> dict[Name, int]:

@@ -34,6 +34,7 @@ from .function_words import closure_values, is_an_address, parsed_source, words_
 
 _NOT_EXTRACTION = frozenset({"start_urls", "allowed_domains", "custom_settings", "sitemap_urls", "name"})
 _MOST_MEMBERS = 200  # of a constant; a longer one is data, such as a list of ids
+_FIGURES = re.compile(r"\d[\da-f:./-]{4,}\d|\d{1,2}(?: \w+|,) \d{4}")  # as in a date, a time stamp or a hash
 _EXTRACTOR_OPTIONS = ("restrict_xpaths", "allow_res", "deny_res", "restrict_text")
 # In Python 3.14 the second loads no literal, and `dis` gives an index for its value.
 _LOADS_LITERAL = ("LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT") if sys.version_info >= (3, 15) else ("LOAD_SMALL_INT",)
@@ -72,6 +73,7 @@ class SpiderSource:
         # Stores of format 1 know a spider by this.
         self.former_fingerprint = _hashed(word for word in self._literals | self._names if "://" not in word)
         self._trees = {function: parsed_source(function) for function in self._functions}
+        self._sources = self._module_sources()
         fingerprint = self._without_idle_words(set(_overridden(bases)))
         self.strings = _STRINGS[spider] = _strings_among(self._literals)
         uses = cache(partial(uses_of, self._trees, type(spider)))
@@ -83,14 +85,15 @@ class SpiderSource:
             key_groups=cache(self._key_groups),
             uses=uses,
             parsers=cache(self._parsers),
+            is_mute=cache(partial(self._is_mute, type(spider))),
             strings_beyond=cache(partial(self._strings_beyond, type(spider))),
         )
-        self.files = self._digests()
+        self.files = {name: digest(source) for name, source in self._sources.items()}
         self.uses_loader = "load_item" in self._names
 
     def _without_idle_words(self, overridden: Collection[object]) -> str:
         """Forget the words that only docstrings, log lines and overridden methods have. Returns a hash of the rest."""
-        outlines = [word for word in self._constants if not is_an_address(word)]
+        outlines = [word for word in self._constants if not is_an_address(word) and not self._is_of_this_run(word)]
         working, idle = set(self._constants), set[str]()
         for function, tree in self._trees.items():
             if tree is None:
@@ -107,13 +110,18 @@ class SpiderSource:
         self._names -= idle - working
         return _hashed(outlines)
 
-    def _digests(self) -> dict[str, int]:
-        """A digest of each module that holds code of the spider's, by the module's name."""
-        digests = {}
+    def _is_of_this_run(self, constant: str) -> bool:
+        """Whether a packed constant has figures that no module spells out, as today's date or a random id has."""
+        figures = _FIGURES.findall(constant.partition(":")[2])
+        return any(all(figure not in source for source in self._sources.values()) for figure in figures)
+
+    def _module_sources(self) -> dict[str, str]:
+        """The text of each module that holds code of the spider's, by the module's name."""
+        sources = {}
         for name in sorted(self._modules):
             with suppress(KeyError, OSError, TypeError):  # it has no source
-                digests[name] = digest(getsource(sys.modules[name]))
-        return digests
+                sources[name] = getsource(sys.modules[name])
+        return sources
 
     def _key_groups(self) -> list[frozenset[str]]:
         """The JSON keys that each function may look up. Those of constants, and of code without a source, come last."""
@@ -136,6 +144,14 @@ class SpiderSource:
         while named := [name for name in methods if name in near or pack(name) in near]:
             near.update(*(words[methods.pop(name)] for name in named))
         return _strings_among(set[str]().union(*map(words.__getitem__, methods.values())) - near)
+
+    def _is_mute(self, spider_class: type, callback: str) -> bool:
+        method = getattr(spider_class, callback, None)
+        tree = self._trees.get(method) if isinstance(method, FunctionType) else None
+        if tree is None:
+            return False
+        exits = (node for node in ast.walk(tree) if isinstance(node, ast.Yield | ast.YieldFrom | ast.Return))
+        return not any(node.value for node in exits)
 
     def is_own(self, module: str) -> bool:
         """Whether a module is of the spider's project."""

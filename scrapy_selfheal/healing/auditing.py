@@ -63,7 +63,7 @@ class CrawlAudit:
         self._tallies: dict[str, Tally] = {}
         self._own_links: set[int] = set()  # digests of the links among its pages that have not been answered yet
         self._has_own_links = self._has_other_trouble = False
-        self._partly_healed = self._missed = self._crashed = 0
+        self._partly_healed = self._missed = self._raised_for_nothing = 0
         self.has_missed_items = False  # some could not be read
 
     @property
@@ -89,7 +89,9 @@ class CrawlAudit:
         self.example = self.example or visit
         self.summary.pages += 1
         self.summary.empty += is_empty
-        self._crashed += is_empty and visit.run.raised and not visit.run.raised_on_purpose
+        if visit.run.raised and not visit.run.raised_on_purpose:
+            self._raised_for_nothing += is_empty
+            self.summary.crashed += not _lacks_something(visit)
         self.summary.entries += digest(requested_url) not in self._own_links
         self._own_links.discard(digest(requested_url))
 
@@ -179,6 +181,17 @@ class CrawlAudit:
         }
         return self.summary, replace(self.circumstances, named=code.names)
 
+    def has_lasting_items(self, state: State, code: SpiderCode) -> bool:
+        """Whether its items so far are those of a catalogue, and not of a stream or a choosy spider."""
+        baseline = self.baseline(state, code)
+        outputs = [name for name in self._tallies if output_kind(name) == "item"]
+        return CrawlComparison(baseline, *self._so_far(baseline, code)).are_lasting(outputs)
+
+    def take_spiders_total(self, items: int, are_lasting: bool) -> None:
+        """For the one page type that is judged by the items of all."""
+        self.summary.spider_items = items
+        self.circumstances = replace(self.circumstances, has_lasting_items=are_lasting)
+
     def has_findings(self, state: State, code: SpiderCode) -> bool:
         baseline = self.baseline(state, code)
         return bool(CrawlComparison(baseline, *self._so_far(baseline, code)).findings())
@@ -217,8 +230,13 @@ class CrawlAudit:
 
     def _of_first_crawl(self, baseline: Baseline) -> Iterator[Objection]:
         """It is taken to be right, unless the callback has never worked."""
-        if not baseline.usual.pages and 0 < self._crashed == self.summary.pages:
+        if not baseline.usual.pages and 0 < self._raised_for_nothing == self.summary.pages:
             yield Objection("fill", "the callback raised an exception on every page, and gave nothing")
+
+
+def _lacks_something(visit: Visit) -> bool:
+    """Whether a page lacks what the callback reads, as a sold-out product's may."""
+    return visit.diagnosis is not None and bool(visit.diagnosis.broken or visit.diagnosis.lost)
 
 
 def _is_healing(finding: Finding) -> bool:

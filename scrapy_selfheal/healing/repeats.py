@@ -76,7 +76,8 @@ class Repeats:
         state, example, self._example = self._known.state, self._example, None
         if state.crawls or example is None:
             return []
-        if self._in_a_row >= max(self._pages - 1, _LEAST_REPEATS) and not example.run.raised:
+        is_all_one_page = bool(self._last) and self._in_a_row >= max(self._pages - 1, _LEAST_REPEATS)
+        if is_all_one_page and not example.run.raised:
             return [self._incidents.flag(example, self._wall_finding(example))]
         if state.outputs or state.layouts:
             commonest = Counter(dict(self._contents)).most_common(_MOST_USUAL)
@@ -101,6 +102,8 @@ class Repeats:
     def _is_suspect(self, visit: Visit, items: int) -> bool:
         """Whether a page at a new address is in trouble, gave nothing, or gave the items of another."""
         if not (visit.has_incident or visit.run.is_silent or items in self._items):
+            return False
+        if visit.page.code.is_mute(self._known.state.callback):
             return False
         if visit.verdict == Verdict.HEALED or not visit.page.is_markup or digest(visit.page.url) in self._urls:
             return False

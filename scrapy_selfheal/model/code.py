@@ -27,6 +27,7 @@ class SpiderCode:
     parsers: Callable[[], Parsers] = Parsers
     # From a callback's name, the strings of the methods that it does not lead to.
     strings_beyond: Callable[[str], Collection[str]] = lambda callback: ()
+    is_mute: Callable[[str], bool] = lambda callback: False  # it has no `yield`, and returns nothing
 
     @cached_property
     def strings(self) -> list[str]:

@@ -109,6 +109,32 @@ def test_drift_in_one_field_does_not_bring_back_the_failure_of_another():
     assert (days.crawl(with_a_new_fee(branches(range(16))), HEALED), days.baseline.rejected) == ([], None)
 
 
+def test_an_output_that_only_a_failed_crawl_had_does_not_keep_it_standing():
+    days = Days(branches())
+    days.crawl(branches(range(30)))
+    days.baseline.rejected.tables["links"] = table_of([{"url": "https://bank.test/"}])
+    assert (days.crawl(branches()), days.baseline.rejected) == ([], None)
+
+
+def test_serial_numbers_do_not_sell_out():
+    def numbered(lost):
+        return [item | {"id": None if n < lost else str(4000 + n)} for n, item in enumerate(branches())]
+
+    assert Days(numbered(0), numbered(0)).crawl(numbered(50)) == [("fill", "id")]
+
+
+def test_healed_amounts_of_quite_another_size_are_refuted():
+    days = Days(branches(day=0), branches(day=1))
+    days.crawl(branches(day=2, change=lambda b: {"fee": round(b["fee"] * 100)}), HEALED)
+    assert [(finding.field, finding.refutes) for finding in days.audit.findings] == [("fee", True)]
+
+
+def test_an_optional_field_of_a_feed_that_no_item_has_is_lost():
+    days = Days(branches())
+    days.baseline.is_of_feed = True
+    assert days.crawl(branches(change=lambda _: {"note": None})) == [("fill", "note")]
+
+
 LIFE = {
     "records come and go": branches(range(15, 110), 2),
     "all records are new": branches(range(500, 600), 2),

@@ -3,13 +3,30 @@
 import csv
 import json
 import re
+from datetime import date, timedelta
 
 import pytest
 from lxml import html as lxml_html
+from scrapy import Request
+from scrapy.linkextractors import LinkExtractor
 from scrapy.settings import Settings
+from scrapy.spiders import CrawlSpider, Rule
 
 from scrapy_selfheal.command.main import main
-from tests.sites import BOOKS, FILL_IN, Books, Details, Visitor, books, detail, details, lists, renaming, stat
+from tests.sites import (
+    BOOKS,
+    FILL_IN,
+    Books,
+    Details,
+    Visitor,
+    books,
+    detail,
+    details,
+    lists,
+    read_book,
+    renaming,
+    stat,
+)
 
 
 @pytest.fixture
@@ -208,3 +225,76 @@ def test_a_first_crawl_in_which_the_callback_only_raises_needs_a_person(library)
     assert stat(result, "incidents/needing_person") == 1
     assert "raised an exception on every page" in result.warnings[0]
     assert stat(library.visit(Details, details(range(2))), "incidents/needing_person") == 0
+
+
+class InStock(Visitor):
+    def parse(self, response):
+        for book in response.css("li"):
+            if book.css("i::text").get() == "In stock":
+                yield {"title": book.css("b::text").get(), "code": book.css("u::text").get()}
+
+
+def shelf(state):
+    rows = "".join(f"<li><b>{book['title']}</b> <u>{book['isbn']}</u> <i>{state}</i></li>" for book in BOOKS[:14])
+    return {"/shelf": f"<html><body><main><ul>{rows}</ul></main></body></html>"}
+
+
+def test_a_filter_that_lets_none_of_its_usual_records_through_needs_a_person(library):
+    for _ in range(2):
+        assert not library.visit(InStock, shelf("In stock")).warnings
+    for _ in range(2):
+        assert stat(library.visit(InStock, shelf("Available")), "incidents/needing_person") == 1
+
+
+def test_a_callback_that_newly_raises_on_many_whole_pages_needs_a_person(library):
+    class Parsing(Visitor):
+        def parse(self, response):
+            yield {"title": response.css("h1::text").get(), "copies": int(response.css("p::text").get())}
+
+    def site(form):
+        return {f"/{n}": f"<h1>{BOOKS[n]['title']}</h1><p>{700 + 20 * n:{form}}</p>" for n in range(24)}
+
+    assert not library.visit(Parsing, site("d")).warnings
+    for _ in range(2):
+        result = library.visit(Parsing, site(",d"))
+        assert stat(result, "incidents/needing_person") == 1
+        assert any("raised on 9 of 24 pages" in warning for warning in result.warnings)
+
+
+def test_a_date_in_a_class_attribute_is_no_edit_that_would_excuse_a_loss(library):
+    def on_day(day):
+        return type("Dated", (Details,), {"crawled_on": (date(2031, 5, 1) + timedelta(day)).isoformat()})
+
+    library.teach(on_day(0), details(range(8)))
+    library.visit(on_day(1), details(range(8)))
+    assert len({layout.code for layout in library.state().layouts}) == 1
+
+
+def test_a_catalogue_that_loses_its_later_lists_is_short_after_one_good_crawl(library):
+    class Following(CrawlSpider, Visitor):
+        rules = (Rule(LinkExtractor(allow=r"/list/\d")), Rule(LinkExtractor(allow="/book/"), "parse_book"))
+
+        async def start(self):
+            yield Request(self.urls[0])
+
+        def parse_book(self, response):
+            yield read_book(response.css(".book")[0])
+
+    site = lists(range(4)) | details(range(20))
+    assert len(library.visit(Following, site, start=["/list/1"]).items) == 20
+    moved = site | {"/list/1": site["/list/1"].replace("/list/2", "/list/by-date/2")}
+    result = library.visit(Following, moved, start=["/list/1"])
+    assert (len(result.items), stat(result, "incidents/needing_person")) == (5, 1)
+
+
+def test_a_callback_that_gives_nothing_by_design_meets_no_wall(library):
+    class Pinging(Visitor):
+        def parse(self, response):
+            self.crawler.stats.inc_value("pinged")
+
+    assert not library.visit(Pinging, {f"/ping/{n}": "<h1>Thank you</h1>" for n in range(8)}).warnings
+
+
+def test_an_empty_first_page_of_a_first_crawl_is_no_wall(library):
+    pages = {"/none": "<html><body><h1>Nothing here yet</h1></body></html>"} | lists(range(7))
+    assert not library.visit(Books, pages, in_turn=True).warnings

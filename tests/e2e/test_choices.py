@@ -35,6 +35,7 @@ def test_a_masked_value_is_neither_put_back_nor_logged(library):
 
     library.teach(Discreet, details(range(8)))
     Discreet.private = {book["isbn"] for book in BOOKS[20:35]}
+    Discreet.reason = "asked to be left out"  # an edit, after which a lost field is told once
     result = library.visit(Discreet, details(range(20, 35)))
     assert result.items == [book | {"author": None} for book in books(range(20, 35))]
     assert ["author: kept (it is in 0 of 15" in warning for warning in result.warnings] == [True]

@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import date
 from typing import Any
 
+from msgspec.structs import replace
+
 from ...audit.baseline import Baseline
 from ...audit.summary import Summary
 from ...audit.tally import Tally
@@ -104,4 +106,4 @@ def baseline_of(records: Iterable[Item], output: str, pages: int, code: str, pol
     tally = Tally(date.today().toordinal(), policy.key_fields)
     for record in records:
         tally.add(record)
-    return Baseline().after(Summary(code, pages=pages, tables={output: tally.table()}))
+    return replace(Baseline().after(Summary(code, pages=pages, tables={output: tally.table()})), is_of_feed=True)
