@@ -17,7 +17,7 @@ from scrapy.spiders import Rule
 from ..labelling.origins import LITERAL
 from ..outputs import NEXT_PAGE
 from ..page.secrets.escapes import as_masked
-from ..page.secrets.names import is_distinctive, is_private
+from ..page.secrets.names import is_distinctive, is_private, is_private_field
 from ..page.text import digest
 from ..page.urls import is_next_address
 from ..privacy import masked
@@ -123,12 +123,19 @@ class SourcePage:
 
 def request_values(request: Request) -> Item:
     """A request as an item. It never has the headers or cookies, nor meta that may hold a secret."""
-    values: Item = {"url": request.url}
-    if request.cb_kwargs:
-        values["cb_kwargs"] = snapshot(request.cb_kwargs)
-    if meta := stored_meta(request):
-        values["meta"] = snapshot(meta)
-    return values
+    return without_private_meta(sent_values(request))
+
+
+def sent_values(request: Request) -> Item:
+    """A copy of what a request brings to its callback. It may hold secrets."""
+    meta = {key: value for key, value in _meta_from_spider(request).items() if not is_private(str(key))}
+    return {"url": request.url, "cb_kwargs": snapshot(request.cb_kwargs), "meta": snapshot(meta)}
+
+
+def without_private_meta(sent: Item) -> Item:
+    """The `request_values` among some `sent_values`."""
+    meta = {key: value for key, value in sent["meta"].items() if _is_storable(key, value)}
+    return {part: values for part, values in (sent | {"meta": meta}).items() if values}
 
 
 def with_body(values: Item, request: Request) -> Item:
@@ -139,23 +146,41 @@ def with_body(values: Item, request: Request) -> Item:
 def stored_request(request: Request, spider: Spider | None = None, sent: Item | None = None) -> dict[str, Any]:
     """What a callback is given beside its page, as JSON data. What is private is left out.
 
+    An item that comes with the request stays, with its private fields masked.
     With its `spider`, it is only what running the callback again needs, as the store is to keep no more.
-    `sent` are its `request_values` from before the callback, which may have filled in an item that came with it.
+    `sent` are its `sent_values` from before the callback, which may have filled in an item that came with it.
     """
     inputs = inputs_of(request, spider) if spider else Inputs()
-    used = {key: value for key, value in request.cb_kwargs.items() if inputs.uses_argument(key)}
+    sent = sent or sent_values(request)
+    values = {
+        "cb_kwargs": _for_replay(sent["cb_kwargs"], inputs.uses_argument),
+        "meta": _for_replay(sent["meta"], inputs.uses_meta),
+    }
     given = {
-        "cb_kwargs": {key: value for key, value in used.items() if _is_storable(key, value)},
-        "meta": {key: value for key, value in stored_meta(request).items() if inputs.uses_meta(key)},
+        part: {key: held for key, held in getattr(request, part).items() if key in kept}
+        for part, kept in values.items()
     }
     callback = callable_name(request.callback) if request.callback else None
-    values = snapshot(given)
-    if sent is not None:
-        for part, kept in values.items():
-            values[part] = {key: held for key, held in sent.get(part, {}).items() if key in kept}
     looked_up = request.meta.keys() & (inputs.meta or ())
     values["meta"] |= snapshot({key: request.meta[key] for key in _CIRCUMSTANCES if key in looked_up})
     return {"callback": callback, "values": pack_item(values), "classes": classes_in(given, qualified_name)}
+
+
+def _for_replay(sent: Item, is_used: Callable[[str], bool]) -> Item:
+    """Of a request's meta or arguments, the plain data that its callback uses, without secrets."""
+    used = ((key, value) for key, value in sent.items() if is_used(key) and not is_private(key))
+    return {key: _without_secrets(value) for key, value in used if _is_plain(value)}
+
+
+def _without_secrets(value: Any, names: tuple[str, ...] = ()) -> Any:
+    """Plain data in which each private value is masked, or None if it is no text. `names` are the keys above it."""
+    if isinstance(value, dict):
+        return {key: _without_secrets(held, (*names, key)) for key, held in value.items()}
+    if isinstance(value, list):
+        return [_without_secrets(member, names) for member in value]
+    if any(is_private_field(name, value) for name in names):
+        return as_masked(value) if isinstance(value, str) else None
+    return value
 
 
 def request_context(values: Item) -> dict[str, Any]:
@@ -242,12 +267,18 @@ def _meta_from_spider(request: Request) -> dict[str, Any]:
 
 
 def _is_storable(key: str, value: Any) -> bool:
+    """Whether a value of a request's meta may be stored just as it is."""
     if is_private(key):
         return False
     if type(value) in _SCALARS:
         return True
-    inside = leaves(snapshot({"": value}))
-    return all(type_name(leaf) != "other" and not any(map(is_private, path)) for path, leaf in inside)
+    copy = snapshot({"": value})
+    return _is_plain(copy) and _without_secrets(copy) == copy
+
+
+def _is_plain(copy: Any) -> bool:
+    """Whether all of a `snapshot` can be stored as data."""
+    return all(type_name(leaf) != "other" for _, leaf in leaves(copy))
 
 
 def unstored_parts(request: Request) -> dict[str, Any]:

@@ -27,9 +27,10 @@ from .requests import (
     carries_objects,
     default_arguments,
     request_context,
-    request_values,
+    sent_values,
     spider_context,
     stored_request,
+    without_private_meta,
 )
 
 OPT_OUT, PAGE_TYPE = "dont_selfheal", "selfheal_page_type"  # meta keys, and attributes of a spider
@@ -74,7 +75,7 @@ def crawled_page(
     if not is_readable(response):
         return Page.of_text(response.url, "", code, is_markup=False)
     # Taken now, as the callback may fill in an item that came with the request.
-    sent = request_values(request) if carries_objects(request) else None
+    sent = sent_values(request) if carries_objects(request) else None
     is_shared = shares_json and "json" in code.names and "loads" not in code.names
     return Page(
         response.url,
@@ -90,7 +91,7 @@ def crawled_page(
 
 
 def _context(request: Request, spider: Spider, sent: Item | None) -> Mapping[str, Any]:
-    carried = request_context(sent or request_values(request))
+    carried = request_context(without_private_meta(sent or sent_values(request)))
     return default_arguments(request, spider) | carried | spider_context(spider)
 
 

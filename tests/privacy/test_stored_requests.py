@@ -6,7 +6,8 @@ import pytest
 from scrapy import Request, Spider
 from scrapy.spiders import CrawlSpider, Rule
 
-from scrapy_selfheal.crawl.requests import stored_request
+from scrapy_selfheal.crawl.requests import request_values, sent_values, stored_request
+from scrapy_selfheal.values.packing import unpack_item
 
 META = {"shelf": "novels", "page": 2, "customer": "anna@example.org", "proxy": "http://p.test"}
 ALL = {"shelf", "page", "customer"}
@@ -106,3 +107,23 @@ def test_a_rule_keeps_its_number_and_what_its_callback_uses():
 def test_a_callback_without_source_keeps_all_but_what_is_private():
     spider = type("Made", (Spider,), {"name": "shop", "parse": eval("lambda self, response: None")})()
     assert stored_keys(Request("http://shop.test", meta=META), spider) == (ALL, set())
+
+
+@pytest.mark.parametrize("part", ["meta", "cb_kwargs"])
+@pytest.mark.parametrize(
+    ("fields", "stored"),
+    [
+        ({"key": "KT-3136", "sort_keys": ["title"]}, {"key": "KT-3136", "sort_keys": ["title"]}),
+        ({"key": "k9Hs72mQpX41bNc8"}, {"key": "x0Xx00xXxX00xXx0"}),
+        ({"keys": {"live": ["k9Hs72mQpX41bNc8"]}}, {"keys": {"live": ["x0Xx00xXxX00xXx0"]}}),
+        ({"api_key": "tulip", "password": 4711}, {"api_key": "xxxxx", "password": None}),
+        ({"shops": [{"cookies": {"id": "ab"}, "name": "Ann"}]}, {"shops": [{"cookies": {"id": "xx"}, "name": "Ann"}]}),
+    ],
+)
+def test_an_item_that_a_request_carries_loses_only_its_secrets(part, fields, stored):
+    item = {"title": "Emma", **fields}
+    request = Request("http://shop.test", **{part: {"item": item}})
+    assert ("meta" in request_values(request)) == (part == "meta" and fields == stored)
+    sent = sent_values(request)
+    item["token"] = "added by the callback"
+    assert unpack_item(stored_request(request, sent=sent)["values"])[part] == {"item": {"title": "Emma", **stored}}

@@ -60,9 +60,10 @@ _END_OF_NAME = 100  # characters that are read, as the last words say what a nam
 
 _PRIVATE = re.compile(
     r"proxy|cookie|auth(?!or)|authori[sz]ation|token|secret|passw|passphrase|credential|header|session|zyte|http_"
-    r"|(pass|pwd|keys?)(?![a-z])|playwright_context_kwargs",
+    r"|(pass|pwd)(?![a-z])|playwright_context_kwargs",
     re.IGNORECASE,
 )
+_KEY = re.compile(r"keys?(?![a-z])", re.IGNORECASE)
 
 
 def _words(name: str) -> str:
@@ -123,4 +124,15 @@ def _has_random_run(value: str, shortest: int) -> bool:
 
 def is_private(name: str) -> bool:
     """Whether a key of a request's meta or arguments is one whose value is not stored at all, not even masked."""
+    return bool(_KEY.search(name)) or _is_surely_private(name)
+
+
+def is_private_field(name: str, value: object) -> bool:
+    """Like `is_private`, for a field of an item. There a `key` mostly names the record, so its form has to tell."""
+    if _is_surely_private(name):
+        return True
+    return bool(_KEY.search(name)) and confirms(Suspicion.POSSIBLE, str(value))
+
+
+def _is_surely_private(name: str) -> bool:
     return bool(_PRIVATE.search(name)) or suspicion_of(name) >= Suspicion.LIKELY
