@@ -28,7 +28,7 @@ from . import soup
 from .model import DOCUMENT, MOST_READS, Call, Read
 
 _LIBRARIES = frozenset({"parsel", "scrapy", "itemloaders", "web_poet", "bs4", "scrapy_selfheal"})
-_EVENT_LOOPS = ("asyncio", "twisted")
+_EVENT_LOOPS = ("asyncio", "twisted", "threading", "concurrent")  # and what runs a thread
 _FIRST, _ALL = ("get", "extract_first", "re_first", "attrib", 0), ("getall", "extract", "re")
 _CONTENT: Any = etree.XPath("concat(count(//*), ' ', count(//@*), ' ', string(/))", smart_strings=False)
 

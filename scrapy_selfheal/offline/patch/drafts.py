@@ -220,10 +220,10 @@ class PatchDraft:
         return old
 
     def _ways_of(self, read: Read) -> list[tuple[Call, ...]]:
-        """The calls by which a read was made, for each way in which it was."""
+        """The calls by which a read was made, for each way in which the spider's code made it."""
         keys = self._keys_of_today(read)
         ways = (calls for result in self.healed for key in keys for calls in result.calls.get(key, ()))
-        return list(dict.fromkeys(ways))
+        return list(dict.fromkeys(filter(None, ways)))
 
     def _keys_of_today(self, read: Read) -> list[int]:
         """A read has another key if an edit has changed the query that it is made on."""
@@ -247,7 +247,7 @@ class PatchDraft:
 
     def _why_unwritten(self, read: Read, reads: Reads, query: WrittenQuery) -> Left:
         old = WrittenQuery.of(read).text
-        paths = [calls[0].file for calls in self._ways_of(read) if calls] or self._spider_paths
+        paths = [calls[0].file for calls in self._ways_of(read)] or self._spider_paths
         if paths and (obstacle := self._project.obstacle(paths[0])):
             return Left(self.name, f"the file is not edited, as {obstacle}", paths[0], read.line, old)
         if _is_of_attribute(read) and read.scope in reads.by_key:
