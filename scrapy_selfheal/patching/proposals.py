@@ -24,6 +24,7 @@ from .written import WrittenQuery
 # What a proposal starts with, unless it is a path with a cost of its own
 _EDIT = 1.0  # the old query with one name changed
 _DROPPED_NAME = 2.5  # or left out
+_LOOSENED = 0.5  # or with all of its test of an address, which may now start otherwise
 _NARROWED = 2.0  # or with a test added
 _REPLACED_STEP = 0.5  # or for each of its steps that goes
 _NO_NEW_STEP = 1.2  # and if none takes their place
@@ -58,6 +59,7 @@ _NEEDLESS_TEST = re.compile(r"\[@?([\w-]+)\](?=(?:::attr\(\1\)|/@\1)$)")  # for 
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")  # a query may start at one that does not hold its results
 _TAG_BEFORE_TEST = re.compile(r"^([\s>+~./]*(?:[\w-]+::)?)[a-z]\w*(?=[.#\[]|:[^:])")
 _LOOSE_FOLDER = re.compile(r"""(href\*="|@href, ')([\w-]+)(?=["'])""")
+_START_OF_ADDRESS = re.compile(r"(?<=\[href)\^(?==)|starts-with(?=\(@href)")
 
 Proposal = tuple[float, WrittenQuery]  # with its cost
 
@@ -65,7 +67,7 @@ Proposal = tuple[float, WrittenQuery]  # with its cost
 def proposals(read: Read, old: WrittenQuery, demand: Demand) -> Iterator[Proposal]:
     """Queries that may meet a demand in place of the old one, the cheapest first."""
     tree = demand.page.tree
-    found = {*_renamed(old, demand.page), *_narrowed(read, old, demand)}
+    found = {*_renamed(old, demand.page), *_loosened(old), *_narrowed(read, old, demand)}
     living_names: set[str] = set()
     for place, result in _places_of_first_result(demand):
         in_frame = _IN_FRAME * _is_in_frame(tree, place.node)
@@ -120,6 +122,13 @@ def _renamed(old: WrittenQuery, page: ChangedPage) -> Iterator[Proposal]:
         yield cost, WrittenQuery(old.kind, text)
         if old.kind == "css" and ">" in text:  # a wrapper may have been added
             yield cost + _EDIT, WrittenQuery("css", re.sub(r"\s*>\s*", " ", text))
+
+
+def _loosened(old: WrittenQuery) -> Iterator[Proposal]:
+    """For links that have gained a host or a folder. A shorter part of the address would let other links in."""
+    text = _START_OF_ADDRESS.sub("*" if old.kind == "css" else "contains", old.text)
+    if text != old.text:
+        yield _LOOSENED, WrittenQuery(old.kind, text)
 
 
 def _choices_by_piece(old: WrittenQuery, page: ChangedPage) -> Iterator[list[tuple[float, str]]]:

@@ -99,8 +99,20 @@ def test_a_new_query_rests_on_what_lasts(new, query):
             '<nav><b id="now">Kite {n}</b></nav><h2 class="heading">Kite {n}</h2>',
             "h2.heading::text",
         ),
+        (
+            'td a[href^="/shop/kite/view"]::text',
+            '<table><tr><td><a href="/shop/kite/view/{n}">Kite {n}</a></td></tr></table>',
+            '<table><tr><td><a href="http://a.test/shop/kite/view/{n}">Kite {n}</a></td></tr></table>',
+            'td a[href*="/shop/kite/view"]::text',
+        ),
     ],
-    ids=["no wider than it was", "living names stay", "the link after the current page", "not from a menu"],
+    ids=[
+        "no wider than it was",
+        "living names stay",
+        "the link after the current page",
+        "not from a menu",
+        "all of the address",
+    ],
 )
 def test_a_new_query_is_one_that_a_person_would_write(query, old, new, expected):
     assert new_query(query, old, new) == ("css", expected)
