@@ -22,6 +22,7 @@ from ..model.page import Page
 from ..page.limits import PageTooLarge, check_time
 from ..page.tree import Element
 from ..policy import PROVEN
+from ..proof.absence import with_working_reads
 from ..proof.item_keys import item_keys
 from ..proof.learning import check, learn_rules
 from ..proof.lesson import KnownPage, Lesson
@@ -229,7 +230,7 @@ class Teacher:
                     translation, refuted = self._with_known_page(translation, as_known, known)
                 if may_ask_matcher:
                     translation = self._by_words(translation, [page], known)
-        proof = replace(proof, translation=translation)
+        proof = replace(proof, translation=with_working_reads(translation, page.root))
         lacks = partial(self._lacking_reads, translation, checks_values=bool(refuted))
         return proof, of_misfit(self.layouts[0], proof, lacks, page) if lacks(page) else None
 

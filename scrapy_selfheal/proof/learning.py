@@ -19,6 +19,7 @@ from ..reads.syntax import last_step, names_spelled, quotes_a_digit
 from ..wrapper.path_rules import narrowed
 from ..wrapper.paths import Path
 from . import proposals
+from .absence import with_given_up_value
 from .agreement import OldValues
 from .lesson import Lesson
 from .locating import boxes, runs, selected
@@ -77,7 +78,9 @@ class _Learner:
             for position in positions:
                 self._lesson.check_time()
                 rule = self._rule(query, position, olds, cases, known.get((query.key, position)))
-                rules.append(rule if self._only_checks else _with_relaxed_query(rule, query, olds, cases))
+                if not self._only_checks:
+                    rule = with_given_up_value(_with_relaxed_query(rule, query, olds, cases), cases)
+                rules.append(rule)
         return rules
 
     def _rule(
@@ -134,6 +137,8 @@ class _Learner:
         unchanged = _Rival(OLD_PLACE, self._pairing(records, OLD_PLACE, position, cases))
         if not unchanged.pairing.known or self._is_final(unchanged.pairing, position):
             return unchanged
+        if position is not None and self._has_only_drifted(records, unchanged.pairing):
+            return unchanged
         rivals = self._rivals(records, position, cases)
         leading = sorted(rivals, key=lambda rival: -rival.pairing.score)[:_RIVAL_BOXES]
         usable = list(filter(_is_usable, (self._without_strays(records, rival, cases) for rival in leading)))
@@ -183,6 +188,19 @@ class _Learner:
             return True
         return not unchanged.strays and unchanged.score >= _NEARLY_ALL * unchanged.known
 
+    def _has_only_drifted(self, records: OldRecords, unchanged: RecordPairing) -> bool:
+        """Whether every record still has a cell, and each text that is read in that is the old one or of its kind."""
+        queries = self._reader.inside[records.query.key]
+        if len(unchanged.pairs) < unchanged.known or not queries:
+            return False
+        cases = [_inner_case(records, *pair) for pair in unchanged.pairs]
+        return all(query.kind != "scope" and self._keeps_its_kind(query, records.records, cases) for query in queries)
+
+    def _keeps_its_kind(self, query: Query, olds: Olds, cases: Sequence[ScopeCase]) -> bool:
+        values = OldValues(query, [(page, scope.inner[query.key]) for scope, page in olds])
+        labelled = _some_of([(case, case.old.inner[query.key]) for case in cases])
+        return ValueLearner(self._lesson, values, None, labelled).has_only_drifted()
+
     def _may_stand_for(self, records: OldRecords, proposal: PlaceProposal, pairing: RecordPairing) -> bool:
         """Known values prove where a value stands, but not that a record belongs or that a test should pass."""
         if not proposal.xpath:
@@ -210,7 +228,9 @@ class _Learner:
             for key, results in self._reader.scope(element, records.query.key).inner.items():
                 texts = [[bare(result.text) for result in side] for side in (old.result.inner[key], results)]
                 working, total = working + (texts[0] == texts[1]), total + 1
-        return round(pairing.score / max(pairing.known, 1) + _WORKING_QUERIES * working / max(total, 1), 2)
+        known = max(pairing.known, 1)
+        found = 1.0 if records.is_list else len(pairing.pairs) / known  # none works where a place gives nothing
+        return round(pairing.score / known + _WORKING_QUERIES * found * working / max(total, 1), 2)
 
     def _without_strays(self, records: OldRecords, rival: _Rival, cases: Cases) -> _Rival:
         """The place of a list, narrowed to the kind of element that the records are."""

@@ -139,6 +139,7 @@ class ReadRule(Struct, frozen=True, omit_defaults=True):
     needs_digit: bool = False  # every old text had one
     only_text: str = ""  # if the old texts were all the same
     may_be_struck: bool = False
+    may_be_given_up: bool = False  # it is lost, but known records may only have ceased to have its optional value
 
     @property
     def is_composed(self) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..page.context import LONGEST_CAPTION, looks_like_label
 from ..page.surroundings import is_struck_out, names_a_former_value
 from ..page.text import collapse, likeness, words
-from ..page.tree import WHOLE, PageTree, TextRef, text_nodes
+from ..page.tree import WHOLE, PageTree, TextRef, text_nodes, whole_text
 from ..page.urls import is_link_attribute, is_next_address
 from ..page.xpath import quoted
 from ..reads.syntax import (
@@ -375,8 +375,20 @@ def for_scopes(records: OldRecords, cases: Cases) -> list[PlaceProposal]:
         found += bool(boxes)
         if found == 2 * _SEEDS:
             break
-    old_links = [old.result.source.get("href", "") for old in records.records]
-    return cheapest(_general(proposals, old_links, cases))
+    return cheapest(_for_any_record(proposals, records, cases))
+
+
+def _for_any_record(proposals: Iterable[PlaceProposal], records: OldRecords, cases: Cases) -> Iterator[PlaceProposal]:
+    """Without those that go by the link or the value of an old result."""
+    old_links, values = [old.result.source.get("href", "") for old in records.records], _lone_values(records)
+    general = _general(proposals, old_links, cases)
+    return (proposal for proposal in general if values.isdisjoint(quoted_texts(proposal.xpath)))
+
+
+def _lone_values(records: OldRecords) -> set[str]:
+    """The values that were all the text of an old result. A place that goes by one would find no other value."""
+    texts = ((collapse(whole_text(result.source)), result) for result, _ in records.records)
+    return {text for text, result in texts if any(collapse(leaf.text) == text for leaf in result.leaves())}
 
 
 class _Box(NamedTuple):

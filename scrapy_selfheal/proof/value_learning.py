@@ -75,6 +75,16 @@ class ValueLearner:
             return replace(rule, constant=rule.constant or " ")
         return replace(rule, evidence=self._evidence(self._by_rule(rule), is_old_place=True))
 
+    def has_only_drifted(self) -> bool:
+        """Whether the read's own query gives every known record its old value, or a new one of the usual kind.
+
+        Another column may have values of that kind too, so it takes the old caption, or old values in many records.
+        """
+        tally = self._found(OLD_PLACE, self._cases).tally
+        if tally.agreeing + tally.drifted < tally.known:
+            return False
+        return tally.holds or bool(self._values.caption and self._values.are_figures)
+
     def extended(self, was: ReadRule) -> ReadRule:
         """A proven rule with more places, for records in which it finds nothing."""
         if was.constant is not None:

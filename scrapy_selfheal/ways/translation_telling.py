@@ -96,11 +96,17 @@ class TranslationTeller:
 
     def _is_surely_left_out(self, rule: ReadRule) -> bool:
         """One known record may just have lost an optional value."""
-        return rule.position is None and (rule.is_usual or rule.evidence.known > 1 or rule.read in self._failed)
+        if rule.position is not None or not self._is_lacking(rule):
+            return False
+        return rule.is_usual or rule.evidence.known > 1 or rule.read in self._failed
+
+    def _is_lacking(self, rule: ReadRule) -> bool:
+        """Whether a read that is left out is broken, and not one for which this page may have nothing."""
+        return not rule.may_be_given_up or rule.read in self._failed
 
     def _with_left_out(self, finding: Finding, rules: Iterable[ReadRule]) -> Finding:
         reports, lacking = dict(finding.fields), dict(finding.lacking)
-        for rule in rules:
+        for rule in filter(self._is_lacking, rules):
             name, change = self._name(rule), f"{self._read(rule.read).title} no longer matches"
             reason = UNWRITTEN if rule.read in self._failed else rule.evidence.in_words
             reports[name] = FieldReport("unsure", reason=reason, change=change)

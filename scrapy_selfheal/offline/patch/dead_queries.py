@@ -42,9 +42,10 @@ def _is_first_empty(keys: Sequence[int], pages: Sequence[ChangedPage]) -> bool:
 def _moved_or_lost(stored: StoredPages) -> set[int]:
     """The keys of the reads whose values, as known pages have shown, are not where they were."""
     translation = stored.repairs.translation
+    rules = (rule for rule in (translation.all_rules if translation else ()) if not rule.may_be_given_up)
     return {
         rule.read
-        for rule in (translation.all_rules if translation else ())
+        for rule in rules
         if rule.evidence.kind == EvidenceKind.LOST or (rule.places and all(place.xpath for place in rule.places))
     }
 
