@@ -13,6 +13,7 @@ from ..model.knowledge import Knowledge
 from ..model.page import Page
 from ..model.visit import Visit
 from ..outputs import Subject
+from ..page.tree import Element
 from ..policy import Policy
 from ..reads.model import Read
 from ..store.state import Output, State
@@ -76,6 +77,7 @@ class Case:
     raised: bool = False
     made_reads: Mapping[int, Read] | None = None  # those of the callback, if it has run and they were recorded
     data_change: str = ""  # what the page's JSON has lost, if that explains values which the spider lacks
+    restored: Element | None = None  # the page as the callback has had it, if that was edited
 
     @classmethod
     def of(cls, subject: Subject, page: Page, given: Given, known: Knowledge) -> Case:
@@ -96,6 +98,7 @@ class Case:
             raised=run.raised,
             made_reads=run.reads,
             data_change=lost.change if lost and lost.explains_edits else "",
+            restored=visit.restoration.root if visit.restoration else None,
         )
 
     @classmethod

@@ -18,6 +18,7 @@ from ..reads.replay import ReadStatus
 from ..reads.setting import nodes
 from ..restore.columns import take_turns
 from ..values.fields import Cell, Row
+from ..values.packing import packed_type
 from ..wrapper.model import FieldModel
 from .case import Case
 from .old_places import OldPlaces
@@ -129,9 +130,9 @@ class Causes:
 
     def _of_cell(self, model: FieldModel, cell: Cell, gave_another: bool) -> str:
         if not self.knows_source(model):
-            if self._case.data_change and not gave_another:
-                return self._case.data_change
-            return self.places.change_at(model, cell)
+            return self._of_unread_cell(model, cell, gave_another)
+        if not gave_another and self.reads.found_it_blank(model, cell.text):
+            return ""  # the record has none, and this is a neighbour's
         keys = self._still_made(self.reads.sources(model))
         if self.was_read(model, cell):
             return self._of_reordering(keys, model, cell, gave_another)
@@ -139,6 +140,14 @@ class Causes:
         if key is None or not self._explains(self.reads.replay.status(key), model, cell):
             return ""
         return self.reads.in_words(key)
+
+    def _of_unread_cell(self, model: FieldModel, cell: Cell, gave_another: bool) -> str:
+        """For a field that no known read gives."""
+        if self._case.data_change and not gave_another:
+            return self._case.data_change
+        if self.reads.are_known and _is_a_test(model):
+            return ""  # the spider tests for something else, which these words have only gone with so far
+        return self.places.change_at(model, cell)
 
     def _of_reordering(self, keys: Sequence[int], model: FieldModel, cell: Cell, gave_another: bool) -> str:
         """A read still gives the value, but among others, of which the spider may pick the wrong one."""
@@ -191,6 +200,11 @@ class Causes:
         """Whether the spider has read anything in a record. What all records share says nothing of that."""
         inside = [model for model in models if not model.outside] or models
         return any(self.was_read(model, row[model.name][0]) for model in inside)
+
+
+def _is_a_test(model: FieldModel) -> bool:
+    """Whether a field is True or False by a phrase or a class name of its record."""
+    return any(packed_type(value) == "bool" for _, value in model.field.conversion.table)
 
 
 def first_cause(causes: Iterable[str]) -> str:

@@ -7,7 +7,10 @@ from functools import cached_property
 
 from ..model.history import StoredWrapper
 from ..page.fingerprints import resemblance
+from ..page.tree import Element, whole_text
 from ..reads.replay import ReadStatus, Replay
+from ..restore.plan import Plan
+from ..restore.reading import PageReader
 from ..store.state import Layout
 from ..wrapper.model import FieldModel
 from .case import Case
@@ -20,6 +23,7 @@ class OldReads:
 
     def __init__(self, case: Case, taught: StoredWrapper | None) -> None:
         self._case, self._taught = case, taught
+        self._blanks: dict[str, list[Element]] = {}  # by field
 
     @cached_property
     def replay(self) -> Replay:
@@ -44,6 +48,24 @@ class OldReads:
         """The keys of the reads that give a field."""
         keys = self._taught.version.sources.get(model.name, ()) if self._taught else ()
         return [key for key in keys if key in self.replay.reads]
+
+    def found_it_blank(self, model: FieldModel, text: str) -> bool:
+        """Whether the callback met a field's own element on the restored page, empty and without a trace of a text."""
+        if model.name not in self._blanks:
+            self._blanks[model.name] = self._blank_elements(model)
+        blanks = self._blanks[model.name]
+        return bool(blanks) and not any(text in value for element in blanks for value in element.values())
+
+    def _blank_elements(self, model: FieldModel) -> list[Element]:
+        """Those without any text that a field's reads reach on the restored page, if every record has its own."""
+        case = self._case
+        if case.restored is None or not case.given:
+            return []
+        reader = PageReader(Plan(list(self.replay.reads.values())), case.restored)
+        reached = [element for key in self.sources(model) for element in reader.reached(key, {})]
+        if len(reached) < len(case.given):
+            return []
+        return [element for element in reached if not whole_text(element).strip()]
 
     def statuses(self, keys: Iterable[int]) -> set[ReadStatus]:
         """Those of some reads and their scopes."""

@@ -108,7 +108,9 @@ class _Aligner:
         if paired.place == anchor.olds[0].place:
             match.is_anchor = not self._may_be_another_state(node, paired)
             return True
-        return not anchor.is_heading and self._likeness.anywhere(node, paired) >= anchor.likeness - _NOISE
+        if anchor.is_heading:  # it may have been a box around the paired element, which is put back with that
+            return any(old.place == anchor.olds[0].place for old in match.rivals[0].dropped)
+        return self._likeness.anywhere(node, paired) >= anchor.likeness - _NOISE
 
     def _alignment(self, anchors: Anchors) -> Alignment:
         edits = {node: self._edit(node, match) for node, match in self._matches.items()}

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import filterfalse, zip_longest
+from itertools import chain, filterfalse, zip_longest
 from typing import NamedTuple
 
 from lxml import etree
+from msgspec.structs import replace
 
 from ..outputs import Subject
 from ..page.text import collapse, squeeze
 from ..page.tree import Element, PageTree, Source, TextRef, element_of, whole_text
-from ..reads.evaluator import Evaluator, is_attribute, is_node
+from ..reads.evaluator import Evaluator, evaluate, is_attribute, is_node
 from ..reads.model import DOCUMENT
 from ..values.fields import Cell, Row
 from ..values.patterns import cut
@@ -20,6 +22,7 @@ from .plan import Group, Plan, Target
 Scopes = dict[int, Source]  # by a read's key, the one of its results that belongs to a record
 
 _HELD_SOURCES = 8  # the first ones, which with the last show what holds them all
+_STEP_TO_A_STRING = re.compile(r"(?:^|/+)(?:@[\w:-]+|(?:descendant(?:-or-self)?::)?text\(\))$")
 
 
 class ReadText(NamedTuple):
@@ -73,9 +76,18 @@ class PageReader:
         """A read's results in a record, for each element that it is made on."""
         if key in scopes:
             return [[scopes[key]]]
+        return [self.results(key, holder) for holder in self._made_on(key, scopes)]
+
+    def _made_on(self, key: int, scopes: Mapping[int, Source]) -> list[Element]:
         outer = self.plan.by_key[key].scope
-        holders = [self.root] if outer == DOCUMENT else self.all(outer, scopes)
-        return [self.results(key, holder) for holder in holders if etree.iselement(holder)]
+        return [self.root] if outer == DOCUMENT else list(filter(etree.iselement, self.all(outer, scopes)))
+
+    def reached(self, key: int, scopes: Mapping[int, Source]) -> list[Element]:
+        """The elements of a record in which a read looks for a text or an attribute, whether or not they have one."""
+        read = self.plan.by_key[key]
+        for_elements = replace(read, xpath=_STEP_TO_A_STRING.sub("", read.xpath) or ".")
+        results = (evaluate(for_elements, scope) for scope in self._made_on(key, scopes))
+        return list(filter(etree.iselement, chain.from_iterable(results)))
 
     def all(self, key: int, scopes: Mapping[int, Source]) -> list[Source]:
         return [result for results in self.under(key, scopes) for result in results]

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ..deciding.locate import Located
-from ..page.tree import Element
+from ..page.tree import Element, whole_text
 from ..recovery.outcome import Recovered
 from ..restore.plan import Group, Plan, Target
 from ..restore.reading import ReadRecord, row_of
 from ..values.fields import Row, cells_in, first_cells_in
 from ..wrapper.model import FieldModel, Wrapper
+from .renamed import RenamedPage
 
 
 def rows_of(plan: Plan, group: Group, records: Sequence[ReadRecord], wrapper: Wrapper) -> list[Row]:
@@ -53,6 +54,34 @@ def _merged(named: Recovered, matched: Recovered) -> Recovered:
 
 def _filled(rows: Sequence[Row], name: str) -> int:
     return len(first_cells_in(rows, name))
+
+
+def with_blanks_kept(located: Located, group: Group, renamed: RenamedPage) -> Located:
+    """Leaves a field empty in the records whose own element for it is there under its old names, and is empty.
+
+    An `<input>` without a value says that its record has none. What was located for it elsewhere is a neighbour's.
+    """
+    records, page = renamed.reader.records(group), located.case.page
+    if len(records) != len(located.rows):
+        return located
+    rows = [dict(row) for row in located.rows]
+    for row, record in zip(rows, records, strict=True):
+        for name, blanks in _blank_elements(group, record, renamed):
+            if name in row:  # the value may be in another attribute now
+                row[name] = [cell for cell in row[name] if page.element(cell) in blanks]
+    emptied = {name for name in located.recovered.found if _filled(located.rows, name) and not _filled(rows, name)}
+    return replace(located, recovered=_without_fields(replace(located.recovered, rows=rows), emptied))
+
+
+def _blank_elements(group: Group, record: ReadRecord, renamed: RenamedPage) -> Iterator[tuple[str, set[Element]]]:
+    """The fields whose reads reach only elements without any text, each with all those elements on the real page."""
+    targets = renamed.reader.plan.targets_of(group)
+    given = {name for name, cells in row_of(targets, record).items() if cells}
+    for target in (target for target in targets.values() if target.fields.isdisjoint(given)):
+        reached = renamed.reader.reached(target.read, record.scopes)
+        if reached and not any(whole_text(element).strip() for element in reached):
+            real = {renamed.copy.originals.get(inner) for element in reached for inner in element.iter()}
+            yield from ((name, real) for name in target.fields)
 
 
 def without_stand_ins(located: Located, targets: Iterable[Target], is_readable: bool) -> Located:

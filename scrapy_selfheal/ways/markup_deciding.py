@@ -19,7 +19,7 @@ from ..restore.reading import PageReader
 from ..values.fields import Row
 from ..wrapper.model import Wrapper
 from .by_names import ByNames
-from .by_reads import joined, rows_of, without_partial_lists, without_stand_ins
+from .by_reads import joined, rows_of, with_blanks_kept, without_partial_lists, without_stand_ins
 from .task import Task
 
 
@@ -115,18 +115,24 @@ class _Decider:
         if stored.rows and stored.source.from_labels:
             self.is_labelled = True
         if not needs_recovery:
+            stored = self._with_blanks_kept(group, stored) if stored.source.renaming else stored
             return self._decided(group, stored, causes, by_names=None)
         by_names = None if self.is_labelled else self._names.locate(group, case)
-        located = self._recovered(stored, by_names)
+        located = self._recovered(group, stored, by_names)
         return self._decided(group, located, causes, by_names) if located else None
 
-    def _recovered(self, stored: Located, by_names: Located | None) -> Located | None:
+    def _recovered(self, group: Group, stored: Located, by_names: Located | None) -> Located | None:
         """By names where they are enough, or where there are no reads to rebuild for; and else with the matcher."""
         if not self._plan.reads or self._names.leaves_nothing_to_search or self._are_names_enough(by_names):
             return by_names
         if not self.is_labelled and self._names.renamed:
             stored = replace(stored, align=self._names.renamed.aligned)
-        return joined(by_names, locate.recover(stored))
+        return joined(by_names, self._with_blanks_kept(group, locate.recover(stored)))
+
+    def _with_blanks_kept(self, group: Group, located: Located) -> Located:
+        """Only names that are beyond doubt show which elements are empty, and a person's labels outweigh them."""
+        renamed = None if self.is_labelled else self._names.renamed
+        return with_blanks_kept(located, group, renamed) if renamed and self._names.is_sure else located
 
     def _are_names_enough(self, by_names: Located | None) -> bool:
         renamed = self._names.renamed

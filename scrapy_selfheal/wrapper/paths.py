@@ -11,6 +11,7 @@ from itertools import pairwise, product
 from typing import NamedTuple
 
 from ..page.context import looks_like_label
+from ..page.controls import STATES
 from ..page.text import words
 from ..page.tree import NAMING_ATTRIBUTES, OWN, WHOLE, PageTree, TextRef
 from ..page.urls import link_family
@@ -108,7 +109,16 @@ def _is_loose(page: PageTree, ref: TextRef, head: int) -> bool:
 
 
 def paths_to_node(page: PageTree, node: int, head: int, name: str = "", many: bool = False) -> Iterator[Path]:
-    """Selectors for an element, from its record's head (0 for the page). `name` is that of its field."""
+    """Selectors for an element, from its record's head (0 for the page). `name` is that of its field.
+
+    One control that is ticked or selected is always asked for as such, since the page has it in either state.
+    """
+    state = None if many else next((state for state in STATES if state in page.attrs[node]), None)
+    for path in _paths_in_any_state(page, node, head, name, many):
+        yield path.plus(Path(0, f"[@{state}]", f"[{state}]")) if state and node != head else path
+
+
+def _paths_in_any_state(page: PageTree, node: int, head: int, name: str, many: bool) -> Iterator[Path]:
     if not head or page.holds(head, node):
         yield from _downward(page, RECORD if head else PAGE, head, node, name, many)
         return
