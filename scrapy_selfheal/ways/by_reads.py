@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ..deciding.locate import Located
+from ..model.page import Page
 from ..page.tree import Element, whole_text
 from ..recovery.outcome import Recovered
 from ..restore.plan import Group, Plan, Target
@@ -64,24 +65,34 @@ def with_blanks_kept(located: Located, group: Group, renamed: RenamedPage) -> Lo
     records, page = renamed.reader.records(group), located.case.page
     if len(records) != len(located.rows):
         return located
-    rows = [dict(row) for row in located.rows]
-    for row, record in zip(rows, records, strict=True):
-        for name, blanks in _blank_elements(group, record, renamed):
-            if name in row:  # the value may be in another attribute now
-                row[name] = [cell for cell in row[name] if page.element(cell) in blanks]
+    pairs = zip(located.rows, records, strict=True)
+    rows = [_within(row, _blank_elements(group, record, renamed), page) for row, record in pairs]
     emptied = {name for name in located.recovered.found if _filled(located.rows, name) and not _filled(rows, name)}
     return replace(located, recovered=_without_fields(replace(located.recovered, rows=rows), emptied))
 
 
-def _blank_elements(group: Group, record: ReadRecord, renamed: RenamedPage) -> Iterator[tuple[str, set[Element]]]:
-    """The fields whose reads reach only elements without any text, each with all those elements on the real page."""
-    targets = renamed.reader.plan.targets_of(group)
-    given = {name for name, cells in row_of(targets, record).items() if cells}
-    for target in (target for target in targets.values() if target.fields.isdisjoint(given)):
+def _within(row: Row, blanks: Mapping[str, set[Element]], page: Page) -> Row:
+    """A field whose element is blank keeps only what stands in that, as a value in another attribute does."""
+    kept = {name: [cell for cell in row[name] if page.element(cell) in blanks[name]] for name in row.keys() & blanks}
+    return row | kept
+
+
+def _blank_elements(group: Group, record: ReadRecord, renamed: RenamedPage) -> dict[str, set[Element]]:
+    """For each field whose reads reach only elements without any text, those elements on the real page."""
+    targets, blanks = renamed.reader.plan.targets_of(group), dict[str, set[Element]]()
+    given = row_of(targets, record)
+    for target in targets.values():
+        if any(map(given.get, target.fields)):
+            continue
         reached = renamed.reader.reached(target.read, record.scopes)
-        if reached and not any(whole_text(element).strip() for element in reached):
+        if _are_blank(reached):
             real = {renamed.copy.originals.get(inner) for element in reached for inner in element.iter()}
-            yield from ((name, real) for name in target.fields)
+            blanks |= dict.fromkeys(target.fields, real)
+    return blanks
+
+
+def _are_blank(elements: Sequence[Element]) -> bool:
+    return bool(elements) and not any(whole_text(element).strip() for element in elements)
 
 
 def without_stand_ins(located: Located, targets: Iterable[Target], is_readable: bool) -> Located:
