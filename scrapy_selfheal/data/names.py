@@ -189,12 +189,14 @@ def say_other_things(old: Path, new: Path) -> bool:
 
 
 def _says(path: Path) -> Words:
-    """The words of the last key that is more than a general word. An index or a minified key has none."""
-    if path[-1].to == "index":
+    """The words of its last key, and for a general one those of the key before. An index or a minified key has none."""
+    keys = [] if path[-1].to == "index" else _naming_keys(path)
+    if not keys:
         return ()
-    named = (words_of(key) for key in reversed(_naming_keys(path)[-2:]))
-    words = next((words for words in named if not is_general(words)), ())
-    return tuple(word for word in words if len(word) > _MINIFIED)
+    last = words_of(keys[-1])
+    if is_general(last):
+        return last + words_of(keys[-2]) if len(keys) > 1 else last
+    return tuple(word for word in last if len(word) > _MINIFIED)
 
 
 def _keeps_its_position(old: Path, new: Path) -> bool:

@@ -77,7 +77,8 @@ class Prover:
     async def _prove_without_later_pages(self, question: Question) -> Proof | None:
         """Earlier pages have worked, and the crawl has ended or waits for more URLs. Only rechecks can tell."""
         is_among_the_last = self._inquiry.run(question) > 0 and not self._inquiry.was_cleared(question)
-        if not is_among_the_last or not new_names([question.layout], self._page):
+        names = new_names([question.layout], self._page)
+        if not is_among_the_last or not names:
             return None
         await self._crawl.refresh()
         if proof := self._answer_so_far(question):
@@ -87,9 +88,10 @@ class Prover:
         if any(question.works(page.new) for page in telling):
             self._inquiry.clear(question)
             return None
-        if len(telling) < _PROVING_PAGES:
+        alike = [page for page in telling if not names.isdisjoint(new_names([question.layout], page.new))]
+        if len(alike) < _PROVING_PAGES:
             return None
-        return self._answer_so_far(question) or await self._learn_proof(question, telling)
+        return self._answer_so_far(question) or await self._learn_proof(question, alike)
 
     def _answer_so_far(self, question: Question) -> Proof | None:
         state = self._known.state

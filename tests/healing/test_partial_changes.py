@@ -1,5 +1,7 @@
 """Changes that reach only some pages, or that come in the middle of a crawl."""
 
+from itertools import count
+
 import pytest
 
 from scrapy_selfheal.model.finding import Verdict
@@ -84,11 +86,12 @@ def test_half_the_records_may_sell_out(bench, markup):
     ids=["changed", "sold out"],
 )
 def test_a_page_that_was_left_is_told_once_its_trouble_is_proven_to_be_a_change(bench, early, sold_out):
-    fetch = bench.fetch
+    fetch, rechecks = bench.fetch, count()
 
     async def fetch_after_the_change(old):
+        """The change reaches the known pages only after the first recheck."""
         page = await fetch(old)
-        return page and page.with_html(page.html.replace('"price"', '"cost"'))
+        return page.with_html(page.html.replace('"price"', '"cost"')) if page and next(rechecks) else page
 
     bench.fetch = fetch_after_the_change
     fresh = {f"/lamps/10{n}": page for n, page in enumerate(mixed(4, early, [1]).values())}
