@@ -91,7 +91,7 @@ class CrawlAudit:
         self.summary.empty += is_empty
         if visit.run.raised and not visit.run.raised_on_purpose:
             self._raised_for_nothing += is_empty
-            self.summary.crashed += not _lacks_something(visit)
+            self.summary.crashed += not (visit.has_edits or _lacks_something(visit))
         self.summary.entries += digest(requested_url) not in self._own_links
         self._own_links.discard(digest(requested_url))
 
