@@ -81,9 +81,17 @@ class ComparedField:
         difference = self._difference
         if self._is_override:
             return bool(difference.disputed)
-        if len(difference.disputed) <= len(difference.agreed):
+        if len(difference.disputed) <= len(difference.agreed) or self._is_beyond_its_table():
             return False
         return self._located.by_recovery or (self._is_by_repair and bool(difference.other))
+
+    def _is_beyond_its_table(self) -> bool:
+        """Whether we look the field up, and the spider gives a number that our table lacks. So the table was chance."""
+        conversion = self._model.field.conversion
+        if conversion.kind != "lookup":
+            return False
+        numbers = (value for value in self._theirs() if value and type(value) in (int, float))
+        return any(pack(number) not in dict(conversion.table).values() for number in numbers)
 
     def _with_dispute(self, facts: ValueFacts) -> ValueFacts:
         is_labelled = self._is_override and self._located.source.from_labels

@@ -162,7 +162,8 @@ class Prover:
             return is_answered or inquiry.run(question) >= _PROVING_RUN
 
         await self._crawl.wait_for_other_pages(is_settled)
-        return not inquiry.others_work(question)
+        # Pages in question queue up, so they may look like a run although a later page has worked.
+        return not inquiry.others_work(question) and not inquiry.has_worked_since(question, self._visit.received_at)
 
     # Rechecks
 
