@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import main_thread
@@ -101,8 +102,12 @@ def extra_download(crawler: Crawler) -> Iterator[None]:
 def set_tree(response: HtmlResponse, root: Any) -> None:
     """Spare a response the parse of its text."""
     root.getroottree().docinfo.URL = get_base_url(response)
-    selector = Selector(root=root, type="html")
-    selector.response, response._cached_selector = response, selector
+    selector: Any = Selector(root=root, type="html")
+    if version_info >= (2, 20):
+        selector._response = weakref.ref(response)
+    else:
+        selector.response = response
+    response._cached_selector = selector
 
 
 def keeps_its_requests(settings: BaseSettings) -> bool:
