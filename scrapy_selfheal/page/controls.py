@@ -64,11 +64,11 @@ def _is_a_choice(control: Element) -> bool:
     return control.tag == "option" or control.get("type") in ("checkbox", "radio")
 
 
-def _controls(root: Element) -> list[tuple[str | None, ...]]:
-    controls = []
+def _controls(root: Element) -> list[tuple[object, ...]]:
+    controls: list[tuple[object, ...]] = []
     for element in root.iter(*CONTROLS):
         form = next(element.iterancestors("form"), None)
-        attributes = (element.get(name) for name in SENT if is_sent(element, name))
+        attributes = frozenset(pair for pair in element.items() if is_sent(element, pair[0]))
         text = element.text if element.tag in ("option", "textarea") else None
-        controls.append((element.tag, *attributes, text, None if form is None else form.get("action", "")))
+        controls.append((element.tag, attributes, text, None if form is None else form.get("action", "")))
     return controls
