@@ -18,7 +18,7 @@ from .mending import Mending
 from .outputs import Yielded, as_yielded
 from .page_type import LivePageType
 from .reporter import Reporter
-from .requests import RequestParts, SourcePage, carried_recipe, with_body
+from .requests import RequestParts, SourcePage, carried_recipe, is_of_a_rule, with_body
 from .waiting import Event
 
 # How long output is held while an async callback awaits something: for an optional field, and for a real doubt.
@@ -83,7 +83,13 @@ class OutputBuffer:
         """Before the callback gets the rest of its page: whether it will give some of its output again."""
         outputs = self.visit.run.outputs
         items = [values for name in outputs if output_kind(name) == "item" for values in outputs[name]]
-        self._repeats = [*items, *map(_mark_of, self._sent)] if is_expected else []
+        repeated = self._sent if is_expected else filter(is_of_a_rule, self._sent)
+        self._repeats = [*(items if is_expected else ()), *map(_mark_of, repeated)]
+
+    @property
+    def has_callbacks_output(self) -> bool:
+        """Whether more has come than the links of a CrawlSpider's rules, which follow even an exception."""
+        return bool(self.items) or not all(map(is_of_a_rule, self._sent))
 
     def _is_a_repeat(self, yielded: Yielded) -> bool:
         is_request = isinstance(yielded.thing, Request)

@@ -138,6 +138,11 @@ def without_private_meta(sent: Item) -> Item:
     return {part: values for part, values in (sent | {"meta": meta}).items() if values}
 
 
+def is_of_a_rule(request: Request) -> bool:
+    """Whether a rule of a CrawlSpider has made a request."""
+    return getattr(request.callback, "__name__", "") == RULE_CALLBACK
+
+
 def with_body(values: Item, request: Request) -> Item:
     """A request's values, with what it posts. `recorded_request` says how much of that may be stored."""
     return values | {"body": request.body} if request.body else values

@@ -61,7 +61,7 @@ class Attempts:
         try:
             if not may_resume(buffer.visit, buffer.page_type.known):
                 return None
-            search = partial(rest_of, response, error, self._source.is_own, bool(self._run.outputs))
+            search = partial(rest_of, response, error, self._source.is_own, buffer.has_callbacks_output)
             return await work.run(search, work.healing)
         except Stopped:
             return None

@@ -105,7 +105,7 @@ def _request(output: str, values: Record) -> Record:
     _, callback, *rest = output.split(":")
     method = {"method": rest[0]} if rest and rest[0].isupper() else {}
     # A CrawlSpider adds the link's words, which change with the design and lead nowhere else.
-    meta = {key: held for key, held in values.pop("meta", {}).items() if key != "link_text"}
+    meta = {key: held for key, held in values.pop("meta", {}).items() if key not in ("link_text", "rule_name")}
     return {"callback": callback, **method, **values, **({"meta": meta} if meta else {})}
 
 
