@@ -24,6 +24,7 @@ from twisted.python.failure import Failure
 T = TypeVar("T")
 
 HAS_ASYNC_API = version_info >= (2, 14)  # coroutines in place of Deferreds, and timers for any event loop
+COUNTS_LIVE_RESPONSES = version_info >= (2, 20)  # towards RESPONSE_MAX_ACTIVE_SIZE, whoever keeps them alive
 HAS_RUN_IN_THREAD = version_info >= (2, 15)
 
 RULE_CALLBACK = "_callback"  # all the rules of a CrawlSpider share it
@@ -91,8 +92,7 @@ def extra_download(crawler: Crawler) -> Iterator[None]:
     engine: Any = crawler.engine
     step = int(engine.downloader.total_concurrency > 0)  # 0 is no limit
     engine.downloader.total_concurrency += step
-    if engine._slot:
-        engine._slot.nextcall.schedule()
+    wake_engine(crawler)
     try:
         yield
     finally:
@@ -174,3 +174,26 @@ def asks_for_retry(exception: Exception, response: Response, crawler: Crawler) -
     usual = meta.get("max_retry_times", crawler.settings.getint("RETRY_TIMES"))
     most = getattr(exception, "max_retries", None) or usual
     return bool(meta.get("retry_times", 0) < most)
+
+
+def is_being_scraped(response: Response, crawler: Crawler) -> bool:
+    """Whether a response's callback runs, or its items are still in the pipelines."""
+    engine: Any = crawler.engine
+    slot = engine.scraper.slot
+    return slot is not None and response.request in slot.active
+
+
+def stop_counting(response: Response) -> None:
+    """Take a response out of the size at which Scrapy pauses a crawl. Scrapy would wait until it is freed."""
+    for reference in weakref.getweakrefs(response):
+        finalizer: Any = getattr(reference, "__callback__", None)
+        pending = finalizer.peek() if isinstance(finalizer, weakref.finalize) else None
+        if pending and getattr(getattr(pending[1], "func", None), "__name__", "") == "_discount_response_size":
+            finalizer()
+
+
+def wake_engine(crawler: Crawler) -> None:
+    """Have it look for requests to send now, and not at its next heartbeat."""
+    engine: Any = crawler.engine
+    if engine._slot:
+        engine._slot.nextcall.schedule()

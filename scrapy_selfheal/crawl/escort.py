@@ -6,6 +6,7 @@ import logging
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from scrapy import Request
@@ -29,6 +30,7 @@ from ..ways.task import OldPages
 from ..wording import plural
 from .buffer import OutputBuffer
 from .compat import extra_download, pages_under_way
+from .kept_responses import KeptResponses
 from .page_type import LivePageType
 from .pipeline import RelabelPipeline
 from .recheck import can_be_modelled_on, fetched, recheck_request
@@ -51,6 +53,10 @@ class Services:
     heals: bool  # or else it only reports
     pipeline: RelabelPipeline | None = None
     waiting: int = 0  # pages that wait for other pages
+
+    @cached_property
+    def kept_responses(self) -> KeptResponses:
+        return KeptResponses(self.crawler)
 
     def is_idle(self, queued: int = 0) -> bool:
         """Whether no page is under way that could end a wait. `queued` more are held up by the one that asks."""
@@ -78,6 +84,7 @@ class Escort:
         self._is_with_pipelines = False
         self._body: tuple[str, bytes] = "", b""  # the last text that was spliced into the response's bytes
         self._output: list[Any] = []
+        self._real_response = visit.response
         self.buffer: OutputBuffer | None = None
         visit.follows_a_doubt = bool(page_type.in_question)
         page_type.under_way.add(visit)
@@ -150,6 +157,8 @@ class Escort:
 
     def close(self) -> None:
         self._way = None
+        for response in {self._real_response, self.visit.response}:
+            self._services.kept_responses.add(response)
         self.page_type.under_way.discard(self.visit)
         self.page_type.in_question.discard(self.visit)
         if not self._is_with_pipelines:
@@ -235,6 +244,7 @@ class Escort:
             response = await fetched(services.crawler, services.work, request)
         if response is None or not is_readable(response):
             return None
+        services.kept_responses.add(response)
         new = crawled_page(response, request, spider, page.code)
         is_elsewhere = response.url != request.url and new.url_kind not in (old.url_kind, page.url_kind)
         return None if is_elsewhere else new

@@ -269,3 +269,10 @@ def test_a_fault_after_healing_keeps_the_healed_items(library, monkeypatch, owne
     result = library.visit(Books, lists([3], "new"), errors=True)
     assert result.items == books(range(15, 20))
     assert stat(result, "errors") == (2 if method == "pages" else 1)  # the audit reports pages too
+
+
+def test_responses_that_are_kept_as_examples_do_not_pause_the_crawl(library):
+    settings = {"RESPONSE_MAX_ACTIVE_SIZE": 300, "CONCURRENT_REQUESTS": 1}
+    result = library.visit(Books, details(range(12)), settings)
+    assert len(result.items) == 12
+    assert "response_max_active_size/bypass_count" not in result.stats
