@@ -57,7 +57,7 @@ class Inquiry:
     _next_allowance: tuple[int, int] | None = None  # from when there are how many rechecks for a second change
     _worked: dict[tuple[str, bool], _Worked] = field(default_factory=dict)  # by URL pattern and whether translated
     _left: dict[int, _Left] = field(default_factory=dict)  # by the number of the page
-    _asked: deque[tuple[int, str]] = field(default_factory=lambda: deque(maxlen=_MOST_KEPT))
+    _asked: deque[tuple[int, str, float]] = field(default_factory=lambda: deque(maxlen=_MOST_KEPT))
     _cleared: dict[frozenset[int], int] = field(default_factory=dict)  # by what is broken: the run that was no change
 
     def note_working(self, visit: Visit, is_translated: bool) -> None:
@@ -68,9 +68,9 @@ class Inquiry:
             requested_at = max(visit.requested_at, self._worked.get(key, _Worked()).requested_at)
             self._worked[key] = _Worked(self._clock, requested_at)
 
-    def note_question(self, question: Question) -> None:
+    def note_question(self, question: Question, received_at: float) -> None:
         self._clock += 1
-        self._asked.append((self._clock, question.layout.key))
+        self._asked.append((self._clock, question.layout.key, received_at))
 
     def _working(self, question: Question) -> list[_Worked]:
         keys = ((pattern, question.proof is not None) for pattern in question.layout.url_patterns)
@@ -83,7 +83,14 @@ class Inquiry:
     def run(self, question: Question) -> int:
         """How many pages have been in question since one last worked."""
         since = self._last_working(question)
-        return sum(when > since and key == question.layout.key for when, key in self._asked)
+        return sum(when > since and key == question.layout.key for when, key, _ in self._asked)
+
+    def only_looks_like_a_run(self, question: Question) -> bool:
+        """Whether a run has pages that came before one that works, and too few others. Pages in question queue up."""
+        since = self._last_working(question)
+        times = [received_at for when, key, received_at in self._asked if when > since and key == question.layout.key]
+        overtaken = sum(self.has_worked_since(question, received_at) for received_at in times)
+        return overtaken > 0 and len(times) - overtaken < RUN
 
     def others_work(self, question: Question) -> bool:
         """Whether the crawl's own pages, or a recheck, speak against a change."""

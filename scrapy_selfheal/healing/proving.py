@@ -54,7 +54,7 @@ class Prover:
         return proof
 
     async def _inquire(self, question: Question) -> Proof | None:
-        self._inquiry.note_question(question)
+        self._inquiry.note_question(question, self._visit.received_at)
         if not question.is_other_template and await self._differs_among_working_pages(question):
             return self._answer_so_far(question) or await self._prove_without_later_pages(question)
         await self._crawl.refresh()  # another worker may have the answer
@@ -76,9 +76,9 @@ class Prover:
 
     async def _prove_without_later_pages(self, question: Question) -> Proof | None:
         """Earlier pages have worked, and the crawl has ended or waits for more URLs. Only rechecks can tell."""
-        is_among_the_last = self._inquiry.run(question) > 0 and not self._inquiry.was_cleared(question)
+        is_among_the_last = not self._inquiry.has_worked_since(question, self._visit.requested_at)
         names = new_names([question.layout], self._page)
-        if not is_among_the_last or not names:
+        if not is_among_the_last or not names or self._inquiry.was_cleared(question):
             return None
         await self._crawl.refresh()
         if proof := self._answer_so_far(question):
@@ -162,8 +162,9 @@ class Prover:
             return is_answered or inquiry.run(question) >= _PROVING_RUN
 
         await self._crawl.wait_for_other_pages(is_settled)
-        # Pages in question queue up, so they may look like a run although a later page has worked.
-        return not inquiry.others_work(question) and not inquiry.has_worked_since(question, self._visit.received_at)
+        if inquiry.others_work(question) or inquiry.has_worked_since(question, self._visit.received_at):
+            return False
+        return not inquiry.only_looks_like_a_run(question)
 
     # Rechecks
 

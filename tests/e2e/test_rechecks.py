@@ -57,7 +57,7 @@ def test_known_pages_tell_whether_the_last_page_of_a_crawl_shows_a_change(crawl,
     crawl(Shelves, start_urls=serve(site, range(6)))
     urls = serve(site, range(10, 14)) + serve(site, [14], NEW)
     site.changed = site.changed if has_changed else {}
-    result = crawl(Shelves, {"CONCURRENT_REQUESTS": 1}, start_urls=urls)
+    result = crawl(Shelves, {"CONCURRENT_REQUESTS": 1}, start_urls=urls, in_turn=True)
     assert by_code(result.items) == right(range(10, 14)) + (right if has_changed else unhealed)([14])
     assert len(site.rechecked) == (3 if has_changed else 1)
 
